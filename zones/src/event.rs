@@ -1,0 +1,70 @@
+//! What a tick reports.
+
+use glam::{DVec2, I64Vec2};
+use stigma_protocol::{BodyId, PartId};
+
+use crate::Error;
+
+/// Something that happened. In a pair, `a` has the lower id.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// Two bodies met. Every impact has its own, and resting gives no more.
+    ContactStart(Contact),
+    /// Two bodies parted, or one of them was removed.
+    ContactEnd {
+        /// One body.
+        a: BodyId,
+        /// The other.
+        b: BodyId,
+    },
+    /// A body was made.
+    Spawned {
+        /// The body.
+        body: BodyId,
+    },
+    /// A body is gone.
+    Removed {
+        /// The body.
+        body: BodyId,
+        /// Why.
+        cause: Removal,
+    },
+    /// A scheduled command could not be applied when its tick came.
+    CommandFailed {
+        /// Why.
+        error: Error,
+    },
+}
+
+/// The moment at which two bodies met.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Contact {
+    /// The body with the lower id.
+    pub a: BodyId,
+    /// The other body.
+    pub b: BodyId,
+    /// The part of `a` that was touched.
+    pub part_a: PartId,
+    /// The part of `b` that was touched.
+    pub part_b: PartId,
+    /// Where.
+    pub point_mm: I64Vec2,
+    /// The unit normal, from `a` to `b`.
+    pub normal: DVec2,
+    /// The impulse along the normal. It is zero for bodies that were made touching.
+    pub impulse_n_s: f64,
+    /// When, from 0 at the start of the step to 1 at its end.
+    pub tick_fraction: f64,
+}
+
+/// Why a body is gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Removal {
+    /// A command removed it.
+    Despawned,
+    /// It passed the edge of the universe.
+    LeftUniverse,
+}

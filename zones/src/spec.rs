@@ -1,0 +1,125 @@
+//! The description from which a body is made.
+
+use std::sync::Arc;
+
+use glam::{DVec2, I64Vec2, IVec2};
+use serde::{Deserialize, Serialize};
+use stigma_protocol::{Angle, POSITION_MM_MAX, Shape};
+
+use crate::error::{Error, require};
+
+/// What moves a body.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Mobility {
+    /// Forces, gravity and contacts.
+    #[default]
+    Dynamic,
+    /// Nothing: it keeps its velocity and spin whatever hits it.
+    Kinematic,
+    /// Nothing, and it has no velocity or spin.
+    Static,
+}
+
+/// How heavy a body is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Mass {
+    /// The whole body's mass.
+    Kg(f64),
+    /// Its mass for each square metre.
+    KgPerM2(f64),
+}
+
+/// A body to be made. Start from [`BodySpec::new`] and set what differs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BodySpec {
+    /// A name for people, of at most 256 bytes. The engine does not need it to be unique.
+    pub name: Option<Arc<str>>,
+    /// Its outline, round `position_mm`.
+    pub shape: Shape,
+    /// 1 kg by default.
+    pub mass: Mass,
+    /// From 0 (no bounce, the default) to 1. A pair uses the mean of its two values.
+    pub restitution: f64,
+    /// From 0 (the default) to 1000. A pair uses the mean of its two values.
+    pub friction: f64,
+    /// Where the shape's origin is.
+    pub position_mm: I64Vec2,
+    /// The velocity of its centre of mass.
+    pub velocity_mm_s: IVec2,
+    /// How far its x axis is turned from the world's.
+    pub angle: Angle,
+    /// Anticlockwise spin.
+    pub spin_rad_s: f64,
+    /// What moves it.
+    pub mobility: Mobility,
+    /// A steady force through its centre of mass, along the world's axes.
+    pub force_n: DVec2,
+    /// Whether it attracts every dynamic body.
+    pub gravity: bool,
+}
+
+impl BodySpec {
+    /// A dynamic body of 1 kg, at rest at the origin.
+    pub fn new(shape: Shape) -> Self {
+        Self {
+            name: None,
+            shape,
+            mass: Mass::Kg(1.0),
+            restitution: 0.0,
+            friction: 0.0,
+            position_mm: I64Vec2::ZERO,
+            velocity_mm_s: IVec2::ZERO,
+            angle: Angle::default(),
+            spin_rad_s: 0.0,
+            mobility: Mobility::Dynamic,
+            force_n: DVec2::ZERO,
+            gravity: false,
+        }
+    }
+
+    /// Checks every value, as [`Universe::spawn`](crate::Universe::spawn) does.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.shape.validate()?;
+        require(self.name.as_ref().is_none_or(|name| name.len() <= 256), "name", "at most 256 bytes long")?;
+        check_mass(self.mass)?;
+        require((0.0..=1.0).contains(&self.restitution), "restitution", "from 0 to 1")?;
+        require((0.0..=1000.0).contains(&self.friction), "friction", "from 0 to 1000")?;
+        check_position(self.position_mm)?;
+        check_spin(self.spin_rad_s)?;
+        check_load(self.force_n, "force")?;
+        if self.mobility == Mobility::Static {
+            require(self.velocity_mm_s == IVec2::ZERO, "velocity", "zero for a static body")?;
+            require(self.spin_rad_s == 0.0, "spin", "zero for a static body")?;
+        }
+        Ok(())
+    }
+}
+
+/// The fastest spin, either way. Faster results of impacts and torques saturate.
+pub(crate) const SPIN_RAD_S_MAX: f64 = 1e6;
+
+pub(crate) fn check_mass(mass: Mass) -> Result<(), Error> {
+    match mass {
+        Mass::Kg(kg) => require((1e-12..=1e45).contains(&kg), "mass", "from 1e-12 to 1e45 kg"),
+        Mass::KgPerM2(kg_m2) => require((1e-9..=1e30).contains(&kg_m2), "density", "from 1e-9 to 1e30 kg/m²"),
+    }
+}
+
+pub(crate) fn is_inside_universe(position_mm: I64Vec2) -> bool {
+    position_mm.max_element() <= POSITION_MM_MAX && position_mm.min_element() >= -POSITION_MM_MAX
+}
+
+pub(crate) fn check_position(position_mm: I64Vec2) -> Result<(), Error> {
+    require(is_inside_universe(position_mm), "position", "within 9.2e15 m of the origin on each axis")
+}
+
+pub(crate) fn check_spin(spin_rad_s: f64) -> Result<(), Error> {
+    require(spin_rad_s.abs() <= SPIN_RAD_S_MAX, "spin", "at most 1e6 rad/s either way")
+}
+
+/// Forces and impulses are bounded so that no product of them overflows.
+pub(crate) fn check_load(load: DVec2, what: &'static str) -> Result<(), Error> {
+    require(load.x.abs() <= 1e60 && load.y.abs() <= 1e60, what, "at most 1e60 on each axis")
+}

@@ -1,0 +1,23 @@
+//! Counts for summaries and metrics.
+
+/// What a universe holds now, and what has happened in it since tick 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Bodies now.
+    pub bodies: u64,
+    /// Zones now.
+    pub zones: u64,
+    /// Contacts started.
+    pub contacts: u64,
+    /// Zones made for bodies that had none, those that lasted for one impact included.
+    pub zones_spawned: u64,
+    /// Zones absorbed by another.
+    pub zones_merged: u64,
+    /// Zones that broke away from another.
+    pub zones_split: u64,
+    /// Zones that ended because nothing in them touched.
+    pub zones_dissolved: u64,
+    /// Zone steps thrown away because their numbers were not finite.
+    pub zone_faults: u64,
+}
