@@ -1,0 +1,13 @@
+//! What people write for Stigma, read into checked types: [`Scenario`] files, which describe a
+//! universe, and [`NodeSettings`] files, which describe a server.
+//!
+//! Both are TOML. A mistake in either is an [`Error`] that names the file, the line and a likely mend.
+
+mod error;
+mod read;
+mod scenario;
+mod settings;
+
+pub use error::Error;
+pub use scenario::Scenario;
+pub use settings::NodeSettings;

@@ -1,0 +1,179 @@
+//! The keys of a body, which kinds, fields and the player's ship share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use stigma_protocol::Shape;
+use stigma_zones::{BodySpec, Mass, Mobility};
+
+use super::shape;
+use crate::error::{Mistake, Result, is_unprintable, quoted};
+use crate::read::{Key, Table, Value, names, one_of, set};
+
+/// The longest chain of kinds, each built on the next.
+const KIND_DEPTH_MAX: usize = 16;
+
+const MOBILITIES: &[(&str, Mobility)] =
+    &[("dynamic", Mobility::Dynamic), ("kinematic", Mobility::Kinematic), ("static", Mobility::Static)];
+
+const KEYS: &[Key<BodySpec>] = &[
+    ("name", |body, value| set(&mut body.name, name(value))),
+    ("shape", |body, value| set(&mut body.shape, shape::read(value))),
+    ("mass", |body, value| set(&mut body.mass, value.mass_kg().map(Mass::Kg))),
+    ("density", |body, value| set(&mut body.mass, value.density_kg_m2().map(Mass::KgPerM2))),
+    ("restitution", |body, value| set(&mut body.restitution, value.number())),
+    ("friction", |body, value| set(&mut body.friction, value.number())),
+    ("position", |body, value| set(&mut body.position_mm, value.position_mm())),
+    ("velocity", |body, value| set(&mut body.velocity_mm_s, value.velocity_mm_s())),
+    ("angle", |body, value| set(&mut body.angle, value.angle())),
+    ("spin", |body, value| set(&mut body.spin_rad_s, value.spin_rad_s())),
+    ("motion", |body, value| set(&mut body.mobility, value.choice(MOBILITIES))),
+    ("force", |body, value| set(&mut body.force_n, value.force_n())),
+    ("gravity", |body, value| set(&mut body.gravity, value.truth())),
+];
+
+pub(super) fn keys() -> impl Iterator<Item = &'static str> + Clone {
+    names(KEYS).chain(["kind"])
+}
+
+/// The `[kind.*]` tables, each with its own kind's keys already applied.
+#[derive(Default)]
+pub(super) struct Kinds<'a> {
+    tables: BTreeMap<&'a str, Table<'a>>,
+    specs: BTreeMap<&'a str, BodySpec>,
+}
+
+impl<'a> Kinds<'a> {
+    pub(super) fn read(value: Value<'a>) -> Result<Self> {
+        const FORM: &str = "a header such as [kind.rock], with the kind's keys below it";
+        let mut kinds = Self::default();
+        let all = value.table(FORM)?;
+        for kind in all.values() {
+            kinds.tables.insert(kind.key(), kind.table(FORM)?);
+        }
+        all.values().try_for_each(|kind| kinds.resolve(kind.key(), 1))?;
+        Ok(kinds)
+    }
+
+    fn resolve(&mut self, name: &'a str, depth: usize) -> Result<()> {
+        let table = self.tables[name];
+        table.allow(keys())?;
+        if let Some(base) = table.get("kind") {
+            if depth == KIND_DEPTH_MAX {
+                let message =
+                    format!("kinds are built on each other in a circle, or over {KIND_DEPTH_MAX} deep");
+                return Err(base.mistake(message, "remove this key"));
+            }
+            self.resolve(self.known(base)?, depth + 1)?;
+        }
+        if !self.specs.contains_key(name) {
+            self.specs.insert(name, self.spec(table)?);
+        }
+        Ok(())
+    }
+
+    /// The body that `table` describes: its kind's keys, then its own.
+    pub(super) fn body(&self, table: Table<'a>) -> Result<BodySpec> {
+        let spec = self.spec(table)?;
+        if self.inherited(table, "shape").is_none() {
+            let help = "add one, such as `shape = { circle = 0.5 }`, or name a `kind` that has one";
+            return Err(table.mistake("no `shape` is given", help));
+        }
+        Ok(spec)
+    }
+
+    /// The value of `key` in `table` or else in its kinds, which must have been read.
+    pub(super) fn inherited(&self, table: Table<'a>, key: &str) -> Option<Value<'a>> {
+        table.get(key).or_else(|| self.inherited(*self.tables.get(table.get("kind")?.text().ok()?)?, key))
+    }
+
+    fn spec(&self, table: Table<'a>) -> Result<BodySpec> {
+        if let (Some(_), Some(density)) = (table.get("mass"), table.get("density")) {
+            let message = "`mass` and `density` cannot both be given";
+            return Err(Mistake::new(density.key_span(), message, "remove one: each follows from the other"));
+        }
+        let mut spec = match table.get("kind") {
+            Some(kind) => self.specs[self.known(kind)?].clone(),
+            None => blank(),
+        };
+        table.read(KEYS, &mut spec)?;
+        // Shapes were checked as they were read, and a kind's need not be again for each body.
+        BodySpec::validate(&without_shape(&spec))
+            .map_err(|error| refusal(&error, table, |key| self.inherited(table, key)))?;
+        Ok(spec)
+    }
+
+    fn known(&self, kind: Value<'a>) -> Result<&'a str> {
+        let name = kind.text()?;
+        if self.tables.contains_key(name) {
+            return Ok(name);
+        }
+        let help = one_of(name, self.tables.keys().copied());
+        let help = help.unwrap_or_else(|| "describe it under a header such as [kind.rock]".to_owned());
+        Err(kind.mistake(format!("there is no kind {}", quoted(name)), help))
+    }
+}
+
+/// The engine's refusal of what `table` says, pointing at the value that `find` gives for its key.
+pub(super) fn refusal<'a>(
+    error: &stigma_zones::Error,
+    table: Table<'a>,
+    find: impl Fn(&str) -> Option<Value<'a>>,
+) -> Mistake {
+    let stigma_zones::Error::Impossible { what, expected } = error else {
+        return table.mistake(error.to_string(), "check the values in this table");
+    };
+    let help = match *what {
+        _ if expected.contains("static") => {
+            r#"for a body that moves whatever hits it, use motion = "kinematic""#
+        }
+        "mass" | "density" => {
+            r#"choose a value in that range; for a body that nothing moves, use motion = "static""#
+        }
+        _ => "choose a value in that range",
+    };
+    let span = find(what).map_or(table.span(), Value::span);
+    Mistake::new(span, format!("`{what}` must be {expected}"), help)
+}
+
+/// Holds `value` to the engine's own limits for a body that `change` has been made to.
+pub(super) fn within_limits(value: Value, change: impl FnOnce(&mut BodySpec)) -> Result<()> {
+    let mut probe = blank();
+    change(&mut probe);
+    probe.validate().map_err(|error| match error {
+        stigma_zones::Error::Impossible { expected, .. } => {
+            value.expected(expected, "choose a value in that range")
+        }
+        other => value.mistake(other.to_string(), "choose another value"),
+    })
+}
+
+pub(super) fn density_kg_m2(value: Value) -> Result<f64> {
+    let density = value.density_kg_m2()?;
+    within_limits(value, |probe| probe.mass = Mass::KgPerM2(density))?;
+    Ok(density)
+}
+
+/// A body with every default, and a shape that stands in until one is read.
+fn blank() -> BodySpec {
+    BodySpec::new(Shape::circle(500))
+}
+
+fn without_shape(spec: &BodySpec) -> BodySpec {
+    let mut spec = spec.clone();
+    spec.shape = blank().shape;
+    spec
+}
+
+fn name(value: Value) -> Result<Arc<str>> {
+    let name = value.text()?;
+    if name.is_empty() || name.contains(is_unprintable) {
+        return Err(value.expected("printable text", "give a name on one line, or leave the key out"));
+    }
+    if super::roster::as_id(name).is_some() {
+        return Err(
+            value.mistake(format!("{} is how a body with no name is called", quoted(name)), "drop the #")
+        );
+    }
+    Ok(name.into())
+}

@@ -1,0 +1,106 @@
+//! The top level of a scenario file.
+
+use std::ops::Range;
+
+use stigma_protocol::{BodyId, TickRate};
+use stigma_zones::{BodySpec, Settings};
+
+use super::body::{self, Kinds};
+use super::command::{self, Scheduled};
+use super::roster::Roster;
+use crate::error::{Mistake, Result};
+use crate::read::{Key, Table, Value, names, set};
+
+const SECTIONS: [&str; 6] = ["universe", "kind", "body", "field", "command", "player"];
+
+const UNIVERSE_KEYS: &[Key<Settings>] = &[
+    ("tick_rate", |settings, value| set(&mut settings.tick_rate, tick_rate(value))),
+    ("seed", |settings, value| set(&mut settings.seed, value.whole(0..=u64::MAX))),
+    ("immovable_tier_gap", |settings, value| set(&mut settings.immovable_tier_gap, value.whole(1..=256_u16))),
+    ("immovable_mass_ratio", |settings, value| set(&mut settings.immovable_mass_ratio, value.number())),
+];
+
+/// All that a scenario file says, checked.
+#[derive(Default)]
+pub(super) struct Document {
+    pub(super) settings: Settings,
+    /// In id order.
+    pub(super) bodies: Vec<Single>,
+    pub(super) agenda: Vec<Scheduled>,
+    pub(super) player: Option<BodySpec>,
+}
+
+/// One `[[body]]`.
+pub(super) struct Single {
+    pub(super) id: BodyId,
+    pub(super) spec: BodySpec,
+    pub(super) span: Range<usize>,
+}
+
+impl Document {
+    pub(super) fn read(root: Table) -> Result<Self> {
+        check_sections(root)?;
+        let mut document = Self::default();
+        if let Some(universe) = root.get("universe") {
+            document.settings = settings(universe.table("[universe], with single brackets")?)?;
+        }
+        let kinds = root.get("kind").map(Kinds::read).transpose()?.unwrap_or_default();
+        let mut roster = Roster::default();
+        for table in repeated(root, "body")? {
+            document.add_body(table, &kinds, &mut roster)?;
+        }
+        for table in repeated(root, "command")? {
+            command::read(table, &roster, &mut document.agenda)?;
+        }
+        if let Some(player) = root.get("player") {
+            let table = player.table("[player], with single brackets")?;
+            table.allow(body::keys())?;
+            document.player = Some(kinds.body(table)?);
+        }
+        Ok(document)
+    }
+
+    fn add_body<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, roster: &mut Roster<'a>) -> Result<()> {
+        table.allow(body::keys())?;
+        let spec = kinds.body(table)?;
+        let id = roster.enrol(table, 1, &spec.shape)?;
+        if let Some(name) = kinds.inherited(table, "name") {
+            roster.name(id, name)?;
+        }
+        self.bodies.push(Single { id, spec, span: table.span() });
+        Ok(())
+    }
+}
+
+fn check_sections(root: Table) -> Result<()> {
+    for value in root.values().filter(|value| !SECTIONS.contains(&value.key())) {
+        let header = match value.key() {
+            key if names(UNIVERSE_KEYS).any(|known| known == key) => "[universe]",
+            key if body::keys().any(|known| known == key) => "[[body]]",
+            _ => continue,
+        };
+        let message = format!("unknown key `{}` at the top level", value.key());
+        return Err(Mistake::new(value.key_span(), message, format!("put it below a {header} header")));
+    }
+    root.allow(SECTIONS.into_iter())
+}
+
+/// Every `[[key]]` table.
+fn repeated<'a>(root: Table<'a>, key: &str) -> Result<Vec<Table<'a>>> {
+    let Some(value) = root.get(key) else { return Ok(Vec::new()) };
+    let form = format!("[[{key}]], with double brackets, above each {key}");
+    value.list(&form)?.map(|item| item.table(&form)).collect()
+}
+
+fn settings(table: Table) -> Result<Settings> {
+    let mut settings = Settings::default();
+    table.allow(names(UNIVERSE_KEYS))?;
+    table.read(UNIVERSE_KEYS, &mut settings)?;
+    settings.validate().map_err(|error| body::refusal(&error, table, |key| table.get(key)))?;
+    Ok(settings)
+}
+
+fn tick_rate(value: Value) -> Result<TickRate> {
+    TickRate::new(value.whole(10..=240)?)
+        .map_err(|error| value.mistake(error.to_string(), "the default is 64"))
+}

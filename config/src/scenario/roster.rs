@@ -1,0 +1,71 @@
+//! Which body has which id and name.
+
+use std::collections::BTreeMap;
+
+use stigma_protocol::{BodyId, Shape};
+
+use super::shape::corner_count;
+use crate::error::{Result, quoted};
+use crate::read::{Table, Value, one_of};
+
+/// Twice the largest universe that is benchmarked: about 8 GB.
+pub(super) const BODIES_MAX: u64 = 20_000_000;
+/// A few lines can ask for millions of copies of an intricate shape, so those are bounded too.
+const CORNERS_MAX: u64 = 200_000_000;
+
+/// The bodies read so far.
+#[derive(Default)]
+pub(super) struct Roster<'a> {
+    bodies: u64,
+    corners: u64,
+    names: BTreeMap<&'a str, (BodyId, Value<'a>)>,
+}
+
+impl<'a> Roster<'a> {
+    /// Gives the next ids to `count` bodies of `table`, and returns the first.
+    pub(super) fn enrol(&mut self, table: Table, count: u64, shape: &Shape) -> Result<BodyId> {
+        let first = BodyId(self.bodies + 1);
+        self.bodies += count;
+        self.corners += count * corner_count(shape);
+        if self.bodies > BODIES_MAX {
+            let message = format!("this takes the scenario past the limit of {BODIES_MAX} bodies");
+            return Err(table.mistake(message, "lower a `count`"));
+        }
+        if self.corners > CORNERS_MAX {
+            let message = format!("this takes the scenario's shapes past the limit of {CORNERS_MAX} corners");
+            return Err(table.mistake(message, "lower a `count`, or use a simpler shape"));
+        }
+        Ok(first)
+    }
+
+    pub(super) fn name(&mut self, id: BodyId, name: Value<'a>) -> Result<()> {
+        let text = name.text()?;
+        let Some((_, first)) = self.names.insert(text, (id, name)) else { return Ok(()) };
+        let message = format!("two bodies are named {}, the first on line {}", quoted(text), first.line());
+        if first.span() == name.span() {
+            return Err(name.mistake(message, "move `name` from the kind to its bodies"));
+        }
+        let mut candidates = (2..).map(|number| format!("{text}-{number}"));
+        let free =
+            candidates.find(|candidate| !self.names.contains_key(candidate.as_str())).unwrap_or_default();
+        Err(name
+            .mistake(message, format!("names are unique: did you mean another, such as {}?", quoted(&free))))
+    }
+
+    /// The body that `reference` names, or numbers as `"#12"`.
+    pub(super) fn find(&self, reference: Value) -> Result<BodyId> {
+        let by_number = r##"write a body's name, or its number in the file as "#12""##;
+        let name = reference.text().map_err(|_| reference.expected("a body's name", by_number))?;
+        let help = match (self.names.get(name), as_id(name)) {
+            (Some(&(id, _)), _) => return Ok(id),
+            (None, Some(id)) if (1..=self.bodies).contains(&id.0) => return Ok(id),
+            (None, Some(_)) => format!("bodies are numbered from 1, and there are {}", self.bodies),
+            (None, None) => one_of(name, self.names.keys().copied()).unwrap_or_else(|| by_number.to_owned()),
+        };
+        Err(reference.mistake(format!("there is no body {}", quoted(name)), help))
+    }
+}
+
+pub(super) fn as_id(name: &str) -> Option<BodyId> {
+    name.strip_prefix('#')?.parse().ok().map(BodyId)
+}

@@ -1,0 +1,50 @@
+//! How a subcommand's failure reaches its user.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, Report, WrapErr};
+
+/// Explains `error` on standard error, and picks the exit code.
+pub(super) fn failure(error: &Report) -> ExitCode {
+    let text = if super::stderr_takes_colour() { coloured(error) } else { plain(error) };
+    // There is nowhere left to report a failure to report.
+    let _ = io::stderr().write_all(text.as_bytes());
+    let is_bad_input = error.downcast_ref::<stigma_config::Error>().is_some();
+    ExitCode::from(if is_bad_input { 2 } else { 1 })
+}
+
+/// Judges a write to standard output. A reader that has seen enough, as `head` does, is no failure.
+pub(super) fn printed(result: io::Result<()>) -> miette::Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.into_diagnostic().wrap_err("cannot write to standard output"),
+    }
+}
+
+fn coloured(error: &Report) -> String {
+    let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false);
+    let mut text = String::new();
+    handler.render_report(&mut text, error.as_ref()).map_or_else(|_| plain(error), |()| text)
+}
+
+/// One line for the error and one for each aid, unwrapped, so that editors and `grep` can read it.
+fn plain(error: &Report) -> String {
+    let causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+    let mut text = format!("error: {}\n", causes.join(": "));
+    for label in error.labels().into_iter().flatten() {
+        let Some(Ok(excerpt)) = error.source_code().map(|code| code.read_span(label.inner(), 0, 0)) else {
+            continue;
+        };
+        let line = String::from_utf8_lossy(excerpt.data());
+        let start = label.offset().saturating_sub(excerpt.span().offset());
+        let width = |from, to| line.get(from..to).map_or(0, |part: &str| part.chars().count());
+        let indent = " ".repeat(width(0, start));
+        let carets = "^".repeat(width(start, start + label.len()).max(1));
+        text += &format!("{:>6} | {line}\n{:>6} | {indent}{carets}\n", excerpt.line() + 1, "");
+    }
+    if let Some(help) = error.help() {
+        text += &format!("help: {help}\n");
+    }
+    text
+}

@@ -1,0 +1,5 @@
+//! The `stigma` program.
+
+fn main() -> std::process::ExitCode {
+    stigma_server::main()
+}
