@@ -7,6 +7,7 @@ use stigma_zones::{BodySpec, Settings};
 
 use super::body::{self, Kinds};
 use super::command::{self, Scheduled};
+use super::field::{FIELDS_MAX, Field};
 use super::roster::Roster;
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
@@ -26,6 +27,8 @@ pub(super) struct Document {
     pub(super) settings: Settings,
     /// In id order.
     pub(super) bodies: Vec<Single>,
+    /// In id order, each with the id of its first body.
+    pub(super) fields: Vec<(BodyId, Field)>,
     pub(super) agenda: Vec<Scheduled>,
     pub(super) player: Option<BodySpec>,
 }
@@ -46,8 +49,20 @@ impl Document {
         }
         let kinds = root.get("kind").map(Kinds::read).transpose()?.unwrap_or_default();
         let mut roster = Roster::default();
-        for table in repeated(root, "body")? {
-            document.add_body(table, &kinds, &mut roster)?;
+        let fields = repeated(root, "field")?;
+        // Ids follow the file, in which bodies and fields may alternate.
+        let mut bodies = repeated(root, "body")?.into_iter().peekable();
+        for &field in &fields {
+            while let Some(body) = bodies.next_if(|body| body.span().start < field.span().start) {
+                document.add_body(body, &kinds, &mut roster)?;
+            }
+            document.add_field(field, &kinds, &mut roster)?;
+        }
+        for body in bodies {
+            document.add_body(body, &kinds, &mut roster)?;
+        }
+        for ((_, field), table) in document.fields.iter_mut().zip(fields) {
+            field.link(table, &roster, &document.bodies)?;
         }
         for table in repeated(root, "command")? {
             command::read(table, &roster, &mut document.agenda)?;
@@ -68,6 +83,17 @@ impl Document {
             roster.name(id, name)?;
         }
         self.bodies.push(Single { id, spec, span: table.span() });
+        Ok(())
+    }
+
+    fn add_field<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, roster: &mut Roster<'a>) -> Result<()> {
+        if self.fields.len() == FIELDS_MAX {
+            let message = format!("this takes the scenario past the limit of {FIELDS_MAX} fields");
+            return Err(table.mistake(message, "use fewer and larger fields"));
+        }
+        let field = Field::read(table, kinds, self.fields.len() as u64)?;
+        let first = roster.enrol(table, field.count().into(), &field.template().shape)?;
+        self.fields.push((first, field));
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod body;
 mod command;
 mod document;
+mod field;
 mod roster;
 mod shape;
 
@@ -11,7 +12,7 @@ use std::path::Path;
 
 use stigma_zones::{BodySpec, Universe};
 
-use self::document::Document;
+use self::document::{Document, Single};
 use crate::error::{Error, Mistake, Result};
 use crate::read::Source;
 
@@ -64,10 +65,20 @@ impl Scenario {
     }
 
     fn populate(&self) -> Result<Universe> {
-        let Document { settings, bodies, agenda, .. } = &self.document;
+        let Document { settings, bodies, fields, agenda, .. } = &self.document;
         let mut universe = Universe::new(*settings).map_err(|error| refused(0..0, &error))?;
-        for body in bodies {
-            universe.spawn(body.spec.clone()).map_err(|error| refused(body.span.clone(), &error))?;
+        let spawn = |universe: &mut Universe, body: &Single| {
+            universe.spawn(body.spec.clone()).map_err(|error| refused(body.span.clone(), &error))
+        };
+        let mut singles = bodies.iter().peekable();
+        for ((first, field), spots) in fields.iter().zip(field::place_all(&self.document)?) {
+            while let Some(body) = singles.next_if(|body| body.id < *first) {
+                spawn(&mut universe, body)?;
+            }
+            field.spawn(&spots, &mut universe)?;
+        }
+        for body in singles {
+            spawn(&mut universe, body)?;
         }
         for entry in agenda {
             universe.schedule(entry.tick, entry.command.clone()).map_err(|error| refused(0..0, &error))?;

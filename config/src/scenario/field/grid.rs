@@ -1,0 +1,122 @@
+//! The bodies of one field that have been placed, found by place.
+
+use stigma_protocol::{DVec2, I64Vec2};
+
+use super::Field;
+use super::size::Footprint;
+
+const NONE: u32 = u32::MAX;
+
+/// Where one body of a field goes: 24 bytes, since ten million are held at once.
+#[derive(Clone, Copy)]
+pub(in crate::scenario) struct Spot {
+    pub(super) position_mm: I64Vec2,
+    /// Which of the field's sizes it has.
+    pub(super) size: u16,
+    /// The spot before it in its bucket.
+    previous: u32,
+}
+
+/// A hashed grid, because a thin ring leaves nearly all of its bounding box empty.
+pub(super) struct Grid {
+    centre_mm: I64Vec2,
+    half_mm: DVec2,
+    cells_per_mm: DVec2,
+    /// Of each size, with its share of the gap.
+    footprints: Vec<Footprint>,
+    /// The reach of the largest of those.
+    reach_mm: DVec2,
+    /// The latest spot of each bucket. The length is a power of two.
+    buckets: Vec<u32>,
+    spots: Vec<Spot>,
+}
+
+impl Grid {
+    pub(super) fn new(field: &Field) -> Self {
+        let footprints: Vec<_> = field.sizes.iter().map(|size| size.footprint.padded()).collect();
+        let reach_mm = footprints.iter().map(|footprint| footprint.half_mm).fold(DVec2::ZERO, DVec2::max);
+        // Cells of half a body each, on average, keep most searches of a sparse field to one cell.
+        let share_mm = (field.area.area_mm2() / (2.0 * f64::from(field.count.max(1)))).sqrt();
+        Self {
+            centre_mm: field.centre_mm(),
+            half_mm: field.area.half_size_mm(),
+            cells_per_mm: (2.0 * reach_mm).max(DVec2::splat(share_mm)).recip(),
+            footprints,
+            reach_mm,
+            buckets: vec![NONE; (2 * field.count as usize).next_power_of_two()],
+            spots: Vec::with_capacity(field.count as usize),
+        }
+    }
+
+    pub(super) fn footprint(&self, size: u16) -> Footprint {
+        self.footprints[usize::from(size)]
+    }
+
+    pub(super) fn insert(&mut self, position_mm: I64Vec2, size: u16) {
+        let bucket = self.bucket(self.cell(offset_mm(position_mm, self.centre_mm)));
+        self.spots.push(Spot { position_mm, size, previous: self.buckets[bucket] });
+        self.buckets[bucket] = self.spots.len() as u32 - 1;
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.buckets.fill(NONE);
+        self.spots.clear();
+    }
+
+    /// Whether this grid's field and `other`'s come near each other.
+    pub(super) fn is_near(&self, other: &Self) -> bool {
+        let reach_mm = self.half_mm + self.reach_mm + other.half_mm + other.reach_mm;
+        offset_mm(self.centre_mm, other.centre_mm).abs().cmple(reach_mm).all()
+    }
+
+    /// Whether a body at `position_mm` would overlap one that is here.
+    pub(super) fn blocks(&self, position_mm: I64Vec2, body: &Footprint) -> bool {
+        let at_mm = offset_mm(position_mm, self.centre_mm);
+        let reach_mm = body.half_mm + self.reach_mm + at_mm.abs() * f64::EPSILON;
+        let (low_mm, high_mm) = ((at_mm - reach_mm).max(-self.half_mm), (at_mm + reach_mm).min(self.half_mm));
+        if low_mm.cmpgt(high_mm).any() {
+            return false;
+        }
+        let overlaps =
+            |spot: &Spot| body.overlaps(&self.footprint(spot.size), offset_mm(spot.position_mm, position_mm));
+        let (low, high) = (self.cell(low_mm), self.cell(high_mm));
+        if (high - low).as_dvec2().element_product() > self.spots.len() as f64 {
+            return self.spots.iter().any(overlaps);
+        }
+        (low.y..=high.y).any(|y| (low.x..=high.x).any(|x| self.in_bucket(I64Vec2::new(x, y)).any(overlaps)))
+    }
+
+    /// The spots, row by row: bodies that are near in space are then near in the engine's memory.
+    pub(super) fn into_spots(mut self) -> Vec<Spot> {
+        let mut spots = std::mem::take(&mut self.spots);
+        for spot in &mut spots {
+            let above_bottom_mm = offset_mm(spot.position_mm, self.centre_mm).y + self.half_mm.y;
+            spot.previous = (above_bottom_mm * self.cells_per_mm.y / 4.0) as u32;
+        }
+        // No two spots coincide, so the order is the same whatever the sorting algorithm.
+        spots.sort_unstable_by_key(|spot| (spot.previous, spot.position_mm.x, spot.position_mm.y));
+        spots
+    }
+
+    fn in_bucket(&self, cell: I64Vec2) -> impl Iterator<Item = &Spot> {
+        let spot = |index: u32| self.spots.get(index as usize);
+        std::iter::successors(spot(self.buckets[self.bucket(cell)]), move |last| spot(last.previous))
+    }
+
+    fn cell(&self, at_mm: DVec2) -> I64Vec2 {
+        ((at_mm + self.half_mm) * self.cells_per_mm).as_i64vec2()
+    }
+
+    /// Rows are scattered, but the cells of a row stay side by side and share cache lines.
+    fn bucket(&self, cell: I64Vec2) -> usize {
+        let stretch = (cell.y as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ (cell.x >> 6) as u64;
+        let start = stretch.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32;
+        (start.wrapping_add(cell.x as u64) & (self.buckets.len() as u64 - 1)) as usize
+    }
+}
+
+/// The vector from `origin_mm` to `position_mm`, exact wherever it is short.
+pub(super) fn offset_mm(position_mm: I64Vec2, origin_mm: I64Vec2) -> DVec2 {
+    let axis = |a: i64, b: i64| a.checked_sub(b).map_or_else(|| a as f64 - b as f64, |mm| mm as f64);
+    DVec2::new(axis(position_mm.x, origin_mm.x), axis(position_mm.y, origin_mm.y))
+}

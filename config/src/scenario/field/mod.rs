@@ -1,0 +1,174 @@
+//! `[[field]]`: many like bodies, placed from the seed.
+//!
+//! Everything is worked out relative to the field's centre, so a field is the same wherever it
+//! lies and however fast it moves.
+
+mod area;
+mod grid;
+mod lattice;
+mod obstacles;
+mod orbit;
+mod piece;
+mod place;
+mod random;
+mod size;
+
+use std::ops::Range;
+
+use stigma_protocol::{I64Vec2, IVec2, POSITION_MM_MAX};
+use stigma_zones::{BodySpec, Mobility, Universe};
+
+use self::area::Area;
+pub(super) use self::grid::Spot;
+use self::orbit::Orbit;
+pub(super) use self::place::place_all;
+use self::random::{Purpose, Random};
+use self::size::Size;
+use super::body::{self, Kinds};
+use super::document::Single;
+use super::refused;
+use super::roster::{BODIES_MAX, Roster};
+use crate::error::{Mistake, Result};
+use crate::read::{Table, Value};
+
+/// Each body is tested against every other field that its own overlaps.
+pub(super) const FIELDS_MAX: usize = 1024;
+
+const KEYS: [&str; 6] = ["count", "area", "scatter", "scale", "orbit", "clockwise"];
+
+pub(super) struct Field {
+    /// Its position is the area's centre, and its velocity the common one.
+    template: BodySpec,
+    count: u32,
+    area: Area,
+    scatter_mm_s: i32,
+    /// Equally likely, smallest first.
+    sizes: Vec<Size>,
+    orbit: Option<Orbit>,
+    /// Tells this field's random numbers from those of the others.
+    number: u64,
+    span: Range<usize>,
+}
+
+impl Field {
+    pub(super) fn read<'a>(table: Table<'a>, kinds: &Kinds<'a>, number: u64) -> Result<Self> {
+        if let Some(name) = table.get("name") {
+            let help = r##"remove it; commands and events call them by number, as "#12""##;
+            return Err(Mistake::new(name.key_span(), "the bodies of a field have no names", help));
+        }
+        table.allow(KEYS.into_iter().chain(body::keys().filter(|&key| key != "name")))?;
+        let mut template = kinds.body(table)?;
+        template.name = None;
+        let count = table.require("count", "1000")?.whole(0..=BODIES_MAX as u32)?;
+        let area = table.require("area", "{ box = [9000, 9000] }")?;
+        let field = Self {
+            count,
+            area: Area::read(area)?,
+            scatter_mm_s: table.get("scatter").map_or(Ok(0), |value| scatter_mm_s(value, &template))?,
+            sizes: size::read(table.get("scale"), &template, count)?,
+            orbit: None,
+            number,
+            span: area.span(),
+            template,
+        };
+        field.check_room()?;
+        Ok(field)
+    }
+
+    /// Reads what depends on other bodies, which may stand later in the file.
+    pub(super) fn link(&mut self, table: Table, roster: &Roster, bodies: &[Single]) -> Result<()> {
+        self.orbit = Orbit::read(table, roster, bodies, &mut self.template)?;
+        let farthest_mm = self.centre_mm().abs().saturating_add(self.area.half_size_mm().as_i64vec2());
+        if farthest_mm.max_element() > POSITION_MM_MAX {
+            let message = "this area reaches past the edge of the universe, 9.2e15 m from the origin";
+            return Err(Mistake::new(self.span.clone(), message, "shrink it, or move the field inwards"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn count(&self) -> u32 {
+        self.count
+    }
+
+    pub(super) fn template(&self) -> &BodySpec {
+        &self.template
+    }
+
+    /// Makes a body on each of the spots that [`place_all`] found for this field.
+    pub(super) fn spawn(&self, spots: &[Spot], universe: &mut Universe) -> Result<()> {
+        let mut random = Random::new(universe.settings().seed, self.number, Purpose::Velocities);
+        for spot in spots {
+            let mut spec = self.template.clone();
+            spec.shape = self.sizes[usize::from(spot.size)].shape.clone();
+            spec.position_mm = spot.position_mm;
+            let mut velocity_mm_s = spec.velocity_mm_s.as_i64vec2();
+            velocity_mm_s += I64Vec2::new(random.within(self.scatter_mm_s), random.within(self.scatter_mm_s));
+            if let Some(orbit) = &self.orbit {
+                velocity_mm_s = velocity_mm_s.saturating_add(orbit.velocity_mm_s(spot.position_mm));
+            }
+            spec.velocity_mm_s = IVec2::try_from(velocity_mm_s).map_err(|_| {
+                let message = "an orbit in this area is faster than the top speed of 2147 km/s";
+                Mistake::new(self.span.clone(), message, "keep the area farther from the body that it orbits")
+            })?;
+            universe.spawn(spec).map_err(|error| refused(self.span.clone(), &error))?;
+        }
+        Ok(())
+    }
+
+    fn centre_mm(&self) -> I64Vec2 {
+        self.template.position_mm
+    }
+
+    fn largest(&self) -> &Size {
+        self.sizes.last().expect("a field has a size")
+    }
+
+    /// The share of the area that the bodies need.
+    fn cover(&self) -> f64 {
+        let total_mm2: f64 = self.sizes.iter().map(|size| size.footprint.area_mm2()).sum();
+        f64::from(self.count) * total_mm2 / self.sizes.len() as f64 / self.area.area_mm2()
+    }
+
+    /// Refuses at once what no amount of searching would place.
+    fn check_room(&self) -> Result<()> {
+        if self.count > 0 && self.sizes.iter().any(|size| self.area.inset(&size.footprint).is_none()) {
+            let message = "this area is too narrow to hold even one of the field's largest bodies";
+            return Err(Mistake::new(self.span.clone(), message, "widen it: each body lies wholly inside"));
+        }
+        if self.cover() > 1.0 {
+            return Err(self.no_room());
+        }
+        Ok(())
+    }
+
+    fn no_room(&self) -> Mistake {
+        let (count, percent) = (self.count, self.cover() * 100.0);
+        let (message, help) = if percent > 50.0 {
+            let fewer = (f64::from(count) * 50.0 / percent) as u32;
+            (
+                format!("{count} bodies do not fit in this area: they would need {percent:.0}% of it"),
+                format!("enlarge the area, or lower `count` to about {}", fewer.max(1)),
+            )
+        } else {
+            (
+                format!("{count} bodies do not fit in the room that this area has free"),
+                "enlarge it, lower `count`, or move it clear of other bodies and fields".to_owned(),
+            )
+        };
+        Mistake::new(self.span.clone(), message, help)
+    }
+}
+
+fn scatter_mm_s(value: Value, template: &BodySpec) -> Result<i32> {
+    let scatter_mm_s = value.speed_mm_s()?;
+    let common_mm_s = template.velocity_mm_s.as_i64vec2().abs().max_element();
+    if scatter_mm_s < 0 {
+        Err(value.expected("zero or more", "drop the sign: it scatters both ways"))
+    } else if scatter_mm_s > 0 && template.mobility == Mobility::Static {
+        Err(value.expected("zero for static bodies", r#"remove it, or use motion = "kinematic""#))
+    } else if scatter_mm_s > 0 && common_mm_s + i64::from(scatter_mm_s) > i64::from(i32::MAX) {
+        Err(value.mistake("`velocity` plus `scatter` is over the top speed of 2147 km/s", "lower either"))
+    } else {
+        Ok(scatter_mm_s)
+    }
+}

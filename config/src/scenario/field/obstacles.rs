@@ -1,0 +1,57 @@
+//! The `[[body]]` entries that lie in a field's way.
+
+use rstar::primitives::{GeomWithData, Rectangle};
+use rstar::{AABB, RTree};
+use stigma_protocol::{DVec2, I64Vec2};
+
+use super::grid::offset_mm;
+use super::piece::{Piece, pieces};
+use super::size::Footprint;
+use crate::scenario::document::Single;
+
+/// The relative error allowed for in a distance from the field's centre, which may be light months.
+const SLACK: f64 = 1e-15;
+
+/// The bodies near one field, boxed relative to its centre.
+pub(super) struct Obstacles {
+    centre_mm: I64Vec2,
+    /// Each piece, with its body's position.
+    pieces: RTree<GeomWithData<Rectangle<[f64; 2]>, (I64Vec2, Piece)>>,
+}
+
+impl Obstacles {
+    /// Those of `bodies`, each with its bounding radius, that reach to within `half_mm` of the centre.
+    pub(super) fn near(centre_mm: I64Vec2, half_mm: DVec2, bodies: &[(&Single, f64)]) -> Self {
+        let mut boxed = Vec::new();
+        for (Single { spec, .. }, radius_mm) in bodies {
+            let at_mm = offset_mm(spec.position_mm, centre_mm);
+            let slack_mm = at_mm.abs() * SLACK;
+            if at_mm.abs().cmpgt(half_mm + slack_mm + *radius_mm).any() {
+                continue;
+            }
+            for piece in pieces(&spec.shape, spec.angle.direction()) {
+                let corners_mm = piece.corners_mm.iter().copied();
+                let low =
+                    at_mm + corners_mm.clone().fold(DVec2::MAX, DVec2::min) - piece.radius_mm - slack_mm;
+                let high = at_mm + corners_mm.fold(DVec2::MIN, DVec2::max) + piece.radius_mm + slack_mm;
+                let bounds = Rectangle::from_corners(low.into(), high.into());
+                boxed.push(GeomWithData::new(bounds, (spec.position_mm, piece)));
+            }
+        }
+        Self { centre_mm, pieces: RTree::bulk_load(boxed) }
+    }
+
+    pub(super) fn block(&self, position_mm: I64Vec2, body: &Footprint) -> bool {
+        if self.pieces.size() == 0 {
+            return false;
+        }
+        let at_mm = offset_mm(position_mm, self.centre_mm);
+        // A field's body brings half of the gap between two, and these bring none.
+        let body = body.padded();
+        let bounds = AABB::from_corners((at_mm - body.half_mm).into(), (at_mm + body.half_mm).into());
+        self.pieces.locate_in_envelope_intersecting(&bounds).any(|entry| {
+            let (origin_mm, piece) = &entry.data;
+            piece.is_within(body.radius_mm, offset_mm(position_mm, *origin_mm))
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! A field's `orbit`: each body circles a source of gravity.
+
+use stigma_protocol::{I64Vec2, offset_m};
+use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, Mobility, Settings, Universe};
+
+use crate::error::{Mistake, Result, quoted};
+use crate::read::{Table, Value};
+use crate::scenario::document::Single;
+use crate::scenario::refused;
+use crate::scenario::roster::Roster;
+
+pub(super) struct Orbit {
+    /// The source's centre of mass.
+    focus_mm: I64Vec2,
+    gm_m3_s2: f64,
+    is_clockwise: bool,
+}
+
+impl Orbit {
+    /// Also gives `template` the source's position and velocity, unless the field states its own.
+    pub(super) fn read(
+        table: Table,
+        roster: &Roster,
+        bodies: &[Single],
+        template: &mut BodySpec,
+    ) -> Result<Option<Self>> {
+        let clockwise = table.get("clockwise");
+        let Some(name) = table.get("orbit") else {
+            let help = r#"add one, such as orbit = "planet""#;
+            let stray =
+                |value: Value| Err(Mistake::new(value.key_span(), "`clockwise` needs an `orbit`", help));
+            return clockwise.map_or(Ok(None), stray);
+        };
+        let id = roster.find(name)?;
+        let index = bodies.binary_search_by_key(&id, |body| body.id);
+        let Some(source) = index.ok().map(|index| &bodies[index]).filter(|body| body.spec.gravity) else {
+            let message = format!("{} has no gravity, so nothing can orbit it", quoted(name.text()?));
+            return Err(name.mistake(message, "name a [[body]] that has gravity = true"));
+        };
+        if template.mobility != Mobility::Dynamic {
+            return Err(name
+                .mistake("only dynamic bodies feel gravity", "remove `motion` from the field or its kind"));
+        }
+        if table.get("position").is_none() {
+            template.position_mm = source.spec.position_mm;
+        }
+        if table.get("velocity").is_none() {
+            template.velocity_mm_s = source.spec.velocity_mm_s;
+        }
+        let (focus_mm, mass_kg) =
+            weigh(&source.spec).map_err(|error| refused(source.span.clone(), &error))?;
+        let is_clockwise = clockwise.map_or(Ok(false), Value::truth)?;
+        Ok(Some(Self { focus_mm, gm_m3_s2: GRAVITATIONAL_CONSTANT * mass_kg, is_clockwise }))
+    }
+
+    /// The velocity of a circular orbit through `position_mm`, relative to the source.
+    pub(super) fn velocity_mm_s(&self, position_mm: I64Vec2) -> I64Vec2 {
+        let outwards_m = offset_m(position_mm, self.focus_mm);
+        let speed_mm_s = (self.gm_m3_s2 / outwards_m.length().max(0.001)).sqrt() * 1000.0;
+        let ahead = outwards_m.normalize_or_zero().perp() * if self.is_clockwise { -1.0 } else { 1.0 };
+        (ahead * speed_mm_s).round().as_i64vec2()
+    }
+}
+
+/// A body's centre of mass and its mass, which the engine alone works out from shape and density.
+fn weigh(spec: &BodySpec) -> Result<(I64Vec2, f64), stigma_zones::Error> {
+    let mut scales = Universe::new(Settings::default())?;
+    let id = scales.spawn(spec.clone())?;
+    let body = scales.body(id).ok_or(stigma_zones::Error::NoSuchBody(id))?;
+    Ok((body.motion().position_mm, body.mass_kg()))
+}
