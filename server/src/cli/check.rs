@@ -23,8 +23,8 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
         let bodies = universe.stats().bodies;
         let noun = if bodies == 1 { "body" } else { "bodies" };
         let hz = universe.settings().tick_rate.hz();
-        let verdict = format!("{}: ok, {bodies} {noun} at {hz} ticks a second", path.display());
-        report::printed(writeln!(io::stdout(), "{verdict}"))?;
+        let file = path.display().to_string().replace(char::is_control, "\u{fffd}");
+        report::printed(writeln!(io::stdout(), "{file}: ok, {bodies} {noun} at {hz} ticks a second"))?;
     }
     Ok(())
 }

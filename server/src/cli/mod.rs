@@ -2,6 +2,7 @@
 
 mod check;
 mod report;
+mod run;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -20,6 +21,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Simulate a scenario as fast as possible, with no network
+    Run(run::Args),
     /// Look for mistakes in a scenario, without simulating it
     Check(check::Args),
 }
@@ -30,6 +33,7 @@ enum Command {
 /// other failure.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Run(args) => run::main(&args),
         Command::Check(args) => check::main(&args),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)

@@ -1,0 +1,104 @@
+//! `stigma run`: a scenario simulated as fast as it will go, with no network.
+
+mod json;
+mod summary;
+mod text;
+
+use std::io::{self, BufWriter};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use miette::{IntoDiagnostic, WrapErr};
+use stigma_config::Scenario;
+use stigma_zones::Universe;
+use tracing::level_filters::LevelFilter;
+
+use self::json::JsonLines;
+use self::summary::{Summary, TickTimes};
+use self::text::Text;
+use super::report;
+
+/// How long output may wait in its buffer, and progress go unreported.
+const FLUSH_PERIOD: Duration = Duration::from_millis(100);
+const BUFFER_BYTES: usize = 1 << 16;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  stigma run belt.toml --ticks 640                      ten seconds, then a summary
+  stigma run belt.toml --ticks 640 --json --every 64    events, and every body once a second
+  stigma run belt.toml --ticks 640 --json --summary     one line, with the hash and the timings")]
+pub(super) struct Args {
+    /// The scenario file
+    scenario: PathBuf,
+    /// How many ticks to simulate; a second is 64 unless the scenario says otherwise
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    ticks: u64,
+    /// Worker threads; the result is the same with any number [default: all cores]
+    #[arg(long, value_name = "T", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Print JSON Lines: events as they happen, the last state, then the summary
+    #[arg(long)]
+    json: bool,
+    /// Also print the state of tick 0 and of every Kth tick
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u64).range(1..))]
+    every: Option<u64>,
+    /// Print the summary alone
+    #[arg(long)]
+    summary: bool,
+}
+
+/// One way of telling what a run does.
+trait Printer {
+    /// What the step to the universe's tick caused.
+    fn events(&mut self, universe: &Universe) -> io::Result<()>;
+    fn state(&mut self, universe: &Universe) -> io::Result<()>;
+    /// Called now and then, to let the reader see how far the run has come.
+    fn progress(&mut self, ticks_done: u64) -> io::Result<()>;
+    fn summary(&mut self, summary: &Summary) -> io::Result<()>;
+}
+
+pub(super) fn main(args: &Args) -> miette::Result<()> {
+    super::log_to_stderr(LevelFilter::WARN);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build();
+    // Entering the pool costs more than a small tick does, so it is done once.
+    pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
+        let mut universe = Scenario::load(&args.scenario)?.build()?;
+        let out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
+        report::printed(if args.json {
+            let mut printer = JsonLines::new(out, &universe);
+            simulate(&mut universe, args, &mut printer)
+        } else {
+            simulate(&mut universe, args, &mut Text::new(out, args.ticks))
+        })
+    })
+}
+
+fn simulate(universe: &mut Universe, args: &Args, printer: &mut impl Printer) -> io::Result<()> {
+    let prints_state = |tick: u64, is_last: bool| {
+        !args.summary
+            && (args.every.is_some_and(|every| tick.is_multiple_of(every)) || (is_last && args.json))
+    };
+    if prints_state(universe.tick(), args.ticks == 0) {
+        printer.state(universe)?;
+    }
+    let mut times = TickTimes::new();
+    let mut flushed = Instant::now();
+    for ticks_done in 1..=args.ticks {
+        let started = Instant::now();
+        universe.step();
+        let ended = Instant::now();
+        times.record(ended - started);
+        if !args.summary {
+            printer.events(universe)?;
+        }
+        if prints_state(universe.tick(), ticks_done == args.ticks) {
+            printer.state(universe)?;
+        }
+        if ended - flushed >= FLUSH_PERIOD {
+            printer.progress(ticks_done)?;
+            flushed = ended;
+        }
+    }
+    printer.summary(&Summary::new(universe, &times))
+}

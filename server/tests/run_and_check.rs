@@ -1,0 +1,206 @@
+//! `stigma run` and `stigma check`, as a shell sees them.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Output, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Two bodies that never meet.
+const DRIFT: &str = r#"
+[[body]]
+name = "a \"quoted\" name"
+shape = { circle = 0.5 }
+position = ["9000000000000000001 mm", 0]
+velocity = [1, "-7 mm/s"]
+
+[[body]]
+shape = { box = [2, 1] }
+mass = "2 t"
+"#;
+
+/// A folder that holds `scene.toml`.
+struct Scene(TempDir);
+
+impl Scene {
+    fn new(text: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("scene.toml"), text).unwrap();
+        Self(folder)
+    }
+
+    fn command(&self, args: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stigma"));
+        command.args(args.split_whitespace()).current_dir(&self.0).env_remove("RUST_LOG");
+        command
+    }
+
+    /// The exit code, standard output and standard error.
+    fn stigma(&self, args: &str) -> (Option<i32>, String, String) {
+        outcome(self.command(args).output().unwrap())
+    }
+
+    #[track_caller]
+    fn json(&self, flags: &str) -> Vec<Value> {
+        let (code, out, err) = self.stigma(&format!("run scene.toml --json {flags}"));
+        assert_eq!((code, &*err), (Some(0), ""));
+        out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+fn outcome(output: Output) -> (Option<i32>, String, String) {
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code(), text(output.stdout), text(output.stderr))
+}
+
+/// Each line's type and tick.
+fn outline(lines: &[Value]) -> String {
+    let words = lines.iter().map(|line| format!("{} {}", line["type"].as_str().unwrap(), line["tick"]));
+    words.collect::<Vec<_>>().join(", ")
+}
+
+/// Waits for `child`, but fails rather than hang the suite.
+fn finish(mut child: Child) -> Output {
+    for _ in 0..6000 {
+        if child.try_wait().unwrap().is_some() {
+            return child.wait_with_output().unwrap();
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    child.kill().unwrap();
+    panic!("still running: {:?}", child.wait_with_output());
+}
+
+#[test]
+fn json_gives_the_last_state_exactly_and_then_the_summary() {
+    let lines = Scene::new(DRIFT).json("--ticks 128 --threads 3");
+    assert_eq!(outline(&lines), "state 128, summary 128");
+    let (state, summary) = (&lines[0], &lines[1]);
+    let first = json!({
+        "id": 1, "name": "a \"quoted\" name", "position_mm": [9_000_000_000_000_002_001_i64, -14],
+        "velocity_mm_s": [1000, -7], "angle": 0.0, "spin": 0.0, "mass": 1.0, "tier": 39, "zone": null,
+    });
+    assert_eq!(state["bodies"][0], first);
+    assert_eq!((&state["bodies"][1]["name"], &state["bodies"][1]["mass"]), (&Value::Null, &json!(2000.0)));
+
+    let hash = summary["hash"].as_str().unwrap();
+    assert!(hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok() && state["hash"] == hash);
+    assert_eq!((&summary["bodies"], &summary["threads"]), (&json!(2), &json!(3)));
+    for key in "contacts zones zones_spawned zones_merged zones_split zones_dissolved handoffs".split(' ') {
+        assert_eq!(summary[key], 0, "{key}");
+    }
+    let [mean, p50, p99, max] =
+        ["mean", "p50", "p99", "max"].map(|key| summary["tick_ms"][key].as_f64().unwrap());
+    assert!(mean <= max && p50 <= p99 && p99 <= max, "{summary}");
+}
+
+#[test]
+fn flags_choose_the_lines_and_no_state_is_printed_twice() {
+    let scene = Scene::new(DRIFT);
+    for (flags, expected) in [
+        ("--ticks 5 --every 2", "state 0, state 2, state 4, state 5, summary 5"),
+        ("--ticks 4 --every 4", "state 0, state 4, summary 4"),
+        ("--ticks 0", "state 0, summary 0"),
+        ("--ticks 0 --every 1", "state 0, summary 0"),
+        ("--ticks 5 --every 2 --summary", "summary 5"),
+    ] {
+        assert_eq!(outline(&scene.json(flags)), expected, "{flags}");
+    }
+}
+
+#[test]
+fn events_name_bodies_that_are_gone() {
+    let commands = r##"command = [
+        { tick = 2, body = "#1", despawn = true },
+        { tick = 2, body = "#2", despawn = true },
+        { tick = 4, body = "#1", spin = 1 },
+    ]"##;
+    let scene = Scene::new(&format!("{commands}{DRIFT}"));
+    let lines = scene.json("--ticks 6");
+    assert_eq!(outline(&lines), "removed 3, removed 3, command_failed 5, state 6, summary 6");
+    assert_eq!((&lines[0]["body"], &lines[0]["cause"]), (&json!("a \"quoted\" name"), &json!("despawned")));
+    assert_eq!((&lines[1]["body"], &lines[2]["body"]), (&json!("#2"), &lines[0]["body"]));
+
+    let (code, _, err) = scene.stigma("run scene.toml --ticks 6");
+    assert!(code == Some(0) && err.contains("a command for tick 4 failed"), "{err}");
+}
+
+#[test]
+fn text_gives_the_same_hash_and_draws_no_progress_into_a_pipe() {
+    let scene = Scene::new(DRIFT);
+    let (code, out, err) = scene.stigma("run scene.toml --ticks 64 --every 64");
+    assert_eq!((code, &*err), (Some(0), ""));
+    let hash = &scene.json("--ticks 64 --summary")[0]["hash"];
+    assert!(out.ends_with(&format!("hash      {}\n", hash.as_str().unwrap())), "{out}");
+    assert!(out.contains("9000000000000001.001") && out.contains("-0.007"), "{out}");
+}
+
+#[test]
+fn a_mistake_in_the_file_exits_2_with_its_line_and_a_mend() {
+    let scene = Scene::new("[[body]]\nshape = { circle = 1 }\nvelocty = [1, 0]\n");
+    let expected = "\
+error: scene.toml:3:1: unknown key `velocty` in `body`
+     3 | velocty = [1, 0]
+       | ^^^^^^^
+help: did you mean `velocity`?
+";
+    for args in ["check scene.toml", "run scene.toml --ticks 1 --json"] {
+        assert_eq!(scene.stigma(args), (Some(2), String::new(), expected.to_owned()), "{args}");
+    }
+}
+
+#[test]
+fn bad_arguments_exit_2_and_are_named() {
+    let scene = Scene::new(DRIFT);
+    for (args, named) in [
+        ("run scene.toml", "--ticks"),
+        ("run scene.toml --ticks -1", "--ticks"),
+        ("run scene.toml --ticks 1 --every 0", "--every"),
+        ("run scene.toml --ticks 1 --threads 0", "--threads"),
+        ("run scene.toml --ticks 1 --threads 50000", "--threads"),
+        ("run scene --ticks 1", "did you mean scene.toml?"),
+        ("check", "SCENARIO"),
+        ("check absent.toml", "absent.toml"),
+    ] {
+        let (code, out, err) = scene.stigma(args);
+        assert!(code == Some(2) && out.is_empty() && err.contains(named), "{args}: {code:?} {err}");
+    }
+}
+
+#[test]
+fn check_passes_each_good_file_and_stops_at_a_field_with_no_room() {
+    let scene = Scene::new(DRIFT);
+    let ok = "scene.toml: ok, 2 bodies at 64 ticks a second\n";
+    assert_eq!(scene.stigma("check scene.toml scene.toml"), (Some(0), ok.repeat(2), String::new()));
+
+    let buried = "[[field]]\nshape.circle = 1\ncount = 1\narea.circle = 9\n[[body]]\nshape.circle = 10";
+    fs::write(scene.0.path().join("buried.toml"), buried).unwrap();
+    let (code, out, err) = scene.stigma("check scene.toml buried.toml scene.toml");
+    assert!(code == Some(2) && out == ok && err.contains("buried.toml:4:"), "{code:?} {out} {err}");
+}
+
+#[test]
+fn a_reader_that_leaves_ends_an_endless_run_quietly() {
+    let scene = Scene::new(DRIFT);
+    for format in ["--json", ""] {
+        let mut command = scene.command(&format!("run scene.toml --ticks {} --every 1 {format}", u64::MAX));
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let first = BufReader::new(child.stdout.take().unwrap()).lines().next();
+        assert_eq!(outcome(finish(child)), (Some(0), String::new(), String::new()));
+        assert!(first.unwrap().unwrap().contains("hash"));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_exits_1() {
+    let scene = Scene::new(DRIFT);
+    for args in ["run scene.toml --ticks 1 --json", "run scene.toml --ticks 1", "check scene.toml"] {
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
+        let (code, _, err) = outcome(scene.command(args).stdout(full).output().unwrap());
+        assert!(code == Some(1) && err.contains("cannot write to standard output"), "{args}: {err}");
+    }
+}
