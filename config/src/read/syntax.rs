@@ -87,6 +87,10 @@ fn foreign_habit(code: &str, at: usize) -> Option<Mistake> {
             "start comments with #",
         ));
     }
+    if code[start..].starts_with("```") {
+        let help = "remove this line, and its twin at the end";
+        return Some(Mistake::new(start..code.len(), "this is a Markdown code fence", help));
+    }
     if code[start..].starts_with('{') && !code.contains('=') {
         return Some(Mistake::new(start..start + 1, "this looks like JSON", "write the file as TOML"));
     }

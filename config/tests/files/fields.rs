@@ -58,6 +58,13 @@ fn discs_lie_apart_and_inside_a_ring_from_thin_to_packed() {
 }
 
 #[test]
+fn a_large_crowd_of_mixed_sizes_fits() {
+    let universe = build(&format!("{DISCS}count = 50_000\nscale = [0.2, 2]\narea.circle = 400"));
+    assert_eq!(universe.bodies().len(), 50_000);
+    assert!(universe.bodies().all(|body| at_m(&body).length() + radius_m(&body) <= 400.0));
+}
+
+#[test]
 fn boxes_pack_tighter_than_their_circles_could() {
     let universe = build("[[field]]\nshape.box = [4, 1]\ncount = 550\narea.box = [50, 50]");
     let places = places(&universe);
@@ -165,8 +172,9 @@ fn a_field_that_cannot_fit_is_refused() {
     let field = |count: u32, area: &str| format!("{DISCS}area = {{ {area} }}\ncount = {count}\n");
     assert_refused(&field(20_000_000, "box = [100, 100]"), 3, &["do not fit", "lower `count` to about"]);
     assert_refused(&field(3100, "box = [100, 100]"), 3, &["would need 97%"]);
+    assert_refused(&(field(1_000_000, "box = [3200, 3200]") + "scale = [1, 2]"), 3, &["would need 72%"]);
     assert_refused(&field(1, "ring = [100, 101]"), 3, &["too narrow"]);
-    assert_refused(&(field(1000, "circle = 1e5") + "[[body]]\nshape.circle = 1e6"), 3, &["has free"]);
+    assert_refused(&(field(1000, "circle = 1e5") + "[[body]]\nshape.circle = 1e6"), 3, &["too little of this area is free"]);
     assert_refused(&(field(1, "circle = 1e15") + "position = [9e15, 0]"), 3, &["edge of the universe"]);
 }
 

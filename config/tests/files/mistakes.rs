@@ -82,6 +82,7 @@ fn a_wrong_table() {
     assert_refused("[universe]\ntick_rate = 59.94", 2, &["whole number"]);
     assert_refused("[universe]\nimmovable_mass_ratio = 0.5", 2, &["at least 1"]);
     assert_refused("{ \"body\": [] }", 1, &["JSON"]);
+    assert_refused(&format!("```toml\n{BODY}```"), 1, &["Markdown"]);
 }
 
 #[test]

@@ -129,6 +129,15 @@ impl Field {
         f64::from(self.count) * total_mm2 / self.sizes.len() as f64 / self.area.area_mm2()
     }
 
+    /// A field as crowded as this one, but of `count` bodies, in a box that suits their shape.
+    fn miniature(&self, count: u32) -> Self {
+        let area_mm2 = self.area.area_mm2() * f64::from(count) / f64::from(self.count);
+        let body_mm = self.largest().footprint.half_mm;
+        let area = Area::Box { half_mm: body_mm * (area_mm2 / 4.0 / body_mm.element_product()).sqrt() };
+        let (template, sizes, span) = (self.template.clone(), self.sizes.clone(), self.span.clone());
+        Self { template, count, area, sizes, span, orbit: None, ..*self }
+    }
+
     /// Refuses at once what no amount of searching would place.
     fn check_room(&self) -> Result<()> {
         if self.count > 0 && self.sizes.iter().any(|size| self.area.inset(&size.footprint).is_none()) {
@@ -144,15 +153,15 @@ impl Field {
     fn no_room(&self) -> Mistake {
         let (count, percent) = (self.count, self.cover() * 100.0);
         let (message, help) = if percent > 50.0 {
-            let fewer = (f64::from(count) * 50.0 / percent) as u32;
+            let fewer = (f64::from(count) * place::COVER_CROWDED / self.cover()) as u32;
             (
                 format!("{count} bodies do not fit in this area: they would need {percent:.0}% of it"),
                 format!("enlarge the area, or lower `count` to about {}", fewer.max(1)),
             )
         } else {
             (
-                format!("{count} bodies do not fit in the room that this area has free"),
-                "enlarge it, lower `count`, or move it clear of other bodies and fields".to_owned(),
+                format!("too little of this area is free for a `count` of {count}"),
+                "lower `count`, or make the area larger and clear of other bodies, as a ring round one is".to_owned(),
             )
         };
         Mistake::new(self.span.clone(), message, help)

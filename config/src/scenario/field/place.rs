@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::scenario::document::Document;
 
 /// Equal discs dropped at random jam at 55% cover, and take ever more tries on the way there.
-const COVER_CROWDED: f64 = 0.4;
+pub(super) const COVER_CROWDED: f64 = 0.4;
 /// Even with small bodies to fill the gaps, dropping at random gets no further than this.
 const COVER_JAMMED: f64 = 0.8;
 /// The search gives up after this many tries for each body on average, plus a fixed allowance.
@@ -20,6 +20,8 @@ const TRIES_PER_BODY: u64 = 32;
 const TRIES_SPARE: u64 = 200_000;
 /// It also gives up when one body has found no room in this many.
 const TRIES_OF_ONE_BODY_MAX: u64 = 20_000;
+/// Enough bodies to show whether a crowd of any size will jam.
+const MINIATURE_BODIES: u32 = 20_000;
 
 /// The spots of each field, in file order.
 pub(in crate::scenario) fn place_all(document: &Document) -> Result<Vec<Vec<Spot>>> {
@@ -67,9 +69,20 @@ impl Placer<'_> {
         match self.field.cover() {
             _ if self.field.count == 0 => true,
             ..COVER_CROWDED => self.at_random() || self.on_lattice(),
-            ..COVER_JAMMED => self.on_lattice() || self.at_random(),
+            ..COVER_JAMMED => self.on_lattice() || (!self.would_jam() && self.at_random()),
             _ => self.on_lattice(),
         }
+    }
+
+    /// Millions of bodies take minutes to jam, so a large field is first tried in miniature.
+    fn would_jam(&self) -> bool {
+        if self.field.count <= 2 * MINIATURE_BODIES {
+            return false;
+        }
+        let field = &self.field.miniature(MINIATURE_BODIES);
+        let obstacles = Obstacles::near(field.centre_mm(), DVec2::ZERO, &[]);
+        !Placer { field, obstacles, neighbours: Vec::new(), grid: Grid::new(field), seed: self.seed }
+            .at_random()
     }
 
     /// Drops each body, largest first, until it lands clear of all else.

@@ -16,6 +16,7 @@ const STEPS_MAX: u64 = 4096;
 const STEPS_OF_SMALL_FIELD: u64 = 64;
 const CORNERS_OF_ALL_STEPS_MAX: u64 = 16_384;
 
+#[derive(Clone)]
 pub(super) struct Size {
     pub(super) shape: Shape,
     pub(super) footprint: Footprint,
