@@ -174,7 +174,11 @@ fn a_field_that_cannot_fit_is_refused() {
     assert_refused(&field(3100, "box = [100, 100]"), 3, &["would need 97%"]);
     assert_refused(&(field(1_000_000, "box = [3200, 3200]") + "scale = [1, 2]"), 3, &["would need 72%"]);
     assert_refused(&field(1, "ring = [100, 101]"), 3, &["too narrow"]);
-    assert_refused(&(field(1000, "circle = 1e5") + "[[body]]\nshape.circle = 1e6"), 3, &["too little of this area is free"]);
+    assert_refused(
+        &(field(1000, "circle = 1e5") + "[[body]]\nshape.circle = 1e6"),
+        3,
+        &["too little of this area is free"],
+    );
     assert_refused(&(field(1, "circle = 1e15") + "position = [9e15, 0]"), 3, &["edge of the universe"]);
 }
 

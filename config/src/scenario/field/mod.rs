@@ -161,7 +161,8 @@ impl Field {
         } else {
             (
                 format!("too little of this area is free for a `count` of {count}"),
-                "lower `count`, or make the area larger and clear of other bodies, as a ring round one is".to_owned(),
+                "lower `count`, or make the area larger and clear of other bodies, as a ring round one is"
+                    .to_owned(),
             )
         };
         Mistake::new(self.span.clone(), message, help)

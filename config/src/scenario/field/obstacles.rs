@@ -12,11 +12,13 @@ use crate::scenario::document::Single;
 /// The relative error allowed for in a distance from the field's centre, which may be light months.
 const SLACK: f64 = 1e-15;
 
+/// A piece in its bounding box, with its body's position.
+type Boxed = GeomWithData<Rectangle<[f64; 2]>, (I64Vec2, Piece)>;
+
 /// The bodies near one field, boxed relative to its centre.
 pub(super) struct Obstacles {
     centre_mm: I64Vec2,
-    /// Each piece, with its body's position.
-    pieces: RTree<GeomWithData<Rectangle<[f64; 2]>, (I64Vec2, Piece)>>,
+    pieces: RTree<Boxed>,
 }
 
 impl Obstacles {
