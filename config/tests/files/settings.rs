@@ -19,7 +19,7 @@ fn every_key_is_read_and_paths_start_at_the_file() {
     assert_eq!(load(folder.path(), "").unwrap(), NodeSettings::default());
     let text = r#"
         scenario = "belt.toml"
-        data_dir = "/var/lib/stigma"
+        data_dir = "../data"
         listen = "[::]:4000"
         http = "localhost:8080"
         public_address = "play.example.com:4000"
@@ -28,7 +28,7 @@ fn every_key_is_read_and_paths_start_at_the_file() {
     "#;
     let node = load(folder.path(), text).unwrap();
     assert_eq!(node.scenario, Some(folder.path().join("belt.toml")));
-    assert_eq!(node.data_dir, Some(folder.path().join("/var/lib/stigma")));
+    assert_eq!(node.data_dir, Some(folder.path().join("../data")));
     assert_eq!((node.listen, node.http), ("[::]:4000".parse().ok(), "127.0.0.1:8080".parse().ok()));
     assert_eq!(node.public_address.as_deref(), Some("play.example.com:4000"));
     assert_eq!((node.max_clients, node.threads), (Some(1000), Some(2)));
