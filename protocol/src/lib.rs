@@ -1,16 +1,19 @@
-//! What Stigma's servers and clients agree on: units, ids, shapes and the coasting law.
+//! What Stigma's servers and clients agree on: units, ids, shapes, the coasting law and messages.
 //!
 //! Nothing here touches a socket, a clock or a physics solver.
 
 mod angle;
+mod helm;
 mod id;
 mod motion;
 mod shape;
 mod tier;
 mod time;
+pub mod wire;
 
 pub use angle::Angle;
 pub use glam::{DVec2, I64Vec2, IVec2};
+pub use helm::{Handling, Helm};
 pub use id::{BodyId, PartId};
 pub use motion::{Motion, POSITION_MM_MAX, offset_m};
 pub use shape::{PARTS_MAX, POLYGON_POINTS_MAX, Part, Primitive, SIZE_MM_MAX, Shape, ShapeError};

@@ -1,0 +1,94 @@
+//! From a server's HTTP address to its QUIC address and certificate hash.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use stigma_protocol::wire::{CertificateHash, DISCOVERY_PATH, Discovery};
+use ureq::http::Uri;
+
+use crate::Error;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const ANSWER_BYTES_MAX: u64 = 4096;
+/// Every address is tried at once, so a name with many must not mean as many handshakes.
+const ADDRESSES_MAX: usize = 4;
+
+/// Where a server's QUIC listener is, and how to recognise it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ServerAddress {
+    /// The addresses of its name. The first to answer is used.
+    pub quic: Vec<SocketAddr>,
+    /// The only certificate that will be accepted from it.
+    pub certificate_sha256: CertificateHash,
+}
+
+impl ServerAddress {
+    /// A server whose address and hash were learnt some other way than by [`discover`].
+    pub fn new(quic: SocketAddr, certificate_sha256: CertificateHash) -> Self {
+        Self { quic: vec![quic], certificate_sha256 }
+    }
+}
+
+/// Asks the server at `url`, such as `http://127.0.0.1:8080`, how to reach it. The `http://` may
+/// be left out. It blocks for up to 5 s, and for one more name lookup.
+///
+/// The answer travels unprotected, so the hash is only as trustworthy as the path to `url`.
+pub fn discover(url: &str) -> Result<ServerAddress, Error> {
+    let base = base_url(url).map_err(|why| Error::Url { url: url.into(), why })?;
+    let failed = |why: String| Error::Discovery { url: base.clone(), why };
+    let answer = fetch(&format!("{base}{DISCOVERY_PATH}")).map_err(|error| {
+        failed(match error {
+            ureq::Error::Io(error) => error.to_string(),
+            ureq::Error::Timeout(_) => format!("no answer in {TIMEOUT:?}"),
+            ureq::Error::StatusCode(status) => format!("{DISCOVERY_PATH} gave HTTP status {status}"),
+            other => other.to_string(),
+        })
+    })?;
+    let Discovery { quic, certificate_sha256, .. } = serde_json::from_slice(&answer)
+        .map_err(|error| failed(format!("{DISCOVERY_PATH} gave something else ({error})")))?;
+    let addresses = quic
+        .to_socket_addrs()
+        .map_err(|error| failed(format!("cannot resolve its QUIC address {quic:?}: {error}")))?;
+    Ok(ServerAddress { quic: addresses.take(ADDRESSES_MAX).collect(), certificate_sha256 })
+}
+
+fn fetch(url: &str) -> Result<Vec<u8>, ureq::Error> {
+    // QUIC cannot follow through an HTTP proxy, so the server has to be in direct reach anyway.
+    let agent = ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).proxy(None).build().new_agent();
+    agent.get(url).call()?.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec()
+}
+
+fn base_url(url: &str) -> Result<String, &'static str> {
+    let rest = match url.trim().split_once("://") {
+        None => url.trim(),
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => rest,
+        Some(_) => return Err("only http:// is supported"),
+    };
+    let uri: Uri = format!("http://{rest}").parse().map_err(|_| "it is not a URL")?;
+    let authority = uri.authority().filter(|it| !it.host().is_empty()).ok_or("it has no host")?;
+    if authority.port_u16().is_none() && !authority.as_str().ends_with(authority.host()) {
+        return Err("its port is not a number up to 65535");
+    }
+    Ok(format!("http://{authority}{}", uri.path().trim_end_matches('/')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn urls_are_taken_as_people_paste_them() {
+        for url in ["http://host:80", "host:80", " HTTP://host:80/ ", "http://host:80/?a=b#c"] {
+            assert_eq!(base_url(url).as_deref(), Ok("http://host:80"), "{url}");
+        }
+        assert_eq!(base_url("[::1]/games/one/").as_deref(), Ok("http://[::1]/games/one"));
+    }
+
+    #[test]
+    fn what_is_no_http_url_is_refused() {
+        for url in ["", "http://", "two words", "https://host", ":80", "host:99999", "host:port"] {
+            assert!(base_url(url).is_err(), "{url}");
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Why a client could not join, or is no longer connected.
+
+use stigma_protocol::wire::{CloseCode, WireError};
+
+/// Why a client could not join, or is no longer connected.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The text is not a server's HTTP address.
+    #[error("{url:?} is not a server's address: {why}; write it like http://127.0.0.1:8080")]
+    Url {
+        /// The text.
+        url: String,
+        /// What is wrong with it.
+        why: &'static str,
+    },
+    /// Nothing answers at the URL, or not as a Stigma server does.
+    #[error("found no Stigma server at {url}: {why}")]
+    Discovery {
+        /// The URL.
+        url: String,
+        /// What happened instead.
+        why: String,
+    },
+    /// The player's name cannot be sent.
+    #[error(transparent)]
+    Name(WireError),
+    /// A thread or a socket could not be made.
+    #[error("cannot start networking: {0}")]
+    Start(String),
+    /// The server's QUIC port is silent.
+    #[error("no answer from {address}: is UDP to it blocked?")]
+    NoAnswer {
+        /// The addresses that were tried.
+        address: String,
+    },
+    /// The server's certificate is not the expected one. If it was renewed, discover it again.
+    #[error("the server's certificate is not the one that it announced")]
+    Certificate,
+    /// The server refused the client or ended its stay.
+    #[error("the server closed the connection: {}", reason.escape_debug())]
+    Closed {
+        /// Why, for programs.
+        code: CloseCode,
+        /// Why, in the server's words.
+        reason: String,
+    },
+    /// The connection failed.
+    #[error("the connection was lost: {0}")]
+    Lost(String),
+    /// The server broke the protocol.
+    #[error("the server broke the protocol: {0}")]
+    Protocol(#[from] WireError),
+}

@@ -1,0 +1,37 @@
+//! What a client learns over HTTP before it connects.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Where a server's HTTP listener gives its [`Discovery`], as JSON.
+pub const DISCOVERY_PATH: &str = "/api/connect";
+
+/// How to reach a server and know that it is the right one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Discovery {
+    /// The server's [`VERSION`](super::VERSION).
+    pub version: u32,
+    /// Its QUIC listener, as `host:port`.
+    pub quic: String,
+    /// The hash of the certificate that it presents. It changes when that is renewed.
+    pub certificate_sha256: CertificateHash,
+}
+
+impl Discovery {
+    /// The description of a server of this version.
+    pub fn new(quic: String, certificate_sha256: CertificateHash) -> Self {
+        Self { version: super::VERSION, quic, certificate_sha256 }
+    }
+}
+
+/// The SHA-256 of a certificate's DER bytes, written as 64 hex digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CertificateHash(#[serde(with = "hex")] pub [u8; 32]);
+
+impl fmt::Display for CertificateHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
