@@ -22,6 +22,12 @@ pub struct NodeSettings {
     pub public_address: Option<String>,
     /// The most clients at once.
     pub max_clients: Option<usize>,
+    /// How many seconds a client may take to greet, or stay silent after that.
+    pub client_timeout_s: Option<u64>,
+    /// How many of the nearest bodies a player sees.
+    pub view_bodies: Option<usize>,
+    /// How far a player sees.
+    pub view_range_mm: Option<i64>,
     /// Worker threads for physics.
     pub threads: Option<usize>,
 }
@@ -33,6 +39,9 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("data_dir", |node, value| set(&mut node.data_dir, path(value))),
     ("public_address", |node, value| set(&mut node.public_address, host_and_port(value))),
     ("max_clients", |node, value| set(&mut node.max_clients, value.whole(1..=1_000_000))),
+    ("client_timeout_s", |node, value| set(&mut node.client_timeout_s, value.whole(2..=600))),
+    ("view_bodies", |node, value| set(&mut node.view_bodies, value.whole(1..=10_000))),
+    ("view_range", |node, value| set(&mut node.view_range_mm, range_mm(value))),
     ("threads", |node, value| set(&mut node.threads, value.whole(1..=1024))),
 ];
 
@@ -59,6 +68,13 @@ fn path(value: Value) -> Result<PathBuf> {
         return Err(value.expected("a path", help));
     }
     Ok(text.into())
+}
+
+fn range_mm(value: Value) -> Result<i64> {
+    match value.length_mm()? {
+        mm @ 1.. => Ok(mm),
+        _ => Err(value.expected("at least 1 mm", r#"write it as "100 km""#)),
+    }
 }
 
 fn socket_address(value: Value) -> Result<SocketAddr> {

@@ -1,5 +1,8 @@
 //! Stigma's server, and the command line of the `stigma` program.
 
+mod arena;
 mod cli;
+mod node;
+mod replication;
 
 pub use cli::main;

@@ -25,6 +25,9 @@ fn every_key_is_read_and_paths_start_at_the_file() {
         public_address = "play.example.com:4000"
         max_clients = 1e3
         threads = 2
+        client_timeout_s = 30
+        view_bodies = 500
+        view_range = "12 km"
     "#;
     let node = load(folder.path(), text).unwrap();
     assert_eq!(node.scenario, Some(folder.path().join("belt.toml")));
@@ -32,6 +35,8 @@ fn every_key_is_read_and_paths_start_at_the_file() {
     assert_eq!((node.listen, node.http), ("[::]:4000".parse().ok(), "127.0.0.1:8080".parse().ok()));
     assert_eq!(node.public_address.as_deref(), Some("play.example.com:4000"));
     assert_eq!((node.max_clients, node.threads), (Some(1000), Some(2)));
+    assert_eq!(node.client_timeout_s, Some(30));
+    assert_eq!((node.view_bodies, node.view_range_mm), (Some(500), Some(12_000_000)));
 }
 
 #[test]
@@ -41,6 +46,7 @@ fn mistakes_get_their_line_and_a_mend() {
         ("data-dir = \"data\"", "did you mean `data_dir`?"),
         ("listen = 4000", "\"127.0.0.1:4000\""),
         ("public_address = \"https://play.example.com\"", "a host and a port"),
+        ("view_range = -5", "at least 1 mm"),
         ("threads = 0", "from 1 to 1024"),
         (r#"data_dir = "C:\temp""#, "backslash"),
     ] {

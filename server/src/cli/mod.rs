@@ -3,6 +3,8 @@
 mod check;
 mod report;
 mod run;
+mod serve;
+mod signals;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -21,6 +23,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a universe in real time, for clients on QUIC
+    Serve(serve::Args),
     /// Simulate a scenario as fast as possible, with no network
     Run(run::Args),
     /// Look for mistakes in a scenario, without simulating it
@@ -33,6 +37,7 @@ enum Command {
 /// other failure.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Serve(args) => serve::main(&args),
         Command::Run(args) => run::main(&args),
         Command::Check(args) => check::main(&args),
     };

@@ -1,0 +1,24 @@
+//! Flies headless bots on a Stigma server, and measures what they get.
+//!
+//! The `stigma-client-sim` program flies [`Wanderer`]s. A game can fly its own [`Bot`]:
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use stigma_client::{Client, Helm};
+//! use stigma_client_sim::Plan;
+//!
+//! let plan = Plan::new("http://127.0.0.1:8080", 50, Duration::from_secs(10));
+//! let full_ahead = |client: &Client, _: Duration| client.steer(Helm::new(1.0, 0.0, 0.0));
+//! let report = plan.fly(|_| full_ahead)?;
+//! assert!(report.is_success(), "{report}");
+//! # Ok::<(), stigma_client::Error>(())
+//! ```
+
+mod bot;
+mod plan;
+mod report;
+
+pub use bot::{Bot, Wanderer};
+pub use plan::Plan;
+pub use report::{Percentiles, Report};

@@ -1,0 +1,87 @@
+//! What `/metrics` gives, in Prometheus's text format.
+
+use std::time::Duration;
+
+use metrics::{Counter, Histogram, counter, gauge, histogram, with_local_recorder};
+use metrics::{describe_counter, describe_gauge, describe_histogram};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+
+use super::status::Status;
+
+/// Doubling bounds, one of which is the period at 64 ticks a second.
+const TICK_BUCKETS_S: [f64; 12] = [
+    0.000_122, 0.000_244, 0.000_488, 0.000_977, 0.001_953, 0.003_906, 0.007_813, 0.015_625, 0.031_25,
+    0.062_5, 0.125, 1.0,
+];
+
+/// One node's metrics. The recorder is its own, so that a process can hold many nodes.
+pub(super) struct Metrics {
+    recorder: PrometheusRecorder,
+    tick_s: Histogram,
+    pub(super) joins: Counter,
+    pub(super) bytes_sent: Counter,
+    pub(super) bytes_received: Counter,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        let builder = PrometheusBuilder::new().set_buckets(&TICK_BUCKETS_S).expect("there are buckets");
+        let recorder = builder.build_recorder();
+        let (tick_s, joins, bytes_sent, bytes_received) = with_local_recorder(&recorder, || {
+            describe();
+            (
+                histogram!("stigma_tick_duration_seconds"),
+                counter!("stigma_joins_total"),
+                counter!("stigma_sent_bytes_total"),
+                counter!("stigma_received_bytes_total"),
+            )
+        });
+        Self { recorder, tick_s, joins, bytes_sent, bytes_received }
+    }
+
+    pub(super) fn record_tick(&self, length: Duration) {
+        self.tick_s.record(length);
+    }
+
+    /// `reason` must come from a short list that no client can add to.
+    pub(super) fn record_disconnect(&self, reason: String) {
+        with_local_recorder(&self.recorder, || {
+            counter!("stigma_disconnects_total", "reason" => reason).increment(1)
+        });
+    }
+
+    /// Folds the tick times into their buckets. Until then each takes memory.
+    pub(super) fn run_upkeep(&self) {
+        self.recorder.handle().run_upkeep();
+    }
+
+    pub(super) fn render(&self, status: &Status) -> String {
+        with_local_recorder(&self.recorder, || {
+            counter!("stigma_ticks_total").absolute(status.tick);
+            counter!("stigma_ticks_skipped_total").absolute(status.ticks_skipped);
+            counter!("stigma_contacts_total").absolute(status.contacts);
+            counter!("stigma_zone_faults_total").absolute(status.zone_faults);
+            gauge!("stigma_bodies").set(status.bodies as f64);
+            gauge!("stigma_zones").set(status.zones as f64);
+            gauge!("stigma_clients").set(status.clients as f64);
+            gauge!("stigma_clients_max").set(status.max_clients as f64);
+        });
+        self.recorder.handle().render()
+    }
+}
+
+fn describe() {
+    describe_histogram!("stigma_tick_duration_seconds", "Wall time of whole ticks");
+    describe_counter!("stigma_ticks_total", "Ticks stepped");
+    describe_counter!("stigma_ticks_skipped_total", "Tick periods given up because the server was behind");
+    describe_counter!("stigma_contacts_total", "Contacts started");
+    describe_counter!("stigma_zone_faults_total", "Zone steps thrown away for numbers that were not finite");
+    describe_gauge!("stigma_bodies", "Bodies in the universe");
+    describe_gauge!("stigma_zones", "Zones in the universe");
+    describe_gauge!("stigma_clients", "Players");
+    describe_gauge!("stigma_clients_max", "The most players allowed");
+    describe_counter!("stigma_joins_total", "Clients given a seat");
+    describe_counter!("stigma_disconnects_total", "Connections ended or refused, by reason");
+    describe_counter!("stigma_sent_bytes_total", "Bytes of messages to clients, without QUIC's own");
+    describe_counter!("stigma_received_bytes_total", "Bytes of datagrams from clients, without QUIC's own");
+}

@@ -1,0 +1,89 @@
+//! The QUIC listener.
+
+use std::net::{SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::crypto::rustls::QuicServerConfig;
+use quinn::{Endpoint, EndpointConfig, ServerConfig, TokioRuntime, TransportConfig};
+use rustls::sign::SingleCertAndKey;
+use stigma_protocol::wire::{ALPN, Message, Update};
+
+use super::Error;
+use super::admission::Admission;
+use super::certificate::Certificate;
+use super::connection::{self, Door};
+
+/// Connections that have yet to get a seat.
+const ARRIVALS_MAX: usize = 1024;
+const ARRIVALS_PER_ADDRESS_MAX: usize = 64;
+/// A report from each of a thousand clients can arrive in a burst, and the usual 208 kB would
+/// drop most of it.
+const SOCKET_BUFFER_BYTES: usize = 4 << 20;
+
+pub(super) fn bind(address: SocketAddr) -> Result<(UdpSocket, SocketAddr), Error> {
+    let failed = |source| Error::Listen { protocol: "QUIC", flag: "--listen", address, source };
+    let socket = UdpSocket::bind(address).map_err(failed)?;
+    // A system that refuses leaves smaller buffers, which still work.
+    let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES);
+    let _ = socket2::SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER_BYTES);
+    let bound = socket.local_addr().map_err(failed)?;
+    Ok((socket, bound))
+}
+
+pub(super) fn endpoint(
+    socket: UdpSocket,
+    certificate: Certificate,
+    client_timeout: Duration,
+) -> Result<Endpoint, Error> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let mut tls = rustls::ServerConfig::builder_with_provider(provider)
+        .with_protocol_versions(&[&rustls::version::TLS13])
+        .expect("the provider has TLS 1.3")
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(certificate.0)));
+    tls.alpn_protocols = vec![ALPN.to_vec()];
+    let tls = QuicServerConfig::try_from(tls).expect("the provider has QUIC's initial cipher suite");
+
+    let mut config = ServerConfig::with_crypto(Arc::new(tls));
+    config
+        .transport_config(Arc::new(transport(client_timeout)))
+        .max_incoming(ARRIVALS_MAX)
+        .incoming_buffer_size(16 << 10)
+        .incoming_buffer_size_total(4 << 20);
+    Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))
+        .map_err(|error| Error::start("start QUIC", error))
+}
+
+/// quinn's defaults would let one peer hold 250 MB.
+fn transport(client_timeout: Duration) -> TransportConfig {
+    let mut transport = TransportConfig::default();
+    transport
+        // Later than the server's own timeout, which tells the client why.
+        .max_idle_timeout((client_timeout * 2).try_into().ok())
+        .max_concurrent_bidi_streams(1_u32.into())
+        .max_concurrent_uni_streams(0_u32.into())
+        .stream_receive_window((4_u32 << 10).into())
+        .receive_window((4_u32 << 10).into())
+        .send_window(256 << 10)
+        .datagram_receive_buffer_size(Some(16 << 10))
+        // A longer queue would only hold stale motion.
+        .datagram_send_buffer_size(4 * Update::BYTES_MAX);
+    transport
+}
+
+/// Gives each connection a task, until the endpoint is closed.
+pub(super) async fn accept(endpoint: Endpoint, door: Arc<Door>) {
+    let admission = Admission::new(ARRIVALS_MAX, ARRIVALS_PER_ADDRESS_MAX);
+    while let Some(incoming) = endpoint.accept().await {
+        // One more round trip proves the address, so that forged ones cannot use up the places.
+        if !incoming.remote_address_validated() {
+            let _ = incoming.retry();
+        } else if let Some(ticket) = admission.admit(incoming.remote_address().ip()) {
+            tokio::spawn(connection::run(incoming, ticket, door.clone()));
+        } else {
+            door.metrics.record_disconnect("busy".into());
+            incoming.refuse();
+        }
+    }
+}

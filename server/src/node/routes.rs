@@ -1,0 +1,174 @@
+//! What the HTTP listener answers.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use stigma_protocol::wire::{CertificateHash, DISCOVERY_PATH, Discovery};
+use tokio::sync::watch;
+
+use super::metrics::Metrics;
+use super::status::Status;
+
+/// With no tick for this long, the node should get no new players.
+const READY_SILENCE_MAX: Duration = Duration::from_secs(2);
+/// With no tick for this long, it should be restarted.
+const HEALTHY_SILENCE_MAX: Duration = Duration::from_secs(30);
+
+/// What the routes know of their node.
+pub(super) struct Site {
+    pub(super) status: watch::Receiver<Status>,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) quic_address: SocketAddr,
+    pub(super) public_address: Option<String>,
+    pub(super) certificate_sha256: CertificateHash,
+}
+
+impl Site {
+    fn status(&self) -> Status {
+        *self.status.borrow()
+    }
+
+    fn is_ticking(&self) -> bool {
+        self.status.has_changed().is_ok()
+    }
+}
+
+pub(super) fn router(site: Site) -> Router {
+    Router::new()
+        .route("/", get(page))
+        .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .route("/api/status", get(status))
+        .route(DISCOVERY_PATH, get(discovery))
+        .fallback((StatusCode::NOT_FOUND, "not found\n"))
+        .layer(middleware::map_response(with_common_headers))
+        .with_state(Arc::new(site))
+}
+
+async fn with_common_headers(mut response: Response) -> Response {
+    response.headers_mut().extend([
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
+        (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            HeaderValue::from_static("default-src 'none'; style-src 'unsafe-inline'"),
+        ),
+    ]);
+    response
+}
+
+async fn page(State(site): State<Arc<Site>>) -> Html<String> {
+    let Status { tick, ticks_per_s, tick_ms, bodies, zones, contacts, clients, .. } = site.status();
+    // Only numbers go in, so nothing needs escaping.
+    Html(format!(
+        include_str!("page.html"),
+        tick = tick,
+        ticks_per_s = ticks_per_s,
+        tick_ms = tick_ms.mean,
+        bodies = bodies,
+        zones = zones,
+        contacts = contacts,
+        clients = clients,
+    ))
+}
+
+async fn health(State(site): State<Arc<Site>>) -> (StatusCode, String) {
+    probe(&site, HEALTHY_SILENCE_MAX)
+}
+
+async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
+    if site.is_ticking() {
+        probe(&site, READY_SILENCE_MAX)
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n".into())
+    }
+}
+
+fn probe(site: &Site, silence_max: Duration) -> (StatusCode, String) {
+    match site.status().made.elapsed() {
+        silence if silence <= silence_max => (StatusCode::OK, "ok\n".into()),
+        silence => (StatusCode::SERVICE_UNAVAILABLE, format!("no tick for {} s\n", silence.as_secs())),
+    }
+}
+
+async fn metrics(State(site): State<Arc<Site>>) -> impl IntoResponse {
+    (
+        [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+        site.metrics.render(&site.status()),
+    )
+}
+
+async fn status(State(site): State<Arc<Site>>) -> Json<Status> {
+    Json(site.status())
+}
+
+async fn discovery(State(site): State<Arc<Site>>, headers: HeaderMap) -> Json<Discovery> {
+    let quic = site.public_address.clone().unwrap_or_else(|| address_for(site.quic_address, &headers));
+    Json(Discovery::new(quic, site.certificate_sha256))
+}
+
+/// A listener on every interface has no one address. The name by which the client found the HTTP
+/// listener leads to it too.
+fn address_for(listener: SocketAddr, headers: &HeaderMap) -> String {
+    if !listener.ip().is_unspecified() {
+        return listener.to_string();
+    }
+    let asked = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    format!("{}:{}", asked.as_ref().map_or("localhost", Authority::host), listener.port())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use stigma_zones::{Settings, Universe};
+
+    use super::*;
+    use crate::node::status::RecentTicks;
+
+    #[test]
+    fn a_listener_on_every_interface_is_announced_by_the_name_that_was_asked_for() {
+        for (listener, host, expected) in [
+            ("192.0.2.1:4433", "play.example:80", "192.0.2.1:4433"),
+            ("0.0.0.0:4433", "play.example:80", "play.example:4433"),
+            ("[::]:4433", "[2001:db8::1]", "[2001:db8::1]:4433"),
+            ("0.0.0.0:4433", "<b>\"", "localhost:4433"),
+        ] {
+            let headers = HeaderMap::from_iter([(header::HOST, HeaderValue::from_static(host))]);
+            assert_eq!(address_for(listener.parse().unwrap(), &headers), expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_node_that_has_stopped_ticking_is_first_unready_and_then_unhealthy() {
+        let fresh = Status::new(&Universe::new(Settings::default()).unwrap(), &RecentTicks::new(64), 1);
+        let (sender, status) = watch::channel(fresh);
+        let site = Arc::new(Site {
+            status,
+            metrics: Arc::new(Metrics::new()),
+            quic_address: "127.0.0.1:1".parse().unwrap(),
+            public_address: None,
+            certificate_sha256: CertificateHash([0; 32]),
+        });
+        let codes = async || {
+            [readiness(State(site.clone())).await.0.as_u16(), health(State(site.clone())).await.0.as_u16()]
+        };
+        let made_at = |made| sender.send_replace(Status { made, ..fresh });
+        made_at(Instant::now() - Duration::from_secs(3));
+        assert_eq!(codes().await, [503, 200]);
+        made_at(Instant::now() - Duration::from_secs(31));
+        assert_eq!(codes().await, [503, 503]);
+        made_at(Instant::now() + Duration::from_secs(60));
+        assert_eq!(codes().await, [200, 200]);
+        drop(sender);
+        assert_eq!(codes().await, [503, 200]);
+    }
+}

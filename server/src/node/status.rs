@@ -1,0 +1,114 @@
+//! How the node is doing, as `/api/status` gives it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use stigma_zones::Universe;
+
+/// How many seconds' worth of ticks the timings cover.
+const WINDOW_S: usize = 5;
+
+/// The tick thread's newest word on itself.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(super) struct Status {
+    pub(super) tick: u64,
+    pub(super) tick_rate: u32,
+    pub(super) ticks_per_s: f64,
+    pub(super) ticks_skipped: u64,
+    pub(super) tick_ms: TickMs,
+    pub(super) bodies: u64,
+    pub(super) zones: u64,
+    pub(super) contacts: u64,
+    pub(super) zone_faults: u64,
+    pub(super) clients: usize,
+    pub(super) max_clients: usize,
+    #[serde(skip)]
+    pub(super) made: Instant,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub(super) struct TickMs {
+    pub(super) mean: f64,
+    pub(super) p50: f64,
+    pub(super) p99: f64,
+    pub(super) max: f64,
+}
+
+/// When the last ticks started and how long they took.
+pub(super) struct RecentTicks {
+    ticks: VecDeque<(Instant, Duration)>,
+    count_max: usize,
+}
+
+impl RecentTicks {
+    pub(super) fn new(hz: u32) -> Self {
+        Self { ticks: VecDeque::new(), count_max: WINDOW_S * hz as usize }
+    }
+
+    pub(super) fn record(&mut self, start: Instant, length: Duration) {
+        if self.ticks.len() == self.count_max {
+            self.ticks.pop_front();
+        }
+        self.ticks.push_back((start, length));
+    }
+
+    fn per_s(&self) -> f64 {
+        match (self.ticks.front(), self.ticks.back()) {
+            (Some(&(first, _)), Some(&(last, _))) if first < last => {
+                (self.ticks.len() - 1) as f64 / (last - first).as_secs_f64()
+            }
+            _ => 0.0,
+        }
+    }
+
+    fn in_ms(&self) -> TickMs {
+        let mut ms: Vec<_> = self.ticks.iter().map(|(_, length)| length.as_nanos() as f64 / 1e6).collect();
+        ms.sort_unstable_by(f64::total_cmp);
+        let Some(&max) = ms.last() else { return TickMs::default() };
+        let percentile = |percent: usize| ms[(ms.len() * percent).div_ceil(100) - 1];
+        TickMs {
+            mean: ms.iter().sum::<f64>() / ms.len() as f64,
+            p50: percentile(50),
+            p99: percentile(99),
+            max,
+        }
+    }
+}
+
+impl Status {
+    /// The status of a node that has no clients and has skipped no ticks.
+    pub(super) fn new(universe: &Universe, recent: &RecentTicks, max_clients: usize) -> Self {
+        let stats = universe.stats();
+        Self {
+            tick: universe.tick(),
+            tick_rate: universe.settings().tick_rate.hz(),
+            ticks_per_s: recent.per_s(),
+            ticks_skipped: 0,
+            tick_ms: recent.in_ms(),
+            bodies: stats.bodies,
+            zones: stats.zones,
+            contacts: stats.contacts,
+            zone_faults: stats.zone_faults,
+            clients: 0,
+            max_clients,
+            made: Instant::now(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timings_cover_only_the_last_seconds() {
+        let (mut recent, start) = (RecentTicks::new(20), Instant::now());
+        assert_eq!((recent.per_s(), recent.in_ms()), (0.0, TickMs::default()));
+        for (n, ms) in (0..).zip((1..=300).rev()) {
+            recent.record(start + Duration::from_millis(500) * n, Duration::from_millis(ms));
+        }
+        assert_eq!(recent.per_s(), 2.0);
+        assert_eq!(recent.in_ms(), TickMs { mean: 50.5, p50: 50.0, p99: 99.0, max: 100.0 });
+    }
+}

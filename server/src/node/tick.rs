@@ -1,0 +1,147 @@
+//! The thread that owns the universe. It waits for the clock and for nothing else.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, watch};
+
+use super::link::{Join, TickEnd};
+use super::metrics::Metrics;
+use super::pace::Pace;
+use super::status::{RecentTicks, Status};
+use super::{Error, Options};
+use crate::arena::{Arena, Effect, PlayerId};
+
+/// A crowd at the door comes in over many ticks, so that none of them is long.
+const JOINS_PER_TICK_MAX: usize = 4;
+const STATUS_PERIOD: Duration = Duration::from_millis(100);
+
+/// A handle on the running thread.
+pub(super) struct TickThread {
+    thread: JoinHandle<()>,
+    must_stop: Arc<AtomicBool>,
+    status: watch::Receiver<Status>,
+}
+
+struct TickLoop {
+    arena: Arena,
+    joins: mpsc::Receiver<Join>,
+    links: BTreeMap<PlayerId, TickEnd>,
+    players_ever: u64,
+    recent: RecentTicks,
+    status: watch::Sender<Status>,
+    metrics: Arc<Metrics>,
+}
+
+impl TickThread {
+    /// Also gives the status, whose channel closes when the thread ends.
+    pub(super) fn start(
+        arena: Arena,
+        joins: mpsc::Receiver<Join>,
+        metrics: Arc<Metrics>,
+        options: &Options,
+    ) -> Result<(Self, watch::Receiver<Status>), Error> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(options.threads);
+        let pool = pool.thread_name(|n| format!("stigma-tick-{n}")).build();
+        let pool = pool.map_err(|error| Error::start("start the physics threads", error))?;
+        let recent = RecentTicks::new(arena.universe().settings().tick_rate.hz());
+        let (sender, status) = watch::channel(Status::new(arena.universe(), &recent, options.clients_max));
+        let mut ticks = TickLoop {
+            arena,
+            joins,
+            links: BTreeMap::new(),
+            players_ever: 0,
+            recent,
+            status: sender,
+            metrics,
+        };
+
+        let must_stop = Arc::new(AtomicBool::new(false));
+        let flag = must_stop.clone();
+        // Entering the pool costs more than a small tick does, so the whole loop runs inside it.
+        let thread = thread::Builder::new().spawn(move || pool.install(|| ticks.run(&flag)));
+        let thread = thread.map_err(|error| Error::start("start the tick thread", error))?;
+        Ok((Self { thread, must_stop, status: status.clone() }, status))
+    }
+
+    pub(super) async fn ended(&self) {
+        let _ = self.status.clone().wait_for(|_| false).await;
+    }
+
+    /// Lets the present tick finish. It is an error if the thread has panicked.
+    pub(super) async fn stop(self) -> Result<(), Error> {
+        self.must_stop.store(true, Ordering::Relaxed);
+        let outcome = tokio::task::spawn_blocking(|| self.thread.join()).await;
+        outcome.ok().and_then(Result::ok).ok_or(Error::TickThread)
+    }
+}
+
+impl TickLoop {
+    fn run(&mut self, must_stop: &AtomicBool) {
+        let mut pace = Pace::new(self.arena.universe().settings().tick_rate, Instant::now());
+        while !must_stop.load(Ordering::Relaxed) {
+            let start = Instant::now();
+            self.receive();
+            self.arena.step();
+            self.arena.publish();
+            self.send();
+            self.record(start, &pace);
+            thread::sleep(pace.next(Instant::now()));
+        }
+    }
+
+    fn receive(&mut self) {
+        let arena = &mut self.arena;
+        self.links.retain(|&id, link| {
+            let is_connected = link.take_reports(|report| arena.handle_report(id, &report));
+            if !is_connected {
+                arena.handle_leave(id);
+            }
+            is_connected
+        });
+        for _ in 0..JOINS_PER_TICK_MAX {
+            let Ok(Join { name, link }) = self.joins.try_recv() else { break };
+            self.players_ever += 1;
+            self.links.insert(PlayerId(self.players_ever), link);
+            arena.handle_join(PlayerId(self.players_ever), name);
+        }
+    }
+
+    fn send(&mut self) {
+        for (id, effect) in self.arena.take_effects() {
+            let Some(link) = self.links.get(&id) else { continue };
+            let dismissal = match effect {
+                Effect::Message(message) => link.send_message(message).err(),
+                Effect::Dismiss(dismissal) => Some(dismissal),
+                Effect::Update(update) => {
+                    link.send_update(update);
+                    None
+                }
+            };
+            if let Some(dismissal) = dismissal
+                && let Some(link) = self.links.remove(&id)
+            {
+                self.arena.handle_leave(id);
+                link.dismiss(dismissal);
+            }
+        }
+    }
+
+    fn record(&mut self, start: Instant, pace: &Pace) {
+        let length = start.elapsed();
+        self.recent.record(start, length);
+        self.metrics.record_tick(length);
+        let Status { made, max_clients, .. } = *self.status.borrow();
+        if made.elapsed() >= STATUS_PERIOD {
+            let status = Status::new(self.arena.universe(), &self.recent, max_clients);
+            self.status.send_replace(Status {
+                clients: self.links.len(),
+                ticks_skipped: pace.skipped(),
+                ..status
+            });
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Clients that break the protocol or stall. Each is told why, and a good one beside it flies on.
+
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::{ClientConfig, Connection, ConnectionError, Endpoint, RecvStream, TransportErrorCode};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use stigma_client::protocol::wire::{ALPN, Hello, Receipt, Report, encode, encode_frame};
+use stigma_client::{Client, CloseCode, Helm, discover};
+use tokio::time::{sleep, timeout};
+
+use crate::server::{PATIENCE, ROCKS, Server, wait_until};
+
+/// A server, a good client, and a bare QUIC endpoint that trusts the server's certificate file.
+struct Scene {
+    server: Server,
+    good: Client,
+    endpoint: Endpoint,
+    address: std::net::SocketAddr,
+}
+
+impl Scene {
+    fn new(settings: &str) -> Self {
+        let server = Server::start(ROCKS, settings);
+        let pem = fs::read(server.folder.path().join("stigma-data/certificate.pem")).unwrap();
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(&pem).unwrap()).unwrap();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let tls = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let mut tls = tls.unwrap().with_root_certificates(roots).with_no_client_auth();
+        tls.alpn_protocols = vec![ALPN.to_vec()];
+        let tls = quinn::crypto::rustls::QuicClientConfig::try_from(tls).unwrap();
+        let mut endpoint = Endpoint::client("127.0.0.1:0".parse().unwrap()).unwrap();
+        endpoint.set_default_client_config(ClientConfig::new(Arc::new(tls)));
+        Self { good: server.join("good"), address: discover(&server.url).unwrap().quic[0], endpoint, server }
+    }
+
+    async fn connect(&self) -> Result<Connection, ConnectionError> {
+        self.endpoint.connect(self.address, "stigma").unwrap().await
+    }
+
+    /// Sends `bytes` as the whole of the client's stream.
+    async fn greet(&self, bytes: &[u8]) -> (Connection, RecvStream) {
+        let connection = self.connect().await.unwrap();
+        let (mut send, receive) = connection.open_bi().await.unwrap();
+        send.write_all(bytes).await.unwrap();
+        (connection, receive)
+    }
+
+    /// Gets as far as the first byte of the welcome.
+    async fn join(&self) -> (Connection, RecvStream) {
+        let (connection, mut receive) = self.greet(&encode_frame(&Hello::new("bad")).unwrap()).await;
+        timeout(PATIENCE, receive.read_exact(&mut [0])).await.unwrap().unwrap();
+        (connection, receive)
+    }
+
+    fn assert_only_the_good_client_is_left(&self) {
+        self.server.wait_for_counts(1, 3);
+        self.good.steer(Helm::new(1.0, 0.0, 0.0));
+        wait_until("the good client's input", || self.good.inputs_unconfirmed() == 0);
+        assert_eq!(self.good.error(), None);
+    }
+}
+
+async fn assert_closed(connection: &Connection, code: CloseCode, phrase: &str) {
+    let error = timeout(PATIENCE, connection.closed()).await.unwrap();
+    let ConnectionError::ApplicationClosed(close) = &error else { panic!("{error}") };
+    assert_eq!(close.error_code, code.0.into(), "{error}");
+    assert!(error.to_string().contains(phrase), "{error}");
+}
+
+#[tokio::test]
+async fn a_bad_greeting_is_refused_with_the_reason() {
+    let scene = Scene::new("");
+    let named = |name: &str| encode_frame(&Hello::new(name)).unwrap();
+    for (bytes, code, phrase) in [
+        (vec![255; 4], CloseCode::BAD_MESSAGE, "over the limit of 2048"),
+        (vec![9, 0, 0, 0, 1], CloseCode::BAD_MESSAGE, "ended before"),
+        (vec![2, 0, 0, 0, 1, 200], CloseCode::BAD_MESSAGE, "malformed"),
+        (vec![3, 0, 0, 0, 99, 255, 255], CloseCode::VERSION, "version 1 of the protocol, and the client 99"),
+        (named("forged\nline"), CloseCode::BAD_MESSAGE, "control characters"),
+        (named(&"x".repeat(65)), CloseCode::BAD_MESSAGE, "64 bytes"),
+    ] {
+        let (connection, _stream) = scene.greet(&bytes).await;
+        assert_closed(&connection, code, phrase).await;
+    }
+    scene.assert_only_the_good_client_is_left();
+    assert_eq!(scene.server.metric("stigma_joins_total"), Some(1.0));
+    assert_eq!(scene.server.metric("stigma_disconnects_total{reason=\"bad_message\"}"), Some(5.0));
+}
+
+#[tokio::test]
+async fn a_bad_report_ends_the_stay() {
+    let scene = Scene::new("");
+    let receipt = Receipt { update: u64::MAX, ..Receipt::default() };
+    for (bytes, phrase) in [
+        (vec![255; 20], "malformed"),
+        (vec![0; 257], "over the limit of 256"),
+        (encode(&Report { receipt, ..Report::default() }).unwrap(), "never sent"),
+    ] {
+        let (connection, _stream) = scene.join().await;
+        connection.send_datagram(bytes.into()).unwrap();
+        assert_closed(&connection, CloseCode::BAD_MESSAGE, phrase).await;
+    }
+    scene.assert_only_the_good_client_is_left();
+}
+
+#[tokio::test]
+async fn too_many_reports_end_the_stay() {
+    let scene = Scene::new("");
+    let ((connection, _stream), report) = (scene.join().await, encode(&Report::default()).unwrap());
+    for _ in 0..2000 {
+        if (0..100).any(|_| connection.send_datagram(report.clone().into()).is_err()) {
+            break;
+        }
+        sleep(Duration::from_millis(5)).await;
+    }
+    assert_closed(&connection, CloseCode::TOO_FAST, "250 datagrams").await;
+    scene.assert_only_the_good_client_is_left();
+}
+
+#[tokio::test]
+async fn a_silent_client_is_dropped_before_or_after_its_greeting() {
+    let scene = Scene::new("client_timeout_s = 4");
+    let (mute, (frozen, _stream)) = (scene.connect().await.unwrap(), scene.join().await);
+    assert_closed(&mute, CloseCode::STALLED, "no greeting").await;
+    assert_closed(&frozen, CloseCode::STALLED, "no report").await;
+    scene.assert_only_the_good_client_is_left();
+}
+
+#[tokio::test]
+async fn one_address_may_have_only_so_many_connections_without_a_seat() {
+    let scene = Scene::new("client_timeout_s = 600");
+    let mut mute = Vec::new();
+    for _ in 0..64 {
+        mute.push(scene.connect().await.unwrap());
+    }
+    let error = scene.connect().await.unwrap_err();
+    let ConnectionError::ConnectionClosed(close) = &error else { panic!("{error}") };
+    assert_eq!(close.error_code, TransportErrorCode::CONNECTION_REFUSED);
+    scene.assert_only_the_good_client_is_left();
+}

@@ -1,0 +1,79 @@
+//! The HTTP routes.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::Value;
+
+use crate::server::{PATIENCE, ROCKS, Server, wait_for, wait_until};
+
+#[test]
+fn the_routes_tell_of_a_ticking_server_and_its_players() {
+    let server = Server::start(ROCKS, "");
+    let _client = server.join("<script>");
+    server.wait_for_counts(1, 3);
+    for probe in ["/healthz", "/readyz"] {
+        assert_eq!(server.get(probe), (200, "ok\n".into()));
+    }
+    assert_eq!(server.get("/nothing").0, 404);
+    let (code, page) = server.get("/");
+    assert!(code == 200 && page.contains("<td>Players<td>1\n") && !page.contains("<script"), "{page}");
+
+    let first = server.status()["tick"].as_u64();
+    let status = wait_for("a later tick", || Some(server.status()).filter(|it| it["tick"].as_u64() > first));
+    assert_eq!(status["zones"], 0);
+    let [mean, p50, p99, max] =
+        ["mean", "p50", "p99", "max"].map(|key| status["tick_ms"][key].as_f64().unwrap());
+    assert!(0.0 < p50 && p50 <= p99 && p99 <= max && mean <= max, "{status}");
+
+    for (series, value) in [("stigma_bodies", 3.0), ("stigma_clients", 1.0), ("stigma_joins_total", 1.0)] {
+        assert_eq!(server.metric(series), Some(value), "{series}");
+    }
+    for series in [
+        "stigma_ticks_total",
+        "stigma_tick_duration_seconds_bucket{le=\"+Inf\"}",
+        "stigma_sent_bytes_total",
+        "stigma_received_bytes_total",
+    ] {
+        wait_until(series, || server.metric(series) > Some(0.0));
+    }
+}
+
+#[test]
+fn the_manual_lists_every_metric_and_status_field() {
+    let (server, manual) = (Server::start("", ""), include_str!("../../../docs/serving.md"));
+    drop(server.join(""));
+    wait_until("the leave to be counted", || {
+        server.metric("stigma_disconnects_total{reason=\"left\"}").is_some()
+    });
+    let (metrics, status) = (server.get("/metrics").1, server.status());
+    let mut names: Vec<_> =
+        metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.split(' ').next()).collect();
+    assert_eq!(names.len(), manual.matches("| `stigma_").count());
+    names.extend(status.as_object().unwrap().keys().map(String::as_str));
+    for name in names {
+        assert!(manual.contains(&format!("`{name}`")), "{name}");
+    }
+}
+
+#[test]
+fn discovery_gives_the_public_address_when_there_is_one() {
+    let server = Server::start("", "public_address = \"play.example:4000\"");
+    let discovery: Value = serde_json::from_str(&server.get("/api/connect").1).unwrap();
+    assert_eq!(discovery["quic"], "play.example:4000");
+    assert_eq!(discovery["certificate_sha256"].as_str().unwrap().len(), 64);
+}
+
+#[test]
+fn idle_and_malformed_requests_do_not_hold_up_others() {
+    let server = Server::start("", "");
+    let connect = || TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+    let _idle: Vec<_> = (0..20).map(|_| connect()).collect();
+    let mut malformed = connect();
+    malformed.set_read_timeout(Some(PATIENCE)).unwrap();
+    malformed.write_all(b"\x00hello\r\n\r\n").unwrap();
+    let mut answer = [0; 12];
+    malformed.read_exact(&mut answer).unwrap();
+    assert_eq!(&answer, b"HTTP/1.1 400");
+    assert_eq!(server.get("/healthz").0, 200);
+}

@@ -1,0 +1,105 @@
+//! Starting, failing to start, and stopping.
+
+use std::fs;
+use std::net::{TcpListener, UdpSocket};
+use std::path::Path;
+
+use stigma_client::discover;
+
+use crate::server::{FREE_PORTS, Process, Server};
+
+#[cfg(unix)]
+mod signals {
+    use std::cell::Cell;
+    use std::time::Duration;
+
+    use rustix::process::{Pid, Signal, kill_process};
+    use stigma_client::{Client, CloseCode};
+    use stigma_client_sim::Plan;
+
+    use crate::server::{PATIENCE, ROCKS, Server, close_code, wait_for};
+
+    #[test]
+    fn either_signal_stops_the_server_cleanly_and_clients_are_told() {
+        for (signal, name) in [(Signal::INT, "SIGINT"), (Signal::TERM, "SIGTERM")] {
+            let mut server = Server::start(ROCKS, "");
+            let client = server.join("Ada");
+            kill_process(Pid::from_child(&server.process.child), signal).unwrap();
+            assert_eq!(server.process.wait().code(), Some(0));
+            assert_eq!(close_code(&wait_for("the goodbye", || client.error())), CloseCode::STOPPING);
+            let log = server.process.log();
+            assert!(log.contains(name) && log.contains("stopped") && !log.contains("panic"), "{log}");
+        }
+    }
+
+    #[test]
+    fn bots_count_a_stop_in_mid_flight_as_drops() {
+        let server = Server::start(ROCKS, "");
+        let pid = Cell::new(Some(Pid::from_child(&server.process.child)));
+        let stop_once = |_: &Client, _: Duration| {
+            pid.take().into_iter().for_each(|pid| kill_process(pid, Signal::TERM).unwrap());
+        };
+        let report = Plan::new(&server.url, 3, PATIENCE).fly(|_| stop_once).unwrap();
+        assert_eq!((report.connected, report.dropped, report.is_success()), (3, 3, false));
+    }
+}
+
+#[track_caller]
+fn assert_fails(folder: &Path, args: &[&str], code: i32, phrases: &[&str]) {
+    let mut process = Process::spawn(folder, args);
+    assert_eq!(process.wait().code(), Some(code));
+    let log = process.log();
+    assert!(phrases.iter().all(|phrase| log.contains(phrase)) && !log.contains("panic"), "{phrases:?}");
+}
+
+#[test]
+fn the_certificate_is_made_on_the_first_start_and_kept() {
+    let Server { process, url, folder } = Server::demo();
+    let first = discover(&url).unwrap().certificate_sha256;
+    drop(process);
+    assert!(folder.path().join("stigma-data/certificate.pem").is_file());
+    let hash_with = |args: &[&str]| {
+        let mut process = Process::spawn(folder.path(), &[&FREE_PORTS, args].concat());
+        discover(&process.url()).unwrap().certificate_sha256
+    };
+    assert_eq!(hash_with(&[]), first);
+    assert_ne!(hash_with(&["--data-dir", "elsewhere"]), first);
+}
+
+#[test]
+fn a_taken_port_is_named_with_the_flag_that_changes_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let [http, quic] = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().to_string());
+    let args = ["--listen", "127.0.0.1:0", "--http", &http];
+    assert_fails(folder.path(), &args, 1, &[&format!("HTTP on {http}"), "another with --http"]);
+    let args = ["--listen", &quic, "--http", "127.0.0.1:0"];
+    assert_fails(folder.path(), &args, 1, &[&format!("QUIC on {quic}"), "another with --listen"]);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn flags_win_over_the_settings_file() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let settings = format!("http = \"{}\"\nscenario = \"missing.toml\"", taken.local_addr().unwrap());
+    assert_eq!(Server::start("[universe]\ntick_rate = 20", &settings).status()["tick_rate"], 20);
+}
+
+#[test]
+fn bad_files_and_flags_are_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("bad.toml"), "\nlisen = 1").unwrap();
+    fs::create_dir(folder.path().join("damaged")).unwrap();
+    fs::write(folder.path().join("damaged/certificate.pem"), "hello").unwrap();
+    let cases: [(_, _, &[&str]); 5] = [
+        (["--scenario", "missing.toml"], 2, &["missing.toml"]),
+        (["--scenario", "bad.toml"], 2, &["bad.toml:2:"]),
+        (["--config", "bad.toml"], 2, &["bad.toml:2:", "`listen`"]),
+        (["--data-dir", "bad.toml"], 1, &["bad.toml", "--data-dir"]),
+        (["--data-dir", "damaged"], 1, &["certificate.pem", "remove the file"]),
+    ];
+    for (args, code, phrases) in cases {
+        assert_fails(folder.path(), &[&FREE_PORTS[..], &args].concat(), code, phrases);
+    }
+    assert_fails(folder.path(), &["--listen", "4000"], 2, &["an IP address and a port"]);
+}

@@ -1,0 +1,160 @@
+//! A server process that ends with its test.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use stigma_client::{Client, CloseCode, Error};
+use tempfile::TempDir;
+
+/// Only a failing test waits this long.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Two rocks that coast, and a ship that starts between them.
+pub(crate) const ROCKS: &str = r#"
+    [[body]]
+    name = "drifter"
+    shape = { box = [4, 2] }
+    position = [0, 500]
+    velocity = ["-7 mm/s", 3]
+    spin = 0.25
+    [[body]]
+    shape = { circle = 1 }
+    position = [0, -500]
+    [player]
+    shape = { circle = 2 }
+    mass = 1000
+"#;
+
+/// Polls until `check` gives something.
+#[track_caller]
+pub(crate) fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = check() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub(crate) fn close_code(error: &Error) -> CloseCode {
+    match error {
+        Error::Closed { code, .. } => *code,
+        other => panic!("the server gave no reason: {other}"),
+    }
+}
+
+/// `stigma serve` in a folder, with its output in files there.
+pub(crate) struct Process {
+    pub(crate) child: Child,
+    output: TempDir,
+}
+
+impl Process {
+    pub(crate) fn spawn(folder: &Path, args: &[&str]) -> Self {
+        let output = tempfile::tempdir().unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stigma"));
+        command.arg("serve").args(args).current_dir(folder).env_remove("RUST_LOG");
+        command.stdout(File::create(output.path().join("out")).unwrap());
+        command.stderr(File::create(output.path().join("log")).unwrap());
+        Self { child: command.spawn().unwrap(), output }
+    }
+
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.output.path().join("log")).unwrap()
+    }
+
+    pub(crate) fn wait(&mut self) -> ExitStatus {
+        wait_for("the server to exit", || self.child.try_wait().unwrap())
+    }
+
+    /// The address that the server prints for a browser.
+    pub(crate) fn url(&mut self) -> String {
+        wait_for("the server to start", || {
+            assert_eq!(self.child.try_wait().unwrap(), None, "the server has exited");
+            let printed = fs::read_to_string(self.output.path().join("out")).unwrap();
+            let (address, _) = printed.split_once("http://")?.1.split_once("/\n")?;
+            Some(format!("http://{address}"))
+        })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("the server's log:\n{}", self.log());
+        }
+    }
+}
+
+pub(crate) const FREE_PORTS: [&str; 4] = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"];
+
+/// A running server in a folder of its own.
+pub(crate) struct Server {
+    pub(crate) process: Process,
+    pub(crate) url: String,
+    pub(crate) folder: TempDir,
+}
+
+impl Server {
+    pub(crate) fn demo() -> Self {
+        Self::start_in(tempfile::tempdir().unwrap(), &[])
+    }
+
+    pub(crate) fn start(scenario: &str, settings: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("scenario.toml"), scenario).unwrap();
+        fs::write(folder.path().join("node.toml"), format!("threads = 1\n{settings}")).unwrap();
+        Self::start_in(folder, &["--config", "node.toml", "--scenario", "scenario.toml"])
+    }
+
+    fn start_in(folder: TempDir, args: &[&str]) -> Self {
+        let mut process = Process::spawn(folder.path(), &[&FREE_PORTS, args].concat());
+        Self { url: process.url(), process, folder }
+    }
+
+    pub(crate) fn join(&self, name: &str) -> Client {
+        Client::connect(&self.url, name).unwrap()
+    }
+
+    /// The HTTP status and the body.
+    pub(crate) fn get(&self, path: &str) -> (u16, String) {
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+        let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
+        let mut response = agent.get(format!("{}{path}", self.url)).call().unwrap();
+        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+    }
+
+    pub(crate) fn status(&self) -> Value {
+        serde_json::from_str(&self.get("/api/status").1).unwrap()
+    }
+
+    /// The value of a series, named with its labels.
+    pub(crate) fn metric(&self, series: &str) -> Option<f64> {
+        self.get("/metrics")
+            .1
+            .lines()
+            .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_for_counts(&self, clients: u64, bodies: u64) {
+        wait_until(&format!("{clients} clients and {bodies} bodies"), || {
+            let status = self.status();
+            status["clients"] == clients && status["bodies"] == bodies
+        });
+    }
+}
