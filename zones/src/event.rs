@@ -18,7 +18,15 @@ pub enum Event {
         /// The other.
         b: BodyId,
     },
-    /// A body was made.
+    /// A body had no room left between two that it cannot move. It passes through `by` until the
+    /// two are clear of each other. A game will usually remove it.
+    Crushed {
+        /// The body that had no room.
+        body: BodyId,
+        /// The body that no longer stops it.
+        by: BodyId,
+    },
+    /// A command made a body.
     Spawned {
         /// The body.
         body: BodyId,

@@ -1,20 +1,55 @@
 //! Stigma's engine: one universe of 2D bodies, in integer millimetres.
+//!
+//! Bodies coast at no cost until they meet. An impact is solved at its true time within the tick,
+//! and bodies that stay in touch share a zone: a small rapier world that travels with them.
+//!
+//! ```
+//! use stigma_zones::{BodySpec, Event, I64Vec2, IVec2, Shape, Universe};
+//!
+//! let mut universe = Universe::default();
+//! let mut ball = BodySpec::new(Shape::circle(500));
+//! ball.restitution = 1.0;
+//! let target = universe.spawn(ball.clone())?;
+//! ball.position_mm = I64Vec2::new(-10_000, 0);
+//! ball.velocity_mm_s = IVec2::new(2_000_000, 0);
+//! universe.spawn(ball)?;
+//!
+//! universe.step();
+//!
+//! assert!(universe.events().iter().any(|event| matches!(event, Event::ContactStart(_))));
+//! assert_eq!(universe.body(target).unwrap().motion().velocity_mm_s.x, 2_000_000);
+//! # Ok::<(), stigma_zones::Error>(())
+//! ```
 
+mod actor;
+mod broadphase;
 mod command;
+mod digest;
 mod error;
 mod event;
+mod flight;
+mod geometry;
+mod gravity;
+mod groups;
+mod impact;
+mod matter;
+mod pairing;
 mod settings;
 mod spec;
+mod state;
 mod stats;
 mod universe;
+mod zone;
 
 pub use command::Command;
 pub use error::Error;
 pub use event::{Contact, Event, Removal};
+pub use gravity::GRAVITATIONAL_CONSTANT;
 pub use settings::Settings;
 pub use spec::{BodySpec, Mass, Mobility};
 pub use stats::Stats;
 pub use stigma_protocol::{
     Angle, BodyId, DVec2, I64Vec2, IVec2, Motion, Part, PartId, Primitive, Shape, TickRate, Tier,
 };
-pub use universe::{Body, GRAVITATIONAL_CONSTANT, Universe, ZoneId};
+pub use universe::{Body, Phase, Universe, Zone};
+pub use zone::ZoneId;

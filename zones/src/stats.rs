@@ -10,6 +10,10 @@ pub struct Stats {
     pub zones: u64,
     /// Contacts started.
     pub contacts: u64,
+    /// Impacts played, those that only passed a shock through a contact included.
+    pub impacts: u64,
+    /// Impacts that came after their pile's budget for the tick was spent.
+    pub impacts_held: u64,
     /// Zones made for bodies that had none, those that lasted for one impact included.
     pub zones_spawned: u64,
     /// Zones absorbed by another.

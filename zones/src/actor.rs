@@ -1,0 +1,103 @@
+//! A body as the physics of one tick sees it.
+
+use glam::DVec2;
+use hecs::Entity;
+use stigma_protocol::{BodyId, Motion};
+
+use crate::digest;
+use crate::flight::Flight;
+use crate::matter::{Drive, Matter, Seat};
+use crate::state::{Clock, State};
+
+/// The components that physics reads.
+pub(crate) struct Parts<'a> {
+    pub id: &'a BodyId,
+    pub state: &'a State,
+    pub matter: &'a Matter,
+    pub seat: Option<&'a Seat>,
+    pub drive: Option<&'a Drive>,
+}
+
+pub(crate) type PartsQuery<'a> = (&'a BodyId, &'a State, &'a Matter, Option<&'a Seat>, Option<&'a Drive>);
+
+impl<'a> From<PartsQuery<'a>> for Parts<'a> {
+    #[inline]
+    fn from((id, state, matter, seat, drive): PartsQuery<'a>) -> Self {
+        Self { id, state, matter, seat, drive }
+    }
+}
+
+/// Read access to every body, which threads can share.
+pub(crate) struct Bodies<'a>(hecs::ViewBorrow<'a, PartsQuery<'static>>);
+
+impl<'a> Bodies<'a> {
+    pub(crate) fn of(world: &'a hecs::World) -> Self {
+        Self(world.view())
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, entity: Entity) -> Parts<'_> {
+        self.0.get(entity).expect("the engine keeps no entity of a removed body").into()
+    }
+
+    /// The body on the flight that it takes if it touches nothing.
+    #[inline]
+    pub(crate) fn ballistic(&self, entity: Entity, clock: &Clock) -> Actor<'_> {
+        let parts = self.get(entity);
+        parts.flying(entity, Flight::ballistic(&parts.state.now(clock), clock))
+    }
+}
+
+impl<'a> Parts<'a> {
+    #[inline]
+    pub(crate) fn flying(&self, entity: Entity, flight: Flight) -> Actor<'a> {
+        Actor { id: *self.id, entity, matter: self.matter, seat: self.seat.copied(), flight }
+    }
+
+    /// A digest of all that decides the body's future.
+    pub(crate) fn digest(&self, clock: &Clock) -> u64 {
+        let (state, matter) = (self.state.now(clock), self.matter);
+        let Motion { position_mm, velocity_mm_s, angle, spin_rad_s } = state.motion;
+        let force_n = self.drive.map_or(DVec2::ZERO, |drive| drive.force_n);
+        let integers = velocity_mm_s
+            .to_array()
+            .into_iter()
+            .chain(state.remainders())
+            .map(i64::from)
+            .chain(position_mm.to_array());
+        // Adding zero makes the two zeros one.
+        let reals = [spin_rad_s, matter.mass_kg, matter.restitution, matter.friction, force_n.x, force_n.y]
+            .map(|real| (real + 0.0).to_bits());
+        let words = [self.id.0, angle.0, matter.hull.digest, matter.mobility as u64, matter.is_source.into()];
+        digest::of_words(words.into_iter().chain(integers.map(|integer| integer as u64)).chain(reals))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Actor<'a> {
+    pub id: BodyId,
+    pub entity: Entity,
+    pub matter: &'a Matter,
+    pub seat: Option<Seat>,
+    pub flight: Flight,
+}
+
+/// Two ids, the lower first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Pair(pub BodyId, pub BodyId);
+
+impl Pair {
+    #[inline]
+    pub(crate) fn of(one: BodyId, other: BodyId) -> Self {
+        Self(one.min(other), one.max(other))
+    }
+
+    #[inline]
+    pub(crate) fn side(self, side: usize) -> BodyId {
+        if side == 0 { self.0 } else { self.1 }
+    }
+
+    pub(crate) fn ended(self) -> crate::Event {
+        crate::Event::ContactEnd { a: self.0, b: self.1 }
+    }
+}

@@ -1,0 +1,123 @@
+//! The stretch of space and time that a body or a zone promises to stay in.
+
+use std::ops::Range;
+
+use glam::{DVec2, I64Vec2, IVec2, Vec2};
+
+use super::{Aabb, Swept};
+
+/// What the index lists: a body that is in no zone, or a whole zone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Unit(u32);
+
+/// A [`Unit`], unpacked.
+pub(crate) enum UnitKind {
+    /// The index of its hecs entity.
+    Body(usize),
+    /// Its slot among the zones.
+    Zone(usize),
+}
+
+impl Unit {
+    const ZONE_BIT: u32 = 1 << 31;
+
+    pub(crate) fn body(entity: hecs::Entity) -> Self {
+        Self(entity.id())
+    }
+
+    pub(crate) fn zone(slot: usize) -> Self {
+        Self(slot as u32 | Self::ZONE_BIT)
+    }
+
+    #[inline]
+    pub(crate) fn kind(self) -> UnitKind {
+        let index = (self.0 & !Self::ZONE_BIT) as usize;
+        if self.0 & Self::ZONE_BIT == 0 { UnitKind::Body(index) } else { UnitKind::Zone(index) }
+    }
+}
+
+/// A point in steady motion, good to a millimetre.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Line {
+    pub tick: u64,
+    pub position_mm: I64Vec2,
+    pub velocity_mm_s: IVec2,
+}
+
+impl Line {
+    #[inline]
+    pub(crate) fn at(&self, tick: u64, dt_s: f64) -> I64Vec2 {
+        let elapsed_s = tick.wrapping_sub(self.tick) as i64 as f64 * dt_s;
+        self.position_mm.saturating_add((self.velocity_mm_s.as_dvec2() * elapsed_s).as_i64vec2())
+    }
+}
+
+/// A box and a circle round a [`Line`]. Its unit stays inside both until the tick `until`, or
+/// takes a new tube.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tube {
+    pub line: Line,
+    pub until: u64,
+    half_mm: Vec2,
+    radius_mm: f32,
+    pub unit: Unit,
+    /// Tells this tube from the unit's earlier ones.
+    pub(super) serial: u32,
+    /// Whether the unit follows the line for good, so that the tube can simply be made longer.
+    pub is_straight: bool,
+    /// Whether it was made for a body that something pushes, which must check that it stays inside.
+    pub is_curved: bool,
+    /// Two units of which neither is dynamic are no candidates.
+    pub is_dynamic: bool,
+}
+
+impl Tube {
+    /// Covers the rounding of the line, of the coasting law and of a body's remainder, and the
+    /// distance at which new bodies count as touching.
+    pub(crate) const ROUNDING_MM: f64 = 4.0;
+
+    /// A tube that is neither straight nor dynamic.
+    pub(crate) fn new(unit: Unit, line: Line, until: u64, half_m: DVec2, radius_m: f64) -> Self {
+        let padded = |length_m: f64| ((length_m * 1e3 + Self::ROUNDING_MM) as f32).next_up();
+        let half_mm = Vec2::new(padded(half_m.x), padded(half_m.y));
+        Self { line, until, half_mm, radius_mm: padded(radius_m), unit, ..Self::default() }
+    }
+
+    /// The radius of its circle, without the allowance for rounding.
+    pub(crate) fn radius_m(&self) -> f64 {
+        (f64::from(self.radius_mm) - Self::ROUNDING_MM) / 1000.0
+    }
+
+    /// Its box over `ticks`.
+    #[inline]
+    pub(crate) fn swept(&self, ticks: &Range<u64>, dt_s: f64) -> Swept {
+        let half_mm = self.half_mm.as_i64vec2();
+        let at = |tick: u64| Aabb::around(self.line.at(tick, dt_s), half_mm);
+        Swept { start: at(ticks.start), end: at(ticks.end) }
+    }
+
+    /// The ticks, from `now` on, whose steps may bring the two tubes together.
+    pub(crate) fn meeting(&self, other: &Self, now: u64, dt_s: f64) -> Option<Range<u64>> {
+        let ticks = now..self.until.min(other.until);
+        if ticks.is_empty() {
+            return None;
+        }
+        let (mut first, mut last) = self.swept(&ticks, dt_s).overlap(&other.swept(&ticks, dt_s))?;
+        // The corners of a planet's box hold most of its low orbits.
+        let span = (ticks.end - now) as f64;
+        let start_mm = stigma_protocol::offset_m(other.line.at(now, dt_s), self.line.at(now, dt_s)) * 1e3;
+        let travel_mm =
+            (other.line.velocity_mm_s.as_dvec2() - self.line.velocity_mm_s.as_dvec2()) * (span * dt_s);
+        let reach_mm = f64::from(self.radius_mm) + f64::from(other.radius_mm);
+        let travel_mm2 = travel_mm.length_squared();
+        let closest = if travel_mm2 > 0.0 { -start_mm.dot(travel_mm) / travel_mm2 } else { 0.0 };
+        let spare_mm2 = reach_mm * reach_mm - (start_mm + travel_mm * closest).length_squared();
+        if spare_mm2 < 0.0 {
+            return None;
+        }
+        let half_width = (spare_mm2 / travel_mm2).sqrt();
+        (first, last) = (first.max(closest - half_width), last.min(closest + half_width));
+        (first <= last + 1e-9)
+            .then(|| now + (first * span - 1e-6) as u64..ticks.end.min(now + (last * span + 1e-6) as u64 + 1))
+    }
+}

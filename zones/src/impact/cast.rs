@@ -1,0 +1,104 @@
+//! The bodies that an episode has hit, and what each chain of impacts may still spend.
+
+use glam::DVec2;
+use hecs::Entity;
+use rustc_hash::FxHashMap;
+use stigma_protocol::BodyId;
+
+use super::Stage;
+use crate::actor::Actor;
+use crate::groups::Groups;
+
+/// Impacts that a group plays exactly, besides one for each of its bodies.
+const EXACT_IMPACTS: usize = 1024;
+
+/// How carefully a group's impacts are played. Inelastic bodies can have infinitely many in a
+/// finite time, so each group, of the bodies that have hit each other in this tick, has a budget.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Care {
+    #[default]
+    Exact,
+    /// Bodies in contact may sink in before they pass a shock on, and slow rebounds stick.
+    Lax,
+    /// Bodies that hit move as one for the rest of the tick.
+    Hold,
+}
+
+/// The anchors that a body has hit in this tick.
+#[derive(Clone, Copy)]
+pub(super) struct Walls {
+    /// The surface velocity of the first, relative to the body's line.
+    pub first_m_s: DVec2,
+    pub last: BodyId,
+    pub last_m_s: DVec2,
+    /// Out of the last.
+    pub last_normal: DVec2,
+}
+
+pub(super) struct Role<'a> {
+    pub actor: Actor<'a>,
+    /// How often it has been deflected.
+    pub version: u32,
+    /// Deflected, and yet to be tested against its neighbours.
+    pub is_pending: bool,
+    pub walls: Option<Walls>,
+    /// These two count for the whole group, at its root.
+    spent: usize,
+    care: Care,
+}
+
+#[derive(Default)]
+pub(super) struct Cast<'a> {
+    pub roles: Vec<Role<'a>>,
+    by_entity: FxHashMap<Entity, usize>,
+    groups: Groups,
+}
+
+impl<'a> Cast<'a> {
+    #[inline]
+    pub(super) fn find(&self, entity: Entity) -> Option<usize> {
+        self.by_entity.get(&entity).copied()
+    }
+
+    #[inline]
+    pub(super) fn version(&self, entity: Entity) -> u32 {
+        self.find(entity).map_or(0, |role| self.roles[role].version)
+    }
+
+    pub(super) fn enter(&mut self, entity: Entity, stage: &Stage<'a>) -> usize {
+        *self.by_entity.entry(entity).or_insert_with(|| {
+            let actor = stage.actor(entity);
+            self.roles.push(Role {
+                actor,
+                version: 0,
+                is_pending: false,
+                walls: None,
+                spent: 0,
+                care: Care::Exact,
+            });
+            self.groups.push();
+            self.roles.len() - 1
+        })
+    }
+
+    pub(super) fn care(&mut self, role: usize) -> Care {
+        self.roles[self.groups.root(role)].care
+    }
+
+    /// Charges one impact to the bodies that it moves, and says how it is to be played.
+    pub(super) fn spend(&mut self, one: usize, other: usize) -> Care {
+        if let Some((kept, taken)) = self.groups.join(one, other) {
+            self.roles[kept].spent += self.roles[taken].spent;
+            self.roles[kept].care = self.roles[kept].care.max(self.roles[taken].care);
+        }
+        let budget = EXACT_IMPACTS + self.groups.size(one);
+        let group = &mut self.roles[self.groups.root(one)];
+        group.spent += 1;
+        group.care = group.care.max(match group.spent / budget {
+            0 => Care::Exact,
+            1 => Care::Lax,
+            _ => Care::Hold,
+        });
+        group.care
+    }
+}

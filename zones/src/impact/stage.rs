@@ -1,0 +1,170 @@
+//! The universe as impacts see it: every body on the flight it would take if nothing hit it.
+
+use hecs::Entity;
+use rayon::prelude::*;
+use slab::Slab;
+
+use super::predict::{self, Rule};
+use super::{Bond, Hit, Passages};
+use crate::Settings;
+use crate::actor::{Actor, Bodies};
+use crate::broadphase::{Candidate, Index, Swept, Unit, UnitKind};
+use crate::flight::Flight;
+use crate::pairing::Pairing;
+use crate::state::Clock;
+use crate::zone::Zone;
+
+pub(crate) struct Stage<'a> {
+    pub clock: &'a Clock,
+    pub settings: &'a Settings,
+    pub bodies: &'a Bodies<'a>,
+    pub zones: &'a Slab<Zone>,
+    pub index: &'a Index,
+    pub passages: &'a Passages,
+}
+
+impl<'a> Stage<'a> {
+    #[inline]
+    pub(super) fn actor(&self, entity: Entity) -> Actor<'a> {
+        let parts = self.bodies.get(entity);
+        let flight = match parts.seat {
+            Some(seat) => self.zones[seat.zone as usize].members[seat.index as usize].flight,
+            None => Flight::ballistic(&parts.state.now(self.clock), self.clock),
+        };
+        parts.flying(entity, flight)
+    }
+
+    fn zones_of(&self, pairing: &Pairing) -> impl Iterator<Item = &'a Zone> {
+        let zones = self.zones;
+        let [ours, theirs] = [pairing.a, pairing.b].map(|actor| actor.seat.map(|seat| seat.zone));
+        ours.into_iter().chain(theirs.filter(|_| theirs != ours)).map(move |slot| &zones[slot as usize])
+    }
+
+    /// How the pair stood at the start of the tick.
+    pub(super) fn bond(&self, pairing: &Pairing) -> Bond {
+        if self.zones_of(pairing).any(|zone| zone.contacts.contains_key(&pairing.ids())) {
+            Bond::Held
+        } else if self.passages.contains_key(&pairing.ids()) {
+            Bond::Passing
+        } else {
+            Bond::Apart
+        }
+    }
+
+    /// What presses on the pair within their zones.
+    pub(super) fn load_m_s2(&self, pairing: &Pairing) -> f64 {
+        self.zones_of(pairing).map(|zone| zone.plan.load_m_s2).fold(0.0, f64::max)
+    }
+
+    /// The pair's next hit from `from_s` on. `bond` is asked only if they come close.
+    #[inline]
+    pub(super) fn predict(
+        &self,
+        pairing: &Pairing,
+        from_s: f64,
+        is_exact: bool,
+        bond: impl FnOnce() -> Bond,
+    ) -> Option<Hit> {
+        let (a, b) = (pairing.a, pairing.b);
+        if !(a.matter.is_dynamic() || b.matter.is_dynamic()) {
+            return None;
+        }
+        let window_s = pairing.window_s(from_s)?;
+        let bond = bond();
+        let touch_m = match bond {
+            Bond::Passing | Bond::Ignored => return None,
+            Bond::Held | Bond::Parted => f64::NEG_INFINITY,
+            Bond::Apart if a.matter.is_fresh || b.matter.is_fresh => pairing.margins.touch_m,
+            Bond::Apart => -2.0 * pairing.margins.graze_m,
+        };
+        let is_elastic = a.matter.restitution_with(b.matter) > 0.0;
+        let rule = Rule {
+            is_held: bond == Bond::Held,
+            passes_shocks: is_exact && (is_elastic || !self.zones_of(pairing).any(Zone::is_large)),
+            may_graze: bond == Bond::Held || a.seat.is_some() || b.seat.is_some(),
+            touch_m,
+            load_m_s2: self.load_m_s2(pairing),
+        };
+        let strike = predict::next_strike(pairing, &rule, from_s, window_s)?;
+        Some(Hit { strike, ids: pairing.ids(), entities: [a.entity, b.entity], versions: [0; 2] })
+    }
+
+    /// Visits the bodies whose boxes pass `test`, and perhaps some more.
+    pub(super) fn search(&self, test: &impl Fn(&Swept) -> bool, visit: &mut impl FnMut(Entity)) {
+        self.index.search(self.clock.dt_s, test, &mut |unit| match unit.kind() {
+            UnitKind::Body(_) => visit(self.index.entity(unit)),
+            UnitKind::Zone(slot) => self.zones[slot].search(test, &mut |member| visit(member.entity)),
+        });
+    }
+
+    /// The first hit of every pair that has one, in order.
+    pub(super) fn seeds(&self) -> Vec<Hit> {
+        let across =
+            self.index.candidates().par_iter().with_min_len(64).fold(Vec::new, |mut hits, candidate| {
+                self.seed_candidate(candidate, &mut hits);
+                hits
+            });
+        let mut hits = across.collect::<Vec<_>>().concat();
+        let stirred: Vec<&Zone> =
+            self.zones.iter().map(|(_, zone)| zone).filter(|zone| zone.plan.may_strike).collect();
+        hits.par_extend(stirred.par_iter().flat_map_iter(|zone| self.seed_zone(zone)));
+        hits.sort_unstable();
+        hits
+    }
+
+    #[inline]
+    fn seed(&self, one: &Actor, other: &Actor) -> Option<Hit> {
+        let pairing = Pairing::new(one, other, self.clock);
+        self.predict(&pairing, 0.0, true, || self.bond(&pairing))
+    }
+
+    fn seed_candidate(&self, candidate: &Candidate, hits: &mut Vec<Hit>) {
+        let lone = |unit: Unit| self.actor(self.index.entity(unit));
+        let [one, other] = candidate.units;
+        match (one.kind(), other.kind()) {
+            (UnitKind::Body(_), UnitKind::Body(_)) => hits.extend(self.seed(&lone(one), &lone(other))),
+            (UnitKind::Zone(slot), UnitKind::Body(_)) => {
+                self.seed_against(&self.zones[slot], self.index.entity(other), hits)
+            }
+            (UnitKind::Body(_), UnitKind::Zone(slot)) => {
+                self.seed_against(&self.zones[slot], self.index.entity(one), hits)
+            }
+            (UnitKind::Zone(one), UnitKind::Zone(other)) => {
+                let (one, other) = (&self.zones[one], &self.zones[other]);
+                let (larger, smaller) =
+                    if one.members.len() >= other.members.len() { (one, other) } else { (other, one) };
+                smaller.search(&|bounds| !bounds.is_apart(&larger.plan.bounds), &mut |member| {
+                    self.seed_against(larger, member.entity, hits);
+                });
+            }
+        }
+    }
+
+    fn seed_against(&self, zone: &Zone, entity: Entity, hits: &mut Vec<Hit>) {
+        if zone.is_parked_on(entity) {
+            return;
+        }
+        let actor = self.actor(entity);
+        let swept = actor.flight.swept(&actor.matter.hull, self.clock);
+        if actor.seat.is_some() || !swept.is_apart(&zone.plan.bounds) {
+            let own_zone = actor.seat.map(|seat| &self.zones[seat.zone as usize]);
+            zone.search(&|bounds| bounds.overlap(&swept).is_some(), &mut |member| {
+                if !own_zone.is_some_and(|own| own.is_parked_on(member.entity)) {
+                    hits.extend(self.seed(&actor, &self.actor(member.entity)));
+                }
+            });
+        }
+    }
+
+    fn seed_zone(&self, zone: &Zone) -> Vec<Hit> {
+        let actors: Vec<Actor> = zone.members.iter().map(|member| self.actor(member.entity)).collect();
+        let mut hits = Vec::new();
+        zone.close_pairs(|one, other| {
+            let pairing = Pairing::new(&actors[one], &actors[other], self.clock);
+            if !zone.can_solve(&pairing, self.settings) {
+                hits.extend(self.predict(&pairing, 0.0, true, || self.bond(&pairing)));
+            }
+        });
+        hits
+    }
+}

@@ -1,0 +1,169 @@
+//! What one hit does to its two bodies.
+
+use glam::DVec2;
+use smallvec::SmallVec;
+
+use super::cast::{Care, Walls};
+use super::episode::Episode;
+use super::response::{Collision, Give, Kick};
+use super::{Bond, Hit};
+use crate::Event;
+use crate::flight::Twist;
+use crate::geometry::Manifold;
+use crate::pairing::{Encounter, Pairing};
+
+/// The most places at which one impact acts at once. Others get impacts of their own.
+const MANIFOLDS_MAX: usize = 16;
+
+/// The roles whose flights changed.
+pub(super) type Moved = SmallVec<[usize; 2]>;
+
+impl Episode<'_> {
+    pub(super) fn strike(&mut self, hit: &Hit, roles: [usize; 2]) -> Moved {
+        let (stage, time_s) = (self.stage, hit.strike.time_s);
+        let actors = roles.map(|role| self.cast.roles[role].actor);
+        let pairing = Pairing::new(&actors[0], &actors[1], stage.clock);
+        let (margins, rest_s) = (&pairing.margins, stage.clock.dt_s - time_s);
+        let poses = pairing.poses(time_s);
+        let encounter = pairing.encounter(hit.strike.pieces, &poses);
+        let manifolds = manifolds(&pairing, &encounter, time_s);
+        let (normal, offset_m) = (encounter.gap.normal, poses[1].position_m);
+        let closing_m_s = |twists: &[Twist; 2]| {
+            manifolds
+                .iter()
+                .map(|manifold| Pairing::closing_m_s(manifold, twists, offset_m))
+                .fold(f64::NEG_INFINITY, f64::max)
+        };
+        let (mut real, path) = (pairing.real_twists(time_s), pairing.path_twists(time_s));
+        // A path that hops this fast is back at the surface when the tick ends.
+        let hop_m_s = (-pairing.acceleration_m_s2().dot(normal) * rest_s / 2.0).max(0.0);
+        let was_held = self.bond(&pairing) == Bond::Held;
+
+        let is_idle = (closing_m_s(&real).max(closing_m_s(&path)) + hop_m_s) * rest_s <= margins.tolerance_m;
+        if hit.strike.is_touch && is_idle {
+            self.emit(hit, Event::ContactStart(pairing.contact(&encounter, time_s, 0.0)));
+            self.set_bond(hit, Bond::Held);
+            return Moved::new();
+        }
+
+        let yields =
+            [0, 1].map(|side| actors[side].matter.yields_to(actors[1 - side].matter, stage.settings));
+        let moved: Moved = (0..2).filter(|&side| yields[side]).map(|side| roles[side]).collect();
+        let care = self.cast.spend(moved[0], moved[moved.len() - 1]);
+        self.outcome.impacts += 1;
+
+        let mut restitution = actors[0].matter.restitution_with(actors[1].matter);
+        if let Some(anchor) = yields.iter().position(|&yields| !yields)
+            && let Some(excess_m_s) = self.squeeze(&pairing, &manifolds[0], roles[1 - anchor], anchor, time_s)
+        {
+            real[anchor].linear_m_s -= excess_m_s;
+            restitution = 0.0;
+        }
+        let mut least_m_s = pairing.rebound_m_s_min(normal, stage.load_m_s2(&pairing));
+        if care != Care::Exact {
+            least_m_s = least_m_s.max(margins.depth_m / stage.clock.dt_s);
+        }
+        let bounces = restitution * closing_m_s(&real) > least_m_s;
+
+        let gives = [0, 1].map(|side| match (yields[side], actors[side].matter) {
+            (true, matter) => Give { per_kg: 1.0 / matter.mass_kg, per_kg_m2: 1.0 / matter.inertia_kg_m2() },
+            (false, _) => Give::default(),
+        });
+        let collision = Collision { gives, offset_m, manifolds: &manifolds };
+        let friction = actors[0].matter.friction_with(actors[1].matter);
+        let kick = collision.bounce(real, if bounces { restitution } else { 0.0 }, friction);
+        // A pair that has crept past its depth is thrown back, or it could creep on through.
+        let recoil_m_s =
+            if encounter.gap.distance_m < -1.25 * margins.depth_m { closing_m_s(&path) / 2.0 } else { 0.0 };
+        let parting_m_s = if bounces { 0.0 } else { hop_m_s.max(recoil_m_s) };
+        let nudge = collision.part([0, 1].map(|side| path[side].plus(kick.gains[side], 1.0)), parting_m_s);
+        if ![kick, nudge].iter().all(|kick| kick.gains.iter().all(Twist::is_finite)) {
+            tracing::error!(a = %hit.ids.0, b = %hit.ids.1, "an impact gave no finite result, and is left out");
+            self.outcome.faults += 1;
+            self.release(hit, was_held, Bond::Ignored);
+            return Moved::new();
+        }
+
+        // Pieces that meet anew are an impact, even if others of the same two bodies are in contact.
+        if !hit.strike.was_held {
+            self.release(hit, was_held, Bond::Parted);
+            self.emit(hit, Event::ContactStart(pairing.contact(&encounter, time_s, kick.impulse_n_s)));
+            self.set_bond(hit, Bond::Held);
+        }
+        if care == Care::Hold {
+            return self.hold(hit, &pairing, roles, yields, &manifolds[0], Blow { kick, bounces });
+        }
+        if bounces {
+            self.release(hit, true, Bond::Parted);
+        }
+        for side in (0..2).filter(|&side| yields[side]) {
+            let gain = kick.gains[side];
+            self.cast.roles[roles[side]].actor.flight.deflect(
+                time_s,
+                gain,
+                gain.plus(nudge.gains[side], 1.0),
+            );
+        }
+        moved
+    }
+
+    /// Ends the pair's contact, if it has one.
+    pub(super) fn release(&mut self, hit: &Hit, is_held: bool, bond: Bond) {
+        if is_held {
+            self.emit(hit, hit.ids.ended());
+        }
+        self.set_bond(hit, bond);
+    }
+
+    /// Notes that `role` has hit the anchor on that side. If it is caught between two that close
+    /// in, returns how much faster this one moves than the first that it hit. Without that speed
+    /// the two cannot pump energy into it.
+    fn squeeze(
+        &mut self,
+        pairing: &Pairing,
+        manifold: &Manifold,
+        role: usize,
+        anchor: usize,
+        time_s: f64,
+    ) -> Option<DVec2> {
+        let (actors, twists) = ([pairing.a, pairing.b], pairing.real_twists(time_s));
+        let arm_m = manifold.points_m[0] - if anchor == 0 { DVec2::ZERO } else { pairing.offset_m(time_s) };
+        let own_m_s = actors[1 - anchor].flight.real_twist(time_s).linear_m_s;
+        let wall_m_s = twists[anchor].at(arm_m) - twists[1 - anchor].linear_m_s + own_m_s;
+        let normal = if anchor == 0 { manifold.normal } else { -manifold.normal };
+        let before = self.cast.roles[role].walls;
+        let first_m_s = before.map_or(wall_m_s, |walls| walls.first_m_s);
+        self.cast.roles[role].walls =
+            Some(Walls { first_m_s, last: actors[anchor].id, last_m_s: wall_m_s, last_normal: normal });
+        let is_caught = |walls: &Walls| {
+            walls.last != actors[anchor].id
+                && normal.dot(walls.last_normal) < 0.0
+                && (wall_m_s - walls.last_m_s).dot(normal - walls.last_normal) > 1e-6
+        };
+        before.filter(is_caught).map(|_| wall_m_s - first_m_s)
+    }
+}
+
+/// An impact's effect on the real velocities.
+pub(super) struct Blow {
+    pub kick: Kick,
+    pub bounces: bool,
+}
+
+/// Where the bodies touch, the struck pieces first. Buried pieces take no part.
+fn manifolds(pairing: &Pairing, struck: &Encounter, time_s: f64) -> SmallVec<[Manifold; 2]> {
+    let margins = &pairing.margins;
+    let mut manifolds = SmallVec::new();
+    if struck.gap.distance_m < -margins.buried_m() && time_s == 0.0 {
+        return manifolds;
+    }
+    manifolds.push(struck.manifold(margins));
+    if pairing.hulls().iter().any(|hull| hull.pieces.len() > 1) {
+        let touching_m = -margins.buried_m()..=struck.gap.distance_m.max(0.0) + 8.0 * margins.tolerance_m;
+        let others = pairing
+            .encounters(time_s)
+            .filter(|other| other.pieces != struck.pieces && touching_m.contains(&other.gap.distance_m));
+        manifolds.extend(others.take(MANIFOLDS_MAX - 1).map(|other| other.manifold(margins)));
+    }
+    manifolds
+}

@@ -1,0 +1,77 @@
+//! The engine's components, other than a body's motion.
+
+use std::sync::Arc;
+
+use glam::DVec2;
+
+use crate::geometry::Hull;
+use crate::state::Push;
+use crate::{Mobility, Settings};
+
+/// What a body is made of.
+#[derive(Clone, Debug)]
+pub(crate) struct Matter {
+    pub hull: Arc<Hull>,
+    pub mass_kg: f64,
+    pub restitution: f64,
+    pub friction: f64,
+    pub mobility: Mobility,
+    pub is_source: bool,
+    /// Made since the last step, so that what it merely touches counts as a contact.
+    pub is_fresh: bool,
+    /// Whether any zone has ever leant on it. If not, its removal need not search the zones.
+    pub was_anchor: bool,
+}
+
+impl Matter {
+    #[inline]
+    pub(crate) fn is_dynamic(&self) -> bool {
+        self.mobility == Mobility::Dynamic
+    }
+
+    /// Whether a contact with `other` moves this body. If not, this one is the other's anchor.
+    #[inline]
+    pub(crate) fn yields_to(&self, other: &Self, settings: &Settings) -> bool {
+        let is_giant = u16::from(self.hull.tier.0)
+            >= u16::from(other.hull.tier.0) + settings.immovable_tier_gap
+            && self.mass_kg >= other.mass_kg * settings.immovable_mass_ratio;
+        self.is_dynamic() && !(is_giant && other.is_dynamic())
+    }
+
+    #[inline]
+    pub(crate) fn inertia_kg_m2(&self) -> f64 {
+        self.mass_kg * self.hull.gyration_m2
+    }
+
+    #[inline]
+    pub(crate) fn restitution_with(&self, other: &Self) -> f64 {
+        (self.restitution + other.restitution) / 2.0
+    }
+
+    #[inline]
+    pub(crate) fn friction_with(&self, other: &Self) -> f64 {
+        (self.friction + other.friction) / 2.0
+    }
+}
+
+/// What drives a body besides gravity. A body that nothing drives has no such component.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Drive {
+    pub force_n: DVec2,
+}
+
+impl Drive {
+    #[inline]
+    pub(crate) fn push(&self, matter: &Matter) -> Push {
+        Push { linear_m_s2: self.force_n / matter.mass_kg, angular_rad_s2: 0.0 }
+    }
+}
+
+/// Where a body sits in a zone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Seat {
+    /// The zone's slot.
+    pub zone: u32,
+    /// The body's place among the zone's members.
+    pub index: u32,
+}

@@ -1,0 +1,309 @@
+//! A body's motion between ticks, in integers.
+//!
+//! The whole millimetres are what users see. The remainders below them are integers too, so a
+//! scene gives bit-identical relative motion wherever it is and however fast it moves.
+
+use glam::{DVec2, I64Vec2, IVec2};
+use stigma_protocol::{Angle, Motion, TickRate};
+
+use crate::spec::SPIN_RAD_S_MAX;
+
+/// A millimetre has `rate << POSITION_BITS` subs, so one tick of whole mm/s is whole subs.
+const POSITION_BITS: u32 = 21;
+const SUBS_PER_MM_S: f64 = (1u64 << 30) as f64;
+const SPEED_M_S_MAX: f64 = i32::MAX as f64 / 1000.0;
+
+/// The tick being stepped, with the constants that follow from the rate.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Clock {
+    pub tick: u64,
+    pub rate: TickRate,
+    pub dt_s: f64,
+    subs_per_mm: i64,
+    mm_per_sub: f64,
+}
+
+impl Clock {
+    pub(crate) fn new(rate: TickRate) -> Self {
+        let subs_per_mm = i64::from(rate.hz()) << POSITION_BITS;
+        Self { tick: 0, rate, dt_s: rate.period_s(), subs_per_mm, mm_per_sub: 1.0 / subs_per_mm as f64 }
+    }
+
+    #[inline]
+    pub(crate) fn next(&self) -> Self {
+        Self { tick: self.tick + 1, ..*self }
+    }
+}
+
+/// An exact point.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Place {
+    pub mm: I64Vec2,
+    subs: IVec2,
+}
+
+impl Place {
+    /// The vector from `origin` to here.
+    #[inline]
+    pub(crate) fn offset_m(self, origin: Self, clock: &Clock) -> DVec2 {
+        let axis = |mm: i64, origin_mm: i64, subs: i32, origin_subs: i32| {
+            let subs = i64::from(subs) - i64::from(origin_subs);
+            let total =
+                mm.checked_sub(origin_mm).and_then(|mm| mm.checked_mul(clock.subs_per_mm)?.checked_add(subs));
+            total.map_or_else(|| far_subs(mm, origin_mm, subs, clock), |total| total as f64)
+        };
+        let x = axis(self.mm.x, origin.mm.x, self.subs.x, origin.subs.x);
+        let y = axis(self.mm.y, origin.mm.y, self.subs.y, origin.subs.y);
+        DVec2::new(x, y) * (clock.mm_per_sub * 1e-3)
+    }
+
+    /// What lies beyond the whole millimetres.
+    #[inline]
+    pub(crate) fn remainder_m(self, clock: &Clock) -> DVec2 {
+        self.subs.as_dvec2() * (clock.mm_per_sub * 1e-3)
+    }
+
+    /// This point moved by `shift_m`, and by `exact_subs` more.
+    #[inline]
+    fn moved(self, exact_subs: I64Vec2, shift_m: DVec2, clock: &Clock) -> Self {
+        let axis = |mm: i64, subs: i32, exact_subs: i64, shift_m: f64| {
+            // Whole millimetres go first, so that a shift of any size fits in the subs.
+            let whole_mm = (shift_m * 1e3) as i64;
+            let rest_mm = (shift_m * 1e3 - whole_mm as f64).clamp(-1.0, 1.0);
+            let total = i64::from(subs) + exact_subs + nearest(rest_mm * clock.subs_per_mm as f64);
+            let carry_mm = nearest(total as f64 * clock.mm_per_sub);
+            (
+                mm.saturating_add(whole_mm).saturating_add(carry_mm),
+                (total - carry_mm * clock.subs_per_mm) as i32,
+            )
+        };
+        let x = axis(self.mm.x, self.subs.x, exact_subs.x, shift_m.x);
+        let y = axis(self.mm.y, self.subs.y, exact_subs.y, shift_m.y);
+        Self { mm: I64Vec2::new(x.0, y.0), subs: IVec2::new(x.1, y.1) }
+    }
+}
+
+#[cold]
+fn far_subs(mm: i64, origin_mm: i64, subs: i64, clock: &Clock) -> f64 {
+    ((i128::from(mm) - i128::from(origin_mm)) * i128::from(clock.subs_per_mm) + i128::from(subs)) as f64
+}
+
+/// Rounds without the library call that `f64::round` costs on a portable build.
+#[inline]
+pub(crate) fn nearest(value: f64) -> i64 {
+    (value + 0.5f64.copysign(value)) as i64
+}
+
+/// `offset_m` in whole millimetres.
+#[inline]
+pub(crate) fn nearest_mm(offset_m: DVec2) -> I64Vec2 {
+    I64Vec2::new(nearest(offset_m.x * 1e3), nearest(offset_m.y * 1e3))
+}
+
+/// The accelerations that hold for one tick.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Push {
+    pub linear_m_s2: DVec2,
+    pub angular_rad_s2: f64,
+}
+
+impl Push {
+    #[inline]
+    pub(crate) fn is_zero(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// A body's motion as of `tick`, which may be long ago: a coasting body is never written to.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct State {
+    pub tick: u64,
+    pub motion: Motion,
+    position_subs: IVec2,
+    /// Lies dormant while the body coasts, so that clients can coast it from the whole mm/s.
+    velocity_subs: IVec2,
+    /// What acts from `tick` to the next. A body with a push is written to again by then.
+    pub push: Push,
+}
+
+impl State {
+    pub(crate) fn new(tick: u64, motion: Motion) -> Self {
+        Self { tick, motion, ..Self::default() }
+    }
+
+    #[inline]
+    pub(crate) fn place(&self) -> Place {
+        Place { mm: self.motion.position_mm, subs: self.position_subs }
+    }
+
+    /// The velocity beyond the whole mm/s.
+    #[inline]
+    pub(crate) fn creep_m_s(&self) -> DVec2 {
+        self.velocity_subs.as_dvec2() * (1e-3 / SUBS_PER_MM_S)
+    }
+
+    /// The remainders, for the state hash.
+    pub(crate) fn remainders(&self) -> [i32; 4] {
+        [self.position_subs.x, self.position_subs.y, self.velocity_subs.x, self.velocity_subs.y]
+    }
+
+    /// The state at the clock's tick.
+    #[inline]
+    pub(crate) fn now(&self, clock: &Clock) -> Self {
+        if self.tick == clock.tick {
+            *self
+        } else if self.push.is_zero() {
+            self.coasted(clock)
+        } else {
+            debug_assert_eq!(self.tick + 1, clock.tick, "a pushed body was left alone");
+            self.pushed(clock)
+        }
+    }
+
+    fn coasted(&self, clock: &Clock) -> Self {
+        let hz = i64::from(clock.rate.hz());
+        // What the coasting law has floored away by `tick`, in units of 1/rate mm.
+        let floored = |tick: u64| {
+            (self.motion.velocity_mm_s.as_i64vec2() * (tick % hz as u64) as i64)
+                .rem_euclid(I64Vec2::splat(hz))
+        };
+        let gained = (floored(clock.tick) - floored(self.tick)) << POSITION_BITS;
+        Self {
+            tick: clock.tick,
+            motion: self.motion.coasted(self.tick, clock.tick, clock.rate),
+            position_subs: self.position_subs + gained.as_ivec2(),
+            ..*self
+        }
+    }
+
+    #[inline]
+    fn pushed(&self, clock: &Clock) -> Self {
+        let gain_m_s = self.push.linear_m_s2 * clock.dt_s;
+        let mut next = self.advanced((self.creep_m_s() + gain_m_s / 2.0) * clock.dt_s, clock);
+        next.set_creep(self.creep_m_s() + gain_m_s);
+        let spin_gain_rad_s = self.push.angular_rad_s2 * clock.dt_s;
+        if self.motion.spin_rad_s != 0.0 || spin_gain_rad_s != 0.0 {
+            let turn = Angle::from_radians((self.motion.spin_rad_s + spin_gain_rad_s / 2.0) * clock.dt_s);
+            next.motion.angle = self.motion.angle + turn;
+            next.set_spin(self.motion.spin_rad_s + spin_gain_rad_s);
+        }
+        next
+    }
+
+    /// One tick on: moved by the whole mm/s, and by `shift_m` more.
+    #[inline]
+    pub(crate) fn advanced(&self, shift_m: DVec2, clock: &Clock) -> Self {
+        let mut next = Self { tick: self.tick + 1, push: Push::default(), ..*self };
+        next.set_place(self.place().moved(
+            self.motion.velocity_mm_s.as_i64vec2() << POSITION_BITS,
+            shift_m,
+            clock,
+        ));
+        next
+    }
+
+    #[inline]
+    fn set_place(&mut self, place: Place) {
+        (self.motion.position_mm, self.position_subs) = (place.mm, place.subs);
+    }
+
+    /// Moves the body without time passing.
+    pub(crate) fn shift(&mut self, shift_m: DVec2, clock: &Clock) {
+        self.set_place(self.place().moved(I64Vec2::ZERO, shift_m, clock));
+    }
+
+    /// Makes the velocity the present whole mm/s plus `creep_m_s`, which may be of any size.
+    #[inline]
+    pub(crate) fn set_creep(&mut self, creep_m_s: DVec2) {
+        let axis = |whole_mm_s: i32, creep_m_s: f64| {
+            let carry_mm_s = nearest(creep_m_s * 1e3);
+            let sum_mm_s = i64::from(whole_mm_s).saturating_add(carry_mm_s);
+            match i32::try_from(sum_mm_s) {
+                Ok(mm_s) => (mm_s, nearest((creep_m_s * 1e3 - carry_mm_s as f64) * SUBS_PER_MM_S) as i32),
+                Err(_) => (if sum_mm_s < 0 { i32::MIN } else { i32::MAX }, 0),
+            }
+        };
+        let x = axis(self.motion.velocity_mm_s.x, creep_m_s.x);
+        let y = axis(self.motion.velocity_mm_s.y, creep_m_s.y);
+        (self.motion.velocity_mm_s, self.velocity_subs) = (IVec2::new(x.0, y.0), IVec2::new(x.1, y.1));
+    }
+
+    /// Changes the velocity at once.
+    pub(crate) fn kick(&mut self, gain_m_s: DVec2, clock: &Clock) {
+        // A new velocity floors differently, so the remainder must start small again.
+        self.shift(DVec2::ZERO, clock);
+        self.set_creep(self.creep_m_s() + gain_m_s);
+    }
+
+    pub(crate) fn set_velocity(&mut self, velocity_mm_s: IVec2, clock: &Clock) {
+        self.shift(DVec2::ZERO, clock);
+        (self.motion.velocity_mm_s, self.velocity_subs) = (velocity_mm_s, IVec2::ZERO);
+    }
+
+    #[inline]
+    pub(crate) fn set_spin(&mut self, spin_rad_s: f64) {
+        self.motion.spin_rad_s = spin_rad_s.clamp(-SPIN_RAD_S_MAX, SPIN_RAD_S_MAX);
+    }
+
+    /// Sets the coming tick's push, cut down to what the speed limits leave room for.
+    #[inline]
+    pub(crate) fn set_push(&mut self, push: Push, clock: &Clock) {
+        let (hz, velocity_m_s) = (f64::from(clock.rate.hz()), self.motion.velocity_mm_s.as_dvec2() * 1e-3);
+        let (least, most) =
+            ((-SPEED_M_S_MAX - 0.001 - velocity_m_s) * hz, (SPEED_M_S_MAX - velocity_m_s) * hz);
+        let spin_room = |limit_rad_s: f64| (limit_rad_s - self.motion.spin_rad_s) * hz;
+        self.push = Push {
+            linear_m_s2: push.linear_m_s2.max(least.min(DVec2::ZERO)).min(most.max(DVec2::ZERO)),
+            angular_rad_s2: push
+                .angular_rad_s2
+                .max(spin_room(-SPIN_RAD_S_MAX))
+                .min(spin_room(SPIN_RAD_S_MAX)),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn moving(x_mm_s: i32) -> State {
+        State::new(0, Motion { velocity_mm_s: IVec2::new(x_mm_s, -7), ..Motion::default() })
+    }
+
+    #[test]
+    fn coasting_keeps_what_the_law_floors_away() {
+        let mut clock = Clock::new(TickRate::new(60).unwrap());
+        let start = moving(1001);
+        let mut rebased = start;
+        for tick in 1..200 {
+            clock.tick = tick;
+            rebased = rebased.now(&clock);
+            assert_eq!(rebased, start.now(&clock));
+            let travelled = rebased.place().offset_m(start.place(), &clock);
+            assert!(travelled.distance(DVec2::new(1.001, -0.007) * tick as f64 / 60.0) < 1e-12);
+        }
+    }
+
+    #[test]
+    fn a_faint_push_adds_up_the_same_in_any_frame() {
+        let mut clock = Clock::new(TickRate::default());
+        let (mut slow, mut fast, marker) = (moving(0), moving(30_000_001), moving(30_000_001));
+        for tick in 1..=6400 {
+            for state in [&mut slow, &mut fast] {
+                state.set_push(Push { linear_m_s2: DVec2::new(1e-4, 0.0), angular_rad_s2: 0.0 }, &clock);
+            }
+            clock.tick = tick;
+            (slow, fast) = (slow.now(&clock), fast.now(&clock));
+        }
+        let gained_m = slow.place().offset_m(Place::default(), &clock).x;
+        assert!((gained_m - 0.5).abs() < 1e-6, "{gained_m}");
+        assert_eq!(fast.place().offset_m(marker.now(&clock).place(), &clock).x, gained_m);
+    }
+
+    #[test]
+    fn speeds_saturate() {
+        let mut state = moving(5);
+        state.kick(DVec2::new(1e70, -1e70), &Clock::new(TickRate::default()));
+        assert_eq!(state.motion.velocity_mm_s, IVec2::new(i32::MAX, i32::MIN));
+    }
+}

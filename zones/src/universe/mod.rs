@@ -1,0 +1,174 @@
+//! The universe: all state, and the doors to it.
+
+mod body;
+mod commands;
+mod nearby;
+mod regroup;
+mod settle;
+mod step;
+mod tubes;
+mod watch;
+mod waves;
+mod zone;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use hecs::Entity;
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use stigma_protocol::BodyId;
+
+use crate::actor::{Parts, PartsQuery};
+use crate::broadphase::Index;
+use crate::geometry::{Hull, Hulls};
+use crate::gravity::Gravity;
+use crate::impact::Passages;
+use crate::state::Clock;
+use crate::{Command, Error, Event, Settings, Stats};
+
+pub use body::Body;
+pub use step::Phase;
+pub use zone::Zone;
+
+/// What the universe keeps of a body outside hecs, which lends no plain references.
+struct Entry {
+    entity: Entity,
+    hull: Arc<Hull>,
+}
+
+/// Bodies, and the physics between them.
+///
+/// A universe owns all its state, so many can run in one process. The same settings and commands
+/// give the same [`hash`](Self::hash) on any number of threads.
+pub struct Universe {
+    settings: Settings,
+    clock: Clock,
+    world: hecs::World,
+    entries: BTreeMap<BodyId, Entry>,
+    names: FxHashMap<BodyId, Arc<str>>,
+    last_id: u64,
+    hulls: Hulls,
+    gravity: Gravity,
+    index: Index,
+    zones: Slab<crate::zone::Zone>,
+    last_zone_id: u64,
+    passages: Passages,
+    /// The bodies made since the last step.
+    fresh: Vec<Entity>,
+    /// The bodies that could pass the edge of the universe before their tubes end.
+    near_edge: BTreeSet<BodyId>,
+    agenda: BTreeMap<u64, Vec<Command>>,
+    /// The events since the last step ended.
+    pending: Vec<Event>,
+    events: Vec<Event>,
+    stats: Stats,
+}
+
+impl Default for Universe {
+    fn default() -> Self {
+        Self::with(Settings::default())
+    }
+}
+
+impl std::fmt::Debug for Universe {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Universe")
+            .field("tick", &self.tick())
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Universe {
+    /// An empty universe at tick 0.
+    pub fn new(settings: Settings) -> Result<Self, Error> {
+        settings.validate()?;
+        Ok(Self::with(settings))
+    }
+
+    fn with(settings: Settings) -> Self {
+        Self {
+            settings,
+            clock: Clock::new(settings.tick_rate),
+            world: hecs::World::new(),
+            entries: BTreeMap::new(),
+            names: FxHashMap::default(),
+            last_id: 0,
+            hulls: Hulls::default(),
+            gravity: Gravity::default(),
+            index: Index::default(),
+            zones: Slab::new(),
+            last_zone_id: 0,
+            passages: Passages::new(),
+            fresh: Vec::new(),
+            near_edge: BTreeSet::new(),
+            agenda: BTreeMap::new(),
+            pending: Vec::new(),
+            events: Vec::new(),
+            stats: Stats::default(),
+        }
+    }
+
+    /// What it was made with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// How many steps it has taken.
+    pub fn tick(&self) -> u64 {
+        self.clock.tick
+    }
+
+    /// What the last step and the commands before it caused, in order of time.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// The body with this id, unless it has been removed.
+    pub fn body(&self, id: BodyId) -> Option<Body<'_>> {
+        self.entries.get(&id).map(|entry| Body::new(self, id, entry))
+    }
+
+    /// Every body, in id order.
+    pub fn bodies(&self) -> impl ExactSizeIterator<Item = Body<'_>> {
+        self.entries.iter().map(|(&id, entry)| Body::new(self, id, entry))
+    }
+
+    /// Every zone, in id order.
+    pub fn zones(&self) -> impl ExactSizeIterator<Item = Zone<'_>> {
+        let mut zones: Vec<Zone> = self.zones.iter().map(|(_, zone)| Zone::new(self, zone)).collect();
+        zones.sort_unstable_by_key(Zone::id);
+        zones.into_iter()
+    }
+
+    /// A digest of every body's state. It is a sum over bodies, so the hashes of two parts of a
+    /// universe add up to the hash of the whole.
+    pub fn hash(&self) -> u64 {
+        let digest = |parts: PartsQuery| Parts::from(parts).digest(&self.clock);
+        self.world.query::<PartsQuery>().iter().map(digest).fold(0, u64::wrapping_add)
+    }
+
+    /// What it holds, and what has happened in it.
+    pub fn stats(&self) -> Stats {
+        Stats { bodies: self.entries.len() as u64, zones: self.zones.len() as u64, ..self.stats }
+    }
+
+    /// A component that every body has.
+    fn get_mut<T: hecs::Component>(&mut self, entity: Entity) -> &mut T {
+        self.world.query_one_mut::<&mut T>(entity).expect("the engine keeps no entity of a removed body")
+    }
+
+    /// A copy of a component that a body may have.
+    fn copy<T: hecs::Component + Copy>(&self, entity: Entity) -> Option<T> {
+        self.world.get::<&T>(entity).ok().map(|component| *component)
+    }
+
+    fn attach<T: hecs::Component>(&mut self, entity: Entity, component: T) {
+        self.world.insert_one(entity, component).expect("the engine keeps no entity of a removed body");
+    }
+
+    fn detach<T: hecs::Component>(&mut self, entity: Entity) -> Option<T> {
+        self.world.remove_one(entity).ok()
+    }
+}

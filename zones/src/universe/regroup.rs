@@ -1,0 +1,168 @@
+//! Keeps each zone one connected group of bodies in contact.
+
+use std::cmp::Reverse;
+
+use hecs::Entity;
+use stigma_protocol::BodyId;
+
+use super::Universe;
+use super::watch::Watch;
+use crate::ZoneId;
+use crate::actor::{Bodies, Pair};
+use crate::broadphase::Unit;
+use crate::groups::Groups;
+use crate::matter::{Drive, Matter, Seat};
+use crate::state::State;
+use crate::zone::{Member, Touch, Zone};
+
+impl Universe {
+    /// Puts a contact in a zone, which is made or merged to hold it. An anchor stays where it is.
+    pub(super) fn join(&mut self, pair: Pair, touch: Touch) {
+        let sides = [0, 1].map(|side| {
+            (touch.anchor != Some(side)).then(|| (pair.side(side.into()), touch.entities[usize::from(side)]))
+        });
+        let seats = sides.map(|side| self.copy::<Seat>(side?.1));
+        let slot = match seats.map(|seat| seat.map(|seat| seat.zone as usize)) {
+            [Some(one), Some(other)] if one != other => self.merge(one, other),
+            [Some(slot), _] | [_, Some(slot)] => slot,
+            [None, None] => {
+                self.stats.zones_spawned += 1;
+                self.open_zone()
+            }
+        };
+        for (side, seat) in sides.into_iter().zip(seats) {
+            if let (Some((id, entity)), None) = (side, seat) {
+                self.admit(slot, id, entity);
+            }
+        }
+        if let Some(side) = touch.anchor {
+            self.get_mut::<Matter>(touch.entities[usize::from(side)]).was_anchor = true;
+        }
+        self.zones[slot].add_contact(pair, touch);
+    }
+
+    fn open_zone(&mut self) -> usize {
+        self.last_zone_id += 1;
+        let slot = self.zones.insert(Zone::new(ZoneId(self.last_zone_id)));
+        self.index.insert(Unit::zone(slot), Entity::DANGLING, self.clock.tick);
+        slot
+    }
+
+    fn close_zone(&mut self, slot: usize) -> Zone {
+        self.index.remove(Unit::zone(slot));
+        self.zones.remove(slot)
+    }
+
+    /// Makes a lone body a member.
+    fn admit(&mut self, slot: usize, id: BodyId, entity: Entity) {
+        let clock = self.clock;
+        let state = self.get_mut::<State>(entity);
+        *state = state.now(&clock);
+        self.detach::<Watch>(entity);
+        self.index.remove(Unit::body(entity));
+        self.seat(slot, Member::new(id, entity));
+    }
+
+    fn seat(&mut self, slot: usize, member: Member) {
+        self.attach(member.entity, Seat { zone: slot as u32, index: self.zones[slot].members.len() as u32 });
+        self.zones[slot].add_member(member);
+        self.index.invalidate(Unit::zone(slot), self.clock.tick);
+    }
+
+    fn unseat(&mut self, seat: Seat) -> Member {
+        let zone = &mut self.zones[seat.zone as usize];
+        let member = zone.take_member(seat.index as usize);
+        if let Some(moved) = zone.members.get(seat.index as usize).map(|moved| moved.entity) {
+            *self.get_mut::<Seat>(moved) = seat;
+        }
+        member
+    }
+
+    /// Makes a member that has no contacts a lone body.
+    pub(super) fn release(&mut self, seat: Seat) {
+        let entity = self.unseat(seat).entity;
+        self.detach::<Seat>(entity);
+        self.index.insert(Unit::body(entity), entity, self.clock.tick);
+        if self.copy::<Drive>(entity).is_some() {
+            self.watch(entity);
+        }
+        if self.zones[seat.zone as usize].members.is_empty() {
+            self.close_zone(seat.zone as usize);
+            self.stats.zones_dissolved += 1;
+        }
+    }
+
+    /// Moves the smaller zone into the larger, and returns that one's slot.
+    fn merge(&mut self, one: usize, other: usize) -> usize {
+        let rank = |slot: usize| (self.zones[slot].members.len(), Reverse(self.zones[slot].id));
+        let (kept, taken) = if rank(one) > rank(other) { (one, other) } else { (other, one) };
+        let taken = self.close_zone(taken);
+        taken.members.into_iter().for_each(|member| self.seat(kept, member));
+        let zone = &mut self.zones[kept];
+        taken.contacts.into_iter().for_each(|(pair, touch)| zone.add_contact(pair, touch));
+        zone.is_frayed |= taken.is_frayed;
+        zone.plan.has_doubts |= taken.plan.has_doubts;
+        self.stats.zones_merged += 1;
+        kept
+    }
+
+    /// Splits every zone that has lost a contact into its connected groups.
+    pub(super) fn split_frayed(&mut self) {
+        let mut frayed: Vec<_> = self
+            .zones
+            .iter()
+            .filter(|(_, zone)| zone.is_frayed)
+            .map(|(slot, zone)| (zone.id, slot))
+            .collect();
+        frayed.sort_unstable();
+        frayed.into_iter().for_each(|(_, slot)| self.split(slot));
+    }
+
+    fn split(&mut self, slot: usize) {
+        let (zone, bodies) = (&mut self.zones[slot], Bodies::of(&self.world));
+        let count = zone.members.len();
+        let place =
+            |entity: Entity| bodies.get(entity).seat.expect("a contact's member has a seat").index as usize;
+        let (mut groups, mut has_contact) = (Groups::new(count), vec![false; count]);
+        for touch in zone.contacts.values() {
+            let member = place(touch.member());
+            let other = if touch.anchor.is_none() { place(touch.entities[1]) } else { member };
+            (has_contact[member], has_contact[other]) = (true, true);
+            groups.join(member, other);
+        }
+        let roots: Vec<usize> = (0..count).map(|index| groups.root(index)).collect();
+        let largest = (0..count)
+            .filter(|&index| has_contact[index])
+            .max_by_key(|&index| (groups.size(index), Reverse(index)));
+        let kept = largest.map(|index| roots[index]);
+        let mut moving = Vec::new();
+        if (0..count).any(|index| has_contact[index] && Some(roots[index]) != kept) {
+            let root = |touch: &Touch| roots[place(touch.member())];
+            zone.take_contacts(
+                |_, touch| Some(root(touch)) != kept,
+                |pair, touch| moving.push((root(&touch), pair, touch)),
+            );
+        }
+        zone.is_frayed = false;
+        drop(bodies);
+
+        let mut slots = vec![None; count];
+        // From the back, so that the places of those still to go do not change.
+        for index in (0..count).rev().filter(|&index| Some(roots[index]) != kept) {
+            let seat = Seat { zone: slot as u32, index: index as u32 };
+            if has_contact[index] {
+                let member = self.unseat(seat);
+                let new = *slots[roots[index]].get_or_insert_with(|| {
+                    self.stats.zones_split += 1;
+                    self.open_zone()
+                });
+                self.seat(new, member);
+            } else {
+                self.release(seat);
+            }
+        }
+        for (root, pair, touch) in moving {
+            self.zones[slots[root].expect("a contact's members have moved")].add_contact(pair, touch);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Starts and ends contacts once a tick's motion is known.
+
+use hecs::Entity;
+use rayon::prelude::*;
+use stigma_protocol::BodyId;
+
+use super::Universe;
+use crate::actor::{Bodies, Pair};
+use crate::impact::Bond;
+use crate::matter::{Matter, Seat};
+use crate::pairing::Pairing;
+use crate::state::Clock;
+use crate::zone::{Touch, Zone};
+
+fn are_touching(entities: [Entity; 2], bodies: &Bodies, clock: &Clock) -> bool {
+    let [one, other] = entities.map(|entity| bodies.ballistic(entity, clock));
+    Pairing::new(&one, &other, clock).encounters(0.0).next().is_some()
+}
+
+impl Universe {
+    /// Makes the contacts follow from how the tick's impacts left each pair.
+    pub(super) fn settle(&mut self, bonds: &[(Pair, [Entity; 2], Bond)]) {
+        let (bodies, clock) = (Bodies::of(&self.world), &self.clock);
+        let touches: Vec<(Touch, bool)> = bonds
+            .par_iter()
+            .with_min_len(256)
+            .map(|&(_, entities, bond)| {
+                let [a, b] = entities.map(|entity| bodies.get(entity).matter);
+                let anchor = (0..)
+                    .zip([a.yields_to(b, &self.settings), b.yields_to(a, &self.settings)])
+                    .find(|side| !side.1);
+                (
+                    Touch::new(entities, anchor.map(|side| side.0)),
+                    bond == Bond::Held && are_touching(entities, &bodies, clock),
+                )
+            })
+            .collect();
+        drop(bodies);
+
+        let mut ended = Vec::new();
+        for (&(pair, entities, bond), (touch, stays)) in bonds.iter().zip(touches) {
+            if stays {
+                self.join(pair, touch);
+                continue;
+            }
+            if let Some(seat) = self.copy::<Seat>(touch.member()) {
+                self.zones[seat.zone as usize].take_contact(pair);
+            } else if touch.anchor.is_some() || self.copy::<Seat>(entities[1]).is_none() {
+                // Their zone lasted for the one impact, and needed no rapier world.
+                self.stats.zones_spawned += 1;
+                self.stats.zones_dissolved += 1;
+            }
+            match bond {
+                Bond::Held => ended.push(pair),
+                Bond::Passing => drop(self.passages.insert(pair, entities)),
+                Bond::Apart | Bond::Parted | Bond::Ignored => {}
+            }
+        }
+        for (slot, pair) in self.parted_contacts() {
+            self.zones[slot].take_contact(pair);
+            ended.push(pair);
+        }
+        ended.sort_unstable();
+        self.pending.extend(ended.into_iter().map(Pair::ended));
+
+        let bodies = Bodies::of(&self.world);
+        self.passages.retain(|_, entities| are_touching(*entities, &bodies, &self.clock));
+    }
+
+    /// Measures the contacts that are in doubt, and returns those that are over with their zones.
+    fn parted_contacts(&self) -> Vec<(usize, Pair)> {
+        let bodies = Bodies::of(&self.world);
+        let zones: Vec<(usize, &Zone)> = self.zones.iter().filter(|(_, zone)| zone.plan.has_doubts).collect();
+        let parted_in = |&(slot, zone): &(usize, &'_ Zone)| -> Vec<(usize, Pair)> {
+            let is_doubtful = |entity: Entity| {
+                let seat = bodies.get(entity).seat;
+                seat.is_some_and(|seat| {
+                    self.zones[seat.zone as usize].members[seat.index as usize].is_doubtful
+                })
+            };
+            let parted = |index: usize| {
+                let (&pair, touch) = zone.contacts.get_index(index)?;
+                let is_doubtful = touch.is_doubtful || touch.entities.into_iter().any(is_doubtful);
+                (is_doubtful && !are_touching(touch.entities, &bodies, &self.clock)).then_some((slot, pair))
+            };
+            (0..zone.contacts.len()).into_par_iter().with_min_len(1024).filter_map(parted).collect()
+        };
+        zones.par_iter().with_min_len(8).flat_map_iter(parted_in).collect()
+    }
+
+    /// Ends all contacts of a body, and takes it out of its zone.
+    pub(super) fn end_contacts(&mut self, id: BodyId, entity: Entity) {
+        let (seat, was_anchor) = (self.copy::<Seat>(entity), self.get_mut::<Matter>(entity).was_anchor);
+        let (mut ended, has_body) = (Vec::new(), |pair: Pair| pair.0 == id || pair.1 == id);
+        let mut end_in =
+            |zone: &mut Zone| zone.take_contacts(|pair, _| has_body(pair), |pair, _| ended.push(pair));
+        if was_anchor {
+            for (_, zone) in &mut self.zones {
+                if zone.anchors().binary_search(&(id, entity)).is_ok() {
+                    end_in(zone);
+                }
+            }
+        }
+        if let Some(seat) = seat {
+            end_in(&mut self.zones[seat.zone as usize]);
+            self.release(seat);
+        }
+        self.passages.retain(|&pair, _| !has_body(pair));
+        ended.sort_unstable();
+        self.pending.extend(ended.into_iter().map(Pair::ended));
+    }
+}

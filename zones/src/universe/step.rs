@@ -1,0 +1,153 @@
+//! One tick, phase by phase.
+
+use hecs::Entity;
+use stigma_protocol::BodyId;
+
+use super::{Universe, tubes};
+use crate::actor::Bodies;
+use crate::broadphase::Unit;
+use crate::flight::Flight;
+use crate::impact::{self, Outcome, Stage};
+use crate::matter::{Matter, Seat};
+use crate::spec::is_inside_universe;
+use crate::state::State;
+use crate::{Event, Removal};
+
+/// A part of a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Applying the tick's commands.
+    Commands,
+    /// Finding the gravity and thrust on bodies that are in no zone.
+    Forces,
+    /// Solving the contacts within each zone.
+    Zones,
+    /// Finding the bodies that could meet.
+    Broadphase,
+    /// Playing impacts in order of time.
+    Impacts,
+    /// Writing the results back, and making, merging and splitting zones.
+    Regroup,
+}
+
+impl Phase {
+    /// All of them, in the order of a step.
+    pub const ALL: &[Self] =
+        &[Self::Commands, Self::Forces, Self::Zones, Self::Broadphase, Self::Impacts, Self::Regroup];
+
+    /// Its name in lower case, for a label.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Commands => "commands",
+            Self::Forces => "forces",
+            Self::Zones => "zones",
+            Self::Broadphase => "broadphase",
+            Self::Impacts => "impacts",
+            Self::Regroup => "regroup",
+        }
+    }
+}
+
+impl Universe {
+    /// Advances one tick, on the current rayon pool.
+    pub fn step(&mut self) {
+        self.step_observed(&mut |_| {});
+    }
+
+    /// Advances one tick, and calls `ended` after each phase. The engine has no clock, so this is
+    /// how a caller times it.
+    pub fn step_observed(&mut self, ended: &mut dyn FnMut(Phase)) {
+        self.apply_agenda();
+        self.split_frayed();
+        ended(Phase::Commands);
+        self.place_sources();
+        self.push_watched();
+        ended(Phase::Forces);
+        self.step_zones();
+        ended(Phase::Zones);
+        self.update_index();
+        ended(Phase::Broadphase);
+        let outcome = self.play_impacts();
+        ended(Phase::Impacts);
+        self.land(&outcome.flights);
+        self.clock = self.clock.next();
+        self.settle(&outcome.bonds);
+        self.remove_escaped();
+        self.split_frayed();
+        self.publish();
+        ended(Phase::Regroup);
+    }
+
+    fn play_impacts(&mut self) -> Outcome {
+        let Self { clock, settings, zones, index, passages, .. } = &*self;
+        let mut outcome = impact::resolve(&Stage {
+            clock,
+            settings,
+            bodies: &Bodies::of(&self.world),
+            zones,
+            index,
+            passages,
+        });
+        self.stats.impacts += outcome.impacts;
+        self.stats.impacts_held += outcome.impacts_held;
+        self.stats.zone_faults += outcome.faults;
+        self.pending.extend(outcome.events.drain(..).map(|(_, _, event)| event));
+        outcome
+    }
+
+    /// Writes the state at the end of the tick of every body that did not simply fly on.
+    fn land(&mut self, deflected: &[(Entity, Flight)]) {
+        let (clock, next) = (&self.clock, self.clock.next());
+        let mut view = self.world.view_mut::<(&mut State, Option<&Seat>)>();
+        for &(entity, flight) in deflected {
+            let (state, seat) = view.get_mut(entity).expect("no body is removed within a step");
+            let Some(seat) = seat else {
+                *state = flight.landed(&state.now(clock), clock);
+                self.index.invalidate(Unit::body(entity), next.tick);
+                continue;
+            };
+            let zone = &mut self.zones[seat.zone as usize];
+            let member = &mut zone.members[seat.index as usize];
+            (member.flight, member.is_steered, member.is_doubtful, zone.plan.has_doubts) =
+                (flight, true, true, true);
+            zone.wake();
+            self.index.invalidate(Unit::zone(seat.zone as usize), next.tick);
+        }
+        for member in self.zones.iter().flat_map(|(_, zone)| &zone.members) {
+            let (state, _) = view.get_mut(member.entity).expect("no body is removed within a step");
+            *state = if member.is_steered {
+                member.flight.landed(&member.start, clock)
+            } else {
+                member.start.now(&next)
+            };
+        }
+    }
+
+    fn remove_escaped(&mut self) {
+        for id in self.near_edge.iter().copied().collect::<Vec<BodyId>>() {
+            let (entity, clock) = (self.entries[&id].entity, self.clock);
+            let motion = self.get_mut::<State>(entity).now(&clock).motion;
+            if !is_inside_universe(motion.position_mm) {
+                self.remove(id, entity, Removal::LeftUniverse);
+            } else if !tubes::is_near_edge(motion.position_mm) {
+                self.near_edge.remove(&id);
+            }
+        }
+    }
+
+    fn publish(&mut self) {
+        let mut view = self.world.view_mut::<&mut Matter>();
+        for entity in std::mem::take(&mut self.fresh) {
+            if let Some(matter) = view.get_mut(entity) {
+                matter.is_fresh = false;
+            }
+        }
+        std::mem::swap(&mut self.events, &mut self.pending);
+        self.pending.clear();
+        // One crowded tick should not keep its memory for good.
+        self.pending.shrink_to(4 * self.events.len() + 1024);
+        self.stats.contacts +=
+            self.events.iter().filter(|event| matches!(event, Event::ContactStart(_))).count() as u64;
+    }
+}

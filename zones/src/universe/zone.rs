@@ -1,0 +1,64 @@
+//! Read access to one zone.
+
+use glam::DVec2;
+use stigma_protocol::{BodyId, Tier, offset_m};
+
+use super::Universe;
+use crate::ZoneId;
+use crate::actor::Bodies;
+
+/// Bodies that are in contact, directly or through each other.
+#[derive(Clone, Copy)]
+pub struct Zone<'a> {
+    universe: &'a Universe,
+    zone: &'a crate::zone::Zone,
+}
+
+impl std::fmt::Debug for Zone<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Zone").field("id", &self.id()).field("bodies", &self.bodies()).finish_non_exhaustive()
+    }
+}
+
+impl<'a> Zone<'a> {
+    pub(super) fn new(universe: &'a Universe, zone: &'a crate::zone::Zone) -> Self {
+        Self { universe, zone }
+    }
+
+    /// Its identity. When zones merge or split, the one with the most bodies keeps it.
+    pub fn id(&self) -> ZoneId {
+        self.zone.id
+    }
+
+    /// Its members, in id order.
+    pub fn bodies(&self) -> Vec<BodyId> {
+        let mut ids: Vec<BodyId> = self.zone.members.iter().map(|member| member.id).collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    /// Its contacts in order, each with the lower id first. One of a pair may be no member.
+    pub fn contacts(&self) -> Vec<(BodyId, BodyId)> {
+        let mut pairs: Vec<_> = self.zone.contacts.keys().map(|pair| (pair.0, pair.1)).collect();
+        pairs.sort_unstable();
+        pairs
+    }
+
+    /// The size class of the longer side of the box round its members.
+    pub fn tier(&self) -> Tier {
+        let bodies = Bodies::of(&self.universe.world);
+        let (mut origin_mm, mut lo_m, mut hi_m) = (None, DVec2::ZERO, DVec2::ZERO);
+        for parts in self.zone.members.iter().map(|member| bodies.get(member.entity)) {
+            let position_mm = parts.state.now(&self.universe.clock).motion.position_mm;
+            let (centre_m, reach_m) =
+                (offset_m(position_mm, *origin_mm.get_or_insert(position_mm)), parts.matter.hull.reach_m);
+            (lo_m, hi_m) = (lo_m.min(centre_m - reach_m), hi_m.max(centre_m + reach_m));
+        }
+        Tier::of_diameter(((hi_m - lo_m).max_element() * 1e3 + 0.5) as u64)
+    }
+
+    /// Whether nothing moves within it, so that it costs next to nothing until it is disturbed.
+    pub fn is_resting(&self) -> bool {
+        self.zone.is_resting()
+    }
+}

@@ -1,0 +1,310 @@
+//! Zones: bodies that are in contact, with the rapier world that keeps them apart.
+//!
+//! A zone plans each member's flight for the tick as if nothing else were near. Impacts, which are
+//! played afterwards, then correct those flights.
+
+mod balance;
+mod frame;
+mod outline;
+mod rest;
+mod rig;
+mod step;
+mod twin;
+
+use std::sync::OnceLock;
+
+use glam::{DVec2, IVec2};
+use hecs::Entity;
+use indexmap::IndexMap;
+use rapier2d::prelude::RigidBodyHandle;
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
+use stigma_protocol::BodyId;
+
+use self::rest::Rest;
+use self::rig::Rig;
+use self::twin::Twin;
+use crate::actor::Pair;
+use crate::broadphase::{Boxes, Swept, Tube};
+use crate::flight::Flight;
+use crate::pairing::{Margins, Pairing};
+use crate::state::State;
+use crate::{Contact, Settings};
+
+pub(crate) use step::Surroundings;
+
+/// From this size on, a zone leaves to rapier all that rapier can do without tunnelling.
+const LARGE_MEMBERS_MIN: usize = 64;
+/// Up to this many members, asking each is quicker than a tree.
+const LISTED_MAX: usize = 16;
+
+/// A zone's identity, never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ZoneId(pub u64);
+
+pub(crate) struct Member {
+    pub id: BodyId,
+    pub entity: Entity,
+    /// Its state at the start of the tick, with the tick's push.
+    pub start: State,
+    pub flight: Flight,
+    pub swept: Swept,
+    /// Whether `flight` is any other than that of a body that touches nothing.
+    pub is_steered: bool,
+    /// It has moved so far that its contacts may be over.
+    pub is_doubtful: bool,
+    /// Rapier may solve only those of its contacts that impacts have started.
+    is_picky: bool,
+    handle: Option<RigidBodyHandle>,
+}
+
+impl Member {
+    pub(crate) fn new(id: BodyId, entity: Entity) -> Self {
+        Self {
+            id,
+            entity,
+            start: State::default(),
+            flight: Flight::default(),
+            swept: Swept::default(),
+            is_steered: false,
+            is_doubtful: false,
+            is_picky: false,
+            handle: None,
+        }
+    }
+}
+
+/// A contact of a member with another, or with an anchor: a body that it cannot move.
+pub(crate) struct Touch {
+    /// In the order of the pair's ids.
+    pub entities: [Entity; 2],
+    /// Which of the two is the anchor.
+    pub anchor: Option<u8>,
+    /// Rapier has not confirmed it in this tick.
+    pub is_doubtful: bool,
+    /// It is about to bounce, which is no work for rapier.
+    is_denied: bool,
+    twin: Option<Box<Twin>>,
+}
+
+impl Touch {
+    pub(crate) fn new(entities: [Entity; 2], anchor: Option<u8>) -> Self {
+        Self { entities, anchor, is_doubtful: false, is_denied: false, twin: None }
+    }
+
+    /// A side that is always a member.
+    pub(crate) fn member(&self) -> Entity {
+        self.entities[usize::from(self.anchor == Some(0))]
+    }
+}
+
+pub(crate) type Contacts = IndexMap<Pair, Touch, FxBuildHasher>;
+
+/// What the last step found.
+#[derive(Default)]
+pub(crate) struct Plan {
+    /// Holds every member's flight.
+    pub bounds: Swept,
+    pub velocity_mm_s: IVec2,
+    pub acceleration_m_s2: DVec2,
+    /// The most that any member moves within the zone in this tick.
+    pub stir_m: f64,
+    /// The most that presses any member against the rest.
+    pub load_m_s2: f64,
+    /// Whether two members could have an impact.
+    pub may_strike: bool,
+    /// The anchor that carries the zone, if it is parked.
+    pub ground: Option<Entity>,
+    /// Whether any member or contact is doubtful.
+    pub has_doubts: bool,
+    /// The contacts that rapier started.
+    pub started: Vec<Contact>,
+    pub has_fault: bool,
+}
+
+pub(crate) struct Zone {
+    pub id: ZoneId,
+    pub members: Vec<Member>,
+    pub contacts: Contacts,
+    pub plan: Plan,
+    /// Its tube in the index.
+    pub lease: Option<Tube>,
+    /// It has lost a contact, and may no longer hang together.
+    pub is_frayed: bool,
+    /// In id order, once known.
+    anchors: Option<SmallVec<[(BodyId, Entity); 1]>>,
+    rig: Option<Box<Rig>>,
+    rest: Rest,
+    /// How far members have moved among themselves since a step in which none pushed another.
+    calm_m: Option<f64>,
+    has_logged_fault: bool,
+    boxes: OnceLock<Boxes<u32>>,
+}
+
+impl Zone {
+    pub(crate) fn new(id: ZoneId) -> Self {
+        Self {
+            id,
+            members: Vec::new(),
+            contacts: Contacts::default(),
+            plan: Plan::default(),
+            lease: None,
+            is_frayed: false,
+            anchors: None,
+            rig: None,
+            rest: Rest::default(),
+            calm_m: None,
+            has_logged_fault: false,
+            boxes: OnceLock::new(),
+        }
+    }
+
+    /// Makes the next step a full one.
+    pub(crate) fn wake(&mut self) {
+        self.rest.clear();
+        self.calm_m = None;
+    }
+
+    /// Whether its last step needed no rapier.
+    pub(crate) fn is_resting(&self) -> bool {
+        self.rest.is_parked() || self.calm_m.is_some()
+    }
+
+    pub(crate) fn add_member(&mut self, member: Member) {
+        self.members.push(Member { handle: None, ..member });
+        self.wake();
+    }
+
+    /// Takes out a member that has no contacts here. The last member takes its place.
+    pub(crate) fn take_member(&mut self, index: usize) -> Member {
+        let member = self.members.swap_remove(index);
+        if let Some((rig, handle)) = self.rig.as_mut().zip(member.handle) {
+            rig.remove(handle);
+        }
+        self.wake();
+        member
+    }
+
+    pub(crate) fn add_contact(&mut self, pair: Pair, touch: Touch) {
+        if touch.anchor.is_some() {
+            self.anchors = None;
+        }
+        self.contacts.entry(pair).or_insert(Touch { twin: None, ..touch });
+        self.wake();
+    }
+
+    /// Removes the contacts that `take` picks, and hands each to `taken`.
+    pub(crate) fn take_contacts(
+        &mut self,
+        take: impl Fn(Pair, &Touch) -> bool,
+        mut taken: impl FnMut(Pair, Touch),
+    ) {
+        let mut index = 0;
+        while let Some((&pair, touch)) = self.contacts.get_index(index) {
+            if take(pair, touch)
+                && let Some(touch) = self.take_contact(pair)
+            {
+                taken(pair, touch);
+            } else {
+                index += 1;
+            }
+        }
+    }
+
+    pub(crate) fn take_contact(&mut self, pair: Pair) -> Option<Touch> {
+        let mut touch = self.contacts.swap_remove(&pair)?;
+        if let Some((rig, twin)) = self.rig.as_mut().zip(touch.twin.take()) {
+            rig.remove(twin.handle);
+        }
+        if touch.anchor.is_some() {
+            self.anchors = None;
+        }
+        self.is_frayed = true;
+        self.wake();
+        Some(touch)
+    }
+
+    /// The anchors that members touch, in id order.
+    pub(crate) fn anchors(&mut self) -> &[(BodyId, Entity)] {
+        self.anchors.get_or_insert_with(|| {
+            let anchor = |(pair, touch): (&Pair, &Touch)| {
+                touch.anchor.map(|side| (pair.side(side.into()), touch.entities[usize::from(side)]))
+            };
+            let mut anchors: SmallVec<_> = self.contacts.iter().filter_map(anchor).collect();
+            anchors.sort_unstable();
+            anchors.dedup();
+            anchors
+        })
+    }
+
+    fn drop_rig(&mut self) {
+        if self.rig.take().is_some() {
+            self.members.iter_mut().for_each(|member| member.handle = None);
+            self.contacts.values_mut().for_each(|touch| touch.twin = None);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_large(&self) -> bool {
+        self.members.len() >= LARGE_MEMBERS_MIN
+    }
+
+    #[inline]
+    pub(crate) fn is_parked_on(&self, entity: Entity) -> bool {
+        self.plan.ground == Some(entity)
+    }
+
+    fn boxes(&self) -> &Boxes<u32> {
+        self.boxes.get_or_init(|| self.members.iter().map(|member| member.swept).zip(0..).collect())
+    }
+
+    /// Visits the members whose boxes pass `test`, which must pass any box that holds one that does.
+    pub(crate) fn search(&self, test: &impl Fn(&Swept) -> bool, visit: &mut impl FnMut(&Member)) {
+        if self.members.len() <= LISTED_MAX {
+            self.members.iter().filter(|member| test(&member.swept)).for_each(visit);
+        } else if test(&self.plan.bounds) {
+            self.boxes().search(test, &mut |index| visit(&self.members[index as usize]));
+        }
+    }
+
+    /// Visits the places of each two members whose boxes meet.
+    pub(crate) fn close_pairs(&self, mut visit: impl FnMut(usize, usize)) {
+        if self.members.len() > LISTED_MAX {
+            return self.boxes().pairs(|one, other| visit(one as usize, other as usize));
+        }
+        for (one, ours) in self.members.iter().enumerate() {
+            let close = self.members[..one]
+                .iter()
+                .enumerate()
+                .filter(|(_, theirs)| !ours.swept.is_apart(&theirs.swept));
+            close.for_each(|(other, _)| visit(other, one));
+        }
+    }
+
+    /// How far two members may move against each other in a tick and still be left to rapier.
+    #[inline]
+    fn stir_m_max(&self, margins: &Margins) -> f64 {
+        if self.is_large() { margins.depth_m / 2.0 } else { margins.release_m }
+    }
+
+    /// Whether rapier has dealt with two members for this tick, so that they can have no impact.
+    #[inline]
+    pub(crate) fn can_solve(&self, pairing: &Pairing, settings: &Settings) -> bool {
+        let (a, b, stir_m) = (pairing.a, pairing.b, pairing.stir_m(0.0));
+        if stir_m >= self.stir_m_max(&pairing.margins) || self.plan.has_fault {
+            return false;
+        }
+        if ![a, b]
+            .iter()
+            .filter_map(|actor| actor.seat)
+            .any(|seat| self.members[seat.index as usize].is_picky)
+        {
+            return true;
+        }
+        let rebound_m_s = a.matter.restitution_with(b.matter) * stir_m / pairing.clock.dt_s;
+        a.matter.yields_to(b.matter, settings)
+            && b.matter.yields_to(a.matter, settings)
+            && rebound_m_s <= pairing.rebound_m_s_min(DVec2::ZERO, self.plan.load_m_s2)
+            && self.contacts.get(&pairing.ids()).is_some_and(|touch| !touch.is_denied)
+    }
+}

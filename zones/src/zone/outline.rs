@@ -1,0 +1,54 @@
+//! Outlines as rapier's shapes.
+
+use glam::DVec2;
+use rapier2d::prelude::{Pose, Rotation, SharedShape};
+
+use crate::geometry::Hull;
+
+/// A shape, and where it sits on its body.
+pub(super) type Outline = (Pose, SharedShape);
+
+#[inline]
+pub(super) fn pose(position: DVec2, direction: DVec2) -> Pose {
+    Pose::from_parts(
+        position.as_vec2(),
+        Rotation::from_cos_sin_unchecked(direction.x as f32, direction.y as f32),
+    )
+}
+
+/// A convex core with anticlockwise corners, grown by `radius_m`. Nothing, if it is too thin for `f32`.
+pub(super) fn convex(points_m: &[DVec2], radius_m: f64, unit_m: f64) -> Option<Outline> {
+    let (scaled, radius) = (|point_m: DVec2| (point_m / unit_m).as_vec2(), (radius_m / unit_m) as f32);
+    match *points_m {
+        [] => None,
+        [_] | [_, _] if radius_m == 0.0 => None,
+        [centre_m] => Some((pose(centre_m / unit_m, DVec2::X), SharedShape::ball(radius))),
+        [from_m, to_m] => Some((Pose::IDENTITY, SharedShape::capsule(scaled(from_m), scaled(to_m), radius))),
+        // Boxes have a quicker and more exact test of their own.
+        [a, b, c, d] if is_rectangle([a, b, c, d]) => {
+            let half = scaled(DVec2::new(a.distance(b), b.distance(c)) / 2.0);
+            Some((pose((a + c) / (2.0 * unit_m), (b - a).normalize()), SharedShape::cuboid(half.x, half.y)))
+        }
+        _ => {
+            let mut points: Vec<_> = points_m.iter().copied().map(scaled).collect();
+            points.dedup();
+            let exact = SharedShape::convex_polyline_unmodified(points.clone());
+            Some((Pose::IDENTITY, exact.or_else(|| SharedShape::convex_hull(&points))?))
+        }
+    }
+}
+
+fn is_rectangle([a, b, c, d]: [DVec2; 4]) -> bool {
+    let shortest_m = a.distance(b).min(b.distance(c));
+    (a + c).distance(b + d) < 1e-9 * shortest_m && (a.distance(c) - b.distance(d)).abs() < 1e-9 * shortest_m
+}
+
+/// Several outlines as one.
+pub(super) fn joined(mut outlines: Vec<Outline>) -> Option<Outline> {
+    if outlines.len() > 1 { Some((Pose::IDENTITY, SharedShape::compound(outlines))) } else { outlines.pop() }
+}
+
+/// A whole hull, round its centre of mass.
+pub(super) fn of_hull(hull: &Hull, unit_m: f64) -> Option<Outline> {
+    joined(hull.pieces.iter().filter_map(|piece| convex(&piece.points_m, piece.radius_m, unit_m)).collect())
+}
