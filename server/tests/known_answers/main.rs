@@ -1,0 +1,67 @@
+//! Scenes whose right outcome is known, run through `stigma run`.
+//!
+//! Each file in a folder of `scenes/` is an ordinary scenario whose `#:` lines are TOML that states
+//! the outcome: see [`expect::Expect`]. It must come out so in every [`frame::Frame`], and give one
+//! hash on 1 and on 4 threads. To add a test, add a file. To run some, name them:
+//!
+//! ```text
+//! cargo test -p stigma-server --test known_answers core/head-on
+//! ```
+
+mod expect;
+mod frame;
+mod judge;
+mod run;
+mod scene;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+
+use self::frame::{AS_WRITTEN, FAR_AWAY, Frame, MOVING};
+use self::run::Run;
+use self::scene::Scene;
+
+fn main() -> ExitCode {
+    let mut trials = Vec::new();
+    for group in entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/known_answers/scenes")) {
+        for path in entries(&group) {
+            let scene = Scene::read(&path).unwrap_or_else(|error| panic!("{}: {error:?}", path.display()));
+            let frames =
+                if scene.expect.frames { &[AS_WRITTEN, FAR_AWAY, MOVING][..] } else { &[AS_WRITTEN] };
+            for frame in frames {
+                let (name, scene) =
+                    (format!("{}/{}/{}", stem(&group), stem(&path), frame.name), scene.clone());
+                trials.push(Trial::test(name, move || check(&scene, frame)));
+            }
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn check(scene: &Scene, frame: &Frame) -> Result<(), Failed> {
+    let (text, ticks) = (scene.text_in(frame)?, scene.expect.ticks);
+    let run = Run::of(&text, ticks, &["--threads", "4", "--every", &ticks.to_string()])?;
+    judge::outcome(&scene.expect, &run, frame, scene.tick_rate())?;
+    if *frame == AS_WRITTEN {
+        let alone = Run::of(&text, ticks, &["--threads", "1", "--summary"])?;
+        if !run.summary["hash"].is_string() || alone.summary["hash"] != run.summary["hash"] {
+            return Err("1 and 4 threads give different hashes".into());
+        }
+    }
+    Ok(())
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| !stem(path).starts_with('.'));
+    assert!(!paths.is_empty(), "{} is empty", folder.display());
+    paths.sort();
+    paths
+}
+
+fn stem(path: &Path) -> &str {
+    path.file_stem().and_then(|stem| stem.to_str()).expect("scenes have plain names")
+}
