@@ -112,6 +112,30 @@ fn flags_choose_the_lines_and_no_state_is_printed_twice() {
 }
 
 #[test]
+fn an_impact_is_printed_with_its_tick_impulse_point_and_normal() {
+    let pair = r#"
+        kind.ball = { shape = { circle = 0.5 }, restitution = 1, mass = 100 }
+        body = [{ kind = "ball", name = "a", position = [-2, 0], velocity = [10, 0] }, { kind = "ball" }]
+    "#;
+    let lines = Scene::new(pair).json("--ticks 64");
+    let [start, end, _, summary] = &lines[..] else { panic!("{}", outline(&lines)) };
+    for (line, kind) in [(start, "contact_start"), (end, "contact_end")] {
+        assert!(line["type"] == kind && line["a"] == "a" && line["b"] == "#2", "{line}");
+    }
+    // A gap of 1 m closes in 6.4 ticks.
+    assert!(start["tick"] == 7 && summary["contacts"] == 1, "{start} {summary}");
+    for (path, expected, within) in [
+        ("/impulse", 1000.0, 1.0),
+        ("/point_mm/0", -500.0, 2.0),
+        ("/point_mm/1", 0.0, 2.0),
+        ("/normal/0", 1.0, 1e-6),
+        ("/normal/1", 0.0, 1e-6),
+    ] {
+        assert!((start.pointer(path).unwrap().as_f64().unwrap() - expected).abs() <= within, "{start}");
+    }
+}
+
+#[test]
 fn events_name_bodies_that_are_gone() {
     let commands = r##"command = [
         { tick = 2, body = "#1", despawn = true },

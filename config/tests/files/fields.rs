@@ -65,6 +65,19 @@ fn a_large_crowd_of_mixed_sizes_fits() {
 }
 
 #[test]
+fn the_engine_finds_no_contact_in_a_packed_field() {
+    for keys in [
+        "shape.circle = 1\ncount = 650",
+        "shape.box = [4, 1]\ncount = 550",
+        "shape.capsule = [2, 0.2]\ncount = 200\nangle = 1",
+    ] {
+        let mut universe = build(&format!("[[field]]\narea.box = [50, 50]\n{keys}"));
+        universe.step();
+        assert_eq!(universe.stats().contacts, 0, "{keys}");
+    }
+}
+
+#[test]
 fn boxes_pack_tighter_than_their_circles_could() {
     let universe = build("[[field]]\nshape.box = [4, 1]\ncount = 550\narea.box = [50, 50]");
     let places = places(&universe);
