@@ -3,11 +3,11 @@
 use glam::DVec2;
 use smallvec::SmallVec;
 
-use crate::Contact;
 use crate::actor::{Actor, Pair};
 use crate::flight::Twist;
 use crate::geometry::{Gap, Hull, Manifold, Piece, Placed, Pose, nearest_on_segment};
 use crate::state::Clock;
+use crate::{Contact, Settings};
 
 /// Slower than this, whole mm/s could not carry two bodies apart.
 const REBOUND_M_S_MIN: f64 = 1e-3;
@@ -100,6 +100,16 @@ impl<'a> Pairing<'a> {
     #[inline]
     pub(crate) fn hulls(&self) -> [&'a Hull; 2] {
         [&self.a.matter.hull, &self.b.matter.hull]
+    }
+
+    /// The side that the other cannot move, if there is one.
+    #[inline]
+    pub(crate) fn anchor(&self, settings: &Settings) -> Option<u8> {
+        let (a, b) = (self.a.matter, self.b.matter);
+        [a.yields_to(b, settings), b.yields_to(a, settings)]
+            .iter()
+            .position(|&yields| !yields)
+            .map(|side| side as u8)
     }
 
     /// Where `b` is.

@@ -7,7 +7,7 @@ use glam::{DVec2, I64Vec2, IVec2, Vec2};
 use super::{Aabb, Swept};
 
 /// What the index lists: a body that is in no zone, or a whole zone.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Unit(u32);
 
 /// A [`Unit`], unpacked.

@@ -206,7 +206,6 @@ impl Gap {
 mod tests {
     use glam::I64Vec2;
     use rand::{RngExt, SeedableRng};
-    use rapier2d::parry::{math, query, shape::SharedShape};
     use stigma_protocol::Shape;
 
     use super::*;
@@ -217,16 +216,17 @@ mod tests {
         Placed::new(&Hull::new(shape, 1.0).pieces[0], pose)
     }
 
-    fn in_parry(placed: &Placed) -> SharedShape {
-        let points: Vec<_> = placed.points_m.iter().map(|point| point.as_vec2()).collect();
-        match points[..] {
-            [_] | [_, _] => SharedShape::capsule(points[0], points[points.len() - 1], placed.radius_m as f32),
-            _ => SharedShape::convex_polyline(points).unwrap(),
-        }
+    /// The least distance from any corner of `a` to any edge of `b`.
+    fn corners_to_edges_m(a: &Placed, b: &Placed) -> f64 {
+        let edges = || (0..b.points_m.len()).map(|edge| (b.points_m[edge], b.points_m[b.after(edge)]));
+        let distances = |&corner: &DVec2| {
+            edges().map(move |(from, to)| nearest_on_segment(from, to, corner).distance(corner))
+        };
+        a.points_m.iter().flat_map(distances).fold(f64::INFINITY, f64::min)
     }
 
     #[test]
-    fn distances_agree_with_parry() {
+    fn distances_agree_with_brute_force() {
         let mut random = rand_pcg::Pcg64Mcg::seed_from_u64(7);
         let wedge =
             Shape::polygon([[0, 0], [3000, 200], [2500, 900], [300, 1200], [-200, 500]].map(I64Vec2::from));
@@ -242,13 +242,14 @@ mod tests {
                 placed(shape, x, y, turn * std::f64::consts::FRAC_PI_2)
             });
             let gap = Gap::between(&a, &b);
-            let origin = math::Pose::IDENTITY;
-            let expected =
-                query::distance(&origin, &*in_parry(&a), &origin, &*in_parry(&b)).unwrap().distance;
-            assert!(
-                (gap.distance_m.max(0.0) - f64::from(expected)).abs() < 2e-3,
-                "{gap:?} against {expected}"
-            );
+            let expected_m =
+                corners_to_edges_m(&a, &b).min(corners_to_edges_m(&b, &a)) - a.radius_m - b.radius_m;
+            // Where the cores overlap, no axis parts them.
+            let parts =
+                |(ours, theirs): (&Placed, &Placed)| ours.axes(theirs).any(|axis| axis.separation_m > 1e-9);
+            if [(&a, &b), (&b, &a)].into_iter().any(parts) || gap.distance_m > 0.0 {
+                assert!((gap.distance_m - expected_m).abs() < 1e-9, "{gap:?} against {expected_m}");
+            }
             // The normal is an axis that shows the whole distance.
             let shown_m = b.lowest(gap.normal).1 + a.lowest(-gap.normal).1 - a.radius_m - b.radius_m;
             assert!((shown_m - gap.distance_m).abs() < 1e-6, "{gap:?} shows {shown_m}");

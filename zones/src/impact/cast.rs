@@ -52,6 +52,8 @@ pub(super) struct Cast<'a> {
     pub roles: Vec<Role<'a>>,
     by_entity: FxHashMap<Entity, usize>,
     groups: Groups,
+    /// The first member of each zone to be moved. A pile has one budget.
+    by_zone: FxHashMap<u32, usize>,
 }
 
 impl<'a> Cast<'a> {
@@ -85,11 +87,21 @@ impl<'a> Cast<'a> {
         self.roles[self.groups.root(role)].care
     }
 
-    /// Charges one impact to the bodies that it moves, and says how it is to be played.
-    pub(super) fn spend(&mut self, one: usize, other: usize) -> Care {
+    fn pool(&mut self, one: usize, other: usize) {
         if let Some((kept, taken)) = self.groups.join(one, other) {
             self.roles[kept].spent += self.roles[taken].spent;
             self.roles[kept].care = self.roles[kept].care.max(self.roles[taken].care);
+        }
+    }
+
+    /// Charges one impact to the bodies that it moves, and says how it is to be played.
+    pub(super) fn spend(&mut self, one: usize, other: usize) -> Care {
+        self.pool(one, other);
+        for role in [one, other] {
+            if let Some(seat) = self.roles[role].actor.seat {
+                let first = *self.by_zone.entry(seat.zone).or_insert(role);
+                self.pool(first, role);
+            }
         }
         let budget = EXACT_IMPACTS + self.groups.size(one);
         let group = &mut self.roles[self.groups.root(one)];

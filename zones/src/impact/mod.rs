@@ -20,13 +20,15 @@ use hecs::Entity;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use self::cast::Role;
 use self::episode::Episode;
 use self::predict::Strike;
 use crate::Event;
 use crate::actor::Pair;
-use crate::broadphase::Boxes;
+use crate::broadphase::{Boxes, Unit};
 use crate::flight::Flight;
 use crate::groups::Groups;
+use crate::matter::Seat;
 
 pub(crate) use stage::Stage;
 
@@ -130,6 +132,11 @@ pub(crate) fn resolve(stage: &Stage) -> Outcome {
     outcome
 }
 
+/// What a body shares its budget with.
+fn unit(entity: Entity, seat: Option<Seat>) -> Unit {
+    seat.map_or(Unit::body(entity), |seat| Unit::zone(seat.zone as usize))
+}
+
 /// Groups the hits that share a zone, or a body that they move.
 fn divide(stage: &Stage, seeds: Vec<Hit>) -> Vec<Vec<Hit>> {
     let mut groups = Groups::new(seeds.len());
@@ -139,7 +146,7 @@ fn divide(stage: &Stage, seeds: Vec<Hit>) -> Vec<Vec<Hit>> {
         for side in
             (0..2).filter(|&side| parts[side].matter.yields_to(parts[1 - side].matter, stage.settings))
         {
-            let key = parts[side].seat.map_or(Err(hit.entities[side]), |seat| Ok(seat.zone));
+            let key = unit(hit.entities[side], parts[side].seat.copied());
             groups.join(at, *first_of.entry(key).or_insert(at));
         }
     }
@@ -149,7 +156,7 @@ fn divide(stage: &Stage, seeds: Vec<Hit>) -> Vec<Vec<Hit>> {
     lists
 }
 
-/// Joins two episodes if one deflected a body that the other hit, or their new legs cross.
+/// Joins two episodes if one deflected a body or zone that the other hit, or their new legs cross.
 fn entangled(episodes: &[Episode]) -> Groups {
     let mut groups = Groups::new(episodes.len());
     if episodes.len() < 2 {
@@ -161,10 +168,11 @@ fn entangled(episodes: &[Episode]) -> Groups {
             .enumerate()
             .flat_map(|(at, episode)| episode.cast.roles.iter().map(move |role| (at, role)))
     };
-    let deflected_in: FxHashMap<Entity, usize> =
-        roles().filter(|(_, role)| role.version > 0).map(|(at, role)| (role.actor.entity, at)).collect();
+    let unit_of = |role: &Role| unit(role.actor.entity, role.actor.seat);
+    let deflected_in: FxHashMap<Unit, usize> =
+        roles().filter(|(_, role)| role.version > 0).map(|(at, role)| (unit_of(role), at)).collect();
     for (at, role) in roles() {
-        if let Some(&other) = deflected_in.get(&role.actor.entity) {
+        if let Some(&other) = deflected_in.get(&unit_of(role)) {
             groups.join(at, other);
         }
     }

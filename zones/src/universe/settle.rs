@@ -8,9 +8,10 @@ use super::Universe;
 use crate::actor::{Bodies, Pair};
 use crate::impact::Bond;
 use crate::matter::{Matter, Seat};
-use crate::pairing::Pairing;
+use crate::pairing::{Encounter, Pairing};
 use crate::state::Clock;
 use crate::zone::{Touch, Zone};
+use crate::{Contact, Event};
 
 fn are_touching(entities: [Entity; 2], bodies: &Bodies, clock: &Clock) -> bool {
     let [one, other] = entities.map(|entity| bodies.ballistic(entity, clock));
@@ -21,25 +22,29 @@ impl Universe {
     /// Makes the contacts follow from how the tick's impacts left each pair.
     pub(super) fn settle(&mut self, bonds: &[(Pair, [Entity; 2], Bond)]) {
         let (bodies, clock) = (Bodies::of(&self.world), &self.clock);
-        let touches: Vec<(Touch, bool)> = bonds
-            .par_iter()
-            .with_min_len(256)
-            .map(|&(_, entities, bond)| {
-                let [a, b] = entities.map(|entity| bodies.get(entity).matter);
-                let anchor = (0..)
-                    .zip([a.yields_to(b, &self.settings), b.yields_to(a, &self.settings)])
-                    .find(|side| !side.1);
-                (
-                    Touch::new(entities, anchor.map(|side| side.0)),
-                    bond == Bond::Held && are_touching(entities, &bodies, clock),
-                )
-            })
-            .collect();
+        let judge = |&(_, entities, bond): &(Pair, [Entity; 2], Bond)| {
+            let [one, other] = entities.map(|entity| bodies.ballistic(entity, clock));
+            let pairing = Pairing::new(&one, &other, clock);
+            let nearest = pairing.nearest_encounter(0.0).filter(|_| bond != Bond::Passing);
+            // A pair that bounced while sunk into each other may not have got clear.
+            let is_sunk = |encounter: &&Encounter| {
+                bond != Bond::Held && encounter.gap.distance_m < -2.0 * pairing.margins.graze_m
+            };
+            let restart = nearest
+                .as_ref()
+                .filter(is_sunk)
+                .map(|encounter| Contact { tick_fraction: 1.0, ..pairing.contact(encounter, 0.0, 0.0) });
+            let stays = restart.is_some() || (bond == Bond::Held && nearest.is_some());
+            (Touch::new(entities, pairing.anchor(&self.settings)), stays, restart)
+        };
+        let verdicts: Vec<(Touch, bool, Option<Contact>)> =
+            bonds.par_iter().with_min_len(256).map(judge).collect();
         drop(bodies);
 
         let mut ended = Vec::new();
-        for (&(pair, entities, bond), (touch, stays)) in bonds.iter().zip(touches) {
+        for (&(pair, entities, bond), (touch, stays, restart)) in bonds.iter().zip(verdicts) {
             if stays {
+                self.pending.extend(restart.map(Event::ContactStart));
                 self.join(pair, touch);
                 continue;
             }

@@ -111,6 +111,8 @@ pub(crate) struct Plan {
     pub stir_m: f64,
     /// The most that presses any member against the rest.
     pub load_m_s2: f64,
+    /// Rapier saw every two members that were this close.
+    foresight_m: f64,
     /// Whether two members could have an impact.
     pub may_strike: bool,
     /// The anchor that carries the zone, if it is parked.
@@ -284,7 +286,7 @@ impl Zone {
     /// How far two members may move against each other in a tick and still be left to rapier.
     #[inline]
     fn stir_m_max(&self, margins: &Margins) -> f64 {
-        if self.is_large() { margins.depth_m / 2.0 } else { margins.release_m }
+        if self.is_large() { margins.depth_m / 2.0 } else { self.plan.foresight_m }
     }
 
     /// Whether rapier has dealt with two members for this tick, so that they can have no impact.
@@ -302,8 +304,7 @@ impl Zone {
             return true;
         }
         let rebound_m_s = a.matter.restitution_with(b.matter) * stir_m / pairing.clock.dt_s;
-        a.matter.yields_to(b.matter, settings)
-            && b.matter.yields_to(a.matter, settings)
+        pairing.anchor(settings).is_none()
             && rebound_m_s <= pairing.rebound_m_s_min(DVec2::ZERO, self.plan.load_m_s2)
             && self.contacts.get(&pairing.ids()).is_some_and(|touch| !touch.is_denied)
     }

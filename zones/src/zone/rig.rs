@@ -50,7 +50,7 @@ pub(super) struct Scale {
 }
 
 impl Scale {
-    /// How far bodies may overlap before they are pushed apart.
+    /// An overlap this small is not worth undoing.
     pub(super) fn skin_m(&self) -> f64 {
         self.margins.graze_m / 16.0
     }
@@ -152,8 +152,10 @@ impl Rig {
         friction: f64,
     ) -> RigidBodyHandle {
         let user_data = u128::from(anchor.0) | u128::from(member.0) << 64;
-        let handle =
-            self.add(RigidBodyBuilder::kinematic_velocity_based(), Some(outline), friction, user_data);
+        // With no mass of its own it would turn about the centre of its outline.
+        let body = RigidBodyBuilder::kinematic_velocity_based()
+            .additional_mass_properties(MassProperties::new(Vector::ZERO, 1.0, 1.0));
+        let handle = self.add(body, Some(outline), friction, user_data);
         self.set_picky(handle, true);
         handle
     }
@@ -205,7 +207,6 @@ impl Rig {
         let (dt_s, scaled) = (frame.clock.dt_s, |length_m: f64| (length_m / self.unit_m) as f32);
         self.parameters.dt = dt_s as f32;
         self.parameters.num_solver_iterations = ((SUBSTEPS_HZ * dt_s + 0.5) as usize).max(2);
-        self.parameters.normalized_allowed_linear_error = scaled(scale.skin_m());
         self.parameters.normalized_prediction_distance =
             scaled(scale.margins.release_m.max(1e-5 * frame.extent_m));
         // Gentle, but never so weak that a pile sinks under its own load.
@@ -239,8 +240,8 @@ impl Rig {
     }
 
     /// The pairs that were within rapier's prediction distance at the start of the step.
-    pub(super) fn presses(&self) -> impl Iterator<Item = Press> + '_ {
-        let skin = self.parameters.normalized_allowed_linear_error;
+    pub(super) fn presses(&self, scale: &Scale) -> impl Iterator<Item = Press> + '_ {
+        let skin = (scale.skin_m() / self.unit_m) as f32;
         self.narrow_phase.contact_pairs().filter(|pair| pair.has_any_active_contact()).filter_map(
             move |pair: &ContactPair| {
                 let tag = |collider| {

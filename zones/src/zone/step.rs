@@ -73,6 +73,7 @@ impl Zone {
                 self.deny_bounces(&scene, is_picky || !anchors.is_empty());
                 self.solve(&scene, &scale);
             }
+            self.plan.foresight_m = scale.margins.release_m;
             let stir_m_max = self.stir_m_max(&scale.margins);
             for (member, rider) in self.members.iter_mut().zip(riders) {
                 let stir_m = frame.stir_m(&Actor { flight: member.flight, ..rider.actor });
@@ -201,7 +202,7 @@ impl Zone {
 
         let is_sound = rig.step(&self.contacts, scale, frame);
         let mut changes: SmallVec<[Option<Change>; 2]> = SmallVec::from_elem(None, riders.len());
-        for press in is_sound.then(|| rig.presses()).into_iter().flatten() {
+        for press in is_sound.then(|| rig.presses(scale)).into_iter().flatten() {
             self.note(&press, scene);
             for index in press.members.into_iter().flatten().filter(|_| press.is_pushing) {
                 if let (None, Some(handle)) = (changes[index], self.members[index].handle) {
