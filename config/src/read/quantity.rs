@@ -50,6 +50,10 @@ impl Value<'_> {
         mm_s.ok_or_else(|| self.expected("at most 2147.483647 km/s either way", help))
     }
 
+    pub(crate) fn acceleration_m_s2(self) -> Result<f64> {
+        self.si(Dimension::Acceleration)
+    }
+
     pub(crate) fn angle(self) -> Result<Angle> {
         self.si(Dimension::Angle).map(Angle::from_radians)
     }

@@ -1,6 +1,6 @@
 //! Units, as exact ratios to SI.
 
-use Dimension::{Angle, Density, Force, Impulse, Length, Mass, Speed, Spin, Time};
+use Dimension::{Acceleration, Angle, Density, Force, Impulse, Length, Mass, Speed, Spin, Time};
 
 use super::suggest::closest;
 use crate::error::quoted;
@@ -10,6 +10,7 @@ use crate::error::quoted;
 pub(super) enum Dimension {
     Length,
     Speed,
+    Acceleration,
     Angle,
     Spin,
     Mass,
@@ -24,6 +25,7 @@ impl Dimension {
         match self {
             Length => "a length",
             Speed => "a speed",
+            Acceleration => "an acceleration",
             Angle => "an angle",
             Spin => "a rate of turn",
             Mass => "a mass",
@@ -39,6 +41,7 @@ impl Dimension {
         match self {
             Length => &["m", "mm", "cm", "km", "au", "ly"],
             Speed => &["m/s", "mm/s", "km/s", "km/h"],
+            Acceleration => &["m/s2", "mm/s2", "km/s2"],
             Angle => &["rad", "deg", "turn"],
             Spin => &["rad/s", "deg/s", "rpm"],
             Mass => &["kg", "g", "t"],
@@ -161,8 +164,14 @@ impl Unit {
         };
         let (top, bottom) = (top.trim(), bottom.trim());
         if let Some(side) = ["^2", "2", "²"].iter().find_map(|square| bottom.strip_suffix(square)) {
-            let (mass, side) = (Self::of(Mass, top)?, Self::of(Length, side)?.scale.inverse());
-            return Some(Self { dimension: Density, scale: mass.scale.by(side)?.by(side)?, ..mass });
+            let (top, side) = (Self::simple(top)?, Self::simple(side)?);
+            let dimension = match (top.dimension, side.dimension) {
+                (Mass, Length) => Density,
+                (Length, Time) => Acceleration,
+                _ => return None,
+            };
+            let per_side = side.scale.inverse();
+            return Some(Self { dimension, scale: top.scale.by(per_side)?.by(per_side)?, ..top });
         }
         let top = Self::simple(top).or_else(|| Self::product(top, Mass, Length))?;
         let dimension = match top.dimension {
@@ -212,7 +221,7 @@ mod tests {
 
     #[test]
     fn every_unit_that_help_offers_exists() {
-        for dimension in [Length, Speed, Angle, Spin, Mass, Density, Force, Impulse, Time] {
+        for dimension in [Length, Speed, Acceleration, Angle, Spin, Mass, Density, Force, Impulse, Time] {
             let units = dimension.usual_units();
             assert_eq!(Unit::named(units[0]), Some(Unit::si(dimension)));
             for name in units {

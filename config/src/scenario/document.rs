@@ -8,7 +8,8 @@ use stigma_zones::{BodySpec, Settings};
 use super::body::{self, Kinds};
 use super::command::{self, Scheduled};
 use super::field::{FIELDS_MAX, Field};
-use super::roster::Roster;
+use super::repeat::Repeat;
+use super::roster::{self, Roster};
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
 
@@ -19,6 +20,7 @@ const UNIVERSE_KEYS: &[Key<Settings>] = &[
     ("seed", |settings, value| set(&mut settings.seed, value.whole(0..=u64::MAX))),
     ("immovable_tier_gap", |settings, value| set(&mut settings.immovable_tier_gap, value.whole(1..=256_u16))),
     ("immovable_mass_ratio", |settings, value| set(&mut settings.immovable_mass_ratio, value.number())),
+    ("gravity_cutoff", |settings, value| set(&mut settings.gravity_cutoff_m_s2, value.acceleration_m_s2())),
 ];
 
 /// All that a scenario file says, checked.
@@ -27,13 +29,13 @@ pub(super) struct Document {
     pub(super) settings: Settings,
     /// In id order.
     pub(super) bodies: Vec<Single>,
-    /// In id order, each with the id of its first body.
-    pub(super) fields: Vec<(BodyId, Field)>,
+    /// In id order. Their bodies have the ids that `bodies` leave out.
+    pub(super) fields: Vec<Field>,
     pub(super) agenda: Vec<Scheduled>,
     pub(super) player: Option<BodySpec>,
 }
 
-/// One `[[body]]`.
+/// One `[[body]]`, or one copy of it.
 pub(super) struct Single {
     pub(super) id: BodyId,
     pub(super) spec: BodySpec,
@@ -52,16 +54,18 @@ impl Document {
         let fields = repeated(root, "field")?;
         // Ids follow the file, in which bodies and fields may alternate.
         let mut bodies = repeated(root, "body")?.into_iter().peekable();
-        for &field in &fields {
+        let mut field_tables = Vec::new();
+        for field in fields {
             while let Some(body) = bodies.next_if(|body| body.span().start < field.span().start) {
                 document.add_body(body, &kinds, &mut roster)?;
             }
             document.add_field(field, &kinds, &mut roster)?;
+            field_tables.resize(document.fields.len(), field);
         }
         for body in bodies {
             document.add_body(body, &kinds, &mut roster)?;
         }
-        for ((_, field), table) in document.fields.iter_mut().zip(fields) {
+        for (field, table) in document.fields.iter_mut().zip(field_tables) {
             field.link(table, &roster, &document.bodies)?;
         }
         for table in repeated(root, "command")? {
@@ -76,24 +80,38 @@ impl Document {
     }
 
     fn add_body<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, roster: &mut Roster<'a>) -> Result<()> {
-        table.allow(body::keys())?;
+        table.allow(body::keys().chain(["repeat"]))?;
         let spec = kinds.body(table)?;
-        let id = roster.enrol(table, 1, &spec.shape)?;
-        if let Some(name) = kinds.inherited(table, "name") {
-            roster.name(id, name)?;
+        let name = kinds.inherited(table, "name");
+        let Some(repeat) = Repeat::read(table)? else {
+            let id = roster.enrol(table, 1, &spec.shape)?;
+            self.bodies.push(Single { id, spec, span: table.span() });
+            return name.map_or(Ok(()), |name| roster.name(id, name));
+        };
+        if let Some(name) = name {
+            return Err(roster::nameless(name, "repeated bodies"));
         }
-        self.bodies.push(Single { id, spec, span: table.span() });
+        repeat.check_apart(&spec)?;
+        let first = roster.enrol_copies(table, repeat.copies(), &spec.shape)?;
+        for copy in 0..repeat.copies() {
+            let mut spec = spec.clone();
+            spec.position_mm = repeat.position_mm(spec.position_mm, copy)?;
+            self.bodies.push(Single { id: BodyId(first.0 + copy), spec, span: table.span() });
+        }
         Ok(())
     }
 
     fn add_field<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, roster: &mut Roster<'a>) -> Result<()> {
-        if self.fields.len() == FIELDS_MAX {
+        let copies = Repeat::read(table)?.map_or(1, |repeat| repeat.copies());
+        if copies > (FIELDS_MAX - self.fields.len()) as u64 {
             let message = format!("this takes the scenario past the limit of {FIELDS_MAX} fields");
-            return Err(table.mistake(message, "use fewer and larger fields"));
+            return Err(table.mistake(message, "use fewer and larger fields; each copy counts as one"));
         }
-        let field = Field::read(table, kinds, self.fields.len() as u64)?;
-        let first = roster.enrol(table, field.count().into(), &field.template().shape)?;
-        self.fields.push((first, field));
+        for copy in 0..copies {
+            let field = Field::read(table, kinds, self.fields.len() as u64, copy)?;
+            roster.enrol(table, field.count().into(), &field.template().shape)?;
+            self.fields.push(field);
+        }
         Ok(())
     }
 }

@@ -4,15 +4,18 @@ mod body;
 mod command;
 mod document;
 mod field;
+mod piece;
+mod repeat;
 mod roster;
 mod shape;
 
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 
-use stigma_zones::{BodySpec, Universe};
+use stigma_zones::{BodySpec, Settings, Universe};
 
-use self::document::{Document, Single};
+use self::document::Document;
 use crate::error::{Error, Mistake, Result};
 use crate::read::Source;
 
@@ -52,6 +55,11 @@ impl Scenario {
         Ok(Self { document: source.read(Document::read)?, source })
     }
 
+    /// What the `[universe]` table says.
+    pub fn settings(&self) -> &Settings {
+        &self.document.settings
+    }
+
     /// The ship that each player gets, if the file has a `[player]` table.
     pub fn player(&self) -> Option<&BodySpec> {
         self.document.player.as_ref()
@@ -64,21 +72,30 @@ impl Scenario {
         self.populate().map_err(|mistake| self.source.error(mistake))
     }
 
-    fn populate(&self) -> Result<Universe> {
-        let Document { settings, bodies, fields, agenda, .. } = &self.document;
-        let mut universe = Universe::new(*settings).map_err(|error| refused(0..0, &error))?;
-        let spawn = |universe: &mut Universe, body: &Single| {
-            universe.spawn(body.spec.clone()).map_err(|error| refused(body.span.clone(), &error))
-        };
+    /// The bodies that [`build`](Self::build) would make, in id order, with no universe to hold them.
+    pub fn bodies(&self) -> Result<impl Iterator<Item = Result<BodySpec, Error>>, Error> {
+        let error = |mistake| self.source.error(mistake);
+        Ok(self.specs().map_err(error)?.map(move |(spec, _)| spec.map_err(error)))
+    }
+
+    /// Every body in id order, with the part of the file that asks for it.
+    fn specs(&self) -> Result<impl Iterator<Item = (Result<BodySpec>, &Range<usize>)>> {
+        let Document { settings, bodies, fields, .. } = &self.document;
         let mut singles = bodies.iter().peekable();
-        for ((first, field), spots) in fields.iter().zip(field::place_all(&self.document)?) {
-            while let Some(body) = singles.next_if(|body| body.id < *first) {
-                spawn(&mut universe, body)?;
-            }
-            field.spawn(&spots, &mut universe)?;
-        }
-        for body in singles {
-            spawn(&mut universe, body)?;
+        let placed = fields.iter().zip(field::place_all(&self.document)?);
+        let mut of_fields = placed
+            .flat_map(|(field, spots)| field.bodies(spots, settings.seed).map(|spec| (spec, field.span())));
+        Ok((1..).map_while(move |id| match singles.next_if(|body| body.id.0 == id) {
+            Some(body) => Some((Ok(body.spec.clone()), &body.span)),
+            None => of_fields.next(),
+        }))
+    }
+
+    fn populate(&self) -> Result<Universe> {
+        let Document { settings, agenda, .. } = &self.document;
+        let mut universe = Universe::new(*settings).map_err(|error| refused(0..0, &error))?;
+        for (spec, span) in self.specs()? {
+            universe.spawn(spec?).map_err(|error| refused(span.clone(), &error))?;
         }
         for entry in agenda {
             universe.schedule(entry.tick, entry.command.clone()).map_err(|error| refused(0..0, &error))?;
@@ -94,6 +111,6 @@ impl fmt::Debug for Scenario {
 }
 
 /// A refusal by the engine that reading could not foresee.
-fn refused(span: std::ops::Range<usize>, error: &stigma_zones::Error) -> Mistake {
+fn refused(span: Range<usize>, error: &stigma_zones::Error) -> Mistake {
     Mistake::new(span, error.to_string(), "check the values in this table, and in its kind")
 }

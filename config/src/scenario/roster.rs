@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 use stigma_protocol::{BodyId, Shape};
 
 use super::shape::corner_count;
-use crate::error::{Result, quoted};
+use crate::error::{Mistake, Result, quoted};
 use crate::read::{Table, Value, one_of};
 
 /// Twice the largest universe that is benchmarked: about 8 GB.
 pub(super) const BODIES_MAX: u64 = 20_000_000;
 /// A few lines can ask for millions of copies of an intricate shape, so those are bounded too.
 const CORNERS_MAX: u64 = 200_000_000;
+/// Unlike a field's bodies, each copy of a `[[body]]` is kept whole and is an obstacle to every field.
+const COPIED_CORNERS_MAX: u64 = 1_000_000;
 
 /// The bodies read so far.
 #[derive(Default)]
 pub(super) struct Roster<'a> {
     bodies: u64,
     corners: u64,
+    copied_corners: u64,
     names: BTreeMap<&'a str, (BodyId, Value<'a>)>,
 }
 
@@ -36,6 +39,17 @@ impl<'a> Roster<'a> {
             return Err(table.mistake(message, "lower a `count`, or use a simpler shape"));
         }
         Ok(first)
+    }
+
+    /// As [`enrol`](Self::enrol), for the copies of a repeated body.
+    pub(super) fn enrol_copies(&mut self, table: Table, count: u64, shape: &Shape) -> Result<BodyId> {
+        self.copied_corners = self.copied_corners.saturating_add(count.saturating_mul(corner_count(shape)));
+        if self.copied_corners > COPIED_CORNERS_MAX {
+            let message =
+                format!("this takes repeated bodies past the limit of {COPIED_CORNERS_MAX} corners");
+            return Err(table.mistake(message, "lower a `count`, or use a [[field]]"));
+        }
+        self.enrol(table, count, shape)
     }
 
     pub(super) fn name(&mut self, id: BodyId, name: Value<'a>) -> Result<()> {
@@ -64,6 +78,12 @@ impl<'a> Roster<'a> {
         };
         Err(reference.mistake(format!("there is no body {}", quoted(name)), help))
     }
+}
+
+/// The refusal of one `name` for many `bodies`.
+pub(super) fn nameless(name: Value, bodies: &str) -> Mistake {
+    let help = r##"remove it; commands and events call them by number, as "#12""##;
+    Mistake::new(name.key_span(), format!("{bodies} have no names"), help)
 }
 
 pub(super) fn as_id(name: &str) -> Option<BodyId> {

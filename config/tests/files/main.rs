@@ -4,6 +4,7 @@ mod encodings;
 mod examples;
 mod fields;
 mod mistakes;
+mod repeats;
 mod settings;
 mod values;
 

@@ -81,6 +81,8 @@ fn a_wrong_table() {
     assert_refused("[universe]\ntick_rate = 5", 2, &["from 10 to 240"]);
     assert_refused("[universe]\ntick_rate = 59.94", 2, &["whole number"]);
     assert_refused("[universe]\nimmovable_mass_ratio = 0.5", 2, &["at least 1"]);
+    assert_refused("[universe]\ngravity_cutoff = -1", 2, &["zero or more"]);
+    assert_refused("[universe]\ngravity_cutoff = \"1 m/s\"", 2, &["needs an acceleration", "mm/s2"]);
     assert_refused("{ \"body\": [] }", 1, &["JSON"]);
     assert_refused(&format!("```toml\n{BODY}```"), 1, &["Markdown"]);
 }

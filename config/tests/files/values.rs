@@ -150,3 +150,24 @@ fn commands_act_on_the_state_of_their_tick() {
     universe.step();
     assert!(matches!(universe.events(), [Event::Removed { body: BodyId(1), .. }]));
 }
+
+#[test]
+fn the_gravity_cutoff_is_an_acceleration_below_which_nothing_is_pulled() {
+    // The pull is 6.67 mm/s².
+    let pair = r#"body = [
+        { shape.circle = 1, position = [100, 0] },
+        { shape.circle = 1, mass = 1e12, gravity = true },
+    ]"#;
+    for (cutoff, m_s2, speed_mm_s) in
+        [("0", 0.0, 7), ("\"6 mm/s²\"", 0.006, 7), ("\"7mm/s^2\"", 0.007, 0), ("\"3.6 km/min2\"", 1.0, 0)]
+    {
+        let mut universe = build(&format!("universe.gravity_cutoff = {cutoff}\n{pair}"));
+        assert!((universe.settings().gravity_cutoff_m_s2 - m_s2).abs() < 1e-15, "{cutoff}");
+        (0..64).for_each(|_| universe.step());
+        let velocity_mm_s = universe.bodies().next().unwrap().motion().velocity_mm_s;
+        assert!(
+            velocity_mm_s.x.abs_diff(-speed_mm_s) <= u32::from(speed_mm_s > 0),
+            "{cutoff}: {velocity_mm_s}"
+        );
+    }
+}

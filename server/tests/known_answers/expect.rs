@@ -13,8 +13,6 @@ pub(crate) struct Expect {
     /// Whether the scene also runs far away and moving.
     #[serde(default = "yes")]
     pub(crate) frames: bool,
-    /// Bodies to add to the scene, too many to list.
-    pub(crate) grid: Option<Grid>,
 
     /// The last state of named bodies.
     #[serde(default)]
@@ -59,16 +57,6 @@ pub(crate) struct Expect {
 
 fn yes() -> bool {
     true
-}
-
-/// `count` columns and rows of one kind, `pitch` apart, upwards and to the right of `first`.
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Grid {
-    pub(crate) kind: String,
-    pub(crate) first: [f64; 2],
-    pub(crate) pitch: f64,
-    pub(crate) count: [u32; 2],
 }
 
 #[derive(Clone, Deserialize)]

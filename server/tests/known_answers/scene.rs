@@ -7,7 +7,7 @@ use libtest_mimic::Failed;
 use stigma_zones::I64Vec2;
 use toml::{Table, Value};
 
-use crate::expect::{Expect, Grid};
+use crate::expect::Expect;
 use crate::frame::{AS_WRITTEN, Frame};
 
 #[derive(Clone)]
@@ -19,10 +19,9 @@ pub(crate) struct Scene {
 
 impl Scene {
     pub(crate) fn read(path: &Path) -> Result<Self, Failed> {
-        let mut text = fs::read_to_string(path)?;
+        let text = fs::read_to_string(path)?;
         let outcome: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("#:")).collect();
         let expect: Expect = toml::from_str(&outcome.join("\n"))?;
-        text.extend(expect.grid.iter().flat_map(bodies));
         Ok(Self { scenario: text.parse()?, text, expect })
     }
 
@@ -78,13 +77,4 @@ fn thousandths(value: &Value) -> Result<i64, Failed> {
             _ => Err(format!("write {value} as a plain number, or in mm or mm/s").into()),
         },
     }
-}
-
-fn bodies(grid: &Grid) -> impl Iterator<Item = String> {
-    let line = move |axis: usize| {
-        (0..grid.count[axis]).map(move |step| grid.first[axis] + grid.pitch * f64::from(step))
-    };
-    line(0).flat_map(move |x| {
-        line(1).map(move |y| format!("\n[[body]]\nkind = {:?}\nposition = [{x:.3}, {y:.3}]\n", grid.kind))
-    })
 }

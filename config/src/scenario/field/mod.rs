@@ -8,7 +8,6 @@ mod grid;
 mod lattice;
 mod obstacles;
 mod orbit;
-mod piece;
 mod place;
 mod random;
 mod size;
@@ -16,25 +15,25 @@ mod size;
 use std::ops::Range;
 
 use stigma_protocol::{I64Vec2, IVec2, POSITION_MM_MAX};
-use stigma_zones::{BodySpec, Mobility, Universe};
+use stigma_zones::{BodySpec, Mobility};
 
 use self::area::Area;
-pub(super) use self::grid::Spot;
+use self::grid::Spot;
 use self::orbit::Orbit;
 pub(super) use self::place::place_all;
 use self::random::{Purpose, Random};
 use self::size::Size;
 use super::body::{self, Kinds};
 use super::document::Single;
-use super::refused;
-use super::roster::{BODIES_MAX, Roster};
+use super::repeat::Repeat;
+use super::roster::{BODIES_MAX, Roster, nameless};
 use crate::error::{Mistake, Result};
 use crate::read::{Table, Value};
 
 /// Each body is tested against every other field that its own overlaps.
 pub(super) const FIELDS_MAX: usize = 1024;
 
-const KEYS: [&str; 6] = ["count", "area", "scatter", "scale", "orbit", "clockwise"];
+const KEYS: [&str; 7] = ["count", "area", "scatter", "scale", "orbit", "clockwise", "repeat"];
 
 pub(super) struct Field {
     /// Its position is the area's centre, and its velocity the common one.
@@ -47,14 +46,15 @@ pub(super) struct Field {
     orbit: Option<Orbit>,
     /// Tells this field's random numbers from those of the others.
     number: u64,
+    /// Which of its table's copies this is.
+    copy: u64,
     span: Range<usize>,
 }
 
 impl Field {
-    pub(super) fn read<'a>(table: Table<'a>, kinds: &Kinds<'a>, number: u64) -> Result<Self> {
+    pub(super) fn read<'a>(table: Table<'a>, kinds: &Kinds<'a>, number: u64, copy: u64) -> Result<Self> {
         if let Some(name) = table.get("name") {
-            let help = r##"remove it; commands and events call them by number, as "#12""##;
-            return Err(Mistake::new(name.key_span(), "the bodies of a field have no names", help));
+            return Err(nameless(name, "the bodies of a field"));
         }
         table.allow(KEYS.into_iter().chain(body::keys().filter(|&key| key != "name")))?;
         let mut template = kinds.body(table)?;
@@ -68,6 +68,7 @@ impl Field {
             sizes: size::read(table.get("scale"), &template, count)?,
             orbit: None,
             number,
+            copy,
             span: area.span(),
             template,
         };
@@ -78,6 +79,9 @@ impl Field {
     /// Reads what depends on other bodies, which may stand later in the file.
     pub(super) fn link(&mut self, table: Table, roster: &Roster, bodies: &[Single]) -> Result<()> {
         self.orbit = Orbit::read(table, roster, bodies, &mut self.template)?;
+        if let Some(repeat) = Repeat::read(table)? {
+            self.template.position_mm = repeat.position_mm(self.centre_mm(), self.copy)?;
+        }
         let farthest_mm = self.centre_mm().abs().saturating_add(self.area.half_size_mm().as_i64vec2());
         if farthest_mm.max_element() > POSITION_MM_MAX {
             let message = "this area reaches past the edge of the universe, 9.2e15 m from the origin";
@@ -94,10 +98,14 @@ impl Field {
         &self.template
     }
 
-    /// Makes a body on each of the spots that [`place_all`] found for this field.
-    pub(super) fn spawn(&self, spots: &[Spot], universe: &mut Universe) -> Result<()> {
-        let mut random = Random::new(universe.settings().seed, self.number, Purpose::Velocities);
-        for spot in spots {
+    pub(super) fn span(&self) -> &Range<usize> {
+        &self.span
+    }
+
+    /// A body on each of the spots that [`place_all`] found for this field.
+    pub(super) fn bodies(&self, spots: Vec<Spot>, seed: u64) -> impl Iterator<Item = Result<BodySpec>> {
+        let mut random = Random::new(seed, self.number, Purpose::Velocities);
+        spots.into_iter().map(move |spot| {
             let mut spec = self.template.clone();
             spec.shape = self.sizes[usize::from(spot.size)].shape.clone();
             spec.position_mm = spot.position_mm;
@@ -110,9 +118,8 @@ impl Field {
                 let message = "an orbit in this area is faster than the top speed of 2147 km/s";
                 Mistake::new(self.span.clone(), message, "keep the area farther from the body that it orbits")
             })?;
-            universe.spawn(spec).map_err(|error| refused(self.span.clone(), &error))?;
-        }
-        Ok(())
+            Ok(spec)
+        })
     }
 
     fn centre_mm(&self) -> I64Vec2 {

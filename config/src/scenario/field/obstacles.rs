@@ -5,9 +5,9 @@ use rstar::{AABB, RTree};
 use stigma_protocol::{DVec2, I64Vec2};
 
 use super::grid::offset_mm;
-use super::piece::{Piece, pieces};
 use super::size::Footprint;
 use crate::scenario::document::Single;
+use crate::scenario::piece::{Piece, pieces};
 
 /// The relative error allowed for in a distance from the field's centre, which may be light months.
 const SLACK: f64 = 1e-15;
@@ -32,10 +32,8 @@ impl Obstacles {
                 continue;
             }
             for piece in pieces(&spec.shape, spec.angle.direction()) {
-                let corners_mm = piece.corners_mm.iter().copied();
-                let low =
-                    at_mm + corners_mm.clone().fold(DVec2::MAX, DVec2::min) - piece.radius_mm - slack_mm;
-                let high = at_mm + corners_mm.fold(DVec2::MIN, DVec2::max) + piece.radius_mm + slack_mm;
+                let (low_mm, high_mm) = piece.bounds_mm();
+                let (low, high) = (at_mm + low_mm - slack_mm, at_mm + high_mm + slack_mm);
                 let bounds = Rectangle::from_corners(low.into(), high.into());
                 boxed.push(GeomWithData::new(bounds, (spec.position_mm, piece)));
             }

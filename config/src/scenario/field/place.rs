@@ -31,7 +31,7 @@ pub(in crate::scenario) fn place_all(document: &Document) -> Result<Vec<Vec<Spot
     let bodies: Vec<_> =
         document.bodies.iter().map(|body| (body, body.spec.shape.bounding_radius_mm() as f64)).collect();
     // Dust finds room among boulders, but boulders find none among dust.
-    let mut fields: Vec<_> = document.fields.iter().map(|(_, field)| field).collect();
+    let mut fields: Vec<_> = document.fields.iter().collect();
     fields.sort_by(|a, b| b.largest().footprint.radius_mm.total_cmp(&a.largest().footprint.radius_mm));
 
     let mut grids: Vec<(u64, Grid)> = Vec::new();

@@ -5,9 +5,9 @@ use std::f64::consts::PI;
 use stigma_protocol::{DVec2, I64Vec2, Primitive, Shape};
 use stigma_zones::BodySpec;
 
-use super::piece::pieces;
 use crate::error::Result;
 use crate::read::Value;
+use crate::scenario::piece::pieces;
 use crate::scenario::shape::corner_count;
 
 /// `scale` is taken in steps, so that the bodies of a step share one outline and placing them

@@ -45,6 +45,13 @@ impl Piece {
         Self { corners_mm, radius_mm: radius_mm as f64 }
     }
 
+    /// The lowest and the highest corner of the upright box round it.
+    pub(super) fn bounds_mm(&self) -> (DVec2, DVec2) {
+        let corners_mm = self.corners_mm.iter().copied();
+        let low_mm = corners_mm.clone().fold(DVec2::MAX, DVec2::min);
+        (low_mm - self.radius_mm, corners_mm.fold(DVec2::MIN, DVec2::max) + self.radius_mm)
+    }
+
     /// Whether any of the piece is nearer than `range_mm` to `point_mm`.
     pub(super) fn is_within(&self, range_mm: f64, point_mm: DVec2) -> bool {
         let reach_mm = range_mm + self.radius_mm;
