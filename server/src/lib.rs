@@ -3,6 +3,7 @@
 mod arena;
 mod cli;
 mod node;
+mod phases;
 mod replication;
 
 pub use cli::main;

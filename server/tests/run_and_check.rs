@@ -7,6 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use stigma_zones::Phase;
 use tempfile::TempDir;
 
 /// Two bodies that never meet.
@@ -95,6 +96,11 @@ fn json_gives_the_last_state_exactly_and_then_the_summary() {
     let [mean, p50, p99, max] =
         ["mean", "p50", "p99", "max"].map(|key| summary["tick_ms"][key].as_f64().unwrap());
     assert!(mean <= max && p50 <= p99 && p99 <= max, "{summary}");
+    let phase_ms = |phase: &Phase| summary["phase_ms"][phase.name()].as_f64().unwrap();
+    assert!(
+        Phase::ALL.iter().map(phase_ms).sum::<f64>() <= mean,
+        "the phases lie within the tick: {summary}"
+    );
 }
 
 #[test]
@@ -124,6 +130,7 @@ fn an_impact_is_printed_with_its_tick_impulse_point_and_normal() {
     }
     // A gap of 1 m closes in 6.4 ticks.
     assert!(start["tick"] == 7 && summary["contacts"] == 1, "{start} {summary}");
+    assert!(summary["impacts"] == 1 && summary["impacts_held"] == 0, "{summary}");
     for (path, expected, within) in [
         ("/impulse", 1000.0, 1.0),
         ("/point_mm/0", -500.0, 2.0),
@@ -160,6 +167,9 @@ fn text_gives_the_same_hash_and_draws_no_progress_into_a_pipe() {
     let hash = &scene.json("--ticks 64 --summary")[0]["hash"];
     assert!(out.ends_with(&format!("hash      {}\n", hash.as_str().unwrap())), "{out}");
     assert!(out.contains("9000000000000001.001") && out.contains("-0.007"), "{out}");
+    let phases = out.lines().find(|line| line.starts_with("phases")).unwrap();
+    assert!(Phase::ALL.iter().all(|phase| phases.contains(phase.name())), "{phases}");
+    assert!(out.contains("impacts   0; 0 held\n"), "{out}");
 }
 
 #[test]

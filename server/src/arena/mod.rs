@@ -18,6 +18,7 @@ use self::launch::Launcher;
 use self::pilot::Pilot;
 use self::view::View;
 pub(crate) use self::view::ViewLimits;
+use crate::phases::PhaseTimes;
 use crate::replication::{Feed, Viewer};
 
 /// The most updates a second to one client. At 1,100 bytes each, that is 24 kB/s.
@@ -132,11 +133,11 @@ impl Arena {
     }
 
     /// Steers every ship and advances the universe by one tick, on the current rayon pool.
-    pub(crate) fn step(&mut self) {
+    pub(crate) fn step(&mut self) -> PhaseTimes {
         for player in self.players.values_mut() {
             player.pilot.steer(&mut self.universe, player.ship, self.launcher.steady_force_n());
         }
-        self.universe.step();
+        PhaseTimes::of_step(&mut self.universe)
     }
 
     /// Tells the players whose turn it is what has changed. Call it once after each step.

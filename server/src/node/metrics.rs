@@ -5,8 +5,10 @@ use std::time::Duration;
 use metrics::{Counter, Histogram, counter, gauge, histogram, with_local_recorder};
 use metrics::{describe_counter, describe_gauge, describe_histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use stigma_zones::Phase;
 
 use super::status::Status;
+use crate::phases::PhaseTimes;
 
 /// Doubling bounds, one of which is the period at 64 ticks a second.
 const TICK_BUCKETS_S: [f64; 12] = [
@@ -18,6 +20,8 @@ const TICK_BUCKETS_S: [f64; 12] = [
 pub(super) struct Metrics {
     recorder: PrometheusRecorder,
     tick_s: Histogram,
+    /// In the order of [`Phase::ALL`].
+    phase_s: Vec<Histogram>,
     pub(super) joins: Counter,
     pub(super) bytes_sent: Counter,
     pub(super) bytes_received: Counter,
@@ -27,20 +31,23 @@ impl Metrics {
     pub(super) fn new() -> Self {
         let builder = PrometheusBuilder::new().set_buckets(&TICK_BUCKETS_S).expect("there are buckets");
         let recorder = builder.build_recorder();
-        let (tick_s, joins, bytes_sent, bytes_received) = with_local_recorder(&recorder, || {
+        let phase_s = |phase: &Phase| histogram!("stigma_phase_duration_seconds", "phase" => phase.name());
+        let (tick_s, phase_s, joins, bytes_sent, bytes_received) = with_local_recorder(&recorder, || {
             describe();
             (
                 histogram!("stigma_tick_duration_seconds"),
+                Phase::ALL.iter().map(phase_s).collect(),
                 counter!("stigma_joins_total"),
                 counter!("stigma_sent_bytes_total"),
                 counter!("stigma_received_bytes_total"),
             )
         });
-        Self { recorder, tick_s, joins, bytes_sent, bytes_received }
+        Self { recorder, tick_s, phase_s, joins, bytes_sent, bytes_received }
     }
 
-    pub(super) fn record_tick(&self, length: Duration) {
+    pub(super) fn record_tick(&self, length: Duration, phases: PhaseTimes) {
         self.tick_s.record(length);
+        self.phase_s.iter().zip(phases.each()).for_each(|(histogram, length)| histogram.record(length));
     }
 
     /// `reason` must come from a short list that no client can add to.
@@ -60,6 +67,8 @@ impl Metrics {
             counter!("stigma_ticks_total").absolute(status.tick);
             counter!("stigma_ticks_skipped_total").absolute(status.ticks_skipped);
             counter!("stigma_contacts_total").absolute(status.contacts);
+            counter!("stigma_impacts_total").absolute(status.impacts);
+            counter!("stigma_impacts_held_total").absolute(status.impacts_held);
             counter!("stigma_zone_faults_total").absolute(status.zone_faults);
             gauge!("stigma_bodies").set(status.bodies as f64);
             gauge!("stigma_zones").set(status.zones as f64);
@@ -72,9 +81,12 @@ impl Metrics {
 
 fn describe() {
     describe_histogram!("stigma_tick_duration_seconds", "Wall time of whole ticks");
+    describe_histogram!("stigma_phase_duration_seconds", "Wall time of each phase of the physics step");
     describe_counter!("stigma_ticks_total", "Ticks stepped");
     describe_counter!("stigma_ticks_skipped_total", "Tick periods given up because the server was behind");
     describe_counter!("stigma_contacts_total", "Contacts started");
+    describe_counter!("stigma_impacts_total", "Impacts played");
+    describe_counter!("stigma_impacts_held_total", "Impacts that came after their pile's budget was spent");
     describe_counter!("stigma_zone_faults_total", "Zone steps thrown away for numbers that were not finite");
     describe_gauge!("stigma_bodies", "Bodies in the universe");
     describe_gauge!("stigma_zones", "Zones in the universe");

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use stigma_zones::Universe;
 
+use crate::phases::{PhaseMs, PhaseTimes};
+
 /// How many seconds' worth of ticks the timings cover.
 const WINDOW_S: usize = 5;
 
@@ -17,9 +19,12 @@ pub(super) struct Status {
     pub(super) ticks_per_s: f64,
     pub(super) ticks_skipped: u64,
     pub(super) tick_ms: TickMs,
+    pub(super) phase_ms: PhaseMs,
     pub(super) bodies: u64,
     pub(super) zones: u64,
     pub(super) contacts: u64,
+    pub(super) impacts: u64,
+    pub(super) impacts_held: u64,
     pub(super) zone_faults: u64,
     pub(super) clients: usize,
     pub(super) max_clients: usize,
@@ -37,7 +42,7 @@ pub(super) struct TickMs {
 
 /// When the last ticks started and how long they took.
 pub(super) struct RecentTicks {
-    ticks: VecDeque<(Instant, Duration)>,
+    ticks: VecDeque<(Instant, Duration, PhaseTimes)>,
     count_max: usize,
 }
 
@@ -46,24 +51,28 @@ impl RecentTicks {
         Self { ticks: VecDeque::new(), count_max: WINDOW_S * hz as usize }
     }
 
-    pub(super) fn record(&mut self, start: Instant, length: Duration) {
+    pub(super) fn record(&mut self, start: Instant, length: Duration, phases: PhaseTimes) {
         if self.ticks.len() == self.count_max {
             self.ticks.pop_front();
         }
-        self.ticks.push_back((start, length));
+        self.ticks.push_back((start, length, phases));
     }
 
     fn per_s(&self) -> f64 {
         match (self.ticks.front(), self.ticks.back()) {
-            (Some(&(first, _)), Some(&(last, _))) if first < last => {
+            (Some(&(first, ..)), Some(&(last, ..))) if first < last => {
                 (self.ticks.len() - 1) as f64 / (last - first).as_secs_f64()
             }
             _ => 0.0,
         }
     }
 
+    fn phase_ms(&self) -> PhaseMs {
+        self.ticks.iter().map(|&(.., phases)| phases).sum::<PhaseTimes>().mean_ms(self.ticks.len() as u64)
+    }
+
     fn in_ms(&self) -> TickMs {
-        let mut ms: Vec<_> = self.ticks.iter().map(|(_, length)| length.as_nanos() as f64 / 1e6).collect();
+        let mut ms: Vec<_> = self.ticks.iter().map(|(_, length, _)| length.as_nanos() as f64 / 1e6).collect();
         ms.sort_unstable_by(f64::total_cmp);
         let Some(&max) = ms.last() else { return TickMs::default() };
         let percentile = |percent: usize| ms[(ms.len() * percent).div_ceil(100) - 1];
@@ -86,9 +95,12 @@ impl Status {
             ticks_per_s: recent.per_s(),
             ticks_skipped: 0,
             tick_ms: recent.in_ms(),
+            phase_ms: recent.phase_ms(),
             bodies: stats.bodies,
             zones: stats.zones,
             contacts: stats.contacts,
+            impacts: stats.impacts,
+            impacts_held: stats.impacts_held,
             zone_faults: stats.zone_faults,
             clients: 0,
             max_clients,
@@ -106,7 +118,11 @@ mod tests {
         let (mut recent, start) = (RecentTicks::new(20), Instant::now());
         assert_eq!((recent.per_s(), recent.in_ms()), (0.0, TickMs::default()));
         for (n, ms) in (0..).zip((1..=300).rev()) {
-            recent.record(start + Duration::from_millis(500) * n, Duration::from_millis(ms));
+            recent.record(
+                start + Duration::from_millis(500) * n,
+                Duration::from_millis(ms),
+                PhaseTimes::default(),
+            );
         }
         assert_eq!(recent.per_s(), 2.0);
         assert_eq!(recent.in_ms(), TickMs { mean: 50.5, p50: 50.0, p99: 99.0, max: 100.0 });

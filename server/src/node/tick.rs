@@ -14,6 +14,7 @@ use super::pace::Pace;
 use super::status::{RecentTicks, Status};
 use super::{Error, Options};
 use crate::arena::{Arena, Effect, PlayerId};
+use crate::phases::PhaseTimes;
 
 /// A crowd at the door comes in over many ticks, so that none of them is long.
 const JOINS_PER_TICK_MAX: usize = 4;
@@ -85,10 +86,10 @@ impl TickLoop {
         while !must_stop.load(Ordering::Relaxed) {
             let start = Instant::now();
             self.receive();
-            self.arena.step();
+            let phases = self.arena.step();
             self.arena.publish();
             self.send();
-            self.record(start, &pace);
+            self.record(start, phases, &pace);
             thread::sleep(pace.next(Instant::now()));
         }
     }
@@ -130,10 +131,10 @@ impl TickLoop {
         }
     }
 
-    fn record(&mut self, start: Instant, pace: &Pace) {
+    fn record(&mut self, start: Instant, phases: PhaseTimes, pace: &Pace) {
         let length = start.elapsed();
-        self.recent.record(start, length);
-        self.metrics.record_tick(length);
+        self.recent.record(start, length, phases);
+        self.metrics.record_tick(length, phases);
         let Status { made, max_clients, .. } = *self.status.borrow();
         if made.elapsed() >= STATUS_PERIOD {
             let status = Status::new(self.arena.universe(), &self.recent, max_clients);

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::Value;
+use stigma_zones::Phase;
 
 use crate::server::{PATIENCE, ROCKS, Server, wait_for, wait_until};
 
@@ -25,6 +26,12 @@ fn the_routes_tell_of_a_ticking_server_and_its_players() {
     let [mean, p50, p99, max] =
         ["mean", "p50", "p99", "max"].map(|key| status["tick_ms"][key].as_f64().unwrap());
     assert!(0.0 < p50 && p50 <= p99 && p99 <= max && mean <= max, "{status}");
+    let phase_ms = |phase: &Phase| status["phase_ms"][phase.name()].as_f64().unwrap();
+    assert!(Phase::ALL.iter().map(phase_ms).sum::<f64>() <= mean, "the phases lie within the tick: {status}");
+    for phase in Phase::ALL {
+        let series = format!("stigma_phase_duration_seconds_count{{phase=\"{}\"}}", phase.name());
+        assert!(server.metric(&series) > Some(0.0), "{series}");
+    }
 
     for (series, value) in [("stigma_bodies", 3.0), ("stigma_clients", 1.0), ("stigma_joins_total", 1.0)] {
         assert_eq!(server.metric(series), Some(value), "{series}");
@@ -37,6 +44,17 @@ fn the_routes_tell_of_a_ticking_server_and_its_players() {
     ] {
         wait_until(series, || server.metric(series) > Some(0.0));
     }
+}
+
+#[test]
+fn an_impact_is_counted() {
+    let pair = "kind.ball = { shape.circle = 1, restitution = 1 }\n\
+                body = [{ kind = \"ball\", position = [-3, 0], velocity = [10, 0] }, { kind = \"ball\" }]";
+    let server = Server::start(pair, "");
+    let status = wait_for("the impact", || Some(server.status()).filter(|it| it["impacts"] == 1));
+    assert_eq!(status["impacts_held"], 0);
+    assert_eq!(server.metric("stigma_impacts_total"), Some(1.0));
+    assert_eq!(server.metric("stigma_impacts_held_total"), Some(0.0));
 }
 
 #[test]

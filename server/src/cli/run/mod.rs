@@ -17,6 +17,7 @@ use self::json::JsonLines;
 use self::summary::{Summary, TickTimes};
 use self::text::Text;
 use super::report;
+use crate::phases::PhaseTimes;
 
 /// How long output may wait in its buffer, and progress go unreported.
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
@@ -86,9 +87,9 @@ fn simulate(universe: &mut Universe, args: &Args, printer: &mut impl Printer) ->
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
         let started = Instant::now();
-        universe.step();
+        let phases = PhaseTimes::of_step(universe);
         let ended = Instant::now();
-        times.record(ended - started);
+        times.record(ended - started, phases);
         if !args.summary {
             printer.events(universe)?;
         }

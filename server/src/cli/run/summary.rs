@@ -7,6 +7,8 @@ use hdrhistogram::Histogram;
 use serde::{Serialize, Serializer};
 use stigma_zones::Universe;
 
+use crate::phases::{PhaseMs, PhaseTimes};
+
 /// A longer tick counts as this long in the percentiles: an hour.
 const TICK_NS_MAX: u64 = 3_600_000_000_000;
 
@@ -15,18 +17,20 @@ pub(super) struct TickTimes {
     histogram_ns: Histogram<u64>,
     total: Duration,
     longest: Duration,
+    phases: PhaseTimes,
 }
 
 impl TickTimes {
     pub(super) fn new() -> Self {
         let histogram_ns = Histogram::new_with_max(TICK_NS_MAX, 3).expect("the bounds are valid");
-        Self { histogram_ns, total: Duration::ZERO, longest: Duration::ZERO }
+        Self { histogram_ns, total: Duration::ZERO, longest: Duration::ZERO, phases: PhaseTimes::default() }
     }
 
-    pub(super) fn record(&mut self, tick: Duration) {
+    pub(super) fn record(&mut self, tick: Duration, phases: PhaseTimes) {
         self.histogram_ns.saturating_record(tick.as_nanos().try_into().unwrap_or(u64::MAX));
         self.total += tick;
         self.longest = self.longest.max(tick);
+        self.phases += phases;
     }
 
     fn in_ms(&self) -> TickMs {
@@ -68,6 +72,8 @@ pub(super) struct Summary {
     pub(super) hash: Hash,
     pub(super) bodies: u64,
     pub(super) contacts: u64,
+    pub(super) impacts: u64,
+    pub(super) impacts_held: u64,
     pub(super) zones: u64,
     pub(super) zones_spawned: u64,
     pub(super) zones_merged: u64,
@@ -76,6 +82,7 @@ pub(super) struct Summary {
     /// One node has nobody to hand a body to.
     handoffs: u64,
     pub(super) tick_ms: TickMs,
+    pub(super) phase_ms: PhaseMs,
     pub(super) zone_faults: u64,
     pub(super) tick_rate: u32,
     pub(super) threads: usize,
@@ -89,6 +96,8 @@ impl Summary {
             hash: Hash(universe.hash()),
             bodies: stats.bodies,
             contacts: stats.contacts,
+            impacts: stats.impacts,
+            impacts_held: stats.impacts_held,
             zones: stats.zones,
             zones_spawned: stats.zones_spawned,
             zones_merged: stats.zones_merged,
@@ -96,6 +105,7 @@ impl Summary {
             zones_dissolved: stats.zones_dissolved,
             handoffs: 0,
             tick_ms: times.in_ms(),
+            phase_ms: times.phases.mean_ms(times.histogram_ns.len()),
             zone_faults: stats.zone_faults,
             tick_rate: universe.settings().tick_rate.hz(),
             threads: rayon::current_num_threads(),
@@ -110,7 +120,7 @@ mod tests {
     #[test]
     fn percentiles_are_right_to_three_digits() {
         let mut times = TickTimes::new();
-        (1..=1000).for_each(|ms| times.record(Duration::from_millis(ms)));
+        (1..=1000).for_each(|ms| times.record(Duration::from_millis(ms), PhaseTimes::default()));
         let TickMs { mean, p50, p99, max } = times.in_ms();
         assert_eq!((mean, max), (500.5, 1000.0));
         assert!((p50 - 500.0).abs() <= 0.5 && (p99 - 990.0).abs() <= 1.0, "{p50} {p99}");

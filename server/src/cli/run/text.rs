@@ -53,6 +53,12 @@ impl<W: Write> Printer for Text<W> {
         )?;
         writeln!(out, "bodies    {}", HumanCount(summary.bodies))?;
         writeln!(out, "contacts  {}", HumanCount(summary.contacts))?;
+        writeln!(
+            out,
+            "impacts   {}; {} held",
+            HumanCount(summary.impacts),
+            HumanCount(summary.impacts_held)
+        )?;
         let [now, spawned, merged, split, dissolved] = [
             summary.zones,
             summary.zones_spawned,
@@ -71,6 +77,9 @@ impl<W: Write> Printer for Text<W> {
         let TickMs { mean, p50, p99, max } = summary.tick_ms;
         if mean > 0.0 {
             writeln!(out, "tick      mean {mean:.3} ms, p50 {p50:.3} ms, p99 {p99:.3} ms, max {max:.3} ms")?;
+            let phases: Vec<_> =
+                summary.phase_ms.named().map(|(name, ms)| format!("{name} {ms:.3}")).collect();
+            writeln!(out, "phases    {} ms", phases.join(", "))?;
             let (speed, threads) = (1000.0 / rate / mean, summary.threads);
             writeln!(
                 out,
