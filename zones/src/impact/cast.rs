@@ -9,8 +9,10 @@ use super::Stage;
 use crate::actor::Actor;
 use crate::groups::Groups;
 
-/// Impacts that a group plays exactly, besides one for each of its bodies.
+/// Elastic impacts that a group plays exactly, besides a few for each of its bodies.
 const EXACT_IMPACTS: usize = 1024;
+/// What an impact with no restitution counts as. Less is lost by playing those roughly.
+const INELASTIC_COST: usize = 4;
 
 /// How carefully a group's impacts are played. Inelastic bodies can have infinitely many in a
 /// finite time, so each group, of the bodies that have hit each other in this tick, has a budget.
@@ -95,7 +97,7 @@ impl<'a> Cast<'a> {
     }
 
     /// Charges one impact to the bodies that it moves, and says how it is to be played.
-    pub(super) fn spend(&mut self, one: usize, other: usize) -> Care {
+    pub(super) fn spend(&mut self, one: usize, other: usize, is_elastic: bool) -> Care {
         self.pool(one, other);
         for role in [one, other] {
             if let Some(seat) = self.roles[role].actor.seat {
@@ -103,9 +105,9 @@ impl<'a> Cast<'a> {
                 self.pool(first, role);
             }
         }
-        let budget = EXACT_IMPACTS + self.groups.size(one);
+        let budget = EXACT_IMPACTS + INELASTIC_COST * self.groups.size(one);
         let group = &mut self.roles[self.groups.root(one)];
-        group.spent += 1;
+        group.spent += if is_elastic { 1 } else { INELASTIC_COST };
         group.care = group.care.max(match group.spent / budget {
             0 => Care::Exact,
             1 => Care::Lax,

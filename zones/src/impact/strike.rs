@@ -8,6 +8,7 @@ use super::episode::Episode;
 use super::response::{Collision, Give, Kick};
 use super::{Bond, Hit};
 use crate::Event;
+use crate::actor::Actor;
 use crate::flight::Twist;
 use crate::geometry::Manifold;
 use crate::pairing::{Encounter, Pairing};
@@ -49,10 +50,10 @@ impl Episode<'_> {
         let yields =
             [0, 1].map(|side| actors[side].matter.yields_to(actors[1 - side].matter, stage.settings));
         let moved: Moved = (0..2).filter(|&side| yields[side]).map(|side| roles[side]).collect();
-        let care = self.cast.spend(moved[0], moved[moved.len() - 1]);
+        let mut restitution = actors[0].matter.restitution_with(actors[1].matter);
+        let care = self.cast.spend(moved[0], moved[moved.len() - 1], restitution > 0.0);
         self.outcome.impacts += 1;
 
-        let mut restitution = actors[0].matter.restitution_with(actors[1].matter);
         if let Some(anchor) = yields.iter().position(|&yields| !yields)
             && let Some(excess_m_s) = self.squeeze(&pairing, &manifolds[0], roles[1 - anchor], anchor, time_s)
         {
@@ -72,9 +73,8 @@ impl Episode<'_> {
         let collision = Collision { gives, offset_m, manifolds: &manifolds };
         let friction = actors[0].matter.friction_with(actors[1].matter);
         let kick = collision.bounce(real, if bounces { restitution } else { 0.0 }, friction);
-        // A pair that has crept past its depth is thrown back, or it could creep on through.
         let recoil_m_s =
-            if encounter.gap.distance_m < -1.25 * margins.depth_m { closing_m_s(&path) / 2.0 } else { 0.0 };
+            recoil_m_s(&pairing, &encounter, manifolds[0].points_m[0], closing_m_s(&path), time_s);
         let parting_m_s = if bounces { 0.0 } else { hop_m_s.max(recoil_m_s) };
         let nudge = collision.part([0, 1].map(|side| path[side].plus(kick.gains[side], 1.0)), parting_m_s);
         if ![kick, nudge].iter().all(|kick| kick.gains.iter().all(Twist::is_finite)) {
@@ -148,6 +148,28 @@ impl Episode<'_> {
 pub(super) struct Blow {
     pub kick: Kick,
     pub bounces: bool,
+}
+
+/// How fast the path of a pair that has crept past its depth is thrown back, or it could creep on through.
+fn recoil_m_s(
+    pairing: &Pairing,
+    encounter: &Encounter,
+    point_m: DVec2,
+    closing_m_s: f64,
+    time_s: f64,
+) -> f64 {
+    let depth_m = pairing.margins.depth_m;
+    if encounter.gap.distance_m >= -1.25 * depth_m {
+        return 0.0;
+    }
+    // A face that turns keeps curving into what slides along it, so the recoil must gain height.
+    let speed_m_s = pairing.path_twists(time_s)[1].linear_m_s.length();
+    let bend_m_s2 = |actor: &Actor, arm_m: DVec2| {
+        let spin_rad_s = actor.flight.sweep_rad_s(&actor.matter.hull).abs();
+        spin_rad_s * (2.0 * speed_m_s + spin_rad_s * arm_m.length())
+    };
+    let bend_m_s2 = bend_m_s2(pairing.a, point_m) + bend_m_s2(pairing.b, point_m - pairing.offset_m(time_s));
+    (bend_m_s2 * depth_m / 4.0).sqrt().min(2.0 * closing_m_s).max(closing_m_s / 2.0)
 }
 
 /// Where the bodies touch, the struck pieces first. Buried pieces take no part.

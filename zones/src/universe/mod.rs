@@ -6,6 +6,8 @@ mod nearby;
 mod regroup;
 mod settle;
 mod step;
+#[cfg(test)]
+mod tests;
 mod tubes;
 mod watch;
 mod waves;

@@ -58,6 +58,12 @@ impl Universe {
     /// Advances one tick, and calls `ended` after each phase. The engine has no clock, so this is
     /// how a caller times it.
     pub fn step_observed(&mut self, ended: &mut dyn FnMut(Phase)) {
+        self.plan(ended);
+        self.play(ended);
+    }
+
+    /// Gives every body the flight that it takes if nothing hits it, and finds those that could meet.
+    pub(super) fn plan(&mut self, ended: &mut dyn FnMut(Phase)) {
         self.apply_agenda();
         self.split_frayed();
         ended(Phase::Commands);
@@ -68,6 +74,9 @@ impl Universe {
         ended(Phase::Zones);
         self.update_index();
         ended(Phase::Broadphase);
+    }
+
+    pub(super) fn play(&mut self, ended: &mut dyn FnMut(Phase)) {
         let outcome = self.play_impacts();
         ended(Phase::Impacts);
         self.land(&outcome.flights);

@@ -239,6 +239,12 @@ impl Zone {
         })
     }
 
+    /// Makes the numbers of its rapier world, if it has one, go non-finite in the next step.
+    #[cfg(test)]
+    pub(crate) fn poison(&mut self) {
+        self.rig.iter_mut().for_each(|rig| rig.poison());
+    }
+
     fn drop_rig(&mut self) {
         if self.rig.take().is_some() {
             self.members.iter_mut().for_each(|member| member.handle = None);

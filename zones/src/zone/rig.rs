@@ -100,6 +100,11 @@ impl Rig {
         Self { unit_m, unit_kg: scale.mass_kg, parameters, ..Self::default() }
     }
 
+    #[cfg(test)]
+    pub(super) fn poison(&mut self) {
+        self.bodies.iter_mut().for_each(|(_, body)| body.set_linear_damping(f32::NAN));
+    }
+
     pub(super) fn unit_m(&self) -> f64 {
         self.unit_m
     }

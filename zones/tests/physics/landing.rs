@@ -85,7 +85,6 @@ fn every_ship_lands_on_every_planet_rests_and_takes_off() {
     for (world, spec) in
         worlds().into_iter().flat_map(|world| ships().into_iter().map(move |ship| (world.clone(), ship)))
     {
-        println!("{:?} on {world:?}", spec.shape);
         let (mut universe, planet) = planet(world);
         let ship = hover(&mut universe, planet, spec, DVec2::new(12.3, RADIUS_M + 3.0));
         assert!(!starts(&universe.run(3.0)).is_empty());

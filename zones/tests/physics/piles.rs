@@ -84,7 +84,6 @@ fn a_heavy_box_does_not_sink_through_a_light_one() {
         let top = universe
             .add(block(1.0, 1.0).at([0.0, 1.5]).kg(mass_kg).pushed([0.0, -10.0 * mass_kg]).rough(0.5));
         universe.run(5.0);
-        println!("{mass_kg} {} {:?}", universe.position_m(top), universe.stats());
         assert_near(universe.position_m(top), [0.0, 1.5], (2e-4 * mass_kg + 0.002).min(0.55));
     }
 }

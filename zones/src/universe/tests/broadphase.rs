@@ -1,0 +1,201 @@
+//! The index against brute force.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use glam::{DVec2, I64Vec2};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use crate::actor::{Actor, Bodies};
+use crate::broadphase::Unit;
+use crate::pairing::Pairing;
+use crate::{Angle, BodyId, BodySpec, Command, Mass, Mobility, Settings, Shape, TickRate, Universe};
+
+/// A random field that is added to, thinned out and steered as it goes.
+struct Field {
+    random: Pcg64Mcg,
+    universe: Universe,
+    size_m: f64,
+    half_m: f64,
+    speed_m_s: f64,
+    centre_mm: I64Vec2,
+    drift_m_s: DVec2,
+}
+
+fn magnitude(random: &mut Pcg64Mcg, range: Range<f64>) -> f64 {
+    random.random_range(range.start.ln()..range.end.ln()).exp()
+}
+
+fn within(random: &mut Pcg64Mcg, half: f64) -> DVec2 {
+    DVec2::new(random.random_range(-half..half), random.random_range(-half..half))
+}
+
+impl Field {
+    fn new(seed: u64, count: usize, sizes_a_second: Range<f64>) -> Self {
+        let mut random = Pcg64Mcg::seed_from_u64(seed);
+        let tick_rate = TickRate::new([10, 60, 64, 240][random.random_range(0..4)]).unwrap();
+        let size_m = magnitude(&mut random, 0.05..1e3);
+        let is_far = random.random_bool(0.5);
+        let mut field = Self {
+            universe: Universe::new(Settings { tick_rate, ..Settings::default() }).unwrap(),
+            size_m,
+            half_m: 8.0 * size_m * (count as f64).sqrt(),
+            speed_m_s: size_m * magnitude(&mut random, sizes_a_second),
+            centre_mm: within(&mut random, if is_far { 1e18 } else { 1.0 }).as_i64vec2(),
+            drift_m_s: within(&mut random, if is_far { 1e5 } else { 1e-9 }),
+            random,
+        };
+        (0..count).for_each(|_| field.add(false));
+        (0..[0, 0, 1, 20][field.random.random_range(0..4)]).for_each(|_| field.add(true));
+        field
+    }
+
+    fn add(&mut self, attracts: bool) {
+        let random = &mut self.random;
+        let most = if random.random_bool(0.02) { 20.0 } else { 2.0 };
+        let size_mm = (1e3 * self.size_m * magnitude(random, 0.2..most)) as i64;
+        let mut spec = BodySpec::new(match random.random_range(0..4) {
+            0 => Shape::rectangle(2 * size_mm, size_mm / 2),
+            1 => Shape::capsule(2 * size_mm, size_mm / 4),
+            _ => Shape::circle(size_mm),
+        });
+        let elapsed_s = self.universe.tick() as f64 * self.universe.clock.dt_s;
+        let offset_m = within(random, self.half_m) + self.drift_m_s * elapsed_s;
+        let speed_m_s = self.speed_m_s * if random.random_bool(0.02) { 30.0 } else { 1.0 };
+        spec.position_mm = self.centre_mm + (offset_m * 1e3).as_i64vec2();
+        spec.velocity_mm_s = ((self.drift_m_s + within(random, speed_m_s.min(1e6))) * 1e3).as_ivec2();
+        spec.angle = Angle(random.random());
+        spec.spin_rad_s = [0.0, 0.02, -5.0][random.random_range(0..3)];
+        spec.restitution = [0.0, 0.8][random.random_range(0..2)];
+        if attracts {
+            // Enough to bend a path that passes within a tenth of the field.
+            let strength_m3_s2 = self.speed_m_s.powi(2) * self.half_m / 50.0;
+            (spec.gravity, spec.mass) = (true, Mass::Kg(strength_m3_s2 / crate::GRAVITATIONAL_CONSTANT));
+        } else if random.random_bool(0.05) {
+            spec.mobility = Mobility::Kinematic;
+        } else if random.random_bool(0.1) {
+            spec.force_n = within(random, self.speed_m_s);
+        }
+        self.universe.spawn(spec).unwrap();
+    }
+
+    fn meddle(&mut self) {
+        let body = BodyId(self.random.random_range(1..=self.universe.last_id));
+        let load = within(&mut self.random, 2.0 * self.speed_m_s);
+        let command = match self.random.random_range(0..8) {
+            0 | 1 => return self.add(false),
+            2 => Command::Despawn { body },
+            3 => Command::SetForce { body, force_n: load },
+            4 => Command::SetForce { body, force_n: DVec2::ZERO },
+            5 => Command::Impulse { body, impulse_n_s: load },
+            6 => Command::SetSpin { body, spin_rad_s: self.random.random_range(-9.0..9.0) },
+            _ => return,
+        };
+        if self.universe.body(body).is_some() {
+            self.universe.apply(command).unwrap();
+        }
+    }
+
+    /// Steps, and returns how many pairs brute force found.
+    fn step_checked(&mut self) -> usize {
+        self.meddle();
+        self.universe.plan(&mut |_| {});
+        let offered: BTreeSet<[Unit; 2]> = (self.universe.index.candidates().iter())
+            .flat_map(|candidate| [candidate.units, [candidate.units[1], candidate.units[0]]])
+            .collect();
+        let meetings = meetings(&self.universe);
+        for units in &meetings {
+            assert!(offered.contains(units), "{units:?} were missed in tick {}", self.universe.tick());
+        }
+        self.universe.play(&mut |_| {});
+        meetings.len()
+    }
+}
+
+fn unit(actor: &Actor) -> Unit {
+    actor.seat.map_or(Unit::body(actor.entity), |seat| Unit::zone(seat.zone as usize))
+}
+
+/// The units whose bodies overlap at some time in the planned tick.
+fn meetings(universe: &Universe) -> Vec<[Unit; 2]> {
+    let (bodies, clock) = (Bodies::of(&universe.world), &universe.clock);
+    let planned = |entry: &crate::universe::Entry| {
+        let mut actor = bodies.ballistic(entry.entity, clock);
+        if let Some(seat) = actor.seat {
+            actor.flight = universe.zones[seat.zone as usize].members[seat.index as usize].flight;
+        }
+        actor
+    };
+    let actors: Vec<Actor> = universe.entries.values().map(planned).collect();
+    // The stretch of x that each covers, seen from the first, only to keep large fields quick.
+    let stretch = |(at, actor): (usize, &Actor)| {
+        let (start_m, drift_m_s) = actors[0].flight.line_to(&actor.flight, clock);
+        let speed_m_s = (drift_m_s + actor.flight.path_twist(0.0).linear_m_s).length()
+            + actor.flight.acceleration_m_s2.length() * clock.dt_s;
+        let half_m = actor.matter.hull.reach_m + speed_m_s * clock.dt_s + 0.01;
+        (start_m - half_m, start_m + half_m, at)
+    };
+    let mut stretches: Vec<_> = actors.iter().enumerate().map(stretch).collect();
+    stretches.sort_by(|one, other| one.0.x.total_cmp(&other.0.x));
+    let mut found = Vec::new();
+    for (rank, &(lo_m, hi_m, at)) in stretches.iter().enumerate() {
+        let later = stretches[rank + 1..].iter().take_while(|other| other.0.x <= hi_m.x);
+        for &(.., other) in later.filter(|other| other.0.y <= hi_m.y && other.1.y >= lo_m.y) {
+            let (one, other) = (&actors[at], &actors[other]);
+            let pairing = Pairing::new(one, other, clock);
+            let overlaps_in = |(from_s, to_s): (f64, f64)| {
+                let times_s = (0..=16).map(|step| from_s + (to_s - from_s) * f64::from(step) / 16.0);
+                times_s.flat_map(|time_s| pairing.encounters(time_s)).any(|near| near.gap.distance_m <= 0.0)
+            };
+            if (one.matter.is_dynamic() || other.matter.is_dynamic())
+                && unit(one) != unit(other)
+                && pairing.window_s(0.0).is_some_and(overlaps_in)
+            {
+                found.push([unit(one), unit(other)]);
+            }
+        }
+    }
+    found
+}
+
+#[test]
+fn no_pair_is_missed() {
+    let mut met = 0;
+    for seed in 0..40 {
+        let mut field = Field::new(seed, 120, 1.0..200.0);
+        met += (0..320).map(|_| field.step_checked()).sum::<usize>();
+    }
+    assert!(met > 4000, "only {met} pairs met");
+}
+
+/// Past 4,096 tubes, they are renewed strip by strip.
+#[test]
+fn no_pair_is_missed_in_a_large_field() {
+    for seed in 100..103 {
+        let mut field = Field::new(seed, 6000, 3.0..10.0);
+        let met: usize = (0..520).map(|_| field.step_checked()).sum();
+        assert!(met > 500, "only {met} pairs met");
+    }
+}
+
+#[test]
+fn the_state_of_the_index_changes_no_result() {
+    for seed in 200..212 {
+        let [mut lazy, mut eager] = [(); 2].map(|()| Field::new(seed, 120, 1.0..200.0));
+        for _ in 0..300 {
+            let universe = &mut eager.universe;
+            for entity in universe.entries.values().map(|entry| entry.entity).collect::<Vec<_>>() {
+                let seat = universe.copy::<crate::matter::Seat>(entity);
+                let unit = seat.map_or(Unit::body(entity), |seat| Unit::zone(seat.zone as usize));
+                universe.index.invalidate(unit, universe.clock.tick);
+            }
+            for field in [&mut lazy, &mut eager] {
+                field.meddle();
+                field.universe.step();
+            }
+            assert_eq!(lazy.universe.events(), eager.universe.events(), "seed {seed}");
+        }
+        assert_eq!(lazy.universe.hash(), eager.universe.hash(), "seed {seed}");
+    }
+}

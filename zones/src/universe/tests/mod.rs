@@ -1,0 +1,4 @@
+//! Tests that must look inside a step.
+
+mod broadphase;
+mod faults;
