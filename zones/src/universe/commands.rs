@@ -14,6 +14,8 @@ use crate::spec::{check_load, check_spin};
 use crate::state::{Clock, State};
 use crate::{BodySpec, Command, Error, Event, Mobility, Removal};
 
+const SCHEDULED_MAX: usize = 10_000_000;
+
 impl Universe {
     /// Makes a body now. Ids count up from 1.
     pub fn spawn(&mut self, spec: BodySpec) -> Result<BodyId, Error> {
@@ -92,16 +94,20 @@ impl Universe {
 
     /// Keeps a command for the state of `tick`, before the step to the next. Commands for one tick
     /// are applied in the order given, and one that fails then becomes an [`Event::CommandFailed`].
+    /// At most 10,000,000 can wait.
     pub fn schedule(&mut self, tick: u64, command: Command) -> Result<(), Error> {
         if tick < self.clock.tick {
             return Err(Error::TickPassed { tick, now: self.clock.tick });
         }
+        require(self.scheduled < SCHEDULED_MAX, "the number of scheduled commands", "at most 10,000,000")?;
+        self.scheduled += 1;
         self.agenda.entry(tick).or_default().push(command);
         Ok(())
     }
 
     pub(super) fn apply_agenda(&mut self) {
         for command in self.agenda.remove(&self.clock.tick).unwrap_or_default() {
+            self.scheduled -= 1;
             if let Err(error) = self.apply(command) {
                 self.pending.push(Event::CommandFailed { error });
             }

@@ -61,6 +61,8 @@ pub struct Universe {
     /// The bodies that could pass the edge of the universe before their tubes end.
     near_edge: BTreeSet<BodyId>,
     agenda: BTreeMap<u64, Vec<Command>>,
+    /// How many commands the agenda holds.
+    scheduled: usize,
     /// The events since the last step ended.
     pending: Vec<Event>,
     events: Vec<Event>,
@@ -106,6 +108,7 @@ impl Universe {
             fresh: Vec::new(),
             near_edge: BTreeSet::new(),
             agenda: BTreeMap::new(),
+            scheduled: 0,
             pending: Vec::new(),
             events: Vec::new(),
             stats: Stats::default(),
