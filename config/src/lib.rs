@@ -9,5 +9,5 @@ mod scenario;
 mod settings;
 
 pub use error::Error;
-pub use scenario::Scenario;
+pub use scenario::{Emitter, Scenario};
 pub use settings::NodeSettings;

@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
 use serde::{Serialize, Serializer};
+use stigma_config::Emitter;
 use stigma_zones::{Phase, Universe};
 
 const PHASES: usize = Phase::ALL.len();
@@ -18,9 +19,10 @@ pub(crate) struct PhaseTimes([Duration; PHASES]);
 pub(crate) struct PhaseMs([f64; PHASES]);
 
 impl PhaseTimes {
-    /// Advances `universe` by one tick.
-    pub(crate) fn of_step(universe: &mut Universe) -> Self {
+    /// Advances `universe` by one tick. The work of `emitters` counts as commands.
+    pub(crate) fn of_step(universe: &mut Universe, emitters: &[Emitter]) -> Self {
         let (mut times, mut since) = (Self::default(), Instant::now());
+        emitters.iter().for_each(|emitter| emitter.emit(universe));
         universe.step_observed(&mut |ended| {
             let now = Instant::now();
             let index = Phase::ALL.iter().position(|&phase| phase == ended).expect("every phase is listed");

@@ -160,6 +160,14 @@ fn events_name_bodies_that_are_gone() {
 }
 
 #[test]
+fn an_emitter_makes_bodies_for_as_long_as_the_run_lasts() {
+    let scene = Scene::new("emitter = [{ shape.circle = 1, velocity = [640, 0], every = 2, lifetime = 3 }]");
+    let lines = scene.json("--ticks 7");
+    assert_eq!(outline(&lines), "removed 4, removed 6, state 7, summary 7");
+    assert_eq!(lines[3]["bodies"], 2);
+}
+
+#[test]
 fn text_gives_the_same_hash_and_draws_no_progress_into_a_pipe() {
     let scene = Scene::new(DRIFT);
     let (code, out, err) = scene.stigma("run scene.toml --ticks 64 --every 64");

@@ -7,13 +7,13 @@ use stigma_zones::{BodySpec, Settings};
 
 use super::body::{self, Kinds};
 use super::command::{self, Scheduled};
-use super::field::{FIELDS_MAX, Field};
+use super::field::{Emitter, FIELDS_MAX, Field};
 use super::repeat::Repeat;
 use super::roster::{self, Roster};
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
 
-const SECTIONS: [&str; 6] = ["universe", "kind", "body", "field", "command", "player"];
+const SECTIONS: [&str; 7] = ["universe", "kind", "body", "field", "emitter", "command", "player"];
 
 const UNIVERSE_KEYS: &[Key<Settings>] = &[
     ("tick_rate", |settings, value| set(&mut settings.tick_rate, tick_rate(value))),
@@ -31,6 +31,7 @@ pub(super) struct Document {
     pub(super) bodies: Vec<Single>,
     /// In id order. Their bodies have the ids that `bodies` leave out.
     pub(super) fields: Vec<Field>,
+    pub(super) emitters: Vec<Emitter>,
     pub(super) agenda: Vec<Scheduled>,
     pub(super) player: Option<BodySpec>,
 }
@@ -67,6 +68,15 @@ impl Document {
         }
         for (field, table) in document.fields.iter_mut().zip(field_tables) {
             field.link(table, &roster, &document.bodies)?;
+        }
+        for (table, number) in repeated(root, "emitter")?.into_iter().zip(0..) {
+            document.emitters.push(Emitter::read(
+                table,
+                &kinds,
+                &mut roster,
+                document.settings.seed,
+                number,
+            )?);
         }
         for table in repeated(root, "command")? {
             command::read(table, &roster, &mut document.agenda)?;

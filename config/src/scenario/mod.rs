@@ -16,6 +16,7 @@ use std::path::Path;
 use stigma_zones::{BodySpec, Settings, Universe};
 
 use self::document::Document;
+pub use self::field::Emitter;
 use crate::error::{Error, Mistake, Result};
 use crate::read::Source;
 
@@ -58,6 +59,12 @@ impl Scenario {
     /// What the `[universe]` table says.
     pub fn settings(&self) -> &Settings {
         &self.document.settings
+    }
+
+    /// The `[[emitter]]` tables, which [`build`](Self::build) leaves out. Run them in this order
+    /// before each step.
+    pub fn emitters(&self) -> &[Emitter] {
+        &self.document.emitters
     }
 
     /// The ship that each player gets, if the file has a `[player]` table.

@@ -19,6 +19,8 @@ const COPIED_CORNERS_MAX: u64 = 1_000_000;
 #[derive(Default)]
 pub(super) struct Roster<'a> {
     bodies: u64,
+    /// The bodies that have ids, and the most that emitters keep.
+    bodies_max: u64,
     corners: u64,
     copied_corners: u64,
     names: BTreeMap<&'a str, (BodyId, Value<'a>)>,
@@ -27,18 +29,25 @@ pub(super) struct Roster<'a> {
 impl<'a> Roster<'a> {
     /// Gives the next ids to `count` bodies of `table`, and returns the first.
     pub(super) fn enrol(&mut self, table: Table, count: u64, shape: &Shape) -> Result<BodyId> {
+        self.reserve(table, count, shape)?;
         let first = BodyId(self.bodies + 1);
         self.bodies += count;
-        self.corners += count * corner_count(shape);
-        if self.bodies > BODIES_MAX {
+        Ok(first)
+    }
+
+    /// Counts `count` bodies of `table` against the limits, and gives them no ids.
+    pub(super) fn reserve(&mut self, table: Table, count: u64, shape: &Shape) -> Result<()> {
+        self.bodies_max += count;
+        if self.bodies_max > BODIES_MAX {
             let message = format!("this takes the scenario past the limit of {BODIES_MAX} bodies");
             return Err(table.mistake(message, "lower a `count`"));
         }
+        self.corners += count * corner_count(shape);
         if self.corners > CORNERS_MAX {
             let message = format!("this takes the scenario's shapes past the limit of {CORNERS_MAX} corners");
             return Err(table.mistake(message, "lower a `count`, or use a simpler shape"));
         }
-        Ok(first)
+        Ok(())
     }
 
     /// As [`enrol`](Self::enrol), for the copies of a repeated body.

@@ -10,9 +10,10 @@ mod view;
 
 use std::collections::BTreeMap;
 
+use stigma_config::{Emitter, Scenario};
 use stigma_protocol::wire::{CloseCode, Report, ServerMessage, Ship, Update, Welcome};
 use stigma_protocol::{BodyId, Handling};
-use stigma_zones::{BodySpec, Command, Universe};
+use stigma_zones::{Command, Universe};
 
 use self::launch::Launcher;
 use self::pilot::Pilot;
@@ -59,6 +60,7 @@ impl Dismissal {
 /// A universe with players in it.
 pub(crate) struct Arena {
     universe: Universe,
+    emitters: Vec<Emitter>,
     launcher: Launcher,
     landmarks: Vec<BodyId>,
     limits: ViewLimits,
@@ -77,19 +79,21 @@ struct Player {
 }
 
 impl Arena {
-    /// Each player gets a copy of `ship`, or else the default one. This reads every body, once.
-    pub(crate) fn new(universe: Universe, ship: Option<BodySpec>, limits: ViewLimits) -> Self {
+    /// Builds the scenario. Each player gets a copy of its ship, or else the default one.
+    pub(crate) fn new(scenario: &Scenario, limits: ViewLimits) -> Result<Self, stigma_config::Error> {
+        let universe = scenario.build()?;
         let mut sources: Vec<_> = universe.bodies().filter(|body| body.is_gravity_source()).collect();
         sources.sort_by(|a, b| b.mass_kg().total_cmp(&a.mass_kg()));
         let sources: Vec<_> = sources.iter().map(|body| body.id()).collect();
-        Self {
+        Ok(Self {
             landmarks: sources.iter().copied().take(LANDMARKS_MAX).collect(),
-            launcher: Launcher::new(&universe, ship, sources),
+            launcher: Launcher::new(&universe, scenario.player().cloned(), sources),
             universe,
+            emitters: scenario.emitters().to_vec(),
             limits,
             players: BTreeMap::new(),
             effects: Vec::new(),
-        }
+        })
     }
 
     pub(crate) fn universe(&self) -> &Universe {
@@ -137,7 +141,7 @@ impl Arena {
         for player in self.players.values_mut() {
             player.pilot.steer(&mut self.universe, player.ship, self.launcher.steady_force_n());
         }
-        PhaseTimes::of_step(&mut self.universe)
+        PhaseTimes::of_step(&mut self.universe, &self.emitters)
     }
 
     /// Tells the players whose turn it is what has changed. Call it once after each step.

@@ -1,6 +1,5 @@
 //! Players on a perfect link.
 
-use stigma_config::Scenario;
 use stigma_protocol::wire::{Input, Receipt, Replica};
 use stigma_protocol::{Helm, I64Vec2, IVec2, Motion, offset_m};
 use stigma_zones::GRAVITATIONAL_CONSTANT;
@@ -17,7 +16,7 @@ struct Table {
 impl Table {
     fn new(scenario: &str, limits: ViewLimits) -> Self {
         let scenario = Scenario::parse("test.toml", scenario).unwrap();
-        let arena = Arena::new(scenario.build().unwrap(), scenario.player().cloned(), limits);
+        let arena = Arena::new(&scenario, limits).unwrap();
         Self { arena, replicas: BTreeMap::new(), dismissals: Vec::new(), is_confirming: true }
     }
 
@@ -255,4 +254,14 @@ fn a_player_who_lies_or_never_confirms_is_dismissed_with_their_ship() {
     table.run(64);
     assert_eq!(table.dismissals[1..], [(PlayerId(0), CloseCode::STALLED)]);
     assert_eq!(table.arena.universe.stats().bodies, 0);
+}
+
+#[test]
+fn emitted_bodies_come_into_sight_and_leave_it() {
+    let flare = "emitter = [{ shape.circle = 1, position = [0, 200], every = 1000, lifetime = 64 }]";
+    let mut table = Table::with_one_player(flare);
+    table.run(48);
+    assert_eq!(table.seen(0), [1, 2]);
+    table.run(48);
+    assert_eq!(table.seen(0), [1]);
 }

@@ -41,7 +41,7 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
         Some(path) => (Scenario::load(path)?, path.display().to_string()),
         None => (Scenario::parse("demo.toml", DEMO)?, "the built-in demo".to_owned()),
     };
-    let arena = Arena::new(scenario.build()?, scenario.player().cloned(), view_limits(&file));
+    let arena = Arena::new(&scenario, view_limits(&file))?;
     drop(scenario);
 
     let runtime =

@@ -4,6 +4,7 @@
 //! lies and however fast it moves.
 
 mod area;
+mod emitter;
 mod grid;
 mod lattice;
 mod obstacles;
@@ -18,6 +19,7 @@ use stigma_protocol::{I64Vec2, IVec2, POSITION_MM_MAX};
 use stigma_zones::{BodySpec, Mobility};
 
 use self::area::Area;
+pub use self::emitter::Emitter;
 use self::grid::Spot;
 use self::orbit::Orbit;
 pub(super) use self::place::place_all;
@@ -64,7 +66,7 @@ impl Field {
         let field = Self {
             count,
             area: Area::read(area)?,
-            scatter_mm_s: table.get("scatter").map_or(Ok(0), |value| scatter_mm_s(value, &template))?,
+            scatter_mm_s: table.get("scatter").map_or(Ok(0), |value| added_speed_mm_s(value, &template))?,
             sizes: size::read(table.get("scale"), &template, count)?,
             orbit: None,
             number,
@@ -176,16 +178,18 @@ impl Field {
     }
 }
 
-fn scatter_mm_s(value: Value, template: &BodySpec) -> Result<i32> {
-    let scatter_mm_s = value.speed_mm_s()?;
+/// A speed that is added to the `template`'s velocity in some random way.
+fn added_speed_mm_s(value: Value, template: &BodySpec) -> Result<i32> {
+    let added_mm_s = value.speed_mm_s()?;
     let common_mm_s = template.velocity_mm_s.as_i64vec2().abs().max_element();
-    if scatter_mm_s < 0 {
+    if added_mm_s < 0 {
         Err(value.expected("zero or more", "drop the sign: it scatters both ways"))
-    } else if scatter_mm_s > 0 && template.mobility == Mobility::Static {
+    } else if added_mm_s > 0 && template.mobility == Mobility::Static {
         Err(value.expected("zero for static bodies", r#"remove it, or use motion = "kinematic""#))
-    } else if scatter_mm_s > 0 && common_mm_s + i64::from(scatter_mm_s) > i64::from(i32::MAX) {
-        Err(value.mistake("`velocity` plus `scatter` is over the top speed of 2147 km/s", "lower either"))
+    } else if added_mm_s > 0 && common_mm_s + i64::from(added_mm_s) > i64::from(i32::MAX) {
+        let message = format!("`velocity` plus `{}` is over the top speed of 2147 km/s", value.key());
+        Err(value.mistake(message, "lower either"))
     } else {
-        Ok(scatter_mm_s)
+        Ok(added_mm_s)
     }
 }

@@ -10,6 +10,7 @@ pub(super) enum Purpose {
     Sizes = 0,
     Places = 1,
     Velocities = 2,
+    Emissions = 3,
 }
 
 /// The generator's bits are fixed for good and `rand`'s distributions are not, so these are ours.
@@ -17,8 +18,15 @@ pub(super) struct Random(Pcg64Mcg);
 
 impl Random {
     pub(super) fn new(seed: u64, field: u64, purpose: Purpose) -> Self {
-        let key = [seed, field, purpose as u64].map(u64::to_le_bytes);
-        Self(Pcg64Mcg::new(xxhash_rust::xxh3::xxh3_128(key.as_flattened())))
+        Self::keyed([seed, field, purpose as u64])
+    }
+
+    pub(super) fn of_emitter(seed: u64, emitter: u64, tick: u64) -> Self {
+        Self::keyed([seed, emitter, Purpose::Emissions as u64, tick])
+    }
+
+    fn keyed<const WORDS: usize>(key: [u64; WORDS]) -> Self {
+        Self(Pcg64Mcg::new(xxhash_rust::xxh3::xxh3_128(key.map(u64::to_le_bytes).as_flattened())))
     }
 
     /// From 0 up to `bound`.

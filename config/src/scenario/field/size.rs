@@ -30,7 +30,7 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    fn of(shape: &Shape, direction: DVec2) -> Self {
+    pub(super) fn of(shape: &Shape, direction: DVec2) -> Self {
         let radius_mm = shape.bounding_radius_mm() as f64;
         let mut half_mm = DVec2::ZERO;
         for piece in pieces(shape, direction) {

@@ -79,7 +79,7 @@ impl<W: Write> Printer for JsonLines<W> {
                     };
                     Line::CommandFailed { tick, body, error: error.to_string() }
                 }
-                // All of a scenario's bodies are there at tick 0.
+                // No command of a scenario makes a body.
                 _ => continue,
             };
             write(&mut self.out, &line)?;

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::Scenario;
+use stigma_config::{Emitter, Scenario};
 use stigma_zones::Universe;
 use tracing::level_filters::LevelFilter;
 
@@ -64,18 +64,25 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build();
     // Entering the pool costs more than a small tick does, so it is done once.
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
-        let mut universe = Scenario::load(&args.scenario)?.build()?;
+        let scenario = Scenario::load(&args.scenario)?;
+        let (mut universe, emitters) = (scenario.build()?, scenario.emitters().to_vec());
+        drop(scenario);
         let out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
         report::printed(if args.json {
             let mut printer = JsonLines::new(out, &universe);
-            simulate(&mut universe, args, &mut printer)
+            simulate(&mut universe, &emitters, args, &mut printer)
         } else {
-            simulate(&mut universe, args, &mut Text::new(out, args.ticks))
+            simulate(&mut universe, &emitters, args, &mut Text::new(out, args.ticks))
         })
     })
 }
 
-fn simulate(universe: &mut Universe, args: &Args, printer: &mut impl Printer) -> io::Result<()> {
+fn simulate(
+    universe: &mut Universe,
+    emitters: &[Emitter],
+    args: &Args,
+    printer: &mut impl Printer,
+) -> io::Result<()> {
     let prints_state = |tick: u64, is_last: bool| {
         !args.summary
             && (args.every.is_some_and(|every| tick.is_multiple_of(every)) || (is_last && args.json))
@@ -87,7 +94,7 @@ fn simulate(universe: &mut Universe, args: &Args, printer: &mut impl Printer) ->
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
         let started = Instant::now();
-        let phases = PhaseTimes::of_step(universe);
+        let phases = PhaseTimes::of_step(universe, emitters);
         let ended = Instant::now();
         times.record(ended - started, phases);
         if !args.summary {

@@ -1,0 +1,118 @@
+//! `[[emitter]]`: a field that is made again and again, of bodies that do not last.
+
+use std::f64::consts::TAU;
+use std::fmt;
+
+use stigma_protocol::{DVec2, POSITION_MM_MAX};
+use stigma_zones::{BodySpec, Command, Universe};
+
+use super::added_speed_mm_s;
+use super::area::Area;
+use super::random::Random;
+use super::size::Footprint;
+use crate::error::{Mistake, Result};
+use crate::read::{Table, Value};
+use crate::scenario::body::{self, Kinds};
+use crate::scenario::roster::{BODIES_MAX, Roster, nameless};
+
+const KEYS: [&str; 5] = ["count", "every", "lifetime", "area", "speed"];
+
+/// A steady source of short-lived bodies, such as shots or sparks.
+///
+/// It has no end, so it cannot be a list of commands in the universe. Whoever steps the universe
+/// calls [`emit`](Self::emit) before each step. What it makes follows from the tick alone.
+#[derive(Clone)]
+pub struct Emitter {
+    /// Its position is the area's centre, and its velocity the common one.
+    template: BodySpec,
+    count: u64,
+    every_ticks: u64,
+    lifetime_ticks: u64,
+    area: Area,
+    speed_mm_s: i32,
+    seed: u64,
+    /// Tells this emitter's random numbers from those of the others.
+    number: u64,
+}
+
+impl Emitter {
+    pub(in crate::scenario) fn read<'a>(
+        table: Table<'a>,
+        kinds: &Kinds<'a>,
+        roster: &mut Roster,
+        seed: u64,
+        number: u64,
+    ) -> Result<Self> {
+        if let Some(name) = table.get("name") {
+            return Err(nameless(name, "the bodies of an emitter"));
+        }
+        table.allow(KEYS.into_iter().chain(body::keys().filter(|&key| key != "name")))?;
+        let mut template = kinds.body(table)?;
+        template.name = None;
+        let ticks = |value: Value| value.whole(1..=u64::from(u32::MAX));
+        let emitter = Self {
+            count: table.get("count").map_or(Ok(1), |count| count.whole(0..=BODIES_MAX))?,
+            every_ticks: table.get("every").map_or(Ok(1), ticks)?,
+            lifetime_ticks: ticks(table.require("lifetime", "64")?)?,
+            area: table.get("area").map_or(Ok(Area::Box { half_mm: DVec2::ZERO }), Area::read)?,
+            speed_mm_s: table.get("speed").map_or(Ok(0), |value| added_speed_mm_s(value, &template))?,
+            seed,
+            number,
+            template,
+        };
+        let bodies_max = emitter.count * emitter.lifetime_ticks.div_ceil(emitter.every_ticks);
+        roster.reserve(table, bodies_max, &emitter.template.shape)?;
+        emitter.check_area(table)?;
+        Ok(emitter)
+    }
+
+    /// Makes the bodies of the universe's tick, and schedules their removal.
+    pub fn emit(&self, universe: &mut Universe) {
+        let tick = universe.tick();
+        for spec in self.bodies(tick) {
+            let body = universe.spawn(spec).expect("every value was checked when the file was read");
+            let end = tick.saturating_add(self.lifetime_ticks);
+            universe.schedule(end, Command::Despawn { body }).expect("that tick is still to come");
+        }
+    }
+
+    /// The bodies that [`emit`](Self::emit) makes at `tick`.
+    pub fn bodies(&self, tick: u64) -> impl Iterator<Item = BodySpec> {
+        let mut random = Random::of_emitter(self.seed, self.number, tick);
+        let count = if tick.is_multiple_of(self.every_ticks) { self.count } else { 0 };
+        (0..count).map(move |_| {
+            let mut spec = self.template.clone();
+            spec.position_mm += self.area.sample(&mut random).as_i64vec2();
+            let (sin, cos) = libm::sincos(random.fraction() * TAU);
+            spec.velocity_mm_s += (DVec2::new(cos, sin) * f64::from(self.speed_mm_s)).round().as_ivec2();
+            spec
+        })
+    }
+
+    /// How many steps each body takes part in.
+    pub fn lifetime_ticks(&self) -> u64 {
+        self.lifetime_ticks
+    }
+
+    fn check_area(&self, table: Table) -> Result<()> {
+        let span = table.get("area").map_or(table.span(), Value::span);
+        let half_size_mm = self.area.half_size_mm().as_i64vec2();
+        if self.template.position_mm.abs().saturating_add(half_size_mm).max_element() > POSITION_MM_MAX {
+            let message = "this area reaches past the edge of the universe, 9.2e15 m from the origin";
+            return Err(Mistake::new(span, message, "shrink it, or move the emitter inwards"));
+        }
+        // A heap on one spot would make a contact of every pair, tick after tick.
+        let each_mm2 = Footprint::of(&self.template.shape, self.template.angle.direction()).area_mm2();
+        if self.count > 1 && self.count as f64 * each_mm2 > self.area.area_mm2() {
+            let message = format!("{} bodies at once do not fit in this emitter's area", self.count);
+            return Err(Mistake::new(span, message, "give it a larger `area`, or lower `count`"));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Emitter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Emitter").field("template", &self.template).finish_non_exhaustive()
+    }
+}
