@@ -1,0 +1,9 @@
+//! What Stigma's benchmark and its peer share, so that both run the same scene and are measured
+//! by the same code.
+
+pub mod feed;
+mod meter;
+mod report;
+
+pub use meter::{Lap, Meter, Subject};
+pub use report::{Outcome, Report};

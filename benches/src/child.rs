@@ -1,0 +1,74 @@
+//! One run in a process of its own, so that no other run's memory is counted or reused.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::process::{Command, Stdio};
+
+use clap::ValueEnum;
+use miette::{IntoDiagnostic, WrapErr, ensure};
+use stigma_bench_probe::{Meter, Report};
+use stigma_config::Scenario;
+
+use crate::subjects::{BareAdd, Stigma};
+
+/// What this program can run by itself.
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Engine {
+    Stigma,
+    BareAdd,
+}
+
+impl Engine {
+    /// As `--child` takes it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Stigma => "stigma",
+            Self::BareAdd => "bare-add",
+        }
+    }
+}
+
+/// Starts this program again, to do [`main`].
+pub(crate) fn run(engine: Engine, scenario: &str, threads: usize, ticks: u64) -> miette::Result<Report> {
+    let mut input = scratch_file()?;
+    input.write_all(scenario.as_bytes()).into_diagnostic()?;
+    let mut command = Command::new(std::env::current_exe().into_diagnostic()?);
+    command.args([
+        "--child",
+        engine.name(),
+        "--threads",
+        &threads.to_string(),
+        "--ticks",
+        &ticks.to_string(),
+    ]);
+    report_of(&mut command, input)
+}
+
+/// Runs the scenario on standard input, and prints the report.
+pub(crate) fn main(engine: Engine, threads: usize, ticks: u64) -> miette::Result<()> {
+    let text = io::read_to_string(io::stdin()).into_diagnostic()?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
+        let meter = Meter::new().into_diagnostic()?;
+        let scenario = Scenario::parse("the scene", &text)?;
+        let report = match engine {
+            Engine::Stigma => meter.run(&mut Stigma::load(scenario)?, ticks),
+            Engine::BareAdd => meter.run(&mut BareAdd::load(&scenario)?, ticks),
+        };
+        report.and_then(|report| report.print()).into_diagnostic()
+    })
+}
+
+/// For a child's input. With a pipe, this process would be at work while the child is timed.
+pub(crate) fn scratch_file() -> miette::Result<File> {
+    tempfile::tempfile().into_diagnostic().wrap_err("cannot make a temporary file")
+}
+
+pub(crate) fn report_of(command: &mut Command, mut input: File) -> miette::Result<Report> {
+    let program = command.get_program().display().to_string();
+    input.rewind().into_diagnostic()?;
+    let output = command.stdin(input).stderr(Stdio::inherit()).output();
+    let output = output.into_diagnostic().wrap_err_with(|| format!("cannot start {program}"))?;
+    ensure!(output.status.success(), "{program} ended with {}", output.status);
+    Report::parse(&output.stdout).into_diagnostic().wrap_err_with(|| format!("{program} gave no report"))
+}

@@ -1,0 +1,87 @@
+//! Every scene, with its rival and its targets.
+
+use std::path::{Path, PathBuf};
+
+use crate::target::Target::{self, *};
+
+/// What Stigma is timed against.
+#[derive(Clone, Copy)]
+pub(crate) enum Rival {
+    None,
+    /// One rapier world.
+    Peer {
+        substeps: u8,
+    },
+    /// The same, where it is too costly to run unasked.
+    PeerOnRequest {
+        substeps: u8,
+    },
+    /// A loop that adds each velocity to its position.
+    BareAdd,
+}
+
+/// Bodies that only bounce need no more than one substep.
+const PEER_OF_IMPACTS: Rival = Rival::Peer { substeps: 1 };
+/// Piles get rapier's default, which is also what Stigma's zones use.
+const PEER_OF_PILES: Rival = Rival::Peer { substeps: 4 };
+
+pub(crate) struct Scene {
+    pub(crate) name: &'static str,
+    /// In `scenes/`, without `.toml`.
+    file: &'static str,
+    pub(crate) rival: Rival,
+    /// A scene that one of them names must come earlier in [`SCENES`].
+    pub(crate) targets: &'static [Target],
+}
+
+pub(crate) const SCENES: &[Scene] = &[
+    Scene::new("field-100k", PEER_OF_IMPACTS, &[]),
+    Scene::new(
+        "field",
+        PEER_OF_IMPACTS,
+        &[
+            SpeedOverRival(30.0),
+            RealTime,
+            P99OverMean(2.0),
+            BytesPerBody(400.0),
+            TimeOver("field-100k", 12.0),
+            MemoryOver("field-100k", 12.0),
+        ],
+    ),
+    Scene::new(
+        "field-10m",
+        Rival::PeerOnRequest { substeps: 1 },
+        &[TimeOver("field", 12.0), MemoryOver("field", 12.0)],
+    ),
+    // Out there, f32 would put every body on one spot.
+    Scene::new("field-far", Rival::None, &[TimeOver("field", 1.1)]),
+    Scene::new("orbits", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
+    Scene::new("skirmish", PEER_OF_PILES, &[SpeedOverRival(1.0), GainOfTwoThreads(1.7)]),
+    Scene::new("churn", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
+    Scene { file: "churn", ..Scene::new("churn-soak", Rival::None, &[MemoryGrowth(1.05)]) },
+    Scene::new("smash", PEER_OF_PILES, &[TimeOverRival(1.3)]),
+    Scene::new("coast", Rival::BareAdd, &[TimeOverRival(2.0)]),
+];
+
+impl Scene {
+    const fn new(name: &'static str, rival: Rival, targets: &'static [Target]) -> Self {
+        Self { name, file: name, rival, targets }
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("scenes").join(self.file).with_extension("toml")
+    }
+
+    /// Whether it runs for `--soak-ticks`.
+    pub(crate) fn is_soak(&self) -> bool {
+        self.targets.iter().any(|target| matches!(target, MemoryGrowth(_)))
+    }
+
+    /// Whether it must run on one thread and on two.
+    pub(crate) fn compares_threads(&self) -> bool {
+        self.targets.iter().any(|target| matches!(target, GainOfTwoThreads(_)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,119 @@
+//! Each scene must be the work that it is said to be, or its time means nothing.
+
+use std::fs;
+
+use stigma_config::Scenario;
+use stigma_zones::{Mobility, Universe};
+
+use super::*;
+use crate::args::TICKS;
+use crate::shrink::shrunk;
+
+/// A shrunk scene, and a way to step it.
+struct Small(Scenario, Universe);
+
+impl Small {
+    fn new(name: &str, shrink: u32) -> Self {
+        let scene = SCENES.iter().find(|scene| scene.name == name).unwrap();
+        let text = shrunk(&fs::read_to_string(scene.path()).unwrap(), shrink).unwrap();
+        let scenario = Scenario::parse(name, &text).unwrap();
+        let universe = scenario.build().unwrap();
+        Self(scenario, universe)
+    }
+
+    fn run(&mut self, ticks: u64) -> &Universe {
+        for _ in 0..ticks {
+            self.0.emitters().iter().for_each(|emitter| emitter.emit(&mut self.1));
+            self.1.step();
+        }
+        &self.1
+    }
+}
+
+#[test]
+fn every_file_is_a_scene_and_reads_at_its_full_size() {
+    for entry in fs::read_dir(SCENES[0].path().parent().unwrap()).unwrap() {
+        let path = entry.unwrap().path();
+        assert!(SCENES.iter().any(|scene| scene.path() == path), "{}", path.display());
+        Scenario::load(&path).unwrap();
+    }
+}
+
+#[test]
+fn a_target_names_only_an_earlier_scene() {
+    for (index, scene) in SCENES.iter().enumerate() {
+        for target in scene.targets {
+            if let TimeOver(other, _) | MemoryOver(other, _) = target {
+                assert!(SCENES[..index].iter().any(|scene| scene.name == *other), "{}: {other}", scene.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_fields_are_alike_but_for_size_and_place() {
+    let [near, far] = ["field", "field-far"].map(|name| Small::new(name, 100).run(128).stats());
+    assert_eq!(near, far);
+    // At the full size, that is thousands a second.
+    assert!(near.bodies == 10_000 && near.contacts >= 40, "{near:?}");
+    for (name, shrink) in [("field-100k", 10), ("field-10m", 1000)] {
+        let other = Small::new(name, shrink).run(128).stats();
+        assert!(
+            other.bodies == 10_000 && other.contacts.abs_diff(near.contacts) < near.contacts / 2,
+            "{other:?}"
+        );
+    }
+}
+
+#[test]
+fn nothing_meets_in_coast() {
+    let stats = Small::new("coast", 100).run(TICKS).stats();
+    assert_eq!((stats.bodies, stats.contacts), (10_000, 0));
+}
+
+#[test]
+fn the_ring_of_orbits_keeps_its_height() {
+    for rock in Small::new("orbits", 200).run(TICKS).bodies().skip(1) {
+        // A rock that flew straight on would be 176 m higher.
+        let height_m = rock.position_mm().as_dvec2().length() / 1000.0;
+        assert!((height_m - 1e6).abs() < 100.0, "{height_m}");
+    }
+}
+
+#[test]
+fn the_crowds_of_skirmish_stay_apart_in_contact_and_in_motion() {
+    let mut small = Small::new("skirmish", 250);
+    for second in 1..=TICKS / 64 {
+        let before = small.1.stats();
+        let universe = small.run(64);
+        let discs: Vec<_> = universe.bodies().filter(|body| body.mobility() == Mobility::Dynamic).collect();
+        assert_eq!(discs.len(), 2 * 64);
+        for crowd in discs.chunks(64) {
+            let in_zone = |zone| crowd.iter().filter(|disc| disc.zone() == Some(zone)).count();
+            let together = crowd.iter().filter_map(|disc| disc.zone()).map(in_zone).max();
+            assert!(together >= Some(48), "second {second}: {together:?} in one zone");
+            let moving = crowd.iter().filter(|disc| disc.motion().velocity_mm_s.as_dvec2().length() > 100.0);
+            assert!(moving.count() >= 48, "second {second}");
+        }
+        assert!(universe.stats().zones >= 2, "second {second}");
+        assert!(universe.stats().contacts > before.contacts, "second {second}: the crowds ride as one piece");
+    }
+}
+
+#[test]
+fn churn_keeps_one_shot_to_ten_rocks() {
+    let mut small = Small::new("churn", 20);
+    for _ in 0..3 {
+        assert_eq!(small.run(50).stats().bodies, 5500);
+    }
+    let shot = small.1.bodies().last().unwrap();
+    assert!((shot.motion().velocity_mm_s.as_dvec2().length() - 2e6).abs() < 2.0);
+}
+
+#[test]
+fn the_wall_of_smash_is_one_zone_and_is_hit() {
+    let mut small = Small::new("smash", 40);
+    assert_eq!((small.run(70).stats().bodies, small.1.stats().zones), (241, 1));
+    let block = small.run(10).bodies().next().unwrap();
+    assert!(block.motion().velocity_mm_s.x < 39_900);
+}

@@ -1,0 +1,83 @@
+//! All the runs of one scene.
+
+use std::fs;
+
+use miette::{IntoDiagnostic, WrapErr, ensure};
+use stigma_bench_probe::Report;
+use stigma_config::Scenario;
+
+use crate::args::Args;
+use crate::child::{self, Engine};
+use crate::peer::Peer;
+use crate::scenes::{Rival, Scene};
+use crate::shrink::shrunk;
+use crate::target::Verdict;
+
+/// One process.
+pub(crate) struct Run {
+    pub(crate) engine: &'static str,
+    pub(crate) threads: usize,
+    pub(crate) report: Report,
+}
+
+pub(crate) struct Trial {
+    pub(crate) scene: &'static Scene,
+    /// The game time of one tick.
+    pub(crate) period_ms: f64,
+    pub(crate) ours: Run,
+    /// Ours again, on other numbers of threads.
+    pub(crate) reruns: Vec<Run>,
+    pub(crate) rival: Option<Run>,
+}
+
+impl Trial {
+    /// Makes the runs one after another, so that each has the machine to itself.
+    pub(crate) fn run(scene: &'static Scene, args: &Args, peer: Option<&Peer>) -> miette::Result<Self> {
+        let path = scene.path().display().to_string();
+        let text =
+            fs::read_to_string(&path).into_diagnostic().wrap_err_with(|| format!("cannot read {path}"))?;
+        let text = shrunk(&text, args.shrink)?;
+        let scenario = Scenario::parse(&path, &text)?;
+
+        let (threads, ticks) = (args.threads(), if scene.is_soak() { args.soak_ticks } else { args.ticks });
+        let run = |engine: Engine, threads| {
+            child::run(engine, &text, threads, ticks).map(|report| Run {
+                engine: engine.name(),
+                threads,
+                report,
+            })
+        };
+        let ours = run(Engine::Stigma, threads)?;
+        let mut reruns = Vec::new();
+        for other in [1, 2].into_iter().filter(|&other| scene.compares_threads() && other != threads) {
+            let rerun = run(Engine::Stigma, other)?;
+            ensure!(
+                rerun.report.outcome.hash == ours.report.outcome.hash,
+                "the hash on {other} threads is not the hash on {threads}"
+            );
+            reruns.push(rerun);
+        }
+        let rival = match (scene.rival, peer.zip(args.peer_substeps(scene))) {
+            (Rival::BareAdd, _) => Some(run(Engine::BareAdd, threads)?),
+            (_, Some((peer, substeps))) => {
+                let report = peer.run(&scenario, threads, args.peer_ticks(), substeps)?;
+                Some(Run { engine: "rapier", threads, report })
+            }
+            (_, None) => None,
+        };
+        Ok(Self { scene, period_ms: scenario.settings().tick_rate.period_s() * 1e3, ours, reruns, rival })
+    }
+
+    pub(crate) fn our_runs(&self) -> impl Iterator<Item = &Run> {
+        std::iter::once(&self.ours).chain(&self.reruns)
+    }
+
+    /// The rival's mean tick over ours.
+    pub(crate) fn ratio(&self) -> Option<f64> {
+        self.rival.as_ref().map(|rival| rival.report.mean_ms / self.ours.report.mean_ms)
+    }
+
+    pub(crate) fn verdicts(&self, others: &[Self]) -> impl Iterator<Item = Verdict> {
+        self.scene.targets.iter().map(move |target| target.judge(self, others))
+    }
+}
