@@ -104,8 +104,11 @@ impl Search<'_> {
                 self.level_m
             } else if self.is_hit(&encounter, &poses, time_s, was_held, is_sunk) {
                 return Some(Strike { time_s, pieces: self.pieces, was_held, is_touch: false });
+            } else if is_sunk {
+                // Each hop lands this much deeper than it left, so it must never add up to a burial.
+                gap_m - ((gap_m + margins.buried_m()) / 25.0).max(1e-4 * margins.depth_m)
             } else {
-                gap_m - if is_sunk { margins.depth_m / 50.0 } else { margins.graze_m }
+                gap_m - margins.graze_m
             };
             time_s += self.safe_s(&encounter, &poses, time_s, last_s - time_s, gap_m - target_m);
             if time_s.is_nan() || time_s >= last_s {

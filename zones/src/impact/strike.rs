@@ -75,7 +75,7 @@ impl Episode<'_> {
         let kick = collision.bounce(real, if bounces { restitution } else { 0.0 }, friction);
         let recoil_m_s =
             recoil_m_s(&pairing, &encounter, manifolds[0].points_m[0], closing_m_s(&path), time_s);
-        let parting_m_s = if bounces { 0.0 } else { hop_m_s.max(recoil_m_s) };
+        let parting_m_s = if bounces { recoil_m_s } else { hop_m_s.max(recoil_m_s) };
         let nudge = collision.part([0, 1].map(|side| path[side].plus(kick.gains[side], 1.0)), parting_m_s);
         if ![kick, nudge].iter().all(|kick| kick.gains.iter().all(Twist::is_finite)) {
             tracing::error!(a = %hit.ids.0, b = %hit.ids.1, "an impact gave no finite result, and is left out");

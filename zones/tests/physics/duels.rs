@@ -4,7 +4,7 @@ use stigma_zones::{BodyId, BodySpec, DVec2, I64Vec2, IVec2, Settings, Universe};
 
 use crate::kit::*;
 use crate::oracle::{gap_between_m, gap_m, outline, support_m};
-use crate::random::{Random, cases};
+use crate::random::{Random, cases, cases_and};
 
 const A: BodyId = BodyId(1);
 const B: BodyId = BodyId(2);
@@ -71,7 +71,7 @@ fn giant(universe: &Universe) -> Option<BodyId> {
 
 #[test]
 fn nothing_tunnels() {
-    cases(1500, |random| {
+    cases_and(1500, &[1934, 14567, 17859], |random| {
         let may_spin = random.chance(0.5);
         let duel = Duel::aimed(random, may_spin);
         let mut universe = duel.start(I64Vec2::ZERO, IVec2::ZERO);

@@ -12,11 +12,17 @@ use crate::kit::{mm, mm2};
 pub(crate) struct Random(rand_pcg::Pcg64Mcg);
 
 pub(crate) fn cases(count: u64, case: impl Fn(&mut Random)) {
+    cases_and(count, &[], case);
+}
+
+/// `hard_seeds` lie beyond `count`, and are known to find faults that the others miss.
+pub(crate) fn cases_and(count: u64, hard_seeds: &[u64], case: impl Fn(&mut Random)) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds =
-        number("STIGMA_SEED").map_or(0..count * number("STIGMA_CASES").unwrap_or(1), |seed| seed..seed + 1);
+    let usual =
+        || (0..count * number("STIGMA_CASES").unwrap_or(1)).chain(hard_seeds.iter().copied()).collect();
+    let seeds: Vec<u64> = number("STIGMA_SEED").map_or_else(usual, |seed| vec![seed]);
     let fails = |&seed: &u64| catch_unwind(AssertUnwindSafe(|| case(&mut Random::new(seed)))).is_err();
-    let failed: Vec<u64> = seeds.filter(fails).take(8).collect();
+    let failed: Vec<u64> = seeds.into_iter().filter(fails).take(8).collect();
     assert!(failed.is_empty(), "failed with these values of STIGMA_SEED: {failed:?}");
 }
 
