@@ -28,16 +28,24 @@ impl<'a> From<PartsQuery<'a>> for Parts<'a> {
 }
 
 /// Read access to every body, which threads can share.
-pub(crate) struct Bodies<'a>(hecs::ViewBorrow<'a, PartsQuery<'static>>);
+pub(crate) struct Bodies<'a> {
+    parts: hecs::ViewBorrow<'a, PartsQuery<'static>>,
+    seats: hecs::ViewBorrow<'a, &'static Seat>,
+}
 
 impl<'a> Bodies<'a> {
     pub(crate) fn of(world: &'a hecs::World) -> Self {
-        Self(world.view())
+        Self { parts: world.view(), seats: world.view() }
+    }
+
+    #[inline]
+    pub(crate) fn seat(&self, entity: Entity) -> Option<Seat> {
+        self.seats.get(entity).copied()
     }
 
     #[inline]
     pub(crate) fn get(&self, entity: Entity) -> Parts<'_> {
-        self.0.get(entity).expect("the engine keeps no entity of a removed body").into()
+        self.parts.get(entity).expect("the engine keeps no entity of a removed body").into()
     }
 
     /// The body on the flight that it takes if it touches nothing.

@@ -107,6 +107,16 @@ impl Flight {
         (other.base.offset_m(self.base, clock), drift_mm_s.as_dvec2() * 1e-3)
     }
 
+    /// Where the other is at the start of the tick, and the most that this changes within it.
+    /// Neither has been deflected.
+    #[inline]
+    pub(crate) fn approach_m(&self, other: &Self, clock: &Clock) -> (DVec2, f64) {
+        let (start_m, drift_m_s) = self.line_to(other, clock);
+        let speed_m_s = (drift_m_s + other.velocity_m_s - self.velocity_m_s).length();
+        let bend_m_s = other.acceleration_m_s2.distance(self.acceleration_m_s2) * clock.dt_s / 2.0;
+        (start_m, (speed_m_s + bend_m_s) * clock.dt_s)
+    }
+
     /// A velocity relative to the line, in the universe.
     #[inline]
     pub(crate) fn velocity_mm_s(&self, velocity_m_s: DVec2) -> IVec2 {

@@ -12,6 +12,9 @@ use crate::{Contact, Settings};
 /// Slower than this, whole mm/s could not carry two bodies apart.
 const REBOUND_M_S_MIN: f64 = 1e-3;
 
+/// The most that rounding to millimetres parts two bodies that were meant to touch.
+pub(crate) const TOUCH_M_MAX: f64 = 0.000_75;
+
 /// The distances that decide what counts as a contact. All follow from the two bodies' sizes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Margins {
@@ -45,7 +48,7 @@ impl Margins {
         Self {
             depth_m,
             release_m: (depth_m / 10.0).min(0.02 + 1e-4 * depth_m).max(40.0 * noise_m),
-            touch_m: (depth_m / 20.0).min(0.000_75),
+            touch_m: (depth_m / 20.0).min(TOUCH_M_MAX),
             graze_m: (depth_m / 50.0).min(0.004 + 1e-5 * depth_m).max(8.0 * noise_m),
             tolerance_m: (1e-5 * depth_m).min(1e-5).max(noise_m),
         }
@@ -100,6 +103,17 @@ impl<'a> Pairing<'a> {
     #[inline]
     pub(crate) fn hulls(&self) -> [&'a Hull; 2] {
         [&self.a.matter.hull, &self.b.matter.hull]
+    }
+
+    /// The same two, with `b` moved.
+    pub(crate) fn shifted(&self, shift_m: DVec2) -> Self {
+        Self { start_m: self.start_m + shift_m, ..*self }
+    }
+
+    /// Whether bodies of several pieces start the tick too far inside each other for rapier to part.
+    pub(crate) fn is_tangled(&self) -> bool {
+        self.hulls().iter().any(|hull| hull.pieces.len() > 1)
+            && self.encounters(0.0).any(|encounter| encounter.gap.distance_m < -self.margins.buried_m())
     }
 
     /// The side that the other cannot move, if there is one.
@@ -180,6 +194,11 @@ impl<'a> Pairing<'a> {
     /// `load_m_s2` is what presses on them besides the difference between their flights.
     pub(crate) fn rebound_m_s_min(&self, normal: DVec2, load_m_s2: f64) -> f64 {
         REBOUND_M_S_MIN + 2.0 * self.clock.dt_s * load_m_s2.max(-self.acceleration_m_s2().dot(normal))
+    }
+
+    /// A path that leaves the surface this fast at `time_s` is back on it when the tick ends.
+    pub(crate) fn hop_m_s(&self, normal: DVec2, time_s: f64) -> f64 {
+        (-self.acceleration_m_s2().dot(normal) * (self.clock.dt_s - time_s) / 2.0).max(0.0)
     }
 
     /// The part of the time from `from_s` on in which the bounding circles are close.

@@ -106,6 +106,18 @@ impl Hull {
         }
     }
 
+    /// The pieces that may be within `range_m` of a point in the hull's own axes.
+    #[inline]
+    pub(crate) fn pieces_near(&self, point_m: DVec2, range_m: f64) -> impl Iterator<Item = &Piece> {
+        self.pieces.iter().filter(move |piece| {
+            let is_inside = |(normal, corner_m): (&DVec2, &DVec2)| {
+                (point_m - *corner_m).dot(*normal) <= range_m + piece.radius_m
+            };
+            point_m.distance_squared(piece.centre_m) <= (range_m + piece.reach_m).powi(2)
+                && piece.normals.iter().zip(&piece.points_m).all(is_inside)
+        })
+    }
+
     /// Half the size of a box that holds the hull when it is turned to within `swing_rad` of `direction`.
     #[inline]
     pub(crate) fn half_extents_m(&self, direction: DVec2, swing_rad: f64) -> DVec2 {

@@ -7,12 +7,12 @@ mod piece;
 
 use glam::DVec2;
 
-pub(crate) use gap::{Gap, Manifold, Placed};
+pub(crate) use gap::{Face, Gap, Manifold, Placed};
 pub(crate) use hull::{Hull, Hulls};
 pub(crate) use piece::Piece;
 
 /// A position and a turn.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Pose {
     pub position_m: DVec2,
     /// The unit vector along the turned x axis.

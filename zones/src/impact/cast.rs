@@ -12,7 +12,9 @@ use crate::groups::Groups;
 /// Elastic impacts that a group plays exactly, besides a few for each of its bodies.
 const EXACT_IMPACTS: usize = 1024;
 /// What an impact with no restitution counts as. Less is lost by playing those roughly.
-const INELASTIC_COST: usize = 4;
+pub(super) const INELASTIC_COST: usize = 4;
+/// A body that has rattled this much would go on for ever, ever faster.
+const RATTLE_MAX: f64 = 16.0;
 
 /// How carefully a group's impacts are played. Inelastic bodies can have infinitely many in a
 /// finite time, so each group, of the bodies that have hit each other in this tick, has a budget.
@@ -44,9 +46,18 @@ pub(super) struct Role<'a> {
     /// Deflected, and yet to be tested against its neighbours.
     pub is_pending: bool,
     pub walls: Option<Walls>,
+    /// The sum of 1 − restitution over its latest impacts, between which it has hardly moved.
+    pub rattle: f64,
     /// These two count for the whole group, at its root.
     spent: usize,
     care: Care,
+}
+
+impl Role<'_> {
+    /// Whether its bounces have run together into one push.
+    pub(super) fn has_collapsed(&self) -> bool {
+        self.rattle > RATTLE_MAX
+    }
 }
 
 #[derive(Default)]
@@ -77,6 +88,7 @@ impl<'a> Cast<'a> {
                 version: 0,
                 is_pending: false,
                 walls: None,
+                rattle: 0.0,
                 spent: 0,
                 care: Care::Exact,
             });
@@ -96,8 +108,8 @@ impl<'a> Cast<'a> {
         }
     }
 
-    /// Charges one impact to the bodies that it moves, and says how it is to be played.
-    pub(super) fn spend(&mut self, one: usize, other: usize, is_elastic: bool) -> Care {
+    /// Charges an impact to the bodies that it moves, and says how it is to be played.
+    pub(super) fn spend(&mut self, one: usize, other: usize, cost: usize) -> Care {
         self.pool(one, other);
         for role in [one, other] {
             if let Some(seat) = self.roles[role].actor.seat {
@@ -107,7 +119,7 @@ impl<'a> Cast<'a> {
         }
         let budget = EXACT_IMPACTS + INELASTIC_COST * self.groups.size(one);
         let group = &mut self.roles[self.groups.root(one)];
-        group.spent += if is_elastic { 1 } else { INELASTIC_COST };
+        group.spent += cost;
         group.care = group.care.max(match group.spent / budget {
             0 => Care::Exact,
             1 => Care::Lax,

@@ -12,7 +12,7 @@ use super::hold::Convoys;
 use super::legs::{Leg, Legs};
 use super::{Bond, Hit, Outcome, Stage};
 use crate::Event;
-use crate::actor::Pair;
+use crate::actor::{Actor, Pair};
 use crate::broadphase::Swept;
 use crate::pairing::Pairing;
 
@@ -67,6 +67,12 @@ impl<'a> Episode<'a> {
         self.bonds.get(&pairing.ids()).map_or_else(|| self.stage.bond(pairing), |&(_, bond)| bond)
     }
 
+    /// A body on its present flight.
+    #[inline]
+    pub(super) fn actor(&self, entity: Entity) -> Actor<'a> {
+        self.cast.find(entity).map_or_else(|| self.stage.actor(entity), |role| self.cast.roles[role].actor)
+    }
+
     pub(super) fn set_bond(&mut self, hit: &Hit, bond: Bond) {
         self.bonds.insert(hit.ids, (hit.entities, bond));
     }
@@ -87,31 +93,34 @@ impl<'a> Episode<'a> {
                 .push(swept, Leg { role, version }, |leg| self.cast.roles[leg.role].version == leg.version);
             boxes.push(swept);
         }
-        let since = time_s / clock.dt_s - 1e-9;
         for (&role, swept) in moved.iter().zip(&boxes) {
-            let test = |bounds: &Swept| bounds.overlap(swept).is_some_and(|(_, last)| last >= since);
-            let mut near = SmallVec::<[Entity; 32]>::new();
-            self.stage
-                .search(&test, &mut |entity| near.extend((self.cast.version(entity) == 0).then_some(entity)));
-            self.legs.search(&test, &mut |leg| {
-                let other = &self.cast.roles[leg.role];
-                if other.version == leg.version
-                    && !other.is_pending
-                    && !self.convoys.are_together(role, leg.role)
-                {
-                    near.push(other.actor.entity);
-                }
-            });
-            near.into_iter().for_each(|entity| self.look_at(role, entity, time_s));
+            self.near(role, swept, time_s).into_iter().for_each(|entity| self.look_at(role, entity, time_s));
             self.cast.roles[role].is_pending = false;
         }
+    }
+
+    /// The bodies whose boxes meet `swept`, which is that of `role`, from `time_s` on.
+    pub(super) fn near(&self, role: usize, swept: &Swept, time_s: f64) -> SmallVec<[Entity; 32]> {
+        let since = time_s / self.stage.clock.dt_s - 1e-9;
+        let test = |bounds: &Swept| bounds.overlap(swept).is_some_and(|(_, last)| last >= since);
+        let mut near = SmallVec::new();
+        self.stage
+            .search(&test, &mut |entity| near.extend((self.cast.version(entity) == 0).then_some(entity)));
+        self.legs.search(&test, &mut |leg| {
+            let other = &self.cast.roles[leg.role];
+            if other.version == leg.version && !other.is_pending && !self.convoys.are_together(role, leg.role)
+            {
+                near.push(other.actor.entity);
+            }
+        });
+        near
     }
 
     fn look_at(&mut self, role: usize, entity: Entity, time_s: f64) {
         let other_role = self.cast.find(entity);
         let is_exact =
             [Some(role), other_role].into_iter().flatten().all(|role| self.cast.care(role) == Care::Exact);
-        let other = other_role.map_or_else(|| self.stage.actor(entity), |role| self.cast.roles[role].actor);
+        let other = self.actor(entity);
         let pairing = Pairing::new(&self.cast.roles[role].actor, &other, self.stage.clock);
         if let Some(hit) = self.stage.predict(&pairing, time_s, is_exact, || self.bond(&pairing)) {
             self.queue

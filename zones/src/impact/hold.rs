@@ -11,13 +11,16 @@ use super::episode::Episode;
 use super::strike::{Blow, Moved};
 use super::{Bond, Hit};
 use crate::Event;
-use crate::flight::Twist;
+use crate::flight::{Flight, Twist};
 use crate::geometry::Manifold;
 use crate::pairing::Pairing;
 
 /// A convoy may be handed from one anchor to another four times. After that it has no room.
 const STRAIN_MAX: u32 = 64;
 const STRAIN_OF_NEW_ANCHOR: u32 = 16;
+
+/// A convoy changes its pace for newcomers once they are this share of it, which bounds how often.
+const OWED_SHARE_MAX: f64 = 1.0 / 16.0;
 
 #[derive(Default)]
 struct Convoy {
@@ -26,6 +29,9 @@ struct Convoy {
     /// What carries it.
     anchor: Option<BodyId>,
     strain: u32,
+    /// The mass that has joined since its pace was set, and the momentum that those paths gave up.
+    owed_kg: f64,
+    owed_n_s: DVec2,
 }
 
 #[derive(Default)]
@@ -108,29 +114,79 @@ impl Episode<'_> {
             self.release(hit, true, Bond::Parted);
         }
 
+        let mut pace_m_s = leader.flight.path_twist(time_s).linear_m_s;
+        if convoys[lead].is_none() {
+            let centre_m = if lead == 0 { DVec2::ZERO } else { pairing.offset_m(time_s) };
+            pace_m_s +=
+                (manifold.points_m[0] - centre_m).perp() * leader.flight.sweep_rad_s(&leader.matter.hull);
+        }
+        for side in (0..2).filter(|&side| yields[side]) {
+            self.cast.roles[roles[side]].actor.flight.deflect(
+                time_s,
+                blow.kick.gains[side],
+                Twist::default(),
+            );
+        }
         let mut moved: Moved = self.convoys.convoys[follower].roles.iter().copied().collect();
-        let mut pace = leader.flight.path_twist(time_s);
+        let (follower_kg, normal) =
+            (self.convoys.convoys[follower].mass_kg, manifold.normal * [1.0, -1.0][lead]);
+        let rebound = if blow.bounces { 1.0 + blow.restitution } else { 1.0 };
+        // The struck two may be light, with the weight of their convoys behind them.
+        let mut closing_m_s = (pace_m_s - self.mean_m_s(follower, &leader.flight, time_s)).dot(normal);
+        match convoys[lead].filter(|&convoy| self.convoys.convoys[convoy].anchor.is_none()) {
+            None => self.speed_up(follower, normal * rebound * closing_m_s.max(0.0), time_s),
+            Some(convoy) => {
+                let behind = &actors[1 - lead].flight;
+                let path_m_s = behind.path_twist(time_s).linear_m_s + leader.flight.line_to(behind, clock).1;
+                let ahead = &mut self.convoys.convoys[convoy];
+                let (leader_kg, total_kg) = (ahead.mass_kg, ahead.mass_kg + follower_kg);
+                ahead.owed_kg += follower_kg;
+                ahead.owed_n_s += (path_m_s - pace_m_s) * follower_kg;
+                if ahead.owed_kg >= OWED_SHARE_MAX * total_kg {
+                    let owed_n_s = std::mem::take(&mut ahead.owed_n_s);
+                    ahead.owed_kg = 0.0;
+                    moved.extend(ahead.roles.iter().copied().filter(|&role| role != roles[lead]));
+                    closing_m_s += (self.mean_m_s(convoy, &leader.flight, time_s) - pace_m_s).dot(normal);
+                    let share_m_s = normal * (rebound * closing_m_s.max(0.0) / total_kg);
+                    self.speed_up(follower, share_m_s * leader_kg, time_s);
+                    self.speed_up(convoy, share_m_s * -follower_kg, time_s);
+                    pace_m_s += owed_n_s / total_kg;
+                }
+            }
+        }
         if let Some(convoy) = convoys[lead] {
             self.convoys.merge(follower, convoy);
             moved.push(roles[lead]);
-        } else {
-            let centre_m = if lead == 0 { DVec2::ZERO } else { pairing.offset_m(time_s) };
-            let sweep = Twist { spin_rad_s: leader.flight.sweep_rad_s(&leader.matter.hull), ..pace };
-            pace.linear_m_s = sweep.at(manifold.points_m[0] - centre_m);
         }
         for &role in &moved {
             let flight = &mut self.cast.roles[role].actor.flight;
-            let gain = roles
-                .iter()
-                .position(|&struck| struck == role)
-                .map_or(Twist::default(), |side| blow.kick.gains[side]);
-            let wanted = Twist {
-                linear_m_s: pace.linear_m_s + flight.line_to(&leader.flight, clock).1,
-                spin_rad_s: 0.0,
-            };
-            flight.deflect(time_s, gain, wanted.plus(flight.path_twist(time_s), -1.0));
+            let wanted =
+                Twist { linear_m_s: pace_m_s + flight.line_to(&leader.flight, clock).1, spin_rad_s: 0.0 };
+            flight.deflect(time_s, Twist::default(), wanted.plus(flight.path_twist(time_s), -1.0));
             flight.bend(leader.flight.acceleration_m_s2, clock);
         }
         moved
+    }
+
+    /// The real velocity of a convoy's centre of mass, against the line of `flight`.
+    fn mean_m_s(&self, convoy: usize, flight: &Flight, time_s: f64) -> DVec2 {
+        let convoy = &self.convoys.convoys[convoy];
+        let momentum_n_s = |&role: &usize| {
+            let actor = &self.cast.roles[role].actor;
+            let drift_m_s = flight.line_to(&actor.flight, self.stage.clock).1;
+            (actor.flight.real_twist(time_s).linear_m_s + drift_m_s) * actor.matter.mass_kg
+        };
+        convoy.roles.iter().map(momentum_n_s).sum::<DVec2>() / convoy.mass_kg
+    }
+
+    /// Adds to the real velocity of everything in a convoy.
+    fn speed_up(&mut self, convoy: usize, linear_m_s: DVec2, time_s: f64) {
+        for &role in &self.convoys.convoys[convoy].roles {
+            self.cast.roles[role].actor.flight.deflect(
+                time_s,
+                Twist { linear_m_s, spin_rad_s: 0.0 },
+                Twist::default(),
+            );
+        }
     }
 }

@@ -7,6 +7,7 @@
 mod cast;
 mod episode;
 mod hold;
+mod jam;
 mod legs;
 mod predict;
 mod response;
@@ -44,6 +45,8 @@ pub(crate) enum Bond {
     Apart,
     /// In contact.
     Held,
+    /// In contact, and too far inside each other to have impacts.
+    Buried,
     /// Bounced apart in this tick.
     Parted,
     /// Passing through each other until they are clear.

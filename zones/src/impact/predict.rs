@@ -20,6 +20,8 @@ pub(super) struct Rule {
     pub passes_shocks: bool,
     /// One of them is in a zone, and skims what it barely overlaps.
     pub may_graze: bool,
+    /// They have not met in this tick, and are not in contact.
+    pub is_apart: bool,
     /// A gap of at most this at the start of the tick is a contact, closing or not.
     pub touch_m: f64,
     pub load_m_s2: f64,
@@ -53,14 +55,19 @@ pub(super) fn next_strike(
             Search { pairing, rule, pieces, level_m, from_s }.run(first_s, last_s)
         };
         let strike = if rule.may_graze {
-            // What goes deeper than a graze is hit where it first met the surface.
-            search(-margins.graze_m, window_s.1).map(|deep| {
-                if deep.time_s > first_s && !deep.was_held {
-                    search(surface_m, deep.time_s).unwrap_or(deep)
-                } else {
-                    deep
+            let normal =
+                |strike: &Strike| pairing.encounter(pieces, &pairing.poses(strike.time_s)).gap.normal;
+            match search(-margins.graze_m, window_s.1) {
+                // What goes deeper than a graze is hit where it first met the surface, unless it slid in over a corner.
+                Some(deep) if deep.time_s > first_s && !deep.was_held => {
+                    let is_same_face = |first: &Strike| normal(first).dot(normal(&deep)) > 0.7;
+                    Some(search(surface_m, deep.time_s).filter(is_same_face).unwrap_or(deep))
                 }
-            })
+                None if rule.is_apart && window_s.1 == pairing.clock.dt_s => {
+                    slid_onto(pairing, pieces, surface_m)
+                }
+                deep => deep,
+            }
         } else {
             search(surface_m, last_s)
         };
@@ -69,6 +76,20 @@ pub(super) fn next_strike(
         }
     }
     best
+}
+
+/// The start of a contact for pieces that end the tick sliding along each other, as on the next tile of a floor.
+fn slid_onto(pairing: &Pairing, pieces: Pieces, surface_m: f64) -> Option<Strike> {
+    let (time_s, margins) = (pairing.clock.dt_s, &pairing.margins);
+    let poses = pairing.poses(time_s);
+    let encounter = pairing.encounter(pieces, &poses);
+    let sinking_m = || {
+        Pairing::closing_m_s(&encounter.manifold(margins), &pairing.path_twists(time_s), poses[1].position_m)
+            * time_s
+    };
+    let is_sliding = (-2.0 * margins.graze_m..surface_m).contains(&encounter.gap.distance_m)
+        && sinking_m().abs() <= -encounter.gap.distance_m / 2.0;
+    is_sliding.then_some(Strike { time_s, pieces, was_held: false, is_touch: true })
 }
 
 struct Search<'a> {
@@ -96,6 +117,13 @@ impl Search<'_> {
                     return None;
                 }
                 was_held = self.rule.is_held && time_s == self.from_s && gap_m <= margins.release_m;
+                if was_held
+                    && gap_m <= margins.touch_m
+                    && self.is_hit(&encounter, &poses, time_s, true, false)
+                    && self.is_square(&encounter, time_s)
+                {
+                    return Some(Strike { time_s, pieces: self.pieces, was_held, is_touch: false });
+                }
             }
             let is_sunk = gap_m <= margins.tolerance_m - margins.depth_m;
             let target_m = if was_held && !self.rule.passes_shocks && !is_sunk {
@@ -116,6 +144,24 @@ impl Search<'_> {
             }
         }
         None
+    }
+
+    /// Whether two pieces that touch would go on into each other, and not just skim over a corner.
+    fn is_square(&self, encounter: &Encounter, time_s: f64) -> bool {
+        let (pairing, graze_m) = (self.pairing, self.pairing.margins.graze_m);
+        let ([a, b], offset_m) = (pairing.path_twists(time_s), pairing.offset_m(time_s));
+        let points_m = encounter.manifold(&pairing.margins).points_m;
+        let motions_m_s = points_m.iter().map(|&point_m| b.at(point_m - offset_m) - a.at(point_m));
+        let closing_m_s = |motion_m_s: &DVec2| -motion_m_s.dot(encounter.gap.normal);
+        let Some(motion_m_s) =
+            motions_m_s.max_by(|one, other| closing_m_s(one).total_cmp(&closing_m_s(other)))
+        else {
+            return false;
+        };
+        let pressed = pairing.shifted(
+            motion_m_s * ((2.0 * graze_m + encounter.gap.distance_m.max(0.0)) / closing_m_s(&motion_m_s)),
+        );
+        pressed.encounter(self.pieces, &pressed.poses(time_s)).gap.distance_m < -graze_m
     }
 
     fn is_hit(

@@ -10,7 +10,8 @@ use crate::Settings;
 use crate::actor::{Actor, Bodies};
 use crate::broadphase::{Candidate, Index, Swept, Unit, UnitKind};
 use crate::flight::Flight;
-use crate::pairing::Pairing;
+use crate::geometry::unrotate;
+use crate::pairing::{Pairing, TOUCH_M_MAX};
 use crate::state::Clock;
 use crate::zone::Zone;
 
@@ -42,13 +43,17 @@ impl<'a> Stage<'a> {
 
     /// How the pair stood at the start of the tick.
     pub(super) fn bond(&self, pairing: &Pairing) -> Bond {
-        if self.zones_of(pairing).any(|zone| zone.contacts.contains_key(&pairing.ids())) {
-            Bond::Held
+        if let Some(touch) = self.zones_of(pairing).find_map(|zone| zone.contacts.get(&pairing.ids())) {
+            if touch.is_buried { Bond::Buried } else { Bond::Held }
         } else if self.passages.contains_key(&pairing.ids()) {
             Bond::Passing
         } else {
             Bond::Apart
         }
+    }
+
+    pub(super) fn is_in_large_zone(&self, pairing: &Pairing) -> bool {
+        self.zones_of(pairing).any(Zone::is_large)
     }
 
     /// What presses on the pair within their zones.
@@ -72,7 +77,7 @@ impl<'a> Stage<'a> {
         let window_s = pairing.window_s(from_s)?;
         let bond = bond();
         let touch_m = match bond {
-            Bond::Passing | Bond::Ignored => return None,
+            Bond::Buried | Bond::Passing | Bond::Ignored => return None,
             Bond::Held | Bond::Parted => f64::NEG_INFINITY,
             Bond::Apart if a.matter.is_fresh || b.matter.is_fresh => pairing.margins.touch_m,
             Bond::Apart => -2.0 * pairing.margins.graze_m,
@@ -80,8 +85,9 @@ impl<'a> Stage<'a> {
         let is_elastic = a.matter.restitution_with(b.matter) > 0.0;
         let rule = Rule {
             is_held: bond == Bond::Held,
-            passes_shocks: is_exact && (is_elastic || !self.zones_of(pairing).any(Zone::is_large)),
+            passes_shocks: is_exact && (is_elastic || !self.is_in_large_zone(pairing)),
             may_graze: bond == Bond::Held || a.seat.is_some() || b.seat.is_some(),
+            is_apart: bond == Bond::Apart,
             touch_m,
             load_m_s2: self.load_m_s2(pairing),
         };
@@ -148,8 +154,20 @@ impl<'a> Stage<'a> {
         let swept = actor.flight.swept(&actor.matter.hull, self.clock);
         if actor.seat.is_some() || !swept.is_apart(&zone.plan.bounds) {
             let own_zone = actor.seat.map(|seat| &self.zones[seat.zone as usize]);
-            zone.search(&|bounds| bounds.overlap(&swept).is_some(), &mut |member| {
-                if !own_zone.is_some_and(|own| own.is_parked_on(member.entity)) {
+            let (hull, dt_s) = (&actor.matter.hull, self.clock.dt_s);
+            let (direction, swing_rad) =
+                (actor.flight.direction(hull, 0.0), actor.flight.sweep_rad_s(hull).abs() * dt_s);
+            zone.search(&|bounds| !bounds.is_apart(&swept), &mut |member| {
+                // A hull's box holds much that is nowhere near its outline.
+                let (offset_m, travel_m) = actor.flight.approach_m(&member.flight, self.clock);
+                let travel_m = travel_m + swing_rad * offset_m.length();
+                let range_m = (member.reach_m + travel_m) * (1.0 + 1e-9) + TOUCH_M_MAX;
+                let is_near = hull.pieces_near(unrotate(direction, offset_m), range_m).next().is_some();
+                if is_near
+                    && !(actor.matter.restitution == 0.0
+                        && zone.has_solved(member, actor.id, travel_m + member.stir.swing_m))
+                    && !own_zone.is_some_and(|own| own.is_parked_on(member.entity))
+                {
                     hits.extend(self.seed(&actor, &self.actor(member.entity)));
                 }
             });
@@ -157,10 +175,10 @@ impl<'a> Stage<'a> {
     }
 
     fn seed_zone(&self, zone: &Zone) -> Vec<Hit> {
-        let actors: Vec<Actor> = zone.members.iter().map(|member| self.actor(member.entity)).collect();
         let mut hits = Vec::new();
-        zone.close_pairs(|one, other| {
-            let pairing = Pairing::new(&actors[one], &actors[other], self.clock);
+        zone.stirred_pairs(|one, other| {
+            let [one, other] = [one, other].map(|index| self.actor(zone.members[index].entity));
+            let pairing = Pairing::new(&one, &other, self.clock);
             if !zone.can_solve(&pairing, self.settings) {
                 hits.extend(self.predict(&pairing, 0.0, true, || self.bond(&pairing)));
             }

@@ -3,7 +3,7 @@
 use glam::DVec2;
 use smallvec::SmallVec;
 
-use super::cast::{Care, Walls};
+use super::cast::{Care, INELASTIC_COST, Walls};
 use super::episode::Episode;
 use super::response::{Collision, Give, Kick};
 use super::{Bond, Hit};
@@ -36,14 +36,14 @@ impl Episode<'_> {
                 .fold(f64::NEG_INFINITY, f64::max)
         };
         let (mut real, path) = (pairing.real_twists(time_s), pairing.path_twists(time_s));
-        // A path that hops this fast is back at the surface when the tick ends.
-        let hop_m_s = (-pairing.acceleration_m_s2().dot(normal) * rest_s / 2.0).max(0.0);
+        let hop_m_s = pairing.hop_m_s(normal, time_s);
         let was_held = self.bond(&pairing) == Bond::Held;
 
         let is_idle = (closing_m_s(&real).max(closing_m_s(&path)) + hop_m_s) * rest_s <= margins.tolerance_m;
-        if hit.strike.is_touch && is_idle {
+        let is_tangled = hit.strike.is_touch && time_s == 0.0 && pairing.is_tangled();
+        if is_tangled || (hit.strike.is_touch && is_idle) {
             self.emit(hit, Event::ContactStart(pairing.contact(&encounter, time_s, 0.0)));
-            self.set_bond(hit, Bond::Held);
+            self.set_bond(hit, if is_tangled { Bond::Buried } else { Bond::Held });
             return Moved::new();
         }
 
@@ -51,13 +51,25 @@ impl Episode<'_> {
             [0, 1].map(|side| actors[side].matter.yields_to(actors[1 - side].matter, stage.settings));
         let moved: Moved = (0..2).filter(|&side| yields[side]).map(|side| roles[side]).collect();
         let mut restitution = actors[0].matter.restitution_with(actors[1].matter);
-        let care = self.cast.spend(moved[0], moved[moved.len() - 1], restitution > 0.0);
+        let care = self.cast.spend(
+            moved[0],
+            moved[moved.len() - 1],
+            if restitution > 0.0 { 1 } else { INELASTIC_COST },
+        );
         self.outcome.impacts += 1;
 
         if let Some(anchor) = yields.iter().position(|&yields| !yields)
             && let Some(excess_m_s) = self.squeeze(&pairing, &manifolds[0], roles[1 - anchor], anchor, time_s)
         {
             real[anchor].linear_m_s -= excess_m_s;
+            restitution = 0.0;
+        }
+        for &role in &moved {
+            let role = &mut self.cast.roles[role];
+            let run_m = (time_s - role.actor.flight.since_s) * closing_m_s(&real);
+            role.rattle = if run_m < margins.graze_m { role.rattle + (1.0 - restitution) } else { 0.0 };
+        }
+        if moved.iter().any(|&role| self.cast.roles[role].has_collapsed()) {
             restitution = 0.0;
         }
         let mut least_m_s = pairing.rebound_m_s_min(normal, stage.load_m_s2(&pairing));
@@ -91,7 +103,14 @@ impl Episode<'_> {
             self.set_bond(hit, Bond::Held);
         }
         if care == Care::Hold {
-            return self.hold(hit, &pairing, roles, yields, &manifolds[0], Blow { kick, bounces });
+            return self.hold(
+                hit,
+                &pairing,
+                roles,
+                yields,
+                &manifolds[0],
+                Blow { kick, bounces, restitution },
+            );
         }
         if bounces {
             self.release(hit, true, Bond::Parted);
@@ -103,6 +122,9 @@ impl Episode<'_> {
                 gain,
                 gain.plus(nudge.gains[side], 1.0),
             );
+        }
+        if hit.strike.was_held && !bounces && care == Care::Exact && !stage.is_in_large_zone(&pairing) {
+            return self.stop_jam(moved, time_s);
         }
         moved
     }
@@ -148,6 +170,7 @@ impl Episode<'_> {
 pub(super) struct Blow {
     pub kick: Kick,
     pub bounces: bool,
+    pub restitution: f64,
 }
 
 /// How fast the path of a pair that has crept past its depth is thrown back, or it could creep on through.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use hecs::Entity;
+use rayon::prelude::*;
 use stigma_protocol::BodyId;
 
 use super::Universe;
@@ -14,6 +15,40 @@ use crate::groups::Groups;
 use crate::matter::{Drive, Matter, Seat};
 use crate::state::State;
 use crate::zone::{Member, Touch, Zone};
+
+/// How the members of a zone hang together, by their places.
+struct Links {
+    roots: Vec<usize>,
+    has_contact: Vec<bool>,
+    /// The root of the largest group.
+    kept: Option<usize>,
+}
+
+fn place(bodies: &Bodies, entity: Entity) -> usize {
+    bodies.seat(entity).expect("a contact's member has a seat").index as usize
+}
+
+impl Links {
+    /// Nothing, if the zone is still one group.
+    fn of(zone: &Zone, bodies: &Bodies) -> Option<Self> {
+        let count = zone.members.len();
+        let (mut groups, mut has_contact) = (Groups::new(count), vec![false; count]);
+        for touch in zone.contacts.values() {
+            let member = place(bodies, touch.member());
+            let other = if touch.anchor.is_none() { place(bodies, touch.entities[1]) } else { member };
+            (has_contact[member], has_contact[other]) = (true, true);
+            groups.join(member, other);
+        }
+        if has_contact[0] && groups.size(0) == count {
+            return None;
+        }
+        let roots: Vec<usize> = (0..count).map(|index| groups.root(index)).collect();
+        let largest = (0..count)
+            .filter(|&index| has_contact[index])
+            .max_by_key(|&index| (groups.size(index), Reverse(index)));
+        Some(Self { kept: largest.map(|index| roots[index]), roots, has_contact })
+    }
+}
 
 impl Universe {
     /// Puts a contact in a zone, which is made or merged to hold it. An anchor stays where it is.
@@ -115,29 +150,28 @@ impl Universe {
             .map(|(slot, zone)| (zone.id, slot))
             .collect();
         frayed.sort_unstable();
-        frayed.into_iter().for_each(|(_, slot)| self.split(slot));
+        let bodies = Bodies::of(&self.world);
+        let links: Vec<Option<Links>> = frayed
+            .par_iter()
+            .with_min_len(16)
+            .map(|&(_, slot)| Links::of(&self.zones[slot], &bodies))
+            .collect();
+        drop(bodies);
+        for ((_, slot), links) in frayed.into_iter().zip(links) {
+            if let Some(links) = links {
+                self.split(slot, links);
+            } else {
+                self.zones[slot].is_frayed = false;
+            }
+        }
     }
 
-    fn split(&mut self, slot: usize) {
+    fn split(&mut self, slot: usize, Links { roots, has_contact, kept }: Links) {
         let (zone, bodies) = (&mut self.zones[slot], Bodies::of(&self.world));
         let count = zone.members.len();
-        let place =
-            |entity: Entity| bodies.get(entity).seat.expect("a contact's member has a seat").index as usize;
-        let (mut groups, mut has_contact) = (Groups::new(count), vec![false; count]);
-        for touch in zone.contacts.values() {
-            let member = place(touch.member());
-            let other = if touch.anchor.is_none() { place(touch.entities[1]) } else { member };
-            (has_contact[member], has_contact[other]) = (true, true);
-            groups.join(member, other);
-        }
-        let roots: Vec<usize> = (0..count).map(|index| groups.root(index)).collect();
-        let largest = (0..count)
-            .filter(|&index| has_contact[index])
-            .max_by_key(|&index| (groups.size(index), Reverse(index)));
-        let kept = largest.map(|index| roots[index]);
         let mut moving = Vec::new();
         if (0..count).any(|index| has_contact[index] && Some(roots[index]) != kept) {
-            let root = |touch: &Touch| roots[place(touch.member())];
+            let root = |touch: &Touch| roots[place(&bodies, touch.member())];
             zone.take_contacts(
                 |_, touch| Some(root(touch)) != kept,
                 |pair, touch| moving.push((root(&touch), pair, touch)),

@@ -25,17 +25,20 @@ impl Universe {
         let judge = |&(_, entities, bond): &(Pair, [Entity; 2], Bond)| {
             let [one, other] = entities.map(|entity| bodies.ballistic(entity, clock));
             let pairing = Pairing::new(&one, &other, clock);
+            let is_held = matches!(bond, Bond::Held | Bond::Buried);
             let nearest = pairing.nearest_encounter(0.0).filter(|_| bond != Bond::Passing);
             // A pair that bounced while sunk into each other may not have got clear.
             let is_sunk = |encounter: &&Encounter| {
-                bond != Bond::Held && encounter.gap.distance_m < -2.0 * pairing.margins.graze_m
+                !is_held && encounter.gap.distance_m < -2.0 * pairing.margins.graze_m
             };
             let restart = nearest
                 .as_ref()
                 .filter(is_sunk)
                 .map(|encounter| Contact { tick_fraction: 1.0, ..pairing.contact(encounter, 0.0, 0.0) });
-            let stays = restart.is_some() || (bond == Bond::Held && nearest.is_some());
-            (Touch::new(entities, pairing.anchor(&self.settings)), stays, restart)
+            let stays = restart.is_some() || (is_held && nearest.is_some());
+            let mut touch = Touch::new(entities, pairing.anchor(&self.settings));
+            touch.is_buried = bond == Bond::Buried;
+            (touch, stays, restart)
         };
         let verdicts: Vec<(Touch, bool, Option<Contact>)> =
             bonds.par_iter().with_min_len(256).map(judge).collect();
@@ -56,7 +59,7 @@ impl Universe {
                 self.stats.zones_dissolved += 1;
             }
             match bond {
-                Bond::Held => ended.push(pair),
+                Bond::Held | Bond::Buried => ended.push(pair),
                 Bond::Passing => drop(self.passages.insert(pair, entities)),
                 Bond::Apart | Bond::Parted | Bond::Ignored => {}
             }
@@ -78,8 +81,7 @@ impl Universe {
         let zones: Vec<(usize, &Zone)> = self.zones.iter().filter(|(_, zone)| zone.plan.has_doubts).collect();
         let parted_in = |&(slot, zone): &(usize, &'_ Zone)| -> Vec<(usize, Pair)> {
             let is_doubtful = |entity: Entity| {
-                let seat = bodies.get(entity).seat;
-                seat.is_some_and(|seat| {
+                bodies.seat(entity).is_some_and(|seat| {
                     self.zones[seat.zone as usize].members[seat.index as usize].is_doubtful
                 })
             };

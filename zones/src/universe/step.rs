@@ -1,6 +1,7 @@
 //! One tick, phase by phase.
 
 use hecs::Entity;
+use rayon::prelude::*;
 use stigma_protocol::BodyId;
 
 use super::{Universe, tubes};
@@ -11,6 +12,7 @@ use crate::impact::{self, Outcome, Stage};
 use crate::matter::{Matter, Seat};
 use crate::spec::is_inside_universe;
 use crate::state::State;
+use crate::zone::{Member, Zone};
 use crate::{Event, Removal};
 
 /// A part of a step.
@@ -123,13 +125,20 @@ impl Universe {
             zone.wake();
             self.index.invalidate(Unit::zone(seat.zone as usize), next.tick);
         }
-        for member in self.zones.iter().flat_map(|(_, zone)| &zone.members) {
-            let (state, _) = view.get_mut(member.entity).expect("no body is removed within a step");
-            *state = if member.is_steered {
-                member.flight.landed(&member.start, clock)
+        let mut zones: Vec<&mut Zone> = self.zones.iter_mut().map(|(_, zone)| zone).collect();
+        let land = |member: &mut Member| {
+            member.state = if member.is_steered {
+                member.flight.landed(&member.state, clock)
             } else {
-                member.start.now(&next)
+                member.state.now(&next)
             };
+        };
+        zones
+            .par_iter_mut()
+            .with_min_len(16)
+            .for_each(|zone| zone.members.par_iter_mut().with_min_len(512).for_each(land));
+        for member in zones.iter().flat_map(|zone| &zone.members) {
+            *view.get_mut(member.entity).expect("no body is removed within a step").0 = member.state;
         }
     }
 

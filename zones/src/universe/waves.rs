@@ -24,10 +24,8 @@ impl Universe {
         // Each zone's anchors that are members of another zone.
         let mut needs: Vec<(usize, Entity, Seat)> = Vec::new();
         for (slot, zone) in &mut self.zones {
-            let seats = zone
-                .anchors()
-                .iter()
-                .filter_map(|&(_, entity)| Some((slot, entity, *bodies.get(entity).seat?)));
+            let seats =
+                zone.anchors().iter().filter_map(|&(_, entity)| Some((slot, entity, bodies.seat(entity)?)));
             needs.extend(seats.filter(|(_, _, seat)| seat.zone as usize != slot));
         }
         let mut planned = FxHashMap::default();

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::twin;
 use crate::actor::Actor;
 use crate::flight::{Flight, Twist};
+use crate::geometry::Pose;
 use crate::state::{Clock, Push};
 
 /// A member at the start of the tick, on the flight that it takes if it touches nothing.
@@ -25,6 +26,8 @@ pub(super) struct Anchor<'a> {
     pub actor: Actor<'a>,
     /// Its own zone has yet to plan its flight, so it is taken to keep pace with the frame.
     pub is_guessed: bool,
+    /// At both ends of the tick, in the frame.
+    pub poses: [Pose; 2],
 }
 
 pub(super) type Riders<'a> = SmallVec<[Rider<'a>; 2]>;
@@ -83,6 +86,12 @@ impl<'a> Frame<'a> {
         for anchor in anchors.iter_mut().filter(|anchor| anchor.is_guessed) {
             anchor.actor.flight.acceleration_m_s2 = frame.acceleration_m_s2;
         }
+        for Anchor { actor, poses, .. } in anchors {
+            *poses = [0.0, clock.dt_s].map(|time_s| Pose {
+                position_m: frame.position_m(&actor.flight, time_s),
+                direction: actor.flight.angle(time_s).direction(),
+            });
+        }
         for rider in riders {
             rider.offset_m -= frame.origin_m;
             rider.twist.linear_m_s -= frame.velocity_m_s;
@@ -108,12 +117,36 @@ impl<'a> Frame<'a> {
         Twist { linear_m_s: twist.linear_m_s + drift_m_s, ..twist }
     }
 
-    /// The most that the outline of a body on its flight moves against the frame in this tick.
+    /// How a body on its flight moves against the frame in this tick.
     #[inline]
-    pub(super) fn stir_m(&self, actor: &Actor) -> f64 {
+    pub(super) fn stir(&self, actor: &Actor) -> Stir {
         let (flight, hull, dt_s) = (&actor.flight, &actor.matter.hull, self.clock.dt_s);
-        let speed_m_s = self.twist(flight, flight.path_twist(0.0), 0.0).linear_m_s.length();
         let bend_m_s = flight.acceleration_m_s2.distance(self.acceleration_m_s2) * dt_s / 2.0;
-        (speed_m_s + bend_m_s + flight.sweep_rad_s(hull).abs() * hull.reach_m) * dt_s
+        Stir {
+            travel_m: self.twist(flight, flight.path_twist(0.0), 0.0).linear_m_s * dt_s,
+            swing_m: (bend_m_s + flight.sweep_rad_s(hull).abs() * hull.reach_m) * dt_s,
+        }
+    }
+}
+
+/// How an outline moves in one tick.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stir {
+    /// Along a straight line.
+    travel_m: DVec2,
+    /// The most that its turn and its curve add.
+    pub swing_m: f64,
+}
+
+impl Stir {
+    #[inline]
+    pub(super) fn length_m(&self) -> f64 {
+        self.travel_m.length() + self.swing_m
+    }
+
+    /// The most that any point of it moves against `other`.
+    #[inline]
+    pub(super) fn against_m(&self, other: &Self) -> f64 {
+        self.travel_m.distance(other.travel_m) + self.swing_m + other.swing_m
     }
 }

@@ -4,16 +4,22 @@
 //! played afterwards, then correct those flights.
 
 mod balance;
+mod ballast;
+mod escape;
 mod frame;
+mod hooks;
 mod outline;
 mod rest;
 mod rig;
+mod scene;
+mod seams;
+mod solve;
 mod step;
 mod twin;
 
 use std::sync::OnceLock;
 
-use glam::{DVec2, IVec2};
+use glam::{DVec2, IVec2, Vec2};
 use hecs::Entity;
 use indexmap::IndexMap;
 use rapier2d::prelude::RigidBodyHandle;
@@ -21,9 +27,9 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
+use self::frame::Stir;
 use self::rest::Rest;
 use self::rig::Rig;
-use self::twin::Twin;
 use crate::actor::Pair;
 use crate::broadphase::{Boxes, Swept, Tube};
 use crate::flight::Flight;
@@ -31,12 +37,14 @@ use crate::pairing::{Margins, Pairing};
 use crate::state::State;
 use crate::{Contact, Settings};
 
-pub(crate) use step::Surroundings;
+pub(crate) use scene::Surroundings;
 
 /// From this size on, a zone leaves to rapier all that rapier can do without tunnelling.
-const LARGE_MEMBERS_MIN: usize = 64;
+const LARGE_MEMBERS_MIN: usize = 32;
 /// Up to this many members, asking each is quicker than a tree.
-const LISTED_MAX: usize = 16;
+const LISTED_MAX: usize = 128;
+/// Up to this many tests, asking each pair is quicker than a tree.
+const PAIR_TESTS_MAX: usize = 2048;
 
 /// A zone's identity, never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,10 +53,15 @@ pub struct ZoneId(pub u64);
 pub(crate) struct Member {
     pub id: BodyId,
     pub entity: Entity,
-    /// Its state at the start of the tick, with the tick's push.
-    pub start: State,
+    /// Its state at the start of the tick, with the tick's push. Landing moves it on to the end.
+    pub state: State,
     pub flight: Flight,
     pub swept: Swept,
+    pub reach_m: f64,
+    /// Against the frame.
+    pub stir: Stir,
+    /// What rapier is told that it weighs besides its mass.
+    ballast_kg: f64,
     /// Whether `flight` is any other than that of a body that touches nothing.
     pub is_steered: bool,
     /// It has moved so far that its contacts may be over.
@@ -63,7 +76,10 @@ impl Member {
         Self {
             id,
             entity,
-            start: State::default(),
+            state: State::default(),
+            reach_m: 0.0,
+            stir: Stir::default(),
+            ballast_kg: 0.0,
             flight: Flight::default(),
             swept: Swept::default(),
             is_steered: false,
@@ -82,14 +98,30 @@ pub(crate) struct Touch {
     pub anchor: Option<u8>,
     /// Rapier has not confirmed it in this tick.
     pub is_doubtful: bool,
-    /// It is about to bounce, which is no work for rapier.
+    /// Rapier found it deep in this tick.
+    is_sunk: bool,
+    /// It is buried or about to bounce, which is no work for rapier.
     is_denied: bool,
-    twin: Option<Box<Twin>>,
+    /// Bodies of several pieces were made inside each other, and are not yet clear.
+    pub is_buried: bool,
+    /// The way out for the second of them.
+    escape: Option<Vec2>,
+    /// The slot of the twin that stands in for its anchor.
+    twin: Option<u32>,
 }
 
 impl Touch {
     pub(crate) fn new(entities: [Entity; 2], anchor: Option<u8>) -> Self {
-        Self { entities, anchor, is_doubtful: false, is_denied: false, twin: None }
+        Self {
+            entities,
+            anchor,
+            is_doubtful: false,
+            is_sunk: false,
+            is_denied: false,
+            is_buried: false,
+            escape: None,
+            twin: None,
+        }
     }
 
     /// A side that is always a member.
@@ -113,6 +145,8 @@ pub(crate) struct Plan {
     pub load_m_s2: f64,
     /// Rapier saw every two members that were this close.
     foresight_m: f64,
+    /// Two members that are not picky, and move less than this against each other, have no impact.
+    quiet_m: f64,
     /// Whether two members could have an impact.
     pub may_strike: bool,
     /// The anchor that carries the zone, if it is parked.
@@ -139,6 +173,8 @@ pub(crate) struct Zone {
     rest: Rest,
     /// How far members have moved among themselves since a step in which none pushed another.
     calm_m: Option<f64>,
+    /// The share of its ballast that each member gets.
+    ballast_share: f64,
     has_logged_fault: bool,
     boxes: OnceLock<Boxes<u32>>,
 }
@@ -156,6 +192,7 @@ impl Zone {
             rig: None,
             rest: Rest::default(),
             calm_m: None,
+            ballast_share: 1.0,
             has_logged_fault: false,
             boxes: OnceLock::new(),
         }
@@ -214,10 +251,7 @@ impl Zone {
     }
 
     pub(crate) fn take_contact(&mut self, pair: Pair) -> Option<Touch> {
-        let mut touch = self.contacts.swap_remove(&pair)?;
-        if let Some((rig, twin)) = self.rig.as_mut().zip(touch.twin.take()) {
-            rig.remove(twin.handle);
-        }
+        let touch = self.contacts.swap_remove(&pair)?;
         if touch.anchor.is_some() {
             self.anchors = None;
         }
@@ -275,18 +309,36 @@ impl Zone {
         }
     }
 
-    /// Visits the places of each two members whose boxes meet.
-    pub(crate) fn close_pairs(&self, mut visit: impl FnMut(usize, usize)) {
-        if self.members.len() > LISTED_MAX {
-            return self.boxes().pairs(|one, other| visit(one as usize, other as usize));
+    /// Visits the places of each two members whose boxes meet, and that may have an impact.
+    pub(crate) fn stirred_pairs(&self, mut visit: impl FnMut(usize, usize)) {
+        let (members, quiet_m) = (&self.members, self.plan.quiet_m);
+        let mut offer = |one: usize, other: usize| {
+            let (ours, theirs) = (&members[one], &members[other]);
+            if ours.is_picky || theirs.is_picky || ours.stir.against_m(&theirs.stir) >= quiet_m {
+                visit(one, other);
+            }
+        };
+        let is_stirred = |member: &Member| member.is_picky || 2.0 * member.stir.length_m() >= quiet_m;
+        let stirred = || members.iter().enumerate().filter(|(_, member)| is_stirred(member));
+        if stirred().count() * members.len() > PAIR_TESTS_MAX {
+            return self.boxes().pairs(|one, other| offer(one as usize, other as usize));
         }
-        for (one, ours) in self.members.iter().enumerate() {
-            let close = self.members[..one]
-                .iter()
-                .enumerate()
-                .filter(|(_, theirs)| !ours.swept.is_apart(&theirs.swept));
-            close.for_each(|(other, _)| visit(other, one));
+        for (one, ours) in stirred() {
+            for (other, theirs) in members.iter().enumerate() {
+                if !ours.swept.is_apart(&theirs.swept) && (other < one || !is_stirred(theirs)) {
+                    offer(one, other);
+                }
+            }
         }
+    }
+
+    /// Whether rapier has dealt with a member's contact with an anchor, against which it moves by `stir_m`.
+    #[inline]
+    pub(crate) fn has_solved(&self, member: &Member, anchor: BodyId, stir_m: f64) -> bool {
+        self.is_large()
+            && stir_m < self.plan.quiet_m
+            && (self.contacts.get(&Pair::of(member.id, anchor)))
+                .is_some_and(|touch| !(touch.is_doubtful || touch.is_sunk || member.is_picky))
     }
 
     /// How far two members may move against each other in a tick and still be left to rapier.

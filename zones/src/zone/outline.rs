@@ -3,7 +3,7 @@
 use glam::DVec2;
 use rapier2d::prelude::{Pose, Rotation, SharedShape};
 
-use crate::geometry::Hull;
+use crate::geometry::{Hull, Piece};
 
 /// A shape, and where it sits on its body.
 pub(super) type Outline = (Pose, SharedShape);
@@ -43,12 +43,19 @@ fn is_rectangle([a, b, c, d]: [DVec2; 4]) -> bool {
     (a + c).distance(b + d) < 1e-9 * shortest_m && (a.distance(c) - b.distance(d)).abs() < 1e-9 * shortest_m
 }
 
-/// Several outlines as one.
-pub(super) fn joined(mut outlines: Vec<Outline>) -> Option<Outline> {
-    if outlines.len() > 1 { Some((Pose::IDENTITY, SharedShape::compound(outlines))) } else { outlines.pop() }
+/// A whole piece. One that is too thin for `f32` becomes a dot.
+pub(super) fn of_piece(piece: &Piece, unit_m: f64) -> Outline {
+    convex(&piece.points_m, piece.radius_m, unit_m)
+        .unwrap_or_else(|| (pose(piece.centre_m / unit_m, DVec2::X), SharedShape::ball(0.0)))
 }
 
-/// A whole hull, round its centre of mass.
-pub(super) fn of_hull(hull: &Hull, unit_m: f64) -> Option<Outline> {
-    joined(hull.pieces.iter().filter_map(|piece| convex(&piece.points_m, piece.radius_m, unit_m)).collect())
+/// A whole hull round its centre of mass, with its pieces in order.
+pub(super) fn of_hull(hull: &Hull, unit_m: f64) -> Outline {
+    match &hull.pieces[..] {
+        [piece] => of_piece(piece, unit_m),
+        pieces => (
+            Pose::IDENTITY,
+            SharedShape::compound(pieces.iter().map(|piece| of_piece(piece, unit_m)).collect()),
+        ),
+    }
 }

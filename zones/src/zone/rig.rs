@@ -10,16 +10,20 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use glam::DVec2;
 use rapier2d::prelude::{
     ActiveHooks, BroadPhaseBvh, CCDSolver, ColliderBuilder, ColliderSet, ContactPair, ImpulseJointSet,
-    IntegrationParameters, IslandManager, MassProperties, MultibodyJointSet, NarrowPhase, PairFilterContext,
-    PhysicsHooks, PhysicsPipeline, RigidBodyBuilder, RigidBodyHandle, RigidBodySet, SoftBodySet, SolverFlags,
-    SpringCoefficients, Vector,
+    IntegrationParameters, IslandManager, MassProperties, MultibodyJointSet, NarrowPhase, PhysicsPipeline,
+    RigidBodyBuilder, RigidBodyHandle, RigidBodySet, SoftBodySet, SpringCoefficients, Vector,
 };
+use slab::Slab;
 use stigma_protocol::BodyId;
 
 use super::Contacts;
 use super::balance::Change;
+use super::escape::REACHES_A_SECOND;
 use super::frame::{Frame, Rider};
+use super::hooks::{Hooks, Label, Tag};
 use super::outline::{self, Outline};
+use super::seams::Ghost;
+use super::twin::{Site, Twin};
 use crate::actor::Pair;
 use crate::flight::Twist;
 use crate::geometry::{Pose, unrotate};
@@ -33,6 +37,9 @@ const CONTACT_DAMPING: f32 = 10.0;
 /// Rapier takes a much smaller inverse mass for zero.
 const MASS_RATIO_MAX: f64 = 1e12;
 
+/// A twin is kept this long after its last contact, since rolling bodies soon make another.
+const TWIN_IDLE_TICKS_MAX: u32 = 32;
+
 thread_local! {
     /// Scratch space alone, which every zone on a thread can share.
     static PIPELINE: Cell<Option<Box<PhysicsPipeline>>> = const { Cell::new(None) };
@@ -45,6 +52,7 @@ pub(super) struct Scale {
     pub length_m: f64,
     /// Midway between the lightest and the heaviest.
     pub mass_kg: f64,
+    pub heaviest_kg: f64,
     /// The tightest that any two have.
     pub margins: Margins,
 }
@@ -63,7 +71,17 @@ pub(super) struct Press {
     pub members: [Option<usize>; 2],
     /// Whether rapier pushed them apart.
     pub is_pushing: bool,
+    /// Whether they overlap by more than half their depth.
+    pub is_sunk: bool,
+    /// Never zero if it pushed.
     pub impulse_n_s: f64,
+}
+
+/// What rapier was last told of a member. Telling it again would cost as much as a change.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Dress {
+    hooks: ActiveHooks,
+    mass_kg: f64,
 }
 
 #[derive(Default)]
@@ -79,8 +97,10 @@ pub(super) struct Rig {
     joints: ImpulseJointSet,
     multibodies: MultibodyJointSet,
     soft_bodies: SoftBodySet,
-    /// By the index of a body's handle: its id, and its place if it is a member.
-    tags: Vec<(BodyId, Option<u32>)>,
+    /// These two are by the index of a body's handle.
+    tags: Vec<Tag>,
+    dresses: Vec<Dress>,
+    twins: Slab<Twin>,
 }
 
 impl Rig {
@@ -105,64 +125,104 @@ impl Rig {
         self.bodies.iter_mut().for_each(|(_, body)| body.set_linear_damping(f32::NAN));
     }
 
-    pub(super) fn unit_m(&self) -> f64 {
-        self.unit_m
-    }
-
     pub(super) fn suits(&self, scale: &Scale) -> bool {
         (1.0 / 32.0..16.0).contains(&(scale.length_m / self.unit_m))
             && (1e-4..1e4).contains(&(scale.mass_kg / self.unit_kg))
     }
 
-    fn mass(&self, rider: &Rider) -> (f64, f64) {
-        let matter = rider.actor.matter;
-        let mass = (matter.mass_kg / self.unit_kg).clamp(1.0 / MASS_RATIO_MAX, MASS_RATIO_MAX);
-        (mass, mass * matter.hull.gyration_m2 / (self.unit_m * self.unit_m))
+    /// `mass_kg` and its moment of inertia in the shape of `rider`, in rapier's units.
+    fn mass(&self, mass_kg: f64, rider: &Rider) -> (f64, f64) {
+        let mass = (mass_kg / self.unit_kg).clamp(1.0 / MASS_RATIO_MAX, MASS_RATIO_MAX);
+        (mass, mass * rider.actor.matter.hull.gyration_m2 / (self.unit_m * self.unit_m))
     }
 
-    fn add(
-        &mut self,
-        body: RigidBodyBuilder,
-        outline: Option<Outline>,
-        friction: f64,
-        user_data: u128,
-    ) -> RigidBodyHandle {
+    fn add(&mut self, body: RigidBodyBuilder, id: BodyId) -> RigidBodyHandle {
         let handle = self.bodies.insert(body.can_sleep(false).allow_fast_rotation(true));
-        if let Some((pose, shape)) = outline {
-            let collider = ColliderBuilder::new(shape).position(pose).density(0.0).friction(friction as f32);
-            self.colliders.insert_with_parent(collider.user_data(user_data), handle, &mut self.bodies);
-        }
-        let index = handle.into_raw_parts().0 as usize;
-        self.tags.resize(self.tags.len().max(index + 1), (BodyId(0), None));
-        self.tags[index] = (BodyId(user_data as u64), None);
+        let (tag, count) =
+            (Tag { id, member: None, hidden_rad_s: 0.0 }, self.tags.len().max(slot_of(handle) + 1));
+        self.tags.resize(count, tag);
+        self.dresses.resize(count, Dress::default());
+        (self.tags[slot_of(handle)], self.dresses[slot_of(handle)]) = (tag, Dress::default());
         handle
     }
 
-    pub(super) fn add_member(&mut self, rider: &Rider) -> RigidBodyHandle {
-        let (matter, (mass, inertia)) = (rider.actor.matter, self.mass(rider));
-        let body = RigidBodyBuilder::dynamic().additional_mass_properties(MassProperties::new(
-            Vector::ZERO,
-            mass as f32,
-            inertia as f32,
-        ));
-        self.add(body, outline::of_hull(&matter.hull, self.unit_m), matter.friction, rider.actor.id.0.into())
+    fn attach(&mut self, handle: RigidBodyHandle, (pose, shape): Outline, friction: f64, label: Label) {
+        let collider = ColliderBuilder::new(shape).position(pose).density(0.0).friction(friction as f32);
+        let hooks = if label.twin.is_some() {
+            ActiveHooks::FILTER_CONTACT_PAIRS | ActiveHooks::MODIFY_SOLVER_CONTACTS
+        } else {
+            ActiveHooks::empty()
+        };
+        self.colliders.insert_with_parent(
+            collider.user_data(label.packed()).active_hooks(hooks),
+            handle,
+            &mut self.bodies,
+        );
     }
 
-    /// Adds the twin of `anchor` that only `member` can touch.
-    pub(super) fn add_twin(
-        &mut self,
-        anchor: BodyId,
-        member: BodyId,
-        outline: Outline,
-        friction: f64,
-    ) -> RigidBodyHandle {
-        let user_data = u128::from(anchor.0) | u128::from(member.0) << 64;
+    /// Adds a member, which has yet to be placed and dressed.
+    pub(super) fn add_member(&mut self, rider: &Rider) -> RigidBodyHandle {
+        let (id, matter) = (rider.actor.id, rider.actor.matter);
+        let handle = self.add(RigidBodyBuilder::dynamic(), id);
+        self.attach(
+            handle,
+            outline::of_hull(&matter.hull, self.unit_m),
+            matter.friction,
+            Label { id, twin: None },
+        );
+        handle
+    }
+
+    /// The slot of a twin that serves `site`, which is `last` if that still does.
+    pub(super) fn find_twin(&self, last: Option<u32>, site: &Site) -> Option<u32> {
+        let serves =
+            |&slot: &u32| self.twins.get(slot as usize).is_some_and(|twin| site.is_served_by(&twin.cut));
+        last.filter(serves).or_else(|| self.twins.iter().map(|(slot, _)| slot as u32).find(serves))
+    }
+
+    /// Adds a twin for `site`, unless no part of the anchor is near.
+    pub(super) fn add_twin(&mut self, site: &Site, is_shared: bool) -> Option<u32> {
+        let (cut, outlines) = site.cut(self.unit_m, is_shared);
+        if outlines.is_empty() {
+            return None;
+        }
         // With no mass of its own it would turn about the centre of its outline.
         let body = RigidBodyBuilder::kinematic_velocity_based()
             .additional_mass_properties(MassProperties::new(Vector::ZERO, 1.0, 1.0));
-        let handle = self.add(body, Some(outline), friction, user_data);
-        self.set_picky(handle, true);
-        handle
+        let (id, slot) = (site.anchor.id, self.twins.vacant_key() as u32);
+        let handle = self.add(body, id);
+        for (piece, outline) in outlines {
+            self.attach(
+                handle,
+                outline,
+                site.anchor.matter.friction,
+                Label { id, twin: Some((slot, piece)) },
+            );
+        }
+        self.twins.insert(Twin { handle, cut, idle_ticks: 1 });
+        Some(slot)
+    }
+
+    pub(super) fn place_twin(&mut self, slot: u32, site: &Site) {
+        let twin = &mut self.twins[slot as usize];
+        if std::mem::take(&mut twin.idle_ticks) > 0 {
+            let (handle, (pose, twist), is_round) =
+                (twin.handle, site.motion(&twin.cut), site.is_round(&twin.cut));
+            self.place(handle, pose, twist, is_round);
+        }
+    }
+
+    /// Call once a step, after placing the twins that are needed.
+    pub(super) fn retire_twins(&mut self) {
+        let mut retired = Vec::new();
+        self.twins.retain(|_, twin| {
+            twin.idle_ticks += 1;
+            let is_kept =
+                twin.idle_ticks == 1 || (twin.idle_ticks <= TWIN_IDLE_TICKS_MAX && twin.cut.is_whole());
+            retired.extend((!is_kept).then_some(twin.handle));
+            is_kept
+        });
+        retired.into_iter().for_each(|handle| self.remove(handle));
     }
 
     pub(super) fn remove(&mut self, handle: RigidBodyHandle) {
@@ -170,19 +230,33 @@ impl Rig {
         self.bodies.remove(handle, islands, colliders, joints, multibodies, soft_bodies, true);
     }
 
-    /// Says whether the body's contacts must pass the filter.
-    pub(super) fn set_picky(&mut self, handle: RigidBodyHandle, is_picky: bool) {
-        let hooks = if is_picky { ActiveHooks::FILTER_CONTACT_PAIRS } else { ActiveHooks::empty() };
-        for &collider in self.bodies[handle].colliders() {
-            self.colliders[collider].set_active_hooks(hooks);
+    /// Sets what seldom changes about a member that has been placed. A picky one's contacts must pass the filter.
+    pub(super) fn dress(&mut self, handle: RigidBodyHandle, rider: &Rider, is_picky: bool, ballast_kg: f64) {
+        let (matter, mut hooks) = (rider.actor.matter, ActiveHooks::empty());
+        hooks.set(ActiveHooks::FILTER_CONTACT_PAIRS, is_picky);
+        let has_hidden_spin = self.tags[slot_of(handle)].hidden_rad_s != 0.0;
+        hooks.set(ActiveHooks::MODIFY_SOLVER_CONTACTS, has_hidden_spin || matter.hull.pieces.len() > 1);
+        let new = Dress { hooks, mass_kg: matter.mass_kg + ballast_kg };
+        let old = std::mem::replace(&mut self.dresses[slot_of(handle)], new);
+        if new.hooks != old.hooks {
+            self.colliders[self.bodies[handle].colliders()[0]].set_active_hooks(hooks);
+        }
+        if new.mass_kg != old.mass_kg {
+            let (mass, inertia) = self.mass(new.mass_kg, rider);
+            self.bodies[handle].set_additional_mass_properties(
+                MassProperties::new(Vector::ZERO, mass as f32, inertia as f32),
+                false,
+            );
         }
     }
 
-    pub(super) fn place(&mut self, handle: RigidBodyHandle, pose: Pose, twist: Twist) {
-        let body = &mut self.bodies[handle];
+    fn place(&mut self, handle: RigidBodyHandle, pose: Pose, twist: Twist, hides_spin: bool) {
+        let (body, spin_rad_s) = (&mut self.bodies[handle], twist.spin_rad_s as f32);
+        let hidden_rad_s = if hides_spin { spin_rad_s } else { 0.0 };
+        self.tags[slot_of(handle)].hidden_rad_s = hidden_rad_s;
         body.set_position(outline::pose(pose.position_m / self.unit_m, pose.direction), false);
         body.set_linvel((twist.linear_m_s / self.unit_m).as_vec2(), false);
-        body.set_angvel(twist.spin_rad_s as f32, false);
+        body.set_angvel(spin_rad_s - hidden_rad_s, false);
     }
 
     /// Puts the member at `index` where it starts the tick, pointing along `direction`.
@@ -194,9 +268,10 @@ impl Rig {
         direction: DVec2,
         frame: &Frame,
     ) {
-        self.place(handle, Pose { position_m: rider.offset_m, direction }, rider.twist);
-        self.tags[handle.into_raw_parts().0 as usize].1 = Some(index as u32);
-        let (mass, inertia) = self.mass(rider);
+        let matter = rider.actor.matter;
+        self.place(handle, Pose { position_m: rider.offset_m, direction }, rider.twist, matter.hull.is_round);
+        self.tags[slot_of(handle)].member = Some(index as u32);
+        let (mass, inertia) = self.mass(matter.mass_kg, rider);
         let body = &mut self.bodies[handle];
         body.reset_forces(false);
         body.reset_torques(false);
@@ -208,7 +283,15 @@ impl Rig {
     }
 
     /// Steps one tick. Returns `false` if the world is no longer fit for use.
-    pub(super) fn step(&mut self, contacts: &Contacts, scale: &Scale, frame: &Frame) -> bool {
+    pub(super) fn step(
+        &mut self,
+        contacts: &Contacts,
+        ghosts: &[Ghost],
+        scale: &Scale,
+        frame: &Frame,
+        is_large: bool,
+    ) -> bool {
+        let _ = is_large;
         let (dt_s, scaled) = (frame.clock.dt_s, |length_m: f64| (length_m / self.unit_m) as f32);
         self.parameters.dt = dt_s as f32;
         self.parameters.num_solver_iterations = ((SUBSTEPS_HZ * dt_s + 0.5) as usize).max(2);
@@ -216,7 +299,7 @@ impl Rig {
             scaled(scale.margins.release_m.max(1e-5 * frame.extent_m));
         // Gentle, but never so weak that a pile sinks under its own load.
         self.parameters.normalized_max_corrective_velocity =
-            scaled((4.0 * scale.length_m).max(8.0 * frame.load_m_s2 * dt_s));
+            scaled((REACHES_A_SECOND * scale.length_m).max(8.0 * frame.load_m_s2 * dt_s));
 
         let mut pipeline = PIPELINE.take().unwrap_or_default();
         // Rapier can panic on numbers that overflow within a step.
@@ -233,7 +316,7 @@ impl Rig {
                 &mut self.multibodies,
                 &mut self.soft_bodies,
                 &mut CCDSolver::new(),
-                &Filter { contacts },
+                &Hooks { contacts, ghosts, tags: &self.tags },
                 &(),
             );
         }));
@@ -246,23 +329,29 @@ impl Rig {
 
     /// The pairs that were within rapier's prediction distance at the start of the step.
     pub(super) fn presses(&self, scale: &Scale) -> impl Iterator<Item = Press> + '_ {
-        let skin = (scale.skin_m() / self.unit_m) as f32;
-        self.narrow_phase.contact_pairs().filter(|pair| pair.has_any_active_contact()).filter_map(
-            move |pair: &ContactPair| {
-                let tag = |collider| {
-                    Some(self.tags[self.colliders.get(collider)?.parent()?.into_raw_parts().0 as usize])
-                };
-                let (one, other, impulse) =
-                    (tag(pair.collider1)?, tag(pair.collider2)?, pair.total_impulse_magnitude());
-                Some(Press {
-                    pair: Pair::of(one.0, other.0),
-                    members: [one.1, other.1].map(|index| index.map(|index| index as usize)),
-                    is_pushing: impulse != 0.0
-                        || pair.find_deepest_contact().is_some_and(|(_, point)| point.dist < -skin),
-                    impulse_n_s: f64::from(impulse) * self.unit_kg * self.unit_m,
-                })
-            },
-        )
+        let [skin, sunk] =
+            [scale.skin_m(), scale.margins.depth_m / 2.0].map(|length_m| (length_m / self.unit_m) as f32);
+        self.narrow_phase.contact_pairs().filter_map(move |pair: &ContactPair| {
+            let (mut bodies, mut impulse, mut gap) = (None, 0.0, f32::MAX);
+            for manifold in
+                pair.manifolds().iter().filter(|manifold| !manifold.data.solver_contacts.is_empty())
+            {
+                bodies = manifold.data.rigid_body1.zip(manifold.data.rigid_body2);
+                for point in &manifold.points {
+                    (impulse, gap) = (impulse + point.data.impulse, gap.min(point.dist));
+                }
+            }
+            let [one, other] = <[_; 2]>::from(bodies?).map(|handle| self.tags[slot_of(handle)]);
+            let is_pushing = impulse != 0.0 || gap < -skin;
+            let impulse_n_s = f64::from(impulse) * self.unit_kg * self.unit_m;
+            Some(Press {
+                pair: Pair::of(one.id, other.id),
+                members: [one, other].map(|tag| tag.member.map(|index| index as usize)),
+                is_pushing,
+                is_sunk: gap < -sunk,
+                impulse_n_s: if is_pushing && impulse == 0.0 { f64::MIN_POSITIVE } else { impulse_n_s },
+            })
+        })
     }
 
     /// What the step's contacts did to a member that started out pointing along `direction`.
@@ -279,7 +368,8 @@ impl Rig {
             (after.as_dvec2() - (before / self.unit_m).as_vec2().as_dvec2()) * self.unit_m
         };
         let load_m_s = (rider.push.linear_m_s2 - frame.acceleration_m_s2) * dt_s;
-        let spin_gain_rad_s = f64::from(body.angvel()) - f64::from(rider.twist.spin_rad_s as f32);
+        let spin_gain_rad_s = f64::from(body.angvel())
+            - f64::from(rider.twist.spin_rad_s as f32 - self.tags[slot_of(handle)].hidden_rad_s);
         let mut turn_rad = (rider.twist.spin_rad_s + spin_gain_rad_s / 2.0) * dt_s;
         if !rider.actor.matter.hull.is_round {
             let after = DVec2::new(body.rotation().re.into(), body.rotation().im.into());
@@ -298,21 +388,7 @@ impl Rig {
     }
 }
 
-/// Decides for twins and picky members. A giant that shares a zone with a small body is routed to its twin.
-struct Filter<'a> {
-    contacts: &'a Contacts,
-}
-
-impl PhysicsHooks for Filter<'_> {
-    fn filter_contact_pair(&self, context: &PairFilterContext) -> Option<SolverFlags> {
-        let [one, other] =
-            [context.collider1, context.collider2].map(|collider| context.colliders[collider].user_data);
-        let touch = self.contacts.get(&Pair::of(BodyId(one as u64), BodyId(other as u64)))?;
-        let is_meant = match (one >> 64, other >> 64) {
-            (0, 0) => touch.anchor.is_none(),
-            (member, 0) => member == other,
-            (_, member) => member == one,
-        };
-        (is_meant && !touch.is_denied).then_some(SolverFlags::COMPUTE_RIGID_IMPULSES)
-    }
+#[inline]
+fn slot_of(handle: RigidBodyHandle) -> usize {
+    handle.into_raw_parts().0 as usize
 }

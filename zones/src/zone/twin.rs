@@ -1,12 +1,14 @@
 //! Twins: what stands in for an anchor in a zone's rapier world.
 //!
-//! A planet is too large for `f32`, so its twin is only the patch of surface next to one member,
+//! A planet is too large for `f32`, so its twin is only the patch of surface next to a few members,
 //! cut out in `f64`. The twin is kinematic, and moves as that patch does.
 
 use glam::DVec2;
 use rapier2d::prelude::RigidBodyHandle;
 
-use super::frame::{Frame, Rider};
+use stigma_protocol::BodyId;
+
+use super::frame::{Anchor, Frame, Rider};
 use super::outline::{self, Outline};
 use crate::actor::Actor;
 use crate::flight::Twist;
@@ -18,18 +20,31 @@ const WHOLE_RATIO_MAX: f64 = 16.0;
 const ROUND_RATIO_MAX: f64 = 256.0;
 /// How far a facet may lie below the true surface.
 const SAGITTA_M: f64 = 1e-4;
-const FACETS_MAX: usize = 33;
+const FACETS_MAX: usize = 97;
 
 pub(super) struct Twin {
     pub handle: RigidBodyHandle,
     pub cut: Cut,
+    /// Steps since a contact last needed it.
+    pub idle_ticks: u32,
 }
 
 /// The square of an anchor that a twin shows, in the anchor's axes.
 #[derive(Clone, Copy)]
 pub(super) struct Cut {
+    anchor: BodyId,
     centre_m: DVec2,
     half_m: f64,
+    /// The reach of the member that it was made for.
+    reach_m: f64,
+    /// It is a made-up floor for that member alone.
+    private_to: Option<BodyId>,
+}
+
+impl Cut {
+    pub(super) fn is_whole(&self) -> bool {
+        self.half_m == f64::INFINITY
+    }
 }
 
 pub(super) fn is_whole(anchor: &Hull, member_reach_m: f64) -> bool {
@@ -38,6 +53,8 @@ pub(super) fn is_whole(anchor: &Hull, member_reach_m: f64) -> bool {
 
 /// An anchor and one member that touches it, over one tick.
 pub(super) struct Site<'a> {
+    pub anchor: &'a Actor<'a>,
+    member: BodyId,
     hull: &'a Hull,
     /// The anchor at both ends of the tick, in the frame.
     poses: [Pose; 2],
@@ -50,20 +67,18 @@ pub(super) struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub(super) fn new(anchor: &Actor<'a>, rider: &Rider, frame: &Frame) -> Self {
-        let (flight, dt_s) = (&anchor.flight, frame.clock.dt_s);
-        let poses = [0.0, dt_s].map(|time_s| Pose {
-            position_m: frame.position_m(flight, time_s),
-            direction: flight.angle(time_s).direction(),
-        });
+    pub(super) fn new(anchor: &'a Anchor<'a>, rider: &Rider, frame: &Frame) -> Self {
+        let (Anchor { actor: anchor, poses, .. }, dt_s) = (anchor, frame.clock.dt_s);
         let member_m = unrotate(poses[0].direction, rider.offset_m - poses[0].position_m);
         let later_m =
             unrotate(poses[1].direction, frame.position_m(&rider.actor.flight, dt_s) - poses[1].position_m);
         let (reach_m, travel_m) = (rider.actor.matter.hull.reach_m, member_m.distance(later_m));
         Self {
+            anchor,
+            member: rider.actor.id,
             hull: &anchor.matter.hull,
-            poses,
-            spin_rad_s: flight.spin_rad_s,
+            poses: *poses,
+            spin_rad_s: anchor.flight.spin_rad_s,
             dt_s,
             member_m,
             reach_m,
@@ -73,22 +88,37 @@ impl<'a> Site<'a> {
 
     /// Whether `cut` still shows all that the member can touch, with its made-up edges well away.
     pub(super) fn is_served_by(&self, cut: &Cut) -> bool {
-        cut.centre_m.distance(self.member_m) + self.travel_m + 3.0 * self.reach_m <= cut.half_m
+        cut.anchor == self.anchor.id
+            && cut.private_to.is_none_or(|member| member == self.member)
+            && cut.reach_m <= 4.0 * self.reach_m
+            && cut.centre_m.distance(self.member_m) + self.travel_m + 3.0 * self.reach_m <= cut.half_m
     }
 
-    /// A new cut, and its outline round its centre. Nothing, if the anchor is not near.
-    pub(super) fn cut(&self, unit_m: f64) -> Option<(Cut, Outline)> {
+    /// A new cut, and the pieces that it shows, round its centre. A shared one is wider.
+    pub(super) fn cut(&self, unit_m: f64, is_shared: bool) -> (Cut, Vec<(u32, Outline)>) {
+        let mut cut = Cut {
+            anchor: self.anchor.id,
+            centre_m: DVec2::ZERO,
+            half_m: f64::INFINITY,
+            reach_m: self.reach_m,
+            private_to: None,
+        };
+        let pieces = || (0..).zip(&self.hull.pieces);
         if is_whole(self.hull, self.reach_m) {
-            let cut = Cut { centre_m: DVec2::ZERO, half_m: f64::INFINITY };
-            return Some((cut, outline::of_hull(self.hull, unit_m)?));
+            return (cut, pieces().map(|(at, piece)| (at, outline::of_piece(piece, unit_m))).collect());
         }
-        let cut = Cut { centre_m: self.member_m, half_m: 4.0 * self.reach_m + 2.0 * self.travel_m };
-        let near = self
-            .hull
-            .pieces
-            .iter()
-            .filter(|piece| piece.centre_m.distance(cut.centre_m) < piece.reach_m + cut.half_m);
-        Some((cut, outline::joined(near.filter_map(|piece| self.patch(piece, &cut, unit_m)).collect())?))
+        cut.centre_m = self.member_m;
+        cut.private_to = self.hull.pieces_near(self.member_m, -self.reach_m).next().map(|_| self.member);
+        cut.half_m = if is_shared && cut.private_to.is_none() { 12.0 } else { 4.0 } * self.reach_m
+            + 2.0 * self.travel_m;
+        let near =
+            pieces().filter(|(_, piece)| piece.centre_m.distance(cut.centre_m) < piece.reach_m + cut.half_m);
+        (cut, near.filter_map(|(at, piece)| Some((at, self.patch(piece, &cut, unit_m)?))).collect())
+    }
+
+    /// Whether the twin with this cut is a whole disc, whose outline no turn changes.
+    pub(super) fn is_round(&self, cut: &Cut) -> bool {
+        self.hull.is_round && cut.is_whole()
     }
 
     fn patch(&self, piece: &Piece, cut: &Cut, unit_m: f64) -> Option<Outline> {

@@ -76,19 +76,6 @@ fn a_pushed_chain_a_kilometre_long_keeps_its_spacing() {
 }
 
 #[test]
-fn a_heavy_box_does_not_sink_through_a_light_one() {
-    for mass_kg in [10.0, 100.0, 1000.0, 1e6] {
-        let mut universe = Universe::default();
-        universe.add(block(10.0, 1.0).at([0.0, -0.5]).fixed());
-        universe.add(block(1.0, 1.0).at([0.0, 0.5]).pushed([0.0, -10.0]).rough(0.5));
-        let top = universe
-            .add(block(1.0, 1.0).at([0.0, 1.5]).kg(mass_kg).pushed([0.0, -10.0 * mass_kg]).rough(0.5));
-        universe.run(5.0);
-        assert_near(universe.position_m(top), [0.0, 1.5], (2e-4 * mass_kg + 0.002).min(0.55));
-    }
-}
-
-#[test]
 fn grains_and_moons_press_on_their_own_kind_alike() {
     for (size_m, mass_kg) in [(0.01, 1e-6), (1.0, 1.0), (1e3, 1e12), (1e6, 1e24), (1e9, 1e33)] {
         let mut universe = Universe::default();

@@ -20,6 +20,7 @@ pub(super) struct JsonLines<W> {
 enum Line<'a> {
     ContactStart { tick: u64, a: Label<'a>, b: Label<'a>, impulse: f64, point_mm: [i64; 2], normal: [f64; 2] },
     ContactEnd { tick: u64, a: Label<'a>, b: Label<'a> },
+    Crushed { tick: u64, body: Label<'a>, by: Label<'a> },
     Removed { tick: u64, body: Label<'a>, cause: &'static str },
     CommandFailed { tick: u64, body: Option<Label<'a>>, error: String },
     State { tick: u64, hash: Hash, bodies: Bodies<'a> },
@@ -69,6 +70,7 @@ impl<W: Write> Printer for JsonLines<W> {
                     normal: contact.normal.into(),
                 },
                 Event::ContactEnd { a, b } => Line::ContactEnd { tick, a: label(*a), b: label(*b) },
+                Event::Crushed { body, by } => Line::Crushed { tick, body: label(*body), by: label(*by) },
                 Event::Removed { body, cause } => {
                     Line::Removed { tick, body: label(*body), cause: word(*cause) }
                 }
