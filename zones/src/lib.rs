@@ -32,6 +32,7 @@ mod geometry;
 mod gravity;
 mod groups;
 mod impact;
+mod layers;
 mod matter;
 mod pairing;
 mod settings;
@@ -45,11 +46,12 @@ pub use command::Command;
 pub use error::Error;
 pub use event::{Contact, Event, Removal};
 pub use gravity::GRAVITATIONAL_CONSTANT;
+pub use layers::{Layer, Layers};
 pub use settings::Settings;
 pub use spec::{BodySpec, Mass, Mobility};
 pub use stats::Stats;
 pub use stigma_protocol::{
     Angle, BodyId, DVec2, I64Vec2, IVec2, Motion, Part, PartId, Primitive, Shape, TickRate, Tier,
 };
-pub use universe::{Body, Phase, Universe, Zone};
+pub use universe::{Body, Phase, Universe, Zone, query};
 pub use zone::ZoneId;

@@ -6,7 +6,7 @@ use glam::DVec2;
 
 use crate::geometry::Hull;
 use crate::state::Push;
-use crate::{Mobility, Settings};
+use crate::{Layer, Mobility, Settings};
 
 /// What a body is made of.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub(crate) struct Matter {
     pub friction: f64,
     pub mobility: Mobility,
     pub is_source: bool,
+    pub layer: Layer,
+    pub is_trigger: bool,
     /// Made since the last step, so that what it merely touches counts as a contact.
     pub is_fresh: bool,
     /// Whether any zone has ever leant on it. If not, its removal need not search the zones.

@@ -6,6 +6,7 @@ use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{Angle, POSITION_MM_MAX, Shape};
 
+use crate::Layer;
 use crate::error::{Error, require};
 
 /// What moves a body.
@@ -58,6 +59,10 @@ pub struct BodySpec {
     pub force_n: DVec2,
     /// Whether it attracts every dynamic body.
     pub gravity: bool,
+    /// The layer that it is in.
+    pub layer: Layer,
+    /// Whether it reports what enters and leaves it, and pushes nothing.
+    pub trigger: bool,
 }
 
 impl BodySpec {
@@ -76,6 +81,8 @@ impl BodySpec {
             mobility: Mobility::Dynamic,
             force_n: DVec2::ZERO,
             gravity: false,
+            layer: Layer::default(),
+            trigger: false,
         }
     }
 

@@ -35,6 +35,8 @@ impl Universe {
             friction,
             mobility,
             is_source: spec.gravity,
+            layer: spec.layer,
+            is_trigger: spec.trigger,
             is_fresh: true,
             was_anchor: false,
         };

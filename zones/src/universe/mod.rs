@@ -2,7 +2,7 @@
 
 mod body;
 mod commands;
-mod nearby;
+pub mod query;
 mod regroup;
 mod settle;
 mod step;
@@ -53,6 +53,7 @@ pub struct Universe {
     hulls: Hulls,
     gravity: Gravity,
     index: Index,
+    lookup: query::Lookup,
     zones: Slab<crate::zone::Zone>,
     last_zone_id: u64,
     passages: Passages,
@@ -102,6 +103,7 @@ impl Universe {
             hulls: Hulls::default(),
             gravity: Gravity::default(),
             index: Index::default(),
+            lookup: query::Lookup::default(),
             zones: Slab::new(),
             last_zone_id: 0,
             passages: Passages::new(),

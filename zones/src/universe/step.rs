@@ -66,6 +66,7 @@ impl Universe {
 
     /// Gives every body the flight that it takes if nothing hits it, and finds those that could meet.
     pub(super) fn plan(&mut self, ended: &mut dyn FnMut(Phase)) {
+        self.lookup = Default::default();
         self.apply_agenda();
         self.split_frayed();
         ended(Phase::Commands);

@@ -4,7 +4,7 @@ use glam::I64Vec2;
 use hecs::Entity;
 use stigma_protocol::{BodyId, offset_m};
 
-use super::Universe;
+use crate::Universe;
 use crate::actor::Bodies;
 use crate::broadphase::{Aabb, Swept, Unit, UnitKind};
 use crate::geometry::{Gap, Placed, Pose};
