@@ -1,54 +1,124 @@
 //! Finding the bodies near a point.
 
-use glam::I64Vec2;
-use hecs::Entity;
-use stigma_protocol::{BodyId, offset_m};
+use glam::{DVec2, I64Vec2};
+use stigma_protocol::{BodyId, PartId, offset_m};
 
-use crate::Universe;
-use crate::actor::Bodies;
-use crate::broadphase::{Aabb, Swept, Unit, UnitKind};
-use crate::geometry::{Gap, Placed, Pose};
+use super::convex::{self, Meeting};
+use super::long::{Long, Offset};
+use super::lookup::{Finder, Target};
+use super::search::{Probe, corners_m};
+use super::{Filter, Hit, TOUCH_M};
+use crate::broadphase::Aabb;
+use crate::error::require;
+use crate::geometry::{Hull, Placed, Pose, unrotate};
+use crate::spec::check_position;
+use crate::{Error, Universe};
+
+/// Something that looks all round it, and sees a body only from as far as its size allows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sensor {
+    /// Where it is.
+    pub position_mm: I64Vec2,
+    /// It sees nothing farther than this.
+    pub range_mm: i64,
+    /// The least size over distance that it sees. At 0.001 it sees a metre at a kilometre, and at
+    /// zero everything in range.
+    pub resolution_rad: f64,
+}
+
+impl Sensor {
+    /// A sensor with these values.
+    pub const fn new(position_mm: I64Vec2, range_mm: i64, resolution_rad: f64) -> Self {
+        Self { position_mm, range_mm, resolution_rad }
+    }
+
+    fn validate(&self) -> Result<(), Error> {
+        check_position(self.position_mm)?;
+        require(self.range_mm >= 0, "range", "zero or more")?;
+        let is_possible = self.resolution_rad >= 0.0 && self.resolution_rad.is_finite();
+        require(is_possible, "resolution", "finite, and zero or more")
+    }
+
+    /// From how far it sees a body of this hull.
+    fn sight_mm(&self, hull: &Hull) -> i64 {
+        if self.resolution_rad == 0.0 {
+            return self.range_mm;
+        }
+        // A shape that lies far from its own origin has a tier that overstates it.
+        let size_mm = libm::exp2(f64::from(hull.tier.0) / 4.0).min(hull.reach_m * 2e3);
+        self.range_mm.min((size_mm / self.resolution_rad).round() as i64)
+    }
+}
+
+impl Probe for Sensor {
+    #[inline]
+    fn span_m(&self, aabb: &Aabb) -> Option<(f64, f64)> {
+        let (lo_m, hi_m) = corners_m(aabb, self.position_mm);
+        let near_m = lo_m.max(-hi_m).max(DVec2::ZERO).length();
+        // A body's box is centred on its centre of mass, so its diagonal is at least twice the reach.
+        let may_show = (near_m * self.resolution_rad).powi(2) <= lo_m.distance_squared(hi_m);
+        (near_m * 1e3 <= self.range_mm as f64 && may_show).then(|| (near_m, hi_m.max(-lo_m).length()))
+    }
+
+    fn meet(&self, target: &Target, found: &mut impl FnMut(PartId, Meeting)) -> Option<Long> {
+        let (offset, hull) = (Offset::between(target.motion.position_mm, self.position_mm), target.hull);
+        let (to_centre, sight) = (offset.length(), Long::of_mm(self.sight_mm(hull)));
+        let spare_m = sight.minus(to_centre).m() + TOUCH_M;
+        if spare_m < -hull.reach_m {
+            return None;
+        }
+        let pose = Pose { position_m: DVec2::ZERO, direction: target.motion.angle.direction() };
+        let eye_m = offset.rough_mm / 1e3;
+        let range_m = sight.m() * (1.0 + 1e-14) + hull.reach_m * 1e-14 + 1e-3;
+        for piece in hull.pieces_near(unrotate(pose.direction, eye_m), range_m) {
+            let meeting = convex::nearest(&Placed::new(piece, pose), eye_m);
+            if meeting.distance_m <= spare_m || meeting.point_m == eye_m {
+                found(piece.part, meeting);
+            }
+        }
+        Some(to_centre)
+    }
+}
 
 impl Universe {
-    /// The bodies of which some part lies within `range_mm` of a point, in id order.
+    /// The `count` bodies whose surfaces are nearest to a point, of those within `range_mm`.
+    pub fn nearest(
+        &self,
+        point_mm: I64Vec2,
+        range_mm: i64,
+        count: usize,
+        filter: Filter,
+    ) -> Result<Vec<Hit>, Error> {
+        let sensor = Sensor::new(point_mm, range_mm, 0.0);
+        sensor.validate()?;
+        Ok(self.first_hits(&sensor, count, &filter).collect())
+    }
+
+    /// The nearest point of each body that is in a sensor's range and not too small for its
+    /// distance. A body's size is the least diameter of its tier. No body hides another.
+    pub fn sense(&self, sensor: Sensor, filter: Filter) -> Result<Vec<Hit>, Error> {
+        sensor.validate()?;
+        Ok(self.all_hits(&sensor, &filter))
+    }
+
+    /// The bodies of which some part lies within `range_mm` of a point, in id order. It includes
+    /// triggers, and is quicker than [`sense`](Self::sense) where the ids are enough.
     pub fn bodies_within(&self, centre_mm: I64Vec2, range_mm: i64) -> Vec<BodyId> {
-        let (bodies, range_m) = (Bodies::of(&self.world), range_mm as f64 / 1000.0);
-        let mut found = Vec::new();
-        self.visit_near(Aabb::around(centre_mm, I64Vec2::splat(range_mm.max(0))), &mut |entity| {
-            let parts = bodies.get(entity);
-            let (motion, hull) = (parts.state.now(&self.clock).motion, &parts.matter.hull);
-            let position_m = offset_m(motion.position_mm, centre_mm);
-            let is_near = |pose: Pose| {
-                let point = Placed::point(glam::DVec2::ZERO);
-                hull.pieces
-                    .iter()
-                    .any(|piece| Gap::between(&Placed::new(piece, pose), &point).distance_m <= range_m)
-            };
-            let spare_m = range_m - position_m.length();
-            if spare_m >= hull.reach_m
-                || (spare_m >= -hull.reach_m
-                    && is_near(Pose { position_m, direction: motion.angle.direction() }))
-            {
-                found.push(*parts.id);
+        let (sensor, mut found) = (Sensor::new(centre_mm, range_mm, 0.0), Vec::new());
+        let inner_m = range_mm as f64 / 1e3 * (1.0 - 1e-14);
+        Finder::new(self).visit(&|aabb| sensor.span_m(aabb).is_some(), &mut |target, _| {
+            let mut is_near =
+                offset_m(target.motion.position_mm, centre_mm).length() + target.hull.reach_m <= inner_m;
+            if !is_near {
+                sensor.meet(target, &mut |_, _| is_near = true);
+            }
+            if is_near {
+                found.push(target.id);
             }
         });
         found.sort_unstable();
         found.dedup();
         found
-    }
-
-    /// Visits every body that overlaps `aabb` now, perhaps twice, and some that do not.
-    fn visit_near(&self, aabb: Aabb, visit: &mut impl FnMut(Entity)) {
-        let mut visit_unit = |unit: Unit| match unit.kind() {
-            UnitKind::Body(_) => visit(self.index.entity(unit)),
-            UnitKind::Zone(slot) => self.zones[slot].members.iter().for_each(|member| visit(member.entity)),
-        };
-        // The index last looked at the tick that has just ended.
-        self.index.search(
-            self.clock.dt_s,
-            &|bounds| !Swept::still(bounds.end).is_apart(&Swept::still(aabb)),
-            &mut visit_unit,
-        );
-        self.index.waiting().iter().copied().filter(|&unit| self.index.is_waiting(unit)).for_each(visit_unit);
     }
 }
