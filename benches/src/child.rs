@@ -6,23 +6,26 @@ use std::process::{Command, Stdio};
 
 use clap::ValueEnum;
 use miette::{IntoDiagnostic, WrapErr, ensure};
+use stigma_bench_probe::rays::Volleys;
 use stigma_bench_probe::{Meter, Report};
 use stigma_config::Scenario;
 
-use crate::subjects::{BareAdd, Stigma};
+use crate::subjects::{BareAdd, Stigma, range_of};
 
 /// What this program can run by itself.
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Engine {
     Stigma,
+    /// Stigma, timed on rays and not on steps.
+    Rays,
     BareAdd,
 }
 
 impl Engine {
-    /// As `--child` takes it.
+    /// As a table shows it.
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::Stigma => "stigma",
+            Self::Stigma | Self::Rays => "stigma",
             Self::BareAdd => "bare-add",
         }
     }
@@ -35,7 +38,7 @@ pub(crate) fn run(engine: Engine, scenario: &str, threads: usize, ticks: u64) ->
     let mut command = Command::new(std::env::current_exe().into_diagnostic()?);
     command.args([
         "--child",
-        engine.name(),
+        engine.to_possible_value().expect("no engine is skipped").get_name(),
         "--threads",
         &threads.to_string(),
         "--ticks",
@@ -53,6 +56,10 @@ pub(crate) fn main(engine: Engine, threads: usize, ticks: u64) -> miette::Result
         let scenario = Scenario::parse("the scene", &text)?;
         let report = match engine {
             Engine::Stigma => meter.run(&mut Stigma::load(scenario)?, ticks),
+            Engine::Rays => {
+                let range = range_of(&scenario)?;
+                meter.run(&mut Volleys::new(Stigma::load(scenario)?, range), ticks)
+            }
             Engine::BareAdd => meter.run(&mut BareAdd::load(&scenario)?, ticks),
         };
         report.and_then(|report| report.print()).into_diagnostic()

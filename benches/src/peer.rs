@@ -10,7 +10,8 @@ use stigma_bench_probe::feed::{self, Body, Emitted, Header};
 use stigma_config::Scenario;
 use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, Mobility, Universe};
 
-use crate::child;
+use crate::child::{self, Engine};
+use crate::subjects::range_of;
 
 pub(crate) struct Peer {
     program: PathBuf,
@@ -31,9 +32,11 @@ impl Peer {
         Ok(Self { program: folder.join("target").join(output).join("stigma-bench-peer") })
     }
 
+    /// Times the same work as a run of `like` does.
     pub(crate) fn run(
         &self,
         scenario: &Scenario,
+        like: Engine,
         threads: usize,
         ticks: u64,
         substeps: usize,
@@ -46,6 +49,7 @@ impl Peer {
             substeps,
             tick_rate: settings.tick_rate,
             gravity_cutoff_m_s2: settings.gravity_cutoff_m_s2,
+            rays: matches!(like, Engine::Rays).then(|| range_of(scenario)).transpose()?,
         };
         let input = child::scratch_file()?;
         write_scene(&mut BufWriter::new(&input), &header, scenario)

@@ -3,8 +3,10 @@
 use std::io;
 
 use rayon::prelude::*;
+use stigma_bench_probe::rays::{Caster, Range};
 use stigma_bench_probe::{Lap, Outcome, Subject};
 use stigma_config::{Error, Scenario};
+use stigma_zones::query::Filter;
 use stigma_zones::{I64Vec2, IVec2, Universe};
 
 /// Long enough that handing a chunk to a thread costs nothing beside adding it.
@@ -44,6 +46,24 @@ impl Subject for Stigma {
             counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
         }
     }
+}
+
+impl Caster for Stigma {
+    fn cast_m(&self, rays: &[[I64Vec2; 2]]) -> io::Result<Vec<f64>> {
+        let cast = |&[from_mm, to_mm]: &[I64Vec2; 2]| self.universe.cast_ray(from_mm, to_mm, Filter::new());
+        let hits = rays.par_iter().filter_map(|ray| cast(ray).transpose());
+        hits.map(|hit| Ok(hit.map_err(io::Error::other)?.distance_mm as f64 / 1e3)).collect()
+    }
+}
+
+/// The box round the origin and the places where a scenario's bodies start.
+pub(crate) fn range_of(scenario: &Scenario) -> Result<Range, Error> {
+    let mut range = Range { lo_mm: I64Vec2::ZERO, hi_mm: I64Vec2::ZERO };
+    for body in scenario.bodies()? {
+        let position_mm = body?.position_mm;
+        range = Range { lo_mm: range.lo_mm.min(position_mm), hi_mm: range.hi_mm.max(position_mm) };
+    }
+    Ok(range)
 }
 
 /// Two arrays of the engine's types, of which one is added to the other on every thread.

@@ -47,10 +47,10 @@ impl Trial {
                 report,
             })
         };
-        let ours = run(Engine::Stigma, threads)?;
+        let ours = run(scene.engine, threads)?;
         let mut reruns = Vec::new();
         for other in [1, 2].into_iter().filter(|&other| scene.compares_threads() && other != threads) {
-            let rerun = run(Engine::Stigma, other)?;
+            let rerun = run(scene.engine, other)?;
             ensure!(
                 rerun.report.outcome.hash == ours.report.outcome.hash,
                 "the hash on {other} threads is not the hash on {threads}"
@@ -60,7 +60,7 @@ impl Trial {
         let rival = match (scene.rival, peer.zip(args.peer_substeps(scene))) {
             (Rival::BareAdd, _) => Some(run(Engine::BareAdd, threads)?),
             (_, Some((peer, substeps))) => {
-                let report = peer.run(&scenario, threads, args.peer_ticks(), substeps)?;
+                let report = peer.run(&scenario, scene.engine, threads, args.peer_ticks(), substeps)?;
                 Some(Run { engine: "rapier", threads, report })
             }
             (_, None) => None,

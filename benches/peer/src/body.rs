@@ -75,7 +75,7 @@ fn metres(length_mm: i64) -> f32 {
     (length_mm as f64 / 1000.0) as f32
 }
 
-fn vector(si: DVec2) -> Vector {
+pub(crate) fn vector(si: DVec2) -> Vector {
     Vector::new(si.x as f32, si.y as f32)
 }
 

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 use stigma_bench_probe::Meter;
 use stigma_bench_probe::feed::{self, Header};
+use stigma_bench_probe::rays::Volleys;
 
 use crate::world::World;
 
@@ -37,6 +38,11 @@ fn run() -> io::Result<()> {
     // Staying inside the pool saves each parallel stage a hop between threads.
     pool.install(|| {
         let meter = Meter::new()?;
-        meter.run(&mut World::load(&header, input)?, header.ticks)?.print()
+        let mut world = World::load(&header, input)?;
+        let report = match header.rays {
+            Some(range) => meter.run(&mut Volleys::new(world, range), header.ticks),
+            None => meter.run(&mut world, header.ticks),
+        };
+        report?.print()
     })
 }

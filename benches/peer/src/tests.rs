@@ -5,6 +5,7 @@ use std::io::Cursor;
 use rapier2d::prelude::{RigidBody, Vector};
 use stigma_bench_probe::Subject;
 use stigma_bench_probe::feed::{self, Body, Emitted, Header, Mobility};
+use stigma_bench_probe::rays::Caster;
 use stigma_protocol::{Angle, DVec2, I64Vec2, IVec2, Part, PartId, Primitive, Shape, TickRate};
 
 use crate::world::World;
@@ -34,6 +35,7 @@ fn run(bodies: &[Body], emitted: &[Emitted], ticks: u64) -> World<Cursor<Vec<u8>
         substeps: 1,
         tick_rate: TickRate::default(),
         gravity_cutoff_m_s2: 1e-7,
+        rays: None,
     };
     let mut input = Vec::new();
     bodies.iter().for_each(|body| feed::write(&mut input, body).unwrap());
@@ -57,6 +59,14 @@ fn discs_bounce_with_their_restitution() {
         assert!(body.linvel().distance(Vector::X * speed_m_s) < 1.0, "{}", body.linvel());
     }
     assert_eq!(world.outcome().contacts, 1);
+}
+
+#[test]
+fn rays_stop_at_the_first_body_where_it_is_now() {
+    let world = run(&[disc(10, [64, 0]), disc(100, [0, 0])], &[], 32);
+    let ray = |x_mm| [I64Vec2::ZERO, I64Vec2::new(x_mm, 0)];
+    let distances_m = world.cast_m(&[ray(200_000), ray(40_000), ray(-200_000)]).unwrap();
+    assert!(matches!(distances_m[..], [distance_m] if (distance_m - 41.0).abs() < 1e-3), "{distances_m:?}");
 }
 
 #[test]

@@ -6,10 +6,13 @@ use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rapier2d::prelude::*;
+use rayon::prelude::*;
 use stigma_bench_probe::feed::{self, Body, Emitted, Header};
+use stigma_bench_probe::rays::Caster;
 use stigma_bench_probe::{Lap, Outcome, Subject};
+use stigma_protocol::I64Vec2;
 
-use crate::body::Maker;
+use crate::body::{Maker, vector};
 use crate::gravity::Gravity;
 
 pub(crate) struct World<R> {
@@ -107,6 +110,20 @@ impl<R: Read> Subject for World<R> {
                 ("asleep".to_owned(), asleep.count() as u64),
             ],
         }
+    }
+}
+
+impl<R: Read> Caster for World<R> {
+    fn cast_m(&self, rays: &[[I64Vec2; 2]]) -> io::Result<Vec<f64>> {
+        let physics = &self.physics;
+        let cast = |&[from_mm, to_mm]: &[I64Vec2; 2]| {
+            let way_m = (to_mm - from_mm).as_dvec2() / 1000.0;
+            let ray = Ray::new(vector(from_mm.as_dvec2() / 1000.0), vector(way_m.normalize()));
+            // Stigma's hits have a normal too.
+            let hit = physics.cast_ray_and_get_normal(&ray, way_m.length() as f32, true, QueryFilter::new());
+            hit.map(|(_, hit)| f64::from(hit.time_of_impact))
+        };
+        Ok(rays.par_iter().filter_map(cast).collect())
     }
 }
 

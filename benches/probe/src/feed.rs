@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{Angle, DVec2, I64Vec2, IVec2, Shape, TickRate};
 
+use crate::rays::Range;
+
 /// What to run, and how.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Header {
@@ -24,6 +26,8 @@ pub struct Header {
     pub tick_rate: TickRate,
     /// A source whose pull is weaker than this is left out.
     pub gravity_cutoff_m_s2: f64,
+    /// Where rays start, if they are what is timed.
+    pub rays: Option<Range>,
 }
 
 /// What moves a body.

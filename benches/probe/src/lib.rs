@@ -3,6 +3,7 @@
 
 pub mod feed;
 mod meter;
+pub mod rays;
 mod report;
 
 pub use meter::{Lap, Meter, Subject};

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::child::Engine;
 use crate::target::Target::{self, *};
 
 /// What Stigma is timed against.
@@ -29,6 +30,7 @@ pub(crate) struct Scene {
     pub(crate) name: &'static str,
     /// In `scenes/`, without `.toml`.
     file: &'static str,
+    pub(crate) engine: Engine,
     pub(crate) rival: Rival,
     /// A scene that one of them names must come earlier in [`SCENES`].
     pub(crate) targets: &'static [Target],
@@ -55,6 +57,7 @@ pub(crate) const SCENES: &[Scene] = &[
     ),
     // Out there, f32 would put every body on one spot.
     Scene::new("field-far", Rival::None, &[TimeOver("field", 1.1)]),
+    Scene { file: "field", engine: Engine::Rays, ..Scene::new("rays", PEER_OF_IMPACTS, &[]) },
     Scene::new("orbits", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
     Scene::new("skirmish", PEER_OF_PILES, &[SpeedOverRival(1.0), GainOfTwoThreads(1.7)]),
     Scene::new("churn", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
@@ -65,7 +68,7 @@ pub(crate) const SCENES: &[Scene] = &[
 
 impl Scene {
     const fn new(name: &'static str, rival: Rival, targets: &'static [Target]) -> Self {
-        Self { name, file: name, rival, targets }
+        Self { name, file: name, engine: Engine::Stigma, rival, targets }
     }
 
     pub(crate) fn path(&self) -> PathBuf {

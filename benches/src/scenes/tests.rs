@@ -1,13 +1,16 @@
 //! Each scene must be the work that it is said to be, or its time means nothing.
 
-use std::fs;
+use std::{fs, io};
 
+use stigma_bench_probe::rays::{Caster, Range, Volleys};
+use stigma_bench_probe::{Lap, Outcome, Subject};
 use stigma_config::Scenario;
-use stigma_zones::{Mobility, Universe};
+use stigma_zones::{Body, I64Vec2, Mobility, Universe};
 
 use super::*;
 use crate::args::TICKS;
 use crate::shrink::shrunk;
+use crate::subjects::{Stigma, range_of};
 
 /// A shrunk scene, and a way to step it.
 struct Small(Scenario, Universe);
@@ -63,6 +66,56 @@ fn the_fields_are_alike_but_for_size_and_place() {
             "{other:?}"
         );
     }
+}
+
+/// Casts by asking every body, each of which is a disc.
+impl Caster for Small {
+    fn cast_m(&self, rays: &[[I64Vec2; 2]]) -> io::Result<Vec<f64>> {
+        let disc = |body: Body| (body.position_mm().as_dvec2(), body.shape().bounding_radius_mm() as f64);
+        let discs: Vec<_> = self.1.bodies().map(disc).collect();
+        let cast = |ray: &[I64Vec2; 2]| {
+            let [from_mm, to_mm] = ray.map(|end_mm| end_mm.as_dvec2());
+            let (direction, length_mm) = (to_mm - from_mm).normalize_and_length();
+            let entries_mm = discs.iter().filter_map(|&(centre_mm, radius_mm)| {
+                let aside_mm = direction.perp_dot(centre_mm - from_mm);
+                let half_mm =
+                    (aside_mm.abs() <= radius_mm).then(|| (radius_mm.powi(2) - aside_mm.powi(2)).sqrt())?;
+                let along_mm = direction.dot(centre_mm - from_mm);
+                (-half_mm..=length_mm + half_mm).contains(&along_mm).then_some((along_mm - half_mm).max(0.0))
+            });
+            entries_mm.reduce(f64::min).map(|mm| mm / 1e3)
+        };
+        Ok(rays.iter().filter_map(cast).collect())
+    }
+}
+
+impl Subject for Small {
+    fn tick(&mut self, _: Lap) -> io::Result<()> {
+        self.run(1);
+        Ok(())
+    }
+
+    fn outcome(&self) -> Outcome {
+        Outcome::default()
+    }
+}
+
+#[test]
+fn the_rays_hit_what_a_scan_of_every_rock_does() {
+    fn counts(caster: impl Caster, range: Range) -> Vec<u64> {
+        let mut volleys = Volleys::new(caster, range);
+        for _ in 0..2 {
+            volleys.prepare().unwrap();
+            volleys.tick(&mut |_| {}).unwrap();
+        }
+        volleys.outcome().counts.into_iter().map(|(_, count)| count).collect()
+    }
+    let [scanned, Small(scenario, _)] = [(); 2].map(|()| Small::new("rays", 400));
+    let range = range_of(&scenario).unwrap();
+    let ours = counts(Stigma::load(scenario).unwrap(), range);
+    assert_eq!(ours, counts(scanned, range));
+    // Many leave so small a field before they meet a rock.
+    assert!(ours[1] > ours[0] / 5, "{ours:?}");
 }
 
 #[test]
