@@ -120,11 +120,16 @@ impl Gravity {
     }
 
     /// The pull on a body in the middle of the tick, which makes the step a leapfrog.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pull_m_s2(&self, state: &State, clock: &Clock) -> DVec2 {
         if self.wells.len() <= LISTED_MAX {
             return self.wells.iter().fold(DVec2::ZERO, |sum, well| sum + well.pull_m_s2(state, clock));
         }
+        self.pull_of_many_m_s2(state, clock)
+    }
+
+    #[inline(never)]
+    fn pull_of_many_m_s2(&self, state: &State, clock: &Clock) -> DVec2 {
         let at = |position_mm| Aabb::around(position_mm, glam::I64Vec2::splat(2));
         let travel_mm = (state.motion.velocity_mm_s.as_dvec2() * clock.dt_s).as_i64vec2();
         let swept = Swept {
@@ -138,7 +143,7 @@ impl Gravity {
     }
 
     /// Gives `state`, which is at the clock's tick, all that acts on the body in this tick.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&self, state: &mut State, matter: &Matter, drive: Option<&Drive>, clock: &Clock) {
         if matter.is_dynamic() {
             let mut push = drive.map_or_else(Push::default, |drive| drive.push(matter));
@@ -150,7 +155,7 @@ impl Gravity {
 
 impl Well {
     /// A source is at no distance from itself, and so feels nothing of its own pull.
-    #[inline]
+    #[inline(always)]
     fn pull_m_s2(&self, state: &State, clock: &Clock) -> DVec2 {
         let drift_mm_s = self.velocity_mm_s.as_dvec2() - state.motion.velocity_mm_s.as_dvec2();
         let drift_m_s = drift_mm_s * 1e-3 + (self.creep_m_s - state.creep_m_s());

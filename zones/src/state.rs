@@ -44,7 +44,7 @@ pub(crate) struct Place {
 
 impl Place {
     /// The vector from `origin` to here.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn offset_m(self, origin: Self, clock: &Clock) -> DVec2 {
         let axis = |mm: i64, origin_mm: i64, subs: i32, origin_subs: i32| {
             let subs = i64::from(subs) - i64::from(origin_subs);
@@ -64,12 +64,12 @@ impl Place {
     }
 
     /// This point moved by `shift_m`, and by `exact_subs` more.
-    #[inline]
+    #[inline(always)]
     fn moved(self, exact_subs: I64Vec2, shift_m: DVec2, clock: &Clock) -> Self {
         let axis = |mm: i64, subs: i32, exact_subs: i64, shift_m: f64| {
             // Whole millimetres go first, so that a shift of any size fits in the subs.
-            let whole_mm = (shift_m * 1e3) as i64;
-            let rest_mm = (shift_m * 1e3 - whole_mm as f64).clamp(-1.0, 1.0);
+            let (whole, whole_mm) = rounded(shift_m * 1e3);
+            let rest_mm = shift_m * 1e3 - whole;
             let total = i64::from(subs) + exact_subs + nearest(rest_mm * clock.subs_per_mm as f64);
             let carry_mm = nearest(total as f64 * clock.mm_per_sub);
             (
@@ -89,9 +89,22 @@ fn far_subs(mm: i64, origin_mm: i64, subs: i64, clock: &Clock) -> f64 {
 }
 
 /// Rounds without the library call that `f64::round` costs on a portable build.
-#[inline]
+#[inline(always)]
 pub(crate) fn nearest(value: f64) -> i64 {
-    (value + 0.5f64.copysign(value)) as i64
+    rounded(value).1
+}
+
+/// The nearest whole number, in both types.
+#[inline(always)]
+fn rounded(value: f64) -> (f64, i64) {
+    // A sum this large has no room for a fraction, and holds the whole number in its low bits.
+    const SHIFT: f64 = (3u64 << 51) as f64;
+    if value.abs() < (1u64 << 51) as f64 {
+        let sum = value + SHIFT;
+        (sum - SHIFT, sum.to_bits() as i64 - SHIFT.to_bits() as i64)
+    } else {
+        (value, value as i64)
+    }
 }
 
 /// `offset_m` in whole millimetres.
@@ -160,6 +173,21 @@ impl State {
         }
     }
 
+    /// Brings it to the clock's tick. It is `now` for the loop over every pushed body, with no copies.
+    #[inline(always)]
+    pub(crate) fn catch_up(&mut self, clock: &Clock) {
+        if self.tick + 1 == clock.tick && !self.push.is_zero() {
+            *self = self.pushed(clock);
+        } else {
+            self.catch_up_slowly(clock);
+        }
+    }
+
+    #[inline(never)]
+    fn catch_up_slowly(&mut self, clock: &Clock) {
+        *self = self.now(clock);
+    }
+
     fn coasted(&self, clock: &Clock) -> Self {
         let hz = i64::from(clock.rate.hz());
         // What the coasting law has floored away by `tick`, in units of 1/rate mm.
@@ -176,7 +204,7 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pushed(&self, clock: &Clock) -> Self {
         let gain_m_s = self.push.linear_m_s2 * clock.dt_s;
         let mut next = self.advanced((self.creep_m_s() + gain_m_s / 2.0) * clock.dt_s, clock);
@@ -191,7 +219,7 @@ impl State {
     }
 
     /// One tick on: moved by the whole mm/s, and by `shift_m` more.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advanced(&self, shift_m: DVec2, clock: &Clock) -> Self {
         let mut next = Self { tick: self.tick + 1, push: Push::default(), ..*self };
         next.set_place(self.place().moved(
@@ -213,13 +241,13 @@ impl State {
     }
 
     /// Makes the velocity the present whole mm/s plus `creep_m_s`, which may be of any size.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_creep(&mut self, creep_m_s: DVec2) {
         let axis = |whole_mm_s: i32, creep_m_s: f64| {
-            let carry_mm_s = nearest(creep_m_s * 1e3);
+            let (carry, carry_mm_s) = rounded(creep_m_s * 1e3);
             let sum_mm_s = i64::from(whole_mm_s).saturating_add(carry_mm_s);
             match i32::try_from(sum_mm_s) {
-                Ok(mm_s) => (mm_s, nearest((creep_m_s * 1e3 - carry_mm_s as f64) * SUBS_PER_MM_S) as i32),
+                Ok(mm_s) => (mm_s, nearest((creep_m_s * 1e3 - carry) * SUBS_PER_MM_S) as i32),
                 Err(_) => (if sum_mm_s < 0 { i32::MIN } else { i32::MAX }, 0),
             }
         };

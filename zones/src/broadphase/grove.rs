@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::swept::Probe;
 use super::tree::{self, Key, Node, Tree};
 use super::{Swept, Tube, Unit};
 
@@ -130,6 +131,15 @@ impl Grove {
         }
     }
 
+    /// About how long its tubes take to travel as far as they are apart.
+    pub(super) fn room_ticks(&self) -> u64 {
+        let bounds = self.tree.bounds(self.root());
+        let [start_mm, end_mm] =
+            [bounds.start, bounds.end].map(|aabb| aabb.hi_mm.as_dvec2() - aabb.lo_mm.as_dvec2());
+        let spacing_mm = (start_mm.element_product() / self.tubes.len() as f64).sqrt();
+        (spacing_mm / (end_mm - start_mm).max_element().max(1.0) * f64::from(1 << self.span_log2)) as u64
+    }
+
     fn until(&self) -> u64 {
         self.from + (1 << self.span_log2)
     }
@@ -156,18 +166,7 @@ impl Grove {
         test: &impl Fn(&Swept) -> bool,
         visit: &mut impl FnMut(&Tube),
     ) {
-        self.search_below(self.root(), ticks, dt_s, test, visit);
-    }
-
-    fn search_below(
-        &self,
-        node: Node,
-        ticks: &Range<u64>,
-        dt_s: f64,
-        test: &impl Fn(&Swept) -> bool,
-        visit: &mut impl FnMut(&Tube),
-    ) {
-        self.tree.descend(node, &|bounds| test(&self.during(bounds, ticks)), &mut |at| {
+        self.tree.descend(self.root(), &|bounds| test(&self.during(bounds, ticks)), &mut |at| {
             if test(&self.tubes[at].swept(ticks, dt_s)) {
                 visit(&self.tubes[at]);
             }
@@ -223,12 +222,15 @@ impl Join<'_> {
             return;
         }
         let (now, dt_s) = (self.ticks.start, self.dt_s);
+        let (grove, span) = (narrower.grove, narrower.grove.from..narrower.grove.until());
+        let share = |tick: u64| (tick - span.start) as f64 / (span.end - span.start) as f64;
         for tube in wider.grove.tubes[wider.node.items()].iter().filter(|tube| tube.until > now) {
-            let ticks = now..self.ticks.end.min(tube.until);
-            let swept = tube.swept(&ticks, dt_s);
-            let test = |bounds: &Swept| bounds.overlap(&swept).is_some();
-            let mut visit = |other: &Tube| self.candidates.extend(Candidate::of(tube, other, now, dt_s));
-            narrower.grove.search_below(narrower.node, &ticks, dt_s, &test, &mut visit);
+            // Drawn over the other grove's span, it can be compared with that one's boxes as they are.
+            let probe =
+                Probe::new(tube.swept(&span, dt_s), share(now), share(self.ticks.end.min(tube.until)));
+            grove.tree.descend(narrower.node, &|bounds| probe.meets(bounds), &mut |at| {
+                self.candidates.extend(Candidate::of(tube, &grove.tubes[at], now, dt_s));
+            });
         }
     }
 }

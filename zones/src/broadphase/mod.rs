@@ -26,8 +26,9 @@ pub(crate) use swept::{Aabb, Swept};
 pub(crate) use tree::Boxes;
 pub(crate) use tube::{Line, Tube, Unit, UnitKind};
 
-/// Longer tubes are renewed less often, but meet more others by chance.
-pub(crate) const LIFE_TICKS_MAX: u64 = 256;
+/// The longest life of any tube. The sweep chooses one that suits the crowd.
+pub(crate) const LIFE_TICKS_MAX: u64 = 2048;
+const YOUNG_TICKS: u64 = 64;
 const NO_GROVE: u32 = u32::MAX;
 
 /// What the index knows of one unit.
@@ -117,9 +118,12 @@ pub(crate) struct Index {
 impl Index {
     /// Lists a unit that is not listed. A zone has no entity.
     pub(crate) fn insert(&mut self, unit: Unit, entity: Entity, tick: u64) {
+        // Most of what is made in play is shots, which die young. But a great many must last until the sweep comes.
+        let calm_ticks =
+            if tick > 0 && self.waiting.len() < GROVE_TUBES_MAX { YOUNG_TICKS / 4 } else { LIFE_TICKS_MAX };
         let slot = self.slots.get_mut(unit);
         if slot.entity != entity || entity == Entity::DANGLING {
-            (slot.entity, slot.broke_at) = (entity, tick.wrapping_sub(LIFE_TICKS_MAX) as u32);
+            (slot.entity, slot.broke_at) = (entity, tick.wrapping_sub(calm_ticks) as u32);
         }
         self.invalidate(unit, tick);
     }
@@ -207,7 +211,7 @@ impl Index {
         let slot = self.slots.get(tube.unit);
         // A unit that keeps being knocked about would only waste a long tube.
         let calm_ticks = u64::from((now as u32).wrapping_sub(slot.broke_at).max(slot.kept_ticks.into()));
-        let life_ticks = (4 * calm_ticks).clamp(4, LIFE_TICKS_MAX);
+        let life_ticks = (4 * calm_ticks).clamp(4, self.sweep.life_ticks());
         // Past 2²⁴ ticks from its anchor, a line would start to lose millimetres.
         if tube.is_straight && now - tube.line.tick < 1 << 24 {
             tube.until = now + life_ticks;

@@ -8,8 +8,8 @@ use slab::Slab;
 use super::grove::{GROVE_TUBES_MAX, Grove};
 use super::{LIFE_TICKS_MAX, Tube};
 
-/// Shorter than a tube's life, so that a body can fall back in the order and still be in time.
-const PERIOD_TICKS: u64 = LIFE_TICKS_MAX * 7 / 8;
+/// Longer tubes are renewed less often, but meet more others by chance. Only a thin crowd gains from more.
+const USUAL_LIFE_TICKS: u64 = 256;
 /// Fewer tubes than this are renewed when they end, all at once.
 const TUBES_MIN: usize = 2 * GROVE_TUBES_MAX;
 
@@ -18,6 +18,11 @@ pub(super) struct Sweep {
     /// Order is by position at this one tick, so a common velocity changes nothing.
     started: u64,
     axis: usize,
+    /// How often the life of new tubes is doubled.
+    doublings: u32,
+    /// Shorter than the life of the tubes that it renews, so that a body can fall back in the order
+    /// and still be in time.
+    period_ticks: u64,
     /// How many tubes there were at the start, and how many have been handed out.
     total: usize,
     done: usize,
@@ -28,6 +33,12 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
+    /// The life of a tube whose unit is calm.
+    #[inline]
+    pub(super) fn life_ticks(&self) -> u64 {
+        USUAL_LIFE_TICKS << self.doublings
+    }
+
     /// The tubes to renew at `now`. Some may have died since they were pooled.
     pub(super) fn take(
         &mut self,
@@ -37,13 +48,13 @@ impl Sweep {
         dt_s: f64,
     ) -> Vec<Tube> {
         if self.queue.is_empty() && self.pool.is_empty() {
-            if self.total > 0 && now < self.started + PERIOD_TICKS {
+            if self.total > 0 && now < self.started + self.period_ticks {
                 return Vec::new();
             }
             self.start(groves, now, dt_s);
         }
-        let is_last = now + 1 >= self.started + PERIOD_TICKS;
-        let due = self.total * (now + 1 - self.started) as usize / PERIOD_TICKS as usize;
+        let is_last = now + 1 >= self.started + self.period_ticks;
+        let due = self.total * (now + 1 - self.started) as usize / self.period_ticks as usize;
         let mut quota = if is_last { usize::MAX } else { due.saturating_sub(self.done) };
         if quota < GROVE_TUBES_MAX / 2 {
             return Vec::new();
@@ -75,10 +86,28 @@ impl Sweep {
 
     fn start(&mut self, groves: &mut Slab<Grove>, now: u64, dt_s: f64) {
         let total = groves.iter().map(|(_, grove)| grove.live).sum();
-        *self = Self { started: now, total: if total < TUBES_MIN { 0 } else { total }, ..Self::default() };
+        *self = Self {
+            started: now,
+            period_ticks: self.life_ticks() * 7 / 8,
+            total: if total < TUBES_MIN { 0 } else { total },
+            ..Self::default()
+        };
         if self.total == 0 {
             return;
         }
+        let mut room: Vec<(u64, usize)> =
+            groves.iter().map(|(_, grove)| (grove.room_ticks(), grove.live)).collect();
+        room.sort_unstable();
+        // As long as suits all but the most crowded eighth.
+        let mut seen = 0;
+        let (room_ticks, _) = room[room
+            .iter()
+            .take_while(|&&(_, live)| {
+                seen += live;
+                seen < total / 8
+            })
+            .count()];
+        self.doublings = (room_ticks.clamp(USUAL_LIFE_TICKS, LIFE_TICKS_MAX) / USUAL_LIFE_TICKS).ilog2();
         // Strips run across the direction in which the middle half of the tubes spreads most.
         let sample: Vec<_> = groves
             .iter()

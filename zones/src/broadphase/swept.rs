@@ -105,3 +105,42 @@ impl Swept {
         (self.end.hi_mm / 4 - self.end.lo_mm / 4).element_sum()
     }
 }
+
+/// A swept box that is compared with many others, over a part of their span.
+pub(super) struct Probe {
+    swept: Swept,
+    first: f64,
+    last: f64,
+}
+
+impl Probe {
+    #[inline]
+    pub(super) fn new(swept: Swept, first: f64, last: f64) -> Self {
+        Self { swept, first, last }
+    }
+
+    /// Whether the two overlap in that part. It has no branches, since they could not be predicted.
+    #[inline(always)]
+    pub(super) fn meets(&self, other: &Swept) -> bool {
+        let gaps_mm = |a: &Aabb, b: &Aabb| {
+            let gap_mm = |lo_mm: i64, hi_mm: i64| ((lo_mm >> 1) - (hi_mm >> 1) - 1) as f64;
+            [
+                gap_mm(b.lo_mm.x, a.hi_mm.x),
+                gap_mm(b.lo_mm.y, a.hi_mm.y),
+                gap_mm(a.lo_mm.x, b.hi_mm.x),
+                gap_mm(a.lo_mm.y, b.hi_mm.y),
+            ]
+        };
+        let (starts, ends) = (gaps_mm(&self.swept.start, &other.start), gaps_mm(&self.swept.end, &other.end));
+        let (mut first, mut last) = (self.first, self.last);
+        for (start, end) in starts.into_iter().zip(ends) {
+            // A gap that never changes crosses zero at one infinity or the other.
+            let crossing = (start - 0.25) / (start - end);
+            let (opens, closes) =
+                if start >= end { (f64::INFINITY, crossing) } else { (crossing, f64::NEG_INFINITY) };
+            first = if closes > first { closes } else { first };
+            last = if opens < last { opens } else { last };
+        }
+        first <= last + 1e-12
+    }
+}

@@ -102,8 +102,7 @@ impl Tube {
         if ticks.is_empty() {
             return None;
         }
-        let (mut first, mut last) = self.swept(&ticks, dt_s).overlap(&other.swept(&ticks, dt_s))?;
-        // The corners of a planet's box hold most of its low orbits.
+        // Circles first: they are quicker, and the corners of a planet's box hold most of its low orbits.
         let span = (ticks.end - now) as f64;
         let start_mm = stigma_protocol::offset_m(other.line.at(now, dt_s), self.line.at(now, dt_s)) * 1e3;
         let travel_mm =
@@ -116,6 +115,7 @@ impl Tube {
             return None;
         }
         let half_width = (spare_mm2 / travel_mm2).sqrt();
+        let (mut first, mut last) = self.swept(&ticks, dt_s).overlap(&other.swept(&ticks, dt_s))?;
         (first, last) = (first.max(closest - half_width), last.min(closest + half_width));
         (first <= last + 1e-9)
             .then(|| now + (first * span - 1e-6) as u64..ticks.end.min(now + (last * span + 1e-6) as u64 + 1))

@@ -3,6 +3,7 @@
 use glam::DVec2;
 use hecs::Entity;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
 use super::Stage;
@@ -46,6 +47,8 @@ pub(super) struct Role<'a> {
     /// Deflected, and yet to be tested against its neighbours.
     pub is_pending: bool,
     pub walls: Option<Walls>,
+    /// The bodies that it has come into contact with in this tick.
+    pub met: SmallVec<[Entity; 2]>,
     /// The sum of 1 − restitution over its latest impacts, between which it has hardly moved.
     pub rattle: f64,
     /// These two count for the whole group, at its root.
@@ -88,6 +91,7 @@ impl<'a> Cast<'a> {
                 version: 0,
                 is_pending: false,
                 walls: None,
+                met: SmallVec::new(),
                 rattle: 0.0,
                 spent: 0,
                 care: Care::Exact,
@@ -99,6 +103,12 @@ impl<'a> Cast<'a> {
 
     pub(super) fn care(&mut self, role: usize) -> Care {
         self.roles[self.groups.root(role)].care
+    }
+
+    /// Gives up exact impacts for the rest of the tick in the group of `role`.
+    pub(super) fn relax(&mut self, role: usize) {
+        let group = &mut self.roles[self.groups.root(role)];
+        group.care = group.care.max(Care::Lax);
     }
 
     fn pool(&mut self, one: usize, other: usize) {

@@ -74,7 +74,12 @@ impl<'a> Episode<'a> {
     }
 
     pub(super) fn set_bond(&mut self, hit: &Hit, bond: Bond) {
-        self.bonds.insert(hit.ids, (hit.entities, bond));
+        if self.bonds.insert(hit.ids, (hit.entities, bond)).is_none() {
+            for side in 0..2 {
+                let role = self.cast.enter(hit.entities[side], self.stage);
+                self.cast.roles[role].met.push(hit.entities[1 - side]);
+            }
+        }
     }
 
     pub(super) fn emit(&mut self, hit: &Hit, event: Event) {
@@ -100,7 +105,7 @@ impl<'a> Episode<'a> {
     }
 
     /// The bodies whose boxes meet `swept`, which is that of `role`, from `time_s` on.
-    pub(super) fn near(&self, role: usize, swept: &Swept, time_s: f64) -> SmallVec<[Entity; 32]> {
+    fn near(&self, role: usize, swept: &Swept, time_s: f64) -> SmallVec<[Entity; 32]> {
         let since = time_s / self.stage.clock.dt_s - 1e-9;
         let test = |bounds: &Swept| bounds.overlap(swept).is_some_and(|(_, last)| last >= since);
         let mut near = SmallVec::new();

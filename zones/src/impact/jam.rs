@@ -16,6 +16,8 @@ use crate::pairing::Pairing;
 
 /// The work grows with the cube of this. Contacts beyond it get impacts of their own.
 const POINTS_MAX: usize = 96;
+/// More bodies than this that lie against each other in a ring or a mesh are a pile, which rapier solves for less.
+const PILE_BODIES_MAX: usize = 6;
 const PIVOTS_MAX: usize = 24;
 /// A body that would gain this many times the fastest closing speed is wedged, and is left to impacts.
 const GAIN_RATIO_MAX: f64 = 8.0;
@@ -32,12 +34,18 @@ struct Jam {
     roles: Moved,
     points: Vec<Point>,
     pairs: usize,
+    /// How many of those are between two bodies that both give way.
+    links: usize,
 }
 
 impl Episode<'_> {
     /// Stops all closing among the bodies in contact with `struck`, and returns those that it moved.
     pub(super) fn stop_jam(&mut self, struck: Moved, time_s: f64) -> Moved {
         let jam = self.gather(struck.clone(), time_s);
+        if jam.is_pile() {
+            self.cast.relax(struck[0]);
+            return struck;
+        }
         if jam.pairs < 2 {
             return struck;
         }
@@ -56,15 +64,20 @@ impl Episode<'_> {
     }
 
     fn gather(&mut self, roles: Moved, time_s: f64) -> Jam {
-        let (stage, mut jam, mut next) = (self.stage, Jam { roles, points: Vec::new(), pairs: 0 }, 0);
-        while let Some(&role) = jam.roles.get(next).filter(|_| jam.points.len() < POINTS_MAX) {
+        let (stage, mut jam, mut next) =
+            (self.stage, Jam { roles, points: Vec::new(), pairs: 0, links: 0 }, 0);
+        while let Some(&role) =
+            jam.roles.get(next).filter(|_| jam.points.len() < POINTS_MAX && !jam.is_pile())
+        {
             let ours = self.cast.roles[role].actor;
-            let near = self.near(role, &ours.flight.swept(&ours.matter.hull, stage.clock), time_s);
-            let mut near: Vec<Actor> = near
-                .into_iter()
-                .filter(|&entity| entity != ours.entity)
-                .map(|entity| self.actor(entity))
-                .collect();
+            let mut near: Vec<Actor> =
+                self.cast.roles[role].met.iter().map(|&entity| self.actor(entity)).collect();
+            let touches =
+                ours.seat.map(|seat| &stage.zones[seat.zone as usize]).filter(|zone| !zone.is_large());
+            for touch in touches.into_iter().flat_map(|zone| zone.contacts.values()) {
+                let side = touch.entities.iter().position(|&entity| entity == ours.entity);
+                near.extend(side.map(|side| self.actor(touch.entities[1 - side])));
+            }
             near.sort_unstable_by_key(|actor| actor.id);
             near.dedup_by_key(|actor| actor.id);
             for theirs in near.iter().filter(|theirs| ours.matter.yields_to(theirs.matter, stage.settings)) {
@@ -78,12 +91,16 @@ impl Episode<'_> {
                 let yields = theirs.matter.yields_to(ours.matter, stage.settings);
                 let is_done = yields && known.is_some_and(|known| jam.roles[..next].contains(&known));
                 if is_dead && !is_done && jam.points.len() < POINTS_MAX && self.bond(&pairing) == Bond::Held {
-                    let other = self.cast.enter(theirs.entity, stage);
+                    let (other, count) = (self.cast.enter(theirs.entity, stage), jam.roles.len());
+                    let before = jam.pairs;
                     let mut sides = [Some(next), yields.then(|| jam.place(other))];
                     if pairing.a.id != ours.id {
                         sides.reverse();
                     }
                     jam.add(&pairing, sides, time_s);
+                    if jam.pairs == before {
+                        jam.roles.truncate(count);
+                    }
                 }
             }
             next += 1;
@@ -93,6 +110,10 @@ impl Episode<'_> {
 }
 
 impl Jam {
+    fn is_pile(&self) -> bool {
+        self.roles.len() > PILE_BODIES_MAX && self.links >= self.roles.len()
+    }
+
     fn place(&mut self, role: usize) -> usize {
         self.roles.iter().position(|&other| other == role).unwrap_or_else(|| {
             self.roles.push(role);
@@ -120,7 +141,10 @@ impl Jam {
                 self.points.push(Point { sides: [side(0, -normal), side(1, normal)], closing_m_s });
             }
         }
-        self.pairs += usize::from(self.points.len() > before);
+        if self.points.len() > before {
+            self.pairs += 1;
+            self.links += usize::from(places.iter().all(Option::is_some));
+        }
     }
 
     /// What each body gains, really and along its path.

@@ -14,7 +14,7 @@ use crate::state::{Clock, State, nearest_mm};
 use crate::zone::Zone;
 
 /// More than the fastest body covers in the longest life of a tube.
-const EDGE_MARGIN_MM: i64 = 200_000_000_000;
+const EDGE_MARGIN_MM: i64 = 1_000_000_000_000;
 /// A curved path may bow away from its chord by this many times the body's reach.
 const BOW_RATIO_MAX: f64 = 6.0;
 /// A body that turns by more than this in a tube's life gets its whole circle.

@@ -12,6 +12,8 @@ use crate::matter::{Drive, Matter};
 use crate::state::{Clock, State};
 
 const BATCH_BODIES: u32 = 1024;
+/// Each stage is one long chain of arithmetic. Taken over a run of bodies, the chains overlap.
+const RUN_BODIES: usize = 64;
 
 /// The component of such a body: what it needs to check that it keeps to its tube.
 #[derive(Clone, Copy, Default)]
@@ -120,19 +122,30 @@ impl Universe {
     pub(super) fn push_watched(&mut self) {
         type Query<'a> = (Entity, &'a mut State, &'a Matter, Option<&'a Drive>, &'a mut Watch);
         let (gravity, clock) = (&self.gravity, &self.clock);
-        let visit = |(entity, state, matter, drive, watch): Query| {
-            *state = state.now(clock);
-            gravity.push(state, matter, drive, clock);
+        let check = |(entity, state, _, drive, watch): &mut Query| {
             if !watch.is_kept_by(state, clock) {
-                *watch = Watch::pending(clock);
-                return Some(Finding::Strayed(entity));
+                **watch = Watch::pending(clock);
+                return Some(Finding::Strayed(*entity));
             }
             (watch.until <= clock.tick && watch.slack_m == 0.0 && drive.is_none())
-                .then_some(Finding::Idle(entity))
+                .then_some(Finding::Idle(*entity))
         };
         let batches: Vec<_> = self.world.query_mut::<Query>().into_iter_batched(BATCH_BODIES).collect();
-        let findings: Vec<Finding> =
-            batches.into_par_iter().with_min_len(2).flat_map_iter(|batch| batch.filter_map(visit)).collect();
+        let visit = |mut batch: hecs::Batch<'_, Query>| {
+            let (mut findings, mut run) = (Vec::new(), Vec::with_capacity(RUN_BODIES));
+            loop {
+                run.clear();
+                run.extend(batch.by_ref().take(RUN_BODIES));
+                if run.is_empty() {
+                    return findings;
+                }
+                run.iter_mut().for_each(|(_, state, ..)| state.catch_up(clock));
+                run.iter_mut()
+                    .for_each(|(_, state, matter, drive, _)| gravity.push(state, matter, *drive, clock));
+                findings.extend(run.iter_mut().filter_map(check));
+            }
+        };
+        let findings: Vec<Finding> = batches.into_par_iter().with_min_len(2).flat_map_iter(visit).collect();
         for finding in findings {
             match finding {
                 Finding::Strayed(entity) => self.index.invalidate(Unit::body(entity), self.clock.tick),

@@ -47,8 +47,14 @@ pub(super) struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// Finds the frame, and puts `riders` and the guessed `anchors` in it.
-    pub(super) fn new(riders: &mut [Rider], anchors: &mut [Anchor], clock: &'a Clock) -> Self {
+    /// Finds the frame, and puts `riders` and the guessed `anchors` in it. If it can, it puts the
+    /// first rider at `first_m`.
+    pub(super) fn new(
+        riders: &mut [Rider],
+        anchors: &mut [Anchor],
+        first_m: Option<DVec2>,
+        clock: &'a Clock,
+    ) -> Self {
         let line = riders[0].actor.flight;
         let (mut mass_kg, mut reach_m) = (0.0, 0.0f64);
         let [mut origin_m, mut momentum_n_s, mut force_n] = [DVec2::ZERO; 3];
@@ -64,10 +70,14 @@ impl<'a> Frame<'a> {
             force_n += rider.push.linear_m_s2 * matter.mass_kg;
             reach_m = reach_m.max(matter.hull.reach_m);
         }
+        origin_m /= riders.len() as f64;
+        let is_central = |first_m: &DVec2| {
+            (origin_m + *first_m).length_squared() <= reach_m * reach_m * riders.len() as f64
+        };
         let mut frame = Self {
             clock,
             line,
-            origin_m: origin_m / riders.len() as f64,
+            origin_m: first_m.filter(is_central).map_or(origin_m, |first_m| -first_m),
             velocity_m_s: momentum_n_s / mass_kg,
             acceleration_m_s2: force_n / mass_kg,
             extent_m: 0.0,

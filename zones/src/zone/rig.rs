@@ -1,7 +1,7 @@
 //! A zone's rapier world.
 //!
-//! It holds no truth. Every tick writes each body's pose and velocity into it, and reads back only
-//! what changed. What lasts is rapier's memory of the contact impulses, without which stacks fall.
+//! It holds no truth. Every tick brings each body's pose and velocity in it up to date, and reads back
+//! only what changed. What lasts is rapier's memory of the contact impulses, without which stacks fall.
 
 use std::cell::Cell;
 use std::f64::consts::TAU;
@@ -111,8 +111,7 @@ impl Rig {
             static_contact_softness: softness,
             normalized_max_linear_velocity: f32::MAX,
             max_ccd_substeps: 0,
-            // Recycled contacts keep stale normals.
-            contact_recycling: false,
+
             ..IntegrationParameters::default()
         };
         // A power of two scales without rounding.
@@ -208,7 +207,7 @@ impl Rig {
         if std::mem::take(&mut twin.idle_ticks) > 0 {
             let (handle, (pose, twist), is_round) =
                 (twin.handle, site.motion(&twin.cut), site.is_round(&twin.cut));
-            self.place(handle, pose, twist, is_round);
+            self.place(handle, pose, twist, is_round, 0.0, 0.0);
         }
     }
 
@@ -250,11 +249,31 @@ impl Rig {
         }
     }
 
-    fn place(&mut self, handle: RigidBodyHandle, pose: Pose, twist: Twist, hides_spin: bool) {
+    pub(super) fn position_m(&self, handle: RigidBodyHandle) -> DVec2 {
+        self.bodies[handle].translation().as_dvec2() * self.unit_m
+    }
+
+    /// Moving a body costs rapier a walk over its contacts, so one that is within `slack_m` stays.
+    fn place(
+        &mut self,
+        handle: RigidBodyHandle,
+        pose: Pose,
+        twist: Twist,
+        hides_spin: bool,
+        slack_m: f64,
+        reach_m: f64,
+    ) {
         let (body, spin_rad_s) = (&mut self.bodies[handle], twist.spin_rad_s as f32);
         let hidden_rad_s = if hides_spin { spin_rad_s } else { 0.0 };
         self.tags[slot_of(handle)].hidden_rad_s = hidden_rad_s;
-        body.set_position(outline::pose(pose.position_m / self.unit_m, pose.direction), false);
+        let wanted = outline::pose(pose.position_m / self.unit_m, pose.direction);
+        let (ours, theirs) = (wanted.rotation, body.rotation());
+        let turn = if hides_spin { 0.0 } else { (ours.re - theirs.re).abs() + (ours.im - theirs.im).abs() };
+        let off_m = f64::from(wanted.translation.distance(body.translation())) * self.unit_m
+            + f64::from(turn) * reach_m;
+        if slack_m == 0.0 || off_m > slack_m {
+            body.set_position(wanted, false);
+        }
         body.set_linvel((twist.linear_m_s / self.unit_m).as_vec2(), false);
         body.set_angvel(spin_rad_s - hidden_rad_s, false);
     }
@@ -266,10 +285,18 @@ impl Rig {
         index: usize,
         rider: &Rider,
         direction: DVec2,
+        slack_m: f64,
         frame: &Frame,
     ) {
         let matter = rider.actor.matter;
-        self.place(handle, Pose { position_m: rider.offset_m, direction }, rider.twist, matter.hull.is_round);
+        self.place(
+            handle,
+            Pose { position_m: rider.offset_m, direction },
+            rider.twist,
+            matter.hull.is_round,
+            slack_m,
+            matter.hull.reach_m,
+        );
         self.tags[slot_of(handle)].member = Some(index as u32);
         let (mass, inertia) = self.mass(matter.mass_kg, rider);
         let body = &mut self.bodies[handle];
@@ -291,8 +318,10 @@ impl Rig {
         frame: &Frame,
         is_large: bool,
     ) -> bool {
-        let _ = is_large;
         let (dt_s, scaled) = (frame.clock.dt_s, |length_m: f64| (length_m / self.unit_m) as f32);
+        // Recycled contacts keep stale normals, which only a large zone can afford.
+        self.parameters.contact_recycling = is_large;
+        self.parameters.normalized_contact_recycle_distance = scaled(scale.margins.release_m);
         self.parameters.dt = dt_s as f32;
         self.parameters.num_solver_iterations = ((SUBSTEPS_HZ * dt_s + 0.5) as usize).max(2);
         self.parameters.normalized_prediction_distance =

@@ -90,7 +90,10 @@ impl Zone {
             }
         };
         let mut anchors: Anchors = self.anchors().iter().map(anchor).collect();
-        let frame = Frame::new(&mut riders, &mut anchors, clock);
+        // Rapier need not be told of members that are where it left them.
+        let first = self.rig.as_ref().zip(self.members[0].handle).filter(|_| self.is_large());
+        let frame =
+            Frame::new(&mut riders, &mut anchors, first.map(|(rig, handle)| rig.position_m(handle)), clock);
         Scene { bodies, riders, anchors, frame }
     }
 }

@@ -19,11 +19,12 @@ impl Zone {
             self.drop_rig();
         }
         let mut rig = self.rig.take().unwrap_or_else(|| Box::new(Rig::new(scale)));
+        let slack_m = if self.is_large() { scale.skin_m() / 8.0 } else { 0.0 };
         let directions: SmallVec<[DVec2; 2]> =
             riders.iter().map(|rider| rider.actor.flight.direction(&rider.actor.matter.hull, 0.0)).collect();
         for (index, (member, rider)) in self.members.iter_mut().zip(riders).enumerate() {
             let handle = *member.handle.get_or_insert_with(|| rig.add_member(rider));
-            rig.place_member(handle, index, rider, directions[index], frame);
+            rig.place_member(handle, index, rider, directions[index], slack_m, frame);
             rig.dress(handle, rider, member.is_picky, member.ballast_kg * self.ballast_share);
         }
         self.place_twins(&mut rig, scene);
