@@ -1,13 +1,13 @@
 //! A body as the physics of one tick sees it.
 
-use glam::DVec2;
 use hecs::Entity;
 use stigma_protocol::{BodyId, Motion};
 
-use crate::digest;
+use crate::drive::Drive;
 use crate::flight::Flight;
-use crate::matter::{Drive, Matter, Seat};
+use crate::matter::{Matter, Seat, Traits};
 use crate::state::{Clock, State};
+use crate::{Reaction, digest};
 
 /// The components that physics reads.
 pub(crate) struct Parts<'a> {
@@ -66,7 +66,24 @@ impl<'a> Parts<'a> {
     pub(crate) fn digest(&self, clock: &Clock) -> u64 {
         let (state, matter) = (self.state.now(clock), self.matter);
         let Motion { position_mm, velocity_mm_s, angle, spin_rad_s } = state.motion;
-        let force_n = self.drive.map_or(DVec2::ZERO, |drive| drive.force_n);
+        let Traits { ignores, parent, reaction, locks } = *matter.traits();
+        let reaction = match reaction {
+            Reaction::Bounce => 0,
+            Reaction::Merge => 1,
+            Reaction::Vanish => 2,
+            Reaction::Pass => 3,
+            Reaction::Own(id) => 256 + u64::from(id.0),
+        };
+        let flags = u64::from_le_bytes([
+            matter.mobility as u8,
+            matter.is_source.into(),
+            matter.is_trigger.into(),
+            matter.layer.number(),
+            locks.x.into(),
+            locks.y.into(),
+            locks.spin.into(),
+            0,
+        ]);
         let integers = velocity_mm_s
             .to_array()
             .into_iter()
@@ -74,9 +91,18 @@ impl<'a> Parts<'a> {
             .map(i64::from)
             .chain(position_mm.to_array());
         // Adding zero makes the two zeros one.
-        let reals = [spin_rad_s, matter.mass_kg, matter.restitution, matter.friction, force_n.x, force_n.y]
+        let reals = [spin_rad_s, matter.mass_kg, matter.restitution, matter.friction]
             .map(|real| (real + 0.0).to_bits());
-        let words = [self.id.0, angle.0, matter.hull.digest, matter.mobility as u64, matter.is_source.into()];
+        let words = [
+            self.id.0,
+            angle.0,
+            matter.hull.digest,
+            flags,
+            ignores.0,
+            parent.map_or(0, |id| id.0),
+            reaction,
+            self.drive.map_or(0, Drive::digest),
+        ];
         digest::of_words(words.into_iter().chain(integers.map(|integer| integer as u64)).chain(reals))
     }
 }
@@ -88,6 +114,21 @@ pub(crate) struct Actor<'a> {
     pub matter: &'a Matter,
     pub seat: Option<Seat>,
     pub flight: Flight,
+}
+
+impl Actor<'_> {
+    /// Whether the two are to pass through each other unnoticed.
+    #[inline]
+    pub(crate) fn ignores(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.matter, other.matter);
+        let shuns = |traits: &Traits, other: &Self| {
+            traits.ignores.contains(other.matter.layer) || traits.parent == Some(other.id)
+        };
+        !(ours.is_alert() || theirs.is_alert())
+            || (ours.is_trigger && theirs.is_trigger)
+            || shuns(ours.traits(), other)
+            || shuns(theirs.traits(), self)
+    }
 }
 
 /// Two ids, the lower first.

@@ -1,10 +1,13 @@
 //! Changes to a universe, as data.
 
-use glam::{DVec2, IVec2};
+use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
-use stigma_protocol::BodyId;
+use stigma_protocol::{Angle, BodyId, Part, PartId, Shape};
 
-use crate::BodySpec;
+use crate::{
+    Assembly, BodySpec, Damping, JointId, JointSpec, Layer, Layers, Load, Locks, Mass, Mobility, Motor,
+    Reaction,
+};
 
 /// A change to a universe. Every change is one, so a list of them replays a run exactly.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,5 +47,149 @@ pub enum Command {
         body: BodyId,
         /// Anticlockwise spin.
         spin_rad_s: f64,
+    },
+    /// Replaces a body's thrusts: steady forces at points, which act besides its plain force.
+    SetThrusts {
+        /// The body.
+        body: BodyId,
+        /// At most 256.
+        thrusts: Vec<Load>,
+    },
+    /// Replaces a body's steady torque.
+    SetTorque {
+        /// The body.
+        body: BodyId,
+        /// Anticlockwise.
+        torque_n_m: f64,
+    },
+    /// Changes a dynamic body's momentum and spin at once.
+    ImpulseAt {
+        /// The body.
+        body: BodyId,
+        /// The impulse and its point.
+        impulse: Load,
+    },
+    /// Replaces a body's damping.
+    SetDamping {
+        /// The body.
+        body: BodyId,
+        /// The rates.
+        damping: Damping,
+    },
+    /// Replaces the factor on the gravity that a body feels.
+    SetGravityScale {
+        /// The body.
+        body: BodyId,
+        /// 0 for none.
+        scale: f64,
+    },
+    /// Replaces a body's locks. Its contacts start anew.
+    SetLocks {
+        /// The body.
+        body: BodyId,
+        /// What is locked.
+        locks: Locks,
+    },
+    /// Moves a body, with all that its joints let it carry. Its velocity is kept, and its contacts end.
+    /// Joints to bodies that it cannot move are released.
+    Teleport {
+        /// The body.
+        body: BodyId,
+        /// Where its shape's origin goes.
+        position_mm: I64Vec2,
+        /// Its new angle.
+        angle: Angle,
+    },
+    /// Replaces a body's shape, round the same origin. Its contacts start anew.
+    SetShape {
+        /// The body.
+        body: BodyId,
+        /// The shape.
+        shape: Shape,
+        /// Its mass or density.
+        mass: Mass,
+    },
+    /// Replaces a body's mass, and keeps its velocity. Its contacts start anew.
+    SetMass {
+        /// The body.
+        body: BodyId,
+        /// Its mass or density.
+        mass: Mass,
+    },
+    /// Replaces what moves a body. One that becomes static stops. Its contacts start anew.
+    SetMobility {
+        /// The body.
+        body: BodyId,
+        /// What moves it.
+        mobility: Mobility,
+    },
+    /// Replaces what a body meets. Its contacts start anew.
+    SetFilter {
+        /// The body.
+        body: BodyId,
+        /// Its layer.
+        layer: Layer,
+        /// The layers that it passes through.
+        ignores: Layers,
+        /// One more body that it passes through.
+        parent: Option<BodyId>,
+        /// Whether it is a trigger.
+        trigger: bool,
+    },
+    /// Replaces what a body does when it next meets another.
+    SetReaction {
+        /// The body.
+        body: BodyId,
+        /// The reaction.
+        reaction: Reaction,
+    },
+    /// Adds a part, which already moves with the body. A plain shape becomes part 0.
+    AddPart {
+        /// The body.
+        body: BodyId,
+        /// With no density of its own it has the body's.
+        part: Part,
+    },
+    /// Removes parts, which take their own momentum with them.
+    RemoveParts {
+        /// The body.
+        body: BodyId,
+        /// Not all of them.
+        parts: Vec<PartId>,
+    },
+    /// Does what [`Universe::break_off`](crate::Universe::break_off) does.
+    BreakOff {
+        /// The body.
+        body: BodyId,
+        /// Not all of them.
+        parts: Vec<PartId>,
+    },
+    /// Makes a joint with the next id.
+    Join(Box<JointSpec>),
+    /// Removes a joint.
+    Release {
+        /// The joint.
+        joint: JointId,
+    },
+    /// Replaces the motor of a hinge or slider.
+    SetMotor {
+        /// The joint.
+        joint: JointId,
+        /// With none it moves freely.
+        motor: Option<Motor>,
+    },
+    /// Replaces the length of a rod, rope or spring, as a winch does.
+    SetLength {
+        /// The joint.
+        joint: JointId,
+        /// The length.
+        length_mm: i64,
+    },
+    /// Makes bodies and joints, all or none.
+    SpawnAssembly(Box<Assembly>),
+    /// Removes a body, and all that is joined to it through bodies that it can move.
+    DespawnAssembly {
+        /// The body.
+        body: BodyId,
     },
 }

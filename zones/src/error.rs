@@ -9,6 +9,17 @@ pub enum Error {
     /// The body was removed, or never existed.
     #[error("there is no body {0}")]
     NoSuchBody(BodyId),
+    /// The joint was removed, or never existed.
+    #[error("there is no joint {}", .0.0)]
+    NoSuchJoint(crate::JointId),
+    /// The body has no such part.
+    #[error("body {body} has no part {part}")]
+    NoSuchPart {
+        /// The body.
+        body: BodyId,
+        /// The part.
+        part: stigma_protocol::PartId,
+    },
     /// The shape cannot exist.
     #[error(transparent)]
     Shape(#[from] ShapeError),

@@ -3,7 +3,7 @@
 use glam::{DVec2, I64Vec2};
 use stigma_protocol::{BodyId, PartId};
 
-use crate::Error;
+use crate::{Error, JointId};
 
 /// Something that happened. In a pair, `a` has the lower id.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +43,51 @@ pub enum Event {
         /// Why.
         error: Error,
     },
+    /// A body entered a trigger, or was made in it.
+    TriggerEnter {
+        /// The trigger.
+        trigger: BodyId,
+        /// The body.
+        body: BodyId,
+    },
+    /// A body left a trigger, or one of them was removed.
+    TriggerExit {
+        /// The trigger.
+        trigger: BodyId,
+        /// The body.
+        body: BodyId,
+    },
+    /// One of the game's own reactions ran. The meeting's `ContactStart` comes next.
+    Reacted {
+        /// The body whose reaction it is.
+        body: BodyId,
+        /// The body that it met.
+        other: BodyId,
+    },
+    /// A body's shape changed.
+    Reshaped {
+        /// The body.
+        body: BodyId,
+    },
+    /// Parts of a body became a new one.
+    BrokeOff {
+        /// The new body.
+        body: BodyId,
+        /// The body that lost them.
+        from: BodyId,
+    },
+    /// A command made a joint.
+    Joined {
+        /// The joint.
+        joint: JointId,
+    },
+    /// A joint is gone.
+    JointRemoved {
+        /// The joint.
+        joint: JointId,
+        /// Why.
+        cause: JointEnd,
+    },
 }
 
 /// The moment at which two bodies met.
@@ -75,4 +120,25 @@ pub enum Removal {
     Despawned,
     /// It passed the edge of the universe.
     LeftUniverse,
+    /// Its lifetime was over.
+    Expired,
+    /// A reaction removed it.
+    Vanished,
+    /// It became part of another.
+    Merged {
+        /// The body that lives on.
+        into: BodyId,
+    },
+}
+
+/// Why a joint is gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum JointEnd {
+    /// A command released it.
+    Released,
+    /// Its force passed its breaking force.
+    Broken,
+    /// One of its bodies was removed.
+    BodyRemoved,
 }

@@ -107,6 +107,12 @@ impl Flight {
         (other.base.offset_m(self.base, clock), drift_mm_s.as_dvec2() * 1e-3)
     }
 
+    /// Where the other is at `time_s`.
+    pub(crate) fn offset_to_m(&self, other: &Self, time_s: f64, clock: &Clock) -> DVec2 {
+        let (start_m, drift_m_s) = self.line_to(other, clock);
+        start_m + drift_m_s * time_s + (other.offset_m(time_s) - self.offset_m(time_s))
+    }
+
     /// Where the other is at the start of the tick, and the most that this changes within it.
     /// Neither has been deflected.
     #[inline]

@@ -10,7 +10,9 @@ use stigma_protocol::{BodyId, offset_m};
 use crate::Settings;
 use crate::actor::{Bodies, Parts};
 use crate::broadphase::{Aabb, Boxes, LIFE_TICKS_MAX, Line, Swept, Tube, Unit};
-use crate::matter::{Drive, Matter};
+use crate::drive::Drive;
+use crate::flight::Twist;
+use crate::matter::Matter;
 use crate::state::{Clock, Place, Push, State};
 
 /// Newton's constant, in m³/(kg·s²).
@@ -146,8 +148,17 @@ impl Gravity {
     #[inline(always)]
     pub(crate) fn push(&self, state: &mut State, matter: &Matter, drive: Option<&Drive>, clock: &Clock) {
         if matter.is_dynamic() {
-            let mut push = drive.map_or_else(Push::default, |drive| drive.push(matter));
-            push.linear_m_s2 += self.pull_m_s2(state, clock);
+            let pull_m_s2 = self.pull_m_s2(state, clock);
+            let mut push = match drive {
+                Some(drive) => drive.push(state, matter, pull_m_s2, clock),
+                None => Push { linear_m_s2: pull_m_s2, angular_rad_s2: 0.0 },
+            };
+            if let Some(traits) = &matter.traits {
+                let free = traits
+                    .locks
+                    .pass(Twist { linear_m_s: push.linear_m_s2, spin_rad_s: push.angular_rad_s2 });
+                push = Push { linear_m_s2: free.linear_m_s, angular_rad_s2: free.spin_rad_s };
+            }
             state.set_push(push, clock);
         }
     }

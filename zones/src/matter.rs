@@ -2,11 +2,26 @@
 
 use std::sync::Arc;
 
-use glam::DVec2;
+use stigma_protocol::BodyId;
 
 use crate::geometry::Hull;
-use crate::state::Push;
-use crate::{Layer, Mobility, Settings};
+use crate::{Layer, Layers, Locks, Mobility, Reaction, Settings};
+
+/// What few bodies have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Traits {
+    pub ignores: Layers,
+    pub parent: Option<BodyId>,
+    pub reaction: Reaction,
+    pub locks: Locks,
+}
+
+const PLAIN: Traits = Traits {
+    ignores: Layers::NONE,
+    parent: None,
+    reaction: Reaction::Bounce,
+    locks: Locks { x: false, y: false, spin: false },
+};
 
 /// What a body is made of.
 #[derive(Clone, Debug)]
@@ -19,6 +34,9 @@ pub(crate) struct Matter {
     pub is_source: bool,
     pub layer: Layer,
     pub is_trigger: bool,
+    pub is_jointed: bool,
+    /// Nothing, if they are plain.
+    pub traits: Option<Box<Traits>>,
     /// Made since the last step, so that what it merely touches counts as a contact.
     pub is_fresh: bool,
     /// Whether any zone has ever leant on it. If not, its removal need not search the zones.
@@ -26,6 +44,29 @@ pub(crate) struct Matter {
 }
 
 impl Matter {
+    #[inline]
+    pub(crate) fn traits(&self) -> &Traits {
+        self.traits.as_deref().unwrap_or(&PLAIN)
+    }
+
+    pub(crate) fn change_traits(&mut self, change: impl FnOnce(&mut Traits)) {
+        let mut traits = *self.traits();
+        change(&mut traits);
+        self.traits = (traits != PLAIN).then(|| Box::new(traits));
+    }
+
+    /// Whether rapier may solve only those of its contacts that impacts have let start.
+    #[inline]
+    pub(crate) fn is_choosy(&self) -> bool {
+        self.restitution > 0.0 || self.is_trigger || self.is_jointed || self.traits.is_some()
+    }
+
+    /// Whether meeting a body that is not dynamic can be news.
+    #[inline]
+    pub(crate) fn is_alert(&self) -> bool {
+        self.is_dynamic() || self.is_trigger
+    }
+
     #[inline]
     pub(crate) fn is_dynamic(&self) -> bool {
         self.mobility == Mobility::Dynamic
@@ -53,19 +94,6 @@ impl Matter {
     #[inline]
     pub(crate) fn friction_with(&self, other: &Self) -> f64 {
         (self.friction + other.friction) / 2.0
-    }
-}
-
-/// What drives a body besides gravity. A body that nothing drives has no such component.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Drive {
-    pub force_n: DVec2,
-}
-
-impl Drive {
-    #[inline]
-    pub(crate) fn push(&self, matter: &Matter) -> Push {
-        Push { linear_m_s2: self.force_n / matter.mass_kg, angular_rad_s2: 0.0 }
     }
 }
 

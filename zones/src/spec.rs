@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
-use stigma_protocol::{Angle, POSITION_MM_MAX, Shape};
+use stigma_protocol::{Angle, BodyId, POSITION_MM_MAX, SIZE_MM_MAX, Shape};
 
-use crate::Layer;
+use crate::drive::{check_gravity_scale, check_thrusts};
 use crate::error::{Error, require};
+use crate::{Damping, Layer, Layers, Load, Locks, Reaction};
 
 /// What moves a body.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +64,24 @@ pub struct BodySpec {
     pub layer: Layer,
     /// Whether it reports what enters and leaves it, and pushes nothing.
     pub trigger: bool,
+    /// The layers that it passes through. Either body's word is enough.
+    pub ignores: Layers,
+    /// One more body that it passes through, as a shot does its shooter.
+    pub parent: Option<BodyId>,
+    /// What it does when it meets another.
+    pub reaction: Reaction,
+    /// A steady anticlockwise torque.
+    pub torque_n_m: f64,
+    /// Steady forces at points, besides `force_n`. At most 256.
+    pub thrusts: Vec<Load>,
+    /// How its motion dies away.
+    pub damping: Damping,
+    /// The factor on the gravity that it feels, 1 by default.
+    pub gravity_scale: f64,
+    /// The parts of its motion that nothing changes.
+    pub locks: Locks,
+    /// It is removed after this many steps, at least one.
+    pub lifetime_ticks: Option<u64>,
 }
 
 impl BodySpec {
@@ -83,6 +102,15 @@ impl BodySpec {
             gravity: false,
             layer: Layer::default(),
             trigger: false,
+            ignores: Layers::NONE,
+            parent: None,
+            reaction: Reaction::Bounce,
+            torque_n_m: 0.0,
+            thrusts: Vec::new(),
+            damping: Damping::default(),
+            gravity_scale: 1.0,
+            locks: Locks::default(),
+            lifetime_ticks: None,
         }
     }
 
@@ -96,6 +124,11 @@ impl BodySpec {
         check_position(self.position_mm)?;
         check_spin(self.spin_rad_s)?;
         check_load(self.force_n, "force")?;
+        check_load(DVec2::splat(self.torque_n_m), "torque")?;
+        check_thrusts(&self.thrusts)?;
+        self.damping.validate()?;
+        check_gravity_scale(self.gravity_scale)?;
+        require(self.lifetime_ticks != Some(0), "lifetime", "at least one tick")?;
         if self.mobility == Mobility::Static {
             require(self.velocity_mm_s == IVec2::ZERO, "velocity", "zero for a static body")?;
             require(self.spin_rad_s == 0.0, "spin", "zero for a static body")?;
@@ -129,4 +162,12 @@ pub(crate) fn check_spin(spin_rad_s: f64) -> Result<(), Error> {
 /// Forces and impulses are bounded so that no product of them overflows.
 pub(crate) fn check_load(load: DVec2, what: &'static str) -> Result<(), Error> {
     require(load.x.abs() <= 1e60 && load.y.abs() <= 1e60, what, "at most 1e60 on each axis")
+}
+
+pub(crate) fn check_point(point_mm: I64Vec2, what: &'static str) -> Result<(), Error> {
+    require(
+        point_mm.max_element() <= SIZE_MM_MAX && point_mm.min_element() >= -SIZE_MM_MAX,
+        what,
+        "within 1e12 m of the shape's origin",
+    )
 }

@@ -235,6 +235,10 @@ impl State {
         (self.motion.position_mm, self.position_subs) = (place.mm, place.subs);
     }
 
+    pub(crate) fn set_position(&mut self, mm: I64Vec2) {
+        self.set_place(Place { mm, subs: IVec2::ZERO });
+    }
+
     /// Moves the body without time passing.
     pub(crate) fn shift(&mut self, shift_m: DVec2, clock: &Clock) {
         self.set_place(self.place().moved(I64Vec2::ZERO, shift_m, clock));

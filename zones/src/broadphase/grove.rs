@@ -1,12 +1,13 @@
 //! One tree of tubes, and the search for tubes that meet.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
 use super::swept::Probe;
 use super::tree::{self, Key, Node, Tree};
-use super::{Swept, Tube, Unit};
+use super::{Aabb, Swept, Tube, Unit};
 
 /// Small enough to build inside a core's cache, and to share a tick's work among cores.
 pub(super) const GROVE_TUBES_MAX: usize = 2048;
@@ -36,6 +37,8 @@ impl Candidate {
 pub(super) struct Grove {
     pub tubes: Vec<Tube>,
     tree: Tree,
+    /// The largest radius below each node, once a query has asked.
+    radii_mm: OnceLock<Vec<f32>>,
     /// The tree's boxes span `1 << span_log2` ticks from `from`.
     from: u64,
     span_log2: u32,
@@ -109,7 +112,16 @@ impl Grove {
             order.iter().map(|&at| (tubes[at as usize], boxes[at as usize])).unzip();
         let live = tubes.len();
         (
-            Self { tubes, tree, from: now, span_log2: span.ilog2(), next_expiry, live, awaits_sweep: false },
+            Self {
+                tubes,
+                tree,
+                radii_mm: OnceLock::new(),
+                from: now,
+                span_log2: span.ilog2(),
+                next_expiry,
+                live,
+                awaits_sweep: false,
+            },
             boxes,
         )
     }
@@ -171,6 +183,31 @@ impl Grove {
                 visit(&self.tubes[at]);
             }
         });
+    }
+
+    /// The same at the start of `tick`, for a `test` that is also told the largest radius in the box.
+    pub(super) fn search_at(
+        &self,
+        tick: u64,
+        dt_s: f64,
+        test: &impl Fn(&Aabb, f64) -> bool,
+        visit: &mut impl FnMut(&Tube),
+    ) {
+        let radii_mm = self.radii_mm.get_or_init(|| self.tree.maxima(&|at| self.tubes[at].radius_mm));
+        let passes = |bounds: Swept, radius_mm: f32| test(&bounds.end, f64::from(radius_mm) * 1e-3);
+        let (ticks, mut nodes) = (tick..tick, smallvec::SmallVec::<[Node; 16]>::from_slice(&[self.root()]));
+        while let Some(node) = nodes.pop() {
+            if !passes(self.during(self.tree.bounds(node), &ticks), radii_mm[node.index()]) {
+                continue;
+            }
+            match node.children() {
+                Some(children) => nodes.extend(children),
+                None => self.tubes[node.items()]
+                    .iter()
+                    .filter(|tube| passes(tube.swept(&ticks, dt_s), tube.radius_mm))
+                    .for_each(&mut *visit),
+            }
+        }
     }
 
     /// Visits the tubes, dead ones too, that meet `tube` from `now` on.

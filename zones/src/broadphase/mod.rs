@@ -293,6 +293,23 @@ impl Index {
         });
     }
 
+    /// The same at the end of that tick, for a `test` that is also told, in metres, a reach that
+    /// no body in the box exceeds.
+    pub(crate) fn search_now(
+        &self,
+        dt_s: f64,
+        test: &impl Fn(&Aabb, f64) -> bool,
+        visit: &mut impl FnMut(Unit),
+    ) {
+        self.canopy.search(&|bounds| test(&bounds.end, f64::INFINITY), &mut |slot| {
+            self.groves[slot].search_at(self.updated + 1, dt_s, test, &mut |tube| {
+                if self.slots.is_live(tube) {
+                    visit(tube.unit);
+                }
+            });
+        });
+    }
+
     /// Visits the live tubes that meet `tube` from the clock's tick on.
     pub(crate) fn meeting(&self, tube: &Tube, clock: &Clock, visit: &mut impl FnMut(&Tube)) {
         for (_, grove) in &self.groves {

@@ -35,6 +35,12 @@ impl Node {
         ])
     }
 
+    /// Its place in a list with one entry for each node.
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        self.index as usize
+    }
+
     #[inline]
     pub(crate) fn items(self) -> Range<usize> {
         self.first as usize..(self.first + self.len) as usize
@@ -107,6 +113,22 @@ impl Tree {
     #[inline]
     pub(crate) fn bounds(&self, node: Node) -> &Swept {
         &self.nodes[node.index as usize]
+    }
+
+    /// The greatest `value` of any item below each node.
+    pub(super) fn maxima(&self, value: &impl Fn(usize) -> f32) -> Vec<f32> {
+        fn fill(node: Node, value: &impl Fn(usize) -> f32, maxima: &mut [f32]) -> f32 {
+            maxima[node.index()] = match node.children() {
+                Some([left, right]) => fill(left, value, maxima).max(fill(right, value, maxima)),
+                None => node.items().map(value).fold(0.0, f32::max),
+            };
+            maxima[node.index()]
+        }
+        let mut maxima = vec![0.0; self.nodes.len()];
+        if let Some(root) = self.root() {
+            fill(root, value, &mut maxima);
+        }
+        maxima
     }
 
     /// Visits the items of every leaf below `node` that `enter` lets it reach.

@@ -59,7 +59,7 @@ pub(crate) struct Tube {
     pub line: Line,
     pub until: u64,
     half_mm: Vec2,
-    radius_mm: f32,
+    pub(super) radius_mm: f32,
     pub unit: Unit,
     /// Tells this tube from the unit's earlier ones.
     pub(super) serial: u32,
@@ -67,7 +67,7 @@ pub(crate) struct Tube {
     pub is_straight: bool,
     /// Whether it was made for a body that something pushes, which must check that it stays inside.
     pub is_curved: bool,
-    /// Two units of which neither is dynamic are no candidates.
+    /// Two units of which neither is dynamic are no candidates. A trigger counts as dynamic.
     pub is_dynamic: bool,
 }
 

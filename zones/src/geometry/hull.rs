@@ -30,7 +30,9 @@ pub(crate) struct Hull {
     pub digest: u64,
     pub shape: Shape,
     pub pieces: SmallVec<[Piece; 1]>,
-    /// The area of the parts with no density of their own.
+    /// The density that it was weighed with, for the parts with none of their own.
+    pub plain_kg_m2: f64,
+    /// The area of those parts.
     plain_area_m2: f64,
     /// The mass of the others.
     parts_kg: f64,
@@ -93,6 +95,7 @@ impl Hull {
             digest: digest(shape, density_kg_m2),
             shape: shape.clone(),
             pieces,
+            plain_kg_m2: density_kg_m2,
             plain_area_m2,
             parts_kg,
         }

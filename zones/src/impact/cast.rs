@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
 use super::Stage;
+use super::response::Give;
 use crate::actor::Actor;
+use crate::flight::Twist;
 use crate::groups::Groups;
 
 /// Elastic impacts that a group plays exactly, besides a few for each of its bodies.
@@ -46,6 +48,10 @@ pub(super) struct Role<'a> {
     pub version: u32,
     /// Deflected, and yet to be tested against its neighbours.
     pub is_pending: bool,
+    /// A reaction has removed it.
+    pub is_gone: bool,
+    /// The mass that has merged into it.
+    pub gained_kg: f64,
     pub walls: Option<Walls>,
     /// The bodies that it has come into contact with in this tick.
     pub met: SmallVec<[Entity; 2]>,
@@ -57,6 +63,26 @@ pub(super) struct Role<'a> {
 }
 
 impl Role<'_> {
+    pub(super) fn mass_kg(&self) -> f64 {
+        self.actor.matter.mass_kg + self.gained_kg
+    }
+
+    /// How it gives way to a body that can move it.
+    pub(super) fn give(&self) -> Give {
+        let (matter, per_kg) = (self.actor.matter, 1.0 / self.mass_kg());
+        let free = matter
+            .traits()
+            .locks
+            .pass(Twist { linear_m_s: DVec2::splat(per_kg), spin_rad_s: per_kg / matter.hull.gyration_m2 });
+        Give { per_kg: free.linear_m_s, per_kg_m2: free.spin_rad_s }
+    }
+
+    /// Starts a new leg, with what its locks let through of these gains.
+    pub(super) fn deflect(&mut self, time_s: f64, real_gain: Twist, path_gain: Twist) {
+        let locks = self.actor.matter.traits().locks;
+        self.actor.flight.deflect(time_s, locks.pass(real_gain), locks.pass(path_gain));
+    }
+
     /// Whether its bounces have run together into one push.
     pub(super) fn has_collapsed(&self) -> bool {
         self.rattle > RATTLE_MAX
@@ -90,6 +116,8 @@ impl<'a> Cast<'a> {
                 actor,
                 version: 0,
                 is_pending: false,
+                is_gone: false,
+                gained_kg: 0.0,
                 walls: None,
                 met: SmallVec::new(),
                 rattle: 0.0,

@@ -58,6 +58,8 @@ impl<'a> Episode<'a> {
         outcome.flights.extend(deflected.map(|role| (role.actor.entity, role.actor.flight)));
         outcome.bonds.extend(self.bonds.into_iter().map(|(pair, (entities, bond))| (pair, entities, bond)));
         outcome.events.append(&mut self.outcome.events);
+        outcome.removals.append(&mut self.outcome.removals);
+        outcome.shifts.append(&mut self.outcome.shifts);
         outcome.impacts += self.outcome.impacts;
         outcome.impacts_held += self.outcome.impacts_held;
         outcome.faults += self.outcome.faults;
@@ -123,6 +125,9 @@ impl<'a> Episode<'a> {
 
     fn look_at(&mut self, role: usize, entity: Entity, time_s: f64) {
         let other_role = self.cast.find(entity);
+        if [Some(role), other_role].into_iter().flatten().any(|role| self.cast.roles[role].is_gone) {
+            return;
+        }
         let is_exact =
             [Some(role), other_role].into_iter().flatten().all(|role| self.cast.care(role) == Care::Exact);
         let other = self.actor(entity);

@@ -9,7 +9,7 @@ use stigma_protocol::BodyId;
 
 use super::episode::Episode;
 use super::strike::{Blow, Moved};
-use super::{Bond, Hit};
+use super::{Bond, Exit, Hit};
 use crate::Event;
 use crate::flight::{Flight, Twist};
 use crate::geometry::Manifold;
@@ -106,7 +106,7 @@ impl Episode<'_> {
             Some(convoy) => convoy != follower,
         };
         if !has_room {
-            self.release(hit, true, if yields[lead] { Bond::Ignored } else { Bond::Passing });
+            self.release(hit, true, if yields[lead] { Bond::Ignored } else { Bond::Passing(Exit::Nothing) });
             self.emit(hit, Event::Crushed { body: actors[1 - lead].id, by: leader.id });
             return Moved::new();
         }
@@ -121,11 +121,7 @@ impl Episode<'_> {
                 (manifold.points_m[0] - centre_m).perp() * leader.flight.sweep_rad_s(&leader.matter.hull);
         }
         for side in (0..2).filter(|&side| yields[side]) {
-            self.cast.roles[roles[side]].actor.flight.deflect(
-                time_s,
-                blow.kick.gains[side],
-                Twist::default(),
-            );
+            self.cast.roles[roles[side]].deflect(time_s, blow.kick.gains[side], Twist::default());
         }
         let mut moved: Moved = self.convoys.convoys[follower].roles.iter().copied().collect();
         let (follower_kg, normal) =
@@ -158,12 +154,16 @@ impl Episode<'_> {
             self.convoys.merge(follower, convoy);
             moved.push(roles[lead]);
         }
+        moved.retain(|role| !self.cast.roles[*role].is_gone);
         for &role in &moved {
-            let flight = &mut self.cast.roles[role].actor.flight;
+            let role = &mut self.cast.roles[role];
+            let flight = role.actor.flight;
             let wanted =
                 Twist { linear_m_s: pace_m_s + flight.line_to(&leader.flight, clock).1, spin_rad_s: 0.0 };
-            flight.deflect(time_s, Twist::default(), wanted.plus(flight.path_twist(time_s), -1.0));
-            flight.bend(leader.flight.acceleration_m_s2, clock);
+            role.deflect(time_s, Twist::default(), wanted.plus(flight.path_twist(time_s), -1.0));
+            if !role.actor.matter.traits().locks.any() {
+                role.actor.flight.bend(leader.flight.acceleration_m_s2, clock);
+            }
         }
         moved
     }
@@ -182,11 +182,7 @@ impl Episode<'_> {
     /// Adds to the real velocity of everything in a convoy.
     fn speed_up(&mut self, convoy: usize, linear_m_s: DVec2, time_s: f64) {
         for &role in &self.convoys.convoys[convoy].roles {
-            self.cast.roles[role].actor.flight.deflect(
-                time_s,
-                Twist { linear_m_s, spin_rad_s: 0.0 },
-                Twist::default(),
-            );
+            self.cast.roles[role].deflect(time_s, Twist { linear_m_s, spin_rad_s: 0.0 }, Twist::default());
         }
     }
 }

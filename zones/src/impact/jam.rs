@@ -7,7 +7,7 @@ use glam::DVec2;
 use rapier2d::na::{DMatrix, DVector};
 
 use super::Bond;
-use super::cast::INELASTIC_COST;
+use super::cast::{INELASTIC_COST, Role};
 use super::episode::Episode;
 use super::strike::Moved;
 use crate::actor::Actor;
@@ -15,7 +15,7 @@ use crate::flight::Twist;
 use crate::pairing::Pairing;
 
 /// The work grows with the cube of this. Contacts beyond it get impacts of their own.
-const POINTS_MAX: usize = 96;
+pub(super) const POINTS_MAX: usize = 96;
 /// More bodies than this that lie against each other in a ring or a mesh are a pile, which rapier solves for less.
 const PILE_BODIES_MAX: usize = 6;
 const PIVOTS_MAX: usize = 24;
@@ -23,16 +23,33 @@ const PIVOTS_MAX: usize = 24;
 const GAIN_RATIO_MAX: f64 = 8.0;
 
 /// One point of contact.
-struct Point {
+pub(super) struct Point {
     /// What a unit impulse does to each body that gives way: its place in the jam, the push and the moment.
     sides: [Option<(usize, DVec2, f64)>; 2],
     /// Really, and along the paths.
     closing_m_s: [f64; 2],
+    /// It can pull as well, as a joint can.
+    is_two_way: bool,
 }
 
-struct Jam {
-    roles: Moved,
-    points: Vec<Point>,
+impl Point {
+    /// An impulse here pushes the second body, and has these moments about the two centres.
+    pub(super) fn new(
+        places: [Option<usize>; 2],
+        push: DVec2,
+        moments_m: [f64; 2],
+        closing_m_s: [f64; 2],
+        is_two_way: bool,
+    ) -> Self {
+        let sides = [(0, -1.0), (1, 1.0)]
+            .map(|(side, sign)| places[side].map(|at| (at, push * sign, moments_m[side] * sign)));
+        Self { sides, closing_m_s, is_two_way }
+    }
+}
+
+pub(super) struct Jam {
+    pub roles: Moved,
+    pub points: Vec<Point>,
     pairs: usize,
     /// How many of those are between two bodies that both give way.
     links: usize,
@@ -49,23 +66,29 @@ impl Episode<'_> {
         if jam.pairs < 2 {
             return struck;
         }
+        self.settle_jam(&jam, struck, time_s).0
+    }
+
+    /// Solves a jam. Returns the roles that it moved, `struck` included, and the real impulse at each point.
+    pub(super) fn settle_jam(&mut self, jam: &Jam, struck: Moved, time_s: f64) -> (Moved, Vec<f64>) {
         self.cast.spend(struck[0], struck[0], INELASTIC_COST * jam.points.len());
-        let actors: Vec<Actor> = jam.roles.iter().map(|&role| self.cast.roles[role].actor).collect();
-        let [Some(real), Some(path)] = jam.gains(&actors) else { return struck };
+        let roles: Vec<&Role> = jam.roles.iter().map(|&role| &self.cast.roles[role]).collect();
+        let [Some((real, impulses_n_s)), Some((path, _))] = jam.gains(&roles) else {
+            return (struck, Vec::new());
+        };
         let mut moved = struck;
         for (at, &role) in
             jam.roles.iter().enumerate().filter(|&(at, _)| [real[at], path[at]] != [Twist::default(); 2])
         {
             self.cast.spend(moved[0], role, 0);
-            self.cast.roles[role].actor.flight.deflect(time_s, real[at], path[at]);
+            self.cast.roles[role].deflect(time_s, real[at], path[at]);
             moved.extend((!moved.contains(&role)).then_some(role));
         }
-        moved
+        (moved, impulses_n_s)
     }
 
     fn gather(&mut self, roles: Moved, time_s: f64) -> Jam {
-        let (stage, mut jam, mut next) =
-            (self.stage, Jam { roles, points: Vec::new(), pairs: 0, links: 0 }, 0);
+        let (stage, mut jam, mut next) = (self.stage, Jam::new(roles), 0);
         while let Some(&role) =
             jam.roles.get(next).filter(|_| jam.points.len() < POINTS_MAX && !jam.is_pile())
         {
@@ -90,7 +113,12 @@ impl Episode<'_> {
                 let is_dead = has_collapsed || ours.matter.restitution_with(theirs.matter) == 0.0;
                 let yields = theirs.matter.yields_to(ours.matter, stage.settings);
                 let is_done = yields && known.is_some_and(|known| jam.roles[..next].contains(&known));
-                if is_dead && !is_done && jam.points.len() < POINTS_MAX && self.bond(&pairing) == Bond::Held {
+                if is_dead
+                    && !is_done
+                    && !known.is_some_and(|known| self.cast.roles[known].is_gone)
+                    && jam.points.len() < POINTS_MAX
+                    && self.bond(&pairing) == Bond::Held
+                {
                     let (other, count) = (self.cast.enter(theirs.entity, stage), jam.roles.len());
                     let before = jam.pairs;
                     let mut sides = [Some(next), yields.then(|| jam.place(other))];
@@ -110,11 +138,15 @@ impl Episode<'_> {
 }
 
 impl Jam {
+    pub(super) fn new(roles: Moved) -> Self {
+        Self { roles, points: Vec::new(), pairs: 0, links: 0 }
+    }
+
     fn is_pile(&self) -> bool {
         self.roles.len() > PILE_BODIES_MAX && self.links >= self.roles.len()
     }
 
-    fn place(&mut self, role: usize) -> usize {
+    pub(super) fn place(&mut self, role: usize) -> usize {
         self.roles.iter().position(|&other| other == role).unwrap_or_else(|| {
             self.roles.push(role);
             self.roles.len() - 1
@@ -133,12 +165,16 @@ impl Jam {
             let normal = encounter.gap.normal;
             for &point_m in &encounter.manifold(margins).points_m {
                 let arms_m = [point_m, point_m - offset_m];
-                let side =
-                    |side: usize, push: DVec2| places[side].map(|at| (at, push, arms_m[side].perp_dot(push)));
                 let [real_m_s, path_m_s] =
                     twists.map(|[a, b]| (a.at(arms_m[0]) - b.at(arms_m[1])).dot(normal));
                 let closing_m_s = [real_m_s, path_m_s + pairing.hop_m_s(normal, time_s)];
-                self.points.push(Point { sides: [side(0, -normal), side(1, normal)], closing_m_s });
+                self.points.push(Point::new(
+                    places,
+                    normal,
+                    arms_m.map(|arm_m| arm_m.perp_dot(normal)),
+                    closing_m_s,
+                    false,
+                ));
             }
         }
         if self.points.len() > before {
@@ -147,11 +183,12 @@ impl Jam {
         }
     }
 
-    /// What each body gains, really and along its path.
-    fn gains(&self, actors: &[Actor]) -> [Option<Vec<Twist>>; 2] {
+    /// What each body gains, and the impulses: really, and along the paths.
+    fn gains(&self, roles: &[&Role]) -> [Option<(Vec<Twist>, Vec<f64>)>; 2] {
+        let gives: Vec<_> = roles.iter().map(|role| role.give()).collect();
         let gain = |&(at, push, moment_m): &(usize, DVec2, f64)| Twist {
-            linear_m_s: push / actors[at].matter.mass_kg,
-            spin_rad_s: moment_m / actors[at].matter.inertia_kg_m2(),
+            linear_m_s: push * gives[at].per_kg,
+            spin_rad_s: moment_m * gives[at].per_kg_m2,
         };
         let count = self.points.len();
         let coupling = DMatrix::from_fn(count, count, |row, column| {
@@ -162,29 +199,35 @@ impl Jam {
                 }
             }
             // Two faces that lie flat on each other twice over would leave it singular.
-            if row == column { sum * (1.0 + 1e-13) } else { sum }
+            if row == column { sum * (1.0 + 1e-13) + 1e-100 } else { sum }
         });
         [0, 1].map(|kind| {
             let closing_m_s = DVector::from_fn(count, |row, _| self.points[row].closing_m_s[kind]);
-            let mut gains = vec![Twist::default(); actors.len()];
-            for (point, &impulse_n_s) in self.points.iter().zip(&impulses_n_s(&coupling, &closing_m_s)?) {
+            let mut gains = vec![Twist::default(); roles.len()];
+            let impulses_n_s = impulses_n_s(&coupling, &closing_m_s, |at| self.points[at].is_two_way)?;
+            for (point, &impulse_n_s) in self.points.iter().zip(&impulses_n_s) {
                 for side in point.sides.iter().flatten() {
                     gains[side.0] = gains[side.0].plus(gain(side), impulse_n_s);
                 }
             }
-            let limit_m_s = GAIN_RATIO_MAX * closing_m_s.max().max(0.0);
-            let is_sane = |(gain, actor): (&Twist, &Actor)| {
-                gain.linear_m_s.length() + gain.spin_rad_s.abs() * actor.matter.hull.reach_m <= limit_m_s
+            let limit_m_s = GAIN_RATIO_MAX * closing_m_s.amax();
+            let is_sane = |(gain, role): (&Twist, &&Role)| {
+                gain.linear_m_s.length() + gain.spin_rad_s.abs() * role.actor.matter.hull.reach_m <= limit_m_s
             };
-            gains.iter().zip(actors).all(is_sane).then_some(gains)
+            gains.iter().zip(roles).all(is_sane).then(|| (gains, impulses_n_s.as_slice().to_vec()))
         })
     }
 }
 
-/// The impulses, none of them a pull, after which no point closes. Block pivoting finds them.
-fn impulses_n_s(coupling: &DMatrix<f64>, closing_m_s: &DVector<f64>) -> Option<DVector<f64>> {
+/// The impulses, none of them a pull that a point cannot give, after which no point closes. Block pivoting finds them.
+fn impulses_n_s(
+    coupling: &DMatrix<f64>,
+    closing_m_s: &DVector<f64>,
+    is_two_way: impl Fn(usize) -> bool,
+) -> Option<DVector<f64>> {
     let (count, noise_m_s) = (closing_m_s.len(), 1e-6 * closing_m_s.amax());
-    let mut pressing: Vec<usize> = (0..count).filter(|&at| closing_m_s[at] >= -noise_m_s).collect();
+    let mut pressing: Vec<usize> =
+        (0..count).filter(|&at| is_two_way(at) || closing_m_s[at] >= -noise_m_s).collect();
     for _ in 0..PIVOTS_MAX {
         let factors = coupling.select_rows(&pressing).select_columns(&pressing).cholesky()?;
         let mut impulses_n_s = DVector::zeros(count);
@@ -193,7 +236,7 @@ fn impulses_n_s(coupling: &DMatrix<f64>, closing_m_s: &DVector<f64>) -> Option<D
             .zip(&factors.solve(&closing_m_s.select_rows(&pressing)))
             .for_each(|(&at, &n_s)| impulses_n_s[at] = n_s);
         let before = pressing.len();
-        pressing.retain(|&at| impulses_n_s[at] * coupling[(at, at)] >= -noise_m_s);
+        pressing.retain(|&at| is_two_way(at) || impulses_n_s[at] * coupling[(at, at)] >= -noise_m_s);
         if pressing.len() < before {
             continue;
         }

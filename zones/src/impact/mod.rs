@@ -4,12 +4,14 @@
 //! every core, hits that seem unrelated are played as separate episodes; any two episodes that
 //! turn out to have had to do with each other are played again as one.
 
+mod assembly;
 mod cast;
 mod episode;
 mod hold;
 mod jam;
 mod legs;
 mod predict;
+mod react;
 mod response;
 mod stage;
 mod strike;
@@ -24,12 +26,12 @@ use rustc_hash::FxHashMap;
 use self::cast::Role;
 use self::episode::Episode;
 use self::predict::Strike;
-use crate::Event;
 use crate::actor::Pair;
 use crate::broadphase::{Boxes, Unit};
 use crate::flight::Flight;
 use crate::groups::Groups;
 use crate::matter::Seat;
+use crate::{BodyId, DVec2, Event, Removal};
 
 pub(crate) use stage::Stage;
 
@@ -37,7 +39,29 @@ pub(crate) use stage::Stage;
 const ROUNDS_MAX: usize = 4;
 
 /// The pairs that are passing through each other.
-pub(crate) type Passages = BTreeMap<Pair, [Entity; 2]>;
+pub(crate) type Passages = BTreeMap<Pair, ([Entity; 2], Exit)>;
+
+/// What is reported when two bodies that pass through each other are clear.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Exit {
+    Nothing,
+    Contact,
+    /// This side is the trigger.
+    Trigger(u8),
+}
+
+impl Exit {
+    pub(crate) fn event(self, pair: Pair) -> Option<Event> {
+        match self {
+            Self::Nothing => None,
+            Self::Contact => Some(pair.ended()),
+            Self::Trigger(side) => Some(Event::TriggerExit {
+                trigger: pair.side(side.into()),
+                body: pair.side(usize::from(1 - side)),
+            }),
+        }
+    }
+}
 
 /// How two bodies stand to each other.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +74,7 @@ pub(crate) enum Bond {
     /// Bounced apart in this tick.
     Parted,
     /// Passing through each other until they are clear.
-    Passing,
+    Passing(Exit),
     /// Out of contact, and left alone for the rest of this tick.
     Ignored,
 }
@@ -94,6 +118,10 @@ pub(crate) struct Outcome {
     pub bonds: Vec<(Pair, [Entity; 2], Bond)>,
     /// In order of time.
     pub events: Vec<(f64, Pair, Event)>,
+    /// The bodies that reactions removed, in order of time.
+    pub removals: Vec<(f64, BodyId, Removal)>,
+    /// How far each merge moved the centre of mass of the body that lives on.
+    pub shifts: Vec<(f64, BodyId, DVec2)>,
     pub impacts: u64,
     /// Impacts that came after their group's budget was spent.
     pub impacts_held: u64,
@@ -130,6 +158,8 @@ pub(crate) fn resolve(stage: &Stage) -> Outcome {
     let mut outcome = Outcome::default();
     played.into_iter().for_each(|episode| episode.report(&mut outcome));
     outcome.flights.sort_unstable_by_key(|&(entity, _)| entity);
+    outcome.removals.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
+    outcome.shifts.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
     outcome.bonds.sort_unstable_by_key(|&(pair, ..)| pair);
     outcome.events.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
     outcome

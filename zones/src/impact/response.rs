@@ -12,7 +12,8 @@ const PASSES_MAX: usize = 64;
 /// How one side gives way. An anchor has zeros.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Give {
-    pub per_kg: f64,
+    /// Along each of the world's axes.
+    pub per_kg: DVec2,
     pub per_kg_m2: f64,
 }
 
@@ -81,11 +82,13 @@ impl Collision<'_> {
     }
 
     /// How much an impulse along `direction` at `from_m` speeds up the parting at `to_m`.
-    fn coupling(&self, direction: DVec2, from_m: DVec2, to_m: DVec2) -> f64 {
+    pub(super) fn coupling(&self, direction: DVec2, from_m: DVec2, to_m: DVec2) -> f64 {
         let turn =
             |centre_m: DVec2| (from_m - centre_m).perp_dot(direction) * (to_m - centre_m).perp_dot(direction);
         let [a, b] = self.gives;
-        a.per_kg + b.per_kg + a.per_kg_m2 * turn(DVec2::ZERO) + b.per_kg_m2 * turn(self.offset_m)
+        direction.dot((a.per_kg + b.per_kg) * direction)
+            + a.per_kg_m2 * turn(DVec2::ZERO)
+            + b.per_kg_m2 * turn(self.offset_m)
     }
 }
 
@@ -142,8 +145,8 @@ impl<'a> Solver<'a> {
     fn rub(&mut self, index: usize, manifold: &Manifold, friction: f64) -> f64 {
         let (tally, point_m, tangent) = (self.tallies[index], manifold.points_m[0], manifold.normal.perp());
         let limit_n_s = friction * (tally.normal_n_s[0] + tally.normal_n_s[1]);
-        let stopping_n_s =
-            -self.parting_m_s(point_m).dot(tangent) / self.collision.coupling(tangent, point_m, point_m);
+        let coupling = self.collision.coupling(tangent, point_m, point_m).max(f64::MIN_POSITIVE);
+        let stopping_n_s = -self.parting_m_s(point_m).dot(tangent) / coupling;
         self.tallies[index].friction_n_s = (tally.friction_n_s + stopping_n_s).max(-limit_n_s).min(limit_n_s);
         self.apply(point_m, tangent * (self.tallies[index].friction_n_s - tally.friction_n_s))
     }

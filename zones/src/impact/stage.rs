@@ -11,7 +11,9 @@ use crate::actor::{Actor, Bodies};
 use crate::broadphase::{Candidate, Index, Swept, Unit, UnitKind};
 use crate::flight::Flight;
 use crate::geometry::unrotate;
+use crate::joint::Joints;
 use crate::pairing::{Pairing, TOUCH_M_MAX};
+use crate::reaction::Reactions;
 use crate::state::Clock;
 use crate::zone::Zone;
 
@@ -22,6 +24,8 @@ pub(crate) struct Stage<'a> {
     pub zones: &'a Slab<Zone>,
     pub index: &'a Index,
     pub passages: &'a Passages,
+    pub joints: &'a Joints,
+    pub reactions: &'a Reactions,
 }
 
 impl<'a> Stage<'a> {
@@ -45,8 +49,8 @@ impl<'a> Stage<'a> {
     pub(super) fn bond(&self, pairing: &Pairing) -> Bond {
         if let Some(touch) = self.zones_of(pairing).find_map(|zone| zone.contacts.get(&pairing.ids())) {
             if touch.is_buried { Bond::Buried } else { Bond::Held }
-        } else if self.passages.contains_key(&pairing.ids()) {
-            Bond::Passing
+        } else if let Some(&(_, exit)) = self.passages.get(&pairing.ids()) {
+            Bond::Passing(exit)
         } else {
             Bond::Apart
         }
@@ -71,13 +75,14 @@ impl<'a> Stage<'a> {
         bond: impl FnOnce() -> Bond,
     ) -> Option<Hit> {
         let (a, b) = (pairing.a, pairing.b);
-        if !(a.matter.is_dynamic() || b.matter.is_dynamic()) {
+        if a.ignores(b) || (a.matter.is_jointed && b.matter.is_jointed && self.joints.part(a.id, b.id)) {
             return None;
         }
         let window_s = pairing.window_s(from_s)?;
-        let bond = bond();
+        let (bond, is_trigger) = (bond(), a.matter.is_trigger || b.matter.is_trigger);
         let touch_m = match bond {
-            Bond::Buried | Bond::Passing | Bond::Ignored => return None,
+            Bond::Buried | Bond::Passing(_) | Bond::Ignored => return None,
+            _ if is_trigger => 0.0,
             Bond::Held | Bond::Parted => f64::NEG_INFINITY,
             Bond::Apart if a.matter.is_fresh || b.matter.is_fresh => pairing.margins.touch_m,
             Bond::Apart => -2.0 * pairing.margins.graze_m,
@@ -86,7 +91,7 @@ impl<'a> Stage<'a> {
         let rule = Rule {
             is_held: bond == Bond::Held,
             passes_shocks: is_exact && (is_elastic || !self.is_in_large_zone(pairing)),
-            may_graze: bond == Bond::Held || a.seat.is_some() || b.seat.is_some(),
+            may_graze: !is_trigger && (bond == Bond::Held || a.seat.is_some() || b.seat.is_some()),
             is_apart: bond == Bond::Apart,
             touch_m,
             load_m_s2: self.load_m_s2(pairing),

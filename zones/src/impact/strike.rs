@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::cast::{Care, INELASTIC_COST, Walls};
 use super::episode::Episode;
 use super::response::{Collision, Give, Kick};
-use super::{Bond, Hit};
+use super::{Bond, Exit, Hit};
 use crate::Event;
 use crate::actor::Actor;
 use crate::flight::Twist;
@@ -39,16 +39,47 @@ impl Episode<'_> {
         let hop_m_s = pairing.hop_m_s(normal, time_s);
         let was_held = self.bond(&pairing) == Bond::Held;
 
+        let yields =
+            [0, 1].map(|side| actors[side].matter.yields_to(actors[1 - side].matter, stage.settings));
+        let gives = [0, 1]
+            .map(|side| if yields[side] { self.cast.roles[roles[side]].give() } else { Give::default() });
+        let collision = Collision { gives, offset_m, manifolds: &manifolds };
+        let friction = actors[0].matter.friction_with(actors[1].matter);
+        let is_jointed = (0..2).any(|side| yields[side] && actors[side].matter.is_jointed);
+        let last_blow = || collision.bounce(real, 0.0, friction);
+        if let Some(moved) = self.react(hit, &pairing, roles, &encounter, closing_m_s(&real), last_blow) {
+            if moved.is_empty() || !is_jointed || manifolds.is_empty() {
+                return moved;
+            }
+            let gain = |side: usize| {
+                self.cast.roles[roles[side]]
+                    .actor
+                    .flight
+                    .real_twist(time_s)
+                    .plus(actors[side].flight.real_twist(time_s), -1.0)
+            };
+            let gains = [0, 1].map(|side| [gain(side); 2]);
+            return self.share_blow(&pairing, roles, gains, &manifolds[0], moved, time_s);
+        }
+        // Locks can leave neither body a way to give.
+        let cannot_give = |manifold: &Manifold| {
+            manifold.points_m.iter().any(|&at_m| collision.coupling(manifold.normal, at_m, at_m) == 0.0)
+        };
+        if manifolds.iter().any(cannot_give) && !hit.strike.is_touch {
+            self.release(hit, was_held, Bond::Passing(Exit::Nothing));
+            let side = usize::from(!yields[0]);
+            self.emit(hit, Event::Crushed { body: actors[side].id, by: actors[1 - side].id });
+            return Moved::new();
+        }
+
         let is_idle = (closing_m_s(&real).max(closing_m_s(&path)) + hop_m_s) * rest_s <= margins.tolerance_m;
         let is_tangled = hit.strike.is_touch && time_s == 0.0 && pairing.is_tangled();
-        if is_tangled || (hit.strike.is_touch && is_idle) {
+        if is_tangled || (hit.strike.is_touch && (is_idle || manifolds.iter().any(cannot_give))) {
             self.emit(hit, Event::ContactStart(pairing.contact(&encounter, time_s, 0.0)));
             self.set_bond(hit, if is_tangled { Bond::Buried } else { Bond::Held });
             return Moved::new();
         }
 
-        let yields =
-            [0, 1].map(|side| actors[side].matter.yields_to(actors[1 - side].matter, stage.settings));
         let moved: Moved = (0..2).filter(|&side| yields[side]).map(|side| roles[side]).collect();
         let mut restitution = actors[0].matter.restitution_with(actors[1].matter);
         let care = self.cast.spend(
@@ -78,12 +109,6 @@ impl Episode<'_> {
         }
         let bounces = restitution * closing_m_s(&real) > least_m_s;
 
-        let gives = [0, 1].map(|side| match (yields[side], actors[side].matter) {
-            (true, matter) => Give { per_kg: 1.0 / matter.mass_kg, per_kg_m2: 1.0 / matter.inertia_kg_m2() },
-            (false, _) => Give::default(),
-        });
-        let collision = Collision { gives, offset_m, manifolds: &manifolds };
-        let friction = actors[0].matter.friction_with(actors[1].matter);
         let kick = collision.bounce(real, if bounces { restitution } else { 0.0 }, friction);
         let recoil_m_s =
             recoil_m_s(&pairing, &encounter, manifolds[0].points_m[0], closing_m_s(&path), time_s);
@@ -115,13 +140,12 @@ impl Episode<'_> {
         if bounces {
             self.release(hit, true, Bond::Parted);
         }
+        let gains = [0, 1].map(|side| [kick.gains[side], kick.gains[side].plus(nudge.gains[side], 1.0)]);
         for side in (0..2).filter(|&side| yields[side]) {
-            let gain = kick.gains[side];
-            self.cast.roles[roles[side]].actor.flight.deflect(
-                time_s,
-                gain,
-                gain.plus(nudge.gains[side], 1.0),
-            );
+            self.cast.roles[roles[side]].deflect(time_s, gains[side][0], gains[side][1]);
+        }
+        if is_jointed {
+            return self.share_blow(&pairing, roles, gains, &manifolds[0], moved, time_s);
         }
         if hit.strike.was_held && !bounces && care == Care::Exact && !stage.is_in_large_zone(&pairing) {
             return self.stop_jam(moved, time_s);

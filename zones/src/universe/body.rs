@@ -4,9 +4,15 @@ use glam::{DVec2, I64Vec2};
 use stigma_protocol::{BodyId, Motion, Shape, Tier};
 
 use super::{Entry, Universe};
-use crate::matter::{Drive, Matter, Seat};
+use crate::actor::Bodies;
+use crate::drive::Drive;
+use crate::matter::{Matter, Seat};
+use crate::pairing::Pairing;
 use crate::state::{State, nearest_mm};
-use crate::{Mobility, ZoneId};
+use crate::zone::Touch;
+use crate::{Damping, JointId, Layer, Layers, Load, Locks, Mobility, Reaction, ZoneId};
+
+const RESTING_M_S_MAX: f64 = 0.05;
 
 /// A body as it is at the universe's tick.
 #[derive(Clone, Copy)]
@@ -87,7 +93,104 @@ impl<'a> Body<'a> {
 
     /// Its steady force, along the world's axes.
     pub fn force_n(&self) -> DVec2 {
-        self.universe.copy::<Drive>(self.entry.entity).map_or(DVec2::ZERO, |drive| drive.force_n)
+        self.driven(|drive| drive.force_n)
+    }
+
+    fn driven<T>(&self, read: impl FnOnce(&Drive) -> T) -> T {
+        match self.universe.world.get::<&Drive>(self.entry.entity) {
+            Ok(drive) => read(&drive),
+            Err(_) => read(&Drive::default()),
+        }
+    }
+
+    /// Its steady torque.
+    pub fn torque_n_m(&self) -> f64 {
+        self.driven(|drive| drive.torque_n_m)
+    }
+
+    /// Its steady forces at points.
+    pub fn thrusts(&self) -> Vec<Load> {
+        self.driven(|drive| drive.thrusts.to_vec())
+    }
+
+    /// How its motion dies away.
+    pub fn damping(&self) -> Damping {
+        self.driven(|drive| drive.damping)
+    }
+
+    /// The factor on the gravity that it feels.
+    pub fn gravity_scale(&self) -> f64 {
+        self.driven(|drive| drive.gravity_scale)
+    }
+
+    /// The parts of its motion that nothing changes.
+    pub fn locks(&self) -> Locks {
+        self.get::<Matter>().traits().locks
+    }
+
+    /// The layer that it is in.
+    pub fn layer(&self) -> Layer {
+        self.get::<Matter>().layer
+    }
+
+    /// The layers that it passes through.
+    pub fn ignores(&self) -> Layers {
+        self.get::<Matter>().traits().ignores
+    }
+
+    /// One more body that it passes through, which may be gone.
+    pub fn parent(&self) -> Option<BodyId> {
+        self.get::<Matter>().traits().parent
+    }
+
+    /// Whether it only reports what enters and leaves it.
+    pub fn is_trigger(&self) -> bool {
+        self.get::<Matter>().is_trigger
+    }
+
+    /// What it does when it meets another.
+    pub fn reaction(&self) -> Reaction {
+        self.get::<Matter>().traits().reaction
+    }
+
+    /// Its joints, in id order.
+    pub fn joints(&self) -> &'a [JointId] {
+        self.universe.joints.ids_of(self.id)
+    }
+
+    /// The body that it is resting on, if any.
+    ///
+    /// That is one that it touches without sliding or parting by more than 5 cm/s, and that its own
+    /// weight or thrust does not pull it away from. Of several, it is the one that it presses on most.
+    pub fn resting_on(&self) -> Option<BodyId> {
+        let (universe, clock) = (self.universe, &self.universe.clock);
+        let (bodies, entity) = (Bodies::of(&universe.world), self.entry.entity);
+        let (zone, ours) =
+            (&universe.zones[bodies.seat(entity)?.zone as usize], bodies.ballistic(entity, clock));
+        let (parts, mut state) = (bodies.get(entity), bodies.get(entity).state.now(clock));
+        universe.gravity.push(&mut state, parts.matter, parts.drive, clock);
+        let load_m_s2 = state.push.linear_m_s2 - zone.plan.acceleration_m_s2;
+        let support = |touch: &Touch| {
+            let side = touch
+                .entities
+                .iter()
+                .position(|&other| other == entity)
+                .filter(|&side| touch.anchor != Some(side as u8))?;
+            let theirs = bodies.ballistic(touch.entities[1 - side], clock);
+            let pairing = Pairing::new(&ours, &theirs, clock);
+            let encounter = pairing.nearest_encounter(0.0)?;
+            let ([a, b], point_m) =
+                (pairing.real_twists(0.0), encounter.manifold(&pairing.margins).points_m[0]);
+            let press_m_s2 = load_m_s2.dot(encounter.gap.normal) * [1.0, -1.0][side];
+            let is_still = a.at(point_m).distance(b.at(point_m - pairing.offset_m(0.0))) <= RESTING_M_S_MAX;
+            (is_still && (press_m_s2 > 0.0 || (press_m_s2 == 0.0 && touch.anchor.is_some())))
+                .then_some((press_m_s2, theirs.id))
+        };
+        zone.contacts
+            .values()
+            .filter_map(support)
+            .max_by(|one, other| one.0.total_cmp(&other.0).then(other.1.cmp(&one.1)))
+            .map(|(_, id)| id)
     }
 
     /// Whether it attracts dynamic bodies.

@@ -8,18 +8,22 @@ use stigma_protocol::{BodyId, Motion};
 
 use super::{Entry, Universe};
 use crate::broadphase::Unit;
+use crate::drive::{Drive, check_gravity_scale, check_thrusts};
 use crate::error::require;
-use crate::matter::{Drive, Matter, Seat};
+use crate::flight::Twist;
+use crate::matter::{Matter, Seat, Traits};
 use crate::spec::{check_load, check_spin};
 use crate::state::{Clock, State};
-use crate::{BodySpec, Command, Error, Event, Mobility, Removal};
+use crate::{
+    Axes, BodySpec, Command, Error, Event, JointEnd, Load, Mobility, React, Reaction, ReactionId, Removal,
+};
 
 const SCHEDULED_MAX: usize = 10_000_000;
 
 impl Universe {
     /// Makes a body now. Ids count up from 1.
     pub fn spawn(&mut self, spec: BodySpec) -> Result<BodyId, Error> {
-        spec.validate()?;
+        self.check(&spec)?;
         let hull = self.hulls.get(&spec.shape, spec.mass);
         let BodySpec {
             position_mm, velocity_mm_s, angle, spin_rad_s, restitution, friction, mobility, ..
@@ -28,7 +32,9 @@ impl Universe {
         if hull.centre_m != DVec2::ZERO {
             state.shift(angle.direction().rotate(hull.centre_m), &self.clock);
         }
-        let matter = Matter {
+        let mut matter = Matter {
+            is_jointed: false,
+            traits: None,
             hull: Arc::clone(&hull),
             mass_kg: hull.mass_kg(spec.mass),
             restitution,
@@ -40,6 +46,10 @@ impl Universe {
             is_fresh: true,
             was_anchor: false,
         };
+        let BodySpec {
+            ignores, parent, reaction, locks, force_n, torque_n_m, damping, gravity_scale, ..
+        } = spec;
+        matter.change_traits(|traits| *traits = Traits { ignores, parent, reaction, locks });
         self.last_id += 1;
         let id = BodyId(self.last_id);
         let entity = self.world.spawn((id, state, matter));
@@ -50,10 +60,30 @@ impl Universe {
         if spec.gravity {
             self.gravity.add(id, entity);
         }
-        if spec.force_n != DVec2::ZERO {
-            self.set_drive(entity, Drive { force_n: spec.force_n });
+        let drive = Drive { force_n, torque_n_m, thrusts: spec.thrusts.into(), damping, gravity_scale };
+        if drive != Drive::default() {
+            self.change_drive(id, |ours| *ours = drive)?;
         }
+        self.expiries.extend(spec.lifetime_ticks.map(|ticks| (self.clock.tick.saturating_add(ticks), id)));
         Ok(id)
+    }
+
+    pub(super) fn check(&self, spec: &BodySpec) -> Result<(), Error> {
+        spec.validate()?;
+        self.check_reaction(spec.reaction)?;
+        spec.parent.map_or(Ok(()), |parent| self.entity(parent).map(drop))
+    }
+
+    fn check_reaction(&self, reaction: Reaction) -> Result<(), Error> {
+        require(self.reactions.knows(reaction), "reaction", "one that has been added")
+    }
+
+    /// Adds one of the game's own reactions, of which there can be 65,536.
+    pub fn add_reaction(&mut self, reaction: impl React) -> Result<Reaction, Error> {
+        let id = u16::try_from(self.reactions.0.len())
+            .map_err(|_| Error::Impossible { what: "reactions", expected: "at most 65,536" })?;
+        self.reactions.0.push(Box::new(reaction));
+        Ok(Reaction::Own(ReactionId(id)))
     }
 
     /// Applies a command to the state of the present tick.
@@ -66,17 +96,62 @@ impl Universe {
             Command::Despawn { body } => self.remove(body, self.entity(body)?, Removal::Despawned),
             Command::SetForce { body, force_n } => {
                 check_load(force_n, "force")?;
-                self.set_drive(self.entity(body)?, Drive { force_n });
+                self.change_drive(body, |drive| drive.force_n = force_n)?;
             }
-            Command::Impulse { body, impulse_n_s } => {
-                check_load(impulse_n_s, "impulse")?;
-                let entity = self.entity(body)?;
-                let matter = self.get_mut::<Matter>(entity);
-                if matter.is_dynamic() && impulse_n_s != DVec2::ZERO {
-                    let gain_m_s = impulse_n_s / matter.mass_kg;
-                    self.change_motion(entity, |state, clock| state.kick(gain_m_s, clock));
-                }
+            Command::SetThrusts { body, thrusts } => {
+                check_thrusts(&thrusts)?;
+                self.change_drive(body, |drive| drive.thrusts = thrusts.into())?;
             }
+            Command::SetTorque { body, torque_n_m } => {
+                check_load(DVec2::splat(torque_n_m), "torque")?;
+                self.change_drive(body, |drive| drive.torque_n_m = torque_n_m)?;
+            }
+            Command::SetDamping { body, damping } => {
+                damping.validate()?;
+                self.change_drive(body, |drive| drive.damping = damping)?;
+            }
+            Command::SetGravityScale { body, scale } => {
+                check_gravity_scale(scale)?;
+                self.change_drive(body, |drive| drive.gravity_scale = scale)?;
+            }
+            Command::Impulse { body, impulse_n_s } => self.kick(body, Load::new(impulse_n_s, Axes::World))?,
+            Command::ImpulseAt { body, impulse } => self.kick(body, impulse)?,
+            Command::SetLocks { body, locks } => {
+                self.refit(body, |_, matter| matter.change_traits(|traits| traits.locks = locks))?
+            }
+            Command::Teleport { body, position_mm, angle } => self.teleport(body, position_mm, angle)?,
+            Command::SetShape { body, shape, mass } => self.reshape(body, &shape, mass)?,
+            Command::SetMass { body, mass } => self.set_mass(body, mass)?,
+            Command::SetMobility { body, mobility } => self.set_mobility(body, mobility)?,
+            Command::SetFilter { body, layer, ignores, parent, trigger } => {
+                parent.map(|parent| self.entity(parent)).transpose()?;
+                self.refit(body, |_, matter| {
+                    (matter.layer, matter.is_trigger) = (layer, trigger);
+                    matter.change_traits(|traits| (traits.ignores, traits.parent) = (ignores, parent));
+                })?;
+            }
+            Command::SetReaction { body, reaction } => {
+                self.check_reaction(reaction)?;
+                self.get_mut::<Matter>(self.entity(body)?).change_traits(|traits| traits.reaction = reaction);
+            }
+            Command::AddPart { body, part } => self.add_part(body, part)?,
+            Command::RemoveParts { body, parts } => drop(self.remove_parts(body, &parts)?),
+            Command::BreakOff { body, parts } => drop(self.break_off(body, &parts)?),
+            Command::Join(spec) => {
+                let joint = self.join(*spec)?;
+                self.pending.push(Event::Joined { joint });
+            }
+            Command::Release { joint } => self.remove_joint(joint, JointEnd::Released)?,
+            Command::SetMotor { joint, motor } => self.change_joint(joint, |spec| spec.motor = motor)?,
+            Command::SetLength { joint, length_mm } => {
+                self.change_joint(joint, |spec| spec.length_mm = Some(length_mm))?
+            }
+            Command::SpawnAssembly(assembly) => {
+                let (bodies, joints) = self.spawn_assembly(*assembly)?;
+                self.pending.extend(bodies.into_iter().map(|body| Event::Spawned { body }));
+                self.pending.extend(joints.into_iter().map(|joint| Event::Joined { joint }));
+            }
+            Command::DespawnAssembly { body } => self.despawn_assembly(body)?,
             Command::SetVelocity { body, velocity_mm_s } => {
                 let entity = self.entity(body)?;
                 let is_static = self.get_mut::<Matter>(entity).mobility == Mobility::Static;
@@ -116,8 +191,23 @@ impl Universe {
         }
     }
 
-    fn entity(&self, body: BodyId) -> Result<Entity, Error> {
+    pub(super) fn entity(&self, body: BodyId) -> Result<Entity, Error> {
         self.entries.get(&body).map(|entry| entry.entity).ok_or(Error::NoSuchBody(body))
+    }
+
+    fn kick(&mut self, body: BodyId, impulse: Load) -> Result<(), Error> {
+        impulse.validate("impulse")?;
+        let (entity, clock) = (self.entity(body)?, self.clock);
+        let direction = self.get_mut::<State>(entity).now(&clock).motion.angle.direction();
+        let matter = self.get_mut::<Matter>(entity);
+        let gain = matter.traits().locks.pass(impulse.effect(matter, direction));
+        if matter.is_dynamic() && gain != Twist::default() {
+            self.change_motion(entity, |state, clock| {
+                state.kick(gain.linear_m_s, clock);
+                state.set_spin(state.motion.spin_rad_s + gain.spin_rad_s);
+            });
+        }
+        Ok(())
     }
 
     fn change_motion(&mut self, entity: Entity, change: impl FnOnce(&mut State, &Clock)) {
@@ -143,18 +233,25 @@ impl Universe {
     }
 
     /// Whatever follows from a new drive is noticed by the body's watch, or by its zone.
-    fn set_drive(&mut self, entity: Entity, drive: Drive) {
-        if drive == Drive::default() {
-            self.detach::<Drive>(entity);
-        } else {
-            self.attach(entity, drive);
-            if self.copy::<Seat>(entity).is_none() && self.get_mut::<Matter>(entity).is_dynamic() {
-                self.watch(entity);
-            }
+    fn change_drive(&mut self, body: BodyId, change: impl FnOnce(&mut Drive)) -> Result<(), Error> {
+        let entity = self.entity(body)?;
+        if !self.has::<Drive>(entity) {
+            self.attach(entity, Drive::default());
         }
+        change(self.get_mut::<Drive>(entity));
+        if *self.get_mut::<Drive>(entity) == Drive::default() {
+            self.detach::<Drive>(entity);
+        }
+        if !self.has::<Seat>(entity) && self.get_mut::<Matter>(entity).is_dynamic() {
+            self.watch(entity);
+        }
+        Ok(())
     }
 
     pub(super) fn remove(&mut self, id: BodyId, entity: Entity, cause: Removal) {
+        for joint in self.joints.ids_of(id).to_vec() {
+            self.remove_joint(joint, JointEnd::BodyRemoved).expect("a body lists only joints that exist");
+        }
         self.end_contacts(id, entity);
         self.index.remove(Unit::body(entity));
         self.gravity.remove(id);

@@ -2,7 +2,9 @@
 
 mod body;
 mod commands;
+mod joints;
 pub mod query;
+mod refit;
 mod regroup;
 mod settle;
 mod step;
@@ -26,6 +28,8 @@ use crate::broadphase::Index;
 use crate::geometry::{Hull, Hulls};
 use crate::gravity::Gravity;
 use crate::impact::Passages;
+use crate::joint::Joints;
+use crate::reaction::Reactions;
 use crate::state::Clock;
 use crate::{Command, Error, Event, Settings, Stats};
 
@@ -57,6 +61,10 @@ pub struct Universe {
     zones: Slab<crate::zone::Zone>,
     last_zone_id: u64,
     passages: Passages,
+    joints: Joints,
+    reactions: Reactions,
+    /// The bodies whose lifetimes end at each tick. One may be gone.
+    expiries: BTreeSet<(u64, BodyId)>,
     /// The bodies made since the last step.
     fresh: Vec<Entity>,
     /// The bodies that could pass the edge of the universe before their tubes end.
@@ -107,6 +115,9 @@ impl Universe {
             zones: Slab::new(),
             last_zone_id: 0,
             passages: Passages::new(),
+            joints: Joints::default(),
+            reactions: Reactions::default(),
+            expiries: BTreeSet::new(),
             fresh: Vec::new(),
             near_edge: BTreeSet::new(),
             agenda: BTreeMap::new(),
@@ -149,11 +160,11 @@ impl Universe {
         zones.into_iter()
     }
 
-    /// A digest of every body's state. It is a sum over bodies, so the hashes of two parts of a
+    /// A digest of every body's and joint's state. It is a sum, so the hashes of two parts of a
     /// universe add up to the hash of the whole.
     pub fn hash(&self) -> u64 {
         let digest = |parts: PartsQuery| Parts::from(parts).digest(&self.clock);
-        self.world.query::<PartsQuery>().iter().map(digest).fold(0, u64::wrapping_add)
+        self.world.query::<PartsQuery>().iter().map(digest).fold(self.joints.digest(), u64::wrapping_add)
     }
 
     /// What it holds, and what has happened in it.
@@ -169,6 +180,10 @@ impl Universe {
     /// A copy of a component that a body may have.
     fn copy<T: hecs::Component + Copy>(&self, entity: Entity) -> Option<T> {
         self.world.get::<&T>(entity).ok().map(|component| *component)
+    }
+
+    fn has<T: hecs::Component>(&self, entity: Entity) -> bool {
+        self.world.get::<&T>(entity).is_ok()
     }
 
     fn attach<T: hecs::Component>(&mut self, entity: Entity, component: T) {

@@ -1,4 +1,4 @@
-//! Keeps each zone one connected group of bodies in contact.
+//! Keeps each zone one connected group of bodies that are in contact or joined.
 
 use std::cmp::Reverse;
 
@@ -11,15 +11,17 @@ use super::watch::Watch;
 use crate::ZoneId;
 use crate::actor::{Bodies, Pair};
 use crate::broadphase::Unit;
+use crate::drive::Drive;
 use crate::groups::Groups;
-use crate::matter::{Drive, Matter, Seat};
+use crate::joint::Joints;
+use crate::matter::{Matter, Seat};
 use crate::state::State;
 use crate::zone::{Member, Touch, Zone};
 
 /// How the members of a zone hang together, by their places.
 struct Links {
     roots: Vec<usize>,
-    has_contact: Vec<bool>,
+    is_held: Vec<bool>,
     /// The root of the largest group.
     kept: Option<usize>,
 }
@@ -30,32 +32,48 @@ fn place(bodies: &Bodies, entity: Entity) -> usize {
 
 impl Links {
     /// Nothing, if the zone is still one group.
-    fn of(zone: &Zone, bodies: &Bodies) -> Option<Self> {
+    fn of(zone: &Zone, bodies: &Bodies, joints: &Joints) -> Option<Self> {
         let count = zone.members.len();
-        let (mut groups, mut has_contact) = (Groups::new(count), vec![false; count]);
+        let (mut groups, mut is_held) = (Groups::new(count), vec![false; count]);
         for touch in zone.contacts.values() {
             let member = place(bodies, touch.member());
             let other = if touch.anchor.is_none() { place(bodies, touch.entities[1]) } else { member };
-            (has_contact[member], has_contact[other]) = (true, true);
+            (is_held[member], is_held[other]) = (true, true);
             groups.join(member, other);
         }
-        if has_contact[0] && groups.size(0) == count {
+        for (index, member) in zone.members.iter().enumerate() {
+            for (_, joint) in joints.led_by(member.id) {
+                let other = if joint.members == [true; 2] { place(bodies, joint.entities[1]) } else { index };
+                (is_held[index], is_held[other]) = (true, true);
+                groups.join(index, other);
+            }
+        }
+        if is_held[0] && groups.size(0) == count {
             return None;
         }
         let roots: Vec<usize> = (0..count).map(|index| groups.root(index)).collect();
         let largest = (0..count)
-            .filter(|&index| has_contact[index])
+            .filter(|&index| is_held[index])
             .max_by_key(|&index| (groups.size(index), Reverse(index)));
-        Some(Self { kept: largest.map(|index| roots[index]), roots, has_contact })
+        Some(Self { kept: largest.map(|index| roots[index]), roots, is_held })
     }
 }
 
 impl Universe {
     /// Puts a contact in a zone, which is made or merged to hold it. An anchor stays where it is.
-    pub(super) fn join(&mut self, pair: Pair, touch: Touch) {
+    pub(super) fn add_contact(&mut self, pair: Pair, touch: Touch) {
         let sides = [0, 1].map(|side| {
             (touch.anchor != Some(side)).then(|| (pair.side(side.into()), touch.entities[usize::from(side)]))
         });
+        let slot = self.unite(sides);
+        if let Some(side) = touch.anchor {
+            self.get_mut::<Matter>(touch.entities[usize::from(side)]).was_anchor = true;
+        }
+        self.zones[slot].add_contact(pair, touch);
+    }
+
+    /// Puts one or two bodies in one zone, and returns its slot.
+    pub(super) fn unite(&mut self, sides: [Option<(BodyId, Entity)>; 2]) -> usize {
         let seats = sides.map(|side| self.copy::<Seat>(side?.1));
         let slot = match seats.map(|seat| seat.map(|seat| seat.zone as usize)) {
             [Some(one), Some(other)] if one != other => self.merge(one, other),
@@ -70,10 +88,7 @@ impl Universe {
                 self.admit(slot, id, entity);
             }
         }
-        if let Some(side) = touch.anchor {
-            self.get_mut::<Matter>(touch.entities[usize::from(side)]).was_anchor = true;
-        }
-        self.zones[slot].add_contact(pair, touch);
+        slot
     }
 
     fn open_zone(&mut self) -> usize {
@@ -118,7 +133,7 @@ impl Universe {
         let entity = self.unseat(seat).entity;
         self.detach::<Seat>(entity);
         self.index.insert(Unit::body(entity), entity, self.clock.tick);
-        if self.copy::<Drive>(entity).is_some() {
+        if self.has::<Drive>(entity) {
             self.watch(entity);
         }
         if self.zones[seat.zone as usize].members.is_empty() {
@@ -143,6 +158,7 @@ impl Universe {
 
     /// Splits every zone that has lost a contact into its connected groups.
     pub(super) fn split_frayed(&mut self) {
+        self.tie_joints();
         let mut frayed: Vec<_> = self
             .zones
             .iter()
@@ -154,7 +170,7 @@ impl Universe {
         let links: Vec<Option<Links>> = frayed
             .par_iter()
             .with_min_len(16)
-            .map(|&(_, slot)| Links::of(&self.zones[slot], &bodies))
+            .map(|&(_, slot)| Links::of(&self.zones[slot], &bodies, &self.joints))
             .collect();
         drop(bodies);
         for ((_, slot), links) in frayed.into_iter().zip(links) {
@@ -166,11 +182,11 @@ impl Universe {
         }
     }
 
-    fn split(&mut self, slot: usize, Links { roots, has_contact, kept }: Links) {
+    fn split(&mut self, slot: usize, Links { roots, is_held, kept }: Links) {
         let (zone, bodies) = (&mut self.zones[slot], Bodies::of(&self.world));
         let count = zone.members.len();
         let mut moving = Vec::new();
-        if (0..count).any(|index| has_contact[index] && Some(roots[index]) != kept) {
+        if (0..count).any(|index| is_held[index] && Some(roots[index]) != kept) {
             let root = |touch: &Touch| roots[place(&bodies, touch.member())];
             zone.take_contacts(
                 |_, touch| Some(root(touch)) != kept,
@@ -184,7 +200,7 @@ impl Universe {
         // From the back, so that the places of those still to go do not change.
         for index in (0..count).rev().filter(|&index| Some(roots[index]) != kept) {
             let seat = Seat { zone: slot as u32, index: index as u32 };
-            if has_contact[index] {
+            if is_held[index] {
                 let member = self.unseat(seat);
                 let new = *slots[roots[index]].get_or_insert_with(|| {
                     self.stats.zones_split += 1;

@@ -2,6 +2,7 @@
 
 use hecs::Entity;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use stigma_protocol::BodyId;
 
 use super::Universe;
@@ -20,13 +21,15 @@ fn are_touching(entities: [Entity; 2], bodies: &Bodies, clock: &Clock) -> bool {
 
 impl Universe {
     /// Makes the contacts follow from how the tick's impacts left each pair.
-    pub(super) fn settle(&mut self, bonds: &[(Pair, [Entity; 2], Bond)]) {
+    pub(super) fn settle(&mut self, bonds: &[(Pair, [Entity; 2], Bond)], gone: &FxHashSet<Entity>) {
         let (bodies, clock) = (Bodies::of(&self.world), &self.clock);
         let judge = |&(_, entities, bond): &(Pair, [Entity; 2], Bond)| {
             let [one, other] = entities.map(|entity| bodies.ballistic(entity, clock));
             let pairing = Pairing::new(&one, &other, clock);
             let is_held = matches!(bond, Bond::Held | Bond::Buried);
-            let nearest = pairing.nearest_encounter(0.0).filter(|_| bond != Bond::Passing);
+            let nearest = pairing.nearest_encounter(0.0).filter(|_| {
+                !matches!(bond, Bond::Passing(_)) && !entities.iter().any(|entity| gone.contains(entity))
+            });
             // A pair that bounced while sunk into each other may not have got clear.
             let is_sunk = |encounter: &&Encounter| {
                 !is_held && encounter.gap.distance_m < -2.0 * pairing.margins.graze_m
@@ -48,19 +51,21 @@ impl Universe {
         for (&(pair, entities, bond), (touch, stays, restart)) in bonds.iter().zip(verdicts) {
             if stays {
                 self.pending.extend(restart.map(Event::ContactStart));
-                self.join(pair, touch);
+                self.add_contact(pair, touch);
                 continue;
             }
             if let Some(seat) = self.copy::<Seat>(touch.member()) {
                 self.zones[seat.zone as usize].take_contact(pair);
-            } else if touch.anchor.is_some() || self.copy::<Seat>(entities[1]).is_none() {
+            } else if !matches!(bond, Bond::Passing(_))
+                && (touch.anchor.is_some() || self.copy::<Seat>(entities[1]).is_none())
+            {
                 // Their zone lasted for the one impact, and needed no rapier world.
                 self.stats.zones_spawned += 1;
                 self.stats.zones_dissolved += 1;
             }
             match bond {
                 Bond::Held | Bond::Buried => ended.push(pair),
-                Bond::Passing => drop(self.passages.insert(pair, entities)),
+                Bond::Passing(exit) => drop(self.passages.insert(pair, (entities, exit))),
                 Bond::Apart | Bond::Parted | Bond::Ignored => {}
             }
         }
@@ -72,7 +77,9 @@ impl Universe {
         self.pending.extend(ended.into_iter().map(Pair::ended));
 
         let bodies = Bodies::of(&self.world);
-        self.passages.retain(|_, entities| are_touching(*entities, &bodies, &self.clock));
+        let cleared =
+            self.passages.extract_if(.., |_, (entities, _)| !are_touching(*entities, &bodies, &self.clock));
+        self.pending.extend(cleared.filter_map(|(pair, (_, exit))| exit.event(pair)));
     }
 
     /// Measures the contacts that are in doubt, and returns those that are over with their zones.
@@ -95,6 +102,13 @@ impl Universe {
         zones.par_iter().with_min_len(8).flat_map_iter(parted_in).collect()
     }
 
+    /// Ends the contact between two bodies, if they have one.
+    pub(super) fn end_contact(&mut self, pair: Pair, entities: [Entity; 2]) {
+        for seat in entities.map(|entity| self.copy::<Seat>(entity)).into_iter().flatten() {
+            self.pending.extend(self.zones[seat.zone as usize].take_contact(pair).map(|_| pair.ended()));
+        }
+    }
+
     /// Ends all contacts of a body, and takes it out of its zone.
     pub(super) fn end_contacts(&mut self, id: BodyId, entity: Entity) {
         let (seat, was_anchor) = (self.copy::<Seat>(entity), self.get_mut::<Matter>(entity).was_anchor);
@@ -103,7 +117,7 @@ impl Universe {
             |zone: &mut Zone| zone.take_contacts(|pair, _| has_body(pair), |pair, _| ended.push(pair));
         if was_anchor {
             for (_, zone) in &mut self.zones {
-                if zone.anchors().binary_search(&(id, entity)).is_ok() {
+                if zone.anchors(&self.joints).binary_search(&(id, entity)).is_ok() {
                     end_in(zone);
                 }
             }
@@ -112,7 +126,8 @@ impl Universe {
             end_in(&mut self.zones[seat.zone as usize]);
             self.release(seat);
         }
-        self.passages.retain(|&pair, _| !has_body(pair));
+        let cleared = self.passages.extract_if(.., |&pair, _| has_body(pair));
+        self.pending.extend(cleared.filter_map(|(pair, (_, exit))| exit.event(pair)));
         ended.sort_unstable();
         self.pending.extend(ended.into_iter().map(Pair::ended));
     }

@@ -13,7 +13,7 @@ use crate::matter::{Matter, Seat};
 use crate::spec::is_inside_universe;
 use crate::state::State;
 use crate::zone::{Member, Zone};
-use crate::{Event, Removal};
+use crate::{Event, JointEnd, JointId, Removal};
 
 /// A part of a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,7 +84,12 @@ impl Universe {
         ended(Phase::Impacts);
         self.land(&outcome.flights);
         self.clock = self.clock.next();
-        self.settle(&outcome.bonds);
+        let gone = outcome.removals.iter().map(|(_, id, _)| self.entries[id].entity).collect();
+        self.settle(&outcome.bonds, &gone);
+        self.age_fresh();
+        self.break_joints();
+        self.carry_out(&outcome);
+        self.remove_expired();
         self.remove_escaped();
         self.split_frayed();
         self.publish();
@@ -92,7 +97,7 @@ impl Universe {
     }
 
     fn play_impacts(&mut self) -> Outcome {
-        let Self { clock, settings, zones, index, passages, .. } = &*self;
+        let Self { clock, settings, zones, index, passages, joints, reactions, .. } = &*self;
         let mut outcome = impact::resolve(&Stage {
             clock,
             settings,
@@ -100,6 +105,8 @@ impl Universe {
             zones,
             index,
             passages,
+            joints,
+            reactions,
         });
         self.stats.impacts += outcome.impacts;
         self.stats.impacts_held += outcome.impacts_held;
@@ -155,13 +162,54 @@ impl Universe {
         }
     }
 
-    fn publish(&mut self) {
+    fn break_joints(&mut self) {
+        let mut broken: Vec<JointId> =
+            self.zones.iter_mut().flat_map(|(_, zone)| zone.plan.broken.drain(..)).collect();
+        broken.sort_unstable();
+        for id in broken {
+            self.remove_joint(id, JointEnd::Broken).expect("a joint breaks once");
+        }
+    }
+
+    /// Removes the bodies that reactions took, and gives the mass of those that merged to the others.
+    fn carry_out(&mut self, outcome: &Outcome) {
+        let clock = self.clock;
+        for &(_, id, shift_m) in &outcome.shifts {
+            self.refit(id, |state, _| state.shift(shift_m, &clock))
+                .expect("no body is removed within a step");
+        }
+        for &(_, id, cause) in &outcome.removals {
+            let entity = self.entries[&id].entity;
+            if let Removal::Merged { into } = cause {
+                let gained_kg = self.get_mut::<Matter>(entity).mass_kg;
+                self.refit(into, |_, matter| matter.mass_kg += gained_kg)
+                    .expect("a body takes in others only while it is there");
+            }
+            self.remove(id, entity, cause);
+        }
+    }
+
+    fn remove_expired(&mut self) {
+        while let Some(&(tick, id)) = self.expiries.first()
+            && tick <= self.clock.tick
+        {
+            self.expiries.pop_first();
+            if let Ok(entity) = self.entity(id) {
+                self.remove(id, entity, Removal::Expired);
+            }
+        }
+    }
+
+    fn age_fresh(&mut self) {
         let mut view = self.world.view_mut::<&mut Matter>();
         for entity in std::mem::take(&mut self.fresh) {
             if let Some(matter) = view.get_mut(entity) {
                 matter.is_fresh = false;
             }
         }
+    }
+
+    fn publish(&mut self) {
         std::mem::swap(&mut self.events, &mut self.pending);
         self.pending.clear();
         // One crowded tick should not keep its memory for good.

@@ -41,7 +41,7 @@ impl Tubes for Source<'_> {
         let (state, hull) = (parts.state.now(self.clock), &parts.matter.hull);
         let make = if state.push.is_zero() { coasting } else { curved };
         let mut tube = make(unit, &state, hull, life_ticks, self.clock);
-        tube.is_dynamic = parts.matter.is_dynamic();
+        tube.is_dynamic = parts.matter.is_alert();
         tube
     }
 

@@ -8,7 +8,8 @@ use stigma_protocol::offset_m;
 use super::Universe;
 use crate::actor::Bodies;
 use crate::broadphase::{Line, Tube, Unit, UnitKind};
-use crate::matter::{Drive, Matter};
+use crate::drive::Drive;
+use crate::matter::Matter;
 use crate::state::{Clock, State};
 
 const BATCH_BODIES: u32 = 1024;

@@ -24,8 +24,10 @@ impl Universe {
         // Each zone's anchors that are members of another zone.
         let mut needs: Vec<(usize, Entity, Seat)> = Vec::new();
         for (slot, zone) in &mut self.zones {
-            let seats =
-                zone.anchors().iter().filter_map(|&(_, entity)| Some((slot, entity, bodies.seat(entity)?)));
+            let seats = zone
+                .anchors(&self.joints)
+                .iter()
+                .filter_map(|&(_, entity)| Some((slot, entity, bodies.seat(entity)?)));
             needs.extend(seats.filter(|(_, _, seat)| seat.zone as usize != slot));
         }
         let mut planned = FxHashMap::default();
@@ -39,7 +41,17 @@ impl Universe {
                 ready.push(zone);
             }
             let (clock, settings, gravity) = (&self.clock, &self.settings, &self.gravity);
-            step_all(ready, &Surroundings { clock, settings, bodies: &bodies, gravity, planned: &planned });
+            step_all(
+                ready,
+                &Surroundings {
+                    clock,
+                    settings,
+                    bodies: &bodies,
+                    gravity,
+                    joints: &self.joints,
+                    planned: &planned,
+                },
+            );
             if needs.is_empty() {
                 break;
             }

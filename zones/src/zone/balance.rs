@@ -45,6 +45,20 @@ pub(super) fn keep_momentum(riders: &[Rider], changes: &mut [Option<Change>]) {
     }
 }
 
+/// Takes out what rounding did to the parts of members' motion that are locked.
+pub(super) fn keep_locks(riders: &[Rider], frame: &Frame, changes: &mut [Option<Change>]) {
+    for (rider, change) in
+        riders.iter().zip(changes).filter_map(|(rider, change)| Some((rider, change.as_mut()?)))
+    {
+        let locks = rider.actor.matter.traits().locks;
+        change.gain = locks.pass(change.gain);
+        change.shift_m = locks.pass(Twist { linear_m_s: change.shift_m, spin_rad_s: 0.0 }).linear_m_s;
+        if locks.spin {
+            change.turn_rad = rider.twist.spin_rad_s * frame.clock.dt_s;
+        }
+    }
+}
+
 /// Cuts the velocity changes down until they make no energy. Positions keep their changes, so
 /// bodies that overlap or are squeezed move out of the way without picking up speed.
 ///

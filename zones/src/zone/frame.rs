@@ -21,6 +21,20 @@ pub(super) struct Rider<'a> {
     pub twist: Twist,
 }
 
+impl Rider<'_> {
+    /// Whether its velocity is locked along an axis.
+    pub(super) fn is_locked(&self) -> bool {
+        let locks = self.actor.matter.traits().locks;
+        locks.x || locks.y
+    }
+
+    /// Whether rapier need not know which way it points.
+    #[inline]
+    pub(super) fn is_round(&self) -> bool {
+        self.actor.matter.hull.is_round && !self.actor.matter.is_jointed
+    }
+}
+
 /// A body that members touch and cannot move.
 pub(super) struct Anchor<'a> {
     pub actor: Actor<'a>,
@@ -92,6 +106,10 @@ impl<'a> Frame<'a> {
             frame.acceleration_m_s2 =
                 if twin::is_whole(hull, reach_m) { flight.acceleration_m_s2 } else { surface_m_s2 };
             support_m_s2 = if hull.is_round { flight.acceleration_m_s2 } else { surface_m_s2 };
+        }
+        // Rapier cannot make a locked body fall against the frame.
+        if riders.iter().any(Rider::is_locked) {
+            frame.acceleration_m_s2 = DVec2::ZERO;
         }
         for anchor in anchors.iter_mut().filter(|anchor| anchor.is_guessed) {
             anchor.actor.flight.acceleration_m_s2 = frame.acceleration_m_s2;

@@ -15,6 +15,7 @@ mod scene;
 mod seams;
 mod solve;
 mod step;
+mod ties;
 mod twin;
 
 use std::sync::OnceLock;
@@ -33,6 +34,7 @@ use self::rig::Rig;
 use crate::actor::Pair;
 use crate::broadphase::{Boxes, Swept, Tube};
 use crate::flight::Flight;
+use crate::joint::{JointId, Joints};
 use crate::pairing::{Margins, Pairing};
 use crate::state::State;
 use crate::{Contact, Settings};
@@ -155,6 +157,7 @@ pub(crate) struct Plan {
     pub has_doubts: bool,
     /// The contacts that rapier started.
     pub started: Vec<Contact>,
+    pub broken: Vec<JointId>,
     pub has_fault: bool,
 }
 
@@ -204,6 +207,12 @@ impl Zone {
         self.calm_m = None;
     }
 
+    /// Notes that its joints have changed.
+    pub(crate) fn fray(&mut self) {
+        (self.is_frayed, self.anchors) = (true, None);
+        self.wake();
+    }
+
     /// Whether its last step needed no rapier.
     pub(crate) fn is_resting(&self) -> bool {
         self.rest.is_parked() || self.calm_m.is_some()
@@ -211,12 +220,14 @@ impl Zone {
 
     pub(crate) fn add_member(&mut self, member: Member) {
         self.members.push(Member { handle: None, ..member });
+        self.anchors = None;
         self.wake();
     }
 
     /// Takes out a member that has no contacts here. The last member takes its place.
     pub(crate) fn take_member(&mut self, index: usize) -> Member {
         let member = self.members.swap_remove(index);
+        self.anchors = None;
         if let Some((rig, handle)) = self.rig.as_mut().zip(member.handle) {
             rig.remove(handle);
         }
@@ -260,13 +271,22 @@ impl Zone {
         Some(touch)
     }
 
-    /// The anchors that members touch, in id order.
-    pub(crate) fn anchors(&mut self) -> &[(BodyId, Entity)] {
+    /// The anchors that members touch or are joined to, in id order.
+    pub(crate) fn anchors(&mut self, joints: &Joints) -> &[(BodyId, Entity)] {
         self.anchors.get_or_insert_with(|| {
             let anchor = |(pair, touch): (&Pair, &Touch)| {
                 touch.anchor.map(|side| (pair.side(side.into()), touch.entities[usize::from(side)]))
             };
             let mut anchors: SmallVec<_> = self.contacts.iter().filter_map(anchor).collect();
+            for (_, joint) in self.members.iter().flat_map(|member| joints.led_by(member.id)) {
+                anchors.extend(
+                    joint
+                        .members
+                        .iter()
+                        .position(|&is| !is)
+                        .map(|side| (joint.spec.bodies[side], joint.entities[side])),
+                );
+            }
             anchors.sort_unstable();
             anchors.dedup();
             anchors

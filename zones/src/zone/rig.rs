@@ -10,8 +10,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use glam::DVec2;
 use rapier2d::prelude::{
     ActiveHooks, BroadPhaseBvh, CCDSolver, ColliderBuilder, ColliderSet, ContactPair, ImpulseJointSet,
-    IntegrationParameters, IslandManager, MassProperties, MultibodyJointSet, NarrowPhase, PhysicsPipeline,
-    RigidBodyBuilder, RigidBodyHandle, RigidBodySet, SoftBodySet, SpringCoefficients, Vector,
+    IntegrationParameters, IslandManager, LockedAxes, MassProperties, MultibodyJointSet, NarrowPhase,
+    PhysicsPipeline, RigidBodyBuilder, RigidBodyHandle, RigidBodySet, SoftBodySet, SpringCoefficients,
+    Vector,
 };
 use slab::Slab;
 use stigma_protocol::BodyId;
@@ -23,6 +24,7 @@ use super::frame::{Frame, Rider};
 use super::hooks::{Hooks, Label, Tag};
 use super::outline::{self, Outline};
 use super::seams::Ghost;
+use super::ties::Ties;
 use super::twin::{Site, Twin};
 use crate::actor::Pair;
 use crate::flight::Twist;
@@ -86,15 +88,16 @@ struct Dress {
 
 #[derive(Default)]
 pub(super) struct Rig {
-    unit_m: f64,
-    unit_kg: f64,
+    pub unit_m: f64,
+    pub unit_kg: f64,
+    pub ties: Ties,
     parameters: IntegrationParameters,
     islands: IslandManager,
     broad_phase: BroadPhaseBvh,
     narrow_phase: NarrowPhase,
     bodies: RigidBodySet,
     colliders: ColliderSet,
-    joints: ImpulseJointSet,
+    pub joints: ImpulseJointSet,
     multibodies: MultibodyJointSet,
     soft_bodies: SoftBodySet,
     /// These two are by the index of a body's handle.
@@ -111,6 +114,7 @@ impl Rig {
             static_contact_softness: softness,
             normalized_max_linear_velocity: f32::MAX,
             max_ccd_substeps: 0,
+            warmstart_joints: true,
 
             ..IntegrationParameters::default()
         };
@@ -162,7 +166,11 @@ impl Rig {
     /// Adds a member, which has yet to be placed and dressed.
     pub(super) fn add_member(&mut self, rider: &Rider) -> RigidBodyHandle {
         let (id, matter) = (rider.actor.id, rider.actor.matter);
-        let handle = self.add(RigidBodyBuilder::dynamic(), id);
+        let (locks, mut locked) = (matter.traits().locks, LockedAxes::empty());
+        locked.set(LockedAxes::TRANSLATION_LOCKED_X, locks.x);
+        locked.set(LockedAxes::TRANSLATION_LOCKED_Y, locks.y);
+        locked.set(LockedAxes::ROTATION_LOCKED, locks.spin);
+        let handle = self.add(RigidBodyBuilder::dynamic().locked_axes(locked), id);
         self.attach(
             handle,
             outline::of_hull(&matter.hull, self.unit_m),
@@ -170,6 +178,13 @@ impl Rig {
             Label { id, twin: None },
         );
         handle
+    }
+
+    /// Adds a body that stands in for an anchor.
+    pub(super) fn add_kinematic(&mut self, anchor: BodyId) -> RigidBodyHandle {
+        // With no mass of its own it would turn about the centre of its outline.
+        let mass = MassProperties::new(Vector::ZERO, 1.0, 1.0);
+        self.add(RigidBodyBuilder::kinematic_velocity_based().additional_mass_properties(mass), anchor)
     }
 
     /// The slot of a twin that serves `site`, which is `last` if that still does.
@@ -185,11 +200,8 @@ impl Rig {
         if outlines.is_empty() {
             return None;
         }
-        // With no mass of its own it would turn about the centre of its outline.
-        let body = RigidBodyBuilder::kinematic_velocity_based()
-            .additional_mass_properties(MassProperties::new(Vector::ZERO, 1.0, 1.0));
         let (id, slot) = (site.anchor.id, self.twins.vacant_key() as u32);
-        let handle = self.add(body, id);
+        let handle = self.add_kinematic(id);
         for (piece, outline) in outlines {
             self.attach(
                 handle,
@@ -254,7 +266,7 @@ impl Rig {
     }
 
     /// Moving a body costs rapier a walk over its contacts, so one that is within `slack_m` stays.
-    fn place(
+    pub(super) fn place(
         &mut self,
         handle: RigidBodyHandle,
         pose: Pose,
@@ -293,7 +305,7 @@ impl Rig {
             handle,
             Pose { position_m: rider.offset_m, direction },
             rider.twist,
-            matter.hull.is_round,
+            rider.is_round(),
             slack_m,
             matter.hull.reach_m,
         );
@@ -323,7 +335,7 @@ impl Rig {
         self.parameters.contact_recycling = is_large;
         self.parameters.normalized_contact_recycle_distance = scaled(scale.margins.release_m);
         self.parameters.dt = dt_s as f32;
-        self.parameters.num_solver_iterations = ((SUBSTEPS_HZ * dt_s + 0.5) as usize).max(2);
+        self.parameters.num_solver_iterations = substeps(dt_s);
         self.parameters.normalized_prediction_distance =
             scaled(scale.margins.release_m.max(1e-5 * frame.extent_m));
         // Gentle, but never so weak that a pile sinks under its own load.
@@ -400,7 +412,7 @@ impl Rig {
         let spin_gain_rad_s = f64::from(body.angvel())
             - f64::from(rider.twist.spin_rad_s as f32 - self.tags[slot_of(handle)].hidden_rad_s);
         let mut turn_rad = (rider.twist.spin_rad_s + spin_gain_rad_s / 2.0) * dt_s;
-        if !rider.actor.matter.hull.is_round {
+        if !rider.is_round() {
             let after = DVec2::new(body.rotation().re.into(), body.rotation().im.into());
             let turned = unrotate(direction.as_vec2().as_dvec2(), after);
             turn_rad += libm::remainder(libm::atan2(turned.y, turned.x) - turn_rad, TAU);
@@ -420,4 +432,8 @@ impl Rig {
 #[inline]
 fn slot_of(handle: RigidBodyHandle) -> usize {
     handle.into_raw_parts().0 as usize
+}
+
+pub(super) fn substeps(dt_s: f64) -> usize {
+    ((SUBSTEPS_HZ * dt_s + 0.5) as usize).max(2)
 }

@@ -11,6 +11,7 @@ use crate::actor::{Actor, Bodies, Pair};
 use crate::flight::{Flight, Twist};
 use crate::geometry::unrotate;
 use crate::gravity::Gravity;
+use crate::joint::{Joint, JointId, Joints};
 use crate::state::Clock;
 
 /// All that a zone's step may read.
@@ -19,6 +20,7 @@ pub(crate) struct Surroundings<'a> {
     pub settings: &'a Settings,
     pub bodies: &'a Bodies<'a>,
     pub gravity: &'a Gravity,
+    pub joints: &'a Joints,
     /// The flights of anchors that are members of zones which have already stepped.
     pub planned: &'a FxHashMap<Entity, Flight>,
 }
@@ -27,6 +29,7 @@ pub(super) struct Scene<'a> {
     bodies: &'a Bodies<'a>,
     pub riders: Riders<'a>,
     pub anchors: Anchors<'a>,
+    pub joints: Vec<(JointId, &'a Joint)>,
     pub frame: Frame<'a>,
 }
 
@@ -89,11 +92,13 @@ impl Zone {
                 poses: Default::default(),
             }
         };
-        let mut anchors: Anchors = self.anchors().iter().map(anchor).collect();
+        let mut anchors: Anchors = self.anchors(around.joints).iter().map(anchor).collect();
         // Rapier need not be told of members that are where it left them.
         let first = self.rig.as_ref().zip(self.members[0].handle).filter(|_| self.is_large());
         let frame =
             Frame::new(&mut riders, &mut anchors, first.map(|(rig, handle)| rig.position_m(handle)), clock);
-        Scene { bodies, riders, anchors, frame }
+        let jointed = riders.iter().filter(|rider| rider.actor.matter.is_jointed);
+        let joints = jointed.flat_map(|rider| around.joints.led_by(rider.actor.id)).collect();
+        Scene { bodies, riders, anchors, joints, frame }
     }
 }

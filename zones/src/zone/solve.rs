@@ -4,7 +4,7 @@ use glam::DVec2;
 use smallvec::{SmallVec, smallvec};
 
 use super::balance::{self, Change};
-use super::frame::Frame;
+use super::frame::{Frame, Rider};
 use super::rig::{Press, Rig, Scale};
 use super::scene::Scene;
 use super::twin::Site;
@@ -20,14 +20,17 @@ impl Zone {
         }
         let mut rig = self.rig.take().unwrap_or_else(|| Box::new(Rig::new(scale)));
         let slack_m = if self.is_large() { scale.skin_m() / 8.0 } else { 0.0 };
-        let directions: SmallVec<[DVec2; 2]> =
-            riders.iter().map(|rider| rider.actor.flight.direction(&rider.actor.matter.hull, 0.0)).collect();
+        let directions: SmallVec<[DVec2; 2]> = riders
+            .iter()
+            .map(|rider| if rider.is_round() { DVec2::X } else { rider.actor.flight.angle(0.0).direction() })
+            .collect();
         for (index, (member, rider)) in self.members.iter_mut().zip(riders).enumerate() {
             let handle = *member.handle.get_or_insert_with(|| rig.add_member(rider));
             rig.place_member(handle, index, rider, directions[index], slack_m, frame);
             rig.dress(handle, rider, member.is_picky, member.ballast_kg * self.ballast_share);
         }
         self.place_twins(&mut rig, scene);
+        self.tie(&mut rig, scene);
 
         let is_sound = rig.step(&self.contacts, &self.ghosts(scene), scale, frame, self.is_large());
         let mut changes: SmallVec<[Option<Change>; 2]> = smallvec![None; riders.len()];
@@ -38,19 +41,29 @@ impl Zone {
                 pressed_n_s[index] += press.impulse_n_s;
             }
         }
-        for (index, member) in self.members.iter().enumerate().filter(|&(index, _)| pressed_n_s[index] != 0.0)
-        {
+        let is_steered =
+            |index: usize| is_sound && (pressed_n_s[index] != 0.0 || riders[index].actor.matter.is_jointed);
+        for (index, member) in self.members.iter().enumerate().filter(|&(index, _)| is_steered(index)) {
             changes[index] =
                 member.handle.map(|handle| rig.change(handle, &riders[index], directions[index], frame));
+        }
+        if is_sound {
+            self.break_overloaded(&rig, scene);
         }
         self.rig = Some(rig);
         self.plan.has_doubts = self.contacts.values().any(|touch| touch.is_doubtful);
         self.weigh_down(scene, scale, &pressed_n_s, &changes);
         self.escape(scene, &mut changes);
-        if anchors.is_empty() {
+        // A lock takes up momentum, and a joint can store energy or supply it.
+        let has_locks = riders.iter().any(|rider| rider.actor.matter.traits().locks.any());
+        if anchors.is_empty() && !riders.iter().any(Rider::is_locked) {
             balance::keep_momentum(riders, &mut changes);
         }
-        balance::keep_energy(riders, anchors, frame, &mut changes);
+        if has_locks {
+            balance::keep_locks(riders, frame, &mut changes);
+        } else if scene.joints.is_empty() {
+            balance::keep_energy(riders, anchors, frame, &mut changes);
+        }
         if !(is_sound && changes.iter().flatten().all(Change::is_finite)) {
             return self.contain_fault();
         }

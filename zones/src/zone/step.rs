@@ -31,8 +31,9 @@ impl Zone {
             self.calm_m =
                 self.calm_m.map(|calm_m| calm_m + 2.0 * stir_m()).filter(|&calm_m| calm_m <= scale.skin_m());
             if self.calm_m.is_none() {
-                let is_bouncy =
-                    is_picky || anchors.iter().any(|anchor| anchor.actor.matter.restitution > 0.0);
+                let actors =
+                    riders.iter().map(|rider| &rider.actor).chain(anchors.iter().map(|anchor| &anchor.actor));
+                let is_bouncy = actors.into_iter().any(|actor| actor.matter.restitution > 0.0);
                 self.find_escapes(&scene);
                 self.deny(&scene, is_bouncy);
                 self.solve(&scene, &scale);
@@ -84,7 +85,7 @@ impl Zone {
         self.rest.is_parked()
     }
 
-    /// Marks the members that bounce, are buried, or may be immovable to another. Says if there are any.
+    /// Marks the members that are choosy, are buried, or may be immovable to another. Says if there are any.
     fn find_picky(&mut self, scene: &Scene, settings: &Settings) -> bool {
         let matters = || scene.riders.iter().map(|rider| rider.actor.matter);
         let giant_tier = matters().map(|matter| u16::from(matter.hull.tier.0)).min().unwrap_or(0)
@@ -93,7 +94,7 @@ impl Zone {
             * settings.immovable_mass_ratio;
 
         for (member, matter) in self.members.iter_mut().zip(matters()) {
-            member.is_picky = matter.restitution > 0.0
+            member.is_picky = matter.is_choosy()
                 || (u16::from(matter.hull.tier.0) >= giant_tier && matter.mass_kg >= giant_kg);
         }
         for touch in self.contacts.values().filter(|touch| touch.is_buried && touch.anchor.is_none()) {

@@ -112,7 +112,7 @@ fn without_densities(shape: &Shape) -> Shape {
 
 impl Probe for Cast {
     #[inline]
-    fn span_m(&self, aabb: &Aabb) -> Option<(f64, f64)> {
+    fn span_m(&self, aabb: &Aabb, _: f64) -> Option<(f64, f64)> {
         let (lo_m, hi_m) = corners_m(aabb, self.from_mm);
         let (lo_m, hi_m) = (lo_m - self.hi_m, hi_m - self.lo_m);
         let (mut near_m, mut far_m) = (0.0f64, f64::INFINITY);

@@ -108,24 +108,23 @@ impl<'a> Finder<'a> {
     }
 
     /// Visits every body whose box passes `test`, perhaps twice, and some others. `test` must pass
-    /// any box that holds one that it passes.
-    pub(super) fn visit(&self, test: &impl Fn(&Aabb) -> bool, visit: &mut impl FnMut(&Target, &Matter)) {
+    /// any box that holds one that it passes. It is also told a reach that no body there exceeds.
+    pub(super) fn visit(&self, test: &impl Fn(&Aabb, f64) -> bool, visit: &mut impl FnMut(&Target, &Matter)) {
         let Universe { index, clock, .. } = self.bodies.universe;
-        // The index last looked at the tick that has just ended.
-        let test = |bounds: &Swept| test(&bounds.end);
+        let test_box = |bounds: &Swept| test(&bounds.end, f64::INFINITY);
         let mut visit = |entity: Entity| {
             if let Some((target, matter)) = self.bodies.get(entity) {
                 visit(&target, matter);
             }
         };
-        index.search(clock.dt_s, &test, &mut |unit: Unit| match unit.kind() {
+        index.search_now(clock.dt_s, test, &mut |unit: Unit| match unit.kind() {
             UnitKind::Body(_) => visit(index.entity(unit)),
             UnitKind::Zone(slot) => match self.tree_of_zone(slot) {
-                Some(tree) => tree.search(&test, &mut visit),
+                Some(tree) => tree.search(&test_box, &mut visit),
                 None => self.bodies.members(slot).for_each(&mut visit),
             },
         });
-        self.waiting.trees.iter().for_each(|tree| tree.search(&test, &mut visit));
+        self.waiting.trees.iter().for_each(|tree| tree.search(&test_box, &mut visit));
     }
 
     fn tree_of_zone(&self, slot: usize) -> Option<&Boxes<Entity>> {

@@ -53,11 +53,12 @@ impl Sensor {
 
 impl Probe for Sensor {
     #[inline]
-    fn span_m(&self, aabb: &Aabb) -> Option<(f64, f64)> {
+    fn span_m(&self, aabb: &Aabb, reach_m: f64) -> Option<(f64, f64)> {
         let (lo_m, hi_m) = corners_m(aabb, self.position_mm);
         let near_m = lo_m.max(-hi_m).max(DVec2::ZERO).length();
         // A body's box is centred on its centre of mass, so its diagonal is at least twice the reach.
-        let may_show = (near_m * self.resolution_rad).powi(2) <= lo_m.distance_squared(hi_m);
+        let may_show = (near_m * self.resolution_rad).powi(2)
+            <= lo_m.distance_squared(hi_m).min(4.0 * reach_m * reach_m);
         (near_m * 1e3 <= self.range_mm as f64 && may_show).then(|| (near_m, hi_m.max(-lo_m).length()))
     }
 
@@ -107,7 +108,7 @@ impl Universe {
     pub fn bodies_within(&self, centre_mm: I64Vec2, range_mm: i64) -> Vec<BodyId> {
         let (sensor, mut found) = (Sensor::new(centre_mm, range_mm, 0.0), Vec::new());
         let inner_m = range_mm as f64 / 1e3 * (1.0 - 1e-14);
-        Finder::new(self).visit(&|aabb| sensor.span_m(aabb).is_some(), &mut |target, _| {
+        Finder::new(self).visit(&|aabb, reach_m| sensor.span_m(aabb, reach_m).is_some(), &mut |target, _| {
             let mut is_near =
                 offset_m(target.motion.position_mm, centre_mm).length() + target.hull.reach_m <= inner_m;
             if !is_near {

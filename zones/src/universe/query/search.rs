@@ -24,7 +24,8 @@ const STRIDE_GROWTH: f64 = 8.0;
 /// The geometry of a query.
 pub(super) trait Probe {
     /// The least and the greatest distance of a hit on anything in the box, if there can be one.
-    fn span_m(&self, aabb: &Aabb) -> Option<(f64, f64)>;
+    /// No body there reaches farther than `reach_m` from its centre of mass.
+    fn span_m(&self, aabb: &Aabb, reach_m: f64) -> Option<(f64, f64)>;
 
     /// Gives the meeting with each piece that is met, along the world's axes from the centre of
     /// mass. Returns the length to which their distances are added, unless nothing can be met.
@@ -63,11 +64,14 @@ fn hits_on(probe: &impl Probe, target: &Target, filter: &Filter, found: &mut imp
 impl Universe {
     pub(super) fn all_hits(&self, probe: &impl Probe, filter: &Filter) -> Vec<Hit> {
         let mut hits = Vec::new();
-        Finder::new(self).visit(&|aabb| probe.span_m(aabb).is_some(), &mut |target, matter| {
-            if filter.admits(target.id, matter) {
-                hits_on(probe, target, filter, &mut |hit| hits.push(hit));
-            }
-        });
+        Finder::new(self).visit(
+            &|aabb, reach_m| probe.span_m(aabb, reach_m).is_some(),
+            &mut |target, matter| {
+                if filter.admits(target.id, matter) {
+                    hits_on(probe, target, filter, &mut |hit| hits.push(hit));
+                }
+            },
+        );
         hits.sort_unstable_by_key(Hit::rank);
         hits.dedup_by_key(|hit| hit.rank());
         hits
@@ -88,8 +92,8 @@ impl Universe {
         loop {
             // The nearest box that is put off. Empty space before it needs no strides.
             let next_m = Cell::new(f64::INFINITY);
-            let test = |aabb: &Aabb| {
-                probe.span_m(aabb).is_some_and(|(near_m, far_m)| {
+            let test = |aabb: &Aabb, reach_m: f64| {
+                probe.span_m(aabb, reach_m).is_some_and(|(near_m, far_m)| {
                     if near_m > limit_m {
                         next_m.set(next_m.get().min(near_m));
                     }

@@ -1,0 +1,83 @@
+//! A blow to one body of an assembly, shared among all that its joints hold.
+
+use smallvec::SmallVec;
+
+use super::episode::Episode;
+use super::jam::{Jam, POINTS_MAX, Point};
+use super::strike::Moved;
+use crate::Event;
+use crate::flight::Twist;
+use crate::geometry::Manifold;
+use crate::pairing::Pairing;
+
+impl Episode<'_> {
+    /// Follows an impact that has given each of `roles` these gains, really and along its path. The
+    /// joints are made to hold, and the two to part as fast as they did.
+    pub(super) fn share_blow(
+        &mut self,
+        pairing: &Pairing,
+        roles: [usize; 2],
+        gains: [[Twist; 2]; 2],
+        manifold: &Manifold,
+        moved: Moved,
+        time_s: f64,
+    ) -> Moved {
+        let (stage, mut jam) = (self.stage, Jam::new(moved.clone()));
+        let arms_m = |point_m| [point_m, point_m - pairing.offset_m(time_s)];
+        // One that the blow has removed no longer pushes.
+        if roles.iter().all(|&role| !self.cast.roles[role].is_gone) {
+            let places = roles.map(|role| moved.iter().position(|&other| other == role));
+            for &point_m in &manifold.points_m {
+                let moments_m = arms_m(point_m).map(|arm_m| arm_m.perp_dot(manifold.normal));
+                jam.points.push(Point::new(places, manifold.normal, moments_m, [0.0; 2], false));
+            }
+        }
+        let (contact_points, mut next, mut seen) = (jam.points.len(), 0, SmallVec::<[_; 8]>::new());
+        while let Some(&role) = jam.roles.get(next) {
+            for (id, joint) in stage.joints.of(self.cast.roles[role].actor.id) {
+                let is_ours = (0..2).any(|side| {
+                    joint.members[side] && joint.entities[side] == self.cast.roles[role].actor.entity
+                });
+                if !is_ours || seen.contains(&id) || jam.points.len() >= POINTS_MAX {
+                    continue;
+                }
+                seen.push(id);
+                let ends = joint.entities.map(|entity| self.cast.enter(entity, stage));
+                let actors = ends.map(|end| &self.cast.roles[end].actor);
+                let gained = |kind: usize| {
+                    ends.map(|end| {
+                        roles
+                            .iter()
+                            .position(|&role| role == end)
+                            .map_or(Twist::default(), |side| gains[side][kind])
+                    })
+                };
+                let rows = joint.rows(actors, time_s, stage.clock);
+                // One that snaps is left to break at the start of the next tick.
+                if rows.is_empty()
+                    || ends.iter().any(|&end| self.cast.roles[end].is_gone)
+                    || joint.snaps(actors, &rows, gained(0), stage.clock)
+                {
+                    continue;
+                }
+                let places = [0, 1].map(|side| joint.members[side].then(|| jam.place(ends[side])));
+                for row in rows {
+                    let closing_m_s = [0, 1].map(|kind| -row.rate_m_s(gained(kind)));
+                    jam.points.push(Point::new(places, row.push, row.moments_m, closing_m_s, row.is_two_way));
+                }
+            }
+            next += 1;
+        }
+        if jam.points.len() == contact_points {
+            return moved;
+        }
+        let (moved, impulses_n_s) = self.settle_jam(&jam, moved, time_s);
+        let is_ours = |event: &&mut (f64, _, Event)| event.0 == time_s && event.1 == pairing.ids();
+        for (.., event) in self.outcome.events.iter_mut().rev().take(2).filter(is_ours) {
+            if let Event::ContactStart(contact) = event {
+                contact.impulse_n_s += impulses_n_s.iter().take(contact_points).sum::<f64>();
+            }
+        }
+        moved
+    }
+}

@@ -1,0 +1,179 @@
+//! A zone's joints in rapier.
+
+use std::collections::BTreeMap;
+
+use glam::DVec2;
+use rapier2d::prelude::{
+    GenericJoint, GenericJointBuilder, ImpulseJointHandle, JointAxesMask, JointAxis, MotorModel,
+    RigidBodyHandle,
+};
+
+use super::Zone;
+use super::outline;
+use super::rig::Rig;
+use super::scene::Scene;
+use crate::actor::Actor;
+use crate::flight::Twist;
+use crate::geometry::Pose;
+use crate::joint::{Joint, JointId, JointKind};
+
+/// Rapier has no rod, so it is a spring that gives by this much for each m/s² of load.
+const ROD_GIVE_S2: f32 = 1e-9;
+
+/// A joint as rapier has it.
+pub(super) struct Tie {
+    handle: ImpulseJointHandle,
+    revision: u32,
+    /// A kinematic body that stands in for the point of an anchor.
+    post: Option<RigidBodyHandle>,
+    is_needed: bool,
+}
+
+pub(super) type Ties = BTreeMap<JointId, Tie>;
+
+impl<'a> Scene<'a> {
+    fn ends(&self, joint: &Joint) -> [&Actor<'a>; 2] {
+        [0, 1].map(|side| match joint.members[side] {
+            true => &self.riders[self.place(joint.entities[side])].actor,
+            false => &self.anchor(joint.spec.bodies[side]).actor,
+        })
+    }
+}
+
+impl Zone {
+    /// Brings rapier's joints up to date, and breaks those that a blow has snapped.
+    pub(super) fn tie(&mut self, rig: &mut Rig, scene: &Scene) {
+        let (frame, mut ties) = (&scene.frame, std::mem::take(&mut rig.ties));
+        for &(id, joint) in &scene.joints {
+            let actors = scene.ends(joint);
+            let twists = actors.map(|actor| frame.twist(&actor.flight, actor.flight.real_twist(0.0), 0.0));
+            if joint.spec.breaking_force_n.is_some()
+                && joint.snaps(actors, &joint.rows(actors, 0.0, frame.clock), twists, frame.clock)
+            {
+                self.plan.broken.push(id);
+                continue;
+            }
+            let is_stale = |tie: &Tie| tie.revision != joint.revision || !rig.joints.contains(tie.handle);
+            if ties.get(&id).is_some_and(is_stale)
+                && let Some(tie) = ties.remove(&id)
+            {
+                rig.untie(&tie);
+            }
+            let tie = ties.entry(id).or_insert_with(|| {
+                let post =
+                    joint.members.iter().position(|&is| !is).map(|side| rig.add_kinematic(actors[side].id));
+                let member = |side: usize| self.members[scene.place(joint.entities[side])].handle;
+                let [one, other] = [0, 1].map(|side| {
+                    if joint.members[side] { member(side) } else { post }
+                        .expect("every member has been placed")
+                });
+                let data = describe(joint, actors, rig, frame.clock.dt_s);
+                Tie {
+                    handle: rig.joints.insert(one, other, data, false),
+                    revision: joint.revision,
+                    post,
+                    is_needed: true,
+                }
+            });
+            tie.is_needed = true;
+            if let Some((post, side)) = tie.post.zip(joint.members.iter().position(|&is| !is)) {
+                let poses = scene.anchor(actors[side].id).poses;
+                let [start_m, end_m] = poses.map(|pose| pose.apply(joint.arm_m(side, actors[side])));
+                let twist = Twist {
+                    linear_m_s: (end_m - start_m) / frame.clock.dt_s,
+                    spin_rad_s: actors[side].flight.spin_rad_s,
+                };
+                rig.place(post, Pose { position_m: start_m, ..poses[0] }, twist, false, 0.0, 0.0);
+            }
+        }
+        ties.retain(|_, tie| {
+            std::mem::take(&mut tie.is_needed) || {
+                rig.untie(tie);
+                false
+            }
+        });
+        rig.ties = ties;
+    }
+
+    /// Breaks the joints that the step overloaded.
+    pub(super) fn break_overloaded(&mut self, rig: &Rig, scene: &Scene) {
+        for &(id, joint) in &scene.joints {
+            let Some(most_n) = joint.spec.breaking_force_n else { continue };
+            let Some(tied) = rig.ties.get(&id).and_then(|tie| rig.joints.get(tie.handle)) else { continue };
+            // Rapier reports the last substep.
+            let along = tied.impulses[0] + tied.data.limits[0].impulse + tied.data.motors[0].impulse;
+            let impulse_n_s =
+                DVec2::new(along.into(), tied.impulses[1].into()).length() * rig.unit_kg * rig.unit_m;
+            if impulse_n_s > most_n * substep_s(scene.frame.clock.dt_s) {
+                self.plan.broken.push(id);
+            }
+        }
+    }
+}
+
+impl Rig {
+    fn untie(&mut self, tie: &Tie) {
+        self.joints.remove(tie.handle, false);
+        tie.post.into_iter().for_each(|post| self.remove(post));
+    }
+}
+
+fn substep_s(dt_s: f64) -> f64 {
+    dt_s / super::rig::substeps(dt_s) as f64
+}
+
+fn describe(joint: &Joint, actors: [&Actor; 2], rig: &Rig, dt_s: f64) -> GenericJoint {
+    let (spec, unit_m, unit_kg) = (&joint.spec, rig.unit_m, rig.unit_kg);
+    let length = (joint.length_m / unit_m) as f32;
+    let line = || GenericJointBuilder::new(JointAxesMask::empty()).coupled_axes(JointAxesMask::LIN_AXES);
+    let (mut direction, mut free) = (DVec2::X, (JointAxis::AngX, 1.0, unit_kg * unit_m * unit_m));
+    let mut builder = match spec.kind {
+        JointKind::Weld => GenericJointBuilder::new(JointAxesMask::LOCKED_FIXED_AXES),
+        JointKind::Hinge => GenericJointBuilder::new(JointAxesMask::LOCKED_REVOLUTE_AXES),
+        JointKind::Slider { axis } => {
+            (direction, free) = (axis.normalize(), (JointAxis::LinX, unit_m, unit_kg * unit_m));
+            GenericJointBuilder::new(JointAxesMask::LOCKED_PRISMATIC_AXES)
+        }
+        JointKind::Rope => line().limits(JointAxis::LinX, [0.0, length]),
+        JointKind::Rod => line().motor_position(JointAxis::LinX, length, 1.0 / ROD_GIVE_S2, 0.0),
+        JointKind::Spring { stiffness_n_m, mut damping_n_s_m } => {
+            let give = |side: usize| {
+                (1.0 + joint.arm_m(side, actors[side]).length_squared()
+                    / actors[side].matter.hull.gyration_m2)
+                    / actors[side].matter.mass_kg
+            };
+            let (per_kg, substep_s): (f64, _) =
+                ((0..2).filter(|&side| joint.members[side]).map(give).sum(), substep_s(dt_s));
+            // An implicit step damps by itself. That is taken back from a spring that is stable without it.
+            if stiffness_n_m * per_kg * substep_s * substep_s < 0.1 {
+                damping_n_s_m -= 0.999 * stiffness_n_m * substep_s;
+            }
+            line()
+                .motor_position(
+                    JointAxis::LinX,
+                    length,
+                    (stiffness_n_m / unit_kg) as f32,
+                    (damping_n_s_m / unit_kg) as f32,
+                )
+                .motor_model(JointAxis::LinX, MotorModel::ForceBased)
+        }
+    };
+    let (axis, unit, unit_load) = free;
+    if let Some(limits) = spec.limits {
+        builder = builder.limits(axis, limits.map(|limit| (limit / unit) as f32));
+    }
+    if let Some(motor) = spec.motor {
+        let strength = ((motor.strength / unit_load) as f32).min(f32::MAX);
+        builder = builder
+            .motor_velocity(axis, (motor.speed / unit) as f32, 1.0 / ROD_GIVE_S2)
+            .motor_max_force(axis, strength);
+    }
+    let arm = |side: usize| {
+        if joint.members[side] { joint.arm_m(side, actors[side]) / unit_m } else { DVec2::ZERO }
+    };
+    let undone = (crate::Angle(0) - joint.turn).direction();
+    builder
+        .local_frame1(outline::pose(arm(0), direction))
+        .local_frame2(outline::pose(arm(1), undone.rotate(direction)))
+        .build()
+}
