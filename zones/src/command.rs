@@ -136,7 +136,7 @@ pub enum Command {
         /// Whether it is a trigger.
         trigger: bool,
     },
-    /// Replaces what a body does when it next meets another.
+    /// Replaces what a body does when it meets another. Its contacts start anew.
     SetReaction {
         /// The body.
         body: BodyId,

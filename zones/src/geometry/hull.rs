@@ -1,6 +1,6 @@
 //! A shape made ready for physics.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use glam::DVec2;
 use rustc_hash::FxHashMap;
@@ -9,6 +9,7 @@ use stigma_protocol::{PartId, Primitive, Shape, Tier};
 
 use super::{Piece, Pose};
 use crate::Mass;
+use crate::zone::Outline;
 
 /// A shape's convex pieces, round its centre of mass.
 #[derive(Debug)]
@@ -30,6 +31,8 @@ pub(crate) struct Hull {
     pub digest: u64,
     pub shape: Shape,
     pub pieces: SmallVec<[Piece; 1]>,
+    /// Its shape for rapier, in the unit of the first zone that asked.
+    pub outline: OnceLock<Box<(f64, Outline)>>,
     /// The density that it was weighed with, for the parts with none of their own.
     pub plain_kg_m2: f64,
     /// The area of those parts.
@@ -95,6 +98,7 @@ impl Hull {
             digest: digest(shape, density_kg_m2),
             shape: shape.clone(),
             pieces,
+            outline: OnceLock::new(),
             plain_kg_m2: density_kg_m2,
             plain_area_m2,
             parts_kg,

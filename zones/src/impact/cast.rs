@@ -52,6 +52,8 @@ pub(super) struct Role<'a> {
     pub is_gone: bool,
     /// The mass that has merged into it.
     pub gained_kg: f64,
+    /// How far that moves its centre of mass, once the tick is over.
+    pub shift_m: DVec2,
     pub walls: Option<Walls>,
     /// The bodies that it has come into contact with in this tick.
     pub met: SmallVec<[Entity; 2]>,
@@ -118,6 +120,7 @@ impl<'a> Cast<'a> {
                 is_pending: false,
                 is_gone: false,
                 gained_kg: 0.0,
+                shift_m: DVec2::ZERO,
                 walls: None,
                 met: SmallVec::new(),
                 rattle: 0.0,

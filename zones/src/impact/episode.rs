@@ -59,7 +59,8 @@ impl<'a> Episode<'a> {
         outcome.bonds.extend(self.bonds.into_iter().map(|(pair, (entities, bond))| (pair, entities, bond)));
         outcome.events.append(&mut self.outcome.events);
         outcome.removals.append(&mut self.outcome.removals);
-        outcome.shifts.append(&mut self.outcome.shifts);
+        let fed = self.cast.roles.iter().filter(|role| role.gained_kg > 0.0 && !role.is_gone);
+        outcome.gains.extend(fed.map(|role| (role.actor.id, role.gained_kg, role.shift_m)));
         outcome.impacts += self.outcome.impacts;
         outcome.impacts_held += self.outcome.impacts_held;
         outcome.faults += self.outcome.faults;

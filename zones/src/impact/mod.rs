@@ -120,8 +120,8 @@ pub(crate) struct Outcome {
     pub events: Vec<(f64, Pair, Event)>,
     /// The bodies that reactions removed, in order of time.
     pub removals: Vec<(f64, BodyId, Removal)>,
-    /// How far each merge moved the centre of mass of the body that lives on.
-    pub shifts: Vec<(f64, BodyId, DVec2)>,
+    /// The bodies that others merged into, in id order, with the mass gained and the shift of their centres.
+    pub gains: Vec<(BodyId, f64, DVec2)>,
     pub impacts: u64,
     /// Impacts that came after their group's budget was spent.
     pub impacts_held: u64,
@@ -159,7 +159,7 @@ pub(crate) fn resolve(stage: &Stage) -> Outcome {
     played.into_iter().for_each(|episode| episode.report(&mut outcome));
     outcome.flights.sort_unstable_by_key(|&(entity, _)| entity);
     outcome.removals.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
-    outcome.shifts.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
+    outcome.gains.sort_unstable_by_key(|&(id, ..)| id);
     outcome.bonds.sort_unstable_by_key(|&(pair, ..)| pair);
     outcome.events.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
     outcome

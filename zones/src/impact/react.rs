@@ -76,7 +76,9 @@ impl Episode<'_> {
             }
         }
         if ruling.merges && actors[kept].matter.is_dynamic() {
-            let (twists, offset_m) = (pairing.real_twists(time_s), pairing.offset_m(time_s));
+            let shifts_m = roles.map(|role| self.cast.roles[role].shift_m);
+            let (twists, offset_m) =
+                (pairing.real_twists(time_s), pairing.offset_m(time_s) + shifts_m[1] - shifts_m[0]);
             let total_kg = masses_kg[0] + masses_kg[1];
             let spinning = |side: usize| {
                 masses_kg[side] * actors[side].matter.hull.gyration_m2 * twists[side].spin_rad_s
@@ -87,7 +89,7 @@ impl Episode<'_> {
             let gain = Twist { spin_rad_s: spin_rad_s - twists[kept].spin_rad_s, ..Twist::default() };
             self.cast.roles[roles[kept]].deflect(time_s, gain, gain);
             let shift_m = offset_m * ([1.0, -1.0][kept] * masses_kg[1 - kept] / total_kg);
-            self.outcome.shifts.push((time_s, actors[kept].id, shift_m));
+            self.cast.roles[roles[kept]].shift_m += shift_m;
         }
         Some(moved)
     }

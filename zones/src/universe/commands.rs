@@ -132,7 +132,7 @@ impl Universe {
             }
             Command::SetReaction { body, reaction } => {
                 self.check_reaction(reaction)?;
-                self.get_mut::<Matter>(self.entity(body)?).change_traits(|traits| traits.reaction = reaction);
+                self.refit(body, |_, matter| matter.change_traits(|traits| traits.reaction = reaction))?;
             }
             Command::AddPart { body, part } => self.add_part(body, part)?,
             Command::RemoveParts { body, parts } => drop(self.remove_parts(body, &parts)?),

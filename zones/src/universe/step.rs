@@ -174,18 +174,15 @@ impl Universe {
     /// Removes the bodies that reactions took, and gives the mass of those that merged to the others.
     fn carry_out(&mut self, outcome: &Outcome) {
         let clock = self.clock;
-        for &(_, id, shift_m) in &outcome.shifts {
-            self.refit(id, |state, _| state.shift(shift_m, &clock))
-                .expect("no body is removed within a step");
-        }
         for &(_, id, cause) in &outcome.removals {
-            let entity = self.entries[&id].entity;
-            if let Removal::Merged { into } = cause {
-                let gained_kg = self.get_mut::<Matter>(entity).mass_kg;
-                self.refit(into, |_, matter| matter.mass_kg += gained_kg)
-                    .expect("a body takes in others only while it is there");
-            }
-            self.remove(id, entity, cause);
+            self.remove(id, self.entries[&id].entity, cause);
+        }
+        for &(id, gained_kg, shift_m) in &outcome.gains {
+            let gain = |state: &mut State, matter: &mut Matter| {
+                state.shift(shift_m, &clock);
+                matter.mass_kg += gained_kg;
+            };
+            self.refit(id, gain).expect("a body that was removed gains nothing");
         }
     }
 

@@ -45,6 +45,37 @@ pub(super) fn keep_momentum(riders: &[Rider], changes: &mut [Option<Change>]) {
     }
 }
 
+/// Gives back the angular momentum that rapier's joints lose as they turn, in a zone with no anchor.
+pub(super) fn keep_turning(riders: &[Rider], frame: &Frame, changes: &mut [Option<Change>]) {
+    let dt_s = frame.clock.dt_s;
+    let free = |rider: &Rider| {
+        let load_m_s = (rider.push.linear_m_s2 - frame.acceleration_m_s2) * dt_s;
+        (rider.offset_m + (rider.twist.linear_m_s + load_m_s / 2.0) * dt_s, rider.twist.linear_m_s + load_m_s)
+    };
+    let (mut mass_kg, mut moment_kg_m) = (0.0, DVec2::ZERO);
+    for (rider, change) in changed(riders, changes) {
+        mass_kg += rider.actor.matter.mass_kg;
+        moment_kg_m += (free(rider).0 + change.shift_m) * rider.actor.matter.mass_kg;
+    }
+    let (centre_m, mut gained_n_m_s, mut inertia_kg_m2) = (moment_kg_m / mass_kg, 0.0, 0.0);
+    for (rider, change) in changed(riders, changes) {
+        let (matter, (end_m, velocity_m_s)) = (rider.actor.matter, free(rider));
+        let arm_m = end_m + change.shift_m - centre_m;
+        // Its own force acts along the path that it really takes.
+        let load_m_s = velocity_m_s - rider.twist.linear_m_s;
+        let turning_m2_s =
+            arm_m.perp_dot(change.gain.linear_m_s) + change.shift_m.perp_dot(velocity_m_s - load_m_s / 3.0);
+        gained_n_m_s += matter.mass_kg * turning_m2_s + matter.inertia_kg_m2() * change.gain.spin_rad_s;
+        inertia_kg_m2 += matter.mass_kg * arm_m.length_squared() + matter.inertia_kg_m2();
+    }
+    for (rider, change) in
+        riders.iter().zip(changes).filter_map(|(rider, change)| Some((rider, change.as_mut()?)))
+    {
+        let whole = Twist { linear_m_s: (free(rider).0 + change.shift_m - centre_m).perp(), spin_rad_s: 1.0 };
+        change.gain = change.gain.plus(whole, -gained_n_m_s / inertia_kg_m2);
+    }
+}
+
 /// Takes out what rounding did to the parts of members' motion that are locked.
 pub(super) fn keep_locks(riders: &[Rider], frame: &Frame, changes: &mut [Option<Change>]) {
     for (rider, change) in

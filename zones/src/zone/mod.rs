@@ -39,6 +39,7 @@ use crate::pairing::{Margins, Pairing};
 use crate::state::State;
 use crate::{Contact, Settings};
 
+pub(crate) use outline::Outline;
 pub(crate) use scene::Surroundings;
 
 /// From this size on, a zone leaves to rapier all that rapier can do without tunnelling.

@@ -6,7 +6,7 @@ use rapier2d::prelude::{Pose, Rotation, SharedShape};
 use crate::geometry::{Hull, Piece};
 
 /// A shape, and where it sits on its body.
-pub(super) type Outline = (Pose, SharedShape);
+pub(crate) type Outline = (Pose, SharedShape);
 
 #[inline]
 pub(super) fn pose(position: DVec2, direction: DVec2) -> Pose {
@@ -51,6 +51,12 @@ pub(super) fn of_piece(piece: &Piece, unit_m: f64) -> Outline {
 
 /// A whole hull round its centre of mass, with its pieces in order.
 pub(super) fn of_hull(hull: &Hull, unit_m: f64) -> Outline {
+    // Most zones that a hull joins have the same unit, and a shape that they share stays in the cache.
+    let (kept_m, kept) = &**hull.outline.get_or_init(|| Box::new((unit_m, build(hull, unit_m))));
+    if *kept_m == unit_m { kept.clone() } else { build(hull, unit_m) }
+}
+
+fn build(hull: &Hull, unit_m: f64) -> Outline {
     match &hull.pieces[..] {
         [piece] => of_piece(piece, unit_m),
         pieces => (

@@ -39,11 +39,12 @@ const CONTACT_DAMPING: f32 = 10.0;
 /// Rapier takes a much smaller inverse mass for zero.
 const MASS_RATIO_MAX: f64 = 1e12;
 
+const JOINT_PASSES_MAX: usize = 32;
 /// A twin is kept this long after its last contact, since rolling bodies soon make another.
 const TWIN_IDLE_TICKS_MAX: u32 = 32;
 
 thread_local! {
-    /// Scratch space alone, which every zone on a thread can share.
+    /// Scratch space alone, which every zone on a thread can share if it has no joints.
     static PIPELINE: Cell<Option<Box<PhysicsPipeline>>> = const { Cell::new(None) };
 }
 
@@ -75,7 +76,7 @@ pub(super) struct Press {
     pub is_pushing: bool,
     /// Whether they overlap by more than half their depth.
     pub is_sunk: bool,
-    /// Never zero if it pushed.
+
     pub impulse_n_s: f64,
 }
 
@@ -91,6 +92,8 @@ pub(super) struct Rig {
     pub unit_m: f64,
     pub unit_kg: f64,
     pub ties: Ties,
+    /// A pipeline remembers joints, and would take another world's for ours.
+    own_pipeline: Option<Box<PhysicsPipeline>>,
     parameters: IntegrationParameters,
     islands: IslandManager,
     broad_phase: BroadPhaseBvh,
@@ -335,6 +338,9 @@ impl Rig {
         self.parameters.contact_recycling = is_large;
         self.parameters.normalized_contact_recycle_distance = scaled(scale.margins.release_m);
         self.parameters.dt = dt_s as f32;
+        // A load passes along light links slowly, the more so the heavier it is.
+        let passes = if self.ties.len() > 1 { 2.0 * scale.heaviest_kg / scale.mass_kg } else { 1.0 };
+        self.parameters.num_internal_pgs_iterations = (passes as usize).clamp(1, JOINT_PASSES_MAX);
         self.parameters.num_solver_iterations = substeps(dt_s);
         self.parameters.normalized_prediction_distance =
             scaled(scale.margins.release_m.max(1e-5 * frame.extent_m));
@@ -342,7 +348,9 @@ impl Rig {
         self.parameters.normalized_max_corrective_velocity =
             scaled((REACHES_A_SECOND * scale.length_m).max(8.0 * frame.load_m_s2 * dt_s));
 
-        let mut pipeline = PIPELINE.take().unwrap_or_default();
+        let is_shared = self.ties.is_empty();
+        let own = self.own_pipeline.take();
+        let mut pipeline = if is_shared { PIPELINE.take() } else { own }.unwrap_or_default();
         // Rapier can panic on numbers that overflow within a step.
         let stepped = catch_unwind(AssertUnwindSafe(|| {
             pipeline.step(
@@ -362,8 +370,10 @@ impl Rig {
             );
         }));
         let is_sound = stepped.is_ok() && pipeline.quarantine().is_empty();
-        if is_sound {
+        if is_sound && is_shared {
             PIPELINE.set(Some(pipeline));
+        } else if is_sound {
+            self.own_pipeline = Some(pipeline);
         }
         is_sound
     }
@@ -390,7 +400,7 @@ impl Rig {
                 members: [one, other].map(|tag| tag.member.map(|index| index as usize)),
                 is_pushing,
                 is_sunk: gap < -sunk,
-                impulse_n_s: if is_pushing && impulse == 0.0 { f64::MIN_POSITIVE } else { impulse_n_s },
+                impulse_n_s,
             })
         })
     }

@@ -35,20 +35,23 @@ impl Zone {
         let is_sound = rig.step(&self.contacts, &self.ghosts(scene), scale, frame, self.is_large());
         let mut changes: SmallVec<[Option<Change>; 2]> = smallvec![None; riders.len()];
         let mut pressed_n_s: SmallVec<[f64; 2]> = smallvec![0.0; riders.len()];
+        let mut is_steered: SmallVec<[bool; 2]> =
+            riders.iter().map(|rider| rider.actor.matter.is_jointed).collect();
         for press in is_sound.then(|| rig.presses(scale)).into_iter().flatten() {
             self.note(&press, scene);
             for index in press.members.into_iter().flatten().filter(|_| press.is_pushing) {
                 pressed_n_s[index] += press.impulse_n_s;
+                is_steered[index] = true;
             }
         }
-        let is_steered =
-            |index: usize| is_sound && (pressed_n_s[index] != 0.0 || riders[index].actor.matter.is_jointed);
-        for (index, member) in self.members.iter().enumerate().filter(|&(index, _)| is_steered(index)) {
+        for (index, member) in
+            self.members.iter().enumerate().filter(|&(index, _)| is_sound && is_steered[index])
+        {
             changes[index] =
                 member.handle.map(|handle| rig.change(handle, &riders[index], directions[index], frame));
         }
         if is_sound {
-            self.break_overloaded(&rig, scene);
+            self.note_loads(&rig, scene, &mut pressed_n_s);
         }
         self.rig = Some(rig);
         self.plan.has_doubts = self.contacts.values().any(|touch| touch.is_doubtful);
@@ -63,6 +66,8 @@ impl Zone {
             balance::keep_locks(riders, frame, &mut changes);
         } else if scene.joints.is_empty() {
             balance::keep_energy(riders, anchors, frame, &mut changes);
+        } else if anchors.is_empty() {
+            balance::keep_turning(riders, frame, &mut changes);
         }
         if !(is_sound && changes.iter().flatten().all(Change::is_finite)) {
             return self.contain_fault();

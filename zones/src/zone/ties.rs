@@ -95,16 +95,20 @@ impl Zone {
         rig.ties = ties;
     }
 
-    /// Breaks the joints that the step overloaded.
-    pub(super) fn break_overloaded(&mut self, rig: &Rig, scene: &Scene) {
+    /// Breaks the joints that the step overloaded, and adds each one's impulse to its members' sums.
+    pub(super) fn note_loads(&mut self, rig: &Rig, scene: &Scene, pressed_n_s: &mut [f64]) {
+        let dt_s = scene.frame.clock.dt_s;
         for &(id, joint) in &scene.joints {
-            let Some(most_n) = joint.spec.breaking_force_n else { continue };
             let Some(tied) = rig.ties.get(&id).and_then(|tie| rig.joints.get(tie.handle)) else { continue };
             // Rapier reports the last substep.
             let along = tied.impulses[0] + tied.data.limits[0].impulse + tied.data.motors[0].impulse;
             let impulse_n_s =
                 DVec2::new(along.into(), tied.impulses[1].into()).length() * rig.unit_kg * rig.unit_m;
-            if impulse_n_s > most_n * substep_s(scene.frame.clock.dt_s) {
+            let force_n = impulse_n_s / substep_s(dt_s);
+            for side in (0..2).filter(|&side| joint.members[side]) {
+                pressed_n_s[scene.place(joint.entities[side])] += force_n * dt_s;
+            }
+            if joint.spec.breaking_force_n.is_some_and(|most_n| force_n > most_n) {
                 self.plan.broken.push(id);
             }
         }

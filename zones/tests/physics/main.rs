@@ -1,14 +1,18 @@
 //! The engine's promises, tested through its public API.
 
 mod anchors;
+mod bodies;
+mod chaos;
 mod commands;
 mod crowds;
 mod duels;
 mod floors;
 mod gravity;
 mod jams;
+mod joints;
 mod kit;
 mod landing;
+mod meetings;
 mod oracle;
 mod piles;
 mod random;

@@ -86,7 +86,17 @@ impl Scene {
     /// Steps, spawns, removes or pushes.
     pub(crate) fn change(&mut self, random: &mut Random) {
         let body = self.any_body(random).id();
-        match random.below(5) {
+        match random.below(7) {
+            5 => {
+                let position_mm = self.point_mm(random);
+                self.universe
+                    .apply(Command::Teleport { body, position_mm, angle: stigma_zones::Angle(1 << 61) })
+                    .unwrap();
+            }
+            6 => {
+                let (shape, mass) = (random.shape(8.0, 4.0), stigma_zones::Mass::Kg(50.0));
+                self.universe.apply(Command::SetShape { body, shape, mass }).unwrap();
+            }
             0 => (0..=random.below(5)).for_each(|_| self.add_any(random)),
             1 => {
                 self.universe.apply(Command::Despawn { body }).unwrap();
