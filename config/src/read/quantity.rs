@@ -55,7 +55,28 @@ impl Value<'_> {
     }
 
     pub(crate) fn angle(self) -> Result<Angle> {
-        self.si(Dimension::Angle).map(Angle::from_radians)
+        self.angle_rad().map(Angle::from_radians)
+    }
+
+    /// Not wrapped to one turn.
+    pub(crate) fn angle_rad(self) -> Result<f64> {
+        self.si(Dimension::Angle)
+    }
+
+    pub(crate) fn force_size_n(self) -> Result<f64> {
+        self.si(Dimension::Force)
+    }
+
+    pub(crate) fn torque_n_m(self) -> Result<f64> {
+        self.si(Dimension::Torque)
+    }
+
+    pub(crate) fn stiffness_n_m(self) -> Result<f64> {
+        self.si(Dimension::Stiffness)
+    }
+
+    pub(crate) fn drag_n_s_m(self) -> Result<f64> {
+        self.si(Dimension::Drag)
     }
 
     pub(crate) fn spin_rad_s(self) -> Result<f64> {
@@ -79,7 +100,7 @@ impl Value<'_> {
     }
 
     pub(crate) fn force_n(self) -> Result<DVec2> {
-        self.pair("[x, y]", |axis| axis.si(Dimension::Force)).map(DVec2::from)
+        self.pair("[x, y]", Self::force_size_n).map(DVec2::from)
     }
 
     pub(crate) fn impulse_n_s(self) -> Result<DVec2> {

@@ -3,7 +3,7 @@
 use crate::error::quoted;
 
 /// More choices than this are no help to list.
-const LISTED_MAX: usize = 24;
+const LISTED_MAX: usize = 40;
 /// Comparing costs the product of two lengths, and nobody mistypes a word this long.
 const COMPARED_BYTES_MAX: usize = 64;
 
@@ -15,7 +15,9 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("circle", &["ball", "disc", "disk", "sphere", "radius"]),
     ("despawn", &["remove", "delete", "destroy"]),
     ("emitter", &["spawner", "spawn"]),
-    ("force", &["thrust"]),
+    ("hinge", &["revolute", "pivot", "pin"]),
+    ("ignores", &["mask", "exclude"]),
+    ("joint", &["constraint"]),
     ("lifetime", &["ttl", "life", "duration"]),
     ("mass", &["weight"]),
     ("motion", &["static", "kinematic", "fixed", "body_type"]),
@@ -23,13 +25,17 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("position", &["x", "y", "location", "centre", "center", "offset"]),
     ("repeat", &["grid", "array", "copies", "lattice"]),
     ("restitution", &["bounce", "bounciness", "elasticity"]),
+    ("rod", &["distance"]),
     ("shape", &["radius", "size", "circle", "box", "capsule", "polygon", "parts", "collider"]),
+    ("slider", &["prismatic"]),
     ("spin", &["angular_velocity", "angvel", "omega"]),
     ("static", &["fixed"]),
     ("tick", &["time", "at"]),
     ("tick_rate", &["rate", "hz", "fps", "tps"]),
+    ("trigger", &["sensor"]),
     ("universe", &["world", "settings"]),
     ("velocity", &["speed", "vx", "vy", "linvel"]),
+    ("weld", &["fixed"]),
 ];
 
 /// The choice that `word` was most likely meant to be.

@@ -1,6 +1,8 @@
 //! Units, as exact ratios to SI.
 
-use Dimension::{Acceleration, Angle, Density, Force, Impulse, Length, Mass, Speed, Spin, Time};
+use Dimension::{
+    Acceleration, Angle, Density, Drag, Force, Impulse, Length, Mass, Speed, Spin, Stiffness, Time, Torque,
+};
 
 use super::suggest::closest;
 use crate::error::quoted;
@@ -17,6 +19,9 @@ pub(super) enum Dimension {
     Density,
     Force,
     Impulse,
+    Torque,
+    Stiffness,
+    Drag,
     Time,
 }
 
@@ -32,6 +37,9 @@ impl Dimension {
             Density => "a mass per area",
             Force => "a force",
             Impulse => "an impulse",
+            Torque => "a torque",
+            Stiffness => "a force per length",
+            Drag => "a force per speed",
             Time => "a time",
         }
     }
@@ -48,6 +56,9 @@ impl Dimension {
             Density => &["kg/m2", "g/cm2", "t/m2"],
             Force => &["N", "mN", "kN", "MN"],
             Impulse => &["N s", "kN s", "kg m/s"],
+            Torque => &["N m", "kN m", "MN m"],
+            Stiffness => &["N/m", "kN/m", "N/mm"],
+            Drag => &["N s/m", "kN s/m"],
             Time => &["s", "ms", "min", "h"],
         }
     }
@@ -160,7 +171,8 @@ impl Unit {
     /// A unit of the table, or a product or quotient of them such as `km/h`, `kg/m²` or `kN·s`.
     pub(super) fn named(name: &str) -> Option<Self> {
         let Some((top, bottom)) = name.split_once('/').or_else(|| name.split_once(" per ")) else {
-            return Self::simple(name).or_else(|| Self::impulse(name));
+            let torque = || Some(Self { dimension: Torque, ..Self::product(name, Force, Length)? });
+            return Self::simple(name).or_else(|| Self::impulse(name)).or_else(torque);
         };
         let (top, bottom) = (top.trim(), bottom.trim());
         if let Some(side) = ["^2", "2", "²"].iter().find_map(|square| bottom.strip_suffix(square)) {
@@ -172,6 +184,11 @@ impl Unit {
             };
             let per_side = side.scale.inverse();
             return Some(Self { dimension, scale: top.scale.by(per_side)?.by(per_side)?, ..top });
+        }
+        if let Some(length) = Self::of(Length, bottom) {
+            let top = Self::of(Force, top).or_else(|| Self::impulse(top))?;
+            let dimension = if top.dimension == Force { Stiffness } else { Drag };
+            return Some(Self { dimension, scale: top.scale.by(length.scale.inverse())?, ..top });
         }
         let top = Self::simple(top).or_else(|| Self::product(top, Mass, Length))?;
         let dimension = match top.dimension {
@@ -188,7 +205,7 @@ impl Unit {
         Self::product(name, Force, Time).or_else(joined)
     }
 
-    /// Both products that have a use, `N·s` and the `kg·m` of `kg·m/s`, belong to an impulse.
+    /// It counts as an impulse, to which both `N·s` and the `kg·m` of `kg·m/s` belong.
     fn product(name: &str, left: Dimension, right: Dimension) -> Option<Self> {
         let is_times = |c| " *·⋅.-".contains(c);
         let (first, second) = name.split_once(is_times)?;
@@ -221,7 +238,21 @@ mod tests {
 
     #[test]
     fn every_unit_that_help_offers_exists() {
-        for dimension in [Length, Speed, Acceleration, Angle, Spin, Mass, Density, Force, Impulse, Time] {
+        for dimension in [
+            Length,
+            Speed,
+            Acceleration,
+            Angle,
+            Spin,
+            Mass,
+            Density,
+            Force,
+            Impulse,
+            Torque,
+            Stiffness,
+            Drag,
+            Time,
+        ] {
             let units = dimension.usual_units();
             assert_eq!(Unit::named(units[0]), Some(Unit::si(dimension)));
             for name in units {

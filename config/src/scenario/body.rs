@@ -3,17 +3,26 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stigma_protocol::Shape;
-use stigma_zones::{BodySpec, Mass, Mobility};
+use stigma_protocol::{BodyId, Shape};
+use stigma_zones::{BodySpec, Mass, Mobility, Reaction};
 
-use super::shape;
+use super::layers::LayerNames;
+use super::roster::Roster;
+use super::{drive, shape};
 use crate::error::{Mistake, Result, is_unprintable, quoted};
 use crate::read::{Key, Table, Value, names, one_of, set};
 
 /// The longest chain of kinds, each built on the next.
 const KIND_DEPTH_MAX: usize = 16;
 
-const MOBILITIES: &[(&str, Mobility)] =
+pub(super) const REACTIONS: &[(&str, Reaction)] = &[
+    ("bounce", Reaction::Bounce),
+    ("merge", Reaction::Merge),
+    ("vanish", Reaction::Vanish),
+    ("pass", Reaction::Pass),
+];
+
+pub(super) const MOBILITIES: &[(&str, Mobility)] =
     &[("dynamic", Mobility::Dynamic), ("kinematic", Mobility::Kinematic), ("static", Mobility::Static)];
 
 const KEYS: &[Key<BodySpec>] = &[
@@ -30,23 +39,32 @@ const KEYS: &[Key<BodySpec>] = &[
     ("motion", |body, value| set(&mut body.mobility, value.choice(MOBILITIES))),
     ("force", |body, value| set(&mut body.force_n, value.force_n())),
     ("gravity", |body, value| set(&mut body.gravity, value.truth())),
+    ("trigger", |body, value| set(&mut body.trigger, value.truth())),
+    ("reaction", |body, value| set(&mut body.reaction, value.choice(REACTIONS))),
+    ("torque", |body, value| set(&mut body.torque_n_m, value.torque_n_m())),
+    ("thrusts", |body, value| set(&mut body.thrusts, drive::thrusts(value))),
+    ("damping", |body, value| set(&mut body.damping, drive::damping(value))),
+    ("gravity_scale", |body, value| set(&mut body.gravity_scale, value.number())),
+    ("locks", |body, value| set(&mut body.locks, drive::locks(value))),
+    ("lifetime", |body, value| set(&mut body.lifetime_ticks, value.whole(1..=u64::from(u32::MAX)))),
 ];
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> + Clone {
-    names(KEYS).chain(["kind"])
+    names(KEYS).chain(["kind", "layer", "ignores", "parent"])
 }
 
 /// The `[kind.*]` tables, each with its own kind's keys already applied.
-#[derive(Default)]
 pub(super) struct Kinds<'a> {
+    pub(super) layers: LayerNames<'a>,
     tables: BTreeMap<&'a str, Table<'a>>,
     specs: BTreeMap<&'a str, BodySpec>,
 }
 
 impl<'a> Kinds<'a> {
-    pub(super) fn read(value: Value<'a>) -> Result<Self> {
+    pub(super) fn read(value: Option<Value<'a>>, layers: LayerNames<'a>) -> Result<Self> {
         const FORM: &str = "a header such as [kind.rock], with the kind's keys below it";
-        let mut kinds = Self::default();
+        let mut kinds = Self { layers, tables: BTreeMap::new(), specs: BTreeMap::new() };
+        let Some(value) = value else { return Ok(kinds) };
         let all = value.table(FORM)?;
         for kind in all.values() {
             kinds.tables.insert(kind.key(), kind.table(FORM)?);
@@ -82,21 +100,29 @@ impl<'a> Kinds<'a> {
         Ok(spec)
     }
 
+    /// The `parent` of what `table` describes. It may stand later in the file, so this is a second pass.
+    pub(super) fn parent(&self, table: Table<'a>, roster: &Roster) -> Result<Option<BodyId>> {
+        self.inherited(table, "parent").map(|parent| roster.find(parent)).transpose()
+    }
+
     /// The value of `key` in `table` or else in its kinds, which must have been read.
     pub(super) fn inherited(&self, table: Table<'a>, key: &str) -> Option<Value<'a>> {
         table.get(key).or_else(|| self.inherited(*self.tables.get(table.get("kind")?.text().ok()?)?, key))
     }
 
     fn spec(&self, table: Table<'a>) -> Result<BodySpec> {
-        if let (Some(_), Some(density)) = (table.get("mass"), table.get("density")) {
-            let message = "`mass` and `density` cannot both be given";
-            return Err(Mistake::new(density.key_span(), message, "remove one: each follows from the other"));
-        }
+        check_one_mass(table)?;
         let mut spec = match table.get("kind") {
             Some(kind) => self.specs[self.known(kind)?].clone(),
             None => blank(),
         };
         table.read(KEYS, &mut spec)?;
+        if let Some(layer) = table.get("layer") {
+            spec.layer = self.layers.find(layer)?;
+        }
+        if let Some(ignores) = table.get("ignores") {
+            spec.ignores = self.layers.find_all(ignores)?;
+        }
         // Shapes were checked as they were read, and a kind's need not be again for each body.
         BodySpec::validate(&without_shape(&spec))
             .map_err(|error| refusal(&error, table, |key| self.inherited(table, key)))?;
@@ -132,8 +158,9 @@ pub(super) fn refusal<'a>(
         }
         _ => "choose a value in that range",
     };
+    let subject = if what.contains(' ') { (*what).to_owned() } else { quoted(what) };
     let span = find(what).map_or(table.span(), Value::span);
-    Mistake::new(span, format!("`{what}` must be {expected}"), help)
+    Mistake::new(span, format!("{subject} must be {expected}"), help)
 }
 
 /// Holds `value` to the engine's own limits for a body that `change` has been made to.
@@ -146,6 +173,23 @@ pub(super) fn within_limits(value: Value, change: impl FnOnce(&mut BodySpec)) ->
         }
         other => value.mistake(other.to_string(), "choose another value"),
     })
+}
+
+/// The `mass` or the `density` of a table that has no kind.
+pub(super) fn mass(table: Table) -> Result<Option<Mass>> {
+    check_one_mass(table)?;
+    let Some(value) = table.get("mass") else {
+        return table.get("density").map(|value| density_kg_m2(value).map(Mass::KgPerM2)).transpose();
+    };
+    let mass = Mass::Kg(value.mass_kg()?);
+    within_limits(value, |probe| probe.mass = mass)?;
+    Ok(Some(mass))
+}
+
+fn check_one_mass(table: Table) -> Result<()> {
+    let (Some(_), Some(density)) = (table.get("mass"), table.get("density")) else { return Ok(()) };
+    let message = "`mass` and `density` cannot both be given";
+    Err(Mistake::new(density.key_span(), message, "remove one: each follows from the other"))
 }
 
 pub(super) fn density_kg_m2(value: Value) -> Result<f64> {
@@ -165,15 +209,16 @@ fn without_shape(spec: &BodySpec) -> BodySpec {
     spec
 }
 
-fn name(value: Value) -> Result<Arc<str>> {
+pub(super) fn name(value: Value) -> Result<Arc<str>> {
     let name = value.text()?;
     if name.is_empty() || name.contains(is_unprintable) {
         return Err(value.expected("printable text", "give a name on one line, or leave the key out"));
     }
     if super::roster::as_id(name).is_some() {
-        return Err(
-            value.mistake(format!("{} is how a body with no name is called", quoted(name)), "drop the #")
-        );
+        return Err(value.mistake(
+            format!("{} is how a body or joint with no name is called", quoted(name)),
+            "drop the #",
+        ));
     }
     Ok(name.into())
 }

@@ -1,37 +1,42 @@
-//! `[[command]]`: a change to one body at a given tick.
+//! `[[command]]`: a change to one body or one joint at a given tick.
 
-use stigma_protocol::BodyId;
-use stigma_zones::Command;
+use stigma_protocol::{Angle, BodyId, PartId};
+use stigma_zones::{Command, Layer, Layers};
 
-use super::body::within_limits;
+use super::body::{self, MOBILITIES, REACTIONS, within_limits};
+use super::joint::{self, Joints};
+use super::layers::LayerNames;
 use super::roster::Roster;
-use crate::error::Result;
+use super::{drive, shape};
+use crate::error::{Mistake, Result};
 use crate::read::{Table, Value};
 
-type Action = (&'static str, fn(BodyId, Value) -> Result<Option<Command>>);
-
 /// In the order in which those of one table are applied.
-const ACTIONS: &[Action] = &[
-    ("velocity", |body, value| {
-        Ok(Some(Command::SetVelocity { body, velocity_mm_s: value.velocity_mm_s()? }))
-    }),
-    ("spin", |body, value| {
-        let spin_rad_s = value.spin_rad_s()?;
-        within_limits(value, |probe| probe.spin_rad_s = spin_rad_s)?;
-        Ok(Some(Command::SetSpin { body, spin_rad_s }))
-    }),
-    ("force", |body, value| {
-        let force_n = value.force_n()?;
-        within_limits(value, |probe| probe.force_n = force_n)?;
-        Ok(Some(Command::SetForce { body, force_n }))
-    }),
-    ("impulse", |body, value| {
-        let impulse_n_s = value.impulse_n_s()?;
-        within_limits(value, |probe| probe.force_n = impulse_n_s)?;
-        Ok(Some(Command::Impulse { body, impulse_n_s }))
-    }),
-    ("despawn", |body, value| Ok(value.truth()?.then_some(Command::Despawn { body }))),
+const BODY_ACTIONS: &[&str] = &[
+    "motion",
+    "shape",
+    "mass",
+    "density",
+    "add_parts",
+    "remove_parts",
+    "break_off",
+    "teleport",
+    "filter",
+    "reaction",
+    "locks",
+    "damping",
+    "gravity_scale",
+    "velocity",
+    "spin",
+    "force",
+    "thrusts",
+    "torque",
+    "impulse",
+    "impulses",
+    "despawn",
+    "despawn_assembly",
 ];
+const JOINT_ACTIONS: &[&str] = &["length", "motor", "release"];
 
 /// A command and its tick.
 pub(super) struct Scheduled {
@@ -39,19 +44,156 @@ pub(super) struct Scheduled {
     pub(super) command: Command,
 }
 
-pub(super) fn read(table: Table, roster: &Roster, agenda: &mut Vec<Scheduled>) -> Result<()> {
-    let actions = ACTIONS.iter().map(|&(name, _)| name);
-    table.allow(["tick", "body"].into_iter().chain(actions.clone()))?;
+/// All that a command may call by name.
+pub(super) struct Known<'a> {
+    pub(super) roster: &'a Roster<'a>,
+    pub(super) joints: &'a Joints,
+    pub(super) layers: &'a LayerNames<'a>,
+}
+
+pub(super) fn read(table: Table, known: &Known, agenda: &mut Vec<Scheduled>) -> Result<()> {
+    table.allow(["tick", "body", "joint"].iter().chain(BODY_ACTIONS).chain(JOINT_ACTIONS).copied())?;
     let tick = table.require("tick", "64")?.whole(0..=u64::MAX)?;
-    let body = roster.find(table.require("body", "\"ship\"")?)?;
-    if actions.clone().all(|name| table.get(name).is_none()) {
-        let help = format!("add one of {}", actions.collect::<Vec<_>>().join(", "));
-        return Err(table.mistake("this command does nothing", help));
-    }
-    for (name, action) in ACTIONS {
-        if let Some(value) = table.get(name) {
-            agenda.extend(action(body, value)?.map(|command| Scheduled { tick, command }));
+    let mut commands = Vec::new();
+    if let Some(reference) = table.get("joint") {
+        refuse_any(table, &["body"], "a command is for a body or a joint, not both")?;
+        refuse_any(table, BODY_ACTIONS, "this key changes a body, and the command names a `joint`")?;
+        let (joint, made) = known.joints.find(reference)?;
+        if tick < made.tick {
+            let message = format!("this joint is not made until tick {}", made.tick);
+            return Err(reference.mistake(message, "give the command that `tick` or a later one"));
+        }
+        let mut spec = made.spec.clone();
+        for value in actions(table, JOINT_ACTIONS)? {
+            if value.key() == "release" {
+                commands.extend(value.truth()?.then_some(Command::Release { joint }));
+                continue;
+            }
+            joint::check_takes(spec.kind, value)?;
+            commands.push(if value.key() == "length" {
+                Command::SetLength { joint, length_mm: *spec.length_mm.insert(value.length_mm()?) }
+            } else {
+                spec.motor = joint::motor(spec.kind, value)?;
+                Command::SetMotor { joint, motor: spec.motor }
+            });
+        }
+        joint::check(&spec, table)?;
+    } else {
+        refuse_any(table, JOINT_ACTIONS, "this key changes a joint, and the command names no `joint`")?;
+        let body = known.roster.find(table.require("body", "\"ship\"")?)?;
+        for value in actions(table, BODY_ACTIONS)? {
+            commands.extend(of_body(body, value, table, known)?);
         }
     }
+    agenda.extend(commands.into_iter().map(|command| Scheduled { tick, command }));
     Ok(())
+}
+
+fn refuse_any(table: Table, keys: &[&str], message: &str) -> Result<()> {
+    let Some(value) = keys.iter().find_map(|key| table.get(key)) else { return Ok(()) };
+    Err(Mistake::new(value.key_span(), message, "write one [[command]] for each `body` and each `joint`"))
+}
+
+fn actions<'a>(table: Table<'a>, keys: &[&str]) -> Result<Vec<Value<'a>>> {
+    let values: Vec<_> = keys.iter().filter_map(|key| table.get(key)).collect();
+    if values.is_empty() {
+        return Err(table.mistake("this command does nothing", format!("add one of {}", keys.join(", "))));
+    }
+    Ok(values)
+}
+
+fn of_body(body: BodyId, value: Value, table: Table, known: &Known) -> Result<Vec<Command>> {
+    Ok(vec![match value.key() {
+        "motion" => Command::SetMobility { body, mobility: value.choice(MOBILITIES)? },
+        "shape" => {
+            let unweighed = || value.mistake("a new `shape` needs a `mass` or a `density`", "add either");
+            Command::SetShape {
+                body,
+                shape: shape::read(value)?,
+                mass: body::mass(table)?.ok_or_else(unweighed)?,
+            }
+        }
+        "mass" | "density" => {
+            let mass = body::mass(table)?.filter(|_| table.get("shape").is_none());
+            return Ok(mass.map(|mass| Command::SetMass { body, mass }).into_iter().collect());
+        }
+        "add_parts" => {
+            let items =
+                value.list("add_parts = [{ id = 7, shape = { circle = 1 }, position = [2, 0] }, ...]")?;
+            return items.map(|item| Ok(Command::AddPart { body, part: shape::added_part(item)? })).collect();
+        }
+        "remove_parts" => Command::RemoveParts { body, parts: part_ids(value)? },
+        "break_off" => Command::BreakOff { body, parts: part_ids(value)? },
+        "teleport" => teleport(body, value)?,
+        "filter" => filter(body, value, known)?,
+        "reaction" => Command::SetReaction { body, reaction: value.choice(REACTIONS)? },
+        "locks" => Command::SetLocks { body, locks: drive::locks(value)? },
+        "damping" => Command::SetDamping { body, damping: drive::damping(value)? },
+        "gravity_scale" => {
+            let scale = value.number()?;
+            within_limits(value, |probe| probe.gravity_scale = scale)?;
+            Command::SetGravityScale { body, scale }
+        }
+        "velocity" => Command::SetVelocity { body, velocity_mm_s: value.velocity_mm_s()? },
+        "spin" => {
+            let spin_rad_s = value.spin_rad_s()?;
+            within_limits(value, |probe| probe.spin_rad_s = spin_rad_s)?;
+            Command::SetSpin { body, spin_rad_s }
+        }
+        "force" => {
+            let force_n = value.force_n()?;
+            within_limits(value, |probe| probe.force_n = force_n)?;
+            Command::SetForce { body, force_n }
+        }
+        "thrusts" => Command::SetThrusts { body, thrusts: drive::thrusts(value)? },
+        "torque" => {
+            let torque_n_m = value.torque_n_m()?;
+            within_limits(value, |probe| probe.torque_n_m = torque_n_m)?;
+            Command::SetTorque { body, torque_n_m }
+        }
+        "impulse" => {
+            let impulse_n_s = value.impulse_n_s()?;
+            within_limits(value, |probe| probe.force_n = impulse_n_s)?;
+            Command::Impulse { body, impulse_n_s }
+        }
+        "impulses" => {
+            let impulses = drive::impulses(value)?.into_iter();
+            return Ok(impulses.map(|impulse| Command::ImpulseAt { body, impulse }).collect());
+        }
+        "despawn" | "despawn_assembly" if !value.truth()? => return Ok(Vec::new()),
+        "despawn" => Command::Despawn { body },
+        "despawn_assembly" => Command::DespawnAssembly { body },
+        other => unreachable!("{other} is listed as an action and is not read"),
+    }])
+}
+
+fn part_ids(value: Value) -> Result<Vec<PartId>> {
+    let items = value.list(&format!("{} = [0, 3], with the parts' ids", value.key()))?;
+    let mut ids = items.map(shape::part_id).collect::<Result<Vec<_>>>()?;
+    ids.sort_unstable();
+    ids.dedup();
+    if ids.is_empty() {
+        return Err(value.mistake("no part is named", "list their ids, which by default count from 0"));
+    }
+    Ok(ids)
+}
+
+fn teleport(body: BodyId, value: Value) -> Result<Command> {
+    let table = value.table("teleport = { position = [x, y], angle = 0 }")?;
+    table.allow(["position", "angle"].into_iter())?;
+    let position_mm = table.require("position", "[0, 0]")?.position_mm()?;
+    let angle = table.get("angle").map_or(Ok(Angle::default()), Value::angle)?;
+    Ok(Command::Teleport { body, position_mm, angle })
+}
+
+fn filter(body: BodyId, value: Value, known: &Known) -> Result<Command> {
+    let table = value.table(r#"filter = { layer = "wreck", ignores = ["shot"] }"#)?;
+    table.allow(["layer", "ignores", "parent", "trigger"].into_iter())?;
+    Ok(Command::SetFilter {
+        body,
+        layer: table.get("layer").map_or(Ok(Layer::default()), |layer| known.layers.find(layer))?,
+        ignores: table.get("ignores").map_or(Ok(Layers::NONE), |list| known.layers.find_all(list))?,
+        parent: table.get("parent").map(|parent| known.roster.find(parent)).transpose()?,
+        trigger: table.get("trigger").map_or(Ok(false), Value::truth)?,
+    })
 }

@@ -6,14 +6,16 @@ use stigma_protocol::{BodyId, TickRate};
 use stigma_zones::{BodySpec, Settings};
 
 use super::body::{self, Kinds};
-use super::command::{self, Scheduled};
+use super::command::{self, Known, Scheduled};
 use super::field::{Emitter, FIELDS_MAX, Field};
+use super::joint::Joints;
+use super::layers::LayerNames;
 use super::repeat::Repeat;
 use super::roster::{self, Roster};
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
 
-const SECTIONS: [&str; 7] = ["universe", "kind", "body", "field", "emitter", "command", "player"];
+const SECTIONS: [&str; 8] = ["universe", "kind", "body", "field", "emitter", "joint", "command", "player"];
 
 const UNIVERSE_KEYS: &[Key<Settings>] = &[
     ("tick_rate", |settings, value| set(&mut settings.tick_rate, tick_rate(value))),
@@ -32,6 +34,7 @@ pub(super) struct Document {
     /// In id order. Their bodies have the ids that `bodies` leave out.
     pub(super) fields: Vec<Field>,
     pub(super) emitters: Vec<Emitter>,
+    pub(super) joints: Joints,
     pub(super) agenda: Vec<Scheduled>,
     pub(super) player: Option<BodySpec>,
 }
@@ -50,24 +53,37 @@ impl Document {
         if let Some(universe) = root.get("universe") {
             document.settings = settings(universe.table("[universe], with single brackets")?)?;
         }
-        let kinds = root.get("kind").map(Kinds::read).transpose()?.unwrap_or_default();
+        let kinds = Kinds::read(root.get("kind"), LayerNames::gather(tables_with_layers(root))?)?;
         let mut roster = Roster::default();
         let fields = repeated(root, "field")?;
         // Ids follow the file, in which bodies and fields may alternate.
         let mut bodies = repeated(root, "body")?.into_iter().peekable();
-        let mut field_tables = Vec::new();
+        let (mut body_tables, mut field_tables) = (Vec::new(), Vec::new());
         for field in fields {
             while let Some(body) = bodies.next_if(|body| body.span().start < field.span().start) {
                 document.add_body(body, &kinds, &mut roster)?;
+                body_tables.resize(document.bodies.len(), body);
             }
             document.add_field(field, &kinds, &mut roster)?;
             field_tables.resize(document.fields.len(), field);
         }
         for body in bodies {
             document.add_body(body, &kinds, &mut roster)?;
+            body_tables.resize(document.bodies.len(), body);
+        }
+        for (body, table) in document.bodies.iter_mut().zip(body_tables) {
+            body.spec.parent = kinds.parent(table, &roster)?;
+            if let Some(parent) = table.get("parent").filter(|_| body.spec.parent == Some(body.id)) {
+                return Err(parent.mistake(
+                    "a body cannot be its own parent",
+                    "name the body that it should pass through",
+                ));
+            }
+            // A kind or a `repeat` may name one of its own bodies, which is then the parent of the rest.
+            body.spec.parent.take_if(|parent| *parent == body.id);
         }
         for (field, table) in document.fields.iter_mut().zip(field_tables) {
-            field.link(table, &roster, &document.bodies)?;
+            field.link(table, &kinds, &roster, &document.bodies)?;
         }
         for (table, number) in repeated(root, "emitter")?.into_iter().zip(0..) {
             document.emitters.push(Emitter::read(
@@ -78,12 +94,18 @@ impl Document {
                 number,
             )?);
         }
+        document.joints = Joints::read(repeated(root, "joint")?, &roster)?;
+        let known = Known { roster: &roster, joints: &document.joints, layers: &kinds.layers };
         for table in repeated(root, "command")? {
-            command::read(table, &roster, &mut document.agenda)?;
+            command::read(table, &known, &mut document.agenda)?;
         }
         if let Some(player) = root.get("player") {
             let table = player.table("[player], with single brackets")?;
             table.allow(body::keys())?;
+            if let Some(parent) = kinds.inherited(table, "parent") {
+                let help = "use `ignores`, with the layer of what it should pass through";
+                return Err(Mistake::new(parent.key_span(), "a player's ship has no `parent`", help));
+            }
             document.player = Some(kinds.body(table)?);
         }
         Ok(document)
@@ -94,7 +116,7 @@ impl Document {
         let spec = kinds.body(table)?;
         let name = kinds.inherited(table, "name");
         let Some(repeat) = Repeat::read(table)? else {
-            let id = roster.enrol(table, 1, &spec.shape)?;
+            let id = roster.enrol(table, 1, &spec)?;
             self.bodies.push(Single { id, spec, span: table.span() });
             return name.map_or(Ok(()), |name| roster.name(id, name));
         };
@@ -102,7 +124,7 @@ impl Document {
             return Err(roster::nameless(name, "repeated bodies"));
         }
         repeat.check_apart(&spec)?;
-        let first = roster.enrol_copies(table, repeat.copies(), &spec.shape)?;
+        let first = roster.enrol_copies(table, repeat.copies(), &spec)?;
         for copy in 0..repeat.copies() {
             let mut spec = spec.clone();
             spec.position_mm = repeat.position_mm(spec.position_mm, copy)?;
@@ -119,7 +141,7 @@ impl Document {
         }
         for copy in 0..copies {
             let field = Field::read(table, kinds, self.fields.len() as u64, copy)?;
-            roster.enrol(table, field.count().into(), &field.template().shape)?;
+            roster.enrol(table, field.count().into(), field.template())?;
             self.fields.push(field);
         }
         Ok(())
@@ -137,6 +159,16 @@ fn check_sections(root: Table) -> Result<()> {
         return Err(Mistake::new(value.key_span(), message, format!("put it below a {header} header")));
     }
     root.allow(SECTIONS.into_iter())
+}
+
+/// Every table that may have a `layer`. A malformed one is left for its own reader to refuse.
+fn tables_with_layers(root: Table) -> impl Iterator<Item = Table> {
+    let listed = move |key| repeated(root, key).unwrap_or_default();
+    let kinds =
+        root.get("kind").and_then(|kinds| kinds.table("").ok()).into_iter().flat_map(|all| all.values());
+    let filters = listed("command").into_iter().filter_map(|command| command.get("filter"));
+    let others = kinds.chain(filters).chain(root.get("player")).filter_map(|value| value.table("").ok());
+    ["body", "field", "emitter"].into_iter().flat_map(listed).chain(others)
 }
 
 /// Every `[[key]]` table.

@@ -3,7 +3,10 @@
 mod body;
 mod command;
 mod document;
+mod drive;
 mod field;
+mod joint;
+mod layers;
 mod piece;
 mod repeat;
 mod roster;
@@ -13,7 +16,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use stigma_zones::{BodySpec, Settings, Universe};
+use stigma_zones::{BodySpec, Command, JointId, Settings, Universe};
 
 use self::document::Document;
 pub use self::field::Emitter;
@@ -67,6 +70,11 @@ impl Scenario {
         &self.document.emitters
     }
 
+    /// The joints that have names, with the ids that they get.
+    pub fn joint_names(&self) -> impl Iterator<Item = (JointId, &str)> {
+        self.document.joints.names.iter().map(|(name, &id)| (id, &**name))
+    }
+
     /// The ship that each player gets, if the file has a `[player]` table.
     pub fn player(&self) -> Option<&BodySpec> {
         self.document.player.as_ref()
@@ -80,6 +88,8 @@ impl Scenario {
     }
 
     /// The bodies that [`build`](Self::build) would make, in id order, with no universe to hold them.
+    ///
+    /// A body's `parent` may be one that comes after it.
     pub fn bodies(&self) -> Result<impl Iterator<Item = Result<BodySpec, Error>>, Error> {
         let error = |mistake| self.source.error(mistake);
         Ok(self.specs().map_err(error)?.map(move |(spec, _)| spec.map_err(error)))
@@ -99,10 +109,30 @@ impl Scenario {
     }
 
     fn populate(&self) -> Result<Universe> {
-        let Document { settings, agenda, .. } = &self.document;
+        let Document { settings, joints, agenda, .. } = &self.document;
         let mut universe = Universe::new(*settings).map_err(|error| refused(0..0, &error))?;
+        let mut adoptions = Vec::new();
         for (spec, span) in self.specs()? {
-            universe.spawn(spec?).map_err(|error| refused(span.clone(), &error))?;
+            let mut spec = spec?;
+            // The engine takes only a parent that exists.
+            let parent = spec.parent.take_if(|parent| universe.body(*parent).is_none());
+            let BodySpec { layer, ignores, trigger, .. } = spec;
+            let body = universe.spawn(spec).map_err(|error| refused(span.clone(), &error))?;
+            if parent.is_some_and(|parent| parent != body) {
+                adoptions.push((Command::SetFilter { body, layer, ignores, parent, trigger }, span));
+            }
+        }
+        for (command, span) in adoptions {
+            universe.apply(command).map_err(|error| refused(span.clone(), &error))?;
+        }
+        for joint in &joints.all {
+            let made = match joint.tick {
+                0 => universe.join(joint.spec.clone()).map(drop),
+                tick => universe.schedule(tick, Command::Join(Box::new(joint.spec.clone()))),
+            };
+            made.map_err(|error| {
+                Mistake::new(joint.span.clone(), error.to_string(), "check this joint's `bodies`")
+            })?;
         }
         for entry in agenda {
             universe.schedule(entry.tick, entry.command.clone()).map_err(|error| refused(0..0, &error))?;

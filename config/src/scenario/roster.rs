@@ -1,8 +1,10 @@
 //! Which body has which id and name.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use stigma_protocol::{BodyId, Shape};
+use stigma_zones::{BodySpec, Layer};
 
 use super::shape::corner_count;
 use crate::error::{Mistake, Result, quoted};
@@ -23,13 +25,16 @@ pub(super) struct Roster<'a> {
     bodies_max: u64,
     corners: u64,
     copied_corners: u64,
+    /// How many bodies in a row are in each layer, in id order.
+    layers: Vec<(Layer, u64)>,
     names: BTreeMap<&'a str, (BodyId, Value<'a>)>,
 }
 
 impl<'a> Roster<'a> {
     /// Gives the next ids to `count` bodies of `table`, and returns the first.
-    pub(super) fn enrol(&mut self, table: Table, count: u64, shape: &Shape) -> Result<BodyId> {
-        self.reserve(table, count, shape)?;
+    pub(super) fn enrol(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<BodyId> {
+        self.reserve(table, count, &spec.shape)?;
+        self.layers.push((spec.layer, count));
         let first = BodyId(self.bodies + 1);
         self.bodies += count;
         Ok(first)
@@ -37,7 +42,7 @@ impl<'a> Roster<'a> {
 
     /// Counts `count` bodies of `table` against the limits, and gives them no ids.
     pub(super) fn reserve(&mut self, table: Table, count: u64, shape: &Shape) -> Result<()> {
-        self.bodies_max += count;
+        self.bodies_max = self.bodies_max.saturating_add(count);
         if self.bodies_max > BODIES_MAX {
             let message = format!("this takes the scenario past the limit of {BODIES_MAX} bodies");
             return Err(table.mistake(message, "lower a `count`"));
@@ -51,14 +56,15 @@ impl<'a> Roster<'a> {
     }
 
     /// As [`enrol`](Self::enrol), for the copies of a repeated body.
-    pub(super) fn enrol_copies(&mut self, table: Table, count: u64, shape: &Shape) -> Result<BodyId> {
-        self.copied_corners = self.copied_corners.saturating_add(count.saturating_mul(corner_count(shape)));
+    pub(super) fn enrol_copies(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<BodyId> {
+        self.copied_corners =
+            self.copied_corners.saturating_add(count.saturating_mul(corner_count(&spec.shape)));
         if self.copied_corners > COPIED_CORNERS_MAX {
             let message =
                 format!("this takes repeated bodies past the limit of {COPIED_CORNERS_MAX} corners");
             return Err(table.mistake(message, "lower a `count`, or use a [[field]]"));
         }
-        self.enrol(table, count, shape)
+        self.enrol(table, count, spec)
     }
 
     pub(super) fn name(&mut self, id: BodyId, name: Value<'a>) -> Result<()> {
@@ -73,6 +79,20 @@ impl<'a> Roster<'a> {
             candidates.find(|candidate| !self.names.contains_key(candidate.as_str())).unwrap_or_default();
         Err(name
             .mistake(message, format!("names are unique: did you mean another, such as {}?", quoted(&free))))
+    }
+
+    /// The ids of the bodies in `layer`, as runs.
+    pub(super) fn in_layer(&self, layer: Layer) -> Vec<Range<u64>> {
+        let (mut runs, mut first) = (Vec::<Range<u64>>::new(), 1);
+        for &(theirs, count) in &self.layers {
+            match runs.last_mut() {
+                _ if theirs != layer || count == 0 => {}
+                Some(run) if run.end == first => run.end += count,
+                _ => runs.push(first..first + count),
+            }
+            first += count;
+        }
+        runs
     }
 
     /// The body that `reference` names, or numbers as `"#12"`.

@@ -5,9 +5,11 @@ use stigma_protocol::{Part, PartId, Primitive, Shape, ShapeError};
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
 
+const PART_FORM: &str = "{ shape = { circle = 1 }, position = [2, 0] } for each part";
 const EXAMPLE: &str = "{ circle = 0.5 }";
 
 const PART_KEYS: &[Key<Part>] = &[
+    ("id", |part, value| set(&mut part.id, part_id(value))),
     ("position", |part, value| set(&mut part.position_mm, value.position_mm())),
     ("angle", |part, value| set(&mut part.angle, value.angle())),
     ("density", |part, value| set(&mut part.density_kg_m2, super::body::density_kg_m2(value))),
@@ -85,8 +87,20 @@ fn primitive(outline: Value) -> Result<Primitive> {
     })
 }
 
+pub(super) fn part_id(value: Value) -> Result<PartId> {
+    value.whole(0..=u32::MAX).map(PartId)
+}
+
+/// A part for a body that exists, where it has no place in a list to take its id from.
+pub(super) fn added_part(item: Value) -> Result<Part> {
+    let part = part(item, PartId(0))?;
+    item.table(PART_FORM)?.require("id", "7")?;
+    Shape::parts([part.clone()]).validate().map_err(|error| impossible(item, &error))?;
+    Ok(part)
+}
+
 fn part(item: Value, id: PartId) -> Result<Part> {
-    let table = item.table("{ shape = { circle = 1 }, position = [2, 0] } for each part")?;
+    let table = item.table(PART_FORM)?;
     table.allow(names(PART_KEYS).chain(["shape"]))?;
     let missing =
         || table.mistake("this part has no `shape`", format!("add one, such as `shape = {EXAMPLE}`"));
@@ -103,6 +117,9 @@ fn impossible(outline: Value, error: &ShapeError) -> Mistake {
         ShapeError::TooLarge => "check the unit: a plain number is in metres",
         ShapeError::NotSimple => "list the corners in order round the outline, at least 1 mm apart",
         ShapeError::PointCount(..3) | ShapeError::PartCount(0) => "add the missing ones",
+        ShapeError::RepeatedPart(_) => {
+            "give each its own `id`; a part with none has its place in the list, from 0"
+        }
         _ => "simplify the shape, or split it into several",
     };
     outline.mistake(error.to_string(), help)

@@ -21,7 +21,7 @@ fn each_batch_comes_on_its_tick_and_lasts_for_its_lifetime() {
     let scenario = scenario(&format!("{SPARKS}count = 10\nevery = 3\narea.circle = 100"));
     let mut universe = scenario.build().unwrap();
     assert_eq!(universe.bodies().len(), 0);
-    for bodies in [10, 10, 10, 20, 20, 10, 20, 20, 10, 20] {
+    for bodies in [10, 10, 10, 20, 10, 10, 20, 10, 10, 20] {
         scenario.emitters()[0].emit(&mut universe);
         universe.step();
         assert_eq!(universe.bodies().len(), bodies, "at tick {}", universe.tick());
@@ -73,4 +73,25 @@ fn a_wrong_emitter() {
     }
     assert_refused("[[emitter]]\nshape.circle = 1", 1, &["no `lifetime`"]);
     assert_refused("[[emitter]]\nshape.circle = 1\nttl = 5", 3, &["did you mean `lifetime`?"]);
+}
+
+#[test]
+fn shots_leave_from_their_shooter_until_it_is_gone() {
+    let ship = "[[body]]\nname = 'ship'\nlayer = 'fleet'\nshape.circle = 5\nlifetime = 1\n\
+                position = [100, 0]\nvelocity = [7, 0]\nangle = '90 deg'\nspin = 1";
+    for from in ["'ship'", "{ layer = 'fleet' }"] {
+        let scenario =
+            scenario(&format!("{SPARKS}from = {from}\nposition = [2, 0]\nvelocity = [50, 0]\n{ship}"));
+        let mut universe = scenario.build().unwrap();
+        scenario.emitters()[0].emit(&mut universe);
+        let shot = universe.bodies().last().unwrap();
+        assert_eq!(shot.position_mm(), I64Vec2::new(100_000, 2000));
+        assert_eq!(shot.motion().velocity_mm_s, IVec2::new(5000, 50_000));
+        (0..2).for_each(|_| universe.step());
+        scenario.emitters()[0].emit(&mut universe);
+        assert_eq!((universe.bodies().len(), universe.stats().contacts), (1, 0));
+    }
+    assert_refused(&format!("{SPARKS}from = 'shp'\n{ship}"), 4, &["did you mean `ship`?"]);
+    assert_refused(&format!("{SPARKS}from = 'ship'\nparent = 'ship'\n{ship}"), 5, &["cannot both"]);
+    assert_refused(&format!("{SPARKS}from.layer = 'default'\n{ship}"), 4, &["no body starts"]);
 }

@@ -4,9 +4,11 @@ mod emitters;
 mod encodings;
 mod examples;
 mod fields;
+mod joints;
 mod mistakes;
 mod repeats;
 mod settings;
+mod toolbox;
 mod values;
 
 use miette::Diagnostic;

@@ -4,18 +4,19 @@ use std::f64::consts::TAU;
 use std::fmt;
 
 use stigma_protocol::{DVec2, POSITION_MM_MAX};
-use stigma_zones::{BodySpec, Command, Universe};
+use stigma_zones::{BodySpec, Universe};
 
 use super::added_speed_mm_s;
 use super::area::Area;
 use super::random::Random;
+use super::shooters::{Shooters, fired};
 use super::size::Footprint;
 use crate::error::{Mistake, Result};
 use crate::read::{Table, Value};
 use crate::scenario::body::{self, Kinds};
 use crate::scenario::roster::{BODIES_MAX, Roster, nameless};
 
-const KEYS: [&str; 5] = ["count", "every", "lifetime", "area", "speed"];
+const KEYS: [&str; 5] = ["count", "every", "area", "speed", "from"];
 
 /// A steady source of short-lived bodies, such as shots or sparks.
 ///
@@ -30,6 +31,7 @@ pub struct Emitter {
     lifetime_ticks: u64,
     area: Area,
     speed_mm_s: i32,
+    shooters: Option<Shooters>,
     seed: u64,
     /// Tells this emitter's random numbers from those of the others.
     number: u64,
@@ -49,11 +51,22 @@ impl Emitter {
         table.allow(KEYS.into_iter().chain(body::keys().filter(|&key| key != "name")))?;
         let mut template = kinds.body(table)?;
         template.name = None;
+        template.parent = kinds.parent(table, roster)?;
+        if let (Some(_), Some(parent)) = (table.get("from"), kinds.inherited(table, "parent")) {
+            let help = "remove it: each body's parent is the one that it comes from";
+            return Err(Mistake::new(parent.key_span(), "`from` and `parent` cannot both be given", help));
+        }
         let ticks = |value: Value| value.whole(1..=u64::from(u32::MAX));
         let emitter = Self {
             count: table.get("count").map_or(Ok(1), |count| count.whole(0..=BODIES_MAX))?,
             every_ticks: table.get("every").map_or(Ok(1), ticks)?,
-            lifetime_ticks: ticks(table.require("lifetime", "64")?)?,
+            lifetime_ticks: template
+                .lifetime_ticks
+                .map_or_else(|| ticks(table.require("lifetime", "64")?), Ok)?,
+            shooters: table
+                .get("from")
+                .map(|from| Shooters::read(from, roster, &kinds.layers))
+                .transpose()?,
             area: table.get("area").map_or(Ok(Area::Box { half_mm: DVec2::ZERO }), Area::read)?,
             speed_mm_s: table.get("speed").map_or(Ok(0), |value| added_speed_mm_s(value, &template))?,
             seed,
@@ -61,32 +74,53 @@ impl Emitter {
             template,
         };
         let bodies_max = emitter.count * emitter.lifetime_ticks.div_ceil(emitter.every_ticks);
+        let bodies_max = bodies_max.saturating_mul(emitter.shooters.as_ref().map_or(1, Shooters::count));
         roster.reserve(table, bodies_max, &emitter.template.shape)?;
         emitter.check_area(table)?;
         Ok(emitter)
     }
 
-    /// Makes the bodies of the universe's tick, and schedules their removal.
+    /// Makes the bodies of the universe's tick.
     pub fn emit(&self, universe: &mut Universe) {
         let tick = universe.tick();
-        for spec in self.bodies(tick) {
-            let body = universe.spawn(spec).expect("every value was checked when the file was read");
-            let end = tick.saturating_add(self.lifetime_ticks);
-            universe.schedule(end, Command::Despawn { body }).expect("that tick is still to come");
+        if self.count == 0 || !tick.is_multiple_of(self.every_ticks) {
+            return;
+        }
+        let mut random = Random::of_emitter(self.seed, self.number, tick);
+        let spawn = |universe: &mut Universe, spec| {
+            universe.spawn(spec).expect("every value was checked when the file was read");
+        };
+        let Some(shooters) = &self.shooters else {
+            for mut spec in self.bodies(tick) {
+                spec.parent.take_if(|parent| universe.body(*parent).is_none());
+                spawn(universe, spec);
+            }
+            return;
+        };
+        for id in shooters.ids() {
+            for _ in 0..self.count {
+                let spec = self.sample(&mut random);
+                if let Some(spec) = universe.body(id).map(|shooter| fired(spec, &shooter)) {
+                    spawn(universe, spec);
+                }
+            }
         }
     }
 
-    /// The bodies that [`emit`](Self::emit) makes at `tick`.
+    /// The bodies that [`emit`](Self::emit) makes at `tick`. With `from`, they are those of the first
+    /// shooter, in its own frame.
     pub fn bodies(&self, tick: u64) -> impl Iterator<Item = BodySpec> {
         let mut random = Random::of_emitter(self.seed, self.number, tick);
         let count = if tick.is_multiple_of(self.every_ticks) { self.count } else { 0 };
-        (0..count).map(move |_| {
-            let mut spec = self.template.clone();
-            spec.position_mm += self.area.sample(&mut random).as_i64vec2();
-            let (sin, cos) = libm::sincos(random.fraction() * TAU);
-            spec.velocity_mm_s += (DVec2::new(cos, sin) * f64::from(self.speed_mm_s)).round().as_ivec2();
-            spec
-        })
+        (0..count).map(move |_| self.sample(&mut random))
+    }
+
+    fn sample(&self, random: &mut Random) -> BodySpec {
+        let mut spec = self.template.clone();
+        spec.position_mm += self.area.sample(random).as_i64vec2();
+        let (sin, cos) = libm::sincos(random.fraction() * TAU);
+        spec.velocity_mm_s += (DVec2::new(cos, sin) * f64::from(self.speed_mm_s)).round().as_ivec2();
+        spec
     }
 
     /// How many steps each body takes part in.

@@ -11,6 +11,7 @@ mod obstacles;
 mod orbit;
 mod place;
 mod random;
+mod shooters;
 mod size;
 
 use std::ops::Range;
@@ -79,7 +80,14 @@ impl Field {
     }
 
     /// Reads what depends on other bodies, which may stand later in the file.
-    pub(super) fn link(&mut self, table: Table, roster: &Roster, bodies: &[Single]) -> Result<()> {
+    pub(super) fn link<'a>(
+        &mut self,
+        table: Table<'a>,
+        kinds: &Kinds<'a>,
+        roster: &Roster,
+        bodies: &[Single],
+    ) -> Result<()> {
+        self.template.parent = kinds.parent(table, roster)?;
         self.orbit = Orbit::read(table, roster, bodies, &mut self.template)?;
         if let Some(repeat) = Repeat::read(table)? {
             self.template.position_mm = repeat.position_mm(self.centre_mm(), self.copy)?;
