@@ -163,8 +163,8 @@ fn events_name_bodies_that_are_gone() {
 fn an_emitter_makes_bodies_for_as_long_as_the_run_lasts() {
     let scene = Scene::new("emitter = [{ shape.circle = 1, velocity = [640, 0], every = 2, lifetime = 3 }]");
     let lines = scene.json("--ticks 7");
-    assert_eq!(outline(&lines), "removed 4, removed 6, state 7, summary 7");
-    assert_eq!(lines[3]["bodies"], 2);
+    assert_eq!(outline(&lines), "removed 3, removed 5, removed 7, state 7, summary 7");
+    assert_eq!(lines[4]["bodies"], 1);
 }
 
 #[test]
@@ -245,4 +245,75 @@ fn a_full_disk_exits_1() {
         let (code, _, err) = outcome(scene.command(args).stdout(full).output().unwrap());
         assert!(code == Some(1) && err.contains("cannot write to standard output"), "{args}: {err}");
     }
+}
+
+/// Checks that a second of `scene` prints a line with all the keys of each of `expected`.
+#[track_caller]
+fn assert_prints(scene: &str, expected: &[Value]) {
+    let scene = Scene::new(scene);
+    let (lines, (_, text, _)) = (scene.json("--ticks 64"), scene.stigma("run scene.toml --ticks 64"));
+    for wanted in expected {
+        let fits = |line: &Value| wanted.as_object().unwrap().iter().all(|(key, value)| line[key] == *value);
+        assert!(lines.iter().any(fits), "no {wanted} in {lines:?}");
+        let kind = wanted["type"].as_str().unwrap();
+        let count = lines.iter().filter(|line| line["type"] == kind).count();
+        assert_eq!(lines.last().unwrap()["events"][kind], count);
+        assert!(text.contains(&format!(" {count} {kind}")), "{text}");
+    }
+}
+
+#[test]
+fn triggers_parts_and_removals_are_printed() {
+    let scene = "body = [
+        { name = 'shot', shape.circle = 0.1, position = [-20, 3], velocity = [100, 0], reaction = 'vanish' },
+        { name = 'gate', shape.box = [1, 10], position = [-10, 0], trigger = true },
+        { name = 'ship', mass = 1e4, shape.parts = [{ shape.circle = 1 }, { id = 9, shape.circle = 1, position = [0, 3] }] },
+        { name = 'big', shape.circle = 1, mass = 5, position = [0, 50], reaction = 'merge' },
+        { name = 'small', shape.circle = 1, position = [5, 50], velocity = [-9, 0] },
+        { name = 'spark', shape.circle = 1, position = [0, 90], lifetime = 3 },
+    ]
+    command = [{ tick = 40, body = 'ship', break_off = [9] }]";
+    let expected = [
+        json!({ "type": "trigger_enter", "a": "gate", "b": "shot" }),
+        json!({ "type": "trigger_exit", "a": "gate", "b": "shot" }),
+        json!({ "type": "contact_start", "a": "shot", "b": "ship", "part_a": 0, "part_b": 9 }),
+        json!({ "type": "removed", "body": "shot", "cause": "vanished" }),
+        json!({ "type": "removed", "body": "small", "cause": "merged", "into": "big" }),
+        json!({ "type": "removed", "body": "spark", "cause": "expired", "tick": 3 }),
+        json!({ "type": "reshaped", "body": "ship", "tick": 41 }),
+        json!({ "type": "broke_off", "body": "#7", "from": "ship", "tick": 41 }),
+    ];
+    assert_prints(scene, &expected);
+}
+
+#[test]
+fn joints_are_printed_by_name() {
+    let scene = "body = [{ shape.circle = 1, repeat = { count = [2, 1], pitch = 5 } }]
+    joint = [
+        { name = 'tow', type = 'rope', bodies = ['#1', '#2'] },
+        { name = 'weak', type = 'rod', bodies = ['#1', '#2'], tick = 5, breaking_force = 1 },
+        { type = 'weld', bodies = ['#1', '#2'], tick = 30 },
+    ]
+    command = [
+        { tick = 2, joint = 'tow', release = true },
+        { tick = 10, body = '#2', impulse = [5, 0] },
+        { tick = 40, body = '#2', despawn = true },
+    ]";
+    let expected = [
+        json!({ "type": "joint_removed", "joint": "tow", "cause": "released", "tick": 3 }),
+        json!({ "type": "joined", "joint": "weak", "tick": 6 }),
+        json!({ "type": "joint_removed", "joint": "weak", "cause": "broken" }),
+        json!({ "type": "joint_removed", "joint": "#3", "cause": "body_removed", "tick": 41 }),
+    ];
+    assert_prints(scene, &expected);
+}
+
+#[test]
+fn a_crushed_body_is_printed() {
+    let scene = "body = [
+        { name = 'nut', shape.circle = 0.5 },
+        { shape.box = [1, 10], position = [-1.5, 0], motion = 'static' },
+        { shape.box = [1, 10], position = [1.5, 0], velocity = [-2, 0], motion = 'kinematic' },
+    ]";
+    assert_prints(scene, &[json!({ "type": "crushed", "body": "nut" })]);
 }

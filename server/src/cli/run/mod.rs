@@ -1,5 +1,6 @@
 //! `stigma run`: a scenario simulated as fast as it will go, with no network.
 
+mod events;
 mod json;
 mod summary;
 mod text;
@@ -13,6 +14,7 @@ use stigma_config::{Emitter, Scenario};
 use stigma_zones::Universe;
 use tracing::level_filters::LevelFilter;
 
+use self::events::{Names, Tally};
 use self::json::JsonLines;
 use self::summary::{Summary, TickTimes};
 use self::text::Text;
@@ -66,10 +68,11 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
         let scenario = Scenario::load(&args.scenario)?;
         let (mut universe, emitters) = (scenario.build()?, scenario.emitters().to_vec());
+        let names = args.json.then(|| Names::new(&universe, &scenario));
         drop(scenario);
         let out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
-        report::printed(if args.json {
-            let mut printer = JsonLines::new(out, &universe);
+        report::printed(if let Some(names) = names {
+            let mut printer = JsonLines::new(out, names);
             simulate(&mut universe, &emitters, args, &mut printer)
         } else {
             simulate(&mut universe, &emitters, args, &mut Text::new(out, args.ticks))
@@ -91,12 +94,14 @@ fn simulate(
         printer.state(universe)?;
     }
     let mut times = TickTimes::new();
+    let mut tally = Tally::default();
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
         let started = Instant::now();
         let phases = PhaseTimes::of_step(universe, emitters);
         let ended = Instant::now();
         times.record(ended - started, phases);
+        tally.add(universe.events());
         if !args.summary {
             printer.events(universe)?;
         }
@@ -108,5 +113,5 @@ fn simulate(
             flushed = ended;
         }
     }
-    printer.summary(&Summary::new(universe, &times))
+    printer.summary(&Summary::new(universe, &times, tally))
 }

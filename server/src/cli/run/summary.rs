@@ -7,6 +7,7 @@ use hdrhistogram::Histogram;
 use serde::{Serialize, Serializer};
 use stigma_zones::Universe;
 
+use super::events::Tally;
 use crate::phases::{PhaseMs, PhaseTimes};
 
 /// A longer tick counts as this long in the percentiles: an hour.
@@ -84,12 +85,13 @@ pub(super) struct Summary {
     pub(super) tick_ms: TickMs,
     pub(super) phase_ms: PhaseMs,
     pub(super) zone_faults: u64,
+    pub(super) events: Tally,
     pub(super) tick_rate: u32,
     pub(super) threads: usize,
 }
 
 impl Summary {
-    pub(super) fn new(universe: &Universe, times: &TickTimes) -> Self {
+    pub(super) fn new(universe: &Universe, times: &TickTimes, events: Tally) -> Self {
         let stats = universe.stats();
         Self {
             tick: universe.tick(),
@@ -107,6 +109,7 @@ impl Summary {
             tick_ms: times.in_ms(),
             phase_ms: times.phases.mean_ms(times.histogram_ns.len()),
             zone_faults: stats.zone_faults,
+            events,
             tick_rate: universe.settings().tick_rate.hz(),
             threads: rayon::current_num_threads(),
         }

@@ -59,6 +59,11 @@ impl<W: Write> Printer for Text<W> {
             HumanCount(summary.impacts),
             HumanCount(summary.impacts_held)
         )?;
+        let events: Vec<_> =
+            summary.events.0.iter().map(|(kind, &count)| format!("{} {kind}", HumanCount(count))).collect();
+        if !events.is_empty() {
+            writeln!(out, "events    {}", events.join(", "))?;
+        }
         let [now, spawned, merged, split, dissolved] = [
             summary.zones,
             summary.zones_spawned,

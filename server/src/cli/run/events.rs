@@ -1,0 +1,188 @@
+//! Events as a run reports them. Other programs rely on these names: add to them, but never rename one.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Serialize, Serializer};
+use stigma_config::Scenario;
+use stigma_zones::{BodyId, Error, Event, JointEnd, JointId, Removal, Universe};
+
+/// Kept apart from the universe because a body may be gone by the time its last events are printed.
+pub(super) struct Names {
+    bodies: HashMap<BodyId, Box<str>>,
+    joints: HashMap<JointId, Box<str>>,
+}
+
+/// How many events there have been of each type.
+#[derive(Default, Serialize)]
+pub(super) struct Tally(pub(super) BTreeMap<&'static str, u64>);
+
+#[derive(Serialize)]
+pub(super) struct Line<'a> {
+    r#type: &'static str,
+    tick: u64,
+    #[serde(flatten)]
+    details: Details<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Details<'a> {
+    Contact {
+        a: Label<'a>,
+        b: Label<'a>,
+        part_a: u32,
+        part_b: u32,
+        impulse: f64,
+        point_mm: [i64; 2],
+        normal: [f64; 2],
+    },
+    Pair {
+        a: Label<'a>,
+        b: Label<'a>,
+    },
+    Body {
+        body: Label<'a>,
+    },
+    Crushed {
+        body: Label<'a>,
+        by: Label<'a>,
+    },
+    Reacted {
+        body: Label<'a>,
+        other: Label<'a>,
+    },
+    BrokeOff {
+        body: Label<'a>,
+        from: Label<'a>,
+    },
+    Removed {
+        body: Label<'a>,
+        cause: Cow<'static, str>,
+    },
+    Merged {
+        body: Label<'a>,
+        cause: &'static str,
+        into: Label<'a>,
+    },
+    Joined {
+        joint: Label<'a>,
+    },
+    JointRemoved {
+        joint: Label<'a>,
+        cause: Cow<'static, str>,
+    },
+    Failed {
+        body: Option<Label<'a>>,
+        error: String,
+    },
+    Unknown {
+        text: String,
+    },
+}
+
+/// A name, or `#12` for what has none.
+struct Label<'a>(u64, Option<&'a str>);
+
+impl Names {
+    pub(super) fn new(universe: &Universe, scenario: &Scenario) -> Self {
+        Self {
+            bodies: universe.bodies().filter_map(|body| Some((body.id(), body.name()?.into()))).collect(),
+            joints: scenario.joint_names().map(|(id, name)| (id, name.into())).collect(),
+        }
+    }
+
+    pub(super) fn line(&self, event: &Event, tick: u64) -> Line<'_> {
+        let label = |id: BodyId| Label(id.0, self.bodies.get(&id).map(|name| &**name));
+        let joint_label = |id: JointId| Label(id.0, self.joints.get(&id).map(|name| &**name));
+        let details = match *event {
+            Event::ContactStart(contact) => Details::Contact {
+                a: label(contact.a),
+                b: label(contact.b),
+                part_a: contact.part_a.0,
+                part_b: contact.part_b.0,
+                impulse: contact.impulse_n_s,
+                point_mm: contact.point_mm.into(),
+                normal: contact.normal.into(),
+            },
+            Event::ContactEnd { a, b }
+            | Event::TriggerEnter { trigger: a, body: b }
+            | Event::TriggerExit { trigger: a, body: b } => Details::Pair { a: label(a), b: label(b) },
+            Event::Spawned { body } | Event::Reshaped { body } => Details::Body { body: label(body) },
+            Event::Crushed { body, by } => Details::Crushed { body: label(body), by: label(by) },
+            Event::Reacted { body, other } => Details::Reacted { body: label(body), other: label(other) },
+            Event::BrokeOff { body, from } => Details::BrokeOff { body: label(body), from: label(from) },
+            Event::Removed { body, cause: Removal::Merged { into } } => {
+                Details::Merged { body: label(body), cause: "merged", into: label(into) }
+            }
+            Event::Removed { body, cause } => Details::Removed { body: label(body), cause: removal(cause) },
+            Event::Joined { joint } => Details::Joined { joint: joint_label(joint) },
+            Event::JointRemoved { joint, cause } => {
+                Details::JointRemoved { joint: joint_label(joint), cause: joint_end(cause) }
+            }
+            Event::CommandFailed { ref error } => {
+                let body = match *error {
+                    Error::NoSuchBody(body) | Error::NoSuchPart { body, .. } => Some(label(body)),
+                    _ => None,
+                };
+                Details::Failed { body, error: error.to_string() }
+            }
+            // The engine may gain events, and they must show even before they have a form here.
+            _ => Details::Unknown { text: format!("{event:?}") },
+        };
+        Line { r#type: type_of(event), tick, details }
+    }
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, events: &[Event]) {
+        events.iter().for_each(|event| *self.0.entry(type_of(event)).or_default() += 1);
+    }
+}
+
+fn type_of(event: &Event) -> &'static str {
+    match event {
+        Event::ContactStart(_) => "contact_start",
+        Event::ContactEnd { .. } => "contact_end",
+        Event::TriggerEnter { .. } => "trigger_enter",
+        Event::TriggerExit { .. } => "trigger_exit",
+        Event::Spawned { .. } => "spawned",
+        Event::Reshaped { .. } => "reshaped",
+        Event::Crushed { .. } => "crushed",
+        Event::Reacted { .. } => "reacted",
+        Event::BrokeOff { .. } => "broke_off",
+        Event::Removed { .. } => "removed",
+        Event::Joined { .. } => "joined",
+        Event::JointRemoved { .. } => "joint_removed",
+        Event::CommandFailed { .. } => "command_failed",
+        _ => "unknown",
+    }
+}
+
+fn removal(cause: Removal) -> Cow<'static, str> {
+    match cause {
+        Removal::Despawned => "despawned".into(),
+        Removal::LeftUniverse => "left_universe".into(),
+        Removal::Expired => "expired".into(),
+        Removal::Vanished => "vanished".into(),
+        _ => format!("{cause:?}").into(),
+    }
+}
+
+fn joint_end(cause: JointEnd) -> Cow<'static, str> {
+    match cause {
+        JointEnd::Released => "released".into(),
+        JointEnd::Broken => "broken".into(),
+        JointEnd::BodyRemoved => "body_removed".into(),
+        _ => format!("{cause:?}").into(),
+    }
+}
+
+impl Serialize for Label<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.1 {
+            Some(name) => serializer.serialize_str(name),
+            None => serializer.collect_str(&format_args!("#{}", self.0)),
+        }
+    }
+}
