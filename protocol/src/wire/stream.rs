@@ -78,7 +78,7 @@ pub struct Sight {
     pub left: Vec<Slot>,
     /// The bodies that are now in view.
     pub entered: Vec<Entry>,
-    /// Set when the player has a new ship, which is among `entered`.
+    /// Set when the player's ship is among `entered`: it is new, or has a new shape.
     pub ship: Option<Ship>,
 }
 

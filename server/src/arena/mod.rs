@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use stigma_config::{Emitter, Scenario};
 use stigma_protocol::wire::{CloseCode, Report, ServerMessage, Ship, Update, Welcome};
 use stigma_protocol::{BodyId, Handling};
-use stigma_zones::{Command, Universe};
+use stigma_zones::{Command, Event, Universe};
 
 use self::launch::Launcher;
 use self::pilot::Pilot;
@@ -141,7 +141,13 @@ impl Arena {
         for player in self.players.values_mut() {
             player.pilot.steer(&mut self.universe, player.ship, self.launcher.steady_force_n());
         }
-        PhaseTimes::of_step(&mut self.universe, &self.emitters)
+        let times = PhaseTimes::of_step(&mut self.universe, &self.emitters);
+        for event in self.universe.events() {
+            if let Event::Reshaped { body } = *event {
+                self.players.values_mut().for_each(|player| player.feed.handle_reshaped(body));
+            }
+        }
+        times
     }
 
     /// Tells the players whose turn it is what has changed. Call it once after each step.

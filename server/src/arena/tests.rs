@@ -265,3 +265,44 @@ fn emitted_bodies_come_into_sight_and_leave_it() {
     table.run(48);
     assert_eq!(table.seen(0), [1]);
 }
+
+#[test]
+fn a_client_is_told_of_a_new_shape_and_never_loses_sight_of_the_body() {
+    let mut table = Table::with_one_player(
+        "[[body]]
+        spin = 1
+        density = 1
+        shape.parts = [
+            { shape.circle = 1 },
+            { shape.circle = 1, position = [3, 0], density = 5 },
+            { shape.circle = 1, position = [0, 3] },
+        ]",
+    );
+    table.run(32);
+    let (built, ship) = (BodyId(1), table.ship_id(0));
+    for command in [
+        Command::RemoveParts { body: built, parts: vec![stigma_zones::PartId(2)] },
+        Command::SetMass { body: built, mass: stigma_zones::Mass::KgPerM2(50.0) },
+        Command::SetShape {
+            body: ship,
+            shape: stigma_zones::Shape::circle(900),
+            mass: stigma_zones::Mass::Kg(9.0),
+        },
+    ] {
+        table.arena.universe.apply(command).unwrap();
+        for _ in 0..6 {
+            table.run(1);
+            assert_eq!(table.seen(0), [built.0, ship.0]);
+        }
+        let (universe, replica) = (&table.arena.universe, &table.replicas[&PlayerId(0)]);
+        assert_eq!(replica.ship().unwrap().body, ship);
+        for seen in replica.bodies_at(universe.tick()) {
+            let body = universe.body(seen.id).unwrap();
+            assert_eq!(seen.appearance.shape, *body.shape());
+            assert_eq!(
+                (seen.appearance.centre_of_mass_m, seen.motion),
+                (body.centre_of_mass_m(), body.motion())
+            );
+        }
+    }
+}

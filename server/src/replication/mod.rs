@@ -35,6 +35,8 @@ pub(crate) struct Feed {
     /// Wanted bodies that the client lacks, the most wanted last.
     entering: Vec<BodyId>,
     leaving: BTreeSet<BodyId>,
+    /// Bodies that the client knows by an old appearance. Each leaves and enters again in one sight.
+    outdated: BTreeSet<BodyId>,
     sights_confirmed: u64,
     /// The tick of each sight that awaits a receipt.
     sights_unconfirmed: VecDeque<u64>,
@@ -78,6 +80,13 @@ impl Feed {
         self.entering = wanted.iter().rev().copied().filter(|body| !self.leaving.remove(body)).collect();
     }
 
+    /// Notes that a body's shape has changed.
+    pub(crate) fn handle_reshaped(&mut self, body: BodyId) {
+        if self.has(body) {
+            self.outdated.insert(body);
+        }
+    }
+
     /// The tick of the oldest sight that the client has yet to confirm.
     pub(crate) fn waiting_since(&self) -> Option<u64> {
         self.sights_unconfirmed.front().copied()
@@ -100,19 +109,19 @@ impl Feed {
 
     /// The next change in the set of bodies, if there is one and the client is keeping up.
     pub(crate) fn poll_sight(&mut self, universe: &Universe, ship: Ship) -> Option<Sight> {
-        let has_news = !self.leaving.is_empty() || !self.entering.is_empty();
+        let has_news = !self.leaving.is_empty() || !self.entering.is_empty() || !self.outdated.is_empty();
         if !has_news || self.sights_unconfirmed.len() == SIGHTS_UNCONFIRMED_MAX {
             return None;
         }
         let mut sight = Sight { tick: universe.tick(), ..Sight::default() };
-        for tracked in std::mem::take(&mut self.leaving).iter().filter_map(|id| self.bodies.remove(id)) {
-            sight.left.push(tracked.slot);
-            self.free_slots.insert(tracked.slot);
+        for id in std::mem::take(&mut self.leaving) {
+            sight.left.extend(self.leave(id));
         }
         let mut bytes = 0;
         while bytes < SIGHT_BYTES
-            && let Some(id) = self.entering.pop()
+            && let Some(id) = self.outdated.pop_first().or_else(|| self.entering.pop())
         {
+            sight.left.extend(self.leave(id));
             let Some(body) = universe.body(id) else { continue };
             let entry = self.enter(body, sight.tick);
             bytes += encoded_bytes(&entry);
@@ -132,6 +141,14 @@ impl Feed {
                 self.leaving.insert(id);
                 continue;
             };
+            // A new density can move the centre with no new shape.
+            if tracked.centre_of_mass_m != body.centre_of_mass_m() {
+                self.outdated.insert(id);
+            }
+            // A motion is that of the centre of mass, and would misplace the old shape.
+            if self.outdated.contains(&id) {
+                continue;
+            }
             // A client drops corrections for a body whose entry it has yet to read.
             if tracked.sight > self.sights_confirmed {
                 continue;
@@ -180,6 +197,14 @@ impl Feed {
 
     fn sights_sent(&self) -> u64 {
         self.sights_confirmed + self.sights_unconfirmed.len() as u64
+    }
+
+    /// Frees the body's slot, if it has one.
+    fn leave(&mut self, body: BodyId) -> Option<Slot> {
+        self.outdated.remove(&body);
+        let slot = self.bodies.remove(&body)?.slot;
+        self.free_slots.insert(slot);
+        Some(slot)
     }
 
     fn enter(&mut self, body: Body, tick: u64) -> Entry {

@@ -1,7 +1,7 @@
 //! What a client believes of one body.
 
 use stigma_protocol::wire::{BASELINES_MAX, Correction, Slot};
-use stigma_protocol::{I64Vec2, Motion, TickRate, offset_m};
+use stigma_protocol::{DVec2, I64Vec2, Motion, TickRate, offset_m};
 use stigma_zones::Body;
 
 /// An error that matters even next to the viewer.
@@ -36,6 +36,8 @@ pub(super) struct Tracked {
     pub(super) slot: Slot,
     /// The number of the sight in which it entered, from 1.
     pub(super) sight: u64,
+    /// As its entry gave it.
+    pub(super) centre_of_mass_m: DVec2,
     radius_m: f64,
     confirmed: Sample,
     newest: Sample,
@@ -51,6 +53,7 @@ impl Tracked {
         Self {
             slot,
             sight,
+            centre_of_mass_m: body.centre_of_mass_m(),
             radius_m: body.shape().bounding_radius_mm() as f64 / 1000.0,
             confirmed: entry,
             newest: entry,
