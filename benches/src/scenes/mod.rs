@@ -63,6 +63,8 @@ pub(crate) const SCENES: &[Scene] = &[
     Scene::new("churn", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
     Scene { file: "churn", ..Scene::new("churn-soak", Rival::None, &[MemoryGrowth(1.05)]) },
     Scene::new("smash", PEER_OF_PILES, &[TimeOverRival(1.3)]),
+    // The peer has no parents, no reactions and no guns that ride on bodies.
+    Scene::new("battle", Rival::None, &[RealTime]),
     Scene::new("coast", Rival::BareAdd, &[TimeOverRival(2.0)]),
 ];
 

@@ -5,7 +5,7 @@ use std::{fs, io};
 use stigma_bench_probe::rays::{Caster, Range, Volleys};
 use stigma_bench_probe::{Lap, Outcome, Subject};
 use stigma_config::Scenario;
-use stigma_zones::{Body, I64Vec2, Mobility, Universe};
+use stigma_zones::{Body, Event, I64Vec2, Mobility, Shape, Universe};
 
 use super::*;
 use crate::args::TICKS;
@@ -157,7 +157,8 @@ fn the_crowds_of_skirmish_stay_apart_in_contact_and_in_motion() {
 fn churn_keeps_one_shot_to_ten_rocks() {
     let mut small = Small::new("churn", 20);
     for _ in 0..3 {
-        assert_eq!(small.run(50).stats().bodies, 5500);
+        // Of the 500 shots that take part in a step, the oldest 10 expire at its end.
+        assert_eq!(small.run(50).stats().bodies, 5490);
     }
     let shot = small.1.bodies().last().unwrap();
     assert!((shot.motion().velocity_mm_s.as_dvec2().length() - 2e6).abs() < 2.0);
@@ -169,4 +170,31 @@ fn the_wall_of_smash_is_one_zone_and_is_hit() {
     assert_eq!((small.run(70).stats().bodies, small.1.stats().zones), (241, 1));
     let block = small.run(10).bodies().next().unwrap();
     assert!(block.motion().velocity_mm_s.x < 39_900);
+}
+
+#[test]
+fn the_ships_of_battle_hit_each_other_throughout_and_never_themselves() {
+    let mut small = Small::new("battle", 10);
+    let is_ship = |body: Body| matches!(body.shape(), Shape::Parts(parts) if parts.len() == 100);
+    assert!(small.1.bodies().len() == 30 && small.1.bodies().all(is_ship));
+    let mut shooters = std::collections::BTreeMap::new();
+    for second in 1..=TICKS / 64 {
+        let mut hits = 0;
+        for _ in 0..64 {
+            small.0.emitters().iter().for_each(|emitter| emitter.emit(&mut small.1));
+            shooters.extend(small.1.bodies().filter_map(|shot| Some((shot.id(), shot.parent()?))));
+            small.1.step();
+            for event in small.1.events() {
+                if let Event::ContactStart(contact) = event
+                    && let Some(&shooter) = shooters.get(&contact.b)
+                {
+                    assert!(contact.a.0 <= 30 && contact.a != shooter, "{contact:?}");
+                    assert!(small.1.body(contact.b).is_none(), "the shot is not spent");
+                    hits += 1;
+                }
+            }
+        }
+        // Of 480 shots. Most leave so small a field.
+        assert!(hits >= 48, "second {second}: {hits} hits");
+    }
 }

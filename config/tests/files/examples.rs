@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use stigma_config::Scenario;
-use stigma_zones::{BodyId, GRAVITATIONAL_CONSTANT, Universe};
+use stigma_zones::{BodyId, Event, GRAVITATIONAL_CONSTANT, Universe};
 
 use crate::build;
 
@@ -61,4 +61,20 @@ fn the_transfer_ends_in_a_circular_orbit_800_km_up() {
         (ship.position_mm.as_dvec2().length() / 1e3, ship.velocity_mm_s.as_dvec2().length() / 1e3);
     let circular_m_s = (GRAVITATIONAL_CONSTANT * 5.972168e24 / 7171e3).sqrt();
     assert!((radius_m - 7171e3).abs() < 20.0 && (speed_m_s - circular_m_s).abs() < 0.02, "{ship:?}");
+}
+
+#[test]
+fn only_the_tugs_barge_passes_the_gate() {
+    let (mut universe, mut entered) = (example("tug.toml", 0), Vec::new());
+    for _ in 0..1280 {
+        universe.step();
+        entered.extend(universe.events().iter().filter_map(|event| match event {
+            Event::TriggerEnter { body, .. } => Some(*body),
+            _ => None,
+        }));
+    }
+    assert_eq!((entered, universe.joints().len()), (vec![BodyId(3)], 1));
+    // 30 kN on 30.05 t for ten seconds.
+    let barge = universe.body(BodyId(3)).unwrap().motion();
+    assert!(barge.velocity_mm_s.x.abs_diff(9983) < 50, "{barge:?}");
 }
