@@ -8,7 +8,7 @@ use stigma_protocol::{Angle, DVec2, I64Vec2};
 
 use crate::{Lap, Outcome, Subject};
 
-const RAYS_PER_TICK: usize = 10_000;
+const RAYS_PER_TICK: usize = 1000;
 /// The reach of a gun or a lidar. In `field`, about half of such rays hit something.
 const LENGTH_MM: f64 = 10_000_000.0;
 

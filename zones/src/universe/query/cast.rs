@@ -27,6 +27,8 @@ struct Cast {
     axis: Offset,
     axis_length: Long,
     direction: DVec2,
+    /// One over each part of it.
+    inverse: DVec2,
     /// Along the frame's axes, round the point that travels.
     movers: SmallVec<[Mover; 1]>,
     /// The radius round that point that holds them.
@@ -68,6 +70,7 @@ impl Cast {
             axis,
             axis_length: axis.length(),
             direction: axis.rough_mm / axis.rough_mm.length(),
+            inverse: axis.rough_mm.length() / axis.rough_mm,
             movers: smallvec![Mover {
                 piece: Placed::point(DVec2::ZERO),
                 centre_m: DVec2::ZERO,
@@ -120,7 +123,8 @@ impl Probe for Cast {
             let (lo_m, hi_m, slope) = (lo_m[axis], hi_m[axis], self.direction[axis]);
             if slope != 0.0 {
                 let (entry_m, exit_m) = if slope > 0.0 { (lo_m, hi_m) } else { (hi_m, lo_m) };
-                (near_m, far_m) = (near_m.max(entry_m / slope), far_m.min(exit_m / slope));
+                (near_m, far_m) =
+                    (near_m.max(entry_m * self.inverse[axis]), far_m.min(exit_m * self.inverse[axis]));
             } else if lo_m > 0.0 || hi_m < 0.0 {
                 return None;
             }

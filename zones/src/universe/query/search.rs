@@ -5,7 +5,7 @@ use std::collections::btree_map::{BTreeMap, IntoValues};
 
 use glam::{DVec2, I64Vec2};
 use smallvec::SmallVec;
-use stigma_protocol::{PartId, offset_m};
+use stigma_protocol::PartId;
 
 use super::convex::Meeting;
 use super::hit::Rank;
@@ -18,8 +18,8 @@ use crate::state::nearest_mm;
 
 /// How far a search for the first hits looks at first, and how much farther each time after. Short
 /// strides repeat the way down the trees, and long ones find hits that are then beaten.
-const STRIDE_M: f64 = 32.0;
-const STRIDE_GROWTH: f64 = 8.0;
+const STRIDE_M: f64 = 256.0;
+const STRIDE_GROWTH: f64 = 6.0;
 
 /// The geometry of a query.
 pub(super) trait Probe {
@@ -35,8 +35,10 @@ pub(super) trait Probe {
 /// A box's corners as seen from `origin_mm`, moved outwards by more than any rounding.
 #[inline]
 pub(super) fn corners_m(aabb: &Aabb, origin_mm: I64Vec2) -> (DVec2, DVec2) {
-    let (lo_m, hi_m) = (offset_m(aabb.lo_mm, origin_mm), offset_m(aabb.hi_mm, origin_mm));
-    let slack_m = lo_m.abs().max(hi_m.abs()) * 1e-14 + 2e-3;
+    // Halves cannot overflow.
+    let [lo_m, hi_m] = [aabb.lo_mm, aabb.hi_mm]
+        .map(|corner_mm| ((corner_mm >> 1u32) - (origin_mm >> 1u32)).as_dvec2() * 2e-3);
+    let slack_m = lo_m.abs().max(hi_m.abs()) * 1e-14 + 4e-3;
     (lo_m - slack_m, hi_m + slack_m)
 }
 
