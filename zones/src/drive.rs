@@ -138,9 +138,15 @@ impl Drive {
             spin_rad_s: self.torque_n_m / matter.inertia_kg_m2(),
         };
         if !self.thrusts.is_empty() {
-            let midway =
-                (motion.angle + crate::Angle::from_radians(motion.spin_rad_s * dt_s / 2.0)).direction();
-            sum = self.thrusts.iter().fold(sum, |sum, thrust| sum.plus(thrust.effect(matter, midway), 1.0));
+            let half_rad = motion.spin_rad_s * dt_s / 2.0;
+            let midway = (motion.angle + crate::Angle::from_radians(half_rad)).direction();
+            // What turns with the body averages out over the tick.
+            let mean = if half_rad == 0.0 { 1.0 } else { libm::sin(half_rad) / half_rad };
+            for thrust in &self.thrusts {
+                let (effect, is_turning) = (thrust.effect(matter, midway), thrust.axes == Axes::Body);
+                sum.linear_m_s += effect.linear_m_s * if is_turning { mean } else { 1.0 };
+                sum.spin_rad_s += effect.spin_rad_s * if is_turning { 1.0 } else { mean };
+            }
         }
         if self.damping != Damping::default() {
             // The mean acceleration of the exact solution.

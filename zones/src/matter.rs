@@ -78,7 +78,7 @@ impl Matter {
         let is_giant = u16::from(self.hull.tier.0)
             >= u16::from(other.hull.tier.0) + settings.immovable_tier_gap
             && self.mass_kg >= other.mass_kg * settings.immovable_mass_ratio;
-        self.is_dynamic() && !(is_giant && other.is_dynamic())
+        self.is_dynamic() && !(is_giant && other.is_dynamic() && !self.is_trigger)
     }
 
     #[inline]

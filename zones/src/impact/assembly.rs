@@ -10,6 +10,9 @@ use crate::flight::Twist;
 use crate::geometry::Manifold;
 use crate::pairing::Pairing;
 
+/// A rope or a limit with less room than this has none.
+const TAUT_M: f64 = 0.002;
+
 impl Episode<'_> {
     /// Follows an impact that has given each of `roles` these gains, really and along its path. The
     /// joints are made to hold, and the two to part as fast as they did.
@@ -62,7 +65,13 @@ impl Episode<'_> {
                 }
                 let places = [0, 1].map(|side| joint.members[side].then(|| jam.place(ends[side])));
                 for row in rows {
-                    let closing_m_s = [0, 1].map(|kind| -row.rate_m_s(gained(kind)));
+                    let mut closing_m_s = [0, 1].map(|kind| -row.rate_m_s(gained(kind)));
+                    if !row.is_two_way && row.room_m > TAUT_M {
+                        // The path gets no farther than the stop, and the next tick takes the speed.
+                        let spare_m_s = row.room_m / (stage.clock.dt_s - time_s).max(1e-9);
+                        let fastest_m_s = closing_m_s[1].abs();
+                        closing_m_s = [-closing_m_s[0].abs(), (closing_m_s[1] - spare_m_s).max(-fastest_m_s)];
+                    }
                     jam.points.push(Point::new(places, row.push, row.moments_m, closing_m_s, row.is_two_way));
                 }
             }

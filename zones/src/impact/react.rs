@@ -61,6 +61,7 @@ impl Episode<'_> {
             return Some(Moved::new());
         }
         self.release(hit, true, Bond::Ignored);
+        self.outcome.impacts += 1;
 
         let mut moved = Moved::new();
         for side in 0..2 {
@@ -89,7 +90,12 @@ impl Episode<'_> {
             let gain = Twist { spin_rad_s: spin_rad_s - twists[kept].spin_rad_s, ..Twist::default() };
             self.cast.roles[roles[kept]].deflect(time_s, gain, gain);
             let shift_m = offset_m * ([1.0, -1.0][kept] * masses_kg[1 - kept] / total_kg);
-            self.cast.roles[roles[kept]].shift_m += shift_m;
+            self.cast.roles[roles[kept]].shift_m += actors[kept]
+                .matter
+                .traits()
+                .locks
+                .pass(Twist { linear_m_s: shift_m, spin_rad_s: 0.0 })
+                .linear_m_s;
         }
         Some(moved)
     }

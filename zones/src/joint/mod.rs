@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use glam::DVec2;
 use hecs::Entity;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use stigma_protocol::{Angle, BodyId};
 
 use crate::actor::Actor;
@@ -16,9 +16,6 @@ use crate::flight::Twist;
 use crate::state::Clock;
 
 pub use spec::{Assembly, JointId, JointKind, JointSpec, Motor};
-
-/// A rope this near its length is taut.
-const TAUT_M: f64 = 0.002;
 
 pub(crate) struct Joint {
     pub spec: JointSpec,
@@ -41,9 +38,20 @@ pub(crate) struct Row {
     pub moments_m: [f64; 2],
     /// Whether the impulse may be negative.
     pub is_two_way: bool,
+    /// How far the second body is from where it is held, along `push`. Below zero it has gone too far.
+    pub room_m: f64,
 }
 
 impl Row {
+    /// How far it is out of place, or would be at the end of the tick.
+    pub(crate) fn strain_m(&self, twists: [Twist; 2], clock: &Clock) -> f64 {
+        if self.is_two_way {
+            self.room_m.abs()
+        } else {
+            -self.room_m - self.rate_m_s(twists).min(0.0) * clock.dt_s
+        }
+    }
+
     /// How fast the two move against each other along it.
     pub(crate) fn rate_m_s(&self, [a, b]: [Twist; 2]) -> f64 {
         self.push.dot(b.linear_m_s - a.linear_m_s) + self.moments_m[1] * b.spin_rad_s
@@ -57,31 +65,45 @@ impl Joint {
         self.points_m[side] - actor.matter.hull.centre_m
     }
 
-    /// What it holds rigidly at `time_s`. Limits, motors and springs are left out.
-    pub(crate) fn rows(&self, actors: [&Actor; 2], time_s: f64, clock: &Clock) -> SmallVec<[Row; 3]> {
+    /// What it holds rigidly at `time_s`, and where it stops. Motors and springs are left out.
+    pub(crate) fn rows(&self, actors: [&Actor; 2], time_s: f64, clock: &Clock) -> SmallVec<[Row; 4]> {
         let directions = actors.map(|actor| actor.flight.angle(time_s).direction());
         let arms_m = [0, 1].map(|side| directions[side].rotate(self.arm_m(side, actors[side])));
         let span_m = actors[0].flight.offset_to_m(&actors[1].flight, time_s, clock) + arms_m[1] - arms_m[0];
-        let along = |push: DVec2| Row {
+        let along = |push: DVec2, from_m: f64| Row {
             push,
             moments_m: [(arms_m[0] + span_m).perp_dot(push), arms_m[1].perp_dot(push)],
             is_two_way: true,
+            room_m: span_m.dot(push) - from_m,
         };
         let reach_m = actors[0].matter.hull.reach_m.min(actors[1].matter.hull.reach_m);
-        let turning = Row { push: DVec2::ZERO, moments_m: [reach_m; 2], is_two_way: true };
+        let turned_rad =
+            (actors[1].flight.angle(time_s) - actors[0].flight.angle(time_s) - self.turn).radians();
+        let turning = |sign: f64, from_rad: f64| Row {
+            push: DVec2::ZERO,
+            moments_m: [sign * reach_m; 2],
+            is_two_way: true,
+            room_m: (sign * turned_rad - from_rad) * reach_m,
+        };
+        let stop = |row: Row| Row { is_two_way: false, ..row };
+        let limits = self.spec.limits.into_iter().flat_map(|[least, most]| [(1.0, least), (-1.0, -most)]);
+        let (pin, outward) = (
+            [DVec2::X, DVec2::Y].map(|push| along(push, 0.0)).into_iter(),
+            span_m.try_normalize().into_iter(),
+        );
         match self.spec.kind {
-            JointKind::Weld => smallvec![along(DVec2::X), along(DVec2::Y), turning],
-            JointKind::Hinge => smallvec![along(DVec2::X), along(DVec2::Y)],
-            JointKind::Slider { axis } => {
-                smallvec![along(directions[0].rotate(axis.normalize().perp())), turning]
+            JointKind::Weld => pin.chain([turning(1.0, 0.0)]).collect(),
+            JointKind::Hinge => {
+                pin.chain(limits.map(|(sign, from_rad)| stop(turning(sign, from_rad)))).collect()
             }
-            JointKind::Rod => span_m.try_normalize().map(along).into_iter().collect(),
-            JointKind::Rope if span_m.length() >= self.length_m - TAUT_M => span_m
-                .try_normalize()
-                .map(|outward| Row { is_two_way: false, ..along(-outward) })
-                .into_iter()
-                .collect(),
-            JointKind::Rope | JointKind::Spring { .. } => SmallVec::new(),
+            JointKind::Slider { axis } => {
+                let axis = directions[0].rotate(axis.normalize());
+                let stops = limits.map(|(sign, from_m)| stop(along(axis * sign, from_m)));
+                [along(axis.perp(), 0.0), turning(1.0, 0.0)].into_iter().chain(stops).collect()
+            }
+            JointKind::Rod => outward.map(|push| along(push, self.length_m)).collect(),
+            JointKind::Rope => outward.map(|push| stop(along(-push, -self.length_m))).collect(),
+            JointKind::Spring { .. } => SmallVec::new(),
         }
     }
 
@@ -97,7 +119,8 @@ impl Joint {
                 }
             };
             let rate_m_s = row.rate_m_s(twists);
-            row.push * if row.is_two_way { rate_m_s } else { rate_m_s.min(0.0) } / (give(0) + give(1))
+            let is_stopped = row.is_two_way || rate_m_s * clock.dt_s < -row.room_m.max(0.0);
+            if is_stopped { row.push * rate_m_s / (give(0) + give(1)) } else { DVec2::ZERO }
         };
         self.spec
             .breaking_force_n
@@ -136,7 +159,7 @@ pub(crate) struct Joints {
     by_body: FxHashMap<BodyId, SmallVec<[JointId; 2]>>,
     /// Those whose bodies have yet to be put in one zone. One may be listed twice, or be gone.
     pub loose: Vec<JointId>,
-    last_id: u64,
+    pub last_id: u64,
 }
 
 impl Joints {

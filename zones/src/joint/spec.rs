@@ -71,7 +71,7 @@ pub struct JointSpec<B = BodyId> {
     pub anchors_mm: [Option<I64Vec2>; 2],
     /// The length of a rod, rope or spring. By default it is the distance between the anchors.
     pub length_mm: Option<i64>,
-    /// How far it may move from where it is made, least first: radians for a hinge, within ±π, and
+    /// How far it may move from where it is made, least first: radians for a hinge, within ±179°, and
     /// metres for a slider.
     pub limits: Option<[f64; 2]>,
     /// For a hinge or a slider.
@@ -134,11 +134,11 @@ impl<B> JointSpec<B> {
             (self.kind == JointKind::Hinge, matches!(self.kind, JointKind::Slider { .. }));
         if let Some([least, most]) = self.limits {
             require(is_hinge || is_slider, "limits", "left out, except for a hinge or slider")?;
-            let bound = if is_hinge { std::f64::consts::PI } else { 1e12 };
+            let bound = if is_hinge { 179.001f64.to_radians() } else { 1e12 };
             require(
                 -bound <= least && least <= most && most <= bound,
                 "limits",
-                "in order, and within ±π or ±1e12 m",
+                "in order, and within ±179° or ±1e12 m",
             )?;
         }
         if let Some(Motor { speed, strength }) = self.motor {

@@ -171,6 +171,7 @@ impl Universe {
 
     /// Keeps a command for the state of `tick`, before the step to the next. Commands for one tick
     /// are applied in the order given, and one that fails then becomes an [`Event::CommandFailed`].
+    /// A join that fails still uses up its id, so that the ids of later ones can be known in advance.
     /// At most 10,000,000 can wait.
     pub fn schedule(&mut self, tick: u64, command: Command) -> Result<(), Error> {
         if tick < self.clock.tick {
@@ -185,7 +186,9 @@ impl Universe {
     pub(super) fn apply_agenda(&mut self) {
         for command in self.agenda.remove(&self.clock.tick).unwrap_or_default() {
             self.scheduled -= 1;
+            let is_join = matches!(command, Command::Join(_));
             if let Err(error) = self.apply(command) {
+                self.joints.last_id += u64::from(is_join);
                 self.pending.push(Event::CommandFailed { error });
             }
         }

@@ -10,11 +10,12 @@ use super::Universe;
 use crate::actor::Bodies;
 use crate::broadphase::Unit;
 use crate::error::require;
+use crate::flight::Twist;
 use crate::geometry::Hull;
 use crate::matter::{Matter, Seat};
 use crate::spec::{check_mass, check_position};
-use crate::state::State;
-use crate::{BodySpec, Error, Event, JointEnd, Mass, Mobility};
+use crate::state::{Clock, State};
+use crate::{BodySpec, Error, Event, JointEnd, Locks, Mass, Mobility};
 
 impl Universe {
     /// Makes what a body merely touches count as a contact in the next step.
@@ -106,7 +107,7 @@ impl Universe {
         let (is_new, clock) = (self.hull(id)?.shape != *shape, self.clock);
         let hull = self.hulls.get(shape, mass);
         self.refit(id, |state, matter| {
-            recentre(state, hull.centre_m - matter.hull.centre_m, &clock);
+            recentre(state, hull.centre_m - matter.hull.centre_m, matter.traits().locks, &clock);
             (matter.mass_kg, matter.hull) = (hull.mass_kg(mass), hull);
         })?;
         self.pending.extend(is_new.then_some(Event::Reshaped { body: id }));
@@ -173,7 +174,7 @@ impl Universe {
             ..BodySpec::new(shape)
         };
         let piece = self.spawn(spec)?;
-        recentre(&mut state, self.hull(piece)?.centre_m - whole.hull.centre_m, &clock);
+        recentre(&mut state, self.hull(piece)?.centre_m - whole.hull.centre_m, Locks::default(), &clock);
         *self.get_mut::<State>(self.entity(piece)?) = state;
         self.pending.push(Event::BrokeOff { body: piece, from: id });
         Ok(piece)
@@ -181,9 +182,9 @@ impl Universe {
 }
 
 /// Makes `state` that of the point `shift_m` from the centre, in the body's axes.
-fn recentre(state: &mut State, shift_m: DVec2, clock: &crate::state::Clock) {
+fn recentre(state: &mut State, shift_m: DVec2, locks: Locks, clock: &Clock) {
     let Motion { angle, spin_rad_s, .. } = state.motion;
     let arm_m = angle.direction().rotate(shift_m);
     state.shift(arm_m, clock);
-    state.kick(arm_m.perp() * spin_rad_s, clock);
+    state.kick(locks.pass(Twist { linear_m_s: arm_m.perp() * spin_rad_s, spin_rad_s }).linear_m_s, clock);
 }

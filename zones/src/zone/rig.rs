@@ -92,6 +92,8 @@ pub(super) struct Rig {
     pub unit_m: f64,
     pub unit_kg: f64,
     pub ties: Ties,
+    /// The most that any joint is out of place in the coming step.
+    pub strain_m: f64,
     /// A pipeline remembers joints, and would take another world's for ours.
     own_pipeline: Option<Box<PhysicsPipeline>>,
     parameters: IntegrationParameters,
@@ -333,20 +335,28 @@ impl Rig {
         frame: &Frame,
         is_large: bool,
     ) -> bool {
-        let (dt_s, scaled) = (frame.clock.dt_s, |length_m: f64| (length_m / self.unit_m) as f32);
+        let (dt_s, unit_m) = (frame.clock.dt_s, self.unit_m);
+        let scaled = |length_m: f64| (length_m / unit_m) as f32;
         // Recycled contacts keep stale normals, which only a large zone can afford.
         self.parameters.contact_recycling = is_large;
         self.parameters.normalized_contact_recycle_distance = scaled(scale.margins.release_m);
         self.parameters.dt = dt_s as f32;
         // A load passes along light links slowly, the more so the heavier it is.
-        let passes = if self.ties.len() > 1 { 2.0 * scale.heaviest_kg / scale.mass_kg } else { 1.0 };
+        let passes = if self.ties.len() + contacts.len() > 1 && !self.ties.is_empty() {
+            4.0 * scale.heaviest_kg / scale.mass_kg
+        } else {
+            1.0
+        };
         self.parameters.num_internal_pgs_iterations = (passes as usize).clamp(1, JOINT_PASSES_MAX);
         self.parameters.num_solver_iterations = substeps(dt_s);
         self.parameters.normalized_prediction_distance =
             scaled(scale.margins.release_m.max(1e-5 * frame.extent_m));
         // Gentle, but never so weak that a pile sinks under its own load.
-        self.parameters.normalized_max_corrective_velocity =
-            scaled((REACHES_A_SECOND * scale.length_m).max(8.0 * frame.load_m_s2 * dt_s));
+        self.parameters.normalized_max_corrective_velocity = scaled(
+            (REACHES_A_SECOND * scale.length_m)
+                .max(8.0 * frame.load_m_s2 * dt_s)
+                .max(8.0 * std::mem::take(&mut self.strain_m) / dt_s),
+        );
 
         let is_shared = self.ties.is_empty();
         let own = self.own_pipeline.take();

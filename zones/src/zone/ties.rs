@@ -47,12 +47,13 @@ impl Zone {
         for &(id, joint) in &scene.joints {
             let actors = scene.ends(joint);
             let twists = actors.map(|actor| frame.twist(&actor.flight, actor.flight.real_twist(0.0), 0.0));
-            if joint.spec.breaking_force_n.is_some()
-                && joint.snaps(actors, &joint.rows(actors, 0.0, frame.clock), twists, frame.clock)
-            {
+            let rows = joint.rows(actors, 0.0, frame.clock);
+            if joint.snaps(actors, &rows, twists, frame.clock) {
                 self.plan.broken.push(id);
                 continue;
             }
+            rig.strain_m =
+                rows.iter().map(|row| row.strain_m(twists, frame.clock)).fold(rig.strain_m, f64::max);
             let is_stale = |tie: &Tie| tie.revision != joint.revision || !rig.joints.contains(tie.handle);
             if ties.get(&id).is_some_and(is_stale)
                 && let Some(tie) = ties.remove(&id)

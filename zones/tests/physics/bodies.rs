@@ -18,6 +18,15 @@ fn a_thrust_in_the_bodys_axes_turns_with_it() {
 }
 
 #[test]
+fn a_thrust_that_turns_once_a_tick_adds_up_to_nothing() {
+    let mut universe = Universe::default();
+    let ship = ball(1.0).spinning(64.0 * std::f64::consts::TAU);
+    let ship = universe.add(ship.with(|spec| spec.thrusts = vec![Load::new(DVec2::X * 100.0, Axes::Body)]));
+    universe.run(1.0);
+    assert_near(universe.velocity_m_s(ship), [0.0, 0.0], 0.0);
+}
+
+#[test]
 fn forces_and_impulses_at_a_point_turn_a_body() {
     let mut universe = Universe::default();
     // An inertia of 4 kg·m².

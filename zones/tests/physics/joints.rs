@@ -345,3 +345,83 @@ fn a_spinning_assembly_keeps_its_spin() {
         }
     }
 }
+
+#[test]
+fn a_scheduled_joint_keeps_its_id_when_an_earlier_one_fails() {
+    let mut universe = Universe::default();
+    let [a, b] = [0.0, 5.0].map(|x_m| universe.add(ball(0.5).at([x_m, 0.0])));
+    for other in [BodyId(9), b] {
+        universe.schedule(0, Command::Join(Box::new(JointSpec::new(JointKind::Rod, [a, other])))).unwrap();
+    }
+    universe.step();
+    assert_eq!(universe.events()[1], Event::Joined { joint: JointId(2) });
+}
+
+#[test]
+fn a_weak_rope_or_limit_snaps_without_stopping_the_body() {
+    for kind in [JointKind::Rope, JointKind::Slider { axis: DVec2::X }] {
+        let ends = [ball(0.1).fixed(), ball(0.5).kg(1000.0).at([1.0, 0.0]).moving([20.0, 0.0])];
+        let (mut universe, [_, body], _) = joined(ends, kind, |spec| {
+            spec.breaking_force_n = Some(10.0);
+            if kind == JointKind::Rope {
+                spec.length_mm = Some(4000)
+            } else {
+                spec.limits = Some([-3.0, 3.0])
+            }
+        });
+        universe.run(1.0);
+        assert_near(universe.velocity_m_s(body), [20.0, 0.0], 0.001);
+    }
+}
+
+#[test]
+fn a_rope_or_limit_stops_a_body_that_is_fast_or_shot() {
+    for (kind, is_shot) in [JointKind::Rope, JointKind::Slider { axis: DVec2::X }]
+        .into_iter()
+        .flat_map(|kind| [(kind, false), (kind, true)])
+    {
+        let ends =
+            [ball(0.1).fixed(), ball(0.5).at([2.0, 0.0]).moving([if is_shot { 0.0 } else { 500.0 }, 0.0])];
+        let (mut universe, [_, body], _) = joined(ends, kind, |spec| {
+            if kind == JointKind::Rope {
+                spec.length_mm = Some(4000)
+            } else {
+                spec.limits = Some([-2.0, 2.0])
+            }
+        });
+        if is_shot {
+            universe.add(
+                ball(0.1)
+                    .at([1.0, 0.0])
+                    .moving([2000.0, 0.0])
+                    .with(|spec| spec.reaction = stigma_zones::Reaction::Vanish),
+            );
+        }
+        for _ in 0..8 {
+            universe.step();
+            assert_near(universe.position_m(body), [4.0, 0.0], 0.05);
+        }
+        assert_near(universe.velocity_m_s(body), [0.0, 0.0], 0.01);
+    }
+}
+
+#[test]
+fn a_welded_pair_rests_on_a_floor() {
+    for mass_kg in [1.0, 10.0, 1000.0, 1e4] {
+        let ends = [(0.5, 1.0), (1.5, mass_kg)]
+            .map(|(y_m, kg)| block(1.0, 1.0).kg(kg).at([0.0, y_m]).pushed([0.0, -10.0 * kg]).rough(0.5));
+        let (mut universe, [_, top], _) = joined(ends, JointKind::Weld, |_| {});
+        universe.add(block(100.0, 1.0).at([0.0, -0.5]).fixed().rough(0.5));
+        universe.run(5.0);
+        assert_near(universe.position_m(top), [0.0, 1.5], 0.015);
+        assert!(universe.zones().all(|zone| zone.is_resting()), "{mass_kg} kg");
+    }
+}
+
+#[test]
+fn a_ship_carries_a_trigger_of_any_size() {
+    let ends = [ball(0.5).pushed([200.0, 0.0]), ball(50.0).kg(199.0).with(|spec| spec.trigger = true)];
+    let (mut universe, [ship, _], _) = joined(ends, JointKind::Weld, |_| {});
+    universe.run(1.0);
+    assert_near(universe.velocity_m_s(ship), [1.0, 0.0], 0.005);
+}
