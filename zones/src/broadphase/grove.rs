@@ -47,6 +47,8 @@ pub(super) struct Grove {
     pub live: usize,
     /// Whether the sweep has yet to take its tubes.
     pub awaits_sweep: bool,
+    /// How often its tubes have been through a merge of full groves. A strip's are never merged.
+    pub generation: Option<u8>,
 }
 
 /// Cuts `tubes` into lists of at most [`GROVE_TUBES_MAX`] that lie and move together.
@@ -121,6 +123,7 @@ impl Grove {
                 next_expiry,
                 live,
                 awaits_sweep: false,
+                generation: None,
             },
             boxes,
         )

@@ -250,17 +250,25 @@ impl Index {
     }
 
     /// Each tick's few new tubes are spread over all space, and every search must look in every
-    /// such grove. So whenever four are of a size they become one.
+    /// such grove. So whenever four are of a size they become one, and whenever four layers of full
+    /// ones cover the same space they are cut into one finer layer.
     fn merge_small_groves(&mut self, now: u64, dt_s: f64) {
-        let mut by_size: [Vec<usize>; 4] = Default::default();
+        let (mut by_size, mut by_generation): ([Vec<usize>; 4], [Vec<usize>; 3]) = Default::default();
         for (slot, grove) in &self.groves {
             if grove.live < GROVE_TUBES_MAX / 2
                 && (grove.tubes.len() < GROVE_TUBES_MAX / 2 || grove.live * 8 < grove.tubes.len())
             {
                 by_size[(grove.live.ilog2().saturating_sub(2) / 2) as usize].push(slot);
+            } else if let Some(slots) =
+                grove.generation.and_then(|generation| by_generation.get_mut(usize::from(generation)))
+            {
+                slots.push(slot);
             }
         }
-        for slots in by_size.into_iter().filter(|slots| slots.len() >= 4) {
+        let small = by_size.into_iter().filter(|slots| slots.len() >= 4).map(|slots| (0, slots));
+        let full =
+            (1..).zip(by_generation).filter(|(generation, slots)| slots.len() >= 1 << (2 * generation));
+        for (generation, slots) in small.chain(full) {
             let mut tubes = Vec::new();
             for slot in slots {
                 let mut grove = self.groves.remove(slot);
@@ -271,7 +279,10 @@ impl Index {
                 .par_iter()
                 .map(|tubes| Grove::new(tubes, now, dt_s).0)
                 .collect();
-            merged.into_iter().for_each(|grove| self.adopt(grove));
+            for mut grove in merged {
+                grove.generation = Some(generation);
+                self.adopt(grove);
+            }
         }
     }
 

@@ -107,7 +107,9 @@ impl Sweep {
                 seen < total / 8
             })
             .count()];
-        self.doublings = (room_ticks.clamp(USUAL_LIFE_TICKS, LIFE_TICKS_MAX) / USUAL_LIFE_TICKS).ilog2();
+        // Boxes overstate the room, and tubes that are too long cost far more than ones too short.
+        self.doublings =
+            ((room_ticks / 8).clamp(USUAL_LIFE_TICKS, LIFE_TICKS_MAX) / USUAL_LIFE_TICKS).ilog2();
         // Strips run across the direction in which the middle half of the tubes spreads most.
         let sample: Vec<_> = groves
             .iter()

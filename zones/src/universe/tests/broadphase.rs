@@ -173,7 +173,7 @@ fn no_pair_is_missed() {
 #[test]
 fn no_pair_is_missed_in_a_large_field() {
     // The slow one gets longer tubes.
-    for (seed, sizes_a_second) in [(100, 3.0..10.0), (101, 3.0..10.0), (102, 0.2..0.3)] {
+    for (seed, sizes_a_second) in [(100, 3.0..10.0), (101, 3.0..10.0), (102, 0.02..0.03)] {
         let mut field = Field::new(seed, 6000, sizes_a_second);
         let met: usize = (0..if seed == 102 { 1500 } else { 520 }).map(|_| field.step_checked()).sum();
         assert!(met > 200, "only {met} pairs met");
