@@ -47,7 +47,7 @@ pub(super) struct Grove {
     pub live: usize,
     /// Whether the sweep has yet to take its tubes.
     pub awaits_sweep: bool,
-    /// How often its tubes have been through a merge of full groves. A strip's are never merged.
+    /// It is one of about 4ⁿ groves that cover all space between them. A strip's has none.
     pub generation: Option<u8>,
 }
 

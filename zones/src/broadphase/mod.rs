@@ -171,13 +171,15 @@ impl Index {
 
         let mut notable = Vec::new();
         let mut lists = Vec::new();
-        for mut tubes in [strip, scattered].into_iter().filter(|tubes| !tubes.is_empty()) {
+        for (mut tubes, is_strip) in [(strip, true), (scattered, false)] {
             let renewed = tubes.par_iter_mut().with_min_len(512).filter_map(|tube| {
                 self.renew(tube, now, source);
                 source.is_notable(tube).then_some(*tube)
             });
             notable.par_extend(renewed);
-            lists.extend(grove::divide(tubes, now, dt_s));
+            let layer = grove::divide(tubes, now, dt_s);
+            let generation = (!is_strip).then(|| (2 * layer.len()).max(1).ilog2() as u8 / 2);
+            lists.extend(layer.into_iter().map(|tubes| (tubes, generation)));
         }
         if !lists.is_empty() {
             self.plant(lists, now, dt_s);
@@ -222,9 +224,13 @@ impl Index {
     }
 
     /// Makes a grove of each list, and puts down every meeting of a new tube.
-    fn plant(&mut self, lists: Vec<Vec<Tube>>, now: u64, dt_s: f64) {
-        let (new, within): (Vec<Grove>, Vec<_>) =
-            lists.into_par_iter().map(|tubes| Grove::plant(tubes, now, dt_s)).unzip();
+    fn plant(&mut self, lists: Vec<(Vec<Tube>, Option<u8>)>, now: u64, dt_s: f64) {
+        let planted = lists.into_par_iter().map(|(tubes, generation)| {
+            let (mut grove, candidates) = Grove::plant(tubes, now, dt_s);
+            grove.generation = generation;
+            (grove, candidates)
+        });
+        let (new, within): (Vec<Grove>, Vec<_>) = planted.unzip();
         let all: Vec<&Grove> = self.groves.iter().map(|(_, grove)| grove).chain(&new).collect();
         let between: Vec<Vec<Candidate>> = (self.groves.len()..all.len())
             .into_par_iter()
