@@ -23,9 +23,9 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    #[inline]
+    #[inline(always)]
     fn of(a: &Tube, b: &Tube, now: u64, dt_s: f64) -> Option<Self> {
-        if !(a.is_dynamic || b.is_dynamic) || a.unit == b.unit {
+        if a.passes_wide_of(b, dt_s) || !(a.is_dynamic || b.is_dynamic) || a.unit == b.unit {
             return None;
         }
         let ticks = a.meeting(b, now, dt_s)?;

@@ -1,5 +1,7 @@
 //! Integer boxes that move in a straight line.
 
+use std::array::from_fn;
+
 use glam::I64Vec2;
 
 /// An axis-aligned box that includes its edges.
@@ -132,15 +134,15 @@ impl Probe {
             ]
         };
         let (starts, ends) = (gaps_mm(&self.swept.start, &other.start), gaps_mm(&self.swept.end, &other.end));
-        let (mut first, mut last) = (self.first, self.last);
-        for (start, end) in starts.into_iter().zip(ends) {
-            // A gap that never changes crosses zero at one infinity or the other.
-            let crossing = (start - 0.25) / (start - end);
-            let (opens, closes) =
-                if start >= end { (f64::INFINITY, crossing) } else { (crossing, f64::NEG_INFINITY) };
-            first = if closes > first { closes } else { first };
-            last = if opens < last { opens } else { last };
-        }
+        let (most, least) =
+            (|a: f64, b: f64| if a > b { a } else { b }, |a: f64, b: f64| if a < b { a } else { b });
+        // A gap that never changes crosses zero at one infinity or the other.
+        let crossings: [f64; 4] = from_fn(|side| (starts[side] - 0.25) / (starts[side] - ends[side]));
+        let limits: [f64; 4] = from_fn(|side| f64::INFINITY.copysign(starts[side] - ends[side]));
+        let closes: [f64; 4] = from_fn(|side| least(crossings[side], limits[side]));
+        let opens: [f64; 4] = from_fn(|side| most(crossings[side], limits[side]));
+        let first = most(most(most(closes[0], closes[2]), most(closes[1], closes[3])), self.first);
+        let last = least(least(least(opens[0], opens[2]), least(opens[1], opens[3])), self.last);
         first <= last + 1e-12
     }
 }

@@ -96,6 +96,20 @@ impl Tube {
         Swept { start: at(ticks.start), end: at(ticks.end) }
     }
 
+    /// Whether the two circles would miss each other even if the tubes had no ends. It is quick, and
+    /// rules out nearly all that a search turns up.
+    #[inline(always)]
+    pub(super) fn passes_wide_of(&self, other: &Self, dt_s: f64) -> bool {
+        let (ours, theirs) = (&self.line, &other.line);
+        let lead_s = theirs.tick.wrapping_sub(ours.tick) as i64 as f64 * dt_s;
+        let apart_mm = ((theirs.position_mm >> 1i32) - (ours.position_mm >> 1i32)).as_dvec2() * 2.0;
+        let offset_mm = apart_mm - ours.velocity_mm_s.as_dvec2() * lead_s;
+        let velocity_mm_s = theirs.velocity_mm_s.as_dvec2() - ours.velocity_mm_s.as_dvec2();
+        let rounding_mm = Self::ROUNDING_MM + 1e-14 * (apart_mm.abs() + offset_mm.abs()).element_sum();
+        let reach_mm = f64::from(self.radius_mm) + f64::from(other.radius_mm) + rounding_mm;
+        offset_mm.perp_dot(velocity_mm_s).powi(2) > reach_mm * reach_mm * velocity_mm_s.length_squared()
+    }
+
     /// The ticks, from `now` on, whose steps may bring the two tubes together.
     pub(crate) fn meeting(&self, other: &Self, now: u64, dt_s: f64) -> Option<Range<u64>> {
         let ticks = now..self.until.min(other.until);
