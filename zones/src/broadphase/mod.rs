@@ -327,6 +327,14 @@ impl Index {
         });
     }
 
+    /// How many groves a search at this point must look in.
+    #[cfg(test)]
+    pub(crate) fn groves_at(&self, position_mm: glam::I64Vec2) -> usize {
+        let (point, mut count) = (Swept::still(Aabb::around(position_mm, glam::I64Vec2::ZERO)), 0);
+        self.canopy.search(&|bounds| !bounds.is_apart(&point), &mut |_| count += 1);
+        count
+    }
+
     /// Visits the live tubes that meet `tube` from the clock's tick on.
     pub(crate) fn meeting(&self, tube: &Tube, clock: &Clock, visit: &mut impl FnMut(&Tube)) {
         for (_, grove) in &self.groves {

@@ -180,6 +180,26 @@ fn no_pair_is_missed_in_a_large_field() {
     }
 }
 
+/// Each tick's new tubes fill a grove that covers all space, as impacts do among ten million bodies.
+#[test]
+fn a_search_looks_in_few_groves_however_many_tubes_are_replaced() {
+    let mut field = Field::new(103, 48_000, 0.3..0.4);
+    let entities: Vec<_> = field.universe.entries.values().map(|entry| entry.entity).collect();
+    for batch in entities.chunks(1200) {
+        field.step_checked();
+        let universe = &mut field.universe;
+        for &entity in batch {
+            if universe.world.contains(entity) && universe.copy::<crate::matter::Seat>(entity).is_none() {
+                universe.index.invalidate(Unit::body(entity), universe.clock.tick);
+            }
+        }
+        let elapsed_s = universe.tick() as f64 * universe.clock.dt_s;
+        let middle_mm = field.centre_mm + (field.drift_m_s * elapsed_s * 1e3).as_i64vec2();
+        let groves = universe.index.groves_at(middle_mm);
+        assert!(groves <= 20, "{groves} groves in tick {}", universe.tick());
+    }
+}
+
 #[test]
 fn the_state_of_the_index_changes_no_result() {
     for seed in 200..212 {
