@@ -147,7 +147,8 @@ impl React for Rule {
 fn reactions_run_by_priority_then_mass_and_can_forbid() {
     let (plain, shield, rival, bomb) = [0, 1, 2, 3].map(|id| Reaction::Own(ReactionId(id))).into();
     // The light body's reaction, the heavy one's, whose own reactions ran, who is left, and whether they passed.
-    let table: [(Reaction, Reaction, &[u64], &[u64], bool); 10] = [
+    type Row = (Reaction, Reaction, &'static [u64], &'static [u64], bool);
+    let table: [Row; 10] = [
         (plain, plain, &[2], &[1, 2], false),
         (plain, rival, &[2, 1], &[1, 2], false),
         (bomb, plain, &[1, 2], &[1], false),
