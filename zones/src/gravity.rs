@@ -148,19 +148,31 @@ impl Gravity {
     #[inline(always)]
     pub(crate) fn push(&self, state: &mut State, matter: &Matter, drive: Option<&Drive>, clock: &Clock) {
         if matter.is_dynamic() {
-            let pull_m_s2 = self.pull_m_s2(state, clock);
-            let mut push = match drive {
-                Some(drive) => drive.push(state, matter, pull_m_s2, clock),
-                None => Push { linear_m_s2: pull_m_s2, angular_rad_s2: 0.0 },
-            };
-            if let Some(traits) = &matter.traits {
-                let free = traits
-                    .locks
-                    .pass(Twist { linear_m_s: push.linear_m_s2, spin_rad_s: push.angular_rad_s2 });
-                push = Push { linear_m_s2: free.linear_m_s, angular_rad_s2: free.spin_rad_s };
-            }
-            state.set_push(push, clock);
+            push(state, matter, drive, self.pull_m_s2(state, clock), clock);
         }
+    }
+}
+
+/// The same for a body whose pull is known.
+#[inline(always)]
+pub(crate) fn push(
+    state: &mut State,
+    matter: &Matter,
+    drive: Option<&Drive>,
+    pull_m_s2: DVec2,
+    clock: &Clock,
+) {
+    if matter.is_dynamic() {
+        let mut push = match drive {
+            Some(drive) => drive.push(state, matter, pull_m_s2, clock),
+            None => Push { linear_m_s2: pull_m_s2, angular_rad_s2: 0.0 },
+        };
+        if let Some(traits) = &matter.traits {
+            let free =
+                traits.locks.pass(Twist { linear_m_s: push.linear_m_s2, spin_rad_s: push.angular_rad_s2 });
+            push = Push { linear_m_s2: free.linear_m_s, angular_rad_s2: free.spin_rad_s };
+        }
+        state.set_push(push, clock);
     }
 }
 

@@ -66,20 +66,20 @@ impl Place {
     /// This point moved by `shift_m`, and by `exact_subs` more.
     #[inline(always)]
     fn moved(self, exact_subs: I64Vec2, shift_m: DVec2, clock: &Clock) -> Self {
-        let axis = |mm: i64, subs: i32, exact_subs: i64, shift_m: f64| {
+        let (mut start, mut shift_mm) = (self, shift_m * 1e3);
+        if !is_small(shift_mm) {
             // Whole millimetres go first, so that a shift of any size fits in the subs.
-            let (whole, whole_mm) = rounded(shift_m * 1e3);
-            let rest_mm = shift_m * 1e3 - whole;
-            let total = i64::from(subs) + exact_subs + nearest(rest_mm * clock.subs_per_mm as f64);
-            let carry_mm = nearest(total as f64 * clock.mm_per_sub);
-            (
-                mm.saturating_add(whole_mm).saturating_add(carry_mm),
-                (total - carry_mm * clock.subs_per_mm) as i32,
-            )
-        };
-        let x = axis(self.mm.x, self.subs.x, exact_subs.x, shift_m.x);
-        let y = axis(self.mm.y, self.subs.y, exact_subs.y, shift_m.y);
-        Self { mm: I64Vec2::new(x.0, y.0), subs: IVec2::new(x.1, y.1) }
+            let (x, y) = (rounded(shift_mm.x), rounded(shift_mm.y));
+            start.mm = start.mm.saturating_add(I64Vec2::new(x.1, y.1));
+            shift_mm = DVec2::select(shift_mm.is_finite_mask(), shift_mm - DVec2::new(x.0, y.0), DVec2::ZERO);
+        }
+        let total =
+            start.subs.as_i64vec2() + exact_subs + rounded_small(shift_mm * clock.subs_per_mm as f64).1;
+        let carry_mm = rounded_small(total.as_dvec2() * clock.mm_per_sub).1;
+        Self {
+            mm: start.mm.saturating_add(carry_mm),
+            subs: (total - carry_mm * clock.subs_per_mm).as_ivec2(),
+        }
     }
 }
 
@@ -94,17 +94,32 @@ pub(crate) fn nearest(value: f64) -> i64 {
     rounded(value).1
 }
 
+/// A sum this large has no room for a fraction, and holds the whole number in its low bits.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+
 /// The nearest whole number, in both types.
 #[inline(always)]
 fn rounded(value: f64) -> (f64, i64) {
-    // A sum this large has no room for a fraction, and holds the whole number in its low bits.
-    const SHIFT: f64 = (3u64 << 51) as f64;
     if value.abs() < (1u64 << 51) as f64 {
-        let sum = value + SHIFT;
-        (sum - SHIFT, sum.to_bits() as i64 - SHIFT.to_bits() as i64)
+        let sum = value + ROUNDER;
+        (sum - ROUNDER, sum.to_bits() as i64 - ROUNDER.to_bits() as i64)
     } else {
         (value, value as i64)
     }
+}
+
+/// The same for values known to be below 2⁵¹.
+#[inline(always)]
+fn rounded_small(value: DVec2) -> (DVec2, I64Vec2) {
+    let sum = value + ROUNDER;
+    let whole = |sum: f64| (sum.to_bits() as i64).wrapping_sub(ROUNDER.to_bits() as i64);
+    (sum - ROUNDER, I64Vec2::new(whole(sum.x), whole(sum.y)))
+}
+
+/// Whether so many millimetres, or millimetres a second, are below 2⁵¹ subs. What is not a number is not.
+#[inline(always)]
+fn is_small(value: DVec2) -> bool {
+    value.x.abs() + value.y.abs() < f64::from(1 << 19)
 }
 
 /// `offset_m` in whole millimetres.
@@ -169,7 +184,9 @@ impl State {
             self.coasted(clock)
         } else {
             debug_assert_eq!(self.tick + 1, clock.tick, "a pushed body was left alone");
-            self.pushed(clock)
+            let mut next = *self;
+            next.follow_push(clock);
+            next
         }
     }
 
@@ -177,7 +194,7 @@ impl State {
     #[inline(always)]
     pub(crate) fn catch_up(&mut self, clock: &Clock) {
         if self.tick + 1 == clock.tick && !self.push.is_zero() {
-            *self = self.pushed(clock);
+            self.follow_push(clock);
         } else {
             self.catch_up_slowly(clock);
         }
@@ -205,29 +222,35 @@ impl State {
     }
 
     #[inline(always)]
-    fn pushed(&self, clock: &Clock) -> Self {
-        let gain_m_s = self.push.linear_m_s2 * clock.dt_s;
-        let mut next = self.advanced((self.creep_m_s() + gain_m_s / 2.0) * clock.dt_s, clock);
-        next.set_creep(self.creep_m_s() + gain_m_s);
-        let spin_gain_rad_s = self.push.angular_rad_s2 * clock.dt_s;
+    fn follow_push(&mut self, clock: &Clock) {
+        let (push, creep_m_s) = (self.push, self.creep_m_s());
+        let gain_m_s = push.linear_m_s2 * clock.dt_s;
+        self.advance((creep_m_s + gain_m_s / 2.0) * clock.dt_s, clock);
+        self.set_creep(creep_m_s + gain_m_s);
+        let spin_gain_rad_s = push.angular_rad_s2 * clock.dt_s;
         if self.motion.spin_rad_s != 0.0 || spin_gain_rad_s != 0.0 {
             let turn = Angle::from_radians((self.motion.spin_rad_s + spin_gain_rad_s / 2.0) * clock.dt_s);
-            next.motion.angle = self.motion.angle + turn;
-            next.set_spin(self.motion.spin_rad_s + spin_gain_rad_s);
+            self.motion.angle = self.motion.angle + turn;
+            self.set_spin(self.motion.spin_rad_s + spin_gain_rad_s);
         }
-        next
     }
 
     /// One tick on: moved by the whole mm/s, and by `shift_m` more.
     #[inline(always)]
     pub(crate) fn advanced(&self, shift_m: DVec2, clock: &Clock) -> Self {
-        let mut next = Self { tick: self.tick + 1, push: Push::default(), ..*self };
-        next.set_place(self.place().moved(
+        let mut next = *self;
+        next.advance(shift_m, clock);
+        next
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, shift_m: DVec2, clock: &Clock) {
+        (self.tick, self.push) = (self.tick + 1, Push::default());
+        self.set_place(self.place().moved(
             self.motion.velocity_mm_s.as_i64vec2() << POSITION_BITS,
             shift_m,
             clock,
         ));
-        next
     }
 
     #[inline]
@@ -247,6 +270,19 @@ impl State {
     /// Makes the velocity the present whole mm/s plus `creep_m_s`, which may be of any size.
     #[inline(always)]
     pub(crate) fn set_creep(&mut self, creep_m_s: DVec2) {
+        let creep_mm_s = creep_m_s * 1e3;
+        let (carry, carry_mm_s) = rounded_small(creep_mm_s);
+        let sum_mm_s = self.motion.velocity_mm_s.as_i64vec2().wrapping_add(carry_mm_s);
+        if is_small(creep_mm_s) && sum_mm_s == sum_mm_s.as_ivec2().as_i64vec2() {
+            self.motion.velocity_mm_s = sum_mm_s.as_ivec2();
+            self.velocity_subs = rounded_small((creep_mm_s - carry) * SUBS_PER_MM_S).1.as_ivec2();
+        } else {
+            self.set_large_creep(creep_m_s);
+        }
+    }
+
+    #[cold]
+    fn set_large_creep(&mut self, creep_m_s: DVec2) {
         let axis = |whole_mm_s: i32, creep_m_s: f64| {
             let (carry, carry_mm_s) = rounded(creep_m_s * 1e3);
             let sum_mm_s = i64::from(whole_mm_s).saturating_add(carry_mm_s);

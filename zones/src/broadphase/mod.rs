@@ -172,12 +172,13 @@ impl Index {
         let mut notable = Vec::new();
         let mut lists = Vec::new();
         for (mut tubes, is_strip) in [(strip, true), (scattered, false)] {
-            let renewed = tubes.par_iter_mut().with_min_len(512).filter_map(|tube| {
-                self.renew(tube, now, source);
-                source.is_notable(tube).then_some(*tube)
-            });
-            notable.par_extend(renewed);
-            let layer = grove::divide(tubes, now, dt_s);
+            let mut noted = self.renew_all(&mut tubes, now, source);
+            let mut layer = grove::divide(tubes, now, dt_s);
+            // Otherwise a thin crowd's first tubes would all have to be renewed early.
+            if !is_strip && self.groves.is_empty() && self.sweep.foresee(&layer, now, dt_s) {
+                noted = layer.iter_mut().flat_map(|tubes| self.renew_all(tubes, now, source)).collect();
+            }
+            notable.append(&mut noted);
             let generation = (!is_strip).then(|| (2 * layer.len()).max(1).ilog2() as u8 / 2);
             lists.extend(layer.into_iter().map(|tubes| (tubes, generation)));
         }
@@ -206,6 +207,15 @@ impl Index {
         }
         expired.iter().for_each(|tube: &Tube| self.remove(tube.unit));
         expired
+    }
+
+    /// Returns the notable ones.
+    fn renew_all(&self, tubes: &mut [Tube], now: u64, source: &impl Tubes) -> Vec<Tube> {
+        let renewed = tubes.par_iter_mut().with_min_len(512).filter_map(|tube| {
+            self.renew(tube, now, source);
+            source.is_notable(tube).then_some(*tube)
+        });
+        renewed.collect()
     }
 
     #[inline]

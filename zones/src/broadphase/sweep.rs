@@ -39,6 +39,32 @@ impl Sweep {
         USUAL_LIFE_TICKS << self.doublings
     }
 
+    /// Chooses the life of tubes before the first sweep, from a sample of the groves to come. Returns
+    /// whether it grew.
+    pub(super) fn foresee(&mut self, lists: &[Vec<Tube>], now: u64, dt_s: f64) -> bool {
+        let before = self.doublings;
+        if lists.iter().map(Vec::len).sum::<usize>() >= TUBES_MIN {
+            let sample = lists.iter().step_by(lists.len().div_ceil(32));
+            self.suit(
+                sample.map(|tubes| (Grove::new(tubes, now, dt_s).0.room_ticks(), tubes.len())).collect(),
+            );
+        }
+        self.doublings > before
+    }
+
+    /// Makes tubes as long as suits all but the most crowded eighth, given each grove's room and size.
+    fn suit(&mut self, mut room: Vec<(u64, usize)>) {
+        room.sort_unstable();
+        let (total, mut seen) = (room.iter().map(|&(_, live)| live).sum::<usize>(), 0);
+        let eighth = room.iter().find(|&&(_, live)| {
+            seen += live;
+            seen >= total / 8
+        });
+        // Boxes overstate the room, and tubes that are too long cost far more than ones too short.
+        let life_ticks = eighth.map_or(0, |&(room_ticks, _)| room_ticks / 8);
+        self.doublings = (life_ticks.clamp(USUAL_LIFE_TICKS, LIFE_TICKS_MAX) / USUAL_LIFE_TICKS).ilog2();
+    }
+
     /// The tubes to renew at `now`. Some may have died since they were pooled.
     pub(super) fn take(
         &mut self,
@@ -95,21 +121,7 @@ impl Sweep {
         if self.total == 0 {
             return;
         }
-        let mut room: Vec<(u64, usize)> =
-            groves.iter().map(|(_, grove)| (grove.room_ticks(), grove.live)).collect();
-        room.sort_unstable();
-        // As long as suits all but the most crowded eighth.
-        let mut seen = 0;
-        let (room_ticks, _) = room[room
-            .iter()
-            .take_while(|&&(_, live)| {
-                seen += live;
-                seen < total / 8
-            })
-            .count()];
-        // Boxes overstate the room, and tubes that are too long cost far more than ones too short.
-        self.doublings =
-            ((room_ticks / 8).clamp(USUAL_LIFE_TICKS, LIFE_TICKS_MAX) / USUAL_LIFE_TICKS).ilog2();
+        self.suit(groves.iter().map(|(_, grove)| (grove.room_ticks(), grove.live)).collect());
         // Strips run across the direction in which the middle half of the tubes spreads most.
         let sample: Vec<_> = groves
             .iter()

@@ -9,6 +9,7 @@ use super::Universe;
 use crate::actor::Bodies;
 use crate::broadphase::{Line, Tube, Unit, UnitKind};
 use crate::drive::Drive;
+use crate::gravity;
 use crate::matter::Matter;
 use crate::state::{Clock, State};
 
@@ -141,8 +142,13 @@ impl Universe {
                     return findings;
                 }
                 run.iter_mut().for_each(|(_, state, ..)| state.catch_up(clock));
-                run.iter_mut()
-                    .for_each(|(_, state, matter, drive, _)| gravity.push(state, matter, *drive, clock));
+                let mut pulls_m_s2 = [DVec2::ZERO; RUN_BODIES];
+                for (pull_m_s2, (_, state, ..)) in pulls_m_s2.iter_mut().zip(&run) {
+                    *pull_m_s2 = gravity.pull_m_s2(state, clock);
+                }
+                for (&pull_m_s2, (_, state, matter, drive, _)) in pulls_m_s2.iter().zip(&mut run) {
+                    gravity::push(state, matter, *drive, pull_m_s2, clock);
+                }
                 findings.extend(run.iter_mut().filter_map(check));
             }
         };
