@@ -198,8 +198,7 @@ impl Jam {
                     sum += ours.1.dot(gain(theirs).linear_m_s) + ours.2 * gain(theirs).spin_rad_s;
                 }
             }
-            // Two faces that lie flat on each other twice over would leave it singular.
-            if row == column { sum * (1.0 + 1e-13) + 1e-100 } else { sum }
+            sum
         });
         [0, 1].map(|kind| {
             let closing_m_s = DVector::from_fn(count, |row, _| self.points[row].closing_m_s[kind]);
@@ -229,11 +228,11 @@ fn impulses_n_s(
     let mut pressing: Vec<usize> =
         (0..count).filter(|&at| is_two_way(at) || closing_m_s[at] >= -noise_m_s).collect();
     for _ in 0..PIVOTS_MAX {
-        let factors = coupling.select_rows(&pressing).select_columns(&pressing).cholesky()?;
+        let pressed = coupling.select_rows(&pressing).select_columns(&pressing);
         let mut impulses_n_s = DVector::zeros(count);
         pressing
             .iter()
-            .zip(&factors.solve(&closing_m_s.select_rows(&pressing)))
+            .zip(&solve(pressed, &closing_m_s.select_rows(&pressing))?)
             .for_each(|(&at, &n_s)| impulses_n_s[at] = n_s);
         let before = pressing.len();
         pressing.retain(|&at| is_two_way(at) || impulses_n_s[at] * coupling[(at, at)] >= -noise_m_s);
@@ -249,4 +248,15 @@ fn impulses_n_s(
         pressing.extend(closing);
     }
     None
+}
+
+/// The impulses that stop all these points.
+fn solve(coupling: DMatrix<f64>, closing_m_s: &DVector<f64>) -> Option<DVector<f64>> {
+    // Two faces that lie flat on each other twice over would leave it singular.
+    let mut softened = coupling.clone();
+    softened.set_diagonal(&coupling.map_diagonal(|value| value * (1.0 + 1e-13) + 1e-100));
+    let factors = softened.cholesky()?;
+    let rough_n_s = factors.solve(closing_m_s);
+    // The softening leaves some closing, in proportion to the ratio of the masses.
+    Some(factors.solve(&(closing_m_s - coupling * &rough_n_s)) + rough_n_s)
 }

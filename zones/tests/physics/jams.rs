@@ -3,7 +3,7 @@
 use stigma_zones::{BodyId, Command, DVec2, Universe};
 
 use crate::kit::*;
-use crate::random::cases;
+use crate::random::cases_and;
 
 fn row(universe: &mut Universe, count: u32, restitution: f64) -> Vec<BodyId> {
     (0..count)
@@ -37,7 +37,7 @@ fn a_slow_shock_crosses_an_elastic_row_in_one_tick() {
 
 #[test]
 fn a_light_body_stops_two_heavy_ones_that_ram_it() {
-    cases(60, |random| {
+    cases_and(60, &[316, 363, 412, 483], |random| {
         let (mass_kg, speed_m_s) = (random.magnitude(1e3..1e8), random.magnitude(1.0..1000.0));
         let (mut universe, restitution, has_wall) =
             (Universe::default(), random.pick(&[0.0, 0.2]), random.chance(0.5));
