@@ -1,7 +1,10 @@
 //! What rapier asks while it finds contacts.
 
+use std::sync::Mutex;
+
 use rapier2d::prelude::{
-    Collider, ContactModificationContext, PairFilterContext, PhysicsHooks, SolverFlags, Vector,
+    Collider, ColliderHandle, ContactModificationContext, PairFilterContext, PhysicsHooks, SolverFlags,
+    Vector,
 };
 use stigma_protocol::BodyId;
 
@@ -47,6 +50,8 @@ pub(super) struct Hooks<'a> {
     pub ghosts: &'a [Ghost],
     /// By the index of a body's handle.
     pub tags: &'a [Tag],
+    /// Colliders with a contact whose normal is out of date. Rapier would keep it for as long as they slide along it.
+    pub stale: Mutex<Vec<ColliderHandle>>,
 }
 
 impl PhysicsHooks for Hooks<'_> {
@@ -63,7 +68,8 @@ impl PhysicsHooks for Hooks<'_> {
     }
 
     fn modify_solver_contacts(&self, context: &mut ContactModificationContext) {
-        let colliders = [context.collider1, context.collider2].map(|collider| &context.colliders[collider]);
+        let handles = [context.collider1, context.collider2];
+        let colliders = handles.map(|collider| &context.colliders[collider]);
         let Some(rigid) = context.rigid_mut().filter(|rigid| !rigid.solver_contacts.is_empty()) else {
             return;
         };
@@ -75,7 +81,14 @@ impl PhysicsHooks for Hooks<'_> {
             });
             let found =
                 self.ghosts.binary_search_by_key(&[one.min(other), one.max(other)], |ghost| ghost.pieces);
-            if found.is_ok_and(|at| self.ghosts[at].normal.dot(*rigid.normal).abs() < 0.9) {
+            if let Ok(at) = found
+                && self.ghosts[at].normal.dot(*rigid.normal).abs() < 0.9
+            {
+                if self.ghosts[at].normal != Vector::ZERO
+                    && let Ok(mut stale) = self.stale.lock()
+                {
+                    stale.push(handles[usize::from(Label::of(colliders[0]).twin.is_none())]);
+                }
                 return rigid.solver_contacts.clear();
             }
         }

@@ -9,10 +9,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use glam::DVec2;
 use rapier2d::prelude::{
-    ActiveHooks, BroadPhaseBvh, CCDSolver, ColliderBuilder, ColliderSet, ContactPair, ImpulseJointSet,
-    IntegrationParameters, IslandManager, LockedAxes, MassProperties, MultibodyJointSet, NarrowPhase,
-    PhysicsPipeline, RigidBodyBuilder, RigidBodyHandle, RigidBodySet, SoftBodySet, SpringCoefficients,
-    Vector,
+    ActiveHooks, BroadPhaseBvh, CCDSolver, ColliderBuilder, ColliderHandle, ColliderSet, ContactPair,
+    ImpulseJointSet, IntegrationParameters, IslandManager, LockedAxes, MassProperties, MultibodyJointSet,
+    NarrowPhase, PhysicsPipeline, RigidBodyBuilder, RigidBodyHandle, RigidBodySet, SoftBodySet,
+    SpringCoefficients, Vector,
 };
 use slab::Slab;
 use stigma_protocol::BodyId;
@@ -109,6 +109,8 @@ pub(super) struct Rig {
     tags: Vec<Tag>,
     dresses: Vec<Dress>,
     twins: Slab<Twin>,
+    /// What the last step's hooks found stale.
+    stale: Vec<ColliderHandle>,
 }
 
 impl Rig {
@@ -358,9 +360,11 @@ impl Rig {
                 .max(8.0 * std::mem::take(&mut self.strain_m) / dt_s),
         );
 
+        self.forget_stale();
         let is_shared = self.ties.is_empty();
         let own = self.own_pipeline.take();
         let mut pipeline = if is_shared { PIPELINE.take() } else { own }.unwrap_or_default();
+        let hooks = Hooks { contacts, ghosts, tags: &self.tags, stale: Default::default() };
         // Rapier can panic on numbers that overflow within a step.
         let stepped = catch_unwind(AssertUnwindSafe(|| {
             pipeline.step(
@@ -375,10 +379,11 @@ impl Rig {
                 &mut self.multibodies,
                 &mut self.soft_bodies,
                 &mut CCDSolver::new(),
-                &Hooks { contacts, ghosts, tags: &self.tags },
+                &hooks,
                 &(),
             );
         }));
+        self.stale = hooks.stale.into_inner().unwrap_or_default();
         let is_sound = stepped.is_ok() && pipeline.quarantine().is_empty();
         if is_sound && is_shared {
             PIPELINE.set(Some(pipeline));
@@ -386,6 +391,18 @@ impl Rig {
             self.own_pipeline = Some(pipeline);
         }
         is_sound
+    }
+
+    /// Rapier has no way to renew one contact, but a collider that is put back has none.
+    fn forget_stale(&mut self) {
+        let Self { stale, colliders, islands, bodies, soft_bodies, .. } = self;
+        for handle in stale.drain(..) {
+            if let Some(collider) = colliders.remove(handle, islands, bodies, soft_bodies, false)
+                && let Some(parent) = collider.parent()
+            {
+                colliders.insert_with_parent(collider, parent, bodies);
+            }
+        }
     }
 
     /// The pairs that were within rapier's prediction distance at the start of the step.

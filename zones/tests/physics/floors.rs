@@ -4,7 +4,7 @@ use stigma_zones::{BodySpec, DVec2, Part, PartId, Primitive, Shape, Universe};
 
 use crate::kit::*;
 use crate::oracle::gap_between_m;
-use crate::random::cases;
+use crate::random::{cases, cases_and};
 
 const WEIGHT_N: [f64; 2] = [0.0, -9.81];
 
@@ -22,7 +22,7 @@ fn paving(tiles: u32, width_m: f64) -> BodySpec {
 
 #[test]
 fn nothing_trips_on_a_flush_seam_or_gains_speed_from_it() {
-    cases(60, |random| {
+    cases_and(60, &[174], |random| {
         let (mut universe, speed_m_s) = (Universe::default(), random.magnitude(0.05..30.0));
         let tiles = 2 + (1.5 * speed_m_s) as u32 + 3;
         if random.chance(0.5) {
