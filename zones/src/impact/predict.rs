@@ -136,7 +136,8 @@ impl Search<'_> {
                 // Each hop lands this much deeper than it left, so it must never add up to a burial.
                 gap_m - ((gap_m + margins.buried_m()) / 25.0).max(1e-4 * margins.depth_m)
             } else {
-                gap_m - margins.graze_m
+                // A giant's graze is a few millimetres and its depth many metres, which would take too many steps.
+                gap_m - margins.graze_m.max(-gap_m / 25.0)
             };
             time_s += self.safe_s(&encounter, &poses, time_s, last_s - time_s, gap_m - target_m);
             if time_s.is_nan() || time_s >= last_s {

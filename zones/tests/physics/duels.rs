@@ -13,6 +13,8 @@ struct Duel {
     settings: Settings,
     specs: [BodySpec; 2],
     ticks: u32,
+    /// Now and then the line of flight passes a few millimetres clear.
+    is_on_target: bool,
 }
 
 fn pair(random: &mut Random) -> [BodySpec; 2] {
@@ -38,6 +40,7 @@ impl Duel {
         while gap_at(distance_m) > 0.004 {
             distance_m -= gap_at(distance_m) - 0.002;
         }
+        let is_on_target = (1..=50).any(|mm| gap_at(distance_m - f64::from(mm) / 1e3) < -0.0005);
         b = b.at(-heading * (distance_m + step_m * random.between(0.0..3.0))).moving(heading * speed_m_s);
         if may_spin {
             for (spec, reach_m) in [(&mut a, reach_a), (&mut b, reach_b)] {
@@ -45,7 +48,7 @@ impl Duel {
                 spec.spin_rad_s = spin_rad_s * random.pick(&[-1.0, 0.0, 1.0]);
             }
         }
-        Self { settings, specs: [a, b], ticks: 24 + (0.06 / step_m) as u32 }
+        Self { settings, specs: [a, b], ticks: 24 + (0.06 / step_m) as u32, is_on_target }
     }
 
     fn start(&self, offset_mm: I64Vec2, drift_mm_s: IVec2) -> Universe {
@@ -71,7 +74,7 @@ fn giant(universe: &Universe) -> Option<BodyId> {
 
 #[test]
 fn nothing_tunnels() {
-    cases_and(1500, &[1934, 14567, 17859], |random| {
+    cases_and(1500, &[1934, 14567, 17859, 30131, 30488], |random| {
         let may_spin = random.chance(0.5);
         let duel = Duel::aimed(random, may_spin);
         let mut universe = duel.start(I64Vec2::ZERO, IVec2::ZERO);
@@ -87,7 +90,7 @@ fn nothing_tunnels() {
             normal = normal.or(starts(universe.events()).first().map(|contact| contact.normal));
         }
         // A spinning body may turn out of the way.
-        if !may_spin {
+        if !may_spin && duel.is_on_target {
             let heading = duel.specs[1].velocity_mm_s.as_dvec2().normalize();
             assert!(normal.expect("they never met").dot(heading) < 1e-6, "they met on the far side");
         }
