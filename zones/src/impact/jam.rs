@@ -30,6 +30,8 @@ pub(super) struct Point {
     closing_m_s: [f64; 2],
     /// It can pull as well, as a joint can.
     is_two_way: bool,
+    /// How fast it opens before the jam is solved, if the jam is to do other than stop it.
+    rate_m_s: Option<[f64; 2]>,
 }
 
 impl Point {
@@ -43,13 +45,20 @@ impl Point {
     ) -> Self {
         let sides = [(0, -1.0), (1, 1.0)]
             .map(|(side, sign)| places[side].map(|at| (at, push * sign, moments_m[side] * sign)));
-        Self { sides, closing_m_s, is_two_way }
+        Self { sides, closing_m_s, is_two_way, rate_m_s: None }
+    }
+
+    /// Notes how fast it opens, really and along the paths.
+    pub(super) fn opening(self, rate_m_s: [f64; 2]) -> Self {
+        Self { rate_m_s: Some(rate_m_s), ..self }
     }
 }
 
 pub(super) struct Jam {
     pub roles: Moved,
     pub points: Vec<Point>,
+    /// The energy that it may add, really and along the paths: what the blow that it follows took.
+    pub spare_j: Option<[f64; 2]>,
     pairs: usize,
     /// How many of those are between two bodies that both give way.
     links: usize,
@@ -139,7 +148,7 @@ impl Episode<'_> {
 
 impl Jam {
     pub(super) fn new(roles: Moved) -> Self {
-        Self { roles, points: Vec::new(), pairs: 0, links: 0 }
+        Self { roles, points: Vec::new(), spare_j: None, pairs: 0, links: 0 }
     }
 
     fn is_pile(&self) -> bool {
@@ -183,6 +192,35 @@ impl Jam {
         }
     }
 
+    /// If `wanted_n_s` would make energy, the nearest impulses that make none, on the way to those that
+    /// stop every point. Joined bodies that bounce off each other would otherwise pump themselves up.
+    fn temper(
+        &self,
+        coupling: &DMatrix<f64>,
+        wanted_n_s: &DVector<f64>,
+        kind: usize,
+    ) -> Option<DVector<f64>> {
+        let spare_j = self.spare_j?[kind];
+        let rate_m_s = DVector::from_iterator(
+            self.points.len(),
+            self.points
+                .iter()
+                .map(|point| point.rate_m_s.map_or(-point.closing_m_s[kind], |rate_m_s| rate_m_s[kind])),
+        );
+        let excess_j = |n_s: &DVector<f64>| n_s.dot(&(&rate_m_s + coupling * n_s / 2.0)) - spare_j;
+        if excess_j(wanted_n_s) <= 1e-9 * wanted_n_s.abs().dot(&rate_m_s.abs()) {
+            return None;
+        }
+        let dead_n_s = impulses_n_s(coupling, &-&rate_m_s, |at| self.points[at].is_two_way)
+            .unwrap_or_else(|| wanted_n_s * 0.0);
+        let more_n_s = wanted_n_s - &dead_n_s;
+        let (square_j, linear_j) =
+            (more_n_s.dot(&(coupling * &more_n_s)), more_n_s.dot(&(&rate_m_s + coupling * &dead_n_s)));
+        let root_j = (linear_j * linear_j - 2.0 * square_j * excess_j(&dead_n_s)).max(0.0).sqrt();
+        let share = if square_j > 0.0 { ((root_j - linear_j) / square_j).clamp(0.0, 1.0) } else { 0.0 };
+        Some(dead_n_s + more_n_s * share)
+    }
+
     /// What each body gains, and the impulses: really, and along the paths.
     fn gains(&self, roles: &[&Role]) -> [Option<(Vec<Twist>, Vec<f64>)>; 2] {
         let gives: Vec<_> = roles.iter().map(|role| role.give()).collect();
@@ -204,6 +242,7 @@ impl Jam {
             let closing_m_s = DVector::from_fn(count, |row, _| self.points[row].closing_m_s[kind]);
             let mut gains = vec![Twist::default(); roles.len()];
             let impulses_n_s = impulses_n_s(&coupling, &closing_m_s, |at| self.points[at].is_two_way)?;
+            let impulses_n_s = self.temper(&coupling, &impulses_n_s, kind).unwrap_or(impulses_n_s);
             for (point, &impulse_n_s) in self.points.iter().zip(&impulses_n_s) {
                 for side in point.sides.iter().flatten() {
                     gains[side.0] = gains[side.0].plus(gain(side), impulse_n_s);

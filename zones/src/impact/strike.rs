@@ -15,6 +15,8 @@ use crate::pairing::{Encounter, Pairing};
 
 /// The most places at which one impact acts at once. Others get impacts of their own.
 const MANIFOLDS_MAX: usize = 16;
+/// A locked body that could give way only at more than this many times the closing speed cannot.
+const WEDGE_RATIO_MAX: f64 = 16.0;
 
 /// The roles whose flights changed.
 pub(super) type Moved = SmallVec<[usize; 2]>;
@@ -61,11 +63,18 @@ impl Episode<'_> {
             let gains = [0, 1].map(|side| [gain(side); 2]);
             return self.share_blow(&pairing, roles, gains, &manifolds[0], moved, time_s);
         }
-        // Locks can leave neither body a way to give.
-        let cannot_give = |manifold: &Manifold| {
-            manifold.points_m.iter().any(|&at_m| collision.coupling(manifold.normal, at_m, at_m) == 0.0)
+        // Locks can leave neither body a way to give, or only a wedge that would shoot it out.
+        let has_locks = actors.iter().any(|actor| actor.matter.traits().locks.any());
+        let is_rigid = |side: usize, normal: DVec2, at_m: DVec2| {
+            let gives = [0, 1].map(|other| if other == side { gives[side] } else { Give::default() });
+            let per_kg = Collision { gives, ..collision }.coupling(normal, at_m, at_m);
+            per_kg * self.cast.roles[roles[side]].mass_kg() * WEDGE_RATIO_MAX.powi(2) < 1.0
         };
-        if manifolds.iter().any(cannot_give) && !hit.strike.is_touch {
+        let cannot_give = has_locks
+            && manifolds.iter().any(|manifold| {
+                manifold.points_m.iter().any(|&at_m| (0..2).all(|side| is_rigid(side, manifold.normal, at_m)))
+            });
+        if cannot_give && !hit.strike.is_touch {
             self.release(hit, was_held, Bond::Passing(Exit::Nothing));
             let side = usize::from(!yields[0]);
             self.emit(hit, Event::Crushed { body: actors[side].id, by: actors[1 - side].id });
@@ -74,7 +83,7 @@ impl Episode<'_> {
 
         let is_idle = (closing_m_s(&real).max(closing_m_s(&path)) + hop_m_s) * rest_s <= margins.tolerance_m;
         let is_tangled = hit.strike.is_touch && time_s == 0.0 && pairing.is_tangled();
-        if is_tangled || (hit.strike.is_touch && (is_idle || manifolds.iter().any(cannot_give))) {
+        if is_tangled || (hit.strike.is_touch && (is_idle || cannot_give)) {
             self.emit(hit, Event::ContactStart(pairing.contact(&encounter, time_s, 0.0)));
             self.set_bond(hit, if is_tangled { Bond::Buried } else { Bond::Held });
             return Moved::new();

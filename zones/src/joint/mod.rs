@@ -65,11 +65,16 @@ impl Joint {
         self.points_m[side] - actor.matter.hull.centre_m
     }
 
+    /// From the first anchor to the second at `time_s`, and from each centre of mass to its anchor.
+    pub(crate) fn span_m(&self, actors: [&Actor; 2], time_s: f64, clock: &Clock) -> (DVec2, [DVec2; 2]) {
+        let arms_m = [0, 1]
+            .map(|side| actors[side].flight.angle(time_s).direction().rotate(self.arm_m(side, actors[side])));
+        (actors[0].flight.offset_to_m(&actors[1].flight, time_s, clock) + arms_m[1] - arms_m[0], arms_m)
+    }
+
     /// What it holds rigidly at `time_s`, and where it stops. Motors and springs are left out.
     pub(crate) fn rows(&self, actors: [&Actor; 2], time_s: f64, clock: &Clock) -> SmallVec<[Row; 4]> {
-        let directions = actors.map(|actor| actor.flight.angle(time_s).direction());
-        let arms_m = [0, 1].map(|side| directions[side].rotate(self.arm_m(side, actors[side])));
-        let span_m = actors[0].flight.offset_to_m(&actors[1].flight, time_s, clock) + arms_m[1] - arms_m[0];
+        let (span_m, arms_m) = self.span_m(actors, time_s, clock);
         let along = |push: DVec2, from_m: f64| Row {
             push,
             moments_m: [(arms_m[0] + span_m).perp_dot(push), arms_m[1].perp_dot(push)],
@@ -97,7 +102,7 @@ impl Joint {
                 pin.chain(limits.map(|(sign, from_rad)| stop(turning(sign, from_rad)))).collect()
             }
             JointKind::Slider { axis } => {
-                let axis = directions[0].rotate(axis.normalize());
+                let axis = actors[0].flight.angle(time_s).direction().rotate(axis.normalize());
                 let stops = limits.map(|(sign, from_m)| stop(along(axis * sign, from_m)));
                 [along(axis.perp(), 0.0), turning(1.0, 0.0)].into_iter().chain(stops).collect()
             }

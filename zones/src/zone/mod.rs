@@ -7,6 +7,7 @@ mod balance;
 mod ballast;
 mod escape;
 mod frame;
+mod governor;
 mod hooks;
 mod outline;
 mod rest;
@@ -180,6 +181,8 @@ pub(crate) struct Zone {
     /// The share of its ballast that each member gets.
     ballast_share: f64,
     has_logged_fault: bool,
+    /// Rapier divides by zero where a joint pulls against a lock. After that, jointed members' locks are applied to its results.
+    has_run_away: bool,
     boxes: OnceLock<Boxes<u32>>,
 }
 
@@ -198,6 +201,7 @@ impl Zone {
             calm_m: None,
             ballast_share: 1.0,
             has_logged_fault: false,
+            has_run_away: false,
             boxes: OnceLock::new(),
         }
     }

@@ -171,9 +171,10 @@ impl Rig {
     }
 
     /// Adds a member, which has yet to be placed and dressed.
-    pub(super) fn add_member(&mut self, rider: &Rider) -> RigidBodyHandle {
+    pub(super) fn add_member(&mut self, rider: &Rider, shows_locks: bool) -> RigidBodyHandle {
         let (id, matter) = (rider.actor.id, rider.actor.matter);
-        let (locks, mut locked) = (matter.traits().locks, LockedAxes::empty());
+        let locks = if shows_locks { matter.traits().locks } else { crate::Locks::default() };
+        let mut locked = LockedAxes::empty();
         locked.set(LockedAxes::TRANSLATION_LOCKED_X, locks.x);
         locked.set(LockedAxes::TRANSLATION_LOCKED_Y, locks.y);
         locked.set(LockedAxes::ROTATION_LOCKED, locks.spin);

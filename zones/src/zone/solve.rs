@@ -5,6 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::balance::{self, Change};
 use super::frame::{Frame, Rider};
+use super::governor::{self, Task};
 use super::rig::{Press, Rig, Scale};
 use super::scene::Scene;
 use super::twin::Site;
@@ -25,12 +26,15 @@ impl Zone {
             .map(|rider| if rider.is_round() { DVec2::X } else { rider.actor.flight.angle(0.0).direction() })
             .collect();
         for (index, (member, rider)) in self.members.iter_mut().zip(riders).enumerate() {
-            let handle = *member.handle.get_or_insert_with(|| rig.add_member(rider));
+            let handle = *member.handle.get_or_insert_with(|| {
+                rig.add_member(rider, !self.has_run_away || !rider.actor.matter.is_jointed)
+            });
             rig.place_member(handle, index, rider, directions[index], slack_m, frame);
             rig.dress(handle, rider, member.is_picky, member.ballast_kg * self.ballast_share);
         }
         self.place_twins(&mut rig, scene);
-        self.tie(&mut rig, scene);
+        let wound_share = self.tie(&mut rig, scene);
+        let task = Task { strain_m: rig.strain_m, wound_share, shows_locks: !self.has_run_away };
 
         let is_sound = rig.step(&self.contacts, &self.ghosts(scene), scale, frame, self.is_large());
         let mut changes: SmallVec<[Option<Change>; 2]> = smallvec![None; riders.len()];
@@ -62,12 +66,22 @@ impl Zone {
         if anchors.is_empty() && !riders.iter().any(Rider::is_locked) {
             balance::keep_momentum(riders, &mut changes);
         }
-        if has_locks {
-            balance::keep_locks(riders, frame, &mut changes);
-        } else if scene.joints.is_empty() {
+        if !has_locks && scene.joints.is_empty() {
             balance::keep_energy(riders, anchors, frame, &mut changes);
-        } else if anchors.is_empty() {
-            balance::keep_turning(riders, frame, &mut changes);
+        } else {
+            if !has_locks && anchors.is_empty() {
+                balance::keep_turning(riders, frame, &mut changes);
+            }
+            if governor::govern(scene, &task, &mut changes) {
+                self.drop_rig();
+                if !std::mem::replace(&mut self.has_run_away, true) {
+                    let (zone, body) = (self.id.0, self.members[0].id);
+                    tracing::warn!(zone, %body, "a zone's joints and locks ask for more than can be met");
+                }
+            }
+            if has_locks {
+                balance::keep_locks(riders, frame, &mut changes);
+            }
         }
         if !(is_sound && changes.iter().flatten().all(Change::is_finite)) {
             return self.contain_fault();

@@ -24,6 +24,7 @@ const ROD_GIVE_S2: f32 = 1e-9;
 pub(super) struct Tie {
     handle: ImpulseJointHandle,
     revision: u32,
+    length_m: f64,
     /// A kinematic body that stands in for the point of an anchor.
     post: Option<RigidBodyHandle>,
     is_needed: bool,
@@ -32,7 +33,7 @@ pub(super) struct Tie {
 pub(super) type Ties = BTreeMap<JointId, Tie>;
 
 impl<'a> Scene<'a> {
-    fn ends(&self, joint: &Joint) -> [&Actor<'a>; 2] {
+    pub(super) fn ends(&self, joint: &Joint) -> [&Actor<'a>; 2] {
         [0, 1].map(|side| match joint.members[side] {
             true => &self.riders[self.place(joint.entities[side])].actor,
             false => &self.anchor(joint.spec.bodies[side]).actor,
@@ -41,8 +42,10 @@ impl<'a> Scene<'a> {
 }
 
 impl Zone {
-    /// Brings rapier's joints up to date, and breaks those that a blow has snapped.
-    pub(super) fn tie(&mut self, rig: &mut Rig, scene: &Scene) {
+    /// Brings rapier's joints up to date, and breaks those that a blow has snapped. Returns the greatest
+    /// share of its length by which one has just been wound in.
+    pub(super) fn tie(&mut self, rig: &mut Rig, scene: &Scene) -> f64 {
+        let mut wound_share = 0.0f64;
         let (frame, mut ties) = (&scene.frame, std::mem::take(&mut rig.ties));
         for &(id, joint) in &scene.joints {
             let actors = scene.ends(joint);
@@ -58,6 +61,7 @@ impl Zone {
             if ties.get(&id).is_some_and(is_stale)
                 && let Some(tie) = ties.remove(&id)
             {
+                wound_share = wound_share.max(tie.length_m / joint.length_m.max(1e-3) - 1.0);
                 rig.untie(&tie);
             }
             let tie = ties.entry(id).or_insert_with(|| {
@@ -72,6 +76,7 @@ impl Zone {
                 Tie {
                     handle: rig.joints.insert(one, other, data, false),
                     revision: joint.revision,
+                    length_m: joint.length_m,
                     post,
                     is_needed: true,
                 }
@@ -94,6 +99,7 @@ impl Zone {
             }
         });
         rig.ties = ties;
+        wound_share
     }
 
     /// Breaks the joints that the step overloaded, and adds each one's impulse to its members' sums.

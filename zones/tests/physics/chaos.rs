@@ -125,7 +125,7 @@ fn events_and_zones_stay_consistent() {
 
 #[test]
 fn the_history_is_the_same_on_any_number_of_threads_and_anywhere() {
-    cases_and(10, &[102], |random| {
+    cases_and(10, &[102, 167, 303, 412], |random| {
         let seed = random.below(1 << 30) as u64;
         let [here, there] = [(1, 0), (5, 8_000_000_000_000_000_000)].map(|(threads, far_mm)| {
             let (pool, mut history) =

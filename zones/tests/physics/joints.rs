@@ -143,6 +143,19 @@ fn a_rope_is_slack_until_it_is_taut_and_can_be_wound_in() {
 }
 
 #[test]
+fn a_pair_whirls_twice_as_fast_on_half_the_rope() {
+    let ends = [-1.0, 1.0].map(|side| ball(0.5).kg(1.0).at([10.0 * side, 0.0]).moving([0.0, 5.0 * side]));
+    let (mut universe, [a, _], joint) = joined(ends, JointKind::Rope, |_| {});
+    universe.step();
+    for length_mm in (10_000..20_000).rev().step_by(50) {
+        universe.apply(Command::SetLength { joint, length_mm }).unwrap();
+        universe.step();
+    }
+    universe.run(0.5);
+    assert_close(universe.velocity_m_s(a).length(), 10.0, 0.2);
+}
+
+#[test]
 fn a_spring_rings_as_its_stiffness_and_damping_say() {
     for damping_n_s_m in [0.0, 0.6] {
         // A reduced mass of 1 kg.

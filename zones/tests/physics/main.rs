@@ -6,6 +6,7 @@ mod chaos;
 mod commands;
 mod crowds;
 mod duels;
+mod fights;
 mod floors;
 mod gravity;
 mod jams;
