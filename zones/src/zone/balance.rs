@@ -49,7 +49,7 @@ pub(super) fn keep_momentum(riders: &[Rider], changes: &mut [Option<Change>]) {
 pub(super) fn keep_turning(riders: &[Rider], frame: &Frame, changes: &mut [Option<Change>]) {
     let dt_s = frame.clock.dt_s;
     let free = |rider: &Rider| {
-        let load_m_s = (rider.push.linear_m_s2 - frame.acceleration_m_s2) * dt_s;
+        let load_m_s = rider.load(frame).linear_m_s;
         (rider.offset_m + (rider.twist.linear_m_s + load_m_s / 2.0) * dt_s, rider.twist.linear_m_s + load_m_s)
     };
     let (mut mass_kg, mut moment_kg_m) = (0.0, DVec2::ZERO);
@@ -104,20 +104,16 @@ pub(super) fn keep_energy(
     let share_seen_from = |observer: Twist, centre_m: DVec2| {
         let (mut energy_j, mut linear_j, mut square_j) = (0.0, 0.0, 0.0);
         for (rider, change) in changed(riders, changes) {
-            let (matter, gain) = (rider.actor.matter, change.gain);
-            let load_m_s = (rider.push.linear_m_s2 - frame.acceleration_m_s2) * dt_s;
+            let (gain, Twist { linear_m_s: load_m_s, spin_rad_s: load_rad_s }) =
+                (change.gain, rider.load(frame));
             let end_m = rider.offset_m + (rider.twist.linear_m_s + load_m_s / 2.0) * dt_s + change.shift_m;
             let free = Twist {
                 linear_m_s: rider.twist.linear_m_s + load_m_s - observer.at(end_m - centre_m),
-                spin_rad_s: rider.twist.spin_rad_s + rider.push.angular_rad_s2 * dt_s - observer.spin_rad_s,
+                spin_rad_s: rider.twist.spin_rad_s + load_rad_s - observer.spin_rad_s,
             };
-            let product_j = |a: Twist, b: Twist| {
-                matter.mass_kg * a.linear_m_s.dot(b.linear_m_s)
-                    + matter.inertia_kg_m2() * a.spin_rad_s * b.spin_rad_s
-            };
-            energy_j += product_j(free, free) / 2.0;
-            linear_j += product_j(free, gain);
-            square_j += product_j(gain, gain) / 2.0;
+            energy_j += rider.product_j(free, free) / 2.0;
+            linear_j += rider.product_j(free, gain);
+            square_j += rider.product_j(gain, gain) / 2.0;
         }
         if linear_j + square_j <= GAIN_SHARE_MAX * energy_j { 1.0 } else { (-linear_j / square_j).max(0.0) }
     };

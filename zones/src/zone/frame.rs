@@ -7,6 +7,7 @@ use glam::DVec2;
 use smallvec::SmallVec;
 
 use super::twin;
+use crate::Locks;
 use crate::actor::Actor;
 use crate::flight::{Flight, Twist};
 use crate::geometry::Pose;
@@ -26,6 +27,29 @@ impl Rider<'_> {
     pub(super) fn is_locked(&self) -> bool {
         let locks = self.actor.matter.traits().locks;
         locks.x || locks.y
+    }
+
+    /// The locks that rapier knows of. Once a zone has run away, it knows of none on jointed members.
+    pub(super) fn shown_locks(&self, has_run_away: bool) -> Locks {
+        let matter = self.actor.matter;
+        if has_run_away && matter.is_jointed { Locks::default() } else { matter.traits().locks }
+    }
+
+    /// What its own push adds to its motion in the frame over the tick.
+    #[inline]
+    pub(super) fn load(&self, frame: &Frame) -> Twist {
+        let dt_s = frame.clock.dt_s;
+        Twist {
+            linear_m_s: (self.push.linear_m_s2 - frame.acceleration_m_s2) * dt_s,
+            spin_rad_s: self.push.angular_rad_s2 * dt_s,
+        }
+    }
+
+    /// The product of two motions, weighted by its inertia. That of one with itself is twice its energy.
+    #[inline]
+    pub(super) fn product_j(&self, a: Twist, b: Twist) -> f64 {
+        let matter = self.actor.matter;
+        matter.mass_kg * a.linear_m_s.dot(b.linear_m_s) + matter.inertia_kg_m2() * a.spin_rad_s * b.spin_rad_s
     }
 
     /// Whether rapier need not know which way it points.

@@ -26,14 +26,12 @@ pub(super) struct Task {
     pub strain_m: f64,
     /// The greatest share of its length by which a joint was wound in.
     pub wound_share: f64,
-    /// Whether it knew of jointed members' locks.
-    pub shows_locks: bool,
+    /// Whether the zone ran away in an earlier step.
+    pub has_run_away: bool,
 }
 
 fn energy_j(rider: &Rider, twist: Twist) -> f64 {
-    let matter = rider.actor.matter;
-    (matter.mass_kg * twist.linear_m_s.length_squared() + matter.inertia_kg_m2() * twist.spin_rad_s.powi(2))
-        / 2.0
+    rider.product_j(twist, twist) / 2.0
 }
 
 /// What can do work on a zone: its anchors, locks and motors.
@@ -47,7 +45,7 @@ struct Drives {
 }
 
 impl Drives {
-    fn of(scene: &Scene, shows_locks: bool) -> Self {
+    fn of(scene: &Scene, has_run_away: bool) -> Self {
         let (frame, mut drives) = (&scene.frame, Self::default());
         for Anchor { actor, poses, .. } in &scene.anchors {
             for (pose, time_s) in poses.iter().zip([0.0, frame.clock.dt_s]) {
@@ -55,10 +53,8 @@ impl Drives {
                 drives.add(twist.at(-pose.position_m), [true; 2], twist.spin_rad_s, frame.extent_m);
             }
         }
-        for Rider { actor, twist, .. } in
-            scene.riders.iter().filter(|rider| shows_locks || !rider.actor.matter.is_jointed)
-        {
-            let locks = actor.matter.traits().locks;
+        for rider in scene.riders.iter() {
+            let (locks, twist) = (rider.shown_locks(has_run_away), rider.twist);
             let spin_rad_s = if locks.spin { twist.spin_rad_s } else { 0.0 };
             drives.add(twist.linear_m_s, [locks.x, locks.y], spin_rad_s, frame.extent_m);
         }
@@ -95,13 +91,10 @@ fn springs_j(scene: &Scene) -> f64 {
 /// Slows the members down if they have gained more energy than anything could have given them.
 /// Returns whether the step ran away, so that rapier's memory of it is worthless.
 pub(super) fn govern(scene: &Scene, task: &Task, changes: &mut [Option<Change>]) -> bool {
-    let (dt_s, drives) = (scene.frame.clock.dt_s, Drives::of(scene, task.shows_locks));
+    let (dt_s, drives) = (scene.frame.clock.dt_s, Drives::of(scene, task.has_run_away));
     let (ground_m_s, drive_m_s) =
         (DVec2::from(drives.ground_m_s.map(Option::unwrap_or_default)), drives.speed_m_s);
-    let load = |rider: &Rider| Twist {
-        linear_m_s: (rider.push.linear_m_s2 - scene.frame.acceleration_m_s2) * dt_s,
-        spin_rad_s: rider.push.angular_rad_s2 * dt_s,
-    };
+    let load = |rider: &Rider| rider.load(&scene.frame);
     let free = |rider: &Rider| {
         Twist { linear_m_s: rider.twist.linear_m_s - ground_m_s, ..rider.twist }.plus(load(rider), 1.0)
     };

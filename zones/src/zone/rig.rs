@@ -26,6 +26,7 @@ use super::outline::{self, Outline};
 use super::seams::Ghost;
 use super::ties::Ties;
 use super::twin::{Site, Twin};
+use crate::Locks;
 use crate::actor::Pair;
 use crate::flight::Twist;
 use crate::geometry::{Pose, unrotate};
@@ -171,9 +172,8 @@ impl Rig {
     }
 
     /// Adds a member, which has yet to be placed and dressed.
-    pub(super) fn add_member(&mut self, rider: &Rider, shows_locks: bool) -> RigidBodyHandle {
+    pub(super) fn add_member(&mut self, rider: &Rider, locks: Locks) -> RigidBodyHandle {
         let (id, matter) = (rider.actor.id, rider.actor.matter);
-        let locks = if shows_locks { matter.traits().locks } else { crate::Locks::default() };
         let mut locked = LockedAxes::empty();
         locked.set(LockedAxes::TRANSLATION_LOCKED_X, locks.x);
         locked.set(LockedAxes::TRANSLATION_LOCKED_Y, locks.y);
@@ -446,7 +446,7 @@ impl Rig {
         let moved = |after: Vector, before: DVec2| {
             (after.as_dvec2() - (before / self.unit_m).as_vec2().as_dvec2()) * self.unit_m
         };
-        let load_m_s = (rider.push.linear_m_s2 - frame.acceleration_m_s2) * dt_s;
+        let load_m_s = rider.load(frame).linear_m_s;
         let spin_gain_rad_s = f64::from(body.angvel())
             - f64::from(rider.twist.spin_rad_s as f32 - self.tags[slot_of(handle)].hidden_rad_s);
         let mut turn_rad = (rider.twist.spin_rad_s + spin_gain_rad_s / 2.0) * dt_s;

@@ -26,15 +26,15 @@ impl Zone {
             .map(|rider| if rider.is_round() { DVec2::X } else { rider.actor.flight.angle(0.0).direction() })
             .collect();
         for (index, (member, rider)) in self.members.iter_mut().zip(riders).enumerate() {
-            let handle = *member.handle.get_or_insert_with(|| {
-                rig.add_member(rider, !self.has_run_away || !rider.actor.matter.is_jointed)
-            });
+            let handle = *member
+                .handle
+                .get_or_insert_with(|| rig.add_member(rider, rider.shown_locks(self.has_run_away)));
             rig.place_member(handle, index, rider, directions[index], slack_m, frame);
             rig.dress(handle, rider, member.is_picky, member.ballast_kg * self.ballast_share);
         }
         self.place_twins(&mut rig, scene);
         let wound_share = self.tie(&mut rig, scene);
-        let task = Task { strain_m: rig.strain_m, wound_share, shows_locks: !self.has_run_away };
+        let task = Task { strain_m: rig.strain_m, wound_share, has_run_away: self.has_run_away };
 
         let is_sound = rig.step(&self.contacts, &self.ghosts(scene), scale, frame, self.is_large());
         let mut changes: SmallVec<[Option<Change>; 2]> = smallvec![None; riders.len()];
