@@ -3,13 +3,14 @@
 use glam::DVec2;
 use serde::{Deserialize, Serialize};
 
-use crate::{Motion, TickRate};
+use crate::{Component, Motion, TickRate};
 
 /// The position of a ship's controls. A ship's nose is its x axis.
 ///
 /// Each axis runs from −127 to 127; −128 counts as −127. Whole numbers mean the same on both ends
 /// of a connection, and cannot be NaN.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Helm {
     /// Thrust towards the nose.
     pub forward: i8,
@@ -21,6 +22,7 @@ pub struct Helm {
 
 /// What a ship can do at full helm.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Handling {
     /// The most acceleration, in any direction.
     pub acceleration_m_s2: f64,
@@ -34,6 +36,22 @@ impl Default for Handling {
     fn default() -> Self {
         Self { acceleration_m_s2: 20.0, spin_rad_s: 3.0, spin_change_rad_s2: 12.0 }
     }
+}
+
+impl Component for Handling {
+    const NAME: &'static str = "handling";
+
+    fn validate(&self) -> Result<(), String> {
+        let limits = [self.acceleration_m_s2, self.spin_rad_s, self.spin_change_rad_s2];
+        if limits.iter().all(|limit| (0.0..=1e6).contains(limit)) {
+            return Ok(());
+        }
+        Err("each value of a ship's handling must be from 0 to 1e6".into())
+    }
+}
+
+impl Component for Helm {
+    const NAME: &'static str = "helm";
 }
 
 impl Helm {

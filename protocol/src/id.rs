@@ -23,3 +23,13 @@ impl fmt::Display for PartId {
         self.0.fmt(f)
     }
 }
+
+/// A player's identity. One with an account has the same id on every connection and every node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PlayerId(pub u64);
+
+impl fmt::Display for PlayerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}

@@ -3,6 +3,7 @@
 //! Nothing here touches a socket, a clock or a physics solver.
 
 mod angle;
+mod component;
 mod helm;
 mod id;
 mod motion;
@@ -12,9 +13,10 @@ mod time;
 pub mod wire;
 
 pub use angle::Angle;
+pub use component::Component;
 pub use glam::{DVec2, I64Vec2, IVec2};
 pub use helm::{Handling, Helm};
-pub use id::{BodyId, PartId};
+pub use id::{BodyId, PartId, PlayerId};
 pub use motion::{Motion, POSITION_MM_MAX, offset_m};
 pub use shape::{PARTS_MAX, POLYGON_POINTS_MAX, Part, Primitive, SIZE_MM_MAX, Shape, ShapeError};
 pub use tier::Tier;

@@ -1,15 +1,21 @@
 //! Messages to bytes and back. Nothing else knows that the format is bincode's.
 
 use bincode::config::{self, Config};
+use bincode::de::read::{Reader, SliceReader};
 use bincode::enc::write::SizeWriter;
 use bincode::error::DecodeError;
+use bincode::serde::OwnedSerdeDecoder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::guard::Budget;
 use crate::ShapeError;
 
 /// The size of the little-endian length before each message on a stream.
 pub const FRAME_PREFIX_BYTES: usize = 4;
+
+/// The longest encoding of any one value.
+pub const VALUE_BYTES_MAX: usize = 8 << 20;
 
 /// Something that is sent whole, in one datagram or one frame.
 pub trait Message: Serialize + DeserializeOwned {
@@ -49,9 +55,18 @@ pub(super) fn require(holds: bool, complaint: &'static str) -> Result<(), WireEr
 
 /// A message as a datagram.
 pub fn encode<M: Message>(message: &M) -> Result<Vec<u8>, WireError> {
-    let bytes = bincode::serde::encode_to_vec(message, config::standard())
+    encode_within(message, M::BYTES_MAX)
+}
+
+/// A value of a game's own type, such as a component or an input.
+pub fn encode_value(value: &impl Serialize) -> Result<Vec<u8>, WireError> {
+    encode_within(value, VALUE_BYTES_MAX)
+}
+
+fn encode_within(value: &impl Serialize, bytes_max: usize) -> Result<Vec<u8>, WireError> {
+    let bytes = bincode::serde::encode_to_vec(value, config::standard())
         .map_err(|error| WireError::Malformed(error.to_string()))?;
-    check_length::<M>(bytes.len())?;
+    check_length(bytes.len(), bytes_max)?;
     Ok(bytes)
 }
 
@@ -73,25 +88,39 @@ pub fn encoded_bytes(piece: &impl Serialize) -> usize {
 /// The length of the message that follows `prefix` on a stream, if it may be that long.
 pub fn frame_bytes<M: Message>(prefix: [u8; FRAME_PREFIX_BYTES]) -> Result<usize, WireError> {
     let bytes = u32::from_le_bytes(prefix) as usize;
-    check_length::<M>(bytes)?;
+    check_length(bytes, M::BYTES_MAX)?;
     Ok(bytes)
 }
 
 /// The valid message that fills `bytes` exactly. Any bytes are safe to pass.
 pub fn decode<M: Message>(bytes: &[u8]) -> Result<M, WireError> {
-    check_length::<M>(bytes.len())?;
-    // Without a limit, a string's length prefix alone can exhaust memory. The limit counts decoded
-    // width, up to 8 bytes for each byte read, and has to be a constant.
-    const SMALL_BYTES: usize = 2048;
-    const LARGE_BYTES: usize = 8 << 20;
-    const { assert!(M::BYTES_MAX <= LARGE_BYTES) };
-    let message: M = if bytes.len() <= SMALL_BYTES {
-        decode_whole(bytes, config::standard().with_limit::<{ 8 * SMALL_BYTES }>())
-    } else {
-        decode_whole(bytes, config::standard().with_limit::<{ 8 * LARGE_BYTES }>())
-    }?;
+    const { assert!(M::BYTES_MAX <= VALUE_BYTES_MAX) };
+    check_length(bytes.len(), M::BYTES_MAX)?;
+    let message: M = decode_value(bytes)?;
     message.validate()?;
     Ok(message)
+}
+
+/// The value that fills `bytes` exactly. Any bytes are safe to pass, whatever the type.
+pub fn decode_value<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
+    decode_guarded(bytes, &Budget::new(bytes.len(), false))
+}
+
+/// The same, but a number that is not finite is an error. It is for what a client sends.
+pub fn decode_finite_value<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
+    decode_guarded(bytes, &Budget::new(bytes.len(), true))
+}
+
+fn decode_guarded<T: DeserializeOwned>(bytes: &[u8], budget: &Budget) -> Result<T, WireError> {
+    check_length(bytes.len(), VALUE_BYTES_MAX)?;
+    // Without a limit, a string's length prefix alone can exhaust memory. The limit counts decoded
+    // width, up to 16 bytes for each byte read, and has to be a constant.
+    const SMALL_BYTES: usize = 4096;
+    if bytes.len() <= SMALL_BYTES {
+        decode_whole(bytes, budget, config::standard().with_limit::<{ 16 * SMALL_BYTES }>())
+    } else {
+        decode_whole(bytes, budget, config::standard().with_limit::<{ 16 * VALUE_BYTES_MAX }>())
+    }
 }
 
 /// The number that `bytes` start with, whatever follows it.
@@ -99,23 +128,30 @@ pub(super) fn leading_u32(bytes: &[u8]) -> Result<u32, WireError> {
     bincode::decode_from_slice(bytes, config::standard()).map(|(number, _)| number).map_err(malformed)
 }
 
-fn decode_whole<M: Message>(bytes: &[u8], config: impl Config) -> Result<M, WireError> {
-    let (message, bytes_read) = bincode::serde::decode_from_slice(bytes, config).map_err(malformed)?;
-    if bytes_read < bytes.len() {
+fn decode_whole<T: DeserializeOwned>(
+    bytes: &[u8],
+    budget: &Budget,
+    config: impl Config,
+) -> Result<T, WireError> {
+    let mut reader = SliceReader::new(bytes);
+    let mut decoder = OwnedSerdeDecoder::from_reader(&mut reader, config);
+    let value = T::deserialize(budget.guard(decoder.as_deserializer())).map_err(malformed)?;
+    if reader.peek_read(1).is_some() {
         return Err(WireError::Malformed("there are bytes after its end".into()));
     }
-    Ok(message)
+    Ok(value)
 }
 
 fn malformed(error: DecodeError) -> WireError {
     WireError::Malformed(match error {
         DecodeError::UnexpectedEnd { .. } | DecodeError::LimitExceeded => "it ends too soon".into(),
+        DecodeError::Serde(_) => "its type needs field names, as `flatten`, `untagged` and `tag` do".into(),
         DecodeError::Utf8 { .. } => "its text is not UTF-8".into(),
         DecodeError::OtherString(complaint) => complaint,
         _ => "a value is not of its type".into(),
     })
 }
 
-fn check_length<M: Message>(bytes: usize) -> Result<(), WireError> {
-    if bytes > M::BYTES_MAX { Err(WireError::TooLong { bytes, bytes_max: M::BYTES_MAX }) } else { Ok(()) }
+fn check_length(bytes: usize, bytes_max: usize) -> Result<(), WireError> {
+    if bytes > bytes_max { Err(WireError::TooLong { bytes, bytes_max }) } else { Ok(()) }
 }

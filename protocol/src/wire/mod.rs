@@ -9,12 +9,14 @@ mod close;
 mod codec;
 mod datagram;
 mod discovery;
+mod guard;
 mod replica;
 mod stream;
 
 pub use close::CloseCode;
 pub use codec::{
-    FRAME_PREFIX_BYTES, Message, WireError, decode, encode, encode_frame, encoded_bytes, frame_bytes,
+    FRAME_PREFIX_BYTES, Message, VALUE_BYTES_MAX, WireError, decode, decode_finite_value, decode_value,
+    encode, encode_frame, encode_value, encoded_bytes, frame_bytes,
 };
 pub use datagram::{BASELINES_MAX, Correction, INPUTS_MAX, Input, Receipt, Report, Turn, Update};
 pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};

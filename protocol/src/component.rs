@@ -1,0 +1,52 @@
+//! A game's own state.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A piece of a game's state, under a name that outlives the Rust type.
+///
+/// Put components in a crate that the server and the client share.
+///
+/// ```
+/// use serde::{Deserialize, Serialize};
+/// use stigma_protocol::Component;
+///
+/// #[derive(Clone, Serialize, Deserialize)]
+/// struct Fuel {
+///     kg: f64,
+/// }
+///
+/// impl Component for Fuel {
+///     const NAME: &str = "fuel";
+///
+///     fn validate(&self) -> Result<(), String> {
+///         if self.kg >= 0.0 { Ok(()) } else { Err("`kg` must be zero or more".into()) }
+///     }
+/// }
+/// ```
+///
+/// # What the type may hold
+///
+/// A value is hashed, stored and sent as bytes with no field names. So equal values must give equal
+/// bytes: use `BTreeMap`, not `HashMap`. Serde's `flatten`, `untagged`, `tag` and
+/// `skip_serializing_if` need the names, and do not work. What `skip` leaves out is lost on the way.
+/// A value may take [`VALUE_BYTES_MAX`](crate::wire::VALUE_BYTES_MAX) and be nested 128 deep.
+pub trait Component: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// What scenario files, stored bytes and clients call it: up to 64 lower-case ASCII letters,
+    /// digits, `_` and `-`.
+    const NAME: &'static str;
+
+    /// Raise it whenever the type's fields change, and register an upgrade from the version before.
+    const VERSION: u32 = 1;
+
+    /// Says what is wrong with a value, if anything is. It is asked when a value is read from a
+    /// scenario or inserted, and not when one is changed in place.
+    fn validate(&self) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+/// For a game with no signals.
+impl Component for () {
+    const NAME: &'static str = "nothing";
+}
