@@ -2,11 +2,11 @@
 
 use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
-use stigma_protocol::{Angle, BodyId, Part, PartId, Shape};
+use stigma_protocol::{Angle, BodyId, Part, PartId, PlayerId, Shape};
 
 use crate::{
-    Assembly, BodySpec, Damping, JointId, JointSpec, Layer, Layers, Load, Locks, Mass, Mobility, Motor,
-    Reaction,
+    Assembly, BodySpec, Damping, Holder, JointId, JointSpec, Layer, Layers, Load, Locks, Mass, Mobility,
+    Motor, Packed, Reaction,
 };
 
 /// A change to a universe. Every change is one, so a list of them replays a run exactly.
@@ -191,5 +191,33 @@ pub enum Command {
     DespawnAssembly {
         /// The body.
         body: BodyId,
+    },
+    /// Replaces a body's steady acceleration, which acts besides its forces and whatever its mass.
+    SetAcceleration {
+        /// The body.
+        body: BodyId,
+        /// Along the world's axes.
+        acceleration_m_s2: DVec2,
+    },
+    /// Gives a body to a player, or to nobody.
+    SetOwner {
+        /// The body.
+        body: BodyId,
+        /// The player.
+        owner: Option<PlayerId>,
+    },
+    /// Does what [`Universe::insert`](crate::Universe::insert) does.
+    SetComponent {
+        /// What gets it.
+        holder: Holder,
+        /// The component.
+        component: Packed,
+    },
+    /// Takes a component away, if the holder has it.
+    RemoveComponent {
+        /// What loses it.
+        holder: Holder,
+        /// The component's name.
+        name: String,
     },
 }

@@ -11,3 +11,7 @@ pub(crate) fn of_words(words: impl IntoIterator<Item = u64>) -> u64 {
     }
     xxh3_64(&bytes)
 }
+
+pub(crate) fn of_bytes(bytes: &[u8]) -> u64 {
+    xxh3_64(bytes)
+}

@@ -115,6 +115,7 @@ pub(crate) struct Drive {
     pub thrusts: Box<[Load]>,
     pub damping: Damping,
     pub gravity_scale: f64,
+    pub acceleration_m_s2: DVec2,
 }
 
 impl Default for Drive {
@@ -125,6 +126,7 @@ impl Default for Drive {
             thrusts: Box::default(),
             damping: Damping::default(),
             gravity_scale: 1.0,
+            acceleration_m_s2: DVec2::ZERO,
         }
     }
 }
@@ -134,7 +136,9 @@ impl Drive {
     pub(crate) fn push(&self, state: &State, matter: &Matter, pull_m_s2: DVec2, clock: &Clock) -> Push {
         let (motion, dt_s) = (&state.motion, clock.dt_s);
         let mut sum = Twist {
-            linear_m_s: self.force_n / matter.mass_kg + pull_m_s2 * self.gravity_scale,
+            linear_m_s: self.force_n / matter.mass_kg
+                + pull_m_s2 * self.gravity_scale
+                + self.acceleration_m_s2,
             spin_rad_s: self.torque_n_m / matter.inertia_kg_m2(),
         };
         if !self.thrusts.is_empty() {
@@ -169,7 +173,8 @@ impl Drive {
         });
         let reals =
             [force_n.x, force_n.y, torque_n_m, damping.linear_per_s, damping.angular_per_s, gravity_scale];
-        crate::digest::of_words(reals.into_iter().chain(thrusts).map(|real| (real + 0.0).to_bits()))
+        let reals = reals.into_iter().chain(self.acceleration_m_s2.to_array());
+        crate::digest::of_words(reals.chain(thrusts).map(|real| (real + 0.0).to_bits()))
     }
 }
 
@@ -182,4 +187,8 @@ pub(crate) fn check_thrusts(thrusts: &[Load]) -> Result<(), Error> {
 
 pub(crate) fn check_gravity_scale(scale: f64) -> Result<(), Error> {
     require(scale.abs() <= 1e6, "gravity_scale", "at most 1e6 either way")
+}
+
+pub(crate) fn check_acceleration(m_s2: DVec2) -> Result<(), Error> {
+    require(m_s2.x.abs() <= 1e12 && m_s2.y.abs() <= 1e12, "acceleration", "at most 1e12 m/s² on each axis")
 }

@@ -1,6 +1,6 @@
 //! Why a change was refused.
 
-use stigma_protocol::{BodyId, ShapeError};
+use stigma_protocol::{BodyId, PlayerId, ShapeError};
 
 /// Why a change was refused. A refused change leaves the universe as it was.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -12,6 +12,9 @@ pub enum Error {
     /// The joint was removed, or never existed.
     #[error("there is no joint {}", .0.0)]
     NoSuchJoint(crate::JointId),
+    /// The player was removed, or never existed.
+    #[error("there is no player {0}")]
+    NoSuchPlayer(PlayerId),
     /// The body has no such part.
     #[error("body {body} has no part {part}")]
     NoSuchPart {
@@ -39,6 +42,26 @@ pub enum Error {
         /// The universe's tick.
         now: u64,
     },
+    /// No component of this name, or not this type of that name, is in the universe's registry.
+    #[error("the component `{}` is not registered", .0.escape_debug())]
+    Unregistered(String),
+    /// A component's value is invalid, or cannot be turned into bytes or back.
+    #[error("the component `{}` is refused: {why}", name.escape_debug())]
+    Component {
+        /// Its name.
+        name: String,
+        /// What is wrong.
+        why: String,
+    },
+    /// Bytes are not a stowed assembly that this build can read.
+    #[error("cannot read a stowed assembly: {0}")]
+    Unreadable(String),
+}
+
+impl Error {
+    pub(crate) fn component(name: &str, why: impl ToString) -> Self {
+        Self::Component { name: name.to_owned(), why: why.to_string() }
+    }
 }
 
 pub(crate) fn require(holds: bool, what: &'static str, expected: &'static str) -> Result<(), Error> {

@@ -124,6 +124,8 @@ pub enum Removal {
     Expired,
     /// A reaction removed it.
     Vanished,
+    /// It was [stowed](crate::Universe::stow).
+    Stowed,
     /// It became part of another.
     Merged {
         /// The body that lives on.

@@ -57,6 +57,10 @@ impl Gravity {
         self.sources.remove(&id);
     }
 
+    pub(crate) fn ids(&self) -> impl Iterator<Item = BodyId> {
+        self.sources.keys().copied()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.sources.is_empty() && self.wells.is_empty()
     }

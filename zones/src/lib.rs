@@ -20,10 +20,14 @@
 //! assert_eq!(universe.body(target).unwrap().motion().velocity_mm_s.x, 2_000_000);
 //! # Ok::<(), stigma_zones::Error>(())
 //! ```
+//!
+//! A game's own state lives in the universe too, as [`Component`]s listed in a [`Registry`], with
+//! [timers](Universe::set_timer) and [random numbers](Universe::random).
 
 mod actor;
 mod broadphase;
 mod command;
+mod component;
 mod digest;
 mod drive;
 mod error;
@@ -37,27 +41,34 @@ mod joint;
 mod layers;
 mod matter;
 mod pairing;
+mod random;
 mod reaction;
 mod settings;
+mod signals;
 mod spec;
 mod state;
 mod stats;
+mod stowed;
 mod universe;
 mod zone;
 
 pub use command::Command;
+pub use component::{Audience, Holder, Packed, Registration, Registry};
 pub use drive::{Axes, Damping, Load, Locks};
 pub use error::Error;
 pub use event::{Contact, Event, JointEnd, Removal};
 pub use gravity::GRAVITATIONAL_CONSTANT;
 pub use joint::{Assembly, JointId, JointKind, JointSpec, Motor};
 pub use layers::{Layer, Layers};
+pub use random::Random;
 pub use reaction::{Meeting, Party, React, Reaction, ReactionId, Verdict};
 pub use settings::Settings;
 pub use spec::{BodySpec, Mass, Mobility};
 pub use stats::Stats;
 pub use stigma_protocol::{
-    Angle, BodyId, DVec2, I64Vec2, IVec2, Motion, Part, PartId, Primitive, Shape, TickRate, Tier,
+    Angle, BodyId, Component, DVec2, I64Vec2, IVec2, Motion, Part, PartId, PlayerId, Primitive, Shape,
+    TickRate, Tier, offset_m,
 };
-pub use universe::{Body, Phase, Universe, Zone, query};
+pub use stowed::{Placement, Stowed};
+pub use universe::{Body, Difference, Phase, Universe, Unstowed, Zone, query};
 pub use zone::ZoneId;

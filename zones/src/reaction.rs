@@ -1,5 +1,7 @@
 //! What happens when two bodies meet.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::actor::Actor;
@@ -22,7 +24,7 @@ pub enum Reaction {
     Vanish,
     /// They pass through each other. Its priority is 300, and it forbids the other's.
     Pass,
-    /// One of the game's own, from [`Universe::add_reaction`](crate::Universe::add_reaction).
+    /// One of the game's own, from [`Registry::reaction`](crate::Registry::reaction).
     Own(ReactionId),
 }
 
@@ -95,8 +97,8 @@ pub(crate) struct Ruling {
 }
 
 /// The game's own reactions.
-#[derive(Default)]
-pub(crate) struct Reactions(pub Vec<Box<dyn React>>);
+#[derive(Clone, Default)]
+pub(crate) struct Reactions(pub Vec<Arc<dyn React>>);
 
 impl Reactions {
     pub(crate) fn knows(&self, reaction: Reaction) -> bool {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
-use stigma_protocol::{Angle, BodyId, POSITION_MM_MAX, SIZE_MM_MAX, Shape};
+use stigma_protocol::{Angle, BodyId, Component, POSITION_MM_MAX, PlayerId, SIZE_MM_MAX, Shape};
 
-use crate::drive::{check_gravity_scale, check_thrusts};
+use crate::drive::{check_acceleration, check_gravity_scale, check_thrusts};
 use crate::error::{Error, require};
-use crate::{Damping, Layer, Layers, Load, Locks, Reaction};
+use crate::{Damping, Layer, Layers, Load, Locks, Packed, Reaction};
 
 /// What moves a body.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +82,12 @@ pub struct BodySpec {
     pub locks: Locks,
     /// It is removed after this many steps, at least one.
     pub lifetime_ticks: Option<u64>,
+    /// A steady acceleration along the world's axes, whatever its mass.
+    pub acceleration_m_s2: DVec2,
+    /// The player who owns it.
+    pub owner: Option<PlayerId>,
+    /// The game's own components. [`with_component`](Self::with_component) adds one.
+    pub components: Vec<Packed>,
 }
 
 impl BodySpec {
@@ -111,7 +117,27 @@ impl BodySpec {
             gravity_scale: 1.0,
             locks: Locks::default(),
             lifetime_ticks: None,
+            acceleration_m_s2: DVec2::ZERO,
+            owner: None,
+            components: Vec::new(),
         }
+    }
+
+    /// The same with a component, in place of any of that name.
+    pub fn with_component(mut self, component: &impl Component) -> Result<Self, Error> {
+        self.set_packed(Packed::new(component)?);
+        Ok(self)
+    }
+
+    /// Adds a component that is already bytes, in place of any of that name.
+    pub fn set_packed(&mut self, component: Packed) {
+        self.components.retain(|other| other.name() != component.name());
+        self.components.push(component);
+    }
+
+    /// One of its components.
+    pub fn component<T: Component>(&self) -> Option<T> {
+        self.components.iter().find(|packed| packed.name() == T::NAME)?.unpack().ok()
     }
 
     /// Checks every value, as [`Universe::spawn`](crate::Universe::spawn) does.
@@ -125,6 +151,7 @@ impl BodySpec {
         check_spin(self.spin_rad_s)?;
         check_load(self.force_n, "force")?;
         check_load(DVec2::splat(self.torque_n_m), "torque")?;
+        check_acceleration(self.acceleration_m_s2)?;
         check_thrusts(&self.thrusts)?;
         self.damping.validate()?;
         check_gravity_scale(self.gravity_scale)?;

@@ -1,9 +1,10 @@
 //! From the bytes of a file to typed values that remember where they stand.
 //!
 //! The document is walked by hand, not through serde, to keep each number's exact digits and to
-//! let every message speak of the value at fault.
+//! let every message speak of the value at fault. Only a game's own types go through serde.
 
 mod decimal;
+mod deserialize;
 mod quantity;
 mod source;
 mod suggest;

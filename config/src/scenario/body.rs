@@ -4,23 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use stigma_protocol::{BodyId, Shape};
-use stigma_zones::{BodySpec, Mass, Mobility, Reaction};
+use stigma_zones::{BodySpec, Mass, Mobility, Registry};
 
 use super::layers::LayerNames;
 use super::roster::Roster;
-use super::{drive, shape};
+use super::{components, drive, shape};
 use crate::error::{Mistake, Result, is_unprintable, quoted};
 use crate::read::{Key, Table, Value, names, one_of, set};
 
 /// The longest chain of kinds, each built on the next.
 const KIND_DEPTH_MAX: usize = 16;
-
-pub(super) const REACTIONS: &[(&str, Reaction)] = &[
-    ("bounce", Reaction::Bounce),
-    ("merge", Reaction::Merge),
-    ("vanish", Reaction::Vanish),
-    ("pass", Reaction::Pass),
-];
 
 pub(super) const MOBILITIES: &[(&str, Mobility)] =
     &[("dynamic", Mobility::Dynamic), ("kinematic", Mobility::Kinematic), ("static", Mobility::Static)];
@@ -40,7 +33,6 @@ const KEYS: &[Key<BodySpec>] = &[
     ("force", |body, value| set(&mut body.force_n, value.force_n())),
     ("gravity", |body, value| set(&mut body.gravity, value.truth())),
     ("trigger", |body, value| set(&mut body.trigger, value.truth())),
-    ("reaction", |body, value| set(&mut body.reaction, value.choice(REACTIONS))),
     ("torque", |body, value| set(&mut body.torque_n_m, value.torque_n_m())),
     ("thrusts", |body, value| set(&mut body.thrusts, drive::thrusts(value))),
     ("damping", |body, value| set(&mut body.damping, drive::damping(value))),
@@ -50,20 +42,25 @@ const KEYS: &[Key<BodySpec>] = &[
 ];
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> + Clone {
-    names(KEYS).chain(["kind", "layer", "ignores", "parent"])
+    names(KEYS).chain(["kind", "layer", "ignores", "parent", "reaction", "components"])
 }
 
 /// The `[kind.*]` tables, each with its own kind's keys already applied.
 pub(super) struct Kinds<'a> {
     pub(super) layers: LayerNames<'a>,
+    pub(super) registry: &'a Registry,
     tables: BTreeMap<&'a str, Table<'a>>,
     specs: BTreeMap<&'a str, BodySpec>,
 }
 
 impl<'a> Kinds<'a> {
-    pub(super) fn read(value: Option<Value<'a>>, layers: LayerNames<'a>) -> Result<Self> {
+    pub(super) fn read(
+        value: Option<Value<'a>>,
+        layers: LayerNames<'a>,
+        registry: &'a Registry,
+    ) -> Result<Self> {
         const FORM: &str = "a header such as [kind.rock], with the kind's keys below it";
-        let mut kinds = Self { layers, tables: BTreeMap::new(), specs: BTreeMap::new() };
+        let mut kinds = Self { layers, registry, tables: BTreeMap::new(), specs: BTreeMap::new() };
         let Some(value) = value else { return Ok(kinds) };
         let all = value.table(FORM)?;
         for kind in all.values() {
@@ -100,6 +97,13 @@ impl<'a> Kinds<'a> {
         Ok(spec)
     }
 
+    /// Each kind that has a shape, and so describes a whole body.
+    pub(super) fn whole(&self) -> BTreeMap<String, BodySpec> {
+        let whole =
+            self.specs.iter().filter(|(name, _)| self.inherited(self.tables[*name], "shape").is_some());
+        whole.map(|(&name, spec)| (name.to_owned(), spec.clone())).collect()
+    }
+
     /// The `parent` of what `table` describes. It may stand later in the file, so this is a second pass.
     pub(super) fn parent(&self, table: Table<'a>, roster: &Roster) -> Result<Option<BodyId>> {
         self.inherited(table, "parent").map(|parent| roster.find(parent)).transpose()
@@ -122,6 +126,12 @@ impl<'a> Kinds<'a> {
         }
         if let Some(ignores) = table.get("ignores") {
             spec.ignores = self.layers.find_all(ignores)?;
+        }
+        if let Some(reaction) = table.get("reaction") {
+            spec.reaction = components::reaction(reaction, self.registry)?;
+        }
+        if let Some(value) = table.get("components") {
+            components::read(value, self.registry)?.into_iter().for_each(|packed| spec.set_packed(packed));
         }
         // Shapes were checked as they were read, and a kind's need not be again for each body.
         BodySpec::validate(&without_shape(&spec))

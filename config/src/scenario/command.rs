@@ -1,13 +1,13 @@
 //! `[[command]]`: a change to one body or one joint at a given tick.
 
 use stigma_protocol::{Angle, BodyId, PartId};
-use stigma_zones::{Command, Layer, Layers};
+use stigma_zones::{Command, Layer, Layers, Registry};
 
-use super::body::{self, MOBILITIES, REACTIONS, within_limits};
+use super::body::{self, MOBILITIES, within_limits};
 use super::joint::{self, Joints};
 use super::layers::LayerNames;
 use super::roster::Roster;
-use super::{drive, shape};
+use super::{components, drive, shape};
 use crate::error::{Mistake, Result};
 use crate::read::{Table, Value};
 
@@ -33,6 +33,8 @@ const BODY_ACTIONS: &[&str] = &[
     "torque",
     "impulse",
     "impulses",
+    "components",
+    "remove_components",
     "despawn",
     "despawn_assembly",
 ];
@@ -49,6 +51,7 @@ pub(super) struct Known<'a> {
     pub(super) roster: &'a Roster<'a>,
     pub(super) joints: &'a Joints,
     pub(super) layers: &'a LayerNames<'a>,
+    pub(super) registry: &'a Registry,
 }
 
 pub(super) fn read(table: Table, known: &Known, agenda: &mut Vec<Scheduled>) -> Result<()> {
@@ -126,7 +129,15 @@ fn of_body(body: BodyId, value: Value, table: Table, known: &Known) -> Result<Ve
         "break_off" => Command::BreakOff { body, parts: part_ids(value)? },
         "teleport" => teleport(body, value)?,
         "filter" => filter(body, value, known)?,
-        "reaction" => Command::SetReaction { body, reaction: value.choice(REACTIONS)? },
+        "reaction" => Command::SetReaction { body, reaction: components::reaction(value, known.registry)? },
+        "components" => {
+            let set = |component| Command::SetComponent { holder: body.into(), component };
+            return Ok(components::read(value, known.registry)?.into_iter().map(set).collect());
+        }
+        "remove_components" => {
+            let remove = |name| Command::RemoveComponent { holder: body.into(), name };
+            return Ok(components::names(value, known.registry)?.into_iter().map(remove).collect());
+        }
         "locks" => Command::SetLocks { body, locks: drive::locks(value)? },
         "damping" => Command::SetDamping { body, damping: drive::damping(value)? },
         "gravity_scale" => {

@@ -1,12 +1,14 @@
 //! The top level of a scenario file.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use stigma_protocol::{BodyId, TickRate};
-use stigma_zones::{BodySpec, Settings};
+use stigma_zones::{BodySpec, Packed, Registry, Settings};
 
 use super::body::{self, Kinds};
 use super::command::{self, Known, Scheduled};
+use super::components;
 use super::field::{Emitter, FIELDS_MAX, Field};
 use super::joint::Joints;
 use super::layers::LayerNames;
@@ -15,7 +17,8 @@ use super::roster::{self, Roster};
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
 
-const SECTIONS: [&str; 8] = ["universe", "kind", "body", "field", "emitter", "joint", "command", "player"];
+const SECTIONS: [&str; 9] =
+    ["universe", "kind", "body", "field", "emitter", "joint", "command", "player", "node"];
 
 const UNIVERSE_KEYS: &[Key<Settings>] = &[
     ("tick_rate", |settings, value| set(&mut settings.tick_rate, tick_rate(value))),
@@ -37,6 +40,11 @@ pub(super) struct Document {
     pub(super) joints: Joints,
     pub(super) agenda: Vec<Scheduled>,
     pub(super) player: Option<BodySpec>,
+    /// The components of the node.
+    pub(super) node: Vec<Packed>,
+    pub(super) kinds: BTreeMap<String, BodySpec>,
+    /// Each name's place is its layer's number.
+    pub(super) layers: Vec<String>,
 }
 
 /// One `[[body]]`, or one copy of it.
@@ -47,13 +55,20 @@ pub(super) struct Single {
 }
 
 impl Document {
-    pub(super) fn read(root: Table) -> Result<Self> {
+    pub(super) fn read(root: Table, registry: &Registry) -> Result<Self> {
         check_sections(root)?;
         let mut document = Self::default();
         if let Some(universe) = root.get("universe") {
             document.settings = settings(universe.table("[universe], with single brackets")?)?;
         }
-        let kinds = Kinds::read(root.get("kind"), LayerNames::gather(tables_with_layers(root))?)?;
+        let kinds = Kinds::read(root.get("kind"), LayerNames::gather(tables_with_layers(root))?, registry)?;
+        (document.kinds, document.layers) = (kinds.whole(), kinds.layers.to_vec());
+        if let Some(node) = root.get("node") {
+            let table = node.table("[node.components], with single brackets")?;
+            table.allow(["components"].into_iter())?;
+            document.node =
+                table.get("components").map_or(Ok(Vec::new()), |it| components::read(it, registry))?;
+        }
         let mut roster = Roster::default();
         let fields = repeated(root, "field")?;
         // Ids follow the file, in which bodies and fields may alternate.
@@ -95,7 +110,7 @@ impl Document {
             )?);
         }
         document.joints = Joints::read(repeated(root, "joint")?, &roster)?;
-        let known = Known { roster: &roster, joints: &document.joints, layers: &kinds.layers };
+        let known = Known { roster: &roster, joints: &document.joints, layers: &kinds.layers, registry };
         for table in repeated(root, "command")? {
             command::read(table, &known, &mut document.agenda)?;
         }

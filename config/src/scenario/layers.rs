@@ -30,6 +30,10 @@ impl<'a> LayerNames<'a> {
         Ok(Self(names))
     }
 
+    pub(super) fn to_vec(&self) -> Vec<String> {
+        self.0.iter().map(|&name| name.to_owned()).collect()
+    }
+
     pub(super) fn find(&self, value: Value) -> Result<Layer> {
         let name = value.text()?;
         let number = self.0.iter().position(|known| *known == name);

@@ -2,6 +2,7 @@
 
 mod body;
 mod command;
+mod components;
 mod document;
 mod drive;
 mod field;
@@ -16,7 +17,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use stigma_zones::{BodySpec, Command, JointId, Settings, Universe};
+use stigma_zones::{BodySpec, Command, Holder, JointId, Layer, Registry, Settings, Universe};
 
 use self::document::Document;
 pub use self::field::Emitter;
@@ -42,21 +43,42 @@ use crate::read::Source;
 pub struct Scenario {
     source: Source,
     document: Document,
+    registry: Registry,
 }
 
 impl Scenario {
     /// Reads a file in UTF-8 or UTF-16, of at most 64 MiB.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        Self::read(Source::load(path)?)
+        Self::load_with(path, Registry::new())
     }
 
     /// Reads `text`, which errors will call `name`.
     pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
-        Self::read(Source::new(name, text)?)
+        Self::parse_with(name, text, Registry::new())
     }
 
-    fn read(source: Source) -> Result<Self, Error> {
-        Ok(Self { document: source.read(Document::read)?, source })
+    /// As [`load`](Self::load), for a file that uses a game's own components or reactions.
+    pub fn load_with(path: &Path, registry: Registry) -> Result<Self, Error> {
+        Self::read(Source::load(path)?, registry)
+    }
+
+    /// As [`parse`](Self::parse), for a text that uses a game's own components or reactions.
+    pub fn parse_with(name: &str, text: &str, registry: Registry) -> Result<Self, Error> {
+        Self::read(Source::new(name, text)?, registry)
+    }
+
+    fn read(source: Source, registry: Registry) -> Result<Self, Error> {
+        Ok(Self { document: source.read(|root| Document::read(root, &registry))?, source, registry })
+    }
+
+    /// Each `[kind.*]` table that has a shape, by name. A kind's `parent` is left out.
+    pub fn kinds(&self) -> impl Iterator<Item = (&str, &BodySpec)> {
+        self.document.kinds.iter().map(|(name, spec)| (&**name, spec))
+    }
+
+    /// Each layer that the file names, `default` among them.
+    pub fn layers(&self) -> impl Iterator<Item = (&str, Layer)> {
+        self.document.layers.iter().map(|name| &**name).zip((0..).map_while(Layer::new))
     }
 
     /// What the `[universe]` table says.
@@ -110,7 +132,12 @@ impl Scenario {
 
     fn populate(&self) -> Result<Universe> {
         let Document { settings, joints, agenda, .. } = &self.document;
-        let mut universe = Universe::new(*settings).map_err(|error| refused(0..0, &error))?;
+        let universe = Universe::with_registry(*settings, self.registry.clone());
+        let mut universe = universe.map_err(|error| refused(0..0, &error))?;
+        for component in self.document.node.iter().cloned() {
+            let command = Command::SetComponent { holder: Holder::Node, component };
+            universe.apply(command).map_err(|error| refused(0..0, &error))?;
+        }
         let mut adoptions = Vec::new();
         for (spec, span) in self.specs()? {
             let mut spec = spec?;

@@ -1,5 +1,6 @@
 //! Scenario and settings files, read as their users would have them read.
 
+mod components;
 mod emitters;
 mod encodings;
 mod examples;

@@ -132,7 +132,7 @@ impl Joint {
             .is_some_and(|most_n| rows.iter().map(impulse_n_s).sum::<DVec2>().length() > most_n * clock.dt_s)
     }
 
-    fn digest(&self, id: JointId) -> u64 {
+    pub(crate) fn digest(&self, id: JointId) -> u64 {
         let JointSpec { kind, bodies, limits, motor, breaking_force_n, collide, .. } = self.spec;
         let (kind, values) = match kind {
             JointKind::Rod => (0, [0.0; 2]),
@@ -213,9 +213,5 @@ impl Joints {
         self.of(fewer).any(|(_, joint)| {
             !joint.spec.collide && [[one, other], [other, one]].contains(&joint.spec.bodies)
         })
-    }
-
-    pub(crate) fn digest(&self) -> u64 {
-        self.all.iter().map(|(&id, joint)| joint.digest(id)).fold(0, u64::wrapping_add)
     }
 }

@@ -1,8 +1,9 @@
 //! Read access to one body.
 
 use glam::{DVec2, I64Vec2};
-use stigma_protocol::{BodyId, Motion, Shape, Tier};
+use stigma_protocol::{BodyId, Motion, PlayerId, Shape, Tier};
 
+use super::players::Owner;
 use super::{Entry, Universe};
 use crate::actor::Bodies;
 use crate::drive::Drive;
@@ -45,6 +46,11 @@ impl<'a> Body<'a> {
     /// The name that it was made with.
     pub fn name(&self) -> Option<&'a str> {
         self.universe.names.get(&self.id).map(|name| &**name)
+    }
+
+    /// The player who owns it.
+    pub fn owner(&self) -> Option<PlayerId> {
+        self.universe.copy(self.entry.entity).map(|Owner(id)| id)
     }
 
     /// Its outline, round [`position_mm`](Self::position_mm).
@@ -101,6 +107,11 @@ impl<'a> Body<'a> {
             Ok(drive) => read(&drive),
             Err(_) => read(&Drive::default()),
         }
+    }
+
+    /// Its steady acceleration, along the world's axes. Gravity and forces are not in it.
+    pub fn acceleration_m_s2(&self) -> DVec2 {
+        self.driven(|drive| drive.acceleration_m_s2)
     }
 
     /// Its steady torque.

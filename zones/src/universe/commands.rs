@@ -3,27 +3,25 @@
 use std::sync::Arc;
 
 use glam::{DVec2, IVec2};
-use hecs::Entity;
+use hecs::{Entity, EntityBuilder};
 use stigma_protocol::{BodyId, Motion};
 
 use super::{Entry, Universe};
 use crate::broadphase::Unit;
-use crate::drive::{Drive, check_gravity_scale, check_thrusts};
+use crate::drive::{Drive, check_acceleration, check_gravity_scale, check_thrusts};
 use crate::error::require;
 use crate::flight::Twist;
 use crate::matter::{Matter, Seat, Traits};
 use crate::spec::{check_load, check_spin};
 use crate::state::{Clock, State};
-use crate::{
-    Axes, BodySpec, Command, Error, Event, JointEnd, Load, Mobility, React, Reaction, ReactionId, Removal,
-};
+use crate::{Axes, BodySpec, Command, Error, Event, JointEnd, Load, Mobility, Reaction, Removal};
 
 const SCHEDULED_MAX: usize = 10_000_000;
 
 impl Universe {
     /// Makes a body now. Ids count up from 1.
     pub fn spawn(&mut self, spec: BodySpec) -> Result<BodyId, Error> {
-        self.check(&spec)?;
+        let mut components = self.check(&spec)?;
         let hull = self.hulls.get(&spec.shape, spec.mass);
         let BodySpec {
             position_mm, velocity_mm_s, angle, spin_rad_s, restitution, friction, mobility, ..
@@ -52,7 +50,11 @@ impl Universe {
         matter.change_traits(|traits| *traits = Traits { ignores, parent, reaction, locks });
         self.last_id += 1;
         let id = BodyId(self.last_id);
-        let entity = self.world.spawn((id, state, matter));
+        let entity = match &mut components {
+            Some(components) => self.world.spawn(components.add_bundle((id, state, matter)).build()),
+            None => self.world.spawn((id, state, matter)),
+        };
+        self.own(id, entity, spec.owner);
         self.entries.insert(id, Entry { entity, hull });
         self.names.extend(spec.name.map(|name| (id, name)));
         self.fresh.push(entity);
@@ -60,7 +62,14 @@ impl Universe {
         if spec.gravity {
             self.gravity.add(id, entity);
         }
-        let drive = Drive { force_n, torque_n_m, thrusts: spec.thrusts.into(), damping, gravity_scale };
+        let drive = Drive {
+            force_n,
+            torque_n_m,
+            thrusts: spec.thrusts.into(),
+            damping,
+            gravity_scale,
+            acceleration_m_s2: spec.acceleration_m_s2,
+        };
         if drive != Drive::default() {
             self.change_drive(id, |ours| *ours = drive)?;
         }
@@ -68,22 +77,17 @@ impl Universe {
         Ok(id)
     }
 
-    pub(super) fn check(&self, spec: &BodySpec) -> Result<(), Error> {
+    /// Finds all that could stop a body from being made. Gives its components, if it has any.
+    pub(super) fn check(&self, spec: &BodySpec) -> Result<Option<EntityBuilder>, Error> {
         spec.validate()?;
         self.check_reaction(spec.reaction)?;
-        spec.parent.map_or(Ok(()), |parent| self.entity(parent).map(drop))
+        self.check_owner(spec.owner)?;
+        spec.parent.map(|parent| self.entity(parent)).transpose()?;
+        (!spec.components.is_empty()).then(|| self.unpack(&spec.components)).transpose()
     }
 
     fn check_reaction(&self, reaction: Reaction) -> Result<(), Error> {
-        require(self.reactions.knows(reaction), "reaction", "one that has been added")
-    }
-
-    /// Adds one of the game's own reactions, of which there can be 65,536.
-    pub fn add_reaction(&mut self, reaction: impl React) -> Result<Reaction, Error> {
-        let id = u16::try_from(self.reactions.0.len())
-            .map_err(|_| Error::Impossible { what: "reactions", expected: "at most 65,536" })?;
-        self.reactions.0.push(Box::new(reaction));
-        Ok(Reaction::Own(ReactionId(id)))
+        require(self.registry.reactions.knows(reaction), "reaction", "one that is registered")
     }
 
     /// Applies a command to the state of the present tick.
@@ -93,7 +97,7 @@ impl Universe {
                 let body = self.spawn(*spec)?;
                 self.pending.push(Event::Spawned { body });
             }
-            Command::Despawn { body } => self.remove(body, self.entity(body)?, Removal::Despawned),
+            Command::Despawn { body } => self.remove_body(body, self.entity(body)?, Removal::Despawned),
             Command::SetForce { body, force_n } => {
                 check_load(force_n, "force")?;
                 self.change_drive(body, |drive| drive.force_n = force_n)?;
@@ -151,17 +155,24 @@ impl Universe {
                 self.pending.extend(bodies.into_iter().map(|body| Event::Spawned { body }));
                 self.pending.extend(joints.into_iter().map(|joint| Event::Joined { joint }));
             }
-            Command::DespawnAssembly { body } => self.despawn_assembly(body)?,
+            Command::DespawnAssembly { body } => self.remove_assembly(body, Removal::Despawned)?,
+            Command::SetAcceleration { body, acceleration_m_s2 } => {
+                check_acceleration(acceleration_m_s2)?;
+                self.change_drive(body, |drive| drive.acceleration_m_s2 = acceleration_m_s2)?;
+            }
+            Command::SetOwner { body, owner } => self.set_owner(body, owner)?,
+            Command::SetComponent { holder, component } => self.insert_packed(holder, &component)?,
+            Command::RemoveComponent { holder, name } => self.remove_named(holder, &name)?,
             Command::SetVelocity { body, velocity_mm_s } => {
                 let entity = self.entity(body)?;
-                let is_static = self.get_mut::<Matter>(entity).mobility == Mobility::Static;
+                let is_static = self.engine_mut::<Matter>(entity).mobility == Mobility::Static;
                 require(!is_static || velocity_mm_s == IVec2::ZERO, "velocity", "zero for a static body")?;
                 self.change_motion(entity, |state, clock| state.set_velocity(velocity_mm_s, clock));
             }
             Command::SetSpin { body, spin_rad_s } => {
                 check_spin(spin_rad_s)?;
                 let entity = self.entity(body)?;
-                let is_static = self.get_mut::<Matter>(entity).mobility == Mobility::Static;
+                let is_static = self.engine_mut::<Matter>(entity).mobility == Mobility::Static;
                 require(!is_static || spin_rad_s == 0.0, "spin", "zero for a static body")?;
                 self.change_motion(entity, |state, _| state.set_spin(spin_rad_s));
             }
@@ -183,7 +194,9 @@ impl Universe {
         Ok(())
     }
 
-    pub(super) fn apply_agenda(&mut self) {
+    /// Applies the commands that are scheduled for the present tick. A step begins with this, so call
+    /// it only to see their results before the step.
+    pub fn apply_scheduled(&mut self) {
         for command in self.agenda.remove(&self.clock.tick).unwrap_or_default() {
             self.scheduled -= 1;
             let is_join = matches!(command, Command::Join(_));
@@ -201,8 +214,8 @@ impl Universe {
     fn kick(&mut self, body: BodyId, impulse: Load) -> Result<(), Error> {
         impulse.validate("impulse")?;
         let (entity, clock) = (self.entity(body)?, self.clock);
-        let direction = self.get_mut::<State>(entity).now(&clock).motion.angle.direction();
-        let matter = self.get_mut::<Matter>(entity);
+        let direction = self.engine_mut::<State>(entity).now(&clock).motion.angle.direction();
+        let matter = self.engine_mut::<Matter>(entity);
         let gain = matter.traits().locks.pass(impulse.effect(matter, direction));
         if matter.is_dynamic() && gain != Twist::default() {
             self.change_motion(entity, |state, clock| {
@@ -215,7 +228,7 @@ impl Universe {
 
     fn change_motion(&mut self, entity: Entity, change: impl FnOnce(&mut State, &Clock)) {
         let clock = self.clock;
-        let state = self.get_mut::<State>(entity);
+        let state = self.engine_mut::<State>(entity);
         let before = state.now(&clock);
         *state = before;
         change(state, &clock);
@@ -238,20 +251,20 @@ impl Universe {
     /// Whatever follows from a new drive is noticed by the body's watch, or by its zone.
     fn change_drive(&mut self, body: BodyId, change: impl FnOnce(&mut Drive)) -> Result<(), Error> {
         let entity = self.entity(body)?;
-        if !self.has::<Drive>(entity) {
+        if !self.engine_has::<Drive>(entity) {
             self.attach(entity, Drive::default());
         }
-        change(self.get_mut::<Drive>(entity));
-        if *self.get_mut::<Drive>(entity) == Drive::default() {
+        change(self.engine_mut::<Drive>(entity));
+        if *self.engine_mut::<Drive>(entity) == Drive::default() {
             self.detach::<Drive>(entity);
         }
-        if !self.has::<Seat>(entity) && self.get_mut::<Matter>(entity).is_dynamic() {
+        if !self.engine_has::<Seat>(entity) && self.engine_mut::<Matter>(entity).is_dynamic() {
             self.watch(entity);
         }
         Ok(())
     }
 
-    pub(super) fn remove(&mut self, id: BodyId, entity: Entity, cause: Removal) {
+    pub(super) fn remove_body(&mut self, id: BodyId, entity: Entity, cause: Removal) {
         for joint in self.joints.ids_of(id).to_vec() {
             self.remove_joint(joint, JointEnd::BodyRemoved).expect("a body lists only joints that exist");
         }
@@ -261,7 +274,8 @@ impl Universe {
         self.entries.remove(&id);
         self.names.remove(&id);
         self.near_edge.remove(&id);
-        self.world.despawn(entity).expect("the engine keeps no entity of a removed body");
+        self.forget(id.into());
+        self.bury(id, entity);
         self.pending.push(Event::Removed { body: id, cause });
     }
 }

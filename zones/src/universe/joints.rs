@@ -55,7 +55,7 @@ impl Universe {
         if !spec.collide {
             self.end_contact(Pair::of(spec.bodies[0], spec.bodies[1]), entities);
         }
-        entities.into_iter().for_each(|entity| self.get_mut::<Matter>(entity).is_jointed = true);
+        entities.into_iter().for_each(|entity| self.engine_mut::<Matter>(entity).is_jointed = true);
         Ok(self.joints.add(Joint {
             spec,
             entities,
@@ -69,7 +69,7 @@ impl Universe {
 
     /// Makes all of an assembly, or none of it. Returns the ids of its bodies and joints, in order.
     pub fn spawn_assembly(&mut self, assembly: Assembly) -> Result<(Vec<BodyId>, Vec<JointId>), Error> {
-        assembly.bodies.iter().try_for_each(|spec| self.check(spec))?;
+        assembly.bodies.iter().try_for_each(|spec| self.check(spec).map(drop))?;
         for joint in &assembly.joints {
             joint.validate()?;
             require(joint.bodies.iter().all(|&at| at < assembly.bodies.len()), "bodies", "in the assembly")?;
@@ -120,10 +120,10 @@ impl Universe {
         found
     }
 
-    pub(super) fn despawn_assembly(&mut self, body: BodyId) -> Result<(), Error> {
+    pub(super) fn remove_assembly(&mut self, body: BodyId, cause: Removal) -> Result<(), Error> {
         self.entity(body)?;
         for id in self.assembly_of(body) {
-            self.remove(id, self.entity(id)?, Removal::Despawned);
+            self.remove_body(id, self.entity(id)?, cause);
         }
         Ok(())
     }
@@ -150,7 +150,7 @@ impl Universe {
         let joint = self.joints.remove(id).ok_or(Error::NoSuchJoint(id))?;
         for (body, entity) in joint.spec.bodies.into_iter().zip(joint.entities) {
             let is_jointed = !self.joints.ids_of(body).is_empty();
-            self.get_mut::<Matter>(entity).is_jointed = is_jointed;
+            self.engine_mut::<Matter>(entity).is_jointed = is_jointed;
             // They may lie inside each other.
             self.refresh(entity);
         }

@@ -2,14 +2,20 @@
 
 mod body;
 mod commands;
+mod components;
+mod hash;
 mod joints;
+mod players;
 pub mod query;
 mod refit;
 mod regroup;
+mod remains;
 mod settle;
 mod step;
+mod stow;
 #[cfg(test)]
 mod tests;
+mod timers;
 mod tubes;
 mod watch;
 mod waves;
@@ -21,20 +27,21 @@ use std::sync::Arc;
 use hecs::Entity;
 use rustc_hash::FxHashMap;
 use slab::Slab;
-use stigma_protocol::BodyId;
+use stigma_protocol::{BodyId, PlayerId};
 
-use crate::actor::{Parts, PartsQuery};
 use crate::broadphase::Index;
 use crate::geometry::{Hull, Hulls};
 use crate::gravity::Gravity;
 use crate::impact::Passages;
 use crate::joint::Joints;
-use crate::reaction::Reactions;
+use crate::signals::Signals;
 use crate::state::Clock;
-use crate::{Command, Error, Event, Settings, Stats};
+use crate::{Command, Error, Event, Holder, Registry, Settings, Stats};
 
 pub use body::Body;
+pub use hash::Difference;
 pub use step::Phase;
+pub use stow::Unstowed;
 pub use zone::Zone;
 
 /// What the universe keeps of a body outside hecs, which lends no plain references.
@@ -62,7 +69,15 @@ pub struct Universe {
     last_zone_id: u64,
     passages: Passages,
     joints: Joints,
-    reactions: Reactions,
+    registry: Registry,
+    /// Holds the components of [`Holder::Node`].
+    node: Entity,
+    players: BTreeMap<PlayerId, players::Player>,
+    signals: Signals,
+    /// How many random streams each holder has had in this tick.
+    draws: BTreeMap<Holder, u64>,
+    changes: BTreeSet<(Holder, usize)>,
+    remains: remains::Remains,
     /// The bodies whose lifetimes end at each tick. One may be gone.
     expiries: BTreeSet<(u64, BodyId)>,
     /// The bodies made since the last step.
@@ -80,7 +95,7 @@ pub struct Universe {
 
 impl Default for Universe {
     fn default() -> Self {
-        Self::with(Settings::default())
+        Self::with(Settings::default(), Registry::new())
     }
 }
 
@@ -96,15 +111,22 @@ impl std::fmt::Debug for Universe {
 impl Universe {
     /// An empty universe at tick 0.
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        settings.validate()?;
-        Ok(Self::with(settings))
+        Self::with_registry(settings, Registry::new())
     }
 
-    fn with(settings: Settings) -> Self {
+    /// The same, for a game with components or reactions of its own.
+    pub fn with_registry(settings: Settings, registry: Registry) -> Result<Self, Error> {
+        settings.validate()?;
+        Ok(Self::with(settings, registry))
+    }
+
+    fn with(settings: Settings, registry: Registry) -> Self {
+        let mut world = hecs::World::new();
         Self {
+            node: world.spawn((Holder::Node,)),
             settings,
             clock: Clock::new(settings.tick_rate),
-            world: hecs::World::new(),
+            world,
             entries: BTreeMap::new(),
             names: FxHashMap::default(),
             last_id: 0,
@@ -116,7 +138,12 @@ impl Universe {
             last_zone_id: 0,
             passages: Passages::new(),
             joints: Joints::default(),
-            reactions: Reactions::default(),
+            registry,
+            players: BTreeMap::new(),
+            signals: Signals::default(),
+            draws: BTreeMap::new(),
+            changes: BTreeSet::new(),
+            remains: remains::Remains::default(),
             expiries: BTreeSet::new(),
             fresh: Vec::new(),
             near_edge: BTreeSet::new(),
@@ -153,18 +180,21 @@ impl Universe {
         self.entries.iter().map(|(&id, entry)| Body::new(self, id, entry))
     }
 
+    /// The body with this name; of several, the oldest. It looks at every name, so keep the id.
+    pub fn named(&self, name: &str) -> Option<Body<'_>> {
+        self.body(*self.names.iter().filter(|(_, theirs)| &***theirs == name).map(|(id, _)| id).min()?)
+    }
+
+    /// The bodies that attract others, in id order.
+    pub fn gravity_sources(&self) -> impl Iterator<Item = Body<'_>> {
+        self.gravity.ids().filter_map(|id| self.body(id))
+    }
+
     /// Every zone, in id order.
     pub fn zones(&self) -> impl ExactSizeIterator<Item = Zone<'_>> {
         let mut zones: Vec<Zone> = self.zones.iter().map(|(_, zone)| Zone::new(self, zone)).collect();
         zones.sort_unstable_by_key(Zone::id);
         zones.into_iter()
-    }
-
-    /// A digest of every body's and joint's state. It is a sum, so the hashes of two parts of a
-    /// universe add up to the hash of the whole.
-    pub fn hash(&self) -> u64 {
-        let digest = |parts: PartsQuery| Parts::from(parts).digest(&self.clock);
-        self.world.query::<PartsQuery>().iter().map(digest).fold(self.joints.digest(), u64::wrapping_add)
     }
 
     /// What it holds, and what has happened in it.
@@ -173,7 +203,7 @@ impl Universe {
     }
 
     /// A component that every body has.
-    fn get_mut<T: hecs::Component>(&mut self, entity: Entity) -> &mut T {
+    fn engine_mut<T: hecs::Component>(&mut self, entity: Entity) -> &mut T {
         self.world.query_one_mut::<&mut T>(entity).expect("the engine keeps no entity of a removed body")
     }
 
@@ -182,7 +212,7 @@ impl Universe {
         self.world.get::<&T>(entity).ok().map(|component| *component)
     }
 
-    fn has<T: hecs::Component>(&self, entity: Entity) -> bool {
+    fn engine_has<T: hecs::Component>(&self, entity: Entity) -> bool {
         self.world.get::<&T>(entity).is_ok()
     }
 

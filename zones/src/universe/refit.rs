@@ -20,7 +20,7 @@ use crate::{BodySpec, Error, Event, JointEnd, Locks, Mass, Mobility};
 impl Universe {
     /// Makes what a body merely touches count as a contact in the next step.
     pub(super) fn refresh(&mut self, entity: Entity) {
-        if !std::mem::replace(&mut self.get_mut::<Matter>(entity).is_fresh, true) {
+        if !std::mem::replace(&mut self.engine_mut::<Matter>(entity).is_fresh, true) {
             self.fresh.push(entity);
         }
     }
@@ -125,8 +125,8 @@ impl Universe {
     /// A body's parts, and the density of those that have none of their own.
     fn parts(&mut self, id: BodyId) -> Result<(Vec<Part>, f64), Error> {
         let hull = self.hull(id)?;
-        let scale =
-            self.get_mut::<Matter>(self.entity(id)?).mass_kg / hull.mass_kg(Mass::KgPerM2(hull.plain_kg_m2));
+        let scale = self.engine_mut::<Matter>(self.entity(id)?).mass_kg
+            / hull.mass_kg(Mass::KgPerM2(hull.plain_kg_m2));
         let mut parts = match &hull.shape {
             Shape::Parts(parts) => parts.to_vec(),
             Shape::Primitive(whole) => vec![Part::new(PartId(0), whole.clone(), I64Vec2::ZERO)],
@@ -163,7 +163,7 @@ impl Universe {
     pub fn break_off(&mut self, id: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
         let (entity, clock) = (self.entity(id)?, self.clock);
         let (mut state, whole) =
-            (self.get_mut::<State>(entity).now(&clock), self.get_mut::<Matter>(entity).clone());
+            (self.engine_mut::<State>(entity).now(&clock), self.engine_mut::<Matter>(entity).clone());
         let (shape, mass) = self.remove_parts(id, parts)?;
         let spec = BodySpec {
             mass,
@@ -175,7 +175,7 @@ impl Universe {
         };
         let piece = self.spawn(spec)?;
         recentre(&mut state, self.hull(piece)?.centre_m - whole.hull.centre_m, Locks::default(), &clock);
-        *self.get_mut::<State>(self.entity(piece)?) = state;
+        *self.engine_mut::<State>(self.entity(piece)?) = state;
         self.pending.push(Event::BrokeOff { body: piece, from: id });
         Ok(piece)
     }

@@ -67,7 +67,7 @@ impl Universe {
         });
         let slot = self.unite(sides);
         if let Some(side) = touch.anchor {
-            self.get_mut::<Matter>(touch.entities[usize::from(side)]).was_anchor = true;
+            self.engine_mut::<Matter>(touch.entities[usize::from(side)]).was_anchor = true;
         }
         self.zones[slot].add_contact(pair, touch);
     }
@@ -106,7 +106,7 @@ impl Universe {
     /// Makes a lone body a member.
     fn admit(&mut self, slot: usize, id: BodyId, entity: Entity) {
         let clock = self.clock;
-        let state = self.get_mut::<State>(entity);
+        let state = self.engine_mut::<State>(entity);
         *state = state.now(&clock);
         self.detach::<Watch>(entity);
         self.index.remove(Unit::body(entity));
@@ -123,7 +123,7 @@ impl Universe {
         let zone = &mut self.zones[seat.zone as usize];
         let member = zone.take_member(seat.index as usize);
         if let Some(moved) = zone.members.get(seat.index as usize).map(|moved| moved.entity) {
-            *self.get_mut::<Seat>(moved) = seat;
+            *self.engine_mut::<Seat>(moved) = seat;
         }
         member
     }
@@ -133,7 +133,7 @@ impl Universe {
         let entity = self.unseat(seat).entity;
         self.detach::<Seat>(entity);
         self.index.insert(Unit::body(entity), entity, self.clock.tick);
-        if self.has::<Drive>(entity) {
+        if self.engine_has::<Drive>(entity) {
             self.watch(entity);
         }
         if self.zones[seat.zone as usize].members.is_empty() {

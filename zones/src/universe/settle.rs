@@ -111,7 +111,7 @@ impl Universe {
 
     /// Ends all contacts of a body, and takes it out of its zone.
     pub(super) fn end_contacts(&mut self, id: BodyId, entity: Entity) {
-        let (seat, was_anchor) = (self.copy::<Seat>(entity), self.get_mut::<Matter>(entity).was_anchor);
+        let (seat, was_anchor) = (self.copy::<Seat>(entity), self.engine_mut::<Matter>(entity).was_anchor);
         let (mut ended, has_body) = (Vec::new(), |pair: Pair| pair.0 == id || pair.1 == id);
         let mut end_in =
             |zone: &mut Zone| zone.take_contacts(|pair, _| has_body(pair), |pair, _| ended.push(pair));

@@ -67,7 +67,7 @@ impl Universe {
     /// Gives every body the flight that it takes if nothing hits it, and finds those that could meet.
     pub(super) fn plan(&mut self, ended: &mut dyn FnMut(Phase)) {
         self.lookup = Default::default();
-        self.apply_agenda();
+        self.apply_scheduled();
         self.split_frayed();
         ended(Phase::Commands);
         self.place_sources();
@@ -84,6 +84,7 @@ impl Universe {
         ended(Phase::Impacts);
         self.land(&outcome.flights);
         self.clock = self.clock.next();
+        self.draws.clear();
         let gone = outcome.removals.iter().map(|(_, id, _)| self.entries[id].entity).collect();
         self.settle(&outcome.bonds, &gone);
         self.age_fresh();
@@ -97,7 +98,7 @@ impl Universe {
     }
 
     fn play_impacts(&mut self) -> Outcome {
-        let Self { clock, settings, zones, index, passages, joints, reactions, .. } = &*self;
+        let Self { clock, settings, zones, index, passages, joints, registry, .. } = &*self;
         let mut outcome = impact::resolve(&Stage {
             clock,
             settings,
@@ -106,7 +107,7 @@ impl Universe {
             index,
             passages,
             joints,
-            reactions,
+            reactions: &registry.reactions,
         });
         self.stats.impacts += outcome.impacts;
         self.stats.impacts_held += outcome.impacts_held;
@@ -153,9 +154,9 @@ impl Universe {
     fn remove_escaped(&mut self) {
         for id in self.near_edge.iter().copied().collect::<Vec<BodyId>>() {
             let (entity, clock) = (self.entries[&id].entity, self.clock);
-            let motion = self.get_mut::<State>(entity).now(&clock).motion;
+            let motion = self.engine_mut::<State>(entity).now(&clock).motion;
             if !is_inside_universe(motion.position_mm) {
-                self.remove(id, entity, Removal::LeftUniverse);
+                self.remove_body(id, entity, Removal::LeftUniverse);
             } else if !tubes::is_near_edge(motion.position_mm) {
                 self.near_edge.remove(&id);
             }
@@ -175,7 +176,7 @@ impl Universe {
     fn carry_out(&mut self, outcome: &Outcome) {
         let clock = self.clock;
         for &(_, id, cause) in &outcome.removals {
-            self.remove(id, self.entries[&id].entity, cause);
+            self.remove_body(id, self.entries[&id].entity, cause);
         }
         for &(id, gained_kg, shift_m) in &outcome.gains {
             let gain = |state: &mut State, matter: &mut Matter| {
@@ -192,7 +193,7 @@ impl Universe {
         {
             self.expiries.pop_first();
             if let Ok(entity) = self.entity(id) {
-                self.remove(id, entity, Removal::Expired);
+                self.remove_body(id, entity, Removal::Expired);
             }
         }
     }
@@ -209,6 +210,7 @@ impl Universe {
     fn publish(&mut self) {
         std::mem::swap(&mut self.events, &mut self.pending);
         self.pending.clear();
+        self.remains.publish();
         // One crowded tick should not keep its memory for good.
         self.pending.shrink_to(4 * self.events.len() + 1024);
         self.stats.contacts +=

@@ -27,8 +27,8 @@ fn a_giant_in_the_same_zone_is_still_immovable() {
     let plank = universe.add(block(6.0, 1.0).kg(50.0).at([0.0, 20.5]));
     let pebble = universe.add(block(1.0, 1.0).at([3.5, 20.5]).pushed([0.0, -100.0]));
     universe.run(2.0);
-    let zone = universe.get(giant).zone();
-    assert!(zone.is_some() && [plank, pebble].iter().all(|&id| universe.get(id).zone() == zone));
+    let zone = universe.the(giant).zone();
+    assert!(zone.is_some() && [plank, pebble].iter().all(|&id| universe.the(id).zone() == zone));
     assert_near(universe.position_m(giant), [0.0, 0.0], 0.0);
     assert_near(universe.position_m(pebble), [3.5, 20.5], 0.003);
 }

@@ -35,7 +35,7 @@ fn forces_and_impulses_at_a_point_turn_a_body() {
     let impulse = Load::new(DVec2::X * 8.0, Axes::World).at(I64Vec2::X * 1000);
     universe.apply(Command::ImpulseAt { body, impulse }).unwrap();
     assert_near(
-        [universe.velocity_m_s(body).x, universe.get(body).motion().spin_rad_s].into(),
+        [universe.velocity_m_s(body).x, universe.the(body).motion().spin_rad_s].into(),
         [4.0, -2.0],
         1e-9,
     );
@@ -45,7 +45,7 @@ fn forces_and_impulses_at_a_point_turn_a_body() {
     universe.apply(Command::SetTorque { body, torque_n_m: 2.0 }).unwrap();
     universe.run(2.0);
     assert_near(
-        [universe.velocity_m_s(body).x, universe.get(body).motion().spin_rad_s].into(),
+        [universe.velocity_m_s(body).x, universe.the(body).motion().spin_rad_s].into(),
         [4.0, 2.0],
         1e-6,
     );
@@ -66,7 +66,7 @@ fn damping_and_gravity_scale_follow_their_formulas() {
     universe.run(2.0);
     let left = (-1f64).exp();
     assert_near(universe.velocity_m_s(body), [10.0 * left, 10.0 * (1.0 - left)], 0.001);
-    assert!((universe.get(body).motion().spin_rad_s - 3.0 * (-4f64).exp()).abs() < 1e-9);
+    assert!((universe.the(body).motion().spin_rad_s - 3.0 * (-4f64).exp()).abs() < 1e-9);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn nothing_changes_a_locked_axis() {
             universe.add(random.body(1.5, 3.0).kg(2.0).at(outward * 3.0).pushed(outward * -20.0));
         }
         assert!(!starts(&universe.run(2.0)).is_empty());
-        let motion = universe.get(id).motion();
+        let motion = universe.the(id).motion();
         assert!(
             (!locks.x || motion.velocity_mm_s.x == 0) && (!locks.y || motion.velocity_mm_s.y == 0),
             "{motion:?}"
@@ -115,7 +115,7 @@ fn a_body_knows_what_it_rests_on() {
     let sliding = universe.add(block(1.0, 1.0).at([5.0, 0.0]).moving([3.0, 0.0]).pushed([0.0, -10.0]));
     universe.run(1.0);
     assert_eq!(
-        [floor, low, high, sliding].map(|id| universe.get(id).resting_on()),
+        [floor, low, high, sliding].map(|id| universe.the(id).resting_on()),
         [None, Some(floor), Some(low), None]
     );
 }
@@ -186,7 +186,7 @@ fn breaking_off_parts_keeps_mass_and_both_momenta() {
             let mass_kg: f64 = universe.bodies().map(|body| body.mass_kg()).sum();
             (mass_kg, momentum_n_s(universe) / mass_kg, universe.bodies().map(turning).sum::<f64>() / mass_kg)
         };
-        let (before, origin_mm) = (totals(&universe), universe.get(ship).position_mm());
+        let (before, origin_mm) = (totals(&universe), universe.the(ship).position_mm());
         let ids: Vec<PartId> = (0..8).filter(|&id| id == 2 || random.chance(0.3)).map(PartId).collect();
         let piece = universe.break_off(ship, &ids).unwrap();
         let after = totals(&universe);
@@ -196,7 +196,7 @@ fn breaking_off_parts_keeps_mass_and_both_momenta() {
         );
         assert_near(after.1, before.1, 0.002);
         for id in [ship, piece] {
-            assert_near((universe.get(id).position_mm() - origin_mm).as_dvec2(), [0.0, 0.0], 2.9);
+            assert_near((universe.the(id).position_mm() - origin_mm).as_dvec2(), [0.0, 0.0], 2.9);
         }
     });
 }
@@ -207,7 +207,7 @@ fn parts_keep_their_ids_and_contacts_name_them() {
     let body = universe.add(block(1.0, 1.0).kg(10.0).moving([5.0, 0.0]));
     universe.apply(Command::AddPart { body, part: cell(1, None) }).unwrap();
     universe.apply(Command::AddPart { body, part: cell(2, Some(30.0)) }).unwrap();
-    assert!((universe.get(body).mass_kg() - 50.0).abs() < 1e-9);
+    assert!((universe.the(body).mass_kg() - 50.0).abs() < 1e-9);
     universe.apply(Command::RemoveParts { body, parts: vec![PartId(0)] }).unwrap();
     assert_near(universe.position_m(body), [1.75, 0.0], 0.0);
 

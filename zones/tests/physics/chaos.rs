@@ -110,7 +110,7 @@ fn events_and_zones_stay_consistent() {
             );
             assert!(universe.zones().flat_map(|zone| zone.contacts()).all(|pair| open.contains(&pair)));
             for (id, joint) in universe.joints() {
-                let [a, b] = joint.bodies.map(|body| universe.get(body));
+                let [a, b] = joint.bodies.map(|body| universe.the(body));
                 let are_peers = [a, b].iter().all(|body| body.mobility() == Mobility::Dynamic)
                     && a.tier().0.abs_diff(b.tier().0) < 16;
                 assert!(

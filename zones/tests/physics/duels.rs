@@ -66,7 +66,7 @@ impl Duel {
 /// The one that the other cannot move, if there is one.
 fn giant(universe: &Universe) -> Option<BodyId> {
     let dwarfs = |&(one, other): &(BodyId, BodyId)| {
-        let (one, other) = (universe.get(one), universe.get(other));
+        let (one, other) = (universe.the(one), universe.the(other));
         one.tier().0 >= other.tier().0 + 16 && one.mass_kg() >= 100.0 * other.mass_kg()
     };
     [(A, B), (B, A)].into_iter().find(dwarfs).map(|pair| pair.0)
@@ -80,12 +80,12 @@ fn nothing_tunnels() {
         let mut universe = duel.start(I64Vec2::ZERO, IVec2::ZERO);
         // A contact that a spinning face keeps curving into may sink to its limit: 30% of the smaller's size.
         let depth_m_max = if may_spin { 0.6 } else { 0.3 }
-            * reach_m(universe.get(A)).min(reach_m(universe.get(B)))
+            * reach_m(universe.the(A)).min(reach_m(universe.the(B)))
             + 0.0015;
         let mut normal = None;
         for _ in 0..duel.ticks {
             universe.step();
-            let gap_m = gap_between_m(universe.get(A), universe.get(B));
+            let gap_m = gap_between_m(universe.the(A), universe.the(B));
             assert!(gap_m > -depth_m_max, "{gap_m} m of {depth_m_max} at tick {}", universe.tick());
             normal = normal.or(starts(universe.events()).first().map(|contact| contact.normal));
         }
@@ -125,9 +125,9 @@ fn peers_keep_their_momentum_and_nothing_gains_energy() {
         let duel = Duel::aimed(random, true);
         let mut universe = duel.start(I64Vec2::ZERO, IVec2::ZERO);
         let (before_n_s, mass_kg) =
-            (momentum_n_s(&universe), universe.get(A).mass_kg() + universe.get(B).mass_kg());
+            (momentum_n_s(&universe), universe.the(A).mass_kg() + universe.the(B).mass_kg());
         // An immovable body that spins does work, like a bat.
-        let giant = giant(&universe).map(|id| (id, universe.get(id).motion()));
+        let giant = giant(&universe).map(|id| (id, universe.the(id).motion()));
         let frame_m_s = giant.map_or(before_n_s / mass_kg, |(id, _)| universe.velocity_m_s(id));
         let total_j = |universe: &Universe, allowance_m_s: f64| -> f64 {
             universe.bodies().map(|body| energy_j(body, frame_m_s, allowance_m_s)).sum()
@@ -137,7 +137,7 @@ fn peers_keep_their_momentum_and_nothing_gains_energy() {
             universe.step();
             if let Some((id, motion)) = giant {
                 assert_eq!(
-                    universe.get(id).motion(),
+                    universe.the(id).motion(),
                     motion.coasted(0, universe.tick(), duel.settings.tick_rate)
                 );
             } else {

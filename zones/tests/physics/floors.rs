@@ -47,7 +47,7 @@ fn a_crate_slides_over_the_seams_of_a_peer() {
     let deck = universe.add(paving(5, 2.0).kg(1e5));
     let cargo = universe.add(block(1.0, 1.0).at([0.0, 0.5]).moving([2.0, 0.0]).pushed(WEIGHT_N));
     universe.run(4.0);
-    assert_eq!(universe.get(deck).zone(), universe.get(cargo).zone());
+    assert_eq!(universe.the(deck).zone(), universe.the(cargo).zone());
     assert_near(universe.velocity_m_s(cargo), [2.0, 0.0], 0.005);
 }
 
@@ -58,7 +58,7 @@ fn a_step_of_a_centimetre_stops_a_crate() {
     universe.add(block(10.0, 1.0).at([10.0, -0.49]).fixed());
     let cargo = universe.add(block(2.0, 0.5).at([3.0, 0.25]).moving([0.5, 0.0]).pushed(WEIGHT_N));
     universe.run(4.0);
-    assert!(universe.position_m(cargo).x < 4.01, "{:?}", universe.get(cargo));
+    assert!(universe.position_m(cargo).x < 4.01, "{:?}", universe.the(cargo));
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn bodies_of_several_pieces_that_are_made_inside_each_other_part_gently() {
         let ids = [outer, inner].map(|spec| universe.add(spec));
         universe.run(6.0);
         assert!(ids.iter().all(|&id| universe.velocity_m_s(id).length() < 0.01));
-        let gap_m = gap_between_m(universe.get(ids[0]), universe.get(ids[1]));
+        let gap_m = gap_between_m(universe.the(ids[0]), universe.the(ids[1]));
         assert!((-0.005..0.2).contains(&gap_m), "{gap_m}");
     });
 }

@@ -69,7 +69,7 @@ fn a_row_too_long_for_exact_impacts_stops_two_heavy_bodies_where_it_lies() {
     assert!(
         ids.iter().all(|&id| universe.velocity_m_s(id).length() < 5.0),
         "{:?}",
-        ids.map(|id| universe.get(id))
+        ids.map(|id| universe.the(id))
     );
 }
 

@@ -24,7 +24,7 @@ fn joined(
 }
 
 fn spin_rad_s(universe: &Universe, id: BodyId) -> f64 {
-    universe.get(id).motion().spin_rad_s
+    universe.the(id).motion().spin_rad_s
 }
 
 #[track_caller]
@@ -94,10 +94,10 @@ fn a_hinge_motor_has_its_strength_and_stops_at_its_limit() {
     universe.run(2.0);
     assert_close(spin_rad_s(&universe, wheel), 1.0, 0.001);
     universe.run(3.0);
-    assert_close(universe.get(wheel).motion().angle.radians(), 3.0, 0.01);
+    assert_close(universe.the(wheel).motion().angle.radians(), 3.0, 0.01);
     universe.apply(Command::SetMotor { joint, motor: Some(Motor::new(-2.0, 1e6)) }).unwrap();
     universe.run(1.0);
-    assert_close(universe.get(wheel).motion().angle.radians(), 1.0, 0.02);
+    assert_close(universe.the(wheel).motion().angle.radians(), 1.0, 0.02);
 }
 
 #[test]
@@ -245,7 +245,7 @@ fn docking_to_a_turning_station_in_orbit_is_calm() {
         );
         let joint = universe.join(JointSpec::new(JointKind::Weld, [station, ship])).unwrap();
         let motions = |universe: &Universe| {
-            let turned_m = universe.get(station).motion().angle.direction().rotate(arm_m);
+            let turned_m = universe.the(station).motion().angle.direction().rotate(arm_m);
             let slip_m_s = universe.velocity_m_s(ship)
                 - universe.velocity_m_s(station)
                 - turned_m.perp() * spin_rad_s(universe, station);
@@ -348,7 +348,7 @@ fn a_spinning_assembly_keeps_its_spin() {
             let speed_m_s = universe.velocity_m_s(b).distance(universe.velocity_m_s(a)) / 2.0;
             let turning = |id| {
                 universe.position_m(id).perp_dot(universe.velocity_m_s(id))
-                    + 0.125 * universe.get(id).motion().spin_rad_s
+                    + 0.125 * universe.the(id).motion().spin_rad_s
             };
             assert_close(turning(a) + turning(b), 2.25 * spin_rad_s, 0.004 * spin_rad_s);
             // A hinge at the centre of a disc lets that take some of it.

@@ -79,14 +79,14 @@ pub(crate) trait Lab {
     fn add(&mut self, spec: BodySpec) -> BodyId;
     /// Steps for this long, and returns the events.
     fn run(&mut self, duration_s: f64) -> Vec<Event>;
-    fn get(&self, id: BodyId) -> Body<'_>;
+    fn the(&self, id: BodyId) -> Body<'_>;
 
     fn position_m(&self, id: BodyId) -> DVec2 {
-        self.get(id).motion().position_mm.as_dvec2() / 1e3
+        self.the(id).motion().position_mm.as_dvec2() / 1e3
     }
 
     fn velocity_m_s(&self, id: BodyId) -> DVec2 {
-        velocity_m_s(self.get(id))
+        velocity_m_s(self.the(id))
     }
 }
 
@@ -104,7 +104,7 @@ impl Lab for Universe {
         events
     }
 
-    fn get(&self, id: BodyId) -> Body<'_> {
+    fn the(&self, id: BodyId) -> Body<'_> {
         self.body(id).unwrap()
     }
 }

@@ -40,7 +40,7 @@ fn hover(universe: &mut Universe, planet: BodyId, ship: BodySpec, arm_m: DVec2) 
 
 /// Where `id` is in the axes of `ground`.
 fn spot_m(universe: &Universe, ground: BodyId, id: BodyId) -> DVec2 {
-    let [ground, ship] = [ground, id].map(|id| universe.get(id).motion());
+    let [ground, ship] = [ground, id].map(|id| universe.the(id).motion());
     (Angle(0) - ground.angle).direction().rotate((ship.position_mm - ground.position_mm).as_dvec2() / 1e3)
 }
 
@@ -91,7 +91,7 @@ fn every_ship_lands_on_every_planet_rests_and_takes_off() {
         let landed_m = spot_m(&universe, planet, ship);
         assert_eq!(universe.run(120.0), []);
         assert_near(spot_m(&universe, planet, ship), landed_m, 0.0025);
-        let gap_m = gap_between_m(universe.get(ship), universe.get(planet));
+        let gap_m = gap_between_m(universe.the(ship), universe.the(planet));
         assert!(gap_m.abs() < 0.002, "{gap_m}");
         assert!(universe.zones().all(|zone| zone.is_resting()) && universe.zones().len() == 1);
 

@@ -24,7 +24,7 @@ fn bodies_that_ignore_each_other_pass_even_within_one_zone() {
             shot.with(|spec| if by_layer { spec.ignores = ghosts.into() } else { spec.parent = Some(ship) }),
         );
         assert_eq!(starts(&universe.run(6.0)).len(), 2);
-        assert_eq!(universe.get(ship).zone(), universe.get(shot).zone());
+        assert_eq!(universe.the(ship).zone(), universe.the(shot).zone());
         assert_near(universe.position_m(shot), [3.0, 0.0], 0.003);
     }
 }
@@ -125,7 +125,7 @@ fn a_glancing_merge_keeps_angular_momentum() {
     assert!(
         universe.run(2.0).contains(&Event::Removed { body: small, cause: Removal::Merged { into: big } })
     );
-    assert!((universe.get(big).motion().spin_rad_s * universe.get(big).inertia_kg_m2() - 3.0).abs() < 1e-6);
+    assert!((universe.the(big).motion().spin_rad_s * universe.the(big).inertia_kg_m2() - 3.0).abs() < 1e-6);
 }
 
 struct Rule(i32, fn(&mut Verdict));
@@ -145,7 +145,14 @@ impl React for Rule {
 
 #[test]
 fn reactions_run_by_priority_then_mass_and_can_forbid() {
-    let (plain, shield, rival, bomb) = [0, 1, 2, 3].map(|id| Reaction::Own(ReactionId(id))).into();
+    let mut registry = Registry::new();
+    registry
+        .add_reaction("plain", Rule(5, |_| {}))
+        .add_reaction("shield", Rule(500, |verdict| verdict.forbids_other = true))
+        .add_reaction("rival", Rule(5, |_| {}))
+        .add_reaction("bomb", Rule(6, |verdict| verdict.removes_other = true));
+    let [plain, shield, rival, bomb] =
+        ["plain", "shield", "rival", "bomb"].map(|name| registry.reaction(name).unwrap());
     // The light body's reaction, the heavy one's, whose own reactions ran, who is left, and whether they passed.
     type Row = (Reaction, Reaction, &'static [u64], &'static [u64], bool);
     let table: [Row; 10] = [
@@ -161,15 +168,7 @@ fn reactions_run_by_priority_then_mass_and_can_forbid() {
         (Reaction::Vanish, Reaction::Merge, &[], &[2], false),
     ];
     for (light, heavy, reacted, left, passes) in table {
-        let mut universe = Universe::default();
-        for rule in [
-            Rule(5, |_| {}),
-            Rule(500, |verdict| verdict.forbids_other = true),
-            Rule(5, |_| {}),
-            Rule(6, |verdict| verdict.removes_other = true),
-        ] {
-            universe.add_reaction(rule).unwrap();
-        }
+        let mut universe = Universe::with_registry(Settings::default(), registry.clone()).unwrap();
         universe.add(reacting(ball(0.5).at([-3.0, 0.0]).moving([100.0, 0.0]), light));
         universe.add(reacting(ball(0.5).kg(2.0), heavy));
         let events = universe.run(0.25);

@@ -21,13 +21,13 @@ fn a_shot_does_not_tunnel_through_a_dense_pile_and_the_work_is_bounded() {
         universe.step();
         let shot =
             universe.add(ball(0.1).kg(0.5).at([-2.0, random.between(-1.0..1.0)]).moving([speed_m_s, 0.0]));
-        let before_j = energy_j(universe.get(shot), DVec2::ZERO, 0.0);
+        let before_j = energy_j(universe.the(shot), DVec2::ZERO, 0.0);
         for _ in 0..6 {
             let impacts = universe.stats().impacts;
             universe.step();
             assert!(universe.stats().impacts - impacts < 4000, "{:?}", universe.stats());
             assert!(
-                bricks.iter().all(|&brick| gap_between_m(universe.get(shot), universe.get(brick)) > -0.06)
+                bricks.iter().all(|&brick| gap_between_m(universe.the(shot), universe.the(brick)) > -0.06)
             );
         }
         assert!(universe.velocity_m_s(shot).x < 0.5 * speed_m_s);
@@ -57,7 +57,7 @@ fn a_crowd_made_at_one_point_parts_gently() {
         assert!(ids.iter().all(|&id| universe.velocity_m_s(id).length() < 0.01));
     }
     for (at, &one) in ids.iter().enumerate() {
-        assert!(ids[..at].iter().all(|&other| gap_between_m(universe.get(one), universe.get(other)) > -0.02));
+        assert!(ids[..at].iter().all(|&other| gap_between_m(universe.the(one), universe.the(other)) > -0.02));
     }
 }
 

@@ -65,7 +65,9 @@ impl Orbit {
 /// A body's centre of mass and its mass, which the engine alone works out from shape and density.
 fn weigh(spec: &BodySpec) -> Result<(I64Vec2, f64), stigma_zones::Error> {
     let mut scales = Universe::new(Settings::default())?;
-    let id = scales.spawn(spec.clone())?;
+    let mut bare = BodySpec::new(spec.shape.clone());
+    (bare.mass, bare.position_mm, bare.angle) = (spec.mass, spec.position_mm, spec.angle);
+    let id = scales.spawn(bare)?;
     let body = scales.body(id).ok_or(stigma_zones::Error::NoSuchBody(id))?;
     Ok((body.motion().position_mm, body.mass_kg()))
 }

@@ -1,7 +1,5 @@
-//! Random numbers that no platform or library upgrade changes.
+//! The random streams of fields and emitters.
 
-use rand_pcg::Pcg64Mcg;
-use rand_pcg::rand_core::Rng;
 use stigma_protocol::DVec2;
 
 /// Each purpose has its own stream, so that changing `scatter` moves no body.
@@ -13,25 +11,20 @@ pub(super) enum Purpose {
     Emissions = 3,
 }
 
-/// The generator's bits are fixed for good and `rand`'s distributions are not, so these are ours.
-pub(super) struct Random(Pcg64Mcg);
+pub(super) struct Random(stigma_zones::Random);
 
 impl Random {
     pub(super) fn new(seed: u64, field: u64, purpose: Purpose) -> Self {
-        Self::keyed([seed, field, purpose as u64])
+        Self(stigma_zones::Random::from_key([seed, field, purpose as u64]))
     }
 
     pub(super) fn of_emitter(seed: u64, emitter: u64, tick: u64) -> Self {
-        Self::keyed([seed, emitter, Purpose::Emissions as u64, tick])
-    }
-
-    fn keyed<const WORDS: usize>(key: [u64; WORDS]) -> Self {
-        Self(Pcg64Mcg::new(xxhash_rust::xxh3::xxh3_128(key.map(u64::to_le_bytes).as_flattened())))
+        Self(stigma_zones::Random::from_key([seed, emitter, Purpose::Emissions as u64, tick]))
     }
 
     /// From 0 up to `bound`.
     pub(super) fn below(&mut self, bound: u64) -> u64 {
-        ((u128::from(self.0.next_u64()) * u128::from(bound)) >> 64) as u64
+        self.0.below(bound)
     }
 
     /// From `-limit` to `limit`, both included.
@@ -41,7 +34,7 @@ impl Random {
 
     /// From 0 up to 1.
     pub(super) fn fraction(&mut self) -> f64 {
-        (self.0.next_u64() >> 11) as f64 / (1_u64 << 53) as f64
+        self.0.fraction()
     }
 
     /// A point of the box that reaches `half` from the origin.

@@ -1,0 +1,44 @@
+//! What the engine can do with a component whose type it does not know.
+
+use hecs::{Entity, EntityBuilder, EntityRef, World};
+use stigma_protocol::{BodyId, Component};
+
+use super::{Holder, Packed};
+use crate::Error;
+
+type Visit<'a> = &'a mut dyn FnMut(Holder, Result<Packed, Error>);
+type Read = fn(&mut dyn erased_serde::Deserializer) -> Result<Packed, erased_serde::Error>;
+type Show = fn(&Packed) -> Result<Box<dyn erased_serde::Serialize>, Error>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Codec {
+    pub pack: fn(EntityRef) -> Option<Result<Packed, Error>>,
+    /// In no promised order.
+    pub pack_all: fn(&World, Visit),
+    pub unpack: fn(&Packed, &mut EntityBuilder) -> Result<(), Error>,
+    pub remove: fn(&mut World, Entity) -> bool,
+    pub read: Read,
+    pub show: Show,
+}
+
+impl Codec {
+    pub(super) fn of<T: Component>() -> Self {
+        Self {
+            pack: |entity| entity.get::<&T>().map(|value| Packed::unchecked(&*value)),
+            pack_all: |world, visit| {
+                for (value, body) in world.query::<(&T, &BodyId)>().iter() {
+                    visit(Holder::Body(*body), Packed::unchecked(value));
+                }
+                for (value, holder) in world.query::<(&T, &Holder)>().iter() {
+                    visit(*holder, Packed::unchecked(value));
+                }
+            },
+            unpack: |packed, builder| packed.unpack::<T>().map(|value| _ = builder.add(value)),
+            remove: |world, entity| world.remove_one::<T>(entity).is_ok(),
+            read: |from| {
+                Packed::new(&erased_serde::deserialize::<T>(from)?).map_err(serde::de::Error::custom)
+            },
+            show: |packed| Ok(Box::new(packed.unpack::<T>()?)),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The state hash, and finding where two universes differ.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::Universe;
+use crate::Holder;
+use crate::actor::{Parts, PartsQuery};
+use crate::digest::{of_bytes, of_words};
+
+/// One thing in which two universes differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Difference {
+    /// Whose it is. It may be missing from one of them.
+    pub holder: Holder,
+    /// A component's name, or one of `physical state`, `joint list`, `remaining lifetime`,
+    /// `owning player`, `player record`, `timer list` and `random state`.
+    pub what: &'static str,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the {} of {}", self.what, self.holder)
+    }
+}
+
+impl Universe {
+    /// A digest of the whole state: bodies, joints, players, components, timers and random numbers.
+    /// It is a sum, so the hashes of two parts of a universe add up to the hash of the whole.
+    pub fn hash(&self) -> u64 {
+        let mut sum = 0_u64;
+        self.digests(|_, _, digest| sum = sum.wrapping_add(digest));
+        sum
+    }
+
+    /// What makes the hashes of two universes differ: the node's state first, then players', then
+    /// bodies' in id order.
+    pub fn differences(&self, other: &Self) -> Vec<Difference> {
+        let mut balance = BTreeMap::<Difference, u64>::new();
+        for (universe, sign) in [(self, 1), (other, u64::MAX)] {
+            universe.digests(|holder, what, digest| {
+                let sum = balance.entry(Difference { holder, what }).or_default();
+                *sum = sum.wrapping_add(digest.wrapping_mul(sign));
+            });
+        }
+        balance.into_iter().filter(|&(_, sum)| sum != 0).map(|(difference, _)| difference).collect()
+    }
+
+    fn digests(&self, mut visit: impl FnMut(Holder, &'static str, u64)) {
+        for parts in self.world.query::<PartsQuery>().iter().map(Parts::from) {
+            visit(Holder::Body(*parts.id), "physical state", parts.digest(&self.clock));
+        }
+        for (&id, joint) in &self.joints.all {
+            visit(joint.spec.bodies[0].into(), "joint list", joint.digest(id));
+        }
+        for kind in self.registry.components() {
+            // A value with no encoding still counts as being there.
+            (kind.codec.pack_all)(&self.world, &mut |holder, packed| {
+                visit(holder, kind.name, packed.map_or(of_words(holder.words()), |it| it.digest(holder)));
+            });
+        }
+        let mut visit_words = |holder: Holder, what: &'static str, words: &[u64]| {
+            let words =
+                [of_bytes(what.as_bytes())].into_iter().chain(holder.words()).chain(words.iter().copied());
+            visit(holder, what, of_words(words));
+        };
+        for &(tick, id) in self.expiries.iter().filter(|(_, id)| self.entries.contains_key(id)) {
+            visit_words(id.into(), "remaining lifetime", &[tick]);
+        }
+        for (&id, player) in &self.players {
+            visit_words(id.into(), "player record", &[]);
+            player.bodies.iter().for_each(|&body| visit_words(body.into(), "owning player", &[id.0]));
+        }
+        for (holder, tick, waiting) in self.signals.all() {
+            visit_words(
+                holder,
+                "timer list",
+                &[tick, waiting.is_timer.into(), waiting.signal.digest(holder)],
+            );
+        }
+        for (&holder, &draws) in &self.draws {
+            visit_words(holder, "random state", &[draws]);
+        }
+    }
+}
