@@ -43,6 +43,9 @@ pub(crate) struct Args {
     /// Run each scene with about 1/N of its bodies, at the same density
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
     pub(crate) shrink: u32,
+    /// Also run each scene within a game whose hooks do nothing
+    #[arg(long)]
+    pub(crate) game: bool,
     /// Be one run, of the scenario on standard input
     #[arg(long, hide = true)]
     pub(crate) child: Option<Engine>,

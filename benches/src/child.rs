@@ -9,8 +9,9 @@ use miette::{IntoDiagnostic, WrapErr, ensure};
 use stigma_bench_probe::rays::Volleys;
 use stigma_bench_probe::{Meter, Report};
 use stigma_config::Scenario;
+use stigma_server::Simulation;
 
-use crate::subjects::{BareAdd, Stigma, range_of};
+use crate::subjects::{BareAdd, Hosted, Idle, Stigma, range_of};
 
 /// What this program can run by itself.
 #[derive(Clone, Copy, ValueEnum)]
@@ -18,6 +19,8 @@ pub(crate) enum Engine {
     Stigma,
     /// Stigma, timed on rays and not on steps.
     Rays,
+    /// Stigma, within a game whose hooks do nothing.
+    Game,
     BareAdd,
 }
 
@@ -26,6 +29,7 @@ impl Engine {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Stigma | Self::Rays => "stigma",
+            Self::Game => "game",
             Self::BareAdd => "bare-add",
         }
     }
@@ -60,6 +64,7 @@ pub(crate) fn main(engine: Engine, threads: usize, ticks: u64) -> miette::Result
                 let range = range_of(&scenario)?;
                 meter.run(&mut Volleys::new(Stigma::load(scenario)?, range), ticks)
             }
+            Engine::Game => meter.run(&mut Hosted(Simulation::with_scenario(Idle, &text)?), ticks),
             Engine::BareAdd => meter.run(&mut BareAdd::load(&scenario)?, ticks),
         };
         report.and_then(|report| report.print()).into_diagnostic()

@@ -22,7 +22,7 @@ pub(crate) fn preface(out: &mut impl Write, args: &Args) -> io::Result<()> {
 }
 
 pub(crate) fn trial(out: &mut impl Write, trial: &Trial, earlier: &[Trial]) -> io::Result<()> {
-    let runs: Vec<_> = trial.our_runs().chain(&trial.rival).collect();
+    let runs: Vec<_> = trial.our_runs().chain(&trial.game).chain(&trial.rival).collect();
     let heads = ["threads", "bodies", "ticks", "mean", "p99", "max", "first", "B/body", "contacts"];
     row(out, "", heads.map(String::from), "hash")?;
     for &Run { engine, threads, report } in &runs {
@@ -51,6 +51,10 @@ pub(crate) fn trial(out: &mut impl Write, trial: &Trial, earlier: &[Trial]) -> i
     }
     if let Some((rival, ratio)) = trial.rival.as_ref().zip(trial.ratio()) {
         line(out, "ratio", &format!("{ratio:.2} times the speed of {}", rival.engine))?;
+    }
+    if let Some(game) = &trial.game {
+        let ratio = game.report.mean_ms / trial.ours.report.mean_ms;
+        line(out, "ratio", &format!("within a game, {ratio:.2} times the time of the engine alone"))?;
     }
     for verdict in trial.verdicts(earlier) {
         let label = verdict.holds().map_or("not run", |holds| if holds { "holds" } else { "MISSED" });

@@ -6,13 +6,14 @@ use rayon::prelude::*;
 use stigma_bench_probe::rays::{Caster, Range};
 use stigma_bench_probe::{Lap, Outcome, Subject};
 use stigma_config::{Error, Scenario};
+use stigma_server::{Game, Simulation};
 use stigma_zones::query::Filter;
 use stigma_zones::{I64Vec2, IVec2, Universe};
 
 /// Long enough that handing a chunk to a thread costs nothing beside adding it.
 const CHUNK_BODIES: usize = 1 << 14;
 
-/// A tick as `stigma run` makes it.
+/// The engine alone.
 pub(crate) struct Stigma {
     scenario: Scenario,
     universe: Universe,
@@ -32,19 +33,47 @@ impl Subject for Stigma {
     }
 
     fn outcome(&self) -> Outcome {
-        let stats = self.universe.stats();
-        let counts = [
-            ("impacts", stats.impacts),
-            ("held", stats.impacts_held),
-            ("zones", stats.zones),
-            ("zone faults", stats.zone_faults),
-        ];
-        Outcome {
-            bodies: stats.bodies,
-            contacts: stats.contacts,
-            hash: self.universe.hash(),
-            counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
-        }
+        outcome_of(&self.universe)
+    }
+}
+
+/// A game whose hooks do nothing.
+pub(crate) struct Idle;
+
+impl Game for Idle {
+    const NAME: &str = "idle";
+    type Input = ();
+    type Message = ();
+    type Notice = ();
+    type Signal = ();
+}
+
+/// The engine within that game.
+pub(crate) struct Hosted(pub(crate) Simulation<Idle>);
+
+impl Subject for Hosted {
+    fn tick(&mut self, _: Lap) -> io::Result<()> {
+        self.0.step().map_err(io::Error::other)
+    }
+
+    fn outcome(&self) -> Outcome {
+        outcome_of(self.0.world())
+    }
+}
+
+fn outcome_of(universe: &Universe) -> Outcome {
+    let stats = universe.stats();
+    let counts = [
+        ("impacts", stats.impacts),
+        ("held", stats.impacts_held),
+        ("zones", stats.zones),
+        ("zone faults", stats.zone_faults),
+    ];
+    Outcome {
+        bodies: stats.bodies,
+        contacts: stats.contacts,
+        hash: universe.hash(),
+        counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
     }
 }
 

@@ -121,7 +121,7 @@ mod tests {
     }
 
     fn alone(ours: Run) -> Trial {
-        Trial { scene: &SCENES[0], period_ms: 20.0, ours, reruns: Vec::new(), rival: None }
+        Trial { scene: &SCENES[0], period_ms: 20.0, ours, reruns: Vec::new(), game: None, rival: None }
     }
 
     #[test]

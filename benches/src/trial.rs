@@ -27,6 +27,8 @@ pub(crate) struct Trial {
     pub(crate) ours: Run,
     /// Ours again, on other numbers of threads.
     pub(crate) reruns: Vec<Run>,
+    /// Ours again, within a game.
+    pub(crate) game: Option<Run>,
     pub(crate) rival: Option<Run>,
 }
 
@@ -48,6 +50,10 @@ impl Trial {
             })
         };
         let ours = run(scene.engine, threads)?;
+        let has_game = args.game && matches!(scene.engine, Engine::Stigma);
+        let game = has_game.then(|| run(Engine::Game, threads)).transpose()?;
+        let is_same = |game: &Run| game.report.outcome.hash == ours.report.outcome.hash;
+        ensure!(game.iter().all(is_same), "the hash within a game is not the engine's own");
         let mut reruns = Vec::new();
         for other in [1, 2].into_iter().filter(|&other| scene.compares_threads() && other != threads) {
             let rerun = run(scene.engine, other)?;
@@ -65,7 +71,14 @@ impl Trial {
             }
             (_, None) => None,
         };
-        Ok(Self { scene, period_ms: scenario.settings().tick_rate.period_s() * 1e3, ours, reruns, rival })
+        Ok(Self {
+            scene,
+            period_ms: scenario.settings().tick_rate.period_s() * 1e3,
+            ours,
+            reruns,
+            game,
+            rival,
+        })
     }
 
     pub(crate) fn our_runs(&self) -> impl Iterator<Item = &Run> {

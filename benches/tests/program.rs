@@ -17,11 +17,17 @@ fn printed(args: &str) -> String {
 
 #[test]
 fn every_scene_runs_and_only_the_peers_targets_are_left_out() {
-    let out = printed("--shrink 2000 --ticks 10 --soak-ticks 60 --threads 3 --peer none");
+    let out = printed("--shrink 2000 --ticks 10 --soak-ticks 60 --threads 3 --peer none --game");
     assert!(out.contains("only a quick look") && out.contains("the scenes are shrunk"), "{out}");
     let left_out: Vec<_> = out.lines().filter(|line| line.starts_with("  not run")).collect();
     assert!(left_out.len() == 5 && left_out.iter().all(|line| line.contains("rival")), "{out}");
-    for phrase in ["stigma on 1: commands", "stigma on 2: commands", "speed of bare-add", "MB, by tenths"] {
+    for phrase in [
+        "stigma on 1: commands",
+        "stigma on 2: commands",
+        "speed of bare-add",
+        "MB, by tenths",
+        "within a game",
+    ] {
         assert!(out.contains(phrase), "no {phrase:?} in {out}");
     }
 }

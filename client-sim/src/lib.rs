@@ -1,6 +1,7 @@
 //! Flies headless bots on a Stigma server, and measures what they get.
 //!
-//! The `stigma-client-sim` program flies [`Wanderer`]s. A game can fly its own [`Bot`]:
+//! The `stigma-client-sim` program flies [`Wanderer`]s, [`Dogfighter`]s and [`Converger`]s. A game
+//! can fly its own [`Bot`]:
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -16,9 +17,15 @@
 //! ```
 
 mod bot;
+mod flight;
+mod monitor;
 mod plan;
+mod relay;
 mod report;
+mod thresholds;
 
-pub use bot::{Bot, Wanderer};
+pub use bot::{Bot, Converger, Dogfighter, Wanderer};
 pub use plan::Plan;
-pub use report::{Percentiles, Report};
+pub use relay::{Impairment, Relay};
+pub use report::{Copies, Percentiles, Report, ServerReport};
+pub use thresholds::Thresholds;

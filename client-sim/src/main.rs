@@ -1,18 +1,32 @@
 //! The `stigma-client-sim` program.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::Parser;
-use stigma_client::Error;
-use stigma_client_sim::{Plan, Report, Wanderer};
+use clap::{Parser, ValueEnum};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+use stigma_client::{Client, Error};
+use stigma_client_sim::{Converger, Dogfighter, Impairment, Plan, Report, Thresholds, Wanderer};
+
+/// Room for 100,000 tokens of the usual length.
+const TOKENS_BYTES_MAX: u64 = 128 << 20;
+/// No time that is asked for may be longer: a year.
+const TIME_MAX: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Flies headless bots on a Stigma server, and measures what they get.
 ///
-/// It exits 1 if a client failed to connect or was dropped, and 2 for a mistake in the arguments.
+/// It exits 1 if a threshold is missed, and 2 for a mistake in the arguments.
 #[derive(Parser)]
-#[command(name = "stigma-client-sim", version)]
+#[command(
+    name = "stigma-client-sim",
+    version,
+    after_help = "\
+Examples:
+  stigma-client-sim localhost:8080 --clients 1000 --ramp 10s --duration 1m --max-latency-ms 100
+  stigma-client-sim localhost:8080 --clients 50 --behaviour dogfight --loss 5% --delay 50ms --jitter 20ms"
+)]
 struct Args {
     /// The server's HTTP address, such as http://127.0.0.1:8080
     #[allow(rustdoc::bare_urls)]
@@ -20,33 +34,113 @@ struct Args {
     /// How many bots
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     clients: u32,
-    /// How long they fly once all have joined, such as 500ms, 10s or 5m
+    /// How long they are measured once all have joined, such as 500ms, 10s or 5m
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
     duration: Duration,
-    /// Decides the bots' moves
+    /// The time over which they join
+    #[arg(long, value_name = "TIME", default_value = "0", value_parser = duration)]
+    ramp: Duration,
+    /// What they do
+    #[arg(long, alias = "behavior", value_name = "WHAT", default_value = "cruise")]
+    behaviour: Behaviour,
+    /// How long each stays, on average, before another takes its place [default: 5s for churn]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    stay: Option<Duration>,
+    /// The share of packets that is lost each way, such as 5% or 0.05
+    #[arg(long, value_name = "SHARE", default_value = "0", value_parser = share)]
+    loss: f64,
+    /// How long each packet is held back, each way
+    #[arg(long, value_name = "TIME", default_value = "0", value_parser = duration)]
+    delay: Duration,
+    /// The most that a packet is held back beyond that
+    #[arg(long, value_name = "TIME", default_value = "0", value_parser = duration)]
+    jitter: Duration,
+    /// A file with a join token on each line, one for each bot [default: they are guests]
+    #[arg(long, value_name = "FILE", value_parser = tokens)]
+    tokens: Option<Tokens>,
+    /// Decides the bots' moves and the network's faults
     #[arg(long, default_value_t = 0)]
     seed: u32,
     /// Print the report as one line of JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    thresholds: Thresholds,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Behaviour {
+    /// Move the helm at random
+    Cruise,
+    /// Chase the nearest ship; in the sample game, shoot at it
+    Dogfight,
+    /// All fly to one point
+    Converge,
+    /// Cruise, leave and join again
+    Churn,
+    /// Only watch
+    Idle,
+}
+
+#[derive(Clone)]
+struct Tokens(Vec<String>);
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    missed: &'a [String],
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    let plan = Plan::new(&args.url, args.clients as usize, args.duration);
-    let report = match plan.fly(|number| Wanderer::new(u64::from(args.seed) << 32 | number as u64)) {
+    let report = match fly(&args) {
         Ok(report) => report,
         Err(error) => return fail(&error, if matches!(error, Error::Url { .. }) { 2 } else { 1 }),
     };
-    match print(&report, args.json) {
+    let missed = args.thresholds.missed_by(&report);
+    match print(&Outcome { report: &report, missed: &missed }, args.json) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(&error, 1),
-        _ => ExitCode::from(u8::from(!report.is_success())),
+        _ => ExitCode::from(u8::from(!missed.is_empty())),
     }
 }
 
-fn print(report: &Report, as_json: bool) -> io::Result<()> {
-    let text = if as_json { serde_json::to_string(report)? } else { report.to_string() };
-    writeln!(io::stdout(), "{text}")
+fn fly(args: &Args) -> Result<Report, Error> {
+    let mut plan = Plan::new(&args.url, args.clients as usize, args.duration);
+    (plan.ramp, plan.seed) = (args.ramp, args.seed.into());
+    plan.stay = args.stay.or((args.behaviour == Behaviour::Churn).then_some(Duration::from_secs(5)));
+    plan.network = Impairment::new(args.loss, args.delay, args.jitter);
+    plan.tokens = args.tokens.clone().map(|Tokens(tokens)| tokens).unwrap_or_default();
+
+    // Drawn on standard error, and only if that is a terminal.
+    let style = ProgressStyle::with_template("{bar:40} {percent}%\n{msg}").expect("the template is valid");
+    let bar = ProgressBar::new(1000).with_style(style).with_finish(ProgressFinish::AndClear);
+    let watch = |report: &Report| {
+        bar.set_position((report.duration_s / args.duration.as_secs_f64() * 1e3) as u64);
+        bar.set_message(report.to_string());
+    };
+    let seed = |number: usize| u64::from(args.seed) << 32 | number as u64;
+    match args.behaviour {
+        Behaviour::Cruise | Behaviour::Churn => plan.fly_watched(|number| Wanderer::new(seed(number)), watch),
+        Behaviour::Dogfight => plan.fly_watched(|number| Dogfighter::new(seed(number), pull_trigger), watch),
+        Behaviour::Converge => plan.fly_watched(Converger::flock(seed(0)), watch),
+        Behaviour::Idle => plan.fly_watched(|_| |_: &Client, _: Duration| {}, watch),
+    }
+}
+
+/// The sample game's input is one truth. Any other game's is unknown here.
+fn pull_trigger(client: &Client, is_pulled: bool) {
+    if client.game().is_some_and(|game| game.name == "ember") {
+        client.set_input(&is_pulled).expect("a truth takes one byte");
+    }
+}
+
+fn print(outcome: &Outcome, as_json: bool) -> io::Result<()> {
+    if as_json {
+        return writeln!(io::stdout(), "{}", serde_json::to_string(outcome)?);
+    }
+    writeln!(io::stdout(), "{}", outcome.report)?;
+    outcome.missed.iter().try_for_each(|line| writeln!(io::stdout(), "missed         {line}"))
 }
 
 fn fail(error: &dyn std::error::Error, code: u8) -> ExitCode {
@@ -56,8 +150,20 @@ fn fail(error: &dyn std::error::Error, code: u8) -> ExitCode {
 
 /// A bare number is seconds, as it is in a scenario.
 fn duration(text: &str) -> Result<Duration, String> {
-    match text.parse() {
+    let time = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
         Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
-    }
+    };
+    time.and_then(|time| if time <= TIME_MAX { Ok(time) } else { Err("it may be a year at most".into()) })
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    let share = number.trim().parse::<f64>().ok().map(|number| number / whole);
+    share.filter(|share| (0.0..=1.0).contains(share)).ok_or("write from 0% to 100%, or from 0 to 1")
+}
+
+fn tokens(path: &str) -> io::Result<Tokens> {
+    let text = io::read_to_string(std::fs::File::open(path)?.take(TOKENS_BYTES_MAX))?;
+    Ok(Tokens(text.trim_start_matches('\u{feff}').split_whitespace().map(str::to_owned).collect()))
 }

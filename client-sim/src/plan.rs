@@ -1,113 +1,63 @@
-//! One flight of many bots.
+//! What a flight of many bots is to be.
 
-use std::thread::{available_parallelism, sleep};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use hdrhistogram::Histogram;
-use stigma_client::{Client, Connector, Error, discover};
+use stigma_client::{Error, discover};
 
-use crate::{Bot, Percentiles, Report};
-
-const FRAME: Duration = Duration::from_millis(20);
-/// How long a flight waits at its end for the server to confirm the last inputs. Leaving them out
-/// would hide the slowest.
-const LANDING_TIMEOUT: Duration = Duration::from_secs(2);
-/// A longer latency counts as this long: an hour.
-const LATENCY_US_MAX: u64 = 3_600_000_000;
+use crate::flight::Flight;
+use crate::{Bot, Impairment, Report};
 
 /// Where to fly, how many and for how long.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Plan {
     /// The server's HTTP address.
     pub url: String,
     /// How many bots.
     pub clients: usize,
-    /// How long they fly, from when the last has joined or failed to.
+    /// How long they are measured, from when the last has joined or failed to.
     pub duration: Duration,
+    /// The time over which they join. With none, they join as fast as the server lets them.
+    pub ramp: Duration,
+    /// If set, each leaves after about this long, and a new player takes its place.
+    pub stay: Option<Duration>,
+    /// What the network does to their packets.
+    pub network: Impairment,
+    /// A join token for each of the first bots. The rest are guests.
+    pub tokens: Vec<String>,
+    /// Decides the stays and the network's faults.
+    pub seed: u64,
 }
 
 impl Plan {
-    /// A flight of `clients` bots on the server at `url`.
+    /// A flight of `clients` guests on the server at `url`, over a plain network.
     pub fn new(url: impl Into<String>, clients: usize, duration: Duration) -> Self {
-        Self { url: url.into(), clients, duration }
+        let (ramp, network) = (Duration::ZERO, Impairment::default());
+        Self { url: url.into(), clients, duration, ramp, stay: None, network, tokens: Vec::new(), seed: 0 }
     }
 
-    /// Joins every client, flies each with the bot that `make_bot` gives for its number, and leaves.
-    /// The flight ends early if no client is left.
+    /// Joins every client, and flies each with the bot that `make_bot` gives for its number, from 0.
+    /// Then it audits each one's copy of the world, and leaves. It ends early if no client is left.
     ///
     /// What a server does wrong, or its absence, is in the report. An error means that the URL is
     /// malformed or that this machine cannot start the network.
     pub fn fly<B: Bot>(&self, make_bot: impl FnMut(usize) -> B) -> Result<Report, Error> {
-        let mut report = Report { clients: self.clients, ..Report::default() };
-        let clients = self.join(&mut report)?;
-        report.connected = clients.len();
-        report.failed = self.clients - clients.len();
-
-        let mut bots: Vec<_> = (0..clients.len()).map(make_bot).collect();
-        let mut latencies_us = Histogram::new_with_max(LATENCY_US_MAX, 3).expect("the bounds are valid");
-        let is_flying = |client: &Client| client.error().is_none();
-        let (start, bytes_before) = (Instant::now(), bytes(&clients));
-        while start.elapsed() < self.duration && clients.iter().any(is_flying) {
-            for (client, bot) in clients.iter().zip(&mut bots).filter(|(client, _)| is_flying(client)) {
-                bot.act(client, start.elapsed());
-                take_latencies(client, &mut latencies_us);
-            }
-            sleep(FRAME.min(self.duration.saturating_sub(start.elapsed())));
-        }
-        let (flown, bytes_after) = (start.elapsed(), bytes(&clients));
-
-        let is_waiting = |client: &Client| is_flying(client) && client.inputs_unconfirmed() > 0;
-        while start.elapsed() < flown + LANDING_TIMEOUT && clients.iter().any(is_waiting) {
-            sleep(FRAME);
-        }
-        let mut bodies_seen = 0;
-        for client in &clients {
-            take_latencies(client, &mut latencies_us);
-            bodies_seen += client.bodies_at(client.tick()).len();
-            report.inputs_unconfirmed += client.inputs_unconfirmed();
-            if let Some(error) = client.error() {
-                report.dropped += 1;
-                report.note(&error, 1);
-            }
-        }
-        let per = |total: f64, share: f64| if share > 0.0 { total / share } else { 0.0 };
-        let client_s = clients.len() as f64 * flown.as_secs_f64();
-        report.duration_s = flown.as_secs_f64();
-        report.bytes_per_client_s = per((bytes_after.0 - bytes_before.0) as f64, client_s);
-        report.bytes_sent_per_client_s = per((bytes_after.1 - bytes_before.1) as f64, client_s);
-        report.bodies_per_client = per(bodies_seen as f64, clients.len() as f64);
-        report.inputs = latencies_us.len();
-        report.input_latency_ms = Percentiles::of_microseconds(&latencies_us);
-        Ok(report)
+        self.fly_watched(make_bot, |_| {})
     }
 
-    /// The clients that got a ship. The report is told why the others did not.
-    fn join(&self, report: &mut Report) -> Result<Vec<Client>, Error> {
-        let server = match discover(&self.url) {
+    /// The same, and shows `watch` the report so far about twice a second.
+    pub fn fly_watched<B: Bot>(
+        &self,
+        make_bot: impl FnMut(usize) -> B,
+        watch: impl FnMut(&Report),
+    ) -> Result<Report, Error> {
+        match discover(&self.url) {
             Err(error @ Error::Discovery { .. }) => {
+                let mut report = Report { clients: self.clients, failed: self.clients, ..Report::default() };
                 report.note(&error, self.clients);
-                return Ok(Vec::new());
+                Ok(report)
             }
-            other => other?,
-        };
-        // Half the cores, since the server under test is often on the same machine.
-        let connector = Connector::new(available_parallelism().map_or(1, |cores| cores.get() / 2))?;
-        let mut clients: Vec<_> =
-            (1..=self.clients).map(|number| connector.join(&server, &format!("bot {number}"))).collect();
-        clients.retain(|client| client.wait_until_joined().map_err(|error| report.note(&error, 1)).is_ok());
-        Ok(clients)
-    }
-}
-
-/// The bytes that the clients have received and sent.
-fn bytes(clients: &[Client]) -> (u64, u64) {
-    let traffic = clients.iter().map(Client::traffic);
-    traffic.fold((0, 0), |sum, traffic| (sum.0 + traffic.bytes_received, sum.1 + traffic.bytes_sent))
-}
-
-fn take_latencies(client: &Client, latencies_us: &mut Histogram<u64>) {
-    for latency in client.take_input_latencies() {
-        latencies_us.saturating_record(latency.as_micros().try_into().unwrap_or(u64::MAX));
+            server => Ok(Flight::new(self, server?, make_bot)?.run(watch)),
+        }
     }
 }

@@ -3,23 +3,43 @@
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
-use stigma_protocol::wire::{CloseCode, Input, Replica, SeenBody};
-use stigma_protocol::{Handling, Helm, TickRate};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use stigma_protocol::wire::{
+    self, Agreement, ClientMessage, CloseCode, Label, Message, SeenBody, View, WireError,
+};
+use stigma_protocol::{Component, Handling, Helm, Motion, PlayerId, TickRate};
 use tokio::task::AbortHandle;
 
-use crate::session::Shared;
-use crate::{Connector, Error, discover};
+use crate::session::{Link, Shared};
+use crate::{Connector, Error, Frame, Login, Step, discover};
 
-/// One player on a server. Dropping it leaves the server, which removes the ship.
+/// One player on a server. Dropping it leaves the game.
 ///
-/// After the connection ends, the last view of the world can still be read.
+/// If the connection is lost, it connects again by itself and takes up the same seat. Meanwhile, and
+/// after the end, the last view of the world can still be read.
 pub struct Client {
     shared: Arc<Shared>,
     task: AbortHandle,
     _threads: Connector,
 }
 
-/// What a connection has carried so far.
+/// How a client's connection stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// It has yet to get in.
+    #[default]
+    Joining,
+    /// It is in.
+    Playing,
+    /// It has lost its connection, and is making another.
+    Resuming,
+    /// It is over, and [`Client::error`] says why.
+    Ended,
+}
+
+/// What a client's connections have carried so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Traffic {
@@ -27,101 +47,226 @@ pub struct Traffic {
     pub bytes_received: u64,
     /// The same, to the server.
     pub bytes_sent: u64,
+    /// The bytes of the server's messages alone.
+    pub payload_bytes_received: u64,
+    /// How many times a body's motion was corrected.
+    pub corrections: u64,
+    /// The bytes of those corrections.
+    pub correction_bytes: u64,
+    /// How many notices were dropped because 4 MiB of them had not been taken.
+    pub notices_dropped: u64,
+    /// How many times it has come back after a lost connection.
+    pub resumes: u64,
     /// QUIC's estimate of the round trip.
     pub round_trip: Duration,
 }
 
+/// # The connection
 impl Client {
     pub(crate) fn new(shared: Arc<Shared>, task: AbortHandle, threads: Connector) -> Self {
         Self { shared, task, _threads: threads }
     }
 
-    /// Joins the server whose HTTP address is `url`, and blocks until the player has a ship.
-    pub fn connect(url: &str, name: &str) -> Result<Self, Error> {
-        let client = Connector::new(1)?.join(&discover(url)?, name);
+    /// Joins the server whose HTTP address is `url`, and blocks until the player is in.
+    pub fn connect(url: &str, login: impl Into<Login>) -> Result<Self, Error> {
+        let client = Connector::new(1)?.join(&discover(url)?, login);
         client.wait_until_joined()?;
         Ok(client)
     }
 
-    /// Blocks until the player has been given a ship or the attempt has failed, which takes at
-    /// most 25 s from its turn on the [`Connector`].
+    /// Blocks until the player is in or the attempt has failed, which takes at most 30 s from its
+    /// turn on the [`Connector`]. If the game gives players a ship as they join, it is there by then.
     pub fn wait_until_joined(&self) -> Result<(), Error> {
-        let settled =
-            self.shared.settled.wait_while(self.shared.lock(), |it| !it.joined && it.error.is_none());
+        let settled = self.shared.settled.wait_while(self.shared.lock(), |it| it.status == Status::Joining);
         let session = settled.unwrap_or_else(PoisonError::into_inner);
-        session.error.clone().filter(|_| !session.joined).map_or(Ok(()), Err)
+        session.error.clone().filter(|_| !session.has_joined).map_or(Ok(()), Err)
     }
 
-    /// Whether the player has been given a ship. It stays true after the connection ends.
+    /// How the connection stands.
+    pub fn status(&self) -> Status {
+        self.shared.lock().status
+    }
+
+    /// Whether the player has got in. It stays true after the end.
     pub fn has_joined(&self) -> bool {
-        self.shared.lock().joined
+        self.shared.lock().has_joined
     }
 
-    /// Why the join failed or the connection ended, once it has.
+    /// Why the join failed or the stay ended, once it has.
     pub fn error(&self) -> Option<Error> {
         self.shared.lock().error.clone()
     }
 
-    /// Moves the ship's controls, which stay there until the next call. Only a change is sent, so
-    /// it is fine to call this on every frame.
-    pub fn steer(&self, helm: Helm) {
-        let mut session = self.shared.lock();
-        let now = Instant::now();
-        let tick = session.tick(now);
-        if session.inputs.push(Input { tick, helm }, now) {
-            self.shared.news.notify_one();
+    /// Drops the connection and resumes on a new one, as after a loss. Call it when the network has changed.
+    pub fn reconnect(&self) {
+        if let Some(connection) = &self.shared.lock().connection {
+            connection.close(CloseCode::STALLED.0.into(), b"reconnecting");
         }
     }
 
-    /// The tick to draw: the newest that the server has spoken of, plus the time since, up to a
-    /// second. It trails the server by half a round trip and never goes back.
+    /// Who the player is, once the server has said.
+    pub fn player(&self) -> Option<PlayerId> {
+        self.linked(|link| link.welcome.player)
+    }
+
+    /// The game that the server runs, once it has said.
+    pub fn game(&self) -> Option<Label> {
+        self.linked(|link| link.welcome.game.clone())
+    }
+
+    /// What the connections have carried so far.
+    pub fn traffic(&self) -> Traffic {
+        let session = self.shared.lock();
+        session.connection.as_ref().map_or(session.traffic, |connection| session.traffic.with(connection))
+    }
+
+    fn linked<T>(&self, read: impl FnOnce(&mut Link) -> T) -> Option<T> {
+        self.shared.lock().link.as_mut().map(read)
+    }
+}
+
+/// # Acting
+impl Client {
+    /// Moves the ship's helm, which stays there until the next call. Only a change is sent, so it is
+    /// fine to call this on every frame.
+    pub fn steer(&self, helm: Helm) {
+        self.shared.change(|session| session.move_controls(Instant::now(), |input| input.helm = helm));
+    }
+
+    /// The same for the game's own controls, of its `Input` type. They may take 48 bytes.
+    pub fn set_input(&self, input: &impl Serialize) -> Result<(), Error> {
+        let own = encode_within(input, wire::INPUT_BYTES_MAX)?;
+        self.shared.change(|session| session.move_controls(Instant::now(), |input| input.own = own));
+        Ok(())
+    }
+
+    /// Sends one of the game's messages, of its `Message` type. It may take 4 KiB, and 256 can wait.
+    ///
+    /// Messages arrive once and in order. Those on their way when a connection is lost may be lost too.
+    pub fn send(&self, message: &impl Serialize) -> Result<(), Error> {
+        let bytes = encode_within(message, wire::MESSAGE_BYTES_MAX)?;
+        self.error().map_or(Ok(()), Err)?;
+        self.shared.lock().queue_message(bytes)?;
+        self.shared.to_request.notify_one();
+        Ok(())
+    }
+
+    /// Says what the player wants to see: up to four views, which share the server's count of bodies.
+    /// With none it is the server's default, round the ship. The game may allow less.
+    ///
+    /// Only a change is sent, so it is fine to call this on every frame.
+    pub fn set_views(&self, views: &[View]) -> Result<(), Error> {
+        ClientMessage::Views(views.to_vec()).validate().map_err(Error::Unsendable)?;
+        self.shared.lock().set_views(views);
+        self.shared.to_request.notify_one();
+        Ok(())
+    }
+}
+
+/// # Seeing
+impl Client {
+    /// What to draw now: the player's ship predicted, and the rest smoothed. Call it once a frame.
+    pub fn frame(&self) -> Frame {
+        self.shared.lock().frame(Instant::now())
+    }
+
+    /// Predicts the player's ship with the game's own rule, in place of [`Step::standard`]. It runs
+    /// within [`frame`](Self::frame), and must not call this client.
+    pub fn predict_with(&self, step: impl Fn(&Step) -> Motion + Send + Sync + 'static) {
+        self.shared.lock().stepper = Some(Arc::new(step));
+    }
+
+    /// The notices that have come since the last call, oldest first. `T` is the game's `Notice` type.
+    pub fn take_notices<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
+        let notices = self.shared.lock().take_notices();
+        Ok(notices.iter().map(|bytes| wire::decode_value(bytes)).collect::<Result<_, _>>()?)
+    }
+
+    /// A component of the player's own, such as a wallet.
+    pub fn player_state<T: Component>(&self) -> Option<T> {
+        self.linked(|link| link.replica.player().get())?
+    }
+
+    /// A component of the node, such as a scoreboard.
+    pub fn node_state<T: Component>(&self) -> Option<T> {
+        self.linked(|link| link.replica.node().get())?
+    }
+
+    /// The server's tick now, as near as can be told. On one connection it never goes back.
     pub fn tick(&self) -> u64 {
-        self.shared.lock().tick(Instant::now())
+        self.linked(|link| link.clock.now(Instant::now()) as u64).unwrap_or(0)
     }
 
     /// The universe's tick rate, once the server has said.
     pub fn tick_rate(&self) -> Option<TickRate> {
-        self.shared.lock().replica.as_ref().map(Replica::tick_rate)
+        self.linked(|link| link.replica.tick_rate())
     }
 
-    /// The player's ship at `tick`. If the universe removes it, another with a new id follows.
+    /// Game time over real time: 1, or less while the server cannot keep up.
+    pub fn speed(&self) -> f64 {
+        self.linked(|link| link.clock.speed()).unwrap_or(1.0)
+    }
+
+    /// The player's ship as the server last told it, coasted to `tick`.
     pub fn ship_at(&self, tick: u64) -> Option<SeenBody> {
-        self.shared.lock().replica.as_ref()?.ship_at(tick)
+        self.linked(|link| link.replica.ship_at(tick))?
     }
 
-    /// How that ship answers the helm, for [`Helm::step`].
+    /// How that ship answers the helm, if it does.
     pub fn handling(&self) -> Option<Handling> {
-        Some(self.shared.lock().replica.as_ref()?.ship()?.handling)
+        self.linked(|link| link.replica.ship())??.handling
     }
 
-    /// The bodies in view at `tick`, the ship among them, in id order.
+    /// The bodies in view as the server last told them, coasted to `tick`, in id order.
     pub fn bodies_at(&self, tick: u64) -> Vec<SeenBody> {
         let mut bodies: Vec<_> =
-            self.shared.lock().replica.iter().flat_map(|it| it.bodies_at(tick)).collect();
+            self.linked(|link| link.replica.bodies_at(tick).collect()).unwrap_or_default();
         bodies.sort_unstable_by_key(|body| body.id);
         bodies
     }
+}
 
-    /// For each change of helm confirmed since the last call, the time from [`Client::steer`] to
-    /// the arrival of a ship's motion that includes it. The newest 1,024 are kept.
+/// # Measuring
+impl Client {
+    /// For each input confirmed since the last call, the time from its making to the arrival of a
+    /// ship's motion that includes it. The newest 1,024 are kept.
     pub fn take_input_latencies(&self) -> Vec<Duration> {
         self.shared.lock().inputs.take_latencies()
     }
 
-    /// How many changes of helm the server has yet to confirm, up to 1,024.
+    /// How many inputs the server has yet to confirm, up to 1,024.
     pub fn inputs_unconfirmed(&self) -> usize {
-        self.shared.lock().inputs.unconfirmed()
+        self.shared.lock().inputs.on_the_way().len()
     }
 
-    /// What the connection has carried so far.
-    pub fn traffic(&self) -> Traffic {
-        let Some(connection) = self.shared.lock().connection.clone() else { return Traffic::default() };
+    /// Asks the server for the truth about every body in view, to compare with this client's copy.
+    /// It answers at most every 2 s.
+    pub fn request_audit(&self) {
+        self.shared.lock().wants_audit = true;
+        self.shared.to_request.notify_one();
+    }
+
+    /// How the last audit came out, once it has.
+    pub fn take_agreement(&self) -> Option<Agreement> {
+        self.shared.lock().agreement.take()
+    }
+}
+
+fn encode_within(value: &impl Serialize, bytes_max: usize) -> Result<Vec<u8>, Error> {
+    let bytes = wire::encode_value(value).map_err(Error::Unsendable)?;
+    if bytes.len() > bytes_max {
+        return Err(Error::Unsendable(WireError::TooLong { bytes: bytes.len(), bytes_max }));
+    }
+    Ok(bytes)
+}
+
+impl Traffic {
+    /// With one more connection's counts.
+    pub(crate) fn with(self, connection: &quinn::Connection) -> Self {
         let stats = connection.stats();
-        Traffic {
-            bytes_received: stats.udp_rx.bytes,
-            bytes_sent: stats.udp_tx.bytes,
-            round_trip: stats.path.rtt,
-        }
+        let (bytes_received, bytes_sent) =
+            (self.bytes_received + stats.udp_rx.bytes, self.bytes_sent + stats.udp_tx.bytes);
+        Self { bytes_received, bytes_sent, round_trip: stats.path.rtt, ..self }
     }
 }
 
@@ -136,7 +281,7 @@ impl Drop for Client {
 
 impl std::fmt::Debug for Client {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (joined, error) = (self.has_joined(), self.error());
-        f.debug_struct("Client").field("joined", &joined).field("error", &error).finish_non_exhaustive()
+        let (status, error) = (self.status(), self.error());
+        f.debug_struct("Client").field("status", &status).field("error", &error).finish_non_exhaustive()
     }
 }

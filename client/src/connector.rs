@@ -9,7 +9,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 
 use crate::session::Shared;
-use crate::{Client, Error, ServerAddress, connection};
+use crate::{Client, Error, Login, ServerAddress, connection};
 
 /// Half of what a server admits at once from one address. Further joins wait their turn.
 const JOINS_AT_ONCE_MAX: usize = 32;
@@ -27,7 +27,7 @@ const GOODBYE_TIMEOUT: Duration = Duration::from_millis(500);
 /// ```no_run
 /// let server = stigma_client::discover("http://127.0.0.1:8080")?;
 /// let connector = stigma_client::Connector::new(2)?;
-/// let bots: Vec<_> = (0..1000).map(|n| connector.join(&server, &format!("bot {n}"))).collect();
+/// let bots: Vec<_> = (0..1000).map(|n| connector.join(&server, &*format!("bot {n}"))).collect();
 /// bots.iter().try_for_each(|bot| bot.wait_until_joined())?;
 /// # Ok::<(), stigma_client::Error>(())
 /// ```
@@ -61,14 +61,13 @@ impl Connector {
         Ok(Self(Arc::new(Threads { runtime: Some(runtime), sockets })))
     }
 
-    /// Begins to join `server` as a player called `name`, and returns at once.
+    /// Begins to join `server`, and returns at once.
     ///
-    /// Soon either [`Client::has_joined`] is true or [`Client::error`] says why not. A name has at
-    /// most 64 bytes and no control characters.
-    pub fn join(&self, server: &ServerAddress, name: &str) -> Client {
+    /// Soon either [`Client::has_joined`] is true or [`Client::error`] says why not.
+    pub fn join(&self, server: &ServerAddress, login: impl Into<Login>) -> Client {
         let shared = Arc::new(Shared::default());
         let runtime = self.0.runtime.as_ref().expect("the runtime lasts as long as its owners");
-        let task = connection::run(shared.clone(), self.0.sockets.clone(), server.clone(), name.to_owned());
+        let task = connection::run(shared.clone(), self.0.sockets.clone(), server.clone(), login.into());
         Client::new(shared, runtime.spawn(task).abort_handle(), self.clone())
     }
 }

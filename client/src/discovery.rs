@@ -21,12 +21,14 @@ pub struct ServerAddress {
     pub quic: Vec<SocketAddr>,
     /// The only certificate that will be accepted from it.
     pub certificate_sha256: CertificateHash,
+    /// Where to ask again, if the certificate has been renewed by the time that a client resumes.
+    pub url: Option<String>,
 }
 
 impl ServerAddress {
     /// A server whose address and hash were learnt some other way than by [`discover`].
     pub fn new(quic: SocketAddr, certificate_sha256: CertificateHash) -> Self {
-        Self { quic: vec![quic], certificate_sha256 }
+        Self { quic: vec![quic], certificate_sha256, url: None }
     }
 }
 
@@ -50,7 +52,7 @@ pub fn discover(url: &str) -> Result<ServerAddress, Error> {
     let addresses = quic
         .to_socket_addrs()
         .map_err(|error| failed(format!("cannot resolve its QUIC address {quic:?}: {error}")))?;
-    Ok(ServerAddress { quic: addresses.take(ADDRESSES_MAX).collect(), certificate_sha256 })
+    Ok(ServerAddress { quic: addresses.take(ADDRESSES_MAX).collect(), certificate_sha256, url: Some(base) })
 }
 
 fn fetch(url: &str) -> Result<Vec<u8>, ureq::Error> {

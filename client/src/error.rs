@@ -2,7 +2,7 @@
 
 use stigma_protocol::wire::{CloseCode, WireError};
 
-/// Why a client could not join, or is no longer connected.
+/// Why a client could not join or send, or is no longer connected.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -22,9 +22,12 @@ pub enum Error {
         /// What happened instead.
         why: String,
     },
-    /// The player's name cannot be sent.
+    /// A login, an input, a message or a view is too large or malformed.
     #[error(transparent)]
-    Name(WireError),
+    Unsendable(WireError),
+    /// Too many messages are waiting to be sent. Try again later.
+    #[error("256 messages are waiting to be sent")]
+    Busy,
     /// A thread or a socket could not be made.
     #[error("cannot start networking: {0}")]
     Start(String),
@@ -51,4 +54,14 @@ pub enum Error {
     /// The server broke the protocol.
     #[error("the server broke the protocol: {0}")]
     Protocol(#[from] WireError),
+}
+
+impl Error {
+    /// Whether another connection might fare better.
+    pub(crate) fn may_pass(&self) -> bool {
+        match self {
+            Self::Closed { code, .. } => matches!(*code, CloseCode::STALLED | CloseCode::FULL),
+            other => matches!(other, Self::Lost(_) | Self::NoAnswer { .. } | Self::Certificate),
+        }
+    }
 }

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use stigma_protocol::Helm;
 use stigma_protocol::wire::{INPUTS_MAX, Input, Receipt, Report};
 
 /// The most unconfirmed inputs that are timed, and the most latencies kept until they are taken.
@@ -13,39 +12,56 @@ const TIMED_MAX: usize = 1024;
 /// no round trip.
 #[derive(Default)]
 pub(crate) struct Inputs {
-    helm: Helm,
+    /// The newest that the server has applied.
+    confirmed: Input,
     newest: u64,
     unconfirmed: VecDeque<(Input, Instant)>,
     latencies: VecDeque<Duration>,
 }
 
 impl Inputs {
-    /// Notes the helm, and says whether it has moved.
+    /// Where the controls are now.
+    pub(crate) fn latest(&self) -> &Input {
+        self.unconfirmed.back().map_or(&self.confirmed, |(input, _)| input)
+    }
+
+    pub(crate) fn confirmed(&self) -> &Input {
+        &self.confirmed
+    }
+
+    pub(crate) fn on_the_way(&self) -> impl ExactSizeIterator<Item = &Input> {
+        self.unconfirmed.iter().map(|(input, _)| input)
+    }
+
+    /// Notes the controls, and says whether they have moved.
     pub(crate) fn push(&mut self, input: Input, now: Instant) -> bool {
-        if input.helm == self.helm {
-            return false;
+        let has_moved = (input.helm, &input.own) != (self.latest().helm, &self.latest().own);
+        if has_moved {
+            self.newest += 1;
+            push_bounded(&mut self.unconfirmed, (input, now));
         }
-        self.helm = input.helm;
-        self.newest += 1;
-        push_bounded(&mut self.unconfirmed, (input, now));
-        true
+        has_moved
+    }
+
+    /// A new connection counts from 1, and starts with the controls centred.
+    pub(crate) fn start_again(&mut self, tick: u64, now: Instant) {
+        let held = Input { tick, lag_ticks: 0, ..self.latest().clone() };
+        *self = Self { latencies: std::mem::take(&mut self.latencies), ..Self::default() };
+        self.push(held, now);
     }
 
     pub(crate) fn confirm(&mut self, number: u64, now: Instant) {
         while self.unconfirmed.len() as u64 > self.newest.saturating_sub(number)
-            && let Some((_, made)) = self.unconfirmed.pop_front()
+            && let Some((input, made)) = self.unconfirmed.pop_front()
         {
+            self.confirmed = input;
             push_bounded(&mut self.latencies, now - made);
         }
     }
 
-    pub(crate) fn unconfirmed(&self) -> usize {
-        self.unconfirmed.len()
-    }
-
     pub(crate) fn report(&self, receipt: Receipt) -> Report {
-        let sent = self.unconfirmed.range(self.unconfirmed.len().saturating_sub(INPUTS_MAX)..);
-        Report { receipt, input: self.newest, inputs: sent.map(|&(input, _)| input).collect() }
+        let sent = self.on_the_way().skip(self.unconfirmed.len().saturating_sub(INPUTS_MAX));
+        Report { receipt, input: self.newest, inputs: sent.cloned().collect() }
     }
 
     pub(crate) fn take_latencies(&mut self) -> Vec<Duration> {
@@ -62,10 +78,12 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T) {
 
 #[cfg(test)]
 mod tests {
+    use stigma_protocol::Helm;
+
     use super::*;
 
     fn input(tick: u64) -> Input {
-        Input { tick, helm: Helm { forward: (tick % 100) as i8, ..Helm::default() } }
+        Input { tick, helm: Helm { forward: (tick % 100) as i8, ..Helm::default() }, ..Input::default() }
     }
 
     #[test]
@@ -82,6 +100,10 @@ mod tests {
         let report = inputs.report(Receipt::default());
         assert_eq!((report.input, report.inputs), (3, vec![input(3)]));
         assert_eq!(inputs.take_latencies(), [50, 40].map(Duration::from_millis));
+
+        inputs.start_again(503, at(70));
+        let report = inputs.report(Receipt::default());
+        assert_eq!((report.input, report.inputs), (1, vec![input(503)]), "what is held is sent again");
     }
 
     #[test]
@@ -90,7 +112,7 @@ mod tests {
         for tick in 1..=5000 {
             inputs.push(input(tick), Instant::now());
         }
-        assert_eq!(inputs.unconfirmed(), TIMED_MAX);
+        assert_eq!(inputs.on_the_way().len(), TIMED_MAX);
         assert_eq!(inputs.report(Receipt::default()).inputs, (4985..=5000).map(input).collect::<Vec<_>>());
     }
 }

@@ -9,8 +9,10 @@
 //! let client = Client::connect("http://127.0.0.1:8080", "Ada")?;
 //! while client.error().is_none() {
 //!     client.steer(Helm::new(1.0, 0.0, 0.2));
-//!     for body in client.bodies_at(client.tick()) {
-//!         println!("{} is at {} mm", body.id, body.motion.position_mm);
+//!     let frame = client.frame();
+//!     let camera_mm = frame.ship().map(|ship| ship.motion.position_mm).unwrap_or_default();
+//!     for body in &frame.bodies {
+//!         println!("{} is at {} m on the screen", body.id, body.offset_m(camera_mm));
 //!     }
 //!     std::thread::sleep(std::time::Duration::from_millis(16));
 //! }
@@ -20,18 +22,26 @@
 //! To join without blocking, or to run many clients on the same threads, use a [`Connector`].
 
 mod client;
+mod clock;
 mod connection;
 mod connector;
 mod discovery;
 mod error;
+mod frame;
+mod handshake;
 mod inputs;
+mod login;
+mod predict;
 mod session;
 mod tls;
 
-pub use client::{Client, Traffic};
+pub use client::{Client, Status, Traffic};
 pub use connector::Connector;
 pub use discovery::{ServerAddress, discover};
 pub use error::Error;
+pub use frame::{Drawn, Frame};
+pub use login::Login;
+pub use predict::Step;
 pub use stigma_protocol as protocol;
-pub use stigma_protocol::wire::{CloseCode, SeenBody};
-pub use stigma_protocol::{BodyId, Helm, Motion};
+pub use stigma_protocol::wire::{Agreement, Centre, CloseCode, SeenBody, View};
+pub use stigma_protocol::{BodyId, Component, Helm, Motion, PlayerId};

@@ -22,11 +22,25 @@ pub struct NodeSettings {
     pub public_address: Option<String>,
     /// The most clients at once.
     pub max_clients: Option<usize>,
+    /// The most clients at once from one address, or one IPv6 /64.
+    pub max_clients_per_address: Option<usize>,
+    /// The files with the secrets or public keys that sign join tokens.
+    pub token_keys: Vec<PathBuf>,
+    /// Whether a player with no token may join.
+    pub guests: Option<bool>,
+    /// The operator's own certificate chain, in PEM.
+    pub certificate: Option<PathBuf>,
+    /// Its key, if that is in another file.
+    pub private_key: Option<PathBuf>,
+    /// How many seconds a player keeps their seat after a lost connection.
+    pub linger_s: Option<u64>,
+    /// The most bytes of messages that a client is sent in a second.
+    pub client_bytes_per_s: Option<usize>,
     /// How many seconds a client may take to greet, or stay silent after that.
     pub client_timeout_s: Option<u64>,
-    /// How many of the nearest bodies a player sees.
+    /// How many bodies a player sees.
     pub view_bodies: Option<usize>,
-    /// How far a player sees.
+    /// How far a player sees who has asked for no view.
     pub view_range_mm: Option<i64>,
     /// Worker threads for physics.
     pub threads: Option<usize>,
@@ -39,6 +53,15 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("data_dir", |node, value| set(&mut node.data_dir, path(value))),
     ("public_address", |node, value| set(&mut node.public_address, host_and_port(value))),
     ("max_clients", |node, value| set(&mut node.max_clients, value.whole(1..=1_000_000))),
+    ("max_clients_per_address", |node, value| {
+        set(&mut node.max_clients_per_address, value.whole(1..=1_000_000))
+    }),
+    ("token_keys", |node, value| set(&mut node.token_keys, paths(value))),
+    ("guests", |node, value| set(&mut node.guests, value.truth())),
+    ("certificate", |node, value| set(&mut node.certificate, path(value))),
+    ("private_key", |node, value| set(&mut node.private_key, path(value))),
+    ("linger_s", |node, value| set(&mut node.linger_s, value.whole(0..=86_400))),
+    ("client_bytes_per_s", |node, value| set(&mut node.client_bytes_per_s, value.whole(2000..=10_000_000))),
     ("client_timeout_s", |node, value| set(&mut node.client_timeout_s, value.whole(2..=600))),
     ("view_bodies", |node, value| set(&mut node.view_bodies, value.whole(1..=10_000))),
     ("view_range", |node, value| set(&mut node.view_range_mm, range_mm(value))),
@@ -51,10 +74,14 @@ impl NodeSettings {
         let mut node = Self::default();
         Source::load(path)?.read(|table| {
             table.allow(names(KEYS))?;
+            if let (Some(key), None) = (table.get("private_key"), table.get("certificate")) {
+                return Err(key.mistake("a `private_key` needs its `certificate`", "add that key"));
+            }
             table.read(KEYS, &mut node)
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        for path in [&mut node.scenario, &mut node.data_dir].into_iter().flatten() {
+        let paths = [&mut node.scenario, &mut node.data_dir, &mut node.certificate, &mut node.private_key];
+        for path in paths.into_iter().flatten().chain(&mut node.token_keys) {
             *path = folder.join(&*path);
         }
         Ok(node)
@@ -68,6 +95,11 @@ fn path(value: Value) -> Result<PathBuf> {
         return Err(value.expected("a path", help));
     }
     Ok(text.into())
+}
+
+/// A list of paths, or one alone.
+fn paths(value: Value) -> Result<Vec<PathBuf>> {
+    if value.is_list() { value.list("")?.map(path).collect() } else { Ok(vec![path(value)?]) }
 }
 
 fn range_mm(value: Value) -> Result<i64> {

@@ -67,6 +67,19 @@ impl Helm {
         Self { forward: axis(forward), left: axis(left), turn: axis(turn) }
     }
 
+    /// An autopilot: the helm that comes nearest to an acceleration, along the world's axes, while
+    /// it turns the nose to `facing`. It settles if it is asked at least four times a second.
+    pub fn aiming(motion: &Motion, handling: &Handling, acceleration_m_s2: DVec2, facing: DVec2) -> Self {
+        /// The spin that it asks for, for each radian that the nose is off.
+        const GAIN_PER_S: f64 = 3.0;
+        let nose = motion.angle.direction();
+        let throttle = DVec2::new(nose.dot(acceleration_m_s2), nose.perp_dot(acceleration_m_s2));
+        let throttle = throttle / handling.acceleration_m_s2.max(throttle.length());
+        let off_rad =
+            if facing == DVec2::ZERO { 0.0 } else { libm::atan2(nose.perp_dot(facing), nose.dot(facing)) };
+        Self::new(throttle.x as f32, throttle.y as f32, (off_rad * GAIN_PER_S / handling.spin_rad_s) as f32)
+    }
+
     /// The acceleration through the tick that starts at `motion`, along the world's axes.
     pub fn acceleration_m_s2(self, motion: &Motion, handling: &Handling) -> DVec2 {
         let throttle = DVec2::new(fraction(self.forward), fraction(self.left)).clamp_length_max(1.0);
@@ -119,6 +132,16 @@ mod tests {
         assert_eq!((end.position_mm.x, end.velocity_mm_s.x), (0, 0));
         assert!((end.velocity_mm_s.y - 20_000).abs() <= 32, "{end:?}");
         assert!((end.position_mm.y - 10_000).abs() <= 64, "{end:?}");
+    }
+
+    #[test]
+    fn the_autopilot_turns_the_nose_one_way_and_thrusts_another() {
+        let aiming =
+            |motion: &Motion| Helm::aiming(motion, &Handling::default(), DVec2::new(0.0, 5.0), -DVec2::ONE);
+        let end = (0..16).fold(Motion::default(), |motion, _| fly(aiming(&motion), motion, 16));
+        assert!(end.angle.direction().distance(-DVec2::ONE.normalize()) < 0.01, "{end:?}");
+        let acceleration_m_s2 = aiming(&end).acceleration_m_s2(&end, &Handling::default());
+        assert!(acceleration_m_s2.distance(DVec2::new(0.0, 5.0)) < 0.2, "{acceleration_m_s2}");
     }
 
     #[test]

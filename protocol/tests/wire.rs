@@ -8,47 +8,52 @@ use rand_pcg::Pcg64;
 use stigma_protocol::wire::*;
 use stigma_protocol::*;
 
+const KEY: [u8; 16] = [7; 16];
+
 fn welcome() -> Welcome {
-    Welcome { tick_rate: TickRate::default(), tick: 1000 }
+    let mut welcome = Welcome::new(TickRate::default(), 1000, PlayerId(5));
+    (welcome.game, welcome.components) = (Label::new("go", 1), vec![Label::new("hp", 2)]);
+    welcome
 }
 
 fn sight() -> Sight {
     let mut appearance = Appearance::new(Shape::circle(500));
     appearance.name = Some("Ada".into());
-    let motion = Motion {
-        position_mm: I64Vec2::new(1 << 40, -1),
-        velocity_mm_s: IVec2::new(100, -200),
-        angle: Angle(0),
-        spin_rad_s: 0.5,
-    };
+    let turn = Some(Turn { angle: Angle(0), spin_rad_s: 0.5 });
+    let motion = Delta { position_mm: I64Vec2::new(0, -1), velocity_mm_s: IVec2::new(100, -200), turn };
+    let (slot, body, components) = (Slot(3), BodyId(9), vec![(0, [100].into())]);
     Sight {
         tick: 7,
         left: vec![],
-        entered: vec![Entry { slot: Slot(3), body: BodyId(9), appearance: Arc::new(appearance), motion }],
-        ship: Some(Ship { body: BodyId(9), handling: Handling::default() }),
+        origin: Delta { position_mm: I64Vec2::new(1 << 40, 0), ..Delta::default() },
+        entered: vec![Entry { slot, body, appearance: Arc::new(appearance), motion, components }],
+        changes: vec![Change { subject: Subject::Body(slot), component: 0, value: None }],
+        ship: Some(Some(Ship { body, handling: Some(Handling::default()) })),
+        clusters: Some(vec![Cluster {
+            position_mm: I64Vec2::X,
+            velocity_mm_s: IVec2::Y,
+            radius_mm: 2,
+            bodies: 8,
+        }]),
+        notices: vec![[1, 2].into()],
     }
 }
 
 fn update() -> Update {
-    let nudge = Correction {
-        slot: Slot(3),
-        baseline_age_ticks: 4,
-        position_mm: I64Vec2::new(1, -2),
-        velocity_mm_s: IVec2::new(0, 300),
-        turn: None,
-    };
-    let turn = Some(Turn { angle: Angle(1 << 62), spin_rad_s: -2.0 });
-    Update {
-        number: 2,
-        tick: 11,
-        input: 5,
-        corrections: vec![nudge, Correction { slot: Slot(4), turn, ..nudge }],
-    }
+    let delta = Delta { position_mm: I64Vec2::new(1, -2), velocity_mm_s: IVec2::new(0, 300), turn: None };
+    let nudge = Correction { slot: Slot(3), baseline_age_ticks: 4, delta };
+    let delta = Delta { turn: Some(Turn { angle: Angle(1), spin_rad_s: -2.0 }), ..Delta::default() };
+    let corrections = vec![nudge, Correction { slot: Slot(4), delta, ..nudge }];
+    Update { number: 2, tick: 11, input: 5, slowdown_percent: 0, corrections }
 }
 
 fn report() -> Report {
-    let inputs = vec![Input { tick: 70_000, helm: Helm::new(1.0, 0.0, -1.0) }];
+    let inputs = vec![Input { tick: 70_000, lag_ticks: 3, helm: Helm::new(1.0, 0.0, -1.0), own: vec![1] }];
     Report { receipt: Receipt { sights: 1, update: 9, missed: 0b10 }, input: 6, inputs }
+}
+
+fn views() -> ClientMessage {
+    ClientMessage::Views(vec![View::new(Centre::Ship, 100), View::new(Centre::Point(I64Vec2::new(1, -1)), 1)])
 }
 
 fn with_shape(shape: Shape) -> ServerMessage {
@@ -74,23 +79,29 @@ fn assert_refused<M: Message + Debug>(message: M, complaint: &str) {
 /// If this fails, deployed clients would break: raise `VERSION`.
 #[test]
 fn messages_have_their_golden_bytes() {
-    assert_golden(Hello::new("Ada"), "01 03416461");
-    assert_golden(ServerMessage::Welcome(welcome()), "00 40 fbe803");
+    assert_golden(Hello::new("Ada", KEY), "01 03416461 07070707070707070707070707070707 00 00 00");
+    assert_golden(views(), "01 02 00 c8 02 0201 02");
+    assert_golden(ClientMessage::Game(vec![9]), "00 01 09");
+    assert_golden(ServerMessage::Welcome(welcome()), "00 40 fbe803 05 00 02676f 01 01 026870 02");
     assert_golden(
         ServerMessage::Sight(sight()),
-        "01 07 00 01
-         03 09 01 03416461 00 00 fbe803 0000000000000000 0000000000000000
-         fd0000000000020000 01 c8 fb8f01 00 000000000000e03f
-         01 09 0000000000003440 0000000000000840 0000000000002840",
+        "01 07 00 07 8080808002 00
+         01 03 09 01 03416461 00 00 fbe803 00 51 00 01 32 63 00 10 01 00 0164
+         01 0203 00 00
+         01 01 09 01 0000000000003440 0000000000000840 0000000000002840
+         01 01 0200 0002 04 08
+         01 020102",
     );
     assert_golden(
         update(),
-        "02 0b 05 02
-         03 04 02 03 00 fb5802 00
-         04 04 02 03 00 fb5802 01 fd0000000000000040 00000000000000c0",
+        "02 0b 05 00 02
+         03 04 11 02 03 00 9601
+         04 04 c0 0100000000000000 00000000000000c0",
     );
-    assert_golden(report(), "01 09 02 06 01 fc70110100 7f0081");
-    assert_eq!(encode_frame(&Hello::new("")).unwrap(), [2, 0, 0, 0, 1, 0]);
+    assert_golden(report(), "01 09 02 06 01 fc70110100 03 7f0081 0101");
+    let audited = Audited { slot: Slot(3), body: BodyId(9), motion: None, quiet: Some(vec![]) };
+    assert_golden(ServerMessage::Audit(Audit { tick: 7, bodies: vec![audited] }), "02 07 01 03 09 00 0100");
+    assert_eq!(encode_frame(&ClientMessage::Audit).unwrap(), [1, 0, 0, 0, 2]);
 }
 
 #[test]
@@ -103,26 +114,34 @@ fn shapes_have_their_golden_bytes() {
         (Shape::parts([part]), "010102000206080000"),
     ] {
         let bytes = hex::encode(encode(&with_shape(shape)).unwrap());
-        assert!(bytes.starts_with(&format!("01070001030900{golden}{}fd", "0".repeat(32))), "{bytes}");
+        assert!(bytes.starts_with(&format!("0107000780808080020001030900{golden}0051")), "{bytes}");
     }
 }
 
 #[test]
 fn lengths_are_checked_before_anything_is_allocated() {
-    let too_long = |bytes| WireError::TooLong { bytes, bytes_max: 2048 };
-    assert_eq!(frame_bytes::<Hello>(2048_u32.to_le_bytes()), Ok(2048));
+    let too_long = |bytes| WireError::TooLong { bytes, bytes_max: 8192 };
+    assert_eq!(frame_bytes::<Hello>(8192_u32.to_le_bytes()), Ok(8192));
     assert_eq!(frame_bytes::<Hello>([255; 4]), Err(too_long(u32::MAX as usize)));
-    assert_eq!(decode::<Hello>(&[0; 2049]), Err(too_long(2049)));
-    assert!(matches!(encode(&Hello::new("x".repeat(3000))), Err(WireError::TooLong { .. })));
+    assert_eq!(decode::<Hello>(&[0; 8193]), Err(too_long(8193)));
+    assert!(matches!(encode(&Hello::new("x".repeat(9000), KEY)), Err(WireError::TooLong { .. })));
     let endless = hex::decode("fdffffffffffffff7f").unwrap();
     assert!(decode::<Hello>(&[&[1], &endless[..]].concat()).is_err());
-    assert!(decode::<Update>(&[&[1, 1, 1], &endless[..]].concat()).is_err());
+    assert!(decode::<Update>(&[&[1, 1, 1, 0], &endless[..]].concat()).is_err());
 }
 
 #[test]
 fn the_largest_valid_messages_fit_their_limits() {
     let receipt = Receipt { sights: u64::MAX, update: u64::MAX, missed: u32::MAX };
-    let inputs = vec![Input { tick: u64::MAX, helm: Helm::default() }; INPUTS_MAX];
+    let inputs = vec![
+        Input {
+            tick: u64::MAX,
+            lag_ticks: u16::MAX,
+            helm: Helm::default(),
+            own: vec![0; INPUT_BYTES_MAX]
+        };
+        INPUTS_MAX
+    ];
     let report = Report { receipt, input: u64::MAX, inputs };
     assert_eq!(decode(&encode(&report).unwrap()), Ok(report));
 
@@ -144,15 +163,16 @@ fn trailing_and_missing_bytes_are_refused() {
 fn numbers_that_are_not_finite_are_refused() {
     for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
         let mut update = update();
-        update.corrections[0].turn = Some(Turn { angle: Angle(0), spin_rad_s: bad });
+        update.corrections[0].delta.turn = Some(Turn { angle: Angle(0), spin_rad_s: bad });
         assert_refused(update, "spin");
 
         let [mut spinning, mut lopsided, mut racing] = [sight(), sight(), sight()];
-        spinning.entered[0].motion.spin_rad_s = bad;
+        spinning.entered[0].motion.turn.as_mut().unwrap().spin_rad_s = bad;
         assert_refused(ServerMessage::Sight(spinning), "spin");
         Arc::make_mut(&mut lopsided.entered[0].appearance).centre_of_mass_m.y = bad;
         assert_refused(ServerMessage::Sight(lopsided), "centre of mass");
-        racing.ship.as_mut().unwrap().handling.acceleration_m_s2 = bad;
+        let handling = Some(Handling { acceleration_m_s2: bad, ..Handling::default() });
+        racing.ship = Some(Some(Ship { body: BodyId(9), handling }));
         assert_refused(ServerMessage::Sight(racing), "handling");
     }
 }
@@ -160,13 +180,62 @@ fn numbers_that_are_not_finite_are_refused() {
 #[test]
 fn impossible_values_are_refused() {
     assert_refused(with_shape(Shape::circle(0)), "at least 1 mm");
-    assert_refused(Hello::new("x".repeat(NAME_BYTES_MAX + 1)), "64 bytes");
+    assert_refused(Hello::new("x".repeat(NAME_BYTES_MAX + 1), KEY), "64 bytes");
     for name in ["two\nlines", "\u{1b}[2J", "\u{202e}adA"] {
-        assert_refused(Hello::new(name), "control characters");
+        assert_refused(Hello::new(name, KEY), "control characters");
     }
     assert_refused(Report { input: 0, ..report() }, "numbered from 1");
-    assert_refused(Report { input: 99, inputs: vec![report().inputs[0]; 17], ..report() }, "at most 16");
+    assert_refused(
+        Report { input: 99, inputs: vec![report().inputs[0].clone(); 17], ..report() },
+        "at most 16",
+    );
+    assert_refused(
+        Report { inputs: vec![Input { own: vec![0; 49], ..Input::default() }], ..report() },
+        "48 bytes",
+    );
+    assert_refused(ClientMessage::Views(vec![View::new(Centre::Ship, 1); 5]), "at most 4");
+    assert_refused(ClientMessage::Views(vec![View::new(Centre::Ship, 0)]), "above zero");
+    assert_refused(ClientMessage::Views(vec![View::new(Centre::Point(I64Vec2::MIN), 1)]), "in the universe");
     assert!(decode::<ServerMessage>(&[0, 0, 0]).unwrap_err().to_string().contains("tick rate"));
+}
+
+#[test]
+fn any_delta_comes_back_exactly_and_a_rounded_one_is_shorter_and_within_its_errors() {
+    let mut rng = Pcg64::seed_from_u64(2);
+    let mut motion = || Motion {
+        position_mm: I64Vec2::new(
+            rng.random::<i64>() >> rng.random_range(0..64),
+            rng.random::<i64>() << rng.random_range(0..64),
+        ),
+        velocity_mm_s: IVec2::new(
+            rng.random::<i32>() >> rng.random_range(1..32),
+            rng.random::<i32>() >> rng.random_range(1..32),
+        ),
+        angle: Angle(rng.random::<u64>() << rng.random_range(0..64)),
+        spin_rad_s: f64::from(rng.random::<i16>()) / [1.0, 16.0, 4096.0, 1e3][rng.random_range(0..4)],
+    };
+    let extreme = Motion {
+        position_mm: I64Vec2::MIN,
+        velocity_mm_s: IVec2::MAX,
+        spin_rad_s: 1e300,
+        ..Motion::default()
+    };
+    for round in 0..20_000 {
+        let (from, to) = (if round % 9 == 0 { extreme } else { motion() }, motion());
+        let (error_mm, error_rad) = (f64::from(1 << (round % 14)), 1e-5 * f64::from(1 << (round % 13)));
+        let exact = Delta::between(&from, &to);
+        let rough = exact.rounded(error_mm, error_mm, error_rad);
+        for delta in [exact, rough, Delta::between(&to, &from)] {
+            let bytes = encode_value(&delta).unwrap();
+            assert_eq!((decode_value(&bytes), bytes.len()), (Ok(delta), delta.encoded_bytes()));
+        }
+        let given = rough.applied_to(&from);
+        assert!(exact.applied_to(&from) == to && rough.encoded_bytes() <= exact.encoded_bytes() + 2);
+        assert!(given.position_mm.wrapping_sub(to.position_mm).abs().max_element() as f64 <= error_mm);
+        assert!(f64::from((given.velocity_mm_s - to.velocity_mm_s).abs().max_element()) <= error_mm);
+        assert!((given.angle - to.angle).radians().abs() <= error_rad);
+        assert!((given.spin_rad_s - to.spin_rad_s).abs() <= 4.0 * error_rad);
+    }
 }
 
 #[test]
@@ -201,11 +270,12 @@ fn survivors<M: Message + PartialEq + Debug>(message: &M) -> Vec<M> {
 
 #[test]
 fn damaged_messages_are_refused_or_harmless() {
-    survivors(&Hello::new("Ada Lovelace"));
+    survivors(&Hello::new("Ada Lovelace", KEY));
+    survivors(&views());
     survivors(&report());
     for (message, update) in survivors(&ServerMessage::Sight(sight())).into_iter().zip(survivors(&update())) {
         let ServerMessage::Sight(sight) = message else { continue };
-        let mut replica = Replica::new(welcome());
+        let mut replica = Replica::new(&welcome());
         if replica.handle_sight(sight).is_ok() && replica.handle_update(&update).is_ok() {
             assert!(replica.bodies_at(u64::MAX).all(|body| body.motion.spin_rad_s.is_finite()));
         }

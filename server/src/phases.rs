@@ -5,10 +5,14 @@ use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
 use serde::{Serialize, Serializer};
-use stigma_config::Emitter;
-use stigma_zones::{Phase, Universe};
+use stigma_zones::Phase;
 
-const PHASES: usize = Phase::ALL.len();
+/// The engine's, and the game's hooks.
+const PHASES: usize = Phase::ALL.len() + 1;
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    Phase::ALL.iter().map(|phase| phase.name()).chain(["game"])
+}
 
 /// The wall time of each phase, in one step or summed over many.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,21 +22,37 @@ pub(crate) struct PhaseTimes([Duration; PHASES]);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct PhaseMs([f64; PHASES]);
 
-impl PhaseTimes {
-    /// Advances `universe` by one tick. The work of `emitters` counts as commands.
-    pub(crate) fn of_step(universe: &mut Universe, emitters: &[Emitter]) -> Self {
-        let (mut times, mut since) = (Self::default(), Instant::now());
-        emitters.iter().for_each(|emitter| emitter.emit(universe));
-        universe.step_observed(&mut |ended| {
-            let now = Instant::now();
-            let index = Phase::ALL.iter().position(|&phase| phase == ended).expect("every phase is listed");
-            times.0[index] += now - since;
-            since = now;
-        });
-        times
+/// Times one step.
+pub(crate) struct Stopwatch {
+    times: PhaseTimes,
+    since: Instant,
+}
+
+impl Stopwatch {
+    pub(crate) fn start() -> Self {
+        Self { times: PhaseTimes::default(), since: Instant::now() }
     }
 
-    /// In the order of [`Phase::ALL`].
+    pub(crate) fn lap(&mut self, ended: Phase) {
+        self.add_to(Phase::ALL.iter().position(|&phase| phase == ended).expect("every phase is listed"));
+    }
+
+    pub(crate) fn lap_game(&mut self) {
+        self.add_to(PHASES - 1);
+    }
+
+    pub(crate) fn times(self) -> PhaseTimes {
+        self.times
+    }
+
+    fn add_to(&mut self, index: usize) {
+        let now = Instant::now();
+        self.times.0[index] += now - std::mem::replace(&mut self.since, now);
+    }
+}
+
+impl PhaseTimes {
+    /// In the order of [`names`].
     pub(crate) fn each(&self) -> impl Iterator<Item = Duration> {
         self.0.into_iter()
     }
@@ -59,7 +79,7 @@ impl Sum for PhaseTimes {
 
 impl PhaseMs {
     pub(crate) fn named(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        Phase::ALL.iter().map(|phase| phase.name()).zip(self.0)
+        names().zip(self.0)
     }
 }
 

@@ -15,7 +15,7 @@ impl CloseCode {
     pub const STOPPING: Self = Self(1);
     /// The server has no room for another player.
     pub const FULL: Self = Self(2);
-    /// The two ends speak different versions.
+    /// The two ends speak different versions, or play different games.
     pub const VERSION: Self = Self(3);
     /// A message was malformed, too large or out of place.
     pub const BAD_MESSAGE: Self = Self(4);
@@ -25,6 +25,12 @@ impl CloseCode {
     pub const STALLED: Self = Self(6);
     /// The server failed.
     pub const FAULT: Self = Self(7);
+    /// The token is missing, forged or out of date.
+    pub const TOKEN: Self = Self(8);
+    /// The player has come in on another connection.
+    pub const REPLACED: Self = Self(9);
+    /// The game has refused the player or sent them away.
+    pub const DISMISSED: Self = Self(10);
 }
 
 /// One word, fit for a log field or a metric's label.
@@ -39,6 +45,9 @@ impl fmt::Display for CloseCode {
             Self::TOO_FAST => "too_fast",
             Self::STALLED => "stalled",
             Self::FAULT => "fault",
+            Self::TOKEN => "token",
+            Self::REPLACED => "replaced",
+            Self::DISMISSED => "dismissed",
             _ => "unknown",
         })
     }

@@ -1,16 +1,17 @@
 //! The messages that may be lost, since a later one makes up for it.
 
-use glam::{I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
 
-use super::Slot;
 use super::codec::{Message, WireError, require};
-use crate::{Angle, Helm, Motion};
+use super::{Delta, Slot};
+use crate::Helm;
 
 /// How many of a body's newest motions a client keeps for [`Correction`]s to build on.
 pub const BASELINES_MAX: usize = 16;
 /// The most inputs in one [`Report`].
 pub const INPUTS_MAX: usize = 16;
+/// The longest of a game's own inputs, so that a full report fits a datagram.
+pub const INPUT_BYTES_MAX: usize = 48;
 
 /// The server's datagram: what coasting would get wrong at one tick.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,8 @@ pub struct Update {
     pub tick: u64,
     /// The number of the newest input that the ship's motion includes, or 0.
     pub input: u64,
+    /// By how much game time runs slower than real time, from 0 to 99.
+    pub slowdown_percent: u8,
     /// Bodies that have left the path that the client expects.
     pub corrections: Vec<Correction>,
 }
@@ -32,45 +35,8 @@ pub struct Correction {
     pub slot: Slot,
     /// How many ticks before the update the baseline was, or 0 for a baseline of all zeros.
     pub baseline_age_ticks: u64,
-    /// Added to the position, wrapping.
-    pub position_mm: I64Vec2,
-    /// Added to the velocity, wrapping.
-    pub velocity_mm_s: IVec2,
-    /// Set when the angle or the spin differs too.
-    pub turn: Option<Turn>,
-}
-
-/// The part of a [`Correction`] that is about rotation.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
-    /// Replaces the angle.
-    pub angle: Angle,
-    /// Replaces the spin.
-    pub spin_rad_s: f64,
-}
-
-impl Correction {
-    /// What turns `expected`, the baseline coasted to the update's tick, into `actual`.
-    pub fn between(slot: Slot, baseline_age_ticks: u64, expected: &Motion, actual: &Motion) -> Self {
-        let turn = |motion: &Motion| Turn { angle: motion.angle, spin_rad_s: motion.spin_rad_s };
-        Self {
-            slot,
-            baseline_age_ticks,
-            position_mm: actual.position_mm.wrapping_sub(expected.position_mm),
-            velocity_mm_s: actual.velocity_mm_s.wrapping_sub(expected.velocity_mm_s),
-            turn: (turn(actual) != turn(expected)).then(|| turn(actual)),
-        }
-    }
-
-    /// The inverse of [`Correction::between`].
-    pub fn applied_to(&self, expected: &Motion) -> Motion {
-        Motion {
-            position_mm: expected.position_mm.wrapping_add(self.position_mm),
-            velocity_mm_s: expected.velocity_mm_s.wrapping_add(self.velocity_mm_s),
-            angle: self.turn.map_or(expected.angle, |turn| turn.angle),
-            spin_rad_s: self.turn.map_or(expected.spin_rad_s, |turn| turn.spin_rad_s),
-        }
-    }
+    /// What is added to the baseline, once that has coasted to the update's tick.
+    pub delta: Delta,
 }
 
 impl Message for Update {
@@ -78,8 +44,7 @@ impl Message for Update {
     const BYTES_MAX: usize = 1100;
 
     fn validate(&self) -> Result<(), WireError> {
-        let mut turns = self.corrections.iter().filter_map(|correction| correction.turn);
-        require(turns.all(|turn| turn.spin_rad_s.is_finite()), "a spin must be finite")
+        require(self.slowdown_percent < 100, "a slowdown must be under 100%")
     }
 }
 
@@ -125,19 +90,27 @@ impl Receipt {
 }
 
 /// A move of the controls, which then stay there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Input {
     /// The tick that it is meant for. A late one is applied at once.
     pub tick: u64,
-    /// Where the controls are.
+    /// How far `tick` was past the newest that the server had spoken of.
+    pub lag_ticks: u16,
+    /// Where the standard controls are.
     pub helm: Helm,
+    /// Where the game's own are. No bytes stand for their default.
+    pub own: Vec<u8>,
 }
 
 impl Message for Report {
-    const BYTES_MAX: usize = 256;
+    const BYTES_MAX: usize = 1100;
 
     fn validate(&self) -> Result<(), WireError> {
         require(self.inputs.len() <= INPUTS_MAX, "a report may hold at most 16 inputs")?;
+        require(
+            self.inputs.iter().all(|it| it.own.len() <= INPUT_BYTES_MAX),
+            "an input may be at most 48 bytes",
+        )?;
         require(self.inputs.len() as u64 <= self.input, "inputs are numbered from 1")
     }
 }
@@ -156,20 +129,6 @@ mod tests {
                 let expected = taken.contains(&number) && number <= newest && newest - number <= 32;
                 assert_eq!(receipt.has(number), expected, "{number} after {newest}");
             }
-        }
-    }
-
-    #[test]
-    fn a_correction_spans_the_whole_universe() {
-        let low = Motion { position_mm: I64Vec2::MIN, velocity_mm_s: IVec2::MAX, ..Motion::default() };
-        let high = Motion {
-            position_mm: I64Vec2::MAX,
-            velocity_mm_s: IVec2::MIN,
-            angle: Angle(7),
-            spin_rad_s: -2.5,
-        };
-        for (from, to) in [(low, high), (high, low), (high, high)] {
-            assert_eq!(Correction::between(Slot(0), 1, &from, &to).applied_to(&from), to);
         }
     }
 }

@@ -1,27 +1,39 @@
 //! What servers and clients say to each other. `docs/protocol.md` gives the bytes.
 //!
-//! A client opens one stream and sends a [`Hello`]. The server answers on it with
-//! [`ServerMessage`]s, which say what must not be lost: which bodies there are and what they look
-//! like. How they move goes in [`Update`] datagrams, and the client's controls and
-//! acknowledgements in [`Report`] datagrams. A [`Replica`] puts the pieces together.
+//! A client opens one stream and sends a [`Hello`], and later [`ClientMessage`]s. The server answers
+//! on it with [`ServerMessage`]s, which say what must not be lost: which bodies there are, what they
+//! look like, and the game's components and notices. How bodies move goes in [`Update`] datagrams,
+//! and the client's controls and acknowledgements in [`Report`] datagrams. A [`Replica`] puts the
+//! pieces together.
 
+mod audit;
 mod close;
 mod codec;
+mod components;
 mod datagram;
+mod delta;
 mod discovery;
 mod guard;
 mod replica;
+mod sight;
 mod stream;
 
+pub use audit::{Agreement, Audit, Audited};
 pub use close::CloseCode;
 pub use codec::{
     FRAME_PREFIX_BYTES, Message, VALUE_BYTES_MAX, WireError, decode, decode_finite_value, decode_value,
     encode, encode_frame, encode_value, encoded_bytes, frame_bytes,
 };
-pub use datagram::{BASELINES_MAX, Correction, INPUTS_MAX, Input, Receipt, Report, Turn, Update};
+pub use components::Components;
+pub use datagram::{BASELINES_MAX, Correction, INPUT_BYTES_MAX, INPUTS_MAX, Input, Receipt, Report, Update};
+pub use delta::{Delta, Turn};
 pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};
 pub use replica::{Replica, SeenBody};
-pub use stream::{Appearance, Entry, Hello, NAME_BYTES_MAX, ServerMessage, Ship, Sight, Slot, Welcome};
+pub use sight::{Appearance, Change, Cluster, Entry, NOTICE_BYTES_MAX, Ship, Sight, Slot, Subject, Tagged};
+pub use stream::{
+    Centre, ClientMessage, Hello, Label, MESSAGE_BYTES_MAX, NAME_BYTES_MAX, ServerMessage, TOKEN_BYTES_MAX,
+    VIEWS_MAX, View, Welcome, check_name,
+};
 
 /// The version of these messages. Both ends must have the same.
 pub const VERSION: u32 = 1;

@@ -1,11 +1,12 @@
 //! A client's copy of the bodies round it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::codec::{WireError, require};
-use super::{Appearance, BASELINES_MAX, Correction, Receipt, Ship, Sight, Slot, Update, Welcome};
-use crate::{BodyId, Motion, TickRate};
+use super::{Agreement, Appearance, Audit, BASELINES_MAX, Change, Cluster, Components, Correction, Label};
+use super::{Receipt, Ship, Sight, Slot, Subject, Update, Welcome};
+use crate::{BodyId, Motion, TickRate, offset_m};
 
 /// A client's copy of the bodies round it: messages go in, bodies and a [`Receipt`] come out.
 ///
@@ -14,10 +15,16 @@ use crate::{BodyId, Motion, TickRate};
 #[derive(Clone, Debug)]
 pub struct Replica {
     rate: TickRate,
+    labels: Arc<[Label]>,
     tick: u64,
-    input: u64,
-    ship: Option<(Slot, Ship)>,
-    bodies: BTreeMap<Slot, Known>,
+    /// The newest update's input, and its tick.
+    input: (u64, u64),
+    ship: Option<Ship>,
+    /// By slot.
+    bodies: Vec<Option<Known>>,
+    node: Components,
+    player: Components,
+    clusters: (u64, Vec<Cluster>),
     receipt: Receipt,
 }
 
@@ -31,12 +38,15 @@ pub struct SeenBody {
     pub appearance: Arc<Appearance>,
     /// The newest motion from the server, coasted to the tick that was asked for.
     pub motion: Motion,
+    /// Those of its components that the game shows this player.
+    pub components: Components,
 }
 
 #[derive(Clone, Debug)]
 struct Known {
     id: BodyId,
     appearance: Arc<Appearance>,
+    components: Components,
     newest: (u64, Motion),
     /// Earlier motions that the server may still build on, oldest first.
     earlier: VecDeque<(u64, Motion)>,
@@ -44,32 +54,59 @@ struct Known {
 
 impl Replica {
     /// An empty copy.
-    pub fn new(welcome: Welcome) -> Self {
-        let Welcome { tick_rate: rate, tick } = welcome;
-        Self { rate, tick, input: 0, ship: None, bodies: BTreeMap::new(), receipt: Receipt::default() }
+    pub fn new(welcome: &Welcome) -> Self {
+        let labels: Arc<[Label]> = welcome.components.as_slice().into();
+        let none = Components::new(labels.clone(), Vec::new()).expect("an empty list is in order");
+        Self {
+            rate: welcome.tick_rate,
+            labels,
+            tick: welcome.tick,
+            input: (0, welcome.tick),
+            ship: None,
+            bodies: Vec::new(),
+            node: none.clone(),
+            player: none,
+            clusters: (0, Vec::new()),
+            receipt: Receipt::default(),
+        }
     }
 
-    /// Takes the next message from the stream.
-    pub fn handle_sight(&mut self, sight: Sight) -> Result<(), WireError> {
+    /// Takes the next sight from the stream, and gives back its notices.
+    pub fn handle_sight(&mut self, sight: Sight) -> Result<Vec<Arc<[u8]>>, WireError> {
         for slot in sight.left {
-            require(self.bodies.remove(&slot).is_some(), "a body left that was not in view")?;
-            self.ship.take_if(|(ship_slot, _)| *ship_slot == slot);
+            require(self.slot_mut(slot).take().is_some(), "a body left that was not in view")?;
         }
+        let origin = sight.origin.applied_to(&Motion::default());
         for entry in sight.entered {
-            if let Some(ship) = sight.ship.filter(|ship| ship.body == entry.body) {
-                self.ship = Some((entry.slot, ship));
-            }
             let known = Known {
                 id: entry.body,
                 appearance: entry.appearance,
-                newest: (sight.tick, entry.motion),
+                components: Components::new(self.labels.clone(), entry.components)?,
+                newest: (sight.tick, entry.motion.applied_to(&origin)),
                 earlier: VecDeque::new(),
             };
-            require(self.bodies.insert(entry.slot, known).is_none(), "a body entered a slot that is taken")?;
+            require(
+                self.slot_mut(entry.slot).replace(known).is_none(),
+                "a body entered a slot that is taken",
+            )?;
+        }
+        for Change { subject, component, value } in sight.changes {
+            let components = match subject {
+                Subject::Node => Some(&mut self.node),
+                Subject::Player => Some(&mut self.player),
+                Subject::Body(slot) => self.slot_mut(slot).as_mut().map(|known| &mut known.components),
+            };
+            components
+                .ok_or(WireError::Invalid("a body that is not in view has changed"))?
+                .set(component, value)?;
+        }
+        self.ship = sight.ship.unwrap_or(self.ship);
+        if let Some(clusters) = sight.clusters {
+            self.clusters = (sight.tick, clusters);
         }
         self.tick = self.tick.max(sight.tick);
         self.receipt.sights += 1;
-        Ok(())
+        Ok(sight.notices)
     }
 
     /// Takes a datagram. One that a newer one has overtaken counts as lost.
@@ -79,15 +116,38 @@ impl Replica {
         }
         for correction in &update.corrections {
             // The stream may be ahead: the body has left, and its slot may hold a later one.
-            let known = self.bodies.get_mut(&correction.slot);
+            let known = self.bodies.get_mut(usize::from(correction.slot.0)).and_then(Option::as_mut);
             if let Some(known) = known.filter(|known| known.newest.0 < update.tick) {
                 known.correct(correction, update.tick, self.rate)?;
             }
         }
         self.tick = self.tick.max(update.tick);
-        self.input = update.input;
+        self.input = (update.input, update.tick);
         self.receipt.take(update.number);
         Ok(())
+    }
+
+    /// Compares the copy with an audit, which must be the newest message from the stream.
+    pub fn check(&self, audit: &Audit) -> Agreement {
+        let (mut agreement, mut found) =
+            (Agreement { bodies: audit.bodies.len(), ..Agreement::default() }, 0);
+        for line in &audit.bodies {
+            let known = self.bodies.get(usize::from(line.slot.0)).and_then(Option::as_ref);
+            let Some(known) = known.filter(|known| known.id == line.body) else { continue };
+            found += 1;
+            // A datagram may have overtaken the audit.
+            let Some(truth) = line.motion.filter(|_| known.newest.0 <= audit.tick) else { continue };
+            let copy = known.newest.1.coasted(known.newest.0, audit.tick, self.rate);
+            match &line.quiet {
+                Some(components) => {
+                    agreement.quiet += 1;
+                    agreement.wrong += usize::from(copy != truth || known.components.tagged() != components);
+                }
+                None => agreement.errors_m.push(offset_m(copy.position_mm, truth.position_mm).length()),
+            }
+        }
+        agreement.wrong += audit.bodies.len().max(self.known().count()) - found;
+        agreement
     }
 
     /// What to tell the server has arrived.
@@ -107,29 +167,71 @@ impl Replica {
 
     /// The number of the newest input that the ship's motion includes, or 0.
     pub fn input(&self) -> u64 {
-        self.input
+        self.input.0
     }
 
-    /// Which body the player steers and how it handles, if there is one just now.
+    /// The newest tick at which the ship's motion is known to be exact, from which to predict it.
+    pub fn ship_tick(&self) -> u64 {
+        self.known_ship().map_or(self.tick, |ship| ship.newest.0.max(self.input.1))
+    }
+
+    /// Which body the player is aboard and how it handles, if there is one just now.
     pub fn ship(&self) -> Option<Ship> {
-        self.ship.map(|(_, ship)| ship)
+        self.known_ship().and(self.ship)
     }
 
     /// That body at `tick`.
     pub fn ship_at(&self, tick: u64) -> Option<SeenBody> {
-        Some(self.bodies.get(&self.ship?.0)?.at(tick, self.rate))
+        Some(self.known_ship()?.at(tick, self.rate))
     }
 
     /// Every body in view at `tick`, the ship among them, in no promised order.
-    pub fn bodies_at(&self, tick: u64) -> impl ExactSizeIterator<Item = SeenBody> {
-        self.bodies.values().map(move |known| known.at(tick, self.rate))
+    pub fn bodies_at(&self, tick: u64) -> impl Iterator<Item = SeenBody> {
+        self.known().map(move |known| known.at(tick, self.rate))
+    }
+
+    /// The large zones in view whose bodies are too small to show, at `tick`.
+    pub fn clusters_at(&self, tick: u64) -> impl Iterator<Item = Cluster> {
+        self.clusters.1.iter().map(move |cluster| Cluster {
+            position_mm: cluster.motion().coasted(self.clusters.0, tick, self.rate).position_mm,
+            ..*cluster
+        })
+    }
+
+    /// The components of the node.
+    pub fn node(&self) -> &Components {
+        &self.node
+    }
+
+    /// The components of the client's own player.
+    pub fn player(&self) -> &Components {
+        &self.player
+    }
+
+    fn known(&self) -> impl Iterator<Item = &Known> {
+        self.bodies.iter().flatten()
+    }
+
+    fn known_ship(&self) -> Option<&Known> {
+        let id = self.ship?.body;
+        self.known().find(|known| known.id == id)
+    }
+
+    fn slot_mut(&mut self, Slot(slot): Slot) -> &mut Option<Known> {
+        self.bodies.resize(self.bodies.len().max(usize::from(slot) + 1), None);
+        &mut self.bodies[usize::from(slot)]
     }
 }
 
 impl Known {
     fn at(&self, tick: u64, rate: TickRate) -> SeenBody {
         let motion = self.newest.1.coasted(self.newest.0, tick, rate);
-        SeenBody { id: self.id, appearance: self.appearance.clone(), motion }
+        SeenBody {
+            id: self.id,
+            appearance: self.appearance.clone(),
+            motion,
+            components: self.components.clone(),
+        }
     }
 
     fn correct(&mut self, correction: &Correction, tick: u64, rate: TickRate) -> Result<(), WireError> {
@@ -145,7 +247,7 @@ impl Known {
         if self.earlier.len() == BASELINES_MAX {
             self.earlier.pop_front();
         }
-        self.newest = (tick, correction.applied_to(&expected));
+        self.newest = (tick, correction.delta.applied_to(&expected));
         Ok(())
     }
 }
@@ -153,12 +255,18 @@ impl Known {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::Entry;
-    use crate::{I64Vec2, IVec2, Shape};
+    use crate::wire::{Audited, Delta, Entry};
+    use crate::{I64Vec2, PlayerId, Shape};
 
     fn enter(tick: u64, id: u64) -> Sight {
         let appearance = Arc::new(Appearance::new(Shape::circle(5)));
-        let entry = Entry { slot: Slot(0), body: BodyId(id), appearance, motion: Motion::default() };
+        let entry = Entry {
+            slot: Slot(0),
+            body: BodyId(id),
+            appearance,
+            motion: Delta::default(),
+            components: Vec::new(),
+        };
         Sight { tick, entered: vec![entry], ..Sight::default() }
     }
 
@@ -167,14 +275,13 @@ mod tests {
     }
 
     fn shift(number: u64, tick: u64, baseline_age_ticks: u64, mm: i64) -> Update {
-        let (position_mm, velocity_mm_s) = (I64Vec2::splat(mm), IVec2::ZERO);
-        let correction =
-            Correction { slot: Slot(0), baseline_age_ticks, position_mm, velocity_mm_s, turn: None };
-        Update { number, tick, input: 0, corrections: vec![correction] }
+        let delta = Delta { position_mm: I64Vec2::splat(mm), ..Delta::default() };
+        let corrections = vec![Correction { slot: Slot(0), baseline_age_ticks, delta }];
+        Update { number, tick, corrections, ..Update::default() }
     }
 
     fn with_one_body() -> Replica {
-        let mut replica = Replica::new(Welcome { tick_rate: TickRate::default(), tick: 0 });
+        let mut replica = Replica::new(&Welcome::new(TickRate::default(), 0, PlayerId(0)));
         replica.handle_sight(enter(10, 1)).unwrap();
         replica
     }
@@ -219,5 +326,27 @@ mod tests {
         assert!(with_one_body().handle_sight(enter(12, 2)).is_err());
         assert!(with_one_body().handle_sight(Sight { left: vec![Slot(9)], ..Sight::default() }).is_err());
         assert!(with_one_body().handle_update(&shift(1, 12, u64::MAX, 0)).is_err());
+        for (subject, component) in [(Subject::Body(Slot(1)), 0), (Subject::Node, 7)] {
+            let changes = vec![Change { subject, component, value: Some([].into()) }];
+            assert!(with_one_body().handle_sight(Sight { changes, ..Sight::default() }).is_err());
+        }
+    }
+
+    #[test]
+    fn an_audit_finds_what_is_missing_extra_or_inexact() {
+        let line = |slot, id, mm, is_quiet: bool| Audited {
+            slot: Slot(slot),
+            body: BodyId(id),
+            motion: Some(Motion { position_mm: I64Vec2::new(mm, 0), ..Motion::default() }),
+            quiet: is_quiet.then(Vec::new),
+        };
+        let check = |bodies: &[Audited]| with_one_body().check(&Audit { tick: 20, bodies: bodies.to_vec() });
+        assert_eq!(check(&[line(0, 1, 0, true)]).wrong, 0);
+        assert_eq!(check(&[line(0, 1, 1, true)]).wrong, 1);
+        assert_eq!(check(&[line(0, 2, 0, true)]).wrong, 1);
+        assert_eq!(check(&[line(0, 1, 0, true), line(1, 2, 0, false)]).wrong, 1);
+        assert_eq!(check(&[]).wrong, 1);
+        let moving = check(&[line(0, 1, 500, false)]);
+        assert_eq!((moving.wrong, moving.errors_m), (0, vec![0.5]));
     }
 }

@@ -1,30 +1,59 @@
 //! The messages that must arrive, in order.
 
-use std::sync::Arc;
-
-use glam::DVec2;
+use glam::I64Vec2;
 use serde::{Deserialize, Serialize};
 
-use super::VERSION;
 use super::codec::{Message, WireError, leading_u32, require};
-use crate::{BodyId, Handling, Motion, Shape, TickRate};
+use super::{Audit, Sight, VERSION};
+use crate::{BodyId, POSITION_MM_MAX, PlayerId, TickRate};
 
 /// The longest name of a player, in bytes of UTF-8.
 pub const NAME_BYTES_MAX: usize = 64;
+/// The longest join token.
+pub const TOKEN_BYTES_MAX: usize = 4096;
+/// The longest of a game's own messages from a client.
+pub const MESSAGE_BYTES_MAX: usize = 4096;
+/// The most views of one client.
+pub const VIEWS_MAX: usize = 4;
 
-/// The only message that a client sends on its stream.
+/// The first message that a client sends on its stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Hello {
     /// The client's [`VERSION`]. It comes first in every version.
     pub version: u32,
-    /// What others see as the name of the player's ship. It may be empty, and need not be unique.
+    /// What others see as the player's name, unless the token gives one. It need not be unique.
     pub name: String,
+    /// A secret that the client has chosen at random, and gives again to resume.
+    pub key: [u8; 16],
+    /// Whether this follows a lost connection, and so must not unseat a newer login.
+    pub is_resuming: bool,
+    /// A JWT from the game's backend. With none the player is a guest.
+    pub token: Option<String>,
+    /// The only game that the client can play, if it is particular.
+    pub game: Option<Label>,
+}
+
+/// What a game or a component is called, and its version.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Label {
+    /// Its name.
+    pub name: String,
+    /// Its version.
+    pub version: u32,
+}
+
+impl Label {
+    /// A label with these values.
+    pub fn new(name: &str, version: u32) -> Self {
+        Self { name: name.to_owned(), version }
+    }
 }
 
 impl Hello {
-    /// A greeting in this version.
-    pub fn new(name: impl Into<String>) -> Self {
-        Self { version: VERSION, name: name.into() }
+    /// A guest's first greeting, in this version.
+    pub fn new(name: impl Into<String>, key: [u8; 16]) -> Self {
+        Self { version: VERSION, name: name.into(), key, is_resuming: false, token: None, game: None }
     }
 
     /// The version of an encoded greeting, whose other fields this version may not understand.
@@ -33,16 +62,84 @@ impl Hello {
     }
 }
 
+/// Checks that a player's name is short, and cannot rearrange the text round it.
+pub fn check_name(name: &str) -> Result<(), WireError> {
+    // Besides control codes: line and paragraph separators, and overrides of text direction.
+    let rearranges_text =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    require(name.len() <= NAME_BYTES_MAX, "a name may be at most 64 bytes long")?;
+    require(!name.contains(rearranges_text), "a name may not hold control characters")
+}
+
 impl Message for Hello {
     /// Leaves room for the greetings of later versions, so that they can be refused as such.
-    const BYTES_MAX: usize = 2048;
+    const BYTES_MAX: usize = 8192;
 
     fn validate(&self) -> Result<(), WireError> {
-        // Besides control codes: line and paragraph separators, and overrides of text direction.
-        let rearranges_text =
-            |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        require(self.name.len() <= NAME_BYTES_MAX, "a name may be at most 64 bytes long")?;
-        require(!self.name.contains(rearranges_text), "a name may not hold control characters")
+        check_name(&self.name)?;
+        self.game.iter().try_for_each(|game| check_name(&game.name))?;
+        let token_bytes = self.token.as_ref().map_or(0, String::len);
+        require(token_bytes <= TOKEN_BYTES_MAX, "a token may be at most 4,096 bytes long")
+    }
+}
+
+/// What a client sends on the stream after its [`Hello`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ClientMessage {
+    /// One of the game's own messages.
+    Game(Vec<u8>),
+    /// Replaces the client's views. With none it has the server's default.
+    Views(Vec<View>),
+    /// Asks for an [`Audit`].
+    Audit,
+}
+
+/// A part of the universe that a client wants to see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct View {
+    /// Its middle.
+    pub centre: Centre,
+    /// How far it reaches. The farther that is, the larger a body must be to show.
+    pub range_mm: i64,
+}
+
+/// The middle of a [`View`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Centre {
+    /// The player's ship, whichever that is.
+    Ship,
+    /// A body. If it goes, the view coasts on as the body would have.
+    Body(BodyId),
+    /// A fixed point, in millimetres.
+    Point(I64Vec2),
+}
+
+impl View {
+    /// A view with these values.
+    pub const fn new(centre: Centre, range_mm: i64) -> Self {
+        Self { centre, range_mm }
+    }
+}
+
+impl Message for ClientMessage {
+    const BYTES_MAX: usize = MESSAGE_BYTES_MAX + 4;
+
+    fn validate(&self) -> Result<(), WireError> {
+        match self {
+            Self::Game(bytes) => {
+                require(bytes.len() <= MESSAGE_BYTES_MAX, "a message may be at most 4,096 bytes")
+            }
+            Self::Views(views) => {
+                require(views.len() <= VIEWS_MAX, "there may be at most 4 views")?;
+                require(views.iter().all(|view| view.range_mm > 0), "a view's range must be above zero")?;
+                let is_outside = |view: &View| matches!(view.centre, Centre::Point(mm) if mm.to_array().iter().any(|mm| mm.unsigned_abs() > POSITION_MM_MAX as u64));
+                require(!views.iter().any(is_outside), "a view's centre must be in the universe")
+            }
+            Self::Audit => Ok(()),
+        }
     }
 }
 
@@ -52,75 +149,35 @@ impl Message for Hello {
 pub enum ServerMessage {
     /// The first message, and only the first.
     Welcome(Welcome),
-    /// Bodies have come into view or left it.
+    /// What has changed, other than motion.
     Sight(Sight),
+    /// The answer to [`ClientMessage::Audit`].
+    Audit(Audit),
 }
 
 /// The client is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Welcome {
     /// The universe's tick rate.
     pub tick_rate: TickRate,
     /// Its tick.
     pub tick: u64,
+    /// Who the client is.
+    pub player: PlayerId,
+    /// Whether the player was still present, from an earlier connection.
+    pub is_resumed: bool,
+    /// What is being played.
+    pub game: Label,
+    /// The components that the server sends. Later messages call each by its place here.
+    pub components: Vec<Label>,
 }
 
-/// A short name for a body on one connection, from its [`Entry`] until it leaves the view.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Slot(pub u16);
-
-/// A change in the set of bodies that a client sees.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sight {
-    /// The tick of the change, and of the motions in it.
-    pub tick: u64,
-    /// The bodies that are gone or out of view. Their slots are free for `entered`.
-    pub left: Vec<Slot>,
-    /// The bodies that are now in view.
-    pub entered: Vec<Entry>,
-    /// Set when the player's ship is among `entered`: it is new, or has a new shape.
-    pub ship: Option<Ship>,
-}
-
-/// A body that has come into view.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
-    /// Its name in later messages.
-    pub slot: Slot,
-    /// Its identity.
-    pub body: BodyId,
-    /// What it looks like.
-    pub appearance: Arc<Appearance>,
-    /// How its centre of mass moves.
-    pub motion: Motion,
-}
-
-/// What it takes to draw a body.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Appearance {
-    /// Its name, which a player may have chosen: show it as text, never as markup.
-    pub name: Option<String>,
-    /// Its outline.
-    pub shape: Shape,
-    /// The point of the outline's coordinates that the body's motion describes.
-    pub centre_of_mass_m: DVec2,
-}
-
-impl Appearance {
-    /// A body with no name, whose centre of mass is its shape's origin.
-    pub fn new(shape: Shape) -> Self {
-        Self { name: None, shape, centre_of_mass_m: DVec2::ZERO }
+impl Welcome {
+    /// A welcome to a game with no name and no components.
+    pub fn new(tick_rate: TickRate, tick: u64, player: PlayerId) -> Self {
+        Self { tick_rate, tick, player, is_resumed: false, game: Label::default(), components: Vec::new() }
     }
-}
-
-/// The body that a player steers.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ship {
-    /// Which it is.
-    pub body: BodyId,
-    /// How it answers the helm.
-    pub handling: Handling,
 }
 
 impl Message for ServerMessage {
@@ -128,18 +185,10 @@ impl Message for ServerMessage {
     const BYTES_MAX: usize = 8 << 20;
 
     fn validate(&self) -> Result<(), WireError> {
-        let Self::Sight(sight) = self else { return Ok(()) };
-        for Entry { appearance, motion, .. } in &sight.entered {
-            require(motion.spin_rad_s.is_finite(), "a spin must be finite")?;
-            require(appearance.centre_of_mass_m.is_finite(), "a centre of mass must be finite")?;
-            appearance.shape.validate()?;
+        match self {
+            Self::Welcome(_) => Ok(()),
+            Self::Sight(sight) => sight.validate(),
+            Self::Audit(audit) => audit.validate(),
         }
-        let Some(Ship { body, handling }) = sight.ship else { return Ok(()) };
-        require(sight.entered.iter().any(|entry| entry.body == body), "a new ship must come into view")?;
-        let limits = [handling.acceleration_m_s2, handling.spin_rad_s, handling.spin_change_rad_s2];
-        require(
-            limits.iter().all(|limit| (0.0..=f64::MAX).contains(limit)),
-            "a ship's handling must be finite and not negative",
-        )
     }
 }

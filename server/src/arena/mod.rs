@@ -1,46 +1,74 @@
-//! A universe with players in it.
+//! A game with clients on it.
 //!
 //! Joins, reports and ticks go in, and [`Effect`]s come out. Nothing here does I/O or reads a clock.
 
-mod launch;
+mod eye;
 mod pilot;
+mod seats;
+mod session;
+mod survey;
 #[cfg(test)]
 mod tests;
-mod view;
 
 use std::collections::BTreeMap;
 
-use stigma_config::{Emitter, Scenario};
-use stigma_protocol::wire::{CloseCode, Report, ServerMessage, Ship, Update, Welcome};
-use stigma_protocol::{BodyId, Handling};
-use stigma_zones::{Command, Event, Universe};
+use rayon::prelude::*;
+use stigma_protocol::PlayerId;
+use stigma_protocol::wire::{ClientMessage, CloseCode, Report, ServerMessage, Update};
+use stigma_zones::{Event, Holder, Universe};
 
-use self::launch::Launcher;
-use self::pilot::Pilot;
-use self::view::View;
-pub(crate) use self::view::ViewLimits;
+pub(crate) use self::seats::Applicant;
+use self::seats::Seat;
+use self::session::{Round, Session};
+use self::survey::Survey;
+use crate::game::{Error, Happening, Host, Recipients};
 use crate::phases::PhaseTimes;
-use crate::replication::{Feed, Viewer};
+use crate::replication::{News, Scene, Shown};
 
 /// The most updates a second to one client. At 1,100 bytes each, that is 24 kB/s.
-const UPDATES_PER_S_MAX: u32 = 22;
-/// How often a client's view is searched afresh.
-const LOOKS_PER_S: u32 = 4;
-/// How long a client may take to confirm a sight.
-const SIGHT_TIMEOUT_S: u64 = 20;
-/// How many sources of gravity every client sees, however far off they are.
-const LANDMARKS_MAX: usize = 16;
+const UPDATES_PER_S_MAX: u64 = 22;
+/// How many views are searched afresh in a second, in all. Each still gets from one to four.
+const LOOKS_PER_S: u64 = 1024;
+/// Fewer sessions than this are not worth another thread.
+const SESSIONS_PER_TASK_MIN: usize = 32;
+/// A reason has to fit in one packet.
+const REASON_BYTES_MAX: usize = 512;
 
-/// One connection's stay. Never reused.
+/// One connection. Never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct PlayerId(pub(crate) u64);
+pub(crate) struct LinkId(pub(crate) u64);
 
-/// Something to do to a player's connection.
+/// What the operator allows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) players: usize,
+    /// How long a player keeps their seat with no connection.
+    pub(crate) linger_s: u64,
+    /// How many bodies come into a client's views, in all.
+    pub(crate) view_bodies: usize,
+    /// The range of a client that has asked for no view.
+    pub(crate) view_range_mm: i64,
+    pub(crate) bytes_per_s: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            players: 1024,
+            linger_s: 30,
+            view_bodies: 256,
+            view_range_mm: 100_000_000,
+            bytes_per_s: 24_000,
+        }
+    }
+}
+
+/// Something to do to a connection.
 #[derive(Debug)]
 pub(crate) enum Effect {
     Message(ServerMessage),
     Update(Update),
-    /// The player and their ship are gone.
+    /// Its session is over, or never began.
     Dismiss(Dismissal),
 }
 
@@ -53,160 +81,200 @@ pub(crate) struct Dismissal {
 
 impl Dismissal {
     pub(crate) fn new(code: CloseCode, reason: impl ToString) -> Self {
-        Self { code, reason: reason.to_string() }
+        let mut reason = reason.to_string();
+        reason.truncate(reason.floor_char_boundary(REASON_BYTES_MAX));
+        Self { code, reason }
+    }
+
+    /// Whether it is the connection that ends, and not the player's stay.
+    pub(crate) fn may_return(&self) -> bool {
+        matches!(self.code, CloseCode::STALLED | CloseCode::REPLACED)
     }
 }
 
-/// A universe with players in it.
 pub(crate) struct Arena {
-    universe: Universe,
-    emitters: Vec<Emitter>,
-    launcher: Launcher,
-    landmarks: Vec<BodyId>,
-    limits: ViewLimits,
-    players: BTreeMap<PlayerId, Player>,
-    effects: Vec<(PlayerId, Effect)>,
-}
-
-struct Player {
-    name: String,
-    ship: Ship,
-    launch_tick: u64,
-    pilot: Pilot,
-    view: View,
-    next_look_tick: u64,
-    feed: Feed,
+    host: Box<dyn Host>,
+    limits: Limits,
+    seats: BTreeMap<PlayerId, Seat>,
+    sessions: BTreeMap<LinkId, Session>,
+    shown: Shown,
+    news: News,
+    survey: Survey,
+    effects: Vec<(LinkId, Effect)>,
 }
 
 impl Arena {
-    /// Builds the scenario. Each player gets a copy of its ship, or else the default one.
-    pub(crate) fn new(scenario: &Scenario, limits: ViewLimits) -> Result<Self, stigma_config::Error> {
-        let universe = scenario.build()?;
-        let mut sources: Vec<_> = universe.bodies().filter(|body| body.is_gravity_source()).collect();
-        sources.sort_by(|a, b| b.mass_kg().total_cmp(&a.mass_kg()));
-        let sources: Vec<_> = sources.iter().map(|body| body.id()).collect();
-        Ok(Self {
-            landmarks: sources.iter().copied().take(LANDMARKS_MAX).collect(),
-            launcher: Launcher::new(&universe, scenario.player().cloned(), sources),
-            universe,
-            emitters: scenario.emitters().to_vec(),
+    pub(crate) fn new(host: Box<dyn Host>, limits: Limits) -> Self {
+        let universe = &host.stage().universe;
+        Self {
+            shown: Shown::new(universe),
+            news: News::new(universe.tick()),
+            host,
             limits,
-            players: BTreeMap::new(),
+            seats: BTreeMap::new(),
+            sessions: BTreeMap::new(),
+            survey: Survey::default(),
             effects: Vec::new(),
-        })
+        }
     }
 
     pub(crate) fn universe(&self) -> &Universe {
-        &self.universe
+        &self.host.stage().universe
     }
 
-    /// Welcomes a player and gives them a ship, or dismisses them.
-    pub(crate) fn handle_join(&mut self, id: PlayerId, name: String) {
-        let body = match self.launcher.launch(&mut self.universe, &name) {
-            Ok(body) => body,
-            Err(dismissal) => return self.dismiss(id, dismissal),
-        };
-        let (tick, tick_rate) = (self.universe.tick(), self.universe.settings().tick_rate);
-        let player = Player {
-            name,
-            ship: Ship { body, handling: Handling::default() },
-            launch_tick: tick,
-            pilot: Pilot::default(),
-            view: View::default(),
-            next_look_tick: tick,
-            feed: Feed::default(),
-        };
-        assert!(self.players.insert(id, player).is_none(), "a player's id was reused");
-        self.effects.push((id, Effect::Message(ServerMessage::Welcome(Welcome { tick_rate, tick }))));
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits
     }
 
-    /// Removes a player and their ship.
-    pub(crate) fn handle_leave(&mut self, id: PlayerId) {
-        if let Some(player) = self.players.remove(&id) {
-            // It fails only if the universe has removed the ship already.
-            let _ = self.universe.apply(Command::Despawn { body: player.ship.body });
+    /// How many players have a connection, and how many have a seat.
+    pub(crate) fn headcount(&self) -> (usize, usize) {
+        (self.sessions.len(), self.seats.len())
+    }
+
+    pub(crate) fn handle_report(&mut self, link: LinkId, report: Report) {
+        let (tick, rate) = (self.universe().tick(), self.universe().settings().tick_rate);
+        let Some(session) = self.sessions.get_mut(&link) else { return };
+        match session.feed.handle_receipt(report.receipt) {
+            Ok(()) => session.pilot.handle_report(report, tick, rate),
+            Err(error) => self.dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, error)),
         }
     }
 
-    pub(crate) fn handle_report(&mut self, id: PlayerId, report: &Report) {
-        let Some(player) = self.players.get_mut(&id) else { return };
-        match player.feed.handle_receipt(report.receipt) {
-            Ok(()) => player.pilot.handle_report(report, &self.universe),
-            Err(error) => self.dismiss(id, Dismissal::new(CloseCode::BAD_MESSAGE, error)),
-        }
-    }
-
-    /// Steers every ship and advances the universe by one tick, on the current rayon pool.
-    pub(crate) fn step(&mut self) -> PhaseTimes {
-        for player in self.players.values_mut() {
-            player.pilot.steer(&mut self.universe, player.ship, self.launcher.steady_force_n());
-        }
-        let times = PhaseTimes::of_step(&mut self.universe, &self.emitters);
-        for event in self.universe.events() {
-            if let Event::Reshaped { body } = *event {
-                self.players.values_mut().for_each(|player| player.feed.handle_reshaped(body));
+    pub(crate) fn handle_message(&mut self, link: LinkId, message: ClientMessage) {
+        let Some(session) = self.sessions.get_mut(&link) else { return };
+        match message {
+            ClientMessage::Game(bytes) => {
+                if let Err(error) = self.host.handle(session.player, Happening::Message(bytes)) {
+                    self.dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, error.in_full()));
+                }
             }
+            ClientMessage::Views(views) => session.set_views(views, self.limits),
+            ClientMessage::Audit => session.wants_audit = true,
+            _ => self.dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, "a message is unknown")),
         }
+    }
+
+    /// Gives the game its inputs and advances it by one tick, on the current rayon pool.
+    pub(crate) fn step(&mut self) -> PhaseTimes {
+        let (tick, mut refused) = (self.universe().tick(), Vec::new());
+        for (&link, session) in &mut self.sessions {
+            let mut inputs = std::iter::from_fn(|| session.pilot.poll(tick));
+            let outcome = inputs.try_for_each(|input| self.host.handle(session.player, input));
+            refused.extend(outcome.err().map(|error| (link, error)));
+        }
+        for (link, error) in refused {
+            self.dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, error.in_full()));
+        }
+        self.unseat_the_lost();
+        let times = self.host.step();
+        self.unseat_the_dismissed();
         times
     }
 
-    /// Tells the players whose turn it is what has changed. Call it once after each step.
-    pub(crate) fn publish(&mut self) {
-        let ticks_per_update = u64::from(self.universe.settings().tick_rate.hz().div_ceil(UPDATES_PER_S_MAX));
-        let turn = self.universe.tick() % ticks_per_update;
-        let due: Vec<_> = self.players.keys().copied().filter(|id| id.0 % ticks_per_update == turn).collect();
-        for id in due {
-            if let Err(dismissal) = self.publish_to(id) {
-                self.dismiss(id, dismissal);
+    /// Tells the clients whose turn it is what has changed. Call it once after each step.
+    pub(crate) fn publish(&mut self, slowdown_percent: u8) {
+        self.spread_news();
+        self.spread_notices();
+        if self.sessions.is_empty() {
+            return;
+        }
+        let (hz, update_ticks, tick) = (self.hz(), self.update_ticks(), self.universe().tick());
+        self.survey.renew(&self.host.stage().universe, 3 * update_ticks);
+        let look_ticks = (self.sessions.len() as u64 * hz / LOOKS_PER_S).clamp(hz / 4, hz);
+        let round =
+            Round { survey: &self.survey, limits: self.limits, update_ticks, look_ticks, slowdown_percent };
+        let mut due: Vec<_> =
+            self.sessions.iter_mut().filter(|(_, it)| it.is_due(tick, update_ticks)).collect();
+        due.par_iter_mut().with_min_len(SESSIONS_PER_TASK_MIN).for_each_init(
+            || Scene::new(&*self.host, &self.news, &self.shown),
+            |scene, (_, session)| session.take_turn(scene, &round),
+        );
+        let mut dismissals = Vec::new();
+        for (&link, session) in due {
+            for effect in session.effects.drain(..) {
+                match effect {
+                    Effect::Dismiss(dismissal) => dismissals.push((link, dismissal)),
+                    other => self.effects.push((link, other)),
+                }
             }
         }
+        dismissals.into_iter().for_each(|(link, dismissal)| self.dismiss(link, dismissal));
     }
 
     /// What has piled up since the last call, oldest first.
-    pub(crate) fn take_effects(&mut self) -> Vec<(PlayerId, Effect)> {
+    pub(crate) fn take_effects(&mut self) -> Vec<(LinkId, Effect)> {
         std::mem::take(&mut self.effects)
     }
 
-    fn publish_to(&mut self, id: PlayerId) -> Result<(), Dismissal> {
-        let Some(player) = self.players.get_mut(&id) else { return Ok(()) };
-        let (tick, hz) = (self.universe.tick(), self.universe.settings().tick_rate.hz());
-        if player.feed.waiting_since().is_some_and(|since| tick - since > SIGHT_TIMEOUT_S * u64::from(hz)) {
-            let reason = format!("the client confirmed nothing on its stream for {SIGHT_TIMEOUT_S} s");
-            return Err(Dismissal::new(CloseCode::STALLED, reason));
-        }
-        // A ship that is lost as soon as it is made is replaced only once a second.
-        if self.universe.body(player.ship.body).is_none() && tick >= player.launch_tick + u64::from(hz) {
-            player.ship.body = self.launcher.launch(&mut self.universe, &player.name)?;
-            (player.launch_tick, player.next_look_tick) = (tick, tick);
-            player.view = View::default();
-        }
-        let Some(ship) = self.universe.body(player.ship.body) else {
-            // With no ship there is nowhere to see from.
-            player.feed.set_view(&[]);
-            let sight = player.feed.poll_sight(&self.universe, player.ship).map(ServerMessage::Sight);
-            self.effects.extend(sight.map(|sight| (id, Effect::Message(sight))));
-            return Ok(());
-        };
-        let viewer =
-            Viewer { ship: ship.id(), position_mm: ship.motion().position_mm, input: player.pilot.applied() };
-
-        if tick >= player.next_look_tick {
-            let mut wanted = vec![ship.id()];
-            wanted.extend(self.landmarks.iter().filter(|&&body| self.universe.body(body).is_some()));
-            let near = player.view.look(&self.universe, viewer.position_mm, self.limits, &player.feed);
-            wanted.extend(near.filter(|body| *body != ship.id() && !self.landmarks.contains(body)));
-            player.feed.set_view(&wanted);
-            player.next_look_tick = tick + u64::from(hz / LOOKS_PER_S);
-        }
-        // The update comes first because it notices the bodies that are gone.
-        let update = player.feed.poll_update(&self.universe, &viewer).map(Effect::Update);
-        let sight = player.feed.poll_sight(&self.universe, player.ship).map(ServerMessage::Sight);
-        self.effects.extend(update.into_iter().chain(sight.map(Effect::Message)).map(|effect| (id, effect)));
-        Ok(())
+    /// What the game's hooks have returned since the last call.
+    pub(crate) fn take_faults(&mut self) -> Vec<Error> {
+        self.host.take_faults()
     }
 
-    fn dismiss(&mut self, id: PlayerId, dismissal: Dismissal) {
-        self.handle_leave(id);
-        self.effects.push((id, Effect::Dismiss(dismissal)));
+    fn spread_news(&mut self) {
+        let universe = &mut self.host.stage_mut().universe;
+        let (tick, changes) = (universe.tick(), universe.take_changes());
+        if self.sessions.is_empty() {
+            return;
+        }
+        universe.each_stray(|body| self.news.note_moved(body, tick));
+        for event in universe.events() {
+            if let Event::Reshaped { body } = *event {
+                self.news.note_dressed(body, tick);
+            }
+        }
+        let mut has_node_changed = false;
+        for (holder, _) in changes {
+            match holder {
+                Holder::Body(body) => self.news.note_dressed(body, tick),
+                Holder::Player(player) => {
+                    let link = self.seats.get(&player).and_then(|seat| seat.link);
+                    link.and_then(|link| self.sessions.get_mut(&link))
+                        .into_iter()
+                        .for_each(|it| it.feed.note_state_changed());
+                }
+                _ => has_node_changed = true,
+            }
+        }
+        if has_node_changed {
+            self.sessions.values_mut().for_each(|session| session.feed.note_state_changed());
+        }
+    }
+
+    fn spread_notices(&mut self) {
+        let mut overrun = Vec::new();
+        for (to, notice) in std::mem::take(&mut self.host.stage_mut().notices) {
+            let mut tell = |link: LinkId, session: &mut Session| {
+                if !session.feed.tell(notice.clone()) && !overrun.contains(&link) {
+                    overrun.push(link);
+                }
+            };
+            if let Recipients::Players(players) = &to {
+                for link in players.iter().filter_map(|player| self.seats.get(player)?.link) {
+                    self.sessions.get_mut(&link).into_iter().for_each(|session| tell(link, session));
+                }
+                continue;
+            }
+            for (&link, session) in &mut self.sessions {
+                let is_blind = |body| !session.feed.has(body) || self.host.hides(session.player, body);
+                if !matches!(to, Recipients::Seeing(body) if is_blind(body)) {
+                    tell(link, session);
+                }
+            }
+        }
+        for link in overrun {
+            self.dismiss(
+                link,
+                Dismissal::new(CloseCode::STALLED, "over 1 MiB of notices wait for the client"),
+            );
+        }
+    }
+
+    fn hz(&self) -> u64 {
+        self.universe().settings().tick_rate.hz().into()
+    }
+
+    fn update_ticks(&self) -> u64 {
+        self.hz().div_ceil(UPDATES_PER_S_MAX)
     }
 }

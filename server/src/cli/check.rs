@@ -1,30 +1,45 @@
-//! `stigma check`: everything that loading a scenario does, and no more.
+//! `stigma check`: everything that loading a scenario does, and perhaps two runs of it.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use stigma_config::Scenario;
 use tracing::level_filters::LevelFilter;
 
-use super::report;
+use super::{Start, report};
+use crate::game::find_divergence;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  stigma check belt.toml moons.toml       look for mistakes
+  stigma check --determinism 640          run the game's own scenario twice, for ten seconds")]
 pub(super) struct Args {
-    /// The scenario files; the first mistake ends the check
-    #[arg(value_name = "SCENARIO", required = true)]
+    /// The scenario files; the first mistake ends the check [default: the game's own]
+    #[arg(value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
+    /// Also run each twice for this many ticks, and fail if the runs differ or a hook fails
+    #[arg(long, value_name = "TICKS")]
+    determinism: Option<u64>,
+    /// How many guests fly about in those runs
+    #[arg(long, value_name = "N", default_value_t = 2, requires = "determinism", value_parser = clap::value_parser!(u64).range(..=10_000))]
+    players: u64,
 }
 
-pub(super) fn main(args: &Args) -> miette::Result<()> {
+pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
-    for path in &args.scenarios {
+    let paths = args.scenarios.iter().map(|path| Some(path.as_path()));
+    for path in paths.chain(args.scenarios.is_empty().then_some(None)) {
         // Only placing a field's bodies shows whether they fit.
-        let universe = Scenario::load(path)?.build()?;
-        let bodies = universe.stats().bodies;
+        let (host, _) = start(path)?;
+        let universe = &host.stage().universe;
+        let (bodies, hz) = (universe.stats().bodies, universe.settings().tick_rate.hz());
         let noun = if bodies == 1 { "body" } else { "bodies" };
-        let hz = universe.settings().tick_rate.hz();
-        let file = path.display().to_string().replace(char::is_control, "\u{fffd}");
-        report::printed(writeln!(io::stdout(), "{file}: ok, {bodies} {noun} at {hz} ticks a second"))?;
+        let mut line = format!("{}: ok, {bodies} {noun} at {hz} ticks a second", super::title(path, &*host));
+        if let Some(ticks) = args.determinism {
+            find_divergence([host, start(path)?.0], ticks, args.players)?;
+            line += &format!("; two runs of {ticks} ticks agree");
+        }
+        report::printed(writeln!(io::stdout(), "{line}"))?;
     }
     Ok(())
 }

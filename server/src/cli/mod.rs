@@ -5,15 +5,22 @@ mod report;
 mod run;
 mod serve;
 mod signals;
+mod token;
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use stigma_config::Scenario;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
-/// An authoritative server for 2D space games.
+use crate::game::{Error, Game, Host, Running, Source};
+
+/// Starts the game in a scenario file, or else in its own scenario.
+type Start<'a> = &'a (dyn Fn(Option<&Path>) -> Result<(Box<dyn Host>, Scenario), Error> + Sync);
+
 #[derive(Parser)]
 #[command(name = "stigma", version)]
 struct Cli {
@@ -27,21 +34,40 @@ enum Command {
     Serve(serve::Args),
     /// Simulate a scenario as fast as possible, with no network
     Run(run::Args),
-    /// Look for mistakes in a scenario, without simulating it
+    /// Look for mistakes in a scenario, and for a game that is not deterministic
     Check(check::Args),
+    /// Sign a token with which a player can join
+    Token(token::Args),
 }
 
-/// Runs the subcommand that the process's arguments name.
+/// A whole server program for a game: runs the subcommand that the process's arguments name.
 ///
 /// The exit code is 0 for success, 2 for a mistake in the arguments or in a file, and 1 for any
-/// other failure.
-pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Serve(args) => serve::main(&args),
-        Command::Run(args) => run::main(&args),
-        Command::Check(args) => check::main(&args),
+/// other failure. The [crate's front page](crate) has an example.
+pub fn main<G: Game>(game: G) -> ExitCode {
+    let game = std::sync::Arc::new(game);
+    dispatch(G::NAME, &|path| {
+        let (running, scenario) = Running::start(game.clone(), path.map_or(Source::BuiltIn, Source::File))?;
+        Ok((Box::new(running), scenario))
+    })
+}
+
+fn dispatch(game: &str, start: Start) -> ExitCode {
+    let about = format!("The game {game} on Stigma, an authoritative server for 2D space games");
+    let cli = Cli::from_arg_matches(&Cli::command().about(about).get_matches());
+    let outcome = match cli.unwrap_or_else(|error| error.exit()).command {
+        Command::Serve(args) => serve::main(&args, start),
+        Command::Run(args) => run::main(&args, start),
+        Command::Check(args) => check::main(&args, start),
+        Command::Token(args) => token::main(&args),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
+}
+
+/// What to call a scenario.
+fn title(path: Option<&Path>, host: &dyn Host) -> String {
+    let file = |path: &Path| path.display().to_string().replace(char::is_control, "\u{fffd}");
+    path.map_or_else(|| format!("{}'s own scenario", host.game().0), file)
 }
 
 /// Sends `tracing` events of `level` and above to standard error, unless `RUST_LOG` asks for others.

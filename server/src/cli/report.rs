@@ -10,7 +10,9 @@ pub(super) fn failure(error: &Report) -> ExitCode {
     let text = if super::stderr_takes_colour() { coloured(error) } else { plain(error) };
     // There is nowhere left to report a failure to report.
     let _ = io::stderr().write_all(text.as_bytes());
-    let is_bad_input = error.downcast_ref::<stigma_config::Error>().is_some();
+    let is_bad_input = error.is::<stigma_config::Error>()
+        || error.is::<crate::token::KeyError>()
+        || matches!(error.downcast_ref(), Some(crate::Error::Scenario(_)));
     ExitCode::from(if is_bad_input { 2 } else { 1 })
 }
 

@@ -6,21 +6,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::{NodeSettings, Scenario};
+use stigma_config::NodeSettings;
 use tracing::level_filters::LevelFilter;
 
+use super::Start;
 use super::signals::Signals;
-use crate::arena::{Arena, ViewLimits};
-use crate::node::{Node, Options};
-
-const DEMO: &str = include_str!("demo.toml");
+use crate::arena::{Arena, Limits};
+use crate::node::{CertificateSource, Node, Options};
+use crate::token::Verifier;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// A settings file; the other flags win over it
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The universe to serve [default: the built-in demo]
+    /// The universe to serve [default: the game's own]
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
     /// Where to take QUIC connections, on UDP; port 0 is any free one [default: 127.0.0.1:4433]
@@ -32,22 +32,32 @@ pub(super) struct Args {
     /// Where the server keeps its certificate [default: stigma-data]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// A secret or a public key that signs join tokens; it may be given several times
+    #[arg(long, value_name = "FILE")]
+    token_key: Vec<PathBuf>,
+    /// Whether players with no token may join [default: only if --listen is on loopback]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    guests: Option<bool>,
+    /// A certificate chain in PEM, which is read again when it changes [default: a self-signed one]
+    #[arg(long, value_name = "FILE")]
+    certificate: Option<PathBuf>,
+    /// Its key, in PEM [default: in the certificate's file]
+    #[arg(long, value_name = "FILE", requires = "certificate")]
+    private_key: Option<PathBuf>,
 }
 
-pub(super) fn main(args: &Args) -> miette::Result<()> {
+pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::INFO);
     let file = args.config.as_deref().map(NodeSettings::load).transpose()?.unwrap_or_default();
-    let (scenario, title) = match args.scenario.as_ref().or(file.scenario.as_ref()) {
-        Some(path) => (Scenario::load(path)?, path.display().to_string()),
-        None => (Scenario::parse("demo.toml", DEMO)?, "the built-in demo".to_owned()),
-    };
-    let arena = Arena::new(&scenario, view_limits(&file))?;
-    drop(scenario);
+    let path = args.scenario.as_deref().or(file.scenario.as_deref());
+    let (host, _) = start(path)?;
+    let (title, options) = (super::title(path, &*host), options(args, &file, host.game().0)?);
+    let arena = Arena::new(host, limits(&file));
 
     let runtime =
         tokio::runtime::Builder::new_multi_thread().thread_name("stigma-network").enable_all().build();
     let runtime = runtime.into_diagnostic().wrap_err("cannot start the network threads")?;
-    let outcome = runtime.block_on(serve(arena, &options(args, file), &title));
+    let outcome = runtime.block_on(serve(arena, &options, &title));
     // After a second signal the tick thread may still be running, and must not be waited for.
     runtime.shutdown_background();
     outcome
@@ -59,8 +69,11 @@ async fn serve(arena: Arena, options: &Options, title: &str) -> miette::Result<(
     let node = Node::start(arena, options)?;
     tracing::info!(
         bodies, tick_rate, quic = %node.quic_address, http = %node.http_address,
-        certificate_sha256 = %node.certificate_sha256, "serving"
+        certificate_sha256 = %node.certificate_sha256, guests = options.admits_guests, "serving"
     );
+    if !options.admits_guests && !options.tokens.has_keys() {
+        tracing::warn!("nobody can join: give --token-key FILE to take tokens, or --guests to take anyone");
+    }
     // A server whose output is closed is still of use.
     let _ = greet(&node, title);
 
@@ -91,24 +104,42 @@ fn greet(node: &Node, title: &str) -> io::Result<()> {
     writeln!(out, "  To add bots:   stigma-client-sim http://{address} --clients 20 --duration 1m")
 }
 
-fn options(args: &Args, file: NodeSettings) -> Options {
+fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Options> {
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-    Options {
-        listen: args.listen.or(file.listen).unwrap_or(loopback(4433)),
+    let listen = args.listen.or(file.listen).unwrap_or(loopback(4433));
+    // A public address means that strangers come in through a proxy.
+    let is_private = listen.ip().to_canonical().is_loopback() && file.public_address.is_none();
+    let data_dir = args.data_dir.clone().or(file.data_dir.clone()).unwrap_or_else(|| "stigma-data".into());
+    let files = match &args.certificate {
+        Some(chain) => Some((chain, &args.private_key)),
+        None => file.certificate.as_ref().map(|chain| (chain, &file.private_key)),
+    };
+    Ok(Options {
+        listen,
         http: args.http.or(file.http).unwrap_or(loopback(8080)),
-        public_address: file.public_address,
-        data_dir: args.data_dir.clone().or(file.data_dir).unwrap_or_else(|| "stigma-data".into()),
-        clients_max: file.max_clients.unwrap_or(1024),
+        public_address: file.public_address.clone(),
+        certificate: files.map_or(CertificateSource::SelfSigned(data_dir), |(chain, key)| {
+            CertificateSource::Files { chain: chain.clone(), key: key.as_ref().unwrap_or(chain).clone() }
+        }),
+        tokens: Verifier::load(
+            if args.token_key.is_empty() { &file.token_keys } else { &args.token_key },
+            game,
+        )?,
+        admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
+        clients_per_address_max: file.max_clients_per_address.unwrap_or(usize::MAX),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
-    }
+    })
 }
 
-fn view_limits(file: &NodeSettings) -> ViewLimits {
-    let default = ViewLimits::default();
-    ViewLimits {
-        bodies: file.view_bodies.unwrap_or(default.bodies),
-        range_mm: file.view_range_mm.unwrap_or(default.range_mm),
+fn limits(file: &NodeSettings) -> Limits {
+    let default = Limits::default();
+    Limits {
+        players: file.max_clients.unwrap_or(default.players),
+        linger_s: file.linger_s.unwrap_or(default.linger_s),
+        view_bodies: file.view_bodies.unwrap_or(default.view_bodies),
+        view_range_mm: file.view_range_mm.unwrap_or(default.view_range_mm),
+        bytes_per_s: file.client_bytes_per_s.unwrap_or(default.bytes_per_s),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The self-signed certificate that a node keeps in its data directory.
+//! A node's certificate: the operator's own, or a self-signed one in the data directory.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -25,16 +25,68 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 const LIFETIME: Duration = DAY.saturating_mul(13);
 /// The start is put back by this, for clients whose clocks are behind.
 const BACKDATING: Duration = Duration::from_secs(3600);
-/// A certificate with less than this left is replaced at the next start.
+/// A certificate with less than this left is replaced.
 const REMAINDER_MIN: Duration = DAY.saturating_mul(6);
 
-/// An ECDSA P-256 certificate and its key.
+/// A chain of certificates, and the key of the first.
+#[derive(Clone, Debug)]
 pub(super) struct Certificate(pub(super) Arc<CertifiedKey>);
 
 impl Certificate {
-    /// The one in `data_dir`, or a new one if that is missing or near its end.
-    pub(super) fn load_or_make(data_dir: &Path) -> Result<Self, Error> {
-        Self::load_or_make_at(data_dir, SystemTime::now())
+    /// The operator's own. The two paths may be one.
+    pub(super) fn load(chain_path: &Path, key_path: &Path, now: SystemTime) -> Result<Self, Error> {
+        let wrong =
+            |path: &Path, why: &str, help| Error::OwnCertificate { path: path.into(), why: why.into(), help };
+        let read = |path: &Path| match read(path) {
+            Ok(Some(bytes)) => Ok(bytes),
+            Ok(None) => Err(wrong(path, "does not exist", "check the path")),
+            Err(error) => {
+                Err(wrong(path, &format!("cannot be read: {error}"), "check that this user may read it"))
+            }
+        };
+        let (chain_pem, key_pem) = (read(chain_path)?, read(key_path)?);
+        let chain: Vec<_> =
+            CertificateDer::pem_slice_iter(&chain_pem).collect::<Result<_, _>>().map_err(|_| {
+                wrong(chain_path, "has a certificate that is damaged or cut short", "copy the file again")
+            })?;
+        if chain.first().is_none_or(|first| ParsedCertificate::try_from(first).is_err()) {
+            let help =
+                "give a file with BEGIN CERTIFICATE in it; `openssl x509 -inform der` converts from DER";
+            return Err(wrong(chain_path, "holds no X.509 version 3 certificate in PEM", help));
+        }
+        if String::from_utf8_lossy(&key_pem).contains("ENCRYPTED") {
+            return Err(wrong(
+                key_path,
+                "holds a key with a passphrase",
+                "`openssl pkey` writes a copy without it",
+            ));
+        }
+        let key = PrivateKeyDer::from_pem_slice(&key_pem).map_err(|_| {
+            wrong(
+                key_path,
+                "holds no private key in PEM",
+                "name the file with BEGIN PRIVATE KEY in it as the private key",
+            )
+        })?;
+        let pair = CertifiedKey::from_der(chain, key, &default_provider()).map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => {
+                let why = format!("does not hold the key of the first certificate in {chain_path:?}");
+                wrong(
+                    key_path,
+                    &why,
+                    "use the key that was made with it, and put the server's own certificate first",
+                )
+            }
+            _ => wrong(
+                key_path,
+                "holds a key that is damaged or of an unknown kind",
+                "use ECDSA, Ed25519, or RSA of 2,048 bits or more",
+            ),
+        })?;
+        let certificate = Self(Arc::new(pair));
+        let help = "renew it, or set this machine's clock right";
+        certificate.check_dates(now).map_err(|why| wrong(chain_path, &why, help))?;
+        Ok(certificate)
     }
 
     pub(super) fn sha256(&self) -> CertificateHash {
@@ -42,7 +94,8 @@ impl Certificate {
         CertificateHash(hash.as_ref().try_into().expect("SHA-256 has 32 bytes"))
     }
 
-    fn load_or_make_at(data_dir: &Path, now: SystemTime) -> Result<Self, Error> {
+    /// The ECDSA P-256 one in `data_dir`, or a new one if that is missing or near its end.
+    pub(super) fn load_or_make(data_dir: &Path, now: SystemTime) -> Result<Self, Error> {
         let path = data_dir.join(FILE_NAME);
         let failed = |action, path: &Path, source| Error::DataDir { action, path: path.into(), source };
         let unusable = |why: String| Error::Certificate { path: path.clone(), why };
@@ -50,8 +103,7 @@ impl Certificate {
 
         if let Some(pem) = read(&path).map_err(|error| failed("read", &path, error))? {
             let stored = Self::parse(&pem).map_err(unusable)?;
-            let is_valid_at = |time| stored.is_valid_at(time).map_err(|error| unusable(error.to_string()));
-            if is_valid_at(now)? && is_valid_at(now + REMAINDER_MIN)? {
+            if stored.check_dates(now).and(stored.check_dates(now + REMAINDER_MIN)).is_ok() {
                 return Ok(stored);
             }
         }
@@ -68,21 +120,27 @@ impl Certificate {
         pair.map(|pair| Self(Arc::new(pair))).map_err(|error| error.to_string())
     }
 
-    fn is_valid_at(&self, time: SystemTime) -> Result<bool, rustls::Error> {
-        let mut itself = RootCertStore::empty();
-        itself.add(self.0.cert[0].clone())?;
+    fn check_dates(&self, time: SystemTime) -> Result<(), String> {
+        let date = |time: UnixTime| {
+            humantime::format_rfc3339(SystemTime::UNIX_EPOCH + Duration::from_secs(time.as_secs()))
+        };
+        // Dates are checked before issuers are, so it does not matter that there is none to trust.
         let verdict = rustls::client::verify_server_cert_signed_by_trust_anchor(
-            &ParsedCertificate::try_from(&self.0.cert[0])?,
-            &itself,
+            &ParsedCertificate::try_from(&self.0.cert[0]).map_err(|error| error.to_string())?,
+            &RootCertStore::empty(),
             &[],
             UnixTime::since_unix_epoch(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()),
             default_provider().signature_verification_algorithms.all,
         );
         match verdict {
-            Err(rustls::Error::InvalidCertificate(
-                CertificateError::ExpiredContext { .. } | CertificateError::NotValidYetContext { .. },
-            )) => Ok(false),
-            other => other.map(|()| true),
+            Err(rustls::Error::InvalidCertificate(CertificateError::ExpiredContext {
+                not_after, ..
+            })) => Err(format!("holds a certificate that expired at {}", date(not_after))),
+            Err(rustls::Error::InvalidCertificate(CertificateError::NotValidYetContext {
+                not_before,
+                ..
+            })) => Err(format!("holds a certificate that is not valid until {}", date(not_before))),
+            _ => Ok(()),
         }
     }
 }
@@ -103,7 +161,7 @@ fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
     };
     let mut bytes = Vec::new();
     file.take(FILE_BYTES_MAX).read_to_end(&mut bytes)?;
-    Ok(Some(bytes))
+    Ok(Some(bytes.strip_prefix("\u{feff}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes)))
 }
 
 /// Writes all or nothing. A temporary file is made readable by its owner alone.
@@ -121,7 +179,7 @@ mod tests {
 
     fn on_day(folder: &Path, day: u32) -> Result<CertificateHash, Error> {
         let now = SystemTime::UNIX_EPOCH + DAY * (20_000 + day);
-        Certificate::load_or_make_at(folder, now).map(|certificate| certificate.sha256())
+        Certificate::load_or_make(folder, now).map(|certificate| certificate.sha256())
     }
 
     #[test]
@@ -144,6 +202,37 @@ mod tests {
             fs::write(&path, damaged).unwrap();
             assert!(matches!(on_day(folder.path(), 0), Err(Error::Certificate { .. })), "{damaged}");
             assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
+        }
+    }
+
+    #[test]
+    fn what_is_wrong_with_an_operators_files_is_named() {
+        let (folder, now) = (tempfile::tempdir().unwrap(), SystemTime::UNIX_EPOCH + DAY * 20_000);
+        let split = |time| {
+            let pem = make(time).unwrap();
+            let (chain, key) = pem.split_at(pem.find("-----BEGIN PRIVATE").unwrap());
+            (chain.to_owned(), key.to_owned())
+        };
+        let load = |chain: &str, key: &str| {
+            let paths = ["chain.pem", "key.pem"].map(|name| folder.path().join(name));
+            paths.iter().zip([chain, key]).for_each(|(path, text)| fs::write(path, text).unwrap());
+            Certificate::load(&paths[0], &paths[1], now)
+                .map(|it| it.0.cert.len())
+                .map_err(|error| error.to_string())
+        };
+        let [(chain, key), other, old, early] = [now, now, now - DAY * 14, now + DAY].map(split);
+        assert_eq!(load(&format!("\u{feff}{chain}{}", other.0).replace('\n', "\r\n"), &key), Ok(2));
+        for (chain, key, complaint) in [
+            (&*key, &*chain, "chain.pem\" holds no X.509"),
+            (&chain[..200], &key, "damaged or cut short"),
+            (&chain, &chain, "key.pem\" holds no private key"),
+            (&chain, &key.replace("PRIVATE", "ENCRYPTED PRIVATE"), "passphrase"),
+            (&[&*other.0, &chain].concat(), &key, "not hold the key of the first certificate"),
+            (&old.0, &old.1, "expired at 2024-10-02T23:00:00Z"),
+            (&early.0, &early.1, "not valid until 2024-10-04T23:00:00Z"),
+        ] {
+            let error = load(chain, key).unwrap_err();
+            assert!(error.contains(complaint), "{error}");
         }
     }
 

@@ -4,29 +4,37 @@
 use std::convert::Infallible;
 use std::future::pending;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use quinn::{Connection, ConnectionError, Incoming, ReadError, ReadExactError, RecvStream, SendStream};
 use quinn::{SendDatagramError, WriteError};
-use stigma_protocol::wire::{self, CloseCode, FRAME_PREFIX_BYTES, Hello, Report, ServerMessage, Update};
-use stigma_protocol::wire::{VERSION, WireError};
-use tokio::sync::{Semaphore, mpsc};
-use tokio::time::timeout;
+use stigma_protocol::wire::{self, ClientMessage, CloseCode, FRAME_PREFIX_BYTES, Hello, Message, Report};
+use stigma_protocol::wire::{ServerMessage, Update, VERSION, WireError};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
-use super::admission::Ticket;
+use super::admission::{Admission, Ticket};
+use super::allowance::Allowance;
 use super::link::{Join, NetworkEnd, link};
 use super::metrics::Metrics;
-use crate::arena::Dismissal;
+use crate::arena::{Applicant, Dismissal};
+use crate::token::Verifier;
 
 /// Twice what the client library sends at its busiest.
 const REPORTS_PER_S_MAX: f64 = 250.0;
 /// What a link may deliver at once after a pause.
 const REPORT_BURST_MAX: f64 = 1000.0;
+/// A client's stream is read no faster. What it sends beyond that waits on its own side.
+const MESSAGES_PER_S_MAX: f64 = 100.0;
 
 /// What every connection needs in order to join.
 pub(super) struct Door {
     pub(super) joins: mpsc::Sender<Join>,
-    pub(super) seats: Arc<Semaphore>,
+    pub(super) tokens: Verifier,
+    pub(super) admits_guests: bool,
+    /// Counts the clients that have greeted.
+    pub(super) addresses: Arc<Admission>,
     pub(super) timeout: Duration,
     pub(super) metrics: Arc<Metrics>,
 }
@@ -34,6 +42,28 @@ pub(super) struct Door {
 enum End {
     ByServer(Dismissal),
     Closed(ConnectionError),
+}
+
+impl End {
+    /// Whether the player should keep their seat for a while.
+    fn may_return(&self) -> bool {
+        match self {
+            Self::ByServer(dismissal) => dismissal.may_return(),
+            Self::Closed(ConnectionError::ApplicationClosed(close)) => {
+                close.error_code == CloseCode::STALLED.0.into()
+            }
+            Self::Closed(_) => true,
+        }
+    }
+}
+
+/// A connection whose player is in.
+struct Seated {
+    name: String,
+    welcome: ServerMessage,
+    streams: (SendStream, RecvStream),
+    link: NetworkEnd,
+    _place: Ticket,
 }
 
 impl From<ConnectionError> for End {
@@ -67,11 +97,12 @@ pub(super) async fn run(incoming: Incoming, ticket: Ticket, door: Arc<Door>) {
             let (reason, detail) = close(&connection, end, &door.metrics);
             tracing::debug!(%address, %reason, ?detail, "a client was refused");
         }
-        Ok((name, stream, link)) => {
+        Ok(Seated { name, welcome, streams, mut link, _place }) => {
             door.metrics.joins.increment(1);
             tracing::info!(%address, ?name, "a player joined");
-            let (reason, detail) =
-                close(&connection, carry(&connection, stream, link, &door).await, &door.metrics);
+            let end = carry(&connection, streams, welcome, &mut link, &door).await;
+            link.may_return.store(end.may_return(), Ordering::Release);
+            let (reason, detail) = close(&connection, end, &door.metrics);
             tracing::info!(%address, ?name, %reason, ?detail, "a player left");
         }
     }
@@ -79,8 +110,11 @@ pub(super) async fn run(incoming: Incoming, ticket: Ticket, door: Arc<Door>) {
 
 /// Closes the connection and counts it. Gives the reason in one word, and in full.
 fn close(connection: &Connection, end: End, metrics: &Metrics) -> (String, String) {
+    let may_return = end.may_return();
     let (reason, detail) = match end {
-        End::Closed(error @ ConnectionError::ApplicationClosed(_)) => ("left".into(), error.to_string()),
+        End::Closed(error @ ConnectionError::ApplicationClosed(_)) if !may_return => {
+            ("left".into(), error.to_string())
+        }
         End::Closed(ConnectionError::LocallyClosed) => ("stopping".into(), "the server is stopping".into()),
         End::Closed(error) => ("lost".into(), error.to_string()),
         End::ByServer(Dismissal { code, reason }) => {
@@ -92,24 +126,37 @@ fn close(connection: &Connection, end: End, metrics: &Metrics) -> (String, Strin
     (reason, detail)
 }
 
-async fn take_seat(connection: &Connection, door: &Door) -> Result<(String, SendStream, NetworkEnd), End> {
+async fn take_seat(connection: &Connection, door: &Door) -> Result<Seated, End> {
     let late = |_| dismiss(CloseCode::STALLED, format!("no greeting came in {:?}", door.timeout));
-    let (Hello { name, .. }, stream) =
-        timeout(door.timeout, read_hello(connection)).await.map_err(late)??;
-    let full = |_| dismiss(CloseCode::FULL, "the server is full");
-    let (tick_end, network_end) = link(door.seats.clone().try_acquire_owned().map_err(full)?);
-    door.joins.send(Join { name: name.clone(), link: tick_end }).await.map_err(|_| fault())?;
-    Ok((name, stream, network_end))
+    let (hello, streams) = timeout(door.timeout, read_hello(connection)).await.map_err(late)??;
+    let applicant = identify(hello, door).map_err(|reason| dismiss(CloseCode::TOKEN, reason))?;
+    let crowded = || dismiss(CloseCode::FULL, "there are too many clients from this address");
+    let _place = door.addresses.admit(connection.remote_address().ip()).ok_or_else(crowded)?;
+    let (name, (tick_end, mut link)) = (applicant.hello.name.clone(), link());
+    door.joins.send(Join { applicant, link: tick_end }).await.map_err(|_| fault())?;
+    match link.messages.recv().await {
+        Some(welcome) => Ok(Seated { name, welcome, streams, link, _place }),
+        None => Err(link.dismissal.await.map_or_else(|_| fault(), End::ByServer)),
+    }
 }
 
-async fn read_hello(connection: &Connection) -> Result<(Hello, SendStream), End> {
+fn identify(mut hello: Hello, door: &Door) -> Result<Applicant, String> {
+    let Some(token) = hello.token.take() else {
+        let guest = door.admits_guests.then_some(Applicant { hello, account: None, is_expired: false });
+        return guest.ok_or_else(|| "this server takes no guests: join with a token".into());
+    };
+    let claims = door.tokens.verify(&token)?;
+    let is_expired = claims.is_expired();
+    hello.name = claims.name.unwrap_or(hello.name);
+    Ok(Applicant { hello, account: Some(claims.sub), is_expired })
+}
+
+async fn read_hello(connection: &Connection) -> Result<(Hello, (SendStream, RecvStream)), End> {
     let (send, mut receive) = connection.accept_bi().await?;
-    let mut prefix = [0; FRAME_PREFIX_BYTES];
-    read_exact(&mut receive, &mut prefix).await?;
-    let mut bytes = vec![0; wire::frame_bytes::<Hello>(prefix)?];
-    read_exact(&mut receive, &mut bytes).await?;
+    let ended = || dismiss(CloseCode::BAD_MESSAGE, "the stream ended before the greeting did");
+    let bytes = read_frame::<Hello>(&mut receive).await?.ok_or_else(ended)?;
     match Hello::version_of(&bytes)? {
-        VERSION => Ok((wire::decode(&bytes)?, send)),
+        VERSION => Ok((wire::decode(&bytes)?, (send, receive))),
         other => {
             let reason =
                 format!("the server speaks version {VERSION} of the protocol, and the client {other}");
@@ -118,60 +165,94 @@ async fn read_hello(connection: &Connection) -> Result<(Hello, SendStream), End>
     }
 }
 
-async fn read_exact(stream: &mut RecvStream, bytes: &mut [u8]) -> Result<(), End> {
-    stream.read_exact(bytes).await.map_err(|error| match error {
+/// The bytes of the next message, unless the stream has ended between two.
+async fn read_frame<M: Message>(stream: &mut RecvStream) -> Result<Option<Vec<u8>>, End> {
+    let broken = |error| match error {
         ReadExactError::ReadError(ReadError::ConnectionLost(error)) => End::Closed(error),
-        _ => dismiss(CloseCode::BAD_MESSAGE, "the stream ended before the greeting did"),
-    })
+        _ => dismiss(CloseCode::BAD_MESSAGE, "the stream ended before its message did"),
+    };
+    let mut prefix = [0; FRAME_PREFIX_BYTES];
+    match stream.read_exact(&mut prefix).await {
+        Err(ReadExactError::FinishedEarly(0)) => return Ok(None),
+        other => other.map_err(broken)?,
+    }
+    let mut bytes = vec![0; wire::frame_bytes::<M>(prefix)?];
+    stream.read_exact(&mut bytes).await.map_err(broken)?;
+    Ok(Some(bytes))
 }
 
-async fn carry(connection: &Connection, stream: SendStream, link: NetworkEnd, door: &Door) -> End {
-    let NetworkEnd { reports, messages, updates, dismissal } = link;
+async fn carry(
+    connection: &Connection,
+    (send, receive): (SendStream, RecvStream),
+    welcome: ServerMessage,
+    link: &mut NetworkEnd,
+    door: &Door,
+) -> End {
     tokio::select! {
         biased;
+        // It comes before the close, so that what a client sent just before leaving is read.
+        Err(end) = read_requests(receive, &link.requests, &door.metrics) => end,
         error = connection.closed() => End::Closed(error),
-        dismissal = dismissal => dismissal.map_or_else(|_| fault(), End::ByServer),
-        Err(end) = send_updates(connection, updates, &door.metrics) => end,
-        Err(end) = send_messages(stream, messages, &door.metrics) => end,
-        Err(end) = read_reports(connection, reports, door) => end,
+        dismissal = &mut link.dismissal => dismissal.map_or_else(|_| fault(), End::ByServer),
+        Err(end) = send_messages(send, welcome, &mut link.messages, &door.metrics) => end,
+        Err(end) = send_updates(connection, &mut link.updates, &door.metrics) => end,
+        Err(end) = read_reports(connection, &link.reports, door) => end,
     }
 }
 
 async fn read_reports(
     connection: &Connection,
-    reports: mpsc::Sender<Report>,
+    reports: &mpsc::Sender<Report>,
     door: &Door,
 ) -> Result<Infallible, End> {
     let silent = |_| dismiss(CloseCode::STALLED, format!("no report came in {:?}", door.timeout));
-    let (mut allowance, mut counted) = (REPORT_BURST_MAX, Instant::now());
+    let mut allowance = Allowance::new(REPORTS_PER_S_MAX, REPORT_BURST_MAX, Instant::now());
     loop {
         let bytes = timeout(door.timeout, connection.read_datagram()).await.map_err(silent)??;
         door.metrics.bytes_received.increment(bytes.len() as u64);
-        let now = Instant::now();
-        allowance = REPORT_BURST_MAX.min(allowance + (now - counted).as_secs_f64() * REPORTS_PER_S_MAX) - 1.0;
-        counted = now;
-        if allowance < 0.0 {
-            return Err(dismiss(
-                CloseCode::TOO_FAST,
-                format!("more than {REPORTS_PER_S_MAX} datagrams a second"),
-            ));
+        if !allowance.spend(Instant::now()).is_zero() {
+            let reason = format!("more than {REPORTS_PER_S_MAX} datagrams a second");
+            return Err(dismiss(CloseCode::TOO_FAST, reason));
         }
         let _ = reports.try_send(wire::decode(&bytes)?);
     }
 }
 
-async fn send_messages(
-    mut stream: SendStream,
-    mut messages: mpsc::Receiver<ServerMessage>,
+async fn read_requests(
+    mut stream: RecvStream,
+    requests: &mpsc::Sender<ClientMessage>,
     metrics: &Metrics,
 ) -> Result<Infallible, End> {
-    while let Some(message) = messages.recv().await {
+    let mut allowance = Allowance::new(MESSAGES_PER_S_MAX, MESSAGES_PER_S_MAX, Instant::now());
+    while let Some(bytes) = read_frame::<ClientMessage>(&mut stream).await? {
+        metrics.bytes_received.increment((FRAME_PREFIX_BYTES + bytes.len()) as u64);
+        if requests.send(wire::decode(&bytes)?).await.is_err() {
+            break;
+        }
+        let early = allowance.spend(Instant::now());
+        if !early.is_zero() {
+            sleep(early).await;
+        }
+    }
+    pending().await
+}
+
+async fn send_messages(
+    mut stream: SendStream,
+    welcome: ServerMessage,
+    messages: &mut mpsc::Receiver<ServerMessage>,
+    metrics: &Metrics,
+) -> Result<Infallible, End> {
+    let mut next = Some(welcome);
+    while let Some(message) = next {
         let frame = wire::encode_frame(&message).map_err(|error| dismiss(CloseCode::FAULT, error))?;
+        drop(message);
         stream.write_all(&frame).await.map_err(|error| match error {
             WriteError::ConnectionLost(error) => End::Closed(error),
             _ => dismiss(CloseCode::BAD_MESSAGE, "the client has stopped its stream"),
         })?;
         metrics.bytes_sent.increment(frame.len() as u64);
+        next = messages.recv().await;
     }
     // The tick thread has let go, and its dismissal says why.
     pending().await
@@ -179,7 +260,7 @@ async fn send_messages(
 
 async fn send_updates(
     connection: &Connection,
-    mut updates: mpsc::Receiver<Update>,
+    updates: &mut mpsc::Receiver<Update>,
     metrics: &Metrics,
 ) -> Result<Infallible, End> {
     while let Some(update) = updates.recv().await {

@@ -13,6 +13,8 @@ pub(crate) enum Error {
     DataDir { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{path:?} does not hold a usable certificate and key: {why}")]
     Certificate { path: PathBuf, why: String },
+    #[error("{path:?} {why}")]
+    OwnCertificate { path: PathBuf, why: String, help: &'static str },
     #[error("cannot {action}: {why}")]
     Start { action: &'static str, why: String },
     #[error("the tick thread has failed")]
@@ -39,7 +41,10 @@ impl miette::Diagnostic for Error {
             },
             Self::DataDir { .. } => "choose a folder that this user can write to with --data-dir".into(),
             Self::Certificate { .. } => "remove the file, and the server makes a new one".into(),
-            Self::TickThread => "this is a bug in Stigma; the panic's message is above".into(),
+            Self::TickThread => {
+                "a hook of the game or Stigma itself has panicked; its message is above".into()
+            }
+            Self::OwnCertificate { help, .. } => (*help).into(),
             Self::Start { .. } => return None,
         };
         Some(Box::new(help))

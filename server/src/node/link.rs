@@ -1,78 +1,102 @@
 //! The bounded channels between one connection's task and the tick thread.
 
-use stigma_protocol::wire::{CloseCode, Report, ServerMessage, Update};
-use tokio::sync::mpsc::error::{TryRecvError, TrySendError};
-use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::arena::Dismissal;
+use stigma_protocol::wire::{ClientMessage, CloseCode, Report, ServerMessage, Update};
+use tokio::sync::mpsc::error::{TryRecvError, TrySendError};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::arena::{Applicant, Arena, Dismissal, LinkId};
 use crate::replication::SIGHTS_UNCONFIRMED_MAX;
 
 /// Greeted clients that wait for the tick thread. More wait on their own tasks.
 pub(super) const JOINS_WAITING_MAX: usize = 64;
 /// A report that finds no room is dropped. The next repeats it.
 const REPORTS_WAITING_MAX: usize = 8;
+/// A client's message that finds no room waits in its stream.
+const REQUESTS_WAITING_MAX: usize = 8;
 /// An update that finds no room is dropped, as the network might have done.
 const UPDATES_WAITING_MAX: usize = 4;
-/// The welcome and every unconfirmed sight. Only a client that confirms what it has not read can
-/// fill this.
-const MESSAGES_WAITING_MAX: usize = 1 + SIGHTS_UNCONFIRMED_MAX;
+/// The welcome, every unconfirmed sight and a few audits. Only a client that confirms or asks for
+/// what it does not read can fill this.
+const MESSAGES_WAITING_MAX: usize = 4 + SIGHTS_UNCONFIRMED_MAX;
 
-/// A client that wants a ship.
+/// A client that wants a seat.
 pub(super) struct Join {
-    pub(super) name: String,
+    pub(super) applicant: Applicant,
     pub(super) link: TickEnd,
 }
 
 /// The tick thread's end. None of its methods waits.
 pub(super) struct TickEnd {
     reports: mpsc::Receiver<Report>,
+    requests: mpsc::Receiver<ClientMessage>,
     messages: mpsc::Sender<ServerMessage>,
     updates: mpsc::Sender<Update>,
     dismissal: oneshot::Sender<Dismissal>,
-    /// A seat is free only when its ship is gone.
-    _seat: OwnedSemaphorePermit,
+    may_return: Arc<AtomicBool>,
 }
 
-/// The connection's end. Dropping it is how a player leaves.
+/// The connection's end. Dropping it ends the session.
 pub(super) struct NetworkEnd {
     pub(super) reports: mpsc::Sender<Report>,
+    pub(super) requests: mpsc::Sender<ClientMessage>,
     pub(super) messages: mpsc::Receiver<ServerMessage>,
     pub(super) updates: mpsc::Receiver<Update>,
     pub(super) dismissal: oneshot::Receiver<Dismissal>,
+    /// Set before the drop if the player should keep their seat.
+    pub(super) may_return: Arc<AtomicBool>,
 }
 
-pub(super) fn link(seat: OwnedSemaphorePermit) -> (TickEnd, NetworkEnd) {
+pub(super) fn link() -> (TickEnd, NetworkEnd) {
     let (reports_in, reports_out) = mpsc::channel(REPORTS_WAITING_MAX);
+    let (requests_in, requests_out) = mpsc::channel(REQUESTS_WAITING_MAX);
     let (messages_in, messages_out) = mpsc::channel(MESSAGES_WAITING_MAX);
     let (updates_in, updates_out) = mpsc::channel(UPDATES_WAITING_MAX);
     let (dismissal_in, dismissal_out) = oneshot::channel();
+    let may_return = Arc::new(AtomicBool::new(false));
     (
         TickEnd {
             reports: reports_out,
+            requests: requests_out,
             messages: messages_in,
             updates: updates_in,
             dismissal: dismissal_in,
-            _seat: seat,
+            may_return: may_return.clone(),
         },
         NetworkEnd {
             reports: reports_in,
+            requests: requests_in,
             messages: messages_out,
             updates: updates_out,
             dismissal: dismissal_out,
+            may_return,
         },
     )
 }
 
 impl TickEnd {
-    /// Hands over the reports that wait, and says whether the client is still there.
-    pub(super) fn take_reports(&mut self, mut take: impl FnMut(Report)) -> bool {
+    /// Hands the arena what has come in, and says whether the client is still there.
+    pub(super) fn deliver(&mut self, id: LinkId, arena: &mut Arena) -> bool {
+        let mut is_connected = true;
         for _ in 0..REPORTS_WAITING_MAX {
             match self.reports.try_recv() {
-                Ok(report) => take(report),
-                Err(error) => return error == TryRecvError::Empty,
+                Ok(report) => arena.handle_report(id, report),
+                Err(error) => {
+                    is_connected = error == TryRecvError::Empty;
+                    break;
+                }
             }
         }
-        true
+        // After the reports, so that a client's last words are not missed.
+        for message in std::iter::from_fn(|| self.requests.try_recv().ok()).take(REQUESTS_WAITING_MAX) {
+            arena.handle_message(id, message);
+        }
+        if !is_connected {
+            arena.handle_end(id, self.may_return.load(Ordering::Acquire));
+        }
+        is_connected
     }
 
     pub(super) fn send_message(&self, message: ServerMessage) -> Result<(), Dismissal> {
@@ -95,26 +119,20 @@ impl TickEnd {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use stigma_protocol::wire::Sight;
-    use tokio::sync::Semaphore;
 
     use super::*;
 
     #[test]
-    fn a_connection_that_takes_nothing_loses_updates_and_then_its_seat() {
-        let seats = Arc::new(Semaphore::new(1));
-        let (tick_end, mut network_end) = link(seats.clone().try_acquire_owned().unwrap());
+    fn a_connection_that_takes_nothing_loses_updates_and_is_then_dismissed() {
+        let (tick_end, mut network_end) = link();
         (0..100).for_each(|_| tick_end.send_update(Update::default()));
         assert_eq!(network_end.updates.len(), UPDATES_WAITING_MAX);
 
         let send = || tick_end.send_message(ServerMessage::Sight(Sight::default()));
         assert!((0..MESSAGES_WAITING_MAX).all(|_| send().is_ok()));
         let dismissal = send().unwrap_err();
-        assert_eq!(seats.available_permits(), 0);
         tick_end.dismiss(dismissal);
         assert_eq!(network_end.dismissal.try_recv().unwrap().code, CloseCode::STALLED);
-        assert_eq!(seats.available_permits(), 1);
     }
 }

@@ -5,10 +5,9 @@ use std::time::Duration;
 use metrics::{Counter, Histogram, counter, gauge, histogram, with_local_recorder};
 use metrics::{describe_counter, describe_gauge, describe_histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
-use stigma_zones::Phase;
 
 use super::status::Status;
-use crate::phases::PhaseTimes;
+use crate::phases::{self, PhaseTimes};
 
 /// Doubling bounds, one of which is the period at 64 ticks a second.
 const TICK_BUCKETS_S: [f64; 12] = [
@@ -20,9 +19,10 @@ const TICK_BUCKETS_S: [f64; 12] = [
 pub(super) struct Metrics {
     recorder: PrometheusRecorder,
     tick_s: Histogram,
-    /// In the order of [`Phase::ALL`].
+    /// In the order of [`phases::names`].
     phase_s: Vec<Histogram>,
     pub(super) joins: Counter,
+    pub(super) hook_errors: Counter,
     pub(super) bytes_sent: Counter,
     pub(super) bytes_received: Counter,
 }
@@ -31,18 +31,20 @@ impl Metrics {
     pub(super) fn new() -> Self {
         let builder = PrometheusBuilder::new().set_buckets(&TICK_BUCKETS_S).expect("there are buckets");
         let recorder = builder.build_recorder();
-        let phase_s = |phase: &Phase| histogram!("stigma_phase_duration_seconds", "phase" => phase.name());
-        let (tick_s, phase_s, joins, bytes_sent, bytes_received) = with_local_recorder(&recorder, || {
-            describe();
-            (
-                histogram!("stigma_tick_duration_seconds"),
-                Phase::ALL.iter().map(phase_s).collect(),
-                counter!("stigma_joins_total"),
-                counter!("stigma_sent_bytes_total"),
-                counter!("stigma_received_bytes_total"),
-            )
-        });
-        Self { recorder, tick_s, phase_s, joins, bytes_sent, bytes_received }
+        let phase_s = |name| histogram!("stigma_phase_duration_seconds", "phase" => name);
+        let (tick_s, phase_s, joins, hook_errors, bytes_sent, bytes_received) =
+            with_local_recorder(&recorder, || {
+                describe();
+                (
+                    histogram!("stigma_tick_duration_seconds"),
+                    phases::names().map(phase_s).collect(),
+                    counter!("stigma_joins_total"),
+                    counter!("stigma_hook_errors_total"),
+                    counter!("stigma_sent_bytes_total"),
+                    counter!("stigma_received_bytes_total"),
+                )
+            });
+        Self { recorder, tick_s, phase_s, joins, hook_errors, bytes_sent, bytes_received }
     }
 
     pub(super) fn record_tick(&self, length: Duration, phases: PhaseTimes) {
@@ -73,6 +75,8 @@ impl Metrics {
             gauge!("stigma_bodies").set(status.bodies as f64);
             gauge!("stigma_zones").set(status.zones as f64);
             gauge!("stigma_clients").set(status.clients as f64);
+            gauge!("stigma_players").set(status.players as f64);
+            gauge!("stigma_slowdown_ratio").set(f64::from(status.slowdown_percent) / 100.0);
             gauge!("stigma_clients_max").set(status.max_clients as f64);
         });
         self.recorder.handle().render()
@@ -81,7 +85,7 @@ impl Metrics {
 
 fn describe() {
     describe_histogram!("stigma_tick_duration_seconds", "Wall time of whole ticks");
-    describe_histogram!("stigma_phase_duration_seconds", "Wall time of each phase of the physics step");
+    describe_histogram!("stigma_phase_duration_seconds", "Wall time of each phase of a step");
     describe_counter!("stigma_ticks_total", "Ticks stepped");
     describe_counter!("stigma_ticks_skipped_total", "Tick periods given up because the server was behind");
     describe_counter!("stigma_contacts_total", "Contacts started");
@@ -90,10 +94,13 @@ fn describe() {
     describe_counter!("stigma_zone_faults_total", "Zone steps thrown away for numbers that were not finite");
     describe_gauge!("stigma_bodies", "Bodies in the universe");
     describe_gauge!("stigma_zones", "Zones in the universe");
-    describe_gauge!("stigma_clients", "Players");
+    describe_counter!("stigma_hook_errors_total", "Errors that the game's hooks returned");
+    describe_gauge!("stigma_slowdown_ratio", "By how much game time runs slower than real time");
+    describe_gauge!("stigma_clients", "Players with a connection");
+    describe_gauge!("stigma_players", "Players with a seat, connected or not");
     describe_gauge!("stigma_clients_max", "The most players allowed");
     describe_counter!("stigma_joins_total", "Clients given a seat");
     describe_counter!("stigma_disconnects_total", "Connections ended or refused, by reason");
     describe_counter!("stigma_sent_bytes_total", "Bytes of messages to clients, without QUIC's own");
-    describe_counter!("stigma_received_bytes_total", "Bytes of datagrams from clients, without QUIC's own");
+    describe_counter!("stigma_received_bytes_total", "Bytes of messages from clients, without QUIC's own");
 }

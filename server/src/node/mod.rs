@@ -1,6 +1,7 @@
 //! One running server: a tick thread, and the QUIC and HTTP listeners beside it on tokio.
 
 mod admission;
+mod allowance;
 mod certificate;
 mod connection;
 mod error;
@@ -12,39 +13,43 @@ mod quic;
 mod routes;
 mod status;
 mod tick;
+mod tls;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use quinn::Endpoint;
 use stigma_protocol::wire::{CertificateHash, CloseCode};
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use self::certificate::Certificate;
+use self::admission::Admission;
 use self::connection::Door;
 pub(crate) use self::error::Error;
 use self::metrics::Metrics;
 use self::routes::Site;
 use self::status::Status;
 use self::tick::TickThread;
+pub(crate) use self::tls::CertificateSource;
+use self::tls::Tls;
 use crate::arena::Arena;
+use crate::token::Verifier;
 
 /// How long a stop waits for its goodbyes to reach the clients.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
 const UPKEEP_PERIOD: Duration = Duration::from_secs(5);
 
 /// Everything about a node but its universe, with the defaults filled in.
-#[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub(crate) listen: SocketAddr,
     pub(crate) http: SocketAddr,
     pub(crate) public_address: Option<String>,
-    pub(crate) data_dir: PathBuf,
-    pub(crate) clients_max: usize,
+    pub(crate) certificate: CertificateSource,
+    pub(crate) tokens: Verifier,
+    pub(crate) admits_guests: bool,
+    pub(crate) clients_per_address_max: usize,
     /// How long a client may take to greet, or stay silent after that.
     pub(crate) client_timeout: Duration,
     /// Physics threads; 0 is one for each core.
@@ -67,16 +72,18 @@ impl Node {
         // The ports come first, so that a server that cannot start leaves no files behind.
         let (listener, http_address) = http::bind(options.http)?;
         let (socket, quic_address) = quic::bind(options.listen)?;
-        let certificate = Certificate::load_or_make(&options.data_dir)?;
-        let certificate_sha256 = certificate.sha256();
-        let endpoint = quic::endpoint(socket, certificate, options.client_timeout)?;
+        let tls = Tls::load(options.certificate.clone())?;
+        let certificate_sha256 = tls.sha256();
+        let endpoint = quic::endpoint(socket, tls.clone(), options.client_timeout)?;
 
         let metrics = Arc::new(Metrics::new());
         let (joins, join_queue) = mpsc::channel(link::JOINS_WAITING_MAX);
         let (ticks, status) = TickThread::start(arena, join_queue, metrics.clone(), options)?;
         let door = Door {
             joins,
-            seats: Arc::new(Semaphore::new(options.clients_max)),
+            tokens: options.tokens.clone(),
+            admits_guests: options.admits_guests,
+            addresses: Admission::new(usize::MAX, options.clients_per_address_max),
             timeout: options.client_timeout,
             metrics: metrics.clone(),
         };
@@ -85,11 +92,12 @@ impl Node {
             metrics: metrics.clone(),
             quic_address,
             public_address: options.public_address.clone(),
-            certificate_sha256,
+            tls: tls.clone(),
         };
         let mut tasks = JoinSet::new();
         tasks.spawn(quic::accept(endpoint.clone(), Arc::new(door)));
         tasks.spawn(http::accept(listener, routes::router(site)));
+        tasks.spawn(tls.keep_up_to_date());
         tasks.spawn(upkeep(status, metrics));
         Ok(Self { quic_address, http_address, certificate_sha256, endpoint, ticks, _tasks: tasks })
     }

@@ -7,6 +7,9 @@ use stigma_protocol::TickRate;
 /// How far behind the clock the ticks may fall and still catch up, by running back to back.
 const BACKLOG_MAX: Duration = Duration::from_millis(250);
 
+/// The speed of game time is measured over this long.
+const WINDOW: Duration = Duration::from_millis(500);
+
 /// Holds ticks to the wall clock. A server that falls far behind gives up the lost time: game time
 /// runs slow, and no physics is left out.
 pub(super) struct Pace {
@@ -15,11 +18,14 @@ pub(super) struct Pace {
     /// Periods since the start. Counting them, rather than adding them up, lets no rounding grow.
     periods: u64,
     skipped: u64,
+    /// When the speed was last measured, and the ticks and skipped periods by then.
+    measured: (Instant, u64, u64),
+    slowdown_percent: u8,
 }
 
 impl Pace {
     pub(super) fn new(rate: TickRate, now: Instant) -> Self {
-        Self { hz: rate.hz(), start: now, periods: 0, skipped: 0 }
+        Self { hz: rate.hz(), start: now, periods: 0, skipped: 0, measured: (now, 0, 0), slowdown_percent: 0 }
     }
 
     /// How long to wait before the next tick.
@@ -32,7 +38,25 @@ impl Pace {
             self.periods += lost;
             self.skipped += lost;
         }
+        self.measure(now, late.is_zero());
         due.saturating_duration_since(now)
+    }
+
+    fn measure(&mut self, now: Instant, is_on_time: bool) {
+        let ((since, ticks_before, skipped_before), ticks) = (self.measured, self.periods - self.skipped);
+        if now - since >= WINDOW {
+            // A hiccup that is made up for is no slowdown, so one starts only when time is given up.
+            let is_slow = self.skipped > skipped_before || (self.slowdown_percent > 0 && !is_on_time);
+            let speed = (ticks - ticks_before) as f64 / f64::from(self.hz) / (now - since).as_secs_f64();
+            self.slowdown_percent =
+                if is_slow { (100.0 - 100.0 * speed).round().clamp(0.0, 99.0) as u8 } else { 0 };
+            self.measured = (now, ticks, self.skipped);
+        }
+    }
+
+    /// By how much game time has lately run slower than real time.
+    pub(super) fn slowdown_percent(&self) -> u8 {
+        self.slowdown_percent
     }
 
     /// How many periods have passed with no tick.
@@ -60,6 +84,19 @@ mod tests {
     fn an_hour_of_ticks_takes_an_hour_even_with_hiccups() {
         let work_ms = (0..60 * 3600).map(|tick| if tick % 600 == 7 { 200 } else { 3 });
         assert_eq!(run(60, work_ms), (Duration::from_secs(3600), 0));
+    }
+
+    #[test]
+    fn a_slowdown_is_measured_while_it_lasts() {
+        let mut now = Instant::now();
+        let mut pace = Pace::new(TickRate::new(100).unwrap(), now);
+        for (work_ms, expected) in [(3, 0), (40, 75), (11, 9), (3, 0)] {
+            for _ in 0..300 {
+                now += Duration::from_millis(work_ms);
+                now += pace.next(now);
+            }
+            assert_eq!(pace.slowdown_percent(), expected, "with ticks of {work_ms} ms");
+        }
     }
 
     #[test]

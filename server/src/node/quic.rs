@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quinn::crypto::rustls::QuicServerConfig;
-use quinn::{Endpoint, EndpointConfig, ServerConfig, TokioRuntime, TransportConfig};
-use rustls::sign::SingleCertAndKey;
+use quinn::{AckFrequencyConfig, Endpoint, EndpointConfig, ServerConfig, TokioRuntime, TransportConfig};
 use stigma_protocol::wire::{ALPN, Message, Update};
 
 use super::Error;
 use super::admission::Admission;
-use super::certificate::Certificate;
 use super::connection::{self, Door};
+use super::tls::Tls;
 
 /// Connections that have yet to get a seat.
 const ARRIVALS_MAX: usize = 1024;
@@ -33,7 +32,7 @@ pub(super) fn bind(address: SocketAddr) -> Result<(UdpSocket, SocketAddr), Error
 
 pub(super) fn endpoint(
     socket: UdpSocket,
-    certificate: Certificate,
+    certificate: Arc<Tls>,
     client_timeout: Duration,
 ) -> Result<Endpoint, Error> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
@@ -41,7 +40,7 @@ pub(super) fn endpoint(
         .with_protocol_versions(&[&rustls::version::TLS13])
         .expect("the provider has TLS 1.3")
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(SingleCertAndKey::from(certificate.0)));
+        .with_cert_resolver(certificate);
     tls.alpn_protocols = vec![ALPN.to_vec()];
     let tls = QuicServerConfig::try_from(tls).expect("the provider has QUIC's initial cipher suite");
 
@@ -57,14 +56,18 @@ pub(super) fn endpoint(
 
 /// quinn's defaults would let one peer hold 250 MB.
 fn transport(client_timeout: Duration) -> TransportConfig {
+    // Acknowledgements can then wait for a report to ride on, which halves a client's packets.
+    let mut acks = AckFrequencyConfig::default();
+    acks.ack_eliciting_threshold(8_u32.into()).max_ack_delay(Some(Duration::from_millis(100)));
     let mut transport = TransportConfig::default();
     transport
+        .ack_frequency_config(Some(acks))
         // Later than the server's own timeout, which tells the client why.
         .max_idle_timeout((client_timeout * 2).try_into().ok())
         .max_concurrent_bidi_streams(1_u32.into())
         .max_concurrent_uni_streams(0_u32.into())
-        .stream_receive_window((4_u32 << 10).into())
-        .receive_window((4_u32 << 10).into())
+        .stream_receive_window((16_u32 << 10).into())
+        .receive_window((16_u32 << 10).into())
         .send_window(256 << 10)
         .datagram_receive_buffer_size(Some(16 << 10))
         // A longer queue would only hold stale motion.

@@ -10,11 +10,12 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
-use stigma_protocol::wire::{CertificateHash, DISCOVERY_PATH, Discovery};
+use stigma_protocol::wire::{DISCOVERY_PATH, Discovery};
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
 use super::status::Status;
+use super::tls::Tls;
 
 /// With no tick for this long, the node should get no new players.
 const READY_SILENCE_MAX: Duration = Duration::from_secs(2);
@@ -27,7 +28,7 @@ pub(super) struct Site {
     pub(super) metrics: Arc<Metrics>,
     pub(super) quic_address: SocketAddr,
     pub(super) public_address: Option<String>,
-    pub(super) certificate_sha256: CertificateHash,
+    pub(super) tls: Arc<Tls>,
 }
 
 impl Site {
@@ -112,7 +113,7 @@ async fn status(State(site): State<Arc<Site>>) -> Json<Status> {
 
 async fn discovery(State(site): State<Arc<Site>>, headers: HeaderMap) -> Json<Discovery> {
     let quic = site.public_address.clone().unwrap_or_else(|| address_for(site.quic_address, &headers));
-    Json(Discovery::new(quic, site.certificate_sha256))
+    Json(Discovery::new(quic, site.tls.sha256()))
 }
 
 /// A listener on every interface has no one address. The name by which the client found the HTTP
@@ -132,6 +133,7 @@ mod tests {
     use stigma_zones::{Settings, Universe};
 
     use super::*;
+    use crate::node::CertificateSource;
     use crate::node::status::RecentTicks;
 
     #[test]
@@ -150,13 +152,14 @@ mod tests {
     #[tokio::test]
     async fn a_node_that_has_stopped_ticking_is_first_unready_and_then_unhealthy() {
         let fresh = Status::new(&Universe::new(Settings::default()).unwrap(), &RecentTicks::new(64), 1);
+        let folder = tempfile::tempdir().unwrap();
         let (sender, status) = watch::channel(fresh);
         let site = Arc::new(Site {
             status,
             metrics: Arc::new(Metrics::new()),
             quic_address: "127.0.0.1:1".parse().unwrap(),
             public_address: None,
-            certificate_sha256: CertificateHash([0; 32]),
+            tls: Tls::load(CertificateSource::SelfSigned(folder.path().into())).unwrap(),
         });
         let codes = async || {
             [readiness(State(site.clone())).await.0.as_u16(), health(State(site.clone())).await.0.as_u16()]

@@ -18,6 +18,7 @@ pub(super) struct Status {
     pub(super) tick_rate: u32,
     pub(super) ticks_per_s: f64,
     pub(super) ticks_skipped: u64,
+    pub(super) slowdown_percent: u8,
     pub(super) tick_ms: TickMs,
     pub(super) phase_ms: PhaseMs,
     pub(super) bodies: u64,
@@ -27,6 +28,7 @@ pub(super) struct Status {
     pub(super) impacts_held: u64,
     pub(super) zone_faults: u64,
     pub(super) clients: usize,
+    pub(super) players: usize,
     pub(super) max_clients: usize,
     #[serde(skip)]
     pub(super) made: Instant,
@@ -103,6 +105,8 @@ impl Status {
             impacts_held: stats.impacts_held,
             zone_faults: stats.zone_faults,
             clients: 0,
+            players: 0,
+            slowdown_percent: 0,
             max_clients,
             made: Instant::now(),
         }

@@ -13,11 +13,13 @@ use super::metrics::Metrics;
 use super::pace::Pace;
 use super::status::{RecentTicks, Status};
 use super::{Error, Options};
-use crate::arena::{Arena, Effect, PlayerId};
+use crate::arena::{Arena, Effect, LinkId};
 use crate::phases::PhaseTimes;
 
 /// A crowd at the door comes in over many ticks, so that none of them is long.
-const JOINS_PER_TICK_MAX: usize = 4;
+const JOINS_PER_TICK_MAX: usize = 8;
+/// A hook that fails in every tick must not flood the log.
+const FAULT_LOG_GAP: Duration = Duration::from_secs(1);
 const STATUS_PERIOD: Duration = Duration::from_millis(100);
 
 /// A handle on the running thread.
@@ -30,8 +32,9 @@ pub(super) struct TickThread {
 struct TickLoop {
     arena: Arena,
     joins: mpsc::Receiver<Join>,
-    links: BTreeMap<PlayerId, TickEnd>,
-    players_ever: u64,
+    links: BTreeMap<LinkId, TickEnd>,
+    links_ever: u64,
+    fault_logged: Option<Instant>,
     recent: RecentTicks,
     status: watch::Sender<Status>,
     metrics: Arc<Metrics>,
@@ -49,12 +52,13 @@ impl TickThread {
         let pool = pool.thread_name(|n| format!("stigma-tick-{n}")).build();
         let pool = pool.map_err(|error| Error::start("start the physics threads", error))?;
         let recent = RecentTicks::new(arena.universe().settings().tick_rate.hz());
-        let (sender, status) = watch::channel(Status::new(arena.universe(), &recent, options.clients_max));
+        let (sender, status) = watch::channel(Status::new(arena.universe(), &recent, arena.limits().players));
         let mut ticks = TickLoop {
             arena,
             joins,
             links: BTreeMap::new(),
-            players_ever: 0,
+            links_ever: 0,
+            fault_logged: None,
             recent,
             status: sender,
             metrics,
@@ -87,8 +91,9 @@ impl TickLoop {
             let start = Instant::now();
             self.receive();
             let phases = self.arena.step();
-            self.arena.publish();
+            self.arena.publish(pace.slowdown_percent());
             self.send();
+            self.log_faults(start);
             self.record(start, phases, &pace);
             thread::sleep(pace.next(Instant::now()));
         }
@@ -96,18 +101,12 @@ impl TickLoop {
 
     fn receive(&mut self) {
         let arena = &mut self.arena;
-        self.links.retain(|&id, link| {
-            let is_connected = link.take_reports(|report| arena.handle_report(id, &report));
-            if !is_connected {
-                arena.handle_leave(id);
-            }
-            is_connected
-        });
+        self.links.retain(|&id, link| link.deliver(id, arena));
         for _ in 0..JOINS_PER_TICK_MAX {
-            let Ok(Join { name, link }) = self.joins.try_recv() else { break };
-            self.players_ever += 1;
-            self.links.insert(PlayerId(self.players_ever), link);
-            arena.handle_join(PlayerId(self.players_ever), name);
+            let Ok(Join { applicant, link }) = self.joins.try_recv() else { break };
+            self.links_ever += 1;
+            self.links.insert(LinkId(self.links_ever), link);
+            arena.handle_join(LinkId(self.links_ever), applicant);
         }
     }
 
@@ -125,8 +124,18 @@ impl TickLoop {
             if let Some(dismissal) = dismissal
                 && let Some(link) = self.links.remove(&id)
             {
-                self.arena.handle_leave(id);
+                self.arena.handle_end(id, dismissal.may_return());
                 link.dismiss(dismissal);
+            }
+        }
+    }
+
+    fn log_faults(&mut self, now: Instant) {
+        for fault in self.arena.take_faults() {
+            self.metrics.hook_errors.increment(1);
+            if self.fault_logged.is_none_or(|logged| now - logged >= FAULT_LOG_GAP) {
+                self.fault_logged = Some(now);
+                tracing::error!(error = ?fault.in_full(), "the game has returned an error");
             }
         }
     }
@@ -139,7 +148,9 @@ impl TickLoop {
         if made.elapsed() >= STATUS_PERIOD {
             let status = Status::new(self.arena.universe(), &self.recent, max_clients);
             self.status.send_replace(Status {
-                clients: self.links.len(),
+                clients: self.arena.headcount().0,
+                players: self.arena.headcount().1,
+                slowdown_percent: pace.slowdown_percent(),
                 ticks_skipped: pace.skipped(),
                 ..status
             });

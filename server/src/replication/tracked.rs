@@ -1,8 +1,9 @@
 //! What a client believes of one body.
 
-use stigma_protocol::wire::{BASELINES_MAX, Correction, Slot};
-use stigma_protocol::{DVec2, I64Vec2, Motion, TickRate, offset_m};
-use stigma_zones::Body;
+use std::sync::Arc;
+
+use stigma_protocol::wire::{Appearance, BASELINES_MAX, Correction, Delta, Slot, Tagged};
+use stigma_protocol::{Motion, TickRate, offset_m};
 
 /// An error that matters even next to the viewer.
 const TOLERANCE_M: f64 = 0.01;
@@ -10,10 +11,12 @@ const TOLERANCE_M: f64 = 0.01;
 const TOLERANCE_SHARE: f64 = 0.001;
 /// An error in velocity counts as the distance that it makes in this time.
 const LOOKAHEAD_S: f64 = 0.25;
-/// An error too small to see is put right after this long, so that every copy ends up exact.
-const PATIENCE_S: f64 = 1.0;
+/// Rounding may use this share of the tolerance on each axis and quantity.
+const ROUNDING_SHARE: f64 = 0.25;
+/// A correction that has waited this long counts as twice as urgent, so that none waits for ever.
+const PATIENCE_S: f64 = 0.125;
 
-/// A motion that was sent.
+/// A motion at a tick.
 #[derive(Clone, Copy)]
 pub(super) struct Sample {
     tick: u64,
@@ -26,6 +29,29 @@ impl Sample {
     fn at(&self, tick: u64, rate: TickRate) -> Motion {
         self.motion.coasted(self.tick, tick, rate)
     }
+
+    fn leads_to(&self, motion: &Motion, tick: u64, rate: TickRate) -> bool {
+        self.motion.velocity_mm_s == motion.velocity_mm_s && self.at(tick, rate) == *motion
+    }
+}
+
+/// How a client's copy of a body stands.
+pub(super) enum Standing {
+    /// It is exact, unless what is on its way is lost.
+    Exact,
+    /// The body is being pushed, and the error does not show yet.
+    Close,
+    /// A correction is due. The more urgent goes first.
+    Due { urgency: f64, precision: Precision },
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Precision {
+    Exact,
+    /// For a body that will have left this path by the next update anyway.
+    Within {
+        tolerance_m: f64,
+    },
 }
 
 /// A body that a client has been told of.
@@ -33,47 +59,60 @@ impl Sample {
 /// The client holds `confirmed` or any later sample. The server assumes the newest, and sends
 /// again only once a receipt shows that to be lost.
 pub(super) struct Tracked {
-    pub(super) slot: Slot,
     /// The number of the sight in which it entered, from 1.
     pub(super) sight: u64,
-    /// As its entry gave it.
-    pub(super) centre_of_mass_m: DVec2,
+    pub(super) appearance: Arc<Appearance>,
+    pub(super) components: Vec<Tagged>,
+    /// Whether it waits to have those two compared with the body's.
+    pub(super) is_queued: bool,
     radius_m: f64,
     confirmed: Sample,
     newest: Sample,
+    /// The truth when it was last judged, and whether it had then left the path from the time before.
+    judged: (Sample, bool),
     /// The samples from this tick on all describe the same coast.
     path_tick: u64,
     is_newest_lost: bool,
-    wrong_since_tick: Option<u64>,
+    due_since_tick: Option<u64>,
 }
 
 impl Tracked {
-    pub(super) fn new(slot: Slot, sight: u64, body: Body, tick: u64) -> Self {
-        let entry = Sample { tick, motion: body.motion(), serial: 0 };
+    pub(super) fn new(
+        sight: u64,
+        appearance: Arc<Appearance>,
+        components: Vec<Tagged>,
+        motion: Motion,
+        tick: u64,
+    ) -> Self {
+        let entry = Sample { tick, motion, serial: 0 };
         Self {
-            slot,
             sight,
-            centre_of_mass_m: body.centre_of_mass_m(),
-            radius_m: body.shape().bounding_radius_mm() as f64 / 1000.0,
+            radius_m: appearance.shape.bounding_radius_mm() as f64 / 1000.0,
+            appearance,
+            components,
+            is_queued: false,
             confirmed: entry,
             newest: entry,
+            judged: (entry, false),
             path_tick: tick,
             is_newest_lost: false,
-            wrong_since_tick: None,
+            due_since_tick: None,
         }
     }
 
     /// Whether the client's copy is exact, whatever becomes of the updates on their way.
     pub(super) fn is_settled(&self, actual: &Motion, tick: u64, rate: TickRate) -> bool {
-        self.confirmed.tick >= self.path_tick && self.newest.at(tick, rate) == *actual
+        self.confirmed.tick >= self.path_tick && self.newest.leads_to(actual, tick, rate)
     }
 
-    /// How badly a viewer at `viewer_mm` needs a correction. From 1 up, one is due.
-    pub(super) fn urgency(&mut self, actual: &Motion, tick: u64, rate: TickRate, viewer_mm: I64Vec2) -> f64 {
+    /// `distance_m` is from the nearest of the viewer's eyes to the body's centre.
+    pub(super) fn judge(&mut self, actual: &Motion, tick: u64, rate: TickRate, distance_m: f64) -> Standing {
+        let (had_strayed, has_strayed) = (self.judged.1, !self.judged.0.leads_to(actual, tick, rate));
+        self.judged = (Sample { tick, motion: *actual, serial: 0 }, has_strayed);
         let believed = if self.is_newest_lost { &self.confirmed } else { &self.newest }.at(tick, rate);
         if believed == *actual && !self.is_newest_lost {
-            self.wrong_since_tick = None;
-            return 0.0;
+            (self.due_since_tick, self.judged.1) = (None, false);
+            return Standing::Exact;
         }
         let drift_m_s = (actual.velocity_mm_s.as_dvec2() - believed.velocity_mm_s.as_dvec2()).length()
             / 1000.0
@@ -81,39 +120,64 @@ impl Tracked {
         let error_m = offset_m(actual.position_mm, believed.position_mm).length()
             + (actual.angle - believed.angle).radians().abs() * self.radius_m
             + drift_m_s * LOOKAHEAD_S;
-        let distance_m = (offset_m(actual.position_mm, viewer_mm).length() - self.radius_m).max(0.0);
-        let wrong_s = (tick - *self.wrong_since_tick.get_or_insert(tick)) as f64 * rate.period_s();
-        error_m / (TOLERANCE_M + TOLERANCE_SHARE * distance_m)
-            + wrong_s / PATIENCE_S
-            + f64::from(self.is_newest_lost)
+        let tolerance_m = TOLERANCE_M + TOLERANCE_SHARE * (distance_m - self.radius_m).max(0.0);
+        // Once it coasts, even an error too small to see is put right, so that every copy ends up exact.
+        if has_strayed && error_m < tolerance_m && !self.is_newest_lost {
+            return Standing::Close;
+        }
+        let waited_s = (tick - *self.due_since_tick.get_or_insert(tick)) as f64 * rate.period_s();
+        Standing::Due {
+            urgency: (1.0 + error_m / tolerance_m) * (1.0 + waited_s / PATIENCE_S),
+            precision: if has_strayed && had_strayed {
+                Precision::Within { tolerance_m }
+            } else {
+                Precision::Exact
+            },
+        }
     }
 
-    /// What gives the client `actual`, from what it is known to hold.
-    pub(super) fn correction(&self, actual: &Motion, tick: u64, rate: TickRate) -> Correction {
-        if self.newest.serial - self.confirmed.serial < BASELINES_MAX as u64 {
-            Correction::between(self.slot, tick - self.confirmed.tick, &self.confirmed.at(tick, rate), actual)
-        } else {
-            Correction::between(self.slot, 0, &Motion::default(), actual)
+    /// A correction from what the client is known to hold, and the motion that it gives them.
+    pub(super) fn correction(
+        &self,
+        slot: Slot,
+        actual: &Motion,
+        precision: Precision,
+        tick: u64,
+        rate: TickRate,
+    ) -> (Correction, Motion) {
+        let (baseline_age_ticks, baseline) =
+            if self.newest.serial - self.confirmed.serial < BASELINES_MAX as u64 {
+                (tick - self.confirmed.tick, self.confirmed.at(tick, rate))
+            } else {
+                (0, Motion::default())
+            };
+        let mut delta = Delta::between(&baseline, actual);
+        if let Precision::Within { tolerance_m } = precision {
+            let error_m = tolerance_m * ROUNDING_SHARE;
+            delta = delta.rounded(error_m * 1e3, error_m * 1e3 / LOOKAHEAD_S, error_m / self.radius_m);
         }
+        (Correction { slot, baseline_age_ticks, delta }, delta.applied_to(&baseline))
     }
 
     pub(super) fn note_sent(&mut self, motion: Motion, tick: u64, rate: TickRate) -> Sample {
-        if self.newest.at(tick, rate) != motion {
+        if !self.newest.leads_to(&motion, tick, rate) {
             self.path_tick = tick;
         }
         self.newest = Sample { tick, motion, serial: self.newest.serial + 1 };
-        (self.is_newest_lost, self.wrong_since_tick) = (false, None);
+        (self.is_newest_lost, self.due_since_tick) = (false, None);
         self.newest
     }
 
     pub(super) fn note_arrived(&mut self, sample: &Sample) {
-        // An older sample is from before the body left the view and came back.
+        // An older sample is of a body that had this slot before.
         if sample.tick > self.confirmed.tick {
             self.confirmed = *sample;
         }
     }
 
-    pub(super) fn note_lost(&mut self, sample: &Sample) {
+    /// Says whether it must now be sent again.
+    pub(super) fn note_lost(&mut self, sample: &Sample) -> bool {
         self.is_newest_lost |= sample.tick == self.newest.tick && self.confirmed.tick < self.path_tick;
+        self.is_newest_lost
     }
 }

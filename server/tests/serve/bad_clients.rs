@@ -7,8 +7,8 @@ use std::time::Duration;
 use quinn::{ClientConfig, Connection, ConnectionError, Endpoint, RecvStream, TransportErrorCode};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use stigma_client::protocol::wire::{ALPN, Hello, Receipt, Report, encode, encode_frame};
-use stigma_client::{Client, CloseCode, Helm, discover};
+use stigma_client::protocol::wire::{ALPN, ClientMessage, Hello, Receipt, Report, encode, encode_frame};
+use stigma_client::{Client, CloseCode, Helm, Login, discover};
 use tokio::time::{sleep, timeout};
 
 use crate::server::{PATIENCE, ROCKS, Server, wait_until};
@@ -51,7 +51,7 @@ impl Scene {
 
     /// Gets as far as the first byte of the welcome.
     async fn join(&self) -> (Connection, RecvStream) {
-        let (connection, mut receive) = self.greet(&encode_frame(&Hello::new("bad")).unwrap()).await;
+        let (connection, mut receive) = self.greet(&encode_frame(&Hello::new("bad", Login::new("").key())).unwrap()).await;
         timeout(PATIENCE, receive.read_exact(&mut [0])).await.unwrap().unwrap();
         (connection, receive)
     }
@@ -74,9 +74,9 @@ async fn assert_closed(connection: &Connection, code: CloseCode, phrase: &str) {
 #[tokio::test]
 async fn a_bad_greeting_is_refused_with_the_reason() {
     let scene = Scene::new("");
-    let named = |name: &str| encode_frame(&Hello::new(name)).unwrap();
+    let named = |name: &str| encode_frame(&Hello::new(name, [0; 16])).unwrap();
     for (bytes, code, phrase) in [
-        (vec![255; 4], CloseCode::BAD_MESSAGE, "over the limit of 2048"),
+        (vec![255; 4], CloseCode::BAD_MESSAGE, "over the limit of 8192"),
         (vec![9, 0, 0, 0, 1], CloseCode::BAD_MESSAGE, "ended before"),
         (vec![2, 0, 0, 0, 1, 200], CloseCode::BAD_MESSAGE, "malformed"),
         (vec![3, 0, 0, 0, 99, 255, 255], CloseCode::VERSION, "version 1 of the protocol, and the client 99"),
@@ -97,11 +97,26 @@ async fn a_bad_report_ends_the_stay() {
     let receipt = Receipt { update: u64::MAX, ..Receipt::default() };
     for (bytes, phrase) in [
         (vec![255; 20], "malformed"),
-        (vec![0; 257], "over the limit of 256"),
+        (vec![0; 1101], "over the limit of 1100"),
         (encode(&Report { receipt, ..Report::default() }).unwrap(), "never sent"),
     ] {
         let (connection, _stream) = scene.join().await;
         connection.send_datagram(bytes.into()).unwrap();
+        assert_closed(&connection, CloseCode::BAD_MESSAGE, phrase).await;
+    }
+    scene.assert_only_the_good_client_is_left();
+}
+
+#[tokio::test]
+async fn a_bad_message_on_the_stream_ends_the_stay() {
+    let scene = Scene::new("");
+    for (bytes, phrase) in [
+        (vec![5, 16, 0, 0], "over the limit of 4100"),
+        (vec![1, 0, 0, 0, 77], "malformed"),
+        (encode_frame(&ClientMessage::Game(vec![77])).unwrap(), "the game's message is refused"),
+    ] {
+        let hello = encode_frame(&Hello::new("bad", Login::new("").key())).unwrap();
+        let (connection, _stream) = scene.greet(&[hello, bytes].concat()).await;
         assert_closed(&connection, CloseCode::BAD_MESSAGE, phrase).await;
     }
     scene.assert_only_the_good_client_is_left();
@@ -123,7 +138,7 @@ async fn too_many_reports_end_the_stay() {
 
 #[tokio::test]
 async fn a_silent_client_is_dropped_before_or_after_its_greeting() {
-    let scene = Scene::new("client_timeout_s = 4");
+    let scene = Scene::new("client_timeout_s = 4\nlinger_s = 1");
     let (mute, (frozen, _stream)) = (scene.connect().await.unwrap(), scene.join().await);
     assert_closed(&mute, CloseCode::STALLED, "no greeting").await;
     assert_closed(&frozen, CloseCode::STALLED, "no report").await;

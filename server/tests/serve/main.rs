@@ -1,6 +1,8 @@
-//! The real `stigma serve`, on free ports of loopback, with real clients.
+//! `stigma serve` as a real process, with real clients on loopback.
 
+mod access;
 mod bad_clients;
+mod bots;
 mod http;
 mod lifecycle;
 mod play;

@@ -1,10 +1,8 @@
 //! Clients that behave.
 
-use std::time::Duration;
-
+use serde::{Deserialize, Serialize};
 use stigma_client::protocol::wire::CertificateHash;
-use stigma_client::{Client, CloseCode, Connector, Error, Helm, discover};
-use stigma_client_sim::{Plan, Wanderer};
+use stigma_client::{BodyId, Centre, Client, CloseCode, Component, Connector, Error, Helm, Login, Status, View, discover};
 use stigma_config::Scenario;
 
 use crate::server::{ROCKS, Server, close_code, wait_for, wait_until};
@@ -57,21 +55,21 @@ fn the_view_follows_the_settings() {
 }
 
 #[test]
-fn a_crowd_fills_the_seats_and_the_rest_are_told_why() {
-    let server = Server::start(ROCKS, "max_clients = 40");
+fn two_hundred_at_once_fill_a_hundred_seats_and_the_rest_are_told_why() {
+    let server = Server::start(ROCKS, "max_clients = 100");
     let (address, connector) = (discover(&server.url).unwrap(), Connector::new(1).unwrap());
     let (mut seated, refused): (Vec<_>, Vec<_>) =
-        Vec::from_iter((0..80).map(|_| connector.join(&address, "")))
+        Vec::from_iter((0..200).map(|_| connector.join(&address, "")))
             .into_iter()
             .partition(|client| client.wait_until_joined().is_ok());
-    assert_eq!(seated.len(), 40);
+    assert_eq!(seated.len(), 100);
     for error in refused.iter().map(|client| client.error().unwrap()) {
         assert_eq!(error, Error::Closed { code: CloseCode::FULL, reason: "the server is full".into() });
     }
-    server.wait_for_counts(40, 42);
+    server.wait_for_counts(100, 102);
 
     seated.pop();
-    server.wait_for_counts(39, 41);
+    server.wait_for_counts(99, 101);
     seated.push(server.join("latecomer"));
     assert_eq!(close_code(&Client::connect(&server.url, "").unwrap_err()), CloseCode::FULL);
     assert!(seated.iter().all(|client| client.error().is_none()));
@@ -86,27 +84,52 @@ fn a_client_refuses_a_server_with_another_certificate() {
 }
 
 #[test]
-fn bots_fly_in_the_demo_and_report_it() {
-    let server = Server::demo();
-    let bodies = server.status()["bodies"].as_u64().unwrap();
-    let report = Plan::new(&server.url, 8, Duration::from_secs(1)).fly(|n| Wanderer::new(n as u64)).unwrap();
-    assert!(report.is_success() && report.bodies_per_client > 8.0, "{report}");
+fn a_client_resumes_its_ship_with_its_controls_and_views_and_an_older_one_loses_it() {
+    let (server, login) = (Server::start(ROCKS, ""), Login::new("Ada"));
+    let ada = Client::connect(&server.url, login.clone()).unwrap();
+    let (ship, speed_mm_s) = (ada.ship_at(0).unwrap().id, |it: &Client| it.ship_at(0).map_or(0, |it| it.motion.velocity_mm_s.x));
+    ada.steer(Helm::new(0.01, 0.0, 0.0));
+    ada.set_views(&[View::new(Centre::Body(BodyId(2)), 10_000)]).unwrap();
+    wait_until("the view", || ada.bodies_at(0).len() == 2);
+    ada.reconnect();
+    wait_until("the new connection", || ada.traffic().resumes == 1);
+    let before_mm_s = speed_mm_s(&ada);
+    wait_until("more thrust in the same view", || speed_mm_s(&ada) > before_mm_s + 100 && ada.bodies_at(0).len() == 2);
+    assert_eq!((ada.status(), ada.frame().ship().unwrap().id), (Status::Playing, ship));
 
-    let json = serde_json::to_value(&report).unwrap();
-    assert_eq!((json["connected"].as_u64(), json["dropped"].as_u64()), (Some(8), Some(0)));
-    assert!(json["bytes_per_client_s"].as_f64().unwrap() > 0.0);
-    let [p50, p99] = ["p50", "p99"].map(|key| json["input_latency_ms"][key].as_f64().unwrap());
-    assert!(0.0 < p50 && p50 <= p99, "{json}");
-    server.wait_for_counts(0, bodies);
+    let again = Client::connect(&server.url, login).unwrap();
+    assert_eq!(close_code(&wait_for("the old client to be told", || ada.error())), CloseCode::REPLACED);
+    assert_eq!((again.ship_at(0).unwrap().id, again.player()), (ship, ada.player()));
+    drop(ada);
+    server.wait_for_counts(1, 3);
 }
 
 #[test]
-fn bots_that_find_no_seat_fail_the_flight() {
-    let server = Server::start(ROCKS, "max_clients = 2");
-    let report = Plan::new(&server.url, 5, Duration::ZERO).fly(|_| Wanderer::new(0)).unwrap();
-    assert_eq!((report.connected, report.failed, report.dropped, report.is_success()), (2, 3, 0, false));
-    assert!(
-        report.to_string().contains("3 × the server closed the connection: the server is full"),
-        "{report}"
-    );
+fn the_games_own_inputs_messages_notices_and_components_cross_the_wire() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Score(u32, u32, u32);
+    impl Component for Score {
+        const NAME: &str = "score";
+    }
+    #[derive(Debug, PartialEq, Deserialize)]
+    enum Notice {
+        Blast(BodyId),
+        Kill,
+        Refused(String),
+    }
+    let server = Server::start(&format!("[[body]]\nshape.circle = 1\nposition = [40, 0]\ncomponents.role = 'ice'\n{ROCKS}"), "");
+    let client = Client::connect(&server.url, Login::new("Ada").for_game("ember", 1)).unwrap();
+    assert_eq!(client.player_state(), Some(Score(0, 0, 0)));
+    wait_until("the ice", || client.frame().body(BodyId(1)).is_some_and(|ice| ice.components.iter().len() == 1));
+    client.set_input(&true).unwrap();
+    wait_until("the points", || client.player_state() == Some(Score(10, 0, 0)));
+    client.send(&0_u32).unwrap();
+    let mut notices = Vec::new();
+    wait_until("both notices", || {
+        notices.extend(client.take_notices::<Notice>().unwrap());
+        notices.len() == 2
+    });
+    assert_eq!(notices, [Notice::Blast(BodyId(1)), Notice::Refused("Come within 60 m of a station.".into())]);
+    let other_game = Client::connect(&server.url, Login::new("").for_game("chess", 1));
+    assert_eq!(close_code(&other_game.unwrap_err()), CloseCode::VERSION);
 }

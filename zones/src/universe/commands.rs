@@ -58,6 +58,7 @@ impl Universe {
         self.entries.insert(id, Entry { entity, hull });
         self.names.extend(spec.name.map(|name| (id, name)));
         self.fresh.push(entity);
+        self.newcomers.pending.push(id);
         self.index.insert(Unit::body(entity), entity, self.clock.tick);
         if spec.gravity {
             self.gravity.add(id, entity);
@@ -234,6 +235,7 @@ impl Universe {
         change(state, &clock);
         if *state != before {
             self.disturb(entity);
+            self.strays.pending.extend(self.copy::<BodyId>(entity));
         }
     }
 
@@ -274,6 +276,7 @@ impl Universe {
         self.entries.remove(&id);
         self.names.remove(&id);
         self.near_edge.remove(&id);
+        self.strays.pending.push(id);
         self.forget(id.into());
         self.bury(id, entity);
         self.pending.push(Event::Removed { body: id, cause });

@@ -5,6 +5,7 @@ mod commands;
 mod components;
 mod hash;
 mod joints;
+mod news;
 mod players;
 pub mod query;
 mod refit;
@@ -78,6 +79,8 @@ pub struct Universe {
     draws: BTreeMap<Holder, u64>,
     changes: BTreeSet<(Holder, usize)>,
     remains: remains::Remains,
+    strays: news::Recent,
+    newcomers: news::Recent,
     /// The bodies whose lifetimes end at each tick. One may be gone.
     expiries: BTreeSet<(u64, BodyId)>,
     /// The bodies made since the last step.
@@ -120,6 +123,14 @@ impl Universe {
         Ok(Self::with(settings, registry))
     }
 
+    /// The same, at a later tick than 0.
+    pub fn starting_at(settings: Settings, registry: Registry, tick: u64) -> Result<Self, Error> {
+        crate::error::require(tick <= 1 << 48, "the first tick", "at most 2^48")?;
+        let mut universe = Self::with_registry(settings, registry)?;
+        universe.clock.tick = tick;
+        Ok(universe)
+    }
+
     fn with(settings: Settings, registry: Registry) -> Self {
         let mut world = hecs::World::new();
         Self {
@@ -144,6 +155,8 @@ impl Universe {
             draws: BTreeMap::new(),
             changes: BTreeSet::new(),
             remains: remains::Remains::default(),
+            strays: news::Recent::default(),
+            newcomers: news::Recent::default(),
             expiries: BTreeSet::new(),
             fresh: Vec::new(),
             near_edge: BTreeSet::new(),

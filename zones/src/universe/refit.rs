@@ -42,6 +42,7 @@ impl Universe {
         let (hull, is_dynamic) = (Arc::clone(&matter.hull), matter.is_dynamic());
         self.entries.entry(id).and_modify(|entry| entry.hull = hull);
         self.refresh(entity);
+        self.strays.pending.push(id);
         self.index.remove(Unit::body(entity));
         self.index.insert(Unit::body(entity), entity, clock.tick);
         if is_dynamic {
@@ -89,6 +90,7 @@ impl Universe {
             .map(|(id, _)| id)
             .collect();
         left.into_iter().try_for_each(|joint| self.remove_joint(joint, JointEnd::Released))?;
+        self.newcomers.pending.extend(&carried);
         for ((&body, offset_m), drift_m_s) in carried.iter().zip(offsets_m).zip(drifts_m_s) {
             self.refit(body, |state, _| {
                 state.set_position(position_mm);

@@ -119,11 +119,12 @@ impl Universe {
     /// Writes the state at the end of the tick of every body that did not simply fly on.
     fn land(&mut self, deflected: &[(Entity, Flight)]) {
         let (clock, next) = (&self.clock, self.clock.next());
-        let mut view = self.world.view_mut::<(&mut State, Option<&Seat>)>();
+        let mut view = self.world.view_mut::<(&mut State, Option<&Seat>, &BodyId)>();
         for &(entity, flight) in deflected {
-            let (state, seat) = view.get_mut(entity).expect("no body is removed within a step");
+            let (state, seat, &id) = view.get_mut(entity).expect("no body is removed within a step");
             let Some(seat) = seat else {
                 *state = flight.landed(&state.now(clock), clock);
+                self.strays.pending.push(id);
                 self.index.invalidate(Unit::body(entity), next.tick);
                 continue;
             };
@@ -148,6 +149,7 @@ impl Universe {
             .for_each(|zone| zone.members.par_iter_mut().with_min_len(512).for_each(land));
         for member in zones.iter().flat_map(|zone| &zone.members) {
             *view.get_mut(member.entity).expect("no body is removed within a step").0 = member.state;
+            self.strays.pending.push(member.id);
         }
     }
 
@@ -211,6 +213,8 @@ impl Universe {
         std::mem::swap(&mut self.events, &mut self.pending);
         self.pending.clear();
         self.remains.publish();
+        self.strays.publish();
+        self.newcomers.publish();
         // One crowded tick should not keep its memory for good.
         self.pending.shrink_to(4 * self.events.len() + 1024);
         self.stats.contacts +=

@@ -1,11 +1,12 @@
 //! Read access to one zone.
 
-use glam::DVec2;
+use glam::{DVec2, I64Vec2};
 use stigma_protocol::{BodyId, Tier, offset_m};
 
 use super::Universe;
 use crate::ZoneId;
 use crate::actor::Bodies;
+use crate::state::nearest_mm;
 
 /// Bodies that are in contact, directly or through each other.
 #[derive(Clone, Copy)]
@@ -37,6 +38,11 @@ impl<'a> Zone<'a> {
         ids
     }
 
+    /// How many members it has.
+    pub fn body_count(&self) -> usize {
+        self.zone.members.len()
+    }
+
     /// Its contacts in order, each with the lower id first. One of a pair may be no member.
     pub fn contacts(&self) -> Vec<(BodyId, BodyId)> {
         let mut pairs: Vec<_> = self.zone.contacts.keys().map(|pair| (pair.0, pair.1)).collect();
@@ -46,6 +52,11 @@ impl<'a> Zone<'a> {
 
     /// The size class of the longer side of the box round its members.
     pub fn tier(&self) -> Tier {
+        Tier::of_diameter(self.bounds_mm().1.max_element().unsigned_abs())
+    }
+
+    /// The centre and the size of the box round its members.
+    pub fn bounds_mm(&self) -> (I64Vec2, I64Vec2) {
         let bodies = Bodies::of(&self.universe.world);
         let (mut origin_mm, mut lo_m, mut hi_m) = (None, DVec2::ZERO, DVec2::ZERO);
         for parts in self.zone.members.iter().map(|member| bodies.get(member.entity)) {
@@ -54,7 +65,10 @@ impl<'a> Zone<'a> {
                 (offset_m(position_mm, *origin_mm.get_or_insert(position_mm)), parts.matter.hull.reach_m);
             (lo_m, hi_m) = (lo_m.min(centre_m - reach_m), hi_m.max(centre_m + reach_m));
         }
-        Tier::of_diameter(((hi_m - lo_m).max_element() * 1e3 + 0.5) as u64)
+        (
+            origin_mm.unwrap_or_default().saturating_add(nearest_mm(lo_m.midpoint(hi_m))),
+            nearest_mm(hi_m - lo_m),
+        )
     }
 
     /// Whether nothing moves within it, so that it costs next to nothing until it is disturbed.

@@ -66,7 +66,7 @@ fn from_across_the_universe_the_nearest_is_what_reaches_farthest_this_way() {
             assert_eq!(hits.len(), scene.universe.bodies().len());
             assert_eq!(nearest(3).unwrap(), hits[..3]);
             for hit in hits {
-                let blobs = outline_of(scene.universe.get(hit.body), middle_mm);
+                let blobs = outline_of(scene.universe.the(hit.body), middle_mm);
                 let reach_mm = support_m(&blobs, away_mm.as_dvec2().normalize()) * 1e3;
                 let excess_mm = (hit.distance_mm - length_mm(away_mm)) as f64 + reach_mm;
                 assert!((-0.51..1.51).contains(&excess_mm), "{hit:?} is out by {excess_mm}");

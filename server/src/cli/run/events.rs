@@ -164,6 +164,7 @@ fn removal(cause: Removal) -> Cow<'static, str> {
         Removal::Despawned => "despawned".into(),
         Removal::LeftUniverse => "left_universe".into(),
         Removal::Expired => "expired".into(),
+        Removal::Stowed => "stowed".into(),
         Removal::Vanished => "vanished".into(),
         _ => format!("{cause:?}").into(),
     }

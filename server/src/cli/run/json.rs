@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
-use stigma_zones::{Body, Universe};
+use stigma_zones::{Body, Holder, Packed, Universe};
 
 use super::Printer;
 use super::events::Names;
@@ -17,7 +17,17 @@ pub(super) struct JsonLines<W> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Line<'a> {
-    State { tick: u64, hash: Hash, bodies: Bodies<'a> },
+    State {
+        tick: u64,
+        hash: Hash,
+        bodies: Bodies<'a>,
+        #[serde(skip_serializing_if = "Components::is_empty")]
+        node: Components<'a>,
+    },
+    HookFailed {
+        tick: u64,
+        error: String,
+    },
     Summary(&'a Summary),
 }
 
@@ -35,6 +45,29 @@ struct BodyState<'a> {
     mass: f64,
     tier: u8,
     zone: Option<u64>,
+    #[serde(skip_serializing_if = "Components::is_empty")]
+    components: Components<'a>,
+}
+
+/// One holder's components, by name.
+struct Components<'a>(&'a Universe, Vec<Packed>);
+
+impl<'a> Components<'a> {
+    fn of(universe: &'a Universe, holder: impl Into<Holder>) -> Self {
+        Self(universe, universe.all_packed(holder).unwrap_or_default())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.1.is_empty()
+    }
+}
+
+impl Serialize for Components<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // What JSON cannot hold, such as a map with pairs for keys, shows as null.
+        let value = |packed| serde_json::to_value(self.0.registry().show(packed).ok()).unwrap_or_default();
+        serializer.collect_map(self.1.iter().map(|packed| (packed.name(), value(packed))))
+    }
 }
 
 impl<W: Write> JsonLines<W> {
@@ -49,9 +82,21 @@ impl<W: Write> Printer for JsonLines<W> {
         lines.try_for_each(|line| write(&mut self.out, &line))
     }
 
+    fn fault(&mut self, fault: &crate::Error, tick: u64) -> io::Result<()> {
+        write(&mut self.out, &Line::HookFailed { tick, error: fault.in_full() })
+    }
+
     fn state(&mut self, universe: &Universe) -> io::Result<()> {
         let (tick, hash) = (universe.tick(), Hash(universe.hash()));
-        write(&mut self.out, &Line::State { tick, hash, bodies: Bodies(universe) })
+        write(
+            &mut self.out,
+            &Line::State {
+                tick,
+                hash,
+                bodies: Bodies(universe),
+                node: Components::of(universe, Holder::Node),
+            },
+        )
     }
 
     fn progress(&mut self, _: u64) -> io::Result<()> {
@@ -71,12 +116,12 @@ fn write(out: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
 
 impl Serialize for Bodies<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.bodies().map(BodyState::from))
+        serializer.collect_seq(self.0.bodies().map(|body| BodyState::new(self.0, body)))
     }
 }
 
-impl<'a> From<Body<'a>> for BodyState<'a> {
-    fn from(body: Body<'a>) -> Self {
+impl<'a> BodyState<'a> {
+    fn new(universe: &'a Universe, body: Body<'a>) -> Self {
         let motion = body.motion();
         Self {
             id: body.id().0,
@@ -88,6 +133,7 @@ impl<'a> From<Body<'a>> for BodyState<'a> {
             mass: body.mass_kg(),
             tier: body.tier().0,
             zone: body.zone().map(|zone| zone.0),
+            components: Components::of(universe, body.id()),
         }
     }
 }

@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::{Emitter, Scenario};
 use stigma_zones::Universe;
 use tracing::level_filters::LevelFilter;
 
@@ -18,8 +17,8 @@ use self::events::{Names, Tally};
 use self::json::JsonLines;
 use self::summary::{Summary, TickTimes};
 use self::text::Text;
-use super::report;
-use crate::phases::PhaseTimes;
+use super::{Start, report};
+use crate::game::{Error, Host};
 
 /// How long output may wait in its buffer, and progress go unreported.
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
@@ -32,8 +31,8 @@ Examples:
   stigma run belt.toml --ticks 640 --json --every 64    events, and every body once a second
   stigma run belt.toml --ticks 640 --json --summary     one line, with the hash and the timings")]
 pub(super) struct Args {
-    /// The scenario file
-    scenario: PathBuf,
+    /// The scenario file [default: the game's own]
+    scenario: Option<PathBuf>,
     /// How many ticks to simulate; a second is 64 unless the scenario says otherwise
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     ticks: u64,
@@ -55,41 +54,37 @@ pub(super) struct Args {
 trait Printer {
     /// What the step to the universe's tick caused.
     fn events(&mut self, universe: &Universe) -> io::Result<()>;
+    fn fault(&mut self, fault: &Error, tick: u64) -> io::Result<()>;
     fn state(&mut self, universe: &Universe) -> io::Result<()>;
     /// Called now and then, to let the reader see how far the run has come.
     fn progress(&mut self, ticks_done: u64) -> io::Result<()>;
     fn summary(&mut self, summary: &Summary) -> io::Result<()>;
 }
 
-pub(super) fn main(args: &Args) -> miette::Result<()> {
+pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build();
     // Entering the pool costs more than a small tick does, so it is done once.
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
-        let scenario = Scenario::load(&args.scenario)?;
-        let (mut universe, emitters) = (scenario.build()?, scenario.emitters().to_vec());
-        let names = args.json.then(|| Names::new(&universe, &scenario));
+        let (mut host, scenario) = start(args.scenario.as_deref())?;
+        let names = args.json.then(|| Names::new(&host.stage().universe, &scenario));
         drop(scenario);
         let out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
         report::printed(if let Some(names) = names {
             let mut printer = JsonLines::new(out, names);
-            simulate(&mut universe, &emitters, args, &mut printer)
+            simulate(&mut *host, args, &mut printer)
         } else {
-            simulate(&mut universe, &emitters, args, &mut Text::new(out, args.ticks))
+            simulate(&mut *host, args, &mut Text::new(out, args.ticks))
         })
     })
 }
 
-fn simulate(
-    universe: &mut Universe,
-    emitters: &[Emitter],
-    args: &Args,
-    printer: &mut impl Printer,
-) -> io::Result<()> {
+fn simulate(host: &mut dyn Host, args: &Args, printer: &mut impl Printer) -> io::Result<()> {
     let prints_state = |tick: u64, is_last: bool| {
         !args.summary
             && (args.every.is_some_and(|every| tick.is_multiple_of(every)) || (is_last && args.json))
     };
+    let universe = &host.stage().universe;
     if prints_state(universe.tick(), args.ticks == 0) {
         printer.state(universe)?;
     }
@@ -98,9 +93,18 @@ fn simulate(
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
         let started = Instant::now();
-        let phases = PhaseTimes::of_step(universe, emitters);
+        let phases = host.step();
         let ended = Instant::now();
         times.record(ended - started, phases);
+        // With no players, nobody is told anything.
+        host.stage_mut().notices.clear();
+        for fault in host.take_faults() {
+            *tally.0.entry("hook_failed").or_default() += 1;
+            if !args.summary {
+                printer.fault(&fault, host.stage().universe.tick())?;
+            }
+        }
+        let universe = &host.stage().universe;
         tally.add(universe.events());
         if !args.summary {
             printer.events(universe)?;
@@ -113,5 +117,5 @@ fn simulate(
             flushed = ended;
         }
     }
-    printer.summary(&Summary::new(universe, &times, tally))
+    printer.summary(&Summary::new(&host.stage().universe, &times, tally))
 }

@@ -33,6 +33,11 @@ impl<W: Write> Printer for Text<W> {
         Ok(())
     }
 
+    fn fault(&mut self, fault: &crate::Error, _: u64) -> io::Result<()> {
+        self.bar.suspend(|| tracing::warn!("{}", fault.in_full().escape_debug()));
+        Ok(())
+    }
+
     fn state(&mut self, universe: &Universe) -> io::Result<()> {
         self.bar.suspend(|| table(&mut self.out, universe))
     }

@@ -28,12 +28,14 @@ mod hit;
 mod long;
 mod lookup;
 mod nearby;
+mod scan;
 mod search;
 
 pub use filter::Filter;
 pub use hit::Hit;
 pub(super) use lookup::Lookup;
 pub use nearby::Sensor;
+pub use scan::Blip;
 
 /// Outlines this close touch, so that rounding does not decide a case that is exact in millimetres.
 const TOUCH_M: f64 = 1e-9;

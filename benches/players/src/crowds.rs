@@ -1,0 +1,53 @@
+//! Many bots at once.
+
+use stigma_client::Client;
+use stigma_client_sim::{Dogfighter, Plan, Report, Wanderer};
+
+use crate::server::Server;
+use crate::{Args, Result, Verdict};
+
+/// As dense as the engine's `field` scenes: one body to each 300 m square.
+fn field(args: &Args) -> String {
+    let count = 100_000 / args.shrink;
+    let side_m = (300.0 * (count as f64).sqrt()).round();
+    format!(
+        "[[field]]\nshape.circle = 1\nscale = [1, 5]\ndensity = 2000\nrestitution = 0.5\nscatter = 50\n\
+         components.role = 'rock'\ncount = {count}\narea.box = [{side_m}, {side_m}]\n"
+    )
+}
+
+pub(crate) fn cruise(args: &Args) -> Result<Vec<Verdict>> {
+    let server = Server::start(&field(args), "")?;
+    let plan = Plan::new(&server.url, 1000_usize.div_ceil(args.shrink), args.duration());
+    Ok(judge(&plan.fly(|number| Wanderer::new(number as u64))?))
+}
+
+pub(crate) fn brawl(args: &Args) -> Result<Vec<Verdict>> {
+    let dart = "[player]\nshape.polygon = [[6, 0], [-3, 3], [-3, -3]]\nmass = '10 t'\nrestitution = 0.4\nfriction = 0.3";
+    let server = Server::start(&(field(args) + dart), "")?;
+    let trigger = |client: &Client, fire: bool| client.set_input(&fire).expect("a truth takes one byte");
+    let plan = Plan::new(&server.url, 300_usize.div_ceil(args.shrink), args.duration());
+    let report = plan.fly(|number| Dogfighter::new(number as u64, trigger))?;
+    let mut verdicts = judge(&report);
+    verdicts.push(Verdict::at_most("B/s to a client", report.bytes_per_client_s, 32_000.0));
+    Ok(verdicts)
+}
+
+fn judge(report: &Report) -> Vec<Verdict> {
+    println!("{report}");
+    vec![
+        Verdict::at_most(
+            "tick periods skipped",
+            report.server.map_or(f64::NAN, |it| it.ticks_skipped as f64),
+            0.0,
+        ),
+        Verdict::at_most("clients failed or dropped", (report.failed + report.dropped) as f64, 0.0),
+        Verdict::at_most("bodies wrong in a copy", report.copies.bodies_wrong as f64, 0.0),
+        Verdict::at_most(
+            "ms from input to result, p99",
+            report.input_latency_ms.p99.unwrap_or(f64::NAN),
+            100.0,
+        ),
+        Verdict::at_most("B a correction", report.bytes_per_correction, 10.0),
+    ]
+}

@@ -1,0 +1,91 @@
+//! `stigma-bench-players`: serves each scene to real clients, and says which targets hold.
+
+mod crowds;
+mod server;
+mod watchers;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum, value_parser};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Serves each scene to real clients on this machine, and says which targets hold
+#[derive(Parser)]
+struct Args {
+    /// The scenes to run [default: all]
+    #[arg(value_name = "SCENE")]
+    scenes: Vec<Scene>,
+    /// How long each is measured
+    #[arg(long, default_value_t = 30, value_parser = value_parser!(u64).range(1..=3600))]
+    seconds: u64,
+    /// Run the crowds with 1/N of their bots and bodies
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=1000))]
+    shrink: usize,
+}
+
+impl Args {
+    fn duration(&self) -> Duration {
+        Duration::from_secs(self.seconds)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Scene {
+    /// 1,000 bots fly among 100,000 bodies
+    Cruise,
+    /// 300 bots fight in one spot among them
+    Brawl,
+    /// One client watches 1,000 coasting bodies
+    Watch,
+    /// Bodies change their velocities one at a time
+    Nudge,
+    /// 100 bodies change at once, at 20% loss and a round trip of 200 ms
+    Loss,
+}
+
+/// One figure and its target.
+struct Verdict {
+    what: &'static str,
+    figure: f64,
+    limit: f64,
+}
+
+impl Verdict {
+    fn at_most(what: &'static str, figure: f64, limit: f64) -> Self {
+        Self { what, figure, limit }
+    }
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    if cfg!(debug_assertions) || args.shrink > 1 {
+        println!(
+            "These figures are only a quick look: the build is not a release, or the scenes are shrunk."
+        );
+    }
+    for &scene in
+        Scene::value_variants().iter().filter(|it| args.scenes.is_empty() || args.scenes.contains(it))
+    {
+        println!("\n{}", format!("{scene:?}").to_lowercase());
+        let outcome = match scene {
+            Scene::Cruise => crowds::cruise(&args),
+            Scene::Brawl => crowds::brawl(&args),
+            Scene::Watch => watchers::watch(&args),
+            Scene::Nudge => watchers::nudge(&args),
+            Scene::Loss => watchers::loss(&args),
+        };
+        let Ok(verdicts) = outcome.map_err(|error| eprintln!("error: {error}")) else {
+            return ExitCode::FAILURE;
+        };
+        for Verdict { what, figure, limit } in verdicts {
+            let label = if figure <= limit { "holds" } else { "MISSED" };
+            println!(
+                "{label:<14} {} {what}; the target is at most {limit}",
+                (figure * 100.0).round() / 100.0
+            );
+        }
+    }
+    ExitCode::SUCCESS
+}

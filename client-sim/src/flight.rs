@@ -1,0 +1,291 @@
+//! One flight of many bots.
+
+use std::thread::{available_parallelism, sleep};
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+use stigma_client::{Client, Connector, Error, Login, ServerAddress, Status};
+
+use crate::monitor::Monitor;
+use crate::{Bot, Impairment, Percentiles, Plan, Relay, Report};
+
+const FRAME: Duration = Duration::from_millis(20);
+const WATCH_PERIOD: Duration = Duration::from_millis(500);
+/// How long a flight waits at its end for the server to confirm the last inputs. Leaving them out
+/// would hide the slowest.
+const LANDING_TIMEOUT: Duration = Duration::from_secs(2);
+/// An audit is large, so they are spread out, and made once the bytes have been counted.
+const AUDITS_PER_FRAME: usize = 8;
+const AUDIT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A larger value counts as this: an hour in microseconds.
+const HISTOGRAM_MAX: u64 = 3_600_000_000;
+
+/// One bot, and the client that it has just now.
+struct Place<B> {
+    bot: B,
+    client: Option<Client>,
+    /// Since the flight began.
+    joins_at: Duration,
+    leaves_at: Option<Duration>,
+    is_in: bool,
+    was_ever_in: bool,
+    was_dropped: bool,
+    /// The client's counts when they were last read.
+    counted: Counts,
+}
+
+/// UDP bytes in and out, payload bytes in, corrections, their bytes, and resumes.
+type Counts = [u64; 6];
+
+pub(crate) struct Flight<'a, B> {
+    plan: &'a Plan,
+    places: Vec<Place<B>>,
+    server: ServerAddress,
+    /// After the clients, so that it is dropped after them and sends their goodbyes.
+    connector: Connector,
+    _relay: Option<Relay>,
+    random: Pcg64,
+    began: Instant,
+    report: Report,
+    counts: Counts,
+    latencies_us: Histogram<u64>,
+}
+
+impl<'a, B: Bot> Flight<'a, B> {
+    pub(crate) fn new(
+        plan: &'a Plan,
+        mut server: ServerAddress,
+        mut make_bot: impl FnMut(usize) -> B,
+    ) -> Result<Self, Error> {
+        // A name often has an IPv6 address too, on which the server does not listen.
+        let target = server.quic.iter().copied().min_by_key(|address| address.is_ipv6());
+        let relay = target.filter(|_| plan.network != Impairment::default());
+        let relay = relay.map(|target| Relay::start(target, plan.network, plan.seed)).transpose();
+        let relay = relay.map_err(|error| Error::Start(error.to_string()))?;
+        if let Some(relay) = &relay {
+            server.quic = vec![relay.address()];
+        }
+        let place = |number: usize| Place {
+            bot: make_bot(number),
+            client: None,
+            joins_at: plan.ramp.mul_f64(number as f64 / plan.clients as f64),
+            leaves_at: None,
+            is_in: false,
+            was_ever_in: false,
+            was_dropped: false,
+            counted: Counts::default(),
+        };
+        Ok(Self {
+            plan,
+            places: (0..plan.clients).map(place).collect(),
+            server,
+            // Half the cores, since the server under test is often on the same machine.
+            connector: Connector::new(available_parallelism().map_or(1, |cores| cores.get() / 2))?,
+            _relay: relay,
+            random: Pcg64::seed_from_u64(plan.seed),
+            began: Instant::now(),
+            report: Report { clients: plan.clients, ..Report::default() },
+            counts: Counts::default(),
+            latencies_us: histogram(),
+        })
+    }
+
+    pub(crate) fn run(mut self, mut watch: impl FnMut(&Report)) -> Report {
+        let mut watched = Instant::now();
+        let mut is_watch_due =
+            || (watched.elapsed() >= WATCH_PERIOD).then(|| watched = Instant::now()).is_some();
+        while self.report.connected + self.report.failed < self.plan.clients {
+            self.frame();
+            if is_watch_due() {
+                watch(&self.report);
+            }
+            sleep(FRAME);
+        }
+        self.count();
+        // Only the resumes count from the beginning.
+        self.counts[..5].fill(0);
+        self.latencies_us.clear();
+
+        let (start, monitor) =
+            (Instant::now(), Monitor::start(self.server.url.as_deref().unwrap_or(&self.plan.url)));
+        while start.elapsed() < self.plan.duration && self.places.iter().any(|place| place.client.is_some()) {
+            self.frame();
+            if is_watch_due() {
+                self.sum_up(start.elapsed());
+                self.report.server = monitor.so_far();
+                watch(&self.report);
+            }
+            sleep(FRAME.min(self.plan.duration.saturating_sub(start.elapsed())));
+        }
+        self.sum_up(start.elapsed());
+        self.report.server = monitor.finish();
+        self.land();
+        self.audit();
+        self.report
+    }
+
+    fn frame(&mut self) {
+        let elapsed = self.began.elapsed();
+        for number in 0..self.places.len() {
+            if self.places[number].leaves_at.is_some_and(|time| time <= elapsed) {
+                self.hang_up(number);
+                self.places[number].joins_at = elapsed;
+                self.report.rejoins += 1;
+            }
+            if self.places[number].joins_at <= elapsed {
+                let login = Login::new(&format!("bot {}", number + 1));
+                let login = self.plan.tokens.get(number).into_iter().fold(login, Login::with_token);
+                let place = &mut self.places[number];
+                (place.client, place.joins_at) =
+                    (Some(self.connector.join(&self.server, login)), Duration::MAX);
+            }
+            if self.check(number, elapsed)
+                && let Place { bot, client: Some(client), .. } = &mut self.places[number]
+            {
+                bot.act(client, elapsed);
+                record_latencies(client, &mut self.latencies_us);
+            }
+        }
+    }
+
+    /// Notes what has become of a client, and says whether it is playing.
+    fn check(&mut self, number: usize, elapsed: Duration) -> bool {
+        let (place, report) = (&mut self.places[number], &mut self.report);
+        let Some(client) = &place.client else { return false };
+        let status = client.status();
+        if !place.is_in && status != Status::Joining && client.has_joined() {
+            report.connected += usize::from(!std::mem::replace(&mut place.was_ever_in, true));
+            let stay = self.plan.stay.map(|stay| stay.mul_f64(self.random.random_range(0.5..1.5)));
+            (place.is_in, place.leaves_at) = (true, stay.map(|stay| elapsed.saturating_add(stay)));
+        }
+        if matches!(status, Status::Resuming | Status::Ended) && place.was_ever_in {
+            report.dropped += usize::from(!std::mem::replace(&mut place.was_dropped, true));
+        }
+        if let Some(error) = (status == Status::Ended).then(|| client.error()).flatten() {
+            report.failed += usize::from(!place.was_ever_in);
+            report.note(&error, 1);
+            self.hang_up(number);
+        }
+        status == Status::Playing
+    }
+
+    fn hang_up(&mut self, number: usize) {
+        let place = &mut self.places[number];
+        place.count(&mut self.counts);
+        (place.client, place.is_in, place.leaves_at, place.counted) = (None, false, None, Counts::default());
+    }
+
+    fn count(&mut self) {
+        self.places.iter_mut().for_each(|place| place.count(&mut self.counts));
+    }
+
+    fn playing(&self) -> impl Iterator<Item = &Client> {
+        self.places
+            .iter()
+            .filter_map(|place| place.client.as_ref())
+            .filter(|it| it.status() == Status::Playing)
+    }
+
+    fn sum_up(&mut self, flown: Duration) {
+        self.count();
+        let [received, sent, payload, corrections, correction_bytes, resumes] = self.counts;
+        let report = &mut self.report;
+        let client_s = report.connected as f64 * flown.as_secs_f64();
+        report.duration_s = flown.as_secs_f64();
+        report.bytes_per_client_s = per(received, client_s);
+        report.bytes_sent_per_client_s = per(sent, client_s);
+        report.payload_bytes_per_client_s = per(payload, client_s);
+        report.bytes_per_correction = per(correction_bytes, corrections as f64);
+        report.resumes = resumes;
+        report.inputs = self.latencies_us.len();
+        report.input_latency_ms = Percentiles::of_millionths(&self.latencies_us, 1e3);
+    }
+
+    fn land(&mut self) {
+        let start = Instant::now();
+        while start.elapsed() < LANDING_TIMEOUT
+            && self.playing().any(|client| client.inputs_unconfirmed() > 0)
+        {
+            sleep(FRAME);
+        }
+        for number in 0..self.places.len() {
+            self.check(number, self.began.elapsed());
+            self.places[number]
+                .client
+                .iter()
+                .for_each(|client| record_latencies(client, &mut self.latencies_us));
+        }
+        let bodies: usize = self.playing().map(|client| client.bodies_at(0).len()).sum();
+        self.report.bodies_per_client = per(bodies as u64, self.playing().count() as f64);
+        self.report.inputs_unconfirmed = self.playing().map(Client::inputs_unconfirmed).sum();
+        self.report.inputs = self.latencies_us.len();
+        self.report.input_latency_ms = Percentiles::of_millionths(&self.latencies_us, 1e3);
+    }
+
+    fn audit(&mut self) {
+        let (clients, mut copies): (Vec<_>, _) = (self.playing().collect(), self.report.copies);
+        let (mut unasked, mut waiting) = (clients.chunks(AUDITS_PER_FRAME), Vec::<&Client>::new());
+        let (mut errors_um, mut asked) = (histogram(), Instant::now());
+        loop {
+            if let Some(some) = unasked.next() {
+                some.iter().for_each(|client| client.request_audit());
+                waiting.extend(some);
+                asked = Instant::now();
+            } else if waiting.is_empty() || asked.elapsed() > AUDIT_TIMEOUT {
+                break;
+            }
+            sleep(FRAME);
+            waiting.retain(|client| {
+                let Some(agreement) = client.take_agreement() else {
+                    return client.status() == Status::Playing;
+                };
+                copies.audited += 1;
+                copies.agreeing += usize::from(agreement.wrong == 0);
+                copies.bodies += agreement.bodies;
+                copies.bodies_quiet += agreement.quiet;
+                copies.bodies_wrong += agreement.wrong;
+                agreement
+                    .errors_m
+                    .iter()
+                    .for_each(|error_m| errors_um.saturating_record((error_m * 1e6) as u64));
+                false
+            });
+        }
+        (copies.unanswered, copies.error_m) =
+            (clients.len() - copies.audited, Percentiles::of_millionths(&errors_um, 1.0));
+        self.report.copies = copies;
+    }
+}
+
+impl<B> Place<B> {
+    /// Adds what its client has carried since the last call.
+    fn count(&mut self, totals: &mut Counts) {
+        let Some(it) = self.client.as_ref().map(Client::traffic) else { return };
+        let now = [
+            it.bytes_received,
+            it.bytes_sent,
+            it.payload_bytes_received,
+            it.corrections,
+            it.correction_bytes,
+            it.resumes,
+        ];
+        let before = std::mem::replace(&mut self.counted, now);
+        (0..now.len()).for_each(|at| totals[at] += now[at].saturating_sub(before[at]));
+    }
+}
+
+fn histogram() -> Histogram<u64> {
+    Histogram::new_with_max(HISTOGRAM_MAX, 3).expect("the bounds are valid")
+}
+
+fn per(total: u64, share: f64) -> f64 {
+    if share > 0.0 { total as f64 / share } else { 0.0 }
+}
+
+fn record_latencies(client: &Client, latencies_us: &mut Histogram<u64>) {
+    for latency in client.take_input_latencies() {
+        latencies_us.saturating_record(latency.as_micros().try_into().unwrap_or(u64::MAX));
+    }
+}

@@ -1,0 +1,93 @@
+//! What a flight must achieve.
+
+use crate::Report;
+
+/// What a flight must achieve. By default no client may fail, be dropped or have a wrong copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::Args)]
+#[command(about = None, long_about = None, next_help_heading = "Thresholds, which make it exit 1")]
+#[non_exhaustive]
+pub struct Thresholds {
+    /// The most clients that may fail to join or lose their connection
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub max_drops: usize,
+    /// The most that the 99th percentile of input latency may be
+    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    pub max_latency_ms: Option<f64>,
+    /// The most bytes that a client may receive in a second, on average
+    #[arg(long, value_name = "BYTES", value_parser = not_negative)]
+    pub max_bytes_per_s: Option<f64>,
+    /// The most that the 99th percentile of the server's tick time may be
+    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    pub max_tick_ms: Option<f64>,
+    /// The fewest ticks that the server may make in a second
+    #[arg(long, value_name = "N", value_parser = not_negative)]
+    pub min_ticks_per_s: Option<f64>,
+}
+
+impl Thresholds {
+    /// One line for each that `report` misses. What could not be measured counts as missed.
+    pub fn missed_by(&self, report: &Report) -> Vec<String> {
+        let checks = [
+            (
+                "the count of clients that failed or were dropped",
+                Some((report.failed + report.dropped) as f64),
+                Some(self.max_drops as f64),
+                1.0,
+            ),
+            (
+                "the count of bodies that were wrong in a copy",
+                Some(report.copies.bodies_wrong as f64),
+                Some(0.0),
+                1.0,
+            ),
+            ("the p99 of input latency in ms", report.input_latency_ms.p99, self.max_latency_ms, 1.0),
+            ("the bytes a second to a client", Some(report.bytes_per_client_s), self.max_bytes_per_s, 1.0),
+            ("the p99 of tick time in ms", report.server.map(|it| it.tick_p99_ms), self.max_tick_ms, 1.0),
+            (
+                "the server's ticks a second",
+                report.server.map(|it| it.ticks_per_s),
+                self.min_ticks_per_s,
+                -1.0,
+            ),
+        ];
+        let judge = |(what, value, limit, sign): (&str, Option<f64>, Option<f64>, f64)| match (value, limit?)
+        {
+            (None, _) => Some(format!("{what} could not be measured")),
+            (Some(value), limit) if (value - limit) * sign > 0.0 => {
+                Some(format!("{what} is {}, against a limit of {limit}", (value * 10.0).round() / 10.0))
+            }
+            _ => None,
+        };
+        checks.into_iter().filter_map(judge).collect()
+    }
+}
+
+fn not_negative(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number| (0.0..=f64::MAX).contains(number))
+        .ok_or("write a number that is zero or more")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ServerReport;
+
+    #[test]
+    fn each_threshold_is_judged_and_one_that_was_not_measured_is_missed() {
+        let mut report = Report { dropped: 1, bytes_per_client_s: 900.0, ..Report::default() };
+        let thresholds = Thresholds {
+            max_drops: 1,
+            max_bytes_per_s: Some(900.0),
+            min_ticks_per_s: Some(60.0),
+            ..Thresholds::default()
+        };
+        assert_eq!(thresholds.missed_by(&report), ["the server's ticks a second could not be measured"]);
+        report.server = Some(ServerReport { ticks_per_s: 64.0, ..ServerReport::default() });
+        assert_eq!(thresholds.missed_by(&report), [""; 0]);
+        report.server = Some(ServerReport { ticks_per_s: 59.0, ..ServerReport::default() });
+        (report.failed, report.bytes_per_client_s, report.copies.bodies_wrong) = (1, 901.0, 1);
+        assert_eq!(thresholds.missed_by(&report).len(), 4);
+    }
+}

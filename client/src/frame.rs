@@ -1,0 +1,133 @@
+//! The world as it is to be drawn.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use stigma_protocol::wire::{Appearance, Cluster, Components, Replica, SeenBody};
+use stigma_protocol::{Angle, BodyId, DVec2, I64Vec2, Motion, offset_m};
+
+use crate::predict::Forecast;
+
+/// A correction shrinks to a third in this much game time.
+const EASE_S: f64 = 0.08;
+/// A larger one is a teleport, and is shown as one.
+const EASED_M_MAX: f64 = 100.0;
+
+/// Everything in view at one instant.
+///
+/// That is the instant at which an input made now takes effect, so the player's ship answers at once.
+/// The other bodies are brought to the same instant, because at orbital speeds a tenth of a second
+/// between them would be hundreds of metres. When the server corrects a body, it glides from the old
+/// path to the new one.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The instant, in ticks and their fractions.
+    pub time_ticks: f64,
+    /// In id order, with the player's ship among them.
+    pub bodies: Vec<Drawn>,
+    /// Large zones whose bodies are too small to show.
+    pub clusters: Vec<Cluster>,
+    ship: Option<BodyId>,
+}
+
+/// One body of a [`Frame`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Drawn {
+    /// Its identity.
+    pub id: BodyId,
+    /// What it looks like.
+    pub appearance: Arc<Appearance>,
+    /// Those of its components that the game shows this player.
+    pub components: Components,
+    /// Of its centre of mass.
+    pub motion: Motion,
+}
+
+impl Frame {
+    /// The player's ship, as predicted.
+    pub fn ship(&self) -> Option<&Drawn> {
+        self.body(self.ship?)
+    }
+
+    /// The body with this id, if it is in view.
+    pub fn body(&self, id: BodyId) -> Option<&Drawn> {
+        self.bodies.binary_search_by_key(&id, |body| body.id).ok().map(|at| &self.bodies[at])
+    }
+}
+
+impl Drawn {
+    /// Where its shape's origin is, from a camera. The subtraction is in integers, so the result is
+    /// exact however far out both are, and small enough for an `f32`.
+    pub fn offset_m(&self, camera_mm: I64Vec2) -> DVec2 {
+        let arm_m = self.motion.angle.direction().rotate(self.appearance.centre_of_mass_m);
+        offset_m(self.motion.position_mm, camera_mm) - arm_m
+    }
+}
+
+/// Remembers the last frame, so that the next starts from what the player saw.
+#[derive(Default)]
+pub(crate) struct Smoother {
+    time_ticks: f64,
+    drawn: HashMap<BodyId, (Motion, DVec2)>,
+}
+
+impl Smoother {
+    pub(crate) fn frame(&mut self, replica: &Replica, forecast: Option<&Forecast>, time_ticks: f64) -> Frame {
+        let (tick, rate, ship) = (time_ticks as u64, replica.tick_rate(), replica.ship().map(|it| it.body));
+        let before_ticks = std::mem::replace(&mut self.time_ticks, time_ticks);
+        let kept = (-(time_ticks - before_ticks).abs() * rate.period_s() / EASE_S).exp();
+        let draw = |body: SeenBody| {
+            let forecast = forecast.filter(|_| Some(body.id) == ship);
+            let at =
+                |other| forecast.map_or_else(|| body.motion.coasted(tick, other, rate), |it| it.at(other));
+            let mut motion = between_ticks(at, time_ticks);
+            // With a new centre of mass, the old place is that of another point.
+            let last = self
+                .drawn
+                .get(&body.id)
+                .filter(|(_, centre_m)| *centre_m == body.appearance.centre_of_mass_m);
+            if let Some((drawn, _)) = last {
+                let truth = between_ticks(at, before_ticks);
+                let error_m = offset_m(drawn.position_mm, truth.position_mm);
+                if error_m.length() <= EASED_M_MAX {
+                    // Cut towards zero, so that the last millimetre goes too.
+                    motion.position_mm =
+                        motion.position_mm.saturating_add((error_m * 1e3 * kept).as_i64vec2());
+                    motion.angle =
+                        motion.angle + Angle::from_radians((drawn.angle - truth.angle).radians() * kept);
+                }
+            }
+            Drawn { id: body.id, appearance: body.appearance, components: body.components, motion }
+        };
+        let mut bodies: Vec<_> = replica.bodies_at(tick).map(draw).collect();
+        bodies.sort_unstable_by_key(|body| body.id);
+        self.drawn.clear();
+        self.drawn
+            .extend(bodies.iter().map(|body| (body.id, (body.motion, body.appearance.centre_of_mass_m))));
+        let place = |cluster: Cluster| Cluster {
+            position_mm: between_ticks(|other| cluster.motion().coasted(tick, other, rate), time_ticks)
+                .position_mm,
+            ..cluster
+        };
+        Frame { time_ticks, bodies, clusters: replica.clusters_at(tick).map(place).collect(), ship }
+    }
+}
+
+fn between_ticks(at: impl Fn(u64) -> Motion, time_ticks: f64) -> Motion {
+    let (from, to, share) =
+        (at(time_ticks as u64), at((time_ticks as u64).saturating_add(1)), time_ticks.fract());
+    let moved_mm = (offset_m(to.position_mm, from.position_mm) * 1e3 * share).round().as_i64vec2();
+    Motion {
+        position_mm: from.position_mm.saturating_add(moved_mm),
+        velocity_mm_s: from
+            .velocity_mm_s
+            .as_dvec2()
+            .lerp(to.velocity_mm_s.as_dvec2(), share)
+            .round()
+            .as_ivec2(),
+        angle: from.angle + Angle::from_radians((to.angle - from.angle).radians() * share),
+        spin_rad_s: to.spin_rad_s,
+    }
+}

@@ -1,0 +1,85 @@
+//! Where the player's own ship will be once the server has their inputs.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use stigma_protocol::wire::{Components, Input, Replica, decode_value};
+use stigma_protocol::{Handling, Helm, Motion, TickRate};
+
+use crate::inputs::Inputs;
+
+/// Beyond this many steps the ship just coasts, so that a frame's work is bounded.
+const STEPS_MAX: u64 = 256;
+
+/// One tick of the player's own ship, for [`Client::predict_with`](crate::Client::predict_with).
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Step<'a> {
+    /// The tick at which it starts.
+    pub tick: u64,
+    /// The universe's.
+    pub rate: TickRate,
+    /// The ship's motion then.
+    pub motion: Motion,
+    /// Where the helm is.
+    pub helm: Helm,
+    /// How the ship answers it, if it does.
+    pub handling: Option<Handling>,
+    /// The ship's components, as the server last told them.
+    pub components: &'a Components,
+    input: &'a [u8],
+}
+
+impl Step<'_> {
+    /// Where the game's own controls are.
+    pub fn input<T: DeserializeOwned + Default>(&self) -> T {
+        decode_value(self.input).unwrap_or_default()
+    }
+
+    /// The motion one tick later under the standard helm. With no handling the ship coasts.
+    pub fn standard(&self) -> Motion {
+        match self.handling {
+            Some(handling) => self.helm.step(&self.motion, self.tick, &handling, self.rate),
+            None => self.motion.coasted(self.tick, self.tick.saturating_add(1), self.rate),
+        }
+    }
+}
+
+pub(crate) type Stepper = Arc<dyn Fn(&Step) -> Motion + Send + Sync>;
+
+/// The ship's motion at each tick from the newest that the server vouches for.
+pub(crate) struct Forecast {
+    first_tick: u64,
+    rate: TickRate,
+    motions: Vec<Motion>,
+}
+
+impl Forecast {
+    /// Plays the unconfirmed inputs again, on top of the server's word.
+    pub(crate) fn new(
+        replica: &Replica,
+        inputs: &Inputs,
+        stepper: Option<&Stepper>,
+        until_tick: u64,
+    ) -> Option<Self> {
+        let (first_tick, rate, handling) =
+            (replica.ship_tick(), replica.tick_rate(), replica.ship()?.handling);
+        let ship = replica.ship_at(first_tick)?;
+        let (mut motions, mut held, mut coming) =
+            (vec![ship.motion], inputs.confirmed(), inputs.on_the_way().peekable());
+        for tick in first_tick..until_tick.min(first_tick.saturating_add(STEPS_MAX)) {
+            while let Some(input) = coming.next_if(|input: &&Input| input.tick <= tick) {
+                held = input;
+            }
+            let (motion, components) = (motions[motions.len() - 1], &ship.components);
+            let step = Step { tick, rate, motion, helm: held.helm, handling, components, input: &held.own };
+            motions.push(stepper.map_or_else(|| step.standard(), |stepper| stepper(&step)));
+        }
+        Some(Self { first_tick, rate, motions })
+    }
+
+    pub(crate) fn at(&self, tick: u64) -> Motion {
+        let steps = tick.saturating_sub(self.first_tick).min(self.motions.len() as u64 - 1);
+        self.motions[steps as usize].coasted(self.first_tick + steps, tick, self.rate)
+    }
+}

@@ -1,0 +1,161 @@
+//! A session against a pretend server, far out and fast, on a link with a round trip of 8 ticks.
+
+use stigma_protocol::wire::{Appearance, Correction, Delta, Entry, Ship, Sight, Slot};
+use stigma_protocol::{BodyId, Handling, Helm, I64Vec2, IVec2, Motion, PlayerId, Shape, TickRate, offset_m};
+
+use super::*;
+
+const FIRST_TICK: u64 = (1 << 32) - 50;
+const ONE_WAY_TICKS: u64 = 4;
+const TICK: Duration = Duration::from_micros(15_625);
+const OTHER: BodyId = BodyId(2);
+
+fn welcome() -> ServerMessage {
+    ServerMessage::Welcome(Welcome::new(TickRate::default(), FIRST_TICK, PlayerId(1)))
+}
+
+struct Pair {
+    session: Session,
+    now: Instant,
+    tick: u64,
+    /// The ship, and a body 10 m from it.
+    motions: [Motion; 2],
+    helm: Helm,
+    applied: u64,
+    reports: VecDeque<(u64, Report)>,
+    updates: VecDeque<(u64, Update)>,
+    step: fn(Helm, &Motion, u64) -> Motion,
+}
+
+impl Pair {
+    fn new() -> Self {
+        let (position_mm, velocity_mm_s) = (I64Vec2::splat(1 << 60), IVec2::new(30_000_000, 0));
+        let ship = Motion { position_mm, velocity_mm_s, ..Motion::default() };
+        let motions = [ship, Motion { position_mm: position_mm + I64Vec2::new(0, 10_000), ..ship }];
+        let entry = |slot: u16| Entry {
+            slot: Slot(slot),
+            body: BodyId(u64::from(slot) + 1),
+            appearance: Arc::new(Appearance::new(Shape::circle(500))),
+            motion: Delta::between(&Motion::default(), &motions[usize::from(slot)]),
+            components: Vec::new(),
+        };
+        let ship = Some(Some(Ship { body: BodyId(1), handling: Some(Handling::default()) }));
+        let sight = Sight { tick: FIRST_TICK, entered: vec![entry(0), entry(1)], ship, ..Sight::default() };
+        let (mut session, now) = (Session::default(), Instant::now());
+        session.traffic.round_trip = TICK * 2 * ONE_WAY_TICKS as u32;
+        session.handle_message(welcome(), now).unwrap();
+        session.handle_message(ServerMessage::Sight(sight), now).unwrap();
+        Self {
+            session,
+            now,
+            tick: FIRST_TICK + ONE_WAY_TICKS,
+            motions: motions
+                .map(|motion| motion.coasted(FIRST_TICK, FIRST_TICK + ONE_WAY_TICKS, TickRate::default())),
+            helm: Helm::default(),
+            applied: 0,
+            reports: VecDeque::new(),
+            updates: VecDeque::new(),
+            step: |helm, motion, tick| helm.step(motion, tick, &Handling::default(), TickRate::default()),
+        }
+    }
+
+    /// One tick of both ends. Gives where the other body is drawn, from the ship.
+    fn step(&mut self) -> (Frame, f64) {
+        self.reports.push_back((self.tick + ONE_WAY_TICKS, self.session.poll_report()));
+        while let Some((_, report)) = self.reports.pop_front_if(|(tick, _)| *tick <= self.tick) {
+            for (input, number) in report.inputs.iter().zip(report.input + 1 - report.inputs.len() as u64..) {
+                if number > self.applied && input.tick <= self.tick {
+                    assert_eq!(input.tick, self.tick, "an input arrives in time for its tick");
+                    (self.applied, self.helm) = (number, input.helm);
+                }
+            }
+        }
+        let coasted = self.motions[1].coasted(self.tick, self.tick + 1, TickRate::default());
+        self.motions = [(self.step)(self.helm, &self.motions[0], self.tick), coasted];
+        (self.tick, self.now) = (self.tick + 1, self.now + TICK);
+        if self.tick.is_multiple_of(3) {
+            let delta = |slot: u16| Delta::between(&Motion::default(), &self.motions[usize::from(slot)]);
+            let corrections =
+                [0, 1].map(|n| Correction { slot: Slot(n), baseline_age_ticks: 0, delta: delta(n) }).into();
+            let update = Update {
+                number: self.tick,
+                tick: self.tick,
+                input: self.applied,
+                slowdown_percent: 0,
+                corrections,
+            };
+            self.updates.push_back((self.tick + ONE_WAY_TICKS, update));
+        }
+        while let Some((_, update)) = self.updates.pop_front_if(|(tick, _)| *tick <= self.tick) {
+            self.session.handle_update(&update, self.now).unwrap();
+        }
+        let frame = self.session.frame(self.now);
+        let camera_mm = frame.ship().unwrap().motion.position_mm;
+        let across_m = frame.body(OTHER).unwrap().offset_m(camera_mm).y;
+        (frame, across_m)
+    }
+
+    /// Steers about, and gives the worst distance from where the ship was drawn to where it then was.
+    fn worst_prediction_m(&mut self) -> f64 {
+        let (mut drawn, mut worst_m) = (VecDeque::new(), 0.0_f64);
+        for n in 0..200 {
+            let helm = Helm::new([1.0, -1.0, 0.0][n / 11 % 3], 0.5, [1.0, -0.3][n / 17 % 2]);
+            self.session.move_controls(self.now, |input| input.helm = helm);
+            let (frame, _) = self.step();
+            drawn.push_back((frame.time_ticks as u64, frame.ship().unwrap().motion));
+            if let Some((_, motion)) = drawn.pop_front_if(|(tick, _)| *tick == self.tick) {
+                worst_m = worst_m.max(offset_m(motion.position_mm, self.motions[0].position_mm).length());
+            }
+        }
+        assert_eq!(drawn.len() as u64, ONE_WAY_TICKS);
+        worst_m
+    }
+}
+
+#[test]
+fn the_ship_is_drawn_exactly_where_the_server_will_put_it() {
+    assert_eq!(Pair::new().worst_prediction_m(), 0.0);
+}
+
+#[test]
+fn a_games_own_step_replaces_the_standard_one() {
+    fn jet(helm: Helm, motion: &Motion, tick: u64) -> Motion {
+        let velocity_mm_s = motion.velocity_mm_s + IVec2::new(helm.forward.into(), 0) * 50;
+        Motion { velocity_mm_s, ..*motion }.coasted(tick, tick + 1, TickRate::default())
+    }
+    let [mut told, mut untold] = [(); 2].map(|()| Pair { step: jet, ..Pair::new() });
+    told.session.stepper = Some(Arc::new(|step| jet(step.helm, &step.motion, step.tick)));
+    assert_eq!(told.worst_prediction_m(), 0.0);
+    assert!(untold.worst_prediction_m() > 1.0);
+}
+
+#[test]
+fn a_correction_glides_and_a_teleport_does_not() {
+    for (slot, shift_mm, step_m_max) in [(0, -2000, 0.4), (1, 2000, 0.4), (1, 500_000, 500.0)] {
+        let mut pair = Pair::new();
+        assert!((0..20).all(|_| pair.step().1 == 10.0), "bodies that move together are drawn together");
+        pair.motions[slot].position_mm.y += shift_mm;
+        let places_m: Vec<_> = (0..80).map(|_| pair.step().1).collect();
+        let longest_m = places_m.windows(2).map(|two| two[1] - two[0]).fold(0.0, f64::max);
+        assert!(places_m.is_sorted() && (0.5 * step_m_max..=step_m_max).contains(&longest_m), "{places_m:?}");
+        assert_eq!(places_m[79], 10.0 + shift_mm.abs() as f64 / 1e3);
+    }
+}
+
+#[test]
+fn the_welcome_comes_first_and_once() {
+    let (mut session, now) = (Session::default(), Instant::now());
+    assert!(session.handle_message(ServerMessage::Sight(Sight::default()), now).is_err());
+    assert!(session.handle_message(welcome(), now).is_ok());
+    assert!(session.handle_message(welcome(), now).is_err());
+}
+
+#[test]
+fn what_nobody_takes_or_sends_is_bounded() {
+    let mut pair = Pair::new();
+    let sight = Sight { notices: vec![[0; 992].into(); 5000], ..Sight::default() };
+    pair.session.handle_message(ServerMessage::Sight(sight), pair.now).unwrap();
+    assert_eq!((pair.session.take_notices().len(), pair.session.traffic.notices_dropped), (4096, 904));
+    assert!((0..MESSAGES_WAITING_MAX).all(|_| pair.session.queue_message(vec![1]).is_ok()));
+    assert_eq!(pair.session.queue_message(vec![1]), Err(Error::Busy));
+}

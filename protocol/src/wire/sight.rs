@@ -1,0 +1,153 @@
+//! All that a client is told of the world, other than changes of motion.
+
+use std::sync::Arc;
+
+use glam::{DVec2, I64Vec2, IVec2};
+use serde::{Deserialize, Serialize};
+
+use super::Delta;
+use super::codec::{WireError, require};
+use crate::{BodyId, Component, Handling, Motion, Shape};
+
+/// The longest of a game's notices, and of the components that are sent.
+pub const NOTICE_BYTES_MAX: usize = 64 << 10;
+
+/// A short name for a body on one connection, from its [`Entry`] until it leaves the view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Slot(pub u16);
+
+/// A component's bytes, after its place in [`Welcome::components`](super::Welcome::components).
+pub type Tagged = (u16, Arc<[u8]>);
+
+/// What has changed by one tick. Its parts apply in the order of its fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sight {
+    /// The tick of the change, and of the motions in it.
+    pub tick: u64,
+    /// The bodies that are gone or out of view. Their slots are free for `entered`.
+    pub left: Vec<Slot>,
+    /// What the motions in `entered` are added to, itself as a delta from all zeros.
+    pub origin: Delta,
+    /// The bodies that are now in view.
+    pub entered: Vec<Entry>,
+    /// Components that were set or removed.
+    pub changes: Vec<Change>,
+    /// Set when the player's ship or its handling has changed, even to none.
+    pub ship: Option<Option<Ship>>,
+    /// When set, it replaces the clusters in view.
+    pub clusters: Option<Vec<Cluster>>,
+    /// The game's own notices, oldest first.
+    pub notices: Vec<Arc<[u8]>>,
+}
+
+/// A body that has come into view.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Its name in later messages.
+    pub slot: Slot,
+    /// Its identity.
+    pub body: BodyId,
+    /// What it looks like.
+    pub appearance: Arc<Appearance>,
+    /// How its centre of mass moves, against [`Sight::origin`].
+    pub motion: Delta,
+    /// Those of its components that the client may know.
+    pub components: Vec<Tagged>,
+}
+
+/// What it takes to draw a body.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Appearance {
+    /// Its name, which a player may have chosen: show it as text, never as markup.
+    pub name: Option<String>,
+    /// Its outline.
+    pub shape: Shape,
+    /// The point of the outline's coordinates that the body's motion describes.
+    #[serde(with = "unless_zero")]
+    pub centre_of_mass_m: DVec2,
+}
+
+impl Appearance {
+    /// A body with no name, whose centre of mass is its shape's origin.
+    pub fn new(shape: Shape) -> Self {
+        Self { name: None, shape, centre_of_mass_m: DVec2::ZERO }
+    }
+}
+
+/// A new value of one component.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// What holds it.
+    pub subject: Subject,
+    /// Its place in [`Welcome::components`](super::Welcome::components).
+    pub component: u16,
+    /// With none it is removed.
+    pub value: Option<Arc<[u8]>>,
+}
+
+/// What holds a component, as a client knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Subject {
+    /// The node.
+    Node,
+    /// The client's own player.
+    Player,
+    /// A body in view.
+    Body(Slot),
+}
+
+/// The body that a player is aboard.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ship {
+    /// Which it is. It is in view.
+    pub body: BodyId,
+    /// How it answers the player's helm, if it does.
+    pub handling: Option<Handling>,
+}
+
+/// A large zone whose bodies are too small to show from here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cluster {
+    /// Its middle.
+    pub position_mm: I64Vec2,
+    /// How it moves.
+    pub velocity_mm_s: IVec2,
+    /// How far its bodies reach from there.
+    pub radius_mm: i64,
+    /// How many there are.
+    pub bodies: u64,
+}
+
+impl Cluster {
+    /// Its motion, which has no turn.
+    pub fn motion(&self) -> Motion {
+        Motion { position_mm: self.position_mm, velocity_mm_s: self.velocity_mm_s, ..Motion::default() }
+    }
+}
+
+impl Sight {
+    pub(super) fn validate(&self) -> Result<(), WireError> {
+        for Entry { appearance, .. } in &self.entered {
+            require(appearance.centre_of_mass_m.is_finite(), "a centre of mass must be finite")?;
+            appearance.shape.validate()?;
+        }
+        let handling = self.ship.flatten().and_then(|ship| ship.handling);
+        require(handling.is_none_or(|it| it.validate().is_ok()), "a ship's handling must be from 0 to 1e6")
+    }
+}
+
+/// Most shapes are centred, and then this takes one byte and not sixteen.
+mod unless_zero {
+    use glam::DVec2;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(point: &DVec2, serializer: S) -> Result<S::Ok, S::Error> {
+        Some(point).filter(|&&point| point != DVec2::ZERO).serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<DVec2, D::Error> {
+        Option::deserialize(deserializer).map(Option::unwrap_or_default)
+    }
+}

@@ -1,0 +1,170 @@
+//! One connection's view of the game.
+
+use stigma_protocol::wire::{Centre, CloseCode, Cluster, ServerMessage, View};
+use stigma_protocol::{BodyId, PlayerId};
+
+use super::eye::Eye;
+use super::pilot::Pilot;
+use super::survey::Survey;
+use super::{Dismissal, Effect, Limits};
+use crate::replication::{Feed, Scene, Viewer, Wanted};
+
+/// How long a client may take to confirm a sight.
+const SIGHT_TIMEOUT_S: u64 = 20;
+/// The least time between audits.
+const AUDIT_GAP_S: u64 = 2;
+/// A change of views is followed at most this often in a second.
+const LOOKS_PER_S_MAX: u64 = 8;
+const CLUSTERS_MAX: usize = 16;
+
+/// What is the same for every session in one tick.
+pub(super) struct Round<'a> {
+    pub(super) survey: &'a Survey,
+    pub(super) limits: Limits,
+    pub(super) update_ticks: u64,
+    pub(super) look_ticks: u64,
+    pub(super) slowdown_percent: u8,
+}
+
+pub(super) struct Session {
+    pub(super) player: PlayerId,
+    pub(super) pilot: Pilot,
+    pub(super) feed: Feed,
+    pub(super) wants_audit: bool,
+    /// What the last turn came to, until it is taken.
+    pub(super) effects: Vec<Effect>,
+    eyes: Vec<Eye>,
+    ship: Option<BodyId>,
+    /// When its turn comes, if no input brings it forward.
+    next_turn_tick: u64,
+    /// The tick of its last turn, and the newest input by then.
+    last_turn: (u64, u64),
+    looked_tick: Option<u64>,
+    has_new_views: bool,
+    next_audit_tick: u64,
+}
+
+impl Session {
+    /// Its first turn comes at `turn_tick`.
+    pub(super) fn new(player: PlayerId, tick: u64, turn_tick: u64, limits: Limits) -> Self {
+        let mut session = Self {
+            player,
+            pilot: Pilot::default(),
+            feed: Feed::new(tick, limits.bytes_per_s),
+            wants_audit: false,
+            effects: Vec::new(),
+            eyes: Vec::new(),
+            ship: None,
+            next_turn_tick: turn_tick,
+            last_turn: (tick, 0),
+            looked_tick: None,
+            has_new_views: false,
+            next_audit_tick: 0,
+        };
+        session.set_views(Vec::new(), limits);
+        session
+    }
+
+    pub(super) fn set_views(&mut self, mut views: Vec<View>, limits: Limits) {
+        if views.is_empty() {
+            views.push(View::new(Centre::Ship, limits.view_range_mm));
+        }
+        let before = |at: usize| self.eyes.get(at).or(self.eyes.first());
+        let eye = |(at, view)| Eye::new(view, before(at));
+        (self.eyes, self.has_new_views) = (views.into_iter().enumerate().map(eye).collect(), true);
+    }
+
+    /// A new input is answered at once, and the turn is taken from those that follow.
+    pub(super) fn is_due(&self, tick: u64, update_ticks: u64) -> bool {
+        let has_input = self.pilot.applied() > self.last_turn.1;
+        tick + if has_input { 2 * update_ticks - 1 } else { 0 } >= self.next_turn_tick
+    }
+
+    /// Finds what the client is to be told, and leaves it in `effects`.
+    pub(super) fn take_turn(&mut self, scene: &mut Scene, round: &Round) {
+        let (tick, hz) = (scene.tick, u64::from(scene.rate.hz()));
+        let (last_tick, _) = std::mem::replace(&mut self.last_turn, (tick, self.pilot.applied()));
+        self.next_turn_tick = self.next_turn_tick.max(tick) + round.update_ticks;
+        if self.feed.waiting_since().is_some_and(|since| tick - since > SIGHT_TIMEOUT_S * hz) {
+            let reason = format!("the client confirmed nothing on its stream for {SIGHT_TIMEOUT_S} s");
+            return self.effects.push(Effect::Dismiss(Dismissal::new(CloseCode::STALLED, reason)));
+        }
+        let ship = scene.host.stage().ship_of(self.player);
+        let is_new_ship = std::mem::replace(&mut self.ship, ship.map(|it| it.body)) != self.ship;
+        let look_ticks = if self.has_new_views { hz / LOOKS_PER_S_MAX } else { round.look_ticks };
+        let must_look = is_new_ship || self.looked_tick.is_none_or(|looked| tick >= looked + look_ticks);
+        if must_look && !self.feed.is_stalled() {
+            self.look(scene, round);
+        } else {
+            self.follow(scene);
+            self.offer_newcomers(round, last_tick);
+        }
+
+        let eyes_mm: Vec<_> = self.eyes.iter().map(|eye| eye.position_mm).collect();
+        let (player, input, slowdown_percent) = (self.player, self.pilot.applied(), round.slowdown_percent);
+        let viewer = Viewer { player, ship, eyes_mm: &eyes_mm, input, slowdown_percent };
+        let (update, sight) = self.feed.poll(scene, &viewer);
+        self.effects.extend(update.map(Effect::Update));
+        self.effects.extend(sight.map(|sight| Effect::Message(ServerMessage::Sight(sight))));
+        if self.wants_audit
+            && tick >= self.next_audit_tick
+            && let Some(audit) = self.feed.audit(scene, &viewer)
+        {
+            (self.wants_audit, self.next_audit_tick) = (false, tick + AUDIT_GAP_S * hz);
+            self.effects.push(Effect::Message(ServerMessage::Audit(audit)));
+        }
+    }
+
+    fn follow(&mut self, scene: &Scene) {
+        let (player, ship) = (self.player, self.ship);
+        // A view of a hidden body would give its place away.
+        let shows = |id| Some(id) == ship || !scene.host.hides(player, id);
+        let motion_of = |id| scene.universe.body(id).filter(|_| shows(id)).map(|body| body.motion());
+        self.eyes.iter_mut().for_each(|eye| eye.follow(scene.universe, ship, motion_of));
+    }
+
+    fn offer_newcomers(&mut self, round: &Round, since_tick: u64) {
+        for newcomer in round.survey.newcomers.iter().rev().take_while(|it| it.tick > since_tick) {
+            let ranks = self.eyes.iter().filter_map(|eye| eye.rank(newcomer.position_mm, newcomer.size_m));
+            if let Some(rank) = ranks.reduce(f64::min) {
+                self.feed.want(
+                    Wanted { body: newcomer.body, rank, may_enter: true },
+                    2 * round.limits.view_bodies + 32,
+                );
+            }
+        }
+    }
+
+    fn look(&mut self, scene: &Scene, round: &Round) {
+        // The first wait is cut by a share that differs, so that those who join together look apart.
+        let early_ticks = if self.looked_tick.is_none() { self.player.0 % round.look_ticks } else { 0 };
+        (self.looked_tick, self.has_new_views) = (Some(scene.tick.saturating_sub(early_ticks)), false);
+        let (player, universe) = (self.player, scene.universe);
+        self.eyes.iter_mut().for_each(|eye| eye.allowed = scene.host.allow_view(player, eye.asked));
+        self.follow(scene);
+
+        let shows = |body| !scene.host.hides(player, body);
+        let owned = universe.bodies_of(player).into_iter().take(round.limits.view_bodies / 4);
+        let always = round.survey.landmarks.iter().copied().chain(owned).filter(|&body| shows(body));
+        let mut wanted: Vec<_> = self
+            .ship
+            .into_iter()
+            .chain(always)
+            .map(|body| Wanted { body, rank: -1.0, may_enter: true })
+            .collect();
+        let count = round.limits.view_bodies.div_ceil(self.eyes.len());
+        for eye in self.eyes.iter_mut().filter(|eye| eye.allowed.is_some()) {
+            wanted.extend(eye.look(universe, count, shows));
+        }
+        self.feed.set_view(wanted);
+
+        let shown = round.survey.clusters.iter().filter_map(|&(oldest, cluster)| {
+            let position_mm = cluster.motion().coasted(round.survey.tick, scene.tick, scene.rate).position_mm;
+            let is_seen = |eye: &Eye| eye.rank(position_mm, cluster.radius_mm as f64 / 500.0).is_some();
+            let is_shown = self.eyes.iter().any(is_seen) && !self.feed.has(oldest) && shows(oldest);
+            is_shown.then_some(Cluster { position_mm, ..cluster })
+        });
+        let shown = shown.take(CLUSTERS_MAX).collect();
+        self.feed.set_clusters(shown, scene);
+    }
+}

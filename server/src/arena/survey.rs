@@ -1,0 +1,75 @@
+//! What every view needs to know of the universe, found once for all of them.
+
+use stigma_protocol::wire::Cluster;
+use stigma_protocol::{BodyId, I64Vec2};
+use stigma_zones::Universe;
+
+/// How many sources of gravity every client sees, however far off they are.
+const LANDMARKS_MAX: usize = 16;
+/// A zone of fewer bodies is not worth showing in place of them.
+const CLUSTER_BODIES_MIN: usize = 8;
+const CLUSTERS_MAX: usize = 256;
+/// The new bodies of one tick that are offered to every view. Any more wait for its next look.
+const NEWCOMERS_PER_TICK_MAX: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) landmarks: Vec<BodyId>,
+    /// The widest zones, each with its oldest body, as they were at `tick`.
+    pub(super) clusters: Vec<(BodyId, Cluster)>,
+    pub(super) tick: u64,
+    next_tick: u64,
+    /// Those of the last few ticks, oldest first.
+    pub(super) newcomers: Vec<Newcomer>,
+}
+
+/// A shot may be gone again before the next look, so new bodies are offered at once.
+pub(super) struct Newcomer {
+    pub(super) tick: u64,
+    pub(super) body: BodyId,
+    pub(super) position_mm: I64Vec2,
+    pub(super) size_m: f64,
+}
+
+impl Survey {
+    /// Call it after each step. Newcomers are kept for `period_ticks`.
+    pub(super) fn renew(&mut self, universe: &Universe, period_ticks: u64) {
+        let tick = universe.tick();
+        self.newcomers.retain(|newcomer| newcomer.tick + period_ticks > tick);
+        let newcomers = universe.newcomers().filter_map(|id| universe.body(id)).take(NEWCOMERS_PER_TICK_MAX);
+        self.newcomers.extend(newcomers.map(|body| Newcomer {
+            tick,
+            body: body.id(),
+            position_mm: body.position_mm(),
+            size_m: body.shape().bounding_radius_mm() as f64 / 500.0,
+        }));
+        if tick >= self.next_tick {
+            (self.tick, self.next_tick) = (tick, tick + u64::from(universe.settings().tick_rate.hz()));
+            (self.landmarks, self.clusters) = (landmarks(universe), clusters(universe));
+        }
+    }
+}
+
+fn landmarks(universe: &Universe) -> Vec<BodyId> {
+    let mut sources: Vec<_> = universe.gravity_sources().map(|body| (body.mass_kg(), body.id())).collect();
+    sources.sort_by(|a, b| b.0.total_cmp(&a.0));
+    sources.into_iter().take(LANDMARKS_MAX).map(|(_, id)| id).collect()
+}
+
+fn clusters(universe: &Universe) -> Vec<(BodyId, Cluster)> {
+    let large = universe.zones().filter(|zone| zone.body_count() >= CLUSTER_BODIES_MIN);
+    let mut clusters: Vec<_> = large
+        .filter_map(|zone| {
+            let (oldest, (position_mm, size_mm)) =
+                (universe.body(*zone.bodies().first()?)?, zone.bounds_mm());
+            let (velocity_mm_s, bodies) = (oldest.motion().velocity_mm_s, zone.body_count() as u64);
+            Some((
+                oldest.id(),
+                Cluster { position_mm, velocity_mm_s, radius_mm: size_mm.max_element() / 2, bodies },
+            ))
+        })
+        .collect();
+    clusters.sort_by_key(|(_, cluster)| -cluster.radius_mm);
+    clusters.truncate(CLUSTERS_MAX);
+    clusters
+}

@@ -1,0 +1,107 @@
+//! Who gets in, and who stays.
+
+use stigma_protocol::wire::{Label, Receipt};
+
+use super::*;
+
+fn hello(key: u8, is_resuming: bool) -> Hello {
+    let mut hello = Hello::new("Ada", [key; 16]);
+    hello.is_resuming = is_resuming;
+    hello
+}
+
+#[test]
+fn others_see_a_player_come_and_go() {
+    let mut table = Table::with_one_player("");
+    table.join();
+    table.run(3);
+    assert_eq!([table.seen(0), table.seen(1)], [[1, 2]; 2]);
+    table.arena.handle_end(LinkId(1), false);
+    table.run(3);
+    assert_eq!((table.seen(0), table.arena.universe().players().len()), (vec![1], 1));
+}
+
+#[test]
+fn a_lost_player_coasts_and_resumes_the_same_ship_even_on_a_full_server_but_not_for_ever() {
+    let mut table = Table::new(SHIP, Limits { players: 1, linger_s: 2, ..Limits::default() });
+    table.apply(hello(1, false), None, false);
+    table.steer(0, 1, &[(0, Helm::new(1.0, 0.0, 0.0))]);
+    table.run(64);
+    table.arena.handle_end(LinkId(0), true);
+    table.run(120);
+    let [stranger, back] = [2, 1].map(|key| table.apply(hello(key, true), None, false));
+    table.run(640);
+    assert_eq!(table.code(stranger), Some(CloseCode::FULL));
+    assert!(table.peers[back].welcome.as_ref().unwrap().is_resumed);
+    assert_eq!((table.ship(back), table.motion(BodyId(1)).velocity_mm_s.x), (BodyId(1), 20_000));
+
+    table.arena.handle_end(LinkId(back as u64), true);
+    table.run(129);
+    assert_eq!((table.arena.headcount(), table.truth().len()), ((0, 0), 0));
+}
+
+#[test]
+fn a_new_login_takes_the_ship_and_the_old_connection_can_neither_steer_nor_take_it_back() {
+    let mut table = Table::new(SHIP, Limits::default());
+    let old = table.apply(hello(1, false), Some("ada"), false);
+    table.run(3);
+    let new = table.apply(hello(2, false), Some("ada"), false);
+    table.steer(old, 1, &[(0, Helm::new(1.0, 0.0, 0.0))]);
+    let retry = table.apply(hello(1, true), Some("ada"), false);
+    table.arena.handle_end(LinkId(old as u64), false);
+    table.run(10);
+    assert_eq!(
+        [old, new, retry].map(|peer| table.code(peer)),
+        [Some(CloseCode::REPLACED), None, Some(CloseCode::REPLACED)]
+    );
+    assert_eq!((table.ship(new), table.motion(BodyId(1))), (BodyId(1), Motion::default()));
+}
+
+#[test]
+fn an_expired_token_resumes_its_own_seat_and_opens_no_other() {
+    let mut table = Table::new(SHIP, Limits::default());
+    let peers = [(1, true), (1, false), (2, true), (1, true)]
+        .map(|(key, is_expired)| table.apply(hello(key, false), Some("ada"), is_expired));
+    table.run(3);
+    let [token, replaced] = [CloseCode::TOKEN, CloseCode::REPLACED].map(Some);
+    assert_eq!(peers.map(|peer| table.code(peer)), [token, replaced, token, None]);
+}
+
+#[test]
+fn the_game_refuses_and_dismisses_in_its_own_words_and_another_games_client_is_told() {
+    let mut table = Table::with_one_player(SHIP);
+    let mut particular = hello(1, false);
+    particular.game = Some(Label::new("plain", 2));
+    let [banned, newer] =
+        [Hello::new("banned", [2; 16]), particular].map(|hello| table.apply(hello, None, false));
+    table.order(0, &game::Order::Dismiss(table.peers[0].welcome.as_ref().unwrap().player));
+    table.run(1);
+    for (peer, code, reason) in [
+        (0, CloseCode::DISMISSED, "goodbye"),
+        (banned, CloseCode::DISMISSED, "you are banned"),
+        (newer, CloseCode::VERSION, "the server runs version 1 of plain, and the client 2 of plain"),
+    ] {
+        assert_eq!(table.peers[peer].dismissal, Some(Dismissal::new(code, reason)));
+    }
+    assert_eq!((table.arena.headcount(), table.arena.universe().hash()), ((0, 0), 0));
+}
+
+#[test]
+fn a_client_that_lies_or_never_confirms_is_dismissed() {
+    let mut table = Table::new(SHIP, Limits { linger_s: 0, ..Limits::default() });
+    let [mute, early, wild] = [(); 3].map(|()| table.join());
+    table.peers[mute].is_frozen = true;
+    for (peer, receipt) in [
+        (early, Receipt { sights: 1, ..Receipt::default() }),
+        (wild, Receipt { update: u64::MAX, ..Receipt::default() }),
+    ] {
+        table.arena.handle_report(LinkId(peer as u64), Report { receipt, ..Report::default() });
+    }
+    table.run(20 * 64);
+    assert_eq!(
+        [mute, early, wild].map(|peer| table.code(peer)),
+        [None, Some(CloseCode::BAD_MESSAGE), Some(CloseCode::BAD_MESSAGE)]
+    );
+    table.run(64);
+    assert_eq!((table.code(mute), table.truth().len()), (Some(CloseCode::STALLED), 0));
+}

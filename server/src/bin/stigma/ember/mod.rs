@@ -1,0 +1,142 @@
+//! Ember, the sample game: fly, shoot rocks and other ships, and dock to repair.
+//!
+//! Its rules touch only bodies that have its components, so any other scenario runs as plain physics.
+
+mod damage;
+mod docking;
+mod drones;
+mod guns;
+mod rocks;
+mod score;
+mod ships;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use stigma_server::prelude::*;
+
+use self::state::*;
+
+type Sky = World<Ember>;
+
+/// How often lost drones and rocks are made up for.
+const UPKEEP_S: f64 = 2.0;
+
+pub(crate) struct Ember;
+
+impl Game for Ember {
+    const NAME: &str = "ember";
+    const SCENARIO: &str = include_str!("ember.toml");
+    type Input = Controls;
+    type Message = Request;
+    type Notice = Notice;
+    type Signal = Signal;
+
+    fn register(&self, registry: &mut Registry) {
+        registry
+            .add::<Role>(Audience::Everyone)
+            .add::<Health>(Audience::Everyone)
+            .add::<Docked>(Audience::Everyone)
+            .add::<Leaders>(Audience::Everyone)
+            .add::<Score>(Audience::Owner)
+            .add::<Gun>(Audience::Nobody)
+            .add::<Shot>(Audience::Nobody)
+            .add::<Drone>(Audience::Nobody)
+            .add::<Hangar>(Audience::Nobody)
+            .add::<Upkeep>(Audience::Nobody);
+    }
+
+    fn start(&self, sky: &mut Sky) -> Outcome {
+        if sky.has::<Upkeep>(Holder::Node) {
+            sky.send(Holder::Node, &Signal::Upkeep)?;
+        }
+        Ok(())
+    }
+
+    fn joined(&self, sky: &mut Sky, player: PlayerId) -> Outcome {
+        sky.get_or_default::<Score>(player)?;
+        score::rank_soon(sky)?;
+        ships::launch(sky, player)
+    }
+
+    fn left(&self, sky: &mut Sky, player: PlayerId) -> Outcome {
+        score::rank_soon(sky)?;
+        ships::put_away(sky, player)
+    }
+
+    /// A tap may be over within one tick, and still fires.
+    fn input(&self, sky: &mut Sky, player: PlayerId, controls: Controls) -> Outcome {
+        let ship = sky.ship(player).map(|ship| ship.id()).filter(|_| controls.fire);
+        ship.map_or(Ok(()), |ship| guns::fire(sky, ship))
+    }
+
+    fn message(&self, sky: &mut Sky, player: PlayerId, request: Request) -> Outcome {
+        let Some(ship) = sky.ship(player).map(|ship| ship.id()) else { return Ok(()) };
+        match request {
+            Request::Dock => docking::dock(sky, player, ship),
+            Request::Undock => docking::undock(sky, ship),
+        }
+    }
+
+    fn signal(&self, sky: &mut Sky, holder: Holder, signal: Signal) -> Outcome {
+        match (signal, holder) {
+            (Signal::Respawn, Holder::Player(player)) => ships::launch(sky, player),
+            (Signal::Repair, Holder::Body(ship)) => docking::repair(sky, ship),
+            (Signal::Think, Holder::Body(drone)) => drones::think(sky, drone),
+            (Signal::Rank, _) => score::rank(sky),
+            (Signal::Upkeep, _) => {
+                sky.set_timer(Holder::Node, sky.ticks(UPKEEP_S), &Signal::Upkeep)?;
+                let Upkeep { drones, rocks } = sky.get(Holder::Node).unwrap_or_default();
+                drones::replenish(sky, drones)?;
+                rocks::replenish(sky, rocks)
+            }
+            // The rest matter only while they run.
+            _ => Ok(()),
+        }
+    }
+
+    fn before_physics(&self, sky: &mut Sky) -> Outcome {
+        let firing = sky.present().into_iter().filter(|&player| sky.input(player).fire);
+        let mut ships: Vec<_> = firing.filter_map(|player| Some(sky.ship(player)?.id())).collect();
+        ships.extend(
+            sky.having::<Drone>().into_iter().filter(|&id| sky.get(id) == Some(Drone { is_firing: true })),
+        );
+        ships.into_iter().try_for_each(|ship| guns::fire(sky, ship))
+    }
+
+    fn after_physics(&self, sky: &mut Sky, events: &[Event]) -> Outcome {
+        events.iter().try_for_each(|event| match *event {
+            Event::ContactStart(contact) => damage::collide(sky, &contact),
+            Event::Crushed { body, .. } if sky.has::<Health>(body) => damage::destroy(sky, body, None),
+            Event::Removed { body, .. } => ships::replace_soon(sky, body),
+            _ => Ok(()),
+        })
+    }
+}
+
+/// The bodies with this role, in id order.
+fn cast_as(sky: &Sky, role: Role) -> Vec<BodyId> {
+    let mut bodies = sky.having::<Role>();
+    bodies.retain(|&body| sky.get(body) == Some(role));
+    bodies
+}
+
+/// A change of velocity, in the engine's unit.
+fn mm_s(velocity_m_s: DVec2) -> IVec2 {
+    (velocity_m_s * 1e3).round().as_ivec2()
+}
+
+/// An offset, in the engine's unit.
+fn mm(offset_m: DVec2) -> I64Vec2 {
+    (offset_m * 1e3).round().as_i64vec2()
+}
+
+/// Where `theirs` is and how it moves, as seen from `ours`.
+fn relative(theirs: &Motion, ours: &Motion) -> (DVec2, DVec2) {
+    let velocity_m_s = (theirs.velocity_mm_s.as_dvec2() - ours.velocity_mm_s.as_dvec2()) / 1e3;
+    (offset_m(theirs.position_mm, ours.position_mm), velocity_m_s)
+}
+
+fn radius_m(body: Body) -> f64 {
+    body.shape().bounding_radius_mm() as f64 / 1e3
+}

@@ -1,0 +1,152 @@
+//! All that Ember keeps, and all that it says to clients.
+
+use serde::{Deserialize, Serialize};
+use stigma_server::prelude::*;
+
+/// A player's own controls.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Controls {
+    pub(super) fire: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    Dock,
+    Undock,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Notice {
+    /// A body in view was destroyed.
+    Blast { body: BodyId },
+    /// The names of a ship that was destroyed, and of the ship that did it.
+    Kill { victim: String, killer: Option<String> },
+    /// Why the player's request came to nothing.
+    Refused(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Signal {
+    /// Until this, a gun cannot fire.
+    Reloaded,
+    /// Until this, a new ship cannot be hurt.
+    ShieldDown,
+    Respawn,
+    Repair,
+    Think,
+    Rank,
+    Upkeep,
+}
+
+/// What a body is in the game. Clients draw it by this.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Role {
+    Ship,
+    Drone,
+    Shot,
+    Rock,
+    Ice,
+    Station,
+    Planet,
+    Moon,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Health {
+    pub(super) points: u32,
+    pub(super) max: u32,
+}
+
+impl Health {
+    pub(super) fn full(max: u32) -> Self {
+        Self { points: max, max }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Gun {
+    pub(super) damage: u32,
+    pub(super) reload_s: f64,
+    pub(super) speed_m_s: f64,
+    pub(super) range_m: f64,
+}
+
+impl Default for Gun {
+    fn default() -> Self {
+        Self { damage: 20, reload_s: 0.25, speed_m_s: 400.0, range_m: 800.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Shot {
+    pub(super) damage: u32,
+    pub(super) shooter: BodyId,
+}
+
+/// A ship that a station holds. It has no `Handling` meanwhile, so that its helm does nothing.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Docked {
+    pub(super) station: BodyId,
+    pub(super) joint: JointId,
+    pub(super) handling: Option<Handling>,
+}
+
+/// A ship that the computer flies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Drone {
+    pub(super) is_firing: bool,
+}
+
+/// A player's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Score {
+    pub(super) points: u32,
+    pub(super) kills: u32,
+    pub(super) deaths: u32,
+}
+
+/// The ship of a player who is away.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Hangar(pub(super) Stowed);
+
+/// The node's: the names and points of the best players who are present.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Leaders(pub(super) Vec<(String, u32)>);
+
+/// The node's: how many bodies of the scenario's kinds `drone` and `rock` there should be.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Upkeep {
+    pub(super) drones: usize,
+    pub(super) rocks: usize,
+}
+
+impl Component for Gun {
+    const NAME: &str = "gun";
+
+    fn validate(&self) -> Result<(), String> {
+        let is_sane =
+            [self.reload_s, self.speed_m_s, self.range_m].iter().all(|it| (1e-3..=1e6).contains(it));
+        is_sane.then_some(()).ok_or_else(|| "its reload, speed and range must be from 0.001 to 1e6".into())
+    }
+}
+
+macro_rules! components {
+    ($($type:ty = $name:literal),*) => {$(
+        impl Component for $type {
+            const NAME: &str = $name;
+        }
+    )*};
+}
+
+components!(
+    Signal = "signal",
+    Role = "role",
+    Health = "health",
+    Shot = "shot",
+    Docked = "docked",
+    Drone = "drone"
+);
+components!(Score = "score", Hangar = "hangar", Leaders = "leaders", Upkeep = "upkeep");

@@ -1,0 +1,113 @@
+//! Running a game twice, to catch what it takes from outside its state.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use stigma_protocol::Helm;
+use stigma_zones::Random;
+
+use super::{Error, Game, Happening, Host, Recipients, Simulation, Stage, player_id};
+
+/// Runs a game twice, side by side, and fails at the first tick at which the two differ.
+///
+/// `start` makes each run, and `script` plays it: it is called before each tick. The second run has
+/// one thread, and its components are rebuilt from their bytes after each tick. So the check finds
+/// a `HashMap`'s order, clocks, statics, outside randomness, and state that serde leaves out.
+///
+/// ```
+/// # use stigma_server::prelude::*;
+/// struct Loaded;
+///
+/// impl Game for Loaded {
+///     // ...
+/// #   const NAME: &str = "loaded";
+/// #   type Input = ();
+/// #   type Message = ();
+/// #   type Notice = ();
+/// #   type Signal = ();
+///     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
+///         let body = world.launch(player)?;
+///         let luck = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0);
+///         Ok(world.apply(Command::SetSpin { body, spin_rad_s: luck as f64 / 1e19 })?)
+///     }
+/// }
+///
+/// let script = |game: &mut Simulation<Loaded>| match game.world().tick() {
+///     9 => game.join("Ada").map(drop),
+///     _ => Ok(()),
+/// };
+/// let error = stigma_server::check_determinism(|| Simulation::new(Loaded), 64, script).unwrap_err();
+///
+/// assert!(error.to_string().ends_with("at tick 10 two runs differ in the physical state of body #1"));
+/// ```
+pub fn check_determinism<G: Game>(
+    start: impl Fn() -> Result<Simulation<G>, Error>,
+    ticks: u64,
+    script: impl Fn(&mut Simulation<G>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (mut one, mut other, lone) = (start()?, start()?, lone_thread());
+    compare((one.running.stage(), one.told), (other.running.stage_mut(), other.told))?;
+    for _ in 0..ticks {
+        script(&mut one)?;
+        one.step()?;
+        script(&mut other)?;
+        lone.install(|| other.step())?;
+        compare((one.running.stage(), one.told), (other.running.stage_mut(), other.told))?;
+    }
+    Ok(())
+}
+
+/// The same check for the command line, with guests who move their helms at random.
+pub(crate) fn find_divergence(mut runs: [Box<dyn Host>; 2], ticks: u64, guests: u64) -> Result<(), Error> {
+    let (lone, mut told) = (lone_thread(), [0; 2]);
+    for tick in 0..ticks {
+        for (side, host) in runs.iter_mut().enumerate() {
+            for guest in 0..guests {
+                let (player, mut random) =
+                    (player_id(None, &guest.to_le_bytes()), Random::from_key([guest, tick]));
+                if tick == 0 {
+                    host.handle(player, Happening::Join { name: format!("guest {guest}"), account: None })?;
+                } else if random.chance(0.05) && host.stage().present.contains(&player) {
+                    let [forward, left, turn] = [(); 3].map(|()| random.between(-1.0..1.0) as f32);
+                    let helm = Helm::new(forward, left, turn);
+                    host.handle(player, Happening::Input { helm, own: Vec::new(), lag_ticks: 0 })?;
+                }
+            }
+            let _times = if side == 0 { host.step() } else { lone.install(|| host.step()) };
+            host.take_faults().into_iter().next().map_or(Ok(()), Err)?;
+            let notices = host.stage_mut().notices.drain(..);
+            told[side] = notices.fold(told[side], |sum, (to, bytes)| fold_notice(sum, &to, &bytes));
+        }
+        let [one, other] = &mut runs;
+        compare((one.stage(), told[0]), (other.stage_mut(), told[1]))?;
+    }
+    Ok(())
+}
+
+pub(super) fn fold_notice(sum: u64, to: &Recipients, bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (sum, to, bytes).hash(&mut hasher);
+    hasher.finish()
+}
+
+fn lone_thread() -> ThreadPool {
+    ThreadPoolBuilder::new().num_threads(1).build().expect("cannot start a thread")
+}
+
+/// Each run comes with a digest of its notices.
+fn compare((one, one_told): (&Stage, u64), (other, other_told): (&mut Stage, u64)) -> Result<(), Error> {
+    other.universe.repack()?;
+    let what = if one.universe.hash() != other.universe.hash() {
+        let differences = one.universe.differences(&other.universe);
+        let more = match differences.len() {
+            0 | 1 => String::new(),
+            count => format!(", and {} more", count - 1),
+        };
+        differences.first().map_or("their hashes".to_owned(), |first| format!("{first}{more}"))
+    } else if one_told != other_told {
+        "the notices that they told".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Error::Diverged { tick: one.universe.tick(), what })
+}

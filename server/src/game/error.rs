@@ -1,0 +1,94 @@
+//! Why a change was refused, or a game failed.
+
+use std::fmt::Display;
+
+use miette::{Diagnostic, LabeledSpan, SourceCode};
+use stigma_protocol::PlayerId;
+use stigma_protocol::wire::WireError;
+
+/// Why a change was refused, or a game failed. A refused change leaves the world as it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The engine refused a change.
+    #[error(transparent)]
+    Engine(#[from] stigma_zones::Error),
+    /// A scenario has a mistake in it.
+    #[error(transparent)]
+    Scenario(#[from] stigma_config::Error),
+    /// The scenario has no such kind, or it has no shape.
+    #[error("the scenario has no kind {0:?} with a shape")]
+    NoSuchKind(String),
+    /// The scenario has no such layer.
+    #[error("the scenario has no layer {0:?}")]
+    NoSuchLayer(String),
+    /// No clear place was found for a body.
+    #[error("there is no room for another body")]
+    NoRoom,
+    /// The player is not in the game just now.
+    #[error("player {0} is not present")]
+    Absent(PlayerId),
+    /// The player cannot join twice.
+    #[error("player {0} is present already")]
+    Present(PlayerId),
+    /// An input, a message or a notice is too large, or is not of its type.
+    #[error("the game's {what} is refused")]
+    Payload {
+        /// `input`, `message` or `notice`.
+        what: &'static str,
+        /// What is wrong with it.
+        source: WireError,
+    },
+    /// The game has made more notices in one tick than can wait.
+    #[error("there can be at most 65,536 notices in a tick")]
+    TooManyNotices,
+    /// A hook returned an error.
+    #[error("the hook `{hook}` failed at tick {tick}")]
+    Hook {
+        /// The name of its method of [`Game`](crate::Game).
+        hook: &'static str,
+        /// The universe's tick.
+        tick: u64,
+        /// What it returned.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// Two runs of one game came to differ.
+    #[error("the game is not deterministic: at tick {tick} two runs differ in {what}")]
+    Diverged {
+        /// The first tick at which they did.
+        tick: u64,
+        /// In what, such as `the health of body #12`.
+        what: String,
+    },
+}
+
+impl Error {
+    /// The error with its causes, on one line.
+    pub(crate) fn in_full(&self) -> String {
+        let chain = std::iter::successors(Some(self as &dyn std::error::Error), |error| error.source());
+        chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    }
+
+    fn scenario(&self) -> Option<&stigma_config::Error> {
+        if let Self::Scenario(error) = self { Some(error) } else { None }
+    }
+}
+
+impl Diagnostic for Error {
+    fn help<'a>(&'a self) -> Option<Box<dyn Display + 'a>> {
+        if let Self::Diverged { .. } = self {
+            let suspects =
+                "look for a HashMap, a clock, a static, outside randomness, or a field that serde skips";
+            return Some(Box::new(suspects));
+        }
+        self.scenario()?.help()
+    }
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        self.scenario()?.source_code()
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        self.scenario()?.labels()
+    }
+}

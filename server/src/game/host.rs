@@ -1,0 +1,251 @@
+//! Calling a game's hooks in their order.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use stigma_config::Scenario;
+use stigma_protocol::wire::{View, decode_finite_value};
+use stigma_protocol::{BodyId, Handling, Helm, PlayerId};
+use stigma_zones::{Audience, Event, Registry};
+
+use super::players::Seat;
+use super::steering::{Thrusting, let_go};
+use super::{Error, Game, Outcome, Rewindable, Stage, World};
+use crate::phases::{PhaseTimes, Stopwatch};
+
+/// The errors of hooks that are kept until someone takes them. The first are the telling ones.
+const FAULTS_MAX: usize = 256;
+
+/// All that a game takes from outside. With the scenario, a list of these decides a whole run.
+#[derive(Clone, Debug)]
+pub(crate) enum Happening {
+    Join { name: String, account: Option<String> },
+    Leave,
+    Input { helm: Helm, own: Vec<u8>, lag_ticks: u64 },
+    Message(Vec<u8>),
+}
+
+/// Where a scenario comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    BuiltIn,
+    File(&'a Path),
+    Text(&'a str),
+}
+
+/// A running game of any type, so that the server is compiled once and not for each game.
+pub(crate) trait Host: Send + Sync {
+    /// The game's name and version.
+    fn game(&self) -> (&'static str, u32);
+    fn stage(&self) -> &Stage;
+    fn stage_mut(&mut self) -> &mut Stage;
+    /// An error means that it was refused. A hook that merely fails is among the faults.
+    fn handle(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error>;
+    /// Advances one tick, on the current rayon pool.
+    fn step(&mut self) -> PhaseTimes;
+    /// What hooks have returned since the last call.
+    fn take_faults(&mut self) -> Vec<Error>;
+    fn allow_view(&self, player: PlayerId, view: View) -> Option<View>;
+    fn hides(&self, player: PlayerId, body: BodyId) -> bool;
+}
+
+pub(crate) struct Running<G> {
+    game: Arc<G>,
+    pub(super) world: World<G>,
+    events: Vec<Event>,
+    faults: Vec<Error>,
+}
+
+/// The id that follows from an account's name or a guest's key, the same on every node.
+pub(crate) fn player_id(account: Option<&str>, key: &[u8]) -> PlayerId {
+    let text = account.map_or([b"guest:", key].concat(), |name| [b"account:", name.as_bytes()].concat());
+    PlayerId(u64::from_le_bytes(
+        *digest(&SHA256, &text).as_ref().first_chunk().expect("SHA-256 has 32 bytes"),
+    ))
+}
+
+impl<G: Game> Running<G> {
+    /// Also gives the scenario, for its names.
+    pub(crate) fn start(game: Arc<G>, source: Source) -> Result<(Self, Scenario), Error> {
+        let mut registry = Registry::new();
+        registry
+            .add::<Seat>(Audience::Nobody)
+            .add::<Thrusting>(Audience::Nobody)
+            .add::<Helm>(Audience::Nobody)
+            .add::<Handling>(Audience::Nobody)
+            .add::<Rewindable>(Audience::Nobody)
+            .add::<G::Signal>(Audience::Nobody);
+        game.register(&mut registry);
+        let scenario = match source {
+            Source::BuiltIn => {
+                Scenario::parse_with(&format!("{}'s own scenario", G::NAME), G::SCENARIO, registry)
+            }
+            Source::File(path) => Scenario::load_with(path, registry),
+            Source::Text(text) => Scenario::parse_with("scenario", text, registry),
+        }?;
+        let world = World::new(Stage::new(&scenario)?);
+        let mut running = Self { game, world, events: Vec::new(), faults: Vec::new() };
+        running.try_hook("start", G::start)?;
+        Ok((running, scenario))
+    }
+
+    fn try_hook(
+        &mut self,
+        hook: &'static str,
+        call: impl FnOnce(&G, &mut World<G>) -> Outcome,
+    ) -> Result<(), Error> {
+        call(&self.game, &mut self.world).map_err(|source| Error::Hook {
+            hook,
+            tick: self.world.tick(),
+            source,
+        })
+    }
+
+    fn hook(&mut self, hook: &'static str, call: impl FnOnce(&G, &mut World<G>) -> Outcome) {
+        if let Err(fault) = self.try_hook(hook, call)
+            && self.faults.len() < FAULTS_MAX
+        {
+            self.faults.push(fault);
+        }
+    }
+
+    fn join(&mut self, player: PlayerId, name: String, account: Option<String>) -> Result<(), Error> {
+        let stage = &mut self.world.stage;
+        let seat: Option<Seat> = stage.universe.get(player);
+        // Two accounts with one id must not share a wallet, however unlikely they are.
+        if seat.as_ref().is_some_and(|seat| seat.is_present || seat.account != account) {
+            return Err(Error::Present(player));
+        }
+        let is_new = stage.universe.add_player(player);
+        stage
+            .universe
+            .insert(player, Seat { name, account, is_present: true, ..seat.unwrap_or_default() })?;
+        stage.present.insert(player);
+        let outcome = self.try_hook("joined", |game, world| game.joined(world, player));
+        if outcome.is_err() {
+            self.mark_absent(player)?;
+            if is_new {
+                // Otherwise each refused attempt could leave a ship behind.
+                self.world.bodies_of(player).into_iter().try_for_each(|body| self.world.despawn(body))?;
+                self.world.stage.universe.remove_player(player)?;
+            }
+        }
+        outcome
+    }
+
+    fn leave(&mut self, player: PlayerId) -> Result<(), Error> {
+        self.mark_absent(player)?;
+        self.hook("left", |game, world| game.left(world, player));
+        if self.world.stage.seat(player)?.account.is_none() {
+            self.world.stage.universe.remove_player(player)?;
+        }
+        Ok(())
+    }
+
+    fn mark_absent(&mut self, player: PlayerId) -> Result<(), Error> {
+        let stage = &mut self.world.stage;
+        let_go(&mut stage.universe, player);
+        stage.present.remove(&player);
+        stage.dismissing.remove(&player);
+        let seat = stage.seat(player)?;
+        (seat.is_present, seat.helm, seat.input, seat.lag_ticks) = (false, Helm::default(), Vec::new(), 0);
+        Ok(())
+    }
+
+    fn input(&mut self, player: PlayerId, helm: Helm, own: Vec<u8>, lag_ticks: u64) -> Result<(), Error> {
+        let seat = self.world.stage.seat(player)?;
+        let changed = (seat.input != own).then(|| match &own[..] {
+            [] => Ok(G::Input::default()),
+            bytes => decode_finite_value(bytes).map_err(|source| Error::Payload { what: "input", source }),
+        });
+        let changed = changed.transpose()?;
+        (seat.helm, seat.input, seat.lag_ticks) = (helm, own, lag_ticks);
+        if let Some(input) = changed {
+            self.hook("input", |game, world| game.input(world, player, input));
+        }
+        Ok(())
+    }
+
+    fn deliver_signals(&mut self) {
+        while let Some((holder, signal)) = self.world.stage.universe.next_signal() {
+            self.hook("signal", |game, world| game.signal(world, holder, signal.unpack()?));
+        }
+    }
+
+    fn send_away(&mut self) {
+        self.world.stage.dismissed.clear();
+        while let Some((player, reason)) = self.world.stage.dismissing.pop_first() {
+            self.leave(player).expect("only a player who is present can be dismissed");
+            self.world.stage.dismissed.push((player, reason));
+        }
+    }
+}
+
+impl<G: Game> Host for Running<G> {
+    fn game(&self) -> (&'static str, u32) {
+        (G::NAME, G::VERSION)
+    }
+
+    fn stage(&self) -> &Stage {
+        &self.world.stage
+    }
+
+    fn stage_mut(&mut self) -> &mut Stage {
+        &mut self.world.stage
+    }
+
+    fn handle(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error> {
+        match happening {
+            Happening::Join { name, account } => self.join(player, name, account),
+            _ if !self.world.stage.present.contains(&player) => Err(Error::Absent(player)),
+            Happening::Leave => self.leave(player),
+            Happening::Input { helm, own, lag_ticks } => self.input(player, helm, own, lag_ticks),
+            Happening::Message(bytes) => {
+                let message = decode_finite_value(&bytes)
+                    .map_err(|source| Error::Payload { what: "message", source })?;
+                self.hook("message", |game, world| game.message(world, player, message));
+                Ok(())
+            }
+        }
+    }
+
+    fn step(&mut self) -> PhaseTimes {
+        let (mut watch, stage) = (Stopwatch::start(), &mut self.world.stage);
+        stage.emitters.iter().for_each(|emitter| emitter.emit(&mut stage.universe));
+        stage.universe.apply_scheduled();
+        watch.lap(stigma_zones::Phase::Commands);
+
+        self.deliver_signals();
+        self.world.stage.pass_helms();
+        self.hook("before_physics", G::before_physics);
+        self.world.stage.steer_ships();
+        watch.lap_game();
+
+        self.world.stage.universe.step_observed(&mut |phase| watch.lap(phase));
+
+        // A copy, so that the hook can change the universe while it reads them.
+        let mut events = std::mem::take(&mut self.events);
+        events.extend_from_slice(self.world.events());
+        self.hook("after_physics", |game, world| game.after_physics(world, &events));
+        events.clear();
+        events.shrink_to(4 * self.world.events().len() + 1024);
+        self.events = events;
+        self.send_away();
+        self.world.stage.extend_trails();
+        watch.lap_game();
+        watch.times()
+    }
+
+    fn take_faults(&mut self) -> Vec<Error> {
+        std::mem::take(&mut self.faults)
+    }
+
+    fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
+        self.game.allow_view(&self.world, player, view)
+    }
+
+    fn hides(&self, player: PlayerId, body: BodyId) -> bool {
+        self.game.hides(&self.world, player, body)
+    }
+}

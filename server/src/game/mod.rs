@@ -1,0 +1,176 @@
+//! What a game is written against.
+
+mod determinism;
+mod error;
+mod host;
+mod launch;
+mod players;
+mod rewind;
+mod simulation;
+mod stage;
+mod steering;
+mod world;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use stigma_protocol::wire::View;
+use stigma_protocol::{BodyId, Component, PlayerId};
+use stigma_zones::{Event, Holder, Registry};
+
+pub use self::determinism::check_determinism;
+pub(crate) use self::determinism::find_divergence;
+pub use self::error::Error;
+pub(crate) use self::host::{Happening, Host, Running, Source, player_id};
+pub use self::players::{Player, Recipients};
+pub use self::rewind::Rewindable;
+pub use self::simulation::Simulation;
+pub(crate) use self::stage::Stage;
+pub use self::world::World;
+
+/// What a hook comes to. Any error will do, so `?` works, and so does `Err("no room".into())`.
+///
+/// An error ends that one call of the hook. What it has changed stays changed and the tick goes on.
+/// A server logs the error, and a [`Simulation`] returns it.
+pub type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+/// The rules of a game. Give it to [`main`](crate::main) for a whole server, or to a [`Simulation`]
+/// for a test.
+///
+/// ```
+/// use stigma_server::prelude::*;
+///
+/// struct Drift;
+///
+/// impl Game for Drift {
+///     const NAME: &str = "drift";
+///     type Input = ();
+///     type Message = ();
+///     type Notice = String;
+///     type Signal = ();
+///
+///     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
+///         world.launch(player)?;
+///         Ok(world.tell(player, &"Welcome aboard.".to_owned())?)
+///     }
+/// }
+///
+/// let mut game = Simulation::new(Drift)?;
+/// let ada = game.join("Ada")?;
+/// game.steer(ada, Helm::new(1.0, 0.0, 0.0))?;
+/// game.run(64)?;
+///
+/// assert_eq!(game.world().ship(ada).unwrap().motion().velocity_mm_s.x, 20_000);
+/// assert_eq!(game.take_notices(ada), ["Welcome aboard."]);
+/// # Ok::<(), stigma_server::Error>(())
+/// ```
+///
+/// # A tick
+///
+/// 1. What players did, as it came in: [`joined`](Self::joined), [`input`](Self::input),
+///    [`message`](Self::message) and [`left`](Self::left).
+/// 2. The scenario's emitters, and the commands that are scheduled for this tick.
+/// 3. [`signal`](Self::signal), for each timer and signal that is due.
+/// 4. [`before_physics`](Self::before_physics). Then ships answer their helms.
+/// 5. Physics. The tick's number goes up by one.
+/// 6. [`after_physics`](Self::after_physics), and `left` for the players who were dismissed.
+/// 7. Clients are told what has changed.
+///
+/// Hooks run one at a time and never within each other. Any of them may make any change, and sees
+/// it at once.
+///
+/// # State
+///
+/// Hooks take `&self`, because all that changes belongs in the [`World`]: in components, timers and
+/// its random numbers. Only that is hashed, and only that can be stored or moved. Keep constants in
+/// `self`, and read no clock or file in a hook. [`check_determinism`] catches most slips.
+#[expect(unused_variables, reason = "the names show in the documentation")]
+pub trait Game: Sized + Send + Sync + 'static {
+    /// What the game is called, in lower case. Clients are told, and can insist on it.
+    const NAME: &'static str;
+
+    /// Raise it when the types that clients send or get change. Clients can insist on it.
+    const VERSION: u32 = 1;
+
+    /// The scenario that is run when no file is named, usually from `include_str!`.
+    const SCENARIO: &'static str = "";
+
+    /// Where a player's own controls are, besides the standard [`Helm`](crate::prelude::Helm): a
+    /// trigger, an aim. It is sent many times over, so it may take 48 bytes.
+    type Input: Default + Serialize + DeserializeOwned;
+
+    /// What a client asks for once: an order, a purchase, a line of chat. Each arrives once and in
+    /// order, unless the connection is lost. It may take 4 KiB.
+    type Message: Serialize + DeserializeOwned;
+
+    /// What the game [tells](World::tell) clients, likewise. It may take 64 KiB.
+    type Notice: Serialize + DeserializeOwned;
+
+    /// What the game says to itself, with a [timer](World::set_timer) or by [`World::send`]. No
+    /// client can make one. It is stored while it waits, so it has a name and a version.
+    type Signal: Component;
+
+    /// Lists the game's components and reactions. [`Signal`](Self::Signal) is listed already, and so
+    /// are `helm`, `handling` and `rewindable`.
+    fn register(&self, registry: &mut Registry) {}
+
+    /// The universe has just been made from its scenario. An error stops the server.
+    fn start(&self, world: &mut World<Self>) -> Outcome {
+        Ok(())
+    }
+
+    /// A player has come in. One with an account still has the components and bodies that they left.
+    ///
+    /// An error refuses the player, who is shown its text.
+    fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
+        Ok(())
+    }
+
+    /// A player has gone. Their bodies stay unless this removes them. A guest's components and
+    /// timers are forgotten afterwards.
+    fn left(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
+        Ok(())
+    }
+
+    /// A player's [`Input`](Self::Input) has changed. For what is held down, ask [`World::input`] in
+    /// each tick. Its numbers are finite, but trust nothing else about it.
+    fn input(&self, world: &mut World<Self>, player: PlayerId, input: Self::Input) -> Outcome {
+        Ok(())
+    }
+
+    /// A player's message has arrived. Its numbers are finite, but trust nothing else about it.
+    fn message(&self, world: &mut World<Self>, player: PlayerId, message: Self::Message) -> Outcome {
+        Ok(())
+    }
+
+    /// A timer has run out, or a signal has arrived. Its holder exists.
+    fn signal(&self, world: &mut World<Self>, holder: Holder, signal: Self::Signal) -> Outcome {
+        Ok(())
+    }
+
+    /// The universe is about to step.
+    fn before_physics(&self, world: &mut World<Self>) -> Outcome {
+        Ok(())
+    }
+
+    /// The universe has stepped. `events` are what that and the changes before it caused, in order
+    /// of time. A body that they name may be gone: [`last`](stigma_zones::Universe::last) still has
+    /// its components.
+    fn after_physics(&self, world: &mut World<Self>, events: &[Event]) -> Outcome {
+        Ok(())
+    }
+
+    /// What a player may look at, of the view that their client has asked for. The default allows any.
+    ///
+    /// It is asked again at least once a second, on any thread.
+    fn allow_view(&self, world: &World<Self>, player: PlayerId, view: View) -> Option<View> {
+        Some(view)
+    }
+
+    /// Whether a body is kept from a player. Nothing is sent of one that is, and it leaves their view.
+    ///
+    /// It is asked before anything is sent of a body, and at least once a second for each in view, on
+    /// any thread. So it should be quick. It is not asked of the player's own ship.
+    fn hides(&self, world: &World<Self>, player: PlayerId, body: BodyId) -> bool {
+        false
+    }
+}

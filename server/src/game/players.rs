@@ -1,0 +1,162 @@
+//! Who is playing, and what they are told.
+
+use serde::{Deserialize, Serialize};
+use stigma_protocol::wire::{NOTICE_BYTES_MAX, Ship, WireError, decode_value, encode_value};
+use stigma_protocol::{BodyId, Component, Handling, Helm, PlayerId};
+use stigma_zones::Body;
+
+use super::{Error, Game, Stage, World};
+
+const NOTICES_MAX: usize = 65_536;
+
+/// What the server knows of a player.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Player {
+    /// What they are called. It may be empty or another's, and a guest has chosen it.
+    pub name: String,
+    /// The account that their token names. A guest has none.
+    pub account: Option<String>,
+    /// Whether they have joined and not left. That outlasts a lost connection by a little.
+    pub is_present: bool,
+    /// Where their helm is.
+    pub helm: Helm,
+}
+
+/// Who is told a notice. A [`PlayerId`] or a `Vec` of them will do.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Recipients {
+    /// Every player who is present.
+    Everyone,
+    /// Those of these who are present, once each.
+    Players(Vec<PlayerId>),
+    /// The players whose clients have this body, even if it has just been removed. In a
+    /// [`Simulation`](crate::Simulation), that is all from whom the game does not hide it.
+    Seeing(BodyId),
+}
+
+impl From<PlayerId> for Recipients {
+    fn from(player: PlayerId) -> Self {
+        Self::Players(vec![player])
+    }
+}
+
+impl From<Vec<PlayerId>> for Recipients {
+    fn from(players: Vec<PlayerId>) -> Self {
+        Self::Players(players)
+    }
+}
+
+/// The server's own component of each player, so that it is hashed and stored as the game's are.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Seat {
+    pub(super) name: String,
+    pub(super) account: Option<String>,
+    pub(super) is_present: bool,
+    pub(super) ship: Option<BodyId>,
+    /// The ship that had their helm in the last tick.
+    pub(super) steered: Option<BodyId>,
+    pub(super) helm: Helm,
+    /// The game's own input. No bytes stand for its default.
+    pub(super) input: Vec<u8>,
+    /// How old the client's newest news was when that input took effect.
+    pub(super) lag_ticks: u64,
+}
+
+impl Component for Seat {
+    const NAME: &'static str = "stigma-seat";
+}
+
+impl Stage {
+    /// The player's ship, as their client is told of it.
+    pub(crate) fn ship_of(&self, player: PlayerId) -> Option<Ship> {
+        let body = self.universe.body(self.universe.peek(player, |seat: &Seat| seat.ship)??)?;
+        let handling = self.universe.get::<Handling>(body.id()).filter(|it| it.validate().is_ok());
+        Some(Ship { body: body.id(), handling: handling.filter(|_| body.owner() == Some(player)) })
+    }
+
+    pub(super) fn seat(&mut self, player: PlayerId) -> Result<&mut Seat, Error> {
+        self.universe.get_mut(player).ok_or(stigma_zones::Error::NoSuchPlayer(player).into())
+    }
+}
+
+/// # Players
+///
+/// [`players`](stigma_zones::Universe::players) lists all who are known, and
+/// [`bodies_of`](stigma_zones::Universe::bodies_of) what one owns.
+impl<G: Game> World<G> {
+    /// The players who have joined and not left, in id order.
+    pub fn present(&self) -> Vec<PlayerId> {
+        self.stage.present.iter().copied().collect()
+    }
+
+    /// A player who is present, or who has an account and has been here.
+    pub fn player(&self, id: PlayerId) -> Option<Player> {
+        let Seat { name, account, is_present, helm, .. } = self.get(id)?;
+        Some(Player { name, account, is_present, helm })
+    }
+
+    /// Where a player's own controls are. For one who has sent none or has left, it is the default.
+    pub fn input(&self, player: PlayerId) -> G::Input {
+        let decode =
+            |seat: &Seat| Some(&seat.input).filter(|it| !it.is_empty()).and_then(|it| decode_value(it).ok());
+        self.peek(player, decode).flatten().unwrap_or_default()
+    }
+
+    /// The body that a player has boarded, unless it is gone.
+    pub fn ship(&self, player: PlayerId) -> Option<Body<'_>> {
+        self.body(self.peek(player, |seat: &Seat| seat.ship)??)
+    }
+
+    /// Makes a body a player's ship, or leaves them with none. Their view follows it.
+    ///
+    /// Their helm flies it if they own it and it has a [`Handling`]. Otherwise they are a passenger,
+    /// or the game steers it some other way.
+    pub fn board(&mut self, player: PlayerId, ship: impl Into<Option<BodyId>>) -> Result<(), Error> {
+        let ship = ship.into();
+        if let Some(gone) = ship.filter(|&body| self.body(body).is_none()) {
+            return Err(stigma_zones::Error::NoSuchBody(gone).into());
+        }
+        self.stage.seat(player)?.ship = ship;
+        Ok(())
+    }
+
+    /// Tells clients something that is not state: a blast, a line of chat. It arrives once and in
+    /// order at each whose connection holds.
+    pub fn tell(&mut self, to: impl Into<Recipients>, notice: &G::Notice) -> Result<(), Error> {
+        let bytes = encode_within(notice, "notice", NOTICE_BYTES_MAX)?;
+        if self.stage.notices.len() == NOTICES_MAX {
+            return Err(Error::TooManyNotices);
+        }
+        let mut to = to.into();
+        if let Recipients::Players(players) = &mut to {
+            players.sort_unstable();
+            players.dedup();
+        }
+        self.stage.notices.push((to, bytes.into()));
+        Ok(())
+    }
+
+    /// Sends a player away at the end of this tick, and shows them why. To keep them out, refuse
+    /// them in [`Game::joined`].
+    pub fn dismiss(&mut self, player: PlayerId, reason: &str) -> Result<(), Error> {
+        if !self.stage.present.contains(&player) {
+            return Err(Error::Absent(player));
+        }
+        self.stage.dismissing.insert(player, reason.to_owned());
+        Ok(())
+    }
+}
+
+pub(super) fn encode_within(
+    value: &impl Serialize,
+    what: &'static str,
+    bytes_max: usize,
+) -> Result<Vec<u8>, Error> {
+    let bytes = encode_value(value).and_then(|bytes| match bytes.len() {
+        length if length > bytes_max => Err(WireError::TooLong { bytes: length, bytes_max }),
+        _ => Ok(bytes),
+    });
+    bytes.map_err(|source| Error::Payload { what, source })
+}

@@ -1,0 +1,176 @@
+//! A game with no network and no clock.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
+use std::sync::Arc;
+
+use stigma_protocol::wire::{INPUT_BYTES_MAX, MESSAGE_BYTES_MAX, View, decode_value};
+use stigma_protocol::{BodyId, Helm, PlayerId};
+
+use super::players::{Seat, encode_within};
+use super::{Error, Game, Happening, Host, Recipients, Running, Source, World, player_id};
+
+/// The newest notices that are kept for each player.
+const INBOX_MAX: usize = 65_536;
+
+/// A game that steps when it is told to, with pretend players: for tests, tools and benchmarks.
+///
+/// It calls the hooks as a server does, and passes inputs, messages and notices through their bytes,
+/// with the same limits. Each method returns the first error of any hook that it called.
+/// [`Game`] has an example.
+pub struct Simulation<G> {
+    pub(super) running: Running<G>,
+    inboxes: BTreeMap<PlayerId, VecDeque<Arc<[u8]>>>,
+    guests: u64,
+    /// A digest of every notice so far.
+    pub(super) told: u64,
+}
+
+impl<G: Game> Simulation<G> {
+    /// Starts the game in its own [`SCENARIO`](Game::SCENARIO).
+    pub fn new(game: G) -> Result<Self, Error> {
+        Self::start(game, Source::BuiltIn)
+    }
+
+    /// Starts the game in the scenario that `text` holds.
+    pub fn with_scenario(game: G, text: &str) -> Result<Self, Error> {
+        Self::start(game, Source::Text(text))
+    }
+
+    /// Starts the game in a scenario file.
+    pub fn load(game: G, path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::start(game, Source::File(path.as_ref()))
+    }
+
+    fn start(game: G, source: Source) -> Result<Self, Error> {
+        Ok(Self {
+            running: Running::start(Arc::new(game), source)?.0,
+            inboxes: BTreeMap::new(),
+            guests: 0,
+            told: 0,
+        })
+    }
+
+    /// The world as it is between ticks.
+    pub fn world(&self) -> &World<G> {
+        &self.running.world
+    }
+
+    /// The same, to set a scene as a hook would.
+    pub fn world_mut(&mut self) -> &mut World<G> {
+        &mut self.running.world
+    }
+
+    /// Lets in the player whose account and name are `account`. They may have been here before.
+    pub fn join(&mut self, account: &str) -> Result<PlayerId, Error> {
+        let (player, name) = (player_id(Some(account), &[]), account.to_owned());
+        self.handle(player, Happening::Join { account: Some(name.clone()), name }).map(|()| player)
+    }
+
+    /// Lets in a new player with no account.
+    pub fn join_as_guest(&mut self, name: &str) -> Result<PlayerId, Error> {
+        self.guests += 1;
+        let player = player_id(None, &self.guests.to_le_bytes());
+        self.handle(player, Happening::Join { name: name.to_owned(), account: None }).map(|()| player)
+    }
+
+    /// Has a player leave.
+    pub fn leave(&mut self, player: PlayerId) -> Result<(), Error> {
+        self.handle(player, Happening::Leave)
+    }
+
+    /// Moves a player's helm, which then stays there.
+    pub fn steer(&mut self, player: PlayerId, helm: Helm) -> Result<(), Error> {
+        self.change_input(player, |seat| seat.helm = helm)
+    }
+
+    /// Moves a player's own controls, which then stay there.
+    pub fn set_input(&mut self, player: PlayerId, input: &G::Input) -> Result<(), Error> {
+        let bytes = encode_within(input, "input", INPUT_BYTES_MAX)?;
+        self.change_input(player, |seat| seat.input = bytes)
+    }
+
+    /// Sets what [`World::lag_ticks`] starts from. Inputs are not delayed.
+    pub fn set_lag(&mut self, player: PlayerId, ticks: u64) -> Result<(), Error> {
+        self.change_input(player, |seat| seat.lag_ticks = ticks)
+    }
+
+    /// Has a player send a message.
+    pub fn send(&mut self, player: PlayerId, message: &G::Message) -> Result<(), Error> {
+        self.handle(player, Happening::Message(encode_within(message, "message", MESSAGE_BYTES_MAX)?))
+    }
+
+    /// Advances one tick, on the current rayon pool. The tick is whole even if a hook fails.
+    pub fn step(&mut self) -> Result<(), Error> {
+        self.running.step();
+        self.settle()
+    }
+
+    /// Advances this many ticks, or until a hook fails.
+    pub fn run(&mut self, ticks: u64) -> Result<(), Error> {
+        (0..ticks).try_for_each(|_| self.step())
+    }
+
+    /// What a player has been told since the last call, oldest first. The newest 65,536 are kept.
+    ///
+    /// # Panics
+    ///
+    /// If a notice cannot be read back from its own bytes.
+    pub fn take_notices(&mut self, player: PlayerId) -> Vec<G::Notice> {
+        self.deliver();
+        let inbox = self.inboxes.remove(&player).unwrap_or_default();
+        inbox.iter().map(|bytes| decode_value(bytes).expect("no client could read this notice")).collect()
+    }
+
+    /// What [`Game::allow_view`] says.
+    pub fn allows_view(&self, player: PlayerId, view: View) -> Option<View> {
+        self.running.allow_view(player, view)
+    }
+
+    /// What [`Game::hides`] says.
+    pub fn hides(&self, player: PlayerId, body: BodyId) -> bool {
+        self.running.hides(player, body)
+    }
+
+    fn change_input(&mut self, player: PlayerId, change: impl FnOnce(&mut Seat)) -> Result<(), Error> {
+        let mut seat: Seat = self.world().get(player).ok_or(Error::Absent(player))?;
+        change(&mut seat);
+        self.handle(player, Happening::Input { helm: seat.helm, own: seat.input, lag_ticks: seat.lag_ticks })
+    }
+
+    fn handle(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error> {
+        let outcome = self.running.handle(player, happening);
+        outcome.and(self.settle())
+    }
+
+    fn settle(&mut self) -> Result<(), Error> {
+        self.deliver();
+        self.running.take_faults().into_iter().next().map_or(Ok(()), Err)
+    }
+
+    fn deliver(&mut self) {
+        for (to, bytes) in std::mem::take(&mut self.running.stage_mut().notices) {
+            self.told = super::determinism::fold_notice(self.told, &to, &bytes);
+            for &player in &self.running.stage().present {
+                let is_told = match &to {
+                    Recipients::Everyone => true,
+                    Recipients::Players(players) => players.binary_search(&player).is_ok(),
+                    Recipients::Seeing(body) => !self.running.hides(player, *body),
+                };
+                if is_told {
+                    let inbox = self.inboxes.entry(player).or_default();
+                    if inbox.len() == INBOX_MAX {
+                        inbox.pop_front();
+                    }
+                    inbox.push_back(bytes.clone());
+                }
+            }
+        }
+    }
+}
+
+impl<G> std::fmt::Debug for Simulation<G> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Simulation").field(&self.running.world).finish()
+    }
+}

@@ -1,0 +1,191 @@
+//! What hooks read and change.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use stigma_protocol::{BodyId, Component, PartId};
+use stigma_zones::{Assembly, BodySpec, Command, Holder, JointId, JointSpec, Layer};
+use stigma_zones::{Placement, Random, Stowed, Universe, Unstowed};
+
+use super::{Error, Game, Stage};
+
+/// A universe with a game and players in it.
+///
+/// It derefs to the [`Universe`] for all that only reads: bodies, components, joints and queries.
+/// Its own methods make the changes. Each takes effect at once, or is refused and changes nothing.
+///
+/// Wherever a [`Holder`] is asked for, a [`BodyId`] or a [`PlayerId`](crate::prelude::PlayerId)
+/// will do.
+///
+/// ```
+/// # use stigma_server::prelude::*;
+/// # #[derive(Clone, serde::Serialize, serde::Deserialize)]
+/// # struct Health(u32);
+/// # impl Component for Health { const NAME: &str = "health"; }
+/// /// Hurts all that is within 50 m of a mine, and removes the mine.
+/// fn explode<G: Game>(world: &mut World<G>, mine: BodyId) -> Outcome {
+///     let centre_mm = world.body(mine).ok_or("the mine is gone")?.position_mm();
+///     for body in world.bodies_within(centre_mm, 50_000) {
+///         if let Some(Health(points)) = world.get_mut(body) {
+///             *points = points.saturating_sub(40);
+///         }
+///     }
+///     Ok(world.despawn(mine)?)
+/// }
+/// ```
+pub struct World<G> {
+    pub(super) stage: Stage,
+    game: PhantomData<fn() -> G>,
+}
+
+impl<G> Deref for World<G> {
+    type Target = Universe;
+
+    fn deref(&self) -> &Universe {
+        &self.stage.universe
+    }
+}
+
+impl<G> std::fmt::Debug for World<G> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("World").field(&self.stage.universe).finish()
+    }
+}
+
+/// # Bodies
+impl<G: Game> World<G> {
+    pub(super) fn new(stage: Stage) -> Self {
+        Self { stage, game: PhantomData }
+    }
+
+    /// A `[kind.*]` of the scenario, with its components, to be changed and spawned.
+    pub fn kind(&self, name: &str) -> Result<BodySpec, Error> {
+        self.stage.kinds.get(name).cloned().ok_or_else(|| Error::NoSuchKind(name.to_owned()))
+    }
+
+    /// A layer that the scenario names.
+    pub fn layer(&self, name: &str) -> Result<Layer, Error> {
+        self.stage.layers.get(name).copied().ok_or_else(|| Error::NoSuchLayer(name.to_owned()))
+    }
+
+    /// Makes a body.
+    pub fn spawn(&mut self, spec: BodySpec) -> Result<BodyId, Error> {
+        Ok(self.stage.universe.spawn(spec)?)
+    }
+
+    /// Removes a body, with its joints, components and timers.
+    pub fn despawn(&mut self, body: BodyId) -> Result<(), Error> {
+        self.apply(Command::Despawn { body })
+    }
+
+    /// Pushes, moves, reshapes or otherwise changes a body or a joint.
+    pub fn apply(&mut self, command: Command) -> Result<(), Error> {
+        Ok(self.stage.universe.apply(command)?)
+    }
+
+    /// Keeps a command for a later tick, as [`Universe::schedule`] does.
+    pub fn schedule(&mut self, tick: u64, command: Command) -> Result<(), Error> {
+        Ok(self.stage.universe.schedule(tick, command)?)
+    }
+
+    /// Joins two bodies as they stand.
+    pub fn join(&mut self, spec: JointSpec) -> Result<JointId, Error> {
+        Ok(self.stage.universe.join(spec)?)
+    }
+
+    /// Makes all of an assembly or none of it, and gives the ids of its bodies and joints in order.
+    pub fn spawn_assembly(&mut self, assembly: Assembly) -> Result<(Vec<BodyId>, Vec<JointId>), Error> {
+        Ok(self.stage.universe.spawn_assembly(assembly)?)
+    }
+
+    /// Makes some parts of a body a new one, as [`Universe::break_off`] does.
+    pub fn break_off(&mut self, body: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
+        Ok(self.stage.universe.break_off(body, parts)?)
+    }
+
+    /// Takes a body and what it carries out of the universe, as [`Universe::stow`] does.
+    pub fn stow(&mut self, body: BodyId) -> Result<Stowed, Error> {
+        Ok(self.stage.universe.stow(body)?)
+    }
+
+    /// Brings back what was stowed, as [`Universe::unstow`] does.
+    pub fn unstow(&mut self, stowed: &Stowed, at: Placement) -> Result<Unstowed, Error> {
+        Ok(self.stage.universe.unstow(stowed, at)?)
+    }
+}
+
+/// # Components
+///
+/// [`get`](Universe::get), [`peek`](Universe::peek), [`has`](Universe::has) and
+/// [`having`](Universe::having) read them.
+impl<G: Game> World<G> {
+    /// Gives a body, a player or the node a component, in place of any of the same type.
+    pub fn insert(&mut self, holder: impl Into<Holder>, value: impl Component) -> Result<(), Error> {
+        Ok(self.stage.universe.insert(holder, value)?)
+    }
+
+    /// Takes a component away, if the holder has it.
+    pub fn remove<T: Component>(&mut self, holder: impl Into<Holder>) -> Option<T> {
+        self.stage.universe.remove(holder)
+    }
+
+    /// A component to change in place.
+    pub fn get_mut<T: Component>(&mut self, holder: impl Into<Holder>) -> Option<&mut T> {
+        self.stage.universe.get_mut(holder)
+    }
+
+    /// The same, for a holder that is to start from the default if it has none.
+    pub fn get_or_default<T: Component + Default>(
+        &mut self,
+        holder: impl Into<Holder>,
+    ) -> Result<&mut T, Error> {
+        let holder = holder.into();
+        if !self.has::<T>(holder) {
+            self.insert(holder, T::default())?;
+        }
+        Ok(self.get_mut(holder).expect("it has just been inserted"))
+    }
+
+    /// Lets `change` change the component of each body that has it, in id order.
+    pub fn each_mut<T: Component>(&mut self, change: impl FnMut(BodyId, &mut T)) {
+        self.stage.universe.each_mut(change);
+    }
+}
+
+/// # Time and chance
+impl<G: Game> World<G> {
+    /// The whole number of ticks that is nearest to a time.
+    pub fn ticks(&self, seconds: f64) -> u64 {
+        (seconds * f64::from(self.settings().tick_rate.hz())).round() as u64
+    }
+
+    /// Has [`Game::signal`] called after this many ticks, and at least one.
+    ///
+    /// A timer is known by its holder and its value, so to set an equal one again moves it. It goes
+    /// where its holder goes, and ends with it. For a cooldown, set one and ask
+    /// [`ticks_left`](Universe::ticks_left).
+    pub fn set_timer(
+        &mut self,
+        holder: impl Into<Holder>,
+        ticks: u64,
+        signal: &G::Signal,
+    ) -> Result<(), Error> {
+        Ok(self.stage.universe.set_timer(holder, ticks, signal)?)
+    }
+
+    /// Stops a timer, and says whether it was set.
+    pub fn cancel_timer(&mut self, holder: impl Into<Holder>, signal: &G::Signal) -> bool {
+        self.stage.universe.cancel_timer(holder, signal)
+    }
+
+    /// Has [`Game::signal`] called in the next tick. Unlike timers, equal signals all arrive.
+    pub fn send(&mut self, to: impl Into<Holder>, signal: &G::Signal) -> Result<(), Error> {
+        Ok(self.stage.universe.send(to, signal)?)
+    }
+
+    /// A new stream of random numbers, as [`Universe::random`] gives. Name the body or player whose
+    /// luck it is.
+    pub fn random(&mut self, holder: impl Into<Holder>) -> Random {
+        self.stage.universe.random(holder)
+    }
+}

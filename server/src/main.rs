@@ -1,5 +1,0 @@
-//! The `stigma` program.
-
-fn main() -> std::process::ExitCode {
-    stigma_server::main()
-}

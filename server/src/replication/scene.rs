@@ -1,0 +1,89 @@
+//! The truth of one tick, as feeds read it.
+
+use rustc_hash::FxHashMap;
+use stigma_protocol::wire::{Label, NOTICE_BYTES_MAX, Ship, Tagged};
+use stigma_protocol::{BodyId, DVec2, I64Vec2, Motion, PlayerId, TickRate, offset_m};
+use stigma_zones::{Audience, Holder, Registration, Universe};
+
+use super::News;
+use crate::game::Host;
+
+/// The components that have an audience. Each one's tag on the wire is its place here.
+pub(crate) struct Shown(Vec<(usize, Registration)>);
+
+impl Shown {
+    pub(crate) fn new(universe: &Universe) -> Self {
+        let all = universe.registry().components().iter().copied().enumerate();
+        Self(all.filter(|(_, component)| component.audience != Audience::Nobody).collect())
+    }
+
+    pub(crate) fn labels(&self) -> Vec<Label> {
+        self.0.iter().map(|(_, component)| Label::new(component.name, component.version)).collect()
+    }
+}
+
+/// Whom a feed is for.
+pub(crate) struct Viewer<'a> {
+    pub(crate) player: PlayerId,
+    pub(crate) ship: Option<Ship>,
+    /// The centres of their views.
+    pub(crate) eyes_mm: &'a [I64Vec2],
+    /// The number of the newest input that has moved the ship.
+    pub(crate) input: u64,
+    pub(crate) slowdown_percent: u8,
+}
+
+impl Viewer<'_> {
+    pub(super) fn is_aboard(&self, body: BodyId) -> bool {
+        self.ship.is_some_and(|ship| ship.body == body)
+    }
+
+    pub(super) fn distance_m(&self, point_mm: I64Vec2) -> f64 {
+        let squares_m2 = self.eyes_mm.iter().map(|&eye_mm| offset_m(point_mm, eye_mm).length_squared());
+        squares_m2.reduce(f64::min).unwrap_or(0.0).sqrt()
+    }
+}
+
+/// One thread's door to the universe.
+pub(crate) struct Scene<'a> {
+    pub(crate) host: &'a dyn Host,
+    pub(crate) universe: &'a Universe,
+    pub(super) news: &'a News,
+    shown: &'a Shown,
+    pub(crate) tick: u64,
+    pub(crate) rate: TickRate,
+    /// In a crowd, every feed asks about the same bodies.
+    motions: FxHashMap<BodyId, Option<(Motion, DVec2)>>,
+}
+
+impl<'a> Scene<'a> {
+    pub(crate) fn new(host: &'a dyn Host, news: &'a News, shown: &'a Shown) -> Self {
+        let universe = &host.stage().universe;
+        let (tick, rate) = (universe.tick(), universe.settings().tick_rate);
+        Self { host, universe, news, shown, tick, rate, motions: FxHashMap::default() }
+    }
+
+    /// A body's motion, and the centre of mass that it is of.
+    pub(super) fn motion(&mut self, id: BodyId) -> Option<(Motion, DVec2)> {
+        let find = || self.universe.body(id).map(|body| (body.motion(), body.centre_of_mass_m()));
+        *self.motions.entry(id).or_insert_with(find)
+    }
+
+    pub(super) fn hides(&self, viewer: &Viewer, body: BodyId) -> bool {
+        !viewer.is_aboard(body) && self.host.hides(viewer.player, body)
+    }
+
+    /// What `player` may know of a holder's components.
+    pub(super) fn components(&self, holder: Holder, player: PlayerId) -> Vec<Tagged> {
+        let is_theirs = || match holder {
+            Holder::Body(body) => self.universe.body(body).is_some_and(|body| body.owner() == Some(player)),
+            _ => holder == Holder::Player(player),
+        };
+        let pack = |(&(index, component), tag): (&(usize, Registration), u16)| {
+            let packed = self.universe.packed(holder, index).ok()??;
+            let is_allowed = component.audience == Audience::Everyone || is_theirs();
+            (is_allowed && packed.bytes().len() <= NOTICE_BYTES_MAX).then(|| (tag, packed.bytes().clone()))
+        };
+        self.shown.0.iter().zip(0..).filter_map(pack).collect()
+    }
+}

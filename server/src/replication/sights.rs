@@ -1,0 +1,281 @@
+//! The stream to one client: which bodies there are, their components, and the game's notices.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use stigma_protocol::wire::{
+    Appearance, Change, Cluster, Delta, Entry, Ship, Sight, Slot, Subject, Tagged, encoded_bytes,
+};
+use stigma_protocol::{BodyId, Motion, offset_m};
+use stigma_zones::Holder;
+
+use super::table::Table;
+use super::tracked::Tracked;
+use super::{Scene, Viewer};
+
+/// No sight is sent while this many await a receipt.
+pub(crate) const SIGHTS_UNCONFIRMED_MAX: usize = 16;
+/// What the notices that wait may take, with [`NOTICE_OVERHEAD_BYTES`] for each.
+const NOTICES_BYTES_MAX: usize = 1 << 20;
+const NOTICE_OVERHEAD_BYTES: usize = 32;
+/// A frame's length, its kind, its tick and its empty lists, about.
+const HEADER_BYTES: i64 = 16;
+
+/// A body that a client should have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Wanted {
+    pub(crate) body: BodyId,
+    /// The lowest enters first.
+    pub(crate) rank: f64,
+    /// If not, it may only stay. That keeps a body at the edge from coming and going.
+    pub(crate) may_enter: bool,
+}
+
+pub(super) struct Sights {
+    confirmed: u64,
+    /// The tick of each sight that awaits a receipt.
+    unconfirmed: VecDeque<u64>,
+    entering: Vec<Wanted>,
+    ship: Option<Ship>,
+    node: Vec<Tagged>,
+    player: Vec<Tagged>,
+    /// Whether those two may be out of date.
+    pub(super) has_stale_state: bool,
+    /// The newest clusters, their tick, and whether they have been sent.
+    clusters: (Vec<Cluster>, u64, bool),
+    notices: VecDeque<Arc<[u8]>>,
+    notices_bytes: usize,
+}
+
+impl Default for Sights {
+    fn default() -> Self {
+        Self {
+            confirmed: 0,
+            unconfirmed: VecDeque::new(),
+            entering: Vec::new(),
+            ship: None,
+            node: Vec::new(),
+            player: Vec::new(),
+            has_stale_state: true,
+            clusters: (Vec::new(), 0, true),
+            notices: VecDeque::new(),
+            notices_bytes: 0,
+        }
+    }
+}
+
+impl Sights {
+    pub(super) fn confirmed(&self) -> u64 {
+        self.confirmed
+    }
+
+    pub(super) fn sent(&self) -> u64 {
+        self.confirmed + self.unconfirmed.len() as u64
+    }
+
+    pub(super) fn waiting_since(&self) -> Option<u64> {
+        self.unconfirmed.front().copied()
+    }
+
+    pub(super) fn confirm(&mut self, count: u64) {
+        self.unconfirmed.drain(..count.saturating_sub(self.confirmed) as usize);
+        self.confirmed = self.confirmed.max(count);
+    }
+
+    pub(super) fn set_view(&mut self, table: &mut Table, wanted: impl IntoIterator<Item = Wanted>) {
+        let mut is_kept = vec![false; table.heads.len()];
+        self.entering.clear();
+        for wanted in wanted {
+            match table.slot_of(wanted.body) {
+                Some(slot) => is_kept[usize::from(slot.0)] = true,
+                None => self.entering.extend(wanted.may_enter.then_some(wanted)),
+            }
+        }
+        table.leaving =
+            table.bodies().map(|(slot, _)| slot).filter(|slot| !is_kept[usize::from(slot.0)]).collect();
+    }
+
+    pub(super) fn want(&mut self, table: &Table, wanted: Wanted, count_max: usize) {
+        if table.len() + self.entering.len() < count_max && table.slot_of(wanted.body).is_none() {
+            self.entering.push(wanted);
+        }
+    }
+
+    pub(super) fn set_clusters(&mut self, clusters: Vec<Cluster>, scene: &Scene) {
+        let (known, tick, _) = &self.clusters;
+        let is_alike = |(old, new): (&Cluster, &Cluster)| {
+            let coasted_mm = old.motion().coasted(*tick, scene.tick, scene.rate).position_mm;
+            let error_mm = offset_m(coasted_mm, new.position_mm).length() * 1e3;
+            error_mm + old.radius_mm.abs_diff(new.radius_mm) as f64 <= new.radius_mm as f64 / 8.0
+        };
+        if known.len() != clusters.len() || !known.iter().zip(&clusters).all(is_alike) {
+            self.clusters = (clusters, scene.tick, false);
+        }
+    }
+
+    pub(super) fn tell(&mut self, notice: Arc<[u8]>) -> bool {
+        let bytes = self.notices_bytes + notice.len() + NOTICE_OVERHEAD_BYTES;
+        if bytes <= NOTICES_BYTES_MAX {
+            self.notices_bytes = bytes;
+            self.notices.push_back(notice);
+        }
+        bytes <= NOTICES_BYTES_MAX
+    }
+
+    pub(super) fn has_backlog(&self, table: &Table) -> bool {
+        let waiting = self.entering.len() + self.notices.len() + table.leaving.len() + table.queue.len();
+        waiting > 0 || self.has_stale_state || !self.clusters.2
+    }
+
+    /// The next sight, if there is news and the client is keeping up. It is paid for from `credit_bytes`.
+    pub(super) fn poll(
+        &mut self,
+        table: &mut Table,
+        scene: &Scene,
+        viewer: &Viewer,
+        credit_bytes: &mut i64,
+    ) -> Option<Sight> {
+        // The first one tells the client that it has joined, even with nothing in it.
+        let is_pressing = self.ship != viewer.ship || self.sent() == 0;
+        let is_due = is_pressing || (*credit_bytes > 0 && self.has_backlog(table));
+        if !is_due || self.unconfirmed.len() == SIGHTS_UNCONFIRMED_MAX {
+            return None;
+        }
+        let mut draft = Draft {
+            sight: Sight { tick: scene.tick, ..Sight::default() },
+            number: self.sent() + 1,
+            origin: None,
+            bytes: HEADER_BYTES,
+            table,
+            scene,
+            viewer,
+        };
+        self.fill(&mut draft, *credit_bytes);
+        if !is_pressing && draft.sight == (Sight { tick: scene.tick, ..Sight::default() }) {
+            return None;
+        }
+        *credit_bytes -= draft.bytes;
+        self.unconfirmed.push_back(scene.tick);
+        Some(draft.sight)
+    }
+
+    fn fill(&mut self, draft: &mut Draft, room_bytes: i64) {
+        let (scene, viewer) = (draft.scene, draft.viewer);
+        for slot in std::mem::take(&mut draft.table.leaving) {
+            draft.leave(slot);
+        }
+        if std::mem::replace(&mut self.ship, viewer.ship) != viewer.ship {
+            draft.sight.ship = Some(viewer.ship);
+            viewer.ship.into_iter().for_each(|ship| draft.enter(ship.body));
+        }
+        if std::mem::take(&mut self.has_stale_state) {
+            draft.compare(Subject::Node, &mut self.node, scene.components(Holder::Node, viewer.player));
+            draft.compare(
+                Subject::Player,
+                &mut self.player,
+                scene.components(viewer.player.into(), viewer.player),
+            );
+        }
+        if let (clusters, tick, is_sent @ false) = &mut self.clusters {
+            for cluster in clusters.iter_mut() {
+                cluster.position_mm = cluster.motion().coasted(*tick, scene.tick, scene.rate).position_mm;
+            }
+            (*tick, *is_sent, draft.sight.clusters) = (scene.tick, true, Some(clusters.clone()));
+            draft.bytes += encoded_bytes(clusters) as i64;
+        }
+        self.entering.sort_unstable_by(|a, b| b.rank.total_cmp(&a.rank));
+        let mut is_first = true;
+        while std::mem::take(&mut is_first) || draft.bytes < room_bytes {
+            // One of each in turn, so that no flood of one starves the others.
+            let (notice, changed, wanted) =
+                (self.notices.pop_front(), draft.table.queue.pop_front(), self.entering.pop());
+            if notice.is_none() && changed.is_none() && wanted.is_none() {
+                break;
+            }
+            if let Some(notice) = notice {
+                self.notices_bytes -= notice.len() + NOTICE_OVERHEAD_BYTES;
+                draft.bytes += encoded_bytes(&notice) as i64;
+                draft.sight.notices.push(notice);
+            }
+            changed.into_iter().for_each(|slot| draft.refresh(slot));
+            wanted.into_iter().for_each(|wanted| draft.enter(wanted.body));
+        }
+    }
+}
+
+/// A sight that is being written.
+struct Draft<'a, 's> {
+    sight: Sight,
+    number: u64,
+    origin: Option<Motion>,
+    bytes: i64,
+    table: &'a mut Table,
+    scene: &'a Scene<'s>,
+    viewer: &'a Viewer<'a>,
+}
+
+impl Draft<'_, '_> {
+    fn leave(&mut self, slot: Slot) {
+        self.table.remove(slot);
+        self.sight.left.push(slot);
+        self.bytes += encoded_bytes(&slot) as i64;
+    }
+
+    fn enter(&mut self, id: BodyId) {
+        let is_new = self.table.slot_of(id).is_none() && !self.scene.hides(self.viewer, id);
+        let Some(body) = is_new.then(|| self.scene.universe.body(id)).flatten() else { return };
+        let mut appearance = Appearance::new(body.shape().clone());
+        appearance.name = body.name().map(str::to_owned);
+        appearance.centre_of_mass_m = body.centre_of_mass_m();
+        let (appearance, motion) = (Arc::new(appearance), body.motion());
+        let components = self.scene.components(id.into(), self.viewer.player);
+        let origin = *self.origin.get_or_insert_with(|| {
+            let origin = Motion {
+                position_mm: motion.position_mm,
+                velocity_mm_s: motion.velocity_mm_s,
+                ..Motion::default()
+            };
+            self.sight.origin = Delta::between(&Motion::default(), &origin);
+            self.bytes += self.sight.origin.encoded_bytes() as i64;
+            origin
+        });
+        let tracked =
+            Tracked::new(self.number, appearance.clone(), components.clone(), motion, self.scene.tick);
+        let slot = self.table.insert(id, tracked);
+        let entry =
+            Entry { slot, body: id, appearance, motion: Delta::between(&origin, &motion), components };
+        self.bytes += encoded_bytes(&entry) as i64;
+        self.sight.entered.push(entry);
+    }
+
+    /// Brings a body's shape and components up to date.
+    fn refresh(&mut self, slot: Slot) {
+        let (head, tracked) = self.table.get(slot).expect("a slot leaves the queue with its body");
+        tracked.is_queued = false;
+        let id = head.body;
+        let Some(body) = self.scene.universe.body(id).filter(|_| !self.scene.hides(self.viewer, id)) else {
+            return self.leave(slot);
+        };
+        let Appearance { shape, centre_of_mass_m, .. } = &*tracked.appearance;
+        if (shape, *centre_of_mass_m) != (body.shape(), body.centre_of_mass_m()) {
+            self.leave(slot);
+            return self.enter(id);
+        }
+        let mut known = std::mem::take(&mut tracked.components);
+        self.compare(Subject::Body(slot), &mut known, self.scene.components(id.into(), self.viewer.player));
+        self.table.get(slot).expect("it was there just now").1.components = known;
+    }
+
+    fn compare(&mut self, subject: Subject, known: &mut Vec<Tagged>, actual: Vec<Tagged>) {
+        let removed = known.iter().filter(|(tag, _)| !actual.iter().any(|(other, _)| other == tag));
+        let set = actual.iter().filter(|tagged| !known.contains(tagged));
+        let values =
+            removed.map(|(tag, _)| (*tag, None)).chain(set.map(|(tag, bytes)| (*tag, Some(bytes.clone()))));
+        for (component, value) in values {
+            let change = Change { subject, component, value };
+            self.bytes += encoded_bytes(&change) as i64;
+            self.sight.changes.push(change);
+        }
+        *known = actual;
+    }
+}

@@ -1,0 +1,237 @@
+"""A small Stigma client on aioquic, which shares no code with the Rust one.
+
+`python client.py http://127.0.0.1:8080` joins, thrusts for two seconds and says what it sees.
+"""
+
+import asyncio
+import json
+import os
+import ssl
+import struct
+import sys
+import urllib.request
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aioquic.asyncio.client import connect
+from aioquic.asyncio.protocol import QuicConnectionProtocol
+from aioquic.quic.configuration import QuicConfiguration
+from aioquic.quic.events import ConnectionTerminated, DatagramFrameReceived, QuicEvent, StreamDataReceived
+from cryptography.hazmat.primitives.hashes import SHA256
+
+from wire import Motion, Reader, blob, frame, signed, unsigned
+
+STREAM = 0
+REPORT_GAP_S = 0.03
+PATIENCE_S = 60
+MESSAGE_BYTES_MAX = 8 << 20
+
+
+@dataclass
+class Body:
+    id: int
+    name: str | None
+    shape: object
+    components: dict[int, bytes]
+    # By tick, oldest first.
+    motions: dict[int, Motion]
+
+    def at(self, tick: int, rate: int) -> Motion:
+        newest = max(self.motions)
+        return self.motions[newest].coasted(newest, tick, rate)
+
+
+@dataclass
+class Audited:
+    slot: int
+    body: int
+    motion: Motion | None
+    quiet: dict[int, bytes] | None
+
+
+class Copy:
+    """The client's copy of the world."""
+
+    def __init__(self, welcome: Reader) -> None:
+        self.rate, self.tick, self.player = welcome.unsigned(), welcome.unsigned(), welcome.unsigned()
+        self.is_resumed, self.game = bool(welcome.u8()), welcome.label()
+        self.labels = welcome.many(welcome.label)
+        self.bodies: dict[int, Body] = {}
+        # The components of the node, and of the player.
+        self.state: list[dict[int, bytes]] = [{}, {}]
+        self.notices: list[bytes] = []
+        self.ship: int | None = None
+        self.sights = self.update = self.missed = self.input = 0
+        # How many bodies the last audit found exact, and how many wrong.
+        self.verdict: tuple[int, int] | None = None
+
+    def take_sight(self, it: Reader) -> None:
+        tick = it.unsigned()
+        for slot in it.many(it.unsigned):
+            del self.bodies[slot]
+        origin = it.delta().applied_to(Motion())
+        for _ in range(it.unsigned()):
+            slot, id, name, shape = it.unsigned(), it.unsigned(), it.maybe(it.text), it.shape()
+            it.maybe(lambda: (it.f64(), it.f64()))
+            motion = it.delta().applied_to(origin)
+            self.bodies[slot] = Body(id, name, shape, it.tagged(), {tick: motion})
+        for _ in range(it.unsigned()):
+            subject = it.unsigned()
+            components = self.bodies[it.unsigned()].components if subject == 2 else self.state[subject]
+            tag, value = it.unsigned(), it.maybe(it.blob)
+            if value is None:
+                del components[tag]
+            else:
+                components[tag] = value
+        if it.u8():
+            self.ship = it.maybe(lambda: (it.unsigned(), it.maybe(lambda: it.take(24)))[0])
+        it.maybe(lambda: it.many(lambda: (it.pair(), it.pair(), it.signed(), it.unsigned())))
+        self.notices = (self.notices + it.many(it.blob))[-1000:]
+        self.tick, self.sights = max(self.tick, tick), self.sights + 1
+
+    def take_update(self, it: Reader) -> None:
+        number, tick, input, _slowdown = it.unsigned(), it.unsigned(), it.unsigned(), it.u8()
+        corrections = it.many(lambda: (it.unsigned(), it.unsigned(), it.delta()))
+        if number <= self.update:
+            return
+        for slot, age, delta in corrections:
+            body = self.bodies.get(slot)
+            if body and max(body.motions) < tick:
+                baseline = body.motions[tick - age].coasted(tick - age, tick, self.rate) if age else Motion()
+                body.motions = dict([*body.motions.items(), (tick, delta.applied_to(baseline))][-16:])
+        step = min(number - self.update, 33)
+        self.missed = (self.missed << step | (1 << step - 1) - 1) & 0xFFFF_FFFF
+        self.update, self.input, self.tick = number, input, max(self.tick, tick)
+
+    def take_audit(self, it: Reader) -> None:
+        tick = it.unsigned()
+        lines = it.many(
+            lambda: Audited(it.unsigned(), it.unsigned(), it.maybe(it.motion), it.maybe(it.tagged))
+        )
+        ours = {(slot, body.id) for slot, body in self.bodies.items()}
+        exact, wrong = 0, len(ours ^ {(line.slot, line.body) for line in lines})
+        for line in lines:
+            body = self.bodies.get(line.slot)
+            if body and line.quiet is not None and max(body.motions) <= tick:
+                is_exact = (body.at(tick, self.rate), body.components) == (line.motion, line.quiet)
+                exact, wrong = exact + is_exact, wrong + (not is_exact)
+        self.verdict = exact, wrong
+
+    def body(self, id: int | None) -> Body | None:
+        return next((body for body in self.bodies.values() if body.id == id), None)
+
+
+class Client(QuicConnectionProtocol):
+    copy: Copy | None = None
+    ending: ConnectionTerminated | None = None
+    unread = b""
+    inputs_made = 0
+    unconfirmed: tuple[bytes, ...] = ()
+
+    def quic_event_received(self, event: QuicEvent) -> None:
+        if isinstance(event, ConnectionTerminated):
+            self.ending = event
+        elif isinstance(event, DatagramFrameReceived) and self.copy:
+            self.copy.take_update(it := Reader(event.data))
+            it.end()
+        elif isinstance(event, StreamDataReceived):
+            self.unread += event.data
+            while len(self.unread) >= 4:
+                end = 4 + int.from_bytes(self.unread[:4], "little")
+                if end > 4 + MESSAGE_BYTES_MAX:
+                    raise ValueError("a message is too long")
+                if len(self.unread) < end:
+                    break
+                self.take_message(Reader(self.unread[4:end]))
+                self.unread = self.unread[end:]
+
+    def take_message(self, it: Reader) -> None:
+        match it.unsigned(), self.copy:
+            case 0, None:
+                self.copy = Copy(it)
+            case 1, Copy() as copy:
+                copy.take_sight(it)
+            case 2, Copy() as copy:
+                copy.take_audit(it)
+            case _:
+                raise ValueError("a message is out of place")
+        it.end()
+
+    def send(self, message: bytes) -> None:
+        self._quic.send_stream_data(STREAM, frame(message))
+        self.transmit()
+
+    def send_game_message(self, message: bytes) -> None:
+        self.send(b"\0" + blob(message))
+
+    def look_at(self, body: int, range_mm: int) -> None:
+        self.send(b"\1\1\1" + unsigned(body) + signed(range_mm))
+
+    def ask_for_audit(self) -> None:
+        self.send(b"\2")
+
+    def steer(self, forward: int = 0, left: int = 0, turn: int = 0, own: bytes = b"") -> None:
+        """Each axis is from -127 to 127. The input is for a tick that is past, so it applies at once."""
+        tick = self.copy.tick if self.copy else 0
+        input = unsigned(tick) + unsigned(0) + struct.pack("bbb", forward, left, turn) + blob(own)
+        self.inputs_made, self.unconfirmed = self.inputs_made + 1, (*self.unconfirmed, input)[-16:]
+
+    async def report(self) -> None:
+        while not self.ending:
+            if copy := self.copy:
+                count = min(self.inputs_made - copy.input, len(self.unconfirmed))
+                self.unconfirmed = self.unconfirmed[len(self.unconfirmed) - count :]
+                head = [copy.sights, copy.update, copy.missed, self.inputs_made, count]
+                self._quic.send_datagram_frame(b"".join([*map(unsigned, head), *self.unconfirmed]))
+                self.transmit()
+            await asyncio.sleep(REPORT_GAP_S)
+
+    async def until(self, holds: Callable[[Copy], object]) -> Copy:
+        async with asyncio.timeout(PATIENCE_S):
+            while not (self.copy and holds(self.copy)):
+                if self.ending:
+                    raise ConnectionError(self.ending.error_code, self.ending.reason_phrase)
+                await asyncio.sleep(0.01)
+        return self.copy
+
+
+@asynccontextmanager
+async def join(url: str, name: str, key: bytes | None = None, token: str = "") -> AsyncIterator[Client]:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"{url}/api/connect", timeout=PATIENCE_S) as answer:
+        discovery = json.load(answer)
+    host, port = discovery["quic"].rsplit(":", 1)
+    # The hash stands in for a chain of trust, and is checked before anything is sent.
+    configuration = QuicConfiguration(
+        alpn_protocols=["stigma/1"], max_datagram_frame_size=1500, verify_mode=ssl.CERT_NONE
+    )
+    async with connect(
+        host.strip("[]"), int(port), configuration=configuration, create_protocol=Client
+    ) as it:
+        assert isinstance(it, Client)
+        certificate = it._quic.tls._peer_certificate
+        if not certificate or certificate.fingerprint(SHA256()).hex() != discovery["certificate_sha256"]:
+            raise ConnectionError("the server's certificate is not the one that it announced")
+        maybe_token = b"\1" + blob(token.encode()) if token else b"\0"
+        it.send(unsigned(1) + blob(name.encode()) + (key or os.urandom(16)) + b"\0" + maybe_token + b"\0")
+        reports = asyncio.create_task(it.report())
+        try:
+            await it.until(lambda copy: copy.sights)
+            yield it
+        finally:
+            reports.cancel()
+
+
+async def main(url: str) -> None:
+    async with join(url, "Python") as client:
+        client.steer(forward=127)
+        await asyncio.sleep(2)
+        copy = await client.until(lambda copy: copy.input)
+        print(f"{len(copy.bodies)} bodies in view at tick {copy.tick}")
+        if ship := copy.body(copy.ship):
+            print(f"the ship: {ship.at(copy.tick, copy.rate)}")
+
+
+if __name__ == "__main__":
+    asyncio.run(main(sys.argv[1]))

@@ -1,0 +1,113 @@
+"""The Python client on a real server, whose program the variable STIGMA names."""
+
+import base64
+import hmac
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+from client import join
+from wire import Reader
+
+SECRET = b"a secret that only the backend and the server have"
+SCENARIO = """
+[[body]]
+shape.circle = 2
+position = ["1e15 m", 60]
+velocity = ["30 km/s", 0]
+components.role = "ice"
+[[body]]
+name = "tumbler"
+shape.parts = [{ shape.box = [4, 1] }, { shape.capsule = [2, 1], position = [3, 0], density = 9 }]
+position = ["1000000000000500 m", 0]
+velocity = ["30 km/s", "-7 mm/s"]
+spin = -400.1
+[[body]]
+shape.polygon = [[0, 0], [5, 0], [0, 5]]
+position = ["1e15 m", -200]
+velocity = ["30 km/s", 0]
+force = [0, -3]
+torque = 2
+[[body]]
+shape.circle = 1
+[player]
+shape.circle = 2
+position = ["1e15 m", 0]
+velocity = ["30 km/s", 0]
+angle = "90 deg"
+"""
+
+
+def token(account, secret=SECRET):
+    """As a backend would make one, with no library."""
+
+    def part(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+    claims = [{"alg": "HS256", "typ": "JWT"}, {"sub": account, "exp": time.time() + 600}]
+    signed = b".".join(part(json.dumps(it).encode()) for it in claims)
+    return (signed + b"." + part(hmac.digest(secret, signed, "sha256"))).decode()
+
+
+class Flying(unittest.IsolatedAsyncioTestCase):
+    def setUp(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "scenario.toml").write_text(SCENARIO)
+        (folder / "key").write_bytes(SECRET)
+        flags = "--listen 127.0.0.1:0 --http 127.0.0.1:0 --scenario scenario.toml --token-key key"
+        command = [os.environ["STIGMA"], "serve", *flags.split()]
+        environment = {**os.environ, "RUST_LOG": "warn"}
+        server = self.enterContext(
+            subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE)
+        )
+        self.addCleanup(server.kill)
+        self.url = next(
+            it[0] for line in server.stdout if (it := re.search(r"http://[\d.:]+", line.decode()))
+        )
+
+    async def test_it_joins_shoots_flies_and_agrees_with_the_server(self):
+        async with join(self.url, "Pythia") as client:
+            copy = await client.until(lambda copy: len(copy.bodies) == 4)
+            ship = copy.body(copy.ship)
+            self.assertEqual((copy.game, ship.name, ship.shape), (("ember", 1), "Pythia", ("circle", 2000)))
+
+            client.steer(own=b"\1")
+            await client.until(lambda copy: not copy.body(1) and copy.notices)
+            score = copy.labels.index(("score", 1))
+            await client.until(lambda copy: Reader(copy.state[1][score]).unsigned() == 10)
+            client.send_game_message(b"\0")
+            await client.until(lambda copy: b"60 m of a station" in copy.notices[-1])
+
+            client.steer(forward=127)
+            await client.until(lambda copy: ship.at(0, copy.rate).velocity_mm_s[1] > 10_000)
+            client.steer(turn=-127)
+            await client.until(lambda copy: ship.at(0, copy.rate).spin_rad_s == -3)
+            self.assertEqual(ship.at(0, copy.rate).velocity_mm_s[0], 30_000_000)
+
+            start = copy.tick
+            await client.until(lambda copy: copy.tick > start + 4 * copy.rate)
+            client.ask_for_audit()
+            await client.until(lambda copy: copy.verdict)
+            self.assertEqual(copy.verdict, (2, 0), "the ship and the tumbler are exact")
+            pushed = copy.body(3)
+            newest = max(pushed.motions)
+            speed_mm_s = -pushed.motions[newest].velocity_mm_s[1]
+            self.assertAlmostEqual(speed_mm_s, 3000 * newest / copy.rate, delta=300)
+
+            client.look_at(4, 10_000)
+            await client.until(lambda copy: {body.id for body in copy.bodies.values()} == {4, copy.ship})
+
+    async def test_a_token_resumes_its_ship_and_a_forged_one_is_refused(self):
+        async with join(self.url, "", token=token("7")) as old, join(self.url, "", token=token("7")) as new:
+            self.assertEqual((new.copy.is_resumed, new.copy.ship), (True, old.copy.ship))
+            with self.assertRaises(ConnectionError) as closed:
+                await old.until(lambda _: False)
+            self.assertEqual(closed.exception.errno, 9)
+        with self.assertRaisesRegex(ConnectionError, "not signed"):
+            async with join(self.url, "", token=token("7", b"x" * 32)):
+                pass
