@@ -41,7 +41,7 @@ pub enum Error {
     #[error("the server's certificate is not the one that it announced")]
     Certificate,
     /// The server refused the client or ended its stay.
-    #[error("the server closed the connection: {}", reason.escape_debug())]
+    #[error("the server closed the connection: {}", reason.replace(char::is_control, "\u{fffd}"))]
     Closed {
         /// Why, for programs.
         code: CloseCode,

@@ -204,7 +204,8 @@ fn bad_arguments_exit_2_and_are_named() {
         ("run scene.toml --ticks 1 --threads 0", "--threads"),
         ("run scene.toml --ticks 1 --threads 50000", "--threads"),
         ("run scene --ticks 1", "did you mean scene.toml?"),
-        ("check", "SCENARIO"),
+        ("check --players 3", "--determinism"),
+        ("token ada --key absent.key", "absent.key"),
         ("check absent.toml", "absent.toml"),
     ] {
         let (code, out, err) = scene.stigma(args);
@@ -222,6 +223,30 @@ fn check_passes_each_good_file_and_stops_at_a_field_with_no_room() {
     fs::write(scene.0.path().join("buried.toml"), buried).unwrap();
     let (code, out, err) = scene.stigma("check scene.toml buried.toml scene.toml");
     assert!(code == Some(2) && out == ok && err.contains("buried.toml:4:"), "{code:?} {out} {err}");
+}
+
+#[test]
+fn with_no_file_both_take_the_games_own_scenario() {
+    let scene = Scene::new("");
+    let (code, out, _) = scene.stigma("check --determinism 20");
+    assert!(
+        code == Some(0) && out.starts_with("ember's own scenario: ok") && out.contains("two runs of 20"),
+        "{out}"
+    );
+    let (_, out, _) = scene.stigma("run --ticks 0 --json");
+    let state: Value = serde_json::from_str(out.lines().next().unwrap()).unwrap();
+    assert_eq!(state["bodies"][0]["components"], serde_json::json!({"role": "planet"}));
+    assert_eq!(state["node"]["upkeep"]["drones"], 4);
+}
+
+#[test]
+fn a_hook_that_fails_is_printed_by_run_and_fails_a_check() {
+    let scene = Scene::new("node.components.upkeep.drones = 1");
+    let complaint = "the hook `signal` failed at tick 1: the scenario has no kind \"drone\" with a shape";
+    let lines = scene.json("--ticks 2");
+    assert_eq!([&lines[0]["type"], &lines[0]["error"]], ["hook_failed", complaint]);
+    let (code, _, err) = scene.stigma("check scene.toml --determinism 2");
+    assert!(code == Some(1) && err.contains(complaint), "{err}");
 }
 
 #[test]

@@ -9,7 +9,11 @@ use stigma_client::{Client, CloseCode, Error, Login, discover};
 use crate::server::{FREE_PORTS, Process, ROCKS, Server, close_code, wait_until};
 
 fn token(key: &Path, args: &[&str]) -> String {
-    let output = Command::new(env!("CARGO_BIN_EXE_stigma")).args(["token", "--create", "--key"]).arg(key).args(args).output();
+    let output = Command::new(env!("CARGO_BIN_EXE_stigma"))
+        .args(["token", "--create", "--key"])
+        .arg(key)
+        .args(args)
+        .output();
     let output = output.unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
@@ -58,13 +62,16 @@ fn one_address_may_be_held_to_a_few_seats() {
     let server = Server::start(ROCKS, "max_clients_per_address = 2");
     let _seated = [server.join(""), server.join("")];
     let error = Client::connect(&server.url, "").unwrap_err();
-    assert!(matches!(&error, Error::Closed { code: CloseCode::FULL, reason } if reason.contains("this address")));
+    assert!(
+        matches!(&error, Error::Closed { code: CloseCode::FULL, reason } if reason.contains("this address"))
+    );
 }
 
 #[test]
 fn an_operators_certificate_is_reloaded_under_a_client_and_a_wrong_one_is_named_and_not_used() {
     let folder = tempfile::tempdir().unwrap();
-    let [first, second] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["play.example".into()]).unwrap());
+    let [first, second] =
+        [(); 2].map(|()| rcgen::generate_simple_self_signed(["play.example".into()]).unwrap());
     let write = |name: &str, pem: String| fs::write(folder.path().join(name), pem).unwrap();
     write("chain.pem", first.cert.pem());
     write("key.pem", first.signing_key.serialize_pem());

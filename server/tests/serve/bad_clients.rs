@@ -51,7 +51,8 @@ impl Scene {
 
     /// Gets as far as the first byte of the welcome.
     async fn join(&self) -> (Connection, RecvStream) {
-        let (connection, mut receive) = self.greet(&encode_frame(&Hello::new("bad", Login::new("").key())).unwrap()).await;
+        let (connection, mut receive) =
+            self.greet(&encode_frame(&Hello::new("bad", Login::new("").key())).unwrap()).await;
         timeout(PATIENCE, receive.read_exact(&mut [0])).await.unwrap().unwrap();
         (connection, receive)
     }

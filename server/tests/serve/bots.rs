@@ -15,7 +15,8 @@ fn bots_ramp_up_in_the_demo_over_a_bad_network_and_report_it() {
     plan.network = Impairment::new(0.05, Duration::from_millis(40), Duration::from_millis(20));
     plan.ramp = Duration::from_secs(2);
     let mut joined = Vec::new();
-    let report = plan.fly_watched(|n| Wanderer::new(n as u64), |report| joined.push(report.connected)).unwrap();
+    let report =
+        plan.fly_watched(|n| Wanderer::new(n as u64), |report| joined.push(report.connected)).unwrap();
     assert!(report.is_success() && report.bodies_per_client > 8.0, "{report}");
     assert!(joined.is_sorted() && joined[0] < 6 && report.copies.agreeing == 6, "{joined:?} {report}");
 
@@ -28,7 +29,11 @@ fn bots_ramp_up_in_the_demo_over_a_bad_network_and_report_it() {
 }
 
 /// Flies bots on clients of the test's own until `is_done`.
-fn fly_until<B: Bot>(server: &Server, make_bot: impl FnMut(usize) -> B, mut is_done: impl FnMut(&[Client]) -> bool) {
+fn fly_until<B: Bot>(
+    server: &Server,
+    make_bot: impl FnMut(usize) -> B,
+    mut is_done: impl FnMut(&[Client]) -> bool,
+) {
     let (clients, start) = ([0, 1, 2].map(|_| server.join("bot")), std::time::Instant::now());
     let mut bots: Vec<_> = (0..3).map(make_bot).collect();
     wait_until("the bots to do their work", || {
@@ -52,7 +57,8 @@ fn dogfighters_play_the_sample_game_to_a_kill() {
 #[test]
 fn convergers_meet() {
     fly_until(&Server::start("[player]\nshape.circle = 4", ""), Converger::flock(0), |clients| {
-        let ships: Vec<_> = clients.iter().filter_map(|it| Some(it.ship_at(it.tick())?.motion.position_mm)).collect();
+        let ships: Vec<_> =
+            clients.iter().filter_map(|it| Some(it.ship_at(it.tick())?.motion.position_mm)).collect();
         ships.len() == 3 && ships.iter().all(|&ship_mm| offset_m(ship_mm, ships[0]).length() < 11.9)
     });
 }
@@ -72,7 +78,10 @@ fn bots_that_find_no_seat_fail_the_flight() {
     let server = Server::start(ROCKS, "max_clients = 2");
     let report = Plan::new(&server.url, 5, Duration::ZERO).fly(|_| Wanderer::new(0)).unwrap();
     assert_eq!((report.connected, report.failed, report.dropped, report.is_success()), (2, 3, 0, false));
-    assert!(report.to_string().contains("3 × the server closed the connection: the server is full"), "{report}");
+    assert!(
+        report.to_string().contains("3 × the server closed the connection: the server is full"),
+        "{report}"
+    );
 }
 
 #[test]

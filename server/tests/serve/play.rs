@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use stigma_client::protocol::wire::CertificateHash;
-use stigma_client::{BodyId, Centre, Client, CloseCode, Component, Connector, Error, Helm, Login, Status, View, discover};
+use stigma_client::{
+    BodyId, Centre, Client, CloseCode, Component, Connector, Error, Helm, Login, Status, View, discover,
+};
 use stigma_config::Scenario;
 
 use crate::server::{ROCKS, Server, close_code, wait_for, wait_until};
@@ -87,14 +89,17 @@ fn a_client_refuses_a_server_with_another_certificate() {
 fn a_client_resumes_its_ship_with_its_controls_and_views_and_an_older_one_loses_it() {
     let (server, login) = (Server::start(ROCKS, ""), Login::new("Ada"));
     let ada = Client::connect(&server.url, login.clone()).unwrap();
-    let (ship, speed_mm_s) = (ada.ship_at(0).unwrap().id, |it: &Client| it.ship_at(0).map_or(0, |it| it.motion.velocity_mm_s.x));
+    let (ship, speed_mm_s) =
+        (ada.ship_at(0).unwrap().id, |it: &Client| it.ship_at(0).map_or(0, |it| it.motion.velocity_mm_s.x));
     ada.steer(Helm::new(0.01, 0.0, 0.0));
     ada.set_views(&[View::new(Centre::Body(BodyId(2)), 10_000)]).unwrap();
     wait_until("the view", || ada.bodies_at(0).len() == 2);
     ada.reconnect();
     wait_until("the new connection", || ada.traffic().resumes == 1);
     let before_mm_s = speed_mm_s(&ada);
-    wait_until("more thrust in the same view", || speed_mm_s(&ada) > before_mm_s + 100 && ada.bodies_at(0).len() == 2);
+    wait_until("more thrust in the same view", || {
+        speed_mm_s(&ada) > before_mm_s + 100 && ada.bodies_at(0).len() == 2
+    });
     assert_eq!((ada.status(), ada.frame().ship().unwrap().id), (Status::Playing, ship));
 
     let again = Client::connect(&server.url, login).unwrap();
@@ -117,10 +122,15 @@ fn the_games_own_inputs_messages_notices_and_components_cross_the_wire() {
         Kill,
         Refused(String),
     }
-    let server = Server::start(&format!("[[body]]\nshape.circle = 1\nposition = [40, 0]\ncomponents.role = 'ice'\n{ROCKS}"), "");
+    let server = Server::start(
+        &format!("[[body]]\nshape.circle = 1\nposition = [40, 0]\ncomponents.role = 'ice'\n{ROCKS}"),
+        "",
+    );
     let client = Client::connect(&server.url, Login::new("Ada").for_game("ember", 1)).unwrap();
     assert_eq!(client.player_state(), Some(Score(0, 0, 0)));
-    wait_until("the ice", || client.frame().body(BodyId(1)).is_some_and(|ice| ice.components.iter().len() == 1));
+    wait_until("the ice", || {
+        client.frame().body(BodyId(1)).is_some_and(|ice| ice.components.iter().len() == 1)
+    });
     client.set_input(&true).unwrap();
     wait_until("the points", || client.player_state() == Some(Score(10, 0, 0)));
     client.send(&0_u32).unwrap();

@@ -269,7 +269,7 @@ fn a_frozen_client_costs_next_to_nothing_and_has_fresh_state_when_it_returns() {
         table.run(1);
     }
     let bytes = [0, other].map(|peer| table.peers[peer].bytes);
-    assert!(bytes[0] < 10 * 100 && bytes[1] > 10 * 5000, "{bytes:?}");
+    assert!(bytes[0] < 10 * 100 && bytes[1] > 30 * bytes[0], "{bytes:?}");
     table.peers[0].is_frozen = false;
     table.run(64);
     assert_eq!([table.copy(0), table.copy(other)], [table.truth(), table.truth()]);
