@@ -6,7 +6,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use stigma_client::protocol::{DVec2, offset_m};
-use stigma_client::{Client, Helm, Motion, SeenBody};
+use stigma_client::{BodyId, Client, Helm, Motion, SeenBody};
 
 /// A body that has a name and is no larger than this is taken for a ship.
 const SHIP_RADIUS_MM_MAX: i64 = 20_000;
@@ -67,17 +67,18 @@ impl Bot for Wanderer {
     }
 }
 
-/// Circles the nearest other ship with its nose on it, and pulls the trigger when it is aimed.
+/// Picks the nearest other ship every few seconds, circles it with its nose on it, and pulls the trigger when it is aimed.
 #[derive(Clone, Debug)]
 pub struct Dogfighter {
     reflexes: Reflexes,
     trigger: fn(&Client, bool),
+    prey: Option<BodyId>,
 }
 
 impl Dogfighter {
     /// `trigger` sets the game's own input to firing or not.
     pub fn new(seed: u64, trigger: fn(&Client, bool)) -> Self {
-        Self { reflexes: Reflexes::new(seed), trigger }
+        Self { reflexes: Reflexes::new(seed), trigger, prey: None }
     }
 }
 
@@ -94,8 +95,13 @@ impl Bot for Dogfighter {
                 && appearance.shape.bounding_radius_mm() <= SHIP_RADIUS_MM_MAX
         };
         let to_m = |body: &SeenBody| offset_m(body.motion.position_mm, own.motion.position_mm);
-        let ships = client.bodies_at(tick).into_iter().filter(is_ship);
-        let prey = ships.min_by(|a, b| to_m(a).length_squared().total_cmp(&to_m(b).length_squared()));
+        let nearest = || {
+            let ships = client.bodies_at(tick).into_iter().filter(is_ship);
+            ships.min_by(|a, b| to_m(a).length_squared().total_cmp(&to_m(b).length_squared()))
+        };
+        let kept = self.prey.filter(|_| self.reflexes.random.random_bool(0.9));
+        let prey = kept.and_then(|id| client.body_at(id, tick)).or_else(nearest);
+        self.prey = prey.as_ref().map(|prey| prey.id);
         let circling_m_s = self.reflexes.random.random_range(-5.0..15.0);
         pursue(
             client,

@@ -221,6 +221,8 @@ impl<'a, B: Bot> Flight<'a, B> {
         self.report.bodies_per_client = per(bodies as u64, self.playing().count() as f64);
         self.report.inputs_unconfirmed = self.playing().map(Client::inputs_unconfirmed).sum();
         self.report.inputs = self.latencies_us.len();
+        let waited_us = LANDING_TIMEOUT.as_micros() as u64;
+        (0..self.report.inputs_unconfirmed).for_each(|_| self.latencies_us.saturating_record(waited_us));
         self.report.input_latency_ms = Percentiles::of_millionths(&self.latencies_us, 1e3);
     }
 

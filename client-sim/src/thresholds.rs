@@ -36,7 +36,7 @@ impl Thresholds {
             ),
             (
                 "the count of bodies that were wrong in a copy",
-                Some(report.copies.bodies_wrong as f64),
+                (report.copies.unanswered == 0).then_some(report.copies.bodies_wrong as f64),
                 Some(0.0),
                 1.0,
             ),

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use stigma_protocol::wire::{
     self, Agreement, ClientMessage, CloseCode, Label, Message, SeenBody, View, WireError,
 };
-use stigma_protocol::{Component, Handling, Helm, Motion, PlayerId, TickRate};
+use stigma_protocol::{BodyId, Component, Handling, Helm, Motion, PlayerId, TickRate};
 use tokio::task::AbortHandle;
 
 use crate::session::{Link, Shared};
@@ -107,6 +107,12 @@ impl Client {
     /// Who the player is, once the server has said.
     pub fn player(&self) -> Option<PlayerId> {
         self.linked(|link| link.welcome.player)
+    }
+
+    /// Whether the present connection took up a seat that the player still had. After a resume that
+    /// came too late it is false: the player has left and joined again, and may have a new ship.
+    pub fn has_kept_seat(&self) -> bool {
+        self.linked(|link| link.welcome.is_resumed).unwrap_or(false)
     }
 
     /// The game that the server runs, once it has said.
@@ -210,6 +216,11 @@ impl Client {
     /// The player's ship as the server last told it, coasted to `tick`.
     pub fn ship_at(&self, tick: u64) -> Option<SeenBody> {
         self.linked(|link| link.replica.ship_at(tick))?
+    }
+
+    /// The same for any body in view.
+    pub fn body_at(&self, id: BodyId, tick: u64) -> Option<SeenBody> {
+        self.linked(|link| link.replica.body_at(id, tick))?
     }
 
     /// How that ship answers the helm, if it does.

@@ -4,6 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::{BoxFuture, FutureExt};
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use quinn::{Connection, RecvStream, SendStream};
 use stigma_protocol::wire::{
     self, ClientMessage, CloseCode, FRAME_PREFIX_BYTES, Hello, Message, ServerMessage, Update,
@@ -100,16 +102,21 @@ async fn fly(
                 read_message(&connection, &mut receive, shared).await?;
             }
         };
-        tokio::select! {
-            end = read => end,
-            end = send_requests(&connection, send, shared) => end,
-        }
+        first_to_end([read.boxed(), send_requests(&connection, send, shared).boxed()]).await
     };
-    tokio::select! {
-        end = stream => end,
-        end = read_updates(&connection, shared) => end,
-        end = send_reports(&connection, shared) => end,
-    }
+    first_to_end([
+        stream.boxed(),
+        read_updates(&connection, shared).boxed(),
+        send_reports(&connection, shared).boxed(),
+    ])
+    .await
+}
+
+/// Unlike `select!`, this polls only the one that was woken, which matters with a thousand clients.
+async fn first_to_end<const N: usize>(
+    jobs: [BoxFuture<'_, Result<Infallible, Error>>; N],
+) -> Result<Infallible, Error> {
+    FuturesUnordered::from_iter(jobs).next().await.expect("there are jobs")
 }
 
 async fn read_message(
@@ -155,11 +162,10 @@ async fn send_reports(connection: &Connection, shared: &Shared) -> Result<Infall
         loop {
             let due = sent + shared.lock().report_gap.max(REPORT_GAP_MIN);
             // A timer takes a millisecond even when it is overdue, and a new input should not wait.
-            if due <= tokio::time::Instant::now()
-                || timeout_at(due, shared.to_report.notified()).await.is_err()
-            {
+            if due <= tokio::time::Instant::now() {
                 break;
             }
+            let _ = timeout_at(due, shared.to_report.notified()).await;
         }
     }
 }

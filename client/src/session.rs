@@ -16,8 +16,10 @@ use crate::{Error, Frame, Status, Traffic};
 
 /// The gap between reports while an input is unconfirmed.
 const REPORT_GAP_URGENT: Duration = Duration::from_millis(40);
-/// How long a receipt for corrections may wait for company.
+/// How long a receipt may wait for company while the server is waiting for it.
 const REPORT_GAP_RECEIPT: Duration = Duration::from_millis(80);
+/// The same while all is arriving, when it only lets later corrections be shorter.
+const REPORT_GAP_EASY: Duration = Duration::from_millis(250);
 /// The gap when there is nothing to say. These reports also keep the connection alive.
 const REPORT_GAP_MAX: Duration = Duration::from_millis(500);
 /// What the notices that the game has not taken may come to, with [`NOTICE_OVERHEAD_BYTES`] for each.
@@ -90,7 +92,11 @@ impl Session {
             (ServerMessage::Welcome(welcome), None) => self.handle_welcome(welcome, now),
             (ServerMessage::Sight(sight), Some(link)) => {
                 // New bodies get no corrections until the server hears that they have arrived.
-                let gap = if sight.entered.is_empty() { REPORT_GAP_RECEIPT } else { Duration::ZERO };
+                let gap = match (sight.ship, &sight.entered[..]) {
+                    (Some(_), _) => Duration::ZERO,
+                    (None, [_, ..]) => REPORT_GAP_RECEIPT,
+                    (None, []) => REPORT_GAP_EASY,
+                };
                 link.replica.handle_sight(sight)?.into_iter().for_each(|notice| self.keep(notice));
                 self.traffic.resumes += u64::from(self.status == Status::Resuming);
                 (self.status, self.has_joined, self.report_gap) =
@@ -118,11 +124,12 @@ impl Session {
         }
         link.replica.handle_update(update)?;
         self.inputs.confirm(link.replica.input(), now);
+        if self.report_gap == REPORT_GAP_URGENT && self.inputs.on_the_way().len() == 0 {
+            self.report_gap = REPORT_GAP_EASY;
+        }
         self.traffic.corrections += update.corrections.len() as u64;
-        // An empty update follows corrections for as long as the server is in doubt about them.
-        let is_awaited = !update.corrections.is_empty() || link.replica.receipt().missed & 0xff != 0;
-        self.report_gap =
-            self.report_gap.min(if is_awaited { REPORT_GAP_RECEIPT } else { REPORT_GAP_MAX / 2 });
+        let has_missed = link.replica.receipt().missed & 0xff != 0;
+        self.report_gap = self.report_gap.min(if has_missed { REPORT_GAP_RECEIPT } else { REPORT_GAP_EASY });
         Ok(())
     }
 

@@ -22,7 +22,7 @@ pub struct NodeSettings {
     pub public_address: Option<String>,
     /// The most clients at once.
     pub max_clients: Option<usize>,
-    /// The most clients at once from one address, or one IPv6 /64.
+    /// The most players at once from one address, or one IPv6 /64.
     pub max_clients_per_address: Option<usize>,
     /// The files with the secrets or public keys that sign join tokens.
     pub token_keys: Vec<PathBuf>,
@@ -36,6 +36,8 @@ pub struct NodeSettings {
     pub linger_s: Option<u64>,
     /// The most bytes of messages that a client is sent in a second.
     pub client_bytes_per_s: Option<usize>,
+    /// How many updates all clients together are sent in a second.
+    pub updates_per_s: Option<u64>,
     /// How many seconds a client may take to greet, or stay silent after that.
     pub client_timeout_s: Option<u64>,
     /// How many bodies a player sees.
@@ -62,6 +64,7 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("private_key", |node, value| set(&mut node.private_key, path(value))),
     ("linger_s", |node, value| set(&mut node.linger_s, value.whole(0..=86_400))),
     ("client_bytes_per_s", |node, value| set(&mut node.client_bytes_per_s, value.whole(2000..=10_000_000))),
+    ("updates_per_s", |node, value| set(&mut node.updates_per_s, value.whole(1..=100_000_000))),
     ("client_timeout_s", |node, value| set(&mut node.client_timeout_s, value.whole(2..=600))),
     ("view_bodies", |node, value| set(&mut node.view_bodies, value.whole(1..=10_000))),
     ("view_range", |node, value| set(&mut node.view_range_mm, range_mm(value))),

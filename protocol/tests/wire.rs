@@ -41,9 +41,10 @@ fn sight() -> Sight {
 
 fn update() -> Update {
     let delta = Delta { position_mm: I64Vec2::new(1, -2), velocity_mm_s: IVec2::new(0, 300), turn: None };
-    let nudge = Correction { slot: Slot(3), baseline_age_ticks: 4, delta };
+    let nudge = Correction { slot: Slot(3), baseline: Baseline::Earlier { age_ticks: 4 }, delta };
     let delta = Delta { turn: Some(Turn { angle: Angle(1), spin_rad_s: -2.0 }), ..Delta::default() };
-    let corrections = vec![nudge, Correction { slot: Slot(4), delta, ..nudge }];
+    let corrections =
+        vec![nudge, Correction { slot: Slot(4), baseline: Baseline::Newest { rewind_ticks: 2 }, delta }];
     Update { number: 2, tick: 11, input: 5, slowdown_percent: 0, corrections }
 }
 
@@ -95,8 +96,8 @@ fn messages_have_their_golden_bytes() {
     assert_golden(
         update(),
         "02 0b 05 00 02
-         03 04 11 02 03 00 9601
-         04 04 c0 0100000000000000 00000000000000c0",
+         03 14 11 02 03 00 9601
+         04 03 c0 0100000000000000 00000000000000c0",
     );
     assert_golden(report(), "01 09 02 06 01 fc70110100 03 7f0081 0101");
     let audited = Audited { slot: Slot(3), body: BodyId(9), motion: None, quiet: Some(vec![]) };
@@ -212,7 +213,7 @@ fn any_delta_comes_back_exactly_and_a_rounded_one_is_shorter_and_within_its_erro
             rng.random::<i32>() >> rng.random_range(1..32),
         ),
         angle: Angle(rng.random::<u64>() << rng.random_range(0..64)),
-        spin_rad_s: f64::from(rng.random::<i16>()) / [1.0, 16.0, 4096.0, 1e3][rng.random_range(0..4)],
+        spin_rad_s: f64::from(rng.random::<i16>()) / [1.0, 16.0, 256.0, 1e3][rng.random_range(0..4)],
     };
     let extreme = Motion {
         position_mm: I64Vec2::MIN,

@@ -30,7 +30,7 @@ impl miette::Diagnostic for KeyError {
         Some(Box::new(match self {
             Self::Read { .. } => "`token --create` makes a new secret",
             Self::Unusable { .. } => {
-                "a key is a secret of at least 32 bytes, or a P-256, Ed25519 or RSA key in PEM: the public \
+                "a key is a secret of at least 32 bytes of text, or a P-256, Ed25519 or RSA key in PEM: the public \
                  half to serve, and the private half in PKCS#8 to sign"
             }
         }))
@@ -151,12 +151,9 @@ fn read(path: &Path) -> Result<KeyFile, KeyError> {
     if bytes.starts_with(&[0xff, 0xfe]) && bytes.get(3) == Some(&0) {
         return unusable("is UTF-16 text, and must be saved as UTF-8");
     }
+    // Raw bytes may be a public key in DER, and anyone could sign with that as a secret.
     let Ok(text) = str::from_utf8(&bytes) else {
-        return if bytes.len() < SECRET_BYTES_MIN {
-            unusable("is too short")
-        } else {
-            Ok(KeyFile::Secret(bytes))
-        };
+        return unusable("is not text; convert a key in DER to PEM");
     };
     // What an editor puts round the text is no part of the key.
     let text = text.trim_start_matches('\u{feff}').trim();
@@ -165,6 +162,13 @@ fn read(path: &Path) -> Result<KeyFile, KeyError> {
         // Anything in PEM may be public, and so must never serve as a secret.
         _ if text.contains("-----BEGIN") || text.starts_with("ssh-") || text.contains("\"kty\"") => {
             Ok(KeyFile::Public(text.into()))
+        }
+        // How DER starts in base64, for a P-256, P-384, Ed25519 or RSA key.
+        _ if ["MFkwEwYH", "MHYwEAYH", "MCowBQYD", "MIGfMA0G", "MIIB", "MIIC"]
+            .iter()
+            .any(|it| text.starts_with(it)) =>
+        {
+            unusable("is a public key without its BEGIN and END lines")
         }
         _ if text.len() < SECRET_BYTES_MIN => unusable("is too short"),
         _ => Ok(KeyFile::Secret(text.into())),
@@ -220,6 +224,18 @@ mod tests {
         }
         assert!(Verifier::load(&private[1..], "ember").err().unwrap().to_string().contains("private key"));
         assert!(ada().sign(&public[1]).unwrap_err().to_string().contains("cannot sign"));
+
+        let bare = std::fs::read_to_string(&public[1])
+            .unwrap()
+            .lines()
+            .filter(|it| !it.contains("---"))
+            .collect::<String>();
+        std::fs::write(&private[0], [0x30, 0x59, 0xff].repeat(30)).unwrap();
+        assert!(
+            [folder.file("bare", &bare), private[0].clone()]
+                .into_iter()
+                .all(|it| Verifier::load(&[it], "").is_err())
+        );
 
         // A public key is no secret, so a token that uses it as one is forged.
         let as_secret =

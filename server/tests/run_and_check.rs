@@ -240,9 +240,18 @@ fn with_no_file_both_take_the_games_own_scenario() {
 }
 
 #[test]
+fn the_manuals_components_are_the_sample_games() {
+    let (_, rest) = include_str!("../../docs/scenarios.md").split_once("```toml ember").unwrap();
+    assert_eq!(
+        Scene::new(rest.split_once("```").unwrap().0).stigma("check scene.toml --determinism 9").0,
+        Some(0)
+    );
+}
+
+#[test]
 fn a_hook_that_fails_is_printed_by_run_and_fails_a_check() {
     let scene = Scene::new("node.components.upkeep.drones = 1");
-    let complaint = "the hook `signal` failed at tick 1: the scenario has no kind \"drone\" with a shape";
+    let complaint = "the hook `signal` failed at tick 0: the scenario has no kind \"drone\" with a shape";
     let lines = scene.json("--ticks 2");
     assert_eq!([&lines[0]["type"], &lines[0]["error"]], ["hook_failed", complaint]);
     let (code, _, err) = scene.stigma("check scene.toml --determinism 2");

@@ -95,11 +95,16 @@ class Copy:
         corrections = it.many(lambda: (it.unsigned(), it.unsigned(), it.delta()))
         if number <= self.update:
             return
-        for slot, age, delta in corrections:
+        for slot, code, delta in corrections:
             body = self.bodies.get(slot)
             if body and max(body.motions) < tick:
-                baseline = body.motions[tick - age].coasted(tick - age, tick, self.rate) if age else Motion()
-                body.motions = dict([*body.motions.items(), (tick, delta.applied_to(baseline))][-16:])
+                kept, then = (max(body.motions), tick - code + 1) if code <= 16 else (tick - code + 16, tick)
+                if code:
+                    motion = delta.applied_to(body.motions[kept].coasted(kept, then, self.rate))
+                    motion = motion.coasted(then, tick, self.rate)
+                else:
+                    motion = delta.applied_to(Motion())
+                body.motions = dict([*body.motions.items(), (tick, motion)][-16:])
         step = min(number - self.update, 33)
         self.missed = (self.missed << step | (1 << step - 1) - 1) & 0xFFFF_FFFF
         self.update, self.input, self.tick = number, input, max(self.tick, tick)

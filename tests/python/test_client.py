@@ -19,18 +19,16 @@ SCENARIO = """
 [[body]]
 shape.circle = 2
 position = ["1e15 m", 60]
-velocity = ["30 km/s", 0]
 components.role = "ice"
 [[body]]
 name = "tumbler"
 shape.parts = [{ shape.box = [4, 1] }, { shape.capsule = [2, 1], position = [3, 0], density = 9 }]
 position = ["1000000000000500 m", 0]
-velocity = ["30 km/s", "-7 mm/s"]
+velocity = [31, "-7 mm/s"]
 spin = -400.1
 [[body]]
 shape.polygon = [[0, 0], [5, 0], [0, 5]]
 position = ["1e15 m", -200]
-velocity = ["30 km/s", 0]
 force = [0, -3]
 torque = 2
 [[body]]
@@ -38,7 +36,6 @@ shape.circle = 1
 [player]
 shape.circle = 2
 position = ["1e15 m", 0]
-velocity = ["30 km/s", 0]
 angle = "90 deg"
 """
 
@@ -87,7 +84,7 @@ class Flying(unittest.IsolatedAsyncioTestCase):
             await client.until(lambda copy: ship.at(0, copy.rate).velocity_mm_s[1] > 10_000)
             client.steer(turn=-127)
             await client.until(lambda copy: ship.at(0, copy.rate).spin_rad_s == -3)
-            self.assertEqual(ship.at(0, copy.rate).velocity_mm_s[0], 30_000_000)
+            self.assertEqual(ship.at(0, copy.rate).velocity_mm_s[0], 0)
 
             start = copy.tick
             await client.until(lambda copy: copy.tick > start + 4 * copy.rate)

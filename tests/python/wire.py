@@ -136,7 +136,7 @@ class Reader:
         if flags >> 6 == 3:
             turn = int.from_bytes(self.take(8), "little"), self.f64()
         elif flags >> 6:
-            bits, steps = (54, 16) if flags >> 6 == 1 else (46, 4096)
+            bits, steps = (54, 16) if flags >> 6 == 1 else (51, 256)
             turn = self.number() << bits, self.number() / steps
         return Delta(position_mm, velocity_mm_s, turn)
 

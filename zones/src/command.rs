@@ -192,13 +192,6 @@ pub enum Command {
         /// The body.
         body: BodyId,
     },
-    /// Replaces a body's steady acceleration, which acts besides its forces and whatever its mass.
-    SetAcceleration {
-        /// The body.
-        body: BodyId,
-        /// Along the world's axes.
-        acceleration_m_s2: DVec2,
-    },
     /// Gives a body to a player, or to nobody.
     SetOwner {
         /// The body.

@@ -115,7 +115,8 @@ pub(crate) struct Drive {
     pub thrusts: Box<[Load]>,
     pub damping: Damping,
     pub gravity_scale: f64,
-    pub acceleration_m_s2: DVec2,
+    /// What the body's helm asks for in this tick.
+    pub helm_m_s2: DVec2,
 }
 
 impl Default for Drive {
@@ -126,7 +127,7 @@ impl Default for Drive {
             thrusts: Box::default(),
             damping: Damping::default(),
             gravity_scale: 1.0,
-            acceleration_m_s2: DVec2::ZERO,
+            helm_m_s2: DVec2::ZERO,
         }
     }
 }
@@ -136,9 +137,7 @@ impl Drive {
     pub(crate) fn push(&self, state: &State, matter: &Matter, pull_m_s2: DVec2, clock: &Clock) -> Push {
         let (motion, dt_s) = (&state.motion, clock.dt_s);
         let mut sum = Twist {
-            linear_m_s: self.force_n / matter.mass_kg
-                + pull_m_s2 * self.gravity_scale
-                + self.acceleration_m_s2,
+            linear_m_s: self.force_n / matter.mass_kg + pull_m_s2 * self.gravity_scale + self.helm_m_s2,
             spin_rad_s: self.torque_n_m / matter.inertia_kg_m2(),
         };
         if !self.thrusts.is_empty() {
@@ -173,7 +172,7 @@ impl Drive {
         });
         let reals =
             [force_n.x, force_n.y, torque_n_m, damping.linear_per_s, damping.angular_per_s, gravity_scale];
-        let reals = reals.into_iter().chain(self.acceleration_m_s2.to_array());
+        let reals = reals.into_iter().chain(self.helm_m_s2.to_array());
         crate::digest::of_words(reals.chain(thrusts).map(|real| (real + 0.0).to_bits()))
     }
 }
@@ -187,8 +186,4 @@ pub(crate) fn check_thrusts(thrusts: &[Load]) -> Result<(), Error> {
 
 pub(crate) fn check_gravity_scale(scale: f64) -> Result<(), Error> {
     require(scale.abs() <= 1e6, "gravity_scale", "at most 1e6 either way")
-}
-
-pub(crate) fn check_acceleration(m_s2: DVec2) -> Result<(), Error> {
-    require(m_s2.x.abs() <= 1e12 && m_s2.y.abs() <= 1e12, "acceleration", "at most 1e12 m/s² on each axis")
 }

@@ -22,7 +22,8 @@
 //! ```
 //!
 //! A game's own state lives in the universe too, as [`Component`]s listed in a [`Registry`], with
-//! [timers](Universe::set_timer) and [random numbers](Universe::random).
+//! [timers](Universe::set_timer) and [random numbers](Universe::random). If [`Helm`] and [`Handling`]
+//! are registered, a body that has both flies by them.
 
 mod actor;
 mod broadphase;
@@ -66,8 +67,8 @@ pub use settings::Settings;
 pub use spec::{BodySpec, Mass, Mobility};
 pub use stats::Stats;
 pub use stigma_protocol::{
-    Angle, BodyId, Component, DVec2, I64Vec2, IVec2, Motion, Part, PartId, PlayerId, Primitive, Shape,
-    TickRate, Tier, offset_m,
+    Angle, BodyId, Component, DVec2, Handling, Helm, I64Vec2, IVec2, Motion, Part, PartId, PlayerId,
+    Primitive, Shape, TickRate, Tier, offset_m,
 };
 pub use stowed::{Placement, Stowed};
 pub use universe::{Body, Difference, Phase, Universe, Unstowed, Zone, query};

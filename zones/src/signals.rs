@@ -25,6 +25,8 @@ pub(crate) struct Signals {
     by_holder: BTreeSet<(Holder, Turn)>,
     timers: BTreeMap<(Holder, Packed), Turn>,
     made: u64,
+    /// The last tick in which any were asked for.
+    pub served_tick: Option<u64>,
 }
 
 impl Signals {
@@ -55,6 +57,7 @@ impl Signals {
     }
 
     pub(crate) fn next_due(&mut self, now: u64) -> Option<(Holder, Packed)> {
+        self.served_tick = Some(now);
         let &(tick, holder, serial) = self.queue.keys().next().filter(|(tick, ..)| *tick <= now)?;
         Some((holder, self.take(holder, (tick, serial))))
     }

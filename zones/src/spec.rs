@@ -6,7 +6,7 @@ use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{Angle, BodyId, Component, POSITION_MM_MAX, PlayerId, SIZE_MM_MAX, Shape};
 
-use crate::drive::{check_acceleration, check_gravity_scale, check_thrusts};
+use crate::drive::{check_gravity_scale, check_thrusts};
 use crate::error::{Error, require};
 use crate::{Damping, Layer, Layers, Load, Locks, Packed, Reaction};
 
@@ -82,8 +82,6 @@ pub struct BodySpec {
     pub locks: Locks,
     /// It is removed after this many steps, at least one.
     pub lifetime_ticks: Option<u64>,
-    /// A steady acceleration along the world's axes, whatever its mass.
-    pub acceleration_m_s2: DVec2,
     /// The player who owns it.
     pub owner: Option<PlayerId>,
     /// The game's own components. [`with_component`](Self::with_component) adds one.
@@ -117,7 +115,6 @@ impl BodySpec {
             gravity_scale: 1.0,
             locks: Locks::default(),
             lifetime_ticks: None,
-            acceleration_m_s2: DVec2::ZERO,
             owner: None,
             components: Vec::new(),
         }
@@ -151,7 +148,6 @@ impl BodySpec {
         check_spin(self.spin_rad_s)?;
         check_load(self.force_n, "force")?;
         check_load(DVec2::splat(self.torque_n_m), "torque")?;
-        check_acceleration(self.acceleration_m_s2)?;
         check_thrusts(&self.thrusts)?;
         self.damping.validate()?;
         check_gravity_scale(self.gravity_scale)?;

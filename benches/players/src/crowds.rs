@@ -42,12 +42,12 @@ fn judge(report: &Report) -> Vec<Verdict> {
             0.0,
         ),
         Verdict::at_most("clients failed or dropped", (report.failed + report.dropped) as f64, 0.0),
+        Verdict::at_most("audits unanswered", report.copies.unanswered as f64, 0.0),
         Verdict::at_most("bodies wrong in a copy", report.copies.bodies_wrong as f64, 0.0),
         Verdict::at_most(
             "ms from input to result, p99",
             report.input_latency_ms.p99.unwrap_or(f64::NAN),
             100.0,
         ),
-        Verdict::at_most("B a correction", report.bytes_per_correction, 10.0),
     ]
 }

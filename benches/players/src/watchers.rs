@@ -17,11 +17,11 @@ const FIRST_CHANGE_TICK: u64 = 64 * 12;
 const ROUND_TICKS: u64 = 64 * 3;
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Rocks on lanes of their own, 10 m apart, and a ship beside them.
-fn lanes(count: u64) -> String {
+/// Rocks on lanes of their own, and a ship beside them.
+fn lanes(count: u64, pitch_m: u64) -> String {
     format!(
         "[player]\nshape.circle = 1\nposition = [0, -10]\n\
-         [[body]]\nshape.circle = 2\nvelocity = [7, 0]\nspin = 0.3\nrepeat = {{ count = [1, {count}], pitch = 10 }}\n"
+         [[body]]\nshape.circle = 2\nvelocity = [7, 0]\nspin = 0.3\nrepeat = {{ count = [1, {count}], pitch = {pitch_m} }}\n"
     )
 }
 
@@ -30,9 +30,12 @@ fn speed_mm_s(body: u64, round: u64) -> i32 {
     ((body * 7919 + round * 104_729) * 2_654_435_761 % 100_001) as i32 - 50_000
 }
 
-fn command(scenario: &mut String, tick: u64, body: u64, round: u64) -> Result<()> {
-    let mm_s = speed_mm_s(body, round);
-    Ok(writeln!(scenario, "[[command]]\ntick = {tick}\nbody = '#{body}'\nvelocity = ['{mm_s} mm/s', 0]")?)
+fn command(scenario: &mut String, tick: u64, body: u64, velocity_mm_s: IVec2) -> Result<()> {
+    let IVec2 { x, y } = velocity_mm_s;
+    Ok(writeln!(
+        scenario,
+        "[[command]]\ntick = {tick}\nbody = '#{body}'\nvelocity = ['{x} mm/s', '{y} mm/s']"
+    )?)
 }
 
 fn wait_until(client: &Client, mut holds: impl FnMut() -> bool) -> Result<()> {
@@ -48,7 +51,7 @@ fn wait_until(client: &Client, mut holds: impl FnMut() -> bool) -> Result<()> {
 }
 
 pub(crate) fn watch(args: &Args) -> Result<Vec<Verdict>> {
-    let server = Server::start(&lanes(1000), SETTINGS)?;
+    let server = Server::start(&lanes(1000, 10), SETTINGS)?;
     let client = Client::connect(&server.url, "")?;
     wait_until(&client, || client.bodies_at(0).len() == 1001)?;
     let (before, start) = (client.traffic().payload_bytes_received, Instant::now());
@@ -58,10 +61,11 @@ pub(crate) fn watch(args: &Args) -> Result<Vec<Verdict>> {
     Ok(vec![Verdict::at_most("B/s of payload", bytes as f64 / start.elapsed().as_secs_f64(), 200.0)])
 }
 
-/// One body after another gets a new velocity, eight in a second.
+/// One body after another gets a new velocity on both axes, eight in a second.
 pub(crate) fn nudge(args: &Args) -> Result<Vec<Verdict>> {
-    let (mut scenario, changes) = (lanes(256), 8 * args.seconds);
-    (0..changes).try_for_each(|n| command(&mut scenario, 128 + 8 * n, 1 + n * 37 % 256, n))?;
+    let (mut scenario, changes) = (lanes(256, 300), 8 * args.seconds);
+    let velocity_mm_s = |n| IVec2::new(speed_mm_s(n, 0), speed_mm_s(n, 1));
+    (0..changes).try_for_each(|n| command(&mut scenario, 128 + 8 * n, 1 + n * 37 % 256, velocity_mm_s(n)))?;
     let server = Server::start(&scenario, SETTINGS)?;
     let client = Client::connect(&server.url, "")?;
     sleep(args.duration() + Duration::from_secs(3));
@@ -72,10 +76,12 @@ pub(crate) fn nudge(args: &Args) -> Result<Vec<Verdict>> {
 
 /// In each round, all of 100 bodies get a new velocity at once.
 pub(crate) fn loss(args: &Args) -> Result<Vec<Verdict>> {
-    let (mut scenario, rate) = (lanes(100), TickRate::default());
+    let (mut scenario, rate) = (lanes(100, 10), TickRate::default());
     let rounds = (0..args.seconds.div_ceil(2)).map(|round| (round, FIRST_CHANGE_TICK + round * ROUND_TICKS));
     for (round, tick) in rounds.clone() {
-        (1..=100).try_for_each(|body| command(&mut scenario, tick, body, round))?;
+        (1..=100).try_for_each(|body| {
+            command(&mut scenario, tick, body, IVec2::new(speed_mm_s(body, round), 0))
+        })?;
     }
     let server = Server::start(&scenario, SETTINGS)?;
     let mut address = discover(&server.url)?;

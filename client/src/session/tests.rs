@@ -1,6 +1,6 @@
 //! A session against a pretend server, far out and fast, on a link with a round trip of 8 ticks.
 
-use stigma_protocol::wire::{Appearance, Correction, Delta, Entry, Ship, Sight, Slot};
+use stigma_protocol::wire::{Appearance, Baseline, Correction, Delta, Entry, Ship, Sight, Slot};
 use stigma_protocol::{BodyId, Handling, Helm, I64Vec2, IVec2, Motion, PlayerId, Shape, TickRate, offset_m};
 
 use super::*;
@@ -75,8 +75,9 @@ impl Pair {
         (self.tick, self.now) = (self.tick + 1, self.now + TICK);
         if self.tick.is_multiple_of(3) {
             let delta = |slot: u16| Delta::between(&Motion::default(), &self.motions[usize::from(slot)]);
-            let corrections =
-                [0, 1].map(|n| Correction { slot: Slot(n), baseline_age_ticks: 0, delta: delta(n) }).into();
+            let corrections = [0, 1]
+                .map(|n| Correction { slot: Slot(n), baseline: Baseline::Zero, delta: delta(n) })
+                .into();
             let update = Update {
                 number: self.tick,
                 tick: self.tick,

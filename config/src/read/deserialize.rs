@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 
-use serde::de::value::{BorrowedStrDeserializer, Error, MapAccessDeserializer};
+use serde::de::value::{BorrowedStrDeserializer, Error};
 use serde::de::{DeserializeSeed, Deserializer, Error as _, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{EnumAccess, VariantAccess};
 use serde::forward_to_deserialize_any;
 use toml::de::DeValue;
 
@@ -139,7 +140,7 @@ impl<'a> Deserializer<'a> for Reader<'a> {
         let word = match self.value.parsed() {
             DeValue::String(word) => word,
             DeValue::Table(table) if table.len() == 1 => {
-                return self.blame(visitor.visit_enum(MapAccessDeserializer::new(self.entries()?)));
+                return self.blame(visitor.visit_enum(self.entries()?));
             }
             _ => "",
         };
@@ -177,6 +178,40 @@ impl<'a, I: Iterator<Item = Value<'a>>> MapAccess<'a> for Entries<'a, I> {
 
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value, Error> {
         self.reader.blame(seed.deserialize(self.reader))
+    }
+}
+
+impl<'a, I: Iterator<Item = Value<'a>>> EnumAccess<'a> for Entries<'a, I> {
+    type Error = Error;
+    type Variant = Reader<'a>;
+
+    fn variant_seed<S: DeserializeSeed<'a>>(mut self, seed: S) -> Result<(S::Value, Reader<'a>), Error> {
+        let variant = self.next_key_seed(seed)?.ok_or_else(|| Error::custom("it names no variant"))?;
+        Ok((variant, self.reader))
+    }
+}
+
+impl<'a> VariantAccess<'a> for Reader<'a> {
+    type Error = Error;
+
+    fn unit_variant(self) -> Result<(), Error> {
+        serde::Deserialize::deserialize(self)
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'a>>(self, seed: S) -> Result<S::Value, Error> {
+        seed.deserialize(self)
+    }
+
+    fn tuple_variant<V: Visitor<'a>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_any(visitor)
+    }
+
+    fn struct_variant<V: Visitor<'a>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.deserialize_struct("", fields, visitor)
     }
 }
 

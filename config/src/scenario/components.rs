@@ -29,7 +29,7 @@ pub(super) fn reaction(value: Value, registry: &Registry) -> Result<Reaction> {
 }
 
 fn check_name(name: &str, registry: &Registry) -> Result<()> {
-    let names = registry.components().iter().map(|component| component.name);
+    let names = registry.components().iter().filter(|it| !it.is_reserved()).map(|it| it.name);
     if names.clone().any(|known| known == name) {
         return Ok(());
     }

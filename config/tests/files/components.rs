@@ -123,6 +123,7 @@ fn a_mistake_in_a_component_names_its_line_and_a_mend() {
         ("[node.components.hold]\nport = [1, 'a', 2]", 2, "1 too many"),
         ("[node.components.hold.goods]\n1 = 'ore'\n2 = 'oar'", 3, "one of ore, fuel"),
         ("[node.components.hold.goods]\n1 = 'ore'\n2.fuel = {}", 3, "missing field `litres`"),
+        ("[node.components.hold.goods]\n1.fuel = { litres = 1, liters = 2 }", 2, "did you mean `litres`"),
         ("[node.components.hold.goods]\nfirst = 'ore'", 2, "expected u8"),
         ("[node.components]\nbeacon = true", 2, "write {}"),
         ("[[body]]\nshape.circle = 1\nreaction = 'phaze'", 3, "did you mean `phase`"),

@@ -33,10 +33,54 @@ pub struct Update {
 pub struct Correction {
     /// The body.
     pub slot: Slot,
-    /// How many ticks before the update the baseline was, or 0 for a baseline of all zeros.
-    pub baseline_age_ticks: u64,
-    /// What is added to the baseline, once that has coasted to the update's tick.
+    /// What it starts from.
+    pub baseline: Baseline,
+    /// What is added to that.
     pub delta: Delta,
+}
+
+/// The longest ago that a [`Baseline::Newest`] can say that a change was.
+pub const REWIND_TICKS_MAX: u8 = 15;
+
+/// What a [`Correction`] starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "u64", into = "u64")]
+pub enum Baseline {
+    /// A motion of all zeros.
+    Zero,
+    /// The body's newest motion. The delta applies this many ticks before the update, and the result
+    /// coasts from then. So one change of velocity needs no change of position.
+    Newest {
+        /// At most [`REWIND_TICKS_MAX`].
+        rewind_ticks: u8,
+    },
+    /// An earlier motion, coasted to the update's tick.
+    Earlier {
+        /// How long before the update it was, and at least 1.
+        age_ticks: u64,
+    },
+}
+
+const NEWEST_CODES: u64 = REWIND_TICKS_MAX as u64 + 1;
+
+impl From<u64> for Baseline {
+    fn from(code: u64) -> Self {
+        match code {
+            0 => Self::Zero,
+            1..=NEWEST_CODES => Self::Newest { rewind_ticks: code as u8 - 1 },
+            _ => Self::Earlier { age_ticks: code - NEWEST_CODES },
+        }
+    }
+}
+
+impl From<Baseline> for u64 {
+    fn from(baseline: Baseline) -> Self {
+        match baseline {
+            Baseline::Zero => 0,
+            Baseline::Newest { rewind_ticks } => 1 + Self::from(rewind_ticks),
+            Baseline::Earlier { age_ticks } => age_ticks.saturating_add(NEWEST_CODES),
+        }
+    }
 }
 
 impl Message for Update {

@@ -14,7 +14,7 @@ const BYTES_MAX: usize = 1 + 2 * 10 + 2 * 5 + 16;
 /// A vector's unit is 4 to the power of up to this.
 const SCALE_MAX: u32 = 6;
 /// For each rough form of a turn: the bits that its angle drops, and its spin's steps in 1 rad/s.
-const ROUGH_TURNS: [(u32, f64); 2] = [(54, 16.0), (46, 4096.0)];
+const ROUGH_TURNS: [(u32, f64); 2] = [(54, 16.0), (51, 256.0)];
 const EXACT_TURN: u8 = 3;
 /// A rough spin has at most this many steps either way.
 const SPIN_STEPS_MAX: f64 = (1_u64 << 40) as f64;

@@ -25,7 +25,10 @@ pub use codec::{
     encode, encode_frame, encode_value, encoded_bytes, frame_bytes,
 };
 pub use components::Components;
-pub use datagram::{BASELINES_MAX, Correction, INPUT_BYTES_MAX, INPUTS_MAX, Input, Receipt, Report, Update};
+pub use datagram::{
+    BASELINES_MAX, Baseline, Correction, INPUT_BYTES_MAX, INPUTS_MAX, Input, REWIND_TICKS_MAX, Receipt,
+    Report, Update,
+};
 pub use delta::{Delta, Turn};
 pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};
 pub use replica::{Replica, SeenBody};

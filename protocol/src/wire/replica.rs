@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::codec::{WireError, require};
-use super::{Agreement, Appearance, Audit, BASELINES_MAX, Change, Cluster, Components, Correction, Label};
+use super::{
+    Agreement, Appearance, Audit, BASELINES_MAX, Baseline, Change, Cluster, Components, Correction, Label,
+};
 use super::{Receipt, Ship, Sight, Slot, Subject, Update, Welcome};
 use crate::{BodyId, Motion, TickRate, offset_m};
 
@@ -185,6 +187,11 @@ impl Replica {
         Some(self.known_ship()?.at(tick, self.rate))
     }
 
+    /// The body with this id at `tick`, if it is in view.
+    pub fn body_at(&self, id: BodyId, tick: u64) -> Option<SeenBody> {
+        Some(self.known().find(|known| known.id == id)?.at(tick, self.rate))
+    }
+
     /// Every body in view at `tick`, the ship among them, in no promised order.
     pub fn bodies_at(&self, tick: u64) -> impl Iterator<Item = SeenBody> {
         self.known().map(move |known| known.at(tick, self.rate))
@@ -236,18 +243,26 @@ impl Known {
 
     fn correct(&mut self, correction: &Correction, tick: u64, rate: TickRate) -> Result<(), WireError> {
         self.earlier.push_back(self.newest);
+        let (kept_tick, change_tick) = match correction.baseline {
+            Baseline::Zero => (None, tick),
+            Baseline::Newest { rewind_ticks } => {
+                (Some(self.newest.0), tick.saturating_sub(rewind_ticks.into()))
+            }
+            Baseline::Earlier { age_ticks } => (Some(tick.wrapping_sub(age_ticks)), tick),
+        };
         let mut expected = Motion::default();
-        if correction.baseline_age_ticks > 0 {
-            let baseline_tick = tick.checked_sub(correction.baseline_age_ticks);
-            let index = self.earlier.iter().position(|&(known_tick, _)| Some(known_tick) == baseline_tick);
+        if let Some(kept_tick) = kept_tick {
+            let index = self.earlier.iter().position(|&(known_tick, _)| known_tick == kept_tick);
             // Baselines only move forward, so those before this one are done with.
             self.earlier.drain(..index.ok_or(WireError::Invalid("a correction has no baseline"))?);
-            expected = self.earlier[0].1.coasted(self.earlier[0].0, tick, rate);
+            expected = self.earlier[0].1.coasted(kept_tick, change_tick, rate);
         }
         if self.earlier.len() == BASELINES_MAX {
             self.earlier.pop_front();
         }
-        self.newest = (tick, correction.delta.applied_to(&expected));
+        let changed = correction.delta.applied_to(&expected);
+        self.newest =
+            (tick, if change_tick == tick { changed } else { changed.coasted(change_tick, tick, rate) });
         Ok(())
     }
 }
@@ -274,9 +289,10 @@ mod tests {
         Sight { tick, left: vec![Slot(0)], ..Sight::default() }
     }
 
-    fn shift(number: u64, tick: u64, baseline_age_ticks: u64, mm: i64) -> Update {
+    fn shift(number: u64, tick: u64, age_ticks: u64, mm: i64) -> Update {
         let delta = Delta { position_mm: I64Vec2::splat(mm), ..Delta::default() };
-        let corrections = vec![Correction { slot: Slot(0), baseline_age_ticks, delta }];
+        let corrections =
+            vec![Correction { slot: Slot(0), baseline: Baseline::Earlier { age_ticks }, delta }];
         Update { number, tick, corrections, ..Update::default() }
     }
 

@@ -66,16 +66,14 @@ impl Game for Gems {
         Ok(())
     }
 
-    fn after_physics(&self, world: &mut World<Self>, events: &[Event]) -> Outcome {
-        for event in events {
-            if let Event::TriggerEnter { trigger, body } = *event
-                && let Some(Gem { worth }) = world.get(trigger)
-                && let Some(player) = world.last_owner(body)
-            {
-                world.despawn(trigger)?;
-                world.get_or_default::<Purse>(player)?.0 += worth;
-                world.set_timer(Holder::Node, world.ticks(10.0), &Signal::Regrow(trigger))?;
-            }
+    fn event(&self, world: &mut World<Self>, event: &Event) -> Outcome {
+        if let Event::TriggerEnter { trigger, body } = *event
+            && let Some(Gem { worth }) = world.get(trigger)
+            && let Some(player) = world.last_owner(body)
+        {
+            world.despawn(trigger)?;
+            world.get_or_default::<Purse>(player)?.0 += worth;
+            world.set_timer(Holder::Node, world.ticks(10.0), &Signal::Regrow(trigger))?;
         }
         Ok(())
     }
@@ -123,8 +121,8 @@ fn a_dash_through_the_ruby_pays_for_one_engine() -> Result<(), stigma_server::Er
     game.run(48)?;
     assert_eq!(game.world().get(ada), Some(Purse(25)));
 
-    game.send(ada, &Request::BuyEngine)?;
-    game.send(ada, &Request::BuyEngine)?;
+    game.send_message(ada, &Request::BuyEngine)?;
+    game.send_message(ada, &Request::BuyEngine)?;
     assert_eq!(game.world().get(ada), Some(Purse(5)));
     assert_eq!(game.take_notices(ada), ["An engine costs 20."]);
     Ok(())
@@ -136,5 +134,5 @@ fn two_runs_agree() -> Result<(), stigma_server::Error> {
         Some(&player) => game.steer(player, Helm::new(1.0, 0.0, 0.1)),
         None => game.join("Ada").map(drop),
     };
-    stigma_server::check_determinism(|| Simulation::new(Gems), 1000, script)
+    stigma_server::check_determinism(Gems, Gems::SCENARIO, 1000, script)
 }

@@ -1,5 +1,6 @@
 //! Which bodies one view shows.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use stigma_protocol::wire::{Centre, View};
@@ -18,10 +19,6 @@ const NEAREST_SHARE: f64 = 1.0 / 16.0;
 const LARGE_M: f64 = 100.0;
 /// The bounds of an eye's keenness: from next to nothing, to a millimetre across the universe.
 const KEENNESS: [f64; 2] = [1e-3, 1e18];
-/// A search stops at this many times the bodies that it wants.
-const EXCESS_MAX: usize = 4;
-/// How often one look may search again. The next look goes on from there.
-const SEARCHES_MAX: usize = 10;
 /// A body in view stays while it is within these multiples of the count and of the range.
 const KEPT_COUNT_QUARTERS: usize = 5;
 const KEPT_RANGE: f64 = 1.1;
@@ -72,23 +69,28 @@ impl Eye {
         self.position_mm = self.anchor.1.coasted(self.anchor.0, tick, rate).position_mm;
     }
 
+    /// How far a body stays in view.
+    pub(super) fn reach_m(&self) -> f64 {
+        self.allowed.map_or(f64::NEG_INFINITY, |_| self.range_m() * KEPT_RANGE)
+    }
+
     fn range_m(&self) -> f64 {
         self.allowed.map_or(-1.0, |view| view.range_mm as f64 / 1e3)
     }
 
     /// From how far a body of this size shows, with the range stretched by a factor. Below zero, it never does.
-    fn sight_m(&self, size_m: f64, stretch: f64) -> f64 {
+    fn sight_m(&self, size_m: f64, keenness: f64, stretch: f64) -> f64 {
         let (range_m, resolved_m) = (self.range_m(), size_m / RESOLUTION_RAD);
         if resolved_m < range_m * NEAREST_SHARE {
             return -1.0;
         }
-        (self.keenness * weight(size_m)).min(resolved_m.min(range_m) * stretch)
+        (keenness * weight(size_m)).min(resolved_m.min(range_m) * stretch)
     }
 
     /// The rank of a body or a cluster, if it shows.
     pub(super) fn rank(&self, position_mm: I64Vec2, size_m: f64) -> Option<f64> {
         let gap_m = (offset_m(position_mm, self.position_mm).length() - size_m / 2.0).max(0.0);
-        (gap_m <= self.sight_m(size_m, 1.0)).then(|| gap_m / weight(size_m))
+        (gap_m <= self.sight_m(size_m, self.keenness, 1.0)).then(|| gap_m / weight(size_m))
     }
 
     /// The `count` bodies of the lowest ranks, and a few more that may stay but not enter.
@@ -98,71 +100,53 @@ impl Eye {
         count: usize,
         shows: impl Fn(BodyId) -> bool,
     ) -> Vec<Wanted> {
-        let (kept, mut found) = (count * KEPT_COUNT_QUARTERS / 4 + 1, Vec::new());
-        // The keenness that is sought lies between these.
-        let [mut too_dull, mut too_keen] = [None, None];
-        for searches in 1..=SEARCHES_MAX {
-            let is_whole = self.search(universe, EXCESS_MAX * kept, &shows, &mut found);
-            let has_all =
-                self.keenness * weight(1e-3) >= self.range_m() * KEPT_RANGE || self.keenness >= KEENNESS[1];
-            if is_whole && (found.len() >= count || has_all) {
-                break;
-            }
-            *(if is_whole { &mut too_dull } else { &mut too_keen }) = Some(self.keenness);
-            self.keenness = match (too_dull, too_keen) {
-                (Some(dull), Some(keen)) => (dull * keen).sqrt(),
-                // Ever longer strides, since an empty view may reach across a star system.
-                _ if is_whole => self.keenness * (1 << (searches - 1)) as f64 * 1.25,
-                _ => self.keenness / (1 << searches) as f64,
-            }
-            .clamp(KEENNESS[0], KEENNESS[1]);
-        }
-        let by_rank = |a: &Wanted, b: &Wanted| a.rank.total_cmp(&b.rank).then(a.body.cmp(&b.body));
-        if found.len() > kept {
-            self.keenness = found.select_nth_unstable_by(kept, by_rank).1.rank.max(KEENNESS[0]);
-            found.truncate(kept);
-        } else if found.len() >= count {
-            self.keenness *= (kept as f64 / found.len() as f64).sqrt();
+        let kept = count * KEPT_COUNT_QUARTERS / 4 + 1;
+        let (mut found, mut stride) = (self.search(universe, kept, &shows), 1.25);
+        while found.len() < count
+            && self.keenness * weight(1e-3) < self.reach_m()
+            && self.keenness < KEENNESS[1]
+        {
+            self.keenness = (self.keenness * stride).min(KEENNESS[1]);
+            // Ever longer strides, since an empty view may reach across a star system.
+            (found, stride) = (self.search(universe, kept, &shows), stride * stride);
         }
         if found.len() > count {
+            self.keenness *= (kept as f64 / found.len() as f64).sqrt();
             found.select_nth_unstable_by(count, by_rank);
             found[count..].iter_mut().for_each(|wanted| wanted.may_enter = false);
         }
         found
     }
 
-    /// Says whether it found all that there is.
-    fn search(
-        &self,
-        universe: &Universe,
-        count_max: usize,
-        shows: impl Fn(BodyId) -> bool,
-        found: &mut Vec<Wanted>,
-    ) -> bool {
-        found.clear();
-        // What the game hides takes no place in the view, but a search still has to end.
-        let mut visits_left = EXCESS_MAX * count_max;
-        universe.scan(
-            self.position_mm,
-            |size_m| self.sight_m(size_m, KEPT_RANGE),
-            |blip| {
-                if shows(blip.body) {
-                    let may_enter = blip.gap_m <= self.range_m().min(blip.size_m / RESOLUTION_RAD);
-                    found.push(Wanted { body: blip.body, rank: blip.gap_m / weight(blip.size_m), may_enter });
-                }
-                visits_left -= 1;
-                if found.len() < count_max && visits_left > 0 {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
-            },
-        );
-        let is_whole = found.len() < count_max && visits_left > 0;
-        found.sort_unstable_by_key(|wanted| wanted.body);
-        found.dedup_by_key(|wanted| wanted.body);
-        is_whole
+    /// Up to `count` bodies of the lowest ranks. The eye grows duller as it finds more than that, so
+    /// the search narrows while it goes.
+    fn search(&mut self, universe: &Universe, count: usize, shows: impl Fn(BodyId) -> bool) -> Vec<Wanted> {
+        let (keenness, mut found) = (Cell::new(self.keenness), Vec::with_capacity(2 * count));
+        let trim = |found: &mut Vec<Wanted>| {
+            keenness.set(found.select_nth_unstable_by(count, by_rank).1.rank.max(KEENNESS[0]));
+            found.truncate(count);
+        };
+        let sight_m = |size_m| self.sight_m(size_m, keenness.get(), KEPT_RANGE);
+        universe.scan(self.position_mm, sight_m, |blip| {
+            if shows(blip.body) {
+                let may_enter = blip.gap_m <= self.range_m().min(blip.size_m / RESOLUTION_RAD);
+                found.push(Wanted { body: blip.body, rank: blip.gap_m / weight(blip.size_m), may_enter });
+            }
+            if found.len() == 2 * count {
+                trim(&mut found);
+            }
+            ControlFlow::Continue(())
+        });
+        if found.len() > count {
+            trim(&mut found);
+        }
+        self.keenness = keenness.get();
+        found
     }
+}
+
+fn by_rank(a: &Wanted, b: &Wanted) -> std::cmp::Ordering {
+    a.rank.total_cmp(&b.rank).then(a.body.cmp(&b.body))
 }
 
 #[cfg(test)]

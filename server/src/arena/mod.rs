@@ -10,7 +10,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use stigma_protocol::PlayerId;
@@ -27,8 +27,10 @@ use crate::replication::{News, Scene, Shown};
 
 /// The most updates a second to one client. At 1,100 bytes each, that is 24 kB/s.
 const UPDATES_PER_S_MAX: u64 = 22;
-/// How many views are searched afresh in a second, in all. Each still gets from one to four.
-const LOOKS_PER_S: u64 = 1024;
+/// In a crowd, each client still gets this many.
+const UPDATES_PER_S_MIN: u64 = 5;
+/// A view is searched afresh once in this many turns.
+const TURNS_PER_LOOK: u64 = 8;
 /// Fewer sessions than this are not worth another thread.
 const SESSIONS_PER_TASK_MIN: usize = 32;
 /// A reason has to fit in one packet.
@@ -42,6 +44,9 @@ pub(crate) struct LinkId(pub(crate) u64);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
     pub(crate) players: usize,
+    pub(crate) players_per_network: usize,
+    /// How many turns all clients together get in a second, besides those that answer inputs.
+    pub(crate) updates_per_s: u64,
     /// How long a player keeps their seat with no connection.
     pub(crate) linger_s: u64,
     /// How many bodies come into a client's views, in all.
@@ -55,6 +60,8 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             players: 1024,
+            players_per_network: usize::MAX,
+            updates_per_s: 5000,
             linger_s: 30,
             view_bodies: 256,
             view_range_mm: 100_000_000,
@@ -180,11 +187,16 @@ impl Arena {
         }
         let (hz, update_ticks, tick) = (self.hz(), self.update_ticks(), self.universe().tick());
         self.survey.renew(&self.host.stage().universe, 3 * update_ticks);
-        let look_ticks = (self.sessions.len() as u64 * hz / LOOKS_PER_S).clamp(hz / 4, hz);
-        let round =
-            Round { survey: &self.survey, limits: self.limits, update_ticks, look_ticks, slowdown_percent };
-        let mut due: Vec<_> =
-            self.sessions.iter_mut().filter(|(_, it)| it.is_due(tick, update_ticks)).collect();
+        let (look_ticks, update_ticks_min) = (TURNS_PER_LOOK * update_ticks, hz.div_ceil(UPDATES_PER_S_MAX));
+        let round = Round {
+            survey: &self.survey,
+            limits: self.limits,
+            update_ticks,
+            update_ticks_min,
+            look_ticks,
+            slowdown_percent,
+        };
+        let mut due: Vec<_> = self.sessions.iter_mut().filter(|(_, it)| it.is_due(tick, &round)).collect();
         due.par_iter_mut().with_min_len(SESSIONS_PER_TASK_MIN).for_each_init(
             || Scene::new(&*self.host, &self.news, &self.shown),
             |scene, (_, session)| session.take_turn(scene, &round),
@@ -242,11 +254,11 @@ impl Arena {
     }
 
     fn spread_notices(&mut self) {
-        let mut overrun = Vec::new();
+        let mut overrun = BTreeSet::new();
         for (to, notice) in std::mem::take(&mut self.host.stage_mut().notices) {
             let mut tell = |link: LinkId, session: &mut Session| {
-                if !session.feed.tell(notice.clone()) && !overrun.contains(&link) {
-                    overrun.push(link);
+                if !session.feed.tell(notice.clone()) {
+                    overrun.insert(link);
                 }
             };
             if let Recipients::Players(players) = &to {
@@ -256,7 +268,11 @@ impl Arena {
                 continue;
             }
             for (&link, session) in &mut self.sessions {
-                let is_blind = |body| !session.feed.has(body) || self.host.hides(session.player, body);
+                let is_blind = |body| {
+                    !session.feed.has(body)
+                        || (self.host.hides(session.player, body)
+                            && !self.host.stage().is_aboard(session.player, body))
+                };
                 if !matches!(to, Recipients::Seeing(body) if is_blind(body)) {
                     tell(link, session);
                 }
@@ -275,6 +291,9 @@ impl Arena {
     }
 
     fn update_ticks(&self) -> u64 {
-        self.hz().div_ceil(UPDATES_PER_S_MAX)
+        let (hz, clients) = (self.hz(), self.sessions.len() as u64);
+        (clients * hz)
+            .div_ceil(self.limits.updates_per_s)
+            .clamp(hz.div_ceil(UPDATES_PER_S_MAX), hz / UPDATES_PER_S_MIN)
     }
 }

@@ -1,5 +1,7 @@
 //! Who is in, on which connection, and for how long without one.
 
+use std::net::IpAddr;
+
 use stigma_protocol::wire::{CloseCode, Hello, Label, ServerMessage, Welcome};
 use stigma_protocol::{Helm, PlayerId};
 
@@ -12,6 +14,8 @@ use crate::game::{Error, Happening, player_id};
 pub(crate) struct Applicant {
     pub(crate) hello: Hello,
     pub(crate) account: Option<String>,
+    /// Its address, or the IPv6 /64 that that is in.
+    pub(crate) network: IpAddr,
     /// A token that has run out still lets its player resume.
     pub(crate) is_expired: bool,
 }
@@ -19,6 +23,7 @@ pub(crate) struct Applicant {
 /// A player who is present. It outlasts a lost connection, so that the next can take it up.
 pub(super) struct Seat {
     key: [u8; 16],
+    network: IpAddr,
     pub(super) link: Option<LinkId>,
     /// With no link, the tick at which the player leaves.
     until_tick: u64,
@@ -43,7 +48,8 @@ impl Arena {
 
     /// Gives the player, and whether they had their seat already.
     fn seat(&mut self, link: LinkId, applicant: Applicant) -> Result<(PlayerId, bool), Dismissal> {
-        let Applicant { hello: Hello { name, key, is_resuming, game, .. }, account, is_expired } = applicant;
+        let Applicant { hello: Hello { name, key, is_resuming, game, .. }, account, network, is_expired } =
+            applicant;
         let (our_name, our_version) = self.host.game();
         if let Some(Label { name, version }) = game.filter(|game| *game != Label::new(our_name, our_version))
         {
@@ -68,9 +74,14 @@ impl Arena {
             None if self.seats.len() >= self.limits.players => {
                 return Err(Dismissal::new(CloseCode::FULL, "the server is full"));
             }
+            None if self.seats.values().filter(|seat| seat.network == network).count()
+                >= self.limits.players_per_network =>
+            {
+                return Err(Dismissal::new(CloseCode::FULL, "there are too many players from this address"));
+            }
             None => self.host.handle(player, Happening::Join { name, account }).map_err(refusal)?,
         }
-        self.seats.insert(player, Seat { key, link: Some(link), until_tick: 0 });
+        self.seats.insert(player, Seat { key, network, link: Some(link), until_tick: 0 });
         Ok((player, is_same_client.is_some()))
     }
 

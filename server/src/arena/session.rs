@@ -9,11 +9,11 @@ use super::survey::Survey;
 use super::{Dismissal, Effect, Limits};
 use crate::replication::{Feed, Scene, Viewer, Wanted};
 
-/// How long a client may take to confirm a sight.
-const SIGHT_TIMEOUT_S: u64 = 20;
+/// How long a client may take over a receipt.
+const RECEIPT_TIMEOUT_S: u64 = 20;
 /// The least time between audits.
 const AUDIT_GAP_S: u64 = 2;
-/// A change of views is followed at most this often in a second.
+/// A restless view is searched four times as often as others, but at most this often in a second.
 const LOOKS_PER_S_MAX: u64 = 8;
 const CLUSTERS_MAX: usize = 16;
 
@@ -21,7 +21,9 @@ const CLUSTERS_MAX: usize = 16;
 pub(super) struct Round<'a> {
     pub(super) survey: &'a Survey,
     pub(super) limits: Limits,
+    /// The usual time between turns, and the least.
     pub(super) update_ticks: u64,
+    pub(super) update_ticks_min: u64,
     pub(super) look_ticks: u64,
     pub(super) slowdown_percent: u8,
 }
@@ -37,10 +39,13 @@ pub(super) struct Session {
     ship: Option<BodyId>,
     /// When its turn comes, if no input brings it forward.
     next_turn_tick: u64,
+    /// The same at the highest rate of turns, which inputs cannot take it past.
+    paid_tick: u64,
     /// The tick of its last turn, and the newest input by then.
     last_turn: (u64, u64),
     looked_tick: Option<u64>,
-    has_new_views: bool,
+    /// Whether its views have changed, or much of what is in them did at the last look.
+    is_restless: bool,
     next_audit_tick: u64,
 }
 
@@ -56,9 +61,10 @@ impl Session {
             eyes: Vec::new(),
             ship: None,
             next_turn_tick: turn_tick,
+            paid_tick: tick,
             last_turn: (tick, 0),
             looked_tick: None,
-            has_new_views: false,
+            is_restless: false,
             next_audit_tick: 0,
         };
         session.set_views(Vec::new(), limits);
@@ -71,38 +77,45 @@ impl Session {
         }
         let before = |at: usize| self.eyes.get(at).or(self.eyes.first());
         let eye = |(at, view)| Eye::new(view, before(at));
-        (self.eyes, self.has_new_views) = (views.into_iter().enumerate().map(eye).collect(), true);
+        (self.eyes, self.is_restless) = (views.into_iter().enumerate().map(eye).collect(), true);
     }
 
     /// A new input is answered at once, and the turn is taken from those that follow.
-    pub(super) fn is_due(&self, tick: u64, update_ticks: u64) -> bool {
+    pub(super) fn is_due(&self, tick: u64, round: &Round) -> bool {
         let has_input = self.pilot.applied() > self.last_turn.1;
-        tick + if has_input { 2 * update_ticks - 1 } else { 0 } >= self.next_turn_tick
+        tick >= self.next_turn_tick || (has_input && tick + 2 * round.update_ticks_min > self.paid_tick)
     }
 
     /// Finds what the client is to be told, and leaves it in `effects`.
     pub(super) fn take_turn(&mut self, scene: &mut Scene, round: &Round) {
         let (tick, hz) = (scene.tick, u64::from(scene.rate.hz()));
         let (last_tick, _) = std::mem::replace(&mut self.last_turn, (tick, self.pilot.applied()));
-        self.next_turn_tick = self.next_turn_tick.max(tick) + round.update_ticks;
-        if self.feed.waiting_since().is_some_and(|since| tick - since > SIGHT_TIMEOUT_S * hz) {
-            let reason = format!("the client confirmed nothing on its stream for {SIGHT_TIMEOUT_S} s");
+        self.paid_tick = self.paid_tick.max(tick) + round.update_ticks_min;
+        self.next_turn_tick = self.paid_tick.max(tick + round.update_ticks);
+        if self.feed.waiting_since().is_some_and(|since| tick - since > RECEIPT_TIMEOUT_S * hz) {
+            let reason = format!("the client has owed a receipt for {RECEIPT_TIMEOUT_S} s");
             return self.effects.push(Effect::Dismiss(Dismissal::new(CloseCode::STALLED, reason)));
         }
         let ship = scene.host.stage().ship_of(self.player);
         let is_new_ship = std::mem::replace(&mut self.ship, ship.map(|it| it.body)) != self.ship;
-        let look_ticks = if self.has_new_views { hz / LOOKS_PER_S_MAX } else { round.look_ticks };
+        let look_ticks = if self.is_restless {
+            (hz / LOOKS_PER_S_MAX).max(round.look_ticks / 4)
+        } else {
+            round.look_ticks
+        };
         let must_look = is_new_ship || self.looked_tick.is_none_or(|looked| tick >= looked + look_ticks);
-        if must_look && !self.feed.is_stalled() {
+        if self.feed.is_stalled() {
+            self.looked_tick = None;
+        } else if must_look {
             self.look(scene, round);
         } else {
             self.follow(scene);
             self.offer_newcomers(round, last_tick);
         }
 
-        let eyes_mm: Vec<_> = self.eyes.iter().map(|eye| eye.position_mm).collect();
+        let eyes: Vec<_> = self.eyes.iter().map(|eye| (eye.position_mm, eye.reach_m())).collect();
         let (player, input, slowdown_percent) = (self.player, self.pilot.applied(), round.slowdown_percent);
-        let viewer = Viewer { player, ship, eyes_mm: &eyes_mm, input, slowdown_percent };
+        let viewer = Viewer { player, ship, eyes: &eyes, input, slowdown_percent };
         let (update, sight) = self.feed.poll(scene, &viewer);
         self.effects.extend(update.map(Effect::Update));
         self.effects.extend(sight.map(|sight| Effect::Message(ServerMessage::Sight(sight))));
@@ -125,7 +138,8 @@ impl Session {
 
     fn offer_newcomers(&mut self, round: &Round, since_tick: u64) {
         for newcomer in round.survey.newcomers.iter().rev().take_while(|it| it.tick > since_tick) {
-            let ranks = self.eyes.iter().filter_map(|eye| eye.rank(newcomer.position_mm, newcomer.size_m));
+            let ranks =
+                self.eyes.iter().filter_map(|eye| eye.rank(newcomer.motion.position_mm, newcomer.size_m));
             if let Some(rank) = ranks.reduce(f64::min) {
                 self.feed.want(
                     Wanted { body: newcomer.body, rank, may_enter: true },
@@ -138,7 +152,7 @@ impl Session {
     fn look(&mut self, scene: &Scene, round: &Round) {
         // The first wait is cut by a share that differs, so that those who join together look apart.
         let early_ticks = if self.looked_tick.is_none() { self.player.0 % round.look_ticks } else { 0 };
-        (self.looked_tick, self.has_new_views) = (Some(scene.tick.saturating_sub(early_ticks)), false);
+        (self.looked_tick, self.is_restless) = (Some(scene.tick.saturating_sub(early_ticks)), false);
         let (player, universe) = (self.player, scene.universe);
         self.eyes.iter_mut().for_each(|eye| eye.allowed = scene.host.allow_view(player, eye.asked));
         self.follow(scene);
@@ -156,7 +170,8 @@ impl Session {
         for eye in self.eyes.iter_mut().filter(|eye| eye.allowed.is_some()) {
             wanted.extend(eye.look(universe, count, shows));
         }
-        self.feed.set_view(wanted);
+        let count = wanted.len();
+        self.is_restless = self.feed.set_view(wanted) > count / 4;
 
         let shown = round.survey.clusters.iter().filter_map(|&(oldest, cluster)| {
             let position_mm = cluster.motion().coasted(round.survey.tick, scene.tick, scene.rate).position_mm;

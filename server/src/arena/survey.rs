@@ -1,7 +1,7 @@
 //! What every view needs to know of the universe, found once for all of them.
 
 use stigma_protocol::wire::Cluster;
-use stigma_protocol::{BodyId, I64Vec2};
+use stigma_protocol::{BodyId, Motion};
 use stigma_zones::Universe;
 
 /// How many sources of gravity every client sees, however far off they are.
@@ -27,7 +27,8 @@ pub(super) struct Survey {
 pub(super) struct Newcomer {
     pub(super) tick: u64,
     pub(super) body: BodyId,
-    pub(super) position_mm: I64Vec2,
+    /// At the present tick, if it has coasted.
+    pub(super) motion: Motion,
     pub(super) size_m: f64,
 }
 
@@ -36,11 +37,14 @@ impl Survey {
     pub(super) fn renew(&mut self, universe: &Universe, period_ticks: u64) {
         let tick = universe.tick();
         self.newcomers.retain(|newcomer| newcomer.tick + period_ticks > tick);
+        for Newcomer { motion, .. } in &mut self.newcomers {
+            *motion = motion.coasted(tick - 1, tick, universe.settings().tick_rate);
+        }
         let newcomers = universe.newcomers().filter_map(|id| universe.body(id)).take(NEWCOMERS_PER_TICK_MAX);
         self.newcomers.extend(newcomers.map(|body| Newcomer {
             tick,
             body: body.id(),
-            position_mm: body.position_mm(),
+            motion: body.motion(),
             size_m: body.shape().bounding_radius_mm() as f64 / 500.0,
         }));
         if tick >= self.next_tick {

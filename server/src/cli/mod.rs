@@ -46,15 +46,16 @@ enum Command {
 /// other failure. The [crate's front page](crate) has an example.
 pub fn main<G: Game>(game: G) -> ExitCode {
     let game = std::sync::Arc::new(game);
-    dispatch(G::NAME, &|path| {
+    dispatch(G::NAME, G::VERSION, &|path| {
         let (running, scenario) = Running::start(game.clone(), path.map_or(Source::BuiltIn, Source::File))?;
         Ok((Box::new(running), scenario))
     })
 }
 
-fn dispatch(game: &str, start: Start) -> ExitCode {
+fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
     let about = format!("The game {game} on Stigma, an authoritative server for 2D space games");
-    let cli = Cli::from_arg_matches(&Cli::command().about(about).get_matches());
+    let version = format!("{}, with version {version} of the game {game}", env!("CARGO_PKG_VERSION"));
+    let cli = Cli::from_arg_matches(&Cli::command().about(about).version(&*version.leak()).get_matches());
     let outcome = match cli.unwrap_or_else(|error| error.exit()).command {
         Command::Serve(args) => serve::main(&args, start),
         Command::Run(args) => run::main(&args, start),

@@ -126,7 +126,6 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
             game,
         )?,
         admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
-        clients_per_address_max: file.max_clients_per_address.unwrap_or(usize::MAX),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
     })
@@ -134,8 +133,11 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
 
 fn limits(file: &NodeSettings) -> Limits {
     let default = Limits::default();
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
     Limits {
         players: file.max_clients.unwrap_or(default.players),
+        players_per_network: file.max_clients_per_address.unwrap_or(default.players_per_network),
+        updates_per_s: file.updates_per_s.unwrap_or(default.updates_per_s * cores / 2),
         linger_s: file.linger_s.unwrap_or(default.linger_s),
         view_bodies: file.view_bodies.unwrap_or(default.view_bodies),
         view_range_mm: file.view_range_mm.unwrap_or(default.view_range_mm),

@@ -1,18 +1,20 @@
 //! Running a game twice, to catch what it takes from outside its state.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use stigma_protocol::Helm;
 use stigma_zones::Random;
 
-use super::{Error, Game, Happening, Host, Recipients, Simulation, Stage, player_id};
+use super::{Error, Game, Happening, Host, Recipients, Simulation, Source, Stage, player_id};
 
 /// Runs a game twice, side by side, and fails at the first tick at which the two differ.
 ///
-/// `start` makes each run, and `script` plays it: it is called before each tick. The second run has
-/// one thread, and its components are rebuilt from their bytes after each tick. So the check finds
-/// a `HashMap`'s order, clocks, statics, outside randomness, and state that serde leaves out.
+/// `scenario` is a file's text, and `script` plays each run: it is called before each tick. The runs
+/// share the one `game`. The second has one thread, and its components are rebuilt from their bytes
+/// after each tick. So the check finds a `HashMap`'s order, clocks, outside randomness, state in a
+/// static or in the game itself, and state that serde leaves out.
 ///
 /// ```
 /// # use stigma_server::prelude::*;
@@ -36,15 +38,18 @@ use super::{Error, Game, Happening, Host, Recipients, Simulation, Stage, player_
 ///     9 => game.join("Ada").map(drop),
 ///     _ => Ok(()),
 /// };
-/// let error = stigma_server::check_determinism(|| Simulation::new(Loaded), 64, script).unwrap_err();
+/// let error = stigma_server::check_determinism(Loaded, Loaded::SCENARIO, 64, script).unwrap_err();
 ///
 /// assert!(error.to_string().ends_with("at tick 10 two runs differ in the physical state of body #1"));
 /// ```
 pub fn check_determinism<G: Game>(
-    start: impl Fn() -> Result<Simulation<G>, Error>,
+    game: G,
+    scenario: &str,
     ticks: u64,
     script: impl Fn(&mut Simulation<G>) -> Result<(), Error>,
 ) -> Result<(), Error> {
+    let game = Arc::new(game);
+    let start = || Simulation::share(game.clone(), Source::Text(scenario));
     let (mut one, mut other, lone) = (start()?, start()?, lone_thread());
     compare((one.running.stage(), one.told), (other.running.stage_mut(), other.told))?;
     for _ in 0..ticks {
@@ -57,7 +62,7 @@ pub fn check_determinism<G: Game>(
     Ok(())
 }
 
-/// The same check for the command line, with guests who move their helms at random.
+/// The same check for the command line, with guests who come, go and move their helms at random.
 pub(crate) fn find_divergence(mut runs: [Box<dyn Host>; 2], ticks: u64, guests: u64) -> Result<(), Error> {
     let (lone, mut told) = (lone_thread(), [0; 2]);
     for tick in 0..ticks {
@@ -65,12 +70,17 @@ pub(crate) fn find_divergence(mut runs: [Box<dyn Host>; 2], ticks: u64, guests: 
             for guest in 0..guests {
                 let (player, mut random) =
                     (player_id(None, &guest.to_le_bytes()), Random::from_key([guest, tick]));
-                if tick == 0 {
-                    host.handle(player, Happening::Join { name: format!("guest {guest}"), account: None })?;
-                } else if random.chance(0.05) && host.stage().present.contains(&player) {
+                let happening = if !host.stage().present.contains(&player) {
+                    Happening::Join { name: format!("guest {guest}"), account: None }
+                } else if random.chance(0.002) {
+                    Happening::Leave
+                } else {
                     let [forward, left, turn] = [(); 3].map(|()| random.between(-1.0..1.0) as f32);
-                    let helm = Helm::new(forward, left, turn);
-                    host.handle(player, Happening::Input { helm, own: Vec::new(), lag_ticks: 0 })?;
+                    Happening::Input { helm: Helm::new(forward, left, turn), own: Vec::new(), lag_ticks: 0 }
+                };
+                if tick == 0 || matches!(happening, Happening::Leave) || random.chance(0.05) {
+                    // A game may refuse guests.
+                    let _ = host.handle(player, happening);
                 }
             }
             let _times = if side == 0 { host.step() } else { lone.install(|| host.step()) };

@@ -28,8 +28,8 @@ pub enum Error {
     /// The player is not in the game just now.
     #[error("player {0} is not present")]
     Absent(PlayerId),
-    /// The player cannot join twice.
-    #[error("player {0} is present already")]
+    /// The player is in the game, and so can neither join nor be forgotten.
+    #[error("player {0} is present")]
     Present(PlayerId),
     /// An input, a message or a notice is too large, or is not of its type.
     #[error("the game's {what} is refused")]

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use stigma_config::Scenario;
-use stigma_protocol::wire::{View, decode_finite_value};
+use stigma_protocol::wire::{View, decode_finite_value, encode_value};
 use stigma_protocol::{BodyId, Handling, Helm, PlayerId};
-use stigma_zones::{Audience, Event, Registry};
+use stigma_zones::{Audience, Registry};
 
 use super::players::Seat;
-use super::steering::{Thrusting, let_go};
+use super::steering::let_go;
 use super::{Error, Game, Outcome, Rewindable, Stage, World};
 use crate::phases::{PhaseTimes, Stopwatch};
 
@@ -53,7 +53,8 @@ pub(crate) trait Host: Send + Sync {
 pub(crate) struct Running<G> {
     game: Arc<G>,
     pub(super) world: World<G>,
-    events: Vec<Event>,
+    /// The bytes of the default input, which a seat keeps as none.
+    idle_input: Vec<u8>,
     faults: Vec<Error>,
 }
 
@@ -70,8 +71,7 @@ impl<G: Game> Running<G> {
     pub(crate) fn start(game: Arc<G>, source: Source) -> Result<(Self, Scenario), Error> {
         let mut registry = Registry::new();
         registry
-            .add::<Seat>(Audience::Nobody)
-            .add::<Thrusting>(Audience::Nobody)
+            .add_reserved::<Seat>(Audience::Nobody)
             .add::<Helm>(Audience::Nobody)
             .add::<Handling>(Audience::Nobody)
             .add::<Rewindable>(Audience::Nobody)
@@ -85,7 +85,12 @@ impl<G: Game> Running<G> {
             Source::Text(text) => Scenario::parse_with("scenario", text, registry),
         }?;
         let world = World::new(Stage::new(&scenario)?);
-        let mut running = Self { game, world, events: Vec::new(), faults: Vec::new() };
+        let mut running = Self {
+            game,
+            world,
+            idle_input: encode_value(&G::Input::default()).unwrap_or_default(),
+            faults: Vec::new(),
+        };
         running.try_hook("start", G::start)?;
         Ok((running, scenario))
     }
@@ -125,7 +130,8 @@ impl<G: Game> Running<G> {
         let outcome = self.try_hook("joined", |game, world| game.joined(world, player));
         if outcome.is_err() {
             self.mark_absent(player)?;
-            if is_new {
+            self.hook("left", |game, world| game.left(world, player));
+            if is_new && self.world.player(player).is_some() {
                 // Otherwise each refused attempt could leave a ship behind.
                 self.world.bodies_of(player).into_iter().try_for_each(|body| self.world.despawn(body))?;
                 self.world.stage.universe.remove_player(player)?;
@@ -137,7 +143,7 @@ impl<G: Game> Running<G> {
     fn leave(&mut self, player: PlayerId) -> Result<(), Error> {
         self.mark_absent(player)?;
         self.hook("left", |game, world| game.left(world, player));
-        if self.world.stage.seat(player)?.account.is_none() {
+        if self.world.player(player).is_some_and(|player| player.account.is_none()) {
             self.world.stage.universe.remove_player(player)?;
         }
         Ok(())
@@ -154,6 +160,7 @@ impl<G: Game> Running<G> {
     }
 
     fn input(&mut self, player: PlayerId, helm: Helm, own: Vec<u8>, lag_ticks: u64) -> Result<(), Error> {
+        let own = if own == self.idle_input { Vec::new() } else { own };
         let seat = self.world.stage.seat(player)?;
         let changed = (seat.input != own).then(|| match &own[..] {
             [] => Ok(G::Input::default()),
@@ -219,18 +226,16 @@ impl<G: Game> Host for Running<G> {
         self.deliver_signals();
         self.world.stage.pass_helms();
         self.hook("before_physics", G::before_physics);
-        self.world.stage.steer_ships();
         watch.lap_game();
 
         self.world.stage.universe.step_observed(&mut |phase| watch.lap(phase));
 
-        // A copy, so that the hook can change the universe while it reads them.
-        let mut events = std::mem::take(&mut self.events);
-        events.extend_from_slice(self.world.events());
-        self.hook("after_physics", |game, world| game.after_physics(world, &events));
-        events.clear();
-        events.shrink_to(4 * self.world.events().len() + 1024);
-        self.events = events;
+        // What the hooks cause is kept for the next step, so the list stands still.
+        for at in 0..self.world.events().len() {
+            let event = self.world.events()[at].clone();
+            self.hook("event", |game, world| game.event(world, &event));
+        }
+        self.hook("after_physics", G::after_physics);
         self.send_away();
         self.world.stage.extend_trails();
         watch.lap_game();

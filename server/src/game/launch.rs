@@ -1,6 +1,7 @@
 //! Finding a clear place and an orbit for a new body.
 
 use stigma_protocol::{BodyId, Handling, I64Vec2, IVec2, POSITION_MM_MAX, PlayerId, Shape, offset_m};
+use stigma_zones::query::Filter;
 use stigma_zones::{Body, BodySpec, GRAVITATIONAL_CONSTANT, Holder, Mass, Mobility, Random, Universe};
 
 use super::{Error, Game, World};
@@ -72,7 +73,8 @@ impl<G: Game> World<G> {
         Ok(ship)
     }
 
-    /// Moves `spec` to a place with no body within three times its radius.
+    /// Moves `spec` to a place with no body within three times its radius, other than triggers and
+    /// the layers that it ignores.
     ///
     /// Near a body, it is put in a circular orbit round the source of gravity that pulls on it
     /// hardest, going the same way as that body; with no gravity it takes that body's velocity. Near
@@ -87,9 +89,8 @@ impl<G: Game> World<G> {
             let radius_mm = body.shape().bounding_radius_mm();
             (body.position_mm(), radius_mm + if body.is_gravity_source() { radius_mm / 10 } else { 0 })
         });
-        let radius_mm = spec.shape.bounding_radius_mm();
         spec.position_mm =
-            clear_place(self, &mut random, radius_mm, centre_mm, keep_off_mm).ok_or(Error::NoRoom)?;
+            clear_place(self, &mut random, spec, centre_mm, keep_off_mm).ok_or(Error::NoRoom)?;
         if let Some(anchor) = anchor.filter(|_| spec.mobility != Mobility::Static) {
             spec.velocity_mm_s = orbit_mm_s(self, spec.position_mm, anchor.motion().velocity_mm_s);
         }
@@ -100,10 +101,11 @@ impl<G: Game> World<G> {
 fn clear_place(
     universe: &Universe,
     random: &mut Random,
-    radius_mm: i64,
+    spec: &BodySpec,
     centre_mm: I64Vec2,
     keep_off_mm: i64,
 ) -> Option<I64Vec2> {
+    let (radius_mm, obstacles) = (spec.shape.bounding_radius_mm(), Filter::new().in_layers(!spec.ignores));
     let scatters_mm =
         std::iter::successors(Some(radius_mm as f64 * SCATTER_RADII), |mm| Some(mm * SCATTER_GROWTH));
     let scattered = scatters_mm.take(TRIES_MAX).map(|scatter_mm| {
@@ -112,7 +114,9 @@ fn clear_place(
     });
     (keep_off_mm == 0).then_some(centre_mm).into_iter().chain(scattered).find(|&place_mm| {
         place_mm.clamp(-EDGE_MM, EDGE_MM) == place_mm
-            && universe.bodies_within(place_mm, radius_mm * CLEARANCE_RADII).is_empty()
+            && universe
+                .nearest(place_mm, radius_mm * CLEARANCE_RADII, 1, obstacles)
+                .is_ok_and(|near| near.is_empty())
     })
 }
 

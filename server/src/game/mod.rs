@@ -66,13 +66,14 @@ pub type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 ///
 /// # A tick
 ///
-/// 1. What players did, as it came in: [`joined`](Self::joined), [`input`](Self::input),
-///    [`message`](Self::message) and [`left`](Self::left).
+/// 1. What players did: [`message`](Self::message), [`left`](Self::left), [`joined`](Self::joined)
+///    and [`input`](Self::input). Messages and inputs travel apart, so one may overtake the other.
 /// 2. The scenario's emitters, and the commands that are scheduled for this tick.
 /// 3. [`signal`](Self::signal), for each timer and signal that is due.
 /// 4. [`before_physics`](Self::before_physics). Then ships answer their helms.
 /// 5. Physics. The tick's number goes up by one.
-/// 6. [`after_physics`](Self::after_physics), and `left` for the players who were dismissed.
+/// 6. [`event`](Self::event) for each event, [`after_physics`](Self::after_physics), and `left` for
+///    the players who were dismissed.
 /// 7. Clients are told what has changed.
 ///
 /// Hooks run one at a time and never within each other. Any of them may make any change, and sees
@@ -120,7 +121,8 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// A player has come in. One with an account still has the components and bodies that they left.
     ///
-    /// An error refuses the player, who is shown its text.
+    /// An error refuses the player, who is shown its text. [`left`](Self::left) is then called, to undo
+    /// what this has done.
     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
         Ok(())
     }
@@ -152,24 +154,32 @@ pub trait Game: Sized + Send + Sync + 'static {
         Ok(())
     }
 
-    /// The universe has stepped. `events` are what that and the changes before it caused, in order
-    /// of time. A body that they name may be gone: [`last`](stigma_zones::Universe::last) still has
-    /// its components.
-    fn after_physics(&self, world: &mut World<Self>, events: &[Event]) -> Outcome {
+    /// One thing that the step, or a change before it, has caused. They come in order of time.
+    ///
+    /// A body that it names may be gone: [`last`](stigma_zones::Universe::last) still has its
+    /// components. Bodies and joints made by a method that gives their ids have no event.
+    fn event(&self, world: &mut World<Self>, event: &Event) -> Outcome {
+        Ok(())
+    }
+
+    /// The universe has stepped, and [`event`](Self::event) has had each of its events.
+    fn after_physics(&self, world: &mut World<Self>) -> Outcome {
         Ok(())
     }
 
     /// What a player may look at, of the view that their client has asked for. The default allows any.
     ///
-    /// It is asked again at least once a second, on any thread.
+    /// It is asked again every two seconds or sooner, on any thread.
     fn allow_view(&self, world: &World<Self>, player: PlayerId, view: View) -> Option<View> {
         Some(view)
     }
 
-    /// Whether a body is kept from a player. Nothing is sent of one that is, and it leaves their view.
+    /// Whether a body is kept from a player. It leaves their view, and nothing more is sent of it, though
+    /// it still counts in a cluster that an older body leads.
     ///
-    /// It is asked before anything is sent of a body, and at least once a second for each in view, on
-    /// any thread. So it should be quick. It is not asked of the player's own ship.
+    /// It is asked before anything is sent of a body, and every two seconds or sooner for each in view, on
+    /// any thread. So it should be quick. It is not asked of the player's own ship, and may be asked of a
+    /// body that has just been removed.
     fn hides(&self, world: &World<Self>, player: PlayerId, body: BodyId) -> bool {
         false
     }

@@ -69,6 +69,10 @@ impl Component for Seat {
 }
 
 impl Stage {
+    pub(crate) fn is_aboard(&self, player: PlayerId, body: BodyId) -> bool {
+        self.universe.peek(player, |seat: &Seat| seat.ship) == Some(Some(body))
+    }
+
     /// The player's ship, as their client is told of it.
     pub(crate) fn ship_of(&self, player: PlayerId) -> Option<Ship> {
         let body = self.universe.body(self.universe.peek(player, |seat: &Seat| seat.ship)??)?;
@@ -124,6 +128,9 @@ impl<G: Game> World<G> {
 
     /// Tells clients something that is not state: a blast, a line of chat. It arrives once and in
     /// order at each whose connection holds.
+    ///
+    /// Notices count against each client's budget, and one that falls 1 MiB behind is cut off. So limit
+    /// how much any player can have others told.
     pub fn tell(&mut self, to: impl Into<Recipients>, notice: &G::Notice) -> Result<(), Error> {
         let bytes = encode_within(notice, "notice", NOTICE_BYTES_MAX)?;
         if self.stage.notices.len() == NOTICES_MAX {
@@ -136,6 +143,15 @@ impl<G: Game> World<G> {
         }
         self.stage.notices.push((to, bytes.into()));
         Ok(())
+    }
+
+    /// Forgets a player who is away, with their components and timers, as when an account is closed.
+    /// Their bodies stay, with no owner.
+    pub fn forget(&mut self, player: PlayerId) -> Result<(), Error> {
+        if self.stage.present.contains(&player) {
+            return Err(Error::Present(player));
+        }
+        Ok(self.stage.universe.remove_player(player)?)
     }
 
     /// Sends a player away at the end of this tick, and shows them why. To keep them out, refuse

@@ -34,9 +34,7 @@ impl Stage {
     pub(super) fn extend_trails(&mut self) {
         let (now, rate) = (self.universe.tick(), self.universe.settings().tick_rate);
         let oldest = now.saturating_sub(self.rewind_ticks_max());
-        for id in self.universe.having::<Rewindable>() {
-            let Some(motion) = self.universe.body(id).map(|body| body.motion()) else { continue };
-            let Some(Rewindable { trail }) = self.universe.get_mut(id) else { continue };
+        self.universe.each_mut(|_, &motion, Rewindable { trail }| {
             // One that was unstowed may remember another universe's future.
             trail.retain(|&(tick, _)| tick < now);
             if trail.back().is_none_or(|(tick, then)| then.coasted(*tick, now, rate) != motion) {
@@ -45,7 +43,7 @@ impl Stage {
             while trail.get(1).is_some_and(|&(tick, _)| tick <= oldest) {
                 trail.pop_front();
             }
-        }
+        });
     }
 }
 

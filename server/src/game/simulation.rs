@@ -43,12 +43,11 @@ impl<G: Game> Simulation<G> {
     }
 
     fn start(game: G, source: Source) -> Result<Self, Error> {
-        Ok(Self {
-            running: Running::start(Arc::new(game), source)?.0,
-            inboxes: BTreeMap::new(),
-            guests: 0,
-            told: 0,
-        })
+        Self::share(Arc::new(game), source)
+    }
+
+    pub(super) fn share(game: Arc<G>, source: Source) -> Result<Self, Error> {
+        Ok(Self { running: Running::start(game, source)?.0, inboxes: BTreeMap::new(), guests: 0, told: 0 })
     }
 
     /// The world as it is between ticks.
@@ -96,7 +95,7 @@ impl<G: Game> Simulation<G> {
     }
 
     /// Has a player send a message.
-    pub fn send(&mut self, player: PlayerId, message: &G::Message) -> Result<(), Error> {
+    pub fn send_message(&mut self, player: PlayerId, message: &G::Message) -> Result<(), Error> {
         self.handle(player, Happening::Message(encode_within(message, "message", MESSAGE_BYTES_MAX)?))
     }
 
@@ -155,7 +154,9 @@ impl<G: Game> Simulation<G> {
                 let is_told = match &to {
                     Recipients::Everyone => true,
                     Recipients::Players(players) => players.binary_search(&player).is_ok(),
-                    Recipients::Seeing(body) => !self.running.hides(player, *body),
+                    Recipients::Seeing(body) => {
+                        self.running.stage().is_aboard(player, *body) || !self.running.hides(player, *body)
+                    }
                 };
                 if is_told {
                     let inbox = self.inboxes.entry(player).or_default();

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use stigma_protocol::{BodyId, Component, PartId};
+use stigma_protocol::{BodyId, Component, Motion, PartId};
 use stigma_zones::{Assembly, BodySpec, Command, Holder, JointId, JointSpec, Layer};
 use stigma_zones::{Placement, Random, Stowed, Universe, Unstowed};
 
@@ -83,13 +83,8 @@ impl<G: Game> World<G> {
         Ok(self.stage.universe.apply(command)?)
     }
 
-    /// Keeps a command for a later tick, as [`Universe::schedule`] does.
-    pub fn schedule(&mut self, tick: u64, command: Command) -> Result<(), Error> {
-        Ok(self.stage.universe.schedule(tick, command)?)
-    }
-
     /// Joins two bodies as they stand.
-    pub fn join(&mut self, spec: JointSpec) -> Result<JointId, Error> {
+    pub fn add_joint(&mut self, spec: JointSpec) -> Result<JointId, Error> {
         Ok(self.stage.universe.join(spec)?)
     }
 
@@ -146,8 +141,9 @@ impl<G: Game> World<G> {
         Ok(self.get_mut(holder).expect("it has just been inserted"))
     }
 
-    /// Lets `change` change the component of each body that has it, in id order.
-    pub fn each_mut<T: Component>(&mut self, change: impl FnMut(BodyId, &mut T)) {
+    /// Lets `change` change the component of each body that has it, in id order. It is also given the
+    /// body's motion.
+    pub fn each_mut<T: Component>(&mut self, change: impl FnMut(BodyId, &Motion, &mut T)) {
         self.stage.universe.each_mut(change);
     }
 }
@@ -178,7 +174,11 @@ impl<G: Game> World<G> {
         self.stage.universe.cancel_timer(holder, signal)
     }
 
-    /// Has [`Game::signal`] called in the next tick. Unlike timers, equal signals all arrive.
+    /// Has [`Game::signal`] called when signals are next delivered, which is once before each step.
+    /// Unlike timers, equal signals all arrive.
+    ///
+    /// Use it to change what may be far away, such as the score of a shot's owner: that keeps each
+    /// holder's state in the hands of the node that has it.
     pub fn send(&mut self, to: impl Into<Holder>, signal: &G::Signal) -> Result<(), Error> {
         Ok(self.stage.universe.send(to, signal)?)
     }

@@ -23,17 +23,22 @@ pub(super) struct Ticket {
     network: IpAddr,
 }
 
+/// What counts as one address.
+pub(super) fn network_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        // One IPv6 host has a whole /64 to choose from.
+        IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
+        v4 => v4,
+    }
+}
+
 impl Admission {
     pub(super) fn new(total_max: usize, per_address_max: usize) -> Arc<Self> {
         Arc::new(Self { total_max, per_address_max, counts: Mutex::default() })
     }
 
     pub(super) fn admit(self: &Arc<Self>, address: IpAddr) -> Option<Ticket> {
-        let network = match address.to_canonical() {
-            // One IPv6 host has a whole /64 to choose from.
-            IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
-            v4 => v4,
-        };
+        let network = network_of(address);
         let mut counts = self.lock();
         if counts.total >= self.total_max || counts.by_network.get(&network) >= Some(&self.per_address_max) {
             return None;

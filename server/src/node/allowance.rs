@@ -15,10 +15,10 @@ impl Allowance {
         Self { per_s, burst, left: burst, counted: now }
     }
 
-    /// Counts one more, and says how much too soon it has come.
-    pub(super) fn spend(&mut self, now: Instant) -> Duration {
+    /// Counts something, and says how much too soon it has come.
+    pub(super) fn spend(&mut self, cost: f64, now: Instant) -> Duration {
         let earned = (now - std::mem::replace(&mut self.counted, now)).as_secs_f64() * self.per_s;
-        self.left = self.burst.min(self.left + earned) - 1.0;
+        self.left = self.burst.min(self.left + earned) - cost;
         Duration::from_secs_f64((-self.left).max(0.0) / self.per_s)
     }
 }
@@ -32,7 +32,7 @@ mod tests {
         let start = Instant::now();
         let mut allowance = Allowance::new(4.0, 2.0, start);
         for now in [start, start + Duration::from_secs(60)] {
-            assert_eq!([(); 4].map(|()| allowance.spend(now).as_millis()), [0, 0, 250, 500]);
+            assert_eq!([(); 4].map(|()| allowance.spend(1.0, now).as_millis()), [0, 0, 250, 500]);
         }
     }
 }

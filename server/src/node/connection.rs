@@ -3,20 +3,23 @@
 
 use std::convert::Infallible;
 use std::future::pending;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use futures_util::future::FutureExt;
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use quinn::{Connection, ConnectionError, Incoming, ReadError, ReadExactError, RecvStream, SendStream};
 use quinn::{SendDatagramError, WriteError};
 use stigma_protocol::wire::{self, ClientMessage, CloseCode, FRAME_PREFIX_BYTES, Hello, Message, Report};
 use stigma_protocol::wire::{ServerMessage, Update, VERSION, WireError};
 use tokio::sync::mpsc;
-use tokio::time::{sleep, timeout};
+use tokio::time::{sleep, sleep_until, timeout};
 
-use super::admission::{Admission, Ticket};
+use super::admission::{Ticket, network_of};
 use super::allowance::Allowance;
-use super::link::{Join, NetworkEnd, link};
+use super::link::{Bell, Join, Mailbox, NetworkEnd, link};
 use super::metrics::Metrics;
 use crate::arena::{Applicant, Dismissal};
 use crate::token::Verifier;
@@ -27,14 +30,15 @@ const REPORTS_PER_S_MAX: f64 = 250.0;
 const REPORT_BURST_MAX: f64 = 1000.0;
 /// A client's stream is read no faster. What it sends beyond that waits on its own side.
 const MESSAGES_PER_S_MAX: f64 = 100.0;
+/// For that, a message counts once more for each of these in its length.
+const MESSAGE_UNIT_BYTES: usize = 256;
 
 /// What every connection needs in order to join.
 pub(super) struct Door {
     pub(super) joins: mpsc::Sender<Join>,
     pub(super) tokens: Verifier,
     pub(super) admits_guests: bool,
-    /// Counts the clients that have greeted.
-    pub(super) addresses: Arc<Admission>,
+    pub(super) bell: Arc<Bell>,
     pub(super) timeout: Duration,
     pub(super) metrics: Arc<Metrics>,
 }
@@ -63,7 +67,6 @@ struct Seated {
     welcome: ServerMessage,
     streams: (SendStream, RecvStream),
     link: NetworkEnd,
-    _place: Ticket,
 }
 
 impl From<ConnectionError> for End {
@@ -97,11 +100,11 @@ pub(super) async fn run(incoming: Incoming, ticket: Ticket, door: Arc<Door>) {
             let (reason, detail) = close(&connection, end, &door.metrics);
             tracing::debug!(%address, %reason, ?detail, "a client was refused");
         }
-        Ok(Seated { name, welcome, streams, mut link, _place }) => {
+        Ok(Seated { name, welcome, streams, mut link }) => {
             door.metrics.joins.increment(1);
             tracing::info!(%address, ?name, "a player joined");
             let end = carry(&connection, streams, welcome, &mut link, &door).await;
-            link.may_return.store(end.may_return(), Ordering::Release);
+            link.mailbox.may_return.store(end.may_return(), Ordering::Release);
             let (reason, detail) = close(&connection, end, &door.metrics);
             tracing::info!(%address, ?name, %reason, ?detail, "a player left");
         }
@@ -129,26 +132,26 @@ fn close(connection: &Connection, end: End, metrics: &Metrics) -> (String, Strin
 async fn take_seat(connection: &Connection, door: &Door) -> Result<Seated, End> {
     let late = |_| dismiss(CloseCode::STALLED, format!("no greeting came in {:?}", door.timeout));
     let (hello, streams) = timeout(door.timeout, read_hello(connection)).await.map_err(late)??;
-    let applicant = identify(hello, door).map_err(|reason| dismiss(CloseCode::TOKEN, reason))?;
-    let crowded = || dismiss(CloseCode::FULL, "there are too many clients from this address");
-    let _place = door.addresses.admit(connection.remote_address().ip()).ok_or_else(crowded)?;
-    let (name, (tick_end, mut link)) = (applicant.hello.name.clone(), link());
+    let applicant = identify(hello, network_of(connection.remote_address().ip()), door)
+        .map_err(|reason| dismiss(CloseCode::TOKEN, reason))?;
+    let (name, (tick_end, mut link)) = (applicant.hello.name.clone(), link(&door.bell));
     door.joins.send(Join { applicant, link: tick_end }).await.map_err(|_| fault())?;
     match link.messages.recv().await {
-        Some(welcome) => Ok(Seated { name, welcome, streams, link, _place }),
-        None => Err(link.dismissal.await.map_or_else(|_| fault(), End::ByServer)),
+        Some(welcome) => Ok(Seated { name, welcome, streams, link }),
+        None => Err((&mut link.dismissal).await.map_or_else(|_| fault(), End::ByServer)),
     }
 }
 
-fn identify(mut hello: Hello, door: &Door) -> Result<Applicant, String> {
+fn identify(mut hello: Hello, network: IpAddr, door: &Door) -> Result<Applicant, String> {
     let Some(token) = hello.token.take() else {
-        let guest = door.admits_guests.then_some(Applicant { hello, account: None, is_expired: false });
+        let guest =
+            door.admits_guests.then_some(Applicant { hello, account: None, network, is_expired: false });
         return guest.ok_or_else(|| "this server takes no guests: join with a token".into());
     };
     let claims = door.tokens.verify(&token)?;
     let is_expired = claims.is_expired();
     hello.name = claims.name.unwrap_or(hello.name);
-    Ok(Applicant { hello, account: Some(claims.sub), is_expired })
+    Ok(Applicant { hello, account: Some(claims.sub), network, is_expired })
 }
 
 async fn read_hello(connection: &Connection) -> Result<(Hello, (SendStream, RecvStream)), End> {
@@ -188,39 +191,57 @@ async fn carry(
     link: &mut NetworkEnd,
     door: &Door,
 ) -> End {
-    tokio::select! {
-        biased;
-        // It comes before the close, so that what a client sent just before leaving is read.
-        Err(end) = read_requests(receive, &link.requests, &door.metrics) => end,
-        error = connection.closed() => End::Closed(error),
-        dismissal = &mut link.dismissal => dismissal.map_or_else(|_| fault(), End::ByServer),
-        Err(end) = send_messages(send, welcome, &mut link.messages, &door.metrics) => end,
-        Err(end) = send_updates(connection, &mut link.updates, &door.metrics) => end,
-        Err(end) = read_reports(connection, &link.reports, door) => end,
-    }
+    let NetworkEnd { reports, requests, messages, updates, dismissal, mailbox } = link;
+    // Unlike `select!`, this polls only the one that was woken. With a thousand clients, the others'
+    // state is never in the cache.
+    let mut jobs = FuturesUnordered::from_iter([
+        read_requests(receive, requests, mailbox, &door.metrics).boxed(),
+        read_reports(connection, reports, mailbox, door).boxed(),
+        send_messages(send, welcome, messages, &door.metrics).boxed(),
+        send_updates(connection, updates, &door.metrics).boxed(),
+        dismissal.map(|dismissal| Err(dismissal.map_or_else(|_| fault(), End::ByServer))).boxed(),
+    ]);
+    let Some(Err(end)) = jobs.next().await else { return fault() };
+    end
 }
 
 async fn read_reports(
     connection: &Connection,
     reports: &mpsc::Sender<Report>,
+    mailbox: &Mailbox,
     door: &Door,
 ) -> Result<Infallible, End> {
-    let silent = |_| dismiss(CloseCode::STALLED, format!("no report came in {:?}", door.timeout));
-    let mut allowance = Allowance::new(REPORTS_PER_S_MAX, REPORT_BURST_MAX, Instant::now());
+    let (mut allowance, mut heard) =
+        (Allowance::new(REPORTS_PER_S_MAX, REPORT_BURST_MAX, Instant::now()), Instant::now());
+    // It is set again only when it runs out, and not for every report.
+    let mut alarm = std::pin::pin!(sleep_until((heard + door.timeout).into()));
     loop {
-        let bytes = timeout(door.timeout, connection.read_datagram()).await.map_err(silent)??;
+        let bytes = tokio::select! {
+            biased;
+            bytes = connection.read_datagram() => bytes?,
+            () = &mut alarm => {
+                if heard.elapsed() >= door.timeout {
+                    return Err(dismiss(CloseCode::STALLED, format!("no report came in {:?}", door.timeout)));
+                }
+                alarm.as_mut().reset((heard + door.timeout).into());
+                continue;
+            }
+        };
+        heard = Instant::now();
         door.metrics.bytes_received.increment(bytes.len() as u64);
-        if !allowance.spend(Instant::now()).is_zero() {
+        if !allowance.spend(1.0, heard).is_zero() {
             let reason = format!("more than {REPORTS_PER_S_MAX} datagrams a second");
             return Err(dismiss(CloseCode::TOO_FAST, reason));
         }
         let _ = reports.try_send(wire::decode(&bytes)?);
+        mailbox.ring();
     }
 }
 
 async fn read_requests(
     mut stream: RecvStream,
     requests: &mpsc::Sender<ClientMessage>,
+    mailbox: &Mailbox,
     metrics: &Metrics,
 ) -> Result<Infallible, End> {
     let mut allowance = Allowance::new(MESSAGES_PER_S_MAX, MESSAGES_PER_S_MAX, Instant::now());
@@ -229,7 +250,8 @@ async fn read_requests(
         if requests.send(wire::decode(&bytes)?).await.is_err() {
             break;
         }
-        let early = allowance.spend(Instant::now());
+        mailbox.ring();
+        let early = allowance.spend((1 + bytes.len() / MESSAGE_UNIT_BYTES) as f64, Instant::now());
         if !early.is_zero() {
             sleep(early).await;
         }

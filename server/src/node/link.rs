@@ -1,10 +1,10 @@
 //! The bounded channels between one connection's task and the tick thread.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use stigma_protocol::wire::{ClientMessage, CloseCode, Report, ServerMessage, Update};
-use tokio::sync::mpsc::error::{TryRecvError, TrySendError};
+use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::arena::{Applicant, Arena, Dismissal, LinkId};
@@ -22,6 +22,43 @@ const UPDATES_WAITING_MAX: usize = 4;
 /// what it does not read can fill this.
 const MESSAGES_WAITING_MAX: usize = 4 + SIGHTS_UNCONFIRMED_MAX;
 
+/// Lists the links that have mail, so that the tick thread need not look at a thousand that have none.
+#[derive(Default)]
+pub(super) struct Bell {
+    links_ever: AtomicU64,
+    /// Each link is in it at most once.
+    ringing: Mutex<Vec<LinkId>>,
+}
+
+impl Bell {
+    pub(super) fn take(&self) -> Vec<LinkId> {
+        std::mem::take(&mut self.lock())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<LinkId>> {
+        self.ringing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What both ends of a link share.
+pub(super) struct Mailbox {
+    pub(super) id: LinkId,
+    bell: Arc<Bell>,
+    is_ringing: AtomicBool,
+    is_over: AtomicBool,
+    /// Whether the player should keep their seat once it is over.
+    pub(super) may_return: AtomicBool,
+}
+
+impl Mailbox {
+    /// Call it after putting something in.
+    pub(super) fn ring(&self) {
+        if !self.is_ringing.swap(true, Ordering::AcqRel) {
+            self.bell.lock().push(self.id);
+        }
+    }
+}
+
 /// A client that wants a seat.
 pub(super) struct Join {
     pub(super) applicant: Applicant,
@@ -35,7 +72,7 @@ pub(super) struct TickEnd {
     messages: mpsc::Sender<ServerMessage>,
     updates: mpsc::Sender<Update>,
     dismissal: oneshot::Sender<Dismissal>,
-    may_return: Arc<AtomicBool>,
+    pub(super) mailbox: Arc<Mailbox>,
 }
 
 /// The connection's end. Dropping it ends the session.
@@ -45,17 +82,25 @@ pub(super) struct NetworkEnd {
     pub(super) messages: mpsc::Receiver<ServerMessage>,
     pub(super) updates: mpsc::Receiver<Update>,
     pub(super) dismissal: oneshot::Receiver<Dismissal>,
-    /// Set before the drop if the player should keep their seat.
-    pub(super) may_return: Arc<AtomicBool>,
+    pub(super) mailbox: Arc<Mailbox>,
 }
 
-pub(super) fn link() -> (TickEnd, NetworkEnd) {
+impl Drop for NetworkEnd {
+    fn drop(&mut self) {
+        self.mailbox.is_over.store(true, Ordering::Release);
+        self.mailbox.ring();
+    }
+}
+
+pub(super) fn link(bell: &Arc<Bell>) -> (TickEnd, NetworkEnd) {
     let (reports_in, reports_out) = mpsc::channel(REPORTS_WAITING_MAX);
     let (requests_in, requests_out) = mpsc::channel(REQUESTS_WAITING_MAX);
     let (messages_in, messages_out) = mpsc::channel(MESSAGES_WAITING_MAX);
     let (updates_in, updates_out) = mpsc::channel(UPDATES_WAITING_MAX);
     let (dismissal_in, dismissal_out) = oneshot::channel();
-    let may_return = Arc::new(AtomicBool::new(false));
+    let [is_ringing, is_over, may_return] = [false; 3].map(AtomicBool::new);
+    let id = LinkId(bell.links_ever.fetch_add(1, Ordering::Relaxed));
+    let mailbox = Arc::new(Mailbox { id, bell: bell.clone(), is_ringing, is_over, may_return });
     (
         TickEnd {
             reports: reports_out,
@@ -63,7 +108,7 @@ pub(super) fn link() -> (TickEnd, NetworkEnd) {
             messages: messages_in,
             updates: updates_in,
             dismissal: dismissal_in,
-            may_return: may_return.clone(),
+            mailbox: mailbox.clone(),
         },
         NetworkEnd {
             reports: reports_in,
@@ -71,32 +116,27 @@ pub(super) fn link() -> (TickEnd, NetworkEnd) {
             messages: messages_out,
             updates: updates_out,
             dismissal: dismissal_out,
-            may_return,
+            mailbox,
         },
     )
 }
 
 impl TickEnd {
     /// Hands the arena what has come in, and says whether the client is still there.
-    pub(super) fn deliver(&mut self, id: LinkId, arena: &mut Arena) -> bool {
-        let mut is_connected = true;
-        for _ in 0..REPORTS_WAITING_MAX {
-            match self.reports.try_recv() {
-                Ok(report) => arena.handle_report(id, report),
-                Err(error) => {
-                    is_connected = error == TryRecvError::Empty;
-                    break;
-                }
-            }
+    pub(super) fn deliver(&mut self, arena: &mut Arena) -> bool {
+        // In this order, whatever comes in meanwhile rings again, and no last words are missed.
+        self.mailbox.is_ringing.swap(false, Ordering::AcqRel);
+        let (id, is_over) = (self.mailbox.id, self.mailbox.is_over.load(Ordering::Acquire));
+        for report in std::iter::from_fn(|| self.reports.try_recv().ok()).take(REPORTS_WAITING_MAX) {
+            arena.handle_report(id, report);
         }
-        // After the reports, so that a client's last words are not missed.
         for message in std::iter::from_fn(|| self.requests.try_recv().ok()).take(REQUESTS_WAITING_MAX) {
             arena.handle_message(id, message);
         }
-        if !is_connected {
-            arena.handle_end(id, self.may_return.load(Ordering::Acquire));
+        if is_over {
+            arena.handle_end(id, self.mailbox.may_return.load(Ordering::Acquire));
         }
-        is_connected
+        !is_over
     }
 
     pub(super) fn send_message(&self, message: ServerMessage) -> Result<(), Dismissal> {
@@ -125,7 +165,7 @@ mod tests {
 
     #[test]
     fn a_connection_that_takes_nothing_loses_updates_and_is_then_dismissed() {
-        let (tick_end, mut network_end) = link();
+        let (tick_end, mut network_end) = link(&Arc::default());
         (0..100).for_each(|_| tick_end.send_update(Update::default()));
         assert_eq!(network_end.updates.len(), UPDATES_WAITING_MAX);
 

@@ -25,7 +25,6 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use self::admission::Admission;
 use self::connection::Door;
 pub(crate) use self::error::Error;
 use self::metrics::Metrics;
@@ -49,7 +48,6 @@ pub(crate) struct Options {
     pub(crate) certificate: CertificateSource,
     pub(crate) tokens: Verifier,
     pub(crate) admits_guests: bool,
-    pub(crate) clients_per_address_max: usize,
     /// How long a client may take to greet, or stay silent after that.
     pub(crate) client_timeout: Duration,
     /// Physics threads; 0 is one for each core.
@@ -78,12 +76,13 @@ impl Node {
 
         let metrics = Arc::new(Metrics::new());
         let (joins, join_queue) = mpsc::channel(link::JOINS_WAITING_MAX);
-        let (ticks, status) = TickThread::start(arena, join_queue, metrics.clone(), options)?;
+        let bell = Arc::new(link::Bell::default());
+        let (ticks, status) = TickThread::start(arena, join_queue, bell.clone(), metrics.clone(), options)?;
         let door = Door {
             joins,
             tokens: options.tokens.clone(),
             admits_guests: options.admits_guests,
-            addresses: Admission::new(usize::MAX, options.clients_per_address_max),
+            bell: bell.clone(),
             timeout: options.client_timeout,
             metrics: metrics.clone(),
         };

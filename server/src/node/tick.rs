@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch};
 
-use super::link::{Join, TickEnd};
+use super::link::{Bell, Join, TickEnd};
 use super::metrics::Metrics;
 use super::pace::Pace;
 use super::status::{RecentTicks, Status};
@@ -33,7 +33,7 @@ struct TickLoop {
     arena: Arena,
     joins: mpsc::Receiver<Join>,
     links: BTreeMap<LinkId, TickEnd>,
-    links_ever: u64,
+    bell: Arc<Bell>,
     fault_logged: Option<Instant>,
     recent: RecentTicks,
     status: watch::Sender<Status>,
@@ -45,6 +45,7 @@ impl TickThread {
     pub(super) fn start(
         arena: Arena,
         joins: mpsc::Receiver<Join>,
+        bell: Arc<Bell>,
         metrics: Arc<Metrics>,
         options: &Options,
     ) -> Result<(Self, watch::Receiver<Status>), Error> {
@@ -57,7 +58,7 @@ impl TickThread {
             arena,
             joins,
             links: BTreeMap::new(),
-            links_ever: 0,
+            bell,
             fault_logged: None,
             recent,
             status: sender,
@@ -101,12 +102,18 @@ impl TickLoop {
 
     fn receive(&mut self) {
         let arena = &mut self.arena;
-        self.links.retain(|&id, link| link.deliver(id, arena));
+        for id in self.bell.take() {
+            if self.links.get_mut(&id).is_some_and(|link| !link.deliver(arena)) {
+                self.links.remove(&id);
+            }
+        }
         for _ in 0..JOINS_PER_TICK_MAX {
-            let Ok(Join { applicant, link }) = self.joins.try_recv() else { break };
-            self.links_ever += 1;
-            self.links.insert(LinkId(self.links_ever), link);
-            arena.handle_join(LinkId(self.links_ever), applicant);
+            let Ok(Join { applicant, mut link }) = self.joins.try_recv() else { break };
+            arena.handle_join(link.mailbox.id, applicant);
+            // It may have rung before it was known here.
+            if link.deliver(arena) {
+                self.links.insert(link.mailbox.id, link);
+            }
         }
     }
 

@@ -57,9 +57,10 @@ impl Feed {
         self.table.slot_of(body).is_some()
     }
 
-    /// Says which bodies the client should have. Any other leaves.
-    pub(crate) fn set_view(&mut self, wanted: impl IntoIterator<Item = Wanted>) {
+    /// Says which bodies the client should have. Any other leaves, and this gives their count.
+    pub(crate) fn set_view(&mut self, wanted: impl IntoIterator<Item = Wanted>) -> usize {
         self.sights.set_view(&mut self.table, wanted);
+        self.table.leaving.len()
     }
 
     /// Adds a body to those, unless the client has or awaits `count_max` already.
@@ -82,9 +83,9 @@ impl Feed {
         self.sights.tell(notice)
     }
 
-    /// The tick of the oldest sight that the client has yet to confirm.
+    /// Since when the client has owed a receipt for a sight, or for many updates.
     pub(crate) fn waiting_since(&self) -> Option<u64> {
-        self.sights.waiting_since()
+        self.sights.waiting_since().into_iter().chain(self.updates.stalled_since()).min()
     }
 
     /// Whether the client has confirmed nothing for a while, so that work for it would be wasted.

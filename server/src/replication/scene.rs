@@ -26,8 +26,8 @@ impl Shown {
 pub(crate) struct Viewer<'a> {
     pub(crate) player: PlayerId,
     pub(crate) ship: Option<Ship>,
-    /// The centres of their views.
-    pub(crate) eyes_mm: &'a [I64Vec2],
+    /// The centre of each of their views, and how far a body stays in it.
+    pub(crate) eyes: &'a [(I64Vec2, f64)],
     /// The number of the newest input that has moved the ship.
     pub(crate) input: u64,
     pub(crate) slowdown_percent: u8,
@@ -38,8 +38,14 @@ impl Viewer<'_> {
         self.ship.is_some_and(|ship| ship.body == body)
     }
 
+    pub(super) fn reaches(&self, point_mm: I64Vec2, radius_m: f64) -> bool {
+        self.eyes
+            .iter()
+            .any(|&(eye_mm, reach_m)| offset_m(point_mm, eye_mm).length() - 2.0 * radius_m <= reach_m)
+    }
+
     pub(super) fn distance_m(&self, point_mm: I64Vec2) -> f64 {
-        let squares_m2 = self.eyes_mm.iter().map(|&eye_mm| offset_m(point_mm, eye_mm).length_squared());
+        let squares_m2 = self.eyes.iter().map(|&(eye_mm, _)| offset_m(point_mm, eye_mm).length_squared());
         squares_m2.reduce(f64::min).unwrap_or(0.0).sqrt()
     }
 }

@@ -25,7 +25,7 @@ const HEADER_BYTES: i64 = 16;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wanted {
     pub(crate) body: BodyId,
-    /// The lowest enters first.
+    /// The lowest enters first. One below zero is in view at any distance.
     pub(crate) rank: f64,
     /// If not, it may only stay. That keeps a body at the edge from coming and going.
     pub(crate) may_enter: bool,
@@ -45,6 +45,17 @@ pub(super) struct Sights {
     clusters: (Vec<Cluster>, u64, bool),
     notices: VecDeque<Arc<[u8]>>,
     notices_bytes: usize,
+    /// How many more bytes each [`Queue`] has had than the one that has had least.
+    lead_bytes: [i64; 4],
+}
+
+/// What takes turns on the stream.
+#[derive(Clone, Copy)]
+enum Queue {
+    State,
+    Notices,
+    Changes,
+    Entries,
 }
 
 impl Default for Sights {
@@ -60,6 +71,7 @@ impl Default for Sights {
             clusters: (Vec::new(), 0, true),
             notices: VecDeque::new(),
             notices_bytes: 0,
+            lead_bytes: [0; 4],
         }
     }
 }
@@ -87,7 +99,12 @@ impl Sights {
         self.entering.clear();
         for wanted in wanted {
             match table.slot_of(wanted.body) {
-                Some(slot) => is_kept[usize::from(slot.0)] = true,
+                Some(slot) => {
+                    let was_kept = std::mem::replace(&mut is_kept[usize::from(slot.0)], true);
+                    let head =
+                        table.heads[usize::from(slot.0)].as_mut().expect("a body with a slot has a head");
+                    head.is_pinned = wanted.rank < 0.0 || (was_kept && head.is_pinned);
+                }
                 None => self.entering.extend(wanted.may_enter.then_some(wanted)),
             }
         }
@@ -166,15 +183,7 @@ impl Sights {
         }
         if std::mem::replace(&mut self.ship, viewer.ship) != viewer.ship {
             draft.sight.ship = Some(viewer.ship);
-            viewer.ship.into_iter().for_each(|ship| draft.enter(ship.body));
-        }
-        if std::mem::take(&mut self.has_stale_state) {
-            draft.compare(Subject::Node, &mut self.node, scene.components(Holder::Node, viewer.player));
-            draft.compare(
-                Subject::Player,
-                &mut self.player,
-                scene.components(viewer.player.into(), viewer.player),
-            );
+            viewer.ship.into_iter().for_each(|ship| draft.enter(ship.body, true));
         }
         if let (clusters, tick, is_sent @ false) = &mut self.clusters {
             for cluster in clusters.iter_mut() {
@@ -184,21 +193,49 @@ impl Sights {
             draft.bytes += encoded_bytes(clusters) as i64;
         }
         self.entering.sort_unstable_by(|a, b| b.rank.total_cmp(&a.rank));
-        let mut is_first = true;
-        while std::mem::take(&mut is_first) || draft.bytes < room_bytes {
-            // One of each in turn, so that no flood of one starves the others.
-            let (notice, changed, wanted) =
-                (self.notices.pop_front(), draft.table.queue.pop_front(), self.entering.pop());
-            if notice.is_none() && changed.is_none() && wanted.is_none() {
+        // Turns go by bytes, so that neither many small items nor a few large ones starve the rest.
+        while let Some(queue) = self.next_queue(draft.table) {
+            let before_bytes = draft.bytes;
+            self.serve(queue, draft);
+            self.lead_bytes[queue as usize] += draft.bytes - before_bytes;
+            if draft.bytes >= room_bytes {
                 break;
             }
-            if let Some(notice) = notice {
+        }
+    }
+
+    fn next_queue(&mut self, table: &Table) -> Option<Queue> {
+        let waiting = [
+            (Queue::State, self.has_stale_state),
+            (Queue::Notices, !self.notices.is_empty()),
+            (Queue::Changes, !table.queue.is_empty()),
+            (Queue::Entries, !self.entering.is_empty()),
+        ];
+        let waiting = waiting.into_iter().filter_map(|(queue, is_waiting)| is_waiting.then_some(queue));
+        let next = waiting.min_by_key(|&queue| self.lead_bytes[queue as usize])?;
+        let least_bytes = self.lead_bytes[next as usize];
+        self.lead_bytes = self.lead_bytes.map(|bytes| (bytes - least_bytes).max(0));
+        Some(next)
+    }
+
+    fn serve(&mut self, queue: Queue, draft: &mut Draft) {
+        let (scene, player) = (draft.scene, draft.viewer.player);
+        match queue {
+            Queue::State => {
+                self.has_stale_state = false;
+                draft.compare(Subject::Node, &mut self.node, scene.components(Holder::Node, player));
+                draft.compare(Subject::Player, &mut self.player, scene.components(player.into(), player));
+            }
+            Queue::Notices => {
+                let notice = self.notices.pop_front().expect("one is waiting");
                 self.notices_bytes -= notice.len() + NOTICE_OVERHEAD_BYTES;
                 draft.bytes += encoded_bytes(&notice) as i64;
                 draft.sight.notices.push(notice);
             }
-            changed.into_iter().for_each(|slot| draft.refresh(slot));
-            wanted.into_iter().for_each(|wanted| draft.enter(wanted.body));
+            Queue::Changes => draft.table.queue.pop_front().into_iter().for_each(|slot| draft.refresh(slot)),
+            Queue::Entries => {
+                self.entering.pop().into_iter().for_each(|it| draft.enter(it.body, it.rank < 0.0))
+            }
         }
     }
 }
@@ -221,7 +258,7 @@ impl Draft<'_, '_> {
         self.bytes += encoded_bytes(&slot) as i64;
     }
 
-    fn enter(&mut self, id: BodyId) {
+    fn enter(&mut self, id: BodyId, is_pinned: bool) {
         let is_new = self.table.slot_of(id).is_none() && !self.scene.hides(self.viewer, id);
         let Some(body) = is_new.then(|| self.scene.universe.body(id)).flatten() else { return };
         let mut appearance = Appearance::new(body.shape().clone());
@@ -241,7 +278,7 @@ impl Draft<'_, '_> {
         });
         let tracked =
             Tracked::new(self.number, appearance.clone(), components.clone(), motion, self.scene.tick);
-        let slot = self.table.insert(id, tracked);
+        let slot = self.table.insert(id, is_pinned, tracked);
         let entry =
             Entry { slot, body: id, appearance, motion: Delta::between(&origin, &motion), components };
         self.bytes += encoded_bytes(&entry) as i64;
@@ -252,14 +289,14 @@ impl Draft<'_, '_> {
     fn refresh(&mut self, slot: Slot) {
         let (head, tracked) = self.table.get(slot).expect("a slot leaves the queue with its body");
         tracked.is_queued = false;
-        let id = head.body;
+        let (id, is_pinned) = (head.body, head.is_pinned);
         let Some(body) = self.scene.universe.body(id).filter(|_| !self.scene.hides(self.viewer, id)) else {
             return self.leave(slot);
         };
         let Appearance { shape, centre_of_mass_m, .. } = &*tracked.appearance;
         if (shape, *centre_of_mass_m) != (body.shape(), body.centre_of_mass_m()) {
             self.leave(slot);
-            return self.enter(id);
+            return self.enter(id, is_pinned);
         }
         let mut known = std::mem::take(&mut tracked.components);
         self.compare(Subject::Body(slot), &mut known, self.scene.components(id.into(), self.viewer.player));

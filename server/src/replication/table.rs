@@ -15,6 +15,8 @@ pub(super) struct Head {
     pub(super) body: BodyId,
     /// Whether the client's copy of its motion may be wrong.
     pub(super) is_doubtful: bool,
+    /// Whether it is in view at any distance.
+    pub(super) is_pinned: bool,
 }
 
 pub(super) struct Table {
@@ -60,14 +62,14 @@ impl Table {
         self.heads.get_mut(at)?.as_mut().zip(self.tracked[at].as_mut())
     }
 
-    pub(super) fn insert(&mut self, body: BodyId, tracked: Tracked) -> Slot {
+    pub(super) fn insert(&mut self, body: BodyId, is_pinned: bool, tracked: Tracked) -> Slot {
         let slot = self.free.pop_first().unwrap_or_else(|| {
             let slot = u16::try_from(self.heads.len()).expect("a view has fewer bodies than there are slots");
             self.heads.push(None);
             self.tracked.push(None);
             Slot(slot)
         });
-        self.heads[usize::from(slot.0)] = Some(Head { body, is_doubtful: false });
+        self.heads[usize::from(slot.0)] = Some(Head { body, is_doubtful: false, is_pinned });
         self.tracked[usize::from(slot.0)] = Some(tracked);
         self.slots.insert(body, slot);
         slot

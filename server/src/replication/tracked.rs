@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use stigma_protocol::wire::{Appearance, BASELINES_MAX, Correction, Delta, Slot, Tagged};
+use stigma_protocol::wire::{
+    Appearance, BASELINES_MAX, Baseline, Correction, Delta, REWIND_TICKS_MAX, Slot, Tagged,
+};
 use stigma_protocol::{Motion, TickRate, offset_m};
 
 /// An error that matters even next to the viewer.
@@ -65,7 +67,7 @@ pub(super) struct Tracked {
     pub(super) components: Vec<Tagged>,
     /// Whether it waits to have those two compared with the body's.
     pub(super) is_queued: bool,
-    radius_m: f64,
+    pub(super) radius_m: f64,
     confirmed: Sample,
     newest: Sample,
     /// The truth when it was last judged, and whether it had then left the path from the time before.
@@ -101,6 +103,7 @@ impl Tracked {
     }
 
     /// Whether the client's copy is exact, whatever becomes of the updates on their way.
+    #[inline]
     pub(super) fn is_settled(&self, actual: &Motion, tick: u64, rate: TickRate) -> bool {
         self.confirmed.tick >= self.path_tick && self.newest.leads_to(actual, tick, rate)
     }
@@ -145,18 +148,41 @@ impl Tracked {
         tick: u64,
         rate: TickRate,
     ) -> (Correction, Motion) {
-        let (baseline_age_ticks, baseline) =
-            if self.newest.serial - self.confirmed.serial < BASELINES_MAX as u64 {
-                (tick - self.confirmed.tick, self.confirmed.at(tick, rate))
-            } else {
-                (0, Motion::default())
+        let unconfirmed = self.newest.serial - self.confirmed.serial;
+        if unconfirmed == 0 && matches!(precision, Precision::Exact) {
+            // The tick of the change gives the shortest delta.
+            let from = |rewind_ticks: u8| {
+                let then = tick - u64::from(rewind_ticks);
+                let delta = Delta::between(&self.confirmed.at(then, rate), &actual.coasted(tick, then, rate));
+                Correction { slot, baseline: Baseline::Newest { rewind_ticks }, delta }
             };
-        let mut delta = Delta::between(&baseline, actual);
+            let tries =
+                (0..=REWIND_TICKS_MAX).take_while(|&ticks| u64::from(ticks) <= tick - self.confirmed.tick);
+            let mut best = from(0);
+            let size_mm = |it: &Correction| it.delta.position_mm.as_dvec2().abs().element_sum();
+            for other in tries.skip(1).map(from) {
+                if size_mm(&other) >= size_mm(&best) {
+                    break;
+                }
+                best = other;
+            }
+            return (best, *actual);
+        }
+        let baseline = match unconfirmed {
+            0 => Baseline::Newest { rewind_ticks: 0 },
+            _ if unconfirmed < BASELINES_MAX as u64 => {
+                Baseline::Earlier { age_ticks: tick - self.confirmed.tick }
+            }
+            _ => Baseline::Zero,
+        };
+        let start =
+            if baseline == Baseline::Zero { Motion::default() } else { self.confirmed.at(tick, rate) };
+        let mut delta = Delta::between(&start, actual);
         if let Precision::Within { tolerance_m } = precision {
             let error_m = tolerance_m * ROUNDING_SHARE;
             delta = delta.rounded(error_m * 1e3, error_m * 1e3 / LOOKAHEAD_S, error_m / self.radius_m);
         }
-        (Correction { slot, baseline_age_ticks, delta }, delta.applied_to(&baseline))
+        (Correction { slot, baseline, delta }, delta.applied_to(&start))
     }
 
     pub(super) fn note_sent(&mut self, motion: Motion, tick: u64, rate: TickRate) -> Sample {

@@ -21,6 +21,8 @@ pub(super) struct Updates {
     sent: u64,
     unconfirmed: VecDeque<Flight>,
     last_tick: u64,
+    /// The tick of the newest update that a receipt has covered.
+    heard_tick: Option<u64>,
     input_sent: u64,
     input_confirmed: u64,
 }
@@ -28,6 +30,7 @@ pub(super) struct Updates {
 /// An update on its way.
 struct Flight {
     number: u64,
+    tick: u64,
     input: u64,
     samples: Vec<(Slot, Sample)>,
 }
@@ -48,8 +51,14 @@ impl Updates {
         self.unconfirmed.len() == UNCONFIRMED_MAX
     }
 
+    /// Since when no receipt has come, if the client is stalled.
+    pub(super) fn stalled_since(&self) -> Option<u64> {
+        self.heard_tick.filter(|_| self.is_stalled())
+    }
+
     pub(super) fn confirm(&mut self, table: &mut Table, receipt: Receipt) {
         while let Some(flight) = self.unconfirmed.pop_front_if(|it| it.number <= receipt.update) {
+            self.heard_tick = Some(flight.tick);
             self.land(table, &flight, receipt.has(flight.number));
         }
     }
@@ -74,7 +83,8 @@ impl Updates {
 
         let (number, input, slowdown_percent) = (self.sent + 1, self.input_sent, viewer.slowdown_percent);
         let mut update = Update { number, tick, input, slowdown_percent, corrections: Vec::new() };
-        let (mut flight, mut bytes) = (Flight { number, input, samples: Vec::new() }, encoded_bytes(&update));
+        let (mut flight, mut bytes) =
+            (Flight { number, tick, input, samples: Vec::new() }, encoded_bytes(&update));
         for Due { slot, motion, precision, urgency } in due.into_iter().take(CORRECTIONS_MAX) {
             let (head, tracked) = table.get(slot).expect("what is due is in the table");
             if scene.hides(viewer, head.body) {
@@ -82,8 +92,7 @@ impl Updates {
                 continue;
             }
             let (correction, given) = tracked.correction(slot, &motion, precision, tick, rate);
-            let more_bytes =
-                encoded_bytes(&(slot, correction.baseline_age_ticks)) + correction.delta.encoded_bytes();
+            let more_bytes = encoded_bytes(&(slot, correction.baseline)) + correction.delta.encoded_bytes();
             if bytes + more_bytes > room_bytes && urgency.is_finite() {
                 break;
             }
@@ -99,7 +108,7 @@ impl Updates {
             if let Some(oldest) = self.is_stalled().then(|| self.unconfirmed.pop_front()).flatten() {
                 self.land(table, &oldest, false);
             }
-            (self.sent, self.last_tick) = (number, tick);
+            (self.sent, self.last_tick, self.heard_tick) = (number, tick, self.heard_tick.or(Some(tick)));
             self.unconfirmed.push_back(flight);
             (update, bytes)
         })
@@ -143,6 +152,12 @@ impl Updates {
                 match tracked.judge(&motion, scene.tick, scene.rate, viewer.distance_m(motion.position_mm)) {
                     Standing::Exact => head.is_doubtful = false,
                     Standing::Close => {}
+                    // A jump out of sight must not say where to.
+                    Standing::Due { .. }
+                        if !head.is_pinned && !viewer.reaches(motion.position_mm, tracked.radius_m) =>
+                    {
+                        table.leaving.insert(slot);
+                    }
                     Standing::Due { urgency, precision } => {
                         due.push(Due { urgency, slot, motion, precision })
                     }

@@ -9,9 +9,9 @@ use super::*;
 
 #[track_caller]
 fn assert_caught(hook: Hook, complaint: &str) {
-    let start = || Simulation::new(Scripted(hook));
-    let error =
-        check_determinism(start, 20, |game| game.join_as_guest("").map(drop)).unwrap_err().to_string();
+    let error = check_determinism(Scripted(hook), "", 20, |game| game.join_as_guest("").map(drop))
+        .unwrap_err()
+        .to_string();
     assert!(error.ends_with(complaint), "{error}");
 }
 

@@ -14,19 +14,23 @@ fn hooks_are_called_in_their_order() {
     game.step().unwrap();
     [1, 1].into_iter().for_each(|byte| game.set_input(ada, &vec![byte]).unwrap());
     game.steer(ada, Helm::new(1.0, 0.0, 0.0)).unwrap();
-    game.send(ada, &"hello".into()).unwrap();
+    game.send_message(ada, &"hello".into()).unwrap();
     game.world_mut().dismiss(ada, "").unwrap();
     assert_eq!(game.world().input(ada), [1]);
     game.step().unwrap();
     let expected = "0 start, 0 joined, 0 before with 1 bodies, 1 after 0 events, 1 input [1], 1 message hello, \
-                    1 signal 7, 1 before with 0 bodies, 2 after 1 events, 2 left";
+                    1 signal 7, 1 before with 0 bodies, 2 event, 2 after 1 events, 2 left";
     assert_eq!(game.world().get::<Log>(Holder::Node).unwrap().0.join(", "), expected);
     assert!(game.world().input(ada).is_empty() && matches!(game.leave(ada), Err(Error::Absent(_))));
 }
 
 /// Makes some change, to bodies that may be touching, joined, or named by the events in hand.
-fn meddle(world: &mut World<Scripted>, _: &str) -> Outcome {
+fn meddle(world: &mut World<Scripted>, line: &str) -> Outcome {
     let mut random = world.random(Holder::Node);
+    // Changes cause events, so a change for every event would never die down.
+    if line == "event" && !random.chance(1.0 / world.events().len() as f64) {
+        return Ok(());
+    }
     let (bodies, players): (Vec<_>, _) = (world.bodies().map(|body| body.id()).collect(), world.present());
     let [body, other] = [(); 2].map(|()| random.choose(&bodies).copied().unwrap_or(BodyId(0)));
     let (player, position_mm) =
@@ -41,7 +45,7 @@ fn meddle(world: &mut World<Scripted>, _: &str) -> Outcome {
         }),
         3 => world.apply(Command::Teleport { body, position_mm, angle: random.angle() }),
         4 => world.apply(Command::SetShape { body, shape: Shape::circle(700), mass: Mass::Kg(2.0) }),
-        5 => world.join(JointSpec::new(JointKind::Rope, [body, other])).map(drop),
+        5 => world.add_joint(JointSpec::new(JointKind::Rope, [body, other])).map(drop),
         6 => world
             .stow(body)
             .and_then(|it| world.unstow(&it, Placement::new(position_mm, IVec2::ZERO, Angle(0))).map(drop)),
@@ -69,9 +73,9 @@ fn any_change_is_safe_from_any_hook_and_the_outcome_is_the_same_twice() {
             };
             game.set_input(player, &vec![(tick / 3) as u8])?;
             game.steer(player, Helm::new(0.5, 0.0, 1.0))?;
-            if tick % 50 == 1 { game.leave(player) } else { game.send(player, &String::new()) }
+            if tick % 50 == 1 { game.leave(player) } else { game.send_message(player, &String::new()) }
         };
-        check_determinism(|| Simulation::with_scenario(Scripted(meddle), &scenario), 200, script).unwrap();
+        check_determinism(Scripted(meddle), &scenario, 200, script).unwrap();
     }
 }
 
@@ -98,6 +102,7 @@ fn a_refused_newcomer_leaves_nothing_behind() {
     let mut game = Simulation::new(Scripted(refuse)).unwrap();
     assert!(game.join("Ada").is_err());
     assert_eq!((game.world().players().len(), game.world().bodies().len()), (0, 0));
+    assert_eq!(game.world().get::<Log>(Holder::Node).unwrap().0, ["0 start", "0 joined", "0 left"]);
 }
 
 #[test]
@@ -118,9 +123,27 @@ fn an_account_keeps_its_state_and_bodies_and_a_guest_is_forgotten() {
         players.map(|player| (world.get(player), world.bodies_of(player).len())),
         [(Some(Bell(1)), 2), (None, 0)]
     );
-    assert!(world.bodies().len() == 4 && world.bodies().all(|body| body.acceleration_m_s2() == DVec2::ZERO));
+    assert!(world.bodies().len() == 4 && world.bodies().all(|body| body.motion().velocity_mm_s.x <= 313));
     assert_eq!(game.join("Ada").unwrap(), players[0]);
     assert_eq!(game.world().ship(players[0]).unwrap().id(), BodyId(2));
+
+    assert!(game.world_mut().forget(players[0]).is_err());
+    game.leave(players[0]).unwrap();
+    game.world_mut().forget(players[0]).unwrap();
+    assert_eq!(game.world().players().len(), 0);
+}
+
+#[test]
+fn the_servers_own_state_is_out_of_a_games_reach() {
+    let mut game = idle("");
+    let ada = game.join("Ada").unwrap();
+    assert_eq!(game.world().all_packed(ada).unwrap(), []);
+    assert!(
+        game.world_mut()
+            .apply(Command::RemoveComponent { holder: ada.into(), name: "stigma-seat".into() })
+            .is_err()
+    );
+    assert!(Simulation::with_scenario(Scripted(meddle), "node.components.stigma-seat = {}").is_err());
 }
 
 #[test]
@@ -128,7 +151,10 @@ fn what_is_too_large_for_the_wire_is_refused_in_a_test_too() {
     let mut game = idle("");
     let ada = game.join("Ada").unwrap();
     assert!(game.set_input(ada, &vec![0; 47]).is_ok() && game.set_input(ada, &vec![0; 48]).is_err());
-    assert!(game.send(ada, &"x".repeat(4093)).is_ok() && game.send(ada, &"x".repeat(4094)).is_err());
+    assert!(
+        game.send_message(ada, &"x".repeat(4093)).is_ok()
+            && game.send_message(ada, &"x".repeat(4094)).is_err()
+    );
     assert!(matches!(game.world_mut().tell(ada, &"x".repeat(1 << 16)), Err(Error::Payload { .. })));
     let flood = (0..70_000).try_for_each(|_| game.world_mut().tell(ada, &String::new()));
     assert!(matches!(flood, Err(Error::TooManyNotices)) && game.take_notices(ada).len() == 1 << 16);

@@ -74,8 +74,12 @@ impl Game for Scripted {
         self.call(world, format!("before with {} bodies", world.bodies().len()))
     }
 
-    fn after_physics(&self, world: &mut World<Self>, events: &[Event]) -> Outcome {
-        self.call(world, format!("after {} events", events.len()))
+    fn event(&self, world: &mut World<Self>, _: &Event) -> Outcome {
+        self.call(world, "event".into())
+    }
+
+    fn after_physics(&self, world: &mut World<Self>) -> Outcome {
+        self.call(world, format!("after {} events", world.events().len()))
     }
 }
 

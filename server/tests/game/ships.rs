@@ -66,6 +66,31 @@ fn the_scenarios_ship_starts_where_it_says_or_as_near_as_is_clear_and_keeps_its_
 }
 
 #[test]
+fn a_trigger_is_not_in_a_new_ships_way() {
+    let (.., ship) =
+        launch(&mut idle("body = [{ shape.circle = 5e4, trigger = true }]\nplayer.shape.circle = 1"));
+    assert_eq!(ship.position_mm, I64Vec2::ZERO);
+}
+
+#[test]
+fn a_long_ship_that_starts_to_turn_hits_what_is_beside_it_with_or_without_thrust() {
+    for forward in [0.0, 0.02] {
+        let mut game = idle(
+            "body = [{ shape.circle = 1 , position = [9, 9] }]\nplayer = { shape.box = [40, 1], position = [900, 0] }",
+        );
+        let (player, body, _) = launch(&mut game);
+        game.world_mut()
+            .apply(Command::Teleport { body, position_mm: I64Vec2::ZERO, angle: Angle(0) })
+            .unwrap();
+        for turn in [0.0, 1.0] {
+            game.steer(player, Helm::new(forward, 0.0, turn)).unwrap();
+            game.run(32).unwrap();
+            assert_eq!(game.world().stats().contacts > 0, turn > 0.0);
+        }
+    }
+}
+
+#[test]
 fn thrust_ends_with_the_helm_the_handling_or_the_player_aboard() {
     let ends: [fn(&mut World<Scripted>, PlayerId, BodyId); 3] = [
         |world, _, ship| _ = world.remove::<Handling>(ship),

@@ -35,11 +35,16 @@ mod signals {
     #[test]
     fn bots_count_a_stop_in_mid_flight_as_drops() {
         let server = Server::start(ROCKS, "");
-        let pid = Cell::new(Some(Pid::from_child(&server.process.child)));
-        let stop_once = |_: &Client, _: Duration| {
-            pid.take().into_iter().for_each(|pid| kill_process(pid, Signal::TERM).unwrap());
+        let flying = &Cell::new(0);
+        let stop_once_all_fly = |number: usize| {
+            let pid = Pid::from_child(&server.process.child);
+            move |_: &Client, _: Duration| {
+                if flying.replace(flying.get() | 1 << number) != 0b111 && flying.get() == 0b111 {
+                    kill_process(pid, Signal::TERM).unwrap();
+                }
+            }
         };
-        let report = Plan::new(&server.url, 3, PATIENCE).fly(|_| stop_once).unwrap();
+        let report = Plan::new(&server.url, 3, PATIENCE).fly(stop_once_all_fly).unwrap();
         assert_eq!((report.connected, report.dropped, report.is_success()), (3, 3, false));
     }
 }

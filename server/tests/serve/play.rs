@@ -102,6 +102,8 @@ fn a_client_resumes_its_ship_with_its_controls_and_views_and_an_older_one_loses_
     });
     assert_eq!((ada.status(), ada.frame().ship().unwrap().id), (Status::Playing, ship));
 
+    assert!(ada.has_kept_seat());
+
     let again = Client::connect(&server.url, login).unwrap();
     assert_eq!(close_code(&wait_for("the old client to be told", || ada.error())), CloseCode::REPLACED);
     assert_eq!((again.ship_at(0).unwrap().id, again.player()), (ship, ada.player()));

@@ -36,7 +36,11 @@ impl Codec {
             unpack: |packed, builder| packed.unpack::<T>().map(|value| _ = builder.add(value)),
             remove: |world, entity| world.remove_one::<T>(entity).is_ok(),
             read: |from| {
-                Packed::new(&erased_serde::deserialize::<T>(from)?).map_err(serde::de::Error::custom)
+                let packed = Packed::new(&erased_serde::deserialize::<T>(from)?);
+                // A type that reads from a file may still not come back from its own bytes.
+                packed
+                    .and_then(|packed| packed.unpack::<T>().map(|_| packed))
+                    .map_err(serde::de::Error::custom)
             },
             show: |packed| Ok(Box::new(packed.unpack::<T>()?)),
         }

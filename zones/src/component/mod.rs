@@ -14,6 +14,7 @@ use stigma_protocol::{BodyId, Component, PlayerId};
 use crate::{Error, digest};
 
 pub(crate) use codec::Codec;
+pub(crate) use registry::is_reserved;
 pub use registry::{Audience, Registration, Registry};
 
 /// What components, timers and random numbers belong to. A [`BodyId`] or a [`PlayerId`] will do

@@ -96,9 +96,18 @@ impl Registry {
     ///
     /// # Panics
     ///
-    /// If its name is malformed, retired or that of another type, or there are 4,096 already.
+    /// If its name is malformed, retired or that of another type, if it starts with `stigma-`, or if
+    /// there are 4,096 already.
     #[track_caller]
     pub fn add<T: Component>(&mut self, audience: Audience) -> &mut Self {
+        assert!(!is_reserved(T::NAME), "names that start with `stigma-` are kept for Stigma itself");
+        self.add_reserved::<T>(audience)
+    }
+
+    /// For the server's own state, which no command or scenario can touch.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn add_reserved<T: Component>(&mut self, audience: Audience) -> &mut Self {
         if let Some(index) = self.index_of::<T>() {
             self.components[index].audience = audience;
             return self;
@@ -241,6 +250,10 @@ impl Registry {
     }
 }
 
+pub(crate) fn is_reserved(name: &str) -> bool {
+    name.starts_with("stigma-")
+}
+
 #[track_caller]
 fn check_name(name: &str) {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"_-".contains(&byte);
@@ -248,6 +261,13 @@ fn check_name(name: &str) {
         (1..=NAME_BYTES_MAX).contains(&name.len()) && name.bytes().all(is_allowed),
         "{name:?} is not a name: use up to {NAME_BYTES_MAX} lower-case ASCII letters, digits, `_` and `-`"
     );
+}
+
+impl Registration {
+    /// Whether it is the server's own, and not the game's.
+    pub fn is_reserved(&self) -> bool {
+        is_reserved(self.name)
+    }
 }
 
 impl fmt::Debug for Registration {

@@ -109,11 +109,6 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Its steady acceleration, along the world's axes. Gravity and forces are not in it.
-    pub fn acceleration_m_s2(&self) -> DVec2 {
-        self.driven(|drive| drive.acceleration_m_s2)
-    }
-
     /// Its steady torque.
     pub fn torque_n_m(&self) -> f64 {
         self.driven(|drive| drive.torque_n_m)

@@ -8,7 +8,8 @@ use stigma_protocol::{BodyId, Motion};
 
 use super::{Entry, Universe};
 use crate::broadphase::Unit;
-use crate::drive::{Drive, check_acceleration, check_gravity_scale, check_thrusts};
+use crate::component::is_reserved;
+use crate::drive::{Drive, check_gravity_scale, check_thrusts};
 use crate::error::require;
 use crate::flight::Twist;
 use crate::matter::{Matter, Seat, Traits};
@@ -69,12 +70,15 @@ impl Universe {
             thrusts: spec.thrusts.into(),
             damping,
             gravity_scale,
-            acceleration_m_s2: spec.acceleration_m_s2,
+            helm_m_s2: DVec2::ZERO,
         };
         if drive != Drive::default() {
             self.change_drive(id, |ours| *ours = drive)?;
         }
-        self.expiries.extend(spec.lifetime_ticks.map(|ticks| (self.clock.tick.saturating_add(ticks), id)));
+        if let Some(tick) = spec.lifetime_ticks.map(|ticks| self.clock.tick.saturating_add(ticks)) {
+            self.expiries.insert((tick, id));
+            self.expiry_ticks.insert(id, tick);
+        }
         Ok(id)
     }
 
@@ -157,13 +161,15 @@ impl Universe {
                 self.pending.extend(joints.into_iter().map(|joint| Event::Joined { joint }));
             }
             Command::DespawnAssembly { body } => self.remove_assembly(body, Removal::Despawned)?,
-            Command::SetAcceleration { body, acceleration_m_s2 } => {
-                check_acceleration(acceleration_m_s2)?;
-                self.change_drive(body, |drive| drive.acceleration_m_s2 = acceleration_m_s2)?;
-            }
             Command::SetOwner { body, owner } => self.set_owner(body, owner)?,
-            Command::SetComponent { holder, component } => self.insert_packed(holder, &component)?,
-            Command::RemoveComponent { holder, name } => self.remove_named(holder, &name)?,
+            Command::SetComponent { holder, component } => {
+                refuse_reserved(component.name())?;
+                self.insert_packed(holder, &component)?;
+            }
+            Command::RemoveComponent { holder, name } => {
+                refuse_reserved(&name)?;
+                self.remove_named(holder, &name)?;
+            }
             Command::SetVelocity { body, velocity_mm_s } => {
                 let entity = self.entity(body)?;
                 let is_static = self.engine_mut::<Matter>(entity).mobility == Mobility::Static;
@@ -251,7 +257,11 @@ impl Universe {
     }
 
     /// Whatever follows from a new drive is noticed by the body's watch, or by its zone.
-    fn change_drive(&mut self, body: BodyId, change: impl FnOnce(&mut Drive)) -> Result<(), Error> {
+    pub(super) fn change_drive(
+        &mut self,
+        body: BodyId,
+        change: impl FnOnce(&mut Drive),
+    ) -> Result<(), Error> {
         let entity = self.entity(body)?;
         if !self.engine_has::<Drive>(entity) {
             self.attach(entity, Drive::default());
@@ -276,9 +286,16 @@ impl Universe {
         self.entries.remove(&id);
         self.names.remove(&id);
         self.near_edge.remove(&id);
+        if let Some(tick) = self.expiry_ticks.remove(&id) {
+            self.expiries.remove(&(tick, id));
+        }
         self.strays.pending.push(id);
         self.forget(id.into());
         self.bury(id, entity);
         self.pending.push(Event::Removed { body: id, cause });
     }
+}
+
+fn refuse_reserved(name: &str) -> Result<(), Error> {
+    if is_reserved(name) { Err(Error::Unregistered(name.to_owned())) } else { Ok(()) }
 }

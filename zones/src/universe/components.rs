@@ -1,9 +1,10 @@
 //! A game's own components, on bodies, players and the node.
 
 use hecs::{Entity, EntityBuilder};
-use stigma_protocol::{BodyId, Component};
+use stigma_protocol::{BodyId, Component, Motion};
 
 use super::Universe;
+use crate::state::State;
 use crate::{Audience, Error, Holder, Packed, Registry};
 
 impl Universe {
@@ -88,19 +89,20 @@ impl Universe {
         bodies
     }
 
-    /// Lets `change` change the component of each body that has it, in id order. This is quicker
-    /// than [`having`](Self::having) with [`get_mut`](Self::get_mut).
-    pub fn each_mut<T: Component>(&mut self, mut change: impl FnMut(BodyId, &mut T)) {
+    /// Lets `change` change the component of each body that has it, in id order. It is also given the
+    /// body's motion. This is quicker than [`having`](Self::having) with [`get_mut`](Self::get_mut).
+    pub fn each_mut<T: Component>(&mut self, mut change: impl FnMut(BodyId, &Motion, &mut T)) {
         let Some(index) = self.registry.index_of::<T>() else { return };
-        let mut all: Vec<_> = self.world.query_mut::<(&BodyId, &mut T)>().into_iter().collect();
-        all.sort_unstable_by_key(|&(id, _)| *id);
+        let mut all: Vec<_> = self.world.query_mut::<(&BodyId, &State, &mut T)>().into_iter().collect();
+        all.sort_unstable_by_key(|&(id, ..)| *id);
         if self.registry.components()[index].audience != Audience::Nobody {
-            self.changes.extend(all.iter().map(|&(id, _)| (Holder::Body(*id), index)));
+            self.changes.extend(all.iter().map(|&(id, ..)| (Holder::Body(*id), index)));
         }
-        all.into_iter().for_each(|(id, value)| change(*id, value));
+        all.into_iter().for_each(|(id, state, value)| change(*id, &state.now(&self.clock).motion, value));
     }
 
     /// A holder's component as bytes, by its place in [`Registry::components`].
+    #[doc(hidden)]
     pub fn packed(&self, holder: impl Into<Holder>, index: usize) -> Result<Option<Packed>, Error> {
         let entity = self.world.entity(self.entity_of(holder.into())?).expect("a holder has an entity");
         self.registry.components().get(index).and_then(|kind| (kind.codec.pack)(entity)).transpose()
@@ -109,17 +111,20 @@ impl Universe {
     /// All of a holder's components as bytes, in the registry's order.
     pub fn all_packed(&self, holder: impl Into<Holder>) -> Result<Vec<Packed>, Error> {
         let entity = self.world.entity(self.entity_of(holder.into())?).expect("a holder has an entity");
-        self.registry.components().iter().filter_map(|kind| (kind.codec.pack)(entity)).collect()
+        let kinds = self.registry.components().iter().filter(|kind| !kind.is_reserved());
+        kinds.filter_map(|kind| (kind.codec.pack)(entity)).collect()
     }
 
     /// Which components with an [`Audience`] may have been set, changed or removed since the last
     /// call, by their places in [`Registry::components`]. Those that a body was made with are left out.
+    #[doc(hidden)]
     pub fn take_changes(&mut self) -> impl Iterator<Item = (Holder, usize)> + use<> {
         std::mem::take(&mut self.changes).into_iter()
     }
 
     /// Replaces every component by what its own bytes give, as saving and loading would. A game that
     /// behaves differently afterwards keeps state where it is not stored.
+    #[doc(hidden)]
     pub fn repack(&mut self) -> Result<(), Error> {
         let mut all = Vec::new();
         for kind in self.registry.components() {

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use stigma_protocol::wire::encode_value;
+
 use super::Universe;
 use crate::Holder;
 use crate::actor::{Parts, PartsQuery};
 use crate::digest::{of_bytes, of_words};
+use crate::signals::Waiting;
 
 /// One thing in which two universes differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,8 +17,7 @@ use crate::digest::{of_bytes, of_words};
 pub struct Difference {
     /// Whose it is. It may be missing from one of them.
     pub holder: Holder,
-    /// A component's name, or one of `physical state`, `joint list`, `remaining lifetime`,
-    /// `owning player`, `player record`, `timer list` and `random state`.
+    /// A component's name, or words with a space in them, such as `physical state` or `timer list`.
     pub what: &'static str,
 }
 
@@ -26,8 +28,9 @@ impl fmt::Display for Difference {
 }
 
 impl Universe {
-    /// A digest of the whole state: bodies, joints, players, components, timers and random numbers.
-    /// It is a sum, so the hashes of two parts of a universe add up to the hash of the whole.
+    /// A digest of the whole state: bodies, joints, players, components, timers, scheduled commands
+    /// and random numbers. It is a sum, so the hashes of two parts of a universe add up to the hash of
+    /// the whole. For that, it leaves out zones and the counters that new ids come from.
     pub fn hash(&self) -> u64 {
         let mut sum = 0_u64;
         self.digests(|_, _, digest| sum = sum.wrapping_add(digest));
@@ -65,19 +68,29 @@ impl Universe {
                 [of_bytes(what.as_bytes())].into_iter().chain(holder.words()).chain(words.iter().copied());
             visit(holder, what, of_words(words));
         };
-        for &(tick, id) in self.expiries.iter().filter(|(_, id)| self.entries.contains_key(id)) {
+        for &(tick, id) in &self.expiries {
             visit_words(id.into(), "remaining lifetime", &[tick]);
+        }
+        for (&id, name) in &self.names {
+            visit_words(id.into(), "given name", &[of_bytes(name.as_bytes())]);
+        }
+        for (&tick, command) in
+            self.agenda.iter().flat_map(|(tick, all)| all.iter().map(move |it| (tick, it)))
+        {
+            visit_words(
+                Holder::Node,
+                "command schedule",
+                &[tick, of_bytes(&encode_value(command).unwrap_or_default())],
+            );
         }
         for (&id, player) in &self.players {
             visit_words(id.into(), "player record", &[]);
             player.bodies.iter().for_each(|&body| visit_words(body.into(), "owning player", &[id.0]));
         }
-        for (holder, tick, waiting) in self.signals.all() {
-            visit_words(
-                holder,
-                "timer list",
-                &[tick, waiting.is_timer.into(), waiting.signal.digest(holder)],
-            );
+        let (mut turn, mut rank) = (None, 0);
+        for (holder, tick, Waiting { signal, is_timer }) in self.signals.all() {
+            rank = if turn.replace((holder, tick)) == turn { rank + 1 } else { 0 };
+            visit_words(holder, "timer list", &[tick, rank, (*is_timer).into(), signal.digest(holder)]);
         }
         for (&holder, &draws) in &self.draws {
             visit_words(holder, "random state", &[draws]);

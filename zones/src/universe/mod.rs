@@ -12,6 +12,7 @@ mod refit;
 mod regroup;
 mod remains;
 mod settle;
+mod steer;
 mod step;
 mod stow;
 #[cfg(test)]
@@ -81,8 +82,9 @@ pub struct Universe {
     remains: remains::Remains,
     strays: news::Recent,
     newcomers: news::Recent,
-    /// The bodies whose lifetimes end at each tick. One may be gone.
+    /// The bodies whose lifetimes end at each tick, and the same by body.
     expiries: BTreeSet<(u64, BodyId)>,
+    expiry_ticks: FxHashMap<BodyId, u64>,
     /// The bodies made since the last step.
     fresh: Vec<Entity>,
     /// The bodies that could pass the edge of the universe before their tubes end.
@@ -158,6 +160,7 @@ impl Universe {
             strays: news::Recent::default(),
             newcomers: news::Recent::default(),
             expiries: BTreeSet::new(),
+            expiry_ticks: FxHashMap::default(),
             fresh: Vec::new(),
             near_edge: BTreeSet::new(),
             agenda: BTreeMap::new(),

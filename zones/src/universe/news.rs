@@ -30,6 +30,7 @@ impl Recent {
 impl Universe {
     /// Visits each body that has not simply coasted since the end of the step before the last: what
     /// was pushed, hit, changed or removed. It may visit others too, and some twice, in any order.
+    #[doc(hidden)]
     pub fn each_stray(&self, mut visit: impl FnMut(BodyId)) {
         self.strays.all().for_each(&mut visit);
         for (&id, state) in self.world.query::<(&BodyId, &State)>().with::<&Watch>().iter() {
@@ -41,6 +42,7 @@ impl Universe {
 
     /// The bodies that were made or teleported since the end of the step before the last, in that
     /// order. Some may be gone.
+    #[doc(hidden)]
     pub fn newcomers(&self) -> impl Iterator<Item = BodyId> {
         self.newcomers.all()
     }

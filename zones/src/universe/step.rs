@@ -19,7 +19,7 @@ use crate::{Event, JointEnd, JointId, Removal};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Phase {
-    /// Applying the tick's commands.
+    /// Applying the tick's commands, and ships' helms.
     Commands,
     /// Finding the gravity and thrust on bodies that are in no zone.
     Forces,
@@ -68,6 +68,7 @@ impl Universe {
     pub(super) fn plan(&mut self, ended: &mut dyn FnMut(Phase)) {
         self.lookup = Default::default();
         self.apply_scheduled();
+        self.steer_ships();
         self.split_frayed();
         ended(Phase::Commands);
         self.place_sources();
@@ -193,10 +194,7 @@ impl Universe {
         while let Some(&(tick, id)) = self.expiries.first()
             && tick <= self.clock.tick
         {
-            self.expiries.pop_first();
-            if let Ok(entity) = self.entity(id) {
-                self.remove_body(id, entity, Removal::Expired);
-            }
+            self.remove_body(id, self.entries[&id].entity, Removal::Expired);
         }
     }
 

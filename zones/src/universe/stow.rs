@@ -58,11 +58,13 @@ impl Universe {
         let ids: Vec<_> =
             [body].into_iter().chain(assembly.iter().copied().filter(|&id| id != body)).collect();
         let places: BTreeMap<BodyId, usize> = ids.iter().copied().zip(0..).collect();
-        let mut bodies = ids.iter().map(|&id| self.stowed_body(id, body)).collect::<Result<Vec<_>, _>>()?;
-        for (tick, id) in &self.expiries {
-            if let Some(&at) = places.get(id) {
-                bodies[at].spec.lifetime_ticks = Some(tick - self.clock.tick);
-            }
+        let bodies = ids.iter().map(|&id| self.stowed_body(id, body)).collect::<Result<Vec<_>, _>>()?;
+        // What cannot be read back must not leave the universe.
+        for body in &bodies {
+            self.unpack(&body.spec.components)?;
+            body.signals
+                .iter()
+                .try_for_each(|(.., signal)| self.unpack(std::slice::from_ref(signal)).map(drop))?;
         }
         let joints: BTreeMap<_, _> = ids.iter().flat_map(|&id| self.joints.of(id)).collect();
         let joints = joints.into_iter().filter_map(|(id, joint)| {
@@ -102,7 +104,7 @@ impl Universe {
             thrusts: body.thrusts(),
             damping: body.damping(),
             gravity_scale: body.gravity_scale(),
-            acceleration_m_s2: body.acceleration_m_s2(),
+            lifetime_ticks: self.expiry_ticks.get(&id).map(|tick| tick - clock.tick),
             locks: body.locks(),
             owner: body.owner(),
             components: self.all_packed(id)?,

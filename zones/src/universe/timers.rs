@@ -42,10 +42,11 @@ impl Universe {
         self.add_signal(holder.into(), ticks.max(1), signal, true)
     }
 
-    /// Has [`next_signal`](Self::next_signal) give `signal` after the next step. Unlike timers, equal
-    /// signals all arrive.
+    /// Has [`next_signal`](Self::next_signal) give `signal` in its next round: in this tick if it has
+    /// not yet been asked, and otherwise after the step. Unlike timers, equal signals all arrive.
     pub fn send(&mut self, to: impl Into<Holder>, signal: &impl Component) -> Result<(), Error> {
-        self.add_signal(to.into(), 1, signal, false)
+        let ticks = u64::from(self.signals.served_tick == Some(self.clock.tick));
+        self.add_signal(to.into(), ticks, signal, false)
     }
 
     fn add_signal<T: Component>(

@@ -36,6 +36,10 @@ impl Watch {
         }
     }
 
+    pub(super) fn is_curved(&self) -> bool {
+        self.slack_m > 0.0
+    }
+
     fn pending(clock: &Clock) -> Self {
         Self { until: clock.tick + 1, ..Self::default() }
     }

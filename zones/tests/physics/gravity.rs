@@ -42,7 +42,7 @@ fn a_far_body_coasts_until_a_source_comes_within_range() {
     twin.add(ball(1.0).kinematic());
     universe.run(9.0);
     twin.run(9.0);
-    assert_eq!(universe.the(probe).motion(), twin.get(probe).motion());
+    assert_eq!(universe.the(probe).motion(), twin.the(probe).motion());
     universe.run(2.0 * range_m / 2e6 + 2.0);
     // The impulse approximation of a fast fly-by.
     assert_near(universe.velocity_m_s(probe), [0.0, 2.0 * strength_m3_s2 / (1e6 * 2e6)], 0.001);

@@ -1,8 +1,8 @@
 //! Filters, triggers and reactions.
 
 use stigma_zones::{
-    BodyId, BodySpec, Command, DVec2, Event, Layer, Meeting, React, Reaction, ReactionId, Removal, Universe,
-    Verdict,
+    BodyId, BodySpec, Command, DVec2, Event, Layer, Meeting, React, Reaction, Registry, Removal, Settings,
+    Universe, Verdict,
 };
 
 use crate::kit::*;

@@ -52,7 +52,7 @@ fn bodies_come_in_id_order_however_hecs_keeps_them() {
     universe.insert(ADA, Health(0)).unwrap();
     assert_eq!(universe.having::<Health>(), ids);
     let mut turn = 0;
-    universe.each_mut(|_, health: &mut Health| (turn, health.0) = (turn + 1, turn + 1));
+    universe.each_mut(|_, _, health: &mut Health| (turn, health.0) = (turn + 1, turn + 1));
     assert!(ids.iter().all(|&id| universe.get(id) == Some(Health(id.0 as i32))));
 }
 

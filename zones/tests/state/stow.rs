@@ -149,3 +149,20 @@ fn a_later_build_upgrades_or_retires_components_and_never_drops_one_unasked() {
     assert!(unstow(Registry::new().add::<Wider>(Audience::Nobody)).unwrap_err().contains("from version 1"));
     assert_eq!(unstow(&registry()), Ok(None));
 }
+
+#[test]
+fn what_could_not_be_read_back_is_not_stowed() {
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Loose {
+        Number(u8),
+    }
+    impl Component for Loose {
+        const NAME: &str = "loose";
+    }
+    let mut universe = with(registry().add::<Loose>(Audience::Nobody).clone());
+    let body = universe.spawn(ball(0)).unwrap();
+    universe.insert(body, Loose::Number(1)).unwrap();
+    assert!(universe.stow(body).unwrap_err().to_string().contains("`loose` is refused"));
+    assert!(universe.body(body).is_some());
+}

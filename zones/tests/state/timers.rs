@@ -22,6 +22,7 @@ fn timers_ring_at_their_ticks_by_holder_and_then_as_they_were_set() {
 #[test]
 fn an_equal_timer_moves_and_equal_signals_all_arrive() {
     let mut universe = universe();
+    assert_eq!(universe.next_signal(), None);
     for ticks in [2, 4] {
         universe.set_timer(ADA, ticks, &Bell(1)).unwrap();
         universe.send(ADA, &Bell(1)).unwrap();
@@ -44,6 +45,30 @@ fn a_timer_is_in_the_hash_until_it_is_cancelled_or_its_holder_goes() {
     universe.set_timer(body, 2, &Bell(1)).unwrap();
     universe.apply(Command::Despawn { body }).unwrap();
     assert_eq!((ring(&mut universe, 4), universe.hash()), (vec![], empty));
+}
+
+#[test]
+fn a_signal_sent_after_a_step_is_not_late_and_none_is_sent_round_in_circles() {
+    let mut universe = universe();
+    universe.step();
+    universe.send(ADA, &Bell(1)).unwrap();
+    assert!(universe.next_signal().is_some());
+    universe.send(ADA, &Bell(1)).unwrap();
+    assert_eq!(universe.next_signal(), None);
+}
+
+#[test]
+fn names_the_schedule_and_the_order_of_signals_are_in_the_hash() {
+    let [one, other] = [0, 1].map(|side: u8| {
+        let (mut universe, mut spec) = (universe(), ball(0));
+        spec.name = Some(side.to_string().into());
+        let body = universe.spawn(spec).unwrap();
+        universe.schedule(9, Command::SetSpin { body, spin_rad_s: side.into() }).unwrap();
+        [side, 1 - side].into_iter().for_each(|bell| universe.send(ADA, &Bell(bell)).unwrap());
+        universe
+    });
+    let differences: Vec<_> = one.differences(&other).iter().map(|it| it.what).collect();
+    assert_eq!(differences, ["command schedule", "timer list", "given name"]);
 }
 
 #[test]

@@ -85,7 +85,12 @@ impl Table {
     }
 
     fn apply(&mut self, hello: Hello, account: Option<&str>, is_expired: bool) -> usize {
-        let applicant = Applicant { hello, account: account.map(str::to_owned), is_expired };
+        let applicant = Applicant {
+            hello,
+            account: account.map(str::to_owned),
+            network: [127, 0, 0, 1].into(),
+            is_expired,
+        };
         self.arena.handle_join(LinkId(self.peers.len() as u64), applicant);
         self.peers.push(Peer::default());
         self.peers.len() - 1

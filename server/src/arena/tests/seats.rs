@@ -105,3 +105,40 @@ fn a_client_that_lies_or_never_confirms_is_dismissed() {
     table.run(64);
     assert_eq!((table.code(mute), table.truth().len()), (Some(CloseCode::STALLED), 0));
 }
+
+#[test]
+fn a_lingering_seat_counts_against_its_address_and_can_still_be_resumed() {
+    let mut table = Table::new(SHIP, Limits { players_per_network: 1, ..Limits::default() });
+    table.apply(hello(1, false), None, false);
+    table.arena.handle_end(LinkId(0), true);
+    let peers = [2, 1].map(|key| table.apply(hello(key, false), None, false));
+    table.run(1);
+    assert_eq!(peers.map(|peer| table.code(peer)), [Some(CloseCode::FULL), None]);
+}
+
+#[test]
+fn a_client_that_confirms_sights_but_no_updates_is_cut_off_too() {
+    let mut table = Table::with_one_player(SHIP);
+    table.peers[0].is_frozen = true;
+    table.run(64 * 21);
+    assert_eq!(table.code(0), Some(CloseCode::STALLED));
+}
+
+#[test]
+fn a_crowd_shares_the_updates_and_an_input_is_still_answered_at_once() {
+    let mut table = Table::new(SHIP, Limits { updates_per_s: 80, ..Limits::default() });
+    for _ in 0..10 {
+        let peer = table.join();
+        table.steer(peer, 1, &[(0, Helm::new(0.01, 0.0, 0.0))]);
+    }
+    table.run(64);
+    let before = table.replica(3).receipt().update;
+    table.run(64);
+    assert_eq!(table.replica(3).receipt().update - before, 8);
+    for input in 2..12 {
+        table.steer(3, input, &[(0, Helm::new(0.0, 0.0, input as f32 / 20.0))]);
+        table.run(1);
+        assert_eq!(table.replica(3).input(), input);
+        table.run(4);
+    }
+}

@@ -45,7 +45,7 @@ fn a_component_that_is_touched_but_not_changed_costs_nothing() {
     let mut table = Table::with_one_player("[[body]]\nshape.circle = 1\ncomponents.paint = 4");
     let sights = table.replica(0).receipt().sights;
     for _ in 0..64 {
-        table.universe().each_mut(|_, paint: &mut Paint| paint.0 = 4);
+        table.universe().each_mut(|_, _, paint: &mut Paint| paint.0 = 4);
         table.run(1);
     }
     assert_eq!(table.replica(0).receipt().sights, sights);
@@ -109,4 +109,15 @@ fn an_input_or_a_message_that_is_not_of_the_games_type_ends_the_stay() {
         assert!(*code == CloseCode::BAD_MESSAGE && reason.contains(phrase), "{reason}");
     }
     assert_eq!((table.arena.headcount(), table.truth().len()), ((0, 0), 0));
+}
+
+#[test]
+fn a_flood_of_large_notices_does_not_starve_new_bodies() {
+    let mut table = Table::new(&lanes(250), Limits::default());
+    table.join();
+    for _ in 0..128 {
+        table.order(0, &Order::TellEveryone("x".repeat(3000)));
+        table.run(1);
+    }
+    assert!(table.seen(0).len() == 251 && table.peers[0].notices.len() > 10);
 }

@@ -158,3 +158,25 @@ fn a_client_is_told_of_a_new_shape_and_never_loses_sight_of_the_body() {
         }
     }
 }
+
+#[test]
+fn a_dense_field_that_comes_on_from_afar_does_not_blink() {
+    let field = "field = [{ shape.circle = 2, count = 5000, area.circle = 800, position = [1e6, 0], velocity = [-2000, 0] }]";
+    let mut table = Table::new(&[field, SHIP].concat(), Limits::default());
+    table.join();
+    let first = table.look(&[(Centre::Point(I64Vec2::ZERO), 2000 * KM)]);
+    for _ in 0..20 {
+        table.run(16);
+        assert_eq!((table.seen(0), first.len()), (first.clone(), 256));
+    }
+}
+
+#[test]
+fn a_body_that_jumps_out_of_view_does_not_say_where_to() {
+    let mut table = Table::with_one_player(&(row([500]) + SHIP));
+    let jump =
+        Command::Teleport { body: BodyId(1), position_mm: I64Vec2::X * 9000 * KM, angle: Default::default() };
+    table.universe().apply(jump).unwrap();
+    table.run(3);
+    assert_eq!((table.seen(0), table.peers[0].corrections), (vec![2], 0));
+}

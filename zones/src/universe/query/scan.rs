@@ -26,7 +26,7 @@ pub struct Blip {
 impl Universe {
     /// Visits each body, triggers too, that is no farther from `centre_mm` than `sight_m` says for
     /// its size, until `visit` breaks. `sight_m` must not fall as the size rises; below zero it sees
-    /// nothing of that size.
+    /// nothing of that size. It may shrink as the scan goes on.
     ///
     /// Whole regions of what is too small are passed over, so the cost follows from what is found.
     /// Unlike other queries it has no promised order, and may visit a body twice.

@@ -23,7 +23,7 @@ pub(super) fn dock(sky: &mut Sky, player: PlayerId, ship: BodyId) -> Outcome {
     let velocity_mm_s = theirs.velocity_mm_s.saturating_add(mm_s(arm_m.perp() * theirs.spin_rad_s));
     sky.apply(Command::SetVelocity { body: ship, velocity_mm_s })?;
     sky.apply(Command::SetSpin { body: ship, spin_rad_s: theirs.spin_rad_s })?;
-    let joint = sky.join(JointSpec::new(JointKind::Weld, [station, ship]))?;
+    let joint = sky.add_joint(JointSpec::new(JointKind::Weld, [station, ship]))?;
     let handling = sky.remove(ship);
     sky.insert(ship, Docked { station, joint, handling })?;
     Ok(sky.set_timer(ship, sky.ticks(REPAIR_S), &Signal::Repair)?)

@@ -21,7 +21,7 @@ pub(super) fn replenish(sky: &mut Sky, wanted: usize) -> Outcome {
         return Ok(());
     }
     let mut spec = sky.kind("drone")?.with_component(&Drone::default())?;
-    sky.place(&mut spec, cast_as(sky, Role::Station).first().copied())?;
+    sky.place(&mut spec, home_port(sky))?;
     let drone = sky.spawn(spec)?;
     sky.get_or_default::<Handling>(drone)?;
     ships::arm(sky, drone, Role::Drone)?;
@@ -34,7 +34,7 @@ pub(super) fn think(sky: &mut Sky, drone: BodyId) -> Outcome {
     let (handling, gun) =
         (sky.get::<Handling>(drone).unwrap_or_default(), sky.get::<Gun>(drone).unwrap_or_default());
     let prey = prey(sky, drone, &ours);
-    let goal = prey.or_else(|| sky.last_motion(*cast_as(sky, Role::Station).first()?)).unwrap_or(ours);
+    let goal = prey.or_else(|| sky.last_motion(home_port(sky)?)).unwrap_or(ours);
     let (to_m, velocity_m_s) = relative(&goal, &ours);
     let (ahead, distance_m) = (to_m.normalize_or_zero(), to_m.length());
     let closing_m_s = ((distance_m - STANDOFF_M) / 4.0).clamp(-CLOSING_M_S_MAX, CLOSING_M_S_MAX);

@@ -39,6 +39,7 @@ impl Game for Ember {
             .add::<Docked>(Audience::Everyone)
             .add::<Leaders>(Audience::Everyone)
             .add::<Score>(Audience::Owner)
+            .add::<Port>(Audience::Nobody)
             .add::<Gun>(Audience::Nobody)
             .add::<Shot>(Audience::Nobody)
             .add::<Drone>(Audience::Nobody)
@@ -47,6 +48,9 @@ impl Game for Ember {
     }
 
     fn start(&self, sky: &mut Sky) -> Outcome {
+        for station in cast_as(sky, Role::Station) {
+            sky.insert(station, Port)?;
+        }
         if sky.has::<Upkeep>(Holder::Node) {
             sky.send(Holder::Node, &Signal::Upkeep)?;
         }
@@ -80,7 +84,8 @@ impl Game for Ember {
 
     fn signal(&self, sky: &mut Sky, holder: Holder, signal: Signal) -> Outcome {
         match (signal, holder) {
-            (Signal::Respawn, Holder::Player(player)) => ships::launch(sky, player),
+            (Signal::Respawn, Holder::Player(player)) => ships::respawn(sky, player),
+            (Signal::Scored(gain), Holder::Player(player)) => score::add(sky, player, gain),
             (Signal::Repair, Holder::Body(ship)) => docking::repair(sky, ship),
             (Signal::Think, Holder::Body(drone)) => drones::think(sky, drone),
             (Signal::Rank, _) => score::rank(sky),
@@ -104,17 +109,21 @@ impl Game for Ember {
         ships.into_iter().try_for_each(|ship| guns::fire(sky, ship))
     }
 
-    fn after_physics(&self, sky: &mut Sky, events: &[Event]) -> Outcome {
-        events.iter().try_for_each(|event| match *event {
+    fn event(&self, sky: &mut Sky, event: &Event) -> Outcome {
+        match *event {
             Event::ContactStart(contact) => damage::collide(sky, &contact),
             Event::Crushed { body, .. } if sky.has::<Health>(body) => damage::destroy(sky, body, None),
             Event::Removed { body, .. } => ships::replace_soon(sky, body),
             _ => Ok(()),
-        })
+        }
     }
 }
 
-/// The bodies with this role, in id order.
+fn home_port(sky: &Sky) -> Option<BodyId> {
+    sky.having::<Port>().first().copied()
+}
+
+/// The bodies with this role, in id order. It looks at every body that has one.
 fn cast_as(sky: &Sky, role: Role) -> Vec<BodyId> {
     let mut bodies = sky.having::<Role>();
     bodies.retain(|&body| sky.get(body) == Some(role));

@@ -48,9 +48,10 @@ fn outline(random: &mut Random, radius_m: f64) -> Shape {
 
 /// Adds one rock beside another, if there are too few.
 pub(super) fn replenish(sky: &mut Sky, wanted: usize) -> Outcome {
-    let rocks = cast_as(sky, Role::Rock);
-    if let Some(&near) = sky.random(Holder::Node).choose(&rocks).filter(|_| rocks.len() < wanted) {
-        let mut rock = sky.kind("rock")?;
+    let rocks = if wanted > 0 { cast_as(sky, Role::Rock) } else { Vec::new() };
+    if rocks.len() < wanted {
+        let near = sky.random(Holder::Node).choose(&rocks).copied();
+        let mut rock = sky.kind("rock")?.with_component(&Role::Rock)?;
         sky.place(&mut rock, near)?;
         sky.spawn(rock)?;
     }

@@ -10,22 +10,25 @@ const LEADERS_MAX: usize = 10;
 const RANK_S: f64 = 1.0;
 
 pub(super) fn award_rock(sky: &mut Sky, blame: Blame) -> Outcome {
-    change(sky, blame.and_then(|(_, player)| player), |score| {
-        score.points = score.points.saturating_add(ROCK_POINTS)
-    })
+    award(sky, blame.and_then(|(_, player)| player), Score { points: ROCK_POINTS, ..Score::default() })
 }
 
 pub(super) fn award_kill(sky: &mut Sky, victim: Option<PlayerId>, blame: Blame) -> Outcome {
-    change(sky, victim, |score| score.deaths += 1)?;
+    award(sky, victim, Score { deaths: 1, ..Score::default() })?;
     let killer = blame.and_then(|(_, player)| player).filter(|&killer| Some(killer) != victim);
-    change(sky, killer, |score| {
-        (score.points, score.kills) = (score.points.saturating_add(KILL_POINTS), score.kills + 1)
-    })
+    award(sky, killer, Score { points: KILL_POINTS, kills: 1, deaths: 0 })
 }
 
-fn change(sky: &mut Sky, player: Option<PlayerId>, change: impl FnOnce(&mut Score)) -> Outcome {
-    let Some(score) = player.and_then(|player| sky.get_mut(player)) else { return Ok(()) };
-    change(score);
+/// A shot may outlast its guest.
+fn award(sky: &mut Sky, player: Option<PlayerId>, gain: Score) -> Outcome {
+    let known = player.filter(|&player| sky.player(player).is_some());
+    Ok(known.map_or(Ok(()), |player| sky.send(player, &Signal::Scored(gain)))?)
+}
+
+pub(super) fn add(sky: &mut Sky, player: PlayerId, gain: Score) -> Outcome {
+    let score = sky.get_or_default::<Score>(player)?;
+    score.points = score.points.saturating_add(gain.points);
+    (score.kills, score.deaths) = (score.kills + gain.kills, score.deaths + gain.deaths);
     rank_soon(sky)
 }
 

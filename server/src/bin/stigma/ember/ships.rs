@@ -8,17 +8,25 @@ pub(super) const RESPAWN_S: f64 = 3.0;
 
 /// Gives a player the ship from their hangar, or else a new one, by the station if there is one.
 pub(super) fn launch(sky: &mut Sky, player: PlayerId) -> Outcome {
-    let station = cast_as(sky, Role::Station).first().copied();
+    let station = home_port(sky);
     let mut ship = if station.is_some() { sky.launch_near(player, station)? } else { sky.launch(player)? };
     if let Some(Hangar(stowed)) = sky.get(player) {
         // The new ship has found a clear place and an orbit, and gives them up to the old.
         let Motion { position_mm, velocity_mm_s, angle, .. } = sky.last_motion(ship).ok_or("no ship")?;
-        let old = sky.unstow(&stowed, Placement::new(position_mm, velocity_mm_s, angle))?.body;
+        sky.despawn(ship)?;
+        ship = sky.unstow(&stowed, Placement::new(position_mm, velocity_mm_s, angle))?.body;
         sky.remove::<Hangar>(player);
-        sky.despawn(std::mem::replace(&mut ship, old))?;
         sky.board(player, ship)?;
     }
     arm(sky, ship, Role::Ship)
+}
+
+pub(super) fn respawn(sky: &mut Sky, player: PlayerId) -> Outcome {
+    // Set first, so that a launch that fails is tried again.
+    sky.set_timer(player, sky.ticks(RESPAWN_S), &Signal::Respawn)?;
+    launch(sky, player)?;
+    sky.cancel_timer(player, &Signal::Respawn);
+    Ok(())
 }
 
 /// Gives a ship what its scenario has left out.

@@ -32,6 +32,7 @@ pub(crate) enum Signal {
     /// Until this, a new ship cannot be hurt.
     ShieldDown,
     Respawn,
+    Scored(Score),
     Repair,
     Think,
     Rank,
@@ -93,6 +94,10 @@ pub(super) struct Docked {
     pub(super) handling: Option<Handling>,
 }
 
+/// Marks a station, so that it is found without a look at every rock.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Port;
+
 /// A ship that the computer flies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Drone {
@@ -101,7 +106,7 @@ pub(super) struct Drone {
 
 /// A player's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Score {
+pub(crate) struct Score {
     pub(super) points: u32,
     pub(super) kills: u32,
     pub(super) deaths: u32,
@@ -149,4 +154,4 @@ components!(
     Docked = "docked",
     Drone = "drone"
 );
-components!(Score = "score", Hangar = "hangar", Leaders = "leaders", Upkeep = "upkeep");
+components!(Port = "port", Score = "score", Hangar = "hangar", Leaders = "leaders", Upkeep = "upkeep");

@@ -112,11 +112,11 @@ fn a_ship_docks_when_near_and_slow_and_is_then_held_and_mended() {
     game.world_mut().insert(ship, Health { points: 70, max: 100 }).unwrap();
     for (x_m, speed_m_s, refusal) in [(90.0, 0.0, "60 m"), (50.0, 20.0, "15 m/s")] {
         put(&mut game, ship, x_m, speed_m_s);
-        game.send(ada, &Request::Dock).unwrap();
+        game.send_message(ada, &Request::Dock).unwrap();
         assert!(matches!(&game.take_notices(ada)[..], [Notice::Refused(why)] if why.contains(refusal)));
     }
     put(&mut game, ship, 50.0, 5.0);
-    game.send(ada, &Request::Dock).unwrap();
+    game.send_message(ada, &Request::Dock).unwrap();
     game.steer(ada, Helm::new(1.0, 0.0, 1.0)).unwrap();
     game.set_input(ada, &Controls { fire: true }).unwrap();
     wait(&mut game, 5.0);
@@ -128,7 +128,7 @@ fn a_ship_docks_when_near_and_slow_and_is_then_held_and_mended() {
     assert_eq!((health(&game, ship), game.world().having::<Shot>()), (100, vec![]));
 
     game.steer(ada, Helm::new(1.0, 0.0, 0.0)).unwrap();
-    game.send(ada, &Request::Undock).unwrap();
+    game.send_message(ada, &Request::Undock).unwrap();
     wait(&mut game, 2.0);
     assert!(distance_m(&game) > 80.0 && game.world().joints().len() == 0);
 }
@@ -137,7 +137,7 @@ fn a_ship_docks_when_near_and_slow_and_is_then_held_and_mended() {
 fn a_ship_is_let_go_if_its_station_is_removed() {
     let (mut game, ada, ship) = start(STATION);
     put(&mut game, ship, 50.0, 0.0);
-    game.send(ada, &Request::Dock).unwrap();
+    game.send_message(ada, &Request::Dock).unwrap();
     game.world_mut().despawn(BodyId(1)).unwrap();
     wait(&mut game, 0.5);
     assert!(game.world().has::<Handling>(ship) && !game.world().has::<Docked>(ship));
@@ -147,7 +147,7 @@ fn a_ship_is_let_go_if_its_station_is_removed() {
 fn an_account_keeps_its_ship_and_score_and_a_guest_leaves_nothing() {
     let (mut game, ada, ship) = start(STATION);
     put(&mut game, ship, 50.0, 0.0);
-    game.send(ada, &Request::Dock).unwrap();
+    game.send_message(ada, &Request::Dock).unwrap();
     game.world_mut().insert(ship, Health { points: 7, max: 100 }).unwrap();
     game.world_mut().get_mut::<Score>(ada).unwrap().points = 55;
     let guest = game.join_as_guest("Bob").unwrap();
@@ -181,10 +181,7 @@ fn in_the_demo_drones_fight_keep_clear_of_the_planet_and_are_replaced() {
 
 #[test]
 fn lost_rocks_are_made_up_for() {
-    let (mut game, ..) = start(
-        "[node.components.upkeep]\nrocks = 3\n[kind.rock]\nshape.circle = 2\ncomponents.role = 'rock'\n\
-         [[body]]\nkind = 'rock'\nposition = [900, 0]",
-    );
+    let (mut game, ..) = start("[node.components.upkeep]\nrocks = 3\n[kind.rock]\nshape.circle = 2");
     wait(&mut game, 10.0);
     assert_eq!(cast_as(game.world(), Role::Rock).len(), 3);
 }
@@ -205,7 +202,7 @@ fn the_demo_is_deterministic_with_players_who_fight_dock_and_come_and_go() {
             Helm::new(random.between(-1.0..1.0) as f32, 0.0, random.between(-1.0..1.0) as f32),
         )?;
         game.set_input(player, &Controls { fire: random.chance(0.8) })?;
-        game.send(player, if random.chance(0.1) { &Request::Dock } else { &Request::Undock })
+        game.send_message(player, if random.chance(0.1) { &Request::Dock } else { &Request::Undock })
     };
-    check_determinism(|| Simulation::new(Ember), 450, script).unwrap();
+    check_determinism(Ember, Ember::SCENARIO, 450, script).unwrap();
 }

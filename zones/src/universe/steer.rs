@@ -1,0 +1,83 @@
+//! The standard helm, for every body that has a `Helm` and a `Handling`.
+
+use glam::DVec2;
+use hecs::Entity;
+use stigma_protocol::{BodyId, Component, Handling, Helm};
+
+use super::Universe;
+use super::watch::Watch;
+use crate::Mobility;
+use crate::drive::Drive;
+use crate::matter::Matter;
+use crate::state::State;
+
+/// Marks a body whose drive has a helm's thrust in it, so that it ends if the helm is taken away.
+struct Thrusting;
+
+/// What is left to do for one ship after the pass.
+struct Order {
+    id: BodyId,
+    entity: Entity,
+    /// Set if its thrust starts or ends.
+    thrust_m_s2: Option<DVec2>,
+    must_disturb: bool,
+}
+
+impl Universe {
+    /// Sets each ship's thrust and spin for the coming step. One that is left alone is only read.
+    pub(super) fn steer_ships(&mut self) {
+        type Ship<'a> =
+            (Entity, &'a BodyId, &'a mut State, &'a Matter, Option<&'a mut Drive>, Option<&'a Watch>);
+        let (clock, mut orders) = (self.clock, Vec::new());
+        for (ship, helm, handling) in self.world.query_mut::<(Ship, &Helm, &Handling)>() {
+            let (entity, &id, state, matter, drive, watch) = ship;
+            let before_m_s2 = drive.as_ref().map_or(DVec2::ZERO, |drive| drive.helm_m_s2);
+            if *helm == Helm::default()
+                && before_m_s2 == DVec2::ZERO
+                && state.motion.spin_rad_s == 0.0
+                && state.push.angular_rad_s2 == 0.0
+            {
+                continue;
+            }
+            let (now, locks) = (state.now(&clock), matter.traits().locks);
+            let can_answer = matter.mobility != Mobility::Static && handling.validate().is_ok();
+            let thrust_m_s2 =
+                if can_answer { helm.acceleration_m_s2(&now.motion, handling) } else { DVec2::ZERO };
+            let spin_rad_s = helm.spin_rad_s(&now.motion, handling, clock.rate);
+            let is_turning = can_answer && !locks.spin && spin_rad_s != now.motion.spin_rad_s;
+            if is_turning {
+                *state = now;
+                state.set_spin(spin_rad_s);
+                self.strays.pending.push(id);
+            }
+            let is_steady = before_m_s2 != DVec2::ZERO && thrust_m_s2 != DVec2::ZERO;
+            if let Some(drive) = drive.filter(|_| is_steady) {
+                drive.helm_m_s2 = thrust_m_s2;
+            }
+            // A curved tube holds the body's whole circle, so no spin takes it out.
+            let keeps_tube = is_steady && watch.is_some_and(Watch::is_curved);
+            let thrust_m_s2 = (!is_steady && thrust_m_s2 != before_m_s2).then_some(thrust_m_s2);
+            if thrust_m_s2.is_some() || (is_turning && !keeps_tube) {
+                orders.push(Order { id, entity, thrust_m_s2, must_disturb: is_turning });
+            }
+        }
+        let unmanned =
+            self.world.query_mut::<(Entity, &BodyId)>().with::<&Thrusting>().without::<(&Helm, &Handling)>();
+        let stop = |(entity, &id)| Order { id, entity, thrust_m_s2: Some(DVec2::ZERO), must_disturb: false };
+        orders.extend(unmanned.into_iter().map(stop));
+
+        orders.sort_unstable_by_key(|order| order.id);
+        for Order { id, entity, thrust_m_s2, must_disturb } in orders {
+            if must_disturb {
+                self.disturb(entity);
+            }
+            let Some(thrust_m_s2) = thrust_m_s2 else { continue };
+            self.change_drive(id, |drive| drive.helm_m_s2 = thrust_m_s2).expect("it was just found");
+            if thrust_m_s2 == DVec2::ZERO {
+                self.detach::<Thrusting>(entity);
+            } else {
+                self.attach(entity, Thrusting);
+            }
+        }
+    }
+}
