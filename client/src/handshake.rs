@@ -45,9 +45,9 @@ pub(crate) async fn handshake(sockets: &Sockets, server: &ServerAddress) -> Resu
 }
 
 fn transport() -> quinn::TransportConfig {
-    // Acknowledgements can then wait for an update to ride on.
+    // By default every second packet is acknowledged at once, with no wait for an update to ride on.
     let mut acks = AckFrequencyConfig::default();
-    acks.ack_eliciting_threshold(8_u32.into()).max_ack_delay(Some(Duration::from_millis(100)));
+    acks.ack_eliciting_threshold(8_u32.into());
     let mut transport = quinn::TransportConfig::default();
     transport
         .ack_frequency_config(Some(acks))

@@ -14,12 +14,13 @@ use crate::inputs::Inputs;
 use crate::predict::{Forecast, Stepper};
 use crate::{Error, Frame, Status, Traffic};
 
-/// The gap between reports while an input is unconfirmed.
-const REPORT_GAP_URGENT: Duration = Duration::from_millis(40);
+/// How soon an unconfirmed input is first repeated, on a link that loses packets and on one that
+/// does not. Then the gap doubles, so that clients do not bury a server that is slow to answer.
+const REPEAT_GAPS: [Duration; 2] = [Duration::from_millis(30), Duration::from_millis(120)];
 /// How long a receipt may wait for company while the server is waiting for it.
 const REPORT_GAP_RECEIPT: Duration = Duration::from_millis(80);
 /// The same while all is arriving, when it only lets later corrections be shorter.
-const REPORT_GAP_EASY: Duration = Duration::from_millis(250);
+const REPORT_GAP_EASY: Duration = Duration::from_millis(300);
 /// The gap when there is nothing to say. These reports also keep the connection alive.
 const REPORT_GAP_MAX: Duration = Duration::from_millis(500);
 /// What the notices that the game has not taken may come to, with [`NOTICE_OVERHEAD_BYTES`] for each.
@@ -78,6 +79,8 @@ pub(crate) struct Session {
     pub(crate) wants_audit: bool,
     /// How long after the last report the next is due.
     pub(crate) report_gap: Duration,
+    /// The gap that an unconfirmed input last asked for.
+    repeat_gap: Option<Duration>,
     smoother: Smoother,
     /// The views, and whether the server has them.
     views: (Vec<View>, bool),
@@ -124,7 +127,7 @@ impl Session {
         }
         link.replica.handle_update(update)?;
         self.inputs.confirm(link.replica.input(), now);
-        if self.report_gap == REPORT_GAP_URGENT && self.inputs.on_the_way().len() == 0 {
+        if self.inputs.on_the_way().len() == 0 && self.repeat_gap.take() == Some(self.report_gap) {
             self.report_gap = REPORT_GAP_EASY;
         }
         self.traffic.corrections += update.corrections.len() as u64;
@@ -142,14 +145,17 @@ impl Session {
             input.lag_ticks = input.tick.saturating_sub(link.replica.tick()).try_into().unwrap_or(u16::MAX);
         }
         if self.inputs.push(input, now) {
-            self.report_gap = Duration::ZERO;
+            (self.report_gap, self.repeat_gap) = (Duration::ZERO, None);
         }
     }
 
     pub(crate) fn poll_report(&mut self) -> Report {
         let link = self.link.as_ref().filter(|_| self.is_welcomed);
         let report = link.map(|link| self.inputs.report(link.replica.receipt())).unwrap_or_default();
-        self.report_gap = if report.inputs.is_empty() { REPORT_GAP_MAX } else { REPORT_GAP_URGENT };
+        let first_gap = REPEAT_GAPS[usize::from(report.receipt.missed == 0)];
+        let repeat_gap = self.repeat_gap.map_or(first_gap, |gap| (2 * gap).min(REPORT_GAP_EASY));
+        self.repeat_gap = (!report.inputs.is_empty()).then_some(repeat_gap);
+        self.report_gap = self.repeat_gap.unwrap_or(REPORT_GAP_MAX);
         report
     }
 

@@ -29,7 +29,7 @@ fn every_example_runs() {
 fn every_scenario_in_the_manual_builds() {
     let page =
         fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/scenarios.md")).unwrap();
-    let blocks: Vec<_> = page.split("```").filter_map(|block| block.strip_prefix("toml")).collect();
+    let blocks: Vec<_> = page.split("```").filter_map(|block| block.strip_prefix("toml\n")).collect();
     assert!(!blocks.is_empty());
     for block in blocks {
         assert_ne!(build(block).bodies().len(), 0, "{block}");

@@ -107,6 +107,8 @@ pub(crate) struct Arena {
     shown: Shown,
     news: News,
     survey: Survey,
+    /// The fewest ticks between turns that there is time for.
+    affordable_ticks: u64,
     effects: Vec<(LinkId, Effect)>,
 }
 
@@ -121,6 +123,7 @@ impl Arena {
             seats: BTreeMap::new(),
             sessions: BTreeMap::new(),
             survey: Survey::default(),
+            affordable_ticks: 0,
             effects: Vec::new(),
         }
     }
@@ -290,10 +293,16 @@ impl Arena {
         self.universe().settings().tick_rate.hz().into()
     }
 
-    fn update_ticks(&self) -> u64 {
+    pub(crate) fn afford(&mut self, update_ticks: u64) {
+        self.affordable_ticks = update_ticks;
+    }
+
+    /// The usual time between one client's turns.
+    pub(crate) fn update_ticks(&self) -> u64 {
         let (hz, clients) = (self.hz(), self.sessions.len() as u64);
         (clients * hz)
             .div_ceil(self.limits.updates_per_s)
+            .max(self.affordable_ticks)
             .clamp(hz.div_ceil(UPDATES_PER_S_MAX), hz / UPDATES_PER_S_MIN)
     }
 }

@@ -41,7 +41,7 @@ pub(super) struct Session {
     next_turn_tick: u64,
     /// The same at the highest rate of turns, which inputs cannot take it past.
     paid_tick: u64,
-    /// The tick of its last turn, and the newest input by then.
+    /// The tick of its last whole turn, and the newest input that has been answered.
     last_turn: (u64, u64),
     looked_tick: Option<u64>,
     /// Whether its views have changed, or much of what is in them did at the last look.
@@ -89,14 +89,24 @@ impl Session {
     /// Finds what the client is to be told, and leaves it in `effects`.
     pub(super) fn take_turn(&mut self, scene: &mut Scene, round: &Round) {
         let (tick, hz) = (scene.tick, u64::from(scene.rate.hz()));
-        let (last_tick, _) = std::mem::replace(&mut self.last_turn, (tick, self.pilot.applied()));
+        // An input that comes soon after a whole turn gets only its answer.
+        let is_whole = tick + round.update_ticks / 2 >= self.next_turn_tick
+            || round.update_ticks == round.update_ticks_min;
+        let last_tick = self.last_turn.0;
+        self.last_turn = (if is_whole { tick } else { last_tick }, self.pilot.applied());
         self.paid_tick = self.paid_tick.max(tick) + round.update_ticks_min;
-        self.next_turn_tick = self.paid_tick.max(tick + round.update_ticks);
+        self.next_turn_tick =
+            self.paid_tick.max(if is_whole { tick + round.update_ticks } else { self.next_turn_tick });
         if self.feed.waiting_since().is_some_and(|since| tick - since > RECEIPT_TIMEOUT_S * hz) {
             let reason = format!("the client has owed a receipt for {RECEIPT_TIMEOUT_S} s");
             return self.effects.push(Effect::Dismiss(Dismissal::new(CloseCode::STALLED, reason)));
         }
         let ship = scene.host.stage().ship_of(self.player);
+        let (player, input, slowdown_percent) = (self.player, self.pilot.applied(), round.slowdown_percent);
+        if !is_whole {
+            let viewer = Viewer { player, ship, eyes: &[], input, slowdown_percent };
+            return self.effects.extend(self.feed.answer(scene, &viewer).map(Effect::Update));
+        }
         let is_new_ship = std::mem::replace(&mut self.ship, ship.map(|it| it.body)) != self.ship;
         let look_ticks = if self.is_restless {
             (hz / LOOKS_PER_S_MAX).max(round.look_ticks / 4)
@@ -114,7 +124,6 @@ impl Session {
         }
 
         let eyes: Vec<_> = self.eyes.iter().map(|eye| (eye.position_mm, eye.reach_m())).collect();
-        let (player, input, slowdown_percent) = (self.player, self.pilot.applied(), round.slowdown_percent);
         let viewer = Viewer { player, ship, eyes: &eyes, input, slowdown_percent };
         let (update, sight) = self.feed.poll(scene, &viewer);
         self.effects.extend(update.map(Effect::Update));

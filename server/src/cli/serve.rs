@@ -54,8 +54,10 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let (title, options) = (super::title(path, &*host), options(args, &file, host.game().0)?);
     let arena = Arena::new(host, limits(&file));
 
+    // The other half of the cores are the tick's.
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().thread_name("stigma-network").enable_all().build();
+        runtime.worker_threads(cores().div_ceil(2)).thread_name("stigma-network").enable_all().build();
     let runtime = runtime.into_diagnostic().wrap_err("cannot start the network threads")?;
     let outcome = runtime.block_on(serve(arena, &options, &title));
     // After a second signal the tick thread may still be running, and must not be waited for.
@@ -133,16 +135,19 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
 
 fn limits(file: &NodeSettings) -> Limits {
     let default = Limits::default();
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
     Limits {
         players: file.max_clients.unwrap_or(default.players),
         players_per_network: file.max_clients_per_address.unwrap_or(default.players_per_network),
-        updates_per_s: file.updates_per_s.unwrap_or(default.updates_per_s * cores / 2),
+        updates_per_s: file.updates_per_s.unwrap_or(default.updates_per_s * cores() as u64 / 2),
         linger_s: file.linger_s.unwrap_or(default.linger_s),
         view_bodies: file.view_bodies.unwrap_or(default.view_bodies),
         view_range_mm: file.view_range_mm.unwrap_or(default.view_range_mm),
         bytes_per_s: file.client_bytes_per_s.unwrap_or(default.bytes_per_s),
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {

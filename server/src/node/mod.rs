@@ -12,6 +12,7 @@ mod pace;
 mod quic;
 mod routes;
 mod status;
+mod thrift;
 mod tick;
 mod tls;
 

@@ -56,9 +56,9 @@ pub(super) fn endpoint(
 
 /// quinn's defaults would let one peer hold 250 MB.
 fn transport(client_timeout: Duration) -> TransportConfig {
-    // Acknowledgements can then wait for a report to ride on, which halves a client's packets.
+    // By default every second packet is acknowledged at once, with no wait for a report to ride on.
     let mut acks = AckFrequencyConfig::default();
-    acks.ack_eliciting_threshold(8_u32.into()).max_ack_delay(Some(Duration::from_millis(100)));
+    acks.ack_eliciting_threshold(8_u32.into());
     let mut transport = TransportConfig::default();
     transport
         .ack_frequency_config(Some(acks))

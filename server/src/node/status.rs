@@ -19,6 +19,7 @@ pub(super) struct Status {
     pub(super) ticks_per_s: f64,
     pub(super) ticks_skipped: u64,
     pub(super) slowdown_percent: u8,
+    pub(super) updates_per_client_s: f64,
     pub(super) tick_ms: TickMs,
     pub(super) phase_ms: PhaseMs,
     pub(super) bodies: u64,
@@ -107,6 +108,7 @@ impl Status {
             clients: 0,
             players: 0,
             slowdown_percent: 0,
+            updates_per_client_s: 0.0,
             max_clients,
             made: Instant::now(),
         }

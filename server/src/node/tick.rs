@@ -12,6 +12,7 @@ use super::link::{Bell, Join, TickEnd};
 use super::metrics::Metrics;
 use super::pace::Pace;
 use super::status::{RecentTicks, Status};
+use super::thrift::Thrift;
 use super::{Error, Options};
 use crate::arena::{Arena, Effect, LinkId};
 use crate::phases::PhaseTimes;
@@ -88,12 +89,16 @@ impl TickThread {
 impl TickLoop {
     fn run(&mut self, must_stop: &AtomicBool) {
         let mut pace = Pace::new(self.arena.universe().settings().tick_rate, Instant::now());
+        let mut thrift = Thrift::new(self.arena.universe().settings().tick_rate);
         while !must_stop.load(Ordering::Relaxed) {
             let start = Instant::now();
             self.receive();
             let phases = self.arena.step();
+            let stepped = Instant::now();
+            self.arena.afford(thrift.update_ticks());
             self.arena.publish(pace.slowdown_percent());
             self.send();
+            thrift.record(stepped.elapsed(), self.arena.update_ticks());
             self.log_faults(start);
             self.record(start, phases, &pace);
             thread::sleep(pace.next(Instant::now()));
@@ -157,6 +162,7 @@ impl TickLoop {
             self.status.send_replace(Status {
                 clients: self.arena.headcount().0,
                 players: self.arena.headcount().1,
+                updates_per_client_s: f64::from(status.tick_rate) / self.arena.update_ticks() as f64,
                 slowdown_percent: pace.slowdown_percent(),
                 ticks_skipped: pace.skipped(),
                 ..status

@@ -126,6 +126,14 @@ impl Feed {
         (update.map(|(update, _)| update), sight)
     }
 
+    /// An update of the viewer's own ship alone.
+    pub(crate) fn answer(&mut self, scene: &mut Scene, viewer: &Viewer) -> Option<Update> {
+        let (update, bytes) =
+            self.updates.poll(&mut self.table, scene, viewer, self.sights.confirmed(), 0)?;
+        self.credit_bytes -= bytes as i64;
+        Some(update)
+    }
+
     /// The truth about the client's bodies, if the budget and the stream have room.
     pub(crate) fn audit(&mut self, scene: &mut Scene, viewer: &Viewer) -> Option<Audit> {
         if self.is_stalled() || self.credit_bytes < -CREDIT_BYTES_MAX {

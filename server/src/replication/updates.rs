@@ -78,7 +78,8 @@ impl Updates {
         if self.is_stalled() && !is_heartbeat_due {
             return None;
         }
-        let mut due = self.find_due(table, scene, viewer, sights_confirmed);
+        let mut due =
+            self.find_due(table, scene, viewer, sights_confirmed, room_bytes > 0 && !self.is_stalled());
         due.sort_unstable_by(|a, b| b.urgency.total_cmp(&a.urgency));
 
         let (number, input, slowdown_percent) = (self.sent + 1, self.input_sent, viewer.slowdown_percent);
@@ -120,15 +121,16 @@ impl Updates {
         scene: &mut Scene,
         viewer: &Viewer,
         sights_confirmed: u64,
+        wants_others: bool,
     ) -> Vec<Due> {
-        let (mut due, is_stalled) = (Vec::new(), self.is_stalled());
+        let mut due = Vec::new();
         if viewer.ship.is_none() {
             self.input_sent = viewer.input;
         }
         for at in 0..table.heads.len() {
             let Some(head) = table.heads[at] else { continue };
             let (slot, is_own) = (Slot(at as u16), viewer.is_aboard(head.body));
-            if !is_own && (!head.is_doubtful || is_stalled) {
+            if !(is_own || head.is_doubtful && wants_others) {
                 continue;
             }
             let Some((motion, centre_of_mass_m)) = scene.motion(head.body) else {
