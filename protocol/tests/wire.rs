@@ -21,7 +21,7 @@ fn sight() -> Sight {
     appearance.name = Some("Ada".into());
     let turn = Some(Turn { angle: Angle(0), spin_rad_s: 0.5 });
     let motion = Delta { position_mm: I64Vec2::new(0, -1), velocity_mm_s: IVec2::new(100, -200), turn };
-    let (slot, body, components) = (Slot(3), BodyId(9), vec![(0, [100].into())]);
+    let (slot, body, components) = (Slot(3), BodyId(9), [(0, [100].into())].into());
     Sight {
         tick: 7,
         left: vec![],

@@ -37,7 +37,7 @@ impl Pair {
             body: BodyId(u64::from(slot) + 1),
             appearance: Arc::new(Appearance::new(Shape::circle(500))),
             motion: Delta::between(&Motion::default(), &motions[usize::from(slot)]),
-            components: Vec::new(),
+            components: Arc::default(),
         };
         let ship = Some(Some(Ship { body: BodyId(1), handling: Some(Handling::default()) }));
         let sight = Sight { tick: FIRST_TICK, entered: vec![entry(0), entry(1)], ship, ..Sight::default() };

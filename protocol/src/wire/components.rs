@@ -16,13 +16,13 @@ pub struct Components {
 }
 
 impl Components {
-    pub(super) fn new(labels: Arc<[Label]>, values: Vec<Tagged>) -> Result<Self, WireError> {
+    pub(super) fn new(labels: Arc<[Label]>, values: Arc<[Tagged]>) -> Result<Self, WireError> {
         require(values.is_sorted_by(|a, b| a.0 < b.0), "components must come in order, once each")?;
         require(
             values.last().is_none_or(|last| usize::from(last.0) < labels.len()),
             "a component is unknown",
         )?;
-        Ok(Self { labels, values: values.into() })
+        Ok(Self { labels, values })
     }
 
     /// The component of `T`'s name and version, if there is one and it is a `T`.
@@ -41,7 +41,7 @@ impl Components {
         let mut values: Vec<_> = self.values.iter().filter(|(other, _)| *other != tag).cloned().collect();
         values.extend(value.map(|bytes| (tag, bytes)));
         values.sort_unstable_by_key(|&(tag, _)| tag);
-        *self = Self::new(self.labels.clone(), values)?;
+        *self = Self::new(self.labels.clone(), values.into())?;
         Ok(())
     }
 

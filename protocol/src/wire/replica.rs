@@ -58,7 +58,7 @@ impl Replica {
     /// An empty copy.
     pub fn new(welcome: &Welcome) -> Self {
         let labels: Arc<[Label]> = welcome.components.as_slice().into();
-        let none = Components::new(labels.clone(), Vec::new()).expect("an empty list is in order");
+        let none = Components::new(labels.clone(), Arc::default()).expect("an empty list is in order");
         Self {
             rate: welcome.tick_rate,
             labels,
@@ -280,7 +280,7 @@ mod tests {
             body: BodyId(id),
             appearance,
             motion: Delta::default(),
-            components: Vec::new(),
+            components: Arc::default(),
         };
         Sight { tick, entered: vec![entry], ..Sight::default() }
     }

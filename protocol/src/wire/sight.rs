@@ -52,7 +52,7 @@ pub struct Entry {
     /// How its centre of mass moves, against [`Sight::origin`].
     pub motion: Delta,
     /// Those of its components that the client may know.
-    pub components: Vec<Tagged>,
+    pub components: Arc<[Tagged]>,
 }
 
 /// What it takes to draw a body.

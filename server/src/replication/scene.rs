@@ -1,7 +1,9 @@
 //! The truth of one tick, as feeds read it.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
-use stigma_protocol::wire::{Label, NOTICE_BYTES_MAX, Ship, Tagged};
+use stigma_protocol::wire::{Appearance, Label, NOTICE_BYTES_MAX, Ship, Tagged, encoded_bytes};
 use stigma_protocol::{BodyId, DVec2, I64Vec2, Motion, PlayerId, TickRate, offset_m};
 use stigma_zones::{Audience, Holder, Registration, Universe};
 
@@ -50,6 +52,18 @@ impl Viewer<'_> {
     }
 }
 
+/// All that a client is told of a body that enters its view.
+#[derive(Clone)]
+pub(super) struct Portrait {
+    pub(super) appearance: Arc<Appearance>,
+    pub(super) components: Arc<[Tagged]>,
+    pub(super) motion: Motion,
+    pub(super) radius_m: f64,
+    /// Of its id, appearance and components.
+    pub(super) bytes: usize,
+    owner: Option<PlayerId>,
+}
+
 /// One thread's door to the universe.
 pub(crate) struct Scene<'a> {
     pub(crate) host: &'a dyn Host,
@@ -60,19 +74,56 @@ pub(crate) struct Scene<'a> {
     pub(crate) rate: TickRate,
     /// In a crowd, every feed asks about the same bodies.
     motions: FxHashMap<BodyId, Option<(Motion, DVec2)>>,
+    /// As they are to all but their owners.
+    portraits: FxHashMap<BodyId, Option<Portrait>>,
 }
 
 impl<'a> Scene<'a> {
     pub(crate) fn new(host: &'a dyn Host, news: &'a News, shown: &'a Shown) -> Self {
         let universe = &host.stage().universe;
         let (tick, rate) = (universe.tick(), universe.settings().tick_rate);
-        Self { host, universe, news, shown, tick, rate, motions: FxHashMap::default() }
+        Self {
+            host,
+            universe,
+            news,
+            shown,
+            tick,
+            rate,
+            motions: FxHashMap::default(),
+            portraits: FxHashMap::default(),
+        }
     }
 
     /// A body's motion, and the centre of mass that it is of.
     pub(super) fn motion(&mut self, id: BodyId) -> Option<(Motion, DVec2)> {
         let find = || self.universe.body(id).map(|body| (body.motion(), body.centre_of_mass_m()));
         *self.motions.entry(id).or_insert_with(find)
+    }
+
+    pub(super) fn portrait(&mut self, id: BodyId, player: PlayerId) -> Option<Portrait> {
+        let is_shared =
+            |portrait: &Option<Portrait>| portrait.as_ref().is_none_or(|it| it.owner != Some(player));
+        if let Some(portrait) = self.portraits.get(&id).filter(|portrait| is_shared(portrait)) {
+            return portrait.clone();
+        }
+        let portrait = self.universe.body(id).map(|body| {
+            let mut appearance = Appearance::new(body.shape().clone());
+            appearance.name = body.name().map(str::to_owned);
+            appearance.centre_of_mass_m = body.centre_of_mass_m();
+            let components: Arc<[Tagged]> = self.components(id.into(), player).into();
+            Portrait {
+                bytes: encoded_bytes(&(id, &appearance, &components)),
+                radius_m: appearance.shape.bounding_radius_mm() as f64 / 1000.0,
+                appearance: Arc::new(appearance),
+                components,
+                motion: body.motion(),
+                owner: body.owner(),
+            }
+        });
+        if is_shared(&portrait) {
+            self.portraits.insert(id, portrait.clone());
+        }
+        portrait
     }
 
     pub(super) fn hides(&self, viewer: &Viewer, body: BodyId) -> bool {

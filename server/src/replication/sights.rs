@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use stigma_protocol::wire::{
-    Appearance, Change, Cluster, Delta, Entry, Ship, Sight, Slot, Subject, Tagged, encoded_bytes,
+    Change, Cluster, Delta, Entry, Ship, Sight, Slot, Subject, Tagged, encoded_bytes,
 };
 use stigma_protocol::{BodyId, Motion, offset_m};
 use stigma_zones::Holder;
@@ -148,7 +148,7 @@ impl Sights {
     pub(super) fn poll(
         &mut self,
         table: &mut Table,
-        scene: &Scene,
+        scene: &mut Scene,
         viewer: &Viewer,
         credit_bytes: &mut i64,
     ) -> Option<Sight> {
@@ -158,8 +158,9 @@ impl Sights {
         if !is_due || self.unconfirmed.len() == SIGHTS_UNCONFIRMED_MAX {
             return None;
         }
+        let tick = scene.tick;
         let mut draft = Draft {
-            sight: Sight { tick: scene.tick, ..Sight::default() },
+            sight: Sight { tick, ..Sight::default() },
             number: self.sent() + 1,
             origin: None,
             bytes: HEADER_BYTES,
@@ -168,16 +169,16 @@ impl Sights {
             viewer,
         };
         self.fill(&mut draft, *credit_bytes);
-        if !is_pressing && draft.sight == (Sight { tick: scene.tick, ..Sight::default() }) {
+        if !is_pressing && draft.sight == (Sight { tick, ..Sight::default() }) {
             return None;
         }
         *credit_bytes -= draft.bytes;
-        self.unconfirmed.push_back(scene.tick);
+        self.unconfirmed.push_back(tick);
         Some(draft.sight)
     }
 
     fn fill(&mut self, draft: &mut Draft, room_bytes: i64) {
-        let (scene, viewer) = (draft.scene, draft.viewer);
+        let (now, rate, viewer) = (draft.scene.tick, draft.scene.rate, draft.viewer);
         for slot in std::mem::take(&mut draft.table.leaving) {
             draft.leave(slot);
         }
@@ -187,9 +188,9 @@ impl Sights {
         }
         if let (clusters, tick, is_sent @ false) = &mut self.clusters {
             for cluster in clusters.iter_mut() {
-                cluster.position_mm = cluster.motion().coasted(*tick, scene.tick, scene.rate).position_mm;
+                cluster.position_mm = cluster.motion().coasted(*tick, now, rate).position_mm;
             }
-            (*tick, *is_sent, draft.sight.clusters) = (scene.tick, true, Some(clusters.clone()));
+            (*tick, *is_sent, draft.sight.clusters) = (now, true, Some(clusters.clone()));
             draft.bytes += encoded_bytes(clusters) as i64;
         }
         self.entering.sort_unstable_by(|a, b| b.rank.total_cmp(&a.rank));
@@ -219,12 +220,17 @@ impl Sights {
     }
 
     fn serve(&mut self, queue: Queue, draft: &mut Draft) {
-        let (scene, player) = (draft.scene, draft.viewer.player);
         match queue {
             Queue::State => {
                 self.has_stale_state = false;
-                draft.compare(Subject::Node, &mut self.node, scene.components(Holder::Node, player));
-                draft.compare(Subject::Player, &mut self.player, scene.components(player.into(), player));
+                let player = draft.viewer.player;
+                for (subject, holder, known) in [
+                    (Subject::Node, Holder::Node, &mut self.node),
+                    (Subject::Player, player.into(), &mut self.player),
+                ] {
+                    let before = std::mem::replace(known, draft.scene.components(holder, player));
+                    draft.compare(subject, &before, known);
+                }
             }
             Queue::Notices => {
                 let notice = self.notices.pop_front().expect("one is waiting");
@@ -247,7 +253,7 @@ struct Draft<'a, 's> {
     origin: Option<Motion>,
     bytes: i64,
     table: &'a mut Table,
-    scene: &'a Scene<'s>,
+    scene: &'a mut Scene<'s>,
     viewer: &'a Viewer<'a>,
 }
 
@@ -260,12 +266,10 @@ impl Draft<'_, '_> {
 
     fn enter(&mut self, id: BodyId, is_pinned: bool) {
         let is_new = self.table.slot_of(id).is_none() && !self.scene.hides(self.viewer, id);
-        let Some(body) = is_new.then(|| self.scene.universe.body(id)).flatten() else { return };
-        let mut appearance = Appearance::new(body.shape().clone());
-        appearance.name = body.name().map(str::to_owned);
-        appearance.centre_of_mass_m = body.centre_of_mass_m();
-        let (appearance, motion) = (Arc::new(appearance), body.motion());
-        let components = self.scene.components(id.into(), self.viewer.player);
+        let Some(portrait) = is_new.then(|| self.scene.portrait(id, self.viewer.player)).flatten() else {
+            return;
+        };
+        let motion = portrait.motion;
         let origin = *self.origin.get_or_insert_with(|| {
             let origin = Motion {
                 position_mm: motion.position_mm,
@@ -276,13 +280,11 @@ impl Draft<'_, '_> {
             self.bytes += self.sight.origin.encoded_bytes() as i64;
             origin
         });
-        let tracked =
-            Tracked::new(self.number, appearance.clone(), components.clone(), motion, self.scene.tick);
-        let slot = self.table.insert(id, is_pinned, tracked);
-        let entry =
-            Entry { slot, body: id, appearance, motion: Delta::between(&origin, &motion), components };
-        self.bytes += encoded_bytes(&entry) as i64;
-        self.sight.entered.push(entry);
+        let (appearance, components) = (portrait.appearance.clone(), portrait.components.clone());
+        let (motion, bytes) = (Delta::between(&origin, &motion), portrait.bytes);
+        let slot = self.table.insert(id, is_pinned, Tracked::new(self.number, portrait, self.scene.tick));
+        self.bytes += (encoded_bytes(&slot) + bytes + motion.encoded_bytes()) as i64;
+        self.sight.entered.push(Entry { slot, body: id, appearance, motion, components });
     }
 
     /// Brings a body's shape and components up to date.
@@ -290,20 +292,18 @@ impl Draft<'_, '_> {
         let (head, tracked) = self.table.get(slot).expect("a slot leaves the queue with its body");
         tracked.is_queued = false;
         let (id, is_pinned) = (head.body, head.is_pinned);
-        let Some(body) = self.scene.universe.body(id).filter(|_| !self.scene.hides(self.viewer, id)) else {
-            return self.leave(slot);
-        };
-        let Appearance { shape, centre_of_mass_m, .. } = &*tracked.appearance;
-        if (shape, *centre_of_mass_m) != (body.shape(), body.centre_of_mass_m()) {
+        let portrait =
+            self.scene.portrait(id, self.viewer.player).filter(|_| !self.scene.hides(self.viewer, id));
+        let Some(portrait) = portrait else { return self.leave(slot) };
+        if portrait.appearance != tracked.appearance {
             self.leave(slot);
             return self.enter(id, is_pinned);
         }
-        let mut known = std::mem::take(&mut tracked.components);
-        self.compare(Subject::Body(slot), &mut known, self.scene.components(id.into(), self.viewer.player));
-        self.table.get(slot).expect("it was there just now").1.components = known;
+        let known = std::mem::replace(&mut tracked.components, portrait.components.clone());
+        self.compare(Subject::Body(slot), &known, &portrait.components);
     }
 
-    fn compare(&mut self, subject: Subject, known: &mut Vec<Tagged>, actual: Vec<Tagged>) {
+    fn compare(&mut self, subject: Subject, known: &[Tagged], actual: &[Tagged]) {
         let removed = known.iter().filter(|(tag, _)| !actual.iter().any(|(other, _)| other == tag));
         let set = actual.iter().filter(|tagged| !known.contains(tagged));
         let values =
@@ -313,6 +313,5 @@ impl Draft<'_, '_> {
             self.bytes += encoded_bytes(&change) as i64;
             self.sight.changes.push(change);
         }
-        *known = actual;
     }
 }

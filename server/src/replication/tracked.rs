@@ -7,6 +7,8 @@ use stigma_protocol::wire::{
 };
 use stigma_protocol::{Motion, TickRate, offset_m};
 
+use super::scene::Portrait;
+
 /// An error that matters even next to the viewer.
 const TOLERANCE_M: f64 = 0.01;
 /// An error that matters, as a share of the distance: about a pixel, on a screen that shows both.
@@ -64,7 +66,7 @@ pub(super) struct Tracked {
     /// The number of the sight in which it entered, from 1.
     pub(super) sight: u64,
     pub(super) appearance: Arc<Appearance>,
-    pub(super) components: Vec<Tagged>,
+    pub(super) components: Arc<[Tagged]>,
     /// Whether it waits to have those two compared with the body's.
     pub(super) is_queued: bool,
     pub(super) radius_m: f64,
@@ -81,15 +83,13 @@ pub(super) struct Tracked {
 impl Tracked {
     pub(super) fn new(
         sight: u64,
-        appearance: Arc<Appearance>,
-        components: Vec<Tagged>,
-        motion: Motion,
+        Portrait { appearance, components, motion, radius_m, .. }: Portrait,
         tick: u64,
     ) -> Self {
         let entry = Sample { tick, motion, serial: 0 };
         Self {
             sight,
-            radius_m: appearance.shape.bounding_radius_mm() as f64 / 1000.0,
+            radius_m,
             appearance,
             components,
             is_queued: false,
