@@ -188,9 +188,9 @@ impl Arena {
         if self.sessions.is_empty() {
             return;
         }
-        let (hz, update_ticks, tick) = (self.hz(), self.update_ticks(), self.universe().tick());
+        let (update_ticks, tick) = (self.update_ticks(), self.universe().tick());
         self.survey.renew(&self.host.stage().universe, 3 * update_ticks);
-        let (look_ticks, update_ticks_min) = (TURNS_PER_LOOK * update_ticks, hz.div_ceil(UPDATES_PER_S_MAX));
+        let (look_ticks, update_ticks_min) = (TURNS_PER_LOOK * update_ticks, self.update_ticks_min());
         let round = Round {
             survey: &self.survey,
             limits: self.limits,
@@ -303,6 +303,10 @@ impl Arena {
         (clients * hz)
             .div_ceil(self.limits.updates_per_s)
             .max(self.affordable_ticks)
-            .clamp(hz.div_ceil(UPDATES_PER_S_MAX), hz / UPDATES_PER_S_MIN)
+            .clamp(self.update_ticks_min(), hz / UPDATES_PER_S_MIN)
+    }
+
+    fn update_ticks_min(&self) -> u64 {
+        self.hz().div_ceil(UPDATES_PER_S_MAX)
     }
 }

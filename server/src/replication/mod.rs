@@ -152,10 +152,12 @@ impl Feed {
             }
         };
         let (mut bodies, tick): (Vec<_>, _) = (self.table.bodies().map(line).collect(), scene.tick);
-        if encoded_bytes(&bodies) > 4 << 20 {
+        let mut bytes = encoded_bytes(&bodies);
+        if bytes > 4 << 20 {
             bodies.iter_mut().for_each(|line| line.quiet = None);
+            bytes = encoded_bytes(&bodies);
         }
-        self.credit_bytes -= encoded_bytes(&bodies) as i64;
+        self.credit_bytes -= bytes as i64;
         Some(Audit { tick, bodies })
     }
 }

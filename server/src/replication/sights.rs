@@ -31,6 +31,12 @@ pub(crate) struct Wanted {
     pub(crate) may_enter: bool,
 }
 
+impl Wanted {
+    fn is_pinned(&self) -> bool {
+        self.rank < 0.0
+    }
+}
+
 pub(super) struct Sights {
     confirmed: u64,
     /// The tick of each sight that awaits a receipt.
@@ -103,7 +109,7 @@ impl Sights {
                     let was_kept = std::mem::replace(&mut is_kept[usize::from(slot.0)], true);
                     let head =
                         table.heads[usize::from(slot.0)].as_mut().expect("a body with a slot has a head");
-                    head.is_pinned = wanted.rank < 0.0 || (was_kept && head.is_pinned);
+                    head.is_pinned = wanted.is_pinned() || (was_kept && head.is_pinned);
                 }
                 None => self.entering.extend(wanted.may_enter.then_some(wanted)),
             }
@@ -240,7 +246,7 @@ impl Sights {
             }
             Queue::Changes => draft.table.queue.pop_front().into_iter().for_each(|slot| draft.refresh(slot)),
             Queue::Entries => {
-                self.entering.pop().into_iter().for_each(|it| draft.enter(it.body, it.rank < 0.0))
+                self.entering.pop().into_iter().for_each(|it| draft.enter(it.body, it.is_pinned()))
             }
         }
     }
