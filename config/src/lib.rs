@@ -9,5 +9,6 @@ mod scenario;
 mod settings;
 
 pub use error::Error;
+pub use read::Argument;
 pub use scenario::{Emitter, Scenario};
 pub use settings::NodeSettings;

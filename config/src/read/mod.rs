@@ -3,6 +3,7 @@
 //! The document is walked by hand, not through serde, to keep each number's exact digits and to
 //! let every message speak of the value at fault. Only a game's own types go through serde.
 
+mod argument;
 mod decimal;
 mod deserialize;
 mod quantity;
@@ -13,6 +14,7 @@ mod table;
 mod units;
 mod value;
 
+pub use argument::Argument;
 pub(crate) use source::Source;
 pub(crate) use suggest::one_of;
 pub(crate) use table::{Key, Table, names, set};
