@@ -1,5 +1,8 @@
 //! `stigma run` and `stigma check`, as a shell sees them.
 
+#[path = "run_and_check/plot.rs"]
+mod plot;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Output, Stdio};

@@ -2,10 +2,11 @@
 
 mod events;
 mod json;
+mod plot;
 mod summary;
 mod text;
 
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ use tracing::level_filters::LevelFilter;
 
 use self::events::{Names, Tally};
 use self::json::JsonLines;
+use self::plot::Plot;
 use self::summary::{Summary, TickTimes};
 use self::text::Text;
 use super::{Start, report};
@@ -29,7 +31,8 @@ const BUFFER_BYTES: usize = 1 << 16;
 Examples:
   stigma run belt.toml --ticks 640                      ten seconds, then a summary
   stigma run belt.toml --ticks 640 --json --every 64    events, and every body once a second
-  stigma run belt.toml --ticks 640 --json --summary     one line, with the hash and the timings")]
+  stigma run belt.toml --ticks 640 --json --summary     one line, with the hash and the timings
+  stigma run belt.toml --ticks 640 --plot belt.svg      a picture of the paths and impacts")]
 pub(super) struct Args {
     /// The scenario file [default: the game's own]
     scenario: Option<PathBuf>,
@@ -48,6 +51,32 @@ pub(super) struct Args {
     /// Print the summary alone
     #[arg(long)]
     summary: bool,
+    #[command(flatten)]
+    plot: plot::PlotArgs,
+}
+
+/// Standard output. A run that has a picture to make goes on when its reader leaves.
+struct Out {
+    outlives_reader: bool,
+}
+
+impl Out {
+    fn forgive<T>(&self, result: io::Result<T>, instead: T) -> io::Result<T> {
+        match result {
+            Err(error) if self.outlives_reader && error.kind() == io::ErrorKind::BrokenPipe => Ok(instead),
+            other => other,
+        }
+    }
+}
+
+impl Write for Out {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.forgive(io::stdout().write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.forgive(io::stdout().flush(), ())
+    }
 }
 
 /// One way of telling what a run does.
@@ -63,23 +92,31 @@ trait Printer {
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
+    let request = args.plot.check(args.scenario.as_deref())?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build();
     // Entering the pool costs more than a small tick does, so it is done once.
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
         let (mut host, scenario) = start(args.scenario.as_deref())?;
         let names = args.json.then(|| Names::new(&host.stage().universe, &scenario));
         drop(scenario);
-        let out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
+        let mut plot = request.map(|request| request.begin(&host.stage().universe)).transpose()?;
+        let out = BufWriter::with_capacity(BUFFER_BYTES, Out { outlives_reader: plot.is_some() });
         report::printed(if let Some(names) = names {
             let mut printer = JsonLines::new(out, names);
-            simulate(&mut *host, args, &mut printer)
+            simulate(&mut *host, args, &mut printer, plot.as_mut())
         } else {
-            simulate(&mut *host, args, &mut Text::new(out, args.ticks))
-        })
+            simulate(&mut *host, args, &mut Text::new(out, args.ticks), plot.as_mut())
+        })?;
+        plot.map_or(Ok(()), |plot| plot.save(&super::title(args.scenario.as_deref(), &*host)))
     })
 }
 
-fn simulate(host: &mut dyn Host, args: &Args, printer: &mut impl Printer) -> io::Result<()> {
+fn simulate(
+    host: &mut dyn Host,
+    args: &Args,
+    printer: &mut impl Printer,
+    mut plot: Option<&mut Plot>,
+) -> io::Result<()> {
     let prints_state = |tick: u64, is_last: bool| {
         !args.summary
             && (args.every.is_some_and(|every| tick.is_multiple_of(every)) || (is_last && args.json))
@@ -106,6 +143,9 @@ fn simulate(host: &mut dyn Host, args: &Args, printer: &mut impl Printer) -> io:
         }
         let universe = &host.stage().universe;
         tally.add(universe.events());
+        if let Some(plot) = &mut plot {
+            plot.observe(universe);
+        }
         if !args.summary {
             printer.events(universe)?;
         }
