@@ -125,6 +125,16 @@ fn paths_outlines_and_impacts_are_to_scale_in_any_drift() {
 }
 
 #[test]
+fn a_drift_is_taken_out_of_a_scene_that_is_wider_than_it() {
+    let scene = "body = [
+        { shape.circle = 1, velocity = [36000, 0] },
+        { shape.circle = 1, velocity = [36000, 0], position = [90000, 0] },
+    ]";
+    let picture = Picture::of(scene, "--ticks 16");
+    assert!(picture.caption().contains("(36, 0) km/s") && picture.element("path", 1).is_none());
+}
+
+#[test]
 fn a_distant_scene_gives_the_same_picture() {
     let [near, far] = [0, 1_000_000_000_000_000].map(|x_m| Picture::of(&billiards(x_m, 0), "--ticks 64").0);
     assert_eq!(near, far);
@@ -262,7 +272,7 @@ fn mistakes_exit_2_before_the_run_and_spare_the_old_file() {
     let scene = Scene::new(&billiards(0, 0));
     fs::write(scene.0.path().join("old.svg"), "old").unwrap();
     for (flags, complaint) in [
-        ("--plot absent/out.svg", "cannot write to absent/out.svg"),
+        ("--plot absent/out.svg", "absent/out.svg: there is no such folder"),
         ("--plot absent/", "cannot write to absent/"),
         ("--plot .", "is a directory"),
         ("--plot scene.toml", "is the scenario itself"),

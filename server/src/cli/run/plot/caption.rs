@@ -55,6 +55,6 @@ fn frame(scene: &Scene, view: &View) -> String {
         return "in the universe's frame".to_owned();
     }
     let (unit, unit_m_s) = if view.drift_m_s.length() >= 1000.0 { ("km/s", 1000.0) } else { ("m/s", 1.0) };
-    let [x, y] = (view.drift_m_s / unit_m_s).to_array().map(number);
+    let [x, y] = ((view.drift_m_s / unit_m_s * 1000.0).round() / 1000.0).to_array().map(number);
     format!("in a frame that moves with the bodies, at ({x}, {y}) {unit}")
 }

@@ -25,7 +25,10 @@ impl Destination {
             Err(error) => return Err(error),
         };
         // The whole error would name a draft that the user never asked for.
-        draft_beside(&path).map_err(|error| error.kind())?;
+        draft_beside(&path).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => io::Error::other("there is no such folder"),
+            kind => kind.into(),
+        })?;
         Ok(Self::File(path))
     }
 

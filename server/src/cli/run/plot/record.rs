@@ -1,5 +1,7 @@
 //! What is remembered of a run, tick by tick.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_zones::{Body, BodyId, DVec2, Event, I64Vec2, Mobility, Removal, Universe, offset_m};
 
@@ -32,7 +34,7 @@ pub(super) struct Track {
     /// The path starts later than the body did.
     pub(super) is_partial: bool,
     claim: Claim,
-    first_tick: u64,
+    pub(super) first_tick: u64,
     /// The path's last line is a steady flight, which another such tick only lengthens.
     is_coasting: bool,
     /// Where the path's last line begins, and the velocity there, if that line has no corner at its end.
@@ -62,7 +64,8 @@ pub(super) struct Scene {
 }
 
 pub(super) struct Record {
-    tracks: FxHashMap<BodyId, Track>,
+    /// In id order, which is kinder to the cache when each is looked up in the universe.
+    tracks: BTreeMap<BodyId, Track>,
     cast: Shortlist<Claim, BodyId>,
     impacts: Shortlist<u64, Point>,
     centre: Option<Centre>,
@@ -99,7 +102,7 @@ impl Record {
         let start_mm = origin_mm.unwrap_or_default();
         let starts_m = universe.bodies().map(|body| offset_m(body.motion().position_mm, start_mm));
         let mut record = Self {
-            tracks: FxHashMap::default(),
+            tracks: BTreeMap::new(),
             cast: Shortlist::new(BODIES_MAX),
             impacts: Shortlist::new(IMPACTS_MAX),
             centre: around.map(|body| Centre {

@@ -9,6 +9,8 @@ use super::rect::Rect;
 
 /// A drift dominates a scene that is this many times smaller without it.
 const DRIFT_GAIN_MIN: f64 = 3.0;
+/// So does one that no body's velocity differs from by more than this share.
+const DRIFT_SPREAD_MAX: f64 = 0.1;
 /// A body with this many times the reach of all that is smaller is ground: only its near edge shows.
 const GIANT_RATIO_MIN: f64 = 20.0;
 const MARGIN_PX: f64 = 56.0;
@@ -31,7 +33,10 @@ impl View {
         let (mut drift_m_s, mut seen_m) = (DVec2::ZERO, bounds_m(DVec2::ZERO));
         for candidate_m_s in drifts_m_s(scene) {
             let candidate_m = bounds_m(candidate_m_s);
-            if candidate_m.size().length() * DRIFT_GAIN_MIN < seen_m.size().length() {
+            let gain = seen_m.size().length() / candidate_m.size().length();
+            // A wide scene is hardly smaller without its drift, but every path would be the same streak.
+            let hides_paths = drift_m_s == DVec2::ZERO && gain > 1.0 && is_shared(scene, candidate_m_s);
+            if gain > DRIFT_GAIN_MIN || hides_paths {
                 (drift_m_s, seen_m) = (candidate_m_s, candidate_m);
             }
         }
@@ -78,6 +83,13 @@ fn drifts_m_s(scene: &Scene) -> Vec<DVec2> {
         median(tracks().filter_map(mean_m_s).collect()),
     ];
     drifts_m_s.into_iter().flatten().collect()
+}
+
+fn is_shared(scene: &Scene, drift_m_s: DVec2) -> bool {
+    let spread_m_s = drift_m_s.length() * DRIFT_SPREAD_MAX;
+    // An emitter's shots share a velocity too, but it is all that there is to see of them.
+    scene.tracks.iter().any(|track| track.first_tick == 0 || track.is_partial)
+        && scene.tracks.iter().all(|track| track.first.velocity_m_s.distance(drift_m_s) < spread_m_s)
 }
 
 fn median(mut vectors: Vec<DVec2>) -> Option<DVec2> {
