@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use stigma_protocol::wire::{CertificateHash, DISCOVERY_PATH, Discovery};
 use ureq::http::Uri;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::Error;
 
@@ -35,7 +36,8 @@ impl ServerAddress {
 /// Asks the server at `url`, such as `http://127.0.0.1:8080`, how to reach it. The `http://` may
 /// be left out. It blocks for up to 5 s, and for one more name lookup.
 ///
-/// The answer travels unprotected, so the hash is only as trustworthy as the path to `url`.
+/// With `https://` the system's authorities must vouch for the server. Otherwise the answer travels
+/// unprotected, and the hash is only as trustworthy as the path to `url`.
 pub fn discover(url: &str) -> Result<ServerAddress, Error> {
     let base = base_url(url).map_err(|why| Error::Url { url: url.into(), why })?;
     let failed = |why: String| Error::Discovery { url: base.clone(), why };
@@ -57,22 +59,27 @@ pub fn discover(url: &str) -> Result<ServerAddress, Error> {
 
 fn fetch(url: &str) -> Result<Vec<u8>, ureq::Error> {
     // QUIC cannot follow through an HTTP proxy, so the server has to be in direct reach anyway.
-    let agent = ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).proxy(None).build().new_agent();
+    let config = ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).proxy(None);
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    // No redirect may lead from HTTPS to plain HTTP.
+    let agent = config.tls_config(tls.build()).https_only(url.starts_with("https:")).build().new_agent();
     agent.get(url).call()?.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec()
 }
 
 fn base_url(url: &str) -> Result<String, &'static str> {
-    let rest = match url.trim().split_once("://") {
-        None => url.trim(),
-        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => rest,
-        Some(_) => return Err("only http:// is supported"),
-    };
-    let uri: Uri = format!("http://{rest}").parse().map_err(|_| "it is not a URL")?;
+    let (scheme, rest) = url.trim().split_once("://").unwrap_or(("http", url.trim()));
+    let scheme = scheme.to_ascii_lowercase();
+    if scheme != "http" && scheme != "https" {
+        return Err("only http:// and https:// are supported");
+    }
+    let uri: Uri = format!("{scheme}://{rest}").parse().map_err(|_| "it is not a URL")?;
     let authority = uri.authority().filter(|it| !it.host().is_empty()).ok_or("it has no host")?;
     if authority.port_u16().is_none() && !authority.as_str().ends_with(authority.host()) {
         return Err("its port is not a number up to 65535");
     }
-    Ok(format!("http://{authority}{}", uri.path().trim_end_matches('/')))
+    Ok(format!("{scheme}://{authority}{}", uri.path().trim_end_matches('/')))
 }
 
 #[cfg(test)]
@@ -84,12 +91,13 @@ mod tests {
         for url in ["http://host:80", "host:80", " HTTP://host:80/ ", "http://host:80/?a=b#c"] {
             assert_eq!(base_url(url).as_deref(), Ok("http://host:80"), "{url}");
         }
+        assert_eq!(base_url("HTTPS://host/").as_deref(), Ok("https://host"));
         assert_eq!(base_url("[::1]/games/one/").as_deref(), Ok("http://[::1]/games/one"));
     }
 
     #[test]
     fn what_is_no_http_url_is_refused() {
-        for url in ["", "http://", "two words", "https://host", ":80", "host:99999", "host:port"] {
+        for url in ["", "http://", "two words", "ftp://host", ":80", "host:99999", "host:port"] {
             assert!(base_url(url).is_err(), "{url}");
         }
     }

@@ -11,4 +11,4 @@ mod settings;
 pub use error::Error;
 pub use read::Argument;
 pub use scenario::{Emitter, Scenario};
-pub use settings::NodeSettings;
+pub use settings::{NodeSettings, parse_origin};

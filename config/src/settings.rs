@@ -16,6 +16,16 @@ pub struct NodeSettings {
     pub listen: Option<SocketAddr>,
     /// Where to take HTTP requests.
     pub http: Option<SocketAddr>,
+    /// Where to take the same over TLS.
+    pub https: Option<SocketAddr>,
+    /// Where to take operators' HTTP requests, which the other listeners then do not.
+    pub private_http: Option<SocketAddr>,
+    /// The folder with the game's own page.
+    pub page: Option<PathBuf>,
+    /// The other sites whose pages may connect, each as [`parse_origin`] gives it.
+    pub allowed_origins: Vec<String>,
+    /// The file with the operator's token.
+    pub operator_token: Option<PathBuf>,
     /// Where the server keeps its files.
     pub data_dir: Option<PathBuf>,
     /// The `host:port` at which clients reach the QUIC listener, if it is not `listen`.
@@ -42,6 +52,8 @@ pub struct NodeSettings {
     pub client_timeout_s: Option<u64>,
     /// How many bodies a player sees.
     pub view_bodies: Option<usize>,
+    /// How many more are shared among the clients that ask for them.
+    pub spare_view_bodies: Option<usize>,
     /// How far a player sees who has asked for no view.
     pub view_range_mm: Option<i64>,
     /// Worker threads for physics.
@@ -52,13 +64,18 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("scenario", |node, value| set(&mut node.scenario, path(value))),
     ("listen", |node, value| set(&mut node.listen, socket_address(value))),
     ("http", |node, value| set(&mut node.http, socket_address(value))),
+    ("https", |node, value| set(&mut node.https, socket_address(value))),
+    ("private_http", |node, value| set(&mut node.private_http, socket_address(value))),
+    ("page", |node, value| set(&mut node.page, path(value))),
+    ("allowed_origins", |node, value| set(&mut node.allowed_origins, one_or_many(value, origin))),
+    ("operator_token", |node, value| set(&mut node.operator_token, path(value))),
     ("data_dir", |node, value| set(&mut node.data_dir, path(value))),
     ("public_address", |node, value| set(&mut node.public_address, host_and_port(value))),
     ("max_clients", |node, value| set(&mut node.max_clients, value.whole(1..=1_000_000))),
     ("max_clients_per_address", |node, value| {
         set(&mut node.max_clients_per_address, value.whole(1..=1_000_000))
     }),
-    ("token_keys", |node, value| set(&mut node.token_keys, paths(value))),
+    ("token_keys", |node, value| set(&mut node.token_keys, one_or_many(value, path))),
     ("guests", |node, value| set(&mut node.guests, value.truth())),
     ("certificate", |node, value| set(&mut node.certificate, path(value))),
     ("private_key", |node, value| set(&mut node.private_key, path(value))),
@@ -67,6 +84,7 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("updates_per_s", |node, value| set(&mut node.updates_per_s, value.whole(1..=100_000_000))),
     ("client_timeout_s", |node, value| set(&mut node.client_timeout_s, value.whole(2..=600))),
     ("view_bodies", |node, value| set(&mut node.view_bodies, value.whole(1..=10_000))),
+    ("spare_view_bodies", |node, value| set(&mut node.spare_view_bodies, value.whole(0..=1_000_000))),
     ("view_range", |node, value| set(&mut node.view_range_mm, range_mm(value))),
     ("threads", |node, value| set(&mut node.threads, value.whole(1..=1024))),
 ];
@@ -83,7 +101,14 @@ impl NodeSettings {
             table.read(KEYS, &mut node)
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        let paths = [&mut node.scenario, &mut node.data_dir, &mut node.certificate, &mut node.private_key];
+        let paths = [
+            &mut node.scenario,
+            &mut node.data_dir,
+            &mut node.certificate,
+            &mut node.private_key,
+            &mut node.page,
+            &mut node.operator_token,
+        ];
         for path in paths.into_iter().flatten().chain(&mut node.token_keys) {
             *path = folder.join(&*path);
         }
@@ -100,9 +125,33 @@ fn path(value: Value) -> Result<PathBuf> {
     Ok(text.into())
 }
 
-/// A list of paths, or one alone.
-fn paths(value: Value) -> Result<Vec<PathBuf>> {
-    if value.is_list() { value.list("")?.map(path).collect() } else { Ok(vec![path(value)?]) }
+fn one_or_many<T>(value: Value, read: fn(Value) -> Result<T>) -> Result<Vec<T>> {
+    if value.is_list() { value.list("")?.map(read).collect() } else { Ok(vec![read(value)?]) }
+}
+
+fn origin(value: Value) -> Result<String> {
+    parse_origin(value.text().unwrap_or_default()).map_err(|help| value.expected("an origin", help))
+}
+
+/// A site's origin in the form in which browsers send it, or `*` for any. The error says how to write one.
+///
+/// ```
+/// assert_eq!(stigma_config::parse_origin("HTTPS://Play.Example:443/").unwrap(), "https://play.example");
+/// assert!(stigma_config::parse_origin("play.example").is_err());
+/// ```
+pub fn parse_origin(text: &str) -> Result<String, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let is_site = |site: &&str| {
+        !site.is_empty() && site.chars().all(|c| c.is_ascii_alphanumeric() || "-._:[]".contains(c))
+    };
+    match text.strip_suffix('/').unwrap_or(&text).split_once("://") {
+        None if text == "*" => Ok(text),
+        Some((scheme, site)) if is_site(&scheme) && is_site(&site) => {
+            let usual_port = if scheme == "http" { ":80" } else { ":443" };
+            Ok(format!("{scheme}://{}", site.strip_suffix(usual_port).unwrap_or(site)))
+        }
+        _ => Err(r#"write a scheme and a host with no path, as in "https://play.example", or "*" for any"#),
+    }
 }
 
 fn range_mm(value: Value) -> Result<i64> {

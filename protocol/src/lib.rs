@@ -7,6 +7,7 @@ mod component;
 mod helm;
 mod id;
 mod motion;
+pub mod schema;
 mod shape;
 mod tier;
 mod time;

@@ -36,6 +36,7 @@
 mod arena;
 mod cli;
 mod game;
+mod inspect;
 mod node;
 mod phases;
 mod replication;

@@ -1,7 +1,7 @@
 //! Join tokens: JWTs that the game's backend signs, and that say who a player is.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -134,6 +134,33 @@ impl Verifier {
             };
         }
         Err(complaint.into())
+    }
+}
+
+/// Writes a new secret that only its owner can read, unless the file exists.
+pub(crate) fn create_secret(path: &Path) -> io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    let mut secret = [0; 32];
+    aws_lc_rs::rand::fill(&mut secret).map_err(|_| io::Error::other("the system has no random numbers"))?;
+    // It gets its name only once it is whole.
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    writeln!(file, "{}", hex::encode(secret))?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}
+
+/// A secret that can be sent in an HTTP header.
+pub(crate) fn read_password(path: &Path) -> Result<String, KeyError> {
+    match read(path)? {
+        KeyFile::Secret(secret) if secret.iter().all(u8::is_ascii_graphic) => {
+            Ok(secret.into_iter().map(char::from).collect())
+        }
+        _ => Err(KeyError::Unusable { path: path.into(), why: "is not one word of ASCII" }),
     }
 }
 

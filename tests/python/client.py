@@ -74,6 +74,7 @@ class Copy:
         for _ in range(it.unsigned()):
             slot, id, name, shape = it.unsigned(), it.unsigned(), it.maybe(it.text), it.shape()
             it.maybe(lambda: (it.f64(), it.f64()))
+            it.maybe(it.f64)
             motion = it.delta().applied_to(origin)
             self.bodies[slot] = Body(id, name, shape, it.tagged(), {tick: motion})
         for _ in range(it.unsigned()):

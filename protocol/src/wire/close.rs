@@ -31,6 +31,8 @@ impl CloseCode {
     pub const REPLACED: Self = Self(9);
     /// The game has refused the player or sent them away.
     pub const DISMISSED: Self = Self(10);
+    /// The client is a page whose origin the server does not allow.
+    pub const ORIGIN: Self = Self(11);
 }
 
 /// One word, fit for a log field or a metric's label.
@@ -48,6 +50,7 @@ impl fmt::Display for CloseCode {
             Self::TOKEN => "token",
             Self::REPLACED => "replaced",
             Self::DISMISSED => "dismissed",
+            Self::ORIGIN => "origin",
             _ => "unknown",
         })
     }

@@ -17,12 +17,15 @@ pub struct Discovery {
     pub quic: String,
     /// The hash of the certificate that it presents. It changes when that is renewed.
     pub certificate_sha256: CertificateHash,
+    /// The same for browsers. They accept only a short-lived certificate by its hash, so theirs is always
+    /// the server's self-signed one.
+    pub webtransport_sha256: CertificateHash,
 }
 
 impl Discovery {
-    /// The description of a server of this version.
+    /// The description of a server of this version that has one certificate for all.
     pub fn new(quic: String, certificate_sha256: CertificateHash) -> Self {
-        Self { version: super::VERSION, quic, certificate_sha256 }
+        Self { version: super::VERSION, quic, certificate_sha256, webtransport_sha256: certificate_sha256 }
     }
 }
 

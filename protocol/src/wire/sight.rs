@@ -66,12 +66,14 @@ pub struct Appearance {
     /// The point of the outline's coordinates that the body's motion describes.
     #[serde(with = "unless_zero")]
     pub centre_of_mass_m: DVec2,
+    /// Its mass times the gravitational constant, if it attracts other bodies.
+    pub gravity_m3_s2: Option<f64>,
 }
 
 impl Appearance {
-    /// A body with no name, whose centre of mass is its shape's origin.
+    /// A body with no name and no pull, whose centre of mass is its shape's origin.
     pub fn new(shape: Shape) -> Self {
-        Self { name: None, shape, centre_of_mass_m: DVec2::ZERO }
+        Self { name: None, shape, centre_of_mass_m: DVec2::ZERO, gravity_m3_s2: None }
     }
 }
 
@@ -131,6 +133,7 @@ impl Sight {
     pub(super) fn validate(&self) -> Result<(), WireError> {
         for Entry { appearance, .. } in &self.entered {
             require(appearance.centre_of_mass_m.is_finite(), "a centre of mass must be finite")?;
+            require(appearance.gravity_m3_s2.is_none_or(f64::is_finite), "gravity must be finite")?;
             appearance.shape.validate()?;
         }
         let handling = self.ship.flatten().and_then(|ship| ship.handling);

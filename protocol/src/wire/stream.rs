@@ -93,6 +93,10 @@ pub enum ClientMessage {
     Views(Vec<View>),
     /// Asks for an [`Audit`].
     Audit,
+    /// Asks to see this many bodies, if that is more than the server's default. It grants what it can spare.
+    ViewBodies(u16),
+    /// Asks for a [`ServerMessage::Pong`], for a client that cannot see its own connection's round trip.
+    Ping,
 }
 
 /// A part of the universe that a client wants to see.
@@ -138,7 +142,7 @@ impl Message for ClientMessage {
                 let is_outside = |view: &View| matches!(view.centre, Centre::Point(mm) if mm.to_array().iter().any(|mm| mm.unsigned_abs() > POSITION_MM_MAX as u64));
                 require(!views.iter().any(is_outside), "a view's centre must be in the universe")
             }
-            Self::Audit => Ok(()),
+            Self::Audit | Self::ViewBodies(_) | Self::Ping => Ok(()),
         }
     }
 }
@@ -153,6 +157,11 @@ pub enum ServerMessage {
     Sight(Sight),
     /// The answer to [`ClientMessage::Audit`].
     Audit(Audit),
+    /// The answer to [`ClientMessage::Ping`]. None is sent while other messages are waiting.
+    Pong {
+        /// As QUIC on the server measures it.
+        round_trip_us: u32,
+    },
 }
 
 /// The client is in.
@@ -186,7 +195,7 @@ impl Message for ServerMessage {
 
     fn validate(&self) -> Result<(), WireError> {
         match self {
-            Self::Welcome(_) => Ok(()),
+            Self::Welcome(_) | Self::Pong { .. } => Ok(()),
             Self::Sight(sight) => sight.validate(),
             Self::Audit(audit) => audit.validate(),
         }

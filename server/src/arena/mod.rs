@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use stigma_protocol::PlayerId;
+use stigma_protocol::schema::Schema;
 use stigma_protocol::wire::{ClientMessage, CloseCode, Report, ServerMessage, Update};
 use stigma_zones::{Event, Holder, Universe};
 
@@ -51,6 +52,8 @@ pub(crate) struct Limits {
     pub(crate) linger_s: u64,
     /// How many bodies come into a client's views, in all.
     pub(crate) view_bodies: usize,
+    /// How many more are shared evenly among the clients that ask for them.
+    pub(crate) spare_view_bodies: usize,
     /// The range of a client that has asked for no view.
     pub(crate) view_range_mm: i64,
     pub(crate) bytes_per_s: usize,
@@ -64,6 +67,7 @@ impl Default for Limits {
             updates_per_s: 5000,
             linger_s: 30,
             view_bodies: 256,
+            spare_view_bodies: 20_000,
             view_range_mm: 100_000_000,
             bytes_per_s: 24_000,
         }
@@ -132,6 +136,10 @@ impl Arena {
         &self.host.stage().universe
     }
 
+    pub(crate) fn schema(&self) -> Schema {
+        self.host.schema()
+    }
+
     pub(crate) fn limits(&self) -> Limits {
         self.limits
     }
@@ -159,6 +167,7 @@ impl Arena {
                 }
             }
             ClientMessage::Views(views) => session.set_views(views, self.limits),
+            ClientMessage::ViewBodies(count) => session.set_view_bodies(count.into()),
             ClientMessage::Audit => session.wants_audit = true,
             _ => self.dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, "a message is unknown")),
         }
@@ -189,9 +198,11 @@ impl Arena {
             return;
         }
         let (update_ticks, tick) = (self.update_ticks(), self.universe().tick());
-        self.survey.renew(&self.host.stage().universe, 3 * update_ticks);
+        self.survey.renew(&self.host.stage().universe, 3 * update_ticks, &mut self.news);
         let (look_ticks, update_ticks_min) = (TURNS_PER_LOOK * update_ticks, self.update_ticks_min());
+        let askers = self.sessions.values().filter(|it| it.wanted_bodies > self.limits.view_bodies).count();
         let round = Round {
+            spare_bodies_each: self.limits.spare_view_bodies / askers.max(1),
             survey: &self.survey,
             limits: self.limits,
             update_ticks,

@@ -16,11 +16,13 @@ const AUDIT_GAP_S: u64 = 2;
 /// A restless view is searched four times as often as others, but at most this often in a second.
 const LOOKS_PER_S_MAX: u64 = 8;
 const CLUSTERS_MAX: usize = 16;
+const VIEW_BODIES_MAX: usize = 10_000;
 
 /// What is the same for every session in one tick.
 pub(super) struct Round<'a> {
     pub(super) survey: &'a Survey,
     pub(super) limits: Limits,
+    pub(super) spare_bodies_each: usize,
     /// The usual time between turns, and the least.
     pub(super) update_ticks: u64,
     pub(super) update_ticks_min: u64,
@@ -33,6 +35,7 @@ pub(super) struct Session {
     pub(super) pilot: Pilot,
     pub(super) feed: Feed,
     pub(super) wants_audit: bool,
+    pub(super) wanted_bodies: usize,
     /// What the last turn came to, until it is taken.
     pub(super) effects: Vec<Effect>,
     eyes: Vec<Eye>,
@@ -57,6 +60,7 @@ impl Session {
             pilot: Pilot::default(),
             feed: Feed::new(tick, limits.bytes_per_s),
             wants_audit: false,
+            wanted_bodies: 0,
             effects: Vec::new(),
             eyes: Vec::new(),
             ship: None,
@@ -78,6 +82,14 @@ impl Session {
         let before = |at: usize| self.eyes.get(at).or(self.eyes.first());
         let eye = |(at, view)| Eye::new(view, before(at));
         (self.eyes, self.is_restless) = (views.into_iter().enumerate().map(eye).collect(), true);
+    }
+
+    pub(super) fn set_view_bodies(&mut self, count: usize) {
+        (self.wanted_bodies, self.is_restless) = (count.min(VIEW_BODIES_MAX), true);
+    }
+
+    fn view_bodies(&self, round: &Round) -> usize {
+        self.wanted_bodies.clamp(round.limits.view_bodies, round.limits.view_bodies + round.spare_bodies_each)
     }
 
     /// A new input is answered at once, and the turn is taken from those that follow.
@@ -152,7 +164,7 @@ impl Session {
             if let Some(rank) = ranks.reduce(f64::min) {
                 self.feed.want(
                     Wanted { body: newcomer.body, rank, may_enter: true },
-                    2 * round.limits.view_bodies + 32,
+                    2 * self.view_bodies(round) + 32,
                 );
             }
         }
@@ -168,16 +180,23 @@ impl Session {
 
         let shows = |body| !scene.host.hides(player, body);
         let owned = universe.bodies_of(player).into_iter().take(round.limits.view_bodies / 4);
-        let always = round.survey.landmarks.iter().copied().chain(owned).filter(|&body| shows(body));
+        let always =
+            round.survey.landmarks.iter().map(|&(body, _)| body).chain(owned).filter(|&body| shows(body));
         let mut wanted: Vec<_> = self
             .ship
             .into_iter()
             .chain(always)
             .map(|body| Wanted { body, rank: -1.0, may_enter: true })
             .collect();
-        let count = round.limits.view_bodies.div_ceil(self.eyes.len());
-        for eye in self.eyes.iter_mut().filter(|eye| eye.allowed.is_some()) {
-            wanted.extend(eye.look(universe, count, shows));
+        let mut places = self.view_bodies(round);
+        let mut eyes: Vec<_> = self.eyes.iter_mut().filter(|eye| eye.allowed.is_some()).collect();
+        eyes.sort_by(|a, b| b.reach_m().total_cmp(&a.reach_m()));
+        // The narrowest goes first, and leaves what it does not fill to the others.
+        while let Some(eye) = eyes.pop() {
+            let count = places.div_ceil(eyes.len() + 1).max(1);
+            let seen = eye.look(universe, count, shows);
+            places = places.saturating_sub(seen.len().min(count));
+            wanted.extend(seen);
         }
         let count = wanted.len();
         self.is_restless = self.feed.set_view(wanted) > count / 4;

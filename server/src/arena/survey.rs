@@ -4,6 +4,8 @@ use stigma_protocol::wire::Cluster;
 use stigma_protocol::{BodyId, Motion};
 use stigma_zones::Universe;
 
+use crate::replication::News;
+
 /// How many sources of gravity every client sees, however far off they are.
 const LANDMARKS_MAX: usize = 16;
 /// A zone of fewer bodies is not worth showing in place of them.
@@ -14,7 +16,8 @@ const NEWCOMERS_PER_TICK_MAX: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Survey {
-    pub(super) landmarks: Vec<BodyId>,
+    /// Each with its mass.
+    pub(super) landmarks: Vec<(BodyId, f64)>,
     /// The widest zones, each with its oldest body, as they were at `tick`.
     pub(super) clusters: Vec<(BodyId, Cluster)>,
     pub(super) tick: u64,
@@ -34,7 +37,7 @@ pub(super) struct Newcomer {
 
 impl Survey {
     /// Call it after each step. Newcomers are kept for `period_ticks`.
-    pub(super) fn renew(&mut self, universe: &Universe, period_ticks: u64) {
+    pub(super) fn renew(&mut self, universe: &Universe, period_ticks: u64, news: &mut News) {
         let tick = universe.tick();
         self.newcomers.retain(|newcomer| newcomer.tick + period_ticks > tick);
         for Newcomer { motion, .. } in &mut self.newcomers {
@@ -49,15 +52,21 @@ impl Survey {
         }));
         if tick >= self.next_tick {
             (self.tick, self.next_tick) = (tick, tick + u64::from(universe.settings().tick_rate.hz()));
-            (self.landmarks, self.clusters) = (landmarks(universe), clusters(universe));
+            let before = std::mem::replace(&mut self.landmarks, landmarks(universe));
+            // Clients know a source's mass by its pull, and no event tells of a new one.
+            let changed =
+                self.landmarks.iter().filter(|now| before.iter().any(|it| it.0 == now.0 && it != *now));
+            changed.for_each(|&(body, _)| news.note_dressed(body, tick));
+            self.clusters = clusters(universe);
         }
     }
 }
 
-fn landmarks(universe: &Universe) -> Vec<BodyId> {
-    let mut sources: Vec<_> = universe.gravity_sources().map(|body| (body.mass_kg(), body.id())).collect();
-    sources.sort_by(|a, b| b.0.total_cmp(&a.0));
-    sources.into_iter().take(LANDMARKS_MAX).map(|(_, id)| id).collect()
+fn landmarks(universe: &Universe) -> Vec<(BodyId, f64)> {
+    let mut sources: Vec<_> = universe.gravity_sources().map(|body| (body.id(), body.mass_kg())).collect();
+    sources.sort_by(|a, b| b.1.total_cmp(&a.1));
+    sources.truncate(LANDMARKS_MAX);
+    sources
 }
 
 fn clusters(universe: &Universe) -> Vec<(BodyId, Cluster)> {

@@ -31,7 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a universe in real time, for clients on QUIC
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Simulate a scenario as fast as possible, with no network
     Run(run::Args),
     /// Look for mistakes in a scenario, and for a game that is not deterministic
@@ -74,6 +74,8 @@ fn title(path: Option<&Path>, host: &dyn Host) -> String {
 /// Sends `tracing` events of `level` and above to standard error, unless `RUST_LOG` asks for others.
 fn log_to_stderr(level: LevelFilter) {
     let filter = EnvFilter::builder().with_default_directive(level.into()).from_env_lossy();
+    // That crate warns of each odd thing that a client sends, so anyone could fill the log.
+    let filter = filter.add_directive("web_transport_quinn=error".parse().expect("it is a directive"));
     // A game that has installed its own subscriber keeps it.
     let _ = tracing_subscriber::fmt()
         .with_env_filter(filter)

@@ -1,18 +1,18 @@
 //! `stigma serve`: from flags and files to a node that runs until it is told to stop.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::NodeSettings;
+use stigma_config::{NodeSettings, parse_origin};
 use tracing::level_filters::LevelFilter;
 
 use super::Start;
 use super::signals::Signals;
 use crate::arena::{Arena, Limits};
-use crate::node::{CertificateSource, Node, Options};
+use crate::node::{CertificateSource, Node, OperatorToken, Options, Origins};
 use crate::token::Verifier;
 
 #[derive(clap::Args)]
@@ -29,6 +29,21 @@ pub(super) struct Args {
     /// Where to take HTTP requests; port 0 is any free one [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR", value_parser = socket_address)]
     http: Option<SocketAddr>,
+    /// Where to take the same over TLS, which browsers need away from localhost
+    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    https: Option<SocketAddr>,
+    /// Where to serve metrics, status and operators' routes, and nowhere else
+    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    private_http: Option<SocketAddr>,
+    /// A folder with the game's own page, to serve at / [default: the viewer]
+    #[arg(long, value_name = "DIR")]
+    page: Option<PathBuf>,
+    /// Another site whose pages may connect, such as https://play.example; it may be given several times
+    #[arg(long, value_name = "ORIGIN", value_parser = parse_origin)]
+    allow_origin: Vec<String>,
+    /// A file with the secret by which operators are known [default: made in the data directory]
+    #[arg(long, value_name = "FILE")]
+    operator_token: Option<PathBuf>,
     /// Where the server keeps its certificate [default: stigma-data]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -92,18 +107,29 @@ async fn serve(arena: Arena, options: &Options, title: &str) -> miette::Result<(
 }
 
 fn greet(node: &Node, title: &str) -> io::Result<()> {
-    let mut address = node.http_address;
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    let mut out = io::stdout().lock();
+    let (address, mut out) = (reachable(node.http_address), io::stdout().lock());
     writeln!(out, "Serving {title}. Ctrl-C stops it.")?;
     writeln!(out, "  In a browser:  http://{address}/")?;
+    if let Some(address) = node.https_address {
+        writeln!(out, "  Over TLS:      https://{}/", reachable(address))?;
+    }
+    let viewer = format!("http://{}/viewer", node.private_address.map_or(address, reachable));
+    // Any other output may end up in a log.
+    if out.is_terminal() && node.operator_token.secret.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        writeln!(out, "  To inspect:    {viewer}#operator={}", node.operator_token.secret)?;
+    } else {
+        writeln!(out, "  To inspect:    {viewer} with the token in {:?}", node.operator_token.path)?;
+    }
     writeln!(out, "  To add bots:   stigma-client-sim http://{address} --clients 20 --duration 1m")
+}
+
+/// An address of a listener that works from this machine.
+fn reachable(listener: SocketAddr) -> SocketAddr {
+    match listener {
+        _ if !listener.ip().is_unspecified() => listener,
+        SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST, listener.port()).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::LOCALHOST, listener.port()).into(),
+    }
 }
 
 fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Options> {
@@ -116,17 +142,25 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
         Some(chain) => Some((chain, &args.private_key)),
         None => file.certificate.as_ref().map(|chain| (chain, &file.private_key)),
     };
+    let token_keys = if args.token_key.is_empty() { &file.token_keys } else { &args.token_key };
+    let operator_token = args.operator_token.as_ref().or(file.operator_token.as_ref());
+    let files = files.map(|(chain, key)| (chain, key.as_ref().unwrap_or(chain)));
+    let origins = if args.allow_origin.is_empty() { &file.allowed_origins } else { &args.allow_origin };
+    let secrets = token_keys.iter().chain(operator_token).chain(files.map(|(_, key)| key)).chain([&data_dir]);
     Ok(Options {
         listen,
         http: args.http.or(file.http).unwrap_or(loopback(8080)),
+        https: args.https.or(file.https),
+        private_http: args.private_http.or(file.private_http),
         public_address: file.public_address.clone(),
-        certificate: files.map_or(CertificateSource::SelfSigned(data_dir), |(chain, key)| {
-            CertificateSource::Files { chain: chain.clone(), key: key.as_ref().unwrap_or(chain).clone() }
-        }),
-        tokens: Verifier::load(
-            if args.token_key.is_empty() { &file.token_keys } else { &args.token_key },
-            game,
-        )?,
+        certificate: files
+            .map(|(chain, key)| CertificateSource::Files { chain: chain.clone(), key: key.clone() }),
+        operator_token: operator_token.map(|path| OperatorToken::load(path)).transpose()?,
+        page: args.page.clone().or(file.page.clone()),
+        secrets: secrets.cloned().collect(),
+        data_dir,
+        origins: Origins(origins.as_slice().into()),
+        tokens: Verifier::load(token_keys, game)?,
         admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
@@ -141,6 +175,7 @@ fn limits(file: &NodeSettings) -> Limits {
         updates_per_s: file.updates_per_s.unwrap_or(default.updates_per_s * cores() as u64 / 2),
         linger_s: file.linger_s.unwrap_or(default.linger_s),
         view_bodies: file.view_bodies.unwrap_or(default.view_bodies),
+        spare_view_bodies: file.spare_view_bodies.unwrap_or(default.spare_view_bodies),
         view_range_mm: file.view_range_mm.unwrap_or(default.view_range_mm),
         bytes_per_s: file.client_bytes_per_s.unwrap_or(default.bytes_per_s),
     }

@@ -1,14 +1,13 @@
 //! `stigma token`: a join token, made as a game's backend would.
 
-use std::fs::OpenOptions;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr};
 
 use super::report;
-use crate::token::Claims;
+use crate::token::{Claims, create_secret};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -35,22 +34,12 @@ pub(super) struct Args {
 
 pub(super) fn main(args: &Args) -> miette::Result<()> {
     if args.create {
-        create(&args.key).into_diagnostic().wrap_err_with(|| format!("cannot write {:?}", args.key))?;
+        create_secret(&args.key)
+            .into_diagnostic()
+            .wrap_err_with(|| format!("cannot write {:?}", args.key))?;
     }
     let token = Claims::new(args.account.clone(), args.name.clone(), args.expires).sign(&args.key)?;
     report::printed(writeln!(io::stdout(), "{token}"))
-}
-
-fn create(path: &Path) -> io::Result<()> {
-    let mut secret = [0; 32];
-    aws_lc_rs::rand::fill(&mut secret).map_err(|_| io::Error::other("the system has no random numbers"))?;
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    match options.write(true).create_new(true).open(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        file => writeln!(file?, "{}", hex::encode(secret)),
-    }
 }
 
 fn account(text: &str) -> Result<String, String> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use stigma_config::Scenario;
+use stigma_protocol::schema::Schema;
 use stigma_protocol::wire::{View, decode_finite_value, encode_value};
 use stigma_protocol::{BodyId, Handling, Helm, PlayerId};
 use stigma_zones::{Audience, Registry};
@@ -38,6 +39,7 @@ pub(crate) enum Source<'a> {
 pub(crate) trait Host: Send + Sync {
     /// The game's name and version.
     fn game(&self) -> (&'static str, u32);
+    fn schema(&self) -> Schema;
     fn stage(&self) -> &Stage;
     fn stage_mut(&mut self) -> &mut Stage;
     /// An error means that it was refused. A hook that merely fails is among the faults.
@@ -192,6 +194,10 @@ impl<G: Game> Running<G> {
 impl<G: Game> Host for Running<G> {
     fn game(&self) -> (&'static str, u32) {
         (G::NAME, G::VERSION)
+    }
+
+    fn schema(&self) -> Schema {
+        super::schema::describe::<G>(self.world.registry())
     }
 
     fn stage(&self) -> &Stage {

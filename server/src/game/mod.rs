@@ -6,6 +6,7 @@ mod host;
 mod launch;
 mod players;
 mod rewind;
+mod schema;
 mod simulation;
 mod stage;
 mod steering;

@@ -10,18 +10,20 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use quinn::{Connection, ConnectionError, Incoming, ReadError, ReadExactError, RecvStream, SendStream};
-use quinn::{SendDatagramError, WriteError};
+use quinn::Incoming;
 use stigma_protocol::wire::{self, ClientMessage, CloseCode, FRAME_PREFIX_BYTES, Hello, Message, Report};
-use stigma_protocol::wire::{ServerMessage, Update, VERSION, WireError};
-use tokio::sync::mpsc;
+use stigma_protocol::wire::{ServerMessage, Update, VERSION};
+use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, sleep_until, timeout};
+use web_transport_quinn::{ReadExactError, RecvStream, SendStream};
 
 use super::admission::{Ticket, network_of};
 use super::allowance::Allowance;
 use super::link::{Bell, Join, Mailbox, NetworkEnd, link};
 use super::metrics::Metrics;
-use crate::arena::{Applicant, Dismissal};
+use super::origins::Origins;
+use super::transport::{End, STOPPING_REASON, Transport};
+use crate::arena::Applicant;
 use crate::token::Verifier;
 
 /// Twice what the client library sends at its busiest.
@@ -38,27 +40,12 @@ pub(super) struct Door {
     pub(super) joins: mpsc::Sender<Join>,
     pub(super) tokens: Verifier,
     pub(super) admits_guests: bool,
+    pub(super) origins: Origins,
+    /// Closing the endpoint tells native clients why, but a page would only see its connection fail.
+    pub(super) stopping: watch::Sender<bool>,
     pub(super) bell: Arc<Bell>,
     pub(super) timeout: Duration,
     pub(super) metrics: Arc<Metrics>,
-}
-
-enum End {
-    ByServer(Dismissal),
-    Closed(ConnectionError),
-}
-
-impl End {
-    /// Whether the player should keep their seat for a while.
-    fn may_return(&self) -> bool {
-        match self {
-            Self::ByServer(dismissal) => dismissal.may_return(),
-            Self::Closed(ConnectionError::ApplicationClosed(close)) => {
-                close.error_code == CloseCode::STALLED.0.into()
-            }
-            Self::Closed(_) => true,
-        }
-    }
 }
 
 /// A connection whose player is in.
@@ -69,71 +56,49 @@ struct Seated {
     link: NetworkEnd,
 }
 
-impl From<ConnectionError> for End {
-    fn from(error: ConnectionError) -> Self {
-        Self::Closed(error)
-    }
-}
-
-impl From<WireError> for End {
-    fn from(error: WireError) -> Self {
-        dismiss(CloseCode::BAD_MESSAGE, error)
-    }
-}
-
-fn dismiss(code: CloseCode, reason: impl ToString) -> End {
-    End::ByServer(Dismissal::new(code, reason))
-}
-
 /// Serves one connection from its handshake to its end.
 pub(super) async fn run(incoming: Incoming, ticket: Ticket, door: Arc<Door>) {
     let address = incoming.remote_address();
-    let Ok(Ok(connection)) = timeout(door.timeout, incoming).await else {
+    let handshake = async { Transport::open(incoming.await.ok()?, &door.origins).await };
+    let Ok(Some(transport)) = timeout(door.timeout, handshake).await else {
         tracing::debug!(%address, "a handshake failed");
         return door.metrics.record_disconnect("handshake".into());
     };
-    let seated = take_seat(&connection, &door).await;
+    let mut stopping = transport.is_browser.then(|| door.stopping.subscribe());
+    let seated = take_seat(&transport, &door).await;
     drop(ticket);
+    let close = |end| {
+        let (reason, detail) = transport.close(end);
+        door.metrics.record_disconnect(reason.clone());
+        (reason, detail)
+    };
     match seated {
         // Anyone can cause these, as often as they like, so they stay out of the usual log.
         Err(end) => {
-            let (reason, detail) = close(&connection, end, &door.metrics);
+            let (reason, detail) = close(end);
             tracing::debug!(%address, %reason, ?detail, "a client was refused");
         }
         Ok(Seated { name, welcome, streams, mut link }) => {
             door.metrics.joins.increment(1);
             tracing::info!(%address, ?name, "a player joined");
-            let end = carry(&connection, streams, welcome, &mut link, &door).await;
+            let end = carry(&transport, streams, welcome, &mut link, stopping.as_mut(), &door).await;
             link.mailbox.may_return.store(end.may_return(), Ordering::Release);
-            let (reason, detail) = close(&connection, end, &door.metrics);
+            let (reason, detail) = close(end);
             tracing::info!(%address, ?name, %reason, ?detail, "a player left");
         }
     }
+    if transport.is_browser {
+        // Its goodbye is still on its way, and a stop waits for as long as `stopping` is held.
+        transport.session.closed().await;
+    }
 }
 
-/// Closes the connection and counts it. Gives the reason in one word, and in full.
-fn close(connection: &Connection, end: End, metrics: &Metrics) -> (String, String) {
-    let may_return = end.may_return();
-    let (reason, detail) = match end {
-        End::Closed(error @ ConnectionError::ApplicationClosed(_)) if !may_return => {
-            ("left".into(), error.to_string())
-        }
-        End::Closed(ConnectionError::LocallyClosed) => ("stopping".into(), "the server is stopping".into()),
-        End::Closed(error) => ("lost".into(), error.to_string()),
-        End::ByServer(Dismissal { code, reason }) => {
-            connection.close(code.0.into(), reason.as_bytes());
-            (code.to_string(), reason)
-        }
-    };
-    metrics.record_disconnect(reason.clone());
-    (reason, detail)
-}
-
-async fn take_seat(connection: &Connection, door: &Door) -> Result<Seated, End> {
-    let late = |_| dismiss(CloseCode::STALLED, format!("no greeting came in {:?}", door.timeout));
-    let (hello, streams) = timeout(door.timeout, read_hello(connection)).await.map_err(late)??;
-    let applicant = identify(hello, network_of(connection.remote_address().ip()), door)
-        .map_err(|reason| dismiss(CloseCode::TOKEN, reason))?;
+async fn take_seat(transport: &Transport, door: &Door) -> Result<Seated, End> {
+    transport.check_origin()?;
+    let late = |_| End::dismiss(CloseCode::STALLED, format!("no greeting came in {:?}", door.timeout));
+    let (hello, streams) = timeout(door.timeout, read_hello(transport)).await.map_err(late)??;
+    let applicant = identify(hello, network_of(transport.session.remote_address().ip()), door)
+        .map_err(|reason| End::dismiss(CloseCode::TOKEN, reason))?;
     let (name, (tick_end, mut link)) = (applicant.hello.name.clone(), link(&door.bell));
     door.joins.send(Join { applicant, link: tick_end }).await.map_err(|_| fault())?;
     match link.messages.recv().await {
@@ -154,59 +119,64 @@ fn identify(mut hello: Hello, network: IpAddr, door: &Door) -> Result<Applicant,
     Ok(Applicant { hello, account: Some(claims.sub), network, is_expired })
 }
 
-async fn read_hello(connection: &Connection) -> Result<(Hello, (SendStream, RecvStream)), End> {
-    let (send, mut receive) = connection.accept_bi().await?;
-    let ended = || dismiss(CloseCode::BAD_MESSAGE, "the stream ended before the greeting did");
-    let bytes = read_frame::<Hello>(&mut receive).await?.ok_or_else(ended)?;
+async fn read_hello(transport: &Transport) -> Result<(Hello, (SendStream, RecvStream)), End> {
+    let (send, mut receive) = transport.session.accept_bi().await?;
+    let ended = || End::dismiss(CloseCode::BAD_MESSAGE, "the stream ended before the greeting did");
+    let bytes = read_frame::<Hello>(transport, &mut receive).await?.ok_or_else(ended)?;
     match Hello::version_of(&bytes)? {
         VERSION => Ok((wire::decode(&bytes)?, (send, receive))),
         other => {
             let reason =
                 format!("the server speaks version {VERSION} of the protocol, and the client {other}");
-            Err(dismiss(CloseCode::VERSION, reason))
+            Err(End::dismiss(CloseCode::VERSION, reason))
         }
     }
 }
 
 /// The bytes of the next message, unless the stream has ended between two.
-async fn read_frame<M: Message>(stream: &mut RecvStream) -> Result<Option<Vec<u8>>, End> {
-    let broken = |error| match error {
-        ReadExactError::ReadError(ReadError::ConnectionLost(error)) => End::Closed(error),
-        _ => dismiss(CloseCode::BAD_MESSAGE, "the stream ended before its message did"),
-    };
+async fn read_frame<M: Message>(
+    transport: &Transport,
+    stream: &mut RecvStream,
+) -> Result<Option<Vec<u8>>, End> {
+    let cut_short = || transport.blame("the stream ended before its message did");
     let mut prefix = [0; FRAME_PREFIX_BYTES];
     match stream.read_exact(&mut prefix).await {
         Err(ReadExactError::FinishedEarly(0)) => return Ok(None),
-        other => other.map_err(broken)?,
+        Err(_) => return Err(cut_short().await),
+        Ok(()) => {}
     }
     let mut bytes = vec![0; wire::frame_bytes::<M>(prefix)?];
-    stream.read_exact(&mut bytes).await.map_err(broken)?;
-    Ok(Some(bytes))
+    match stream.read_exact(&mut bytes).await {
+        Ok(()) => Ok(Some(bytes)),
+        Err(_) => Err(cut_short().await),
+    }
 }
 
 async fn carry(
-    connection: &Connection,
+    transport: &Transport,
     (send, receive): (SendStream, RecvStream),
     welcome: ServerMessage,
     link: &mut NetworkEnd,
+    stopping: Option<&mut watch::Receiver<bool>>,
     door: &Door,
 ) -> End {
-    let NetworkEnd { reports, requests, messages, updates, dismissal, mailbox } = link;
+    let NetworkEnd { reports, requests, messages, answers, updates, dismissal, mailbox } = link;
     // Unlike `select!`, this polls only the one that was woken. With a thousand clients, the others'
     // state is never in the cache.
     let mut jobs = FuturesUnordered::from_iter([
-        read_requests(receive, requests, mailbox, &door.metrics).boxed(),
-        read_reports(connection, reports, mailbox, door).boxed(),
-        send_messages(send, welcome, messages, &door.metrics).boxed(),
-        send_updates(connection, updates, &door.metrics).boxed(),
+        read_requests(transport, receive, requests, answers, mailbox, &door.metrics).boxed(),
+        read_reports(transport, reports, mailbox, door).boxed(),
+        send_messages(transport, send, welcome, messages, &door.metrics).boxed(),
+        send_updates(transport, updates, &door.metrics).boxed(),
         dismissal.map(|dismissal| Err(dismissal.map_or_else(|_| fault(), End::ByServer))).boxed(),
     ]);
+    jobs.extend(stopping.map(|it| it.wait_for(|&is_stopping| is_stopping).map(|_| Err(stop())).boxed()));
     let Some(Err(end)) = jobs.next().await else { return fault() };
     end
 }
 
 async fn read_reports(
-    connection: &Connection,
+    transport: &Transport,
     reports: &mpsc::Sender<Report>,
     mailbox: &Mailbox,
     door: &Door,
@@ -218,10 +188,10 @@ async fn read_reports(
     loop {
         let bytes = tokio::select! {
             biased;
-            bytes = connection.read_datagram() => bytes?,
+            bytes = transport.session.read_datagram() => bytes?,
             () = &mut alarm => {
                 if heard.elapsed() >= door.timeout {
-                    return Err(dismiss(CloseCode::STALLED, format!("no report came in {:?}", door.timeout)));
+                    return Err(End::dismiss(CloseCode::STALLED, format!("no report came in {:?}", door.timeout)));
                 }
                 alarm.as_mut().reset((heard + door.timeout).into());
                 continue;
@@ -231,7 +201,7 @@ async fn read_reports(
         door.metrics.bytes_received.increment(bytes.len() as u64);
         if !allowance.spend(1.0, heard).is_zero() {
             let reason = format!("more than {REPORTS_PER_S_MAX} datagrams a second");
-            return Err(dismiss(CloseCode::TOO_FAST, reason));
+            return Err(End::dismiss(CloseCode::TOO_FAST, reason));
         }
         let _ = reports.try_send(wire::decode(&bytes)?);
         mailbox.ring();
@@ -239,18 +209,23 @@ async fn read_reports(
 }
 
 async fn read_requests(
+    transport: &Transport,
     mut stream: RecvStream,
     requests: &mpsc::Sender<ClientMessage>,
+    answers: &mpsc::WeakSender<ServerMessage>,
     mailbox: &Mailbox,
     metrics: &Metrics,
 ) -> Result<Infallible, End> {
     let mut allowance = Allowance::new(MESSAGES_PER_S_MAX, MESSAGES_PER_S_MAX, Instant::now());
-    while let Some(bytes) = read_frame::<ClientMessage>(&mut stream).await? {
+    while let Some(bytes) = read_frame::<ClientMessage>(transport, &mut stream).await? {
         metrics.bytes_received.increment((FRAME_PREFIX_BYTES + bytes.len()) as u64);
-        if requests.send(wire::decode(&bytes)?).await.is_err() {
-            break;
+        match wire::decode(&bytes)? {
+            ClientMessage::Ping => pong(transport, answers),
+            request => {
+                let Ok(()) = requests.send(request).await else { break };
+                mailbox.ring();
+            }
         }
-        mailbox.ring();
         let early = allowance.spend((1 + bytes.len() / MESSAGE_UNIT_BYTES) as f64, Instant::now());
         if !early.is_zero() {
             sleep(early).await;
@@ -259,7 +234,16 @@ async fn read_requests(
     pending().await
 }
 
+/// Only an empty queue takes one, so that pongs cannot crowd out the tick thread's messages.
+fn pong(transport: &Transport, answers: &mpsc::WeakSender<ServerMessage>) {
+    if let Some(answers) = answers.upgrade().filter(|it| it.capacity() == it.max_capacity()) {
+        let round_trip_us = transport.session.rtt().as_micros().try_into().unwrap_or(u32::MAX);
+        let _ = answers.try_send(ServerMessage::Pong { round_trip_us });
+    }
+}
+
 async fn send_messages(
+    transport: &Transport,
     mut stream: SendStream,
     welcome: ServerMessage,
     messages: &mut mpsc::Receiver<ServerMessage>,
@@ -267,12 +251,11 @@ async fn send_messages(
 ) -> Result<Infallible, End> {
     let mut next = Some(welcome);
     while let Some(message) = next {
-        let frame = wire::encode_frame(&message).map_err(|error| dismiss(CloseCode::FAULT, error))?;
+        let frame = wire::encode_frame(&message).map_err(|error| End::dismiss(CloseCode::FAULT, error))?;
         drop(message);
-        stream.write_all(&frame).await.map_err(|error| match error {
-            WriteError::ConnectionLost(error) => End::Closed(error),
-            _ => dismiss(CloseCode::BAD_MESSAGE, "the client has stopped its stream"),
-        })?;
+        if stream.write_all(&frame).await.is_err() {
+            return Err(transport.blame("the client has stopped its stream").await);
+        }
         metrics.bytes_sent.increment(frame.len() as u64);
         next = messages.recv().await;
     }
@@ -281,21 +264,24 @@ async fn send_messages(
 }
 
 async fn send_updates(
-    connection: &Connection,
+    transport: &Transport,
     updates: &mut mpsc::Receiver<Update>,
     metrics: &Metrics,
 ) -> Result<Infallible, End> {
     while let Some(update) = updates.recv().await {
-        let bytes = wire::encode(&update).map_err(|error| dismiss(CloseCode::FAULT, error))?;
+        let bytes = wire::encode(&update).map_err(|error| End::dismiss(CloseCode::FAULT, error))?;
         metrics.bytes_sent.increment(bytes.len() as u64);
-        connection.send_datagram(bytes.into()).map_err(|error| match error {
-            SendDatagramError::ConnectionLost(error) => End::Closed(error),
-            _ => dismiss(CloseCode::BAD_MESSAGE, "the client must take datagrams of 1,100 bytes"),
-        })?;
+        if transport.session.send_datagram(bytes.into()).is_err() {
+            return Err(transport.blame("the client must take datagrams of 1,100 bytes").await);
+        }
     }
     pending().await
 }
 
+fn stop() -> End {
+    End::dismiss(CloseCode::STOPPING, STOPPING_REASON)
+}
+
 fn fault() -> End {
-    dismiss(CloseCode::FAULT, "the server has failed")
+    End::dismiss(CloseCode::FAULT, "the server has failed")
 }

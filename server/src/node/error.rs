@@ -15,6 +15,10 @@ pub(crate) enum Error {
     Certificate { path: PathBuf, why: String },
     #[error("{path:?} {why}")]
     OwnCertificate { path: PathBuf, why: String, help: &'static str },
+    #[error("{path:?} does not hold a usable token")]
+    OperatorToken { path: PathBuf },
+    #[error("the page's folder {path:?} {why}")]
+    Page { path: PathBuf, why: String, help: &'static str },
     #[error("cannot {action}: {why}")]
     Start { action: &'static str, why: String },
     #[error("the tick thread has failed")]
@@ -40,11 +44,13 @@ impl miette::Diagnostic for Error {
                 _ => format!("give {flag} an address of this machine, or 0.0.0.0 for all of them"),
             },
             Self::DataDir { .. } => "choose a folder that this user can write to with --data-dir".into(),
-            Self::Certificate { .. } => "remove the file, and the server makes a new one".into(),
+            Self::Certificate { .. } | Self::OperatorToken { .. } => {
+                "remove the file, and the server makes a new one".into()
+            }
             Self::TickThread => {
                 "a hook of the game or Stigma itself has panicked; its message is above".into()
             }
-            Self::OwnCertificate { help, .. } => (*help).into(),
+            Self::OwnCertificate { help, .. } | Self::Page { help, .. } => (*help).into(),
             Self::Start { .. } => return None,
         };
         Some(Box::new(help))

@@ -18,7 +18,7 @@ const REPORTS_WAITING_MAX: usize = 8;
 const REQUESTS_WAITING_MAX: usize = 8;
 /// An update that finds no room is dropped, as the network might have done.
 const UPDATES_WAITING_MAX: usize = 4;
-/// The welcome, every unconfirmed sight and a few audits. Only a client that confirms or asks for
+/// The welcome, every unconfirmed sight, a pong and a few audits. Only a client that confirms or asks for
 /// what it does not read can fill this.
 const MESSAGES_WAITING_MAX: usize = 4 + SIGHTS_UNCONFIRMED_MAX;
 
@@ -80,6 +80,8 @@ pub(super) struct NetworkEnd {
     pub(super) reports: mpsc::Sender<Report>,
     pub(super) requests: mpsc::Sender<ClientMessage>,
     pub(super) messages: mpsc::Receiver<ServerMessage>,
+    /// Puts an answer of the connection's own in line with the tick thread's messages.
+    pub(super) answers: mpsc::WeakSender<ServerMessage>,
     pub(super) updates: mpsc::Receiver<Update>,
     pub(super) dismissal: oneshot::Receiver<Dismissal>,
     pub(super) mailbox: Arc<Mailbox>,
@@ -96,6 +98,7 @@ pub(super) fn link(bell: &Arc<Bell>) -> (TickEnd, NetworkEnd) {
     let (reports_in, reports_out) = mpsc::channel(REPORTS_WAITING_MAX);
     let (requests_in, requests_out) = mpsc::channel(REQUESTS_WAITING_MAX);
     let (messages_in, messages_out) = mpsc::channel(MESSAGES_WAITING_MAX);
+    let answers = messages_in.downgrade();
     let (updates_in, updates_out) = mpsc::channel(UPDATES_WAITING_MAX);
     let (dismissal_in, dismissal_out) = oneshot::channel();
     let [is_ringing, is_over, may_return] = [false; 3].map(AtomicBool::new);
@@ -114,6 +117,7 @@ pub(super) fn link(bell: &Arc<Bell>) -> (TickEnd, NetworkEnd) {
             reports: reports_in,
             requests: requests_in,
             messages: messages_out,
+            answers,
             updates: updates_out,
             dismissal: dismissal_out,
             mailbox,

@@ -8,15 +8,20 @@ mod error;
 mod http;
 mod link;
 mod metrics;
+mod operator;
+mod origins;
 mod pace;
+mod page;
 mod quic;
 mod routes;
 mod status;
 mod thrift;
 mod tick;
 mod tls;
+mod transport;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,12 +33,15 @@ use tokio::time::{sleep, timeout};
 
 use self::connection::Door;
 pub(crate) use self::error::Error;
+use self::http::Listener;
 use self::metrics::Metrics;
+pub(crate) use self::operator::OperatorToken;
+pub(crate) use self::origins::Origins;
 use self::routes::Site;
 use self::status::Status;
 use self::tick::TickThread;
 pub(crate) use self::tls::CertificateSource;
-use self::tls::Tls;
+use self::tls::{Certificates, Tls};
 use crate::arena::Arena;
 use crate::token::Verifier;
 
@@ -45,8 +53,17 @@ const UPKEEP_PERIOD: Duration = Duration::from_secs(5);
 pub(crate) struct Options {
     pub(crate) listen: SocketAddr,
     pub(crate) http: SocketAddr,
+    pub(crate) https: Option<SocketAddr>,
+    pub(crate) private_http: Option<SocketAddr>,
     pub(crate) public_address: Option<String>,
-    pub(crate) certificate: CertificateSource,
+    pub(crate) data_dir: PathBuf,
+    /// The operator's own.
+    pub(crate) certificate: Option<CertificateSource>,
+    pub(crate) operator_token: Option<OperatorToken>,
+    pub(crate) page: Option<PathBuf>,
+    /// What `page` must not hold.
+    pub(crate) secrets: Vec<PathBuf>,
+    pub(crate) origins: Origins,
     pub(crate) tokens: Verifier,
     pub(crate) admits_guests: bool,
     /// How long a client may take to greet, or stay silent after that.
@@ -59,47 +76,82 @@ pub(crate) struct Options {
 pub(crate) struct Node {
     pub(crate) quic_address: SocketAddr,
     pub(crate) http_address: SocketAddr,
+    pub(crate) https_address: Option<SocketAddr>,
+    pub(crate) private_address: Option<SocketAddr>,
     pub(crate) certificate_sha256: CertificateHash,
+    pub(crate) operator_token: OperatorToken,
+    door: Arc<Door>,
     endpoint: Endpoint,
     ticks: TickThread,
-    _tasks: JoinSet<()>,
+    tasks: JoinSet<()>,
 }
 
 impl Node {
-    /// Binds both listeners and starts to tick. It must be called inside a tokio runtime.
+    /// Binds the listeners and starts to tick. It must be called inside a tokio runtime.
     pub(crate) fn start(arena: Arena, options: &Options) -> Result<Self, Error> {
+        options.page.iter().try_for_each(|folder| page::check(folder, &options.secrets))?;
         // The ports come first, so that a server that cannot start leaves no files behind.
-        let (listener, http_address) = http::bind(options.http)?;
+        let plain = Listener::bind(options.http, "--http")?;
+        let secure = options.https.map(|address| Listener::bind(address, "--https")).transpose()?;
+        let private =
+            options.private_http.map(|address| Listener::bind(address, "--private-http")).transpose()?;
         let (socket, quic_address) = quic::bind(options.listen)?;
-        let tls = Tls::load(options.certificate.clone())?;
-        let certificate_sha256 = tls.sha256();
-        let endpoint = quic::endpoint(socket, tls.clone(), options.client_timeout)?;
+        let own = options.certificate.clone().map(Tls::load).transpose()?;
+        let browsers = Tls::load(CertificateSource::SelfSigned(options.data_dir.clone()))?;
+        let certificates = Certificates { main: own.clone().unwrap_or_else(|| browsers.clone()), browsers };
+        let operator_token = options
+            .operator_token
+            .clone()
+            .map_or_else(|| OperatorToken::load_or_make(&options.data_dir), Ok)?;
+        let endpoint = quic::endpoint(socket, certificates.clone(), options.client_timeout)?;
 
-        let metrics = Arc::new(Metrics::new());
+        let (metrics, bell, schema) =
+            (Arc::new(Metrics::new()), Arc::new(link::Bell::default()), arena.schema());
         let (joins, join_queue) = mpsc::channel(link::JOINS_WAITING_MAX);
-        let bell = Arc::new(link::Bell::default());
-        let (ticks, status) = TickThread::start(arena, join_queue, bell.clone(), metrics.clone(), options)?;
-        let door = Door {
+        let (inquiries, inquiry_queue) = mpsc::channel(operator::QUESTIONS_WAITING_MAX);
+        let (ticks, status) =
+            TickThread::start(arena, join_queue, inquiry_queue, bell.clone(), metrics.clone(), options)?;
+        let door = Arc::new(Door {
             joins,
             tokens: options.tokens.clone(),
             admits_guests: options.admits_guests,
-            bell: bell.clone(),
+            origins: options.origins.clone(),
+            stopping: watch::Sender::new(false),
+            bell,
             timeout: options.client_timeout,
             metrics: metrics.clone(),
-        };
-        let site = Site {
+        });
+        let site = Arc::new(Site {
             status: status.clone(),
             metrics: metrics.clone(),
             quic_address,
             public_address: options.public_address.clone(),
-            tls: tls.clone(),
+            certificates: certificates.clone(),
+        });
+        let public = routes::public(&site, schema, options.origins.clone(), options.page.as_deref());
+        let all =
+            public.clone().merge(routes::private(&site, operator::router(operator_token.clone(), inquiries)));
+        let (front, places) = (if private.is_some() { public } else { all.clone() }, http::places(false));
+
+        let mut node = Self {
+            quic_address,
+            http_address: plain.address,
+            https_address: secure.as_ref().map(|listener| listener.address),
+            private_address: private.as_ref().map(|listener| listener.address),
+            certificate_sha256: certificates.main.sha256(),
+            operator_token,
+            door: door.clone(),
+            endpoint: endpoint.clone(),
+            ticks,
+            tasks: JoinSet::new(),
         };
-        let mut tasks = JoinSet::new();
-        tasks.spawn(quic::accept(endpoint.clone(), Arc::new(door)));
-        tasks.spawn(http::accept(listener, routes::router(site)));
-        tasks.spawn(tls.keep_up_to_date());
-        tasks.spawn(upkeep(status, metrics));
-        Ok(Self { quic_address, http_address, certificate_sha256, endpoint, ticks, _tasks: tasks })
+        node.tasks.spawn(quic::accept(endpoint, door));
+        node.tasks.spawn(plain.accept(front.clone(), places.clone(), None));
+        node.tasks.extend(secure.map(|it| it.accept(front, places, Some(http::acceptor(certificates.main)))));
+        node.tasks.extend(private.map(|it| it.accept(all, http::places(true), None)));
+        node.tasks.extend(own.into_iter().chain([certificates.browsers]).map(Tls::keep_up_to_date));
+        node.tasks.spawn(upkeep(status, metrics));
+        Ok(node)
     }
 
     /// Waits for the tick thread to fail, which is a bug.
@@ -109,7 +161,9 @@ impl Node {
 
     /// Tells every client why, lets the present tick finish, and closes the listeners.
     pub(crate) async fn stop(self) -> Result<(), Error> {
-        self.endpoint.close(CloseCode::STOPPING.0.into(), b"the server is stopping");
+        self.door.stopping.send_replace(true);
+        let _ = timeout(GOODBYE_TIMEOUT / 2, self.door.stopping.closed()).await;
+        self.endpoint.close(CloseCode::STOPPING.0.into(), transport::STOPPING_REASON.as_bytes());
         let outcome = self.ticks.stop().await;
         let _ = timeout(GOODBYE_TIMEOUT, self.endpoint.wait_idle()).await;
         outcome

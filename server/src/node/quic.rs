@@ -11,7 +11,8 @@ use stigma_protocol::wire::{ALPN, Message, Update};
 use super::Error;
 use super::admission::Admission;
 use super::connection::{self, Door};
-use super::tls::Tls;
+use super::tls::{self, Certificates};
+use super::transport::BROWSER_ALPN;
 
 /// Connections that have yet to get a seat.
 const ARRIVALS_MAX: usize = 1024;
@@ -32,16 +33,10 @@ pub(super) fn bind(address: SocketAddr) -> Result<(UdpSocket, SocketAddr), Error
 
 pub(super) fn endpoint(
     socket: UdpSocket,
-    certificate: Arc<Tls>,
+    certificates: Certificates,
     client_timeout: Duration,
 ) -> Result<Endpoint, Error> {
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let mut tls = rustls::ServerConfig::builder_with_provider(provider)
-        .with_protocol_versions(&[&rustls::version::TLS13])
-        .expect("the provider has TLS 1.3")
-        .with_no_client_auth()
-        .with_cert_resolver(certificate);
-    tls.alpn_protocols = vec![ALPN.to_vec()];
+    let tls = tls::config(Arc::new(certificates), &[ALPN, BROWSER_ALPN]);
     let tls = QuicServerConfig::try_from(tls).expect("the provider has QUIC's initial cipher suite");
 
     let mut config = ServerConfig::with_crypto(Arc::new(tls));
@@ -64,8 +59,9 @@ fn transport(client_timeout: Duration) -> TransportConfig {
         .ack_frequency_config(Some(acks))
         // Later than the server's own timeout, which tells the client why.
         .max_idle_timeout((client_timeout * 2).try_into().ok())
-        .max_concurrent_bidi_streams(1_u32.into())
-        .max_concurrent_uni_streams(0_u32.into())
+        // All but one are for the HTTP/3 that a browser needs.
+        .max_concurrent_bidi_streams(2_u32.into())
+        .max_concurrent_uni_streams(3_u32.into())
         .stream_receive_window((16_u32 << 10).into())
         .receive_window((16_u32 << 10).into())
         .send_window(256 << 10)

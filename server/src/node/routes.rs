@@ -1,21 +1,25 @@
-//! What the HTTP listener answers.
+//! What the HTTP listeners answer.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
+use stigma_protocol::schema::{SCHEMA_PATH, Schema};
 use stigma_protocol::wire::{DISCOVERY_PATH, Discovery};
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
+use super::origins::{self, Origins};
+use super::page;
 use super::status::Status;
-use super::tls::Tls;
+use super::tls::Certificates;
 
 /// With no tick for this long, the node should get no new players.
 const READY_SILENCE_MAX: Duration = Duration::from_secs(2);
@@ -28,7 +32,7 @@ pub(super) struct Site {
     pub(super) metrics: Arc<Metrics>,
     pub(super) quic_address: SocketAddr,
     pub(super) public_address: Option<String>,
-    pub(super) tls: Arc<Tls>,
+    pub(super) certificates: Certificates,
 }
 
 impl Site {
@@ -41,44 +45,40 @@ impl Site {
     }
 }
 
-pub(super) fn router(site: Site) -> Router {
-    Router::new()
-        .route("/", get(page))
-        .route("/healthz", get(health))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
-        .route("/api/status", get(status))
+/// What everyone may ask for.
+pub(super) fn public(site: &Arc<Site>, schema: Schema, origins: Origins, page: Option<&Path>) -> Router {
+    let joining = Router::new()
         .route(DISCOVERY_PATH, get(discovery))
-        .fallback((StatusCode::NOT_FOUND, "not found\n"))
+        .route(SCHEMA_PATH, get(Json(Arc::new(schema))))
+        .with_state(site.clone())
+        .merge(page::modules())
+        .route_layer(middleware::from_fn_with_state(origins, origins::share));
+    let probes = Router::new().route("/healthz", get(health)).route("/readyz", get(readiness));
+    probes
+        .with_state(site.clone())
+        .merge(joining)
+        .merge(page::front(page))
         .layer(middleware::map_response(with_common_headers))
-        .with_state(Arc::new(site))
+}
+
+/// What a private listener keeps to itself.
+pub(super) fn private(site: &Arc<Site>, operator: Router) -> Router {
+    let figures = Router::new().route("/metrics", get(metrics)).route("/api/status", get(status));
+    figures
+        .with_state(site.clone())
+        .merge(operator)
+        .route_layer(middleware::map_response(with_common_headers))
 }
 
 async fn with_common_headers(mut response: Response) -> Response {
+    // A file from the game's folder says when it was changed, and so can be kept.
+    let caching =
+        if response.headers().contains_key(header::LAST_MODIFIED) { "no-cache" } else { "no-store" };
     response.headers_mut().extend([
-        (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
+        (header::CACHE_CONTROL, HeaderValue::from_static(caching)),
         (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
-        (
-            header::CONTENT_SECURITY_POLICY,
-            HeaderValue::from_static("default-src 'none'; style-src 'unsafe-inline'"),
-        ),
     ]);
     response
-}
-
-async fn page(State(site): State<Arc<Site>>) -> Html<String> {
-    let Status { tick, ticks_per_s, tick_ms, bodies, zones, contacts, clients, .. } = site.status();
-    // Only numbers go in, so nothing needs escaping.
-    Html(format!(
-        include_str!("page.html"),
-        tick = tick,
-        ticks_per_s = ticks_per_s,
-        tick_ms = tick_ms.mean,
-        bodies = bodies,
-        zones = zones,
-        contacts = contacts,
-        clients = clients,
-    ))
 }
 
 async fn health(State(site): State<Arc<Site>>) -> (StatusCode, String) {
@@ -113,7 +113,9 @@ async fn status(State(site): State<Arc<Site>>) -> Json<Status> {
 
 async fn discovery(State(site): State<Arc<Site>>, headers: HeaderMap) -> Json<Discovery> {
     let quic = site.public_address.clone().unwrap_or_else(|| address_for(site.quic_address, &headers));
-    Json(Discovery::new(quic, site.tls.sha256()))
+    let mut discovery = Discovery::new(quic, site.certificates.main.sha256());
+    discovery.webtransport_sha256 = site.certificates.browsers.sha256();
+    Json(discovery)
 }
 
 /// A listener on every interface has no one address. The name by which the client found the HTTP
@@ -122,7 +124,7 @@ fn address_for(listener: SocketAddr, headers: &HeaderMap) -> String {
     if !listener.ip().is_unspecified() {
         return listener.to_string();
     }
-    let asked = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let asked = origins::host_of(headers);
     format!("{}:{}", asked.as_ref().map_or("localhost", Authority::host), listener.port())
 }
 
@@ -133,8 +135,8 @@ mod tests {
     use stigma_zones::{Settings, Universe};
 
     use super::*;
-    use crate::node::CertificateSource;
     use crate::node::status::RecentTicks;
+    use crate::node::tls::{CertificateSource, Tls};
 
     #[test]
     fn a_listener_on_every_interface_is_announced_by_the_name_that_was_asked_for() {
@@ -154,12 +156,13 @@ mod tests {
         let fresh = Status::new(&Universe::new(Settings::default()).unwrap(), &RecentTicks::new(64), 1);
         let folder = tempfile::tempdir().unwrap();
         let (sender, status) = watch::channel(fresh);
+        let tls = Tls::load(CertificateSource::SelfSigned(folder.path().into())).unwrap();
         let site = Arc::new(Site {
             status,
             metrics: Arc::new(Metrics::new()),
             quic_address: "127.0.0.1:1".parse().unwrap(),
             public_address: None,
-            tls: Tls::load(CertificateSource::SelfSigned(folder.path().into())).unwrap(),
+            certificates: Certificates { main: tls.clone(), browsers: tls },
         });
         let codes = async || {
             [readiness(State(site.clone())).await.0.as_u16(), health(State(site.clone())).await.0.as_u16()]

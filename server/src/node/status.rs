@@ -61,6 +61,15 @@ impl RecentTicks {
         self.ticks.push_back((start, length, phases));
     }
 
+    /// The phases' times in each of the newest `count` ticks, and then the rest of the tick's.
+    pub(super) fn newest_ms(&self, count: usize) -> Vec<Vec<f32>> {
+        let in_ms = |(_, length, phases): &(Instant, Duration, PhaseTimes)| {
+            let times = phases.each().chain([length.saturating_sub(phases.each().sum())]);
+            times.map(|time| time.as_micros() as f32 / 1e3).collect()
+        };
+        self.ticks.iter().skip(self.ticks.len().saturating_sub(count)).map(in_ms).collect()
+    }
+
     fn per_s(&self) -> f64 {
         match (self.ticks.front(), self.ticks.back()) {
             (Some(&(first, ..)), Some(&(last, ..))) if first < last => {

@@ -10,12 +10,14 @@ use tokio::sync::{mpsc, watch};
 
 use super::link::{Bell, Join, TickEnd};
 use super::metrics::Metrics;
+use super::operator::Inquiry;
 use super::pace::Pace;
 use super::status::{RecentTicks, Status};
 use super::thrift::Thrift;
 use super::{Error, Options};
 use crate::arena::{Arena, Effect, LinkId};
-use crate::phases::PhaseTimes;
+use crate::inspect::Inspector;
+use crate::phases::{self, PhaseTimes};
 
 /// A crowd at the door comes in over many ticks, so that none of them is long.
 const JOINS_PER_TICK_MAX: usize = 8;
@@ -33,6 +35,8 @@ pub(super) struct TickThread {
 struct TickLoop {
     arena: Arena,
     joins: mpsc::Receiver<Join>,
+    inquiries: mpsc::Receiver<Inquiry>,
+    inspector: Inspector,
     links: BTreeMap<LinkId, TickEnd>,
     bell: Arc<Bell>,
     fault_logged: Option<Instant>,
@@ -46,6 +50,7 @@ impl TickThread {
     pub(super) fn start(
         arena: Arena,
         joins: mpsc::Receiver<Join>,
+        inquiries: mpsc::Receiver<Inquiry>,
         bell: Arc<Bell>,
         metrics: Arc<Metrics>,
         options: &Options,
@@ -58,6 +63,8 @@ impl TickThread {
         let mut ticks = TickLoop {
             arena,
             joins,
+            inquiries,
+            inspector: Inspector::default(),
             links: BTreeMap::new(),
             bell,
             fault_logged: None,
@@ -101,6 +108,7 @@ impl TickLoop {
             thrift.record(stepped.elapsed(), self.arena.update_ticks());
             self.log_faults(start);
             self.record(start, phases, &pace);
+            self.answer_operator();
             thread::sleep(pace.next(Instant::now()));
         }
     }
@@ -139,6 +147,18 @@ impl TickLoop {
                 self.arena.handle_end(id, dismissal.may_return());
                 link.dismiss(dismissal);
             }
+        }
+    }
+
+    fn answer_operator(&mut self) {
+        let universe = self.arena.universe();
+        self.inspector.note(universe);
+        if let Ok((question, reply)) = self.inquiries.try_recv() {
+            let mut findings = self.inspector.answer(universe, &question);
+            findings.phases = phases::names().chain(["players"]).collect();
+            findings.ticks_ms =
+                self.recent.newest_ms(universe.tick().saturating_sub(question.since) as usize);
+            let _ = reply.send(findings);
         }
     }
 

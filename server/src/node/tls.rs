@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, SystemTime};
 
-use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::server::{ClientHello, ResolvesServerCert, ServerConfig};
 use rustls::sign::CertifiedKey;
-use stigma_protocol::wire::CertificateHash;
+use stigma_protocol::wire::{ALPN, CertificateHash};
 
 use super::Error;
 use super::certificate::Certificate;
@@ -77,6 +78,33 @@ impl Tls {
                 _ => {}
             }
         }
+    }
+}
+
+/// TLS 1.3 for these application protocols.
+pub(super) fn config(certificates: Arc<dyn ResolvesServerCert>, protocols: &[&[u8]]) -> ServerConfig {
+    let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
+        .with_protocol_versions(&[&rustls::version::TLS13])
+        .expect("the provider has TLS 1.3")
+        .with_no_client_auth()
+        .with_cert_resolver(certificates);
+    config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
+    config
+}
+
+/// What the QUIC listener shows to whom.
+#[derive(Clone, Debug)]
+pub(super) struct Certificates {
+    /// The operator's own, or else the self-signed one.
+    pub(super) main: Arc<Tls>,
+    /// The self-signed one. A browser takes it by its hash, whatever name or address it has reached.
+    pub(super) browsers: Arc<Tls>,
+}
+
+impl ResolvesServerCert for Certificates {
+    fn resolve(&self, hello: ClientHello) -> Option<Arc<CertifiedKey>> {
+        let is_native = hello.alpn().is_some_and(|mut offered| offered.any(|protocol| protocol == ALPN));
+        if is_native { self.main.resolve(hello) } else { self.browsers.resolve(hello) }
     }
 }
 

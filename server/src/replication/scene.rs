@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use stigma_protocol::wire::{Appearance, Label, NOTICE_BYTES_MAX, Ship, Tagged, encoded_bytes};
 use stigma_protocol::{BodyId, DVec2, I64Vec2, Motion, PlayerId, TickRate, offset_m};
-use stigma_zones::{Audience, Holder, Registration, Universe};
+use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe};
 
 use super::News;
 use crate::game::Host;
@@ -110,6 +110,8 @@ impl<'a> Scene<'a> {
             let mut appearance = Appearance::new(body.shape().clone());
             appearance.name = body.name().map(str::to_owned);
             appearance.centre_of_mass_m = body.centre_of_mass_m();
+            appearance.gravity_m3_s2 =
+                body.is_gravity_source().then(|| GRAVITATIONAL_CONSTANT * body.mass_kg());
             let components: Arc<[Tagged]> = self.components(id.into(), player).into();
             Portrait {
                 bytes: encoded_bytes(&(id, &appearance, &components)),

@@ -17,8 +17,6 @@ fn the_routes_tell_of_a_ticking_server_and_its_players() {
         assert_eq!(server.get(probe), (200, "ok\n".into()));
     }
     assert_eq!(server.get("/nothing").0, 404);
-    let (code, page) = server.get("/");
-    assert!(code == 200 && page.contains("<td>Players<td>1\n") && !page.contains("<script"), "{page}");
 
     let first = server.status()["tick"].as_u64();
     let status = wait_for("a later tick", || Some(server.status()).filter(|it| it["tick"].as_u64() > first));

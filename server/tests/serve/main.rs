@@ -3,6 +3,7 @@
 mod access;
 mod bad_clients;
 mod bots;
+mod browsers;
 mod http;
 mod lifecycle;
 mod play;

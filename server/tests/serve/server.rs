@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use stigma_client::{Client, CloseCode, Error};
 use tempfile::TempDir;
+use ureq::http::HeaderMap;
 
 /// Only a failing test waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -47,6 +48,15 @@ pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
 }
 
+/// The HTTP status, the headers and the body.
+pub(crate) fn fetch(url: &str, headers: &[(&str, &str)]) -> (u16, HeaderMap, String) {
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+    let request = config.timeout_global(Some(PATIENCE)).build().new_agent().get(url);
+    let mut response =
+        headers.iter().fold(request, |all, &(name, value)| all.header(name, value)).call().unwrap();
+    (response.status().as_u16(), response.headers().clone(), response.body_mut().read_to_string().unwrap())
+}
+
 #[track_caller]
 pub(crate) fn close_code(error: &Error) -> CloseCode {
     match error {
@@ -79,11 +89,15 @@ impl Process {
         wait_for("the server to exit", || self.child.try_wait().unwrap())
     }
 
+    pub(crate) fn printed(&self) -> String {
+        fs::read_to_string(self.output.path().join("out")).unwrap()
+    }
+
     /// The address that the server prints for a browser.
     pub(crate) fn url(&mut self) -> String {
         wait_for("the server to start", || {
             assert_eq!(self.child.try_wait().unwrap(), None, "the server has exited");
-            let printed = fs::read_to_string(self.output.path().join("out")).unwrap();
+            let printed = Some(self.printed()).filter(|it| it.contains("To add bots"))?;
             let (address, _) = printed.split_once("http://")?.1.split_once("/\n")?;
             Some(format!("http://{address}"))
         })
@@ -121,7 +135,7 @@ impl Server {
         Self::start_in(folder, &["--config", "node.toml", "--scenario", "scenario.toml"])
     }
 
-    fn start_in(folder: TempDir, args: &[&str]) -> Self {
+    pub(crate) fn start_in(folder: TempDir, args: &[&str]) -> Self {
         let mut process = Process::spawn(folder.path(), &[&FREE_PORTS, args].concat());
         Self { url: process.url(), process, folder }
     }
@@ -132,10 +146,8 @@ impl Server {
 
     /// The HTTP status and the body.
     pub(crate) fn get(&self, path: &str) -> (u16, String) {
-        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-        let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
-        let mut response = agent.get(format!("{}{path}", self.url)).call().unwrap();
-        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+        let (status, _, body) = fetch(&format!("{}{path}", self.url), &[]);
+        (status, body)
     }
 
     pub(crate) fn status(&self) -> Value {

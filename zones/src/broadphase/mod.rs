@@ -320,18 +320,18 @@ impl Index {
         });
     }
 
-    /// The same at the end of that tick, for a `test` that is also told, in metres, a reach that
+    /// Visits their tubes at the end of that tick, for a `test` that is also told, in metres, a reach that
     /// no body in the box exceeds.
     pub(crate) fn search_now(
         &self,
         dt_s: f64,
         test: &impl Fn(&Aabb, f64) -> bool,
-        visit: &mut impl FnMut(Unit),
+        visit: &mut impl FnMut(&Tube),
     ) {
         self.canopy.search(&|bounds| test(&bounds.end, f64::INFINITY), &mut |slot| {
             self.groves[slot].search_at(self.updated + 1, dt_s, test, &mut |tube| {
                 if self.slots.is_live(tube) {
-                    visit(tube.unit);
+                    visit(tube);
                 }
             });
         });

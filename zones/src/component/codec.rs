@@ -1,6 +1,7 @@
 //! What the engine can do with a component whose type it does not know.
 
 use hecs::{Entity, EntityBuilder, EntityRef, World};
+use stigma_protocol::schema::{DescribeError, Type, Types};
 use stigma_protocol::{BodyId, Component};
 
 use super::{Holder, Packed};
@@ -19,6 +20,7 @@ pub(crate) struct Codec {
     pub remove: fn(&mut World, Entity) -> bool,
     pub read: Read,
     pub show: Show,
+    pub describe: fn(&mut Types) -> Result<Type, DescribeError>,
 }
 
 impl Codec {
@@ -43,6 +45,7 @@ impl Codec {
                     .map_err(serde::de::Error::custom)
             },
             show: |packed| Ok(Box::new(packed.unpack::<T>()?)),
+            describe: Types::describe::<T>,
         }
     }
 }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::de::Error as _;
 use serde::{Deserializer, Serialize};
 use stigma_protocol::Component;
+use stigma_protocol::schema::{DescribeError, Type, Types};
 
 use super::{Codec, Packed};
 use crate::reaction::Reactions;
@@ -264,6 +265,11 @@ fn check_name(name: &str) {
 }
 
 impl Registration {
+    /// Describes its type, as [`Types::describe`] does.
+    pub fn describe(&self, types: &mut Types) -> Result<Type, DescribeError> {
+        (self.codec.describe)(types)
+    }
+
     /// Whether it is the server's own, and not the game's.
     pub fn is_reserved(&self) -> bool {
         is_reserved(self.name)

@@ -21,6 +21,7 @@ mod timers;
 mod tubes;
 mod watch;
 mod waves;
+pub mod workings;
 mod zone;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -80,8 +81,9 @@ pub struct Universe {
     draws: BTreeMap<Holder, u64>,
     changes: BTreeSet<(Holder, usize)>,
     remains: remains::Remains,
-    strays: news::Recent,
-    newcomers: news::Recent,
+    strays: news::Recent<BodyId>,
+    newcomers: news::Recent<BodyId>,
+    zone_changes: news::Recent<workings::ZoneChange>,
     /// The bodies whose lifetimes end at each tick, and the same by body.
     expiries: BTreeSet<(u64, BodyId)>,
     expiry_ticks: FxHashMap<BodyId, u64>,
@@ -159,6 +161,7 @@ impl Universe {
             remains: remains::Remains::default(),
             strays: news::Recent::default(),
             newcomers: news::Recent::default(),
+            zone_changes: news::Recent::default(),
             expiries: BTreeSet::new(),
             expiry_ticks: FxHashMap::default(),
             fresh: Vec::new(),

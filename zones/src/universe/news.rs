@@ -7,14 +7,23 @@ use super::Universe;
 use super::watch::Watch;
 use crate::state::State;
 
-/// Ids from before and after the end of the last step.
-#[derive(Default)]
-pub(super) struct Recent {
-    pub(super) pending: Vec<BodyId>,
-    published: Vec<BodyId>,
+/// Items from before and after the end of the last step.
+pub(super) struct Recent<T> {
+    pub(super) pending: Vec<T>,
+    published: Vec<T>,
 }
 
-impl Recent {
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self { pending: Vec::new(), published: Vec::new() }
+    }
+}
+
+impl<T: Copy> Recent<T> {
+    pub(super) fn published(&self) -> &[T] {
+        &self.published
+    }
+
     pub(super) fn publish(&mut self) {
         std::mem::swap(&mut self.pending, &mut self.published);
         self.pending.clear();
@@ -22,7 +31,7 @@ impl Recent {
         self.published.shrink_to(4 * self.published.len() + 1024);
     }
 
-    fn all(&self) -> impl Iterator<Item = BodyId> {
+    fn all(&self) -> impl Iterator<Item = T> {
         self.published.iter().chain(&self.pending).copied()
     }
 }

@@ -8,6 +8,7 @@ use stigma_protocol::BodyId;
 
 use super::Universe;
 use super::watch::Watch;
+use super::workings::Fate;
 use crate::ZoneId;
 use crate::actor::{Bodies, Pair};
 use crate::broadphase::Unit;
@@ -80,7 +81,8 @@ impl Universe {
             [Some(slot), _] | [_, Some(slot)] => slot,
             [None, None] => {
                 self.stats.zones_spawned += 1;
-                self.open_zone()
+                let (member, _) = sides.into_iter().flatten().next().expect("one side is no anchor");
+                self.open_zone(member, Fate::Spawned)
             }
         };
         for (side, seat) in sides.into_iter().zip(seats) {
@@ -91,8 +93,9 @@ impl Universe {
         slot
     }
 
-    fn open_zone(&mut self) -> usize {
+    fn open_zone(&mut self, member: BodyId, fate: Fate) -> usize {
         self.last_zone_id += 1;
+        self.note_zone(ZoneId(self.last_zone_id), member, fate);
         let slot = self.zones.insert(Zone::new(ZoneId(self.last_zone_id)));
         self.index.insert(Unit::zone(slot), Entity::DANGLING, self.clock.tick);
         slot
@@ -130,14 +133,15 @@ impl Universe {
 
     /// Makes a member that has no contacts a lone body.
     pub(super) fn release(&mut self, seat: Seat) {
-        let entity = self.unseat(seat).entity;
+        let Member { id, entity, .. } = self.unseat(seat);
         self.detach::<Seat>(entity);
         self.index.insert(Unit::body(entity), entity, self.clock.tick);
         if self.engine_has::<Drive>(entity) {
             self.watch(entity);
         }
         if self.zones[seat.zone as usize].members.is_empty() {
-            self.close_zone(seat.zone as usize);
+            let zone = self.close_zone(seat.zone as usize);
+            self.note_zone(zone.id, id, Fate::Dissolved);
             self.stats.zones_dissolved += 1;
         }
     }
@@ -147,6 +151,7 @@ impl Universe {
         let rank = |slot: usize| (self.zones[slot].members.len(), Reverse(self.zones[slot].id));
         let (kept, taken) = if rank(one) > rank(other) { (one, other) } else { (other, one) };
         let taken = self.close_zone(taken);
+        self.note_zone(taken.id, taken.members[0].id, Fate::MergedInto(self.zones[kept].id));
         taken.members.into_iter().for_each(|member| self.seat(kept, member));
         let zone = &mut self.zones[kept];
         taken.contacts.into_iter().for_each(|(pair, touch)| zone.add_contact(pair, touch));
@@ -204,7 +209,7 @@ impl Universe {
                 let member = self.unseat(seat);
                 let new = *slots[roots[index]].get_or_insert_with(|| {
                     self.stats.zones_split += 1;
-                    self.open_zone()
+                    self.open_zone(member.id, Fate::SplitFrom(self.zones[slot].id))
                 });
                 self.seat(new, member);
             } else {

@@ -213,6 +213,7 @@ impl Universe {
         self.remains.publish();
         self.strays.publish();
         self.newcomers.publish();
+        self.zone_changes.publish();
         // One crowded tick should not keep its memory for good.
         self.pending.shrink_to(4 * self.events.len() + 1024);
         self.stats.contacts +=

@@ -1,12 +1,14 @@
 //! Read access to one zone.
 
 use glam::{DVec2, I64Vec2};
-use stigma_protocol::{BodyId, Tier, offset_m};
+use stigma_protocol::{BodyId, Motion, Tier, offset_m};
 
 use super::Universe;
-use crate::ZoneId;
 use crate::actor::Bodies;
+use crate::pairing::Pairing;
 use crate::state::nearest_mm;
+use crate::zone::Touch;
+use crate::{Contact, ZoneId};
 
 /// Bodies that are in contact, directly or through each other.
 #[derive(Clone, Copy)]
@@ -48,6 +50,37 @@ impl<'a> Zone<'a> {
         let mut pairs: Vec<_> = self.zone.contacts.keys().map(|pair| (pair.0, pair.1)).collect();
         pairs.sort_unstable();
         pairs
+    }
+
+    /// Where up to `count` of those contacts are.
+    #[doc(hidden)]
+    pub fn touches(&self, count: usize) -> Vec<Contact> {
+        let (bodies, clock) = (Bodies::of(&self.universe.world), &self.universe.clock);
+        let measure = |touch: &Touch| {
+            let [one, other] = touch.entities.map(|entity| bodies.ballistic(entity, clock));
+            let pairing = Pairing::new(&one, &other, clock);
+            Some(pairing.contact(&pairing.nearest_encounter(0.0)?, 0.0, 0.0))
+        };
+        self.zone.contacts.values().take(count).filter_map(measure).collect()
+    }
+
+    /// The frame that it travels in: the mean of its members' places, and the velocity of their centre of mass.
+    pub fn frame(&self) -> Motion {
+        let bodies = Bodies::of(&self.universe.world);
+        let (mut first, mut sum_m, mut momentum, mut mass_kg) = (None, DVec2::ZERO, DVec2::ZERO, 0.0);
+        for parts in self.zone.members.iter().map(|member| bodies.get(member.entity)) {
+            let motion = parts.state.now(&self.universe.clock).motion;
+            sum_m += offset_m(motion.position_mm, *first.get_or_insert(motion.position_mm));
+            momentum += motion.velocity_mm_s.as_dvec2() * parts.matter.mass_kg;
+            mass_kg += parts.matter.mass_kg;
+        }
+        Motion {
+            position_mm: first
+                .unwrap_or_default()
+                .saturating_add(nearest_mm(sum_m / self.body_count() as f64)),
+            velocity_mm_s: (momentum / mass_kg).round().as_ivec2(),
+            ..Motion::default()
+        }
     }
 
     /// The size class of the longer side of the box round its members.

@@ -180,3 +180,35 @@ fn a_body_that_jumps_out_of_view_does_not_say_where_to() {
     table.run(3);
     assert_eq!((table.seen(0), table.peers[0].corrections), (vec![2], 0));
 }
+
+#[test]
+fn those_who_ask_for_more_bodies_share_what_is_spare_and_a_narrow_view_leaves_its_share() {
+    let limits = Limits { view_bodies: 4, spare_view_bodies: 12, ..Limits::default() };
+    let mut table = Table::new(&(row([100; 40].into_iter().zip(1..).map(|(m, n)| m * n)) + SHIP), limits);
+    let counts_after = |table: &mut Table, peer: u64, count: u16| {
+        table.arena.handle_message(LinkId(peer), ClientMessage::ViewBodies(count));
+        table.run(64);
+        [0, 1].map(|peer| table.seen(peer).len())
+    };
+    table.join();
+    table.join();
+    assert_eq!(counts_after(&mut table, 0, 9), [9, 4]);
+    assert_eq!(counts_after(&mut table, 0, u16::MAX), [16, 4]);
+    assert_eq!(table.look(&[(Centre::Ship, 50 * KM), (Centre::Body(BodyId(40)), 1)]).last(), Some(&42));
+    assert!(table.seen(0).contains(&40) && table.seen(0).len() >= 16);
+    table.look(&[]);
+    // Those in view may stay until they are a quarter over the count.
+    assert_eq!(counts_after(&mut table, 1, u16::MAX), [13, 10]);
+}
+
+#[test]
+fn a_client_is_told_how_hard_a_source_pulls_and_when_that_changes() {
+    let scenario = "body = [{ shape.circle = 9, mass = 1e12, gravity = true, position = ['900 km', 0] }]";
+    let mut table = Table::with_one_player(&(scenario.to_owned() + SHIP));
+    let pull = |table: &Table, id| table.replica(0).body_at(BodyId(id), 0).unwrap().appearance.gravity_m3_s2;
+    assert_eq!([1, 2].map(|id| pull(&table, id).map(|it| (it * 1e3).round())), [Some(66_743.0), None]);
+    let mass = stigma_zones::Mass::Kg(2e12);
+    table.universe().apply(stigma_zones::Command::SetMass { body: BodyId(1), mass }).unwrap();
+    table.run(80);
+    assert_eq!(pull(&table, 1).map(|it| (it * 1e3).round()), Some(133_486.0));
+}

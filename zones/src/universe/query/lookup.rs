@@ -11,7 +11,7 @@ use hecs::{Entity, ViewBorrow};
 use stigma_protocol::{BodyId, Motion};
 
 use crate::Universe;
-use crate::broadphase::{Aabb, Boxes, Swept, Unit, UnitKind};
+use crate::broadphase::{Aabb, Boxes, Swept, Tube, UnitKind};
 use crate::geometry::Hull;
 use crate::matter::Matter;
 use crate::state::{State, nearest_mm};
@@ -117,7 +117,7 @@ impl<'a> Finder<'a> {
                 visit(&target, matter);
             }
         };
-        index.search_now(clock.dt_s, test, &mut |unit: Unit| match unit.kind() {
+        index.search_now(clock.dt_s, test, &mut |&Tube { unit, .. }| match unit.kind() {
             UnitKind::Body(_) => visit(index.entity(unit)),
             UnitKind::Zone(slot) => match self.tree_of_zone(slot) {
                 Some(tree) => tree.search(&test_box, &mut visit),

@@ -51,6 +51,8 @@ pub(super) enum Role {
     Station,
     Planet,
     Moon,
+    Star,
+    Cargo,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

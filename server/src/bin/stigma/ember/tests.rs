@@ -166,9 +166,10 @@ fn an_account_keeps_its_ship_and_score_and_a_guest_leaves_nothing() {
 #[test]
 fn in_the_demo_drones_fight_keep_clear_of_the_planet_and_are_replaced() {
     let mut game = Simulation::new(Ember).unwrap();
-    let (visitor, planet) = (game.join_as_guest("").unwrap(), game.world().named("Ember").unwrap().motion());
+    let (visitor, planet) = (game.join_as_guest("").unwrap(), game.world().named("Ember").unwrap().id());
     for _ in 0..60 {
         wait(&mut game, 1.0);
+        let planet = game.world().last_motion(planet).unwrap();
         for drone in game.world().having::<Drone>() {
             assert!(relative(&game.world().last_motion(drone).unwrap(), &planet).0.length() > 900.0);
         }

@@ -1,5 +1,8 @@
 //! The wire format's bytes, and what the decoder refuses.
 
+mod golden;
+mod schema;
+
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -18,7 +21,7 @@ fn welcome() -> Welcome {
 
 fn sight() -> Sight {
     let mut appearance = Appearance::new(Shape::circle(500));
-    appearance.name = Some("Ada".into());
+    (appearance.name, appearance.gravity_m3_s2) = (Some("Ada".into()), Some(2.0));
     let turn = Some(Turn { angle: Angle(0), spin_rad_s: 0.5 });
     let motion = Delta { position_mm: I64Vec2::new(0, -1), velocity_mm_s: IVec2::new(100, -200), turn };
     let (slot, body, components) = (Slot(3), BodyId(9), [(0, [100].into())].into());
@@ -64,8 +67,8 @@ fn with_shape(shape: Shape) -> ServerMessage {
 }
 
 #[track_caller]
-fn assert_golden<M: Message + PartialEq + Debug>(message: M, golden: &str) {
-    let golden: String = golden.split_whitespace().collect();
+fn assert_golden<M: Message + PartialEq + Debug>(message: M, name: &str) {
+    let golden = golden::hex("messages", name);
     assert_eq!(hex::encode(encode(&message).unwrap()), golden);
     assert_eq!(encoded_bytes(&message), golden.len() / 2);
     assert_eq!(decode(&hex::decode(golden).unwrap()), Ok(message));
@@ -80,42 +83,37 @@ fn assert_refused<M: Message + Debug>(message: M, complaint: &str) {
 /// If this fails, deployed clients would break: raise `VERSION`.
 #[test]
 fn messages_have_their_golden_bytes() {
-    assert_golden(Hello::new("Ada", KEY), "01 03416461 07070707070707070707070707070707 00 00 00");
-    assert_golden(views(), "01 02 00 c8 02 0201 02");
-    assert_golden(ClientMessage::Game(vec![9]), "00 01 09");
-    assert_golden(ServerMessage::Welcome(welcome()), "00 40 fbe803 05 00 02676f 01 01 026870 02");
-    assert_golden(
-        ServerMessage::Sight(sight()),
-        "01 07 00 07 8080808002 00
-         01 03 09 01 03416461 00 00 fbe803 00 51 00 01 32 63 00 10 01 00 0164
-         01 0203 00 00
-         01 01 09 01 0000000000003440 0000000000000840 0000000000002840
-         01 01 0200 0002 04 08
-         01 020102",
-    );
-    assert_golden(
-        update(),
-        "02 0b 05 00 02
-         03 14 11 02 03 00 9601
-         04 03 c0 0100000000000000 00000000000000c0",
-    );
-    assert_golden(report(), "01 09 02 06 01 fc70110100 03 7f0081 0101");
+    let mut again = Hello::new("", KEY);
+    (again.is_resuming, again.token, again.game) = (true, Some("t".into()), Some(Label::new("go", 300)));
     let audited = Audited { slot: Slot(3), body: BodyId(9), motion: None, quiet: Some(vec![]) };
-    assert_golden(ServerMessage::Audit(Audit { tick: 7, bodies: vec![audited] }), "02 07 01 03 09 00 0100");
+    assert_golden(Hello::new("Ada", KEY), "hello");
+    assert_golden(again, "hello_again");
+    assert_golden(views(), "views");
+    assert_golden(ClientMessage::Game(vec![9]), "game");
+    assert_golden(ClientMessage::Audit, "ask_audit");
+    assert_golden(ClientMessage::ViewBodies(10_000), "view_bodies");
+    assert_golden(ClientMessage::Ping, "ping");
+    assert_golden(report(), "report");
+    assert_golden(ServerMessage::Welcome(welcome()), "welcome");
+    assert_golden(ServerMessage::Sight(sight()), "sight");
+    assert_golden(ServerMessage::Audit(Audit { tick: 7, bodies: vec![audited] }), "audit");
+    assert_golden(ServerMessage::Pong { round_trip_us: 1500 }, "pong");
+    assert_golden(update(), "update");
     assert_eq!(encode_frame(&ClientMessage::Audit).unwrap(), [1, 0, 0, 0, 2]);
 }
 
 #[test]
 fn shapes_have_their_golden_bytes() {
     let part = Part::new(PartId(2), Primitive::Circle { radius_mm: 1 }, I64Vec2::new(3, 4));
-    for (shape, golden) in [
-        (Shape::rectangle(1, 2), "00010204"),
-        (Shape::capsule(1, 2), "00020204"),
-        (Shape::polygon([[0, 0], [1, 0], [0, -1]].map(I64Vec2::from)), "000303000002000001"),
-        (Shape::parts([part]), "010102000206080000"),
+    for (shape, name) in [
+        (Shape::rectangle(1, 2), "box"),
+        (Shape::capsule(1, 2), "capsule"),
+        (Shape::polygon([[0, 0], [1, 0], [0, -1]].map(I64Vec2::from)), "polygon"),
+        (Shape::parts([part]), "parts"),
     ] {
         let bytes = hex::encode(encode(&with_shape(shape)).unwrap());
-        assert!(bytes.starts_with(&format!("0107000780808080020001030900{golden}0051")), "{bytes}");
+        let golden = golden::hex("shapes", name);
+        assert!(bytes.starts_with(&format!("0107000780808080020001030900{golden}000051")), "{bytes}");
     }
 }
 
@@ -166,6 +164,10 @@ fn numbers_that_are_not_finite_are_refused() {
         let mut update = update();
         update.corrections[0].delta.turn = Some(Turn { angle: Angle(0), spin_rad_s: bad });
         assert_refused(update, "spin");
+
+        let mut heavy = sight();
+        Arc::make_mut(&mut heavy.entered[0].appearance).gravity_m3_s2 = Some(bad);
+        assert_refused(ServerMessage::Sight(heavy), "gravity");
 
         let [mut spinning, mut lopsided, mut racing] = [sight(), sight(), sight()];
         spinning.entered[0].motion.turn.as_mut().unwrap().spin_rad_s = bad;

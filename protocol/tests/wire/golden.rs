@@ -1,0 +1,48 @@
+//! `golden.json`, which every client must agree with. The JavaScript one is tested against it too.
+
+use serde_json::Value;
+use stigma_protocol::{Angle, Handling, Helm, I64Vec2, IVec2, Motion, TickRate};
+
+pub(crate) fn section(name: &str) -> Value {
+    serde_json::from_str::<Value>(include_str!("../golden.json")).unwrap()[name].take()
+}
+
+pub(crate) fn hex(section_name: &str, name: &str) -> String {
+    section(section_name)[name].as_str().unwrap().split_whitespace().collect()
+}
+
+/// A motion is x, y, its two velocities, its angle and its spin.
+fn motion(text: &Value) -> Motion {
+    let words: Vec<_> = text.as_str().unwrap().split(' ').collect();
+    Motion {
+        position_mm: I64Vec2::new(words[0].parse().unwrap(), words[1].parse().unwrap()),
+        velocity_mm_s: IVec2::new(words[2].parse().unwrap(), words[3].parse().unwrap()),
+        angle: Angle(words[4].parse().unwrap()),
+        spin_rad_s: words[5].parse().unwrap(),
+    }
+}
+
+fn cases(name: &str) -> impl Iterator<Item = (Value, u64, u64, TickRate)> {
+    let Value::Array(cases) = section(name) else { panic!("there is no {name}") };
+    assert!(!cases.is_empty());
+    cases.into_iter().map(|case| {
+        let [from, to, hz] = ["from", "to", "rate"].map(|key| case[key].as_u64().unwrap());
+        (case, from, to, TickRate::new(hz as u32).unwrap())
+    })
+}
+
+#[test]
+fn bodies_coast_to_their_golden_motions() {
+    for (case, from, to, rate) in cases("coasting") {
+        assert_eq!(motion(&case["start"]).coasted(from, to, rate), motion(&case["end"]), "{case}");
+    }
+}
+
+#[test]
+fn ships_are_steered_to_their_golden_motions() {
+    for (case, from, to, rate) in cases("steering") {
+        let helm: Helm = serde_json::from_value(case["helm"].clone()).unwrap();
+        let step = |now, tick| helm.step(&now, tick, &Handling::default(), rate);
+        assert_eq!((from..to).fold(motion(&case["start"]), step), motion(&case["end"]), "{case}");
+    }
+}

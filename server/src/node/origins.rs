@@ -1,0 +1,82 @@
+//! Which pages may use the server from a browser.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::uri::{Authority, Uri};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+pub(super) const REFUSAL: &str = "this page's origin is not among the server's `allowed_origins`";
+
+/// The origins that the operator has listed, in the form in which browsers send them, or `*`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origins(pub(crate) Arc<[String]>);
+
+impl Origins {
+    /// Whether a request to `host` may be served. Besides those listed, that takes in programs that are
+    /// no browsers, pages from `host` itself, and pages from the player's own machine.
+    pub(super) fn allow(&self, headers: &HeaderMap, host: Option<&str>) -> bool {
+        let Some(origin) = headers.get(header::ORIGIN) else { return true };
+        let uri = Uri::try_from(origin.as_bytes()).ok().filter(|uri| uri.scheme().is_some());
+        let is_near = |theirs: &str| {
+            let address = theirs.trim_matches(['[', ']']).parse::<IpAddr>();
+            host.is_some_and(|ours| ours.eq_ignore_ascii_case(theirs))
+                || theirs == "localhost"
+                || address.is_ok_and(|address| address.is_loopback())
+        };
+        self.0.iter().any(|allowed| allowed == "*" || allowed == origin)
+            || uri.as_ref().and_then(Uri::host).is_some_and(is_near)
+    }
+}
+
+/// The host by which a request has found the server.
+pub(super) fn host_of(headers: &HeaderMap) -> Option<Authority> {
+    Authority::try_from(headers.get(header::HOST)?.as_bytes()).ok()
+}
+
+/// Lets allowed pages read an answer, and refuses the others.
+pub(super) async fn share(State(origins): State<Origins>, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    if !origins.allow(headers, host_of(headers).as_ref().map(Authority::host)) {
+        return (StatusCode::FORBIDDEN, format!("{REFUSAL}\n")).into_response();
+    }
+    let origin = headers.get(header::ORIGIN).cloned();
+    let mut response = next.run(request).await;
+    response.headers_mut().insert(header::VARY, HeaderValue::from_static("origin"));
+    response.headers_mut().extend(origin.map(|origin| (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin)));
+    response
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_must_be_listed_or_from_the_same_host_or_local() {
+        let allows = |listed: &str, origin: &'static str| {
+            let headers = HeaderMap::from_iter([(header::ORIGIN, HeaderValue::from_static(origin))]);
+            Origins([listed.to_owned()].into()).allow(&headers, Some("play.example"))
+        };
+        for origin in
+            ["https://cdn.example", "https://play.example:8443", "http://localhost:5173", "http://[::1]"]
+        {
+            assert!(allows("https://cdn.example", origin), "{origin}");
+        }
+        for origin in [
+            "http://cdn.example",
+            "https://cdn.example:444",
+            "https://play.example.test",
+            "https://localhost.test",
+            "https://127.0.0.1.test",
+            "null",
+            "play.example",
+            "",
+        ] {
+            assert!(!allows("https://cdn.example", origin) && allows("*", origin), "{origin}");
+        }
+        assert!(Origins::default().allow(&HeaderMap::new(), None));
+    }
+}

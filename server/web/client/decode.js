@@ -1,0 +1,252 @@
+// What a server sends.
+
+import { Reader } from "./bytes.js";
+import { readDelta } from "./delta.js";
+import { broken } from "./error.js";
+import { STILL } from "./motion.js";
+import { readShape } from "./shape.js";
+
+/** @import { Delta } from "./delta.js" */
+/** @import { Handling, Motion } from "./motion.js" */
+/** @import { Part, Point } from "./shape.js" */
+
+/** @typedef {{ name: string, version: number }} Label */
+/** @typedef {[component: number, value: Uint8Array]} Tagged */
+
+/**
+ * @typedef {object} Welcome
+ * @property {"welcome"} type
+ * @property {number} tickRate
+ * @property {number} tick
+ * @property {bigint} player
+ * @property {boolean} isResumed
+ * @property {Label} game
+ * @property {Label[]} components
+ */
+
+/**
+ * @typedef {object} Entry
+ * @property {number} slot
+ * @property {bigint} id
+ * @property {string | null} name
+ * @property {Part[]} parts
+ * @property {Point} centreOfMassM
+ * @property {number | null} gravityM3S2
+ * @property {Delta} motion
+ * @property {Tagged[]} components
+ */
+
+/** @typedef {{ subject: "node" | "player" | number, component: number, value: Uint8Array | null }} Change */
+/** @typedef {{ id: bigint, handling: Handling | null }} Ship */
+/** @typedef {{ motion: Motion, radiusM: number, bodies: number }} SentCluster */
+
+/**
+ * @typedef {object} Sight
+ * @property {"sight"} type
+ * @property {number} tick
+ * @property {number[]} left
+ * @property {Delta} origin
+ * @property {Entry[]} entered
+ * @property {Change[]} changes
+ * @property {Ship | null | undefined} ship Undefined if it has not changed.
+ * @property {SentCluster[] | null} clusters
+ * @property {Uint8Array[]} notices
+ */
+
+/** @typedef {{ slot: number, id: bigint, motion: Motion | null, quiet: Tagged[] | null }} Audited */
+/** @typedef {{ type: "audit", tick: number, bodies: Audited[] }} Audit */
+/** @typedef {{ type: "pong", roundTripMs: number }} Pong */
+/** @typedef {Welcome | Sight | Audit | Pong} ServerMessage */
+/** @typedef {{ slot: number, baseline: number, delta: Delta }} Correction */
+
+/**
+ * @typedef {object} Update
+ * @property {number} number
+ * @property {number} tick
+ * @property {number} input
+ * @property {number} slowdownPercent
+ * @property {Correction[]} corrections
+ */
+
+const PREFIX_BYTES = 4;
+const MESSAGE_BYTES_MAX = 8 << 20;
+
+/** @param {Reader} reader */
+function readLabel(reader) {
+  return { name: reader.text(), version: reader.unsigned(32) };
+}
+
+/** @param {Reader} reader */
+function readTagged(reader) {
+  return reader.list(/** @returns {Tagged} */ () => [reader.unsigned(16), reader.bytes()]);
+}
+
+/** @param {Reader} reader */
+function readLine(reader) {
+  return { xMm: reader.bigSigned(), yMm: reader.bigSigned(), vxMmS: reader.signed(32), vyMmS: reader.signed(32) };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Welcome}
+ */
+function readWelcome(reader) {
+  const tickRate = reader.unsigned(32);
+  if (tickRate < 10 || tickRate > 240) broken("a tick rate is not from 10 to 240");
+  return {
+    type: "welcome",
+    tickRate,
+    tick: reader.unsigned(),
+    player: reader.bigUnsigned(),
+    isResumed: reader.bool(),
+    game: readLabel(reader),
+    components: reader.list(() => readLabel(reader)),
+  };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Entry}
+ */
+function readEntry(reader) {
+  return {
+    slot: reader.unsigned(16),
+    id: reader.bigUnsigned(),
+    name: reader.option(() => reader.text()),
+    parts: readShape(reader),
+    centreOfMassM: reader.bool() ? [reader.finite(), reader.finite()] : [0, 0],
+    gravityM3S2: reader.option(() => reader.finite()),
+    motion: readDelta(reader),
+    components: readTagged(reader),
+  };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Change}
+ */
+function readChange(reader) {
+  const choice = reader.unsigned(32);
+  if (choice > 2) broken("a change has an unknown subject");
+  const subject = choice === 0 ? "node" : choice === 1 ? "player" : reader.unsigned(16);
+  return { subject, component: reader.unsigned(16), value: reader.option(() => reader.bytes()) };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Ship}
+ */
+function readShip(reader) {
+  const readLimit = () => {
+    const limit = reader.f64();
+    return limit >= 0 && limit <= 1e6 ? limit : broken("a ship's handling is not from 0 to 1e6");
+  };
+  return {
+    id: reader.bigUnsigned(),
+    handling: reader.option(() => ({
+      accelerationMS2: readLimit(),
+      spinRadS: readLimit(),
+      spinChangeRadS2: readLimit(),
+    })),
+  };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Sight}
+ */
+function readSight(reader) {
+  const readCluster = () => ({
+    motion: { ...STILL, ...readLine(reader) },
+    radiusM: Number(reader.bigSigned()) / 1000,
+    bodies: reader.unsigned(),
+  });
+  return {
+    type: "sight",
+    tick: reader.unsigned(),
+    left: reader.list(() => reader.unsigned(16)),
+    origin: readDelta(reader),
+    entered: reader.list(() => readEntry(reader)),
+    changes: reader.list(() => readChange(reader)),
+    ship: reader.bool() ? reader.option(() => readShip(reader)) : undefined,
+    clusters: reader.option(() => reader.list(readCluster)),
+    notices: reader.list(() => reader.bytes()),
+  };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Audited}
+ */
+function readAudited(reader) {
+  return {
+    slot: reader.unsigned(16),
+    id: reader.bigUnsigned(),
+    motion: reader.option(() => ({ ...readLine(reader), angle: reader.bigUnsigned(), spinRadS: reader.finite() })),
+    quiet: reader.option(() => readTagged(reader)),
+  };
+}
+
+/**
+ * @param {Uint8Array} bytes
+ * @returns {ServerMessage}
+ */
+export function decodeMessage(bytes) {
+  return Reader.whole(bytes, (reader) => {
+    switch (reader.unsigned(32)) {
+      case 0:
+        return readWelcome(reader);
+      case 1:
+        return readSight(reader);
+      case 2:
+        return { type: "audit", tick: reader.unsigned(), bodies: reader.list(() => readAudited(reader)) };
+      case 3:
+        return { type: "pong", roundTripMs: reader.unsigned(32) / 1000 };
+      default:
+        return broken("a message is of an unknown kind");
+    }
+  });
+}
+
+/**
+ * @param {Uint8Array} bytes
+ * @returns {Update}
+ */
+export function decodeUpdate(bytes) {
+  const update = Reader.whole(bytes, (reader) => ({
+    number: reader.unsigned(),
+    tick: reader.unsigned(),
+    input: reader.unsigned(),
+    slowdownPercent: reader.byte(),
+    corrections: reader.list(() => ({
+      slot: reader.unsigned(16),
+      baseline: reader.unsigned(),
+      delta: readDelta(reader),
+    })),
+  }));
+  return update.slowdownPercent < 100 ? update : broken("a slowdown is not under 100%");
+}
+
+/** Cuts a stream into its messages, however its chunks fall. */
+export class Deframer {
+  /** What is being filled: a length, or the message after it. */
+  #piece = new Uint8Array(PREFIX_BYTES);
+  #isLength = true;
+  #filled = 0;
+
+  /** @param {Uint8Array} chunk */
+  *take(chunk) {
+    for (let at = 0; at < chunk.length;) {
+      const taken = chunk.subarray(at, at + this.#piece.length - this.#filled);
+      this.#piece.set(taken, this.#filled);
+      at += taken.length;
+      this.#filled += taken.length;
+      if (this.#filled < this.#piece.length) return;
+      const [whole, wasLength] = [this.#piece, this.#isLength];
+      const nextBytes = wasLength ? new DataView(whole.buffer).getUint32(0, true) : PREFIX_BYTES;
+      if (nextBytes === 0 || nextBytes > MESSAGE_BYTES_MAX) broken(`a message has ${nextBytes} bytes`);
+      [this.#piece, this.#isLength, this.#filled] = [new Uint8Array(nextBytes), !wasLength, 0];
+      if (!wasLength) yield whole;
+    }
+  }
+}

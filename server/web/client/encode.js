@@ -1,0 +1,114 @@
+// What a client sends. A value that the server would refuse is a `RangeError` here.
+
+import { Writer, encodeText } from "./bytes.js";
+import { clamp } from "./motion.js";
+
+/** @import { Label } from "./decode.js" */
+/** @import { Helm } from "./motion.js" */
+
+/**
+ * @typedef {object} Hello
+ * @property {string} name
+ * @property {Uint8Array} key
+ * @property {boolean} isResuming
+ * @property {string | null} token
+ * @property {Label | null} game
+ */
+
+/**
+ * A part of the universe to see. The farther it reaches, the larger a body must be to show.
+ *
+ * @typedef {object} View
+ * @property {"ship" | bigint | { xMm: bigint, yMm: bigint }} centre The player's ship, a body's id, or a `Place`.
+ * @property {number} rangeM
+ */
+
+/** @typedef {{ tick: number, lagTicks: number, helm: Helm, own: Uint8Array }} Input */
+/** @typedef {{ sights: number, update: number, missed: number }} Receipt */
+/** @typedef {{ receipt: Receipt, input: number, inputs: Input[] }} Report */
+
+export const VERSION = 1;
+export const KEY_BYTES = 16;
+const POSITION_MM_MAX = 9_200_000_000_000_000_000n;
+/** Control codes, line and paragraph separators, and overrides of text direction. */
+const REARRANGES_TEXT = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/u;
+
+/**
+ * @param {boolean} holds
+ * @param {string} complaint
+ */
+export function demand(holds, complaint) {
+  if (!holds) throw new RangeError(complaint);
+}
+
+/** @param {Hello} hello */
+export function encodeHello({ name, key, isResuming, token, game }) {
+  demand(encodeText(name).length <= 64, "a name may be at most 64 bytes long");
+  demand(!REARRANGES_TEXT.test(name), "a name may not hold control characters");
+  demand(key.length === KEY_BYTES, "a key must have 16 bytes");
+  demand(encodeText(token ?? "").length <= 4096, "a token may be at most 4,096 bytes long");
+  const writer = new Writer().unsigned(VERSION).text(name).raw(key).bool(isResuming);
+  writer.bool(token !== null);
+  if (token !== null) writer.text(token);
+  writer.bool(game !== null);
+  if (game !== null) writer.text(game.name).unsigned(game.version);
+  return writer.finish();
+}
+
+/** @param {Uint8Array} message */
+export function encodeGameMessage(message) {
+  demand(message.length <= 4096, "a message may be at most 4,096 bytes");
+  return new Writer().unsigned(0).bytes(message).finish();
+}
+
+/** @param {View[]} views */
+export function encodeViews(views) {
+  demand(views.length <= 4, "there may be at most 4 views");
+  const inside = (/** @type {bigint} */ mm) =>
+    mm > POSITION_MM_MAX ? POSITION_MM_MAX : mm < -POSITION_MM_MAX ? -POSITION_MM_MAX : mm;
+  const writer = new Writer().unsigned(1).unsigned(views.length);
+  for (const { centre, rangeM } of views) {
+    demand(rangeM > 0, "a view's range must be above zero");
+    if (centre === "ship") writer.unsigned(0);
+    else if (typeof centre === "bigint") writer.unsigned(1).unsigned(BigInt.asUintN(64, centre));
+    else writer.unsigned(2).signed(inside(centre.xMm)).signed(inside(centre.yMm));
+    writer.signed(clamp(Math.round(rangeM * 1000), 1, Number(POSITION_MM_MAX)));
+  }
+  return writer.finish();
+}
+
+export function encodeAudit() {
+  return new Writer().unsigned(2).finish();
+}
+
+/** @param {number} count */
+export function encodeViewBodies(count) {
+  demand(Number.isInteger(count) && count >= 0, "a count of bodies must be a whole number");
+  return new Writer().unsigned(3).unsigned(Math.min(count, 0xffff)).finish();
+}
+
+export function encodePing() {
+  return new Writer().unsigned(4).finish();
+}
+
+/** @param {Report} report */
+export function encodeReport({ receipt, input, inputs }) {
+  const writer = new Writer().unsigned(receipt.sights).unsigned(receipt.update).unsigned(receipt.missed);
+  writer.unsigned(input).unsigned(inputs.length);
+  for (const { tick, lagTicks, helm, own } of inputs) {
+    writer.unsigned(tick).unsigned(lagTicks).byte(helm.forward).byte(helm.left).byte(helm.turn).bytes(own);
+  }
+  return writer.finish();
+}
+
+/**
+ * A message with its length before it, for the stream.
+ *
+ * @param {Uint8Array} message
+ */
+export function framed(message) {
+  const frame = new Uint8Array(4 + message.length);
+  new DataView(frame.buffer).setUint32(0, message.length, true);
+  frame.set(message, 4);
+  return frame;
+}

@@ -1,0 +1,23 @@
+// Joins a Stigma server from a browser or a worker.
+
+export { Client } from "./client.js";
+export { CloseCode, StigmaError } from "./error.js";
+export { coast, radians } from "./motion.js";
+export { Place } from "./place.js";
+
+/** @typedef {import("./client.js").Login} Login */
+/** @typedef {import("./client.js").Status} Status */
+/** @typedef {import("./encode.js").View} View */
+/** @typedef {import("./frame.js").Body} Body */
+/** @typedef {import("./frame.js").Cluster} Cluster */
+/** @typedef {import("./frame.js").Frame} Frame */
+/** @typedef {import("./motion.js").Handling} Handling */
+/** @typedef {import("./motion.js").Helm} Helm */
+/** @typedef {import("./motion.js").Motion} Motion */
+/** @typedef {import("./predict.js").Step} Step */
+/** @typedef {import("./replica.js").Agreement} Agreement */
+/** @typedef {import("./schema.js").Schema} Schema */
+/** @typedef {import("./schema.js").Type} Type */
+/** @typedef {import("./shape.js").Part} Part */
+/** @typedef {import("./shape.js").Point} Point */
+/** @typedef {import("./shape.js").Primitive} Primitive */

@@ -1,0 +1,57 @@
+// Where the player's own ship will be once the server has their inputs.
+
+import { coast, steer } from "./motion.js";
+
+/** @import { Inputs } from "./inputs.js" */
+/** @import { Handling, Helm, Motion } from "./motion.js" */
+/** @import { Replica, Stamped } from "./replica.js" */
+/** @import { Schema } from "./schema.js" */
+
+/**
+ * One tick of the player's own ship.
+ *
+ * @typedef {object} Step
+ * @property {number} tick The tick at which it starts.
+ * @property {number} rate Ticks a second.
+ * @property {Motion} motion The ship's motion then.
+ * @property {Helm} helm
+ * @property {Handling | null} handling How the ship answers the helm, if it does.
+ * @property {Readonly<Record<string, unknown>>} components The ship's, as the server last told them.
+ * @property {() => unknown} input Gives the game's own controls, or `undefined` before any were set.
+ * @property {() => Motion} standard Gives the motion one tick later under the standard helm.
+ */
+
+/** @typedef {(step: Step) => Motion} Stepper */
+
+/** Beyond this many steps the ship just coasts, so that a frame's work is bounded. */
+const STEPS_MAX = 256;
+
+/**
+ * Plays the unconfirmed inputs again, on top of the server's word. Gives the ship's motion at each tick from
+ * the newest that the server vouches for, or none if there is no ship.
+ *
+ * @param {Replica} replica
+ * @param {Inputs} inputs
+ * @param {Schema} schema
+ * @param {Stepper | null} stepper
+ * @param {number} untilTick
+ * @returns {Stamped[]}
+ */
+export function forecast(replica, inputs, schema, stepper, untilTick) {
+  const { ship, rate } = replica;
+  const known = ship && replica.bodies.get(ship.id);
+  if (!known) return [];
+  const firstTick = Math.max(known.newest.tick, replica.input.tick);
+  let latest = { tick: firstTick, motion: known.at(firstTick, rate) };
+  const path = [latest];
+  while (latest.tick < untilTick && path.length <= STEPS_MAX) {
+    const [{ tick, motion }, { handling }] = [latest, ship];
+    const { helm, own } = inputs.unconfirmed.findLast((input) => input.tick <= tick) ?? inputs.confirmed;
+    const standard = () => (handling ? steer(motion, tick, rate, helm, handling) : coast(motion, tick, tick + 1, rate));
+    const input = () => (own.length > 0 ? schema.decode(schema.description.input, own) : undefined);
+    const step = { tick, rate, motion, helm, handling, components: known.values, input, standard };
+    latest = { tick: tick + 1, motion: stepper ? stepper(step) : standard() };
+    path.push(latest);
+  }
+  return path;
+}

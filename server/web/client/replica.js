@@ -1,0 +1,211 @@
+// A client's copy of the bodies round it: messages go in, bodies and a receipt come out.
+
+import { areEqual } from "./bytes.js";
+import { applyDelta } from "./delta.js";
+import { broken } from "./error.js";
+import { STILL, coast } from "./motion.js";
+
+/** @import { Audit, Correction, Entry, SentCluster, Ship, Sight, Update, Welcome } from "./decode.js" */
+/** @import { Receipt } from "./encode.js" */
+/** @import { Motion } from "./motion.js" */
+/** @import { Schema } from "./schema.js" */
+
+/** @typedef {{ tick: number, motion: Motion }} Stamped */
+
+/**
+ * How the copy compares with the truth.
+ *
+ * @typedef {object} Agreement
+ * @property {number} bodies How many the server says that the client has.
+ * @property {number} quiet How many of those have not changed lately, and must be exact.
+ * @property {number} wrong How many are missing, extra, or quiet and not exact.
+ * @property {number[]} errorsM How far off each of the others is.
+ */
+
+const BASELINES_MAX = 16;
+/** Baselines up to this build on the newest motion. */
+const NEWEST_CODES = 16;
+
+/** The components of a body, the node or the player. */
+class Holder {
+  /** @type {Map<number, Uint8Array>} */
+  bytes = new Map();
+  /** @type {Record<string, unknown>} */
+  values = Object.create(null);
+}
+
+/** A body in view. */
+export class Known extends Holder {
+  /**
+   * Motions that the server may still build on, oldest first.
+   *
+   * @type {Stamped[]}
+   */
+  earlier = [];
+
+  /**
+   * @param {Entry} entry
+   * @param {Stamped} newest
+   */
+  constructor(entry, newest) {
+    super();
+    this.entry = entry;
+    this.newest = newest;
+  }
+
+  /**
+   * @param {number} tick
+   * @param {number} rate
+   */
+  at(tick, rate) {
+    return coast(this.newest.motion, this.newest.tick, tick, rate);
+  }
+
+  /**
+   * @param {Correction} correction
+   * @param {number} tick
+   * @param {number} rate
+   */
+  correct({ baseline, delta }, tick, rate) {
+    this.earlier.push(this.newest);
+    let [expected, changeTick] = [STILL, tick];
+    if (baseline > 0) {
+      const keptTick = baseline > NEWEST_CODES ? tick - (baseline - NEWEST_CODES) : this.newest.tick;
+      const kept = this.earlier.find((it) => it.tick === keptTick) ?? broken("a correction has no baseline");
+      // Baselines only move forward, so those before this one are done with.
+      this.earlier.splice(0, this.earlier.indexOf(kept));
+      if (baseline <= NEWEST_CODES) changeTick = Math.max(tick - (baseline - 1), 0);
+      expected = coast(kept.motion, keptTick, changeTick, rate);
+    }
+    if (this.earlier.length === BASELINES_MAX) this.earlier.shift();
+    const changed = applyDelta(delta, expected);
+    this.newest = { tick, motion: changeTick === tick ? changed : coast(changed, changeTick, tick, rate) };
+  }
+}
+
+/** After an error it is of no more use, and the connection should be closed. */
+export class Replica {
+  /** @type {Map<number, Known>} */
+  #slots = new Map();
+  #schema;
+  /** @type {Map<bigint, Known>} */
+  bodies = new Map();
+  node = new Holder();
+  player = new Holder();
+  /** @type {Ship | null} */
+  ship = null;
+  /** @type {{ tick: number, list: SentCluster[] }} */
+  clusters = { tick: 0, list: [] };
+  /** @type {Receipt} */
+  receipt = { sights: 0, update: 0, missed: 0 };
+
+  /**
+   * @param {Welcome} welcome
+   * @param {Schema} schema
+   */
+  constructor(welcome, schema) {
+    const labels = (/** @type {Welcome["components"]} */ list) => list.map((it) => `${it.name} ${it.version}`).join();
+    if (labels(welcome.components) !== labels(schema.description.components)) {
+      broken("its components are not those of its schema");
+    }
+    this.#schema = schema;
+    this.rate = welcome.tickRate;
+    /** The newest tick that the server has spoken of. */
+    this.tick = welcome.tick;
+    /** The newest input that the ship's motion includes, and the tick of the update that said so. */
+    this.input = { number: 0, tick: welcome.tick };
+  }
+
+  /** @param {Sight} sight */
+  handleSight(sight) {
+    for (const slot of sight.left) {
+      const known = this.#slots.get(slot) ?? broken("a body left that was not in view");
+      this.#slots.delete(slot);
+      this.bodies.delete(known.entry.id);
+    }
+    const origin = applyDelta(sight.origin, STILL);
+    for (const entry of sight.entered) {
+      if (this.#slots.has(entry.slot) || this.bodies.has(entry.id)) broken("a body entered twice, or a taken slot");
+      const known = new Known(entry, { tick: sight.tick, motion: applyDelta(entry.motion, origin) });
+      for (const [component, value] of entry.components) this.#set(known, component, value);
+      this.#slots.set(entry.slot, known);
+      this.bodies.set(entry.id, known);
+    }
+    for (const { subject, component, value } of sight.changes) {
+      const holder = typeof subject === "number" ? this.#slots.get(subject) : this[subject];
+      this.#set(holder ?? broken("a body that is not in view has changed"), component, value);
+    }
+    if (sight.ship !== undefined) this.ship = sight.ship;
+    if (sight.clusters) this.clusters = { tick: sight.tick, list: sight.clusters };
+    this.tick = Math.max(this.tick, sight.tick);
+    this.receipt.sights++;
+  }
+
+  /**
+   * @param {Holder} holder
+   * @param {number} component
+   * @param {Uint8Array | null} value
+   */
+  #set(holder, component, value) {
+    const { name, type } = this.#schema.description.components[component] ?? broken("a component is unknown");
+    if (value) {
+      holder.values[name] = this.#schema.decode(type, value);
+      holder.bytes.set(component, value);
+    } else {
+      delete holder.values[name];
+      holder.bytes.delete(component);
+    }
+  }
+
+  /**
+   * Says whether it was taken. One that a newer one has overtaken counts as lost.
+   *
+   * @param {Update} update
+   */
+  handleUpdate(update) {
+    const step = update.number - this.receipt.update;
+    if (step <= 0) return false;
+    for (const correction of update.corrections) {
+      // The stream may be ahead: the body has left, and its slot may hold a later one.
+      const known = this.#slots.get(correction.slot);
+      if (known && known.newest.tick < update.tick) known.correct(correction, update.tick, this.rate);
+    }
+    this.tick = Math.max(this.tick, update.tick);
+    this.input = { number: update.input, tick: update.tick };
+    const skipped = 2 ** Math.min(step - 1, 32) - 1;
+    this.receipt.missed = ((step < 32 ? this.receipt.missed << step : 0) | skipped) >>> 0;
+    this.receipt.update = update.number;
+    return true;
+  }
+
+  /**
+   * @param {Audit} audit It must be the newest message from the stream.
+   * @returns {Agreement}
+   */
+  check(audit) {
+    /** @type {Agreement} */
+    const agreement = { bodies: audit.bodies.length, quiet: 0, wrong: 0, errorsM: [] };
+    let found = 0;
+    for (const { slot, id, motion: truth, quiet } of audit.bodies) {
+      const known = this.#slots.get(slot);
+      if (known?.entry.id !== id) continue;
+      found++;
+      // A datagram may have overtaken the audit.
+      if (!truth || known.newest.tick > audit.tick) continue;
+      const copy = known.at(audit.tick, this.rate);
+      if (quiet) {
+        const keys = /** @type {(keyof Motion)[]} */ (Object.keys(STILL));
+        const isExact =
+          keys.every((key) => copy[key] === truth[key]) &&
+          quiet.length === known.bytes.size &&
+          quiet.every(([component, value]) => areEqual(value, known.bytes.get(component)));
+        agreement.quiet++;
+        agreement.wrong += Number(!isExact);
+      } else {
+        agreement.errorsM.push(Math.hypot(Number(copy.xMm - truth.xMm), Number(copy.yMm - truth.yMm)) / 1000);
+      }
+    }
+    agreement.wrong += Math.max(audit.bodies.length, this.#slots.size) - found;
+    return agreement;
+  }
+}

@@ -1,0 +1,83 @@
+// Elements. Whatever a player or a server has written goes in as text, and never as markup.
+
+/**
+ * @template {HTMLElement} T
+ * @param {string} id
+ * @param {new () => T} kind
+ * @returns {T}
+ */
+export function find(id, kind) {
+  const element = document.getElementById(id);
+  if (!(element instanceof kind)) throw new TypeError(`the page has no ${kind.name} #${id}`);
+  return element;
+}
+
+/** @param {string} id */
+export function byId(id) {
+  return find(id, HTMLElement);
+}
+
+/**
+ * @param {string} id
+ * @param {string} text
+ */
+export function setText(id, text) {
+  const element = byId(id);
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * @param {keyof HTMLElementTagNameMap} tag
+ * @param {...(string | Node)} children
+ */
+export function make(tag, ...children) {
+  const element = document.createElement(tag);
+  element.append(...children);
+  return element;
+}
+
+/**
+ * @param {string} id
+ * @param {() => void} handle
+ */
+export function onSubmit(id, handle) {
+  byId(id).addEventListener("submit", (event) => {
+    event.preventDefault();
+    // Otherwise the keys that fly the ship would go on typing.
+    if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+    handle();
+  });
+}
+
+/** @param {HTMLCanvasElement} canvas */
+export function contextOf(canvas, alpha = true) {
+  const context = canvas.getContext("2d", { alpha });
+  if (!context) throw new TypeError("this browser cannot draw on a canvas");
+  return context;
+}
+
+/**
+ * A square canvas off the page.
+ *
+ * @param {number} sizePx
+ * @param {(context: CanvasRenderingContext2D) => void} paint
+ */
+export function sprite(sizePx, paint) {
+  const canvas = document.createElement("canvas");
+  canvas.width = canvas.height = sizePx;
+  paint(contextOf(canvas));
+  return canvas;
+}
+
+/**
+ * Gives a canvas one pixel for each of the screen's, and says how many of those make a CSS pixel.
+ *
+ * @param {HTMLCanvasElement} canvas
+ */
+export function fit(canvas) {
+  // Past 2, the cost of filling grows and little else does.
+  const density = Math.min(devicePixelRatio, 2);
+  const [width, height] = [Math.round(canvas.clientWidth * density), Math.round(canvas.clientHeight * density)];
+  if (canvas.width !== width || canvas.height !== height) [canvas.width, canvas.height] = [width, height];
+  return density;
+}

@@ -1,0 +1,80 @@
+// Names, health bars and clusters.
+
+import { titleOf } from "../game.js";
+import { isCraft, isLandmark, isWorld } from "../scene.js";
+import { BAD, DIM, GOOD, paintOf } from "./palette.js";
+
+/** @import { Body } from "../../client/index.js" */
+/** @import { Actor, Scene } from "../scene.js" */
+/** @import { Lens } from "./lens.js" */
+
+const LABELS_MAX = 40;
+/** Of the named bodies that are no landmarks, only this many are looked at. */
+const CANDIDATES_MAX = 200;
+const NAME_CHARACTERS_MAX = 28;
+const CHARACTER_PX = 6.5;
+const LINE_PX = 15;
+const BAR_PX = 26;
+/** A damaged rock shows its health for this long after a hit. */
+const BAR_S = 4;
+
+/**
+ * @param {Lens} lens
+ * @param {Scene} scene
+ * @param {{ showsNames: boolean, marked: Body | null, unnamed: Body | null }} choices
+ */
+export function drawLabels(lens, scene, { showsNames, marked, unnamed }) {
+  /** @type {Actor[]} */
+  const named = [];
+  for (const actor of scene.actors.values()) {
+    const { body, health } = actor;
+    if ((!body.name && !health && body !== marked) || body === unnamed) continue;
+    const isShown = isWorld(actor) || body === marked || lens.presence(body.radiusM) > 0.3;
+    if (!isShown || !lens.sees(lens.x(body.place), lens.y(body.place), body.radiusM * lens.scale)) continue;
+    if (health && health.points < health.max && (isCraft(actor) || scene.nowS - actor.hitS < BAR_S)) {
+      drawBar(lens, body, health.points / health.max);
+    }
+    const hasRoom = isLandmark(actor) || named.length < CANDIDATES_MAX;
+    if (body === marked || (showsNames && body.name && hasRoom)) named.push(actor);
+  }
+
+  // Where names would collide the largest body keeps its own, so a moon's gives way to its planet's.
+  const rank = (/** @type {Actor} */ it) =>
+    it.body.radiusM * (isLandmark(it) ? 1e6 : 1) * (it.body === marked && !isWorld(it) ? 30 : 1);
+  /** @type {{ x: number, y: number, halfPx: number }[]} */
+  const placed = [];
+  for (const actor of named.sort((a, b) => rank(b) - rank(a))) {
+    const letters = [...titleOf(actor.body)];
+    const text = letters.slice(0, NAME_CHARACTERS_MAX).join("") + (letters.length > NAME_CHARACTERS_MAX ? "…" : "");
+    const [x, halfPx] = [lens.x(actor.body.place), (text.length * CHARACTER_PX) / 2];
+    const y = lens.y(actor.body.place) + Math.max(actor.body.radiusM * lens.scale, 6) + LINE_PX;
+    if (placed.some((it) => Math.abs(it.x - x) < it.halfPx + halfPx && Math.abs(it.y - y) < LINE_PX)) continue;
+    lens.write(text, x, y, isLandmark(actor) ? paintOf(actor, scene).edge : DIM);
+    if (placed.push({ x, y, halfPx }) === LABELS_MAX) break;
+  }
+
+  for (const { place, radiusM, bodies } of scene.frame.clusters) {
+    const [x, y, radiusPx] = [lens.x(place), lens.y(place), Math.max(radiusM * lens.scale, 4)];
+    const isCrowded = placed.some((it) => Math.hypot(it.x - x, it.y - y) < 3 * LINE_PX);
+    if (radiusPx > lens.radiusPx || isCrowded) continue;
+    lens.circle(x, y, radiusPx);
+    lens.fill(`${DIM}30`);
+    lens.stroke(`${DIM}80`);
+    if (showsNames) lens.write(`${bodies.toLocaleString("en")} bodies`, x, y + radiusPx + LINE_PX, DIM);
+  }
+}
+
+/**
+ * @param {Lens} lens
+ * @param {Body} body
+ * @param {number} share
+ */
+function drawBar(lens, { place, radiusM }, share) {
+  const radiusPx = radiusM * lens.scale;
+  if (radiusPx < 2) return;
+  const [{ context }, left, top] = [lens, lens.x(place) - BAR_PX / 2, lens.y(place) - radiusPx - 9];
+  context.fillStyle = "#ffffff30";
+  context.fillRect(left, top, BAR_PX, 3);
+  context.fillStyle = share < 0.35 ? BAD : GOOD;
+  context.fillRect(left, top, BAR_PX * share, 3);
+}

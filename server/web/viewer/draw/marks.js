@@ -1,0 +1,50 @@
+// The scale bar, and the corners round a chosen body.
+
+import { titleOf } from "../game.js";
+import { length, roundLengthM } from "../units.js";
+import { DIM, INK, WARM } from "./palette.js";
+
+/** @import { Body } from "../../client/index.js" */
+/** @import { Lens } from "./lens.js" */
+
+const BAR_PX_MAX = 170;
+const MARGIN_PX = 22;
+
+/**
+ * @param {Lens} lens
+ * @param {Body | null} followed
+ */
+export function drawScale(lens, followed) {
+  const barM = roundLengthM(BAR_PX_MAX / lens.scale);
+  const [right, y] = [lens.width - MARGIN_PX, lens.height - MARGIN_PX];
+  const left = right - barM * lens.scale;
+  lens.line([
+    [left, y - 6],
+    [left, y],
+    [right, y],
+    [right, y - 6],
+  ]);
+  lens.stroke(INK);
+  lens.write(length(barM), (left + right) / 2, y - 11, INK);
+  if (followed) lens.write(`moving with ${titleOf(followed)}`, right, y - 30, DIM, "right");
+}
+
+/**
+ * @param {Lens} lens
+ * @param {Body} body
+ */
+export function drawReticle(lens, { place, radiusM }) {
+  const [x, y, halfPx] = [lens.x(place), lens.y(place), Math.max(radiusM * lens.scale + 4, 10)];
+  if (halfPx > lens.radiusPx / 2 || !lens.sees(x, y, halfPx)) return;
+  const armPx = Math.min(halfPx / 2.5, 12);
+  for (let corner = 0; corner < 4; corner++) {
+    lens.enter(x, y, (corner * Math.PI) / 2, 1);
+    lens.line([
+      [halfPx - armPx, halfPx],
+      [halfPx, halfPx],
+      [halfPx, halfPx - armPx],
+    ]);
+    lens.stroke(`${WARM}c0`, 1.2);
+  }
+  lens.reset();
+}

@@ -1,0 +1,122 @@
+// What the page understands of a game. It goes by the names that the sample game uses, and a game that has
+// none of them is still shown and flown.
+
+/** @import { Body, Client, Schema } from "../client/index.js" */
+
+/** @typedef {"ship" | "drone" | "shot" | "rock" | "ice" | "cargo" | "station" | "planet" | "moon" | "star" | "plain"} Role */
+/** @typedef {{ points: number, max: number }} Health */
+
+/** @type {ReadonlySet<unknown>} */
+const ROLES = new Set(["ship", "drone", "shot", "rock", "ice", "cargo", "station", "planet", "moon", "star"]);
+/** About that of the lightest star. */
+const STAR_M3_S2_MIN = 1e19;
+const NOTICE_CHARACTERS_MAX = 200;
+
+/**
+ * @param {unknown} value
+ * @param {string} name
+ * @returns {unknown}
+ */
+function field(value, name) {
+  return typeof value === "object" && value !== null ? Reflect.get(value, name) : undefined;
+}
+
+/** @param {unknown} value */
+function isNumeric(value) {
+  return typeof value === "number" || typeof value === "bigint";
+}
+
+/**
+ * @param {Body} body
+ * @param {boolean} isOwnShip
+ * @returns {Role}
+ */
+export function roleOf({ components: { role }, gravityM3S2 }, isOwnShip) {
+  if (ROLES.has(role)) return /** @type {Role} */ (role);
+  if (gravityM3S2 !== null) return gravityM3S2 >= STAR_M3_S2_MIN ? "star" : "planet";
+  return isOwnShip ? "ship" : "plain";
+}
+
+/**
+ * @param {Body} body
+ * @returns {Health | null}
+ */
+export function healthOf({ components: { health } }) {
+  if (health === undefined) return null;
+  const [points, max] = [field(health, "points"), field(health, "max")];
+  return typeof points === "number" && typeof max === "number" && max > 0 ? { points, max } : null;
+}
+
+/**
+ * The id of the station that holds a ship.
+ *
+ * @param {Body} body
+ */
+export function dockOf(body) {
+  const station = field(body.components.docked, "station");
+  return typeof station === "bigint" ? station : null;
+}
+
+/** @param {Client} client */
+export function scoreOf({ playerState: { score } }) {
+  const [points, kills, deaths] = [field(score, "points") ?? score, field(score, "kills"), field(score, "deaths")];
+  const record = isNumeric(kills) && isNumeric(deaths) ? `${kills} won · ${deaths} lost` : "";
+  return isNumeric(points) ? { points: Number(points), record } : null;
+}
+
+/** @param {Client} client */
+export function leadersOf({ nodeState: { leaders } }) {
+  const rows = Array.isArray(leaders) ? leaders.filter(Array.isArray) : [];
+  return rows.slice(0, 10).map(([name, points]) => ({ name: String(name), points: String(points) }));
+}
+
+/**
+ * The game's input with its trigger held or not, if all of its controls are flags. The first is the trigger.
+ *
+ * @param {Schema} schema
+ * @returns {((isHeld: boolean) => unknown) | null}
+ */
+export function triggerOf(schema) {
+  const type = schema.resolve(schema.description.input);
+  if (type === "bool") return (isHeld) => isHeld;
+  const fields = typeof type === "object" && "struct" in type ? type.struct : [];
+  if (fields.length === 0 || fields.some(([, type]) => type !== "bool")) return null;
+  return (isHeld) => Object.fromEntries(fields.map(([name], at) => [name, isHeld && at === 0]));
+}
+
+/** @param {Schema} schema */
+export function hasDocking(schema) {
+  const type = schema.resolve(schema.description.message);
+  const choices = typeof type === "object" && "enum" in type ? type.enum : [];
+  return ["Dock", "Undock"].every((wanted) => choices.some(([name, type]) => name === wanted && type === "unit"));
+}
+
+/**
+ * The id of the body that a notice says was destroyed.
+ *
+ * @param {unknown} notice
+ */
+export function blastOf(notice) {
+  const body = field(field(notice, "Blast"), "body");
+  return typeof body === "bigint" ? body : null;
+}
+
+/** @param {unknown} notice */
+export function wordsOf(notice) {
+  const [kill, refusal] = [field(notice, "Kill"), field(notice, "Refused")];
+  const [victim, killer] = [field(kill, "victim"), field(kill, "killer")];
+  if (typeof victim === "string") {
+    // The isolates keep a right-to-left name from turning the sentence round.
+    return killer ? `\u2068${killer}\u2069 destroyed \u2068${victim}\u2069` : `\u2068${victim}\u2069 was wrecked`;
+  }
+  const said = refusal ?? notice;
+  const plain = (/** @type {string} */ _, /** @type {unknown} */ value) =>
+    typeof value === "bigint" ? String(value) : value instanceof Map ? [...value] : value;
+  return (typeof said === "string" ? said : JSON.stringify(said, plain)).slice(0, NOTICE_CHARACTERS_MAX);
+}
+
+/** @param {Body} body */
+export function titleOf(body) {
+  const role = roleOf(body, false);
+  return body.name || `${role === "plain" ? "body" : role} #${body.id}`;
+}

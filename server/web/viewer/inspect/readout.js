@@ -1,0 +1,63 @@
+// The inspector's lists.
+
+import { byId, make, setText } from "../dom.js";
+import { figure } from "../units.js";
+
+/** @import { BodyState, Findings, Happening } from "./findings.js" */
+
+const LOG_LINES_MAX = 4;
+
+/**
+ * Changes only what differs, so that a value that stands still can be selected and copied.
+ *
+ * @param {string} id
+ * @param {[string, string][]} rows
+ */
+function showRows(id, rows) {
+  const [list, cells] = [byId(id), rows.flat()];
+  while (list.children.length > cells.length) list.lastChild?.remove();
+  cells.forEach((text, at) => {
+    const cell = list.children[at] ?? list.appendChild(make(at % 2 ? "dd" : "dt"));
+    if (cell.textContent !== text) cell.textContent = text;
+  });
+}
+
+/** @param {Findings} findings */
+export function showCounts({ tick, counts }) {
+  const { bodies, zones, contacts, zones_spawned, zones_merged, zones_split, zones_dissolved } = counts;
+  showRows("counts", [
+    ["now", `tick ${figure(tick)} · ${figure(bodies)} bodies · ${figure(zones)} zones`],
+    ["so far", `${figure(contacts)} contacts · ${figure(zones_spawned)} zones spawned`],
+    ["", `${figure(zones_merged)} merged · ${figure(zones_split)} split · ${figure(zones_dissolved)} dissolved`],
+  ]);
+}
+
+/** @param {Happening[]} happenings */
+export function logZones(happenings) {
+  const log = byId("zone-log");
+  for (const { type, tick, zone, other } of happenings.filter((it) => it.zone).slice(-LOG_LINES_MAX)) {
+    const rest = other ? ` ${type === "merged" ? "into" : "from"} ${other}` : "";
+    log.prepend(make("li", `tick ${figure(tick)}: zone ${zone} ${type}${rest}`));
+    if (log.children.length > LOG_LINES_MAX) log.lastChild?.remove();
+  }
+}
+
+/** @param {BodyState | null} body */
+export function showBody(body) {
+  setText(
+    "body-title",
+    body ? `Body ${body.id}${body.name ? ` · ${body.name}` : ""}` : "Click a body to see its state",
+  );
+  if (!body) return showRows("body-state", []);
+  const exact = (/** @type {string | number} */ value) => BigInt(value).toLocaleString("en");
+  showRows("body-state", [
+    ["x", `${exact(body.position_mm[0])} mm`],
+    ["y", `${exact(body.position_mm[1])} mm`],
+    ["velocity", `${body.velocity_mm_s.map(exact).join("; ")} mm/s`],
+    ["angle, spin", `${body.angle_rad.toFixed(3)} rad; ${body.spin_rad_s.toFixed(3)} rad/s`],
+    ["matter", `${figure(body.mass_kg)} kg · tier ${body.tier} · ${body.mobility}`],
+    ["zone", `${body.zone ?? "none"}${body.joints > 0 ? ` · joints: ${body.joints}` : ""}`],
+    ["owner", body.owner ?? "nobody"],
+    ...Object.entries(body.components),
+  ]);
+}

@@ -1,0 +1,129 @@
+// Getting in and staying in, and saying plainly how that is going.
+
+import { Client, CloseCode, StigmaError } from "../client/index.js";
+import { byId, find, onSubmit, setText } from "./dom.js";
+import { recall, remember } from "./memory.js";
+
+/** How often a server that is down is tried again. */
+const RETRY_MS = 3000;
+/** The server's HTTP address: this file is two folders below it. */
+export const SERVER = new URL("../../", import.meta.url);
+
+/** @type {Record<number, string>} */
+const REFUSALS = {
+  [CloseCode.STOPPING]: "The server has stopped",
+  [CloseCode.FULL]: "The server is full",
+  [CloseCode.VERSION]: "The server runs another version",
+  [CloseCode.TOKEN]: "This server needs a join token",
+  [CloseCode.REPLACED]: "You have joined somewhere else",
+  [CloseCode.DISMISSED]: "The game has turned you away",
+  [CloseCode.ORIGIN]: "The server does not allow this page",
+};
+
+/**
+ * @param {"joining" | "playing" | "resuming" | "out"} status
+ */
+function show(status, title = "", text = "") {
+  document.body.dataset.status = status;
+  setText("banner-title", title);
+  setText("banner-text", text);
+  byId("banner-form").hidden = true;
+}
+
+/** @param {string} words */
+function sentence(words) {
+  return words.charAt(0).toUpperCase() + words.slice(1).replace(/\.?$/, ".");
+}
+
+export class Link {
+  /** @type {Client | null} */
+  client = null;
+  /** Counts tries at joining, so that one that has been overtaken gives way. */
+  #tries = 0;
+  /** @type {number | undefined} */
+  #retry;
+  #onJoined;
+
+  /** @param {(client: Client) => void} onJoined */
+  constructor(onJoined) {
+    this.#onJoined = onJoined;
+    const [name, token] = [find("name", HTMLInputElement), find("join-token", HTMLInputElement)];
+    name.value = recall("name") || `Pilot ${100 + Math.floor(Math.random() * 900)}`;
+    remember("name", name.value);
+    onSubmit("name-form", () => {
+      if (name.value.trim() === recall("name")) return;
+      remember("name", name.value.trim());
+      this.join();
+    });
+    onSubmit("banner-form", () => {
+      if (!token.hidden) remember("token", token.value.trim());
+      this.join();
+    });
+    addEventListener("pagehide", () => {
+      // The key is stored only while no page has it, so a copy of this tab gets a seat of its own.
+      remember("key", this.client?.key.join() ?? "");
+      this.client?.leave({ keepSeat: true });
+      this.client = null;
+    });
+    addEventListener("pageshow", (event) => event.persisted && this.join());
+  }
+
+  /** Joins afresh. A quiet try leaves the banner as it is unless the outcome differs. */
+  async join(isQuiet = false) {
+    const thisTry = ++this.#tries;
+    clearTimeout(this.#retry);
+    this.client?.leave();
+    this.client = null;
+    if (!isQuiet) show("joining", "Joining…");
+    const key = recall("key") ? Uint8Array.from(recall("key").split(","), Number) : undefined;
+    remember("key", "");
+    try {
+      const client = await Client.connect(SERVER, { name: recall("name"), token: recall("token") || undefined, key });
+      if (thisTry !== this.#tries) return client.leave();
+      this.client = client;
+      this.#onJoined(client);
+      this.check();
+    } catch (error) {
+      if (thisTry === this.#tries) this.#explain(error, isQuiet);
+    }
+  }
+
+  /** Brings the banner up to date. */
+  check() {
+    const { client } = this;
+    if (client?.error) {
+      this.client = null;
+      this.#explain(client.error, false);
+    } else if (client && document.body.dataset.status !== client.status) {
+      if (client.status === "playing") show("playing");
+      else show("resuming", "Reconnecting…", "The connection was lost. The server keeps your ship for a while.");
+    }
+  }
+
+  /**
+   * @param {unknown} error
+   * @param {boolean} isQuiet
+   */
+  #explain(error, isQuiet) {
+    if (!(error instanceof StigmaError)) {
+      // It is the name or the token, and the same would fail again.
+      remember("name", "");
+      remember("token", "");
+      show("out", "Cannot join", sentence(error instanceof Error ? error.message : String(error)));
+    } else if (error.kind === "unsupported") {
+      const [title, help] = isSecureContext
+        ? ["This browser has no WebTransport", "Stigma needs it to reach the server. Try a recent Chrome or Edge."]
+        : ["This page needs HTTPS", "Browsers allow WebTransport only on HTTPS and localhost. Serve it with --https."];
+      return show("out", title, typeof WebTransport === "undefined" ? help : sentence(error.message));
+    } else if (error.mayPass || error.code === CloseCode.STOPPING) {
+      this.#retry = setTimeout(() => this.join(true), RETRY_MS);
+      if (isQuiet && error.kind === "discovery") return;
+      const title = REFUSALS[error.code ?? -1] ?? "Cannot reach the server";
+      return show("out", title, `${error.kind === "closed" ? "" : sentence(error.message)} This page keeps trying.`);
+    } else {
+      show("out", REFUSALS[error.code ?? -1] ?? "The connection has ended", sentence(error.message));
+    }
+    byId("banner-form").hidden = false;
+    byId("join-token").hidden = !(error instanceof StigmaError && error.code === CloseCode.TOKEN);
+  }
+}

@@ -1,0 +1,98 @@
+// From keys and the mouse to the ship's controls.
+
+import { dockOf, hasDocking, triggerOf } from "./game.js";
+import { cheapest, clamp, relative } from "./maths.js";
+
+/** @import { Body, Client } from "../client/index.js" */
+/** @import { Pane } from "./pane.js" */
+/** @import { Scene } from "./scene.js" */
+
+/** The spin that aiming asks for, for each radian that the nose is off. */
+const AIM_GAIN_PER_S = 6;
+/** The acceleration that matching asks for, for each m/s of difference. */
+const MATCH_GAIN_PER_S = 3;
+/** An automatic helm moves in steps, or each frame would be a new input. */
+const HELM_STEPS = 16;
+/** A station this near is the target, unless the player has chosen one. */
+const STATION_M_MAX = 1000;
+
+export class Pilot {
+  /** @type {bigint | null} The body that the player has chosen to measure against. */
+  chosen = null;
+  helm = { forward: 0, left: 0, turn: 0 };
+  #client;
+  #trigger;
+
+  /** @param {Client} client */
+  constructor(client) {
+    this.#client = client;
+    this.#trigger = triggerOf(client.schema);
+    this.canFire = this.#trigger !== null;
+    this.canDock = hasDocking(client.schema);
+  }
+
+  /**
+   * What the ship's speed is measured against.
+   *
+   * @param {Scene} scene
+   * @returns {Body | null}
+   */
+  target(scene) {
+    const { ship } = scene.frame;
+    const chosen = scene.actorOf(this.chosen)?.body;
+    if (chosen || !ship) return chosen ?? null;
+    const station = nearestStation(scene, ship);
+    return station && relative(station, ship).distanceM < STATION_M_MAX ? station : scene.gravity.primaryOf(ship);
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {ReadonlySet<string>} keys The codes of those that are held.
+   * @param {Pane} pane
+   */
+  fly(scene, keys, pane) {
+    const held = (/** @type {string[]} */ ...codes) => Number(pane.isCockpit && codes.some((code) => keys.has(code)));
+    const buttons = pane.isCockpit ? pane.buttons : 0;
+    let forward = Math.max(held("KeyW", "ArrowUp"), (buttons & 2) / 2) - held("KeyS", "ArrowDown");
+    let left = held("KeyQ") - held("KeyE");
+    let turn = held("KeyA", "ArrowLeft") - held("KeyD", "ArrowRight");
+
+    const { ship, handling } = scene.frame;
+    if (ship && handling) {
+      const [cos, sin] = [Math.cos(ship.angleRad), Math.sin(ship.angleRad)];
+      const stepped = (/** @type {number} */ axis) => Math.round(clamp(axis, -1, 1) * HELM_STEPS) / HELM_STEPS;
+      if (buttons && pane.pointerPx && turn === 0) {
+        const { x, y } = pane.pointerPx;
+        const offRad = Math.atan2(cos * y - sin * x, cos * x + sin * y);
+        // No faster than it can stop from, so that it does not swing past.
+        const stoppableRadS = 0.8 * Math.sqrt(2 * handling.spinChangeRadS2 * Math.abs(offRad));
+        turn = stepped(clamp(offRad * AIM_GAIN_PER_S, -stoppableRadS, stoppableRadS) / handling.spinRadS);
+      }
+      if (held("KeyX")) {
+        const target = this.target(scene);
+        const [vxMS, vyMS] = [(target?.vxMS ?? 0) - ship.vxMS, (target?.vyMS ?? 0) - ship.vyMS];
+        const fullMS = Math.max(handling.accelerationMS2 / MATCH_GAIN_PER_S, Math.hypot(vxMS, vyMS));
+        [forward, left] = [stepped((cos * vxMS + sin * vyMS) / fullMS), stepped((cos * vyMS - sin * vxMS) / fullMS)];
+      }
+    }
+    this.helm = { forward, left, turn };
+    this.#client.steer(forward, left, turn);
+    if (this.#trigger) this.#client.setInput(this.#trigger(Boolean(held("Space") || buttons & 1)));
+  }
+
+  /** @param {Scene} scene */
+  toggleDock({ frame: { ship } }) {
+    if (ship && this.canDock && this.#client.status === "playing") {
+      this.#client.send(dockOf(ship) === null ? "Dock" : "Undock");
+    }
+  }
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Body} ship
+ */
+export function nearestStation(scene, ship) {
+  const stations = scene.landmarks.filter((actor) => actor.role === "station");
+  return cheapest(stations, ({ body }) => relative(body, ship).distanceM)?.body ?? null;
+}

@@ -1,0 +1,85 @@
+// Pages that are refused, served over TLS, or a game's own.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { after, test } from "node:test";
+
+import { HOST, OTHER_HOST, launch, open, serve, start } from "./rig.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+const EMPTY = { "scenario.toml": "\n" };
+const on = (host, url) => url.replace("127.0.0.1", host);
+
+test("a browser without WebTransport, and a page without HTTPS, are told so", async (t) => {
+  const server = await serve(t, EMPTY);
+  const before = (page) => page.addInitScript(() => delete window.WebTransport);
+  await (await open(t, browser, server.url, { before })).shows("#banner", "This browser has no WebTransport");
+  await (await open(t, browser, on(HOST, server.url))).shows("#banner", "This page needs HTTPS");
+});
+
+test("a guest is asked for a token, gets in with one, and is told of a second login and a full server", async (t) => {
+  const settings = "guests = false\ntoken_keys = 'key'\nmax_clients = 1";
+  const server = await serve(t, { ...EMPTY, "node.toml": settings, key: "k".repeat(32) });
+  const tokenOf = async (account) => {
+    const signer = start(t, "stigma", ["token", "--key", "key", account], server.folder);
+    await once(signer, "close");
+    return signer.printed.trim();
+  };
+  const page = await open(t, browser, server.url);
+  await page.shows("#banner", /needs a join token.*takes no guests/s);
+  await page.fill("#join-token", await tokenOf("ada"));
+  await page.keyboard.press("Enter");
+  await page.playing();
+
+  await (await open(t, browser, `${server.url}#token=${await tokenOf("ada")}`)).playing();
+  await page.shows("#banner", "You have joined somewhere else");
+  await (await open(t, browser, `${server.url}#token=${await tokenOf("bob")}`)).shows("#banner", "The server is full");
+});
+
+test("the manual's own page is served over TLS and plays, and another site's does only if it is allowed", async (t) => {
+  const manual = readFileSync(new URL("../../../docs/browser-games.md", import.meta.url), "utf8");
+  const files = { ...EMPTY, "site/index.html": /```html\n(.*?)```/s.exec(manual)[1] };
+  const secure = { ignoreHTTPSErrors: true };
+  const server = await serve(t, files, "--https", "127.0.0.1:0", "--page", "site");
+  // The name by which the page is reached differs from the QUIC address, so it has to be listed.
+  const listed = await serve(
+    t,
+    files,
+    "--https",
+    "127.0.0.1:0",
+    "--page",
+    "site",
+    "--allow-origin",
+    on(HOST, server.secureUrl),
+  );
+
+  const own = await open(t, browser, on(HOST, server.secureUrl), secure);
+  await own.shows("#hull", "100");
+  const joinFrom = (page, url) =>
+    page.evaluate(async (url) => {
+      const { Client } = await import("/stigma/client/index.js");
+      return Client.connect(url).then(
+        (client) => client.status,
+        (error) => error.kind,
+      );
+    }, url);
+  assert.equal(await joinFrom(own, on(OTHER_HOST, listed.secureUrl)), "playing");
+  const stranger = await open(t, browser, on(OTHER_HOST, listed.secureUrl), secure);
+  assert.equal(await joinFrom(stranger, on(HOST, server.secureUrl)), "discovery");
+
+  // A page that has learnt the address and the hash some other way is turned away at the port.
+  const { quic, webtransport_sha256: hash } = await server.get("api/connect");
+  const closing = await stranger.evaluate(
+    ([quic, hash]) => {
+      const value = Uint8Array.from(hash.match(/../g), (pair) => parseInt(pair, 16));
+      return new WebTransport(`https://${quic}/`, { serverCertificateHashes: [{ algorithm: "sha-256", value }] })
+        .closed;
+    },
+    [quic, hash],
+  );
+  assert.equal(closing.closeCode, 11);
+  assert.match(closing.reason, /allowed_origins/);
+});

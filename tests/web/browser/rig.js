@@ -1,0 +1,105 @@
+// A real server and a real browser, both of which end with their test.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+import { chromium } from "playwright-core";
+
+/** Only a failing test waits this long. */
+export const PATIENCE_MS = 60_000;
+/** Names that the browser takes for other machines, and that lead to this one. */
+export const [HOST, OTHER_HOST] = ["play.test", "other.test"];
+
+const BIN_DIR = process.env.STIGMA_BIN_DIR ?? fileURLToPath(new URL("../../../target/debug", import.meta.url));
+
+export function launch() {
+  const names = ["chromium", "chromium-browser", "google-chrome"];
+  const paths = process.env.PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
+  const executablePath = process.env.CHROMIUM ?? paths.find(existsSync);
+  assert.ok(executablePath, "put Chromium on the PATH, or name it in $CHROMIUM");
+  const rules = `MAP ${HOST} 127.0.0.1, MAP ${OTHER_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`;
+  return chromium.launch({
+    executablePath,
+    args: ["--disable-gpu", "--no-proxy-server", `--host-resolver-rules=${rules}`],
+  });
+}
+
+export async function waitFor(what, check) {
+  for (const start = Date.now(); Date.now() - start < PATIENCE_MS; await sleep(20)) {
+    const found = await check();
+    if (found) return found;
+  }
+  assert.fail(`gave up waiting for ${what}`);
+}
+
+/** Runs one of the workspace's programs. `t` is the test, or anything with its `after`. */
+export function start(t, program, args, cwd) {
+  const child = Object.assign(spawn(join(BIN_DIR, program), args, { cwd }), { printed: "" });
+  for (const output of [child.stdout, child.stderr]) output.on("data", (text) => (child.printed += text));
+  t.after(() => child.kill("SIGKILL"));
+  return child;
+}
+
+/** Serves from a new folder that holds `files`. */
+export async function serve(t, files, ...args) {
+  const folder = mkdtempSync(join(tmpdir(), "stigma-web-"));
+  t.after(() => rmSync(folder, { recursive: true, force: true }));
+  for (const [name, text] of Object.entries({ "node.toml": "", ...files })) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text);
+  }
+  if (files["scenario.toml"]) args.push("--scenario", "scenario.toml");
+  const server = {
+    folder,
+    async start(http = "127.0.0.1:0") {
+      const listen = args.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"];
+      const child = start(t, "stigma", ["serve", "--config", "node.toml", "--http", http, ...listen, ...args], folder);
+      await waitFor("the server", () => {
+        assert.equal(child.exitCode, null, child.printed);
+        return child.printed.includes("To add bots");
+      });
+      const [url, secureUrl] = [/In a browser: +(\S+)/, /Over TLS: +(\S+)/].map(
+        (line) => line.exec(child.printed)?.[1],
+      );
+      return Object.assign(server, { child, url, secureUrl });
+    },
+    async stop() {
+      server.child.kill("SIGTERM");
+      await once(server.child, "exit");
+    },
+    get: async (path) => (await fetch(new URL(path, server.url))).json(),
+    operatorToken: () => readFileSync(join(folder, "stigma-data/operator.token"), "utf8").trim(),
+  };
+  return server.start();
+}
+
+/** Opens a page. The test fails if its script throws, or if it loads anything from a host that was not named. */
+export async function open(t, browser, url, { before, ...options } = {}) {
+  const context = await browser.newContext({ viewport: { width: 1120, height: 630 }, ...options });
+  const [page, faults] = [await context.newPage(), []];
+  page.setDefaultTimeout(PATIENCE_MS);
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+  page.on(
+    "request",
+    (request) =>
+      [HOST, OTHER_HOST, "127.0.0.1"].includes(new URL(request.url()).hostname) || faults.push(request.url()),
+  );
+  t.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  await before?.(page);
+  await page.goto(url);
+  // The page's policy forbids the `eval` that Playwright's own waiting uses.
+  page.until = (check, argument) => waitFor(check, () => page.evaluate(check, argument));
+  page.shows = (selector, text) => page.locator(selector).filter({ hasText: text, visible: true }).first().waitFor();
+  page.playing = () => page.until(() => document.body.dataset.status === "playing" && !!viewer.stay.scene.frame.ship);
+  return page;
+}
