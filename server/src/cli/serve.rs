@@ -12,7 +12,7 @@ use tracing::level_filters::LevelFilter;
 use super::Start;
 use super::signals::Signals;
 use crate::arena::{Arena, Limits};
-use crate::node::{CertificateSource, Node, OperatorToken, Options, Origins};
+use crate::node::{CertificateSource, Node, OperatorToken, Options};
 use crate::token::Verifier;
 
 #[derive(clap::Args)]
@@ -159,7 +159,7 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
         page: args.page.clone().or(file.page.clone()),
         secrets: secrets.cloned().collect(),
         data_dir,
-        origins: Origins(origins.as_slice().into()),
+        allowed_origins: origins.clone(),
         tokens: Verifier::load(token_keys, game)?,
         admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),

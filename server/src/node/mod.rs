@@ -36,7 +36,7 @@ pub(crate) use self::error::Error;
 use self::http::Listener;
 use self::metrics::Metrics;
 pub(crate) use self::operator::OperatorToken;
-pub(crate) use self::origins::Origins;
+use self::origins::Origins;
 use self::routes::Site;
 use self::status::Status;
 use self::tick::TickThread;
@@ -63,7 +63,7 @@ pub(crate) struct Options {
     pub(crate) page: Option<PathBuf>,
     /// What `page` must not hold.
     pub(crate) secrets: Vec<PathBuf>,
-    pub(crate) origins: Origins,
+    pub(crate) allowed_origins: Vec<String>,
     pub(crate) tokens: Verifier,
     pub(crate) admits_guests: bool,
     /// How long a client may take to greet, or stay silent after that.
@@ -99,6 +99,7 @@ impl Node {
         let own = options.certificate.clone().map(Tls::load).transpose()?;
         let browsers = Tls::load(CertificateSource::SelfSigned(options.data_dir.clone()))?;
         let certificates = Certificates { main: own.clone().unwrap_or_else(|| browsers.clone()), browsers };
+        let origins = Origins { listed: options.allowed_origins.as_slice().into(), certificate: own.clone() };
         let operator_token = options
             .operator_token
             .clone()
@@ -115,7 +116,7 @@ impl Node {
             joins,
             tokens: options.tokens.clone(),
             admits_guests: options.admits_guests,
-            origins: options.origins.clone(),
+            origins: origins.clone(),
             stopping: watch::Sender::new(false),
             bell,
             timeout: options.client_timeout,
@@ -128,7 +129,7 @@ impl Node {
             public_address: options.public_address.clone(),
             certificates: certificates.clone(),
         });
-        let public = routes::public(&site, schema, options.origins.clone(), options.page.as_deref());
+        let public = routes::public(&site, schema, origins, options.page.as_deref());
         let all =
             public.clone().merge(routes::private(&site, operator::router(operator_token.clone(), inquiries)));
         let (front, places) = (if private.is_some() { public } else { all.clone() }, http::places(false));

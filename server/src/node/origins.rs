@@ -9,25 +9,32 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::tls::Tls;
+
 pub(super) const REFUSAL: &str = "this page's origin is not among the server's `allowed_origins`";
 
-/// The origins that the operator has listed, in the form in which browsers send them, or `*`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Origins(pub(crate) Arc<[String]>);
+pub(super) struct Origins {
+    /// In the form in which browsers send them, or `*`.
+    pub(super) listed: Arc<[String]>,
+    /// The operator's own, whose names are the server's.
+    pub(super) certificate: Option<Arc<Tls>>,
+}
 
 impl Origins {
     /// Whether a request to `host` may be served. Besides those listed, that takes in programs that are
-    /// no browsers, pages from `host` itself, and pages from the player's own machine.
+    /// no browsers, pages from `host` or another of the server's names, and pages from the player's own machine.
     pub(super) fn allow(&self, headers: &HeaderMap, host: Option<&str>) -> bool {
         let Some(origin) = headers.get(header::ORIGIN) else { return true };
         let uri = Uri::try_from(origin.as_bytes()).ok().filter(|uri| uri.scheme().is_some());
         let is_near = |theirs: &str| {
             let address = theirs.trim_matches(['[', ']']).parse::<IpAddr>();
             host.is_some_and(|ours| ours.eq_ignore_ascii_case(theirs))
+                || self.certificate.as_ref().is_some_and(|certificate| certificate.is_for(theirs))
                 || theirs == "localhost"
                 || address.is_ok_and(|address| address.is_loopback())
         };
-        self.0.iter().any(|allowed| allowed == "*" || allowed == origin)
+        self.listed.iter().any(|allowed| allowed == "*" || allowed == origin)
             || uri.as_ref().and_then(Uri::host).is_some_and(is_near)
     }
 }
@@ -53,16 +60,29 @@ pub(super) async fn share(State(origins): State<Origins>, request: Request, next
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::node::CertificateSource;
 
     #[test]
     fn a_page_must_be_listed_or_from_the_same_host_or_local() {
+        let (own, file) = (
+            rcgen::generate_simple_self_signed(["www.example".into()]).unwrap(),
+            tempfile::NamedTempFile::new().unwrap(),
+        );
+        std::fs::write(&file, own.cert.pem() + &own.signing_key.serialize_pem()).unwrap();
+        let certificate =
+            Tls::load(CertificateSource::Files { chain: file.path().into(), key: file.path().into() }).ok();
         let allows = |listed: &str, origin: &'static str| {
             let headers = HeaderMap::from_iter([(header::ORIGIN, HeaderValue::from_static(origin))]);
-            Origins([listed.to_owned()].into()).allow(&headers, Some("play.example"))
+            Origins { listed: [listed.to_owned()].into(), certificate: certificate.clone() }
+                .allow(&headers, Some("play.example"))
         };
-        for origin in
-            ["https://cdn.example", "https://play.example:8443", "http://localhost:5173", "http://[::1]"]
-        {
+        for origin in [
+            "https://cdn.example",
+            "https://play.example:8443",
+            "https://www.example",
+            "http://localhost:5173",
+            "http://[::1]",
+        ] {
             assert!(allows("https://cdn.example", origin), "{origin}");
         }
         for origin in [

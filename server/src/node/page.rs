@@ -30,8 +30,9 @@ const FILES: &[(&str, &str)] = embedded! {
         "predict.js" "replica.js" "schema.js" "session.js" "shape.js";
     "viewer/": "camera.js" "dom.js" "game.js" "gravity.js" "hud.js" "icon.svg" "link.js" "main.js" "maths.js"
         "memory.js" "pane.js" "pilot.js" "scene.js" "style.css" "units.js" "viewer.js";
-    "viewer/draw/": "bodies.js" "bursts.js" "curve.js" "flight.js" "glow.js" "labels.js" "lens.js" "marks.js"
-        "noise.js" "orbits.js" "outline.js" "palette.js" "sky.js" "solid.js" "worlds.js";
+    "viewer/draw/": "bodies.js" "bursts.js" "captions.js" "curve.js" "dots.js" "flight.js" "glow.js"
+        "labels.js" "lens.js" "marks.js" "noise.js" "orbits.js" "outline.js" "palette.js" "sky.js" "solid.js"
+        "worlds.js";
     "viewer/inspect/": "chart.js" "findings.js" "inspector.js" "overlay.js" "readout.js";
 };
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, SystemTime};
 
 use rustls::crypto::aws_lc_rs::default_provider;
-use rustls::server::{ClientHello, ResolvesServerCert, ServerConfig};
+use rustls::pki_types::ServerName;
+use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert, ServerConfig};
 use rustls::sign::CertifiedKey;
 use stigma_protocol::wire::{ALPN, CertificateHash};
 
@@ -47,6 +48,15 @@ impl Tls {
 
     pub(super) fn sha256(&self) -> CertificateHash {
         self.present().sha256()
+    }
+
+    /// Whether the certificate is made out to this host.
+    pub(super) fn is_for(&self, host: &str) -> bool {
+        let present = self.present();
+        let both = ParsedCertificate::try_from(&present.0.cert[0]).ok().zip(ServerName::try_from(host).ok());
+        both.is_some_and(|(certificate, name)| {
+            rustls::client::verify_server_name(&certificate, &name).is_ok()
+        })
     }
 
     fn present(&self) -> Certificate {

@@ -67,28 +67,57 @@ export function readShape(reader) {
   }));
 }
 
-/** @param {Primitive} shape */
-function reachM(shape) {
+/**
+ * A primitive's corners, anticlockwise, or the centres of its round ends.
+ *
+ * @param {Primitive} shape
+ * @returns {Point[]}
+ */
+function cornersOf(shape) {
   switch (shape.kind) {
     case "circle":
-      return shape.radiusM;
-    case "box":
-      return Math.hypot(shape.widthM, shape.heightM) / 2;
+      return [[0, 0]];
     case "capsule":
-      return shape.lengthM / 2 + shape.radiusM;
-    case "polygon":
-      return shape.pointsM.reduce((most, point) => Math.max(most, Math.hypot(...point)), 0);
+      return [1, -1].map((side) => [(side * shape.lengthM) / 2, 0]);
+    case "box":
+      return [0, 1, 2, 3].map((at) => [(at % 3 ? -0.5 : 0.5) * shape.widthM, (at < 2 ? 0.5 : -0.5) * shape.heightM]);
+    case "polygon": {
+      const { pointsM } = shape;
+      const twiceAreaM2 = pointsM.reduce((sum, [x, y], at) => {
+        const [xBefore, yBefore] = pointsM.at(at - 1) ?? [x, y];
+        return sum + xBefore * y - x * yBefore;
+      }, 0);
+      // Parts that ran opposite ways would leave a hole where they overlap.
+      return twiceAreaM2 < 0 ? pointsM.toReversed() : pointsM;
+    }
   }
 }
 
 /**
- * The radius of a circle round `centreM` that holds all of the parts.
+ * A part as arcs round the body's centre of mass. A corner is an arc with no radius.
+ *
+ * @param {Part} part
+ * @param {Point} centreOfMassM
+ */
+export function arcsOf({ shape, positionM, angleRad }, centreOfMassM) {
+  const [cos, sin, corners] = [Math.cos(angleRad), Math.sin(angleRad), cornersOf(shape)];
+  const spanRad = (2 * Math.PI) / corners.length;
+  return corners.map(([x, y], at) => ({
+    xM: positionM[0] - centreOfMassM[0] + x * cos - y * sin,
+    yM: positionM[1] - centreOfMassM[1] + x * sin + y * cos,
+    radiusM: "radiusM" in shape ? shape.radiusM : 0,
+    fromRad: angleRad - Math.PI / 2 + at * spanRad,
+    toRad: angleRad - Math.PI / 2 + (at + 1) * spanRad,
+  }));
+}
+
+/**
+ * The radius of the circle round the centre of mass that just holds all of the parts.
  *
  * @param {Part[]} parts
- * @param {Point} centreM
+ * @param {Point} centreOfMassM
  */
-export function boundingRadiusM(parts, [xM, yM]) {
-  const reach = (/** @type {Part} */ { positionM, shape }) =>
-    Math.hypot(positionM[0] - xM, positionM[1] - yM) + reachM(shape);
-  return parts.reduce((most, part) => Math.max(most, reach(part)), 0);
+export function boundingRadiusM(parts, centreOfMassM) {
+  const arcs = parts.flatMap((part) => arcsOf(part, centreOfMassM));
+  return arcs.reduce((most, { xM, yM, radiusM }) => Math.max(most, Math.hypot(xM, yM) + radiusM), 0);
 }

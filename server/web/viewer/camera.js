@@ -129,6 +129,16 @@ export class Camera {
     this.centre.set(anchor, this.#panPx.x / this.scale, this.#panPx.y / this.scale);
   }
 
+  /** @param {Place} place */
+  distanceM(place) {
+    return Math.hypot(place.xFrom(this.centre), place.yFrom(this.centre));
+  }
+
+  /** @param {Scene} scene */
+  nearest(scene) {
+    return cheapest(scene.frame.bodies.values(), (body) => this.distanceM(body.place));
+  }
+
   /**
    * What to ask the server for. A view cannot be set off from a body, so one that has been panned far is
    * centred on whichever body is nearest to its middle.
@@ -138,11 +148,9 @@ export class Camera {
    * @returns {View}
    */
   view(scene, radiusPx) {
-    const offM = (/** @type {Place} */ place) => Math.hypot(place.xFrom(this.centre), place.yFrom(this.centre));
     const radiusM = radiusPx / this.scale;
-    const isFar = offM(this.#anchor) > radiusM / 2;
-    const nearest = isFar ? cheapest(scene.frame.bodies.values(), (body) => offM(body.place)) : null;
-    const rangeM = Math.max(1.2 * radiusM + offM(nearest?.place ?? this.#anchor), RANGE_M_MIN);
+    const nearest = this.distanceM(this.#anchor) > radiusM / 2 ? this.nearest(scene) : null;
+    const rangeM = Math.max(1.2 * radiusM + this.distanceM(nearest?.place ?? this.#anchor), RANGE_M_MIN);
     // In steps, so that a slow zoom is not a new request on every frame.
     return { centre: nearest?.id ?? this.following, rangeM: 2 ** (Math.ceil(2 * Math.log2(rangeM)) / 2) };
   }

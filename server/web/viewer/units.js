@@ -8,6 +8,8 @@ const LENGTHS = [
   [0.001, "mm"],
 ];
 
+const DIGITS = new Intl.NumberFormat("en", { maximumFractionDigits: 6 });
+
 /** @param {number} lengthM */
 function unitOf(lengthM) {
   // A tenth of an au reads better than fifteen million kilometres.
@@ -21,9 +23,7 @@ function unitOf(lengthM) {
  */
 export function figure(value) {
   if (Math.abs(value) >= 1e9) return value.toExponential(2).replace("e+", "e");
-  return (Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3))).toLocaleString("en", {
-    maximumFractionDigits: 6,
-  });
+  return DIGITS.format(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
 }
 
 /** @param {number} lengthM */

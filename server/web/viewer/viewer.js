@@ -203,6 +203,6 @@ export class Viewer {
     const pinned = this.panes.map(({ camera, isCockpit }) => (isCockpit ? pilot.chosen : camera.following));
     const pins = pinned.filter((id) => typeof id === "bigint").map((centre) => ({ centre, rangeM: PIN_RANGE_M }));
     client.setViews([...views, ...pins]);
-    if (this.mode === "inspect" && views[0]) this.inspector.poll(scene, this.first, views[0]);
+    if (this.mode === "inspect") this.inspector.poll(scene, this.first);
   }
 }

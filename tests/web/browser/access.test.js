@@ -1,6 +1,7 @@
 // Pages that are refused, served over TLS, or a game's own.
 
 import assert from "node:assert/strict";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
@@ -12,6 +13,14 @@ after(() => browser.close());
 
 const EMPTY = { "scenario.toml": "\n" };
 const on = (host, url) => url.replace("127.0.0.1", host);
+
+async function freeUdpPort() {
+  const socket = createSocket("udp4").bind(0, "127.0.0.1");
+  await once(socket, "listening");
+  const { port } = socket.address();
+  await once(socket.close(), "close");
+  return port;
+}
 
 test("a browser without WebTransport, and a page without HTTPS, are told so", async (t) => {
   const server = await serve(t, EMPTY);
@@ -43,18 +52,13 @@ test("the manual's own page is served over TLS and plays, and another site's doe
   const manual = readFileSync(new URL("../../../docs/browser-games.md", import.meta.url), "utf8");
   const files = { ...EMPTY, "site/index.html": /```html\n(.*?)```/s.exec(manual)[1] };
   const secure = { ignoreHTTPSErrors: true };
-  const server = await serve(t, files, "--https", "127.0.0.1:0", "--page", "site");
-  // The name by which the page is reached differs from the QUIC address, so it has to be listed.
-  const listed = await serve(
-    t,
-    files,
-    "--https",
-    "127.0.0.1:0",
-    "--page",
-    "site",
-    "--allow-origin",
-    on(HOST, server.secureUrl),
-  );
+  const serveAs = async (host, ...args) => {
+    const port = await freeUdpPort();
+    const settings = `guests = true\npublic_address = "${host}:${port}"\nhttps = "127.0.0.1:0"\npage = "site"`;
+    return serve(t, { ...files, "node.toml": settings }, "--listen", `127.0.0.1:${port}`, ...args);
+  };
+  const server = await serveAs(HOST);
+  const listed = await serveAs(OTHER_HOST, "--allow-origin", on(HOST, server.secureUrl));
 
   const own = await open(t, browser, on(HOST, server.secureUrl), secure);
   await own.shows("#hull", "100");

@@ -12,7 +12,7 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 /** Only a failing test waits this long. */
-export const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = Number(process.env.STIGMA_PATIENCE_MS ?? 60_000);
 /** Names that the browser takes for other machines, and that lead to this one. */
 export const [HOST, OTHER_HOST] = ["play.test", "other.test"];
 
@@ -102,4 +102,14 @@ export async function open(t, browser, url, { before, ...options } = {}) {
   page.shows = (selector, text) => page.locator(selector).filter({ hasText: text, visible: true }).first().waitFor();
   page.playing = () => page.until(() => document.body.dataset.status === "playing" && !!viewer.stay.scene.frame.ship);
   return page;
+}
+
+/** Lends a script what `after` gives a test. */
+export async function withEndings(run) {
+  const endings = [];
+  try {
+    await run({ after: (end) => endings.unshift(end) });
+  } finally {
+    for (const end of endings) await end();
+  }
 }

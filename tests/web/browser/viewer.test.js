@@ -12,39 +12,20 @@ import { launch, open, serve, start, waitFor } from "./rig.js";
 const browser = await launch();
 after(() => browser.close());
 
-/** Past 2^53 mm and at 30 km/s: a station behind the ship, an asteroid ahead of it, debris, and a far planet. */
+/** Past 2^53 mm and at 30 km/s: a station, where ships start; asteroids and debris round it; and a far planet. */
 const RANGE = `
   kind.here = { position = ["9000000000000000001 mm", 0], velocity = [0, 30000] }
+  kind.rock = { shape.circle = 6, mass = 1e6, components.role = "rock" }
   kind.ice = { shape.circle = 0.5, components.role = "ice" }
-  player = { kind = "here", shape.circle = 4, mass = 1000 }
-
-  [[body]]
-  name = "Port"
-  kind = "here"
-  position = ["8999999999999950001 mm", 0]
-  shape.box = [20, 60]
-  mass = 1e7
-  components.role = "station"
-
-  [[body]]
-  name = "Asteroid"
-  kind = "here"
-  position = ["9000000000000400001 mm", 0]
-  shape.circle = 4
-  components.role = "rock"
-
-  [[body]]
-  name = "Planet"
-  position = [9.00001e15, 0]
-  shape.circle = "6000 km"
-  gravity = true
-
-  [[field]]
-  kind = "ice"
-  count = 600
-  position = [9e15, 0]
-  velocity = [0, 30000]
-  area.ring = [1500, 3000]
+  player = { shape.circle = 1.2, mass = 1000 }
+  body = [
+    { name = "Port", kind = "here", shape.circle = 20, mass = 1e7, components.role = "station" },
+    { name = "Planet", position = [9.00001e15, 0], shape.circle = "6000 km", components.role = "planet" },
+  ]
+  field = [
+    { kind = "rock", count = 24, position = [9e15, 0], velocity = [0, 30000], area.ring = [150, 190] },
+    { kind = "ice", count = 600, position = [9e15, 0], velocity = [0, 30000], area.ring = [1500, 3000] },
+  ]
 `;
 
 /** A stretch of network that can be cut. */
@@ -68,7 +49,13 @@ function fromPort(name) {
   const [port, body] = ["Port", name].map((it) =>
     [...viewer.stay.scene.frame.bodies.values()].find((b) => b.name === it),
   );
-  return body && { x: body.place.xFrom(port.place), y: body.place.yFrom(port.place), vx: body.vxMS - port.vxMS };
+  return (
+    body && {
+      x: body.place.xFrom(port.place),
+      y: body.place.yFrom(port.place),
+      speed: Math.hypot(body.vxMS - port.vxMS, body.vyMS - port.vyMS),
+    }
+  );
 }
 
 async function hold(page, key, until) {
@@ -93,20 +80,29 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
   link.serverPort = Number(/quic=127.0.0.1:(\d+)/.exec(server.child.printed)[1]);
   const NAME = "<img src=x onerror=alert(1)>";
   const page = await open(t, browser, `${server.url}#name=${encodeURIComponent(NAME)}`);
+  // Each step builds on the last, so the first to fail ends the test.
+  const step = async (name, run) => {
+    let hasPassed = false;
+    await t.test(name, (t) => run(t).then(() => (hasPassed = true)));
+    assert.ok(hasPassed, name);
+  };
   const seen = (name) => page.evaluate(fromPort, name);
   const shipId = () => page.evaluate(() => viewer.stay.scene.frame.ship.id);
 
-  await t.test("it joins, exactly where the server says, under a name that stays text", async () => {
+  await step("it joins, exactly where the server says, under a name that stays text", async () => {
     await page.playing();
     await page.shows("#leaders", NAME);
     assert.equal(await page.locator("#leaders img").count(), 0);
     await page.shows("#help", "thrust");
     await page.shows("#hull", "100");
-    await page.until(() => viewer.stay.client.roundTripMs > 0 && viewer.stay.scene.frame.bodies.size === 604);
-    assert.equal(await page.evaluate(() => viewer.stay.scene.frame.ship.place.xMm), 9_000_000_000_000_000_001n);
+    await page.until(() => viewer.stay.client.roundTripMs > 0 && viewer.stay.scene.frame.bodies.size === 626);
+    assert.equal(
+      await page.evaluate(() => viewer.stay.scene.frame.bodies.get(1n).place.xMm),
+      9_000_000_000_000_000_001n,
+    );
   });
 
-  await t.test("it docks, and undocks", async () => {
+  await step("it docks, and undocks", async () => {
     await page.shows("#prompt", "press F to dock");
     await page.keyboard.press("f");
     await page.shows("#prompt", "Docked at Port");
@@ -114,37 +110,53 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     await page.shows("#prompt", "press F to dock");
   });
 
-  await t.test("it shoots an asteroid, sees the shot, the hit and the blast, and scores", async () => {
-    await page.evaluate(() => {
-      const note = () => {
-        const { actors, bursts } = viewer.stay.scene;
-        for (const { role, kind } of [...actors.values(), ...bursts]) window.witnessed.add(kind ?? role);
-        requestAnimationFrame(note);
-      };
-      window.witnessed = new Set();
-      note();
-    });
-    await hold(page, "Space", () => page.shows("#score", /^[1-9]/));
-    await page.until(() => ["shot", "hit", "blast"].every((it) => window.witnessed.has(it)));
-    assert.equal(await seen("Asteroid"), undefined);
-  });
+  await step(
+    "it aims with the mouse and shoots an asteroid, sees the shot, the hit and the blast, and scores",
+    async () => {
+      await page.evaluate(() => {
+        const note = () => {
+          const { actors, bursts } = viewer.stay.scene;
+          for (const { role, kind } of [...actors.values(), ...bursts]) window.witnessed.add(kind ?? role);
+          requestAnimationFrame(note);
+        };
+        window.witnessed = new Set();
+        note();
+      });
+      const { id, angleRad } = await page.evaluate(() => {
+        const { actors, frame } = viewer.stay.scene;
+        const offM = ({ place }) => [place.xFrom(frame.ship.place), place.yFrom(frame.ship.place)];
+        const rocks = [...actors.values()].filter((it) => it.role === "rock").map((it) => it.body);
+        const [nearest] = rocks.sort((a, b) => Math.hypot(...offM(a)) - Math.hypot(...offM(b)));
+        return { id: nearest.id, angleRad: Math.atan2(...offM(nearest).reverse()) };
+      });
+      await page.mouse.move(560 + 200 * Math.cos(angleRad), 315 - 200 * Math.sin(angleRad));
+      await page.mouse.down();
+      await page.until((id) => !viewer.stay.scene.frame.bodies.has(id), id);
+      await page.mouse.up();
+      await page.shows("#score", /^[1-9]/);
+      await page.until(() => ["shot", "hit", "blast"].every((it) => window.witnessed.has(it)));
+    },
+  );
 
-  await t.test("it thrusts, with its speed shown against the station, and stops again", async () => {
+  await step("it thrusts, with its speed shown against the station, and stops again", async () => {
     await page.shows("#reference", "against Port");
-    await hold(page, "w", () => waitFor("speed", async () => (await seen(NAME)).vx > 10));
+    const before = await seen(NAME);
+    await hold(page, "w", () => waitFor("speed", async () => (await seen(NAME)).speed > 10));
     await page.shows("#speed", /^[1-9]\d+\.\d m\/s/);
     await hold(page, "x", () => page.shows("#speed", /^0\.\d m\/s/));
-    assert.ok((await seen(NAME)).x > 52);
+    const now = await seen(NAME);
+    assert.ok(Math.hypot(now.x, now.y) > Math.hypot(before.x, before.y) + 2);
   });
 
-  await t.test("the mouse aims", async () => {
-    await page.mouse.move(560, 100);
-    await page.mouse.down();
-    await page.until(() => Math.abs(viewer.stay.scene.frame.ship.angleRad - Math.PI / 2) < 0.1);
-    await page.mouse.up();
+  await step("the keyboard turns and fires", async () => {
+    await hold(page, "a", () => page.until(() => viewer.stay.scene.frame.ship.spinRadS > 2));
+    await page.until(() => [...viewer.stay.scene.actors.values()].every((it) => it.role !== "shot"));
+    await hold(page, "Space", () =>
+      page.until(() => [...viewer.stay.scene.actors.values()].some((it) => it.role === "shot")),
+    );
   });
 
-  await t.test("it sees a bot's ship move", async (t) => {
+  await step("it sees a bot's ship move", async (t) => {
     start(t, "stigma-client-sim", [server.url, "--clients", "1", "--duration", "5m"]);
     const name = await page.until(
       (own) => viewer.stay.scene.landmarks.find((it) => it.role === "ship" && it.body.name !== own)?.body.name,
@@ -157,22 +169,24 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     });
   });
 
-  await t.test("it zooms out until the server culls the debris, beside a second view that keeps it", async () => {
+  await step("it zooms out until the server culls the debris, beside a second view that keeps it", async () => {
     const ice = () =>
       page.evaluate(() => [...viewer.stay.scene.actors.values()].filter((it) => it.role === "ice").length);
     assert.ok((await ice()) > 500);
     await page.keyboard.press("2");
     await page.mouse.move(300, 300);
-    await page.mouse.wheel(0, 4700);
+    await page.mouse.wheel(0, 5000);
     await waitFor("the debris to go", async () => (await ice()) === 0);
-    assert.ok(await page.evaluate(() => viewer.stay.scene.landmarks.some((it) => it.body.name === "Planet")));
+    await page.until(() => viewer.stay.scene.landmarks.some((it) => it.body.name === "Planet"));
     await page.keyboard.press("v");
+    await page.mouse.move(840, 300);
+    await page.mouse.wheel(0, 500);
     await page.until(() => viewer.second.crowd.drawn > 300 && viewer.first.crowd.drawn === 0);
     await page.keyboard.press("v");
     await page.keyboard.press("1");
   });
 
-  await t.test("it says that it is reconnecting, and comes back to the same ship under a new certificate", async () => {
+  await step("it says that it is reconnecting, and comes back to the same ship under a new certificate", async () => {
     const [ship, hash] = [await shipId(), (await server.get("api/connect")).webtransport_sha256];
     const other = await serve(t, { "scenario.toml": "\n" });
     link.isCut = true;
@@ -191,7 +205,7 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     });
   });
 
-  await t.test("a reload keeps the ship and the score", async () => {
+  await step("a reload keeps the ship and the score", async () => {
     const ship = await shipId();
     await page.reload();
     await page.playing();
@@ -199,7 +213,7 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     await page.shows("#score", /^[1-9]/);
   });
 
-  await t.test("it says when the server stops, and joins again when it is back", async () => {
+  await step("it says when the server stops, and joins again when it is back", async () => {
     await server.stop();
     await page.shows("#banner", "The server has stopped");
     await server.start(new URL(server.url).host);

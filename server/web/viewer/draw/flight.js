@@ -71,7 +71,7 @@ export function drawFlightAids(lens, scene, target, helm) {
     const [{ context, width, height }, edgePx] = [lens, lens.radiusPx];
     const red = context.createRadialGradient(width / 2, height / 2, edgePx / 2, width / 2, height / 2, edgePx);
     red.addColorStop(0, `${BAD}00`);
-    red.addColorStop(1, `${BAD}50`);
+    red.addColorStop(1, `${BAD}38`);
     Object.assign(context, { fillStyle: red, globalAlpha: hurt });
     context.fillRect(0, 0, width, height);
     lens.reset();

@@ -2,18 +2,17 @@
 
 import { titleOf } from "../game.js";
 import { isCraft, isLandmark, isWorld } from "../scene.js";
+import { Captions } from "./captions.js";
 import { BAD, DIM, GOOD, paintOf } from "./palette.js";
 
 /** @import { Body } from "../../client/index.js" */
 /** @import { Actor, Scene } from "../scene.js" */
 /** @import { Lens } from "./lens.js" */
 
-const LABELS_MAX = 40;
 /** Of the named bodies that are no landmarks, only this many are looked at. */
 const CANDIDATES_MAX = 200;
 const NAME_CHARACTERS_MAX = 28;
-const CHARACTER_PX = 6.5;
-const LINE_PX = 15;
+const BELOW_PX = 15;
 const BAR_PX = 26;
 /** A damaged rock shows its health for this long after a hit. */
 const BAR_S = 4;
@@ -41,26 +40,22 @@ export function drawLabels(lens, scene, { showsNames, marked, unnamed }) {
   // Where names would collide the largest body keeps its own, so a moon's gives way to its planet's.
   const rank = (/** @type {Actor} */ it) =>
     it.body.radiusM * (isLandmark(it) ? 1e6 : 1) * (it.body === marked && !isWorld(it) ? 30 : 1);
-  /** @type {{ x: number, y: number, halfPx: number }[]} */
-  const placed = [];
+  const captions = new Captions();
   for (const actor of named.sort((a, b) => rank(b) - rank(a))) {
     const letters = [...titleOf(actor.body)];
     const text = letters.slice(0, NAME_CHARACTERS_MAX).join("") + (letters.length > NAME_CHARACTERS_MAX ? "…" : "");
-    const [x, halfPx] = [lens.x(actor.body.place), (text.length * CHARACTER_PX) / 2];
-    const y = lens.y(actor.body.place) + Math.max(actor.body.radiusM * lens.scale, 6) + LINE_PX;
-    if (placed.some((it) => Math.abs(it.x - x) < it.halfPx + halfPx && Math.abs(it.y - y) < LINE_PX)) continue;
-    lens.write(text, x, y, isLandmark(actor) ? paintOf(actor, scene).edge : DIM);
-    if (placed.push({ x, y, halfPx }) === LABELS_MAX) break;
+    const { place, radiusM } = actor.body;
+    const y = lens.y(place) + Math.max(radiusM * lens.scale, 6) + BELOW_PX;
+    captions.write(lens, [text], lens.x(place), y, isLandmark(actor) ? paintOf(actor, scene).edge : DIM);
   }
 
   for (const { place, radiusM, bodies } of scene.frame.clusters) {
     const [x, y, radiusPx] = [lens.x(place), lens.y(place), Math.max(radiusM * lens.scale, 4)];
-    const isCrowded = placed.some((it) => Math.hypot(it.x - x, it.y - y) < 3 * LINE_PX);
-    if (radiusPx > lens.radiusPx || isCrowded) continue;
+    if (radiusPx > lens.radiusPx) continue;
     lens.circle(x, y, radiusPx);
     lens.fill(`${DIM}30`);
     lens.stroke(`${DIM}80`);
-    if (showsNames) lens.write(`${bodies.toLocaleString("en")} bodies`, x, y + radiusPx + LINE_PX, DIM);
+    if (showsNames) captions.write(lens, [`${bodies.toLocaleString("en")} bodies`], x, y + radiusPx + BELOW_PX, DIM);
   }
 }
 

@@ -29,11 +29,11 @@ export const PAINTS = {
   plain: { lit: "#8fa6cc", dark: "#1c2740", edge: "#b4c8ea" },
 };
 
-/** @type {Paint[]} The planets after the first. */
+/** @type {Paint[]} */
 const PLANETS = [
   { lit: "#7fd0e8", dark: "#0d2a4a", edge: "#7fd0e8" },
+  PAINTS.planet,
   { lit: "#e8d49a", dark: "#4a3020", edge: "#e8d49a" },
-  { lit: "#b79cf0", dark: "#241a4a", edge: "#b79cf0" },
 ];
 
 /**
@@ -42,5 +42,6 @@ const PLANETS = [
  */
 export function paintOf({ body, role, seed }, scene) {
   if (body === scene.frame.ship) return PAINTS.own;
-  return (role === "planet" && PLANETS[(seed + 2) % 4]) || PAINTS[role];
+  // The first body of a plain scenario is most often the Earth, and gets the blue.
+  return (role === "planet" && PLANETS[(seed + (body.components.role ? 0 : 2)) % PLANETS.length]) || PAINTS[role];
 }

@@ -34,8 +34,9 @@ export function lightRad(body, sun) {
  * @param {Scene} scene
  * @param {Actor} actor
  * @param {Body | null} sun
+ * @param {boolean} isFlat Whether to do without shading, unless the body is large.
  */
-export function drawSolid(lens, scene, actor, sun) {
+export function drawSolid(lens, scene, actor, sun, isFlat) {
   const [{ context }, { body }, paint] = [lens, actor, paintOf(actor, scene)];
   const radiusPx = body.radiusM * lens.scale;
   if (radiusPx > GIANT_PX) {
@@ -49,7 +50,7 @@ export function drawSolid(lens, scene, actor, sun) {
   if (dockOf(body) !== null) drawClamp(lens, scene, body);
   lens.enter(lens.x(body.place), lens.y(body.place), body.angleRad, radiusPx / PATH_RADIUS);
   const path = (actor.path ??= ownPath(body));
-  if (radiusPx < SHADED_PX_MIN) {
+  if (radiusPx < (isFlat ? 8 : 1) * SHADED_PX_MIN) {
     context.fillStyle = paint.lit;
     return context.fill(path);
   }
@@ -57,16 +58,12 @@ export function drawSolid(lens, scene, actor, sun) {
   const pixel = PATH_RADIUS / radiusPx;
   const towardsRad = lightRad(body, sun) - body.angleRad;
   const [x, y] = [PATH_RADIUS * Math.cos(towardsRad), PATH_RADIUS * Math.sin(towardsRad)];
-  const [shade, rim] = [
-    context.createLinearGradient(x, y, -0.7 * x, -0.7 * y),
-    context.createLinearGradient(x, y, -x, -y),
-  ];
+  const shade = context.createLinearGradient(x, y, -0.7 * x, -0.7 * y);
   shade.addColorStop(0, paint.lit);
   shade.addColorStop(1, paint.dark);
-  rim.addColorStop(0.2, paint.edge);
-  rim.addColorStop(1, isCraft(actor) ? paint.edge : `${paint.edge}40`);
+  const rim = isCraft(actor) ? paint.edge : `${paint.edge}90`;
   // The fill covers the inner half of the line, and the seams between parts with it.
-  Object.assign(context, { fillStyle: shade, strokeStyle: rim, lineWidth: 2 * pixel, lineJoin: "round" });
+  Object.assign(context, { fillStyle: shade, strokeStyle: rim, lineWidth: 2 * pixel, lineJoin: "bevel" });
   context.stroke(path);
   context.fill(path);
   if (radiusPx >= MARKED_PX_MIN) drawMarkings(lens, actor, path, pixel, scene.nowS);
@@ -87,7 +84,7 @@ export function drawSolid(lens, scene, actor, sun) {
 function drawMarkings(lens, actor, path, pixel, nowS) {
   const [{ context }, { role, seed, body }] = [lens, actor];
   if (role === "rock" || role === "ice") {
-    for (let crater = 0; crater < 4; crater++) {
+    for (let crater = 0; crater < Math.min(PATH_RADIUS / pixel / 8 - 1, 4); crater++) {
       const [turnRad, size] = [TAU * (crater / 4 + scatter(seed * 9 + crater) / 5), scatter(seed * 7 + crater)];
       lens.circle((48 - 20 * size) * Math.cos(turnRad), (48 - 20 * size) * Math.sin(turnRad), 6 + 12 * size);
       lens.fill(role === "ice" ? "#ffffff22" : "#00000030");
@@ -101,6 +98,15 @@ function drawMarkings(lens, actor, path, pixel, nowS) {
     context.stroke(path);
   }
   if (role !== "station") return;
+  context.save();
+  context.clip(path);
+  context.beginPath();
+  for (let along = -PATH_RADIUS; along < PATH_RADIUS; along += 9) {
+    context.rect(along, -PATH_RADIUS, 4.5, 2 * PATH_RADIUS);
+    context.rect(-PATH_RADIUS, along, 2 * PATH_RADIUS, pixel);
+  }
+  lens.fill("#07101e30");
+  context.restore();
   const unit = PATH_RADIUS / body.radiusM;
   context.globalCompositeOperation = "lighter";
   body.parts.slice(0, 16).forEach(({ positionM: [xM, yM] }, at) => {

@@ -63,6 +63,7 @@ export class Chart {
     });
     Object.assign(context, { fillStyle: DIM, font: `${10 * density}px ${FONT}` });
     context.fillRect(0, Math.round(height - lineMs * pxPerMs), width, 1);
+    context.clearRect(0, 0, context.measureText(`${lineMs} ms `).width, height - lineMs * pxPerMs - 1);
     context.fillText(`${lineMs} ms`, 0, height - lineMs * pxPerMs - 4 * density);
   }
 }

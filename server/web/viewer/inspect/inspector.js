@@ -7,7 +7,6 @@ import { Chart } from "./chart.js";
 import { drawBoxes, drawContacts, drawHappenings, drawZones } from "./overlay.js";
 import { logZones, showBody, showCounts } from "./readout.js";
 
-/** @import { View } from "../../client/index.js" */
 /** @import { Lens } from "../draw/lens.js" */
 /** @import { Pane } from "../pane.js" */
 /** @import { Scene } from "../scene.js" */
@@ -45,18 +44,18 @@ export class Inspector {
    *
    * @param {Scene} scene
    * @param {Pane} pane
-   * @param {View} view
    */
-  async poll(scene, { camera, lens }, { centre }) {
+  async poll(scene, { camera, lens }) {
     const token = recall("operator");
     byId("operator-form").hidden = token !== "";
     byId("findings").hidden = !token || !this.findings;
     if (!token || this.#isAsking || performance.now() < this.#quietUntilMs) return;
 
     const url = new URL("api/operator/inspect", SERVER);
-    const around = centre === "ship" ? scene.frame.ship : typeof centre === "bigint" && scene.frame.bodies.get(centre);
+    // A point would be kilometres behind by the time that the question arrived.
+    const around = camera.nearest(scene);
     const from = around ? around.place : camera.centre;
-    const rangeM = lens.radiusPx / lens.scale + Math.hypot(from.xFrom(camera.centre), from.yFrom(camera.centre));
+    const rangeM = lens.radiusPx / lens.scale + camera.distanceM(from);
     const where = around ? { around: around.id } : { x_mm: from.xMm, y_mm: from.yMm };
     const query = { ...where, range_m: rangeM, body: camera.followed(scene)?.id, since: this.findings?.tick };
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, String(value));

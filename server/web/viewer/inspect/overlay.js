@@ -1,5 +1,6 @@
 // The engine's workings, drawn over the bodies.
 
+import { Captions } from "../draw/captions.js";
 import { BAD, GOOD, OWN, WARM } from "../draw/palette.js";
 import { scatter } from "../maths.js";
 import { figure, speed } from "../units.js";
@@ -11,7 +12,6 @@ import { placeOf } from "./findings.js";
 const HAPPENING_S = 1.5;
 /** A sweep may last half a minute, and all of them in full would be a thicket. */
 const SWEEP_SHOWN_S = 1;
-const CAPTIONS_MAX = 24;
 const COLOURS = { impact: BAD, spawned: GOOD, merged: WARM, split: "#d59bff", dissolved: "#8798b3" };
 
 /**
@@ -55,7 +55,7 @@ export function drawBoxes(lens, { boxes, tick_rate }, ageS) {
  */
 export function drawZones(lens, zones, ageS) {
   const { context, camera, scale } = lens;
-  let captions = 0;
+  const captions = new Captions();
   for (const { id, bodies, is_resting, frame, box_offset_m, box_size_m } of zones) {
     const origin = placeOf(frame, ageS);
     const [x, y] = [lens.x(origin), lens.y(origin)];
@@ -75,7 +75,6 @@ export function drawZones(lens, zones, ageS) {
       [x, y - 16],
     ]);
     lens.stroke(colour, 2);
-    if (captions++ >= CAPTIONS_MAX) continue;
     const [vxMS, vyMS] = [frame.velocity_mm_s[0] / 1000, frame.velocity_mm_s[1] / 1000];
     const [dx, dy] = [(vxMS - camera.vxMS) * scale, (camera.vyMS - vyMS) * scale];
     const share = Math.min(1, 80 / Math.hypot(dx, dy));
@@ -84,14 +83,11 @@ export function drawZones(lens, zones, ageS) {
       [x + dx * share, y + dy * share],
     ]);
     lens.stroke(colour);
-    lens.write(
-      `zone ${id} · ${bodies} ${bodies === 1 ? "body" : "bodies"}${is_resting ? " · resting" : ""}`,
-      left,
-      top - 22,
-      colour,
-      "left",
-    );
-    lens.write(`frame at ${speed(Math.hypot(vxMS, vyMS))}`, left, top - 9, colour, "left");
+    const count = `${bodies} ${bodies === 1 ? "body" : "bodies"}${is_resting ? ", resting" : ""}`;
+    const lines = [`zone ${id} · ${count}`, `frame at ${speed(Math.hypot(vxMS, vyMS))}`];
+    if (!captions.write(lens, lines, left + width / 2, top - 24, colour)) {
+      captions.write(lens, lines, left + width / 2, top + height + 10, colour);
+    }
   }
 }
 
@@ -140,8 +136,7 @@ export function drawContacts(lens, zones, ageS) {
  * @param {number} tickRate
  */
 export function drawHappenings(lens, happenings, nowS, tickRate) {
-  /** @type {[number, number][]} */
-  const captioned = [];
+  const captions = new Captions();
   for (const { type, tick, line, normal, impulse_n_s } of happenings.toReversed()) {
     const ageS = nowS - tick / tickRate;
     if (ageS > HAPPENING_S) break;
@@ -155,14 +150,7 @@ export function drawHappenings(lens, happenings, nowS, tickRate) {
       lens.circle(x, y, 8 + 22 * (type === "merged" || type === "dissolved" ? 1 - share : share));
       lens.stroke(colour, 1.5);
     }
-    const captionY = y + (normal ? 16 : -16);
-    if (
-      captioned.length === CAPTIONS_MAX ||
-      captioned.some(([u, v]) => Math.abs(u - x) < 70 && Math.abs(v - captionY) < 14)
-    )
-      continue;
-    captioned.push([x, captionY]);
-    lens.write(normal ? `${figure(impulse_n_s ?? 0)} N·s` : type, x, captionY, colour);
+    captions.write(lens, [normal ? `${figure(impulse_n_s ?? 0)} N·s` : type], x, y + (normal ? 16 : -16), colour);
   }
   lens.reset();
 }

@@ -26,9 +26,10 @@ function showRows(id, rows) {
 export function showCounts({ tick, counts }) {
   const { bodies, zones, contacts, zones_spawned, zones_merged, zones_split, zones_dissolved } = counts;
   showRows("counts", [
-    ["now", `tick ${figure(tick)} · ${figure(bodies)} bodies · ${figure(zones)} zones`],
-    ["so far", `${figure(contacts)} contacts · ${figure(zones_spawned)} zones spawned`],
-    ["", `${figure(zones_merged)} merged · ${figure(zones_split)} split · ${figure(zones_dissolved)} dissolved`],
+    ["tick", figure(tick)],
+    ["bodies", `${figure(bodies)} · ${figure(contacts)} contacts so far`],
+    ["zones", `${figure(zones)} · ${figure(zones_spawned)} spawned so far`],
+    ["merged, split", `${figure(zones_merged)}, ${figure(zones_split)} · ${figure(zones_dissolved)} dissolved`],
   ]);
 }
 

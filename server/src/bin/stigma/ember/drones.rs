@@ -47,10 +47,14 @@ pub(super) fn think(sky: &mut Sky, drone: BodyId) -> Outcome {
     Ok(sky.insert(drone, Drone { is_firing: prey.is_some() && is_aimed })?)
 }
 
-/// The nearest ship that can be hurt.
+/// The nearest ship that can be hurt. A player with no points is still reading the help.
 fn prey(sky: &Sky, drone: BodyId, ours: &Motion) -> Option<Motion> {
     let is_fair_game = |&id: &BodyId| {
-        id != drone && !sky.has::<Docked>(id) && sky.ticks_left(id, &Signal::ShieldDown).is_none()
+        let is_newcomer = |player| sky.get::<Score>(player).is_none_or(|score| score.points == 0);
+        id != drone
+            && !sky.last_owner(id).is_some_and(is_newcomer)
+            && !sky.has::<Docked>(id)
+            && sky.ticks_left(id, &Signal::ShieldDown).is_none()
     };
     let ships = sky.having::<Gun>().into_iter().filter(is_fair_game).filter_map(|id| sky.last_motion(id));
     let distance_mm = |theirs: &Motion| (relative(theirs, ours).0.length() * 1e3) as i64;
