@@ -92,11 +92,19 @@ export class Client {
       const mayRetry = this.#session.link
         ? error.mayPass && performance.now() - lostMs < resumeForMs
         : error.kind === "unreachable" && mayBeRenewed;
-      if (!mayRetry) return (this.#error ??= error);
+      if (!mayRetry) return this.#end(error);
       // Clients that were cut off together come back apart.
       await new Promise((resolve) => setTimeout(resolve, gapMs * (0.5 + Math.random())));
       [gapMs, mayBeRenewed] = [Math.min(2 * gapMs, RETRY_GAP_MS_MAX), false];
     }
+    return this.#error;
+  }
+
+  /** @param {StigmaError} error */
+  #end(error) {
+    this.#error ??= error;
+    // An audit that was asked for between connections has none to fail with.
+    this.#session.handleEnd(this.#error);
     return this.#error;
   }
 
@@ -286,8 +294,7 @@ export class Client {
 
   /** Ends the stay. With `keepSeat`, a client with the same `key` can take it up for a while. */
   leave({ keepSeat = false } = {}) {
-    this.#error ??= new StigmaError("closed", "the client has left", CloseCode.LEFT);
-    this.#connection?.close(this.#error, keepSeat ? CloseCode.STALLED : CloseCode.LEFT);
-    this.#session.handleEnd(this.#error);
+    const error = this.#end(new StigmaError("closed", "the client has left", CloseCode.LEFT));
+    this.#connection?.close(error, keepSeat ? CloseCode.STALLED : CloseCode.LEFT);
   }
 }

@@ -27,6 +27,7 @@ export class Connection {
   /** @type {Deferred<StigmaError>} */
   #end = defer();
   #isOver = false;
+  #hasFailed = false;
   #isWriting = false;
   /** @type {{ stream: WritableStreamDefaultWriter, datagrams: WritableStreamDefaultWriter } | null} */
   #writers = null;
@@ -125,28 +126,31 @@ export class Connection {
     };
     await Promise.all([
       this.#write(this.#writers.stream, hello),
-      this.#read(stream.readable, (chunk, nowMs) => {
+      this.#read(stream.readable, false, (chunk, nowMs) => {
         for (const message of deframer.take(chunk)) session.handleMessage(decodeMessage(message), nowMs);
       }),
-      this.#read(datagrams.readable, (datagram, nowMs) => session.handleUpdate(decodeUpdate(datagram), nowMs)),
+      this.#read(datagrams.readable, true, (datagram, nowMs) => session.handleUpdate(decodeUpdate(datagram), nowMs)),
     ]);
   }
 
   /**
    * @param {ReadableStream<Uint8Array>} readable
+   * @param {boolean} carriesUpdates
    * @param {(bytes: Uint8Array, nowMs: number) => void} handle
    */
-  async #read(readable, handle) {
+  async #read(readable, carriesUpdates, handle) {
     const reader = readable.getReader();
     for (;;) {
       const { value } = await reader.read();
       if (!value || this.#isOver) throw new Error("its stream has ended");
       const [wasPlaying, nowMs] = [this.#session.isPlaying, performance.now()];
       handle(value, nowMs);
-      if (this.#session.isPlaying) {
+      const hasJoined = this.#session.isPlaying && !wasPlaying;
+      // Only updates are a sign of life: pongs would hide a stopped universe, or a path that drops datagrams.
+      if (!this.#hasFailed && (hasJoined || (wasPlaying && carriesUpdates))) {
         this.#deadline = { atMs: nowMs + SILENCE_MS_MAX, error: () => lost("the server has gone silent") };
-        if (!wasPlaying) this.#onPlaying();
       }
+      if (hasJoined) this.#onPlaying();
       this.pump();
     }
   }
@@ -156,7 +160,7 @@ export class Connection {
     if (error instanceof StigmaError) return this.close(error, CloseCode.BAD_MESSAGE);
     const why = error instanceof Error ? error.message : String(error);
     const atMs = Math.min(this.#deadline.atMs, performance.now() + REASON_WAIT_MS);
-    this.#deadline = { atMs, error: () => lost(why) };
+    [this.#hasFailed, this.#deadline] = [true, { atMs, error: () => lost(why) }];
   }
 }
 

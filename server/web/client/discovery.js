@@ -11,12 +11,28 @@ import { Schema } from "./schema.js";
 const TIMEOUT_MS = 5000;
 
 /**
+ * `URL.parse`, which is newer than WebTransport.
+ *
+ * @param {string | URL} address
+ */
+function parseUrl(address) {
+  try {
+    return new URL(address);
+  } catch {
+    return null;
+  }
+}
+
+/**
  * @param {string | URL} server
  * @param {string} path
  * @returns {Promise<Record<string, unknown>>}
  */
 async function fetchJson(server, path) {
-  const base = new URL(server);
+  const base = parseUrl(server);
+  if (!base || !/^https?:$/.test(base.protocol)) {
+    throw new StigmaError("discovery", `"${server}" is not a server's address: write it like http://127.0.0.1:8080`);
+  }
   const url = new URL(base.pathname.replace(/\/*$/, path), base);
   try {
     const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
@@ -25,7 +41,7 @@ async function fetchJson(server, path) {
   } catch (error) {
     const why = error instanceof Error ? error.message : String(error);
     const causes = "the server may be down, or may not allow this page's origin";
-    throw new StigmaError("discovery", `${url} gave no usable answer (${why}): ${causes}`);
+    throw new StigmaError("discovery", `no usable answer came from ${url} (${why}): ${causes}`);
   }
 }
 
@@ -40,8 +56,8 @@ export async function discover(server) {
     throw new StigmaError("closed", reason, CloseCode.VERSION);
   }
   const url = `https://${quic}/`;
-  if (typeof quic !== "string" || !URL.canParse(url) || typeof hash !== "string" || !/^[0-9a-f]{64}$/.test(hash)) {
-    throw new StigmaError("discovery", `${server} is not a Stigma server`);
+  if (typeof quic !== "string" || !parseUrl(url) || typeof hash !== "string" || !/^[0-9a-f]{64}$/.test(hash)) {
+    throw new StigmaError("discovery", `there is no Stigma server at ${server}`);
   }
   return { url, certificateSha256: Uint8Array.from(hash.match(/../g) ?? [], (pair) => parseInt(pair, 16)) };
 }
@@ -50,7 +66,7 @@ export async function discover(server) {
 export async function fetchSchema(server) {
   const description = await fetchJson(server, "/api/schema");
   if (!Array.isArray(description.components) || !description.game || !description.types) {
-    throw new StigmaError("discovery", `${server} is not a Stigma server`);
+    throw new StigmaError("discovery", `there is no Stigma server at ${server}`);
   }
   return new Schema(/** @type {Description} */ (description));
 }

@@ -41,10 +41,20 @@ export function demand(holds, complaint) {
   if (!holds) throw new RangeError(complaint);
 }
 
+/**
+ * Why no server would take a name, or `null` if it will do.
+ *
+ * @param {string} name
+ */
+export function faultInName(name) {
+  if (encodeText(name).length > 64) return "a name may be at most 64 bytes long";
+  return REARRANGES_TEXT.test(name) ? "a name may not hold control characters" : null;
+}
+
 /** @param {Hello} hello */
 export function encodeHello({ name, key, isResuming, token, game }) {
-  demand(encodeText(name).length <= 64, "a name may be at most 64 bytes long");
-  demand(!REARRANGES_TEXT.test(name), "a name may not hold control characters");
+  const fault = faultInName(name);
+  if (fault) throw new RangeError(fault);
   demand(key.length === KEY_BYTES, "a key must have 16 bytes");
   demand(encodeText(token ?? "").length <= 4096, "a token may be at most 4,096 bytes long");
   const writer = new Writer().unsigned(VERSION).text(name).raw(key).bool(isResuming);

@@ -1,13 +1,16 @@
 // Joins a Stigma server from a browser or a worker.
 
 export { Client } from "./client.js";
+export { faultInName } from "./encode.js";
 export { CloseCode, StigmaError } from "./error.js";
 export { coast, radians } from "./motion.js";
 export { Place } from "./place.js";
 
 /** @typedef {import("./client.js").Login} Login */
 /** @typedef {import("./client.js").Status} Status */
+/** @typedef {import("./decode.js").Label} Label */
 /** @typedef {import("./encode.js").View} View */
+/** @typedef {import("./error.js").ErrorKind} ErrorKind */
 /** @typedef {import("./frame.js").Body} Body */
 /** @typedef {import("./frame.js").Cluster} Cluster */
 /** @typedef {import("./frame.js").Frame} Frame */
@@ -15,6 +18,7 @@ export { Place } from "./place.js";
 /** @typedef {import("./motion.js").Helm} Helm */
 /** @typedef {import("./motion.js").Motion} Motion */
 /** @typedef {import("./predict.js").Step} Step */
+/** @typedef {import("./predict.js").Stepper} Stepper */
 /** @typedef {import("./replica.js").Agreement} Agreement */
 /** @typedef {import("./schema.js").Schema} Schema */
 /** @typedef {import("./schema.js").Type} Type */
