@@ -64,10 +64,11 @@ export class Camera {
   /**
    * @param {number} factor
    * @param {{ x: number, y: number } | null} pointerPx From the centre. It counts once the camera is away.
+   * @param {number} scaleMax
    */
-  zoom(factor, pointerPx = null) {
-    this.#wantedScale = clamp(this.#wantedScale * factor, SCALE_MIN, SCALE_MAX);
-    this.#pivotPx = this.isAway ? pointerPx : null;
+  zoom(factor, pointerPx, scaleMax = SCALE_MAX) {
+    this.#wantedScale = clamp(this.#wantedScale * factor, SCALE_MIN, Math.min(scaleMax, SCALE_MAX));
+    this.#pivotPx = this.isAway ? (pointerPx ?? { x: 0, y: 0 }) : null;
     if (this.#pivotPx) this.#glidePx = null;
   }
 
@@ -80,19 +81,20 @@ export class Camera {
   }
 
   /**
-   * Draws back until every world is in the picture, or every body if there are not two worlds.
+   * Draws back until every body that it knows of is in the picture, with the heaviest world in the middle.
    *
    * @param {Scene} scene
    * @param {number} radiusPx
+   * @param {number} scaleMax
    */
-  showAll(scene, radiusPx) {
+  showAll(scene, radiusPx, scaleMax) {
     const worlds = [...scene.gravity.reachesM.keys()];
     const middle = worlds[0]?.place ?? this.#anchor;
     let reachM = Math.hypot(this.#anchor.xFrom(middle), this.#anchor.yFrom(middle));
     for (const { place, radiusM } of scene.frame.bodies.values()) {
       reachM = Math.max(reachM, Math.hypot(place.xFrom(middle), place.yFrom(middle)) + radiusM);
     }
-    this.follow(this.following, (0.85 * radiusPx) / reachM);
+    this.follow(this.following, Math.min((0.85 * radiusPx) / reachM, scaleMax));
     const scale = this.#wantedScale;
     this.#glidePx = { x: middle.xFrom(this.#anchor) * scale, y: middle.yFrom(this.#anchor) * scale };
   }
@@ -115,6 +117,9 @@ export class Camera {
       }
       anchor.set(body.place);
       [this.#anchorId, this.vxMS, this.vyMS] = [body.id, body.vxMS, body.vyMS];
+    } else {
+      const blast = scene.bursts.find(({ kind, id }) => kind === "blast" && id === this.#anchorId);
+      if (blast) [this.vxMS, this.vyMS] = [blast.vxMS, blast.vyMS];
     }
 
     const share = 1 - Math.exp(-stepS / EASE_S);
@@ -141,7 +146,8 @@ export class Camera {
 
   /**
    * What to ask the server for. A view cannot be set off from a body, so one that has been panned far is
-   * centred on whichever body is nearest to its middle.
+   * centred on whichever body is nearest to its middle. So is one whose body has gone, which a new connection
+   * could not follow.
    *
    * @param {Scene} scene
    * @param {number} radiusPx
@@ -149,7 +155,8 @@ export class Camera {
    */
   view(scene, radiusPx) {
     const radiusM = radiusPx / this.scale;
-    const nearest = this.distanceM(this.#anchor) > radiusM / 2 ? this.nearest(scene) : null;
+    const hasGone = this.following !== "ship" && !this.followed(scene);
+    const nearest = hasGone || this.distanceM(this.#anchor) > radiusM / 2 ? this.nearest(scene) : null;
     const rangeM = Math.max(1.2 * radiusM + this.distanceM(nearest?.place ?? this.#anchor), RANGE_M_MIN);
     // In steps, so that a slow zoom is not a new request on every frame.
     return { centre: nearest?.id ?? this.following, rangeM: 2 ** (Math.ceil(2 * Math.log2(rangeM)) / 2) };

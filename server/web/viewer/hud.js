@@ -64,7 +64,7 @@ export function showGauges(client, scene, pilot, framesPerS) {
   byId("score-gauge").hidden = !score;
   setText("score", score?.points.toLocaleString("en") ?? "");
   setText("record", score?.record ?? "");
-  setText("prompt", promptOf(scene, pilot));
+  setText("prompt", client.status === "playing" ? promptOf(scene, pilot) : "");
 
   const rows = leadersOf(client).map(({ name, points }) => {
     const row = make("li", make("span", name || "nameless"), make("b", points));

@@ -1,6 +1,6 @@
 // Getting in and staying in, and saying plainly how that is going.
 
-import { Client, CloseCode, StigmaError } from "../client/index.js";
+import { Client, CloseCode, StigmaError, faultInName } from "../client/index.js";
 import { byId, find, onSubmit, setText } from "./dom.js";
 import { recall, remember } from "./memory.js";
 
@@ -42,14 +42,19 @@ export class Link {
   #tries = 0;
   /** @type {number | undefined} */
   #retry;
+  /** @type {Uint8Array | undefined} That of a seat which may be waiting, after a reload or a long outage. */
+  #key;
   #onJoined;
 
   /** @param {(client: Client) => void} onJoined */
   constructor(onJoined) {
     this.#onJoined = onJoined;
     const [name, token] = [find("name", HTMLInputElement), find("join-token", HTMLInputElement)];
-    name.value = recall("name") || `Pilot ${100 + Math.floor(Math.random() * 900)}`;
-    remember("name", name.value);
+    // The form then refuses a bad name, before the present ship is given up for it.
+    name.addEventListener("input", () => {
+      const fault = faultInName(name.value.trim());
+      name.setCustomValidity(fault ? sentence(fault) : "");
+    });
     onSubmit("name-form", () => {
       if (name.value.trim() === recall("name")) return;
       remember("name", name.value.trim());
@@ -61,7 +66,7 @@ export class Link {
     });
     addEventListener("pagehide", () => {
       // The key is stored only while no page has it, so a copy of this tab gets a seat of its own.
-      remember("key", this.client?.key.join() ?? "");
+      remember("key", (this.client?.key ?? this.#key)?.join() ?? "");
       this.client?.leave({ keepSeat: true });
       this.client = null;
     });
@@ -75,12 +80,18 @@ export class Link {
     this.client?.leave();
     this.client = null;
     if (!isQuiet) show("joining", "Joining…");
-    const key = recall("key") ? Uint8Array.from(recall("key").split(","), Number) : undefined;
+    // A try that this one overtakes may have the old key, and would take the seat away as it left.
+    if (!isQuiet) this.#key = recall("key") ? Uint8Array.from(recall("key").split(","), Number) : undefined;
     remember("key", "");
+    const name = recall("name") || `Pilot ${100 + Math.floor(Math.random() * 900)}`;
+    remember("name", name);
+    const box = find("name", HTMLInputElement);
+    box.value = name;
+    box.setCustomValidity("");
     try {
-      const client = await Client.connect(SERVER, { name: recall("name"), token: recall("token") || undefined, key });
+      const client = await Client.connect(SERVER, { name, token: recall("token") || undefined, key: this.#key });
       if (thisTry !== this.#tries) return client.leave();
-      this.client = client;
+      [this.client, this.#key] = [client, undefined];
       this.#onJoined(client);
       this.check();
     } catch (error) {
@@ -92,7 +103,7 @@ export class Link {
   check() {
     const { client } = this;
     if (client?.error) {
-      this.client = null;
+      [this.client, this.#key] = [null, client.error.mayPass ? client.key : undefined];
       this.#explain(client.error, false);
     } else if (client && document.body.dataset.status !== client.status) {
       if (client.status === "playing") show("playing");
@@ -107,8 +118,7 @@ export class Link {
   #explain(error, isQuiet) {
     if (!(error instanceof StigmaError)) {
       // It is the name or the token, and the same would fail again.
-      remember("name", "");
-      remember("token", "");
+      remember(faultInName(recall("name")) ? "name" : "token", "");
       show("out", "Cannot join", sentence(error instanceof Error ? error.message : String(error)));
     } else if (error.kind === "unsupported") {
       const [title, help] = isSecureContext

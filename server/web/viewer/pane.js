@@ -5,7 +5,7 @@ import { contextOf, fit } from "./dom.js";
 import { Crowd } from "./draw/bodies.js";
 import { Lens } from "./draw/lens.js";
 import { cheapest } from "./maths.js";
-import { isLandmark } from "./scene.js";
+import { isLandmark, isWorld } from "./scene.js";
 
 /** @import { Scene } from "./scene.js" */
 
@@ -30,7 +30,7 @@ export class Pane {
   /**
    * @param {HTMLCanvasElement} canvas
    * @param {number} scale
-   * @param {{ click: (pane: Pane) => void, press: () => void }} on
+   * @param {{ click: (pane: Pane) => void, press: () => void, wheel: (pane: Pane, factor: number) => void }} on
    */
   constructor(canvas, scale, on) {
     this.canvas = canvas;
@@ -62,7 +62,7 @@ export class Pane {
     const zoom = (/** @type {WheelEvent} */ event) => {
       event.preventDefault();
       const movedPx = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : WHEEL_LINE_PX);
-      this.camera.zoom(Math.exp(-movedPx * ZOOM_PER_WHEEL_PX), this.pointerPx);
+      on.wheel(this, Math.exp(-movedPx * ZOOM_PER_WHEEL_PX));
     };
     canvas.addEventListener("wheel", zoom, { passive: false });
   }
@@ -91,10 +91,20 @@ export class Pane {
     const actor = cheapest(scene.actors.values(), (actor) => {
       const { place, radiusM } = actor.body;
       const [offPx, radiusPx] = [Math.hypot(lens.x(place) - x, lens.y(place) - y), radiusM * lens.scale];
-      if (offPx > radiusPx + REACH_PX || lens.presence(radiusM) === 0) return Infinity;
+      if (offPx > radiusPx + REACH_PX || (lens.presence(radiusM) === 0 && !isWorld(actor))) return Infinity;
       // Of several landmarks on one pixel, the largest is the one that is seen.
       return Math.min(offPx, 2 * REACH_PX) - (isLandmark(actor) ? REACH_PX / 2 + Math.log10(radiusM) : 0);
     });
     return actor?.body ?? null;
+  }
+
+  /**
+   * The landmark under the pointer, if it is so small that a zoom into that pixel would miss it.
+   *
+   * @param {Scene} scene
+   */
+  speckPointedAt(scene) {
+    const actor = scene.actorOf(this.pointedAt(scene)?.id);
+    return actor && isLandmark(actor) && actor.body.radiusM * this.lens.scale < REACH_PX ? actor.body : null;
   }
 }

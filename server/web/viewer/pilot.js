@@ -42,7 +42,9 @@ export class Pilot {
     const chosen = scene.actorOf(this.chosen)?.body;
     if (chosen || !ship) return chosen ?? null;
     const station = nearestStation(scene, ship);
-    return station && relative(station, ship).distanceM < STATION_M_MAX ? station : scene.gravity.primaryOf(ship);
+    if (station && relative(station, ship).distanceM < STATION_M_MAX) return station;
+    // A whole scene may drift at 30 km/s, so any body is a better measure than the origin.
+    return scene.gravity.primaryOf(ship) ?? station ?? cheapest(scene.bystanders(), (body) => -body.radiusM);
   }
 
   /**

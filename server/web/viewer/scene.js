@@ -8,10 +8,11 @@ import { cheapest, relative } from "./maths.js";
 /** @import { Health, Role } from "./game.js" */
 
 /**
- * A flash that coasts as its body did.
+ * A flash that coasts as its body did, or stays with what that crashed into.
  *
  * @typedef {object} Burst
  * @property {"hit" | "blast"} kind
+ * @property {bigint} id That of the body.
  * @property {Place} place Where it was at `startS`.
  * @property {number} vxMS
  * @property {number} vyMS
@@ -29,6 +30,8 @@ const SOURCES_MAX = 16;
 /** Another ship's thrust is not sent. It is worked out from its change of velocity over this long. */
 const THRUST_SAMPLE_S = 0.2;
 const FULL_THRUST_M_S2 = 18;
+/** A ship that blows up this soon before it would have met a larger body has crashed. */
+const CRASH_S = 0.15;
 
 /** A body, and how it is to be shown. */
 export class Actor {
@@ -93,7 +96,7 @@ export class Scene {
     for (const id of notices.map(blastOf)) {
       const actor = id === null ? null : (this.leavers.get(id) ?? this.actorOf(id));
       if (!actor) continue;
-      this.#burst("blast", actor, actor.body.place.moved());
+      this.#burst("blast", actor, actor.body.place.moved(), isCraft(actor) ? this.#obstacleOf(actor.body) : null);
       this.leavers.delete(actor.body.id);
     }
     this.bursts = this.bursts.filter((burst) => Math.abs(nowS - burst.startS) < BURST_S).slice(-BURSTS_MAX);
@@ -103,6 +106,12 @@ export class Scene {
   actorOf(id) {
     const body = id === null || id === undefined ? undefined : this.frame.bodies.get(id);
     return body && this.actors.get(body);
+  }
+
+  /** Every body but shots and the player's ship. */
+  bystanders() {
+    const actors = [...this.actors.values()].filter(({ body, role }) => role !== "shot" && body !== this.frame.ship);
+    return actors.map(({ body }) => body);
   }
 
   /** Brings the actors into line with the frame, and gives those that have lost health. */
@@ -171,12 +180,27 @@ export class Scene {
   }
 
   /**
+   * What a wreck has crashed into. Its last known velocity is from before that, and would carry it through.
+   *
+   * @param {Body} wreck
+   */
+  #obstacleOf(wreck) {
+    return cheapest(this.frame.bodies.values(), (body) => {
+      if (body.radiusM <= wreck.radiusM) return Infinity;
+      const { distanceM, speedMS } = relative(body, wreck);
+      return distanceM - body.radiusM - wreck.radiusM < speedMS * CRASH_S ? body.radiusM : Infinity;
+    });
+  }
+
+  /**
    * @param {Burst["kind"]} kind
    * @param {Actor} actor
    * @param {Place} place
+   * @param {Body | null} obstacle
    */
-  #burst(kind, { body: { vxMS, vyMS, radiusM }, role, seed }, place) {
-    this.bursts.push({ kind, place, vxMS, vyMS, radiusM, role, startS: this.nowS, seed: seed + 97 * this.#frames });
+  #burst(kind, { body, role, seed }, place, obstacle = null) {
+    const [{ id, radiusM }, { vxMS, vyMS }] = [body, obstacle ?? body];
+    this.bursts.push({ kind, id, place, vxMS, vyMS, radiusM, role, startS: this.nowS, seed: seed + 97 * this.#frames });
   }
 }
 

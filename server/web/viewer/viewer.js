@@ -7,6 +7,7 @@ import { drawLabels } from "./draw/labels.js";
 import { drawOrbits } from "./draw/orbits.js";
 import { drawReticle, drawScale } from "./draw/marks.js";
 import { drawDust, drawSky } from "./draw/sky.js";
+import { titleOf } from "./game.js";
 import { showGauges, showNotices } from "./hud.js";
 import { Inspector } from "./inspect/inspector.js";
 import { relative } from "./maths.js";
@@ -25,6 +26,8 @@ export const MODES = ["play", "watch", "inspect"];
 const BODIES_WANTED = 10_000;
 /** A ship's radius in the cockpit's first picture. */
 const SHIP_PX = 14;
+/** How much closer than that the cockpit can zoom. Any closer, and the hull would be all that it shows. */
+const COCKPIT_ZOOM_MAX = 10;
 const CHORES_GAP_MS = 100;
 /** A view of this range keeps one body in sight at any zoom, and takes next to nothing from the others. */
 const PIN_RANGE_M = 0.001;
@@ -50,6 +53,7 @@ export class Viewer {
     const on = {
       click: (/** @type {Pane} */ pane) => this.#follow(pane, this.stay && pane.pointedAt(this.stay.scene)),
       press: () => this.fly(),
+      wheel: (/** @type {Pane} */ pane, /** @type {number} */ factor) => this.#wheel(pane, factor),
     };
     this.first = new Pane(find("first-view", HTMLCanvasElement), this.#cockpitScale, on);
     this.second = new Pane(find("second-view", HTMLCanvasElement), this.#cockpitScale / 30, on);
@@ -107,15 +111,28 @@ export class Viewer {
     this.stay?.pilot.fly(this.stay.scene, this.keys, this.first);
   }
 
-  /** @param {number} factor */
-  zoom(factor) {
-    this.#activePane.camera.zoom(factor);
+  /**
+   * @param {number} factor
+   * @param {Pane} pane
+   * @param {Pane["pointerPx"]} pointerPx
+   */
+  zoom(factor, pane = this.#activePane, pointerPx = null) {
+    pane.camera.zoom(factor, pointerPx, pane.isCockpit ? COCKPIT_ZOOM_MAX * this.#cockpitScale : Infinity);
+  }
+
+  /**
+   * @param {Pane} pane
+   * @param {number} factor
+   */
+  #wheel(pane, factor) {
+    if (factor > 1 && pane.camera.isAway && this.stay) this.#follow(pane, pane.speckPointedAt(this.stay.scene));
+    this.zoom(factor, pane, pane.pointerPx);
   }
 
   showAll() {
     const { camera, lens, isCockpit } = this.#activePane;
     if (isCockpit) this.setMode("watch");
-    if (this.stay) camera.showAll(this.stay.scene, Math.min(lens.width, lens.height) / 2);
+    if (this.stay) camera.showAll(this.stay.scene, Math.min(lens.width, lens.height) / 2, this.#cockpitScale);
   }
 
   showShip() {
@@ -129,7 +146,9 @@ export class Viewer {
     const { ship } = scene.frame;
     const present = pane.isCockpit ? pilot.target(scene) : pane.camera.followed(scene);
     const pointed = pane.isCockpit ? pane.pointedAt(scene) : null;
-    const others = scene.landmarks.map(({ body }) => body).filter((body) => body !== ship);
+    const landmarks = scene.landmarks.map(({ body }) => body).filter((body) => body !== ship);
+    // A plain scenario may have none.
+    const others = landmarks.length > 0 ? landmarks : scene.bystanders();
     if (ship) others.sort((a, b) => relative(a, ship).distanceM - relative(b, ship).distanceM);
     const following = others[(others.findIndex((body) => body === present) + 1) % others.length] ?? null;
     const next = pointed && pointed !== ship && pointed !== present ? pointed : following;
@@ -190,7 +209,9 @@ export class Viewer {
       marked,
       unnamed: pane.isCockpit ? scene.frame.ship : null,
     });
-    drawScale(lens, pane.isCockpit ? null : followed);
+    const adrift = pane.camera.following === "ship" ? "" : "that body has gone: C goes back to your ship";
+    const caption = followed ? `moving with ${titleOf(followed)}` : adrift;
+    drawScale(lens, pane.isCockpit ? "" : caption, pane.isCockpit && this.shows.second);
   }
 
   /**

@@ -252,3 +252,68 @@ test("only an operator can inspect: zones, boxes, a clicked body and the tick's 
   });
   await page.shows("#body-state", /4,000,000 kg.*"station"/);
 });
+
+test("a zoom into a speck of a world arrives at it, and the cockpit's stops short of the hull", async (t) => {
+  const scenario = `
+    player = { shape.circle = 3, position = ["1 au", 0] }
+    body = [
+      { name = "Sun", shape.circle = 7e8, mass = 2e30, gravity = true },
+      { name = "Speck", shape.circle = 600, mass = 1e13, gravity = true, position = [-1e11, 3e10] },
+    ]
+  `;
+  const page = await open(t, browser, (await serve(t, { "scenario.toml": scenario })).url);
+  await page.playing();
+  await page.mouse.move(560, 200);
+  await page.mouse.wheel(0, -5000);
+  await page.until(() => Math.abs(3 * viewer.first.lens.scale - 140) < 1);
+
+  await page.keyboard.press("0");
+  const at = await page.until(() => {
+    const { lens } = viewer.first;
+    const { place } = viewer.stay.scene.frame.bodies.get(2n);
+    const [before, now] = [window.speckAt, [lens.x(place), lens.y(place)].map(Math.round)];
+    window.speckAt = now;
+    return Math.abs(lens.x(viewer.stay.scene.frame.bodies.get(1n).place) - 560) < 1 && `${before}` === `${now}` && now;
+  });
+  await page.mouse.move(at[0] + 3, at[1] - 3);
+  await page.mouse.wheel(0, -4500);
+  await page.until(() => {
+    const { lens, camera } = viewer.first;
+    const { place, radiusM } = viewer.stay.scene.frame.bodies.get(2n);
+    return radiusM * lens.scale > 20 && camera.distanceM(place) < radiusM;
+  });
+});
+
+test("a plain scene's drift is not the ship's speed, and a bad name does not cost the ship", async (t) => {
+  const scenario = `body = [{ name = "Buoy", shape.circle = 2, velocity = [0, 30000] }]`;
+  const page = await open(t, browser, (await serve(t, { "scenario.toml": scenario })).url);
+  await page.playing();
+  await page.shows("#reference", "against Buoy");
+  await page.shows("#speed", /^0\.\d m\/s/);
+
+  const player = await page.evaluate(() => viewer.stay.client.player);
+  await page.fill("#name", "é".repeat(33));
+  await page.keyboard.press("Enter");
+  assert.match(await page.locator("#name").evaluate((box) => box.validationMessage), /at most 64 bytes/);
+  assert.deepEqual(await page.evaluate(() => [viewer.stay.client.status, viewer.stay.client.player]), [
+    "playing",
+    player,
+  ]);
+  await page.fill("#name", "Zoë");
+  await page.keyboard.press("Enter");
+  await page.until(() => viewer.stay.scene.frame.ship?.name === "Zoë");
+});
+
+test("a crash's blast and the camera stay at the wall, and a new ship comes", async (t) => {
+  const scenario = `
+    player = { shape.circle = 1.2, mass = 1000, position = [0, 0] }
+    body = [{ name = "Wall", shape.circle = 5000, mass = 1e12, position = [5350, 0] }]
+  `;
+  const page = await open(t, browser, (await serve(t, { "scenario.toml": scenario })).url);
+  await page.playing();
+  await hold(page, "w", () =>
+    page.until(() => !viewer.stay.scene.frame.ship && Math.abs(viewer.first.camera.vxMS) < 1),
+  );
+  await page.playing();
+  await page.shows("#record", "1 lost");
+});

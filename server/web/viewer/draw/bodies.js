@@ -4,7 +4,7 @@ import { ramp } from "../maths.js";
 import { FADE_S, isCraft, isWorld } from "../scene.js";
 import { Dots } from "./dots.js";
 import { PAINTS, paintOf } from "./palette.js";
-import { drawEmblem, drawShot, drawSolid } from "./solid.js";
+import { EMBLEM_PX, drawEmblem, drawShot, drawSolid } from "./solid.js";
 import { drawWorld } from "./worlds.js";
 
 /** @import { Actor, Scene } from "../scene.js" */
@@ -19,8 +19,6 @@ const OUTLINED_MAX = 1500;
 const SHADED_MAX = 250;
 /** What was given up comes back at this share of its limit, so that the picture does not flicker. */
 const RETURN_SHARE = 0.75;
-/** Ships and stations are drawn no smaller than this, as emblems. */
-const EMBLEM_PX = 5;
 
 export class Crowd {
   /** How many bodies the last frame drew. */
@@ -58,7 +56,7 @@ export class Crowd {
       lens.context.globalAlpha = alpha;
       const isSmall = actor.body.radiusM * lens.scale < EMBLEM_PX;
       if (actor.role === "shot") drawShot(lens, actor);
-      else if (isSmall && hasEmblem(actor)) drawEmblem(lens, actor, paintOf(actor, scene), EMBLEM_PX);
+      else if (isSmall && hasEmblem(actor)) drawEmblem(lens, actor, paintOf(actor, scene));
       else drawSolid(lens, scene, actor, sun, this.#isFlat && !hasEmblem(actor));
     }
     lens.reset();

@@ -6,6 +6,7 @@ import { isCraft } from "../scene.js";
 import { length } from "../units.js";
 import { drawGlow } from "./glow.js";
 import { BAD, OWN, WARM, paintOf } from "./palette.js";
+import { drawEmblem } from "./solid.js";
 
 /** @import { Body, Helm } from "../../client/index.js" */
 /** @import { Scene } from "../scene.js" */
@@ -14,6 +15,8 @@ import { BAD, OWN, WARM, paintOf } from "./palette.js";
 const POINTERS_MAX = 8;
 /** Other ships are pointed out from this far. */
 const RADAR_M = 1500;
+/** The arrows' ring keeps this far inside the picture, clear of the gauges and their prompt. */
+const RING_INSET_PX = 140;
 const HURT_S = 0.5;
 /** The drift's line is as long as the ship's way in this time. */
 const DRIFT_S = 1;
@@ -30,6 +33,8 @@ export function drawFlightAids(lens, scene, target, helm) {
   const ship = actor.body;
   const [x, y, radiusPx] = [lens.x(ship.place), lens.y(ship.place), Math.max(ship.radiusM * lens.scale, 6)];
 
+  // Other bodies of its size fade out in a wide view.
+  if (lens.presence(ship.radiusM) < 1) drawEmblem(lens, actor, paintOf(actor, scene));
   lens.enter(x, y, ship.angleRad, 1);
   for (let dot = 1; dot <= 5; dot++) {
     lens.circle(radiusPx + 34 * dot, 0, 1.1);
@@ -88,11 +93,12 @@ export function drawFlightAids(lens, scene, target, helm) {
  * @param {string} text
  */
 function drawPointer(lens, ship, body, colour, text) {
-  if (lens.sees(lens.x(body.place), lens.y(body.place), 0)) return;
-  const { xM, yM } = relative(body, ship);
+  const { xM, yM, distanceM } = relative(body, ship);
   const turnRad = Math.atan2(yM, xM);
-  // On a ring that keeps clear of the panels.
-  const outPx = Math.max(Math.min(lens.width, lens.height) / 2 - 110, 60);
+  const outPx = Math.max(Math.min(lens.width, lens.height) / 2 - RING_INSET_PX, 60);
+  // A giant's middle may be far away while the ship stands on it.
+  const isNear = (distanceM - body.radiusM) * lens.scale < outPx;
+  if (isNear || lens.sees(lens.x(body.place), lens.y(body.place), 0)) return;
   const [x, y] = [lens.width / 2 + outPx * Math.cos(turnRad), lens.height / 2 - outPx * Math.sin(turnRad)];
   lens.enter(x, y, turnRad, 1);
   lens.line([
@@ -102,5 +108,5 @@ function drawPointer(lens, ship, body, colour, text) {
   ]);
   lens.stroke(colour, 2);
   lens.reset();
-  if (text) lens.write(text, x, y + (yM > 0 ? -16 : 16), colour);
+  if (text) lens.write(text, x, y - 16, colour);
 }

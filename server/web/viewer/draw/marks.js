@@ -1,6 +1,5 @@
 // The scale bar, and the corners round a chosen body.
 
-import { titleOf } from "../game.js";
 import { length, roundLengthM } from "../units.js";
 import { DIM, INK, WARM } from "./palette.js";
 
@@ -9,14 +8,16 @@ import { DIM, INK, WARM } from "./palette.js";
 
 const BAR_PX_MAX = 170;
 const MARGIN_PX = 22;
+const RAISED_PX = 150;
 
 /**
  * @param {Lens} lens
- * @param {Body | null} followed
+ * @param {string} caption
+ * @param {boolean} isRaised Whether the gauges are in its corner.
  */
-export function drawScale(lens, followed) {
+export function drawScale(lens, caption, isRaised) {
   const barM = roundLengthM(BAR_PX_MAX / lens.scale);
-  const [right, y] = [lens.width - MARGIN_PX, lens.height - MARGIN_PX];
+  const [right, y] = [lens.width - MARGIN_PX, lens.height - (isRaised ? RAISED_PX : MARGIN_PX)];
   const left = right - barM * lens.scale;
   lens.line([
     [left, y - 6],
@@ -26,7 +27,7 @@ export function drawScale(lens, followed) {
   ]);
   lens.stroke(INK);
   lens.write(length(barM), (left + right) / 2, y - 11, INK);
-  if (followed) lens.write(`moving with ${titleOf(followed)}`, right, y - 30, DIM, "right");
+  if (caption) lens.write(caption, right, y - 30, DIM, "right");
 }
 
 /**

@@ -15,6 +15,8 @@ import { GOOD, PAINTS, WARM, paintOf } from "./palette.js";
 /** The radii from which a body is shaded, and from which it has markings. */
 const SHADED_PX_MIN = 5;
 const MARKED_PX_MIN = 11;
+/** Ships and stations are drawn no smaller than this, as emblems. */
+export const EMBLEM_PX = 5;
 const FLASH_S = 0.18;
 /** A shot's streak is as long as its way in this time. */
 const STREAK_S = 0.03;
@@ -173,10 +175,9 @@ function drawClamp(lens, scene, ship) {
  * @param {Lens} lens
  * @param {Actor} actor
  * @param {Paint} paint
- * @param {number} sizePx
  */
-export function drawEmblem(lens, { body, role }, paint, sizePx) {
-  lens.enter(lens.x(body.place), lens.y(body.place), body.angleRad, sizePx);
+export function drawEmblem(lens, { body, role }, paint) {
+  lens.enter(lens.x(body.place), lens.y(body.place), body.angleRad, EMBLEM_PX);
   if (role === "station")
     lens.line([
       [1, 0],

@@ -14,6 +14,10 @@ import { lightRad } from "./solid.js";
 const DOT_PX = 3;
 /** Beyond this radius, a canvas cannot place a picture or a gradient well. */
 const PAINTED_PX_MAX = 100_000;
+/** So from this one, the globe gives way to plain ground. */
+const GROUND_PX_MIN = 15_000;
+/** How far a horizon's light reaches, up and down. */
+const HAZE_PX = 260;
 const SURFACE_PX = 384;
 /** How far the air reaches, as a share of the radius. */
 const AIR = 1.1;
@@ -62,18 +66,74 @@ export function drawWorld(lens, actor, paint, sun) {
     const pose = new DOMMatrix().translate(x, y).scale(radiusPx / PATH_RADIUS, -radiusPx / PATH_RADIUS);
     path.addPath((actor.path ??= ownPath(body)), pose.rotate((360 * body.angleRad) / TAU));
   }
-  if (role === "star" || radiusPx > PAINTED_PX_MAX) {
-    Object.assign(context, {
-      fillStyle: role === "star" ? paint.lit : paint.dark,
-      strokeStyle: paint.edge,
-      lineWidth: 3,
-    });
+  if (role === "star") {
+    Object.assign(context, { fillStyle: paint.lit, strokeStyle: paint.edge, lineWidth: 3 });
     context.stroke(path);
     return context.fill(path);
   }
+  const closeness = ramp(Math.log(radiusPx), Math.log(GROUND_PX_MIN), Math.log(PAINTED_PX_MAX));
+  if (closeness < 1) drawGlobe(lens, actor, paint, path, lightRad(body, sun), 1 - closeness);
+  if (closeness > 0) drawGround(lens, actor, paint, path, closeness);
+}
 
-  const towardsRad = lightRad(body, sun);
-  if (role === "planet" && body.parts.every((part) => part.shape.kind === "circle")) {
+/** @param {Body} body */
+function isRound({ parts }) {
+  return parts.every((part) => part.shape.kind === "circle");
+}
+
+/**
+ * A world from so near that its edge is a horizon.
+ *
+ * @param {Lens} lens
+ * @param {Actor} actor
+ * @param {Paint} paint
+ * @param {Path2D} path
+ * @param {number} alpha
+ */
+function drawGround(lens, { body, role }, paint, path, alpha) {
+  const { context, width, height } = lens;
+  Object.assign(context, { globalAlpha: alpha, fillStyle: paint.dark, strokeStyle: paint.edge, lineWidth: 3 });
+  context.stroke(path);
+  context.fill(path);
+  const [x, y] = [width / 2 - lens.x(body.place), height / 2 - lens.y(body.place)];
+  const altitudePx = Math.hypot(x, y) - body.radiusM * lens.scale;
+  if (body.parts.length === 1 && isRound(body) && Math.abs(altitudePx) < lens.radiusPx + HAZE_PX) {
+    const upRad = Math.atan2(y, x);
+    /** @type {(abovePx: number) => [number, number]} */
+    const pointAt = (abovePx) => [
+      width / 2 + (abovePx - altitudePx) * Math.cos(upRad),
+      height / 2 + (abovePx - altitudePx) * Math.sin(upRad),
+    ];
+    /** @type {(reachPx: number, alphas: string[]) => CanvasGradient} */
+    const haze = (reachPx, alphas) => {
+      const light = context.createLinearGradient(...pointAt(0), ...pointAt(reachPx));
+      alphas.forEach((alpha, at) => light.addColorStop(at / (alphas.length - 1), paint.edge + alpha));
+      return light;
+    };
+    context.fillStyle = haze(-HAZE_PX, ["50", "24", "0c", "00"]);
+    context.fill(path);
+    if (role === "planet") {
+      const sky = new Path2D(path);
+      sky.rect(0, 0, width, height);
+      context.fillStyle = haze(HAZE_PX, ["38", "18", "08", "00"]);
+      context.fill(sky, "evenodd");
+    }
+  }
+  lens.reset();
+}
+
+/**
+ * @param {Lens} lens
+ * @param {Actor} actor
+ * @param {Paint} paint
+ * @param {Path2D} path
+ * @param {number} towardsRad Where the light is.
+ * @param {number} airAlpha
+ */
+function drawGlobe(lens, { body, role }, paint, path, towardsRad, airAlpha) {
+  const [{ context }, x, y, radiusPx] = [lens, lens.x(body.place), lens.y(body.place), body.radiusM * lens.scale];
+  if (role === "planet" && isRound(body)) {
+    context.globalAlpha = airAlpha;
     lens.enter(x, y, towardsRad, radiusPx / PATH_RADIUS);
     const air = context.createRadialGradient(-2, 0, 0.96 * PATH_RADIUS, 3, 0, (AIR - 0.03) * PATH_RADIUS);
     ["80", "30", "0c", "00"].forEach((alpha, at) => air.addColorStop(at / 3, paint.edge + alpha));
