@@ -28,6 +28,12 @@ pub struct NodeSettings {
     pub operator_token: Option<PathBuf>,
     /// Where the server keeps its files.
     pub data_dir: Option<PathBuf>,
+    /// Whether it keeps its universe there.
+    pub store: Option<bool>,
+    /// How many seconds pass between checkpoints.
+    pub checkpoint_s: Option<u64>,
+    /// How many of them are kept, with their journals.
+    pub checkpoints_kept: Option<usize>,
     /// The `host:port` at which clients reach the QUIC listener, if it is not `listen`.
     pub public_address: Option<String>,
     /// The most clients at once.
@@ -70,6 +76,9 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("allowed_origins", |node, value| set(&mut node.allowed_origins, one_or_many(value, origin))),
     ("operator_token", |node, value| set(&mut node.operator_token, path(value))),
     ("data_dir", |node, value| set(&mut node.data_dir, path(value))),
+    ("store", |node, value| set(&mut node.store, value.truth())),
+    ("checkpoint_s", |node, value| set(&mut node.checkpoint_s, value.whole(1..=3600))),
+    ("checkpoints_kept", |node, value| set(&mut node.checkpoints_kept, value.whole(2..=100_000))),
     ("public_address", |node, value| set(&mut node.public_address, host_and_port(value))),
     ("max_clients", |node, value| set(&mut node.max_clients, value.whole(1..=1_000_000))),
     ("max_clients_per_address", |node, value| {

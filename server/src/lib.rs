@@ -35,11 +35,13 @@
 
 mod arena;
 mod cli;
+mod destination;
 mod game;
 mod inspect;
 mod node;
 mod phases;
 mod replication;
+mod store;
 mod token;
 
 pub use cli::main;

@@ -2,6 +2,8 @@
 
 #[path = "run_and_check/plot.rs"]
 mod plot;
+#[path = "run_and_check/saves.rs"]
+mod saves;
 
 use std::fs;
 use std::io::{BufRead, BufReader};

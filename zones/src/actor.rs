@@ -1,6 +1,7 @@
 //! A body as the physics of one tick sees it.
 
 use hecs::Entity;
+use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, Motion};
 
 use crate::drive::Drive;
@@ -132,7 +133,7 @@ impl Actor<'_> {
 }
 
 /// Two ids, the lower first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Pair(pub BodyId, pub BodyId);
 
 impl Pair {

@@ -108,7 +108,7 @@ impl Locks {
 }
 
 /// The component of a body that more than plain gravity acts on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Drive {
     pub force_n: DVec2,
     pub torque_n_m: f64,
@@ -133,6 +133,13 @@ impl Default for Drive {
 }
 
 impl Drive {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        [self.force_n, DVec2::splat(self.torque_n_m), self.helm_m_s2]
+            .into_iter()
+            .try_for_each(|it| check_load(it, "force"))?;
+        check_thrusts(&self.thrusts).and(self.damping.validate()).and(check_gravity_scale(self.gravity_scale))
+    }
+
     /// All that acts in this tick on a body that gravity would give `pull_m_s2`.
     pub(crate) fn push(&self, state: &State, matter: &Matter, pull_m_s2: DVec2, clock: &Clock) -> Push {
         let (motion, dt_s) = (&state.motion, clock.dt_s);

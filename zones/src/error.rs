@@ -56,9 +56,16 @@ pub enum Error {
     /// Bytes are not a stowed assembly that this build can read.
     #[error("cannot read a stowed assembly: {0}")]
     Unreadable(String),
+    /// What is wrong with a save, or the words of an error that was saved.
+    #[error("{0}")]
+    Saved(String),
 }
 
 impl Error {
+    pub(crate) fn save(why: impl ToString) -> Self {
+        Self::Saved(why.to_string())
+    }
+
     pub(crate) fn component(name: &str, why: impl ToString) -> Self {
         Self::Component { name: name.to_owned(), why: why.to_string() }
     }

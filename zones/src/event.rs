@@ -1,12 +1,13 @@
 //! What a tick reports.
 
 use glam::{DVec2, I64Vec2};
+use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, PartId};
 
 use crate::{Error, JointId};
 
 /// Something that happened. In a pair, `a` has the lower id.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Event {
     /// Two bodies met. Every impact has its own, and resting gives no more.
@@ -41,6 +42,7 @@ pub enum Event {
     /// A scheduled command could not be applied when its tick came.
     CommandFailed {
         /// Why.
+        #[serde(with = "as_text")]
         error: Error,
     },
     /// A body entered a trigger, or was made in it.
@@ -91,7 +93,7 @@ pub enum Event {
 }
 
 /// The moment at which two bodies met.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Contact {
     /// The body with the lower id.
@@ -113,7 +115,7 @@ pub struct Contact {
 }
 
 /// Why a body is gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Removal {
     /// A command removed it.
@@ -134,7 +136,7 @@ pub enum Removal {
 }
 
 /// Why a joint is gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum JointEnd {
     /// A command released it.
@@ -143,4 +145,17 @@ pub enum JointEnd {
     Broken,
     /// One of its bodies was removed.
     BodyRemoved,
+}
+
+/// An error keeps only its words in a save.
+mod as_text {
+    use super::*;
+
+    pub(super) fn serialize<S: serde::Serializer>(error: &Error, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&error.to_string())
+    }
+
+    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Error, D::Error> {
+        String::deserialize(deserializer).map(Error::Saved)
+    }
 }

@@ -71,7 +71,7 @@ pub use stigma_protocol::{
     Primitive, Shape, TickRate, Tier, offset_m,
 };
 pub use stowed::{Placement, Stowed};
-#[doc(hidden)]
-pub use universe::workings;
 pub use universe::{Body, Difference, Phase, Universe, Unstowed, Zone, query};
+#[doc(hidden)]
+pub use universe::{save, workings};
 pub use zone::ZoneId;

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use stigma_protocol::BodyId;
 
 use crate::geometry::Hull;
 use crate::{Layer, Layers, Locks, Mobility, Reaction, Settings};
 
 /// What few bodies have.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Traits {
     pub ignores: Layers,
     pub parent: Option<BodyId>,

@@ -159,6 +159,10 @@ impl State {
         Self { tick, motion, ..Self::default() }
     }
 
+    pub(crate) fn with_remainders(tick: u64, motion: Motion, [x, y, vx, vy]: [i32; 4]) -> Self {
+        Self { position_subs: IVec2::new(x, y), velocity_subs: IVec2::new(vx, vy), ..Self::new(tick, motion) }
+    }
+
     #[inline]
     pub(crate) fn place(&self) -> Place {
         Place { mm: self.motion.position_mm, subs: self.position_subs }
@@ -170,7 +174,8 @@ impl State {
         self.velocity_subs.as_dvec2() * (1e-3 / SUBS_PER_MM_S)
     }
 
-    /// The remainders, for the state hash.
+    /// For the state hash, and for saves.
+    #[inline]
     pub(crate) fn remainders(&self) -> [i32; 4] {
         [self.position_subs.x, self.position_subs.y, self.velocity_subs.x, self.velocity_subs.y]
     }

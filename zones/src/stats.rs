@@ -1,7 +1,9 @@
 //! Counts for summaries and metrics.
 
+use serde::{Deserialize, Serialize};
+
 /// What a universe holds now, and what has happened in it since tick 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stats {
     /// Bodies now.

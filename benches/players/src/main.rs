@@ -2,6 +2,7 @@
 
 mod crowds;
 mod server;
+mod storage;
 mod watchers;
 
 use std::process::ExitCode;
@@ -43,6 +44,8 @@ enum Scene {
     Nudge,
     /// 100 bodies change at once, at 20% loss and a round trip of 200 ms
     Loss,
+    /// A million bodies are checkpointed every 5 s, and loaded
+    Store,
 }
 
 /// One figure and its target.
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
             Scene::Watch => watchers::watch(&args),
             Scene::Nudge => watchers::nudge(&args),
             Scene::Loss => watchers::loss(&args),
+            Scene::Store => storage::store(&args),
         };
         let Ok(verdicts) = outcome.map_err(|error| eprintln!("error: {error}")) else {
             return ExitCode::FAILURE;

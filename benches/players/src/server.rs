@@ -2,8 +2,11 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::rc::Rc;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Result;
@@ -11,32 +14,52 @@ use crate::Result;
 pub(crate) struct Server {
     pub(crate) url: String,
     child: Child,
-    _folder: TempDir,
+    folder: Rc<TempDir>,
 }
 
 impl Server {
     /// Starts the `stigma` that lies beside this program.
     pub(crate) fn start(scenario: &str, settings: &str) -> Result<Self> {
-        let program =
-            std::env::current_exe()?.with_file_name(format!("stigma{}", std::env::consts::EXE_SUFFIX));
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join("scenario.toml"), scenario)?;
         let common = "scenario = 'scenario.toml'\nlisten = '127.0.0.1:0'\nhttp = '127.0.0.1:0'\n";
         fs::write(folder.path().join("node.toml"), [common, settings].concat())?;
-        let mut command = Command::new(&program);
-        command.args(["serve", "--config", "node.toml"]).current_dir(&folder).env("RUST_LOG", "warn");
-        let child = command.stdout(Stdio::piped()).spawn();
-        let child =
-            child.map_err(|error| format!("cannot start {program:?}, which `cargo build` makes: {error}"))?;
-        let mut server = Self { url: String::new(), child, _folder: folder };
+        Self::start_in(Rc::new(folder))
+    }
+
+    pub(crate) fn start_in(folder: Rc<TempDir>) -> Result<Self> {
+        let mut command = stigma(folder.path())?;
+        let child = command.args(["serve", "--config", "node.toml"]).stdout(Stdio::piped()).spawn();
+        let child = child.map_err(|error| {
+            format!("cannot start {:?}, which `cargo build` makes: {error}", command.get_program())
+        })?;
+        let mut server = Self { url: String::new(), child, folder };
         let mut lines = BufReader::new(server.child.stdout.as_mut().ok_or("no output")?)
             .lines()
             .map_while(std::io::Result::ok);
         server.url = lines
-            .find_map(|line| Some(line[line.find("http://")?..].to_owned()))
+            .find_map(|line| Some(line[line.find("http://")?..].trim_end_matches('/').to_owned()))
             .ok_or("the server did not start")?;
         Ok(server)
     }
+
+    pub(crate) fn status(&self) -> Result<Value> {
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let mut response = agent.get(format!("{}/api/status", self.url)).call()?;
+        Ok(serde_json::from_str(&response.body_mut().read_to_string()?)?)
+    }
+
+    /// Gives the folder that it ran in.
+    pub(crate) fn kill(self) -> Rc<TempDir> {
+        self.folder.clone()
+    }
+}
+
+pub(crate) fn stigma(folder: &Path) -> Result<Command> {
+    let name = format!("stigma{}", std::env::consts::EXE_SUFFIX);
+    let mut command = Command::new(std::env::current_exe()?.with_file_name(name));
+    command.current_dir(folder).env("RUST_LOG", "warn");
+    Ok(command)
 }
 
 impl Drop for Server {

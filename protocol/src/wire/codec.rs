@@ -16,6 +16,7 @@ pub const FRAME_PREFIX_BYTES: usize = 4;
 
 /// The longest encoding of any one value.
 pub const VALUE_BYTES_MAX: usize = 8 << 20;
+const STORED_BYTES_MAX: usize = 1 << 30;
 
 /// Something that is sent whole, in one datagram or one frame.
 pub trait Message: Serialize + DeserializeOwned {
@@ -120,6 +121,22 @@ fn decode_guarded<T: DeserializeOwned>(bytes: &[u8], budget: &Budget) -> Result<
         decode_whole(bytes, budget, config::standard().with_limit::<{ 16 * SMALL_BYTES }>())
     } else {
         decode_whole(bytes, budget, config::standard().with_limit::<{ 16 * VALUE_BYTES_MAX }>())
+    }
+}
+
+/// A piece of a file that Stigma keeps. It may take up to 1 GiB.
+#[doc(hidden)]
+pub fn encode_stored(value: &impl Serialize) -> Result<Vec<u8>, WireError> {
+    encode_within(value, STORED_BYTES_MAX)
+}
+
+/// The same back. It is quicker than [`decode_value`], and is only for types that do not hold themselves.
+#[doc(hidden)]
+pub fn decode_stored<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
+    let config = config::standard().with_limit::<{ STORED_BYTES_MAX.saturating_mul(4) }>();
+    match bincode::serde::decode_from_slice(bytes, config).map_err(malformed)? {
+        (value, read) if read == bytes.len() => Ok(value),
+        _ => Err(WireError::Malformed("there are bytes after its end".into())),
     }
 }
 

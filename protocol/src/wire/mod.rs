@@ -21,8 +21,8 @@ mod stream;
 pub use audit::{Agreement, Audit, Audited};
 pub use close::CloseCode;
 pub use codec::{
-    FRAME_PREFIX_BYTES, Message, VALUE_BYTES_MAX, WireError, decode, decode_finite_value, decode_value,
-    encode, encode_frame, encode_value, encoded_bytes, frame_bytes,
+    FRAME_PREFIX_BYTES, Message, VALUE_BYTES_MAX, WireError, decode, decode_finite_value, decode_stored,
+    decode_value, encode, encode_frame, encode_stored, encode_value, encoded_bytes, frame_bytes,
 };
 pub use components::Components;
 pub use datagram::{

@@ -99,7 +99,7 @@ impl Dismissal {
 
     /// Whether it is the connection that ends, and not the player's stay.
     pub(crate) fn may_return(&self) -> bool {
-        matches!(self.code, CloseCode::STALLED | CloseCode::REPLACED)
+        matches!(self.code, CloseCode::STALLED | CloseCode::REPLACED | CloseCode::STOPPING)
     }
 }
 
@@ -119,7 +119,7 @@ pub(crate) struct Arena {
 impl Arena {
     pub(crate) fn new(host: Box<dyn Host>, limits: Limits) -> Self {
         let universe = &host.stage().universe;
-        Self {
+        let mut arena = Self {
             shown: Shown::new(universe),
             news: News::new(universe.tick()),
             host,
@@ -129,7 +129,14 @@ impl Arena {
             survey: Survey::default(),
             affordable_ticks: 0,
             effects: Vec::new(),
-        }
+        };
+        arena.seat_the_stored();
+        arena
+    }
+
+    /// For a store, which records what the arena tells the game.
+    pub(crate) fn host_mut(&mut self) -> &mut dyn Host {
+        &mut *self.host
     }
 
     pub(crate) fn universe(&self) -> &Universe {

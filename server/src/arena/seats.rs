@@ -1,6 +1,6 @@
 //! Who is in, on which connection, and for how long without one.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use stigma_protocol::wire::{CloseCode, Hello, Label, ServerMessage, Welcome};
 use stigma_protocol::{Helm, PlayerId};
@@ -22,7 +22,6 @@ pub(crate) struct Applicant {
 
 /// A player who is present. It outlasts a lost connection, so that the next can take it up.
 pub(super) struct Seat {
-    key: [u8; 16],
     network: IpAddr,
     pub(super) link: Option<LinkId>,
     /// With no link, the tick at which the player leaves.
@@ -30,6 +29,13 @@ pub(super) struct Seat {
 }
 
 impl Arena {
+    /// Those who were present when the universe was stored keep their seats, as after a lost connection.
+    pub(super) fn seat_the_stored(&mut self) {
+        let until_tick = self.universe().tick() + self.limits.linger_s * self.hz();
+        let seat = || Seat { network: Ipv4Addr::UNSPECIFIED.into(), link: None, until_tick };
+        self.seats = self.host.stage().present.iter().map(|&player| (player, seat())).collect();
+    }
+
     /// Welcomes a client, or dismisses it.
     pub(crate) fn handle_join(&mut self, link: LinkId, applicant: Applicant) {
         let (player, is_resumed) = match self.seat(link, applicant) {
@@ -59,7 +65,10 @@ impl Arena {
             return Err(Dismissal::new(CloseCode::VERSION, reason));
         }
         let player = player_id(account.as_deref(), &key);
-        let is_same_client = self.seats.get(&player).map(|seat| seat.key == key);
+        // The secret itself must not be stored.
+        let key = player_id(None, &key).0;
+        let is_same_client =
+            self.seats.contains_key(&player).then(|| self.host.stage().key_of(player) == Some(key));
         if is_expired && is_same_client != Some(true) {
             return Err(Dismissal::new(CloseCode::TOKEN, "the token has expired"));
         }
@@ -81,7 +90,10 @@ impl Arena {
             }
             None => self.host.handle(player, Happening::Join { name, account }).map_err(refusal)?,
         }
-        self.seats.insert(player, Seat { key, network, link: Some(link), until_tick: 0 });
+        if is_same_client != Some(true) {
+            self.host.handle(player, Happening::Key(key)).expect("the player is present");
+        }
+        self.seats.insert(player, Seat { network, link: Some(link), until_tick: 0 });
         Ok((player, is_same_client.is_some()))
     }
 

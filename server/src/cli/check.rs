@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use tracing::level_filters::LevelFilter;
 
 use super::{Start, report};
-use crate::game::find_divergence;
+use crate::game::{Source, find_divergence};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -30,13 +30,13 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let paths = args.scenarios.iter().map(|path| Some(path.as_path()));
     for path in paths.chain(args.scenarios.is_empty().then_some(None)) {
         // Only placing a field's bodies shows whether they fit.
-        let (host, _) = start(path)?;
+        let host = start(Source::at(path))?;
         let universe = &host.stage().universe;
         let (bodies, hz) = (universe.stats().bodies, universe.settings().tick_rate.hz());
         let noun = if bodies == 1 { "body" } else { "bodies" };
         let mut line = format!("{}: ok, {bodies} {noun} at {hz} ticks a second", super::title(path, &*host));
         if let Some(ticks) = args.determinism {
-            find_divergence([host, start(path)?.0], ticks, args.players)?;
+            find_divergence([host, start(Source::at(path))?], ticks, args.players)?;
             line += &format!("; two runs of {ticks} ticks agree");
         }
         report::printed(writeln!(io::stdout(), "{line}"))?;

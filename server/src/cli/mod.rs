@@ -1,6 +1,9 @@
 //! The command line.
 
+mod backup;
 mod check;
+mod inspect;
+mod replay;
 mod report;
 mod run;
 mod serve;
@@ -8,18 +11,15 @@ mod signals;
 mod token;
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use stigma_config::Scenario;
+use stigma_config::NodeSettings;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
-use crate::game::{Error, Game, Host, Running, Source};
-
-/// Starts the game in a scenario file, or else in its own scenario.
-type Start<'a> = &'a (dyn Fn(Option<&Path>) -> Result<(Box<dyn Host>, Scenario), Error> + Sync);
+use crate::game::{Game, Host, Running, Start};
 
 #[derive(Parser)]
 #[command(name = "stigma", version)]
@@ -38,6 +38,14 @@ enum Command {
     Check(check::Args),
     /// Sign a token with which a player can join
     Token(token::Args),
+    /// Run what a server has recorded again, and check that it comes out the same
+    Replay(replay::Args),
+    /// Describe a save or a data directory, or export it as JSON
+    Inspect(inspect::Args),
+    /// Write a server's universe to one file, while it runs or not
+    Backup(backup::BackupArgs),
+    /// Make a save the universe of a server that is stopped
+    Restore(backup::RestoreArgs),
 }
 
 /// A whole server program for a game: runs the subcommand that the process's arguments name.
@@ -46,10 +54,7 @@ enum Command {
 /// other failure. The [crate's front page](crate) has an example.
 pub fn main<G: Game>(game: G) -> ExitCode {
     let game = std::sync::Arc::new(game);
-    dispatch(G::NAME, G::VERSION, &|path| {
-        let (running, scenario) = Running::start(game.clone(), path.map_or(Source::BuiltIn, Source::File))?;
-        Ok((Box::new(running), scenario))
-    })
+    dispatch(G::NAME, G::VERSION, &|source| Ok(Box::new(Running::start(game.clone(), source)?)))
 }
 
 fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
@@ -61,8 +66,16 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
         Command::Run(args) => run::main(&args, start),
         Command::Check(args) => check::main(&args, start),
         Command::Token(args) => token::main(&args),
+        Command::Replay(args) => replay::main(&args, start),
+        Command::Inspect(args) => inspect::main(&args, start),
+        Command::Backup(args) => backup::backup(&args, start),
+        Command::Restore(args) => backup::restore(&args, start),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
+}
+
+fn data_dir(flag: Option<&Path>, file: &NodeSettings) -> PathBuf {
+    flag.or(file.data_dir.as_deref()).unwrap_or(Path::new("stigma-data")).into()
 }
 
 /// What to call a scenario.
@@ -81,6 +94,8 @@ fn log_to_stderr(level: LevelFilter) {
         .with_env_filter(filter)
         .with_writer(io::stderr)
         .with_ansi(stderr_takes_colour())
+        // Its complaint about a full disk would go to the same disk, and panic there.
+        .log_internal_errors(false)
         .try_init();
 }
 

@@ -12,7 +12,7 @@ pub(super) fn failure(error: &Report) -> ExitCode {
     let _ = io::stderr().write_all(text.as_bytes());
     let is_bad_input = error.is::<stigma_config::Error>()
         || error.is::<crate::token::KeyError>()
-        || matches!(error.downcast_ref(), Some(crate::Error::Scenario(_)));
+        || matches!(error.downcast_ref(), Some(crate::Error::Scenario(_) | crate::Error::Save { .. }));
     ExitCode::from(if is_bad_input { 2 } else { 1 })
 }
 

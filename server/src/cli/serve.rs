@@ -12,7 +12,9 @@ use tracing::level_filters::LevelFilter;
 use super::Start;
 use super::signals::Signals;
 use crate::arena::{Arena, Limits};
+use crate::game::Source;
 use crate::node::{CertificateSource, Node, OperatorToken, Options};
+use crate::store::{self, Consent};
 use crate::token::Verifier;
 
 #[derive(clap::Args)]
@@ -20,7 +22,7 @@ pub(super) struct Args {
     /// A settings file; the other flags win over it
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The universe to serve [default: the game's own]
+    /// The universe to begin with, if none is stored [default: the game's own]
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
     /// Where to take QUIC connections, on UDP; port 0 is any free one [default: 127.0.0.1:4433]
@@ -44,9 +46,24 @@ pub(super) struct Args {
     /// A file with the secret by which operators are known [default: made in the data directory]
     #[arg(long, value_name = "FILE")]
     operator_token: Option<PathBuf>,
-    /// Where the server keeps its certificate [default: stigma-data]
+    /// Where the server keeps its universe and its certificate [default: stigma-data]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// Whether to keep the universe there, and go on from it at the next start [default: true]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    store: Option<bool>,
+    /// Begin from the scenario, and set aside the universe that is stored
+    #[arg(long, conflicts_with_all = ["accept_loss", "replay_anyway"])]
+    fresh: bool,
+    /// If the journal cannot be replayed to its end, go on from as far as it can
+    #[arg(long)]
+    accept_loss: bool,
+    /// Replay a journal that another build wrote, whether or not it comes out the same
+    #[arg(long)]
+    replay_anyway: bool,
+    /// Record the hash of the whole state in every tick, whatever that costs
+    #[arg(long)]
+    hash_every_tick: bool,
     /// A secret or a public key that signs join tokens; it may be given several times
     #[arg(long, value_name = "FILE")]
     token_key: Vec<PathBuf>,
@@ -65,8 +82,22 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::INFO);
     let file = args.config.as_deref().map(NodeSettings::load).transpose()?.unwrap_or_default();
     let path = args.scenario.as_deref().or(file.scenario.as_deref());
-    let (host, _) = start(path)?;
-    let (title, options) = (super::title(path, &*host), options(args, &file, host.game().0)?);
+    let (host, store) = match store_options(args, &file) {
+        Some(options) => store::open(options, path, start).map(|(host, opened)| (host, Some(opened)))?,
+        None => (start(Source::at(path))?, None),
+    };
+    let options = options(args, &file, host.game().0)?;
+    let (scenario, tick) = (super::title(path, &*host), host.stage().universe.tick());
+    let title = match store.as_ref().and_then(|opened| opened.resumed.as_ref()) {
+        None => scenario,
+        Some(resumed) if resumed.has_other_scenario => {
+            tracing::warn!(
+                "{scenario} is not what the stored universe began from, and is not used; --fresh begins from it"
+            );
+            format!("the stored universe from tick {tick}, and not {scenario}, which needs --fresh")
+        }
+        Some(_) => format!("the stored universe from tick {tick}"),
+    };
     let arena = Arena::new(host, limits(&file));
 
     // The other half of the cores are the tick's.
@@ -74,16 +105,21 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let runtime =
         runtime.worker_threads(cores().div_ceil(2)).thread_name("stigma-network").enable_all().build();
     let runtime = runtime.into_diagnostic().wrap_err("cannot start the network threads")?;
-    let outcome = runtime.block_on(serve(arena, &options, &title));
+    let outcome = runtime.block_on(serve(arena, store, &options, &title));
     // After a second signal the tick thread may still be running, and must not be waited for.
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(arena: Arena, options: &Options, title: &str) -> miette::Result<()> {
+async fn serve(
+    arena: Arena,
+    store: Option<store::Opened>,
+    options: &Options,
+    title: &str,
+) -> miette::Result<()> {
     let mut signals = Signals::listen().into_diagnostic().wrap_err("cannot listen for signals")?;
     let (bodies, tick_rate) = (arena.universe().stats().bodies, arena.universe().settings().tick_rate.hz());
-    let node = Node::start(arena, options)?;
+    let node = Node::start(arena, store, options)?;
     tracing::info!(
         bodies, tick_rate, quic = %node.quic_address, http = %node.http_address,
         certificate_sha256 = %node.certificate_sha256, guests = options.admits_guests, "serving"
@@ -137,7 +173,7 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
     let listen = args.listen.or(file.listen).unwrap_or(loopback(4433));
     // A public address means that strangers come in through a proxy.
     let is_private = listen.ip().to_canonical().is_loopback() && file.public_address.is_none();
-    let data_dir = args.data_dir.clone().or(file.data_dir.clone()).unwrap_or_else(|| "stigma-data".into());
+    let data_dir = super::data_dir(args.data_dir.as_deref(), file);
     let files = match &args.certificate {
         Some(chain) => Some((chain, &args.private_key)),
         None => file.certificate.as_ref().map(|chain| (chain, &file.private_key)),
@@ -164,6 +200,17 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
         admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
+    })
+}
+
+fn store_options(args: &Args, file: &NodeSettings) -> Option<store::Options> {
+    args.store.or(file.store).unwrap_or(true).then(|| store::Options {
+        data_dir: super::data_dir(args.data_dir.as_deref(), file),
+        checkpoint_period: Duration::from_secs(file.checkpoint_s.unwrap_or(30)),
+        checkpoints_kept: file.checkpoints_kept.unwrap_or(3),
+        hashes_every_tick: args.hash_every_tick,
+        is_fresh: args.fresh,
+        consent: Consent { replays_anyway: args.replay_anyway, accepts_loss: args.accept_loss },
     })
 }
 

@@ -18,6 +18,8 @@ const NAMES: [&str; 2] = if cfg!(unix) { ["SIGINT", "SIGTERM"] } else { ["Ctrl-C
 impl Signals {
     #[cfg(unix)]
     pub(super) fn listen() -> io::Result<Self> {
+        // A file that grows past its limit is then an error like a full disk, and not the end of the process.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use stigma_protocol::Helm;
-use stigma_zones::Random;
+use stigma_zones::{Holder, Random, Universe};
 
 use super::{Error, Game, Happening, Host, Recipients, Simulation, Source, Stage, player_id};
 
@@ -107,17 +107,21 @@ fn lone_thread() -> ThreadPool {
 /// Each run comes with a digest of its notices.
 fn compare((one, one_told): (&Stage, u64), (other, other_told): (&mut Stage, u64)) -> Result<(), Error> {
     other.universe.repack()?;
-    let what = if one.universe.hash() != other.universe.hash() {
-        let differences = one.universe.differences(&other.universe);
-        let more = match differences.len() {
-            0 | 1 => String::new(),
-            count => format!(", and {} more", count - 1),
-        };
-        differences.first().map_or("their hashes".to_owned(), |first| format!("{first}{more}"))
-    } else if one_told != other_told {
-        "the notices that they told".to_owned()
-    } else {
-        return Ok(());
-    };
-    Err(Error::Diverged { tick: one.universe.tick(), what })
+    let notices = (one_told != other_told).then(|| "the notices that they told".to_owned());
+    let what = first_difference(&one.universe, &other.universe).or(notices);
+    what.map_or(Ok(()), |what| Err(Error::Diverged { tick: one.universe.tick(), what }))
+}
+
+/// In words, if they differ at all.
+pub(crate) fn first_difference(one: &Universe, other: &Universe) -> Option<String> {
+    let differences = (one.hash() != other.hash()).then(|| one.differences(other))?;
+    let first_body = differences.iter().find(|it| matches!(it.holder, Holder::Body(_)));
+    let mut named: Vec<_> =
+        differences.first().into_iter().chain(first_body).map(ToString::to_string).collect();
+    named.dedup();
+    Some(match differences.len() - named.len() {
+        _ if named.is_empty() => "their hashes".to_owned(),
+        0 => named.join(" and "),
+        more => format!("{}, and {more} more", named.join(", ")),
+    })
 }

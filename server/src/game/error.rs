@@ -1,6 +1,7 @@
 //! Why a change was refused, or a game failed.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use miette::{Diagnostic, LabeledSpan, SourceCode};
 use stigma_protocol::PlayerId;
@@ -42,6 +43,29 @@ pub enum Error {
     /// The game has made more notices in one tick than can wait.
     #[error("there can be at most 65,536 notices in a tick")]
     TooManyNotices,
+    /// Too many signals wait for the disk.
+    #[error("at most 16,384 signals can wait to be durable")]
+    TooManyAwaited,
+    /// A save or a journal cannot be read.
+    #[error("cannot load {path:?}: {why}")]
+    #[non_exhaustive]
+    Save {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        why: String,
+        /// What to do about that.
+        help: &'static str,
+    },
+    /// A universe cannot be stored, recovered or replayed.
+    #[error("{why}")]
+    #[non_exhaustive]
+    Storage {
+        /// What has gone wrong.
+        why: String,
+        /// What to do about that.
+        help: String,
+    },
     /// A hook returned an error.
     #[error("the hook `{hook}` failed at tick {tick}")]
     Hook {
@@ -76,12 +100,14 @@ impl Error {
 
 impl Diagnostic for Error {
     fn help<'a>(&'a self) -> Option<Box<dyn Display + 'a>> {
-        if let Self::Diverged { .. } = self {
-            let suspects =
-                "look for a HashMap, a clock, a static, outside randomness, or a field that serde skips";
-            return Some(Box::new(suspects));
+        let suspects =
+            "look for a HashMap, a clock, a static, outside randomness, or a field that serde skips";
+        match self {
+            Self::Diverged { .. } => Some(Box::new(suspects)),
+            Self::Save { help, .. } => Some(Box::new(help)),
+            Self::Storage { help, .. } => Some(Box::new(help)),
+            _ => self.scenario()?.help(),
         }
-        self.scenario()?.help()
     }
 
     fn source_code(&self) -> Option<&dyn SourceCode> {

@@ -10,35 +10,40 @@ use stigma_protocol::wire::{View, decode_finite_value, encode_value};
 use stigma_protocol::{BodyId, Handling, Helm, PlayerId};
 use stigma_zones::{Audience, Registry};
 
+use super::durable::Awaited;
 use super::players::Seat;
 use super::steering::let_go;
-use super::{Error, Game, Outcome, Rewindable, Stage, World};
+use super::{Entry, Error, Game, Happening, Outcome, Rewindable, Stage, World};
 use crate::phases::{PhaseTimes, Stopwatch};
+use crate::store::Save;
 
 /// The errors of hooks that are kept until someone takes them. The first are the telling ones.
 const FAULTS_MAX: usize = 256;
 
-/// All that a game takes from outside. With the scenario, a list of these decides a whole run.
-#[derive(Clone, Debug)]
-pub(crate) enum Happening {
-    Join { name: String, account: Option<String> },
-    Leave,
-    Input { helm: Helm, own: Vec<u8>, lag_ticks: u64 },
-    Message(Vec<u8>),
-}
-
-/// Where a scenario comes from.
+/// Where a game starts from.
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
     BuiltIn,
+    /// A scenario or a save.
     File(&'a Path),
     Text(&'a str),
+    Save(&'a Save),
 }
+
+impl<'a> Source<'a> {
+    pub(crate) fn at(path: Option<&'a Path>) -> Self {
+        path.map_or(Self::BuiltIn, Self::File)
+    }
+}
+
+/// Starts the program's game.
+pub(crate) type Start<'a> = &'a (dyn Fn(Source) -> Result<Box<dyn Host>, Error> + Sync);
 
 /// A running game of any type, so that the server is compiled once and not for each game.
 pub(crate) trait Host: Send + Sync {
     /// The game's name and version.
     fn game(&self) -> (&'static str, u32);
+    fn own_scenario(&self) -> &'static str;
     fn schema(&self) -> Schema;
     fn stage(&self) -> &Stage;
     fn stage_mut(&mut self) -> &mut Stage;
@@ -46,6 +51,10 @@ pub(crate) trait Host: Send + Sync {
     fn handle(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error>;
     /// Advances one tick, on the current rayon pool.
     fn step(&mut self) -> PhaseTimes;
+    /// Tells the game that all before this tick is on the disk.
+    fn confirm_durable(&mut self, tick: u64);
+    /// Tells it that a server has gone on from its store.
+    fn restart(&mut self, was_cut_short: bool);
     /// What hooks have returned since the last call.
     fn take_faults(&mut self) -> Vec<Error>;
     fn allow_view(&self, player: PlayerId, view: View) -> Option<View>;
@@ -69,32 +78,34 @@ pub(crate) fn player_id(account: Option<&str>, key: &[u8]) -> PlayerId {
 }
 
 impl<G: Game> Running<G> {
-    /// Also gives the scenario, for its names.
-    pub(crate) fn start(game: Arc<G>, source: Source) -> Result<(Self, Scenario), Error> {
+    pub(crate) fn start(game: Arc<G>, source: Source) -> Result<Self, Error> {
         let mut registry = Registry::new();
         registry
             .add_reserved::<Seat>(Audience::Nobody)
+            .add_reserved::<Awaited>(Audience::Nobody)
             .add::<Helm>(Audience::Nobody)
             .add::<Handling>(Audience::Nobody)
             .add::<Rewindable>(Audience::Nobody)
             .add::<G::Signal>(Audience::Nobody);
         game.register(&mut registry);
-        let scenario = match source {
-            Source::BuiltIn => {
-                Scenario::parse_with(&format!("{}'s own scenario", G::NAME), G::SCENARIO, registry)
-            }
-            Source::File(path) => Scenario::load_with(path, registry),
-            Source::Text(text) => Scenario::parse_with("scenario", text, registry),
-        }?;
-        let world = World::new(Stage::new(&scenario)?);
-        let mut running = Self {
-            game,
-            world,
-            idle_input: encode_value(&G::Input::default()).unwrap_or_default(),
-            faults: Vec::new(),
+        let save = match source {
+            Source::File(path) if Save::is_at(path) => Some(Save::read(path)?),
+            _ => None,
         };
-        running.try_hook("start", G::start)?;
-        Ok((running, scenario))
+        let source = save.as_ref().map_or(source, Source::Save);
+        let own = format!("{}'s own scenario", G::NAME);
+        let stage = match source {
+            Source::BuiltIn => Stage::new(&Scenario::parse_with(&own, G::SCENARIO, registry)?),
+            Source::File(path) => Stage::new(&Scenario::load_with(path, registry)?),
+            Source::Text(text) => Stage::new(&Scenario::parse_with("scenario", text, registry)?),
+            Source::Save(save) => Stage::load(save, G::NAME, registry),
+        }?;
+        let idle_input = encode_value(&G::Input::default()).unwrap_or_default();
+        let mut running = Self { game, world: World::new(stage), idle_input, faults: Vec::new() };
+        if !matches!(source, Source::Save(_)) {
+            running.try_hook("start", G::start)?;
+        }
+        Ok(running)
     }
 
     fn try_hook(
@@ -182,6 +193,17 @@ impl<G: Game> Running<G> {
         }
     }
 
+    /// Says whether there were any.
+    fn deliver_awaited(&mut self, durable_tick: u64) -> bool {
+        let due = self.world.stage.take_awaited(durable_tick);
+        for (holder, signal) in &due {
+            if self.world.holds(*holder) {
+                self.hook("signal", |game, world| game.signal(world, *holder, signal.unpack()?));
+            }
+        }
+        !due.is_empty()
+    }
+
     fn send_away(&mut self) {
         self.world.stage.dismissed.clear();
         while let Some((player, reason)) = self.world.stage.dismissing.pop_first() {
@@ -194,6 +216,10 @@ impl<G: Game> Running<G> {
 impl<G: Game> Host for Running<G> {
     fn game(&self) -> (&'static str, u32) {
         (G::NAME, G::VERSION)
+    }
+
+    fn own_scenario(&self) -> &'static str {
+        G::SCENARIO
     }
 
     fn schema(&self) -> Schema {
@@ -209,11 +235,13 @@ impl<G: Game> Host for Running<G> {
     }
 
     fn handle(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error> {
+        self.world.stage.record(|| Entry::Happening(player, happening.clone()));
         match happening {
             Happening::Join { name, account } => self.join(player, name, account),
             _ if !self.world.stage.present.contains(&player) => Err(Error::Absent(player)),
             Happening::Leave => self.leave(player),
             Happening::Input { helm, own, lag_ticks } => self.input(player, helm, own, lag_ticks),
+            Happening::Key(key) => self.world.stage.seat(player).map(|seat| seat.key = key),
             Happening::Message(bytes) => {
                 let message = decode_finite_value(&bytes)
                     .map_err(|source| Error::Payload { what: "message", source })?;
@@ -225,7 +253,8 @@ impl<G: Game> Host for Running<G> {
 
     fn step(&mut self) -> PhaseTimes {
         let (mut watch, stage) = (Stopwatch::start(), &mut self.world.stage);
-        stage.emitters.iter().for_each(|emitter| emitter.emit(&mut stage.universe));
+        stage.record(|| Entry::Step);
+        stage.props.emitters.iter().for_each(|emitter| emitter.emit(&mut stage.universe));
         stage.universe.apply_scheduled();
         watch.lap(stigma_zones::Phase::Commands);
 
@@ -242,10 +271,30 @@ impl<G: Game> Host for Running<G> {
             self.hook("event", |game, world| game.event(world, &event));
         }
         self.hook("after_physics", G::after_physics);
+        if !self.world.stage.is_stored {
+            self.deliver_awaited(self.world.tick());
+        }
         self.send_away();
         self.world.stage.extend_trails();
         watch.lap_game();
         watch.times()
+    }
+
+    fn confirm_durable(&mut self, tick: u64) {
+        if self.deliver_awaited(tick) {
+            self.world.stage.record(|| Entry::Durable(tick));
+        }
+    }
+
+    fn restart(&mut self, was_cut_short: bool) {
+        self.world.stage.record(|| Entry::Restart { was_cut_short });
+        if was_cut_short {
+            self.world.stage.universe.skip_ids();
+        }
+        for player in self.world.present() {
+            self.input(player, Helm::default(), Vec::new(), 0).expect("a player who is present has a seat");
+        }
+        self.hook("restarted", G::restarted);
     }
 
     fn take_faults(&mut self) -> Vec<Error> {

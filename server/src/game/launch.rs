@@ -21,9 +21,10 @@ const TRIES_MAX: usize = 128;
 const EDGE_MM: I64Vec2 = I64Vec2::splat(POSITION_MM_MAX);
 
 /// What the scenario says of players' ships.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Launcher {
     /// If the scenario chose the ship, it chose the place and the velocity too.
-    ship: Option<BodySpec>,
+    pub(super) ship: Option<BodySpec>,
     /// Otherwise ships start beside these, a few by each in turn, so that players meet.
     anchors: Vec<BodyId>,
 }
@@ -51,7 +52,7 @@ impl<G: Game> World<G> {
     /// dart of 9 m and 10 t, [placed](Self::place) where the universe is most crowded. Each eight
     /// players who are present get a place of their own.
     pub fn launch(&mut self, player: PlayerId) -> Result<BodyId, Error> {
-        self.launch_near(player, self.stage.launcher.anchor(self, self.stage.present.len()))
+        self.launch_near(player, self.stage.props.launcher.anchor(self, self.stage.present.len()))
     }
 
     /// The same, but placed near this body.
@@ -61,7 +62,7 @@ impl<G: Game> World<G> {
         near: impl Into<Option<BodyId>>,
     ) -> Result<BodyId, Error> {
         let name = self.stage.seat(player)?.name.clone();
-        let mut ship = self.stage.launcher.ship.clone().unwrap_or_else(default_ship);
+        let mut ship = self.stage.props.launcher.ship.clone().unwrap_or_else(default_ship);
         ship.name = Some(name.into()).filter(|name: &std::sync::Arc<str>| !name.is_empty()).or(ship.name);
         ship.owner = Some(player);
         if ship.component::<Handling>().is_none() {

@@ -1,11 +1,14 @@
 //! What a game is written against.
 
 mod determinism;
+mod durable;
+mod entry;
 mod error;
 mod host;
 mod launch;
 mod players;
 mod rewind;
+mod saved;
 mod schema;
 mod simulation;
 mod stage;
@@ -19,11 +22,13 @@ use stigma_protocol::{BodyId, Component, PlayerId};
 use stigma_zones::{Event, Holder, Registry};
 
 pub use self::determinism::check_determinism;
-pub(crate) use self::determinism::find_divergence;
+pub(crate) use self::determinism::{find_divergence, first_difference};
+pub(crate) use self::entry::{Entry, Happening};
 pub use self::error::Error;
-pub(crate) use self::host::{Happening, Host, Running, Source, player_id};
+pub(crate) use self::host::{Host, Running, Source, Start, player_id};
 pub use self::players::{Player, Recipients};
 pub use self::rewind::Rewindable;
+pub(crate) use self::saved::SavedStage;
 pub use self::simulation::Simulation;
 pub(crate) use self::stage::Stage;
 pub use self::world::World;
@@ -117,6 +122,14 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// The universe has just been made from its scenario. An error stops the server.
     fn start(&self, world: &mut World<Self>) -> Outcome {
+        Ok(())
+    }
+
+    /// A server has gone on from a stored universe, and [`start`](Self::start) is not called. This is
+    /// where a new build gives old bodies the components that it has added.
+    ///
+    /// Players who were present still are, with their controls centred, until they resume or their time is up.
+    fn restarted(&self, world: &mut World<Self>) -> Outcome {
         Ok(())
     }
 

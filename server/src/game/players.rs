@@ -62,6 +62,8 @@ pub(super) struct Seat {
     pub(super) input: Vec<u8>,
     /// How old the client's newest news was when that input took effect.
     pub(super) lag_ticks: u64,
+    /// A digest of the secret by which their client resumes.
+    pub(super) key: u64,
 }
 
 impl Component for Seat {
@@ -69,6 +71,15 @@ impl Component for Seat {
 }
 
 impl Stage {
+    pub(crate) fn player(&self, id: PlayerId) -> Option<Player> {
+        let Seat { name, account, is_present, helm, .. } = self.universe.get(id)?;
+        Some(Player { name, account, is_present, helm })
+    }
+
+    pub(crate) fn key_of(&self, player: PlayerId) -> Option<u64> {
+        self.universe.peek(player, |seat: &Seat| seat.key)
+    }
+
     pub(crate) fn is_aboard(&self, player: PlayerId, body: BodyId) -> bool {
         self.universe.peek(player, |seat: &Seat| seat.ship) == Some(Some(body))
     }
@@ -97,8 +108,7 @@ impl<G: Game> World<G> {
 
     /// A player who is present, or who has an account and has been here.
     pub fn player(&self, id: PlayerId) -> Option<Player> {
-        let Seat { name, account, is_present, helm, .. } = self.get(id)?;
-        Some(Player { name, account, is_present, helm })
+        self.stage.player(id)
     }
 
     /// Where a player's own controls are. For one who has sent none or has left, it is the default.

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use stigma_protocol::wire::{INPUT_BYTES_MAX, MESSAGE_BYTES_MAX, View, decode_value};
 use stigma_protocol::{BodyId, Helm, PlayerId};
+use stigma_zones::save::Room;
 
 use super::players::{Seat, encode_within};
 use super::{Error, Game, Happening, Host, Recipients, Running, Source, World, player_id};
+use crate::destination::Destination;
+use crate::store::{Capture, failure};
 
 /// The newest notices that are kept for each player.
 const INBOX_MAX: usize = 65_536;
@@ -37,9 +40,23 @@ impl<G: Game> Simulation<G> {
         Self::start(game, Source::Text(text))
     }
 
-    /// Starts the game in a scenario file.
+    /// Starts the game in a scenario file, or goes on from a save.
     pub fn load(game: G, path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::start(game, Source::File(path.as_ref()))
+    }
+
+    /// Writes a save, which [`load`](Self::load), `run` and `restore` take. Keep one from each release, and
+    /// test that later builds load it.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let (path, capture) = (path.as_ref(), Capture::new(&self.running, None, Room::default()));
+        let written = Destination::new(path).and_then(|destination| capture.write(&destination));
+        written.map(drop).map_err(|error| failure("write", path, error))
+    }
+
+    /// Does what a server does when it goes on from its store, and calls [`Game::restarted`].
+    pub fn restart(&mut self) -> Result<(), Error> {
+        self.running.restart(false);
+        self.settle()
     }
 
     fn start(game: G, source: Source) -> Result<Self, Error> {
@@ -47,7 +64,7 @@ impl<G: Game> Simulation<G> {
     }
 
     pub(super) fn share(game: Arc<G>, source: Source) -> Result<Self, Error> {
-        Ok(Self { running: Running::start(game, source)?.0, inboxes: BTreeMap::new(), guests: 0, told: 0 })
+        Ok(Self { running: Running::start(game, source)?, inboxes: BTreeMap::new(), guests: 0, told: 0 })
     }
 
     /// The world as it is between ticks.
@@ -68,8 +85,14 @@ impl<G: Game> Simulation<G> {
 
     /// Lets in a new player with no account.
     pub fn join_as_guest(&mut self, name: &str) -> Result<PlayerId, Error> {
-        self.guests += 1;
-        let player = player_id(None, &self.guests.to_le_bytes());
+        // A save may have brought guests with it.
+        let player = loop {
+            self.guests += 1;
+            let player = player_id(None, &self.guests.to_le_bytes());
+            if !self.world().holds(player) {
+                break player;
+            }
+        };
         self.handle(player, Happening::Join { name: name.to_owned(), account: None }).map(|()| player)
     }
 

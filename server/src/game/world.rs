@@ -60,12 +60,12 @@ impl<G: Game> World<G> {
 
     /// A `[kind.*]` of the scenario, with its components, to be changed and spawned.
     pub fn kind(&self, name: &str) -> Result<BodySpec, Error> {
-        self.stage.kinds.get(name).cloned().ok_or_else(|| Error::NoSuchKind(name.to_owned()))
+        self.stage.props.kinds.get(name).cloned().ok_or_else(|| Error::NoSuchKind(name.to_owned()))
     }
 
     /// A layer that the scenario names.
     pub fn layer(&self, name: &str) -> Result<Layer, Error> {
-        self.stage.layers.get(name).copied().ok_or_else(|| Error::NoSuchLayer(name.to_owned()))
+        self.stage.props.layers.get(name).copied().ok_or_else(|| Error::NoSuchLayer(name.to_owned()))
     }
 
     /// Makes a body.

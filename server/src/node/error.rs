@@ -21,6 +21,8 @@ pub(crate) enum Error {
     Page { path: PathBuf, why: String, help: &'static str },
     #[error("cannot {action}: {why}")]
     Start { action: &'static str, why: String },
+    #[error(transparent)]
+    Store(#[from] crate::Error),
     #[error("the tick thread has failed")]
     TickThread,
 }
@@ -51,6 +53,7 @@ impl miette::Diagnostic for Error {
                 "a hook of the game or Stigma itself has panicked; its message is above".into()
             }
             Self::OwnCertificate { help, .. } | Self::Page { help, .. } => (*help).into(),
+            Self::Store(error) => return error.help(),
             Self::Start { .. } => return None,
         };
         Some(Box::new(help))

@@ -78,6 +78,13 @@ impl Metrics {
             gauge!("stigma_players").set(status.players as f64);
             gauge!("stigma_slowdown_ratio").set(f64::from(status.slowdown_percent) / 100.0);
             gauge!("stigma_clients_max").set(status.max_clients as f64);
+            if let Some(storage) = status.storage {
+                gauge!("stigma_undurable_ticks").set(status.tick.saturating_sub(storage.durable_tick) as f64);
+                gauge!("stigma_storage_failing").set(f64::from(u8::from(storage.is_failing)));
+                counter!("stigma_checkpoints_total").absolute(storage.checkpoints);
+                gauge!("stigma_checkpoint_bytes").set(storage.checkpoint_bytes as f64);
+                gauge!("stigma_checkpoint_pause_seconds").set(storage.checkpoint_pause_ms / 1e3);
+            }
         });
         self.recorder.handle().render()
     }
@@ -99,6 +106,14 @@ fn describe() {
     describe_gauge!("stigma_clients", "Players with a connection");
     describe_gauge!("stigma_players", "Players with a seat, connected or not");
     describe_gauge!("stigma_clients_max", "The most players allowed");
+    describe_gauge!("stigma_undurable_ticks", "Ticks that a crash would lose");
+    describe_gauge!("stigma_storage_failing", "1 while the journal or checkpoints cannot be written");
+    describe_counter!("stigma_checkpoints_total", "Checkpoints written");
+    describe_gauge!("stigma_checkpoint_bytes", "The size of the newest checkpoint");
+    describe_gauge!(
+        "stigma_checkpoint_pause_seconds",
+        "How long the tick waited for the newest checkpoint's copy"
+    );
     describe_counter!("stigma_joins_total", "Clients given a seat");
     describe_counter!("stigma_disconnects_total", "Connections ended or refused, by reason");
     describe_counter!("stigma_sent_bytes_total", "Bytes of messages to clients, without QUIC's own");

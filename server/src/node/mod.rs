@@ -43,6 +43,7 @@ use self::tick::TickThread;
 pub(crate) use self::tls::CertificateSource;
 use self::tls::{Certificates, Tls};
 use crate::arena::Arena;
+use crate::store::{Keeper, Opened};
 use crate::token::Verifier;
 
 /// How long a stop waits for its goodbyes to reach the clients.
@@ -88,7 +89,7 @@ pub(crate) struct Node {
 
 impl Node {
     /// Binds the listeners and starts to tick. It must be called inside a tokio runtime.
-    pub(crate) fn start(arena: Arena, options: &Options) -> Result<Self, Error> {
+    pub(crate) fn start(mut arena: Arena, store: Option<Opened>, options: &Options) -> Result<Self, Error> {
         options.page.iter().try_for_each(|folder| page::check(folder, &options.secrets))?;
         // The ports come first, so that a server that cannot start leaves no files behind.
         let plain = Listener::bind(options.http, "--http")?;
@@ -105,13 +106,22 @@ impl Node {
             .clone()
             .map_or_else(|| OperatorToken::load_or_make(&options.data_dir), Ok)?;
         let endpoint = quic::endpoint(socket, certificates.clone(), options.client_timeout)?;
+        let keeper = store.map(|opened| Keeper::start(opened, arena.host_mut())).transpose()?;
+        let store = keeper.as_ref().map(Keeper::health);
 
         let (metrics, bell, schema) =
             (Arc::new(Metrics::new()), Arc::new(link::Bell::default()), arena.schema());
         let (joins, join_queue) = mpsc::channel(link::JOINS_WAITING_MAX);
         let (inquiries, inquiry_queue) = mpsc::channel(operator::QUESTIONS_WAITING_MAX);
-        let (ticks, status) =
-            TickThread::start(arena, join_queue, inquiry_queue, bell.clone(), metrics.clone(), options)?;
+        let (ticks, status) = TickThread::start(
+            arena,
+            keeper,
+            join_queue,
+            inquiry_queue,
+            bell.clone(),
+            metrics.clone(),
+            options,
+        )?;
         let door = Arc::new(Door {
             joins,
             tokens: options.tokens.clone(),
@@ -125,6 +135,7 @@ impl Node {
         let site = Arc::new(Site {
             status: status.clone(),
             metrics: metrics.clone(),
+            store,
             quic_address,
             public_address: options.public_address.clone(),
             certificates: certificates.clone(),
@@ -160,7 +171,7 @@ impl Node {
         self.ticks.ended().await;
     }
 
-    /// Tells every client why, lets the present tick finish, and closes the listeners.
+    /// Tells every client why, lets the present tick finish, stores the universe, and closes the listeners.
     pub(crate) async fn stop(self) -> Result<(), Error> {
         self.door.stopping.send_replace(true);
         let _ = timeout(GOODBYE_TIMEOUT / 2, self.door.stopping.closed()).await;

@@ -21,11 +21,14 @@ pub(super) struct Pace {
     /// When the speed was last measured, and the ticks and skipped periods by then.
     measured: (Instant, u64, u64),
     slowdown_percent: u8,
+    /// How long after it was due the present tick could begin.
+    pub(super) late: Duration,
 }
 
 impl Pace {
     pub(super) fn new(rate: TickRate, now: Instant) -> Self {
-        Self { hz: rate.hz(), start: now, periods: 0, skipped: 0, measured: (now, 0, 0), slowdown_percent: 0 }
+        let (measured, late) = ((now, 0, 0), Duration::ZERO);
+        Self { hz: rate.hz(), start: now, periods: 0, skipped: 0, measured, slowdown_percent: 0, late }
     }
 
     /// How long to wait before the next tick.
@@ -38,6 +41,7 @@ impl Pace {
             self.periods += lost;
             self.skipped += lost;
         }
+        self.late = late;
         self.measure(now, late.is_zero());
         due.saturating_duration_since(now)
     }

@@ -20,6 +20,7 @@ use super::origins::{self, Origins};
 use super::page;
 use super::status::Status;
 use super::tls::Certificates;
+use crate::store::Health;
 
 /// With no tick for this long, the node should get no new players.
 const READY_SILENCE_MAX: Duration = Duration::from_secs(2);
@@ -30,6 +31,7 @@ const HEALTHY_SILENCE_MAX: Duration = Duration::from_secs(30);
 pub(super) struct Site {
     pub(super) status: watch::Receiver<Status>,
     pub(super) metrics: Arc<Metrics>,
+    pub(super) store: Option<Arc<Health>>,
     pub(super) quic_address: SocketAddr,
     pub(super) public_address: Option<String>,
     pub(super) certificates: Certificates,
@@ -37,7 +39,7 @@ pub(super) struct Site {
 
 impl Site {
     fn status(&self) -> Status {
-        *self.status.borrow()
+        Status { storage: self.store.as_deref().map(Health::figures), ..*self.status.borrow() }
     }
 
     fn is_ticking(&self) -> bool {
@@ -86,10 +88,10 @@ async fn health(State(site): State<Arc<Site>>) -> (StatusCode, String) {
 }
 
 async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
-    if site.is_ticking() {
-        probe(&site, READY_SILENCE_MAX)
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n".into())
+    let fault = site.store.as_deref().and_then(Health::fault);
+    match fault.or_else(|| (!site.is_ticking()).then(|| "stopping".into())) {
+        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
+        None => probe(&site, READY_SILENCE_MAX),
     }
 }
 
@@ -160,6 +162,7 @@ mod tests {
         let site = Arc::new(Site {
             status,
             metrics: Arc::new(Metrics::new()),
+            store: None,
             quic_address: "127.0.0.1:1".parse().unwrap(),
             public_address: None,
             certificates: Certificates { main: tls.clone(), browsers: tls },

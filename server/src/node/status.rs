@@ -7,6 +7,7 @@ use serde::Serialize;
 use stigma_zones::Universe;
 
 use crate::phases::{PhaseMs, PhaseTimes};
+use crate::store::Figures;
 
 /// How many seconds' worth of ticks the timings cover.
 const WINDOW_S: usize = 5;
@@ -21,6 +22,7 @@ pub(super) struct Status {
     pub(super) slowdown_percent: u8,
     pub(super) updates_per_client_s: f64,
     pub(super) tick_ms: TickMs,
+    pub(super) late_ms_max: f64,
     pub(super) phase_ms: PhaseMs,
     pub(super) bodies: u64,
     pub(super) zones: u64,
@@ -31,6 +33,8 @@ pub(super) struct Status {
     pub(super) clients: usize,
     pub(super) players: usize,
     pub(super) max_clients: usize,
+    /// Filled in when it is asked for.
+    pub(super) storage: Option<Figures>,
     #[serde(skip)]
     pub(super) made: Instant,
 }
@@ -43,9 +47,17 @@ pub(super) struct TickMs {
     pub(super) max: f64,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Timing {
+    pub(super) start: Instant,
+    pub(super) late: Duration,
+    pub(super) length: Duration,
+    pub(super) phases: PhaseTimes,
+}
+
 /// When the last ticks started and how long they took.
 pub(super) struct RecentTicks {
-    ticks: VecDeque<(Instant, Duration, PhaseTimes)>,
+    ticks: VecDeque<Timing>,
     count_max: usize,
 }
 
@@ -54,16 +66,16 @@ impl RecentTicks {
         Self { ticks: VecDeque::new(), count_max: WINDOW_S * hz as usize }
     }
 
-    pub(super) fn record(&mut self, start: Instant, length: Duration, phases: PhaseTimes) {
+    pub(super) fn record(&mut self, timing: Timing) {
         if self.ticks.len() == self.count_max {
             self.ticks.pop_front();
         }
-        self.ticks.push_back((start, length, phases));
+        self.ticks.push_back(timing);
     }
 
     /// The phases' times in each of the newest `count` ticks, and then the rest of the tick's.
     pub(super) fn newest_ms(&self, count: usize) -> Vec<Vec<f32>> {
-        let in_ms = |(_, length, phases): &(Instant, Duration, PhaseTimes)| {
+        let in_ms = |Timing { length, phases, .. }: &Timing| {
             let times = phases.each().chain([length.saturating_sub(phases.each().sum())]);
             times.map(|time| time.as_micros() as f32 / 1e3).collect()
         };
@@ -72,19 +84,19 @@ impl RecentTicks {
 
     fn per_s(&self) -> f64 {
         match (self.ticks.front(), self.ticks.back()) {
-            (Some(&(first, ..)), Some(&(last, ..))) if first < last => {
-                (self.ticks.len() - 1) as f64 / (last - first).as_secs_f64()
+            (Some(first), Some(last)) if first.start < last.start => {
+                (self.ticks.len() - 1) as f64 / (last.start - first.start).as_secs_f64()
             }
             _ => 0.0,
         }
     }
 
     fn phase_ms(&self) -> PhaseMs {
-        self.ticks.iter().map(|&(.., phases)| phases).sum::<PhaseTimes>().mean_ms(self.ticks.len() as u64)
+        self.ticks.iter().map(|tick| tick.phases).sum::<PhaseTimes>().mean_ms(self.ticks.len() as u64)
     }
 
     fn in_ms(&self) -> TickMs {
-        let mut ms: Vec<_> = self.ticks.iter().map(|(_, length, _)| length.as_nanos() as f64 / 1e6).collect();
+        let mut ms: Vec<_> = self.ticks.iter().map(|tick| tick.length.as_nanos() as f64 / 1e6).collect();
         ms.sort_unstable_by(f64::total_cmp);
         let Some(&max) = ms.last() else { return TickMs::default() };
         let percentile = |percent: usize| ms[(ms.len() * percent).div_ceil(100) - 1];
@@ -107,6 +119,7 @@ impl Status {
             ticks_per_s: recent.per_s(),
             ticks_skipped: 0,
             tick_ms: recent.in_ms(),
+            late_ms_max: recent.ticks.iter().map(|tick| tick.late.as_secs_f64() * 1e3).fold(0.0, f64::max),
             phase_ms: recent.phase_ms(),
             bodies: stats.bodies,
             zones: stats.zones,
@@ -119,6 +132,7 @@ impl Status {
             slowdown_percent: 0,
             updates_per_client_s: 0.0,
             max_clients,
+            storage: None,
             made: Instant::now(),
         }
     }
@@ -133,11 +147,8 @@ mod tests {
         let (mut recent, start) = (RecentTicks::new(20), Instant::now());
         assert_eq!((recent.per_s(), recent.in_ms()), (0.0, TickMs::default()));
         for (n, ms) in (0..).zip((1..=300).rev()) {
-            recent.record(
-                start + Duration::from_millis(500) * n,
-                Duration::from_millis(ms),
-                PhaseTimes::default(),
-            );
+            let (start, length) = (start + Duration::from_millis(500) * n, Duration::from_millis(ms));
+            recent.record(Timing { start, late: Duration::ZERO, length, phases: PhaseTimes::default() });
         }
         assert_eq!(recent.per_s(), 2.0);
         assert_eq!(recent.in_ms(), TickMs { mean: 50.5, p50: 50.0, p99: 99.0, max: 100.0 });

@@ -1,4 +1,4 @@
-//! The thread that owns the universe. It waits for the clock and for nothing else.
+//! The thread that owns the universe. Until it stops, it waits for the clock and for nothing else.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,12 +12,13 @@ use super::link::{Bell, Join, TickEnd};
 use super::metrics::Metrics;
 use super::operator::Inquiry;
 use super::pace::Pace;
-use super::status::{RecentTicks, Status};
+use super::status::{RecentTicks, Status, Timing};
 use super::thrift::Thrift;
 use super::{Error, Options};
 use crate::arena::{Arena, Effect, LinkId};
 use crate::inspect::Inspector;
 use crate::phases::{self, PhaseTimes};
+use crate::store::Keeper;
 
 /// A crowd at the door comes in over many ticks, so that none of them is long.
 const JOINS_PER_TICK_MAX: usize = 8;
@@ -27,13 +28,14 @@ const STATUS_PERIOD: Duration = Duration::from_millis(100);
 
 /// A handle on the running thread.
 pub(super) struct TickThread {
-    thread: JoinHandle<()>,
+    thread: JoinHandle<Result<(), Error>>,
     must_stop: Arc<AtomicBool>,
     status: watch::Receiver<Status>,
 }
 
 struct TickLoop {
     arena: Arena,
+    keeper: Option<Keeper>,
     joins: mpsc::Receiver<Join>,
     inquiries: mpsc::Receiver<Inquiry>,
     inspector: Inspector,
@@ -49,6 +51,7 @@ impl TickThread {
     /// Also gives the status, whose channel closes when the thread ends.
     pub(super) fn start(
         arena: Arena,
+        keeper: Option<Keeper>,
         joins: mpsc::Receiver<Join>,
         inquiries: mpsc::Receiver<Inquiry>,
         bell: Arc<Bell>,
@@ -60,8 +63,9 @@ impl TickThread {
         let pool = pool.map_err(|error| Error::start("start the physics threads", error))?;
         let recent = RecentTicks::new(arena.universe().settings().tick_rate.hz());
         let (sender, status) = watch::channel(Status::new(arena.universe(), &recent, arena.limits().players));
-        let mut ticks = TickLoop {
+        let ticks = TickLoop {
             arena,
+            keeper,
             joins,
             inquiries,
             inspector: Inspector::default(),
@@ -89,12 +93,12 @@ impl TickThread {
     pub(super) async fn stop(self) -> Result<(), Error> {
         self.must_stop.store(true, Ordering::Relaxed);
         let outcome = tokio::task::spawn_blocking(|| self.thread.join()).await;
-        outcome.ok().and_then(Result::ok).ok_or(Error::TickThread)
+        outcome.ok().and_then(Result::ok).unwrap_or(Err(Error::TickThread))
     }
 }
 
 impl TickLoop {
-    fn run(&mut self, must_stop: &AtomicBool) {
+    fn run(mut self, must_stop: &AtomicBool) -> Result<(), Error> {
         let mut pace = Pace::new(self.arena.universe().settings().tick_rate, Instant::now());
         let mut thrift = Thrift::new(self.arena.universe().settings().tick_rate);
         while !must_stop.load(Ordering::Relaxed) {
@@ -106,20 +110,29 @@ impl TickLoop {
             self.arena.publish(pace.slowdown_percent());
             self.send();
             thrift.record(stepped.elapsed(), self.arena.update_ticks());
+            self.keeper.iter_mut().for_each(|keeper| keeper.keep(self.arena.host_mut()));
             self.log_faults(start);
             self.record(start, phases, &pace);
             self.answer_operator();
             thread::sleep(pace.next(Instant::now()));
         }
+        // Clients' last messages count too. After a panic nothing is stored, since the tick is half done.
+        self.take_mail();
+        Ok(self.keeper.map_or(Ok(()), |keeper| keeper.close(self.arena.host_mut()))?)
     }
 
-    fn receive(&mut self) {
+    fn take_mail(&mut self) {
         let arena = &mut self.arena;
         for id in self.bell.take() {
             if self.links.get_mut(&id).is_some_and(|link| !link.deliver(arena)) {
                 self.links.remove(&id);
             }
         }
+    }
+
+    fn receive(&mut self) {
+        self.take_mail();
+        let arena = &mut self.arena;
         for _ in 0..JOINS_PER_TICK_MAX {
             let Ok(Join { applicant, mut link }) = self.joins.try_recv() else { break };
             arena.handle_join(link.mailbox.id, applicant);
@@ -174,7 +187,7 @@ impl TickLoop {
 
     fn record(&mut self, start: Instant, phases: PhaseTimes, pace: &Pace) {
         let length = start.elapsed();
-        self.recent.record(start, length, phases);
+        self.recent.record(Timing { start, late: pace.late, length, phases });
         self.metrics.record_tick(length, phases);
         let Status { made, max_clients, .. } = *self.status.borrow();
         if made.elapsed() >= STATUS_PERIOD {

@@ -2,6 +2,7 @@
 
 mod determinism;
 mod hooks;
+mod saves;
 mod ships;
 mod tutorial;
 

@@ -2,7 +2,7 @@
 //!
 //! Each file in a folder of `scenes/` is an ordinary scenario whose `#:` lines are TOML that states
 //! the outcome: see [`expect::Expect`]. It must come out so in every [`frame::Frame`], and give one
-//! hash on 1 and on 4 threads. To add a test, add a file. To run some, name them:
+//! hash on 4 threads and on 1 with saves on the way. To add a test, add a file. To run some, name them:
 //!
 //! ```text
 //! cargo test -p stigma-server --test known_answers core/head-on
@@ -46,9 +46,15 @@ fn check(scene: &Scene, frame: &Frame) -> Result<(), Failed> {
     let run = Run::of(&text, ticks, &["--threads", "4", "--every", &ticks.to_string()])?;
     judge::outcome(&scene.expect, &run, frame, scene.tick_rate())?;
     if *frame == AS_WRITTEN {
-        let alone = Run::of(&text, ticks, &["--threads", "1", "--summary"])?;
+        let (folder, mut bytes, mut alone) = (tempfile::tempdir()?, text.into_bytes(), Run::default());
+        let save = folder.path().join("part.save");
+        for part in [ticks / 7, ticks / 3, ticks - ticks / 7 - ticks / 3] {
+            alone =
+                Run::of(bytes, part, &["--threads", "1", "--summary", "--save", &save.to_string_lossy()])?;
+            bytes = fs::read(&save)?;
+        }
         if !run.summary["hash"].is_string() || alone.summary["hash"] != run.summary["hash"] {
-            return Err("1 and 4 threads give different hashes".into());
+            return Err("1 thread with saves on the way gives another hash than 4".into());
         }
     }
     Ok(())

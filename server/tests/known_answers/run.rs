@@ -42,7 +42,7 @@ pub(crate) struct Body {
 }
 
 impl Run {
-    pub(crate) fn of(scenario: &str, ticks: u64, flags: &[&str]) -> Result<Self, Failed> {
+    pub(crate) fn of(scenario: impl AsRef<[u8]>, ticks: u64, flags: &[&str]) -> Result<Self, Failed> {
         let folder = tempfile::tempdir()?;
         let [file, out, err] = ["scene.toml", "out", "err"].map(|name| folder.path().join(name));
         fs::write(&file, scenario)?;

@@ -50,7 +50,7 @@ mod signals {
 }
 
 #[track_caller]
-fn assert_fails(folder: &Path, args: &[&str], code: i32, phrases: &[&str]) {
+pub(crate) fn assert_fails(folder: &Path, args: &[&str], code: i32, phrases: &[&str]) {
     let mut process = Process::spawn(folder, args);
     assert_eq!(process.wait().code(), Some(code));
     let log = process.log();

@@ -8,3 +8,4 @@ mod http;
 mod lifecycle;
 mod play;
 mod server;
+mod storage;

@@ -65,6 +65,15 @@ pub(crate) fn close_code(error: &Error) -> CloseCode {
     }
 }
 
+/// Runs any other subcommand. Gives its output, or else its complaint on one line.
+pub(crate) fn stigma(folder: &Path, args: &str) -> Result<String, String> {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_stigma"));
+    let output = command.args(args.split_whitespace()).current_dir(folder).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let words = || err.replace('│', "").split_whitespace().collect::<Vec<_>>().join(" ");
+    if output.status.success() { Ok(out) } else { Err(words()) }
+}
+
 /// `stigma serve` in a folder, with its output in files there.
 pub(crate) struct Process {
     pub(crate) child: Child,
@@ -73,12 +82,16 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn spawn(folder: &Path, args: &[&str]) -> Self {
+        Self::spawn_with(folder, args, |command| command)
+    }
+
+    pub(crate) fn spawn_with(folder: &Path, args: &[&str], change: fn(&mut Command) -> &mut Command) -> Self {
         let output = tempfile::tempdir().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_stigma"));
         command.arg("serve").args(args).current_dir(folder).env_remove("RUST_LOG");
         command.stdout(File::create(output.path().join("out")).unwrap());
         command.stderr(File::create(output.path().join("log")).unwrap());
-        Self { child: command.spawn().unwrap(), output }
+        Self { child: change(&mut command).spawn().unwrap(), output }
     }
 
     pub(crate) fn log(&self) -> String {
@@ -87,6 +100,18 @@ impl Process {
 
     pub(crate) fn wait(&mut self) -> ExitStatus {
         wait_for("the server to exit", || self.child.try_wait().unwrap())
+    }
+
+    pub(crate) fn kill(&mut self) {
+        self.child.kill().unwrap();
+        self.wait();
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn stop(&mut self) -> ExitStatus {
+        use rustix::process::{Pid, Signal, kill_process};
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.wait()
     }
 
     pub(crate) fn printed(&self) -> String {

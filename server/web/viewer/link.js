@@ -103,7 +103,9 @@ export class Link {
   check() {
     const { client } = this;
     if (client?.error) {
-      [this.client, this.#key] = [null, client.error.mayPass ? client.key : undefined];
+      // A server that stops stores its seats.
+      const mayKeepSeat = client.error.mayPass || client.error.code === CloseCode.STOPPING;
+      [this.client, this.#key] = [null, mayKeepSeat ? client.key : undefined];
       this.#explain(client.error, false);
     } else if (client && document.body.dataset.status !== client.status) {
       if (client.status === "playing") show("playing");

@@ -213,12 +213,14 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     await page.shows("#score", /^[1-9]/);
   });
 
-  await step("it says when the server stops, and joins again when it is back", async () => {
+  await step("it says when the server stops, and flies the same ship when it is back", async () => {
+    const ship = await shipId();
     await server.stop();
     await page.shows("#banner", "The server has stopped");
     await server.start(new URL(server.url).host);
     link.serverPort = Number(/quic=127.0.0.1:(\d+)/.exec(server.child.printed)[1]);
     await page.playing();
+    assert.equal(await shipId(), ship);
   });
 });
 

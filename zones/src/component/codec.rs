@@ -10,12 +10,15 @@ use crate::Error;
 type Visit<'a> = &'a mut dyn FnMut(Holder, Result<Packed, Error>);
 type Read = fn(&mut dyn erased_serde::Deserializer) -> Result<Packed, erased_serde::Error>;
 type Show = fn(&Packed) -> Result<Box<dyn erased_serde::Serialize>, Error>;
+/// Copies of all the values of one type, which give their bytes when called.
+pub(crate) type Copied = Box<dyn FnOnce() -> Result<Vec<(Holder, Packed)>, Error> + Send>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Codec {
     pub pack: fn(EntityRef) -> Option<Result<Packed, Error>>,
     /// In no promised order.
     pub pack_all: fn(&World, Visit),
+    pub copy_all: fn(&World) -> Copied,
     pub unpack: fn(&Packed, &mut EntityBuilder) -> Result<(), Error>,
     pub remove: fn(&mut World, Entity) -> bool,
     pub read: Read,
@@ -28,12 +31,14 @@ impl Codec {
         Self {
             pack: |entity| entity.get::<&T>().map(|value| Packed::unchecked(&*value)),
             pack_all: |world, visit| {
-                for (value, body) in world.query::<(&T, &BodyId)>().iter() {
-                    visit(Holder::Body(*body), Packed::unchecked(value));
-                }
-                for (value, holder) in world.query::<(&T, &Holder)>().iter() {
-                    visit(*holder, Packed::unchecked(value));
-                }
+                each::<T>(world, |holder, value| visit(holder, Packed::unchecked(value)))
+            },
+            copy_all: |world| {
+                let mut all = Vec::new();
+                each::<T>(world, |holder, value| all.push((holder, value.clone())));
+                Box::new(move || {
+                    all.iter().map(|(holder, it)| Ok((*holder, Packed::unchecked(it)?))).collect()
+                })
             },
             unpack: |packed, builder| packed.unpack::<T>().map(|value| _ = builder.add(value)),
             remove: |world, entity| world.remove_one::<T>(entity).is_ok(),
@@ -48,4 +53,9 @@ impl Codec {
             describe: Types::describe::<T>,
         }
     }
+}
+
+fn each<T: Component>(world: &World, mut visit: impl FnMut(Holder, &T)) {
+    world.query::<(&T, &BodyId)>().iter().for_each(|(value, &body)| visit(Holder::Body(body), value));
+    world.query::<(&T, &Holder)>().iter().for_each(|(value, &holder)| visit(holder, value));
 }

@@ -13,7 +13,7 @@ use stigma_protocol::{BodyId, Component, PlayerId};
 
 use crate::{Error, digest};
 
-pub(crate) use codec::Codec;
+pub(crate) use codec::{Codec, Copied};
 pub(crate) use registry::is_reserved;
 pub use registry::{Audience, Registration, Registry};
 
@@ -81,6 +81,15 @@ impl Packed {
     pub(crate) fn unchecked<T: Component>(value: &T) -> Result<Self, Error> {
         let bytes = encode_value(value).map_err(|why| Error::component(T::NAME, why))?;
         Ok(Self { name: T::NAME.into(), version: T::VERSION, bytes: bytes.into() })
+    }
+
+    /// One with no bytes yet.
+    pub(crate) fn from_parts(name: String, version: u32) -> Self {
+        Self { name: name.into(), version, bytes: Arc::default() }
+    }
+
+    pub(crate) fn set_bytes(&mut self, bytes: Arc<[u8]>) {
+        self.bytes = bytes;
     }
 
     /// The value, which must be of `T`'s name and version.

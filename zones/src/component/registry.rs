@@ -212,6 +212,16 @@ impl Registry {
         (self.components[self.index(packed.name())?].codec.show)(packed)
     }
 
+    /// `packed` in its registered version. A retired one gives nothing.
+    #[doc(hidden)]
+    pub fn upgraded(&self, packed: &Packed) -> Result<Option<Packed>, Error> {
+        Ok(self.current(packed)?.map(|(_, packed)| packed))
+    }
+
+    pub(crate) fn own_reactions(&self) -> &[&'static str] {
+        &self.reaction_names
+    }
+
     pub(crate) fn index(&self, name: &str) -> Result<usize, Error> {
         self.by_name.get(name).copied().ok_or_else(|| Error::Unregistered(name.to_owned()))
     }

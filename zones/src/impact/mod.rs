@@ -22,6 +22,7 @@ use std::collections::BTreeMap;
 use hecs::Entity;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use self::cast::Role;
 use self::episode::Episode;
@@ -42,7 +43,7 @@ const ROUNDS_MAX: usize = 4;
 pub(crate) type Passages = BTreeMap<Pair, ([Entity; 2], Exit)>;
 
 /// What is reported when two bodies that pass through each other are clear.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Exit {
     Nothing,
     Contact,
@@ -51,6 +52,10 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
+    pub(crate) fn is_valid(self) -> bool {
+        !matches!(self, Self::Trigger(2..))
+    }
+
     pub(crate) fn event(self, pair: Pair) -> Option<Event> {
         match self {
             Self::Nothing => None,

@@ -171,10 +171,15 @@ impl Joints {
     pub(crate) fn add(&mut self, joint: Joint) -> JointId {
         self.last_id += 1;
         let id = JointId(self.last_id);
-        joint.spec.bodies.into_iter().for_each(|body| self.by_body.entry(body).or_default().push(id));
-        self.all.insert(id, joint);
+        self.insert(id, joint);
         self.loose.push(id);
         id
+    }
+
+    /// `id` must be above all others.
+    pub(crate) fn insert(&mut self, id: JointId, joint: Joint) {
+        joint.spec.bodies.into_iter().for_each(|body| self.by_body.entry(body).or_default().push(id));
+        self.all.insert(id, joint);
     }
 
     pub(crate) fn remove(&mut self, id: JointId) -> Option<Joint> {

@@ -201,6 +201,11 @@ impl Universe {
         Ok(())
     }
 
+    /// The commands that wait, each with its tick, in the order in which they will be applied.
+    pub fn scheduled(&self) -> impl Iterator<Item = (u64, &Command)> {
+        self.agenda.iter().flat_map(|(&tick, all)| all.iter().map(move |command| (tick, command)))
+    }
+
     /// Applies the commands that are scheduled for the present tick. A step begins with this, so call
     /// it only to see their results before the step.
     pub fn apply_scheduled(&mut self) {

@@ -55,6 +55,11 @@ impl Universe {
         Some(value)
     }
 
+    /// Whether the holder exists.
+    pub fn holds(&self, holder: impl Into<Holder>) -> bool {
+        self.entity_of(holder.into()).is_ok()
+    }
+
     /// Whether the holder exists and has this component.
     pub fn has<T: Component>(&self, holder: impl Into<Holder>) -> bool {
         self.peek(holder, |_: &T| ()).is_some()

@@ -11,6 +11,7 @@ pub mod query;
 mod refit;
 mod regroup;
 mod remains;
+pub mod save;
 mod settle;
 mod steer;
 mod step;

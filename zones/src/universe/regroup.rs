@@ -111,9 +111,14 @@ impl Universe {
         let clock = self.clock;
         let state = self.engine_mut::<State>(entity);
         *state = state.now(&clock);
+        self.withdraw(entity);
+        self.seat(slot, Member::new(id, entity));
+    }
+
+    /// Ends all that a body has by being alone.
+    pub(super) fn withdraw(&mut self, entity: Entity) {
         self.detach::<Watch>(entity);
         self.index.remove(Unit::body(entity));
-        self.seat(slot, Member::new(id, entity));
     }
 
     fn seat(&mut self, slot: usize, member: Member) {

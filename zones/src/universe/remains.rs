@@ -3,13 +3,16 @@
 
 use std::any::TypeId;
 
-use hecs::Entity;
+use hecs::{Entity, EntityBuilder};
 use rustc_hash::FxHashMap;
 use stigma_protocol::{BodyId, Component, Motion, PlayerId};
 
 use super::Universe;
 use super::players::Owner;
+use super::save::SavedRemains;
+use crate::error::require;
 use crate::state::State;
+use crate::{Error, Registry};
 
 #[derive(Default)]
 pub(super) struct Remains {
@@ -27,6 +30,41 @@ impl Remains {
             self.world.despawn(entity).expect("remains are dropped once");
         }
         std::mem::swap(&mut self.pending, &mut self.published);
+    }
+
+    pub(super) fn save(&self, registry: &Registry) -> Result<Vec<SavedRemains>, Error> {
+        let save = |id: BodyId, is_reported| {
+            let (entity, motion) = self.by_id[&id];
+            let entity = self.world.entity(entity).expect("remains have an entity");
+            let components = registry.components().iter().filter_map(|kind| (kind.codec.pack)(entity));
+            let owner = entity.get::<&Owner>().map(|owner| owner.0);
+            Ok(SavedRemains {
+                id,
+                is_reported,
+                motion,
+                owner,
+                components: components.collect::<Result<_, _>>()?,
+            })
+        };
+        self.published
+            .iter()
+            .map(|&id| save(id, true))
+            .chain(self.pending.iter().map(|&id| save(id, false)))
+            .collect()
+    }
+
+    pub(super) fn restore(
+        &mut self,
+        saved: &SavedRemains,
+        mut components: EntityBuilder,
+    ) -> Result<(), Error> {
+        require(!self.by_id.contains_key(&saved.id), "a body", "removed once")?;
+        if let Some(owner) = saved.owner {
+            components.add(Owner(owner));
+        }
+        self.by_id.insert(saved.id, (self.world.spawn(components.build()), saved.motion));
+        if saved.is_reported { &mut self.published } else { &mut self.pending }.push(saved.id);
+        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::matter::Matter;
 use crate::state::State;
 
 /// Marks a body whose drive has a helm's thrust in it, so that it ends if the helm is taken away.
-struct Thrusting;
+pub(super) struct Thrusting;
 
 /// What is left to do for one ship after the pass.
 struct Order {

@@ -82,6 +82,11 @@ impl Universe {
         self.signals.next_due(self.clock.tick)
     }
 
+    /// Every timer and signal that waits, with its holder and its tick, in the order of delivery.
+    pub fn waiting_signals(&self) -> impl Iterator<Item = (Holder, u64, &Packed)> {
+        self.signals.all().map(|(holder, tick, waiting)| (holder, tick, &waiting.signal))
+    }
+
     /// A new stream of random numbers.
     ///
     /// It follows from the seed, the tick, the holder, and how many streams that holder has had in

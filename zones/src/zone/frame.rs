@@ -4,6 +4,7 @@
 //! so the `f32` numbers that rapier sees stay as small as the zone.
 
 use glam::DVec2;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::twin;
@@ -182,7 +183,7 @@ impl<'a> Frame<'a> {
 }
 
 /// How an outline moves in one tick.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Stir {
     /// Along a straight line.
     travel_m: DVec2,

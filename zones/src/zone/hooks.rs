@@ -6,6 +6,7 @@ use rapier2d::prelude::{
     Collider, ColliderHandle, ContactModificationContext, PairFilterContext, PhysicsHooks, SolverFlags,
     Vector,
 };
+use serde::{Deserialize, Serialize};
 use stigma_protocol::BodyId;
 
 use super::Contacts;
@@ -34,7 +35,7 @@ impl Label {
 }
 
 /// What the rig knows of one of its bodies.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Tag {
     pub id: BodyId,
     /// Its place, if it is a member.

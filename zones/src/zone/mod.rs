@@ -12,6 +12,7 @@ mod hooks;
 mod outline;
 mod rest;
 mod rig;
+mod saved;
 mod scene;
 mod seams;
 mod solve;
@@ -41,6 +42,7 @@ use crate::state::State;
 use crate::{Contact, Settings};
 
 pub(crate) use outline::Outline;
+pub(crate) use saved::{CopiedZone, SavedZone};
 pub(crate) use scene::Surroundings;
 
 /// From this size on, a zone leaves to rapier all that rapier can do without tunnelling.

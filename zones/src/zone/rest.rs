@@ -3,6 +3,7 @@
 //! Each tick checks that nothing has changed, so whatever disturbs the zone also wakes it.
 
 use glam::DVec2;
+use serde::{Deserialize, Serialize};
 use stigma_protocol::Angle;
 
 use super::frame::{Anchor, Frame, Rider};
@@ -23,7 +24,7 @@ const SPEED_M_S_MAX: f64 = 1e-3;
 const LOAD_SHARE_MAX: f64 = 0.01;
 
 /// A body as the ground sees it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Mark {
     position_m: DVec2,
     angle: Angle,
@@ -31,7 +32,7 @@ struct Mark {
     torque_rad_s2: f64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Rest {
     /// The members, and then the other anchors.
     marks: Vec<Mark>,

@@ -14,6 +14,7 @@ use rapier2d::prelude::{
     NarrowPhase, PhysicsPipeline, RigidBodyBuilder, RigidBodyHandle, RigidBodySet, SoftBodySet,
     SpringCoefficients, Vector,
 };
+use serde::{Deserialize, Serialize};
 use slab::Slab;
 use stigma_protocol::BodyId;
 
@@ -82,13 +83,13 @@ pub(super) struct Press {
 }
 
 /// What rapier was last told of a member. Telling it again would cost as much as a change.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Dress {
     hooks: ActiveHooks,
     mass_kg: f64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Rig {
     pub unit_m: f64,
     pub unit_kg: f64,
@@ -96,7 +97,8 @@ pub(super) struct Rig {
     /// The most that any joint is out of place in the coming step.
     pub strain_m: f64,
     /// A pipeline remembers joints, and would take another world's for ours.
-    own_pipeline: Option<Box<PhysicsPipeline>>,
+    #[serde(skip)]
+    own_pipeline: OwnPipeline,
     parameters: IntegrationParameters,
     islands: IslandManager,
     broad_phase: BroadPhaseBvh,
@@ -112,6 +114,16 @@ pub(super) struct Rig {
     twins: Slab<Twin>,
     /// What the last step's hooks found stale.
     stale: Vec<ColliderHandle>,
+}
+
+/// All that it remembers can be found again, so a copy of a rig starts without it.
+#[derive(Default)]
+struct OwnPipeline(Option<Box<PhysicsPipeline>>);
+
+impl Clone for OwnPipeline {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 impl Rig {
@@ -363,7 +375,7 @@ impl Rig {
 
         self.forget_stale();
         let is_shared = self.ties.is_empty();
-        let own = self.own_pipeline.take();
+        let own = self.own_pipeline.0.take();
         let mut pipeline = if is_shared { PIPELINE.take() } else { own }.unwrap_or_default();
         let hooks = Hooks { contacts, ghosts, tags: &self.tags, stale: Default::default() };
         // Rapier can panic on numbers that overflow within a step.
@@ -389,7 +401,7 @@ impl Rig {
         if is_sound && is_shared {
             PIPELINE.set(Some(pipeline));
         } else if is_sound {
-            self.own_pipeline = Some(pipeline);
+            self.own_pipeline.0 = Some(pipeline);
         }
         is_sound
     }

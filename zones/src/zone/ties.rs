@@ -7,6 +7,7 @@ use rapier2d::prelude::{
     GenericJoint, GenericJointBuilder, ImpulseJointHandle, JointAxesMask, JointAxis, MotorModel,
     RigidBodyHandle,
 };
+use serde::{Deserialize, Serialize};
 
 use super::Zone;
 use super::outline;
@@ -21,6 +22,7 @@ use crate::joint::{Joint, JointId, JointKind};
 const ROD_GIVE_S2: f32 = 1e-9;
 
 /// A joint as rapier has it.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Tie {
     handle: ImpulseJointHandle,
     revision: u32,

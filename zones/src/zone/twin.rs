@@ -5,6 +5,7 @@
 
 use glam::DVec2;
 use rapier2d::prelude::RigidBodyHandle;
+use serde::{Deserialize, Serialize};
 
 use stigma_protocol::BodyId;
 
@@ -22,6 +23,7 @@ const ROUND_RATIO_MAX: f64 = 256.0;
 const SAGITTA_M: f64 = 1e-4;
 const FACETS_MAX: usize = 97;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Twin {
     pub handle: RigidBodyHandle,
     pub cut: Cut,
@@ -30,7 +32,7 @@ pub(super) struct Twin {
 }
 
 /// The square of an anchor that a twin shows, in the anchor's axes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Cut {
     anchor: BodyId,
     centre_m: DVec2,

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use stigma_zones::save::{Restorer, Room};
 use stigma_zones::{
     Angle, Axes, BodyId, Command, Event, I64Vec2, IVec2, JointId, JointKind, JointSpec, Layer, Layers, Load,
-    Locks, Mass, Mobility, Motor, Part, PartId, Reaction, Universe,
+    Locks, Mass, Mobility, Motor, Part, PartId, Reaction, Registry, Universe,
 };
 
 use crate::kit::*;
@@ -144,5 +145,41 @@ fn the_history_is_the_same_on_any_number_of_threads_and_anywhere() {
             history
         });
         assert!(here == there);
+    });
+}
+
+fn saved_and_loaded(universe: &Universe) -> Universe {
+    let mut pieces = Vec::new();
+    let keep = |piece: &[u8]| {
+        pieces.push(piece.to_vec());
+        Ok::<(), stigma_zones::Error>(())
+    };
+    universe.snapshot(Room::default()).write(keep).unwrap();
+    let mut restorer = Restorer::new(Registry::new(), &pieces[0]).unwrap();
+    pieces[1..].iter().for_each(|piece| restorer.take(piece).unwrap());
+    let restored = restorer.finish().unwrap();
+    assert_eq!(restored.zones_rebuilt, 0);
+    restored.universe
+}
+
+#[test]
+fn a_universe_that_is_saved_and_loaded_at_any_moment_goes_on_bit_for_bit() {
+    cases_and(30, &[], |random| {
+        let settings = random.settings();
+        let [mut whole, mut cut] = [(); 2].map(|()| Universe::new(settings).unwrap());
+        for _ in 0..360 {
+            if random.chance(0.2) {
+                cut = saved_and_loaded(&cut);
+            }
+            if random.chance(0.33) {
+                whole.step();
+                cut.step();
+            } else {
+                let command = command(random, &whole, I64Vec2::ZERO);
+                assert_eq!(whole.apply(command.clone()).is_ok(), cut.apply(command).is_ok());
+            }
+            assert_eq!(whole.differences(&cut), [], "at tick {}", whole.tick());
+            assert_eq!((whole.hash(), whole.events()), (cut.hash(), cut.events()));
+        }
     });
 }

@@ -2,6 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
+use serde::{Deserialize, Serialize};
 use stigma_protocol::DVec2;
 
 use super::random::Random;
@@ -10,7 +11,7 @@ use crate::error::Result;
 use crate::read::Value;
 use crate::scenario::shape::only_entry;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Area {
     Box { half_mm: DVec2 },
     Ring { inner_mm: f64, outer_mm: f64 },

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use stigma_protocol::{DVec2, POSITION_MM_MAX};
 use stigma_zones::{BodySpec, Universe};
 
@@ -22,7 +23,7 @@ const KEYS: [&str; 5] = ["count", "every", "area", "speed", "from"];
 ///
 /// It has no end, so it cannot be a list of commands in the universe. Whoever steps the universe
 /// calls [`emit`](Self::emit) before each step. What it makes follows from the tick alone.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Emitter {
     /// Its position is the area's centre, and its velocity the common one.
     template: BodySpec,
@@ -113,6 +114,12 @@ impl Emitter {
         let mut random = Random::of_emitter(self.seed, self.number, tick);
         let count = if tick.is_multiple_of(self.every_ticks) { self.count } else { 0 };
         (0..count).map(move |_| self.sample(&mut random))
+    }
+
+    /// What its bodies are made from.
+    #[doc(hidden)]
+    pub fn template_mut(&mut self) -> &mut BodySpec {
+        &mut self.template
     }
 
     fn sample(&self, random: &mut Random) -> BodySpec {

@@ -11,7 +11,7 @@ use crate::scenario::layers::LayerNames;
 use crate::scenario::roster::Roster;
 
 /// Runs of ids.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Shooters(Vec<Range<u64>>);
 
 impl Shooters {

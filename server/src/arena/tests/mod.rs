@@ -58,7 +58,7 @@ struct Table {
 
 impl Table {
     fn new(scenario: &str, limits: Limits) -> Self {
-        let (running, _) = Running::start(Arc::new(Plain), Source::Text(scenario)).unwrap();
+        let running = Running::start(Arc::new(Plain), Source::Text(scenario)).unwrap();
         let arena = Arena::new(Box::new(running), limits);
         Self {
             arena,

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Serialize, Serializer};
-use stigma_config::Scenario;
-use stigma_zones::{BodyId, Error, Event, JointEnd, JointId, Removal, Universe};
+use stigma_zones::{BodyId, Error, Event, JointEnd, JointId, Removal};
+
+use crate::game::Stage;
 
 /// Kept apart from the universe because a body may be gone by the time its last events are printed.
 pub(super) struct Names {
@@ -85,10 +86,10 @@ enum Details<'a> {
 struct Label<'a>(u64, Option<&'a str>);
 
 impl Names {
-    pub(super) fn new(universe: &Universe, scenario: &Scenario) -> Self {
+    pub(super) fn new(Stage { universe, props, .. }: &Stage) -> Self {
         Self {
             bodies: universe.bodies().filter_map(|body| Some((body.id(), body.name()?.into()))).collect(),
-            joints: scenario.joint_names().map(|(id, name)| (id, name.into())).collect(),
+            joints: props.joint_names.iter().map(|(&id, name)| (id, name.as_str().into())).collect(),
         }
     }
 

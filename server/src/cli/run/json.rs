@@ -31,11 +31,20 @@ enum Line<'a> {
     Summary(&'a Summary),
 }
 
-/// Every body, written one by one so that a million need no memory.
+/// A list that is written item by item, so that a million need no memory.
+pub(in crate::cli) struct Each<F>(pub(in crate::cli) F);
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Each<F> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
+}
+
+/// Every body, likewise.
 struct Bodies<'a>(&'a Universe);
 
 #[derive(Serialize)]
-struct BodyState<'a> {
+pub(in crate::cli) struct BodyState<'a> {
     id: u64,
     name: Option<&'a str>,
     position_mm: [i64; 2],
@@ -50,10 +59,10 @@ struct BodyState<'a> {
 }
 
 /// One holder's components, by name.
-struct Components<'a>(&'a Universe, Vec<Packed>);
+pub(in crate::cli) struct Components<'a>(&'a Universe, Vec<Packed>);
 
 impl<'a> Components<'a> {
-    fn of(universe: &'a Universe, holder: impl Into<Holder>) -> Self {
+    pub(in crate::cli) fn of(universe: &'a Universe, holder: impl Into<Holder>) -> Self {
         Self(universe, universe.all_packed(holder).unwrap_or_default())
     }
 
@@ -121,7 +130,7 @@ impl Serialize for Bodies<'_> {
 }
 
 impl<'a> BodyState<'a> {
-    fn new(universe: &'a Universe, body: Body<'a>) -> Self {
+    pub(in crate::cli) fn new(universe: &'a Universe, body: Body<'a>) -> Self {
         let motion = body.motion();
         Self {
             id: body.id().0,

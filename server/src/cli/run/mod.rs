@@ -7,20 +7,25 @@ mod summary;
 mod text;
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, WrapErr};
+use stigma_config::Argument;
 use stigma_zones::Universe;
+use stigma_zones::save::Room;
 use tracing::level_filters::LevelFilter;
 
 use self::events::{Names, Tally};
 use self::json::JsonLines;
+pub(super) use self::json::{BodyState, Components, Each};
 use self::plot::Plot;
 use self::summary::{Summary, TickTimes};
 use self::text::Text;
 use super::{Start, report};
-use crate::game::{Error, Host};
+use crate::destination::Destination;
+use crate::game::{Error, Host, Source};
+use crate::store::{Capture, Save};
 
 /// How long output may wait in its buffer, and progress go unreported.
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
@@ -32,9 +37,10 @@ Examples:
   stigma run belt.toml --ticks 640                      ten seconds, then a summary
   stigma run belt.toml --ticks 640 --json --every 64    events, and every body once a second
   stigma run belt.toml --ticks 640 --json --summary     one line, with the hash and the timings
-  stigma run belt.toml --ticks 640 --plot belt.svg      a picture of the paths and impacts")]
+  stigma run belt.toml --ticks 640 --plot belt.svg      a picture of the paths and impacts
+  stigma run belt.toml --ticks 640 --save belt.save     a save, which `run` takes in place of a scenario")]
 pub(super) struct Args {
-    /// The scenario file [default: the game's own]
+    /// The scenario file, or a save to go on from [default: the game's own]
     scenario: Option<PathBuf>,
     /// How many ticks to simulate; a second is 64 unless the scenario says otherwise
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
@@ -51,11 +57,14 @@ pub(super) struct Args {
     /// Print the summary alone
     #[arg(long)]
     summary: bool,
+    /// Write a save at the end, which can be run in place of a scenario
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
     #[command(flatten)]
     plot: plot::PlotArgs,
 }
 
-/// Standard output. A run that has a picture to make goes on when its reader leaves.
+/// Standard output. A run that has a file to write goes on when its reader leaves.
 struct Out {
     outlives_reader: bool,
 }
@@ -93,22 +102,44 @@ trait Printer {
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
     let request = args.plot.check(args.scenario.as_deref())?;
+    let save =
+        args.save.as_deref().map(|path| save_destination(path, args.scenario.as_deref())).transpose()?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build();
     // Entering the pool costs more than a small tick does, so it is done once.
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
-        let (mut host, scenario) = start(args.scenario.as_deref())?;
-        let names = args.json.then(|| Names::new(&host.stage().universe, &scenario));
-        drop(scenario);
+        let mut host = start(Source::at(args.scenario.as_deref()))?;
+        let names = args.json.then(|| Names::new(host.stage()));
         let mut plot = request.map(|request| request.begin(&host.stage().universe)).transpose()?;
-        let out = BufWriter::with_capacity(BUFFER_BYTES, Out { outlives_reader: plot.is_some() });
+        let out =
+            BufWriter::with_capacity(BUFFER_BYTES, Out { outlives_reader: plot.is_some() || save.is_some() });
         report::printed(if let Some(names) = names {
             let mut printer = JsonLines::new(out, names);
             simulate(&mut *host, args, &mut printer, plot.as_mut())
         } else {
             simulate(&mut *host, args, &mut Text::new(out, args.ticks), plot.as_mut())
         })?;
+        if let Some(save) = save {
+            let written = Capture::new(&*host, None, Room::default()).write(&save);
+            written.into_diagnostic().wrap_err_with(|| format!("cannot write {:?}", save.path()))?;
+        }
         plot.map_or(Ok(()), |plot| plot.save(&super::title(args.scenario.as_deref(), &*host)))
     })
+}
+
+/// Tried before the run, which may be long.
+fn save_destination(path: &Path, scenario: Option<&Path>) -> miette::Result<Destination> {
+    let text = &path.to_string_lossy();
+    let refused = |why: &dyn std::fmt::Display| {
+        let help = "name a file that can be written, such as universe.save";
+        Argument { flag: "--save", text }.error(&format!("cannot write a save there: {why}"), help)
+    };
+    let destination = Destination::new(path).map_err(|error| refused(&error))?;
+    let is_scenario =
+        |it: &Path| !Save::is_at(it) && it.canonicalize().is_ok_and(|it| it == destination.path());
+    if scenario.is_some_and(is_scenario) {
+        return Err(refused(&"it is the scenario").into());
+    }
+    Ok(destination)
 }
 
 fn simulate(
@@ -134,7 +165,7 @@ fn simulate(
         let ended = Instant::now();
         times.record(ended - started, phases);
         // With no players, nobody is told anything.
-        host.stage_mut().notices.clear();
+        host.stage_mut().forget_news();
         for fault in host.take_faults() {
             *tally.0.entry("hook_failed").or_default() += 1;
             if !args.summary {

@@ -5,7 +5,6 @@
 
 mod caption;
 mod cast;
-mod file;
 mod labels;
 mod outline;
 mod passage;
@@ -22,8 +21,8 @@ use miette::{IntoDiagnostic, WrapErr};
 use stigma_config::{Argument, Error};
 use stigma_zones::{Body, BodyId, Universe};
 
-use self::file::Destination;
 use self::record::Record;
+use crate::destination::Destination;
 
 /// How many names are searched for the one that a user meant.
 const SUGGESTIONS_MAX: usize = 10_000;
@@ -84,7 +83,8 @@ impl Plot {
     }
 
     pub(super) fn save(self, title: &str) -> miette::Result<()> {
-        let written = self.destination.write(&svg::draw(&self.record.finish(), title));
+        let text = svg::draw(&self.record.finish(), title);
+        let written = self.destination.write_with(|out| out.write_all(text.as_bytes()));
         written.into_diagnostic().wrap_err(format!("cannot write to {}", self.destination.path().display()))
     }
 }

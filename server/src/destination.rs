@@ -1,4 +1,4 @@
-//! The picture's file, which is tried before the run and replaced whole after it.
+//! A file that can be tried before the work that fills it, and is replaced whole or not at all.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -6,7 +6,9 @@ use std::path::{self, Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-pub(super) enum Destination {
+pub(crate) const DRAFT_PREFIX: &str = ".draft";
+
+pub(crate) enum Destination {
     File(PathBuf),
     /// A pipe or a device, which a rename would destroy.
     Stream(PathBuf),
@@ -14,7 +16,7 @@ pub(super) enum Destination {
 
 impl Destination {
     /// Leaves nothing on the disk, so a run that is killed leaves nothing either.
-    pub(super) fn new(path: &Path) -> io::Result<Self> {
+    pub(crate) fn new(path: &Path) -> io::Result<Self> {
         let ends_as_folder = path.to_string_lossy().ends_with(path::is_separator);
         let path = match fs::metadata(path) {
             Ok(found) if found.is_dir() => return Err(ErrorKind::IsADirectory.into()),
@@ -32,25 +34,36 @@ impl Destination {
         Ok(Self::File(path))
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         let (Self::File(path) | Self::Stream(path)) = self;
         path
     }
 
-    pub(super) fn write(&self, text: &str) -> io::Result<()> {
-        let Self::File(path) = self else { return fs::write(self.path(), text) };
-        let mut draft = draft_beside(path)?;
-        draft.write_all(text.as_bytes())?;
+    /// Returns once it is on the disk.
+    pub(crate) fn write_with<T>(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
+        let Self::File(path) = self else { return write(&mut File::create(self.path())?) };
+        let mut draft = draft_beside(path).map_err(|error| io::Error::from(error.kind()))?;
+        let outcome = write(draft.as_file_mut())?;
         if let Ok(old) = fs::metadata(path) {
             draft.as_file().set_permissions(old.permissions())?;
         }
         draft.as_file().sync_all()?;
         draft.persist(path)?;
-        Ok(())
+        sync_folder_of(path).map(|()| outcome)
+    }
+}
+
+/// A new name outlasts a power cut only once its folder is synced. Windows has no way to ask for that.
+pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
+    match path::absolute(path)?.parent() {
+        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
+        _ => Ok(()),
     }
 }
 
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
     // Made as any file is: by default only its owner could read it.
-    tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |draft| File::create_new(draft))
+    tempfile::Builder::new()
+        .prefix(DRAFT_PREFIX)
+        .make_in(path.parent().unwrap_or(path), |draft| File::create_new(draft))
 }

@@ -1,0 +1,152 @@
+//! `stigma inspect`: what a save or a store holds.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use stigma_zones::{Body, Holder, JointId, JointSpec, Packed, Universe};
+use tracing::level_filters::LevelFilter;
+
+use super::run::{BodyState, Components, Each};
+use super::{backup, report};
+use crate::game::{Host, Start};
+use crate::store::{self, Consent, FORMAT, Folder, History, Save};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  stigma inspect monday.save                 check it, and say what it is of
+  stigma inspect stigma-data --json          every body, joint, player and timer, as of the last durable tick")]
+pub(super) struct Args {
+    /// A save or a data directory
+    path: PathBuf,
+    /// Print all of it as one JSON object, which takes the game's own program
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct ExportedBody<'a> {
+    #[serde(flatten)]
+    state: BodyState<'a>,
+    shape: &'a stigma_zones::Shape,
+    owner: Option<String>,
+}
+
+#[derive(Serialize)]
+struct ExportedJoint<'a> {
+    id: JointId,
+    #[serde(flatten)]
+    spec: &'a JointSpec,
+}
+
+pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
+    super::log_to_stderr(LevelFilter::WARN);
+    let history = match &args.path {
+        path if path.is_dir() => backup::require(History::newest(&Folder::at(path))?, path)?,
+        path => History::of(Save::read(path)?),
+    };
+    let mut out = BufWriter::new(io::stdout().lock());
+    let written = if args.json {
+        let host =
+            store::recover(&history, start, Consent::default(), "inspect one of its checkpoints")?.host;
+        export(&mut out, &history.checkpoint, &*host)
+    } else {
+        describe(&mut out, &history, args.path.is_dir())
+    };
+    report::printed(written.and_then(|()| out.flush()))
+}
+
+fn made(save: &Save) -> String {
+    // Dates end with the year 9999.
+    let since = Duration::from_secs(save.header.made_s.min(253_402_300_799));
+    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since).to_string()
+}
+
+fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Result<()> {
+    let (save, header) = (&history.checkpoint, &history.checkpoint.header);
+    let played =
+        humantime::format_duration(Duration::from_secs(header.tick / u64::from(header.tick_rate.max(1))));
+    let whose = if header.build.is_ours() { "this one" } else { "not this one" };
+    let mut rows = vec![
+        ("save", format!("{:?}: format {FORMAT}, {} bytes, sound", save.path, save.bytes.len())),
+        ("game", format!("{}, version {}", header.game.name.escape_debug(), header.game.version)),
+        ("made", made(save)),
+        ("build", format!("{}, {whose}", header.build)),
+        ("engine", header.engine.escape_debug().to_string()),
+        ("tick", format!("{}, which is {played} at {} a second", header.tick, header.tick_rate)),
+        ("holds", format!("{} bodies, {} zones, {} players", header.bodies, header.zones, header.players)),
+    ];
+    let file =
+        |file: &Option<String>| file.as_ref().map_or("the game's own".into(), |file| format!("{file:?}"));
+    rows.extend(header.origin.as_ref().map(|origin| ("scenario", file(&origin.file))));
+    rows.extend(history.damaged.iter().map(|(path, why)| ("damaged", format!("{path:?}: {why}"))));
+    if is_store {
+        let end = if history.has_stopped() { "stopped cleanly" } else { "is running, or was cut short" };
+        rows.push(("journal", format!("to tick {}; the server {end}", history.last_tick())));
+    }
+    rows.extend(history.loss.clone().map(|why| ("lost", why)));
+    rows.iter().try_for_each(|(label, text)| writeln!(out, "{label:<9} {text}"))
+}
+
+fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> {
+    let (stage, universe) = (host.stage(), &host.stage().universe);
+    fn body<'a>(universe: &'a Universe, body: Body<'a>) -> ExportedBody<'a> {
+        // A player's id has more digits than many readers keep.
+        let owner = body.owner().map(|player| player.0.to_string());
+        ExportedBody { state: BodyState::new(universe, body), shape: body.shape(), owner }
+    }
+    let holder = |holder| match holder {
+        Holder::Body(body) => json!({"body": body}),
+        Holder::Player(player) => json!({"player": player.0.to_string()}),
+        _ => json!("node"),
+    };
+    let value =
+        |packed: &Packed| serde_json::to_value(universe.registry().show(packed).ok()).unwrap_or_default();
+    let player = |id: stigma_zones::PlayerId| {
+        let player = stage
+            .player(id)
+            .map(|it| json!({"name": it.name, "account": it.account, "is_present": it.is_present}));
+        let mut fields: serde_json::Map<String, Value> =
+            player.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
+        fields.insert("id".into(), json!(id.0.to_string()));
+        fields.insert("ship".into(), json!(stage.ship_of(id).map(|ship| ship.body)));
+        fields.insert("components".into(), json!(Components::of(universe, id)));
+        fields
+    };
+    let timer = |(to, tick, signal): (Holder, u64, &Packed)| json!({"holder": holder(to), "tick": tick, "signal": value(signal)});
+
+    #[derive(Serialize)]
+    struct Export<A, B, C, D, E> {
+        #[serde(flatten)]
+        about: Value,
+        bodies: A,
+        joints: B,
+        players: C,
+        timers: D,
+        commands: E,
+    }
+    let export = Export {
+        about: json!({
+            "format": FORMAT,
+            "game": save.header.game,
+            "build": save.header.build.to_string(),
+            "made": made(save),
+            "tick": universe.tick(),
+            "hash": format!("{:016x}", universe.hash()),
+            "settings": universe.settings(),
+            "node": Components::of(universe, Holder::Node),
+        }),
+        bodies: Each(|| universe.bodies().map(|it| body(universe, it))),
+        joints: Each(|| universe.joints().map(|(id, spec)| ExportedJoint { id, spec })),
+        players: Each(|| universe.players().map(player)),
+        timers: Each(|| universe.waiting_signals().map(timer)),
+        commands: Each(|| {
+            universe.scheduled().map(|(tick, command)| json!({"tick": tick, "command": command}))
+        }),
+    };
+    serde_json::to_writer(&mut *out, &export)?;
+    writeln!(out)
+}

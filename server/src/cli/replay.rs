@@ -1,0 +1,152 @@
+//! `stigma replay`: a recorded stretch, run again and checked.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use tracing::level_filters::LevelFilter;
+
+use super::{backup, report};
+use crate::game::{Entry, Error, Host, Source, Start, first_difference};
+use crate::store::{self, Folder, History, Save};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  stigma replay stigma-data                  all that a server has kept, whether or not it is running
+  stigma replay early.save late.save         from one save to another")]
+pub(super) struct Args {
+    /// A data directory or a save. A checkpoint brings the journals beside it, and any other save has no inputs
+    from: PathBuf,
+    /// A later save at which to end, and with which to compare
+    to: Option<PathBuf>,
+    /// Replay a journal that another build wrote
+    #[arg(long)]
+    replay_anyway: bool,
+}
+
+struct Replay<'a> {
+    start: Start<'a>,
+    host: Box<dyn Host>,
+    goal: Option<Box<dyn Host>>,
+    checks: u64,
+    /// The last tick at which the whole state was known to be right.
+    agreed_tick: u64,
+    /// The first at which anything was found wrong.
+    wrong_tick: Option<u64>,
+}
+
+pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
+    super::log_to_stderr(LevelFilter::WARN);
+    let (folder, history) = match Folder::holding(&args.from) {
+        _ if args.from.is_dir() => {
+            let folder = Folder::at(&args.from);
+            let history = backup::require(History::longest(&folder)?, &args.from)?;
+            (Some(folder), history)
+        }
+        Some((folder, number)) => {
+            let history = History::since(&folder, number)?;
+            (Some(folder), history)
+        }
+        None => (None, History::of(Save::read(&args.from)?)),
+    };
+    let first_tick = history.checkpoint.header.tick;
+    let goal = args.to.as_deref().map(Save::read).transpose()?;
+    let last_tick = goal.as_ref().map_or(history.last_tick(), |goal| goal.header.tick);
+    if last_tick < first_tick || (goal.is_none() && folder.is_none()) {
+        let path = args.to.as_ref().unwrap_or(&args.from);
+        Err(store::unreadable(
+            path,
+            "there is nothing to replay",
+            "name a data directory, or a save and a later one",
+        ))?;
+    }
+    let mut needed = history.stretches.iter().filter(|it| goal.is_none() || it.tick < last_tick);
+    if let Some(stretch) = needed.find(|it| it.is_foreign() && !args.replay_anyway) {
+        Err(store::foreign(stretch, "use that build, or give --replay-anyway"))?;
+    }
+    let mut replay = Replay {
+        start,
+        host: start(Source::Save(&history.checkpoint))?,
+        goal: goal.map(|save| start(Source::Save(&save))).transpose()?,
+        checks: 0,
+        agreed_tick: first_tick,
+        wrong_tick: None,
+    };
+    replay.run(&history, folder.as_ref())?;
+    let (tick, checks, hash) = (replay.tick(), replay.checks, replay.host.stage().universe.hash());
+    report::printed(writeln!(
+        io::stdout(),
+        "Ticks {first_tick} to {tick} agree in {checks} checks. The last hash is {hash:016x}."
+    ))?;
+    let short = |why| Err(Error::Storage { why, help: "all up to there is sound".into() }.into());
+    history.loss.filter(|_| args.to.is_none()).map_or(Ok(()), short)
+}
+
+impl Replay<'_> {
+    fn tick(&self) -> u64 {
+        self.host.stage().universe.tick()
+    }
+
+    fn is_at_goal_tick(&self) -> bool {
+        self.goal.as_ref().is_some_and(|goal| goal.stage().universe.tick() == self.tick())
+    }
+
+    /// A save may be from before or after what players did in its tick.
+    fn has_reached_goal(&self) -> bool {
+        let is_same = |goal: &dyn Host| goal.stage().universe.hash() == self.host.stage().universe.hash();
+        self.is_at_goal_tick() && self.goal.as_deref().is_some_and(is_same)
+    }
+
+    fn run(&mut self, history: &History, folder: Option<&Folder>) -> Result<(), Error> {
+        'journals: for stretch in &history.stretches {
+            let path =
+                folder.filter(|_| stretch.number > history.number).map(|it| it.checkpoint(stretch.number));
+            // One may have failed to be written, or have been damaged since.
+            if let Some(save) = path.and_then(|path| Save::read(&path).ok()) {
+                self.compare(&*(self.start)(Source::Save(&save))?)?;
+            }
+            for entry in stretch.entries() {
+                if self.has_reached_goal() || (matches!(entry, Entry::Step) && self.is_at_goal_tick()) {
+                    break 'journals;
+                }
+                let (agrees, tick) = (store::play(&mut *self.host, entry), self.tick());
+                self.checks += u64::from(matches!(entry, Entry::Hash(_) | Entry::Pulse(_)));
+                // It goes on to the next save, which can say what differs.
+                self.wrong_tick = self.wrong_tick.or((!agrees).then_some(tick));
+                if self.wrong_tick.is_none() && matches!(entry, Entry::Hash(_)) {
+                    self.agreed_tick = tick;
+                }
+            }
+        }
+        while self.goal.is_some() && !self.is_at_goal_tick() {
+            self.host.step();
+            self.host.stage_mut().forget_news();
+        }
+        self.goal.take().map_or(Ok(()), |goal| self.compare(&*goal))?;
+        self.wrong_tick.map_or(Ok(()), |tick| Err(self.mismatch(tick, "")))
+    }
+
+    fn compare(&mut self, saved: &dyn Host) -> Result<(), Error> {
+        let tick = self.tick();
+        self.checks += 1;
+        if let Some(what) = first_difference(&self.host.stage().universe, &saved.stage().universe) {
+            return Err(self.mismatch(
+                self.wrong_tick.unwrap_or(tick),
+                &format!("; the save of tick {tick} differs in {what}"),
+            ));
+        }
+        self.agreed_tick = if self.wrong_tick.is_none() { tick } else { self.agreed_tick };
+        Ok(())
+    }
+
+    fn mismatch(&self, tick: u64, more: &str) -> Error {
+        let why = match self.agreed_tick {
+            agreed if agreed + 1 >= tick => format!("the replay first differs at tick {tick}{more}"),
+            agreed => format!(
+                "the replay first differs after tick {agreed}, and at tick {tick} at the latest{more}"
+            ),
+        };
+        let help = "`check --determinism` finds most causes, and `serve --hash-every-tick` records enough for the very tick";
+        Error::Storage { why, help: help.into() }
+    }
+}

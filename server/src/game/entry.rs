@@ -1,0 +1,61 @@
+//! All that a game takes from outside. With a save, a list of entries decides a whole run.
+//!
+//! Journals hold these types, so a change to them needs a new storage format.
+
+use serde::{Deserialize, Serialize};
+use stigma_protocol::{Helm, PlayerId};
+
+/// What a player does.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Happening {
+    Join {
+        name: String,
+        account: Option<String>,
+    },
+    Leave,
+    Input {
+        helm: Helm,
+        own: Vec<u8>,
+        lag_ticks: u64,
+    },
+    Message(Vec<u8>),
+    /// A digest of the secret by which their client resumes.
+    Key(u64),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Entry {
+    Step,
+    Happening(PlayerId, Happening),
+    /// The game was told that this tick is on the disk.
+    Durable(u64),
+    /// A server went on from here.
+    Restart {
+        was_cut_short: bool,
+    },
+    /// The state hash here.
+    Hash(u64),
+    /// What stands in for it when it costs too much.
+    Pulse(u64),
+    /// The server stopped cleanly.
+    Stop,
+}
+
+impl Entry {
+    pub(crate) fn changes_state(&self) -> bool {
+        !matches!(self, Self::Hash(_) | Self::Pulse(_) | Self::Stop)
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Happening(_, Happening::Input { own: bytes, .. } | Happening::Message(bytes)) => {
+                    bytes.len()
+                }
+                Self::Happening(_, Happening::Join { name, account }) => {
+                    name.len() + account.as_ref().map_or(0, String::len)
+                }
+                _ => 0,
+            }
+    }
+}

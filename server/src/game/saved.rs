@@ -1,0 +1,88 @@
+//! A stage in a save. What it keeps of its scenario is kept as it was read, so the file is never needed again.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use stigma_config::Emitter;
+use stigma_protocol::PlayerId;
+use stigma_protocol::wire::decode_stored;
+use stigma_zones::save::{Restored, Restorer};
+use stigma_zones::{BodySpec, JointId, Layer, Registry};
+
+use super::launch::Launcher;
+use super::{Error, Stage};
+use crate::store::{Save, unreadable};
+
+/// What a scenario gives a game besides its universe. A change to it needs a new storage format.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Props {
+    pub(super) emitters: Vec<Emitter>,
+    pub(super) kinds: BTreeMap<String, BodySpec>,
+    pub(super) layers: BTreeMap<String, Layer>,
+    pub(crate) joint_names: BTreeMap<JointId, String>,
+    pub(super) launcher: Launcher,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedStage {
+    props: Props,
+    dismissing: BTreeMap<PlayerId, String>,
+}
+
+impl Stage {
+    pub(crate) fn save(&self) -> SavedStage {
+        SavedStage { props: self.props.clone(), dismissing: self.dismissing.clone() }
+    }
+
+    /// Brings components, timers and the scenario's kinds up to what `registry` has.
+    pub(super) fn load(save: &Save, game: &str, registry: Registry) -> Result<Self, Error> {
+        let theirs = &save.header.game.name;
+        if theirs != game {
+            let help =
+                "use that game's own program; to serve this one, choose another --data-dir or give --fresh";
+            return Err(unreadable(
+                &save.path,
+                format!("it is of the game {theirs:?}, and this is {game:?}"),
+                help,
+            ));
+        }
+        Self::restore(save, registry).map_err(|error| {
+            let help = match error.downcast_ref() {
+                Some(stigma_zones::Error::Unregistered(_)) => {
+                    "register it again, or say with `Registry::retire` that it is to be dropped"
+                }
+                Some(stigma_zones::Error::Component { .. }) => {
+                    "when a component's fields change, raise its VERSION and give a `Registry::upgrade`"
+                }
+                _ => "use the build that wrote it",
+            };
+            unreadable(&save.path, error, help)
+        })
+    }
+
+    fn restore(save: &Save, registry: Registry) -> Result<Self, Box<dyn std::error::Error>> {
+        let mut parts = save.parts();
+        let SavedStage { mut props, mut dismissing } = decode_stored(parts.next().unwrap_or_default())?;
+        let mut restorer = Restorer::new(registry, parts.next().unwrap_or_default())?;
+        parts.try_for_each(|piece| restorer.take(piece))?;
+        let restored = restorer.finish()?;
+        let templates = props.emitters.iter_mut().map(Emitter::template_mut);
+        let mut specs = templates.chain(props.kinds.values_mut()).chain(&mut props.launcher.ship);
+        specs.try_for_each(|spec| restored.adapt(spec))?;
+
+        let Restored { universe, zones_rebuilt, .. } = restored;
+        if zones_rebuilt > 0 {
+            let theirs = &save.header.engine;
+            tracing::warn!(
+                zones_rebuilt,
+                theirs,
+                "another engine saved these zones, so they are rebuilt from their bodies"
+            );
+        }
+        let mut stage = Self::with(universe, props);
+        stage.upgrade_awaited()?;
+        dismissing.retain(|player, _| stage.present.contains(player));
+        stage.dismissing = dismissing;
+        Ok(stage)
+    }
+}

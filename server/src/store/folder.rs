@@ -1,0 +1,151 @@
+//! The files of one store, and who may write them.
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::destination::{DRAFT_PREFIX, sync_folder_of};
+use crate::game::Error;
+
+const FOLDER_NAME: &str = "universe";
+const LOCK_NAME: &str = "lock";
+
+/// Checkpoint `n` is the state at which journal `n` begins.
+#[derive(Clone, Debug)]
+pub(crate) struct Folder(pub(crate) PathBuf);
+
+/// The numbers of the files that there are.
+#[derive(Default, PartialEq)]
+pub(super) struct Listing {
+    pub(super) checkpoints: BTreeSet<u64>,
+    pub(super) journals: BTreeSet<u64>,
+}
+
+/// While it lives, no other process takes the data directory. The system lets go of it if the process dies.
+pub(super) struct Lock(#[expect(dead_code, reason = "it is held for its lock")] File);
+
+pub(crate) fn failure(action: &str, path: &Path, error: io::Error) -> Error {
+    let help =
+        "check that the disk has room and that this user may write there, or choose another --data-dir";
+    Error::Storage { why: format!("cannot {action} {path:?}: {error}"), help: help.into() }
+}
+
+impl Lock {
+    /// Makes the directory if it is missing.
+    pub(super) fn take(data_dir: &Path) -> Result<Self, Error> {
+        fs::create_dir_all(data_dir).map_err(|error| failure("make the data directory", data_dir, error))?;
+        let path = data_dir.join(LOCK_NAME);
+        let file = File::options().create(true).append(true).open(&path);
+        let file = file.map_err(|error| failure("write", &path, error))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self(file)),
+            Err(TryLockError::Error(error)) => Err(failure("lock", &path, error)),
+            Err(TryLockError::WouldBlock) => Err(Error::Storage {
+                why: format!("another server has the data directory {data_dir:?} open"),
+                help: "stop that one first, or choose another with --data-dir".into(),
+            }),
+        }
+    }
+}
+
+impl Listing {
+    pub(super) fn next_number(&self) -> u64 {
+        self.checkpoints.last().max(self.journals.last()).map_or(1, |last| last + 1)
+    }
+}
+
+impl Folder {
+    pub(crate) fn in_data_dir(data_dir: &Path) -> Self {
+        Self(data_dir.join(FOLDER_NAME))
+    }
+
+    /// `path` is a data directory, or else the folder itself.
+    pub(crate) fn at(path: &Path) -> Self {
+        Some(Self::in_data_dir(path)).filter(|folder| folder.0.is_dir()).unwrap_or(Self(path.into()))
+    }
+
+    /// The store and the number of a file that is a checkpoint.
+    pub(crate) fn holding(checkpoint: &Path) -> Option<(Self, u64)> {
+        let (number, "save") = number_of(checkpoint.file_name()?.to_str()?)? else { return None };
+        Some((Self(std::path::absolute(checkpoint).ok()?.parent()?.into()), number))
+    }
+
+    pub(crate) fn checkpoint(&self, number: u64) -> PathBuf {
+        self.0.join(format!("{number:010}.save"))
+    }
+
+    pub(super) fn journal(&self, number: u64) -> PathBuf {
+        self.0.join(format!("{number:010}.journal"))
+    }
+
+    fn names(&self) -> io::Result<Vec<String>> {
+        match fs::read_dir(&self.0) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            entries => entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect(),
+        }
+    }
+
+    pub(super) fn list(&self) -> Result<Listing, Error> {
+        let mut listing = Listing::default();
+        for name in self.names().map_err(|error| failure("read", &self.0, error))? {
+            match number_of(&name) {
+                Some((number, "save")) => listing.checkpoints.insert(number),
+                Some((number, "journal")) => listing.journals.insert(number),
+                _ => false,
+            };
+        }
+        Ok(listing)
+    }
+
+    /// Makes it if it is missing, and clears away what a crash left half written.
+    pub(super) fn prepare(&self) -> Result<(), Error> {
+        let prepare = || {
+            let mut builder = DirBuilder::new();
+            // Players' accounts are in it.
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+            builder.recursive(true).create(&self.0)?;
+            let names = self.names()?;
+            let mut drafts = names.iter().filter(|name| name.starts_with(DRAFT_PREFIX));
+            drafts.try_for_each(|name| fs::remove_file(self.0.join(name)))?;
+            sync_folder_of(&self.0)
+        };
+        prepare().map_err(|error| failure("make", &self.0, error))
+    }
+
+    fn files_before(&self, number: u64) -> Result<Vec<PathBuf>, Error> {
+        let Listing { checkpoints, journals } = self.list()?;
+        // Checkpoints go first, so that none is ever left without its journal.
+        let checkpoints = checkpoints.range(..number).map(|&it| self.checkpoint(it));
+        Ok(checkpoints.chain(journals.range(..number).map(|&it| self.journal(it))).collect())
+    }
+
+    /// Removes all but the newest `count` checkpoints, and the journals that lead on from them.
+    pub(super) fn prune(&self, count: usize) -> Result<(), Error> {
+        let Some(&oldest) = self.list()?.checkpoints.iter().nth_back(count - 1) else { return Ok(()) };
+        let remove = |path: PathBuf| fs::remove_file(&path).map_err(|error| failure("remove", &path, error));
+        self.files_before(oldest)?.into_iter().try_for_each(remove)
+    }
+
+    /// Moves the files before checkpoint `number` to a folder beside this one, which nothing prunes.
+    pub(super) fn set_aside(&self, number: u64) -> Result<Option<PathBuf>, Error> {
+        let files = self.files_before(number)?;
+        let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(':', "-");
+        let aside = self.0.with_file_name(format!("{FOLDER_NAME}-until-{time}"));
+        for file in &files {
+            let moved = fs::create_dir_all(&aside)
+                .and_then(|()| fs::set_permissions(&aside, fs::metadata(&self.0)?.permissions()))
+                .and_then(|()| fs::rename(file, aside.join(file.file_name().unwrap_or_default())));
+            moved.map_err(|error| failure("move", file, error))?;
+        }
+        Ok((!files.is_empty()).then_some(aside))
+    }
+}
+
+fn number_of(name: &str) -> Option<(u64, &str)> {
+    let (digits, kind) = name.split_once('.')?;
+    let is_ours = digits.len() == 10 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    Some((digits.parse().ok().filter(|_| is_ours)?, kind))
+}

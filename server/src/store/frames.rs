@@ -1,0 +1,118 @@
+//! What saves and journals have in common: a preamble, and then frames with checksums.
+
+use std::io::{self, Write};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+/// Raise it with any change to what a save or a journal holds, and keep reading the earlier ones.
+pub(crate) const FORMAT: u32 = 1;
+const PREAMBLE_BYTES: usize = 16;
+/// A frame's length and its check come before its payload, and its checksum after.
+const HEAD_BYTES: usize = 8;
+const SUM_BYTES: usize = 8;
+
+pub(super) type Magic = [u8; 8];
+
+/// Why bytes are not a file that this build can read.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum Flaw {
+    #[error("it has format {0}, and this build reads up to format {FORMAT}")]
+    Newer(u32),
+    #[error("{0}")]
+    Damaged(String),
+}
+
+/// This stays the same in every format, so that a newer file is never taken for a damaged one.
+fn preamble(magic: &Magic, format: u32) -> Vec<u8> {
+    let start = [&magic[..], &format.to_le_bytes()].concat();
+    [&start[..], &xxh3_64(&start).to_le_bytes()[..4]].concat()
+}
+
+/// It has a check of its own, so that frames can be found again after a damaged one.
+fn head(length: u32) -> [u8; HEAD_BYTES] {
+    (u64::from(length) | xxh3_64(&length.to_le_bytes()) << 32).to_le_bytes()
+}
+
+pub(super) struct FrameWriter<W> {
+    pub(super) out: W,
+    pub(super) written_bytes: u64,
+    /// Each checksum covers the one before, so no frame can be swapped for another file's.
+    sum: u64,
+}
+
+impl<W: Write> FrameWriter<W> {
+    pub(super) fn new(out: W, magic: &Magic) -> io::Result<Self> {
+        Self::with_format(out, magic, FORMAT)
+    }
+
+    pub(super) fn with_format(mut out: W, magic: &Magic, format: u32) -> io::Result<Self> {
+        out.write_all(&preamble(magic, format))?;
+        Ok(Self { out, written_bytes: PREAMBLE_BYTES as u64, sum: 0 })
+    }
+
+    pub(super) fn write(&mut self, payload: &[u8]) -> io::Result<()> {
+        let length = u32::try_from(payload.len()).map_err(|_| io::Error::other("a frame is over 4 GiB"))?;
+        self.sum = xxh3_64_with_seed(payload, self.sum);
+        let frame = [&head(length), payload, &self.sum.to_le_bytes()].concat();
+        self.out.write_all(&frame)?;
+        self.written_bytes += frame.len() as u64;
+        Ok(())
+    }
+}
+
+/// The sound frames at the start of a file.
+pub(super) struct Frames {
+    /// Where each payload lies.
+    pub(super) payloads: Vec<std::ops::Range<usize>>,
+    /// Where the last of them ends.
+    pub(super) sound_bytes: usize,
+}
+
+impl Frames {
+    /// A file whose preamble is not sound has none.
+    pub(super) fn find(bytes: &[u8], magic: &Magic) -> Result<Self, Flaw> {
+        let mut frames = Self { payloads: Vec::new(), sound_bytes: 0 };
+        let format = bytes.get(8..).and_then(<[u8]>::first_chunk).map_or(0, |it| u32::from_le_bytes(*it));
+        if !bytes.starts_with(&preamble(magic, format)) {
+            return Ok(frames);
+        }
+        if format > FORMAT {
+            return Err(Flaw::Newer(format));
+        }
+        let mut sum = 0;
+        frames.sound_bytes = PREAMBLE_BYTES;
+        while let Some(payload) = payload_at(bytes, frames.sound_bytes) {
+            sum = xxh3_64_with_seed(&bytes[payload.clone()], sum);
+            if !bytes[payload.end..].starts_with(&sum.to_le_bytes()) {
+                break;
+            }
+            frames.sound_bytes = Self::end_of(&payload);
+            frames.payloads.push(payload);
+        }
+        Ok(frames)
+    }
+
+    pub(super) fn end_of(payload: &std::ops::Range<usize>) -> usize {
+        payload.end + SUM_BYTES
+    }
+
+    /// Whether another frame was begun after the first that is not sound. A crash tears only the last.
+    pub(super) fn are_followed(&self, bytes: &[u8]) -> bool {
+        // The preamble and the first frame are written together.
+        let start = self.sound_bytes.max(PREAMBLE_BYTES);
+        // A player's message within that frame may look like another.
+        let own_bytes = length_at(bytes, start).map_or(1, |length| length.saturating_add(HEAD_BYTES));
+        (start.saturating_add(own_bytes)..bytes.len()).any(|at| length_at(bytes, at).is_some())
+    }
+}
+
+fn length_at(bytes: &[u8], offset: usize) -> Option<usize> {
+    let found = bytes.get(offset..)?.first_chunk::<HEAD_BYTES>()?;
+    let length = u64::from_le_bytes(*found) as u32;
+    (*found == head(length)).then_some(length as usize)
+}
+
+fn payload_at(bytes: &[u8], offset: usize) -> Option<std::ops::Range<usize>> {
+    let end = (offset + HEAD_BYTES).checked_add(length_at(bytes, offset)?)?;
+    (end <= bytes.len().checked_sub(SUM_BYTES)?).then_some(offset + HEAD_BYTES..end)
+}

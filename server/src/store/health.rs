@@ -1,0 +1,74 @@
+//! How a store is doing, as its threads last said.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+/// With nothing made durable for this long, the node should get no new players.
+const SILENCE_MAX: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct Figures {
+    /// A restart would come back at this tick, or a later one.
+    pub(crate) durable_tick: u64,
+    pub(crate) checkpoints: u64,
+    /// These are of the newest.
+    pub(crate) checkpoint_tick: u64,
+    pub(crate) checkpoint_bytes: u64,
+    pub(crate) checkpoint_pause_ms: f64,
+    pub(crate) is_failing: bool,
+}
+
+pub(super) struct Condition {
+    pub(super) figures: Figures,
+    pub(super) synced: Instant,
+    /// Until a checkpoint has started a new journal, nothing more becomes durable.
+    pub(super) journal_fault: Option<String>,
+    pub(super) checkpoint_fault: Option<String>,
+}
+
+/// No thread holds its lock while it waits for the disk.
+pub(crate) struct Health(Mutex<Condition>);
+
+impl Health {
+    pub(super) fn new(durable_tick: u64) -> Self {
+        let figures = Figures { durable_tick, ..Figures::default() };
+        Self(Mutex::new(Condition {
+            figures,
+            synced: Instant::now(),
+            journal_fault: None,
+            checkpoint_fault: None,
+        }))
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Condition> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What is wrong, if anything is.
+    pub(crate) fn fault(&self) -> Option<String> {
+        let condition = self.lock();
+        let silence = condition.synced.elapsed();
+        let is_slow = || {
+            (silence > SILENCE_MAX)
+                .then(|| format!("nothing has reached the disk for {} s", silence.as_secs()))
+        };
+        condition.journal_fault.clone().or_else(|| condition.checkpoint_fault.clone()).or_else(is_slow)
+    }
+
+    pub(crate) fn figures(&self) -> Figures {
+        let is_failing = self.fault().is_some();
+        Figures { is_failing, ..self.lock().figures }
+    }
+}
+
+/// Notes a fault or its end, and logs it if it is news.
+pub(super) fn report(slot: &mut Option<String>, what: &str, fault: Option<String>) {
+    match &fault {
+        Some(why) if slot.is_none() => tracing::error!(why, "the {what} cannot be written; play goes on"),
+        None if slot.is_some() => tracing::info!("the {what} can be written again"),
+        _ => {}
+    }
+    *slot = fault;
+}

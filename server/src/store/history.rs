@@ -1,0 +1,196 @@
+//! What a store holds: a checkpoint, and the journals that lead on from it. Reading it changes nothing.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::build::Build;
+use super::folder::{Folder, Listing, failure};
+use super::frames::Flaw;
+use super::journal::{Batch, Journal, Place};
+use super::save::{Save, read_file};
+use crate::game::{Entry, Error};
+
+/// A live server may prune a file between its being listed and its being read.
+const TRIES_MAX: usize = 8;
+
+/// The part of one journal that counts.
+pub(crate) struct Stretch {
+    pub(crate) number: u64,
+    pub(crate) path: PathBuf,
+    pub(crate) build: Build,
+    pub(crate) tick: u64,
+    pub(super) batches: Vec<Batch>,
+    head_bytes: u64,
+}
+
+impl Stretch {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.batches.iter().flat_map(|batch| &batch.entries)
+    }
+
+    /// Whether it asks this build to repeat what another has done.
+    pub(crate) fn is_foreign(&self) -> bool {
+        !self.build.is_ours() && self.entries().any(Entry::changes_state)
+    }
+
+    pub(super) fn end(&self) -> Place {
+        Place { number: self.number, bytes: self.batches.last().map_or(self.head_bytes, |it| it.end_bytes) }
+    }
+}
+
+pub(crate) struct History {
+    pub(crate) number: u64,
+    pub(crate) checkpoint: Save,
+    pub(crate) stretches: Vec<Stretch>,
+    /// Newer checkpoints that could not be read, each with why.
+    pub(crate) damaged: Vec<(PathBuf, String)>,
+    /// What a crash left after the last whole batch.
+    pub(crate) torn_bytes: u64,
+    /// Why the stretches end before something that was durable, if they do.
+    pub(crate) loss: Option<String>,
+}
+
+impl History {
+    /// From the newest checkpoint that is sound. An empty store has none.
+    pub(crate) fn newest(folder: &Folder) -> Result<Option<Self>, Error> {
+        for _ in 1..TRIES_MAX {
+            let before = folder.list()?;
+            let outcome = Self::newest_of(folder, &before);
+            if folder.list()? == before {
+                return outcome;
+            }
+        }
+        Self::newest_of(folder, &folder.list()?)
+    }
+
+    fn newest_of(folder: &Folder, listing: &Listing) -> Result<Option<Self>, Error> {
+        let mut damaged = Vec::new();
+        for &number in listing.checkpoints.iter().rev() {
+            let path = folder.checkpoint(number);
+            match read(&path)?.and_then(|bytes| Save::parse(&path, bytes)) {
+                Ok(checkpoint) => {
+                    let mut history = Self::with(folder, listing, number, checkpoint)?;
+                    let reached = history.stretches.last().map_or(number, |stretch| stretch.number);
+                    if let Some((path, why)) =
+                        damaged.first().filter(|_| Some(&reached) < listing.checkpoints.last())
+                    {
+                        history.loss.get_or_insert(format!(
+                            "{path:?} is of no use ({why}), and no journal leads up to it"
+                        ));
+                    }
+                    return Ok(Some(Self { damaged, ..history }));
+                }
+                Err(Flaw::Damaged(why)) => damaged.push((path, why)),
+                Err(newer) => return Err(newer.of(&path)),
+            }
+        }
+        let why = match damaged.first() {
+            Some((path, why)) => {
+                format!("{path:?} is of no use ({why}), and there is no sound checkpoint before it")
+            }
+            None if listing.journals.is_empty() => return Ok(None),
+            None => format!("{:?} has journals but no checkpoint", folder.0),
+        };
+        Err(Error::Storage {
+            why,
+            help: "`restore` a backup, or start a new universe with `serve --fresh`".into(),
+        })
+    }
+
+    /// From the checkpoint with this number.
+    pub(crate) fn since(folder: &Folder, number: u64) -> Result<Self, Error> {
+        Self::with(folder, &folder.list()?, number, Save::read(&folder.checkpoint(number))?)
+    }
+
+    /// From the oldest checkpoint that this build can replay all the way from.
+    pub(crate) fn longest(folder: &Folder) -> Result<Option<Self>, Error> {
+        let Some(newest) = Self::newest(folder)? else { return Ok(None) };
+        let is_whole = |history: &Self| {
+            history.stretches.last().is_some_and(|last| last.number >= newest.number)
+                && !history.stretches.iter().any(Stretch::is_foreign)
+        };
+        let older = folder.list()?.checkpoints.into_iter().filter(|&number| number < newest.number);
+        let longest = older.filter_map(|number| Self::since(folder, number).ok()).find(is_whole);
+        Ok(longest.or(Some(newest)))
+    }
+
+    /// A save with nothing after it.
+    pub(crate) fn of(checkpoint: Save) -> Self {
+        Self { number: 0, checkpoint, stretches: Vec::new(), damaged: Vec::new(), torn_bytes: 0, loss: None }
+    }
+
+    fn with(folder: &Folder, listing: &Listing, number: u64, checkpoint: Save) -> Result<Self, Error> {
+        let mut history = Self { number, ..Self::of(checkpoint) };
+        let mut journals = BTreeMap::new();
+        for &number in listing.journals.range(number..) {
+            let path = folder.journal(number);
+            match read(&path)?.and_then(|bytes| Journal::parse(&path, &bytes)) {
+                Ok(journal) => drop(journals.insert(number, journal)),
+                Err(Flaw::Damaged(why)) => history.loss = Some(format!("{path:?} is of no use ({why})")),
+                Err(newer) => return Err(newer.of(&path)),
+            }
+        }
+        let follows = |journal: &Journal| journal.head.as_ref()?.0.follows;
+        let mut next = Some(number);
+        while let Some((number, mut journal)) = next.and_then(|number| journals.remove_entry(&number)) {
+            let follower = journals
+                .iter()
+                .rev()
+                .find_map(|(&later, it)| Some((later, follows(it).filter(|it| it.number == number)?)));
+            follower.inspect(|(_, end)| journal.batches.retain(|batch| batch.end_bytes <= end.bytes));
+            let sound_bytes = journal.sound_bytes();
+            next = follower.filter(|(_, end)| end.bytes == sound_bytes).map(|(later, _)| later);
+            if next.is_none() && (journal.is_damaged || follower.is_some()) {
+                history.loss =
+                    Some(format!("{:?} is damaged or cut short after byte {sound_bytes}", journal.path));
+            }
+            history.torn_bytes = journal.torn_bytes;
+            if let Journal { path, head: Some((head, head_bytes)), batches, .. } = journal {
+                history.stretches.push(Stretch {
+                    number,
+                    path,
+                    build: head.build,
+                    tick: head.tick,
+                    batches,
+                    head_bytes,
+                });
+            }
+        }
+        // What is left over never became durable, unless it leads on from one that is gone or has lost its head.
+        let is_lost = |number: u64| {
+            number >= history.number && journals.get(&number).is_none_or(|it| it.head.is_none())
+        };
+        let stray = journals.values().find(|it| {
+            it.head.as_ref().map_or(it.is_damaged, |_| follows(it).is_some_and(|end| is_lost(end.number)))
+        });
+        if let Some(stray) = stray {
+            history
+                .loss
+                .get_or_insert(format!("{:?} is damaged, or a journal before it is missing", stray.path));
+        }
+        Ok(history)
+    }
+
+    /// Whether the server that wrote it stopped cleanly.
+    pub(crate) fn has_stopped(&self) -> bool {
+        matches!(self.stretches.last().and_then(|stretch| stretch.entries().last()), Some(Entry::Stop))
+    }
+
+    /// The tick at which it ends.
+    pub(crate) fn last_tick(&self) -> u64 {
+        let steps =
+            self.stretches.iter().flat_map(Stretch::entries).filter(|entry| matches!(entry, Entry::Step));
+        self.checkpoint.header.tick + steps.count() as u64
+    }
+}
+
+/// A disk's read error is damage. Being refused is not, and must not pass for it.
+fn read(path: &Path) -> Result<Result<Vec<u8>, Flaw>, Error> {
+    match read_file(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::OutOfMemory) => {
+            Err(failure("read", path, error))
+        }
+        other => Ok(other.map_err(|error| Flaw::Damaged(error.to_string()))),
+    }
+}

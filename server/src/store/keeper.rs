@@ -1,0 +1,263 @@
+//! The tick thread's side of a store. Between its start and its close, nothing here waits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use stigma_zones::save::Room;
+
+use super::folder::{Lock, failure};
+use super::health::{Health, report};
+use super::save::{Capture, Origin};
+use super::scribe::{Answer, Archivist, Order, Scribe, Task};
+use super::{Opened, Options};
+use crate::destination::Destination;
+use crate::game::{Entry, Error, Host};
+
+/// With a tick and a sync on top, a crash then loses under 250 ms.
+const MARK_PERIOD: Duration = Duration::from_millis(80);
+const RETRY_PERIOD: Duration = Duration::from_secs(2);
+/// What may wait for a disk that has stalled. Beyond that the journal is given up until the next checkpoint.
+const ORDERS_WAITING_MAX: usize = 1024;
+const BYTES_WAITING_MAX: usize = 64 << 20;
+/// The whole state is hashed for the journal in at most this share of the time.
+const HASHING_SHARE: u32 = 40;
+/// A hash that takes longer than this would show as a slow tick, and is taken all the more seldom.
+const HASH_TIME_MAX: Duration = Duration::from_millis(4);
+const HASHED_BODIES_MAX: u64 = 20_000;
+
+pub(crate) struct Keeper {
+    options: Options,
+    origin: Option<Origin>,
+    health: Arc<Health>,
+    archivist: Arc<Archivist>,
+    tasks: SyncSender<Task>,
+    answers: Receiver<Answer>,
+    queued_bytes: Arc<AtomicUsize>,
+    /// That of the open journal.
+    number: u64,
+    has_dropped: bool,
+    marked: Instant,
+    /// When the last checkpoint was done with, unless one is under way.
+    idle_since: Option<Instant>,
+    hash_due: Instant,
+    _lock: Lock,
+}
+
+impl Keeper {
+    /// Returns once the game as it stands is on the disk. A store that holds it already starts even if
+    /// nothing can be written.
+    pub(crate) fn start(opened: Opened, host: &mut dyn Host) -> Result<Self, Error> {
+        let Opened { options, lock, origin, resumed } = opened;
+        let (lock, folder, number) = super::claim(&options.data_dir, lock)?;
+        let recovered_end = resumed.as_ref().and_then(|resumed| resumed.end);
+        let health = Arc::new(Health::new(host.stage().universe.tick()));
+        let (orders, order_queue) = mpsc::sync_channel(ORDERS_WAITING_MAX);
+        let ((tasks, task_queue), (answer, answers)) = (mpsc::sync_channel(1), mpsc::sync_channel(1));
+        let archivist = Arc::new(Archivist {
+            folder: folder.clone(),
+            health: health.clone(),
+            scribe: orders,
+            checkpoints_kept: options.checkpoints_kept,
+        });
+        let queued_bytes = Arc::new(AtomicUsize::new(0));
+        let scribe = Scribe {
+            folder: folder.clone(),
+            health: health.clone(),
+            queued_bytes: queued_bytes.clone(),
+            open: None,
+            recovered_end,
+            is_anchored: recovered_end.is_some(),
+        };
+        let theirs = archivist.clone();
+        let spawn = |name: &str, run: Box<dyn FnOnce() + Send>| {
+            thread::Builder::new()
+                .name(name.into())
+                .spawn(run)
+                .map_err(|error| failure("start a thread for", &folder.0, error))
+        };
+        spawn("stigma-journal", Box::new(move || scribe.run(&order_queue)))?;
+        spawn("stigma-checkpoint", Box::new(move || theirs.run(&task_queue, &answer)))?;
+
+        let is_new = resumed.as_ref().is_none_or(|resumed| resumed.has_lost);
+        if is_new {
+            // The old files go only once the new universe is on the disk, and no journal may come before it.
+            let path = folder.checkpoint(number);
+            let capture = Capture::new(host, origin.clone(), Room::default());
+            let bytes = capture.write(&Destination::File(path.clone()));
+            let bytes = bytes.map_err(|error| failure("write", &path, error))?;
+            let figures = &mut health.lock().figures;
+            (figures.checkpoints, figures.checkpoint_tick, figures.checkpoint_bytes) =
+                (1, figures.durable_tick, bytes);
+            if let Some(path) = folder.set_aside(number)? {
+                tracing::warn!(?path, "the files that were there are set aside");
+            }
+        }
+        let now = Instant::now();
+        let mut keeper = Self {
+            options,
+            origin,
+            health,
+            archivist,
+            tasks,
+            answers,
+            queued_bytes,
+            number: number - 1,
+            has_dropped: false,
+            marked: now,
+            idle_since: Some(now),
+            hash_due: now,
+            _lock: lock,
+        };
+        keeper.begin_journal(host);
+        if is_new {
+            let _ = keeper.archivist.scribe.send(Order::Checkpointed(number));
+        } else if keeper.archivist.write(number, keeper.capture(host, Room::default())) {
+            // Otherwise they would count among the checkpoints that are kept.
+            let damaged = resumed.iter().flat_map(|resumed| &resumed.damaged);
+            damaged.for_each(|path| _ = std::fs::rename(path, path.with_extension("damaged")));
+        }
+        let stage = host.stage_mut();
+        (stage.is_stored, stage.journal) = (true, Some(Vec::new()));
+        resumed.inspect(|resumed| host.restart(resumed.was_cut_short));
+        keeper.check(host);
+        keeper.mark(host);
+        keeper.flush();
+        Ok(keeper)
+    }
+
+    pub(crate) fn health(&self) -> Arc<Health> {
+        self.health.clone()
+    }
+
+    /// Call it at the end of each tick.
+    pub(crate) fn keep(&mut self, host: &mut dyn Host) {
+        let (durable_tick, is_failing) = {
+            let condition = self.health.lock();
+            (
+                condition.figures.durable_tick,
+                condition.journal_fault.is_some() || condition.checkpoint_fault.is_some(),
+            )
+        };
+        host.confirm_durable(durable_tick);
+        self.check(host);
+        if self.marked.elapsed() >= MARK_PERIOD {
+            self.mark(host);
+        }
+        let period = self.options.checkpoint_period;
+        let period = if is_failing || self.has_dropped { period.min(RETRY_PERIOD) } else { period };
+        if self.idle_since.take_if(|since| since.elapsed() >= period).is_some() {
+            let bodies = host.stage().universe.stats().bodies as usize;
+            let _ = self.tasks.try_send(Task::MakeRoom(bodies));
+        }
+        match self.answers.try_recv() {
+            Ok(Answer::Room(room)) => self.begin_checkpoint(host, room),
+            Ok(Answer::Written) => self.idle_since = Some(Instant::now()),
+            Err(_) => {}
+        }
+    }
+
+    /// Returns once all is on the disk, with nothing left to replay.
+    pub(crate) fn close(mut self, host: &mut dyn Host) -> Result<(), Error> {
+        if self.idle_since.is_none() {
+            let _ = self.answers.recv();
+        }
+        self.flush();
+        self.check(host);
+        self.mark(host);
+        self.begin_journal(host);
+        let is_written = self.archivist.write(self.number, self.capture(host, Room::default()));
+        host.stage_mut().record(|| Entry::Stop);
+        self.mark(host);
+        if self.flush() || is_written {
+            return Ok(());
+        }
+        let (why, tick) = (self.health.fault().unwrap_or_default(), self.health.figures().durable_tick);
+        Err(Error::Storage {
+            why,
+            help: format!("the next start goes on from tick {tick}, or a little after it"),
+        })
+    }
+
+    fn begin_checkpoint(&mut self, host: &mut dyn Host, room: Room) {
+        let started = Instant::now();
+        self.mark(host);
+        if self.begin_journal(host) {
+            let _ = self.tasks.try_send(Task::Write(self.number, Box::new(self.capture(host, room))));
+            self.health.lock().figures.checkpoint_pause_ms = started.elapsed().as_secs_f64() * 1e3;
+        } else {
+            self.idle_since = Some(started);
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn checkpoint_now(&mut self, host: &mut dyn Host) {
+        self.begin_checkpoint(host, Room::default());
+        assert!(matches!(self.answers.recv(), Ok(Answer::Written)));
+    }
+
+    fn capture(&self, host: &dyn Host, room: Room) -> Capture {
+        Capture::new(host, self.origin.clone(), room)
+    }
+
+    /// Notes what a replay must find here.
+    pub(super) fn check(&mut self, host: &mut dyn Host) {
+        let (stage, started) = (host.stage_mut(), Instant::now());
+        let is_affordable = started >= self.hash_due && stage.universe.stats().bodies <= HASHED_BODIES_MAX;
+        let entry = if is_affordable || self.options.hashes_every_tick {
+            let (hash, cost) = (stage.universe.hash(), started.elapsed());
+            self.hash_due =
+                started + cost * HASHING_SHARE * if cost > HASH_TIME_MAX { HASHING_SHARE } else { 1 };
+            tracing::trace!(tick = stage.universe.tick(), hash = format_args!("{hash:016x}"), "hashed");
+            Entry::Hash(hash)
+        } else {
+            Entry::Pulse(stage.universe.pulse())
+        };
+        stage.record(|| entry);
+    }
+
+    /// Hands the scribe what has been recorded.
+    pub(super) fn mark(&mut self, host: &mut dyn Host) {
+        let (stage, scribe) = (host.stage_mut(), &self.archivist.scribe);
+        let entries = stage.journal.replace(Vec::new()).unwrap_or_default();
+        self.marked = Instant::now();
+        if entries.is_empty() || self.has_dropped {
+            return;
+        }
+        let (tick, bytes) = (stage.universe.tick(), entries.iter().map(Entry::memory_bytes).sum());
+        let has_room = self.queued_bytes.fetch_add(bytes, Ordering::Relaxed) <= BYTES_WAITING_MAX;
+        if !(has_room && scribe.try_send(Order::Append { entries, tick, bytes }).is_ok()) {
+            self.queued_bytes.fetch_sub(bytes, Ordering::Relaxed);
+            self.has_dropped = true;
+            report(
+                &mut self.health.lock().journal_fault,
+                "journal",
+                Some("the disk does not keep up".into()),
+            );
+        }
+    }
+
+    /// Says whether the scribe had room for the order.
+    fn begin_journal(&mut self, host: &dyn Host) -> bool {
+        let (number, tick) = (self.number + 1, host.stage().universe.tick());
+        let is_sent = self
+            .archivist
+            .scribe
+            .try_send(Order::Begin { number, tick, is_continuous: !self.has_dropped })
+            .is_ok();
+        if is_sent {
+            (self.number, self.has_dropped) = (number, false);
+        }
+        is_sent
+    }
+
+    /// Waits for the scribe, and says whether all that it was given is durable.
+    pub(super) fn flush(&self) -> bool {
+        let (reply, answer) = mpsc::sync_channel(1);
+        self.archivist.scribe.send(Order::Flush(reply)).is_ok()
+            && answer.recv() == Ok(true)
+            && !self.has_dropped
+    }
+}

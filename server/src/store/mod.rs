@@ -1,0 +1,133 @@
+//! Keeping a game on the disk: checkpoints, and journals of what it took from outside between them.
+//! `docs/storage.md` gives the promise and the format.
+
+mod build;
+mod folder;
+mod frames;
+mod health;
+mod history;
+mod journal;
+mod keeper;
+mod recover;
+mod save;
+mod scribe;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use self::build::Build;
+pub(crate) use self::folder::{Folder, failure};
+use self::folder::{Listing, Lock};
+pub(crate) use self::frames::FORMAT;
+pub(crate) use self::health::{Figures, Health};
+pub(crate) use self::history::History;
+use self::journal::Place;
+pub(crate) use self::keeper::Keeper;
+pub(crate) use self::recover::{Consent, foreign, play, recover};
+use self::save::Origin;
+pub(crate) use self::save::{Capture, Save, unreadable};
+use crate::destination::Destination;
+use crate::game::{Error, Host, Source, Start};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub(crate) data_dir: PathBuf,
+    pub(crate) checkpoint_period: Duration,
+    /// At least two, so that there is one to fall back on.
+    pub(crate) checkpoints_kept: usize,
+    pub(crate) hashes_every_tick: bool,
+    /// Whether to start from the scenario even if there is a universe.
+    pub(crate) is_fresh: bool,
+    pub(crate) consent: Consent,
+}
+
+/// A store that has been read, and not yet written to.
+pub(crate) struct Opened {
+    options: Options,
+    /// None if there was no data directory.
+    lock: Option<Lock>,
+    origin: Option<Origin>,
+    /// None for a universe that has just begun.
+    pub(crate) resumed: Option<Resumed>,
+}
+
+/// How a stored universe has come back.
+pub(crate) struct Resumed {
+    /// Whether the scenario is no longer the one that it began from.
+    pub(crate) has_other_scenario: bool,
+    was_cut_short: bool,
+    has_lost: bool,
+    end: Option<Place>,
+    damaged: Vec<PathBuf>,
+}
+
+/// The game that is stored in a data directory, or else one from its scenario.
+pub(crate) fn open(
+    options: Options,
+    scenario: Option<&Path>,
+    start: Start,
+) -> Result<(Box<dyn Host>, Opened), Error> {
+    // A server that cannot start leaves no directory behind.
+    let lock = options.data_dir.is_dir().then(|| Lock::take(&options.data_dir)).transpose()?;
+    let folder = Folder::in_data_dir(&options.data_dir);
+    let Some(history) =
+        (lock.is_some() && !options.is_fresh).then(|| History::newest(&folder)).transpose()?.flatten()
+    else {
+        let host = start(Source::at(scenario))?;
+        let origin = Some(Origin::of(scenario, &*host));
+        return Ok((host, Opened { options, lock, origin, resumed: None }));
+    };
+    let loss_help = "`serve --accept-loss` goes on from there, and keeps these files; or `restore` a backup";
+    let recovered = recover(&history, start, options.consent, loss_help)?;
+    let (host, origin) = (recovered.host, history.checkpoint.header.origin.clone());
+    let universe = &host.stage().universe;
+    tracing::info!(
+        tick = universe.tick(),
+        hash = format_args!("{:016x}", universe.hash()),
+        replayed_ticks = universe.tick() - history.checkpoint.header.tick,
+        "the stored universe goes on"
+    );
+    // Nobody need name a scenario to go on with what began from one.
+    let is_asked = |origin: &&Origin| scenario.is_some() || origin.file.is_none();
+    let has_other_scenario =
+        origin.as_ref().filter(is_asked).is_some_and(|it| !it.matches(&Origin::of(scenario, &*host)));
+    let resumed = Resumed {
+        has_other_scenario,
+        was_cut_short: !history.has_stopped() || recovered.has_lost,
+        has_lost: recovered.has_lost,
+        end: recovered.end,
+        damaged: history.damaged.into_iter().map(|(path, _)| path).collect(),
+    };
+    Ok((host, Opened { options, lock, origin, resumed: Some(resumed) }))
+}
+
+/// Takes a data directory for writing. Gives its store, and the next number there.
+fn claim(data_dir: &Path, lock: Option<Lock>) -> Result<(Lock, Folder, u64), Error> {
+    let (folder, was_locked) = (Folder::in_data_dir(data_dir), lock.is_some());
+    let lock = lock.map_or_else(|| Lock::take(data_dir), Ok)?;
+    let listing = folder.list()?;
+    if !was_locked && listing != Listing::default() {
+        let why = format!("another server has made a universe in {data_dir:?} meanwhile");
+        return Err(Error::Storage { why, help: "start again to go on with that one".into() });
+    }
+    folder.prepare()?;
+    Ok((lock, folder, listing.next_number()))
+}
+
+/// Makes a save the universe of a data directory. Gives where the files that were there have gone.
+pub(crate) fn restore(save: &Save, data_dir: &Path, may_replace: bool) -> Result<Option<PathBuf>, Error> {
+    let (_lock, folder, number) = claim(data_dir, Some(Lock::take(data_dir)?))?;
+    if number > 1 && !may_replace {
+        let help = "--replace sets it aside, and keeps its files";
+        return Err(Error::Storage {
+            why: format!("{data_dir:?} holds a universe already"),
+            help: help.into(),
+        });
+    }
+    let path = folder.checkpoint(number);
+    let written = Destination::File(path.clone()).write_with(|out| out.write_all(&save.bytes));
+    written.map_err(|error| failure("write", &path, error))?;
+    folder.set_aside(number)
+}

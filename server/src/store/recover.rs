@@ -1,0 +1,125 @@
+//! From a store's history to the game at its end.
+
+use super::history::{History, Stretch};
+use super::journal::Place;
+use crate::game::{Entry, Error, Host, Source, Start};
+
+/// What the operator has agreed to.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Consent {
+    /// To replay a journal that another build wrote, whether or not it comes out the same.
+    pub(crate) replays_anyway: bool,
+    /// To go on from before whatever cannot be replayed.
+    pub(crate) accepts_loss: bool,
+}
+
+pub(crate) struct Recovered {
+    pub(crate) host: Box<dyn Host>,
+    /// Where it stands in the journals. None, if what comes after that was given up.
+    pub(super) end: Option<Place>,
+    pub(super) has_lost: bool,
+}
+
+/// Does to a game what an entry records. Says whether the state is as it says, if it is a check.
+pub(crate) fn play(host: &mut dyn Host, entry: &Entry) -> bool {
+    host.stage_mut().is_stored = true;
+    match *entry {
+        // A refusal is repeated like anything else.
+        Entry::Happening(player, ref happening) => drop(host.handle(player, happening.clone())),
+        Entry::Step => {
+            host.step();
+            host.stage_mut().forget_news();
+            host.take_faults();
+        }
+        Entry::Durable(tick) => host.confirm_durable(tick),
+        Entry::Restart { was_cut_short } => host.restart(was_cut_short),
+        Entry::Hash(hash) => return host.stage().universe.hash() == hash,
+        Entry::Pulse(pulse) => return host.stage().universe.pulse() == pulse,
+        Entry::Stop => {}
+    }
+    true
+}
+
+pub(crate) fn foreign(stretch: &Stretch, ways_on: &str) -> Error {
+    let (path, theirs, ours) = (&stretch.path, &stretch.build, super::Build::ours());
+    Error::Storage {
+        why: format!(
+            "{path:?} was written by the build {theirs}, and this one, {ours}, may not repeat it exactly"
+        ),
+        help: ways_on.into(),
+    }
+}
+
+/// Loads the checkpoint and replays the journals. `loss_help` says how to give `consent`.
+pub(crate) fn recover(
+    history: &History,
+    start: Start,
+    consent: Consent,
+    loss_help: &str,
+) -> Result<Recovered, Error> {
+    for (path, why) in &history.damaged {
+        tracing::warn!(?path, why, "a checkpoint is of no use, so the one before it is used");
+    }
+    let loss = |why: String, tick: u64| {
+        if !consent.accepts_loss {
+            return Err(Error::Storage {
+                why,
+                help: format!("the universe is whole up to tick {tick}: {loss_help}"),
+            });
+        }
+        tracing::warn!(tick, why, "all that came after this tick is given up");
+        Ok(())
+    };
+    history.loss.clone().map_or(Ok(()), |why| loss(why, history.last_tick()))?;
+    if history.torn_bytes > 0 && history.loss.is_none() {
+        tracing::warn!(
+            bytes = history.torn_bytes,
+            "the journal ends in a write that was cut short, which is dropped"
+        );
+    }
+
+    let mut stretches = &history.stretches[..];
+    if let Some(at) = stretches.iter().position(Stretch::is_foreign).filter(|_| !consent.replays_anyway) {
+        let ways_on = "serve it with that build and stop that cleanly, which leaves nothing to replay; or give `serve` \
+                       --replay-anyway, or --accept-loss to do without the journal";
+        let refusal = foreign(&stretches[at], ways_on);
+        loss(refusal.to_string(), stretches[at].tick).map_err(|_| refusal)?;
+        stretches = &stretches[..at];
+    }
+    let batches =
+        || stretches.iter().flat_map(|stretch| stretch.batches.iter().map(move |batch| (stretch, batch)));
+    let mut recovered = Recovered {
+        host: start(Source::Save(&history.checkpoint))?,
+        end: stretches.last().map(Stretch::end),
+        has_lost: history.loss.is_some() || stretches.len() < history.stretches.len(),
+    };
+    let mut has_warned = false;
+    for (count, (stretch, batch)) in batches().enumerate() {
+        let tick_before = recovered.host.stage().universe.tick();
+        for entry in &batch.entries {
+            if play(&mut *recovered.host, entry) {
+                continue;
+            }
+            let tick = recovered.host.stage().universe.tick();
+            if !stretch.build.is_ours() && !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!(tick, "from this tick on, the replay differs from what the other build did");
+            } else if stretch.build.is_ours() && !has_warned {
+                let path = &stretch.path;
+                loss(
+                    format!(
+                        "at tick {tick} the replay of {path:?} differs, so the game is not deterministic"
+                    ),
+                    tick_before,
+                )?;
+                let mut host = start(Source::Save(&history.checkpoint))?;
+                batches()
+                    .take(count)
+                    .flat_map(|(_, batch)| &batch.entries)
+                    .for_each(|entry| _ = play(&mut *host, entry));
+                return Ok(Recovered { host, end: None, has_lost: true });
+            }
+        }
+    }
+    recovered.end = recovered.end.filter(|_| !recovered.has_lost && !has_warned);
+    Ok(recovered)
+}

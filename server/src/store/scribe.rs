@@ -1,0 +1,167 @@
+//! The two threads that wait for the disk, so that the tick never does.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender};
+use std::time::Instant;
+
+use stigma_protocol::wire::encode_stored;
+use stigma_zones::save::Room;
+
+use super::build::Build;
+use super::folder::Folder;
+use super::health::{Health, report};
+use super::journal::{Head, OpenJournal, Place};
+use super::save::Capture;
+use crate::destination::Destination;
+use crate::game::Entry;
+
+pub(super) enum Order {
+    /// The entries up to this tick, and what they count for in the queue.
+    Append { entries: Vec<Entry>, tick: u64, bytes: usize },
+    /// Starts the next journal. `is_continuous` says that no entries have been dropped.
+    Begin { number: u64, tick: u64, is_continuous: bool },
+    /// The checkpoint with this number is on the disk.
+    Checkpointed(u64),
+    /// Answers once all before it is done, with whether that is durable.
+    Flush(SyncSender<bool>),
+}
+
+/// Writes the journals.
+pub(super) struct Scribe {
+    pub(super) folder: Folder,
+    pub(super) health: Arc<Health>,
+    pub(super) queued_bytes: Arc<AtomicUsize>,
+    /// With the tick that it has reached.
+    pub(super) open: Option<(OpenJournal, u64)>,
+    /// Where the recovered state stands, until the first journal has begun.
+    pub(super) recovered_end: Option<Place>,
+    /// Whether a checkpoint on the disk leads to the open journal.
+    pub(super) is_anchored: bool,
+}
+
+impl Scribe {
+    pub(super) fn run(mut self, orders: &Receiver<Order>) {
+        let mut held = None;
+        while let Some(order) = held.take().or_else(|| orders.recv().ok()) {
+            match order {
+                Order::Append { mut entries, mut tick, mut bytes } => {
+                    // A slow disk gets all that has piled up in one write.
+                    for order in orders.try_iter() {
+                        let Order::Append { entries: more, tick: later, bytes: size } = order else {
+                            held = Some(order);
+                            break;
+                        };
+                        entries.extend(more);
+                        (tick, bytes) = (later, bytes + size);
+                    }
+                    self.append(&entries, tick);
+                    self.queued_bytes.fetch_sub(bytes, Ordering::Relaxed);
+                }
+                Order::Begin { number, tick, is_continuous } => self.begin(number, tick, is_continuous),
+                Order::Checkpointed(number) => {
+                    self.is_anchored |=
+                        self.open.as_ref().is_some_and(|(open, _)| open.end().number == number);
+                }
+                Order::Flush(reply) => drop(reply.send(self.is_anchored)),
+            }
+            if let Some(&(_, tick)) = self.open.as_ref().filter(|_| self.is_anchored) {
+                let mut condition = self.health.lock();
+                (condition.figures.durable_tick, condition.synced) = (tick, Instant::now());
+                report(&mut condition.journal_fault, "journal", None);
+            }
+        }
+    }
+
+    fn append(&mut self, entries: &[Entry], tick: u64) {
+        let Some((open, reached)) = &mut self.open else { return };
+        match encode_stored(&entries).map_err(std::io::Error::other).and_then(|payload| open.append(&payload))
+        {
+            Ok(()) => *reached = tick,
+            // After a failed sync, nothing says what is on the disk, so the file is never written to again.
+            Err(error) => {
+                let number = open.end().number;
+                self.fail(number, &error);
+            }
+        }
+    }
+
+    fn begin(&mut self, number: u64, tick: u64, is_continuous: bool) {
+        let end = self.open.take().map(|(open, _)| open.end()).or(self.recovered_end.take());
+        let head = Head { build: Build::ours(), tick, follows: end.filter(|_| is_continuous) };
+        self.is_anchored &= head.follows.is_some();
+        match OpenJournal::create(&self.folder.journal(number), number, &head) {
+            Ok(open) => self.open = Some((open, tick)),
+            Err(error) => {
+                // It holds nothing, and a full disk would gain one for each try.
+                let _ = std::fs::remove_file(self.folder.journal(number));
+                self.fail(number, &error);
+            }
+        }
+    }
+
+    fn fail(&mut self, number: u64, error: &std::io::Error) {
+        (self.open, self.is_anchored) = (None, false);
+        let why = format!("cannot write {:?}: {error}", self.folder.journal(number));
+        report(&mut self.health.lock().journal_fault, "journal", Some(why));
+    }
+}
+
+pub(super) enum Task {
+    /// Asks for the memory into which to copy this many bodies.
+    MakeRoom(usize),
+    Write(u64, Box<Capture>),
+}
+
+pub(super) enum Answer {
+    Room(Room),
+    /// Or it has failed.
+    Written,
+}
+
+/// Writes the checkpoints.
+pub(super) struct Archivist {
+    pub(super) folder: Folder,
+    pub(super) health: Arc<Health>,
+    pub(super) scribe: SyncSender<Order>,
+    pub(super) checkpoints_kept: usize,
+}
+
+impl Archivist {
+    pub(super) fn run(&self, tasks: &Receiver<Task>, answers: &SyncSender<Answer>) {
+        // Encoding a million bodies takes a core for a while. Only Linux has a priority for each thread.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::nice(10);
+        for task in tasks {
+            let _ = answers.send(match task {
+                Task::MakeRoom(bodies) => Answer::Room(Room::for_bodies(bodies)),
+                Task::Write(number, capture) => {
+                    self.write(number, *capture);
+                    Answer::Written
+                }
+            });
+        }
+    }
+
+    /// Says whether it is on the disk.
+    pub(super) fn write(&self, number: u64, capture: Capture) -> bool {
+        let (path, tick) = (self.folder.checkpoint(number), capture.tick());
+        let written = capture.write(&Destination::File(path.clone()));
+        let fault = match &written {
+            Ok(bytes) => {
+                tracing::debug!(?path, tick, bytes, "wrote a checkpoint");
+                let _ = self.scribe.send(Order::Checkpointed(number));
+                self.folder.prune(self.checkpoints_kept).err().map(|error| error.to_string())
+            }
+            Err(error) => Some(format!("cannot write {path:?}: {error}")),
+        };
+        let mut condition = self.health.lock();
+        report(&mut condition.checkpoint_fault, "checkpoint", fault);
+        if let Ok(bytes) = written {
+            let figures = &mut condition.figures;
+            (figures.checkpoint_tick, figures.checkpoint_bytes) = (tick, bytes);
+            figures.checkpoints += 1;
+        }
+        written.is_ok()
+    }
+}

@@ -1,0 +1,124 @@
+//! `run --save`, `replay` and `inspect`, and a store that every build must open.
+
+use std::path::Path;
+
+use super::*;
+
+impl Scene {
+    #[track_caller]
+    fn succeeds(&self, args: &str) -> String {
+        let (code, out, err) = self.stigma(args);
+        assert_eq!(code, Some(0), "{err}");
+        out
+    }
+
+    #[track_caller]
+    fn fails(&self, args: &str, expected_code: i32, phrase: &str) {
+        let (code, _, err) = self.stigma(args);
+        let words = err.replace('│', "").split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(code == Some(expected_code) && words.contains(phrase), "{code:?}: {err}");
+    }
+
+    fn export(&self, path: &str) -> Value {
+        serde_json::from_str(&self.succeeds(&format!("inspect {path} --json"))).unwrap()
+    }
+}
+
+#[test]
+fn a_save_goes_on_without_its_scenario_and_may_replace_itself() {
+    let scene = Scene::new(DRIFT);
+    let whole = scene.json("--ticks 30");
+    scene.json("--ticks 10 --save any.name");
+    fs::remove_file(scene.0.path().join("scene.toml")).unwrap();
+    scene.succeeds("run any.name --ticks 10 --save any.name");
+    let state = scene.succeeds("run any.name --ticks 10 --json");
+    assert_eq!(serde_json::from_str::<Value>(state.lines().next().unwrap()).unwrap(), whole[0]);
+
+    let described = scene.succeeds("inspect any.name");
+    assert!(described.contains("format 1") && described.contains("2 bodies"), "{described}");
+    let export = scene.export("any.name");
+    assert_eq!(
+        (&export["tick"], &export["bodies"][0]["position_mm"][0]),
+        (&json!(20), &json!(9000000000000000313_i64))
+    );
+}
+
+#[test]
+fn a_bad_save_or_a_bad_place_for_one_is_explained() {
+    let scene = Scene::new(DRIFT);
+    scene.fails("run scene.toml --ticks 1 --save scene.toml", 2, "it is the scenario");
+    scene.fails("run scene.toml --ticks 1 --save no/such.save", 2, "no such folder");
+    scene.json("--ticks 1 --save a.save");
+    let bytes = fs::read(scene.0.path().join("a.save")).unwrap();
+    fs::write(scene.0.path().join("cut.save"), &bytes[..bytes.len() - 1]).unwrap();
+    fs::write(scene.0.path().join("empty.save"), "").unwrap();
+    for command in ["run --ticks 1", "inspect", "restore", "replay a.save"] {
+        scene.fails(&format!("{command} cut.save"), 2, "cut short");
+        scene.fails(&format!("{command} empty.save"), 2, "begin as a save");
+        scene.fails(&format!("{command} missing.save"), 2, "missing.save");
+    }
+    scene.fails("backup b.save", 2, "holds no universe");
+    scene.fails("replay a.save", 2, "nothing to replay");
+    assert!(!scene.0.path().join("stigma-data").exists());
+}
+
+#[test]
+fn a_replay_between_saves_names_the_first_body_that_differs() {
+    let scene = Scene::new(DRIFT);
+    scene.json("--ticks 5 --save early.save");
+    scene.json("--ticks 25 --save late.save");
+    assert!(scene.succeeds("replay early.save late.save").contains("Ticks 5 to 25 agree"));
+    fs::write(scene.0.path().join("scene.toml"), format!("{DRIFT}spin = 1")).unwrap();
+    scene.json("--ticks 25 --save other.save");
+    scene.fails("replay early.save other.save", 1, "tick 25 differs in the physical state of body #2");
+}
+
+/// A copy of the store in `tests/stores/format-1`, whose README says how it was made. Never make it again.
+fn format_1() -> (Scene, Value) {
+    let (scene, from) = (Scene::new(""), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/format-1"));
+    fs::create_dir(scene.0.path().join("universe")).unwrap();
+    for file in fs::read_dir(from.join("universe")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), scene.0.path().join("universe").join(file.file_name())).unwrap();
+    }
+    (scene, serde_json::from_slice(&fs::read(from.join("export.json")).unwrap()).unwrap())
+}
+
+/// A later build may export more.
+#[track_caller]
+fn assert_holds(found: &Value, expected: &Value) {
+    match (found, expected) {
+        (Value::Object(_), Value::Object(fields)) => {
+            fields.iter().for_each(|(key, it)| assert_holds(&found[key], it))
+        }
+        (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
+            found.iter().zip(expected).for_each(|(found, expected)| assert_holds(found, expected));
+        }
+        _ => assert_eq!(found, expected),
+    }
+}
+
+#[test]
+fn a_format_1_store_opens_whole_and_goes_on() {
+    let (scene, expected) = format_1();
+    assert_holds(&scene.export("."), &expected);
+    scene.succeeds("backup b.save --data-dir .");
+    let summary: Value =
+        serde_json::from_str(&scene.succeeds("run b.save --ticks 128 --json --summary")).unwrap();
+    assert!(summary["zones"].as_u64() > Some(0) && summary["zone_faults"] == 0, "{summary}");
+    assert!(summary["events"]["hook_failed"].is_null(), "{summary}");
+}
+
+#[test]
+fn a_format_1_journal_is_read_and_is_not_replayed_unasked() {
+    let (scene, expected) = format_1();
+    for name in ["0000000003.save", "0000000003.journal"] {
+        fs::remove_file(scene.0.path().join("universe").join(name)).unwrap();
+    }
+    let described = scene.succeeds("inspect .");
+    assert!(
+        described.contains(&format!("to tick {};", expected["tick"])) && !described.contains("lost"),
+        "{described}"
+    );
+    scene.fails("replay .", 1, "--replay-anyway");
+    scene.fails("backup b.save --data-dir .", 1, "stop that cleanly");
+}

@@ -1,0 +1,127 @@
+//! A whole universe as bytes, and back. `docs/storage.md` gives the format.
+//!
+//! The types here, and all that they hold, are that format: a change to any of them needs a new format
+//! number, and a way to read the old one.
+
+mod capture;
+mod plain;
+mod restore;
+mod write;
+
+use std::sync::Arc;
+
+use glam::DVec2;
+use serde::{Deserialize, Serialize};
+use stigma_protocol::{Angle, BodyId, Motion, PlayerId, Shape};
+
+use crate::actor::Pair;
+use crate::drive::Drive;
+use crate::impact::Exit;
+use crate::matter::Traits;
+use crate::zone::SavedZone;
+use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Settings, Stats};
+
+pub use capture::{Room, Snapshot};
+pub use restore::{Restored, Restorer};
+
+/// The engine whose zones a save can go on from bit for bit.
+pub fn engine() -> String {
+    // Raise it with any change to what a zone's memory holds.
+    const MEMORY_LAYOUT: u32 = 1;
+    format!("rapier {}, layout {MEMORY_LAYOUT}", rapier2d::VERSION)
+}
+
+/// Pieces come in this order, and all but the first may come any number of times.
+#[derive(Serialize, Deserialize)]
+enum Piece {
+    Head(Head),
+    Players(Vec<PlayerId>),
+    Materials(Vec<Material>),
+    /// In id order, as [`plain`] packs them.
+    Bodies(Vec<u8>),
+    Extras(Vec<(BodyId, Extra)>),
+    Components {
+        name: String,
+        version: u32,
+        values: Vec<(Holder, Arc<[u8]>)>,
+    },
+    Joints(Vec<SavedJoint>),
+    /// Those whose bodies have yet to be put in one zone.
+    LooseJoints(Vec<JointId>),
+    Zone(SavedZone),
+    Passages(Vec<(Pair, Exit)>),
+    /// Each with its tick, and whether it is a timer.
+    Signals(Vec<(Holder, u64, bool, Packed)>),
+    Draws(Vec<(Holder, u64)>),
+    Agenda(Vec<(u64, Command)>),
+    /// Each with whether it has been reported.
+    Events(Vec<(bool, Event)>),
+    Remains(Vec<SavedRemains>),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Head {
+    engine: String,
+    settings: Settings,
+    tick: u64,
+    last_body_id: u64,
+    last_joint_id: u64,
+    last_zone_id: u64,
+    served_tick: Option<u64>,
+    stats: Stats,
+    /// The game's own, by their numbers in this save.
+    reactions: Vec<String>,
+}
+
+/// What many bodies have in common.
+#[derive(Serialize, Deserialize)]
+struct Material {
+    shape: Shape,
+    /// That with which its hull is weighed.
+    density_kg_m2: f64,
+    /// That of its bodies, unless one says otherwise.
+    mass_kg: f64,
+    quality: Quality,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Quality {
+    restitution: f64,
+    friction: f64,
+    mobility: Mobility,
+    layer: Layer,
+    is_source: bool,
+    is_trigger: bool,
+    is_fresh: bool,
+}
+
+/// What few bodies have.
+#[derive(Serialize, Deserialize)]
+enum Extra {
+    Name(Arc<str>),
+    Traits(Traits),
+    Drive(Drive),
+    Owner(PlayerId),
+    ExpiryTick(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedJoint {
+    id: JointId,
+    spec: JointSpec,
+    points_m: [DVec2; 2],
+    turn: Angle,
+    length_m: f64,
+    members: [bool; 2],
+    revision: u32,
+}
+
+/// A removed body that events still name.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedRemains {
+    pub(super) id: BodyId,
+    pub(super) is_reported: bool,
+    pub(super) motion: Motion,
+    pub(super) owner: Option<PlayerId>,
+    pub(super) components: Vec<Packed>,
+}

@@ -1,0 +1,322 @@
+//! Building a universe from the pieces of a save.
+
+use std::sync::Arc;
+
+use hecs::Entity;
+use stigma_protocol::BodyId;
+use stigma_protocol::wire::decode_stored;
+
+use super::plain::Plain;
+use super::{Extra, Head, Material, Piece, Quality, SavedJoint};
+use crate::broadphase::Unit;
+use crate::error::require;
+use crate::joint::Joint;
+use crate::matter::{Matter, Seat};
+use crate::signals::Waiting;
+use crate::spec::{check_position, check_spin};
+use crate::state::State;
+use crate::universe::Entry;
+use crate::universe::steer::Thrusting;
+use crate::zone::SavedZone;
+use crate::{BodySpec, Command, Error, Holder, Mass, Packed, Reaction, Registry, Universe};
+
+/// No remainder that the engine makes is larger.
+const REMAINDER_MAX: u32 = 1 << 30;
+
+/// Takes a save's pieces in order. After an error it is of no more use.
+pub struct Restorer {
+    restored: Restored,
+    is_same_engine: bool,
+    materials: Vec<Matter>,
+    last_body: BodyId,
+    bodies_expected: u64,
+}
+
+/// A universe that has come back.
+pub struct Restored {
+    /// It.
+    pub universe: Universe,
+    /// How many of its zones were rebuilt from their bodies, because another engine wrote them.
+    pub zones_rebuilt: u64,
+    /// The save's own reactions, each with what this build has by that name.
+    reactions: Vec<(String, Option<Reaction>)>,
+}
+
+impl Restored {
+    /// Fits a spec that was saved with the universe to this build, and checks that it can still be made.
+    pub fn adapt(&self, spec: &mut BodySpec) -> Result<(), Error> {
+        self.renumber(&mut spec.reaction)?;
+        let current = |packed| self.universe.registry.upgraded(packed).transpose();
+        spec.components = spec.components.iter().filter_map(current).collect::<Result<_, _>>()?;
+        self.universe.unpack(&spec.components)?;
+        spec.validate()
+    }
+
+    fn renumber(&self, reaction: &mut Reaction) -> Result<(), Error> {
+        if let Reaction::Own(id) = *reaction {
+            let (name, ours) =
+                self.reactions.get(usize::from(id.0)).ok_or(Error::save("a reaction has no name"))?;
+            *reaction = ours.ok_or_else(|| Error::save(format!("this build has no reaction {name:?}")))?;
+        }
+        Ok(())
+    }
+
+    fn adapt_command(&self, command: &mut Command) -> Result<(), Error> {
+        match command {
+            Command::Spawn(spec) => self.adapt(spec),
+            Command::SpawnAssembly(assembly) => {
+                assembly.bodies.iter_mut().try_for_each(|spec| self.adapt(spec))
+            }
+            Command::SetReaction { reaction, .. } => self.renumber(reaction),
+            Command::SetComponent { component, .. } => self.universe.registry.upgraded(component).map(drop),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<Piece, Error> {
+    decode_stored(bytes).map_err(Error::save)
+}
+
+impl Restorer {
+    /// Starts from the first piece.
+    pub fn new(registry: Registry, first: &[u8]) -> Result<Self, Error> {
+        let Piece::Head(head) = decode(first)? else { return Err(Error::save("it has no head")) };
+        let Head { engine, settings, tick, stats, reactions, .. } = head;
+        let reactions = reactions.into_iter().map(|name| (name.clone(), registry.reaction(&name))).collect();
+        let mut universe = Universe::starting_at(settings, registry, tick)?;
+        (universe.last_id, universe.last_zone_id) = (head.last_body_id, head.last_zone_id);
+        (universe.joints.last_id, universe.signals.served_tick) = (head.last_joint_id, head.served_tick);
+        universe.stats = stats;
+        let last_id = head.last_body_id.max(head.last_joint_id).max(head.last_zone_id);
+        require(last_id < 1 << 63, "the last id", "under 2^63")?;
+        Ok(Self {
+            restored: Restored { universe, zones_rebuilt: 0, reactions },
+            is_same_engine: engine == super::engine(),
+            materials: Vec::new(),
+            last_body: BodyId(0),
+            bodies_expected: stats.bodies,
+        })
+    }
+
+    /// Takes the next piece.
+    pub fn take(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let universe = &mut self.restored.universe;
+        match decode(bytes)? {
+            Piece::Head(_) => return Err(Error::save("it has two heads")),
+            Piece::Players(players) => players.into_iter().for_each(|id| _ = universe.add_player(id)),
+            Piece::Materials(all) => all.into_iter().try_for_each(|material| self.add_material(material))?,
+            Piece::Bodies(bytes) => self.add_bodies(&bytes)?,
+            Piece::Extras(all) => all.into_iter().try_for_each(|(id, extra)| self.add_extra(id, extra))?,
+            Piece::Components { name, version, values } => {
+                let mut packed = Packed::from_parts(name, version);
+                for (holder, bytes) in values {
+                    packed.set_bytes(bytes);
+                    universe.insert_packed(holder, &packed)?;
+                }
+                universe.changes.clear();
+            }
+            Piece::Joints(all) => all.into_iter().try_for_each(|joint| universe.restore_joint(joint))?,
+            Piece::LooseJoints(ids) => universe.joints.loose.extend(ids),
+            Piece::Zone(zone) => {
+                let is_exact = universe.restore_zone(zone, self.is_same_engine)?;
+                self.restored.zones_rebuilt += u64::from(!is_exact);
+            }
+            Piece::Passages(all) => {
+                for (pair, exit) in all {
+                    require(exit.is_valid(), "a trigger", "one of its pair")?;
+                    let entities = [universe.entity(pair.0)?, universe.entity(pair.1)?];
+                    universe.passages.insert(pair, (entities, exit));
+                }
+            }
+            Piece::Signals(all) => {
+                for (holder, tick, is_timer, signal) in all {
+                    universe.restore_signal(holder, tick, is_timer, &signal)?;
+                }
+            }
+            Piece::Draws(draws) => universe.draws.extend(draws),
+            Piece::Agenda(all) => {
+                for (tick, mut command) in all {
+                    self.restored.adapt_command(&mut command)?;
+                    self.restored.universe.schedule(tick, command)?;
+                }
+            }
+            Piece::Events(all) => {
+                for (is_reported, event) in all {
+                    if is_reported { &mut universe.events } else { &mut universe.pending }.push(event);
+                }
+            }
+            Piece::Remains(all) => {
+                for remains in all {
+                    let components = universe.unpack(&remains.components)?;
+                    universe.remains.restore(&remains, components)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Call it after the last piece.
+    pub fn finish(self) -> Result<Restored, Error> {
+        let universe = &self.restored.universe;
+        require(universe.entries.len() as u64 == self.bodies_expected, "a save", "whole")?;
+        for joint in universe.joints.all.values() {
+            let seats = joint.entities.map(|entity| universe.copy::<Seat>(entity).map(|seat| seat.zone));
+            let is_seated = (0..2).all(|side| !joint.members[side] || seats[side].is_some());
+            let is_together = joint.members != [true; 2] || seats[0] == seats[1];
+            require(is_seated && is_together, "a joint's bodies", "in one zone")?;
+        }
+        Ok(self.restored)
+    }
+
+    fn add_material(
+        &mut self,
+        Material { shape, density_kg_m2, mass_kg, quality }: Material,
+    ) -> Result<(), Error> {
+        let Quality { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh } = quality;
+        let spec = BodySpec { restitution, friction, ..BodySpec::new(shape) };
+        spec.validate()?;
+        require(density_kg_m2 > 0.0 && density_kg_m2.is_finite(), "density", "above zero")?;
+        self.materials.push(Matter {
+            hull: self.restored.universe.hulls.get(&spec.shape, Mass::KgPerM2(density_kg_m2)),
+            mass_kg,
+            restitution,
+            friction,
+            mobility,
+            is_source,
+            layer,
+            is_trigger,
+            is_jointed: false,
+            traits: None,
+            is_fresh,
+            was_anchor: false,
+        });
+        Ok(())
+    }
+
+    fn add_bodies(&mut self, mut bytes: &[u8]) -> Result<(), Error> {
+        let universe = &mut self.restored.universe;
+        while !bytes.is_empty() {
+            let plain = Plain::unpack(self.last_body, &mut bytes)
+                .ok_or_else(|| Error::save("a body is cut short"))?;
+            let Plain { id, material, motion, remainders, mass_kg } = plain;
+            let mut matter = self
+                .materials
+                .get(material as usize)
+                .ok_or_else(|| Error::save("a material is missing"))?
+                .clone();
+            matter.mass_kg = mass_kg.unwrap_or(matter.mass_kg);
+            require(self.last_body < id && id.0 <= universe.last_id, "bodies", "in id order")?;
+            require(matter.mass_kg > 0.0 && matter.mass_kg.is_finite(), "mass", "above zero")?;
+            require(remainders.iter().all(|it| it.unsigned_abs() <= REMAINDER_MAX), "a remainder", "small")?;
+            // A centre of mass may lie outside by as much as a shape is large.
+            check_position(motion.position_mm - motion.position_mm / 1024)
+                .and(check_spin(motion.spin_rad_s))?;
+
+            let (hull, is_fresh, is_source) = (Arc::clone(&matter.hull), matter.is_fresh, matter.is_source);
+            let state = State::with_remainders(universe.clock.tick, motion, remainders);
+            let entity = universe.world.spawn((id, state, matter));
+            universe.entries.insert(id, Entry { entity, hull });
+            universe.index.insert(Unit::body(entity), entity, universe.clock.tick);
+            universe.fresh.extend(is_fresh.then_some(entity));
+            if is_source {
+                universe.gravity.add(id, entity);
+            }
+            self.last_body = id;
+        }
+        Ok(())
+    }
+
+    fn add_extra(&mut self, id: BodyId, mut extra: Extra) -> Result<(), Error> {
+        if let Extra::Traits(traits) = &mut extra {
+            self.restored.renumber(&mut traits.reaction)?;
+        }
+        let universe = &mut self.restored.universe;
+        let entity = universe.entity(id)?;
+        match extra {
+            Extra::Name(name) => drop(universe.names.insert(id, name)),
+            Extra::Traits(traits) => {
+                universe.engine_mut::<Matter>(entity).change_traits(|ours| *ours = traits)
+            }
+            Extra::Owner(owner) => universe.set_owner(id, Some(owner))?,
+            Extra::Drive(drive) => {
+                drive.validate()?;
+                if drive.helm_m_s2 != glam::DVec2::ZERO {
+                    universe.attach(entity, Thrusting);
+                }
+                universe.change_drive(id, |ours| *ours = drive)?;
+            }
+            Extra::ExpiryTick(tick) => {
+                require(universe.expiry_ticks.insert(id, tick).is_none(), "a lifetime", "given once")?;
+                universe.expiries.insert((tick, id));
+            }
+        }
+        universe.changes.clear();
+        Ok(())
+    }
+}
+
+impl Universe {
+    /// Passes over at least 2^24 ids, which a run that was lost may have given out.
+    #[doc(hidden)]
+    pub fn skip_ids(&mut self) {
+        const BLOCK: u64 = 1 << 24;
+        self.last_id = (self.last_id / BLOCK + 2) * BLOCK;
+    }
+
+    fn restore_joint(&mut self, saved: SavedJoint) -> Result<(), Error> {
+        let SavedJoint { id, spec, points_m, turn, length_m, members, revision } = saved;
+        spec.validate()?;
+        let is_next = self.joints.all.last_key_value().is_none_or(|(&last, _)| last < id);
+        require(is_next && id.0 <= self.joints.last_id, "joints", "in id order")?;
+        require(
+            points_m.iter().all(|it| it.is_finite()) && length_m.is_finite(),
+            "a joint's lengths",
+            "finite",
+        )?;
+        let entities = [self.entity(spec.bodies[0])?, self.entity(spec.bodies[1])?];
+        entities.into_iter().for_each(|entity| self.engine_mut::<Matter>(entity).is_jointed = true);
+        self.joints.insert(id, Joint { spec, entities, points_m, turn, length_m, members, revision });
+        Ok(())
+    }
+
+    /// Says whether it has its memory back.
+    fn restore_zone(&mut self, saved: SavedZone, is_same_engine: bool) -> Result<bool, Error> {
+        let (zone, is_exact) = saved.open(|id| self.entity(id), is_same_engine)?;
+        require(zone.id.0 <= self.last_zone_id, "a zone's id", "one that was given out")?;
+        let members: Vec<Entity> = zone.members.iter().map(|member| member.entity).collect();
+        let sides: Vec<(Entity, bool)> = (zone.contacts.values())
+            .flat_map(|touch| {
+                [0, 1].map(|side| (touch.entities[usize::from(side)], touch.anchor == Some(side)))
+            })
+            .collect();
+        let slot = self.zones.insert(zone);
+        self.index.insert(Unit::zone(slot), Entity::DANGLING, self.clock.tick);
+        for (entity, index) in members.into_iter().zip(0..) {
+            require(!self.engine_has::<Seat>(entity), "a body", "in one zone")?;
+            self.withdraw(entity);
+            self.attach(entity, Seat { zone: slot as u32, index });
+        }
+        for (entity, is_anchor) in sides {
+            let is_member = self.copy::<Seat>(entity).is_some_and(|seat| seat.zone as usize == slot);
+            require(is_anchor || is_member, "a contact's bodies", "in its zone")?;
+            self.engine_mut::<Matter>(entity).was_anchor |= is_anchor;
+        }
+        Ok(is_exact)
+    }
+
+    fn restore_signal(
+        &mut self,
+        holder: Holder,
+        tick: u64,
+        is_timer: bool,
+        signal: &Packed,
+    ) -> Result<(), Error> {
+        self.entity_of(holder)?;
+        if let Some(signal) = self.registry.upgraded(signal)? {
+            self.unpack(std::slice::from_ref(&signal))?;
+            self.signals.add(holder, tick, Waiting { signal, is_timer });
+        }
+        Ok(())
+    }
+}

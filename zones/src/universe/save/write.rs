@@ -1,0 +1,93 @@
+//! From a snapshot to the bytes of its pieces. The same state always gives the same bodies in the same order.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use stigma_protocol::BodyId;
+use stigma_protocol::wire::encode_stored;
+
+use super::capture::{Batch, PIECE_ITEMS_MAX, key_of, pieces};
+use super::plain::Plain;
+use super::{Extra, Material, Piece, Snapshot};
+use crate::state::{Clock, State};
+use crate::{Error, Holder, Packed, Registration};
+
+const PIECE_BYTES: usize = 1 << 20;
+
+type Emit<'a, E> = &'a mut dyn FnMut(Piece) -> Result<(), E>;
+
+impl Snapshot {
+    /// Its tick.
+    pub fn tick(&self) -> u64 {
+        self.clock.tick
+    }
+
+    /// Gives each piece to `take`, for a [`Restorer`](super::Restorer) to have in the same order.
+    pub fn write<E: From<Error>>(mut self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
+        let emit: Emit<E> = &mut |piece| take(&encode(&piece)?);
+        self.first.into_iter().try_for_each(&mut *emit)?;
+        write_bodies(&self.batches, &self.clock, emit)?;
+        self.extras.extend(self.batches.into_iter().flat_map(|batch| batch.extras));
+        self.extras.sort_by_key(|(id, extra)| (*id, !matches!(extra, Extra::Traits(_))));
+        pieces(self.extras, Piece::Extras).try_for_each(&mut *emit)?;
+        for (kind, copied) in self.components {
+            write_components(&kind, copied()?, emit)?;
+        }
+        self.joints.into_iter().try_for_each(&mut *emit)?;
+        self.zones.sort_unstable_by_key(|zone| zone.id());
+        self.zones.into_iter().try_for_each(|zone| emit(Piece::Zone(zone.seal()?)))?;
+        self.last.into_iter().chain(pieces(self.remains?, Piece::Remains)).try_for_each(emit)
+    }
+}
+
+fn encode(piece: &Piece) -> Result<Vec<u8>, Error> {
+    encode_stored(piece).map_err(Error::save)
+}
+
+fn write_bodies<E>(batches: &[Batch], clock: &Clock, emit: Emit<E>) -> Result<(), E> {
+    let rows = batches
+        .iter()
+        .zip(0_u32..)
+        .flat_map(|(batch, at)| batch.rows.iter().zip(0_u32..).map(move |(row, index)| (row.id, at, index)));
+    let mut order: Vec<_> = rows.collect();
+    // Most are in order already, which this sort is quick to see.
+    order.sort();
+
+    let (mut numbers, mut masses_kg) = (FxHashMap::default(), Vec::new());
+    let (mut new, mut bytes, mut before) = (Vec::new(), Vec::new(), BodyId(0));
+    for (left, (id, at, index)) in (0..order.len()).rev().zip(order) {
+        let batch = &batches[at as usize];
+        let row = &batch.rows[index as usize];
+        let (hull, quality) = &batch.materials[row.material as usize];
+        let material = *numbers.entry(key_of(hull, quality)).or_insert_with(|| {
+            let (shape, density_kg_m2) = (hull.shape.clone(), hull.plain_kg_m2);
+            new.push(Material { shape, density_kg_m2, mass_kg: row.mass_kg, quality: *quality });
+            masses_kg.push(row.mass_kg);
+            masses_kg.len() as u32 - 1
+        });
+        let state = State::with_remainders(row.tick, row.motion, row.remainders).now(clock);
+        let mass_kg = (row.mass_kg != masses_kg[material as usize]).then_some(row.mass_kg);
+        Plain { id, material, motion: state.motion, remainders: state.remainders(), mass_kg }
+            .pack(before, &mut bytes);
+        before = id;
+        if left == 0 || bytes.len() >= PIECE_BYTES || new.len() >= PIECE_ITEMS_MAX / 16 {
+            pieces(new.drain(..), Piece::Materials).try_for_each(&mut *emit)?;
+            emit(Piece::Bodies(std::mem::take(&mut bytes)))?;
+        }
+    }
+    Ok(())
+}
+
+fn write_components<E>(kind: &Registration, mut all: Vec<(Holder, Packed)>, emit: Emit<E>) -> Result<(), E> {
+    all.sort_by_key(|&(holder, _)| holder);
+    let (mut values, mut bytes) = (Vec::new(), 0);
+    for (left, (holder, packed)) in (0..all.len()).rev().zip(all) {
+        bytes += packed.bytes().len() + size_of::<Holder>();
+        values.push((holder, Arc::clone(packed.bytes())));
+        if left == 0 || bytes >= PIECE_BYTES {
+            emit(Piece::Components { name: kind.name.to_owned(), version: kind.version, values })?;
+            (values, bytes) = (Vec::new(), 0);
+        }
+    }
+    Ok(())
+}
