@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, WrapErr};
 use stigma_config::NodeSettings;
-use stigma_zones::save::Room;
 use tracing::level_filters::LevelFilter;
 
 use super::report;
@@ -67,7 +66,7 @@ pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
     let history = require(History::newest(&Folder::at(&data_dir))?, &data_dir)?;
     let help = "copy the whole directory instead, or `serve --accept-loss` to go on from there";
     let host = store::recover(&history, start, Consent::default(), help)?.host;
-    let capture = Capture::new(&*host, history.checkpoint.header.origin.clone(), Room::default());
+    let capture = Capture::new(&*host, history.checkpoint.header.origin.clone());
     let bytes = capture.write(&destination).into_diagnostic().wrap_err_with(failed)?;
     let universe = &host.stage().universe;
     let (tick, hash) = (universe.tick(), universe.hash());

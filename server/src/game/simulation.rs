@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use stigma_protocol::wire::{INPUT_BYTES_MAX, MESSAGE_BYTES_MAX, View, decode_value};
 use stigma_protocol::{BodyId, Helm, PlayerId};
-use stigma_zones::save::Room;
 
 use super::players::{Seat, encode_within};
 use super::{Error, Game, Happening, Host, Recipients, Running, Source, World, player_id};
@@ -48,7 +47,7 @@ impl<G: Game> Simulation<G> {
     /// Writes a save, which [`load`](Self::load), `run` and `restore` take. Keep one from each release, and
     /// test that later builds load it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        let (path, capture) = (path.as_ref(), Capture::new(&self.running, None, Room::default()));
+        let (path, capture) = (path.as_ref(), Capture::new(&self.running, None));
         let written = Destination::new(path).and_then(|destination| capture.write(&destination));
         written.map(drop).map_err(|error| failure("write", path, error))
     }

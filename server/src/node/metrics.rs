@@ -112,7 +112,7 @@ fn describe() {
     describe_gauge!("stigma_checkpoint_bytes", "The size of the newest checkpoint");
     describe_gauge!(
         "stigma_checkpoint_pause_seconds",
-        "How long the tick waited for the newest checkpoint's copy"
+        "The longest that a tick waited for the newest checkpoint's copy"
     );
     describe_counter!("stigma_joins_total", "Clients given a seat");
     describe_counter!("stigma_disconnects_total", "Connections ended or refused, by reason");

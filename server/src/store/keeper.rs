@@ -6,12 +6,12 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use stigma_zones::save::Room;
+use stigma_zones::save::Draft;
 
 use super::folder::{Lock, failure};
 use super::health::{Health, report};
 use super::save::{Capture, Origin};
-use super::scribe::{Answer, Archivist, Order, Scribe, Task};
+use super::scribe::{Archivist, Order, Scribe};
 use super::{Opened, Options};
 use crate::destination::Destination;
 use crate::game::{Entry, Error, Host};
@@ -27,21 +27,31 @@ const HASHING_SHARE: u32 = 40;
 /// A hash that takes longer than this would show as a slow tick, and is taken all the more seldom.
 const HASH_TIME_MAX: Duration = Duration::from_millis(4);
 const HASHED_BODIES_MAX: u64 = 20_000;
+/// Copying this many takes under a millisecond.
+const COPIED_BODIES_PER_TICK: usize = 8192;
+
+enum NextCheckpoint {
+    Waiting {
+        since: Instant,
+    },
+    /// With the longest that a tick has waited for it.
+    Copying(Draft, Duration),
+    Writing,
+}
 
 pub(crate) struct Keeper {
     options: Options,
     origin: Option<Origin>,
     health: Arc<Health>,
     archivist: Arc<Archivist>,
-    tasks: SyncSender<Task>,
-    answers: Receiver<Answer>,
+    tasks: SyncSender<(u64, Capture)>,
+    answers: Receiver<()>,
     queued_bytes: Arc<AtomicUsize>,
     /// That of the open journal.
     number: u64,
     has_dropped: bool,
     marked: Instant,
-    /// When the last checkpoint was done with, unless one is under way.
-    idle_since: Option<Instant>,
+    next: NextCheckpoint,
     hash_due: Instant,
     _lock: Lock,
 }
@@ -85,7 +95,7 @@ impl Keeper {
         if is_new {
             // The old files go only once the new universe is on the disk, and no journal may come before it.
             let path = folder.checkpoint(number);
-            let capture = Capture::new(host, origin.clone(), Room::default());
+            let capture = Capture::new(host, origin.clone());
             let bytes = capture.write(&Destination::File(path.clone()));
             let bytes = bytes.map_err(|error| failure("write", &path, error))?;
             let figures = &mut health.lock().figures;
@@ -107,14 +117,14 @@ impl Keeper {
             number: number - 1,
             has_dropped: false,
             marked: now,
-            idle_since: Some(now),
+            next: NextCheckpoint::Waiting { since: now },
             hash_due: now,
             _lock: lock,
         };
         keeper.begin_journal(host);
         if is_new {
             let _ = keeper.archivist.scribe.send(Order::Checkpointed(number));
-        } else if keeper.archivist.write(number, keeper.capture(host, Room::default())) {
+        } else if keeper.archivist.write(number, keeper.capture(host)) {
             // Otherwise they would count among the checkpoints that are kept.
             let damaged = resumed.iter().flat_map(|resumed| &resumed.damaged);
             damaged.for_each(|path| _ = std::fs::rename(path, path.with_extension("damaged")));
@@ -148,27 +158,38 @@ impl Keeper {
         }
         let period = self.options.checkpoint_period;
         let period = if is_failing || self.has_dropped { period.min(RETRY_PERIOD) } else { period };
-        if self.idle_since.take_if(|since| since.elapsed() >= period).is_some() {
-            let bodies = host.stage().universe.stats().bodies as usize;
-            let _ = self.tasks.try_send(Task::MakeRoom(bodies));
-        }
-        match self.answers.try_recv() {
-            Ok(Answer::Room(room)) => self.begin_checkpoint(host, room),
-            Ok(Answer::Written) => self.idle_since = Some(Instant::now()),
-            Err(_) => {}
-        }
+        let started = Instant::now();
+        self.next = match std::mem::replace(&mut self.next, NextCheckpoint::Writing) {
+            NextCheckpoint::Waiting { since } if started - since >= period => {
+                NextCheckpoint::Copying(Draft::default(), Duration::ZERO)
+            }
+            NextCheckpoint::Copying(mut draft, pause) => {
+                if draft.extend(&host.stage().universe, COPIED_BODIES_PER_TICK) {
+                    let next = self.begin_checkpoint(host, draft);
+                    self.health.lock().figures.checkpoint_pause_ms =
+                        pause.max(started.elapsed()).as_secs_f64() * 1e3;
+                    next
+                } else {
+                    NextCheckpoint::Copying(draft, pause.max(started.elapsed()))
+                }
+            }
+            NextCheckpoint::Writing if self.answers.try_recv().is_ok() => {
+                NextCheckpoint::Waiting { since: started }
+            }
+            other => other,
+        };
     }
 
     /// Returns once all is on the disk, with nothing left to replay.
     pub(crate) fn close(mut self, host: &mut dyn Host) -> Result<(), Error> {
-        if self.idle_since.is_none() {
+        if matches!(self.next, NextCheckpoint::Writing) {
             let _ = self.answers.recv();
         }
         self.flush();
         self.check(host);
         self.mark(host);
         self.begin_journal(host);
-        let is_written = self.archivist.write(self.number, self.capture(host, Room::default()));
+        let is_written = self.archivist.write(self.number, self.capture(host));
         host.stage_mut().record(|| Entry::Stop);
         self.mark(host);
         if self.flush() || is_written {
@@ -181,25 +202,23 @@ impl Keeper {
         })
     }
 
-    fn begin_checkpoint(&mut self, host: &mut dyn Host, room: Room) {
-        let started = Instant::now();
+    fn begin_checkpoint(&mut self, host: &mut dyn Host, draft: Draft) -> NextCheckpoint {
         self.mark(host);
-        if self.begin_journal(host) {
-            let _ = self.tasks.try_send(Task::Write(self.number, Box::new(self.capture(host, room))));
-            self.health.lock().figures.checkpoint_pause_ms = started.elapsed().as_secs_f64() * 1e3;
-        } else {
-            self.idle_since = Some(started);
+        if !self.begin_journal(host) {
+            return NextCheckpoint::Waiting { since: Instant::now() };
         }
+        let _ = self.tasks.try_send((self.number, Capture::finishing(draft, host, self.origin.clone())));
+        NextCheckpoint::Writing
     }
 
     #[cfg(test)]
     pub(super) fn checkpoint_now(&mut self, host: &mut dyn Host) {
-        self.begin_checkpoint(host, Room::default());
-        assert!(matches!(self.answers.recv(), Ok(Answer::Written)));
+        self.begin_checkpoint(host, Draft::default());
+        self.answers.recv().unwrap();
     }
 
-    fn capture(&self, host: &dyn Host, room: Room) -> Capture {
-        Capture::new(host, self.origin.clone(), room)
+    fn capture(&self, host: &dyn Host) -> Capture {
+        Capture::new(host, self.origin.clone())
     }
 
     /// Notes what a replay must find here.

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{Label, decode_stored, encode_stored};
-use stigma_zones::save::{self, Room, Snapshot};
+use stigma_zones::save::{self, Draft, Snapshot};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::build::Build;
@@ -75,7 +75,11 @@ impl From<stigma_zones::Error> for Failure {
 }
 
 impl Capture {
-    pub(crate) fn new(host: &dyn Host, origin: Option<Origin>, room: Room) -> Self {
+    pub(crate) fn new(host: &dyn Host, origin: Option<Origin>) -> Self {
+        Self::finishing(Draft::default(), host, origin)
+    }
+
+    pub(super) fn finishing(draft: Draft, host: &dyn Host, origin: Option<Origin>) -> Self {
         let ((name, version), universe) = (host.game(), &host.stage().universe);
         let header = Header {
             game: Label::new(name, version),
@@ -89,7 +93,7 @@ impl Capture {
             zones: universe.stats().zones,
             players: universe.players().len() as u64,
         };
-        Self { header, stage: host.stage().save(), snapshot: universe.snapshot(room) }
+        Self { header, stage: host.stage().save(), snapshot: universe.snapshot(draft) }
     }
 
     pub(super) fn tick(&self) -> u64 {

@@ -6,7 +6,6 @@ use std::sync::mpsc::{Receiver, SyncSender};
 use std::time::Instant;
 
 use stigma_protocol::wire::encode_stored;
-use stigma_zones::save::Room;
 
 use super::build::Build;
 use super::folder::Folder;
@@ -107,18 +106,6 @@ impl Scribe {
     }
 }
 
-pub(super) enum Task {
-    /// Asks for the memory into which to copy this many bodies.
-    MakeRoom(usize),
-    Write(u64, Box<Capture>),
-}
-
-pub(super) enum Answer {
-    Room(Room),
-    /// Or it has failed.
-    Written,
-}
-
 /// Writes the checkpoints.
 pub(super) struct Archivist {
     pub(super) folder: Folder,
@@ -128,18 +115,13 @@ pub(super) struct Archivist {
 }
 
 impl Archivist {
-    pub(super) fn run(&self, tasks: &Receiver<Task>, answers: &SyncSender<Answer>) {
+    pub(super) fn run(&self, tasks: &Receiver<(u64, Capture)>, answers: &SyncSender<()>) {
         // Encoding a million bodies takes a core for a while. Only Linux has a priority for each thread.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(10);
-        for task in tasks {
-            let _ = answers.send(match task {
-                Task::MakeRoom(bodies) => Answer::Room(Room::for_bodies(bodies)),
-                Task::Write(number, capture) => {
-                    self.write(number, *capture);
-                    Answer::Written
-                }
-            });
+        for (number, capture) in tasks {
+            self.write(number, capture);
+            let _ = answers.send(());
         }
     }
 

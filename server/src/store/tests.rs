@@ -373,7 +373,8 @@ fn a_replay_that_comes_out_otherwise_is_refused() {
 
 #[test]
 fn what_is_served_after_any_mishap_opens_again_unasked() {
-    let mishaps: [(Consent, fn(&mut Files)); 7] = [
+    type Change = fn(&mut Files);
+    let mishaps: [(Consent, Change); 7] = [
         (Consent::default(), |files| _ = file(files, 3, "journal").pop()),
         (Consent::default(), |files| file(files, 3, "journal").truncate(20)),
         (Consent::default(), |files| file(files, 3, "save").clear()),

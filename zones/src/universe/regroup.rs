@@ -111,6 +111,8 @@ impl Universe {
         let clock = self.clock;
         let state = self.engine_mut::<State>(entity);
         *state = state.now(&clock);
+        // It may have been pushed, which only its watch would have shown.
+        self.strays.pending.push(id);
         self.withdraw(entity);
         self.seat(slot, Member::new(id, entity));
     }
@@ -153,7 +155,7 @@ impl Universe {
 
     /// Moves the smaller zone into the larger, and returns that one's slot.
     fn merge(&mut self, one: usize, other: usize) -> usize {
-        let rank = |slot: usize| (self.zones[slot].members.len(), Reverse(self.zones[slot].id));
+        let rank = |slot: usize| (self.zones[slot].members.len(), Reverse(self.zones[slot].members[0].id));
         let (kept, taken) = if rank(one) > rank(other) { (one, other) } else { (other, one) };
         let taken = self.close_zone(taken);
         self.note_zone(taken.id, taken.members[0].id, Fate::MergedInto(self.zones[kept].id));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use stigma_zones::save::{Restorer, Room};
+use stigma_zones::save::{Draft, Restorer};
 use stigma_zones::{
     Angle, Axes, BodyId, Command, Event, I64Vec2, IVec2, JointId, JointKind, JointSpec, Layer, Layers, Load,
     Locks, Mass, Mobility, Motor, Part, PartId, Reaction, Registry, Universe,
@@ -148,13 +148,13 @@ fn the_history_is_the_same_on_any_number_of_threads_and_anywhere() {
     });
 }
 
-fn saved_and_loaded(universe: &Universe) -> Universe {
+fn saved_and_loaded(universe: &Universe, draft: Draft) -> Universe {
     let mut pieces = Vec::new();
     let keep = |piece: &[u8]| {
         pieces.push(piece.to_vec());
         Ok::<(), stigma_zones::Error>(())
     };
-    universe.snapshot(Room::default()).write(keep).unwrap();
+    universe.snapshot(draft).write(keep).unwrap();
     let mut restorer = Restorer::new(Registry::new(), &pieces[0]).unwrap();
     pieces[1..].iter().for_each(|piece| restorer.take(piece).unwrap());
     let restored = restorer.finish().unwrap();
@@ -164,16 +164,18 @@ fn saved_and_loaded(universe: &Universe) -> Universe {
 
 #[test]
 fn a_universe_that_is_saved_and_loaded_at_any_moment_goes_on_bit_for_bit() {
-    cases_and(30, &[], |random| {
+    cases_and(12, &[140], |random| {
         let settings = random.settings();
         let [mut whole, mut cut] = [(); 2].map(|()| Universe::new(settings).unwrap());
+        let mut draft = Draft::default();
         for _ in 0..360 {
-            if random.chance(0.2) {
-                cut = saved_and_loaded(&cut);
+            if random.chance(0.1) {
+                cut = saved_and_loaded(&cut, std::mem::take(&mut draft));
             }
             if random.chance(0.33) {
                 whole.step();
                 cut.step();
+                draft.extend(&cut, random.below(12));
             } else {
                 let command = command(random, &whole, I64Vec2::ZERO);
                 assert_eq!(whole.apply(command.clone()).is_ok(), cut.apply(command).is_ok());

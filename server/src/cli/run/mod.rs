@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use miette::{IntoDiagnostic, WrapErr};
 use stigma_config::Argument;
 use stigma_zones::Universe;
-use stigma_zones::save::Room;
 use tracing::level_filters::LevelFilter;
 
 use self::events::{Names, Tally};
@@ -119,7 +118,7 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
             simulate(&mut *host, args, &mut Text::new(out, args.ticks), plot.as_mut())
         })?;
         if let Some(save) = save {
-            let written = Capture::new(&*host, None, Room::default()).write(&save);
+            let written = Capture::new(&*host, None).write(&save);
             written.into_diagnostic().wrap_err_with(|| format!("cannot write {:?}", save.path()))?;
         }
         plot.map_or(Ok(()), |plot| plot.save(&super::title(args.scenario.as_deref(), &*host)))

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
+use hecs::Entity;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, Motion};
 
 use super::{Extra, Head, Piece, Quality, SavedJoint, SavedRemains};
@@ -17,7 +18,7 @@ use crate::state::{Clock, State};
 use crate::zone::CopiedZone;
 use crate::{Error, Registration, Universe};
 
-const BATCH_BODIES: usize = 1 << 16;
+const BATCH_BODIES: usize = 2048;
 /// The most small items in one piece.
 pub(super) const PIECE_ITEMS_MAX: usize = 4096;
 
@@ -39,25 +40,32 @@ pub(super) struct Batch {
     pub extras: Vec<(BodyId, Extra)>,
 }
 
-/// Memory for a [`Snapshot`]. The system takes longer to hand out fresh pages than a copy takes to fill
-/// them, so get it on a thread that nothing waits for.
+/// Bodies that are copied ahead of a [`Snapshot`], a slice in each tick, so that no tick waits for them all.
+/// Most only coast, and their copies stay right.
 #[derive(Default)]
-pub struct Room(Vec<Vec<Row>>);
+pub struct Draft {
+    batches: Vec<Batch>,
+    /// The highest id that has been copied.
+    last_id: u64,
+    /// Those whose copies have become wrong.
+    stale: FxHashSet<BodyId>,
+}
 
-impl Room {
-    /// For about this many bodies. Too little is no error.
-    pub fn for_bodies(count: usize) -> Self {
-        // All zeros could be had without touching a page.
-        let filler = Row {
-            id: BodyId(1),
-            tick: 0,
-            motion: Motion::default(),
-            remainders: [0; 4],
-            mass_kg: 1.0,
-            material: 0,
-        };
-        let rows = |at: usize| vec![filler; (count - at).min(BATCH_BODIES)];
-        Self((0..count).step_by(BATCH_BODIES).map(rows).collect())
+impl Draft {
+    /// Copies up to `count` more bodies, and says whether that was the last. It must be called after every step.
+    pub fn extend(&mut self, universe: &Universe, count: usize) -> bool {
+        let mut rest = universe.entries.range(BodyId(self.last_id + 1)..);
+        let slice: Vec<_> = rest.by_ref().take(count).map(|(&id, entry)| (id, entry.entity)).collect();
+        self.last_id = slice.last().map_or(self.last_id, |(id, _)| id.0);
+        self.batches.extend(universe.copy_bodies(&slice));
+        self.note_changes(universe);
+        rest.next().is_none()
+    }
+
+    fn note_changes(&mut self, universe: &Universe) {
+        let mut note = |id: BodyId| _ = id.0 <= self.last_id && self.stale.insert(id);
+        universe.each_stray(&mut note);
+        universe.newcomers().chain(universe.fresh.iter().filter_map(|&it| universe.copy(it))).for_each(note);
     }
 }
 
@@ -68,6 +76,8 @@ pub struct Snapshot {
     pub(super) first: Vec<Piece>,
     pub(super) last: Vec<Piece>,
     pub(super) batches: Vec<Batch>,
+    /// Bodies that count only from this batch on.
+    pub(super) stale: (FxHashSet<BodyId>, usize),
     pub(super) extras: Vec<(BodyId, Extra)>,
     pub(super) components: Vec<(Registration, Copied)>,
     pub(super) joints: Vec<Piece>,
@@ -93,9 +103,13 @@ pub(super) fn key_of(hull: &Arc<Hull>, quality: &Quality) -> [u64; 4] {
 }
 
 impl Universe {
-    /// Copies the whole state, on the current rayon pool.
+    /// Copies the whole state but for what `draft` has, on the current rayon pool.
     #[doc(hidden)]
-    pub fn snapshot(&self, room: Room) -> Snapshot {
+    pub fn snapshot(&self, mut draft: Draft) -> Snapshot {
+        draft.extend(self, usize::MAX);
+        let again = draft.stale.iter().filter_map(|&id| Some((id, self.entity(id).ok()?)));
+        let (drafted, mut batches) = (draft.batches.len(), draft.batches);
+        batches.extend(self.copy_bodies(&again.collect::<Vec<_>>()));
         let head = Head {
             engine: super::engine(),
             settings: self.settings,
@@ -136,7 +150,8 @@ impl Universe {
         Snapshot {
             clock: self.clock,
             first: [Piece::Head(head)].into_iter().chain(pieces(self.players(), Piece::Players)).collect(),
-            batches: self.copy_bodies(room),
+            batches,
+            stale: (draft.stale, drafted),
             extras,
             components: kinds.map(|kind| (*kind, (kind.codec.copy_all)(&self.world))).collect(),
             joints: pieces(joints, Piece::Joints)
@@ -153,14 +168,13 @@ impl Universe {
         }
     }
 
-    fn copy_bodies(&self, Room(room): Room) -> Vec<Batch> {
-        let mut query = self.world.query::<(&BodyId, &State, &Matter)>();
-        let buffers = room.into_iter().chain(std::iter::repeat_with(Vec::new));
-        let batches: Vec<_> = query.iter_batched(BATCH_BODIES as u32).zip(buffers).collect();
-        let copy = |(bodies, mut rows): (hecs::Batch<(&BodyId, &State, &Matter)>, Vec<Row>)| {
+    fn copy_bodies(&self, bodies: &[(BodyId, Entity)]) -> Vec<Batch> {
+        let view = self.world.view::<(&State, &Matter)>();
+        let copy = |bodies: &[(BodyId, Entity)]| {
             let (mut places, mut materials, mut extras) = (FxHashMap::default(), Vec::new(), Vec::new());
-            rows.clear();
-            for (&id, state, matter) in bodies {
+            let mut rows = Vec::with_capacity(bodies.len());
+            for &(id, entity) in bodies {
+                let (state, matter) = view.get(entity).expect("every body has these");
                 let Matter {
                     restitution, friction, mobility, layer, is_source, is_trigger, is_fresh, ..
                 } = *matter;
@@ -179,6 +193,6 @@ impl Universe {
             }
             Batch { rows, materials, extras }
         };
-        batches.into_par_iter().with_max_len(1).map(copy).collect()
+        bodies.par_chunks(BATCH_BODIES).map(copy).collect()
     }
 }

@@ -21,7 +21,7 @@ use crate::matter::Traits;
 use crate::zone::SavedZone;
 use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Settings, Stats};
 
-pub use capture::{Room, Snapshot};
+pub use capture::{Draft, Snapshot};
 pub use restore::{Restored, Restorer};
 
 /// The engine whose zones a save can go on from bit for bit.

@@ -25,6 +25,11 @@ impl Snapshot {
     /// Gives each piece to `take`, for a [`Restorer`](super::Restorer) to have in the same order.
     pub fn write<E: From<Error>>(mut self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
         let emit: Emit<E> = &mut |piece| take(&encode(&piece)?);
+        let (stale, drafted) = &self.stale;
+        for batch in &mut self.batches[..*drafted] {
+            batch.rows.retain(|row| !stale.contains(&row.id));
+            batch.extras.retain(|(id, _)| !stale.contains(id));
+        }
         self.first.into_iter().try_for_each(&mut *emit)?;
         write_bodies(&self.batches, &self.clock, emit)?;
         self.extras.extend(self.batches.into_iter().flat_map(|batch| batch.extras));
