@@ -33,6 +33,8 @@ impl CloseCode {
     pub const DISMISSED: Self = Self(10);
     /// The client is a page whose origin the server does not allow.
     pub const ORIGIN: Self = Self(11);
+    /// The node of a cluster that has the player is down, or cannot take them yet. Try again.
+    pub const UNAVAILABLE: Self = Self(12);
 }
 
 /// One word, fit for a log field or a metric's label.
@@ -51,6 +53,7 @@ impl fmt::Display for CloseCode {
             Self::REPLACED => "replaced",
             Self::DISMISSED => "dismissed",
             Self::ORIGIN => "origin",
+            Self::UNAVAILABLE => "unavailable",
             _ => "unknown",
         })
     }

@@ -151,7 +151,7 @@ impl Message for ClientMessage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ServerMessage {
-    /// The first message, and only the first.
+    /// The first message, unless that is [`Elsewhere`](Self::Elsewhere), and only the first.
     Welcome(Welcome),
     /// What has changed, other than motion.
     Sight(Sight),
@@ -162,6 +162,9 @@ pub enum ServerMessage {
         /// As QUIC on the server measures it.
         round_trip_us: u32,
     },
+    /// The player is on another node of a cluster: greet that one with the same key and token. It may come in
+    /// place of the welcome. If it comes later, this connection goes on for a few seconds, and passes inputs on.
+    Elsewhere(super::Discovery),
 }
 
 /// The client is in.

@@ -9,7 +9,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::report;
 use crate::destination::Destination;
-use crate::game::{Error, Source, Start};
+use crate::game::{Error, Host, Start};
 use crate::store::{self, Capture, Consent, Folder, History, Save};
 
 /// Where a server keeps its files.
@@ -37,7 +37,7 @@ pub(super) struct BackupArgs {
 
 #[derive(clap::Args)]
 pub(super) struct RestoreArgs {
-    /// A backup, a checkpoint, or what `run --save` wrote
+    /// Any save, or a universe that was set aside
     file: PathBuf,
     #[command(flatten)]
     place: Place,
@@ -63,10 +63,10 @@ pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::ERROR);
     let (data_dir, failed) = (args.place.data_dir()?, || format!("cannot write {:?}", args.file));
     let destination = Destination::new(&args.file).into_diagnostic().wrap_err_with(failed)?;
-    let history = require(History::newest(&Folder::at(&data_dir))?, &data_dir)?;
-    let help = "copy the whole directory instead, or `serve --accept-loss` to go on from there";
-    let host = store::recover(&history, start, Consent::default(), help)?.host;
-    let capture = Capture::new(&*host, history.checkpoint.header.origin.clone());
+    if !data_dir.is_dir() {
+        require(None, &data_dir)?;
+    }
+    let (host, capture) = capture(&data_dir, start)?;
     let bytes = capture.write(&destination).into_diagnostic().wrap_err_with(failed)?;
     let universe = &host.stage().universe;
     let (tick, hash) = (universe.tick(), universe.hash());
@@ -80,10 +80,28 @@ pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
 
 pub(super) fn restore(args: &RestoreArgs, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
-    let (data_dir, save) = (args.place.data_dir()?, Save::read(&args.file)?);
     // Nothing is replaced by what this build cannot serve.
-    start(Source::Save(&save))?;
-    let aside = store::restore(&save, &data_dir, args.replace)?;
+    let (data_dir, (host, capture)) = (args.place.data_dir()?, capture(&args.file, start)?);
+    let aside = store::restore(capture, &data_dir, args.replace)?;
     let aside = aside.map_or(String::new(), |path| format!(" What was there is now in {path:?}."));
-    report::printed(writeln!(io::stdout(), "{data_dir:?} now goes on from tick {}.{aside}", save.header.tick))
+    let tick = host.stage().universe.tick();
+    report::printed(writeln!(io::stdout(), "{data_dir:?} now goes on from tick {tick}.{aside}"))
+}
+
+/// The game at the end of a save or a store.
+fn capture(path: &Path, start: Start) -> Result<(Box<dyn Host>, Capture), Error> {
+    let history = history_at(path)?;
+    let help = "copy the whole directory instead, or `serve --accept-loss` to go on from there";
+    let host = store::recover(&history, start, Consent::default(), help)?.host;
+    let capture = Capture::new(&*host, history.checkpoint.header.origin.clone());
+    Ok((host, capture))
+}
+
+/// That of a save or a store.
+pub(super) fn history_at(path: &Path) -> Result<History, Error> {
+    if path.is_dir() {
+        require(History::newest(&Folder::at(path))?, path)
+    } else {
+        Save::read(path).map(History::of)
+    }
 }

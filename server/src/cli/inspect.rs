@@ -44,19 +44,25 @@ struct ExportedJoint<'a> {
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
-    let history = match &args.path {
-        path if path.is_dir() => backup::require(History::newest(&Folder::at(path))?, path)?,
-        path => History::of(Save::read(path)?),
-    };
+    let mut history = backup::history_at(&args.path)?;
     let mut out = BufWriter::new(io::stdout().lock());
     let written = if args.json {
         let host =
             store::recover(&history, start, Consent::default(), "inspect one of its checkpoints")?.host;
         export(&mut out, &history.checkpoint, &*host)
     } else {
+        if args.path.is_dir() {
+            let flawed: Vec<_> = history.older(&Folder::at(&args.path))?.filter_map(Result::err).collect();
+            history.damaged.extend(flawed);
+        }
         describe(&mut out, &history, args.path.is_dir())
     };
-    report::printed(written.and_then(|()| out.flush()))
+    report::printed(written.and_then(|()| out.flush()))?;
+    miette::ensure!(
+        args.json || (history.damaged.is_empty() && history.loss.is_none()),
+        "the store is damaged"
+    );
+    Ok(())
 }
 
 fn made(save: &Save) -> String {

@@ -7,7 +7,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::{backup, report};
 use crate::game::{Entry, Error, Host, Source, Start, first_difference};
-use crate::store::{self, Folder, History, Save};
+use crate::store::{self, Flawed, Folder, History, Save};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -37,10 +37,11 @@ struct Replay<'a> {
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
+    let mut flawed = Vec::new();
     let (folder, history) = match Folder::holding(&args.from) {
         _ if args.from.is_dir() => {
             let folder = Folder::at(&args.from);
-            let history = backup::require(History::longest(&folder)?, &args.from)?;
+            let history = longest(&folder, args, &mut flawed)?;
             (Some(folder), history)
         }
         Some((folder, number)) => {
@@ -72,14 +73,40 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         agreed_tick: first_tick,
         wrong_tick: None,
     };
-    replay.run(&history, folder.as_ref())?;
+    replay.run(&history, folder.as_ref()).map_err(|error| match error {
+        Error::Storage { why, .. } if folder.is_none() => {
+            let help = "a save alone has no inputs: if players were on, start from the data directory";
+            Error::Storage { why, help: help.into() }
+        }
+        other => other,
+    })?;
     let (tick, checks, hash) = (replay.tick(), replay.checks, replay.host.stage().universe.hash());
     report::printed(writeln!(
         io::stdout(),
         "Ticks {first_tick} to {tick} agree in {checks} checks. The last hash is {hash:016x}."
     ))?;
-    let short = |why| Err(Error::Storage { why, help: "all up to there is sound".into() }.into());
-    history.loss.filter(|_| args.to.is_none()).map_or(Ok(()), short)
+    let lost = history.loss.filter(|_| args.to.is_none());
+    let flawed = flawed.iter().map(|(path, why)| format!("{path:?} is of no use: {why}"));
+    let short = |why| Err(Error::Storage { why, help: "those ticks are sound".into() }.into());
+    lost.into_iter().chain(flawed).reduce(|all, next| all + "; " + &next).map_or(Ok(()), short)
+}
+
+/// From the oldest checkpoint that this build can replay all the way from.
+fn longest(folder: &Folder, args: &Args, flawed: &mut Vec<Flawed>) -> Result<History, Error> {
+    let newest = backup::require(History::newest(folder)?, &args.from)?;
+    flawed.clone_from(&newest.damaged);
+    for history in newest.older(folder)? {
+        match history {
+            Ok(history) if args.replay_anyway || !history.stretches.iter().any(|it| it.is_foreign()) => {
+                return Ok(history);
+            }
+            Ok(history) => {
+                tracing::warn!(path = ?history.checkpoint.path, "another build went on from this, so it is left out")
+            }
+            Err(flaw) => flawed.push(flaw),
+        }
+    }
+    Ok(newest)
 }
 
 impl Replay<'_> {

@@ -6,11 +6,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::destination::{DRAFT_PREFIX, sync_folder_of};
+use crate::destination::{DRAFT_PREFIX, Destination, sync_folder_of};
 use crate::game::Error;
 
 const FOLDER_NAME: &str = "universe";
-const LOCK_NAME: &str = "lock";
+/// Where a universe is made that is to take the place of another.
+const NEXT_NAME: &str = "universe-next";
 
 /// Checkpoint `n` is the state at which journal `n` begins.
 #[derive(Clone, Debug)]
@@ -36,12 +37,12 @@ impl Lock {
     /// Makes the directory if it is missing.
     pub(super) fn take(data_dir: &Path) -> Result<Self, Error> {
         fs::create_dir_all(data_dir).map_err(|error| failure("make the data directory", data_dir, error))?;
-        let path = data_dir.join(LOCK_NAME);
-        let file = File::options().create(true).append(true).open(&path);
-        let file = file.map_err(|error| failure("write", &path, error))?;
+        // Someone might take a lock file for stale, and remove it. Windows allows neither that nor this.
+        let file = if cfg!(unix) { File::open(data_dir) } else { File::create(data_dir.join("lock")) };
+        let file = file.map_err(|error| failure("open", data_dir, error))?;
         match file.try_lock() {
             Ok(()) => Ok(Self(file)),
-            Err(TryLockError::Error(error)) => Err(failure("lock", &path, error)),
+            Err(TryLockError::Error(error)) => Err(failure("lock", data_dir, error)),
             Err(TryLockError::WouldBlock) => Err(Error::Storage {
                 why: format!("another server has the data directory {data_dir:?} open"),
                 help: "stop that one first, or choose another with --data-dir".into(),
@@ -99,20 +100,27 @@ impl Folder {
         Ok(listing)
     }
 
-    /// Makes it if it is missing, and clears away what a crash left half written.
+    /// Makes it if it is missing.
+    pub(super) fn make(&self) -> io::Result<()> {
+        if self.0.is_dir() {
+            return Ok(());
+        }
+        let mut builder = DirBuilder::new();
+        // Players' accounts are in it.
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&self.0)?;
+        sync_folder_of(&self.0)
+    }
+
+    /// Clears away what a crash left half written.
     pub(super) fn prepare(&self) -> Result<(), Error> {
         let prepare = || {
-            let mut builder = DirBuilder::new();
-            // Players' accounts are in it.
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder.recursive(true).create(&self.0)?;
             let names = self.names()?;
             let mut drafts = names.iter().filter(|name| name.starts_with(DRAFT_PREFIX));
-            drafts.try_for_each(|name| fs::remove_file(self.0.join(name)))?;
-            sync_folder_of(&self.0)
+            drafts.try_for_each(|name| fs::remove_file(self.0.join(name)))
         };
-        prepare().map_err(|error| failure("make", &self.0, error))
+        prepare().map_err(|error| failure("clear", &self.0, error))
     }
 
     fn files_before(&self, number: u64) -> Result<Vec<PathBuf>, Error> {
@@ -129,18 +137,38 @@ impl Folder {
         self.files_before(oldest)?.into_iter().try_for_each(remove)
     }
 
-    /// Moves the files before checkpoint `number` to a folder beside this one, which nothing prunes.
-    pub(super) fn set_aside(&self, number: u64) -> Result<Option<PathBuf>, Error> {
-        let files = self.files_before(number)?;
-        let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(':', "-");
-        let aside = self.0.with_file_name(format!("{FOLDER_NAME}-until-{time}"));
-        for file in &files {
-            let moved = fs::create_dir_all(&aside)
-                .and_then(|()| fs::set_permissions(&aside, fs::metadata(&self.0)?.permissions()))
-                .and_then(|()| fs::rename(file, aside.join(file.file_name().unwrap_or_default())));
-            moved.map_err(|error| failure("move", file, error))?;
+    /// Gives it checkpoint 1 of another universe, or changes nothing. What was there goes to a folder beside it,
+    /// which nothing prunes.
+    pub(super) fn begin_with<T>(
+        &self,
+        write: impl FnOnce(&Destination) -> io::Result<T>,
+    ) -> Result<(T, Option<PathBuf>), Error> {
+        let is_empty = self.list()? == Listing::default();
+        let next = if is_empty { self.clone() } else { Self(self.0.with_file_name(NEXT_NAME)) };
+        let written = next.make().and_then(|()| write(&Destination::File(next.checkpoint(1))));
+        let written = written.map_err(|error| failure("write", &next.checkpoint(1), error))?;
+        if is_empty {
+            return Ok((written, None));
         }
-        Ok((!files.is_empty()).then_some(aside))
+        let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(':', "-");
+        let name = |count| self.0.with_file_name(format!("{FOLDER_NAME}-until-{time}{}", "+".repeat(count)));
+        let aside = (0..).map(name).find(|path| !path.exists()).unwrap_or_default();
+        if let Err(error) = fs::rename(&self.0, &aside) {
+            let _ = fs::remove_dir_all(&next.0);
+            return Err(failure("set aside", &self.0, error));
+        }
+        self.finish_beginning().map(|()| (written, Some(aside)))
+    }
+
+    /// A crash may come between the two renames.
+    pub(super) fn finish_beginning(&self) -> Result<(), Error> {
+        let next = self.0.with_file_name(NEXT_NAME);
+        if self.0.exists() || !next.exists() {
+            return Ok(());
+        }
+        fs::rename(&next, &self.0)
+            .and_then(|()| sync_folder_of(&self.0))
+            .map_err(|error| failure("move", &next, error))
     }
 }
 

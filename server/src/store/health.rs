@@ -61,14 +61,25 @@ impl Health {
         let is_failing = self.fault().is_some();
         Figures { is_failing, ..self.lock().figures }
     }
+
+    /// Notes a fault or its end, and logs it if it is news.
+    pub(super) fn report(&self, part: Part, fault: Option<String>) {
+        // The log may be on the same disk, so the lock is let go first.
+        let (what, before) = match part {
+            Part::Journal => ("journal", std::mem::replace(&mut self.lock().journal_fault, fault.clone())),
+            Part::Checkpoint => {
+                ("checkpoint", std::mem::replace(&mut self.lock().checkpoint_fault, fault.clone()))
+            }
+        };
+        match (before, fault) {
+            (None, Some(why)) => tracing::error!(why, "the {what} cannot be written"),
+            (Some(_), None) => tracing::info!("the {what} can be written again"),
+            _ => {}
+        }
+    }
 }
 
-/// Notes a fault or its end, and logs it if it is news.
-pub(super) fn report(slot: &mut Option<String>, what: &str, fault: Option<String>) {
-    match &fault {
-        Some(why) if slot.is_none() => tracing::error!(why, "the {what} cannot be written; play goes on"),
-        None if slot.is_some() => tracing::info!("the {what} can be written again"),
-        _ => {}
-    }
-    *slot = fault;
+pub(super) enum Part {
+    Journal,
+    Checkpoint,
 }

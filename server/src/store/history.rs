@@ -39,12 +39,15 @@ impl Stretch {
     }
 }
 
+/// A checkpoint that is of no use, and why.
+pub(crate) type Flawed = (PathBuf, String);
+
 pub(crate) struct History {
     pub(crate) number: u64,
     pub(crate) checkpoint: Save,
     pub(crate) stretches: Vec<Stretch>,
-    /// Newer checkpoints that could not be read, each with why.
-    pub(crate) damaged: Vec<(PathBuf, String)>,
+    /// Newer checkpoints that could not be read.
+    pub(crate) damaged: Vec<Flawed>,
     /// What a crash left after the last whole batch.
     pub(crate) torn_bytes: u64,
     /// Why the stretches end before something that was durable, if they do.
@@ -103,16 +106,19 @@ impl History {
         Self::with(folder, &folder.list()?, number, Save::read(&folder.checkpoint(number))?)
     }
 
-    /// From the oldest checkpoint that this build can replay all the way from.
-    pub(crate) fn longest(folder: &Folder) -> Result<Option<Self>, Error> {
-        let Some(newest) = Self::newest(folder)? else { return Ok(None) };
-        let is_whole = |history: &Self| {
-            history.stretches.last().is_some_and(|last| last.number >= newest.number)
-                && !history.stretches.iter().any(Stretch::is_foreign)
-        };
-        let older = folder.list()?.checkpoints.into_iter().filter(|&number| number < newest.number);
-        let longest = older.filter_map(|number| Self::since(folder, number).ok()).find(is_whole);
-        Ok(longest.or(Some(newest)))
+    /// From each checkpoint before this one, oldest first, or why that does not lead here.
+    pub(crate) fn older(&self, folder: &Folder) -> Result<impl Iterator<Item = Result<Self, Flawed>>, Error> {
+        let numbers = folder.list()?.checkpoints.into_iter().filter(|&number| number < self.number);
+        Ok(numbers.filter_map(|number| {
+            let (path, reaches) = (folder.checkpoint(number), |it: &Stretch| it.number >= self.number);
+            match Self::since(folder, number) {
+                Ok(history) if history.stretches.last().is_some_and(reaches) => Some(Ok(history)),
+                // A live server has pruned it.
+                _ if !path.exists() => None,
+                Ok(history) => Some(Err((path, history.loss.unwrap_or("its journals end early".into())))),
+                Err(error) => Some(Err((path, error.to_string()))),
+            }
+        }))
     }
 
     /// A save with nothing after it.
@@ -146,6 +152,11 @@ impl History {
                     Some(format!("{:?} is damaged or cut short after byte {sound_bytes}", journal.path));
             }
             history.torn_bytes = journal.torn_bytes;
+            if journal.head.as_ref().is_some_and(|(head, _)| head.tick != history.last_tick()) {
+                history.loss =
+                    Some(format!("{:?} does not begin where the files before it end", journal.path));
+                break;
+            }
             if let Journal { path, head: Some((head, head_bytes)), batches, .. } = journal {
                 history.stretches.push(Stretch {
                     number,
@@ -162,12 +173,17 @@ impl History {
             number >= history.number && journals.get(&number).is_none_or(|it| it.head.is_none())
         };
         let stray = journals.values().find(|it| {
-            it.head.as_ref().map_or(it.is_damaged, |_| follows(it).is_some_and(|end| is_lost(end.number)))
+            it.was_anchored()
+                || it
+                    .head
+                    .as_ref()
+                    .map_or(it.is_damaged, |_| follows(it).is_some_and(|end| is_lost(end.number)))
         });
         if let Some(stray) = stray {
-            history
-                .loss
-                .get_or_insert(format!("{:?} is damaged, or a journal before it is missing", stray.path));
+            history.loss.get_or_insert(format!(
+                "{:?} is damaged, or a file that leads up to it is missing",
+                stray.path
+            ));
         }
         Ok(history)
     }

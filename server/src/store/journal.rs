@@ -13,6 +13,8 @@ use crate::destination::sync_folder_of;
 use crate::game::Entry;
 
 pub(super) const MAGIC: &Magic = b"STIGJRNL";
+/// A head is synced before any batch is written, so a longer file that has none has lost it.
+const HEAD_BYTES_MAX: usize = 128;
 
 /// A place in a store's journals.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,8 +62,14 @@ impl Journal {
             head: head.transpose()?,
             batches: payloads.map(batch).collect::<Result<_, _>>()?,
             torn_bytes: (bytes.len() - frames.sound_bytes) as u64,
-            is_damaged: frames.are_followed(bytes),
+            is_damaged: frames.are_followed(bytes)
+                || (frames.payloads.is_empty() && bytes.len() > HEAD_BYTES_MAX),
         })
+    }
+
+    /// Whether it follows no other, and a checkpoint has made it count.
+    pub(super) fn was_anchored(&self) -> bool {
+        self.batches.iter().any(|batch| batch.entries.is_empty())
     }
 
     pub(super) fn sound_bytes(&self) -> u64 {
@@ -72,21 +80,28 @@ impl Journal {
 /// The journal that is being written. After an error it is of no more use.
 pub(super) struct OpenJournal {
     number: u64,
+    path: PathBuf,
     frames: FrameWriter<File>,
 }
 
 impl OpenJournal {
     pub(super) fn create(path: &Path, number: u64, head: &Head) -> io::Result<Self> {
-        let mut journal = Self { number, frames: FrameWriter::new(File::create_new(path)?, MAGIC)? };
-        journal.append(&encode_stored(head).map_err(io::Error::other)?)?;
-        sync_folder_of(path)?;
-        Ok(journal)
+        let file = File::create_new(path)?;
+        let begin = || {
+            let mut journal = Self { number, path: path.into(), frames: FrameWriter::new(file, MAGIC)? };
+            journal.append(&encode_stored(head).map_err(io::Error::other)?)?;
+            sync_folder_of(path).map(|()| journal)
+        };
+        // It holds nothing, and a full disk would gain one for each try.
+        begin().inspect_err(|_| _ = std::fs::remove_file(path))
     }
 
     /// Returns once it is on the disk. So at most one frame is ever on its way there.
     pub(super) fn append(&mut self, payload: &[u8]) -> io::Result<()> {
         self.frames.write(payload)?;
-        self.frames.out.sync_data()
+        self.frames.out.sync_data()?;
+        // A file that has been removed can still be written to.
+        self.path.metadata().map(drop)
     }
 
     pub(super) fn end(&self) -> Place {

@@ -9,11 +9,10 @@ use std::time::{Duration, Instant};
 use stigma_zones::save::Draft;
 
 use super::folder::{Lock, failure};
-use super::health::{Health, report};
+use super::health::{Health, Part};
 use super::save::{Capture, Origin};
 use super::scribe::{Archivist, Order, Scribe};
 use super::{Opened, Options};
-use crate::destination::Destination;
 use crate::game::{Entry, Error, Host};
 
 /// With a tick and a sync on top, a crash then loses under 250 ms.
@@ -60,8 +59,8 @@ impl Keeper {
     /// Returns once the game as it stands is on the disk. A store that holds it already starts even if
     /// nothing can be written.
     pub(crate) fn start(opened: Opened, host: &mut dyn Host) -> Result<Self, Error> {
-        let Opened { options, lock, origin, resumed } = opened;
-        let (lock, folder, number) = super::claim(&options.data_dir, lock)?;
+        let Opened { options, lock, origin, is_from_save, resumed } = opened;
+        let (lock, folder, mut number) = super::claim(&options.data_dir, lock)?;
         let recovered_end = resumed.as_ref().and_then(|resumed| resumed.end);
         let health = Arc::new(Health::new(host.stage().universe.tick()));
         let (orders, order_queue) = mpsc::sync_channel(ORDERS_WAITING_MAX);
@@ -93,17 +92,13 @@ impl Keeper {
 
         let is_new = resumed.as_ref().is_none_or(|resumed| resumed.has_lost);
         if is_new {
-            // The old files go only once the new universe is on the disk, and no journal may come before it.
-            let path = folder.checkpoint(number);
             let capture = Capture::new(host, origin.clone());
-            let bytes = capture.write(&Destination::File(path.clone()));
-            let bytes = bytes.map_err(|error| failure("write", &path, error))?;
+            let (bytes, aside) = folder.begin_with(|to| capture.write(to))?;
+            aside.inspect(|path| tracing::warn!(?path, "the files that were there are set aside"));
+            number = 1;
             let figures = &mut health.lock().figures;
             (figures.checkpoints, figures.checkpoint_tick, figures.checkpoint_bytes) =
                 (1, figures.durable_tick, bytes);
-            if let Some(path) = folder.set_aside(number)? {
-                tracing::warn!(?path, "the files that were there are set aside");
-            }
         }
         let now = Instant::now();
         let mut keeper = Self {
@@ -131,7 +126,9 @@ impl Keeper {
         }
         let stage = host.stage_mut();
         (stage.is_stored, stage.journal) = (true, Some(Vec::new()));
-        resumed.inspect(|resumed| host.restart(resumed.was_cut_short));
+        if let Some(was_cut_short) = resumed.map(|it| it.was_cut_short).or(is_from_save.then_some(true)) {
+            host.restart(was_cut_short);
+        }
         keeper.check(host);
         keeper.mark(host);
         keeper.flush();
@@ -192,14 +189,13 @@ impl Keeper {
         let is_written = self.archivist.write(self.number, self.capture(host));
         host.stage_mut().record(|| Entry::Stop);
         self.mark(host);
-        if self.flush() || is_written {
-            return Ok(());
-        }
-        let (why, tick) = (self.health.fault().unwrap_or_default(), self.health.figures().durable_tick);
-        Err(Error::Storage {
-            why,
-            help: format!("the next start goes on from tick {tick}, or a little after it"),
-        })
+        let (is_durable, tick) = (self.flush(), self.health.figures().durable_tick);
+        let help = match (is_written, is_durable) {
+            (true, _) => return Ok(()),
+            (false, true) => "nothing is lost, but only this build can replay the journal: start and stop it again before an upgrade".into(),
+            (false, false) => format!("all after tick {tick} is lost"),
+        };
+        Err(Error::Storage { why: self.health.fault().unwrap_or_default(), help })
     }
 
     fn begin_checkpoint(&mut self, host: &mut dyn Host, draft: Draft) -> NextCheckpoint {
@@ -250,11 +246,7 @@ impl Keeper {
         if !(has_room && scribe.try_send(Order::Append { entries, tick, bytes }).is_ok()) {
             self.queued_bytes.fetch_sub(bytes, Ordering::Relaxed);
             self.has_dropped = true;
-            report(
-                &mut self.health.lock().journal_fault,
-                "journal",
-                Some("the disk does not keep up".into()),
-            );
+            self.health.report(Part::Journal, Some("the disk does not keep up".into()));
         }
     }
 

@@ -22,13 +22,12 @@ pub(crate) use self::folder::{Folder, failure};
 use self::folder::{Listing, Lock};
 pub(crate) use self::frames::FORMAT;
 pub(crate) use self::health::{Figures, Health};
-pub(crate) use self::history::History;
+pub(crate) use self::history::{Flawed, History};
 use self::journal::Place;
 pub(crate) use self::keeper::Keeper;
 pub(crate) use self::recover::{Consent, foreign, play, recover};
 use self::save::Origin;
 pub(crate) use self::save::{Capture, Save, unreadable};
-use crate::destination::Destination;
 use crate::game::{Error, Host, Source, Start};
 
 #[derive(Clone, Debug)]
@@ -49,6 +48,7 @@ pub(crate) struct Opened {
     /// None if there was no data directory.
     lock: Option<Lock>,
     origin: Option<Origin>,
+    is_from_save: bool,
     /// None for a universe that has just begun.
     pub(crate) resumed: Option<Resumed>,
 }
@@ -70,14 +70,15 @@ pub(crate) fn open(
     start: Start,
 ) -> Result<(Box<dyn Host>, Opened), Error> {
     // A server that cannot start leaves no directory behind.
-    let lock = options.data_dir.is_dir().then(|| Lock::take(&options.data_dir)).transpose()?;
+    let lock = options.data_dir.is_dir().then(|| lock(&options.data_dir)).transpose()?;
     let folder = Folder::in_data_dir(&options.data_dir);
     let Some(history) =
         (lock.is_some() && !options.is_fresh).then(|| History::newest(&folder)).transpose()?.flatten()
     else {
         let host = start(Source::at(scenario))?;
         let origin = Some(Origin::of(scenario, &*host));
-        return Ok((host, Opened { options, lock, origin, resumed: None }));
+        let is_from_save = scenario.is_some_and(Save::is_at);
+        return Ok((host, Opened { options, lock, origin, is_from_save, resumed: None }));
     };
     let loss_help = "`serve --accept-loss` goes on from there, and keeps these files; or `restore` a backup";
     let recovered = recover(&history, start, options.consent, loss_help)?;
@@ -90,7 +91,10 @@ pub(crate) fn open(
         "the stored universe goes on"
     );
     // Nobody need name a scenario to go on with what began from one.
-    let is_asked = |origin: &&Origin| scenario.is_some() || origin.file.is_none();
+    let is_asked = |origin: &&Origin| scenario.map_or(origin.file.is_none(), Path::exists);
+    if let Some(path) = scenario.filter(|path| !path.exists()) {
+        tracing::warn!(?path, "there is no such scenario file, and the stored universe needs none");
+    }
     let has_other_scenario =
         origin.as_ref().filter(is_asked).is_some_and(|it| !it.matches(&Origin::of(scenario, &*host)));
     let resumed = Resumed {
@@ -100,13 +104,25 @@ pub(crate) fn open(
         end: recovered.end,
         damaged: history.damaged.into_iter().map(|(path, _)| path).collect(),
     };
-    Ok((host, Opened { options, lock, origin, resumed: Some(resumed) }))
+    Ok((host, Opened { options, lock, origin, is_from_save: false, resumed: Some(resumed) }))
+}
+
+fn lock(data_dir: &Path) -> Result<Lock, Error> {
+    let lock = Lock::take(data_dir)?;
+    if Folder(data_dir.into()).list()? != Listing::default() {
+        let why = format!("{data_dir:?} is the folder of a universe, and not a data directory");
+        return Err(Error::Storage {
+            why,
+            help: "name the one above it; to go back to one that was set aside, `restore` it".into(),
+        });
+    }
+    Folder::in_data_dir(data_dir).finish_beginning().map(|()| lock)
 }
 
 /// Takes a data directory for writing. Gives its store, and the next number there.
 fn claim(data_dir: &Path, lock: Option<Lock>) -> Result<(Lock, Folder, u64), Error> {
     let (folder, was_locked) = (Folder::in_data_dir(data_dir), lock.is_some());
-    let lock = lock.map_or_else(|| Lock::take(data_dir), Ok)?;
+    let lock = lock.map_or_else(|| self::lock(data_dir), Ok)?;
     let listing = folder.list()?;
     if !was_locked && listing != Listing::default() {
         let why = format!("another server has made a universe in {data_dir:?} meanwhile");
@@ -117,8 +133,8 @@ fn claim(data_dir: &Path, lock: Option<Lock>) -> Result<(Lock, Folder, u64), Err
 }
 
 /// Makes a save the universe of a data directory. Gives where the files that were there have gone.
-pub(crate) fn restore(save: &Save, data_dir: &Path, may_replace: bool) -> Result<Option<PathBuf>, Error> {
-    let (_lock, folder, number) = claim(data_dir, Some(Lock::take(data_dir)?))?;
+pub(crate) fn restore(save: Capture, data_dir: &Path, may_replace: bool) -> Result<Option<PathBuf>, Error> {
+    let (_lock, folder, number) = claim(data_dir, Some(lock(data_dir)?))?;
     if number > 1 && !may_replace {
         let help = "--replace sets it aside, and keeps its files";
         return Err(Error::Storage {
@@ -126,8 +142,5 @@ pub(crate) fn restore(save: &Save, data_dir: &Path, may_replace: bool) -> Result
             help: help.into(),
         });
     }
-    let path = folder.checkpoint(number);
-    let written = Destination::File(path.clone()).write_with(|out| out.write_all(&save.bytes));
-    written.map_err(|error| failure("write", &path, error))?;
-    folder.set_aside(number)
+    Ok(folder.begin_with(|to| save.write(to))?.1)
 }

@@ -91,7 +91,7 @@ impl Capture {
             tick_rate: universe.settings().tick_rate.hz(),
             bodies: universe.stats().bodies,
             zones: universe.stats().zones,
-            players: universe.players().len() as u64,
+            players: universe.players().count() as u64,
         };
         Self { header, stage: host.stage().save(), snapshot: universe.snapshot(draft) }
     }

@@ -9,7 +9,7 @@ use stigma_protocol::wire::encode_stored;
 
 use super::build::Build;
 use super::folder::Folder;
-use super::health::{Health, report};
+use super::health::{Health, Part};
 use super::journal::{Head, OpenJournal, Place};
 use super::save::Capture;
 use crate::destination::Destination;
@@ -59,15 +59,20 @@ impl Scribe {
                 }
                 Order::Begin { number, tick, is_continuous } => self.begin(number, tick, is_continuous),
                 Order::Checkpointed(number) => {
-                    self.is_anchored |=
-                        self.open.as_ref().is_some_and(|(open, _)| open.end().number == number);
+                    let open = self.open.as_ref().filter(|(open, _)| open.end().number == number);
+                    if let Some(&(_, tick)) = open.filter(|_| !self.is_anchored) {
+                        // An empty batch says that from here on it is a loss not to reach this journal.
+                        self.is_anchored = true;
+                        self.append(&[], tick);
+                    }
                 }
                 Order::Flush(reply) => drop(reply.send(self.is_anchored)),
             }
             if let Some(&(_, tick)) = self.open.as_ref().filter(|_| self.is_anchored) {
                 let mut condition = self.health.lock();
                 (condition.figures.durable_tick, condition.synced) = (tick, Instant::now());
-                report(&mut condition.journal_fault, "journal", None);
+                drop(condition);
+                self.health.report(Part::Journal, None);
             }
         }
     }
@@ -89,20 +94,20 @@ impl Scribe {
         let end = self.open.take().map(|(open, _)| open.end()).or(self.recovered_end.take());
         let head = Head { build: Build::ours(), tick, follows: end.filter(|_| is_continuous) };
         self.is_anchored &= head.follows.is_some();
-        match OpenJournal::create(&self.folder.journal(number), number, &head) {
+        match self
+            .folder
+            .make()
+            .and_then(|()| OpenJournal::create(&self.folder.journal(number), number, &head))
+        {
             Ok(open) => self.open = Some((open, tick)),
-            Err(error) => {
-                // It holds nothing, and a full disk would gain one for each try.
-                let _ = std::fs::remove_file(self.folder.journal(number));
-                self.fail(number, &error);
-            }
+            Err(error) => self.fail(number, &error),
         }
     }
 
     fn fail(&mut self, number: u64, error: &std::io::Error) {
         (self.open, self.is_anchored) = (None, false);
         let why = format!("cannot write {:?}: {error}", self.folder.journal(number));
-        report(&mut self.health.lock().journal_fault, "journal", Some(why));
+        self.health.report(Part::Journal, Some(why));
     }
 }
 
@@ -128,7 +133,7 @@ impl Archivist {
     /// Says whether it is on the disk.
     pub(super) fn write(&self, number: u64, capture: Capture) -> bool {
         let (path, tick) = (self.folder.checkpoint(number), capture.tick());
-        let written = capture.write(&Destination::File(path.clone()));
+        let written = self.folder.make().and_then(|()| capture.write(&Destination::File(path.clone())));
         let fault = match &written {
             Ok(bytes) => {
                 tracing::debug!(?path, tick, bytes, "wrote a checkpoint");
@@ -137,10 +142,9 @@ impl Archivist {
             }
             Err(error) => Some(format!("cannot write {path:?}: {error}")),
         };
-        let mut condition = self.health.lock();
-        report(&mut condition.checkpoint_fault, "checkpoint", fault);
+        self.health.report(Part::Checkpoint, fault);
         if let Ok(bytes) = written {
-            let figures = &mut condition.figures;
+            let figures = &mut self.health.lock().figures;
             (figures.checkpoint_tick, figures.checkpoint_bytes) = (tick, bytes);
             figures.checkpoints += 1;
         }

@@ -264,7 +264,13 @@ fn a_torn_tail_is_dropped_and_damage_before_the_tail_is_refused() {
     harm(&killed, 3, "journal", &[CUT, ZERO_TAIL], |at, bytes| {
         let outcome = killed.open(Consent::default(), |files| *file(files, 3, "journal") = bytes.into());
         let first_change = (at..).find(|&at| bytes.get(at) != whole.get(at)).unwrap();
-        assert_eq!(outcome, Ok(tick_before(whole, 24, first_change)), "at {at}");
+        let has_lost_its_head =
+            bytes.len() == whole.len() && frames_of(whole).payloads[1].start - 8 > first_change;
+        assert_eq!(
+            outcome.ok(),
+            (!has_lost_its_head).then(|| tick_before(whole, 24, first_change)),
+            "at {at}"
+        );
     });
     let last_frame = frames_of(whole).payloads.last().unwrap().start - 8;
     harm(&killed, 3, "journal", &[FLIP, SMEAR, SLIP], |at, bytes| {
@@ -329,6 +335,24 @@ fn a_file_under_anothers_name_is_not_believed() {
         assert!(killed.open(Consent::default(), copy).is_err(), "{kind} {from} as {to}");
         assert!(killed.open(ACCEPT_LOSS, copy).is_ok(), "{kind} {from} as {to}");
     }
+}
+
+#[test]
+fn a_new_universe_takes_the_place_of_the_old_whole_or_not_at_all() {
+    let killed = Killed::new();
+    let (next, aside) =
+        (killed.folder().with_file_name("universe-next"), killed.folder().with_file_name("aside"));
+    fs::create_dir(&next).unwrap();
+    fs::write(next.join(name(1, "save")), &killed.files[&name(2, "save")]).unwrap();
+    assert_eq!(killed.reopen(), killed.hashes[LAST_TICK as usize]);
+    fs::rename(killed.folder(), aside).unwrap();
+    assert_eq!(killed.reopen(), killed.hashes[12]);
+
+    let folder = Folder(killed.folder());
+    assert!(folder.begin_with(|_| Err::<(), _>(std::io::ErrorKind::StorageFull.into())).is_err());
+    assert_eq!(killed.reopen(), killed.hashes[12]);
+    let begin = || folder.begin_with(|to| to.write_with(|_| Ok(()))).unwrap().1.unwrap();
+    assert_ne!(begin(), begin());
 }
 
 #[test]

@@ -133,11 +133,20 @@ fn a_second_server_is_kept_out_and_another_scenario_needs_fresh() {
     assert!(server.process.printed().contains("needs --fresh") && server.status()["bodies"] == 2);
     server.process.kill();
 
-    let server = Server::start_in(server.folder, &[&OWN_FILES[..], &["--fresh"]].concat());
+    let mut server = Server::start_in(server.folder, &[&OWN_FILES[..], &["--fresh"]].concat());
     assert_eq!(server.status()["bodies"], 1);
     let names = names_in(&server.folder.path().join("stigma-data"));
     let aside = names.iter().find(|name| name.starts_with("universe-until-")).unwrap();
-    assert_eq!(export(server.folder.path(), &format!("stigma-data/{aside}"))["bodies"][0]["name"], "drifter");
+    let aside = format!("stigma-data/{aside}");
+    assert_fails(
+        server.folder.path(),
+        &[&FREE_PORTS[..], &["--data-dir", &aside]].concat(),
+        1,
+        &["not a data"],
+    );
+    server.process.kill();
+    stigma(server.folder.path(), &format!("restore {aside} --replace")).unwrap();
+    assert_eq!(export(server.folder.path(), "stigma-data")["bodies"][0]["name"], "drifter");
 }
 
 #[test]
@@ -175,7 +184,7 @@ fn a_live_server_is_backed_up_and_restored() {
 fn a_full_disk_fails_readiness_damages_nothing_and_mends_by_itself() {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
-    let mut server = Server::start(ROCKS, "checkpoint_s = 1");
+    let mut server = Server::start(ROCKS, "");
     let pid = Some(Pid::from_child(&server.process.child));
     let allow = |current| prlimit(pid, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
     wait_until("a durable tick", || figure(&server, "durable_tick") > 0);
@@ -196,4 +205,22 @@ fn a_full_disk_fails_readiness_damages_nothing_and_mends_by_itself() {
     server.process.kill();
     let after = export(server.folder.path(), "stigma-data");
     assert!(after["tick"].as_u64() > Some(tick + 128) && after["players"][0]["name"] == "Ada");
+
+    // No journal spans the gap, so the checkpoints after it cannot be done without.
+    let universe = server.folder.path().join("stigma-data/universe");
+    for name in names_in(&universe).iter().filter(|name| name.ends_with(".save")).skip(1) {
+        fs::remove_file(universe.join(name)).unwrap();
+    }
+    assert!(stigma(server.folder.path(), "inspect stigma-data").unwrap_err().contains("damaged"));
+    assert_fails(server.folder.path(), &FREE_PORTS, 1, &["--accept-loss"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_store_that_is_removed_under_a_live_server_is_written_again() {
+    let mut server = Server::start(ROCKS, "");
+    fs::remove_dir_all(server.folder.path().join("stigma-data/universe")).unwrap();
+    wait_until("a new checkpoint", || server.process.log().contains("journal can be written again"));
+    server.process.kill();
+    assert!(export(server.folder.path(), "stigma-data")["tick"].as_u64() > Some(64));
 }
