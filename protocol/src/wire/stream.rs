@@ -15,6 +15,8 @@ pub const TOKEN_BYTES_MAX: usize = 4096;
 pub const MESSAGE_BYTES_MAX: usize = 4096;
 /// The most views of one client.
 pub const VIEWS_MAX: usize = 4;
+/// The longest name that DNS has, a colon and a port.
+const ADDRESS_BYTES_MAX: usize = 259;
 
 /// The first message that a client sends on its stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -201,6 +203,9 @@ impl Message for ServerMessage {
             Self::Welcome(_) | Self::Pong { .. } => Ok(()),
             Self::Sight(sight) => sight.validate(),
             Self::Audit(audit) => audit.validate(),
+            Self::Elsewhere(node) => {
+                require(node.quic.len() <= ADDRESS_BYTES_MAX, "an address may be at most 259 bytes long")
+            }
         }
     }
 }

@@ -60,6 +60,12 @@ fn views() -> ClientMessage {
     ClientMessage::Views(vec![View::new(Centre::Ship, 100), View::new(Centre::Point(I64Vec2::new(1, -1)), 1)])
 }
 
+fn elsewhere(quic: &str) -> ServerMessage {
+    let mut node = Discovery::new(quic.into(), CertificateHash([0xab; 32]));
+    node.webtransport_sha256 = CertificateHash([0xcd; 32]);
+    ServerMessage::Elsewhere(node)
+}
+
 fn with_shape(shape: Shape) -> ServerMessage {
     let mut sight = sight();
     sight.entered[0].appearance = Arc::new(Appearance::new(shape));
@@ -98,6 +104,7 @@ fn messages_have_their_golden_bytes() {
     assert_golden(ServerMessage::Sight(sight()), "sight");
     assert_golden(ServerMessage::Audit(Audit { tick: 7, bodies: vec![audited] }), "audit");
     assert_golden(ServerMessage::Pong { round_trip_us: 1500 }, "pong");
+    assert_golden(elsewhere("b:1"), "elsewhere");
     assert_golden(update(), "update");
     assert_eq!(encode_frame(&ClientMessage::Audit).unwrap(), [1, 0, 0, 0, 2]);
 }
@@ -187,6 +194,7 @@ fn impossible_values_are_refused() {
     for name in ["two\nlines", "\u{1b}[2J", "\u{202e}adA"] {
         assert_refused(Hello::new(name, KEY), "control characters");
     }
+    assert_refused(elsewhere(&"x".repeat(260)), "259 bytes");
     assert_refused(Report { input: 0, ..report() }, "numbered from 1");
     assert_refused(
         Report { input: 99, inputs: vec![report().inputs[0].clone(); 17], ..report() },
@@ -276,6 +284,7 @@ fn damaged_messages_are_refused_or_harmless() {
     survivors(&Hello::new("Ada Lovelace", KEY));
     survivors(&views());
     survivors(&report());
+    survivors(&elsewhere("west.example:4433"));
     for (message, update) in survivors(&ServerMessage::Sight(sight())).into_iter().zip(survivors(&update())) {
         let ServerMessage::Sight(sight) = message else { continue };
         let mut replica = Replica::new(&welcome());
