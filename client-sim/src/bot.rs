@@ -11,6 +11,8 @@ use stigma_client::{BodyId, Client, Helm, Motion, SeenBody};
 /// A body that has a name and is no larger than this is taken for a ship.
 const SHIP_RADIUS_MM_MAX: i64 = 20_000;
 const CLOSING_M_S_MAX: f64 = 300.0;
+/// How far a [`Shuttler`] goes to each side.
+const SHUTTLE_M: f64 = 150.0;
 
 /// What flies one ship. A closure with the arguments of [`Bot::act`] is one.
 pub trait Bot {
@@ -149,6 +151,52 @@ impl Bot for Converger {
             let circling_m_s = self.reflexes.random.random_range(-2.0..2.0);
             pursue(client, &own.motion, &motion.coasted(then, tick, rate), 0.0, circling_m_s);
         }
+    }
+}
+
+/// Flies to and fro across x = 0, so that it keeps crossing a border there. At 20 m/s² that is every 8 s.
+///
+/// Its engine is never off, so the server has a correction for it on every turn.
+#[derive(Clone, Debug)]
+pub struct Shuttler {
+    reflexes: Reflexes,
+    /// The x at which it is to turn next, and the velocity along y that it keeps.
+    course: Option<(f64, f64)>,
+}
+
+impl Shuttler {
+    /// The same seed gives the same moves.
+    pub fn new(seed: u64) -> Self {
+        Self { reflexes: Reflexes::new(seed), course: None }
+    }
+}
+
+impl Bot for Shuttler {
+    fn act(&mut self, client: &Client, elapsed: Duration) {
+        let Some(own) = self.reflexes.are_ready(elapsed).then(|| client.ship_at(client.tick())).flatten()
+        else {
+            return;
+        };
+        let handling = client.handling().unwrap_or_default();
+        let (x_m, velocity_m_s) =
+            (own.motion.position_mm.x as f64 / 1e3, own.motion.velocity_mm_s.as_dvec2() / 1e3);
+        let (goal_m, along_m_s) = self.course.get_or_insert((-SHUTTLE_M.copysign(x_m), velocity_m_s.y));
+        // Where it would stop if it began to brake at its next move.
+        let stop_m =
+            x_m + velocity_m_s.x * (0.125 + velocity_m_s.x.abs() / (2.0 * handling.acceleration_m_s2));
+        if (stop_m - *goal_m) * *goal_m >= 0.0 {
+            *goal_m = -*goal_m;
+        }
+        // The wobble makes each move a new input, whose latency is measured.
+        let wobble = self.reflexes.random.random_range(-0.05..0.05);
+        let throttle =
+            DVec2::new(goal_m.signum(), ((*along_m_s - velocity_m_s.y) / 20.0).clamp(-0.2, 0.2) + wobble);
+        client.steer(Helm::aiming(
+            &own.motion,
+            &handling,
+            throttle * handling.acceleration_m_s2,
+            DVec2::ZERO,
+        ));
     }
 }
 

@@ -1,5 +1,9 @@
 //! One flight of many bots.
 
+use std::collections::hash_map::{Entry, HashMap};
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Mutex, PoisonError};
 use std::thread::{available_parallelism, sleep};
 use std::time::{Duration, Instant};
 
@@ -36,8 +40,8 @@ struct Place<B> {
     counted: Counts,
 }
 
-/// UDP bytes in and out, payload bytes in, corrections, their bytes, and resumes.
-type Counts = [u64; 6];
+/// UDP bytes in and out, payload bytes in, corrections, their bytes, resumes and handoffs.
+type Counts = [u64; 7];
 
 pub(crate) struct Flight<'a, B> {
     plan: &'a Plan,
@@ -45,7 +49,6 @@ pub(crate) struct Flight<'a, B> {
     server: ServerAddress,
     /// After the clients, so that it is dropped after them and sends their goodbyes.
     connector: Connector,
-    _relay: Option<Relay>,
     random: Pcg64,
     began: Instant,
     report: Report,
@@ -59,13 +62,9 @@ impl<'a, B: Bot> Flight<'a, B> {
         mut server: ServerAddress,
         mut make_bot: impl FnMut(usize) -> B,
     ) -> Result<Self, Error> {
-        // A name often has an IPv6 address too, on which the server does not listen.
-        let target = server.quic.iter().copied().min_by_key(|address| address.is_ipv6());
-        let relay = target.filter(|_| plan.network != Impairment::default());
-        let relay = relay.map(|target| Relay::start(target, plan.network, plan.seed)).transpose();
-        let relay = relay.map_err(|error| Error::Start(error.to_string()))?;
-        if let Some(relay) = &relay {
-            server.quic = vec![relay.address()];
+        if plan.network != Impairment::default() {
+            // A name often has an IPv6 address too, on which the server does not listen.
+            server.quic = Vec::from_iter(server.quic.iter().copied().min_by_key(SocketAddr::is_ipv6));
         }
         let place = |number: usize| Place {
             bot: make_bot(number),
@@ -82,8 +81,10 @@ impl<'a, B: Bot> Flight<'a, B> {
             places: (0..plan.clients).map(place).collect(),
             server,
             // Half the cores, since the server under test is often on the same machine.
-            connector: Connector::new(available_parallelism().map_or(1, |cores| cores.get() / 2))?,
-            _relay: relay,
+            connector: Connector::with_detour(
+                available_parallelism().map_or(1, |cores| cores.get() / 2),
+                relays(plan.network, plan.seed),
+            )?,
             random: Pcg64::seed_from_u64(plan.seed),
             began: Instant::now(),
             report: Report { clients: plan.clients, ..Report::default() },
@@ -104,8 +105,9 @@ impl<'a, B: Bot> Flight<'a, B> {
             sleep(FRAME);
         }
         self.count();
-        // Only the resumes count from the beginning.
+        // Only resumes and handoffs count from the beginning.
         self.counts[..5].fill(0);
+        self.report.update_gap_ms_max = self.report.handoff_gap_ms_max;
         self.latencies_us.clear();
 
         let (start, monitor) =
@@ -155,6 +157,7 @@ impl<'a, B: Bot> Flight<'a, B> {
         let (place, report) = (&mut self.places[number], &mut self.report);
         let Some(client) = &place.client else { return false };
         let status = client.status();
+        report.note_gaps(client.take_update_gaps());
         if !place.is_in && status != Status::Joining && client.has_joined() {
             report.connected += usize::from(!std::mem::replace(&mut place.was_ever_in, true));
             let stay = self.plan.stay.map(|stay| stay.mul_f64(self.random.random_range(0.5..1.5)));
@@ -190,7 +193,7 @@ impl<'a, B: Bot> Flight<'a, B> {
 
     fn sum_up(&mut self, flown: Duration) {
         self.count();
-        let [received, sent, payload, corrections, correction_bytes, resumes] = self.counts;
+        let [received, sent, payload, corrections, correction_bytes, resumes, handoffs] = self.counts;
         let report = &mut self.report;
         let client_s = report.connected as f64 * flown.as_secs_f64();
         report.duration_s = flown.as_secs_f64();
@@ -198,7 +201,7 @@ impl<'a, B: Bot> Flight<'a, B> {
         report.bytes_sent_per_client_s = per(sent, client_s);
         report.payload_bytes_per_client_s = per(payload, client_s);
         report.bytes_per_correction = per(correction_bytes, corrections as f64);
-        report.resumes = resumes;
+        (report.resumes, report.handoffs) = (resumes, handoffs);
         report.inputs = self.latencies_us.len();
         report.input_latency_ms = Percentiles::of_millionths(&self.latencies_us, 1e3);
     }
@@ -272,9 +275,20 @@ impl<B> Place<B> {
             it.corrections,
             it.correction_bytes,
             it.resumes,
+            it.handoffs,
         ];
         let before = std::mem::replace(&mut self.counted, now);
         (0..now.len()).for_each(|at| totals[at] += now[at].saturating_sub(before[at]));
+    }
+}
+
+/// Leads each node's address to a relay of its own, unless the network is to be left alone.
+fn relays(network: Impairment, seed: u64) -> impl Fn(SocketAddr) -> io::Result<SocketAddr> {
+    let relays = Mutex::new(HashMap::<_, Relay>::new());
+    move |node| match relays.lock().unwrap_or_else(PoisonError::into_inner).entry(node) {
+        _ if network == Impairment::default() => Ok(node),
+        Entry::Occupied(relay) => Ok(relay.get().address()),
+        Entry::Vacant(place) => Ok(place.insert(Relay::start(node, network, seed)?).address()),
     }
 }
 

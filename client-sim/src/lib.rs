@@ -1,7 +1,7 @@
 //! Flies headless bots on a Stigma server, and measures what they get.
 //!
-//! The `stigma-client-sim` program flies [`Wanderer`]s, [`Dogfighter`]s and [`Converger`]s. A game
-//! can fly its own [`Bot`]:
+//! The `stigma-client-sim` program flies [`Wanderer`]s, [`Dogfighter`]s, [`Converger`]s and
+//! [`Shuttler`]s. A game can fly its own [`Bot`]:
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -24,7 +24,7 @@ mod relay;
 mod report;
 mod thresholds;
 
-pub use bot::{Bot, Converger, Dogfighter, Wanderer};
+pub use bot::{Bot, Converger, Dogfighter, Shuttler, Wanderer};
 pub use plan::Plan;
 pub use relay::{Impairment, Relay};
 pub use report::{Copies, Percentiles, Report, ServerReport};

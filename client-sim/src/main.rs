@@ -8,7 +8,7 @@ use clap::{Parser, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use stigma_client::{Client, Error};
-use stigma_client_sim::{Converger, Dogfighter, Impairment, Plan, Report, Thresholds, Wanderer};
+use stigma_client_sim::{Converger, Dogfighter, Impairment, Plan, Report, Shuttler, Thresholds, Wanderer};
 
 /// Room for 100,000 tokens of the usual length.
 const TOKENS_BYTES_MAX: u64 = 128 << 20;
@@ -76,6 +76,8 @@ enum Behaviour {
     Dogfight,
     /// All fly to one point
     Converge,
+    /// Fly to and fro across x = 0, about 150 m to each side
+    Shuttle,
     /// Cruise, leave and join again
     Churn,
     /// Only watch
@@ -124,6 +126,7 @@ fn fly(args: &Args) -> Result<Report, Error> {
         Behaviour::Cruise | Behaviour::Churn => plan.fly_watched(|number| Wanderer::new(seed(number)), watch),
         Behaviour::Dogfight => plan.fly_watched(|number| Dogfighter::new(seed(number), pull_trigger), watch),
         Behaviour::Converge => plan.fly_watched(Converger::flock(seed(0)), watch),
+        Behaviour::Shuttle => plan.fly_watched(|number| Shuttler::new(seed(number)), watch),
         Behaviour::Idle => plan.fly_watched(|_| |_: &Client, _: Duration| {}, watch),
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use hdrhistogram::Histogram;
 use serde::Serialize;
-use stigma_client::Error;
+use stigma_client::{Error, UpdateGaps};
 
 /// What a flight came to. It serialises as the program's `--json` line, and displays as its text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -21,6 +21,8 @@ pub struct Report {
     pub dropped: usize,
     /// How many times a client came back after a lost connection.
     pub resumes: u64,
+    /// How many times a client followed its ship to another node of a cluster.
+    pub handoffs: u64,
     /// How many times a bot left and another took its place.
     pub rejoins: u64,
     /// How long the bots flew, without joining and leaving.
@@ -41,6 +43,10 @@ pub struct Report {
     pub inputs_unconfirmed: usize,
     /// The time from making an input to seeing the state that includes it.
     pub input_latency_ms: Percentiles,
+    /// The longest time between two updates that a client applied.
+    pub update_gap_ms_max: Option<f64>,
+    /// The same, from word that a ship has crossed to another node until 1 s after its client has followed.
+    pub handoff_gap_ms_max: Option<f64>,
     /// What the server said of its ticks, if it could be asked.
     pub server: Option<ServerReport>,
     /// Whether the clients' copies of the world agreed with the server's at the end.
@@ -103,6 +109,15 @@ impl Report {
         crate::Thresholds::default().missed_by(self).is_empty()
     }
 
+    pub(crate) fn note_gaps(&mut self, gaps: UpdateGaps) {
+        for (max_ms, gap) in [
+            (&mut self.update_gap_ms_max, gaps.longest),
+            (&mut self.handoff_gap_ms_max, gaps.longest_at_handoff),
+        ] {
+            *max_ms = gap.map(|gap| gap.as_micros() as f64 / 1e3).into_iter().chain(*max_ms).reduce(f64::max);
+        }
+    }
+
     pub(crate) fn note(&mut self, error: &Error, clients: usize) {
         *self.errors.entry(error.to_string()).or_default() += clients;
     }
@@ -121,7 +136,9 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { clients, connected, dropped, duration_s, inputs, inputs_unconfirmed, .. } = self;
         write!(f, "clients        {connected} of {clients} connected, {dropped} dropped")?;
-        for (count, what) in [(self.resumes, "resumes"), (self.rejoins, "rejoins")] {
+        for (count, what) in
+            [(self.resumes, "resumes"), (self.handoffs, "handoffs"), (self.rejoins, "rejoins")]
+        {
             if count > 0 {
                 write!(f, ", {count} {what}")?;
             }
@@ -136,6 +153,12 @@ impl fmt::Display for Report {
         }
         if let Percentiles { p50: Some(p50), p99: Some(p99), max: Some(max) } = self.input_latency_ms {
             write!(f, "\ninput latency  p50 {p50:.1} ms, p99 {p99:.1} ms, max {max:.1} ms")?;
+        }
+        if let Some(gap_ms) = self.update_gap_ms_max {
+            write!(f, "\nupdate gap     max {gap_ms:.1} ms")?;
+        }
+        if let Some(gap_ms) = self.handoff_gap_ms_max {
+            write!(f, ", and {gap_ms:.1} ms at a handoff")?;
         }
         if let Some(ServerReport { ticks_per_s, ticks_skipped, tick_mean_ms, tick_p99_ms, .. }) = self.server
         {

@@ -13,6 +13,9 @@ pub struct Thresholds {
     /// The most that the 99th percentile of input latency may be
     #[arg(long, value_name = "MS", value_parser = not_negative)]
     pub max_latency_ms: Option<f64>,
+    /// The longest that a client may wait for an update while it follows its ship to another node
+    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    pub max_handoff_gap_ms: Option<f64>,
     /// The most bytes that a client may receive in a second, on average
     #[arg(long, value_name = "BYTES", value_parser = not_negative)]
     pub max_bytes_per_s: Option<f64>,
@@ -41,6 +44,7 @@ impl Thresholds {
                 1.0,
             ),
             ("the p99 of input latency in ms", report.input_latency_ms.p99, self.max_latency_ms, 1.0),
+            ("the longest gap at a handoff in ms", report.handoff_gap_ms_max, self.max_handoff_gap_ms, 1.0),
             ("the bytes a second to a client", Some(report.bytes_per_client_s), self.max_bytes_per_s, 1.0),
             ("the p99 of tick time in ms", report.server.map(|it| it.tick_p99_ms), self.max_tick_ms, 1.0),
             (

@@ -11,13 +11,15 @@ use stigma_protocol::wire::{
 use stigma_protocol::{BodyId, Component, Handling, Helm, Motion, PlayerId, TickRate};
 use tokio::task::AbortHandle;
 
-use crate::session::{Link, Shared};
-use crate::{Connector, Error, Frame, Login, Step, discover};
+use crate::link::Told;
+use crate::session::Shared;
+use crate::{Connector, Error, Frame, Login, Step, UpdateGaps, discover};
 
 /// One player on a server. Dropping it leaves the game.
 ///
 /// If the connection is lost, it connects again by itself and takes up the same seat. Meanwhile, and
-/// after the end, the last view of the world can still be read.
+/// after the end, the last view of the world can still be read. In a cluster it follows the player's
+/// ship from node to node, and plays on while it does.
 pub struct Client {
     shared: Arc<Shared>,
     task: AbortHandle,
@@ -57,6 +59,8 @@ pub struct Traffic {
     pub notices_dropped: u64,
     /// How many times it has come back after a lost connection.
     pub resumes: u64,
+    /// How many times it has followed the player to another node of a cluster, in mid-play.
+    pub handoffs: u64,
     /// QUIC's estimate of the round trip.
     pub round_trip: Duration,
 }
@@ -99,7 +103,7 @@ impl Client {
 
     /// Drops the connection and resumes on a new one, as after a loss. Call it when the network has changed.
     pub fn reconnect(&self) {
-        if let Some(connection) = &self.shared.lock().connection {
+        if let Some(connection) = &self.shared.lock().present.connection {
             connection.close(CloseCode::STALLED.0.into(), b"reconnecting");
         }
     }
@@ -122,12 +126,11 @@ impl Client {
 
     /// What the connections have carried so far.
     pub fn traffic(&self) -> Traffic {
-        let session = self.shared.lock();
-        session.connection.as_ref().map_or(session.traffic, |connection| session.traffic.with(connection))
+        self.shared.lock().traffic()
     }
 
-    fn linked<T>(&self, read: impl FnOnce(&mut Link) -> T) -> Option<T> {
-        self.shared.lock().link.as_mut().map(read)
+    fn linked<T>(&self, read: impl FnOnce(&mut Told) -> T) -> Option<T> {
+        self.shared.lock().present.told.as_mut().map(read)
     }
 }
 
@@ -136,13 +139,13 @@ impl Client {
     /// Moves the ship's helm, which stays there until the next call. Only a change is sent, so it is
     /// fine to call this on every frame.
     pub fn steer(&self, helm: Helm) {
-        self.shared.change(|session| session.move_controls(Instant::now(), |input| input.helm = helm));
+        self.shared.lock().move_controls(Instant::now(), |input| input.helm = helm);
     }
 
     /// The same for the game's own controls, of its `Input` type. They may take 48 bytes.
     pub fn set_input(&self, input: &impl Serialize) -> Result<(), Error> {
         let own = encode_within(input, wire::INPUT_BYTES_MAX)?;
-        self.shared.change(|session| session.move_controls(Instant::now(), |input| input.own = own));
+        self.shared.lock().move_controls(Instant::now(), |input| input.own = own);
         Ok(())
     }
 
@@ -152,9 +155,7 @@ impl Client {
     pub fn send(&self, message: &impl Serialize) -> Result<(), Error> {
         let bytes = encode_within(message, wire::MESSAGE_BYTES_MAX)?;
         self.error().map_or(Ok(()), Err)?;
-        self.shared.lock().queue_message(bytes)?;
-        self.shared.to_request.notify_one();
-        Ok(())
+        self.shared.lock().queue_message(bytes)
     }
 
     /// Says what the player wants to see: up to four views, which share the server's count of bodies.
@@ -164,7 +165,6 @@ impl Client {
     pub fn set_views(&self, views: &[View]) -> Result<(), Error> {
         ClientMessage::Views(views.to_vec()).validate().map_err(Error::Unsendable)?;
         self.shared.lock().set_views(views);
-        self.shared.to_request.notify_one();
         Ok(())
     }
 }
@@ -198,7 +198,7 @@ impl Client {
         self.linked(|link| link.replica.node().get())?
     }
 
-    /// The server's tick now, as near as can be told. On one connection it never goes back.
+    /// The server's tick now, as near as can be told. It never goes back, unless the client resumes.
     pub fn tick(&self) -> u64 {
         self.linked(|link| link.clock.now(Instant::now()) as u64).unwrap_or(0)
     }
@@ -220,7 +220,7 @@ impl Client {
 
     /// The same for any body in view.
     pub fn body_at(&self, id: BodyId, tick: u64) -> Option<SeenBody> {
-        self.linked(|link| link.replica.body_at(id, tick))?
+        self.shared.lock().body_at(id, tick)
     }
 
     /// How that ship answers the helm, if it does.
@@ -230,8 +230,7 @@ impl Client {
 
     /// The bodies in view as the server last told them, coasted to `tick`, in id order.
     pub fn bodies_at(&self, tick: u64) -> Vec<SeenBody> {
-        let mut bodies: Vec<_> =
-            self.linked(|link| link.replica.bodies_at(tick).collect()).unwrap_or_default();
+        let mut bodies: Vec<_> = self.shared.lock().bodies_at(tick).collect();
         bodies.sort_unstable_by_key(|body| body.id);
         bodies
     }
@@ -245,6 +244,11 @@ impl Client {
         self.shared.lock().inputs.take_latencies()
     }
 
+    /// The longest waits for an update since the last call.
+    pub fn take_update_gaps(&self) -> UpdateGaps {
+        self.shared.lock().gaps.take()
+    }
+
     /// How many inputs the server has yet to confirm, up to 1,024.
     pub fn inputs_unconfirmed(&self) -> usize {
         self.shared.lock().inputs.on_the_way().len()
@@ -253,8 +257,7 @@ impl Client {
     /// Asks the server for the truth about every body in view, to compare with this client's copy.
     /// It answers at most every 2 s.
     pub fn request_audit(&self) {
-        self.shared.lock().wants_audit = true;
-        self.shared.to_request.notify_one();
+        self.shared.lock().request_audit();
     }
 
     /// How the last audit came out, once it has.
@@ -277,15 +280,13 @@ impl Traffic {
         let stats = connection.stats();
         let (bytes_received, bytes_sent) =
             (self.bytes_received + stats.udp_rx.bytes, self.bytes_sent + stats.udp_tx.bytes);
-        Self { bytes_received, bytes_sent, round_trip: stats.path.rtt, ..self }
+        Self { bytes_received, bytes_sent, ..self }
     }
 }
 
 impl Drop for Client {
     fn drop(&mut self) {
-        if let Some(connection) = &self.shared.lock().connection {
-            connection.close(CloseCode::LEFT.0.into(), b"");
-        }
+        self.shared.lock().close_all(CloseCode::LEFT, "");
         self.task.abort();
     }
 }

@@ -1,4 +1,4 @@
-//! The task that carries one client's messages, over as many connections as that takes.
+//! The tasks that carry one client's messages, over as many connections as that takes.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -10,12 +10,15 @@ use quinn::{Connection, RecvStream, SendStream};
 use stigma_protocol::wire::{
     self, ClientMessage, CloseCode, FRAME_PREFIX_BYTES, Hello, Message, ServerMessage, Update,
 };
-use tokio::time::{sleep, sleep_until, timeout, timeout_at};
+use tokio::task::JoinSet;
+use tokio::time::{timeout, timeout_at};
 
 use crate::connector::Sockets;
+use crate::discovery::resolve;
 use crate::handshake::{explain, handshake};
-use crate::session::Shared;
-use crate::{Error, Login, ServerAddress, Status, discover};
+use crate::link::{Bells, Link, LinkId};
+use crate::session::{Dial, Shared};
+use crate::{Error, ServerAddress, Status, discover};
 
 /// The wait for the first sight after the handshake.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -24,90 +27,99 @@ const SILENCE_MAX: Duration = Duration::from_secs(5);
 /// Keeps a game that steers on every frame well under the server's limit.
 const REPORT_GAP_MIN: Duration = Duration::from_millis(8);
 const VIEWS_GAP_MIN: Duration = Duration::from_millis(100);
-/// The waits between tries at resuming double from the first to the second.
-const RETRY_GAPS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
+/// How often a stream's sender looks again while an old connection drains.
+const DRAIN_POLL: Duration = Duration::from_millis(20);
 
-/// Joins, and carries messages until the stay ends; then says why in `shared`.
-pub(crate) async fn run(shared: Arc<Shared>, sockets: Arc<Sockets>, mut server: ServerAddress, login: Login) {
-    let Login { mut hello, resume_for } = login;
-    let (mut lost, mut gap) = (Instant::now(), RETRY_GAPS[0]);
-    let error = loop {
-        let Err(error) = fly(&shared, &sockets, &server, &hello).await;
-        let (was, has_joined) = hang_up(&shared, &error);
-        if was == Status::Playing {
-            (lost, gap, hello.is_resuming) = (Instant::now(), RETRY_GAPS[0], true);
-        }
-        if !has_joined || !error.may_pass() || lost.elapsed() >= resume_for {
-            break error;
-        }
-        shared.lock().status = Status::Resuming;
-        // The key is random, so clients that were cut off together come back apart.
-        sleep(gap.mul_f64(f64::from(hello.key[0]) / 255.0 + 0.5)).await;
-        gap = (2 * gap).min(RETRY_GAPS[1]);
-        if let (Error::Certificate, Some(url)) = (error, server.url.clone())
+/// Makes each connection that the session asks for, until the stay ends.
+pub(crate) async fn run(shared: Arc<Shared>, sockets: Arc<Sockets>, mut home: ServerAddress, hello: Hello) {
+    let (bell, mut tasks) = (shared.lock().dial_bell.clone(), JoinSet::new());
+    while shared.lock().status != Status::Ended {
+        let dial = shared.lock().poll_dial(Instant::now());
+        let Some(dial) = dial else {
+            let due = shared.lock().dial_due();
+            until(due, bell.notified()).await;
+            continue;
+        };
+        if let Some(url) = home.url.clone().filter(|_| dial.node.is_none() && dial.is_home_doubted)
             && let Ok(Ok(found)) = tokio::task::spawn_blocking(move || discover(&url)).await
         {
-            server.certificate_sha256 = found.certificate_sha256;
+            // A lone server keeps the address that the game gave, which may be a relay's.
+            home = ServerAddress { quic: if dial.is_cluster { found.quic } else { home.quic }, ..found };
         }
-    };
-    let mut session = shared.lock();
-    (session.status, session.error) = (Status::Ended, Some(error));
+        let (shared, sockets, home, mut hello) =
+            (shared.clone(), sockets.clone(), home.clone(), hello.clone());
+        hello.is_resuming = dial.is_resuming;
+        while tasks.try_join_next().is_some() {}
+        tasks.spawn(async move {
+            let Err(error) = fly(&shared, &sockets, home, &hello, &dial).await;
+            shared.lock().handle_end(dial.id, error, Instant::now());
+        });
+    }
     shared.settled.notify_all();
 }
 
-/// Closes the connection, if there is one. Gives the status until now, and whether the player ever got in.
-fn hang_up(shared: &Shared, error: &Error) -> (Status, bool) {
-    let mut session = shared.lock();
-    if let Some(connection) = session.connection.take() {
-        let code = match error {
-            Error::Protocol(_) => CloseCode::BAD_MESSAGE,
-            _ if session.has_joined => CloseCode::STALLED,
-            _ => CloseCode::LEFT,
-        };
-        connection.close(code.0.into(), error.to_string().as_bytes());
-        session.traffic = session.traffic.with(&connection);
+/// Waits for `event`, but not past `due`.
+async fn until(due: Option<Instant>, event: impl Future<Output = ()>) {
+    match due {
+        Some(due) => drop(timeout_at(due.into(), event).await),
+        None => event.await,
     }
-    session.is_welcomed = false;
-    (session.status, session.has_joined)
+}
+
+/// Reads or changes the session's side of a connection, unless the session has done with it.
+fn linked<T>(shared: &Shared, id: LinkId, act: impl FnOnce(&mut Link) -> T) -> Result<T, Error> {
+    shared.lock().link(id).map(act).ok_or_else(unwanted)
+}
+
+fn unwanted() -> Error {
+    Error::Lost("the client has moved on".into())
 }
 
 async fn fly(
     shared: &Shared,
     sockets: &Sockets,
-    server: &ServerAddress,
+    home: ServerAddress,
     hello: &Hello,
+    &Dial { id, ref bells, ref node, .. }: &Dial,
 ) -> Result<Infallible, Error> {
     let hello = hello.validate().and_then(|()| wire::encode_frame(hello)).map_err(Error::Unsendable)?;
+    let server = match node {
+        Some(node) => resolve(node).await?,
+        None => home,
+    };
     let turn = sockets.turns.acquire().await;
-    let connection = handshake(sockets, server).await?;
-    shared.change(|session| {
-        (session.connection, session.traffic.round_trip) = (Some(connection.clone()), connection.rtt())
-    });
+    let connection = handshake(sockets, &server).await?;
+    linked(shared, id, |link| {
+        (link.connection, link.round_trip) = (Some(connection.clone()), connection.rtt())
+    })
+    .inspect_err(|_| connection.close(CloseCode::STALLED.0.into(), b""))?;
 
-    let stream = async {
-        let join = async {
-            let (mut send, mut receive) = connection.open_bi().await.map_err(explain)?;
-            send.write_all(&hello).await.map_err(|error| broken(&connection, error))?;
-            while shared.lock().status != Status::Playing {
-                read_message(&connection, &mut receive, shared).await?;
-            }
-            Ok::<_, Error>((send, receive))
-        };
-        let late = |_| Error::Lost(format!("the server gave no seat in {JOIN_TIMEOUT:?}"));
-        let (send, mut receive) = timeout(JOIN_TIMEOUT, join).await.map_err(late)??;
+    let greet = async {
+        let (mut send, receive) = connection.open_bi().await.map_err(explain)?;
+        send.write_all(&hello).await.map_err(|error| broken(&connection, error))?;
+        Ok::<_, Error>((send, receive))
+    };
+    let (deadline, late) = (tokio::time::Instant::now() + JOIN_TIMEOUT, |_| {
+        Error::Lost(format!("the server gave no seat in {JOIN_TIMEOUT:?}"))
+    });
+    let (send, mut receive) = timeout_at(deadline, greet).await.map_err(late)??;
+    let read = async {
+        while linked(shared, id, |link| link.sighted.is_none())? {
+            timeout_at(deadline, read_message(&connection, &mut receive, shared, id))
+                .await
+                .map_err(late)??;
+        }
         drop(turn);
         shared.settled.notify_all();
-        let read = async {
-            loop {
-                read_message(&connection, &mut receive, shared).await?;
-            }
-        };
-        first_to_end([read.boxed(), send_requests(&connection, send, shared).boxed()]).await
+        loop {
+            read_message(&connection, &mut receive, shared, id).await?;
+        }
     };
     first_to_end([
-        stream.boxed(),
-        read_updates(&connection, shared).boxed(),
-        send_reports(&connection, shared).boxed(),
+        read.boxed(),
+        send_requests(&connection, send, shared, id, bells).boxed(),
+        read_updates(&connection, shared, id).boxed(),
+        send_reports(&connection, shared, id, bells).boxed(),
     ])
     .await
 }
@@ -123,22 +135,22 @@ async fn read_message(
     connection: &Connection,
     stream: &mut RecvStream,
     shared: &Shared,
+    id: LinkId,
 ) -> Result<(), Error> {
     let mut prefix = [0; FRAME_PREFIX_BYTES];
     stream.read_exact(&mut prefix).await.map_err(|error| broken(connection, error))?;
     let mut bytes = vec![0; wire::frame_bytes::<ServerMessage>(prefix)?];
     stream.read_exact(&mut bytes).await.map_err(|error| broken(connection, error))?;
     let message = wire::decode(&bytes)?;
-    Ok(shared.change(|session| {
-        session.traffic.payload_bytes_received += (FRAME_PREFIX_BYTES + bytes.len()) as u64;
-        session.handle_message(message, Instant::now())
-    })?)
+    let mut session = shared.lock();
+    session.traffic.payload_bytes_received += (FRAME_PREFIX_BYTES + bytes.len()) as u64;
+    Ok(session.handle_message(id, message, Instant::now())?)
 }
 
-async fn read_updates(connection: &Connection, shared: &Shared) -> Result<Infallible, Error> {
+async fn read_updates(connection: &Connection, shared: &Shared, id: LinkId) -> Result<Infallible, Error> {
     loop {
         let Ok(bytes) = timeout(SILENCE_MAX, connection.read_datagram()).await else {
-            if shared.lock().status == Status::Playing {
+            if linked(shared, id, |link| link.sighted.is_some())? {
                 return Err(Error::Lost("the server has gone silent".into()));
             }
             continue;
@@ -146,26 +158,30 @@ async fn read_updates(connection: &Connection, shared: &Shared) -> Result<Infall
         let (bytes, round_trip) = (bytes.map_err(explain)?, connection.rtt());
         let update: Update = wire::decode(&bytes)?;
         let header_bytes = wire::encoded_bytes(&Update { corrections: Vec::new(), ..update });
-        shared.change(|session| {
-            session.traffic.payload_bytes_received += bytes.len() as u64;
-            session.traffic.correction_bytes += bytes.len().saturating_sub(header_bytes) as u64;
-            session.traffic.round_trip = round_trip;
-            session.handle_update(&update, Instant::now())
-        })?;
+        let mut session = shared.lock();
+        session.link(id).ok_or_else(unwanted)?.round_trip = round_trip;
+        session.traffic.payload_bytes_received += bytes.len() as u64;
+        session.traffic.correction_bytes += bytes.len().saturating_sub(header_bytes) as u64;
+        session.handle_update(id, &update, Instant::now())?;
     }
 }
 
-async fn send_reports(connection: &Connection, shared: &Shared) -> Result<Infallible, Error> {
+async fn send_reports(
+    connection: &Connection,
+    shared: &Shared,
+    id: LinkId,
+    bells: &Bells,
+) -> Result<Infallible, Error> {
     loop {
-        let (report, sent) = (shared.lock().poll_report(), tokio::time::Instant::now());
+        let (report, sent) = (shared.lock().poll_report(id).ok_or_else(unwanted)?, Instant::now());
         connection.send_datagram(wire::encode(&report)?.into()).map_err(|error| broken(connection, error))?;
         loop {
-            let due = sent + shared.lock().report_gap.max(REPORT_GAP_MIN);
+            let due = sent + linked(shared, id, |link| link.report_gap)?.max(REPORT_GAP_MIN);
             // A timer takes a millisecond even when it is overdue, and a new input should not wait.
-            if due <= tokio::time::Instant::now() {
+            if due <= Instant::now() {
                 break;
             }
-            let _ = timeout_at(due, shared.to_report.notified()).await;
+            until(Some(due), bells.report.notified()).await;
         }
     }
 }
@@ -174,19 +190,24 @@ async fn send_requests(
     connection: &Connection,
     mut stream: SendStream,
     shared: &Shared,
+    id: LinkId,
+    bells: &Bells,
 ) -> Result<Infallible, Error> {
     let mut views_due = None;
     loop {
-        let request = shared.lock().poll_request(views_due.is_none());
+        let now = Instant::now();
+        views_due = views_due.filter(|due| now < *due);
+        let (request, is_draining) = {
+            let mut session = shared.lock();
+            (session.poll_request(id, views_due.is_none(), now), session.is_draining(now))
+        };
         let Some(request) = request else {
-            tokio::select! {
-                () = shared.to_request.notified() => {}
-                () = sleep_until(views_due.unwrap_or_else(tokio::time::Instant::now)), if views_due.is_some() => views_due = None,
-            }
+            until(if is_draining { Some(now + DRAIN_POLL) } else { views_due }, bells.request.notified())
+                .await;
             continue;
         };
         if matches!(request, ClientMessage::Views(_)) {
-            views_due = Some(tokio::time::Instant::now() + VIEWS_GAP_MIN);
+            views_due = Some(now + VIEWS_GAP_MIN);
         }
         stream.write_all(&wire::encode_frame(&request)?).await.map_err(|error| broken(connection, error))?;
     }

@@ -1,14 +1,15 @@
 //! The threads and sockets that clients share.
 
+use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::{Arc, OnceLock, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use quinn::{Endpoint, EndpointConfig, TokioRuntime};
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 
-use crate::session::Shared;
+use crate::session::{Session, Shared};
 use crate::{Client, Error, Login, ServerAddress, connection};
 
 /// Half of what a server admits at once from one address. Further joins wait their turn.
@@ -45,19 +46,31 @@ pub(crate) struct Sockets {
     v4: OnceLock<Result<Endpoint, Error>>,
     v6: OnceLock<Result<Endpoint, Error>>,
     pub(crate) turns: Semaphore,
+    pub(crate) detour: Box<Detour>,
 }
+
+type Detour = dyn Fn(SocketAddr) -> io::Result<SocketAddr> + Send + Sync;
 
 impl Connector {
     /// Starts this many network threads, and at least one, which is plenty for a game.
     pub fn new(threads: usize) -> Result<Self, Error> {
+        Self::with_detour(threads, Ok)
+    }
+
+    /// The same, but each connection goes to what `detour` gives for the server's address, such as a relay.
+    /// That holds for every node of a cluster that a client is sent on to.
+    pub fn with_detour(
+        threads: usize,
+        detour: impl Fn(SocketAddr) -> io::Result<SocketAddr> + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads.max(1))
             .thread_name("stigma-client")
             .enable_all()
             .build()
             .map_err(|error| Error::Start(error.to_string()))?;
-        let turns = Semaphore::new(JOINS_AT_ONCE_MAX);
-        let sockets = Arc::new(Sockets { v4: OnceLock::new(), v6: OnceLock::new(), turns });
+        let (turns, detour) = (Semaphore::new(JOINS_AT_ONCE_MAX), Box::new(detour));
+        let sockets = Arc::new(Sockets { v4: OnceLock::new(), v6: OnceLock::new(), turns, detour });
         Ok(Self(Arc::new(Threads { runtime: Some(runtime), sockets })))
     }
 
@@ -65,9 +78,10 @@ impl Connector {
     ///
     /// Soon either [`Client::has_joined`] is true or [`Client::error`] says why not.
     pub fn join(&self, server: &ServerAddress, login: impl Into<Login>) -> Client {
-        let shared = Arc::new(Shared::default());
+        let login = login.into();
+        let shared = Arc::new(Shared::new(Session::new(&login, Instant::now())));
         let runtime = self.0.runtime.as_ref().expect("the runtime lasts as long as its owners");
-        let task = connection::run(shared.clone(), self.0.sockets.clone(), server.clone(), login.into());
+        let task = connection::run(shared.clone(), self.0.sockets.clone(), server.clone(), login.hello);
         Client::new(shared, runtime.spawn(task).abort_handle(), self.clone())
     }
 }

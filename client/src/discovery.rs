@@ -22,7 +22,7 @@ pub struct ServerAddress {
     pub quic: Vec<SocketAddr>,
     /// The only certificate that will be accepted from it.
     pub certificate_sha256: CertificateHash,
-    /// Where to ask again, if the certificate has been renewed by the time that a client resumes.
+    /// Where to ask again, if a client resumes and finds the certificate renewed or its node down.
     pub url: Option<String>,
 }
 
@@ -55,6 +55,15 @@ pub fn discover(url: &str) -> Result<ServerAddress, Error> {
         .to_socket_addrs()
         .map_err(|error| failed(format!("cannot resolve its QUIC address {quic:?}: {error}")))?;
     Ok(ServerAddress { quic: addresses.take(ADDRESSES_MAX).collect(), certificate_sha256, url: Some(base) })
+}
+
+/// The address of a node that another has pointed to.
+pub(crate) async fn resolve(node: &Discovery) -> Result<ServerAddress, Error> {
+    let addresses = tokio::net::lookup_host(&node.quic)
+        .await
+        .map_err(|error| Error::Lost(format!("cannot resolve the node {:?}: {error}", node.quic)))?;
+    let quic = addresses.take(ADDRESSES_MAX).collect();
+    Ok(ServerAddress { quic, certificate_sha256: node.certificate_sha256, url: None })
 }
 
 fn fetch(url: &str) -> Result<Vec<u8>, ureq::Error> {

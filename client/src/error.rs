@@ -60,7 +60,9 @@ impl Error {
     /// Whether another connection might fare better.
     pub(crate) fn may_pass(&self) -> bool {
         match self {
-            Self::Closed { code, .. } => matches!(*code, CloseCode::STALLED | CloseCode::FULL),
+            Self::Closed { code, .. } => {
+                matches!(*code, CloseCode::STALLED | CloseCode::FULL | CloseCode::UNAVAILABLE)
+            }
             other => matches!(other, Self::Lost(_) | Self::NoAnswer { .. } | Self::Certificate),
         }
     }

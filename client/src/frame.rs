@@ -74,7 +74,14 @@ pub(crate) struct Smoother {
 }
 
 impl Smoother {
-    pub(crate) fn frame(&mut self, replica: &Replica, forecast: Option<&Forecast>, time_ticks: f64) -> Frame {
+    /// `missing` are bodies that `replica` has yet to get, at the whole tick of `time_ticks`.
+    pub(crate) fn frame(
+        &mut self,
+        replica: &Replica,
+        missing: impl Iterator<Item = SeenBody>,
+        forecast: Option<&Forecast>,
+        time_ticks: f64,
+    ) -> Frame {
         let (tick, rate, ship) = (time_ticks as u64, replica.tick_rate(), replica.ship().map(|it| it.body));
         let before_ticks = std::mem::replace(&mut self.time_ticks, time_ticks);
         let kept = (-(time_ticks - before_ticks).abs() * rate.period_s() / EASE_S).exp();
@@ -101,7 +108,7 @@ impl Smoother {
             }
             Drawn { id: body.id, appearance: body.appearance, components: body.components, motion }
         };
-        let mut bodies: Vec<_> = replica.bodies_at(tick).map(draw).collect();
+        let mut bodies: Vec<_> = replica.bodies_at(tick).chain(missing).map(draw).collect();
         bodies.sort_unstable_by_key(|body| body.id);
         self.drawn.clear();
         self.drawn

@@ -24,8 +24,9 @@ pub(crate) async fn handshake(sockets: &Sockets, server: &ServerAddress) -> Resu
 
     let (mut attempts, mut failure) = (JoinSet::new(), no_answer.clone());
     for &address in &server.quic {
-        let attempt = sockets.endpoint_for(address).and_then(|endpoint| {
-            let connecting = endpoint.connect_with(config.clone(), address, "stigma");
+        let detour = (sockets.detour)(address).map_err(|error| Error::Start(error.to_string()));
+        let attempt = detour.and_then(|address| {
+            let connecting = sockets.endpoint_for(address)?.connect_with(config.clone(), address, "stigma");
             connecting.map_err(|error| Error::Lost(error.to_string()))
         });
         match attempt {

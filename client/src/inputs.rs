@@ -50,6 +50,15 @@ impl Inputs {
         self.push(held, now);
     }
 
+    /// After a handoff the ship is still under the controls that were confirmed. The new connection gets the
+    /// rest again, since the old one may have lost them, or else just where the controls are.
+    pub(crate) fn carry_over(&mut self, tick: u64, now: Instant) {
+        if self.unconfirmed.is_empty() {
+            self.unconfirmed.push_back((Input { tick, ..self.confirmed.clone() }, now));
+        }
+        self.newest = self.unconfirmed.len() as u64;
+    }
+
     pub(crate) fn confirm(&mut self, number: u64, now: Instant) {
         while self.unconfirmed.len() as u64 > self.newest.saturating_sub(number)
             && let Some((input, made)) = self.unconfirmed.pop_front()

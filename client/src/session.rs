@@ -1,138 +1,205 @@
-//! What a game's thread and its connection's task share. Nothing here does I/O or reads a clock.
+//! What a game's thread and its connections' tasks share. Nothing here waits or reads a clock.
+
+mod moving;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use stigma_protocol::wire::{Agreement, ClientMessage, Input, Replica, Report, ServerMessage};
-use stigma_protocol::wire::{Update, View, Welcome, WireError};
+use stigma_protocol::BodyId;
+use stigma_protocol::wire::{Agreement, ClientMessage, Input, Replica, Report, SeenBody, ServerMessage};
+use stigma_protocol::wire::{Sight, Update, View, WireError};
 use tokio::sync::Notify;
 
 use crate::clock::Clock;
+use crate::former::Former;
 use crate::frame::Smoother;
+use crate::gaps::GapMeter;
 use crate::inputs::Inputs;
+use crate::link::{Link, LinkId, REPORT_GAP_EASY, REPORT_GAP_RECEIPT, Told};
 use crate::predict::{Forecast, Stepper};
-use crate::{Error, Frame, Status, Traffic};
+use crate::route::Route;
+use crate::{Error, Frame, Login, Status, Traffic};
 
-/// How soon an unconfirmed input is first repeated, on a link that loses packets and on one that
-/// does not. Then the gap doubles, so that clients do not bury a server that is slow to answer.
-const REPEAT_GAPS: [Duration; 2] = [Duration::from_millis(30), Duration::from_millis(120)];
-/// How long a receipt may wait for company while the server is waiting for it.
-const REPORT_GAP_RECEIPT: Duration = Duration::from_millis(80);
-/// The same while all is arriving, when it only lets later corrections be shorter.
-const REPORT_GAP_EASY: Duration = Duration::from_millis(300);
-/// The gap when there is nothing to say. These reports also keep the connection alive.
-const REPORT_GAP_MAX: Duration = Duration::from_millis(500);
+pub(crate) use moving::Dial;
+
 /// What the notices that the game has not taken may come to, with [`NOTICE_OVERHEAD_BYTES`] for each.
 const NOTICES_BYTES_MAX: usize = 4 << 20;
 const NOTICE_OVERHEAD_BYTES: usize = 32;
 const MESSAGES_WAITING_MAX: usize = 256;
+const OUT_OF_PLACE: WireError = WireError::Invalid("a message is out of place");
 
-#[derive(Default)]
 pub(crate) struct Shared {
     session: Mutex<Session>,
     /// Signalled when the client has joined or failed to.
     pub(crate) settled: Condvar,
-    /// Signalled when the next report has come forward.
-    pub(crate) to_report: Notify,
-    /// Signalled when there is something for the stream.
-    pub(crate) to_request: Notify,
 }
 
 impl Shared {
+    pub(crate) fn new(session: Session) -> Self {
+        Self { session: Mutex::new(session), settled: Condvar::new() }
+    }
+
     pub(crate) fn lock(&self) -> MutexGuard<'_, Session> {
         self.session.lock().unwrap_or_else(PoisonError::into_inner)
     }
-
-    /// Changes the session, and wakes the sender of reports if one is now due sooner.
-    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut Session) -> T) -> T {
-        let mut session = self.lock();
-        let (gap, outcome) = (session.report_gap, change(&mut session));
-        if session.report_gap < gap {
-            self.to_report.notify_one();
-        }
-        outcome
-    }
 }
 
-/// What one connection has been told. It stays until the next is welcomed.
-pub(crate) struct Link {
-    pub(crate) welcome: Welcome,
-    pub(crate) replica: Replica,
-    pub(crate) clock: Clock,
-}
-
-#[derive(Default)]
+/// One player's stay. Each connection is first `next`, then `present`, and after a handoff one of `formers`.
 pub(crate) struct Session {
-    pub(crate) connection: Option<quinn::Connection>,
     pub(crate) status: Status,
     pub(crate) has_joined: bool,
     pub(crate) error: Option<Error>,
-    pub(crate) link: Option<Link>,
-    /// Whether `link` is that of the present connection.
-    pub(crate) is_welcomed: bool,
+    /// The connection that plays, or that last did.
+    pub(crate) present: Link,
+    next: Option<Link>,
+    /// Oldest first.
+    formers: Vec<Former>,
+    links_made: u64,
+    route: Route,
+    /// Rung when [`poll_dial`](Self::poll_dial) may have something new to say.
+    pub(crate) dial_bell: Arc<Notify>,
+    /// When the player is to be told of a loss, if `next` has not made up for it by then.
+    grace_ends: Option<Instant>,
+    is_certificate_doubted: bool,
     pub(crate) inputs: Inputs,
     pub(crate) stepper: Option<Stepper>,
-    /// With QUIC's counts of the earlier connections alone.
+    /// With QUIC's counts of the closed connections alone.
     pub(crate) traffic: Traffic,
+    pub(crate) gaps: GapMeter,
     pub(crate) agreement: Option<Agreement>,
-    pub(crate) wants_audit: bool,
-    /// How long after the last report the next is due.
-    pub(crate) report_gap: Duration,
-    /// The gap that an unconfirmed input last asked for.
-    repeat_gap: Option<Duration>,
+    wants_audit: bool,
     smoother: Smoother,
-    /// The views, and whether the server has them.
-    views: (Vec<View>, bool),
+    views: Vec<View>,
     messages: VecDeque<Vec<u8>>,
     notices: VecDeque<Arc<[u8]>>,
     notices_bytes: usize,
 }
 
 impl Session {
-    pub(crate) fn handle_message(&mut self, message: ServerMessage, now: Instant) -> Result<(), WireError> {
-        match (message, self.link.as_mut().filter(|_| self.is_welcomed)) {
-            (ServerMessage::Welcome(welcome), None) => self.handle_welcome(welcome, now),
-            (ServerMessage::Sight(sight), Some(link)) => {
-                // New bodies get no corrections until the server hears that they have arrived.
-                let gap = match (sight.ship, &sight.entered[..]) {
-                    (Some(_), _) => Duration::ZERO,
-                    (None, [_, ..]) => REPORT_GAP_RECEIPT,
-                    (None, []) => REPORT_GAP_EASY,
-                };
-                link.replica.handle_sight(sight)?.into_iter().for_each(|notice| self.keep(notice));
-                self.traffic.resumes += u64::from(self.status == Status::Resuming);
-                (self.status, self.has_joined, self.report_gap) =
-                    (Status::Playing, true, self.report_gap.min(gap));
+    pub(crate) fn new(login: &Login, now: Instant) -> Self {
+        Self {
+            status: Status::Joining,
+            has_joined: false,
+            error: None,
+            present: Link { is_closed: true, ..Link::default() },
+            next: None,
+            formers: Vec::new(),
+            links_made: 0,
+            route: Route::new(login, now),
+            dial_bell: Arc::default(),
+            grace_ends: None,
+            is_certificate_doubted: false,
+            inputs: Inputs::default(),
+            stepper: None,
+            traffic: Traffic::default(),
+            gaps: GapMeter::default(),
+            agreement: None,
+            wants_audit: false,
+            smoother: Smoother::default(),
+            views: Vec::new(),
+            messages: VecDeque::new(),
+            notices: VecDeque::new(),
+            notices_bytes: 0,
+        }
+    }
+
+    fn links(&mut self) -> impl Iterator<Item = &mut Link> {
+        let formers = self.formers.iter_mut().map(|former| &mut former.link);
+        std::iter::once(&mut self.present).chain(&mut self.next).chain(formers)
+    }
+
+    /// The connection with this id, unless it is closed.
+    pub(crate) fn link(&mut self, id: LinkId) -> Option<&mut Link> {
+        self.links().find(|link| link.id == id && !link.is_closed)
+    }
+
+    fn former(&mut self, id: LinkId) -> Option<&mut Former> {
+        self.formers.iter_mut().find(|former| former.link.id == id)
+    }
+
+    pub(crate) fn traffic(&mut self) -> Traffic {
+        let closed = Traffic { round_trip: self.present.round_trip, ..self.traffic };
+        self.links().filter_map(|link| link.connection.as_ref()).fold(closed, Traffic::with)
+    }
+
+    pub(crate) fn handle_message(
+        &mut self,
+        id: LinkId,
+        message: ServerMessage,
+        now: Instant,
+    ) -> Result<(), WireError> {
+        let is_present = id == self.present.id;
+        let Some(link) = self.link(id) else { return Ok(()) };
+        match (message, &link.told) {
+            (ServerMessage::Welcome(welcome), None) => {
+                let clock = Clock::new(welcome.tick_rate.hz(), welcome.tick, link.round_trip, now);
+                link.told = Some(Told { replica: Replica::new(&welcome), welcome, clock });
             }
-            (ServerMessage::Audit(audit), Some(link)) => self.agreement = Some(link.replica.check(&audit)),
-            _ => return Err(WireError::Invalid("a message is out of place")),
+            (ServerMessage::Elsewhere(node), _) => self.handle_elsewhere(id, node, now),
+            (ServerMessage::Sight(sight), Some(_)) => self.handle_sight(id, sight, now)?,
+            (ServerMessage::Audit(audit), Some(told)) if is_present => {
+                link.owes_audit = false;
+                self.agreement = Some(told.replica.check(&audit));
+            }
+            // The new node has been asked instead.
+            (ServerMessage::Audit(_), Some(_)) => {}
+            (ServerMessage::Pong { .. }, Some(_)) => self.former(id).ok_or(OUT_OF_PLACE)?.handle_pong(now),
+            _ => return Err(OUT_OF_PLACE),
         }
         Ok(())
     }
 
-    fn handle_welcome(&mut self, welcome: Welcome, now: Instant) {
-        let mut clock = Clock::new(welcome.tick_rate.hz(), welcome.tick, self.traffic.round_trip, now);
-        self.inputs.start_again(clock.ahead(now).ceil() as u64, now);
-        self.link = Some(Link { replica: Replica::new(&welcome), welcome, clock });
-        (self.is_welcomed, self.views.1, self.smoother) =
-            (true, self.views.0.is_empty(), Smoother::default());
+    fn handle_sight(&mut self, id: LinkId, sight: Sight, now: Instant) -> Result<(), WireError> {
+        if id == self.present.id {
+            self.formers.iter_mut().for_each(|former| former.handle_newer_sight(&sight, now));
+        }
+        let link = self.link(id).ok_or(OUT_OF_PLACE)?;
+        // New bodies get no corrections until the server hears that they have arrived.
+        link.hurry(match (sight.ship, &sight.entered[..]) {
+            (Some(_), _) => Duration::ZERO,
+            (None, [_, ..]) => REPORT_GAP_RECEIPT,
+            (None, []) => REPORT_GAP_EASY,
+        });
+        link.sighted.get_or_insert(now);
+        let notices = link.told.as_mut().ok_or(OUT_OF_PLACE)?.replica.handle_sight(sight)?;
+        notices.into_iter().for_each(|notice| self.keep(notice));
+        if self.present.is_closed {
+            self.take_up_next(now);
+        }
+        Ok(())
     }
 
-    pub(crate) fn handle_update(&mut self, update: &Update, now: Instant) -> Result<(), WireError> {
-        // A datagram can overtake the welcome.
-        let Some(link) = self.link.as_mut().filter(|_| self.is_welcomed) else { return Ok(()) };
-        if update.number > link.replica.receipt().update {
-            link.clock.hear(update.tick, update.slowdown_percent, self.traffic.round_trip, now);
-        }
-        link.replica.handle_update(update)?;
-        self.inputs.confirm(link.replica.input(), now);
-        if self.inputs.on_the_way().len() == 0 && self.repeat_gap.take() == Some(self.report_gap) {
-            self.report_gap = REPORT_GAP_EASY;
-        }
+    pub(crate) fn handle_update(
+        &mut self,
+        id: LinkId,
+        update: &Update,
+        now: Instant,
+    ) -> Result<(), WireError> {
+        let Some(link) = self.link(id) else { return Ok(()) };
+        // A datagram can overtake the welcome, or another datagram.
+        let Some(told) = link.told.as_mut().filter(|told| update.number > told.replica.receipt().update)
+        else {
+            return Ok(());
+        };
+        told.clock.hear(update.tick, update.slowdown_percent, link.round_trip, now);
+        told.replica.handle_update(update)?;
+        let has_missed = told.replica.receipt().missed & 0xff != 0;
         self.traffic.corrections += update.corrections.len() as u64;
-        let has_missed = link.replica.receipt().missed & 0xff != 0;
-        self.report_gap = self.report_gap.min(if has_missed { REPORT_GAP_RECEIPT } else { REPORT_GAP_EASY });
+        if self.is_ready(id, update, now) {
+            self.take_up_next(now);
+        }
+        if id == self.present.id {
+            self.gaps.handle_update(now);
+            self.inputs.confirm(update.input, now);
+            if self.inputs.on_the_way().len() == 0 {
+                self.present.handle_all_confirmed();
+            }
+            self.drop_spent_formers(now);
+        }
+        if let Some(link) = self.link(id) {
+            link.hurry(if has_missed { REPORT_GAP_RECEIPT } else { REPORT_GAP_EASY });
+        }
         Ok(())
     }
 
@@ -140,28 +207,30 @@ impl Session {
     pub(crate) fn move_controls(&mut self, now: Instant, change: impl FnOnce(&mut Input)) {
         let mut input = self.inputs.latest().clone();
         change(&mut input);
-        if let Some(link) = &mut self.link {
-            input.tick = link.clock.ahead(now).ceil() as u64;
-            input.lag_ticks = input.tick.saturating_sub(link.replica.tick()).try_into().unwrap_or(u16::MAX);
+        if let Some(told) = &mut self.present.told {
+            input.tick = told.clock.ahead(now).ceil() as u64;
+            input.lag_ticks = input.tick.saturating_sub(told.replica.tick()).try_into().unwrap_or(u16::MAX);
         }
         if self.inputs.push(input, now) {
-            (self.report_gap, self.repeat_gap) = (Duration::ZERO, None);
+            self.present.handle_new_input();
         }
     }
 
-    pub(crate) fn poll_report(&mut self) -> Report {
-        let link = self.link.as_ref().filter(|_| self.is_welcomed);
-        let report = link.map(|link| self.inputs.report(link.replica.receipt())).unwrap_or_default();
-        let first_gap = REPEAT_GAPS[usize::from(report.receipt.missed == 0)];
-        let repeat_gap = self.repeat_gap.map_or(first_gap, |gap| (2 * gap).min(REPORT_GAP_EASY));
-        self.repeat_gap = (!report.inputs.is_empty()).then_some(repeat_gap);
-        self.report_gap = self.repeat_gap.unwrap_or(REPORT_GAP_MAX);
-        report
+    /// Only the connection that plays carries inputs.
+    pub(crate) fn poll_report(&mut self, id: LinkId) -> Option<Report> {
+        if id == self.present.id {
+            return Some(self.present.poll_report(&self.inputs));
+        }
+        self.link(id).map(|link| link.poll_report(&Inputs::default()))
     }
 
     pub(crate) fn set_views(&mut self, views: &[View]) {
-        if self.views.0 != views {
-            self.views = (views.to_vec(), false);
+        if self.views != views {
+            self.views = views.to_vec();
+            for link in std::iter::once(&mut self.present).chain(&mut self.next) {
+                link.has_views = false;
+                link.bells.request.notify_one();
+            }
         }
     }
 
@@ -170,17 +239,45 @@ impl Session {
             return Err(Error::Busy);
         }
         self.messages.push_back(bytes);
+        self.present.bells.request.notify_one();
         Ok(())
     }
 
-    /// What is next for the stream. Views wait unless `may_send_views`, since they change on every
+    pub(crate) fn request_audit(&mut self) {
+        self.wants_audit = true;
+        self.present.bells.request.notify_one();
+    }
+
+    /// What is next for a stream. Views wait unless `may_send_views`, since they change on every
     /// frame of a pan and only the newest matter.
-    pub(crate) fn poll_request(&mut self, may_send_views: bool) -> Option<ClientMessage> {
-        if may_send_views && !std::mem::replace(&mut self.views.1, true) {
-            return Some(ClientMessage::Views(self.views.0.clone()));
+    pub(crate) fn poll_request(
+        &mut self,
+        id: LinkId,
+        may_send_views: bool,
+        now: Instant,
+    ) -> Option<ClientMessage> {
+        if let Some(former) = self.former(id) {
+            return former.poll_ping(now).then_some(ClientMessage::Ping);
         }
-        let message = self.messages.pop_front().map(ClientMessage::Game);
-        message.or_else(|| std::mem::take(&mut self.wants_audit).then_some(ClientMessage::Audit))
+        if may_send_views && !std::mem::replace(&mut self.link(id)?.has_views, true) {
+            return Some(ClientMessage::Views(self.views.clone()));
+        }
+        if id != self.present.id || self.present.is_closed {
+            return None;
+        }
+        if !self.formers.iter().any(|former| former.holds_messages(now))
+            && let Some(message) = self.messages.pop_front()
+        {
+            self.present.has_carried_messages = true;
+            return Some(ClientMessage::Game(message));
+        }
+        self.present.owes_audit |= self.wants_audit;
+        std::mem::take(&mut self.wants_audit).then_some(ClientMessage::Audit)
+    }
+
+    /// Whether time alone may give [`poll_request`](Self::poll_request) more to say.
+    pub(crate) fn is_draining(&self, now: Instant) -> bool {
+        self.formers.iter().any(|former| former.is_draining() || former.holds_messages(now))
     }
 
     pub(crate) fn take_notices(&mut self) -> VecDeque<Arc<[u8]>> {
@@ -199,12 +296,23 @@ impl Session {
         }
     }
 
+    pub(crate) fn bodies_at(&self, tick: u64) -> impl Iterator<Item = SeenBody> {
+        let present = self.present.replica().into_iter().flat_map(move |replica| replica.bodies_at(tick));
+        present.chain(self.formers.iter().flat_map(move |former| former.bodies_at(tick)))
+    }
+
+    pub(crate) fn body_at(&self, id: BodyId, tick: u64) -> Option<SeenBody> {
+        let former = || self.formers.iter().find_map(|former| former.body_at(id, tick));
+        self.present.replica()?.body_at(id, tick).or_else(former)
+    }
+
     pub(crate) fn frame(&mut self, now: Instant) -> Frame {
-        let Some(Link { replica, clock, .. }) = &mut self.link else { return Frame::default() };
+        let Some(Told { replica, clock, .. }) = &mut self.present.told else { return Frame::default() };
         let time_ticks = clock.ahead(now);
         let until_tick = (time_ticks as u64).saturating_add(1);
         let forecast = Forecast::new(replica, &self.inputs, self.stepper.as_ref(), until_tick);
-        self.smoother.frame(replica, forecast.as_ref(), time_ticks)
+        let missing = self.formers.iter().flat_map(|former| former.bodies_at(time_ticks as u64));
+        self.smoother.frame(replica, missing, forecast.as_ref(), time_ticks)
     }
 }
 

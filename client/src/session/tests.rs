@@ -1,7 +1,9 @@
 //! A session against a pretend server, far out and fast, on a link with a round trip of 8 ticks.
 
-use stigma_protocol::wire::{Appearance, Baseline, Correction, Delta, Entry, Ship, Sight, Slot};
-use stigma_protocol::{BodyId, Handling, Helm, I64Vec2, IVec2, Motion, PlayerId, Shape, TickRate, offset_m};
+mod moving;
+
+use stigma_protocol::wire::{Appearance, Baseline, Correction, Delta, Entry, Ship, Slot, Welcome};
+use stigma_protocol::{Handling, Helm, I64Vec2, IVec2, Motion, PlayerId, Shape, TickRate, offset_m};
 
 use super::*;
 
@@ -14,8 +16,29 @@ fn welcome() -> ServerMessage {
     ServerMessage::Welcome(Welcome::new(TickRate::default(), FIRST_TICK, PlayerId(1)))
 }
 
+/// A session that is making its first connection.
+fn dialling(now: Instant) -> (Session, LinkId) {
+    let mut session = Session::new(&Login::new("Ada"), now);
+    let id = session.poll_dial(now).unwrap().id;
+    (session, id)
+}
+
+/// The ship is body 1, and the others follow it.
+fn first_sight(tick: u64, motions: &[Motion]) -> Sight {
+    let entry = |(motion, slot): (&Motion, u16)| Entry {
+        slot: Slot(slot),
+        body: BodyId(u64::from(slot) + 1),
+        appearance: Arc::new(Appearance::new(Shape::circle(500))),
+        motion: Delta::between(&Motion::default(), motion),
+        components: Arc::default(),
+    };
+    let ship = Some(Some(Ship { body: BodyId(1), handling: Some(Handling::default()) }));
+    Sight { tick, entered: motions.iter().zip(0..).map(entry).collect(), ship, ..Sight::default() }
+}
+
 struct Pair {
     session: Session,
+    id: LinkId,
     now: Instant,
     tick: u64,
     /// The ship, and a body 10 m from it.
@@ -32,21 +55,14 @@ impl Pair {
         let (position_mm, velocity_mm_s) = (I64Vec2::splat(1 << 60), IVec2::new(30_000_000, 0));
         let ship = Motion { position_mm, velocity_mm_s, ..Motion::default() };
         let motions = [ship, Motion { position_mm: position_mm + I64Vec2::new(0, 10_000), ..ship }];
-        let entry = |slot: u16| Entry {
-            slot: Slot(slot),
-            body: BodyId(u64::from(slot) + 1),
-            appearance: Arc::new(Appearance::new(Shape::circle(500))),
-            motion: Delta::between(&Motion::default(), &motions[usize::from(slot)]),
-            components: Arc::default(),
-        };
-        let ship = Some(Some(Ship { body: BodyId(1), handling: Some(Handling::default()) }));
-        let sight = Sight { tick: FIRST_TICK, entered: vec![entry(0), entry(1)], ship, ..Sight::default() };
-        let (mut session, now) = (Session::default(), Instant::now());
-        session.traffic.round_trip = TICK * 2 * ONE_WAY_TICKS as u32;
-        session.handle_message(welcome(), now).unwrap();
-        session.handle_message(ServerMessage::Sight(sight), now).unwrap();
+        let now = Instant::now();
+        let (mut session, id) = dialling(now);
+        session.link(id).unwrap().round_trip = TICK * 2 * ONE_WAY_TICKS as u32;
+        session.handle_message(id, welcome(), now).unwrap();
+        session.handle_message(id, ServerMessage::Sight(first_sight(FIRST_TICK, &motions)), now).unwrap();
         Self {
             session,
+            id,
             now,
             tick: FIRST_TICK + ONE_WAY_TICKS,
             motions: motions
@@ -61,7 +77,7 @@ impl Pair {
 
     /// One tick of both ends. Gives where the other body is drawn, from the ship.
     fn step(&mut self) -> (Frame, f64) {
-        self.reports.push_back((self.tick + ONE_WAY_TICKS, self.session.poll_report()));
+        self.reports.push_back((self.tick + ONE_WAY_TICKS, self.session.poll_report(self.id).unwrap()));
         while let Some((_, report)) = self.reports.pop_front_if(|(tick, _)| *tick <= self.tick) {
             for (input, number) in report.inputs.iter().zip(report.input + 1 - report.inputs.len() as u64..) {
                 if number > self.applied && input.tick <= self.tick {
@@ -88,7 +104,7 @@ impl Pair {
             self.updates.push_back((self.tick + ONE_WAY_TICKS, update));
         }
         while let Some((_, update)) = self.updates.pop_front_if(|(tick, _)| *tick <= self.tick) {
-            self.session.handle_update(&update, self.now).unwrap();
+            self.session.handle_update(self.id, &update, self.now).unwrap();
         }
         let frame = self.session.frame(self.now);
         let camera_mm = frame.ship().unwrap().motion.position_mm;
@@ -145,17 +161,18 @@ fn a_correction_glides_and_a_teleport_does_not() {
 
 #[test]
 fn the_welcome_comes_first_and_once() {
-    let (mut session, now) = (Session::default(), Instant::now());
-    assert!(session.handle_message(ServerMessage::Sight(Sight::default()), now).is_err());
-    assert!(session.handle_message(welcome(), now).is_ok());
-    assert!(session.handle_message(welcome(), now).is_err());
+    let now = Instant::now();
+    let (mut session, id) = dialling(now);
+    assert!(session.handle_message(id, ServerMessage::Sight(Sight::default()), now).is_err());
+    assert!(session.handle_message(id, welcome(), now).is_ok());
+    assert!(session.handle_message(id, welcome(), now).is_err());
 }
 
 #[test]
 fn what_nobody_takes_or_sends_is_bounded() {
     let mut pair = Pair::new();
     let sight = Sight { notices: vec![[0; 992].into(); 5000], ..Sight::default() };
-    pair.session.handle_message(ServerMessage::Sight(sight), pair.now).unwrap();
+    pair.session.handle_message(pair.id, ServerMessage::Sight(sight), pair.now).unwrap();
     assert_eq!((pair.session.take_notices().len(), pair.session.traffic.notices_dropped), (4096, 904));
     assert!((0..MESSAGES_WAITING_MAX).all(|_| pair.session.queue_message(vec![1]).is_ok()));
     assert_eq!(pair.session.queue_message(vec![1]), Err(Error::Busy));

@@ -197,6 +197,11 @@ impl Replica {
         self.known().map(move |known| known.at(tick, self.rate))
     }
 
+    /// The id of every body in view, in no promised order.
+    pub fn ids(&self) -> impl Iterator<Item = BodyId> {
+        self.known().map(|known| known.id)
+    }
+
     /// The large zones in view whose bodies are too small to show, at `tick`.
     pub fn clusters_at(&self, tick: u64) -> impl Iterator<Item = Cluster> {
         self.clusters.1.iter().map(move |cluster| Cluster {
