@@ -26,6 +26,8 @@ STREAM = 0
 REPORT_GAP_S = 0.03
 PATIENCE_S = 60
 MESSAGE_BYTES_MAX = 8 << 20
+HOPS_MAX = 8
+HOP_GAP_S = 0.05
 
 
 @dataclass
@@ -128,9 +130,15 @@ class Copy:
         return next((body for body in self.bodies.values() if body.id == id), None)
 
 
+class Redirected(Exception):
+    """A node has pointed to another, in place of a welcome."""
+
+
 class Client(QuicConnectionProtocol):
     copy: Copy | None = None
     ending: ConnectionTerminated | None = None
+    # The node of a cluster to which the player has gone. After joining, it is for the caller to join again.
+    elsewhere: dict[str, str] | None = None
     unread = b""
     inputs_made = 0
     unconfirmed: tuple[bytes, ...] = ()
@@ -160,6 +168,9 @@ class Client(QuicConnectionProtocol):
                 copy.take_sight(it)
             case 2, Copy() as copy:
                 copy.take_audit(it)
+            case 4, _:
+                _version, quic, certificate, _for_browsers = it.unsigned(), it.text(), it.text(), it.text()
+                self.elsewhere = {"quic": quic, "certificate_sha256": certificate}
             case _:
                 raise ValueError("a message is out of place")
         it.end()
@@ -196,6 +207,8 @@ class Client(QuicConnectionProtocol):
     async def until(self, holds: Callable[[Copy], object]) -> Copy:
         async with asyncio.timeout(PATIENCE_S):
             while not (self.copy and holds(self.copy)):
+                if self.elsewhere and not self.copy:
+                    raise Redirected(self.elsewhere)
                 if self.ending:
                     raise ConnectionError(self.ending.error_code, self.ending.reason_phrase)
                 await asyncio.sleep(0.01)
@@ -207,6 +220,21 @@ async def join(url: str, name: str, key: bytes | None = None, token: str = "") -
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"{url}/api/connect", timeout=PATIENCE_S) as answer:
         discovery = json.load(answer)
+    maybe_token = b"\1" + blob(token.encode()) if token else b"\0"
+    hello = unsigned(1) + blob(name.encode()) + (key or os.urandom(16)) + b"\0" + maybe_token + b"\0"
+    for hops in range(HOPS_MAX + 1):
+        try:
+            async with greet(discovery, hello) as client:
+                yield client
+            return
+        except Redirected as redirected:
+            (discovery,) = redirected.args
+            await asyncio.sleep(HOP_GAP_S * max(hops - 1, 0))
+    raise ConnectionError("the redirects have not led to the player")
+
+
+@asynccontextmanager
+async def greet(discovery: dict[str, str], hello: bytes) -> AsyncIterator[Client]:
     host, port = discovery["quic"].rsplit(":", 1)
     # The hash stands in for a chain of trust, and is checked before anything is sent.
     configuration = QuicConfiguration(
@@ -219,8 +247,7 @@ async def join(url: str, name: str, key: bytes | None = None, token: str = "") -
         certificate = it._quic.tls._peer_certificate
         if not certificate or certificate.fingerprint(SHA256()).hex() != discovery["certificate_sha256"]:
             raise ConnectionError("the server's certificate is not the one that it announced")
-        maybe_token = b"\1" + blob(token.encode()) if token else b"\0"
-        it.send(unsigned(1) + blob(name.encode()) + (key or os.urandom(16)) + b"\0" + maybe_token + b"\0")
+        it.send(hello)
         reports = asyncio.create_task(it.report())
         try:
             await it.until(lambda copy: copy.sights)

@@ -26,13 +26,13 @@ macro_rules! embedded {
 /// A test holds this list to the folders.
 const FILES: &[(&str, &str)] = embedded! {
     "client/": "bytes.js" "client.js" "clock.js" "connection.js" "decode.js" "deferred.js" "delta.js"
-        "discovery.js" "encode.js" "error.js" "frame.js" "index.js" "inputs.js" "motion.js" "place.js"
-        "predict.js" "replica.js" "schema.js" "session.js" "shape.js";
+        "discovery.js" "encode.js" "error.js" "former.js" "frame.js" "index.js" "inputs.js" "link.js"
+        "motion.js" "place.js" "predict.js" "replica.js" "route.js" "schema.js" "session.js" "shape.js";
     "viewer/": "camera.js" "dom.js" "game.js" "gravity.js" "hud.js" "icon.svg" "link.js" "main.js" "maths.js"
-        "memory.js" "pane.js" "pilot.js" "scene.js" "style.css" "units.js" "viewer.js";
-    "viewer/draw/": "bodies.js" "bursts.js" "captions.js" "curve.js" "dots.js" "flight.js" "glow.js"
-        "labels.js" "lens.js" "marks.js" "noise.js" "orbits.js" "outline.js" "palette.js" "sky.js" "solid.js"
-        "worlds.js";
+        "memory.js" "pane.js" "pilot.js" "regions.js" "scene.js" "style.css" "units.js" "viewer.js";
+    "viewer/draw/": "bodies.js" "borders.js" "bursts.js" "captions.js" "curve.js" "dots.js" "flight.js"
+        "glow.js" "labels.js" "lens.js" "marks.js" "noise.js" "orbits.js" "outline.js" "palette.js" "sky.js"
+        "solid.js" "worlds.js";
     "viewer/inspect/": "chart.js" "findings.js" "inspector.js" "overlay.js" "readout.js";
 };
 

@@ -1,6 +1,7 @@
 // A player on a server, for a game's own loop to call.
 
 import { Connection } from "./connection.js";
+import { defer } from "./deferred.js";
 import { discover, fetchSchema } from "./discovery.js";
 import { KEY_BYTES, demand, encodeGameMessage, encodeHello, encodeViewBodies, encodeViews } from "./encode.js";
 import { CloseCode, StigmaError } from "./error.js";
@@ -8,7 +9,9 @@ import { clamp, round } from "./motion.js";
 import { Session } from "./session.js";
 
 /** @import { Label } from "./decode.js" */
+/** @import { Deferred } from "./deferred.js" */
 /** @import { Hello, View } from "./encode.js" */
+/** @import { Link } from "./link.js" */
 /** @import { Stepper } from "./predict.js" */
 /** @import { Schema } from "./schema.js" */
 
@@ -23,9 +26,6 @@ import { Session } from "./session.js";
 
 /** @typedef {"playing" | "resuming" | "ended"} Status */
 
-/** The waits between tries at resuming double from the first to the second. */
-const RETRY_GAP_MS_MIN = 100;
-const RETRY_GAP_MS_MAX = 2000;
 const INPUT_BYTES_MAX = 48;
 
 /** Make one with {@link Client.connect}. No method waits, other than that and `audit`. */
@@ -33,21 +33,24 @@ export class Client {
   #server;
   #hello;
   #session;
-  /** @type {Connection | null} */
-  #connection = null;
-  /** @type {StigmaError | null} */
-  #error = null;
+  /** @type {WeakMap<Link, { connection: Connection, quic: string }>} */
+  #carriers = new WeakMap();
+  /** @type {Deferred<void>} */
+  #joined = defer();
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #timer;
 
   /**
    * @private
    * @param {string | URL} server
    * @param {Hello} hello
    * @param {Schema} schema
+   * @param {number} resumeForMs
    */
-  constructor(server, hello, schema) {
+  constructor(server, hello, schema, resumeForMs) {
     this.#server = server;
     this.#hello = hello;
-    this.#session = new Session(schema);
+    this.#session = new Session(schema, resumeForMs);
   }
 
   /**
@@ -68,68 +71,64 @@ export class Client {
     key ??= crypto.getRandomValues(new Uint8Array(KEY_BYTES));
     // Insisting on the schema's game keeps it true for as long as the client lives.
     const hello = { name, key, isResuming: false, token: token ?? null, game: game ?? schema.description.game };
-    const client = new Client(server, hello, schema);
-    await new Promise((joined, failed) => client.#run(resumeForMs, () => joined(null)).then(failed, failed));
+    // What no server takes is refused here, and not taken for a failure to connect.
+    encodeHello(hello);
+    const client = new Client(server, hello, schema, resumeForMs);
+    client.#attend();
+    await client.#joined.promise;
     return client;
   }
 
-  /**
-   * Connects as often as it takes, and gives why the stay ended.
-   *
-   * @param {number} resumeForMs
-   * @param {() => void} onPlaying
-   */
-  async #run(resumeForMs, onPlaying) {
-    let [lostMs, gapMs, mayBeRenewed] = [performance.now(), RETRY_GAP_MS_MIN, true];
-    while (!this.#error) {
-      let hasPlayed = false;
-      const error = await this.#fly(() => {
-        hasPlayed = this.#hello.isResuming = true;
-        onPlaying();
-      });
-      if (hasPlayed) [lostMs, gapMs] = [performance.now(), RETRY_GAP_MS_MIN];
-      // A first try is repeated once, since the certificate may have been renewed just after its hash was given.
-      const mayRetry = this.#session.link
-        ? error.mayPass && performance.now() - lostMs < resumeForMs
-        : error.kind === "unreachable" && mayBeRenewed;
-      if (!mayRetry) return this.#end(error);
-      // Clients that were cut off together come back apart.
-      await new Promise((resolve) => setTimeout(resolve, gapMs * (0.5 + Math.random())));
-      [gapMs, mayBeRenewed] = [Math.min(2 * gapMs, RETRY_GAP_MS_MAX), false];
-    }
-    return this.#error;
+  /** Makes the connection that the session asks for, if any, and says how the join has gone. */
+  #attend() {
+    const [session, nowMs] = [this.#session, performance.now()];
+    const link = session.pollDial(nowMs);
+    if (link) this.#dial(link);
+    if (session.present) this.#joined.resolve();
+    else if (session.error) this.#joined.reject(session.error);
+    clearTimeout(this.#timer);
+    if (session.dialDueMs < Infinity) this.#timer = setTimeout(() => this.#attend(), session.dialDueMs - nowMs);
   }
 
-  /** @param {StigmaError} error */
-  #end(error) {
-    this.#error ??= error;
-    // An audit that was asked for between connections has none to fail with.
-    this.#session.handleEnd(this.#error);
-    return this.#error;
-  }
-
-  /** @param {() => void} onPlaying */
-  async #fly(onPlaying) {
-    const hello = encodeHello(this.#hello);
+  /** @param {Link} link */
+  async #dial(link) {
+    const session = this.#session;
     try {
-      const address = await discover(this.#server);
-      if (this.#error) return this.#error;
-      this.#connection = new Connection(address, hello, this.#session, onPlaying);
-      return await this.#connection.ended;
+      const address = link.address ?? (await discover(this.#server));
+      if (link.isClosed) return;
+      const hello = encodeHello({ ...this.#hello, isResuming: session.present !== null });
+      const connection = new Connection(address, hello, session, link, () => this.#attend());
+      this.#carriers.set(link, { connection, quic: address.quic });
     } catch (error) {
-      if (error instanceof StigmaError) return error;
-      return new StigmaError("unsupported", `this browser's WebTransport would not connect: ${error}`);
+      const unsupported = new StigmaError("unsupported", `this browser's WebTransport would not connect: ${error}`);
+      session.handleEnd(link, error instanceof StigmaError ? error : unsupported, performance.now());
+      this.#attend();
     }
+  }
+
+  get #carrier() {
+    const { present } = this.#session;
+    return present && this.#carriers.get(present);
   }
 
   /** @returns {Status} */
   get status() {
-    return this.#error ? "ended" : this.#session.isPlaying ? "playing" : "resuming";
+    return this.error ? "ended" : this.#session.isPlaying ? "playing" : "resuming";
   }
 
   /** Why the stay ended, once it has. */
   get error() {
-    return this.#error;
+    return this.#session.error;
+  }
+
+  /** The `host:port` of the server that it plays on. In a cluster that changes as the ship travels. */
+  get address() {
+    return this.#carrier?.quic ?? "";
+  }
+
+  /** How many times it has followed the player to another node of a cluster, in mid-play. */
+  get handoffs() {
+    return this.#session.handoffs;
   }
 
   /** The secret by which the server knows this client again. */
@@ -142,50 +141,50 @@ export class Client {
     return this.#session.schema;
   }
 
-  get #link() {
-    const { link } = this.#session;
-    if (!link) throw new TypeError("make a client with Client.connect");
-    return link;
+  get #told() {
+    const told = this.#session.present?.told;
+    if (!told) throw new TypeError("make a client with Client.connect");
+    return told;
   }
 
   /** The player's id. */
   get player() {
-    return this.#link.welcome.player;
+    return this.#told.welcome.player;
   }
 
   /** Whether the newest connection found the player still in their seat. */
   get hasKeptSeat() {
-    return this.#link.welcome.isResumed;
+    return this.#told.welcome.isResumed;
   }
 
   /** Ticks in a second of game time. */
   get tickRate() {
-    return this.#link.welcome.tickRate;
+    return this.#told.welcome.tickRate;
   }
 
   /** The server's tick now, with its fraction. */
   get tick() {
-    return this.#link.clock.now(performance.now());
+    return this.#told.clock.now(performance.now());
   }
 
   /** Game time over real time. It is below 1 while the server cannot keep up. */
   get speed() {
-    return this.#link.clock.speed;
+    return this.#told.clock.speed;
   }
 
   /** The network's round trip, as QUIC on the server measures it. */
   get roundTripMs() {
-    return this.#session.roundTripMs;
+    return this.#session.present?.roundTripMs ?? 0;
   }
 
   /** @returns {Readonly<Record<string, unknown>>} The player's own components, by name. */
   get playerState() {
-    return this.#link.replica.player.values;
+    return this.#told.replica.player.values;
   }
 
   /** @returns {Readonly<Record<string, unknown>>} The node's components, by name. */
   get nodeState() {
-    return this.#link.replica.node.values;
+    return this.#told.replica.node.values;
   }
 
   /** How many notices were dropped because 4 MiB of them had not been taken. */
@@ -204,7 +203,7 @@ export class Client {
     const axis = (/** @type {number} */ value) => round(clamp(value || 0, -1, 1) * 127);
     const helm = { forward: axis(forward), left: axis(left), turn: axis(turn) };
     this.#session.moveControls({ helm }, performance.now());
-    this.#connection?.pump();
+    this.#carrier?.connection.pump();
   }
 
   /**
@@ -216,7 +215,7 @@ export class Client {
     const own = this.schema.encode(this.schema.description.input, input);
     demand(own.length <= INPUT_BYTES_MAX, `an input may be at most ${INPUT_BYTES_MAX} bytes`);
     this.#session.moveControls({ own }, performance.now());
-    this.#connection?.pump();
+    this.#carrier?.connection.pump();
   }
 
   /**
@@ -225,9 +224,9 @@ export class Client {
    * @param {unknown} message
    */
   send(message) {
-    if (this.#error) throw this.#error;
+    if (this.error) throw this.error;
     this.#session.queueMessage(encodeGameMessage(this.schema.encode(this.schema.description.message, message)));
-    this.#connection?.pump();
+    this.#carrier?.connection.pump();
   }
 
   /** The game's notices since the last call, oldest first. */
@@ -241,7 +240,7 @@ export class Client {
    * @param {View[]} views
    */
   setViews(views) {
-    this.#session.views.set(encodeViews(views));
+    this.#session.views = encodeViews(views);
   }
 
   /**
@@ -250,7 +249,7 @@ export class Client {
    * @param {number} count
    */
   setViewBodies(count) {
-    this.#session.viewBodies.set(encodeViewBodies(count));
+    this.#session.viewBodies = encodeViewBodies(count);
   }
 
   /**
@@ -278,23 +277,26 @@ export class Client {
    * @param {number} tick A whole one.
    */
   motionAt(id, tick) {
-    const { replica } = this.#link;
-    return replica.bodies.get(id)?.at(tick, replica.rate) ?? null;
+    return this.#session.body(id)?.at(tick, this.tickRate) ?? null;
   }
 
   /** Compares the client's copy with the truth. The server answers at most every 2 s. */
   audit() {
-    return this.#error ? Promise.reject(this.#error) : this.#session.audit();
+    return this.error ? Promise.reject(this.error) : this.#session.audit();
   }
 
   /** Drops the connection and resumes on a new one. */
   reconnect() {
-    this.#connection?.close(new StigmaError("lost", "the client is connecting again"));
+    const { present } = this.#session;
+    if (present)
+      this.#session.handleEnd(present, new StigmaError("lost", "the client is connecting again"), performance.now());
+    this.#attend();
   }
 
   /** Ends the stay. With `keepSeat`, a client with the same `key` can take it up for a while. */
   leave({ keepSeat = false } = {}) {
-    const error = this.#end(new StigmaError("closed", "the client has left", CloseCode.LEFT));
-    this.#connection?.close(error, keepSeat ? CloseCode.STALLED : CloseCode.LEFT);
+    const error = new StigmaError("closed", "the client has left", CloseCode.LEFT);
+    this.#session.end(error, keepSeat ? CloseCode.STALLED : CloseCode.LEFT);
+    this.#attend();
   }
 }

@@ -1,12 +1,11 @@
 // One WebTransport session, carrying a `Session`'s messages.
 
 import { Deframer, decodeMessage, decodeUpdate } from "./decode.js";
-import { defer } from "./deferred.js";
 import { framed } from "./encode.js";
-import { CloseCode, StigmaError } from "./error.js";
+import { StigmaError } from "./error.js";
 
-/** @import { Deferred } from "./deferred.js" */
 /** @import { Address } from "./discovery.js" */
+/** @import { Link } from "./link.js" */
 /** @import { Session } from "./session.js" */
 
 const HANDSHAKE_MS_MAX = 5000;
@@ -23,10 +22,8 @@ const DATAGRAMS_WAITING_MAX = 64;
 export class Connection {
   #session;
   #transport;
-  #onPlaying;
-  /** @type {Deferred<StigmaError>} */
-  #end = defer();
-  #isOver = false;
+  #link;
+  #onNews;
   #hasFailed = false;
   #isWriting = false;
   /** @type {{ stream: WritableStreamDefaultWriter, datagrams: WritableStreamDefaultWriter } | null} */
@@ -40,59 +37,59 @@ export class Connection {
    * @param {Address} address
    * @param {Uint8Array} hello
    * @param {Session} session
-   * @param {() => void} onPlaying Called once, at the first sight.
+   * @param {Link} link
+   * @param {() => void} onNews Called whenever the session may have changed.
    */
-  constructor({ url, certificateSha256 }, hello, session, onPlaying) {
+  constructor({ url, certificateSha256 }, hello, session, link, onNews) {
     this.#session = session;
-    this.#onPlaying = onPlaying;
+    this.#link = link;
+    this.#onNews = onNews;
     const serverCertificateHashes = [{ algorithm: "sha-256", value: certificateSha256 }];
     this.#transport = new WebTransport(url, { serverCertificateHashes });
+    link.onClose = (code, reason) => this.#close(code, reason);
     const unreachable = () =>
       new StigmaError("unreachable", `${new URL(url).host} did not answer: a firewall may be blocking UDP`);
     this.#deadline = { atMs: performance.now() + HANDSHAKE_MS_MAX, error: unreachable };
     this.#transport.closed.then(
       ({ closeCode = 0, reason }) =>
-        this.close(new StigmaError("closed", reason || "the server closed the connection", closeCode)),
-      () => this.close(this.#writers ? lost("it was cut") : unreachable()),
+        this.#end(new StigmaError("closed", reason || "the server closed the connection", closeCode)),
+      () => this.#end(this.#writers ? lost("it was cut") : unreachable()),
     );
     this.#carry(hello).catch((error) => this.#fail(error));
     this.pump();
   }
 
-  /** Resolves with why the connection ended. */
-  get ended() {
-    return this.#end.promise;
+  /** @param {StigmaError} error */
+  #end(error) {
+    this.#session.handleEnd(this.#link, error, performance.now());
+    this.#onNews();
   }
 
   /**
-   * @param {StigmaError} error
-   * @param {number} code What to tell the server. `STALLED` keeps the player's seat.
+   * @param {number} closeCode
+   * @param {string} reason
    */
-  close(error, code = this.#session.link ? CloseCode.STALLED : CloseCode.LEFT) {
-    if (this.#isOver) return;
-    this.#isOver = true;
+  #close(closeCode, reason) {
     clearTimeout(this.#timer);
     try {
-      this.#transport.close({ closeCode: code, reason: error.message });
+      this.#transport.close({ closeCode, reason });
     } catch {
       // Some browsers refuse to close a session that has not opened.
     }
-    this.#session.handleEnd(error);
-    this.#end.resolve(error);
   }
 
   /** Sends whatever is due. Each arrival calls it too, because a hidden tab's timers hardly run. */
   pump() {
-    if (this.#isOver) return;
-    const [session, nowMs] = [this.#session, performance.now()];
-    if (nowMs >= this.#deadline.atMs) return this.close(this.#deadline.error());
+    const [session, link, nowMs] = [this.#session, this.#link, performance.now()];
+    if (link.isClosed) return;
+    if (nowMs >= this.#deadline.atMs) return this.#end(this.#deadline.error());
     if (this.#writers) {
-      const report = session.pollReport(nowMs);
+      const report = session.pollReport(link, nowMs);
       if (report) this.#writers.datagrams.write(report).catch((error) => this.#fail(error));
-      const request = this.#isWriting ? null : session.pollRequest(nowMs);
+      const request = this.#isWriting ? null : session.pollRequest(link, nowMs);
       if (request) this.#write(this.#writers.stream, request).catch((error) => this.#fail(error));
     }
-    const waitMs = session.reportDueMs - nowMs;
+    const waitMs = link.reportDueMs - nowMs;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.pump(), waitMs > 0 ? Math.min(waitMs, PUMP_GAP_MS_MAX) : PUMP_GAP_MS_MAX);
   }
@@ -110,7 +107,7 @@ export class Connection {
 
   /** @param {Uint8Array} hello */
   async #carry(hello) {
-    const [session, transport, deframer] = [this.#session, this.#transport, new Deframer()];
+    const [session, link, transport, deframer] = [this.#session, this.#link, this.#transport, new Deframer()];
     await transport.ready;
     this.#deadline = { atMs: performance.now() + JOIN_MS_MAX, error: () => lost("the server gave no seat") };
     /** @type {WebTransportDatagramDuplexStream & { createWritable?: () => WritableStream }} */
@@ -127,9 +124,11 @@ export class Connection {
     await Promise.all([
       this.#write(this.#writers.stream, hello),
       this.#read(stream.readable, false, (chunk, nowMs) => {
-        for (const message of deframer.take(chunk)) session.handleMessage(decodeMessage(message), nowMs);
+        for (const message of deframer.take(chunk)) session.handleMessage(link, decodeMessage(message), nowMs);
       }),
-      this.#read(datagrams.readable, true, (datagram, nowMs) => session.handleUpdate(decodeUpdate(datagram), nowMs)),
+      this.#read(datagrams.readable, true, (datagram, nowMs) =>
+        session.handleUpdate(link, decodeUpdate(datagram), nowMs),
+      ),
     ]);
   }
 
@@ -142,22 +141,21 @@ export class Connection {
     const reader = readable.getReader();
     for (;;) {
       const { value } = await reader.read();
-      if (!value || this.#isOver) throw new Error("its stream has ended");
-      const [wasPlaying, nowMs] = [this.#session.isPlaying, performance.now()];
+      if (!value || this.#link.isClosed) throw new Error("its stream has ended");
+      const [hadSight, nowMs] = [this.#link.sightedMs !== null, performance.now()];
       handle(value, nowMs);
-      const hasJoined = this.#session.isPlaying && !wasPlaying;
       // Only updates are a sign of life: pongs would hide a stopped universe, or a path that drops datagrams.
-      if (!this.#hasFailed && (hasJoined || (wasPlaying && carriesUpdates))) {
+      if (!this.#hasFailed && (hadSight ? carriesUpdates : this.#link.sightedMs !== null)) {
         this.#deadline = { atMs: nowMs + SILENCE_MS_MAX, error: () => lost("the server has gone silent") };
       }
-      if (hasJoined) this.#onPlaying();
+      this.#onNews();
       this.pump();
     }
   }
 
   /** @param {unknown} error */
   #fail(error) {
-    if (error instanceof StigmaError) return this.close(error, CloseCode.BAD_MESSAGE);
+    if (error instanceof StigmaError) return this.#end(error);
     const why = error instanceof Error ? error.message : String(error);
     const atMs = Math.min(this.#deadline.atMs, performance.now() + REASON_WAIT_MS);
     [this.#hasFailed, this.#deadline] = [true, { atMs, error: () => lost(why) }];

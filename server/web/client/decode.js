@@ -2,11 +2,13 @@
 
 import { Reader } from "./bytes.js";
 import { readDelta } from "./delta.js";
+import { addressOf } from "./discovery.js";
 import { broken } from "./error.js";
 import { STILL } from "./motion.js";
 import { readShape } from "./shape.js";
 
 /** @import { Delta } from "./delta.js" */
+/** @import { Address } from "./discovery.js" */
 /** @import { Handling, Motion } from "./motion.js" */
 /** @import { Part, Point } from "./shape.js" */
 
@@ -56,7 +58,8 @@ import { readShape } from "./shape.js";
 /** @typedef {{ slot: number, id: bigint, motion: Motion | null, quiet: Tagged[] | null }} Audited */
 /** @typedef {{ type: "audit", tick: number, bodies: Audited[] }} Audit */
 /** @typedef {{ type: "pong", roundTripMs: number }} Pong */
-/** @typedef {Welcome | Sight | Audit | Pong} ServerMessage */
+/** @typedef {{ type: "elsewhere", address: Address }} Elsewhere */
+/** @typedef {Welcome | Sight | Audit | Pong | Elsewhere} ServerMessage */
 /** @typedef {{ slot: number, baseline: number, delta: Delta }} Correction */
 
 /**
@@ -188,6 +191,17 @@ function readAudited(reader) {
 }
 
 /**
+ * The node will refuse another version by itself, and the first hash is for native clients.
+ *
+ * @param {Reader} reader
+ * @returns {Elsewhere}
+ */
+function readElsewhere(reader) {
+  const [, quic, , hash] = [reader.unsigned(32), reader.text(), reader.text(), reader.text()];
+  return { type: "elsewhere", address: addressOf(quic, hash) ?? broken("a node's address is malformed") };
+}
+
+/**
  * @param {Uint8Array} bytes
  * @returns {ServerMessage}
  */
@@ -202,6 +216,8 @@ export function decodeMessage(bytes) {
         return { type: "audit", tick: reader.unsigned(), bodies: reader.list(() => readAudited(reader)) };
       case 3:
         return { type: "pong", roundTripMs: reader.unsigned(32) / 1000 };
+      case 4:
+        return readElsewhere(reader);
       default:
         return broken("a message is of an unknown kind");
     }

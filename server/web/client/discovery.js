@@ -6,7 +6,7 @@ import { Schema } from "./schema.js";
 
 /** @import { Description } from "./schema.js" */
 
-/** @typedef {{ url: string, certificateSha256: Uint8Array<ArrayBuffer> }} Address */
+/** @typedef {{ quic: string, url: string, certificateSha256: Uint8Array<ArrayBuffer> }} Address */
 
 const TIMEOUT_MS = 5000;
 
@@ -55,11 +55,21 @@ export async function discover(server) {
     const reason = `the server speaks version ${version} of the protocol, and the client ${VERSION}`;
     throw new StigmaError("closed", reason, CloseCode.VERSION);
   }
+  const address = addressOf(quic, hash);
+  if (!address) throw new StigmaError("discovery", `there is no Stigma server at ${server}`);
+  return address;
+}
+
+/**
+ * @param {unknown} quic A `host:port`.
+ * @param {unknown} hash In hex.
+ * @returns {Address | null}
+ */
+export function addressOf(quic, hash) {
   const url = `https://${quic}/`;
-  if (typeof quic !== "string" || !parseUrl(url) || typeof hash !== "string" || !/^[0-9a-f]{64}$/.test(hash)) {
-    throw new StigmaError("discovery", `there is no Stigma server at ${server}`);
-  }
-  return { url, certificateSha256: Uint8Array.from(hash.match(/../g) ?? [], (pair) => parseInt(pair, 16)) };
+  if (typeof quic !== "string" || !parseUrl(url) || typeof hash !== "string" || !/^[0-9a-f]{64}$/.test(hash))
+    return null;
+  return { quic, url, certificateSha256: Uint8Array.from(hash.match(/../g) ?? [], (pair) => parseInt(pair, 16)) };
 }
 
 /** @param {string | URL} server */

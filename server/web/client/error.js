@@ -14,6 +14,7 @@ export const CloseCode = Object.freeze({
   REPLACED: 9,
   DISMISSED: 10,
   ORIGIN: 11,
+  UNAVAILABLE: 12,
 });
 
 /**
@@ -45,7 +46,8 @@ export class StigmaError extends Error {
 
   /** Whether another connection might fare better. */
   get mayPass() {
-    if (this.kind === "closed") return this.code === CloseCode.STALLED || this.code === CloseCode.FULL;
+    if (this.kind === "closed")
+      return [CloseCode.STALLED, CloseCode.FULL, CloseCode.UNAVAILABLE].some((code) => code === this.code);
     return this.kind === "lost" || this.kind === "unreachable" || this.kind === "discovery";
   }
 }

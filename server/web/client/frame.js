@@ -71,12 +71,26 @@ class Track {
   errorXM = 0;
   errorYM = 0;
   errorRad = 0;
+  /** The last count of the bodies in view that it was in. */
+  muster = 0;
 
   /** @param {Known} known */
   constructor(known) {
     this.known = known;
     this.body = new Body(known);
     this.line = new Line(known.newest);
+  }
+
+  /**
+   * Goes on with the same body from another entry, such as a new node's, unless that looks different.
+   *
+   * @param {Known} known
+   */
+  adopt(known) {
+    if (known === this.known) return true;
+    if (looksOf(known) !== looksOf(this.known)) return false;
+    [this.known, this.body.components] = [known, known.values];
+    return true;
   }
 
   /**
@@ -116,6 +130,11 @@ class Track {
   }
 }
 
+/** @param {Known} known */
+function looksOf({ entry }) {
+  return JSON.stringify([entry.name, entry.parts, entry.centreOfMassM, entry.gravityM3S2]);
+}
+
 /** @param {number} angleRad */
 function wrap(angleRad) {
   return angleRad - Math.round(angleRad / (2 * Math.PI)) * 2 * Math.PI;
@@ -136,27 +155,30 @@ function pieceOf(path, timeTicks) {
 
 /** Remembers the last frame, so that the next starts from what the player saw. */
 export class Smoother {
-  /** @type {Map<Known, Track>} */
+  /** Whether bodies may have come or gone since the last frame. */
+  isStale = true;
+  /** @type {Map<bigint, Track>} */
   #tracks = new Map();
   /** @type {Map<bigint, Body>} */
   #bodies = new Map();
-  #sights = 0;
+  #musters = 0;
   /** @type {number | null} */
   #timeTicks = null;
 
   /**
    * @param {Replica} replica
+   * @param {Iterable<Known>} inView Its bodies, and after a handoff those that it has yet to get.
    * @param {Stamped[]} shipPath
    * @param {number} timeTicks
    * @returns {Frame}
    */
-  frame(replica, shipPath, timeTicks) {
+  frame(replica, inView, shipPath, timeTicks) {
     const { rate, ship } = replica;
     const shownTicks = this.#timeTicks ?? timeTicks;
     const kept = Math.exp(-Math.abs(timeTicks - shownTicks) / rate / EASE_S);
     const knownShip = ship && replica.bodies.get(ship.id);
     this.#timeTicks = timeTicks;
-    if (this.#sights !== replica.receipt.sights) this.#muster(replica, shownTicks);
+    if (this.isStale) this.#muster(inView, shownTicks, rate);
     for (const track of this.#tracks.values()) {
       if (track.known === knownShip) {
         // Only a change of the forecast is an error. Its own bends are shown as they come.
@@ -178,22 +200,26 @@ export class Smoother {
   }
 
   /**
-   * @param {Replica} replica
+   * @param {Iterable<Known>} inView
    * @param {number} shownTicks
+   * @param {number} rate
    */
-  #muster(replica, shownTicks) {
-    this.#sights = replica.receipt.sights;
-    for (const known of this.#tracks.keys()) {
-      if (replica.bodies.get(known.entry.id) === known) continue;
-      this.#tracks.delete(known);
-      this.#bodies.delete(known.entry.id);
+  #muster(inView, shownTicks, rate) {
+    [this.isStale, this.#musters] = [false, this.#musters + 1];
+    for (const known of inView) {
+      let track = this.#tracks.get(known.entry.id);
+      if (!track?.adopt(known)) {
+        track = new Track(known);
+        track.show(shownTicks, rate, 0);
+        this.#tracks.set(known.entry.id, track);
+        this.#bodies.set(known.entry.id, track.body);
+      }
+      track.muster = this.#musters;
     }
-    for (const known of replica.bodies.values()) {
-      if (this.#tracks.has(known)) continue;
-      const track = new Track(known);
-      track.show(shownTicks, replica.rate, 0);
-      this.#tracks.set(known, track);
-      this.#bodies.set(known.entry.id, track.body);
+    for (const [id, { muster }] of this.#tracks) {
+      if (muster === this.#musters) continue;
+      this.#tracks.delete(id);
+      this.#bodies.delete(id);
     }
   }
 }

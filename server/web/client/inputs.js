@@ -48,6 +48,17 @@ export class Inputs {
     this.push(held);
   }
 
+  /**
+   * After a handoff the ship is still under the controls that were confirmed. The new connection gets the rest
+   * again, since the old one may have lost them, or else just where the controls are.
+   *
+   * @param {number} tick
+   */
+  carryOver(tick) {
+    if (this.unconfirmed.length === 0) this.unconfirmed.push({ ...this.confirmed, tick });
+    this.#newest = this.unconfirmed.length;
+  }
+
   /** @param {number} number */
   confirm(number) {
     const count = this.unconfirmed.length - Math.max(this.#newest - number, 0);

@@ -116,6 +116,10 @@ export class Replica {
     this.input = { number: 0, tick: welcome.tick };
   }
 
+  get hasShip() {
+    return this.ship !== null && this.bodies.has(this.ship.id);
+  }
+
   /** @param {Sight} sight */
   handleSight(sight) {
     for (const slot of sight.left) {

@@ -1,81 +1,63 @@
 // One player's stay, over any number of connections. Nothing here does I/O or reads a clock.
 
-import { areEqual } from "./bytes.js";
 import { Clock } from "./clock.js";
 import { defer } from "./deferred.js";
-import { encodeAudit, encodePing, encodeReport } from "./encode.js";
-import { StigmaError, broken } from "./error.js";
+import { encodeAudit } from "./encode.js";
+import { CloseCode, StigmaError, broken } from "./error.js";
+import { Former } from "./former.js";
 import { Smoother } from "./frame.js";
 import { Inputs } from "./inputs.js";
+import { EASY_GAP_MS, Link, RECEIPT_GAP_MS } from "./link.js";
 import { forecast } from "./predict.js";
 import { Replica } from "./replica.js";
+import { HOPS_MAX, Route } from "./route.js";
 
-/** @import { ServerMessage, Sight, Update, Welcome } from "./decode.js" */
+/** @import { ServerMessage, Sight, Update } from "./decode.js" */
 /** @import { Deferred } from "./deferred.js" */
+/** @import { Address } from "./discovery.js" */
 /** @import { Input } from "./encode.js" */
 /** @import { Frame } from "./frame.js" */
 /** @import { Stepper } from "./predict.js" */
 /** @import { Agreement } from "./replica.js" */
 /** @import { Schema } from "./schema.js" */
 
-/** @typedef {{ welcome: Welcome, replica: Replica, clock: Clock, smoother: Smoother }} Link */
-
-/** Keeps a game that steers on every frame well under the server's limit. */
-const REPORT_GAP_MS_MIN = 8;
-/** How long a receipt may wait for company while the server is waiting for it, and while it is not. */
-const RECEIPT_GAP_MS = 80;
-const EASY_GAP_MS = 300;
-/** The gap when there is nothing to say. These reports also keep the connection alive. */
-const REPORT_GAP_MS_MAX = 500;
-/** How soon an unconfirmed input is first repeated, on a link that loses packets and on one that does not. */
-const LOSSY_REPEAT_MS = 30;
-const CLEAN_REPEAT_MS = 120;
-const VIEWS_GAP_MS = 100;
-const PING_GAP_MS = 1000;
 const MESSAGES_WAITING_MAX = 256;
 const NOTICES_BYTES_MAX = 4 << 20;
 const NOTICE_OVERHEAD_BYTES = 32;
+/** How long a new connection may lack the ship that the old one shows. It may have been destroyed. */
+const SHIP_WAIT_MS_MAX = 500;
+/** If the old connection ends first, the new one has this long before the player is told of a loss. */
+const GRACE_MS = 2000;
+/** Twice as long as a node keeps a player who has gone. If it still plays by then, they have come back. */
+const FOLLOW_MS_MAX = 10_000;
+const FORMERS_MAX = 3;
+const MOVED_REASON = "the player is on another node";
+const NO_INPUTS = new Inputs();
 
-/** Something that the server must know the newest of, on every connection. */
-class Standing {
-  /** @type {Uint8Array | null} */
-  #message = null;
-  #isSent = true;
-
-  /** @param {Uint8Array} message */
-  set(message) {
-    if (!areEqual(message, this.#message ?? undefined)) [this.#message, this.#isSent] = [message, false];
-  }
-
-  resend() {
-    this.#isSent = false;
-  }
-
-  poll() {
-    const message = this.#isSent ? null : this.#message;
-    this.#isSent = true;
-    return message;
-  }
-}
-
+/** Each connection is first the next, then the present one, and after a handoff one of the formers. */
 export class Session {
-  /** @type {Link | null} What the last connection was told. It stays until the next has its first sight. */
-  link = null;
+  /** @type {Link | null} The connection that plays, or that last did. */
+  present = null;
+  isPlaying = false;
+  /** @type {StigmaError | null} Why the stay ended, once it has. */
+  error = null;
   /** @type {Stepper | null} */
   stepper = null;
-  views = new Standing();
-  viewBodies = new Standing();
-  roundTripMs = 0;
+  /** @type {Uint8Array | null} Every connection is sent the newest of this and the next. */
+  views = null;
+  /** @type {Uint8Array | null} */
+  viewBodies = null;
+  handoffs = 0;
   noticesDropped = 0;
-  /** @type {Link | null} That of the present connection. */
-  #live = null;
+  /** @type {Link | null} */
+  #next = null;
+  /** @type {Former[]} Oldest first. */
+  #formers = [];
+  #route;
+  /** When the player is to be told of a loss, if the next connection has not made up for it by then. */
+  #graceEndsMs = Infinity;
   #inputs = new Inputs();
-  #reportedMs = -Infinity;
-  #reportGapMs = 0;
-  /** @type {number | null} The gap that an unconfirmed input last asked for. */
-  #repeatGapMs = null;
-  #viewsDueMs = 0;
-  #pingDueMs = 0;
+  #smoother = new Smoother();
   /** @type {Uint8Array[]} */
   #messages = [];
   /** @type {{ value: unknown, bytes: number }[]} */
@@ -83,67 +65,167 @@ export class Session {
   #noticesBytes = 0;
   /** @type {Deferred<Agreement> | null} */
   #audit = null;
-  #isAuditSent = false;
 
-  /** @param {Schema} schema */
-  constructor(schema) {
+  /**
+   * @param {Schema} schema
+   * @param {number} resumeForMs
+   */
+  constructor(schema, resumeForMs) {
     this.schema = schema;
+    this.#route = new Route(resumeForMs);
   }
 
-  /** Whether the present connection has had its first sight. */
-  get isPlaying() {
-    return this.#live !== null && this.#live === this.link;
-  }
-
-  /** When `pollReport` next gives one, if nothing happens before. */
-  get reportDueMs() {
-    return this.#reportedMs + Math.max(this.#reportGapMs, REPORT_GAP_MS_MIN);
-  }
-
-  /** @param {StigmaError} error Why the connection ended. */
-  handleEnd(error) {
-    this.#audit?.reject(error);
-    [this.#live, this.#audit] = [null, null];
+  /** When `pollDial` is next to be called, if nothing happens before. */
+  get dialDueMs() {
+    return this.error ? Infinity : Math.min(this.#route.due?.atMs ?? Infinity, this.#graceEndsMs);
   }
 
   /**
-   * @param {ServerMessage} message
+   * A connection that is to be made now.
+   *
    * @param {number} nowMs
    */
-  handleMessage(message, nowMs) {
-    const live = this.#live;
-    if ((message.type === "welcome") === (live !== null)) broken("a message is out of place");
-    if (message.type === "welcome") this.#handleWelcome(message, nowMs);
-    else if (message.type === "pong") this.roundTripMs = message.roundTripMs;
-    else if (live && message.type === "sight") this.#handleSight(live, message);
-    else if (live && message.type === "audit") {
-      this.#audit?.resolve(live.replica.check(message));
-      this.#audit = null;
+  pollDial(nowMs) {
+    if (nowMs >= this.#graceEndsMs) this.#showLoss(new StigmaError("lost", "the player's new node has not answered"));
+    const { due } = this.#route;
+    if (this.error || !due || nowMs < due.atMs) return null;
+    this.#route.due = null;
+    return (this.#next = new Link(due.address, this.present?.roundTripMs ?? 0));
+  }
+
+  /**
+   * Takes the end of a connection, or the failure to make it.
+   *
+   * @param {Link} link
+   * @param {StigmaError} error
+   * @param {number} nowMs
+   */
+  handleEnd(link, error, nowMs) {
+    if (link.isClosed) return;
+    link.close(error.kind === "protocol" ? CloseCode.BAD_MESSAGE : this.#partingCode, error.message);
+    if (link === this.#next) {
+      this.#next = null;
+      this.#fail(error, nowMs);
+    } else if (link === this.present) {
+      this.#route.lose(nowMs);
+      if (!link.elsewhere || error.kind === "protocol") return this.#fail(error, nowMs);
+      // However a node parts with a player that it no longer has, that does not end their stay.
+      this.#graceEndsMs = nowMs + GRACE_MS;
+      this.#takeUpNext(nowMs);
+    }
+  }
+
+  /** `STALLED` keeps the player's seat. */
+  get #partingCode() {
+    return this.present ? CloseCode.STALLED : CloseCode.LEFT;
+  }
+
+  /**
+   * Tries again after `error`, or ends the stay.
+   *
+   * @param {StigmaError} error
+   * @param {number} nowMs
+   */
+  #fail(error, nowMs) {
+    const { present } = this;
+    // A first try is repeated once, since the certificate may have been renewed just after its hash was given.
+    const mayPass = present ? error.mayPass : error.kind === "unreachable" && this.#route.failures === 0;
+    if (!mayPass || !this.#route.retry(nowMs)) {
+      this.end(error, this.#partingCode);
+    } else if (present?.isClosed) {
+      this.#showLoss(error);
+    } else if (present?.elsewhere && nowMs >= present.elsewhere.heardMs + FOLLOW_MS_MAX) {
+      present.elsewhere = null;
+      this.#route.settle(present.address);
+    }
+  }
+
+  /** @param {StigmaError} error */
+  #showLoss(error) {
+    this.#audit?.reject(error);
+    [this.isPlaying, this.#graceEndsMs, this.#audit] = [false, Infinity, null];
+  }
+
+  /**
+   * @param {StigmaError} error
+   * @param {number} code What to tell the servers.
+   */
+  end(error, code) {
+    this.#showLoss((this.error ??= error));
+    for (const link of [this.present, this.#next, ...this.#formers.map((it) => it.link)]) {
+      link?.close(code, error.message);
     }
   }
 
   /**
-   * @param {Welcome} welcome
+   * @param {Link} link
+   * @param {ServerMessage} message
    * @param {number} nowMs
    */
-  #handleWelcome(welcome, nowMs) {
-    const clock = new Clock(welcome.tickRate, welcome.tick, this.roundTripMs, nowMs);
-    this.#live = { welcome, replica: new Replica(welcome, this.schema), clock, smoother: new Smoother() };
-    this.#inputs.startAgain(Math.ceil(clock.ahead(nowMs)));
-    this.views.resend();
-    this.viewBodies.resend();
-    this.#pingDueMs = nowMs;
+  handleMessage(link, message, nowMs) {
+    if (link.isClosed) return;
+    if (message.type === "elsewhere") return this.#handleElsewhere(link, message.address, nowMs);
+    const { told } = link;
+    if (!told && message.type === "welcome") {
+      const clock = new Clock(message.tickRate, message.tick, link.roundTripMs, nowMs);
+      link.told = { welcome: message, replica: new Replica(message, this.schema), clock };
+    } else if (!told || message.type === "welcome") {
+      broken("a message is out of place");
+    } else if (message.type === "sight") {
+      told.replica.handleSight(message);
+      this.#handleSight(link, message, nowMs);
+    } else if (message.type === "pong") {
+      link.roundTripMs = message.roundTripMs;
+      this.#formerOf(link)?.handlePong(nowMs);
+    } else if (link === this.present) {
+      this.#audit?.resolve(told.replica.check(message));
+      [this.#audit, link.owesAudit] = [null, false];
+    }
+  }
+
+  /** @param {Link} link */
+  #formerOf(link) {
+    return this.#formers.find((former) => former.link === link);
   }
 
   /**
-   * @param {Link} live
-   * @param {Sight} sight
+   * @param {Link} link
+   * @param {Address} address
+   * @param {number} nowMs
    */
-  #handleSight(live, sight) {
-    live.replica.handleSight(sight);
-    this.link = live;
+  #handleElsewhere(link, address, nowMs) {
+    const next = this.#next;
+    if (link !== this.present && link !== next) return;
+    link.elsewhere = { address, heardMs: nowMs };
+    // A node that has welcomed the player has longer to live than the present one. It is taken up first, and will
+    // say for itself where they have gone.
+    if (next?.told || (link !== next && next?.address?.url === address.url)) return;
+    next?.close(CloseCode.STALLED, MOVED_REASON);
+    this.#next = null;
+    if (link !== next) {
+      this.#route.follow(address, nowMs);
+    } else if (!this.#route.hop(address, nowMs)) {
+      const reason = `${HOPS_MAX} redirects in a row have not led to the player`;
+      this.#fail(new StigmaError("closed", reason, CloseCode.UNAVAILABLE), nowMs);
+    }
+  }
+
+  /**
+   * @param {Link} link
+   * @param {Sight} sight
+   * @param {number} nowMs
+   */
+  #handleSight(link, sight, nowMs) {
+    link.sightedMs ??= nowMs;
     // New bodies get no corrections until the server hears that they have arrived.
-    this.#hurry(sight.ship !== undefined ? 0 : sight.entered.length > 0 ? RECEIPT_GAP_MS : EASY_GAP_MS);
+    link.hurry(sight.ship !== undefined ? 0 : sight.entered.length > 0 ? RECEIPT_GAP_MS : EASY_GAP_MS);
+    if (link !== this.#next) {
+      const ids = link === this.present ? sight.entered.map(({ id }) => id) : [];
+      for (const former of this.#formers) former.giveUp(ids, nowMs);
+      this.#smoother.isStale = true;
+    } else if (!this.present || this.present.isClosed) {
+      this.#takeUpNext(nowMs);
+    }
     for (const notice of sight.notices) {
       const bytes = notice.length + NOTICE_OVERHEAD_BYTES;
       this.#notices.push({ value: this.schema.decode(this.schema.description.notice, notice), bytes });
@@ -155,24 +237,67 @@ export class Session {
   }
 
   /**
+   * @param {Link} link
    * @param {Update} update
    * @param {number} nowMs
    */
-  handleUpdate(update, nowMs) {
+  handleUpdate(link, update, nowMs) {
+    const { told } = link;
     // A datagram can overtake the welcome.
-    if (!this.#live?.replica.handleUpdate(update)) return;
-    this.#live.clock.hear(update.tick, update.slowdownPercent, this.roundTripMs, nowMs);
-    this.#inputs.confirm(update.input);
-    if (this.#inputs.unconfirmed.length === 0) {
-      if (this.#repeatGapMs === this.#reportGapMs) this.#reportGapMs = EASY_GAP_MS;
-      this.#repeatGapMs = null;
+    if (link.isClosed || !told?.replica.handleUpdate(update)) return;
+    told.clock.hear(update.tick, update.slowdownPercent, link.roundTripMs, nowMs);
+    if (link === this.#next && link.sightedMs !== null) {
+      const waitedMs = nowMs - link.sightedMs;
+      // A server corrects nothing until it has heard that its sight has arrived.
+      const isCorrected = update.corrections.length > 0 || waitedMs > link.roundTripMs;
+      const lacksShip = !told.replica.hasShip && this.present?.told?.replica.hasShip && waitedMs < SHIP_WAIT_MS_MAX;
+      if (isCorrected && !lacksShip) this.#takeUpNext(nowMs);
     }
-    this.#hurry(this.#live.replica.receipt.missed & 0xff ? RECEIPT_GAP_MS : EASY_GAP_MS);
+    if (link === this.present) {
+      this.#inputs.confirm(update.input);
+      if (this.#inputs.unconfirmed.length === 0) link.handleAllConfirmed();
+      this.#keepFormers(this.#formers.filter((former) => former.lasts(nowMs)).slice(-FORMERS_MAX));
+    }
+    link.hurry(told.replica.receipt.missed & 0xff ? RECEIPT_GAP_MS : EASY_GAP_MS);
   }
 
-  /** @param {number} gapMs */
-  #hurry(gapMs) {
-    this.#reportGapMs = Math.min(this.#reportGapMs, gapMs);
+  /**
+   * Plays on the next connection from now on, if it has had a sight.
+   *
+   * @param {number} nowMs
+   */
+  #takeUpNext(nowMs) {
+    const [old, next] = [this.present, this.#next];
+    if (!next?.told || next.sightedMs === null) return;
+    const { told } = next;
+    if (this.isPlaying && old?.told?.welcome.tickRate === told.welcome.tickRate) {
+      // Nodes count the same ticks, and the clock takes out what little they differ by.
+      [told.clock, old.told.clock] = [old.told.clock, told.clock];
+      this.#inputs.carryOver(Math.ceil(told.clock.ahead(nowMs)));
+      this.#formers.push(new Former(old, nowMs));
+      for (const former of this.#formers) former.giveUp(told.replica.bodies.keys(), nowMs);
+      this.#smoother.isStale = true;
+    } else {
+      this.#inputs.startAgain(Math.ceil(told.clock.ahead(nowMs)));
+      this.#smoother = new Smoother();
+      old?.close(CloseCode.STALLED, MOVED_REASON);
+      this.#keepFormers([]);
+    }
+    this.handoffs += Number(this.isPlaying);
+    [this.present, this.#next, this.isPlaying, this.#graceEndsMs] = [next, null, true, Infinity];
+    next.handleNewInput();
+    this.#route.settle(next.address);
+    if (next.elsewhere) this.#handleElsewhere(next, next.elsewhere.address, nowMs);
+  }
+
+  /** @param {Former[]} kept */
+  #keepFormers(kept) {
+    for (const former of this.#formers.filter((former) => !kept.includes(former))) {
+      // `LEFT` would take the player out of the game.
+      former.link.close(CloseCode.STALLED, MOVED_REASON);
+      this.#smoother.isStale = true;
+    }
+    this.#formers = kept;
   }
 
   /**
@@ -182,28 +307,20 @@ export class Session {
    * @param {number} nowMs
    */
   moveControls(change, nowMs) {
-    const link = this.#live ?? this.link;
-    const tick = Math.ceil(link?.clock.ahead(nowMs) ?? 0);
-    const lagTicks = Math.min(Math.max(tick - (link?.replica.tick ?? 0), 0), 0xffff);
-    if (this.#inputs.push({ ...this.#inputs.latest, ...change, tick, lagTicks })) {
-      [this.#reportGapMs, this.#repeatGapMs] = [0, null];
-    }
+    const told = this.present?.told;
+    const tick = Math.ceil(told?.clock.ahead(nowMs) ?? 0);
+    const lagTicks = Math.min(Math.max(tick - (told?.replica.tick ?? 0), 0), 0xffff);
+    if (this.#inputs.push({ ...this.#inputs.latest, ...change, tick, lagTicks })) this.present?.handleNewInput();
   }
 
   /**
-   * The next datagram, if it is due.
+   * The next datagram, if it is due. Only the connection that plays carries inputs.
    *
+   * @param {Link} link
    * @param {number} nowMs
    */
-  pollReport(nowMs) {
-    if (!this.#live || nowMs < this.reportDueMs) return null;
-    const report = this.#inputs.report(this.#live.replica.receipt);
-    const firstGapMs = report.receipt.missed ? LOSSY_REPEAT_MS : CLEAN_REPEAT_MS;
-    // The gap doubles, so that clients do not bury a server that is slow to answer.
-    const repeatGapMs = this.#repeatGapMs === null ? firstGapMs : Math.min(2 * this.#repeatGapMs, EASY_GAP_MS);
-    this.#repeatGapMs = report.inputs.length > 0 ? repeatGapMs : null;
-    [this.#reportedMs, this.#reportGapMs] = [nowMs, this.#repeatGapMs ?? REPORT_GAP_MS_MAX];
-    return encodeReport(report);
+  pollReport(link, nowMs) {
+    return link.pollReport(link === this.present ? this.#inputs : NO_INPUTS, nowMs);
   }
 
   /** @param {Uint8Array} message */
@@ -215,31 +332,29 @@ export class Session {
   }
 
   audit() {
-    if (!this.#audit) [this.#audit, this.#isAuditSent] = [defer(), false];
-    return this.#audit.promise;
+    return (this.#audit ??= defer()).promise;
   }
 
   /**
-   * What is next for the stream. Views change on every frame of a pan, so they wait, and only the newest go.
+   * What is next for a stream.
    *
+   * @param {Link} link
    * @param {number} nowMs
    */
-  pollRequest(nowMs) {
-    if (!this.#live) return null;
-    const standing = nowMs >= this.#viewsDueMs ? (this.views.poll() ?? this.viewBodies.poll()) : null;
-    if (standing) {
-      this.#viewsDueMs = nowMs + VIEWS_GAP_MS;
-      return standing;
-    }
-    if (nowMs >= this.#pingDueMs) {
-      this.#pingDueMs = nowMs + PING_GAP_MS;
-      return encodePing();
-    }
-    if (this.#audit && !this.#isAuditSent) {
-      this.#isAuditSent = true;
+  pollRequest(link, nowMs) {
+    if (link.isClosed) return null;
+    const former = this.#formerOf(link);
+    if (former) return former.pollPing(nowMs);
+    const routine =
+      link.views.poll(this.views, nowMs) ?? link.viewBodies.poll(this.viewBodies, nowMs) ?? link.pollPing(nowMs);
+    if (routine || link !== this.present) return routine;
+    if (this.#audit && !link.owesAudit) {
+      link.owesAudit = true;
       return encodeAudit();
     }
-    return this.#messages.shift() ?? null;
+    const message = this.#formers.some((former) => former.holdsMessages(nowMs)) ? null : this.#messages.shift();
+    link.hasCarriedMessages ||= Boolean(message);
+    return message ?? null;
   }
 
   takeNotices() {
@@ -247,15 +362,25 @@ export class Session {
     return this.#notices.splice(0).map((notice) => notice.value);
   }
 
+  /** @param {bigint} id */
+  body(id) {
+    return this.present?.told?.replica.bodies.get(id) ?? this.#formers.find((former) => former.body(id))?.body(id);
+  }
+
+  *#bodies() {
+    yield* this.present?.told?.replica.bodies.values() ?? [];
+    for (const former of this.#formers) yield* former.bodies();
+  }
+
   /**
    * @param {number} nowMs
    * @returns {Frame}
    */
   frame(nowMs) {
-    if (!this.link) return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, clusters: [] };
-    const { replica, clock, smoother } = this.link;
+    if (!this.present?.told) return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, clusters: [] };
+    const { replica, clock } = this.present.told;
     const timeTicks = clock.ahead(nowMs);
     const shipPath = forecast(replica, this.#inputs, this.schema, this.stepper, Math.floor(timeTicks) + 1);
-    return smoother.frame(replica, shipPath, timeTicks);
+    return this.#smoother.frame(replica, this.#bodies(), shipPath, timeTicks);
   }
 }

@@ -25,6 +25,12 @@ export function showNotices(notices) {
   }
 }
 
+/** @param {string} name That of the node which has the player, or nothing outside a cluster. */
+export function showNode(name) {
+  setText("node", name);
+  byId("on-node").hidden = !name;
+}
+
 /**
  * @param {Client} client
  * @param {Scene} scene

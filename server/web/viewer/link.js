@@ -18,6 +18,7 @@ const REFUSALS = {
   [CloseCode.REPLACED]: "You have joined somewhere else",
   [CloseCode.DISMISSED]: "The game has turned you away",
   [CloseCode.ORIGIN]: "The server does not allow this page",
+  [CloseCode.UNAVAILABLE]: "The node that has your ship is down",
 };
 
 /**

@@ -1,6 +1,7 @@
 // One stay on a server, as the page shows it: the panes, the modes, and each frame.
 
 import { byId, find, setText } from "./dom.js";
+import { drawBorders, drawHandoffs } from "./draw/borders.js";
 import { drawBursts } from "./draw/bursts.js";
 import { drawFlightAids } from "./draw/flight.js";
 import { drawLabels } from "./draw/labels.js";
@@ -8,11 +9,12 @@ import { drawOrbits } from "./draw/orbits.js";
 import { drawReticle, drawScale } from "./draw/marks.js";
 import { drawDust, drawSky } from "./draw/sky.js";
 import { titleOf } from "./game.js";
-import { showGauges, showNotices } from "./hud.js";
+import { showGauges, showNode, showNotices } from "./hud.js";
 import { Inspector } from "./inspect/inspector.js";
 import { relative } from "./maths.js";
 import { Pane } from "./pane.js";
 import { Pilot } from "./pilot.js";
+import { Regions } from "./regions.js";
 import { Scene } from "./scene.js";
 
 /** @import { Body, Client } from "../client/index.js" */
@@ -42,6 +44,7 @@ export class Viewer {
   /** @type {Set<string>} The codes of the keys that are held. */
   keys = new Set();
   inspector = new Inspector();
+  regions = new Regions();
   /** The mean time from one frame to the next, and the part of it that this script takes. */
   frameMs = 1000 / 60;
   workMs = 0;
@@ -83,6 +86,7 @@ export class Viewer {
     this.first.camera.follow("ship", this.#cockpitScale);
     this.second.camera.follow("ship");
     this.inspector.forget();
+    this.regions = new Regions();
   }
 
   /** @param {Mode} mode */
@@ -176,10 +180,12 @@ export class Viewer {
     this.fly();
     const ship = scene.actorOf(scene.frame.ship?.id);
     if (ship) ship.thrust = scene.frame.handling ? Math.max(pilot.helm.forward, 0) : 0;
-    for (const pane of this.panes) this.#draw(pane, scene, pilot, gapMs / 1000);
+    for (const pane of this.panes) this.#draw(pane, client, scene, pilot, gapMs / 1000);
     if (nowMs - this.#choresMs >= CHORES_GAP_MS) {
       this.#choresMs = nowMs;
       showGauges(client, scene, pilot, 1000 / this.frameMs);
+      showNode(this.regions.nameOf(client.address));
+      this.regions.poll();
       this.#askForViews(client, scene, pilot);
     }
     this.frameMs += (gapMs - this.frameMs) / 16;
@@ -188,19 +194,22 @@ export class Viewer {
 
   /**
    * @param {Pane} pane
+   * @param {Client} client
    * @param {Scene} scene
    * @param {Pilot} pilot
    * @param {number} stepS
    */
-  #draw(pane, scene, pilot, stepS) {
+  #draw(pane, client, scene, pilot, stepS) {
     const lens = pane.focus(scene, stepS);
     const followed = pane.camera.followed(scene);
     const marked = pane.isCockpit ? pilot.target(scene) : followed;
     drawSky(lens);
     if (pane.isCockpit) drawDust(lens, marked);
+    drawBorders(lens, this.regions, pane.isCockpit);
     if (this.shows.orbits) drawOrbits(lens, scene, marked);
     pane.crowd.draw(lens, scene);
     drawBursts(lens, scene);
+    drawHandoffs(lens, this.regions, scene.nowS, client.tickRate, pane.isCockpit);
     if (this.mode === "inspect") this.inspector.draw(lens, scene);
     if (pane.isCockpit) drawFlightAids(lens, scene, marked, pilot.helm);
     if (marked) drawReticle(lens, marked);

@@ -17,6 +17,8 @@ export const PATIENCE_MS = Number(process.env.STIGMA_PATIENCE_MS ?? 60_000);
 export const [HOST, OTHER_HOST] = ["play.test", "other.test"];
 
 const BIN_DIR = process.env.STIGMA_BIN_DIR ?? fileURLToPath(new URL("../../../target/debug", import.meta.url));
+/** If set, pages get their scripts and styles from this `server/web`, so that a change needs no build. */
+const WEB_DIR = process.env.STIGMA_WEB_DIR;
 
 export function launch() {
   const names = ["chromium", "chromium-browser", "google-chrome"];
@@ -79,6 +81,13 @@ export async function serve(t, files, ...args) {
   return server.start();
 }
 
+function serveFrom(folder, page) {
+  return page.route(/\/stigma\/(client|viewer)\//, (route) => {
+    const path = join(folder, route.request().url().split("/stigma/")[1]);
+    return route.fulfill({ path, headers: { "access-control-allow-origin": "*" } });
+  });
+}
+
 /** Opens a page. The test fails if its script throws, or if it loads anything from a host that was not named. */
 export async function open(t, browser, url, { before, ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 1120, height: 630 }, ...options });
@@ -95,6 +104,7 @@ export async function open(t, browser, url, { before, ...options } = {}) {
     await context.close();
     assert.deepEqual(faults, []);
   });
+  if (WEB_DIR) await serveFrom(WEB_DIR, page);
   await before?.(page);
   await page.goto(url);
   // The page's policy forbids the `eval` that Playwright's own waiting uses.

@@ -5,39 +5,23 @@ import { test } from "node:test";
 
 import { Clock } from "../../../server/web/client/clock.js";
 import { encodeReport, encodeViews } from "../../../server/web/client/encode.js";
-import { Client, Place, StigmaError } from "../../../server/web/client/index.js";
-import { STILL } from "../../../server/web/client/motion.js";
-import { Schema } from "../../../server/web/client/schema.js";
+import { Client, StigmaError } from "../../../server/web/client/index.js";
 import { Session } from "../../../server/web/client/session.js";
+import { FAR, FAR_MM, FULL, TICK_MS, delta, entry, schema, sight, update, welcome } from "./messages.js";
 
-const FAR_MM = 9_000_000_000_000_000_001n;
-const FAR = Place.at(FAR_MM, 0n);
-const TICK_MS = 1000 / 64;
-const FULL = { forward: 127, left: 0, turn: 0 };
-const components = [{ name: "hp", version: 1, type: "u8" }];
-const welcome = { type: "welcome", tickRate: 64, tick: 0, player: 1n, isResumed: false, components };
-const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
-const sight = (fields) => ({
-  ...{ type: "sight", tick: 0, left: [], origin: delta({ xMm: FAR_MM }), entered: [], changes: [] },
-  ...{ clusters: null, notices: [], ...fields },
-});
-const entry = (slot, id, motion) => ({
-  ...{ slot, id, name: null, parts: [], centreOfMassM: [0, 0], gravityM3S2: null },
-  ...{ motion: delta(motion), components: [[0, Uint8Array.of(9)]] },
-});
-const update = (number, tick, fields) => ({ number, tick, input: 0, slowdownPercent: 0, corrections: [], ...fields });
 const shift = (baseline, fields) => ({ corrections: [{ slot: 1, baseline, delta: delta(fields) }] });
 
 /** A ship and a rock that moves at 64 m/s, far out. */
-function join(session = new Session(new Schema({ components, notice: "bytes", input: "u8", types: {} })), nowMs = 0) {
-  session.handleMessage(welcome, nowMs);
+function join(session = new Session(schema, 30_000), nowMs = 0) {
+  const link = session.pollDial(nowMs);
+  session.handleMessage(link, welcome, nowMs);
   const ship = { id: 1n, handling: { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 } };
-  session.handleMessage(sight({ entered: [entry(0, 1n, {}), entry(1, 2n, { vxMmS: 64_000 })], ship }), nowMs);
+  session.handleMessage(link, sight({ entered: [entry(0, 1n, {}), entry(1, 2n, { vxMmS: 64_000 })], ship }), nowMs);
   return session;
 }
 
 const rockM = (session, nowMs) => session.frame(nowMs).bodies.get(2n).place.xFrom(FAR);
-const exactMm = (session, tick) => session.link.replica.bodies.get(2n).at(tick, 64).xMm - FAR_MM;
+const exactMm = (session, tick) => session.present.told.replica.bodies.get(2n).at(tick, 64).xMm - FAR_MM;
 const near = (value, expected, error) => assert.ok(Math.abs(value - expected) <= error, `${value}, not ${expected}`);
 
 test("a frame falls between ticks, to a fraction of a millimetre at any distance", () => {
@@ -49,31 +33,31 @@ test("a frame falls between ticks, to a fraction of a millimetre at any distance
 test("a correction glides, and a teleport does not", () => {
   const session = join();
   rockM(session, 8 * TICK_MS);
-  session.handleUpdate(update(1, 8, shift(1, { xMm: 10_000n })), 8 * TICK_MS);
+  session.handleUpdate(session.present, update(1, 8, shift(1, { xMm: 10_000n })), 8 * TICK_MS);
   near(rockM(session, 8 * TICK_MS), 8, 1e-6);
   near(rockM(session, 8 * TICK_MS + 80), 8 + 5.12 + 10 * (1 - 1 / Math.E), 1e-3);
-  session.handleUpdate(update(2, 16, shift(1, { xMm: 500_000n })), 16 * TICK_MS);
+  session.handleUpdate(session.present, update(2, 16, shift(1, { xMm: 500_000n })), 16 * TICK_MS);
   near(rockM(session, 16 * TICK_MS), 526, 1e-6);
 });
 
 test("each kind of baseline gives the motion that the protocol says", () => {
   const session = join();
-  session.handleUpdate(update(1, 10, shift(5, { vxMmS: 64_000 })), 0);
+  session.handleUpdate(session.present, update(1, 10, shift(5, { vxMmS: 64_000 })), 0);
   assert.equal(exactMm(session, 10), 6000n + 8000n);
-  session.handleUpdate(update(2, 20, shift(16 + 20, { xMm: 7n })), 0);
+  session.handleUpdate(session.present, update(2, 20, shift(16 + 20, { xMm: 7n })), 0);
   assert.equal(exactMm(session, 20), 20_007n);
-  session.handleUpdate(update(3, 30, shift(0, { xMm: FAR_MM })), 0);
+  session.handleUpdate(session.present, update(3, 30, shift(0, { xMm: FAR_MM })), 0);
   assert.equal(exactMm(session, 99), 0n);
-  assert.throws(() => session.handleUpdate(update(4, 40, shift(16 + 5, {})), 0), /no baseline/);
+  assert.throws(() => session.handleUpdate(session.present, update(4, 40, shift(16 + 5, {})), 0), /no baseline/);
 });
 
 test("a late update neither counts, nor revives a body, nor moves the next in its slot", () => {
   const session = join();
-  session.handleUpdate(update(3, 4), 0);
-  session.handleUpdate(update(2, 3, shift(1, { xMm: 5n })), 0);
+  session.handleUpdate(session.present, update(3, 4), 0);
+  session.handleUpdate(session.present, update(2, 3, shift(1, { xMm: 5n })), 0);
   assert.equal(exactMm(session, 0), 0n);
-  session.handleMessage(sight({ tick: 9, left: [1], entered: [entry(1, 3n, {})] }), 0);
-  session.handleUpdate(update(4, 8, shift(1, { xMm: 5n })), 0);
+  session.handleMessage(session.present, sight({ tick: 9, left: [1], entered: [entry(1, 3n, {})] }), 0);
+  session.handleUpdate(session.present, update(4, 8, shift(1, { xMm: 5n })), 0);
   const { bodies } = session.frame(0);
   assert.deepEqual([[...bodies.keys()], bodies.get(3n).place.xMm], [[1n, 3n], FAR_MM]);
   for (const [number, missed] of [
@@ -82,8 +66,8 @@ test("a late update neither counts, nor revives a body, nor moves the next in it
     [70, 2 ** 32 - 1],
     [71, 2 ** 32 - 2],
   ]) {
-    session.handleUpdate(update(number, number + 10), 0);
-    assert.equal(session.link.replica.receipt.missed, missed);
+    session.handleUpdate(session.present, update(number, number + 10), 0);
+    assert.equal(session.present.told.replica.receipt.missed, missed);
   }
 });
 
@@ -96,7 +80,8 @@ test("a server that contradicts itself is an error", () => {
     change(7, 0),
     change("node", 3),
   ]) {
-    assert.throws(() => join().handleMessage(message, 0), StigmaError);
+    const session = join();
+    assert.throws(() => session.handleMessage(session.present, message, 0), StigmaError);
   }
 });
 
@@ -107,7 +92,7 @@ test("the ship answers at once, smoothly, and the server's agreement moves nothi
   for (let ms = 7; ms < 500; ms += 7) near(session.frame(ms).ship.place.xFrom(FAR), 10 * (ms / 1000) ** 2, 0.03);
   const before = session.frame(500).ship.place.xFrom(FAR);
   const agreed = [{ slot: 0, baseline: 1, delta: delta({ xMm: 2500n, vxMmS: 10_000 }) }];
-  session.handleUpdate(update(1, 32, { input: 1, corrections: agreed }), 500);
+  session.handleUpdate(session.present, update(1, 32, { input: 1, corrections: agreed }), 500);
   near(session.frame(500).ship.place.xFrom(FAR), before, 1e-6);
   near(session.frame(1000).ship.vxMS, 20, 0.05);
   session.stepper = ({ standard, components }) => ({ ...standard(), vyMmS: 1000 * components.hp });
@@ -118,34 +103,37 @@ test("an input is repeated ever less often until it is confirmed", () => {
   const session = join();
   session.moveControls({ helm: FULL }, 0);
   const sentMs = (from, to) =>
-    Array.from({ length: to - from }, (_, at) => from + at).filter((ms) => session.pollReport(ms));
+    Array.from({ length: to - from }, (_, at) => from + at).filter((ms) => session.pollReport(session.present, ms));
   assert.deepEqual(sentMs(0, 1000), [0, 120, 360, 660, 960]);
-  session.handleUpdate(update(1, 64, { input: 1 }), 1000);
+  session.handleUpdate(session.present, update(1, 64, { input: 1 }), 1000);
   assert.deepEqual(sentMs(1000, 2300), [1260, 1760, 2260]);
 });
 
 test("a new connection gets the held controls and the views again, and the old picture stays until it has its own", () => {
   const [session, views] = [join(), encodeViews([{ centre: 2n, rangeM: 5 }])];
-  session.views.set(views);
+  session.views = views;
   session.moveControls({ helm: FULL }, 0);
   session.moveControls({ own: Uint8Array.of(1) }, 0);
-  assert.deepEqual(session.pollRequest(0), views);
-  session.handleEnd(new StigmaError("lost", "cut"));
-  assert.deepEqual([session.isPlaying, session.pollReport(900), session.frame(900).bodies.size], [false, null, 2]);
+  assert.deepEqual(session.pollRequest(session.present, 0), views);
+  session.handleEnd(session.present, new StigmaError("lost", "cut"), 0);
+  assert.deepEqual(
+    [session.isPlaying, session.pollReport(session.present, 900), session.frame(900).bodies.size],
+    [false, null, 2],
+  );
 
   join(session, 1000);
   const inputs = [{ tick: 0, lagTicks: 0, helm: FULL, own: Uint8Array.of(1) }];
   assert.deepEqual(
-    session.pollReport(1000),
+    session.pollReport(session.present, 1000),
     encodeReport({ receipt: { sights: 1, update: 0, missed: 0 }, input: 1, inputs }),
   );
-  assert.deepEqual([session.isPlaying, session.pollRequest(1000)], [true, views]);
+  assert.deepEqual([session.isPlaying, session.pollRequest(session.present, 1000)], [true, views]);
 });
 
 test("notices that are not taken, and messages that are not sent, are bounded", () => {
   const session = join();
   const notice = Uint8Array.from([0xfb, 0x60, 0xea, ...new Uint8Array(60_000)]);
-  for (let count = 0; count < 100; count++) session.handleMessage(sight({ notices: [notice] }), 0);
+  for (let count = 0; count < 100; count++) session.handleMessage(session.present, sight({ notices: [notice] }), 0);
   assert.deepEqual([session.takeNotices().length, session.noticesDropped, session.takeNotices()], [69, 31, []]);
   assert.throws(() => Array.from({ length: 257 }, () => session.queueMessage(notice)), { kind: "busy" });
 });

@@ -64,6 +64,10 @@ const RECEIVED = {
   },
   audit: { type: "audit", tick: 7, bodies: [{ slot: 3, id: 9n, motion: null, quiet: [] }] },
   pong: { type: "pong", roundTripMs: 1.5 },
+  elsewhere: {
+    type: "elsewhere",
+    address: { quic: "b:1", url: "https://b:1/", certificateSha256: new Uint8Array(32).fill(0xcd) },
+  },
   update: {
     number: 2,
     tick: 11,

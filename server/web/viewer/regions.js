@@ -1,0 +1,62 @@
+// Asking a cluster which node has what.
+
+import { SERVER } from "./link.js";
+
+/**
+ * @typedef {object} Region
+ * @property {string} name That of its node.
+ * @property {string | null} quic
+ * @property {[string | null, string | null]} x_mm From and to. With `null` there is no edge.
+ * @property {[string | null, string | null]} y_mm
+ * @property {boolean} is_up
+ */
+
+/**
+ * @typedef {object} Handoff
+ * @property {number} tick
+ * @property {number} from A place among the nodes.
+ * @property {number} to
+ * @property {number} bodies
+ * @property {[string, string]} position_mm
+ * @property {[number, number]} velocity_mm_s
+ */
+
+const ASK_GAP_MS = 250;
+const RETRY_MS = 2000;
+const TIMEOUT_MS = 5000;
+
+export class Regions {
+  /** @type {Region[]} None, unless the server is a node of a cluster. */
+  nodes = [];
+  /** @type {Handoff[]} The newest that the page's own node sent or received. */
+  handoffs = [];
+  /** @type {Region | undefined} That of the node which served the page. */
+  #own;
+  #dueMs = 0;
+
+  /** Asks the node that served the page, unless an answer is on its way or it has said that it is alone. */
+  async poll() {
+    if (performance.now() < this.#dueMs) return;
+    this.#dueMs = Infinity;
+    try {
+      const response = await fetch(new URL("api/regions", SERVER), { signal: AbortSignal.timeout(TIMEOUT_MS) });
+      if (response.status === 404) return;
+      const { node, nodes, handoffs } = await response.json();
+      [this.#own, this.nodes, this.handoffs] = [nodes[node], nodes, handoffs];
+      this.#dueMs = performance.now() + ASK_GAP_MS;
+    } catch {
+      // The player may well be flying on another node, so the map stays.
+      if (this.#own) this.#own.is_up = false;
+      this.#dueMs = performance.now() + RETRY_MS;
+    }
+  }
+
+  /**
+   * What the node at a client's `address` is called, or nothing outside a cluster.
+   *
+   * @param {string} address
+   */
+  nameOf(address) {
+    return this.nodes.length > 0 ? (this.nodes.find(({ quic }) => quic === address)?.name ?? address) : "";
+  }
+}

@@ -1,0 +1,30 @@
+// What a pretend server says, already decoded.
+
+import { Place } from "../../../server/web/client/index.js";
+import { STILL } from "../../../server/web/client/motion.js";
+import { Schema } from "../../../server/web/client/schema.js";
+
+export const FAR_MM = 9_000_000_000_000_000_001n;
+export const FAR = Place.at(FAR_MM, 0n);
+export const TICK_MS = 1000 / 64;
+export const FULL = { forward: 127, left: 0, turn: 0 };
+const components = [{ name: "hp", version: 1, type: "u8" }];
+export const schema = new Schema({ components, notice: "bytes", input: "u8", types: {} });
+export const welcome = { type: "welcome", tickRate: 64, tick: 0, player: 1n, isResumed: false, components };
+export const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
+export const sight = (fields) => ({
+  ...{ type: "sight", tick: 0, left: [], origin: delta({ xMm: FAR_MM }), entered: [], changes: [] },
+  ...{ clusters: null, notices: [], ...fields },
+});
+export const entry = (slot, id, motion) => ({
+  ...{ slot, id, name: null, parts: [], centreOfMassM: [0, 0], gravityM3S2: null },
+  ...{ motion: delta(motion), components: [[0, Uint8Array.of(9)]] },
+});
+export const update = (number, tick, fields) => ({
+  number,
+  tick,
+  input: 0,
+  slowdownPercent: 0,
+  corrections: [],
+  ...fields,
+});
