@@ -15,7 +15,7 @@ use tokio::time::{timeout, timeout_at};
 
 use crate::connector::Sockets;
 use crate::discovery::resolve;
-use crate::handshake::{explain, handshake};
+use crate::handshake::{HANDSHAKE_TIMEOUT, NODE_HANDSHAKE_TIMEOUT, explain, handshake};
 use crate::link::{Bells, Link, LinkId};
 use crate::session::{Dial, Shared};
 use crate::{Error, ServerAddress, Status, discover};
@@ -83,12 +83,12 @@ async fn fly(
     &Dial { id, ref bells, ref node, .. }: &Dial,
 ) -> Result<Infallible, Error> {
     let hello = hello.validate().and_then(|()| wire::encode_frame(hello)).map_err(Error::Unsendable)?;
-    let server = match node {
-        Some(node) => resolve(node).await?,
-        None => home,
+    let (server, patience) = match node {
+        Some(node) => (resolve(node).await?, NODE_HANDSHAKE_TIMEOUT),
+        None => (home, HANDSHAKE_TIMEOUT),
     };
     let turn = sockets.turns.acquire().await;
-    let connection = handshake(sockets, &server).await?;
+    let connection = handshake(sockets, &server, patience).await?;
     linked(shared, id, |link| {
         (link.connection, link.round_trip) = (Some(connection.clone()), connection.rtt())
     })

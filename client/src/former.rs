@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use stigma_protocol::BodyId;
-use stigma_protocol::wire::{Replica, SeenBody, Sight};
+use stigma_protocol::wire::{Replica, SeenBody};
 
 use crate::link::Link;
 
@@ -26,7 +26,7 @@ pub(crate) struct Former {
     left: Instant,
     /// The bodies that no later connection has brought.
     missing: HashSet<BodyId>,
-    /// When one of them last came.
+    /// When a body that any former was showing last came.
     progressed: Instant,
     /// When its messages will have reached the new node, once that is known.
     drained: Option<Instant>,
@@ -40,17 +40,13 @@ impl Former {
         Self { link, left: now, missing, progressed: now, drained, ping_due: now }
     }
 
-    /// Takes the bodies that have come on the connection that now plays.
-    pub(crate) fn give_up(&mut self, ids: impl IntoIterator<Item = BodyId>, now: Instant) {
-        for id in ids {
-            if self.missing.remove(&id) {
-                self.progressed = now;
-            }
+    /// Takes the bodies that have come on the connection that now plays. The nearest come first, so while a newer
+    /// former's are arriving, an older one's may yet follow.
+    pub(crate) fn give_up(formers: &mut [Self], ids: impl Iterator<Item = BodyId>, now: Instant) {
+        let count = ids.filter(|id| formers.iter_mut().any(|former| former.missing.remove(id))).count();
+        if count > 0 {
+            formers.iter_mut().for_each(|former| former.progressed = now);
         }
-    }
-
-    pub(crate) fn handle_newer_sight(&mut self, sight: &Sight, now: Instant) {
-        self.give_up(sight.entered.iter().map(|entry| entry.body), now);
     }
 
     /// A node reads its stream in order, so the answer to a ping vouches for all that went before.

@@ -11,12 +11,18 @@ use tokio::time::timeout;
 use crate::connector::Sockets;
 use crate::{Error, ServerAddress, tls};
 
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// For a node that another has pointed to. It allows for two lost packets; after that, home may know better.
+pub(crate) const NODE_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(4);
 /// Longer than either end's own timeout, which can tell the other why.
 const IDLE_TIMEOUT_MS: u32 = 20_000;
 
 /// Tries every address at once: `localhost` often names one on which the server does not listen.
-pub(crate) async fn handshake(sockets: &Sockets, server: &ServerAddress) -> Result<Connection, Error> {
+pub(crate) async fn handshake(
+    sockets: &Sockets,
+    server: &ServerAddress,
+    patience: Duration,
+) -> Result<Connection, Error> {
     let addresses: Vec<_> = server.quic.iter().map(ToString::to_string).collect();
     let no_answer = Error::NoAnswer { address: addresses.join(" or ") };
     let mut config = quinn::ClientConfig::new(Arc::new(tls::pinned_to(server.certificate_sha256)));
@@ -30,7 +36,7 @@ pub(crate) async fn handshake(sockets: &Sockets, server: &ServerAddress) -> Resu
             connecting.map_err(|error| Error::Lost(error.to_string()))
         });
         match attempt {
-            Ok(connecting) => drop(attempts.spawn(timeout(HANDSHAKE_TIMEOUT, connecting))),
+            Ok(connecting) => drop(attempts.spawn(timeout(patience, connecting))),
             Err(error) => failure = error,
         }
     }

@@ -152,7 +152,7 @@ impl Session {
 
     fn handle_sight(&mut self, id: LinkId, sight: Sight, now: Instant) -> Result<(), WireError> {
         if id == self.present.id {
-            self.formers.iter_mut().for_each(|former| former.handle_newer_sight(&sight, now));
+            Former::give_up(&mut self.formers, sight.entered.iter().map(|entry| entry.body), now);
         }
         let link = self.link(id).ok_or(OUT_OF_PLACE)?;
         // New bodies get no corrections until the server hears that they have arrived.

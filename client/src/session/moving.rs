@@ -112,7 +112,7 @@ impl Session {
                 self.inputs.carry_over(told.clock.ahead(now).ceil() as u64, now);
                 old.bells.request.notify_one();
                 self.formers.push(Former::new(old, now));
-                self.formers.iter_mut().for_each(|former| former.give_up(told.replica.ids(), now));
+                Former::give_up(&mut self.formers, told.replica.ids(), now);
             }
             None => {
                 self.inputs.start_again(told.clock.ahead(now).ceil() as u64, now);

@@ -23,7 +23,7 @@ export class Former {
   #leftMs;
   /** @type {Set<bigint>} The bodies that no later connection has brought. */
   #missing;
-  /** When one of them last came. */
+  /** When a body that any former was showing last came. */
   #progressedMs;
   /** @type {number | null} When its messages will have reached the new node, once that is known. */
   #drainedMs;
@@ -45,13 +45,16 @@ export class Former {
   }
 
   /**
-   * Takes the bodies that have come on the connection that now plays.
+   * Takes the bodies that have come on the connection that now plays. The nearest come first, so while a newer
+   * former's are arriving, an older one's may yet follow.
    *
-   * @param {Iterable<bigint>} ids
+   * @param {Former[]} formers
+   * @param {bigint[]} ids
    * @param {number} nowMs
    */
-  giveUp(ids, nowMs) {
-    for (const id of ids) if (this.#missing.delete(id)) this.#progressedMs = nowMs;
+  static giveUp(formers, ids, nowMs) {
+    const awaited = ids.filter((id) => formers.some((former) => former.#missing.delete(id)));
+    if (awaited.length > 0) for (const former of formers) former.#progressedMs = nowMs;
   }
 
   /**

@@ -221,7 +221,7 @@ export class Session {
     link.hurry(sight.ship !== undefined ? 0 : sight.entered.length > 0 ? RECEIPT_GAP_MS : EASY_GAP_MS);
     if (link !== this.#next) {
       const ids = link === this.present ? sight.entered.map(({ id }) => id) : [];
-      for (const former of this.#formers) former.giveUp(ids, nowMs);
+      Former.giveUp(this.#formers, ids, nowMs);
       this.#smoother.isStale = true;
     } else if (!this.present || this.present.isClosed) {
       this.#takeUpNext(nowMs);
@@ -275,7 +275,7 @@ export class Session {
       [told.clock, old.told.clock] = [old.told.clock, told.clock];
       this.#inputs.carryOver(Math.ceil(told.clock.ahead(nowMs)));
       this.#formers.push(new Former(old, nowMs));
-      for (const former of this.#formers) former.giveUp(told.replica.bodies.keys(), nowMs);
+      Former.giveUp(this.#formers, [...told.replica.bodies.keys()], nowMs);
       this.#smoother.isStale = true;
     } else {
       this.#inputs.startAgain(Math.ceil(told.clock.ahead(nowMs)));

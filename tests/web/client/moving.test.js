@@ -124,7 +124,10 @@ test("a body is the same object, and does not jump, when the new node is three t
 
 test("bodies stay in view until the new node brings them, or is seen not to", () => {
   const [stay, old] = Stay.playing();
-  const link = stay.cross(stay.cross(old, "east", 1), "north", 1);
+  const middle = stay.cross(old, "east", 1);
+  for (let turn = 0; turn < 15; turn++) stay.update(middle);
+  const link = stay.cross(middle, "north", 1);
+  for (let turn = 0; turn < 15; turn++) stay.update(link);
   assert.deepEqual(stay.shown, [1, 2, 3]);
   stay.bring(link, [2]);
   stay.say(link, sight({ left: [2] }));

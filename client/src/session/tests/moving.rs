@@ -167,7 +167,9 @@ fn neither_time_nor_a_body_jumps_when_the_new_node_is_three_ticks_off() {
 fn bodies_stay_in_view_until_the_new_node_brings_them_or_is_seen_not_to() {
     let (mut stay, old) = Stay::playing();
     let middle = stay.cross(old, "east", 1);
+    (0..15).for_each(|_| stay.update(middle, 0));
     let new = stay.cross(middle, "north", 1);
+    (0..15).for_each(|_| stay.update(new, 0));
     assert_eq!(stay.shown(), [1, 2, 3]);
     let second = stay.sight(2).entered.split_off(1);
     stay.say(new, ServerMessage::Sight(Sight { entered: second, ..Sight::default() }));
