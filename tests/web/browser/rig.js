@@ -48,14 +48,19 @@ export function start(t, program, args, cwd) {
   return child;
 }
 
-/** Serves from a new folder that holds `files`. */
-export async function serve(t, files, ...args) {
+function folderWith(t, files) {
   const folder = mkdtempSync(join(tmpdir(), "stigma-web-"));
   t.after(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [name, text] of Object.entries({ "node.toml": "", ...files })) {
+  for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), text);
   }
+  return folder;
+}
+
+/** Serves from a new folder that holds `files`. */
+export async function serve(t, files, ...args) {
+  const folder = folderWith(t, { "node.toml": "", ...files });
   if (files["scenario.toml"]) args.push("--scenario", "scenario.toml");
   const server = {
     folder,
@@ -79,6 +84,18 @@ export async function serve(t, files, ...args) {
     operatorToken: () => readFileSync(join(folder, "stigma-data/operator.token"), "utf8").trim(),
   };
   return server.start();
+}
+
+/** Serves a scenario on two nodes whose border is x = 0, and gives their addresses. */
+export async function serveCluster(t, scenario) {
+  const args = ["--nodes", "2", "--borders", "0", "--scenario", "scenario.toml", "--http", "127.0.0.1:0"];
+  // Before the folder goes, since the nodes write to it as they stop.
+  t.after(() => child.kill("SIGTERM") && once(child, "exit"));
+  const child = start(t, "stigma", ["cluster", ...args], folderWith(t, { "scenario.toml": scenario }));
+  return waitFor("the cluster", () => {
+    assert.equal(child.exitCode, null, child.printed);
+    return child.printed.includes("Join at any") && child.printed.match(/(?<=n\d: )http:\S+/g);
+  });
 }
 
 function serveFrom(folder, page) {
