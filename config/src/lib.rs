@@ -3,11 +3,13 @@
 //!
 //! Both are TOML. A mistake in either is an [`Error`] that names the file, the line and a likely mend.
 
+mod cluster;
 mod error;
 mod read;
 mod scenario;
 mod settings;
 
+pub use cluster::{ClusterSettings, parse_node_name};
 pub use error::Error;
 pub use read::Argument;
 pub use scenario::{Emitter, Scenario};

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use crate::cluster::{ClusterSettings, node_name};
 use crate::error::{Error, Result};
 use crate::read::{Key, Source, Value, names, set};
 
@@ -64,6 +65,12 @@ pub struct NodeSettings {
     pub view_range_mm: Option<i64>,
     /// Worker threads for physics.
     pub threads: Option<usize>,
+    /// The cluster that it is a node of.
+    pub cluster: Option<ClusterSettings>,
+    /// Which of its nodes.
+    pub node: Option<String>,
+    /// Where to take other nodes' connections, if not at the address by which they know it.
+    pub cluster_listen: Option<SocketAddr>,
 }
 
 const KEYS: &[Key<NodeSettings>] = &[
@@ -96,6 +103,9 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("spare_view_bodies", |node, value| set(&mut node.spare_view_bodies, value.whole(0..=1_000_000))),
     ("view_range", |node, value| set(&mut node.view_range_mm, range_mm(value))),
     ("threads", |node, value| set(&mut node.threads, value.whole(1..=1024))),
+    ("cluster", |node, value| set(&mut node.cluster, ClusterSettings::read(value))),
+    ("node", |node, value| set(&mut node.node, node_name(value))),
+    ("cluster_listen", |node, value| set(&mut node.cluster_listen, socket_address(value))),
 ];
 
 impl NodeSettings {
@@ -118,14 +128,19 @@ impl NodeSettings {
             &mut node.page,
             &mut node.operator_token,
         ];
-        for path in paths.into_iter().flatten().chain(&mut node.token_keys) {
+        for path in paths
+            .into_iter()
+            .flatten()
+            .chain(&mut node.token_keys)
+            .chain(node.cluster.as_mut().map(|it| &mut it.certificates))
+        {
             *path = folder.join(&*path);
         }
         Ok(node)
     }
 }
 
-fn path(value: Value) -> Result<PathBuf> {
+pub(crate) fn path(value: Value) -> Result<PathBuf> {
     let text = value.text()?;
     if text.is_empty() || text.contains(char::is_control) {
         let help = r"a backslash between double quotes starts an escape: write 'C:\stigma' or C:/stigma";
@@ -163,7 +178,7 @@ pub fn parse_origin(text: &str) -> Result<String, &'static str> {
     }
 }
 
-fn range_mm(value: Value) -> Result<i64> {
+pub(crate) fn range_mm(value: Value) -> Result<i64> {
     match value.length_mm()? {
         mm @ 1.. => Ok(mm),
         _ => Err(value.expected("at least 1 mm", r#"write it as "100 km""#)),
@@ -176,7 +191,7 @@ fn socket_address(value: Value) -> Result<SocketAddr> {
     text.parse().map_err(|_| value.expected("an IP address and a port", help))
 }
 
-fn host_and_port(value: Value) -> Result<String> {
+pub(crate) fn host_and_port(value: Value) -> Result<String> {
     let text = value.text().unwrap_or_default().trim();
     let is_host = |host: &str| {
         (1..=253).contains(&host.len())

@@ -35,6 +35,7 @@
 
 mod arena;
 mod cli;
+mod cluster;
 mod destination;
 mod game;
 mod inspect;

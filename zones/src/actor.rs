@@ -127,6 +127,7 @@ impl Actor<'_> {
         };
         !(ours.is_alert() || theirs.is_alert())
             || (ours.is_trigger && theirs.is_trigger)
+            || (ours.is_ghost() && theirs.is_ghost())
             || shuns(ours.traits(), other)
             || shuns(theirs.traits(), self)
     }

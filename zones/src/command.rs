@@ -213,4 +213,44 @@ pub enum Command {
         /// The component's name.
         name: String,
     },
+    /// A scheduled `Join` whose id is settled, since it may be made on any node.
+    #[doc(hidden)]
+    JoinAs { joint: JointId, spec: Box<JointSpec> },
+}
+
+impl Command {
+    /// The body, player or node that it changes. One that makes a body, or names only a joint, has none.
+    pub fn holder(&self) -> Option<Holder> {
+        match *self {
+            Self::Despawn { body }
+            | Self::SetForce { body, .. }
+            | Self::Impulse { body, .. }
+            | Self::SetVelocity { body, .. }
+            | Self::SetSpin { body, .. }
+            | Self::SetThrusts { body, .. }
+            | Self::SetTorque { body, .. }
+            | Self::ImpulseAt { body, .. }
+            | Self::SetDamping { body, .. }
+            | Self::SetGravityScale { body, .. }
+            | Self::SetLocks { body, .. }
+            | Self::Teleport { body, .. }
+            | Self::SetShape { body, .. }
+            | Self::SetMass { body, .. }
+            | Self::SetMobility { body, .. }
+            | Self::SetFilter { body, .. }
+            | Self::SetReaction { body, .. }
+            | Self::AddPart { body, .. }
+            | Self::RemoveParts { body, .. }
+            | Self::BreakOff { body, .. }
+            | Self::DespawnAssembly { body }
+            | Self::SetOwner { body, .. } => Some(body.into()),
+            Self::Join(ref spec) | Self::JoinAs { ref spec, .. } => Some(spec.bodies[0].into()),
+            Self::SetComponent { holder, .. } | Self::RemoveComponent { holder, .. } => Some(holder),
+            Self::Spawn(_)
+            | Self::SpawnAssembly(_)
+            | Self::Release { .. }
+            | Self::SetMotor { .. }
+            | Self::SetLength { .. } => None,
+        }
+    }
 }

@@ -56,6 +56,9 @@ pub enum Error {
     /// Bytes are not a stowed assembly that this build can read.
     #[error("cannot read a stowed assembly: {0}")]
     Unreadable(String),
+    /// The body or player is another node's, and can only be read here.
+    #[error("{0} is on another node")]
+    Elsewhere(crate::Holder),
     /// What is wrong with a save, or the words of an error that was saved.
     #[error("{0}")]
     Saved(String),

@@ -73,5 +73,5 @@ pub use stigma_protocol::{
 pub use stowed::{Placement, Stowed};
 pub use universe::{Body, Difference, Phase, Universe, Unstowed, Zone, query};
 #[doc(hidden)]
-pub use universe::{save, workings};
+pub use universe::{save, share, workings};
 pub use zone::ZoneId;

@@ -24,6 +24,18 @@ const PLAIN: Traits = Traits {
     locks: Locks { x: false, y: false, spin: false },
 };
 
+/// A smaller body is never ground, so that a game can change both bodies of a contact.
+const GROUND_REACH_M_MIN: f64 = 500.0;
+
+/// Whose a body is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Presence {
+    Own,
+    Ghost,
+    /// A ghost whose node is down, so that nothing waits for it.
+    Lapsed,
+}
+
 /// What a body is made of.
 #[derive(Clone, Debug)]
 pub(crate) struct Matter {
@@ -42,6 +54,7 @@ pub(crate) struct Matter {
     pub is_fresh: bool,
     /// Whether any zone has ever leant on it. If not, its removal need not search the zones.
     pub was_anchor: bool,
+    pub presence: Presence,
 }
 
 impl Matter {
@@ -80,6 +93,33 @@ impl Matter {
             >= u16::from(other.hull.tier.0) + settings.immovable_tier_gap
             && self.mass_kg >= other.mass_kg * settings.immovable_mass_ratio;
         self.is_dynamic() && !(is_giant && other.is_dynamic() && !self.is_trigger)
+    }
+
+    #[inline]
+    pub(crate) fn is_ghost(&self) -> bool {
+        self.presence != Presence::Own
+    }
+
+    /// Whether it is ground for anything.
+    pub(crate) fn is_ground(&self) -> bool {
+        self.hull.reach_m >= GROUND_REACH_M_MIN
+    }
+
+    /// Whether it is so large that `other` changes nothing of it. A ghost of it then does as well as it does.
+    pub(crate) fn is_ground_for(&self, other: &Self, settings: &Settings) -> bool {
+        let reactions = [self, other].map(|matter| matter.traits().reaction);
+        let is_harmless = matches!(
+            reactions,
+            [Reaction::Bounce | Reaction::Pass, Reaction::Bounce | Reaction::Pass | Reaction::Vanish]
+        );
+        self.is_ground()
+            && u16::from(self.hull.tier.0)
+                >= u16::from(other.hull.tier.0) + settings.immovable_tier_gap.max(1)
+            && (self.is_trigger || other.is_trigger || (is_harmless && !self.yields_to(other, settings)))
+    }
+
+    pub(crate) fn must_share_node_with(&self, other: &Self, settings: &Settings) -> bool {
+        !self.is_ground_for(other, settings) && !other.is_ground_for(self, settings)
     }
 
     #[inline]

@@ -31,7 +31,12 @@ impl Clock {
 
     #[inline]
     pub(crate) fn next(&self) -> Self {
-        Self { tick: self.tick + 1, ..*self }
+        self.at(self.tick + 1)
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, tick: u64) -> Self {
+        Self { tick, ..*self }
     }
 }
 

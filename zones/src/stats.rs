@@ -27,3 +27,19 @@ pub struct Stats {
     /// Zone steps thrown away because their numbers were not finite.
     pub zone_faults: u64,
 }
+
+/// Adds up several nodes' shares.
+impl std::ops::AddAssign for Stats {
+    fn add_assign(&mut self, other: Self) {
+        self.bodies += other.bodies;
+        self.zones += other.zones;
+        self.contacts += other.contacts;
+        self.impacts += other.impacts;
+        self.impacts_held += other.impacts_held;
+        self.zones_spawned += other.zones_spawned;
+        self.zones_merged += other.zones_merged;
+        self.zones_split += other.zones_split;
+        self.zones_dissolved += other.zones_dissolved;
+        self.zone_faults += other.zone_faults;
+    }
+}

@@ -1,5 +1,6 @@
 //! `stigma-bench-players`: serves each scene to real clients, and says which targets hold.
 
+mod cluster;
 mod crowds;
 mod server;
 mod storage;
@@ -46,6 +47,12 @@ enum Scene {
     Loss,
     /// A million bodies are checkpointed every 5 s, and loaded
     Store,
+    /// A zone of 100 bodies goes to and fro between two nodes
+    Zone,
+    /// 10,000 lone bodies a second cross a border
+    Stream,
+    /// 20 bots fly to and fro across a border
+    Shuttle,
 }
 
 /// One figure and its target.
@@ -79,6 +86,9 @@ fn main() -> ExitCode {
             Scene::Nudge => watchers::nudge(&args),
             Scene::Loss => watchers::loss(&args),
             Scene::Store => storage::store(&args),
+            Scene::Zone => cluster::zone(&args),
+            Scene::Stream => cluster::stream(&args),
+            Scene::Shuttle => cluster::shuttle(&args),
         };
         let Ok(verdicts) = outcome.map_err(|error| eprintln!("error: {error}")) else {
             return ExitCode::FAILURE;

@@ -24,12 +24,13 @@ impl Server {
         fs::write(folder.path().join("scenario.toml"), scenario)?;
         let common = "scenario = 'scenario.toml'\nlisten = '127.0.0.1:0'\nhttp = '127.0.0.1:0'\n";
         fs::write(folder.path().join("node.toml"), [common, settings].concat())?;
-        Self::start_in(Rc::new(folder))
+        Self::start_in(Rc::new(folder), &[])
     }
 
-    pub(crate) fn start_in(folder: Rc<TempDir>) -> Result<Self> {
+    pub(crate) fn start_in(folder: Rc<TempDir>, args: &[&str]) -> Result<Self> {
         let mut command = stigma(folder.path())?;
-        let child = command.args(["serve", "--config", "node.toml"]).stdout(Stdio::piped()).spawn();
+        let child =
+            command.args(["serve", "--config", "node.toml"]).args(args).stdout(Stdio::piped()).spawn();
         let child = child.map_err(|error| {
             format!("cannot start {:?}, which `cargo build` makes: {error}", command.get_program())
         })?;
@@ -44,8 +45,21 @@ impl Server {
     }
 
     pub(crate) fn status(&self) -> Result<Value> {
+        self.ask("status", "", None)
+    }
+
+    /// Gets a route of the API, or posts an order to it.
+    pub(crate) fn ask(&self, route: &str, secret: &str, order: Option<Value>) -> Result<Value> {
         let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-        let mut response = agent.get(format!("{}/api/status", self.url)).call()?;
+        let (url, bearer) = (format!("{}/api/{route}", self.url), format!("Bearer {secret}"));
+        let mut response = match order {
+            Some(order) => agent
+                .post(url)
+                .header("authorization", bearer)
+                .content_type("application/json")
+                .send(order.to_string()),
+            None => agent.get(url).header("authorization", bearer).call(),
+        }?;
         Ok(serde_json::from_str(&response.body_mut().read_to_string()?)?)
     }
 

@@ -63,7 +63,7 @@ pub(crate) fn store(args: &Args) -> Result<Vec<Verdict>> {
     println!("checkpoints    {checkpoints}");
 
     let (folder, killed) = (server.kill(), Instant::now());
-    let server = Server::start_in(folder)?;
+    let server = Server::start_in(folder, &[])?;
     println!("after a kill   serving again in {:.1} s", killed.elapsed().as_secs_f64());
     let folder = server.kill();
     let time_s = |args: &[&str]| -> Result<f64> {

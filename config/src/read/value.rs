@@ -64,6 +64,12 @@ impl<'a> Value<'a> {
         self.mistake(format!("{} must be {what}, not {found}", quoted(self.key())), help)
     }
 
+    /// Whether it is `inf` and not `-inf`, if it is either.
+    pub(crate) fn infinity(self) -> Option<bool> {
+        let text = self.text.get(self.span())?.trim_matches(['"', '\'']);
+        matches!(text, "inf" | "+inf" | "-inf").then(|| !text.starts_with('-'))
+    }
+
     pub(crate) fn is_list(self) -> bool {
         self.parsed().is_array()
     }

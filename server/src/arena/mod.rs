@@ -4,6 +4,7 @@
 
 mod eye;
 mod pilot;
+mod relay;
 mod seats;
 mod session;
 mod survey;
@@ -15,9 +16,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use stigma_protocol::PlayerId;
 use stigma_protocol::schema::Schema;
-use stigma_protocol::wire::{ClientMessage, CloseCode, Report, ServerMessage, Update};
+use stigma_protocol::wire::{ClientMessage, CloseCode, Discovery, Report, ServerMessage, Update};
+use stigma_zones::share::NodeId;
 use stigma_zones::{Event, Holder, Universe};
 
+use self::relay::Relay;
 pub(crate) use self::seats::Applicant;
 use self::seats::Seat;
 use self::session::{Round, Session};
@@ -97,9 +100,18 @@ impl Dismissal {
         Self { code, reason }
     }
 
+    fn for_refused(error: &Error) -> Self {
+        // A player who has gone to another node may have left it since.
+        let is_relayed = matches!(error, Error::TooManyLetters | Error::Absent(_));
+        Self::new(if is_relayed { CloseCode::UNAVAILABLE } else { CloseCode::BAD_MESSAGE }, error.in_full())
+    }
+
     /// Whether it is the connection that ends, and not the player's stay.
     pub(crate) fn may_return(&self) -> bool {
-        matches!(self.code, CloseCode::STALLED | CloseCode::REPLACED | CloseCode::STOPPING)
+        matches!(
+            self.code,
+            CloseCode::STALLED | CloseCode::REPLACED | CloseCode::STOPPING | CloseCode::UNAVAILABLE
+        )
     }
 }
 
@@ -108,6 +120,9 @@ pub(crate) struct Arena {
     limits: Limits,
     seats: BTreeMap<PlayerId, Seat>,
     sessions: BTreeMap<LinkId, Session>,
+    relays: BTreeMap<LinkId, Relay>,
+    /// How players reach the other nodes.
+    pub(crate) doors: BTreeMap<NodeId, Discovery>,
     shown: Shown,
     news: News,
     survey: Survey,
@@ -126,6 +141,8 @@ impl Arena {
             limits,
             seats: BTreeMap::new(),
             sessions: BTreeMap::new(),
+            relays: BTreeMap::new(),
+            doors: BTreeMap::new(),
             survey: Survey::default(),
             affordable_ticks: 0,
             effects: Vec::new(),
@@ -134,7 +151,11 @@ impl Arena {
         arena
     }
 
-    /// For a store, which records what the arena tells the game.
+    pub(crate) fn host(&self) -> &dyn Host {
+        &*self.host
+    }
+
+    /// For a store and a cluster, which deal with the game directly.
     pub(crate) fn host_mut(&mut self) -> &mut dyn Host {
         &mut *self.host
     }
@@ -170,7 +191,7 @@ impl Arena {
         match message {
             ClientMessage::Game(bytes) => {
                 if let Err(error) = self.host.handle(session.player, Happening::Message(bytes)) {
-                    self.dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, error.in_full()));
+                    self.dismiss(link, Dismissal::for_refused(&error));
                 }
             }
             ClientMessage::Views(views) => session.set_views(views, self.limits),
@@ -189,7 +210,7 @@ impl Arena {
             refused.extend(outcome.err().map(|error| (link, error)));
         }
         for (link, error) in refused {
-            self.dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, error.in_full()));
+            self.dismiss(link, Dismissal::for_refused(&error));
         }
         self.unseat_the_lost();
         let times = self.host.step();
@@ -276,14 +297,17 @@ impl Arena {
 
     fn spread_notices(&mut self) {
         let mut overrun = BTreeSet::new();
-        for (to, notice) in std::mem::take(&mut self.host.stage_mut().notices) {
+        let stage = self.host.stage_mut();
+        for (to, notice) in
+            std::mem::take(&mut stage.foreign_notices).into_iter().chain(std::mem::take(&mut stage.notices))
+        {
             let mut tell = |link: LinkId, session: &mut Session| {
                 if !session.feed.tell(notice.clone()) {
                     overrun.insert(link);
                 }
             };
             if let Recipients::Players(players) = &to {
-                for link in players.iter().filter_map(|player| self.seats.get(player)?.link) {
+                for link in players.iter().filter_map(|&player| self.link_of(player)).collect::<Vec<_>>() {
                     self.sessions.get_mut(&link).into_iter().for_each(|session| tell(link, session));
                 }
                 continue;

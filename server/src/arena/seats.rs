@@ -22,10 +22,10 @@ pub(crate) struct Applicant {
 
 /// A player who is present. It outlasts a lost connection, so that the next can take it up.
 pub(super) struct Seat {
-    network: IpAddr,
+    pub(super) network: IpAddr,
     pub(super) link: Option<LinkId>,
     /// With no link, the tick at which the player leaves.
-    until_tick: u64,
+    pub(super) until_tick: u64,
 }
 
 impl Arena {
@@ -38,7 +38,12 @@ impl Arena {
 
     /// Welcomes a client, or dismisses it.
     pub(crate) fn handle_join(&mut self, link: LinkId, applicant: Applicant) {
-        let (player, is_resumed) = match self.seat(link, applicant) {
+        let (account, key) = (applicant.account.as_deref(), &applicant.hello.key);
+        let seated = match self.door_for(player_id(account, key), account.is_some()) {
+            Ok(Some(door)) => return self.redirect(link, door),
+            outcome => outcome.and_then(|_| self.seat(link, applicant)),
+        };
+        let (player, is_resumed) = match seated {
             Ok(seated) => seated,
             Err(dismissal) => return self.effects.push((link, Effect::Dismiss(dismissal))),
         };
@@ -99,7 +104,12 @@ impl Arena {
 
     /// Ends a session. A player who `may_return` keeps their seat for a while, with their controls centred.
     pub(crate) fn handle_end(&mut self, link: LinkId, may_return: bool) {
+        let is_relayed = self.relays.remove(&link).is_some();
         let Some(Session { player, .. }) = self.sessions.remove(&link) else { return };
+        if is_relayed {
+            // If that cannot be passed on, their seat there runs out.
+            return drop((!may_return).then(|| self.host.handle(player, Happening::Leave)));
+        }
         if !may_return {
             return self.unseat(player);
         }
@@ -114,6 +124,13 @@ impl Arena {
     pub(crate) fn dismiss(&mut self, link: LinkId, dismissal: Dismissal) {
         self.handle_end(link, dismissal.may_return());
         self.effects.push((link, Effect::Dismiss(dismissal)));
+    }
+
+    pub(crate) fn kick(&mut self, player: PlayerId, reason: &str) {
+        match self.seats.get(&player).and_then(|seat| seat.link) {
+            Some(link) => self.dismiss(link, Dismissal::new(CloseCode::DISMISSED, reason)),
+            None => self.unseat(player),
+        }
     }
 
     pub(super) fn unseat_the_lost(&mut self) {

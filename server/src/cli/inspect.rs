@@ -143,6 +143,10 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> 
             "tick": universe.tick(),
             "hash": format!("{:016x}", universe.hash()),
             "settings": universe.settings(),
+            "share": stage.ledger.as_ref().map(|ledger| {
+                let unanswered: usize = ledger.accounts.iter().map(|it| it.owed.len()).sum();
+                json!({"node": ledger.node, "nodes": ledger.accounts.len(), "unanswered": unanswered, "stranded": ledger.stranded.len()})
+            }),
             "node": Components::of(universe, Holder::Node),
         }),
         bodies: Each(|| universe.bodies().map(|it| body(universe, it))),

@@ -2,6 +2,8 @@
 
 mod backup;
 mod check;
+mod cluster;
+mod ctl;
 mod inspect;
 mod replay;
 mod report;
@@ -46,6 +48,12 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Make a save the universe of a server that is stopped
     Restore(backup::RestoreArgs),
+    /// Run several nodes that share one universe on this machine, to try it out
+    Cluster(cluster::Args),
+    /// Make the certificates by which a cluster's nodes know each other
+    Certs(cluster::CertsArgs),
+    /// Ask a running server about its nodes, zones and players, or give it an order
+    Ctl(ctl::Args),
 }
 
 /// A whole server program for a game: runs the subcommand that the process's arguments name.
@@ -70,6 +78,9 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
         Command::Inspect(args) => inspect::main(&args, start),
         Command::Backup(args) => backup::backup(&args, start),
         Command::Restore(args) => backup::restore(&args, start),
+        Command::Cluster(args) => cluster::main(&args, start),
+        Command::Certs(args) => cluster::certs(&args),
+        Command::Ctl(args) => ctl::main(&args),
     };
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
 }

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::{NodeSettings, parse_origin};
+use stigma_config::{Argument, NodeSettings, parse_origin};
+use stigma_zones::share::NodeId;
 use tracing::level_filters::LevelFilter;
 
 use super::Start;
 use super::signals::Signals;
 use crate::arena::{Arena, Limits};
 use crate::game::Source;
-use crate::node::{CertificateSource, Node, OperatorToken, Options};
+use crate::node::{CertificateSource, Membership, Node, OperatorToken, Options};
 use crate::store::{self, Consent};
 use crate::token::Verifier;
 
@@ -76,6 +77,15 @@ pub(super) struct Args {
     /// Its key, in PEM [default: in the certificate's file]
     #[arg(long, value_name = "FILE", requires = "certificate")]
     private_key: Option<PathBuf>,
+    /// Which node of the settings file's [cluster] to be
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    /// Where to take other nodes' connections, on UDP [default: its address in the cluster]
+    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    cluster_listen: Option<SocketAddr>,
+    /// Stop when standard input ends, as the nodes of `cluster` do
+    #[arg(long, hide = true)]
+    until_stdin_ends: bool,
 }
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
@@ -87,6 +97,12 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         None => (start(Source::at(path))?, None),
     };
     let options = options(args, &file, host.game().0)?;
+    if host.stage().ledger.is_some() && options.cluster.is_none() {
+        miette::bail!(
+            help = "give its settings with --config and --node",
+            "this universe is one node's share of a cluster"
+        );
+    }
     let (scenario, tick) = (super::title(path, &*host), host.stage().universe.tick());
     let title = match store.as_ref().and_then(|opened| opened.resumed.as_ref()) {
         None => scenario,
@@ -105,7 +121,7 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let runtime =
         runtime.worker_threads(cores().div_ceil(2)).thread_name("stigma-network").enable_all().build();
     let runtime = runtime.into_diagnostic().wrap_err("cannot start the network threads")?;
-    let outcome = runtime.block_on(serve(arena, store, &options, &title));
+    let outcome = runtime.block_on(serve(arena, store, &options, &title, args.until_stdin_ends));
     // After a second signal the tick thread may still be running, and must not be waited for.
     runtime.shutdown_background();
     outcome
@@ -116,6 +132,7 @@ async fn serve(
     store: Option<store::Opened>,
     options: &Options,
     title: &str,
+    until_stdin_ends: bool,
 ) -> miette::Result<()> {
     let mut signals = Signals::listen().into_diagnostic().wrap_err("cannot listen for signals")?;
     let (bodies, tick_rate) = (arena.universe().stats().bodies, arena.universe().settings().tick_rate.hz());
@@ -132,6 +149,7 @@ async fn serve(
 
     tokio::select! {
         signal = signals.next() => tracing::info!(%signal, "stopping"),
+        _ = async { tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await }, if until_stdin_ends => {}
         () = node.failed() => {}
     }
     tokio::select! {
@@ -182,7 +200,12 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
     let operator_token = args.operator_token.as_ref().or(file.operator_token.as_ref());
     let files = files.map(|(chain, key)| (chain, key.as_ref().unwrap_or(chain)));
     let origins = if args.allow_origin.is_empty() { &file.allowed_origins } else { &args.allow_origin };
-    let secrets = token_keys.iter().chain(operator_token).chain(files.map(|(_, key)| key)).chain([&data_dir]);
+    let secrets = token_keys
+        .iter()
+        .chain(operator_token)
+        .chain(files.map(|(_, key)| key))
+        .chain([&data_dir])
+        .chain(file.cluster.as_ref().map(|it| &it.certificates));
     Ok(Options {
         listen,
         http: args.http.or(file.http).unwrap_or(loopback(8080)),
@@ -200,7 +223,34 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
         admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
+        cluster: membership(args, file)?,
     })
+}
+
+fn membership(args: &Args, file: &NodeSettings) -> Result<Option<Membership>, stigma_config::Error> {
+    let name = args.node.as_ref().or(file.node.as_ref());
+    let argument = Argument { flag: "--node", text: name.map_or("", String::as_str) };
+    let Some(settings) = file.cluster.clone() else {
+        return name.map_or(Ok(None), |_| {
+            Err(argument.error("there is no cluster", "give --config a file with [cluster]"))
+        });
+    };
+    let names = || settings.nodes.iter().map(|node| node.0.as_str());
+    if name.is_none() {
+        let help = format!("give one of {}", names().collect::<Vec<_>>().join(", "));
+        return Err(argument.error("a node of a cluster must say which it is", &help));
+    }
+    if !args.store.or(file.store).unwrap_or(true) {
+        return Err(
+            argument.error("a node of a cluster must store its universe", "leave out `store = false`")
+        );
+    }
+    let node = names().position(|it| it == argument.text).ok_or_else(|| argument.unknown("node", names()))?;
+    Ok(Some(Membership {
+        node: NodeId(node as u8),
+        listen: args.cluster_listen.or(file.cluster_listen),
+        settings,
+    }))
 }
 
 fn store_options(args: &Args, file: &NodeSettings) -> Option<store::Options> {
@@ -232,7 +282,7 @@ fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(super) fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
     text.replace("localhost:", "127.0.0.1:").parse().map_err(|_| {
         "write an IP address and a port: 127.0.0.1:4000 for this machine alone, or 0.0.0.0:4000 for \
          every interface"

@@ -39,6 +39,7 @@ pub(crate) enum Entry {
     Pulse(u64),
     /// The server stopped cleanly.
     Stop,
+    Crossing(super::Crossing),
 }
 
 impl Entry {
@@ -55,6 +56,7 @@ impl Entry {
                 Self::Happening(_, Happening::Join { name, account }) => {
                     name.len() + account.as_ref().map_or(0, String::len)
                 }
+                Self::Crossing(crossing) => crossing.memory_bytes(),
                 _ => 0,
             }
     }

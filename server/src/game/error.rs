@@ -46,6 +46,15 @@ pub enum Error {
     /// Too many signals wait for the disk.
     #[error("at most 16,384 signals can wait to be durable")]
     TooManyAwaited,
+    /// The place belongs to a node of the cluster that is down.
+    #[error("the node that has that place is down")]
+    RegionDown,
+    /// Too much waits to be sent to another node.
+    #[error("too many letters wait for another node")]
+    TooManyLetters,
+    /// Something cannot pass between two nodes.
+    #[error("{0}")]
+    Cluster(String),
     /// A save or a journal cannot be read.
     #[error("cannot load {path:?}: {why}")]
     #[non_exhaustive]

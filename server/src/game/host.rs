@@ -10,10 +10,12 @@ use stigma_protocol::wire::{View, decode_finite_value, encode_value};
 use stigma_protocol::{BodyId, Handling, Helm, PlayerId};
 use stigma_zones::{Audience, Registry};
 
+use super::crossing::Crossed;
 use super::durable::Awaited;
 use super::players::Seat;
+use super::post::Errand;
 use super::steering::let_go;
-use super::{Entry, Error, Game, Happening, Outcome, Rewindable, Stage, World};
+use super::{Crossing, Entry, Error, Game, Happening, Outcome, Rewindable, Stage, World};
 use crate::phases::{PhaseTimes, Stopwatch};
 use crate::store::Save;
 
@@ -50,7 +52,18 @@ pub(crate) trait Host: Send + Sync {
     /// An error means that it was refused. A hook that merely fails is among the faults.
     fn handle(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error>;
     /// Advances one tick, on the current rayon pool.
-    fn step(&mut self) -> PhaseTimes;
+    fn step(&mut self) -> PhaseTimes {
+        let mut watch = Stopwatch::start();
+        self.begin_step(&mut watch);
+        self.stage_mut().universe.step_observed(&mut |phase| watch.lap(phase));
+        self.end_step(&mut watch);
+        watch.times()
+    }
+    /// What comes before the physics of a step, and what comes after it.
+    fn begin_step(&mut self, watch: &mut Stopwatch);
+    fn end_step(&mut self, watch: &mut Stopwatch);
+    /// An error says what was refused.
+    fn cross(&mut self, crossing: Crossing) -> Result<Crossed, Error>;
     /// Tells the game that all before this tick is on the disk.
     fn confirm_durable(&mut self, tick: u64);
     /// Tells it that a server has gone on from its store.
@@ -130,7 +143,7 @@ impl<G: Game> Running<G> {
 
     fn join(&mut self, player: PlayerId, name: String, account: Option<String>) -> Result<(), Error> {
         let stage = &mut self.world.stage;
-        let seat: Option<Seat> = stage.universe.get(player);
+        let seat = stage.universe.get::<Seat>(player).filter(|_| stage.universe.holds(player));
         // Two accounts with one id must not share a wallet, however unlikely they are.
         if seat.as_ref().is_some_and(|seat| seat.is_present || seat.account != account) {
             return Err(Error::Present(player));
@@ -140,6 +153,9 @@ impl<G: Game> Running<G> {
             .universe
             .insert(player, Seat { name, account, is_present: true, ..seat.unwrap_or_default() })?;
         stage.present.insert(player);
+        if is_new {
+            stage.announce_here(&[player]);
+        }
         let outcome = self.try_hook("joined", |game, world| game.joined(world, player));
         if outcome.is_err() {
             self.mark_absent(player)?;
@@ -147,7 +163,7 @@ impl<G: Game> Running<G> {
             if is_new && self.world.player(player).is_some() {
                 // Otherwise each refused attempt could leave a ship behind.
                 self.world.bodies_of(player).into_iter().try_for_each(|body| self.world.despawn(body))?;
-                self.world.stage.universe.remove_player(player)?;
+                self.world.stage.remove_player(player)?;
             }
         }
         outcome
@@ -157,7 +173,7 @@ impl<G: Game> Running<G> {
         self.mark_absent(player)?;
         self.hook("left", |game, world| game.left(world, player));
         if self.world.player(player).is_some_and(|player| player.account.is_none()) {
-            self.world.stage.universe.remove_player(player)?;
+            self.world.stage.remove_player(player)?;
         }
         Ok(())
     }
@@ -187,6 +203,22 @@ impl<G: Game> Running<G> {
         Ok(())
     }
 
+    fn take(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error> {
+        match happening {
+            Happening::Join { name, account } => self.join(player, name, account),
+            _ if !self.world.stage.present.contains(&player) => Err(Error::Absent(player)),
+            Happening::Leave => self.leave(player),
+            Happening::Input { helm, own, lag_ticks } => self.input(player, helm, own, lag_ticks),
+            Happening::Key(key) => self.world.stage.seat(player).map(|seat| seat.key = key),
+            Happening::Message(bytes) => {
+                let message = decode_finite_value(&bytes)
+                    .map_err(|source| Error::Payload { what: "message", source })?;
+                self.hook("message", |game, world| game.message(world, player, message));
+                Ok(())
+            }
+        }
+    }
+
     fn deliver_signals(&mut self) {
         while let Some((holder, signal)) = self.world.stage.universe.next_signal() {
             self.hook("signal", |game, world| game.signal(world, holder, signal.unpack()?));
@@ -199,6 +231,10 @@ impl<G: Game> Running<G> {
         for (holder, signal) in &due {
             if self.world.holds(*holder) {
                 self.hook("signal", |game, world| game.signal(world, *holder, signal.unpack()?));
+            } else if self.world.stage.may_be_elsewhere(*holder) {
+                self.hook("signal", |_, world| {
+                    Ok(world.stage.post(*holder, Errand::Signal(signal.clone()))?)
+                });
             }
         }
         !due.is_empty()
@@ -236,25 +272,35 @@ impl<G: Game> Host for Running<G> {
 
     fn handle(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error> {
         self.world.stage.record(|| Entry::Happening(player, happening.clone()));
-        match happening {
-            Happening::Join { name, account } => self.join(player, name, account),
-            _ if !self.world.stage.present.contains(&player) => Err(Error::Absent(player)),
-            Happening::Leave => self.leave(player),
-            Happening::Input { helm, own, lag_ticks } => self.input(player, helm, own, lag_ticks),
-            Happening::Key(key) => self.world.stage.seat(player).map(|seat| seat.key = key),
-            Happening::Message(bytes) => {
-                let message = decode_finite_value(&bytes)
-                    .map_err(|source| Error::Payload { what: "message", source })?;
-                self.hook("message", |game, world| game.message(world, player, message));
-                Ok(())
-            }
+        let stage = &mut self.world.stage;
+        if stage.may_be_elsewhere(player.into()) && !matches!(happening, Happening::Join { .. }) {
+            return stage.post(player.into(), Errand::Happening(happening));
         }
+        if matches!(happening, Happening::Input { .. }) && stage.is_relayed(player) {
+            stage.seat(player)?.is_relayed = false;
+        }
+        self.take(player, happening)
     }
 
-    fn step(&mut self) -> PhaseTimes {
-        let (mut watch, stage) = (Stopwatch::start(), &mut self.world.stage);
+    fn cross(&mut self, crossing: Crossing) -> Result<Crossed, Error> {
+        self.world.stage.record(|| Entry::Crossing(crossing.clone()));
+        let mut crossed = self.world.stage.cross(crossing)?;
+        if let Some((player, happening)) = crossed.happening.take() {
+            // Its client is not here to be sent away for it.
+            let _ = self.take(player, happening);
+            self.world.stage.crossed.push(player);
+        }
+        Ok(crossed)
+    }
+
+    fn begin_step(&mut self, watch: &mut Stopwatch) {
+        let stage = &mut self.world.stage;
         stage.record(|| Entry::Step);
-        stage.props.emitters.iter().for_each(|emitter| emitter.emit(&mut stage.universe));
+        let is_ours = |place_mm| stage.ledger.as_ref().is_none_or(|it| it.map.owner(place_mm) == it.node);
+        for emitter in stage.props.emitters.iter().filter(|it| it.place_mm().is_none_or(is_ours)) {
+            emitter.emit(&mut stage.universe);
+        }
+        stage.ledger.iter_mut().for_each(|ledger| ledger.forget_old_departures(stage.universe.tick()));
         stage.universe.apply_scheduled();
         watch.lap(stigma_zones::Phase::Commands);
 
@@ -262,9 +308,9 @@ impl<G: Game> Host for Running<G> {
         self.world.stage.pass_helms();
         self.hook("before_physics", G::before_physics);
         watch.lap_game();
+    }
 
-        self.world.stage.universe.step_observed(&mut |phase| watch.lap(phase));
-
+    fn end_step(&mut self, watch: &mut Stopwatch) {
         // What the hooks cause is kept for the next step, so the list stands still.
         for at in 0..self.world.events().len() {
             let event = self.world.events()[at].clone();
@@ -277,7 +323,6 @@ impl<G: Game> Host for Running<G> {
         self.send_away();
         self.world.stage.extend_trails();
         watch.lap_game();
-        watch.times()
     }
 
     fn confirm_durable(&mut self, tick: u64) {

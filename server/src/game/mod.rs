@@ -1,12 +1,15 @@
 //! What a game is written against.
 
+mod crossing;
 mod determinism;
 mod durable;
 mod entry;
 mod error;
 mod host;
 mod launch;
+mod ledger;
 mod players;
+mod post;
 mod rewind;
 mod saved;
 mod schema;
@@ -21,11 +24,13 @@ use stigma_protocol::wire::View;
 use stigma_protocol::{BodyId, Component, PlayerId};
 use stigma_zones::{Event, Holder, Registry};
 
+pub(crate) use self::crossing::Crossing;
 pub use self::determinism::check_determinism;
 pub(crate) use self::determinism::{find_divergence, first_difference};
 pub(crate) use self::entry::{Entry, Happening};
 pub use self::error::Error;
 pub(crate) use self::host::{Host, Running, Source, Start, player_id};
+pub(crate) use self::ledger::{Consignment, Ledger};
 pub use self::players::{Player, Recipients};
 pub use self::rewind::Rewindable;
 pub(crate) use self::saved::SavedStage;

@@ -5,6 +5,7 @@ use stigma_protocol::wire::{NOTICE_BYTES_MAX, Ship, WireError, decode_value, enc
 use stigma_protocol::{BodyId, Component, Handling, Helm, PlayerId};
 use stigma_zones::Body;
 
+use super::post::Errand;
 use super::{Error, Game, Stage, World};
 
 const NOTICES_MAX: usize = 65_536;
@@ -24,7 +25,7 @@ pub struct Player {
 }
 
 /// Who is told a notice. A [`PlayerId`] or a `Vec` of them will do.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Recipients {
     /// Every player who is present.
@@ -64,6 +65,8 @@ pub(super) struct Seat {
     pub(super) lag_ticks: u64,
     /// A digest of the secret by which their client resumes.
     pub(super) key: u64,
+    /// Whether their inputs still come by way of the node that they have left.
+    pub(super) is_relayed: bool,
 }
 
 impl Component for Seat {
@@ -78,6 +81,16 @@ impl Stage {
 
     pub(crate) fn key_of(&self, player: PlayerId) -> Option<u64> {
         self.universe.peek(player, |seat: &Seat| seat.key)
+    }
+
+    pub(crate) fn is_relayed(&self, player: PlayerId) -> bool {
+        self.universe.peek(player, |seat: &Seat| seat.is_relayed) == Some(true)
+    }
+
+    pub(crate) fn hear_notices(&mut self, notices: Vec<(Recipients, std::sync::Arc<[u8]>)>) {
+        let room = NOTICES_MAX.saturating_sub(self.foreign_notices.len());
+        self.foreign_notices
+            .extend(notices.into_iter().filter(|it| it.1.len() <= NOTICE_BYTES_MAX).take(room));
     }
 
     pub(crate) fn is_aboard(&self, player: PlayerId, body: BodyId) -> bool {
@@ -106,9 +119,9 @@ impl<G: Game> World<G> {
         self.stage.present.iter().copied().collect()
     }
 
-    /// A player who is present, or who has an account and has been here.
+    /// A player who is present, or who has an account and has been here. In a cluster, only one whom this node has.
     pub fn player(&self, id: PlayerId) -> Option<Player> {
-        self.stage.player(id)
+        self.stage.player(id).filter(|_| self.holds(id))
     }
 
     /// Where a player's own controls are. For one who has sent none or has left, it is the default.
@@ -161,12 +174,15 @@ impl<G: Game> World<G> {
         if self.stage.present.contains(&player) {
             return Err(Error::Present(player));
         }
-        Ok(self.stage.universe.remove_player(player)?)
+        self.stage.remove_player(player)
     }
 
     /// Sends a player away at the end of this tick, and shows them why. To keep them out, refuse
     /// them in [`Game::joined`].
     pub fn dismiss(&mut self, player: PlayerId, reason: &str) -> Result<(), Error> {
+        if self.stage.may_be_elsewhere(player.into()) {
+            return self.stage.post(player.into(), Errand::Dismiss(reason.into()));
+        }
         if !self.stage.present.contains(&player) {
             return Err(Error::Absent(player));
         }

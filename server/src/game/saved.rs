@@ -10,7 +10,7 @@ use stigma_zones::save::{Restored, Restorer};
 use stigma_zones::{BodySpec, JointId, Layer, Registry};
 
 use super::launch::Launcher;
-use super::{Error, Stage};
+use super::{Error, Ledger, Stage};
 use crate::store::{Save, unreadable};
 
 /// What a scenario gives a game besides its universe. A change to it needs a new storage format.
@@ -27,11 +27,16 @@ pub(crate) struct Props {
 pub(crate) struct SavedStage {
     props: Props,
     dismissing: BTreeMap<PlayerId, String>,
+    ledger: Option<Ledger>,
 }
 
 impl Stage {
     pub(crate) fn save(&self) -> SavedStage {
-        SavedStage { props: self.props.clone(), dismissing: self.dismissing.clone() }
+        SavedStage {
+            props: self.props.clone(),
+            dismissing: self.dismissing.clone(),
+            ledger: self.ledger.clone(),
+        }
     }
 
     /// Brings components, timers and the scenario's kinds up to what `registry` has.
@@ -62,7 +67,8 @@ impl Stage {
 
     fn restore(save: &Save, registry: Registry) -> Result<Self, Box<dyn std::error::Error>> {
         let mut parts = save.parts();
-        let SavedStage { mut props, mut dismissing } = decode_stored(parts.next().unwrap_or_default())?;
+        let SavedStage { mut props, mut dismissing, ledger } =
+            decode_stored(parts.next().unwrap_or_default())?;
         let mut restorer = Restorer::new(registry, parts.next().unwrap_or_default())?;
         parts.try_for_each(|piece| restorer.take(piece))?;
         let restored = restorer.finish()?;
@@ -82,7 +88,12 @@ impl Stage {
         let mut stage = Self::with(universe, props);
         stage.upgrade_awaited()?;
         dismissing.retain(|player, _| stage.present.contains(player));
-        stage.dismissing = dismissing;
+        if ledger.as_ref().map(|it| (it.node, it.is_sound()))
+            != stage.universe.node().map(|node| (node, true))
+        {
+            return Err("its ledger does not fit its universe".into());
+        }
+        (stage.dismissing, stage.ledger) = (dismissing, ledger);
         Ok(stage)
     }
 }

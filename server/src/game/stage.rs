@@ -10,7 +10,7 @@ use stigma_zones::Universe;
 use super::launch::Launcher;
 use super::players::Seat;
 use super::saved::Props;
-use super::{Entry, Error, Recipients};
+use super::{Entry, Error, Ledger, Recipients};
 
 pub(crate) struct Stage {
     pub(crate) universe: Universe,
@@ -19,6 +19,12 @@ pub(crate) struct Stage {
     pub(crate) present: BTreeSet<PlayerId>,
     /// What the game has told clients, until someone takes it.
     pub(crate) notices: Vec<(Recipients, Arc<[u8]>)>,
+    /// The same from other nodes.
+    pub(crate) foreign_notices: Vec<(Recipients, Arc<[u8]>)>,
+    /// In a node of a cluster.
+    pub(crate) ledger: Option<Ledger>,
+    /// The players who have come from or gone to another node, until someone takes them.
+    pub(crate) crossed: Vec<PlayerId>,
     /// Who is to go at the end of the tick, and why.
     pub(super) dismissing: BTreeMap<PlayerId, String>,
     /// Who went at the end of the last tick, and why.
@@ -50,6 +56,9 @@ impl Stage {
             universe,
             props,
             notices: Vec::new(),
+            foreign_notices: Vec::new(),
+            ledger: None,
+            crossed: Vec::new(),
             dismissing: BTreeMap::new(),
             dismissed: Vec::new(),
             is_stored: false,
@@ -66,6 +75,8 @@ impl Stage {
     /// Drops what waits for clients, where there are none.
     pub(crate) fn forget_news(&mut self) {
         self.notices.clear();
+        self.foreign_notices.clear();
+        self.crossed.clear();
         self.dismissed.clear();
         self.universe.take_changes().for_each(drop);
     }

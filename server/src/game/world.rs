@@ -7,6 +7,7 @@ use stigma_protocol::{BodyId, Component, Motion, PartId};
 use stigma_zones::{Assembly, BodySpec, Command, Holder, JointId, JointSpec, Layer};
 use stigma_zones::{Placement, Random, Stowed, Universe, Unstowed};
 
+use super::post::Errand;
 use super::{Error, Game, Stage};
 
 /// A universe with a game and players in it.
@@ -70,6 +71,8 @@ impl<G: Game> World<G> {
 
     /// Makes a body.
     pub fn spawn(&mut self, spec: BodySpec) -> Result<BodyId, Error> {
+        self.stage.check_reach(spec.position_mm)?;
+        self.know_owner(&spec);
         Ok(self.stage.universe.spawn(spec)?)
     }
 
@@ -78,8 +81,29 @@ impl<G: Game> World<G> {
         self.apply(Command::Despawn { body })
     }
 
+    /// A body may be made for a player whom another node has.
+    fn know_owner(&mut self, spec: &BodySpec) {
+        if let Some(owner) = spec.owner.filter(|&owner| self.stage.may_be_elsewhere(owner.into())) {
+            self.stage.universe.know_player(owner);
+        }
+    }
+
     /// Pushes, moves, reshapes or otherwise changes a body or a joint.
+    ///
+    /// In a cluster, a command for what another node has is sent there, and takes effect a few ticks later.
     pub fn apply(&mut self, command: Command) -> Result<(), Error> {
+        match &command {
+            Command::Teleport { position_mm, .. } => self.stage.check_reach(*position_mm)?,
+            Command::Spawn(spec) => {
+                self.stage.check_reach(spec.position_mm)?;
+                self.know_owner(spec);
+            }
+            _ => {}
+        }
+        let is_ours = matches!(&command, Command::Join(spec) if self.holds(spec.bodies[1]));
+        if let Some(holder) = command.holder().filter(|&it| !is_ours && self.stage.may_be_elsewhere(it)) {
+            return self.stage.post(holder, Errand::Command(command));
+        }
         Ok(self.stage.universe.apply(command)?)
     }
 
@@ -90,6 +114,8 @@ impl<G: Game> World<G> {
 
     /// Makes all of an assembly or none of it, and gives the ids of its bodies and joints in order.
     pub fn spawn_assembly(&mut self, assembly: Assembly) -> Result<(Vec<BodyId>, Vec<JointId>), Error> {
+        assembly.bodies.iter().try_for_each(|spec| self.stage.check_reach(spec.position_mm))?;
+        assembly.bodies.iter().for_each(|spec| self.know_owner(spec));
         Ok(self.stage.universe.spawn_assembly(assembly)?)
     }
 
@@ -105,6 +131,7 @@ impl<G: Game> World<G> {
 
     /// Brings back what was stowed, as [`Universe::unstow`] does.
     pub fn unstow(&mut self, stowed: &Stowed, at: Placement) -> Result<Unstowed, Error> {
+        self.stage.check_reach(at.position_mm)?;
         Ok(self.stage.universe.unstow(stowed, at)?)
     }
 }
@@ -178,8 +205,12 @@ impl<G: Game> World<G> {
     /// Unlike timers, equal signals all arrive.
     ///
     /// Use it to change what may be far away, such as the score of a shot's owner: that keeps each
-    /// holder's state in the hands of the node that has it.
+    /// holder's state in the hands of the node that has it. From there it takes a few ticks, and arrives once.
     pub fn send(&mut self, to: impl Into<Holder>, signal: &G::Signal) -> Result<(), Error> {
+        let to = to.into();
+        if self.stage.may_be_elsewhere(to) {
+            return self.stage.post(to, Errand::Signal(stigma_zones::Packed::new(signal)?));
+        }
         Ok(self.stage.universe.send(to, signal)?)
     }
 

@@ -79,12 +79,17 @@ pub(super) async fn run(incoming: Incoming, ticket: Ticket, door: Arc<Door>) {
             tracing::debug!(%address, %reason, ?detail, "a client was refused");
         }
         Ok(Seated { name, welcome, streams, mut link }) => {
-            door.metrics.joins.increment(1);
-            tracing::info!(%address, ?name, "a player joined");
+            let is_seated = matches!(welcome, ServerMessage::Welcome(_));
+            if is_seated {
+                door.metrics.joins.increment(1);
+                tracing::info!(%address, ?name, "a player joined");
+            }
             let end = carry(&transport, streams, welcome, &mut link, stopping.as_mut(), &door).await;
             link.mailbox.may_return.store(end.may_return(), Ordering::Release);
             let (reason, detail) = close(end);
-            tracing::info!(%address, ?name, %reason, ?detail, "a player left");
+            if is_seated {
+                tracing::info!(%address, ?name, %reason, ?detail, "a player left");
+            }
         }
     }
     if transport.is_browser {

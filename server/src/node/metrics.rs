@@ -78,6 +78,15 @@ impl Metrics {
             gauge!("stigma_players").set(status.players as f64);
             gauge!("stigma_slowdown_ratio").set(f64::from(status.slowdown_percent) / 100.0);
             gauge!("stigma_clients_max").set(status.max_clients as f64);
+            if let Some(cluster) = status.cluster {
+                gauge!("stigma_nodes_down").set((cluster.nodes - cluster.nodes_up) as f64);
+                gauge!("stigma_behind_ticks").set(cluster.behind_ticks as f64);
+                gauge!("stigma_ghosts").set(cluster.ghosts as f64);
+                gauge!("stigma_unanswered_offers").set(cluster.unanswered as f64);
+                counter!("stigma_bodies_sent_total").absolute(cluster.tally.bodies_sent);
+                counter!("stigma_bodies_received_total").absolute(cluster.tally.bodies_received);
+                counter!("stigma_parcels_refused_total").absolute(cluster.tally.parcels_refused);
+            }
             if let Some(storage) = status.storage {
                 gauge!("stigma_undurable_ticks").set(status.tick.saturating_sub(storage.durable_tick) as f64);
                 gauge!("stigma_storage_failing").set(f64::from(u8::from(storage.is_failing)));
@@ -114,6 +123,13 @@ fn describe() {
         "stigma_checkpoint_pause_seconds",
         "The longest that a tick waited for the newest checkpoint's copy"
     );
+    describe_gauge!("stigma_nodes_down", "Other nodes of the cluster that are down");
+    describe_gauge!("stigma_behind_ticks", "How far the foremost node is ahead");
+    describe_gauge!("stigma_ghosts", "Copies of other nodes' bodies");
+    describe_gauge!("stigma_unanswered_offers", "Parcels and letters that wait for another node's answer");
+    describe_counter!("stigma_bodies_sent_total", "Bodies handed to other nodes");
+    describe_counter!("stigma_bodies_received_total", "Bodies taken from other nodes");
+    describe_counter!("stigma_parcels_refused_total", "Parcels that were sent back");
     describe_counter!("stigma_joins_total", "Clients given a seat");
     describe_counter!("stigma_disconnects_total", "Connections ended or refused, by reason");
     describe_counter!("stigma_sent_bytes_total", "Bytes of messages to clients, without QUIC's own");

@@ -4,10 +4,12 @@ mod admission;
 mod allowance;
 mod certificate;
 mod connection;
+mod desk;
 mod error;
 mod http;
 mod link;
 mod metrics;
+mod neighbours;
 mod operator;
 mod origins;
 mod pace;
@@ -35,11 +37,13 @@ use self::connection::Door;
 pub(crate) use self::error::Error;
 use self::http::Listener;
 use self::metrics::Metrics;
+pub(crate) use self::neighbours::Membership;
+use self::neighbours::Neighbours;
 pub(crate) use self::operator::OperatorToken;
 use self::origins::Origins;
 use self::routes::Site;
 use self::status::Status;
-use self::tick::TickThread;
+use self::tick::{TickLoop, TickThread};
 pub(crate) use self::tls::CertificateSource;
 use self::tls::{Certificates, Tls};
 use crate::arena::Arena;
@@ -71,6 +75,7 @@ pub(crate) struct Options {
     pub(crate) client_timeout: Duration,
     /// Physics threads; 0 is one for each core.
     pub(crate) threads: usize,
+    pub(crate) cluster: Option<Membership>,
 }
 
 /// A server that is ticking and listening.
@@ -97,6 +102,7 @@ impl Node {
         let private =
             options.private_http.map(|address| Listener::bind(address, "--private-http")).transpose()?;
         let (socket, quic_address) = quic::bind(options.listen)?;
+        let back_door = options.cluster.as_ref().map(Membership::bind).transpose()?;
         let own = options.certificate.clone().map(Tls::load).transpose()?;
         let browsers = Tls::load(CertificateSource::SelfSigned(options.data_dir.clone()))?;
         let certificates = Certificates { main: own.clone().unwrap_or_else(|| browsers.clone()), browsers };
@@ -106,22 +112,32 @@ impl Node {
             .clone()
             .map_or_else(|| OperatorToken::load_or_make(&options.data_dir), Ok)?;
         let endpoint = quic::endpoint(socket, certificates.clone(), options.client_timeout)?;
-        let keeper = store.map(|opened| Keeper::start(opened, arena.host_mut())).transpose()?;
+        let mut keeper = store.map(|opened| Keeper::start(opened, arena.host_mut())).transpose()?;
+        let neighbours = options.cluster.as_ref().zip(back_door).zip(keeper.as_mut()).map(
+            |((membership, socket), keeper)| {
+                // With no address of its own, players reach it by the host that other nodes do.
+                let host =
+                    membership.address().rsplit_once(':').filter(|_| quic_address.ip().is_unspecified());
+                let quic = host
+                    .map_or(quic_address.to_string(), |(host, _)| format!("{host}:{}", quic_address.port()));
+                let (quic, certificates) =
+                    (options.public_address.clone().unwrap_or(quic), certificates.clone());
+                Neighbours::join(membership, socket, arena.host_mut(), keeper, move || {
+                    certificates.discovery(quic.clone())
+                })
+            },
+        );
         let store = keeper.as_ref().map(Keeper::health);
 
         let (metrics, bell, schema) =
             (Arc::new(Metrics::new()), Arc::new(link::Bell::default()), arena.schema());
         let (joins, join_queue) = mpsc::channel(link::JOINS_WAITING_MAX);
         let (inquiries, inquiry_queue) = mpsc::channel(operator::QUESTIONS_WAITING_MAX);
-        let (ticks, status) = TickThread::start(
-            arena,
-            keeper,
-            join_queue,
-            inquiry_queue,
-            bell.clone(),
-            metrics.clone(),
-            options,
-        )?;
+        let queues = (join_queue, inquiry_queue);
+        let ticks =
+            TickLoop::new(arena, keeper, neighbours.transpose()?, queues, bell.clone(), metrics.clone());
+        let (status, chart) = (ticks.status.subscribe(), ticks.chart.subscribe());
+        let ticks = TickThread::start(ticks, options.threads)?;
         let door = Arc::new(Door {
             joins,
             tokens: options.tokens.clone(),
@@ -136,6 +152,7 @@ impl Node {
             status: status.clone(),
             metrics: metrics.clone(),
             store,
+            chart,
             quic_address,
             public_address: options.public_address.clone(),
             certificates: certificates.clone(),

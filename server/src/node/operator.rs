@@ -7,19 +7,21 @@ use axum::extract::{Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Error;
-use crate::inspect::{Findings, Question};
+use super::desk::Refusal;
+use super::tick::TickLoop;
 use crate::token;
 
 const FILE_NAME: &str = "operator.token";
 /// The tick thread answers one in each tick.
 pub(super) const QUESTIONS_WAITING_MAX: usize = 8;
 
-pub(super) type Inquiry = (Question, oneshot::Sender<Findings>);
+pub(super) type Inquiry = Box<dyn FnOnce(&mut TickLoop) + Send>;
+type Desk = State<mpsc::Sender<Inquiry>>;
 
 /// The secret by which an operator is known.
 #[derive(Clone)]
@@ -47,7 +49,17 @@ impl OperatorToken {
 
 pub(super) fn router(token: OperatorToken, inquiries: mpsc::Sender<Inquiry>) -> Router {
     Router::new()
-        .route("/api/operator/inspect", get(inspect))
+        .route(
+            "/api/operator/inspect",
+            get(|desk, Query(question)| ask(desk, move |it| it.inspect(&question))),
+        )
+        .route("/api/operator/nodes", get(|desk| ask(desk, TickLoop::nodes)))
+        .route("/api/operator/zones", get(|desk| ask(desk, TickLoop::zones)))
+        .route("/api/operator/players", get(|desk| ask(desk, TickLoop::players)))
+        .route("/api/operator/migrate", post(|desk, Json(order)| ask(desk, |it| it.migrate(order))))
+        .route("/api/operator/kick", post(|desk, Json(order)| ask(desk, |it| it.kick(order))))
+        .route("/api/operator/checkpoint", post(|desk| ask(desk, TickLoop::checkpoint)))
+        .route_layer(axum::extract::DefaultBodyLimit::max(4096))
         .route_layer(middleware::from_fn_with_state(token, guard))
         .with_state(inquiries)
 }
@@ -65,12 +77,13 @@ async fn guard(State(token): State<OperatorToken>, request: Request, next: Next)
         .into_response()
 }
 
-async fn inspect(
-    State(inquiries): State<mpsc::Sender<Inquiry>>,
-    Query(question): Query<Question>,
-) -> Result<Json<Findings>, (StatusCode, &'static str)> {
+async fn ask<T: Send + 'static>(
+    State(inquiries): Desk,
+    question: impl FnOnce(&mut TickLoop) -> Result<T, Refusal> + Send + 'static,
+) -> Result<Json<T>, Refusal> {
     let (reply, answer) = oneshot::channel();
-    let unavailable = |why| (StatusCode::SERVICE_UNAVAILABLE, why);
-    inquiries.try_send((question, reply)).map_err(|_| unavailable("too many questions are waiting\n"))?;
-    answer.await.map(Json).map_err(|_| unavailable("the server is stopping\n"))
+    let unavailable = |why: &str| (StatusCode::SERVICE_UNAVAILABLE, why.to_owned());
+    let inquiry: Inquiry = Box::new(|ticks| drop(reply.send(question(ticks))));
+    inquiries.try_send(inquiry).map_err(|_| unavailable("too many questions are waiting\n"))?;
+    answer.await.map_err(|_| unavailable("the server is stopping\n"))?.map(Json)
 }

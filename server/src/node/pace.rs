@@ -17,6 +17,8 @@ pub(super) struct Pace {
     start: Instant,
     /// Periods since the start. Counting them, rather than adding them up, lets no rounding grow.
     periods: u64,
+    /// How many had passed at `start`.
+    start_periods: u64,
     skipped: u64,
     /// When the speed was last measured, and the ticks and skipped periods by then.
     measured: (Instant, u64, u64),
@@ -28,13 +30,22 @@ pub(super) struct Pace {
 impl Pace {
     pub(super) fn new(rate: TickRate, now: Instant) -> Self {
         let (measured, late) = ((now, 0, 0), Duration::ZERO);
-        Self { hz: rate.hz(), start: now, periods: 0, skipped: 0, measured, slowdown_percent: 0, late }
+        Self {
+            hz: rate.hz(),
+            start: now,
+            periods: 0,
+            start_periods: 0,
+            skipped: 0,
+            measured,
+            slowdown_percent: 0,
+            late,
+        }
     }
 
     /// How long to wait before the next tick.
     pub(super) fn next(&mut self, now: Instant) -> Duration {
         self.periods += 1;
-        let due = self.start + Duration::from_secs(self.periods) / self.hz;
+        let due = self.start + Duration::from_secs(self.periods - self.start_periods) / self.hz;
         let late = now.saturating_duration_since(due);
         if late > BACKLOG_MAX {
             let lost = (late * self.hz).as_secs();
@@ -44,6 +55,11 @@ impl Pace {
         self.late = late;
         self.measure(now, late.is_zero());
         due.saturating_duration_since(now)
+    }
+
+    /// Takes the present tick to be due now, and counts on from there.
+    pub(super) fn bring_forward(&mut self, now: Instant) {
+        (self.start, self.start_periods) = (now, self.periods);
     }
 
     fn measure(&mut self, now: Instant, is_on_time: bool) {

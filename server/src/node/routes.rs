@@ -24,6 +24,8 @@ use crate::store::Health;
 
 /// With no tick for this long, the node should get no new players.
 const READY_SILENCE_MAX: Duration = Duration::from_secs(2);
+/// Further behind its cluster than this, it is catching up at full speed.
+const READY_BEHIND_TICKS_MAX: u64 = 64;
 /// With no tick for this long, it should be restarted.
 const HEALTHY_SILENCE_MAX: Duration = Duration::from_secs(30);
 
@@ -32,6 +34,8 @@ pub(super) struct Site {
     pub(super) status: watch::Receiver<Status>,
     pub(super) metrics: Arc<Metrics>,
     pub(super) store: Option<Arc<Health>>,
+    /// The cluster's regions, if there is one.
+    pub(super) chart: watch::Receiver<Option<Arc<serde_json::Value>>>,
     pub(super) quic_address: SocketAddr,
     pub(super) public_address: Option<String>,
     pub(super) certificates: Certificates,
@@ -51,6 +55,7 @@ impl Site {
 pub(super) fn public(site: &Arc<Site>, schema: Schema, origins: Origins, page: Option<&Path>) -> Router {
     let joining = Router::new()
         .route(DISCOVERY_PATH, get(discovery))
+        .route("/api/regions", get(regions))
         .route(SCHEMA_PATH, get(Json(Arc::new(schema))))
         .with_state(site.clone())
         .merge(page::modules())
@@ -89,6 +94,10 @@ async fn health(State(site): State<Arc<Site>>) -> (StatusCode, String) {
 
 async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
     let fault = site.store.as_deref().and_then(Health::fault);
+    let behind_ticks = site.status().cluster.map_or(0, |cluster| cluster.behind_ticks);
+    let fault = fault.or_else(|| {
+        (behind_ticks > READY_BEHIND_TICKS_MAX).then(|| format!("{behind_ticks} ticks behind the cluster"))
+    });
     match fault.or_else(|| (!site.is_ticking()).then(|| "stopping".into())) {
         Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
         None => probe(&site, READY_SILENCE_MAX),
@@ -113,11 +122,13 @@ async fn status(State(site): State<Arc<Site>>) -> Json<Status> {
     Json(site.status())
 }
 
+async fn regions(State(site): State<Arc<Site>>) -> Result<Json<Arc<serde_json::Value>>, StatusCode> {
+    site.chart.borrow().clone().map(Json).ok_or(StatusCode::NOT_FOUND)
+}
+
 async fn discovery(State(site): State<Arc<Site>>, headers: HeaderMap) -> Json<Discovery> {
     let quic = site.public_address.clone().unwrap_or_else(|| address_for(site.quic_address, &headers));
-    let mut discovery = Discovery::new(quic, site.certificates.main.sha256());
-    discovery.webtransport_sha256 = site.certificates.browsers.sha256();
-    Json(discovery)
+    Json(site.certificates.discovery(quic))
 }
 
 /// A listener on every interface has no one address. The name by which the client found the HTTP
@@ -163,6 +174,7 @@ mod tests {
             status,
             metrics: Arc::new(Metrics::new()),
             store: None,
+            chart: watch::channel(None).1,
             quic_address: "127.0.0.1:1".parse().unwrap(),
             public_address: None,
             certificates: Certificates { main: tls.clone(), browsers: tls },

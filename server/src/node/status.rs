@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use stigma_zones::Universe;
 
+use super::neighbours::ClusterFigures;
 use crate::phases::{PhaseMs, PhaseTimes};
 use crate::store::Figures;
 
@@ -35,6 +36,7 @@ pub(super) struct Status {
     pub(super) max_clients: usize,
     /// Filled in when it is asked for.
     pub(super) storage: Option<Figures>,
+    pub(super) cluster: Option<ClusterFigures>,
     #[serde(skip)]
     pub(super) made: Instant,
 }
@@ -133,6 +135,7 @@ impl Status {
             updates_per_client_s: 0.0,
             max_clients,
             storage: None,
+            cluster: None,
             made: Instant::now(),
         }
     }

@@ -1,4 +1,5 @@
-//! The thread that owns the universe. Until it stops, it waits for the clock and for nothing else.
+//! The thread that owns the universe. Until it stops, it waits for the clock and other nodes' ticks, and for
+//! nothing else.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,22 +9,26 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch};
 
+use super::Error;
 use super::link::{Bell, Join, TickEnd};
 use super::metrics::Metrics;
+use super::neighbours::Neighbours;
 use super::operator::Inquiry;
 use super::pace::Pace;
 use super::status::{RecentTicks, Status, Timing};
 use super::thrift::Thrift;
-use super::{Error, Options};
 use crate::arena::{Arena, Effect, LinkId};
+use crate::cluster::Pacing;
 use crate::inspect::Inspector;
-use crate::phases::{self, PhaseTimes};
+use crate::phases::PhaseTimes;
 use crate::store::Keeper;
 
 /// A crowd at the door comes in over many ticks, so that none of them is long.
 const JOINS_PER_TICK_MAX: usize = 8;
 /// A hook that fails in every tick must not flood the log.
 const FAULT_LOG_GAP: Duration = Duration::from_secs(1);
+/// Nothing rings when another node falls silent.
+const POLL_PERIOD: Duration = Duration::from_millis(10);
 const STATUS_PERIOD: Duration = Duration::from_millis(100);
 
 /// A handle on the running thread.
@@ -33,56 +38,37 @@ pub(super) struct TickThread {
     status: watch::Receiver<Status>,
 }
 
-struct TickLoop {
-    arena: Arena,
-    keeper: Option<Keeper>,
+pub(super) struct TickLoop {
+    pub(super) arena: Arena,
+    pub(super) keeper: Option<Keeper>,
+    /// Only with a keeper.
+    pub(super) neighbours: Option<Neighbours>,
     joins: mpsc::Receiver<Join>,
     inquiries: mpsc::Receiver<Inquiry>,
-    inspector: Inspector,
+    pub(super) inspector: Inspector,
     links: BTreeMap<LinkId, TickEnd>,
     bell: Arc<Bell>,
     fault_logged: Option<Instant>,
-    recent: RecentTicks,
-    status: watch::Sender<Status>,
+    pub(super) recent: RecentTicks,
+    /// Its channel closes when the thread ends.
+    pub(super) status: watch::Sender<Status>,
+    pub(super) chart: watch::Sender<Option<Arc<serde_json::Value>>>,
     metrics: Arc<Metrics>,
 }
 
 impl TickThread {
-    /// Also gives the status, whose channel closes when the thread ends.
-    pub(super) fn start(
-        arena: Arena,
-        keeper: Option<Keeper>,
-        joins: mpsc::Receiver<Join>,
-        inquiries: mpsc::Receiver<Inquiry>,
-        bell: Arc<Bell>,
-        metrics: Arc<Metrics>,
-        options: &Options,
-    ) -> Result<(Self, watch::Receiver<Status>), Error> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(options.threads);
+    /// `threads` are those for physics; 0 is one for each core.
+    pub(super) fn start(ticks: TickLoop, threads: usize) -> Result<Self, Error> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
         let pool = pool.thread_name(|n| format!("stigma-tick-{n}")).build();
         let pool = pool.map_err(|error| Error::start("start the physics threads", error))?;
-        let recent = RecentTicks::new(arena.universe().settings().tick_rate.hz());
-        let (sender, status) = watch::channel(Status::new(arena.universe(), &recent, arena.limits().players));
-        let ticks = TickLoop {
-            arena,
-            keeper,
-            joins,
-            inquiries,
-            inspector: Inspector::default(),
-            links: BTreeMap::new(),
-            bell,
-            fault_logged: None,
-            recent,
-            status: sender,
-            metrics,
-        };
-
+        let status = ticks.status.subscribe();
         let must_stop = Arc::new(AtomicBool::new(false));
         let flag = must_stop.clone();
         // Entering the pool costs more than a small tick does, so the whole loop runs inside it.
         let thread = thread::Builder::new().spawn(move || pool.install(|| ticks.run(&flag)));
         let thread = thread.map_err(|error| Error::start("start the tick thread", error))?;
-        Ok((Self { thread, must_stop, status: status.clone() }, status))
+        Ok(Self { thread, must_stop, status })
     }
 
     pub(super) async fn ended(&self) {
@@ -98,13 +84,48 @@ impl TickThread {
 }
 
 impl TickLoop {
+    pub(super) fn new(
+        arena: Arena,
+        keeper: Option<Keeper>,
+        neighbours: Option<Neighbours>,
+        (joins, inquiries): (mpsc::Receiver<Join>, mpsc::Receiver<Inquiry>),
+        bell: Arc<Bell>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let recent = RecentTicks::new(arena.universe().settings().tick_rate.hz());
+        let cluster = neighbours.as_ref().map(|it| it.figures(arena.host()));
+        Self {
+            status: watch::Sender::new(Status {
+                cluster,
+                ..Status::new(arena.universe(), &recent, arena.limits().players)
+            }),
+            chart: watch::Sender::new(neighbours.as_ref().map(|it| Arc::new(it.chart(arena.host())))),
+            arena,
+            keeper,
+            neighbours,
+            joins,
+            inquiries,
+            inspector: Inspector::default(),
+            links: BTreeMap::new(),
+            bell,
+            fault_logged: None,
+            recent,
+            metrics,
+        }
+    }
+
     fn run(mut self, must_stop: &AtomicBool) -> Result<(), Error> {
         let mut pace = Pace::new(self.arena.universe().settings().tick_rate, Instant::now());
         let mut thrift = Thrift::new(self.arena.universe().settings().tick_rate);
-        while !must_stop.load(Ordering::Relaxed) {
+        let (mut due, mut load) = (Instant::now(), 0.0);
+        self.neighbours.iter().for_each(|it| it.alarm.set_for_this_thread());
+        while let Some(chores) = self.wait(due, &mut pace, must_stop)? {
             let start = Instant::now();
             self.receive();
             let phases = self.arena.step();
+            if let Some((neighbours, keeper)) = self.neighbours.as_mut().zip(self.keeper.as_mut()) {
+                neighbours.after_step(&mut self.arena, keeper, load);
+            }
             let stepped = Instant::now();
             self.arena.afford(thrift.update_ticks());
             self.arena.publish(pace.slowdown_percent());
@@ -114,11 +135,44 @@ impl TickLoop {
             self.log_faults(start);
             self.record(start, phases, &pace);
             self.answer_operator();
-            thread::sleep(pace.next(Instant::now()));
+            let now = Instant::now();
+            load =
+                (now - start + chores).as_secs_f64() / self.arena.universe().settings().tick_rate.period_s();
+            due = now + pace.next(now);
         }
         // Clients' last messages count too. After a panic nothing is stored, since the tick is half done.
         self.take_mail();
         Ok(self.keeper.map_or(Ok(()), |keeper| keeper.close(self.arena.host_mut()))?)
+    }
+
+    /// Waits for the next tick, unless it is to stop. Gives how long it has worked for other nodes meanwhile.
+    fn wait(
+        &mut self,
+        due: Instant,
+        pace: &mut Pace,
+        must_stop: &AtomicBool,
+    ) -> Result<Option<Duration>, Error> {
+        let mut chores = Duration::ZERO;
+        let Some((neighbours, keeper)) = self.neighbours.as_mut().zip(self.keeper.as_mut()) else {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            return Ok((!must_stop.load(Ordering::Relaxed)).then_some(chores));
+        };
+        while !must_stop.load(Ordering::Relaxed) {
+            let start = Instant::now();
+            let (pacing, now) = (neighbours.poll(&mut self.arena, keeper)?, Instant::now());
+            chores += now - start;
+            match pacing {
+                Pacing::Wait => thread::park_timeout(POLL_PERIOD),
+                Pacing::Steady if now < due => thread::park_timeout(POLL_PERIOD.min(due - now)),
+                _ => {
+                    if now < due {
+                        pace.bring_forward(now);
+                    }
+                    return Ok(Some(chores));
+                }
+            }
+        }
+        Ok(None)
     }
 
     fn take_mail(&mut self) {
@@ -164,14 +218,9 @@ impl TickLoop {
     }
 
     fn answer_operator(&mut self) {
-        let universe = self.arena.universe();
-        self.inspector.note(universe);
-        if let Ok((question, reply)) = self.inquiries.try_recv() {
-            let mut findings = self.inspector.answer(universe, &question);
-            findings.phases = phases::names().chain(["players"]).collect();
-            findings.ticks_ms =
-                self.recent.newest_ms(universe.tick().saturating_sub(question.since) as usize);
-            let _ = reply.send(findings);
+        self.inspector.note(self.arena.universe());
+        if let Ok(inquiry) = self.inquiries.try_recv() {
+            inquiry(self);
         }
     }
 
@@ -198,8 +247,10 @@ impl TickLoop {
                 updates_per_client_s: f64::from(status.tick_rate) / self.arena.update_ticks() as f64,
                 slowdown_percent: pace.slowdown_percent(),
                 ticks_skipped: pace.skipped(),
+                cluster: self.neighbours.as_ref().map(|it| it.figures(self.arena.host())),
                 ..status
             });
+            self.chart.send_replace(self.neighbours.as_ref().map(|it| Arc::new(it.chart(self.arena.host()))));
         }
     }
 }

@@ -8,7 +8,7 @@ use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::ServerName;
 use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert, ServerConfig};
 use rustls::sign::CertifiedKey;
-use stigma_protocol::wire::{ALPN, CertificateHash};
+use stigma_protocol::wire::{ALPN, CertificateHash, Discovery};
 
 use super::Error;
 use super::certificate::Certificate;
@@ -109,6 +109,14 @@ pub(super) struct Certificates {
     pub(super) main: Arc<Tls>,
     /// The self-signed one. A browser takes it by its hash, whatever name or address it has reached.
     pub(super) browsers: Arc<Tls>,
+}
+
+impl Certificates {
+    pub(super) fn discovery(&self, quic: String) -> Discovery {
+        let mut discovery = Discovery::new(quic, self.main.sha256());
+        discovery.webtransport_sha256 = self.browsers.sha256();
+        discovery
+    }
 }
 
 impl ResolvesServerCert for Certificates {

@@ -1,6 +1,6 @@
 //! How a store is doing, as its threads last said.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -22,6 +22,7 @@ pub(crate) struct Figures {
 
 pub(super) struct Condition {
     pub(super) figures: Figures,
+    pub(super) durable_mark: u64,
     pub(super) synced: Instant,
     /// Until a checkpoint has started a new journal, nothing more becomes durable.
     pub(super) journal_fault: Option<String>,
@@ -29,21 +30,31 @@ pub(super) struct Condition {
 }
 
 /// No thread holds its lock while it waits for the disk.
-pub(crate) struct Health(Mutex<Condition>);
+pub(crate) struct Health {
+    condition: Mutex<Condition>,
+    pub(super) on_sync: OnceLock<Box<dyn Fn() + Send + Sync>>,
+}
 
 impl Health {
     pub(super) fn new(durable_tick: u64) -> Self {
         let figures = Figures { durable_tick, ..Figures::default() };
-        Self(Mutex::new(Condition {
+        let condition = Mutex::new(Condition {
+            durable_mark: 0,
             figures,
             synced: Instant::now(),
             journal_fault: None,
             checkpoint_fault: None,
-        }))
+        });
+        Self { condition, on_sync: OnceLock::new() }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Condition> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.condition.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Has `call` called on another thread whenever more is durable.
+    pub(crate) fn on_sync(&self, call: impl Fn() + Send + Sync + 'static) {
+        let _ = self.on_sync.set(Box::new(call));
     }
 
     /// What is wrong, if anything is.

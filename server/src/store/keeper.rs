@@ -11,7 +11,7 @@ use stigma_zones::save::Draft;
 use super::folder::{Lock, failure};
 use super::health::{Health, Part};
 use super::save::{Capture, Origin};
-use super::scribe::{Archivist, Order, Scribe};
+use super::scribe::{Archivist, Order, Reach, Scribe};
 use super::{Opened, Options};
 use crate::game::{Entry, Error, Host};
 
@@ -49,6 +49,8 @@ pub(crate) struct Keeper {
     /// That of the open journal.
     number: u64,
     has_dropped: bool,
+    marks: u64,
+    is_hastened: bool,
     marked: Instant,
     next: NextCheckpoint,
     hash_due: Instant,
@@ -111,6 +113,8 @@ impl Keeper {
             queued_bytes,
             number: number - 1,
             has_dropped: false,
+            marks: 0,
+            is_hastened: false,
             marked: now,
             next: NextCheckpoint::Waiting { since: now },
             hash_due: now,
@@ -157,7 +161,9 @@ impl Keeper {
         let period = if is_failing || self.has_dropped { period.min(RETRY_PERIOD) } else { period };
         let started = Instant::now();
         self.next = match std::mem::replace(&mut self.next, NextCheckpoint::Writing) {
-            NextCheckpoint::Waiting { since } if started - since >= period => {
+            NextCheckpoint::Waiting { since }
+                if std::mem::take(&mut self.is_hastened) || started - since >= period =>
+            {
                 NextCheckpoint::Copying(Draft::default(), Duration::ZERO)
             }
             NextCheckpoint::Copying(mut draft, pause) => {
@@ -233,30 +239,44 @@ impl Keeper {
         stage.record(|| entry);
     }
 
-    /// Hands the scribe what has been recorded.
-    pub(super) fn mark(&mut self, host: &mut dyn Host) {
+    /// All up to this mark is on the disk.
+    pub(crate) fn durable_mark(&self) -> u64 {
+        self.health.lock().durable_mark
+    }
+
+    /// Has the next checkpoint begin as soon as it can.
+    pub(crate) fn hasten(&mut self) {
+        self.is_hastened = true;
+    }
+
+    /// Hands the scribe what has been recorded, and gives the number of this mark.
+    pub(crate) fn mark(&mut self, host: &mut dyn Host) -> u64 {
         let (stage, scribe) = (host.stage_mut(), &self.archivist.scribe);
         let entries = stage.journal.replace(Vec::new()).unwrap_or_default();
         self.marked = Instant::now();
+        self.marks += u64::from(!entries.is_empty());
         if entries.is_empty() || self.has_dropped {
-            return;
+            return self.marks;
         }
-        let (tick, bytes) = (stage.universe.tick(), entries.iter().map(Entry::memory_bytes).sum());
+        let reach = Reach { tick: stage.universe.tick(), mark: self.marks };
+        let bytes = entries.iter().map(Entry::memory_bytes).sum();
         let has_room = self.queued_bytes.fetch_add(bytes, Ordering::Relaxed) <= BYTES_WAITING_MAX;
-        if !(has_room && scribe.try_send(Order::Append { entries, tick, bytes }).is_ok()) {
+        if !(has_room && scribe.try_send(Order::Append { entries, reach, bytes }).is_ok()) {
             self.queued_bytes.fetch_sub(bytes, Ordering::Relaxed);
             self.has_dropped = true;
             self.health.report(Part::Journal, Some("the disk does not keep up".into()));
         }
+        self.marks
     }
 
     /// Says whether the scribe had room for the order.
     fn begin_journal(&mut self, host: &dyn Host) -> bool {
-        let (number, tick) = (self.number + 1, host.stage().universe.tick());
+        let (number, reach) =
+            (self.number + 1, Reach { tick: host.stage().universe.tick(), mark: self.marks });
         let is_sent = self
             .archivist
             .scribe
-            .try_send(Order::Begin { number, tick, is_continuous: !self.has_dropped })
+            .try_send(Order::Begin { number, reach, is_continuous: !self.has_dropped })
             .is_ok();
         if is_sent {
             (self.number, self.has_dropped) = (number, false);
@@ -265,7 +285,7 @@ impl Keeper {
     }
 
     /// Waits for the scribe, and says whether all that it was given is durable.
-    pub(super) fn flush(&self) -> bool {
+    pub(crate) fn flush(&self) -> bool {
         let (reply, answer) = mpsc::sync_channel(1);
         self.archivist.scribe.send(Order::Flush(reply)).is_ok()
             && answer.recv() == Ok(true)

@@ -8,6 +8,8 @@ mod health;
 mod history;
 mod journal;
 mod keeper;
+#[cfg(test)]
+mod pretend;
 mod recover;
 mod save;
 mod scribe;
@@ -25,9 +27,11 @@ pub(crate) use self::health::{Figures, Health};
 pub(crate) use self::history::{Flawed, History};
 use self::journal::Place;
 pub(crate) use self::keeper::Keeper;
+#[cfg(test)]
+pub(crate) use self::pretend::PretendStore;
 pub(crate) use self::recover::{Consent, foreign, play, recover};
 use self::save::Origin;
-pub(crate) use self::save::{Capture, Save, unreadable};
+pub(crate) use self::save::{Capture, Save, read_file, unreadable};
 use crate::game::{Error, Host, Source, Start};
 
 #[derive(Clone, Debug)]

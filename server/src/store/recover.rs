@@ -35,6 +35,7 @@ pub(crate) fn play(host: &mut dyn Host, entry: &Entry) -> bool {
         Entry::Restart { was_cut_short } => host.restart(was_cut_short),
         Entry::Hash(hash) => return host.stage().universe.hash() == hash,
         Entry::Pulse(pulse) => return host.stage().universe.pulse() == pulse,
+        Entry::Crossing(ref crossing) => drop(host.cross(crossing.clone())),
         Entry::Stop => {}
     }
     true

@@ -105,6 +105,13 @@ impl Capture {
         to.write_with(|out| self.write_frames(out))
     }
 
+    /// Keeps it in memory.
+    pub(crate) fn into_save(self) -> io::Result<Save> {
+        let mut bytes = Vec::new();
+        self.write_frames(&mut bytes)?;
+        Save::parse(Path::new("a copy"), bytes).map_err(io::Error::other)
+    }
+
     fn write_frames(self, out: &mut dyn Write) -> io::Result<u64> {
         let mut frames = FrameWriter::new(out, MAGIC)?;
         frames.write(&encode_stored(&self.header).map_err(io::Error::other)?)?;
@@ -162,7 +169,7 @@ impl Save {
 }
 
 /// A device such as `/dev/zero` would never end.
-pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     if fs::metadata(path)?.is_file() { fs::read(path) } else { Err(io::Error::other("it is not a file")) }
 }
 

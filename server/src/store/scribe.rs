@@ -15,11 +15,19 @@ use super::save::Capture;
 use crate::destination::Destination;
 use crate::game::Entry;
 
+/// How far a journal goes.
+#[derive(Clone, Copy)]
+pub(super) struct Reach {
+    pub(super) tick: u64,
+    /// How many times the keeper has handed over what was recorded.
+    pub(super) mark: u64,
+}
+
 pub(super) enum Order {
-    /// The entries up to this tick, and what they count for in the queue.
-    Append { entries: Vec<Entry>, tick: u64, bytes: usize },
+    /// The entries up to there, and what they count for in the queue.
+    Append { entries: Vec<Entry>, reach: Reach, bytes: usize },
     /// Starts the next journal. `is_continuous` says that no entries have been dropped.
-    Begin { number: u64, tick: u64, is_continuous: bool },
+    Begin { number: u64, reach: Reach, is_continuous: bool },
     /// The checkpoint with this number is on the disk.
     Checkpointed(u64),
     /// Answers once all before it is done, with whether that is durable.
@@ -31,8 +39,7 @@ pub(super) struct Scribe {
     pub(super) folder: Folder,
     pub(super) health: Arc<Health>,
     pub(super) queued_bytes: Arc<AtomicUsize>,
-    /// With the tick that it has reached.
-    pub(super) open: Option<(OpenJournal, u64)>,
+    pub(super) open: Option<(OpenJournal, Reach)>,
     /// Where the recovered state stands, until the first journal has begun.
     pub(super) recovered_end: Option<Place>,
     /// Whether a checkpoint on the disk leads to the open journal.
@@ -44,44 +51,46 @@ impl Scribe {
         let mut held = None;
         while let Some(order) = held.take().or_else(|| orders.recv().ok()) {
             match order {
-                Order::Append { mut entries, mut tick, mut bytes } => {
+                Order::Append { mut entries, mut reach, mut bytes } => {
                     // A slow disk gets all that has piled up in one write.
                     for order in orders.try_iter() {
-                        let Order::Append { entries: more, tick: later, bytes: size } = order else {
+                        let Order::Append { entries: more, reach: later, bytes: size } = order else {
                             held = Some(order);
                             break;
                         };
                         entries.extend(more);
-                        (tick, bytes) = (later, bytes + size);
+                        (reach, bytes) = (later, bytes + size);
                     }
-                    self.append(&entries, tick);
+                    self.append(&entries, reach);
                     self.queued_bytes.fetch_sub(bytes, Ordering::Relaxed);
                 }
-                Order::Begin { number, tick, is_continuous } => self.begin(number, tick, is_continuous),
+                Order::Begin { number, reach, is_continuous } => self.begin(number, reach, is_continuous),
                 Order::Checkpointed(number) => {
                     let open = self.open.as_ref().filter(|(open, _)| open.end().number == number);
-                    if let Some(&(_, tick)) = open.filter(|_| !self.is_anchored) {
+                    if let Some(&(_, reach)) = open.filter(|_| !self.is_anchored) {
                         // An empty batch says that from here on it is a loss not to reach this journal.
                         self.is_anchored = true;
-                        self.append(&[], tick);
+                        self.append(&[], reach);
                     }
                 }
                 Order::Flush(reply) => drop(reply.send(self.is_anchored)),
             }
-            if let Some(&(_, tick)) = self.open.as_ref().filter(|_| self.is_anchored) {
+            if let Some(&(_, reach)) = self.open.as_ref().filter(|_| self.is_anchored) {
                 let mut condition = self.health.lock();
-                (condition.figures.durable_tick, condition.synced) = (tick, Instant::now());
+                (condition.figures.durable_tick, condition.synced) = (reach.tick, Instant::now());
+                condition.durable_mark = reach.mark;
                 drop(condition);
+                self.health.on_sync.get().inspect(|call| call());
                 self.health.report(Part::Journal, None);
             }
         }
     }
 
-    fn append(&mut self, entries: &[Entry], tick: u64) {
+    fn append(&mut self, entries: &[Entry], reach: Reach) {
         let Some((open, reached)) = &mut self.open else { return };
         match encode_stored(&entries).map_err(std::io::Error::other).and_then(|payload| open.append(&payload))
         {
-            Ok(()) => *reached = tick,
+            Ok(()) => *reached = reach,
             // After a failed sync, nothing says what is on the disk, so the file is never written to again.
             Err(error) => {
                 let number = open.end().number;
@@ -90,16 +99,16 @@ impl Scribe {
         }
     }
 
-    fn begin(&mut self, number: u64, tick: u64, is_continuous: bool) {
+    fn begin(&mut self, number: u64, reach: Reach, is_continuous: bool) {
         let end = self.open.take().map(|(open, _)| open.end()).or(self.recovered_end.take());
-        let head = Head { build: Build::ours(), tick, follows: end.filter(|_| is_continuous) };
+        let head = Head { build: Build::ours(), tick: reach.tick, follows: end.filter(|_| is_continuous) };
         self.is_anchored &= head.follows.is_some();
         match self
             .folder
             .make()
             .and_then(|()| OpenJournal::create(&self.folder.journal(number), number, &head))
         {
-            Ok(open) => self.open = Some((open, tick)),
+            Ok(open) => self.open = Some((open, reach)),
             Err(error) => self.fail(number, &error),
         }
     }

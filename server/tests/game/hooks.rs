@@ -101,7 +101,7 @@ fn a_refused_newcomer_leaves_nothing_behind() {
     };
     let mut game = Simulation::new(Scripted(refuse)).unwrap();
     assert!(game.join("Ada").is_err());
-    assert_eq!((game.world().players().len(), game.world().bodies().len()), (0, 0));
+    assert_eq!((game.world().players().count(), game.world().bodies().len()), (0, 0));
     assert_eq!(game.world().get::<Log>(Holder::Node).unwrap().0, ["0 start", "0 joined", "0 left"]);
 }
 
@@ -130,7 +130,7 @@ fn an_account_keeps_its_state_and_bodies_and_a_guest_is_forgotten() {
     assert!(game.world_mut().forget(players[0]).is_err());
     game.leave(players[0]).unwrap();
     game.world_mut().forget(players[0]).unwrap();
-    assert_eq!(game.world().players().len(), 0);
+    assert_eq!(game.world().players().count(), 0);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! Each file in a folder of `scenes/` is an ordinary scenario whose `#:` lines are TOML that states
 //! the outcome: see [`expect::Expect`]. It must come out so in every [`frame::Frame`], and give one
-//! hash on 4 threads and on 1 with saves on the way. To add a test, add a file. To run some, name them:
+//! hash on 4 threads and on 1, through saves and on four nodes. To add a test, add a file. To run some, name them:
 //!
 //! ```text
 //! cargo test -p stigma-server --test known_answers core/head-on
@@ -48,13 +48,16 @@ fn check(scene: &Scene, frame: &Frame) -> Result<(), Failed> {
     if *frame == AS_WRITTEN {
         let (folder, mut bytes, mut alone) = (tempfile::tempdir()?, text.into_bytes(), Run::default());
         let save = folder.path().join("part.save");
-        for part in [ticks / 7, ticks / 3, ticks - ticks / 7 - ticks / 3] {
-            alone =
-                Run::of(bytes, part, &["--threads", "1", "--summary", "--save", &save.to_string_lossy()])?;
+        for (part, nodes) in [(ticks / 7, "1"), (ticks / 3, "4"), (ticks - ticks / 7 - ticks / 3, "1")] {
+            alone = Run::of(
+                bytes,
+                part,
+                &["--threads", "1", "--nodes", nodes, "--summary", "--save", &save.to_string_lossy()],
+            )?;
             bytes = fs::read(&save)?;
         }
         if !run.summary["hash"].is_string() || alone.summary["hash"] != run.summary["hash"] {
-            return Err("1 thread with saves on the way gives another hash than 4".into());
+            return Err("1 thread, with saves and four nodes on the way, gives another hash than 4".into());
         }
     }
     Ok(())

@@ -65,7 +65,8 @@ fn the_manual_lists_every_metric_and_status_field() {
     let (metrics, status) = (server.get("/metrics").1, server.status());
     let mut names: Vec<_> =
         metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.split(' ').next()).collect();
-    assert_eq!(names.len(), manual.matches("| `stigma_").count());
+    let of_one_node = manual.split("A node of a cluster also has").next().unwrap();
+    assert_eq!(names.len(), of_one_node.matches("| `stigma_").count());
     names.extend(status.as_object().unwrap().keys().map(String::as_str));
     for name in names {
         assert!(manual.contains(&format!("`{name}`")), "{name}");

@@ -4,6 +4,7 @@ mod access;
 mod bad_clients;
 mod bots;
 mod browsers;
+mod cluster;
 mod http;
 mod lifecycle;
 mod play;

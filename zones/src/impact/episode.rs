@@ -57,6 +57,20 @@ impl<'a> Episode<'a> {
         let deflected = self.cast.roles.iter().filter(|role| role.version > 0);
         outcome.flights.extend(deflected.map(|role| (role.actor.entity, role.actor.flight)));
         outcome.bonds.extend(self.bonds.into_iter().map(|(pair, (entities, bond))| (pair, entities, bond)));
+        outcome.stalls.append(&mut self.outcome.stalls);
+        if self.stage.is_rehearsal {
+            // Its first leg is its ghosts' too, but they do not know where that ends.
+            let first = self
+                .cast
+                .roles
+                .iter()
+                .filter(|role| role.version > 0)
+                .map(|it| self.stage.actor(it.actor.entity));
+            outcome
+                .legs
+                .extend(first.map(|it| (it.flight.swept(&it.matter.hull, self.stage.clock), it.entity)));
+            outcome.legs.append(&mut self.outcome.legs);
+        }
         outcome.events.append(&mut self.outcome.events);
         outcome.removals.append(&mut self.outcome.removals);
         let fed = self.cast.roles.iter().filter(|role| role.gained_kg > 0.0 && !role.is_gone);
@@ -100,6 +114,9 @@ impl<'a> Episode<'a> {
             self.legs
                 .push(swept, Leg { role, version }, |leg| self.cast.roles[leg.role].version == leg.version);
             boxes.push(swept);
+            self.outcome
+                .legs
+                .extend(self.stage.is_rehearsal.then(|| (swept, self.cast.roles[role].actor.entity)));
         }
         for (&role, swept) in moved.iter().zip(&boxes) {
             self.near(role, swept, time_s).into_iter().for_each(|entity| self.look_at(role, entity, time_s));

@@ -28,7 +28,7 @@ use self::cast::Role;
 use self::episode::Episode;
 use self::predict::Strike;
 use crate::actor::Pair;
-use crate::broadphase::{Boxes, Unit};
+use crate::broadphase::{Boxes, Swept, Unit};
 use crate::flight::Flight;
 use crate::groups::Groups;
 use crate::matter::Seat;
@@ -127,6 +127,10 @@ pub(crate) struct Outcome {
     pub removals: Vec<(f64, BodyId, Removal)>,
     /// The bodies that others merged into, in id order, with the mass gained and the shift of their centres.
     pub gains: Vec<(BodyId, f64, DVec2)>,
+    /// The bodies that have reached a ghost, in id order, each with that ghost and whether it has waited there.
+    pub stalls: Vec<(BodyId, BodyId, bool)>,
+    /// In a rehearsal, the box of each leg of each body that was deflected or removed.
+    pub legs: Vec<(Swept, Entity)>,
     pub impacts: u64,
     /// Impacts that came after their group's budget was spent.
     pub impacts_held: u64,
@@ -164,6 +168,10 @@ pub(crate) fn resolve(stage: &Stage) -> Outcome {
     played.into_iter().for_each(|episode| episode.report(&mut outcome));
     outcome.flights.sort_unstable_by_key(|&(entity, _)| entity);
     outcome.removals.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
+    outcome.stalls.sort_unstable();
+    // A ghost makes no contact.
+    let met: rustc_hash::FxHashSet<Pair> = outcome.stalls.iter().map(|it| Pair::of(it.0, it.1)).collect();
+    outcome.bonds.retain(|(pair, ..)| !met.contains(pair));
     outcome.gains.sort_unstable_by_key(|&(id, ..)| id);
     outcome.bonds.sort_unstable_by_key(|&(pair, ..)| pair);
     outcome.events.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));

@@ -12,6 +12,7 @@ use crate::broadphase::{Candidate, Index, Swept, Unit, UnitKind};
 use crate::flight::Flight;
 use crate::geometry::unrotate;
 use crate::joint::Joints;
+use crate::matter::Presence;
 use crate::pairing::{Pairing, TOUCH_M_MAX};
 use crate::reaction::Reactions;
 use crate::state::Clock;
@@ -26,11 +27,13 @@ pub(crate) struct Stage<'a> {
     pub passages: &'a Passages,
     pub joints: &'a Joints,
     pub reactions: &'a Reactions,
+    /// Then every leg is reported, and nothing waits for a ghost.
+    pub is_rehearsal: bool,
 }
 
 impl<'a> Stage<'a> {
     #[inline]
-    pub(super) fn actor(&self, entity: Entity) -> Actor<'a> {
+    pub(crate) fn actor(&self, entity: Entity) -> Actor<'a> {
         let parts = self.bodies.get(entity);
         let flight = match parts.seat {
             Some(seat) => self.zones[seat.zone as usize].members[seat.index as usize].flight,
@@ -78,6 +81,13 @@ impl<'a> Stage<'a> {
         if a.ignores(b) || (a.matter.is_jointed && b.matter.is_jointed && self.joints.part(a.id, b.id)) {
             return None;
         }
+        if a.matter.is_ghost() || b.matter.is_ghost() {
+            let (ours, ghost) = if a.matter.is_ghost() { (b.matter, a.matter) } else { (a.matter, b.matter) };
+            let is_awaited = ghost.presence == Presence::Ghost && !ours.is_ground_for(ghost, self.settings);
+            if !is_awaited && !ghost.is_ground_for(ours, self.settings) {
+                return None;
+            }
+        }
         let window_s = pairing.window_s(from_s)?;
         let (bond, is_trigger) = (bond(), a.matter.is_trigger || b.matter.is_trigger);
         let touch_m = match bond {
@@ -101,7 +111,7 @@ impl<'a> Stage<'a> {
     }
 
     /// Visits the bodies whose boxes pass `test`, and perhaps some more.
-    pub(super) fn search(&self, test: &impl Fn(&Swept) -> bool, visit: &mut impl FnMut(Entity)) {
+    pub(crate) fn search(&self, test: &impl Fn(&Swept) -> bool, visit: &mut impl FnMut(Entity)) {
         self.index.search(self.clock.dt_s, test, &mut |unit| match unit.kind() {
             UnitKind::Body(_) => visit(self.index.entity(unit)),
             UnitKind::Zone(slot) => self.zones[slot].search(test, &mut |member| visit(member.entity)),

@@ -25,6 +25,11 @@ impl Episode<'_> {
     pub(super) fn strike(&mut self, hit: &Hit, roles: [usize; 2]) -> Moved {
         let (stage, time_s) = (self.stage, hit.strike.time_s);
         let actors = roles.map(|role| self.cast.roles[role].actor);
+        if let Some(side) = actors.iter().position(|actor| actor.matter.is_ghost())
+            && !actors[side].matter.is_ground_for(actors[1 - side].matter, stage.settings)
+        {
+            return self.stall(hit, roles[1 - side], &actors[side]);
+        }
         let pairing = Pairing::new(&actors[0], &actors[1], stage.clock);
         let (margins, rest_s) = (&pairing.margins, stage.clock.dt_s - time_s);
         let poses = pairing.poses(time_s);
@@ -160,6 +165,26 @@ impl Episode<'_> {
             return self.stop_jam(moved, time_s);
         }
         moved
+    }
+
+    /// Has a body that reaches a ghost travel with it for the rest of the tick, and keep its velocity for when the two
+    /// are on one node. Of two that differ much, only the lighter waits.
+    fn stall(&mut self, hit: &Hit, role: usize, ghost: &Actor) -> Moved {
+        let (ours, time_s) = (self.cast.roles[role].actor, hit.strike.time_s);
+        let is_light = !ghost.matter.is_dynamic() || ours.matter.mass_kg <= 2.0 * ghost.matter.mass_kg;
+        // Between two ghosts it waits for the first.
+        let has_waited = self.outcome.stalls.iter().any(|&(id, _, waits)| id == ours.id && waits);
+        let waits = ours.matter.is_dynamic() && is_light && !has_waited && !self.stage.is_rehearsal;
+        self.outcome.stalls.push((ours.id, ghost.id, waits));
+        self.set_bond(hit, Bond::Ignored);
+        if !waits {
+            return Moved::new();
+        }
+        let linear_m_s = ghost.flight.path_twist(time_s).linear_m_s
+            + ours.flight.line_to(&ghost.flight, self.stage.clock).1;
+        let gain = Twist { linear_m_s, spin_rad_s: 0.0 }.plus(ours.flight.path_twist(time_s), -1.0);
+        self.cast.roles[role].deflect(time_s, Twist::default(), gain);
+        Moved::from_elem(role, 1)
     }
 
     /// Ends the pair's contact, if it has one.

@@ -168,17 +168,20 @@ pub(crate) struct Joints {
 }
 
 impl Joints {
-    pub(crate) fn add(&mut self, joint: Joint) -> JointId {
-        self.last_id += 1;
-        let id = JointId(self.last_id);
+    /// It takes the next id unless it has one.
+    pub(crate) fn add(&mut self, joint: Joint, id: Option<JointId>) -> JointId {
+        self.last_id += u64::from(id.is_none());
+        let id = id.unwrap_or(JointId(self.last_id));
         self.insert(id, joint);
         self.loose.push(id);
         id
     }
 
-    /// `id` must be above all others.
     pub(crate) fn insert(&mut self, id: JointId, joint: Joint) {
-        joint.spec.bodies.into_iter().for_each(|body| self.by_body.entry(body).or_default().push(id));
+        for body in joint.spec.bodies {
+            let ids = self.by_body.entry(body).or_default();
+            ids.insert(ids.partition_point(|&other| other < id), id);
+        }
         self.all.insert(id, joint);
     }
 

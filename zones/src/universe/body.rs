@@ -35,12 +35,17 @@ impl<'a> Body<'a> {
     }
 
     fn get<T: hecs::Component>(&self) -> hecs::Ref<'a, T> {
-        self.universe.world.get::<&T>(self.entry.entity).expect("every body has this component")
+        self.universe.read(self.entry.entity)
     }
 
     /// Its identity, which no other body ever has.
     pub fn id(&self) -> BodyId {
         self.id
+    }
+
+    /// Whether it is another node's, of which this is a copy. It can be read, and is found by queries.
+    pub fn is_ghost(&self) -> bool {
+        self.entry.is_ghost
     }
 
     /// The name that it was made with.

@@ -12,12 +12,12 @@ use crate::component::is_reserved;
 use crate::drive::{Drive, check_gravity_scale, check_thrusts};
 use crate::error::require;
 use crate::flight::Twist;
-use crate::matter::{Matter, Seat, Traits};
+use crate::matter::{Matter, Presence, Seat, Traits};
 use crate::spec::{check_load, check_spin};
 use crate::state::{Clock, State};
 use crate::{Axes, BodySpec, Command, Error, Event, JointEnd, Load, Mobility, Reaction, Removal};
 
-const SCHEDULED_MAX: usize = 10_000_000;
+pub(super) const SCHEDULED_MAX: usize = 10_000_000;
 
 impl Universe {
     /// Makes a body now. Ids count up from 1.
@@ -44,6 +44,7 @@ impl Universe {
             is_trigger: spec.trigger,
             is_fresh: true,
             was_anchor: false,
+            presence: Presence::Own,
         };
         let BodySpec {
             ignores, parent, reaction, locks, force_n, torque_n_m, damping, gravity_scale, ..
@@ -56,7 +57,7 @@ impl Universe {
             None => self.world.spawn((id, state, matter)),
         };
         self.own(id, entity, spec.owner);
-        self.entries.insert(id, Entry { entity, hull });
+        self.entries.insert(id, Entry { entity, hull, is_ghost: false });
         self.names.extend(spec.name.map(|name| (id, name)));
         self.fresh.push(entity);
         self.newcomers.pending.push(id);
@@ -87,7 +88,7 @@ impl Universe {
         spec.validate()?;
         self.check_reaction(spec.reaction)?;
         self.check_owner(spec.owner)?;
-        spec.parent.map(|parent| self.entity(parent)).transpose()?;
+        spec.parent.map(|parent| self.any_entity(parent)).transpose()?;
         (!spec.components.is_empty()).then(|| self.unpack(&spec.components)).transpose()
     }
 
@@ -97,6 +98,9 @@ impl Universe {
 
     /// Applies a command to the state of the present tick.
     pub fn apply(&mut self, command: Command) -> Result<(), Error> {
+        if let Some(holder) = command.holder().filter(|&it| self.is_elsewhere(it)) {
+            return Err(Error::Elsewhere(holder));
+        }
         match command {
             Command::Spawn(spec) => {
                 let body = self.spawn(*spec)?;
@@ -133,7 +137,7 @@ impl Universe {
             Command::SetMass { body, mass } => self.set_mass(body, mass)?,
             Command::SetMobility { body, mobility } => self.set_mobility(body, mobility)?,
             Command::SetFilter { body, layer, ignores, parent, trigger } => {
-                parent.map(|parent| self.entity(parent)).transpose()?;
+                parent.map(|parent| self.any_entity(parent)).transpose()?;
                 self.refit(body, |_, matter| {
                     (matter.layer, matter.is_trigger) = (layer, trigger);
                     matter.change_traits(|traits| (traits.ignores, traits.parent) = (ignores, parent));
@@ -148,6 +152,10 @@ impl Universe {
             Command::BreakOff { body, parts } => drop(self.break_off(body, &parts)?),
             Command::Join(spec) => {
                 let joint = self.join(*spec)?;
+                self.pending.push(Event::Joined { joint });
+            }
+            Command::JoinAs { joint, spec } => {
+                self.join_as(*spec, Some(joint))?;
                 self.pending.push(Event::Joined { joint });
             }
             Command::Release { joint } => self.remove_joint(joint, JointEnd::Released)?,
@@ -210,6 +218,10 @@ impl Universe {
     /// it only to see their results before the step.
     pub fn apply_scheduled(&mut self) {
         for command in self.agenda.remove(&self.clock.tick).unwrap_or_default() {
+            if matches!(&command, Command::JoinAs { spec, .. } if self.straddles(spec).is_some()) {
+                self.agenda.entry(self.clock.tick + 1).or_default().push(command);
+                continue;
+            }
             self.scheduled -= 1;
             let is_join = matches!(command, Command::Join(_));
             if let Err(error) = self.apply(command) {
@@ -219,7 +231,14 @@ impl Universe {
         }
     }
 
+    /// That of a body which may be changed.
     pub(super) fn entity(&self, body: BodyId) -> Result<Entity, Error> {
+        let entry = self.entries.get(&body).ok_or(Error::NoSuchBody(body))?;
+        if entry.is_ghost { Err(Error::Elsewhere(body.into())) } else { Ok(entry.entity) }
+    }
+
+    /// That of a body or a ghost.
+    pub(super) fn any_entity(&self, body: BodyId) -> Result<Entity, Error> {
         self.entries.get(&body).map(|entry| entry.entity).ok_or(Error::NoSuchBody(body))
     }
 
@@ -267,7 +286,9 @@ impl Universe {
         body: BodyId,
         change: impl FnOnce(&mut Drive),
     ) -> Result<(), Error> {
-        let entity = self.entity(body)?;
+        // A ghost answers its helm too.
+        let entity = self.any_entity(body)?;
+        self.sharing.touch(body, false);
         if !self.engine_has::<Drive>(entity) {
             self.attach(entity, Drive::default());
         }
@@ -288,7 +309,7 @@ impl Universe {
         self.end_contacts(id, entity);
         self.index.remove(Unit::body(entity));
         self.gravity.remove(id);
-        self.entries.remove(&id);
+        let is_ghost = self.entries.remove(&id).is_some_and(|entry| entry.is_ghost);
         self.names.remove(&id);
         self.near_edge.remove(&id);
         if let Some(tick) = self.expiry_ticks.remove(&id) {
@@ -296,6 +317,11 @@ impl Universe {
         }
         self.strays.pending.push(id);
         self.forget(id.into());
+        if is_ghost {
+            self.sharing.ghost_count -= 1;
+            self.disown(id, entity);
+            return self.world.despawn(entity).expect("the engine keeps no entity of a removed body");
+        }
         self.bury(id, entity);
         self.pending.push(Event::Removed { body: id, cause });
     }

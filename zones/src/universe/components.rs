@@ -4,6 +4,7 @@ use hecs::{Entity, EntityBuilder};
 use stigma_protocol::{BodyId, Component, Motion};
 
 use super::Universe;
+use super::share::Ghost;
 use crate::state::State;
 use crate::{Audience, Error, Holder, Packed, Registry};
 
@@ -55,7 +56,7 @@ impl Universe {
         Some(value)
     }
 
-    /// Whether the holder exists.
+    /// Whether the holder exists, and is not another node's.
     pub fn holds(&self, holder: impl Into<Holder>) -> bool {
         self.entity_of(holder.into()).is_ok()
     }
@@ -74,7 +75,7 @@ impl Universe {
 
     /// What `read` makes of a component, if the holder has it.
     pub fn peek<T: Component, R>(&self, holder: impl Into<Holder>, read: impl FnOnce(&T) -> R) -> Option<R> {
-        let value = self.world.get::<&T>(self.entity_of(holder.into()).ok()?).ok()?;
+        let value = self.world.get::<&T>(self.any_entity_of(holder.into()).ok()?).ok()?;
         Some(read(&value))
     }
 
@@ -89,7 +90,8 @@ impl Universe {
     /// The bodies that have a component, in id order. It is a list of its own, so any change can be
     /// made while going through it. Its cost does not depend on how many other bodies there are.
     pub fn having<T: Component>(&self) -> Vec<BodyId> {
-        let mut bodies: Vec<_> = self.world.query::<&BodyId>().with::<&T>().iter().copied().collect();
+        let mut bodies: Vec<_> =
+            self.world.query::<&BodyId>().with::<&T>().without::<&Ghost>().iter().copied().collect();
         bodies.sort_unstable();
         bodies
     }
@@ -98,24 +100,26 @@ impl Universe {
     /// body's motion. This is quicker than [`having`](Self::having) with [`get_mut`](Self::get_mut).
     pub fn each_mut<T: Component>(&mut self, mut change: impl FnMut(BodyId, &Motion, &mut T)) {
         let Some(index) = self.registry.index_of::<T>() else { return };
-        let mut all: Vec<_> = self.world.query_mut::<(&BodyId, &State, &mut T)>().into_iter().collect();
+        let mut all: Vec<_> =
+            self.world.query_mut::<(&BodyId, &State, &mut T)>().without::<&Ghost>().into_iter().collect();
         all.sort_unstable_by_key(|&(id, ..)| *id);
         if self.registry.components()[index].audience != Audience::Nobody {
             self.changes.extend(all.iter().map(|&(id, ..)| (Holder::Body(*id), index)));
         }
+        all.iter().for_each(|&(id, ..)| self.sharing.touch(*id, false));
         all.into_iter().for_each(|(id, state, value)| change(*id, &state.now(&self.clock).motion, value));
     }
 
     /// A holder's component as bytes, by its place in [`Registry::components`].
     #[doc(hidden)]
     pub fn packed(&self, holder: impl Into<Holder>, index: usize) -> Result<Option<Packed>, Error> {
-        let entity = self.world.entity(self.entity_of(holder.into())?).expect("a holder has an entity");
+        let entity = self.world.entity(self.any_entity_of(holder.into())?).expect("a holder has an entity");
         self.registry.components().get(index).and_then(|kind| (kind.codec.pack)(entity)).transpose()
     }
 
     /// All of a holder's components as bytes, in the registry's order.
     pub fn all_packed(&self, holder: impl Into<Holder>) -> Result<Vec<Packed>, Error> {
-        let entity = self.world.entity(self.entity_of(holder.into())?).expect("a holder has an entity");
+        let entity = self.world.entity(self.any_entity_of(holder.into())?).expect("a holder has an entity");
         let kinds = self.registry.components().iter().filter(|kind| !kind.is_reserved());
         kinds.filter_map(|kind| (kind.codec.pack)(entity)).collect()
     }
@@ -139,7 +143,7 @@ impl Universe {
     }
 
     pub(super) fn insert_packed(&mut self, holder: Holder, packed: &Packed) -> Result<(), Error> {
-        let entity = self.entity_of(holder)?;
+        let entity = self.any_entity_of(holder)?;
         let Some((index, packed)) = self.registry.current(packed)? else { return Ok(()) };
         let mut builder = self.unpack(&[packed])?;
         self.world.insert(entity, builder.build()).expect("a holder has an entity");
@@ -165,15 +169,23 @@ impl Universe {
         Ok(builder)
     }
 
+    /// That of a holder which may be changed.
     pub(super) fn entity_of(&self, holder: Holder) -> Result<Entity, Error> {
+        if self.is_elsewhere(holder) { Err(Error::Elsewhere(holder)) } else { self.any_entity_of(holder) }
+    }
+
+    pub(super) fn any_entity_of(&self, holder: Holder) -> Result<Entity, Error> {
         match holder {
             Holder::Node => Ok(self.node),
             Holder::Player(id) => self.players.get(&id).map(|it| it.entity).ok_or(Error::NoSuchPlayer(id)),
-            Holder::Body(id) => self.entity(id),
+            Holder::Body(id) => self.any_entity(id),
         }
     }
 
     pub(super) fn note_change(&mut self, holder: Holder, index: usize) {
+        if let Holder::Body(id) = holder {
+            self.sharing.touch(id, false);
+        }
         if self.registry.components()[index].audience != Audience::Nobody {
             self.changes.insert((holder, index));
         }

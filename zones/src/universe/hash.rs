@@ -6,10 +6,10 @@ use std::fmt;
 use stigma_protocol::wire::{encode_stored, encode_value};
 
 use super::Universe;
-use crate::Holder;
 use crate::actor::{Parts, PartsQuery};
 use crate::digest::{of_bytes, of_words};
 use crate::signals::Waiting;
+use crate::{Command, Holder};
 
 /// One thing in which two universes differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +59,11 @@ impl Universe {
     }
 
     fn digests(&self, mut visit: impl FnMut(Holder, &'static str, u64)) {
+        let mut visit = |holder, what, digest| {
+            if !self.is_elsewhere(holder) {
+                visit(holder, what, digest);
+            }
+        };
         for parts in self.world.query::<PartsQuery>().iter().map(Parts::from) {
             visit(Holder::Body(*parts.id), "physical state", parts.digest(&self.clock));
         }
@@ -83,6 +88,12 @@ impl Universe {
             visit_words(id.into(), "given name", &[of_bytes(name.as_bytes())]);
         }
         for (tick, command) in self.scheduled() {
+            let plain = if let Command::JoinAs { spec, .. } = command {
+                Some(Command::Join(spec.clone()))
+            } else {
+                None
+            };
+            let command = plain.as_ref().unwrap_or(command);
             visit_words(
                 Holder::Node,
                 "command schedule",

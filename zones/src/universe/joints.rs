@@ -11,12 +11,26 @@ use crate::error::require;
 use crate::geometry::unrotate;
 use crate::joint::Joint;
 use crate::matter::{Matter, Seat};
-use crate::{Assembly, Error, Event, JointEnd, JointId, JointKind, JointSpec, Removal};
+use crate::{Assembly, Command, Error, Event, JointEnd, JointId, JointKind, JointSpec, Removal};
 
 impl Universe {
     /// Joins two bodies as they stand. Ids count up from 1. They share a zone from the next step on.
+    ///
+    /// If one is a ghost, the other goes to its node, and the joint is made there a few ticks later.
     pub fn join(&mut self, spec: JointSpec) -> Result<JointId, Error> {
+        if self.straddles(&spec).is_some() {
+            spec.validate()?;
+            let joint = JointId(self.joints.last_id + 1);
+            self.schedule(self.clock.tick, Command::JoinAs { joint, spec: Box::new(spec) })?;
+            self.joints.last_id += 1;
+            return Ok(joint);
+        }
+        self.join_as(spec, None)
+    }
+
+    pub(super) fn join_as(&mut self, spec: JointSpec, id: Option<JointId>) -> Result<JointId, Error> {
         spec.validate()?;
+        require(id.is_none_or(|id| self.joint(id).is_none()), "a joint", "made once")?;
         let entities = [self.entity(spec.bodies[0])?, self.entity(spec.bodies[1])?];
         let bodies = Bodies::of(&self.world);
         let actors = entities.map(|entity| bodies.ballistic(entity, &self.clock));
@@ -56,15 +70,8 @@ impl Universe {
             self.end_contact(Pair::of(spec.bodies[0], spec.bodies[1]), entities);
         }
         entities.into_iter().for_each(|entity| self.engine_mut::<Matter>(entity).is_jointed = true);
-        Ok(self.joints.add(Joint {
-            spec,
-            entities,
-            points_m,
-            turn,
-            length_m,
-            members: [false; 2],
-            revision: 0,
-        }))
+        let joint = Joint { spec, entities, points_m, turn, length_m, members: [false; 2], revision: 0 };
+        Ok(self.joints.add(joint, id))
     }
 
     /// Makes all of an assembly, or none of it. Returns the ids of its bodies and joints, in order.

@@ -13,6 +13,7 @@ mod regroup;
 mod remains;
 pub mod save;
 mod settle;
+pub mod share;
 mod steer;
 mod step;
 mod stow;
@@ -52,7 +53,26 @@ pub use zone::Zone;
 struct Entry {
     entity: Entity,
     hull: Arc<Hull>,
+    is_ghost: bool,
 }
+
+/// An iterator whose length is known.
+struct Counted<I>(I, usize);
+
+impl<I: Iterator> Iterator for Counted<I> {
+    type Item = I::Item;
+
+    fn next(&mut self) -> Option<I::Item> {
+        self.1 = self.1.saturating_sub(1);
+        self.0.next()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.1, Some(self.1))
+    }
+}
+
+impl<I: Iterator> ExactSizeIterator for Counted<I> {}
 
 /// Bodies, and the physics between them.
 ///
@@ -99,6 +119,7 @@ pub struct Universe {
     pending: Vec<Event>,
     events: Vec<Event>,
     stats: Stats,
+    sharing: share::Sharing,
 }
 
 impl Default for Universe {
@@ -172,6 +193,7 @@ impl Universe {
             pending: Vec::new(),
             events: Vec::new(),
             stats: Stats::default(),
+            sharing: share::Sharing::default(),
         }
     }
 
@@ -190,14 +212,18 @@ impl Universe {
         &self.events
     }
 
-    /// The body with this id, unless it has been removed.
+    /// The body with this id, unless it has been removed. In a cluster it may be a [ghost](Body::is_ghost).
     pub fn body(&self, id: BodyId) -> Option<Body<'_>> {
         self.entries.get(&id).map(|entry| Body::new(self, id, entry))
     }
 
-    /// Every body, in id order.
+    /// Every body but ghosts, in id order.
     pub fn bodies(&self) -> impl ExactSizeIterator<Item = Body<'_>> {
-        self.entries.iter().map(|(&id, entry)| Body::new(self, id, entry))
+        let own = self.entries.iter().filter(|(_, entry)| !entry.is_ghost);
+        Counted(
+            own.map(|(&id, entry)| Body::new(self, id, entry)),
+            self.entries.len() - self.sharing.ghost_count,
+        )
     }
 
     /// The body with this name; of several, the oldest. It looks at every name, so keep the id.
@@ -219,12 +245,17 @@ impl Universe {
 
     /// What it holds, and what has happened in it.
     pub fn stats(&self) -> Stats {
-        Stats { bodies: self.entries.len() as u64, zones: self.zones.len() as u64, ..self.stats }
+        Stats { bodies: self.bodies().len() as u64, zones: self.zones.len() as u64, ..self.stats }
     }
 
     /// A component that every body has.
     fn engine_mut<T: hecs::Component>(&mut self, entity: Entity) -> &mut T {
         self.world.query_one_mut::<&mut T>(entity).expect("the engine keeps no entity of a removed body")
+    }
+
+    /// The same, to read.
+    fn read<T: hecs::Component>(&self, entity: Entity) -> hecs::Ref<'_, T> {
+        self.world.get::<&T>(entity).expect("the engine keeps no entity of a removed body")
     }
 
     /// A copy of a component that a body may have.

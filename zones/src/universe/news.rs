@@ -31,7 +31,7 @@ impl<T: Copy> Recent<T> {
         self.published.shrink_to(4 * self.published.len() + 1024);
     }
 
-    fn all(&self) -> impl Iterator<Item = T> {
+    pub(super) fn all(&self) -> impl Iterator<Item = T> {
         self.published.iter().chain(&self.pending).copied()
     }
 }

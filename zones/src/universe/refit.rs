@@ -22,6 +22,7 @@ impl Universe {
     pub(super) fn refresh(&mut self, entity: Entity) {
         if !std::mem::replace(&mut self.engine_mut::<Matter>(entity).is_fresh, true) {
             self.fresh.push(entity);
+            self.copy(entity).into_iter().for_each(|id| self.sharing.touch(id, false));
         }
     }
 
@@ -42,6 +43,7 @@ impl Universe {
         let (hull, is_dynamic) = (Arc::clone(&matter.hull), matter.is_dynamic());
         self.entries.entry(id).and_modify(|entry| entry.hull = hull);
         self.refresh(entity);
+        self.sharing.touch(id, true);
         self.strays.pending.push(id);
         self.index.remove(Unit::body(entity));
         self.index.insert(Unit::body(entity), entity, clock.tick);

@@ -101,7 +101,7 @@ impl Universe {
         slot
     }
 
-    fn close_zone(&mut self, slot: usize) -> Zone {
+    pub(super) fn close_zone(&mut self, slot: usize) -> Zone {
         self.index.remove(Unit::zone(slot));
         self.zones.remove(slot)
     }

@@ -66,11 +66,21 @@ impl Universe {
 
     /// Gives every body the flight that it takes if nothing hits it, and finds those that could meet.
     pub(super) fn plan(&mut self, ended: &mut dyn FnMut(Phase)) {
-        self.lookup = Default::default();
+        self.prepare_step();
+        ended(Phase::Commands);
+        self.fly(ended);
+    }
+
+    /// Applies the tick's commands and helms. Call it once, before any rehearsal.
+    #[doc(hidden)]
+    pub fn prepare_step(&mut self) {
         self.apply_scheduled();
         self.steer_ships();
         self.split_frayed();
-        ended(Phase::Commands);
+    }
+
+    pub(super) fn fly(&mut self, ended: &mut dyn FnMut(Phase)) {
+        self.lookup = Default::default();
         self.place_sources();
         self.push_watched();
         ended(Phase::Forces);
@@ -81,8 +91,14 @@ impl Universe {
     }
 
     pub(super) fn play(&mut self, ended: &mut dyn FnMut(Phase)) {
-        let outcome = self.play_impacts();
+        let outcome = self.play_impacts(false);
         ended(Phase::Impacts);
+        self.finish(outcome);
+        ended(Phase::Regroup);
+    }
+
+    pub(super) fn finish(&mut self, mut outcome: Outcome) {
+        self.sharing.stalls = std::mem::take(&mut outcome.stalls);
         self.land(&outcome.flights);
         self.clock = self.clock.next();
         self.draws.clear();
@@ -95,21 +111,31 @@ impl Universe {
         self.remove_escaped();
         self.split_frayed();
         self.publish();
-        ended(Phase::Regroup);
+        if self.sharing.node.is_some() {
+            self.note_waiting_joints();
+            if self.clock.tick.is_multiple_of(64) {
+                self.forget_idle_players();
+            }
+        }
     }
 
-    fn play_impacts(&mut self) -> Outcome {
-        let Self { clock, settings, zones, index, passages, joints, registry, .. } = &*self;
-        let mut outcome = impact::resolve(&Stage {
+    pub(super) fn stage<'a>(&'a self, bodies: &'a Bodies<'a>, is_rehearsal: bool) -> Stage<'a> {
+        let Self { clock, settings, zones, index, passages, joints, registry, .. } = self;
+        Stage {
             clock,
             settings,
-            bodies: &Bodies::of(&self.world),
+            bodies,
             zones,
             index,
             passages,
             joints,
             reactions: &registry.reactions,
-        });
+            is_rehearsal,
+        }
+    }
+
+    pub(super) fn play_impacts(&mut self, is_rehearsal: bool) -> Outcome {
+        let mut outcome = impact::resolve(&self.stage(&Bodies::of(&self.world), is_rehearsal));
         self.stats.impacts += outcome.impacts;
         self.stats.impacts_held += outcome.impacts_held;
         self.stats.zone_faults += outcome.faults;

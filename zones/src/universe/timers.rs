@@ -49,6 +49,18 @@ impl Universe {
         self.add_signal(to.into(), ticks, signal, false)
     }
 
+    /// As [`send`](Self::send), for the bytes of any build.
+    #[doc(hidden)]
+    pub fn send_packed(&mut self, to: Holder, signal: &Packed) -> Result<(), Error> {
+        self.signals.check_room(1)?;
+        self.restore_signal(
+            to,
+            self.clock.tick + u64::from(self.signals.served_tick == Some(self.clock.tick)),
+            false,
+            signal,
+        )
+    }
+
     fn add_signal<T: Component>(
         &mut self,
         holder: Holder,
@@ -102,6 +114,7 @@ impl Universe {
     pub fn random(&mut self, holder: impl Into<Holder>) -> Random {
         let holder = holder.into();
         let (draws, [kind, id]) = (self.draws.entry(holder).or_default(), holder.words());
+        let id = if holder == Holder::Node { self.sharing.node.map_or(id, |node| node.0.into()) } else { id };
         *draws += 1;
         Random::from_key([self.settings.seed, self.clock.tick, kind, id, *draws])
     }

@@ -120,6 +120,13 @@ impl CopiedZone {
         self.0.id
     }
 
+    /// The zone as it was when it was copied.
+    pub(crate) fn into_zone(self, entity_of: impl Fn(BodyId) -> Entity) -> Zone {
+        let (mut zone, _) = self.0.open(|id| Ok(entity_of(id)), false).expect("it was a zone");
+        zone.recall(self.1);
+        zone
+    }
+
     pub(crate) fn seal(self) -> Result<SavedZone, Error> {
         Ok(SavedZone { memory: encode_stored(&self.1).map_err(Error::save)?, ..self.0 })
     }

@@ -12,7 +12,7 @@ use crate::kit::*;
 use crate::random::{Random, cases_and};
 
 /// A command that may well name something that is gone. Its places are relative to `origin_mm`.
-fn command(random: &mut Random, universe: &Universe, origin_mm: I64Vec2) -> Command {
+pub(crate) fn command(random: &mut Random, universe: &Universe, origin_mm: I64Vec2) -> Command {
     let last = universe.bodies().last().map_or(1, |body| body.id().0 as usize);
     let [body, other] = [(); 2].map(|()| BodyId(1 + random.below(last) as u64));
     let (joint, vector) =

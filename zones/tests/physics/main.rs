@@ -17,3 +17,4 @@ mod meetings;
 mod oracle;
 mod piles;
 mod random;
+mod shares;

@@ -101,7 +101,9 @@ impl Emitter {
         for id in shooters.ids() {
             for _ in 0..self.count {
                 let spec = self.sample(&mut random);
-                if let Some(spec) = universe.body(id).map(|shooter| fired(spec, &shooter)) {
+                if let Some(spec) =
+                    universe.body(id).filter(|it| !it.is_ghost()).map(|shooter| fired(spec, &shooter))
+                {
                     spawn(universe, spec);
                 }
             }
@@ -114,6 +116,12 @@ impl Emitter {
         let mut random = Random::of_emitter(self.seed, self.number, tick);
         let count = if tick.is_multiple_of(self.every_ticks) { self.count } else { 0 };
         (0..count).map(move |_| self.sample(&mut random))
+    }
+
+    /// The centre of its area, unless it goes with bodies.
+    #[doc(hidden)]
+    pub fn place_mm(&self) -> Option<stigma_protocol::I64Vec2> {
+        self.shooters.is_none().then_some(self.template.position_mm)
     }
 
     /// What its bodies are made from.

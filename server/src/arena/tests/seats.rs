@@ -18,7 +18,7 @@ fn others_see_a_player_come_and_go() {
     assert_eq!([table.seen(0), table.seen(1)], [[1, 2]; 2]);
     table.arena.handle_end(LinkId(1), false);
     table.run(3);
-    assert_eq!((table.seen(0), table.arena.universe().players().len()), (vec![1], 1));
+    assert_eq!((table.seen(0), table.arena.universe().players().count()), (vec![1], 1));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use stigma_zones::{Body, Holder, Packed, Universe};
 
 use super::Printer;
 use super::events::Names;
+use super::subject::Whole;
 use super::summary::{Hash, Summary};
 
 pub(super) struct JsonLines<W> {
@@ -41,7 +42,7 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Each<F> {
 }
 
 /// Every body, likewise.
-struct Bodies<'a>(&'a Universe);
+struct Bodies<'a>(&'a Whole<'a>);
 
 #[derive(Serialize)]
 pub(in crate::cli) struct BodyState<'a> {
@@ -95,15 +96,15 @@ impl<W: Write> Printer for JsonLines<W> {
         write(&mut self.out, &Line::HookFailed { tick, error: fault.in_full() })
     }
 
-    fn state(&mut self, universe: &Universe) -> io::Result<()> {
-        let (tick, hash) = (universe.tick(), Hash(universe.hash()));
+    fn state(&mut self, whole: &Whole) -> io::Result<()> {
+        let (tick, hash) = (whole.tick(), Hash(whole.hash()));
         write(
             &mut self.out,
             &Line::State {
                 tick,
                 hash,
-                bodies: Bodies(universe),
-                node: Components::of(universe, Holder::Node),
+                bodies: Bodies(whole),
+                node: Components::of(whole.first(), Holder::Node),
             },
         )
     }
@@ -125,7 +126,7 @@ fn write(out: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
 
 impl Serialize for Bodies<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.bodies().map(|body| BodyState::new(self.0, body)))
+        serializer.collect_seq(self.0.bodies().map(|(universe, body)| BodyState::new(universe, body)))
     }
 }
 

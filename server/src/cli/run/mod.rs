@@ -3,6 +3,7 @@
 mod events;
 mod json;
 mod plot;
+mod subject;
 mod summary;
 mod text;
 
@@ -19,11 +20,12 @@ use self::events::{Names, Tally};
 use self::json::JsonLines;
 pub(super) use self::json::{BodyState, Components, Each};
 use self::plot::Plot;
+use self::subject::{Subject, Whole};
 use self::summary::{Summary, TickTimes};
 use self::text::Text;
 use super::{Start, report};
 use crate::destination::Destination;
-use crate::game::{Error, Host, Source};
+use crate::game::{Error, Source};
 use crate::store::{Capture, Save};
 
 /// How long output may wait in its buffer, and progress go unreported.
@@ -59,6 +61,9 @@ pub(super) struct Args {
     /// Write a save at the end, which can be run in place of a scenario
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    /// Run as a cluster in this process, with borders at x = 0 and, with 4 nodes, y = 0
+    #[arg(long, value_name = "N", default_value = "1", conflicts_with = "plot", value_parser = clap::builder::TypedValueParser::map(clap::builder::PossibleValuesParser::new(["1", "2", "4"]), |text| text.parse().unwrap_or(1_usize)))]
+    nodes: usize,
     #[command(flatten)]
     plot: plot::PlotArgs,
 }
@@ -92,7 +97,7 @@ trait Printer {
     /// What the step to the universe's tick caused.
     fn events(&mut self, universe: &Universe) -> io::Result<()>;
     fn fault(&mut self, fault: &Error, tick: u64) -> io::Result<()>;
-    fn state(&mut self, universe: &Universe) -> io::Result<()>;
+    fn state(&mut self, whole: &Whole) -> io::Result<()>;
     /// Called now and then, to let the reader see how far the run has come.
     fn progress(&mut self, ticks_done: u64) -> io::Result<()>;
     fn summary(&mut self, summary: &Summary) -> io::Result<()>;
@@ -106,17 +111,22 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build();
     // Entering the pool costs more than a small tick does, so it is done once.
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
-        let mut host = start(Source::at(args.scenario.as_deref()))?;
+        let host = start(Source::at(args.scenario.as_deref()))?;
         let names = args.json.then(|| Names::new(host.stage()));
         let mut plot = request.map(|request| request.begin(&host.stage().universe)).transpose()?;
+        let mut subject = Subject::new(host, args.nodes, start)?;
         let out =
             BufWriter::with_capacity(BUFFER_BYTES, Out { outlives_reader: plot.is_some() || save.is_some() });
         report::printed(if let Some(names) = names {
             let mut printer = JsonLines::new(out, names);
-            simulate(&mut *host, args, &mut printer, plot.as_mut())
+            simulate(&mut subject, args, &mut printer, plot.as_mut())
         } else {
-            simulate(&mut *host, args, &mut Text::new(out, args.ticks), plot.as_mut())
+            simulate(&mut subject, args, &mut Text::new(out, args.ticks), plot.as_mut())
         })?;
+        if save.is_none() && plot.is_none() {
+            return Ok(());
+        }
+        let host = subject.into_whole()?;
         if let Some(save) = save {
             let written = Capture::new(&*host, None).write(&save);
             written.into_diagnostic().wrap_err_with(|| format!("cannot write {:?}", save.path()))?;
@@ -142,7 +152,7 @@ fn save_destination(path: &Path, scenario: Option<&Path>) -> miette::Result<Dest
 }
 
 fn simulate(
-    host: &mut dyn Host,
+    subject: &mut Subject,
     args: &Args,
     printer: &mut impl Printer,
     mut plot: Option<&mut Plot>,
@@ -151,41 +161,42 @@ fn simulate(
         !args.summary
             && (args.every.is_some_and(|every| tick.is_multiple_of(every)) || (is_last && args.json))
     };
-    let universe = &host.stage().universe;
-    if prints_state(universe.tick(), args.ticks == 0) {
-        printer.state(universe)?;
+    if prints_state(subject.whole().tick(), args.ticks == 0) {
+        printer.state(&subject.whole())?;
     }
     let mut times = TickTimes::new();
     let mut tally = Tally::default();
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
         let started = Instant::now();
-        let phases = host.step();
+        let phases = subject.step()?;
         let ended = Instant::now();
         times.record(ended - started, phases);
-        // With no players, nobody is told anything.
-        host.stage_mut().forget_news();
-        for fault in host.take_faults() {
-            *tally.0.entry("hook_failed").or_default() += 1;
+        for host in subject.hosts_mut() {
+            // With no players, nobody is told anything.
+            host.stage_mut().forget_news();
+            for fault in host.take_faults() {
+                *tally.0.entry("hook_failed").or_default() += 1;
+                if !args.summary {
+                    printer.fault(&fault, host.stage().universe.tick())?;
+                }
+            }
+            let universe = &host.stage().universe;
+            tally.add(universe.events());
+            if let Some(plot) = &mut plot {
+                plot.observe(universe);
+            }
             if !args.summary {
-                printer.fault(&fault, host.stage().universe.tick())?;
+                printer.events(universe)?;
             }
         }
-        let universe = &host.stage().universe;
-        tally.add(universe.events());
-        if let Some(plot) = &mut plot {
-            plot.observe(universe);
-        }
-        if !args.summary {
-            printer.events(universe)?;
-        }
-        if prints_state(universe.tick(), ticks_done == args.ticks) {
-            printer.state(universe)?;
+        if prints_state(subject.whole().tick(), ticks_done == args.ticks) {
+            printer.state(&subject.whole())?;
         }
         if ended - flushed >= FLUSH_PERIOD {
             printer.progress(ticks_done)?;
             flushed = ended;
         }
     }
-    printer.summary(&Summary::new(&host.stage().universe, &times, tally))
+    printer.summary(&Summary::new(&subject.whole(), &times, tally))
 }

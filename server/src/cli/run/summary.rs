@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use serde::{Serialize, Serializer};
-use stigma_zones::Universe;
 
 use super::events::Tally;
+use super::subject::Whole;
 use crate::phases::{PhaseMs, PhaseTimes};
 
 /// A longer tick counts as this long in the percentiles: an hour.
@@ -80,8 +80,7 @@ pub(super) struct Summary {
     pub(super) zones_merged: u64,
     pub(super) zones_split: u64,
     pub(super) zones_dissolved: u64,
-    /// One node has nobody to hand a body to.
-    handoffs: u64,
+    pub(super) handoffs: u64,
     pub(super) tick_ms: TickMs,
     pub(super) phase_ms: PhaseMs,
     pub(super) zone_faults: u64,
@@ -91,11 +90,11 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(universe: &Universe, times: &TickTimes, events: Tally) -> Self {
-        let stats = universe.stats();
+    pub(super) fn new(whole: &Whole, times: &TickTimes, events: Tally) -> Self {
+        let stats = whole.stats();
         Self {
-            tick: universe.tick(),
-            hash: Hash(universe.hash()),
+            tick: whole.tick(),
+            hash: Hash(whole.hash()),
             bodies: stats.bodies,
             contacts: stats.contacts,
             impacts: stats.impacts,
@@ -105,12 +104,12 @@ impl Summary {
             zones_merged: stats.zones_merged,
             zones_split: stats.zones_split,
             zones_dissolved: stats.zones_dissolved,
-            handoffs: 0,
+            handoffs: whole.handoffs,
             tick_ms: times.in_ms(),
             phase_ms: times.phases.mean_ms(times.histogram_ns.len()),
             zone_faults: stats.zone_faults,
             events,
-            tick_rate: universe.settings().tick_rate.hz(),
+            tick_rate: whole.first().settings().tick_rate.hz(),
             threads: rayon::current_num_threads(),
         }
     }

@@ -6,6 +6,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use stigma_zones::{Event, Universe};
 
 use super::Printer;
+use super::subject::Whole;
 use super::summary::{Hash, Summary, TickMs};
 
 pub(super) struct Text<W> {
@@ -38,8 +39,8 @@ impl<W: Write> Printer for Text<W> {
         Ok(())
     }
 
-    fn state(&mut self, universe: &Universe) -> io::Result<()> {
-        self.bar.suspend(|| table(&mut self.out, universe))
+    fn state(&mut self, whole: &Whole) -> io::Result<()> {
+        self.bar.suspend(|| table(&mut self.out, whole))
     }
 
     fn progress(&mut self, ticks_done: u64) -> io::Result<()> {
@@ -81,6 +82,9 @@ impl<W: Write> Printer for Text<W> {
             out,
             "zones     {now} now; {spawned} spawned, {merged} merged, {split} split, {dissolved} dissolved"
         )?;
+        if summary.handoffs > 0 {
+            writeln!(out, "handoffs  {} bodies changed nodes", HumanCount(summary.handoffs))?;
+        }
         if summary.zone_faults > 0 {
             writeln!(out, "faults    {} zone steps thrown away", HumanCount(summary.zone_faults))?;
         }
@@ -102,11 +106,11 @@ impl<W: Write> Printer for Text<W> {
     }
 }
 
-fn table(out: &mut impl Write, universe: &Universe) -> io::Result<()> {
-    writeln!(out, "tick {}, hash {}", universe.tick(), Hash(universe.hash()))?;
+fn table(out: &mut impl Write, whole: &Whole) -> io::Result<()> {
+    writeln!(out, "tick {}, hash {}", whole.tick(), Hash(whole.hash()))?;
     let [x, y, vx, vy, angle, spin] = ["x (m)", "y (m)", "vx (m/s)", "vy (m/s)", "angle", "spin"];
     writeln!(out, "{x:>16} {y:>16} {vx:>12} {vy:>12} {angle:>8} {spin:>9}  body")?;
-    for body in universe.bodies() {
+    for (_, body) in whole.bodies() {
         let motion = body.motion();
         let [x, y] = body.position_mm().to_array().map(thousandths);
         let [vx, vy] = motion.velocity_mm_s.as_i64vec2().to_array().map(thousandths);

@@ -12,9 +12,10 @@ use super::{Extra, Head, Piece, Quality, SavedJoint, SavedRemains};
 use crate::component::Copied;
 use crate::drive::Drive;
 use crate::geometry::Hull;
-use crate::matter::Matter;
+use crate::matter::{Matter, Presence};
 use crate::signals::Waiting;
 use crate::state::{Clock, State};
+use crate::universe::share::Ghost;
 use crate::zone::CopiedZone;
 use crate::{Error, Registration, Universe};
 
@@ -107,7 +108,7 @@ impl Universe {
     #[doc(hidden)]
     pub fn snapshot(&self, mut draft: Draft) -> Snapshot {
         draft.extend(self, usize::MAX);
-        let again = draft.stale.iter().filter_map(|&id| Some((id, self.entity(id).ok()?)));
+        let again = draft.stale.iter().filter_map(|&id| Some((id, self.any_entity(id).ok()?)));
         let (drafted, mut batches) = (draft.batches.len(), draft.batches);
         batches.extend(self.copy_bodies(&again.collect::<Vec<_>>()));
         let head = Head {
@@ -130,14 +131,13 @@ impl Universe {
         }
         extras.extend(self.expiries.iter().map(|&(tick, id)| (id, Extra::ExpiryTick(tick))));
 
-        let joints = self.joints.all.iter().map(|(&id, joint)| SavedJoint {
-            id,
-            spec: joint.spec.clone(),
-            points_m: joint.points_m,
-            turn: joint.turn,
-            length_m: joint.length_m,
-            members: joint.members,
-            revision: joint.revision,
+        let joints = self.joints.all.iter().map(|(&id, joint)| SavedJoint::of(id, joint));
+        let share = self.node().map(|node| {
+            let mut ghosts = self.world.query::<(&BodyId, &Ghost, &Matter)>();
+            let ghosts =
+                ghosts.iter().map(|(&id, &ghost, matter)| (id, ghost, matter.presence == Presence::Lapsed));
+            let players = self.players.iter().filter(|(_, player)| player.is_ghost).map(|(&id, _)| id);
+            Piece::Share(node, players.collect(), ghosts.collect())
         });
         let signals = self.signals.all();
         let signals = signals
@@ -149,7 +149,10 @@ impl Universe {
         let kinds = self.registry.components().iter();
         Snapshot {
             clock: self.clock,
-            first: [Piece::Head(head)].into_iter().chain(pieces(self.players(), Piece::Players)).collect(),
+            first: [Piece::Head(head)]
+                .into_iter()
+                .chain(pieces(self.players.keys().copied(), Piece::Players))
+                .collect(),
             batches,
             stale: (draft.stale, drafted),
             extras,
@@ -163,6 +166,7 @@ impl Universe {
                 .chain(pieces(self.draws.iter().map(|(&holder, &count)| (holder, count)), Piece::Draws))
                 .chain(pieces(agenda, Piece::Agenda))
                 .chain(pieces(events, Piece::Events))
+                .chain(share)
                 .collect(),
             remains: self.remains.save(&self.registry),
         }
@@ -175,11 +179,7 @@ impl Universe {
             let mut rows = Vec::with_capacity(bodies.len());
             for &(id, entity) in bodies {
                 let (state, matter) = view.get(entity).expect("every body has these");
-                let Matter {
-                    restitution, friction, mobility, layer, is_source, is_trigger, is_fresh, ..
-                } = *matter;
-                let quality =
-                    Quality { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh };
+                let quality = Quality::of(matter);
                 let material = *places.entry(key_of(&matter.hull, &quality)).or_insert_with(|| {
                     materials.push((matter.hull.clone(), quality));
                     materials.len() as u32 - 1

@@ -14,14 +14,17 @@ use glam::DVec2;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{Angle, BodyId, Motion, PlayerId, Shape};
 
+use super::share::{Ghost, NodeId};
 use crate::actor::Pair;
 use crate::drive::Drive;
 use crate::impact::Exit;
-use crate::matter::Traits;
+use crate::joint::Joint;
+use crate::matter::{Matter, Traits};
 use crate::zone::SavedZone;
 use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Settings, Stats};
 
 pub use capture::{Draft, Snapshot};
+pub(super) use restore::check_state;
 pub use restore::{Restored, Restorer};
 
 /// The engine whose zones a save can go on from bit for bit.
@@ -33,7 +36,7 @@ pub fn engine() -> String {
 
 /// Pieces come in this order, and all but the first may come any number of times.
 #[derive(Serialize, Deserialize)]
-enum Piece {
+pub(super) enum Piece {
     Head(Head),
     Players(Vec<PlayerId>),
     Materials(Vec<Material>),
@@ -57,10 +60,12 @@ enum Piece {
     /// Each with whether it has been reported.
     Events(Vec<(bool, Event)>),
     Remains(Vec<SavedRemains>),
+    /// In one node's share: which, the players who are others', and the ghosts, each with whether its node is down.
+    Share(NodeId, Vec<PlayerId>, Vec<(BodyId, Ghost, bool)>),
 }
 
 #[derive(Serialize, Deserialize)]
-struct Head {
+pub(super) struct Head {
     engine: String,
     settings: Settings,
     tick: u64,
@@ -74,8 +79,8 @@ struct Head {
 }
 
 /// What many bodies have in common.
-#[derive(Serialize, Deserialize)]
-struct Material {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Material {
     shape: Shape,
     /// That with which its hull is weighed.
     density_kg_m2: f64,
@@ -84,7 +89,7 @@ struct Material {
     quality: Quality,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Quality {
     restitution: f64,
     friction: f64,
@@ -97,7 +102,7 @@ struct Quality {
 
 /// What few bodies have.
 #[derive(Serialize, Deserialize)]
-enum Extra {
+pub(super) enum Extra {
     Name(Arc<str>),
     Traits(Traits),
     Drive(Drive),
@@ -106,7 +111,7 @@ enum Extra {
 }
 
 #[derive(Serialize, Deserialize)]
-struct SavedJoint {
+pub(super) struct SavedJoint {
     id: JointId,
     spec: JointSpec,
     points_m: [DVec2; 2],
@@ -124,4 +129,32 @@ pub(super) struct SavedRemains {
     pub(super) motion: Motion,
     pub(super) owner: Option<PlayerId>,
     pub(super) components: Vec<Packed>,
+}
+
+impl SavedRemains {
+    pub(super) fn unreported(self) -> Self {
+        Self { is_reported: false, ..self }
+    }
+}
+
+impl Quality {
+    #[inline]
+    fn of(matter: &Matter) -> Self {
+        let Matter { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh, .. } = *matter;
+        Self { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh }
+    }
+}
+
+impl Material {
+    pub(super) fn of(matter: &Matter) -> Self {
+        let (shape, density_kg_m2) = (matter.hull.shape.clone(), matter.hull.plain_kg_m2);
+        Self { shape, density_kg_m2, mass_kg: matter.mass_kg, quality: Quality::of(matter) }
+    }
+}
+
+impl SavedJoint {
+    pub(super) fn of(id: JointId, joint: &Joint) -> Self {
+        let Joint { points_m, turn, length_m, members, revision, .. } = *joint;
+        Self { id, spec: joint.spec.clone(), points_m, turn, length_m, members, revision }
+    }
 }

@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use hecs::Entity;
-use stigma_protocol::BodyId;
 use stigma_protocol::wire::decode_stored;
+use stigma_protocol::{BodyId, Motion};
 
 use super::plain::Plain;
 use super::{Extra, Head, Material, Piece, Quality, SavedJoint};
 use crate::broadphase::Unit;
 use crate::error::require;
 use crate::joint::Joint;
-use crate::matter::{Matter, Seat};
+use crate::matter::{Matter, Presence, Seat};
 use crate::signals::Waiting;
 use crate::spec::{check_position, check_spin};
 use crate::state::State;
 use crate::universe::Entry;
 use crate::universe::steer::Thrusting;
 use crate::zone::SavedZone;
-use crate::{BodySpec, Command, Error, Holder, Mass, Packed, Reaction, Registry, Universe};
+use crate::{BodySpec, Command, Error, Holder, JointId, Mass, Packed, Reaction, Registry, Universe};
 
 /// No remainder that the engine makes is larger.
 const REMAINDER_MAX: u32 = 1 << 30;
@@ -30,6 +30,8 @@ pub struct Restorer {
     materials: Vec<Matter>,
     last_body: BodyId,
     bodies_expected: u64,
+    /// Whether its universe is in use, and what changes in it is news.
+    is_adding: bool,
 }
 
 /// A universe that has come back.
@@ -83,7 +85,6 @@ impl Restorer {
     pub fn new(registry: Registry, first: &[u8]) -> Result<Self, Error> {
         let Piece::Head(head) = decode(first)? else { return Err(Error::save("it has no head")) };
         let Head { engine, settings, tick, stats, reactions, .. } = head;
-        let reactions = reactions.into_iter().map(|name| (name.clone(), registry.reaction(&name))).collect();
         let mut universe = Universe::starting_at(settings, registry, tick)?;
         (universe.last_id, universe.last_zone_id) = (head.last_body_id, head.last_zone_id);
         (universe.joints.last_id, universe.signals.served_tick) = (head.last_joint_id, head.served_tick);
@@ -91,21 +92,68 @@ impl Restorer {
         let last_id = head.last_body_id.max(head.last_joint_id).max(head.last_zone_id);
         require(last_id < 1 << 63, "the last id", "under 2^63")?;
         Ok(Self {
+            bodies_expected: stats.bodies,
+            is_adding: false,
+            ..Self::adding_to(universe, &engine, reactions)
+        })
+    }
+
+    pub(in crate::universe) fn adding_to(universe: Universe, engine: &str, reactions: Vec<String>) -> Self {
+        let reactions =
+            reactions.into_iter().map(|name| (name.clone(), universe.registry.reaction(&name))).collect();
+        Self {
             restored: Restored { universe, zones_rebuilt: 0, reactions },
             is_same_engine: engine == super::engine(),
             materials: Vec::new(),
             last_body: BodyId(0),
-            bodies_expected: stats.bodies,
-        })
+            bodies_expected: 0,
+            is_adding: true,
+        }
+    }
+
+    pub(in crate::universe) fn universe(&mut self) -> &mut Universe {
+        &mut self.restored.universe
+    }
+
+    pub(in crate::universe) fn renumber(&self, reaction: &mut Reaction) -> Result<(), Error> {
+        self.restored.renumber(reaction)
+    }
+
+    pub(in crate::universe) fn into_restored(self) -> Restored {
+        self.restored
     }
 
     /// Takes the next piece.
     pub fn take(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.take_piece(decode(bytes)?)?;
+        self.restored.universe.changes.clear();
+        Ok(())
+    }
+
+    pub(in crate::universe) fn take_piece(&mut self, piece: Piece) -> Result<(), Error> {
         let universe = &mut self.restored.universe;
-        match decode(bytes)? {
+        match piece {
+            Piece::Players(_) | Piece::Bodies(_) | Piece::Share(..) if self.is_adding => {
+                return Err(Error::save("it has a piece that only a save may have"));
+            }
+            Piece::Share(node, players, ghosts) => {
+                universe.sharing.node = Some(node);
+                players.into_iter().for_each(|player| universe.give_up_player(player));
+                for (id, ghost, has_lapsed) in ghosts {
+                    let entity = universe.entity(id)?;
+                    require(!universe.engine_has::<Seat>(entity), "a ghost", "in no zone")?;
+                    universe.haunt(id, Some(ghost));
+                    if has_lapsed {
+                        universe.engine_mut::<Matter>(entity).presence = Presence::Lapsed;
+                    }
+                }
+            }
             Piece::Head(_) => return Err(Error::save("it has two heads")),
             Piece::Players(players) => players.into_iter().for_each(|id| _ = universe.add_player(id)),
-            Piece::Materials(all) => all.into_iter().try_for_each(|material| self.add_material(material))?,
+            Piece::Materials(all) => {
+                self.materials
+                    .extend(all.iter().map(|it| universe.matter_of(it)).collect::<Result<Vec<_>, _>>()?);
+            }
             Piece::Bodies(bytes) => self.add_bodies(&bytes)?,
             Piece::Extras(all) => all.into_iter().try_for_each(|(id, extra)| self.add_extra(id, extra))?,
             Piece::Components { name, version, values } => {
@@ -114,7 +162,6 @@ impl Restorer {
                     packed.set_bytes(bytes);
                     universe.insert_packed(holder, &packed)?;
                 }
-                universe.changes.clear();
             }
             Piece::Joints(all) => all.into_iter().try_for_each(|joint| universe.restore_joint(joint))?,
             Piece::LooseJoints(ids) => universe.joints.loose.extend(ids),
@@ -125,7 +172,7 @@ impl Restorer {
             Piece::Passages(all) => {
                 for (pair, exit) in all {
                     require(exit.is_valid(), "a trigger", "one of its pair")?;
-                    let entities = [universe.entity(pair.0)?, universe.entity(pair.1)?];
+                    let entities = [universe.any_entity(pair.0)?, universe.any_entity(pair.1)?];
                     universe.passages.insert(pair, (entities, exit));
                 }
             }
@@ -159,39 +206,19 @@ impl Restorer {
     /// Call it after the last piece.
     pub fn finish(self) -> Result<Restored, Error> {
         let universe = &self.restored.universe;
-        require(universe.entries.len() as u64 == self.bodies_expected, "a save", "whole")?;
-        for joint in universe.joints.all.values() {
-            let seats = joint.entities.map(|entity| universe.copy::<Seat>(entity).map(|seat| seat.zone));
-            let is_seated = (0..2).all(|side| !joint.members[side] || seats[side].is_some());
-            let is_together = joint.members != [true; 2] || seats[0] == seats[1];
-            require(is_seated && is_together, "a joint's bodies", "in one zone")?;
-        }
-        Ok(self.restored)
-    }
-
-    fn add_material(
-        &mut self,
-        Material { shape, density_kg_m2, mass_kg, quality }: Material,
-    ) -> Result<(), Error> {
-        let Quality { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh } = quality;
-        let spec = BodySpec { restitution, friction, ..BodySpec::new(shape) };
-        spec.validate()?;
-        require(density_kg_m2 > 0.0 && density_kg_m2.is_finite(), "density", "above zero")?;
-        self.materials.push(Matter {
-            hull: self.restored.universe.hulls.get(&spec.shape, Mass::KgPerM2(density_kg_m2)),
-            mass_kg,
-            restitution,
-            friction,
-            mobility,
-            is_source,
-            layer,
-            is_trigger,
-            is_jointed: false,
-            traits: None,
-            is_fresh,
-            was_anchor: false,
-        });
-        Ok(())
+        require(universe.stats().bodies == self.bodies_expected, "a save", "whole")?;
+        // Other nodes' ids lie far above or below.
+        let is_free =
+            |last_id: u64, next_used: Option<u64>| next_used.is_none_or(|id| id - last_id > 1 << 32);
+        let next_body = universe.entries.range(BodyId(universe.last_id + 1)..).next().map(|(id, _)| id.0);
+        let next_joint =
+            universe.joints.all.range(JointId(universe.joints.last_id + 1)..).next().map(|(id, _)| id.0);
+        require(
+            is_free(universe.last_id, next_body) && is_free(universe.joints.last_id, next_joint),
+            "an id",
+            "one that was given out",
+        )?;
+        universe.check_joints().map(|()| self.restored)
     }
 
     fn add_bodies(&mut self, mut bytes: &[u8]) -> Result<(), Error> {
@@ -206,17 +233,14 @@ impl Restorer {
                 .ok_or_else(|| Error::save("a material is missing"))?
                 .clone();
             matter.mass_kg = mass_kg.unwrap_or(matter.mass_kg);
-            require(self.last_body < id && id.0 <= universe.last_id, "bodies", "in id order")?;
+            require(self.last_body < id, "bodies", "in id order")?;
             require(matter.mass_kg > 0.0 && matter.mass_kg.is_finite(), "mass", "above zero")?;
-            require(remainders.iter().all(|it| it.unsigned_abs() <= REMAINDER_MAX), "a remainder", "small")?;
-            // A centre of mass may lie outside by as much as a shape is large.
-            check_position(motion.position_mm - motion.position_mm / 1024)
-                .and(check_spin(motion.spin_rad_s))?;
+            check_state(&motion, remainders)?;
 
             let (hull, is_fresh, is_source) = (Arc::clone(&matter.hull), matter.is_fresh, matter.is_source);
             let state = State::with_remainders(universe.clock.tick, motion, remainders);
             let entity = universe.world.spawn((id, state, matter));
-            universe.entries.insert(id, Entry { entity, hull });
+            universe.entries.insert(id, Entry { entity, hull, is_ghost: false });
             universe.index.insert(Unit::body(entity), entity, universe.clock.tick);
             universe.fresh.extend(is_fresh.then_some(entity));
             if is_source {
@@ -251,12 +275,49 @@ impl Restorer {
                 universe.expiries.insert((tick, id));
             }
         }
-        universe.changes.clear();
         Ok(())
     }
 }
 
+pub(in crate::universe) fn check_state(motion: &Motion, remainders: [i32; 4]) -> Result<(), Error> {
+    require(remainders.iter().all(|it| it.unsigned_abs() <= REMAINDER_MAX), "a remainder", "small")?;
+    // A centre of mass may lie outside by as much as a shape is large.
+    check_position(motion.position_mm - motion.position_mm / 1024).and(check_spin(motion.spin_rad_s))
+}
+
 impl Universe {
+    pub(in crate::universe) fn matter_of(&mut self, material: &Material) -> Result<Matter, Error> {
+        let Material { ref shape, density_kg_m2, mass_kg, quality } = *material;
+        let Quality { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh } = quality;
+        BodySpec { restitution, friction, ..BodySpec::new(shape.clone()) }.validate()?;
+        let is_real = |value: f64| value > 0.0 && value.is_finite();
+        require(is_real(density_kg_m2) && is_real(mass_kg), "mass", "above zero")?;
+        Ok(Matter {
+            hull: self.hulls.get(shape, Mass::KgPerM2(density_kg_m2)),
+            mass_kg,
+            restitution,
+            friction,
+            mobility,
+            is_source,
+            layer,
+            is_trigger,
+            is_jointed: false,
+            traits: None,
+            is_fresh,
+            was_anchor: false,
+            presence: Presence::Own,
+        })
+    }
+
+    pub(in crate::universe) fn check_joints(&self) -> Result<(), Error> {
+        self.joints.all.values().try_for_each(|joint| {
+            let seats = joint.entities.map(|entity| self.copy::<Seat>(entity).map(|seat| seat.zone));
+            let is_seated = (0..2).all(|side| !joint.members[side] || seats[side].is_some());
+            let is_together = joint.members != [true; 2] || seats[0] == seats[1];
+            require(is_seated && is_together, "a joint's bodies", "in one zone")
+        })
+    }
+
     /// Passes over at least 2^24 ids, which a run that was lost may have given out.
     #[doc(hidden)]
     pub fn skip_ids(&mut self) {
@@ -267,8 +328,7 @@ impl Universe {
     fn restore_joint(&mut self, saved: SavedJoint) -> Result<(), Error> {
         let SavedJoint { id, spec, points_m, turn, length_m, members, revision } = saved;
         spec.validate()?;
-        let is_next = self.joints.all.last_key_value().is_none_or(|(&last, _)| last < id);
-        require(is_next && id.0 <= self.joints.last_id, "joints", "in id order")?;
+        require(self.joint(id).is_none(), "a joint", "made once")?;
         require(
             points_m.iter().all(|it| it.is_finite()) && length_m.is_finite(),
             "a joint's lengths",
@@ -282,8 +342,7 @@ impl Universe {
 
     /// Says whether it has its memory back.
     fn restore_zone(&mut self, saved: SavedZone, is_same_engine: bool) -> Result<bool, Error> {
-        let (zone, is_exact) = saved.open(|id| self.entity(id), is_same_engine)?;
-        require(zone.id.0 <= self.last_zone_id, "a zone's id", "one that was given out")?;
+        let (zone, is_exact) = saved.open(|id| self.any_entity(id), is_same_engine)?;
         let members: Vec<Entity> = zone.members.iter().map(|member| member.entity).collect();
         let sides: Vec<(Entity, bool)> = (zone.contacts.values())
             .flat_map(|touch| {
@@ -293,7 +352,8 @@ impl Universe {
         let slot = self.zones.insert(zone);
         self.index.insert(Unit::zone(slot), Entity::DANGLING, self.clock.tick);
         for (entity, index) in members.into_iter().zip(0..) {
-            require(!self.engine_has::<Seat>(entity), "a body", "in one zone")?;
+            let is_free = !self.engine_has::<Seat>(entity) && !self.read::<Matter>(entity).is_ghost();
+            require(is_free, "a body", "in one zone")?;
             self.withdraw(entity);
             self.attach(entity, Seat { zone: slot as u32, index });
         }
@@ -305,7 +365,7 @@ impl Universe {
         Ok(is_exact)
     }
 
-    fn restore_signal(
+    pub(in crate::universe) fn restore_signal(
         &mut self,
         holder: Holder,
         tick: u64,

@@ -8,7 +8,7 @@ const DAMAGE_PER_M_S: f64 = 4.0;
 
 pub(super) fn collide(sky: &mut Sky, contact: &Contact) -> Outcome {
     for (body, other) in [(contact.a, contact.b), (contact.b, contact.a)] {
-        let Some(role) = sky.get::<Role>(body) else { continue };
+        let Some(role) = sky.get::<Role>(body).filter(|_| sky.holds(body)) else { continue };
         // The shot has vanished by now.
         if let Some(shot) = sky.last::<Shot>(other) {
             hurt(sky, body, shot.damage, Some((shot.shooter, sky.last_owner(other))))?;

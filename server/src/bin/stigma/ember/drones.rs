@@ -17,7 +17,7 @@ const GRAVITY_SHARE_MAX: f64 = 0.35;
 
 /// Adds one drone, if there are too few.
 pub(super) fn replenish(sky: &mut Sky, wanted: usize) -> Outcome {
-    if sky.having::<Drone>().len() >= wanted {
+    if in_sight::<Drone>(sky).len() >= wanted {
         return Ok(());
     }
     let mut spec = sky.kind("drone")?.with_component(&Drone::default())?;
@@ -56,7 +56,7 @@ fn prey(sky: &Sky, drone: BodyId, ours: &Motion) -> Option<Motion> {
             && !sky.has::<Docked>(id)
             && sky.ticks_left(id, &Signal::ShieldDown).is_none()
     };
-    let ships = sky.having::<Gun>().into_iter().filter(is_fair_game).filter_map(|id| sky.last_motion(id));
+    let ships = in_sight::<Gun>(sky).into_iter().filter(is_fair_game).filter_map(|id| sky.last_motion(id));
     let distance_mm = |theirs: &Motion| (relative(theirs, ours).0.length() * 1e3) as i64;
     ships.min_by_key(distance_mm).filter(|theirs| distance_mm(theirs) <= SIGHT_MM)
 }

@@ -21,6 +21,8 @@ type Sky = World<Ember>;
 
 /// How often lost drones and rocks are made up for.
 const UPKEEP_S: f64 = 2.0;
+/// No rock of the belt is further from the station.
+const BELT_MM: i64 = 4_000_000;
 
 pub(crate) struct Ember;
 
@@ -91,9 +93,7 @@ impl Game for Ember {
             (Signal::Rank, _) => score::rank(sky),
             (Signal::Upkeep, _) => {
                 sky.set_timer(Holder::Node, sky.ticks(UPKEEP_S), &Signal::Upkeep)?;
-                let Upkeep { drones, rocks } = sky.get(Holder::Node).unwrap_or_default();
-                drones::replenish(sky, drones)?;
-                rocks::replenish(sky, rocks)
+                upkeep(sky)
             }
             // The rest matter only while they run.
             _ => Ok(()),
@@ -119,13 +119,35 @@ impl Game for Ember {
     }
 }
 
-fn home_port(sky: &Sky) -> Option<BodyId> {
-    sky.having::<Port>().first().copied()
+/// In a cluster it falls to the node whose region the station is in, which must see all that it counts.
+fn upkeep(sky: &mut Sky) -> Outcome {
+    let Upkeep { drones, rocks } = sky.get(Holder::Node).unwrap_or_default();
+    let port_mm = home_port(sky).and_then(|port| sky.last_motion(port)).map(|it| it.position_mm);
+    let Some(port_mm) = port_mm.or(sky.knows_all_within(I64Vec2::ZERO, i64::MAX).then_some(I64Vec2::ZERO))
+    else {
+        return Ok(());
+    };
+    if sky.is_in_region(port_mm) && sky.knows_all_within(port_mm, 0) {
+        drones::replenish(sky, drones)?;
+    }
+    if sky.is_in_region(port_mm) && sky.knows_all_within(port_mm, BELT_MM) {
+        rocks::replenish(sky, rocks)?;
+    }
+    Ok(())
 }
 
-/// The bodies with this role, in id order. It looks at every body that has one.
+/// The bodies with a component, and then the copies of other nodes' that have it.
+fn in_sight<T: Component>(sky: &Sky) -> Vec<BodyId> {
+    sky.having::<T>().into_iter().chain(sky.ghosts().into_iter().filter(|&id| sky.has::<T>(id))).collect()
+}
+
+fn home_port(sky: &Sky) -> Option<BodyId> {
+    in_sight::<Port>(sky).into_iter().min()
+}
+
+/// The bodies with this role. It looks at every body that has one.
 fn cast_as(sky: &Sky, role: Role) -> Vec<BodyId> {
-    let mut bodies = sky.having::<Role>();
+    let mut bodies = in_sight::<Role>(sky);
     bodies.retain(|&body| sky.get(body) == Some(role));
     bodies
 }

@@ -1,5 +1,7 @@
 //! Points, and who has the most.
 
+use stigma_server::{Error, zones};
+
 use super::damage::Blame;
 use super::*;
 
@@ -21,8 +23,10 @@ pub(super) fn award_kill(sky: &mut Sky, victim: Option<PlayerId>, blame: Blame) 
 
 /// A shot may outlast its guest.
 fn award(sky: &mut Sky, player: Option<PlayerId>, gain: Score) -> Outcome {
-    let known = player.filter(|&player| sky.player(player).is_some());
-    Ok(known.map_or(Ok(()), |player| sky.send(player, &Signal::Scored(gain)))?)
+    match player.map(|player| sky.send(player, &Signal::Scored(gain))) {
+        None | Some(Err(Error::Engine(zones::Error::NoSuchPlayer(_) | zones::Error::Elsewhere(_)))) => Ok(()),
+        Some(outcome) => Ok(outcome?),
+    }
 }
 
 pub(super) fn add(sky: &mut Sky, player: PlayerId, gain: Score) -> Outcome {

@@ -1,0 +1,132 @@
+//! Two nodes on this machine, with a border at x = 0.
+
+use std::fs;
+use std::net::UdpSocket;
+use std::rc::Rc;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use stigma_client_sim::{Plan, Shuttler};
+
+use crate::server::{Server, stigma};
+use crate::{Args, Result, Verdict};
+
+const NAMES: [&str; 2] = ["west", "east"];
+const SECRET: &str = "only-for-a-benchmark-on-loopback";
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn start(scenario: &str) -> Result<[Server; 2]> {
+    let folder = Rc::new(tempfile::tempdir()?);
+    let [west, east] =
+        [UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?].map(|it| it.local_addr());
+    let (west, east) = (west?, east?);
+    let settings = format!(
+        "scenario = 'scenario.toml'\nlisten = '127.0.0.1:0'\nhttp = '127.0.0.1:0'\noperator_token = 'token'\nthreads = 1\n\
+         [cluster]\ncertificates = 'certs'\n\
+         node = [{{ name = 'west', address = '{west}', x = [-inf, 0] }}, {{ name = 'east', address = '{east}', x = [0, inf] }}]"
+    );
+    for (name, text) in [("node.toml", &*settings), ("scenario.toml", scenario), ("token", SECRET)] {
+        fs::write(folder.path().join(name), text)?;
+    }
+    stigma(folder.path())?.arg("certs").args(NAMES).output()?;
+    let node = |name| Server::start_in(folder.clone(), &["--node", name, "--data-dir", name]);
+    let nodes = [node(NAMES[0])?, node(NAMES[1])?];
+    wait_until(|| Ok(figure(&nodes[0], "nodes_up")? + figure(&nodes[1], "nodes_up")? == 4))?;
+    Ok(nodes)
+}
+
+fn wait_until(mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        if start.elapsed() > PATIENCE {
+            return Err("the nodes did not do what was asked".into());
+        }
+        sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+fn figure(node: &Server, name: &str) -> Result<u64> {
+    Ok(node.status()?["cluster"][name].as_u64().ok_or("a node has no such figure")?)
+}
+
+/// Prints how late all parcels were, and gives the 99th percentile.
+fn late_ticks_p99(nodes: &[Server; 2]) -> Result<f64> {
+    let mut counts = [0; 8];
+    for node in nodes {
+        let theirs: Vec<u64> =
+            serde_json::from_value(node.status()?["cluster"]["parcels_by_late_ticks"].take())?;
+        counts.iter_mut().zip(theirs).for_each(|(sum, count)| *sum += count);
+    }
+    println!("parcels        {counts:?} were 0, 1, .. and 7 or more ticks late");
+    let (all, mut sum) = (counts.iter().sum::<u64>(), 0);
+    let p99 = counts.iter().position(|count| {
+        sum += count;
+        100 * sum >= 99 * all
+    });
+    Ok(p99.filter(|_| all > 0).map_or(f64::NAN, |ticks| ticks as f64))
+}
+
+pub(crate) fn zone(args: &Args) -> Result<Vec<Verdict>> {
+    // Its own gravity keeps the heap in contact, and its spin keeps it awake.
+    let nodes = start(
+        "[[body]]\nshape.box = [3, 3]\nmass = 1e11\ngravity = true\nposition = [-50, 0]\nspin = 0.3\nfriction = 0.5\n\
+         [[field]]\nshape.box = [1, 1]\nmass = 1e9\nfriction = 0.5\ncount = 99\nposition = [-50, 0]\narea.ring = [3, 10]",
+    )?;
+    let ask = |at: usize, route: &str, order: Option<Value>| {
+        nodes[at].ask(&format!("operator/{route}"), SECRET, order)
+    };
+    let size = |at| {
+        Ok::<_, Box<dyn std::error::Error>>(
+            ask(at, "zones", None)?["zones"][0]["bodies"].as_u64().unwrap_or(0),
+        )
+    };
+    wait_until(|| Ok(size(0)? == 100))?;
+    let (start, mut sizes) = (Instant::now(), Vec::new());
+    while start.elapsed() < args.duration() {
+        let at = sizes.len() % 2;
+        wait_until(|| Ok(ask(at, "migrate", Some(json!({"body": 1, "to": NAMES[1 - at]}))).is_ok()))?;
+        wait_until(|| Ok(size(1 - at)? > 1))?;
+        sizes.push(size(1 - at)?);
+    }
+    println!(
+        "moves          {}, of {} bodies on average",
+        sizes.len(),
+        sizes.iter().sum::<u64>() / sizes.len() as u64
+    );
+    sleep(Duration::from_millis(200));
+    Ok(vec![Verdict::at_most("ticks until it runs on the other node, p99", late_ticks_p99(&nodes)?, 2.0)])
+}
+
+pub(crate) fn stream(args: &Args) -> Result<Vec<Verdict>> {
+    let count = 160_usize.div_ceil(args.shrink);
+    let nodes = start(&format!(
+        "[[emitter]]\nshape.circle = 0.5\ncount = {count}\nposition = [-100, 0]\narea.box = [4, 1e6]\n\
+         velocity = [400, 0]\nlifetime = 40\nlayer = 'dust'\nignores = ['dust']"
+    ))?;
+    let totals =
+        || Ok::<_, Box<dyn std::error::Error>>((figure(&nodes[1], "bodies_received")?, Instant::now()));
+    wait_until(|| Ok(totals()?.0 > 64 * count as u64))?;
+    let before = totals()?;
+    sleep(args.duration());
+    let (after, loads) =
+        (totals()?, [figure(&nodes[0], "load_percent")?, figure(&nodes[1], "load_percent")?]);
+    println!("load           {}% and {}%", loads[0], loads[1]);
+    late_ticks_p99(&nodes)?;
+    let per_s = (after.0 - before.0) as f64 / (after.1 - before.1).as_secs_f64();
+    println!("crossing       {per_s:.0} bodies a second");
+    Ok(vec![Verdict::at_most("s for 10,000 bodies to cross", 1e4 / per_s / args.shrink as f64, 1.0)])
+}
+
+pub(crate) fn shuttle(args: &Args) -> Result<Vec<Verdict>> {
+    let nodes = start("player = { shape.circle = 3, position = [-40, 0], ignores = ['default'] }")?;
+    let report = Plan::new(&nodes[0].url, 20_usize.div_ceil(args.shrink), args.duration())
+        .fly(|n| Shuttler::new(n as u64))?;
+    println!("{report}");
+    let gap_ms = serde_json::to_value(&report)?["handoff_gap_ms_max"].as_f64();
+    Ok(vec![
+        Verdict::at_most("clients failed or dropped", (report.failed + report.dropped) as f64, 0.0),
+        Verdict::at_most("ms between updates round a crossing, at worst", gap_ms.unwrap_or(f64::NAN), 100.0),
+    ])
+}

@@ -1,0 +1,89 @@
+//! Players whose ships are on other nodes of a cluster.
+
+use std::net::Ipv4Addr;
+
+use stigma_protocol::PlayerId;
+use stigma_protocol::wire::{CloseCode, Discovery, ServerMessage};
+use stigma_zones::share::NodeId;
+
+use super::seats::Seat;
+use super::{Arena, Dismissal, Effect, LinkId};
+
+/// How long a connection outlasts its player's leaving for another node.
+const RELAY_S: u64 = 5;
+
+/// A connection whose player is another node's.
+pub(super) struct Relay {
+    /// None, if it never had a seat here.
+    player: Option<PlayerId>,
+    until_tick: u64,
+    told: Option<NodeId>,
+}
+
+impl Arena {
+    /// Seats the players who have arrived, and has the clients of those who have left follow them.
+    pub(crate) fn follow_players(&mut self) {
+        let (tick, hz) = (self.universe().tick(), self.hz());
+        for player in std::mem::take(&mut self.host.stage_mut().crossed) {
+            if !self.host.stage().present.contains(&player) {
+                let link = self.seats.remove(&player).and_then(|seat| seat.link);
+                let relay = || Relay { player: Some(player), until_tick: tick + RELAY_S * hz, told: None };
+                self.relays.extend(link.map(|link| (link, relay())));
+                continue;
+            }
+            // It may be back before its client has gone.
+            let link = self.relays.extract_if(.., |_, it| it.player == Some(player)).last().map(|it| it.0);
+            let (network, until_tick) =
+                (Ipv4Addr::UNSPECIFIED.into(), tick + self.limits.linger_s.max(RELAY_S) * hz);
+            self.seats.entry(player).or_insert(Seat { network, link, until_tick });
+        }
+        let Some(ledger) = &self.host.stage().ledger else { return };
+        for (&link, relay) in &mut self.relays {
+            // Until that node has them, it would send the client back.
+            let found = relay.player.and_then(|it| ledger.directory.get(&it)).filter(|it| it.is_confirmed);
+            if let Some((&node, door)) = found.and_then(|it| self.doors.get_key_value(&it.node))
+                && relay.told.replace(node) != Some(node)
+            {
+                self.effects.push((link, Effect::Message(ServerMessage::Elsewhere(door.clone()))));
+            }
+        }
+        let over: Vec<_> =
+            self.relays.iter().filter(|(_, it)| it.until_tick <= tick).map(|(&link, _)| link).collect();
+        for link in over {
+            self.dismiss(link, Dismissal::new(CloseCode::UNAVAILABLE, "the player is on another node"));
+        }
+    }
+
+    /// The connection on which a player is served here, even if they have just left for another node.
+    pub(super) fn link_of(&self, player: PlayerId) -> Option<LinkId> {
+        let relayed = || self.relays.iter().find(|(_, it)| it.player == Some(player)).map(|(&link, _)| link);
+        self.seats.get(&player).and_then(|seat| seat.link).or_else(relayed)
+    }
+
+    /// The door of the node that must seat a player, unless that is this one.
+    pub(super) fn door_for(
+        &self,
+        player: PlayerId,
+        has_account: bool,
+    ) -> Result<Option<Discovery>, Dismissal> {
+        let stage = self.host.stage();
+        let Some(ledger) = stage.ledger.as_ref().filter(|_| !stage.universe.holds(player)) else {
+            return Ok(None);
+        };
+        let known = ledger.directory.get(&player).map(|it| it.node);
+        let Some(node) =
+            known.or(has_account.then(|| ledger.map.home_of(player))).filter(|&it| it != ledger.node)
+        else {
+            return Ok(None);
+        };
+        let door = self.doors.get(&node).filter(|_| ledger.is_up(node)).cloned();
+        door.map(Some)
+            .ok_or_else(|| Dismissal::new(CloseCode::UNAVAILABLE, "the node that has the player is down"))
+    }
+
+    pub(super) fn redirect(&mut self, link: LinkId, door: Discovery) {
+        let until_tick = self.universe().tick() + RELAY_S * self.hz();
+        self.relays.insert(link, Relay { player: None, until_tick, told: None });
+        self.effects.push((link, Effect::Message(ServerMessage::Elsewhere(door))));
+    }
+}

@@ -1,0 +1,188 @@
+//! `stigma certs`, and `stigma cluster`: a whole cluster on this machine, for trying it out.
+
+use std::fmt::Write as _;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::path::{self, Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::thread::{self, JoinHandle};
+
+use miette::{IntoDiagnostic, WrapErr, bail};
+use stigma_config::{Argument, parse_node_name};
+use stigma_zones::Universe;
+
+use super::report;
+use super::serve::socket_address;
+use super::signals::Signals;
+use crate::cluster::issue;
+use crate::game::{Source, Start};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  stigma certs west east          an authority and two certificates, in certs/
+  stigma certs north              one more, under the same authority
+
+Give each node authority.pem and its own node-NAME.pem. Keep authority.key where no node can read it.")]
+pub(super) struct CertsArgs {
+    /// The nodes' names
+    #[arg(required = true, value_name = "NODE", value_parser = parse_node_name)]
+    nodes: Vec<String>,
+    /// The folder; no file in it is replaced
+    #[arg(long, default_value = "certs")]
+    dir: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// How many, each with a strip of the plane
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(2..=16))]
+    nodes: u8,
+    /// The x of each border between them, such as "0,5 km" [default: as many bodies in each strip]
+    #[arg(long, value_name = "LENGTHS", value_delimiter = ',', allow_hyphen_values = true)]
+    borders: Vec<String>,
+    /// The universe to begin with, if none is stored [default: the game's own]
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<PathBuf>,
+    /// Where its settings, its certificates and each node's data directory go
+    #[arg(long, value_name = "DIR", default_value = "stigma-cluster")]
+    data_dir: PathBuf,
+    /// The first node's HTTP listener. The others take the ports after it; port 0 is any free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = socket_address)]
+    http: SocketAddr,
+    /// Begin from the scenario, and set aside the universe that is stored
+    #[arg(long)]
+    fresh: bool,
+}
+
+pub(super) fn certs(args: &CertsArgs) -> miette::Result<()> {
+    let made = issue(&args.dir, &args.nodes)?;
+    let mut text: String = made.iter().map(|path| format!("Made {path:?}.\n")).collect();
+    if made.is_empty() {
+        text = format!("{:?} has them all already.\n", args.dir);
+    }
+    report::printed(io::stdout().write_all(text.as_bytes()))
+}
+
+/// On whole metres, and at least 100 m apart.
+fn even_borders_mm(universe: &Universe, nodes: usize) -> Vec<i64> {
+    let mut places_mm: Vec<_> = universe.bodies().map(|body| body.position_mm().x).collect();
+    places_mm.sort_unstable();
+    let quantile = |at: usize| places_mm.get(places_mm.len() * at / nodes).map_or(0, |mm| mm / 1000 * 1000);
+    let apart = |last: &mut i64, mm: i64| {
+        *last = mm.max(*last + 100_000);
+        Some(*last)
+    };
+    (1..nodes).map(quantile).scan(i64::MIN, apart).collect()
+}
+
+fn borders_mm(args: &Args, start: Start) -> miette::Result<Vec<i64>> {
+    if args.borders.is_empty() {
+        return Ok(even_borders_mm(
+            &start(Source::at(args.scenario.as_deref()))?.stage().universe,
+            args.nodes.into(),
+        ));
+    }
+    let all = args
+        .borders
+        .iter()
+        .map(|text| Argument { flag: "--borders", text }.length_mm())
+        .collect::<Result<Vec<_>, _>>()?;
+    if all.len() + 1 != usize::from(args.nodes) || !all.is_sorted_by(|a, b| a < b) {
+        let help = format!("{} nodes need {}, in rising order", args.nodes, args.nodes - 1);
+        Err(Argument { flag: "--borders", text: &args.borders.join(",") }
+            .error("these borders do not fit", &help))?;
+    }
+    Ok(all)
+}
+
+/// Writes the settings that all nodes share, with free ports between them.
+fn write_settings(path: &Path, names: &[String], borders_mm: &[i64]) -> io::Result<()> {
+    let mut text = "# `cluster` writes this anew at each start.\noperator_token = \"operator.token\"\n\n[cluster]\ncertificates = \"certs\"\n".to_owned();
+    let sockets =
+        names.iter().map(|_| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))).collect::<io::Result<Vec<_>>>()?;
+    let edge = |at: Option<usize>, none: &str| {
+        at.and_then(|at| borders_mm.get(at)).map_or(none.into(), |mm| format!("\"{mm} mm\""))
+    };
+    for (at, (name, socket)) in names.iter().zip(&sockets).enumerate() {
+        let (address, least, most) =
+            (socket.local_addr()?, edge(at.checked_sub(1), "-inf"), edge(Some(at), "inf"));
+        let _ = write!(
+            text,
+            "\n[[cluster.node]]\nname = \"{name}\"\naddress = \"{address}\"\nx = [{least}, {most}]\n"
+        );
+    }
+    std::fs::write(path, text)
+}
+
+/// Also gives the thread that passes on its log.
+fn spawn(args: &Args, settings: &Path, name: &str, at: u16) -> io::Result<(Child, JoinHandle<()>)> {
+    let port = if args.http.port() == 0 { 0 } else { args.http.port().saturating_add(at) };
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["serve", "--until-stdin-ends", "--node", name, "--config"]).arg(settings);
+    command.arg("--data-dir").arg(args.data_dir.join(name));
+    command.args(["--listen", "127.0.0.1:0", "--http", &SocketAddr::new(args.http.ip(), port).to_string()]);
+    command.args(args.scenario.iter().flat_map(|path| [Path::new("--scenario"), path]));
+    // Otherwise Ctrl-C would reach it as well, and count as a second signal.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command.args(args.fresh.then_some("--fresh")).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let (mut child, name) = (command.stderr(Stdio::piped()).spawn()?, name.to_owned());
+    let lines =
+        child.stderr.take().into_iter().flat_map(|log| BufReader::new(log).lines().map_while(Result::ok));
+    let label = move || lines.for_each(|line| _ = writeln!(io::stderr(), "{name} | {line}"));
+    Ok((child, thread::Builder::new().spawn(label)?))
+}
+
+/// Each stops when its input is closed.
+struct Nodes(Vec<(Child, JoinHandle<()>)>);
+
+impl Nodes {
+    /// Says whether all have ended well.
+    fn stop(&mut self) -> bool {
+        self.0.iter_mut().for_each(|(node, _)| node.stdin = None);
+        let has_failed = |(mut node, log): (Child, JoinHandle<()>)| {
+            !(log.join().is_ok() & node.wait().is_ok_and(|it| it.success()))
+        };
+        self.0.drain(..).map(has_failed).filter(|&it| it).count() == 0
+    }
+}
+
+impl Drop for Nodes {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
+    let (names, borders_mm) =
+        ((1..=args.nodes).map(|n| format!("n{n}")).collect::<Vec<_>>(), borders_mm(args, start)?);
+    let (settings, token) = (args.data_dir.join("cluster.toml"), args.data_dir.join("operator.token"));
+    issue(&args.data_dir.join("certs"), &names)?;
+    let written =
+        crate::token::create_secret(&token).and_then(|_| write_settings(&settings, &names, &borders_mm));
+    written.into_diagnostic().wrap_err_with(|| format!("cannot write in {:?}", args.data_dir))?;
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
+    let (mut signals, mut nodes) =
+        (runtime.block_on(async { Signals::listen() }).into_diagnostic()?, Nodes(Vec::new()));
+    for (name, at) in names.iter().zip(0..) {
+        nodes.0.push(spawn(args, &settings, name, at).into_diagnostic().wrap_err("cannot start a node")?);
+    }
+    let mut text = format!("Serving on {} nodes. Ctrl-C stops them.\n", args.nodes);
+    for ((node, _), name) in nodes.0.iter_mut().zip(&names) {
+        let mut lines =
+            node.stdout.iter_mut().flat_map(|out| BufReader::new(out).lines().map_while(Result::ok));
+        let Some(url) = lines.find_map(|line| Some(line[line.find("http://")?..].to_owned())) else {
+            bail!("the node {name} did not start; its message is above");
+        };
+        drop(lines);
+        let _ = writeln!(text, "  {name}: {url} (process {})", node.id());
+    }
+    let token = path::absolute(&token).unwrap_or(token);
+    let _ =
+        writeln!(text, "Join at any of them. To look inside: stigma ctl nodes --operator-token {token:?}");
+    let _ = io::stdout().write_all(text.as_bytes());
+    runtime.block_on(signals.next());
+    if nodes.stop() { Ok(()) } else { bail!("a node has not ended well; its message is above") }
+}

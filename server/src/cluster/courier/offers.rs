@@ -1,0 +1,111 @@
+//! Exactly once: nothing is offered or answered before it is on the disk, and nothing is given up before it is answered.
+
+use std::time::Duration;
+
+use stigma_zones::share::NodeId;
+
+use super::{Courier, counts, ledger};
+use crate::cluster::message::{Counts, Message};
+use crate::game::{Crossing, Host};
+
+/// After this long with no answer, all is offered again. A timeout never takes anything back.
+const PATIENCE: Duration = Duration::from_millis(1000);
+/// The most offers to one node that wait for an answer.
+const OFFERS_OPEN_MAX: u64 = 512;
+/// A disk that has stopped gets no more marks than this to make durable.
+const MARKS_WAITING_MAX: usize = 64;
+
+impl Courier {
+    fn accounts(&self, host: &dyn Host) -> Vec<Counts> {
+        self.links.keys().map(|&node| Counts { answered: 0, ..counts(ledger(host), node) }).collect()
+    }
+
+    /// Whether an offer or an answer waits for what the journal has not yet been handed.
+    pub(crate) fn needs_mark(&self, host: &dyn Host) -> bool {
+        let is_same = |marked: &mut dyn Iterator<Item = Counts>| marked.eq(self.accounts(host));
+        match self.marks.back() {
+            Some((_, marked)) => {
+                self.marks.len() < MARKS_WAITING_MAX && !is_same(&mut marked.iter().copied())
+            }
+            None => !is_same(&mut self.links.values().map(|link| link.durable)),
+        }
+    }
+
+    /// All that has happened so far will be on the disk once this mark is.
+    pub(crate) fn note_mark(&mut self, host: &dyn Host, mark: u64) {
+        self.marks.push_back((mark, self.accounts(host)));
+    }
+
+    pub(crate) fn note_durable(&mut self, mark: u64) {
+        while let Some((_, accounts)) = self.marks.pop_front_if(|it| it.0 <= mark) {
+            self.links.values_mut().zip(accounts).for_each(|(link, counts)| link.durable = counts);
+        }
+    }
+
+    pub(super) fn make_offers(&mut self, host: &dyn Host, node: NodeId, now: Duration) {
+        let account = ledger(host).account(node);
+        let Some(link) = self.links.get_mut(&node).filter(|link| link.is_greeted) else { return };
+        let durable = link.durable;
+        #[cfg(test)]
+        let durable = self.sabotage.map_or(durable, |it| it.durable(durable, counts(ledger(host), node)));
+
+        let (offered, since) = &mut link.offered;
+        if since.is_some_and(|since| now.saturating_sub(since) >= PATIENCE) {
+            (*offered, *since) = (0, None);
+        }
+        *offered = account.answered.max(*offered);
+        while *offered < durable.sent.min(account.answered + OFFERS_OPEN_MAX) {
+            let consignment = account.owed[(*offered - account.answered) as usize].clone();
+            *offered += 1;
+            self.outgoing.push((node, Message::Offer(*offered, consignment)));
+        }
+        *since = (*offered > account.answered).then(|| since.unwrap_or(now));
+        if link.told_accepted.replace(durable.accepted) != Some(durable.accepted) {
+            self.outgoing.push((node, Message::Answer(durable.accepted)));
+        }
+    }
+
+    pub(super) fn handle_answer(&mut self, host: &mut dyn Host, node: NodeId, count: u64, now: Duration) {
+        let link = self.links.get_mut(&node).expect("the caller has found it");
+        if (ledger(host).account(node).answered + 1..=ledger(host).account(node).sent()).contains(&count) {
+            link.offered.1 = Some(now);
+            host.cross(Crossing::Answered(node, count)).expect("it is a node of the map");
+        }
+    }
+
+    pub(super) fn accept_offers(&mut self, host: &mut dyn Host, node: NodeId) {
+        loop {
+            let (number, tick) = (ledger(host).account(node).accepted + 1, host.stage().universe.tick());
+            let Some(offer) = self.links.get_mut(&node).and_then(|link| link.take_offer(number, tick)) else {
+                return;
+            };
+            self.take_in(host, node, Crossing::Accept(node, offer));
+        }
+    }
+
+    pub(super) fn take_in(&mut self, host: &mut dyn Host, from: NodeId, crossing: Crossing) {
+        let (arrival, stay_ticks) = match host.cross(crossing) {
+            Ok(crossed) => {
+                let Some(arrived) = crossed.arrival else { return };
+                arrived
+            }
+            Err(error) => {
+                self.tally.parcels_refused += u64::from(matches!(error, crate::Error::Cluster(_)));
+                return tracing::error!(from = self.name(from), error = ?error.in_full(), "an offer is refused");
+            }
+        };
+        if arrival.zones_rebuilt > 0 {
+            tracing::debug!(
+                from = self.name(from),
+                zones = arrival.zones_rebuilt,
+                "zones are rebuilt from their bodies"
+            );
+        }
+        self.frontier.adopt(&host.stage().universe, &arrival, stay_ticks);
+        self.tally.bodies_received += arrival.bodies.len() as u64;
+        self.tally.zones_received += arrival.zones;
+        let late = &mut self.tally.parcels_by_late_ticks;
+        late[(arrival.late_ticks as usize).min(late.len() - 1)] += 1;
+        self.note_handoff(host, [from, ledger(host).node], &arrival.bodies);
+    }
+}

@@ -1,0 +1,257 @@
+//! One QUIC connection between each two nodes, which carries their messages in order.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::UdpSocket;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::{Connection, Endpoint, EndpointConfig, RecvStream, SendStream, TokioRuntime, TransportConfig};
+use rustls::pki_types::CertificateDer;
+use stigma_zones::share::NodeId;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::authority::{Credentials, host_name, is_for};
+
+const MESSAGE_BYTES_MAX: usize = 256 << 20;
+/// What may wait to be sent to one node, and what may wait for the tick from all. Each message counts this much more.
+const WAITING_BYTES_MAX: usize = MESSAGE_BYTES_MAX + (64 << 20);
+const OVERHEAD_BYTES: usize = 4096;
+const IDLE_TIMEOUT_MS: u32 = 3000;
+const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
+const REDIAL_GAP: Duration = Duration::from_millis(100);
+/// Handshakes that are under way. Anyone can begin one.
+const STRANGERS_MAX: usize = 64;
+const SOCKET_BUFFER_BYTES: usize = 4 << 20;
+
+/// A node of the map.
+#[derive(Clone, Debug)]
+pub(crate) struct Peer {
+    pub(crate) name: String,
+    /// As `host:port`. It is looked up for each try.
+    pub(crate) address: String,
+}
+
+pub(crate) enum Incident {
+    Opened,
+    Message(Vec<u8>),
+    Closed,
+}
+
+/// Its bytes count against a limit for as long as it lives.
+type Counted = (Vec<u8>, OwnedSemaphorePermit);
+
+struct Wire {
+    connection: Connection,
+    outgoing: mpsc::UnboundedSender<Counted>,
+    room: Arc<Semaphore>,
+}
+
+enum Event {
+    Opened(Wire),
+    Message(Counted),
+    Closed,
+}
+
+/// What the tasks share.
+struct Switchboard {
+    peers: Vec<Peer>,
+    /// Each with its node and its connection.
+    events: mpsc::UnboundedSender<(NodeId, usize, Event)>,
+    room: Arc<Semaphore>,
+    wake: Box<dyn Fn() + Send + Sync>,
+}
+
+/// None of its methods waits.
+pub(crate) struct Mesh {
+    endpoint: Endpoint,
+    events: mpsc::UnboundedReceiver<(NodeId, usize, Event)>,
+    wires: BTreeMap<NodeId, Wire>,
+    _tasks: JoinSet<()>,
+}
+
+impl Mesh {
+    /// It must be called inside a tokio runtime. `wake` is called whenever there is something to [`poll`](Self::poll).
+    pub(crate) fn start(
+        socket: UdpSocket,
+        node: NodeId,
+        peers: Vec<Peer>,
+        credentials: Credentials,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        // A system that refuses leaves smaller buffers, which still work.
+        let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES);
+        let _ = socket2::SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER_BYTES);
+        let (mut server, mut client) = (
+            quinn::ServerConfig::with_crypto(credentials.server),
+            quinn::ClientConfig::new(credentials.client),
+        );
+        server.transport_config(transport()).max_incoming(STRANGERS_MAX);
+        client.transport_config(transport());
+        let mut endpoint =
+            Endpoint::new(EndpointConfig::default(), Some(server), socket, Arc::new(TokioRuntime))?;
+        endpoint.set_default_client_config(client);
+
+        let ((sender, events), mut tasks) = (mpsc::unbounded_channel(), JoinSet::new());
+        let room = Arc::new(Semaphore::new(WAITING_BYTES_MAX));
+        let board = Arc::new(Switchboard { peers, events: sender, room, wake: Box::new(wake) });
+        // The earlier node of two calls the later.
+        for other in node.0 + 1..board.peers.len() as u8 {
+            tasks.spawn(dial(endpoint.clone(), NodeId(other), board.clone()));
+        }
+        tasks.spawn(answer(endpoint.clone(), node, board));
+        Ok(Self { endpoint, events, wires: BTreeMap::new(), _tasks: tasks })
+    }
+
+    /// The next thing that has happened. Once a node has a new connection, nothing more comes of its old one.
+    pub(crate) fn poll(&mut self) -> Option<(NodeId, Incident)> {
+        loop {
+            let (node, id, event) = self.events.try_recv().ok()?;
+            let is_current = self.wires.get(&node).is_some_and(|wire| wire.connection.stable_id() == id);
+            let incident = match event {
+                Event::Opened(wire) => {
+                    self.wires
+                        .insert(node, wire)
+                        .inspect(|old| old.connection.close(0_u32.into(), b"replaced"));
+                    Incident::Opened
+                }
+                _ if !is_current => continue,
+                Event::Message((bytes, _)) => Incident::Message(bytes),
+                Event::Closed => {
+                    self.wires.remove(&node);
+                    Incident::Closed
+                }
+            };
+            return Some((node, incident));
+        }
+    }
+
+    /// With no connection it is dropped. One that is too far behind to take it is closed.
+    pub(crate) fn send(&self, node: NodeId, bytes: Vec<u8>) {
+        let Some(wire) = self.wires.get(&node) else { return };
+        let cost = (bytes.len().min(MESSAGE_BYTES_MAX) + OVERHEAD_BYTES) as u32;
+        match wire.room.clone().try_acquire_many_owned(cost).ok().filter(|_| bytes.len() <= MESSAGE_BYTES_MAX)
+        {
+            Some(permit) => drop(wire.outgoing.send((bytes, permit))),
+            None => self.hang_up(node, "too much is waiting to be sent"),
+        }
+    }
+
+    pub(crate) fn hang_up(&self, node: NodeId, reason: &str) {
+        self.wires.get(&node).inspect(|wire| wire.connection.close(0_u32.into(), reason.as_bytes()));
+    }
+}
+
+impl Drop for Mesh {
+    fn drop(&mut self) {
+        self.endpoint.close(0_u32.into(), b"the node is stopping");
+    }
+}
+
+fn transport() -> Arc<TransportConfig> {
+    let (mut transport, mut congestion) =
+        (TransportConfig::default(), quinn::congestion::CubicConfig::default());
+    // A zone should cross in one flight.
+    congestion.initial_window(1 << 20);
+    transport
+        .congestion_controller_factory(Arc::new(congestion))
+        .initial_rtt(Duration::from_millis(20))
+        .max_idle_timeout(Some(quinn::VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        .keep_alive_interval(Some(Duration::from_millis(500)))
+        .max_concurrent_bidi_streams(0_u32.into())
+        .max_concurrent_uni_streams(1_u32.into())
+        .stream_receive_window((8_u32 << 20).into())
+        .datagram_receive_buffer_size(None);
+    Arc::new(transport)
+}
+
+async fn dial(endpoint: Endpoint, node: NodeId, board: Arc<Switchboard>) {
+    let (Peer { name, address }, mut complaint) = (&board.peers[usize::from(node.0)], String::new());
+    loop {
+        let call = async {
+            let is_ipv4 = endpoint.local_addr()?.is_ipv4();
+            let found = tokio::net::lookup_host(address).await?.find(|it| it.is_ipv4() == is_ipv4);
+            let connecting =
+                endpoint.connect(found.ok_or("its name has no address of our kind")?, &host_name(name))?;
+            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(connecting.await?)
+        };
+        let why = match timeout(DIAL_TIMEOUT, call).await {
+            Ok(Ok(connection)) => carry(connection, node, &board).await,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it does not answer".into(),
+        };
+        if why != complaint {
+            tracing::info!(node = name, address, why, "there is no connection to a node");
+            complaint = why;
+        }
+        sleep(REDIAL_GAP).await;
+    }
+}
+
+async fn answer(endpoint: Endpoint, ours: NodeId, board: Arc<Switchboard>) {
+    let (strangers, mut calls) = (Arc::new(Semaphore::new(STRANGERS_MAX)), JoinSet::new());
+    while let Some(incoming) = endpoint.accept().await {
+        while calls.try_join_next().is_some() {}
+        if !incoming.remote_address_validated() {
+            let _ = incoming.retry();
+        } else if let Ok(place) = strangers.clone().try_acquire_owned() {
+            let (board, address) = (board.clone(), incoming.remote_address());
+            calls.spawn(async move {
+                let connection = match timeout(DIAL_TIMEOUT, incoming).await {
+                    Ok(Ok(connection)) => connection,
+                    other => return tracing::debug!(%address, outcome = ?other.map(Result::err), "a caller is no node"),
+                };
+                drop(place);
+                let chain = connection.peer_identity().and_then(|it| it.downcast::<Vec<CertificateDer>>().ok());
+                let is_theirs = |peer: &Peer| chain.as_ref().and_then(|it| it.first()).is_some_and(|it| is_for(it, &peer.name));
+                match board.peers[..usize::from(ours.0)].iter().position(is_theirs) {
+                    Some(node) => drop(carry(connection, NodeId(node as u8), &board).await),
+                    None => connection.close(0_u32.into(), b"the map has no such node before this one"),
+                }
+            });
+        }
+    }
+}
+
+/// Gives why it ended.
+async fn carry(connection: Connection, node: NodeId, board: &Switchboard) -> String {
+    let tell = |event| {
+        let _ = board.events.send((node, connection.stable_id(), event));
+        (board.wake)();
+    };
+    let (outgoing, mut queue) = mpsc::unbounded_channel::<Counted>();
+    tell(Event::Opened(Wire {
+        connection: connection.clone(),
+        outgoing,
+        room: Arc::new(Semaphore::new(WAITING_BYTES_MAX)),
+    }));
+    let write = async {
+        let mut stream: SendStream = connection.open_uni().await?;
+        while let Some((bytes, _permit)) = queue.recv().await {
+            stream.write_all(&(bytes.len() as u32).to_le_bytes()).await?;
+            stream.write_all(&bytes).await?;
+        }
+        Ok::<_, io::Error>(())
+    };
+    let read = async {
+        let (mut stream, mut prefix): (RecvStream, _) = (connection.accept_uni().await?, [0; 4]);
+        loop {
+            stream.read_exact(&mut prefix).await.map_err(io::Error::other)?;
+            let length = u32::from_le_bytes(prefix) as usize;
+            if length > MESSAGE_BYTES_MAX {
+                return Err(io::Error::other("a message is over 256 MiB"));
+            }
+            let permit = board.room.clone().acquire_many_owned((length + OVERHEAD_BYTES) as u32).await;
+            let mut bytes = vec![0; length];
+            stream.read_exact(&mut bytes).await.map_err(io::Error::other)?;
+            tell(Event::Message((bytes, permit.map_err(io::Error::other)?)));
+        }
+    };
+    let outcome = tokio::select! { outcome = write => outcome, outcome = read => outcome };
+    let why = connection.close_reason().map(|it| it.to_string()).or(outcome.err().map(|it| it.to_string()));
+    connection.close(0_u32.into(), why.as_deref().unwrap_or_default().as_bytes());
+    tell(Event::Closed);
+    why.unwrap_or_default()
+}

@@ -1,0 +1,61 @@
+//! What nodes say to each other.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use stigma_protocol::wire::Discovery;
+use stigma_zones::share::{Ghosts, Map};
+
+use crate::game::{Consignment, Recipients};
+
+/// Raise it with any change to these types or what they hold. It stays the first field of the first message.
+pub(super) const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Message {
+    Hello(Box<Hello>),
+    Beat(Beat),
+    /// Its number and all before it are on the sender's disk. It may come any number of times.
+    Offer(u64, Consignment),
+    /// That many offers are on the disk of the node that they were made to.
+    Answer(u64),
+    /// How players reach the sender.
+    Door(Discovery),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Hello {
+    pub(super) version: u32,
+    pub(super) game: String,
+    pub(super) origin: u64,
+    pub(super) map: Map,
+    pub(super) counts: Counts,
+}
+
+/// One node's account with another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Counts {
+    pub(super) sent: u64,
+    pub(super) answered: u64,
+    pub(super) accepted: u64,
+}
+
+impl Counts {
+    /// Whether the node that has these has lost what the other has seen of it.
+    pub(super) fn are_behind(&self, other: &Self) -> bool {
+        self.sent < other.accepted || self.accepted < other.answered
+    }
+}
+
+/// Sent after each step, and now and then while waiting.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Beat {
+    pub(super) tick: u64,
+    /// The share of its time that its ticks take.
+    pub(super) load_percent: u16,
+    /// The series of ghost reports that it wants. A new number asks for everything afresh.
+    pub(super) wanted_series: Option<u64>,
+    /// With its series, and its place in that.
+    pub(super) ghosts: Option<((u64, u64), Arc<Ghosts>)>,
+    pub(super) notices: Vec<(Recipients, Arc<[u8]>)>,
+}

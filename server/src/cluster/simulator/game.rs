@@ -1,0 +1,95 @@
+//! A game in which nothing is ever made or destroyed, and all keeps crossing borders.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::game::{Error, Host, Running, Source};
+use crate::prelude::*;
+
+pub(super) const BODIES: u64 = 16;
+pub(super) const COINS_EACH: u64 = 100;
+/// After this tick no more coins change hands.
+pub(super) const LAST_TRADE_TICK: u64 = 140;
+
+/// Bodies swarm round a planet at the corner of three regions, warp now and then, and pay each other by letter.
+struct Bazaar;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Purse(pub(super) u64);
+
+impl Component for Purse {
+    const NAME: &str = "purse";
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Signal {
+    Act,
+    Coin,
+}
+
+impl Component for Signal {
+    const NAME: &str = "signal";
+}
+
+impl Game for Bazaar {
+    const NAME: &str = "bazaar";
+    const SCENARIO: &str = r#"
+        universe.tick_rate = 20
+        body = [
+            { shape.circle = 4, mass = 2e15, gravity = true, restitution = 1, name = "sun" },
+            { shape.box = [2, 1], position = [0, 70], velocity = [-44, 0], name = "a" },
+            { shape.box = [2, 1], position = [0, 73], velocity = [-44, 0], name = "b" },
+            { shape.box = [1, 1], position = [-60, 0], velocity = [0, 47], force = [3, 0], friction = 0.5 },
+            { shape.box = [1, 1], position = [-59, 0], velocity = [0, 47], force = [-3, 0], friction = 0.5 },
+        ]
+        field = [{ shape.circle = 2, restitution = 0.6, count = 11, area.ring = [20, 50], orbit = "sun", scatter = 15 }]
+        joint = [{ type = "rod", bodies = ["a", "b"] }]
+        command = [{ tick = 60, body = "a", impulse = [0, 5] }]
+    "#;
+    type Input = ();
+    type Message = ();
+    type Notice = ();
+    type Signal = Signal;
+
+    fn register(&self, registry: &mut Registry) {
+        registry.add::<Purse>(Audience::Nobody);
+    }
+
+    fn start(&self, world: &mut World<Self>) -> Outcome {
+        let has_sun = world.named("sun").is_some();
+        for body in (1..=BODIES).map(BodyId).filter(|_| has_sun) {
+            world.insert(body, Purse(COINS_EACH))?;
+            world.set_timer(body, body.0, &Signal::Act)?;
+        }
+        Ok(())
+    }
+
+    fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
+        world.apply(Command::SetOwner { body: BodyId(player.0), owner: Some(player) })?;
+        Ok(world.board(player, BodyId(player.0))?)
+    }
+
+    fn signal(&self, world: &mut World<Self>, holder: Holder, signal: Signal) -> Outcome {
+        let Holder::Body(body) = holder else { return Ok(()) };
+        let Purse(coins) = world.get(body).ok_or("it has no purse")?;
+        if matches!(signal, Signal::Coin) {
+            return Ok(world.insert(body, Purse(coins + 1))?);
+        }
+        let mut random = world.random(body);
+        if world.tick() < LAST_TRADE_TICK {
+            world.set_timer(body, 10 + random.below(30), &Signal::Act)?;
+            world.send(BodyId(1 + random.below(BODIES)), &Signal::Coin)?;
+            world.insert(body, Purse(coins - 1))?;
+        }
+        if body != BodyId(1) && random.chance(0.1) {
+            let position_mm = (random.angle().direction() * random.between(3e4..9e4)).as_i64vec2();
+            world.apply(Command::Teleport { body, position_mm, angle: Angle::default() })?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn start(source: Source) -> Result<Box<dyn Host>, Error> {
+    Ok(Box::new(Running::start(Arc::new(Bazaar), source)?))
+}

@@ -1,0 +1,384 @@
+//! Three real couriers, games and journals, on a network and disks that fail by a seed.
+//!
+//! `STIGMA_CASES=50` runs fifty times as many seeds, and `STIGMA_SEED` one alone.
+
+mod game;
+mod pacing;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::panic::catch_unwind;
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+use rayon::prelude::*;
+use stigma_protocol::wire::{decode_stored, encode_stored};
+use stigma_protocol::{BodyId, I64Vec2, PlayerId};
+use stigma_zones::share::{Map, NodeId, Region};
+
+use self::game::{BODIES, COINS_EACH, LAST_TRADE_TICK, Purse, start};
+use super::message::{Counts, Message};
+use super::{Courier, Pacing};
+use crate::game::{Happening, Host, Source};
+use crate::store::PretendStore;
+
+const NODES: usize = 3;
+const PLAYERS: [PlayerId; 2] = [PlayerId(2), PlayerId(9)];
+const LEAD_TICKS: u64 = 2;
+const STEP_MS: u64 = 10;
+const TICK_MS: u64 = 50;
+const FAULTS_END_MS: u64 = 6000;
+const PATIENCE_MS: u64 = 30_000;
+
+/// A bug that is put in on purpose, to show that the checks catch it.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Sabotage {
+    OfferBeforeSync,
+    AnswerBeforeSync,
+}
+
+impl Sabotage {
+    pub(super) fn durable(self, durable: Counts, present: Counts) -> Counts {
+        match self {
+            Self::OfferBeforeSync => Counts { sent: present.sent, ..durable },
+            Self::AnswerBeforeSync => Counts { accepted: present.accepted, ..durable },
+        }
+    }
+}
+
+enum Incident {
+    Connection(bool),
+    Bytes(Vec<u8>),
+}
+
+struct Node {
+    /// After a crash, it is what the disk holds.
+    host: Box<dyn Host>,
+    store: PretendStore,
+    /// None while it is dead.
+    courier: Option<Courier>,
+    inbox: VecDeque<(NodeId, Incident)>,
+    /// Until then it does nothing, dead or paused.
+    awake_ms: u64,
+    tick_due_ms: u64,
+    sync_due_ms: u64,
+    /// How long a tick keeps it busy, and how loaded it takes itself to be.
+    work_ms: u64,
+    load: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cable {
+    /// Counts connections, so that nothing of one comes out of the next.
+    epoch: u64,
+    is_connected: bool,
+    cut_until_ms: u64,
+}
+
+struct Cluster {
+    random: Pcg64,
+    sabotage: Option<Sabotage>,
+    now_ms: u64,
+    faults_end_ms: u64,
+    nodes: Vec<Node>,
+    cables: BTreeMap<[usize; 2], Cable>,
+    /// Each with when it comes out, its ends and its epoch.
+    on_the_way: Vec<(u64, [usize; 2], u64, Vec<u8>)>,
+    /// How likely a message is to be lost, doubled or held up.
+    mischief: f64,
+    bodies_moved: u64,
+}
+
+fn map() -> Map {
+    let region = |lo: [i64; 2], hi: [i64; 2]| Region { lo_mm: I64Vec2::from(lo), hi_mm: I64Vec2::from(hi) };
+    let (min, max) = (i64::MIN, i64::MAX);
+    Map::new(
+        vec![region([min, min], [0, max]), region([0, min], [max, 0]), region([0, 0], [max, max])],
+        30_000,
+    )
+    .unwrap()
+}
+
+fn pair(one: usize, other: usize) -> [usize; 2] {
+    [one.min(other), one.max(other)]
+}
+
+impl Cluster {
+    fn calm(source: Source) -> Self {
+        Self { faults_end_ms: 0, ..Self::new(source, &[], 0, None) }
+    }
+
+    fn new(source: Source, players: &[PlayerId], seed: u64, sabotage: Option<Sabotage>) -> Self {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let node = |_| {
+            let mut host = start(source).unwrap();
+            for &player in players {
+                host.handle(player, Happening::Join { name: String::new(), account: None }).unwrap();
+            }
+            let store = PretendStore::new(&mut *host);
+            Node {
+                host,
+                store,
+                courier: None,
+                inbox: VecDeque::new(),
+                awake_ms: 0,
+                tick_due_ms: 0,
+                sync_due_ms: 0,
+                work_ms: 0,
+                load: 0.0,
+            }
+        };
+        let mut cluster = Self {
+            mischief: [0.0, 0.02, 0.2][random.random_range(0..3)],
+            random,
+            sabotage,
+            now_ms: 0,
+            faults_end_ms: FAULTS_END_MS,
+            nodes: (0..NODES).map(node).collect(),
+            cables: [[0, 1], [0, 2], [1, 2]].map(|ends| (ends, Cable::default())).into(),
+            on_the_way: Vec::new(),
+            bodies_moved: 0,
+        };
+        (0..NODES).for_each(|at| cluster.boot(at));
+        cluster
+    }
+
+    fn is_calm(&self) -> bool {
+        self.now_ms >= self.faults_end_ms
+    }
+
+    fn boot(&mut self, at: usize) {
+        let Node { host, store, courier, tick_due_ms, .. } = &mut self.nodes[at];
+        *store = PretendStore::new(&mut **host);
+        if self.now_ms > 0 {
+            host.restart(true);
+        }
+        let names = vec![String::new(); NODES];
+        courier
+            .insert(Courier::new(&mut **host, NodeId(at as u8), &map(), names, LEAD_TICKS).unwrap())
+            .sabotage = self.sabotage;
+        store.mark(&mut **host);
+        store.sync();
+        *tick_due_ms = self.now_ms;
+    }
+
+    fn connect(&mut self, ends: [usize; 2], is_connected: bool) {
+        let cable = self.cables.get_mut(&ends).unwrap();
+        (cable.epoch, cable.is_connected) = (cable.epoch + 1, is_connected);
+        for [ours, theirs] in [ends, [ends[1], ends[0]]] {
+            self.nodes[ours].inbox.push_back((NodeId(theirs as u8), Incident::Connection(is_connected)));
+        }
+    }
+
+    fn make_trouble(&mut self) {
+        let (at, until_ms) =
+            (self.random.random_range(0..NODES), self.now_ms + self.random.random_range(0..2500));
+        let (ends, until_ms) = (pair(at, (at + 1) % NODES), until_ms.min(FAULTS_END_MS));
+        match self.random.random_range(0..600) {
+            0..4 if self.nodes[at].courier.is_some() => {
+                let node = &mut self.nodes[at];
+                self.bodies_moved += node.courier.take().map_or(0, |it| it.tally.bodies_received);
+                let kept_share = if self.random.random_bool(0.5) { 0.0 } else { self.random.random() };
+                (node.host, node.awake_ms) =
+                    (node.store.recover(kept_share, &start), until_ms.min(self.now_ms + 1000));
+                (1..NODES).for_each(|other| self.connect(pair(at, (at + other) % NODES), false));
+                self.nodes[at].inbox.clear();
+            }
+            4 => self.nodes[at].awake_ms = until_ms,
+            5 | 6 => self.cables.get_mut(&ends).unwrap().cut_until_ms = until_ms,
+            7 | 8 => self.connect(ends, false),
+            9..13 => self.nodes[at].sync_due_ms = until_ms.min(self.now_ms + 800),
+            _ => {}
+        }
+    }
+
+    fn carry(&mut self) {
+        for (ends, cable) in self.cables.clone() {
+            let are_alive = ends.iter().all(|&at| self.nodes[at].courier.is_some());
+            if !cable.is_connected
+                && are_alive
+                && cable.cut_until_ms <= self.now_ms
+                && self.random.random_bool(0.3)
+            {
+                self.connect(ends, true);
+            }
+        }
+        for (_, [from, to], epoch, bytes) in self.on_the_way.extract_if(.., |it| it.0 <= self.now_ms) {
+            if self.cables[&pair(from, to)].epoch == epoch {
+                self.nodes[to].inbox.push_back((NodeId(from as u8), Incident::Bytes(bytes)));
+            }
+        }
+    }
+
+    fn send(&mut self, from: usize, to: usize, message: &Message) {
+        let (cable, mischief) =
+            (self.cables[&pair(from, to)], if self.is_calm() { 0.0 } else { self.mischief });
+        // A connection that has not been greeted is no connection.
+        let mut is_hit = || !matches!(message, Message::Hello(_)) && self.random.random_bool(mischief);
+        let (is_lost, is_doubled, is_held) = (is_hit(), is_hit(), is_hit());
+        let is_cut = cable.cut_until_ms > self.now_ms && !matches!(message, Message::Hello(_));
+        for _ in (0..=u8::from(is_doubled)).filter(|_| cable.is_connected && !is_lost && !is_cut) {
+            let delay_ms = if is_held || is_doubled { self.random.random_range(0..600) } else { 0 };
+            self.on_the_way.push((
+                self.now_ms + delay_ms,
+                [from, to],
+                cable.epoch,
+                encode_stored(message).unwrap(),
+            ));
+        }
+    }
+
+    /// What the tick loop of a real node does.
+    fn run(&mut self, at: usize) {
+        let (now_ms, now) = (self.now_ms, Duration::from_millis(self.now_ms));
+        let Node {
+            host,
+            store,
+            courier: Some(courier),
+            inbox,
+            awake_ms,
+            tick_due_ms,
+            sync_due_ms,
+            work_ms,
+            load,
+        } = &mut self.nodes[at]
+        else {
+            return self.boot(at);
+        };
+        let host = &mut **host;
+        if *sync_due_ms <= now_ms {
+            store.sync();
+            *sync_due_ms = now_ms + self.random.random_range(0..60);
+            if self.random.random_bool(0.01) {
+                store.checkpoint(host);
+            }
+        }
+        while let Some((from, incident)) = inbox.pop_front() {
+            match incident {
+                Incident::Connection(is_open) => courier.handle_connection(host, from, is_open),
+                Incident::Bytes(bytes) => {
+                    let outcome = courier.handle_message(host, from, decode_stored(&bytes).unwrap(), now);
+                    // A real node would stop here, before the check on owners had its chance.
+                    assert!(
+                        outcome.is_ok() || matches!(self.sabotage, Some(Sabotage::OfferBeforeSync)),
+                        "{outcome:?}"
+                    );
+                }
+            }
+        }
+        courier.note_durable(store.durable_mark);
+        let pacing = courier.poll(host, now);
+        let has_stepped = pacing == Pacing::Hurry || (pacing == Pacing::Steady && *tick_due_ms <= now_ms);
+        if has_stepped {
+            host.step();
+            courier.after_step(host, *load, now);
+            host.stage_mut().forget_news();
+            let is_expected = |fault: &crate::Error| fault.in_full().contains("is down");
+            assert_eq!(
+                host.take_faults().iter().find(|it| !is_expected(it)).map(crate::Error::in_full),
+                None
+            );
+            (*awake_ms, *tick_due_ms) = (now_ms + *work_ms, now_ms + TICK_MS);
+        }
+        if courier.needs_mark(host) || (has_stepped && host.stage().universe.tick().is_multiple_of(2)) {
+            let mark = store.mark(host);
+            courier.note_mark(host, mark);
+        }
+        assert!(courier.tally.parcels_refused == 0 || self.sabotage.is_some(), "a parcel was refused");
+        for (to, message) in courier.take_outgoing() {
+            self.send(at, to.0.into(), &message);
+        }
+    }
+
+    fn advance(&mut self) {
+        self.now_ms += STEP_MS;
+        if !self.is_calm() {
+            self.make_trouble();
+        }
+        for at in 0..NODES {
+            self.carry();
+            if self.nodes[at].awake_ms <= self.now_ms {
+                self.run(at);
+                self.count_owned();
+            }
+        }
+    }
+
+    /// How many bodies and players have an owner.
+    fn count_owned(&self) -> usize {
+        let holders = (1..=BODIES).map(|id| BodyId(id).into()).chain(PLAYERS.map(stigma_zones::Holder::from));
+        let is_owned = |&holder: &stigma_zones::Holder| {
+            let owners = self.nodes.iter().filter(|node| node.host.stage().universe.holds(holder)).count();
+            assert!(owners <= 1, "{holder} has two owners at {} ms", self.now_ms);
+            owners == 1
+        };
+        holders.filter(is_owned).count()
+    }
+
+    fn is_settled(&self) -> bool {
+        self.nodes.iter().map(|node| node.host.stage()).all(|stage| {
+            let ledger = stage.ledger.as_ref().unwrap();
+            let knows = |player| {
+                stage.universe.holds(player) || {
+                    let holder = &self.nodes[usize::from(ledger.directory[&player].node.0)];
+                    holder.host.stage().universe.holds(player)
+                }
+            };
+            ledger.up.iter().count() == NODES - 1
+                && ledger.accounts.iter().all(|account| account.owed.is_empty())
+                && stage.universe.tick() > LAST_TRADE_TICK + 40
+                && stage.universe.waiting_signals().next().is_none()
+                && PLAYERS.into_iter().all(knows)
+        })
+    }
+}
+
+/// Gives how many bodies changed nodes.
+fn simulate(seed: u64, sabotage: Option<Sabotage>) -> u64 {
+    let mut cluster = Cluster::new(Source::BuiltIn, &PLAYERS, seed, sabotage);
+    while !(cluster.is_calm() && cluster.is_settled()) {
+        assert!(cluster.now_ms < PATIENCE_MS, "it never settles");
+        cluster.advance();
+        if sabotage.is_some() && cluster.is_calm() {
+            return 0;
+        }
+    }
+    assert_eq!(cluster.count_owned(), BODIES as usize + PLAYERS.len(), "something has no owner");
+    let universes = || cluster.nodes.iter().map(|node| &node.host.stage().universe);
+    let purses = universes().flat_map(|it| it.having::<Purse>().into_iter().filter_map(|body| it.get(body)));
+    assert_eq!(
+        purses.map(|Purse(coins)| coins).sum::<u64>(),
+        BODIES * COINS_EACH,
+        "a letter was lost or doubled"
+    );
+    assert_eq!(universes().map(|it| it.joints().len()).sum::<usize>(), 1);
+    cluster.bodies_moved
+        + cluster.nodes.iter().flat_map(|it| &it.courier).map(|it| it.tally.bodies_received).sum::<u64>()
+}
+
+#[test]
+fn no_body_ever_has_two_owners_and_once_faults_stop_each_has_one() {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let seeds =
+        number("STIGMA_SEED").map_or(0..200 * number("STIGMA_CASES").unwrap_or(1), |seed| seed..seed + 1);
+    let outcomes: Vec<_> =
+        seeds.into_par_iter().map(|seed| catch_unwind(|| simulate(seed, None)).map_err(|_| seed)).collect();
+    let failed: Vec<_> = outcomes.iter().filter_map(|it| it.err()).collect();
+    assert!(failed.is_empty(), "failed with these values of STIGMA_SEED: {failed:?}");
+    let moved: u64 = outcomes.iter().flatten().sum();
+    println!("{moved} bodies changed nodes in {} runs", outcomes.len());
+    assert!(moved > 20 * outcomes.len() as u64);
+}
+
+#[test]
+fn a_node_that_does_not_wait_for_its_disk_is_caught() {
+    for (sabotage, complaint) in
+        [(Sabotage::OfferBeforeSync, "two owners"), (Sabotage::AnswerBeforeSync, "is older than")]
+    {
+        let is_caught = |seed| {
+            let panic = catch_unwind(|| simulate(seed, Some(sabotage))).err();
+            panic.is_some_and(|it| it.downcast_ref::<String>().map_or("", String::as_str).contains(complaint))
+        };
+        assert!((0..100).any(is_caught), "{sabotage:?}");
+    }
+}

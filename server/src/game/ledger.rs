@@ -1,0 +1,155 @@
+//! What a node of a cluster owes the others and has had from them. It is saved with the universe, and changes only
+//! by journalled entries, so a node that recovers knows exactly what it has promised.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use stigma_protocol::{BodyId, PlayerId};
+use stigma_zones::share::{Map, NodeId, NodeSet};
+
+use super::post::Letter;
+
+/// With this much unanswered, nothing more leaves for a node.
+const OWED_BYTES_MAX: usize = 64 << 20;
+const OWED_MAX: usize = 65_536;
+/// For how many ticks a letter can follow a body that has left.
+const FORWARDING_TICKS: u64 = 1024;
+
+/// Something that must reach another node exactly once. Those for one node are numbered from 1, and arrive in order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Consignment {
+    Parcel {
+        tick: u64,
+        bytes: Arc<[u8]>,
+        /// How long it is to stay, even if it is not at home.
+        stay_ticks: u64,
+        /// The node to which it was sent has refused it.
+        is_returned: bool,
+    },
+    Letter(Letter),
+}
+
+impl Consignment {
+    pub(crate) fn memory_bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Parcel { bytes, .. } => bytes.len(),
+                Self::Letter(letter) => stigma_protocol::wire::encoded_bytes(letter),
+            }
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Account {
+    /// How many of ours it has said are on its disk.
+    pub(crate) answered: u64,
+    /// The rest.
+    pub(crate) owed: VecDeque<Consignment>,
+    owed_bytes: usize,
+    /// How many of its own we have taken.
+    pub(crate) accepted: u64,
+}
+
+impl Account {
+    pub(crate) fn sent(&self) -> u64 {
+        self.answered + self.owed.len() as u64
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        self.owed.len() < OWED_MAX && self.owed_bytes < OWED_BYTES_MAX
+    }
+
+    pub(super) fn send(&mut self, consignment: Consignment) {
+        self.owed_bytes += consignment.memory_bytes();
+        self.owed.push_back(consignment);
+    }
+
+    pub(super) fn settle(&mut self, answered: u64) {
+        while self.answered < answered
+            && let Some(consignment) = self.owed.pop_front()
+        {
+            self.answered += 1;
+            self.owed_bytes = self.owed_bytes.saturating_sub(consignment.memory_bytes());
+        }
+    }
+}
+
+/// Where a player was last known to be.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Whereabouts {
+    pub(crate) node: NodeId,
+    pub(super) tick: u64,
+    /// Whether that node has said so. Otherwise they may still be on their way.
+    pub(crate) is_confirmed: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    pub(crate) node: NodeId,
+    pub(crate) map: Map,
+    /// The hash of the whole universe when it was shared out.
+    pub(crate) origin: u64,
+    pub(crate) up: NodeSet,
+    /// One for each node of the map.
+    pub(crate) accounts: Vec<Account>,
+    /// The players whom other nodes have.
+    pub(crate) directory: BTreeMap<PlayerId, Whereabouts>,
+    /// The bodies that have lately left, each with where to and when.
+    pub(super) forwarding: BTreeMap<BodyId, (NodeId, u64)>,
+    /// Parcels that neither end could take. They are tried again at each start.
+    pub(crate) stranded: Vec<Consignment>,
+}
+
+impl Ledger {
+    pub(super) fn new(node: NodeId, map: Map, origin: u64) -> Self {
+        Self {
+            accounts: map.nodes().map(|_| Account::default()).collect(),
+            node,
+            map,
+            origin,
+            up: NodeSet::default(),
+            directory: BTreeMap::new(),
+            forwarding: BTreeMap::new(),
+            stranded: Vec::new(),
+        }
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        let named = self.directory.values().map(|it| it.node).chain(self.forwarding.values().map(|it| it.0));
+        self.accounts.len() == self.map.nodes().len()
+            && named.chain([self.node]).all(|node| self.map.has(node))
+    }
+
+    pub(crate) fn peers(&self) -> impl Iterator<Item = NodeId> + use<> {
+        let ours = self.node;
+        self.map.nodes().filter(move |&node| node != ours)
+    }
+
+    pub(crate) fn account(&self, node: NodeId) -> &Account {
+        &self.accounts[usize::from(node.0)]
+    }
+
+    pub(super) fn account_mut(&mut self, node: NodeId) -> &mut Account {
+        &mut self.accounts[usize::from(node.0)]
+    }
+
+    pub(crate) fn is_up(&self, node: NodeId) -> bool {
+        node == self.node || self.up.has(node)
+    }
+
+    pub(super) fn forget_old_departures(&mut self, tick: u64) {
+        if tick.is_multiple_of(FORWARDING_TICKS / 4) {
+            self.forwarding.retain(|_, &mut (_, left_tick)| tick < left_tick + FORWARDING_TICKS);
+        }
+    }
+
+    /// Keeps the newer of two reports.
+    pub(super) fn locate(&mut self, player: PlayerId, new: Whereabouts) {
+        let is_newer = |old: &Whereabouts| (old.tick, old.is_confirmed) < (new.tick, new.is_confirmed);
+        if new.node != self.node && self.map.has(new.node) && self.directory.get(&player).is_none_or(is_newer)
+        {
+            self.directory.insert(player, new);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! One universe on several nodes. `docs/cluster.md` explains how.
+//!
+//! Each body has one owner. The others may have a *ghost* of it: a read-only copy that flies on by itself, attracts,
+//! is seen and is found by queries. Only a ghost that is [ground](crate::matter::Matter::is_ground_for) is ever touched.
+//! Any other two bodies are brought to one node before they meet.
+
+mod exports;
+mod ghosts;
+mod map;
+mod moves;
+mod parcel;
+mod rehearsal;
+mod ties;
+
+use rustc_hash::FxHashMap;
+use stigma_protocol::BodyId;
+
+pub use self::exports::Frontier;
+pub use self::ghosts::{Ghost, Ghosts};
+pub use self::map::{Map, NODES_MAX, NodeId, NodeSet, Region};
+pub use self::moves::Move;
+pub use self::parcel::{Arrival, Parcel};
+pub use self::rehearsal::{Claim, Rehearsal, Trace};
+use super::Universe;
+use crate::{Command, JointId};
+
+/// Each node's new ids begin this far apart. All of them stay below 2^53, which JavaScript holds exactly.
+const ID_BITS: u32 = 44;
+
+/// What a universe keeps if it is one node's share.
+#[derive(Default)]
+pub(super) struct Sharing {
+    pub(super) node: Option<NodeId>,
+    pub(super) ghost_count: usize,
+    /// The bodies that have changed in more than their motion since the frontier last looked, each with whether that
+    /// has ended its contacts.
+    touched: FxHashMap<BodyId, bool>,
+    /// Nobody takes them during a replay.
+    is_watched: bool,
+    /// The bodies that reached a ghost in the last step, each with that ghost and whether it has waited there.
+    pub(super) stalls: Vec<(BodyId, BodyId, bool)>,
+}
+
+impl Sharing {
+    #[inline]
+    pub(super) fn touch(&mut self, id: BodyId, is_refit: bool) {
+        if self.is_watched {
+            *self.touched.entry(id).or_default() |= is_refit;
+        }
+    }
+}
+
+impl Universe {
+    /// Keeps one node's share of a whole universe. Done on each node's copy, it leaves every body and player on
+    /// one. `ship_of` gives the body that a player stays with. It gives the players who are others', each with whose.
+    #[doc(hidden)]
+    pub fn keep_share(
+        &mut self,
+        map: &Map,
+        node: NodeId,
+        ship_of: impl Fn(&Self, crate::PlayerId) -> Option<BodyId>,
+    ) -> Vec<(crate::PlayerId, NodeId)> {
+        // A scenario names its later joints by the ids that they will get.
+        for command in self.agenda.values_mut().flatten() {
+            if let Command::Join(spec) = command {
+                self.joints.last_id += 1;
+                *command = Command::JoinAs { joint: JointId(self.joints.last_id), spec: spec.clone() };
+            }
+        }
+        let (ties, mut owners) = (self.ties(), FxHashMap::default());
+        let mut others = Vec::new();
+        for body in self.bodies() {
+            let owner = owners.remove(&body.id()).unwrap_or_else(|| {
+                let group = ties.group(self, body.id());
+                let owner = map.owner(self.heart_of(&group).motion().position_mm);
+                owners.extend(group.into_iter().filter(|&id| id != body.id()).map(|id| (id, owner)));
+                owner
+            });
+            others.extend((owner != node).then_some((body.id(), owner)));
+        }
+        let owner_of = |id| others.binary_search_by_key(&id, |it| it.0).map_or(node, |at| others[at].1);
+        let home_of = |player| {
+            ship_of(self, player).filter(|&id| self.body(id).is_some()).map_or(map.home_of(player), owner_of)
+        };
+        let players: Vec<_> = self.players().map(|id| (id, home_of(id))).filter(|it| it.1 != node).collect();
+        if node != NodeId(0) {
+            let first_id = u64::from(node.0) << ID_BITS;
+            for last_id in [&mut self.last_id, &mut self.last_zone_id, &mut self.joints.last_id] {
+                // What was once several nodes' has ids above the first.
+                *last_id = first_id + (*last_id & ((1 << ID_BITS) - 1));
+            }
+            self.take_commands(|universe, command| ties.subject(universe, command).is_none());
+            (self.stats, self.pending) = Default::default();
+        }
+        self.sharing.node = Some(node);
+        self.let_go(&others, &players.iter().map(|it| it.0).collect::<Vec<_>>());
+        // The frontier will bring those that are needed, but these must be there for the first step.
+        let is_needed = |matter: &crate::matter::Matter| matter.is_source || matter.is_ground();
+        for (id, _) in others {
+            let entity = self.entries[&id].entity;
+            if !is_needed(self.engine_mut(entity)) {
+                self.drop_ghost(id);
+            }
+        }
+        self.strays = Default::default();
+        players
+    }
+
+    /// Makes a share whole again, once all the others' bodies have arrived.
+    #[doc(hidden)]
+    pub fn end_sharing(&mut self, others: &[&Self]) {
+        for other in others {
+            let counted = |last_id: u64| last_id & ((1 << ID_BITS) - 1);
+            self.last_id = self.last_id.max(counted(other.last_id));
+            self.last_zone_id = self.last_zone_id.max(counted(other.last_zone_id));
+            self.joints.last_id = self.joints.last_id.max(counted(other.joints.last_id));
+            self.stats += other.stats;
+        }
+        self.sharing.node = None;
+    }
+
+    /// How many ghosts it has.
+    #[doc(hidden)]
+    pub fn ghost_count(&self) -> usize {
+        self.sharing.ghost_count
+    }
+
+    /// The node whose share it is, if it is not whole.
+    #[doc(hidden)]
+    pub fn node(&self) -> Option<NodeId> {
+        self.sharing.node
+    }
+}
