@@ -201,9 +201,17 @@ fn an_account_is_led_to_its_ship_from_either_node_and_operators_can_move_and_kic
     assert_eq!(cluster.ctl(0, "nodes").unwrap()["nodes"][1]["x_mm"][0], "0");
     assert!(cluster.ctl(0, "checkpoint").unwrap()["bytes"].as_u64() > Some(0));
     let metrics = fetch(&format!("{}/metrics", cluster.url(0)), &[]).2;
-    let names: BTreeSet<_> = metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.split(' ').next()).collect();
-    let manual = include_str!("../../../docs/serving.md").split_once("A node of a cluster also has").unwrap().1;
-    assert!(manual.split("| `").filter_map(|it| it.split_once("` | ")).filter(|it| it.0.starts_with("stigma_")).all(|it| names.contains(it.0)));
+    let names: BTreeSet<_> =
+        metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.split(' ').next()).collect();
+    let manual =
+        include_str!("../../../docs/serving.md").split_once("A node of a cluster also has").unwrap().1;
+    assert!(
+        manual
+            .split("| `")
+            .filter_map(|it| it.split_once("` | "))
+            .filter(|it| it.0.starts_with("stigma_"))
+            .all(|it| names.contains(it.0))
+    );
     assert_eq!(fetch(&format!("{}/api/operator/nodes", cluster.url(0)), &[]).0, 401);
 }
 

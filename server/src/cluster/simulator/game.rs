@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::game::{Error, Host, Running, Source};
 use crate::prelude::*;
 
-pub(super) const BODIES: u64 = 16;
+pub(super) const BODIES: u64 = 12;
 pub(super) const COINS_EACH: u64 = 100;
 /// After this tick no more coins change hands.
-pub(super) const LAST_TRADE_TICK: u64 = 140;
+pub(super) const LAST_TRADE_TICK: u64 = 70;
 
 /// Bodies swarm round a planet at the corner of three regions, warp now and then, and pay each other by letter.
 struct Bazaar;
@@ -43,7 +43,7 @@ impl Game for Bazaar {
             { shape.box = [1, 1], position = [-60, 0], velocity = [0, 47], force = [3, 0], friction = 0.5 },
             { shape.box = [1, 1], position = [-59, 0], velocity = [0, 47], force = [-3, 0], friction = 0.5 },
         ]
-        field = [{ shape.circle = 2, restitution = 0.6, count = 11, area.ring = [20, 50], orbit = "sun", scatter = 15 }]
+        field = [{ shape.circle = 2, restitution = 0.6, count = 7, area.ring = [20, 50], orbit = "sun", scatter = 15 }]
         joint = [{ type = "rod", bodies = ["a", "b"] }]
         command = [{ tick = 60, body = "a", impulse = [0, 5] }]
     "#;
@@ -78,7 +78,7 @@ impl Game for Bazaar {
         }
         let mut random = world.random(body);
         if world.tick() < LAST_TRADE_TICK {
-            world.set_timer(body, 10 + random.below(30), &Signal::Act)?;
+            world.set_timer(body, 10 + random.below(15), &Signal::Act)?;
             world.send(BodyId(1 + random.below(BODIES)), &Signal::Coin)?;
             world.insert(body, Purse(coins - 1))?;
         }

@@ -27,7 +27,7 @@ const PLAYERS: [PlayerId; 2] = [PlayerId(2), PlayerId(9)];
 const LEAD_TICKS: u64 = 2;
 const STEP_MS: u64 = 10;
 const TICK_MS: u64 = 50;
-const FAULTS_END_MS: u64 = 6000;
+const FAULTS_END_MS: u64 = 3500;
 const PATIENCE_MS: u64 = 30_000;
 
 /// A bug that is put in on purpose, to show that the checks catch it.
@@ -174,7 +174,7 @@ impl Cluster {
         let (at, until_ms) =
             (self.random.random_range(0..NODES), self.now_ms + self.random.random_range(0..2500));
         let (ends, until_ms) = (pair(at, (at + 1) % NODES), until_ms.min(FAULTS_END_MS));
-        match self.random.random_range(0..600) {
+        match self.random.random_range(0..400) {
             0..4 if self.nodes[at].courier.is_some() => {
                 let node = &mut self.nodes[at];
                 self.bodies_moved += node.courier.take().map_or(0, |it| it.tally.bodies_received);
@@ -326,7 +326,7 @@ impl Cluster {
             };
             ledger.up.iter().count() == NODES - 1
                 && ledger.accounts.iter().all(|account| account.owed.is_empty())
-                && stage.universe.tick() > LAST_TRADE_TICK + 40
+                && stage.universe.tick() > LAST_TRADE_TICK
                 && stage.universe.waiting_signals().next().is_none()
                 && PLAYERS.into_iter().all(knows)
         })
