@@ -1,5 +1,7 @@
 //! `stigma run` and `stigma check`, as a shell sees them.
 
+#[path = "run_and_check/nodes.rs"]
+mod nodes;
 #[path = "run_and_check/plot.rs"]
 mod plot;
 #[path = "run_and_check/saves.rs"]

@@ -70,10 +70,11 @@ fn late_ticks_p99(nodes: &[Server; 2]) -> Result<f64> {
 
 pub(crate) fn zone(args: &Args) -> Result<Vec<Verdict>> {
     // Its own gravity keeps the heap in contact, and its spin keeps it awake.
-    let nodes = start(
+    let count = 99_u64.div_ceil(args.shrink as u64);
+    let nodes = start(&format!(
         "[[body]]\nshape.box = [3, 3]\nmass = 1e11\ngravity = true\nposition = [-50, 0]\nspin = 0.3\nfriction = 0.5\n\
-         [[field]]\nshape.box = [1, 1]\nmass = 1e9\nfriction = 0.5\ncount = 99\nposition = [-50, 0]\narea.ring = [3, 10]",
-    )?;
+         [[field]]\nshape.box = [1, 1]\nmass = 1e9\nfriction = 0.5\ncount = {count}\nposition = [-50, 0]\narea.ring = [3, 10]"
+    ))?;
     let ask = |at: usize, route: &str, order: Option<Value>| {
         nodes[at].ask(&format!("operator/{route}"), SECRET, order)
     };
@@ -82,7 +83,7 @@ pub(crate) fn zone(args: &Args) -> Result<Vec<Verdict>> {
             ask(at, "zones", None)?["zones"][0]["bodies"].as_u64().unwrap_or(0),
         )
     };
-    wait_until(|| Ok(size(0)? == 100))?;
+    wait_until(|| Ok(size(0)? > count))?;
     let (start, mut sizes) = (Instant::now(), Vec::new());
     while start.elapsed() < args.duration() {
         let at = sizes.len() % 2;

@@ -54,3 +54,29 @@ fn mistakes_get_their_line_and_a_mend() {
         assert!(said.contains("node.toml:2:") && said.contains(phrase), "{said}");
     }
 }
+
+#[test]
+fn the_manuals_cluster_is_read_and_a_map_with_a_gap_or_an_overlap_is_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = include_str!("../../../docs/cluster.md")
+        .split("```toml")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let cluster = load(folder.path(), text).unwrap().cluster.unwrap();
+    assert_eq!((cluster.certificates, cluster.lead_ticks), (folder.path().join("certs"), 2));
+    assert_eq!(cluster.nodes[1], ("east".into(), "10.0.0.2:4434".into()));
+    for (right, wrong, phrase) in [
+        ("[0, inf]", "[\"1 km\", inf]", "0 regions have the point [0 m, -inf]"),
+        ("[0, inf]", "[-5, inf]", "2 regions have the point [-5 m, -inf]"),
+        ("[0, inf]", "[0, inf]\ny = [0, inf]", "0 regions"),
+        ("[0, inf]", "[inf, 0]", "this region is empty"),
+        ("\"east\"", "\"west\"", "the node west has this already"),
+        ("\"east\"", "\"../East\"", "small letters"),
+    ] {
+        let said = explanation(&load(folder.path(), &text.replace(right, wrong)).unwrap_err());
+        assert!(said.contains(phrase), "{said}");
+    }
+}

@@ -11,15 +11,15 @@ const IDLE_PERCENT: u16 = 60;
 const FILLED_PERCENT: u16 = 75;
 /// The load is a mean over about this many ticks.
 const MEAN_TICKS: f64 = 32.0;
-/// After shedding, both means must settle before the next.
-const PAUSE_TICKS: u64 = 128;
+/// It must be overloaded for this long, at first and again after shedding, so that both means have settled.
+const PATIENCE_TICKS: u64 = 128;
 /// What is shed stays away for this long, in seconds. Then it goes home, unless it is needed where it is.
 const STAY_S: u64 = 60;
 
 #[derive(Default)]
 pub(super) struct Relief {
     load: f64,
-    next_tick: u64,
+    overloaded_ticks: u64,
 }
 
 impl Relief {
@@ -37,12 +37,13 @@ impl Relief {
     ) -> Option<(Vec<BodyId>, NodeId, u64)> {
         // One long tick, as when the index is first built, is no overload.
         self.load += (load.min(2.0 * self.load + 1.0) - self.load) / MEAN_TICKS;
-        let (ours, tick) = (self.load_percent(), universe.tick());
+        let ours = self.load_percent();
+        self.overloaded_ticks = if ours > OVERLOADED_PERCENT { self.overloaded_ticks + 1 } else { 0 };
         let (to, theirs) = others.min_by_key(|it| it.1).filter(|it| it.1 < IDLE_PERCENT)?;
-        if ours <= OVERLOADED_PERCENT || tick < self.next_tick {
+        if self.overloaded_ticks < PATIENCE_TICKS {
             return None;
         }
-        self.next_tick = tick + PAUSE_TICKS;
+        self.overloaded_ticks = 0;
         let zones = frontier.busy_zones(universe);
         // As if zones were all of the load, so that too little goes rather than too much.
         let share = f64::from(((ours - theirs) / 2).min(FILLED_PERCENT - theirs)) / f64::from(ours);

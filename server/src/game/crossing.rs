@@ -194,7 +194,7 @@ impl Stage {
     }
 
     /// Refuses a place that belongs to a node which is down, unless something of ours is there already.
-    pub(super) fn check_reach(&self, position_mm: I64Vec2) -> Result<(), Error> {
+    pub(crate) fn check_reach(&self, position_mm: I64Vec2) -> Result<(), Error> {
         let Some(ledger) = self.ledger.as_ref().filter(|it| !it.is_up(it.map.owner(position_mm))) else {
             return Ok(());
         };

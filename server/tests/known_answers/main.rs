@@ -48,7 +48,8 @@ fn check(scene: &Scene, frame: &Frame) -> Result<(), Failed> {
     if *frame == AS_WRITTEN {
         let (folder, mut bytes, mut alone) = (tempfile::tempdir()?, text.into_bytes(), Run::default());
         let save = folder.path().join("part.save");
-        for (part, nodes) in [(ticks / 7, "1"), (ticks / 3, "4"), (ticks - ticks / 7 - ticks / 3, "1")] {
+        let shared = (ticks / 3).min(320);
+        for (part, nodes) in [(ticks / 7, "1"), (shared, "4"), (ticks - ticks / 7 - shared, "1")] {
             alone = Run::of(
                 bytes,
                 part,

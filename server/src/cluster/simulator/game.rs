@@ -13,7 +13,17 @@ pub(super) const COINS_EACH: u64 = 100;
 pub(super) const LAST_TRADE_TICK: u64 = 70;
 
 /// Bodies swarm round a planet at the corner of three regions, warp now and then, and pay each other by letter.
-struct Bazaar;
+struct Bazaar {
+    knows_badges: bool,
+}
+
+/// What only a later build knows.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Badge;
+
+impl Component for Badge {
+    const NAME: &str = "badge";
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Purse(pub(super) u64);
@@ -54,6 +64,9 @@ impl Game for Bazaar {
 
     fn register(&self, registry: &mut Registry) {
         registry.add::<Purse>(Audience::Nobody);
+        if self.knows_badges {
+            registry.add::<Badge>(Audience::Nobody);
+        }
     }
 
     fn start(&self, world: &mut World<Self>) -> Outcome {
@@ -91,5 +104,9 @@ impl Game for Bazaar {
 }
 
 pub(super) fn start(source: Source) -> Result<Box<dyn Host>, Error> {
-    Ok(Box::new(Running::start(Arc::new(Bazaar), source)?))
+    Ok(Box::new(Running::start(Arc::new(Bazaar { knows_badges: false }), source)?))
+}
+
+pub(super) fn start_later_build(source: Source) -> Result<Box<dyn Host>, Error> {
+    Ok(Box::new(Running::start(Arc::new(Bazaar { knows_badges: true }), source)?))
 }

@@ -2,8 +2,8 @@
 //!
 //! `STIGMA_CASES=50` runs fifty times as many seeds, and `STIGMA_SEED` one alone.
 
+mod calm;
 mod game;
-mod pacing;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::catch_unwind;
@@ -284,7 +284,10 @@ impl Cluster {
             let mark = store.mark(host);
             courier.note_mark(host, mark);
         }
-        assert!(courier.tally.parcels_refused == 0 || self.sabotage.is_some(), "a parcel was refused");
+        assert!(
+            courier.tally.parcels_refused == 0 || self.sabotage.is_some() || self.faults_end_ms == 0,
+            "a parcel was refused"
+        );
         for (to, message) in courier.take_outgoing() {
             self.send(at, to.0.into(), &message);
         }

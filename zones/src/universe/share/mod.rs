@@ -1,7 +1,7 @@
 //! One universe on several nodes. `docs/cluster.md` explains how.
 //!
 //! Each body has one owner. The others may have a *ghost* of it: a read-only copy that flies on by itself, attracts,
-//! is seen and is found by queries. Only a ghost that is [ground](crate::matter::Matter::is_ground_for) is ever touched.
+//! is seen and is found by queries. Only a ghost that is ground (`Matter::is_ground_for`) is ever touched.
 //! Any other two bodies are brought to one node before they meet.
 
 mod exports;

@@ -1,4 +1,4 @@
-//! Slow and overloaded nodes.
+//! Nodes that are slow, overloaded, down or of another build, on a network that does not fail.
 
 use super::*;
 
@@ -54,4 +54,45 @@ fn an_overloaded_node_sheds_zones_to_idle_ones_and_they_stay_there() {
     let zones = zones(&cluster);
     assert!(zones.iter().all(|&count| count < 8) && zones.iter().sum::<u64>() == 18, "{zones:?}");
     assert!(moved <= 14, "{moved}");
+}
+
+/// It crosses from the first node's region to the second's after two seconds.
+const CROSSER: &str =
+    "universe.tick_rate = 20\nbody = [{ shape.circle = 1, position = [-14, -500], velocity = [10, 0] }]";
+
+fn owner(cluster: &Cluster) -> Option<usize> {
+    cluster.nodes.iter().position(|node| node.host.stage().universe.holds(BodyId(1)))
+}
+
+#[test]
+fn a_parcel_that_another_build_refuses_comes_back_and_flies_on() {
+    let mut cluster = Cluster::calm(Source::Text(CROSSER));
+    cluster.nodes[0].host = cluster.nodes[0].store.recover(0.0, &game::start_later_build);
+    cluster.nodes[0].host.stage_mut().universe.insert(BodyId(1), game::Badge).unwrap();
+    cluster.boot(0);
+    run_for(&mut cluster, 10_000, |_| {});
+    assert_eq!(
+        (owner(&cluster), cluster.nodes[1].courier.as_ref().unwrap().tally.parcels_refused),
+        (Some(0), 1)
+    );
+    let universe = &cluster.nodes[0].host.stage().universe;
+    assert!(universe.has::<game::Badge>(BodyId(1)));
+    assert_eq!(universe.body(BodyId(1)).unwrap().position_mm().x, -14_000 + 500 * universe.tick() as i64);
+}
+
+#[test]
+fn what_heads_for_a_node_that_is_down_flies_on_and_is_handed_over_when_it_is_back() {
+    let mut cluster = Cluster::calm(Source::Text(CROSSER));
+    run_for(&mut cluster, 500, |_| {});
+    cluster.nodes[1].awake_ms = 6000;
+    run_for(&mut cluster, 5400, |_| {});
+    assert_eq!(owner(&cluster), Some(0));
+    let stage = cluster.nodes[0].host.stage();
+    let reaches = |x_m: i64| stage.check_reach(I64Vec2::new(x_m * 1000, -500_000)).is_ok();
+    assert_eq!([-9000, 60, 9000].map(reaches), [true, true, false]);
+
+    run_for(&mut cluster, 3000, |_| {});
+    assert_eq!(owner(&cluster), Some(1));
+    let universe = &cluster.nodes[1].host.stage().universe;
+    assert_eq!(universe.body(BodyId(1)).unwrap().position_mm().x, -14_000 + 500 * universe.tick() as i64);
 }
