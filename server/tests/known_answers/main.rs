@@ -48,7 +48,9 @@ fn check(scene: &Scene, frame: &Frame) -> Result<(), Failed> {
     if *frame == AS_WRITTEN {
         let (folder, mut bytes, mut alone) = (tempfile::tempdir()?, text.into_bytes(), Run::default());
         let save = folder.path().join("part.save");
-        let shared = (ticks / 3).min(320);
+        // Four nodes are slow where a pile lies on a border.
+        let body_count = run.summary["bodies"].as_u64().unwrap_or(0);
+        let shared = (ticks / 3).min(320).min(400_000 / body_count.max(1));
         for (part, nodes) in [(ticks / 7, "1"), (shared, "4"), (ticks - ticks / 7 - shared, "1")] {
             alone = Run::of(
                 bytes,

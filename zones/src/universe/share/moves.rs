@@ -102,9 +102,14 @@ impl Frontier {
         let all: Vec<_> =
             ours.chain(ghosts.iter().map(|(entity, ghost)| (entity, ghost.node))).map(describe).collect();
         let outside = || all.iter().enumerate().filter(|(_, it)| it.2);
-        let tree: Boxes<usize> = outside().map(|(at, it)| (it.1.swept, at)).collect();
+        let is_ours = |entity| !bodies.get(entity).matter.is_ghost();
+        let of_all: Boxes<usize> = outside().map(|(at, it)| (it.1.swept, at)).collect();
+        let of_ours: Boxes<usize> =
+            outside().filter(|(_, it)| is_ours(it.0)).map(|(at, it)| (it.1.swept, at)).collect();
         let mut pairs = Vec::new();
-        for (at, (entity, path, is_outside)) in all.iter().enumerate().filter(|_| tree.len() > 0) {
+        for (at, (entity, path, is_outside)) in all.iter().enumerate().filter(|_| of_all.len() > 0) {
+            // Two ghosts are not our business.
+            let tree = if is_ours(*entity) { &of_all } else { &of_ours };
             tree.search(&|it: &Swept| !it.is_apart(&path.swept), &mut |other| {
                 if (!is_outside || other < at) && come_close(path, &all[other].1) {
                     let [one, other] = [*entity, all[other].0].map(|entity| bodies.ballistic(entity, clock));

@@ -123,15 +123,24 @@ impl Frontier {
         );
         let mut unruly: Vec<_> = Self::unruly(universe, rehearsal).map(|(_, entity)| entity).collect();
         unruly.sort_unstable();
+        let swept_of = |entity| {
+            let actor = stage.actor(entity);
+            actor.flight.swept(&actor.matter.hull, clock)
+        };
+        // Beside another node's pile, the index would find little but ghosts.
+        let own = universe.entries.values().filter(|entry| !entry.is_ghost);
+        let own: Option<Boxes<Entity>> = (universe.ghost_count() > universe.entries.len() / 2)
+            .then(|| own.map(|entry| (swept_of(entry.entity), entry.entity)).collect());
         for (node, Trace { body, corners_mm: [a, b, c, d] }) in
             traces.iter().flat_map(|(node, all)| all.iter().map(move |it| (*node, *it)))
         {
             let swept = Swept { start: Aabb { lo_mm: a, hi_mm: b }, end: Aabb { lo_mm: c, hi_mm: d } };
             let (test, mut near) = (|it: &Swept| it.overlap(&swept).is_some(), Vec::new());
-            stage.search(&test, &mut |entity| {
-                let actor = stage.actor(entity);
-                near.extend(test(&actor.flight.swept(&actor.matter.hull, clock)).then_some(entity));
-            });
+            let mut found = |entity| near.extend(test(&swept_of(entity)).then_some(entity));
+            match &own {
+                Some(own) => own.search(&test, &mut found),
+                None => stage.search(&test, &mut found),
+            }
             legs.search(&test, &mut |entity| near.push(entity));
             let ghost = universe.any_entity(body).ok().map(|entity| bodies.ballistic(entity, clock));
             for ours in near
