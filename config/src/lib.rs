@@ -12,5 +12,7 @@ mod settings;
 pub use cluster::{ClusterSettings, parse_node_name};
 pub use error::Error;
 pub use read::Argument;
+#[doc(hidden)]
+pub use scenario::Addition;
 pub use scenario::{Emitter, Scenario};
 pub use settings::{NodeSettings, parse_origin};

@@ -27,6 +27,8 @@ pub struct NodeSettings {
     pub allowed_origins: Vec<String>,
     /// The file with the operator's token.
     pub operator_token: Option<PathBuf>,
+    /// The file with the token of the game's backend.
+    pub backend_token: Option<PathBuf>,
     /// Where the server keeps its files.
     pub data_dir: Option<PathBuf>,
     /// Whether it keeps its universe there.
@@ -82,6 +84,7 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("page", |node, value| set(&mut node.page, path(value))),
     ("allowed_origins", |node, value| set(&mut node.allowed_origins, one_or_many(value, origin))),
     ("operator_token", |node, value| set(&mut node.operator_token, path(value))),
+    ("backend_token", |node, value| set(&mut node.backend_token, path(value))),
     ("data_dir", |node, value| set(&mut node.data_dir, path(value))),
     ("store", |node, value| set(&mut node.store, value.truth())),
     ("checkpoint_s", |node, value| set(&mut node.checkpoint_s, value.whole(1..=3600))),
@@ -127,6 +130,7 @@ impl NodeSettings {
             &mut node.private_key,
             &mut node.page,
             &mut node.operator_token,
+            &mut node.backend_token,
         ];
         for path in paths
             .into_iter()

@@ -46,7 +46,10 @@ mod store;
 mod token;
 
 pub use cli::main;
-pub use game::{Error, Game, Outcome, Player, Recipients, Rewindable, Simulation, World, check_determinism};
+pub use game::{
+    BackendCommand, Dialect, Error, Game, Outcome, Player, Recipients, Rewindable, Simulation, World,
+    check_determinism,
+};
 pub use stigma_config as config;
 pub use stigma_protocol as protocol;
 pub use stigma_zones as zones;
@@ -62,5 +65,5 @@ pub mod prelude {
         Removal, Shape, Stowed, offset_m,
     };
 
-    pub use crate::{Game, Outcome, Recipients, Rewindable, Simulation, World};
+    pub use crate::{BackendCommand, Dialect, Game, Outcome, Recipients, Rewindable, Simulation, World};
 }

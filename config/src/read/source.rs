@@ -30,8 +30,12 @@ impl Source {
             .map_err(|error| {
                 Error::of_file(&name, &format!("cannot read the file: {error}"), &read_help(path, &error))
             })?;
-        check_size(&name, bytes.len())?;
-        Ok(Self { name, text: tidy(&decode(&bytes)) })
+        Self::of_bytes(&name, &bytes)
+    }
+
+    pub(crate) fn of_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
+        check_size(name, bytes.len())?;
+        Ok(Self { name: name.to_owned(), text: tidy(&decode(bytes)) })
     }
 
     pub(crate) fn new(name: &str, text: &str) -> Result<Self, Error> {

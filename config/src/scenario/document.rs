@@ -47,6 +47,14 @@ pub(super) struct Document {
     pub(super) layers: Vec<String>,
 }
 
+/// What a file starts from.
+#[derive(Clone, Copy)]
+pub(super) struct Basis<'a> {
+    pub(super) settings: Settings,
+    /// Each name's place is its layer's number.
+    pub(super) layers: &'a [&'a str],
+}
+
 /// One `[[body]]`, or one copy of it.
 pub(super) struct Single {
     pub(super) id: BodyId,
@@ -55,13 +63,18 @@ pub(super) struct Single {
 }
 
 impl Document {
-    pub(super) fn read(root: Table, registry: &Registry) -> Result<Self> {
+    pub(super) fn read(root: Table, registry: &Registry, basis: Basis) -> Result<Self> {
         check_sections(root)?;
-        let mut document = Self::default();
+        let mut document = Self { settings: basis.settings, ..Self::default() };
         if let Some(universe) = root.get("universe") {
-            document.settings = settings(universe.table("[universe], with single brackets")?)?;
+            document.settings =
+                settings(basis.settings, universe.table("[universe], with single brackets")?)?;
         }
-        let kinds = Kinds::read(root.get("kind"), LayerNames::gather(tables_with_layers(root))?, registry)?;
+        let kinds = Kinds::read(
+            root.get("kind"),
+            LayerNames::gather(basis.layers, tables_with_layers(root))?,
+            registry,
+        )?;
         (document.kinds, document.layers) = (kinds.whole(), kinds.layers.to_vec());
         if let Some(node) = root.get("node") {
             let table = node.table("[node.components], with single brackets")?;
@@ -193,8 +206,7 @@ fn repeated<'a>(root: Table<'a>, key: &str) -> Result<Vec<Table<'a>>> {
     value.list(&form)?.map(|item| item.table(&form)).collect()
 }
 
-fn settings(table: Table) -> Result<Settings> {
-    let mut settings = Settings::default();
+fn settings(mut settings: Settings, table: Table) -> Result<Settings> {
     table.allow(names(UNIVERSE_KEYS))?;
     table.read(UNIVERSE_KEYS, &mut settings)?;
     settings.validate().map_err(|error| body::refusal(&error, table, |key| table.get(key)))?;

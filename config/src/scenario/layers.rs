@@ -9,11 +9,11 @@ use crate::read::{Table, Value, one_of};
 pub(super) struct LayerNames<'a>(Vec<&'a str>);
 
 impl<'a> LayerNames<'a> {
-    /// Numbers the layers that `tables` name, in file order, so that `ignores` may come first.
-    pub(super) fn gather(tables: impl Iterator<Item = Table<'a>>) -> Result<Self> {
+    /// Numbers the layers that `tables` name, after the `known` ones and in file order, so that `ignores` may come first.
+    pub(super) fn gather(known: &[&'a str], tables: impl Iterator<Item = Table<'a>>) -> Result<Self> {
         let mut values: Vec<_> = tables.filter_map(|table| table.get("layer")).collect();
         values.sort_by_key(|value| value.span().start);
-        let mut names = vec!["default"];
+        let mut names = known.to_vec();
         for value in values {
             let name = value.text()?;
             if names.contains(&name) {

@@ -1,5 +1,6 @@
 //! Scenario files: a universe at tick 0, and the commands that await it.
 
+mod addition;
 mod body;
 mod command;
 mod components;
@@ -19,7 +20,8 @@ use std::path::Path;
 
 use stigma_zones::{BodySpec, Command, Holder, JointId, Layer, Registry, Settings, Universe};
 
-use self::document::Document;
+pub use self::addition::Addition;
+use self::document::{Basis, Document};
 pub use self::field::Emitter;
 use crate::error::{Error, Mistake, Result};
 use crate::read::Source;
@@ -68,7 +70,8 @@ impl Scenario {
     }
 
     fn read(source: Source, registry: Registry) -> Result<Self, Error> {
-        Ok(Self { document: source.read(|root| Document::read(root, &registry))?, source, registry })
+        let basis = Basis { settings: Settings::default(), layers: &["default"] };
+        Ok(Self { document: source.read(|root| Document::read(root, &registry, basis))?, source, registry })
     }
 
     /// Each `[kind.*]` table that has a shape, by name. A kind's `parent` is left out.

@@ -15,8 +15,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use stigma_protocol::PlayerId;
-use stigma_protocol::schema::Schema;
-use stigma_protocol::wire::{ClientMessage, CloseCode, Discovery, Report, ServerMessage, Update};
+use stigma_protocol::wire::{
+    ClientMessage, CloseCode, Discovery, NOTICE_BYTES_MAX, Report, ServerMessage, Update,
+};
 use stigma_zones::share::NodeId;
 use stigma_zones::{Event, Holder, Universe};
 
@@ -25,7 +26,7 @@ pub(crate) use self::seats::Applicant;
 use self::seats::Seat;
 use self::session::{Round, Session};
 use self::survey::Survey;
-use crate::game::{Error, Happening, Host, Recipients};
+use crate::game::{Error, Happening, Host, Notice, Recipients};
 use crate::phases::PhaseTimes;
 use crate::replication::{News, Scene, Shown};
 
@@ -164,10 +165,6 @@ impl Arena {
         &self.host.stage().universe
     }
 
-    pub(crate) fn schema(&self) -> Schema {
-        self.host.schema()
-    }
-
     pub(crate) fn limits(&self) -> Limits {
         self.limits
     }
@@ -298,11 +295,13 @@ impl Arena {
     fn spread_notices(&mut self) {
         let mut overrun = BTreeSet::new();
         let stage = self.host.stage_mut();
-        for (to, notice) in
+        for Notice { to, version, bytes } in
             std::mem::take(&mut stage.foreign_notices).into_iter().chain(std::mem::take(&mut stage.notices))
         {
             let mut tell = |link: LinkId, session: &mut Session| {
-                if !session.feed.tell(notice.clone()) {
+                let notice = self.host.stage().dialects.notice(&bytes, version, session.version);
+                if notice.is_some_and(|notice| notice.len() <= NOTICE_BYTES_MAX && !session.feed.tell(notice))
+                {
                     overrun.insert(link);
                 }
             };

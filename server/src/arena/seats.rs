@@ -39,30 +39,38 @@ impl Arena {
     /// Welcomes a client, or dismisses it.
     pub(crate) fn handle_join(&mut self, link: LinkId, applicant: Applicant) {
         let (account, key) = (applicant.account.as_deref(), &applicant.hello.key);
+        let version = applicant.hello.game.as_ref().map_or(self.host.game().1, |game| game.version);
         let seated = match self.door_for(player_id(account, key), account.is_some()) {
             Ok(Some(door)) => return self.redirect(link, door),
-            outcome => outcome.and_then(|_| self.seat(link, applicant)),
+            outcome => outcome.and_then(|_| self.seat(link, applicant, version)),
         };
         let (player, is_resumed) = match seated {
             Ok(seated) => seated,
             Err(dismissal) => return self.effects.push((link, Effect::Dismiss(dismissal))),
         };
-        let (tick, (name, version)) = (self.universe().tick(), self.host.game());
+        let (tick, (name, _)) = (self.universe().tick(), self.host.game());
         let mut welcome = Welcome::new(self.universe().settings().tick_rate, tick, player);
         (welcome.is_resumed, welcome.game) = (is_resumed, Label::new(name, version));
-        welcome.components = self.shown.labels();
+        welcome.components =
+            self.shown.labels(self.host.stage().dialects.older.get(&version).map(|it| &it.versions));
         // Each tick then has its share of the turns.
         let turn_tick = tick + 1 + link.0 % self.update_ticks();
-        self.sessions.insert(link, Session::new(player, tick, turn_tick, self.limits));
+        self.sessions.insert(link, Session::new(player, version, tick, turn_tick, self.limits));
         self.effects.push((link, Effect::Message(ServerMessage::Welcome(welcome))));
     }
 
     /// Gives the player, and whether they had their seat already.
-    fn seat(&mut self, link: LinkId, applicant: Applicant) -> Result<(PlayerId, bool), Dismissal> {
+    fn seat(
+        &mut self,
+        link: LinkId,
+        applicant: Applicant,
+        version: u32,
+    ) -> Result<(PlayerId, bool), Dismissal> {
         let Applicant { hello: Hello { name, key, is_resuming, game, .. }, account, network, is_expired } =
             applicant;
         let (our_name, our_version) = self.host.game();
-        if let Some(Label { name, version }) = game.filter(|game| *game != Label::new(our_name, our_version))
+        if let Some(Label { name, .. }) =
+            game.filter(|game| game.name != our_name || !self.host.stage().dialects.has(version))
         {
             let reason = format!(
                 "the server runs version {our_version} of {our_name}, and the client {version} of {name}"
@@ -95,8 +103,8 @@ impl Arena {
             }
             None => self.host.handle(player, Happening::Join { name, account }).map_err(refusal)?,
         }
-        if is_same_client != Some(true) {
-            self.host.handle(player, Happening::Key(key)).expect("the player is present");
+        if is_same_client != Some(true) || self.host.stage().version_of(player) != version {
+            self.host.handle(player, Happening::Client { key, version }).expect("the player is present");
         }
         self.seats.insert(player, Seat { network, link: Some(link), until_tick: 0 });
         Ok((player, is_same_client.is_some()))

@@ -32,6 +32,8 @@ pub(super) struct Round<'a> {
 
 pub(super) struct Session {
     pub(super) player: PlayerId,
+    /// That of the game, which its client speaks.
+    pub(super) version: u32,
     pub(super) pilot: Pilot,
     pub(super) feed: Feed,
     pub(super) wants_audit: bool,
@@ -54,9 +56,10 @@ pub(super) struct Session {
 
 impl Session {
     /// Its first turn comes at `turn_tick`.
-    pub(super) fn new(player: PlayerId, tick: u64, turn_tick: u64, limits: Limits) -> Self {
+    pub(super) fn new(player: PlayerId, version: u32, tick: u64, turn_tick: u64, limits: Limits) -> Self {
         let mut session = Self {
             player,
+            version,
             pilot: Pilot::default(),
             feed: Feed::new(tick, limits.bytes_per_s),
             wants_audit: false,
@@ -100,6 +103,7 @@ impl Session {
 
     /// Finds what the client is to be told, and leaves it in `effects`.
     pub(super) fn take_turn(&mut self, scene: &mut Scene, round: &Round) {
+        scene.version = self.version;
         let (tick, hz) = (scene.tick, u64::from(scene.rate.hz()));
         // An input that comes soon after a whole turn gets only its answer.
         let is_whole = tick + round.update_ticks / 2 >= self.next_turn_tick

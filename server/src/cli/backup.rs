@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::NodeSettings;
+use stigma_config::{Argument, NodeSettings};
 use tracing::level_filters::LevelFilter;
 
 use super::report;
+use super::whole::{Manifest, share_in};
 use crate::destination::Destination;
 use crate::game::{Error, Host, Start};
-use crate::store::{self, Capture, Consent, Folder, History, Save};
+use crate::store::{self, Capture, Consent, Folder, History, Origin, Save, Vacancy};
 
 /// Where a server keeps its files.
 #[derive(clap::Args)]
@@ -33,23 +34,32 @@ pub(super) struct BackupArgs {
     file: PathBuf,
     #[command(flatten)]
     place: Place,
+    /// Write it for an earlier version of the game, to roll back to
+    #[arg(long, value_name = "N")]
+    for_version: Option<u32>,
 }
 
 #[derive(clap::Args)]
 pub(super) struct RestoreArgs {
-    /// Any save, or a universe that was set aside
+    /// Any save, a universe that was set aside, or a cluster's folder from `ctl backup`
     file: PathBuf,
     #[command(flatten)]
     place: Place,
     /// Set aside the universe that is there
     #[arg(long)]
     replace: bool,
+    /// The one node to restore from a cluster's backup [default: each, into a folder of its name in --data-dir]
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
 }
 
 impl Place {
+    fn settings(&self) -> miette::Result<NodeSettings> {
+        Ok(self.config.as_deref().map(NodeSettings::load).transpose()?.unwrap_or_default())
+    }
+
     fn data_dir(&self) -> miette::Result<PathBuf> {
-        let file = self.config.as_deref().map(NodeSettings::load).transpose()?.unwrap_or_default();
-        Ok(super::data_dir(self.data_dir.as_deref(), &file))
+        Ok(super::data_dir(self.data_dir.as_deref(), &self.settings()?))
     }
 }
 
@@ -66,10 +76,16 @@ pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
     if !data_dir.is_dir() {
         require(None, &data_dir)?;
     }
-    let (host, capture) = capture(&data_dir, start)?;
-    let bytes = capture.write(&destination).into_diagnostic().wrap_err_with(failed)?;
-    let universe = &host.stage().universe;
-    let (tick, hash) = (universe.tick(), universe.hash());
+    let (mut host, origin) = load(&data_dir, start)?;
+    let (tick, hash) = (host.stage().universe.tick(), host.stage().universe.hash());
+    let written = match args.for_version {
+        None => Capture::new(&*host, origin).write(&destination),
+        Some(version) => {
+            let Save { bytes, .. } = Capture::older(&mut *host, origin, version)?;
+            destination.write_with(|out| out.write_all(&bytes)).map(|()| bytes.len() as u64)
+        }
+    };
+    let bytes = written.into_diagnostic().wrap_err_with(failed)?;
     // Standard output may be the backup.
     report::printed(writeln!(
         io::stderr(),
@@ -80,21 +96,54 @@ pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
 
 pub(super) fn restore(args: &RestoreArgs, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
-    // Nothing is replaced by what this build cannot serve.
-    let (data_dir, (host, capture)) = (args.place.data_dir()?, capture(&args.file, start)?);
-    let aside = store::restore(capture, &data_dir, args.replace)?;
-    let aside = aside.map_or(String::new(), |path| format!(" What was there is now in {path:?}."));
-    let tick = host.stage().universe.tick();
-    report::printed(writeln!(io::stdout(), "{data_dir:?} now goes on from tick {tick}.{aside}"))
+    // Nothing is replaced by what this build cannot serve, or before all can be.
+    let mut loaded = Vec::new();
+    for (path, data_dir) in plan(args)? {
+        let (mut host, origin) = load(&path, start)?;
+        host.stage_mut().outbox.leap();
+        loaded.push((data_dir, host.stage().universe.tick(), Capture::new(&*host, origin)));
+    }
+    let vacancies =
+        loaded.iter().map(|it| Vacancy::claim(&it.0, args.replace)).collect::<Result<Vec<_>, _>>()?;
+    for ((data_dir, tick, capture), vacancy) in loaded.into_iter().zip(vacancies) {
+        let aside = vacancy.fill(capture)?;
+        let aside = aside.map_or(String::new(), |path| format!(" What was there is now in {path:?}."));
+        report::printed(writeln!(io::stdout(), "{data_dir:?} now goes on from tick {tick}.{aside}"))?;
+    }
+    Ok(())
+}
+
+/// What is to be restored, each with its data directory.
+fn plan(args: &RestoreArgs) -> miette::Result<Vec<(PathBuf, PathBuf)>> {
+    let (folder, settings) = (&args.file, args.place.settings()?);
+    let Some(manifest) = Manifest::of(folder)? else {
+        miette::ensure!(
+            args.node.is_none(),
+            help = "leave out --node",
+            "{folder:?} is no backup of a cluster"
+        );
+        return Ok(vec![(folder.clone(), args.place.data_dir()?)]);
+    };
+    manifest.check(folder)?;
+    match args.node.as_ref().or(settings.node.as_ref()) {
+        Some(node) if manifest.nodes.contains(node) => {
+            Ok(vec![(share_in(folder, node), args.place.data_dir()?)])
+        }
+        Some(text) => {
+            Err(Argument { flag: "--node", text }.unknown("node", manifest.nodes.iter().map(String::as_str)))?
+        }
+        None => {
+            let root = args.place.data_dir.clone().or(settings.data_dir).unwrap_or("stigma-cluster".into());
+            Ok(manifest.nodes.iter().map(|node| (share_in(folder, node), root.join(node))).collect())
+        }
+    }
 }
 
 /// The game at the end of a save or a store.
-fn capture(path: &Path, start: Start) -> Result<(Box<dyn Host>, Capture), Error> {
+fn load(path: &Path, start: Start) -> Result<(Box<dyn Host>, Option<Origin>), Error> {
     let history = history_at(path)?;
     let help = "copy the whole directory instead, or `serve --accept-loss` to go on from there";
-    let host = store::recover(&history, start, Consent::default(), help)?.host;
-    let capture = Capture::new(&*host, history.checkpoint.header.origin.clone());
-    Ok((host, capture))
+    Ok((store::recover(&history, start, Consent::default(), help)?.host, history.checkpoint.header.origin))
 }
 
 /// That of a save or a store.

@@ -1,20 +1,22 @@
 //! `stigma check`: everything that loading a scenario does, and perhaps two runs of it.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tracing::level_filters::LevelFilter;
 
 use super::{Start, report};
-use crate::game::{Source, find_divergence};
+use crate::game::{Error, Host, Source, find_divergence};
+use crate::store::Save;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   stigma check belt.toml moons.toml       look for mistakes
-  stigma check --determinism 640          run the game's own scenario twice, for ten seconds")]
+  stigma check --determinism 640          run the game's own scenario twice, for ten seconds
+  stigma check copy.save --determinism 640   try this build on a backup")]
 pub(super) struct Args {
-    /// The scenario files; the first mistake ends the check [default: the game's own]
+    /// Scenario files or saves; the first mistake ends the check [default: the game's own]
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
     /// Also run each twice for this many ticks, and fail if the runs differ or a hook fails
@@ -25,18 +27,28 @@ pub(super) struct Args {
     players: u64,
 }
 
+/// A save is gone on from as a server would.
+fn begin(path: Option<&Path>, start: Start) -> Result<Box<dyn Host>, Error> {
+    let mut host = start(Source::at(path))?;
+    if path.is_some_and(Save::is_at) {
+        host.restart(false);
+    }
+    host.take_faults().into_iter().next().map_or(Ok(host), Err)
+}
+
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log_to_stderr(LevelFilter::WARN);
     let paths = args.scenarios.iter().map(|path| Some(path.as_path()));
     for path in paths.chain(args.scenarios.is_empty().then_some(None)) {
         // Only placing a field's bodies shows whether they fit.
-        let host = start(Source::at(path))?;
+        let begin = || begin(path, start);
+        let host = begin()?;
         let universe = &host.stage().universe;
         let (bodies, hz) = (universe.stats().bodies, universe.settings().tick_rate.hz());
         let noun = if bodies == 1 { "body" } else { "bodies" };
         let mut line = format!("{}: ok, {bodies} {noun} at {hz} ticks a second", super::title(path, &*host));
         if let Some(ticks) = args.determinism {
-            find_divergence([host, start(Source::at(path))?], ticks, args.players)?;
+            find_divergence([host, begin()?], ticks, args.players)?;
             line += &format!("; two runs of {ticks} ticks agree");
         }
         report::printed(writeln!(io::stdout(), "{line}"))?;

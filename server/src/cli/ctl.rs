@@ -1,15 +1,18 @@
 //! `stigma ctl`: an operator's questions and orders to a running server.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use miette::{IntoDiagnostic, WrapErr, bail, miette};
+use miette::{IntoDiagnostic, WrapErr, bail};
 use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_128;
 
+use super::remote::{Remote, harmless};
 use super::report;
+use crate::node::CONTENT_BYTES_MAX;
+use crate::store::read_file;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
 const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
@@ -17,7 +20,9 @@ const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(600);
 Examples:
   stigma ctl nodes                               who is up, and how busy
   stigma ctl --url 127.0.0.1:8081 zones          the largest zones of another node
-  stigma ctl migrate --zone 17 --to east         move one by hand")]
+  stigma ctl migrate --zone 17 --to east         move one by hand
+  stigma ctl apply comets.toml                   add content to the live universe
+  stigma ctl backup monday                       every node at one tick")]
 pub(super) struct Args {
     /// The server's plain HTTP listener; its private one, if it has one
     #[arg(long, global = true, default_value = "http://127.0.0.1:8080")]
@@ -68,67 +73,91 @@ enum Order {
     },
     /// Write a checkpoint now, and wait until it is on the disk
     Checkpoint,
+    /// Add a scenario's kinds, bodies and fields to the live universe
+    Apply {
+        /// The scenario
+        file: PathBuf,
+        /// Within a day, what has the same key is added only once [default: made from the file's contents]
+        #[arg(long)]
+        key: Option<String>,
+    },
+    /// Send one of the game's own commands, as its backend would
+    Command {
+        /// The command
+        #[arg(value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+        command: Value,
+        /// Within a day, what has the same key is done only once
+        #[arg(long)]
+        key: String,
+        /// The account that it is for
+        #[arg(long)]
+        account: Option<String>,
+    },
+    /// Print the events that this node's game has emitted, as JSON Lines
+    Events {
+        /// The number of the last one that is not wanted [default: all that are kept]
+        #[arg(long, value_name = "NUMBER")]
+        after: Option<u64>,
+    },
+    /// Back up the server, or every node of its cluster, at one tick
+    Backup {
+        /// The save to write, or for a cluster a new folder
+        path: PathBuf,
+        /// Where a node is, if not where it says; it may be given several times
+        #[arg(long, value_name = "NODE=URL", value_parser = node_url)]
+        node_url: Vec<(String, String)>,
+    },
 }
 
-struct Server {
-    agent: ureq::Agent,
-    url: String,
-    secret: String,
+fn node_url(text: &str) -> Result<(String, String), &'static str> {
+    let (node, url) =
+        text.split_once('=').ok_or("write a name and an address, such as east=10.0.0.2:8080")?;
+    Ok((node.into(), url.into()))
 }
 
-impl Server {
-    fn ask(&self, path: &str, body: Option<Value>) -> miette::Result<Value> {
-        let (url, bearer) = (format!("{}/api/{path}", self.url), format!("Bearer {}", self.secret));
-        let response = match body {
-            Some(body) => self
-                .agent
-                .post(&url)
-                .header("authorization", bearer)
-                .content_type("application/json")
-                .send(body.to_string()),
-            None => self.agent.get(&url).header("authorization", bearer).call(),
-        };
-        let mut response =
-            response.into_diagnostic().wrap_err_with(|| format!("cannot reach {:?}", self.url))?;
-        let text = response.body_mut().read_to_string().into_diagnostic()?;
-        match response.status().as_u16() {
-            200 => serde_json::from_str(&text).map_err(|_| miette!("{:?} is no Stigma server", self.url)),
-            401 => bail!(help = "name its file with --operator-token", "the server does not take this token"),
-            404 if text.is_empty() => {
-                bail!(help = "give its private listener as --url", "that has no operators' routes")
-            }
-            _ => bail!("{}", plain(&text.trim().into())),
+fn checkpoint(server: &Remote) -> miette::Result<Value> {
+    let (asked, start) = (server.ask("operator/checkpoint", Some(json!({})))?, Instant::now());
+    loop {
+        let storage = server.ask("status", None)?["storage"].take();
+        if storage["checkpoint_tick"].as_u64() >= asked["tick"].as_u64() {
+            return Ok(json!({"tick": storage["checkpoint_tick"], "bytes": storage["checkpoint_bytes"]}));
         }
+        if storage["is_failing"] == true || start.elapsed() > CHECKPOINT_TIMEOUT {
+            bail!(help = "its /readyz and its log say why", "the server cannot write a checkpoint");
+        }
+        std::thread::sleep(Duration::from_millis(50));
     }
+}
 
-    fn checkpoint(&self) -> miette::Result<Value> {
-        let (asked, start) = (self.ask("operator/checkpoint", Some(json!({})))?, Instant::now());
-        loop {
-            let storage = self.ask("status", None)?["storage"].take();
-            if storage["checkpoint_tick"].as_u64() >= asked["tick"].as_u64() {
-                return Ok(json!({"tick": storage["checkpoint_tick"], "bytes": storage["checkpoint_bytes"]}));
-            }
-            if storage["is_failing"] == true || start.elapsed() > CHECKPOINT_TIMEOUT {
-                bail!(help = "its /readyz and its log say why", "the server cannot write a checkpoint");
-            }
-            std::thread::sleep(Duration::from_millis(50));
+fn apply(server: &Remote, path: &Path, key: Option<&str>) -> miette::Result<Value> {
+    let bytes = read_file(path).into_diagnostic().wrap_err_with(|| format!("cannot read {path:?}"))?;
+    miette::ensure!(
+        bytes.len() <= CONTENT_BYTES_MAX,
+        help = "split it",
+        "{path:?} is over the limit of 1 MiB"
+    );
+    let (own_key, name) = (format!("file-{:032x}", xxh3_128(&bytes)), path.to_string_lossy());
+    server.submit("operator/apply", &[("name", &name)], key.unwrap_or(&own_key), &bytes)
+}
+
+fn print_events(server: &Remote, after: Option<u64>) -> miette::Result<()> {
+    let after = after.map_or(String::new(), |number| format!("&after={number}"));
+    let (body, mut out) = (server.get(&format!("backend/events?follow=false{after}"))?, io::stdout().lock());
+    for line in BufReader::new(body.into_reader()).lines() {
+        if let Some(event) =
+            line.into_diagnostic().wrap_err("the answer is cut short")?.strip_prefix("data: ")
+        {
+            report::printed(writeln!(out, "{event}"))?;
         }
     }
+    Ok(())
 }
 
 pub(super) fn main(args: &Args) -> miette::Result<()> {
     let usual = ["stigma-data", "stigma-cluster"].map(|folder| PathBuf::from(folder).join("operator.token"));
     let path = args.operator_token.as_ref().or(usual.iter().find(|path| path.exists())).unwrap_or(&usual[0]);
-    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0);
-    let url = args.url.trim().trim_end_matches('/');
-    if url.contains("://") && !url.starts_with("http://") {
-        bail!(help = "use its private listener, through a tunnel if need be", "--url must be plain HTTP");
-    }
-    let server = Server {
-        agent: config.timeout_global(Some(TIMEOUT)).build().new_agent(),
-        url: format!("http://{}", url.trim_start_matches("http://")),
-        secret: crate::token::read_password(path)?,
-    };
+    let (server, settled) =
+        (Remote::new(&args.url, &crate::token::read_password(path)?)?, &["tick", "is_repeat", "answer"]);
     let (answer, list, columns): (_, _, &[&str]) = match &args.order {
         Order::Nodes => (
             server.ask("operator/nodes", None)?,
@@ -150,7 +179,18 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
         Order::Kick { player, reason } => {
             (server.ask("operator/kick", Some(json!({"player": player, "reason": reason})))?, "", &["player"])
         }
-        Order::Checkpoint => (server.checkpoint()?, "", &["tick", "bytes"]),
+        Order::Checkpoint => (checkpoint(&server)?, "", &["tick", "bytes"]),
+        Order::Apply { file, key } => (apply(&server, file, key.as_deref())?, "", settled),
+        Order::Command { command, key, account } => {
+            let order = json!({"account": account, "command": command}).to_string();
+            (server.submit("backend/commands", &[], key, order.as_bytes())?, "", settled)
+        }
+        Order::Events { after } => return print_events(&server, *after),
+        Order::Backup { path, node_url } => (
+            super::whole::back_up(&server, path, &node_url.iter().cloned().collect())?,
+            "",
+            &["tick", "nodes", "bytes"],
+        ),
     };
     let rows = answer[list].as_array().map_or(std::slice::from_ref(&answer), Vec::as_slice);
     let mut text = if args.json { format!("{answer}\n") } else { table(columns, rows) };
@@ -160,11 +200,10 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
     report::printed(io::stdout().write_all(text.as_bytes()))
 }
 
-/// Players choose their names, which must not steer a terminal.
 fn plain(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
-        Value::String(text) => text.replace(char::is_control, "\u{fffd}"),
+        Value::String(text) => harmless(text).replace('\n', " "),
         Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
         other => other.to_string(),
     }

@@ -12,7 +12,7 @@ use tracing::level_filters::LevelFilter;
 use super::run::{BodyState, Components, Each};
 use super::{backup, report};
 use crate::game::{Host, Start};
-use crate::store::{self, Consent, FORMAT, Folder, History, Save};
+use crate::store::{self, Consent, FORMAT, Folder, History, Save, Wreck};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -92,6 +92,8 @@ fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Resu
     if is_store {
         let end = if history.has_stopped() { "stopped cleanly" } else { "is running, or was cut short" };
         rows.push(("journal", format!("to tick {}; the server {end}", history.last_tick())));
+        let wreck = Folder::holding(&save.path).and_then(|(folder, _)| Wreck::last(&folder));
+        rows.extend(wreck.map(|it| ("panic", it.report().to_string())));
     }
     rows.extend(history.loss.clone().map(|why| ("lost", why)));
     rows.iter().try_for_each(|(label, text)| writeln!(out, "{label:<9} {text}"))

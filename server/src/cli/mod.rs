@@ -5,14 +5,17 @@ mod check;
 mod cluster;
 mod ctl;
 mod inspect;
+mod remote;
 mod replay;
 mod report;
 mod run;
 mod serve;
 mod signals;
 mod token;
+mod whole;
 
 use std::io::{self, IsTerminal};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -21,6 +24,7 @@ use stigma_config::NodeSettings;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
+pub(crate) use self::report::explain;
 use crate::game::{Game, Host, Running, Start};
 
 #[derive(Parser)]
@@ -46,7 +50,7 @@ enum Command {
     Inspect(inspect::Args),
     /// Write a server's universe to one file, while it runs or not
     Backup(backup::BackupArgs),
-    /// Make a save the universe of a server that is stopped
+    /// Make a backup the universe of a server or a cluster that is stopped
     Restore(backup::RestoreArgs),
     /// Run several nodes that share one universe on this machine, to try it out
     Cluster(cluster::Args),
@@ -69,7 +73,7 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
     let about = format!("The game {game} on Stigma, an authoritative server for 2D space games");
     let version = format!("{}, with version {version} of the game {game}", env!("CARGO_PKG_VERSION"));
     let cli = Cli::from_arg_matches(&Cli::command().about(about).version(&*version.leak()).get_matches());
-    let outcome = match cli.unwrap_or_else(|error| error.exit()).command {
+    let run = || match cli.unwrap_or_else(|error| error.exit()).command {
         Command::Serve(args) => serve::main(&args, start),
         Command::Run(args) => run::main(&args, start),
         Command::Check(args) => check::main(&args, start),
@@ -82,6 +86,8 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
         Command::Certs(args) => cluster::certs(&args),
         Command::Ctl(args) => ctl::main(&args),
     };
+    let panicked = |_| Err(miette::miette!("a hook of the game or Stigma itself has panicked; see above"));
+    let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(panicked);
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
 }
 

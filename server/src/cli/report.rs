@@ -7,7 +7,7 @@ use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, Report, Wra
 
 /// Explains `error` on standard error, and picks the exit code.
 pub(super) fn failure(error: &Report) -> ExitCode {
-    let text = if super::stderr_takes_colour() { coloured(error) } else { plain(error) };
+    let text = if super::stderr_takes_colour() { coloured(error) } else { explain(error) };
     // There is nowhere left to report a failure to report.
     let _ = io::stderr().write_all(text.as_bytes());
     let is_bad_input = error.is::<stigma_config::Error>()
@@ -27,11 +27,11 @@ pub(super) fn printed(result: io::Result<()>) -> miette::Result<()> {
 fn coloured(error: &Report) -> String {
     let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false);
     let mut text = String::new();
-    handler.render_report(&mut text, error.as_ref()).map_or_else(|_| plain(error), |()| text)
+    handler.render_report(&mut text, error.as_ref()).map_or_else(|_| explain(error), |()| text)
 }
 
 /// One line for the error and one for each aid, unwrapped, so that editors and `grep` can read it.
-fn plain(error: &Report) -> String {
+pub(crate) fn explain(error: &Report) -> String {
     let causes: Vec<_> = error.chain().map(ToString::to_string).collect();
     let mut text = format!("error: {}\n", causes.join(": "));
     for label in error.labels().into_iter().flatten() {

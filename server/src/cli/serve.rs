@@ -14,8 +14,8 @@ use super::Start;
 use super::signals::Signals;
 use crate::arena::{Arena, Limits};
 use crate::game::Source;
-use crate::node::{CertificateSource, Membership, Node, OperatorToken, Options};
-use crate::store::{self, Consent};
+use crate::node::{CertificateSource, Error as NodeError, Membership, Node, OperatorToken, Options};
+use crate::store::{self, Consent, Remedy};
 use crate::token::Verifier;
 
 #[derive(clap::Args)]
@@ -47,6 +47,9 @@ pub(super) struct Args {
     /// A file with the secret by which operators are known [default: made in the data directory]
     #[arg(long, value_name = "FILE")]
     operator_token: Option<PathBuf>,
+    /// A file with the secret by which the game's backend is known [default: only the operator's is taken]
+    #[arg(long, value_name = "FILE")]
+    backend_token: Option<PathBuf>,
     /// Where the server keeps its universe and its certificate [default: stigma-data]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -62,6 +65,9 @@ pub(super) struct Args {
     /// Replay a journal that another build wrote, whether or not it comes out the same
     #[arg(long)]
     replay_anyway: bool,
+    /// What to do about the last panic; it is needed once the same build has had two
+    #[arg(long, value_name = "REMEDY", conflicts_with = "fresh")]
+    after_panic: Option<Remedy>,
     /// Record the hash of the whole state in every tick, whatever that costs
     #[arg(long)]
     hash_every_tick: bool,
@@ -124,6 +130,12 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let outcome = runtime.block_on(serve(arena, store, &options, &title, args.until_stdin_ends));
     // After a second signal the tick thread may still be running, and must not be waited for.
     runtime.shutdown_background();
+    if let Some(NodeError::Store(crate::Error::Panic { .. })) =
+        outcome.as_ref().err().and_then(|it| it.downcast_ref())
+        && let Some(Err(error)) = store_options(args, &file).map(|options| store::salvage(options, start))
+    {
+        tracing::error!(%error, "no checkpoint is written, so only this build can go on");
+    }
     outcome
 }
 
@@ -198,11 +210,13 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
     };
     let token_keys = if args.token_key.is_empty() { &file.token_keys } else { &args.token_key };
     let operator_token = args.operator_token.as_ref().or(file.operator_token.as_ref());
+    let backend_token = args.backend_token.as_ref().or(file.backend_token.as_ref());
     let files = files.map(|(chain, key)| (chain, key.as_ref().unwrap_or(chain)));
     let origins = if args.allow_origin.is_empty() { &file.allowed_origins } else { &args.allow_origin };
     let secrets = token_keys
         .iter()
         .chain(operator_token)
+        .chain(backend_token)
         .chain(files.map(|(_, key)| key))
         .chain([&data_dir])
         .chain(file.cluster.as_ref().map(|it| &it.certificates));
@@ -215,6 +229,7 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
         certificate: files
             .map(|(chain, key)| CertificateSource::Files { chain: chain.clone(), key: key.clone() }),
         operator_token: operator_token.map(|path| OperatorToken::load(path)).transpose()?,
+        backend_token: backend_token.map(|path| crate::token::read_password(path)).transpose()?,
         page: args.page.clone().or(file.page.clone()),
         secrets: secrets.cloned().collect(),
         data_dir,
@@ -260,6 +275,7 @@ fn store_options(args: &Args, file: &NodeSettings) -> Option<store::Options> {
         checkpoints_kept: file.checkpoints_kept.unwrap_or(3),
         hashes_every_tick: args.hash_every_tick,
         is_fresh: args.fresh,
+        remedy: args.after_panic,
         consent: Consent { replays_anyway: args.replay_anyway, accepts_loss: args.accept_loss },
     })
 }

@@ -14,7 +14,7 @@ use stigma_zones::share::{Frontier, Map, Move, NodeId, NodeSet};
 use self::link::Link;
 use super::message::{Beat, Counts, Hello, Message, VERSION};
 use super::relief::Relief;
-use crate::game::{Crossing, Error, Host, Ledger, Recipients};
+use crate::game::{Crossing, Error, Host, Ledger, Notice, Recipients};
 
 /// A node that has said nothing for this long is down.
 const SILENCE_MAX: Duration = Duration::from_millis(250);
@@ -78,6 +78,8 @@ pub(crate) struct Courier {
     /// Each account as it stood at marks of the journal that are not yet durable.
     marks: VecDeque<(u64, Vec<Counts>)>,
     door: Option<Discovery>,
+    /// Where operators reach this node.
+    pub(crate) url: String,
     beat_time: Duration,
     start: Start,
     has_new_listener: bool,
@@ -118,6 +120,7 @@ impl Courier {
             orders: Vec::new(),
             marks: VecDeque::new(),
             door: None,
+            url: String::new(),
             beat_time: Duration::ZERO,
             start: Start::Unpolled,
             has_new_listener: false,
@@ -146,6 +149,10 @@ impl Courier {
         (link.heard.map(|heard| (heard.tick, heard.load_percent)), link.door.as_ref())
     }
 
+    pub(crate) fn url_of(&self, node: NodeId) -> Option<&str> {
+        self.links.get(&node).map_or(Some(&self.url), |link| link.url.as_deref())
+    }
+
     pub(crate) fn load_percent(&self) -> u16 {
         self.relief.load_percent()
     }
@@ -172,8 +179,16 @@ impl Courier {
         if is_open {
             let ledger = ledger(host);
             let (game, map) = (host.game().0.into(), ledger.map.clone());
-            let hello =
-                Hello { version: VERSION, game, origin: ledger.origin, map, counts: counts(ledger, node) };
+            let hello = Hello {
+                version: VERSION,
+                game,
+                origin: ledger.origin,
+                map,
+                counts: counts(ledger, node),
+                game_version: host.game().1,
+                versions: host.stage().universe.registry().versions(),
+                url: self.url.clone(),
+            };
             self.outgoing.push((node, Message::Hello(Box::new(hello))));
             self.outgoing.extend(self.door.clone().map(|door| (node, Message::Door(door))));
         }
@@ -207,7 +222,7 @@ impl Courier {
         Ok(())
     }
 
-    fn handle_hello(&mut self, host: &dyn Host, node: NodeId, hello: &Hello) -> Result<(), Error> {
+    fn handle_hello(&mut self, host: &mut dyn Host, node: NodeId, hello: &Hello) -> Result<(), Error> {
         let (ledger, name) = (ledger(host), &self.names[usize::from(node.0)]);
         let link = self.links.get_mut(&node).expect("the caller has found it");
         let ours = counts(ledger, node);
@@ -220,12 +235,20 @@ impl Courier {
         } else if link.first_counts.unwrap_or(ours).are_behind(&hello.counts) {
             return Err(Error::Storage {
                 why: format!("this node's universe is older than what the node {name} has seen of it, so bodies would be lost or doubled"),
-                help: "put its own newest files back; or restore every node from one save, or start all with --fresh".into(),
+                help: "put its own newest files back; or stop every node and `restore` them all from one `ctl backup`".into(),
             });
         } else if hello.counts.are_behind(&ours) {
             "its universe is older than what this node has seen of it"
         } else {
             link.greet(hello.counts.accepted);
+            (link.game_version, link.url) = (hello.game_version, Some(hello.url.clone()));
+            let mut older = host.stage().universe.registry().versions();
+            older.retain(|name, ours| {
+                hello.versions.get(name).is_some_and(|&theirs| theirs < std::mem::replace(ours, theirs))
+            });
+            if older != ledger.account(node).versions {
+                host.cross(Crossing::Knows(node, older))?;
+            }
             return Ok(());
         };
         if std::mem::replace(&mut link.complaint, why) != why {
@@ -307,7 +330,7 @@ impl Courier {
     /// tick took.
     pub(crate) fn after_step(&mut self, host: &mut dyn Host, load: f64, now: Duration) {
         let stage = host.stage();
-        let is_for_others = |(to, _): &&(Recipients, _)| match to {
+        let is_for_others = |notice: &&Notice| match &notice.to {
             Recipients::Players(players) => {
                 players.iter().any(|&it| !stage.present.contains(&it) || stage.is_relayed(it))
             }
@@ -365,7 +388,7 @@ impl Courier {
         }
     }
 
-    fn report(&mut self, host: &mut dyn Host, notices: &[(Recipients, Arc<[u8]>)], now: Duration) {
+    fn report(&mut self, host: &mut dyn Host, notices: &[Notice], now: Duration) {
         let listeners = self.links.iter().filter(|(_, link)| link.listens()).map(|(&node, _)| node).collect();
         let reports = self.frontier.report(&mut host.stage_mut().universe, listeners);
         self.has_new_listener = false;
@@ -376,15 +399,26 @@ impl Courier {
         &mut self,
         host: &dyn Host,
         mut reports: BTreeMap<NodeId, stigma_zones::share::Ghosts>,
-        notices: &[(Recipients, Arc<[u8]>)],
+        notices: &[Notice],
         now: Duration,
     ) {
         let (tick, load_percent) = (host.stage().universe.tick(), self.relief.load_percent());
         self.beat_time = now;
         for (&node, link) in self.links.iter_mut().filter(|(_, link)| link.is_greeted) {
-            let ghosts =
-                reports.remove(&node).filter(|it| !it.is_empty()).and_then(|it| link.number_ghosts(it));
-            let notices = if link.listens() { notices.into() } else { Vec::new() };
+            let (stage, versions) = (host.stage(), &ledger(host).account(node).versions);
+            let ghosts = reports.remove(&node).filter(|it| !it.is_empty()).and_then(|mut ghosts| {
+                ghosts.rewrite(&mut |packed| _ = stage.universe.registry().make_older(packed, versions));
+                link.number_ghosts(ghosts)
+            });
+            let version = link.game_version.min(host.game().1);
+            let translate = |it: &Notice| {
+                Some(Notice {
+                    to: it.to.clone(),
+                    version,
+                    bytes: stage.dialects.notice(&it.bytes, it.version, version)?,
+                })
+            };
+            let notices = notices.iter().filter(|_| link.listens()).filter_map(translate).collect();
             let beat = Beat { tick, load_percent, wanted_series: link.wanted_series(), ghosts, notices };
             self.outgoing.push((node, Message::Beat(beat)));
         }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::Discovery;
+use stigma_zones::Versions;
 use stigma_zones::share::{Ghosts, Map};
 
-use crate::game::{Consignment, Recipients};
+use crate::game::{Consignment, Notice};
 
 /// Raise it with any change to these types or what they hold. It stays the first field of the first message.
 pub(super) const VERSION: u32 = 1;
@@ -30,6 +31,11 @@ pub(crate) struct Hello {
     pub(super) origin: u64,
     pub(super) map: Map,
     pub(super) counts: Counts,
+    /// Those of its game, and of its components.
+    pub(super) game_version: u32,
+    pub(super) versions: Versions,
+    /// Where operators reach it.
+    pub(super) url: String,
 }
 
 /// One node's account with another.
@@ -57,5 +63,5 @@ pub(crate) struct Beat {
     pub(super) wanted_series: Option<u64>,
     /// With its series, and its place in that.
     pub(super) ghosts: Option<((u64, u64), Arc<Ghosts>)>,
-    pub(super) notices: Vec<(Recipients, Arc<[u8]>)>,
+    pub(super) notices: Vec<Notice>,
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{I64Vec2, PlayerId};
-use stigma_zones::Universe;
 use stigma_zones::query::Filter;
 use stigma_zones::share::{Arrival, Ghosts, Map, Move, NodeId, NodeSet, Parcel};
+use stigma_zones::{Universe, Versions};
 
 use super::ledger::{Consignment, Ledger, Whereabouts};
 use super::players::Seat;
-use super::{Error, Game, Happening, Stage, World};
+use super::post::Delivery;
+use super::{Error, Game, Stage, World};
 
 /// What has been refused is not sent again for this long, in seconds.
 const REFUSAL_S: u64 = 60;
@@ -32,8 +33,10 @@ pub(crate) enum Crossing {
     Accept(NodeId, Consignment),
     /// This many of ours are on that node's disk.
     Answered(NodeId, u64),
-    /// The first parcel that is stranded is tried again.
+    /// The first that is stranded is tried again.
     Salvage,
+    /// The components that a node's build has in older versions than ours.
+    Knows(NodeId, Versions),
 }
 
 impl Crossing {
@@ -52,7 +55,7 @@ impl Crossing {
 pub(crate) struct Crossed {
     /// With how long it is to stay.
     pub(crate) arrival: Option<(Arrival, u64)>,
-    pub(super) happening: Option<(PlayerId, Happening)>,
+    pub(super) delivery: Option<Delivery>,
 }
 
 fn ship_of(universe: &Universe, player: PlayerId) -> Option<stigma_protocol::BodyId> {
@@ -75,11 +78,12 @@ impl Stage {
             Crossing::Up(node, _)
             | Crossing::Ghosts(node, _)
             | Crossing::Accept(node, _)
+            | Crossing::Knows(node, _)
             | Crossing::Answered(node, _) => Some(*node),
             Crossing::Depart { moved, .. } => Some(moved.to),
             Crossing::Map(..) | Crossing::Salvage => None,
         };
-        if peer.is_some_and(|node| node == ledger.node || !ledger.map.has(node)) {
+        if peer.is_some_and(|node| !ledger.has_peer(node)) {
             return Err(Error::Cluster("there is no such other node".into()));
         }
         match crossing {
@@ -100,6 +104,9 @@ impl Stage {
             Crossing::Depart { moved, watchers, stay_ticks } => {
                 let mut parcel = self.universe.depart(&moved)?;
                 parcel.watchers = watchers;
+                // What cannot be made older goes as it is, and comes back refused.
+                let (registry, versions) = (self.universe.registry(), &ledger.account(moved.to).versions);
+                parcel.rewrite(&mut |packed| _ = registry.make_older(packed, versions));
                 let bytes =
                     encode_stored(&parcel).expect("a parcel holds only what has been encoded before").into();
                 ledger.account_mut(moved.to).send(Consignment::Parcel {
@@ -122,6 +129,7 @@ impl Stage {
                 return self.accept(node, consignment);
             }
             Crossing::Answered(node, count) => ledger.account_mut(node).settle(count),
+            Crossing::Knows(node, versions) => ledger.account_mut(node).versions = versions,
             Crossing::Salvage if ledger.stranded.is_empty() => {}
             Crossing::Salvage => {
                 let (node, parcel) = (ledger.node, ledger.stranded.remove(0));
@@ -148,7 +156,7 @@ impl Stage {
                 (tick, bytes, stay_ticks, is_returned)
             }
             Consignment::Letter(letter) => {
-                return Ok(Crossed { arrival: None, happening: self.open_letter(from, letter)? });
+                return Ok(Crossed { arrival: None, delivery: self.open_letter(from, letter)? });
             }
         };
         let parcel = decode_stored::<Parcel>(&bytes).map_err(|error| error.to_string());
@@ -176,7 +184,7 @@ impl Stage {
         }
         self.crossed.extend(&arrival.players);
         self.announce_here(&arrival.players);
-        Ok(Crossed { arrival: Some((arrival, stay_ticks)), happening: None })
+        Ok(Crossed { arrival: Some((arrival, stay_ticks)), delivery: None })
     }
 
     /// Adds to each move the players who are aboard, and makes moves for those whose ships are elsewhere already.

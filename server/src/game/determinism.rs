@@ -86,7 +86,7 @@ pub(crate) fn find_divergence(mut runs: [Box<dyn Host>; 2], ticks: u64, guests: 
             let _times = if side == 0 { host.step() } else { lone.install(|| host.step()) };
             host.take_faults().into_iter().next().map_or(Ok(()), Err)?;
             let notices = host.stage_mut().notices.drain(..);
-            told[side] = notices.fold(told[side], |sum, (to, bytes)| fold_notice(sum, &to, &bytes));
+            told[side] = notices.fold(told[side], |sum, it| fold_notice(sum, &it.to, &it.bytes));
         }
         let [one, other] = &mut runs;
         compare((one.stage(), told[0]), (other.stage_mut(), told[1]))?;

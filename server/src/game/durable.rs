@@ -57,6 +57,16 @@ impl Stage {
         taken.into_iter().flatten().map(|(_, holder, signal)| (holder, signal)).collect()
     }
 
+    pub(super) fn has_awaited(&self, durable_tick: u64) -> bool {
+        let is_due = |Awaited(all): &Awaited| all.first().is_some_and(|&(tick, ..)| tick < durable_tick);
+        self.universe.peek(Holder::Node, is_due) == Some(true)
+    }
+
+    pub(crate) fn rewrite_awaited(&mut self, rewrite: stigma_zones::Rewrite) {
+        let all = self.universe.get_mut(Holder::Node).into_iter().flat_map(|Awaited(all)| all);
+        all.for_each(|(.., signal)| rewrite(signal));
+    }
+
     /// Brings the signals that an earlier build left waiting up to this one's version.
     pub(super) fn upgrade_awaited(&mut self) -> Result<(), stigma_zones::Error> {
         let Some(Awaited(all)) = self.universe.remove(Holder::Node) else { return Ok(()) };

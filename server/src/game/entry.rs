@@ -19,8 +19,13 @@ pub(crate) enum Happening {
         lag_ticks: u64,
     },
     Message(Vec<u8>),
-    /// A digest of the secret by which their client resumes.
-    Key(u64),
+    /// Another client has taken their seat.
+    Client {
+        /// A digest of the secret by which it resumes.
+        key: u64,
+        /// That of the game.
+        version: u32,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,6 +45,10 @@ pub(crate) enum Entry {
     /// The server stopped cleanly.
     Stop,
     Crossing(super::Crossing),
+    Petition(super::Petition),
+    /// What the entry before it made the game emit.
+    Emitted(Vec<super::Emitted>),
+    Skip(super::Call),
 }
 
 impl Entry {
@@ -57,6 +66,8 @@ impl Entry {
                     name.len() + account.as_ref().map_or(0, String::len)
                 }
                 Self::Crossing(crossing) => crossing.memory_bytes(),
+                Self::Petition(petition) => petition.bytes().len(),
+                Self::Emitted(all) => all.iter().map(super::Emitted::memory_bytes).sum(),
                 _ => 0,
             }
     }

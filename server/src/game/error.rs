@@ -40,6 +40,15 @@ pub enum Error {
         /// What is wrong with it.
         source: WireError,
     },
+    /// A command, an answer or an emitted event is too large, or does not fit its type.
+    #[error("the {what} is refused: {why}")]
+    #[non_exhaustive]
+    Json {
+        /// `command`, `answer` or `event`.
+        what: &'static str,
+        /// What is wrong with it.
+        why: String,
+    },
     /// The game has made more notices in one tick than can wait.
     #[error("there can be at most 65,536 notices in a tick")]
     TooManyNotices,
@@ -74,6 +83,15 @@ pub enum Error {
         why: String,
         /// What to do about that.
         help: String,
+    },
+    /// A server has stopped, or will not start, because of a panic.
+    #[error("{why}")]
+    #[non_exhaustive]
+    Panic {
+        /// When, where and with what message.
+        why: String,
+        /// What to do about that.
+        help: &'static str,
     },
     /// A hook returned an error.
     #[error("the hook `{hook}` failed at tick {tick}")]
@@ -113,7 +131,7 @@ impl Diagnostic for Error {
             "look for a HashMap, a clock, a static, outside randomness, or a field that serde skips";
         match self {
             Self::Diverged { .. } => Some(Box::new(suspects)),
-            Self::Save { help, .. } => Some(Box::new(help)),
+            Self::Save { help, .. } | Self::Panic { help, .. } => Some(Box::new(help)),
             Self::Storage { help, .. } => Some(Box::new(help)),
             _ => self.scenario()?.help(),
         }

@@ -1,21 +1,27 @@
 //! Calling a game's hooks in their order.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use stigma_config::Scenario;
 use stigma_protocol::schema::Schema;
-use stigma_protocol::wire::{View, decode_finite_value, encode_value};
+use stigma_protocol::wire::{View, encode_value};
 use stigma_protocol::{BodyId, Handling, Helm, PlayerId};
+use stigma_zones::share::NodeId;
 use stigma_zones::{Audience, Registry};
 
+use super::call::Cause;
 use super::crossing::Crossed;
+use super::dialect::Translation;
 use super::durable::Awaited;
+use super::petition::Receipts;
 use super::players::Seat;
-use super::post::Errand;
+use super::post::{Delivery, Errand, Letter};
 use super::steering::let_go;
-use super::{Crossing, Entry, Error, Game, Happening, Outcome, Rewindable, Stage, World};
+use super::{BackendCommand, Petition, Reply, Wish};
+use super::{Crossing, Dialects, Entry, Error, Game, Happening, Outcome, Rewindable, Stage, World};
 use crate::phases::{PhaseTimes, Stopwatch};
 use crate::store::Save;
 
@@ -46,11 +52,14 @@ pub(crate) trait Host: Send + Sync {
     /// The game's name and version.
     fn game(&self) -> (&'static str, u32);
     fn own_scenario(&self) -> &'static str;
-    fn schema(&self) -> Schema;
+    /// One for each dialect, and the game's own last.
+    fn schemas(&self) -> Vec<Schema>;
     fn stage(&self) -> &Stage;
     fn stage_mut(&mut self) -> &mut Stage;
     /// An error means that it was refused. A hook that merely fails is among the faults.
     fn handle(&mut self, player: PlayerId, happening: Happening) -> Result<(), Error>;
+    /// Its reply will be among the stage's, now or when another node has sent it.
+    fn petition(&mut self, petition: Petition);
     /// Advances one tick, on the current rayon pool.
     fn step(&mut self) -> PhaseTimes {
         let mut watch = Stopwatch::start();
@@ -96,6 +105,7 @@ impl<G: Game> Running<G> {
         registry
             .add_reserved::<Seat>(Audience::Nobody)
             .add_reserved::<Awaited>(Audience::Nobody)
+            .add_reserved::<Receipts>(Audience::Nobody)
             .add::<Helm>(Audience::Nobody)
             .add::<Handling>(Audience::Nobody)
             .add::<Rewindable>(Audience::Nobody)
@@ -107,16 +117,17 @@ impl<G: Game> Running<G> {
         };
         let source = save.as_ref().map_or(source, Source::Save);
         let own = format!("{}'s own scenario", G::NAME);
-        let stage = match source {
+        let mut stage = match source {
             Source::BuiltIn => Stage::new(&Scenario::parse_with(&own, G::SCENARIO, registry)?),
             Source::File(path) => Stage::new(&Scenario::load_with(path, registry)?),
             Source::Text(text) => Stage::new(&Scenario::parse_with("scenario", text, registry)?),
             Source::Save(save) => Stage::load(save, G::NAME, registry),
         }?;
+        stage.dialects = Dialects::of(&*game);
         let idle_input = encode_value(&G::Input::default()).unwrap_or_default();
         let mut running = Self { game, world: World::new(stage), idle_input, faults: Vec::new() };
         if !matches!(source, Source::Save(_)) {
-            running.try_hook("start", G::start)?;
+            running.try_hook("start", Cause::Time, G::start)?;
         }
         Ok(running)
     }
@@ -124,17 +135,21 @@ impl<G: Game> Running<G> {
     fn try_hook(
         &mut self,
         hook: &'static str,
+        cause: Cause,
         call: impl FnOnce(&G, &mut World<G>) -> Outcome,
     ) -> Result<(), Error> {
-        call(&self.game, &mut self.world).map_err(|source| Error::Hook {
-            hook,
-            tick: self.world.tick(),
-            source,
-        })
+        let outcome = if let Some(at) = self.world.stage.find_skip(hook, cause) {
+            self.world.stage.skips.remove(at);
+            Err("an operator has had this skipped, because it panicked".into())
+        } else {
+            catch_unwind(AssertUnwindSafe(|| call(&self.game, &mut self.world)))
+                .unwrap_or_else(|payload| self.world.stage.blame(hook, cause, payload))
+        };
+        outcome.map_err(|source| Error::Hook { hook, tick: self.world.tick(), source })
     }
 
-    fn hook(&mut self, hook: &'static str, call: impl FnOnce(&G, &mut World<G>) -> Outcome) {
-        if let Err(fault) = self.try_hook(hook, call)
+    fn hook(&mut self, hook: &'static str, cause: Cause, call: impl FnOnce(&G, &mut World<G>) -> Outcome) {
+        if let Err(fault) = self.try_hook(hook, cause, call)
             && self.faults.len() < FAULTS_MAX
         {
             self.faults.push(fault);
@@ -156,10 +171,11 @@ impl<G: Game> Running<G> {
         if is_new {
             stage.announce_here(&[player]);
         }
-        let outcome = self.try_hook("joined", |game, world| game.joined(world, player));
+        let outcome =
+            self.try_hook("joined", Cause::Player(player), |game, world| game.joined(world, player));
         if outcome.is_err() {
             self.mark_absent(player)?;
-            self.hook("left", |game, world| game.left(world, player));
+            self.hook("left", Cause::Player(player), |game, world| game.left(world, player));
             if is_new && self.world.player(player).is_some() {
                 // Otherwise each refused attempt could leave a ship behind.
                 self.world.bodies_of(player).into_iter().try_for_each(|body| self.world.despawn(body))?;
@@ -171,7 +187,7 @@ impl<G: Game> Running<G> {
 
     fn leave(&mut self, player: PlayerId) -> Result<(), Error> {
         self.mark_absent(player)?;
-        self.hook("left", |game, world| game.left(world, player));
+        self.hook("left", Cause::Player(player), |game, world| game.left(world, player));
         if self.world.player(player).is_some_and(|player| player.account.is_none()) {
             self.world.stage.remove_player(player)?;
         }
@@ -189,16 +205,19 @@ impl<G: Game> Running<G> {
     }
 
     fn input(&mut self, player: PlayerId, helm: Helm, own: Vec<u8>, lag_ticks: u64) -> Result<(), Error> {
-        let own = if own == self.idle_input { Vec::new() } else { own };
-        let seat = self.world.stage.seat(player)?;
-        let changed = (seat.input != own).then(|| match &own[..] {
+        let stage = &mut self.world.stage;
+        let version = stage.version_of(player);
+        let own = if version == G::VERSION && own == self.idle_input { Vec::new() } else { own };
+        let changed = (stage.seat(player)?.input != own).then(|| match &own[..] {
             [] => Ok(G::Input::default()),
-            bytes => decode_finite_value(bytes).map_err(|source| Error::Payload { what: "input", source }),
+            bytes => stage.dialects.read_input(version, bytes),
         });
-        let changed = changed.transpose()?;
-        (seat.helm, seat.input, seat.lag_ticks) = (helm, own, lag_ticks);
+        let changed = changed.transpose().map_err(|source| Error::Payload { what: "input", source })?;
+        let seat = stage.seat(player)?;
+        (seat.helm, seat.lag_ticks) = (helm, lag_ticks);
         if let Some(input) = changed {
-            self.hook("input", |game, world| game.input(world, player, input));
+            seat.input.clone_from(&own);
+            self.hook("input", Cause::Sent(player, &own), |game, world| game.input(world, player, input));
         }
         Ok(())
     }
@@ -209,35 +228,66 @@ impl<G: Game> Running<G> {
             _ if !self.world.stage.present.contains(&player) => Err(Error::Absent(player)),
             Happening::Leave => self.leave(player),
             Happening::Input { helm, own, lag_ticks } => self.input(player, helm, own, lag_ticks),
-            Happening::Key(key) => self.world.stage.seat(player).map(|seat| seat.key = key),
+            Happening::Client { key, version } => {
+                self.input(player, Helm::default(), Vec::new(), 0)?;
+                self.world.stage.seat(player).map(|seat| (seat.key, seat.version) = (key, Some(version)))
+            }
             Happening::Message(bytes) => {
-                let message = decode_finite_value(&bytes)
+                let stage = &self.world.stage;
+                let message = (stage.dialects.read_message(stage.version_of(player), &bytes))
                     .map_err(|source| Error::Payload { what: "message", source })?;
-                self.hook("message", |game, world| game.message(world, player, message));
+                self.hook("message", Cause::Sent(player, &bytes), |game, world| {
+                    game.message(world, player, message)
+                });
                 Ok(())
             }
         }
     }
 
+    fn grant(&mut self, petition: &Petition, asker: Option<NodeId>) {
+        let reply = match (self.world.stage.admit(petition), &petition.wish) {
+            (Err(error), _) => Reply::Mistaken(error.in_full()),
+            (Ok(Some(reply)), _) => reply,
+            (Ok(None), Wish::Command(json)) => {
+                let mut request = BackendCommand { petition, json, answer: "null".into() };
+                let outcome = self.try_hook("command", Cause::Command(petition), |game, world| {
+                    game.command(world, &mut request)
+                });
+                let outcome = outcome.map(|()| request.answer).map_err(|error| match error {
+                    Error::Hook { source, .. } => source.to_string(),
+                    other => other.in_full(),
+                });
+                self.world.stage.settle(petition, outcome)
+            }
+            (Ok(None), Wish::Content(name, bytes)) => match self.world.stage.add_content(name, bytes) {
+                Ok(answer) => self.world.stage.settle(petition, Ok(answer)),
+                Err(Error::RegionDown | Error::TooManyLetters) => Reply::NodeDown,
+                Err(error) => Reply::Mistaken(crate::cli::explain(&error.into())),
+            },
+        };
+        self.world.stage.reply(asker, petition.ticket, reply);
+    }
+
     fn deliver_signals(&mut self) {
         while let Some((holder, signal)) = self.world.stage.universe.next_signal() {
-            self.hook("signal", |game, world| game.signal(world, holder, signal.unpack()?));
+            self.hook("signal", Cause::Signal(holder, &signal), |game, world| {
+                game.signal(world, holder, signal.unpack()?)
+            });
         }
     }
 
-    /// Says whether there were any.
-    fn deliver_awaited(&mut self, durable_tick: u64) -> bool {
-        let due = self.world.stage.take_awaited(durable_tick);
-        for (holder, signal) in &due {
+    fn deliver_awaited(&mut self, durable_tick: u64) {
+        for (holder, signal) in &self.world.stage.take_awaited(durable_tick) {
             if self.world.holds(*holder) {
-                self.hook("signal", |game, world| game.signal(world, *holder, signal.unpack()?));
+                self.hook("signal", Cause::Signal(*holder, signal), |game, world| {
+                    game.signal(world, *holder, signal.unpack()?)
+                });
             } else if self.world.stage.may_be_elsewhere(*holder) {
-                self.hook("signal", |_, world| {
+                self.hook("signal", Cause::Time, |_, world| {
                     Ok(world.stage.post(*holder, Errand::Signal(signal.clone()))?)
                 });
             }
         }
-        !due.is_empty()
     }
 
     fn send_away(&mut self) {
@@ -258,8 +308,11 @@ impl<G: Game> Host for Running<G> {
         G::SCENARIO
     }
 
-    fn schema(&self) -> Schema {
-        super::schema::describe::<G>(self.world.registry())
+    fn schemas(&self) -> Vec<Schema> {
+        let own = Translation::default();
+        let all = self.world.stage.dialects.older.iter().chain([(&G::VERSION, &own)]);
+        all.map(|(&version, older)| super::schema::describe::<G>(self.world.registry(), version, older))
+            .collect()
     }
 
     fn stage(&self) -> &Stage {
@@ -285,12 +338,23 @@ impl<G: Game> Host for Running<G> {
     fn cross(&mut self, crossing: Crossing) -> Result<Crossed, Error> {
         self.world.stage.record(|| Entry::Crossing(crossing.clone()));
         let mut crossed = self.world.stage.cross(crossing)?;
-        if let Some((player, happening)) = crossed.happening.take() {
-            // Its client is not here to be sent away for it.
-            let _ = self.take(player, happening);
-            self.world.stage.crossed.push(player);
+        match crossed.delivery.take() {
+            Some(Delivery::Happening(player, happening)) => {
+                // Its client is not here to be sent away for it.
+                let _ = self.take(player, happening);
+                self.world.stage.crossed.push(player);
+            }
+            Some(Delivery::Petition(petition, asker)) => self.grant(&petition, Some(asker)),
+            None => {}
         }
         Ok(crossed)
+    }
+
+    fn petition(&mut self, petition: Petition) {
+        self.world.stage.record(|| Entry::Petition(petition.clone()));
+        if let Some(petition) = self.world.stage.route(petition, None, 0) {
+            self.grant(&petition, None);
+        }
     }
 
     fn begin_step(&mut self, watch: &mut Stopwatch) {
@@ -301,12 +365,15 @@ impl<G: Game> Host for Running<G> {
             emitter.emit(&mut stage.universe);
         }
         stage.ledger.iter_mut().for_each(|ledger| ledger.forget_old_departures(stage.universe.tick()));
+        if stage.universe.tick().is_multiple_of(stage.universe.settings().tick_rate.hz().into()) {
+            stage.announce(&Letter::Milestone);
+        }
         stage.universe.apply_scheduled();
         watch.lap(stigma_zones::Phase::Commands);
 
         self.deliver_signals();
         self.world.stage.pass_helms();
-        self.hook("before_physics", G::before_physics);
+        self.hook("before_physics", Cause::Time, G::before_physics);
         watch.lap_game();
     }
 
@@ -314,9 +381,9 @@ impl<G: Game> Host for Running<G> {
         // What the hooks cause is kept for the next step, so the list stands still.
         for at in 0..self.world.events().len() {
             let event = self.world.events()[at].clone();
-            self.hook("event", |game, world| game.event(world, &event));
+            self.hook("event", Cause::Event(&event), |game, world| game.event(world, &event));
         }
-        self.hook("after_physics", G::after_physics);
+        self.hook("after_physics", Cause::Time, G::after_physics);
         if !self.world.stage.is_stored {
             self.deliver_awaited(self.world.tick());
         }
@@ -326,8 +393,9 @@ impl<G: Game> Host for Running<G> {
     }
 
     fn confirm_durable(&mut self, tick: u64) {
-        if self.deliver_awaited(tick) {
+        if self.world.stage.has_awaited(tick) {
             self.world.stage.record(|| Entry::Durable(tick));
+            self.deliver_awaited(tick);
         }
     }
 
@@ -339,7 +407,7 @@ impl<G: Game> Host for Running<G> {
         for player in self.world.present() {
             self.input(player, Helm::default(), Vec::new(), 0).expect("a player who is present has a seat");
         }
-        self.hook("restarted", G::restarted);
+        self.hook("restarted", Cause::Time, G::restarted);
     }
 
     fn take_faults(&mut self) -> Vec<Error> {
@@ -347,10 +415,11 @@ impl<G: Game> Host for Running<G> {
     }
 
     fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
-        self.game.allow_view(&self.world, player, view)
+        self.world.stage.consult("allow_view", player, || self.game.allow_view(&self.world, player, view))?
     }
 
     fn hides(&self, player: PlayerId, body: BodyId) -> bool {
-        self.game.hides(&self.world, player, body)
+        self.world.stage.consult("hides", player, || self.game.hides(&self.world, player, body))
+            != Some(false)
     }
 }

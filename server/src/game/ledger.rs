@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, PlayerId};
+use stigma_zones::Versions;
 use stigma_zones::share::{Map, NodeId, NodeSet};
 
 use super::post::Letter;
@@ -49,6 +50,8 @@ pub(crate) struct Account {
     owed_bytes: usize,
     /// How many of its own we have taken.
     pub(crate) accepted: u64,
+    /// The components that its build has in older versions than ours.
+    pub(crate) versions: Versions,
 }
 
 impl Account {
@@ -97,7 +100,7 @@ pub(crate) struct Ledger {
     pub(crate) directory: BTreeMap<PlayerId, Whereabouts>,
     /// The bodies that have lately left, each with where to and when.
     pub(super) forwarding: BTreeMap<BodyId, (NodeId, u64)>,
-    /// Parcels that neither end could take. They are tried again at each start.
+    /// Parcels that neither end could take, and letters that this build cannot read. They are tried again at each start.
     pub(crate) stranded: Vec<Consignment>,
 }
 
@@ -124,6 +127,16 @@ impl Ledger {
     pub(crate) fn peers(&self) -> impl Iterator<Item = NodeId> + use<> {
         let ours = self.node;
         self.map.nodes().filter(move |&node| node != ours)
+    }
+
+    pub(super) fn has_peer(&self, node: NodeId) -> bool {
+        node != self.node && self.map.has(node)
+    }
+
+    /// Whether more can be taken from other nodes, which may have to be kept for another build.
+    pub(crate) fn can_accept(&self) -> bool {
+        self.stranded.len() < OWED_MAX
+            && self.stranded.iter().map(Consignment::memory_bytes).sum::<usize>() < OWED_BYTES_MAX
     }
 
     pub(crate) fn account(&self, node: NodeId) -> &Account {

@@ -1,13 +1,18 @@
 //! What a game is written against.
 
+mod call;
+mod content;
 mod crossing;
 mod determinism;
+mod dialect;
 mod durable;
 mod entry;
 mod error;
 mod host;
 mod launch;
 mod ledger;
+mod outbox;
+mod petition;
 mod players;
 mod post;
 mod rewind;
@@ -24,13 +29,20 @@ use stigma_protocol::wire::View;
 use stigma_protocol::{BodyId, Component, PlayerId};
 use stigma_zones::{Event, Holder, Registry};
 
+pub(crate) use self::call::{Call, panic_message};
 pub(crate) use self::crossing::Crossing;
 pub use self::determinism::check_determinism;
 pub(crate) use self::determinism::{find_divergence, first_difference};
+pub use self::dialect::Dialect;
+pub(crate) use self::dialect::Dialects;
 pub(crate) use self::entry::{Entry, Happening};
 pub use self::error::Error;
 pub(crate) use self::host::{Host, Running, Source, Start, player_id};
 pub(crate) use self::ledger::{Consignment, Ledger};
+pub(crate) use self::outbox::{Emitted, Outbox};
+pub use self::petition::BackendCommand;
+pub(crate) use self::petition::{Petition, Reply, Wish};
+pub(crate) use self::players::Notice;
 pub use self::players::{Player, Recipients};
 pub use self::rewind::Rewindable;
 pub(crate) use self::saved::SavedStage;
@@ -41,7 +53,8 @@ pub use self::world::World;
 /// What a hook comes to. Any error will do, so `?` works, and so does `Err("no room".into())`.
 ///
 /// An error ends that one call of the hook. What it has changed stays changed and the tick goes on.
-/// A server logs the error, and a [`Simulation`] returns it.
+/// A server logs the error, and a [`Simulation`] returns it. A panic stops the server, with nothing of that
+/// call stored.
 pub type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// The rules of a game. Give it to [`main`](crate::main) for a whole server, or to a [`Simulation`]
@@ -79,6 +92,7 @@ pub type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 ///
 /// 1. What players did: [`message`](Self::message), [`left`](Self::left), [`joined`](Self::joined)
 ///    and [`input`](Self::input). Messages and inputs travel apart, so one may overtake the other.
+///    The backend's [`command`](Self::command)s come among them.
 /// 2. The scenario's emitters, and the commands that are scheduled for this tick.
 /// 3. [`signal`](Self::signal), for each timer and signal that is due.
 /// 4. [`before_physics`](Self::before_physics). Then ships answer their helms.
@@ -125,6 +139,11 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// are `helm`, `handling` and `rewindable`.
     fn register(&self, registry: &mut Registry) {}
 
+    /// The earlier versions of the game whose clients are still served.
+    fn dialects(&self) -> Vec<Dialect<Self>> {
+        Vec::new()
+    }
+
     /// The universe has just been made from its scenario. An error stops the server.
     fn start(&self, world: &mut World<Self>) -> Outcome {
         Ok(())
@@ -161,6 +180,14 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// A player's message has arrived. Its numbers are finite, but trust nothing else about it.
     fn message(&self, world: &mut World<Self>, player: PlayerId, message: Self::Message) -> Outcome {
         Ok(())
+    }
+
+    /// The game's backend has sent a command, such as a purchase. It comes once, however often it is sent, and is
+    /// answered when all that this does is on the disk. `docs/backend.md` gives the route.
+    ///
+    /// An error refuses it, and the backend is shown its text. So check first and change afterwards.
+    fn command(&self, world: &mut World<Self>, command: &mut BackendCommand) -> Outcome {
+        Err("this game takes no commands".into())
     }
 
     /// A timer has run out, or a signal has arrived. Its holder exists.

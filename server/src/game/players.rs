@@ -1,7 +1,7 @@
 //! Who is playing, and what they are told.
 
 use serde::{Deserialize, Serialize};
-use stigma_protocol::wire::{NOTICE_BYTES_MAX, Ship, WireError, decode_value, encode_value};
+use stigma_protocol::wire::{NOTICE_BYTES_MAX, Ship, WireError, encode_value};
 use stigma_protocol::{BodyId, Component, Handling, Helm, PlayerId};
 use stigma_zones::Body;
 
@@ -49,6 +49,14 @@ impl From<Vec<PlayerId>> for Recipients {
     }
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Notice {
+    pub(crate) to: Recipients,
+    /// That of the game, which its bytes are in.
+    pub(crate) version: u32,
+    pub(crate) bytes: std::sync::Arc<[u8]>,
+}
+
 /// The server's own component of each player, so that it is hashed and stored as the game's are.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Seat {
@@ -65,6 +73,8 @@ pub(super) struct Seat {
     pub(super) lag_ticks: u64,
     /// A digest of the secret by which their client resumes.
     pub(super) key: u64,
+    /// That of the game which their client speaks, and which `input` is in.
+    pub(super) version: Option<u32>,
     /// Whether their inputs still come by way of the node that they have left.
     pub(super) is_relayed: bool,
 }
@@ -87,10 +97,10 @@ impl Stage {
         self.universe.peek(player, |seat: &Seat| seat.is_relayed) == Some(true)
     }
 
-    pub(crate) fn hear_notices(&mut self, notices: Vec<(Recipients, std::sync::Arc<[u8]>)>) {
+    pub(crate) fn hear_notices(&mut self, notices: Vec<Notice>) {
         let room = NOTICES_MAX.saturating_sub(self.foreign_notices.len());
         self.foreign_notices
-            .extend(notices.into_iter().filter(|it| it.1.len() <= NOTICE_BYTES_MAX).take(room));
+            .extend(notices.into_iter().filter(|it| it.bytes.len() <= NOTICE_BYTES_MAX).take(room));
     }
 
     pub(crate) fn is_aboard(&self, player: PlayerId, body: BodyId) -> bool {
@@ -126,8 +136,11 @@ impl<G: Game> World<G> {
 
     /// Where a player's own controls are. For one who has sent none or has left, it is the default.
     pub fn input(&self, player: PlayerId) -> G::Input {
-        let decode =
-            |seat: &Seat| Some(&seat.input).filter(|it| !it.is_empty()).and_then(|it| decode_value(it).ok());
+        let dialects = &self.stage.dialects;
+        let decode = |seat: &Seat| {
+            let bytes = Some(&seat.input).filter(|it| !it.is_empty())?;
+            dialects.read_input(seat.version.unwrap_or(dialects.own), bytes).ok()
+        };
         self.peek(player, decode).flatten().unwrap_or_default()
     }
 
@@ -164,7 +177,7 @@ impl<G: Game> World<G> {
             players.sort_unstable();
             players.dedup();
         }
-        self.stage.notices.push((to, bytes.into()));
+        self.stage.notices.push(Notice { to, version: G::VERSION, bytes: bytes.into() });
         Ok(())
     }
 

@@ -1,15 +1,17 @@
 //! Letters: what a game or a player does to something that another node has.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
 use stigma_zones::share::{NodeId, NodeSet};
-use stigma_zones::{Command, Holder, Packed};
+use stigma_zones::{Command, Holder, Packed, Rewrite};
 
 use super::ledger::{Consignment, Whereabouts};
-use super::{Error, Happening, Stage};
+use super::{Error, Happening, Petition, Reply, Stage};
 
 /// Twice round the largest cluster.
-const HOPS_MAX: u8 = 128;
+pub(super) const HOPS_MAX: u8 = 128;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Errand {
@@ -23,13 +25,46 @@ pub(crate) enum Errand {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Letter {
     /// It goes from node to node until it finds its holder, or has been everywhere.
-    For { holder: Holder, errand: Errand, visited: NodeSet, hops: u8 },
+    For {
+        holder: Holder,
+        errand: Errand,
+        visited: NodeSet,
+        hops: u8,
+    },
     /// The sender has had these players since this tick.
     Here(Vec<PlayerId>, u64),
     /// It has forgotten one.
     Gone(PlayerId),
     /// All that it knows of players, for a node that has been down.
     Roster(Vec<(PlayerId, Whereabouts)>),
+    /// It is sent each second, so that a node which has gone back in time shows by its counts.
+    Milestone,
+    Petition {
+        petition: Petition,
+        asker: NodeId,
+        hops: u8,
+    },
+    /// With its ticket.
+    Reply(u64, Reply),
+    /// The name and the bytes of a scenario that has been added.
+    Content(String, Arc<[u8]>),
+}
+
+/// What a letter has brought for the game's hooks.
+pub(super) enum Delivery {
+    Happening(PlayerId, Happening),
+    /// With the node that waits for the reply.
+    Petition(Petition, NodeId),
+}
+
+impl Errand {
+    fn rewrite(&mut self, rewrite: Rewrite) {
+        match self {
+            Self::Signal(signal) => rewrite(signal),
+            Self::Command(command) => command.rewrite(rewrite),
+            Self::Happening(_) | Self::Dismiss(_) => {}
+        }
+    }
 }
 
 impl Stage {
@@ -49,7 +84,7 @@ impl Stage {
     fn pass_on(
         &mut self,
         holder: Holder,
-        errand: Errand,
+        mut errand: Errand,
         mut visited: NodeSet,
         hops: u8,
     ) -> Result<(), Error> {
@@ -67,6 +102,7 @@ impl Stage {
         if hops == 0 && !account.has_room() {
             return Err(Error::TooManyLetters);
         }
+        errand.rewrite(&mut |packed| _ = self.universe.registry().make_older(packed, &account.versions));
         account.send(Consignment::Letter(Letter::For { holder, errand, visited, hops: hops + 1 }));
         Ok(())
     }
@@ -103,17 +139,31 @@ impl Stage {
         Ok(())
     }
 
-    /// Gives what a player has done, for the game to be told.
-    pub(super) fn open_letter(
-        &mut self,
-        from: NodeId,
-        letter: Letter,
-    ) -> Result<Option<(PlayerId, Happening)>, Error> {
+    pub(super) fn open_letter(&mut self, from: NodeId, letter: Letter) -> Result<Option<Delivery>, Error> {
         let (universe, Some(ledger)) = (&self.universe, &mut self.ledger) else { return Ok(None) };
         let is_theirs = |it: &Whereabouts| it.node == from && it.is_confirmed;
         let found = match letter {
-            Letter::For { holder, errand, .. } if universe.holds(holder) => {
-                return self.run_errand(holder, errand);
+            Letter::For { holder, mut errand, visited, hops } if universe.holds(holder) => {
+                let mut outcome = Ok(());
+                errand.rewrite(&mut |packed| {
+                    outcome = outcome.clone().and(universe.registry().upgraded(packed).map(drop))
+                });
+                return match outcome {
+                    Ok(()) => self.run_errand(holder, errand),
+                    Err(why) => Err(self.strand(Letter::For { holder, errand, visited, hops }, &why.into())),
+                };
+            }
+            Letter::Milestone => Vec::new(),
+            Letter::Petition { petition, asker, hops } => {
+                return Ok(self.route(petition, Some(asker), hops).map(|it| Delivery::Petition(it, asker)));
+            }
+            Letter::Reply(ticket, reply) => {
+                self.replies.push((ticket, reply));
+                return Ok(None);
+            }
+            Letter::Content(name, bytes) => {
+                let outcome = self.learn_content(&name, &bytes);
+                return outcome.map(|()| None).map_err(|why| self.strand(Letter::Content(name, bytes), &why));
             }
             Letter::For { holder, errand, visited, hops } => {
                 return self.pass_on(holder, errand, visited, hops.max(1)).map(|()| None);
@@ -142,7 +192,12 @@ impl Stage {
         Ok(None)
     }
 
-    fn run_errand(&mut self, holder: Holder, errand: Errand) -> Result<Option<(PlayerId, Happening)>, Error> {
+    fn strand(&mut self, letter: Letter, why: &Error) -> Error {
+        self.ledger.as_mut().expect("only a share has letters").stranded.push(Consignment::Letter(letter));
+        Error::Cluster(format!("a letter is kept for another build: {why}"))
+    }
+
+    fn run_errand(&mut self, holder: Holder, errand: Errand) -> Result<Option<Delivery>, Error> {
         let player = if let Holder::Player(player) = holder { Some(player) } else { None };
         let present = player.filter(|player| self.present.contains(player));
         match errand {
@@ -158,7 +213,7 @@ impl Stage {
                     Happening::Input { .. } | Happening::Leave => is_relayed(player),
                     _ => false,
                 };
-                return Ok(present.filter(is_wanted).map(|player| (player, happening)));
+                return Ok(present.filter(is_wanted).map(|player| Delivery::Happening(player, happening)));
             }
         }
         Ok(None)

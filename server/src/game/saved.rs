@@ -7,10 +7,10 @@ use stigma_config::Emitter;
 use stigma_protocol::PlayerId;
 use stigma_protocol::wire::decode_stored;
 use stigma_zones::save::{Restored, Restorer};
-use stigma_zones::{BodySpec, JointId, Layer, Registry};
+use stigma_zones::{BodySpec, JointId, Layer, Registry, Rewrite};
 
 use super::launch::Launcher;
-use super::{Error, Ledger, Stage};
+use super::{Call, Error, Ledger, Outbox, Stage};
 use crate::store::{Save, unreadable};
 
 /// What a scenario gives a game besides its universe. A change to it needs a new storage format.
@@ -27,7 +27,22 @@ pub(crate) struct Props {
 pub(crate) struct SavedStage {
     props: Props,
     dismissing: BTreeMap<PlayerId, String>,
-    ledger: Option<Ledger>,
+    pub(crate) ledger: Option<Ledger>,
+    outbox: Outbox,
+    skips: Vec<(Call, u64)>,
+}
+
+impl Props {
+    fn specs(&mut self) -> impl Iterator<Item = &mut BodySpec> {
+        let templates = self.emitters.iter_mut().map(Emitter::template_mut);
+        templates.chain(self.kinds.values_mut()).chain(&mut self.launcher.ship)
+    }
+}
+
+impl SavedStage {
+    pub(crate) fn rewrite(&mut self, rewrite: Rewrite) {
+        self.props.specs().for_each(|spec| spec.rewrite(rewrite));
+    }
 }
 
 impl Stage {
@@ -36,6 +51,8 @@ impl Stage {
             props: self.props.clone(),
             dismissing: self.dismissing.clone(),
             ledger: self.ledger.clone(),
+            outbox: self.outbox.clone(),
+            skips: self.skips.clone(),
         }
     }
 
@@ -67,14 +84,12 @@ impl Stage {
 
     fn restore(save: &Save, registry: Registry) -> Result<Self, Box<dyn std::error::Error>> {
         let mut parts = save.parts();
-        let SavedStage { mut props, mut dismissing, ledger } =
+        let SavedStage { mut props, mut dismissing, ledger, outbox, skips } =
             decode_stored(parts.next().unwrap_or_default())?;
         let mut restorer = Restorer::new(registry, parts.next().unwrap_or_default())?;
         parts.try_for_each(|piece| restorer.take(piece))?;
         let restored = restorer.finish()?;
-        let templates = props.emitters.iter_mut().map(Emitter::template_mut);
-        let mut specs = templates.chain(props.kinds.values_mut()).chain(&mut props.launcher.ship);
-        specs.try_for_each(|spec| restored.adapt(spec))?;
+        props.specs().try_for_each(|spec| restored.adapt(spec))?;
 
         let Restored { universe, zones_rebuilt, .. } = restored;
         if zones_rebuilt > 0 {
@@ -93,7 +108,7 @@ impl Stage {
         {
             return Err("its ledger does not fit its universe".into());
         }
-        (stage.dismissing, stage.ledger) = (dismissing, ledger);
+        (stage.dismissing, stage.ledger, stage.outbox, stage.skips) = (dismissing, ledger, outbox, skips);
         Ok(stage)
     }
 }

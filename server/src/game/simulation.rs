@@ -4,11 +4,16 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::Serialize;
+use serde_json::Value;
 use stigma_protocol::wire::{INPUT_BYTES_MAX, MESSAGE_BYTES_MAX, View, decode_value};
 use stigma_protocol::{BodyId, Helm, PlayerId};
 
 use super::players::{Seat, encode_within};
-use super::{Error, Game, Happening, Host, Recipients, Running, Source, World, player_id};
+use super::{
+    Error, Game, Happening, Host, Notice, Petition, Recipients, Reply, Running, Source, Wish, World,
+    player_id,
+};
 use crate::destination::Destination;
 use crate::store::{Capture, failure};
 
@@ -24,6 +29,7 @@ pub struct Simulation<G> {
     pub(super) running: Running<G>,
     inboxes: BTreeMap<PlayerId, VecDeque<Arc<[u8]>>>,
     guests: u64,
+    taken_number: u64,
     /// A digest of every notice so far.
     pub(super) told: u64,
 }
@@ -63,7 +69,9 @@ impl<G: Game> Simulation<G> {
     }
 
     pub(super) fn share(game: Arc<G>, source: Source) -> Result<Self, Error> {
-        Ok(Self { running: Running::start(game, source)?, inboxes: BTreeMap::new(), guests: 0, told: 0 })
+        let running = Running::start(game, source)?;
+        let taken_number = running.stage().outbox.last_number;
+        Ok(Self { running, inboxes: BTreeMap::new(), guests: 0, taken_number, told: 0 })
     }
 
     /// The world as it is between ticks.
@@ -121,6 +129,38 @@ impl<G: Game> Simulation<G> {
         self.handle(player, Happening::Message(encode_within(message, "message", MESSAGE_BYTES_MAX)?))
     }
 
+    /// Sends a command as a backend would, for an account or for none. It gives the game's answer, or the text of
+    /// its refusal.
+    pub fn command(
+        &mut self,
+        key: &str,
+        account: Option<&str>,
+        command: &impl Serialize,
+    ) -> Result<Value, String> {
+        let wish = Wish::Command(serde_json::to_string(command).map_err(|why| why.to_string())?.into());
+        self.running.petition(Petition {
+            ticket: 0,
+            key: key.into(),
+            account: account.map(Into::into),
+            wish,
+        });
+        self.deliver();
+        match self.running.stage_mut().replies.pop().map(|it| it.1) {
+            Some(Reply::Settled { outcome, .. }) => {
+                serde_json::from_str(&outcome?).map_err(|why| why.to_string())
+            }
+            other => Err(other.unwrap_or(Reply::NodeDown).to_string()),
+        }
+    }
+
+    /// What the game has [emitted](World::emit) since the last call, oldest first. The newest 32 MiB are kept.
+    pub fn take_emitted(&mut self) -> Vec<Value> {
+        self.deliver();
+        let outbox = &self.running.stage().outbox;
+        let all = outbox.after(std::mem::replace(&mut self.taken_number, outbox.last_number));
+        all.filter_map(|it| serde_json::from_str(&it.json).ok()).collect()
+    }
+
     /// Advances one tick, on the current rayon pool. The tick is whole even if a hook fails.
     pub fn step(&mut self) -> Result<(), Error> {
         self.running.step();
@@ -170,7 +210,8 @@ impl<G: Game> Simulation<G> {
     }
 
     fn deliver(&mut self) {
-        for (to, bytes) in std::mem::take(&mut self.running.stage_mut().notices) {
+        self.running.stage_mut().file_emitted();
+        for Notice { to, bytes, .. } in std::mem::take(&mut self.running.stage_mut().notices) {
             self.told = super::determinism::fold_notice(self.told, &to, &bytes);
             for &player in &self.running.stage().present {
                 let is_told = match &to {

@@ -1,16 +1,17 @@
 //! A world, without the types of its game.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use stigma_config::Scenario;
 use stigma_protocol::PlayerId;
 use stigma_zones::Universe;
 
 use super::launch::Launcher;
+use super::outbox::Unfiled;
 use super::players::Seat;
 use super::saved::Props;
-use super::{Entry, Error, Ledger, Recipients};
+use super::{Call, Dialects, Entry, Error, Ledger, Notice, Outbox, Reply};
 
 pub(crate) struct Stage {
     pub(crate) universe: Universe,
@@ -18,9 +19,9 @@ pub(crate) struct Stage {
     /// The players whose seats say that they are present.
     pub(crate) present: BTreeSet<PlayerId>,
     /// What the game has told clients, until someone takes it.
-    pub(crate) notices: Vec<(Recipients, Arc<[u8]>)>,
+    pub(crate) notices: Vec<Notice>,
     /// The same from other nodes.
-    pub(crate) foreign_notices: Vec<(Recipients, Arc<[u8]>)>,
+    pub(crate) foreign_notices: Vec<Notice>,
     /// In a node of a cluster.
     pub(crate) ledger: Option<Ledger>,
     /// The players who have come from or gone to another node, until someone takes them.
@@ -29,6 +30,15 @@ pub(crate) struct Stage {
     pub(super) dismissing: BTreeMap<PlayerId, String>,
     /// Who went at the end of the last tick, and why.
     pub(crate) dismissed: Vec<(PlayerId, String)>,
+    pub(crate) dialects: Dialects,
+    pub(crate) unfiled: Unfiled,
+    pub(crate) outbox: Outbox,
+    /// Each with its ticket, until someone takes them.
+    pub(crate) replies: Vec<(u64, Reply)>,
+    /// The calls that an operator wants left out, each with until when.
+    pub(super) skips: Vec<(Call, u64)>,
+    /// The call that has panicked.
+    pub(crate) culprit: OnceLock<Call>,
     /// Whether a store, or its journal, says when a tick is durable.
     pub(crate) is_stored: bool,
     /// What has happened since it was last taken, if anyone is keeping that.
@@ -61,14 +71,22 @@ impl Stage {
             crossed: Vec::new(),
             dismissing: BTreeMap::new(),
             dismissed: Vec::new(),
+            dialects: Dialects::default(),
+            unfiled: Unfiled::default(),
+            outbox: Outbox::default(),
+            replies: Vec::new(),
+            skips: Vec::new(),
+            culprit: OnceLock::new(),
             is_stored: false,
             journal: None,
         }
     }
 
+    /// Call it before doing what the entry says, so that the last entry is the one that a panic has cut short.
     pub(crate) fn record(&mut self, entry: impl FnOnce() -> Entry) {
-        if let Some(journal) = &mut self.journal {
-            journal.push(entry());
+        if self.journal.is_some() {
+            self.file_emitted();
+            self.journal.get_or_insert_default().push(entry());
         }
     }
 
@@ -76,6 +94,8 @@ impl Stage {
     pub(crate) fn forget_news(&mut self) {
         self.notices.clear();
         self.foreign_notices.clear();
+        self.unfiled = Unfiled::default();
+        self.replies.clear();
         self.crossed.clear();
         self.dismissed.clear();
         self.universe.take_changes().for_each(drop);

@@ -5,13 +5,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use stigma_protocol::{BodyId, PlayerId};
 use stigma_zones::share::NodeId;
+use tokio::sync::oneshot;
 
 use super::tick::TickLoop;
 use crate::inspect::{Findings, Question};
 use crate::phases;
+use crate::store::Capture;
 
 /// A longer list is cut, and says how long it was.
 const LISTED_MAX: usize = 1000;
+const BACKUP_WAIT_S_MAX: u64 = 10;
 
 pub(super) type Refusal = (StatusCode, String);
 
@@ -32,7 +35,13 @@ pub(super) struct Kick {
     reason: Option<String>,
 }
 
-fn refusal(status: StatusCode, why: impl std::fmt::Display) -> Refusal {
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Backup {
+    tick: u64,
+}
+
+pub(super) fn refusal(status: StatusCode, why: impl std::fmt::Display) -> Refusal {
     (status, format!("{why}\n"))
 }
 
@@ -56,6 +65,7 @@ impl TickLoop {
                 .then(|| (self.arena.universe().tick(), neighbours.courier.load_percent()));
             let (tick, load_percent) = own.or(neighbours.courier.report_on(node).0).unzip();
             (entry["tick"], entry["load_percent"]) = (json!(tick), json!(load_percent));
+            entry["url"] = json!(neighbours.courier.url_of(node));
             entry["unanswered"] = json!(ledger.account(node).owed.len());
         }
         Ok(json!({"node": ledger.node, "nodes": chart["nodes"].take()}))
@@ -129,6 +139,34 @@ impl TickLoop {
             }
             [] => Err(refusal(StatusCode::NOT_FOUND, "no such player is present on this node")),
             _ => Err(refusal(StatusCode::CONFLICT, "several players go by that; give the id")),
+        }
+    }
+
+    pub(super) fn order_backup(
+        &mut self,
+        Backup { tick }: Backup,
+    ) -> Result<oneshot::Receiver<Capture>, Refusal> {
+        let (now, hz) = (self.arena.universe().tick(), self.arena.universe().settings().tick_rate.hz());
+        if !(now + 1..=now + BACKUP_WAIT_S_MAX * u64::from(hz)).contains(&tick) {
+            let why =
+                format!("it is tick {now}, and a backup's must be within the next {BACKUP_WAIT_S_MAX} s");
+            return Err(refusal(StatusCode::CONFLICT, why));
+        }
+        if self.backup.as_ref().is_some_and(|(_, taker)| !taker.is_closed()) {
+            return Err(refusal(StatusCode::CONFLICT, "another backup is under way"));
+        }
+        let (taker, copy) = oneshot::channel();
+        self.backup = Some((tick, taker));
+        Ok(copy)
+    }
+
+    /// Call it at the end of each tick, before anything more is taken from other nodes.
+    pub(super) fn take_backup(&mut self) {
+        let host = self.arena.host();
+        if let Some((_, taker)) = self.backup.take_if(|it| it.0 == host.stage().universe.tick()) {
+            self.neighbours.iter_mut().for_each(|it| it.courier.note_cut(host));
+            let _ = taker
+                .send(self.keeper.as_ref().map_or_else(|| Capture::new(host, None), |it| it.capture(host)));
         }
     }
 

@@ -2,8 +2,10 @@
 
 mod admission;
 mod allowance;
+mod backend;
 mod certificate;
 mod connection;
+mod counter;
 mod desk;
 mod error;
 mod http;
@@ -33,7 +35,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+pub(crate) use self::backend::CONTENT_BYTES_MAX;
 use self::connection::Door;
+use self::counter::Counter;
 pub(crate) use self::error::Error;
 use self::http::Listener;
 use self::metrics::Metrics;
@@ -65,6 +69,7 @@ pub(crate) struct Options {
     /// The operator's own.
     pub(crate) certificate: Option<CertificateSource>,
     pub(crate) operator_token: Option<OperatorToken>,
+    pub(crate) backend_token: Option<String>,
     pub(crate) page: Option<PathBuf>,
     /// What `page` must not hold.
     pub(crate) secrets: Vec<PathBuf>,
@@ -115,25 +120,23 @@ impl Node {
         let mut keeper = store.map(|opened| Keeper::start(opened, arena.host_mut())).transpose()?;
         let neighbours = options.cluster.as_ref().zip(back_door).zip(keeper.as_mut()).map(
             |((membership, socket), keeper)| {
-                // With no address of its own, players reach it by the host that other nodes do.
-                let host =
-                    membership.address().rsplit_once(':').filter(|_| quic_address.ip().is_unspecified());
-                let quic = host
-                    .map_or(quic_address.to_string(), |(host, _)| format!("{host}:{}", quic_address.port()));
-                let (quic, certificates) =
-                    (options.public_address.clone().unwrap_or(quic), certificates.clone());
-                Neighbours::join(membership, socket, arena.host_mut(), keeper, move || {
+                let quic = options.public_address.clone().unwrap_or(membership.reach(quic_address));
+                let url = format!("http://{}", membership.reach(private.as_ref().unwrap_or(&plain).address));
+                let certificates = certificates.clone();
+                Neighbours::join(membership, socket, arena.host_mut(), keeper, url, move || {
                     certificates.discovery(quic.clone())
                 })
             },
         );
         let store = keeper.as_ref().map(Keeper::health);
 
-        let (metrics, bell, schema) =
-            (Arc::new(Metrics::new()), Arc::new(link::Bell::default()), arena.schema());
+        let (metrics, bell, schemas) =
+            (Arc::new(Metrics::new()), Arc::new(link::Bell::default()), arena.host().schemas());
         let (joins, join_queue) = mpsc::channel(link::JOINS_WAITING_MAX);
         let (inquiries, inquiry_queue) = mpsc::channel(operator::QUESTIONS_WAITING_MAX);
-        let queues = (join_queue, inquiry_queue);
+        arena.host_mut().stage_mut().file_emitted();
+        let (counter, window) = Counter::new(&arena.host().stage().outbox);
+        let queues = (join_queue, inquiry_queue, counter);
         let ticks =
             TickLoop::new(arena, keeper, neighbours.transpose()?, queues, bell.clone(), metrics.clone());
         let (status, chart) = (ticks.status.subscribe(), ticks.chart.subscribe());
@@ -157,9 +160,10 @@ impl Node {
             public_address: options.public_address.clone(),
             certificates: certificates.clone(),
         });
-        let public = routes::public(&site, schema, origins, options.page.as_deref());
-        let all =
-            public.clone().merge(routes::private(&site, operator::router(operator_token.clone(), inquiries)));
+        let public = routes::public(&site, schemas, origins, options.page.as_deref());
+        let guarded =
+            operator::router(&operator_token.secret, options.backend_token.as_deref(), inquiries, window);
+        let all = public.clone().merge(routes::private(&site, guarded));
         let (front, places) = (if private.is_some() { public } else { all.clone() }, http::places(false));
 
         let mut node = Self {
@@ -183,7 +187,7 @@ impl Node {
         Ok(node)
     }
 
-    /// Waits for the tick thread to fail, which is a bug.
+    /// Waits for the tick thread to fail.
     pub(crate) async fn failed(&self) {
         self.ticks.ended().await;
     }

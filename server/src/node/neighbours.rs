@@ -72,6 +72,12 @@ impl Membership {
         &self.settings.nodes[usize::from(self.node.0)].1
     }
 
+    /// A listener on every interface is reached by the host that other nodes use.
+    pub(super) fn reach(&self, listener: SocketAddr) -> String {
+        let host = self.address().rsplit_once(':').filter(|_| listener.ip().is_unspecified());
+        host.map_or(listener.to_string(), |(host, _)| format!("{host}:{}", listener.port()))
+    }
+
     pub(super) fn bind(&self) -> Result<(UdpSocket, Credentials), Error> {
         let credentials = Credentials::load(&self.settings.certificates, self.name())?;
         let address = self.listen.or_else(|| self.address().to_socket_addrs().ok()?.next());
@@ -87,12 +93,13 @@ fn ledger(host: &dyn Host) -> &Ledger {
 }
 
 impl Neighbours {
-    /// It must be called inside a tokio runtime. `door` says how players reach this node.
+    /// It must be called inside a tokio runtime. `url` says how operators reach this node, and `door` how players do.
     pub(super) fn join(
         Membership { node, settings, .. }: &Membership,
         (socket, credentials): (UdpSocket, Credentials),
         host: &mut dyn Host,
         keeper: &mut Keeper,
+        url: String,
         door: impl Fn() -> Discovery + Send + 'static,
     ) -> Result<Self, Error> {
         let names = settings.nodes.iter().map(|it| it.0.clone()).collect();
@@ -101,6 +108,7 @@ impl Neighbours {
         keeper.mark(host);
         keeper.flush();
         courier.set_door(door());
+        courier.url = url;
         let peers = settings.nodes.iter().cloned().map(|(name, address)| Peer { name, address }).collect();
         let alarm = Alarm::default();
         let (for_disk, for_mesh) = (alarm.clone(), alarm.clone());

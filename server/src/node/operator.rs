@@ -1,9 +1,9 @@
-//! The routes that need the operator's token.
+//! The routes that need the operator's token, or the backend's.
 
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use axum::extract::{Query, Request, State};
+use axum::extract::{DefaultBodyLimit, Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -11,9 +11,10 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Error;
-use super::desk::Refusal;
+use super::counter::Window;
+use super::desk::{Backup, Refusal, refusal};
 use super::tick::TickLoop;
+use super::{Error, backend};
 use crate::token;
 
 const FILE_NAME: &str = "operator.token";
@@ -21,6 +22,7 @@ const FILE_NAME: &str = "operator.token";
 pub(super) const QUESTIONS_WAITING_MAX: usize = 8;
 
 pub(super) type Inquiry = Box<dyn FnOnce(&mut TickLoop) + Send>;
+type Secrets = std::sync::Arc<[String]>;
 type Desk = State<mpsc::Sender<Inquiry>>;
 
 /// The secret by which an operator is known.
@@ -47,7 +49,22 @@ impl OperatorToken {
     }
 }
 
-pub(super) fn router(token: OperatorToken, inquiries: mpsc::Sender<Inquiry>) -> Router {
+pub(super) fn router(
+    operator: &str,
+    backend: Option<&str>,
+    inquiries: mpsc::Sender<Inquiry>,
+    window: Window,
+) -> Router {
+    let guarded = |secrets: &[&str]| {
+        middleware::from_fn_with_state(secrets.iter().map(|&it| it.into()).collect::<Secrets>(), guard)
+    };
+    let for_backends = Router::new()
+        .route("/api/backend/commands", post(backend::command))
+        .route("/api/backend/events", get(backend::events))
+        .route_layer(DefaultBodyLimit::max(backend::COMMAND_BYTES_MAX))
+        .route_layer(guarded(&[operator, backend.unwrap_or(operator)]))
+        .with_state(window.clone());
+    let apply = post(backend::apply).layer(DefaultBodyLimit::max(backend::CONTENT_BYTES_MAX));
     Router::new()
         .route(
             "/api/operator/inspect",
@@ -59,21 +76,34 @@ pub(super) fn router(token: OperatorToken, inquiries: mpsc::Sender<Inquiry>) -> 
         .route("/api/operator/migrate", post(|desk, Json(order)| ask(desk, |it| it.migrate(order))))
         .route("/api/operator/kick", post(|desk, Json(order)| ask(desk, |it| it.kick(order))))
         .route("/api/operator/checkpoint", post(|desk| ask(desk, TickLoop::checkpoint)))
-        .route_layer(axum::extract::DefaultBodyLimit::max(4096))
-        .route_layer(middleware::from_fn_with_state(token, guard))
+        .route("/api/operator/backup", post(backup))
+        .route_layer(DefaultBodyLimit::max(4096))
+        .route("/api/operator/apply", apply.with_state(window))
+        .route_layer(guarded(&[operator]))
         .with_state(inquiries)
+        .merge(for_backends)
 }
 
-async fn guard(State(token): State<OperatorToken>, request: Request, next: Next) -> Response {
+async fn backup(desk: Desk, Json(order): Json<Backup>) -> Result<Vec<u8>, Refusal> {
+    let Json(copy) = ask(desk, move |it| it.order_backup(order)).await?;
+    let capture =
+        copy.await.map_err(|_| refusal(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"))?;
+    let save =
+        tokio::task::spawn_blocking(|| capture.into_save()).await.map_err(std::io::Error::other).flatten();
+    save.map(|it| it.bytes).map_err(|why| refusal(StatusCode::INTERNAL_SERVER_ERROR, why))
+}
+
+async fn guard(State(secrets): State<Secrets>, request: Request, next: Next) -> Response {
     let given = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
-    let is_operator = given.is_some_and(|(scheme, secret)| {
-        scheme.eq_ignore_ascii_case("bearer")
-            && verify_slices_are_equal(secret.trim().as_bytes(), token.secret.as_bytes()).is_ok()
+    let is_known = given.is_some_and(|(scheme, given)| {
+        let is_given =
+            |secret: &String| verify_slices_are_equal(given.trim().as_bytes(), secret.as_bytes()).is_ok();
+        scheme.eq_ignore_ascii_case("bearer") && secrets.iter().any(is_given)
     });
-    if is_operator {
+    if is_known {
         return next.run(request).await;
     }
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], "this needs the operator's token\n")
+    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], "this needs another token\n")
         .into_response()
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -28,6 +28,8 @@ const READY_SILENCE_MAX: Duration = Duration::from_secs(2);
 const READY_BEHIND_TICKS_MAX: u64 = 64;
 /// With no tick for this long, it should be restarted.
 const HEALTHY_SILENCE_MAX: Duration = Duration::from_secs(30);
+
+const OPENAPI: &str = include_str!("../../openapi.json");
 
 /// What the routes know of their node.
 pub(super) struct Site {
@@ -52,11 +54,17 @@ impl Site {
 }
 
 /// What everyone may ask for.
-pub(super) fn public(site: &Arc<Site>, schema: Schema, origins: Origins, page: Option<&Path>) -> Router {
+pub(super) fn public(
+    site: &Arc<Site>,
+    schemas: Vec<Schema>,
+    origins: Origins,
+    page: Option<&Path>,
+) -> Router {
     let joining = Router::new()
         .route(DISCOVERY_PATH, get(discovery))
         .route("/api/regions", get(regions))
-        .route(SCHEMA_PATH, get(Json(Arc::new(schema))))
+        .route(SCHEMA_PATH, get(schema).with_state(schemas.into_iter().map(Arc::new).collect()))
+        .route("/api/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI)))
         .with_state(site.clone())
         .merge(page::modules())
         .route_layer(middleware::from_fn_with_state(origins, origins::share));
@@ -120,6 +128,19 @@ async fn metrics(State(site): State<Arc<Site>>) -> impl IntoResponse {
 
 async fn status(State(site): State<Arc<Site>>) -> Json<Status> {
     Json(site.status())
+}
+
+#[derive(serde::Deserialize)]
+struct Wanted {
+    version: Option<u32>,
+}
+
+/// A client that asks for a version which is not served gets the newest, and is refused when it joins.
+async fn schema(
+    State(all): State<Arc<[Arc<Schema>]>>,
+    Query(wanted): Query<Wanted>,
+) -> Json<Option<Arc<Schema>>> {
+    Json(all.iter().find(|it| Some(it.game.version) == wanted.version).or(all.last()).cloned())
 }
 
 async fn regions(State(site): State<Arc<Site>>) -> Result<Json<Arc<serde_json::Value>>, StatusCode> {

@@ -2,14 +2,16 @@
 //! nothing else.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::Error;
+use super::counter::Counter;
 use super::link::{Bell, Join, TickEnd};
 use super::metrics::Metrics;
 use super::neighbours::Neighbours;
@@ -21,7 +23,7 @@ use crate::arena::{Arena, Effect, LinkId};
 use crate::cluster::Pacing;
 use crate::inspect::Inspector;
 use crate::phases::PhaseTimes;
-use crate::store::Keeper;
+use crate::store::{Capture, Keeper};
 
 /// A crowd at the door comes in over many ticks, so that none of them is long.
 const JOINS_PER_TICK_MAX: usize = 8;
@@ -45,6 +47,9 @@ pub(super) struct TickLoop {
     pub(super) neighbours: Option<Neighbours>,
     joins: mpsc::Receiver<Join>,
     inquiries: mpsc::Receiver<Inquiry>,
+    counter: Counter,
+    /// The tick of which someone waits for a copy.
+    pub(super) backup: Option<(u64, oneshot::Sender<Capture>)>,
     pub(super) inspector: Inspector,
     links: BTreeMap<LinkId, TickEnd>,
     bell: Arc<Bell>,
@@ -88,7 +93,7 @@ impl TickLoop {
         arena: Arena,
         keeper: Option<Keeper>,
         neighbours: Option<Neighbours>,
-        (joins, inquiries): (mpsc::Receiver<Join>, mpsc::Receiver<Inquiry>),
+        (joins, inquiries, counter): (mpsc::Receiver<Join>, mpsc::Receiver<Inquiry>, Counter),
         bell: Arc<Bell>,
         metrics: Arc<Metrics>,
     ) -> Self {
@@ -105,6 +110,8 @@ impl TickLoop {
             neighbours,
             joins,
             inquiries,
+            counter,
+            backup: None,
             inspector: Inspector::default(),
             links: BTreeMap::new(),
             bell,
@@ -115,6 +122,17 @@ impl TickLoop {
     }
 
     fn run(mut self, must_stop: &AtomicBool) -> Result<(), Error> {
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.tick_until_stopped(must_stop)));
+        let host = self.arena.host_mut();
+        match (outcome, self.keeper) {
+            (Ok(outcome), Some(keeper)) => outcome.and_then(|()| Ok(keeper.close(host)?)),
+            (Ok(outcome), None) => outcome,
+            (Err(payload), Some(keeper)) => Err(keeper.abandon(host, &*payload).into()),
+            (Err(_), None) => Err(Error::TickThread),
+        }
+    }
+
+    fn tick_until_stopped(&mut self, must_stop: &AtomicBool) -> Result<(), Error> {
         let mut pace = Pace::new(self.arena.universe().settings().tick_rate, Instant::now());
         let mut thrift = Thrift::new(self.arena.universe().settings().tick_rate);
         let (mut due, mut load) = (Instant::now(), 0.0);
@@ -132,6 +150,8 @@ impl TickLoop {
             self.send();
             thrift.record(stepped.elapsed(), self.arena.update_ticks());
             self.keeper.iter_mut().for_each(|keeper| keeper.keep(self.arena.host_mut()));
+            self.counter.answer(self.arena.host_mut(), self.keeper.as_mut());
+            self.take_backup();
             self.log_faults(start);
             self.record(start, phases, &pace);
             self.answer_operator();
@@ -140,9 +160,9 @@ impl TickLoop {
                 (now - start + chores).as_secs_f64() / self.arena.universe().settings().tick_rate.period_s();
             due = now + pace.next(now);
         }
-        // Clients' last messages count too. After a panic nothing is stored, since the tick is half done.
+        // Clients' last messages count too.
         self.take_mail();
-        Ok(self.keeper.map_or(Ok(()), |keeper| keeper.close(self.arena.host_mut()))?)
+        Ok(())
     }
 
     /// Waits for the next tick, unless it is to stop. Gives how long it has worked for other nodes meanwhile.
@@ -187,6 +207,7 @@ impl TickLoop {
     fn receive(&mut self) {
         self.take_mail();
         let arena = &mut self.arena;
+        self.counter.receive(arena.host_mut());
         for _ in 0..JOINS_PER_TICK_MAX {
             let Ok(Join { applicant, mut link }) = self.joins.try_recv() else { break };
             arena.handle_join(link.mailbox.id, applicant);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use stigma_protocol::wire::{Appearance, Label, NOTICE_BYTES_MAX, Ship, Tagged, encoded_bytes};
 use stigma_protocol::{BodyId, DVec2, I64Vec2, Motion, PlayerId, TickRate, offset_m};
-use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe};
+use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe, Versions};
 
 use super::News;
 use crate::game::Host;
@@ -19,8 +19,11 @@ impl Shown {
         Self(all.filter(|(_, component)| component.audience != Audience::Nobody).collect())
     }
 
-    pub(crate) fn labels(&self) -> Vec<Label> {
-        self.0.iter().map(|(_, component)| Label::new(component.name, component.version)).collect()
+    /// `older` are the versions of an old client.
+    pub(crate) fn labels(&self, older: Option<&Versions>) -> Vec<Label> {
+        let version =
+            |it: &Registration| older.and_then(|all| all.get(it.name)).copied().unwrap_or(it.version);
+        self.0.iter().map(|(_, component)| Label::new(component.name, version(component))).collect()
     }
 }
 
@@ -72,10 +75,12 @@ pub(crate) struct Scene<'a> {
     shown: &'a Shown,
     pub(crate) tick: u64,
     pub(crate) rate: TickRate,
+    /// That of the game, which the client whose turn it is speaks.
+    pub(crate) version: u32,
     /// In a crowd, every feed asks about the same bodies.
     motions: FxHashMap<BodyId, Option<(Motion, DVec2)>>,
     /// As they are to all but their owners.
-    portraits: FxHashMap<BodyId, Option<Portrait>>,
+    portraits: FxHashMap<(BodyId, u32), Option<Portrait>>,
 }
 
 impl<'a> Scene<'a> {
@@ -89,6 +94,7 @@ impl<'a> Scene<'a> {
             shown,
             tick,
             rate,
+            version: host.game().1,
             motions: FxHashMap::default(),
             portraits: FxHashMap::default(),
         }
@@ -103,7 +109,8 @@ impl<'a> Scene<'a> {
     pub(super) fn portrait(&mut self, id: BodyId, player: PlayerId) -> Option<Portrait> {
         let is_shared =
             |portrait: &Option<Portrait>| portrait.as_ref().is_none_or(|it| it.owner != Some(player));
-        if let Some(portrait) = self.portraits.get(&id).filter(|portrait| is_shared(portrait)) {
+        if let Some(portrait) = self.portraits.get(&(id, self.version)).filter(|portrait| is_shared(portrait))
+        {
             return portrait.clone();
         }
         let portrait = self.universe.body(id).map(|body| {
@@ -123,7 +130,7 @@ impl<'a> Scene<'a> {
             }
         });
         if is_shared(&portrait) {
-            self.portraits.insert(id, portrait.clone());
+            self.portraits.insert((id, self.version), portrait.clone());
         }
         portrait
     }
@@ -138,8 +145,12 @@ impl<'a> Scene<'a> {
             Holder::Body(body) => self.universe.body(body).is_some_and(|body| body.owner() == Some(player)),
             _ => holder == Holder::Player(player),
         };
+        let older = self.host.stage().dialects.older.get(&self.version);
         let pack = |(&(index, component), tag): (&(usize, Registration), u16)| {
-            let packed = self.universe.packed(holder, index).ok()??;
+            let mut packed = self.universe.packed(holder, index).ok()??;
+            older
+                .is_none_or(|it| self.universe.registry().make_older(&mut packed, &it.versions))
+                .then_some(())?;
             let is_allowed = component.audience == Audience::Everyone || is_theirs();
             (is_allowed && packed.bytes().len() <= NOTICE_BYTES_MAX).then(|| (tag, packed.bytes().clone()))
         };

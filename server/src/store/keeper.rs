@@ -1,5 +1,7 @@
 //! The tick thread's side of a store. Between its start and its close, nothing here waits.
 
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -12,8 +14,8 @@ use super::folder::{Lock, failure};
 use super::health::{Health, Part};
 use super::save::{Capture, Origin};
 use super::scribe::{Archivist, Order, Reach, Scribe};
-use super::{Opened, Options};
-use crate::game::{Entry, Error, Host};
+use super::{Opened, Options, Wreck};
+use crate::game::{Entry, Error, Host, panic_message};
 
 /// With a tick and a sync on top, a crash then loses under 250 ms.
 const MARK_PERIOD: Duration = Duration::from_millis(80);
@@ -61,6 +63,44 @@ impl Keeper {
     /// Returns once the game as it stands is on the disk. A store that holds it already starts even if
     /// nothing can be written.
     pub(crate) fn start(opened: Opened, host: &mut dyn Host) -> Result<Self, Error> {
+        let was_cut_short =
+            opened.resumed.as_ref().map(|it| it.was_cut_short).or(opened.is_from_save.then_some(true));
+        let mut keeper = Self::begin(opened, host)?;
+        let (folder, remedy) = (keeper.archivist.folder.clone(), keeper.options.remedy);
+        if let Some(call) = Wreck::to_skip(&folder, remedy) {
+            tracing::warn!("{call} will be skipped");
+            host.stage_mut().skip(call);
+        }
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| was_cut_short.map(|it| host.restart(it)))) {
+            return Err(keeper.abandon(host, &*payload));
+        }
+        keeper.check(host);
+        keeper.mark(host);
+        keeper.flush();
+        Wreck::clear(&folder, remedy);
+        Ok(keeper)
+    }
+
+    /// After a panic: stores all before the entry that it cut short, and leaves a note. It gives the report.
+    pub(crate) fn abandon(mut self, host: &mut dyn Host, payload: &(dyn Any + Send)) -> Error {
+        let stage = host.stage_mut();
+        stage.journal.iter_mut().for_each(|journal| _ = journal.pop());
+        stage.forget_news();
+        let time = (stage.universe.tick(), stage.universe.settings().tick_rate.hz());
+        let wreck = Wreck::new(&self.archivist.folder, time, stage.culprit.take(), panic_message(payload));
+        self.mark(host);
+        self.flush();
+        if matches!(self.next, NextCheckpoint::Writing) {
+            let _ = self.answers.recv();
+        }
+        if let Err(error) = wreck.write(&self.archivist.folder) {
+            tracing::error!(%error, "the panic cannot be noted");
+        }
+        wreck.report()
+    }
+
+    /// Writes a checkpoint and opens a journal, and calls no hook.
+    pub(super) fn begin(opened: Opened, host: &mut dyn Host) -> Result<Self, Error> {
         let Opened { options, lock, origin, is_from_save, resumed } = opened;
         let (lock, folder, mut number) = super::claim(&options.data_dir, lock)?;
         let recovered_end = resumed.as_ref().and_then(|resumed| resumed.end);
@@ -94,6 +134,10 @@ impl Keeper {
 
         let is_new = resumed.as_ref().is_none_or(|resumed| resumed.has_lost);
         if is_new {
+            if is_from_save || number > 1 {
+                host.stage_mut().outbox.leap();
+            }
+            host.stage_mut().file_emitted();
             let capture = Capture::new(host, origin.clone());
             let (bytes, aside) = folder.begin_with(|to| capture.write(to))?;
             aside.inspect(|path| tracing::warn!(?path, "the files that were there are set aside"));
@@ -130,12 +174,6 @@ impl Keeper {
         }
         let stage = host.stage_mut();
         (stage.is_stored, stage.journal) = (true, Some(Vec::new()));
-        if let Some(was_cut_short) = resumed.map(|it| it.was_cut_short).or(is_from_save.then_some(true)) {
-            host.restart(was_cut_short);
-        }
-        keeper.check(host);
-        keeper.mark(host);
-        keeper.flush();
         Ok(keeper)
     }
 
@@ -219,7 +257,7 @@ impl Keeper {
         self.answers.recv().unwrap();
     }
 
-    fn capture(&self, host: &dyn Host) -> Capture {
+    pub(crate) fn capture(&self, host: &dyn Host) -> Capture {
         Capture::new(host, self.origin.clone())
     }
 
@@ -244,6 +282,11 @@ impl Keeper {
         self.health.lock().durable_mark
     }
 
+    /// The first mark that has or will have all that is recorded so far.
+    pub(crate) fn covering_mark(&self, host: &dyn Host) -> u64 {
+        self.marks + u64::from(host.stage().journal.as_ref().is_some_and(|it| !it.is_empty()))
+    }
+
     /// Has the next checkpoint begin as soon as it can.
     pub(crate) fn hasten(&mut self) {
         self.is_hastened = true;
@@ -252,6 +295,7 @@ impl Keeper {
     /// Hands the scribe what has been recorded, and gives the number of this mark.
     pub(crate) fn mark(&mut self, host: &mut dyn Host) -> u64 {
         let (stage, scribe) = (host.stage_mut(), &self.archivist.scribe);
+        stage.file_emitted();
         let entries = stage.journal.replace(Vec::new()).unwrap_or_default();
         self.marked = Instant::now();
         self.marks += u64::from(!entries.is_empty());

@@ -15,6 +15,7 @@ mod save;
 mod scribe;
 #[cfg(test)]
 mod tests;
+mod wreck;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -30,8 +31,8 @@ pub(crate) use self::keeper::Keeper;
 #[cfg(test)]
 pub(crate) use self::pretend::PretendStore;
 pub(crate) use self::recover::{Consent, foreign, play, recover};
-use self::save::Origin;
-pub(crate) use self::save::{Capture, Save, read_file, unreadable};
+pub(crate) use self::save::{Capture, Origin, Save, read_file, unreadable};
+pub(crate) use self::wreck::{Remedy, Wreck};
 use crate::game::{Error, Host, Source, Start};
 
 #[derive(Clone, Debug)]
@@ -44,6 +45,7 @@ pub(crate) struct Options {
     /// Whether to start from the scenario even if there is a universe.
     pub(crate) is_fresh: bool,
     pub(crate) consent: Consent,
+    pub(crate) remedy: Option<Remedy>,
 }
 
 /// A store that has been read, and not yet written to.
@@ -84,6 +86,7 @@ pub(crate) fn open(
         let is_from_save = scenario.is_some_and(Save::is_at);
         return Ok((host, Opened { options, lock, origin, is_from_save, resumed: None }));
     };
+    Wreck::check(&folder, options.remedy)?;
     let loss_help = "`serve --accept-loss` goes on from there, and keeps these files; or `restore` a backup";
     let recovered = recover(&history, start, options.consent, loss_help)?;
     let (host, origin) = (recovered.host, history.checkpoint.header.origin.clone());
@@ -111,6 +114,13 @@ pub(crate) fn open(
     Ok((host, Opened { options, lock, origin, is_from_save: false, resumed: Some(resumed) }))
 }
 
+/// Writes a checkpoint of all that a panic has left sound, so that a mended build has nothing to replay.
+pub(crate) fn salvage(options: Options, start: Start) -> Result<(), Error> {
+    let options = Options { is_fresh: false, remedy: Some(Remedy::Retry), ..options };
+    let (mut host, opened) = open(options, None, start)?;
+    Keeper::begin(opened, &mut *host).map(|keeper| _ = keeper.flush())
+}
+
 fn lock(data_dir: &Path) -> Result<Lock, Error> {
     let lock = Lock::take(data_dir)?;
     if Folder(data_dir.into()).list()? != Listing::default() {
@@ -136,15 +146,27 @@ fn claim(data_dir: &Path, lock: Option<Lock>) -> Result<(Lock, Folder, u64), Err
     Ok((lock, folder, listing.next_number()))
 }
 
-/// Makes a save the universe of a data directory. Gives where the files that were there have gone.
-pub(crate) fn restore(save: Capture, data_dir: &Path, may_replace: bool) -> Result<Option<PathBuf>, Error> {
-    let (_lock, folder, number) = claim(data_dir, Some(lock(data_dir)?))?;
-    if number > 1 && !may_replace {
-        let help = "--replace sets it aside, and keeps its files";
-        return Err(Error::Storage {
-            why: format!("{data_dir:?} holds a universe already"),
-            help: help.into(),
-        });
+/// A data directory that is about to be given another universe.
+pub(crate) struct Vacancy {
+    folder: Folder,
+    _lock: Lock,
+}
+
+impl Vacancy {
+    pub(crate) fn claim(data_dir: &Path, may_replace: bool) -> Result<Self, Error> {
+        let (_lock, folder, number) = claim(data_dir, Some(lock(data_dir)?))?;
+        if number > 1 && !may_replace {
+            let help = "--replace sets it aside, and keeps its files";
+            return Err(Error::Storage {
+                why: format!("{data_dir:?} holds a universe already"),
+                help: help.into(),
+            });
+        }
+        Ok(Self { folder, _lock })
     }
-    Ok(folder.begin_with(|to| save.write(to))?.1)
+
+    /// Gives where the files that were there have gone.
+    pub(crate) fn fill(self, save: Capture) -> Result<Option<PathBuf>, Error> {
+        Ok(self.folder.begin_with(|to| save.write(to))?.1)
+    }
 }

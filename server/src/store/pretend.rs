@@ -26,6 +26,7 @@ impl PretendStore {
         let mut journal = FrameWriter::new(Vec::new(), journal::MAGIC).unwrap();
         let head = Head { build: Build::ours(), tick: host.stage().universe.tick(), follows: None };
         journal.write(&encode_stored(&head).unwrap()).unwrap();
+        host.stage_mut().file_emitted();
         (host.stage_mut().is_stored, host.stage_mut().journal) = (true, Some(Vec::new()));
         let checkpoint = Capture::new(host, None).into_save().unwrap();
         Self {

@@ -36,8 +36,13 @@ pub(crate) fn play(host: &mut dyn Host, entry: &Entry) -> bool {
         Entry::Hash(hash) => return host.stage().universe.hash() == hash,
         Entry::Pulse(pulse) => return host.stage().universe.pulse() == pulse,
         Entry::Crossing(ref crossing) => drop(host.cross(crossing.clone())),
+        Entry::Petition(ref petition) => host.petition(petition.clone()),
+        Entry::Emitted(ref all) => all.iter().for_each(|it| host.stage_mut().outbox.push(it.clone())),
+        Entry::Skip(ref call) => host.stage_mut().skip(call.clone()),
         Entry::Stop => {}
     }
+    // The journal says what was emitted.
+    host.stage_mut().unfiled = Default::default();
     true
 }
 

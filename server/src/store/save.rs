@@ -8,13 +8,14 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{Label, decode_stored, encode_stored};
+use stigma_zones::Rewrite;
 use stigma_zones::save::{self, Draft, Snapshot};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::build::Build;
 use super::frames::{Flaw, FrameWriter, Frames, Magic};
 use crate::destination::Destination;
-use crate::game::{Error, Host, SavedStage};
+use crate::game::{Error, Host, Ledger, SavedStage};
 
 pub(super) const MAGIC: &Magic = b"STIGSAVE";
 
@@ -96,27 +97,59 @@ impl Capture {
         Self { header, stage: host.stage().save(), snapshot: universe.snapshot(draft) }
     }
 
+    /// A copy that an earlier version of the game can load. The game is of no more use afterwards.
+    pub(crate) fn older(host: &mut dyn Host, origin: Option<Origin>, version: u32) -> Result<Save, Error> {
+        let refusal = |why: String, help: &str| Error::Storage { why, help: help.into() };
+        let Some(versions) = host.stage().dialects.older.get(&version).map(|it| it.versions.clone()) else {
+            let why = format!("this build has no dialect for version {version} of the game");
+            return Err(refusal(why, "if no component has changed since, leave out --for-version"));
+        };
+        let (registry, mut stuck) = (host.stage().universe.registry().clone(), None);
+        let rewrite: Rewrite = &mut |packed| {
+            if !registry.make_older(packed, &versions) {
+                stuck = Some(packed.name().to_owned());
+            }
+        };
+        host.stage_mut().rewrite_awaited(rewrite);
+        let (mut capture, mut bytes) = (Self::new(host, origin), Vec::new());
+        capture.header.game.version = version;
+        capture.stage.rewrite(rewrite);
+        let written = capture.write_frames(&mut bytes, Some(rewrite));
+        if let Some(name) = stuck {
+            let why = format!("a value of `{name}` cannot be written for version {version}");
+            return Err(refusal(
+                why,
+                "it needs a `Registry::downgrade` that takes it; or restore an older backup",
+            ));
+        }
+        let path = Path::new("a copy");
+        written.map_err(|error| super::failure("write", path, error))?;
+        Save::parse(path, bytes).map_err(|flaw| flaw.of(path))
+    }
+
     pub(super) fn tick(&self) -> u64 {
         self.header.tick
     }
 
     /// Writes all or nothing, and gives the size.
     pub(crate) fn write(self, to: &Destination) -> io::Result<u64> {
-        to.write_with(|out| self.write_frames(out))
+        to.write_with(|out| self.write_frames(out, None))
     }
 
     /// Keeps it in memory.
     pub(crate) fn into_save(self) -> io::Result<Save> {
         let mut bytes = Vec::new();
-        self.write_frames(&mut bytes)?;
+        self.write_frames(&mut bytes, None)?;
         Save::parse(Path::new("a copy"), bytes).map_err(io::Error::other)
     }
 
-    fn write_frames(self, out: &mut dyn Write) -> io::Result<u64> {
+    fn write_frames(self, out: &mut dyn Write, rewrite: Option<Rewrite>) -> io::Result<u64> {
         let mut frames = FrameWriter::new(out, MAGIC)?;
         frames.write(&encode_stored(&self.header).map_err(io::Error::other)?)?;
         frames.write(&encode_stored(&self.stage).map_err(io::Error::other)?)?;
-        self.snapshot.write(|piece| frames.write(piece).map_err(Failure)).map_err(|Failure(error)| error)?;
+        self.snapshot
+            .write_changed(rewrite, |piece| frames.write(piece).map_err(Failure))
+            .map_err(|Failure(error)| error)?;
         frames.write(&[])?;
         Ok(frames.written_bytes)
     }
@@ -160,6 +193,11 @@ impl Save {
         let header =
             decode_stored(&bytes[payloads.remove(0)]).map_err(|why| Flaw::Damaged(why.to_string()))?;
         Ok(Self { path: path.into(), header, bytes, parts: payloads })
+    }
+
+    /// That of a node's share. It needs no game.
+    pub(crate) fn ledger(&self) -> Option<Ledger> {
+        decode_stored::<SavedStage>(self.parts().next()?).ok()?.ledger
     }
 
     /// The stage's bytes, and then at least one piece of the universe.

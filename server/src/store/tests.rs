@@ -116,6 +116,7 @@ impl Killed {
             checkpoints_kept: 3,
             hashes_every_tick: true,
             is_fresh: false,
+            remedy: None,
             consent,
         }
     }

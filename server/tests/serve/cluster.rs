@@ -3,17 +3,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
-use std::net::UdpSocket;
 use std::time::Instant;
 
 use serde_json::Value;
-use stigma_client::{Client, CloseCode, Helm, Login, Status};
+use stigma_client::{Client, CloseCode, Helm, Status};
 use stigma_client_sim::{Bot, Shuttler};
-use tempfile::TempDir;
 
-use crate::server::{FREE_PORTS, Process, ROCKS, close_code, fetch, stigma, wait_for, wait_until};
-
-const NAMES: [&str; 2] = ["west", "east"];
+use crate::rig::{Cluster, NAMES};
+use crate::server::{FREE_PORTS, ROCKS, STIGMA, close_code, fetch, stigma, wait_for, wait_until};
 
 /// Rocks that go round a star on the border, well away from where ships fly.
 const SWARM: &str = r#"
@@ -22,85 +19,6 @@ const SWARM: &str = r#"
     body = [{ name = "star", shape.circle = 5, mass = 2e15, gravity = true, position = [0, 5000], restitution = 1 }]
     field = [{ shape.circle = 1, count = 40, area.ring = [30, 90], position = [0, 5000], orbit = "star", restitution = 1 }]
 "#;
-
-struct Cluster {
-    nodes: Vec<(Process, String)>,
-    folder: TempDir,
-}
-
-fn launch(folder: &TempDir, at: usize, more: &[&str]) -> Process {
-    let own = ["--config", "node.toml", "--node", NAMES[at], "--data-dir", NAMES[at]];
-    Process::spawn(folder.path(), &[&own[..], more].concat())
-}
-
-impl Cluster {
-    fn new(scenario: &str) -> Self {
-        let mut cluster = Self::prepare(scenario);
-        (0..2).for_each(|at| cluster.start(at));
-        cluster.wait_until_whole();
-        cluster
-    }
-
-    fn prepare(scenario: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let [west, east] =
-            [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap());
-        let settings = format!(
-            "threads = 1\nscenario = 'scenario.toml'\noperator_token = 'operator.token'\ntoken_keys = 'operator.token'\n\
-             guests = true\nlinger_s = 300\ncheckpoint_s = 2\n[cluster]\ncertificates = 'certs'\n\
-             node = [{{ name = 'west', address = '{west}', x = [-inf, 0] }}, {{ name = 'east', address = '{east}', x = [0, inf] }}]"
-        );
-        for (name, text) in
-            [("node.toml", &*settings), ("scenario.toml", scenario), ("operator.token", &"secret".repeat(8))]
-        {
-            fs::write(folder.path().join(name), text).unwrap();
-        }
-        stigma(folder.path(), "certs west east").unwrap();
-        Self { nodes: Vec::new(), folder }
-    }
-
-    /// A node that starts again takes its old ports, as it would in earnest.
-    fn start(&mut self, at: usize) {
-        let mut ports = FREE_PORTS.map(String::from);
-        if let Some((old, url)) = self.nodes.get(at) {
-            ports[1] = old.log().split_once(" quic=").unwrap().1.split(' ').next().unwrap().into();
-            ports[3] = url.trim_start_matches("http://").into();
-        }
-        let mut process = launch(&self.folder, at, &ports.each_ref().map(String::as_str));
-        let url = process.url();
-        self.nodes.splice(at..self.nodes.len().min(at + 1), [(process, url)]);
-    }
-
-    fn url(&self, at: usize) -> &str {
-        &self.nodes[at].1
-    }
-
-    fn status(&self, at: usize) -> Value {
-        serde_json::from_str(&fetch(&format!("{}/api/status", self.url(at)), &[]).2).unwrap()
-    }
-
-    fn figure(&self, at: usize, name: &str) -> u64 {
-        self.status(at)["cluster"][name].as_u64().unwrap()
-    }
-
-    fn is_whole(&self) -> bool {
-        (0..2).all(|at| self.figure(at, "nodes_up") == 2 && self.figure(at, "behind_ticks") < 4)
-    }
-
-    fn wait_until_whole(&self) {
-        wait_until("both nodes to be up", || self.is_whole());
-    }
-
-    fn ctl(&self, at: usize, order: &str) -> Result<Value, String> {
-        let args = format!("ctl --json --operator-token operator.token --url {} {order}", self.url(at));
-        stigma(self.folder.path(), &args).map(|text| serde_json::from_str(&text).unwrap())
-    }
-
-    fn token_login(&self, account: &str) -> Login {
-        let token = stigma(self.folder.path(), &format!("token --key operator.token {account}")).unwrap();
-        Login::new(account).with_token(token.trim())
-    }
-}
 
 #[cfg(unix)]
 #[test]
@@ -224,20 +142,20 @@ fn a_node_from_an_old_copy_stops_and_one_of_another_cluster_is_kept_out() {
     wait_until("more to cross", || cluster.figure(0, "bodies_received") > sent + 2);
     cluster.nodes[1].0.kill();
     stigma(&folder, "restore old.save --replace --data-dir east").unwrap();
-    let mut stale = launch(&cluster.folder, 1, &FREE_PORTS);
+    let mut stale = cluster.launch(1, &FREE_PORTS);
     assert_eq!(stale.wait().code(), Some(1));
     assert!(stale.log().contains("is older than what the node west has seen"));
 
     fs::rename(folder.join("certs"), folder.join("ours")).unwrap();
     stigma(&folder, "certs east").unwrap();
-    let _stranger = launch(&cluster.folder, 1, &[&FREE_PORTS[..], &["--fresh"]].concat());
+    let _stranger = cluster.launch(1, &[&FREE_PORTS[..], &["--fresh"]].concat());
     wait_until("the refusal", || cluster.nodes[0].0.log().contains("invalid peer certificate"));
     assert_eq!(cluster.figure(0, "nodes_up"), 1);
 }
 
 #[test]
 fn a_game_client_gets_nowhere_on_a_nodes_own_port() {
-    let mut cluster = Cluster::prepare(ROCKS);
+    let mut cluster = Cluster::prepare(&[STIGMA.into(), STIGMA.into()], ROCKS);
     cluster.start(0);
     let settings = fs::read_to_string(cluster.folder.path().join("node.toml")).unwrap();
     let port = settings.split_once("address = '").unwrap().1.split('\'').next().unwrap().parse().unwrap();

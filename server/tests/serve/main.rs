@@ -1,12 +1,17 @@
 //! `stigma serve` as a real process, with real clients on loopback.
 
 mod access;
+mod backend;
 mod bad_clients;
+#[cfg(unix)]
+mod bad_days;
 mod bots;
 mod browsers;
 mod cluster;
 mod http;
 mod lifecycle;
+mod openapi;
 mod play;
+mod rig;
 mod server;
 mod storage;

@@ -11,6 +11,7 @@ use stigma_client::{Client, CloseCode, Error};
 use tempfile::TempDir;
 use ureq::http::HeaderMap;
 
+pub(crate) const STIGMA: &str = env!("CARGO_BIN_EXE_stigma");
 /// Only a failing test waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -67,8 +68,11 @@ pub(crate) fn close_code(error: &Error) -> CloseCode {
 
 /// Runs any other subcommand. Gives its output, or else its complaint on one line.
 pub(crate) fn stigma(folder: &Path, args: &str) -> Result<String, String> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_stigma"));
-    let output = command.args(args.split_whitespace()).current_dir(folder).output().unwrap();
+    run(Path::new(STIGMA), folder, args)
+}
+
+pub(crate) fn run(program: &Path, folder: &Path, args: &str) -> Result<String, String> {
+    let output = Command::new(program).args(args.split_whitespace()).current_dir(folder).output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     let words = || err.replace('│', "").split_whitespace().collect::<Vec<_>>().join(" ");
     if output.status.success() { Ok(out) } else { Err(words()) }
@@ -86,8 +90,16 @@ impl Process {
     }
 
     pub(crate) fn spawn_with(folder: &Path, args: &[&str], change: fn(&mut Command) -> &mut Command) -> Self {
-        let output = tempfile::tempdir().unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_stigma"));
+        Self::of(Path::new(STIGMA), folder, args, change)
+    }
+
+    pub(crate) fn of(
+        program: &Path,
+        folder: &Path,
+        args: &[&str],
+        change: fn(&mut Command) -> &mut Command,
+    ) -> Self {
+        let (output, mut command) = (tempfile::tempdir().unwrap(), Command::new(program));
         command.arg("serve").args(args).current_dir(folder).env_remove("RUST_LOG");
         command.stdout(File::create(output.path().join("out")).unwrap());
         command.stderr(File::create(output.path().join("log")).unwrap());

@@ -67,7 +67,7 @@ export class Client {
       const why = isInsecure ? "WebTransport needs a page from HTTPS or localhost" : "there is no WebTransport here";
       throw new StigmaError("unsupported", why);
     }
-    const schema = await fetchSchema(server);
+    const schema = await fetchSchema(server, game?.version);
     key ??= crypto.getRandomValues(new Uint8Array(KEY_BYTES));
     // Insisting on the schema's game keeps it true for as long as the client lives.
     const hello = { name, key, isResuming: false, token: token ?? null, game: game ?? schema.description.game };

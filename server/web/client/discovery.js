@@ -72,9 +72,12 @@ export function addressOf(quic, hash) {
   return { quic, url, certificateSha256: Uint8Array.from(hash.match(/../g) ?? [], (pair) => parseInt(pair, 16)) };
 }
 
-/** @param {string | URL} server */
-export async function fetchSchema(server) {
-  const description = await fetchJson(server, "/api/schema");
+/**
+ * @param {string | URL} server
+ * @param {number} [version] That of the game, if it need not be the newest.
+ */
+export async function fetchSchema(server, version) {
+  const description = await fetchJson(server, `/api/schema${version === undefined ? "" : `?version=${version}`}`);
   if (!Array.isArray(description.components) || !description.game || !description.types) {
     throw new StigmaError("discovery", `there is no Stigma server at ${server}`);
   }

@@ -88,6 +88,7 @@ export class Replica {
   /** @type {Map<number, Known>} */
   #slots = new Map();
   #schema;
+  #components;
   /** @type {Map<bigint, Known>} */
   bodies = new Map();
   node = new Holder();
@@ -104,10 +105,10 @@ export class Replica {
    * @param {Schema} schema
    */
   constructor(welcome, schema) {
-    const labels = (/** @type {Welcome["components"]} */ list) => list.map((it) => `${it.name} ${it.version}`).join();
-    if (labels(welcome.components) !== labels(schema.description.components)) {
-      broken("its components are not those of its schema");
-    }
+    // Another build of the game may have more components, or another order.
+    this.#components = welcome.components.map(
+      ({ name, version }) => schema.description.components.find((it) => it.name === name && it.version === version) ?? null,
+    );
     this.#schema = schema;
     this.rate = welcome.tickRate;
     /** The newest tick that the server has spoken of. */
@@ -151,12 +152,13 @@ export class Replica {
    * @param {Uint8Array | null} value
    */
   #set(holder, component, value) {
-    const { name, type } = this.#schema.description.components[component] ?? broken("a component is unknown");
+    const known = this.#components[component];
+    if (known === undefined) broken("a component is unknown");
     if (value) {
-      holder.values[name] = this.#schema.decode(type, value);
+      if (known) holder.values[known.name] = this.#schema.decode(known.type, value);
       holder.bytes.set(component, value);
     } else {
-      delete holder.values[name];
+      if (known) delete holder.values[known.name];
       holder.bytes.delete(component);
     }
   }

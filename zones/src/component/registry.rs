@@ -11,6 +11,7 @@ use serde::{Deserializer, Serialize};
 use stigma_protocol::Component;
 use stigma_protocol::schema::{DescribeError, Type, Types};
 
+use super::older::Downgrade;
 use super::{Codec, Packed};
 use crate::reaction::Reactions;
 use crate::{Error, React, Reaction, ReactionId};
@@ -82,6 +83,7 @@ pub struct Registry {
     by_name: BTreeMap<&'static str, usize>,
     by_type: FxHashMap<TypeId, usize>,
     upgrades: BTreeMap<&'static str, BTreeMap<u32, Upgrade>>,
+    pub(super) downgrades: BTreeMap<&'static str, BTreeMap<u32, Downgrade>>,
     retired: BTreeSet<&'static str>,
     pub(crate) reactions: Reactions,
     reaction_names: Vec<&'static str>,

@@ -29,12 +29,16 @@ pub(super) struct Link {
     pub(super) first_counts: Option<Counts>,
     /// The account as it is on our disk.
     pub(super) durable: Counts,
+    /// The tick of a backup that it has yet to reach, and the account as it was in ours.
+    pub(super) cut: Option<(u64, Counts)>,
     pub(super) door: Option<Discovery>,
     /// Why it was last kept out.
     pub(super) complaint: &'static str,
 
     // The rest belong to one connection.
     pub(super) is_greeted: bool,
+    pub(super) game_version: u32,
+    pub(super) url: Option<String>,
     pub(super) heard: Option<Heard>,
     /// How many of ours have been offered, and since when one has gone unanswered.
     pub(super) offered: (u64, Option<Duration>),
@@ -56,8 +60,9 @@ impl Link {
     }
 
     pub(super) fn reset(&mut self) {
-        let Self { first_counts, durable, complaint, ours, .. } = *self;
-        *self = Self { first_counts, durable, complaint, ours, door: self.door.take(), ..Self::default() };
+        let Self { first_counts, durable, cut, complaint, ours, .. } = *self;
+        *self =
+            Self { first_counts, durable, cut, complaint, ours, door: self.door.take(), ..Self::default() };
     }
 
     pub(super) fn greet(&mut self, accepted: u64) {

@@ -36,6 +36,15 @@ impl Courier {
         self.marks.push_back((mark, self.accounts(host)));
     }
 
+    /// This node has been copied as it stands, straight after a step, and the others will be at the same tick. Until each
+    /// is past that, it is offered and answered nothing later, so that the copies agree.
+    pub(crate) fn note_cut(&mut self, host: &dyn Host) {
+        for (&node, link) in &mut self.links {
+            let counts = link.cut.map_or(counts(ledger(host), node), |it| it.1);
+            link.cut = Some((host.stage().universe.tick(), counts));
+        }
+    }
+
     pub(crate) fn note_durable(&mut self, mark: u64) {
         while let Some((_, accounts)) = self.marks.pop_front_if(|it| it.0 <= mark) {
             self.links.values_mut().zip(accounts).for_each(|(link, counts)| link.durable = counts);
@@ -45,7 +54,12 @@ impl Courier {
     pub(super) fn make_offers(&mut self, host: &dyn Host, node: NodeId, now: Duration) {
         let account = ledger(host).account(node);
         let Some(link) = self.links.get_mut(&node).filter(|link| link.is_greeted) else { return };
-        let durable = link.durable;
+        link.cut.take_if(|(tick, _)| link.heard.is_some_and(|heard| heard.tick >= *tick));
+        let durable = link.cut.map_or(link.durable, |(_, cut)| Counts {
+            sent: cut.sent.min(link.durable.sent),
+            accepted: cut.accepted.min(link.durable.accepted),
+            ..link.durable
+        });
         #[cfg(test)]
         let durable = self.sabotage.map_or(durable, |it| it.durable(durable, counts(ledger(host), node)));
 
@@ -74,7 +88,7 @@ impl Courier {
     }
 
     pub(super) fn accept_offers(&mut self, host: &mut dyn Host, node: NodeId) {
-        loop {
+        while ledger(host).can_accept() {
             let (number, tick) = (ledger(host).account(node).accepted + 1, host.stage().universe.tick());
             let Some(offer) = self.links.get_mut(&node).and_then(|link| link.take_offer(number, tick)) else {
                 return;

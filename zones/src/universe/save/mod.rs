@@ -21,7 +21,7 @@ use crate::impact::Exit;
 use crate::joint::Joint;
 use crate::matter::{Matter, Traits};
 use crate::zone::SavedZone;
-use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Settings, Stats};
+use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Rewrite, Settings, Stats};
 
 pub use capture::{Draft, Snapshot};
 pub(super) use restore::check_state;
@@ -129,6 +129,26 @@ pub(super) struct SavedRemains {
     pub(super) motion: Motion,
     pub(super) owner: Option<PlayerId>,
     pub(super) components: Vec<Packed>,
+}
+
+impl Piece {
+    pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
+        match self {
+            Self::Components { name, version, values } => {
+                let blank = Packed::from_parts(name.clone(), *version);
+                for (_, bytes) in values {
+                    let mut packed = blank.clone();
+                    packed.set_bytes(bytes.clone());
+                    rewrite(&mut packed);
+                    (*version, *bytes) = (packed.version(), packed.bytes().clone());
+                }
+            }
+            Self::Signals(all) => all.iter_mut().for_each(|(.., signal)| rewrite(signal)),
+            Self::Agenda(all) => all.iter_mut().for_each(|(_, command)| command.rewrite(rewrite)),
+            Self::Remains(all) => all.iter_mut().flat_map(|it| &mut it.components).for_each(rewrite),
+            _ => {}
+        }
+    }
 }
 
 impl SavedRemains {

@@ -10,7 +10,7 @@ use super::capture::{Batch, PIECE_ITEMS_MAX, key_of, pieces};
 use super::plain::Plain;
 use super::{Extra, Material, Piece, Snapshot};
 use crate::state::{Clock, State};
-use crate::{Error, Holder, Packed, Registration};
+use crate::{Error, Holder, Packed, Registration, Rewrite};
 
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -23,8 +23,20 @@ impl Snapshot {
     }
 
     /// Gives each piece to `take`, for a [`Restorer`](super::Restorer) to have in the same order.
-    pub fn write<E: From<Error>>(mut self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        let emit: Emit<E> = &mut |piece| take(&encode(&piece)?);
+    pub fn write<E: From<Error>>(self, take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
+        self.write_changed(None, take)
+    }
+
+    /// The same, after `rewrite` has had each component, timer and signal.
+    pub fn write_changed<E: From<Error>>(
+        mut self,
+        mut rewrite: Option<Rewrite>,
+        mut take: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let emit: Emit<E> = &mut |mut piece| {
+            rewrite.iter_mut().for_each(|rewrite| piece.rewrite(rewrite));
+            take(&encode(&piece)?)
+        };
         let (stale, drafted) = &self.stale;
         for batch in &mut self.batches[..*drafted] {
             batch.rows.retain(|row| !stale.contains(&row.id));

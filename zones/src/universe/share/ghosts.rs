@@ -17,7 +17,7 @@ use crate::universe::players::Owner;
 use crate::universe::save::{Material, check_state};
 use crate::universe::steer::Thrusting;
 use crate::universe::{Entry, Universe};
-use crate::{Error, Holder, Packed, Removal};
+use crate::{Error, Holder, Packed, Removal, Rewrite};
 
 /// A late sighting follows its last push for this long, and then coasts.
 const PUSHED_TICKS_MAX: u64 = 16;
@@ -79,6 +79,11 @@ impl Ghosts {
         self.sightings.is_empty() && self.dropped.is_empty() && self.roll.is_none()
     }
 
+    /// Has `rewrite` change each component.
+    pub fn rewrite(&mut self, rewrite: Rewrite) {
+        self.sightings.iter_mut().for_each(|it| it.rewrite(rewrite));
+    }
+
     /// About how much memory it takes.
     pub fn memory_bytes(&self) -> usize {
         let looks = self.sightings.iter().flat_map(|it| &it.looks);
@@ -91,6 +96,10 @@ impl Ghosts {
 }
 
 impl Sighting {
+    pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
+        self.looks.iter_mut().flat_map(|looks| &mut looks.components).for_each(rewrite);
+    }
+
     fn state(&self, tick: u64, clock: &Clock) -> State {
         let (mut state, mut then) =
             (State::with_remainders(tick, self.motion, self.remainders), clock.at(tick));

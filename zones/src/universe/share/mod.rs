@@ -119,6 +119,12 @@ impl Universe {
         self.sharing.node = None;
     }
 
+    /// The id that the next body will get.
+    #[doc(hidden)]
+    pub fn next_body_id(&self) -> BodyId {
+        BodyId(self.last_id + 1)
+    }
+
     /// How many ghosts it has.
     #[doc(hidden)]
     pub fn ghost_count(&self) -> usize {

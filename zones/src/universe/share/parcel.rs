@@ -14,7 +14,7 @@ use crate::error::require;
 use crate::matter::{Matter, Seat};
 use crate::state::{State, nearest_mm};
 use crate::universe::save::{Extra, Piece, Restorer, SavedJoint, engine};
-use crate::{Error, Holder, Packed, Universe};
+use crate::{Error, Holder, Packed, Rewrite, Universe};
 
 /// A late parcel is stepped for at most this many ticks of one body, and coasts for the rest.
 const CATCH_UP_WORK_MAX: u64 = 1 << 18;
@@ -56,6 +56,14 @@ impl Parcel {
     /// The tick at which it left.
     pub fn tick(&self) -> u64 {
         self.tick
+    }
+
+    /// Has `rewrite` change each component, timer and signal.
+    pub fn rewrite(&mut self, rewrite: Rewrite) {
+        let others = self.ground.iter_mut().chain(&mut self.surroundings).map(|it| &mut it.1);
+        self.bodies.iter_mut().chain(others).for_each(|it| it.rewrite(rewrite));
+        self.pieces.iter_mut().for_each(|it| it.rewrite(rewrite));
+        self.players.iter_mut().flat_map(|it| &mut it.1).for_each(rewrite);
     }
 
     /// The bodies in it.

@@ -1,0 +1,119 @@
+//! A running server, as `ctl` reaches it.
+
+use std::io::Read;
+use std::time::Duration;
+
+use miette::{IntoDiagnostic, WrapErr, bail, miette};
+use serde_json::Value;
+use ureq::Body;
+use ureq::http::Response;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// The server cuts an answer short before this.
+const BODY_TIMEOUT: Duration = Duration::from_secs(180);
+
+pub(super) struct Remote {
+    agent: ureq::Agent,
+    url: String,
+    bearer: String,
+}
+
+/// Players choose their names, which must not steer a terminal.
+pub(super) fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+fn plain_http(url: &str) -> miette::Result<String> {
+    let url = url.trim().trim_end_matches('/');
+    if url.contains("://") && !url.starts_with("http://") {
+        bail!(help = "use its private listener, through a tunnel if need be", "{url:?} is not plain HTTP");
+    }
+    Ok(format!("http://{}", url.trim_start_matches("http://")))
+}
+
+impl Remote {
+    pub(super) fn new(url: &str, secret: &str) -> miette::Result<Self> {
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0);
+        let config = config.timeout_connect(Some(TIMEOUT)).timeout_send_body(Some(TIMEOUT));
+        let config = config.timeout_recv_response(Some(TIMEOUT)).timeout_global(Some(BODY_TIMEOUT));
+        Ok(Self {
+            agent: config.build().new_agent(),
+            url: plain_http(url)?,
+            bearer: format!("Bearer {secret}"),
+        })
+    }
+
+    /// Another node, with the same token.
+    pub(super) fn beside(&self, url: &str) -> miette::Result<Self> {
+        Ok(Self { agent: self.agent.clone(), url: plain_http(url)?, bearer: self.bearer.clone() })
+    }
+
+    /// With a body it is a POST.
+    pub(super) fn ask(&self, path: &str, body: Option<Value>) -> miette::Result<Value> {
+        self.json(
+            body.map_or_else(
+                || self.get(path),
+                |body| self.post(path, &[], None, body.to_string().as_bytes()),
+            )?,
+        )
+    }
+
+    /// Sends what must be done only once.
+    pub(super) fn submit(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+        key: &str,
+        body: &[u8],
+    ) -> miette::Result<Value> {
+        self.json(self.post(path, query, Some(key), body)?)
+    }
+
+    pub(super) fn download(&self, path: &str, body: &Value) -> miette::Result<impl Read + use<>> {
+        self.post(path, &[], None, body.to_string().as_bytes()).map(Body::into_reader)
+    }
+
+    pub(super) fn get(&self, path: &str) -> miette::Result<Body> {
+        self.judge(
+            self.agent.get(format!("{}/api/{path}", self.url)).header("authorization", &self.bearer).call(),
+        )
+    }
+
+    fn post(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+        key: Option<&str>,
+        body: &[u8],
+    ) -> miette::Result<Body> {
+        let request = self.agent.post(format!("{}/api/{path}", self.url)).query_pairs(query.iter().copied());
+        let request = key.iter().fold(request, |request, &key| request.header("idempotency-key", key));
+        self.judge(request.header("authorization", &self.bearer).content_type("application/json").send(body))
+    }
+
+    fn json(&self, mut body: Body) -> miette::Result<Value> {
+        let text = body.read_to_string().into_diagnostic()?;
+        serde_json::from_str(&text).map_err(|_| miette!("{:?} is no Stigma server", self.url))
+    }
+
+    fn judge(&self, response: Result<Response<Body>, ureq::Error>) -> miette::Result<Body> {
+        let response = response.into_diagnostic().wrap_err_with(|| format!("cannot reach {:?}", self.url))?;
+        let (status, mut body) = (response.status().as_u16(), response.into_body());
+        if status == 200 {
+            return Ok(body);
+        }
+        let text = body.read_to_string().into_diagnostic()?;
+        let refusal =
+            serde_json::from_str::<Value>(&text).ok().and_then(|it| Some(it["refusal"].as_str()?.to_owned()));
+        match (status, refusal) {
+            (401, _) => {
+                bail!(help = "name its file with --operator-token", "the server does not take this token")
+            }
+            (404, _) if text.is_empty() => {
+                bail!(help = "give its private listener as --url", "that has no operators' routes")
+            }
+            (_, Some(why)) => bail!("the game refuses it: {}", harmless(&why)),
+            _ => bail!("{}", harmless(text.trim().trim_start_matches("error: "))),
+        }
+    }
+}

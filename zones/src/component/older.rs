@@ -1,0 +1,80 @@
+//! Rewriting components for a build or a client that knows older versions of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use stigma_protocol::Component;
+
+use super::{Packed, Registry};
+use crate::{BodySpec, Command};
+
+/// The newest version of each component that someone can read.
+pub type Versions = BTreeMap<String, u32>;
+
+/// Is given each component, timer and signal in something, to change.
+pub type Rewrite<'a> = &'a mut dyn FnMut(&mut Packed);
+
+pub(super) type Downgrade = Arc<dyn Fn(&Packed) -> Option<Packed> + Send + Sync>;
+
+impl Registry {
+    /// Says how to write a component for an earlier build: for a node that is yet to be upgraded, an old client,
+    /// or a rollback. It is the way back from an [`upgrade`](Self::upgrade), and chains as that does.
+    ///
+    /// Give `None` for a value that the old type cannot stand for. Its holder is then refused by the old build.
+    ///
+    /// # Panics
+    ///
+    /// If the two have different names, or `Old`'s version is not lower than `New`'s.
+    #[track_caller]
+    pub fn downgrade<New: Component, Old: Component>(
+        &mut self,
+        convert: impl Fn(New) -> Option<Old> + Send + Sync + 'static,
+    ) -> &mut Self {
+        assert!(
+            Old::NAME == New::NAME && Old::VERSION < New::VERSION,
+            "a downgrade of `{}` must keep its name and lower its version",
+            New::NAME
+        );
+        let downgrade = move |packed: &Packed| Packed::unchecked(&convert(packed.unpack().ok()?)?).ok();
+        self.downgrades.entry(New::NAME).or_default().insert(New::VERSION, Arc::new(downgrade));
+        self
+    }
+
+    /// Those of this build.
+    #[doc(hidden)]
+    pub fn versions(&self) -> Versions {
+        self.components().iter().map(|it| (it.name.to_owned(), it.version)).collect()
+    }
+
+    /// Brings `packed` down to its version in `versions`, if it has one there. If that fails it is left as it was.
+    #[doc(hidden)]
+    pub fn make_older(&self, packed: &mut Packed, versions: &Versions) -> bool {
+        let Some(&wanted) = versions.get(packed.name()).filter(|&&it| it < packed.version) else {
+            return true;
+        };
+        let older = |it: &Packed| self.downgrades.get(it.name())?.get(&it.version)?(it);
+        let found = std::iter::successors(older(packed), older).find(|it| it.version <= wanted);
+        found.map(|found| *packed = found).is_some()
+    }
+}
+
+impl BodySpec {
+    /// Has `rewrite` change each of its components.
+    #[doc(hidden)]
+    pub fn rewrite(&mut self, rewrite: Rewrite) {
+        self.components.iter_mut().for_each(rewrite);
+    }
+}
+
+impl Command {
+    /// Has `rewrite` change each component that it carries.
+    #[doc(hidden)]
+    pub fn rewrite(&mut self, rewrite: Rewrite) {
+        match self {
+            Self::Spawn(spec) => spec.rewrite(rewrite),
+            Self::SpawnAssembly(assembly) => assembly.bodies.iter_mut().for_each(|it| it.rewrite(rewrite)),
+            Self::SetComponent { component, .. } => rewrite(component),
+            _ => {}
+        }
+    }
+}
