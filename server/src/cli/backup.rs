@@ -100,7 +100,7 @@ pub(super) fn restore(args: &RestoreArgs, start: Start) -> miette::Result<()> {
     let mut loaded = Vec::new();
     for (path, data_dir) in plan(args)? {
         let (mut host, origin) = load(&path, start)?;
-        host.stage_mut().outbox.leap();
+        host.stage_mut().leap();
         loaded.push((data_dir, host.stage().universe.tick(), Capture::new(&*host, origin)));
     }
     let vacancies =

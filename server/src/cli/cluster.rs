@@ -7,8 +7,8 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
-use miette::{IntoDiagnostic, WrapErr, bail};
-use stigma_config::{Argument, parse_node_name};
+use miette::{IntoDiagnostic, WrapErr, bail, ensure};
+use stigma_config::{Argument, NodeSettings, parse_node_name};
 use stigma_zones::Universe;
 
 use super::report;
@@ -16,6 +16,8 @@ use super::serve::socket_address;
 use super::signals::Signals;
 use crate::cluster::issue;
 use crate::game::{Source, Start};
+
+const SETTINGS_NAME: &str = "cluster.toml";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -38,7 +40,7 @@ pub(super) struct Args {
     /// How many, each with a strip of the plane
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(2..=16))]
     nodes: u8,
-    /// The x of each border between them, such as "0,5 km" [default: as many bodies in each strip]
+    /// The x of each border between them, such as "0,5 km" [default: as before, or as many bodies in each strip]
     #[arg(long, value_name = "LENGTHS", value_delimiter = ',', allow_hyphen_values = true)]
     borders: Vec<String>,
     /// The universe to begin with, if none is stored [default: the game's own]
@@ -77,6 +79,18 @@ fn even_borders_mm(universe: &Universe, nodes: usize) -> Vec<i64> {
 }
 
 fn borders_mm(args: &Args, start: Start) -> miette::Result<Vec<i64>> {
+    let settings = args.data_dir.join(SETTINGS_NAME);
+    if !args.fresh
+        && args.data_dir.join("n1").is_dir()
+        && let Some(stored) = NodeSettings::load(&settings).ok().and_then(|it| it.cluster)
+    {
+        let count = stored.nodes.len();
+        let help = format!("give --nodes {count}, or begin anew with --fresh");
+        ensure!(count == usize::from(args.nodes), help = help, "the stored cluster has {count} nodes");
+        if args.borders.is_empty() {
+            return Ok(stored.map.nodes().skip(1).map(|node| stored.map.region(node).lo_mm.x).collect());
+        }
+    }
     if args.borders.is_empty() {
         return Ok(even_borders_mm(
             &start(Source::at(args.scenario.as_deref()))?.stage().universe,
@@ -130,7 +144,9 @@ fn spawn(args: &Args, settings: &Path, name: &str, at: u16) -> io::Result<(Child
     let (mut child, name) = (command.stderr(Stdio::piped()).spawn()?, name.to_owned());
     let lines =
         child.stderr.take().into_iter().flat_map(|log| BufReader::new(log).lines().map_while(Result::ok));
-    let label = move || lines.for_each(|line| _ = writeln!(io::stderr(), "{name} | {line}"));
+    let label = move || {
+        lines.chain(["it has exited".into()]).for_each(|line| _ = writeln!(io::stderr(), "{name} | {line}"));
+    };
     Ok((child, thread::Builder::new().spawn(label)?))
 }
 
@@ -157,7 +173,7 @@ impl Drop for Nodes {
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let (names, borders_mm) =
         ((1..=args.nodes).map(|n| format!("n{n}")).collect::<Vec<_>>(), borders_mm(args, start)?);
-    let (settings, token) = (args.data_dir.join("cluster.toml"), args.data_dir.join("operator.token"));
+    let (settings, token) = (args.data_dir.join(SETTINGS_NAME), args.data_dir.join("operator.token"));
     issue(&args.data_dir.join("certs"), &names)?;
     let written =
         crate::token::create_secret(&token).and_then(|_| write_settings(&settings, &names, &borders_mm));

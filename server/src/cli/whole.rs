@@ -55,11 +55,8 @@ impl Manifest {
                     .ok_or_else(|| miette!("{:?} is not {name}'s share at tick {}", save.path, self.tick))?,
             );
         }
-        for (one, other) in ledgers.iter().flat_map(|one| ledgers.iter().map(move |other| (one, other))) {
-            let (ours, accepted) = (one.account(other.node), other.account(one.node).accepted);
-            let is_agreed = one.origin == other.origin && (ours.answered..=ours.sent()).contains(&accepted);
-            ensure!(is_agreed, "the nodes' saves in {folder:?} do not belong together");
-        }
+        let is_agreed = ledgers.iter().all(|one| ledgers.iter().all(|other| one.agrees_with(other)));
+        ensure!(is_agreed, "the nodes' saves in {folder:?} do not belong together");
         Ok(())
     }
 }

@@ -21,6 +21,10 @@ use crate::phases::{PhaseTimes, Stopwatch};
 /// Only a broken loopback takes this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// After a step that had to be taken back, bodies move only as they must for this long. A plan would spread a pile
+/// over the nodes again in each tick.
+const UNPLANNED_TICKS: u64 = 48;
+
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 /// Each with its sender and its receiver.
 type Mail<T> = Vec<(NodeId, NodeId, T)>;
@@ -29,6 +33,7 @@ pub(crate) struct Lockstep {
     pub(crate) hosts: Vec<Box<dyn Host>>,
     /// Bodies that have changed nodes.
     pub(crate) handoffs: u64,
+    unplanned_until_tick: u64,
     map: Map,
     frontiers: Vec<Frontier>,
     meshes: Vec<Mesh>,
@@ -76,7 +81,16 @@ impl Lockstep {
             meshes
                 .push(Mesh::start(socket, node, peers.clone(), credentials, move || _ = ring.try_send(()))?);
         }
-        let mut cluster = Self { hosts, handoffs: 0, map, frontiers, meshes, bell, _runtime: runtime };
+        let mut cluster = Self {
+            hosts,
+            handoffs: 0,
+            unplanned_until_tick: 0,
+            map,
+            frontiers,
+            meshes,
+            bell,
+            _runtime: runtime,
+        };
         cluster.await_incidents(names.len() * (names.len() - 1))?;
         Ok(cluster)
     }
@@ -169,7 +183,9 @@ impl Lockstep {
     pub(crate) fn step(&mut self) -> Outcome<PhaseTimes> {
         let mut watch = Stopwatch::start();
         self.share_ghosts()?;
-        for (at, node) in self.map.nodes().enumerate() {
+        let tick = self.hosts[0].stage().universe.tick();
+        let is_planned = self.unplanned_until_tick <= tick;
+        for (at, node) in self.map.nodes().enumerate().filter(|_| is_planned) {
             let moves = self.frontiers[at].plan(&self.hosts[at].stage().universe, self.others(node));
             self.send_off(node, moves)?;
         }
@@ -178,7 +194,11 @@ impl Lockstep {
             host.begin_step(&mut watch);
             host.stage_mut().universe.prepare_step();
         }
-        while !self.try_step(&mut watch)? {}
+        while !self.try_step(&mut watch)? {
+            if is_planned {
+                self.unplanned_until_tick = tick + UNPLANNED_TICKS;
+            }
+        }
         self.hosts.iter_mut().for_each(|host| host.end_step(&mut watch));
         Ok(watch.times())
     }

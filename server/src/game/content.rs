@@ -1,17 +1,29 @@
 //! Adding a scenario's kinds, bodies and fields to a live universe.
 
-use std::sync::Arc;
-
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stigma_config::Addition;
 use stigma_protocol::BodyId;
-use stigma_zones::{BodySpec, Command};
+use stigma_zones::{BodySpec, Command, Layer, Rewrite};
 
 use super::post::Letter;
 use super::{Consignment, Error, Stage};
 
 /// Each checkpoint copies them.
 const KINDS_MAX: usize = 65_536;
+
+/// The kinds that have been added, each with the name of its reaction, and all the layers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Catalogue {
+    kinds: Vec<(String, String, BodySpec)>,
+    layers: Vec<(String, Layer)>,
+}
+
+impl Catalogue {
+    pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
+        self.kinds.iter_mut().for_each(|(.., spec)| spec.rewrite(rewrite));
+    }
+}
 
 impl Stage {
     fn read_content(&self, name: &str, bytes: &[u8]) -> Result<Addition, Error> {
@@ -26,18 +38,33 @@ impl Stage {
         Ok(addition)
     }
 
-    fn learn(&mut self, addition: &Addition) {
-        self.props.kinds.extend(addition.kinds().map(|(name, spec)| (name.to_owned(), spec.clone())));
-        self.props.layers.extend(addition.layers().map(|(name, layer)| (name.to_owned(), layer)));
+    /// Takes the layers in any case, and the kinds if this build can make them all.
+    pub(super) fn learn(&mut self, Catalogue { mut kinds, layers }: Catalogue) -> Result<(), Error> {
+        self.props.layers.extend(layers);
+        let registry = self.universe.registry();
+        for (_, reaction, spec) in &mut kinds {
+            let unknown = || Error::Cluster(format!("this build has no reaction {reaction:?}"));
+            spec.reaction = registry.reaction(reaction).ok_or_else(unknown)?;
+            let current = spec.components.iter().filter_map(|packed| registry.upgraded(packed).transpose());
+            spec.components = current.collect::<Result<_, _>>()?;
+        }
+        self.props.kinds.extend(kinds.into_iter().map(|(name, _, spec)| (name, spec)));
+        Ok(())
     }
 
-    /// Takes the kinds and layers of what the first node has added.
-    pub(super) fn learn_content(&mut self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        self.read_content(name, bytes).map(|addition| self.learn(&addition))
+    fn catalogue(&self, addition: &Addition) -> Catalogue {
+        let kind = |(name, spec): (&str, &BodySpec)| {
+            let reaction = self.universe.registry().reactions().find(|it| it.1 == spec.reaction);
+            (name.to_owned(), reaction.map_or("bounce", |it| it.0).to_owned(), spec.clone())
+        };
+        Catalogue {
+            kinds: addition.kinds().map(kind).collect(),
+            layers: addition.layers().map(|(name, layer)| (name.to_owned(), layer)).collect(),
+        }
     }
 
     /// Adds all of it or nothing, and gives an answer in JSON. Bodies find their own way to other nodes.
-    pub(super) fn add_content(&mut self, name: &str, bytes: &Arc<[u8]>) -> Result<String, Error> {
+    pub(super) fn add_content(&mut self, name: &str, bytes: &[u8]) -> Result<String, Error> {
         let addition = self.read_content(name, bytes)?;
         let (mut assembly, first) = (addition.assembly()?, self.universe.next_body_id());
         assembly.bodies.iter().try_for_each(|spec| self.check_reach(spec.position_mm))?;
@@ -57,14 +84,17 @@ impl Stage {
             self.universe.apply(Command::SpawnAssembly(Box::new(assembly)))?;
         }
         adoptions.into_iter().try_for_each(|command| self.universe.apply(command))?;
-        self.learn(&addition);
+        let catalogue = self.catalogue(&addition);
         if let Some(ledger) = &mut self.ledger {
             for node in ledger.peers() {
-                ledger
-                    .account_mut(node)
-                    .send(Consignment::Letter(Letter::Content(name.into(), bytes.clone())));
+                let (account, mut theirs) = (ledger.account_mut(node), catalogue.clone());
+                theirs.rewrite(&mut |packed| {
+                    _ = self.universe.registry().make_older(packed, &account.versions)
+                });
+                account.send(Consignment::Letter(Letter::Content(theirs)));
             }
         }
+        self.learn(catalogue)?;
         let (kinds, first_body) = (addition.kinds().count(), (bodies > 0).then_some(first));
         Ok(json!({"kinds": kinds, "bodies": bodies, "joints": joints, "first_body": first_body}).to_string())
     }

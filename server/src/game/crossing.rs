@@ -141,7 +141,8 @@ impl Stage {
 
     fn share_out(&mut self, node: NodeId, map: Map) {
         let universe = &mut self.universe;
-        let mut ledger = Ledger::new(node, map, universe.hash());
+        let origin = encode_stored(&(universe.hash(), universe.settings(), &self.props)).unwrap_or_default();
+        let mut ledger = Ledger::new(node, map, xxhash_rust::xxh3::xxh3_64(&origin));
         for (player, node) in universe.keep_share(&ledger.map, node, ship_of) {
             ledger.locate(player, Whereabouts { node, tick: universe.tick(), is_confirmed: true });
             self.present.remove(&player);
@@ -187,9 +188,15 @@ impl Stage {
         Ok(Crossed { arrival: Some((arrival, stay_ticks)), delivery: None })
     }
 
-    /// Adds to each move the players who are aboard, and makes moves for those whose ships are elsewhere already.
+    /// Adds to each move the players who are aboard, even if away, and makes moves for those whose ships are elsewhere already.
     pub(crate) fn add_players(&self, moves: &mut Vec<Move>, open: NodeSet) {
-        // One who is away stays where they are, and finds their ship when they are back.
+        for moved in moves.iter_mut() {
+            let sleeper = |&ship| {
+                let owner = self.universe.body(ship)?.owner().filter(|&it| self.universe.holds(it))?;
+                (!self.present.contains(&owner) && self.is_aboard(owner, ship)).then_some(owner)
+            };
+            moved.players.extend(moved.bodies.iter().filter_map(sleeper));
+        }
         for &player in &self.present {
             let Some(ship) = ship_of(&self.universe, player) else { continue };
             let is_aboard = |moved: &Move| moved.bodies.binary_search(&ship).is_ok();

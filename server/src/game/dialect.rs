@@ -170,6 +170,16 @@ impl Dialects {
 }
 
 impl Stage {
+    /// A dialect is the game's own code, and may panic as a hook may.
+    pub(super) fn translate<T>(
+        &self,
+        player: PlayerId,
+        read: impl FnOnce() -> Result<T, WireError>,
+    ) -> Result<T, WireError> {
+        self.consult("dialects", player, read)
+            .unwrap_or(Err(WireError::Invalid("it has made the server panic")))
+    }
+
     /// The version of the game that a player's client speaks.
     pub(crate) fn version_of(&self, player: PlayerId) -> u32 {
         self.universe.peek(player, |seat: &Seat| seat.version).flatten().unwrap_or(self.dialects.own)

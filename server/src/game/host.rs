@@ -139,7 +139,7 @@ impl<G: Game> Running<G> {
         call: impl FnOnce(&G, &mut World<G>) -> Outcome,
     ) -> Result<(), Error> {
         let outcome = if let Some(at) = self.world.stage.find_skip(hook, cause) {
-            self.world.stage.skips.remove(at);
+            tracing::warn!("{} is skipped", self.world.stage.skips.remove(at).0);
             Err("an operator has had this skipped, because it panicked".into())
         } else {
             catch_unwind(AssertUnwindSafe(|| call(&self.game, &mut self.world)))
@@ -210,7 +210,7 @@ impl<G: Game> Running<G> {
         let own = if version == G::VERSION && own == self.idle_input { Vec::new() } else { own };
         let changed = (stage.seat(player)?.input != own).then(|| match &own[..] {
             [] => Ok(G::Input::default()),
-            bytes => stage.dialects.read_input(version, bytes),
+            bytes => stage.translate(player, || stage.dialects.read_input(version, bytes)),
         });
         let changed = changed.transpose().map_err(|source| Error::Payload { what: "input", source })?;
         let seat = stage.seat(player)?;
@@ -234,8 +234,9 @@ impl<G: Game> Running<G> {
             }
             Happening::Message(bytes) => {
                 let stage = &self.world.stage;
-                let message = (stage.dialects.read_message(stage.version_of(player), &bytes))
-                    .map_err(|source| Error::Payload { what: "message", source })?;
+                let message = (stage
+                    .translate(player, || stage.dialects.read_message(stage.version_of(player), &bytes)))
+                .map_err(|source| Error::Payload { what: "message", source })?;
                 self.hook("message", Cause::Sent(player, &bytes), |game, world| {
                     game.message(world, player, message)
                 });
@@ -253,11 +254,15 @@ impl<G: Game> Running<G> {
                 let outcome = self.try_hook("command", Cause::Command(petition), |game, world| {
                     game.command(world, &mut request)
                 });
-                let outcome = outcome.map(|()| request.answer).map_err(|error| match error {
-                    Error::Hook { source, .. } => source.to_string(),
-                    other => other.in_full(),
-                });
-                self.world.stage.settle(petition, outcome)
+                match outcome {
+                    Ok(()) => self.world.stage.settle(petition, Ok(request.answer)),
+                    Err(Error::Hook { source, .. })
+                        if !matches!(source.downcast_ref(), Some(Error::Json { what: "command", .. })) =>
+                    {
+                        self.world.stage.settle(petition, Err(source.to_string()))
+                    }
+                    Err(error) => Reply::Mistaken(error.in_full()),
+                }
             }
             (Ok(None), Wish::Content(name, bytes)) => match self.world.stage.add_content(name, bytes) {
                 Ok(answer) => self.world.stage.settle(petition, Ok(answer)),

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{BodyId, PlayerId};
-use stigma_zones::Versions;
-use stigma_zones::share::{Map, NodeId, NodeSet};
+use stigma_zones::share::{Map, NodeId, NodeSet, Parcel};
+use stigma_zones::{Rewrite, Versions};
 
 use super::post::Letter;
 
@@ -38,6 +39,18 @@ impl Consignment {
                 Self::Parcel { bytes, .. } => bytes.len(),
                 Self::Letter(letter) => stigma_protocol::wire::encoded_bytes(letter),
             }
+    }
+
+    fn rewrite(&mut self, rewrite: Rewrite) {
+        match self {
+            Self::Parcel { bytes, .. } => {
+                if let Ok(mut parcel) = decode_stored::<Parcel>(bytes) {
+                    parcel.rewrite(rewrite);
+                    *bytes = encode_stored(&parcel).expect("it has been encoded before").into();
+                }
+            }
+            Self::Letter(letter) => letter.rewrite(rewrite),
+        }
     }
 }
 
@@ -91,7 +104,7 @@ pub(crate) struct Whereabouts {
 pub(crate) struct Ledger {
     pub(crate) node: NodeId,
     pub(crate) map: Map,
-    /// The hash of the whole universe when it was shared out.
+    /// A digest of the whole universe and its scenario when it was shared out.
     pub(crate) origin: u64,
     pub(crate) up: NodeSet,
     /// One for each node of the map.
@@ -129,8 +142,28 @@ impl Ledger {
         self.map.nodes().filter(move |&node| node != ours)
     }
 
+    /// Has `rewrite` change the components in all that it holds for others.
+    pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
+        self.stranded.iter_mut().for_each(|it| it.rewrite(rewrite));
+        for account in &mut self.accounts {
+            account.owed.iter_mut().for_each(|it| it.rewrite(rewrite));
+            account.owed_bytes = account.owed.iter().map(Consignment::memory_bytes).sum();
+        }
+    }
+
+    /// Until it has, it may be an empty stand-in for a node whose disk is lost.
+    pub(crate) fn has_met_any(&self) -> bool {
+        self.accounts.len() == 1 || self.accounts.iter().any(|it| it.accepted > 0)
+    }
+
     pub(super) fn has_peer(&self, node: NodeId) -> bool {
         node != self.node && self.map.has(node)
+    }
+
+    /// Whether another node's has taken all that this one has had answered, and nothing that it has not sent.
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
+        let (ours, accepted) = (self.account(other.node), other.account(self.node).accepted);
+        self.origin == other.origin && (ours.answered..=ours.sent()).contains(&accepted)
     }
 
     /// Whether more can be taken from other nodes, which may have to be kept for another build.

@@ -44,6 +44,8 @@ pub use self::petition::BackendCommand;
 pub(crate) use self::petition::{Petition, Reply, Wish};
 pub(crate) use self::players::Notice;
 pub use self::players::{Player, Recipients};
+#[cfg(test)]
+pub(crate) use self::post::Errand;
 pub use self::rewind::Rewindable;
 pub(crate) use self::saved::SavedStage;
 pub use self::simulation::Simulation;

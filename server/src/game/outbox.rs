@@ -69,15 +69,21 @@ impl Outbox {
         self.pages.range(first..).flat_map(|page| page.iter()).skip_while(move |it| it.number <= number)
     }
 
-    /// Passes over every number that a history which has been given up may have used: the next is the time in
-    /// microseconds, which JavaScript still holds exactly.
-    pub(crate) fn leap(&mut self) {
+    /// Begins a history, or goes on from an earlier point of one, and says so in an event. Its number is the time in
+    /// microseconds, which is above all that any other history has used, and which JavaScript still holds exactly.
+    fn leap(&mut self, tick: u64) {
         let now_us = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64);
-        self.last_number = self.last_number.max(now_us);
+        let json = format!(r#"{{"stigma_leap":{{"after":{}}}}}"#, self.last_number).into();
+        self.push(Emitted { number: now_us.max(self.last_number.saturating_add(1)), tick, json });
     }
 }
 
 impl Stage {
+    pub(crate) fn leap(&mut self) {
+        self.outbox.leap(self.universe.tick());
+        self.file_emitted();
+    }
+
     /// Numbers what has been emitted, and records it.
     pub(crate) fn file_emitted(&mut self) {
         if self.unfiled.all.is_empty() {

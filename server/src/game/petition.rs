@@ -34,6 +34,9 @@ pub struct BackendCommand<'a> {
 
 impl BackendCommand<'_> {
     /// The command as a `T`. Its numbers are finite.
+    ///
+    /// Call it before making any change. If the hook returns this error, the command counts as never sent, and a
+    /// build that can read it may be given it again.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         serde_json::from_str(self.json).map_err(|why| Error::Json { what: "command", why: why.to_string() })
     }
@@ -158,10 +161,10 @@ impl Stage {
             Some(player) if self.universe.holds(player) => ledger.node,
             Some(player) => ledger.directory.get(&player).map_or(ledger.map.home_of(player), |it| it.node),
         };
-        if node == ledger.node {
+        if node == ledger.node && ledger.has_met_any() {
             return Some(petition);
         }
-        if hops < HOPS_MAX && ledger.is_up(node) && ledger.account(node).has_room() {
+        if hops < HOPS_MAX && ledger.up.has(node) && ledger.account(node).has_room() {
             let letter = Letter::Petition { petition, asker: asker.unwrap_or(ledger.node), hops: hops + 1 };
             ledger.account_mut(node).send(Consignment::Letter(letter));
         } else {

@@ -1,12 +1,11 @@
 //! Letters: what a game or a player does to something that another node has.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
 use stigma_zones::share::{NodeId, NodeSet};
 use stigma_zones::{Command, Holder, Packed, Rewrite};
 
+use super::content::Catalogue;
 use super::ledger::{Consignment, Whereabouts};
 use super::{Error, Happening, Petition, Reply, Stage};
 
@@ -46,8 +45,17 @@ pub(crate) enum Letter {
     },
     /// With its ticket.
     Reply(u64, Reply),
-    /// The name and the bytes of a scenario that has been added.
-    Content(String, Arc<[u8]>),
+    Content(Catalogue),
+}
+
+impl Letter {
+    pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
+        match self {
+            Self::For { errand, .. } => errand.rewrite(rewrite),
+            Self::Content(catalogue) => catalogue.rewrite(rewrite),
+            _ => {}
+        }
+    }
 }
 
 /// What a letter has brought for the game's hooks.
@@ -76,7 +84,7 @@ impl Stage {
         })
     }
 
-    pub(super) fn post(&mut self, holder: Holder, errand: Errand) -> Result<(), Error> {
+    pub(crate) fn post(&mut self, holder: Holder, errand: Errand) -> Result<(), Error> {
         self.pass_on(holder, errand, NodeSet::default(), 0)
     }
 
@@ -110,10 +118,11 @@ impl Stage {
     /// Tells the nodes that are up. The others get a roster when they are.
     pub(super) fn announce(&mut self, letter: &Letter) {
         if let Some(ledger) = &mut self.ledger {
-            ledger
-                .up
-                .iter()
-                .for_each(|node| ledger.account_mut(node).send(Consignment::Letter(letter.clone())));
+            for node in ledger.up.iter() {
+                if ledger.account(node).has_room() || !matches!(letter, Letter::Milestone) {
+                    ledger.account_mut(node).send(Consignment::Letter(letter.clone()));
+                }
+            }
         }
     }
 
@@ -161,9 +170,9 @@ impl Stage {
                 self.replies.push((ticket, reply));
                 return Ok(None);
             }
-            Letter::Content(name, bytes) => {
-                let outcome = self.learn_content(&name, &bytes);
-                return outcome.map(|()| None).map_err(|why| self.strand(Letter::Content(name, bytes), &why));
+            Letter::Content(catalogue) => {
+                let outcome = self.learn(catalogue.clone());
+                return outcome.map(|()| None).map_err(|why| self.strand(Letter::Content(catalogue), &why));
             }
             Letter::For { holder, errand, visited, hops } => {
                 return self.pass_on(holder, errand, visited, hops.max(1)).map(|()| None);

@@ -42,6 +42,7 @@ impl Props {
 impl SavedStage {
     pub(crate) fn rewrite(&mut self, rewrite: Rewrite) {
         self.props.specs().for_each(|spec| spec.rewrite(rewrite));
+        self.ledger.iter_mut().for_each(|ledger| ledger.rewrite(rewrite));
     }
 }
 
@@ -84,7 +85,7 @@ impl Stage {
 
     fn restore(save: &Save, registry: Registry) -> Result<Self, Box<dyn std::error::Error>> {
         let mut parts = save.parts();
-        let SavedStage { mut props, mut dismissing, ledger, outbox, skips } =
+        let SavedStage { mut props, mut dismissing, ledger, outbox, mut skips } =
             decode_stored(parts.next().unwrap_or_default())?;
         let mut restorer = Restorer::new(registry, parts.next().unwrap_or_default())?;
         parts.try_for_each(|piece| restorer.take(piece))?;
@@ -100,6 +101,8 @@ impl Stage {
                 "another engine saved these zones, so they are rebuilt from their bodies"
             );
         }
+        // Another build may have mended what was to be skipped.
+        skips.retain(|_| save.header.build.is_ours());
         let mut stage = Self::with(universe, props);
         stage.upgrade_awaited()?;
         dismissing.retain(|player, _| stage.present.contains(player));

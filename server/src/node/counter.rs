@@ -41,11 +41,10 @@ pub(super) struct Counter {
 }
 
 impl Counter {
-    /// The events that `outbox` has are durable.
-    pub(super) fn new(outbox: &Outbox) -> (Self, Window) {
+    pub(super) fn new(outbox: &Outbox, keeper: Option<&Keeper>) -> (Self, Window) {
+        let last_number = keeper.map_or(outbox.last_number, Keeper::first_durable_event);
         let (sender, petitions) = mpsc::channel(PETITIONS_WAITING_MAX);
-        let (durable, reader) =
-            watch::channel(Durable { outbox: outbox.clone(), last_number: outbox.last_number });
+        let (durable, reader) = watch::channel(Durable { outbox: outbox.clone(), last_number });
         // Replies to what an earlier process asked may still come.
         let last_ticket = RandomState::new().hash_one(()) >> 1;
         let (askers, replies, marks) = Default::default();

@@ -82,6 +82,7 @@ impl Metrics {
                 gauge!("stigma_nodes_down").set((cluster.nodes - cluster.nodes_up) as f64);
                 gauge!("stigma_behind_ticks").set(cluster.behind_ticks as f64);
                 gauge!("stigma_ghosts").set(cluster.ghosts as f64);
+                gauge!("stigma_stranded_offers").set(cluster.stranded as f64);
                 gauge!("stigma_unanswered_offers").set(cluster.unanswered as f64);
                 counter!("stigma_bodies_sent_total").absolute(cluster.tally.bodies_sent);
                 counter!("stigma_bodies_received_total").absolute(cluster.tally.bodies_received);
@@ -126,6 +127,7 @@ fn describe() {
     describe_gauge!("stigma_nodes_down", "Other nodes of the cluster that are down");
     describe_gauge!("stigma_behind_ticks", "How far the foremost node is ahead");
     describe_gauge!("stigma_ghosts", "Copies of other nodes' bodies");
+    describe_gauge!("stigma_stranded_offers", "Parcels and letters that are kept for another build");
     describe_gauge!("stigma_unanswered_offers", "Parcels and letters that wait for another node's answer");
     describe_counter!("stigma_bodies_sent_total", "Bodies handed to other nodes");
     describe_counter!("stigma_bodies_received_total", "Bodies taken from other nodes");

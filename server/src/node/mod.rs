@@ -134,8 +134,10 @@ impl Node {
             (Arc::new(Metrics::new()), Arc::new(link::Bell::default()), arena.host().schemas());
         let (joins, join_queue) = mpsc::channel(link::JOINS_WAITING_MAX);
         let (inquiries, inquiry_queue) = mpsc::channel(operator::QUESTIONS_WAITING_MAX);
-        arena.host_mut().stage_mut().file_emitted();
-        let (counter, window) = Counter::new(&arena.host().stage().outbox);
+        if keeper.is_none() {
+            arena.host_mut().stage_mut().leap();
+        }
+        let (counter, window) = Counter::new(&arena.host().stage().outbox, keeper.as_ref());
         let queues = (join_queue, inquiry_queue, counter);
         let ticks =
             TickLoop::new(arena, keeper, neighbours.transpose()?, queues, bell.clone(), metrics.clone());
@@ -210,7 +212,7 @@ async fn upkeep(status: watch::Receiver<Status>, metrics: Arc<Metrics>) {
         sleep(UPKEEP_PERIOD).await;
         metrics.run_upkeep();
         let Status { ticks_skipped, ticks_per_s, tick_rate, .. } = *status.borrow();
-        if ticks_skipped > skipped_before {
+        if ticks_skipped > skipped_before && ticks_per_s < f64::from(tick_rate) {
             tracing::warn!(ticks_per_s, tick_rate, "the server cannot keep up, so game time runs slow");
         }
         skipped_before = ticks_skipped;

@@ -51,6 +51,8 @@ pub(super) struct ClusterFigures {
     pub(super) ghosts: usize,
     /// Parcels and letters that no node has yet answered for.
     pub(super) unanswered: usize,
+    /// Those that are kept for another build.
+    pub(super) stranded: usize,
     #[serde(flatten)]
     pub(super) tally: Tally,
 }
@@ -174,6 +176,7 @@ impl Neighbours {
             load_percent: self.courier.load_percent(),
             ghosts: host.stage().universe.ghost_count(),
             unanswered: ledger.accounts.iter().map(|account| account.owed.len()).sum(),
+            stranded: ledger.stranded.len(),
             tally: self.courier.tally,
         }
     }

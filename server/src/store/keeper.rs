@@ -52,6 +52,7 @@ pub(crate) struct Keeper {
     number: u64,
     has_dropped: bool,
     marks: u64,
+    first_durable_event: u64,
     is_hastened: bool,
     marked: Instant,
     next: NextCheckpoint,
@@ -101,7 +102,7 @@ impl Keeper {
 
     /// Writes a checkpoint and opens a journal, and calls no hook.
     pub(super) fn begin(opened: Opened, host: &mut dyn Host) -> Result<Self, Error> {
-        let Opened { options, lock, origin, is_from_save, resumed } = opened;
+        let Opened { options, lock, origin, resumed, .. } = opened;
         let (lock, folder, mut number) = super::claim(&options.data_dir, lock)?;
         let recovered_end = resumed.as_ref().and_then(|resumed| resumed.end);
         let health = Arc::new(Health::new(host.stage().universe.tick()));
@@ -134,10 +135,7 @@ impl Keeper {
 
         let is_new = resumed.as_ref().is_none_or(|resumed| resumed.has_lost);
         if is_new {
-            if is_from_save || number > 1 {
-                host.stage_mut().outbox.leap();
-            }
-            host.stage_mut().file_emitted();
+            host.stage_mut().leap();
             let capture = Capture::new(host, origin.clone());
             let (bytes, aside) = folder.begin_with(|to| capture.write(to))?;
             aside.inspect(|path| tracing::warn!(?path, "the files that were there are set aside"));
@@ -158,6 +156,7 @@ impl Keeper {
             number: number - 1,
             has_dropped: false,
             marks: 0,
+            first_durable_event: host.stage().outbox.last_number,
             is_hastened: false,
             marked: now,
             next: NextCheckpoint::Waiting { since: now },
@@ -175,6 +174,11 @@ impl Keeper {
         let stage = host.stage_mut();
         (stage.is_stored, stage.journal) = (true, Some(Vec::new()));
         Ok(keeper)
+    }
+
+    /// The last event that was on the disk before any hook was called.
+    pub(crate) fn first_durable_event(&self) -> u64 {
+        self.first_durable_event
     }
 
     pub(crate) fn health(&self) -> Arc<Health> {

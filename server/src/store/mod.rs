@@ -26,14 +26,14 @@ use self::folder::{Listing, Lock};
 pub(crate) use self::frames::FORMAT;
 pub(crate) use self::health::{Figures, Health};
 pub(crate) use self::history::{Flawed, History};
-use self::journal::Place;
+use self::journal::{Head, OpenJournal, Place};
 pub(crate) use self::keeper::Keeper;
 #[cfg(test)]
 pub(crate) use self::pretend::PretendStore;
 pub(crate) use self::recover::{Consent, foreign, play, recover};
 pub(crate) use self::save::{Capture, Origin, Save, read_file, unreadable};
 pub(crate) use self::wreck::{Remedy, Wreck};
-use crate::game::{Error, Host, Source, Start};
+use crate::game::{Entry, Error, Host, Source, Start};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
@@ -118,7 +118,16 @@ pub(crate) fn open(
 pub(crate) fn salvage(options: Options, start: Start) -> Result<(), Error> {
     let options = Options { is_fresh: false, remedy: Some(Remedy::Retry), ..options };
     let (mut host, opened) = open(options, None, start)?;
-    Keeper::begin(opened, &mut *host).map(|keeper| _ = keeper.flush())
+    let is_clean =
+        Wreck::last(&Folder::in_data_dir(&opened.options.data_dir)).is_some_and(|it| it.is_unseen());
+    let mut keeper = Keeper::begin(opened, &mut *host)?;
+    // No ids are then skipped, so the step comes out as before, and a call in it can be named.
+    if is_clean {
+        host.stage_mut().record(|| Entry::Stop);
+    }
+    keeper.mark(&mut *host);
+    keeper.flush();
+    Ok(())
 }
 
 fn lock(data_dir: &Path) -> Result<Lock, Error> {
@@ -167,6 +176,9 @@ impl Vacancy {
 
     /// Gives where the files that were there have gone.
     pub(crate) fn fill(self, save: Capture) -> Result<Option<PathBuf>, Error> {
-        Ok(self.folder.begin_with(|to| save.write(to))?.1)
+        let head = Head { build: Build::ours(), tick: save.tick(), follows: None };
+        let (aside, path) = (self.folder.begin_with(|to| save.write(to))?.1, self.folder.journal(1));
+        // The server's own journal follows on from this empty one.
+        OpenJournal::create(&path, 1, &head).map(|_| aside).map_err(|error| failure("write", &path, error))
     }
 }

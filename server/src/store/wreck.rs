@@ -52,6 +52,11 @@ impl Wreck {
         Self { tick, call, message, build: Build::ours().to_string(), is_repeat, is_skipped: false }
     }
 
+    /// Whether nobody has been told anything of what was given up, and nothing was left to do about a crash.
+    pub(super) fn is_unseen(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| !["hides", "allow_view", "restarted"].contains(&&*call.hook))
+    }
+
     fn is_ours(&self) -> bool {
         self.build == Build::ours().to_string()
     }

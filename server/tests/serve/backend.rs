@@ -45,9 +45,10 @@ fn a_command_is_done_once_and_every_mistake_has_its_status() {
     assert_eq!(status("a", json!({"pay": 6})), 409);
     assert_eq!([status("", json!("balance")), status(&"k".repeat(129), json!("balance"))], [400; 2]);
     assert_eq!(status("c", json!("x".repeat(17_000))), 413);
+    assert_eq!(status("d", json!("rob")), 422, "what cannot be read leaves its key free");
     for is_repeat in [false, true] {
-        let refused = server.settle(0, "d", json!("rob"));
-        assert!(refused["refusal"].as_str().unwrap().contains("unknown variant `rob`"));
+        let refused = server.settle(0, "d", json!({"warp": 0}));
+        assert_eq!(refused["refusal"], "there is no ship");
         assert_eq!(refused["is_repeat"], is_repeat);
     }
     let to = |route: &str, secret, body| {
@@ -55,7 +56,9 @@ fn a_command_is_done_once_and_every_mistake_has_its_status() {
     };
     assert_eq!([to("backend/commands", "guess", "{}"), to("operator/checkpoint", BACKEND, "{}")], [401; 2]);
     assert_eq!([to("backend/commands", OPERATOR, "{"), to("backend/commands", OPERATOR, "{}")], [400, 422]);
-    assert_eq!(["after=3", "after=4", "after=x"].map(|query| events_status(&server, query)), [200, 409, 400]);
+    let last = server.events(0, "")[3]["number"].as_u64().unwrap();
+    let cursors = [last.to_string(), (last + 1).to_string(), "x".into()];
+    assert_eq!(cursors.map(|after| events_status(&server, &format!("after={after}"))), [200, 409, 400]);
 
     // What was bought before the first login is there at it.
     let ada = Client::connect(server.url(0), server.token_login("ada")).unwrap();
@@ -66,16 +69,17 @@ fn a_command_is_done_once_and_every_mistake_has_its_status() {
 fn a_stream_resumes_from_its_cursor_and_then_follows() {
     let server = Cluster::of(&[bank(1)], DOCK);
     ["a", "b"].into_iter().for_each(|key| _ = server.settle(0, key, json!({"pay": 1})));
+    let first = server.events(0, "")[1]["number"].as_u64().unwrap();
     let agent = ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build().new_agent();
     let request = agent.get(format!("{}/api/backend/events?after=0", server.url(0)));
     let response =
-        request.header("authorization", format!("Bearer {BACKEND}")).header("last-event-id", "1").call();
+        request.header("authorization", format!("Bearer {BACKEND}")).header("last-event-id", first).call();
     let lines = BufReader::new(response.unwrap().into_body().into_reader()).lines().map(Result::unwrap);
     let mut events =
         lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok());
     assert_eq!(events.next().unwrap()["event"]["paid"], "b");
     let tick = &server.settle(0, "c", json!({"pay": 1}))["tick"];
-    assert_eq!(events.next().unwrap(), json!({"number": 3, "tick": tick, "event": {"paid": "c"}}));
+    assert_eq!(events.next().unwrap(), json!({"number": first + 2, "tick": tick, "event": {"paid": "c"}}));
 }
 
 /// Payers keep commands on their way at all times, so each kill falls between some and their answers.
@@ -106,7 +110,7 @@ fn pay_through_kills(mut cluster: Cluster) {
             })
         });
         wait_until("some to be paid", || {
-            read = (0..count).map(|at| cluster.events(at, "")).collect();
+            read = (0..count).map(|at| cluster.game_events(at)).collect();
             read.concat().len() >= keys.len() + 2 * PAYERS
         });
         cluster.nodes[round % count].0.kill();
@@ -126,12 +130,12 @@ fn pay_through_kills(mut cluster: Cluster) {
             }
         }
         keys.extend(sent.into_iter().map(|it| it.0));
-        (0..count).for_each(|at| assert_eq!(cluster.events(at, "")[..read[at].len()], read[at]));
+        (0..count).for_each(|at| assert_eq!(cluster.game_events(at)[..read[at].len()], read[at]));
     }
     assert_eq!(cluster.settle(0, "sum", json!("balance"))["answer"], keys.len());
 
     cluster.run(0, "replay west").unwrap();
-    let all: Vec<_> = (0..count).map(|at| cluster.events(at, "")).collect();
+    let all: Vec<_> = (0..count).map(|at| cluster.game_events(at)).collect();
     for events in &all {
         assert!(
             !events.is_empty() && events.iter().zip(1..).all(|(event, number)| event["number"] == number)
@@ -157,13 +161,13 @@ fn nor_do_they_for_an_account_that_moves_between_nodes() {
 #[test]
 fn new_content_is_added_once_in_every_region_and_outlasts_a_kill() {
     const COMETS: &str = r#"
-        kind.comet = { shape.circle = 1, mass = 7, layer = "ice", ignores = ["ship"] }
+        kind.comet = { shape.circle = 1, mass = 7, components.purse = 5, layer = "ice", ignores = ["ship"] }
         field = [{ kind = "comet", count = 30, position = [5000, 0], area.box = [400, 400] }]
         body = [{ name = "a", kind = "comet", position = [-5000, 0], parent = "b" }, { name = "b", kind = "comet", position = [-5000, 9] }]
         joint = [{ type = "rod", bodies = ["a", "b"] }]
     "#;
     let mut cluster = Cluster::of(
-        &[bank(1), bank(1)],
+        &[bank(1), bank(2)],
         "player = { shape.circle = 2, position = [900, 0], layer = 'ship' }",
     );
     let _ada = Client::connect(cluster.url(1), cluster.token_login("ada")).unwrap();
@@ -188,5 +192,7 @@ fn new_content_is_added_once_in_every_region_and_outlasts_a_kill() {
     wait_until("all to be at home", || [0, 1].map(|at| cluster.status(at)["bodies"].clone()) == [2, 31]);
     assert!(cluster.has_ada(1));
     assert_eq!(cluster.settle(1, "w", json!({"weigh": "comet"}))["answer"], json!({"Kg": 7.0}));
-    ["west", "east"].iter().for_each(|name| _ = cluster.run(0, &format!("replay {name}")).unwrap());
+    [(0, "replay west"), (1, "replay east")]
+        .into_iter()
+        .for_each(|(at, args)| _ = cluster.run(at, args).unwrap());
 }

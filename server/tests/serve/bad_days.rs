@@ -46,7 +46,7 @@ fn a_command_that_panics_is_named_and_can_be_skipped_with_its_handoffs_done() {
     cluster.start_with(1, &["--after-panic", "skip"]);
     assert!(cluster.settle(0, "bad-1", json!("jinx"))["refusal"].as_str().unwrap().contains("skipped"));
     assert_eq!(cluster.settle(0, "sum", json!("balance"))["answer"], 5);
-    assert!(cluster.has_ada(1) && cluster.events(1, "").is_empty());
+    assert!(cluster.has_ada(1) && cluster.game_events(1).is_empty());
     assert_eq!([0, 1].map(|at| cluster.status(at)["bodies"].clone()), [0, 1]);
     assert_ne!(asker.join().unwrap().unwrap().0, 200);
     cluster.run(1, "replay east").unwrap();
@@ -69,7 +69,7 @@ fn a_timer_that_panics_is_retried_or_skipped_or_left_to_a_mended_build() {
         wait_until("it to get past", || {
             server.status(0)["storage"]["durable_tick"].as_u64() > Some(tick + 8)
         });
-        assert_eq!(server.events(0, "").len(), events);
+        assert_eq!(server.game_events(0).len(), events);
     }
 }
 
@@ -95,8 +95,9 @@ fn a_new_build_is_tried_on_a_copy_and_rolled_back_with_nothing_lost() {
     server.run(0, "restore back.save --data-dir west --replace").unwrap();
     server.start(0);
     assert_eq!(server.settle(0, "c", json!({"pay": 1}))["answer"], 8);
-    let numbers: Vec<_> = server.events(0, "").iter().map(|it| it["number"].as_u64().unwrap()).collect();
-    assert!(matches!(numbers[..], [1, 2, leap] if leap > 1 << 50), "{numbers:?}");
+    let events = server.events(0, "");
+    assert_eq!((events.len(), &events[3]["event"]["stigma_leap"]["after"]), (5, &events[2]["number"]));
+    ["inspect west", "replay west"].iter().for_each(|check| _ = server.run(0, check).unwrap());
 
     swap(&mut server, 2);
     server.start(0);
@@ -158,6 +159,35 @@ fn a_rolling_upgrade_keeps_an_old_client_and_carries_parcels_both_ways() {
 }
 
 #[test]
+fn a_rollback_of_every_node_at_once_carries_the_parcels_in_flight() {
+    const PURSES: &str = "field = [{ shape.circle = 0.1, count = 600, position = [-200, 0], area.box = [400, 3000], \
+                          velocity = [50, 0], components.purse = [0, 5] }]";
+    let mut cluster = Cluster::of(&[bank(2), bank(2)], PURSES);
+    let bodies =
+        |cluster: &Cluster| (0..2).map(|at| cluster.status(at)["bodies"].as_u64().unwrap()).sum::<u64>();
+    wait_until("a stop with bodies on their way", || {
+        cluster.nodes.iter_mut().rev().for_each(|node| assert!(node.0.stop().success()));
+        let export =
+            |name| serde_json::from_str::<Value>(&cluster.run(0, &format!("inspect {name} --json")).unwrap());
+        let owned: usize =
+            NAMES.iter().map(|name| export(name).unwrap()["bodies"].as_array().unwrap().len()).sum();
+        if owned >= 600 {
+            cluster.start_all();
+        }
+        owned < 600
+    });
+    for name in NAMES {
+        cluster.run(0, &format!("backup back.save --data-dir {name} --for-version 1")).unwrap();
+        run(&bank(1), cluster.folder.path(), &format!("restore back.save --data-dir {name} --replace"))
+            .unwrap();
+    }
+    cluster.programs.fill(bank(1));
+    cluster.start_all();
+    wait_until("all to arrive", || cluster.figure(1, "bodies_received") > 0 && bodies(&cluster) == 600);
+    assert_eq!([0, 1].map(|at| cluster.figure(at, "parcels_refused")), [0, 0]);
+}
+
+#[test]
 fn a_whole_cluster_comes_back_from_one_backup_and_one_node_alone_does_not() {
     // The spray has parcels on their way in many ticks.
     const SPRAY: &str = r#"
@@ -198,6 +228,11 @@ fn a_whole_cluster_comes_back_from_one_backup_and_one_node_alone_does_not() {
             .contains(&format!("from tick {tick}."))
     );
     cluster.start_all();
+    let home = (0..2).find(|&at| cluster.events(at, "").len() == 3).unwrap();
+    assert_eq!(
+        cluster.events(home, "")[2]["event"]["stigma_leap"]["after"],
+        cluster.events(home, "")[1]["number"]
+    );
     assert_eq!(cluster.settle(1, "a", json!({"pay": 5}))["is_repeat"], true);
     assert_eq!(cluster.settle(1, "b", json!({"pay": 2}))["is_repeat"], false);
     let ids = wait_for("a backup with no body on its way", || {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use stigma_client::{Client, CloseCode, Helm, Status};
 use stigma_client_sim::{Bot, Shuttler};
 
-use crate::rig::{Cluster, NAMES};
+use crate::rig::{Cluster, NAMES, bank};
 use crate::server::{FREE_PORTS, ROCKS, STIGMA, close_code, fetch, stigma, wait_for, wait_until};
 
 /// Rocks that go round a star on the border, well away from where ships fly.
@@ -131,6 +131,29 @@ fn an_account_is_led_to_its_ship_from_either_node_and_operators_can_move_and_kic
             .all(|it| names.contains(it.0))
     );
     assert_eq!(fetch(&format!("{}/api/operator/nodes", cluster.url(0)), &[]).0, 401);
+}
+
+#[test]
+fn an_account_that_is_away_goes_with_its_ship() {
+    let cluster = Cluster::of(&[bank(1), bank(1)], "player = { shape.circle = 2, position = [-900, 0] }");
+    let ada = Client::connect(cluster.url(0), cluster.token_login("ada")).unwrap();
+    let ship = wait_for("the ship", || ada.ship_at(0)).id;
+    wait_for("the kick", || cluster.ctl(0, "kick ada").ok());
+    cluster.settle(0, "far", serde_json::json!({"warp": 90_000}));
+    wait_until("it to be out of sight", || {
+        cluster.status(1)["bodies"] == 1 && cluster.figure(0, "ghosts") == 0
+    });
+    let again = Client::connect(cluster.url(0), cluster.token_login("ada")).unwrap();
+    assert_eq!(wait_for("the ship", || again.ship_at(0)).id, ship);
+}
+
+#[test]
+fn a_node_with_another_tick_rate_is_kept_out() {
+    let mut cluster = Cluster::prepare(&[STIGMA.into(), STIGMA.into()], "universe.tick_rate = 20");
+    cluster.start(0);
+    cluster.write("scenario.toml", "universe.tick_rate = 40");
+    cluster.start(1);
+    wait_until("the refusal", || cluster.nodes[0].0.log().contains("began from another scenario"));
 }
 
 #[test]

@@ -110,6 +110,16 @@ impl Cluster {
         serde_json::from_str(&body).unwrap_or_else(|_| panic!("{body}"))
     }
 
+    /// The game's own, with their numbers counted from the last leap.
+    pub(crate) fn game_events(&self, at: usize) -> Vec<Value> {
+        let mut all = self.events(at, "");
+        let leap = all.iter().rposition(|it| it["event"].get("stigma_leap").is_some()).unwrap();
+        let first = all[leap]["number"].as_u64().unwrap();
+        all.drain(..=leap);
+        all.iter_mut().for_each(|it| it["number"] = json!(it["number"].as_u64().unwrap() - first));
+        all
+    }
+
     pub(crate) fn events(&self, at: usize, more: &str) -> Vec<Value> {
         let args = format!("ctl --operator-token operator.token --url {} events {more}", self.url(at));
         self.run(at, &args).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()

@@ -107,7 +107,8 @@ export class Replica {
   constructor(welcome, schema) {
     // Another build of the game may have more components, or another order.
     this.#components = welcome.components.map(
-      ({ name, version }) => schema.description.components.find((it) => it.name === name && it.version === version) ?? null,
+      ({ name, version }) =>
+        schema.description.components.find((it) => it.name === name && it.version === version) ?? null,
     );
     this.#schema = schema;
     this.rate = welcome.tickRate;

@@ -30,6 +30,16 @@ test("a frame falls between ticks, to a fraction of a millimetre at any distance
   assert.equal(session.frame(3 * TICK_MS).bodies.get(2n).components.hp, 9);
 });
 
+test("components are matched by name and version, and those of a later build are passed over", () => {
+  const session = new Session(schema, 30_000);
+  const link = session.pollDial(0);
+  const components = [{ name: "shield", version: 1 }, ...welcome.components];
+  session.handleMessage(link, { ...welcome, components }, 0);
+  const values = [0, 1].map((tag) => [tag, Uint8Array.of(tag + 7)]);
+  session.handleMessage(link, sight({ entered: [{ ...entry(0, 1n, {}), components: values }] }), 0);
+  assert.deepEqual({ ...session.frame(TICK_MS).bodies.get(1n).components }, { hp: 8 });
+});
+
 test("a correction glides, and a teleport does not", () => {
   const session = join();
   rockM(session, 8 * TICK_MS);

@@ -22,6 +22,24 @@ impl Registry {
     ///
     /// Give `None` for a value that the old type cannot stand for. Its holder is then refused by the old build.
     ///
+    /// ```
+    /// # use stigma_zones::*;
+    /// # macro_rules! fuel { ($name:ident, $version:literal, $inner:ty) => {
+    /// #     #[derive(Clone, serde::Serialize, serde::Deserialize)] struct $name($inner);
+    /// #     impl Component for $name { const NAME: &str = "fuel"; const VERSION: u32 = $version; }
+    /// # } }
+    /// # fuel!(Tonnes, 1, u8); fuel!(Kilograms, 2, u32); fuel!(Grams, 3, u64);
+    /// let mut registry = Registry::new();
+    /// registry
+    ///     .downgrade(|Grams(g)| u32::try_from(g / 1000).ok().map(Kilograms))
+    ///     .downgrade(|Kilograms(kg)| u8::try_from(kg / 1000).ok().map(Tonnes));
+    /// # let (oldest, mut packed) = ([("fuel".to_owned(), 1)].into(), Packed::new(&Grams(7_000_000))?);
+    /// # assert!(registry.make_older(&mut packed, &oldest) && packed.unpack::<Tonnes>()?.0 == 7);
+    /// # let mut packed = Packed::new(&Grams(700_000_000))?;
+    /// # assert!(!registry.make_older(&mut packed, &oldest) && packed.version() == 3);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Panics
     ///
     /// If the two have different names, or `Old`'s version is not lower than `New`'s.

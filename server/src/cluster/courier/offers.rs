@@ -12,6 +12,8 @@ use crate::game::{Crossing, Host};
 const PATIENCE: Duration = Duration::from_millis(1000);
 /// The most offers to one node that wait for an answer.
 const OFFERS_OPEN_MAX: u64 = 512;
+/// After this many steps of late bodies the other offers wait, so that a backlog does not silence the node.
+const CATCH_UP_WORK_PER_POLL: u64 = 1 << 14;
 /// A disk that has stopped gets no more marks than this to make durable.
 const MARKS_WAITING_MAX: usize = 64;
 
@@ -88,24 +90,27 @@ impl Courier {
     }
 
     pub(super) fn accept_offers(&mut self, host: &mut dyn Host, node: NodeId) {
-        while ledger(host).can_accept() {
+        let mut work = 0;
+        while work < CATCH_UP_WORK_PER_POLL && ledger(host).can_accept() {
             let (number, tick) = (ledger(host).account(node).accepted + 1, host.stage().universe.tick());
             let Some(offer) = self.links.get_mut(&node).and_then(|link| link.take_offer(number, tick)) else {
                 return;
             };
-            self.take_in(host, node, Crossing::Accept(node, offer));
+            work += self.take_in(host, node, Crossing::Accept(node, offer));
         }
     }
 
-    pub(super) fn take_in(&mut self, host: &mut dyn Host, from: NodeId, crossing: Crossing) {
+    /// Gives about how many steps of one body it has taken to catch up.
+    pub(super) fn take_in(&mut self, host: &mut dyn Host, from: NodeId, crossing: Crossing) -> u64 {
         let (arrival, stay_ticks) = match host.cross(crossing) {
             Ok(crossed) => {
-                let Some(arrived) = crossed.arrival else { return };
+                let Some(arrived) = crossed.arrival else { return 0 };
                 arrived
             }
             Err(error) => {
                 self.tally.parcels_refused += u64::from(matches!(error, crate::Error::Cluster(_)));
-                return tracing::error!(from = self.name(from), error = ?error.in_full(), "an offer is refused");
+                tracing::error!(from = self.name(from), error = ?error.in_full(), "an offer is refused");
+                return 0;
             }
         };
         if arrival.zones_rebuilt > 0 {
@@ -121,5 +126,6 @@ impl Courier {
         let late = &mut self.tally.parcels_by_late_ticks;
         late[(arrival.late_ticks as usize).min(late.len() - 1)] += 1;
         self.note_handoff(host, [from, ledger(host).node], &arrival.bodies);
+        arrival.late_ticks.saturating_mul(arrival.bodies.len() as u64 + 4)
     }
 }

@@ -96,3 +96,79 @@ fn what_heads_for_a_node_that_is_down_flies_on_and_is_handed_over_when_it_is_bac
     let universe = &cluster.nodes[1].host.stage().universe;
     assert_eq!(universe.body(BodyId(1)).unwrap().position_mm().x, -14_000 + 500 * universe.tick() as i64);
 }
+
+#[test]
+fn copies_at_one_tick_agree_though_a_node_is_slow_or_paused() {
+    let mut cluster = Cluster::calm(Source::BuiltIn);
+    cluster.cuts = (1..20).map(|n| (4 * n, Vec::new())).collect();
+    cluster.nodes[0].work_ms = 3 * TICK_MS;
+    run_for(&mut cluster, 15_000, |cluster| {
+        if cluster.now_ms == 5000 {
+            cluster.nodes[1].awake_ms = 6000;
+        }
+    });
+    for (tick, ledgers) in &cluster.cuts {
+        assert_eq!(ledgers.len(), NODES);
+        assert!(
+            ledgers.iter().all(|one| ledgers.iter().all(|other| one.agrees_with(other))),
+            "at tick {tick}"
+        );
+    }
+    assert!(cluster.cuts.values().flatten().flat_map(|it| &it.accounts).any(|it| !it.owed.is_empty()));
+}
+
+#[test]
+fn a_letter_that_a_build_cannot_read_waits_for_one_that_can() {
+    let mut cluster = Cluster::calm(Source::Text(
+        "universe.tick_rate = 20\nbody = [{ shape.circle = 1, position = [500, -500] }]",
+    ));
+    cluster.nodes[0].host = cluster.nodes[0].store.recover(0.0, &game::start_later_build);
+    cluster.boot(0);
+    run_for(&mut cluster, 500, |_| {});
+    let component = stigma_zones::Packed::new(&game::Badge).unwrap();
+    let (holder, stage) = (BodyId(1).into(), cluster.nodes[0].host.stage_mut());
+    stage
+        .post(holder, crate::game::Errand::Command(stigma_zones::Command::SetComponent { holder, component }))
+        .unwrap();
+    run_for(&mut cluster, 1000, |_| {});
+    let kept = |cluster: &Cluster| cluster.nodes[1].host.stage().ledger.as_ref().unwrap().stranded.len();
+    assert_eq!(kept(&cluster), 1);
+
+    let save = crate::store::Capture::new(&*cluster.nodes[1].host, None).into_save().unwrap();
+    cluster.nodes[1].host = game::start_later_build(Source::Save(&save)).unwrap();
+    cluster.boot(1);
+    run_for(&mut cluster, 3000, |_| {});
+    assert!(kept(&cluster) == 0 && cluster.nodes[1].host.stage().universe.has::<game::Badge>(BodyId(1)));
+}
+
+/// The velocity along x of the first body, after so long.
+fn velocity_after(cluster: &mut Cluster, time_ms: u64) -> i32 {
+    run_for(cluster, time_ms, |_| {});
+    let universe = &cluster.nodes[owner(cluster).unwrap()].host.stage().universe;
+    universe.body(BodyId(1)).unwrap().motion().velocity_mm_s.x
+}
+
+#[test]
+fn a_giant_bounces_off_a_post_that_is_far_inside_another_region() {
+    let mut cluster = Cluster::calm(Source::Text(
+        "universe.tick_rate = 20
+         body = [{ shape.circle = 4000, mass = 1e9, restitution = 1, position = [-100, -9000], velocity = [200, 0] },
+                 { shape.circle = 3, motion = 'static', restitution = 1, position = [5100, -9000] }]",
+    ));
+    assert_eq!(velocity_after(&mut cluster, 8000), -200_000);
+}
+
+#[test]
+fn a_late_parcel_meets_what_its_sender_never_knew_of() {
+    for obstacle in ["shape.circle = 1000", "shape.box = [2, 50]"] {
+        let mut cluster = Cluster::calm(Source::Text(&format!(
+            "universe.tick_rate = 20
+             body = [{{ shape.circle = 1, restitution = 1, position = [-500, -9000], velocity = [500, 0] }},
+                     {{ {obstacle}, motion = 'static', restitution = 1, position = [290000, -9000] }}]
+             command = [{{ tick = 10, body = '#1', teleport.position = [288900, -9000] }}]"
+        )));
+        run_for(&mut cluster, 400, |_| {});
+        cluster.nodes[0].sync_due_ms = 7000;
+        assert_eq!(velocity_after(&mut cluster, 9000), -500_000, "{obstacle}");
+    }
+}

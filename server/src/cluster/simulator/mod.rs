@@ -80,6 +80,8 @@ struct Cluster {
     sabotage: Option<Sabotage>,
     now_ms: u64,
     faults_end_ms: u64,
+    /// Each node's ledger at every tick of a backup.
+    cuts: BTreeMap<u64, Vec<crate::game::Ledger>>,
     nodes: Vec<Node>,
     cables: BTreeMap<[usize; 2], Cable>,
     /// Each with when it comes out, its ends and its epoch.
@@ -134,6 +136,7 @@ impl Cluster {
             sabotage,
             now_ms: 0,
             faults_end_ms: FAULTS_END_MS,
+            cuts: BTreeMap::new(),
             nodes: (0..NODES).map(node).collect(),
             cables: [[0, 1], [0, 2], [1, 2]].map(|ends| (ends, Cable::default())).into(),
             on_the_way: Vec::new(),
@@ -272,6 +275,10 @@ impl Cluster {
         if has_stepped {
             host.step();
             courier.after_step(host, *load, now);
+            if let Some(ledgers) = self.cuts.get_mut(&host.stage().universe.tick()) {
+                courier.note_cut(host);
+                ledgers.extend(host.stage().ledger.clone());
+            }
             host.stage_mut().forget_news();
             let is_expected = |fault: &crate::Error| fault.in_full().contains("is down");
             assert_eq!(

@@ -81,7 +81,7 @@ pub(super) struct Head {
 /// What many bodies have in common.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Material {
-    shape: Shape,
+    pub(super) shape: Shape,
     /// That with which its hull is weighed.
     density_kg_m2: f64,
     /// That of its bodies, unless one says otherwise.

@@ -36,7 +36,9 @@ pub struct Frontier {
     /// The nodes that are to be told everything.
     forgetful: NodeSet,
     /// The ghosts that are or soon will be well outside their owners' regions, with the margin round them.
-    travellers: Boxes<NodeId>,
+    travellers: Boxes<(NodeId, Option<usize>)>,
+    /// Those of them that are ground, by the places that they name here.
+    giants: Vec<Matter>,
     traveller_ids: FxHashSet<BodyId>,
     surveyed_tick: Option<u64>,
     /// For each body that has arrived, when it did, and until when it stays though it is not at home.
@@ -55,6 +57,7 @@ impl Frontier {
             exports: FxHashMap::default(),
             adopted: Vec::new(),
             travellers: Boxes::default(),
+            giants: Vec::new(),
             traveller_ids: FxHashSet::default(),
             surveyed_tick: None,
             arrivals: FxHashMap::default(),
@@ -103,7 +106,12 @@ impl Frontier {
         if !own.holds(&reach) {
             watchers = peers.iter().filter(|&node| !self.map.region(node).swept().is_apart(&reach)).collect();
         }
-        self.travellers.search(&|it: &Swept| !it.is_apart(&path.swept), &mut |node| watchers.set(node, true));
+        self.travellers.search(&|it: &Swept| !it.is_apart(&path.swept), &mut |(node, giant)| {
+            // Ground needs to know nothing of what merely lands on it.
+            if giant.is_none_or(|at| !self.giants[at].is_ground_for(matter, &universe.settings)) {
+                watchers.set(node, true);
+            }
+        });
         watchers
     }
 
@@ -112,14 +120,16 @@ impl Frontier {
         let (mut query, margin_mm) =
             (universe.world.query::<(&BodyId, &State, &Matter, &Ghost)>(), self.map.margin_mm());
         let (before, mut boxes) = (std::mem::take(&mut self.traveller_ids), Vec::new());
+        self.giants.clear();
         for (&id, state, matter, ghost) in query.iter().filter(|(.., ghost)| self.map.has(ghost.node)) {
             let path = Path::of(state, matter, self.look_ticks(), &universe.clock);
-            // Ground needs to know nothing of what lands on it, and anything of its own size is seen from afar.
-            if !matter.is_ground()
-                && !self.map.region(ghost.node).grown(margin_mm / 2).swept().holds(&path.swept)
-            {
+            if !self.map.region(ghost.node).grown(margin_mm / 2).swept().holds(&path.swept) {
                 self.traveller_ids.insert(id);
-                boxes.push((path.grown(margin_mm), ghost.node));
+                boxes.push((
+                    path.grown(margin_mm),
+                    (ghost.node, matter.is_ground().then_some(self.giants.len())),
+                ));
+                self.giants.extend(matter.is_ground().then(|| matter.clone()));
             }
         }
         self.travellers = boxes.into_iter().collect();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::DVec2;
 use hecs::Entity;
 use serde::{Deserialize, Serialize};
-use stigma_protocol::{BodyId, Motion, PlayerId};
+use stigma_protocol::{BodyId, Motion, PlayerId, TickRate};
 
 use super::{NodeId, NodeSet};
 use crate::broadphase::Unit;
@@ -96,6 +96,19 @@ impl Ghosts {
 }
 
 impl Sighting {
+    /// Where it would be if it coasted from one tick to another, which may be earlier.
+    pub(super) fn coasted(&self, from_tick: u64, to_tick: u64, rate: TickRate) -> Motion {
+        self.motion.coasted(from_tick, to_tick, rate)
+    }
+
+    pub(super) fn with_motion(self, motion: Motion) -> Self {
+        Self { motion, push: None, ..self }
+    }
+
+    pub(super) fn radius_mm(&self) -> Option<i64> {
+        Some(self.looks.as_ref()?.material.shape.bounding_radius_mm())
+    }
+
     pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
         self.looks.iter_mut().flat_map(|looks| &mut looks.components).for_each(rewrite);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use stigma_protocol::{BodyId, PlayerId};
+use stigma_protocol::{Angle, BodyId, I64Vec2, PlayerId, Shape, offset_m};
 
 use super::ghosts::Sighting;
 use super::{Move, NodeId, NodeSet};
@@ -12,12 +12,16 @@ use crate::broadphase::Unit;
 use crate::drive::Drive;
 use crate::error::require;
 use crate::matter::{Matter, Seat};
+use crate::query::Filter;
 use crate::state::{State, nearest_mm};
 use crate::universe::save::{Extra, Piece, Restorer, SavedJoint, engine};
 use crate::{Error, Holder, Packed, Rewrite, Universe};
 
 /// A late parcel is stepped for at most this many ticks of one body, and coasts for the rest.
 const CATCH_UP_WORK_MAX: u64 = 1 << 18;
+/// For so many of its bodies, so many of the receiver's are looked for in each of two ways.
+const PATHS_MAX: usize = 1024;
+const OBSTACLES_MAX: usize = 4;
 
 /// Zones and lone bodies, with their joints, contacts, components, timers, commands and players.
 #[derive(Serialize, Deserialize)]
@@ -201,8 +205,11 @@ impl Universe {
         for (node, sighting) in &parcel.surroundings {
             aside.put(sighting, parcel.tick, Some(*node))?;
         }
+        let paths: Vec<_> =
+            parcel.bodies.iter().take(PATHS_MAX).filter_map(|it| self.path_of(it, parcel.tick)).collect();
         let zones_rebuilt = aside.unpack_parcel(parcel)?;
         aside.check_joints()?;
+        paths.into_iter().for_each(|path| self.show_obstacles(path, &mut aside));
         let zones = aside.zones.len() as u64;
         let news = aside.catch_up(self.clock.tick)?;
         let moved = Move { bodies: aside.bodies().map(|it| it.id()).collect(), players, ..Move::default() };
@@ -235,6 +242,32 @@ impl Universe {
         self.unpack_parcel(parcel)?;
         lost_ground.into_iter().for_each(|id| self.drop_ghost(id));
         Ok(Arrival { bodies, players, late_ticks, zones, zones_rebuilt, watchers })
+    }
+
+    /// The ends and the radius of the straight path by which a body catches up, if it is late.
+    fn path_of(&self, body: &Sighting, tick: u64) -> Option<([I64Vec2; 2], i64)> {
+        let ends_mm =
+            [tick, self.clock.tick].map(|to| body.coasted(tick, to, self.settings.tick_rate).position_mm);
+        (tick < self.clock.tick).then_some(ends_mm).zip(body.radius_mm())
+    }
+
+    /// Gives `aside` ghosts of our bodies on such a path and by its end, of which the sender may have known nothing.
+    fn show_obstacles(&self, ([from_mm, to_mm], radius_mm): ([I64Vec2; 2], i64), aside: &mut Self) {
+        let (filter, then) = (Filter::new(), aside.clock.tick);
+        let range_mm = ((offset_m(to_mm, from_mm).length() * 1e3) as i64).saturating_add(radius_mm);
+        let on_it = self.cast_shape_all(&Shape::circle(radius_mm), Angle::default(), from_mm, to_mm, filter);
+        let by_it = self.nearest(to_mm, range_mm, OBSTACLES_MAX, filter);
+        for hit in [on_it, by_it].into_iter().flatten().flat_map(|hits| hits.into_iter().take(OBSTACLES_MAX))
+        {
+            if self.holds(hit.body)
+                && !aside.entries.contains_key(&hit.body)
+                && let Ok(sighting) = self.sight(hit.body, Some(false))
+            {
+                let motion = sighting.coasted(self.clock.tick, then, self.settings.tick_rate);
+                // One that would have come from beyond the edge is left out.
+                let _ = aside.put(&sighting.with_motion(motion), then, self.node());
+            }
+        }
     }
 
     /// Gives how many zones were rebuilt.
@@ -297,7 +330,7 @@ impl Universe {
                 let state = self.engine_mut::<State>(self.entries[&id].entity);
                 *state = state.now(&before);
                 state.tick = tick;
-                let edge_mm = glam::I64Vec2::splat(stigma_protocol::POSITION_MM_MAX);
+                let edge_mm = I64Vec2::splat(stigma_protocol::POSITION_MM_MAX);
                 state.motion.position_mm =
                     state.motion.position_mm.saturating_add(travel_mm).clamp(-edge_mm, edge_mm);
             }

@@ -43,6 +43,7 @@ pub(super) fn destroy(sky: &mut Sky, body: BodyId, blame: Blame) -> Outcome {
     }
     let name = |body| Some(sky.body(body)?.name().unwrap_or("a nameless ship").to_owned());
     let (victim, killer) = (name(body).unwrap_or_default(), blame.and_then(|(shooter, _)| name(shooter)));
+    sky.emit(&serde_json::json!({"destroyed": victim, "by": killer}))?;
     sky.tell(Recipients::Everyone, &Notice::Kill { victim, killer })?;
     score::award_kill(sky, sky.last_owner(body), blame)?;
     Ok(sky.despawn(body)?)

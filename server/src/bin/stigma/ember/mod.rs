@@ -84,6 +84,10 @@ impl Game for Ember {
         }
     }
 
+    fn command(&self, sky: &mut Sky, command: &mut BackendCommand) -> Outcome {
+        score::grant(sky, command)
+    }
+
     fn signal(&self, sky: &mut Sky, holder: Holder, signal: Signal) -> Outcome {
         match (signal, holder) {
             (Signal::Respawn, Holder::Player(player)) => ships::respawn(sky, player),

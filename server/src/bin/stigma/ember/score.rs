@@ -36,6 +36,19 @@ pub(super) fn add(sky: &mut Sky, player: PlayerId, gain: Score) -> Outcome {
     rank_soon(sky)
 }
 
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Grant {
+    points: u32,
+}
+
+pub(super) fn grant(sky: &mut Sky, command: &mut BackendCommand) -> Outcome {
+    let (Grant { points }, player) = (command.parse()?, command.player().ok_or("name an account")?);
+    add(sky, player, Score { points, ..Score::default() })?;
+    command.answer(&sky.get::<Score>(player).map(|score| score.points))?;
+    Ok(sky.emit(&serde_json::json!({"granted": points, "key": command.key()}))?)
+}
+
 pub(super) fn rank_soon(sky: &mut Sky) -> Outcome {
     if sky.ticks_left(Holder::Node, &Signal::Rank).is_none() {
         sky.set_timer(Holder::Node, sky.ticks(RANK_S), &Signal::Rank)?;

@@ -207,3 +207,18 @@ fn the_demo_is_deterministic_with_players_who_fight_dock_and_come_and_go() {
     };
     check_determinism(Ember, Ember::SCENARIO, 450, script).unwrap();
 }
+
+#[test]
+fn a_backend_grants_points_once_and_hears_of_losses() {
+    use serde_json::json;
+
+    let (mut game, _, ship) = start("");
+    for (key, total) in [("a", 5), ("b", 10), ("a", 5)] {
+        assert_eq!(game.command(key, Some("Ada"), &json!({"points": 5})), Ok(json!(total)));
+    }
+    assert_eq!(game.command("c", None, &json!({"points": 5})), Err("name an account".into()));
+    damage::destroy(game.world_mut(), ship, None).unwrap();
+    let grants = ["a", "b"].map(|key| json!({"granted": 5, "key": key}));
+    assert_eq!(game.take_emitted(), [&grants[..], &[json!({"destroyed": "Ada", "by": null})]].concat());
+    assert!(game.take_emitted().is_empty());
+}
