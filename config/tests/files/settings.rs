@@ -80,3 +80,39 @@ fn the_manuals_cluster_is_read_and_a_map_with_a_gap_or_an_overlap_is_not() {
         assert!(said.contains(phrase), "{said}");
     }
 }
+
+#[test]
+fn variables_win_over_the_file_and_never_show_a_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = load(folder.path(), "threads = 1\nlinger_s = 5\nguests = true").unwrap();
+    let with = |all: &[(&str, &str)]| {
+        file.clone().with_variables(|name| Some(all.iter().find(|it| it.0 == name)?.1.to_owned()))
+    };
+    let settings = with(&[
+        ("STIGMA_THREADS", " 2\r\n"),
+        ("STIGMA_LINGER_S", ""),
+        ("STIGMA_GUESTS", "false"),
+        ("STIGMA_NODE", "7"),
+        ("STIGMA_LISTEN", "[::]:4000"),
+        ("STIGMA_VIEW_RANGE", "12 km"),
+        ("STIGMA_DATA_DIR", r"C:\new\it's"),
+        ("STIGMA_ALLOWED_ORIGINS", r#"["https://a.example", "https://b.example"]"#),
+        ("STIGMA_CLUSTER", "{ certificates = 'certs', node = [{ name = '7', address = 'a:1' }] }"),
+    ]);
+    let same = "threads = 2\nlinger_s = 5\nguests = false\nnode = '7'\nlisten = '[::]:4000'\nview_range = 12000\n\
+                allowed_origins = ['https://a.example', 'https://b.example']";
+    let (mut settings, mut same) = (settings.unwrap(), load(folder.path(), same).unwrap());
+    assert_eq!(settings.cluster.take().unwrap().nodes, [("7".into(), "a:1".into())]);
+    same.data_dir = Some(r"C:\new\it's".into());
+    assert_eq!(settings, same);
+
+    for (name, text) in
+        [("STIGMA_THREADS", "many"), ("STIGMA_THREADS", "0"), ("STIGMA_THREADS", "2\nguests = false")]
+    {
+        assert!(explanation(&with(&[(name, text)]).unwrap_err()).contains(name));
+    }
+    for text in ["hunter2", "hunter2\nmore"] {
+        let said = explanation(&with(&[("STIGMA_OPERATOR_TOKEN", text)]).unwrap_err());
+        assert!(said.contains("no such file") && !said.contains("hunter2"), "{said}");
+    }
+}

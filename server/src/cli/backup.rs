@@ -55,7 +55,7 @@ pub(super) struct RestoreArgs {
 
 impl Place {
     fn settings(&self) -> miette::Result<NodeSettings> {
-        Ok(self.config.as_deref().map(NodeSettings::load).transpose()?.unwrap_or_default())
+        Ok(super::settings(self.config.as_deref())?)
     }
 
     fn data_dir(&self) -> miette::Result<PathBuf> {
@@ -70,7 +70,7 @@ pub(super) fn require(history: Option<History>, path: &Path) -> Result<History, 
 
 pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
     // A journal that is being written often ends half way through a write.
-    super::log_to_stderr(LevelFilter::ERROR);
+    super::log::as_text(LevelFilter::ERROR);
     let (data_dir, failed) = (args.place.data_dir()?, || format!("cannot write {:?}", args.file));
     let destination = Destination::new(&args.file).into_diagnostic().wrap_err_with(failed)?;
     if !data_dir.is_dir() {
@@ -95,7 +95,7 @@ pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
 }
 
 pub(super) fn restore(args: &RestoreArgs, start: Start) -> miette::Result<()> {
-    super::log_to_stderr(LevelFilter::WARN);
+    super::log::as_text(LevelFilter::WARN);
     // Nothing is replaced by what this build cannot serve, or before all can be.
     let mut loaded = Vec::new();
     for (path, data_dir) in plan(args)? {

@@ -37,7 +37,7 @@ fn begin(path: Option<&Path>, start: Start) -> Result<Box<dyn Host>, Error> {
 }
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log_to_stderr(LevelFilter::WARN);
+    super::log::as_text(LevelFilter::WARN);
     let paths = args.scenarios.iter().map(|path| Some(path.as_path()));
     for path in paths.chain(args.scenarios.is_empty().then_some(None)) {
         // Only placing a field's bodies shows whether they fit.

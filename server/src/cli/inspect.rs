@@ -43,7 +43,7 @@ struct ExportedJoint<'a> {
 }
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log_to_stderr(LevelFilter::WARN);
+    super::log::as_text(LevelFilter::WARN);
     let mut history = backup::history_at(&args.path)?;
     let mut out = BufWriter::new(io::stdout().lock());
     let written = if args.json {

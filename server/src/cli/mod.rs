@@ -5,6 +5,7 @@ mod check;
 mod cluster;
 mod ctl;
 mod inspect;
+mod log;
 mod remote;
 mod replay;
 mod report;
@@ -14,15 +15,12 @@ mod signals;
 mod token;
 mod whole;
 
-use std::io::{self, IsTerminal};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use stigma_config::NodeSettings;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
 pub(crate) use self::report::explain;
 use crate::game::{Game, Host, Running, Start};
@@ -101,21 +99,9 @@ fn title(path: Option<&Path>, host: &dyn Host) -> String {
     path.map_or_else(|| format!("{}'s own scenario", host.game().0), file)
 }
 
-/// Sends `tracing` events of `level` and above to standard error, unless `RUST_LOG` asks for others.
-fn log_to_stderr(level: LevelFilter) {
-    let filter = EnvFilter::builder().with_default_directive(level.into()).from_env_lossy();
-    // That crate warns of each odd thing that a client sends, so anyone could fill the log.
-    let filter = filter.add_directive("web_transport_quinn=error".parse().expect("it is a directive"));
-    // A game that has installed its own subscriber keeps it.
-    let _ = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(stderr_takes_colour())
-        // Its complaint about a full disk would go to the same disk, and panic there.
-        .log_internal_errors(false)
-        .try_init();
-}
-
-fn stderr_takes_colour() -> bool {
-    io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+/// Those of the file that a flag or `STIGMA_CONFIG` names, and over them those of the other variables.
+fn settings(flag: Option<&Path>) -> Result<NodeSettings, stigma_config::Error> {
+    let named = std::env::var_os("STIGMA_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let file = flag.or(named.as_deref()).map(NodeSettings::load).transpose()?.unwrap_or_default();
+    file.with_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into()))
 }

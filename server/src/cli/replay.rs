@@ -36,7 +36,7 @@ struct Replay<'a> {
 }
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log_to_stderr(LevelFilter::WARN);
+    super::log::as_text(LevelFilter::WARN);
     let mut flawed = Vec::new();
     let (folder, history) = match Folder::holding(&args.from) {
         _ if args.from.is_dir() => {

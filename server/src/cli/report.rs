@@ -7,9 +7,13 @@ use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, Report, Wra
 
 /// Explains `error` on standard error, and picks the exit code.
 pub(super) fn failure(error: &Report) -> ExitCode {
-    let text = if super::stderr_takes_colour() { coloured(error) } else { explain(error) };
-    // There is nowhere left to report a failure to report.
-    let _ = io::stderr().write_all(text.as_bytes());
+    if super::log::is_json() {
+        tracing::error!("{}", explain(error).trim_start_matches("error: ").trim_end());
+    } else {
+        let text = if super::log::takes_colour() { coloured(error) } else { explain(error) };
+        // There is nowhere left to report a failure to report.
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
     let is_bad_input = error.is::<stigma_config::Error>()
         || error.is::<crate::token::KeyError>()
         || matches!(error.downcast_ref(), Some(crate::Error::Scenario(_) | crate::Error::Save { .. }));

@@ -10,8 +10,8 @@ use stigma_config::{Argument, NodeSettings, parse_origin};
 use stigma_zones::share::NodeId;
 use tracing::level_filters::LevelFilter;
 
-use super::Start;
 use super::signals::Signals;
+use super::{Start, log};
 use crate::arena::{Arena, Limits};
 use crate::game::Source;
 use crate::node::{CertificateSource, Error as NodeError, Membership, Node, OperatorToken, Options};
@@ -20,7 +20,7 @@ use crate::token::Verifier;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A settings file; the other flags win over it
+    /// A settings file; STIGMA_* variables win over it, and the other flags over those [default: $STIGMA_CONFIG]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The universe to begin with, if none is stored [default: the game's own]
@@ -89,14 +89,18 @@ pub(super) struct Args {
     /// Where to take other nodes' connections, on UDP [default: its address in the cluster]
     #[arg(long, value_name = "ADDR", value_parser = socket_address)]
     cluster_listen: Option<SocketAddr>,
+    /// Whether to log one JSON object on each line [default: false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    log_json: Option<bool>,
     /// Stop when standard input ends, as the nodes of `cluster` do
     #[arg(long, hide = true)]
     until_stdin_ends: bool,
 }
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log_to_stderr(LevelFilter::INFO);
-    let file = args.config.as_deref().map(NodeSettings::load).transpose()?.unwrap_or_default();
+    let file = super::settings(args.config.as_deref())?;
+    let begin_log = if args.log_json.or(file.log_json) == Some(true) { log::as_json } else { log::as_text };
+    begin_log(LevelFilter::INFO);
     let path = args.scenario.as_deref().or(file.scenario.as_deref());
     let (host, store) = match store_options(args, &file) {
         Some(options) => store::open(options, path, start).map(|(host, opened)| (host, Some(opened)))?,

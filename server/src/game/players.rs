@@ -1,5 +1,6 @@
 //! Who is playing, and what they are told.
 
+use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{NOTICE_BYTES_MAX, Ship, WireError, encode_value};
 use stigma_protocol::{BodyId, Component, Handling, Helm, PlayerId};
@@ -81,6 +82,14 @@ pub(super) struct Seat {
 
 impl Component for Seat {
     const NAME: &'static str = "stigma-seat";
+}
+
+/// The id that follows from an account's name or a guest's key, the same on every node.
+pub(crate) fn player_id(account: Option<&str>, key: &[u8]) -> PlayerId {
+    let text = account.map_or([b"guest:", key].concat(), |name| [b"account:", name.as_bytes()].concat());
+    PlayerId(u64::from_le_bytes(
+        *digest(&SHA256, &text).as_ref().first_chunk().expect("SHA-256 has 32 bytes"),
+    ))
 }
 
 impl Stage {

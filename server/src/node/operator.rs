@@ -103,7 +103,8 @@ async fn guard(State(secrets): State<Secrets>, request: Request, next: Next) -> 
     if is_known {
         return next.run(request).await;
     }
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], "this needs another token\n")
+    let whose = if secrets.len() == 1 { "the operator's" } else { "the backend's or the operator's" };
+    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], format!("this needs {whose} token\n"))
         .into_response()
 }
 

@@ -108,3 +108,40 @@ fn bad_files_and_flags_are_explained() {
     }
     assert_fails(folder.path(), &["--listen", "4000"], 2, &["an IP address and a port"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn flags_win_over_variables_and_a_json_log_has_every_line_and_no_secret() {
+    use crate::rig::{BACKEND, Cluster, OPERATOR, bank, send};
+
+    let rig = Cluster::prepare(&[bank(1)], "");
+    let mut process = Process::of(&bank(1), rig.folder.path(), &FREE_PORTS, |command| {
+        let settings = [("STIGMA_CONFIG", "node.toml"), ("STIGMA_HTTP", "127.0.0.1:1")];
+        command.envs(settings).envs([
+            ("STIGMA_MAX_CLIENTS", "7"),
+            ("STIGMA_LOG_JSON", "true"),
+            ("RUST_LOG", "debug"),
+        ])
+    });
+    let url = process.url();
+    assert!(!url.ends_with(":1"));
+    assert!(crate::server::fetch(&format!("{url}/api/status"), &[]).2.contains(r#""max_clients":7"#));
+    let token = rig.run(0, "token --key operator.token ada").unwrap();
+    let join = |token: &str| {
+        stigma_client::Client::connect(&url, stigma_client::Login::new("\"Ada\"").with_token(token))
+    };
+    assert!(join(token.trim()).is_ok() && join(&format!("{}x", token.trim())).is_err());
+    send(&url, "key", &"jinx".into());
+    assert_eq!(process.wait().code(), Some(1));
+
+    let log = process.log();
+    let lines: Vec<serde_json::Value> =
+        log.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
+    assert!(lines.iter().any(|it| it["hook"] == "command" && it["level"] == "ERROR" && it["tick"].is_u64()));
+    assert!(lines.last().unwrap()["message"].as_str().unwrap().contains("the vault is on fire"));
+    assert!(
+        [OPERATOR, BACKEND, token.trim()]
+            .iter()
+            .all(|secret| !(log.clone() + &process.printed()).contains(secret))
+    );
+}

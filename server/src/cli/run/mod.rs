@@ -104,7 +104,7 @@ trait Printer {
 }
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log_to_stderr(LevelFilter::WARN);
+    super::log::as_text(LevelFilter::WARN);
     let request = args.plot.check(args.scenario.as_deref())?;
     let save =
         args.save.as_deref().map(|path| save_destination(path, args.scenario.as_deref())).transpose()?;

@@ -1,5 +1,7 @@
 //! The settings file of one server.
 
+mod variables;
+
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -65,6 +67,8 @@ pub struct NodeSettings {
     pub spare_view_bodies: Option<usize>,
     /// How far a player sees who has asked for no view.
     pub view_range_mm: Option<i64>,
+    /// Whether its log has one JSON object on each line.
+    pub log_json: Option<bool>,
     /// Worker threads for physics.
     pub threads: Option<usize>,
     /// The cluster that it is a node of.
@@ -105,6 +109,7 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("view_bodies", |node, value| set(&mut node.view_bodies, value.whole(1..=10_000))),
     ("spare_view_bodies", |node, value| set(&mut node.spare_view_bodies, value.whole(0..=1_000_000))),
     ("view_range", |node, value| set(&mut node.view_range_mm, range_mm(value))),
+    ("log_json", |node, value| set(&mut node.log_json, value.truth())),
     ("threads", |node, value| set(&mut node.threads, value.whole(1..=1024))),
     ("cluster", |node, value| set(&mut node.cluster, ClusterSettings::read(value))),
     ("node", |node, value| set(&mut node.node, node_name(value))),

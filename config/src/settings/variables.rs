@@ -1,0 +1,58 @@
+//! Settings from `STIGMA_*` variables.
+
+use std::path::Path;
+
+use super::{KEYS, NodeSettings};
+use crate::error::Error;
+use crate::read::{Source, names};
+
+/// Someone may give the secret itself in place of its file, and it must not then be shown.
+const SECRET_FILES: [&str; 4] = ["operator_token", "backend_token", "token_keys", "private_key"];
+
+impl NodeSettings {
+    /// Takes each key from its variable, such as `data_dir` from `STIGMA_DATA_DIR`, if `variable` gives one that is
+    /// not empty. A text needs no quotes, and a list or a table is written as in a file, on one line.
+    ///
+    /// ```
+    /// let variable = |name: &str| (name == "STIGMA_MAX_CLIENTS").then(|| "200".to_owned());
+    /// let settings = stigma_config::NodeSettings::default().with_variables(variable)?;
+    /// assert_eq!(settings.max_clients, Some(200));
+    /// # Ok::<(), stigma_config::Error>(())
+    /// ```
+    pub fn with_variables(mut self, variable: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
+        for key in names(KEYS) {
+            let name = format!("STIGMA_{}", key.to_uppercase());
+            let Some(text) = variable(&name).filter(|text| !text.trim().is_empty()) else { continue };
+            let outcome = self.take(&name, key, text.trim());
+            if SECRET_FILES.contains(&key) && (outcome.is_err() || !self.secret_files(key).all(Path::exists))
+            {
+                let help = "put the secret in a file, and give that file's path";
+                return Err(Error::of_file(&name, "there is no such file", help));
+            }
+            outcome?;
+        }
+        Ok(self)
+    }
+
+    fn take(&mut self, name: &str, key: &str, text: &str) -> Result<(), Error> {
+        let mut read = |value: &str| {
+            Source::new(name, &format!("{key} = {value}"))?.read(|table| table.read(KEYS, self))
+        };
+        let quoted = toml::Value::from(text).to_string();
+        match text.parse::<toml::Value>() {
+            Err(_) => read(&quoted),
+            // A name may look like a number.
+            Ok(_) => read(text).or_else(|error| read(&quoted).map_err(|_| error)),
+        }
+    }
+
+    fn secret_files(&self, key: &str) -> impl Iterator<Item = &Path> {
+        let paths = match key {
+            "operator_token" => self.operator_token.as_slice(),
+            "backend_token" => self.backend_token.as_slice(),
+            "private_key" => self.private_key.as_slice(),
+            _ => &self.token_keys,
+        };
+        paths.iter().map(|path| &**path)
+    }
+}
