@@ -90,7 +90,7 @@ pub(crate) struct Courier {
     pub(super) sabotage: Option<super::simulator::Sabotage>,
 }
 
-fn ledger(host: &dyn Host) -> &Ledger {
+pub(crate) fn ledger(host: &dyn Host) -> &Ledger {
     host.stage().ledger.as_ref().expect("a courier's game is a share")
 }
 
@@ -242,10 +242,9 @@ impl Courier {
         } else {
             link.greet(hello.counts.accepted);
             (link.game_version, link.url) = (hello.game_version, Some(hello.url.clone()));
-            let mut older = host.stage().universe.registry().versions();
-            older.retain(|name, ours| {
-                hello.versions.get(name).is_some_and(|&theirs| theirs < std::mem::replace(ours, theirs))
-            });
+            let ours = host.stage().universe.registry().versions();
+            let mut older = hello.versions.clone();
+            older.retain(|name, theirs| ours.get(name).is_some_and(|ours| *theirs < *ours));
             if older != ledger.account(node).versions {
                 host.cross(Crossing::Knows(node, older))?;
             }

@@ -12,6 +12,6 @@ mod relief;
 mod simulator;
 
 pub(crate) use self::authority::{Credentials, issue};
-pub(crate) use self::courier::{Courier, Handoff, Pacing, Tally};
+pub(crate) use self::courier::{Courier, Handoff, Pacing, Tally, ledger};
 pub(crate) use self::lockstep::Lockstep;
 pub(crate) use self::mesh::{Incident, Mesh, Peer};

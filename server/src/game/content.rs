@@ -45,8 +45,7 @@ impl Stage {
         for (_, reaction, spec) in &mut kinds {
             let unknown = || Error::Cluster(format!("this build has no reaction {reaction:?}"));
             spec.reaction = registry.reaction(reaction).ok_or_else(unknown)?;
-            let current = spec.components.iter().filter_map(|packed| registry.upgraded(packed).transpose());
-            spec.components = current.collect::<Result<_, _>>()?;
+            spec.components = registry.all_upgraded(&spec.components)?;
         }
         self.props.kinds.extend(kinds.into_iter().map(|(name, _, spec)| (name, spec)));
         Ok(())

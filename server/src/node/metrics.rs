@@ -131,7 +131,7 @@ fn describe() {
     describe_gauge!("stigma_unanswered_offers", "Parcels and letters that wait for another node's answer");
     describe_counter!("stigma_bodies_sent_total", "Bodies handed to other nodes");
     describe_counter!("stigma_bodies_received_total", "Bodies taken from other nodes");
-    describe_counter!("stigma_parcels_refused_total", "Parcels that were sent back");
+    describe_counter!("stigma_parcels_refused_total", "Parcels and letters that this build could not take");
     describe_counter!("stigma_joins_total", "Clients given a seat");
     describe_counter!("stigma_disconnects_total", "Connections ended or refused, by reason");
     describe_counter!("stigma_sent_bytes_total", "Bytes of messages to clients, without QUIC's own");

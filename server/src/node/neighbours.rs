@@ -13,8 +13,8 @@ use stigma_zones::share::NodeId;
 
 use super::Error;
 use crate::arena::Arena;
-use crate::cluster::{Courier, Credentials, Handoff, Incident, Mesh, Pacing, Peer, Tally};
-use crate::game::{Host, Ledger};
+use crate::cluster::{Courier, Credentials, Handoff, Incident, Mesh, Pacing, Peer, Tally, ledger};
+use crate::game::Host;
 use crate::store::Keeper;
 
 /// So that a flood from other nodes cannot hold off the tick.
@@ -88,10 +88,6 @@ impl Membership {
             |source| Error::Listen { protocol: "other nodes", flag: "--cluster-listen", address, source };
         Ok((UdpSocket::bind(address).map_err(failed)?, credentials))
     }
-}
-
-fn ledger(host: &dyn Host) -> &Ledger {
-    host.stage().ledger.as_ref().expect("a courier's game is a share")
 }
 
 impl Neighbours {

@@ -220,6 +220,12 @@ impl Registry {
         Ok(self.current(packed)?.map(|(_, packed)| packed))
     }
 
+    /// The same for several, without the retired ones.
+    #[doc(hidden)]
+    pub fn all_upgraded(&self, all: &[Packed]) -> Result<Vec<Packed>, Error> {
+        all.iter().filter_map(|packed| self.upgraded(packed).transpose()).collect()
+    }
+
     pub(crate) fn own_reactions(&self) -> &[&'static str] {
         &self.reaction_names
     }

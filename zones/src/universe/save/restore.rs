@@ -48,8 +48,7 @@ impl Restored {
     /// Fits a spec that was saved with the universe to this build, and checks that it can still be made.
     pub fn adapt(&self, spec: &mut BodySpec) -> Result<(), Error> {
         self.renumber(&mut spec.reaction)?;
-        let current = |packed| self.universe.registry.upgraded(packed).transpose();
-        spec.components = spec.components.iter().filter_map(current).collect::<Result<_, _>>()?;
+        spec.components = self.universe.registry.all_upgraded(&spec.components)?;
         self.universe.unpack(&spec.components)?;
         spec.validate()
     }

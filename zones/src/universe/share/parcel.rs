@@ -246,9 +246,10 @@ impl Universe {
 
     /// The ends and the radius of the straight path by which a body catches up, if it is late.
     fn path_of(&self, body: &Sighting, tick: u64) -> Option<([I64Vec2; 2], i64)> {
+        let radius_mm = (tick < self.clock.tick).then(|| body.radius_mm())??;
         let ends_mm =
             [tick, self.clock.tick].map(|to| body.coasted(tick, to, self.settings.tick_rate).position_mm);
-        (tick < self.clock.tick).then_some(ends_mm).zip(body.radius_mm())
+        Some((ends_mm, radius_mm))
     }
 
     /// Gives `aside` ghosts of our bodies on such a path and by its end, of which the sender may have known nothing.
