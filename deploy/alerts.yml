@@ -51,3 +51,17 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} has few seats left" }
+      - alert: StigmaEtcdUnreachable
+        expr: stigma_etcd_reachable == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} cannot reach etcd" }
+      - alert: StigmaTakenOver
+        expr: changes(stigma_epoch[15m]) > 2
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} keeps being restarted or failed over" }
+      - alert: StigmaUneven
+        expr: stigma_work > 100000 and stigma_work > on (job) group_left () 1.5 * avg by (job) (stigma_work)
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} has far more than its share of the work" }

@@ -12,12 +12,17 @@ const RETRY_GAPS: [Duration; 2] = [Duration::from_millis(100), Duration::from_se
 const HOPS_MAX: u32 = 8;
 /// More than this many mean that the player is between two nodes, each of which points to the other.
 const HOPS_AT_ONCE_MAX: u32 = 2;
+/// It is odd, so that the tries between are at the last node and at home in turn.
+const ASKS_IN_A_ROW: u32 = 9;
 const HOP_GAP: Duration = Duration::from_millis(50);
 
 /// In here a node of `None` is *home*: the address at which the client first joined.
 pub(crate) struct Route {
     /// Where the player was last heard to be.
     known: Option<Discovery>,
+    /// Nodes that will know where they are, of which the last is asked.
+    others: Vec<Discovery>,
+    is_asking: bool,
     /// The next try, unless one is under way or none is needed.
     due: Option<(Instant, Option<Discovery>)>,
     hops: u32,
@@ -35,6 +40,8 @@ impl Route {
     pub(crate) fn new(login: &Login, now: Instant) -> Self {
         Self {
             known: None,
+            others: Vec::new(),
+            is_asking: false,
             due: Some((now, None)),
             hops: 0,
             failures: 0,
@@ -52,6 +59,10 @@ impl Route {
     /// The node to try now, if it is time.
     pub(crate) fn poll(&mut self, now: Instant) -> Option<Option<Discovery>> {
         self.due.take_if(|(time, _)| *time <= now).map(|(_, node)| node)
+    }
+
+    pub(crate) fn know_of(&mut self, others: Vec<Discovery>) {
+        (self.others, self.is_cluster) = (others, true);
     }
 
     /// Takes word from a connection that plays.
@@ -73,11 +84,13 @@ impl Route {
 
     fn head_for(&mut self, node: Discovery, time: Instant) {
         (self.known, self.due, self.is_cluster) = (Some(node.clone()), Some((time, Some(node))), true);
+        self.is_asking = false;
     }
 
     /// The client plays on `node`, and needs no other.
     pub(crate) fn settle(&mut self, node: Option<Discovery>) {
         (self.known, self.due, self.hops, self.failures, self.lost) = (node, None, 0, 0, None);
+        self.is_asking = false;
     }
 
     /// No connection plays any more.
@@ -86,11 +99,21 @@ impl Route {
     }
 
     /// Plans another try after a failure, and says whether there is time for one.
-    pub(crate) fn retry(&mut self, now: Instant) -> bool {
+    pub(crate) fn retry(&mut self, was_answered: bool, now: Instant) -> bool {
+        if self.is_asking && !was_answered {
+            self.others.pop();
+        }
         let gap = RETRY_GAPS[0].saturating_mul(2_u32.saturating_pow(self.failures)).min(RETRY_GAPS[1]);
         // The last node may be gone for good, or be back with another certificate. Home will know.
         let tries_home = self.lost.is_some() && !self.failures.is_multiple_of(2);
-        self.due = Some((now + gap.mul_f64(self.spread), self.known.clone().filter(|_| !tries_home)));
+        // Another node answers at once, where one that has failed would be waited for. But it may be cut off itself.
+        let other = self
+            .others
+            .last()
+            .filter(|_| self.lost.is_some() && self.failures % ASKS_IN_A_ROW != ASKS_IN_A_ROW - 1);
+        self.is_asking = other.is_some();
+        let node = other.or(self.known.as_ref().filter(|_| !tries_home)).cloned();
+        self.due = Some((now + gap.mul_f64(self.spread), node));
         (self.hops, self.failures) = (0, self.failures.saturating_add(1));
         self.lost.is_none_or(|lost| now.saturating_duration_since(lost) < self.resume_for)
     }

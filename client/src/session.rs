@@ -137,6 +137,7 @@ impl Session {
                 link.told = Some(Told { replica: Replica::new(&welcome), welcome, clock });
             }
             (ServerMessage::Elsewhere(node), _) => self.handle_elsewhere(id, node, now),
+            (ServerMessage::Others(nodes), Some(_)) => self.route.know_of(nodes),
             (ServerMessage::Sight(sight), Some(_)) => self.handle_sight(id, sight, now)?,
             (ServerMessage::Audit(audit), Some(told)) if is_present => {
                 link.owes_audit = false;

@@ -6,6 +6,7 @@ use stigma_protocol::I64Vec2;
 use stigma_zones::share::{Map, Region};
 
 use crate::error::Result;
+use crate::etcd::EtcdSettings;
 use crate::read::{Table, Value};
 use crate::settings::{host_and_port, path, range_mm};
 
@@ -17,11 +18,15 @@ pub struct ClusterSettings {
     pub certificates: PathBuf,
     /// How many ticks a node may be ahead of another.
     pub lead_ticks: u64,
-    /// Each node's name, and the `host:port` at which the others reach it.
+    /// Each node's name, and the `host:port` at which the others reach it. With etcd there are none.
     pub nodes: Vec<(String, String)>,
-    /// Their regions, in the same order.
+    /// Their regions, in the same order, or else the whole plane.
     #[doc(hidden)]
     pub map: Map,
+    /// Where the nodes and their regions are kept, if they can change.
+    pub etcd: Option<EtcdSettings>,
+    /// For how many seconds load must be uneven before borders shift.
+    pub balance_after_s: u64,
 }
 
 /// Checks a node's name. The error says how to write one.
@@ -41,10 +46,25 @@ pub(crate) fn node_name(value: Value) -> Result<String> {
 impl ClusterSettings {
     pub(crate) fn read(value: Value) -> Result<Self> {
         let table = value.table("")?;
-        table.allow(["certificates", "lead", "ghost_margin", "node"].into_iter())?;
-        let (list, mut nodes, mut regions) =
-            (table.require("node", "[{ name = \"west\", .. }]")?, Vec::new(), Vec::new());
-        for node in list.list("")? {
+        table
+            .allow(["certificates", "lead", "ghost_margin", "node", "etcd", "balance_after_s"].into_iter())?;
+        let (mut nodes, mut regions) = (Vec::new(), Vec::new());
+        let list = match (table.get("etcd"), table.get("node"), table.get("balance_after_s")) {
+            (Some(_), Some(list), _) => {
+                return Err(
+                    list.mistake("with `etcd`, nodes find their own regions", "leave out one of the two")
+                );
+            }
+            (None, _, Some(key)) => {
+                return Err(key.mistake("only borders that are kept in `etcd` shift", "leave this out"));
+            }
+            (Some(_), None, _) => {
+                regions.push(Region::ALL);
+                None
+            }
+            (None, ..) => Some(table.require("node", "[{ name = \"west\", .. }]")?.list("")?),
+        };
+        for node in list.into_iter().flatten() {
             let node = node.table("")?;
             node.allow(["name", "address", "x", "y"].into_iter())?;
             let (name, address) =
@@ -65,6 +85,8 @@ impl ClusterSettings {
             certificates: path(table.require("certificates", "\"certs\"")?)?,
             lead_ticks: table.get("lead").map_or(Ok(2), |lead| lead.whole(1..=16))?,
             nodes,
+            etcd: table.get("etcd").map(EtcdSettings::read).transpose()?,
+            balance_after_s: table.get("balance_after_s").map_or(Ok(10), |it| it.whole(1..=86_400))?,
             map: Map::new(regions, margin_mm).map_err(|error| table.mistake(error.to_string(), help))?,
         })
     }

@@ -13,6 +13,8 @@ const EXCERPT_CHARS: usize = 80;
 /// How much of a user's word a message repeats.
 const QUOTE_CHARS_MAX: usize = 60;
 
+const NOT_SHOWN: &str = "(not shown, as it may hold a password)";
+
 /// What is wrong at some bytes of a text. It becomes an [`Error`] once the file is known.
 #[derive(Debug)]
 pub(crate) struct Mistake {
@@ -103,6 +105,10 @@ impl Excerpt {
         let start = text.floor_char_boundary(span.start);
         let line = line_round(text, start);
         let (before, after) = (&text[line.start..start], &text[start..line.end]);
+        let (line, column) = (line_number(text, start), before.chars().count() + 1);
+        if may_hold_password(&text[start - before.len()..start + after.len()]) {
+            return Self { line, column, text: NOT_SHOWN.into(), marked: 0..NOT_SHOWN.len() };
+        }
         let skipped = before.chars().rev().skip(EXCERPT_CHARS).map(char::len_utf8).sum();
         let kept = after.chars().take(EXCERPT_CHARS).map(char::len_utf8).sum();
         let (marked, rest) = after[..kept].split_at(after.floor_char_boundary(span.len().min(kept)));
@@ -110,8 +116,8 @@ impl Excerpt {
         let lead = format!("{}{}", dots(skipped > 0), printable(&before[skipped..]));
         let marked = printable(marked);
         Self {
-            line: line_number(text, start),
-            column: before.chars().count() + 1,
+            line,
+            column,
             text: format!("{lead}{marked}{}{}", printable(rest), dots(kept < after.len())),
             marked: lead.len()..lead.len() + marked.len(),
         }
@@ -143,9 +149,17 @@ pub(crate) fn line_number(text: &str, offset: usize) -> usize {
 /// A user's word in backticks, cut short if it is long.
 pub(crate) fn quoted(word: &str) -> String {
     match word.char_indices().nth(QUOTE_CHARS_MAX) {
+        _ if may_hold_password(word) => NOT_SHOWN.into(),
         Some((end, _)) => format!("`{}...`", &word[..end]),
         None => format!("`{word}`"),
     }
+}
+
+/// Settings name files and hold no secret, but someone may write one in all the same, and errors go to logs.
+fn may_hold_password(text: &str) -> bool {
+    let is_assigned = |rest: &str| rest.trim_start_matches([' ', '"', '\'']).starts_with(['=', ':']);
+    text.split("password").skip(1).any(is_assigned)
+        || text.split_once("://").is_some_and(|it| it.1.contains('@'))
 }
 
 /// Whether a terminal would obey `c` rather than show it.

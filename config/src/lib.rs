@@ -5,14 +5,18 @@
 
 mod cluster;
 mod error;
+mod etcd;
 mod read;
 mod scenario;
 mod settings;
 
 pub use cluster::{ClusterSettings, parse_node_name};
 pub use error::Error;
+pub use etcd::EtcdSettings;
 pub use read::Argument;
 #[doc(hidden)]
 pub use scenario::Addition;
 pub use scenario::{Emitter, Scenario};
+#[doc(hidden)]
+pub use settings::is_host_and_port;
 pub use settings::{NodeSettings, parse_origin};

@@ -171,6 +171,10 @@ class Client(QuicConnectionProtocol):
             case 4, _:
                 _version, quic, certificate, _for_browsers = it.unsigned(), it.text(), it.text(), it.text()
                 self.elsewhere = {"quic": quic, "certificate_sha256": certificate}
+            case 5, Copy():
+                # This client does not resume, so it has no use for other nodes.
+                for _ in range(it.unsigned()):
+                    it.unsigned(), it.text(), it.text(), it.text()
             case _:
                 raise ValueError("a message is out of place")
         it.end()

@@ -176,7 +176,10 @@ impl Session {
     /// Tries again after `error`, or ends the stay.
     fn fail(&mut self, error: Error, now: Instant) {
         self.is_certificate_doubted = error == Error::Certificate;
-        if !self.has_joined || !error.may_pass() || !self.route.retry(now) {
+        if !self.has_joined
+            || !error.may_pass()
+            || !self.route.retry(matches!(error, Error::Closed { .. }), now)
+        {
             let code = if self.has_joined { CloseCode::STALLED } else { CloseCode::LEFT };
             self.close_all(code, &error.to_string());
             (self.status, self.error, self.grace_ends) = (Status::Ended, Some(error), None);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cluster::{ClusterSettings, node_name};
 use crate::error::{Error, Result};
+use crate::etcd::EtcdSettings;
 use crate::read::{Key, Source, Value, names, set};
 
 /// What `stigma serve --config` reads. A key that the file leaves out is `None`.
@@ -77,6 +78,10 @@ pub struct NodeSettings {
     pub node: Option<String>,
     /// Where to take other nodes' connections, if not at the address by which they know it.
     pub cluster_listen: Option<SocketAddr>,
+    /// That address, as `host:port`, in a cluster on etcd.
+    pub cluster_address: Option<String>,
+    /// Whether it only ever takes the place of a node that has failed.
+    pub standby: Option<bool>,
 }
 
 const KEYS: &[Key<NodeSettings>] = &[
@@ -114,6 +119,8 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("cluster", |node, value| set(&mut node.cluster, ClusterSettings::read(value))),
     ("node", |node, value| set(&mut node.node, node_name(value))),
     ("cluster_listen", |node, value| set(&mut node.cluster_listen, socket_address(value))),
+    ("cluster_address", |node, value| set(&mut node.cluster_address, host_and_port(value))),
+    ("standby", |node, value| set(&mut node.standby, value.truth())),
 ];
 
 impl NodeSettings {
@@ -137,11 +144,10 @@ impl NodeSettings {
             &mut node.operator_token,
             &mut node.backend_token,
         ];
-        for path in paths
-            .into_iter()
-            .flatten()
-            .chain(&mut node.token_keys)
-            .chain(node.cluster.as_mut().map(|it| &mut it.certificates))
+        for path in
+            paths.into_iter().flatten().chain(&mut node.token_keys).chain(node.cluster.iter_mut().flat_map(
+                |it| it.etcd.iter_mut().flat_map(EtcdSettings::paths).chain([&mut it.certificates]),
+            ))
         {
             *path = folder.join(&*path);
         }
@@ -158,7 +164,7 @@ pub(crate) fn path(value: Value) -> Result<PathBuf> {
     Ok(text.into())
 }
 
-fn one_or_many<T>(value: Value, read: fn(Value) -> Result<T>) -> Result<Vec<T>> {
+pub(crate) fn one_or_many<T>(value: Value, read: fn(Value) -> Result<T>) -> Result<Vec<T>> {
     if value.is_list() { value.list("")?.map(read).collect() } else { Ok(vec![read(value)?]) }
 }
 
@@ -200,15 +206,20 @@ fn socket_address(value: Value) -> Result<SocketAddr> {
     text.parse().map_err(|_| value.expected("an IP address and a port", help))
 }
 
-pub(crate) fn host_and_port(value: Value) -> Result<String> {
-    let text = value.text().unwrap_or_default().trim();
+/// Whether a text is a `host:port`.
+pub fn is_host_and_port(text: &str) -> bool {
     let is_host = |host: &str| {
         (1..=253).contains(&host.len())
             && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
     };
     let is_named =
         text.rsplit_once(':').is_some_and(|(host, port)| is_host(host) && port.parse::<u16>().is_ok());
-    if is_named || text.parse::<SocketAddr>().is_ok() {
+    is_named || text.parse::<SocketAddr>().is_ok()
+}
+
+pub(crate) fn host_and_port(value: Value) -> Result<String> {
+    let text = value.text().unwrap_or_default().trim();
+    if is_host_and_port(text) {
         return Ok(text.to_owned());
     }
     Err(value.expected("a host and a port", r#"write it as "play.example.com:4000""#))

@@ -34,8 +34,8 @@ pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};
 pub use replica::{Replica, SeenBody};
 pub use sight::{Appearance, Change, Cluster, Entry, NOTICE_BYTES_MAX, Ship, Sight, Slot, Subject, Tagged};
 pub use stream::{
-    Centre, ClientMessage, Hello, Label, MESSAGE_BYTES_MAX, NAME_BYTES_MAX, ServerMessage, TOKEN_BYTES_MAX,
-    VIEWS_MAX, View, Welcome, check_name,
+    Centre, ClientMessage, Hello, Label, MESSAGE_BYTES_MAX, NAME_BYTES_MAX, OTHERS_MAX, ServerMessage,
+    TOKEN_BYTES_MAX, VIEWS_MAX, View, Welcome, check_name,
 };
 
 /// The version of these messages. Both ends must have the same.

@@ -167,6 +167,8 @@ pub enum ServerMessage {
     /// The player is on another node of a cluster: greet that one with the same key and token. It may come in
     /// place of the welcome. If it comes later, this connection goes on for a few seconds, and passes inputs on.
     Elsewhere(super::Discovery),
+    /// Other nodes that know where the player is, should this one fail. It replaces any earlier list.
+    Others(Vec<super::Discovery>),
 }
 
 /// The client is in.
@@ -194,6 +196,13 @@ impl Welcome {
     }
 }
 
+/// The most nodes in [`ServerMessage::Others`].
+pub const OTHERS_MAX: usize = 3;
+
+fn check_address(node: &super::Discovery) -> Result<(), WireError> {
+    require(node.quic.len() <= ADDRESS_BYTES_MAX, "an address may be at most 259 bytes long")
+}
+
 impl Message for ServerMessage {
     /// The largest shape, of 1,024 polygons with 256 corners each, takes under 5 MB.
     const BYTES_MAX: usize = 8 << 20;
@@ -203,8 +212,10 @@ impl Message for ServerMessage {
             Self::Welcome(_) | Self::Pong { .. } => Ok(()),
             Self::Sight(sight) => sight.validate(),
             Self::Audit(audit) => audit.validate(),
-            Self::Elsewhere(node) => {
-                require(node.quic.len() <= ADDRESS_BYTES_MAX, "an address may be at most 259 bytes long")
+            Self::Elsewhere(node) => check_address(node),
+            Self::Others(nodes) => {
+                require(nodes.len() <= OTHERS_MAX, "at most 3 other nodes may be named")?;
+                nodes.iter().try_for_each(check_address)
             }
         }
     }

@@ -122,7 +122,7 @@ pub(crate) struct Arena {
     seats: BTreeMap<PlayerId, Seat>,
     sessions: BTreeMap<LinkId, Session>,
     relays: BTreeMap<LinkId, Relay>,
-    /// How players reach the other nodes.
+    /// How players reach the other nodes that are up.
     pub(crate) doors: BTreeMap<NodeId, Discovery>,
     shown: Shown,
     news: News,

@@ -1,13 +1,15 @@
 //! Players whose ships are on other nodes of a cluster.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use stigma_protocol::PlayerId;
-use stigma_protocol::wire::{CloseCode, Discovery, ServerMessage};
+use stigma_protocol::wire::{CloseCode, Discovery, OTHERS_MAX, ServerMessage};
 use stigma_zones::share::NodeId;
 
 use super::seats::Seat;
 use super::{Arena, Dismissal, Effect, LinkId};
+use crate::game::Standing;
 
 /// How long a connection outlasts its player's leaving for another node.
 const RELAY_S: u64 = 5;
@@ -70,15 +72,47 @@ impl Arena {
         let Some(ledger) = stage.ledger.as_ref().filter(|_| !stage.universe.holds(player)) else {
             return Ok(None);
         };
+        let (charter, unavailable) = (&ledger.charter, |why| Dismissal::new(CloseCode::UNAVAILABLE, why));
+        let is_open =
+            |node: NodeId| node == charter.steward() || charter.slot(node).standing == Standing::Serving;
         let known = ledger.directory.get(&player).map(|it| it.node);
-        let Some(node) =
-            known.or(has_account.then(|| ledger.map.home_of(player))).filter(|&it| it != ledger.node)
-        else {
-            return Ok(None);
+        let node = match known.or(has_account.then(|| charter.home_of(player))) {
+            Some(node) => node,
+            None if is_open(ledger.node) => return Ok(None),
+            None => self
+                .doors
+                .keys()
+                .copied()
+                .find(|&node| is_open(node))
+                .ok_or_else(|| unavailable("this node takes no players yet"))?,
         };
-        let door = self.doors.get(&node).filter(|_| ledger.is_up(node)).cloned();
-        door.map(Some)
-            .ok_or_else(|| Dismissal::new(CloseCode::UNAVAILABLE, "the node that has the player is down"))
+        if node == ledger.node {
+            return ledger
+                .offices_due
+                .is_empty()
+                .then_some(None)
+                .ok_or_else(|| unavailable("the accounts are changing hands"));
+        }
+        self.doors
+            .get(&node)
+            .cloned()
+            .map(Some)
+            .ok_or_else(|| unavailable("the node that has the player is down"))
+    }
+
+    pub(crate) fn set_doors(&mut self, doors: BTreeMap<NodeId, Discovery>) {
+        self.doors = doors;
+        // With none up, those that were are still the best to ask.
+        for link in self.sessions.keys().copied().filter(|_| !self.doors.is_empty()).collect::<Vec<_>>() {
+            self.name_others(link);
+        }
+    }
+
+    /// Tells a client whom to ask if this node fails. Each gets other ones.
+    pub(super) fn name_others(&mut self, link: LinkId) {
+        let (count, doors) = (self.doors.len(), self.doors.values().cycle());
+        let others = doors.skip(link.0 as usize % count).take(count.min(OTHERS_MAX)).cloned().collect();
+        self.effects.push((link, Effect::Message(ServerMessage::Others(others))));
     }
 
     pub(super) fn redirect(&mut self, link: LinkId, door: Discovery) {

@@ -57,6 +57,9 @@ impl Arena {
         let turn_tick = tick + 1 + link.0 % self.update_ticks();
         self.sessions.insert(link, Session::new(player, version, tick, turn_tick, self.limits));
         self.effects.push((link, Effect::Message(ServerMessage::Welcome(welcome))));
+        if !self.doors.is_empty() {
+            self.name_others(link);
+        }
     }
 
     /// Gives the player, and whether they had their seat already.

@@ -21,6 +21,7 @@ Examples:
   stigma ctl nodes                               who is up, and how busy
   stigma ctl --url 127.0.0.1:8081 zones          the largest zones of another node
   stigma ctl migrate --zone 17 --to east         move one by hand
+  stigma ctl drain                               hand everything on, and have the node exit
   stigma ctl apply comets.toml                   add content to the live universe
   stigma ctl backup monday                       every node at one tick")]
 pub(super) struct Args {
@@ -62,6 +63,12 @@ enum Order {
         /// How long it stays there though it is not in that node's region
         #[arg(long, value_name = "TIME", default_value = "1m", value_parser = humantime::parse_duration)]
         stay: Duration,
+    },
+    /// Have this node give its region, bodies and players to the others and exit, and wait until it has
+    Drain {
+        /// How long to wait; the drain goes on after that
+        #[arg(long, value_name = "TIME", default_value = "10m", value_parser = humantime::parse_duration)]
+        timeout: Duration,
     },
     /// Send a player of this node away
     Kick {
@@ -129,6 +136,28 @@ fn checkpoint(server: &Remote) -> miette::Result<Value> {
     }
 }
 
+fn drain(server: &Remote, timeout: Duration) -> miette::Result<Value> {
+    let (start, mut said) = (Instant::now(), String::new());
+    loop {
+        let answer = server.ask("operator/drain", Some(json!({})))?;
+        if answer["has_left"] == true {
+            return Ok(json!({"has_left": true, "seconds": start.elapsed().as_secs()}));
+        }
+        let obstacle =
+            answer["obstacle"].as_str().map_or(String::new(), |why| format!(", and {}", harmless(why)));
+        let left =
+            format!("it still has {} bodies and {} players{obstacle}", answer["bodies"], answer["players"]);
+        miette::ensure!(
+            start.elapsed() < timeout,
+            help = "the drain goes on; restarting the node calls it off",
+            "{left}"
+        );
+        if std::mem::replace(&mut said, left) != said {
+            let _ = writeln!(io::stderr(), "Draining: {said}.");
+        }
+    }
+}
+
 fn apply(server: &Remote, path: &Path, key: Option<&str>) -> miette::Result<Value> {
     let bytes = read_file(path).into_diagnostic().wrap_err_with(|| format!("cannot read {path:?}"))?;
     miette::ensure!(
@@ -162,7 +191,7 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
         Order::Nodes => (
             server.ask("operator/nodes", None)?,
             "nodes",
-            &["name", "is_up", "tick", "load_percent", "unanswered", "quic"],
+            &["name", "standing", "is_up", "tick", "load_percent", "work", "unanswered", "quic"],
         ),
         Order::Regions => (server.ask("operator/nodes", None)?, "nodes", &["name", "x_mm", "y_mm"]),
         Order::Zones => {
@@ -176,6 +205,7 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
                 json!({"zone": zone, "body": body, "to": to, "stay_s": stay.as_secs().min(u32::MAX.into())});
             (server.ask("operator/migrate", Some(order))?, "", &["body", "to", "tick", "stay_s"])
         }
+        Order::Drain { timeout } => (drain(&server, *timeout)?, "", &["has_left", "seconds"]),
         Order::Kick { player, reason } => {
             (server.ask("operator/kick", Some(json!({"player": player, "reason": reason})))?, "", &["player"])
         }

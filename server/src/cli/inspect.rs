@@ -147,7 +147,7 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> 
             "settings": universe.settings(),
             "share": stage.ledger.as_ref().map(|ledger| {
                 let unanswered: usize = ledger.accounts.iter().map(|it| it.owed.len()).sum();
-                json!({"node": ledger.node, "nodes": ledger.accounts.len(), "unanswered": unanswered, "stranded": ledger.stranded.len()})
+                json!({"node": ledger.node, "nodes": ledger.peers().count() + 1, "unanswered": unanswered, "stranded": ledger.stranded.len()})
             }),
             "node": Components::of(universe, Holder::Node),
         }),

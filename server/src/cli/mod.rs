@@ -72,7 +72,7 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
     let version = format!("{}, with version {version} of the game {game}", env!("CARGO_PKG_VERSION"));
     let cli = Cli::from_arg_matches(&Cli::command().about(about).version(&*version.leak()).get_matches());
     let run = || match cli.unwrap_or_else(|error| error.exit()).command {
-        Command::Serve(args) => serve::main(&args, start),
+        Command::Serve(args) => serve::main(&args, game, start),
         Command::Run(args) => run::main(&args, start),
         Command::Check(args) => check::main(&args, start),
         Command::Token(args) => token::main(&args),

@@ -2,19 +2,20 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::{Argument, NodeSettings, parse_origin};
-use stigma_zones::share::NodeId;
+use stigma_config::{Argument, NodeSettings, is_host_and_port, parse_node_name, parse_origin};
 use tracing::level_filters::LevelFilter;
 
 use super::signals::Signals;
 use super::{Start, log};
 use crate::arena::{Arena, Limits};
-use crate::game::Source;
-use crate::node::{CertificateSource, Error as NodeError, Membership, Node, OperatorToken, Options};
+use crate::cluster::Registry;
+use crate::game::{Host, Source};
+use crate::node::{CertificateSource, Error as NodeError, Membership, Node, OperatorToken, Options, Place};
 use crate::store::{self, Consent, Remedy};
 use crate::token::Verifier;
 
@@ -89,6 +90,12 @@ pub(super) struct Args {
     /// Where to take other nodes' connections, on UDP [default: its address in the cluster]
     #[arg(long, value_name = "ADDR", value_parser = socket_address)]
     cluster_listen: Option<SocketAddr>,
+    /// Where other nodes reach this one, in a cluster on etcd; port 0 is any free one
+    #[arg(long, value_name = "HOST:PORT")]
+    cluster_address: Option<String>,
+    /// Whether only to take the node's place when its lease ends, and never to begin or join a cluster [default: false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    standby: Option<bool>,
     /// Whether to log one JSON object on each line [default: false]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     log_json: Option<bool>,
@@ -97,76 +104,135 @@ pub(super) struct Args {
     until_stdin_ends: bool,
 }
 
-pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
+pub(super) fn main(args: &Args, game: &str, start: Start) -> miette::Result<()> {
     let file = super::settings(args.config.as_deref())?;
     let begin_log = if args.log_json.or(file.log_json) == Some(true) { log::as_json } else { log::as_text };
     begin_log(LevelFilter::INFO);
-    let path = args.scenario.as_deref().or(file.scenario.as_deref());
-    let (host, store) = match store_options(args, &file) {
-        Some(options) => store::open(options, path, start).map(|(host, opened)| (host, Some(opened)))?,
-        None => (start(Source::at(path))?, None),
-    };
-    let options = options(args, &file, host.game().0)?;
-    if host.stage().ledger.is_some() && options.cluster.is_none() {
-        miette::bail!(
-            help = "give its settings with --config and --node",
-            "this universe is one node's share of a cluster"
-        );
-    }
-    let (scenario, tick) = (super::title(path, &*host), host.stage().universe.tick());
-    let title = match store.as_ref().and_then(|opened| opened.resumed.as_ref()) {
-        None => scenario,
-        Some(resumed) if resumed.has_other_scenario => {
-            tracing::warn!(
-                "{scenario} is not what the stored universe began from, and is not used; --fresh begins from it"
-            );
-            format!("the stored universe from tick {tick}, and not {scenario}, which needs --fresh")
-        }
-        Some(_) => format!("the stored universe from tick {tick}"),
-    };
-    let arena = Arena::new(host, limits(&file));
-
+    let (options, membership) = (options(args, &file, game)?, membership(args, &file)?);
     // The other half of the cores are the tick's.
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime =
         runtime.worker_threads(cores().div_ceil(2)).thread_name("stigma-network").enable_all().build();
     let runtime = runtime.into_diagnostic().wrap_err("cannot start the network threads")?;
-    let outcome = runtime.block_on(serve(arena, store, &options, &title, args.until_stdin_ends));
+    let scenario = args.scenario.as_deref().or(file.scenario.as_deref());
+    let mut launch =
+        Launch { args, file: &file, options, scenario, store: store_options(args, &file), start };
+    let outcome = runtime.block_on(launch.run(membership.as_ref()));
     // After a second signal the tick thread may still be running, and must not be waited for.
     runtime.shutdown_background();
-    if let Some(NodeError::Store(crate::Error::Panic { .. })) =
-        outcome.as_ref().err().and_then(|it| it.downcast_ref())
-        && let Some(Err(error)) = store_options(args, &file).map(|options| store::salvage(options, start))
-    {
-        tracing::error!(%error, "no checkpoint is written, so only this build can go on");
-    }
     outcome
 }
 
-async fn serve(
-    arena: Arena,
-    store: Option<store::Opened>,
-    options: &Options,
-    title: &str,
-    until_stdin_ends: bool,
-) -> miette::Result<()> {
-    let mut signals = Signals::listen().into_diagnostic().wrap_err("cannot listen for signals")?;
-    let (bodies, tick_rate) = (arena.universe().stats().bodies, arena.universe().settings().tick_rate.hz());
-    let node = Node::start(arena, store, options)?;
-    tracing::info!(
-        bodies, tick_rate, quic = %node.quic_address, http = %node.http_address,
-        certificate_sha256 = %node.certificate_sha256, guests = options.admits_guests, "serving"
-    );
-    if !options.admits_guests && !options.tokens.has_keys() {
-        tracing::warn!("nobody can join: give --token-key FILE to take tokens, or --guests to take anyone");
-    }
-    // A server whose output is closed is still of use.
-    let _ = greet(&node, title);
+struct Launch<'a> {
+    args: &'a Args,
+    file: &'a NodeSettings,
+    options: Options,
+    scenario: Option<&'a Path>,
+    store: Option<store::Options>,
+    start: Start<'a>,
+}
 
+fn signals() -> miette::Result<Signals> {
+    Signals::listen().into_diagnostic().wrap_err("cannot listen for signals")
+}
+
+impl Launch<'_> {
+    async fn run(&mut self, membership: Option<&Membership>) -> miette::Result<()> {
+        if let Some((membership, etcd)) = membership.and_then(|it| Some((it, it.settings.etcd.as_ref()?))) {
+            let registry = Registry::start(etcd, &membership.name, membership.is_standby)?;
+            let outcome = self.run_on_etcd(membership, &registry).await;
+            registry.release().await;
+            return outcome;
+        }
+        let (host, opened) = match self.store.clone() {
+            Some(options) => {
+                store::open(options, self.scenario, self.start).map(|(host, opened)| (host, Some(opened)))?
+            }
+            None => ((self.start)(Source::at(self.scenario))?, None),
+        };
+        if host.stage().ledger.is_some() && membership.is_none() {
+            miette::bail!(
+                help = "give its settings with --config and --node",
+                "this universe is one node's share of a cluster"
+            );
+        }
+        self.serve(host, opened, membership.map(Membership::take_fixed_place).transpose()?, signals()?).await
+    }
+
+    async fn run_on_etcd(&mut self, membership: &Membership, registry: &Registry) -> miette::Result<()> {
+        let (mut signals, store) =
+            (signals()?, self.store.as_mut().expect("a node of a cluster stores its universe"));
+        let enrol = async {
+            let epoch = membership.claim(registry, &store.data_dir).await?;
+            (store.data_dir, store.epoch) = (epoch.path(), Some(Arc::new(epoch)));
+            membership.enrol(registry, store.clone(), self.scenario, self.start).await
+        };
+        let (host, opened, place) = tokio::select! {
+            enrolled = enrol => enrolled?,
+            signal = signals.next() => {
+                tracing::info!(%signal, "stopped");
+                return Ok(());
+            }
+        };
+        self.serve(host, Some(opened), Some(place), signals).await
+    }
+
+    fn title(&self, host: &dyn Host, opened: Option<&store::Opened>) -> String {
+        let (scenario, tick) = (super::title(self.scenario, host), host.stage().universe.tick());
+        match opened.and_then(|opened| opened.resumed.as_ref()) {
+            None if host.stage().ledger.is_some() => "a share of the cluster's universe".into(),
+            None => scenario,
+            Some(resumed) if resumed.has_other_scenario => {
+                tracing::warn!(
+                    "{scenario} is not what the stored universe began from, and is not used; --fresh begins from it"
+                );
+                format!("the stored universe from tick {tick}, and not {scenario}, which needs --fresh")
+            }
+            Some(_) => format!("the stored universe from tick {tick}"),
+        }
+    }
+
+    async fn serve(
+        &self,
+        host: Box<dyn Host>,
+        opened: Option<store::Opened>,
+        place: Option<Place>,
+        signals: Signals,
+    ) -> miette::Result<()> {
+        let (title, options) = (self.title(&*host, opened.as_ref()), &self.options);
+        let (bodies, tick_rate) =
+            (host.stage().universe.stats().bodies, host.stage().universe.settings().tick_rate.hz());
+        let outcome = async {
+            let node = Node::start(Arena::new(host, limits(self.file)), opened, place, options)?;
+            tracing::info!(
+                bodies, tick_rate, quic = %node.quic_address, http = %node.http_address,
+                certificate_sha256 = %node.certificate_sha256, guests = options.admits_guests, "serving"
+            );
+            if !options.admits_guests && !options.tokens.has_keys() {
+                tracing::warn!(
+                    "nobody can join: give --token-key FILE to take tokens, or --guests to take anyone"
+                );
+            }
+            // A server whose output is closed is still of use.
+            let _ = greet(&node, &title);
+            stop_when_asked(node, signals, self.args.until_stdin_ends).await
+        };
+        let outcome = outcome.await;
+        if let Some(NodeError::Store(crate::Error::Panic { .. })) =
+            outcome.as_ref().err().and_then(|it| it.downcast_ref())
+            && let Some(Err(error)) = self.store.clone().map(|options| store::salvage(options, self.start))
+        {
+            tracing::error!(%error, "no checkpoint is written, so only this build can go on");
+        }
+        outcome
+    }
+}
+
+async fn stop_when_asked(node: Node, mut signals: Signals, until_stdin_ends: bool) -> miette::Result<()> {
     tokio::select! {
         signal = signals.next() => tracing::info!(%signal, "stopping"),
         _ = async { tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await }, if until_stdin_ends => {}
-        () = node.failed() => {}
+        () = node.ended() => {}
     }
     tokio::select! {
         outcome = node.stop() => outcome?,
@@ -217,13 +283,17 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
     let backend_token = args.backend_token.as_ref().or(file.backend_token.as_ref());
     let files = files.map(|(chain, key)| (chain, key.as_ref().unwrap_or(chain)));
     let origins = if args.allow_origin.is_empty() { &file.allowed_origins } else { &args.allow_origin };
+    let etcd = file.cluster.as_ref().and_then(|it| it.etcd.as_ref());
     let secrets = token_keys
         .iter()
         .chain(operator_token)
         .chain(backend_token)
         .chain(files.map(|(_, key)| key))
         .chain([&data_dir])
-        .chain(file.cluster.as_ref().map(|it| &it.certificates));
+        .chain(file.cluster.as_ref().map(|it| &it.certificates))
+        .chain(
+            etcd.into_iter().flat_map(|it| [&it.certificate, &it.private_key, &it.password_file]).flatten(),
+        );
     Ok(Options {
         listen,
         http: args.http.or(file.http).unwrap_or(loopback(8080)),
@@ -242,34 +312,55 @@ fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Optio
         admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
-        cluster: membership(args, file)?,
     })
 }
 
 fn membership(args: &Args, file: &NodeSettings) -> Result<Option<Membership>, stigma_config::Error> {
     let name = args.node.as_ref().or(file.node.as_ref());
     let argument = Argument { flag: "--node", text: name.map_or("", String::as_str) };
+    let (address, is_standby) = (
+        args.cluster_address.as_ref().or(file.cluster_address.as_ref()),
+        args.standby.or(file.standby) == Some(true),
+    );
+    let for_address = Argument { flag: "--cluster-address", text: address.map_or("", String::as_str) };
+    if file.cluster.as_ref().is_none_or(|it| it.etcd.is_none()) && (is_standby || address.is_some()) {
+        let argument = if is_standby { Argument { flag: "--standby", text: "true" } } else { for_address };
+        return Err(
+            argument.error("this is for a cluster on etcd", "give --config a file with [cluster.etcd]")
+        );
+    }
     let Some(settings) = file.cluster.clone() else {
         return name.map_or(Ok(None), |_| {
             Err(argument.error("there is no cluster", "give --config a file with [cluster]"))
         });
     };
     let names = || settings.nodes.iter().map(|node| node.0.as_str());
-    if name.is_none() {
-        let help = format!("give one of {}", names().collect::<Vec<_>>().join(", "));
+    let Some(name) = name.cloned() else {
+        let help = match settings.etcd {
+            Some(_) => "give a name that `certs` has made a certificate for".into(),
+            None => format!("give one of {}", names().collect::<Vec<_>>().join(", ")),
+        };
         return Err(argument.error("a node of a cluster must say which it is", &help));
-    }
+    };
     if !args.store.or(file.store).unwrap_or(true) {
         return Err(
             argument.error("a node of a cluster must store its universe", "leave out `store = false`")
         );
     }
-    let node = names().position(|it| it == argument.text).ok_or_else(|| argument.unknown("node", names()))?;
-    Ok(Some(Membership {
-        node: NodeId(node as u8),
-        listen: args.cluster_listen.or(file.cluster_listen),
-        settings,
-    }))
+    let address = if settings.etcd.is_some() {
+        parse_node_name(&name).map_err(|help| argument.error("this is no node's name", help))?;
+        let is_sound = |it: &&String| {
+            is_host_and_port(it) && !it.parse::<SocketAddr>().is_ok_and(|it| it.ip().is_unspecified())
+        };
+        let help = "give a host and a UDP port, such as 10.0.0.1:4434";
+        address
+            .filter(is_sound)
+            .ok_or_else(|| for_address.error("a node must say where the others reach it", help))?
+    } else {
+        &settings.nodes.iter().find(|it| it.0 == name).ok_or_else(|| argument.unknown("node", names()))?.1
+    };
+    let (address, listen) = (address.clone(), args.cluster_listen.or(file.cluster_listen));
+    Ok(Some(Membership { name, address, listen, is_standby, settings }))
 }
 
 fn store_options(args: &Args, file: &NodeSettings) -> Option<store::Options> {
@@ -280,6 +371,7 @@ fn store_options(args: &Args, file: &NodeSettings) -> Option<store::Options> {
         hashes_every_tick: args.hash_every_tick,
         is_fresh: args.fresh,
         remedy: args.after_panic,
+        epoch: None,
         consent: Consent { replays_anyway: args.replay_anyway, accepts_loss: args.accept_loss },
     })
 }

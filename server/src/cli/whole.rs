@@ -45,10 +45,12 @@ impl Manifest {
     /// Checks that the saves are all there, are of one tick, and agree on every parcel and letter.
     pub(super) fn check(&self, folder: &Path) -> miette::Result<()> {
         let mut ledgers: Vec<Ledger> = Vec::new();
-        for (at, name) in self.nodes.iter().enumerate() {
+        for name in &self.nodes {
             let save = Save::read(&share_in(folder, name))?;
-            let is_right =
-                |it: &Ledger| (usize::from(it.node.0), it.accounts.len()) == (at, self.nodes.len());
+            let is_right = |it: &Ledger| {
+                let names = it.charter.members().iter().map(|node| &it.charter.slot(node).name);
+                it.is_sound() && it.charter.slot(it.node).name == *name && names.eq(&self.nodes)
+            };
             let ledger = save.ledger().filter(is_right).filter(|_| save.header.tick == self.tick);
             ledgers.push(
                 ledger
@@ -93,6 +95,11 @@ pub(super) fn back_up(
         let Some(url) = url.filter(|_| node["is_up"] == true) else {
             bail!(help = "a backup needs every node", "the node {name} is down");
         };
+        ensure!(
+            node["standing"] == "serving",
+            help = "try again when that is over",
+            "the node {name} is joining or leaving"
+        );
         tick = tick.max(tick_after(node["tick"].as_u64().unwrap_or(0)));
         nodes.push((name, server.beside(url)?));
     }

@@ -2,6 +2,7 @@
 
 mod link;
 mod offers;
+mod tenure;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -9,12 +10,15 @@ use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
 use stigma_protocol::{BodyId, Motion};
-use stigma_zones::share::{Frontier, Map, Move, NodeId, NodeSet};
+use stigma_zones::share::{Frontier, Move, NodeId, NodeSet};
 
-use self::link::Link;
+use self::link::{Heard, Link};
+use self::offers::Promises;
+pub(crate) use self::tenure::Post;
+use self::tenure::Tenure;
 use super::message::{Beat, Counts, Hello, Message, VERSION};
 use super::relief::Relief;
-use crate::game::{Crossing, Error, Host, Ledger, Notice, Recipients};
+use crate::game::{Charter, Crossing, Error, Host, Ledger, Notice, Parting, Recipients};
 
 /// A node that has said nothing for this long is down.
 const SILENCE_MAX: Duration = Duration::from_millis(250);
@@ -68,15 +72,18 @@ enum Start {
 }
 
 pub(crate) struct Courier {
-    lead_ticks: u64,
-    names: Vec<String>,
+    post: Post,
+    tenure: Tenure,
     frontier: Frontier,
     links: BTreeMap<NodeId, Link>,
     relief: Relief,
     /// The moves that an operator has asked for, each with how long it is to last.
     orders: Vec<(BodyId, NodeId, u64)>,
-    /// Each account as it stood at marks of the journal that are not yet durable.
-    marks: VecDeque<(u64, Vec<Counts>)>,
+    /// As they stood at marks of the journal that are not yet durable, and at the last that is.
+    marks: VecDeque<(u64, Promises)>,
+    durable: Promises,
+    /// A node does not leave while it has any.
+    pub(crate) has_clients: bool,
     door: Option<Discovery>,
     /// Where operators reach this node.
     pub(crate) url: String,
@@ -94,31 +101,36 @@ pub(crate) fn ledger(host: &dyn Host) -> &Ledger {
     host.stage().ledger.as_ref().expect("a courier's game is a share")
 }
 
+pub(crate) fn name(host: &dyn Host, node: NodeId) -> &str {
+    &ledger(host).charter.slot(node).name
+}
+
 fn counts(ledger: &Ledger, node: NodeId) -> Counts {
     let account = ledger.account(node);
     Counts { sent: account.sent(), answered: account.answered, accepted: account.accepted }
 }
 
 impl Courier {
-    /// Makes a whole game this node's share, or goes on with one. `names` are those of the map's nodes.
-    pub(crate) fn new(
-        host: &mut dyn Host,
-        node: NodeId,
-        map: &Map,
-        names: Vec<String>,
-        lead_ticks: u64,
-    ) -> Result<Self, Error> {
-        if host.stage().ledger.as_ref().is_none_or(|ledger| (ledger.node, &ledger.map) != (node, map)) {
-            host.cross(Crossing::Map(node, map.clone()))?;
+    /// Makes a whole game this node's share by `charter`, or goes on with one. A fixed charter replaces the share's own.
+    pub(crate) fn new(host: &mut dyn Host, post: Post, charter: Option<Arc<Charter>>) -> Result<Self, Error> {
+        let (node, stored) = (post.node, host.stage().ledger.as_ref());
+        let is_new = |charter: &Arc<Charter>| {
+            stored.is_none_or(|it| charter.is_fixed() && (it.node, &it.charter) != (node, charter))
+        };
+        if let Some(charter) = charter.filter(is_new) {
+            host.cross(Crossing::Charter(node, charter))?;
         }
+        let map = ledger(host).map.clone();
         let mut courier = Self {
-            lead_ticks,
-            names,
-            frontier: Frontier::new(&mut host.stage_mut().universe, map.clone(), lead_ticks + HORIZON_TICKS),
+            frontier: Frontier::new(&mut host.stage_mut().universe, map, post.lead_ticks + HORIZON_TICKS),
+            post,
+            tenure: Tenure::default(),
             links: ledger(host).peers().map(|peer| (peer, Link::new(counts(ledger(host), peer)))).collect(),
             relief: Relief::default(),
             orders: Vec::new(),
             marks: VecDeque::new(),
+            durable: Promises::default(),
+            has_clients: false,
             door: None,
             url: String::new(),
             beat_time: Duration::ZERO,
@@ -130,6 +142,7 @@ impl Courier {
             #[cfg(test)]
             sabotage: None,
         };
+        courier.follow_map(host);
         for peer in ledger(host).up.iter() {
             host.cross(Crossing::Up(peer, false))?;
         }
@@ -139,14 +152,16 @@ impl Courier {
         Ok(courier)
     }
 
-    pub(crate) fn name(&self, node: NodeId) -> &str {
-        &self.names[usize::from(node.0)]
+    /// A node's tick and load, as far as it has said.
+    pub(crate) fn report_on(&self, host: &dyn Host, node: NodeId) -> Option<Heard> {
+        let (tick, load_percent) = (host.stage().universe.tick(), self.load_percent());
+        let own = Heard { time: self.beat_time, tick, load_percent, work: self.tenure.work };
+        self.links.get(&node).map_or(Some(own), |link| link.heard)
     }
 
-    /// Another node's tick and load, and how players reach it, as far as it has said.
-    pub(crate) fn report_on(&self, node: NodeId) -> (Option<(u64, u16)>, Option<&Discovery>) {
-        let Some(link) = self.links.get(&node) else { return (None, self.door.as_ref()) };
-        (link.heard.map(|heard| (heard.tick, heard.load_percent)), link.door.as_ref())
+    /// How players reach it.
+    pub(crate) fn door_of(&self, node: NodeId) -> Option<&Discovery> {
+        self.links.get(&node).map_or(self.door.as_ref(), |link| link.door.as_ref())
     }
 
     pub(crate) fn url_of(&self, node: NodeId) -> Option<&str> {
@@ -172,18 +187,20 @@ impl Courier {
 
     /// A connection has been made, or has ended. Nothing of an earlier one may be handed in afterwards.
     pub(crate) fn handle_connection(&mut self, host: &mut dyn Host, node: NodeId, is_open: bool) {
-        let Some(link) = self.links.get_mut(&node) else { return };
+        let Some(link) = self.links.get_mut(&node).filter(|_| ledger(host).parting != Parting::Sealed) else {
+            return;
+        };
         link.reset();
         self.outgoing.retain(|&(to, _)| to != node);
         self.set_up(host, node, false);
         if is_open {
             let ledger = ledger(host);
-            let (game, map) = (host.game().0.into(), ledger.map.clone());
+            let (game, charter) = (host.game().0.into(), ledger.charter.clone());
             let hello = Hello {
                 version: VERSION,
                 game,
                 origin: ledger.origin,
-                map,
+                charter,
                 counts: counts(ledger, node),
                 game_version: host.game().1,
                 versions: host.stage().universe.registry().versions(),
@@ -202,7 +219,9 @@ impl Courier {
         message: Message,
         now: Duration,
     ) -> Result<(), Error> {
-        let Some(link) = self.links.get_mut(&node) else { return Ok(()) };
+        let Some(link) = self.links.get_mut(&node).filter(|_| ledger(host).parting != Parting::Sealed) else {
+            return Ok(());
+        };
         match message {
             Message::Hello(hello) => return self.handle_hello(host, node, &hello),
             _ if !link.is_greeted => {}
@@ -218,19 +237,23 @@ impl Courier {
             }
             Message::Answer(count) => self.handle_answer(host, node, count, now),
             Message::Door(door) => link.door = Some(door),
+            Message::Charter(charter) => return self.handle_charter(host, &charter),
+            Message::Survey(survey) => self.handle_survey(node, survey),
         }
         Ok(())
     }
 
     fn handle_hello(&mut self, host: &mut dyn Host, node: NodeId, hello: &Hello) -> Result<(), Error> {
-        let (ledger, name) = (ledger(host), &self.names[usize::from(node.0)]);
+        let (ledger, name) = (ledger(host), name(host, node));
         let link = self.links.get_mut(&node).expect("the caller has found it");
         let ours = counts(ledger, node);
         let why = if hello.version != VERSION || hello.game != host.game().0 {
             "it runs another game, or another version of the cluster protocol"
         } else if hello.origin != ledger.origin {
             "its universe began from another scenario or save"
-        } else if hello.map != ledger.map {
+        } else if hello.charter.is_fixed() != ledger.charter.is_fixed() {
+            "one of the two has its map in etcd, and the other in its settings"
+        } else if ledger.charter.is_fixed() && hello.charter.map != ledger.map {
             "it has other regions, or another ghost margin"
         } else if link.first_counts.unwrap_or(ours).are_behind(&hello.counts) {
             return Err(Error::Storage {
@@ -248,7 +271,7 @@ impl Courier {
             if older != ledger.account(node).versions {
                 host.cross(Crossing::Knows(node, older))?;
             }
-            return Ok(());
+            return self.handle_charter(host, &hello.charter);
         };
         if std::mem::replace(&mut link.complaint, why) != why {
             tracing::error!(node = name, why, "a node is kept out of the cluster");
@@ -259,7 +282,7 @@ impl Courier {
     fn set_up(&mut self, host: &mut dyn Host, node: NodeId, is_up: bool) {
         if ledger(host).up.has(node) != is_up {
             tracing::info!(
-                node = self.name(node),
+                node = name(host, node),
                 tick = host.stage().universe.tick(),
                 "a node is {}",
                 if is_up { "up" } else { "down" }
@@ -272,6 +295,12 @@ impl Courier {
     /// Does all that is due between two steps. Call it whenever anything has been handed in, and every few
     /// milliseconds.
     pub(crate) fn poll(&mut self, host: &mut dyn Host, now: Duration) -> Pacing {
+        if ledger(host).parting == Parting::Sealed {
+            self.ask_for_release(host);
+            return Pacing::Wait;
+        }
+        self.amend_own_slot(host);
+        let is_adrift = ledger(host).charter.is_newcomer(self.post.node) && !self.find_tick(host);
         let (tick, mut pacing) = (host.stage().universe.tick(), Pacing::Steady);
         for node in ledger(host).peers() {
             let heard = self.links[&node].heard.filter(|heard| now.saturating_sub(heard.time) < SILENCE_MAX);
@@ -279,13 +308,13 @@ impl Courier {
             let is_up = heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= apart_ticks_max);
             self.set_up(host, node, is_up);
             match heard {
-                Some(heard) if is_up && heard.tick + self.lead_ticks < tick => pacing = Pacing::Wait,
+                Some(heard) if is_up && heard.tick + self.post.lead_ticks < tick => pacing = Pacing::Wait,
                 Some(heard) if heard.tick > tick && pacing == Pacing::Steady => pacing = Pacing::Hurry,
                 _ => {}
             }
             while let Some(ghosts) = self.links.get_mut(&node).and_then(|link| link.next_ghosts(tick)) {
                 if let Err(error) = host.cross(Crossing::Ghosts(node, ghosts)) {
-                    tracing::debug!(node = self.name(node), %error, "a ghost is refused");
+                    tracing::debug!(node = name(host, node), %error, "a ghost is refused");
                 }
             }
             self.accept_offers(host, node);
@@ -302,7 +331,7 @@ impl Courier {
                 if now < time && pacing != Pacing::Hurry && !self.links.values().all(Link::has_reported) => {}
             _ => self.start = Start::Over,
         }
-        if matches!(self.start, Start::Over) { pacing } else { Pacing::Wait }
+        if matches!(self.start, Start::Over) && !is_adrift { pacing } else { Pacing::Wait }
     }
 
     /// By how many ticks the foremost node is ahead.
@@ -311,13 +340,19 @@ impl Courier {
         foremost.unwrap_or(0).saturating_sub(host.stage().universe.tick())
     }
 
-    /// The nodes that are in step, and have room for more.
+    /// The nodes that have a region, are in step, and have room for more. A newcomer hands on nothing.
     pub(crate) fn open_nodes(&self, host: &dyn Host) -> NodeSet {
         let (ledger, tick) = (ledger(host), host.stage().universe.tick());
-        let is_in_step =
-            |link: &Link| link.heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= self.lead_ticks + 2);
+        let is_in_step = |link: &Link| {
+            link.heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= self.post.lead_ticks + 2)
+        };
         let is_open = |&node: &NodeId| is_in_step(&self.links[&node]) && ledger.account(node).has_room();
-        ledger.up.iter().filter(is_open).collect()
+        let may_take = |&node: &NodeId| {
+            ledger.map.has(node)
+                && !ledger.charter.is_newcomer(node)
+                && !ledger.charter.is_newcomer(ledger.node)
+        };
+        ledger.up.iter().filter(is_open).filter(may_take).collect()
     }
 
     /// Has a body go to a node after the next step, with all that it is tied to.
@@ -336,6 +371,7 @@ impl Courier {
             _ => true,
         };
         let notices = stage.notices.iter().filter(is_for_others).cloned().collect::<Vec<_>>();
+        self.follow_map(host);
         self.report(host, &notices, now);
 
         let open = self.open_nodes(host);
@@ -355,19 +391,22 @@ impl Courier {
         }
         let moves = self.frontier.plan(&host.stage().universe, open);
         self.send_off(host, moves, open, 0);
+        self.tend_charter(host, open);
     }
 
     fn send_off(&mut self, host: &mut dyn Host, mut moves: Vec<Move>, open: NodeSet, stay_ticks: u64) {
         host.stage().add_players(&mut moves, open);
-        for moved in moves.into_iter().map(Arc::new) {
-            let watchers = self.frontier.release(&moved);
-            match host.cross(Crossing::Depart { moved: moved.clone(), watchers, stay_ticks }) {
-                Ok(_) => {
-                    self.tally.bodies_sent += moved.bodies.len() as u64;
-                    self.note_handoff(host, [ledger(host).node, moved.to], &moved.bodies);
-                }
-                Err(error) => tracing::debug!(%error, "something cannot be packed, and stays"),
+        moves.into_iter().for_each(|moved| self.depart(host, moved, stay_ticks));
+    }
+
+    fn depart(&mut self, host: &mut dyn Host, moved: Move, stay_ticks: u64) {
+        let (watchers, moved) = (self.frontier.release(&moved), Arc::new(moved));
+        match host.cross(Crossing::Depart { moved: moved.clone(), watchers, stay_ticks }) {
+            Ok(_) => {
+                self.tally.bodies_sent += moved.bodies.len() as u64;
+                self.note_handoff(host, [ledger(host).node, moved.to], &moved.bodies);
             }
+            Err(error) => tracing::debug!(%error, "something cannot be packed, and stays"),
         }
     }
 
@@ -418,7 +457,14 @@ impl Courier {
                 })
             };
             let notices = notices.iter().filter(|_| link.listens()).filter_map(translate).collect();
-            let beat = Beat { tick, load_percent, wanted_series: link.wanted_series(), ghosts, notices };
+            let beat = Beat {
+                tick,
+                load_percent,
+                work: self.tenure.work,
+                wanted_series: link.wanted_series(),
+                ghosts,
+                notices,
+            };
             self.outgoing.push((node, Message::Beat(beat)));
         }
     }

@@ -14,8 +14,8 @@ use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{BodyId, I64Vec2};
 use stigma_zones::share::{Frontier, Map, Move, NodeId, NodeSet, Region};
 
-use super::{Credentials, Incident, Mesh, Peer};
-use crate::game::{Consignment, Crossing, Host};
+use super::{Credentials, Incident, Mesh};
+use crate::game::{Charter, Consignment, Crossing, Host};
 use crate::phases::{PhaseTimes, Stopwatch};
 
 /// Only a broken loopback takes this long.
@@ -58,28 +58,30 @@ impl Lockstep {
     /// Takes two or four copies of one game.
     pub(crate) fn new(mut hosts: Vec<Box<dyn Host>>) -> Outcome<Self> {
         let (map, mut frontiers) = (map_of(hosts.len()), Vec::new());
+        let names: Vec<_> = map.nodes().map(|node| format!("n{node}")).collect();
+        let sockets =
+            map.nodes().map(|_| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))).collect::<Result<Vec<_>, _>>()?;
+        let addresses =
+            sockets.iter().map(|it| Ok(it.local_addr()?.to_string())).collect::<Outcome<Vec<_>>>()?;
+        let charter = Arc::new(Charter::fixed(map.clone(), names.iter().cloned().zip(addresses)));
         for (host, node) in hosts.iter_mut().zip(map.nodes()) {
-            host.cross(Crossing::Map(node, map.clone()))?;
+            host.cross(Crossing::Charter(node, charter.clone()))?;
             for other in map.nodes().filter(|&other| other != node) {
                 host.cross(Crossing::Up(other, true))?;
             }
             frontiers.push(Frontier::new(&mut host.stage_mut().universe, map.clone(), 2));
         }
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let names: Vec<_> = map.nodes().map(|node| format!("n{node}")).collect();
-        let sockets =
-            map.nodes().map(|_| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))).collect::<Result<Vec<_>, _>>()?;
-        let peer = |(name, socket): (&String, &UdpSocket)| {
-            Ok(Peer { name: name.clone(), address: socket.local_addr()?.to_string() })
-        };
-        let peers = names.iter().zip(&sockets).map(peer).collect::<Outcome<Vec<_>>>()?;
         let ((ring, bell), mut meshes) = (mpsc::sync_channel(1), Vec::new());
         for ((socket, credentials), node) in
             sockets.into_iter().zip(Credentials::throwaway(&names)?).zip(map.nodes())
         {
             let (ring, _inside) = (ring.clone(), runtime.enter());
-            meshes
-                .push(Mesh::start(socket, node, peers.clone(), credentials, move || _ = ring.try_send(()))?);
+            let mut mesh = Mesh::start(socket, node, [0; 2], credentials, move || _ = ring.try_send(()))?;
+            mesh.set_peers(
+                map.nodes().filter(|&other| other != node).map(|other| (other, charter.slot(other))),
+            );
+            meshes.push(mesh);
         }
         let mut cluster = Self {
             hosts,

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::UdpSocket;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use quinn::{Connection, Endpoint, EndpointConfig, RecvStream, SendStream, TokioRuntime, TransportConfig};
 use rustls::pki_types::CertificateDer;
 use stigma_zones::share::NodeId;
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use super::authority::{Credentials, host_name, is_for};
+use crate::game::Slot;
 
 const MESSAGE_BYTES_MAX: usize = 256 << 20;
 /// What may wait to be sent to one node, and what may wait for the tick from all. Each message counts this much more.
@@ -26,14 +28,6 @@ const REDIAL_GAP: Duration = Duration::from_millis(100);
 const STRANGERS_MAX: usize = 64;
 const SOCKET_BUFFER_BYTES: usize = 4 << 20;
 
-/// A node of the map.
-#[derive(Clone, Debug)]
-pub(crate) struct Peer {
-    pub(crate) name: String,
-    /// As `host:port`. It is looked up for each try.
-    pub(crate) address: String,
-}
-
 pub(crate) enum Incident {
     Opened,
     Message(Vec<u8>),
@@ -43,7 +37,11 @@ pub(crate) enum Incident {
 /// Its bytes count against a limit for as long as it lives.
 type Counted = (Vec<u8>, OwnedSemaphorePermit);
 
+/// Which process is at one end: a node's life, and its epoch. It is the first thing that each end sends.
+type Identity = [u64; 2];
+
 struct Wire {
+    theirs: Identity,
     connection: Connection,
     outgoing: mpsc::UnboundedSender<Counted>,
     room: Arc<Semaphore>,
@@ -57,7 +55,8 @@ enum Event {
 
 /// What the tasks share.
 struct Switchboard {
-    peers: Vec<Peer>,
+    ours: Identity,
+    peers: Mutex<BTreeMap<NodeId, Slot>>,
     /// Each with its node and its connection.
     events: mpsc::UnboundedSender<(NodeId, usize, Event)>,
     room: Arc<Semaphore>,
@@ -66,10 +65,25 @@ struct Switchboard {
 
 /// None of its methods waits.
 pub(crate) struct Mesh {
+    node: NodeId,
     endpoint: Endpoint,
+    board: Arc<Switchboard>,
     events: mpsc::UnboundedReceiver<(NodeId, usize, Event)>,
     wires: BTreeMap<NodeId, Wire>,
-    _tasks: JoinSet<()>,
+    dials: BTreeMap<NodeId, AbortHandle>,
+    tasks: JoinSet<()>,
+    runtime: Handle,
+}
+
+impl Switchboard {
+    fn peers(&self) -> std::sync::MutexGuard<'_, BTreeMap<NodeId, Slot>> {
+        self.peers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether it is the node that has this number now, and no process whose place another has taken.
+    fn admits(&self, node: NodeId, [life, epoch]: Identity) -> bool {
+        self.peers().get(&node).is_some_and(|peer| peer.life == life && peer.epoch <= epoch)
+    }
 }
 
 impl Mesh {
@@ -77,7 +91,7 @@ impl Mesh {
     pub(crate) fn start(
         socket: UdpSocket,
         node: NodeId,
-        peers: Vec<Peer>,
+        ours: Identity,
         credentials: Credentials,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> io::Result<Self> {
@@ -96,13 +110,45 @@ impl Mesh {
 
         let ((sender, events), mut tasks) = (mpsc::unbounded_channel(), JoinSet::new());
         let room = Arc::new(Semaphore::new(WAITING_BYTES_MAX));
-        let board = Arc::new(Switchboard { peers, events: sender, room, wake: Box::new(wake) });
+        let board = Arc::new(Switchboard {
+            ours,
+            peers: Mutex::default(),
+            events: sender,
+            room,
+            wake: Box::new(wake),
+        });
+        tasks.spawn(answer(endpoint.clone(), node, board.clone()));
+        let (wires, dials) = Default::default();
+        Ok(Self { node, endpoint, board, events, wires, dials, tasks, runtime: Handle::current() })
+    }
+
+    /// Says whom to be connected to. It gives the nodes whose connections that has ended, of which nothing more comes.
+    pub(crate) fn set_peers<'a>(&mut self, peers: impl Iterator<Item = (NodeId, &'a Slot)>) -> Vec<NodeId> {
+        let new: BTreeMap<_, _> = peers.map(|(node, slot)| (node, slot.clone())).collect();
+        let old = std::mem::replace(&mut *self.board.peers(), new.clone());
+        let ended: Vec<_> =
+            self.wires.extract_if(.., |&node, wire| !self.board.admits(node, wire.theirs)).collect();
+        ended.iter().for_each(|(_, wire)| wire.connection.close(0_u32.into(), b"the map no longer has it"));
+        // A call that has got through goes on, and looks up the address again when it ends.
+        let has_moved = |node| {
+            old.get(node)
+                .zip(new.get(node))
+                .is_none_or(|(old, new)| (old.life, &old.address) != (new.life, &new.address))
+        };
+        let stale: Vec<_> = self
+            .dials
+            .keys()
+            .filter(|node| has_moved(node) && !self.wires.contains_key(node))
+            .copied()
+            .collect();
+        stale.iter().filter_map(|node| self.dials.remove(node)).for_each(|dial| dial.abort());
+        while self.tasks.try_join_next().is_some() {}
         // The earlier node of two calls the later.
-        for other in node.0 + 1..board.peers.len() as u8 {
-            tasks.spawn(dial(endpoint.clone(), NodeId(other), board.clone()));
+        for &node in new.keys().filter(|&&node| node > self.node) {
+            let call = || dial(self.endpoint.clone(), node, self.board.clone());
+            self.dials.entry(node).or_insert_with(|| self.tasks.spawn_on(call(), &self.runtime));
         }
-        tasks.spawn(answer(endpoint.clone(), node, board));
-        Ok(Self { endpoint, events, wires: BTreeMap::new(), _tasks: tasks })
+        ended.into_iter().map(|it| it.0).collect()
     }
 
     /// The next thing that has happened. Once a node has a new connection, nothing more comes of its old one.
@@ -111,6 +157,13 @@ impl Mesh {
             let (node, id, event) = self.events.try_recv().ok()?;
             let is_current = self.wires.get(&node).is_some_and(|wire| wire.connection.stable_id() == id);
             let incident = match event {
+                Event::Opened(wire)
+                    if !self.board.admits(node, wire.theirs)
+                        || self.wires.get(&node).is_some_and(|it| it.theirs > wire.theirs) =>
+                {
+                    wire.connection.close(0_u32.into(), b"another has taken its place");
+                    continue;
+                }
                 Event::Opened(wire) => {
                     self.wires
                         .insert(node, wire)
@@ -168,8 +221,10 @@ fn transport() -> Arc<TransportConfig> {
 }
 
 async fn dial(endpoint: Endpoint, node: NodeId, board: Arc<Switchboard>) {
-    let (Peer { name, address }, mut complaint) = (&board.peers[usize::from(node.0)], String::new());
+    let mut complaint = String::new();
     loop {
+        let peer = board.peers().get(&node).cloned();
+        let Some(Slot { name, address, .. }) = &peer else { return };
         let call = async {
             let is_ipv4 = endpoint.local_addr()?.is_ipv4();
             let found = tokio::net::lookup_host(address).await?.find(|it| it.is_ipv4() == is_ipv4);
@@ -205,9 +260,10 @@ async fn answer(endpoint: Endpoint, ours: NodeId, board: Arc<Switchboard>) {
                 };
                 drop(place);
                 let chain = connection.peer_identity().and_then(|it| it.downcast::<Vec<CertificateDer>>().ok());
-                let is_theirs = |peer: &Peer| chain.as_ref().and_then(|it| it.first()).is_some_and(|it| is_for(it, &peer.name));
-                match board.peers[..usize::from(ours.0)].iter().position(is_theirs) {
-                    Some(node) => drop(carry(connection, NodeId(node as u8), &board).await),
+                let is_theirs = |peer: &Slot| chain.as_ref().and_then(|it| it.first()).is_some_and(|it| is_for(it, &peer.name));
+                let caller = board.peers().range(..ours).find(|it| is_theirs(it.1)).map(|it| *it.0);
+                match caller {
+                    Some(node) => drop(carry(connection, node, &board).await),
                     None => connection.close(0_u32.into(), b"the map has no such node before this one"),
                 }
             });
@@ -215,43 +271,71 @@ async fn answer(endpoint: Endpoint, ours: NodeId, board: Arc<Switchboard>) {
     }
 }
 
+struct Closing<F: Fn()>(F);
+
+impl<F: Fn()> Drop for Closing<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
+
+async fn introduce(
+    connection: &Connection,
+    ours: Identity,
+) -> io::Result<(SendStream, RecvStream, Identity)> {
+    let (mut sending, mut theirs) = (connection.open_uni().await?, [[0; 8]; 2]);
+    sending.write_all(ours.map(u64::to_le_bytes).as_flattened()).await?;
+    let mut receiving = connection.accept_uni().await?;
+    receiving.read_exact(theirs.as_flattened_mut()).await.map_err(io::Error::other)?;
+    Ok((sending, receiving, theirs.map(u64::from_le_bytes)))
+}
+
 /// Gives why it ended.
 async fn carry(connection: Connection, node: NodeId, board: &Switchboard) -> String {
+    let Ok(Ok((mut sending, mut receiving, theirs))) =
+        timeout(DIAL_TIMEOUT, introduce(&connection, board.ours)).await
+    else {
+        return connection.close_reason().map_or("it does not say who it is".into(), |it| it.to_string());
+    };
     let tell = |event| {
         let _ = board.events.send((node, connection.stable_id(), event));
         (board.wake)();
     };
+    // However this ends, even by its task being aborted.
+    let _closing = Closing(|| {
+        connection.close(0_u32.into(), b"");
+        tell(Event::Closed);
+    });
     let (outgoing, mut queue) = mpsc::unbounded_channel::<Counted>();
     tell(Event::Opened(Wire {
+        theirs,
         connection: connection.clone(),
         outgoing,
         room: Arc::new(Semaphore::new(WAITING_BYTES_MAX)),
     }));
     let write = async {
-        let mut stream: SendStream = connection.open_uni().await?;
         while let Some((bytes, _permit)) = queue.recv().await {
-            stream.write_all(&(bytes.len() as u32).to_le_bytes()).await?;
-            stream.write_all(&bytes).await?;
+            sending.write_all(&(bytes.len() as u32).to_le_bytes()).await?;
+            sending.write_all(&bytes).await?;
         }
         Ok::<_, io::Error>(())
     };
     let read = async {
-        let (mut stream, mut prefix): (RecvStream, _) = (connection.accept_uni().await?, [0; 4]);
+        let mut prefix = [0; 4];
         loop {
-            stream.read_exact(&mut prefix).await.map_err(io::Error::other)?;
+            receiving.read_exact(&mut prefix).await.map_err(io::Error::other)?;
             let length = u32::from_le_bytes(prefix) as usize;
             if length > MESSAGE_BYTES_MAX {
                 return Err(io::Error::other("a message is over 256 MiB"));
             }
             let permit = board.room.clone().acquire_many_owned((length + OVERHEAD_BYTES) as u32).await;
             let mut bytes = vec![0; length];
-            stream.read_exact(&mut bytes).await.map_err(io::Error::other)?;
+            receiving.read_exact(&mut bytes).await.map_err(io::Error::other)?;
             tell(Event::Message((bytes, permit.map_err(io::Error::other)?)));
         }
     };
     let outcome = tokio::select! { outcome = write => outcome, outcome = read => outcome };
     let why = connection.close_reason().map(|it| it.to_string()).or(outcome.err().map(|it| it.to_string()));
     connection.close(0_u32.into(), why.as_deref().unwrap_or_default().as_bytes());
-    tell(Event::Closed);
     why.unwrap_or_default()
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::Discovery;
 use stigma_zones::Versions;
-use stigma_zones::share::{Ghosts, Map};
+use stigma_zones::share::Ghosts;
 
-use crate::game::{Consignment, Notice};
+use super::planner::Survey;
+use crate::game::{Charter, Consignment, Notice};
 
 /// Raise it with any change to these types or what they hold. It stays the first field of the first message.
 pub(super) const VERSION: u32 = 1;
@@ -22,6 +23,9 @@ pub(crate) enum Message {
     Answer(u64),
     /// How players reach the sender.
     Door(Discovery),
+    /// It comes before all that the sender does by it, so no node is ever handed anything from a later map than its own.
+    Charter(Arc<Charter>),
+    Survey(Survey),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,7 +33,7 @@ pub(crate) struct Hello {
     pub(super) version: u32,
     pub(super) game: String,
     pub(super) origin: u64,
-    pub(super) map: Map,
+    pub(super) charter: Arc<Charter>,
     pub(super) counts: Counts,
     /// Those of its game, and of its components.
     pub(super) game_version: u32,
@@ -59,6 +63,8 @@ pub(crate) struct Beat {
     pub(super) tick: u64,
     /// The share of its time that its ticks take.
     pub(super) load_percent: u16,
+    /// What its last census came to.
+    pub(super) work: u64,
     /// The series of ghost reports that it wants. A new number asks for everything afresh.
     pub(super) wanted_series: Option<u64>,
     /// With its series, and its place in that.

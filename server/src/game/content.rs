@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stigma_config::Addition;
 use stigma_protocol::BodyId;
+use stigma_zones::share::NodeId;
 use stigma_zones::{BodySpec, Command, Layer, Rewrite};
 
 use super::post::Letter;
-use super::{Consignment, Error, Stage};
+use super::saved::Props;
+use super::{Error, Ledger, Stage};
 
 /// Each checkpoint copies them.
 const KINDS_MAX: usize = 65_536;
@@ -41,21 +43,51 @@ impl Stage {
     /// Takes the layers in any case, and the kinds if this build can make them all.
     pub(super) fn learn(&mut self, Catalogue { mut kinds, layers }: Catalogue) -> Result<(), Error> {
         self.props.layers.extend(layers);
-        let registry = self.universe.registry();
-        for (_, reaction, spec) in &mut kinds {
-            let unknown = || Error::Cluster(format!("this build has no reaction {reaction:?}"));
-            spec.reaction = registry.reaction(reaction).ok_or_else(unknown)?;
-            spec.components = registry.all_upgraded(&spec.components)?;
-        }
+        kinds.iter_mut().try_for_each(|(_, reaction, spec)| self.adapt(spec, reaction))?;
         self.props.kinds.extend(kinds.into_iter().map(|(name, _, spec)| (name, spec)));
         Ok(())
     }
 
+    /// Builds number their reactions differently.
+    fn reaction_name(&self, spec: &BodySpec) -> String {
+        self.universe
+            .registry()
+            .reactions()
+            .find(|it| it.1 == spec.reaction)
+            .map_or("bounce", |it| it.0)
+            .into()
+    }
+
+    fn adapt(&self, spec: &mut BodySpec, reaction: &str) -> Result<(), Error> {
+        let unknown = || Error::Cluster(format!("this build has no reaction {reaction:?}"));
+        spec.reaction = self.universe.registry().reaction(reaction).ok_or_else(unknown)?;
+        spec.components = self.universe.registry().all_upgraded(&spec.components)?;
+        Ok(())
+    }
+
+    /// If this is the steward and that is a newcomer, gives it the scenario's part and all that has been added since.
+    pub(super) fn send_props(&mut self, to: NodeId) {
+        if self
+            .ledger
+            .as_ref()
+            .is_some_and(|it| it.charter.steward() == it.node && it.charter.is_newcomer(to))
+        {
+            let mut props = Box::new(self.props.clone());
+            let reactions = props.specs().map(|spec| self.reaction_name(spec)).collect();
+            self.send_letter(to, Letter::Props(props, reactions));
+        }
+    }
+
+    pub(super) fn take_props(&mut self, mut props: Props, reactions: &[String]) -> Result<(), Error> {
+        props.specs().zip(reactions).try_for_each(|(spec, reaction)| self.adapt(spec, reaction))?;
+        self.props = props;
+        self.ledger.iter_mut().for_each(|ledger| ledger.has_props = true);
+        Ok(())
+    }
+
     fn catalogue(&self, addition: &Addition) -> Catalogue {
-        let kind = |(name, spec): (&str, &BodySpec)| {
-            let reaction = self.universe.registry().reactions().find(|it| it.1 == spec.reaction);
-            (name.to_owned(), reaction.map_or("bounce", |it| it.0).to_owned(), spec.clone())
-        };
+        let kind =
+            |(name, spec): (&str, &BodySpec)| (name.to_owned(), self.reaction_name(spec), spec.clone());
         Catalogue {
             kinds: addition.kinds().map(kind).collect(),
             layers: addition.layers().map(|(name, layer)| (name.to_owned(), layer)).collect(),
@@ -84,14 +116,8 @@ impl Stage {
         }
         adoptions.into_iter().try_for_each(|command| self.universe.apply(command))?;
         let catalogue = self.catalogue(&addition);
-        if let Some(ledger) = &mut self.ledger {
-            for node in ledger.peers() {
-                let (account, mut theirs) = (ledger.account_mut(node), catalogue.clone());
-                theirs.rewrite(&mut |packed| {
-                    _ = self.universe.registry().make_older(packed, &account.versions)
-                });
-                account.send(Consignment::Letter(Letter::Content(theirs)));
-            }
+        for node in self.ledger.as_ref().map(Ledger::peers).into_iter().flatten() {
+            self.send_letter(node, Letter::Content(catalogue.clone()));
         }
         self.learn(catalogue)?;
         let (kinds, first_body) = (addition.kinds().count(), (bodies > 0).then_some(first));

@@ -1,27 +1,31 @@
 //! What passes between a node and the rest of its cluster.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{I64Vec2, PlayerId};
 use stigma_zones::query::Filter;
-use stigma_zones::share::{Arrival, Ghosts, Map, Move, NodeId, NodeSet, Parcel};
+use stigma_zones::share::{Arrival, Ghosts, Move, NodeId, NodeSet, Parcel};
 use stigma_zones::{Universe, Versions};
 
 use super::ledger::{Consignment, Ledger, Whereabouts};
 use super::players::Seat;
 use super::post::Delivery;
-use super::{Error, Game, Stage, World};
+use super::tenure::Parting;
+use super::{Charter, Error, Game, Stage, World};
 
 /// What has been refused is not sent again for this long, in seconds.
 const REFUSAL_S: u64 = 60;
+/// In one tick.
+const PLAYERS_MOVED_MAX: usize = 256;
 
 /// Journals hold these, so a change to them needs a new storage format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Crossing {
-    /// A whole universe becomes this node's share, or a share gets other borders.
-    Map(NodeId, Map),
+    /// A whole universe becomes this node's share, or a share gets another charter.
+    Charter(NodeId, Arc<Charter>),
     Up(NodeId, bool),
     Ghosts(NodeId, Arc<Ghosts>),
     Depart {
@@ -37,6 +41,11 @@ pub(crate) enum Crossing {
     Salvage,
     /// The components that a node's build has in older versions than ours.
     Knows(NodeId, Versions),
+    /// A newcomer goes straight to its cluster's tick.
+    Leap(u64),
+    /// A node that is leaving has nothing left. It may come again, if more has arrived since.
+    Bequeath,
+    Seal,
 }
 
 impl Crossing {
@@ -68,8 +77,10 @@ impl Stage {
         let tick = self.universe.tick();
         let ledger = match (&mut self.ledger, &crossing) {
             (Some(ledger), _) => ledger,
-            (None, Crossing::Map(node, map)) if map.has(*node) => {
-                self.share_out(*node, map.clone());
+            (None, Crossing::Charter(node, charter))
+                if charter.is_sound() && charter.members().has(*node) =>
+            {
+                self.share_out(*node, charter.clone());
                 return Ok(Crossed::default());
             }
             (None, _) => return Err(Error::Cluster("this universe is no node's share".into())),
@@ -81,16 +92,14 @@ impl Stage {
             | Crossing::Knows(node, _)
             | Crossing::Answered(node, _) => Some(*node),
             Crossing::Depart { moved, .. } => Some(moved.to),
-            Crossing::Map(..) | Crossing::Salvage => None,
+            _ => None,
         };
         if peer.is_some_and(|node| !ledger.has_peer(node)) {
             return Err(Error::Cluster("there is no such other node".into()));
         }
         match crossing {
-            Crossing::Map(node, map) if (node, map.nodes().len()) == (ledger.node, ledger.accounts.len()) => {
-                ledger.map = map
-            }
-            Crossing::Map(..) => {
+            Crossing::Charter(node, charter) if node == ledger.node => self.adopt(charter)?,
+            Crossing::Charter(..) => {
                 let (node, count) = (ledger.node.0 + 1, ledger.accounts.len());
                 return Err(Error::Cluster(format!(
                     "the stored universe is the share of node {node} of {count}"
@@ -98,7 +107,12 @@ impl Stage {
             }
             Crossing::Up(node, is_up) => {
                 ledger.up.set(node, is_up);
-                if is_up { self.send_roster(node) } else { self.universe.lose_sight_of(node) }
+                if is_up {
+                    self.send_roster(node);
+                    self.send_props(node);
+                } else {
+                    self.universe.lose_sight_of(node);
+                }
             }
             Crossing::Ghosts(node, ghosts) => self.universe.see(node, &ghosts)?,
             Crossing::Depart { moved, watchers, stay_ticks } => {
@@ -130,6 +144,11 @@ impl Stage {
             }
             Crossing::Answered(node, count) => ledger.account_mut(node).settle(count),
             Crossing::Knows(node, versions) => ledger.account_mut(node).versions = versions,
+            Crossing::Leap(tick) => {
+                self.universe = self.universe.emptied(ledger.node, tick, self.universe.last_ids())?
+            }
+            Crossing::Bequeath => self.bequeath(),
+            Crossing::Seal => ledger.parting = Parting::Sealed,
             Crossing::Salvage if ledger.stranded.is_empty() => {}
             Crossing::Salvage => {
                 let (node, parcel) = (ledger.node, ledger.stranded.remove(0));
@@ -139,10 +158,10 @@ impl Stage {
         Ok(Crossed::default())
     }
 
-    fn share_out(&mut self, node: NodeId, map: Map) {
+    fn share_out(&mut self, node: NodeId, charter: Arc<Charter>) {
+        let origin = if charter.is_fixed() { self.origin() } else { charter.origin };
+        let mut ledger = Ledger::new(node, charter, origin);
         let universe = &mut self.universe;
-        let origin = encode_stored(&(universe.hash(), universe.settings(), &self.props)).unwrap_or_default();
-        let mut ledger = Ledger::new(node, map, xxhash_rust::xxh3::xxh3_64(&origin));
         for (player, node) in universe.keep_share(&ledger.map, node, ship_of) {
             ledger.locate(player, Whereabouts { node, tick: universe.tick(), is_confirmed: true });
             self.present.remove(&player);
@@ -206,6 +225,23 @@ impl Stage {
                 moves.push(Move { to, players: vec![player], ..Move::default() });
             }
         }
+    }
+
+    /// For a node that is leaving: the moves of players who have no ship here to go with.
+    pub(crate) fn moves_of_the_shipless(&self, open: NodeSet) -> Vec<Move> {
+        let mut moves = BTreeMap::<NodeId, Move>::new();
+        let Some(heir) = self.ledger.as_ref().map(|it| it.charter.steward()).filter(|&it| open.has(it))
+        else {
+            return Vec::new();
+        };
+        let is_shipless =
+            |&player: &PlayerId| ship_of(&self.universe, player).is_none_or(|it| !self.universe.holds(it));
+        for player in self.universe.players().filter(is_shipless).take(PLAYERS_MOVED_MAX) {
+            let theirs = ship_of(&self.universe, player).and_then(|it| self.universe.node_of(it));
+            let to = theirs.filter(|&it| open.has(it)).unwrap_or(heir);
+            moves.entry(to).or_insert(Move { to, ..Move::default() }).players.push(player);
+        }
+        moves.into_values().collect()
     }
 
     /// Refuses a place that belongs to a node which is down, unless something of ours is there already.

@@ -56,6 +56,15 @@ impl Entry {
         !matches!(self, Self::Hash(_) | Self::Pulse(_) | Self::Stop)
     }
 
+    /// The tick that it leads to from `tick`.
+    pub(crate) fn tick_after(&self, tick: u64) -> u64 {
+        match self {
+            Self::Step => tick + 1,
+            Self::Crossing(super::Crossing::Leap(tick)) => *tick,
+            _ => tick,
+        }
+    }
+
     pub(crate) fn memory_bytes(&self) -> usize {
         size_of::<Self>()
             + match self {

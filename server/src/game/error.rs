@@ -114,6 +114,11 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn superseded() -> Self {
+        let help = "nothing that this one has done since counts. Started again, it stands by for that one";
+        Self::Storage { why: "another process has taken this node's place".into(), help: help.into() }
+    }
+
     /// The error with its causes, on one line.
     pub(crate) fn in_full(&self) -> String {
         let chain = std::iter::successors(Some(self as &dyn std::error::Error), |error| error.source());

@@ -21,7 +21,7 @@ const TRIES_MAX: usize = 128;
 const EDGE_MM: I64Vec2 = I64Vec2::splat(POSITION_MM_MAX);
 
 /// What the scenario says of players' ships.
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Launcher {
     /// If the scenario chose the ship, it chose the place and the velocity too.
     pub(super) ship: Option<BodySpec>,

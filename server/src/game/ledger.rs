@@ -10,7 +10,9 @@ use stigma_protocol::{BodyId, PlayerId};
 use stigma_zones::share::{Map, NodeId, NodeSet, Parcel};
 use stigma_zones::{Rewrite, Versions};
 
+use super::charter::Charter;
 use super::post::Letter;
+use super::tenure::Parting;
 
 /// With this much unanswered, nothing more leaves for a node.
 const OWED_BYTES_MAX: usize = 64 << 20;
@@ -103,11 +105,13 @@ pub(crate) struct Whereabouts {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Ledger {
     pub(crate) node: NodeId,
+    pub(crate) charter: Arc<Charter>,
+    /// The one in force, which is the charter's or an earlier.
     pub(crate) map: Map,
     /// A digest of the whole universe and its scenario when it was shared out.
     pub(crate) origin: u64,
     pub(crate) up: NodeSet,
-    /// One for each node of the map.
+    /// One for each slot of the charter.
     pub(crate) accounts: Vec<Account>,
     /// The players whom other nodes have.
     pub(crate) directory: BTreeMap<PlayerId, Whereabouts>,
@@ -115,31 +119,44 @@ pub(crate) struct Ledger {
     pub(super) forwarding: BTreeMap<BodyId, (NodeId, u64)>,
     /// Parcels that neither end could take, and letters that this build cannot read. They are tried again at each start.
     pub(crate) stranded: Vec<Consignment>,
+    /// The nodes whose work as steward is now this one's, and that have yet to hand it over.
+    pub(crate) offices_due: NodeSet,
+    /// A newcomer is sent the cluster's, in place of those of its own scenario.
+    pub(crate) has_props: bool,
+    pub(crate) parting: Parting,
 }
 
 impl Ledger {
-    pub(super) fn new(node: NodeId, map: Map, origin: u64) -> Self {
+    pub(super) fn new(node: NodeId, charter: Arc<Charter>, origin: u64) -> Self {
         Self {
-            accounts: map.nodes().map(|_| Account::default()).collect(),
+            accounts: vec![Account::default(); charter.slots.len()],
             node,
-            map,
+            map: charter.map.clone(),
+            charter,
             origin,
             up: NodeSet::default(),
             directory: BTreeMap::new(),
             forwarding: BTreeMap::new(),
             stranded: Vec::new(),
+            offices_due: NodeSet::default(),
+            has_props: true,
+            parting: Parting::NotBegun,
         }
     }
 
-    pub(super) fn is_sound(&self) -> bool {
+    pub(crate) fn is_sound(&self) -> bool {
         let named = self.directory.values().map(|it| it.node).chain(self.forwarding.values().map(|it| it.0));
-        self.accounts.len() == self.map.nodes().len()
-            && named.chain([self.node]).all(|node| self.map.has(node))
+        let owners = self.map.nodes().filter(|&node| self.map.has(node));
+        self.charter.is_sound()
+            && self.accounts.len() == self.charter.slots.len()
+            && self.charter.members().has(self.node)
+            && self.up.iter().all(|node| self.has_peer(node))
+            && named.chain(owners).all(|node| usize::from(node.0) < self.accounts.len())
     }
 
     pub(crate) fn peers(&self) -> impl Iterator<Item = NodeId> + use<> {
         let ours = self.node;
-        self.map.nodes().filter(move |&node| node != ours)
+        self.charter.members().iter().filter(move |&node| node != ours)
     }
 
     /// Has `rewrite` change the components in all that it holds for others.
@@ -151,19 +168,25 @@ impl Ledger {
         }
     }
 
-    /// Until it has, it may be an empty stand-in for a node whose disk is lost.
-    pub(crate) fn has_met_any(&self) -> bool {
-        self.accounts.len() == 1 || self.accounts.iter().any(|it| it.accepted > 0)
+    /// Whether it has the receipts and knows of the players that are its to know. Until a node of a fixed cluster has met
+    /// another, it may be an empty stand-in for one whose disk is lost.
+    pub(crate) fn is_informed(&self) -> bool {
+        if self.charter.is_fixed() {
+            return self.accounts.len() == 1 || self.accounts.iter().any(|it| it.accepted > 0);
+        }
+        self.offices_due.is_empty()
     }
 
     pub(super) fn has_peer(&self, node: NodeId) -> bool {
-        node != self.node && self.map.has(node)
+        node != self.node && self.charter.slots.get(usize::from(node.0)).is_some_and(|it| it.is_member())
     }
 
     /// Whether another node's has taken all that this one has had answered, and nothing that it has not sent.
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {
         let (ours, accepted) = (self.account(other.node), other.account(self.node).accepted);
-        self.origin == other.origin && (ours.answered..=ours.sent()).contains(&accepted)
+        self.origin == other.origin
+            && self.charter.keeps(other.node, &other.charter)
+            && (ours.answered..=ours.sent()).contains(&accepted)
     }
 
     /// Whether more can be taken from other nodes, which may have to be kept for another build.
@@ -184,7 +207,11 @@ impl Ledger {
         node == self.node || self.up.has(node)
     }
 
-    pub(super) fn forget_old_departures(&mut self, tick: u64) {
+    /// Call it at the start of each tick.
+    pub(super) fn keep_time(&mut self, tick: u64) {
+        if self.charter.map_tick <= tick && self.map != self.charter.map {
+            self.map = self.charter.map.clone();
+        }
         if tick.is_multiple_of(FORWARDING_TICKS / 4) {
             self.forwarding.retain(|_, &mut (_, left_tick)| tick < left_tick + FORWARDING_TICKS);
         }
@@ -193,8 +220,7 @@ impl Ledger {
     /// Keeps the newer of two reports.
     pub(super) fn locate(&mut self, player: PlayerId, new: Whereabouts) {
         let is_newer = |old: &Whereabouts| (old.tick, old.is_confirmed) < (new.tick, new.is_confirmed);
-        if new.node != self.node && self.map.has(new.node) && self.directory.get(&player).is_none_or(is_newer)
-        {
+        if self.has_peer(new.node) && self.directory.get(&player).is_none_or(is_newer) {
             self.directory.insert(player, new);
         }
     }

@@ -1,6 +1,7 @@
 //! What a game is written against.
 
 mod call;
+mod charter;
 mod content;
 mod crossing;
 mod determinism;
@@ -22,6 +23,7 @@ mod schema;
 mod simulation;
 mod stage;
 mod steering;
+mod tenure;
 mod world;
 
 use serde::Serialize;
@@ -31,6 +33,7 @@ use stigma_protocol::{BodyId, Component, PlayerId};
 use stigma_zones::{Event, Holder, Registry};
 
 pub(crate) use self::call::{Call, panic_message};
+pub(crate) use self::charter::{Charter, Slot, Standing};
 pub(crate) use self::crossing::Crossing;
 pub use self::determinism::check_determinism;
 pub(crate) use self::determinism::{find_divergence, first_difference};
@@ -52,6 +55,7 @@ pub(crate) use self::running::Running;
 pub(crate) use self::saved::SavedStage;
 pub use self::simulation::Simulation;
 pub(crate) use self::stage::Stage;
+pub(crate) use self::tenure::Parting;
 pub use self::world::World;
 
 /// What a hook comes to. Any error will do, so `?` works, and so does `Err("no room".into())`.

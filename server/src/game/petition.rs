@@ -1,6 +1,6 @@
 //! What a backend or an operator asks for once, however often it is sent.
 //!
-//! Each has one holder: an account, or else the first node. Its receipt is a component of that holder, so it goes
+//! Each has one holder: an account, or else the steward. Its receipt is a component of that holder, so it goes
 //! wherever the holder goes, and is undone only together with what it is for.
 
 use std::sync::Arc;
@@ -115,7 +115,7 @@ impl std::fmt::Display for Reply {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Receipt {
     key: [u8; 16],
     wish: u64,
@@ -124,7 +124,7 @@ struct Receipt {
 }
 
 /// Oldest first.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Receipts(Vec<Receipt>);
 
 impl Component for Receipts {
@@ -157,11 +157,13 @@ impl Stage {
     pub(super) fn route(&mut self, petition: Petition, asker: Option<NodeId>, hops: u8) -> Option<Petition> {
         let Some(ledger) = &mut self.ledger else { return Some(petition) };
         let node = match petition.player() {
-            None => NodeId(0),
+            None => ledger.charter.steward(),
             Some(player) if self.universe.holds(player) => ledger.node,
-            Some(player) => ledger.directory.get(&player).map_or(ledger.map.home_of(player), |it| it.node),
+            Some(player) => {
+                ledger.directory.get(&player).map_or(ledger.charter.home_of(player), |it| it.node)
+            }
         };
-        if node == ledger.node && ledger.has_met_any() {
+        if node == ledger.node && ledger.is_informed() {
             return Some(petition);
         }
         if hops < HOPS_MAX && ledger.up.has(node) && ledger.account(node).has_room() {

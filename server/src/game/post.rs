@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
-use stigma_zones::share::{NodeId, NodeSet};
-use stigma_zones::{Command, Holder, Packed, Rewrite};
+use stigma_zones::share::{Bequest, NodeId, NodeSet};
+use stigma_zones::{Command, Holder, Packed, Rewrite, Universe};
 
 use super::content::Catalogue;
 use super::ledger::{Consignment, Whereabouts};
+use super::saved::Props;
+use super::tenure::Office;
 use super::{Error, Happening, Petition, Reply, Stage};
 
 /// Twice round the largest cluster.
@@ -27,8 +29,7 @@ pub(crate) enum Letter {
     For {
         holder: Holder,
         errand: Errand,
-        visited: NodeSet,
-        hops: u8,
+        search: Search,
     },
     /// The sender has had these players since this tick.
     Here(Vec<PlayerId>, u64),
@@ -46,6 +47,21 @@ pub(crate) enum Letter {
     /// With its ticket.
     Reply(u64, Reply),
     Content(Catalogue),
+    /// For a newcomer, with the name of each spec's reaction.
+    Props(Box<Props>, Vec<String>),
+    Office(Office),
+    /// It asks for a roster.
+    RollCall,
+    Bequest(Bequest),
+}
+
+/// Where a letter has looked for its holder.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Search {
+    visited: NodeSet,
+    hops: u8,
+    /// A node that leaves forgets where its bodies went, so the search then begins again.
+    departures: u64,
 }
 
 impl Letter {
@@ -53,6 +69,8 @@ impl Letter {
         match self {
             Self::For { errand, .. } => errand.rewrite(rewrite),
             Self::Content(catalogue) => catalogue.rewrite(rewrite),
+            Self::Props(props, _) => props.specs().for_each(|spec| spec.rewrite(rewrite)),
+            Self::Bequest(bequest) => bequest.rewrite(rewrite),
             _ => {}
         }
     }
@@ -75,6 +93,13 @@ impl Errand {
     }
 }
 
+/// Whether this build can read each component and signal that `visit` shows it.
+fn check_readable(universe: &Universe, visit: impl FnOnce(Rewrite)) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    visit(&mut |packed| outcome = outcome.clone().and(universe.registry().upgraded(packed).map(drop)));
+    Ok(outcome?)
+}
+
 impl Stage {
     /// Whether a holder that is not ours may be another node's.
     pub(super) fn may_be_elsewhere(&self, holder: Holder) -> bool {
@@ -85,34 +110,44 @@ impl Stage {
     }
 
     pub(crate) fn post(&mut self, holder: Holder, errand: Errand) -> Result<(), Error> {
-        self.pass_on(holder, errand, NodeSet::default(), 0)
+        self.pass_on(holder, errand, Search::default())
     }
 
     /// A letter that is already on its way is never refused.
-    fn pass_on(
-        &mut self,
-        holder: Holder,
-        mut errand: Errand,
-        mut visited: NodeSet,
-        hops: u8,
-    ) -> Result<(), Error> {
-        let Some(ledger) = self.ledger.as_mut().filter(|_| hops < HOPS_MAX) else { return Ok(()) };
-        visited.set(ledger.node, true);
-        let is_new = |&node: &NodeId| ledger.map.has(node) && !visited.has(node);
+    fn pass_on(&mut self, holder: Holder, errand: Errand, mut search: Search) -> Result<(), Error> {
+        let Some(ledger) = self.ledger.as_ref().filter(|_| search.hops < HOPS_MAX) else { return Ok(()) };
+        if search.departures < ledger.charter.departures {
+            (search.visited, search.departures) = (NodeSet::default(), ledger.charter.departures);
+        }
+        search.visited.set(ledger.node, true);
+        let can_hold = |&node: &NodeId| ledger.has_peer(node) && !ledger.charter.is_newcomer(node);
+        let is_new = |node: &NodeId| can_hold(node) && !search.visited.has(*node);
+        let any = || ledger.peers().filter(is_new).min_by_key(|&node| !ledger.is_up(node));
         let next = match holder {
-            Holder::Player(player) => ledger.directory.get(&player).map(|it| it.node),
+            Holder::Player(player) => {
+                ledger.directory.get(&player).and_then(|it| Some(it.node).filter(can_hold).or_else(any))
+            }
             Holder::Body(body) => (ledger.forwarding.get(&body).map(|it| it.0))
                 .or_else(|| self.universe.node_of(body).filter(is_new))
-                .or_else(|| ledger.peers().filter(is_new).min_by_key(|&node| !ledger.is_up(node))),
+                .or_else(any),
             _ => None,
         };
-        let Some(account) = next.map(|node| ledger.account_mut(node)) else { return Ok(()) };
-        if hops == 0 && !account.has_room() {
+        let Some(node) = next else { return Ok(()) };
+        if search.hops == 0 && !ledger.account(node).has_room() {
             return Err(Error::TooManyLetters);
         }
-        errand.rewrite(&mut |packed| _ = self.universe.registry().make_older(packed, &account.versions));
-        account.send(Consignment::Letter(Letter::For { holder, errand, visited, hops: hops + 1 }));
+        search.hops += 1;
+        self.send_letter(node, Letter::For { holder, errand, search });
         Ok(())
+    }
+
+    /// Puts it in the form that the other's build knows.
+    pub(super) fn send_letter(&mut self, to: NodeId, mut letter: Letter) {
+        if let Some(account) = self.ledger.as_mut().filter(|it| it.has_peer(to)).map(|it| it.account_mut(to))
+        {
+            letter.rewrite(&mut |packed| _ = self.universe.registry().make_older(packed, &account.versions));
+            account.send(Consignment::Letter(letter));
+        }
     }
 
     /// Tells the nodes that are up. The others get a roster when they are.
@@ -133,12 +168,15 @@ impl Stage {
         }
     }
 
-    pub(super) fn send_roster(&mut self, to: NodeId) {
-        let Some(ledger) = &mut self.ledger else { return };
+    pub(super) fn roster(&self) -> Vec<(PlayerId, Whereabouts)> {
+        let Some(ledger) = &self.ledger else { return Vec::new() };
         let here = Whereabouts { node: ledger.node, tick: self.universe.tick(), is_confirmed: true };
         let others = ledger.directory.iter().map(|(&player, &it)| (player, it));
-        let roster = self.universe.players().map(|player| (player, here)).chain(others).collect();
-        ledger.account_mut(to).send(Consignment::Letter(Letter::Roster(roster)));
+        self.universe.players().map(|player| (player, here)).chain(others).collect()
+    }
+
+    pub(super) fn send_roster(&mut self, to: NodeId) {
+        self.send_letter(to, Letter::Roster(self.roster()));
     }
 
     /// Forgets a player here and on every node.
@@ -152,14 +190,10 @@ impl Stage {
         let (universe, Some(ledger)) = (&self.universe, &mut self.ledger) else { return Ok(None) };
         let is_theirs = |it: &Whereabouts| it.node == from && it.is_confirmed;
         let found = match letter {
-            Letter::For { holder, mut errand, visited, hops } if universe.holds(holder) => {
-                let mut outcome = Ok(());
-                errand.rewrite(&mut |packed| {
-                    outcome = outcome.clone().and(universe.registry().upgraded(packed).map(drop))
-                });
-                return match outcome {
+            Letter::For { holder, mut errand, search } if universe.holds(holder) => {
+                return match check_readable(universe, |rewrite| errand.rewrite(rewrite)) {
                     Ok(()) => self.run_errand(holder, errand),
-                    Err(why) => Err(self.strand(Letter::For { holder, errand, visited, hops }, &why.into())),
+                    Err(why) => Err(self.strand(Letter::For { holder, errand, search }, &why)),
                 };
             }
             Letter::Milestone => Vec::new(),
@@ -174,8 +208,27 @@ impl Stage {
                 let outcome = self.learn(catalogue.clone());
                 return outcome.map(|()| None).map_err(|why| self.strand(Letter::Content(catalogue), &why));
             }
-            Letter::For { holder, errand, visited, hops } => {
-                return self.pass_on(holder, errand, visited, hops.max(1)).map(|()| None);
+            Letter::Props(props, reactions) => {
+                let outcome = self.take_props(Props::clone(&props), &reactions);
+                return outcome
+                    .map(|()| None)
+                    .map_err(|why| self.strand(Letter::Props(props, reactions), &why));
+            }
+            Letter::Office(office) => return self.take_office(from, office).map(|()| None),
+            Letter::RollCall => {
+                self.send_roster(from);
+                return Ok(None);
+            }
+            Letter::Bequest(mut bequest) => {
+                if let Err(why) = check_readable(universe, |rewrite| bequest.rewrite(rewrite)) {
+                    return Err(self.strand(Letter::Bequest(bequest), &why));
+                }
+                return self.take_bequest(bequest).map(|()| None);
+            }
+            Letter::For { holder, errand, search } => {
+                return self
+                    .pass_on(holder, errand, Search { hops: search.hops.max(1), ..search })
+                    .map(|()| None);
             }
             Letter::Here(players, tick) => players
                 .into_iter()

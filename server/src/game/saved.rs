@@ -14,7 +14,7 @@ use super::{Call, Error, Ledger, Outbox, Stage};
 use crate::store::{Save, unreadable};
 
 /// What a scenario gives a game besides its universe. A change to it needs a new storage format.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Props {
     pub(super) emitters: Vec<Emitter>,
     pub(super) kinds: BTreeMap<String, BodySpec>,
@@ -33,7 +33,7 @@ pub(crate) struct SavedStage {
 }
 
 impl Props {
-    fn specs(&mut self) -> impl Iterator<Item = &mut BodySpec> {
+    pub(super) fn specs(&mut self) -> impl Iterator<Item = &mut BodySpec> {
         let templates = self.emitters.iter_mut().map(Emitter::template_mut);
         templates.chain(self.kinds.values_mut()).chain(&mut self.launcher.ship)
     }

@@ -40,6 +40,8 @@ pub(super) struct Door {
     pub(super) joins: mpsc::Sender<Join>,
     pub(super) tokens: Verifier,
     pub(super) admits_guests: bool,
+    /// What clients are told at a stop.
+    pub(super) stop_code: CloseCode,
     pub(super) origins: Origins,
     /// Closing the endpoint tells native clients why, but a page would only see its connection fail.
     pub(super) stopping: watch::Sender<bool>,
@@ -105,10 +107,10 @@ async fn take_seat(transport: &Transport, door: &Door) -> Result<Seated, End> {
     let applicant = identify(hello, network_of(transport.session.remote_address().ip()), door)
         .map_err(|reason| End::dismiss(CloseCode::TOKEN, reason))?;
     let (name, (tick_end, mut link)) = (applicant.hello.name.clone(), link(&door.bell));
-    door.joins.send(Join { applicant, link: tick_end }).await.map_err(|_| fault())?;
+    door.joins.send(Join { applicant, link: tick_end }).await.map_err(|_| fault(door))?;
     match link.messages.recv().await {
         Some(welcome) => Ok(Seated { name, welcome, streams, link }),
-        None => Err((&mut link.dismissal).await.map_or_else(|_| fault(), End::ByServer)),
+        None => Err((&mut link.dismissal).await.map_or_else(|_| fault(door), End::ByServer)),
     }
 }
 
@@ -173,10 +175,14 @@ async fn carry(
         read_reports(transport, reports, mailbox, door).boxed(),
         send_messages(transport, send, welcome, messages, &door.metrics).boxed(),
         send_updates(transport, updates, &door.metrics).boxed(),
-        dismissal.map(|dismissal| Err(dismissal.map_or_else(|_| fault(), End::ByServer))).boxed(),
+        dismissal.map(|dismissal| Err(dismissal.map_or_else(|_| fault(door), End::ByServer))).boxed(),
     ]);
-    jobs.extend(stopping.map(|it| it.wait_for(|&is_stopping| is_stopping).map(|_| Err(stop())).boxed()));
-    let Some(Err(end)) = jobs.next().await else { return fault() };
+    jobs.extend(stopping.map(|it| {
+        it.wait_for(|&is_stopping| is_stopping)
+            .map(|_| Err(End::dismiss(door.stop_code, STOPPING_REASON)))
+            .boxed()
+    }));
+    let Some(Err(end)) = jobs.next().await else { return fault(door) };
     end
 }
 
@@ -283,10 +289,8 @@ async fn send_updates(
     pending().await
 }
 
-fn stop() -> End {
-    End::dismiss(CloseCode::STOPPING, STOPPING_REASON)
-}
-
-fn fault() -> End {
-    End::dismiss(CloseCode::FAULT, "the server has failed")
+/// In a cluster, the player has a seat to come back to.
+fn fault(door: &Door) -> End {
+    let code = if door.stop_code == CloseCode::STOPPING { CloseCode::FAULT } else { door.stop_code };
+    End::dismiss(code, "the server has failed")
 }

@@ -8,6 +8,8 @@ use stigma_zones::share::NodeId;
 use tokio::sync::oneshot;
 
 use super::tick::TickLoop;
+use crate::cluster::{ledger, name};
+use crate::game::Standing;
 use crate::inspect::{Findings, Question};
 use crate::phases;
 use crate::store::Capture;
@@ -60,15 +62,39 @@ impl TickLoop {
             neighbours.chart(self.arena.host()),
             self.arena.host().stage().ledger.as_ref().ok_or_else(alone)?,
         );
-        for (node, entry) in ledger.map.nodes().zip(chart["nodes"].as_array_mut().into_iter().flatten()) {
-            let own = (node == ledger.node)
-                .then(|| (self.arena.universe().tick(), neighbours.courier.load_percent()));
-            let (tick, load_percent) = own.or(neighbours.courier.report_on(node).0).unzip();
-            (entry["tick"], entry["load_percent"]) = (json!(tick), json!(load_percent));
-            entry["url"] = json!(neighbours.courier.url_of(node));
+        for (node, entry) in
+            ledger.charter.members().iter().zip(chart["nodes"].as_array_mut().into_iter().flatten())
+        {
+            let (heard, slot) =
+                (neighbours.courier.report_on(self.arena.host(), node), ledger.charter.slot(node));
+            (entry["tick"], entry["load_percent"]) =
+                (json!(heard.map(|it| it.tick)), json!(heard.map(|it| it.load_percent)));
+            entry["work"] = json!(heard.map(|it| it.work).filter(|_| !ledger.charter.is_fixed()));
+            (entry["standing"], entry["url"]) =
+                (json!(slot.standing.word()), json!(neighbours.courier.url_of(node)));
             entry["unanswered"] = json!(ledger.account(node).owed.len());
         }
-        Ok(json!({"node": ledger.node, "nodes": chart["nodes"].take()}))
+        Ok(json!({"node": ledger.node, "revision": ledger.charter.revision, "nodes": chart["nodes"].take()}))
+    }
+
+    /// Begins a drain, or says how far it has come.
+    pub(super) fn drain(&mut self) -> Result<Value, Refusal> {
+        let (host, neighbours) = (self.arena.host(), self.neighbours.as_mut().ok_or_else(alone)?);
+        let (stage, ledger) = (host.stage(), ledger(host));
+        let down = ledger.peers().find(|&node| !ledger.is_up(node) && !ledger.charter.is_newcomer(node));
+        let obstacle = match (neighbours.reading(), down) {
+            (Some(reading), _) if !reading.is_reachable => Some("etcd is out of reach".into()),
+            (Some(_), Some(node)) => Some(format!("the node {} is down", name(host, node))),
+            _ => (!ledger.stranded.is_empty()).then(|| "this node keeps something for another build".into()),
+        };
+        if let Some(why) =
+            obstacle.as_ref().filter(|_| ledger.charter.slot(ledger.node).standing != Standing::Leaving)
+        {
+            return Err(refusal(StatusCode::CONFLICT, why));
+        }
+        neighbours.courier.drain(host).map_err(|why| refusal(StatusCode::CONFLICT, why))?;
+        let (bodies, players) = (stage.universe.stats().bodies, stage.universe.players().count());
+        Ok(json!({"has_left": false, "bodies": bodies, "players": players, "obstacle": obstacle}))
     }
 
     /// The largest first.
@@ -87,7 +113,7 @@ impl TickLoop {
     /// Those who are present here, and then those whom other nodes have.
     pub(super) fn players(&mut self) -> Result<Value, Refusal> {
         let stage = self.arena.host().stage();
-        let name_of = |node| self.neighbours.as_ref().map(|it| it.courier.name(node));
+        let name_of = |node| stage.ledger.as_ref().map(|it| &it.charter.slot(node).name);
         let here = stage.present.iter().filter_map(|&id| {
             let (player, ship) = (stage.player(id)?, stage.ship_of(id).map(|ship| ship.body));
             let node = stage.ledger.as_ref().and_then(|ledger| name_of(ledger.node));
@@ -112,11 +138,14 @@ impl TickLoop {
         };
         let body =
             body.ok_or_else(|| refusal(StatusCode::NOT_FOUND, "this node has no such zone or body"))?;
-        let node: Option<NodeId> = ledger.peers().find(|&node| courier.name(node) == to);
+        let node: Option<NodeId> = ledger.peers().find(|&node| name(host, node) == to);
         let node =
             node.ok_or_else(|| refusal(StatusCode::NOT_FOUND, format!("there is no other node {to:?}")))?;
         if !courier.open_nodes(host).has(node) {
-            return Err(refusal(StatusCode::CONFLICT, format!("the node {to} is down or behind")));
+            return Err(refusal(
+                StatusCode::CONFLICT,
+                format!("the node {to} is down, behind or without a region"),
+            ));
         }
         let stay_s = stay_s.unwrap_or(60);
         courier.order_move(body, node, u64::from(stay_s) * u64::from(universe.settings().tick_rate.hz()));

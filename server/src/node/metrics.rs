@@ -88,6 +88,12 @@ impl Metrics {
                 counter!("stigma_bodies_received_total").absolute(cluster.tally.bodies_received);
                 counter!("stigma_parcels_refused_total").absolute(cluster.tally.parcels_refused);
             }
+            if let Some(etcd) = status.cluster.and_then(|it| it.etcd) {
+                gauge!("stigma_etcd_reachable").set(f64::from(u8::from(etcd.is_reachable)));
+                gauge!("stigma_map_revision").set(etcd.revision as f64);
+                gauge!("stigma_epoch").set(etcd.epoch as f64);
+                gauge!("stigma_work").set(etcd.work as f64);
+            }
             if let Some(storage) = status.storage {
                 gauge!("stigma_undurable_ticks").set(status.tick.saturating_sub(storage.durable_tick) as f64);
                 gauge!("stigma_storage_failing").set(f64::from(u8::from(storage.is_failing)));
@@ -132,6 +138,10 @@ fn describe() {
     describe_counter!("stigma_bodies_sent_total", "Bodies handed to other nodes");
     describe_counter!("stigma_bodies_received_total", "Bodies taken from other nodes");
     describe_counter!("stigma_parcels_refused_total", "Parcels and letters that this build could not take");
+    describe_gauge!("stigma_etcd_reachable", "1 while etcd answers");
+    describe_gauge!("stigma_map_revision", "That of the newest map that this node has");
+    describe_gauge!("stigma_epoch", "It rises each time a process takes this node's place");
+    describe_gauge!("stigma_work", "What borders are drawn by, counted in coasting bodies");
     describe_counter!("stigma_joins_total", "Clients given a seat");
     describe_counter!("stigma_disconnects_total", "Connections ended or refused, by reason");
     describe_counter!("stigma_sent_bytes_total", "Bytes of messages to clients, without QUIC's own");

@@ -10,6 +10,7 @@ mod desk;
 mod error;
 mod http;
 mod link;
+mod membership;
 mod metrics;
 mod neighbours;
 mod operator;
@@ -40,8 +41,8 @@ use self::connection::Door;
 use self::counter::Counter;
 pub(crate) use self::error::Error;
 use self::http::Listener;
+pub(crate) use self::membership::{Membership, Place};
 use self::metrics::Metrics;
-pub(crate) use self::neighbours::Membership;
 use self::neighbours::Neighbours;
 pub(crate) use self::operator::OperatorToken;
 use self::origins::Origins;
@@ -56,6 +57,8 @@ use crate::token::Verifier;
 
 /// How long a stop waits for its goodbyes to reach the clients.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Time enough for whoever has asked for a drain to hear that it is over.
+const FAREWELL_TIME: Duration = Duration::from_millis(500);
 const UPKEEP_PERIOD: Duration = Duration::from_secs(5);
 
 /// Everything about a node but its universe, with the defaults filled in.
@@ -80,7 +83,6 @@ pub(crate) struct Options {
     pub(crate) client_timeout: Duration,
     /// Physics threads; 0 is one for each core.
     pub(crate) threads: usize,
-    pub(crate) cluster: Option<Membership>,
 }
 
 /// A server that is ticking and listening.
@@ -94,12 +96,18 @@ pub(crate) struct Node {
     door: Arc<Door>,
     endpoint: Endpoint,
     ticks: TickThread,
+    has_left: watch::Receiver<bool>,
     tasks: JoinSet<()>,
 }
 
 impl Node {
     /// Binds the listeners and starts to tick. It must be called inside a tokio runtime.
-    pub(crate) fn start(mut arena: Arena, store: Option<Opened>, options: &Options) -> Result<Self, Error> {
+    pub(crate) fn start(
+        mut arena: Arena,
+        store: Option<Opened>,
+        place: Option<Place>,
+        options: &Options,
+    ) -> Result<Self, Error> {
         options.page.iter().try_for_each(|folder| page::check(folder, &options.secrets))?;
         // The ports come first, so that a server that cannot start leaves no files behind.
         let plain = Listener::bind(options.http, "--http")?;
@@ -107,7 +115,6 @@ impl Node {
         let private =
             options.private_http.map(|address| Listener::bind(address, "--private-http")).transpose()?;
         let (socket, quic_address) = quic::bind(options.listen)?;
-        let back_door = options.cluster.as_ref().map(Membership::bind).transpose()?;
         let own = options.certificate.clone().map(Tls::load).transpose()?;
         let browsers = Tls::load(CertificateSource::SelfSigned(options.data_dir.clone()))?;
         let certificates = Certificates { main: own.clone().unwrap_or_else(|| browsers.clone()), browsers };
@@ -118,16 +125,19 @@ impl Node {
             .map_or_else(|| OperatorToken::load_or_make(&options.data_dir), Ok)?;
         let endpoint = quic::endpoint(socket, certificates.clone(), options.client_timeout)?;
         let mut keeper = store.map(|opened| Keeper::start(opened, arena.host_mut())).transpose()?;
-        let neighbours = options.cluster.as_ref().zip(back_door).zip(keeper.as_mut()).map(
-            |((membership, socket), keeper)| {
-                let quic = options.public_address.clone().unwrap_or(membership.reach(quic_address));
-                let url = format!("http://{}", membership.reach(private.as_ref().unwrap_or(&plain).address));
-                let certificates = certificates.clone();
-                Neighbours::join(membership, socket, arena.host_mut(), keeper, url, move || {
-                    certificates.discovery(quic.clone())
-                })
-            },
-        );
+        let neighbours = place.zip(keeper.as_mut()).map(|(place, keeper)| {
+            let quic = options.public_address.clone().unwrap_or(place.reach(quic_address));
+            let url = format!("http://{}", place.reach(private.as_ref().unwrap_or(&plain).address));
+            let certificates = certificates.clone();
+            Neighbours::join(place, arena.host_mut(), keeper, url, move || {
+                certificates.discovery(quic.clone())
+            })
+        });
+        let neighbours = neighbours.transpose()?;
+        let has_left =
+            neighbours.as_ref().map_or_else(|| watch::channel(false).1, |it| it.has_left.subscribe());
+        // In a cluster, the node will be back or another will have its players.
+        let stop_code = if neighbours.is_some() { CloseCode::UNAVAILABLE } else { CloseCode::STOPPING };
         let store = keeper.as_ref().map(Keeper::health);
 
         let (metrics, bell, schemas) =
@@ -139,8 +149,7 @@ impl Node {
         }
         let (counter, window) = Counter::new(&arena.host().stage().outbox, keeper.as_ref());
         let queues = (join_queue, inquiry_queue, counter);
-        let ticks =
-            TickLoop::new(arena, keeper, neighbours.transpose()?, queues, bell.clone(), metrics.clone());
+        let ticks = TickLoop::new(arena, keeper, neighbours, queues, bell.clone(), metrics.clone());
         let (status, chart) = (ticks.status.subscribe(), ticks.chart.subscribe());
         let ticks = TickThread::start(ticks, options.threads)?;
         let door = Arc::new(Door {
@@ -148,6 +157,7 @@ impl Node {
             tokens: options.tokens.clone(),
             admits_guests: options.admits_guests,
             origins: origins.clone(),
+            stop_code,
             stopping: watch::Sender::new(false),
             bell,
             timeout: options.client_timeout,
@@ -163,8 +173,13 @@ impl Node {
             certificates: certificates.clone(),
         });
         let public = routes::public(&site, schemas, origins, options.page.as_deref());
-        let guarded =
-            operator::router(&operator_token.secret, options.backend_token.as_deref(), inquiries, window);
+        let guarded = operator::router(
+            &operator_token.secret,
+            options.backend_token.as_deref(),
+            inquiries,
+            window,
+            has_left.clone(),
+        );
         let all = public.clone().merge(routes::private(&site, guarded));
         let (front, places) = (if private.is_some() { public } else { all.clone() }, http::places(false));
 
@@ -178,6 +193,7 @@ impl Node {
             door: door.clone(),
             endpoint: endpoint.clone(),
             ticks,
+            has_left,
             tasks: JoinSet::new(),
         };
         node.tasks.spawn(quic::accept(endpoint, door));
@@ -189,8 +205,12 @@ impl Node {
         Ok(node)
     }
 
-    /// Waits for the tick thread to fail.
-    pub(crate) async fn failed(&self) {
+    /// Waits for the tick thread to fail, or for a drain to be over.
+    pub(crate) async fn ended(&self) {
+        if self.has_left.clone().wait_for(|&it| it).await.is_ok() {
+            tracing::info!("this node has left its cluster");
+            return sleep(FAREWELL_TIME).await;
+        }
         self.ticks.ended().await;
     }
 
@@ -198,7 +218,7 @@ impl Node {
     pub(crate) async fn stop(self) -> Result<(), Error> {
         self.door.stopping.send_replace(true);
         let _ = timeout(GOODBYE_TIMEOUT / 2, self.door.stopping.closed()).await;
-        self.endpoint.close(CloseCode::STOPPING.0.into(), transport::STOPPING_REASON.as_bytes());
+        self.endpoint.close(self.door.stop_code.0.into(), transport::STOPPING_REASON.as_bytes());
         let outcome = self.ticks.stop().await;
         let _ = timeout(GOODBYE_TIMEOUT, self.endpoint.wait_idle()).await;
         outcome

@@ -1,32 +1,22 @@
 //! A node's place in its cluster: the courier, with a real clock, disk and network.
 
-use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 use std::time::Instant;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use stigma_config::ClusterSettings;
 use stigma_protocol::wire::{Discovery, decode_stored, encode_stored};
-use stigma_zones::share::NodeId;
+use tokio::sync::watch;
 
-use super::Error;
+use super::{Error, Place};
 use crate::arena::Arena;
-use crate::cluster::{Courier, Credentials, Handoff, Incident, Mesh, Pacing, Peer, Tally, ledger};
-use crate::game::Host;
+use crate::cluster::{Courier, Handoff, Incident, Mesh, Pacing, Reading, Registry, Tally, ledger, name};
+use crate::game::{Host, Parting};
 use crate::store::Keeper;
 
 /// So that a flood from other nodes cannot hold off the tick.
 const INCIDENTS_PER_POLL_MAX: usize = 4096;
-
-/// Which node of which cluster to be.
-pub(crate) struct Membership {
-    pub(crate) node: NodeId,
-    pub(crate) settings: ClusterSettings,
-    /// Where to bind, if not at the address by which the others know it.
-    pub(crate) listen: Option<SocketAddr>,
-}
 
 /// Ends the tick thread's wait.
 #[derive(Clone, Default)]
@@ -53,73 +43,88 @@ pub(super) struct ClusterFigures {
     pub(super) unanswered: usize,
     /// Those that are kept for another build.
     pub(super) stranded: usize,
+    /// `joining`, `serving` or `leaving`.
+    pub(super) standing: &'static str,
+    pub(super) etcd: Option<EtcdFigures>,
     #[serde(flatten)]
     pub(super) tally: Tally,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(super) struct EtcdFigures {
+    pub(super) is_reachable: bool,
+    pub(super) revision: u64,
+    pub(super) epoch: u64,
+    pub(super) work: u64,
 }
 
 pub(super) struct Neighbours {
     pub(super) courier: Courier,
     pub(super) alarm: Alarm,
+    /// It turns true once a drain is over.
+    pub(super) has_left: watch::Sender<bool>,
     mesh: Mesh,
+    /// The revision that the mesh follows, and whether this node was sealed then.
+    meshed: Option<(u64, bool)>,
+    registry: Option<Registry>,
     door: Box<dyn Fn() -> Discovery + Send>,
     started: Instant,
-}
-
-impl Membership {
-    pub(super) fn name(&self) -> &str {
-        &self.settings.nodes[usize::from(self.node.0)].0
-    }
-
-    pub(super) fn address(&self) -> &str {
-        &self.settings.nodes[usize::from(self.node.0)].1
-    }
-
-    /// A listener on every interface is reached by the host that other nodes use.
-    pub(super) fn reach(&self, listener: SocketAddr) -> String {
-        let host = self.address().rsplit_once(':').filter(|_| listener.ip().is_unspecified());
-        host.map_or(listener.to_string(), |(host, _)| format!("{host}:{}", listener.port()))
-    }
-
-    pub(super) fn bind(&self) -> Result<(UdpSocket, Credentials), Error> {
-        let credentials = Credentials::load(&self.settings.certificates, self.name())?;
-        let address = self.listen.or_else(|| self.address().to_socket_addrs().ok()?.next());
-        let address = address.ok_or_else(|| Error::start("find this node's own address", self.address()))?;
-        let failed =
-            |source| Error::Listen { protocol: "other nodes", flag: "--cluster-listen", address, source };
-        Ok((UdpSocket::bind(address).map_err(failed)?, credentials))
-    }
 }
 
 impl Neighbours {
     /// It must be called inside a tokio runtime. `url` says how operators reach this node, and `door` how players do.
     pub(super) fn join(
-        Membership { node, settings, .. }: &Membership,
-        (socket, credentials): (UdpSocket, Credentials),
+        Place { post, socket, credentials, charter, registry }: Place,
         host: &mut dyn Host,
         keeper: &mut Keeper,
         url: String,
         door: impl Fn() -> Discovery + Send + 'static,
     ) -> Result<Self, Error> {
-        let names = settings.nodes.iter().map(|it| it.0.clone()).collect();
-        let mut courier = Courier::new(host, *node, &settings.map, names, settings.lead_ticks)?;
+        let (node, epoch) = (post.node, post.epoch);
+        let mut courier = Courier::new(host, post, charter.clone())?;
+        charter.iter().try_for_each(|charter| courier.handle_charter(host, charter))?;
         // A restart must not share the universe out again, from a state that the others never had.
         keeper.mark(host);
         keeper.flush();
         courier.set_door(door());
         courier.url = url;
-        let peers = settings.nodes.iter().cloned().map(|(name, address)| Peer { name, address }).collect();
         let alarm = Alarm::default();
         let (for_disk, for_mesh) = (alarm.clone(), alarm.clone());
         keeper.health().on_sync(move || for_disk.ring());
-        let mesh = Mesh::start(socket, *node, peers, credentials, move || for_mesh.ring());
+        let identity = [ledger(host).charter.slot(node).life, epoch];
+        let mesh = Mesh::start(socket, node, identity, credentials, move || for_mesh.ring());
         let mesh = mesh.map_err(|error| Error::start("start QUIC for other nodes", error))?;
-        Ok(Self { courier, alarm, mesh, door: Box::new(door), started: Instant::now() })
+        let (door, started, has_left) = (Box::new(door), Instant::now(), watch::Sender::new(false));
+        Ok(Self { courier, alarm, has_left, mesh, meshed: None, registry, door, started })
+    }
+
+    /// Keeps the connections to those of the charter. A node that is sealed has none, so that nobody waits for its ticks.
+    fn follow_charter(&mut self, host: &mut dyn Host) {
+        let ledger = ledger(host);
+        let wanted = (ledger.charter.revision, ledger.parting == Parting::Sealed);
+        if self.meshed.replace(wanted) != Some(wanted) {
+            let peers = ledger.peers().filter(|_| !wanted.1).map(|node| (node, ledger.charter.slot(node)));
+            for node in self.mesh.set_peers(peers) {
+                self.courier.handle_connection(host, node, false);
+            }
+        }
+    }
+
+    /// What etcd has last said, if the cluster is on it.
+    pub(super) fn reading(&self) -> Option<Reading> {
+        self.registry.as_ref().map(|it| it.reading.borrow().clone())
     }
 
     /// Does all that is due between two steps.
     pub(super) fn poll(&mut self, arena: &mut Arena, keeper: &mut Keeper) -> Result<Pacing, Error> {
+        keeper.health().check_epoch()?;
+        self.courier.has_clients = arena.headcount().0 > 0;
         let (host, now) = (arena.host_mut(), self.started.elapsed());
+        if let Some(charter) = self.reading().and_then(|it| it.charter) {
+            self.courier.handle_charter(host, &charter)?;
+        }
         for _ in 0..INCIDENTS_PER_POLL_MAX {
+            self.follow_charter(host);
             match self.mesh.poll() {
                 None => break,
                 Some((node, Incident::Opened)) => self.courier.handle_connection(host, node, true),
@@ -133,12 +138,11 @@ impl Neighbours {
         self.courier.note_durable(keeper.durable_mark());
         let pacing = self.courier.poll(host, now);
         self.send(host, keeper);
-        for node in ledger(arena.host_mut()).peers() {
-            if let Some(door) =
-                self.courier.report_on(node).1.filter(|&door| arena.doors.get(&node) != Some(door))
-            {
-                arena.doors.insert(node, door.clone());
-            }
+        self.has_left.send_if_modified(|it| std::mem::replace(it, self.courier.has_left(host)) != *it);
+        let doors =
+            || ledger(arena.host()).up.iter().filter_map(|node| Some((node, self.courier.door_of(node)?)));
+        if !doors().eq(arena.doors.iter().map(|(&node, door)| (node, door))) {
+            arena.set_doors(doors().map(|(node, door)| (node, door.clone())).collect());
         }
         arena.follow_players();
         Ok(pacing)
@@ -158,6 +162,8 @@ impl Neighbours {
             let mark = keeper.mark(host);
             self.courier.note_mark(host, mark);
         }
+        self.follow_charter(host);
+        self.registry.iter().for_each(|registry| registry.wish(self.courier.wish(host)));
         for (node, message) in self.courier.take_outgoing() {
             self.mesh.send(node, encode_stored(&message).expect("a message holds only plain data"));
         }
@@ -165,14 +171,22 @@ impl Neighbours {
 
     pub(super) fn figures(&self, host: &dyn Host) -> ClusterFigures {
         let ledger = ledger(host);
+        let slot = ledger.charter.slot(ledger.node);
         ClusterFigures {
-            nodes: ledger.accounts.len(),
+            nodes: ledger.peers().count() + 1,
             nodes_up: ledger.up.iter().count() + 1,
             behind_ticks: self.courier.behind_ticks(host),
             load_percent: self.courier.load_percent(),
             ghosts: host.stage().universe.ghost_count(),
             unanswered: ledger.accounts.iter().map(|account| account.owed.len()).sum(),
             stranded: ledger.stranded.len(),
+            standing: slot.standing.word(),
+            etcd: self.reading().map(|it| EtcdFigures {
+                is_reachable: it.is_reachable,
+                revision: ledger.charter.revision,
+                epoch: slot.epoch,
+                work: self.courier.report_on(host, ledger.node).map_or(0, |it| it.work),
+            }),
             tally: self.courier.tally,
         }
     }
@@ -184,11 +198,12 @@ impl Neighbours {
         let edges =
             |lo: i64, hi: i64| [lo, hi].map(|mm| (mm != i64::MIN && mm != i64::MAX).then(|| mm.to_string()));
         let node = |node| {
-            let (region, door) = (ledger.map.region(node), self.courier.report_on(node).1);
+            let (region, door) = (ledger.map.region(node), self.courier.door_of(node));
             json!({
-                "name": self.courier.name(node),
-                "x_mm": edges(region.lo_mm.x, region.hi_mm.x),
-                "y_mm": edges(region.lo_mm.y, region.hi_mm.y),
+                "number": node,
+                "name": name(host, node),
+                "x_mm": ledger.map.has(node).then(|| edges(region.lo_mm.x, region.hi_mm.x)),
+                "y_mm": ledger.map.has(node).then(|| edges(region.lo_mm.y, region.hi_mm.y)),
                 "is_up": ledger.is_up(node),
                 "quic": door.map(|door| &door.quic),
             })
@@ -201,7 +216,7 @@ impl Neighbours {
         json!({
             "node": ledger.node,
             "margin_mm": ledger.map.margin_mm().to_string(),
-            "nodes": ledger.map.nodes().map(node).collect::<Value>(),
+            "nodes": ledger.charter.members().iter().map(node).collect::<Value>(),
             "handoffs": self.courier.handoffs.iter().map(handoff).collect::<Value>(),
         })
     }

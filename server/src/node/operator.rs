@@ -1,6 +1,7 @@
 //! The routes that need the operator's token, or the backend's.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::{DefaultBodyLimit, Query, Request, State};
@@ -9,7 +10,8 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use tokio::sync::{mpsc, oneshot};
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::counter::Window;
 use super::desk::{Backup, Refusal, refusal};
@@ -54,6 +56,7 @@ pub(super) fn router(
     backend: Option<&str>,
     inquiries: mpsc::Sender<Inquiry>,
     window: Window,
+    has_left: watch::Receiver<bool>,
 ) -> Router {
     let guarded = |secrets: &[&str]| {
         middleware::from_fn_with_state(secrets.iter().map(|&it| it.into()).collect::<Secrets>(), guard)
@@ -76,6 +79,7 @@ pub(super) fn router(
         .route("/api/operator/migrate", post(|desk, Json(order)| ask(desk, |it| it.migrate(order))))
         .route("/api/operator/kick", post(|desk, Json(order)| ask(desk, |it| it.kick(order))))
         .route("/api/operator/checkpoint", post(|desk| ask(desk, TickLoop::checkpoint)))
+        .route("/api/operator/drain", post(move |desk| drain(desk, has_left.clone())))
         .route("/api/operator/backup", post(backup))
         .route_layer(DefaultBodyLimit::max(4096))
         .route("/api/operator/apply", apply.with_state(window))
@@ -91,6 +95,20 @@ async fn backup(desk: Desk, Json(order): Json<Backup>) -> Result<Vec<u8>, Refusa
     let save =
         tokio::task::spawn_blocking(|| capture.into_save()).await.map_err(std::io::Error::other).flatten();
     save.map(|it| it.bytes).map_err(|why| refusal(StatusCode::INTERNAL_SERVER_ERROR, why))
+}
+
+/// It answers as soon as the node has left, or else in a second with how far it has come.
+async fn drain(desk: Desk, mut has_left: watch::Receiver<bool>) -> Result<Json<Value>, Refusal> {
+    let progress = async {
+        let answer = ask(desk, TickLoop::drain).await?;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        Ok(answer)
+    };
+    tokio::select! {
+        biased;
+        Ok(_) = has_left.wait_for(|&it| it) => Ok(Json(json!({"has_left": true, "bodies": 0, "players": 0, "obstacle": null}))),
+        answer = progress => answer,
+    }
 }
 
 async fn guard(State(secrets): State<Secrets>, request: Request, next: Next) -> Response {

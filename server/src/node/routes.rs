@@ -106,7 +106,8 @@ async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
     let fault = fault.or_else(|| {
         (behind_ticks > READY_BEHIND_TICKS_MAX).then(|| format!("{behind_ticks} ticks behind the cluster"))
     });
-    match fault.or_else(|| (!site.is_ticking()).then(|| "stopping".into())) {
+    let standing = site.status().cluster.map(|it| it.standing).filter(|&it| it != "serving");
+    match fault.or(standing.map(String::from)).or_else(|| (!site.is_ticking()).then(|| "stopping".into())) {
         Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
         None => probe(&site, READY_SILENCE_MAX),
     }

@@ -25,6 +25,7 @@ pub(super) struct Listing {
 }
 
 /// While it lives, no other process takes the data directory. The system lets go of it if the process dies.
+#[derive(Debug)]
 pub(super) struct Lock(#[expect(dead_code, reason = "it is held for its lock")] File);
 
 pub(crate) fn failure(action: &str, path: &Path, error: io::Error) -> Error {
@@ -36,11 +37,20 @@ pub(crate) fn failure(action: &str, path: &Path, error: io::Error) -> Error {
 impl Lock {
     /// Makes the directory if it is missing.
     pub(super) fn take(data_dir: &Path) -> Result<Self, Error> {
+        Self::by(data_dir, File::try_lock)
+    }
+
+    /// The same, for a process that leaves room for another epoch's.
+    pub(super) fn share(data_dir: &Path) -> Result<Self, Error> {
+        Self::by(data_dir, File::try_lock_shared)
+    }
+
+    fn by(data_dir: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<Self, Error> {
         fs::create_dir_all(data_dir).map_err(|error| failure("make the data directory", data_dir, error))?;
         // Someone might take a lock file for stale, and remove it. Windows allows neither that nor this.
         let file = if cfg!(unix) { File::open(data_dir) } else { File::create(data_dir.join("lock")) };
         let file = file.map_err(|error| failure("open", data_dir, error))?;
-        match file.try_lock() {
+        match try_lock(&file) {
             Ok(()) => Ok(Self(file)),
             Err(TryLockError::Error(error)) => Err(failure("lock", data_dir, error)),
             Err(TryLockError::WouldBlock) => Err(Error::Storage {
@@ -58,8 +68,14 @@ impl Listing {
 }
 
 impl Folder {
+    /// That of the newest epoch that has one, if there are epochs.
     pub(crate) fn in_data_dir(data_dir: &Path) -> Self {
-        Self(data_dir.join(FOLDER_NAME))
+        let has_one = |epoch: &PathBuf| [FOLDER_NAME, NEXT_NAME].iter().any(|name| epoch.join(name).exists());
+        Self::directly_in(super::epoch::folders(data_dir).find(has_one).as_deref().unwrap_or(data_dir))
+    }
+
+    pub(super) fn directly_in(folder: &Path) -> Self {
+        Self(folder.join(FOLDER_NAME))
     }
 
     /// `path` is a data directory, or else the folder itself.
@@ -81,7 +97,7 @@ impl Folder {
         self.0.join(format!("{number:010}.journal"))
     }
 
-    fn names(&self) -> io::Result<Vec<String>> {
+    pub(super) fn names(&self) -> io::Result<Vec<String>> {
         match fs::read_dir(&self.0) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             entries => entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect(),

@@ -1,9 +1,12 @@
 //! How a store is doing, as its threads last said.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
+
+use super::Epoch;
+use crate::game::Error;
 
 /// With nothing made durable for this long, the node should get no new players.
 const SILENCE_MAX: Duration = Duration::from_secs(5);
@@ -27,16 +30,18 @@ pub(super) struct Condition {
     /// Until a checkpoint has started a new journal, nothing more becomes durable.
     pub(super) journal_fault: Option<String>,
     pub(super) checkpoint_fault: Option<String>,
+    is_superseded: bool,
 }
 
 /// No thread holds its lock while it waits for the disk.
 pub(crate) struct Health {
     condition: Mutex<Condition>,
+    epoch: Option<Arc<Epoch>>,
     pub(super) on_sync: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
 impl Health {
-    pub(super) fn new(durable_tick: u64) -> Self {
+    pub(super) fn new(durable_tick: u64, epoch: Option<Arc<Epoch>>) -> Self {
         let figures = Figures { durable_tick, ..Figures::default() };
         let condition = Mutex::new(Condition {
             durable_mark: 0,
@@ -44,8 +49,9 @@ impl Health {
             synced: Instant::now(),
             journal_fault: None,
             checkpoint_fault: None,
+            is_superseded: false,
         });
-        Self { condition, on_sync: OnceLock::new() }
+        Self { condition, epoch, on_sync: OnceLock::new() }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Condition> {
@@ -55,6 +61,18 @@ impl Health {
     /// Has `call` called on another thread whenever more is durable.
     pub(crate) fn on_sync(&self, call: impl Fn() + Send + Sync + 'static) {
         let _ = self.on_sync.set(Box::new(call));
+    }
+
+    /// Looks at the disk, and says whether no other process has taken over. Only then does what has been synced count.
+    pub(super) fn is_still_ours(&self) -> bool {
+        let is_over = self.epoch.as_ref().map_or(Ok(false), |epoch| epoch.is_over());
+        self.lock().is_superseded |= matches!(is_over, Ok(true));
+        is_over.is_ok_and(|it| !it)
+    }
+
+    /// It is an error once another has been seen to.
+    pub(crate) fn check_epoch(&self) -> Result<(), Error> {
+        if self.lock().is_superseded { Err(Error::superseded()) } else { Ok(()) }
     }
 
     /// What is wrong, if anything is.

@@ -195,9 +195,8 @@ impl History {
 
     /// The tick at which it ends.
     pub(crate) fn last_tick(&self) -> u64 {
-        let steps =
-            self.stretches.iter().flat_map(Stretch::entries).filter(|entry| matches!(entry, Entry::Step));
-        self.checkpoint.header.tick + steps.count() as u64
+        let entries = self.stretches.iter().flat_map(Stretch::entries);
+        entries.fold(self.checkpoint.header.tick, |tick, entry| entry.tick_after(tick))
     }
 }
 

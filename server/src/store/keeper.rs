@@ -102,10 +102,10 @@ impl Keeper {
 
     /// Writes a checkpoint and opens a journal, and calls no hook.
     pub(super) fn begin(opened: Opened, host: &mut dyn Host) -> Result<Self, Error> {
-        let Opened { options, lock, origin, resumed, .. } = opened;
+        let Opened { options, lock, origin, resumed, is_spent, .. } = opened;
         let (lock, folder, mut number) = super::claim(&options.data_dir, lock)?;
         let recovered_end = resumed.as_ref().and_then(|resumed| resumed.end);
-        let health = Arc::new(Health::new(host.stage().universe.tick()));
+        let health = Arc::new(Health::new(host.stage().universe.tick(), options.epoch.clone()));
         let (orders, order_queue) = mpsc::sync_channel(ORDERS_WAITING_MAX);
         let ((tasks, task_queue), (answer, answers)) = (mpsc::sync_channel(1), mpsc::sync_channel(1));
         let archivist = Arc::new(Archivist {
@@ -138,7 +138,9 @@ impl Keeper {
             host.stage_mut().leap();
             let capture = Capture::new(host, origin.clone());
             let (bytes, aside) = folder.begin_with(|to| capture.write(to))?;
-            aside.inspect(|path| tracing::warn!(?path, "the files that were there are set aside"));
+            if let Some(path) = aside.filter(|path| !is_spent || std::fs::remove_dir_all(path).is_err()) {
+                tracing::warn!(?path, "the files that were there are set aside");
+            }
             number = 1;
             let figures = &mut health.lock().figures;
             (figures.checkpoints, figures.checkpoint_tick, figures.checkpoint_bytes) =
@@ -238,6 +240,7 @@ impl Keeper {
         host.stage_mut().record(|| Entry::Stop);
         self.mark(host);
         let (is_durable, tick) = (self.flush(), self.health.figures().durable_tick);
+        self.health.check_epoch()?;
         let help = match (is_written, is_durable) {
             (true, _) => return Ok(()),
             (false, true) => "nothing is lost, but only this build can replay the journal: start and stop it again before an upgrade".into(),

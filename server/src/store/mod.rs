@@ -2,6 +2,7 @@
 //! `docs/storage.md` gives the promise and the format.
 
 mod build;
+mod epoch;
 mod folder;
 mod frames;
 mod health;
@@ -18,9 +19,11 @@ mod tests;
 mod wreck;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::build::Build;
+pub(crate) use self::epoch::Epoch;
 pub(crate) use self::folder::{Folder, failure};
 use self::folder::{Listing, Lock};
 pub(crate) use self::frames::FORMAT;
@@ -46,6 +49,8 @@ pub(crate) struct Options {
     pub(crate) is_fresh: bool,
     pub(crate) consent: Consent,
     pub(crate) remedy: Option<Remedy>,
+    /// If there is one, `data_dir` is its folder.
+    pub(crate) epoch: Option<Arc<Epoch>>,
 }
 
 /// A store that has been read, and not yet written to.
@@ -55,8 +60,18 @@ pub(crate) struct Opened {
     lock: Option<Lock>,
     origin: Option<Origin>,
     is_from_save: bool,
+    /// Whether what is stored is of no more use, and need not be set aside.
+    is_spent: bool,
     /// None for a universe that has just begun.
     pub(crate) resumed: Option<Resumed>,
+}
+
+impl Opened {
+    /// Has it begin again with a newcomer's share. Whatever it holds has been handed on, or was never given anything.
+    pub(crate) fn for_newcomer(self, scenario: Option<&Path>, host: &dyn Host) -> Self {
+        let (origin, is_spent) = (Some(Origin::of(scenario, host)), self.resumed.is_some());
+        Self { origin, is_from_save: false, is_spent, resumed: None, ..self }
+    }
 }
 
 /// How a stored universe has come back.
@@ -84,7 +99,7 @@ pub(crate) fn open(
         let host = start(Source::at(scenario))?;
         let origin = Some(Origin::of(scenario, &*host));
         let is_from_save = scenario.is_some_and(Save::is_at);
-        return Ok((host, Opened { options, lock, origin, is_from_save, resumed: None }));
+        return Ok((host, Opened { options, lock, origin, is_from_save, is_spent: false, resumed: None }));
     };
     Wreck::check(&folder, options.remedy)?;
     let loss_help = "`serve --accept-loss` goes on from there, and keeps these files; or `restore` a backup";
@@ -111,7 +126,7 @@ pub(crate) fn open(
         end: recovered.end,
         damaged: history.damaged.into_iter().map(|(path, _)| path).collect(),
     };
-    Ok((host, Opened { options, lock, origin, is_from_save: false, resumed: Some(resumed) }))
+    Ok((host, Opened { options, lock, origin, is_from_save: false, is_spent: false, resumed: Some(resumed) }))
 }
 
 /// Writes a checkpoint of all that a panic has left sound, so that a mended build has nothing to replay.

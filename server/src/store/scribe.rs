@@ -73,9 +73,10 @@ impl Scribe {
                         self.append(&[], reach);
                     }
                 }
-                Order::Flush(reply) => drop(reply.send(self.is_anchored)),
+                Order::Flush(reply) => drop(reply.send(self.health.is_still_ours() && self.is_anchored)),
             }
-            if let Some(&(_, reach)) = self.open.as_ref().filter(|_| self.is_anchored) {
+            let is_ours = self.health.is_still_ours();
+            if let Some(&(_, reach)) = self.open.as_ref().filter(|_| self.is_anchored && is_ours) {
                 let mut condition = self.health.lock();
                 (condition.figures.durable_tick, condition.synced) = (reach.tick, Instant::now());
                 condition.durable_mark = reach.mark;
@@ -103,6 +104,10 @@ impl Scribe {
         let end = self.open.take().map(|(open, _)| open.end()).or(self.recovered_end.take());
         let head = Head { build: Build::ours(), tick: reach.tick, follows: end.filter(|_| is_continuous) };
         self.is_anchored &= head.follows.is_some();
+        if !self.health.is_still_ours() {
+            return self
+                .fail(number, &std::io::Error::other("the data directory may be another process's now"));
+        }
         match self
             .folder
             .make()
@@ -141,13 +146,17 @@ impl Archivist {
 
     /// Says whether it is on the disk.
     pub(super) fn write(&self, number: u64, capture: Capture) -> bool {
+        if !self.health.is_still_ours() {
+            return false;
+        }
         let (path, tick) = (self.folder.checkpoint(number), capture.tick());
         let written = self.folder.make().and_then(|()| capture.write(&Destination::File(path.clone())));
         let fault = match &written {
             Ok(bytes) => {
                 tracing::debug!(?path, tick, bytes, "wrote a checkpoint");
                 let _ = self.scribe.send(Order::Checkpointed(number));
-                self.folder.prune(self.checkpoints_kept).err().map(|error| error.to_string())
+                let pruned = self.health.is_still_ours().then(|| self.folder.prune(self.checkpoints_kept));
+                pruned.and_then(Result::err).map(|error| error.to_string())
             }
             Err(error) => Some(format!("cannot write {path:?}: {error}")),
         };

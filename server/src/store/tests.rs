@@ -111,6 +111,7 @@ impl Killed {
 
     fn options(&self, consent: Consent) -> Options {
         Options {
+            epoch: None,
             data_dir: self.data_dir.path().into(),
             checkpoint_period: Duration::MAX,
             checkpoints_kept: 3,

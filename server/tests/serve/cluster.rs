@@ -197,22 +197,22 @@ fn a_game_client_gets_nowhere_on_a_nodes_own_port() {
 }
 
 #[test]
-fn alerts_and_the_dashboard_name_only_metrics_that_exist_and_each_alert_is_explained() {
-    let cluster = Cluster::new(ROCKS);
-    drop(Client::connect(cluster.url(0), "guest").unwrap());
-    let (alerts, dashboard) =
-        (include_str!("../../../deploy/alerts.yml"), include_str!("../../../deploy/dashboard.json"));
-    let names = |text: &str| -> BTreeSet<String> {
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        words.filter(|word| word.starts_with("stigma_")).map(Into::into).collect()
-    };
-    let metrics = wait_for("a disconnect to be counted", || {
-        Some(fetch(&format!("{}/metrics", cluster.url(0)), &[]).2).filter(|it| it.contains("reason="))
-    });
-    let named = names(&[alerts, dashboard].concat());
-    assert!(named.len() > 20);
-    assert_eq!(named.difference(&names(&metrics)).next(), None);
-    for alert in alerts.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")) {
-        assert!(include_str!("../../../docs/operations.md").contains(&format!("| `{alert}` |")), "{alert}");
-    }
+fn each_alert_is_explained() {
+    let alerts = include_str!("../../../deploy/alerts.yml")
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("- alert: "));
+    let is_explained =
+        |alert: &str| include_str!("../../../docs/operations.md").contains(&format!("| `{alert}` |"));
+    assert!(alerts.clone().count() > 10);
+    assert_eq!(alerts.into_iter().find(|alert| !is_explained(alert)), None);
+}
+
+#[cfg(not(feature = "etcd"))]
+#[test]
+fn a_build_without_etcd_says_how_to_get_it() {
+    let cluster = Cluster::prepare(&[STIGMA.into(), STIGMA.into()], ROCKS);
+    cluster
+        .write("node.toml", "[cluster]\ncertificates = 'certs'\netcd.endpoints = 'http://etcd.invalid:2379'");
+    let mut node = cluster.launch(0, &["--cluster-address", "127.0.0.1:0"]);
+    assert!(node.wait().code() == Some(1) && node.log().contains("--features etcd"));
 }

@@ -105,7 +105,9 @@ fn each_route_takes_its_example_and_answers_as_it_is_described() {
             }
             response.status()
         };
-        wait_for(path, || (described(ask(method, OPERATOR)) == 200).then_some(()));
+        // Only a node on etcd can be drained, and the tests of that need etcd.
+        let expected = if path.ends_with("/drain") { 409 } else { 200 };
+        wait_for(path, || (described(ask(method, OPERATOR)) == expected).then_some(()));
         assert_eq!(described(ask(method, "guess")) == 401, operation.get("security").is_some(), "{path}");
         assert_eq!(ask(if method == "get" { "post" } else { "get" }, OPERATOR).status(), 405, "{path}");
     }

@@ -59,7 +59,8 @@ import { readShape } from "./shape.js";
 /** @typedef {{ type: "audit", tick: number, bodies: Audited[] }} Audit */
 /** @typedef {{ type: "pong", roundTripMs: number }} Pong */
 /** @typedef {{ type: "elsewhere", address: Address }} Elsewhere */
-/** @typedef {Welcome | Sight | Audit | Pong | Elsewhere} ServerMessage */
+/** @typedef {{ type: "others", addresses: Address[] }} Others */
+/** @typedef {Welcome | Sight | Audit | Pong | Elsewhere | Others} ServerMessage */
 /** @typedef {{ slot: number, baseline: number, delta: Delta }} Correction */
 
 /**
@@ -194,11 +195,11 @@ function readAudited(reader) {
  * The node will refuse another version by itself, and the first hash is for native clients.
  *
  * @param {Reader} reader
- * @returns {Elsewhere}
+ * @returns {Address}
  */
-function readElsewhere(reader) {
+function readAddress(reader) {
   const [, quic, , hash] = [reader.unsigned(32), reader.text(), reader.text(), reader.text()];
-  return { type: "elsewhere", address: addressOf(quic, hash) ?? broken("a node's address is malformed") };
+  return addressOf(quic, hash) ?? broken("a node's address is malformed");
 }
 
 /**
@@ -217,7 +218,9 @@ export function decodeMessage(bytes) {
       case 3:
         return { type: "pong", roundTripMs: reader.unsigned(32) / 1000 };
       case 4:
-        return readElsewhere(reader);
+        return { type: "elsewhere", address: readAddress(reader) };
+      case 5:
+        return { type: "others", addresses: reader.list(() => readAddress(reader)) };
       default:
         return broken("a message is of an unknown kind");
     }

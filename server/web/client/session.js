@@ -130,7 +130,7 @@ export class Session {
     const { present } = this;
     // A first try is repeated once, since the certificate may have been renewed just after its hash was given.
     const mayPass = present ? error.mayPass : error.kind === "unreachable" && this.#route.failures === 0;
-    if (!mayPass || !this.#route.retry(nowMs)) {
+    if (!mayPass || !this.#route.retry(error.kind === "closed", nowMs)) {
       this.end(error, this.#partingCode);
     } else if (present?.isClosed) {
       this.#showLoss(error);
@@ -166,7 +166,9 @@ export class Session {
     if (link.isClosed) return;
     if (message.type === "elsewhere") return this.#handleElsewhere(link, message.address, nowMs);
     const { told } = link;
-    if (!told && message.type === "welcome") {
+    if (told && message.type === "others") {
+      this.#route.others = message.addresses;
+    } else if (!told && message.type === "welcome") {
       const clock = new Clock(message.tickRate, message.tick, link.roundTripMs, nowMs);
       link.told = { welcome: message, replica: new Replica(message, this.schema), clock };
     } else if (!told || message.type === "welcome") {

@@ -2,19 +2,22 @@
 
 import { SERVER } from "./link.js";
 
+/** @typedef {[string | null, string | null]} Span From and to. With `null` there is no edge. */
+
 /**
  * @typedef {object} Region
- * @property {string} name That of its node.
+ * @property {number} number That of its node.
+ * @property {string} name
  * @property {string | null} quic
- * @property {[string | null, string | null]} x_mm From and to. With `null` there is no edge.
- * @property {[string | null, string | null]} y_mm
+ * @property {Span | null} x_mm A node that is joining or leaving may have none.
+ * @property {Span | null} y_mm
  * @property {boolean} is_up
  */
 
 /**
  * @typedef {object} Handoff
  * @property {number} tick
- * @property {number} from A place among the nodes.
+ * @property {number} from A node's number.
  * @property {number} to
  * @property {number} bodies
  * @property {[string, string]} position_mm
@@ -42,7 +45,8 @@ export class Regions {
       const response = await fetch(new URL("api/regions", SERVER), { signal: AbortSignal.timeout(TIMEOUT_MS) });
       if (response.status === 404) return;
       const { node, nodes, handoffs } = await response.json();
-      [this.#own, this.nodes, this.handoffs] = [nodes[node], nodes, handoffs];
+      [this.nodes, this.handoffs] = [nodes, handoffs];
+      this.#own = this.nodes.find(({ number }) => number === node);
       this.#dueMs = performance.now() + ASK_GAP_MS;
     } catch {
       // The player may well be flying on another node, so the map stays.

@@ -16,10 +16,11 @@ const REPORTS_WAITING_MAX: usize = 256;
 const OFFERED_BYTES_MAX: usize = 128 << 20;
 
 #[derive(Clone, Copy)]
-pub(super) struct Heard {
+pub(crate) struct Heard {
     pub(super) time: Duration,
-    pub(super) tick: u64,
-    pub(super) load_percent: u16,
+    pub(crate) tick: u64,
+    pub(crate) load_percent: u16,
+    pub(crate) work: u64,
 }
 
 #[derive(Default)]
@@ -27,8 +28,6 @@ pub(super) struct Link {
     /// The account as it was recovered, until the node has once agreed with it. What has been sent since could hide that
     /// it is an old copy.
     pub(super) first_counts: Option<Counts>,
-    /// The account as it is on our disk.
-    pub(super) durable: Counts,
     /// The tick of a backup that it has yet to reach, and the account as it was in ours.
     pub(super) cut: Option<(u64, Counts)>,
     pub(super) door: Option<Discovery>,
@@ -60,9 +59,8 @@ impl Link {
     }
 
     pub(super) fn reset(&mut self) {
-        let Self { first_counts, durable, cut, complaint, ours, .. } = *self;
-        *self =
-            Self { first_counts, durable, cut, complaint, ours, door: self.door.take(), ..Self::default() };
+        let Self { first_counts, cut, complaint, ours, .. } = *self;
+        *self = Self { first_counts, cut, complaint, ours, door: self.door.take(), ..Self::default() };
     }
 
     pub(super) fn greet(&mut self, accepted: u64) {
@@ -85,7 +83,12 @@ impl Link {
         if self.heard.is_some_and(|heard| heard.tick > beat.tick) {
             return false;
         }
-        self.heard = Some(Heard { time: now, tick: beat.tick.min(1 << 62), load_percent: beat.load_percent });
+        self.heard = Some(Heard {
+            time: now,
+            tick: beat.tick.min(1 << 62),
+            load_percent: beat.load_percent,
+            work: beat.work,
+        });
         let is_new = beat.wanted_series != self.theirs.map(|it| it.0);
         if is_new {
             self.theirs = beat.wanted_series.map(|series| (series, 0));

@@ -1,12 +1,13 @@
 //! Exactly once: nothing is offered or answered before it is on the disk, and nothing is given up before it is answered.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use stigma_zones::share::NodeId;
 
-use super::{Courier, counts, ledger};
+use super::{Courier, counts, ledger, name};
 use crate::cluster::message::{Counts, Message};
-use crate::game::{Crossing, Host};
+use crate::game::{Crossing, Host, Ledger, Parting};
 
 /// After this long with no answer, all is offered again. A timeout never takes anything back.
 const PATIENCE: Duration = Duration::from_millis(1000);
@@ -17,25 +18,32 @@ const CATCH_UP_WORK_PER_POLL: u64 = 1 << 14;
 /// A disk that has stopped gets no more marks than this to make durable.
 const MARKS_WAITING_MAX: usize = 64;
 
-impl Courier {
-    fn accounts(&self, host: &dyn Host) -> Vec<Counts> {
-        self.links.keys().map(|&node| Counts { answered: 0, ..counts(ledger(host), node) }).collect()
-    }
+/// What others may be told of only once it is on the disk.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Promises {
+    pub(super) accounts: BTreeMap<NodeId, Counts>,
+    pub(super) revision: u64,
+    pub(super) parting: Parting,
+}
 
+impl Promises {
+    fn of(ledger: &Ledger) -> Self {
+        let accounts =
+            ledger.peers().map(|node| (node, Counts { answered: 0, ..counts(ledger, node) })).collect();
+        Self { accounts, revision: ledger.charter.revision, parting: ledger.parting }
+    }
+}
+
+impl Courier {
     /// Whether an offer or an answer waits for what the journal has not yet been handed.
     pub(crate) fn needs_mark(&self, host: &dyn Host) -> bool {
-        let is_same = |marked: &mut dyn Iterator<Item = Counts>| marked.eq(self.accounts(host));
-        match self.marks.back() {
-            Some((_, marked)) => {
-                self.marks.len() < MARKS_WAITING_MAX && !is_same(&mut marked.iter().copied())
-            }
-            None => !is_same(&mut self.links.values().map(|link| link.durable)),
-        }
+        self.marks.len() < MARKS_WAITING_MAX
+            && *self.marks.back().map_or(&self.durable, |it| &it.1) != Promises::of(ledger(host))
     }
 
     /// All that has happened so far will be on the disk once this mark is.
     pub(crate) fn note_mark(&mut self, host: &dyn Host, mark: u64) {
-        self.marks.push_back((mark, self.accounts(host)));
+        self.marks.push_back((mark, Promises::of(ledger(host))));
     }
 
     /// This node has been copied as it stands, straight after a step, and the others will be at the same tick. Until each
@@ -48,8 +56,8 @@ impl Courier {
     }
 
     pub(crate) fn note_durable(&mut self, mark: u64) {
-        while let Some((_, accounts)) = self.marks.pop_front_if(|it| it.0 <= mark) {
-            self.links.values_mut().zip(accounts).for_each(|(link, counts)| link.durable = counts);
+        while let Some((_, promises)) = self.marks.pop_front_if(|it| it.0 <= mark) {
+            self.durable = promises;
         }
     }
 
@@ -57,10 +65,11 @@ impl Courier {
         let account = ledger(host).account(node);
         let Some(link) = self.links.get_mut(&node).filter(|link| link.is_greeted) else { return };
         link.cut.take_if(|(tick, _)| link.heard.is_some_and(|heard| heard.tick >= *tick));
-        let durable = link.cut.map_or(link.durable, |(_, cut)| Counts {
-            sent: cut.sent.min(link.durable.sent),
-            accepted: cut.accepted.min(link.durable.accepted),
-            ..link.durable
+        let durable = self.durable.accounts.get(&node).copied().unwrap_or_default();
+        let durable = link.cut.map_or(durable, |(_, cut)| Counts {
+            sent: cut.sent.min(durable.sent),
+            accepted: cut.accepted.min(durable.accepted),
+            ..durable
         });
         #[cfg(test)]
         let durable = self.sabotage.map_or(durable, |it| it.durable(durable, counts(ledger(host), node)));
@@ -109,17 +118,18 @@ impl Courier {
             }
             Err(error) => {
                 self.tally.parcels_refused += u64::from(matches!(error, crate::Error::Cluster(_)));
-                tracing::error!(from = self.name(from), error = ?error.in_full(), "an offer is refused");
+                tracing::error!(from = name(host, from), error = ?error.in_full(), "an offer is refused");
                 return 0;
             }
         };
         if arrival.zones_rebuilt > 0 {
             tracing::debug!(
-                from = self.name(from),
+                from = name(host, from),
                 zones = arrival.zones_rebuilt,
                 "zones are rebuilt from their bodies"
             );
         }
+        self.tenure.has_said_farewell = false;
         self.frontier.adopt(&host.stage().universe, &arrival, stay_ticks);
         self.tally.bodies_received += arrival.bodies.len() as u64;
         self.tally.zones_received += arrival.zones;

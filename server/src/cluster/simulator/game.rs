@@ -15,6 +15,7 @@ pub(super) const LAST_TRADE_TICK: u64 = 70;
 /// Bodies swarm round a planet at the corner of three regions, warp now and then, and pay each other by letter.
 struct Bazaar {
     knows_badges: bool,
+    last_trade_tick: u64,
 }
 
 /// What only a later build knows.
@@ -36,6 +37,8 @@ impl Component for Purse {
 enum Signal {
     Act,
     Coin,
+    /// A coin that a node keeps for a body, since a tick.
+    Escrow(BodyId, u64),
 }
 
 impl Component for Signal {
@@ -84,15 +87,22 @@ impl Game for Bazaar {
     }
 
     fn signal(&self, world: &mut World<Self>, holder: Holder, signal: Signal) -> Outcome {
+        if let Signal::Escrow(body, _) = signal {
+            return Ok(world.send(body, &Signal::Coin)?);
+        }
         let Holder::Body(body) = holder else { return Ok(()) };
         let Purse(coins) = world.get(body).ok_or("it has no purse")?;
         if matches!(signal, Signal::Coin) {
             return Ok(world.insert(body, Purse(coins + 1))?);
         }
         let mut random = world.random(body);
-        if world.tick() < LAST_TRADE_TICK {
+        if world.tick() < self.last_trade_tick {
             world.set_timer(body, 10 + random.below(15), &Signal::Act)?;
-            world.send(BodyId(1 + random.below(BODIES)), &Signal::Coin)?;
+            if self.last_trade_tick > LAST_TRADE_TICK && random.chance(0.3) {
+                world.set_timer(Holder::Node, 60, &Signal::Escrow(body, world.tick()))?;
+            } else {
+                world.send(BodyId(1 + random.below(BODIES)), &Signal::Coin)?;
+            }
             world.insert(body, Purse(coins - 1))?;
         }
         if body != BodyId(1) && random.chance(0.1) {
@@ -104,9 +114,20 @@ impl Game for Bazaar {
 }
 
 pub(super) fn start(source: Source) -> Result<Box<dyn Host>, Error> {
-    Ok(Box::new(Running::start(Arc::new(Bazaar { knows_badges: false }), source)?))
+    Ok(Box::new(Running::start(
+        Arc::new(Bazaar { knows_badges: false, last_trade_tick: LAST_TRADE_TICK }),
+        source,
+    )?))
 }
 
 pub(super) fn start_later_build(source: Source) -> Result<Box<dyn Host>, Error> {
-    Ok(Box::new(Running::start(Arc::new(Bazaar { knows_badges: true }), source)?))
+    Ok(Box::new(Running::start(
+        Arc::new(Bazaar { knows_badges: true, last_trade_tick: LAST_TRADE_TICK }),
+        source,
+    )?))
+}
+
+/// It trades for long enough for nodes to come and go, and leaves coins in their timers.
+pub(super) fn start_long(source: Source) -> Result<Box<dyn Host>, Error> {
+    Ok(Box::new(Running::start(Arc::new(Bazaar { knows_badges: false, last_trade_tick: 400 }), source)?))
 }

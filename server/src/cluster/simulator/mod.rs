@@ -3,10 +3,12 @@
 //! `STIGMA_CASES=50` runs fifty times as many seeds, and `STIGMA_SEED` one alone.
 
 mod calm;
+mod elastic;
 mod game;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::catch_unwind;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
@@ -18,8 +20,8 @@ use stigma_zones::share::{Map, NodeId, Region};
 
 use self::game::{BODIES, COINS_EACH, LAST_TRADE_TICK, Purse, start};
 use super::message::{Counts, Message};
-use super::{Courier, Pacing};
-use crate::game::{Happening, Host, Source};
+use super::{Courier, Pacing, Post};
+use crate::game::{Charter, Error, Happening, Host, Parting, Source};
 use crate::store::PretendStore;
 
 const NODES: usize = 3;
@@ -57,7 +59,8 @@ struct Node {
     store: PretendStore,
     /// None while it is dead.
     courier: Option<Courier>,
-    inbox: VecDeque<(NodeId, Incident)>,
+    /// Each with the number and the life of the node that it is from.
+    inbox: VecDeque<((NodeId, u64), Incident)>,
     /// Until then it does nothing, dead or paused.
     awake_ms: u64,
     tick_due_ms: u64,
@@ -89,6 +92,29 @@ struct Cluster {
     /// How likely a message is to be lost, doubled or held up.
     mischief: f64,
     bodies_moved: u64,
+    start: fn(Source) -> Result<Box<dyn Host>, Error>,
+    etcd: Option<elastic::Etcd>,
+}
+
+impl Node {
+    fn identity(&self) -> (NodeId, u64) {
+        self.host
+            .stage()
+            .ledger
+            .as_ref()
+            .map_or_else(Default::default, |it| (it.node, it.charter.slot(it.node).life))
+    }
+
+    /// Whether its mesh would carry anything of that one's.
+    fn admits(&self, (node, life): (NodeId, u64)) -> bool {
+        let ledger = self
+            .host
+            .stage()
+            .ledger
+            .as_ref()
+            .filter(|it| self.courier.is_some() && it.parting != Parting::Sealed);
+        ledger.is_some_and(|it| it.peers().any(|peer| peer == node && it.charter.slot(peer).life == life))
+    }
 }
 
 fn map() -> Map {
@@ -107,10 +133,16 @@ fn pair(one: usize, other: usize) -> [usize; 2] {
 
 impl Cluster {
     fn calm(source: Source) -> Self {
-        Self { faults_end_ms: 0, ..Self::new(source, &[], 0, None) }
+        Self { faults_end_ms: 0, ..Self::new(start, source, &[], 0, None) }
     }
 
-    fn new(source: Source, players: &[PlayerId], seed: u64, sabotage: Option<Sabotage>) -> Self {
+    fn new(
+        start: fn(Source) -> Result<Box<dyn Host>, Error>,
+        source: Source,
+        players: &[PlayerId],
+        seed: u64,
+        sabotage: Option<Sabotage>,
+    ) -> Self {
         let mut random = Pcg64::seed_from_u64(seed);
         let node = |_| {
             let mut host = start(source).unwrap();
@@ -141,6 +173,8 @@ impl Cluster {
             cables: [[0, 1], [0, 2], [1, 2]].map(|ends| (ends, Cable::default())).into(),
             on_the_way: Vec::new(),
             bodies_moved: 0,
+            start,
+            etcd: None,
         };
         (0..NODES).for_each(|at| cluster.boot(at));
         cluster
@@ -156,10 +190,19 @@ impl Cluster {
         if self.now_ms > 0 {
             host.restart(true);
         }
-        let names = vec![String::new(); NODES];
+        let fixed = Charter::fixed(map(), (0..NODES).map(|at| (at.to_string(), String::new())));
+        let node = host.stage().ledger.as_ref().map_or(NodeId(at as u8), |it| it.node);
+        let post = Post {
+            node,
+            lead_ticks: LEAD_TICKS,
+            balance_after_s: 1,
+            margin_mm: map().margin_mm(),
+            ..Post::default()
+        };
         courier
-            .insert(Courier::new(&mut **host, NodeId(at as u8), &map(), names, LEAD_TICKS).unwrap())
+            .insert(Courier::new(&mut **host, post, self.etcd.is_none().then(|| Arc::new(fixed))).unwrap())
             .sabotage = self.sabotage;
+        self.etcd.iter().for_each(|etcd| etcd.tell_at_boot(&mut **host, courier.as_mut().unwrap()));
         store.mark(&mut **host);
         store.sync();
         *tick_due_ms = self.now_ms;
@@ -169,21 +212,23 @@ impl Cluster {
         let cable = self.cables.get_mut(&ends).unwrap();
         (cable.epoch, cable.is_connected) = (cable.epoch + 1, is_connected);
         for [ours, theirs] in [ends, [ends[1], ends[0]]] {
-            self.nodes[ours].inbox.push_back((NodeId(theirs as u8), Incident::Connection(is_connected)));
+            let theirs = self.nodes[theirs].identity();
+            self.nodes[ours].inbox.push_back((theirs, Incident::Connection(is_connected)));
         }
     }
 
     fn make_trouble(&mut self) {
         let (at, until_ms) =
             (self.random.random_range(0..NODES), self.now_ms + self.random.random_range(0..2500));
-        let (ends, until_ms) = (pair(at, (at + 1) % NODES), until_ms.min(FAULTS_END_MS));
-        match self.random.random_range(0..400) {
+        let (ends, until_ms) = (pair(at, (at + 1) % NODES), until_ms.min(self.faults_end_ms));
+        // A charter changes only while all are up.
+        match self.random.random_range(0..if self.etcd.is_some() { 3000 } else { 400 }) {
             0..4 if self.nodes[at].courier.is_some() => {
                 let node = &mut self.nodes[at];
                 self.bodies_moved += node.courier.take().map_or(0, |it| it.tally.bodies_received);
                 let kept_share = if self.random.random_bool(0.5) { 0.0 } else { self.random.random() };
                 (node.host, node.awake_ms) =
-                    (node.store.recover(kept_share, &start), until_ms.min(self.now_ms + 1000));
+                    (node.store.recover(kept_share, &self.start), until_ms.min(self.now_ms + 1000));
                 (1..NODES).for_each(|other| self.connect(pair(at, (at + other) % NODES), false));
                 self.nodes[at].inbox.clear();
             }
@@ -197,8 +242,11 @@ impl Cluster {
 
     fn carry(&mut self) {
         for (ends, cable) in self.cables.clone() {
-            let are_alive = ends.iter().all(|&at| self.nodes[at].courier.is_some());
-            if !cable.is_connected
+            let are_alive =
+                (0..2).all(|end| self.nodes[ends[end]].admits(self.nodes[ends[1 - end]].identity()));
+            if cable.is_connected && !are_alive {
+                self.connect(ends, false);
+            } else if !cable.is_connected
                 && are_alive
                 && cable.cut_until_ms <= self.now_ms
                 && self.random.random_bool(0.3)
@@ -208,7 +256,8 @@ impl Cluster {
         }
         for (_, [from, to], epoch, bytes) in self.on_the_way.extract_if(.., |it| it.0 <= self.now_ms) {
             if self.cables[&pair(from, to)].epoch == epoch {
-                self.nodes[to].inbox.push_back((NodeId(from as u8), Incident::Bytes(bytes)));
+                let from = self.nodes[from].identity();
+                self.nodes[to].inbox.push_back((from, Incident::Bytes(bytes)));
             }
         }
     }
@@ -216,10 +265,11 @@ impl Cluster {
     fn send(&mut self, from: usize, to: usize, message: &Message) {
         let (cable, mischief) =
             (self.cables[&pair(from, to)], if self.is_calm() { 0.0 } else { self.mischief });
-        // A connection that has not been greeted is no connection.
-        let mut is_hit = || !matches!(message, Message::Hello(_)) && self.random.random_bool(mischief);
+        // A connection keeps its order, and what follows these rests on them.
+        let is_vital = matches!(message, Message::Hello(_) | Message::Charter(_));
+        let mut is_hit = || !is_vital && self.random.random_bool(mischief);
         let (is_lost, is_doubled, is_held) = (is_hit(), is_hit(), is_hit());
-        let is_cut = cable.cut_until_ms > self.now_ms && !matches!(message, Message::Hello(_));
+        let is_cut = cable.cut_until_ms > self.now_ms && !is_vital;
         for _ in (0..=u8::from(is_doubled)).filter(|_| cable.is_connected && !is_lost && !is_cut) {
             let delay_ms = if is_held || is_doubled { self.random.random_range(0..600) } else { 0 };
             self.on_the_way.push((
@@ -256,8 +306,13 @@ impl Cluster {
                 store.checkpoint(host);
             }
         }
-        while let Some((from, incident)) = inbox.pop_front() {
+        while let Some(((from, life), incident)) = inbox.pop_front() {
             match incident {
+                _ if super::ledger(host)
+                    .charter
+                    .slots
+                    .get(usize::from(from.0))
+                    .is_none_or(|it| it.life != life) => {}
                 Incident::Connection(is_open) => courier.handle_connection(host, from, is_open),
                 Incident::Bytes(bytes) => {
                     let outcome = courier.handle_message(host, from, decode_stored(&bytes).unwrap(), now);
@@ -295,9 +350,11 @@ impl Cluster {
             courier.tally.parcels_refused == 0 || self.sabotage.is_some() || self.faults_end_ms == 0,
             "a parcel was refused"
         );
+        let charter = super::ledger(host).charter.clone();
         for (to, message) in courier.take_outgoing() {
-            self.send(at, to.0.into(), &message);
+            self.send(at, charter.slot(to).name.parse().unwrap(), &message);
         }
+        self.deal_with_etcd(at);
     }
 
     fn advance(&mut self) {
@@ -325,13 +382,28 @@ impl Cluster {
         holders.filter(is_owned).count()
     }
 
+    fn check_nothing_is_lost(&self) {
+        assert_eq!(self.count_owned(), BODIES as usize + PLAYERS.len(), "something has no owner");
+        let universes = || self.nodes.iter().map(|node| &node.host.stage().universe);
+        let purses =
+            universes().flat_map(|it| it.having::<Purse>().into_iter().filter_map(|body| it.get(body)));
+        assert_eq!(
+            purses.map(|Purse(coins)| coins).sum::<u64>(),
+            BODIES * COINS_EACH,
+            "a letter was lost or doubled"
+        );
+        assert_eq!(universes().map(|it| it.joints().len()).sum::<usize>(), 1);
+    }
+
     fn is_settled(&self) -> bool {
         self.nodes.iter().map(|node| node.host.stage()).all(|stage| {
             let ledger = stage.ledger.as_ref().unwrap();
             let knows = |player| {
                 stage.universe.holds(player) || {
-                    let holder = &self.nodes[usize::from(ledger.directory[&player].node.0)];
-                    holder.host.stage().universe.holds(player)
+                    let name = ledger.directory.get(&player).map(|it| &ledger.charter.slot(it.node).name);
+                    name.is_some_and(|name| {
+                        self.nodes[name.parse::<usize>().unwrap()].host.stage().universe.holds(player)
+                    })
                 }
             };
             ledger.up.iter().count() == NODES - 1
@@ -345,7 +417,7 @@ impl Cluster {
 
 /// Gives how many bodies changed nodes.
 fn simulate(seed: u64, sabotage: Option<Sabotage>) -> u64 {
-    let mut cluster = Cluster::new(Source::BuiltIn, &PLAYERS, seed, sabotage);
+    let mut cluster = Cluster::new(start, Source::BuiltIn, &PLAYERS, seed, sabotage);
     while !(cluster.is_calm() && cluster.is_settled()) {
         assert!(cluster.now_ms < PATIENCE_MS, "it never settles");
         cluster.advance();
@@ -353,29 +425,27 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> u64 {
             return 0;
         }
     }
-    assert_eq!(cluster.count_owned(), BODIES as usize + PLAYERS.len(), "something has no owner");
-    let universes = || cluster.nodes.iter().map(|node| &node.host.stage().universe);
-    let purses = universes().flat_map(|it| it.having::<Purse>().into_iter().filter_map(|body| it.get(body)));
-    assert_eq!(
-        purses.map(|Purse(coins)| coins).sum::<u64>(),
-        BODIES * COINS_EACH,
-        "a letter was lost or doubled"
-    );
-    assert_eq!(universes().map(|it| it.joints().len()).sum::<usize>(), 1);
+    cluster.check_nothing_is_lost();
     cluster.bodies_moved
         + cluster.nodes.iter().flat_map(|it| &it.courier).map(|it| it.tally.bodies_received).sum::<u64>()
 }
 
-#[test]
-fn no_body_ever_has_two_owners_and_once_faults_stop_each_has_one() {
+/// Gives what each seed has come to.
+fn for_each_seed(count: u64, simulate: fn(u64) -> u64) -> Vec<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let seeds =
-        number("STIGMA_SEED").map_or(0..200 * number("STIGMA_CASES").unwrap_or(1), |seed| seed..seed + 1);
+        number("STIGMA_SEED").map_or(0..count * number("STIGMA_CASES").unwrap_or(1), |seed| seed..seed + 1);
     let outcomes: Vec<_> =
-        seeds.into_par_iter().map(|seed| catch_unwind(|| simulate(seed, None)).map_err(|_| seed)).collect();
+        seeds.into_par_iter().map(|seed| catch_unwind(|| simulate(seed)).map_err(|_| seed)).collect();
     let failed: Vec<_> = outcomes.iter().filter_map(|it| it.err()).collect();
     assert!(failed.is_empty(), "failed with these values of STIGMA_SEED: {failed:?}");
-    let moved: u64 = outcomes.iter().flatten().sum();
+    outcomes.into_iter().flatten().collect()
+}
+
+#[test]
+fn no_body_ever_has_two_owners_and_once_faults_stop_each_has_one() {
+    let outcomes = for_each_seed(200, |seed| simulate(seed, None));
+    let moved: u64 = outcomes.iter().sum();
     println!("{moved} bodies changed nodes in {} runs", outcomes.len());
     assert!(moved > 20 * outcomes.len() as u64);
 }

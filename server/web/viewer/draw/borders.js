@@ -6,7 +6,7 @@ import { clamp } from "../maths.js";
 import { Captions } from "./captions.js";
 import { BAD } from "./palette.js";
 
-/** @import { Region, Regions } from "../regions.js" */
+/** @import { Region, Regions, Span } from "../regions.js" */
 /** @import { Lens } from "./lens.js" */
 
 /** @typedef {{ left: number, right: number, top: number, bottom: number }} Box */
@@ -29,10 +29,11 @@ function colourOf(node) {
 
 /**
  * @param {Lens} lens
- * @param {Region} region
+ * @param {Span} across
+ * @param {Span} upwards
  * @returns {Box}
  */
-function boxOf(lens, { x_mm: [west, east], y_mm: [south, north] }) {
+function boxOf(lens, [west, east], [south, north]) {
   const x = (/** @type {string | null} */ mm, /** @type {number} */ none) =>
     clamp(mm === null ? none : lens.x(Place.at(BigInt(mm), 0n)), -BEYOND_PX, lens.width + BEYOND_PX);
   const y = (/** @type {string | null} */ mm, /** @type {number} */ none) =>
@@ -49,11 +50,12 @@ function boxOf(lens, { x_mm: [west, east], y_mm: [south, north] }) {
  */
 export function drawBorders(lens, { nodes }, isSubtle) {
   const { context } = lens;
-  for (const [node, region] of nodes.entries()) {
-    const box = boxOf(lens, region);
+  for (const region of nodes) {
+    if (!region.x_mm || !region.y_mm) continue;
+    const box = boxOf(lens, region.x_mm, region.y_mm);
     const [width, height] = [box.right - box.left, box.bottom - box.top];
     if (width <= 0 || height <= 0) continue;
-    const colour = region.is_up ? colourOf(node) : BAD;
+    const colour = region.is_up ? colourOf(region.number) : BAD;
     context.globalAlpha = isSubtle && region.is_up ? 0.4 : 0.85;
     context.beginPath();
     context.rect(box.left + 1, box.top + 1, width - 2, height - 2);
@@ -105,7 +107,8 @@ export function drawHandoffs(lens, { nodes, handoffs }, nowS, tickRate, isSubtle
     lens.circle(x, y, 12 + 24 * share);
     lens.stroke(colour, 1.5);
     const count = `${handoff.bodies.toLocaleString("en")} ${handoff.bodies === 1 ? "body" : "bodies"}`;
-    if (!isSubtle) captions.write(lens, [`${count} to ${nodes[handoff.to]?.name}`], x, y - 44, colour);
+    const name = nodes.find(({ number }) => number === handoff.to)?.name ?? "a node that has left";
+    if (!isSubtle) captions.write(lens, [`${count} to ${name}`], x, y - 44, colour);
   }
   lens.reset();
 }

@@ -21,12 +21,13 @@ const ROLL_TICKS: u64 = 256;
 /// A body is told of this many of its radii beyond the margin, so that large ones are seen from afar.
 const SIGHT_RADII: i64 = 256;
 /// What has arrived does not go home for this long, in seconds.
-const SETTLING_S: u64 = 1;
+pub(super) const SETTLING_S: u64 = 1;
 
 /// One node's dealings with the others. None of it is saved: after a restart the others are told everything afresh.
 pub struct Frontier {
     pub(super) node: NodeId,
     pub(super) map: Map,
+    peers: NodeSet,
     /// How many ticks ahead two bodies are brought together.
     pub(super) horizon_ticks: u64,
     /// Who has a ghost of each body.
@@ -41,6 +42,7 @@ pub struct Frontier {
     giants: Vec<Matter>,
     traveller_ids: FxHashSet<BodyId>,
     surveyed_tick: Option<u64>,
+    is_redrawn: bool,
     /// For each body that has arrived, when it did, and until when it stays though it is not at home.
     pub(super) arrivals: FxHashMap<BodyId, (u64, u64)>,
 }
@@ -49,9 +51,12 @@ impl Frontier {
     /// For a universe that is a node's share.
     pub fn new(universe: &mut Universe, map: Map, horizon_ticks: u64) -> Self {
         universe.sharing.is_watched = true;
+        let node = universe.node().unwrap_or_default();
+        let peers = map.nodes().filter(|&other| other != node).collect();
         Self {
-            node: universe.node().unwrap_or_default(),
-            forgetful: universe.peers(&map),
+            node,
+            peers,
+            forgetful: peers,
             map,
             horizon_ticks,
             exports: FxHashMap::default(),
@@ -60,7 +65,15 @@ impl Frontier {
             giants: Vec::new(),
             traveller_ids: FxHashSet::default(),
             surveyed_tick: None,
+            is_redrawn: false,
             arrivals: FxHashMap::default(),
+        }
+    }
+
+    /// Takes other borders, or other nodes.
+    pub fn redraw(&mut self, map: &Map, peers: NodeSet) {
+        if (&self.map, self.peers) != (map, peers) {
+            (self.map, self.peers, self.is_redrawn) = (map.clone(), peers, true);
         }
     }
 
@@ -121,7 +134,7 @@ impl Frontier {
             (universe.world.query::<(&BodyId, &State, &Matter, &Ghost)>(), self.map.margin_mm());
         let (before, mut boxes) = (std::mem::take(&mut self.traveller_ids), Vec::new());
         self.giants.clear();
-        for (&id, state, matter, ghost) in query.iter().filter(|(.., ghost)| self.map.has(ghost.node)) {
+        for (&id, state, matter, ghost) in query.iter().filter(|(.., ghost)| self.peers.has(ghost.node)) {
             let path = Path::of(state, matter, self.look_ticks(), &universe.clock);
             if !self.map.region(ghost.node).grown(margin_mm / 2).swept().holds(&path.swept) {
                 self.traveller_ids.insert(id);
@@ -140,10 +153,10 @@ impl Frontier {
     pub fn report(&mut self, universe: &mut Universe, listeners: NodeSet) -> BTreeMap<NodeId, Ghosts> {
         let (now, mut touched) = (universe.tick(), std::mem::take(&mut universe.sharing.touched));
         self.adopted.drain(..).for_each(|id| _ = touched.entry(id).or_default());
-        let (universe, peers) = (&*universe, universe.peers(&self.map));
+        let (universe, peers) = (&*universe, self.peers);
         let forgetful: NodeSet = self.forgetful.iter().filter(|&node| listeners.has(node)).collect();
         forgetful.iter().for_each(|node| self.forgetful.set(node, false));
-        let is_surveyed = self.find_travellers(universe)
+        let is_surveyed = self.find_travellers(universe) | std::mem::take(&mut self.is_redrawn)
             || !forgetful.is_empty()
             || self.surveyed_tick.is_none_or(|tick| tick + SURVEY_TICKS <= now);
 

@@ -7,7 +7,7 @@ use hecs::Entity;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, Motion, PlayerId, TickRate};
 
-use super::{NodeId, NodeSet};
+use super::NodeId;
 use crate::broadphase::Unit;
 use crate::drive::Drive;
 use crate::error::require;
@@ -329,15 +329,17 @@ impl Universe {
         }
     }
 
+    /// Drops all the ghosts of a node that has left the cluster.
+    #[doc(hidden)]
+    pub fn forget_node(&mut self, node: NodeId) {
+        self.ghosts_of(node).into_iter().for_each(|(id, _)| self.drop_ghost(id));
+    }
+
     /// The other nodes' bodies that this one has copies of, in id order. Only a node of a cluster has any.
     pub fn ghosts(&self) -> Vec<BodyId> {
         let mut ids: Vec<_> = self.world.query::<&BodyId>().with::<&Ghost>().iter().copied().collect();
         ids.sort_unstable();
         ids
-    }
-
-    pub(super) fn peers(&self, map: &super::Map) -> NodeSet {
-        map.nodes().filter(|&node| Some(node) != self.sharing.node).collect()
     }
 
     /// Whether a holder is another node's, and only known of here.

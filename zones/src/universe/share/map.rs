@@ -28,6 +28,9 @@ impl fmt::Display for NodeId {
 pub struct NodeSet(u64);
 
 impl NodeSet {
+    /// Every node that there could be.
+    pub const ALL: Self = Self(u64::MAX);
+
     /// Whether it has this one.
     pub fn has(self, node: NodeId) -> bool {
         self.0.checked_shr(node.0.into()).is_some_and(|bits| bits & 1 == 1)
@@ -71,6 +74,9 @@ impl Region {
     /// The whole plane.
     pub const ALL: Self = Self { lo_mm: I64Vec2::MIN, hi_mm: I64Vec2::MAX };
 
+    /// That of a node which has no part of the plane.
+    pub const NONE: Self = Self { lo_mm: I64Vec2::MIN, hi_mm: I64Vec2::MIN };
+
     /// Whether the point is in it.
     pub fn has(&self, point_mm: I64Vec2) -> bool {
         point_mm.cmpge(self.lo_mm).all() && point_mm.min(I64Vec2::MAX - 1).cmplt(self.hi_mm).all()
@@ -78,7 +84,7 @@ impl Region {
 
     /// It, with each edge moved outwards.
     pub fn grown(&self, by_mm: i64) -> Self {
-        let by_mm = I64Vec2::splat(by_mm);
+        let by_mm = I64Vec2::splat(if *self == Self::NONE { 0 } else { by_mm });
         Self { lo_mm: self.lo_mm.saturating_sub(by_mm), hi_mm: self.hi_mm.saturating_add(by_mm) }
     }
 
@@ -87,11 +93,26 @@ impl Region {
     }
 }
 
-/// One region for each node. Together they cover the plane once.
+/// A region for each node, which may be [`Region::NONE`]. Together they cover the plane once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedMap")]
 pub struct Map {
     regions: Vec<Region>,
     margin_mm: i64,
+}
+
+#[derive(Deserialize)]
+struct UncheckedMap {
+    regions: Vec<Region>,
+    margin_mm: i64,
+}
+
+impl TryFrom<UncheckedMap> for Map {
+    type Error = Error;
+
+    fn try_from(map: UncheckedMap) -> Result<Self, Error> {
+        Self::new(map.regions, map.margin_mm)
+    }
 }
 
 impl Map {
@@ -101,7 +122,8 @@ impl Map {
     /// Checks that the regions leave no gap and do not overlap. If they do, it gives such a point.
     pub fn new(regions: Vec<Region>, margin_mm: i64) -> Result<Self, Error> {
         require((1..=NODES_MAX).contains(&regions.len()), "the number of nodes", "from 1 to 64")?;
-        require(regions.iter().all(|it| it.lo_mm.cmplt(it.hi_mm).all()), "a region", "wider than nothing")?;
+        let is_sound = |it: &Region| *it == Region::NONE || it.lo_mm.cmplt(it.hi_mm).all();
+        require(regions.iter().all(is_sound), "a region", "wider than nothing")?;
         require((1000..=1 << 50).contains(&margin_mm), "the ghost margin", "from 1 m to 1e12 m")?;
         let edges =
             |axis: usize| regions.iter().flat_map(move |it| [it.lo_mm[axis], it.hi_mm[axis], i64::MIN]);
@@ -126,14 +148,14 @@ impl Map {
         (0..self.regions.len() as u8).map(NodeId)
     }
 
-    /// Whether it has such a node.
+    /// Whether a node has any part of the plane.
     pub fn has(&self, node: NodeId) -> bool {
-        usize::from(node.0) < self.regions.len()
+        *self.region(node) != Region::NONE
     }
 
-    /// That of one of its nodes.
+    /// That of any node.
     pub fn region(&self, node: NodeId) -> &Region {
-        &self.regions[usize::from(node.0)]
+        self.regions.get(usize::from(node.0)).unwrap_or(&Region::NONE)
     }
 
     /// How far beyond its region a node knows every body.
@@ -146,7 +168,7 @@ impl Map {
         self.nodes().find(|&node| self.region(node).has(point_mm)).unwrap_or_default()
     }
 
-    /// The one node that may make a player's record, so that two never do.
+    /// The node that a player's id picks.
     pub fn home_of(&self, player: PlayerId) -> NodeId {
         NodeId((player.0 % self.regions.len() as u64) as u8)
     }

@@ -4,23 +4,27 @@
 //! is seen and is found by queries. Only a ghost that is ground (`Matter::is_ground_for`) is ever touched.
 //! Any other two bodies are brought to one node before they meet.
 
+mod census;
 mod exports;
 mod ghosts;
 mod map;
 mod moves;
 mod parcel;
 mod rehearsal;
+mod tenure;
 mod ties;
 
 use rustc_hash::FxHashMap;
 use stigma_protocol::BodyId;
 
+pub use self::census::Lump;
 pub use self::exports::Frontier;
 pub use self::ghosts::{Ghost, Ghosts};
 pub use self::map::{Map, NODES_MAX, NodeId, NodeSet, Region};
 pub use self::moves::Move;
 pub use self::parcel::{Arrival, Parcel};
 pub use self::rehearsal::{Claim, Rehearsal, Trace};
+pub use self::tenure::{Bequest, LastIds};
 use super::Universe;
 use crate::{Command, JointId};
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use stigma_protocol::{BodyId, PlayerId, offset_m};
 
+use super::exports::SETTLING_S;
 use super::ties::{Path, Ties};
 use super::{Frontier, Ghost, NodeId, NodeSet};
 use crate::Universe;
@@ -97,7 +98,7 @@ impl Frontier {
         let describe = |(entity, node): (Entity, NodeId)| {
             let parts = bodies.get(entity);
             let path = Path::of(parts.state, parts.matter, self.horizon_ticks, clock);
-            (entity, path, self.map.has(node) && !self.map.region(node).swept().holds(&path.swept))
+            (entity, path, !self.map.region(node).swept().holds(&path.swept))
         };
         let all: Vec<_> =
             ours.chain(ghosts.iter().map(|(entity, ghost)| (entity, ghost.node))).map(describe).collect();
@@ -136,11 +137,18 @@ impl Frontier {
         let met = group
             .iter()
             .flat_map(|&ours| meetings.get(&ours).into_iter().flatten().map(move |&it| (ours, it)));
-        let ranks =
-            met.filter(is_contest).flat_map(|(ours, theirs)| [ours, theirs]).map(|id| universe.rank(id));
+        let mut met = met.filter(is_contest);
+        let ranks = met.clone().flat_map(|(ours, theirs)| [ours, theirs]).map(|id| universe.rank(id));
         let arrivals = group.iter().filter_map(|id| self.arrivals.get(id));
         let (arrived_tick, until_tick) = arrivals.fold((0, 0), |all, it| (all.0.max(it.0), all.1.max(it.1)));
         let (highest, awaited) = (ranks.max(), group.iter().find_map(|id| waiting.get(id)));
+        if !self.map.has(self.node) {
+            // Nothing comes to a node that has no region, and nothing stays.
+            let rival = met.find_map(|(_, theirs)| universe.node_of(theirs).filter(|&it| self.map.has(it)));
+            let settled_tick = arrived_tick + SETTLING_S * u64::from(universe.settings.tick_rate.hz());
+            let home = || self.map.owner(universe.heart_of(group).motion().position_mm);
+            return rival.or((until_tick.min(settled_tick) <= now).then(home));
+        }
         if highest.is_some() || awaited.is_some() {
             // The other node cannot see that a body waits. But two that have just changed places must not do so again.
             let awaited = awaited.filter(|_| arrived_tick + self.horizon_ticks <= now);

@@ -1,0 +1,229 @@
+//! The task that speaks to etcd.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use etcd_client::{
+    Certificate, Client, Compare, CompareOp, ConnectOptions, Identity, KeyValue, PutOptions, TlsOptions, Txn,
+    TxnOp, WatchOptions,
+};
+use stigma_config::EtcdSettings;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Reading;
+use crate::game::{Charter, Error, Standing};
+use crate::store::read_file;
+
+const RETRY_GAP: Duration = Duration::from_millis(200);
+/// A lease is renewed this many times in its life, and etcd has as long for each answer.
+const RENEWALS: u32 = 4;
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+pub(super) struct Agent {
+    settings: EtcdSettings,
+    node: String,
+    is_standby: bool,
+    reading: watch::Sender<Reading>,
+    wishes: watch::Receiver<Option<Arc<Charter>>>,
+    lease: Option<i64>,
+    /// Whether another process is this node, or may be.
+    has_rival: bool,
+    /// When etcd is back, a rival has until then to renew a lease that has run out meanwhile.
+    truce_ends: Instant,
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let help = "check the paths in [cluster.etcd], and who may read them";
+    // Someone may have written the password in place of its file.
+    read_file(path).map_err(|error| Error::Storage {
+        why: format!("cannot read a file for etcd: {error}"),
+        help: help.into(),
+    })
+}
+
+/// The files are read for each connection, so they can be replaced while it runs.
+fn options(settings: &EtcdSettings) -> Result<ConnectOptions, Error> {
+    let mut options = ConnectOptions::new().with_require_leader(true);
+    if let Some((user, path)) = settings.user.as_ref().zip(settings.password_file.as_ref()) {
+        let password = String::from_utf8_lossy(&read(path)?).into_owned();
+        options =
+            options.with_user(user, password.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']));
+    }
+    if settings.endpoints[0].starts_with("http:") {
+        return Ok(options);
+    }
+    let mut tls = match &settings.authority {
+        Some(path) => TlsOptions::new().ca_certificate(Certificate::from_pem(read(path)?)),
+        None => TlsOptions::new().with_native_roots(),
+    };
+    if let Some(path) = &settings.certificate {
+        tls = tls
+            .identity(Identity::from_pem(read(path)?, read(settings.private_key.as_ref().unwrap_or(path))?));
+    }
+    Ok(options.with_tls(tls))
+}
+
+/// Without the dump of headers that a status shows.
+fn explain(error: &(dyn std::error::Error + 'static)) -> String {
+    let (first, rest): (&dyn Display, _) = match error.downcast_ref() {
+        Some(etcd_client::Error::GRpcStatus(status)) => {
+            (&status.message(), std::error::Error::source(status))
+        }
+        Some(etcd_client::Error::TransportError(error)) => (error, std::error::Error::source(error)),
+        _ => (&error, error.source()),
+    };
+    std::iter::successors(rest, |it| it.source())
+        .last()
+        .map_or(first.to_string(), |cause| format!("{first}: {cause}"))
+}
+
+impl Agent {
+    pub(super) fn new(
+        settings: &EtcdSettings,
+        node: &str,
+        is_standby: bool,
+        reading: watch::Sender<Reading>,
+        wishes: watch::Receiver<Option<Arc<Charter>>>,
+    ) -> Result<Self, Error> {
+        options(settings)?;
+        let (settings, node, truce_ends) = (settings.clone(), node.into(), Instant::now());
+        Ok(Self {
+            settings,
+            node,
+            is_standby,
+            reading,
+            wishes,
+            lease: None,
+            has_rival: is_standby,
+            truce_ends,
+        })
+    }
+
+    fn lease_time(&self) -> Duration {
+        Duration::from_secs(self.settings.lease_s)
+    }
+
+    pub(super) async fn run(mut self) {
+        let mut complaints = BTreeMap::new();
+        for endpoint in self.settings.endpoints.clone().iter().cycle() {
+            let Err(error) = self.attend(endpoint).await else { return };
+            if self.reading.borrow().is_reachable {
+                complaints.clear();
+            }
+            let why = explain(&*error);
+            if complaints.insert(endpoint, why.clone()).as_ref() != Some(&why) {
+                tracing::warn!(endpoint, why, "etcd is out of reach, so the map stays as it is");
+            }
+            self.reading.send_if_modified(|it| std::mem::take(&mut it.is_reachable));
+            self.truce_ends = Instant::now() + RETRY_GAP + self.lease_time();
+            if self.wishes.has_changed().is_err() {
+                return;
+            }
+            sleep(RETRY_GAP).await;
+        }
+    }
+
+    /// Until the connection fails, or the node is done.
+    async fn attend(&mut self, endpoint: &str) -> Outcome {
+        let period = self.lease_time() / RENEWALS;
+        let (patience, late) =
+            (period.clamp(Duration::from_secs(1), Duration::from_secs(5)), |_| "it does not answer");
+        let options = options(&self.settings)?.with_connect_timeout(patience);
+        // Checking a password is slow on purpose.
+        let mut client =
+            timeout(2 * patience, Client::connect([endpoint], Some(options))).await.map_err(late)??;
+        // The watch only says when to read again. It asks for no history, so compaction takes nothing from it.
+        let watching =
+            client.watch(format!("{}/", self.settings.prefix), Some(WatchOptions::new().with_prefix()));
+        let mut changes = timeout(patience, watching).await.map_err(late)??;
+        loop {
+            timeout(2 * patience, self.reconcile(&mut client)).await.map_err(late)??;
+            tokio::select! {
+                () = sleep(period) => {}
+                change = changes.message() => drop(change?.filter(|it| !it.canceled()).ok_or("it has ended the watch")?),
+                wish = self.wishes.changed() => if wish.is_err() {
+                    if let Some(lease) = self.lease {
+                        let _ = timeout(patience, client.lease_revoke(lease)).await;
+                    }
+                    return Ok(());
+                },
+            }
+        }
+    }
+
+    async fn reconcile(&mut self, client: &mut Client) -> Outcome {
+        if let Some(lease) = self.lease {
+            match client.lease_keep_alive(lease).await {
+                Err(etcd_client::Error::LeaseKeepAliveError(_)) => self.lease = None,
+                other => drop(other?),
+            }
+        }
+        let (map_key, node_key) = (
+            format!("{}/map", self.settings.prefix),
+            format!("{}/nodes/{}", self.settings.prefix, self.node),
+        );
+        let stored = client.get(&*map_key, None).await?.take_kvs().pop();
+        let charter = stored.as_ref().map(|it| self.parse(it)).transpose()?;
+        let is_wanted =
+            !self.is_standby || charter.as_ref().is_some_and(|it| it.member_named(&self.node).is_some());
+        let lease = self.claim(client, &node_key, is_wanted).await?;
+        let reading = Reading { is_reachable: true, has_lease: lease.is_some(), charter: charter.clone() };
+        if !self.reading.borrow().is_reachable {
+            tracing::info!(revision = charter.as_ref().map(|it| it.revision), "etcd is in reach");
+        }
+        self.reading.send_if_modified(|old| std::mem::replace(old, reading) != *old);
+
+        // One that is older, or missing, is what a backup of etcd has brought back.
+        let follows = |wish: &Arc<Charter>| {
+            charter.as_ref().is_none_or(|old| {
+                let is_draft = old.slot(old.steward()).standing == Standing::Joining;
+                old.revision < wish.revision && (old.origin == wish.origin || is_draft)
+            })
+        };
+        let wish = self.wishes.borrow_and_update().clone().filter(follows);
+        if let Some((wish, lease)) = wish.zip(lease) {
+            let is_unchanged =
+                Compare::mod_revision(&*map_key, CompareOp::Equal, stored.map_or(0, |it| it.mod_revision()));
+            let swap = Txn::new().when([is_unchanged, Compare::lease(node_key, CompareOp::Equal, lease)]);
+            client.txn(swap.and_then([TxnOp::put(map_key, serde_json::to_vec(&wish)?, None)])).await?;
+        }
+        Ok(())
+    }
+
+    fn parse(&self, stored: &KeyValue) -> Outcome<Arc<Charter>> {
+        let charter = serde_json::from_slice::<Charter>(stored.value())
+            .ok()
+            .filter(|it| it.is_sound() && !it.is_fixed());
+        Ok(charter
+            .map(Arc::new)
+            .ok_or_else(|| format!("its key {}/map holds no cluster's map", self.settings.prefix))?)
+    }
+
+    /// Gives the lease, if this process has the node's key or can take it.
+    async fn claim(&mut self, client: &mut Client, key: &str, is_wanted: bool) -> Outcome<Option<i64>> {
+        if let Some(holder) = client.get(key, None).await?.kvs().first() {
+            self.has_rival = Some(holder.lease()) != self.lease;
+            return Ok(self.lease.filter(|_| !self.has_rival));
+        }
+        if !is_wanted || (self.has_rival && Instant::now() < self.truce_ends) {
+            return Ok(None);
+        }
+        let lease = match self.lease {
+            Some(lease) => lease,
+            None => *self.lease.insert(client.lease_grant(self.settings.lease_s as i64, None).await?.id()),
+        };
+        let put = TxnOp::put(
+            key,
+            format!("process {}", std::process::id()),
+            Some(PutOptions::new().with_lease(lease)),
+        );
+        let take = Txn::new().when([Compare::create_revision(key, CompareOp::Equal, 0)]).and_then([put]);
+        self.has_rival = !client.txn(take).await?.succeeded();
+        Ok((!self.has_rival).then_some(lease))
+    }
+}
