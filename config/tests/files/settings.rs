@@ -116,3 +116,25 @@ fn variables_win_over_the_file_and_never_show_a_secret() {
         assert!(said.contains("no such file") && !said.contains("hunter2"), "{said}");
     }
 }
+
+#[test]
+fn etcd_is_read_as_the_manual_has_it_and_no_mistake_shows_a_password() {
+    let (folder, manual) = (tempfile::tempdir().unwrap(), include_str!("../../../docs/elastic.md"));
+    let text = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    let etcd = load(folder.path(), text).unwrap().cluster.unwrap().etcd.unwrap();
+    assert_eq!((etcd.endpoints.len(), etcd.lease_s, &*etcd.prefix), (3, 4, "stigma"));
+    assert_eq!(etcd.authority, Some(folder.path().join("etcd-ca.pem")));
+    for (right, wrong, phrase) in [
+        ("https://etcd-1", "http://etcd-1", "all with one scheme"),
+        ("https://", "http://", "this needs TLS"),
+        ("https://etcd-1", "etcd-1", "this is no endpoint"),
+        ("https://etcd-1", "https://me:hunter2@etcd-1", "no user or path"),
+        ("authority =", "password = 'hunter2'\nauthority =", "password_file"),
+        ("authority =", "user = 'me'\nauthority =", "`user` needs `password_file`"),
+        ("authority =", "lease_s = 1\nauthority =", "lease_s"),
+        ("[cluster.etcd]", "node = []\n[cluster.etcd]", "nodes find their own regions"),
+    ] {
+        let said = explanation(&load(folder.path(), &text.replace(right, wrong)).unwrap_err());
+        assert!(said.contains(phrase) && !said.contains("hunter2"), "{said}");
+    }
+}

@@ -60,10 +60,14 @@ fn views() -> ClientMessage {
     ClientMessage::Views(vec![View::new(Centre::Ship, 100), View::new(Centre::Point(I64Vec2::new(1, -1)), 1)])
 }
 
-fn elsewhere(quic: &str) -> ServerMessage {
+fn node(quic: &str) -> Discovery {
     let mut node = Discovery::new(quic.into(), CertificateHash([0xab; 32]));
     node.webtransport_sha256 = CertificateHash([0xcd; 32]);
-    ServerMessage::Elsewhere(node)
+    node
+}
+
+fn elsewhere(quic: &str) -> ServerMessage {
+    ServerMessage::Elsewhere(node(quic))
 }
 
 fn with_shape(shape: Shape) -> ServerMessage {
@@ -105,6 +109,7 @@ fn messages_have_their_golden_bytes() {
     assert_golden(ServerMessage::Audit(Audit { tick: 7, bodies: vec![audited] }), "audit");
     assert_golden(ServerMessage::Pong { round_trip_us: 1500 }, "pong");
     assert_golden(elsewhere("b:1"), "elsewhere");
+    assert_golden(ServerMessage::Others(vec![node("b:1")]), "others");
     assert_golden(update(), "update");
     assert_eq!(encode_frame(&ClientMessage::Audit).unwrap(), [1, 0, 0, 0, 2]);
 }
@@ -194,6 +199,7 @@ fn impossible_values_are_refused() {
     for name in ["two\nlines", "\u{1b}[2J", "\u{202e}adA"] {
         assert_refused(Hello::new(name, KEY), "control characters");
     }
+    assert_refused(ServerMessage::Others(vec![node("b:1"); 4]), "at most 3");
     assert_refused(elsewhere(&"x".repeat(260)), "259 bytes");
     assert_refused(Report { input: 0, ..report() }, "numbered from 1");
     assert_refused(

@@ -11,7 +11,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::run::{BodyState, Components, Each};
 use super::{backup, report};
-use crate::game::{Host, Start};
+use crate::game::{Emitted, Host, Start};
 use crate::store::{self, Consent, FORMAT, Folder, History, Save, Wreck};
 
 #[derive(clap::Args)]
@@ -125,6 +125,7 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> 
         fields
     };
     let timer = |(to, tick, signal): (Holder, u64, &Packed)| json!({"holder": holder(to), "tick": tick, "signal": value(signal)});
+    let event = |it: &Emitted| json!({"number": it.number, "tick": it.tick, "event": serde_json::from_str::<Value>(&it.json).ok()});
 
     #[derive(Serialize)]
     struct Export<A, B, C, D, E> {
@@ -149,6 +150,7 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> 
                 let unanswered: usize = ledger.accounts.iter().map(|it| it.owed.len()).sum();
                 json!({"node": ledger.node, "nodes": ledger.peers().count() + 1, "unanswered": unanswered, "stranded": ledger.stranded.len()})
             }),
+            "events": stage.outbox.after(0).map(event).collect::<Value>(),
             "node": Components::of(universe, Holder::Node),
         }),
         bodies: Each(|| universe.bodies().map(|it| body(universe, it))),

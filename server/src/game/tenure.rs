@@ -100,8 +100,8 @@ impl Ledger {
         next
     }
 
-    /// Closes the account with a node that has gone. What it never took is stranded, ahead of the rest.
-    fn close_account(&mut self, node: NodeId, accepted: u64) {
+    /// Closes the account with a node that has gone. It gives what that never took, and must still arrive somewhere.
+    fn close_account(&mut self, node: NodeId, accepted: u64) -> impl Iterator<Item = Consignment> + use<> {
         let mut account = std::mem::take(self.account_mut(node));
         account.settle(accepted);
         let taken_back = account.owed.into_iter().filter_map(|mut consignment| {
@@ -112,11 +112,11 @@ impl Ledger {
             }
             Some(consignment)
         });
-        self.stranded.splice(..0, taken_back);
         self.up.set(node, false);
         self.forwarding.retain(|_, it| it.0 != node);
         // It has said where all have gone that it had. The others are on their way back to someone.
         self.directory.retain(|_, it| it.node != node || !it.is_confirmed);
+        taken_back
     }
 }
 
@@ -176,14 +176,18 @@ impl Stage {
     pub(super) fn adopt(&mut self, charter: Arc<Charter>) -> Result<(), Error> {
         let ledger = self.ledger.as_mut().expect("only a share has a charter");
         ledger.check_charter(&charter)?;
+        let mut taken_back = Vec::new();
         for node in ledger.peers() {
             if let Some(accepted) =
                 ledger.accepted_by(node, &charter).filter(|_| !charter.keeps(node, &ledger.charter))
             {
-                ledger.close_account(node, accepted);
+                taken_back.extend(ledger.close_account(node, accepted));
                 self.universe.forget_node(node);
             }
         }
+        // They are the next to be salvaged. A letter may be for a body in any of the parcels.
+        taken_back.sort_by_key(|it| matches!(it, Consignment::Letter(_)));
+        ledger.stranded.splice(..0, taken_back);
         ledger.accounts.resize_with(charter.slots.len(), Account::default);
         let old = std::mem::replace(&mut ledger.charter, charter.clone());
         ledger.keep_time(self.universe.tick());

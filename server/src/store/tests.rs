@@ -471,3 +471,36 @@ fn zones_of_another_engine_are_rebuilt_from_their_bodies() {
         assert!(offset_m(one.motion().position_mm, other.motion().position_mm).length() < 0.01);
     }
 }
+
+#[test]
+fn a_later_epoch_has_all_that_was_durable_and_nothing_that_the_earlier_one_writes_afterwards() {
+    let killed = Killed::new();
+    let take_over = || {
+        let epoch = Epoch::begin(killed.data_dir.path(), 0).unwrap();
+        let options = Options {
+            data_dir: epoch.path(),
+            epoch: Some(Arc::new(epoch)),
+            ..killed.options(Consent::default())
+        };
+        open(options, None, &start).unwrap()
+    };
+    let step = |host: &mut dyn Host, keeper: &mut Keeper| {
+        host.step();
+        keeper.check(host);
+        (keeper.mark(host), keeper.flush())
+    };
+    let (mut old, opened) = take_over();
+    let mut keeper = Keeper::start(opened, &mut *old).unwrap();
+    let ((mark, is_durable), hash) = (step(&mut *old, &mut keeper), old.stage().universe.hash());
+    assert!(is_durable && !Epoch::has_ended(killed.data_dir.path()));
+    assert!(open(killed.options(Consent::default()), None, &start).is_err());
+
+    // The second never gets as far as a checkpoint of its own.
+    drop(take_over());
+    assert!(!step(&mut *old, &mut keeper).1);
+    keeper.checkpoint_now(&mut *old);
+    assert!(keeper.durable_mark() == mark && keeper.health().check_epoch().is_err());
+    assert!(keeper.close(&mut *old).is_err());
+    assert_eq!(take_over().0.stage().universe.hash(), hash);
+    assert_eq!(fs::read_dir(killed.data_dir.path()).unwrap().count(), 1);
+}

@@ -54,6 +54,7 @@ fn a_cluster_grows_to_three_evens_out_a_hot_spot_and_shrinks_to_one() {
     bots.wait_until_all_fly();
     assert_eq!((fleet.status("n2")["clients"].as_u64(), bots.resumes()), (Some(4), 0));
     assert_eq!(fleet.ctl("n2", "apply crowd.toml").unwrap()["is_repeat"], true);
+    assert!(fleet.run("inspect n1 --json").unwrap().contains("stigma_leap"));
     ["n1", "n2", "n3"].iter().for_each(|name| _ = fleet.run(&format!("replay {name}")).unwrap());
 }
 

@@ -205,3 +205,14 @@ test("when both connections fail it resumes, and asks at home every other time",
   stay.seat(stay.dial("north"), 3);
   assert.deepEqual([session.isPlaying, session.handoffs], [true, 0]);
 });
+
+test("after a loss it asks other nodes for as long as they answer, and now and then its own", () => {
+  const [stay, old, session] = Stay.playing();
+  stay.say(old, { type: "others", addresses: [{ url: "north" }, { url: "south" }] });
+  stay.end(old, CloseCode.UNAVAILABLE);
+  session.handleEnd(stay.dial("south"), new StigmaError("unreachable", ""), stay.nowMs);
+  for (const node of [...Array(7).fill("north"), "home"]) stay.end(stay.dial(node), CloseCode.UNAVAILABLE);
+  stay.point(stay.dial("north"), "standby");
+  stay.seat(stay.dial("standby"), 3);
+  assert.ok(session.isPlaying);
+});

@@ -68,6 +68,10 @@ const RECEIVED = {
     type: "elsewhere",
     address: { quic: "b:1", url: "https://b:1/", certificateSha256: new Uint8Array(32).fill(0xcd) },
   },
+  others: {
+    type: "others",
+    addresses: [{ quic: "b:1", url: "https://b:1/", certificateSha256: new Uint8Array(32).fill(0xcd) }],
+  },
   update: {
     number: 2,
     tick: 11,

@@ -294,3 +294,22 @@ fn a_node_that_goes_on_playing_is_stayed_with_when_the_other_cannot_be_reached()
     stay.end(east, CloseCode::FULL);
     assert_eq!((stay.standing(), stay.session.dial_due()), ((Status::Playing, 0, 0), None));
 }
+
+#[test]
+fn after_a_loss_it_asks_other_nodes_for_as_long_as_they_answer_and_now_and_then_its_own() {
+    let (mut stay, old) = Stay::playing();
+    let others = ["north", "south"].map(|node| Discovery::new(node.into(), CertificateHash([0; 32])));
+    stay.say(old, ServerMessage::Others(others.into()));
+    stay.end(old, CloseCode::UNAVAILABLE);
+    let south = stay.dial("south");
+    stay.session.handle_end(south, Error::NoAnswer { address: String::new() }, stay.now);
+    for node in ["north"; 7].into_iter().chain([HOME]) {
+        let id = stay.dial(node);
+        stay.end(id, CloseCode::UNAVAILABLE);
+    }
+    let north = stay.dial("north");
+    stay.point(north, "standby");
+    let standby = stay.dial("standby");
+    stay.seat(standby, 3);
+    assert_eq!(stay.standing(), (Status::Playing, 0, 1));
+}
