@@ -51,6 +51,11 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} has few seats left" }
+      - alert: StigmaRefusing
+        expr: rate(stigma_parcels_refused_total[5m]) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} keeps sending parcels back" }
       - alert: StigmaEtcdUnreachable
         expr: stigma_etcd_reachable == 0
         for: 1m

@@ -86,7 +86,7 @@ spec:
           readinessProbe:
             httpGet: { path: /readyz, port: private }
             periodSeconds: 2
-          # If the drain is refused, the node stops with its share on its volume, and goes on from there.
+          # If the drain is refused or held up, the node stops with its share on its volume, and goes on from there.
           lifecycle:
             preStop:
               exec:

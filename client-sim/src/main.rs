@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use stigma_client::{Client, Error};
@@ -30,7 +30,11 @@ Examples:
 struct Args {
     /// The server's HTTP address, such as http://127.0.0.1:8080
     #[allow(rustdoc::bare_urls)]
+    #[arg(required_unless_present = "completions", default_value = "", hide_default_value = true)]
     url: String,
+    /// Print a script with which a shell completes these flags
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    completions: Option<clap_complete::Shell>,
     /// How many bots
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     clients: u32,
@@ -96,6 +100,11 @@ struct Outcome<'a> {
 
 fn main() -> ExitCode {
     let args = Args::parse();
+    if let Some(shell) = args.completions {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Args::command(), env!("CARGO_BIN_NAME"), &mut script);
+        return ExitCode::from(u8::from(io::stdout().write_all(&script).is_err()));
+    }
     let report = match fly(&args) {
         Ok(report) => report,
         Err(error) => return fail(&error, if matches!(error, Error::Url { .. }) { 2 } else { 1 }),

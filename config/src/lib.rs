@@ -20,3 +20,8 @@ pub use scenario::{Emitter, Scenario};
 #[doc(hidden)]
 pub use settings::is_host_and_port;
 pub use settings::{NodeSettings, parse_origin};
+
+/// A JSON Schema of scenario files, for editors. The reader checks more than it can say.
+pub const SCENARIO_SCHEMA: &str = include_str!("../schemas/scenario.schema.json");
+/// The same of settings files.
+pub const SETTINGS_SCHEMA: &str = include_str!("../schemas/settings.schema.json");

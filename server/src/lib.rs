@@ -37,6 +37,9 @@ mod arena;
 mod cli;
 mod cluster;
 mod destination;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod game;
 mod inspect;
 mod node;

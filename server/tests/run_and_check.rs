@@ -6,6 +6,8 @@ mod nodes;
 mod plot;
 #[path = "run_and_check/saves.rs"]
 mod saves;
+#[path = "run_and_check/starting.rs"]
+mod starting;
 
 use std::fs;
 use std::io::{BufRead, BufReader};

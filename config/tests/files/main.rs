@@ -8,6 +8,7 @@ mod fields;
 mod joints;
 mod mistakes;
 mod repeats;
+mod schemas;
 mod settings;
 mod toolbox;
 mod values;

@@ -2,9 +2,10 @@
 
 use bincode::config::{self, Config};
 use bincode::de::read::{Reader, SliceReader};
+use bincode::de::{Decode, Decoder, DecoderImpl};
 use bincode::enc::write::SizeWriter;
 use bincode::error::DecodeError;
-use bincode::serde::OwnedSerdeDecoder;
+use bincode::serde::{Compat, OwnedSerdeDecoder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -133,11 +134,16 @@ pub fn encode_stored(value: &impl Serialize) -> Result<Vec<u8>, WireError> {
 /// The same back. It is quicker than [`decode_value`], and is only for types that do not hold themselves.
 #[doc(hidden)]
 pub fn decode_stored<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
-    let config = config::standard().with_limit::<{ STORED_BYTES_MAX.saturating_mul(4) }>();
-    match bincode::serde::decode_from_slice(bytes, config).map_err(malformed)? {
-        (value, read) if read == bytes.len() => Ok(value),
-        _ => Err(WireError::Malformed("there are bytes after its end".into())),
-    }
+    const LIMIT: usize = STORED_BYTES_MAX.saturating_mul(16);
+    let mut decoder = DecoderImpl::new(SliceReader::new(bytes), config::standard().with_limit::<LIMIT>(), ());
+    // The limit has to be a constant, so what these bytes could not need is used up first.
+    decoder.claim_bytes_read(LIMIT.saturating_sub(bytes.len().saturating_mul(16))).map_err(malformed)?;
+    let Compat(value) = Compat::decode(&mut decoder).map_err(malformed)?;
+    check_end(decoder.reader()).map(|()| value)
+}
+
+fn check_end(reader: &mut SliceReader) -> Result<(), WireError> {
+    reader.peek_read(1).map_or(Ok(()), |_| Err(WireError::Malformed("there are bytes after its end".into())))
 }
 
 /// The number that `bytes` start with, whatever follows it.
@@ -153,10 +159,7 @@ fn decode_whole<T: DeserializeOwned>(
     let mut reader = SliceReader::new(bytes);
     let mut decoder = OwnedSerdeDecoder::from_reader(&mut reader, config);
     let value = T::deserialize(budget.guard(decoder.as_deserializer())).map_err(malformed)?;
-    if reader.peek_read(1).is_some() {
-        return Err(WireError::Malformed("there are bytes after its end".into()));
-    }
-    Ok(value)
+    check_end(&mut reader).map(|()| value)
 }
 
 fn malformed(error: DecodeError) -> WireError {

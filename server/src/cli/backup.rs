@@ -40,6 +40,10 @@ pub(super) struct BackupArgs {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  stigma restore monday.save --replace             a single server, while it is stopped
+  stigma restore monday --replace --node west      one node's share of a cluster's backup")]
 pub(super) struct RestoreArgs {
     /// Any save, a universe that was set aside, or a cluster's folder from `ctl backup`
     file: PathBuf,

@@ -36,6 +36,10 @@ pub(super) struct CertsArgs {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  stigma cluster --nodes 3                          play at ports 8080 to 8082
+  stigma cluster --scenario belt.toml --borders 0   two nodes, east and west of x = 0")]
 pub(super) struct Args {
     /// How many, each with a strip of the plane
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(2..=16))]

@@ -4,6 +4,7 @@ mod backup;
 mod check;
 mod cluster;
 mod ctl;
+mod init;
 mod inspect;
 mod log;
 mod remote;
@@ -15,6 +16,7 @@ mod signals;
 mod token;
 mod whole;
 
+use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -26,7 +28,16 @@ pub(crate) use self::report::explain;
 use crate::game::{Game, Host, Running, Start};
 
 #[derive(Parser)]
-#[command(name = "stigma", version)]
+#[command(
+    name = "stigma",
+    version,
+    after_help = "\
+Examples:
+  stigma serve                         play at http://127.0.0.1:8080
+  stigma init moon                     a scenario and settings of your own
+  stigma run belt.toml --ticks 640     simulate one with no network
+  stigma help serve                    a subcommand's flags and examples"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -36,6 +47,8 @@ struct Cli {
 enum Command {
     /// Run a universe in real time, for clients on QUIC
     Serve(Box<serve::Args>),
+    /// Write a commented scenario and settings to start from, with schemas for editors
+    Init(init::Args),
     /// Simulate a scenario as fast as possible, with no network
     Run(run::Args),
     /// Look for mistakes in a scenario, and for a game that is not deterministic
@@ -56,6 +69,15 @@ enum Command {
     Certs(cluster::CertsArgs),
     /// Ask a running server about its nodes, zones and players, or give it an order
     Ctl(ctl::Args),
+    /// Print a script with which a shell completes these commands
+    #[command(after_help = "\
+Examples:
+  source <(stigma completions bash)
+  stigma completions fish > ~/.config/fish/completions/stigma.fish")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// A whole server program for a game: runs the subcommand that the process's arguments name.
@@ -73,6 +95,12 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
     let cli = Cli::from_arg_matches(&Cli::command().about(about).version(&*version.leak()).get_matches());
     let run = || match cli.unwrap_or_else(|error| error.exit()).command {
         Command::Serve(args) => serve::main(&args, game, start),
+        Command::Init(args) => init::main(&args, &program()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), program(), &mut script);
+            report::printed(io::stdout().write_all(&script))
+        }
         Command::Run(args) => run::main(&args, start),
         Command::Check(args) => check::main(&args, start),
         Command::Token(args) => token::main(&args),
@@ -87,6 +115,12 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
     let panicked = |_| Err(miette::miette!("a hook of the game or Stigma itself has panicked; see above"));
     let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(panicked);
     outcome.map_or_else(|error| report::failure(&error), |()| ExitCode::SUCCESS)
+}
+
+/// A game's server has a name of its own.
+fn program() -> String {
+    let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    path.file_stem().map_or("stigma".into(), |name| name.to_string_lossy().into())
 }
 
 fn data_dir(flag: Option<&Path>, file: &NodeSettings) -> PathBuf {

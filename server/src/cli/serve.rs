@@ -20,6 +20,12 @@ use crate::store::{self, Consent, Remedy};
 use crate::token::Verifier;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  stigma serve                                     the game's own universe, on this machine alone
+  stigma serve --scenario belt.toml --fresh        begin again from a scenario
+  stigma serve --config stigma.toml                with the settings that `init` writes
+  stigma serve --listen 0.0.0.0:4433 --https 0.0.0.0:8443 --guests     for anyone on the network")]
 pub(super) struct Args {
     /// A settings file; STIGMA_* variables win over it, and the other flags over those [default: $STIGMA_CONFIG]
     #[arg(long, value_name = "FILE")]
@@ -163,7 +169,7 @@ impl Launch<'_> {
         let (mut signals, store) =
             (signals()?, self.store.as_mut().expect("a node of a cluster stores its universe"));
         let enrol = async {
-            let epoch = membership.claim(registry, &store.data_dir).await?;
+            let epoch = membership.claim(registry, store, self.start).await?;
             (store.data_dir, store.epoch) = (epoch.path(), Some(Arc::new(epoch)));
             membership.enrol(registry, store.clone(), self.scenario, self.start).await
         };

@@ -50,6 +50,8 @@ pub(crate) enum Letter {
     /// For a newcomer, with the name of each spec's reaction.
     Props(Box<Props>, Vec<String>),
     Office(Office),
+    /// The old steward's components of `Holder::Node`, which are what commands with no account have worked on.
+    Estate(Vec<Packed>),
     /// It asks for a roster.
     RollCall,
     Bequest(Bequest),
@@ -71,6 +73,7 @@ impl Letter {
             Self::Content(catalogue) => catalogue.rewrite(rewrite),
             Self::Props(props, _) => props.specs().for_each(|spec| spec.rewrite(rewrite)),
             Self::Bequest(bequest) => bequest.rewrite(rewrite),
+            Self::Estate(components) => components.iter_mut().for_each(rewrite),
             _ => {}
         }
     }
@@ -215,6 +218,16 @@ impl Stage {
                     .map_err(|why| self.strand(Letter::Props(props, reactions), &why));
             }
             Letter::Office(office) => return self.take_office(from, office).map(|()| None),
+            Letter::Estate(mut components) => {
+                if let Err(why) = check_readable(universe, |rewrite| components.iter_mut().for_each(rewrite))
+                {
+                    return Err(self.strand(Letter::Estate(components), &why));
+                }
+                let mut set = |component| {
+                    self.universe.apply(Command::SetComponent { holder: Holder::Node, component })
+                };
+                return Ok(components.into_iter().try_for_each(&mut set).map(|()| None)?);
+            }
             Letter::RollCall => {
                 self.send_roster(from);
                 return Ok(None);

@@ -199,6 +199,12 @@ impl Stage {
             ledger.offices_due = old.homes().iter().filter(|&it| it != node).collect();
             ledger.up.iter().for_each(|newcomer| self.send_props(newcomer));
         } else if old.homes().has(node) {
+            if old.steward() == node {
+                self.send_letter(
+                    steward,
+                    Letter::Estate(self.universe.all_packed(Holder::Node).unwrap_or_default()),
+                );
+            }
             let office = Office { receipts: self.universe.remove(Holder::Node), roster: self.roster() };
             self.send_letter(steward, Letter::Office(office));
         }

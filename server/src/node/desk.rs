@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::tick::TickLoop;
 use crate::cluster::{ledger, name};
-use crate::game::Standing;
+use crate::game::Parting;
 use crate::inspect::{Findings, Question};
 use crate::phases;
 use crate::store::Capture;
@@ -84,14 +84,13 @@ impl TickLoop {
         let down = ledger.peers().find(|&node| !ledger.is_up(node) && !ledger.charter.is_newcomer(node));
         let obstacle = match (neighbours.reading(), down) {
             (Some(reading), _) if !reading.is_reachable => Some("etcd is out of reach".into()),
-            (Some(_), Some(node)) => Some(format!("the node {} is down", name(host, node))),
+            _ if ledger.parting == Parting::Sealed => None,
+            (_, Some(node)) => Some(format!("the node {} is down", name(host, node))),
+            _ if neighbours.courier.is_being_refused(host, 5) => {
+                Some("another node's build sends parcels back".into())
+            }
             _ => (!ledger.stranded.is_empty()).then(|| "this node keeps something for another build".into()),
         };
-        if let Some(why) =
-            obstacle.as_ref().filter(|_| ledger.charter.slot(ledger.node).standing != Standing::Leaving)
-        {
-            return Err(refusal(StatusCode::CONFLICT, why));
-        }
         neighbours.courier.drain(host).map_err(|why| refusal(StatusCode::CONFLICT, why))?;
         let (bodies, players) = (stage.universe.stats().bodies, stage.universe.players().count());
         Ok(json!({"has_left": false, "bodies": bodies, "players": players, "obstacle": obstacle}))

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::Error;
 use crate::cluster::{Credentials, Post, Reading, Registry, is_made_of_cuts};
 use crate::game::{Charter, Host, Parting, Source, Stage, Standing, Start};
-use crate::store::{self, Epoch, Opened};
+use crate::store::{self, Epoch, Folder, History, Opened};
 
 /// A node that has its share waits this long for etcd, and then goes on with the map that it has stored.
 const ETCD_PATIENCE: Duration = Duration::from_secs(3);
@@ -94,9 +94,25 @@ impl Membership {
     }
 
     /// Waits until no other process is this node, and takes over its data directory.
-    pub(crate) async fn claim(&self, registry: &Registry, data_dir: &Path) -> Result<Epoch, Error> {
+    pub(crate) async fn claim(
+        &self,
+        registry: &Registry,
+        store: &store::Options,
+        start: Start<'_>,
+    ) -> Result<Epoch, Error> {
+        let data_dir = &store.data_dir;
         // A standby must not find out only when it is needed.
         self.credentials()?;
+        if self.is_standby {
+            let history = History::newest(&Folder::in_data_dir(data_dir))?;
+            let why = || {
+                refusal(
+                    format!("{data_dir:?} holds no universe"),
+                    "give a standby the data directory of a node that has started",
+                )
+            };
+            start(Source::Save(&history.ok_or_else(why)?.checkpoint))?;
+        }
         let (mut reading, mut has_said) = (registry.reading.clone(), false);
         while timeout(ETCD_PATIENCE, reading.wait_for(|it| it.has_lease)).await.is_err() {
             let is_reachable = reading.borrow().is_reachable;
@@ -106,6 +122,10 @@ impl Membership {
             if is_reachable && !std::mem::replace(&mut has_said, true) {
                 tracing::info!(node = self.name, "standing by until that node's lease ends");
             }
+        }
+        // The last process may only be paused, and must not be fenced out by one that cannot go on from it.
+        if !store.is_fresh {
+            store::preview(store)?;
         }
         let charter = reading.borrow().charter.clone();
         let last = charter.and_then(|it| {
@@ -124,8 +144,18 @@ impl Membership {
     ) -> Result<(Box<dyn Host>, Opened, Place), Error> {
         let (mut place, mut reading) = (self.bind()?, registry.reading.clone());
         place.post.epoch = store.epoch.as_ref().map_or(0, |it| it.number);
-        let (mut host, mut opened) = store::open(store, scenario, start)?;
-        let mut fresh = None;
+        let has_left = || {
+            let checkpoint = store::preview(&store).ok().flatten();
+            checkpoint.and_then(|it| it.ledger()).is_some_and(|it| it.parting == Parting::Sealed)
+        };
+        let (mut host, mut opened) = match store::open(store.clone(), scenario, start) {
+            Err(error @ crate::Error::Save { .. }) if has_left() => {
+                tracing::warn!(%error, "this node has been drained, so it joins without the components and events that it kept");
+                store::open(store::Options { is_fresh: true, ..store.clone() }, scenario, start)?
+            }
+            opened => opened?,
+        };
+        let (mut fresh, mut has_said) = (None, false);
         loop {
             let now = reading.borrow_and_update().clone();
             let step = self.step(host.stage(), opened.resumed.is_some(), &now, &place.post)?;
@@ -154,6 +184,9 @@ impl Membership {
                         Place { charter: Some(charter), registry: Some(registry.clone()), ..place },
                     ));
                 }
+                _ if !std::mem::replace(&mut has_said, true) => {
+                    tracing::info!("waiting for a node that serves to write the map")
+                }
                 _ => {}
             }
             reading.changed().await.map_err(|error| Error::start("hear from etcd", error))?;
@@ -174,8 +207,7 @@ impl Membership {
     fn step(&self, stage: &Stage, is_stored: bool, reading: &Reading, post: &Post) -> Result<Step, Error> {
         let (name, charter) = (&self.name, reading.charter.as_deref());
         let first = || stage.first_charter(name, &post.address, post.epoch, post.margin_mm);
-        let anew =
-            "to begin another universe, delete the cluster's keys from etcd or choose another `prefix`";
+        let anew = "to begin another universe, choose another `prefix` and start each node with --fresh";
         if let Some(ledger) = &stage.ledger {
             let (node, stored) = (ledger.node, &*ledger.charter);
             if stored.slot(node).name != *name {

@@ -154,6 +154,7 @@ impl TickLoop {
             self.take_backup();
             self.log_faults(start);
             self.record(start, phases, &pace);
+            self.inspector.note(self.arena.universe());
             self.answer_operator();
             let now = Instant::now();
             load =
@@ -173,15 +174,20 @@ impl TickLoop {
         must_stop: &AtomicBool,
     ) -> Result<Option<Duration>, Error> {
         let mut chores = Duration::ZERO;
-        let Some((neighbours, keeper)) = self.neighbours.as_mut().zip(self.keeper.as_mut()) else {
-            thread::sleep(due.saturating_duration_since(Instant::now()));
-            return Ok((!must_stop.load(Ordering::Relaxed)).then_some(chores));
-        };
         while !must_stop.load(Ordering::Relaxed) {
+            let Some((neighbours, keeper)) = self.neighbours.as_mut().zip(self.keeper.as_mut()) else {
+                thread::sleep(due.saturating_duration_since(Instant::now()));
+                return Ok((!must_stop.load(Ordering::Relaxed)).then_some(chores));
+            };
             let start = Instant::now();
             let (pacing, now) = (neighbours.poll(&mut self.arena, keeper)?, Instant::now());
             chores += now - start;
             match pacing {
+                Pacing::Wait if neighbours.courier.is_idle(self.arena.host()) => {
+                    self.publish_status(pace);
+                    self.answer_operator();
+                    thread::park_timeout(POLL_PERIOD);
+                }
                 Pacing::Wait => thread::park_timeout(POLL_PERIOD),
                 Pacing::Steady if now < due => thread::park_timeout(POLL_PERIOD.min(due - now)),
                 _ => {
@@ -239,7 +245,6 @@ impl TickLoop {
     }
 
     fn answer_operator(&mut self) {
-        self.inspector.note(self.arena.universe());
         if let Ok(inquiry) = self.inquiries.try_recv() {
             inquiry(self);
         }
@@ -259,6 +264,10 @@ impl TickLoop {
         let length = start.elapsed();
         self.recent.record(Timing { start, late: pace.late, length, phases });
         self.metrics.record_tick(length, phases);
+        self.publish_status(pace);
+    }
+
+    fn publish_status(&self, pace: &Pace) {
         let Status { made, max_clients, .. } = *self.status.borrow();
         if made.elapsed() >= STATUS_PERIOD {
             let status = Status::new(self.arena.universe(), &self.recent, max_clients);

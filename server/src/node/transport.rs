@@ -91,6 +91,9 @@ impl Transport {
             {
                 ("stopping".into(), STOPPING_REASON.into())
             }
+            End::Closed(error @ SessionError::WebTransportError(WebTransportError::Closed(..))) => {
+                ("moved".into(), error.to_string())
+            }
             End::Closed(error) => ("lost".into(), error.to_string()),
             End::ByServer(Dismissal { code, reason }) => {
                 self.session.close(code.0, reason.as_bytes());

@@ -129,6 +129,17 @@ pub(crate) fn open(
     Ok((host, Opened { options, lock, origin, is_from_save: false, is_spent: false, resumed: Some(resumed) }))
 }
 
+/// Refuses a store that [`open`] would, as far as that shows without a replay, while another process may still be writing it.
+/// Gives its newest checkpoint.
+pub(crate) fn preview(options: &Options) -> Result<Option<Save>, Error> {
+    let Some(history) = History::newest(&Folder::in_data_dir(&options.data_dir))? else { return Ok(None) };
+    let Consent { replays_anyway, accepts_loss } = options.consent;
+    match history.stretches.iter().find(|it| it.is_foreign() && !replays_anyway && !accepts_loss) {
+        Some(stretch) => Err(foreign(stretch, recover::FOREIGN_HELP)),
+        None => Ok(Some(history.checkpoint)),
+    }
+}
+
 /// Writes a checkpoint of all that a panic has left sound, so that a mended build has nothing to replay.
 pub(crate) fn salvage(options: Options, start: Start) -> Result<(), Error> {
     let options = Options { is_fresh: false, remedy: Some(Remedy::Retry), ..options };

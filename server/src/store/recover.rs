@@ -4,6 +4,9 @@ use super::history::{History, Stretch};
 use super::journal::Place;
 use crate::game::{Entry, Error, Host, Source, Start};
 
+pub(super) const FOREIGN_HELP: &str = "serve it with that build and stop that cleanly, which leaves nothing to replay; or give \
+                                       `serve` --replay-anyway, or --accept-loss to do without the journal";
+
 /// What the operator has agreed to.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Consent {
@@ -86,9 +89,7 @@ pub(crate) fn recover(
 
     let mut stretches = &history.stretches[..];
     if let Some(at) = stretches.iter().position(Stretch::is_foreign).filter(|_| !consent.replays_anyway) {
-        let ways_on = "serve it with that build and stop that cleanly, which leaves nothing to replay; or give `serve` \
-                       --replay-anyway, or --accept-loss to do without the journal";
-        let refusal = foreign(&stretches[at], ways_on);
+        let refusal = foreign(&stretches[at], FOREIGN_HELP);
         loss(refusal.to_string(), stretches[at].tick).map_err(|_| refusal)?;
         stretches = &stretches[..at];
     }

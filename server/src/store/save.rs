@@ -206,6 +206,24 @@ impl Save {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+impl Save {
+    pub(crate) fn payloads(&self) -> Vec<Vec<u8>> {
+        Frames::find(&self.bytes, MAGIC)
+            .unwrap()
+            .payloads
+            .into_iter()
+            .map(|it| self.bytes[it].into())
+            .collect()
+    }
+
+    pub(crate) fn of_payloads(payloads: &[Vec<u8>]) -> Option<Self> {
+        let mut frames = FrameWriter::new(Vec::new(), MAGIC).ok()?;
+        payloads.iter().try_for_each(|it| frames.write(it)).ok()?;
+        Self::parse(Path::new(""), frames.out).ok()
+    }
+}
+
 /// A device such as `/dev/zero` would never end.
 pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     if fs::metadata(path)?.is_file() { fs::read(path) } else { Err(io::Error::other("it is not a file")) }

@@ -75,7 +75,6 @@ fn play_goes_on_and_nothing_fails_over_while_etcd_is_stopped_paused_compacted_or
     };
     fleet.etcd.stop();
     wait_for_reach(&fleet, false);
-    assert!(fleet.ctl("n2", "drain").unwrap_err().contains("etcd is out of reach"));
     let (handoffs, received) = (bots.handoffs(), fleet.figures("/cluster/bodies_received"));
     let migrate =
         |from, to| fleet.ctl(from, &format!("migrate --body {} --to {to} --stay 1s", bots.ships[0]));
@@ -96,6 +95,9 @@ fn play_goes_on_and_nothing_fails_over_while_etcd_is_stopped_paused_compacted_or
         .as_str()
         .unwrap();
     fleet.etcd.stop();
+    wait_for_reach(&fleet, false);
+    // Its restart will call this off.
+    assert!(fleet.ctl("n2", "drain --timeout 0s").unwrap_err().contains("etcd is out of reach"));
     fleet.process("n2").kill();
     fleet.enter("n2", fleet.launch("n2", &["--cluster-address", address]));
     fleet.wait_until_whole();
@@ -137,7 +139,8 @@ fn a_node_that_would_lose_or_double_something_is_refused() {
     );
     assert!(fleet.process("n2").stop().success());
     assert_eq!(fleet.etcd.get("stigma/nodes/n2"), None);
-    wait_until("the refusal", || fleet.ctl("n1", "drain").unwrap_err().contains("n2 is down"));
+    let mut misled = fleet.launch("n4", &["--standby"]);
+    assert!(misled.wait().code() == Some(1) && misled.log().contains("holds no universe"));
     fs::rename(folder.join("n2"), folder.join("n3")).unwrap();
     refused(&fleet, "n2", "does not hold its share");
     refused(&fleet, "n3", "is the share of the node n2");

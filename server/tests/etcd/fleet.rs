@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::PathBuf;
 
 use etcd_client::ConnectOptions;
 use rustix::process::{Pid, Signal, kill_process};
@@ -11,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::bots::Bots;
 use crate::etcd::{Etcd, free_address};
-use crate::server::{FREE_PORTS, Process, fetch, stigma, wait_for, wait_until};
+use crate::server::{FREE_PORTS, Process, STIGMA, fetch, stigma, wait_for, wait_until};
 
 pub(crate) const OPERATOR: &str = "secretsecretsecretsecretsecretsecretsecretsecret";
 /// Rocks that drift and now and then collide, and a spinning dumbbell, round where ships fly.
@@ -33,6 +34,8 @@ pub(crate) fn signal(child: &std::process::Child, signal: Signal) {
 
 pub(crate) struct Fleet {
     pub(crate) nodes: BTreeMap<&'static str, (Process, String)>,
+    /// What the next node is started with.
+    pub(crate) program: PathBuf,
     pub(crate) etcd: Etcd,
     pub(crate) folder: TempDir,
 }
@@ -44,7 +47,7 @@ impl Fleet {
 
     /// `more` goes into `[cluster.etcd]`.
     pub(crate) fn on(etcd: Etcd, folder: TempDir, more: &str) -> Self {
-        let fleet = Self { nodes: BTreeMap::new(), etcd, folder };
+        let fleet = Self { nodes: BTreeMap::new(), program: STIGMA.into(), etcd, folder };
         fleet.write("scenario.toml", BELT);
         fleet.write("operator.token", OPERATOR);
         fleet.use_etcd(more);
@@ -81,7 +84,9 @@ impl Fleet {
     /// On ports of its own, so that players and other nodes must find it anew.
     pub(crate) fn launch(&self, name: &str, more: &[&str]) -> Process {
         let own = ["--config", "node.toml", "--data-dir", name, "--node", name];
-        Process::spawn(self.folder.path(), &[&FREE_PORTS[..], &own, more].concat())
+        Process::of(&self.program, self.folder.path(), &[&FREE_PORTS[..], &own, more].concat(), |command| {
+            command
+        })
     }
 
     /// Gives the process that it replaces.

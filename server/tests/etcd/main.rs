@@ -9,3 +9,5 @@ mod fleet;
 #[expect(dead_code, reason = "the `serve` tests use the rest")]
 #[path = "../serve/server.rs"]
 mod server;
+mod soak;
+mod upgrades;

@@ -158,3 +158,48 @@ async fn one_address_may_have_only_so_many_connections_without_a_seat() {
     assert_eq!(close.error_code, TransportErrorCode::CONNECTION_REFUSED);
     scene.assert_only_the_good_client_is_left();
 }
+
+/// `STIGMA_CASES=100` makes a storm of it, to watch the figures that it prints.
+#[tokio::test]
+async fn waves_of_every_kind_of_bad_client_leave_nothing_behind() {
+    let (scene, hello) =
+        (Scene::new("client_timeout_s = 2\nlinger_s = 0"), || Hello::new("bad", Login::new("").key()));
+    let waves = std::env::var("STIGMA_CASES").map_or(2, |text| text.parse().unwrap());
+    let report = encode(&Report::default()).unwrap();
+    for wave in 0..waves {
+        let (mut refused, mut streams) = (Vec::new(), Vec::new());
+        for _ in 0..8 {
+            let greeted = |more: &[u8]| [&encode_frame(&hello()).unwrap(), more].concat();
+            // Too long, cut short, and stalled half-way: in the greeting, and after it.
+            for (bytes, goes_on, code) in [
+                (vec![255; 4], true, CloseCode::BAD_MESSAGE),
+                (greeted(&[])[..9].to_vec(), false, CloseCode::BAD_MESSAGE),
+                (greeted(&[])[..9].to_vec(), true, CloseCode::STALLED),
+                (greeted(&[255; 4]), true, CloseCode::BAD_MESSAGE),
+                (greeted(&[0, 16, 0, 0, 1]), true, CloseCode::STALLED),
+            ] {
+                let connection = scene.connect().await.unwrap();
+                let (mut send, receive) = connection.open_bi().await.unwrap();
+                send.write_all(&bytes).await.unwrap();
+                streams.push((goes_on.then_some(send), receive));
+                refused.push((connection, code));
+            }
+        }
+        let (flooder, _stream) = scene.join().await;
+        for _ in (0..2000).take_while(|_| flooder.close_reason().is_none()) {
+            (0..100).for_each(|_| _ = flooder.send_datagram(report.clone().into()));
+            sleep(Duration::from_millis(5)).await;
+        }
+        for (connection, code) in refused.into_iter().chain([(flooder, CloseCode::TOO_FAST)]) {
+            assert_closed(&connection, code, "").await;
+        }
+        scene.assert_only_the_good_client_is_left();
+        let status = fs::read_to_string(format!("/proc/{}/status", scene.server.process.child.id()))
+            .unwrap_or_default();
+        let (memory, gaps) = (
+            status.lines().find(|it| it.starts_with("VmRSS")).unwrap_or_default(),
+            scene.good.take_update_gaps(),
+        );
+        println!("wave {wave}: {memory}, ticks {}, {gaps:?}", scene.server.status()["tick_ms"]);
+    }
+}

@@ -2,28 +2,18 @@
 
 use std::fs;
 use std::net::UdpSocket;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use stigma_client::Login;
 use tempfile::TempDir;
 
+pub(crate) use crate::server::bank;
 use crate::server::{FREE_PORTS, PATIENCE, Process, STIGMA, fetch, run, wait_for, wait_until};
 
 pub(crate) const NAMES: [&str; 2] = ["west", "east"];
 pub(crate) const OPERATOR: &str = "secretsecretsecretsecretsecretsecretsecretsecret";
 pub(crate) const BACKEND: &str = "backendbackendbackendbackendbackendbackend";
-
-/// A build of the game in `tests/builds`.
-pub(crate) fn bank(version: u32) -> PathBuf {
-    let name = format!("bank-{version}{}", std::env::consts::EXE_SUFFIX);
-    let path = Path::new(STIGMA).with_file_name("examples").join(name);
-    assert!(
-        path.exists(),
-        "`cargo test` builds {path:?}, but with `--test` it needs `cargo build --examples`"
-    );
-    path
-}
 
 /// The HTTP status and the body, unless there is no answer.
 pub(crate) fn post(url: &str, secret: &str, key: &str, body: &str) -> Option<(u16, String)> {

@@ -1,7 +1,7 @@
 //! A server process that ends with its test.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -30,6 +30,17 @@ pub(crate) const ROCKS: &str = r#"
     shape = { circle = 2 }
     mass = 1000
 "#;
+
+/// A build of the game in `tests/builds`.
+pub(crate) fn bank(version: u32) -> PathBuf {
+    let name = format!("bank-{version}{}", std::env::consts::EXE_SUFFIX);
+    let path = Path::new(STIGMA).with_file_name("examples").join(name);
+    assert!(
+        path.exists(),
+        "`cargo test` builds {path:?}, but with `--test` it needs `cargo build --examples`"
+    );
+    path
+}
 
 /// Polls until `check` gives something.
 #[track_caller]

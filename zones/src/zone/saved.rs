@@ -12,9 +12,9 @@ use super::frame::Stir;
 use super::rest::Rest;
 use super::rig::Rig;
 use super::{Member, Touch, Zone, ZoneId};
-use crate::Error;
 use crate::actor::Pair;
 use crate::error::require;
+use crate::{Error, digest};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedZone {
@@ -24,6 +24,7 @@ pub(crate) struct SavedZone {
     contacts: Vec<(Pair, Option<u8>, bool)>,
     is_frayed: bool,
     has_run_away: bool,
+    /// It ends with a checksum, since rapier follows the indexes in it unchecked.
     memory: Vec<u8>,
 }
 
@@ -128,11 +129,23 @@ impl CopiedZone {
     }
 
     pub(crate) fn seal(self) -> Result<SavedZone, Error> {
-        Ok(SavedZone { memory: encode_stored(&self.1).map_err(Error::save)?, ..self.0 })
+        let mut memory = encode_stored(&self.1).map_err(Error::save)?;
+        memory.extend(self.0.checksum(&memory));
+        Ok(SavedZone { memory, ..self.0 })
     }
 }
 
 impl SavedZone {
+    /// It covers whom the memory is of, too.
+    fn checksum(&self, memory: &[u8]) -> [u8; 8] {
+        let contacts = self
+            .contacts
+            .iter()
+            .flat_map(|&(pair, anchor, _)| [pair.0.0, pair.1.0, anchor.map_or(2, u64::from)]);
+        digest::of_words(self.members.iter().map(|id| id.0).chain(contacts).chain([digest::of_bytes(memory)]))
+            .to_le_bytes()
+    }
+
     /// Also says whether the zone has its memory back.
     pub(crate) fn open(
         self,
@@ -142,16 +155,20 @@ impl SavedZone {
         let mut zone =
             Zone { is_frayed: self.is_frayed, has_run_away: self.has_run_away, ..Zone::new(ZoneId(self.id)) };
         require(!self.members.is_empty(), "a zone", "of at least one body")?;
-        for id in self.members {
+        for &id in &self.members {
             zone.members.push(Member::new(id, entity_of(id)?));
         }
-        for (pair, anchor, is_buried) in self.contacts {
+        for &(pair, anchor, is_buried) in &self.contacts {
             require(pair.0 < pair.1 && anchor <= Some(1), "a contact", "of two bodies")?;
             let touch = Touch::new([entity_of(pair.0)?, entity_of(pair.1)?], anchor);
             zone.contacts.insert(pair, Touch { is_buried, ..touch });
         }
         // One of rapier's own dependencies may have changed its layout, under the same rapier.
-        let memory = is_same_engine.then(|| decode_stored::<Memory>(&self.memory).ok()).flatten();
+        let sound = self
+            .memory
+            .split_last_chunk()
+            .filter(|(memory, sum)| is_same_engine && self.checksum(memory) == **sum);
+        let memory = sound.and_then(|(memory, _)| decode_stored::<Memory>(memory).ok());
         let memory = memory
             .filter(|it| (it.members.len(), it.contacts.len()) == (zone.members.len(), zone.contacts.len()));
         let is_exact = memory.map(|memory| zone.recall(memory)).is_some();

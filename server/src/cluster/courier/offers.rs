@@ -129,7 +129,7 @@ impl Courier {
                 "zones are rebuilt from their bodies"
             );
         }
-        self.tenure.has_said_farewell = false;
+        self.tenure.note_arrival(host.stage().universe.tick(), stay_ticks);
         self.frontier.adopt(&host.stage().universe, &arrival, stay_ticks);
         self.tally.bodies_received += arrival.bodies.len() as u64;
         self.tally.zones_received += arrival.zones;

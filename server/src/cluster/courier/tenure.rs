@@ -39,12 +39,34 @@ pub(super) struct Tenure {
     pub(super) work: u64,
     wants_to_leave: bool,
     /// Whether the others have been told where all has gone that has come here.
-    pub(super) has_said_farewell: bool,
+    has_said_farewell: bool,
+    /// When a parcel last came back refused, or arrived to stay.
+    returned_tick: Option<u64>,
     /// The newest charter, once this node is sealed and takes in no more.
     last: Option<Arc<Charter>>,
 }
 
+impl Tenure {
+    pub(super) fn note_arrival(&mut self, tick: u64, stay_ticks: u64) {
+        self.has_said_farewell = false;
+        self.returned_tick = (stay_ticks > 0).then_some(tick).or(self.returned_tick);
+    }
+}
+
 impl Courier {
+    /// Whether another node has sent back what this one is trying to be rid of, within so many seconds.
+    pub(crate) fn is_being_refused(&self, host: &dyn Host, seconds: u64) -> bool {
+        let universe = &host.stage().universe;
+        let until = |tick| tick + seconds * u64::from(universe.settings().tick_rate.hz());
+        !ledger(host).map.has(self.post.node)
+            && self.tenure.returned_tick.is_some_and(|tick| universe.tick() < until(tick))
+    }
+
+    /// Whether it may go without a step for a long time, and be none the worse.
+    pub(crate) fn is_idle(&self, host: &dyn Host) -> bool {
+        ledger(host).parting == Parting::Sealed || ledger(host).charter.is_newcomer(self.post.node)
+    }
+
     /// Takes a charter from etcd or from another node, if it is newer. It is an error if this node must not go on.
     pub(crate) fn handle_charter(
         &mut self,
@@ -230,6 +252,7 @@ impl Courier {
 
     /// For a node that has no region and no office left.
     fn part(&mut self, host: &mut dyn Host, open: NodeSet) {
+        let open = if self.is_being_refused(host, 1) { NodeSet::default() } else { open };
         for moved in host.stage().moves_of_the_shipless(open) {
             self.depart(host, moved, 0);
         }
@@ -239,9 +262,11 @@ impl Courier {
             .any(|node| !ledger.charter.is_newcomer(node) && !ledger.account(node).owed.is_empty());
         if !host.stage().is_bare() {
             self.tenure.has_said_farewell = false;
+        } else if is_owing {
+            // A parcel may yet come back, and after a bequest there is no staying.
         } else if !std::mem::replace(&mut self.tenure.has_said_farewell, true) {
             host.cross(Crossing::Bequeath).expect("it is a share");
-        } else if !is_owing && !self.has_clients {
+        } else if !self.has_clients {
             host.cross(Crossing::Seal).expect("it is a share");
             self.outgoing.clear();
         }

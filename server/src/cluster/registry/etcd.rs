@@ -142,6 +142,8 @@ impl Agent {
             client.watch(format!("{}/", self.settings.prefix), Some(WatchOptions::new().with_prefix()));
         let mut changes = timeout(patience, watching).await.map_err(late)??;
         loop {
+            // A member that hangs must be given up in time to renew the lease at the next.
+            timeout(period.min(patience), self.renew(&mut client)).await.map_err(late)??;
             timeout(2 * patience, self.reconcile(&mut client)).await.map_err(late)??;
             tokio::select! {
                 () = sleep(period) => {}
@@ -156,22 +158,28 @@ impl Agent {
         }
     }
 
-    async fn reconcile(&mut self, client: &mut Client) -> Outcome {
+    async fn renew(&mut self, client: &mut Client) -> Outcome {
         if let Some(lease) = self.lease {
             match client.lease_keep_alive(lease).await {
                 Err(etcd_client::Error::LeaseKeepAliveError(_)) => self.lease = None,
                 other => drop(other?),
             }
         }
+        Ok(())
+    }
+
+    async fn reconcile(&mut self, client: &mut Client) -> Outcome {
         let (map_key, node_key) = (
             format!("{}/map", self.settings.prefix),
             format!("{}/nodes/{}", self.settings.prefix, self.node),
         );
         let stored = client.get(&*map_key, None).await?.take_kvs().pop();
         let charter = stored.as_ref().map(|it| self.parse(it)).transpose()?;
-        let is_wanted =
-            !self.is_standby || charter.as_ref().is_some_and(|it| it.member_named(&self.node).is_some());
-        let lease = self.claim(client, &node_key, is_wanted).await?;
+        let standing = charter.as_ref().and_then(|it| Some(&it.slot(it.member_named(&self.node)?).standing));
+        let lease = self.claim(client, &node_key, !self.is_standby || standing.is_some()).await?;
+        // One that has waited for a node that serves must not undo its drain by joining.
+        self.is_standby =
+            lease.is_none() && (self.is_standby || (self.has_rival && standing == Some(&Standing::Serving)));
         let reading = Reading { is_reachable: true, has_lease: lease.is_some(), charter: charter.clone() };
         if !self.reading.borrow().is_reachable {
             tracing::info!(revision = charter.as_ref().map(|it| it.revision), "etcd is in reach");

@@ -24,13 +24,13 @@ use crate::zone::SavedZone;
 use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Rewrite, Settings, Stats};
 
 pub use capture::{Draft, Snapshot};
-pub(super) use restore::check_state;
 pub use restore::{Restored, Restorer};
+pub(super) use restore::{check_state, is_to_come};
 
 /// The engine whose zones a save can go on from bit for bit.
 pub fn engine() -> String {
     // Raise it with any change to what a zone's memory holds.
-    const MEMORY_LAYOUT: u32 = 1;
+    const MEMORY_LAYOUT: u32 = 2;
     format!("rapier {}, layout {MEMORY_LAYOUT}", rapier2d::VERSION)
 }
 

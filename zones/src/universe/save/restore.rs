@@ -79,6 +79,11 @@ fn decode(bytes: &[u8]) -> Result<Piece, Error> {
     decode_stored(bytes).map_err(Error::save)
 }
 
+/// Whether a counter that has come to `last_id` will give this one out. Other nodes' ids are further off.
+pub(in crate::universe) fn is_to_come(id: u64, last_id: u64) -> bool {
+    id.checked_sub(last_id).is_some_and(|ahead| (1..=1 << 32).contains(&ahead))
+}
+
 impl Restorer {
     /// Starts from the first piece.
     pub fn new(registry: Registry, first: &[u8]) -> Result<Self, Error> {
@@ -208,7 +213,7 @@ impl Restorer {
         require(universe.stats().bodies == self.bodies_expected, "a save", "whole")?;
         // Other nodes' ids lie far above or below.
         let is_free =
-            |last_id: u64, next_used: Option<u64>| next_used.is_none_or(|id| id - last_id > 1 << 32);
+            |last_id: u64, next_used: Option<u64>| next_used.is_none_or(|id| !is_to_come(id, last_id));
         let next_body = universe.entries.range(BodyId(universe.last_id + 1)..).next().map(|(id, _)| id.0);
         let next_joint =
             universe.joints.all.range(JointId(universe.joints.last_id + 1)..).next().map(|(id, _)| id.0);

@@ -14,7 +14,7 @@ use crate::error::require;
 use crate::matter::{Matter, Presence, Seat, Traits};
 use crate::state::{Clock, Push, State};
 use crate::universe::players::Owner;
-use crate::universe::save::{Material, check_state};
+use crate::universe::save::{Material, check_state, is_to_come};
 use crate::universe::steer::Thrusting;
 use crate::universe::{Entry, Universe};
 use crate::{Error, Holder, Packed, Removal, Rewrite};
@@ -169,6 +169,7 @@ impl Universe {
         let is_finite = |(linear, angular): (DVec2, f64)| linear.is_finite() && angular.is_finite();
         require(tick <= clock.tick && sighting.push.is_none_or(is_finite), "a sighting", "past and finite")?;
         require(self.entries.get(&id).is_none_or(|entry| entry.is_ghost), "a body", "owned once")?;
+        require(!is_to_come(id.0, self.last_id), "an id", "one that was given out")?;
         let state = sighting.state(tick, &clock);
         let entity = match &sighting.looks {
             Some(looks) => self.dress(id, state, looks, node.is_some())?,

@@ -14,7 +14,7 @@ use crate::error::require;
 use crate::matter::{Matter, Seat};
 use crate::query::Filter;
 use crate::state::{State, nearest_mm};
-use crate::universe::save::{Extra, Piece, Restorer, SavedJoint, engine};
+use crate::universe::save::{Extra, Piece, Restorer, SavedJoint, engine, is_to_come};
 use crate::{Error, Holder, Packed, Rewrite, Universe};
 
 /// A late parcel is stepped for at most this many ticks of one body, and coasts for the rest.
@@ -216,7 +216,11 @@ impl Universe {
         let mut parcel = aside.pack(&moved)?;
         parcel.pieces.extend(news);
         require(
-            aside.joints.all.keys().all(|id| !self.joints.all.contains_key(id)),
+            aside
+                .joints
+                .all
+                .keys()
+                .all(|id| !self.joints.all.contains_key(id) && !is_to_come(id.0, aside.joints.last_id)),
             "a joint",
             "owned once",
         )?;

@@ -1,0 +1,309 @@
+//! What must hold of each decoder, whatever its bytes. `fuzz/` runs these under libFuzzer, and the tests here by a seed.
+
+use std::net::Ipv4Addr;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use stigma_config::NodeSettings;
+use stigma_protocol::wire::{self, ClientMessage, Hello, Message, Report, decode_stored, encode_stored};
+use stigma_zones::share::{Map, Move, NodeId, NodeSet, Region};
+
+use crate::arena::{Applicant, Arena, Limits, LinkId};
+use crate::cluster::{Courier, Post, ledger};
+use crate::game::{Charter, Consignment, Crossing, Entry, Happening, Host, Running, Source};
+use crate::prelude::*;
+use crate::store::{Capture, Save, play};
+
+const SCENARIO: &str = r#"
+universe = { tick_rate = 20, gravity_cutoff = "1 mm/s2" }
+kind.crate = { shape.box = [1, "1 m"], density = "2 t/m2", friction = 0.5, layer = "cargo" }
+player = { shape.polygon = [[6, 0], [-3, 3], [-3, -3]], position = [-90, 40], ignores = ["cargo"] }
+body = [
+    { name = "sun", shape.circle = 9, mass = 1e13, gravity = true, position = [60, 0] },
+    { name = "a", kind = "crate", position = [-40, 0], force = ["3 kN", 0] },
+    { name = "b", kind = "crate", position = [-39, 0], thrusts = [{ force = [-9, 0], point = [0, 0.1] }] },
+    { name = "c", shape.parts = [{ shape.circle = 1 }, { shape.capsule = [2, 1], position = [2, 0] }], position = [-39, 5], spin = "9 rpm" },
+]
+field = [{ shape.circle = 1, count = 2, area.ring = [20, 50], orbit = "sun", scale = [1, 2], lifetime = 99 }]
+joint = [{ type = "hinge", bodies = ["b", "c"], limits = ["-90 deg", 1], motor = { speed = 1, strength = 9 } }]
+emitter = [{ shape.circle = "5 cm", from = "c", velocity = [80, 0], every = 4, lifetime = 6 }]
+command = [{ tick = 9, body = "c", break_off = [1], impulse = [0, 5] }]
+"#;
+const SETTINGS: &str = "cluster\n{ certificates = 'c', ghost_margin = '2 km', node = [{ name = 'a', address = 'a:1', x = [-inf, inf] }] }";
+const NODES: [NodeId; 2] = [NodeId(0), NodeId(1)];
+
+/// A decoder's check, and sound input to start from.
+pub struct Target {
+    /// What `fuzz/` calls it.
+    pub name: &'static str,
+    /// It says whether the input was taken, and panics at a fault.
+    pub check: fn(&[u8]) -> bool,
+    /// Each of these is taken.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+}
+
+/// All of them.
+pub const TARGETS: [Target; 6] = [
+    Target { name: "client", check: client, seeds: client_seeds },
+    Target { name: "parcel", check: parcel, seeds: || vec![WORLDS.parcel.clone()] },
+    Target { name: "peer", check: peer, seeds: || vec![WORLDS.messages.clone()] },
+    Target {
+        name: "save",
+        check: save,
+        seeds: || WORLDS.shares.iter().map(|it| stored(&it.payloads())).collect(),
+    },
+    Target { name: "journal", check: journal, seeds: || vec![WORLDS.journal.clone()] },
+    Target { name: "scenario", check: scenario, seeds: || vec![SCENARIO.into(), SETTINGS.into()] },
+];
+
+/// It does what players say, so that their numbers reach the engine.
+struct Puppet;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Push(f64, String);
+
+impl Component for Push {
+    const NAME: &str = "push";
+}
+
+impl Game for Puppet {
+    const NAME: &str = "puppet";
+    const SCENARIO: &str = SCENARIO;
+    type Input = f32;
+    type Message = Push;
+    type Notice = String;
+    type Signal = Push;
+
+    fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
+        let ship = world.launch(player)?;
+        world.insert(ship, Push::default())?;
+        Ok(world.set_timer(ship, 7, &Push::default())?)
+    }
+
+    fn message(&self, world: &mut World<Self>, player: PlayerId, Push(size, text): Push) -> Outcome {
+        world.tell(player, &text)?;
+        let body = world.ship(player).ok_or("no ship")?.id();
+        Ok(world.apply(Command::Impulse { body, impulse_n_s: DVec2::splat(size) })?)
+    }
+}
+
+fn start(source: Source) -> Result<Box<dyn Host>, crate::Error> {
+    Ok(Box::new(Running::start(Arc::new(Puppet), source)?))
+}
+
+fn stored(value: &impl Serialize) -> Vec<u8> {
+    encode_stored(value).unwrap()
+}
+
+fn copy(host: &dyn Host) -> Save {
+    Capture::new(host, None).into_save().unwrap()
+}
+
+fn courier(host: &mut dyn Host, node: NodeId) -> Courier {
+    let half =
+        |lo: i64, hi: i64| Region { lo_mm: I64Vec2::new(lo, i64::MIN), hi_mm: I64Vec2::new(hi, i64::MAX) };
+    let map = Map::new(vec![half(i64::MIN, 0), half(0, i64::MAX)], Map::MARGIN_MM).unwrap();
+    let charter = Charter::fixed(map, ["west", "east"].map(|name| (name.into(), String::new())));
+    let mut courier =
+        Courier::new(host, Post { node, lead_ticks: 2, ..Post::default() }, Some(Arc::new(charter))).unwrap();
+    courier.handle_connection(host, NodeId(1 - node.0), true);
+    courier
+}
+
+/// Two shares, and what the first then does: all that it says to the second, all that it records, and a parcel of all it has.
+struct Worlds {
+    shares: [Save; 2],
+    messages: Vec<u8>,
+    journal: Vec<u8>,
+    parcel: Vec<u8>,
+}
+
+static WORLDS: LazyLock<Worlds> = LazyLock::new(|| {
+    let mut nodes = NODES.map(|node| {
+        let mut host = start(Source::BuiltIn).unwrap();
+        host.handle(PlayerId(1), Happening::Join { name: "Ada".into(), account: None }).unwrap();
+        (0..5).for_each(|_| _ = host.step());
+        (courier(&mut *host, node), host)
+    });
+    let (shares, mut messages) = (nodes.each_ref().map(|it| copy(&*it.1)), Vec::new());
+    let parcel = {
+        let mut host = start(Source::Save(&shares[0])).unwrap();
+        let bodies = host.stage().universe.bodies().map(|it| it.id()).collect();
+        let moved = Arc::new(Move { to: NODES[1], bodies, near: Vec::new(), players: vec![PlayerId(1)] });
+        host.cross(Crossing::Depart { moved, watchers: NodeSet::default(), stay_ticks: 0 }).unwrap();
+        let Some(Consignment::Parcel { bytes, .. }) = ledger(&*host).account(NODES[1]).owed.back() else {
+            unreachable!()
+        };
+        bytes.to_vec()
+    };
+    nodes[0].1.stage_mut().journal = Some(Vec::new());
+    for (round, from) in (0..16).zip([0, 1].into_iter().cycle()) {
+        let (courier, host) = &mut nodes[from];
+        courier.order_move(BodyId(2), NodeId(1 - from as u8), 0);
+        let _ = host.handle(PlayerId(1), Happening::Message(stored(&Push(9.0, "go".into()))));
+        take_turn(courier, &mut **host, round);
+        for (_, message) in courier.take_outgoing() {
+            messages.extend((from == 0).then(|| message.clone()));
+            let (courier, host) = &mut nodes[1 - from];
+            courier.handle_message(&mut **host, NODES[from], message, Duration::from_secs(3)).unwrap();
+        }
+    }
+    Worlds {
+        shares,
+        messages: stored(&messages),
+        journal: stored(&nodes[0].1.stage().journal.as_ref().unwrap()),
+        parcel,
+    }
+});
+
+fn take_turn(courier: &mut Courier, host: &mut dyn Host, mark: u64) {
+    courier.poll(host, Duration::from_secs(3));
+    host.step();
+    courier.after_step(host, 0.0, Duration::from_secs(3));
+    courier.note_mark(host, mark);
+    courier.note_durable(mark);
+}
+
+/// Whatever has been let in, the game steps, and can be saved and come back the same.
+fn check_sound(host: &mut dyn Host) {
+    (0..3).for_each(|_| _ = host.step());
+    let again = start(Source::Save(&copy(host))).unwrap();
+    assert_eq!(again.stage().universe.hash(), host.stage().universe.hash());
+}
+
+fn decoded<M: Message + PartialEq + std::fmt::Debug>(bytes: &[u8]) -> Option<M> {
+    let message = wire::decode(bytes).ok()?;
+    assert_eq!(wire::decode(&wire::encode(&message).unwrap()).as_ref(), Ok(&message));
+    Some(message)
+}
+
+fn client_seeds() -> Vec<Vec<u8>> {
+    let input = wire::Input { helm: Helm::new(1.0, 0.0, 0.5), own: stored(&2.0_f32), ..Default::default() };
+    let views = vec![View::new(Centre::Ship, 100_000), View::new(Centre::Point(I64Vec2::new(1, -1)), 1)];
+    let messages = [
+        ClientMessage::Views(views),
+        ClientMessage::Game(stored(&Push(9.0, "go".into()))),
+        ClientMessage::Audit,
+    ];
+    let report = Report { input: 1, inputs: vec![input], ..Report::default() };
+    let all =
+        [stored(&Hello::new("Ada", [7; 16])), stored(&report)].into_iter().chain(messages.iter().map(stored));
+    vec![stored(&all.collect::<Vec<_>>())]
+}
+
+/// A greeting, and then reports and messages.
+fn client(bytes: &[u8]) -> bool {
+    let all: Vec<Vec<u8>> = decode_stored(bytes).unwrap_or_default();
+    let Some(hello) = all.first().and_then(|it| decoded::<Hello>(it)) else { return false };
+    let (mut arena, link) = (Arena::new(start(Source::BuiltIn).unwrap(), Limits::default()), LinkId(1));
+    arena.handle_join(
+        link,
+        Applicant { hello, account: None, network: Ipv4Addr::LOCALHOST.into(), is_expired: false },
+    );
+    for bytes in all.iter().skip(1).take(16) {
+        decoded(bytes).into_iter().for_each(|report| arena.handle_report(link, report));
+        decoded(bytes).into_iter().for_each(|message| arena.handle_message(link, message));
+        arena.step();
+        arena.publish(0);
+    }
+    check_sound(arena.host_mut());
+    arena.headcount().0 == 1
+}
+
+fn parcel(bytes: &[u8]) -> bool {
+    let mut host = start(Source::Save(&WORLDS.shares[1])).unwrap();
+    host.step();
+    let (hash, parcel) = (
+        host.stage().universe.hash(),
+        Consignment::Parcel { tick: 5, bytes: bytes.into(), stay_ticks: 0, is_returned: false },
+    );
+    let is_taken = host.cross(Crossing::Accept(NODES[0], parcel)).is_ok();
+    if is_taken {
+        check_sound(&mut *host);
+    } else {
+        assert_eq!(host.stage().universe.hash(), hash, "a parcel that was refused has changed something");
+    }
+    is_taken
+}
+
+/// All that one node says to another.
+fn peer(bytes: &[u8]) -> bool {
+    let Ok(messages) = decode_stored::<Vec<_>>(bytes) else { return false };
+    let mut host = start(Source::Save(&WORLDS.shares[1])).unwrap();
+    let mut courier = courier(&mut *host, NODES[1]);
+    for (mark, message) in (0..32).zip(messages) {
+        if courier.handle_message(&mut *host, NODES[0], message, Duration::from_secs(3)).is_err() {
+            return false;
+        }
+        take_turn(&mut courier, &mut *host, mark);
+    }
+    check_sound(&mut *host);
+    courier.tally.bodies_received > 0
+}
+
+/// The payloads of its frames, whose checksums would hide all that lies behind them.
+fn save(bytes: &[u8]) -> bool {
+    let save = decode_stored::<Vec<Vec<u8>>>(bytes).ok().and_then(|payloads| Save::of_payloads(&payloads));
+    save.and_then(|save| start(Source::Save(&save)).ok()).map(|mut host| check_sound(&mut *host)).is_some()
+}
+
+/// One batch, for the same reason.
+fn journal(bytes: &[u8]) -> bool {
+    let Ok(entries) = decode_stored::<Vec<Entry>>(bytes) else { return false };
+    let mut host = start(Source::Save(&WORLDS.shares[0])).unwrap();
+    entries.iter().take(128).for_each(|entry| _ = play(&mut *host, entry));
+    check_sound(&mut *host);
+    true
+}
+
+/// A scenario, or else a setting's key on one line and its value after that.
+fn scenario(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    // Millions of bodies are no fault, and would take all the time.
+    let is_many = |rest: &str| {
+        rest.split([',', '\n']).take(2).any(|it| {
+            it.matches(char::is_numeric).count() > 2 || it.contains(['E', '+']) || it.contains("0x")
+        })
+    };
+    if !text.split("count").skip(1).any(is_many)
+        && let Ok(mut host) = start(Source::Text(&text))
+    {
+        check_sound(&mut *host);
+        return true;
+    }
+    let (key, value) = text.split_once('\n').unwrap_or_default();
+    let variable = |name: &str| (name == format!("STIGMA_{}", key.to_uppercase())).then(|| value.to_owned());
+    NodeSettings::default().with_variables(variable).is_ok_and(|it| it != NodeSettings::default())
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_pcg::Pcg64;
+    use rayon::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn each_decoder_takes_its_seeds_and_takes_or_refuses_them_when_damaged() {
+        let cases = 400 * std::env::var("STIGMA_CASES").map_or(1, |text| text.parse::<u64>().unwrap());
+        for Target { name, check, seeds } in TARGETS {
+            for seed in seeds() {
+                assert!(check(&seed), "{name} refuses its seed");
+                let is_taken = |&case: &u64| {
+                    let (mut random, mut bytes) = (Pcg64::seed_from_u64(case), seed.clone());
+                    for _ in 0..random.random_range(1..4) {
+                        let at = random.random_range(0..bytes.len());
+                        bytes[at] = [0, 1, 127, 250, 255, b'9', bytes[at] ^ 1, random.random()]
+                            [random.random_range(0..8)];
+                    }
+                    std::panic::catch_unwind(|| check(&bytes))
+                        .unwrap_or_else(|_| panic!("{name} fails case {case}"))
+                };
+                let taken = (0..cases).into_par_iter().filter(is_taken).count() as u64;
+                assert!((1..cases).contains(&taken), "{name} takes {taken} of {cases}");
+            }
+        }
+    }
+}

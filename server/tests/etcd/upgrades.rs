@@ -1,0 +1,53 @@
+//! Two builds of one game, of which only the second has silver.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::fleet::{Fleet, signal};
+use crate::server::{bank, wait_for, wait_until};
+
+fn pay(fleet: &Fleet, whose: &str, key: &str, coins: Value) -> Value {
+    let order = format!("command {} --key {key} {whose}", json!({"pay": coins}));
+    wait_for("an answer", || fleet.ctl(fleet.any(), &order).ok())
+}
+
+#[test]
+fn builds_change_by_drains_both_ways_and_what_a_build_cannot_take_only_holds_a_drain_up() {
+    let mut fleet = Fleet::new();
+    fleet.program = bank(1);
+    fleet.start(&["n1"]);
+    fleet.start(&["n2"]);
+    let bots = fleet.bots("n1");
+    pay(&fleet, "", "first", json!(5));
+    for (name, version) in [("n1", 2), ("n2", 2), ("n1", 1)] {
+        fleet.drain(name);
+        fleet.program = bank(version);
+        fleet.start(&[name]);
+    }
+    bots.wait_until_all_fly();
+    assert_eq!(bots.resumes(), 0);
+    assert_eq!(pay(&fleet, "", "second", json!(2))["answer"], 7);
+
+    // The first is drained, so the second is the steward, and makes this account.
+    pay(&fleet, "--account eve", "third", json!([3, 0]));
+    wait_until("the refusal", || {
+        fleet.ctl("n2", "drain --timeout 0s").unwrap_err().contains("sends parcels back")
+    });
+    assert!(fleet.process("n2").stop().success());
+    fleet.program = bank(2);
+    fleet.start(&["n2"]);
+    assert_eq!(pay(&fleet, "--account eve", "third", json!([3, 0]))["is_repeat"], true);
+
+    // Only its own build could replay its journal.
+    let mut standby = fleet.standby("n1");
+    signal(&fleet.process("n1").child, Signal::STOP);
+    assert!(standby.wait().code() == Some(1) && standby.log().contains("may not repeat it exactly"));
+    signal(&fleet.process("n1").child, Signal::CONT);
+    fleet.wait_until_whole();
+    let standby = fleet.standby("n1");
+    assert!(fleet.process("n1").stop().success());
+    fleet.enter("n1", standby);
+    fleet.wait_until_whole();
+    bots.wait_until_all_fly();
+    fleet.count(bots.ships.clone());
+}
