@@ -26,9 +26,9 @@ fn builds_change_by_drains_both_ways_and_what_a_build_cannot_take_only_holds_a_d
     }
     bots.wait_until_all_fly();
     assert_eq!(bots.resumes(), 0);
-    assert_eq!(pay(&fleet, "", "second", json!(2))["answer"], 7);
+    assert_eq!(pay(&fleet, "", "second", json!([0, 2]))["answer"], json!([0, 7]));
 
-    // The first is drained, so the second is the steward, and makes this account.
+    // The steward is now the node of the second build, and makes this account.
     pay(&fleet, "--account eve", "third", json!([3, 0]));
     wait_until("the refusal", || {
         fleet.ctl("n2", "drain --timeout 0s").unwrap_err().contains("sends parcels back")
