@@ -10,8 +10,19 @@ use crate::bots::Bots;
 use crate::fleet::{Fleet, signal};
 use crate::server::{wait_for, wait_until};
 
-fn busiest(fleet: &Fleet) -> &'static str {
-    fleet.nodes.keys().max_by_key(|name| fleet.status(name)["clients"].as_u64()).unwrap()
+/// Has a player's ship stay on a node, wherever it flies, and waits for their client to follow.
+fn pin(fleet: &Fleet, ship: u64, name: &str, other: &str) {
+    let migrate = |from: &str, to: &str| {
+        fleet.ctl(from, &format!("migrate --body {ship} --to {to} --stay 10m")).is_ok()
+    };
+    wait_until("the order", || {
+        !migrate(name, other) && fleet.nodes.keys().any(|&it| it != name && migrate(it, name))
+    });
+    wait_until("the client to follow", || {
+        let players = fleet.ctl(name, "players").unwrap();
+        players["players"].as_array().unwrap().iter().any(|it| it["ship"] == ship)
+            && fleet.figures("/clients") == fleet.figures("/players")
+    });
 }
 
 fn wait_ticks(fleet: &Fleet, name: &str, count: u64) {
@@ -26,10 +37,10 @@ fn a_standby_takes_the_place_of_a_node_that_is_paused_or_killed_and_the_old_one_
     fleet.start(&["n1", "n2", "n3"]);
     let mut bots = vec![fleet.bots("n1")];
     wait_until("the work to be shared", || fleet.unevenness("/cluster/etcd/work") < 1.3);
-    for (fate, how) in [(Signal::STOP, "pause"), (Signal::KILL, "kill")] {
+    for (name, fate, how) in [("n1", Signal::STOP, "pause"), ("n2", Signal::KILL, "kill")] {
         // This one knows of no address but those of the node that fails.
-        let name = busiest(&fleet);
         bots.push(Bots::new(fleet.url(name), [fleet.login(how)].into_iter()));
+        pin(&fleet, bots.last().unwrap().ships[0], name, "n3");
         let (standby, epoch) =
             (fleet.standby(name), fleet.status(name)["cluster"]["etcd"]["epoch"].as_u64().unwrap());
         let (resumes, start) = (|| bots.iter().map(Bots::resumes).sum::<u64>(), Instant::now());
@@ -55,7 +66,8 @@ fn a_standby_takes_the_place_of_a_node_that_is_paused_or_killed_and_the_old_one_
         }
         wait_ticks(&fleet, name, 32);
         assert!(!fleet.process(name).log()[log..].contains("no connection"));
-        assert!(before < resumed && resumed == resumes());
+        assert!(before < resumed);
+        assert_eq!(resumed, resumes());
         let epochs = fs::read_dir(fleet.folder.path().join(name)).unwrap().map(|it| it.unwrap().file_name());
         assert_eq!(epochs.filter(|it| it.to_string_lossy().starts_with("epoch")).count(), 1);
         fleet.count(bots.iter().flat_map(|it| it.ships.clone()));

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::bots::Bots;
 use crate::etcd::{Etcd, free_address};
-use crate::server::{FREE_PORTS, Process, STIGMA, fetch, stigma, wait_for, wait_until};
+use crate::server::{FREE_PORTS, Process, STIGMA, fetch, run, wait_for, wait_until};
 
 pub(crate) const OPERATOR: &str = "secretsecretsecretsecretsecretsecretsecretsecret";
 /// Rocks that drift and now and then collide, and a spinning dumbbell, round where ships fly.
@@ -78,7 +78,7 @@ impl Fleet {
     }
 
     pub(crate) fn run(&self, args: &str) -> Result<String, String> {
-        stigma(self.folder.path(), args)
+        run(&self.program, self.folder.path(), args)
     }
 
     /// On ports of its own, so that players and other nodes must find it anew.
