@@ -10,9 +10,12 @@ mod read;
 mod scenario;
 mod settings;
 
-pub use cluster::{ClusterSettings, parse_node_name};
+pub use cluster::ClusterSettings;
+#[doc(hidden)]
+pub use cluster::parse_node_name;
 pub use error::Error;
 pub use etcd::EtcdSettings;
+#[doc(hidden)]
 pub use read::Argument;
 #[doc(hidden)]
 pub use scenario::Addition;

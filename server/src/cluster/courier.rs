@@ -1,5 +1,6 @@
 //! One node's side of the cluster protocol. Messages, times and news of the disk go in, and messages come out.
 
+mod beats;
 mod link;
 mod offers;
 mod tenure;
@@ -16,7 +17,7 @@ use self::link::{Heard, Link};
 use self::offers::Promises;
 pub(crate) use self::tenure::Post;
 use self::tenure::Tenure;
-use super::message::{Beat, Counts, Hello, Message, VERSION};
+use super::message::{Counts, Hello, Message, VERSION};
 use super::relief::Relief;
 use crate::game::{Charter, Crossing, Error, Host, Ledger, Notice, Parting, Recipients};
 
@@ -423,49 +424,6 @@ impl Courier {
                 bodies: bodies.len(),
                 motion,
             });
-        }
-    }
-
-    fn report(&mut self, host: &mut dyn Host, notices: &[Notice], now: Duration) {
-        let listeners = self.links.iter().filter(|(_, link)| link.listens()).map(|(&node, _)| node).collect();
-        let reports = self.frontier.report(&mut host.stage_mut().universe, listeners);
-        self.has_new_listener = false;
-        self.beat(host, reports, notices, now);
-    }
-
-    fn beat(
-        &mut self,
-        host: &dyn Host,
-        mut reports: BTreeMap<NodeId, stigma_zones::share::Ghosts>,
-        notices: &[Notice],
-        now: Duration,
-    ) {
-        let (tick, load_percent) = (host.stage().universe.tick(), self.relief.load_percent());
-        self.beat_time = now;
-        for (&node, link) in self.links.iter_mut().filter(|(_, link)| link.is_greeted) {
-            let (stage, versions) = (host.stage(), &ledger(host).account(node).versions);
-            let ghosts = reports.remove(&node).filter(|it| !it.is_empty()).and_then(|mut ghosts| {
-                ghosts.rewrite(&mut |packed| _ = stage.universe.registry().make_older(packed, versions));
-                link.number_ghosts(ghosts)
-            });
-            let version = link.game_version.min(host.game().1);
-            let translate = |it: &Notice| {
-                Some(Notice {
-                    to: it.to.clone(),
-                    version,
-                    bytes: stage.dialects.notice(&it.bytes, it.version, version)?,
-                })
-            };
-            let notices = notices.iter().filter(|_| link.listens()).filter_map(translate).collect();
-            let beat = Beat {
-                tick,
-                load_percent,
-                work: self.tenure.work,
-                wanted_series: link.wanted_series(),
-                ghosts,
-                notices,
-            };
-            self.outgoing.push((node, Message::Beat(beat)));
         }
     }
 }

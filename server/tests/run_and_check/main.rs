@@ -1,12 +1,8 @@
 //! `stigma run` and `stigma check`, as a shell sees them.
 
-#[path = "run_and_check/nodes.rs"]
 mod nodes;
-#[path = "run_and_check/plot.rs"]
 mod plot;
-#[path = "run_and_check/saves.rs"]
 mod saves;
-#[path = "run_and_check/starting.rs"]
 mod starting;
 
 use std::fs;
@@ -250,7 +246,7 @@ fn with_no_file_both_take_the_games_own_scenario() {
 
 #[test]
 fn the_manuals_components_are_the_sample_games() {
-    let (_, rest) = include_str!("../../docs/scenarios.md").split_once("```toml ember").unwrap();
+    let (_, rest) = include_str!("../../../docs/scenarios.md").split_once("```toml ember").unwrap();
     assert_eq!(
         Scene::new(rest.split_once("```").unwrap().0).stigma("check scene.toml --determinism 9").0,
         Some(0)

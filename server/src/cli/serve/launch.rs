@@ -1,0 +1,160 @@
+//! From a server's settings to its end.
+
+use std::io::{self, IsTerminal, Write};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+
+use miette::{IntoDiagnostic, WrapErr};
+
+use crate::arena::{Arena, Limits};
+use crate::cli::signals::Signals;
+use crate::cluster::Registry;
+use crate::game::{Host, Source, Start};
+use crate::node::{Error as NodeError, Membership, Node, Options, Place};
+use crate::store;
+
+pub(super) struct Launch<'a> {
+    pub(super) options: Options,
+    pub(super) limits: Limits,
+    pub(super) scenario: Option<&'a Path>,
+    pub(super) store: Option<store::Options>,
+    pub(super) until_stdin_ends: bool,
+    pub(super) start: Start<'a>,
+}
+
+fn signals() -> miette::Result<Signals> {
+    Signals::listen().into_diagnostic().wrap_err("cannot listen for signals")
+}
+
+impl Launch<'_> {
+    pub(super) async fn run(&mut self, membership: Option<&Membership>) -> miette::Result<()> {
+        if let Some((membership, etcd)) = membership.and_then(|it| Some((it, it.settings.etcd.as_ref()?))) {
+            let registry = Registry::start(etcd, &membership.name, membership.is_standby)?;
+            let outcome = self.run_on_etcd(membership, &registry).await;
+            registry.release().await;
+            return outcome;
+        }
+        let (host, opened) = match self.store.clone() {
+            Some(options) => {
+                store::open(options, self.scenario, self.start).map(|(host, opened)| (host, Some(opened)))?
+            }
+            None => ((self.start)(Source::at(self.scenario))?, None),
+        };
+        if host.stage().ledger.is_some() && membership.is_none() {
+            miette::bail!(
+                help = "give its settings with --config and --node",
+                "this universe is one node's share of a cluster"
+            );
+        }
+        self.serve(host, opened, membership.map(Membership::take_fixed_place).transpose()?, signals()?).await
+    }
+
+    async fn run_on_etcd(&mut self, membership: &Membership, registry: &Registry) -> miette::Result<()> {
+        let (mut signals, store) =
+            (signals()?, self.store.as_mut().expect("a node of a cluster stores its universe"));
+        let enrol = async {
+            let epoch = membership.claim(registry, store, self.start).await?;
+            (store.data_dir, store.epoch) = (epoch.path(), Some(Arc::new(epoch)));
+            membership.enrol(registry, store.clone(), self.scenario, self.start).await
+        };
+        let (host, opened, place) = tokio::select! {
+            enrolled = enrol => enrolled?,
+            signal = signals.next() => {
+                tracing::info!(%signal, "stopped");
+                return Ok(());
+            }
+        };
+        self.serve(host, Some(opened), Some(place), signals).await
+    }
+
+    fn title(&self, host: &dyn Host, opened: Option<&store::Opened>) -> String {
+        let (scenario, tick) = (crate::cli::title(self.scenario, host), host.stage().universe.tick());
+        match opened.and_then(|opened| opened.resumed.as_ref()) {
+            None if host.stage().ledger.is_some() => "a share of the cluster's universe".into(),
+            None => scenario,
+            Some(resumed) if resumed.has_other_scenario => {
+                tracing::warn!(
+                    "{scenario} is not what the stored universe began from, and is not used; --fresh begins from it"
+                );
+                format!("the stored universe from tick {tick}, and not {scenario}, which needs --fresh")
+            }
+            Some(_) => format!("the stored universe from tick {tick}"),
+        }
+    }
+
+    async fn serve(
+        &self,
+        host: Box<dyn Host>,
+        opened: Option<store::Opened>,
+        place: Option<Place>,
+        signals: Signals,
+    ) -> miette::Result<()> {
+        let (title, options) = (self.title(&*host, opened.as_ref()), &self.options);
+        let (bodies, tick_rate) =
+            (host.stage().universe.stats().bodies, host.stage().universe.settings().tick_rate.hz());
+        let outcome = async {
+            let node = Node::start(Arena::new(host, self.limits), opened, place, options)?;
+            tracing::info!(
+                bodies, tick_rate, quic = %node.quic_address, http = %node.http_address,
+                certificate_sha256 = %node.certificate_sha256, guests = options.admits_guests, "serving"
+            );
+            if !options.admits_guests && !options.tokens.has_keys() {
+                tracing::warn!(
+                    "nobody can join: give --token-key FILE to take tokens, or --guests to take anyone"
+                );
+            }
+            // A server whose output is closed is still of use.
+            let _ = greet(&node, &title);
+            stop_when_asked(node, signals, self.until_stdin_ends).await
+        };
+        let outcome = outcome.await;
+        if let Some(NodeError::Store(crate::Error::Panic { .. })) =
+            outcome.as_ref().err().and_then(|it| it.downcast_ref())
+            && let Some(Err(error)) = self.store.clone().map(|options| store::salvage(options, self.start))
+        {
+            tracing::error!(%error, "no checkpoint is written, so only this build can go on");
+        }
+        outcome
+    }
+}
+
+async fn stop_when_asked(node: Node, mut signals: Signals, until_stdin_ends: bool) -> miette::Result<()> {
+    tokio::select! {
+        signal = signals.next() => tracing::info!(%signal, "stopping"),
+        _ = async { tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await }, if until_stdin_ends => {}
+        () = node.ended() => {}
+    }
+    tokio::select! {
+        outcome = node.stop() => outcome?,
+        signal = signals.next() => miette::bail!("a second signal, {signal}, cut the stop short"),
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn greet(node: &Node, title: &str) -> io::Result<()> {
+    let (address, mut out) = (reachable(node.http_address), io::stdout().lock());
+    writeln!(out, "Serving {title}. Ctrl-C stops it.")?;
+    writeln!(out, "  In a browser:  http://{address}/")?;
+    if let Some(address) = node.https_address {
+        writeln!(out, "  Over TLS:      https://{}/", reachable(address))?;
+    }
+    let viewer = format!("http://{}/viewer", node.private_address.map_or(address, reachable));
+    // Any other output may end up in a log.
+    if out.is_terminal() && node.operator_token.secret.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        writeln!(out, "  To inspect:    {viewer}#operator={}", node.operator_token.secret)?;
+    } else {
+        writeln!(out, "  To inspect:    {viewer} with the token in {:?}", node.operator_token.path)?;
+    }
+    writeln!(out, "  To add bots:   stigma-client-sim http://{address} --clients 20 --duration 1m")
+}
+
+/// An address of a listener that works from this machine.
+fn reachable(listener: SocketAddr) -> SocketAddr {
+    match listener {
+        _ if !listener.ip().is_unspecified() => listener,
+        SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST, listener.port()).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::LOCALHOST, listener.port()).into(),
+    }
+}

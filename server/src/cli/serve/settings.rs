@@ -1,0 +1,138 @@
+//! Flags over settings over defaults.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use stigma_config::{Argument, NodeSettings, is_host_and_port, parse_node_name};
+
+use super::{Args, cores};
+use crate::arena::Limits;
+use crate::cli::data_dir;
+use crate::node::{CertificateSource, Membership, OperatorToken, Options};
+use crate::store::{self, Consent};
+use crate::token::Verifier;
+
+pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Options> {
+    let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    let listen = args.listen.or(file.listen).unwrap_or(loopback(4433));
+    // A public address means that strangers come in through a proxy.
+    let is_private = listen.ip().to_canonical().is_loopback() && file.public_address.is_none();
+    let data_dir = data_dir(args.data_dir.as_deref(), file);
+    let files = match &args.certificate {
+        Some(chain) => Some((chain, &args.private_key)),
+        None => file.certificate.as_ref().map(|chain| (chain, &file.private_key)),
+    };
+    let token_keys = if args.token_key.is_empty() { &file.token_keys } else { &args.token_key };
+    let operator_token = args.operator_token.as_ref().or(file.operator_token.as_ref());
+    let backend_token = args.backend_token.as_ref().or(file.backend_token.as_ref());
+    let files = files.map(|(chain, key)| (chain, key.as_ref().unwrap_or(chain)));
+    let origins = if args.allow_origin.is_empty() { &file.allowed_origins } else { &args.allow_origin };
+    let etcd = file.cluster.as_ref().and_then(|it| it.etcd.as_ref());
+    let secrets = token_keys
+        .iter()
+        .chain(operator_token)
+        .chain(backend_token)
+        .chain(files.map(|(_, key)| key))
+        .chain([&data_dir])
+        .chain(file.cluster.as_ref().map(|it| &it.certificates))
+        .chain(
+            etcd.into_iter().flat_map(|it| [&it.certificate, &it.private_key, &it.password_file]).flatten(),
+        );
+    Ok(Options {
+        listen,
+        http: args.http.or(file.http).unwrap_or(loopback(8080)),
+        https: args.https.or(file.https),
+        private_http: args.private_http.or(file.private_http),
+        public_address: file.public_address.clone(),
+        certificate: files
+            .map(|(chain, key)| CertificateSource::Files { chain: chain.clone(), key: key.clone() }),
+        operator_token: operator_token.map(|path| OperatorToken::load(path)).transpose()?,
+        backend_token: backend_token.map(|path| crate::token::read_password(path)).transpose()?,
+        page: args.page.clone().or(file.page.clone()),
+        secrets: secrets.cloned().collect(),
+        data_dir,
+        allowed_origins: origins.clone(),
+        tokens: Verifier::load(token_keys, game)?,
+        admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
+        client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
+        threads: file.threads.unwrap_or(0),
+    })
+}
+
+pub(super) fn membership(
+    args: &Args,
+    file: &NodeSettings,
+) -> Result<Option<Membership>, stigma_config::Error> {
+    let name = args.node.as_ref().or(file.node.as_ref());
+    let argument = Argument { flag: "--node", text: name.map_or("", String::as_str) };
+    let (address, is_standby) = (
+        args.cluster_address.as_ref().or(file.cluster_address.as_ref()),
+        args.standby.or(file.standby) == Some(true),
+    );
+    let for_address = Argument { flag: "--cluster-address", text: address.map_or("", String::as_str) };
+    if file.cluster.as_ref().is_none_or(|it| it.etcd.is_none()) && (is_standby || address.is_some()) {
+        let argument = if is_standby { Argument { flag: "--standby", text: "true" } } else { for_address };
+        return Err(
+            argument.error("this is for a cluster on etcd", "give --config a file with [cluster.etcd]")
+        );
+    }
+    let Some(settings) = file.cluster.clone() else {
+        return name.map_or(Ok(None), |_| {
+            Err(argument.error("there is no cluster", "give --config a file with [cluster]"))
+        });
+    };
+    let names = || settings.nodes.iter().map(|node| node.0.as_str());
+    let Some(name) = name.cloned() else {
+        let help = match settings.etcd {
+            Some(_) => "give a name that `certs` has made a certificate for".into(),
+            None => format!("give one of {}", names().collect::<Vec<_>>().join(", ")),
+        };
+        return Err(argument.error("a node of a cluster must say which it is", &help));
+    };
+    if !args.store.or(file.store).unwrap_or(true) {
+        return Err(
+            argument.error("a node of a cluster must store its universe", "leave out `store = false`")
+        );
+    }
+    let address = if settings.etcd.is_some() {
+        parse_node_name(&name).map_err(|help| argument.error("this is no node's name", help))?;
+        let is_sound = |it: &&String| {
+            is_host_and_port(it) && !it.parse::<SocketAddr>().is_ok_and(|it| it.ip().is_unspecified())
+        };
+        let help = "give a host and a UDP port, such as 10.0.0.1:4434";
+        address
+            .filter(is_sound)
+            .ok_or_else(|| for_address.error("a node must say where the others reach it", help))?
+    } else {
+        &settings.nodes.iter().find(|it| it.0 == name).ok_or_else(|| argument.unknown("node", names()))?.1
+    };
+    let (address, listen) = (address.clone(), args.cluster_listen.or(file.cluster_listen));
+    Ok(Some(Membership { name, address, listen, is_standby, settings }))
+}
+
+pub(super) fn store_options(args: &Args, file: &NodeSettings) -> Option<store::Options> {
+    args.store.or(file.store).unwrap_or(true).then(|| store::Options {
+        data_dir: data_dir(args.data_dir.as_deref(), file),
+        checkpoint_period: Duration::from_secs(file.checkpoint_s.unwrap_or(30)),
+        checkpoints_kept: file.checkpoints_kept.unwrap_or(3),
+        hashes_every_tick: args.hash_every_tick,
+        is_fresh: args.fresh,
+        remedy: args.after_panic,
+        epoch: None,
+        consent: Consent { replays_anyway: args.replay_anyway, accepts_loss: args.accept_loss },
+    })
+}
+
+pub(super) fn limits(file: &NodeSettings) -> Limits {
+    let default = Limits::default();
+    Limits {
+        players: file.max_clients.unwrap_or(default.players),
+        players_per_network: file.max_clients_per_address.unwrap_or(default.players_per_network),
+        updates_per_s: file.updates_per_s.unwrap_or(default.updates_per_s * cores() as u64 / 2),
+        linger_s: file.linger_s.unwrap_or(default.linger_s),
+        view_bodies: file.view_bodies.unwrap_or(default.view_bodies),
+        spare_view_bodies: file.spare_view_bodies.unwrap_or(default.spare_view_bodies),
+        view_range_mm: file.view_range_mm.unwrap_or(default.view_range_mm),
+        bytes_per_s: file.client_bytes_per_s.unwrap_or(default.bytes_per_s),
+    }
+}
