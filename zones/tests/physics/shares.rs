@@ -239,3 +239,19 @@ fn a_parcel_with_any_byte_wrong_arrives_whole_or_changes_nothing() {
     }
     assert!(refusals > 20, "{refusals}");
 }
+
+#[test]
+fn a_body_whose_id_could_not_have_been_given_out_is_refused() {
+    let shares = || Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-9.0, 0.0]))).shares;
+    let parcel_of =
+        |share: &mut Universe, body| share.depart(&Move { bodies: vec![body], ..Move::default() }).unwrap();
+    let [mut west, mut east] = shares();
+    let later = east.add(ball(1.0).at([9.0, 0.0]));
+    let refusal = shares()[1].arrive(parcel_of(&mut east, later)).unwrap_err();
+    assert!(refusal.to_string().contains("given out"), "{refusal}");
+
+    let bytes = encode_stored(&parcel_of(&mut west, BodyId(1))).unwrap();
+    let zeroed = |at| decode_stored::<Parcel>(&[&bytes[..at], &[0], &bytes[at + 1..]].concat()).ok();
+    let parcel = (0..bytes.len()).filter_map(zeroed).find(|it| it.bodies().eq([BodyId(0)])).unwrap();
+    assert!(shares()[1].arrive(parcel).is_err());
+}

@@ -169,7 +169,7 @@ impl Universe {
         let is_finite = |(linear, angular): (DVec2, f64)| linear.is_finite() && angular.is_finite();
         require(tick <= clock.tick && sighting.push.is_none_or(is_finite), "a sighting", "past and finite")?;
         require(self.entries.get(&id).is_none_or(|entry| entry.is_ghost), "a body", "owned once")?;
-        require(!is_to_come(id.0, self.last_id), "an id", "one that was given out")?;
+        require(id.0 > 0 && !is_to_come(id.0, self.last_id), "an id", "one that was given out")?;
         let state = sighting.state(tick, &clock);
         let entity = match &sighting.looks {
             Some(looks) => self.dress(id, state, looks, node.is_some())?,
