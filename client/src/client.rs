@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use stigma_protocol::wire::{
-    self, Agreement, ClientMessage, CloseCode, Label, Message, SeenBody, View, WireError,
-};
+use stigma_protocol::wire::{self, Agreement, ClientMessage, CloseCode, Label, Message, SeenBody, View};
 use stigma_protocol::{BodyId, Component, Handling, Helm, Motion, PlayerId, TickRate};
 use tokio::task::AbortHandle;
 
@@ -144,7 +142,7 @@ impl Client {
 
     /// The same for the game's own controls, of its `Input` type. They may take 48 bytes.
     pub fn set_input(&self, input: &impl Serialize) -> Result<(), Error> {
-        let own = encode_within(input, wire::INPUT_BYTES_MAX)?;
+        let own = wire::encode_within(input, wire::INPUT_BYTES_MAX).map_err(Error::Unsendable)?;
         self.shared.lock().move_controls(Instant::now(), |input| input.own = own);
         Ok(())
     }
@@ -153,7 +151,7 @@ impl Client {
     ///
     /// Messages arrive once and in order. Those on their way when a connection is lost may be lost too.
     pub fn send(&self, message: &impl Serialize) -> Result<(), Error> {
-        let bytes = encode_within(message, wire::MESSAGE_BYTES_MAX)?;
+        let bytes = wire::encode_within(message, wire::MESSAGE_BYTES_MAX).map_err(Error::Unsendable)?;
         self.error().map_or(Ok(()), Err)?;
         self.shared.lock().queue_message(bytes)
     }
@@ -183,9 +181,10 @@ impl Client {
     }
 
     /// The notices that have come since the last call, oldest first. `T` is the game's `Notice` type.
-    pub fn take_notices<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
+    /// One that is not of that type is an error in its place.
+    pub fn take_notices<T: DeserializeOwned>(&self) -> Vec<Result<T, Error>> {
         let notices = self.shared.lock().take_notices();
-        Ok(notices.iter().map(|bytes| wire::decode_value(bytes)).collect::<Result<_, _>>()?)
+        notices.iter().map(|bytes| Ok(wire::decode_value(bytes)?)).collect()
     }
 
     /// A component of the player's own, such as a wallet.
@@ -264,14 +263,6 @@ impl Client {
     pub fn take_agreement(&self) -> Option<Agreement> {
         self.shared.lock().agreement.take()
     }
-}
-
-fn encode_within(value: &impl Serialize, bytes_max: usize) -> Result<Vec<u8>, Error> {
-    let bytes = wire::encode_value(value).map_err(Error::Unsendable)?;
-    if bytes.len() > bytes_max {
-        return Err(Error::Unsendable(WireError::TooLong { bytes: bytes.len(), bytes_max }));
-    }
-    Ok(bytes)
 }
 
 impl Traffic {

@@ -8,6 +8,7 @@ use stigma_protocol::wire::{CloseCode, WireError};
 pub enum Error {
     /// The text is not a server's HTTP address.
     #[error("{url:?} is not a server's address: {why}; write it like http://127.0.0.1:8080")]
+    #[non_exhaustive]
     Url {
         /// The text.
         url: String,
@@ -16,6 +17,7 @@ pub enum Error {
     },
     /// Nothing answers at the URL, or not as a Stigma server does.
     #[error("found no Stigma server at {url}: {why}")]
+    #[non_exhaustive]
     Discovery {
         /// The URL.
         url: String,
@@ -33,6 +35,7 @@ pub enum Error {
     Start(String),
     /// The server's QUIC port is silent.
     #[error("no answer from {address}: is UDP to it blocked?")]
+    #[non_exhaustive]
     NoAnswer {
         /// The addresses that were tried.
         address: String,
@@ -42,6 +45,7 @@ pub enum Error {
     Certificate,
     /// The server refused the client or ended its stay.
     #[error("the server closed the connection: {}", reason.replace(char::is_control, "\u{fffd}"))]
+    #[non_exhaustive]
     Closed {
         /// Why, for programs.
         code: CloseCode,

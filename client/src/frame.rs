@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use stigma_protocol::wire::{Appearance, Cluster, Components, Replica, SeenBody};
+use stigma_protocol::wire::{Appearance, Components, Replica, SeenBody, Swarm};
 use stigma_protocol::{Angle, BodyId, DVec2, I64Vec2, Motion, offset_m};
 
 use crate::predict::Forecast;
@@ -27,7 +27,7 @@ pub struct Frame {
     /// In id order, with the player's ship among them.
     pub bodies: Vec<Drawn>,
     /// Large zones whose bodies are too small to show.
-    pub clusters: Vec<Cluster>,
+    pub swarms: Vec<Swarm>,
     ship: Option<BodyId>,
 }
 
@@ -113,12 +113,12 @@ impl Smoother {
         self.drawn.clear();
         self.drawn
             .extend(bodies.iter().map(|body| (body.id, (body.motion, body.appearance.centre_of_mass_m))));
-        let place = |cluster: Cluster| Cluster {
-            position_mm: between_ticks(|other| cluster.motion().coasted(tick, other, rate), time_ticks)
+        let place = |swarm: Swarm| Swarm {
+            position_mm: between_ticks(|other| swarm.motion().coasted(tick, other, rate), time_ticks)
                 .position_mm,
-            ..cluster
+            ..swarm
         };
-        Frame { time_ticks, bodies, clusters: replica.clusters_at(tick).map(place).collect(), ship }
+        Frame { time_ticks, bodies, swarms: replica.swarms_at(tick).map(place).collect(), ship }
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Step<'a> {
     /// The tick at which it starts.
     pub tick: u64,
     /// The universe's.
-    pub rate: TickRate,
+    pub tick_rate: TickRate,
     /// The ship's motion then.
     pub motion: Motion,
     /// Where the helm is.
@@ -39,8 +39,8 @@ impl Step<'_> {
     /// The motion one tick later under the standard helm. With no handling the ship coasts.
     pub fn standard(&self) -> Motion {
         match self.handling {
-            Some(handling) => self.helm.step(&self.motion, self.tick, &handling, self.rate),
-            None => self.motion.coasted(self.tick, self.tick.saturating_add(1), self.rate),
+            Some(handling) => self.helm.step(&self.motion, self.tick, &handling, self.tick_rate),
+            None => self.motion.coasted(self.tick, self.tick.saturating_add(1), self.tick_rate),
         }
     }
 }
@@ -72,7 +72,15 @@ impl Forecast {
                 held = input;
             }
             let (motion, components) = (motions[motions.len() - 1], &ship.components);
-            let step = Step { tick, rate, motion, helm: held.helm, handling, components, input: &held.own };
+            let step = Step {
+                tick,
+                tick_rate: rate,
+                motion,
+                helm: held.helm,
+                handling,
+                components,
+                input: &held.own,
+            };
             motions.push(stepper.map_or_else(|| step.standard(), |stepper| stepper(&step)));
         }
         Some(Self { first_tick, rate, motions })

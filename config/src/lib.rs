@@ -20,9 +20,9 @@ pub use read::Argument;
 #[doc(hidden)]
 pub use scenario::Addition;
 pub use scenario::{Emitter, Scenario};
+pub use settings::NodeSettings;
 #[doc(hidden)]
-pub use settings::is_host_and_port;
-pub use settings::{NodeSettings, parse_origin};
+pub use settings::{is_host_and_port, parse_origin};
 
 /// A JSON Schema of scenario files, for editors. The reader checks more than it can say.
 pub const SCENARIO_SCHEMA: &str = include_str!("../schemas/scenario.schema.json");

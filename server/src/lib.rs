@@ -37,6 +37,7 @@ mod arena;
 mod cli;
 mod cluster;
 mod destination;
+mod explain;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -47,6 +48,7 @@ mod phases;
 mod replication;
 mod store;
 mod token;
+mod udp;
 
 pub use cli::main;
 pub use game::{

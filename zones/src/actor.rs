@@ -6,7 +6,7 @@ use stigma_protocol::{BodyId, Motion};
 
 use crate::drive::Drive;
 use crate::flight::Flight;
-use crate::matter::{Matter, Seat, Traits};
+use crate::matter::{Berth, Matter, Traits};
 use crate::state::{Clock, State};
 use crate::{Reaction, digest};
 
@@ -15,33 +15,33 @@ pub(crate) struct Parts<'a> {
     pub id: &'a BodyId,
     pub state: &'a State,
     pub matter: &'a Matter,
-    pub seat: Option<&'a Seat>,
+    pub berth: Option<&'a Berth>,
     pub drive: Option<&'a Drive>,
 }
 
-pub(crate) type PartsQuery<'a> = (&'a BodyId, &'a State, &'a Matter, Option<&'a Seat>, Option<&'a Drive>);
+pub(crate) type PartsQuery<'a> = (&'a BodyId, &'a State, &'a Matter, Option<&'a Berth>, Option<&'a Drive>);
 
 impl<'a> From<PartsQuery<'a>> for Parts<'a> {
     #[inline]
-    fn from((id, state, matter, seat, drive): PartsQuery<'a>) -> Self {
-        Self { id, state, matter, seat, drive }
+    fn from((id, state, matter, berth, drive): PartsQuery<'a>) -> Self {
+        Self { id, state, matter, berth, drive }
     }
 }
 
 /// Read access to every body, which threads can share.
 pub(crate) struct Bodies<'a> {
     parts: hecs::ViewBorrow<'a, PartsQuery<'static>>,
-    seats: hecs::ViewBorrow<'a, &'static Seat>,
+    berths: hecs::ViewBorrow<'a, &'static Berth>,
 }
 
 impl<'a> Bodies<'a> {
     pub(crate) fn of(world: &'a hecs::World) -> Self {
-        Self { parts: world.view(), seats: world.view() }
+        Self { parts: world.view(), berths: world.view() }
     }
 
     #[inline]
-    pub(crate) fn seat(&self, entity: Entity) -> Option<Seat> {
-        self.seats.get(entity).copied()
+    pub(crate) fn berth(&self, entity: Entity) -> Option<Berth> {
+        self.berths.get(entity).copied()
     }
 
     #[inline]
@@ -60,7 +60,7 @@ impl<'a> Bodies<'a> {
 impl<'a> Parts<'a> {
     #[inline]
     pub(crate) fn flying(&self, entity: Entity, flight: Flight) -> Actor<'a> {
-        Actor { id: *self.id, entity, matter: self.matter, seat: self.seat.copied(), flight }
+        Actor { id: *self.id, entity, matter: self.matter, berth: self.berth.copied(), flight }
     }
 
     /// A digest of all that decides the body's future.
@@ -113,7 +113,7 @@ pub(crate) struct Actor<'a> {
     pub id: BodyId,
     pub entity: Entity,
     pub matter: &'a Matter,
-    pub seat: Option<Seat>,
+    pub berth: Option<Berth>,
     pub flight: Flight,
 }
 

@@ -9,7 +9,7 @@ use crate::{
     Motor, Packed, Reaction,
 };
 
-/// A change to a universe. Every change is one, so a list of them replays a run exactly.
+/// A change to a universe, to be applied now or at a later tick.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Command {
@@ -165,7 +165,7 @@ pub enum Command {
         parts: Vec<PartId>,
     },
     /// Makes a joint with the next id.
-    Join(Box<JointSpec>),
+    AddJoint(Box<JointSpec>),
     /// Removes a joint.
     Release {
         /// The joint.
@@ -213,9 +213,9 @@ pub enum Command {
         /// The component's name.
         name: String,
     },
-    /// A scheduled `Join` whose id is settled, since it may be made on any node.
+    /// A scheduled `AddJoint` whose id is settled, since it may be made on any node.
     #[doc(hidden)]
-    JoinAs { joint: JointId, spec: Box<JointSpec> },
+    AddJointAs { joint: JointId, spec: Box<JointSpec> },
 }
 
 impl Command {
@@ -244,7 +244,7 @@ impl Command {
             | Self::BreakOff { body, .. }
             | Self::DespawnAssembly { body }
             | Self::SetOwner { body, .. } => Some(body.into()),
-            Self::Join(ref spec) | Self::JoinAs { ref spec, .. } => Some(spec.bodies[0].into()),
+            Self::AddJoint(ref spec) | Self::AddJointAs { ref spec, .. } => Some(spec.bodies[0].into()),
             Self::SetComponent { holder, .. } | Self::RemoveComponent { holder, .. } => Some(holder),
             Self::Spawn(_)
             | Self::SpawnAssembly(_)

@@ -55,7 +55,7 @@ pub enum Error {
     },
     /// Bytes are not a stowed assembly that this build can read.
     #[error("cannot read a stowed assembly: {0}")]
-    Unreadable(String),
+    Stowed(String),
     /// The body or player is another node's, and can only be read here.
     #[error("{0} is on another node")]
     Elsewhere(crate::Holder),

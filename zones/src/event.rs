@@ -79,7 +79,7 @@ pub enum Event {
         from: BodyId,
     },
     /// A command made a joint.
-    Joined {
+    JointAdded {
         /// The joint.
         joint: JointId,
     },
@@ -88,7 +88,7 @@ pub enum Event {
         /// The joint.
         joint: JointId,
         /// Why.
-        cause: JointEnd,
+        cause: JointRemoval,
     },
 }
 
@@ -138,7 +138,7 @@ pub enum Removal {
 /// Why a joint is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub enum JointEnd {
+pub enum JointRemoval {
     /// A command released it.
     Released,
     /// Its force passed its breaking force.

@@ -59,7 +59,7 @@ pub use component::{Audience, Holder, Packed, Registration, Registry};
 pub use component::{Rewrite, Versions};
 pub use drive::{Axes, Damping, Load, Locks};
 pub use error::Error;
-pub use event::{Contact, Event, JointEnd, Removal};
+pub use event::{Contact, Event, JointRemoval, Removal};
 pub use gravity::GRAVITATIONAL_CONSTANT;
 pub use joint::{Assembly, JointId, JointKind, JointSpec, Motor};
 pub use layers::{Layer, Layers};

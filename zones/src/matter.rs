@@ -140,7 +140,7 @@ impl Matter {
 
 /// Where a body sits in a zone.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Seat {
+pub(crate) struct Berth {
     /// The zone's slot.
     pub zone: u32,
     /// The body's place among the zone's members.

@@ -99,7 +99,7 @@ impl Stowed {
     }
 
     pub(crate) fn open(&self) -> Result<Cargo, Error> {
-        let unreadable = |why: &str| Error::Unreadable(why.to_owned());
+        let unreadable = |why: &str| Error::Stowed(why.to_owned());
         let (sealed, checksum) = self.0.split_last_chunk().ok_or_else(|| unreadable("it is cut short"))?;
         let Some([format, payload @ ..]) = sealed.strip_prefix(MAGIC) else {
             return Err(unreadable("these bytes are something else"));

@@ -157,8 +157,8 @@ impl Scenario {
         }
         for joint in &joints.all {
             let made = match joint.tick {
-                0 => universe.join(joint.spec.clone()).map(drop),
-                tick => universe.schedule(tick, Command::Join(Box::new(joint.spec.clone()))),
+                0 => universe.add_joint(joint.spec.clone()).map(drop),
+                tick => universe.schedule(tick, Command::AddJoint(Box::new(joint.spec.clone()))),
             };
             made.map_err(|error| {
                 Mistake::new(joint.span.clone(), error.to_string(), "check this joint's `bodies`")

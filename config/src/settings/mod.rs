@@ -26,7 +26,7 @@ pub struct NodeSettings {
     pub private_http: Option<SocketAddr>,
     /// The folder with the game's own page.
     pub page: Option<PathBuf>,
-    /// The other sites whose pages may connect, each as [`parse_origin`] gives it.
+    /// The other sites whose pages may connect, each as browsers send it.
     pub allowed_origins: Vec<String>,
     /// The file with the operator's token.
     pub operator_token: Option<PathBuf>,

@@ -32,12 +32,20 @@ pub struct Schema {
 
 /// One component of a [`Schema`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Described {
     /// Its name and version.
     #[serde(flatten)]
     pub label: Label,
     /// Its type.
     pub r#type: Type,
+}
+
+impl Described {
+    /// A component of this type.
+    pub fn new(label: Label, r#type: Type) -> Self {
+        Self { label, r#type }
+    }
 }
 
 /// How a value's bytes are laid out. `docs/protocol.md` gives the bytes of each kind.

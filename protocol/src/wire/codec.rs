@@ -65,7 +65,9 @@ pub fn encode_value(value: &impl Serialize) -> Result<Vec<u8>, WireError> {
     encode_within(value, VALUE_BYTES_MAX)
 }
 
-fn encode_within(value: &impl Serialize, bytes_max: usize) -> Result<Vec<u8>, WireError> {
+/// The same, with a limit of its own.
+#[doc(hidden)]
+pub fn encode_within(value: &impl Serialize, bytes_max: usize) -> Result<Vec<u8>, WireError> {
     let bytes = bincode::serde::encode_to_vec(value, config::standard())
         .map_err(|error| WireError::Malformed(error.to_string()))?;
     check_length(bytes.len(), bytes_max)?;

@@ -22,7 +22,8 @@ pub use audit::{Agreement, Audit, Audited};
 pub use close::CloseCode;
 pub use codec::{
     FRAME_PREFIX_BYTES, Message, VALUE_BYTES_MAX, WireError, decode, decode_finite_value, decode_stored,
-    decode_value, encode, encode_frame, encode_stored, encode_value, encoded_bytes, frame_bytes,
+    decode_value, encode, encode_frame, encode_stored, encode_value, encode_within, encoded_bytes,
+    frame_bytes,
 };
 pub use components::Components;
 pub use datagram::{
@@ -32,7 +33,7 @@ pub use datagram::{
 pub use delta::{Delta, Turn};
 pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};
 pub use replica::{Replica, SeenBody};
-pub use sight::{Appearance, Change, Cluster, Entry, NOTICE_BYTES_MAX, Ship, Sight, Slot, Subject, Tagged};
+pub use sight::{Appearance, Change, Entry, NOTICE_BYTES_MAX, Ship, Sight, Slot, Subject, Swarm, Tagged};
 pub use stream::{
     Centre, ClientMessage, Hello, Label, MESSAGE_BYTES_MAX, NAME_BYTES_MAX, OTHERS_MAX, ServerMessage,
     TOKEN_BYTES_MAX, VIEWS_MAX, View, Welcome, check_name,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::codec::{WireError, require};
 use super::{
-    Agreement, Appearance, Audit, BASELINES_MAX, Baseline, Change, Cluster, Components, Correction, Label,
+    Agreement, Appearance, Audit, BASELINES_MAX, Baseline, Change, Components, Correction, Label, Swarm,
 };
 use super::{Receipt, Ship, Sight, Slot, Subject, Update, Welcome};
 use crate::{BodyId, Motion, TickRate, offset_m};
@@ -26,7 +26,7 @@ pub struct Replica {
     bodies: Vec<Option<Known>>,
     node: Components,
     player: Components,
-    clusters: (u64, Vec<Cluster>),
+    swarms: (u64, Vec<Swarm>),
     receipt: Receipt,
 }
 
@@ -68,7 +68,7 @@ impl Replica {
             bodies: Vec::new(),
             node: none.clone(),
             player: none,
-            clusters: (0, Vec::new()),
+            swarms: (0, Vec::new()),
             receipt: Receipt::default(),
         }
     }
@@ -103,8 +103,8 @@ impl Replica {
                 .set(component, value)?;
         }
         self.ship = sight.ship.unwrap_or(self.ship);
-        if let Some(clusters) = sight.clusters {
-            self.clusters = (sight.tick, clusters);
+        if let Some(swarms) = sight.swarms {
+            self.swarms = (sight.tick, swarms);
         }
         self.tick = self.tick.max(sight.tick);
         self.receipt.sights += 1;
@@ -203,10 +203,10 @@ impl Replica {
     }
 
     /// The large zones in view whose bodies are too small to show, at `tick`.
-    pub fn clusters_at(&self, tick: u64) -> impl Iterator<Item = Cluster> {
-        self.clusters.1.iter().map(move |cluster| Cluster {
-            position_mm: cluster.motion().coasted(self.clusters.0, tick, self.rate).position_mm,
-            ..*cluster
+    pub fn swarms_at(&self, tick: u64) -> impl Iterator<Item = Swarm> {
+        self.swarms.1.iter().map(move |swarm| Swarm {
+            position_mm: swarm.motion().coasted(self.swarms.0, tick, self.rate).position_mm,
+            ..*swarm
         })
     }
 

@@ -34,8 +34,8 @@ pub struct Sight {
     pub changes: Vec<Change>,
     /// Set when the player's ship or its handling has changed, even to none.
     pub ship: Option<Option<Ship>>,
-    /// When set, it replaces the clusters in view.
-    pub clusters: Option<Vec<Cluster>>,
+    /// When set, it replaces the swarms in view.
+    pub swarms: Option<Vec<Swarm>>,
     /// The game's own notices, oldest first.
     pub notices: Vec<Arc<[u8]>>,
 }
@@ -111,7 +111,7 @@ pub struct Ship {
 
 /// A large zone whose bodies are too small to show from here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cluster {
+pub struct Swarm {
     /// Its middle.
     pub position_mm: I64Vec2,
     /// How it moves.
@@ -122,7 +122,7 @@ pub struct Cluster {
     pub bodies: u64,
 }
 
-impl Cluster {
+impl Swarm {
     /// Its motion, which has no turn.
     pub fn motion(&self) -> Motion {
         Motion { position_mm: self.position_mm, velocity_mm_s: self.velocity_mm_s, ..Motion::default() }

@@ -19,7 +19,7 @@ pub const VIEWS_MAX: usize = 4;
 const ADDRESS_BYTES_MAX: usize = 259;
 
 /// The first message that a client sends on its stream.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Hello {
     /// The client's [`VERSION`]. It comes first in every version.
@@ -49,6 +49,13 @@ impl Label {
     /// A label with these values.
     pub fn new(name: &str, version: u32) -> Self {
         Self { name: name.to_owned(), version }
+    }
+}
+
+/// It leaves out the key and the token.
+impl std::fmt::Debug for Hello {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Hello").field("name", &self.name).field("game", &self.game).finish_non_exhaustive()
     }
 }
 

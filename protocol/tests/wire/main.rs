@@ -32,7 +32,7 @@ fn sight() -> Sight {
         entered: vec![Entry { slot, body, appearance: Arc::new(appearance), motion, components }],
         changes: vec![Change { subject: Subject::Body(slot), component: 0, value: None }],
         ship: Some(Some(Ship { body, handling: Some(Handling::default()) })),
-        clusters: Some(vec![Cluster {
+        swarms: Some(vec![Swarm {
             position_mm: I64Vec2::X,
             velocity_mm_s: IVec2::Y,
             radius_mm: 2,

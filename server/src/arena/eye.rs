@@ -87,7 +87,7 @@ impl Eye {
         (keenness * weight(size_m)).min(resolved_m.min(range_m) * stretch)
     }
 
-    /// The rank of a body or a cluster, if it shows.
+    /// The rank of a body or a swarm, if it shows.
     pub(super) fn rank(&self, position_mm: I64Vec2, size_m: f64) -> Option<f64> {
         let gap_m = (offset_m(position_mm, self.position_mm).length() - size_m / 2.0).max(0.0);
         (gap_m <= self.sight_m(size_m, self.keenness, 1.0)).then(|| gap_m / weight(size_m))

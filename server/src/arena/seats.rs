@@ -29,9 +29,13 @@ pub(super) struct Seat {
 }
 
 impl Arena {
+    fn linger_end_tick(&self) -> u64 {
+        self.universe().tick() + self.limits.linger_s * self.hz()
+    }
+
     /// Those who were present when the universe was stored keep their seats, as after a lost connection.
     pub(super) fn seat_the_stored(&mut self) {
-        let until_tick = self.universe().tick() + self.limits.linger_s * self.hz();
+        let until_tick = self.linger_end_tick();
         let seat = || Seat { network: Ipv4Addr::UNSPECIFIED.into(), link: None, until_tick };
         self.seats = self.host.stage().present.iter().map(|&player| (player, seat())).collect();
     }
@@ -124,7 +128,7 @@ impl Arena {
         if !may_return {
             return self.unseat(player);
         }
-        let until_tick = self.universe().tick() + self.limits.linger_s * self.hz();
+        let until_tick = self.linger_end_tick();
         if let Some(seat) = self.seats.get_mut(&player) {
             (seat.link, seat.until_tick) = (None, until_tick);
             let centred = Happening::Input { helm: Helm::default(), own: Vec::new(), lag_ticks: 0 };

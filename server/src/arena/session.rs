@@ -1,6 +1,6 @@
 //! One connection's view of the game.
 
-use stigma_protocol::wire::{Centre, CloseCode, Cluster, ServerMessage, View};
+use stigma_protocol::wire::{Centre, CloseCode, ServerMessage, Swarm, View};
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::eye::Eye;
@@ -15,7 +15,7 @@ const RECEIPT_TIMEOUT_S: u64 = 20;
 const AUDIT_GAP_S: u64 = 2;
 /// A restless view is searched four times as often as others, but at most this often in a second.
 const LOOKS_PER_S_MAX: u64 = 8;
-const CLUSTERS_MAX: usize = 16;
+const SWARMS_MAX: usize = 16;
 const VIEW_BODIES_MAX: usize = 10_000;
 
 /// What is the same for every session in one tick.
@@ -205,13 +205,13 @@ impl Session {
         let count = wanted.len();
         self.is_restless = self.feed.set_view(wanted) > count / 4;
 
-        let shown = round.survey.clusters.iter().filter_map(|&(oldest, cluster)| {
-            let position_mm = cluster.motion().coasted(round.survey.tick, scene.tick, scene.rate).position_mm;
-            let is_seen = |eye: &Eye| eye.rank(position_mm, cluster.radius_mm as f64 / 500.0).is_some();
+        let shown = round.survey.swarms.iter().filter_map(|&(oldest, swarm)| {
+            let position_mm = swarm.motion().coasted(round.survey.tick, scene.tick, scene.rate).position_mm;
+            let is_seen = |eye: &Eye| eye.rank(position_mm, swarm.radius_mm as f64 / 500.0).is_some();
             let is_shown = self.eyes.iter().any(is_seen) && !self.feed.has(oldest) && shows(oldest);
-            is_shown.then_some(Cluster { position_mm, ..cluster })
+            is_shown.then_some(Swarm { position_mm, ..swarm })
         });
-        let shown = shown.take(CLUSTERS_MAX).collect();
-        self.feed.set_clusters(shown, scene);
+        let shown = shown.take(SWARMS_MAX).collect();
+        self.feed.set_swarms(shown, scene);
     }
 }

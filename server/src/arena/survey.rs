@@ -1,6 +1,6 @@
 //! What every view needs to know of the universe, found once for all of them.
 
-use stigma_protocol::wire::Cluster;
+use stigma_protocol::wire::Swarm;
 use stigma_protocol::{BodyId, Motion};
 use stigma_zones::Universe;
 
@@ -9,8 +9,8 @@ use crate::replication::News;
 /// How many sources of gravity every client sees, however far off they are.
 const LANDMARKS_MAX: usize = 16;
 /// A zone of fewer bodies is not worth showing in place of them.
-const CLUSTER_BODIES_MIN: usize = 8;
-const CLUSTERS_MAX: usize = 256;
+const SWARM_BODIES_MIN: usize = 8;
+const SWARMS_MAX: usize = 256;
 /// The new bodies of one tick that are offered to every view. Any more wait for its next look.
 const NEWCOMERS_PER_TICK_MAX: usize = 256;
 
@@ -19,7 +19,7 @@ pub(super) struct Survey {
     /// Each with its mass.
     pub(super) landmarks: Vec<(BodyId, f64)>,
     /// The widest zones, each with its oldest body, as they were at `tick`.
-    pub(super) clusters: Vec<(BodyId, Cluster)>,
+    pub(super) swarms: Vec<(BodyId, Swarm)>,
     pub(super) tick: u64,
     next_tick: u64,
     /// Those of the last few ticks, oldest first.
@@ -57,7 +57,7 @@ impl Survey {
             let changed =
                 self.landmarks.iter().filter(|now| before.iter().any(|it| it.0 == now.0 && it != *now));
             changed.for_each(|&(body, _)| news.note_dressed(body, tick));
-            self.clusters = clusters(universe);
+            self.swarms = swarms(universe);
         }
     }
 }
@@ -69,20 +69,20 @@ fn landmarks(universe: &Universe) -> Vec<(BodyId, f64)> {
     sources
 }
 
-fn clusters(universe: &Universe) -> Vec<(BodyId, Cluster)> {
-    let large = universe.zones().filter(|zone| zone.body_count() >= CLUSTER_BODIES_MIN);
-    let mut clusters: Vec<_> = large
+fn swarms(universe: &Universe) -> Vec<(BodyId, Swarm)> {
+    let large = universe.zones().filter(|zone| zone.body_count() >= SWARM_BODIES_MIN);
+    let mut swarms: Vec<_> = large
         .filter_map(|zone| {
             let (oldest, (position_mm, size_mm)) =
                 (universe.body(*zone.bodies().first()?)?, zone.bounds_mm());
             let (velocity_mm_s, bodies) = (oldest.motion().velocity_mm_s, zone.body_count() as u64);
             Some((
                 oldest.id(),
-                Cluster { position_mm, velocity_mm_s, radius_mm: size_mm.max_element() / 2, bodies },
+                Swarm { position_mm, velocity_mm_s, radius_mm: size_mm.max_element() / 2, bodies },
             ))
         })
         .collect();
-    clusters.sort_by_key(|(_, cluster)| -cluster.radius_mm);
-    clusters.truncate(CLUSTERS_MAX);
-    clusters
+    swarms.sort_by_key(|(_, swarm)| -swarm.radius_mm);
+    swarms.truncate(SWARMS_MAX);
+    swarms
 }

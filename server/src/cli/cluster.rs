@@ -190,6 +190,7 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         nodes.0.push(spawn(args, &settings, name, at).into_diagnostic().wrap_err("cannot start a node")?);
     }
     let mut text = format!("Serving on {} nodes. Ctrl-C stops them.\n", args.nodes);
+    let mut first_url = None;
     for ((node, _), name) in nodes.0.iter_mut().zip(&names) {
         let mut lines =
             node.stdout.iter_mut().flat_map(|out| BufReader::new(out).lines().map_while(Result::ok));
@@ -198,10 +199,13 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         };
         drop(lines);
         let _ = writeln!(text, "  {name}: {url} (process {})", node.id());
+        first_url.get_or_insert(url);
     }
-    let token = path::absolute(&token).unwrap_or(token);
-    let _ =
-        writeln!(text, "Join at any of them. To look inside: stigma ctl nodes --operator-token {token:?}");
+    let (token, url) = (path::absolute(&token).unwrap_or(token), first_url.unwrap_or_default());
+    let _ = writeln!(
+        text,
+        "Join at any of them. To look inside: stigma ctl nodes --url {url} --operator-token {token:?}"
+    );
     let _ = io::stdout().write_all(text.as_bytes());
     runtime.block_on(signals.next());
     if nodes.stop() { Ok(()) } else { bail!("a node has not ended well; its message is above") }

@@ -184,9 +184,13 @@ fn print_events(server: &Remote, after: Option<u64>) -> miette::Result<()> {
 
 pub(super) fn main(args: &Args) -> miette::Result<()> {
     let usual = ["stigma-data", "stigma-cluster"].map(|folder| PathBuf::from(folder).join("operator.token"));
-    let path = args.operator_token.as_ref().or(usual.iter().find(|path| path.exists())).unwrap_or(&usual[0]);
-    let (server, settled) =
-        (Remote::new(&args.url, &crate::token::read_password(path)?)?, &["tick", "is_repeat", "answer"]);
+    let reach = |path: &PathBuf| Remote::new(&args.url, &crate::token::read_password(path)?);
+    let is_second_meant = || {
+        let is_taken = |path| reach(path).and_then(|it| it.ask("operator/players", None)).is_ok();
+        usual[1].exists() && !(usual[0].exists() && is_taken(&usual[0]))
+    };
+    let path = args.operator_token.as_ref().unwrap_or_else(|| &usual[usize::from(is_second_meant())]);
+    let (server, settled) = (reach(path)?, &["tick", "is_repeat", "answer"]);
     let (answer, list, columns): (_, _, &[&str]) = match &args.order {
         Order::Nodes => (
             server.ask("operator/nodes", None)?,

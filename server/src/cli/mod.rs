@@ -24,7 +24,6 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use stigma_config::NodeSettings;
 
-pub(crate) use self::report::explain;
 use crate::game::{Game, Host, Running, Start};
 
 #[derive(Parser)]

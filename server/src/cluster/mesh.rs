@@ -26,7 +26,6 @@ const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
 const REDIAL_GAP: Duration = Duration::from_millis(100);
 /// Handshakes that are under way. Anyone can begin one.
 const STRANGERS_MAX: usize = 64;
-const SOCKET_BUFFER_BYTES: usize = 4 << 20;
 
 pub(crate) enum Incident {
     Opened,
@@ -95,9 +94,7 @@ impl Mesh {
         credentials: Credentials,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        // A system that refuses leaves smaller buffers, which still work.
-        let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES);
-        let _ = socket2::SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER_BYTES);
+        crate::udp::widen_buffers(&socket);
         let (mut server, mut client) = (
             quinn::ServerConfig::with_crypto(credentials.server),
             quinn::ClientConfig::new(credentials.client),

@@ -32,10 +32,11 @@ pub enum Error {
     /// The player is in the game, and so can neither join nor be forgotten.
     #[error("player {0} is present")]
     Present(PlayerId),
-    /// An input, a message or a notice is too large, or is not of its type.
+    /// An input, a message, a notice or a signal is too large, or is not of its type.
     #[error("the game's {what} is refused")]
+    #[non_exhaustive]
     Payload {
-        /// `input`, `message` or `notice`.
+        /// `input`, `message`, `notice` or `signal`.
         what: &'static str,
         /// What is wrong with it.
         source: WireError,
@@ -93,8 +94,12 @@ pub enum Error {
         /// What to do about that.
         help: &'static str,
     },
+    /// The game has refused a command of a [`Simulation`](crate::Simulation)'s, in these words.
+    #[error("{0}")]
+    Refused(String),
     /// A hook returned an error.
     #[error("the hook `{hook}` failed at tick {tick}")]
+    #[non_exhaustive]
     Hook {
         /// The name of its method of [`Game`](crate::Game).
         hook: &'static str,
@@ -105,6 +110,7 @@ pub enum Error {
     },
     /// Two runs of one game came to differ.
     #[error("the game is not deterministic: at tick {tick} two runs differ in {what}")]
+    #[non_exhaustive]
     Diverged {
         /// The first tick at which they did.
         tick: u64,

@@ -2,14 +2,12 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
-use stigma_protocol::wire::{NOTICE_BYTES_MAX, Ship, WireError, encode_value};
+use stigma_protocol::wire::Ship;
 use stigma_protocol::{BodyId, Component, Handling, Helm, PlayerId};
 use stigma_zones::Body;
 
 use super::post::Errand;
 use super::{Error, Game, Stage, World};
-
-const NOTICES_MAX: usize = 65_536;
 
 /// What the server knows of a player.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,39 +21,6 @@ pub struct Player {
     pub is_present: bool,
     /// Where their helm is.
     pub helm: Helm,
-}
-
-/// Who is told a notice. A [`PlayerId`] or a `Vec` of them will do.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Recipients {
-    /// Every player who is present.
-    Everyone,
-    /// Those of these who are present, once each.
-    Players(Vec<PlayerId>),
-    /// The players whose clients have this body, even if it has just been removed. In a
-    /// [`Simulation`](crate::Simulation), that is all from whom the game does not hide it.
-    Seeing(BodyId),
-}
-
-impl From<PlayerId> for Recipients {
-    fn from(player: PlayerId) -> Self {
-        Self::Players(vec![player])
-    }
-}
-
-impl From<Vec<PlayerId>> for Recipients {
-    fn from(players: Vec<PlayerId>) -> Self {
-        Self::Players(players)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Notice {
-    pub(crate) to: Recipients,
-    /// That of the game, which its bytes are in.
-    pub(crate) version: u32,
-    pub(crate) bytes: std::sync::Arc<[u8]>,
 }
 
 /// The server's own component of each player, so that it is hashed and stored as the game's are.
@@ -104,12 +69,6 @@ impl Stage {
 
     pub(crate) fn is_relayed(&self, player: PlayerId) -> bool {
         self.universe.peek(player, |seat: &Seat| seat.is_relayed) == Some(true)
-    }
-
-    pub(crate) fn hear_notices(&mut self, notices: Vec<Notice>) {
-        let room = NOTICES_MAX.saturating_sub(self.foreign_notices.len());
-        self.foreign_notices
-            .extend(notices.into_iter().filter(|it| it.bytes.len() <= NOTICE_BYTES_MAX).take(room));
     }
 
     pub(crate) fn is_aboard(&self, player: PlayerId, body: BodyId) -> bool {
@@ -171,25 +130,6 @@ impl<G: Game> World<G> {
         Ok(())
     }
 
-    /// Tells clients something that is not state: a blast, a line of chat. It arrives once and in
-    /// order at each whose connection holds.
-    ///
-    /// Notices count against each client's budget, and one that falls 1 MiB behind is cut off. So limit
-    /// how much any player can have others told.
-    pub fn tell(&mut self, to: impl Into<Recipients>, notice: &G::Notice) -> Result<(), Error> {
-        let bytes = encode_within(notice, "notice", NOTICE_BYTES_MAX)?;
-        if self.stage.notices.len() == NOTICES_MAX {
-            return Err(Error::TooManyNotices);
-        }
-        let mut to = to.into();
-        if let Recipients::Players(players) = &mut to {
-            players.sort_unstable();
-            players.dedup();
-        }
-        self.stage.notices.push(Notice { to, version: G::VERSION, bytes: bytes.into() });
-        Ok(())
-    }
-
     /// Forgets a player who is away, with their components and timers, as when an account is closed.
     /// Their bodies stay, with no owner.
     pub fn forget(&mut self, player: PlayerId) -> Result<(), Error> {
@@ -211,16 +151,4 @@ impl<G: Game> World<G> {
         self.stage.dismissing.insert(player, reason.to_owned());
         Ok(())
     }
-}
-
-pub(super) fn encode_within(
-    value: &impl Serialize,
-    what: &'static str,
-    bytes_max: usize,
-) -> Result<Vec<u8>, Error> {
-    let bytes = encode_value(value).and_then(|bytes| match bytes.len() {
-        length if length > bytes_max => Err(WireError::TooLong { bytes: length, bytes_max }),
-        _ => Ok(bytes),
-    });
-    bytes.map_err(|source| Error::Payload { what, source })
 }

@@ -112,6 +112,13 @@ impl Stage {
         })
     }
 
+    /// A body may be given to a player whom another node has.
+    pub(super) fn know_owner(&mut self, owner: Option<PlayerId>) {
+        if let Some(owner) = owner.filter(|&owner| self.may_be_elsewhere(owner.into())) {
+            self.universe.know_player(owner);
+        }
+    }
+
     pub(crate) fn post(&mut self, holder: Holder, errand: Errand) -> Result<(), Error> {
         self.pass_on(holder, errand, Search::default())
     }
@@ -278,7 +285,12 @@ impl Stage {
         match errand {
             Errand::Signal(signal) => self.universe.send_packed(holder, &signal)?,
             // One that fails is then an event, as the game expects of a command that it cannot watch.
-            Errand::Command(command) => self.universe.schedule(self.universe.tick(), command)?,
+            Errand::Command(command) => {
+                if let Command::SetOwner { owner, .. } = command {
+                    self.know_owner(owner);
+                }
+                self.universe.schedule(self.universe.tick(), command)?;
+            }
             Errand::Dismiss(reason) => self.dismissing.extend(present.map(|player| (player, reason))),
             Errand::Happening(happening) => {
                 // A client that has come here itself has newer controls.

@@ -9,8 +9,7 @@ use stigma_zones::query::{Filter, Hit};
 use super::players::Seat;
 use super::{Error, Game, Stage, World};
 
-/// The rewind is at most one over this many seconds.
-const REWINDS_PER_S: u32 = 2;
+const REWIND_MS_MAX: u32 = 500;
 
 /// Gives a body a memory of its last half second, for [`World::cast_ray_as_seen`]. Put it on what
 /// players shoot at and what can dodge. In a scenario it is `components.rewindable = {}`.
@@ -27,7 +26,7 @@ impl Component for Rewindable {
 
 impl Stage {
     fn rewind_ticks_max(&self) -> u64 {
-        (self.universe.settings().tick_rate.hz() / REWINDS_PER_S).into()
+        (self.universe.settings().tick_rate.hz() * REWIND_MS_MAX / 1000).into()
     }
 
     /// Notes the motions that clients are about to be told.

@@ -202,7 +202,7 @@ impl<G: Game> Running<G> {
             (Ok(None), Wish::Content(name, bytes)) => match self.world.stage.add_content(name, bytes) {
                 Ok(answer) => self.world.stage.settle(petition, Ok(answer)),
                 Err(Error::RegionDown | Error::TooManyLetters) => Reply::NodeDown,
-                Err(error) => Reply::Mistaken(crate::cli::explain(&error.into())),
+                Err(error) => Reply::Mistaken(crate::explain::explain(&error.into())),
             },
         };
         self.world.stage.reply(asker, petition.ticket, reply);

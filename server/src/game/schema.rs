@@ -30,7 +30,7 @@ pub(super) fn describe<G: Game>(registry: &Registry, version: u32, older: &Trans
         };
         let version = older.versions.get(component.name).copied().unwrap_or(component.version);
         let r#type = or_opaque(&format!("component `{}`", component.name), described);
-        schema.components.push(Described { label: Label::new(component.name, version), r#type });
+        schema.components.push(Described::new(Label::new(component.name, version), r#type));
     }
     schema
 }

@@ -9,7 +9,8 @@ use serde_json::Value;
 use stigma_protocol::wire::{INPUT_BYTES_MAX, MESSAGE_BYTES_MAX, View, decode_value};
 use stigma_protocol::{BodyId, Helm, PlayerId};
 
-use super::players::{Seat, encode_within};
+use super::notices::encode_within;
+use super::players::Seat;
 use super::{
     Error, Game, Happening, Host, Notice, Petition, Recipients, Reply, Running, Source, Wish, World,
     player_id,
@@ -120,7 +121,7 @@ impl<G: Game> Simulation<G> {
     }
 
     /// Sets what [`World::lag_ticks`] starts from. Inputs are not delayed.
-    pub fn set_lag(&mut self, player: PlayerId, ticks: u64) -> Result<(), Error> {
+    pub fn set_lag_ticks(&mut self, player: PlayerId, ticks: u64) -> Result<(), Error> {
         self.change_input(player, |seat| seat.lag_ticks = ticks)
     }
 
@@ -129,15 +130,16 @@ impl<G: Game> Simulation<G> {
         self.handle(player, Happening::Message(encode_within(message, "message", MESSAGE_BYTES_MAX)?))
     }
 
-    /// Sends a command as a backend would, for an account or for none. It gives the game's answer, or the text of
-    /// its refusal.
+    /// Sends a command as a backend would, for an account or for none. It gives the game's answer, or its
+    /// refusal as [`Error::Refused`].
     pub fn command(
         &mut self,
         key: &str,
         account: Option<&str>,
         command: &impl Serialize,
-    ) -> Result<Value, String> {
-        let wish = Wish::Command(serde_json::to_string(command).map_err(|why| why.to_string())?.into());
+    ) -> Result<Value, Error> {
+        let mistake = |why: &dyn ToString| Error::Json { what: "command", why: why.to_string() };
+        let wish = Wish::Command(serde_json::to_string(command).map_err(|why| mistake(&why))?.into());
         self.running.petition(Petition {
             ticket: 0,
             key: key.into(),
@@ -147,9 +149,9 @@ impl<G: Game> Simulation<G> {
         self.deliver();
         match self.running.stage_mut().replies.pop().map(|it| it.1) {
             Some(Reply::Settled { outcome, .. }) => {
-                serde_json::from_str(&outcome?).map_err(|why| why.to_string())
+                serde_json::from_str(&outcome.map_err(Error::Refused)?).map_err(|why| mistake(&why))
             }
-            other => Err(other.unwrap_or(Reply::NodeDown).to_string()),
+            other => Err(mistake(&other.unwrap_or(Reply::NodeDown))),
         }
     }
 
@@ -184,7 +186,7 @@ impl<G: Game> Simulation<G> {
     }
 
     /// What [`Game::allow_view`] says.
-    pub fn allows_view(&self, player: PlayerId, view: View) -> Option<View> {
+    pub fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
         self.running.allow_view(player, view)
     }
 

@@ -71,8 +71,7 @@ impl<G: Game> World<G> {
 
     /// Makes a body.
     pub fn spawn(&mut self, spec: BodySpec) -> Result<BodyId, Error> {
-        self.stage.check_reach(spec.position_mm)?;
-        self.know_owner(&spec);
+        self.admit(spec.position_mm, spec.owner)?;
         Ok(self.stage.universe.spawn(spec)?)
     }
 
@@ -81,26 +80,31 @@ impl<G: Game> World<G> {
         self.apply(Command::Despawn { body })
     }
 
-    /// A body may be made for a player whom another node has.
-    fn know_owner(&mut self, spec: &BodySpec) {
-        if let Some(owner) = spec.owner.filter(|&owner| self.stage.may_be_elsewhere(owner.into())) {
-            self.stage.universe.know_player(owner);
-        }
+    fn admit(
+        &mut self,
+        position_mm: stigma_protocol::I64Vec2,
+        owner: Option<stigma_protocol::PlayerId>,
+    ) -> Result<(), Error> {
+        self.stage.check_reach(position_mm).map(|()| self.stage.know_owner(owner))
+    }
+
+    fn admit_all(&mut self, assembly: &Assembly) -> Result<(), Error> {
+        assembly.bodies.iter().try_for_each(|spec| self.admit(spec.position_mm, spec.owner))
     }
 
     /// Pushes, moves, reshapes or otherwise changes a body or a joint.
     ///
-    /// In a cluster, a command for what another node has is sent there, and takes effect a few ticks later.
+    /// In a cluster, a command for a body or a player that another node has is sent there, and takes effect a few ticks
+    /// later. One that names only a joint needs that to be here.
     pub fn apply(&mut self, command: Command) -> Result<(), Error> {
         match &command {
             Command::Teleport { position_mm, .. } => self.stage.check_reach(*position_mm)?,
-            Command::Spawn(spec) => {
-                self.stage.check_reach(spec.position_mm)?;
-                self.know_owner(spec);
-            }
+            Command::Spawn(spec) => self.admit(spec.position_mm, spec.owner)?,
+            Command::SpawnAssembly(assembly) => self.admit_all(assembly)?,
+            Command::SetOwner { owner, .. } => self.stage.know_owner(*owner),
             _ => {}
         }
-        let is_ours = matches!(&command, Command::Join(spec) if self.holds(spec.bodies[1]));
+        let is_ours = matches!(&command, Command::AddJoint(spec) if self.holds(spec.bodies[1]));
         if let Some(holder) = command.holder().filter(|&it| !is_ours && self.stage.may_be_elsewhere(it)) {
             return self.stage.post(holder, Errand::Command(command));
         }
@@ -109,13 +113,12 @@ impl<G: Game> World<G> {
 
     /// Joins two bodies as they stand.
     pub fn add_joint(&mut self, spec: JointSpec) -> Result<JointId, Error> {
-        Ok(self.stage.universe.join(spec)?)
+        Ok(self.stage.universe.add_joint(spec)?)
     }
 
     /// Makes all of an assembly or none of it, and gives the ids of its bodies and joints in order.
     pub fn spawn_assembly(&mut self, assembly: Assembly) -> Result<(Vec<BodyId>, Vec<JointId>), Error> {
-        assembly.bodies.iter().try_for_each(|spec| self.stage.check_reach(spec.position_mm))?;
-        assembly.bodies.iter().for_each(|spec| self.know_owner(spec));
+        self.admit_all(&assembly)?;
         Ok(self.stage.universe.spawn_assembly(assembly)?)
     }
 
@@ -131,7 +134,7 @@ impl<G: Game> World<G> {
 
     /// Brings back what was stowed, as [`Universe::unstow`] does.
     pub fn unstow(&mut self, stowed: &Stowed, at: Placement) -> Result<Unstowed, Error> {
-        self.stage.check_reach(at.position_mm)?;
+        self.admit(at.position_mm, at.owner)?;
         Ok(self.stage.universe.unstow(stowed, at)?)
     }
 }

@@ -17,16 +17,11 @@ use super::transport::BROWSER_ALPN;
 /// Connections that have yet to get a seat.
 const ARRIVALS_MAX: usize = 1024;
 const ARRIVALS_PER_ADDRESS_MAX: usize = 64;
-/// A report from each of a thousand clients can arrive in a burst, and the usual 208 kB would
-/// drop most of it.
-const SOCKET_BUFFER_BYTES: usize = 4 << 20;
 
 pub(super) fn bind(address: SocketAddr) -> Result<(UdpSocket, SocketAddr), Error> {
     let failed = |source| Error::Listen { protocol: "QUIC", flag: "--listen", address, source };
     let socket = UdpSocket::bind(address).map_err(failed)?;
-    // A system that refuses leaves smaller buffers, which still work.
-    let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES);
-    let _ = socket2::SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER_BYTES);
+    crate::udp::widen_buffers(&socket);
     let bound = socket.local_addr().map_err(failed)?;
     Ok((socket, bound))
 }

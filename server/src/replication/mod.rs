@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use stigma_protocol::BodyId;
 use stigma_protocol::wire::{
-    Audit, Audited, Cluster, Message, Receipt, Sight, Update, WireError, encoded_bytes,
+    Audit, Audited, Message, Receipt, Sight, Swarm, Update, WireError, encoded_bytes,
 };
 
 pub(crate) use self::news::News;
@@ -68,8 +68,8 @@ impl Feed {
         self.sights.want(&self.table, wanted, count_max);
     }
 
-    pub(crate) fn set_clusters(&mut self, clusters: Vec<Cluster>, scene: &Scene) {
-        self.sights.set_clusters(clusters, scene);
+    pub(crate) fn set_swarms(&mut self, swarms: Vec<Swarm>, scene: &Scene) {
+        self.sights.set_swarms(swarms, scene);
     }
 
     /// Notes that a component of the node or of this client's player may have changed.

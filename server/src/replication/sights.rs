@@ -3,9 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use stigma_protocol::wire::{
-    Change, Cluster, Delta, Entry, Ship, Sight, Slot, Subject, Tagged, encoded_bytes,
-};
+use stigma_protocol::wire::{Change, Delta, Entry, Ship, Sight, Slot, Subject, Swarm, Tagged, encoded_bytes};
 use stigma_protocol::{BodyId, Motion, offset_m};
 use stigma_zones::Holder;
 
@@ -47,8 +45,8 @@ pub(super) struct Sights {
     player: Vec<Tagged>,
     /// Whether those two may be out of date.
     pub(super) has_stale_state: bool,
-    /// The newest clusters, their tick, and whether they have been sent.
-    clusters: (Vec<Cluster>, u64, bool),
+    /// The newest swarms, their tick, and whether they have been sent.
+    swarms: (Vec<Swarm>, u64, bool),
     notices: VecDeque<Arc<[u8]>>,
     notices_bytes: usize,
     /// How many more bytes each [`Queue`] has had than the one that has had least.
@@ -74,7 +72,7 @@ impl Default for Sights {
             node: Vec::new(),
             player: Vec::new(),
             has_stale_state: true,
-            clusters: (Vec::new(), 0, true),
+            swarms: (Vec::new(), 0, true),
             notices: VecDeque::new(),
             notices_bytes: 0,
             lead_bytes: [0; 4],
@@ -124,15 +122,15 @@ impl Sights {
         }
     }
 
-    pub(super) fn set_clusters(&mut self, clusters: Vec<Cluster>, scene: &Scene) {
-        let (known, tick, _) = &self.clusters;
-        let is_alike = |(old, new): (&Cluster, &Cluster)| {
+    pub(super) fn set_swarms(&mut self, swarms: Vec<Swarm>, scene: &Scene) {
+        let (known, tick, _) = &self.swarms;
+        let is_alike = |(old, new): (&Swarm, &Swarm)| {
             let coasted_mm = old.motion().coasted(*tick, scene.tick, scene.rate).position_mm;
             let error_mm = offset_m(coasted_mm, new.position_mm).length() * 1e3;
             error_mm + old.radius_mm.abs_diff(new.radius_mm) as f64 <= new.radius_mm as f64 / 8.0
         };
-        if known.len() != clusters.len() || !known.iter().zip(&clusters).all(is_alike) {
-            self.clusters = (clusters, scene.tick, false);
+        if known.len() != swarms.len() || !known.iter().zip(&swarms).all(is_alike) {
+            self.swarms = (swarms, scene.tick, false);
         }
     }
 
@@ -147,7 +145,7 @@ impl Sights {
 
     pub(super) fn has_backlog(&self, table: &Table) -> bool {
         let waiting = self.entering.len() + self.notices.len() + table.leaving.len() + table.queue.len();
-        waiting > 0 || self.has_stale_state || !self.clusters.2
+        waiting > 0 || self.has_stale_state || !self.swarms.2
     }
 
     /// The next sight, if there is news and the client is keeping up. It is paid for from `credit_bytes`.
@@ -192,12 +190,12 @@ impl Sights {
             draft.sight.ship = Some(viewer.ship);
             viewer.ship.into_iter().for_each(|ship| draft.enter(ship.body, true));
         }
-        if let (clusters, tick, is_sent @ false) = &mut self.clusters {
-            for cluster in clusters.iter_mut() {
-                cluster.position_mm = cluster.motion().coasted(*tick, now, rate).position_mm;
+        if let (swarms, tick, is_sent @ false) = &mut self.swarms {
+            for swarm in swarms.iter_mut() {
+                swarm.position_mm = swarm.motion().coasted(*tick, now, rate).position_mm;
             }
-            (*tick, *is_sent, draft.sight.clusters) = (now, true, Some(clusters.clone()));
-            draft.bytes += encoded_bytes(clusters) as i64;
+            (*tick, *is_sent, draft.sight.swarms) = (now, true, Some(swarms.clone()));
+            draft.bytes += encoded_bytes(swarms) as i64;
         }
         self.entering.sort_unstable_by(|a, b| b.rank.total_cmp(&a.rank));
         // Turns go by bytes, so that neither many small items nor a few large ones starve the rest.

@@ -19,7 +19,7 @@ const CORRECTIONS_MAX: usize = 250;
 #[derive(Default)]
 pub(super) struct Updates {
     sent: u64,
-    unconfirmed: VecDeque<Flight>,
+    unconfirmed: VecDeque<SentUpdate>,
     last_tick: u64,
     /// The tick of the newest update that a receipt has covered.
     heard_tick: Option<u64>,
@@ -28,7 +28,7 @@ pub(super) struct Updates {
 }
 
 /// An update on its way.
-struct Flight {
+struct SentUpdate {
     number: u64,
     tick: u64,
     input: u64,
@@ -85,7 +85,7 @@ impl Updates {
         let (number, input, slowdown_percent) = (self.sent + 1, self.input_sent, viewer.slowdown_percent);
         let mut update = Update { number, tick, input, slowdown_percent, corrections: Vec::new() };
         let (mut flight, mut bytes) =
-            (Flight { number, tick, input, samples: Vec::new() }, encoded_bytes(&update));
+            (SentUpdate { number, tick, input, samples: Vec::new() }, encoded_bytes(&update));
         for Due { slot, motion, precision, urgency } in due.into_iter().take(CORRECTIONS_MAX) {
             let (head, tracked) = table.get(slot).expect("what is due is in the table");
             if scene.hides(viewer, head.body) {
@@ -169,7 +169,7 @@ impl Updates {
         due
     }
 
-    fn land(&mut self, table: &mut Table, flight: &Flight, has_arrived: bool) {
+    fn land(&mut self, table: &mut Table, flight: &SentUpdate, has_arrived: bool) {
         if has_arrived {
             self.input_confirmed = flight.input;
         }

@@ -127,7 +127,7 @@ fn a_shot_is_judged_by_what_its_shooter_saw_up_to_half_a_second_ago_in_any_frame
         game.world_mut().apply(Command::SetSpin { body: BodyId(1), spin_rad_s: 5.0 }).unwrap();
         let mut shoot = |wait_ticks, lag_ticks| {
             game.run(wait_ticks).unwrap();
-            game.set_lag(ada, lag_ticks).unwrap();
+            game.set_lag_ticks(ada, lag_ticks).unwrap();
             let from_mm = game.world().body(ship).unwrap().position_mm();
             let hit = game.world().cast_ray_as_seen(
                 ada,

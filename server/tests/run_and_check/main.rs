@@ -340,7 +340,7 @@ fn joints_are_printed_by_name() {
     ]";
     let expected = [
         json!({ "type": "joint_removed", "joint": "tow", "cause": "released", "tick": 3 }),
-        json!({ "type": "joined", "joint": "weak", "tick": 6 }),
+        json!({ "type": "joint_added", "joint": "weak", "tick": 6 }),
         json!({ "type": "joint_removed", "joint": "weak", "cause": "broken" }),
         json!({ "type": "joint_removed", "joint": "#3", "cause": "body_removed", "tick": 41 }),
     ];

@@ -38,7 +38,9 @@ fn two_and_four_nodes_print_what_one_does() {
     let scene = Scene::new(CORNER);
     let alone = scene.json("--ticks 45 --every 5");
     assert!(
-        ["joined", "trigger_enter", "trigger_exit"].iter().all(|it| alone.last().unwrap()["events"][it] == 1)
+        ["joint_added", "trigger_enter", "trigger_exit"]
+            .iter()
+            .all(|it| alone.last().unwrap()["events"][it] == 1)
     );
     assert!(alone.iter().any(|line| line["b"] == "target"));
     for nodes in [2, 4] {

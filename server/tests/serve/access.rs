@@ -63,7 +63,7 @@ fn one_address_may_be_held_to_a_few_seats() {
     let _seated = [server.join(""), server.join("")];
     let error = Client::connect(&server.url, "").unwrap_err();
     assert!(
-        matches!(&error, Error::Closed { code: CloseCode::FULL, reason } if reason.contains("this address"))
+        matches!(&error, Error::Closed { code: CloseCode::FULL, reason, .. } if reason.contains("this address"))
     );
 }
 

@@ -119,7 +119,7 @@ fn a_rolling_upgrade_keeps_an_old_client_and_carries_parcels_both_ways() {
         });
         ada.send(&3_u32).unwrap();
         gold += 3;
-        wait_until("the notice", || ada.take_notices::<u32>().unwrap().contains(&gold));
+        wait_until("the notice", || ada.take_notices::<u32>().contains(&Ok(gold)));
         wait_until("the purse", || {
             ada.ship_at(0).and_then(|it| it.components.get()).is_some_and(|Purse(it)| it == gold)
         });

@@ -66,7 +66,9 @@ fn two_hundred_at_once_fill_a_hundred_seats_and_the_rest_are_told_why() {
             .partition(|client| client.wait_until_joined().is_ok());
     assert_eq!(seated.len(), 100);
     for error in refused.iter().map(|client| client.error().unwrap()) {
-        assert_eq!(error, Error::Closed { code: CloseCode::FULL, reason: "the server is full".into() });
+        assert!(
+            matches!(error, Error::Closed { code: CloseCode::FULL, reason, .. } if reason == "the server is full")
+        );
     }
     server.wait_for_counts(100, 102);
 
@@ -138,10 +140,28 @@ fn the_games_own_inputs_messages_notices_and_components_cross_the_wire() {
     client.send(&0_u32).unwrap();
     let mut notices = Vec::new();
     wait_until("both notices", || {
-        notices.extend(client.take_notices::<Notice>().unwrap());
+        notices.extend(client.take_notices::<Notice>().into_iter().map(Result::unwrap));
         notices.len() == 2
     });
     assert_eq!(notices, [Notice::Blast(BodyId(1)), Notice::Refused("Come within 60 m of a station.".into())]);
     let other_game = Client::connect(&server.url, Login::new("").for_game("chess", 1));
     assert_eq!(close_code(&other_game.unwrap_err()), CloseCode::VERSION);
+}
+
+#[test]
+fn a_guest_comes_back_by_their_key_predicts_by_their_own_rule_and_gives_up_when_told_to() {
+    let (mut server, login) = (Server::start(ROCKS, ""), stigma_client::Login::new("Ada"));
+    let first = Client::connect(&server.url, login.clone()).unwrap();
+    let again =
+        stigma_client::Login::new("Ada").with_key(login.key()).resuming_for(std::time::Duration::ZERO);
+    let again = Client::connect(&server.url, again).unwrap();
+    assert!(again.has_kept_seat() && again.player() == first.player());
+
+    let (calls, has_called) = std::sync::mpsc::channel();
+    again.predict_with(move |step| calls.send(step.tick_rate.hz()).map_or(step.motion, |()| step.standard()));
+    again.steer(Helm::new(1.0, 0.0, 0.0));
+    assert_eq!(wait_for("a prediction", || (again.frame(), has_called.try_recv().ok()).1), 64);
+
+    server.process.kill();
+    assert!(matches!(wait_for("the end", || again.error()), Error::Lost(_)));
 }

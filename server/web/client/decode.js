@@ -40,7 +40,7 @@ import { readShape } from "./shape.js";
 
 /** @typedef {{ subject: "node" | "player" | number, component: number, value: Uint8Array | null }} Change */
 /** @typedef {{ id: bigint, handling: Handling | null }} Ship */
-/** @typedef {{ motion: Motion, radiusM: number, bodies: number }} SentCluster */
+/** @typedef {{ motion: Motion, radiusM: number, bodies: number }} SentSwarm */
 
 /**
  * @typedef {object} Sight
@@ -51,7 +51,7 @@ import { readShape } from "./shape.js";
  * @property {Entry[]} entered
  * @property {Change[]} changes
  * @property {Ship | null | undefined} ship Undefined if it has not changed.
- * @property {SentCluster[] | null} clusters
+ * @property {SentSwarm[] | null} swarms
  * @property {Uint8Array[]} notices
  */
 
@@ -160,7 +160,7 @@ function readShip(reader) {
  * @returns {Sight}
  */
 function readSight(reader) {
-  const readCluster = () => ({
+  const readSwarm = () => ({
     motion: { ...STILL, ...readLine(reader) },
     radiusM: Number(reader.bigSigned()) / 1000,
     bodies: reader.unsigned(),
@@ -173,7 +173,7 @@ function readSight(reader) {
     entered: reader.list(() => readEntry(reader)),
     changes: reader.list(() => readChange(reader)),
     ship: reader.bool() ? reader.option(() => readShip(reader)) : undefined,
-    clusters: reader.option(() => reader.list(readCluster)),
+    swarms: reader.option(() => reader.list(readSwarm)),
     notices: reader.list(() => reader.bytes()),
   };
 }

@@ -15,7 +15,7 @@ const EASED_M_MAX = 100;
 /**
  * A large zone whose bodies are too small to show.
  *
- * @typedef {{ place: Place, radiusM: number, bodies: number }} Cluster
+ * @typedef {{ place: Place, radiusM: number, bodies: number }} Swarm
  */
 
 /**
@@ -26,7 +26,7 @@ const EASED_M_MAX = 100;
  * @property {ReadonlyMap<bigint, Body>} bodies By id, with the player's ship among them.
  * @property {Body | null} ship The player's, as predicted.
  * @property {Handling | null} handling How it answers the helm, if it does.
- * @property {Cluster[]} clusters
+ * @property {Swarm[]} swarms
  */
 
 /** A body in a frame. It is the same object in every frame while it stays in view and keeps its shape. */
@@ -189,14 +189,14 @@ export class Smoother {
       }
       track.show(timeTicks, rate, kept);
     }
-    const ageS = (timeTicks - replica.clusters.tick) / rate;
-    const clusters = replica.clusters.list.map(({ motion, radiusM, bodies }) => ({
+    const ageS = (timeTicks - replica.swarms.tick) / rate;
+    const swarms = replica.swarms.list.map(({ motion, radiusM, bodies }) => ({
       place: Place.at(motion.xMm, motion.yMm).moved((motion.vxMmS / 1000) * ageS, (motion.vyMmS / 1000) * ageS),
       radiusM,
       bodies,
     }));
     const body = (ship && this.#bodies.get(ship.id)) ?? null;
-    return { timeTicks, bodies: this.#bodies, ship: body, handling: body && (ship?.handling ?? null), clusters };
+    return { timeTicks, bodies: this.#bodies, ship: body, handling: body && (ship?.handling ?? null), swarms };
   }
 
   /**

@@ -12,7 +12,7 @@ export { Place } from "./place.js";
 /** @typedef {import("./encode.js").View} View */
 /** @typedef {import("./error.js").ErrorKind} ErrorKind */
 /** @typedef {import("./frame.js").Body} Body */
-/** @typedef {import("./frame.js").Cluster} Cluster */
+/** @typedef {import("./frame.js").Swarm} Swarm */
 /** @typedef {import("./frame.js").Frame} Frame */
 /** @typedef {import("./motion.js").Handling} Handling */
 /** @typedef {import("./motion.js").Helm} Helm */

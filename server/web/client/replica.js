@@ -5,7 +5,7 @@ import { applyDelta } from "./delta.js";
 import { broken } from "./error.js";
 import { STILL, coast } from "./motion.js";
 
-/** @import { Audit, Correction, Entry, SentCluster, Ship, Sight, Update, Welcome } from "./decode.js" */
+/** @import { Audit, Correction, Entry, SentSwarm, Ship, Sight, Update, Welcome } from "./decode.js" */
 /** @import { Receipt } from "./encode.js" */
 /** @import { Motion } from "./motion.js" */
 /** @import { Schema } from "./schema.js" */
@@ -95,8 +95,8 @@ export class Replica {
   player = new Holder();
   /** @type {Ship | null} */
   ship = null;
-  /** @type {{ tick: number, list: SentCluster[] }} */
-  clusters = { tick: 0, list: [] };
+  /** @type {{ tick: number, list: SentSwarm[] }} */
+  swarms = { tick: 0, list: [] };
   /** @type {Receipt} */
   receipt = { sights: 0, update: 0, missed: 0 };
 
@@ -142,7 +142,7 @@ export class Replica {
       this.#set(holder ?? broken("a body that is not in view has changed"), component, value);
     }
     if (sight.ship !== undefined) this.ship = sight.ship;
-    if (sight.clusters) this.clusters = { tick: sight.tick, list: sight.clusters };
+    if (sight.swarms) this.swarms = { tick: sight.tick, list: sight.swarms };
     this.tick = Math.max(this.tick, sight.tick);
     this.receipt.sights++;
   }

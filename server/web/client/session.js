@@ -379,7 +379,7 @@ export class Session {
    * @returns {Frame}
    */
   frame(nowMs) {
-    if (!this.present?.told) return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, clusters: [] };
+    if (!this.present?.told) return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, swarms: [] };
     const { replica, clock } = this.present.told;
     const timeTicks = clock.ahead(nowMs);
     const shipPath = forecast(replica, this.#inputs, this.schema, this.stepper, Math.floor(timeTicks) + 1);

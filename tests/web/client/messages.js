@@ -14,7 +14,7 @@ export const welcome = { type: "welcome", tickRate: 64, tick: 0, player: 1n, isR
 export const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
 export const sight = (fields) => ({
   ...{ type: "sight", tick: 0, left: [], origin: delta({ xMm: FAR_MM }), entered: [], changes: [] },
-  ...{ clusters: null, notices: [], ...fields },
+  ...{ swarms: null, notices: [], ...fields },
 });
 export const entry = (slot, id, motion) => ({
   ...{ slot, id, name: null, parts: [], centreOfMassM: [0, 0], gravityM3S2: null },

@@ -59,7 +59,7 @@ const RECEIVED = {
     ],
     changes: [{ subject: 3, component: 0, value: null }],
     ship: { id: 9n, handling: { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 } },
-    clusters: [{ motion: { ...STILL, xMm: 1n, vyMmS: 1 }, radiusM: 0.002, bodies: 8 }],
+    swarms: [{ motion: { ...STILL, xMm: 1n, vyMmS: 1 }, radiusM: 0.002, bodies: 8 }],
     notices: [Uint8Array.of(1, 2)],
   },
   audit: { type: "audit", tick: 7, bodies: [{ slot: 3, id: 9n, motion: null, quiet: [] }] },

@@ -153,8 +153,8 @@ impl<'a> Cast<'a> {
     pub(super) fn spend(&mut self, one: usize, other: usize, cost: usize) -> Care {
         self.pool(one, other);
         for role in [one, other] {
-            if let Some(seat) = self.roles[role].actor.seat {
-                let first = *self.by_zone.entry(seat.zone).or_insert(role);
+            if let Some(berth) = self.roles[role].actor.berth {
+                let first = *self.by_zone.entry(berth.zone).or_insert(role);
                 self.pool(first, role);
             }
         }

@@ -105,7 +105,7 @@ impl Episode<'_> {
             let mut near: Vec<Actor> =
                 self.cast.roles[role].met.iter().map(|&entity| self.actor(entity)).collect();
             let touches =
-                ours.seat.map(|seat| &stage.zones[seat.zone as usize]).filter(|zone| !zone.is_large());
+                ours.berth.map(|berth| &stage.zones[berth.zone as usize]).filter(|zone| !zone.is_large());
             for touch in touches.into_iter().flat_map(|zone| zone.contacts.values()) {
                 let side = touch.entities.iter().position(|&entity| entity == ours.entity);
                 near.extend(side.map(|side| self.actor(touch.entities[1 - side])));

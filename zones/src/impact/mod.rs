@@ -31,7 +31,7 @@ use crate::actor::Pair;
 use crate::broadphase::{Boxes, Swept, Unit};
 use crate::flight::Flight;
 use crate::groups::Groups;
-use crate::matter::Seat;
+use crate::matter::Berth;
 use crate::{BodyId, DVec2, Event, Removal};
 
 pub(crate) use stage::Stage;
@@ -179,8 +179,8 @@ pub(crate) fn resolve(stage: &Stage) -> Outcome {
 }
 
 /// What a body shares its budget with.
-fn unit(entity: Entity, seat: Option<Seat>) -> Unit {
-    seat.map_or(Unit::body(entity), |seat| Unit::zone(seat.zone as usize))
+fn unit(entity: Entity, berth: Option<Berth>) -> Unit {
+    berth.map_or(Unit::body(entity), |berth| Unit::zone(berth.zone as usize))
 }
 
 /// Groups the hits that share a zone, or a body that they move.
@@ -192,7 +192,7 @@ fn divide(stage: &Stage, seeds: Vec<Hit>) -> Vec<Vec<Hit>> {
         for side in
             (0..2).filter(|&side| parts[side].matter.yields_to(parts[1 - side].matter, stage.settings))
         {
-            let key = unit(hit.entities[side], parts[side].seat.copied());
+            let key = unit(hit.entities[side], parts[side].berth.copied());
             groups.join(at, *first_of.entry(key).or_insert(at));
         }
     }
@@ -214,7 +214,7 @@ fn entangled(episodes: &[Episode]) -> Groups {
             .enumerate()
             .flat_map(|(at, episode)| episode.cast.roles.iter().map(move |role| (at, role)))
     };
-    let unit_of = |role: &Role| unit(role.actor.entity, role.actor.seat);
+    let unit_of = |role: &Role| unit(role.actor.entity, role.actor.berth);
     let deflected_in: FxHashMap<Unit, usize> =
         roles().filter(|(_, role)| role.version > 0).map(|(at, role)| (unit_of(role), at)).collect();
     for (at, role) in roles() {

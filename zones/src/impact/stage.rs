@@ -35,8 +35,8 @@ impl<'a> Stage<'a> {
     #[inline]
     pub(crate) fn actor(&self, entity: Entity) -> Actor<'a> {
         let parts = self.bodies.get(entity);
-        let flight = match parts.seat {
-            Some(seat) => self.zones[seat.zone as usize].members[seat.index as usize].flight,
+        let flight = match parts.berth {
+            Some(berth) => self.zones[berth.zone as usize].members[berth.index as usize].flight,
             None => Flight::ballistic(&parts.state.now(self.clock), self.clock),
         };
         parts.flying(entity, flight)
@@ -44,7 +44,7 @@ impl<'a> Stage<'a> {
 
     fn zones_of(&self, pairing: &Pairing) -> impl Iterator<Item = &'a Zone> {
         let zones = self.zones;
-        let [ours, theirs] = [pairing.a, pairing.b].map(|actor| actor.seat.map(|seat| seat.zone));
+        let [ours, theirs] = [pairing.a, pairing.b].map(|actor| actor.berth.map(|berth| berth.zone));
         ours.into_iter().chain(theirs.filter(|_| theirs != ours)).map(move |slot| &zones[slot as usize])
     }
 
@@ -101,7 +101,7 @@ impl<'a> Stage<'a> {
         let rule = Rule {
             is_held: bond == Bond::Held,
             passes_shocks: is_exact && (is_elastic || !self.is_in_large_zone(pairing)),
-            may_graze: !is_trigger && (bond == Bond::Held || a.seat.is_some() || b.seat.is_some()),
+            may_graze: !is_trigger && (bond == Bond::Held || a.berth.is_some() || b.berth.is_some()),
             is_apart: bond == Bond::Apart,
             touch_m,
             load_m_s2: self.load_m_s2(pairing),
@@ -167,8 +167,8 @@ impl<'a> Stage<'a> {
         }
         let actor = self.actor(entity);
         let swept = actor.flight.swept(&actor.matter.hull, self.clock);
-        if actor.seat.is_some() || !swept.is_apart(&zone.plan.bounds) {
-            let own_zone = actor.seat.map(|seat| &self.zones[seat.zone as usize]);
+        if actor.berth.is_some() || !swept.is_apart(&zone.plan.bounds) {
+            let own_zone = actor.berth.map(|berth| &self.zones[berth.zone as usize]);
             let (hull, dt_s) = (&actor.matter.hull, self.clock.dt_s);
             let (direction, swing_rad) =
                 (actor.flight.direction(hull, 0.0), actor.flight.sweep_rad_s(hull).abs() * dt_s);

@@ -7,7 +7,7 @@ use super::players::Owner;
 use super::{Entry, Universe};
 use crate::actor::Bodies;
 use crate::drive::Drive;
-use crate::matter::{Matter, Seat};
+use crate::matter::{Berth, Matter};
 use crate::pairing::Pairing;
 use crate::state::{State, nearest_mm};
 use crate::zone::Touch;
@@ -177,7 +177,7 @@ impl<'a> Body<'a> {
         let (universe, clock) = (self.universe, &self.universe.clock);
         let (bodies, entity) = (Bodies::of(&universe.world), self.entry.entity);
         let (zone, ours) =
-            (&universe.zones[bodies.seat(entity)?.zone as usize], bodies.ballistic(entity, clock));
+            (&universe.zones[bodies.berth(entity)?.zone as usize], bodies.ballistic(entity, clock));
         let (parts, mut state) = (bodies.get(entity), bodies.get(entity).state.now(clock));
         universe.gravity.push(&mut state, parts.matter, parts.drive, clock);
         let load_m_s2 = state.push.linear_m_s2 - zone.plan.acceleration_m_s2;
@@ -211,6 +211,8 @@ impl<'a> Body<'a> {
 
     /// The zone that it is a member of. A body that others lean on but cannot move is not in theirs.
     pub fn zone(&self) -> Option<ZoneId> {
-        self.universe.copy::<Seat>(self.entry.entity).map(|seat| self.universe.zones[seat.zone as usize].id)
+        self.universe
+            .copy::<Berth>(self.entry.entity)
+            .map(|berth| self.universe.zones[berth.zone as usize].id)
     }
 }

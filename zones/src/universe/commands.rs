@@ -12,10 +12,10 @@ use crate::component::is_reserved;
 use crate::drive::{Drive, check_gravity_scale, check_thrusts};
 use crate::error::require;
 use crate::flight::Twist;
-use crate::matter::{Matter, Presence, Seat, Traits};
+use crate::matter::{Berth, Matter, Presence, Traits};
 use crate::spec::{check_load, check_spin};
 use crate::state::{Clock, State};
-use crate::{Axes, BodySpec, Command, Error, Event, JointEnd, Load, Mobility, Reaction, Removal};
+use crate::{Axes, BodySpec, Command, Error, Event, JointRemoval, Load, Mobility, Reaction, Removal};
 
 pub(super) const SCHEDULED_MAX: usize = 10_000_000;
 
@@ -98,7 +98,8 @@ impl Universe {
 
     /// Applies a command to the state of the present tick.
     pub fn apply(&mut self, command: Command) -> Result<(), Error> {
-        if let Some(holder) = command.holder().filter(|&it| self.is_elsewhere(it)) {
+        let straddles = matches!(&command, Command::AddJoint(spec) if self.straddles(spec).is_some());
+        if let Some(holder) = command.holder().filter(|&it| !straddles && self.is_elsewhere(it)) {
             return Err(Error::Elsewhere(holder));
         }
         match command {
@@ -150,15 +151,16 @@ impl Universe {
             Command::AddPart { body, part } => self.add_part(body, part)?,
             Command::RemoveParts { body, parts } => drop(self.remove_parts(body, &parts)?),
             Command::BreakOff { body, parts } => drop(self.break_off(body, &parts)?),
-            Command::Join(spec) => {
-                let joint = self.join(*spec)?;
-                self.pending.push(Event::Joined { joint });
+            Command::AddJoint(spec) => {
+                let joint = self.add_joint(*spec)?;
+                // One to a ghost is reported when it is made.
+                self.pending.extend((!straddles).then_some(Event::JointAdded { joint }));
             }
-            Command::JoinAs { joint, spec } => {
-                self.join_as(*spec, Some(joint))?;
-                self.pending.push(Event::Joined { joint });
+            Command::AddJointAs { joint, spec } => {
+                self.add_joint_as(*spec, Some(joint))?;
+                self.pending.push(Event::JointAdded { joint });
             }
-            Command::Release { joint } => self.remove_joint(joint, JointEnd::Released)?,
+            Command::Release { joint } => self.remove_joint(joint, JointRemoval::Released)?,
             Command::SetMotor { joint, motor } => self.change_joint(joint, |spec| spec.motor = motor)?,
             Command::SetLength { joint, length_mm } => {
                 self.change_joint(joint, |spec| spec.length_mm = Some(length_mm))?
@@ -166,7 +168,7 @@ impl Universe {
             Command::SpawnAssembly(assembly) => {
                 let (bodies, joints) = self.spawn_assembly(*assembly)?;
                 self.pending.extend(bodies.into_iter().map(|body| Event::Spawned { body }));
-                self.pending.extend(joints.into_iter().map(|joint| Event::Joined { joint }));
+                self.pending.extend(joints.into_iter().map(|joint| Event::JointAdded { joint }));
             }
             Command::DespawnAssembly { body } => self.remove_assembly(body, Removal::Despawned)?,
             Command::SetOwner { body, owner } => self.set_owner(body, owner)?,
@@ -218,12 +220,12 @@ impl Universe {
     /// it only to see their results before the step.
     pub fn apply_scheduled(&mut self) {
         for command in self.agenda.remove(&self.clock.tick).unwrap_or_default() {
-            if matches!(&command, Command::JoinAs { spec, .. } if self.straddles(spec).is_some()) {
+            if matches!(&command, Command::AddJointAs { spec, .. } if self.straddles(spec).is_some()) {
                 self.agenda.entry(self.clock.tick + 1).or_default().push(command);
                 continue;
             }
             self.scheduled -= 1;
-            let is_join = matches!(command, Command::Join(_));
+            let is_join = matches!(command, Command::AddJoint(_));
             if let Err(error) = self.apply(command) {
                 self.joints.last_id += u64::from(is_join);
                 self.pending.push(Event::CommandFailed { error });
@@ -271,10 +273,10 @@ impl Universe {
 
     /// Notes that a body has left the path that it was on.
     pub(super) fn disturb(&mut self, entity: Entity) {
-        match self.copy::<Seat>(entity) {
-            Some(seat) => {
-                self.zones[seat.zone as usize].wake();
-                self.index.invalidate(Unit::zone(seat.zone as usize), self.clock.tick);
+        match self.copy::<Berth>(entity) {
+            Some(berth) => {
+                self.zones[berth.zone as usize].wake();
+                self.index.invalidate(Unit::zone(berth.zone as usize), self.clock.tick);
             }
             None => self.index.invalidate(Unit::body(entity), self.clock.tick),
         }
@@ -296,7 +298,7 @@ impl Universe {
         if *self.engine_mut::<Drive>(entity) == Drive::default() {
             self.detach::<Drive>(entity);
         }
-        if !self.engine_has::<Seat>(entity) && self.engine_mut::<Matter>(entity).is_dynamic() {
+        if !self.engine_has::<Berth>(entity) && self.engine_mut::<Matter>(entity).is_dynamic() {
             self.watch(entity);
         }
         Ok(())
@@ -304,7 +306,7 @@ impl Universe {
 
     pub(super) fn remove_body(&mut self, id: BodyId, entity: Entity, cause: Removal) {
         for joint in self.joints.ids_of(id).to_vec() {
-            self.remove_joint(joint, JointEnd::BodyRemoved).expect("a body lists only joints that exist");
+            self.remove_joint(joint, JointRemoval::BodyRemoved).expect("a body lists only joints that exist");
         }
         self.end_contacts(id, entity);
         self.index.remove(Unit::body(entity));

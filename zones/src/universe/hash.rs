@@ -88,8 +88,8 @@ impl Universe {
             visit_words(id.into(), "given name", &[of_bytes(name.as_bytes())]);
         }
         for (tick, command) in self.scheduled() {
-            let plain = if let Command::JoinAs { spec, .. } = command {
-                Some(Command::Join(spec.clone()))
+            let plain = if let Command::AddJointAs { spec, .. } = command {
+                Some(Command::AddJoint(spec.clone()))
             } else {
                 None
             };

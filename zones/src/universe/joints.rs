@@ -10,25 +10,25 @@ use crate::actor::{Bodies, Pair};
 use crate::error::require;
 use crate::geometry::unrotate;
 use crate::joint::Joint;
-use crate::matter::{Matter, Seat};
-use crate::{Assembly, Command, Error, Event, JointEnd, JointId, JointKind, JointSpec, Removal};
+use crate::matter::{Berth, Matter};
+use crate::{Assembly, Command, Error, Event, JointId, JointKind, JointRemoval, JointSpec, Removal};
 
 impl Universe {
     /// Joins two bodies as they stand. Ids count up from 1. They share a zone from the next step on.
     ///
     /// If one is a ghost, the other goes to its node, and the joint is made there a few ticks later.
-    pub fn join(&mut self, spec: JointSpec) -> Result<JointId, Error> {
+    pub fn add_joint(&mut self, spec: JointSpec) -> Result<JointId, Error> {
         if self.straddles(&spec).is_some() {
             spec.validate()?;
             let joint = JointId(self.joints.last_id + 1);
-            self.schedule(self.clock.tick, Command::JoinAs { joint, spec: Box::new(spec) })?;
+            self.schedule(self.clock.tick, Command::AddJointAs { joint, spec: Box::new(spec) })?;
             self.joints.last_id += 1;
             return Ok(joint);
         }
-        self.join_as(spec, None)
+        self.add_joint_as(spec, None)
     }
 
-    pub(super) fn join_as(&mut self, spec: JointSpec, id: Option<JointId>) -> Result<JointId, Error> {
+    pub(super) fn add_joint_as(&mut self, spec: JointSpec, id: Option<JointId>) -> Result<JointId, Error> {
         spec.validate()?;
         require(id.is_none_or(|id| self.joint(id).is_none()), "a joint", "made once")?;
         let entities = [self.entity(spec.bodies[0])?, self.entity(spec.bodies[1])?];
@@ -97,7 +97,7 @@ impl Universe {
         let joints = assembly
             .joints
             .iter()
-            .map(|joint| self.join(joint.between(joint.bodies.map(|at| bodies[at]))))
+            .map(|joint| self.add_joint(joint.between(joint.bodies.map(|at| bodies[at]))))
             .collect::<Result<_, _>>()?;
         Ok((bodies, joints))
     }
@@ -152,7 +152,7 @@ impl Universe {
         Ok(())
     }
 
-    pub(super) fn remove_joint(&mut self, id: JointId, cause: JointEnd) -> Result<(), Error> {
+    pub(super) fn remove_joint(&mut self, id: JointId, cause: JointRemoval) -> Result<(), Error> {
         self.loosen(id);
         let joint = self.joints.remove(id).ok_or(Error::NoSuchJoint(id))?;
         for (body, entity) in joint.spec.bodies.into_iter().zip(joint.entities) {
@@ -173,8 +173,8 @@ impl Universe {
             self.joints.loose.push(id);
         }
         for entity in joint.entities {
-            if let Some(seat) = self.copy::<Seat>(entity) {
-                self.zones[seat.zone as usize].fray();
+            if let Some(berth) = self.copy::<Berth>(entity) {
+                self.zones[berth.zone as usize].fray();
             }
         }
     }

@@ -12,10 +12,10 @@ use crate::broadphase::Unit;
 use crate::error::require;
 use crate::flight::Twist;
 use crate::geometry::Hull;
-use crate::matter::{Matter, Seat};
+use crate::matter::{Berth, Matter};
 use crate::spec::{check_mass, check_position};
 use crate::state::{Clock, State};
-use crate::{BodySpec, Error, Event, JointEnd, Locks, Mass, Mobility};
+use crate::{BodySpec, Error, Event, JointRemoval, Locks, Mass, Mobility};
 
 impl Universe {
     /// Makes what a body merely touches count as a contact in the next step.
@@ -35,7 +35,7 @@ impl Universe {
         let (entity, clock) = (self.entity(id)?, self.clock);
         self.joints.ids_of(id).to_vec().into_iter().for_each(|joint| self.loosen(joint));
         self.end_contacts(id, entity);
-        debug_assert!(self.copy::<Seat>(entity).is_none());
+        debug_assert!(self.copy::<Berth>(entity).is_none());
         let (state, matter) =
             self.world.query_one_mut::<(&mut State, &mut Matter)>(entity).expect("every body has these");
         *state = state.now(&clock);
@@ -91,7 +91,7 @@ impl Universe {
             .filter(|(_, joint)| is_left(joint))
             .map(|(id, _)| id)
             .collect();
-        left.into_iter().try_for_each(|joint| self.remove_joint(joint, JointEnd::Released))?;
+        left.into_iter().try_for_each(|joint| self.remove_joint(joint, JointRemoval::Released))?;
         self.newcomers.pending.extend(&carried);
         for ((&body, offset_m), drift_m_s) in carried.iter().zip(offsets_m).zip(drifts_m_s) {
             self.refit(body, |state, _| {

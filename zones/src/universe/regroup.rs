@@ -15,7 +15,7 @@ use crate::broadphase::Unit;
 use crate::drive::Drive;
 use crate::groups::Groups;
 use crate::joint::Joints;
-use crate::matter::{Matter, Seat};
+use crate::matter::{Berth, Matter};
 use crate::state::State;
 use crate::zone::{Member, Touch, Zone};
 
@@ -28,7 +28,7 @@ struct Links {
 }
 
 fn place(bodies: &Bodies, entity: Entity) -> usize {
-    bodies.seat(entity).expect("a contact's member has a seat").index as usize
+    bodies.berth(entity).expect("a contact's member has a berth").index as usize
 }
 
 impl Links {
@@ -75,8 +75,8 @@ impl Universe {
 
     /// Puts one or two bodies in one zone, and returns its slot.
     pub(super) fn unite(&mut self, sides: [Option<(BodyId, Entity)>; 2]) -> usize {
-        let seats = sides.map(|side| self.copy::<Seat>(side?.1));
-        let slot = match seats.map(|seat| seat.map(|seat| seat.zone as usize)) {
+        let berths = sides.map(|side| self.copy::<Berth>(side?.1));
+        let slot = match berths.map(|berth| berth.map(|berth| berth.zone as usize)) {
             [Some(one), Some(other)] if one != other => self.merge(one, other),
             [Some(slot), _] | [_, Some(slot)] => slot,
             [None, None] => {
@@ -85,8 +85,8 @@ impl Universe {
                 self.open_zone(member, Fate::Spawned)
             }
         };
-        for (side, seat) in sides.into_iter().zip(seats) {
-            if let (Some((id, entity)), None) = (side, seat) {
+        for (side, berth) in sides.into_iter().zip(berths) {
+            if let (Some((id, entity)), None) = (side, berth) {
                 self.admit(slot, id, entity);
             }
         }
@@ -114,7 +114,7 @@ impl Universe {
         // It may have been pushed, which only its watch would have shown.
         self.strays.pending.push(id);
         self.withdraw(entity);
-        self.seat(slot, Member::new(id, entity));
+        self.berth(slot, Member::new(id, entity));
     }
 
     /// Ends all that a body has by being alone.
@@ -123,31 +123,31 @@ impl Universe {
         self.index.remove(Unit::body(entity));
     }
 
-    fn seat(&mut self, slot: usize, member: Member) {
-        self.attach(member.entity, Seat { zone: slot as u32, index: self.zones[slot].members.len() as u32 });
+    fn berth(&mut self, slot: usize, member: Member) {
+        self.attach(member.entity, Berth { zone: slot as u32, index: self.zones[slot].members.len() as u32 });
         self.zones[slot].add_member(member);
         self.index.invalidate(Unit::zone(slot), self.clock.tick);
     }
 
-    fn unseat(&mut self, seat: Seat) -> Member {
-        let zone = &mut self.zones[seat.zone as usize];
-        let member = zone.take_member(seat.index as usize);
-        if let Some(moved) = zone.members.get(seat.index as usize).map(|moved| moved.entity) {
-            *self.engine_mut::<Seat>(moved) = seat;
+    fn unberth(&mut self, berth: Berth) -> Member {
+        let zone = &mut self.zones[berth.zone as usize];
+        let member = zone.take_member(berth.index as usize);
+        if let Some(moved) = zone.members.get(berth.index as usize).map(|moved| moved.entity) {
+            *self.engine_mut::<Berth>(moved) = berth;
         }
         member
     }
 
     /// Makes a member that has no contacts a lone body.
-    pub(super) fn release(&mut self, seat: Seat) {
-        let Member { id, entity, .. } = self.unseat(seat);
-        self.detach::<Seat>(entity);
+    pub(super) fn release(&mut self, berth: Berth) {
+        let Member { id, entity, .. } = self.unberth(berth);
+        self.detach::<Berth>(entity);
         self.index.insert(Unit::body(entity), entity, self.clock.tick);
         if self.engine_has::<Drive>(entity) {
             self.watch(entity);
         }
-        if self.zones[seat.zone as usize].members.is_empty() {
-            let zone = self.close_zone(seat.zone as usize);
+        if self.zones[berth.zone as usize].members.is_empty() {
+            let zone = self.close_zone(berth.zone as usize);
             self.note_zone(zone.id, id, Fate::Dissolved);
             self.stats.zones_dissolved += 1;
         }
@@ -159,7 +159,7 @@ impl Universe {
         let (kept, taken) = if rank(one) > rank(other) { (one, other) } else { (other, one) };
         let taken = self.close_zone(taken);
         self.note_zone(taken.id, taken.members[0].id, Fate::MergedInto(self.zones[kept].id));
-        taken.members.into_iter().for_each(|member| self.seat(kept, member));
+        taken.members.into_iter().for_each(|member| self.berth(kept, member));
         let zone = &mut self.zones[kept];
         taken.contacts.into_iter().for_each(|(pair, touch)| zone.add_contact(pair, touch));
         zone.is_frayed |= taken.is_frayed;
@@ -211,16 +211,16 @@ impl Universe {
         let mut slots = vec![None; count];
         // From the back, so that the places of those still to go do not change.
         for index in (0..count).rev().filter(|&index| Some(roots[index]) != kept) {
-            let seat = Seat { zone: slot as u32, index: index as u32 };
+            let berth = Berth { zone: slot as u32, index: index as u32 };
             if is_held[index] {
-                let member = self.unseat(seat);
+                let member = self.unberth(berth);
                 let new = *slots[roots[index]].get_or_insert_with(|| {
                     self.stats.zones_split += 1;
                     self.open_zone(member.id, Fate::SplitFrom(self.zones[slot].id))
                 });
-                self.seat(new, member);
+                self.berth(new, member);
             } else {
-                self.release(seat);
+                self.release(berth);
             }
         }
         for (root, pair, touch) in moving {

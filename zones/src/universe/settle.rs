@@ -8,7 +8,7 @@ use stigma_protocol::BodyId;
 use super::Universe;
 use crate::actor::{Bodies, Pair};
 use crate::impact::Bond;
-use crate::matter::{Matter, Seat};
+use crate::matter::{Berth, Matter};
 use crate::pairing::{Encounter, Pairing};
 use crate::state::Clock;
 use crate::zone::{Touch, Zone};
@@ -54,10 +54,10 @@ impl Universe {
                 self.add_contact(pair, touch);
                 continue;
             }
-            if let Some(seat) = self.copy::<Seat>(touch.member()) {
-                self.zones[seat.zone as usize].take_contact(pair);
+            if let Some(berth) = self.copy::<Berth>(touch.member()) {
+                self.zones[berth.zone as usize].take_contact(pair);
             } else if !matches!(bond, Bond::Passing(_))
-                && (touch.anchor.is_some() || self.copy::<Seat>(entities[1]).is_none())
+                && (touch.anchor.is_some() || self.copy::<Berth>(entities[1]).is_none())
             {
                 // Their zone lasted for the one impact, and needed no rapier world.
                 self.stats.zones_spawned += 1;
@@ -88,8 +88,8 @@ impl Universe {
         let zones: Vec<(usize, &Zone)> = self.zones.iter().filter(|(_, zone)| zone.plan.has_doubts).collect();
         let parted_in = |&(slot, zone): &(usize, &'_ Zone)| -> Vec<(usize, Pair)> {
             let is_doubtful = |entity: Entity| {
-                bodies.seat(entity).is_some_and(|seat| {
-                    self.zones[seat.zone as usize].members[seat.index as usize].is_doubtful
+                bodies.berth(entity).is_some_and(|berth| {
+                    self.zones[berth.zone as usize].members[berth.index as usize].is_doubtful
                 })
             };
             let parted = |index: usize| {
@@ -104,14 +104,14 @@ impl Universe {
 
     /// Ends the contact between two bodies, if they have one.
     pub(super) fn end_contact(&mut self, pair: Pair, entities: [Entity; 2]) {
-        for seat in entities.map(|entity| self.copy::<Seat>(entity)).into_iter().flatten() {
-            self.pending.extend(self.zones[seat.zone as usize].take_contact(pair).map(|_| pair.ended()));
+        for berth in entities.map(|entity| self.copy::<Berth>(entity)).into_iter().flatten() {
+            self.pending.extend(self.zones[berth.zone as usize].take_contact(pair).map(|_| pair.ended()));
         }
     }
 
     /// Ends all contacts of a body, and takes it out of its zone.
     pub(super) fn end_contacts(&mut self, id: BodyId, entity: Entity) {
-        let (seat, was_anchor) = (self.copy::<Seat>(entity), self.engine_mut::<Matter>(entity).was_anchor);
+        let (berth, was_anchor) = (self.copy::<Berth>(entity), self.engine_mut::<Matter>(entity).was_anchor);
         let (mut ended, has_body) = (Vec::new(), |pair: Pair| pair.0 == id || pair.1 == id);
         let mut end_in =
             |zone: &mut Zone| zone.take_contacts(|pair, _| has_body(pair), |pair, _| ended.push(pair));
@@ -122,9 +122,9 @@ impl Universe {
                 }
             }
         }
-        if let Some(seat) = seat {
-            end_in(&mut self.zones[seat.zone as usize]);
-            self.release(seat);
+        if let Some(berth) = berth {
+            end_in(&mut self.zones[berth.zone as usize]);
+            self.release(berth);
         }
         let cleared = self.passages.extract_if(.., |&pair, _| has_body(pair));
         self.pending.extend(cleared.filter_map(|(pair, (_, exit))| exit.event(pair)));

@@ -9,11 +9,11 @@ use crate::actor::Bodies;
 use crate::broadphase::Unit;
 use crate::flight::Flight;
 use crate::impact::{self, Outcome, Stage};
-use crate::matter::{Matter, Seat};
+use crate::matter::{Berth, Matter};
 use crate::spec::is_inside_universe;
 use crate::state::State;
 use crate::zone::{Member, Zone};
-use crate::{Event, JointEnd, JointId, Removal};
+use crate::{Event, JointId, JointRemoval, Removal};
 
 /// A part of a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -146,21 +146,21 @@ impl Universe {
     /// Writes the state at the end of the tick of every body that did not simply fly on.
     fn land(&mut self, deflected: &[(Entity, Flight)]) {
         let (clock, next) = (&self.clock, self.clock.next());
-        let mut view = self.world.view_mut::<(&mut State, Option<&Seat>, &BodyId)>();
+        let mut view = self.world.view_mut::<(&mut State, Option<&Berth>, &BodyId)>();
         for &(entity, flight) in deflected {
-            let (state, seat, &id) = view.get_mut(entity).expect("no body is removed within a step");
-            let Some(seat) = seat else {
+            let (state, berth, &id) = view.get_mut(entity).expect("no body is removed within a step");
+            let Some(berth) = berth else {
                 *state = flight.landed(&state.now(clock), clock);
                 self.strays.pending.push(id);
                 self.index.invalidate(Unit::body(entity), next.tick);
                 continue;
             };
-            let zone = &mut self.zones[seat.zone as usize];
-            let member = &mut zone.members[seat.index as usize];
+            let zone = &mut self.zones[berth.zone as usize];
+            let member = &mut zone.members[berth.index as usize];
             (member.flight, member.is_steered, member.is_doubtful, zone.plan.has_doubts) =
                 (flight, true, true, true);
             zone.wake();
-            self.index.invalidate(Unit::zone(seat.zone as usize), next.tick);
+            self.index.invalidate(Unit::zone(berth.zone as usize), next.tick);
         }
         let mut zones: Vec<&mut Zone> = self.zones.iter_mut().map(|(_, zone)| zone).collect();
         let land = |member: &mut Member| {
@@ -197,7 +197,7 @@ impl Universe {
             self.zones.iter_mut().flat_map(|(_, zone)| zone.plan.broken.drain(..)).collect();
         broken.sort_unstable();
         for id in broken {
-            self.remove_joint(id, JointEnd::Broken).expect("a joint breaks once");
+            self.remove_joint(id, JointRemoval::Broken).expect("a joint breaks once");
         }
     }
 

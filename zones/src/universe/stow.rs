@@ -166,7 +166,7 @@ impl Universe {
         }
         let mut joints = BTreeMap::new();
         for StowedJoint { id: former, spec, points_m, turn, length_m } in cargo.joints {
-            let id = self.join(spec.between(spec.bodies.map(|at| ids[at])))?;
+            let id = self.add_joint(spec.between(spec.bodies.map(|at| ids[at])))?;
             let joint = self.joints.all.get_mut(&id).expect("it was just made");
             (joint.points_m, joint.turn, joint.length_m) = (points_m, turn, length_m);
             joints.insert(former, id);
@@ -177,7 +177,7 @@ impl Universe {
     /// Fits a body to this universe, and finds all that could stop it from being made.
     fn prepare(&self, body: &mut StowedBody, at: Placement) -> Result<(), Error> {
         let spec = &mut body.spec;
-        let unknown = || Error::Unreadable(format!("this build has no reaction {:?}", body.reaction));
+        let unknown = || Error::Stowed(format!("this build has no reaction {:?}", body.reaction));
         spec.reaction = self.registry.reaction(&body.reaction).ok_or_else(unknown)?;
         spec.owner = at.owner.or(spec.owner.filter(|owner| self.players.contains_key(owner)));
         spec.position_mm = at.position_mm;

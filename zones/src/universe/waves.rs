@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Universe;
 use crate::Event;
 use crate::actor::Bodies;
-use crate::matter::Seat;
+use crate::matter::Berth;
 use crate::zone::{Surroundings, Zone};
 
 /// A longer chain of zones, each resting on a member of the next, is stepped on a guess.
@@ -22,13 +22,13 @@ impl Universe {
         }
         let bodies = Bodies::of(&self.world);
         // Each zone's anchors that are members of another zone.
-        let mut needs: Vec<(usize, Entity, Seat)> = Vec::new();
+        let mut needs: Vec<(usize, Entity, Berth)> = Vec::new();
         for (slot, zone) in &mut self.zones {
-            let seats = zone
+            let berths = zone
                 .anchors(&self.joints)
                 .iter()
-                .filter_map(|&(_, entity)| Some((slot, entity, bodies.seat(entity)?)));
-            needs.extend(seats.filter(|(_, _, seat)| seat.zone as usize != slot));
+                .filter_map(|&(_, entity)| Some((slot, entity, bodies.berth(entity)?)));
+            needs.extend(berths.filter(|(_, _, berth)| berth.zone as usize != slot));
         }
         let mut planned = FxHashMap::default();
         let mut is_done = vec![false; self.zones.capacity()];
@@ -55,8 +55,8 @@ impl Universe {
             if needs.is_empty() {
                 break;
             }
-            for (_, entity, seat) in needs.extract_if(.., |(_, _, seat)| is_done[seat.zone as usize]) {
-                planned.insert(entity, self.zones[seat.zone as usize].members[seat.index as usize].flight);
+            for (_, entity, berth) in needs.extract_if(.., |(_, _, berth)| is_done[berth.zone as usize]) {
+                planned.insert(entity, self.zones[berth.zone as usize].members[berth.index as usize].flight);
             }
         }
 

@@ -383,8 +383,8 @@ impl Zone {
         }
         if ![a, b]
             .iter()
-            .filter_map(|actor| actor.seat)
-            .any(|seat| self.members[seat.index as usize].is_picky)
+            .filter_map(|actor| actor.berth)
+            .any(|berth| self.members[berth.index as usize].is_picky)
         {
             return true;
         }

@@ -37,7 +37,7 @@ impl<'a> Scene<'a> {
     /// A member's place.
     #[inline]
     pub(super) fn place(&self, entity: Entity) -> usize {
-        self.bodies.seat(entity).expect("a contact's member has a seat").index as usize
+        self.bodies.berth(entity).expect("a contact's member has a berth").index as usize
     }
 
     #[inline]
@@ -84,7 +84,7 @@ impl Zone {
         }
         let anchor = |&(_, entity): &(_, Entity)| {
             let mut actor = bodies.ballistic(entity, clock);
-            let planned = actor.seat.map(|_| around.planned.get(&entity));
+            let planned = actor.berth.map(|_| around.planned.get(&entity));
             actor.flight = planned.flatten().copied().unwrap_or(actor.flight);
             Anchor {
                 actor,

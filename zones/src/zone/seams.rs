@@ -103,7 +103,7 @@ impl Zone {
 fn add_footings(pairing: &Pairing, ground: usize, footings: &mut Vec<Footing>) {
     let (member, margins) = ([pairing.b, pairing.a][ground], &pairing.margins);
     let (place, centre_m) =
-        (member.seat.map_or(0, |seat| seat.index), [pairing.offset_m(0.0), DVec2::ZERO][ground]);
+        (member.berth.map_or(0, |berth| berth.index), [pairing.offset_m(0.0), DVec2::ZERO][ground]);
     for encounter in pairing.encounters(0.0) {
         let placed = &encounter.placed[ground];
         let points_m: SmallVec<_> = placed.points_m.iter().map(|&point_m| point_m - centre_m).collect();

@@ -36,7 +36,7 @@ pub(crate) fn command(random: &mut Random, universe: &Universe, origin_mm: I64Ve
             ];
             let mut spec = JointSpec::new(random.pick(&kinds), [body, other]);
             (spec.collide, spec.breaking_force_n) = (random.chance(0.5), random.chance(0.3).then_some(1e4));
-            Command::Join(Box::new(spec))
+            Command::AddJoint(Box::new(spec))
         }
         8 => Command::Release { joint },
         9 => Command::SetMotor { joint, motor: Some(Motor::new(vector.x, 1e3)) },

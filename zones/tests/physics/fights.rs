@@ -14,7 +14,7 @@ fn a_joint_that_pulls_against_a_lock_blows_nothing_up() {
         let locks = Locks { x: false, y: random.chance(0.5), spin: true };
         universe.apply(Command::SetLocks { body, locks }).unwrap();
         let kind = random.pick(&[JointKind::Weld, JointKind::Hinge, JointKind::Rod]);
-        universe.join(JointSpec::new(kind, [hub, body])).unwrap();
+        universe.add_joint(JointSpec::new(kind, [hub, body])).unwrap();
         for _ in 0..200 {
             universe.step();
             // The hub carries a welded body at 8 m/s at most.
@@ -39,7 +39,7 @@ fn joined_bodies_that_strike_each_other_make_no_energy() {
         let mut spec = JointSpec::new(random.pick(&[JointKind::Hinge, JointKind::Rod, JointKind::Rope]), ids);
         spec.anchors_mm[0] = Some(mm2(random.direction() * 0.7));
         spec.collide = true;
-        universe.join(spec).unwrap();
+        universe.add_joint(spec).unwrap();
         let total_j =
             |universe: &Universe| universe.bodies().map(|body| energy_j(body, DVec2::ZERO, 0.0)).sum::<f64>();
         let before_j = total_j(&universe);

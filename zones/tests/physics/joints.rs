@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 use stigma_zones::{
-    Assembly, BodyId, BodySpec, Command, DVec2, Error, Event, I64Vec2, JointEnd, JointId, JointKind,
+    Assembly, BodyId, BodySpec, Command, DVec2, Error, Event, I64Vec2, JointId, JointKind, JointRemoval,
     JointSpec, Motor, Universe,
 };
 
@@ -19,7 +19,7 @@ fn joined(
     let ids = specs.map(|spec| universe.add(spec));
     let mut spec = JointSpec::new(kind, ids);
     change(&mut spec);
-    let joint = universe.join(spec).unwrap();
+    let joint = universe.add_joint(spec).unwrap();
     (universe, ids, joint)
 }
 
@@ -187,7 +187,8 @@ fn a_joint_breaks_at_its_force() {
         for (force_n, breaks) in [(180.0, false), (220.0, true)] {
             let ends = [ball(0.5).kg(10.0), ball(0.5).kg(10.0).at([3.0, 0.0]).pushed([force_n, 0.0])];
             let (mut universe, _, joint) = joined(ends, kind, |spec| spec.breaking_force_n = Some(100.0));
-            let broke = universe.run(1.0).contains(&Event::JointRemoved { joint, cause: JointEnd::Broken });
+            let broke =
+                universe.run(1.0).contains(&Event::JointRemoved { joint, cause: JointRemoval::Broken });
             assert_eq!(
                 (broke, universe.zones().len()),
                 (breaks, usize::from(!breaks)),
@@ -243,7 +244,7 @@ fn docking_to_a_turning_station_in_orbit_is_calm() {
                 .at(centre_m + arm_m)
                 .moving(orbit_m_s + arm_m.perp() * turn_rad_s + DVec2::splat(-0.3)),
         );
-        let joint = universe.join(JointSpec::new(JointKind::Weld, [station, ship])).unwrap();
+        let joint = universe.add_joint(JointSpec::new(JointKind::Weld, [station, ship])).unwrap();
         let motions = |universe: &Universe| {
             let turned_m = universe.the(station).motion().angle.direction().rotate(arm_m);
             let slip_m_s = universe.velocity_m_s(ship)
@@ -278,7 +279,7 @@ fn joints_survive_merges_and_splits() {
     let pairs = [-1.0, 1.0].map(|side| {
         let ids =
             [3.0, 13.0].map(|x_m| universe.add(block(1.0, 1.0).at([side * x_m, 0.0]).moving([-side, 0.0])));
-        universe.join(JointSpec::new(JointKind::Weld, ids)).unwrap();
+        universe.add_joint(JointSpec::new(JointKind::Weld, ids)).unwrap();
         ids
     });
     universe.run(4.0);
@@ -300,14 +301,14 @@ fn an_assembly_is_made_moved_and_removed_as_one() {
     chain.joints.pop();
     let (bodies, joints) = universe.spawn_assembly(chain).unwrap();
     let post = universe.add(ball(0.5).at([0.0, 3.0]).fixed());
-    let mooring = universe.join(JointSpec::new(JointKind::Rope, [post, bodies[0]])).unwrap();
+    let mooring = universe.add_joint(JointSpec::new(JointKind::Rope, [post, bodies[0]])).unwrap();
     universe.step();
 
     let angle = stigma_zones::Angle::from_radians(FRAC_PI_2);
     universe
         .apply(Command::Teleport { body: bodies[1], position_mm: I64Vec2::splat(1_000_000_000_000), angle })
         .unwrap();
-    assert_eq!(universe.run(1.0), [Event::JointRemoved { joint: mooring, cause: JointEnd::Released }]);
+    assert_eq!(universe.run(1.0), [Event::JointRemoved { joint: mooring, cause: JointRemoval::Released }]);
     assert_near(universe.position_m(bodies[3]), [1e9, 1e9 + 6.0], 0.002);
 
     universe.apply(Command::Despawn { body: bodies[0] }).unwrap();
@@ -328,7 +329,7 @@ fn a_chain_bears_a_heavy_load() {
             let mass_kg = if index == 8 { load_kg } else { 1.0 };
             let link = universe
                 .add(block(0.2, 0.8).kg(mass_kg).at([0.0, -f64::from(index)]).pushed([0.0, -10.0 * mass_kg]));
-            universe.join(JointSpec::new(kind, [last, link])).unwrap();
+            universe.add_joint(JointSpec::new(kind, [last, link])).unwrap();
             last = link;
         }
         universe.run(5.0);
@@ -364,10 +365,12 @@ fn a_scheduled_joint_keeps_its_id_when_an_earlier_one_fails() {
     let mut universe = Universe::default();
     let [a, b] = [0.0, 5.0].map(|x_m| universe.add(ball(0.5).at([x_m, 0.0])));
     for other in [BodyId(9), b] {
-        universe.schedule(0, Command::Join(Box::new(JointSpec::new(JointKind::Rod, [a, other])))).unwrap();
+        universe
+            .schedule(0, Command::AddJoint(Box::new(JointSpec::new(JointKind::Rod, [a, other]))))
+            .unwrap();
     }
     universe.step();
-    assert_eq!(universe.events()[1], Event::Joined { joint: JointId(2) });
+    assert_eq!(universe.events()[1], Event::JointAdded { joint: JointId(2) });
 }
 
 #[test]

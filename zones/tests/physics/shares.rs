@@ -139,7 +139,7 @@ fn landers_stay_on_their_own_sides_of_a_planet_that_spans_the_border() {
 fn what_wobbles_on_a_border_moves_at_most_once() {
     let pair = assert_seamless(1200, |universe| {
         let [one, other] = [-3.0, 3.0].map(|y| universe.add(ball(1.0).at([-1.0, y]).moving([y, 0.0])));
-        universe.join(JointSpec::new(JointKind::Rod, [one, other])).unwrap();
+        universe.add_joint(JointSpec::new(JointKind::Rod, [one, other])).unwrap();
     });
     assert!(pair.moves <= 1);
 }
@@ -167,9 +167,9 @@ fn a_joint_to_a_ghost_is_made_once_the_two_are_together() {
     pair.run(20);
     let refused = pair.shares[0].apply(Command::Despawn { body: BodyId(2) });
     assert_eq!(refused, Err(Error::Elsewhere(BodyId(2).into())));
-    let joint = pair.shares[0].join(JointSpec::new(JointKind::Rod, [BodyId(2), BodyId(1)])).unwrap();
+    let joint = pair.shares[0].add_joint(JointSpec::new(JointKind::Rod, [BodyId(2), BodyId(1)])).unwrap();
     pair.run(6);
-    assert_eq!(pair.events, [Event::Joined { joint }]);
+    assert_eq!(pair.events, [Event::JointAdded { joint }]);
     assert!(pair.shares[1].holds(BodyId(1)) && pair.shares[1].joint(joint).is_some());
 }
 
@@ -218,7 +218,7 @@ fn any_crowd_goes_on_bit_for_bit_after_a_move_however_late() {
 fn a_parcel_with_any_byte_wrong_arrives_whole_or_changes_nothing() {
     let build = |universe: &mut Universe| {
         let [one, other] = [-9.0, -7.0].map(|x| universe.add(ball(1.0).at([x, 0.0])));
-        universe.join(JointSpec::new(JointKind::Rod, [one, other])).unwrap();
+        universe.add_joint(JointSpec::new(JointKind::Rod, [one, other])).unwrap();
         universe.add(ball(1.0).at([9.0, 0.0]));
     };
     let moved = Move { to: NODES[1], bodies: vec![BodyId(1), BodyId(2)], ..Move::default() };
@@ -254,4 +254,18 @@ fn a_body_whose_id_could_not_have_been_given_out_is_refused() {
     let zeroed = |at| decode_stored::<Parcel>(&[&bytes[..at], &[0], &bytes[at + 1..]].concat()).ok();
     let parcel = (0..bytes.len()).filter_map(zeroed).find(|it| it.bodies().eq([BodyId(0)])).unwrap();
     assert!(shares()[1].arrive(parcel).is_err());
+}
+
+#[test]
+fn a_command_that_joins_a_ghost_is_reported_once_whichever_body_comes_first() {
+    for bodies in [[BodyId(1), BodyId(2)], [BodyId(2), BodyId(1)]] {
+        let mut pair = Pair::new(2, |universe| {
+            [-9.0, 9.0].into_iter().for_each(|x| _ = universe.add(ball(1.0).at([x, 0.0])))
+        });
+        pair.shares[0]
+            .apply(stigma_zones::Command::AddJoint(Box::new(JointSpec::new(JointKind::Rod, bodies))))
+            .unwrap();
+        pair.run(32);
+        assert_eq!(pair.events.iter().filter(|it| matches!(it, Event::JointAdded { .. })).count(), 1);
+    }
 }

@@ -14,11 +14,11 @@ fn tug(universe: &mut Universe) -> BodyId {
     let [mut load, arm] = [ball(-8), ball(7)];
     (load.lifetime_ticks, load.parent) = (Some(200), Some(tug));
     let [load, arm] = [load, arm].map(|spec| universe.spawn(spec).unwrap());
-    universe.join(JointSpec::new(JointKind::Rope, [tug, load])).unwrap();
+    universe.add_joint(JointSpec::new(JointKind::Rope, [tug, load])).unwrap();
     let mut hinge = JointSpec::new(JointKind::Hinge, [tug, arm]);
     (hinge.anchors_mm[0], hinge.limits) = (Some(I64Vec2::new(5000, 0)), Some([0.0, 1.0]));
     hinge.motor = Some(Motor::new(1.0, 50.0));
-    universe.join(hinge).unwrap();
+    universe.add_joint(hinge).unwrap();
     universe.set_timer(arm, 50, &Bell(3)).unwrap();
     ring(universe, 40);
     tug
@@ -85,7 +85,7 @@ fn a_moored_ship_is_stowed_without_its_mooring_and_can_change_hands() {
     let (ship, mut post) = (universe.spawn(ball(0)).unwrap(), ball(3));
     post.mobility = Mobility::Static;
     let post = universe.spawn(post).unwrap();
-    universe.join(JointSpec::new(JointKind::Weld, [post, ship])).unwrap();
+    universe.add_joint(JointSpec::new(JointKind::Weld, [post, ship])).unwrap();
     let stowed = universe.stow(ship).unwrap();
     let mut at = Placement::default();
     at.owner = Some(ADA);
@@ -105,7 +105,7 @@ fn damaged_bytes_and_impossible_places_change_nothing() {
         flipped[at] ^= 0x10;
         for bytes in [&flipped, &stowed.bytes()[..at]] {
             let outcome = universe.unstow(&Stowed::from_bytes(bytes), Placement::default());
-            assert!(matches!(outcome, Err(Error::Unreadable(_))), "{outcome:?}");
+            assert!(matches!(outcome, Err(Error::Stowed(_))), "{outcome:?}");
         }
     }
     let edge = Placement::new(I64Vec2::splat(9_200_000_000_000_000_000), IVec2::ZERO, Angle(0));

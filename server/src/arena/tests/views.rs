@@ -55,10 +55,10 @@ fn the_smallest_tier_rises_with_distance_and_a_view_of_the_system_has_planets_an
     assert_eq!(table.seen(0), [6, 27]);
     assert_eq!(table.look(&[(Centre::Ship, 30_000 * KM)]), [3, 5, 27]);
     assert_eq!(table.look(&[(Centre::Point(I64Vec2::ZERO), 6_000_000_000 * KM)]), [1, 2, 27]);
-    let clusters: Vec<_> = table.replica(0).clusters_at(0).map(|it| (it.bodies, it.radius_mm / KM)).collect();
-    assert_eq!(clusters, [(20, 2000)]);
+    let swarms: Vec<_> = table.replica(0).swarms_at(0).map(|it| (it.bodies, it.radius_mm / KM)).collect();
+    assert_eq!(swarms, [(20, 2000)]);
     assert_eq!(table.look(&[(Centre::Body(BodyId(7)), 10_000 * KM)]), Vec::from_iter(7..=27));
-    assert_eq!(table.replica(0).clusters_at(0).count(), 0);
+    assert_eq!(table.replica(0).swarms_at(0).count(), 0);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Serialize, Serializer};
-use stigma_zones::{BodyId, Error, Event, JointEnd, JointId, Removal};
+use stigma_zones::{BodyId, Error, Event, JointId, JointRemoval, Removal};
 
 use crate::game::Stage;
 
@@ -66,7 +66,7 @@ enum Details<'a> {
         cause: &'static str,
         into: Label<'a>,
     },
-    Joined {
+    JointAdded {
         joint: Label<'a>,
     },
     JointRemoved {
@@ -117,7 +117,7 @@ impl Names {
                 Details::Merged { body: label(body), cause: "merged", into: label(into) }
             }
             Event::Removed { body, cause } => Details::Removed { body: label(body), cause: removal(cause) },
-            Event::Joined { joint } => Details::Joined { joint: joint_label(joint) },
+            Event::JointAdded { joint } => Details::JointAdded { joint: joint_label(joint) },
             Event::JointRemoved { joint, cause } => {
                 Details::JointRemoved { joint: joint_label(joint), cause: joint_end(cause) }
             }
@@ -153,7 +153,7 @@ fn type_of(event: &Event) -> &'static str {
         Event::Reacted { .. } => "reacted",
         Event::BrokeOff { .. } => "broke_off",
         Event::Removed { .. } => "removed",
-        Event::Joined { .. } => "joined",
+        Event::JointAdded { .. } => "joint_added",
         Event::JointRemoved { .. } => "joint_removed",
         Event::CommandFailed { .. } => "command_failed",
         _ => "unknown",
@@ -171,11 +171,11 @@ fn removal(cause: Removal) -> Cow<'static, str> {
     }
 }
 
-fn joint_end(cause: JointEnd) -> Cow<'static, str> {
+fn joint_end(cause: JointRemoval) -> Cow<'static, str> {
     match cause {
-        JointEnd::Released => "released".into(),
-        JointEnd::Broken => "broken".into(),
-        JointEnd::BodyRemoved => "body_removed".into(),
+        JointRemoval::Released => "released".into(),
+        JointRemoval::Broken => "broken".into(),
+        JointRemoval::BodyRemoved => "body_removed".into(),
         _ => format!("{cause:?}").into(),
     }
 }

@@ -1,4 +1,4 @@
-// Names, health bars and clusters.
+// Names, health bars and swarms.
 
 import { titleOf } from "../game.js";
 import { isCraft, isLandmark, isWorld } from "../scene.js";
@@ -49,7 +49,7 @@ export function drawLabels(lens, scene, { showsNames, marked, unnamed }) {
     captions.write(lens, [text], lens.x(place), y, isLandmark(actor) ? paintOf(actor, scene).edge : DIM);
   }
 
-  for (const { place, radiusM, bodies } of scene.frame.clusters) {
+  for (const { place, radiusM, bodies } of scene.frame.swarms) {
     const [x, y, radiusPx] = [lens.x(place), lens.y(place), Math.max(radiusM * lens.scale, 4)];
     if (radiusPx > lens.radiusPx) continue;
     lens.circle(x, y, radiusPx);

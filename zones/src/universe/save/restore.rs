@@ -11,7 +11,7 @@ use super::{Extra, Head, Material, Piece, Quality, SavedJoint};
 use crate::broadphase::Unit;
 use crate::error::require;
 use crate::joint::Joint;
-use crate::matter::{Matter, Presence, Seat};
+use crate::matter::{Berth, Matter, Presence};
 use crate::signals::Waiting;
 use crate::spec::{check_position, check_spin};
 use crate::state::State;
@@ -145,7 +145,7 @@ impl Restorer {
                 players.into_iter().for_each(|player| universe.give_up_player(player));
                 for (id, ghost, has_lapsed) in ghosts {
                     let entity = universe.entity(id)?;
-                    require(!universe.engine_has::<Seat>(entity), "a ghost", "in no zone")?;
+                    require(!universe.engine_has::<Berth>(entity), "a ghost", "in no zone")?;
                     universe.haunt(id, Some(ghost));
                     if has_lapsed {
                         universe.engine_mut::<Matter>(entity).presence = Presence::Lapsed;
@@ -315,10 +315,10 @@ impl Universe {
 
     pub(in crate::universe) fn check_joints(&self) -> Result<(), Error> {
         self.joints.all.values().try_for_each(|joint| {
-            let seats = joint.entities.map(|entity| self.copy::<Seat>(entity).map(|seat| seat.zone));
-            let is_seated = (0..2).all(|side| !joint.members[side] || seats[side].is_some());
-            let is_together = joint.members != [true; 2] || seats[0] == seats[1];
-            require(is_seated && is_together, "a joint's bodies", "in one zone")
+            let berths = joint.entities.map(|entity| self.copy::<Berth>(entity).map(|berth| berth.zone));
+            let is_berthed = (0..2).all(|side| !joint.members[side] || berths[side].is_some());
+            let is_together = joint.members != [true; 2] || berths[0] == berths[1];
+            require(is_berthed && is_together, "a joint's bodies", "in one zone")
         })
     }
 
@@ -356,13 +356,13 @@ impl Universe {
         let slot = self.zones.insert(zone);
         self.index.insert(Unit::zone(slot), Entity::DANGLING, self.clock.tick);
         for (entity, index) in members.into_iter().zip(0..) {
-            let is_free = !self.engine_has::<Seat>(entity) && !self.read::<Matter>(entity).is_ghost();
+            let is_free = !self.engine_has::<Berth>(entity) && !self.read::<Matter>(entity).is_ghost();
             require(is_free, "a body", "in one zone")?;
             self.withdraw(entity);
-            self.attach(entity, Seat { zone: slot as u32, index });
+            self.attach(entity, Berth { zone: slot as u32, index });
         }
         for (entity, is_anchor) in sides {
-            let is_member = self.copy::<Seat>(entity).is_some_and(|seat| seat.zone as usize == slot);
+            let is_member = self.copy::<Berth>(entity).is_some_and(|berth| berth.zone as usize == slot);
             require(is_anchor || is_member, "a contact's bodies", "in its zone")?;
             self.engine_mut::<Matter>(entity).was_anchor |= is_anchor;
         }

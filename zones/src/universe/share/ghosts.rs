@@ -11,7 +11,7 @@ use super::NodeId;
 use crate::broadphase::Unit;
 use crate::drive::Drive;
 use crate::error::require;
-use crate::matter::{Matter, Presence, Seat, Traits};
+use crate::matter::{Berth, Matter, Presence, Traits};
 use crate::state::{Clock, Push, State};
 use crate::universe::players::Owner;
 use crate::universe::save::{Material, check_state, is_to_come};
@@ -131,7 +131,7 @@ impl Universe {
     /// `looks` says whether to add them, and then whether the body has been refitted.
     pub(super) fn sight(&self, id: BodyId, looks: Option<bool>) -> Result<Sighting, Error> {
         let entity = self.any_entity(id)?;
-        let (state, seat) = (self.copy::<State>(entity).unwrap_or_default(), self.copy::<Seat>(entity));
+        let (state, berth) = (self.copy::<State>(entity).unwrap_or_default(), self.copy::<Berth>(entity));
         let describe = |is_refit| {
             let (matter, theirs) =
                 (self.read::<Matter>(entity), self.world.entity(entity).expect("it was just found"));
@@ -152,13 +152,13 @@ impl Universe {
             motion: now.motion,
             remainders: now.remainders(),
             push: (!state.push.is_zero()).then_some((state.push.linear_m_s2, state.push.angular_rad_s2)),
-            company: seat.map_or(0, |seat| self.company(seat)),
+            company: berth.map_or(0, |berth| self.company(berth)),
             looks: looks.map(describe).transpose()?,
         })
     }
 
-    pub(super) fn company(&self, seat: Seat) -> u8 {
-        self.zones[seat.zone as usize].members.len().ilog2() as u8
+    pub(super) fn company(&self, berth: Berth) -> u8 {
+        self.zones[berth.zone as usize].members.len().ilog2() as u8
     }
 
     /// Makes or renews a body as it was sighted at `tick`: a ghost of `node`'s, or else our own. If it is refused,

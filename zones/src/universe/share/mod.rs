@@ -66,9 +66,9 @@ impl Universe {
     ) -> Vec<(crate::PlayerId, NodeId)> {
         // A scenario names its later joints by the ids that they will get.
         for command in self.agenda.values_mut().flatten() {
-            if let Command::Join(spec) = command {
+            if let Command::AddJoint(spec) = command {
                 self.joints.last_id += 1;
-                *command = Command::JoinAs { joint: JointId(self.joints.last_id), spec: spec.clone() };
+                *command = Command::AddJointAs { joint: JointId(self.joints.last_id), spec: spec.clone() };
             }
         }
         let (ties, mut owners) = (self.ties(), FxHashMap::default());

@@ -11,7 +11,7 @@ use crate::actor::Pair;
 use crate::broadphase::Unit;
 use crate::drive::Drive;
 use crate::error::require;
-use crate::matter::{Matter, Seat};
+use crate::matter::{Berth, Matter};
 use crate::query::Filter;
 use crate::state::{State, nearest_mm};
 use crate::universe::save::{Extra, Piece, Restorer, SavedJoint, engine, is_to_come};
@@ -91,8 +91,11 @@ impl Universe {
         require(is_whole, "what moves", "ours, with all that it is tied to")?;
         moved.players.iter().try_for_each(|&player| self.entity_of(player.into()).map(drop))?;
 
-        let slots =
-            moved.bodies.iter().filter_map(|id| self.copy::<Seat>(self.entries[id].entity)).map(|it| it.zone);
+        let slots = moved
+            .bodies
+            .iter()
+            .filter_map(|id| self.copy::<Berth>(self.entries[id].entity))
+            .map(|it| it.zone);
         let zones: Vec<_> =
             slots.collect::<BTreeSet<_>>().into_iter().map(|slot| &self.zones[slot as usize]).collect();
         let passages: Vec<_> = self.passages_of(is_in).map(|pair| (pair, self.passages[&pair].1)).collect();
@@ -170,7 +173,7 @@ impl Universe {
             for joint in self.joints.ids_of(id).to_vec() {
                 self.joints.remove(joint);
             }
-            if let Some(Seat { zone, .. }) = self.detach(entity) {
+            if let Some(Berth { zone, .. }) = self.detach(entity) {
                 if self.zones.contains(zone as usize) {
                     self.close_zone(zone as usize);
                 }

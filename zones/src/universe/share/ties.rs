@@ -11,7 +11,7 @@ use stigma_protocol::BodyId;
 use super::Ghost;
 use crate::actor::Pair;
 use crate::broadphase::{Aabb, Swept};
-use crate::matter::{Matter, Seat};
+use crate::matter::{Berth, Matter};
 use crate::state::{Clock, State, nearest_mm};
 use crate::{Body, Command, Holder, JointId, Universe};
 
@@ -34,14 +34,15 @@ impl Ties {
 
     /// One of our bodies, and all that it is tied to, in id order.
     pub(super) fn group(&self, universe: &Universe, id: BodyId) -> Vec<BodyId> {
-        let seat = |id| universe.copy::<Seat>(universe.entries[&id].entity);
-        if seat(id).is_none() && !self.links.contains_key(&id) && universe.joints.ids_of(id).is_empty() {
+        let berth = |id| universe.copy::<Berth>(universe.entries[&id].entity);
+        if berth(id).is_none() && !self.links.contains_key(&id) && universe.joints.ids_of(id).is_empty() {
             return vec![id];
         }
         let (mut found, mut open, mut zones) = (BTreeSet::from([id]), vec![id], BTreeSet::new());
         while let Some(id) = open.pop() {
-            let zone =
-                seat(id).filter(|seat| zones.insert(seat.zone)).map(|it| &universe.zones[it.zone as usize]);
+            let zone = berth(id)
+                .filter(|berth| zones.insert(berth.zone))
+                .map(|it| &universe.zones[it.zone as usize]);
             let members = zone.into_iter().flat_map(|zone| &zone.members).map(|member| member.id);
             let joined = universe.joints.of(id).flat_map(|(_, joint)| joint.spec.bodies);
             let linked = self.links.get(&id).into_iter().flatten().copied();
@@ -58,7 +59,7 @@ impl Ties {
             | Command::SetLength { joint, .. } => {
                 universe.joint(joint).map(|spec| spec.bodies[0]).or(self.later_joints.get(&joint).copied())
             }
-            Command::JoinAs { ref spec, .. } => {
+            Command::AddJointAs { ref spec, .. } => {
                 spec.bodies.into_iter().find(|&id| universe.entity(id).is_ok())
             }
             _ => command
@@ -114,7 +115,7 @@ impl Universe {
             }
         }
         for (_, command) in self.scheduled() {
-            if let Command::JoinAs { joint, spec } = command {
+            if let Command::AddJointAs { joint, spec } = command {
                 ties.later_joints.insert(*joint, spec.bodies[0]);
                 if spec.bodies.iter().all(|&id| self.entity(id).is_ok()) {
                     ties.link(Pair::of(spec.bodies[0], spec.bodies[1]));
@@ -135,7 +136,7 @@ impl Universe {
     /// Has a body that is to be joined to a ghost count as waiting for it.
     pub(in crate::universe) fn note_waiting_joints(&mut self) {
         for command in self.agenda.get(&self.clock.tick).into_iter().flatten() {
-            if let Command::JoinAs { spec, .. } = command {
+            if let Command::AddJointAs { spec, .. } = command {
                 self.sharing.stalls.extend(self.straddles(spec).map(|(ours, ghost)| (ours, ghost, true)));
             }
         }
@@ -152,7 +153,7 @@ impl Universe {
 
     pub(super) fn rank(&self, id: BodyId) -> Rank {
         let entity = self.entries[&id].entity;
-        let company = self.copy::<Seat>(entity).map(|seat| self.company(seat));
+        let company = self.copy::<Berth>(entity).map(|berth| self.company(berth));
         let company = company.or(self.copy::<Ghost>(entity).map(|ghost| ghost.company));
         let matter = self.read::<Matter>(entity);
         (!matter.is_dynamic(), company.unwrap_or(0), matter.mass_kg.to_bits(), id)

@@ -114,7 +114,7 @@ impl Field {
 }
 
 fn unit(actor: &Actor) -> Unit {
-    actor.seat.map_or(Unit::body(actor.entity), |seat| Unit::zone(seat.zone as usize))
+    actor.berth.map_or(Unit::body(actor.entity), |berth| Unit::zone(berth.zone as usize))
 }
 
 /// The units whose bodies overlap at some time in the planned tick.
@@ -122,8 +122,8 @@ fn meetings(universe: &Universe) -> Vec<[Unit; 2]> {
     let (bodies, clock) = (Bodies::of(&universe.world), &universe.clock);
     let planned = |entry: &crate::universe::Entry| {
         let mut actor = bodies.ballistic(entry.entity, clock);
-        if let Some(seat) = actor.seat {
-            actor.flight = universe.zones[seat.zone as usize].members[seat.index as usize].flight;
+        if let Some(berth) = actor.berth {
+            actor.flight = universe.zones[berth.zone as usize].members[berth.index as usize].flight;
         }
         actor
     };
@@ -189,7 +189,7 @@ fn a_search_looks_in_few_groves_however_many_tubes_are_replaced() {
         field.step_checked();
         let universe = &mut field.universe;
         for &entity in batch {
-            if universe.world.contains(entity) && universe.copy::<crate::matter::Seat>(entity).is_none() {
+            if universe.world.contains(entity) && universe.copy::<crate::matter::Berth>(entity).is_none() {
                 universe.index.invalidate(Unit::body(entity), universe.clock.tick);
             }
         }
@@ -207,8 +207,8 @@ fn the_state_of_the_index_changes_no_result() {
         for _ in 0..300 {
             let universe = &mut eager.universe;
             for entity in universe.entries.values().map(|entry| entry.entity).collect::<Vec<_>>() {
-                let seat = universe.copy::<crate::matter::Seat>(entity);
-                let unit = seat.map_or(Unit::body(entity), |seat| Unit::zone(seat.zone as usize));
+                let berth = universe.copy::<crate::matter::Berth>(entity);
+                let unit = berth.map_or(Unit::body(entity), |berth| Unit::zone(berth.zone as usize));
                 universe.index.invalidate(unit, universe.clock.tick);
             }
             for field in [&mut lazy, &mut eager] {

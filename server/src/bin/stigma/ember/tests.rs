@@ -214,9 +214,10 @@ fn a_backend_grants_points_once_and_hears_of_losses() {
 
     let (mut game, _, ship) = start("");
     for (key, total) in [("a", 5), ("b", 10), ("a", 5)] {
-        assert_eq!(game.command(key, Some("Ada"), &json!({"points": 5})), Ok(json!(total)));
+        assert_eq!(game.command(key, Some("Ada"), &json!({"points": 5})).unwrap(), json!(total));
     }
-    assert_eq!(game.command("c", None, &json!({"points": 5})), Err("name an account".into()));
+    let refusal = game.command("c", None, &json!({"points": 5}));
+    assert!(matches!(refusal, Err(stigma_server::Error::Refused(why)) if why == "name an account"));
     damage::destroy(game.world_mut(), ship, None).unwrap();
     let grants = ["a", "b"].map(|key| json!({"granted": 5, "key": key}));
     assert_eq!(game.take_emitted(), [&grants[..], &[json!({"destroyed": "Ada", "by": null})]].concat());
