@@ -83,7 +83,7 @@ fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Resu
         ("build", format!("{}, {whose}", header.build)),
         ("engine", header.engine.escape_debug().to_string()),
         ("tick", format!("{}, which is {played} at {} a second", header.tick, header.tick_rate)),
-        ("holds", format!("bodies {}, zones {}, players {}", header.bodies, header.zones, header.players)),
+        ("holds", format!("{} bodies, {} zones, {} players", header.bodies, header.zones, header.players)),
     ];
     let file =
         |file: &Option<String>| file.as_ref().map_or("the game's own".into(), |file| format!("{file:?}"));

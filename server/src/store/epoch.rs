@@ -57,6 +57,9 @@ impl Epoch {
         let number = numbers(data_dir).map_err(failed)?.last().map_or(floor, |last| floor.max(*last)) + 1;
         let epoch = Self { number, data_dir: data_dir.into(), _lock: lock };
         fs::create_dir(epoch.path()).and_then(|()| sync_folder_of(&epoch.path())).map_err(failed)?;
+        // Beside epochs that have stores, one at the top is something that an operator has put there.
+        let top =
+            (Folder::in_data_dir(data_dir).0 == Folder::directly_in(data_dir).0).then(|| data_dir.into());
         let mut outcomes = (0..TRIES_MAX).map(|_| epoch.copy_store());
         let outcome =
             outcomes.find(|it| !it.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound));
@@ -65,8 +68,7 @@ impl Epoch {
         }
         outcome.unwrap_or(Err(io::ErrorKind::NotFound.into())).map_err(failed)?;
         // Any successor will now read this one's. What an operator has had set aside stays.
-        for earlier in folders(data_dir).skip_while(|it| *it != epoch.path()).skip(1).chain([data_dir.into()])
-        {
+        for earlier in folders(data_dir).skip_while(|it| *it != epoch.path()).skip(1).chain(top) {
             let _ = fs::remove_dir_all(Folder::directly_in(&earlier).0);
             let _ = fs::remove_dir_all(earlier.join(DRAFT_NAME));
             let _ = fs::remove_dir(earlier);

@@ -503,4 +503,8 @@ fn a_later_epoch_has_all_that_was_durable_and_nothing_that_the_earlier_one_write
     assert!(keeper.close(&mut *old).is_err());
     assert_eq!(take_over().0.stage().universe.hash(), hash);
     assert_eq!(fs::read_dir(killed.data_dir.path()).unwrap().count(), 1);
+
+    let put_back = killed.data_dir.path().join("universe");
+    fs::create_dir(&put_back).unwrap();
+    assert!(take_over().0.stage().universe.hash() == hash && put_back.exists());
 }
