@@ -178,7 +178,7 @@ fn a_parcel_that_is_hours_late_coasts_to_the_present() {
     let mut pair = Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-50.0, 0.0]).moving([0.0, 3.0])));
     let parcel =
         pair.shares[0].depart(&Move { to: NODES[1], bodies: vec![BodyId(1)], ..Move::default() }).unwrap();
-    let mut later = Universe::starting_at(Default::default(), Default::default(), 64 * 10_000).unwrap();
+    let mut later = pair.shares[1].emptied(NODES[1], 64 * 10_000, pair.shares[1].last_ids()).unwrap();
     later.arrive(parcel).unwrap();
     assert_near(later.position_m(BodyId(1)), [-50.0, 30_000.0], 0.002);
 }
