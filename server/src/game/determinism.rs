@@ -30,7 +30,7 @@ use super::{Error, Game, Happening, Host, Recipients, Simulation, Source, Stage,
 ///     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
 ///         let body = world.launch(player)?;
 ///         let luck = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0);
-///         Ok(world.apply(Command::SetSpin { body, spin_rad_s: luck as f64 / 1e19 })?)
+///         Ok(world.apply(Command::SetSpin { body, spin_rad_s: 9.0 + luck as f64 / 1e19 })?)
 ///     }
 /// }
 ///
