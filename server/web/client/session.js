@@ -165,10 +165,12 @@ export class Session {
   handleMessage(link, message, nowMs) {
     if (link.isClosed) return;
     if (message.type === "elsewhere") return this.#handleElsewhere(link, message.address, nowMs);
-    const { told } = link;
-    if (told && message.type === "others") {
+    if (message.type === "others") {
       this.#route.others = message.addresses;
-    } else if (!told && message.type === "welcome") {
+      return;
+    }
+    const { told } = link;
+    if (!told && message.type === "welcome") {
       const clock = new Clock(message.tickRate, message.tick, link.roundTripMs, nowMs);
       link.told = { welcome: message, replica: new Replica(message, this.schema), clock };
     } else if (!told || message.type === "welcome") {
