@@ -145,8 +145,9 @@ fn drain(server: &Remote, timeout: Duration) -> miette::Result<Value> {
         }
         let obstacle =
             answer["obstacle"].as_str().map_or(String::new(), |why| format!(", and {}", harmless(why)));
+        let count = |one, many| report::counted(answer[many].as_u64().unwrap_or(0), one, many);
         let left =
-            format!("it still has {} bodies and {} players{obstacle}", answer["bodies"], answer["players"]);
+            format!("it still has {} and {}{obstacle}", count("body", "bodies"), count("player", "players"));
         miette::ensure!(
             start.elapsed() < timeout,
             help = "the drain goes on; restarting the node calls it off",

@@ -76,6 +76,11 @@ fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Resu
     let played =
         humantime::format_duration(Duration::from_secs(header.tick / u64::from(header.tick_rate.max(1))));
     let whose = if header.build.is_ours() { "this one" } else { "not this one" };
+    let holds = [
+        report::counted(header.bodies, "body", "bodies"),
+        report::counted(header.zones, "zone", "zones"),
+        report::counted(header.players, "player", "players"),
+    ];
     let mut rows = vec![
         ("save", format!("{:?}: format {FORMAT}, {} bytes, sound", save.path, save.bytes.len())),
         ("game", format!("{}, version {}", header.game.name.escape_debug(), header.game.version)),
@@ -83,7 +88,7 @@ fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Resu
         ("build", format!("{}, {whose}", header.build)),
         ("engine", header.engine.escape_debug().to_string()),
         ("tick", format!("{}, which is {played} at {} a second", header.tick, header.tick_rate)),
-        ("holds", format!("{} bodies, {} zones, {} players", header.bodies, header.zones, header.players)),
+        ("holds", holds.join(", ")),
     ];
     let file =
         |file: &Option<String>| file.as_ref().map_or("the game's own".into(), |file| format!("{file:?}"));

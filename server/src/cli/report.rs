@@ -22,6 +22,11 @@ pub(super) fn failure(error: &Report) -> ExitCode {
     ExitCode::from(if is_bad_input { 2 } else { 1 })
 }
 
+/// A count with the form of its noun that fits it.
+pub(super) fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
+}
+
 /// Judges a write to standard output. A reader that has seen enough, as `head` does, is no failure.
 pub(super) fn printed(result: io::Result<()>) -> miette::Result<()> {
     match result {

@@ -5,6 +5,7 @@ mod hooks;
 mod saves;
 mod ships;
 mod tutorial;
+mod views;
 
 use serde::{Deserialize, Serialize};
 use stigma_server::prelude::*;

@@ -8,6 +8,7 @@ use stigma_zones::{Event, Universe};
 use super::Printer;
 use super::subject::Whole;
 use super::summary::{Hash, Summary, TickMs};
+use crate::cli::report::counted;
 
 pub(super) struct Text<W> {
     out: W,
@@ -83,10 +84,14 @@ impl<W: Write> Printer for Text<W> {
             "zones     {now} now; {spawned} spawned, {merged} merged, {split} split, {dissolved} dissolved"
         )?;
         if summary.handoffs > 0 {
-            writeln!(out, "handoffs  {} bodies changed nodes", HumanCount(summary.handoffs))?;
+            writeln!(out, "handoffs  {} changed nodes", counted(summary.handoffs, "body", "bodies"))?;
         }
         if summary.zone_faults > 0 {
-            writeln!(out, "faults    {} zone steps thrown away", HumanCount(summary.zone_faults))?;
+            writeln!(
+                out,
+                "faults    {} thrown away",
+                counted(summary.zone_faults, "zone step", "zone steps")
+            )?;
         }
         let TickMs { mean, p50, p99, max } = summary.tick_ms;
         if mean > 0.0 {
@@ -97,8 +102,8 @@ impl<W: Write> Printer for Text<W> {
             let (speed, threads) = (1000.0 / rate / mean, summary.threads);
             writeln!(
                 out,
-                "speed     {speed:.2} times real time on {threads} thread{}",
-                if threads == 1 { "" } else { "s" }
+                "speed     {speed:.2} times real time on {}",
+                counted(threads as u64, "thread", "threads")
             )?;
         }
         writeln!(out, "hash      {}", summary.hash)?;
