@@ -40,17 +40,30 @@ export async function waitFor(what, check) {
   assert.fail(`gave up waiting for ${what}`);
 }
 
+const chores = new WeakMap();
+
+/** Like `t.after`, but last first: a program must end before its folder is removed. */
+function atEnd(t, chore) {
+  if (!chores.has(t)) {
+    chores.set(t, []);
+    t.after(async () => {
+      for (const each of chores.get(t).reverse()) await each();
+    });
+  }
+  chores.get(t).push(chore);
+}
+
 /** Runs one of the workspace's programs. `t` is the test, or anything with its `after`. */
 export function start(t, program, args, cwd) {
   const child = Object.assign(spawn(join(BIN_DIR, program), args, { cwd }), { printed: "" });
   for (const output of [child.stdout, child.stderr]) output.on("data", (text) => (child.printed += text));
-  t.after(() => child.kill("SIGKILL"));
+  atEnd(t, () => child.kill("SIGKILL") && once(child, "exit"));
   return child;
 }
 
 function folderWith(t, files) {
   const folder = mkdtempSync(join(tmpdir(), "stigma-web-"));
-  t.after(() => rmSync(folder, { recursive: true, force: true }));
+  atEnd(t, () => rmSync(folder, { recursive: true, force: true }));
   for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), text);
@@ -89,9 +102,9 @@ export async function serve(t, files, ...args) {
 /** Serves a scenario on two nodes whose border is x = 0, and gives their addresses. */
 export async function serveCluster(t, scenario) {
   const args = ["--nodes", "2", "--borders", "0", "--scenario", "scenario.toml", "--http", "127.0.0.1:0"];
-  // Before the folder goes, since the nodes write to it as they stop.
-  t.after(() => child.kill("SIGTERM") && once(child, "exit"));
   const child = start(t, "stigma", ["cluster", ...args], folderWith(t, { "scenario.toml": scenario }));
+  // Gently, so that it stops its nodes.
+  atEnd(t, () => child.kill("SIGTERM") && once(child, "exit"));
   return waitFor("the cluster", () => {
     assert.equal(child.exitCode, null, child.printed);
     return child.printed.includes("Join at any") && child.printed.match(/(?<=n\d: )http:\S+/g);
