@@ -6,6 +6,7 @@ use stigma_zones::DVec2;
 use super::record::Scene;
 use super::text::{duration, length, number, shortened};
 use super::view::View;
+use crate::cli::report::counted;
 
 /// What made it into the picture.
 #[derive(Default)]
@@ -20,13 +21,10 @@ pub(super) struct Shown {
 const PATH_ERROR_PX_MAX: f64 = 2.0;
 
 pub(super) fn lines(scene: &Scene, view: &View, shown: &Shown) -> [String; 2] {
-    let count = |count: u64, one: &str, many: &str| {
-        format!("{} {}", HumanCount(count), if count == 1 { one } else { many })
-    };
     let mut span = format!(
         "0 to {} ({}) · {}",
         duration(scene.duration_s),
-        count(scene.ticks, "tick", "ticks"),
+        counted(scene.ticks, "tick", "ticks"),
         frame(scene, view)
     );
     if let Some(range_m) = scene.range_m {
@@ -35,9 +33,9 @@ pub(super) fn lines(scene: &Scene, view: &View, shown: &Shown) -> [String; 2] {
     let mut counts = format!(
         "{} of {} · {} of {}",
         HumanCount(shown.bodies),
-        count(scene.body_count, "body", "bodies"),
+        counted(scene.body_count, "body", "bodies"),
         HumanCount(shown.impacts),
-        count(scene.impact_count, "impact", "impacts"),
+        counted(scene.impact_count, "impact", "impacts"),
     );
     if shown.path_error_m * view.scale_px_m > PATH_ERROR_PX_MAX {
         counts += &format!(" · paths simplified by about {}", length(shown.path_error_m));
