@@ -69,7 +69,44 @@ struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    thresholds: Thresholds,
+    thresholds: ThresholdArgs,
+}
+
+// Apart from `Thresholds`, so that clap is no part of the library's API.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Thresholds, which make it exit 1")]
+struct ThresholdArgs {
+    /// The most clients that may fail to join or lose their connection
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    max_drops: usize,
+    /// The most that the 99th percentile of input latency may be
+    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    max_latency_ms: Option<f64>,
+    /// The longest that a client may wait for an update while it follows its ship to another node
+    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    max_handoff_gap_ms: Option<f64>,
+    /// The most bytes that a client may receive in a second, on average
+    #[arg(long, value_name = "BYTES", value_parser = not_negative)]
+    max_bytes_per_s: Option<f64>,
+    /// The most that the 99th percentile of the server's tick time may be
+    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    max_tick_ms: Option<f64>,
+    /// The fewest ticks that the server may make in a second
+    #[arg(long, value_name = "N", value_parser = not_negative)]
+    min_ticks_per_s: Option<f64>,
+}
+
+impl From<&ThresholdArgs> for Thresholds {
+    fn from(args: &ThresholdArgs) -> Self {
+        let mut thresholds = Self::default();
+        thresholds.max_drops = args.max_drops;
+        thresholds.max_latency_ms = args.max_latency_ms;
+        thresholds.max_handoff_gap_ms = args.max_handoff_gap_ms;
+        thresholds.max_bytes_per_s = args.max_bytes_per_s;
+        thresholds.max_tick_ms = args.max_tick_ms;
+        thresholds.min_ticks_per_s = args.min_ticks_per_s;
+        thresholds
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -109,7 +146,7 @@ fn main() -> ExitCode {
         Ok(report) => report,
         Err(error) => return fail(&error, if matches!(error, Error::Url { .. }) { 2 } else { 1 }),
     };
-    let missed = args.thresholds.missed_by(&report);
+    let missed = Thresholds::from(&args.thresholds).missed_by(&report);
     match print(&Outcome { report: &report, missed: &missed }, args.json) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(&error, 1),
         _ => ExitCode::from(u8::from(!missed.is_empty())),
@@ -167,6 +204,13 @@ fn duration(text: &str) -> Result<Duration, String> {
         Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
     };
     time.and_then(|time| if time <= TIME_MAX { Ok(time) } else { Err("it may be a year at most".into()) })
+}
+
+fn not_negative(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number| (0.0..=f64::MAX).contains(number))
+        .ok_or("write a number that is zero or more")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

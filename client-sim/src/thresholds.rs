@@ -3,27 +3,20 @@
 use crate::Report;
 
 /// What a flight must achieve. By default no client may fail, be dropped or have a wrong copy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Thresholds, which make it exit 1")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Thresholds {
-    /// The most clients that may fail to join or lose their connection
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    /// The most clients that may fail to join or lose their connection.
     pub max_drops: usize,
-    /// The most that the 99th percentile of input latency may be
-    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    /// The most that the 99th percentile of input latency may be.
     pub max_latency_ms: Option<f64>,
-    /// The longest that a client may wait for an update while it follows its ship to another node
-    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    /// The longest that a client may wait for an update while it follows its ship to another node.
     pub max_handoff_gap_ms: Option<f64>,
-    /// The most bytes that a client may receive in a second, on average
-    #[arg(long, value_name = "BYTES", value_parser = not_negative)]
+    /// The most bytes that a client may receive in a second, on average.
     pub max_bytes_per_s: Option<f64>,
-    /// The most that the 99th percentile of the server's tick time may be
-    #[arg(long, value_name = "MS", value_parser = not_negative)]
+    /// The most that the 99th percentile of the server's tick time may be.
     pub max_tick_ms: Option<f64>,
-    /// The fewest ticks that the server may make in a second
-    #[arg(long, value_name = "N", value_parser = not_negative)]
+    /// The fewest ticks that the server may make in a second.
     pub min_ticks_per_s: Option<f64>,
 }
 
@@ -64,13 +57,6 @@ impl Thresholds {
         };
         checks.into_iter().filter_map(judge).collect()
     }
-}
-
-fn not_negative(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|number| (0.0..=f64::MAX).contains(number))
-        .ok_or("write a number that is zero or more")
 }
 
 #[cfg(test)]

@@ -165,6 +165,11 @@ impl Client {
         self.shared.lock().set_views(views);
         Ok(())
     }
+
+    /// Asks to see `count` bodies, if that is more than the server's default. It grants what it can spare.
+    pub fn set_view_bodies(&self, count: u16) {
+        self.shared.lock().set_view_bodies(count);
+    }
 }
 
 /// # Seeing

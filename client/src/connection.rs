@@ -206,7 +206,7 @@ async fn send_requests(
                 .await;
             continue;
         };
-        if matches!(request, ClientMessage::Views(_)) {
+        if matches!(request, ClientMessage::Views(_) | ClientMessage::ViewBodies(_)) {
             views_due = Some(now + VIEWS_GAP_MIN);
         }
         stream.write_all(&wire::encode_frame(&request)?).await.map_err(|error| broken(connection, error))?;

@@ -70,7 +70,7 @@ impl Inputs {
 
     pub(crate) fn report(&self, receipt: Receipt) -> Report {
         let sent = self.on_the_way().skip(self.unconfirmed.len().saturating_sub(INPUTS_MAX));
-        Report { receipt, input: self.newest, inputs: sent.cloned().collect() }
+        Report { receipt, input_number: self.newest, inputs: sent.cloned().collect() }
     }
 
     pub(crate) fn take_latencies(&mut self) -> Vec<Duration> {
@@ -107,12 +107,12 @@ mod tests {
         inputs.confirm(2, at(50));
         inputs.confirm(2, at(60));
         let report = inputs.report(Receipt::default());
-        assert_eq!((report.input, report.inputs), (3, vec![input(3)]));
+        assert_eq!((report.input_number, report.inputs), (3, vec![input(3)]));
         assert_eq!(inputs.take_latencies(), [50, 40].map(Duration::from_millis));
 
         inputs.start_again(503, at(70));
         let report = inputs.report(Receipt::default());
-        assert_eq!((report.input, report.inputs), (1, vec![input(503)]), "what is held is sent again");
+        assert_eq!((report.input_number, report.inputs), (1, vec![input(503)]), "what is held is sent again");
     }
 
     #[test]

@@ -57,6 +57,8 @@ pub(crate) struct Link {
     pub(crate) elsewhere: Option<(Discovery, Instant)>,
     /// Whether the server has the session's views.
     pub(crate) has_views: bool,
+    /// The count of bodies that the server was last asked for.
+    pub(crate) view_bodies: u16,
     pub(crate) has_carried_messages: bool,
     pub(crate) owes_audit: bool,
     /// How long after the last report the next is due.

@@ -71,6 +71,7 @@ pub(crate) struct Session {
     wants_audit: bool,
     smoother: Smoother,
     views: Vec<View>,
+    view_bodies: u16,
     messages: VecDeque<Vec<u8>>,
     notices: VecDeque<Arc<[u8]>>,
     notices_bytes: usize,
@@ -98,6 +99,7 @@ impl Session {
             wants_audit: false,
             smoother: Smoother::default(),
             views: Vec::new(),
+            view_bodies: 0,
             messages: VecDeque::new(),
             notices: VecDeque::new(),
             notices_bytes: 0,
@@ -192,7 +194,7 @@ impl Session {
         }
         if id == self.present.id {
             self.gaps.handle_update(now);
-            self.inputs.confirm(update.input, now);
+            self.inputs.confirm(update.input_number, now);
             if self.inputs.on_the_way().len() == 0 {
                 self.present.handle_all_confirmed();
             }
@@ -235,6 +237,11 @@ impl Session {
         }
     }
 
+    pub(crate) fn set_view_bodies(&mut self, count: u16) {
+        self.view_bodies = count;
+        std::iter::once(&self.present).chain(&self.next).for_each(|link| link.bells.request.notify_one());
+    }
+
     pub(crate) fn queue_message(&mut self, bytes: Vec<u8>) -> Result<(), Error> {
         if self.messages.len() == MESSAGES_WAITING_MAX {
             return Err(Error::Busy);
@@ -262,6 +269,10 @@ impl Session {
         }
         if may_send_views && !std::mem::replace(&mut self.link(id)?.has_views, true) {
             return Some(ClientMessage::Views(self.views.clone()));
+        }
+        let count = self.view_bodies;
+        if may_send_views && std::mem::replace(&mut self.link(id)?.view_bodies, count) != count {
+            return Some(ClientMessage::ViewBodies(count));
         }
         if id != self.present.id || self.present.is_closed {
             return None;

@@ -59,14 +59,17 @@ pub enum Error {
     /// The body or player is another node's, and can only be read here.
     #[error("{0} is on another node")]
     Elsewhere(crate::Holder),
-    /// What is wrong with a save, or the words of an error that was saved.
+    /// A save or a parcel is damaged, or does not fit this universe.
     #[error("{0}")]
-    Saved(String),
+    Unreadable(String),
+    /// An error in an event that was saved and loaded, which keeps only its words.
+    #[error("{0}")]
+    Recalled(String),
 }
 
 impl Error {
-    pub(crate) fn save(why: impl ToString) -> Self {
-        Self::Saved(why.to_string())
+    pub(crate) fn unreadable(why: impl ToString) -> Self {
+        Self::Unreadable(why.to_string())
     }
 
     pub(crate) fn component(name: &str, why: impl ToString) -> Self {

@@ -7,6 +7,8 @@ use stigma_protocol::{BodyId, PartId};
 use crate::{Error, JointId};
 
 /// Something that happened. In a pair, `a` has the lower id.
+///
+/// A later version may add variants, but no field to one, so a test can write the event that it expects.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Event {
@@ -156,6 +158,6 @@ mod as_text {
     }
 
     pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Error, D::Error> {
-        String::deserialize(deserializer).map(Error::Saved)
+        String::deserialize(deserializer).map(Error::Recalled)
     }
 }

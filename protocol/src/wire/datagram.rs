@@ -21,7 +21,7 @@ pub struct Update {
     /// The tick that it describes. It is later in each update.
     pub tick: u64,
     /// The number of the newest input that the ship's motion includes, or 0.
-    pub input: u64,
+    pub input_number: u64,
     /// By how much game time runs slower than real time, from 0 to 99.
     pub slowdown_percent: u8,
     /// Bodies that have left the path that the client expects.
@@ -98,7 +98,7 @@ pub struct Report {
     /// What has arrived.
     pub receipt: Receipt,
     /// The number of the last of `inputs`. Inputs count up from 1 on each connection.
-    pub input: u64,
+    pub input_number: u64,
     /// The newest inputs that no update has confirmed, oldest first.
     pub inputs: Vec<Input>,
 }
@@ -155,7 +155,7 @@ impl Message for Report {
             self.inputs.iter().all(|it| it.own.len() <= INPUT_BYTES_MAX),
             "an input may be at most 48 bytes",
         )?;
-        require(self.inputs.len() as u64 <= self.input, "inputs are numbered from 1")
+        require(self.inputs.len() as u64 <= self.input_number, "inputs are numbered from 1")
     }
 }
 

@@ -124,7 +124,7 @@ impl Replica {
             }
         }
         self.tick = self.tick.max(update.tick);
-        self.input = (update.input, update.tick);
+        self.input = (update.input_number, update.tick);
         self.receipt.take(update.number);
         Ok(())
     }
@@ -168,7 +168,7 @@ impl Replica {
     }
 
     /// The number of the newest input that the ship's motion includes, or 0.
-    pub fn input(&self) -> u64 {
+    pub fn input_number(&self) -> u64 {
         self.input.0
     }
 

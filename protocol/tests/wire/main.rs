@@ -48,12 +48,12 @@ fn update() -> Update {
     let delta = Delta { turn: Some(Turn { angle: Angle(1), spin_rad_s: -2.0 }), ..Delta::default() };
     let corrections =
         vec![nudge, Correction { slot: Slot(4), baseline: Baseline::Newest { rewind_ticks: 2 }, delta }];
-    Update { number: 2, tick: 11, input: 5, slowdown_percent: 0, corrections }
+    Update { number: 2, tick: 11, input_number: 5, slowdown_percent: 0, corrections }
 }
 
 fn report() -> Report {
     let inputs = vec![Input { tick: 70_000, lag_ticks: 3, helm: Helm::new(1.0, 0.0, -1.0), own: vec![1] }];
-    Report { receipt: Receipt { sights: 1, update: 9, missed: 0b10 }, input: 6, inputs }
+    Report { receipt: Receipt { sights: 1, update: 9, missed: 0b10 }, input_number: 6, inputs }
 }
 
 fn views() -> ClientMessage {
@@ -153,7 +153,7 @@ fn the_largest_valid_messages_fit_their_limits() {
         };
         INPUTS_MAX
     ];
-    let report = Report { receipt, input: u64::MAX, inputs };
+    let report = Report { receipt, input_number: u64::MAX, inputs };
     assert_eq!(decode(&encode(&report).unwrap()), Ok(report));
 
     let corner = |i: i64| I64Vec2::new(SIZE_MM_MAX - i, SIZE_MM_MAX - i * i);
@@ -201,9 +201,9 @@ fn impossible_values_are_refused() {
     }
     assert_refused(ServerMessage::Others(vec![node("b:1"); 4]), "at most 3");
     assert_refused(elsewhere(&"x".repeat(260)), "259 bytes");
-    assert_refused(Report { input: 0, ..report() }, "numbered from 1");
+    assert_refused(Report { input_number: 0, ..report() }, "numbered from 1");
     assert_refused(
-        Report { input: 99, inputs: vec![report().inputs[0].clone(); 17], ..report() },
+        Report { input_number: 99, inputs: vec![report().inputs[0].clone(); 17], ..report() },
         "at most 16",
     );
     assert_refused(

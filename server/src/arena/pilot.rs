@@ -28,7 +28,7 @@ impl Pilot {
     pub(super) fn handle_report(&mut self, report: Report, tick: u64, rate: TickRate) {
         let latest_tick = tick + LEAD_S_MAX * u64::from(rate.hz());
         for (age, input) in report.inputs.into_iter().rev().enumerate().rev() {
-            let number = report.input.saturating_sub(age as u64);
+            let number = report.input_number.saturating_sub(age as u64);
             if number > self.waiting.back().map_or(self.applied, |&(newest, _)| newest) {
                 self.waiting.push_back((number, Input { tick: input.tick.min(latest_tick), ..input }));
             }

@@ -118,9 +118,9 @@ impl Session {
             return self.effects.push(Effect::Dismiss(Dismissal::new(CloseCode::STALLED, reason)));
         }
         let ship = scene.host.stage().ship_of(self.player);
-        let (player, input, slowdown_percent) = (self.player, self.pilot.applied(), round.slowdown_percent);
+        let (player, input_number, slowdown_percent) = (self.player, self.pilot.applied(), round.slowdown_percent);
         if !is_whole {
-            let viewer = Viewer { player, ship, eyes: &[], input, slowdown_percent };
+            let viewer = Viewer { player, ship, eyes: &[], input_number, slowdown_percent };
             return self.effects.extend(self.feed.answer(scene, &viewer).map(Effect::Update));
         }
         let is_new_ship = std::mem::replace(&mut self.ship, ship.map(|it| it.body)) != self.ship;
@@ -140,7 +140,7 @@ impl Session {
         }
 
         let eyes: Vec<_> = self.eyes.iter().map(|eye| (eye.position_mm, eye.reach_m())).collect();
-        let viewer = Viewer { player, ship, eyes: &eyes, input, slowdown_percent };
+        let viewer = Viewer { player, ship, eyes: &eyes, input_number, slowdown_percent };
         let (update, sight) = self.feed.poll(scene, &viewer);
         self.effects.extend(update.map(Effect::Update));
         self.effects.extend(sight.map(|sight| Effect::Message(ServerMessage::Sight(sight))));

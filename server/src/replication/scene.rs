@@ -34,7 +34,7 @@ pub(crate) struct Viewer<'a> {
     /// The centre of each of their views, and how far a body stays in it.
     pub(crate) eyes: &'a [(I64Vec2, f64)],
     /// The number of the newest input that has moved the ship.
-    pub(crate) input: u64,
+    pub(crate) input_number: u64,
     pub(crate) slowdown_percent: u8,
 }
 

@@ -31,7 +31,7 @@ pub(super) struct Updates {
 struct SentUpdate {
     number: u64,
     tick: u64,
-    input: u64,
+    input_number: u64,
     samples: Vec<(Slot, Sample)>,
 }
 
@@ -82,10 +82,10 @@ impl Updates {
             self.find_due(table, scene, viewer, sights_confirmed, room_bytes > 0 && !self.is_stalled());
         due.sort_unstable_by(|a, b| b.urgency.total_cmp(&a.urgency));
 
-        let (number, input, slowdown_percent) = (self.sent + 1, self.input_sent, viewer.slowdown_percent);
-        let mut update = Update { number, tick, input, slowdown_percent, corrections: Vec::new() };
+        let (number, input_number, slowdown_percent) = (self.sent + 1, self.input_sent, viewer.slowdown_percent);
+        let mut update = Update { number, tick, input_number, slowdown_percent, corrections: Vec::new() };
         let (mut flight, mut bytes) =
-            (SentUpdate { number, tick, input, samples: Vec::new() }, encoded_bytes(&update));
+            (SentUpdate { number, tick, input_number, samples: Vec::new() }, encoded_bytes(&update));
         for Due { slot, motion, precision, urgency } in due.into_iter().take(CORRECTIONS_MAX) {
             let (head, tracked) = table.get(slot).expect("what is due is in the table");
             if scene.hides(viewer, head.body) {
@@ -125,7 +125,7 @@ impl Updates {
     ) -> Vec<Due> {
         let mut due = Vec::new();
         if viewer.ship.is_none() {
-            self.input_sent = viewer.input;
+            self.input_sent = viewer.input_number;
         }
         for at in 0..table.heads.len() {
             let Some(head) = table.heads[at] else { continue };
@@ -145,7 +145,7 @@ impl Updates {
                 // A client drops corrections for a body whose entry it has yet to read.
             } else if is_own {
                 // Repeated until confirmed, so that whichever update arrives can vouch for the input.
-                self.input_sent = viewer.input;
+                self.input_sent = viewer.input_number;
                 head.is_doubtful = true;
                 if !tracked.is_settled(&motion, scene.tick, scene.rate) {
                     due.push(Due { urgency: f64::INFINITY, slot, motion, precision: Precision::Exact });
@@ -171,7 +171,7 @@ impl Updates {
 
     fn land(&mut self, table: &mut Table, flight: &SentUpdate, has_arrived: bool) {
         if has_arrived {
-            self.input_confirmed = flight.input;
+            self.input_confirmed = flight.input_number;
         }
         for (slot, sample) in &flight.samples {
             match table.get(*slot) {

@@ -114,6 +114,20 @@ fn a_client_resumes_its_ship_with_its_controls_and_views_and_an_older_one_loses_
 }
 
 #[test]
+fn a_client_that_asks_for_more_bodies_sees_them_on_each_connection() {
+    let scenario = "[[field]]\nshape.circle = 1\ncount = 12\nposition = [200, 0]\narea.circle = 50";
+    let server = Server::start(scenario, "view_bodies = 4");
+    let ada = server.join("Ada");
+    let rocks = || ada.bodies_at(0).iter().filter(|body| body.id.0 <= 12).count();
+    wait_until("the first few", || rocks() > 0);
+    assert!(rocks() <= 4);
+    ada.set_view_bodies(100);
+    wait_until("all of them", || rocks() == 12);
+    ada.reconnect();
+    wait_until("all of them again", || ada.traffic().resumes == 1 && rocks() == 12);
+}
+
+#[test]
 fn the_games_own_inputs_messages_notices_and_components_cross_the_wire() {
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
     struct Score(u32, u32, u32);

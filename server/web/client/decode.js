@@ -67,7 +67,7 @@ import { readShape } from "./shape.js";
  * @typedef {object} Update
  * @property {number} number
  * @property {number} tick
- * @property {number} input
+ * @property {number} inputNumber
  * @property {number} slowdownPercent
  * @property {Correction[]} corrections
  */
@@ -235,7 +235,7 @@ export function decodeUpdate(bytes) {
   const update = Reader.whole(bytes, (reader) => ({
     number: reader.unsigned(),
     tick: reader.unsigned(),
-    input: reader.unsigned(),
+    inputNumber: reader.unsigned(),
     slowdownPercent: reader.byte(),
     corrections: reader.list(() => ({
       slot: reader.unsigned(16),

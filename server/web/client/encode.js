@@ -25,7 +25,7 @@ import { clamp } from "./motion.js";
 
 /** @typedef {{ tick: number, lagTicks: number, helm: Helm, own: Uint8Array }} Input */
 /** @typedef {{ sights: number, update: number, missed: number }} Receipt */
-/** @typedef {{ receipt: Receipt, input: number, inputs: Input[] }} Report */
+/** @typedef {{ receipt: Receipt, inputNumber: number, inputs: Input[] }} Report */
 
 export const VERSION = 1;
 export const KEY_BYTES = 16;
@@ -102,9 +102,9 @@ export function encodePing() {
 }
 
 /** @param {Report} report */
-export function encodeReport({ receipt, input, inputs }) {
+export function encodeReport({ receipt, inputNumber, inputs }) {
   const writer = new Writer().unsigned(receipt.sights).unsigned(receipt.update).unsigned(receipt.missed);
-  writer.unsigned(input).unsigned(inputs.length);
+  writer.unsigned(inputNumber).unsigned(inputs.length);
   for (const { tick, lagTicks, helm, own } of inputs) {
     writer.unsigned(tick).unsigned(lagTicks).byte(helm.forward).byte(helm.left).byte(helm.turn).bytes(own);
   }

@@ -70,6 +70,6 @@ export class Inputs {
    * @returns {Report}
    */
   report(receipt) {
-    return { receipt, input: this.#newest, inputs: this.unconfirmed.slice(-REPORTED_MAX) };
+    return { receipt, inputNumber: this.#newest, inputs: this.unconfirmed.slice(-REPORTED_MAX) };
   }
 }

@@ -178,7 +178,7 @@ export class Replica {
       if (known && known.newest.tick < update.tick) known.correct(correction, update.tick, this.rate);
     }
     this.tick = Math.max(this.tick, update.tick);
-    this.input = { number: update.input, tick: update.tick };
+    this.input = { number: update.inputNumber, tick: update.tick };
     const skipped = 2 ** Math.min(step - 1, 32) - 1;
     this.receipt.missed = ((step < 32 ? this.receipt.missed << step : 0) | skipped) >>> 0;
     this.receipt.update = update.number;

@@ -258,7 +258,7 @@ export class Session {
       if (isCorrected && !lacksShip) this.#takeUpNext(nowMs);
     }
     if (link === this.present) {
-      this.#inputs.confirm(update.input);
+      this.#inputs.confirm(update.inputNumber);
       if (this.#inputs.unconfirmed.length === 0) link.handleAllConfirmed();
       this.#keepFormers(this.#formers.filter((former) => former.lasts(nowMs)).slice(-FORMERS_MAX));
     }

@@ -23,7 +23,7 @@ export const entry = (slot, id, motion) => ({
 export const update = (number, tick, fields) => ({
   number,
   tick,
-  input: 0,
+  inputNumber: 0,
   slowdownPercent: 0,
   corrections: [],
   ...fields,

@@ -95,7 +95,7 @@ test("the old connection plays until the new has the ship and an update, and the
   stay.bring(link, [1, 2, 3]);
   session.moveControls({ helm: FULL }, stay.nowMs);
   const report = (update, inputs) =>
-    encodeReport({ receipt: { sights: 2, update, missed: 0 }, input: inputs.length, inputs });
+    encodeReport({ receipt: { sights: 2, update, missed: 0 }, inputNumber: inputs.length, inputs });
   assert.deepEqual([session.present, session.pollReport(link, stay.nowMs)], [old, report(1, [])]);
 
   stay.update(link);

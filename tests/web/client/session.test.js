@@ -102,7 +102,7 @@ test("the ship answers at once, smoothly, and the server's agreement moves nothi
   for (let ms = 7; ms < 500; ms += 7) near(session.frame(ms).ship.place.xFrom(FAR), 10 * (ms / 1000) ** 2, 0.03);
   const before = session.frame(500).ship.place.xFrom(FAR);
   const agreed = [{ slot: 0, baseline: 1, delta: delta({ xMm: 2500n, vxMmS: 10_000 }) }];
-  session.handleUpdate(session.present, update(1, 32, { input: 1, corrections: agreed }), 500);
+  session.handleUpdate(session.present, update(1, 32, { inputNumber: 1, corrections: agreed }), 500);
   near(session.frame(500).ship.place.xFrom(FAR), before, 1e-6);
   near(session.frame(1000).ship.vxMS, 20, 0.05);
   session.stepper = ({ standard, components }) => ({ ...standard(), vyMmS: 1000 * components.hp });
@@ -115,7 +115,7 @@ test("an input is repeated ever less often until it is confirmed", () => {
   const sentMs = (from, to) =>
     Array.from({ length: to - from }, (_, at) => from + at).filter((ms) => session.pollReport(session.present, ms));
   assert.deepEqual(sentMs(0, 1000), [0, 120, 360, 660, 960]);
-  session.handleUpdate(session.present, update(1, 64, { input: 1 }), 1000);
+  session.handleUpdate(session.present, update(1, 64, { inputNumber: 1 }), 1000);
   assert.deepEqual(sentMs(1000, 2300), [1260, 1760, 2260]);
 });
 
@@ -135,7 +135,7 @@ test("a new connection gets the held controls and the views again, and the old p
   const inputs = [{ tick: 0, lagTicks: 0, helm: FULL, own: Uint8Array.of(1) }];
   assert.deepEqual(
     session.pollReport(session.present, 1000),
-    encodeReport({ receipt: { sights: 1, update: 0, missed: 0 }, input: 1, inputs }),
+    encodeReport({ receipt: { sights: 1, update: 0, missed: 0 }, inputNumber: 1, inputs }),
   );
   assert.deepEqual([session.isPlaying, session.pollRequest(session.present, 1000)], [true, views]);
 });

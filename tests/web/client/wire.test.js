@@ -25,7 +25,7 @@ const SENT = {
   ping: encode.encodePing(),
   report: encode.encodeReport({
     receipt: { sights: 1, update: 9, missed: 2 },
-    input: 6,
+    inputNumber: 6,
     inputs: [{ tick: 70_000, lagTicks: 3, helm: { forward: 127, left: 0, turn: -127 }, own: Uint8Array.of(1) }],
   }),
 };
@@ -75,7 +75,7 @@ const RECEIVED = {
   update: {
     number: 2,
     tick: 11,
-    input: 5,
+    inputNumber: 5,
     slowdownPercent: 0,
     corrections: [
       { slot: 3, baseline: 20, delta: delta({ xMm: 1n, yMm: -2n, vyMmS: 300 }) },

@@ -129,7 +129,7 @@ impl CopiedZone {
     }
 
     pub(crate) fn seal(self) -> Result<SavedZone, Error> {
-        let mut memory = encode_stored(&self.1).map_err(Error::save)?;
+        let mut memory = encode_stored(&self.1).map_err(Error::unreadable)?;
         memory.extend(self.0.checksum(&memory));
         Ok(SavedZone { memory, ..self.0 })
     }

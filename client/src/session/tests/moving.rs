@@ -69,9 +69,9 @@ impl Stay {
     }
 
     /// Three ticks pass, and an update comes.
-    fn update(&mut self, id: LinkId, input: u64) {
+    fn update(&mut self, id: LinkId, input_number: u64) {
         (self.now, self.updates) = (self.now + 3 * TICK, self.updates + 1);
-        let update = Update { number: self.updates, tick: self.tick(), input, ..Update::default() };
+        let update = Update { number: self.updates, tick: self.tick(), input_number, ..Update::default() };
         self.session.handle_update(id, &update, self.now).unwrap();
     }
 
@@ -94,7 +94,7 @@ impl Stay {
 
     fn reported(&mut self, id: LinkId) -> (u64, Vec<i8>) {
         let report = self.session.poll_report(id).unwrap();
-        (report.input, report.inputs.iter().map(|input| input.helm.forward).collect())
+        (report.input_number, report.inputs.iter().map(|input| input.helm.forward).collect())
     }
 
     fn request(&mut self, id: LinkId) -> Option<ClientMessage> {

@@ -139,10 +139,10 @@ impl Table {
         self.universe().apply(Command::SetVelocity { body: BodyId(body), velocity_mm_s }).unwrap();
     }
 
-    /// A client sends these inputs, of which the last has the number `input`.
-    fn steer(&mut self, peer: usize, input: u64, inputs: &[(u64, Helm)]) {
+    /// A client sends these inputs, of which the last has the number `input_number`.
+    fn steer(&mut self, peer: usize, input_number: u64, inputs: &[(u64, Helm)]) {
         let inputs = inputs.iter().map(|&(tick, helm)| Input { tick, helm, ..Input::default() }).collect();
-        self.arena.handle_report(LinkId(peer as u64), Report { input, inputs, ..Report::default() });
+        self.arena.handle_report(LinkId(peer as u64), Report { input_number, inputs, ..Report::default() });
     }
 
     fn order(&mut self, peer: usize, order: &game::Order) {

@@ -213,7 +213,7 @@ fn an_input_is_confirmed_only_with_the_motion_that_includes_it() {
     for input in 1..=100 {
         let start = table.tick();
         table.steer(0, 2 * input, &[(start, Helm::new(1.0, 0.0, 0.0)), (start + 1, Helm::default())]);
-        while table.replica(0).input() < 2 * input {
+        while table.replica(0).input_number() < 2 * input {
             assert!(table.tick() < start + 640, "input {input} was never confirmed");
             table.run(1);
         }
@@ -226,9 +226,9 @@ fn inputs_wait_for_their_tick_are_answered_at_once_and_a_stale_report_undoes_not
     let (mut table, ahead) = (Table::with_one_player(SHIP), Helm::new(1.0, 0.0, 0.0));
     table.steer(0, 2, &[(20, ahead), (52, Helm::default())]);
     table.run(8);
-    assert_eq!((table.motion(BodyId(1)), table.replica(0).input()), (Motion::default(), 0));
+    assert_eq!((table.motion(BodyId(1)), table.replica(0).input_number()), (Motion::default(), 0));
     table.run(1);
-    assert_eq!(table.replica(0).input(), 1);
+    assert_eq!(table.replica(0).input_number(), 1);
     table.run(40);
     table.steer(0, 1, &[(8, ahead)]);
     table.run(20);

@@ -138,7 +138,7 @@ fn a_crowd_shares_the_updates_and_an_input_is_still_answered_at_once() {
     for input in 2..12 {
         table.steer(3, input, &[(0, Helm::new(0.0, 0.0, input as f32 / 20.0))]);
         table.run(1);
-        assert_eq!(table.replica(3).input(), input);
+        assert_eq!(table.replica(3).input_number(), input);
         table.run(4);
     }
 }

@@ -99,7 +99,7 @@ fn an_input_or_a_message_that_is_not_of_the_games_type_ends_the_stay() {
     let mut table = Table::with_one_player(SHIP);
     let [garbled, infinite] = [table.join(), table.join()];
     let inputs = vec![Input { own: vec![7], ..Input::default() }];
-    table.arena.handle_report(LinkId(0), Report { input: 1, inputs, ..Report::default() });
+    table.arena.handle_report(LinkId(0), Report { input_number: 1, inputs, ..Report::default() });
     table.arena.handle_message(LinkId(garbled as u64), ClientMessage::Game(vec![99]));
     table.order(infinite, &Order::Spin(f64::NAN));
     table.run(1);

@@ -118,7 +118,7 @@ fn a_player_with_no_ship_still_sees_and_so_does_one_who_has_lost_theirs() {
     assert_eq!([table.replica(0).ship(), table.replica(spectator).ship()], [None; 2]);
     table.steer(0, 1, &[(0, Helm::new(1.0, 0.0, 0.0))]);
     table.run(2);
-    assert_eq!(table.replica(0).input(), 1);
+    assert_eq!(table.replica(0).input_number(), 1);
 }
 
 #[test]

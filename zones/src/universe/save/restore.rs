@@ -56,8 +56,8 @@ impl Restored {
     fn renumber(&self, reaction: &mut Reaction) -> Result<(), Error> {
         if let Reaction::Own(id) = *reaction {
             let (name, ours) =
-                self.reactions.get(usize::from(id.0)).ok_or(Error::save("a reaction has no name"))?;
-            *reaction = ours.ok_or_else(|| Error::save(format!("this build has no reaction {name:?}")))?;
+                self.reactions.get(usize::from(id.0)).ok_or(Error::unreadable("a reaction has no name"))?;
+            *reaction = ours.ok_or_else(|| Error::unreadable(format!("this build has no reaction {name:?}")))?;
         }
         Ok(())
     }
@@ -76,7 +76,7 @@ impl Restored {
 }
 
 fn decode(bytes: &[u8]) -> Result<Piece, Error> {
-    decode_stored(bytes).map_err(Error::save)
+    decode_stored(bytes).map_err(Error::unreadable)
 }
 
 /// Whether a counter that has come to `last_id` will give this one out. Other nodes' ids are further off.
@@ -87,7 +87,7 @@ pub(in crate::universe) fn is_to_come(id: u64, last_id: u64) -> bool {
 impl Restorer {
     /// Starts from the first piece.
     pub fn new(registry: Registry, first: &[u8]) -> Result<Self, Error> {
-        let Piece::Head(head) = decode(first)? else { return Err(Error::save("it has no head")) };
+        let Piece::Head(head) = decode(first)? else { return Err(Error::unreadable("it has no head")) };
         let Head { engine, settings, tick, stats, reactions, .. } = head;
         let mut universe = Universe::starting_at(settings, registry, tick)?;
         (universe.last_id, universe.last_zone_id) = (head.last_body_id, head.last_zone_id);
@@ -138,7 +138,7 @@ impl Restorer {
         let universe = &mut self.restored.universe;
         match piece {
             Piece::Players(_) | Piece::Bodies(_) | Piece::Share(..) if self.is_adding => {
-                return Err(Error::save("it has a piece that only a save may have"));
+                return Err(Error::unreadable("it has a piece that only a save may have"));
             }
             Piece::Share(node, players, ghosts) => {
                 universe.sharing.node = Some(node);
@@ -152,7 +152,7 @@ impl Restorer {
                     }
                 }
             }
-            Piece::Head(_) => return Err(Error::save("it has two heads")),
+            Piece::Head(_) => return Err(Error::unreadable("it has two heads")),
             Piece::Players(players) => players.into_iter().for_each(|id| _ = universe.add_player(id)),
             Piece::Materials(all) => {
                 self.materials
@@ -229,12 +229,12 @@ impl Restorer {
         let universe = &mut self.restored.universe;
         while !bytes.is_empty() {
             let plain = Plain::unpack(self.last_body, &mut bytes)
-                .ok_or_else(|| Error::save("a body is cut short"))?;
+                .ok_or_else(|| Error::unreadable("a body is cut short"))?;
             let Plain { id, material, motion, remainders, mass_kg } = plain;
             let mut matter = self
                 .materials
                 .get(material as usize)
-                .ok_or_else(|| Error::save("a material is missing"))?
+                .ok_or_else(|| Error::unreadable("a material is missing"))?
                 .clone();
             matter.mass_kg = mass_kg.unwrap_or(matter.mass_kg);
             require(self.last_body < id, "bodies", "in id order")?;

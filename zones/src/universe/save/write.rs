@@ -58,7 +58,7 @@ impl Snapshot {
 }
 
 fn encode(piece: &Piece) -> Result<Vec<u8>, Error> {
-    encode_stored(piece).map_err(Error::save)
+    encode_stored(piece).map_err(Error::unreadable)
 }
 
 fn write_bodies<E>(batches: &[Batch], clock: &Clock, emit: Emit<E>) -> Result<(), E> {

@@ -135,7 +135,7 @@ impl Map {
                     i64::MAX => "inf".into(),
                     _ => format!("{} m", mm as f64 / 1e3),
                 });
-                return Err(Error::save(format!(
+                return Err(Error::unreadable(format!(
                     "{count} regions have the point [{x}, {y}], and one should"
                 )));
             }

@@ -294,7 +294,7 @@ impl Universe {
                 }
             }
             for mut sighting in parcel.bodies {
-                let looks = sighting.looks.as_mut().ok_or(Error::save("a body has no shape"))?;
+                let looks = sighting.looks.as_mut().ok_or(Error::unreadable("a body has no shape"))?;
                 looks.traits.iter_mut().try_for_each(|traits| restorer.renumber(&mut traits.reaction))?;
                 restorer.universe().put(&sighting, parcel.tick, None)?;
             }
