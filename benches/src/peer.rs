@@ -67,7 +67,8 @@ fn write_scene(to: &mut impl Write, header: &Header, scenario: &Scenario) -> mie
         let mut emitted = Vec::new();
         for emitter in scenario.emitters() {
             for spec in emitter.bodies(tick) {
-                emitted.push(Emitted { body: body(spec)?, lifetime_ticks: emitter.lifetime_ticks() });
+                let lifetime_ticks = spec.lifetime_ticks.unwrap_or(u64::MAX);
+                emitted.push(Emitted { body: body(spec)?, lifetime_ticks });
             }
         }
         feed::write(to, &emitted).into_diagnostic()?;

@@ -27,7 +27,11 @@ impl Stigma {
 
 impl Subject for Stigma {
     fn tick(&mut self, lap: Lap) -> io::Result<()> {
-        self.scenario.emitters().iter().for_each(|emitter| emitter.emit(&mut self.universe));
+        self.scenario
+            .emitters()
+            .iter()
+            .try_for_each(|emitter| emitter.emit(&mut self.universe))
+            .map_err(io::Error::other)?;
         self.universe.step_observed(&mut |phase| lap(phase.name()));
         Ok(())
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use hdrhistogram::Histogram;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use stigma_client::{Client, Connector, Error, Login, ServerAddress, Status};
+use stigma_client::{Client, Connector, Error, Login, ServerAddress, Status, Traffic};
 
 use crate::monitor::Monitor;
 use crate::{Bot, Impairment, Percentiles, Plan, Relay, Report};
@@ -37,11 +37,8 @@ struct Place<B> {
     was_ever_in: bool,
     was_dropped: bool,
     /// The client's counts when they were last read.
-    counted: Counts,
+    counted: Traffic,
 }
-
-/// UDP bytes in and out, payload bytes in, corrections, their bytes, resumes and handoffs.
-type Counts = [u64; 7];
 
 pub(crate) struct Flight<'a, B> {
     plan: &'a Plan,
@@ -52,7 +49,7 @@ pub(crate) struct Flight<'a, B> {
     random: Pcg64,
     began: Instant,
     report: Report,
-    counts: Counts,
+    counts: Traffic,
     latencies_us: Histogram<u64>,
 }
 
@@ -74,7 +71,7 @@ impl<'a, B: Bot> Flight<'a, B> {
             is_in: false,
             was_ever_in: false,
             was_dropped: false,
-            counted: Counts::default(),
+            counted: Traffic::default(),
         };
         Ok(Self {
             plan,
@@ -88,7 +85,7 @@ impl<'a, B: Bot> Flight<'a, B> {
             random: Pcg64::seed_from_u64(plan.seed),
             began: Instant::now(),
             report: Report { clients: plan.clients, ..Report::default() },
-            counts: Counts::default(),
+            counts: Traffic::default(),
             latencies_us: histogram(),
         })
     }
@@ -106,7 +103,8 @@ impl<'a, B: Bot> Flight<'a, B> {
         }
         self.count();
         // Only resumes and handoffs count from the beginning.
-        self.counts[..5].fill(0);
+        let whole = std::mem::take(&mut self.counts);
+        (self.counts.resumes, self.counts.handoffs) = (whole.resumes, whole.handoffs);
         self.report.update_gap_ms_max = self.report.handoff_gap_ms_max;
         self.latencies_us.clear();
 
@@ -177,7 +175,7 @@ impl<'a, B: Bot> Flight<'a, B> {
     fn hang_up(&mut self, number: usize) {
         let place = &mut self.places[number];
         place.count(&mut self.counts);
-        (place.client, place.is_in, place.leaves_at, place.counted) = (None, false, None, Counts::default());
+        (place.client, place.is_in, place.leaves_at, place.counted) = (None, false, None, Traffic::default());
     }
 
     fn count(&mut self) {
@@ -193,15 +191,14 @@ impl<'a, B: Bot> Flight<'a, B> {
 
     fn sum_up(&mut self, flown: Duration) {
         self.count();
-        let [received, sent, payload, corrections, correction_bytes, resumes, handoffs] = self.counts;
-        let report = &mut self.report;
+        let (report, counts) = (&mut self.report, &self.counts);
         let client_s = report.connected as f64 * flown.as_secs_f64();
         report.duration_s = flown.as_secs_f64();
-        report.bytes_per_client_s = per(received, client_s);
-        report.bytes_sent_per_client_s = per(sent, client_s);
-        report.payload_bytes_per_client_s = per(payload, client_s);
-        report.bytes_per_correction = per(correction_bytes, corrections as f64);
-        (report.resumes, report.handoffs) = (resumes, handoffs);
+        report.bytes_per_client_s = per(counts.bytes_received, client_s);
+        report.bytes_sent_per_client_s = per(counts.bytes_sent, client_s);
+        report.payload_bytes_per_client_s = per(counts.payload_bytes_received, client_s);
+        report.bytes_per_correction = per(counts.correction_bytes, counts.corrections as f64);
+        (report.resumes, report.handoffs) = (counts.resumes, counts.handoffs);
         report.inputs = self.latencies_us.len();
         report.input_latency_ms = Percentiles::of_millionths(&self.latencies_us, 1e3);
     }
@@ -266,19 +263,17 @@ impl<'a, B: Bot> Flight<'a, B> {
 
 impl<B> Place<B> {
     /// Adds what its client has carried since the last call.
-    fn count(&mut self, totals: &mut Counts) {
-        let Some(it) = self.client.as_ref().map(Client::traffic) else { return };
-        let now = [
-            it.bytes_received,
-            it.bytes_sent,
-            it.payload_bytes_received,
-            it.corrections,
-            it.correction_bytes,
-            it.resumes,
-            it.handoffs,
-        ];
+    fn count(&mut self, totals: &mut Traffic) {
+        let Some(now) = self.client.as_ref().map(Client::traffic) else { return };
         let before = std::mem::replace(&mut self.counted, now);
-        (0..now.len()).for_each(|at| totals[at] += now[at].saturating_sub(before[at]));
+        let gain = |count: fn(&Traffic) -> u64| count(&now).saturating_sub(count(&before));
+        totals.bytes_received += gain(|it| it.bytes_received);
+        totals.bytes_sent += gain(|it| it.bytes_sent);
+        totals.payload_bytes_received += gain(|it| it.payload_bytes_received);
+        totals.corrections += gain(|it| it.corrections);
+        totals.correction_bytes += gain(|it| it.correction_bytes);
+        totals.resumes += gain(|it| it.resumes);
+        totals.handoffs += gain(|it| it.handoffs);
     }
 }
 

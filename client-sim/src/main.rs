@@ -142,6 +142,14 @@ fn main() -> ExitCode {
         clap_complete::generate(shell, &mut Args::command(), env!("CARGO_BIN_NAME"), &mut script);
         return ExitCode::from(u8::from(io::stdout().write_all(&script).is_err()));
     }
+    if let Some(Tokens(tokens)) = args.tokens.as_ref().filter(|it| it.0.len() < args.clients as usize) {
+        let why = format!(
+            "each bot needs a token: --tokens has {}, and --clients is {}",
+            tokens.len(),
+            args.clients
+        );
+        return fail(&why, 2);
+    }
     let report = match fly(&args) {
         Ok(report) => report,
         Err(error) => return fail(&error, if matches!(error, Error::Url { .. }) { 2 } else { 1 }),
@@ -192,7 +200,7 @@ fn print(outcome: &Outcome, as_json: bool) -> io::Result<()> {
     outcome.missed.iter().try_for_each(|line| writeln!(io::stdout(), "missed         {line}"))
 }
 
-fn fail(error: &dyn std::error::Error, code: u8) -> ExitCode {
+fn fail(error: &dyn std::fmt::Display, code: u8) -> ExitCode {
     let _ = writeln!(io::stderr(), "error: {error}");
     ExitCode::from(code)
 }

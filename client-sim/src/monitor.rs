@@ -53,7 +53,13 @@ impl Monitor {
                     .read_to_vec();
                 Some((serde_json::from_slice::<Status>(&bytes.ok()?).ok()?, Instant::now()))
             };
-            let Some((first, start)) = fetch() else { return };
+            let (first, start) = loop {
+                match fetch() {
+                    Some(found) => break found,
+                    None if stopped.recv_timeout(PERIOD) != Err(RecvTimeoutError::Timeout) => return,
+                    None => {}
+                }
+            };
             let (mut samples, mut mean_ms, mut p99_ms, mut is_last) = (0.0, 0.0, 0.0_f64, false);
             while !is_last {
                 is_last = stopped.recv_timeout(PERIOD) != Err(RecvTimeoutError::Timeout);

@@ -55,7 +55,8 @@ impl Thresholds {
             }
             _ => None,
         };
-        checks.into_iter().filter_map(judge).collect()
+        let nobody = (report.clients > 0 && report.connected == 0).then(|| "no client connected".to_owned());
+        checks.into_iter().filter_map(judge).chain(nobody).collect()
     }
 }
 
@@ -79,5 +80,14 @@ mod tests {
         report.server = Some(ServerReport { ticks_per_s: 59.0, ..ServerReport::default() });
         (report.failed, report.bytes_per_client_s, report.copies.bodies_wrong) = (1, 901.0, 1);
         assert_eq!(thresholds.missed_by(&report).len(), 4);
+    }
+
+    #[test]
+    fn a_flight_that_nobody_joins_misses_however_many_may_drop() {
+        let report = Report { clients: 3, failed: 3, ..Report::default() };
+        assert_eq!(
+            Thresholds { max_drops: 3, ..Thresholds::default() }.missed_by(&report),
+            ["no client connected"]
+        );
     }
 }

@@ -21,7 +21,6 @@ pub struct ClusterSettings {
     /// Each node's name, and the `host:port` at which the others reach it. With etcd there are none.
     pub nodes: Vec<(String, String)>,
     /// Their regions, in the same order, or else the whole plane.
-    #[doc(hidden)]
     pub map: Map,
     /// Where the nodes and their regions are kept, if they can change.
     pub etcd: Option<EtcdSettings>,
@@ -46,8 +45,9 @@ pub(crate) fn node_name(value: Value) -> Result<String> {
 impl ClusterSettings {
     pub(crate) fn read(value: Value) -> Result<Self> {
         let table = value.table("")?;
-        table
-            .allow(["certificates", "lead", "ghost_margin", "node", "etcd", "balance_after_s"].into_iter())?;
+        table.allow(
+            ["certificates", "lead_ticks", "ghost_margin", "node", "etcd", "balance_after_s"].into_iter(),
+        )?;
         let (mut nodes, mut regions) = (Vec::new(), Vec::new());
         let list = match (table.get("etcd"), table.get("node"), table.get("balance_after_s")) {
             (Some(_), Some(list), _) => {
@@ -83,7 +83,7 @@ impl ClusterSettings {
         let help = "each point must be in one region; an `x` or `y` that is left out has no edges";
         Ok(Self {
             certificates: path(table.require("certificates", "\"certs\"")?)?,
-            lead_ticks: table.get("lead").map_or(Ok(2), |lead| lead.whole(1..=16))?,
+            lead_ticks: table.get("lead_ticks").map_or(Ok(2), |lead| lead.whole(1..=16))?,
             nodes,
             etcd: table.get("etcd").map(EtcdSettings::read).transpose()?,
             balance_after_s: table.get("balance_after_s").map_or(Ok(10), |it| it.whole(1..=86_400))?,

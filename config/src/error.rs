@@ -7,6 +7,7 @@ use std::ops::Range;
 use miette::{
     Diagnostic, LabeledSpan, MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
+use stigma_protocol::wire::is_unprintable;
 
 /// How much of a long line is shown on each side of a mistake's start.
 const EXCERPT_CHARS: usize = 80;
@@ -160,11 +161,6 @@ fn may_hold_password(text: &str) -> bool {
     let is_assigned = |rest: &str| rest.trim_start_matches([' ', '"', '\'']).starts_with(['=', ':']);
     text.split("password").skip(1).any(is_assigned)
         || text.split_once("://").is_some_and(|it| it.1.contains('@'))
-}
-
-/// Whether a terminal would obey `c` rather than show it.
-pub(crate) fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn printable(text: &str) -> String {

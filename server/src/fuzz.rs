@@ -1,5 +1,8 @@
 //! What must hold of each decoder, whatever its bytes. `fuzz/` runs these under libFuzzer, and the tests here by a seed.
 
+#[cfg(test)]
+mod released;
+
 use std::net::Ipv4Addr;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -186,7 +189,7 @@ fn client_seeds() -> Vec<Vec<u8>> {
         ClientMessage::Game(stored(&Push(9.0, "go".into()))),
         ClientMessage::Audit,
     ];
-    let report = Report { input: 1, inputs: vec![input], ..Report::default() };
+    let report = Report { input_number: 1, inputs: vec![input], ..Report::default() };
     let all =
         [stored(&Hello::new("Ada", [7; 16])), stored(&report)].into_iter().chain(messages.iter().map(stored));
     vec![stored(&all.collect::<Vec<_>>())]
@@ -230,15 +233,19 @@ fn parcel(bytes: &[u8]) -> bool {
 /// All that one node says to another.
 fn peer(bytes: &[u8]) -> bool {
     let Ok(messages) = decode_stored::<Vec<_>>(bytes) else { return false };
-    let mut host = start(Source::Save(&WORLDS.shares[1])).unwrap();
-    let mut courier = courier(&mut *host, NODES[1]);
+    hear(&mut *start(Source::Save(&WORLDS.shares[1])).unwrap(), messages)
+}
+
+/// Says whether the second node has taken them all, and been brought a body.
+fn hear(host: &mut dyn Host, messages: Vec<crate::cluster::Message>) -> bool {
+    let mut courier = courier(host, NODES[1]);
     for (mark, message) in (0..32).zip(messages) {
-        if courier.handle_message(&mut *host, NODES[0], message, Duration::from_secs(3)).is_err() {
+        if courier.handle_message(host, NODES[0], message, Duration::from_secs(3)).is_err() {
             return false;
         }
-        take_turn(&mut courier, &mut *host, mark);
+        take_turn(&mut courier, host, mark);
     }
-    check_sound(&mut *host);
+    check_sound(host);
     courier.tally.bodies_received > 0
 }
 

@@ -36,8 +36,8 @@
 mod arena;
 mod cli;
 mod cluster;
-mod destination;
 mod explain;
+mod files;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;

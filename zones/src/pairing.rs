@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::actor::{Actor, Pair};
 use crate::flight::Twist;
-use crate::geometry::{Gap, Hull, Manifold, Piece, Placed, Pose, nearest_on_segment};
+use crate::geometry::{Face, Gap, Hull, Manifold, Piece, Placed, Pose, nearest_on_segment};
 use crate::state::Clock;
 use crate::{Contact, Settings};
 
@@ -178,8 +178,13 @@ impl<'a> Pairing<'a> {
     #[inline]
     pub(crate) fn encounter(&self, pieces: Pieces, poses: &[Pose; 2]) -> Encounter {
         let hulls = self.hulls();
-        let placed = [0, 1].map(|side| Placed::new(&hulls[side].pieces[pieces[side] as usize], poses[side]));
-        Encounter { pieces, gap: Gap::between(&placed[0], &placed[1]), placed }
+        let gap = Gap { distance_m: 0.0, normal: DVec2::ZERO, face: Face::A(0) };
+        let mut encounter = Encounter { pieces, gap, placed: [Placed::default(), Placed::default()] };
+        for side in 0..2 {
+            encounter.placed[side].set(&hulls[side].pieces[pieces[side] as usize], poses[side]);
+        }
+        encounter.gap = Gap::between(&encounter.placed[0], &encounter.placed[1]);
+        encounter
     }
 
     /// The fastest that any point of `manifold` closes at these velocities.

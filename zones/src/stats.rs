@@ -1,9 +1,7 @@
 //! Counts for summaries and metrics.
 
-use serde::{Deserialize, Serialize};
-
 /// What a universe holds now, and what has happened in it since tick 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
     /// Bodies now.
@@ -28,18 +26,39 @@ pub struct Stats {
     pub zone_faults: u64,
 }
 
+impl Stats {
+    /// Saves hold them in this order, so a new one goes at the end.
+    pub(crate) fn counts_mut(&mut self) -> [&mut u64; 10] {
+        let Self {
+            bodies,
+            zones,
+            contacts,
+            impacts,
+            impacts_held,
+            zones_spawned,
+            zones_merged,
+            zones_split,
+            zones_dissolved,
+            zone_faults,
+        } = self;
+        [
+            bodies,
+            zones,
+            contacts,
+            impacts,
+            impacts_held,
+            zones_spawned,
+            zones_merged,
+            zones_split,
+            zones_dissolved,
+            zone_faults,
+        ]
+    }
+}
+
 /// Adds up several nodes' shares.
 impl std::ops::AddAssign for Stats {
-    fn add_assign(&mut self, other: Self) {
-        self.bodies += other.bodies;
-        self.zones += other.zones;
-        self.contacts += other.contacts;
-        self.impacts += other.impacts;
-        self.impacts_held += other.impacts_held;
-        self.zones_spawned += other.zones_spawned;
-        self.zones_merged += other.zones_merged;
-        self.zones_split += other.zones_split;
-        self.zones_dissolved += other.zones_dissolved;
-        self.zone_faults += other.zone_faults;
+    fn add_assign(&mut self, mut other: Self) {
+        self.counts_mut().into_iter().zip(other.counts_mut()).for_each(|(ours, theirs)| *ours += *theirs);
     }
 }

@@ -26,7 +26,7 @@ impl Small {
 
     fn run(&mut self, ticks: u64) -> &Universe {
         for _ in 0..ticks {
-            self.0.emitters().iter().for_each(|emitter| emitter.emit(&mut self.1));
+            self.0.emitters().iter().for_each(|emitter| emitter.emit(&mut self.1).unwrap());
             self.1.step();
         }
         &self.1
@@ -181,7 +181,7 @@ fn the_ships_of_battle_hit_each_other_throughout_and_never_themselves() {
     for second in 1..=TICKS / 64 {
         let mut hits = 0;
         for _ in 0..64 {
-            small.0.emitters().iter().for_each(|emitter| emitter.emit(&mut small.1));
+            small.0.emitters().iter().for_each(|emitter| emitter.emit(&mut small.1).unwrap());
             shooters.extend(small.1.bodies().filter_map(|shot| Some((shot.id(), shot.parent()?))));
             small.1.step();
             for event in small.1.events() {

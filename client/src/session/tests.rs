@@ -79,7 +79,9 @@ impl Pair {
     fn step(&mut self) -> (Frame, f64) {
         self.reports.push_back((self.tick + ONE_WAY_TICKS, self.session.poll_report(self.id).unwrap()));
         while let Some((_, report)) = self.reports.pop_front_if(|(tick, _)| *tick <= self.tick) {
-            for (input, number) in report.inputs.iter().zip(report.input_number + 1 - report.inputs.len() as u64..) {
+            for (input, number) in
+                report.inputs.iter().zip(report.input_number + 1 - report.inputs.len() as u64..)
+            {
                 if number > self.applied && input.tick <= self.tick {
                     assert_eq!(input.tick, self.tick, "an input arrives in time for its tick");
                     (self.applied, self.helm) = (number, input.helm);

@@ -4,11 +4,12 @@ use stigma_zones::{Assembly, BodySpec, Layer, Registry, Settings};
 
 use super::Scenario;
 use super::document::{Basis, Document};
+use super::roster::Quota;
 use crate::error::{Error, Mistake, Result};
 use crate::read::{Source, Table};
 
 /// They are all made in one tick.
-const BODIES_MAX: u64 = 50_000;
+const QUOTA: Quota = Quota { bodies: 50_000, corners: 5_000_000 };
 
 /// Kinds, bodies, fields and joints for a live universe.
 #[derive(Debug)]
@@ -23,11 +24,11 @@ impl Addition {
         settings: Settings,
         layers: &[&str],
     ) -> Result<Self, Error> {
-        let (source, basis) = (Source::of_bytes(name, bytes)?, Basis { settings, layers });
+        let (source, basis) = (Source::of_bytes(name, bytes)?, Basis { settings, layers, quota: QUOTA });
         let document = source.read(|root| {
             check_sections(root)?;
             let document = Document::read(root, &registry, basis)?;
-            check_size(&document).map(|()| document)
+            check_joints(&document).map(|()| document)
         })?;
         Ok(Self(Scenario { source, document, registry }))
     }
@@ -65,17 +66,8 @@ fn check_sections(root: Table) -> Result<()> {
     other.map_or(Ok(()), |value| refusal(value.key_span(), value.key()))
 }
 
-fn check_size(document: &Document) -> Result<()> {
-    if let Some(joint) = document.joints.all.iter().find(|joint| joint.tick > 0) {
-        let message = "a joint that is added to a live universe is made at once";
-        return Err(Mistake::new(joint.span.clone(), message, "leave out its `tick`"));
-    }
-    let singles = document.bodies.iter().map(|body| (1, &body.span));
-    let mut sizes =
-        singles.chain(document.fields.iter().map(|field| (u64::from(field.count()), field.span())));
-    let add = |sum: u64, (count, span)| Some(sum + count).filter(|&sum| sum <= BODIES_MAX).ok_or(span);
-    sizes.try_fold(0, add).map(drop).map_err(|span: &std::ops::Range<usize>| {
-        let message = "this passes the limit of 50,000 bodies that can be added at once";
-        Mistake::new(span.clone(), message, "split the file")
-    })
+fn check_joints(document: &Document) -> Result<()> {
+    let message = "a joint that is added to a live universe is made at once";
+    let late = document.joints.all.iter().find(|joint| joint.tick > 0);
+    late.map_or(Ok(()), |joint| Err(Mistake::new(joint.span.clone(), message, "leave out its `tick`")))
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use stigma_protocol::wire::is_unprintable;
 use stigma_protocol::{BodyId, Shape};
 use stigma_zones::{BodySpec, Mass, Mobility, Registry};
 
 use super::layers::LayerNames;
 use super::roster::Roster;
 use super::{components, drive, shape};
-use crate::error::{Mistake, Result, is_unprintable, quoted};
+use crate::error::{Mistake, Result, quoted};
 use crate::read::{Key, Table, Value, names, one_of, set};
 
 /// The longest chain of kinds, each built on the next.

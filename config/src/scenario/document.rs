@@ -13,7 +13,7 @@ use super::field::{Emitter, FIELDS_MAX, Field};
 use super::joint::Joints;
 use super::layers::LayerNames;
 use super::repeat::Repeat;
-use super::roster::{self, Roster};
+use super::roster::{self, Quota, Roster};
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
 
@@ -53,6 +53,7 @@ pub(super) struct Basis<'a> {
     pub(super) settings: Settings,
     /// Each name's place is its layer's number.
     pub(super) layers: &'a [&'a str],
+    pub(super) quota: Quota,
 }
 
 /// One `[[body]]`, or one copy of it.
@@ -82,7 +83,7 @@ impl Document {
             document.node =
                 table.get("components").map_or(Ok(Vec::new()), |it| components::read(it, registry))?;
         }
-        let mut roster = Roster::default();
+        let mut roster = Roster::new(basis.quota);
         let fields = repeated(root, "field")?;
         // Ids follow the file, in which bodies and fields may alternate.
         let mut bodies = repeated(root, "body")?.into_iter().peekable();

@@ -70,7 +70,7 @@ impl Scenario {
     }
 
     fn read(source: Source, registry: Registry) -> Result<Self, Error> {
-        let basis = Basis { settings: Settings::default(), layers: &["default"] };
+        let basis = Basis { settings: Settings::default(), layers: &["default"], quota: Default::default() };
         Ok(Self { document: source.read(|root| Document::read(root, &registry, basis))?, source, registry })
     }
 

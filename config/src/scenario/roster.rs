@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use stigma_protocol::{BodyId, Shape};
+use stigma_protocol::BodyId;
 use stigma_zones::{BodySpec, Layer};
 
 use super::shape::corner_count;
@@ -12,14 +12,33 @@ use crate::read::{Table, Value, one_of};
 
 /// Twice the largest universe that is benchmarked: about 8 GB.
 pub(super) const BODIES_MAX: u64 = 20_000_000;
-/// A few lines can ask for millions of copies of an intricate shape, so those are bounded too.
-const CORNERS_MAX: u64 = 200_000_000;
 /// Unlike a field's bodies, each copy of a `[[body]]` is kept whole and is an obstacle to every field.
 const COPIED_CORNERS_MAX: u64 = 1_000_000;
+
+/// The most that one file may ask for.
+#[derive(Clone, Copy)]
+pub(super) struct Quota {
+    pub(super) bodies: u64,
+    /// A few lines can ask for millions of copies of an intricate body, so those are bounded too.
+    pub(super) corners: u64,
+}
+
+impl Default for Quota {
+    fn default() -> Self {
+        Self { bodies: BODIES_MAX, corners: 200_000_000 }
+    }
+}
+
+/// What a body costs to keep, in corners of 16 bytes.
+fn cost_corners(spec: &BodySpec) -> u64 {
+    let component_bytes: usize = spec.components.iter().map(|packed| packed.bytes().len()).sum();
+    corner_count(&spec.shape) + 3 * spec.thrusts.len() as u64 + component_bytes as u64 / 16
+}
 
 /// The bodies read so far.
 #[derive(Default)]
 pub(super) struct Roster<'a> {
+    quota: Quota,
     bodies: u64,
     /// The bodies that have ids, and the most that emitters keep.
     bodies_max: u64,
@@ -31,9 +50,13 @@ pub(super) struct Roster<'a> {
 }
 
 impl<'a> Roster<'a> {
+    pub(super) fn new(quota: Quota) -> Self {
+        Self { quota, ..Self::default() }
+    }
+
     /// Gives the next ids to `count` bodies of `table`, and returns the first.
     pub(super) fn enrol(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<BodyId> {
-        self.reserve(table, count, &spec.shape)?;
+        self.reserve(table, count, spec)?;
         self.layers.push((spec.layer, count));
         let first = BodyId(self.bodies + 1);
         self.bodies += count;
@@ -41,24 +64,27 @@ impl<'a> Roster<'a> {
     }
 
     /// Counts `count` bodies of `table` against the limits, and gives them no ids.
-    pub(super) fn reserve(&mut self, table: Table, count: u64, shape: &Shape) -> Result<()> {
+    pub(super) fn reserve(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<()> {
+        let Quota { bodies, corners } = self.quota;
         self.bodies_max = self.bodies_max.saturating_add(count);
-        if self.bodies_max > BODIES_MAX {
-            let message = format!("this takes the scenario past the limit of {BODIES_MAX} bodies");
+        if self.bodies_max > bodies {
+            let message = format!("this takes the scenario past the limit of {bodies} bodies");
             return Err(table.mistake(message, "lower a `count`"));
         }
-        self.corners += count * corner_count(shape);
-        if self.corners > CORNERS_MAX {
-            let message = format!("this takes the scenario's shapes past the limit of {CORNERS_MAX} corners");
-            return Err(table.mistake(message, "lower a `count`, or use a simpler shape"));
+        self.corners += count * cost_corners(spec);
+        if self.corners > corners {
+            let message = format!("this takes the scenario past the limit of {corners} corners");
+            return Err(table.mistake(
+                message,
+                "lower a `count`, or use a simpler body: thrusts and components count too",
+            ));
         }
         Ok(())
     }
 
     /// As [`enrol`](Self::enrol), for the copies of a repeated body.
     pub(super) fn enrol_copies(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<BodyId> {
-        self.copied_corners =
-            self.copied_corners.saturating_add(count.saturating_mul(corner_count(&spec.shape)));
+        self.copied_corners = self.copied_corners.saturating_add(count.saturating_mul(cost_corners(spec)));
         if self.copied_corners > COPIED_CORNERS_MAX {
             let message =
                 format!("this takes repeated bodies past the limit of {COPIED_CORNERS_MAX} corners");

@@ -44,7 +44,7 @@ pub(super) fn only_entry<'a>(table: Table<'a>, choices: &[&'static str]) -> Resu
     }
 }
 
-/// How many corners the shape has, a circle counting as one: the measure of what it costs to keep.
+/// How many corners the shape has, a circle counting as one.
 pub(super) fn corner_count(shape: &Shape) -> u64 {
     let corners = |primitive: &Primitive| match primitive {
         Primitive::Circle { .. } => 1,

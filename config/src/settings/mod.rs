@@ -201,9 +201,14 @@ pub(crate) fn range_mm(value: Value) -> Result<i64> {
 }
 
 fn socket_address(value: Value) -> Result<SocketAddr> {
-    let text = value.text().unwrap_or_default().trim().replace("localhost:", "127.0.0.1:");
-    let help = r#"write "127.0.0.1:4000" for this machine alone, or "0.0.0.0:4000" for every interface"#;
-    text.parse().map_err(|_| value.expected("an IP address and a port", help))
+    let address = parse_socket_address(value.text().unwrap_or_default());
+    address.map_err(|help| value.expected("an address", help))
+}
+
+/// An address to listen at. The error says how to write one.
+pub fn parse_socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let help = r#"write an IP address and a port: "127.0.0.1:4000" for this machine alone, or "0.0.0.0:4000" for every interface"#;
+    text.trim().replace("localhost:", "127.0.0.1:").parse().map_err(|_| help)
 }
 
 /// Whether a text is a `host:port`.

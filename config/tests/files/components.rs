@@ -99,7 +99,7 @@ fn components_reach_the_node_bodies_fields_emitters_and_commands() {
     let goods = [(1, Good::Ore), (2, Good::Fuel { litres: 1000 })].into();
     let node = Hold { tonnes: 0, heat: 3.0, goods, port: Some((-4, "Lantern".into())) };
     assert_eq!(universe.get(Holder::Node), Some(node));
-    scenario.emitters()[0].emit(&mut universe);
+    scenario.emitters()[0].emit(&mut universe).unwrap();
     let tonnes =
         |universe: &Universe| [1, 2, 3, 4].map(|id| universe.get::<Hold>(BodyId(id)).unwrap().tonnes);
     assert_eq!((tonnes(&universe), universe.having::<Beacon>().len()), ([6, 5, 5, 5], 4));

@@ -22,7 +22,7 @@ fn each_batch_comes_on_its_tick_and_lasts_for_its_lifetime() {
     let mut universe = scenario.build().unwrap();
     assert_eq!(universe.bodies().len(), 0);
     for bodies in [10, 10, 10, 20, 10, 10, 20, 10, 10, 20] {
-        scenario.emitters()[0].emit(&mut universe);
+        scenario.emitters()[0].emit(&mut universe).unwrap();
         universe.step();
         assert_eq!(universe.bodies().len(), bodies, "at tick {}", universe.tick());
         assert!(universe.events().iter().all(|event| matches!(event, Event::Removed { .. })));
@@ -83,12 +83,12 @@ fn shots_leave_from_their_shooter_until_it_is_gone() {
         let scenario =
             scenario(&format!("{SPARKS}from = {from}\nposition = [2, 0]\nvelocity = [50, 0]\n{ship}"));
         let mut universe = scenario.build().unwrap();
-        scenario.emitters()[0].emit(&mut universe);
+        scenario.emitters()[0].emit(&mut universe).unwrap();
         let shot = universe.bodies().last().unwrap();
         assert_eq!(shot.position_mm(), I64Vec2::new(100_000, 2000));
         assert_eq!(shot.motion().velocity_mm_s, IVec2::new(5000, 50_000));
         (0..2).for_each(|_| universe.step());
-        scenario.emitters()[0].emit(&mut universe);
+        scenario.emitters()[0].emit(&mut universe).unwrap();
         assert_eq!((universe.bodies().len(), universe.stats().contacts), (1, 0));
     }
     assert_refused(&format!("{SPARKS}from = 'shp'\n{ship}"), 4, &["did you mean `ship`?"]);

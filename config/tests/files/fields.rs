@@ -181,6 +181,19 @@ fn an_orbit_is_circular_round_a_moving_source() {
 }
 
 #[test]
+fn an_orbit_leaves_a_kind_its_position_and_velocity() {
+    let scenario = |kind_keys: &str, field_keys: &str| {
+        build(&format!(
+            "body = [{{ name = 'p', shape.circle = 9, mass = 1e15, gravity = true }}]\n\
+             [kind.rock]\nshape.circle = 1\n{kind_keys}\n\
+             [[field]]\nkind = 'rock'\ncount = 3\narea.circle = 20\norbit = 'p'\n{field_keys}"
+        ))
+    };
+    let keys = "position = [500, 0]\nvelocity = [0, 7]";
+    assert_eq!(scenario(keys, "").hash(), scenario("", keys).hash());
+}
+
+#[test]
 fn a_field_that_cannot_fit_is_refused() {
     let field = |count: u32, area: &str| format!("{DISCS}area = {{ {area} }}\ncount = {count}\n");
     assert_refused(&field(20_000_000, "box = [100, 100]"), 3, &["do not fit", "lower `count` to about"]);
@@ -203,6 +216,8 @@ fn absurd_numbers_of_bodies_are_refused_before_any_is_made() {
     assert_refused(&field("1").repeat(1025), 4097, &["limit of 1024 fields"]);
     let parts = format!("parts = [{}]", "{ shape.box = [1, 1] },".repeat(100));
     assert_refused(&field("1e6").replace("circle = 1 ", &parts), 1, &["corners"]);
+    let thrusts = format!("thrusts = [{}]", "{ force = [1, 0] },".repeat(100));
+    assert_refused(&(field("1e6") + &thrusts), 1, &["corners"]);
 }
 
 #[test]

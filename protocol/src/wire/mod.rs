@@ -36,7 +36,7 @@ pub use replica::{Replica, SeenBody};
 pub use sight::{Appearance, Change, Entry, NOTICE_BYTES_MAX, Ship, Sight, Slot, Subject, Swarm, Tagged};
 pub use stream::{
     Centre, ClientMessage, Hello, Label, MESSAGE_BYTES_MAX, NAME_BYTES_MAX, OTHERS_MAX, ServerMessage,
-    TOKEN_BYTES_MAX, VIEWS_MAX, View, Welcome, check_name,
+    TOKEN_BYTES_MAX, VIEWS_MAX, View, Welcome, check_name, is_unprintable,
 };
 
 /// The version of these messages. Both ends must have the same.

@@ -71,13 +71,17 @@ impl Hello {
     }
 }
 
+/// Whether a display would obey `c` rather than show it: a control code, a separator of lines or paragraphs, or an
+/// override of text direction.
+#[doc(hidden)]
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Checks that a player's name is short, and cannot rearrange the text round it.
 pub fn check_name(name: &str) -> Result<(), WireError> {
-    // Besides control codes: line and paragraph separators, and overrides of text direction.
-    let rearranges_text =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     require(name.len() <= NAME_BYTES_MAX, "a name may be at most 64 bytes long")?;
-    require(!name.contains(rearranges_text), "a name may not hold control characters")
+    require(!name.contains(is_unprintable), "a name may not hold control characters")
 }
 
 impl Message for Hello {

@@ -118,7 +118,8 @@ impl Session {
             return self.effects.push(Effect::Dismiss(Dismissal::new(CloseCode::STALLED, reason)));
         }
         let ship = scene.host.stage().ship_of(self.player);
-        let (player, input_number, slowdown_percent) = (self.player, self.pilot.applied(), round.slowdown_percent);
+        let (player, input_number, slowdown_percent) =
+            (self.player, self.pilot.applied(), round.slowdown_percent);
         if !is_whole {
             let viewer = Viewer { player, ship, eyes: &[], input_number, slowdown_percent };
             return self.effects.extend(self.feed.answer(scene, &viewer).map(Effect::Update));

@@ -4,25 +4,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::{Argument, NodeSettings};
+use stigma_config::Argument;
 use tracing::level_filters::LevelFilter;
 
-use super::report;
-use super::whole::{Manifest, share_in};
-use crate::destination::Destination;
+use super::cluster_backup::{Manifest, share_in};
+use super::home::{CLUSTER_DIR, Home};
+use super::{output, report};
 use crate::game::{Error, Host, Start};
-use crate::store::{self, Capture, Consent, Folder, History, Origin, Save, Vacancy};
-
-/// Where a server keeps its files.
-#[derive(clap::Args)]
-struct Place {
-    /// The server's data directory [default: stigma-data]
-    #[arg(long, value_name = "DIR")]
-    data_dir: Option<PathBuf>,
-    /// Its settings file, which may name that
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-}
+use crate::store::{self, Capture, Consent, History, Origin, Save, Vacancy};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,7 +22,7 @@ pub(super) struct BackupArgs {
     /// The save to write
     file: PathBuf,
     #[command(flatten)]
-    place: Place,
+    home: Home,
     /// Write it for an earlier version of the game, to roll back to
     #[arg(long, value_name = "N")]
     for_version: Option<u32>,
@@ -48,7 +37,7 @@ pub(super) struct RestoreArgs {
     /// Any save, a universe that was set aside, or a cluster's folder from `ctl backup`
     file: PathBuf,
     #[command(flatten)]
-    place: Place,
+    home: Home,
     /// Set aside the universe that is there
     #[arg(long)]
     replace: bool,
@@ -57,28 +46,13 @@ pub(super) struct RestoreArgs {
     node: Option<String>,
 }
 
-impl Place {
-    fn settings(&self) -> miette::Result<NodeSettings> {
-        Ok(super::settings(self.config.as_deref())?)
-    }
-
-    fn data_dir(&self) -> miette::Result<PathBuf> {
-        Ok(super::data_dir(self.data_dir.as_deref(), &self.settings()?))
-    }
-}
-
-/// The history of a store that must have one.
-pub(super) fn require(history: Option<History>, path: &Path) -> Result<History, Error> {
-    history.ok_or_else(|| store::unreadable(path, "it holds no universe", "name a server's data directory"))
-}
-
 pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
     // A journal that is being written often ends half way through a write.
     super::log::as_text(LevelFilter::ERROR);
-    let (data_dir, failed) = (args.place.data_dir()?, || format!("cannot write {:?}", args.file));
-    let destination = Destination::new(&args.file).into_diagnostic().wrap_err_with(failed)?;
+    let (data_dir, failed) = (args.home.data_dir()?, || format!("cannot write {:?}", args.file));
+    let destination = output::for_save("FILE", &args.file)?;
     if !data_dir.is_dir() {
-        require(None, &data_dir)?;
+        return Err(History::missing(&data_dir).into());
     }
     let (mut host, origin) = load(&data_dir, start)?;
     let (tick, hash) = (host.stage().universe.tick(), host.stage().universe.hash());
@@ -86,7 +60,7 @@ pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
         None => Capture::new(&*host, origin).write(&destination),
         Some(version) => {
             let Save { bytes, .. } = Capture::older(&mut *host, origin, version)?;
-            destination.write_with(|out| out.write_all(&bytes)).map(|()| bytes.len() as u64)
+            destination.write_private(|out| out.write_all(&bytes)).map(|()| bytes.len() as u64)
         }
     };
     let bytes = written.into_diagnostic().wrap_err_with(failed)?;
@@ -119,25 +93,25 @@ pub(super) fn restore(args: &RestoreArgs, start: Start) -> miette::Result<()> {
 
 /// What is to be restored, each with its data directory.
 fn plan(args: &RestoreArgs) -> miette::Result<Vec<(PathBuf, PathBuf)>> {
-    let (folder, settings) = (&args.file, args.place.settings()?);
+    let (folder, settings) = (&args.file, args.home.settings()?);
     let Some(manifest) = Manifest::of(folder)? else {
         miette::ensure!(
             args.node.is_none(),
             help = "leave out --node",
             "{folder:?} is no backup of a cluster"
         );
-        return Ok(vec![(folder.clone(), args.place.data_dir()?)]);
+        return Ok(vec![(folder.clone(), args.home.data_dir()?)]);
     };
     manifest.check(folder)?;
     match args.node.as_ref().or(settings.node.as_ref()) {
         Some(node) if manifest.nodes.contains(node) => {
-            Ok(vec![(share_in(folder, node), args.place.data_dir()?)])
+            Ok(vec![(share_in(folder, node), args.home.data_dir()?)])
         }
         Some(text) => {
             Err(Argument { flag: "--node", text }.unknown("node", manifest.nodes.iter().map(String::as_str)))?
         }
         None => {
-            let root = args.place.data_dir.clone().or(settings.data_dir).unwrap_or("stigma-cluster".into());
+            let root = args.home.data_dir.clone().or(settings.data_dir).unwrap_or(CLUSTER_DIR.into());
             Ok(manifest.nodes.iter().map(|node| (share_in(folder, node), root.join(node))).collect())
         }
     }
@@ -145,16 +119,7 @@ fn plan(args: &RestoreArgs) -> miette::Result<Vec<(PathBuf, PathBuf)>> {
 
 /// The game at the end of a save or a store.
 fn load(path: &Path, start: Start) -> Result<(Box<dyn Host>, Option<Origin>), Error> {
-    let history = history_at(path)?;
+    let history = History::at(path)?;
     let help = "copy the whole directory instead, or `serve --accept-loss` to go on from there";
     Ok((store::recover(&history, start, Consent::default(), help)?.host, history.checkpoint.header.origin))
-}
-
-/// That of a save or a store.
-pub(super) fn history_at(path: &Path) -> Result<History, Error> {
-    if path.is_dir() {
-        require(History::newest(&Folder::at(path))?, path)
-    } else {
-        Save::read(path).map(History::of)
-    }
 }

@@ -1,4 +1,4 @@
-//! `stigma certs`, and `stigma cluster`: a whole cluster on this machine, for trying it out.
+//! `stigma cluster`: a whole cluster on this machine, for trying it out.
 
 use std::fmt::Write as _;
 use std::io::{self, BufRead, BufReader, Write};
@@ -7,33 +7,17 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
-use miette::{IntoDiagnostic, WrapErr, bail, ensure};
-use stigma_config::{Argument, NodeSettings, parse_node_name};
+use miette::{IntoDiagnostic, WrapErr, bail};
+use stigma_config::{Argument, NodeSettings, parse_socket_address};
 use stigma_zones::Universe;
 
-use super::report;
-use super::serve::socket_address;
+use super::home::CLUSTER_DIR;
 use super::signals::Signals;
 use crate::cluster::issue;
 use crate::game::{Source, Start};
+use crate::node::OPERATOR_TOKEN_NAME;
 
 const SETTINGS_NAME: &str = "cluster.toml";
-
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  stigma certs west east          an authority and two certificates, in certs/
-  stigma certs north              one more, under the same authority
-
-Give each node authority.pem and its own node-NAME.pem. Keep authority.key where no node can read it.")]
-pub(super) struct CertsArgs {
-    /// The nodes' names
-    #[arg(required = true, value_name = "NODE", value_parser = parse_node_name)]
-    nodes: Vec<String>,
-    /// The folder; no file in it is replaced
-    #[arg(long, default_value = "certs")]
-    dir: PathBuf,
-}
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -51,23 +35,14 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
     /// Where its settings, its certificates and each node's data directory go
-    #[arg(long, value_name = "DIR", default_value = "stigma-cluster")]
+    #[arg(long, value_name = "DIR", default_value = CLUSTER_DIR)]
     data_dir: PathBuf,
     /// The first node's HTTP listener. The others take the ports after it; port 0 is any free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = socket_address)]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = parse_socket_address)]
     http: SocketAddr,
     /// Begin from the scenario, and set aside the universe that is stored
     #[arg(long)]
     fresh: bool,
-}
-
-pub(super) fn certs(args: &CertsArgs) -> miette::Result<()> {
-    let made = issue(&args.dir, &args.nodes)?;
-    let mut text: String = made.iter().map(|path| format!("Made {path:?}.\n")).collect();
-    if made.is_empty() {
-        text = format!("{:?} has them all already.\n", args.dir);
-    }
-    report::printed(io::stdout().write_all(text.as_bytes()))
 }
 
 /// On whole metres, and at least 100 m apart.
@@ -83,23 +58,22 @@ fn even_borders_mm(universe: &Universe, nodes: usize) -> Vec<i64> {
 }
 
 fn borders_mm(args: &Args, start: Start) -> miette::Result<Vec<i64>> {
-    let settings = args.data_dir.join(SETTINGS_NAME);
-    if !args.fresh
-        && args.data_dir.join("n1").is_dir()
-        && let Some(stored) = NodeSettings::load(&settings).ok().and_then(|it| it.cluster)
-    {
+    let is_stored = !args.fresh && args.data_dir.join("n1").is_dir();
+    let settings = is_stored.then(|| NodeSettings::load(&args.data_dir.join(SETTINGS_NAME)).ok()).flatten();
+    let usual_mm = if let Some(stored) = settings.and_then(|it| it.cluster) {
         let count = stored.nodes.len();
-        let help = format!("give --nodes {count}, or begin anew with --fresh");
-        ensure!(count == usize::from(args.nodes), help = help, "the stored cluster has {count} nodes");
-        if args.borders.is_empty() {
-            return Ok(stored.map.nodes().skip(1).map(|node| stored.map.region(node).lo_mm.x).collect());
+        if count != usize::from(args.nodes) {
+            let help = format!("give --nodes {count}, or begin anew with --fresh");
+            let argument = Argument { flag: "--nodes", text: &args.nodes.to_string() };
+            Err(argument.error(&format!("the stored cluster has {count} nodes"), &help))?;
         }
-    }
+        stored.map.nodes().skip(1).map(|node| stored.map.region(node).lo_mm.x).collect()
+    } else {
+        // Even if there are borders: a mistake in the scenario must show before a stored cluster's settings are replaced.
+        even_borders_mm(&start(Source::at(args.scenario.as_deref()))?.stage().universe, args.nodes.into())
+    };
     if args.borders.is_empty() {
-        return Ok(even_borders_mm(
-            &start(Source::at(args.scenario.as_deref()))?.stage().universe,
-            args.nodes.into(),
-        ));
+        return Ok(usual_mm);
     }
     let all = args
         .borders
@@ -116,7 +90,9 @@ fn borders_mm(args: &Args, start: Start) -> miette::Result<Vec<i64>> {
 
 /// Writes the settings that all nodes share, with free ports between them.
 fn write_settings(path: &Path, names: &[String], borders_mm: &[i64]) -> io::Result<()> {
-    let mut text = "# `cluster` writes this anew at each start.\noperator_token = \"operator.token\"\n\n[cluster]\ncertificates = \"certs\"\n".to_owned();
+    let mut text = format!(
+        "# `cluster` writes this anew at each start.\noperator_token = \"{OPERATOR_TOKEN_NAME}\"\n\n[cluster]\ncertificates = \"certs\"\n"
+    );
     let sockets =
         names.iter().map(|_| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))).collect::<io::Result<Vec<_>>>()?;
     let edge = |at: Option<usize>, none: &str| {
@@ -177,7 +153,7 @@ impl Drop for Nodes {
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let (names, borders_mm) =
         ((1..=args.nodes).map(|n| format!("n{n}")).collect::<Vec<_>>(), borders_mm(args, start)?);
-    let (settings, token) = (args.data_dir.join(SETTINGS_NAME), args.data_dir.join("operator.token"));
+    let (settings, token) = (args.data_dir.join(SETTINGS_NAME), args.data_dir.join(OPERATOR_TOKEN_NAME));
     issue(&args.data_dir.join("certs"), &names)?;
     let written =
         crate::token::create_secret(&token).and_then(|_| write_settings(&settings, &names, &borders_mm));

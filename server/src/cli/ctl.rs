@@ -1,17 +1,20 @@
 //! `stigma ctl`: an operator's questions and orders to a running server.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, WrapErr, bail};
 use serde_json::{Value, json};
+use stigma_config::Argument;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::home::{CLUSTER_DIR, DATA_DIR, Home};
 use super::remote::{Remote, harmless};
 use super::report;
-use crate::node::CONTENT_BYTES_MAX;
-use crate::store::read_file;
+use crate::files::read_file;
+use crate::node::{CONTENT_BYTES_MAX, OPERATOR_TOKEN_NAME};
 
 const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -20,15 +23,18 @@ const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(600);
 Examples:
   stigma ctl nodes                               who is up, and how busy
   stigma ctl --url 127.0.0.1:8081 zones          the largest zones of another node
+  stigma ctl --config moon/stigma.toml players   the server that has these settings
   stigma ctl migrate --zone 17 --to east         move one by hand
   stigma ctl drain                               hand everything on, and have the node exit
   stigma ctl apply comets.toml                   add content to the live universe
   stigma ctl backup monday                       every node at one tick")]
 pub(super) struct Args {
-    /// The server's plain HTTP listener; its private one, if it has one
-    #[arg(long, global = true, default_value = "http://127.0.0.1:8080")]
-    url: String,
-    /// The file with the operator's token [default: operator.token in stigma-data or stigma-cluster]
+    /// The server's plain HTTP listener; its private one, if it has one [default: as its settings say, or 127.0.0.1:8080]
+    #[arg(long, global = true)]
+    url: Option<String>,
+    #[command(flatten)]
+    home: Home,
+    /// The file with the operator's token [default: as its settings say, or operator.token in its data directory or in stigma-cluster]
     #[arg(long, global = true, value_name = "FILE")]
     operator_token: Option<PathBuf>,
     /// Print the server's answer as it is
@@ -61,13 +67,13 @@ enum Order {
         #[arg(long, value_name = "NODE")]
         to: String,
         /// How long it stays there though it is not in that node's region
-        #[arg(long, value_name = "TIME", default_value = "1m", value_parser = humantime::parse_duration)]
+        #[arg(long, value_name = "TIME", default_value = "1m", value_parser = super::parse_time)]
         stay: Duration,
     },
     /// Have this node give its region, bodies and players to the others and exit, and wait until it has
     Drain {
         /// How long to wait; the drain goes on after that
-        #[arg(long, value_name = "TIME", default_value = "10m", value_parser = humantime::parse_duration)]
+        #[arg(long, value_name = "TIME", default_value = "10m", value_parser = super::parse_time)]
         timeout: Duration,
     },
     /// Send a player of this node away
@@ -160,13 +166,13 @@ fn drain(server: &Remote, timeout: Duration) -> miette::Result<Value> {
 }
 
 fn apply(server: &Remote, path: &Path, key: Option<&str>) -> miette::Result<Value> {
-    let bytes = read_file(path).into_diagnostic().wrap_err_with(|| format!("cannot read {path:?}"))?;
-    miette::ensure!(
-        bytes.len() <= CONTENT_BYTES_MAX,
-        help = "split it",
-        "{path:?} is over the limit of 1 MiB"
-    );
-    let (own_key, name) = (format!("file-{:032x}", xxh3_128(&bytes)), path.to_string_lossy());
+    let (name, help) = (path.to_string_lossy(), "name a scenario of at most 1 MiB");
+    let refused = |why: &str| Argument { flag: &name, text: &name }.error(why, help);
+    let bytes = read_file(path).map_err(|error| refused(&format!("cannot read it: {error}")))?;
+    if bytes.len() > CONTENT_BYTES_MAX {
+        Err(refused("it is over the limit of 1 MiB"))?;
+    }
+    let own_key = format!("file-{:032x}", xxh3_128(&bytes));
     server.submit("operator/apply", &[("name", &name)], key.unwrap_or(&own_key), &bytes)
 }
 
@@ -183,15 +189,47 @@ fn print_events(server: &Remote, after: Option<u64>) -> miette::Result<()> {
     Ok(())
 }
 
-pub(super) fn main(args: &Args) -> miette::Result<()> {
-    let usual = ["stigma-data", "stigma-cluster"].map(|folder| PathBuf::from(folder).join("operator.token"));
-    let reach = |path: &PathBuf| Remote::new(&args.url, &crate::token::read_password(path)?);
-    let is_second_meant = || {
-        let is_taken = |path| reach(path).and_then(|it| it.ask("operator/players", None)).is_ok();
-        usual[1].exists() && !(usual[0].exists() && is_taken(&usual[0]))
+/// Where this machine reaches a listener of its own.
+fn local(mut listener: SocketAddr) -> String {
+    if listener.ip().is_unspecified() {
+        listener.set_ip(if listener.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    listener.to_string()
+}
+
+/// Finds the server and its token as `serve` would.
+fn connect(args: &Args) -> miette::Result<Remote> {
+    let file = args.home.settings()?;
+    let url =
+        args.url.clone().or(file.private_http.or(file.http).map(local)).unwrap_or("127.0.0.1:8080".into());
+    let reach = |path: &PathBuf| Remote::new(&url, &crate::token::read_password(path)?);
+    if let Some(path) = args.operator_token.as_ref().or(file.operator_token.as_ref()) {
+        return reach(path);
+    }
+    let folders = match args.home.data_dir.clone().or(file.data_dir) {
+        Some(folder) => vec![folder],
+        None => vec![DATA_DIR.into(), CLUSTER_DIR.into()],
     };
-    let path = args.operator_token.as_ref().unwrap_or_else(|| &usual[usize::from(is_second_meant())]);
-    let (server, settled) = (reach(path)?, &["tick", "is_repeat", "answer"]);
+    let paths: Vec<_> =
+        folders.iter().map(|it| it.join(OPERATOR_TOKEN_NAME)).filter(|it| it.exists()).collect();
+    let is_taken = |path| reach(path).and_then(|it| it.ask("operator/players", None)).is_ok();
+    match &paths[..] {
+        [first, second] if !is_taken(first) => reach(second),
+        [first, ..] => reach(first),
+        [] => {
+            let message = format!("there is no {OPERATOR_TOKEN_NAME} in {:?}", folders[0]);
+            let help = "name its file with this flag, or give the server's --config or --data-dir";
+            Err(Argument { flag: "--operator-token", text: "" }.error(&message, help))?
+        }
+    }
+}
+
+pub(super) fn main(args: &Args) -> miette::Result<()> {
+    let (server, settled) = (connect(args)?, &["tick", "is_repeat", "answer"]);
     let (answer, list, columns): (_, _, &[&str]) = match &args.order {
         Order::Nodes => (
             server.ask("operator/nodes", None)?,
@@ -222,7 +260,7 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
         }
         Order::Events { after } => return print_events(&server, *after),
         Order::Backup { path, node_url } => (
-            super::whole::back_up(&server, path, &node_url.iter().cloned().collect())?,
+            super::cluster_backup::back_up(&server, path, &node_url.iter().cloned().collect())?,
             "",
             &["tick", "nodes", "bytes"],
         ),

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use stigma_zones::{Body, Holder, JointId, JointSpec, Packed, Universe};
 use tracing::level_filters::LevelFilter;
 
-use super::run::{BodyState, Components, Each};
-use super::{backup, report};
+use super::json::{BodyState, Components, Each};
+use super::report;
 use crate::game::{Emitted, Host, Start};
 use crate::store::{self, Consent, FORMAT, Folder, History, Save, Wreck};
 
@@ -44,7 +44,7 @@ struct ExportedJoint<'a> {
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log::as_text(LevelFilter::WARN);
-    let mut history = backup::history_at(&args.path)?;
+    let mut history = History::at(&args.path)?;
     let mut out = BufWriter::new(io::stdout().lock());
     let written = if args.json {
         let host =

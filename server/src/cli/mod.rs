@@ -1,12 +1,17 @@
 //! The command line.
 
 mod backup;
+mod certs;
 mod check;
 mod cluster;
+mod cluster_backup;
 mod ctl;
+mod home;
 mod init;
 mod inspect;
+mod json;
 mod log;
+mod output;
 mod remote;
 mod replay;
 mod report;
@@ -14,15 +19,15 @@ mod run;
 mod serve;
 mod signals;
 mod token;
-mod whole;
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use stigma_config::NodeSettings;
+use stigma_protocol::wire::is_unprintable;
 
 use crate::game::{Game, Host, Running, Start};
 
@@ -65,7 +70,7 @@ enum Command {
     /// Run several nodes that share one universe on this machine, to try it out
     Cluster(cluster::Args),
     /// Make the certificates by which a cluster's nodes know each other
-    Certs(cluster::CertsArgs),
+    Certs(certs::Args),
     /// Ask a running server about its nodes, zones and players, or give it an order
     Ctl(ctl::Args),
     /// Print a script with which a shell completes these commands
@@ -108,7 +113,7 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
         Command::Backup(args) => backup::backup(&args, start),
         Command::Restore(args) => backup::restore(&args, start),
         Command::Cluster(args) => cluster::main(&args, start),
-        Command::Certs(args) => cluster::certs(&args),
+        Command::Certs(args) => certs::main(&args),
         Command::Ctl(args) => ctl::main(&args),
     };
     let panicked = |_| Err(miette::miette!("a hook of the game or Stigma itself has panicked; see above"));
@@ -122,19 +127,18 @@ fn program() -> String {
     path.file_stem().map_or("stigma".into(), |name| name.to_string_lossy().into())
 }
 
-fn data_dir(flag: Option<&Path>, file: &NodeSettings) -> PathBuf {
-    flag.or(file.data_dir.as_deref()).unwrap_or(Path::new("stigma-data")).into()
-}
-
 /// What to call a scenario.
 fn title(path: Option<&Path>, host: &dyn Host) -> String {
-    let file = |path: &Path| path.display().to_string().replace(char::is_control, "\u{fffd}");
+    let file = |path: &Path| path.display().to_string().replace(is_unprintable, "\u{fffd}");
     path.map_or_else(|| format!("{}'s own scenario", host.game().0), file)
 }
 
-/// Those of the file that a flag or `STIGMA_CONFIG` names, and over them those of the other variables.
-fn settings(flag: Option<&Path>) -> Result<NodeSettings, stigma_config::Error> {
-    let named = std::env::var_os("STIGMA_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let file = flag.or(named.as_deref()).map(NodeSettings::load).transpose()?.unwrap_or_default();
-    file.with_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into()))
+/// A flag's `TIME`. A bare number is seconds, as it is in a scenario.
+fn parse_time(text: &str) -> Result<Duration, String> {
+    const CENTURY: Duration = Duration::from_secs(36_525 * 24 * 3600);
+    let time = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
+    };
+    time.and_then(|time| if time <= CENTURY { Ok(time) } else { Err("it may be 100 years at most".into()) })
 }

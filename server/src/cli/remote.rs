@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr, bail, miette};
 use serde_json::Value;
+use stigma_protocol::wire::is_unprintable;
 use ureq::Body;
 use ureq::http::Response;
 
@@ -20,7 +21,7 @@ pub(super) struct Remote {
 
 /// Players choose their names, which must not steer a terminal.
 pub(super) fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+    text.replace(|c: char| is_unprintable(c) && c != '\n', "\u{fffd}")
 }
 
 fn plain_http(url: &str) -> miette::Result<String> {

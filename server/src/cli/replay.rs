@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tracing::level_filters::LevelFilter;
 
-use super::{backup, report};
+use super::report;
 use crate::game::{Entry, Error, Host, Source, Start, first_difference};
 use crate::store::{self, Flawed, Folder, History, Save};
 
@@ -93,7 +93,7 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
 
 /// From the oldest checkpoint that this build can replay all the way from.
 fn longest(folder: &Folder, args: &Args, flawed: &mut Vec<Flawed>) -> Result<History, Error> {
-    let newest = backup::require(History::newest(folder)?, &args.from)?;
+    let newest = History::newest(folder)?.ok_or_else(|| History::missing(&args.from))?;
     flawed.clone_from(&newest.damaged);
     for history in newest.older(folder)? {
         match history {

@@ -28,7 +28,7 @@ pub(super) struct Args {
     #[arg(long, value_parser = name)]
     name: Option<String>,
     /// How long it can be used to join, such as 10m or 30d
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = super::parse_time)]
     expires: Duration,
 }
 

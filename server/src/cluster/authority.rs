@@ -1,5 +1,6 @@
 //! The certificates by which a cluster's nodes know each other.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,9 +16,9 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
+use super::message::ALPN;
 use crate::game::Error;
 
-const ALPN: &[u8] = b"stigma-cluster";
 const AUTHORITY_NAME: &str = "authority.pem";
 const AUTHORITY_KEY_NAME: &str = "authority.key";
 /// Ten years.
@@ -46,12 +47,12 @@ fn node_path(folder: &Path, node: &str) -> PathBuf {
 
 fn refusal(path: &Path, why: impl std::fmt::Display) -> Error {
     let help = "`certs --dir DIR NODE...` makes a cluster's authority, and a certificate for each node";
-    Error::Storage { why: format!("cannot use {path:?}: {why}"), help: help.into() }
+    Error::Setup { why: format!("cannot use {path:?}: {why}"), help: help.into() }
 }
 
 impl Credentials {
     pub(crate) fn load(folder: &Path, node: &str) -> Result<Self, Error> {
-        let read = |path: &Path| crate::store::read_file(path).map_err(|error| refusal(path, error));
+        let read = |path: &Path| crate::files::read_file(path).map_err(|error| refusal(path, error));
         let path = node_path(folder, node);
         Self::parse(&read(&folder.join(AUTHORITY_NAME))?, &read(&path)?, node)
             .map_err(|why| refusal(&path, why))
@@ -143,7 +144,7 @@ pub(crate) fn issue(folder: &Path, nodes: &[String]) -> Result<Vec<PathBuf>, Err
         });
         written.map(|()| made.push(path.into())).map_err(|error| refusal(path, error))
     };
-    let missing: Vec<_> = nodes.iter().filter(|node| !node_path(folder, node).exists()).collect();
+    let missing: BTreeSet<_> = nodes.iter().filter(|node| !node_path(folder, node).exists()).collect();
     if !public_path.exists() && !key_path.exists() {
         write(&key_path, KeyPair::generate().map(|key| key.serialize_pem()))?;
     } else if public_path.exists() && missing.is_empty() {

@@ -135,9 +135,7 @@ fn redraw(
     lumps: &mut [Lump],
     mut change: impl FnMut(&mut Part, Region, &mut [Lump]),
 ) -> Option<Map> {
-    let regions: Vec<_> =
-        map.nodes().filter(|&node| map.has(node)).map(|node| (node, *map.region(node))).collect();
-    let (mut tree, mut regions) = (Part::of(&regions)?, vec![Region::NONE; map.nodes().len()]);
+    let (mut tree, mut regions) = (tree_of(map)?, vec![Region::NONE; map.nodes().len()]);
     tree.visit(Region::ALL, lumps, &mut change);
     tree.visit(Region::ALL, &mut [], &mut |part, bounds, _| {
         if let Part::Whole(NodeId(number)) = *part {
@@ -150,10 +148,12 @@ fn redraw(
 
 /// Whether its borders can be moved at all.
 pub(crate) fn is_made_of_cuts(map: &Map) -> bool {
-    Part::of(
-        &map.nodes().filter(|&node| map.has(node)).map(|node| (node, *map.region(node))).collect::<Vec<_>>(),
-    )
-    .is_some()
+    tree_of(map).is_some()
+}
+
+fn tree_of(map: &Map) -> Option<Part> {
+    let held = map.nodes().filter(|&node| map.has(node));
+    Part::of(&held.map(|node| (node, *map.region(node))).collect::<Vec<_>>())
 }
 
 /// The node whose region has the most work, and how much.

@@ -17,9 +17,9 @@ use self::link::{Heard, Link};
 use self::offers::Promises;
 pub(crate) use self::tenure::Post;
 use self::tenure::Tenure;
-use super::message::{Counts, Hello, Message, VERSION};
+use super::message::{Counts, Hello, Message};
 use super::relief::Relief;
-use crate::game::{Charter, Crossing, Error, Host, Ledger, Notice, Parting, Recipients};
+use crate::game::{Charter, Crossing, Error, Host, Ledger, Notice, Parting, REFUSAL_S, Recipients};
 
 /// A node that has said nothing for this long is down.
 const SILENCE_MAX: Duration = Duration::from_millis(250);
@@ -198,7 +198,6 @@ impl Courier {
             let ledger = ledger(host);
             let (game, charter) = (host.game().0.into(), ledger.charter.clone());
             let hello = Hello {
-                version: VERSION,
                 game,
                 origin: ledger.origin,
                 charter,
@@ -248,8 +247,8 @@ impl Courier {
         let (ledger, name) = (ledger(host), name(host, node));
         let link = self.links.get_mut(&node).expect("the caller has found it");
         let ours = counts(ledger, node);
-        let why = if hello.version != VERSION || hello.game != host.game().0 {
-            "it runs another game, or another version of the cluster protocol"
+        let why = if hello.game != host.game().0 {
+            "it runs another game"
         } else if hello.origin != ledger.origin {
             "its universe began from another scenario or save"
         } else if hello.charter.is_fixed() != ledger.charter.is_fixed() {
@@ -401,13 +400,27 @@ impl Courier {
     }
 
     fn depart(&mut self, host: &mut dyn Host, moved: Move, stay_ticks: u64) {
-        let (watchers, moved) = (self.frontier.release(&moved), Arc::new(moved));
+        let (watchers, moved) = (self.frontier.watchers_of(&moved), Arc::new(moved));
         match host.cross(Crossing::Depart { moved: moved.clone(), watchers, stay_ticks }) {
             Ok(_) => {
+                self.frontier.release(&moved);
                 self.tally.bodies_sent += moved.bodies.len() as u64;
                 self.note_handoff(host, [ledger(host).node, moved.to], &moved.bodies);
             }
-            Err(error) => tracing::debug!(%error, "something cannot be packed, and stays"),
+            // It may be too large, or have one thing in it that cannot be packed.
+            Err(_) if let Some(parts) = host.stage().split_move(&moved) => {
+                for part in parts {
+                    if ledger(host).account(part.to).has_room() {
+                        self.depart(host, part, stay_ticks);
+                    }
+                }
+            }
+            Err(error) => {
+                let universe = &host.stage().universe;
+                let wait_ticks = REFUSAL_S * u64::from(universe.settings().tick_rate.hz());
+                self.frontier.keep(&moved.bodies, universe.tick() + wait_ticks);
+                tracing::debug!(%error, "something cannot be packed, and stays");
+            }
         }
     }
 

@@ -148,7 +148,8 @@ impl Lockstep {
         self.hosts[at].stage().add_players(&mut moves, others);
         for moved in moves {
             self.handoffs += moved.bodies.len() as u64;
-            let watchers = self.frontiers[at].release(&moved);
+            let watchers = self.frontiers[at].watchers_of(&moved);
+            self.frontiers[at].release(&moved);
             self.hosts[at].cross(Crossing::Depart { moved: Arc::new(moved), watchers, stay_ticks: 0 })?;
         }
         Ok(())

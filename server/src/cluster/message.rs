@@ -10,8 +10,9 @@ use stigma_zones::share::Ghosts;
 use super::planner::Survey;
 use crate::game::{Charter, Consignment, Notice};
 
-/// Raise it with any change to these types or what they hold. It stays the first field of the first message.
-pub(super) const VERSION: u32 = 1;
+/// Any change to these types or what they hold needs a new number. A build then offers both, so that nodes can be
+/// upgraded one by one.
+pub(super) const ALPN: &[u8] = b"stigma-cluster/1";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Message {
@@ -30,7 +31,6 @@ pub(crate) enum Message {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Hello {
-    pub(super) version: u32,
     pub(super) game: String,
     pub(super) origin: u64,
     pub(super) charter: Arc<Charter>,

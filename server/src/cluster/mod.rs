@@ -1,6 +1,6 @@
 //! Many nodes with one universe. `docs/cluster.md` gives the protocol.
 //!
-//! The [`Courier`] is all of it, with no I/O and no clock. The [`Mesh`] carries its messages, and the [`Registry`]
+//! The [`Courier`] is all of it, with no I/O and no clock. The [`Mesh`] carries its messages, and the [`Registrar`]
 //! keeps its charter in etcd.
 
 mod authority;
@@ -10,7 +10,7 @@ mod lockstep;
 mod mesh;
 mod message;
 mod planner;
-mod registry;
+mod registrar;
 mod relief;
 #[cfg(test)]
 mod simulator;
@@ -20,4 +20,6 @@ pub(crate) use self::borders::is_made_of_cuts;
 pub(crate) use self::courier::{Courier, Handoff, Pacing, Post, Tally, ledger, name};
 pub(crate) use self::lockstep::Lockstep;
 pub(crate) use self::mesh::{Incident, Mesh};
-pub(crate) use self::registry::{Reading, Registry};
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::message::Message;
+pub(crate) use self::registrar::{Reading, Registrar};

@@ -38,14 +38,13 @@ pub(super) struct Planner {
     is_shifting: bool,
 }
 
-/// Times, in ticks.
 pub(super) struct Timing {
-    pub(super) now: u64,
-    pub(super) second: u64,
+    pub(super) now_tick: u64,
+    pub(super) second_ticks: u64,
     /// How long load must be uneven.
-    pub(super) patience: u64,
+    pub(super) patience_ticks: u64,
     /// How long it takes for every node to hear of a change.
-    pub(super) notice: u64,
+    pub(super) notice_ticks: u64,
 }
 
 impl Planner {
@@ -62,7 +61,7 @@ impl Planner {
         self.surveys.retain(|&node, it| {
             up.has(node)
                 && it.revision == charter.revision
-                && it.tick + SURVEY_AGE_S_MAX * timing.second >= timing.now
+                && it.tick + SURVEY_AGE_S_MAX * timing.second_ticks >= timing.now_tick
         });
         if charter
             .members()
@@ -76,7 +75,7 @@ impl Planner {
         let mut lumps: Vec<_> =
             std::mem::take(&mut self.surveys).into_values().flat_map(|it| it.lumps).collect();
         if let Some(map) = self.redraw(&next, &mut lumps, timing) {
-            (next.map, next.map_tick) = (map, timing.now + timing.notice);
+            (next.map, next.map_tick) = (map, timing.now_tick + timing.notice_ticks);
         }
         (next != charter.next()).then_some(next)
     }
@@ -93,10 +92,10 @@ impl Planner {
         let seen = std::mem::take(&mut self.newcomers);
         for node in next.nodes_where(|slot| slot.standing == Standing::Joining).iter() {
             let life = next.slot(node).life;
-            let since = seen.get(&life).copied().unwrap_or(timing.now);
+            let since = seen.get(&life).copied().unwrap_or(timing.now_tick);
             if self.surveys.contains_key(&node) {
                 next.slot_mut(node).standing = Standing::Serving;
-            } else if timing.now > since + JOINING_S_MAX * timing.second {
+            } else if timing.now_tick > since + JOINING_S_MAX * timing.second_ticks {
                 next.release(node, Vec::new());
             } else {
                 self.newcomers.insert(life, since);
@@ -116,8 +115,10 @@ impl Planner {
         }
         let (most, total) = (borders::busiest(map, lumps).1, lumps.iter().map(|it| it.work).sum::<u64>());
         let is_uneven = most >= WORK_MIN && most * 100 * stay.iter().count() as u64 > total * UNEVEN_PERCENT;
-        self.uneven_since = is_uneven.then(|| self.uneven_since.unwrap_or(timing.now));
-        if !self.is_shifting && self.uneven_since.is_none_or(|since| timing.now < since + timing.patience) {
+        self.uneven_since = is_uneven.then(|| self.uneven_since.unwrap_or(timing.now_tick));
+        if !self.is_shifting
+            && self.uneven_since.is_none_or(|since| timing.now_tick < since + timing.patience_ticks)
+        {
             return None;
         }
         let best =

@@ -11,7 +11,7 @@ use stigma_zones::share::{LastIds, Map, NODES_MAX, NodeId, NodeSet};
 pub(crate) struct Charter {
     /// It stays 0 in a fixed cluster.
     pub(crate) revision: u64,
-    /// It tells this universe from any other.
+    /// It tells this universe from any other. In a fixed cluster it is 0, and only the ledger has that.
     pub(crate) origin: u64,
     /// A digest of its `[universe]` settings.
     pub(crate) physics: u64,
@@ -68,6 +68,32 @@ impl Standing {
 impl Slot {
     pub(crate) fn is_member(&self) -> bool {
         !matches!(self.standing, Standing::Gone(_) | Standing::Vacant)
+    }
+}
+
+#[cfg(any(test, feature = "etcd"))]
+impl Charter {
+    /// That of its JSON. Raise it with any change, or an older node would drop what it does not know.
+    const FORMAT: u64 = 1;
+
+    /// As etcd keeps it.
+    pub(crate) fn to_json(&self) -> String {
+        let mut json = serde_json::json!(self);
+        json["format"] = Self::FORMAT.into();
+        json.to_string()
+    }
+
+    /// The error says what the bytes hold instead.
+    pub(crate) fn from_json(bytes: &[u8]) -> Result<Self, String> {
+        let json: serde_json::Value = serde_json::from_slice(bytes).unwrap_or_default();
+        if let Some(format) = json["format"].as_u64().filter(|&it| it > Self::FORMAT) {
+            return Err(format!(
+                "holds a map in format {format}, and this build reads up to {}",
+                Self::FORMAT
+            ));
+        }
+        let charter = Self::deserialize(json).ok().filter(|it| it.is_sound() && !it.is_fixed());
+        charter.ok_or("holds no cluster's map".into())
     }
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{I64Vec2, PlayerId};
 use stigma_zones::query::Filter;
 use stigma_zones::share::{Arrival, Ghosts, Move, NodeId, NodeSet, Parcel};
@@ -17,7 +16,9 @@ use super::tenure::Parting;
 use super::{Charter, Error, Game, Stage, World};
 
 /// What has been refused is not sent again for this long, in seconds.
-const REFUSAL_S: u64 = 60;
+pub(crate) const REFUSAL_S: u64 = 60;
+/// With all else that may be owed, it fits what may wait for a node. Unit tests reach it with less.
+const PARCEL_BYTES_MAX: usize = if cfg!(test) { 1 << 20 } else { 192 << 20 };
 /// In one tick.
 const PLAYERS_MOVED_MAX: usize = 256;
 
@@ -116,13 +117,12 @@ impl Stage {
             }
             Crossing::Ghosts(node, ghosts) => self.universe.see(node, &ghosts)?,
             Crossing::Depart { moved, watchers, stay_ticks } => {
-                let mut parcel = self.universe.depart(&moved)?;
+                let mut parcel = self.universe.depart(&moved, PARCEL_BYTES_MAX)?;
                 parcel.watchers = watchers;
                 // What cannot be made older goes as it is, and comes back refused.
                 let (registry, versions) = (self.universe.registry(), &ledger.account(moved.to).versions);
                 parcel.rewrite(&mut |packed| _ = registry.make_older(packed, versions));
-                let bytes =
-                    encode_stored(&parcel).expect("a parcel holds only what has been encoded before").into();
+                let bytes = parcel.to_bytes().expect("it has been measured").into();
                 ledger.account_mut(moved.to).send(Consignment::Parcel {
                     tick,
                     bytes,
@@ -179,9 +179,7 @@ impl Stage {
                 return Ok(Crossed { arrival: None, delivery: self.open_letter(from, letter)? });
             }
         };
-        let parcel = decode_stored::<Parcel>(&bytes).map_err(|error| error.to_string());
-        let outcome =
-            parcel.and_then(|parcel| self.universe.arrive(parcel).map_err(|error| error.to_string()));
+        let outcome = Parcel::from_bytes(&bytes).and_then(|parcel| self.universe.arrive(parcel));
         let ledger = self.ledger.as_mut().expect("only a share accepts anything");
         let arrival = outcome.map_err(|why| {
             let stay_ticks = REFUSAL_S * u64::from(self.universe.settings().tick_rate.hz());
@@ -225,6 +223,11 @@ impl Stage {
                 moves.push(Move { to, players: vec![player], ..Move::default() });
             }
         }
+    }
+
+    /// Two moves that make up one, if it can be split.
+    pub(crate) fn split_move(&self, moved: &Move) -> Option<[Move; 2]> {
+        moved.split(&self.universe, |player| ship_of(&self.universe, player))
     }
 
     /// For a node that is leaving: the moves of players who have no ship here to go with.

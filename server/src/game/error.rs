@@ -85,6 +85,15 @@ pub enum Error {
         /// What to do about that.
         help: String,
     },
+    /// A node cannot use its certificates or its settings for etcd.
+    #[error("{why}")]
+    #[non_exhaustive]
+    Setup {
+        /// What has gone wrong.
+        why: String,
+        /// What to do about that.
+        help: String,
+    },
     /// A server has stopped, or will not start, because of a panic.
     #[error("{why}")]
     #[non_exhaustive]
@@ -143,7 +152,7 @@ impl Diagnostic for Error {
         match self {
             Self::Diverged { .. } => Some(Box::new(suspects)),
             Self::Save { help, .. } | Self::Panic { help, .. } => Some(Box::new(help)),
-            Self::Storage { help, .. } => Some(Box::new(help)),
+            Self::Storage { help, .. } | Self::Setup { help, .. } => Some(Box::new(help)),
             _ => self.scenario()?.help(),
         }
     }

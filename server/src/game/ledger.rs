@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{BodyId, PlayerId};
 use stigma_zones::share::{Map, NodeId, NodeSet, Parcel};
 use stigma_zones::{Rewrite, Versions};
@@ -46,9 +45,9 @@ impl Consignment {
     fn rewrite(&mut self, rewrite: Rewrite) {
         match self {
             Self::Parcel { bytes, .. } => {
-                if let Ok(mut parcel) = decode_stored::<Parcel>(bytes) {
+                if let Ok(mut parcel) = Parcel::from_bytes(bytes) {
                     parcel.rewrite(rewrite);
-                    *bytes = encode_stored(&parcel).expect("it has been encoded before").into();
+                    *bytes = parcel.to_bytes().expect("it has been encoded before").into();
                 }
             }
             Self::Letter(letter) => letter.rewrite(rewrite),
@@ -62,6 +61,8 @@ pub(crate) struct Account {
     pub(crate) answered: u64,
     /// The rest.
     pub(crate) owed: VecDeque<Consignment>,
+    /// It depends on the build, so a load counts it again.
+    #[serde(skip)]
     owed_bytes: usize,
     /// How many of its own we have taken.
     pub(crate) accepted: u64,
@@ -162,8 +163,12 @@ impl Ledger {
     /// Has `rewrite` change the components in all that it holds for others.
     pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
         self.stranded.iter_mut().for_each(|it| it.rewrite(rewrite));
+        self.accounts.iter_mut().flat_map(|it| &mut it.owed).for_each(|it| it.rewrite(rewrite));
+        self.recount();
+    }
+
+    pub(super) fn recount(&mut self) {
         for account in &mut self.accounts {
-            account.owed.iter_mut().for_each(|it| it.rewrite(rewrite));
             account.owed_bytes = account.owed.iter().map(Consignment::memory_bytes).sum();
         }
     }

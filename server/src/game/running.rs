@@ -303,7 +303,9 @@ impl<G: Game> Host for Running<G> {
         stage.ledger.iter_mut().for_each(|ledger| ledger.keep_time(stage.universe.tick()));
         let is_ours = |place_mm| stage.ledger.as_ref().is_none_or(|it| it.map.owner(place_mm) == it.node);
         for emitter in stage.props.emitters.iter().filter(|it| it.place_mm().is_none_or(is_ours)) {
-            emitter.emit(&mut stage.universe);
+            if let Err(error) = emitter.emit(&mut stage.universe) {
+                tracing::debug!(%error, "an emitter's body is refused");
+            }
         }
         if stage.universe.tick().is_multiple_of(stage.universe.settings().tick_rate.hz().into()) {
             stage.announce(&Letter::Milestone);

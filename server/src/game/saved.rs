@@ -85,7 +85,7 @@ impl Stage {
 
     fn restore(save: &Save, registry: Registry) -> Result<Self, Box<dyn std::error::Error>> {
         let mut parts = save.parts();
-        let SavedStage { mut props, mut dismissing, ledger, outbox, mut skips } =
+        let SavedStage { mut props, mut dismissing, mut ledger, outbox, mut skips } =
             decode_stored(parts.next().unwrap_or_default())?;
         let mut restorer = Restorer::new(registry, parts.next().unwrap_or_default())?;
         parts.try_for_each(|piece| restorer.take(piece))?;
@@ -111,6 +111,7 @@ impl Stage {
         {
             return Err("its ledger does not fit its universe".into());
         }
+        ledger.iter_mut().for_each(Ledger::recount);
         (stage.dismissing, stage.ledger, stage.outbox, stage.skips) = (dismissing, ledger, outbox, skips);
         Ok(stage)
     }

@@ -15,7 +15,7 @@ use super::{
     Error, Game, Happening, Host, Notice, Petition, Recipients, Reply, Running, Source, Wish, World,
     player_id,
 };
-use crate::destination::Destination;
+use crate::files::Destination;
 use crate::store::{Capture, failure};
 
 /// The newest notices that are kept for each player.

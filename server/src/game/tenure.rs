@@ -128,8 +128,17 @@ impl Stage {
         )
     }
 
+    /// Maps in etcd keep it, so a later setting may count only where it is not at its default.
     pub(crate) fn physics(&self) -> u64 {
-        xxh3_64(&encode_stored(self.universe.settings()).unwrap_or_default())
+        let it = self.universe.settings();
+        let values = (
+            it.tick_rate.hz(),
+            it.seed,
+            it.immovable_tier_gap,
+            it.immovable_mass_ratio,
+            it.gravity_cutoff_m_s2,
+        );
+        xxh3_64(&encode_stored(&values).unwrap_or_default())
     }
 
     /// The first charter on etcd: that of a fixed cluster's share, or else of one node with this whole universe.

@@ -42,7 +42,7 @@ pub(super) struct Counter {
 
 impl Counter {
     pub(super) fn new(outbox: &Outbox, keeper: Option<&Keeper>) -> (Self, Window) {
-        let last_number = keeper.map_or(outbox.last_number, Keeper::first_durable_event);
+        let last_number = keeper.map_or(outbox.last_number, Keeper::last_event_at_start);
         let (sender, petitions) = mpsc::channel(PETITIONS_WAITING_MAX);
         let (durable, reader) = watch::channel(Durable { outbox: outbox.clone(), last_number });
         // Replies to what an earlier process asked may still come.

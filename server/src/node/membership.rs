@@ -10,7 +10,7 @@ use stigma_zones::share::NodeId;
 use tokio::time::timeout;
 
 use super::Error;
-use crate::cluster::{Credentials, Post, Reading, Registry, is_made_of_cuts};
+use crate::cluster::{Credentials, Post, Reading, Registrar, is_made_of_cuts};
 use crate::game::{Charter, Host, Parting, Source, Stage, Standing, Start};
 use crate::store::{self, Epoch, Folder, History, Opened};
 
@@ -35,7 +35,7 @@ pub(crate) struct Place {
     pub(super) credentials: Credentials,
     /// None, if etcd is out of reach.
     pub(super) charter: Option<Arc<Charter>>,
-    pub(super) registry: Option<Registry>,
+    pub(super) registrar: Option<Registrar>,
 }
 
 /// What to do about the charter as it stands.
@@ -82,7 +82,7 @@ impl Membership {
             margin_mm: self.settings.map.margin_mm(),
             ..Post::default()
         };
-        Ok(Place { post, socket, credentials, charter: None, registry: None })
+        Ok(Place { post, socket, credentials, charter: None, registrar: None })
     }
 
     /// In a cluster whose map is in its settings.
@@ -96,7 +96,7 @@ impl Membership {
     /// Waits until no other process is this node, and takes over its data directory.
     pub(crate) async fn claim(
         &self,
-        registry: &Registry,
+        registrar: &Registrar,
         store: &store::Options,
         start: Start<'_>,
     ) -> Result<Epoch, Error> {
@@ -113,7 +113,7 @@ impl Membership {
             };
             start(Source::Save(&history.ok_or_else(why)?.checkpoint))?;
         }
-        let (mut reading, mut has_said) = (registry.reading.clone(), false);
+        let (mut reading, mut has_said) = (registrar.reading.clone(), false);
         while timeout(ETCD_PATIENCE, reading.wait_for(|it| it.has_lease)).await.is_err() {
             let is_reachable = reading.borrow().is_reachable;
             if !is_reachable && !self.is_standby && Epoch::has_ended(data_dir) {
@@ -137,12 +137,12 @@ impl Membership {
     /// In a cluster on etcd: goes on with the stored share, begins the cluster, or joins it.
     pub(crate) async fn enrol(
         &self,
-        registry: &Registry,
+        registrar: &Registrar,
         store: store::Options,
         scenario: Option<&Path>,
         start: Start<'_>,
     ) -> Result<(Box<dyn Host>, Opened, Place), Error> {
-        let (mut place, mut reading) = (self.bind()?, registry.reading.clone());
+        let (mut place, mut reading) = (self.bind()?, registrar.reading.clone());
         place.post.epoch = store.epoch.as_ref().map_or(0, |it| it.number);
         let has_left = || {
             let checkpoint = store::preview(&store).ok().flatten();
@@ -164,10 +164,14 @@ impl Membership {
                 fresh = Some(start(Source::at(scenario))?);
             }
             match (step, now.charter) {
-                (Step::Wish(charter), _) => registry.wish(&Arc::new(charter)),
+                (Step::Wish(charter), _) => registrar.wish(&Arc::new(charter)),
                 (Step::GoOn(node), charter) => {
                     place.post.node = node;
-                    return Ok((host, opened, Place { charter, registry: Some(registry.clone()), ..place }));
+                    return Ok((
+                        host,
+                        opened,
+                        Place { charter, registrar: Some(registrar.clone()), ..place },
+                    ));
                 }
                 (Step::Enlist(node), Some(charter)) => {
                     let former = fresh.map(|fresh| std::mem::replace(&mut host, fresh));
@@ -181,7 +185,7 @@ impl Membership {
                     return Ok((
                         host,
                         opened,
-                        Place { charter: Some(charter), registry: Some(registry.clone()), ..place },
+                        Place { charter: Some(charter), registrar: Some(registrar.clone()), ..place },
                     ));
                 }
                 _ if !std::mem::replace(&mut has_said, true) => {

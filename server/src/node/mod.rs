@@ -44,7 +44,7 @@ use self::http::Listener;
 pub(crate) use self::membership::{Membership, Place};
 use self::metrics::Metrics;
 use self::neighbours::Neighbours;
-pub(crate) use self::operator::OperatorToken;
+pub(crate) use self::operator::{OPERATOR_TOKEN_NAME, OperatorToken};
 use self::origins::Origins;
 use self::routes::Site;
 use self::status::Status;

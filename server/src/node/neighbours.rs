@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use super::{Error, Place};
 use crate::arena::Arena;
-use crate::cluster::{Courier, Handoff, Incident, Mesh, Pacing, Reading, Registry, Tally, ledger, name};
+use crate::cluster::{Courier, Handoff, Incident, Mesh, Pacing, Reading, Registrar, Tally, ledger, name};
 use crate::game::{Host, Parting};
 use crate::store::Keeper;
 
@@ -66,7 +66,7 @@ pub(super) struct Neighbours {
     mesh: Mesh,
     /// The revision that the mesh follows, and whether this node was sealed then.
     meshed: Option<(u64, bool)>,
-    registry: Option<Registry>,
+    registrar: Option<Registrar>,
     door: Box<dyn Fn() -> Discovery + Send>,
     started: Instant,
 }
@@ -74,7 +74,7 @@ pub(super) struct Neighbours {
 impl Neighbours {
     /// It must be called inside a tokio runtime. `url` says how operators reach this node, and `door` how players do.
     pub(super) fn join(
-        Place { post, socket, credentials, charter, registry }: Place,
+        Place { post, socket, credentials, charter, registrar }: Place,
         host: &mut dyn Host,
         keeper: &mut Keeper,
         url: String,
@@ -95,7 +95,7 @@ impl Neighbours {
         let mesh = Mesh::start(socket, node, identity, credentials, move || for_mesh.ring());
         let mesh = mesh.map_err(|error| Error::start("start QUIC for other nodes", error))?;
         let (door, started, has_left) = (Box::new(door), Instant::now(), watch::Sender::new(false));
-        Ok(Self { courier, alarm, has_left, mesh, meshed: None, registry, door, started })
+        Ok(Self { courier, alarm, has_left, mesh, meshed: None, registrar, door, started })
     }
 
     /// Keeps the connections to those of the charter. A node that is sealed has none, so that nobody waits for its ticks.
@@ -112,12 +112,12 @@ impl Neighbours {
 
     /// What etcd has last said, if the cluster is on it.
     pub(super) fn reading(&self) -> Option<Reading> {
-        self.registry.as_ref().map(|it| it.reading.borrow().clone())
+        self.registrar.as_ref().map(|it| it.reading.borrow().clone())
     }
 
     /// Does all that is due between two steps.
     pub(super) fn poll(&mut self, arena: &mut Arena, keeper: &mut Keeper) -> Result<Pacing, Error> {
-        keeper.health().check_epoch()?;
+        keeper.health().check_ours()?;
         self.courier.has_clients = arena.headcount().0 > 0;
         let (host, now) = (arena.host_mut(), self.started.elapsed());
         if let Some(charter) = self.reading().and_then(|it| it.charter) {
@@ -163,7 +163,7 @@ impl Neighbours {
             self.courier.note_mark(host, mark);
         }
         self.follow_charter(host);
-        self.registry.iter().for_each(|registry| registry.wish(self.courier.wish(host)));
+        self.registrar.iter().for_each(|registrar| registrar.wish(self.courier.wish(host)));
         for (node, message) in self.courier.take_outgoing() {
             self.mesh.send(node, encode_stored(&message).expect("a message holds only plain data"));
         }

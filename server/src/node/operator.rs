@@ -19,7 +19,7 @@ use super::tick::TickLoop;
 use super::{Error, backend};
 use crate::token;
 
-const FILE_NAME: &str = "operator.token";
+pub(crate) const OPERATOR_TOKEN_NAME: &str = "operator.token";
 /// The tick thread answers one in each tick.
 pub(super) const QUESTIONS_WAITING_MAX: usize = 8;
 
@@ -41,7 +41,7 @@ impl OperatorToken {
 
     /// The one in the data directory, which is made if it is missing.
     pub(super) fn load_or_make(data_dir: &Path) -> Result<Self, Error> {
-        let path = data_dir.join(FILE_NAME);
+        let path = data_dir.join(OPERATOR_TOKEN_NAME);
         token::create_secret(&path).map_err(|source| Error::DataDir {
             action: "write",
             path: path.clone(),

@@ -149,7 +149,10 @@ impl TickLoop {
             self.arena.publish(pace.slowdown_percent());
             self.send();
             thrift.record(stepped.elapsed(), self.arena.update_ticks());
-            self.keeper.iter_mut().for_each(|keeper| keeper.keep(self.arena.host_mut()));
+            if let Some(keeper) = &mut self.keeper {
+                keeper.keep(self.arena.host_mut());
+                keeper.health().check_ours()?;
+            }
             self.counter.answer(self.arena.host_mut(), self.keeper.as_mut());
             self.take_backup();
             self.log_faults(start);

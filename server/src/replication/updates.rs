@@ -82,7 +82,8 @@ impl Updates {
             self.find_due(table, scene, viewer, sights_confirmed, room_bytes > 0 && !self.is_stalled());
         due.sort_unstable_by(|a, b| b.urgency.total_cmp(&a.urgency));
 
-        let (number, input_number, slowdown_percent) = (self.sent + 1, self.input_sent, viewer.slowdown_percent);
+        let (number, input_number, slowdown_percent) =
+            (self.sent + 1, self.input_sent, viewer.slowdown_percent);
         let mut update = Update { number, tick, input_number, slowdown_percent, corrections: Vec::new() };
         let (mut flight, mut bytes) =
             (SentUpdate { number, tick, input_number, samples: Vec::new() }, encoded_bytes(&update));

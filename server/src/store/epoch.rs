@@ -7,8 +7,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::folder::{Folder, Lock, failure};
-use crate::destination::sync_folder_of;
+use super::folder::{Folder, failure};
+use super::lock::Lock;
+use crate::files::sync_folder_of;
 use crate::game::Error;
 
 const PREFIX: &str = "epoch-";
@@ -40,14 +41,14 @@ fn numbers(data_dir: &Path) -> io::Result<Vec<u64>> {
 }
 
 /// The folders of a data directory's epochs, the newest first.
-pub(super) fn folders(data_dir: &Path) -> impl Iterator<Item = PathBuf> {
-    numbers(data_dir).unwrap_or_default().into_iter().rev().map(|number| path_of(data_dir, number))
+pub(super) fn folders(data_dir: &Path) -> io::Result<impl Iterator<Item = PathBuf>> {
+    Ok(numbers(data_dir)?.into_iter().rev().map(|number| path_of(data_dir, number)))
 }
 
 impl Epoch {
     /// Whether there has been one, and its process is dead.
     pub(crate) fn has_ended(data_dir: &Path) -> bool {
-        folders(data_dir).next().is_some_and(|folder| Lock::take(&folder).is_ok())
+        folders(data_dir).into_iter().flatten().next().is_some_and(|folder| Lock::take(&folder).is_ok())
     }
 
     /// Begins one above all that the directory has had, and above `floor`, with a copy of the last one's store.
@@ -58,8 +59,8 @@ impl Epoch {
         let epoch = Self { number, data_dir: data_dir.into(), _lock: lock };
         fs::create_dir(epoch.path()).and_then(|()| sync_folder_of(&epoch.path())).map_err(failed)?;
         // Beside epochs that have stores, one at the top is something that an operator has put there.
-        let top =
-            (Folder::in_data_dir(data_dir).0 == Folder::directly_in(data_dir).0).then(|| data_dir.into());
+        let top = (Folder::find(data_dir).map_err(failed)?.0 == Folder::directly_in(data_dir).0)
+            .then(|| data_dir.into());
         let mut outcomes = (0..TRIES_MAX).map(|_| epoch.copy_store());
         let outcome =
             outcomes.find(|it| !it.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound));
@@ -68,7 +69,9 @@ impl Epoch {
         }
         outcome.unwrap_or(Err(io::ErrorKind::NotFound.into())).map_err(failed)?;
         // Any successor will now read this one's. What an operator has had set aside stays.
-        for earlier in folders(data_dir).skip_while(|it| *it != epoch.path()).skip(1).chain(top) {
+        for earlier in
+            folders(data_dir).into_iter().flatten().skip_while(|it| *it != epoch.path()).skip(1).chain(top)
+        {
             let _ = fs::remove_dir_all(Folder::directly_in(&earlier).0);
             let _ = fs::remove_dir_all(earlier.join(DRAFT_NAME));
             let _ = fs::remove_dir(earlier);
@@ -87,7 +90,7 @@ impl Epoch {
 
     /// Only the last journal can still grow, so that is copied, and what comes later in it is never read. The rest are linked.
     fn copy_store(&self) -> io::Result<()> {
-        let (source, draft) = (Folder::in_data_dir(&self.data_dir), Folder(self.path().join(DRAFT_NAME)));
+        let (source, draft) = (Folder::find(&self.data_dir)?, Folder(self.path().join(DRAFT_NAME)));
         source.finish_beginning().map_err(io::Error::other)?;
         let names = source.names()?;
         if names.is_empty() {

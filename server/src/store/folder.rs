@@ -1,12 +1,12 @@
-//! The files of one store, and who may write them.
+//! The files of one store.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::destination::{DRAFT_PREFIX, Destination, sync_folder_of};
+use crate::files::{DRAFT_PREFIX, Destination, sync_folder_of};
 use crate::game::Error;
 
 const FOLDER_NAME: &str = "universe";
@@ -24,41 +24,10 @@ pub(super) struct Listing {
     pub(super) journals: BTreeSet<u64>,
 }
 
-/// While it lives, no other process takes the data directory. The system lets go of it if the process dies.
-#[derive(Debug)]
-pub(super) struct Lock(#[expect(dead_code, reason = "it is held for its lock")] File);
-
 pub(crate) fn failure(action: &str, path: &Path, error: io::Error) -> Error {
     let help =
         "check that the disk has room and that this user may write there, or choose another --data-dir";
     Error::Storage { why: format!("cannot {action} {path:?}: {error}"), help: help.into() }
-}
-
-impl Lock {
-    /// Makes the directory if it is missing.
-    pub(super) fn take(data_dir: &Path) -> Result<Self, Error> {
-        Self::by(data_dir, File::try_lock)
-    }
-
-    /// The same, for a process that leaves room for another epoch's.
-    pub(super) fn share(data_dir: &Path) -> Result<Self, Error> {
-        Self::by(data_dir, File::try_lock_shared)
-    }
-
-    fn by(data_dir: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<Self, Error> {
-        fs::create_dir_all(data_dir).map_err(|error| failure("make the data directory", data_dir, error))?;
-        // Someone might take a lock file for stale, and remove it. Windows allows neither that nor this.
-        let file = if cfg!(unix) { File::open(data_dir) } else { File::create(data_dir.join("lock")) };
-        let file = file.map_err(|error| failure("open", data_dir, error))?;
-        match try_lock(&file) {
-            Ok(()) => Ok(Self(file)),
-            Err(TryLockError::Error(error)) => Err(failure("lock", data_dir, error)),
-            Err(TryLockError::WouldBlock) => Err(Error::Storage {
-                why: format!("another server has the data directory {data_dir:?} open"),
-                help: "stop that one first, or choose another with --data-dir".into(),
-            }),
-        }
-    }
 }
 
 impl Listing {
@@ -70,8 +39,17 @@ impl Listing {
 impl Folder {
     /// That of the newest epoch that has one, if there are epochs.
     pub(crate) fn in_data_dir(data_dir: &Path) -> Self {
-        let has_one = |epoch: &PathBuf| [FOLDER_NAME, NEXT_NAME].iter().any(|name| epoch.join(name).exists());
-        Self::directly_in(super::epoch::folders(data_dir).find(has_one).as_deref().unwrap_or(data_dir))
+        Self::find(data_dir).unwrap_or_else(|_| Self::directly_in(data_dir))
+    }
+
+    /// The same, for one who must not take a fault of the disk for there being no store.
+    pub(super) fn find(data_dir: &Path) -> io::Result<Self> {
+        for epoch in super::epoch::folders(data_dir)? {
+            if epoch.join(FOLDER_NAME).try_exists()? || epoch.join(NEXT_NAME).try_exists()? {
+                return Ok(Self::directly_in(&epoch));
+            }
+        }
+        Ok(Self::directly_in(data_dir))
     }
 
     pub(super) fn directly_in(folder: &Path) -> Self {
@@ -150,7 +128,8 @@ impl Folder {
     pub(super) fn prune(&self, count: usize) -> Result<(), Error> {
         let Some(&oldest) = self.list()?.checkpoints.iter().nth_back(count - 1) else { return Ok(()) };
         let remove = |path: PathBuf| fs::remove_file(&path).map_err(|error| failure("remove", &path, error));
-        self.files_before(oldest)?.into_iter().try_for_each(remove)
+        // One file that will not go must not keep all the later ones.
+        self.files_before(oldest)?.into_iter().map(remove).reduce(Result::and).unwrap_or(Ok(()))
     }
 
     /// Gives it checkpoint 1 of another universe, or changes nothing. What was there goes to a folder beside it,

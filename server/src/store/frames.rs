@@ -73,7 +73,7 @@ impl Frames {
     pub(super) fn find(bytes: &[u8], magic: &Magic) -> Result<Self, Flaw> {
         let mut frames = Self { payloads: Vec::new(), sound_bytes: 0 };
         let format = bytes.get(8..).and_then(<[u8]>::first_chunk).map_or(0, |it| u32::from_le_bytes(*it));
-        if !bytes.starts_with(&preamble(magic, format)) {
+        if format == 0 || !bytes.starts_with(&preamble(magic, format)) {
             return Ok(frames);
         }
         if format > FORMAT {

@@ -1,11 +1,11 @@
 //! How a store is doing, as its threads last said.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::Epoch;
+use super::{Epoch, Lock};
 use crate::game::Error;
 
 /// With nothing made durable for this long, the node should get no new players.
@@ -37,11 +37,13 @@ pub(super) struct Condition {
 pub(crate) struct Health {
     condition: Mutex<Condition>,
     epoch: Option<Arc<Epoch>>,
+    /// The keeper's, which lets go of it before the threads have ended.
+    directory: Weak<Lock>,
     pub(super) on_sync: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
 impl Health {
-    pub(super) fn new(durable_tick: u64, epoch: Option<Arc<Epoch>>) -> Self {
+    pub(super) fn new(durable_tick: u64, epoch: Option<Arc<Epoch>>, directory: Weak<Lock>) -> Self {
         let figures = Figures { durable_tick, ..Figures::default() };
         let condition = Mutex::new(Condition {
             durable_mark: 0,
@@ -51,7 +53,7 @@ impl Health {
             checkpoint_fault: None,
             is_superseded: false,
         });
-        Self { condition, epoch, on_sync: OnceLock::new() }
+        Self { condition, epoch, directory, on_sync: OnceLock::new() }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Condition> {
@@ -65,14 +67,25 @@ impl Health {
 
     /// Looks at the disk, and says whether no other process has taken over. Only then does what has been synced count.
     pub(super) fn is_still_ours(&self) -> bool {
-        let is_over = self.epoch.as_ref().map_or(Ok(false), |epoch| epoch.is_over());
-        self.lock().is_superseded |= matches!(is_over, Ok(true));
-        is_over.is_ok_and(|it| !it)
+        let is_over = match &self.epoch {
+            Some(epoch) => epoch.is_over(),
+            None => Ok(self.directory.upgrade().is_some_and(|lock| lock.is_lost())),
+        };
+        let mut condition = self.lock();
+        condition.is_superseded |= matches!(is_over, Ok(true));
+        is_over.is_ok() && !condition.is_superseded
     }
 
     /// It is an error once another has been seen to.
-    pub(crate) fn check_epoch(&self) -> Result<(), Error> {
-        if self.lock().is_superseded { Err(Error::superseded()) } else { Ok(()) }
+    pub(crate) fn check_ours(&self) -> Result<(), Error> {
+        match (self.lock().is_superseded, &self.epoch) {
+            (false, _) => Ok(()),
+            (true, Some(_)) => Err(Error::superseded()),
+            (true, None) => Err(Error::Storage {
+                why: "the data directory was removed, and another server has made it again".into(),
+                help: "give each server a --data-dir of its own".into(),
+            }),
+        }
     }
 
     /// What is wrong, if anything is.

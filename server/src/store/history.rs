@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use super::build::Build;
 use super::folder::{Folder, Listing, failure};
 use super::frames::Flaw;
-use super::journal::{Batch, Journal, Place};
-use super::save::{Save, read_file};
+use super::journal::{Batch, Journal, Position};
+use super::save::Save;
+use crate::files::read_file;
 use crate::game::{Entry, Error};
 
 /// A live server may prune a file between its being listed and its being read.
@@ -34,8 +35,11 @@ impl Stretch {
         !self.build.is_ours() && self.entries().any(Entry::changes_state)
     }
 
-    pub(super) fn end(&self) -> Place {
-        Place { number: self.number, bytes: self.batches.last().map_or(self.head_bytes, |it| it.end_bytes) }
+    pub(super) fn end(&self) -> Position {
+        Position {
+            number: self.number,
+            bytes: self.batches.last().map_or(self.head_bytes, |it| it.end_bytes),
+        }
     }
 }
 
@@ -55,6 +59,19 @@ pub(crate) struct History {
 }
 
 impl History {
+    /// That of a save, or of a store that must have one.
+    pub(crate) fn at(path: &Path) -> Result<Self, Error> {
+        if path.is_dir() {
+            Self::newest(&Folder::at(path))?.ok_or_else(|| Self::missing(path))
+        } else {
+            Save::read(path).map(Self::of)
+        }
+    }
+
+    pub(crate) fn missing(data_dir: &Path) -> Error {
+        super::unreadable(data_dir, "it holds no universe", "name a server's data directory")
+    }
+
     /// From the newest checkpoint that is sound. An empty store has none.
     pub(crate) fn newest(folder: &Folder) -> Result<Option<Self>, Error> {
         for _ in 1..TRIES_MAX {

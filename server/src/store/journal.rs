@@ -9,7 +9,7 @@ use stigma_protocol::wire::{decode_stored, encode_stored};
 
 use super::build::Build;
 use super::frames::{Flaw, FrameWriter, Frames, Magic};
-use crate::destination::sync_folder_of;
+use crate::files::sync_folder_of;
 use crate::game::Entry;
 
 pub(super) const MAGIC: &Magic = b"STIGJRNL";
@@ -18,7 +18,7 @@ const HEAD_BYTES_MAX: usize = 128;
 
 /// A place in a store's journals.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub(super) number: u64,
     pub(super) bytes: u64,
 }
@@ -28,7 +28,7 @@ pub(super) struct Head {
     pub(super) build: Build,
     pub(super) tick: u64,
     /// Where the journal before it ends, if nothing is missing between them. Any later bytes there do not count.
-    pub(super) follows: Option<Place>,
+    pub(super) follows: Option<Position>,
 }
 
 /// What was written in one go. It ends between two ticks, with a check of the state there.
@@ -104,7 +104,7 @@ impl OpenJournal {
         self.path.metadata().map(drop)
     }
 
-    pub(super) fn end(&self) -> Place {
-        Place { number: self.number, bytes: self.frames.written_bytes }
+    pub(super) fn end(&self) -> Position {
+        Position { number: self.number, bytes: self.frames.written_bytes }
     }
 }

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use stigma_zones::save::Draft;
 
-use super::folder::{Lock, failure};
+use super::folder::failure;
 use super::health::{Health, Part};
+use super::lock::Lock;
 use super::save::{Capture, Origin};
 use super::scribe::{Archivist, Order, Reach, Scribe};
 use super::{Opened, Options, Wreck};
@@ -52,12 +53,12 @@ pub(crate) struct Keeper {
     number: u64,
     has_dropped: bool,
     marks: u64,
-    first_durable_event: u64,
+    last_event_at_start: u64,
     is_hastened: bool,
     marked: Instant,
     next: NextCheckpoint,
     hash_due: Instant,
-    _lock: Lock,
+    _lock: Arc<Lock>,
 }
 
 impl Keeper {
@@ -105,7 +106,9 @@ impl Keeper {
         let Opened { options, lock, origin, resumed, is_spent, .. } = opened;
         let (lock, folder, mut number) = super::claim(&options.data_dir, lock)?;
         let recovered_end = resumed.as_ref().and_then(|resumed| resumed.end);
-        let health = Arc::new(Health::new(host.stage().universe.tick(), options.epoch.clone()));
+        let lock = Arc::new(lock);
+        let health =
+            Arc::new(Health::new(host.stage().universe.tick(), options.epoch.clone(), Arc::downgrade(&lock)));
         let (orders, order_queue) = mpsc::sync_channel(ORDERS_WAITING_MAX);
         let ((tasks, task_queue), (answer, answers)) = (mpsc::sync_channel(1), mpsc::sync_channel(1));
         let archivist = Arc::new(Archivist {
@@ -158,7 +161,7 @@ impl Keeper {
             number: number - 1,
             has_dropped: false,
             marks: 0,
-            first_durable_event: host.stage().outbox.last_number,
+            last_event_at_start: host.stage().outbox.last_number,
             is_hastened: false,
             marked: now,
             next: NextCheckpoint::Waiting { since: now },
@@ -179,8 +182,8 @@ impl Keeper {
     }
 
     /// The last event that was on the disk before any hook was called.
-    pub(crate) fn first_durable_event(&self) -> u64 {
-        self.first_durable_event
+    pub(crate) fn last_event_at_start(&self) -> u64 {
+        self.last_event_at_start
     }
 
     pub(crate) fn health(&self) -> Arc<Health> {
@@ -240,7 +243,7 @@ impl Keeper {
         host.stage_mut().record(|| Entry::Stop);
         self.mark(host);
         let (is_durable, tick) = (self.flush(), self.health.figures().durable_tick);
-        self.health.check_epoch()?;
+        self.health.check_ours()?;
         let help = match (is_written, is_durable) {
             (true, _) => return Ok(()),
             (false, true) => "nothing is lost, but only this build can replay the journal: start and stop it again before an upgrade".into(),

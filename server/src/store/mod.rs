@@ -9,6 +9,7 @@ mod health;
 mod history;
 mod journal;
 mod keeper;
+mod lock;
 #[cfg(test)]
 mod pretend;
 mod recover;
@@ -24,19 +25,23 @@ use std::time::Duration;
 
 pub(crate) use self::build::Build;
 pub(crate) use self::epoch::Epoch;
+use self::folder::Listing;
 pub(crate) use self::folder::{Folder, failure};
-use self::folder::{Listing, Lock};
 pub(crate) use self::frames::FORMAT;
 pub(crate) use self::health::{Figures, Health};
 pub(crate) use self::history::{Flawed, History};
-use self::journal::{Head, OpenJournal, Place};
+use self::journal::{Head, OpenJournal, Position};
 pub(crate) use self::keeper::Keeper;
+use self::lock::Lock;
 #[cfg(test)]
 pub(crate) use self::pretend::PretendStore;
 pub(crate) use self::recover::{Consent, foreign, play, recover};
-pub(crate) use self::save::{Capture, Origin, Save, read_file, unreadable};
+pub(crate) use self::save::{Capture, Origin, Save, unreadable};
 pub(crate) use self::wreck::{Remedy, Wreck};
 use crate::game::{Entry, Error, Host, Source, Start};
+
+const LOSS_HELP: &str =
+    "`serve --accept-loss` goes on from there, and keeps these files; or `restore` a backup";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
@@ -80,7 +85,7 @@ pub(crate) struct Resumed {
     pub(crate) has_other_scenario: bool,
     was_cut_short: bool,
     has_lost: bool,
-    end: Option<Place>,
+    end: Option<Position>,
     damaged: Vec<PathBuf>,
 }
 
@@ -102,8 +107,7 @@ pub(crate) fn open(
         return Ok((host, Opened { options, lock, origin, is_from_save, is_spent: false, resumed: None }));
     };
     Wreck::check(&folder, options.remedy)?;
-    let loss_help = "`serve --accept-loss` goes on from there, and keeps these files; or `restore` a backup";
-    let recovered = recover(&history, start, options.consent, loss_help)?;
+    let recovered = recover(&history, start, options.consent, LOSS_HELP)?;
     let (host, origin) = (recovered.host, history.checkpoint.header.origin.clone());
     let universe = &host.stage().universe;
     tracing::info!(
@@ -132,8 +136,13 @@ pub(crate) fn open(
 /// Refuses a store that [`open`] would, as far as that shows without a replay, while another process may still be writing it.
 /// Gives its newest checkpoint.
 pub(crate) fn preview(options: &Options) -> Result<Option<Save>, Error> {
-    let Some(history) = History::newest(&Folder::in_data_dir(&options.data_dir))? else { return Ok(None) };
+    let folder = Folder::in_data_dir(&options.data_dir);
+    let Some(history) = History::newest(&folder)? else { return Ok(None) };
     let Consent { replays_anyway, accepts_loss } = options.consent;
+    Wreck::check(&folder, options.remedy)?;
+    if let Some(why) = history.loss.clone().filter(|_| !accepts_loss) {
+        return Err(recover::incomplete(why, history.last_tick(), LOSS_HELP));
+    }
     match history.stretches.iter().find(|it| it.is_foreign() && !replays_anyway && !accepts_loss) {
         Some(stretch) => Err(foreign(stretch, recover::FOREIGN_HELP)),
         None => Ok(Some(history.checkpoint)),

@@ -1,7 +1,7 @@
 //! From a store's history to the game at its end.
 
 use super::history::{History, Stretch};
-use super::journal::Place;
+use super::journal::Position;
 use crate::game::{Entry, Error, Host, Source, Start};
 
 pub(super) const FOREIGN_HELP: &str = "serve it with that build and stop that cleanly, which leaves nothing to replay; or give \
@@ -19,7 +19,7 @@ pub(crate) struct Consent {
 pub(crate) struct Recovered {
     pub(crate) host: Box<dyn Host>,
     /// Where it stands in the journals. None, if what comes after that was given up.
-    pub(super) end: Option<Place>,
+    pub(super) end: Option<Position>,
     pub(super) has_lost: bool,
 }
 
@@ -59,6 +59,11 @@ pub(crate) fn foreign(stretch: &Stretch, ways_on: &str) -> Error {
     }
 }
 
+/// The refusal to go on from `tick` and give up the rest.
+pub(super) fn incomplete(why: String, tick: u64, help: &str) -> Error {
+    Error::Storage { why, help: format!("the universe is whole up to tick {tick}: {help}") }
+}
+
 /// Loads the checkpoint and replays the journals. `loss_help` says how to give `consent`.
 pub(crate) fn recover(
     history: &History,
@@ -71,10 +76,7 @@ pub(crate) fn recover(
     }
     let loss = |why: String, tick: u64| {
         if !consent.accepts_loss {
-            return Err(Error::Storage {
-                why,
-                help: format!("the universe is whole up to tick {tick}: {loss_help}"),
-            });
+            return Err(incomplete(why, tick, loss_help));
         }
         tracing::warn!(tick, why, "all that came after this tick is given up");
         Ok(())

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::build::Build;
 use super::frames::{Flaw, FrameWriter, Frames, Magic};
-use crate::destination::Destination;
+use crate::files::{Destination, read_file};
 use crate::game::{Error, Host, Ledger, SavedStage};
 
 pub(super) const MAGIC: &Magic = b"STIGSAVE";
@@ -111,10 +111,10 @@ impl Capture {
             }
         };
         host.stage_mut().rewrite_awaited(rewrite);
-        let (mut capture, mut bytes) = (Self::new(host, origin), Vec::new());
+        let mut capture = Self::new(host, origin);
         capture.header.game.version = version;
         capture.stage.rewrite(rewrite);
-        let written = capture.write_frames(&mut bytes, Some(rewrite));
+        let written = capture.into_rewritten(Some(rewrite));
         if let Some(name) = stuck {
             let why = format!("a value of `{name}` cannot be written for version {version}");
             return Err(refusal(
@@ -122,9 +122,7 @@ impl Capture {
                 "it needs a `Registry::downgrade` that takes it; or restore an older backup",
             ));
         }
-        let path = Path::new("a copy");
-        written.map_err(|error| super::failure("write", path, error))?;
-        Save::parse(path, bytes).map_err(|flaw| flaw.of(path))
+        written.map_err(|error| super::failure("write", Path::new("a copy"), error))
     }
 
     pub(super) fn tick(&self) -> u64 {
@@ -133,13 +131,17 @@ impl Capture {
 
     /// Writes all or nothing, and gives the size.
     pub(crate) fn write(self, to: &Destination) -> io::Result<u64> {
-        to.write_with(|out| self.write_frames(out, None))
+        to.write_private(|out| self.write_frames(out, None))
     }
 
     /// Keeps it in memory.
     pub(crate) fn into_save(self) -> io::Result<Save> {
+        self.into_rewritten(None)
+    }
+
+    fn into_rewritten(self, rewrite: Option<Rewrite>) -> io::Result<Save> {
         let mut bytes = Vec::new();
-        self.write_frames(&mut bytes, None)?;
+        self.write_frames(&mut bytes, rewrite)?;
         Save::parse(Path::new("a copy"), bytes).map_err(io::Error::other)
     }
 
@@ -148,7 +150,7 @@ impl Capture {
         frames.write(&encode_stored(&self.header).map_err(io::Error::other)?)?;
         frames.write(&encode_stored(&self.stage).map_err(io::Error::other)?)?;
         self.snapshot
-            .write_changed(rewrite, |piece| frames.write(piece).map_err(Failure))
+            .write(rewrite, |piece| frames.write(piece).map_err(Failure))
             .map_err(|Failure(error)| error)?;
         frames.write(&[])?;
         Ok(frames.written_bytes)
@@ -222,11 +224,6 @@ impl Save {
         payloads.iter().try_for_each(|it| frames.write(it)).ok()?;
         Self::parse(Path::new(""), frames.out).ok()
     }
-}
-
-/// A device such as `/dev/zero` would never end.
-pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    if fs::metadata(path)?.is_file() { fs::read(path) } else { Err(io::Error::other("it is not a file")) }
 }
 
 pub(crate) fn unreadable(path: &Path, why: impl ToString, help: &'static str) -> Error {

@@ -10,9 +10,9 @@ use stigma_protocol::wire::encode_stored;
 use super::build::Build;
 use super::folder::Folder;
 use super::health::{Health, Part};
-use super::journal::{Head, OpenJournal, Place};
+use super::journal::{Head, OpenJournal, Position};
 use super::save::Capture;
-use crate::destination::Destination;
+use crate::files::Destination;
 use crate::game::Entry;
 
 /// How far a journal goes.
@@ -41,7 +41,7 @@ pub(super) struct Scribe {
     pub(super) queued_bytes: Arc<AtomicUsize>,
     pub(super) open: Option<(OpenJournal, Reach)>,
     /// Where the recovered state stands, until the first journal has begun.
-    pub(super) recovered_end: Option<Place>,
+    pub(super) recovered_end: Option<Position>,
     /// Whether a checkpoint on the disk leads to the open journal.
     pub(super) is_anchored: bool,
 }
@@ -156,7 +156,11 @@ impl Archivist {
                 tracing::debug!(?path, tick, bytes, "wrote a checkpoint");
                 let _ = self.scribe.send(Order::Checkpointed(number));
                 let pruned = self.health.is_still_ours().then(|| self.folder.prune(self.checkpoints_kept));
-                pruned.and_then(Result::err).map(|error| error.to_string())
+                // It is no fault of the checkpoint's: trying that again would only add more files.
+                if let Some(Err(error)) = pruned {
+                    tracing::warn!(%error, "an old file stays in the store");
+                }
+                None
             }
             Err(error) => Some(format!("cannot write {path:?}: {error}")),
         };

@@ -499,7 +499,7 @@ fn a_later_epoch_has_all_that_was_durable_and_nothing_that_the_earlier_one_write
     drop(take_over());
     assert!(!step(&mut *old, &mut keeper).1);
     keeper.checkpoint_now(&mut *old);
-    assert!(keeper.durable_mark() == mark && keeper.health().check_epoch().is_err());
+    assert!(keeper.durable_mark() == mark && keeper.health().check_ours().is_err());
     assert!(keeper.close(&mut *old).is_err());
     assert_eq!(take_over().0.stage().universe.hash(), hash);
     assert_eq!(fs::read_dir(killed.data_dir.path()).unwrap().count(), 1);
@@ -507,4 +507,51 @@ fn a_later_epoch_has_all_that_was_durable_and_nothing_that_the_earlier_one_write
     let put_back = killed.data_dir.path().join("universe");
     fs::create_dir(&put_back).unwrap();
     assert!(take_over().0.stage().universe.hash() == hash && put_back.exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_data_directory_that_is_removed_is_locked_again_or_left_to_whoever_was_first() {
+    let killed = Killed::new();
+    let serve = || {
+        let (mut host, opened) = open(killed.options(Consent::default()), None, &start)?;
+        Keeper::start(opened, &mut *host).map(|keeper| (host, keeper))
+    };
+    let (mut host, mut keeper) = serve().unwrap();
+    fs::remove_dir_all(killed.data_dir.path()).unwrap();
+    keeper.checkpoint_now(&mut *host);
+    assert!(keeper.flush() && serve().is_err_and(|error| error.to_string().contains("another server")));
+
+    // Its threads are idle, so it does not notice in time.
+    fs::remove_dir_all(killed.data_dir.path()).unwrap();
+    let _rival = serve().unwrap();
+    let files = killed.on_disk();
+    keeper.checkpoint_now(&mut *host);
+    assert!(keeper.close(&mut *host).is_err_and(|error| error.to_string().contains("another server")));
+    assert!(killed.on_disk() == files);
+}
+
+#[test]
+fn a_file_that_cannot_be_pruned_keeps_no_other_and_is_no_fault() {
+    let killed = Killed::new();
+    let (mut host, opened) = open(killed.options(Consent::default()), None, &start).unwrap();
+    let folder = Folder(killed.folder());
+    fs::remove_file(folder.checkpoint(1)).unwrap();
+    fs::create_dir(folder.checkpoint(1)).unwrap();
+    let mut keeper = Keeper::start(opened, &mut *host).unwrap();
+    (0..3).for_each(|_| keeper.checkpoint_now(&mut *host));
+    assert_eq!(Vec::from_iter(folder.list().unwrap().checkpoints), [1, 5, 6, 7]);
+    assert_eq!(keeper.health().fault(), None);
+}
+
+#[test]
+fn a_preview_refuses_a_loss_as_an_opening_would() {
+    let killed = Killed::new();
+    assert!(preview(&killed.options(Consent::default())).unwrap().is_some());
+    killed.lay_out(|files| files.get_mut("0000000003.journal").unwrap()[100] ^= 1);
+    assert!(open(killed.options(Consent::default()), None, &start).is_err());
+    assert!(
+        preview(&killed.options(Consent::default())).is_err()
+            && preview(&killed.options(ACCEPT_LOSS)).is_ok()
+    );
 }

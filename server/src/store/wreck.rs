@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Build;
 use super::folder::{Folder, failure};
-use super::{Build, read_file};
-use crate::destination::Destination;
+use crate::files::{Destination, read_file};
 use crate::game::{Call, Error};
 
 /// A second panic within this many seconds of game time is taken for the same one.

@@ -177,7 +177,7 @@ fn a_game_with_empty_hooks_is_the_bare_engine() {
         (Simulation::with_scenario(Empty, text).unwrap(), Scenario::parse("", text).unwrap());
     let mut universe = scenario.build().unwrap();
     for _ in 0..100 {
-        scenario.emitters()[0].emit(&mut universe);
+        scenario.emitters()[0].emit(&mut universe).unwrap();
         universe.step();
     }
     game.run(100).unwrap();

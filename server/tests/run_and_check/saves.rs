@@ -46,9 +46,16 @@ fn a_save_goes_on_without_its_scenario_and_may_replace_itself() {
 #[test]
 fn a_bad_save_or_a_bad_place_for_one_is_explained() {
     let scene = Scene::new(DRIFT);
-    scene.fails("run scene.toml --ticks 1 --save scene.toml", 2, "it is the scenario");
+    scene.fails("run scene.toml --ticks 1 --save scene.toml", 2, "is not a save");
+    scene.fails("backup scene.toml", 2, "is not a save");
+    scene.fails("run scene.toml --ticks 1 --save both --plot both", 2, "is the save");
     scene.fails("run scene.toml --ticks 1 --save no/such.save", 2, "no such folder");
     scene.json("--ticks 1 --save a.save");
+    #[cfg(unix)]
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&scene.0.path().join("a.save").metadata().unwrap()) & 0o77,
+        0
+    );
     let bytes = fs::read(scene.0.path().join("a.save")).unwrap();
     fs::write(scene.0.path().join("cut.save"), &bytes[..bytes.len() - 1]).unwrap();
     fs::write(scene.0.path().join("empty.save"), "").unwrap();
@@ -60,6 +67,16 @@ fn a_bad_save_or_a_bad_place_for_one_is_explained() {
     scene.fails("backup b.save", 2, "holds no universe");
     scene.fails("replay a.save", 2, "nothing to replay");
     assert!(!scene.0.path().join("stigma-data").exists());
+}
+
+#[test]
+fn a_cluster_that_cannot_begin_anew_keeps_the_settings_of_the_stored_one() {
+    let scene = Scene::new("[[body]]\nshap = 1");
+    let settings = scene.0.path().join("cluster.toml");
+    fs::write(&settings, "# as it was").unwrap();
+    scene.fails("cluster --data-dir . --fresh --nodes 3 --borders 0,500 --scenario scene.toml", 2, "`shap`");
+    assert_eq!(fs::read_to_string(settings).unwrap(), "# as it was");
+    assert_eq!(scene.succeeds("certs west west").matches("node-west.pem").count(), 1);
 }
 
 #[test]
@@ -102,6 +119,10 @@ fn a_format_1_store_opens_whole_and_goes_on() {
     let (scene, expected) = format_1();
     assert_holds(&scene.export("."), &expected);
     scene.succeeds("backup b.save --data-dir .");
+    // Zones are rebuilt only if the engine says that it has changed.
+    let engine = stigma_zones::save::engine();
+    let (_, _, log) = scene.stigma("inspect . --json");
+    assert_eq!(scene.succeeds("inspect .").contains(&engine), !log.contains("rebuilt"), "{log}");
     let summary: Value =
         serde_json::from_str(&scene.succeeds("run b.save --ticks 128 --json --summary")).unwrap();
     assert!(summary["zones"].as_u64() > Some(0) && summary["zone_faults"] == 0, "{summary}");

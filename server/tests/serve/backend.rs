@@ -174,7 +174,8 @@ fn new_content_is_added_once_in_every_region_and_outlasts_a_kill() {
     for (text, complaint) in [
         (COMETS.replace("mass", "mas"), "bad.toml:2:"),
         (COMETS.replace("count = 30", "count = 1000000000000"), "count"),
-        (COMETS.replace("count = 30", "count = 49999"), "50,000"),
+        (COMETS.replace("count = 30", "count = 49999"), "50000 bodies"),
+        ("[[body]]\nshape.circle = 1\nrepeat = { count = [999, 999], pitch = 3 }".into(), "50000 bodies"),
         (COMETS.replace("[400, 400]", "[4, 4]"), "do not fit"),
         (format!("{COMETS}universe.tick_rate = 10"), "`tick_rate` cannot be added"),
     ] {

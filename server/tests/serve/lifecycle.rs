@@ -6,7 +6,7 @@ use std::path::Path;
 
 use stigma_client::discover;
 
-use crate::server::{FREE_PORTS, Process, Server};
+use crate::server::{FREE_PORTS, Process, Server, stigma};
 
 #[cfg(unix)]
 mod signals {
@@ -144,4 +144,15 @@ fn flags_win_over_variables_and_a_json_log_has_every_line_and_no_secret() {
             .iter()
             .all(|secret| !(log.clone() + &process.printed()).contains(secret))
     );
+}
+
+#[test]
+fn ctl_finds_the_server_and_its_token_by_its_settings() {
+    let server = Server::start("", "data_dir = 'elsewhere'");
+    let (folder, port) = (server.folder.path(), server.url.rsplit(':').next().unwrap());
+    let refusal = stigma(folder, &format!("ctl --url {} players", server.url)).unwrap_err();
+    assert!(refusal.contains("--config or --data-dir"), "{refusal}");
+    stigma(folder, &format!("ctl --url {} --data-dir elsewhere players", server.url)).unwrap();
+    fs::write(folder.join("node.toml"), format!("data_dir = 'elsewhere'\nhttp = '0.0.0.0:{port}'")).unwrap();
+    assert!(stigma(folder, "ctl zones --config node.toml").unwrap().starts_with("id"));
 }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::{Piece, Pose, nearest_on_segment};
 
 /// A piece with its corners and normals in some common frame.
+#[derive(Default)]
 pub(crate) struct Placed {
     pub points_m: SmallVec<[DVec2; 8]>,
     pub normals: SmallVec<[DVec2; 8]>,
@@ -50,14 +51,17 @@ struct Axis {
 impl Placed {
     #[inline]
     pub(crate) fn new(piece: &Piece, pose: Pose) -> Self {
-        let mut placed = Self {
-            points_m: SmallVec::from_slice(&piece.points_m),
-            normals: SmallVec::from_slice(&piece.normals),
-            radius_m: piece.radius_m,
-        };
-        placed.points_m.iter_mut().for_each(|point| *point = pose.apply(*point));
-        placed.normals.iter_mut().for_each(|normal| *normal = pose.direction.rotate(*normal));
+        let mut placed = Self::default();
+        placed.set(piece, pose);
         placed
+    }
+
+    /// Fills an empty one where it lies. It is large, and moving it costs as much as this does.
+    #[inline]
+    pub(crate) fn set(&mut self, piece: &Piece, pose: Pose) {
+        self.points_m.extend(piece.points_m.iter().map(|&point| pose.apply(point)));
+        self.normals.extend(piece.normals.iter().map(|&normal| pose.direction.rotate(normal)));
+        self.radius_m = piece.radius_m;
     }
 
     pub(crate) fn point(point_m: DVec2) -> Self {

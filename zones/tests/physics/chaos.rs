@@ -154,7 +154,7 @@ fn saved_and_loaded(universe: &Universe, draft: Draft) -> Universe {
         pieces.push(piece.to_vec());
         Ok::<(), stigma_zones::Error>(())
     };
-    universe.snapshot(draft).write(keep).unwrap();
+    universe.snapshot(draft).write(None, keep).unwrap();
     let mut restorer = Restorer::new(Registry::new(), &pieces[0]).unwrap();
     pieces[1..].iter().for_each(|piece| restorer.take(piece).unwrap());
     let restored = restorer.finish().unwrap();

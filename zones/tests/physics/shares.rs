@@ -52,8 +52,9 @@ impl Pair {
     }
 
     fn send(&mut self, at: usize, moved: &Move) {
-        let mut parcel = self.shares[at].depart(moved).unwrap();
-        parcel.watchers = self.frontiers[at].release(moved);
+        let mut parcel = self.shares[at].depart(moved, usize::MAX).unwrap();
+        parcel.watchers = self.frontiers[at].watchers_of(moved);
+        self.frontiers[at].release(moved);
         self.parcels.push((1 - at, copied(&parcel)));
         self.moves += 1;
     }
@@ -176,8 +177,9 @@ fn a_joint_to_a_ghost_is_made_once_the_two_are_together() {
 #[test]
 fn a_parcel_that_is_hours_late_coasts_to_the_present() {
     let mut pair = Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-50.0, 0.0]).moving([0.0, 3.0])));
-    let parcel =
-        pair.shares[0].depart(&Move { to: NODES[1], bodies: vec![BodyId(1)], ..Move::default() }).unwrap();
+    let parcel = pair.shares[0]
+        .depart(&Move { to: NODES[1], bodies: vec![BodyId(1)], ..Move::default() }, usize::MAX)
+        .unwrap();
     let mut later = pair.shares[1].emptied(NODES[1], 64 * 10_000, pair.shares[1].last_ids()).unwrap();
     later.arrive(parcel).unwrap();
     assert_near(later.position_m(BodyId(1)), [-50.0, 30_000.0], 0.002);
@@ -196,11 +198,10 @@ fn any_crowd_goes_on_bit_for_bit_after_a_move_however_late() {
             pair.shares.iter_mut().for_each(Universe::step);
         }
         let [from, to] = &mut pair.shares;
-        let parcel = from.depart(&Move {
-            to: NODES[1],
-            bodies: from.bodies().map(|it| it.id()).collect(),
-            ..Move::default()
-        });
+        let parcel = from.depart(
+            &Move { to: NODES[1], bodies: from.bodies().map(|it| it.id()).collect(), ..Move::default() },
+            usize::MAX,
+        );
         for _ in 0..random.below(4) {
             whole.step();
             to.step();
@@ -223,7 +224,7 @@ fn a_parcel_with_any_byte_wrong_arrives_whole_or_changes_nothing() {
     };
     let moved = Move { to: NODES[1], bodies: vec![BodyId(1), BodyId(2)], ..Move::default() };
     let (bytes, mut refusals) =
-        (encode_stored(&Pair::new(0, build).shares[0].depart(&moved).unwrap()).unwrap(), 0);
+        (encode_stored(&Pair::new(0, build).shares[0].depart(&moved, usize::MAX).unwrap()).unwrap(), 0);
     for (at, bit) in (0..bytes.len()).flat_map(|at| [0, 1, 6].map(|bit| (at, bit))) {
         let (mut bytes, [_, mut to]) = (bytes.clone(), Pair::new(0, build).shares);
         bytes[at] ^= 1 << bit;
@@ -243,8 +244,9 @@ fn a_parcel_with_any_byte_wrong_arrives_whole_or_changes_nothing() {
 #[test]
 fn a_body_whose_id_could_not_have_been_given_out_is_refused() {
     let shares = || Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-9.0, 0.0]))).shares;
-    let parcel_of =
-        |share: &mut Universe, body| share.depart(&Move { bodies: vec![body], ..Move::default() }).unwrap();
+    let parcel_of = |share: &mut Universe, body| {
+        share.depart(&Move { bodies: vec![body], ..Move::default() }, usize::MAX).unwrap()
+    };
     let [mut west, mut east] = shares();
     let later = east.add(ball(1.0).at([9.0, 0.0]));
     let refusal = shares()[1].arrive(parcel_of(&mut east, later)).unwrap_err();

@@ -1,13 +1,14 @@
 //! The region that a field fills, round its centre.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use stigma_protocol::DVec2;
+use stigma_protocol::{DVec2, I64Vec2, POSITION_MM_MAX};
 
 use super::random::Random;
 use super::size::Footprint;
-use crate::error::Result;
+use crate::error::{Mistake, Result};
 use crate::read::Value;
 use crate::scenario::shape::only_entry;
 
@@ -18,6 +19,15 @@ pub(super) enum Area {
 }
 
 impl Area {
+    /// Checks that it lies within the universe. `span` is where the file gives it.
+    pub(super) fn check_inside(&self, centre_mm: I64Vec2, span: &Range<usize>) -> Result<()> {
+        if centre_mm.abs().saturating_add(self.half_size_mm().as_i64vec2()).max_element() > POSITION_MM_MAX {
+            let message = "this area reaches past the edge of the universe, 9.2e15 m from the origin";
+            return Err(Mistake::new(span.clone(), message, "shrink it, or move it inwards"));
+        }
+        Ok(())
+    }
+
     pub(super) fn read(value: Value) -> Result<Self> {
         let table = value.table("area = { box = [width, height] } or area = { ring = [inner, outer] }")?;
         let outline = only_entry(table, &["box", "ring", "circle"])?;

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stigma_protocol::{DVec2, POSITION_MM_MAX};
+use stigma_protocol::DVec2;
 use stigma_zones::{BodySpec, Universe};
 
 use super::added_speed_mm_s;
@@ -29,7 +29,6 @@ pub struct Emitter {
     template: BodySpec,
     count: u64,
     every_ticks: u64,
-    lifetime_ticks: u64,
     area: Area,
     speed_mm_s: i32,
     shooters: Option<Shooters>,
@@ -58,12 +57,11 @@ impl Emitter {
             return Err(Mistake::new(parent.key_span(), "`from` and `parent` cannot both be given", help));
         }
         let ticks = |value: Value| value.whole(1..=u64::from(u32::MAX));
+        let lifetime_ticks =
+            template.lifetime_ticks.map_or_else(|| ticks(table.require("lifetime", "64")?), Ok)?;
         let emitter = Self {
             count: table.get("count").map_or(Ok(1), |count| count.whole(0..=BODIES_MAX))?,
             every_ticks: table.get("every").map_or(Ok(1), ticks)?,
-            lifetime_ticks: template
-                .lifetime_ticks
-                .map_or_else(|| ticks(table.require("lifetime", "64")?), Ok)?,
             shooters: table
                 .get("from")
                 .map(|from| Shooters::read(from, roster, &kinds.layers))
@@ -74,29 +72,27 @@ impl Emitter {
             number,
             template,
         };
-        let bodies_max = emitter.count * emitter.lifetime_ticks.div_ceil(emitter.every_ticks);
+        let bodies_max = emitter.count * lifetime_ticks.div_ceil(emitter.every_ticks);
         let bodies_max = bodies_max.saturating_mul(emitter.shooters.as_ref().map_or(1, Shooters::count));
-        roster.reserve(table, bodies_max, &emitter.template.shape)?;
+        roster.reserve(table, bodies_max, &emitter.template)?;
         emitter.check_area(table)?;
         Ok(emitter)
     }
 
-    /// Makes the bodies of the universe's tick.
-    pub fn emit(&self, universe: &mut Universe) {
+    /// Makes the bodies of the universe's tick. It stops at one that is refused, as one is if the universe has not
+    /// registered its components.
+    pub fn emit(&self, universe: &mut Universe) -> Result<(), stigma_zones::Error> {
         let tick = universe.tick();
         if self.count == 0 || !tick.is_multiple_of(self.every_ticks) {
-            return;
+            return Ok(());
         }
         let mut random = Random::of_emitter(self.seed, self.number, tick);
-        let spawn = |universe: &mut Universe, spec| {
-            universe.spawn(spec).expect("every value was checked when the file was read");
-        };
         let Some(shooters) = &self.shooters else {
             for mut spec in self.bodies(tick) {
                 spec.parent.take_if(|parent| universe.body(*parent).is_none());
-                spawn(universe, spec);
+                universe.spawn(spec)?;
             }
-            return;
+            return Ok(());
         };
         for id in shooters.ids() {
             for _ in 0..self.count {
@@ -104,10 +100,11 @@ impl Emitter {
                 if let Some(spec) =
                     universe.body(id).filter(|it| !it.is_ghost()).map(|shooter| fired(spec, &shooter))
                 {
-                    spawn(universe, spec);
+                    universe.spawn(spec)?;
                 }
             }
         }
+        Ok(())
     }
 
     /// The bodies that [`emit`](Self::emit) makes at `tick`. With `from`, they are those of the first
@@ -138,18 +135,9 @@ impl Emitter {
         spec
     }
 
-    /// How many steps each body takes part in.
-    pub fn lifetime_ticks(&self) -> u64 {
-        self.lifetime_ticks
-    }
-
     fn check_area(&self, table: Table) -> Result<()> {
         let span = table.get("area").map_or(table.span(), Value::span);
-        let half_size_mm = self.area.half_size_mm().as_i64vec2();
-        if self.template.position_mm.abs().saturating_add(half_size_mm).max_element() > POSITION_MM_MAX {
-            let message = "this area reaches past the edge of the universe, 9.2e15 m from the origin";
-            return Err(Mistake::new(span, message, "shrink it, or move the emitter inwards"));
-        }
+        self.area.check_inside(self.template.position_mm, &span)?;
         // A heap on one spot would make a contact of every pair, tick after tick.
         let each_mm2 = Footprint::of(&self.template.shape, self.template.angle.direction()).area_mm2();
         if self.count > 1 && self.count as f64 * each_mm2 > self.area.area_mm2() {

@@ -16,7 +16,7 @@ mod size;
 
 use std::ops::Range;
 
-use stigma_protocol::{I64Vec2, IVec2, POSITION_MM_MAX};
+use stigma_protocol::{I64Vec2, IVec2};
 use stigma_zones::{BodySpec, Mobility};
 
 use self::area::Area;
@@ -88,16 +88,11 @@ impl Field {
         bodies: &[Single],
     ) -> Result<()> {
         self.template.parent = kinds.parent(table, roster)?;
-        self.orbit = Orbit::read(table, roster, bodies, &mut self.template)?;
+        self.orbit = Orbit::read(table, kinds, roster, bodies, &mut self.template)?;
         if let Some(repeat) = Repeat::read(table)? {
             self.template.position_mm = repeat.position_mm(self.centre_mm(), self.copy)?;
         }
-        let farthest_mm = self.centre_mm().abs().saturating_add(self.area.half_size_mm().as_i64vec2());
-        if farthest_mm.max_element() > POSITION_MM_MAX {
-            let message = "this area reaches past the edge of the universe, 9.2e15 m from the origin";
-            return Err(Mistake::new(self.span.clone(), message, "shrink it, or move the field inwards"));
-        }
-        Ok(())
+        self.area.check_inside(self.centre_mm(), &self.span)
     }
 
     pub(super) fn count(&self) -> u32 {

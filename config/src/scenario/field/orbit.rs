@@ -5,6 +5,7 @@ use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, Mobility, Settings, Univers
 
 use crate::error::{Mistake, Result, quoted};
 use crate::read::{Table, Value};
+use crate::scenario::body::Kinds;
 use crate::scenario::document::Single;
 use crate::scenario::refused;
 use crate::scenario::roster::Roster;
@@ -17,9 +18,10 @@ pub(super) struct Orbit {
 }
 
 impl Orbit {
-    /// Also gives `template` the source's position and velocity, unless the field states its own.
-    pub(super) fn read(
-        table: Table,
+    /// Also gives `template` the source's position and velocity, unless the field or its kind states its own.
+    pub(super) fn read<'a>(
+        table: Table<'a>,
+        kinds: &Kinds<'a>,
         roster: &Roster,
         bodies: &[Single],
         template: &mut BodySpec,
@@ -41,10 +43,10 @@ impl Orbit {
             return Err(name
                 .mistake("only dynamic bodies feel gravity", "remove `motion` from the field or its kind"));
         }
-        if table.get("position").is_none() {
+        if kinds.inherited(table, "position").is_none() {
             template.position_mm = source.spec.position_mm;
         }
-        if table.get("velocity").is_none() {
+        if kinds.inherited(table, "velocity").is_none() {
             template.velocity_mm_s = source.spec.velocity_mm_s;
         }
         let (focus_mm, mass_kg) =

@@ -87,8 +87,13 @@ struct Label<'a>(u64, Option<&'a str>);
 
 impl Names {
     pub(super) fn new(Stage { universe, props, .. }: &Stage) -> Self {
+        // A name that several bodies have would not say which is meant.
+        let mut bearers = HashMap::new();
+        for (name, id) in universe.bodies().filter_map(|body| Some((body.name()?, body.id()))) {
+            bearers.entry(name).and_modify(|only| *only = None).or_insert(Some(id));
+        }
         Self {
-            bodies: universe.bodies().filter_map(|body| Some((body.id(), body.name()?.into()))).collect(),
+            bodies: bearers.into_iter().filter_map(|(name, only)| Some((only?, name.into()))).collect(),
             joints: props.joint_names.iter().map(|(&id, name)| (id, name.as_str().into())).collect(),
         }
     }

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
-use stigma_zones::{Body, Holder, Packed, Universe};
+use stigma_zones::{Holder, Universe};
 
 use super::Printer;
 use super::events::Names;
 use super::subject::Whole;
 use super::summary::{Hash, Summary};
+use crate::cli::json::{BodyState, Components};
 
 pub(super) struct JsonLines<W> {
     out: W,
@@ -32,53 +33,8 @@ enum Line<'a> {
     Summary(&'a Summary),
 }
 
-/// A list that is written item by item, so that a million need no memory.
-pub(in crate::cli) struct Each<F>(pub(in crate::cli) F);
-
-impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Each<F> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0())
-    }
-}
-
-/// Every body, likewise.
+/// Every body, written one by one.
 struct Bodies<'a>(&'a Whole<'a>);
-
-#[derive(Serialize)]
-pub(in crate::cli) struct BodyState<'a> {
-    id: u64,
-    name: Option<&'a str>,
-    position_mm: [i64; 2],
-    velocity_mm_s: [i32; 2],
-    angle: f64,
-    spin: f64,
-    mass: f64,
-    tier: u8,
-    zone: Option<u64>,
-    #[serde(skip_serializing_if = "Components::is_empty")]
-    components: Components<'a>,
-}
-
-/// One holder's components, by name.
-pub(in crate::cli) struct Components<'a>(&'a Universe, Vec<Packed>);
-
-impl<'a> Components<'a> {
-    pub(in crate::cli) fn of(universe: &'a Universe, holder: impl Into<Holder>) -> Self {
-        Self(universe, universe.all_packed(holder).unwrap_or_default())
-    }
-
-    fn is_empty(&self) -> bool {
-        self.1.is_empty()
-    }
-}
-
-impl Serialize for Components<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // What JSON cannot hold, such as a map with pairs for keys, shows as null.
-        let value = |packed| serde_json::to_value(self.0.registry().show(packed).ok()).unwrap_or_default();
-        serializer.collect_map(self.1.iter().map(|packed| (packed.name(), value(packed))))
-    }
-}
 
 impl<W: Write> JsonLines<W> {
     pub(super) fn new(out: W, names: Names) -> Self {
@@ -127,23 +83,5 @@ fn write(out: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
 impl Serialize for Bodies<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0.bodies().map(|(universe, body)| BodyState::new(universe, body)))
-    }
-}
-
-impl<'a> BodyState<'a> {
-    pub(in crate::cli) fn new(universe: &'a Universe, body: Body<'a>) -> Self {
-        let motion = body.motion();
-        Self {
-            id: body.id().0,
-            name: body.name(),
-            position_mm: body.position_mm().into(),
-            velocity_mm_s: motion.velocity_mm_s.into(),
-            angle: motion.angle.radians(),
-            spin: motion.spin_rad_s,
-            mass: body.mass_kg(),
-            tier: body.tier().0,
-            zone: body.zone().map(|zone| zone.0),
-            components: Components::of(universe, body.id()),
-        }
     }
 }

@@ -8,25 +8,22 @@ mod summary;
 mod text;
 
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::Argument;
 use stigma_zones::Universe;
 use tracing::level_filters::LevelFilter;
 
 use self::events::{Names, Tally};
 use self::json::JsonLines;
-pub(super) use self::json::{BodyState, Components, Each};
 use self::plot::Plot;
 use self::subject::{Subject, Whole};
 use self::summary::{Summary, TickTimes};
 use self::text::Text;
-use super::{Start, report};
-use crate::destination::Destination;
+use super::{Start, output, report};
 use crate::game::{Error, Source};
-use crate::store::{Capture, Save};
+use crate::store::Capture;
 
 /// How long output may wait in its buffer, and progress go unreported.
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
@@ -103,26 +100,47 @@ trait Printer {
     fn summary(&mut self, summary: &Summary) -> io::Result<()>;
 }
 
+/// Why a run has ended early.
+enum Halt {
+    Step(miette::Report),
+    Print(io::Error),
+}
+
+impl From<io::Error> for Halt {
+    fn from(error: io::Error) -> Self {
+        Self::Print(error)
+    }
+}
+
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log::as_text(LevelFilter::WARN);
-    let request = args.plot.check(args.scenario.as_deref())?;
-    let save =
-        args.save.as_deref().map(|path| save_destination(path, args.scenario.as_deref())).transpose()?;
+    let save = args.save.as_deref().map(|path| output::for_save("--save", path)).transpose()?;
+    let request = args.plot.check(args.scenario.as_deref(), save.as_ref())?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build();
     // Entering the pool costs more than a small tick does, so it is done once.
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
         let host = start(Source::at(args.scenario.as_deref()))?;
+        if host.stage().ledger.is_some() {
+            tracing::warn!(
+                "this save is one node's share of a cluster, so the other nodes' bodies are not run"
+            );
+        }
         let names = args.json.then(|| Names::new(host.stage()));
         let mut plot = request.map(|request| request.begin(&host.stage().universe)).transpose()?;
         let mut subject = Subject::new(host, args.nodes, start)?;
         let out =
             BufWriter::with_capacity(BUFFER_BYTES, Out { outlives_reader: plot.is_some() || save.is_some() });
-        report::printed(if let Some(names) = names {
+        let outcome = if let Some(names) = names {
             let mut printer = JsonLines::new(out, names);
             simulate(&mut subject, args, &mut printer, plot.as_mut())
         } else {
             simulate(&mut subject, args, &mut Text::new(out, args.ticks), plot.as_mut())
-        })?;
+        };
+        match outcome {
+            Err(Halt::Step(error)) => return Err(error),
+            Err(Halt::Print(error)) => report::printed(Err(error))?,
+            Ok(()) => {}
+        }
         if save.is_none() && plot.is_none() {
             return Ok(());
         }
@@ -135,28 +153,12 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     })
 }
 
-/// Tried before the run, which may be long.
-fn save_destination(path: &Path, scenario: Option<&Path>) -> miette::Result<Destination> {
-    let text = &path.to_string_lossy();
-    let refused = |why: &dyn std::fmt::Display| {
-        let help = "name a file that can be written, such as universe.save";
-        Argument { flag: "--save", text }.error(&format!("cannot write a save there: {why}"), help)
-    };
-    let destination = Destination::new(path).map_err(|error| refused(&error))?;
-    let is_scenario =
-        |it: &Path| !Save::is_at(it) && it.canonicalize().is_ok_and(|it| it == destination.path());
-    if scenario.is_some_and(is_scenario) {
-        return Err(refused(&"it is the scenario").into());
-    }
-    Ok(destination)
-}
-
 fn simulate(
     subject: &mut Subject,
     args: &Args,
     printer: &mut impl Printer,
     mut plot: Option<&mut Plot>,
-) -> io::Result<()> {
+) -> Result<(), Halt> {
     let prints_state = |tick: u64, is_last: bool| {
         !args.summary
             && (args.every.is_some_and(|every| tick.is_multiple_of(every)) || (is_last && args.json))
@@ -169,7 +171,7 @@ fn simulate(
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
         let started = Instant::now();
-        let phases = subject.step()?;
+        let phases = subject.step().map_err(Halt::Step)?;
         let ended = Instant::now();
         times.record(ended - started, phases);
         for host in subject.hosts_mut() {
@@ -198,5 +200,5 @@ fn simulate(
             flushed = ended;
         }
     }
-    printer.summary(&Summary::new(&subject.whole(), &times, tally))
+    Ok(printer.summary(&Summary::new(&subject.whole(), &times, tally))?)
 }

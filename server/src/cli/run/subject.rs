@@ -1,7 +1,5 @@
 //! What a run steps: one game, or several nodes that share it.
 
-use std::io;
-
 use miette::miette;
 use stigma_zones::{Body, Stats, Universe};
 
@@ -35,10 +33,10 @@ impl Subject {
         Ok(Self::Many(Box::new(cluster.map_err(|error| miette!("cannot start the nodes: {error}"))?)))
     }
 
-    pub(super) fn step(&mut self) -> io::Result<PhaseTimes> {
+    pub(super) fn step(&mut self) -> miette::Result<PhaseTimes> {
         match self {
             Self::One(host) => Ok(host.step()),
-            Self::Many(cluster) => cluster.step().map_err(|error| io::Error::other(error.to_string())),
+            Self::Many(cluster) => cluster.step().map_err(|error| miette!("the nodes cannot step: {error}")),
         }
     }
 

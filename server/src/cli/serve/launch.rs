@@ -9,7 +9,7 @@ use miette::{IntoDiagnostic, WrapErr};
 
 use crate::arena::{Arena, Limits};
 use crate::cli::signals::Signals;
-use crate::cluster::Registry;
+use crate::cluster::Registrar;
 use crate::game::{Host, Source, Start};
 use crate::node::{Error as NodeError, Membership, Node, Options, Place};
 use crate::store;
@@ -30,9 +30,9 @@ fn signals() -> miette::Result<Signals> {
 impl Launch<'_> {
     pub(super) async fn run(&mut self, membership: Option<&Membership>) -> miette::Result<()> {
         if let Some((membership, etcd)) = membership.and_then(|it| Some((it, it.settings.etcd.as_ref()?))) {
-            let registry = Registry::start(etcd, &membership.name, membership.is_standby)?;
-            let outcome = self.run_on_etcd(membership, &registry).await;
-            registry.release().await;
+            let registrar = Registrar::start(etcd, &membership.name, membership.is_standby)?;
+            let outcome = self.run_on_etcd(membership, &registrar).await;
+            registrar.release().await;
             return outcome;
         }
         let (host, opened) = match self.store.clone() {
@@ -50,13 +50,13 @@ impl Launch<'_> {
         self.serve(host, opened, membership.map(Membership::take_fixed_place).transpose()?, signals()?).await
     }
 
-    async fn run_on_etcd(&mut self, membership: &Membership, registry: &Registry) -> miette::Result<()> {
+    async fn run_on_etcd(&mut self, membership: &Membership, registrar: &Registrar) -> miette::Result<()> {
         let (mut signals, store) =
             (signals()?, self.store.as_mut().expect("a node of a cluster stores its universe"));
         let enrol = async {
-            let epoch = membership.claim(registry, store, self.start).await?;
+            let epoch = membership.claim(registrar, store, self.start).await?;
             (store.data_dir, store.epoch) = (epoch.path(), Some(Arc::new(epoch)));
-            membership.enrol(registry, store.clone(), self.scenario, self.start).await
+            membership.enrol(registrar, store.clone(), self.scenario, self.start).await
         };
         let (host, opened, place) = tokio::select! {
             enrolled = enrol => enrolled?,

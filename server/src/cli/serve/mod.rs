@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, WrapErr};
-use stigma_config::parse_origin;
+use stigma_config::{parse_origin, parse_socket_address};
 use tracing::level_filters::LevelFilter;
 
 use self::launch::Launch;
@@ -30,16 +30,16 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
     /// Where to take QUIC connections, on UDP; port 0 is any free one [default: 127.0.0.1:4433]
-    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_socket_address)]
     listen: Option<SocketAddr>,
     /// Where to take HTTP requests; port 0 is any free one [default: 127.0.0.1:8080]
-    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_socket_address)]
     http: Option<SocketAddr>,
     /// Where to take the same over TLS, which browsers need away from localhost
-    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_socket_address)]
     https: Option<SocketAddr>,
     /// Where to serve metrics, status and operators' routes, and nowhere else
-    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_socket_address)]
     private_http: Option<SocketAddr>,
     /// A folder with the game's own page, to serve at / [default: the viewer]
     #[arg(long, value_name = "DIR")]
@@ -90,7 +90,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
     /// Where to take other nodes' connections, on UDP [default: its address in the cluster]
-    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_socket_address)]
     cluster_listen: Option<SocketAddr>,
     /// Where other nodes reach this one, in a cluster on etcd; port 0 is any free one
     #[arg(long, value_name = "HOST:PORT")]
@@ -107,7 +107,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: &Args, game: &str, start: Start) -> miette::Result<()> {
-    let file = super::settings(args.config.as_deref())?;
+    let file = super::home::settings(args.config.as_deref())?;
     let begin_log = if args.log_json.or(file.log_json) == Some(true) { log::as_json } else { log::as_text };
     begin_log(LevelFilter::INFO);
     let (options, membership) = (options(args, &file, game)?, membership(args, &file)?);
@@ -133,11 +133,4 @@ pub(super) fn main(args: &Args, game: &str, start: Start) -> miette::Result<()> 
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-pub(super) fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.replace("localhost:", "127.0.0.1:").parse().map_err(|_| {
-        "write an IP address and a port: 127.0.0.1:4000 for this machine alone, or 0.0.0.0:4000 for \
-         every interface"
-    })
 }

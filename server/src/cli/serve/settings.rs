@@ -7,7 +7,7 @@ use stigma_config::{Argument, NodeSettings, is_host_and_port, parse_node_name};
 
 use super::{Args, cores};
 use crate::arena::Limits;
-use crate::cli::data_dir;
+use crate::cli::home::data_dir;
 use crate::node::{CertificateSource, Membership, OperatorToken, Options};
 use crate::store::{self, Consent};
 use crate::token::Verifier;
@@ -22,6 +22,10 @@ pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::R
         Some(chain) => Some((chain, &args.private_key)),
         None => file.certificate.as_ref().map(|chain| (chain, &file.private_key)),
     };
+    if let Some(key) = file.private_key.as_ref().filter(|_| files.is_none()) {
+        let argument = Argument { flag: "STIGMA_PRIVATE_KEY", text: &key.to_string_lossy() };
+        Err(argument.error("a private key needs its certificate", "set STIGMA_CERTIFICATE too"))?;
+    }
     let token_keys = if args.token_key.is_empty() { &file.token_keys } else { &args.token_key };
     let operator_token = args.operator_token.as_ref().or(file.operator_token.as_ref());
     let backend_token = args.backend_token.as_ref().or(file.backend_token.as_ref());
@@ -76,8 +80,10 @@ pub(super) fn membership(
             argument.error("this is for a cluster on etcd", "give --config a file with [cluster.etcd]")
         );
     }
+    let listen = args.cluster_listen.or(file.cluster_listen);
     let Some(settings) = file.cluster.clone() else {
-        return name.map_or(Ok(None), |_| {
+        let listener = listen.map(|_| Argument { flag: "--cluster-listen", text: "" });
+        return name.map(|_| argument).or(listener).map_or(Ok(None), |argument| {
             Err(argument.error("there is no cluster", "give --config a file with [cluster]"))
         });
     };
@@ -106,8 +112,7 @@ pub(super) fn membership(
     } else {
         &settings.nodes.iter().find(|it| it.0 == name).ok_or_else(|| argument.unknown("node", names()))?.1
     };
-    let (address, listen) = (address.clone(), args.cluster_listen.or(file.cluster_listen));
-    Ok(Some(Membership { name, address, listen, is_standby, settings }))
+    Ok(Some(Membership { name, address: address.clone(), listen, is_standby, settings }))
 }
 
 pub(super) fn store_options(args: &Args, file: &NodeSettings) -> Option<store::Options> {

@@ -209,7 +209,12 @@ impl Courier {
         if charter.steward() == node && self.tenure.proposal.is_none() {
             let (mut up, notice) = (ledger(host).up, self.post.lead_ticks + NOTICE_TICKS);
             up.set(node, true);
-            let timing = Timing { now, second, patience: self.post.balance_after_s * second, notice };
+            let timing = Timing {
+                now_tick: now,
+                second_ticks: second,
+                patience_ticks: self.post.balance_after_s * second,
+                notice_ticks: notice,
+            };
             self.tenure.proposal = self.tenure.planner.plan(&charter, up, &timing).map(Arc::new);
             if self.tenure.proposal.is_none() && charter.map.margin_mm() != self.post.margin_mm {
                 let map = Map::new(

@@ -172,3 +172,34 @@ fn a_late_parcel_meets_what_its_sender_never_knew_of() {
         assert_eq!(velocity_after(&mut cluster, 9000), -500_000, "{obstacle}");
     }
 }
+
+#[test]
+fn what_is_too_large_for_one_parcel_goes_in_several_and_a_body_that_fits_none_stays() {
+    let mut cluster = Cluster::calm(Source::Text(
+        "universe.tick_rate = 20\n[[body]]\nshape.circle = 1\nposition = [-14, -900]\nvelocity = [10, 0]\n\
+         repeat = { count = [1, 8], pitch = 30 }",
+    ));
+    for id in 1..=8 {
+        let cargo = game::Cargo("x".repeat(if id == 1 { 1_100_000 } else { 300_000 }));
+        cluster.nodes[0].host.stage_mut().universe.insert(BodyId(id), cargo).unwrap();
+    }
+    run_for(&mut cluster, 4000, |_| {});
+    let held =
+        |at: usize| cluster.nodes[at].host.stage().universe.bodies().map(|it| it.id().0).collect::<Vec<_>>();
+    assert_eq!((held(0), held(1)), (vec![1], (2..=8).collect()));
+}
+
+#[test]
+fn a_body_can_be_made_for_and_given_to_a_player_whom_another_node_has() {
+    let scenario = "universe.tick_rate = 20\n\
+        body = [{ shape.circle = 1, position = [-9e5, -500] }, { shape.circle = 1, position = [9e5, -500] }]";
+    let mut cluster = Cluster::new(start, Source::Text(scenario), &PLAYERS[..1], 0, None);
+    cluster.faults_end_ms = 0;
+    run_for(&mut cluster, 500, |_| {});
+    let universe = &mut cluster.nodes[0].host.stage_mut().universe;
+    assert!(!universe.holds(PLAYERS[0]));
+    universe.send(BodyId(1), &game::Signal::Gift(PLAYERS[0])).unwrap();
+    run_for(&mut cluster, 500, |_| {});
+    let owners: Vec<_> = cluster.nodes[0].host.stage().universe.bodies().map(|it| it.owner()).collect();
+    assert_eq!(owners, [Some(PLAYERS[0]); 2]);
+}

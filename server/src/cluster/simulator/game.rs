@@ -22,6 +22,14 @@ struct Bazaar {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Badge;
 
+/// It makes a body as large to send as a test needs.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Cargo(pub(super) String);
+
+impl Component for Cargo {
+    const NAME: &str = "cargo";
+}
+
 impl Component for Badge {
     const NAME: &str = "badge";
 }
@@ -34,11 +42,13 @@ impl Component for Purse {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-enum Signal {
+pub(super) enum Signal {
     Act,
     Coin,
     /// A coin that a node keeps for a body, since a tick.
     Escrow(BodyId, u64),
+    /// Has a body become a player's, and make another of theirs.
+    Gift(PlayerId),
 }
 
 impl Component for Signal {
@@ -67,6 +77,7 @@ impl Game for Bazaar {
 
     fn register(&self, registry: &mut Registry) {
         registry.add::<Purse>(Audience::Nobody);
+        registry.add::<Cargo>(Audience::Nobody);
         if self.knows_badges {
             registry.add::<Badge>(Audience::Nobody);
         }
@@ -91,6 +102,12 @@ impl Game for Bazaar {
             return Ok(world.send(body, &Signal::Coin)?);
         }
         let Holder::Body(body) = holder else { return Ok(()) };
+        if let Signal::Gift(player) = signal {
+            let mut spec = BodySpec::new(Shape::circle(500));
+            (spec.position_mm, spec.owner) = (I64Vec2::new(-900_000, 0), Some(player));
+            world.spawn(spec)?;
+            return Ok(world.apply(Command::SetOwner { body, owner: Some(player) })?);
+        }
         let Purse(coins) = world.get(body).ok_or("it has no purse")?;
         if matches!(signal, Signal::Coin) {
             return Ok(world.insert(body, Purse(coins + 1))?);

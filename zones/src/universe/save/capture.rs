@@ -119,7 +119,7 @@ impl Universe {
             last_joint_id: self.joints.last_id,
             last_zone_id: self.last_zone_id,
             served_tick: self.signals.served_tick,
-            stats: self.stats(),
+            counts: self.stats().counts_mut().map(|count| *count).into(),
             reactions: self.registry.own_reactions().iter().map(|&name| name.to_owned()).collect(),
         };
         let mut extras: Vec<_> =

@@ -21,7 +21,7 @@ use crate::impact::Exit;
 use crate::joint::Joint;
 use crate::matter::{Matter, Traits};
 use crate::zone::SavedZone;
-use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Rewrite, Settings, Stats};
+use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Rewrite, Settings};
 
 pub use capture::{Draft, Snapshot};
 pub use restore::{Restored, Restorer};
@@ -73,7 +73,8 @@ pub(super) struct Head {
     last_joint_id: u64,
     last_zone_id: u64,
     served_tick: Option<u64>,
-    stats: Stats,
+    /// Those of `Stats`, as a list, so that it can gain one without a new format.
+    counts: Vec<u64>,
     /// The game's own, by their numbers in this save.
     reactions: Vec<String>,
 }

@@ -18,7 +18,7 @@ use crate::state::State;
 use crate::universe::Entry;
 use crate::universe::steer::Thrusting;
 use crate::zone::SavedZone;
-use crate::{BodySpec, Command, Error, Holder, JointId, Mass, Packed, Reaction, Registry, Universe};
+use crate::{BodySpec, Command, Error, Holder, JointId, Mass, Packed, Reaction, Registry, Stats, Universe};
 
 /// No remainder that the engine makes is larger.
 const REMAINDER_MAX: u32 = 1 << 30;
@@ -57,7 +57,8 @@ impl Restored {
         if let Reaction::Own(id) = *reaction {
             let (name, ours) =
                 self.reactions.get(usize::from(id.0)).ok_or(Error::unreadable("a reaction has no name"))?;
-            *reaction = ours.ok_or_else(|| Error::unreadable(format!("this build has no reaction {name:?}")))?;
+            *reaction =
+                ours.ok_or_else(|| Error::unreadable(format!("this build has no reaction {name:?}")))?;
         }
         Ok(())
     }
@@ -88,7 +89,9 @@ impl Restorer {
     /// Starts from the first piece.
     pub fn new(registry: Registry, first: &[u8]) -> Result<Self, Error> {
         let Piece::Head(head) = decode(first)? else { return Err(Error::unreadable("it has no head")) };
-        let Head { engine, settings, tick, stats, reactions, .. } = head;
+        let Head { engine, settings, tick, counts, reactions, .. } = head;
+        let mut stats = Stats::default();
+        stats.counts_mut().into_iter().zip(counts).for_each(|(ours, saved)| *ours = saved);
         let mut universe = Universe::starting_at(settings, registry, tick)?;
         (universe.last_id, universe.last_zone_id) = (head.last_body_id, head.last_zone_id);
         (universe.joints.last_id, universe.signals.served_tick) = (head.last_joint_id, head.served_tick);

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::Serialize;
 use stigma_protocol::BodyId;
-use stigma_protocol::wire::encode_stored;
+use stigma_protocol::wire::{encode_stored, encoded_bytes};
 
 use super::capture::{Batch, PIECE_ITEMS_MAX, key_of, pieces};
 use super::plain::Plain;
@@ -17,18 +18,9 @@ const PIECE_BYTES: usize = 1 << 20;
 type Emit<'a, E> = &'a mut dyn FnMut(Piece) -> Result<(), E>;
 
 impl Snapshot {
-    /// Its tick.
-    pub fn tick(&self) -> u64 {
-        self.clock.tick
-    }
-
-    /// Gives each piece to `take`, for a [`Restorer`](super::Restorer) to have in the same order.
-    pub fn write<E: From<Error>>(self, take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        self.write_changed(None, take)
-    }
-
-    /// The same, after `rewrite` has had each component, timer and signal.
-    pub fn write_changed<E: From<Error>>(
+    /// Gives each piece to `take`, for a [`Restorer`](super::Restorer) to have in the same order. `rewrite` first has
+    /// each component, timer and signal.
+    pub fn write<E: From<Error>>(
         mut self,
         mut rewrite: Option<Rewrite>,
         mut take: impl FnMut(&[u8]) -> Result<(), E>,
@@ -53,8 +45,29 @@ impl Snapshot {
         self.joints.into_iter().try_for_each(&mut *emit)?;
         self.zones.sort_unstable_by_key(|zone| zone.id());
         self.zones.into_iter().try_for_each(|zone| emit(Piece::Zone(zone.seal()?)))?;
-        self.last.into_iter().chain(pieces(self.remains?, Piece::Remains)).try_for_each(emit)
+        for piece in self.last {
+            match piece {
+                Piece::Signals(all) => write_by_size(all, Piece::Signals, emit)?,
+                Piece::Agenda(all) => write_by_size(all, Piece::Agenda, emit)?,
+                other => emit(other)?,
+            }
+        }
+        write_by_size(self.remains?, Piece::Remains, emit)
     }
+}
+
+/// For items that hold a game's values, of which a hundred could pass the limit of a piece.
+fn write_by_size<T: Serialize, E>(all: Vec<T>, wrap: fn(Vec<T>) -> Piece, emit: Emit<E>) -> Result<(), E> {
+    let (mut items, mut bytes) = (Vec::new(), 0_usize);
+    for (left, item) in (0..all.len()).rev().zip(all) {
+        bytes = bytes.saturating_add(encoded_bytes(&item));
+        items.push(item);
+        if left == 0 || bytes >= PIECE_BYTES {
+            emit(wrap(items))?;
+            (items, bytes) = (Vec::new(), 0);
+        }
+    }
+    Ok(())
 }
 
 fn encode(piece: &Piece) -> Result<Vec<u8>, Error> {

@@ -94,10 +94,20 @@ impl Frontier {
         }
     }
 
-    /// Notes bodies that are no longer ours, and gives the nodes that have ghosts of any.
-    pub fn release(&mut self, moved: &Move) -> NodeSet {
-        let watchers = moved.bodies.iter().filter_map(|id| self.exports.remove(id)).flat_map(NodeSet::iter);
+    /// Has bodies that cannot leave stay until a tick, unless they must meet another.
+    pub fn keep(&mut self, bodies: &[BodyId], until_tick: u64) {
+        bodies.iter().for_each(|&id| self.arrivals.entry(id).or_default().1 = until_tick);
+    }
+
+    /// The nodes that have ghosts of any of these bodies, once they have left.
+    pub fn watchers_of(&self, moved: &Move) -> NodeSet {
+        let watchers = moved.bodies.iter().filter_map(|id| self.exports.get(id)).flat_map(|it| it.iter());
         watchers.chain([self.node]).collect()
+    }
+
+    /// Notes bodies that are no longer ours.
+    pub fn release(&mut self, moved: &Move) {
+        moved.bodies.iter().for_each(|id| _ = self.exports.remove(id));
     }
 
     fn look_ticks(&self) -> u64 {

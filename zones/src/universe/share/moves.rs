@@ -208,6 +208,24 @@ impl Ties {
 }
 
 impl Move {
+    /// Two moves that make it up, unless its bodies are all tied together. A player goes with their `ship`.
+    pub fn split(&self, universe: &Universe, ship: impl Fn(PlayerId) -> Option<BodyId>) -> Option<[Self; 2]> {
+        let (ties, count) = (universe.ties(), self.bodies.len());
+        let part =
+            |count: usize| ties.move_of(universe, self.bodies.iter().copied().take(count), self.to).bodies;
+        let first = [count / 2, 1].into_iter().map(part).find(|it| (1..count).contains(&it.len()))?;
+        let is_first = |id: &BodyId| first.binary_search(id).is_ok();
+        let rest = self.bodies.iter().copied().filter(|id| !is_first(id)).collect();
+        let (aboard, others) =
+            self.players.iter().partition(|&&player| ship(player).is_some_and(|it| is_first(&it)));
+        Some([(first, aboard), (rest, others)].map(|(bodies, players)| Self {
+            to: self.to,
+            bodies,
+            near: self.near.clone(),
+            players,
+        }))
+    }
+
     fn sorted(mut self) -> Self {
         self.bodies.sort_unstable();
         self.near.sort_unstable();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use stigma_protocol::wire::{decode_stored, encode_stored, encoded_bytes};
 use stigma_protocol::{Angle, BodyId, I64Vec2, PlayerId, Shape, offset_m};
 
 use super::ghosts::Sighting;
@@ -17,6 +18,8 @@ use crate::state::{State, nearest_mm};
 use crate::universe::save::{Extra, Piece, Restorer, SavedJoint, engine, is_to_come};
 use crate::{Error, Holder, Packed, Rewrite, Universe};
 
+/// It comes first in a parcel's bytes, which outlast builds. Raise it with any change to what a parcel holds.
+const FORMAT: u8 = 1;
 /// A late parcel is stepped for at most this many ticks of one body, and coasts for the rest.
 const CATCH_UP_WORK_MAX: u64 = 1 << 18;
 /// For so many of its bodies, so many of the receiver's are looked for in each of two ways.
@@ -57,6 +60,19 @@ pub struct Arrival {
 }
 
 impl Parcel {
+    /// As it is stored and sent.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        encode_stored(&(FORMAT, self)).map_err(Error::unreadable)
+    }
+
+    /// The same back. Any bytes are safe to pass.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        match bytes {
+            [FORMAT, rest @ ..] => decode_stored(rest).map_err(Error::unreadable),
+            _ => Err(Error::unreadable(format!("it is not in format {FORMAT}, which this build reads"))),
+        }
+    }
+
     /// The tick at which it left.
     pub fn tick(&self) -> u64 {
         self.tick
@@ -79,8 +95,9 @@ impl Parcel {
 impl Universe {
     /// Takes out what is to move, and leaves ghosts. If it is refused, nothing has changed.
     #[doc(hidden)]
-    pub fn depart(&mut self, moved: &Move) -> Result<Parcel, Error> {
+    pub fn depart(&mut self, moved: &Move, bytes_max: usize) -> Result<Parcel, Error> {
         let parcel = self.pack(moved)?;
+        require(encoded_bytes(&parcel) <= bytes_max, "what moves", "small enough for one parcel")?;
         self.let_go(&moved.bodies.iter().map(|&id| (id, moved.to)).collect::<Vec<_>>(), &moved.players);
         Ok(parcel)
     }

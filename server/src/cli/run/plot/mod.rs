@@ -22,7 +22,7 @@ use stigma_config::{Argument, Error};
 use stigma_zones::{Body, BodyId, Universe};
 
 use self::record::Record;
-use crate::destination::Destination;
+use crate::files::Destination;
 
 /// How many names are searched for the one that a user meant.
 const SUGGESTIONS_MAX: usize = 10_000;
@@ -53,7 +53,11 @@ pub(super) struct Plot {
 }
 
 impl PlotArgs {
-    pub(super) fn check(&self, scenario: Option<&Path>) -> Result<Option<Request<'_>>, Error> {
+    pub(super) fn check(
+        &self,
+        scenario: Option<&Path>,
+        save: Option<&Destination>,
+    ) -> Result<Option<Request<'_>>, Error> {
         let Some(path) = &self.plot else { return Ok(None) };
         let range_m = self.plot_range.as_deref().map(range_m).transpose()?;
         let argument = Argument { flag: "--plot", text: &path.to_string_lossy() };
@@ -64,6 +68,11 @@ impl PlotArgs {
         if scenario.and_then(|path| path.canonicalize().ok()).is_some_and(|path| path == destination.path()) {
             let message = format!("{} is the scenario itself", argument.text);
             return Err(argument.error(&message, "name another file, such as plot.svg"));
+        }
+        if matches!((save, &destination), (Some(Destination::File(save)), Destination::File(plot)) if save == plot)
+        {
+            return Err(argument
+                .error(&format!("{} is the save", argument.text), "name another file, such as plot.svg"));
         }
         Ok(Some(Request { destination, around: self.plot_around.as_deref(), range_m }))
     }

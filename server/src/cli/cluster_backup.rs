@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use stigma_config::parse_node_name;
 
 use super::remote::Remote;
-use crate::destination::{DRAFT_PREFIX, Destination, sync_folder_of};
+use crate::files::{DRAFT_PREFIX, Destination, read_file, sync_folder_of};
 use crate::game::Ledger;
-use crate::store::{Save, read_file};
+use crate::store::Save;
 
 const MANIFEST_NAME: &str = "cluster.json";
 /// How far ahead the tick is chosen, in seconds, so that every node hears of it in time.
@@ -69,9 +69,9 @@ pub(super) fn share_in(folder: &Path, node: &str) -> PathBuf {
 
 fn download(server: &Remote, tick: u64, path: &Path) -> miette::Result<u64> {
     let failed = || format!("cannot write {path:?}");
-    let destination = Destination::new(path).into_diagnostic().wrap_err_with(failed)?;
+    let destination = super::output::for_save("PATH", path)?;
     let mut body = server.download("operator/backup", &json!({"tick": tick}))?;
-    destination.write_with(|out| std::io::copy(&mut body, out)).into_diagnostic().wrap_err_with(failed)
+    destination.write_private(|out| std::io::copy(&mut body, out)).into_diagnostic().wrap_err_with(failed)
 }
 
 /// Writes a save of a single server, and a folder of a cluster. `urls` are those of nodes that are not where they say.

@@ -26,12 +26,12 @@ pub(crate) struct Reading {
 
 /// None of its methods waits for etcd, unless it says so. The task ends when the last copy is released or dropped.
 #[derive(Clone)]
-pub(crate) struct Registry {
+pub(crate) struct Registrar {
     pub(crate) reading: watch::Receiver<Reading>,
     wish: watch::Sender<Option<Arc<Charter>>>,
 }
 
-impl Registry {
+impl Registrar {
     /// It must be called inside a tokio runtime. A standby takes the lease only of a node that is in the charter.
     #[cfg(feature = "etcd")]
     pub(crate) fn start(settings: &EtcdSettings, node: &str, is_standby: bool) -> Result<Self, Error> {
@@ -44,7 +44,7 @@ impl Registry {
     pub(crate) fn start(_: &EtcdSettings, _: &str, _: bool) -> Result<Self, Error> {
         let help = "install protoc (on Debian, protobuf-compiler and libprotobuf-dev), and build with `--features etcd`; \
                     in a game's own crate, with `--features stigma-server/etcd`";
-        Err(Error::Storage {
+        Err(Error::Setup {
             why: "the settings have [cluster.etcd], and this build has no etcd client".into(),
             help: help.into(),
         })

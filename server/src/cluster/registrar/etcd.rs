@@ -15,8 +15,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Reading;
+use crate::files::read_file;
 use crate::game::{Charter, Error, Standing};
-use crate::store::read_file;
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
 /// A lease is renewed this many times in its life, and etcd has as long for each answer.
@@ -40,7 +40,7 @@ pub(super) struct Agent {
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let help = "check the paths in [cluster.etcd], and who may read them";
     // Someone may have written the password in place of its file.
-    read_file(path).map_err(|error| Error::Storage {
+    read_file(path).map_err(|error| Error::Setup {
         why: format!("cannot read a file for etcd: {error}"),
         help: help.into(),
     })
@@ -198,18 +198,14 @@ impl Agent {
             let is_unchanged =
                 Compare::mod_revision(&*map_key, CompareOp::Equal, stored.map_or(0, |it| it.mod_revision()));
             let swap = Txn::new().when([is_unchanged, Compare::lease(node_key, CompareOp::Equal, lease)]);
-            client.txn(swap.and_then([TxnOp::put(map_key, serde_json::to_vec(&wish)?, None)])).await?;
+            client.txn(swap.and_then([TxnOp::put(map_key, wish.to_json(), None)])).await?;
         }
         Ok(())
     }
 
     fn parse(&self, stored: &KeyValue) -> Outcome<Arc<Charter>> {
-        let charter = serde_json::from_slice::<Charter>(stored.value())
-            .ok()
-            .filter(|it| it.is_sound() && !it.is_fixed());
-        Ok(charter
-            .map(Arc::new)
-            .ok_or_else(|| format!("its key {}/map holds no cluster's map", self.settings.prefix))?)
+        let charter = Charter::from_json(stored.value());
+        Ok(Arc::new(charter.map_err(|why| format!("its key {}/map {why}", self.settings.prefix))?))
     }
 
     /// Gives the lease, if this process has the node's key or can take it.

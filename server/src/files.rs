@@ -1,4 +1,4 @@
-//! A file that can be tried before the work that fills it, and is replaced whole or not at all.
+//! Reading and writing whole files.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -8,6 +8,7 @@ use tempfile::NamedTempFile;
 
 pub(crate) const DRAFT_PREFIX: &str = ".draft";
 
+/// A file that can be tried before the work that fills it, and is replaced whole or not at all.
 pub(crate) enum Destination {
     File(PathBuf),
     /// A pipe or a device, which a rename would destroy.
@@ -27,7 +28,7 @@ impl Destination {
             Err(error) => return Err(error),
         };
         // The whole error would name a draft that the user never asked for.
-        draft_beside(&path).map_err(|error| match error.kind() {
+        draft_beside(&path, 0o600).map_err(|error| match error.kind() {
             ErrorKind::NotFound => io::Error::other("there is no such folder"),
             kind => kind.into(),
         })?;
@@ -41,8 +42,20 @@ impl Destination {
 
     /// Returns once it is on the disk.
     pub(crate) fn write_with<T>(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
+        self.replace(0o666, write)
+    }
+
+    /// The same for what holds players' accounts: only its owner can read a new file.
+    pub(crate) fn write_private<T>(
+        &self,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.replace(0o600, write)
+    }
+
+    fn replace<T>(&self, mode: u32, write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
         let Self::File(path) = self else { return write(&mut File::create(self.path())?) };
-        let mut draft = draft_beside(path).map_err(|error| io::Error::from(error.kind()))?;
+        let mut draft = draft_beside(path, mode).map_err(|error| io::Error::from(error.kind()))?;
         let outcome = write(draft.as_file_mut())?;
         if let Ok(old) = fs::metadata(path) {
             draft.as_file().set_permissions(old.permissions())?;
@@ -53,6 +66,11 @@ impl Destination {
     }
 }
 
+/// A device such as `/dev/zero` would never end.
+pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    if fs::metadata(path)?.is_file() { fs::read(path) } else { Err(io::Error::other("it is not a file")) }
+}
+
 /// A new name outlasts a power cut only once its folder is synced. Windows has no way to ask for that.
 pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     match path::absolute(path)?.parent() {
@@ -61,9 +79,13 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     }
 }
 
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    // Made as any file is: by default only its owner could read it.
+#[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix has modes"))]
+fn draft_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    let mut options = File::options();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
     tempfile::Builder::new()
         .prefix(DRAFT_PREFIX)
-        .make_in(path.parent().unwrap_or(path), |draft| File::create_new(draft))
+        .make_in(path.parent().unwrap_or(path), |draft| options.open(draft))
 }
