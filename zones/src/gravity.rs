@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use glam::{DVec2, IVec2};
 use hecs::Entity;
 use smallvec::SmallVec;
-use stigma_protocol::{BodyId, offset_m};
+use stigma_protocol::{BodyId, Motion, POSITION_MM_MAX, offset_m};
 
 use crate::Settings;
 use crate::actor::{Bodies, Parts};
@@ -82,12 +82,13 @@ impl Gravity {
                     && stray_m + drift_mm_s.length() * 1e-3 * dt_s + range_m <= basin.radius_m()
             };
             let basin = *basin.insert(basin.filter(holds).unwrap_or_else(|| {
-                let line = Line {
-                    tick: now,
-                    position_mm: state.motion.position_mm,
-                    velocity_mm_s: state.motion.velocity_mm_s,
-                };
-                let radius_m = 1.125 * range_m + 1.0;
+                let Motion { position_mm, velocity_mm_s, .. } = state.motion;
+                let (mut line, mut radius_m) =
+                    (Line { tick: now, position_mm, velocity_mm_s }, 1.125 * range_m + 1.0);
+                // Its box would be cut to what an `i64` holds, which reaches everywhere only from the origin.
+                if radius_m * 1e3 > POSITION_MM_MAX as f64 {
+                    (line, radius_m) = (Line { tick: now, ..Line::default() }, radius_m + RANGE_M_MAX);
+                }
                 new_basins.push(Tube::new(Unit::default(), line, u64::MAX, DVec2::splat(radius_m), radius_m));
                 new_basins[new_basins.len() - 1]
             }));

@@ -22,7 +22,7 @@ pub struct Stats {
     pub zones_split: u64,
     /// Zones that ended because nothing in them touched.
     pub zones_dissolved: u64,
-    /// Zone steps thrown away because their numbers were not finite.
+    /// Zone steps and impacts thrown away because their numbers were not finite.
     pub zone_faults: u64,
 }
 

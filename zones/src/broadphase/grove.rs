@@ -43,7 +43,7 @@ pub(super) struct Grove {
     from: u64,
     span_log2: u32,
     /// No live tube ends before this tick.
-    pub next_expiry: u64,
+    pub next_expiry_tick: u64,
     pub live: usize,
     /// Whether the sweep has yet to take its tubes.
     pub awaits_sweep: bool,
@@ -104,7 +104,7 @@ fn take_strays(tubes: &mut Vec<Tube>) -> Vec<Tube> {
 impl Grove {
     /// A grove of `tubes`, which is not empty, and their boxes in the same order.
     pub(super) fn new(tubes: &[Tube], now: u64, dt_s: f64) -> (Self, Vec<Swept>) {
-        let (next_expiry, last_expiry) = tubes
+        let (next_expiry_tick, last_expiry) = tubes
             .iter()
             .fold((u64::MAX, now), |(first, last), tube| (first.min(tube.until), last.max(tube.until)));
         let span = (last_expiry - now).next_power_of_two();
@@ -120,7 +120,7 @@ impl Grove {
                 radii_mm: OnceLock::new(),
                 from: now,
                 span_log2: span.ilog2(),
-                next_expiry,
+                next_expiry_tick,
                 live,
                 awaits_sweep: false,
                 generation: None,

@@ -39,7 +39,7 @@ struct Slot {
     serial: u32,
     grove: u32,
     /// The low bits of the tick at which the unit last broke a promise.
-    broke_at: u32,
+    broke_tick: u32,
     /// How long it had kept the one before, up to the longest life.
     kept_ticks: u16,
     is_waiting: bool,
@@ -71,7 +71,7 @@ impl Slots {
                 entity: Entity::DANGLING,
                 serial: 0,
                 grove: NO_GROVE,
-                broke_at: 0,
+                broke_tick: 0,
                 kept_ticks: 0,
                 is_waiting: false,
             };
@@ -112,7 +112,7 @@ pub(crate) struct Index {
     /// Candidates by their first tick, modulo the longest life.
     calendar: Vec<Vec<Candidate>>,
     due: Vec<Candidate>,
-    updated: u64,
+    updated_tick: u64,
 }
 
 impl Index {
@@ -123,7 +123,7 @@ impl Index {
             if tick > 0 && self.waiting.len() < GROVE_TUBES_MAX { YOUNG_TICKS / 4 } else { LIFE_TICKS_MAX };
         let slot = self.slots.get_mut(unit);
         if slot.entity != entity || entity == Entity::DANGLING {
-            (slot.entity, slot.broke_at) = (entity, tick.wrapping_sub(calm_ticks) as u32);
+            (slot.entity, slot.broke_tick) = (entity, tick.wrapping_sub(calm_ticks) as u32);
         }
         self.invalidate(unit, tick);
     }
@@ -133,8 +133,8 @@ impl Index {
         if !self.slots.get(unit).is_waiting {
             self.remove(unit);
             let slot = self.slots.get_mut(unit);
-            slot.kept_ticks = (tick as u32).wrapping_sub(slot.broke_at).min(LIFE_TICKS_MAX as u32) as u16;
-            (slot.broke_at, slot.is_waiting) = (tick as u32, true);
+            slot.kept_ticks = (tick as u32).wrapping_sub(slot.broke_tick).min(LIFE_TICKS_MAX as u32) as u16;
+            (slot.broke_tick, slot.is_waiting) = (tick as u32, true);
             self.waiting.push(unit);
         }
     }
@@ -187,7 +187,7 @@ impl Index {
             self.merge_small_groves(now, dt_s);
         }
         self.canopy = self.groves.iter().map(|(slot, grove)| (grove.bounds(&(now..now + 1)), slot)).collect();
-        self.updated = now;
+        self.updated_tick = now;
 
         if let Some(today) = self.calendar.get_mut((now % LIFE_TICKS_MAX) as usize) {
             self.due.extend(std::mem::take(today));
@@ -199,10 +199,10 @@ impl Index {
     /// Takes the tubes that end with this tick. So between ticks, every tube covers the next one.
     fn take_expired(&mut self, now: u64) -> Vec<Tube> {
         let (mut expired, end) = (Vec::new(), now + 1);
-        for (_, grove) in self.groves.iter_mut().filter(|(_, grove)| grove.next_expiry <= end) {
+        for (_, grove) in self.groves.iter_mut().filter(|(_, grove)| grove.next_expiry_tick <= end) {
             let ending = grove.tubes.iter().filter(|tube| tube.until == end);
             expired.extend(ending.filter(|tube| self.slots.is_live(tube)));
-            grove.next_expiry =
+            grove.next_expiry_tick =
                 grove.tubes.iter().map(|tube| tube.until).filter(|&until| until > end).min().unwrap_or(end);
         }
         expired.iter().for_each(|tube: &Tube| self.remove(tube.unit));
@@ -222,7 +222,7 @@ impl Index {
     fn renew(&self, tube: &mut Tube, now: u64, source: &impl Tubes) {
         let slot = self.slots.get(tube.unit);
         // A unit that keeps being knocked about would only waste a long tube.
-        let calm_ticks = u64::from((now as u32).wrapping_sub(slot.broke_at).max(slot.kept_ticks.into()));
+        let calm_ticks = u64::from((now as u32).wrapping_sub(slot.broke_tick).max(slot.kept_ticks.into()));
         let life_ticks = (4 * calm_ticks).clamp(4, self.sweep.life_ticks());
         // Past 2²⁴ ticks from its anchor, a line would start to lose millimetres.
         if tube.is_straight && now - tube.line.tick < 1 << 24 {
@@ -310,7 +310,7 @@ impl Index {
     /// Visits the units with a tube whose boxes, over the tick of the last update, pass `test`.
     /// `test` must pass any box that holds one that it passes.
     pub(crate) fn search(&self, dt_s: f64, test: &impl Fn(&Swept) -> bool, visit: &mut impl FnMut(Unit)) {
-        let ticks = self.updated..self.updated + 1;
+        let ticks = self.updated_tick..self.updated_tick + 1;
         self.canopy.search(test, &mut |slot| {
             self.groves[slot].search(&ticks, dt_s, test, &mut |tube| {
                 if self.slots.is_live(tube) {
@@ -329,7 +329,7 @@ impl Index {
         visit: &mut impl FnMut(&Tube),
     ) {
         self.canopy.search(&|bounds| test(&bounds.end, f64::INFINITY), &mut |slot| {
-            self.groves[slot].search_at(self.updated + 1, dt_s, test, &mut |tube| {
+            self.groves[slot].search_at(self.updated_tick + 1, dt_s, test, &mut |tube| {
                 if self.slots.is_live(tube) {
                     visit(tube);
                 }

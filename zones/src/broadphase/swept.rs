@@ -101,7 +101,7 @@ impl Swept {
         Self { start: at(from), end: at(to) }
     }
 
-    /// Half the perimeter at the end, as a measure of how much it covers.
+    /// An eighth of the perimeter at the end, as a measure of how much it covers.
     #[inline]
     pub(super) fn girth_mm(&self) -> i64 {
         (self.end.hi_mm / 4 - self.end.lo_mm / 4).element_sum()

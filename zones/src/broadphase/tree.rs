@@ -11,7 +11,7 @@ const LEAF_ITEMS_MAX: usize = 8;
 
 /// A balanced binary tree over a list that its owner keeps, in the order that `build` gives.
 #[derive(Default)]
-pub(crate) struct Tree {
+pub(super) struct Tree {
     /// Node `n` has the children `2n + 1` and `2n + 2`.
     nodes: Vec<Swept>,
     len: u32,
@@ -19,7 +19,7 @@ pub(crate) struct Tree {
 
 /// A node, with the items below it.
 #[derive(Clone, Copy)]
-pub(crate) struct Node {
+pub(super) struct Node {
     index: u32,
     first: u32,
     len: u32,
@@ -27,7 +27,7 @@ pub(crate) struct Node {
 
 impl Node {
     #[inline]
-    pub(crate) fn children(self) -> Option<[Self; 2]> {
+    pub(super) fn children(self) -> Option<[Self; 2]> {
         let half = self.len / 2;
         (self.len as usize > LEAF_ITEMS_MAX).then_some([
             Self { index: 2 * self.index + 1, first: self.first, len: half },
@@ -42,7 +42,7 @@ impl Node {
     }
 
     #[inline]
-    pub(crate) fn items(self) -> Range<usize> {
+    pub(super) fn items(self) -> Range<usize> {
         self.first as usize..(self.first + self.len) as usize
     }
 }
@@ -82,7 +82,7 @@ pub(super) fn halve(keys: &mut [Key], count: usize) {
 
 impl Tree {
     /// A tree over `boxes`, and the order in which it wants them.
-    pub(crate) fn build(boxes: &[Swept]) -> (Self, Vec<u32>) {
+    pub(super) fn build(boxes: &[Swept]) -> (Self, Vec<u32>) {
         let Some(first) = boxes.first() else { return Default::default() };
         let origin_mm = first.start.centre_mm();
         let mut keys: Vec<Key> =
@@ -106,12 +106,12 @@ impl Tree {
     }
 
     #[inline]
-    pub(crate) fn root(&self) -> Option<Node> {
+    pub(super) fn root(&self) -> Option<Node> {
         (self.len > 0).then_some(Node { index: 0, first: 0, len: self.len })
     }
 
     #[inline]
-    pub(crate) fn bounds(&self, node: Node) -> &Swept {
+    pub(super) fn bounds(&self, node: Node) -> &Swept {
         &self.nodes[node.index as usize]
     }
 
@@ -132,7 +132,7 @@ impl Tree {
     }
 
     /// Visits the items of every leaf below `node` that `enter` lets it reach.
-    pub(crate) fn descend(&self, node: Node, enter: &impl Fn(&Swept) -> bool, visit: &mut impl FnMut(usize)) {
+    pub(super) fn descend(&self, node: Node, enter: &impl Fn(&Swept) -> bool, visit: &mut impl FnMut(usize)) {
         if enter(self.bounds(node)) {
             match node.children() {
                 Some(children) => children.into_iter().for_each(|child| self.descend(child, enter, visit)),
@@ -143,7 +143,7 @@ impl Tree {
 
     /// Visits each pair of `boxes` that is not apart. Gives up, returning `false`, once it has made
     /// `tests_max` comparisons.
-    pub(crate) fn pairs(
+    pub(super) fn pairs(
         &self,
         boxes: &[Swept],
         tests_max: usize,

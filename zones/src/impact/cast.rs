@@ -71,12 +71,7 @@ impl Role<'_> {
 
     /// How it gives way to a body that can move it.
     pub(super) fn give(&self) -> Give {
-        let (matter, per_kg) = (self.actor.matter, 1.0 / self.mass_kg());
-        let free = matter
-            .traits()
-            .locks
-            .pass(Twist { linear_m_s: DVec2::splat(per_kg), spin_rad_s: per_kg / matter.hull.gyration_m2 });
-        Give { per_kg: free.linear_m_s, per_kg_m2: free.spin_rad_s }
+        Give::of(self.mass_kg(), &self.actor.matter.hull, self.actor.matter.traits().locks)
     }
 
     /// Starts a new leg, with what its locks let through of these gains.

@@ -15,7 +15,7 @@ use crate::flight::{Flight, Twist};
 use crate::geometry::Manifold;
 use crate::pairing::Pairing;
 
-/// A convoy may be handed from one anchor to another four times. After that it has no room.
+/// A convoy may be handed from one anchor to another three times. After that it has no room.
 const STRAIN_MAX: u32 = 64;
 const STRAIN_OF_NEW_ANCHOR: u32 = 16;
 

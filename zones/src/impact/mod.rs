@@ -10,6 +10,7 @@ mod episode;
 mod hold;
 mod jam;
 mod legs;
+mod pivot;
 mod predict;
 mod react;
 mod response;

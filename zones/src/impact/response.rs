@@ -3,11 +3,14 @@
 use glam::DVec2;
 use smallvec::SmallVec;
 
+use crate::Locks;
 use crate::flight::Twist;
-use crate::geometry::Manifold;
+use crate::geometry::{Hull, Manifold};
 
 /// One face needs one pass, or a few with friction. Several faces that disagree need many.
 const PASSES_MAX: usize = 64;
+/// A locked body that could give way only at more than this many times the closing speed cannot.
+const WEDGE_RATIO_MAX: f64 = 16.0;
 
 /// How one side gives way. An anchor has zeros.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +18,15 @@ pub(super) struct Give {
     /// Along each of the world's axes.
     pub per_kg: DVec2,
     pub per_kg_m2: f64,
+}
+
+impl Give {
+    pub(super) fn of(mass_kg: f64, hull: &Hull, locks: Locks) -> Self {
+        let per_kg = 1.0 / mass_kg;
+        let free =
+            locks.pass(Twist { linear_m_s: DVec2::splat(per_kg), spin_rad_s: per_kg / hull.gyration_m2 });
+        Self { per_kg: free.linear_m_s, per_kg_m2: free.spin_rad_s }
+    }
 }
 
 /// Two bodies that touch at `manifolds`, seen from the centre of the first.
@@ -81,8 +93,18 @@ impl Collision<'_> {
         solver.kick(1.0)
     }
 
+    /// Whether there is a point of `manifold` at which neither body can give way.
+    pub(super) fn is_rigid(&self, manifold: &Manifold, masses_kg: [f64; 2]) -> bool {
+        let is_stuck = |side: usize, at_m: DVec2| {
+            let gives = [0, 1].map(|other| if other == side { self.gives[side] } else { Give::default() });
+            let per_kg = Self { gives, ..*self }.coupling(manifold.normal, at_m, at_m);
+            per_kg * masses_kg[side] * WEDGE_RATIO_MAX.powi(2) < 1.0
+        };
+        manifold.points_m.iter().any(|&at_m| (0..2).all(|side| is_stuck(side, at_m)))
+    }
+
     /// How much an impulse along `direction` at `from_m` speeds up the parting at `to_m`.
-    pub(super) fn coupling(&self, direction: DVec2, from_m: DVec2, to_m: DVec2) -> f64 {
+    fn coupling(&self, direction: DVec2, from_m: DVec2, to_m: DVec2) -> f64 {
         let turn =
             |centre_m: DVec2| (from_m - centre_m).perp_dot(direction) * (to_m - centre_m).perp_dot(direction);
         let [a, b] = self.gives;

@@ -7,16 +7,14 @@ use super::cast::{Care, INELASTIC_COST, Walls};
 use super::episode::Episode;
 use super::response::{Collision, Give, Kick};
 use super::{Bond, Exit, Hit};
-use crate::Event;
 use crate::actor::Actor;
 use crate::flight::Twist;
 use crate::geometry::Manifold;
 use crate::pairing::{Encounter, Pairing};
+use crate::{Event, Locks};
 
 /// The most places at which one impact acts at once. Others get impacts of their own.
 const MANIFOLDS_MAX: usize = 16;
-/// A locked body that could give way only at more than this many times the closing speed cannot.
-const WEDGE_RATIO_MAX: f64 = 16.0;
 
 /// The roles whose flights changed.
 pub(super) type Moved = SmallVec<[usize; 2]>;
@@ -34,14 +32,7 @@ impl Episode<'_> {
         let (margins, rest_s) = (&pairing.margins, stage.clock.dt_s - time_s);
         let poses = pairing.poses(time_s);
         let encounter = pairing.encounter(hit.strike.pieces, &poses);
-        let manifolds = manifolds(&pairing, &encounter, time_s);
         let (normal, offset_m) = (encounter.gap.normal, poses[1].position_m);
-        let closing_m_s = |twists: &[Twist; 2]| {
-            manifolds
-                .iter()
-                .map(|manifold| Pairing::closing_m_s(manifold, twists, offset_m))
-                .fold(f64::NEG_INFINITY, f64::max)
-        };
         let (mut real, path) = (pairing.real_twists(time_s), pairing.path_twists(time_s));
         let hop_m_s = pairing.hop_m_s(normal, time_s);
         let was_held = self.bond(&pairing) == Bond::Held;
@@ -50,10 +41,44 @@ impl Episode<'_> {
             [0, 1].map(|side| actors[side].matter.yields_to(actors[1 - side].matter, stage.settings));
         let gives = [0, 1]
             .map(|side| if yields[side] { self.cast.roles[roles[side]].give() } else { Give::default() });
+        // Locks can leave neither body a way to give, or only a wedge that would shoot it out.
+        let has_locks = actors.iter().any(|actor| actor.matter.traits().locks.any());
+        let masses_kg = roles.map(|role| self.cast.roles[role].mass_kg());
+        let is_rigid = |manifold: &Manifold| {
+            has_locks && Collision { gives, offset_m, manifolds: &[] }.is_rigid(manifold, masses_kg)
+        };
+        let is_closing = |manifold: &Manifold| {
+            [&real, &path]
+                .iter()
+                .any(|it| Pairing::closing_m_s(manifold, it, offset_m) * rest_s > margins.tolerance_m)
+        };
+        // A floor that a locked body only slides along has no part in its impact with a wall.
+        let manifolds =
+            manifolds(&pairing, &encounter, time_s, |other| !is_rigid(other) || is_closing(other));
+        let cannot_give = manifolds.iter().any(is_rigid);
+        let closing_m_s = |twists: &[Twist; 2]| {
+            manifolds
+                .iter()
+                .map(|manifold| Pairing::closing_m_s(manifold, twists, offset_m))
+                .fold(f64::NEG_INFINITY, f64::max)
+        };
         let collision = Collision { gives, offset_m, manifolds: &manifolds };
         let friction = actors[0].matter.friction_with(actors[1].matter);
         let is_jointed = (0..2).any(|side| yields[side] && actors[side].matter.is_jointed);
-        let last_blow = || collision.bounce(real, 0.0, friction);
+        let last_blow = || {
+            if !cannot_give {
+                return collision.bounce(real, 0.0, friction);
+            }
+            // The blow would have no bound, so the one that they would have without locks is reported.
+            let gives = [0, 1].map(|side| {
+                if yields[side] {
+                    Give::of(masses_kg[side], &actors[side].matter.hull, Locks::default())
+                } else {
+                    Give::default()
+                }
+            });
+            Kick { gains: Default::default(), ..Collision { gives, ..collision }.bounce(real, 0.0, friction) }
+        };
         if let Some(moved) = self.react(hit, &pairing, roles, &encounter, closing_m_s(&real), last_blow) {
             if moved.is_empty() || !is_jointed || manifolds.is_empty() {
                 return moved;
@@ -68,17 +93,6 @@ impl Episode<'_> {
             let gains = [0, 1].map(|side| [gain(side); 2]);
             return self.share_blow(&pairing, roles, gains, &manifolds[0], moved, time_s);
         }
-        // Locks can leave neither body a way to give, or only a wedge that would shoot it out.
-        let has_locks = actors.iter().any(|actor| actor.matter.traits().locks.any());
-        let is_rigid = |side: usize, normal: DVec2, at_m: DVec2| {
-            let gives = [0, 1].map(|other| if other == side { gives[side] } else { Give::default() });
-            let per_kg = Collision { gives, ..collision }.coupling(normal, at_m, at_m);
-            per_kg * self.cast.roles[roles[side]].mass_kg() * WEDGE_RATIO_MAX.powi(2) < 1.0
-        };
-        let cannot_give = has_locks
-            && manifolds.iter().any(|manifold| {
-                manifold.points_m.iter().any(|&at_m| (0..2).all(|side| is_rigid(side, manifold.normal, at_m)))
-            });
         if cannot_give && !hit.strike.is_touch {
             self.release(hit, was_held, Bond::Passing(Exit::Nothing));
             let side = usize::from(!yields[0]);
@@ -96,11 +110,11 @@ impl Episode<'_> {
 
         let moved: Moved = (0..2).filter(|&side| yields[side]).map(|side| roles[side]).collect();
         let mut restitution = actors[0].matter.restitution_with(actors[1].matter);
-        let care = self.cast.spend(
-            moved[0],
-            moved[moved.len() - 1],
-            if restitution > 0.0 { 1 } else { INELASTIC_COST },
-        );
+        // The search for the next one takes a few steps for each radian that they turn.
+        let swing_rad: f64 =
+            actors.iter().map(|it| it.flight.sweep_rad_s(&it.matter.hull).abs() * rest_s).sum();
+        let cost = if restitution > 0.0 { 1 } else { INELASTIC_COST } + swing_rad as usize;
+        let care = self.cast.spend(moved[0], moved[moved.len() - 1], cost);
         self.outcome.impacts += 1;
 
         if let Some(anchor) = yields.iter().position(|&yields| !yields)
@@ -253,8 +267,13 @@ fn recoil_m_s(
     (bend_m_s2 * depth_m / 4.0).sqrt().min(2.0 * closing_m_s).max(closing_m_s / 2.0)
 }
 
-/// Where the bodies touch, the struck pieces first. Buried pieces take no part.
-fn manifolds(pairing: &Pairing, struck: &Encounter, time_s: f64) -> SmallVec<[Manifold; 2]> {
+/// Where the bodies touch, the struck pieces first. Buried pieces take no part, nor do others that `counts` refuses.
+fn manifolds(
+    pairing: &Pairing,
+    struck: &Encounter,
+    time_s: f64,
+    counts: impl Fn(&Manifold) -> bool,
+) -> SmallVec<[Manifold; 2]> {
     let margins = &pairing.margins;
     let mut manifolds = SmallVec::new();
     if struck.gap.distance_m < -margins.buried_m() && time_s == 0.0 {
@@ -266,7 +285,7 @@ fn manifolds(pairing: &Pairing, struck: &Encounter, time_s: f64) -> SmallVec<[Ma
         let others = pairing
             .encounters(time_s)
             .filter(|other| other.pieces != struck.pieces && touching_m.contains(&other.gap.distance_m));
-        manifolds.extend(others.take(MANIFOLDS_MAX - 1).map(|other| other.manifold(margins)));
+        manifolds.extend(others.map(|other| other.manifold(margins)).filter(counts).take(MANIFOLDS_MAX - 1));
     }
     manifolds
 }

@@ -5,6 +5,7 @@ mod commands;
 mod components;
 mod hash;
 mod joints;
+mod life;
 mod news;
 mod players;
 pub mod query;

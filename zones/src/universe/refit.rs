@@ -9,6 +9,7 @@ use stigma_protocol::{Angle, BodyId, Motion, Part, PartId, Shape};
 use super::Universe;
 use crate::actor::Bodies;
 use crate::broadphase::Unit;
+use crate::drive::Drive;
 use crate::error::require;
 use crate::flight::Twist;
 use crate::geometry::Hull;
@@ -94,6 +95,7 @@ impl Universe {
         left.into_iter().try_for_each(|joint| self.remove_joint(joint, JointRemoval::Released))?;
         self.newcomers.pending.extend(&carried);
         for ((&body, offset_m), drift_m_s) in carried.iter().zip(offsets_m).zip(drifts_m_s) {
+            self.leave_triggers(body);
             self.refit(body, |state, _| {
                 state.set_position(position_mm);
                 state.shift(centre_m + turn.direction().rotate(offset_m), &clock);
@@ -140,7 +142,7 @@ impl Universe {
         if (scale - 1.0).abs() > 1e-12 {
             parts.iter_mut().flat_map(|part| &mut part.density_kg_m2).for_each(|kg_m2| *kg_m2 *= scale);
         }
-        Ok((parts, (hull.plain_kg_m2 * scale).clamp(1e-9, 1e30)))
+        Ok((parts, hull.plain_kg_m2 * scale))
     }
 
     pub(super) fn add_part(&mut self, id: BodyId, part: Part) -> Result<(), Error> {
@@ -163,20 +165,25 @@ impl Universe {
 
     /// Makes some parts of a body a new dynamic one, which goes on as they were moving.
     ///
-    /// It keeps their ids and coordinates, and the body's material, layer and what it ignores.
+    /// It keeps their ids and coordinates, and the body's material, filter, reaction, damping and gravity scale.
     pub fn break_off(&mut self, id: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
         let (entity, clock) = (self.entity(id)?, self.clock);
         let (mut state, whole) =
             (self.engine_mut::<State>(entity).now(&clock), self.engine_mut::<Matter>(entity).clone());
         let (shape, mass) = self.remove_parts(id, parts)?;
-        let spec = BodySpec {
+        let mut spec = BodySpec {
             mass,
             restitution: whole.restitution,
             friction: whole.friction,
             layer: whole.layer,
             ignores: whole.traits().ignores,
+            trigger: whole.is_trigger,
+            reaction: whole.traits().reaction,
             ..BodySpec::new(shape)
         };
+        if let Ok(drive) = self.world.get::<&Drive>(entity) {
+            (spec.damping, spec.gravity_scale) = (drive.damping, drive.gravity_scale);
+        }
         let piece = self.spawn(spec)?;
         recentre(&mut state, self.hull(piece)?.centre_m - whole.hull.centre_m, Locks::default(), &clock);
         *self.engine_mut::<State>(self.entity(piece)?) = state;

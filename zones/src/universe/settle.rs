@@ -7,7 +7,7 @@ use stigma_protocol::BodyId;
 
 use super::Universe;
 use crate::actor::{Bodies, Pair};
-use crate::impact::Bond;
+use crate::impact::{Bond, Exit};
 use crate::matter::{Berth, Matter};
 use crate::pairing::{Encounter, Pairing};
 use crate::state::Clock;
@@ -109,7 +109,7 @@ impl Universe {
         }
     }
 
-    /// Ends all contacts of a body, and takes it out of its zone.
+    /// Ends all contacts of a body, and takes it out of its zone. It stays in any trigger.
     pub(super) fn end_contacts(&mut self, id: BodyId, entity: Entity) {
         let (berth, was_anchor) = (self.copy::<Berth>(entity), self.engine_mut::<Matter>(entity).was_anchor);
         let (mut ended, has_body) = (Vec::new(), |pair: Pair| pair.0 == id || pair.1 == id);
@@ -126,9 +126,19 @@ impl Universe {
             end_in(&mut self.zones[berth.zone as usize]);
             self.release(berth);
         }
-        let cleared = self.passages.extract_if(.., |&pair, _| has_body(pair));
-        self.pending.extend(cleared.filter_map(|(pair, (_, exit))| exit.event(pair)));
+        self.end_passages(id, |exit| !matches!(exit, Exit::Trigger(_)));
         ended.sort_unstable();
         self.pending.extend(ended.into_iter().map(Pair::ended));
+    }
+
+    /// Takes a body out of every trigger, or every body out of a trigger.
+    pub(super) fn leave_triggers(&mut self, id: BodyId) {
+        self.end_passages(id, |exit| matches!(exit, Exit::Trigger(_)));
+    }
+
+    fn end_passages(&mut self, id: BodyId, is_ended: impl Fn(Exit) -> bool) {
+        let cleared =
+            self.passages.extract_if(.., |pair, (_, exit)| (pair.0 == id || pair.1 == id) && is_ended(*exit));
+        self.pending.extend(cleared.filter_map(|(pair, (_, exit))| exit.event(pair)));
     }
 }

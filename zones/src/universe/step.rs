@@ -208,6 +208,14 @@ impl Universe {
             self.remove_body(id, self.entries[&id].entity, cause);
         }
         for &(id, gained_kg, shift_m) in &outcome.gains {
+            // What rests on a body that cannot be moved does not notice.
+            let matter = self.engine_mut::<Matter>(self.entries[&id].entity);
+            if !matter.is_dynamic() {
+                matter.mass_kg += gained_kg;
+                self.sharing.touch(id, false);
+                self.strays.pending.push(id);
+                continue;
+            }
             let gain = |state: &mut State, matter: &mut Matter| {
                 state.shift(shift_m, &clock);
                 matter.mass_kg += gained_kg;

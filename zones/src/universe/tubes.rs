@@ -133,19 +133,19 @@ impl Universe {
         let notable = self.index.update(&self.clock, &source);
         drop(source);
         for tube in notable {
-            let is_near_edge = is_near_edge(tube.line.at(now, dt_s));
+            let is_far_out = is_near_edge(tube.line.at(now, dt_s));
             if let UnitKind::Zone(slot) = tube.unit.kind() {
                 let zone = &mut self.zones[slot];
                 zone.lease = Some(tube);
-                if is_near_edge
-                    || self::is_near_edge(zone.plan.bounds.end.lo_mm)
-                    || self::is_near_edge(zone.plan.bounds.end.hi_mm)
+                if is_far_out
+                    || is_near_edge(zone.plan.bounds.end.lo_mm)
+                    || is_near_edge(zone.plan.bounds.end.hi_mm)
                 {
                     self.near_edge.extend(zone.members.iter().map(|member| member.id));
                 }
                 continue;
             }
-            if is_near_edge {
+            if is_far_out {
                 self.near_edge.extend(self.copy::<BodyId>(self.index.entity(tube.unit)));
             }
             if tube.is_dynamic {

@@ -46,10 +46,11 @@ impl Watch {
 
     #[inline]
     fn is_kept_by(&self, state: &State, clock: &Clock) -> bool {
-        if self.slack_m == 0.0 {
-            state.push.is_zero()
+        // A body that has stopped being pushed would get a coasting tube next, of which a curved watch knows nothing.
+        if state.push.is_zero() {
+            !self.is_curved()
         } else {
-            stray_m(&self.line, state, clock) <= self.slack_m
+            self.is_curved() && stray_m(&self.line, state, clock) <= self.slack_m
         }
     }
 }
@@ -133,7 +134,7 @@ impl Universe {
                 **watch = Watch::pending(clock);
                 return Some(Finding::Strayed(*entity));
             }
-            (watch.until <= clock.tick && watch.slack_m == 0.0 && drive.is_none())
+            (watch.until <= clock.tick && !watch.is_curved() && drive.is_none())
                 .then_some(Finding::Idle(*entity))
         };
         let batches: Vec<_> = self.world.query_mut::<Query>().into_iter_batched(BATCH_BODIES).collect();

@@ -148,7 +148,7 @@ fn the_history_is_the_same_on_any_number_of_threads_and_anywhere() {
     });
 }
 
-fn saved_and_loaded(universe: &Universe, draft: Draft) -> Universe {
+pub(crate) fn saved_and_loaded(universe: &Universe, draft: Draft) -> Universe {
     let mut pieces = Vec::new();
     let keep = |piece: &[u8]| {
         pieces.push(piece.to_vec());

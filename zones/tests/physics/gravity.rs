@@ -75,3 +75,20 @@ fn two_sources_circle_each_other() {
     assert_near(universe.position_m(ids[0]), [1000.0, 0.0], 0.1);
     assert_near(momentum_n_s(&universe), [0.0, 0.0], 0.0);
 }
+
+#[test]
+fn among_many_sources_one_still_pulls_from_across_the_universe() {
+    let gain_m_s = |others: u32| {
+        let mut settings = stigma_zones::Settings::default();
+        settings.gravity_cutoff_m_s2 = 0.0;
+        let mut universe = Universe::new(settings).unwrap();
+        let probe = universe.add(ball(1.0).at([5e15, 0.0]));
+        universe.add(ball(1e9).kg(1e42).at([-5e15, 0.0]).fixed().attracting());
+        (0..others)
+            .for_each(|at| _ = universe.add(ball(1.0).at([0.0, 9.0 * f64::from(at)]).fixed().attracting()));
+        universe.run(1.0);
+        universe.velocity_m_s(probe)
+    };
+    assert_near(gain_m_s(0), [-0.667, 0.0], 0.002);
+    assert_eq!(gain_m_s(20), gain_m_s(0));
+}

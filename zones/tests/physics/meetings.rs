@@ -187,3 +187,45 @@ fn reactions_run_by_priority_then_mass_and_can_forbid() {
     }
     assert!(Universe::default().spawn(reacting(ball(1.0), plain)).is_err());
 }
+
+#[test]
+fn a_body_stays_in_a_trigger_while_its_mass_changes() {
+    let mut universe = Universe::default();
+    let trigger = universe.add(ball(100.0).fixed().with(|spec| spec.trigger = true));
+    let body = universe.add(ball(2.0).kg(1000.0));
+    let ore = universe.add(reacting(ball(0.5).at([10.0, 0.0]).moving([-10.0, 0.0]), Reaction::Merge));
+    universe.schedule(100, Command::SetMass { body, mass: stigma_zones::Mass::Kg(990.0) }).unwrap();
+    let events = universe.run(2.0);
+    let count = |wanted: Event| events.iter().filter(|&event| *event == wanted).count();
+    assert_eq!(
+        [count(Event::TriggerEnter { trigger, body }), count(Event::TriggerExit { trigger, body })],
+        [1, 0]
+    );
+    assert_eq!(count(Event::TriggerExit { trigger, body: ore }), 1);
+}
+
+#[test]
+fn what_merges_into_a_station_leaves_its_other_contacts_alone() {
+    let mut universe = Universe::default();
+    let station = universe.add(block(200.0, 10.0).at([0.0, -5.0]).fixed());
+    let ship = universe.add(block(2.0, 2.0).at([0.0, 1.0]).pushed([0.0, -10.0]));
+    universe.add(reacting(ball(0.1).at([50.0, 20.0]).moving([0.0, -10.0]), Reaction::Merge));
+    assert!(!universe.run(3.0).contains(&Event::ContactEnd { a: station, b: ship }));
+    assert_eq!(universe.the(station).mass_kg(), 2.0);
+}
+
+#[test]
+fn a_part_that_breaks_off_a_trigger_is_one_and_a_mass_is_never_cut_to_fit() {
+    use stigma_zones::{I64Vec2, Part, PartId, Primitive};
+
+    let part = Part::new(PartId(1), Primitive::Circle { radius_mm: 5000 }, I64Vec2::new(20_000, 0));
+    let mut universe = Universe::default();
+    let field = universe.add(ball(5.0).with(|spec| spec.trigger = true));
+    let body = universe.add(ball(1.0).at([40.0, 0.0]).moving([-20.0, 0.0]));
+    universe.apply(Command::AddPart { body: field, part: part.clone() }).unwrap();
+    let trigger = universe.break_off(field, &[PartId(1)]).unwrap();
+    assert!(universe.run(1.0).contains(&Event::TriggerEnter { trigger, body }));
+
+    let body = universe.add(ball(10.0).at([1e6, 0.0]).kg(2e36));
+    assert!(universe.apply(Command::AddPart { body, part }).is_err() && universe.the(body).mass_kg() == 2e36);
+}

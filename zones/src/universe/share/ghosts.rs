@@ -201,6 +201,10 @@ impl Universe {
             if looks.is_refit || !Arc::ptr_eq(&hull, &self.entries[&id].hull) {
                 self.end_contacts(id, entity);
             }
+            let filter = |it: &Matter| (it.is_trigger, it.layer, it.traits().ignores, it.traits().parent);
+            if filter(&matter) != filter(self.engine_mut(entity)) {
+                self.leave_triggers(id);
+            }
             self.index.remove(Unit::body(entity));
             self.disown(id, entity);
             self.detach::<Owner>(entity);
