@@ -267,12 +267,13 @@ impl Session {
         if let Some(former) = self.former(id) {
             return former.poll_ping(now).then_some(ClientMessage::Ping);
         }
-        if may_send_views && !std::mem::replace(&mut self.link(id)?.has_views, true) {
-            return Some(ClientMessage::Views(self.views.clone()));
-        }
+        // First, since a view that moves always has news.
         let count = self.view_bodies;
         if may_send_views && std::mem::replace(&mut self.link(id)?.view_bodies, count) != count {
             return Some(ClientMessage::ViewBodies(count));
+        }
+        if may_send_views && !std::mem::replace(&mut self.link(id)?.has_views, true) {
+            return Some(ClientMessage::Views(self.views.clone()));
         }
         if id != self.present.id || self.present.is_closed {
             return None;

@@ -203,6 +203,11 @@ class Settings(unittest.TestCase):
         self.wait_until_whole(nodes)
         self.check_logs(nodes, secrets)
 
+    def test_the_image_alone_serves_one_node(self):
+        node = Container(self, "node").start(["stigma", "serve", "--guests"], IMAGE)
+        wait_for("it to be ready", lambda: node.get(9100, "/readyz"))
+        node.run(["stigma-client-sim", "http://node:8080", "--duration", "1s"])
+
     def test_the_systemd_unit_serves_and_stops_cleanly(self):
         unit = dict(re.findall(r"^(\w+)=(.*)$", (DEPLOY / "stigma.service").read_text(), re.MULTILINE))
         node = Container(self, "node")

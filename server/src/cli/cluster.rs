@@ -16,8 +16,19 @@ use super::signals::Signals;
 use crate::cluster::issue;
 use crate::game::{Source, Start};
 use crate::node::OPERATOR_TOKEN_NAME;
+use crate::store::Lock;
 
 const SETTINGS_NAME: &str = "cluster.toml";
+/// Variables that cannot hold for several nodes at once, or would undo the settings that they are given.
+const KEYS_OF_ONE_NODE: [&str; 7] = [
+    "HTTPS",
+    "PRIVATE_HTTP",
+    "PUBLIC_ADDRESS",
+    "CLUSTER_LISTEN",
+    "CLUSTER_ADDRESS",
+    "STANDBY",
+    "OPERATOR_TOKEN",
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -117,6 +128,9 @@ fn spawn(args: &Args, settings: &Path, name: &str, at: u16) -> io::Result<(Child
     command.arg("--data-dir").arg(args.data_dir.join(name));
     command.args(["--listen", "127.0.0.1:0", "--http", &SocketAddr::new(args.http.ip(), port).to_string()]);
     command.args(args.scenario.iter().flat_map(|path| [Path::new("--scenario"), path]));
+    for key in KEYS_OF_ONE_NODE {
+        command.env_remove(format!("STIGMA_{key}"));
+    }
     // Otherwise Ctrl-C would reach it as well, and count as a second signal.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -154,6 +168,8 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let (names, borders_mm) =
         ((1..=args.nodes).map(|n| format!("n{n}")).collect::<Vec<_>>(), borders_mm(args, start)?);
     let (settings, token) = (args.data_dir.join(SETTINGS_NAME), args.data_dir.join(OPERATOR_TOKEN_NAME));
+    // Otherwise the settings of a cluster that is running would be replaced.
+    let _lock = Lock::take(&args.data_dir)?;
     issue(&args.data_dir.join("certs"), &names)?;
     let written =
         crate::token::create_secret(&token).and_then(|_| write_settings(&settings, &names, &borders_mm));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, WrapErr, bail};
 use serde_json::{Value, json};
-use stigma_config::Argument;
+use stigma_config::{Argument, NodeSettings};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::home::{CLUSTER_DIR, DATA_DIR, Home};
@@ -203,7 +203,9 @@ fn local(mut listener: SocketAddr) -> String {
 
 /// Finds the server and its token as `serve` would.
 fn connect(args: &Args) -> miette::Result<Remote> {
-    let file = args.home.settings()?;
+    // A drain must not fail over settings that it does not need, such as the next build's.
+    let is_told_all = args.url.is_some() && args.operator_token.is_some();
+    let file = if is_told_all { NodeSettings::default() } else { args.home.settings()? };
     let url =
         args.url.clone().or(file.private_http.or(file.http).map(local)).unwrap_or("127.0.0.1:8080".into());
     let reach = |path: &PathBuf| Remote::new(&url, &crate::token::read_password(path)?);

@@ -11,14 +11,14 @@ type TryLock = fn(&File) -> Result<(), TryLockError>;
 
 /// While it lives, no other process takes the data directory. The system lets go of it if the process dies.
 #[derive(Debug)]
-pub(super) struct Lock {
+pub(crate) struct Lock {
     data_dir: PathBuf,
     file: Mutex<File>,
 }
 
 impl Lock {
     /// Makes the directory if it is missing.
-    pub(super) fn take(data_dir: &Path) -> Result<Self, Error> {
+    pub(crate) fn take(data_dir: &Path) -> Result<Self, Error> {
         Self::by(data_dir, File::try_lock)
     }
 

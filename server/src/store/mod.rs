@@ -32,7 +32,7 @@ pub(crate) use self::health::{Figures, Health};
 pub(crate) use self::history::{Flawed, History};
 use self::journal::{Head, OpenJournal, Position};
 pub(crate) use self::keeper::Keeper;
-use self::lock::Lock;
+pub(crate) use self::lock::Lock;
 #[cfg(test)]
 pub(crate) use self::pretend::PretendStore;
 pub(crate) use self::recover::{Consent, foreign, play, recover};

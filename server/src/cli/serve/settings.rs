@@ -80,9 +80,9 @@ pub(super) fn membership(
             argument.error("this is for a cluster on etcd", "give --config a file with [cluster.etcd]")
         );
     }
-    let listen = args.cluster_listen.or(file.cluster_listen);
     let Some(settings) = file.cluster.clone() else {
-        let listener = listen.map(|_| Argument { flag: "--cluster-listen", text: "" });
+        // Not the variable, which an image sets for every use.
+        let listener = args.cluster_listen.map(|_| Argument { flag: "--cluster-listen", text: "" });
         return name.map(|_| argument).or(listener).map_or(Ok(None), |argument| {
             Err(argument.error("there is no cluster", "give --config a file with [cluster]"))
         });
@@ -112,6 +112,7 @@ pub(super) fn membership(
     } else {
         &settings.nodes.iter().find(|it| it.0 == name).ok_or_else(|| argument.unknown("node", names()))?.1
     };
+    let listen = args.cluster_listen.or(file.cluster_listen);
     Ok(Some(Membership { name, address: address.clone(), listen, is_standby, settings }))
 }
 
