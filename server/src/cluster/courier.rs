@@ -19,7 +19,7 @@ pub(crate) use self::tenure::Post;
 use self::tenure::Tenure;
 use super::message::{Counts, Hello, Message};
 use super::relief::Relief;
-use crate::game::{Charter, Crossing, Error, Host, Ledger, Notice, Parting, REFUSAL_S, Recipients};
+use crate::game::{Charter, Crossing, Error, Host, Ledger, Notice, Parting, Recipients};
 
 /// A node that has said nothing for this long is down.
 const SILENCE_MAX: Duration = Duration::from_millis(250);
@@ -31,6 +31,10 @@ const BEHIND_TICKS_MAX: u64 = 32;
 const HORIZON_TICKS: u64 = 6;
 /// At its start a node waits this long for the others, so that a cluster which starts together misses no meeting.
 const START_PATIENCE: Duration = Duration::from_secs(2);
+/// Enough halvings to find one body among millions, in one tick.
+const SPLITS_MAX: usize = 24;
+/// What cannot be packed is tried again after this many seconds.
+const REPACK_S: u64 = 10;
 const HANDOFFS_KEPT: usize = 64;
 
 /// What the tick loop should do next.
@@ -399,28 +403,27 @@ impl Courier {
         moves.into_iter().for_each(|moved| self.depart(host, moved, stay_ticks));
     }
 
+    /// What is refused is tried in halves: it may be too large, or have one thing in it that cannot be packed.
     fn depart(&mut self, host: &mut dyn Host, moved: Move, stay_ticks: u64) {
-        let (watchers, moved) = (self.frontier.watchers_of(&moved), Arc::new(moved));
-        match host.cross(Crossing::Depart { moved: moved.clone(), watchers, stay_ticks }) {
-            Ok(_) => {
+        let (mut parts, mut refusals) = (vec![moved], 0);
+        while let Some(moved) = parts.pop_if(|it| refusals == 0 || ledger(host).account(it.to).has_room()) {
+            let (watchers, moved) = (self.frontier.watchers_of(&moved), Arc::new(moved));
+            let Err(error) = host.cross(Crossing::Depart { moved: moved.clone(), watchers, stay_ticks })
+            else {
                 self.frontier.release(&moved);
                 self.tally.bodies_sent += moved.bodies.len() as u64;
                 self.note_handoff(host, [ledger(host).node, moved.to], &moved.bodies);
+                continue;
+            };
+            refusals += 1;
+            if let Some(halves) = (refusals < SPLITS_MAX).then(|| host.stage().split_move(&moved)).flatten() {
+                parts.extend(halves);
+                continue;
             }
-            // It may be too large, or have one thing in it that cannot be packed.
-            Err(_) if let Some(parts) = host.stage().split_move(&moved) => {
-                for part in parts {
-                    if ledger(host).account(part.to).has_room() {
-                        self.depart(host, part, stay_ticks);
-                    }
-                }
-            }
-            Err(error) => {
-                let universe = &host.stage().universe;
-                let wait_ticks = REFUSAL_S * u64::from(universe.settings().tick_rate.hz());
-                self.frontier.keep(&moved.bodies, universe.tick() + wait_ticks);
-                tracing::debug!(%error, "something cannot be packed, and stays");
-            }
+            let universe = &host.stage().universe;
+            let wait_ticks = REPACK_S * u64::from(universe.settings().tick_rate.hz());
+            self.frontier.keep(&moved.bodies, universe.tick() + wait_ticks);
+            tracing::debug!(%error, "something cannot be packed, and stays");
         }
     }
 

@@ -16,7 +16,7 @@ use super::tenure::Parting;
 use super::{Charter, Error, Game, Stage, World};
 
 /// What has been refused is not sent again for this long, in seconds.
-pub(crate) const REFUSAL_S: u64 = 60;
+const REFUSAL_S: u64 = 60;
 /// With all else that may be owed, it fits what may wait for a node. Unit tests reach it with less.
 const PARCEL_BYTES_MAX: usize = if cfg!(test) { 1 << 20 } else { 192 << 20 };
 /// In one tick.

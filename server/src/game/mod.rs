@@ -35,7 +35,7 @@ use stigma_zones::{Event, Holder, Registry};
 
 pub(crate) use self::call::{Call, panic_message};
 pub(crate) use self::charter::{Charter, Slot, Standing};
-pub(crate) use self::crossing::{Crossing, REFUSAL_S};
+pub(crate) use self::crossing::Crossing;
 pub use self::determinism::check_determinism;
 pub(crate) use self::determinism::{find_divergence, first_difference};
 pub use self::dialect::Dialect;

@@ -56,3 +56,16 @@ fn other_counts_and_plots_are_refused() {
         assert_eq!(Scene::new(CORNER).stigma(&format!("run scene.toml --ticks 1 {flags}")).0, Some(2));
     }
 }
+
+#[test]
+fn a_trigger_that_is_teleported_is_left_and_entered_across_a_border_too() {
+    let scene = Scene::new(
+        "body = [{ shape.circle = 600, position = [-100, 0], trigger = true, motion = 'static' }, \
+                 { shape.circle = 1, position = [100, 0] }]\n\
+         command = [{ tick = 20, body = '#1', teleport = { position = [-101, 0] } }]",
+    );
+    for nodes in [1, 2] {
+        let events = &scene.json(&format!("--ticks 30 --summary --nodes {nodes}"))[0]["events"];
+        assert_eq!(*events, json!({"trigger_enter": 2, "trigger_exit": 1}), "{nodes}");
+    }
+}

@@ -143,3 +143,17 @@ fn a_format_1_journal_is_read_and_is_not_replayed_unasked() {
     scene.fails("replay .", 1, "--replay-anyway");
     scene.fails("backup b.save --data-dir .", 1, "stop that cleanly");
 }
+
+/// Small bodies roll between a planet and a moon, so their zones keep making and dropping stand-ins for those.
+#[test]
+fn a_zone_between_several_anchors_goes_on_bit_for_bit_from_any_tick() {
+    let scene = Scene::new(include_str!("anchors.toml"));
+    let hash = |args: &str| {
+        serde_json::from_str::<Value>(&scene.succeeds(&format!("run {args} --json --summary"))).unwrap()["hash"].take()
+    };
+    let whole = hash("scene.toml --ticks 120");
+    for tick in (10..120).step_by(8) {
+        hash(&format!("scene.toml --ticks {tick} --save part.save"));
+        assert_eq!(hash(&format!("part.save --ticks {}", 120 - tick)), whole, "tick {tick}");
+    }
+}

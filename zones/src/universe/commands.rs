@@ -5,6 +5,7 @@ use hecs::Entity;
 use stigma_protocol::BodyId;
 
 use super::Universe;
+use super::share::Upset;
 use crate::broadphase::Unit;
 use crate::component::is_reserved;
 use crate::drive::{Drive, check_gravity_scale, check_thrusts};
@@ -66,6 +67,7 @@ impl Universe {
                     matter.change_traits(|traits| (traits.ignores, traits.parent) = (ignores, parent));
                 })?;
                 self.leave_triggers(body);
+                self.sharing.touch(body, Upset::ContactsAndTriggers);
             }
             Command::SetReaction { body, reaction } => {
                 self.check_reaction(reaction)?;
@@ -202,7 +204,7 @@ impl Universe {
     ) -> Result<(), Error> {
         // A ghost answers its helm too.
         let entity = self.any_entity(body)?;
-        self.sharing.touch(body, false);
+        self.sharing.touch(body, Upset::Nothing);
         if !self.engine_has::<Drive>(entity) {
             self.attach(entity, Drive::default());
         }

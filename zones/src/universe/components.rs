@@ -5,6 +5,7 @@ use stigma_protocol::{BodyId, Component, Motion};
 
 use super::Universe;
 use super::share::Ghost;
+use super::share::Upset;
 use crate::state::State;
 use crate::{Audience, Error, Holder, Packed, Registry};
 
@@ -106,7 +107,7 @@ impl Universe {
         if self.registry.components()[index].audience != Audience::Nobody {
             self.changes.extend(all.iter().map(|&(id, ..)| (Holder::Body(*id), index)));
         }
-        all.iter().for_each(|&(id, ..)| self.sharing.touch(*id, false));
+        all.iter().for_each(|&(id, ..)| self.sharing.touch(*id, Upset::Nothing));
         all.into_iter().for_each(|(id, state, value)| change(*id, &state.now(&self.clock).motion, value));
     }
 
@@ -184,7 +185,7 @@ impl Universe {
 
     pub(super) fn note_change(&mut self, holder: Holder, index: usize) {
         if let Holder::Body(id) = holder {
-            self.sharing.touch(id, false);
+            self.sharing.touch(id, Upset::Nothing);
         }
         if self.registry.components()[index].audience != Audience::Nobody {
             self.changes.insert((holder, index));

@@ -7,6 +7,7 @@ use hecs::Entity;
 use stigma_protocol::{Angle, BodyId, Motion, Part, PartId, Shape};
 
 use super::Universe;
+use super::share::Upset;
 use crate::actor::Bodies;
 use crate::broadphase::Unit;
 use crate::drive::Drive;
@@ -23,7 +24,7 @@ impl Universe {
     pub(super) fn refresh(&mut self, entity: Entity) {
         if !std::mem::replace(&mut self.engine_mut::<Matter>(entity).is_fresh, true) {
             self.fresh.push(entity);
-            self.copy(entity).into_iter().for_each(|id| self.sharing.touch(id, false));
+            self.copy(entity).into_iter().for_each(|id| self.sharing.touch(id, Upset::Nothing));
         }
     }
 
@@ -44,7 +45,7 @@ impl Universe {
         let (hull, is_dynamic) = (Arc::clone(&matter.hull), matter.is_dynamic());
         self.entries.entry(id).and_modify(|entry| entry.hull = hull);
         self.refresh(entity);
-        self.sharing.touch(id, true);
+        self.sharing.touch(id, Upset::Contacts);
         self.strays.pending.push(id);
         self.index.remove(Unit::body(entity));
         self.index.insert(Unit::body(entity), entity, clock.tick);
@@ -96,6 +97,7 @@ impl Universe {
         self.newcomers.pending.extend(&carried);
         for ((&body, offset_m), drift_m_s) in carried.iter().zip(offsets_m).zip(drifts_m_s) {
             self.leave_triggers(body);
+            self.sharing.touch(body, Upset::ContactsAndTriggers);
             self.refit(body, |state, _| {
                 state.set_position(position_mm);
                 state.shift(centre_m + turn.direction().rotate(offset_m), &clock);
@@ -165,7 +167,7 @@ impl Universe {
 
     /// Makes some parts of a body a new dynamic one, which goes on as they were moving.
     ///
-    /// It keeps their ids and coordinates, and the body's material, filter, reaction, damping and gravity scale.
+    /// It keeps their ids and coordinates, and the body's material, layer, `ignores`, `trigger`, reaction, damping and gravity scale.
     pub fn break_off(&mut self, id: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
         let (entity, clock) = (self.entity(id)?, self.clock);
         let (mut state, whole) =

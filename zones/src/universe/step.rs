@@ -4,6 +4,7 @@ use hecs::Entity;
 use rayon::prelude::*;
 use stigma_protocol::BodyId;
 
+use super::share::Upset;
 use super::{Universe, tubes};
 use crate::actor::Bodies;
 use crate::broadphase::Unit;
@@ -212,7 +213,7 @@ impl Universe {
             let matter = self.engine_mut::<Matter>(self.entries[&id].entity);
             if !matter.is_dynamic() {
                 matter.mass_kg += gained_kg;
-                self.sharing.touch(id, false);
+                self.sharing.touch(id, Upset::Nothing);
                 self.strays.pending.push(id);
                 continue;
             }

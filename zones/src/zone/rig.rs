@@ -4,6 +4,7 @@
 //! only what changed. What lasts is rapier's memory of the contact impulses, without which stacks fall.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -15,7 +16,6 @@ use rapier2d::prelude::{
     SpringCoefficients, Vector,
 };
 use serde::{Deserialize, Serialize};
-use slab::Slab;
 use stigma_protocol::BodyId;
 
 use super::Contacts;
@@ -111,7 +111,8 @@ pub(super) struct Rig {
     /// These two are by the index of a body's handle.
     tags: Vec<Tag>,
     dresses: Vec<Dress>,
-    twins: Slab<Twin>,
+    /// By slot. A slab would reuse slots in another order once it had been saved.
+    twins: BTreeMap<u32, Twin>,
     /// What the last step's hooks found stale.
     stale: Vec<ColliderHandle>,
 }
@@ -209,9 +210,8 @@ impl Rig {
 
     /// The slot of a twin that serves `site`, which is `last` if that still does.
     pub(super) fn find_twin(&self, last: Option<u32>, site: &Site) -> Option<u32> {
-        let serves =
-            |&slot: &u32| self.twins.get(slot as usize).is_some_and(|twin| site.is_served_by(&twin.cut));
-        last.filter(serves).or_else(|| self.twins.iter().map(|(slot, _)| slot as u32).find(serves))
+        let serves = |&slot: &u32| self.twins.get(&slot).is_some_and(|twin| site.is_served_by(&twin.cut));
+        last.filter(serves).or_else(|| self.twins.keys().copied().find(serves))
     }
 
     /// Adds a twin for `site`, unless no part of the anchor is near.
@@ -220,7 +220,7 @@ impl Rig {
         if outlines.is_empty() {
             return None;
         }
-        let (id, slot) = (site.anchor.id, self.twins.vacant_key() as u32);
+        let (id, slot) = (site.anchor.id, (0..u32::MAX).find(|slot| !self.twins.contains_key(slot))?);
         let handle = self.add_kinematic(id);
         for (piece, outline) in outlines {
             self.attach(
@@ -230,12 +230,12 @@ impl Rig {
                 Label { id, twin: Some((slot, piece)) },
             );
         }
-        self.twins.insert(Twin { handle, cut, idle_ticks: 1 });
+        self.twins.insert(slot, Twin { handle, cut, idle_ticks: 1 });
         Some(slot)
     }
 
     pub(super) fn place_twin(&mut self, slot: u32, site: &Site) {
-        let twin = &mut self.twins[slot as usize];
+        let twin = self.twins.get_mut(&slot).expect("it has just been found or added");
         if std::mem::take(&mut twin.idle_ticks) > 0 {
             let (handle, (pose, twist), is_round) =
                 (twin.handle, site.motion(&twin.cut), site.is_round(&twin.cut));

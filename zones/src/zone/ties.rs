@@ -20,6 +20,8 @@ use crate::joint::{Joint, JointId, JointKind};
 
 /// Rapier has no rod, so it is a spring that gives by this much for each m/s² of load.
 const ROD_GIVE_S2: f32 = 1e-9;
+/// Rapier takes the inverse of a much weaker spring's grip for zero, and so the spring for a rod.
+const SPRING_GRIP_MIN: f64 = 1e-18;
 
 /// A joint as rapier has it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -158,17 +160,21 @@ fn describe(joint: &Joint, actors: [&Actor; 2], rig: &Rig, dt_s: f64) -> Generic
             let (per_kg, substep_s): (f64, _) =
                 ((0..2).filter(|&side| joint.members[side]).map(give).sum(), substep_s(dt_s));
             // An implicit step damps by itself. That is taken back from a spring that is stable without it.
-            if stiffness_n_m * per_kg * substep_s * substep_s < 0.1 {
-                damping_n_s_m -= 0.999 * stiffness_n_m * substep_s;
+            let is_felt = |damping_n_s_m: f64| {
+                (stiffness_n_m * substep_s + damping_n_s_m) * substep_s / unit_kg >= SPRING_GRIP_MIN
+            };
+            let lessened_n_s_m = damping_n_s_m - 0.999 * stiffness_n_m * substep_s;
+            if stiffness_n_m * per_kg * substep_s * substep_s < 0.1 && is_felt(lessened_n_s_m) {
+                damping_n_s_m = lessened_n_s_m;
             }
-            line()
-                .motor_position(
-                    JointAxis::LinX,
-                    length,
-                    (stiffness_n_m / unit_kg) as f32,
-                    (damping_n_s_m / unit_kg) as f32,
-                )
-                .motor_model(JointAxis::LinX, MotorModel::ForceBased)
+            let [stiffness, damping] = [stiffness_n_m, damping_n_s_m].map(|it| (it / unit_kg) as f32);
+            if is_felt(damping_n_s_m) {
+                line()
+                    .motor_position(JointAxis::LinX, length, stiffness, damping)
+                    .motor_model(JointAxis::LinX, MotorModel::ForceBased)
+            } else {
+                GenericJointBuilder::new(JointAxesMask::empty())
+            }
         }
     };
     let (axis, unit, unit_load) = free;

@@ -441,3 +441,20 @@ fn a_ship_carries_a_trigger_of_any_size() {
     universe.run(1.0);
     assert_near(universe.velocity_m_s(ship), [1.0, 0.0], 0.005);
 }
+
+#[test]
+fn a_spring_far_too_weak_for_its_load_is_no_rod() {
+    for mass_kg in [1e9, 1e11, 2e13, 1e15, 1e22] {
+        let mut universe = Universe::default();
+        let bodies = [
+            universe.add(ball(8.0).kg(mass_kg).moving([-5.0, 0.0])),
+            universe.add(ball(5.0).at([400.0, 0.0]).fixed()),
+        ];
+        universe
+            .add_joint(JointSpec::new(JointKind::Spring { stiffness_n_m: 10.0, damping_n_s_m: 0.0 }, bodies))
+            .unwrap();
+        universe.run(2.0);
+        assert_near(universe.velocity_m_s(bodies[0]), [-5.0, 0.0], 0.002);
+        assert_eq!(universe.stats().zone_faults, 0);
+    }
+}

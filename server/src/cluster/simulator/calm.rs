@@ -1,5 +1,7 @@
 //! Nodes that are slow, overloaded, down or of another build, on a network that does not fail.
 
+use stigma_zones::{JointKind, JointSpec};
+
 use super::*;
 
 fn run_for(cluster: &mut Cluster, time_ms: u64, mut each_step: impl FnMut(&mut Cluster)) {
@@ -174,19 +176,22 @@ fn a_late_parcel_meets_what_its_sender_never_knew_of() {
 }
 
 #[test]
-fn what_is_too_large_for_one_parcel_goes_in_several_and_a_body_that_fits_none_stays() {
+fn what_is_too_large_for_one_parcel_goes_in_several_and_what_fits_none_stays() {
     let mut cluster = Cluster::calm(Source::Text(
         "universe.tick_rate = 20\n[[body]]\nshape.circle = 1\nposition = [-14, -900]\nvelocity = [10, 0]\n\
-         repeat = { count = [1, 8], pitch = 30 }",
+         repeat = { count = [1, 8], pitch = 30 }\n\
+         [[body]]\nshape.circle = 1\nposition = [-14, -895]\nvelocity = [10, 0]\nrepeat = { count = [1, 8], pitch = 30 }",
     ));
     for id in 1..=8 {
         let cargo = game::Cargo("x".repeat(if id == 1 { 1_100_000 } else { 300_000 }));
-        cluster.nodes[0].host.stage_mut().universe.insert(BodyId(id), cargo).unwrap();
+        let universe = &mut cluster.nodes[0].host.stage_mut().universe;
+        universe.insert(BodyId(id), cargo).unwrap();
+        universe.add_joint(JointSpec::new(JointKind::Rod, [BodyId(id), BodyId(id + 8)])).unwrap();
     }
     run_for(&mut cluster, 4000, |_| {});
     let held =
         |at: usize| cluster.nodes[at].host.stage().universe.bodies().map(|it| it.id().0).collect::<Vec<_>>();
-    assert_eq!((held(0), held(1)), (vec![1], (2..=8).collect()));
+    assert_eq!((held(0), held(1)), (vec![1, 9], (2..=8).chain(10..=16).collect()));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::BodyId;
 
 use super::ties::Path;
-use super::{Arrival, Ghost, Ghosts, Map, Move, NodeId, NodeSet};
+use super::{Arrival, Ghost, Ghosts, Map, Move, NodeId, NodeSet, Upset};
 use crate::Universe;
 use crate::broadphase::{Boxes, Swept};
 use crate::matter::Matter;
@@ -45,6 +45,7 @@ pub struct Frontier {
     is_redrawn: bool,
     /// For each body that has arrived, when it did, and until when it stays though it is not at home.
     pub(super) arrivals: FxHashMap<BodyId, (u64, u64)>,
+    pub(super) refusals: FxHashMap<BodyId, u64>,
 }
 
 impl Frontier {
@@ -67,6 +68,7 @@ impl Frontier {
             surveyed_tick: None,
             is_redrawn: false,
             arrivals: FxHashMap::default(),
+            refusals: FxHashMap::default(),
         }
     }
 
@@ -94,9 +96,9 @@ impl Frontier {
         }
     }
 
-    /// Has bodies that cannot leave stay until a tick, unless they must meet another.
+    /// Leaves bodies that could not be packed out of its plans until a tick.
     pub fn keep(&mut self, bodies: &[BodyId], until_tick: u64) {
-        bodies.iter().for_each(|&id| self.arrivals.entry(id).or_default().1 = until_tick);
+        self.refusals.extend(bodies.iter().map(|&id| (id, until_tick)));
     }
 
     /// The nodes that have ghosts of any of these bodies, once they have left.
@@ -182,6 +184,7 @@ impl Frontier {
                 *due.entry(id).or_default() |= is_pushed && is_renewed;
             }
             self.arrivals.retain(|_, &mut (_, until)| now < until);
+            self.refusals.retain(|_, &mut until| now < until);
             self.surveyed_tick = Some(now);
         }
         let mut due: Vec<_> = due.into_iter().collect();
@@ -200,7 +203,8 @@ impl Frontier {
             };
             for (&node, report) in &mut reports {
                 let had = before.is_some_and(|before| before.has(node));
-                let looks = touched.get(&id).copied().or((!had || forgetful.has(node)).then_some(false));
+                let looks =
+                    touched.get(&id).copied().or((!had || forgetful.has(node)).then_some(Upset::Nothing));
                 if !watchers.has(node) {
                     report.dropped.extend(had.then_some(id));
                 } else if is_wrong || looks.is_some() {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, Motion, PlayerId, TickRate};
 
 use super::NodeId;
+use super::Upset;
 use crate::broadphase::Unit;
 use crate::drive::Drive;
 use crate::error::require;
@@ -54,8 +55,7 @@ pub(super) struct Looks {
     name: Option<Arc<str>>,
     owner: Option<PlayerId>,
     components: Vec<Packed>,
-    /// Whether it has changed in a way that ends its contacts.
-    is_refit: bool,
+    upset: Upset,
 }
 
 /// What one node tells another of its bodies at one tick.
@@ -129,10 +129,10 @@ impl Sighting {
 
 impl Universe {
     /// `looks` says whether to add them, and then whether the body has been refitted.
-    pub(super) fn sight(&self, id: BodyId, looks: Option<bool>) -> Result<Sighting, Error> {
+    pub(super) fn sight(&self, id: BodyId, looks: Option<Upset>) -> Result<Sighting, Error> {
         let entity = self.any_entity(id)?;
         let (state, berth) = (self.copy::<State>(entity).unwrap_or_default(), self.copy::<Berth>(entity));
-        let describe = |is_refit| {
+        let describe = |upset| {
             let (matter, theirs) =
                 (self.read::<Matter>(entity), self.world.entity(entity).expect("it was just found"));
             let components = self.registry.components().iter().filter_map(|kind| (kind.codec.pack)(theirs));
@@ -143,7 +143,7 @@ impl Universe {
                 name: self.names.get(&id).cloned(),
                 owner: self.copy(entity).map(|Owner(id)| id),
                 components: components.collect::<Result<_, _>>()?,
-                is_refit,
+                upset,
             }))
         };
         let now = state.now(&self.clock);
@@ -198,11 +198,10 @@ impl Universe {
 
         let (hull, is_fresh, is_source) = (Arc::clone(&matter.hull), matter.is_fresh, matter.is_source);
         let entity = if let Ok(entity) = self.any_entity(id) {
-            if looks.is_refit || !Arc::ptr_eq(&hull, &self.entries[&id].hull) {
+            if looks.upset != Upset::Nothing || !Arc::ptr_eq(&hull, &self.entries[&id].hull) {
                 self.end_contacts(id, entity);
             }
-            let filter = |it: &Matter| (it.is_trigger, it.layer, it.traits().ignores, it.traits().parent);
-            if filter(&matter) != filter(self.engine_mut(entity)) {
+            if looks.upset == Upset::ContactsAndTriggers {
                 self.leave_triggers(id);
             }
             self.index.remove(Unit::body(entity));

@@ -38,18 +38,29 @@ pub(super) struct Sharing {
     pub(super) ghost_count: usize,
     /// The bodies that have changed in more than their motion since the frontier last looked, each with whether that
     /// has ended its contacts.
-    touched: FxHashMap<BodyId, bool>,
+    touched: FxHashMap<BodyId, Upset>,
     /// Nobody takes them during a replay.
     is_watched: bool,
     /// The bodies that reached a ghost in the last step, each with that ghost and whether it has waited there.
     pub(super) stalls: Vec<(BodyId, BodyId, bool)>,
 }
 
+/// What a change to a body has ended, which it must end for its ghosts too.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+pub(super) enum Upset {
+    #[default]
+    Nothing,
+    Contacts,
+    ContactsAndTriggers,
+}
+
 impl Sharing {
     #[inline]
-    pub(super) fn touch(&mut self, id: BodyId, is_refit: bool) {
+    pub(super) fn touch(&mut self, id: BodyId, upset: Upset) {
         if self.is_watched {
-            *self.touched.entry(id).or_default() |= is_refit;
+            self.touched.entry(id).and_modify(|worst| *worst = upset.max(*worst)).or_insert(upset);
         }
     }
 }

@@ -78,6 +78,12 @@ impl Frontier {
             }
             let group = ties.group(universe, id);
             seen.extend(group.iter().copied());
+            if group
+                .iter()
+                .any(|id| self.refusals.get(id).is_some_and(|&until_tick| universe.tick() < until_tick))
+            {
+                continue;
+            }
             if let Some(to) =
                 self.destination(universe, &group, &meetings, &waiting).filter(|&to| open.has(to))
             {
@@ -210,10 +216,18 @@ impl Ties {
 impl Move {
     /// Two moves that make it up, unless its bodies are all tied together. A player goes with their `ship`.
     pub fn split(&self, universe: &Universe, ship: impl Fn(PlayerId) -> Option<BodyId>) -> Option<[Self; 2]> {
-        let (ties, count) = (universe.ties(), self.bodies.len());
-        let part =
-            |count: usize| ties.move_of(universe, self.bodies.iter().copied().take(count), self.to).bodies;
-        let first = [count / 2, 1].into_iter().map(part).find(|it| (1..count).contains(&it.len()))?;
+        let (ties, mut seen, mut groups) = (universe.ties(), FxHashSet::default(), Vec::new());
+        for &id in self.bodies.iter().filter(|&&id| universe.holds(id)) {
+            if !seen.contains(&id) {
+                groups.push(ties.group(universe, id));
+                seen.extend(groups[groups.len() - 1].iter().copied());
+            }
+        }
+        let mut first: Vec<_> = groups.iter().take(groups.len() / 2).flatten().copied().collect();
+        if first.is_empty() {
+            return None;
+        }
+        first.sort_unstable();
         let is_first = |id: &BodyId| first.binary_search(id).is_ok();
         let rest = self.bodies.iter().copied().filter(|id| !is_first(id)).collect();
         let (aboard, others) =

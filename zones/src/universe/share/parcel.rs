@@ -7,7 +7,7 @@ use stigma_protocol::wire::{decode_stored, encode_stored, encoded_bytes};
 use stigma_protocol::{Angle, BodyId, I64Vec2, PlayerId, Shape, offset_m};
 
 use super::ghosts::Sighting;
-use super::{Move, NodeId, NodeSet};
+use super::{Move, NodeId, NodeSet, Upset};
 use crate::actor::Pair;
 use crate::broadphase::Unit;
 use crate::drive::Drive;
@@ -124,8 +124,9 @@ impl Universe {
         let around: BTreeSet<_> = around
             .filter(|id| !is_in(*id) && !ground.contains(id) && self.entries.contains_key(id))
             .collect();
-        let with_owner =
-            |id| Ok((self.node_of(id).or(self.node()).unwrap_or_default(), self.sight(id, Some(false))?));
+        let with_owner = |id| {
+            Ok((self.node_of(id).or(self.node()).unwrap_or_default(), self.sight(id, Some(Upset::Nothing))?))
+        };
 
         let joint_ids: BTreeSet<_> =
             moved.bodies.iter().flat_map(|&id| self.joints.ids_of(id)).copied().collect();
@@ -160,7 +161,11 @@ impl Universe {
             tick: self.clock.tick,
             engine: engine(),
             reactions: self.registry.own_reactions().iter().map(|&name| name.to_owned()).collect(),
-            bodies: moved.bodies.iter().map(|&id| self.sight(id, Some(false))).collect::<Result<_, _>>()?,
+            bodies: moved
+                .bodies
+                .iter()
+                .map(|&id| self.sight(id, Some(Upset::Nothing)))
+                .collect::<Result<_, _>>()?,
             ground: ground.into_iter().map(with_owner).collect::<Result<_, Error>>()?,
             surroundings: around.into_iter().map(with_owner).collect::<Result<_, Error>>()?,
             players: moved.players.iter().copied().map(components).collect::<Result<_, Error>>()?,
@@ -286,7 +291,7 @@ impl Universe {
         {
             if self.holds(hit.body)
                 && !aside.entries.contains_key(&hit.body)
-                && let Ok(sighting) = self.sight(hit.body, Some(false))
+                && let Ok(sighting) = self.sight(hit.body, Some(Upset::Nothing))
             {
                 let motion = sighting.coasted(self.clock.tick, then, self.settings.tick_rate);
                 // One that would have come from beyond the edge is left out.
