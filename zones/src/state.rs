@@ -10,6 +10,8 @@ use crate::spec::SPIN_RAD_S_MAX;
 
 /// A millimetre has `rate << POSITION_BITS` subs, so one tick of whole mm/s is whole subs.
 const POSITION_BITS: u32 = 21;
+/// No remainder that the engine makes is larger.
+pub(crate) const REMAINDER_MAX: u32 = 1 << 30;
 const SUBS_PER_MM_S: f64 = (1u64 << 30) as f64;
 const SPEED_M_S_MAX: f64 = i32::MAX as f64 / 1000.0;
 
@@ -168,6 +170,15 @@ impl State {
         Self { position_subs: IVec2::new(x, y), velocity_subs: IVec2::new(vx, vy), ..Self::new(tick, motion) }
     }
 
+    /// Carries a remainder that the engine would not have made into whole millimetres, before coasting can overflow it.
+    pub(crate) fn tamed(mut self, clock: &Clock) -> Self {
+        let steady_subs = self.position_subs.as_i64vec2() - self.floored_subs(self.tick, clock);
+        if steady_subs.abs().max_element() > REMAINDER_MAX.into() {
+            self.shift(DVec2::ZERO, clock);
+        }
+        self
+    }
+
     #[inline]
     pub(crate) fn place(&self) -> Place {
         Place { mm: self.motion.position_mm, subs: self.position_subs }
@@ -215,14 +226,16 @@ impl State {
         *self = self.now(clock);
     }
 
-    fn coasted(&self, clock: &Clock) -> Self {
+    /// What the coasting law has floored away by `tick`.
+    #[inline]
+    fn floored_subs(&self, tick: u64, clock: &Clock) -> I64Vec2 {
         let hz = i64::from(clock.rate.hz());
-        // What the coasting law has floored away by `tick`, in units of 1/rate mm.
-        let floored = |tick: u64| {
-            (self.motion.velocity_mm_s.as_i64vec2() * (tick % hz as u64) as i64)
-                .rem_euclid(I64Vec2::splat(hz))
-        };
-        let gained = (floored(clock.tick) - floored(self.tick)) << POSITION_BITS;
+        (self.motion.velocity_mm_s.as_i64vec2() * (tick % hz as u64) as i64).rem_euclid(I64Vec2::splat(hz))
+            << POSITION_BITS
+    }
+
+    fn coasted(&self, clock: &Clock) -> Self {
+        let gained = self.floored_subs(clock.tick, clock) - self.floored_subs(self.tick, clock);
         Self {
             tick: clock.tick,
             motion: self.motion.coasted(self.tick, clock.tick, clock.rate),
@@ -343,6 +356,19 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_remainder_of_any_size_keeps_its_place_and_once_tamed_stays_as_it_is() {
+        let clock = Clock::new(TickRate::new(240).unwrap());
+        let motion = Motion { velocity_mm_s: IVec2::new(7, -1), ..Motion::default() };
+        for subs in [i32::MIN, -1 << 30, 0, 1 << 30, i32::MAX] {
+            let wild = State::with_remainders(0, motion, [subs, subs, 0, 0]);
+            assert_eq!(wild.tamed(&clock).place().offset_m(wild.place(), &clock), DVec2::ZERO);
+            for later in (1..240).map(|tick| wild.tamed(&clock).now(&clock.at(tick))) {
+                assert_eq!(later.tamed(&clock), later);
+            }
+        }
+    }
 
     fn moving(x_mm_s: i32) -> State {
         State::new(0, Motion { velocity_mm_s: IVec2::new(x_mm_s, -7), ..Motion::default() })

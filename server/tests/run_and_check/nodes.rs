@@ -69,3 +69,20 @@ fn a_trigger_that_is_teleported_is_left_and_entered_across_a_border_too() {
         assert_eq!(*events, json!({"trigger_enter": 2, "trigger_exit": 1}), "{nodes}");
     }
 }
+
+#[test]
+fn a_change_to_another_nodes_ground_frees_what_rests_on_it_in_the_same_tick() {
+    let changes: String = (60..220)
+        .step_by(3)
+        .map(|tick| format!("{{ tick = {tick}, body = '#1', reaction = 'bounce' }},"))
+        .collect();
+    let scene = Scene::new(&format!(
+        "body = [{{ shape.circle = 600, position = [-100, -601], mass = 1e16, gravity = true, motion = 'static' }}, \
+                 {{ shape.box = [4, 1], position = [20, -12], spin = 0.3, friction = 0.5 }}, \
+                 {{ shape.circle = 1, position = [20, -6], velocity = [0, -4], restitution = 1 }}]\n\
+         command = [{changes}]"
+    ));
+    let [alone, shared] =
+        [1, 2].map(|nodes| scene.json(&format!("--ticks 230 --summary --nodes {nodes}")).remove(0));
+    assert_eq!((&alone["hash"], &alone["events"]), (&shared["hash"], &shared["events"]));
+}

@@ -26,11 +26,15 @@ fn copied(parcel: &Parcel) -> Parcel {
     decode_stored(&encode_stored(parcel).unwrap()).unwrap()
 }
 
+fn halves() -> Map {
+    let west = Region { hi_mm: I64Vec2::new(0, i64::MAX), ..Region::ALL };
+    let east = Region { lo_mm: I64Vec2::new(0, i64::MIN), ..Region::ALL };
+    Map::new(vec![west, east], Map::MARGIN_MM).unwrap()
+}
+
 impl Pair {
     fn new(lead_ticks: u64, build: impl Fn(&mut Universe)) -> Self {
-        let west = Region { hi_mm: I64Vec2::new(0, i64::MAX), ..Region::ALL };
-        let east = Region { lo_mm: I64Vec2::new(0, i64::MIN), ..Region::ALL };
-        let map = Map::new(vec![west, east], Map::MARGIN_MM).unwrap();
+        let map = halves();
         let mut shares = NODES.map(|node| {
             let mut universe = Universe::default();
             build(&mut universe);
@@ -270,4 +274,30 @@ fn a_command_that_joins_a_ghost_is_reported_once_whichever_body_comes_first() {
         pair.run(32);
         assert_eq!(pair.events.iter().filter(|it| matches!(it, Event::JointAdded { .. })).count(), 1);
     }
+}
+
+#[test]
+fn a_share_can_be_saved_with_a_ghost_whose_reaction_only_another_build_has() {
+    struct Inert;
+    impl stigma_zones::React for Inert {
+        fn priority(&self) -> i32 {
+            1
+        }
+
+        fn react(&self, _: &stigma_zones::Meeting) -> stigma_zones::Verdict {
+            Default::default()
+        }
+    }
+    let pair = Pair::new(0, |_| {});
+    let mut registry = stigma_zones::Registry::new();
+    registry.add_reaction("inert", Inert);
+    let reaction = registry.reaction("inert").unwrap();
+    let mut newer = Universe::with_registry(Default::default(), registry).unwrap();
+    let id = newer.add(ball(1.0).at([-9.0, 0.0]).with(|spec| spec.reaction = reaction));
+    newer.keep_share(&halves(), NODES[0], |_, _| None);
+    let reports = Frontier::new(&mut newer, halves(), 6).report(&mut newer, [NODES[1]].into_iter().collect());
+
+    let [_, mut older] = pair.shares;
+    older.see(NODES[0], &reports[&NODES[1]]).unwrap();
+    assert!(crate::chaos::saved_and_loaded(&older, Default::default()).body(id).is_some());
 }

@@ -14,14 +14,11 @@ use crate::joint::Joint;
 use crate::matter::{Berth, Matter, Presence};
 use crate::signals::Waiting;
 use crate::spec::{check_position, check_spin};
-use crate::state::State;
+use crate::state::{REMAINDER_MAX, State};
 use crate::universe::Entry;
 use crate::universe::steer::Thrusting;
 use crate::zone::SavedZone;
 use crate::{BodySpec, Command, Error, Holder, JointId, Mass, Packed, Reaction, Registry, Stats, Universe};
-
-/// No remainder that the engine makes is larger.
-const REMAINDER_MAX: u32 = 1 << 30;
 
 /// Takes a save's pieces in order. After an error it is of no more use.
 pub struct Restorer {
@@ -245,7 +242,8 @@ impl Restorer {
             check_state(&motion, remainders)?;
 
             let (hull, is_fresh, is_source) = (Arc::clone(&matter.hull), matter.is_fresh, matter.is_source);
-            let state = State::with_remainders(universe.clock.tick, motion, remainders);
+            let state =
+                State::with_remainders(universe.clock.tick, motion, remainders).tamed(&universe.clock);
             let entity = universe.world.spawn((id, state, matter));
             universe.entries.insert(id, Entry { entity, hull, is_ghost: false });
             universe.index.insert(Unit::body(entity), entity, universe.clock.tick);
@@ -287,7 +285,11 @@ impl Restorer {
 }
 
 pub(in crate::universe) fn check_state(motion: &Motion, remainders: [i32; 4]) -> Result<(), Error> {
-    require(remainders.iter().all(|it| it.unsigned_abs() <= REMAINDER_MAX), "a remainder", "small")?;
+    require(
+        remainders[2..].iter().all(|it| it.unsigned_abs() <= REMAINDER_MAX),
+        "a velocity's remainder",
+        "small",
+    )?;
     // A centre of mass may lie outside by as much as a shape is large.
     check_position(motion.position_mm - motion.position_mm / 1024).and(check_spin(motion.spin_rad_s))
 }

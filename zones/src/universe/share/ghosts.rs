@@ -18,7 +18,7 @@ use crate::universe::players::Owner;
 use crate::universe::save::{Material, check_state, is_to_come};
 use crate::universe::steer::Thrusting;
 use crate::universe::{Entry, Universe};
-use crate::{Error, Holder, Packed, Removal, Rewrite};
+use crate::{Error, Holder, Packed, Reaction, Removal, Rewrite};
 
 /// A late sighting follows its last push for this long, and then coasts.
 const PUSHED_TICKS_MAX: u64 = 16;
@@ -115,7 +115,7 @@ impl Sighting {
 
     fn state(&self, tick: u64, clock: &Clock) -> State {
         let (mut state, mut then) =
-            (State::with_remainders(tick, self.motion, self.remainders), clock.at(tick));
+            (State::with_remainders(tick, self.motion, self.remainders).tamed(clock), clock.at(tick));
         if let Some((linear_m_s2, angular_rad_s2)) = self.push {
             while then.tick < clock.tick.min(tick + PUSHED_TICKS_MAX) {
                 state.set_push(Push { linear_m_s2, angular_rad_s2 }, &then);
@@ -128,7 +128,7 @@ impl Sighting {
 }
 
 impl Universe {
-    /// `looks` says whether to add them, and then whether the body has been refitted.
+    /// `looks` says whether to add them, and then what the body's change has ended.
     pub(super) fn sight(&self, id: BodyId, looks: Option<Upset>) -> Result<Sighting, Error> {
         let entity = self.any_entity(id)?;
         let (state, berth) = (self.copy::<State>(entity).unwrap_or_default(), self.copy::<Berth>(entity));
@@ -195,6 +195,9 @@ impl Universe {
         let mut components =
             self.unpack(&looks.components.iter().filter(is_readable).cloned().collect::<Vec<_>>())?;
         looks.traits.inspect(|&traits| matter.change_traits(|ours| *ours = traits));
+        if !self.registry.reactions.knows(matter.traits().reaction) {
+            matter.change_traits(|ours| ours.reaction = Reaction::Bounce);
+        }
 
         let (hull, is_fresh, is_source) = (Arc::clone(&matter.hull), matter.is_fresh, matter.is_source);
         let entity = if let Ok(entity) = self.any_entity(id) {

@@ -359,6 +359,7 @@ impl Universe {
             for id in group {
                 let state = self.engine_mut::<State>(self.entries[&id].entity);
                 *state = state.now(&before);
+                state.shift(glam::DVec2::ZERO, &before);
                 state.tick = tick;
                 let edge_mm = I64Vec2::splat(stigma_protocol::POSITION_MM_MAX);
                 state.motion.position_mm =

@@ -42,6 +42,8 @@ impl Universe {
     /// Plays the step up to its landing.
     #[doc(hidden)]
     pub fn rehearse(&mut self, ended: &mut dyn FnMut(Phase)) -> Rehearsal {
+        // Ground that another node has just changed has ended its contacts here only now.
+        self.split_frayed();
         let zones = self.zones.iter().map(|(slot, zone)| (slot, zone.copy())).collect();
         let (event_count, stats) = (self.pending.len(), self.stats);
         self.fly(ended);
