@@ -511,6 +511,24 @@ fn a_later_epoch_has_all_that_was_durable_and_nothing_that_the_earlier_one_write
 
 #[cfg(unix)]
 #[test]
+fn an_epoch_that_cannot_be_read_is_not_taken_for_an_empty_one() {
+    let killed = Killed::new();
+    let data_dir = killed.data_dir.path();
+    let store = Folder::directly_in(&Epoch::begin(data_dir, 0).unwrap().path()).0;
+    let aside = store.with_extension("aside");
+    fs::rename(&store, &aside).unwrap();
+    // A link to itself is a fault that even root meets.
+    std::os::unix::fs::symlink(&store, &store).unwrap();
+    assert!(Epoch::begin(data_dir, 0).is_err_and(|error| error.to_string().contains("take over")));
+
+    fs::remove_file(&store).unwrap();
+    fs::rename(&aside, &store).unwrap();
+    Epoch::begin(data_dir, 0).unwrap();
+    assert!(killed.on_disk() == killed.files);
+}
+
+#[cfg(unix)]
+#[test]
 fn a_data_directory_that_is_removed_is_locked_again_or_left_to_whoever_was_first() {
     let killed = Killed::new();
     let serve = || {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
+use std::process::Command;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -10,7 +11,7 @@ use stigma_client::{Client, CloseCode, Helm, Status};
 use stigma_client_sim::{Bot, Shuttler};
 
 use crate::rig::{Cluster, NAMES, bank};
-use crate::server::{FREE_PORTS, ROCKS, STIGMA, close_code, fetch, stigma, wait_for, wait_until};
+use crate::server::{FREE_PORTS, Process, ROCKS, STIGMA, close_code, fetch, stigma, wait_for, wait_until};
 
 /// Rocks that go round a star on the border, well away from where ships fly.
 const SWARM: &str = r#"
@@ -194,6 +195,28 @@ fn a_game_client_gets_nowhere_on_a_nodes_own_port() {
     let refusals: Vec<_> = joins.iter().filter_map(|it| it.as_ref().err()).map(close_code).collect();
     assert!((1..6).contains(&refusals.len()) && refusals.iter().all(|&it| it == CloseCode::UNAVAILABLE));
     assert!(Client::connect(cluster.url(0), "guest").is_ok());
+}
+
+#[test]
+fn a_trial_cluster_ignores_variables_of_one_node_and_keeps_its_folder_to_itself() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("rocks.toml"), ROCKS).unwrap();
+    let args = "cluster --nodes 2 --scenario rocks.toml --http 127.0.0.1:0";
+    let mut command = Command::new(STIGMA);
+    command.args(args.split(' ')).env("STIGMA_OPERATOR_TOKEN", "missing").env("STIGMA_STANDBY", "true");
+    let mut first = Process::start(&mut command, folder.path());
+    let printed = wait_for("the cluster to start", || {
+        assert_eq!(first.child.try_wait().unwrap(), None, "the cluster has exited");
+        Some(first.printed()).filter(|it| it.contains("To look inside"))
+    });
+
+    let settings = || fs::read_to_string(folder.path().join("stigma-cluster/cluster.toml")).unwrap();
+    let (before, mut second) = (settings(), Process::start(&mut command, folder.path()));
+    assert!(!second.wait().success() && second.log().contains("another server"));
+    assert_eq!(settings(), before);
+    let url = printed.split_whitespace().find(|word| word.starts_with("http://")).unwrap();
+    let ask = format!("ctl nodes --url {url} --operator-token stigma-cluster/operator.token");
+    assert!(stigma(folder.path(), &ask).unwrap().contains("n2"));
 }
 
 #[test]

@@ -110,11 +110,14 @@ impl Process {
         args: &[&str],
         change: fn(&mut Command) -> &mut Command,
     ) -> Self {
-        let (output, mut command) = (tempfile::tempdir().unwrap(), Command::new(program));
-        command.arg("serve").args(args).current_dir(folder).env_remove("RUST_LOG");
+        Self::start(change(Command::new(program).arg("serve").args(args).env_remove("RUST_LOG")), folder)
+    }
+
+    pub(crate) fn start(command: &mut Command, folder: &Path) -> Self {
+        let output = tempfile::tempdir().unwrap();
         command.stdout(File::create(output.path().join("out")).unwrap());
         command.stderr(File::create(output.path().join("log")).unwrap());
-        Self { child: change(&mut command).spawn().unwrap(), output }
+        Self { child: command.current_dir(folder).spawn().unwrap(), output }
     }
 
     pub(crate) fn log(&self) -> String {

@@ -4,8 +4,7 @@ use hecs::{Entity, EntityBuilder};
 use stigma_protocol::{BodyId, Component, Motion};
 
 use super::Universe;
-use super::share::Ghost;
-use super::share::Upset;
+use super::share::{Ghost, Upset};
 use crate::state::State;
 use crate::{Audience, Error, Holder, Packed, Registry};
 

@@ -105,3 +105,34 @@ fn random_numbers_cover_their_ranges_evenly() {
     assert!(counts.iter().all(|count| (count - 10_000).abs() < 400), "{counts:?}");
     assert_eq!((random.below(0), random.choose::<u8>(&[])), (0, None));
 }
+
+#[test]
+fn a_save_cuts_large_signals_into_small_pieces_and_loses_none() {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    struct Manifest(String);
+
+    impl Component for Manifest {
+        const NAME: &str = "manifest";
+    }
+
+    let registry = || {
+        let mut registry = registry();
+        registry.add::<Manifest>(Audience::Nobody);
+        registry
+    };
+    let mut universe = with(registry());
+    for letter in 'a'..='k' {
+        universe.set_timer(ADA, 9, &Manifest(letter.to_string().repeat(400_000))).unwrap();
+    }
+    let mut pieces = Vec::new();
+    let keep = |piece: &[u8]| {
+        pieces.push(piece.to_vec());
+        Ok::<(), Error>(())
+    };
+    universe.snapshot(save::Draft::default()).write(None, keep).unwrap();
+    assert!(pieces.iter().all(|piece| piece.len() < 2 << 20));
+
+    let mut restorer = save::Restorer::new(registry(), &pieces[0]).unwrap();
+    pieces[1..].iter().for_each(|piece| restorer.take(piece).unwrap());
+    assert_eq!(restorer.finish().unwrap().universe.hash(), universe.hash());
+}

@@ -7,8 +7,7 @@ use hecs::Entity;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, Motion, PlayerId, TickRate};
 
-use super::NodeId;
-use super::Upset;
+use super::{NodeId, Upset};
 use crate::broadphase::Unit;
 use crate::drive::Drive;
 use crate::error::require;

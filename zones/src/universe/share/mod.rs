@@ -36,8 +36,8 @@ const ID_BITS: u32 = 44;
 pub(super) struct Sharing {
     pub(super) node: Option<NodeId>,
     pub(super) ghost_count: usize,
-    /// The bodies that have changed in more than their motion since the frontier last looked, each with whether that
-    /// has ended its contacts.
+    /// The bodies that have changed in more than their motion since the frontier last looked, each with what that
+    /// has ended.
     touched: FxHashMap<BodyId, Upset>,
     /// Nobody takes them during a replay.
     is_watched: bool,
