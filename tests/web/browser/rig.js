@@ -5,7 +5,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, dirname, join } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
@@ -16,7 +16,8 @@ export const PATIENCE_MS = Number(process.env.STIGMA_PATIENCE_MS ?? 60_000);
 /** Names that the browser takes for other machines, and that lead to this one. */
 export const [HOST, OTHER_HOST] = ["play.test", "other.test"];
 
-const BIN_DIR = process.env.STIGMA_BIN_DIR ?? fileURLToPath(new URL("../../../target/debug", import.meta.url));
+/** Absolute, since each program starts in a folder of its own. */
+const BIN_DIR = resolve(process.env.STIGMA_BIN_DIR ?? fileURLToPath(new URL("../../../target/debug", import.meta.url)));
 /** If set, pages get their scripts and styles from this `server/web`, so that a change needs no build. */
 const WEB_DIR = process.env.STIGMA_WEB_DIR;
 
