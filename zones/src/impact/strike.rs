@@ -15,6 +15,8 @@ use crate::{Event, Locks};
 
 /// The most places at which one impact acts at once. Others get impacts of their own.
 const MANIFOLDS_MAX: usize = 16;
+/// However fast two bodies spin, their first impacts in a tick are exact.
+const SWING_COST_MAX: usize = 128;
 
 /// The roles whose flights changed.
 pub(super) type Moved = SmallVec<[usize; 2]>;
@@ -110,10 +112,7 @@ impl Episode<'_> {
 
         let moved: Moved = (0..2).filter(|&side| yields[side]).map(|side| roles[side]).collect();
         let mut restitution = actors[0].matter.restitution_with(actors[1].matter);
-        // The search for the next one takes a few steps for each radian that they turn.
-        let swing_rad: f64 =
-            actors.iter().map(|it| it.flight.sweep_rad_s(&it.matter.hull).abs() * rest_s).sum();
-        let cost = if restitution > 0.0 { 1 } else { INELASTIC_COST } + swing_rad as usize;
+        let cost = if restitution > 0.0 { 1 } else { INELASTIC_COST } + swing_cost(&actors, yields, rest_s);
         let care = self.cast.spend(moved[0], moved[moved.len() - 1], cost);
         self.outcome.impacts += 1;
 
@@ -243,6 +242,16 @@ pub(super) struct Blow {
     pub kick: Kick,
     pub bounces: bool,
     pub restitution: f64,
+}
+
+/// What spin adds to an impact's cost: the search for the next one takes a few steps for each radian that they turn.
+fn swing_cost(actors: &[Actor; 2], yields: [bool; 2], rest_s: f64) -> usize {
+    let swings_rad = actors.map(|it| it.flight.sweep_rad_s(&it.matter.hull).abs() * rest_s);
+    // A hold would not stop an anchor's spin, which would then sweep through what it carries.
+    if (0..2).any(|side| !yields[side] && swings_rad[side] > 0.0) {
+        return 0;
+    }
+    ((swings_rad[0] + swings_rad[1]) as usize).min(SWING_COST_MAX)
 }
 
 /// How fast the path of a pair that has crept past its depth is thrown back, or it could creep on through.

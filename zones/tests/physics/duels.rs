@@ -74,7 +74,7 @@ fn giant(universe: &Universe) -> Option<BodyId> {
 
 #[test]
 fn nothing_tunnels() {
-    cases_and(1500, &[1934, 14567, 17859, 30131, 30488], |random| {
+    cases_and(1500, &[1680, 1934, 4657, 9807, 13682, 14567, 17859, 30131, 30488], |random| {
         let may_spin = random.chance(0.5);
         let duel = Duel::aimed(random, may_spin);
         let mut universe = duel.start(I64Vec2::ZERO, IVec2::ZERO);
