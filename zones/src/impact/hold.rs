@@ -18,6 +18,7 @@ use crate::pairing::Pairing;
 /// A convoy may be handed from one anchor to another three times. After that it has no room.
 const STRAIN_MAX: u32 = 64;
 const STRAIN_OF_NEW_ANCHOR: u32 = 16;
+const STRAIN_OF_FULL_HOP: u32 = 16;
 
 /// A convoy changes its pace for newcomers once they are this share of it, which bounds how often.
 const OWED_SHARE_MAX: f64 = 1.0 / 16.0;
@@ -32,6 +33,13 @@ struct Convoy {
     /// The mass that has joined since its pace was set, and the momentum that those paths gave up.
     owed_kg: f64,
     owed_n_s: DVec2,
+}
+
+impl Convoy {
+    /// It hops off a spinning anchor twice as fast each time that it is hit again, so no further than it must.
+    fn hop_share(&self) -> f64 {
+        1.0 / f64::from(1_u32 << STRAIN_OF_FULL_HOP.saturating_sub(self.strain))
+    }
 }
 
 #[derive(Default)]
@@ -115,10 +123,15 @@ impl Episode<'_> {
         }
 
         let mut pace_m_s = leader.flight.path_twist(time_s).linear_m_s;
+        let mut hop_m_s = 0.0;
         if convoys[lead].is_none() {
-            let centre_m = if lead == 0 { DVec2::ZERO } else { pairing.offset_m(time_s) };
-            pace_m_s +=
-                (manifold.points_m[0] - centre_m).perp() * leader.flight.sweep_rad_s(&leader.matter.hull);
+            let arm_m = manifold.points_m[0] - if lead == 0 { DVec2::ZERO } else { pairing.offset_m(time_s) };
+            let spin_rad_s = leader.flight.sweep_rad_s(&leader.matter.hull);
+            pace_m_s += arm_m.perp() * spin_rad_s;
+            // A face that turns keeps curving into a straight path. This much would clear it for a radian, or the tick.
+            let turn_rad = (spin_rad_s.abs() * (clock.dt_s - time_s)).min(1.0);
+            let lever_m = arm_m.length() * turn_rad + 2.0 * actors[1 - lead].matter.hull.reach_m;
+            hop_m_s = spin_rad_s.abs() * lever_m * self.convoys.convoys[follower].hop_share();
         }
         for side in (0..2).filter(|&side| yields[side]) {
             self.cast.roles[roles[side]].deflect(time_s, blow.kick.gains[side], Twist::default());
@@ -154,6 +167,7 @@ impl Episode<'_> {
             self.convoys.merge(follower, convoy);
             moved.push(roles[lead]);
         }
+        pace_m_s += normal * hop_m_s;
         moved.retain(|role| !self.cast.roles[*role].is_gone);
         for &role in &moved {
             let role = &mut self.cast.roles[role];

@@ -247,7 +247,7 @@ pub(super) struct Blow {
 /// What spin adds to an impact's cost: the search for the next one takes a few steps for each radian that they turn.
 fn swing_cost(actors: &[Actor; 2], yields: [bool; 2], rest_s: f64) -> usize {
     let swings_rad = actors.map(|it| it.flight.sweep_rad_s(&it.matter.hull).abs() * rest_s);
-    // A hold would not stop an anchor's spin, which would then sweep through what it carries.
+    // A hold would not stop an anchor's spin, and follows it only roughly.
     if (0..2).any(|side| !yields[side] && swings_rad[side] > 0.0) {
         return 0;
     }

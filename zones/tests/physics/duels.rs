@@ -74,28 +74,32 @@ fn giant(universe: &Universe) -> Option<BodyId> {
 
 #[test]
 fn nothing_tunnels() {
-    cases_and(1500, &[1680, 1934, 4657, 9807, 13682, 14567, 17859, 30131, 30488], |random| {
-        let may_spin = random.chance(0.5);
-        let duel = Duel::aimed(random, may_spin);
-        let mut universe = duel.start(I64Vec2::ZERO, IVec2::ZERO);
-        // A contact that a spinning face keeps curving into may sink to its limit: 30% of the smaller's size.
-        let depth_m_max = if may_spin { 0.6 } else { 0.3 }
-            * reach_m(universe.the(A)).min(reach_m(universe.the(B)))
-            + 0.0015;
-        let mut normal = None;
-        for _ in 0..duel.ticks {
-            universe.step();
-            let gap_m = gap_between_m(universe.the(A), universe.the(B));
-            assert!(gap_m > -depth_m_max, "{gap_m} m of {depth_m_max} at tick {}", universe.tick());
-            normal = normal.or(starts(universe.events()).first().map(|contact| contact.normal));
-        }
-        // A spinning body may turn out of the way.
-        if !may_spin && duel.is_on_target {
-            let heading = duel.specs[1].velocity_mm_s.as_dvec2().normalize();
-            assert!(normal.expect("they never met").dot(heading) < 1e-6, "they met on the far side");
-        }
-        assert_eq!(universe.stats().zone_faults, 0);
-    });
+    cases_and(
+        1500,
+        &[1680, 1934, 4657, 9807, 13682, 14567, 17859, 30131, 30488, 40301, 51883, 103993, 116901],
+        |random| {
+            let may_spin = random.chance(0.5);
+            let duel = Duel::aimed(random, may_spin);
+            let mut universe = duel.start(I64Vec2::ZERO, IVec2::ZERO);
+            // A contact that a spinning face keeps curving into may sink to its limit: 30% of the smaller's size.
+            let depth_m_max = if may_spin { 0.6 } else { 0.3 }
+                * reach_m(universe.the(A)).min(reach_m(universe.the(B)))
+                + 0.0015;
+            let mut normal = None;
+            for _ in 0..duel.ticks {
+                universe.step();
+                let gap_m = gap_between_m(universe.the(A), universe.the(B));
+                assert!(gap_m > -depth_m_max, "{gap_m} m of {depth_m_max} at tick {}", universe.tick());
+                normal = normal.or(starts(universe.events()).first().map(|contact| contact.normal));
+            }
+            // A spinning body may turn out of the way.
+            if !may_spin && duel.is_on_target {
+                let heading = duel.specs[1].velocity_mm_s.as_dvec2().normalize();
+                assert!(normal.expect("they never met").dot(heading) < 1e-6, "they met on the far side");
+            }
+            assert_eq!(universe.stats().zone_faults, 0);
+        },
+    );
 }
 
 #[test]
