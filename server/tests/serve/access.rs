@@ -54,6 +54,7 @@ fn a_server_that_strangers_can_reach_takes_guests_only_if_told_to() {
         address.quic = vec![log.split_once("quic=").unwrap().1.split(' ').next().unwrap().parse().unwrap()];
         let outcome = stigma_client::Connector::new(1).unwrap().join(&address, "").wait_until_joined();
         assert_eq!((outcome.is_ok(), log.contains("nobody can join")), (is_admitted, !is_admitted));
+        assert_eq!(server.process.printed().contains("--tokens FILE"), !is_admitted);
     }
 }
 

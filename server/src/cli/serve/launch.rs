@@ -105,7 +105,7 @@ impl Launch<'_> {
                 );
             }
             // A server whose output is closed is still of use.
-            let _ = greet(&node, &title);
+            let _ = greet(&node, &title, options.admits_guests);
             stop_when_asked(node, signals, self.until_stdin_ends).await
         };
         let outcome = outcome.await;
@@ -133,7 +133,7 @@ async fn stop_when_asked(node: Node, mut signals: Signals, until_stdin_ends: boo
     Ok(())
 }
 
-fn greet(node: &Node, title: &str) -> io::Result<()> {
+fn greet(node: &Node, title: &str, admits_guests: bool) -> io::Result<()> {
     let (address, mut out) = (reachable(node.http_address), io::stdout().lock());
     writeln!(out, "Serving {title}. Ctrl-C stops it.")?;
     writeln!(out, "  In a browser:  http://{address}/")?;
@@ -147,7 +147,8 @@ fn greet(node: &Node, title: &str) -> io::Result<()> {
     } else {
         writeln!(out, "  To inspect:    {viewer} with the token in {:?}", node.operator_token.path)?;
     }
-    writeln!(out, "  To add bots:   stigma-client-sim http://{address} --clients 20 --duration 1m")
+    let tokens = if admits_guests { "" } else { " --tokens FILE" };
+    writeln!(out, "  To add bots:   stigma-client-sim http://{address} --clients 20 --duration 1m{tokens}")
 }
 
 /// An address of a listener that works from this machine.
