@@ -24,7 +24,7 @@ const TIME_MAX: Duration = Duration::from_secs(365 * 24 * 3600);
     version,
     after_help = "\
 Examples:
-  stigma-client-sim localhost:8080 --clients 1000 --ramp 10s --duration 1m --max-latency-ms 100
+  stigma-client-sim localhost:8080 --clients 200 --ramp 10s --duration 1m --max-latency-ms 100
   stigma-client-sim localhost:8080 --clients 50 --behaviour dogfight --loss 5% --delay 50ms --jitter 20ms"
 )]
 struct Args {
