@@ -6,11 +6,16 @@ use std::path::{self, Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use crate::owner;
+
 pub(crate) const DRAFT_PREFIX: &str = ".draft";
 
 /// A file that can be tried before the work that fills it, and is replaced whole or not at all.
 pub(crate) enum Destination {
+    /// One of a data directory, which goes to the owner of its folder.
     File(PathBuf),
+    /// One that a user has named, which is theirs wherever it lies, unless it replaces another's.
+    Output(PathBuf),
     /// A pipe or a device, which a rename would destroy.
     Stream(PathBuf),
 }
@@ -32,11 +37,11 @@ impl Destination {
             ErrorKind::NotFound => io::Error::other("there is no such folder"),
             kind => kind.into(),
         })?;
-        Ok(Self::File(path))
+        Ok(Self::Output(path))
     }
 
     pub(crate) fn path(&self) -> &Path {
-        let (Self::File(path) | Self::Stream(path)) = self;
+        let (Self::File(path) | Self::Output(path) | Self::Stream(path)) = self;
         path
     }
 
@@ -54,11 +59,17 @@ impl Destination {
     }
 
     fn replace<T>(&self, mode: u32, write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
-        let Self::File(path) = self else { return write(&mut File::create(self.path())?) };
+        let (Self::File(path) | Self::Output(path)) = self else {
+            return write(&mut File::create(self.path())?);
+        };
         let mut draft = draft_beside(path, mode).map_err(|error| io::Error::from(error.kind()))?;
         let outcome = write(draft.as_file_mut())?;
         if let Ok(old) = fs::metadata(path) {
             draft.as_file().set_permissions(old.permissions())?;
+            owner::copy(path, draft.as_file())?;
+        }
+        if matches!(self, Self::File(_)) {
+            owner::inherit(draft.as_file(), path)?;
         }
         draft.as_file().sync_all()?;
         draft.persist(path)?;

@@ -44,6 +44,7 @@ pub mod fuzz;
 mod game;
 mod inspect;
 mod node;
+mod owner;
 mod phases;
 mod replication;
 mod store;

@@ -146,6 +146,7 @@ pub(crate) fn create_secret(path: &Path) -> io::Result<()> {
     aws_lc_rs::rand::fill(&mut secret).map_err(|_| io::Error::other("the system has no random numbers"))?;
     // It gets its name only once it is whole.
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    crate::owner::inherit(file.as_file(), path)?;
     writeln!(file, "{}", hex::encode(secret))?;
     file.as_file().sync_all()?;
     match file.persist_noclobber(path) {

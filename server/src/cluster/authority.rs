@@ -136,9 +136,12 @@ pub(crate) fn issue(folder: &Path, nodes: &[String]) -> Result<Vec<PathBuf>, Err
             if path == public_path { 0o644 } else { 0o600 },
         );
         let written = pem.map_err(io::Error::other).and_then(|pem| {
-            fs::create_dir_all(folder)?;
+            crate::owner::create_folders(folder)?;
             let mut file = options.write(true).create_new(true).open(path)?;
-            file.write_all(pem.as_bytes())
+            // No node needs the authority's key, so that stays with whoever made it.
+            let owned = if path == key_path { Ok(()) } else { crate::owner::inherit(&file, path) };
+            owned
+                .and_then(|()| file.write_all(pem.as_bytes()))
                 .and_then(|()| file.sync_all())
                 .inspect_err(|_| _ = fs::remove_file(path))
         });

@@ -1,6 +1,6 @@
 //! A node's certificate: the operator's own, or a self-signed one in the data directory.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -99,7 +99,8 @@ impl Certificate {
         let path = data_dir.join(FILE_NAME);
         let failed = |action, path: &Path, source| Error::DataDir { action, path: path.into(), source };
         let unusable = |why: String| Error::Certificate { path: path.clone(), why };
-        fs::create_dir_all(data_dir).map_err(|error| failed("make the data directory", data_dir, error))?;
+        crate::owner::create_folders(data_dir)
+            .map_err(|error| failed("make the data directory", data_dir, error))?;
 
         if let Some(pem) = read(&path).map_err(|error| failed("read", &path, error))? {
             let stored = Self::parse(&pem).map_err(unusable)?;
@@ -167,6 +168,7 @@ fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
 /// Writes all or nothing. A temporary file is made readable by its owner alone.
 fn write(folder: &Path, path: &Path, pem: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    crate::owner::inherit(file.as_file(), path)?;
     file.write_all(pem.as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(path)?;
@@ -175,6 +177,8 @@ fn write(folder: &Path, path: &Path, pem: &str) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn on_day(folder: &Path, day: u32) -> Result<CertificateHash, Error> {

@@ -8,9 +8,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::folder::{Folder, failure};
-use super::lock::Lock;
+use super::lock::{self, Lock};
 use crate::files::sync_folder_of;
 use crate::game::Error;
+use crate::owner;
 
 const PREFIX: &str = "epoch-";
 const DRAFT_NAME: &str = "universe-taken";
@@ -22,7 +23,7 @@ pub(crate) struct Epoch {
     pub(crate) number: u64,
     data_dir: PathBuf,
     /// It keeps out `restore`, and servers that know of no epochs.
-    _lock: Lock,
+    lock: Lock,
 }
 
 fn path_of(data_dir: &Path, number: u64) -> PathBuf {
@@ -56,8 +57,9 @@ impl Epoch {
         let failed = |error| failure("take over", data_dir, error);
         let lock = Lock::share(data_dir)?;
         let number = numbers(data_dir).map_err(failed)?.last().map_or(floor, |last| floor.max(*last)) + 1;
-        let epoch = Self { number, data_dir: data_dir.into(), _lock: lock };
-        fs::create_dir(epoch.path()).and_then(|()| sync_folder_of(&epoch.path())).map_err(failed)?;
+        let epoch = Self { number, data_dir: data_dir.into(), lock };
+        let made = fs::create_dir(epoch.path()).and_then(|()| owner::inherit_at(&epoch.path()));
+        made.and_then(|()| sync_folder_of(&epoch.path())).map_err(failed)?;
         // Beside epochs that have stores, one at the top is something that an operator has put there.
         let top = (Folder::find(data_dir).map_err(failed)?.0 == Folder::directly_in(data_dir).0)
             .then(|| data_dir.into());
@@ -74,7 +76,10 @@ impl Epoch {
         {
             let _ = fs::remove_dir_all(Folder::directly_in(&earlier).0);
             let _ = fs::remove_dir_all(earlier.join(DRAFT_NAME));
-            let _ = fs::remove_dir(earlier);
+            if earlier != data_dir {
+                let _ = fs::remove_file(earlier.join(lock::FILE_NAME));
+                let _ = fs::remove_dir(earlier);
+            }
         }
         Ok(epoch)
     }
@@ -85,7 +90,7 @@ impl Epoch {
     }
 
     pub(super) fn is_over(&self) -> io::Result<bool> {
-        Ok(numbers(&self.data_dir)?.last().is_some_and(|&last| last > self.number))
+        Ok(numbers(&self.data_dir)?.last().is_some_and(|&last| last > self.number) || self.lock.is_lost())
     }
 
     /// Only the last journal can still grow, so that is copied, and what comes later in it is never read. The rest are linked.
@@ -103,7 +108,8 @@ impl Epoch {
             let (from, to) = (source.0.join(name), draft.0.join(name));
             if Some(name) == open || fs::hard_link(&from, &to).is_err() && from.symlink_metadata()?.is_file()
             {
-                let mut copy = File::create_new(to)?;
+                let mut copy = File::create_new(&to)?;
+                owner::inherit(&copy, &to)?;
                 io::copy(&mut File::open(from)?, &mut copy)?;
                 copy.sync_all()?;
             }

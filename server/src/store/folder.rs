@@ -104,6 +104,7 @@ impl Folder {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&self.0)?;
+        crate::owner::inherit_at(&self.0)?;
         sync_folder_of(&self.0)
     }
 

@@ -82,7 +82,8 @@ impl Health {
             (false, _) => Ok(()),
             (true, Some(_)) => Err(Error::superseded()),
             (true, None) => Err(Error::Storage {
-                why: "the data directory was removed, and another server has made it again".into(),
+                why: "the data directory or its lock was removed, and another server has made it again"
+                    .into(),
                 help: "give each server a --data-dir of its own".into(),
             }),
         }

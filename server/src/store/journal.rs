@@ -88,6 +88,7 @@ impl OpenJournal {
     pub(super) fn create(path: &Path, number: u64, head: &Head) -> io::Result<Self> {
         let file = File::create_new(path)?;
         let begin = || {
+            crate::owner::inherit(&file, path)?;
             let mut journal = Self { number, path: path.into(), frames: FrameWriter::new(file, MAGIC)? };
             journal.append(&encode_stored(head).map_err(io::Error::other)?)?;
             sync_folder_of(path).map(|()| journal)

@@ -1,11 +1,19 @@
 //! Who may write in a data directory.
+//!
+//! The lock is on a file that is open for writing, since NFS shows no other kind to other machines. Someone may take that
+//! file for stale and remove it, so on Unix the directory itself is locked too. Windows lets nobody remove either.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::failure;
 use crate::game::Error;
+use crate::owner;
+
+/// It stays empty, and is left in place: if it were removed, two processes could each lock a file of this name.
+pub(super) const FILE_NAME: &str = "lock";
 
 type TryLock = fn(&File) -> Result<(), TryLockError>;
 
@@ -13,7 +21,14 @@ type TryLock = fn(&File) -> Result<(), TryLockError>;
 #[derive(Debug)]
 pub(crate) struct Lock {
     data_dir: PathBuf,
-    file: Mutex<File>,
+    try_lock: TryLock,
+    held: Mutex<Held>,
+}
+
+#[derive(Debug, Default)]
+struct Held {
+    folder: Option<File>,
+    file: Option<File>,
 }
 
 impl Lock {
@@ -28,34 +43,57 @@ impl Lock {
     }
 
     fn by(data_dir: &Path, try_lock: TryLock) -> Result<Self, Error> {
-        let file = locked(data_dir, try_lock)?.ok_or_else(|| Error::Storage {
+        let lock = Self { data_dir: data_dir.into(), try_lock, held: Mutex::default() };
+        lock.hold()?.then_some(lock).ok_or_else(|| Error::Storage {
             why: format!("another server has the data directory {data_dir:?} open"),
             help: "stop that one first, or choose another with --data-dir".into(),
-        })?;
-        Ok(Self { data_dir: data_dir.into(), file: Mutex::new(file) })
+        })
     }
 
-    /// A directory that is removed takes its lock with it, so this locks the new one. It says if another process was first.
+    /// What is removed takes its lock with it, so this makes and locks it again. It says if another process was first.
     pub(super) fn is_lost(&self) -> bool {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        if is_at(&file, &self.data_dir) {
-            return false;
-        }
         // Where nothing can be locked, nothing can be written either, and that is reported.
-        locked(&self.data_dir, File::try_lock).is_ok_and(|new| new.map(|new| *file = new).is_none())
+        matches!(self.hold(), Ok(false))
+    }
+
+    /// Locks what is not held. It says whether no other process was in the way.
+    fn hold(&self) -> Result<bool, Error> {
+        let (mut held, folder) = (self.held.lock().unwrap_or_else(PoisonError::into_inner), &self.data_dir);
+        if !folder.is_dir() {
+            owner::create_folders(folder)
+                .map_err(|error| failure("make the data directory", folder, error))?;
+        }
+        Ok((cfg!(not(unix)) || self.renew(&mut held.folder, folder, |path| File::open(path))?)
+            && self.renew(&mut held.file, &folder.join(FILE_NAME), open_or_create)?)
+    }
+
+    fn renew(
+        &self,
+        held: &mut Option<File>,
+        path: &Path,
+        open: fn(&Path) -> io::Result<File>,
+    ) -> Result<bool, Error> {
+        if held.as_ref().is_some_and(|it| is_at(it, path)) {
+            return Ok(true);
+        }
+        let file = open(path).map_err(|error| failure("open", path, error))?;
+        match (self.try_lock)(&file) {
+            Ok(()) => *held = Some(file),
+            Err(TryLockError::WouldBlock) => return Ok(false),
+            Err(TryLockError::Error(error)) => return Err(failure("lock", path, error)),
+        }
+        Ok(true)
     }
 }
 
-/// Nothing, if another process has it.
-fn locked(data_dir: &Path, try_lock: TryLock) -> Result<Option<File>, Error> {
-    fs::create_dir_all(data_dir).map_err(|error| failure("make the data directory", data_dir, error))?;
-    // Someone might take a lock file for stale, and remove it. Windows allows neither that nor this.
-    let file = if cfg!(unix) { File::open(data_dir) } else { File::create(data_dir.join("lock")) };
-    let file = file.map_err(|error| failure("open", data_dir, error))?;
-    match try_lock(&file) {
-        Ok(()) => Ok(Some(file)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(failure("lock", data_dir, error)),
+/// On NFS a shared lock needs the right to read, and an exclusive one the right to write.
+fn open_or_create(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.read(true).write(true);
+    match options.clone().create_new(true).open(path) {
+        Ok(file) => owner::inherit(&file, path).map(|()| file),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => options.open(path),
+        Err(error) => Err(error),
     }
 }
 
@@ -64,12 +102,51 @@ fn is_at(file: &File, path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     match (file.metadata(), path.metadata()) {
         (Ok(ours), Ok(found)) => (ours.dev(), ours.ino()) == (found.dev(), found.ino()),
+        // Another machine has removed it.
+        (Err(error), _) if error.kind() == ErrorKind::StaleNetworkFileHandle => false,
         // A passing fault must not have us find our own lock in the way.
-        (_, found) => !found.is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound),
+        (_, found) => !found.is_err_and(|error| error.kind() == ErrorKind::NotFound),
     }
 }
 
 #[cfg(not(unix))]
 fn is_at(_: &File, _: &Path) -> bool {
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// All that a process on another machine would lock.
+    fn lock_from_afar(data_dir: &Path) -> Option<File> {
+        Some(open_or_create(&data_dir.join(FILE_NAME)).unwrap()).filter(|file| file.try_lock().is_ok())
+    }
+
+    #[test]
+    fn the_file_alone_excludes_in_both_directions() {
+        for take in [Lock::take, Lock::share] {
+            let [ours, theirs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+            let _lock = take(ours.path()).unwrap();
+            assert!(lock_from_afar(ours.path()).is_none());
+            let _rival = lock_from_afar(theirs.path()).unwrap();
+            assert!(take(theirs.path()).is_err_and(|error| error.to_string().contains("another server")));
+        }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_file_that_is_removed_is_locked_again_or_left_to_whoever_was_first() {
+        for take in [Lock::take, Lock::share] {
+            let data_dir = tempfile::tempdir().unwrap();
+            let (lock, path) = (take(data_dir.path()).unwrap(), data_dir.path().join(FILE_NAME));
+            std::fs::remove_file(&path).unwrap();
+            assert!(Lock::take(data_dir.path()).is_err() && !path.exists());
+            assert!(!lock.is_lost() && lock_from_afar(data_dir.path()).is_none());
+
+            std::fs::remove_file(&path).unwrap();
+            let _rival = lock_from_afar(data_dir.path()).unwrap();
+            assert!(lock.is_lost());
+        }
+    }
 }

@@ -166,7 +166,6 @@ pub(crate) fn salvage(options: Options, start: Start) -> Result<(), Error> {
 }
 
 fn lock(data_dir: &Path) -> Result<Lock, Error> {
-    let lock = Lock::take(data_dir)?;
     if Folder(data_dir.into()).list()? != Listing::default() {
         let why = format!("{data_dir:?} is the folder of a universe, and not a data directory");
         return Err(Error::Storage {
@@ -174,6 +173,7 @@ fn lock(data_dir: &Path) -> Result<Lock, Error> {
             help: "name the one above it; to go back to one that was set aside, `restore` it".into(),
         });
     }
+    let lock = Lock::take(data_dir)?;
     Folder::in_data_dir(data_dir).finish_beginning().map(|()| lock)
 }
 

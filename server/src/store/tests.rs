@@ -502,7 +502,7 @@ fn a_later_epoch_has_all_that_was_durable_and_nothing_that_the_earlier_one_write
     assert!(keeper.durable_mark() == mark && keeper.health().check_ours().is_err());
     assert!(keeper.close(&mut *old).is_err());
     assert_eq!(take_over().0.stage().universe.hash(), hash);
-    assert_eq!(fs::read_dir(killed.data_dir.path()).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(killed.data_dir.path()).unwrap().count(), 2, "one epoch and the lock");
 
     let put_back = killed.data_dir.path().join("universe");
     fs::create_dir(&put_back).unwrap();

@@ -69,7 +69,7 @@ impl PlotArgs {
             let message = format!("{} is the scenario itself", argument.text);
             return Err(argument.error(&message, "name another file, such as plot.svg"));
         }
-        if matches!((save, &destination), (Some(Destination::File(save)), Destination::File(plot)) if save == plot)
+        if matches!((save, &destination), (Some(Destination::Output(save)), Destination::Output(plot)) if save == plot)
         {
             return Err(argument
                 .error(&format!("{} is the save", argument.text), "name another file, such as plot.svg"));
