@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::UdpSocket;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use quinn::{Connection, Endpoint, EndpointConfig, RecvStream, SendStream, TokioRuntime, TransportConfig};
 use rustls::pki_types::CertificateDer;
 use stigma_zones::share::NodeId;
 use tokio::runtime::Handle;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
@@ -23,6 +23,8 @@ const WAITING_BYTES_MAX: usize = MESSAGE_BYTES_MAX + (64 << 20);
 const OVERHEAD_BYTES: usize = 4096;
 const IDLE_TIMEOUT_MS: u32 = 3000;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a caller that the map lacks is held, in case it has had a new map first. The caller waits for twice as long.
+const MAP_LAG_MAX: Duration = Duration::from_millis(500);
 const REDIAL_GAP: Duration = Duration::from_millis(100);
 /// Handshakes that are under way. Anyone can begin one.
 const STRANGERS_MAX: usize = 64;
@@ -55,7 +57,8 @@ enum Event {
 /// What the tasks share.
 struct Switchboard {
     ours: Identity,
-    peers: Mutex<BTreeMap<NodeId, Slot>>,
+    /// None until the mesh has been given its map.
+    peers: watch::Sender<Option<BTreeMap<NodeId, Slot>>>,
     /// Each with its node and its connection.
     events: mpsc::UnboundedSender<(NodeId, usize, Event)>,
     room: Arc<Semaphore>,
@@ -75,13 +78,28 @@ pub(crate) struct Mesh {
 }
 
 impl Switchboard {
-    fn peers(&self) -> std::sync::MutexGuard<'_, BTreeMap<NodeId, Slot>> {
-        self.peers.lock().unwrap_or_else(PoisonError::into_inner)
+    fn peer(&self, node: NodeId) -> Option<Slot> {
+        self.peers.borrow().as_ref()?.get(&node).cloned()
+    }
+
+    /// Which of the nodes before `ours` has this certificate, or else what to tell the caller.
+    async fn identify(&self, certificate: &CertificateDer<'_>, ours: NodeId) -> Result<NodeId, &'static str> {
+        let find = |peers: &Option<BTreeMap<NodeId, Slot>>| match peers {
+            None => Err("it is still starting"),
+            Some(peers) if peers.is_empty() => Err("it is leaving, or its map has no other node"),
+            Some(peers) => {
+                let caller = peers.range(..ours).find(|(_, peer)| is_for(certificate, &peer.name));
+                caller.map(|(&node, _)| node).ok_or("the map has no such node before this one")
+            }
+        };
+        let mut peers = self.peers.subscribe();
+        let _ = timeout(MAP_LAG_MAX, peers.wait_for(|peers| find(peers).is_ok())).await;
+        find(&peers.borrow())
     }
 
     /// Whether it is the node that has this number now, and no process whose place another has taken.
     fn admits(&self, node: NodeId, [life, epoch]: Identity) -> bool {
-        self.peers().get(&node).is_some_and(|peer| peer.life == life && peer.epoch <= epoch)
+        self.peer(node).is_some_and(|peer| peer.life == life && peer.epoch <= epoch)
     }
 }
 
@@ -109,7 +127,7 @@ impl Mesh {
         let room = Arc::new(Semaphore::new(WAITING_BYTES_MAX));
         let board = Arc::new(Switchboard {
             ours,
-            peers: Mutex::default(),
+            peers: watch::Sender::new(None),
             events: sender,
             room,
             wake: Box::new(wake),
@@ -122,7 +140,7 @@ impl Mesh {
     /// Says whom to be connected to. It gives the nodes whose connections that has ended, of which nothing more comes.
     pub(crate) fn set_peers<'a>(&mut self, peers: impl Iterator<Item = (NodeId, &'a Slot)>) -> Vec<NodeId> {
         let new: BTreeMap<_, _> = peers.map(|(node, slot)| (node, slot.clone())).collect();
-        let old = std::mem::replace(&mut *self.board.peers(), new.clone());
+        let old = self.board.peers.send_replace(Some(new.clone())).unwrap_or_default();
         let ended: Vec<_> =
             self.wires.extract_if(.., |&node, wire| !self.board.admits(node, wire.theirs)).collect();
         ended.iter().for_each(|(_, wire)| wire.connection.close(0_u32.into(), b"the map no longer has it"));
@@ -220,7 +238,7 @@ fn transport() -> Arc<TransportConfig> {
 async fn dial(endpoint: Endpoint, node: NodeId, board: Arc<Switchboard>) {
     let mut complaint = String::new();
     loop {
-        let peer = board.peers().get(&node).cloned();
+        let peer = board.peer(node);
         let Some(Slot { name, address, .. }) = &peer else { return };
         let call = async {
             let is_ipv4 = endpoint.local_addr()?.is_ipv4();
@@ -255,13 +273,13 @@ async fn answer(endpoint: Endpoint, ours: NodeId, board: Arc<Switchboard>) {
                     Ok(Ok(connection)) => connection,
                     other => return tracing::debug!(%address, outcome = ?other.map(Result::err), "a caller is no node"),
                 };
-                drop(place);
                 let chain = connection.peer_identity().and_then(|it| it.downcast::<Vec<CertificateDer>>().ok());
-                let is_theirs = |peer: &Slot| chain.as_ref().and_then(|it| it.first()).is_some_and(|it| is_for(it, &peer.name));
-                let caller = board.peers().range(..ours).find(|it| is_theirs(it.1)).map(|it| *it.0);
+                let Some(certificate) = chain.as_ref().and_then(|it| it.first()) else { return };
+                let caller = board.identify(certificate, ours).await;
+                drop(place);
                 match caller {
-                    Some(node) => drop(carry(connection, node, &board).await),
-                    None => connection.close(0_u32.into(), b"the map has no such node before this one"),
+                    Ok(node) => drop(carry(connection, node, &board).await),
+                    Err(why) => connection.close(0_u32.into(), why.as_bytes()),
                 }
             });
         }
@@ -335,4 +353,51 @@ async fn carry(connection: Connection, node: NodeId, board: &Switchboard) -> Str
     let why = connection.close_reason().map(|it| it.to_string()).or(outcome.err().map(|it| it.to_string()));
     connection.close(0_u32.into(), why.as_deref().unwrap_or_default().as_bytes());
     why.unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use stigma_zones::share::LastIds;
+
+    use super::*;
+    use crate::game::Standing;
+
+    /// What west hears when it calls east, whose map has these nodes before the call and these once it is through.
+    async fn call(before: Option<&[&str]>, after: Option<&[&str]>) -> Result<(), String> {
+        let names = ["west", "east"].map(String::from);
+        let mut meshes =
+            Credentials::throwaway(&names).unwrap().into_iter().zip(0..).map(|(credentials, node)| {
+                Mesh::start(UdpSocket::bind("127.0.0.1:0").unwrap(), NodeId(node), [0; 2], credentials, || ())
+                    .unwrap()
+            });
+        let (west, mut east) = (meshes.next().unwrap(), meshes.next().unwrap());
+        let address = east.endpoint.local_addr().unwrap();
+        let mut give = |names: Option<&[&str]>| {
+            let Some(names) = names else { return };
+            let slot = |name: &&str| Slot {
+                name: (*name).into(),
+                address: address.to_string(),
+                life: 0,
+                epoch: 0,
+                standing: Standing::Serving,
+                last_ids: LastIds::first(NodeId(0)),
+            };
+            east.set_peers(names.iter().map(slot).collect::<Vec<_>>().iter().map(|slot| (NodeId(0), slot)));
+        };
+        give(before);
+        let connection = west.endpoint.connect(address, &host_name("east")).unwrap().await.unwrap();
+        // Time for a refusal that does not wait for the map.
+        let _ = timeout(MAP_LAG_MAX / 10, connection.closed()).await;
+        give(after);
+        connection.accept_uni().await.map(drop).map_err(|error| error.to_string())
+    }
+
+    #[tokio::test]
+    async fn a_call_that_comes_before_the_map_is_taken_and_only_a_wrong_map_is_blamed() {
+        assert_eq!(call(None, Some(&["west"])).await, Ok(()));
+        assert_eq!(call(Some(&["north"]), Some(&["west"])).await, Ok(()));
+        assert!(call(None, None).await.unwrap_err().contains("still starting"));
+        assert!(call(Some(&[]), None).await.unwrap_err().contains("leaving"));
+        assert!(call(Some(&["north"]), None).await.unwrap_err().contains("the map has no such node"));
+    }
 }
