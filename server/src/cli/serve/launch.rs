@@ -127,7 +127,7 @@ async fn stop_when_asked(node: Node, mut signals: Signals, until_stdin_ends: boo
     }
     tokio::select! {
         outcome = node.stop() => outcome?,
-        signal = signals.next() => miette::bail!("a second signal, {signal}, cut the stop short"),
+        signal = signals.second() => miette::bail!("a second signal, {signal}, cut the stop short"),
     }
     tracing::info!("stopped");
     Ok(())
