@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tracing::level_filters::LevelFilter;
 
+use super::cluster_backup::{Manifest, share_in};
 use super::{Start, report};
 use crate::game::{Error, Host, Source, find_divergence};
 use crate::store::Save;
@@ -16,7 +17,7 @@ Examples:
   stigma check --determinism 640          run the game's own scenario twice, for ten seconds
   stigma check copy.save --determinism 640   try this build on a backup")]
 pub(super) struct Args {
-    /// Scenario files or saves; the first mistake ends the check [default: the game's own]
+    /// Scenario files, saves or clusters' backups; the first mistake ends the check [default: the game's own]
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
     /// Also run each twice for this many ticks, and fail if the runs differ or a hook fails
@@ -38,7 +39,17 @@ fn begin(path: Option<&Path>, start: Start) -> Result<Box<dyn Host>, Error> {
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log::as_text(LevelFilter::WARN);
-    let paths = args.scenarios.iter().map(|path| Some(path.as_path()));
+    let mut files = Vec::new();
+    for path in &args.scenarios {
+        match Manifest::of(path)? {
+            Some(manifest) => {
+                manifest.check(path)?;
+                files.extend(manifest.nodes.iter().map(|node| share_in(path, node)));
+            }
+            None => files.push(path.clone()),
+        }
+    }
+    let paths = files.iter().map(|path| Some(path.as_path()));
     for path in paths.chain(args.scenarios.is_empty().then_some(None)) {
         // Only placing a field's bodies shows whether they fit.
         let begin = || begin(path, start);

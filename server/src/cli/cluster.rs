@@ -7,13 +7,14 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
-use miette::{IntoDiagnostic, WrapErr, bail};
+use miette::{IntoDiagnostic, WrapErr, bail, miette};
 use stigma_config::{Argument, NodeSettings, parse_socket_address};
 use stigma_zones::Universe;
 
 use super::home::CLUSTER_DIR;
 use super::signals::Signals;
 use crate::cluster::issue;
+use crate::files::Destination;
 use crate::game::{Source, Start};
 use crate::node::OPERATOR_TOKEN_NAME;
 use crate::store::Lock;
@@ -34,6 +35,7 @@ const KEYS_OF_ONE_NODE: [&str; 7] = [
 #[command(after_help = "\
 Examples:
   stigma cluster --nodes 3                          play at ports 8080 to 8082
+  stigma cluster --listen 127.0.0.1:4433            players' QUIC on ports 4433 and 4434
   stigma cluster --scenario belt.toml --borders 0   two nodes, east and west of x = 0")]
 pub(super) struct Args {
     /// How many, each with a strip of the plane
@@ -51,9 +53,51 @@ pub(super) struct Args {
     /// The first node's HTTP listener. The others take the ports after it; port 0 is any free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = parse_socket_address)]
     http: SocketAddr,
+    /// Where the first node takes players' QUIC connections, on UDP, and likewise the others
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = parse_socket_address)]
+    listen: SocketAddr,
+    /// The UDP port on 127.0.0.1 at which the first node hears the others, and likewise for those
+    #[arg(long, value_name = "PORT", default_value_t = 0)]
+    cluster_port: u16,
     /// Begin from the scenario, and set aside the universe that is stored
     #[arg(long)]
     fresh: bool,
+}
+
+/// Each node's port must exist, and the two runs of UDP ports must not meet.
+fn check_ports(args: &Args) -> Result<(), stigma_config::Error> {
+    let (nodes, players_port) = (u16::from(args.nodes), args.listen.port());
+    let refuse = |flag, port: u16, why: &str| {
+        let help =
+            format!("{nodes} nodes take {nodes} ports in a row; choose another, or 0 for any free ones");
+        Err(Argument { flag, text: &port.to_string() }.error(why, &help))
+    };
+    let firsts =
+        [("--http", args.http.port()), ("--listen", players_port), ("--cluster-port", args.cluster_port)];
+    if let Some(&(flag, port)) = firsts.iter().find(|(_, port)| port.checked_add(nodes - 1).is_none()) {
+        return refuse(flag, port, "the last node's port would be over 65535");
+    }
+    if players_port.min(args.cluster_port) > 0 && players_port.abs_diff(args.cluster_port) < nodes {
+        return refuse("--cluster-port", args.cluster_port, "these ports overlap those of --listen");
+    }
+    Ok(())
+}
+
+/// The address of the node `at` places after the first.
+fn nth(first: SocketAddr, at: u16) -> SocketAddr {
+    SocketAddr::new(first.ip(), if first.port() == 0 { 0 } else { first.port() + at })
+}
+
+/// Free addresses at which the nodes can hear each other.
+fn node_addresses(args: &Args) -> miette::Result<Vec<SocketAddr>> {
+    let bind = |at| {
+        let address = nth((Ipv4Addr::LOCALHOST, args.cluster_port).into(), at);
+        let help = "stop what has that port, or choose another with --cluster-port";
+        UdpSocket::bind(address)
+            .map_err(|error| miette!(help = help, "cannot listen for nodes on {address}: {error}"))
+    };
+    let sockets = (0..args.nodes.into()).map(bind).collect::<miette::Result<Vec<_>>>()?;
+    sockets.iter().map(|socket| socket.local_addr().into_diagnostic()).collect()
 }
 
 /// On whole metres, and at least 100 m apart.
@@ -99,39 +143,40 @@ fn borders_mm(args: &Args, start: Start) -> miette::Result<Vec<i64>> {
     Ok(all)
 }
 
-/// Writes the settings that all nodes share, with free ports between them.
-fn write_settings(path: &Path, names: &[String], borders_mm: &[i64]) -> io::Result<()> {
+/// Writes the settings that all nodes share.
+fn write_settings(
+    path: &Path,
+    names: &[String],
+    addresses: &[SocketAddr],
+    borders_mm: &[i64],
+) -> io::Result<()> {
     let mut text = format!(
         "# `cluster` writes this anew at each start.\noperator_token = \"{OPERATOR_TOKEN_NAME}\"\n\n[cluster]\ncertificates = \"certs\"\n"
     );
-    let sockets =
-        names.iter().map(|_| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))).collect::<io::Result<Vec<_>>>()?;
     let edge = |at: Option<usize>, none: &str| {
         at.and_then(|at| borders_mm.get(at)).map_or(none.into(), |mm| format!("\"{mm} mm\""))
     };
-    for (at, (name, socket)) in names.iter().zip(&sockets).enumerate() {
-        let (address, least, most) =
-            (socket.local_addr()?, edge(at.checked_sub(1), "-inf"), edge(Some(at), "inf"));
+    for (at, (name, address)) in names.iter().zip(addresses).enumerate() {
+        let (least, most) = (edge(at.checked_sub(1), "-inf"), edge(Some(at), "inf"));
         let _ = write!(
             text,
             "\n[[cluster.node]]\nname = \"{name}\"\naddress = \"{address}\"\nx = [{least}, {most}]\n"
         );
     }
-    std::fs::write(path, text)
+    Destination::File(path.into()).write_with(|out| out.write_all(text.as_bytes()))
 }
 
 /// Also gives the thread that passes on its log.
 fn spawn(args: &Args, settings: &Path, name: &str, at: u16) -> io::Result<(Child, JoinHandle<()>)> {
-    let port = if args.http.port() == 0 { 0 } else { args.http.port().saturating_add(at) };
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["serve", "--until-stdin-ends", "--node", name, "--config"]).arg(settings);
     command.arg("--data-dir").arg(args.data_dir.join(name));
-    command.args(["--listen", "127.0.0.1:0", "--http", &SocketAddr::new(args.http.ip(), port).to_string()]);
+    command.args(["--listen", &nth(args.listen, at).to_string(), "--http", &nth(args.http, at).to_string()]);
     command.args(args.scenario.iter().flat_map(|path| [Path::new("--scenario"), path]));
     for key in KEYS_OF_ONE_NODE {
         command.env_remove(format!("STIGMA_{key}"));
     }
-    // Otherwise Ctrl-C would reach it as well, and count as a second signal.
+    // The terminal's signals are for this process, which then stops the nodes together.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     command.args(args.fresh.then_some("--fresh")).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -165,14 +210,16 @@ impl Drop for Nodes {
 }
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
+    check_ports(args)?;
     let (names, borders_mm) =
         ((1..=args.nodes).map(|n| format!("n{n}")).collect::<Vec<_>>(), borders_mm(args, start)?);
     let (settings, token) = (args.data_dir.join(SETTINGS_NAME), args.data_dir.join(OPERATOR_TOKEN_NAME));
     // Otherwise the settings of a cluster that is running would be replaced.
     let _lock = Lock::take(&args.data_dir)?;
+    let addresses = node_addresses(args)?;
     issue(&args.data_dir.join("certs"), &names)?;
-    let written =
-        crate::token::create_secret(&token).and_then(|_| write_settings(&settings, &names, &borders_mm));
+    let written = crate::token::create_secret(&token)
+        .and_then(|_| write_settings(&settings, &names, &addresses, &borders_mm));
     written.into_diagnostic().wrap_err_with(|| format!("cannot write in {:?}", args.data_dir))?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;

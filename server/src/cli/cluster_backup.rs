@@ -12,8 +12,8 @@ use stigma_config::parse_node_name;
 
 use super::remote::Remote;
 use crate::files::{DRAFT_PREFIX, Destination, read_file, sync_folder_of};
-use crate::game::Ledger;
-use crate::store::Save;
+use crate::game::{Error, Ledger};
+use crate::store::{Save, unreadable};
 
 const MANIFEST_NAME: &str = "cluster.json";
 /// How far ahead the tick is chosen, in seconds, so that every node hears of it in time.
@@ -37,6 +37,7 @@ impl Manifest {
                 manifest.nodes.iter().all(|name| parse_node_name(name).is_ok()),
                 "a node's name is malformed"
             );
+            ensure!(!manifest.nodes.is_empty(), "it names no node");
             Ok(manifest)
         };
         path.is_file().then(read).transpose().wrap_err_with(|| format!("cannot read {path:?}"))
@@ -65,6 +66,15 @@ impl Manifest {
 
 pub(super) fn share_in(folder: &Path, node: &str) -> PathBuf {
     folder.join(format!("{node}.save"))
+}
+
+/// For a subcommand that takes one game, and would otherwise say only that this is a folder, or an empty one.
+pub(super) fn refuse_whole(path: &Path) -> Result<(), Error> {
+    if !path.join(MANIFEST_NAME).is_file() {
+        return Ok(());
+    }
+    let help = "name one node's save in it; `inspect`, `check` and `restore` take the whole folder";
+    Err(unreadable(path, "it is a cluster's backup, with a save for each node", help))
 }
 
 fn download(server: &Remote, tick: u64, path: &Path) -> miette::Result<u64> {
@@ -101,7 +111,15 @@ pub(super) fn back_up(
             "the node {name} is joining or leaving"
         );
         tick = tick.max(tick_after(node["tick"].as_u64().unwrap_or(0)));
-        nodes.push((name, server.beside(url)?));
+        let remote = server.beside(url)?;
+        // Nodes tell only of their plain listeners.
+        let is_downgrade = server.is_encrypted() && !remote.is_encrypted() && !urls.contains_key(&name);
+        ensure!(
+            !is_downgrade || node["number"] == chart["node"],
+            help = format!("say where it is with --node-url {name}=https://HOST:PORT"),
+            "the node {name} is at {url:?}, where the token and its share would go in the clear"
+        );
+        nodes.push((name, if is_downgrade { server.clone() } else { remote }));
     }
     let failed = || format!("cannot write {path:?}");
     let parent = std::path::absolute(path).into_diagnostic()?.with_file_name("");

@@ -24,14 +24,18 @@ Examples:
   stigma ctl nodes                               who is up, and how busy
   stigma ctl --url 127.0.0.1:8081 zones          the largest zones of another node
   stigma ctl --config moon/stigma.toml players   the server that has these settings
+  stigma ctl --url https://play.example nodes    from another machine
   stigma ctl migrate --zone 17 --to east         move one by hand
   stigma ctl drain                               hand everything on, and have the node exit
   stigma ctl apply comets.toml                   add content to the live universe
   stigma ctl backup monday                       every node at one tick")]
 pub(super) struct Args {
-    /// The server's plain HTTP listener; its private one, if it has one [default: as its settings say, or 127.0.0.1:8080]
+    /// The server's HTTP or HTTPS listener; its private one, if it has one [default: as its settings say, or 127.0.0.1:8080]
     #[arg(long, global = true)]
     url: Option<String>,
+    /// For HTTPS, a PEM file with a private authority or the server's own certificate; it may be given several times [default: the system's authorities]
+    #[arg(long, global = true, value_name = "FILE")]
+    cacert: Vec<PathBuf>,
     #[command(flatten)]
     home: Home,
     /// The file with the operator's token [default: as its settings say, or operator.token in its data directory or in stigma-cluster]
@@ -208,7 +212,7 @@ fn connect(args: &Args) -> miette::Result<Remote> {
     let file = if is_told_all { NodeSettings::default() } else { args.home.settings()? };
     let url =
         args.url.clone().or(file.private_http.or(file.http).map(local)).unwrap_or("127.0.0.1:8080".into());
-    let reach = |path: &PathBuf| Remote::new(&url, &crate::token::read_password(path)?);
+    let reach = |path: &PathBuf| Remote::new(&url, &crate::token::read_password(path)?, &args.cacert);
     if let Some(path) = args.operator_token.as_ref().or(file.operator_token.as_ref()) {
         return reach(path);
     }

@@ -1,7 +1,7 @@
-//! `stigma inspect`: what a save or a store holds.
+//! `stigma inspect`: what a save, a store or a cluster's backup holds.
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 use stigma_zones::{Body, Holder, JointId, JointSpec, Packed, Universe};
 use tracing::level_filters::LevelFilter;
 
+use super::cluster_backup::{Manifest, share_in};
 use super::json::{BodyState, Components, Each};
 use super::report;
-use crate::game::{Emitted, Host, Start};
+use crate::game::{Emitted, Host, Source, Start};
 use crate::store::{self, Consent, FORMAT, Folder, History, Save, Wreck};
 
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ Examples:
   stigma inspect monday.save                 check it, and say what it is of
   stigma inspect stigma-data --json          every body, joint, player and timer, as of the last durable tick")]
 pub(super) struct Args {
-    /// A save or a data directory
+    /// A save, a data directory, or a cluster's folder from `ctl backup`
     path: PathBuf,
     /// Print all of it as one JSON object, which takes the game's own program
     #[arg(long)]
@@ -44,12 +45,19 @@ struct ExportedJoint<'a> {
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log::as_text(LevelFilter::WARN);
+    if let Some(manifest) = Manifest::of(&args.path)? {
+        return if args.json {
+            export_cluster(&args.path, &manifest, start)
+        } else {
+            describe_cluster(&args.path, &manifest)
+        };
+    }
     let mut history = History::at(&args.path)?;
     let mut out = BufWriter::new(io::stdout().lock());
     let written = if args.json {
         let host =
             store::recover(&history, start, Consent::default(), "inspect one of its checkpoints")?.host;
-        export(&mut out, &history.checkpoint, &*host)
+        export(&mut out, &history.checkpoint, &*host).and_then(|()| writeln!(out))
     } else {
         if args.path.is_dir() {
             let flawed: Vec<_> = history.older(&Folder::at(&args.path))?.filter_map(Result::err).collect();
@@ -63,6 +71,45 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         "the store is damaged"
     );
     Ok(())
+}
+
+/// Tells of every share, whatever is wrong with another.
+fn describe_cluster(folder: &Path, manifest: &Manifest) -> miette::Result<()> {
+    let verdict = manifest.check(folder);
+    let write = |out: &mut io::StdoutLock| {
+        let nodes = report::counted(manifest.nodes.len() as u64, "node", "nodes");
+        let state =
+            if verdict.is_ok() { "whose shares are sound and agree" } else { "and cannot be restored" };
+        writeln!(out, "backup    {folder:?}: tick {} of {nodes}, {state}", manifest.tick)?;
+        for node in &manifest.nodes {
+            writeln!(out, "\nnode      {node}")?;
+            match Save::read(&share_in(folder, node)) {
+                Ok(save) => describe(out, &History::of(save), false)?,
+                Err(error) => writeln!(out, "damaged   {error}")?,
+            }
+        }
+        Ok(())
+    };
+    report::printed(write(&mut io::stdout().lock())).and(verdict)
+}
+
+/// Prints nothing unless all of it can be loaded.
+fn export_cluster(folder: &Path, manifest: &Manifest, start: Start) -> miette::Result<()> {
+    manifest.check(folder)?;
+    let mut shares = Vec::new();
+    for node in &manifest.nodes {
+        let save = Save::read(&share_in(folder, node))?;
+        shares.push((node, start(Source::Save(&save))?, save));
+    }
+    let write = |out: &mut BufWriter<_>| {
+        write!(out, r#"{{"tick":{},"nodes":{{"#, manifest.tick)?;
+        for (at, (node, host, save)) in shares.iter().enumerate() {
+            write!(out, "{}{}:", if at == 0 { "" } else { "," }, json!(node))?;
+            export(out, save, &**host)?;
+        }
+        writeln!(out, "}}}}").and_then(|()| out.flush())
+    };
+    report::printed(write(&mut BufWriter::new(io::stdout().lock())))
 }
 
 fn made(save: &Save) -> String {
@@ -166,6 +213,5 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> 
             universe.scheduled().map(|(tick, command)| json!({"tick": tick, "command": command}))
         }),
     };
-    serde_json::to_writer(&mut *out, &export)?;
-    writeln!(out)
+    Ok(serde_json::to_writer(out, &export)?)
 }

@@ -19,6 +19,7 @@ mod run;
 mod serve;
 mod signals;
 mod token;
+mod trust;
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,7 +30,7 @@ use std::time::Duration;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use stigma_protocol::wire::is_unprintable;
 
-use crate::game::{Game, Host, Running, Start};
+use crate::game::{Game, Host, Running, Source, Start};
 
 #[derive(Parser)]
 #[command(
@@ -61,7 +62,7 @@ enum Command {
     Token(token::Args),
     /// Run what a server has recorded again, and check that it comes out the same
     Replay(replay::Args),
-    /// Describe a save or a data directory, or export it as JSON
+    /// Describe a save, a data directory or a cluster's backup, or export it as JSON
     Inspect(inspect::Args),
     /// Write a server's universe to one file, while it runs or not
     Backup(backup::BackupArgs),
@@ -90,7 +91,12 @@ Examples:
 /// other failure. The [crate's front page](crate) has an example.
 pub fn main<G: Game>(game: G) -> ExitCode {
     let game = std::sync::Arc::new(game);
-    dispatch(G::NAME, G::VERSION, &|source| Ok(Box::new(Running::start(game.clone(), source)?)))
+    dispatch(G::NAME, G::VERSION, &|source| {
+        if let Source::File(path) = source {
+            cluster_backup::refuse_whole(path)?;
+        }
+        Ok(Box::new(Running::start(game.clone(), source)?))
+    })
 }
 
 fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {

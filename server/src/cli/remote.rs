@@ -1,6 +1,7 @@
 //! A running server, as `ctl` reaches it.
 
 use std::io::Read;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr, bail, miette};
@@ -13,6 +14,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// The server cuts an answer short before this.
 const BODY_TIMEOUT: Duration = Duration::from_secs(180);
 
+#[derive(Clone)]
 pub(super) struct Remote {
     agent: ureq::Agent,
     url: String,
@@ -24,29 +26,46 @@ pub(super) fn harmless(text: &str) -> String {
     text.replace(|c: char| is_unprintable(c) && c != '\n', "\u{fffd}")
 }
 
-fn plain_http(url: &str) -> miette::Result<String> {
-    let url = url.trim().trim_end_matches('/');
-    if url.contains("://") && !url.starts_with("http://") {
-        bail!(help = "use its private listener, through a tunnel if need be", "{url:?} is not plain HTTP");
+fn base_url(url: &str) -> miette::Result<String> {
+    let (scheme, rest) = url.trim().split_once("://").unwrap_or(("http", url.trim()));
+    let scheme = scheme.to_ascii_lowercase();
+    if scheme != "http" && scheme != "https" {
+        bail!(help = "begin it with http:// or https://", "{url:?} is neither HTTP nor HTTPS");
     }
-    Ok(format!("http://{}", url.trim_start_matches("http://")))
+    Ok(format!("{scheme}://{}", rest.trim_end_matches('/')))
+}
+
+fn is_untrusted(error: &ureq::Error) -> bool {
+    let cause = match error {
+        ureq::Error::Rustls(cause) => Some(cause),
+        ureq::Error::Io(error) => error.get_ref().and_then(|cause| cause.downcast_ref()),
+        _ => None,
+    };
+    matches!(cause, Some(rustls::Error::InvalidCertificate(_) | rustls::Error::General(_)))
 }
 
 impl Remote {
-    pub(super) fn new(url: &str, secret: &str) -> miette::Result<Self> {
+    /// `trusted` are files of certificates that take the place of the system's authorities.
+    pub(super) fn new(url: &str, secret: &str, trusted: &[PathBuf]) -> miette::Result<Self> {
+        let url = base_url(url)?;
+        miette::ensure!(
+            trusted.is_empty() || url.starts_with("https:"),
+            help = "give a --url that begins with https://",
+            "--cacert is given, but the token would go to {url:?} in the clear"
+        );
         let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0);
         let config = config.timeout_connect(Some(TIMEOUT)).timeout_send_body(Some(TIMEOUT));
         let config = config.timeout_recv_response(Some(TIMEOUT)).timeout_global(Some(BODY_TIMEOUT));
-        Ok(Self {
-            agent: config.build().new_agent(),
-            url: plain_http(url)?,
-            bearer: format!("Bearer {secret}"),
-        })
+        Ok(Self { agent: super::trust::agent(config, trusted)?, url, bearer: format!("Bearer {secret}") })
     }
 
     /// Another node, with the same token.
     pub(super) fn beside(&self, url: &str) -> miette::Result<Self> {
-        Ok(Self { agent: self.agent.clone(), url: plain_http(url)?, bearer: self.bearer.clone() })
+        Ok(Self { agent: self.agent.clone(), url: base_url(url)?, bearer: self.bearer.clone() })
+    }
+
+    pub(super) fn is_encrypted(&self) -> bool {
+        self.url.starts_with("https:")
     }
 
     /// With a body it is a POST.
@@ -98,6 +117,10 @@ impl Remote {
     }
 
     fn judge(&self, response: Result<Response<Body>, ureq::Error>) -> miette::Result<Body> {
+        if let Some(error) = response.as_ref().err().filter(|error| is_untrusted(error)) {
+            let help = "check the host's name, or give its authority or its own certificate with --cacert";
+            bail!(help = help, "cannot trust {:?}: {}", self.url, harmless(&error.to_string()));
+        }
         let response = response.into_diagnostic().wrap_err_with(|| format!("cannot reach {:?}", self.url))?;
         let (status, mut body) = (response.status().as_u16(), response.into_body());
         if status == 200 {

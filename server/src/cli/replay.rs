@@ -37,6 +37,7 @@ struct Replay<'a> {
 
 pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     super::log::as_text(LevelFilter::WARN);
+    super::cluster_backup::refuse_whole(&args.from)?;
     let mut flawed = Vec::new();
     let (folder, history) = match Folder::holding(&args.from) {
         _ if args.from.is_dir() => {

@@ -8,9 +8,12 @@ mod bad_days;
 mod bots;
 mod browsers;
 mod cluster;
+#[cfg(unix)]
+mod hangups;
 mod http;
 mod lifecycle;
 mod openapi;
+mod operators;
 mod play;
 mod rig;
 mod server;
