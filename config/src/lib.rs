@@ -21,7 +21,9 @@ pub use read::Argument;
 pub use scenario::Addition;
 pub use scenario::{Emitter, Scenario};
 #[doc(hidden)]
-pub use settings::{NodeSettings, is_host_and_port, parse_origin, parse_socket_address};
+pub use settings::{
+    KeyLocation, NodeSettings, TokenKey, TokenRules, is_host_and_port, parse_origin, parse_socket_address,
+};
 
 /// A JSON Schema of scenario files, for editors. The reader checks more than it can say.
 pub const SCENARIO_SCHEMA: &str = include_str!("../schemas/scenario.schema.json");

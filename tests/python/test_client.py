@@ -46,7 +46,7 @@ def token(account, secret=SECRET):
     def part(data):
         return base64.urlsafe_b64encode(data).rstrip(b"=")
 
-    claims = [{"alg": "HS256", "typ": "JWT"}, {"sub": account, "exp": time.time() + 600}]
+    claims = [{"alg": "HS256", "typ": "JWT"}, {"sub": account, "aud": "ember", "exp": time.time() + 600}]
     signed = b".".join(part(json.dumps(it).encode()) for it in claims)
     return (signed + b"." + part(hmac.digest(secret, signed, "sha256"))).decode()
 

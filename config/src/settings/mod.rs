@@ -1,10 +1,13 @@
 //! The settings file of one server.
 
+mod tokens;
 mod variables;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+pub use self::tokens::{KeyLocation, TokenKey, TokenRules};
+use self::tokens::{audiences, filled_text};
 use crate::cluster::{ClusterSettings, node_name};
 use crate::error::{Error, Result};
 use crate::etcd::EtcdSettings;
@@ -46,8 +49,10 @@ pub struct NodeSettings {
     pub max_clients: Option<usize>,
     /// The most players at once from one address, or one IPv6 /64.
     pub max_clients_per_address: Option<usize>,
-    /// The files with the secrets or public keys that sign join tokens.
-    pub token_keys: Vec<PathBuf>,
+    /// The keys that sign join tokens.
+    pub token_keys: Vec<TokenKey>,
+    /// What holds for the tokens of a key that does not say otherwise.
+    pub token_rules: TokenRules,
     /// Whether a player with no token may join.
     pub guests: Option<bool>,
     /// The operator's own certificate chain, in PEM.
@@ -68,6 +73,10 @@ pub struct NodeSettings {
     pub spare_view_bodies: Option<usize>,
     /// How far a player sees who has asked for no view.
     pub view_range_mm: Option<i64>,
+    /// Whether players may centre views anywhere and at any range, where the game does not say otherwise.
+    pub open_views: Option<bool>,
+    /// How much disk the events that the backend has not acknowledged may take.
+    pub events_mib: Option<u64>,
     /// Whether its log has one JSON object on each line.
     pub log_json: Option<bool>,
     /// Worker threads for physics.
@@ -103,7 +112,11 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("max_clients_per_address", |node, value| {
         set(&mut node.max_clients_per_address, value.whole(1..=1_000_000))
     }),
-    ("token_keys", |node, value| set(&mut node.token_keys, one_or_many(value, path))),
+    ("token_keys", |node, value| set(&mut node.token_keys, one_or_many(value, TokenKey::read))),
+    ("token_audience", |node, value| set(&mut node.token_rules.audiences, audiences(value))),
+    ("token_issuer", |node, value| set(&mut node.token_rules.issuer, filled_text(value))),
+    ("token_account_claim", |node, value| set(&mut node.token_rules.account_claim, filled_text(value))),
+    ("token_name_claim", |node, value| set(&mut node.token_rules.name_claim, filled_text(value))),
     ("guests", |node, value| set(&mut node.guests, value.truth())),
     ("certificate", |node, value| set(&mut node.certificate, path(value))),
     ("private_key", |node, value| set(&mut node.private_key, path(value))),
@@ -114,6 +127,8 @@ const KEYS: &[Key<NodeSettings>] = &[
     ("view_bodies", |node, value| set(&mut node.view_bodies, value.whole(1..=10_000))),
     ("spare_view_bodies", |node, value| set(&mut node.spare_view_bodies, value.whole(0..=1_000_000))),
     ("view_range", |node, value| set(&mut node.view_range_mm, range_mm(value))),
+    ("open_views", |node, value| set(&mut node.open_views, value.truth())),
+    ("events_mib", |node, value| set(&mut node.events_mib, value.whole(64..=16_777_216))),
     ("log_json", |node, value| set(&mut node.log_json, value.truth())),
     ("threads", |node, value| set(&mut node.threads, value.whole(1..=1024))),
     ("cluster", |node, value| set(&mut node.cluster, ClusterSettings::read(value))),
@@ -144,10 +159,11 @@ impl NodeSettings {
             &mut node.operator_token,
             &mut node.backend_token,
         ];
+        let token_keys = node.token_keys.iter_mut().filter_map(TokenKey::file_mut);
         for path in
-            paths.into_iter().flatten().chain(&mut node.token_keys).chain(node.cluster.iter_mut().flat_map(
-                |it| it.etcd.iter_mut().flat_map(EtcdSettings::paths).chain([&mut it.certificates]),
-            ))
+            paths.into_iter().flatten().chain(token_keys).chain(node.cluster.iter_mut().flat_map(|it| {
+                it.etcd.iter_mut().flat_map(EtcdSettings::paths).chain([&mut it.certificates])
+            }))
         {
             *path = folder.join(&*path);
         }

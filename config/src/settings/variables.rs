@@ -1,8 +1,8 @@
 //! Settings from `STIGMA_*` variables.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use super::{KEYS, NodeSettings};
+use super::{KEYS, NodeSettings, TokenKey};
 use crate::error::Error;
 use crate::read::{Source, names};
 
@@ -24,8 +24,12 @@ impl NodeSettings {
             let name = format!("STIGMA_{}", key.to_uppercase());
             let Some(text) = variable(&name).filter(|text| !text.trim().is_empty()) else { continue };
             let outcome = self.take(&name, key, text.trim());
-            if SECRET_FILES.contains(&key) && (outcome.is_err() || !self.secret_files(key).all(Path::exists))
-            {
+            if key == "token_keys" && outcome.is_err() && text.contains('{') {
+                let help = "it is not shown, since it may hold a secret; a settings file would be told what is wrong";
+                return Err(Error::of_file(&name, "a table in this has a mistake", help));
+            }
+            let is_missing = || self.secret_files(key).iter().any(|path| !path.exists());
+            if SECRET_FILES.contains(&key) && (outcome.is_err() || is_missing()) {
                 let help = "put the secret in a file, and give that file's path";
                 return Err(Error::of_file(&name, "there is no such file", help));
             }
@@ -46,13 +50,12 @@ impl NodeSettings {
         }
     }
 
-    fn secret_files(&self, key: &str) -> impl Iterator<Item = &Path> {
-        let paths = match key {
-            "operator_token" => self.operator_token.as_slice(),
-            "backend_token" => self.backend_token.as_slice(),
-            "private_key" => self.private_key.as_slice(),
-            _ => &self.token_keys,
-        };
-        paths.iter().map(|path| &**path)
+    fn secret_files(&self, key: &str) -> Vec<&PathBuf> {
+        match key {
+            "operator_token" => self.operator_token.iter().collect(),
+            "backend_token" => self.backend_token.iter().collect(),
+            "private_key" => self.private_key.iter().collect(),
+            _ => self.token_keys.iter().filter_map(TokenKey::file).collect(),
+        }
     }
 }

@@ -77,6 +77,7 @@ fn each_table_of_the_settings_has_the_keys_that_its_schema_does() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for (path, text) in [
         ("", "?"),
+        ("token_keys", "token_keys = [{ ? }]"),
         ("cluster", "cluster.?"),
         ("cluster node", "cluster.node = [{ ? }]"),
         ("cluster etcd", "cluster = { certificates = 'certs', etcd.? }"),

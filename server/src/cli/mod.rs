@@ -113,7 +113,7 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
         }
         Command::Run(args) => run::main(&args, start),
         Command::Check(args) => check::main(&args, start),
-        Command::Token(args) => token::main(&args),
+        Command::Token(args) => token::main(&args, game),
         Command::Replay(args) => replay::main(&args, start),
         Command::Inspect(args) => inspect::main(&args, start),
         Command::Backup(args) => backup::backup(&args, start),

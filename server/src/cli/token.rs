@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::NonEmptyStringValueParser;
 use miette::{IntoDiagnostic, WrapErr};
 
 use super::report;
-use crate::token::{Claims, create_secret};
+use crate::token::{Claims, check_account, clean_name, create_secret, expiry_s};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -25,27 +26,36 @@ pub(super) struct Args {
     #[arg(long)]
     create: bool,
     /// What others see as the player's name [default: what the client says]
-    #[arg(long, value_parser = name)]
+    #[arg(long)]
     name: Option<String>,
+    /// Its `aud`, for a server with --token-audience [default: the game's name]
+    #[arg(long, value_name = "AUD", value_parser = NonEmptyStringValueParser::new())]
+    audience: Option<String>,
+    /// Its `iss`, for a server with --token-issuer
+    #[arg(long, value_name = "ISS", value_parser = NonEmptyStringValueParser::new())]
+    issuer: Option<String>,
     /// How long it can be used to join, such as 10m or 30d
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = super::parse_time)]
     expires: Duration,
 }
 
-pub(super) fn main(args: &Args) -> miette::Result<()> {
+pub(super) fn main(args: &Args, game: &str) -> miette::Result<()> {
     if args.create {
         create_secret(&args.key)
             .into_diagnostic()
             .wrap_err_with(|| format!("cannot write {:?}", args.key))?;
     }
-    let token = Claims::new(args.account.clone(), args.name.clone(), args.expires).sign(&args.key)?;
+    let claims = Claims {
+        sub: &args.account,
+        aud: args.audience.as_deref().unwrap_or(game),
+        exp: expiry_s(args.expires),
+        iss: args.issuer.as_deref(),
+        name: args.name.as_deref().map(clean_name),
+    };
+    let token = claims.sign(&args.key)?;
     report::printed(writeln!(io::stdout(), "{token}"))
 }
 
 fn account(text: &str) -> Result<String, String> {
-    Claims::new(text.to_owned(), None, Duration::ZERO).check().map(|()| text.to_owned())
-}
-
-fn name(text: &str) -> Result<String, stigma_protocol::wire::WireError> {
-    stigma_protocol::wire::check_name(text).map(|()| text.to_owned())
+    check_account(text).map(|()| text.to_owned())
 }

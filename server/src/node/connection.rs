@@ -105,6 +105,7 @@ async fn take_seat(transport: &Transport, door: &Door) -> Result<Seated, End> {
     let late = |_| End::dismiss(CloseCode::STALLED, format!("no greeting came in {:?}", door.timeout));
     let (hello, streams) = timeout(door.timeout, read_hello(transport)).await.map_err(late)??;
     let applicant = identify(hello, network_of(transport.session.remote_address().ip()), door)
+        .await
         .map_err(|reason| End::dismiss(CloseCode::TOKEN, reason))?;
     let (name, (tick_end, mut link)) = (applicant.hello.name.clone(), link(&door.bell));
     door.joins.send(Join { applicant, link: tick_end }).await.map_err(|_| fault(door))?;
@@ -114,16 +115,15 @@ async fn take_seat(transport: &Transport, door: &Door) -> Result<Seated, End> {
     }
 }
 
-fn identify(mut hello: Hello, network: IpAddr, door: &Door) -> Result<Applicant, String> {
+async fn identify(mut hello: Hello, network: IpAddr, door: &Door) -> Result<Applicant, String> {
     let Some(token) = hello.token.take() else {
         let guest =
             door.admits_guests.then_some(Applicant { hello, account: None, network, is_expired: false });
         return guest.ok_or_else(|| "this server takes no guests: join with a token".into());
     };
-    let claims = door.tokens.verify(&token)?;
-    let is_expired = claims.is_expired();
-    hello.name = claims.name.unwrap_or(hello.name);
-    Ok(Applicant { hello, account: Some(claims.sub), network, is_expired })
+    let identity = door.tokens.verify(&token).await?;
+    hello.name = identity.name.unwrap_or(hello.name);
+    Ok(Applicant { hello, account: Some(identity.account), network, is_expired: identity.is_expired })
 }
 
 async fn read_hello(transport: &Transport) -> Result<(Hello, (SendStream, RecvStream)), End> {

@@ -6,6 +6,7 @@ mod settings;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use miette::{IntoDiagnostic, WrapErr};
 use stigma_config::{parse_origin, parse_socket_address};
 use tracing::level_filters::LevelFilter;
@@ -74,12 +75,30 @@ pub(super) struct Args {
     /// Record the hash of the whole state in every tick, whatever that costs
     #[arg(long)]
     hash_every_tick: bool,
-    /// A secret or a public key that signs join tokens; it may be given several times
-    #[arg(long, value_name = "FILE")]
+    /// A file with a secret, public keys or a JWKS that sign join tokens, or the URL of a JWKS; it may be given several times
+    #[arg(long, value_name = "FILE|URL")]
     token_key: Vec<PathBuf>,
+    /// What a token's `aud` must be or include; it may be given several times [default: the game's name]
+    #[arg(long, value_name = "AUD", value_parser = NonEmptyStringValueParser::new())]
+    token_audience: Vec<String>,
+    /// What a token's `iss` must be [default: anything]
+    #[arg(long, value_name = "ISS", value_parser = NonEmptyStringValueParser::new())]
+    token_issuer: Option<String>,
+    /// The claim with a player's account [default: sub]
+    #[arg(long, value_name = "CLAIM", value_parser = NonEmptyStringValueParser::new())]
+    token_account_claim: Option<String>,
+    /// The claim with a player's name [default: name]
+    #[arg(long, value_name = "CLAIM", value_parser = NonEmptyStringValueParser::new())]
+    token_name_claim: Option<String>,
     /// Whether players with no token may join [default: only if --listen is on loopback]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     guests: Option<bool>,
+    /// Whether players may centre views anywhere and at any range, where the game does not say otherwise [default: false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    open_views: Option<bool>,
+    /// How much disk the events that the backend has not acknowledged may take [default: 4096]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(64..=16_777_216))]
+    events_mib: Option<u64>,
     /// A certificate chain in PEM, which is read again when it changes [default: a self-signed one]
     #[arg(long, value_name = "FILE")]
     certificate: Option<PathBuf>,

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use stigma_config::{Argument, NodeSettings, is_host_and_port, parse_node_name};
+use stigma_config::{Argument, NodeSettings, TokenKey, TokenRules, is_host_and_port, parse_node_name};
 
 use super::{Args, cores};
 use crate::arena::Limits;
@@ -26,7 +26,8 @@ pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::R
         let argument = Argument { flag: "STIGMA_PRIVATE_KEY", text: &key.to_string_lossy() };
         Err(argument.error("a private key needs its certificate", "set STIGMA_CERTIFICATE too"))?;
     }
-    let token_keys = if args.token_key.is_empty() { &file.token_keys } else { &args.token_key };
+    let flagged_keys: Vec<_> = args.token_key.iter().cloned().map(TokenKey::at).collect();
+    let token_keys = if flagged_keys.is_empty() { &file.token_keys } else { &flagged_keys };
     let operator_token = args.operator_token.as_ref().or(file.operator_token.as_ref());
     let backend_token = args.backend_token.as_ref().or(file.backend_token.as_ref());
     let files = files.map(|(chain, key)| (chain, key.as_ref().unwrap_or(chain)));
@@ -34,6 +35,7 @@ pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::R
     let etcd = file.cluster.as_ref().and_then(|it| it.etcd.as_ref());
     let secrets = token_keys
         .iter()
+        .filter_map(TokenKey::file)
         .chain(operator_token)
         .chain(backend_token)
         .chain(files.map(|(_, key)| key))
@@ -56,11 +58,21 @@ pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::R
         secrets: secrets.cloned().collect(),
         data_dir,
         allowed_origins: origins.clone(),
-        tokens: Verifier::load(token_keys, game)?,
+        tokens: Verifier::load(token_keys, &token_rules(args, file), game)?,
         admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
     })
+}
+
+fn token_rules(args: &Args, file: &NodeSettings) -> TokenRules {
+    let flagged = TokenRules {
+        audiences: args.token_audience.clone(),
+        issuer: args.token_issuer.clone(),
+        account_claim: args.token_account_claim.clone(),
+        name_claim: args.token_name_claim.clone(),
+    };
+    flagged.or(&file.token_rules)
 }
 
 pub(super) fn membership(
