@@ -236,3 +236,52 @@ fn a_wrong_key_of_a_field() {
         assert_refused(&format!("{DISCS}count = 5\narea.circle = 99\n{line}\n{moon}"), 5, &[phrase]);
     }
 }
+
+/// Keys of something in a field's way, and keys of the field, by which the two pass through each other.
+const PASSING: [(&str, &str); 6] = [
+    ("trigger = true", ""),
+    ("", "trigger = true"),
+    ("layer = 'gas'\nignores = ['default']", ""),
+    ("layer = 'gas'", "ignores = ['gas']"),
+    ("reaction = 'pass'", "reaction = 'vanish'"),
+    ("reaction = 'merge'", "reaction = 'pass'"),
+];
+
+#[test]
+fn a_field_lies_as_if_what_it_cannot_hit_were_not_there() {
+    let field = format!("{DISCS}count = 50\narea.circle = 400\n");
+    let alone = places(&build(&field));
+    let body = "[[body]]\nname = 'nebula'\nshape.circle = 500\n";
+    for cloud in [body, "[[field]]\nshape.circle = 500\ncount = 1\narea.circle = 501\n"] {
+        for (its_keys, own_keys) in PASSING {
+            let universe = build(&format!("{field}{own_keys}\n{cloud}{its_keys}"));
+            assert_eq!(places(&universe)[..50], alone, "{cloud}{its_keys}, {own_keys}");
+        }
+        for its_keys in ["", "reaction = 'merge'", "reaction = 'vanish'", "layer = 'gas'\nignores = ['gas']"]
+        {
+            assert_refused(&format!("{field}{cloud}{its_keys}"), 4, &["too little of this area is free"]);
+        }
+    }
+    assert_eq!(places(&build(&format!("{field}parent = 'nebula'\n{body}")))[..50], alone);
+}
+
+#[test]
+fn a_field_in_a_trigger_still_keeps_clear_of_what_is_solid() {
+    let solid = format!("{DISCS}count = 200\narea.circle = 60\n[[body]]\nshape.circle = 40\n");
+    assert_discs_apart(&build(&solid), 201);
+    let in_trigger = build(&format!("{solid}[[body]]\nshape.circle = 500\ntrigger = true"));
+    assert_eq!(places(&in_trigger)[..201], places(&build(&solid)));
+}
+
+#[test]
+fn bodies_that_pass_through_each_other_overlap_only_where_they_do_not_fit_apart() {
+    for keys in ["trigger = true", "ignores = ['default']", "reaction = 'pass'"] {
+        let field = |count, keys| format!("{DISCS}count = {count}\narea.circle = 10\n{keys}");
+        assert_eq!(places(&build(&field(30, keys))), places(&build(&field(30, ""))));
+        for count in [98, 1500] {
+            let universe = build(&field(count, keys));
+            assert_eq!(universe.bodies().filter(|body| at_m(body).length() <= 9.0).count(), count);
+        }
+        assert_refused(&field(1700, keys), 4, &["17.0 times", "the limit is 16"]);
+    }
+}

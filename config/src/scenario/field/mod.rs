@@ -5,6 +5,7 @@
 
 mod area;
 mod emitter;
+mod filter;
 mod grid;
 mod lattice;
 mod obstacles;
@@ -21,6 +22,7 @@ use stigma_zones::{BodySpec, Mobility};
 
 use self::area::Area;
 pub use self::emitter::Emitter;
+use self::filter::can_hit;
 use self::grid::Spot;
 use self::orbit::Orbit;
 pub(super) use self::place::place_all;
@@ -35,6 +37,9 @@ use crate::read::{Table, Value};
 
 /// Each body is tested against every other field that its own overlaps.
 pub(super) const FIELDS_MAX: usize = 1024;
+
+/// How many times over bodies that pass through each other may cover their area. Every overlap costs the engine a test.
+const OVERLAPPING_COVER_MAX: f64 = 16.0;
 
 const KEYS: [&str; 7] = ["count", "area", "scatter", "scale", "orbit", "clockwise", "repeat"];
 
@@ -135,6 +140,16 @@ impl Field {
         self.sizes.last().expect("a field has a size")
     }
 
+    /// Whether its bodies could hit this one.
+    fn is_blocked_by(&self, body: &Single) -> bool {
+        can_hit(&self.template, &body.spec) && self.template.parent != Some(body.id)
+    }
+
+    /// Whether its bodies pass through each other.
+    fn may_overlap(&self) -> bool {
+        !can_hit(&self.template, &self.template)
+    }
+
     /// The share of the area that the bodies need.
     fn cover(&self) -> f64 {
         let total_mm2: f64 = self.sizes.iter().map(|size| size.footprint.area_mm2()).sum();
@@ -156,7 +171,14 @@ impl Field {
             let message = "this area is too narrow to hold even one of the field's largest bodies";
             return Err(Mistake::new(self.span.clone(), message, "widen it: each body lies wholly inside"));
         }
-        if self.cover() > 1.0 {
+        if self.may_overlap() && self.cover() > OVERLAPPING_COVER_MAX {
+            let (count, cover) = (self.count, self.cover());
+            let message = format!(
+                "{count} bodies would cover this area {cover:.1} times, and the limit is {OVERLAPPING_COVER_MAX}"
+            );
+            return Err(Mistake::new(self.span.clone(), message, "enlarge the area, or lower `count`"));
+        }
+        if !self.may_overlap() && self.cover() > 1.0 {
             return Err(self.no_room());
         }
         Ok(())
@@ -164,7 +186,7 @@ impl Field {
 
     fn no_room(&self) -> Mistake {
         let (count, percent) = (self.count, self.cover() * 100.0);
-        let (message, help) = if percent > 50.0 {
+        let (message, help) = if percent > 50.0 && !self.may_overlap() {
             let fewer = (f64::from(count) * place::COVER_CROWDED / self.cover()) as u32;
             (
                 format!("{count} bodies do not fit in this area: they would need {percent:.0}% of it"),

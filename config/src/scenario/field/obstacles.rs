@@ -23,7 +23,11 @@ pub(super) struct Obstacles {
 
 impl Obstacles {
     /// Those of `bodies`, each with its bounding radius, that reach to within `half_mm` of the centre.
-    pub(super) fn near(centre_mm: I64Vec2, half_mm: DVec2, bodies: &[(&Single, f64)]) -> Self {
+    pub(super) fn near<'a>(
+        centre_mm: I64Vec2,
+        half_mm: DVec2,
+        bodies: impl IntoIterator<Item = &'a (&'a Single, f64)>,
+    ) -> Self {
         let mut boxed = Vec::new();
         for (Single { spec, .. }, radius_mm) in bodies {
             let at_mm = offset_mm(spec.position_mm, centre_mm);

@@ -3,6 +3,7 @@
 use stigma_protocol::{DVec2, I64Vec2};
 
 use super::Field;
+use super::filter::can_hit;
 use super::grid::{Grid, Spot};
 use super::lattice::Lattice;
 use super::obstacles::Obstacles;
@@ -34,14 +35,16 @@ pub(in crate::scenario) fn place_all(document: &Document) -> Result<Vec<Vec<Spot
     let mut fields: Vec<_> = document.fields.iter().collect();
     fields.sort_by(|a, b| b.largest().footprint.radius_mm.total_cmp(&a.largest().footprint.radius_mm));
 
-    let mut grids: Vec<(u64, Grid)> = Vec::new();
+    let mut grids: Vec<(&Field, Grid)> = Vec::new();
     for field in fields {
         let grid = Grid::new(field);
         let reach_mm = field.area.half_size_mm() + field.largest().footprint.padded().radius_mm;
+        let solid = bodies.iter().filter(|(body, _)| field.is_blocked_by(body));
+        let others = grids.iter().filter(|(other, _)| can_hit(&field.template, &other.template));
         let mut placer = Placer {
             field,
-            obstacles: Obstacles::near(field.centre_mm(), reach_mm, &bodies),
-            neighbours: grids.iter().map(|(_, other)| other).filter(|other| other.is_near(&grid)).collect(),
+            obstacles: Obstacles::near(field.centre_mm(), reach_mm, solid),
+            neighbours: others.map(|(_, other)| other).filter(|other| other.is_near(&grid)).collect(),
             grid,
             seed: document.settings.seed,
         };
@@ -49,28 +52,41 @@ pub(in crate::scenario) fn place_all(document: &Document) -> Result<Vec<Vec<Spot
             return Err(field.no_room());
         }
         let grid = placer.grid;
-        grids.push((field.number, grid));
+        grids.push((field, grid));
     }
-    grids.sort_by_key(|&(number, _)| number);
+    grids.sort_by_key(|(field, _)| field.number);
     Ok(grids.into_iter().map(|(_, grid)| grid.into_spots()).collect())
+}
+
+/// How a field's bodies lie to each other.
+#[derive(Clone, Copy, PartialEq)]
+enum Spacing {
+    Apart,
+    Overlapping,
 }
 
 struct Placer<'a> {
     field: &'a Field,
     obstacles: Obstacles,
-    /// The fields already placed that come near this one.
+    /// The fields already placed that come near this one, and that it could hit.
     neighbours: Vec<&'a Grid>,
     grid: Grid,
     seed: u64,
 }
 
 impl Placer<'_> {
+    /// Even bodies that pass through each other are spread out, if there is room for that.
     fn place(&mut self) -> bool {
+        self.apart() || (self.field.may_overlap() && self.at_random(Spacing::Overlapping))
+    }
+
+    fn apart(&mut self) -> bool {
         match self.field.cover() {
             _ if self.field.count == 0 => true,
-            ..COVER_CROWDED => self.at_random() || self.on_lattice(),
-            ..COVER_JAMMED => self.on_lattice() || (!self.would_jam() && self.at_random()),
-            _ => self.on_lattice(),
+            ..COVER_CROWDED => self.at_random(Spacing::Apart) || self.on_lattice(),
+            ..COVER_JAMMED => self.on_lattice() || (!self.would_jam() && self.at_random(Spacing::Apart)),
+            ..=1.0 => self.on_lattice(),
+            _ => false,
         }
     }
 
@@ -82,11 +98,11 @@ impl Placer<'_> {
         let field = &self.field.miniature(MINIATURE_BODIES);
         let obstacles = Obstacles::near(field.centre_mm(), DVec2::ZERO, &[]);
         !Placer { field, obstacles, neighbours: Vec::new(), grid: Grid::new(field), seed: self.seed }
-            .at_random()
+            .at_random(Spacing::Apart)
     }
 
     /// Drops each body, largest first, until it lands clear of all else.
-    fn at_random(&mut self) -> bool {
+    fn at_random(&mut self, spacing: Spacing) -> bool {
         let field = self.field;
         let mut counts = vec![0_u32; field.sizes.len()];
         for size in self.sizes().take(field.count as usize) {
@@ -101,7 +117,8 @@ impl Placer<'_> {
                 let position_mm = (0..tries_left.min(TRIES_OF_ONE_BODY_MAX))
                     .inspect(|_| tries_left -= 1)
                     .map(|_| self.position_mm(area.sample(&mut random)))
-                    .find(|&at_mm| !self.grid.blocks(at_mm, &body) && self.is_free(at_mm, &body));
+                    .filter(|&at_mm| spacing == Spacing::Overlapping || !self.grid.blocks(at_mm, &body))
+                    .find(|&at_mm| self.is_free(at_mm, &body));
                 let Some(position_mm) = position_mm else {
                     self.grid.clear();
                     return false;
