@@ -3,6 +3,7 @@
 use std::collections::hash_map::{Entry, HashMap};
 use std::io;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread::{available_parallelism, sleep};
 use std::time::{Duration, Instant};
@@ -90,11 +91,12 @@ impl<'a, B: Bot> Flight<'a, B> {
         })
     }
 
-    pub(crate) fn run(mut self, mut watch: impl FnMut(&Report)) -> Report {
+    pub(crate) fn run(mut self, mut watch: impl FnMut(&Report), interrupt: &AtomicBool) -> Report {
+        let goes_on = || !interrupt.load(Ordering::Relaxed);
         let mut watched = Instant::now();
         let mut is_watch_due =
             || (watched.elapsed() >= WATCH_PERIOD).then(|| watched = Instant::now()).is_some();
-        while self.report.connected + self.report.failed < self.plan.clients {
+        while goes_on() && self.report.connected + self.report.failed < self.plan.clients {
             self.frame();
             if is_watch_due() {
                 watch(&self.report);
@@ -108,9 +110,15 @@ impl<'a, B: Bot> Flight<'a, B> {
         self.report.update_gap_ms_max = self.report.handoff_gap_ms_max;
         self.latencies_us.clear();
 
-        let (start, monitor) =
-            (Instant::now(), Monitor::start(self.server.url.as_deref().unwrap_or(&self.plan.url)));
-        while start.elapsed() < self.plan.duration && self.places.iter().any(|place| place.client.is_some()) {
+        if !goes_on() {
+            return Report { was_interrupted: true, ..self.report };
+        }
+        let url = self.server.url.as_deref().unwrap_or(&self.plan.url);
+        let (start, monitor) = (Instant::now(), Monitor::start(url, self.plan.operator_token.clone()));
+        while goes_on()
+            && start.elapsed() < self.plan.duration
+            && self.places.iter().any(|place| place.client.is_some())
+        {
             self.frame();
             if is_watch_due() {
                 self.sum_up(start.elapsed());
@@ -120,9 +128,11 @@ impl<'a, B: Bot> Flight<'a, B> {
             sleep(FRAME.min(self.plan.duration.saturating_sub(start.elapsed())));
         }
         self.sum_up(start.elapsed());
-        self.report.server = monitor.finish();
+        let reading = monitor.finish();
+        (self.report.server, self.report.server_error) = (reading.clone().ok(), reading.err());
         self.land();
-        self.audit();
+        self.await_a_player(goes_on);
+        self.report.was_interrupted = !self.audit(goes_on);
         self.report
     }
 
@@ -226,12 +236,28 @@ impl<'a, B: Bot> Flight<'a, B> {
         self.report.input_latency_ms = Percentiles::of_millionths(&self.latencies_us, 1e3);
     }
 
-    fn audit(&mut self) {
+    /// Some bot must be audited, and all may be between two connections just now.
+    fn await_a_player(&mut self, goes_on: impl Fn() -> bool) {
+        let start = Instant::now();
+        while goes_on()
+            && start.elapsed() < AUDIT_TIMEOUT
+            && self.playing().next().is_none()
+            && self.places.iter().any(|place| place.client.is_some())
+        {
+            sleep(FRAME);
+            (0..self.places.len()).for_each(|number| _ = self.check(number, self.began.elapsed()));
+        }
+    }
+
+    /// Says whether it came to its end. One that is interrupted counts for nothing.
+    fn audit(&mut self, goes_on: impl Fn() -> bool) -> bool {
         let (clients, mut copies): (Vec<_>, _) = (self.playing().collect(), self.report.copies);
         let (mut unasked, mut waiting) = (clients.chunks(AUDITS_PER_FRAME), Vec::<&Client>::new());
         let (mut errors_um, mut asked) = (histogram(), Instant::now());
         loop {
-            if let Some(some) = unasked.next() {
+            if !goes_on() {
+                return false;
+            } else if let Some(some) = unasked.next() {
                 some.iter().for_each(|client| client.request_audit());
                 waiting.extend(some);
                 asked = Instant::now();
@@ -258,6 +284,7 @@ impl<'a, B: Bot> Flight<'a, B> {
         (copies.unanswered, copies.error_m) =
             (clients.len() - copies.audited, Percentiles::of_millionths(&errors_um, 1.0));
         self.report.copies = copies;
+        true
     }
 }
 

@@ -1,7 +1,10 @@
 //! The `stigma-client-sim` program.
 
+mod interrupt;
+
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser, ValueEnum};
@@ -12,12 +15,13 @@ use stigma_client_sim::{Converger, Dogfighter, Impairment, Plan, Report, Shuttle
 
 /// Room for 100,000 tokens of the usual length.
 const TOKENS_BYTES_MAX: u64 = 128 << 20;
+const OPERATOR_TOKEN_BYTES_MAX: u64 = 64 << 10;
 /// No time that is asked for may be longer: a year.
 const TIME_MAX: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Flies headless bots on a Stigma server, and measures what they get.
 ///
-/// It exits 1 if a threshold is missed, and 2 for a mistake in the arguments.
+/// It exits 1 if a threshold is missed or the flight is interrupted, and 2 for a mistake in the arguments.
 #[derive(Parser)]
 #[command(
     name = "stigma-client-sim",
@@ -62,6 +66,9 @@ struct Args {
     /// A file with a join token on each line, one for each bot [default: they are guests]
     #[arg(long, value_name = "FILE", value_parser = tokens)]
     tokens: Option<Tokens>,
+    /// A file with the operator's token, without which a public server does not tell of its ticks
+    #[arg(long, value_name = "FILE", value_parser = operator_token)]
+    operator_token: Option<String>,
     /// Decides the bots' moves and the network's faults
     #[arg(long, default_value_t = 0)]
     seed: u32,
@@ -150,7 +157,11 @@ fn main() -> ExitCode {
         );
         return fail(&why, 2);
     }
-    let report = match fly(&args) {
+    let interrupt = match interrupt::listen() {
+        Ok(flag) => flag,
+        Err(error) => return fail(&format!("cannot listen for signals: {error}"), 1),
+    };
+    let report = match fly(&args, &interrupt) {
         Ok(report) => report,
         Err(error) => return fail(&error, if matches!(error, Error::Url { .. }) { 2 } else { 1 }),
     };
@@ -161,12 +172,13 @@ fn main() -> ExitCode {
     }
 }
 
-fn fly(args: &Args) -> Result<Report, Error> {
+fn fly(args: &Args, interrupt: &AtomicBool) -> Result<Report, Error> {
     let mut plan = Plan::new(&args.url, args.clients as usize, args.duration);
     (plan.ramp, plan.seed) = (args.ramp, args.seed.into());
     plan.stay = args.stay.or((args.behaviour == Behaviour::Churn).then_some(Duration::from_secs(5)));
     plan.network = Impairment::new(args.loss, args.delay, args.jitter);
     plan.tokens = args.tokens.clone().map(|Tokens(tokens)| tokens).unwrap_or_default();
+    plan.operator_token.clone_from(&args.operator_token);
 
     // Drawn on standard error, and only if that is a terminal.
     let style = ProgressStyle::with_template("{bar:40} {percent}%\n{msg}").expect("the template is valid");
@@ -177,11 +189,15 @@ fn fly(args: &Args) -> Result<Report, Error> {
     };
     let seed = |number: usize| u64::from(args.seed) << 32 | number as u64;
     match args.behaviour {
-        Behaviour::Cruise | Behaviour::Churn => plan.fly_watched(|number| Wanderer::new(seed(number)), watch),
-        Behaviour::Dogfight => plan.fly_watched(|number| Dogfighter::new(seed(number), pull_trigger), watch),
-        Behaviour::Converge => plan.fly_watched(Converger::flock(seed(0)), watch),
-        Behaviour::Shuttle => plan.fly_watched(|number| Shuttler::new(seed(number)), watch),
-        Behaviour::Idle => plan.fly_watched(|_| |_: &Client, _: Duration| {}, watch),
+        Behaviour::Cruise | Behaviour::Churn => {
+            plan.fly_until(|number| Wanderer::new(seed(number)), watch, interrupt)
+        }
+        Behaviour::Dogfight => {
+            plan.fly_until(|number| Dogfighter::new(seed(number), pull_trigger), watch, interrupt)
+        }
+        Behaviour::Converge => plan.fly_until(Converger::flock(seed(0)), watch, interrupt),
+        Behaviour::Shuttle => plan.fly_until(|number| Shuttler::new(seed(number)), watch, interrupt),
+        Behaviour::Idle => plan.fly_until(|_| |_: &Client, _: Duration| {}, watch, interrupt),
     }
 }
 
@@ -230,4 +246,14 @@ fn share(text: &str) -> Result<f64, &'static str> {
 fn tokens(path: &str) -> io::Result<Tokens> {
     let text = io::read_to_string(std::fs::File::open(path)?.take(TOKENS_BYTES_MAX))?;
     Ok(Tokens(text.trim_start_matches('\u{feff}').split_whitespace().map(str::to_owned).collect()))
+}
+
+fn operator_token(path: &str) -> io::Result<String> {
+    let text = io::read_to_string(std::fs::File::open(path)?.take(OPERATOR_TOKEN_BYTES_MAX + 1))?;
+    let token = text.trim_start_matches('\u{feff}').trim();
+    let is_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    if !is_word || text.len() as u64 > OPERATOR_TOKEN_BYTES_MAX {
+        return Err(io::Error::other("it must hold one word of ASCII, of at most 64 KiB"));
+    }
+    Ok(token.into())
 }

@@ -1,5 +1,6 @@
 //! What a flight of many bots is to be.
 
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use stigma_client::{Error, discover};
@@ -25,6 +26,8 @@ pub struct Plan {
     pub network: Impairment,
     /// A join token for each of the first bots. The rest are guests.
     pub tokens: Vec<String>,
+    /// The operator's token, without which a public server does not tell of its ticks.
+    pub operator_token: Option<String>,
     /// Decides the stays and the network's faults.
     pub seed: u64,
 }
@@ -33,7 +36,17 @@ impl Plan {
     /// A flight of `clients` guests on the server at `url`, over a plain network.
     pub fn new(url: impl Into<String>, clients: usize, duration: Duration) -> Self {
         let (ramp, network) = (Duration::ZERO, Impairment::default());
-        Self { url: url.into(), clients, duration, ramp, stay: None, network, tokens: Vec::new(), seed: 0 }
+        Self {
+            url: url.into(),
+            clients,
+            duration,
+            ramp,
+            stay: None,
+            network,
+            tokens: Vec::new(),
+            operator_token: None,
+            seed: 0,
+        }
     }
 
     /// Joins every client, and flies each with the bot that `make_bot` gives for its number, from 0.
@@ -51,13 +64,23 @@ impl Plan {
         make_bot: impl FnMut(usize) -> B,
         watch: impl FnMut(&Report),
     ) -> Result<Report, Error> {
+        self.fly_until(make_bot, watch, &AtomicBool::new(false))
+    }
+
+    /// The same, but once `interrupt` is set the bots leave with no audit, and the report says that it was cut short.
+    pub fn fly_until<B: Bot>(
+        &self,
+        make_bot: impl FnMut(usize) -> B,
+        watch: impl FnMut(&Report),
+        interrupt: &AtomicBool,
+    ) -> Result<Report, Error> {
         match discover(&self.url) {
             Err(error @ Error::Discovery { .. }) => {
                 let mut report = Report { clients: self.clients, failed: self.clients, ..Report::default() };
                 report.note(&error, self.clients);
                 Ok(report)
             }
-            server => Ok(Flight::new(self, server?, make_bot)?.run(watch)),
+            server => Ok(Flight::new(self, server?, make_bot)?.run(watch, interrupt)),
         }
     }
 }

@@ -27,6 +27,8 @@ pub struct Report {
     pub rejoins: u64,
     /// How long the bots flew, without joining and leaving.
     pub duration_s: f64,
+    /// Whether the flight was ended before its time, as by Ctrl-C.
+    pub was_interrupted: bool,
     /// UDP payload from the server in that time, with QUIC's own bytes, for each connected client.
     pub bytes_per_client_s: f64,
     /// The same, to the server.
@@ -47,8 +49,10 @@ pub struct Report {
     pub update_gap_ms_max: Option<f64>,
     /// The same, from word that a ship has crossed to another node until 1 s after its client has followed.
     pub handoff_gap_ms_max: Option<f64>,
-    /// What the server said of its ticks, if it could be asked.
+    /// What the server said of its ticks, if it answered from the beginning of the flight to the end.
     pub server: Option<ServerReport>,
+    /// Why there is no such word, if it was asked.
+    pub server_error: Option<String>,
     /// Whether the clients' copies of the world agreed with the server's at the end.
     pub copies: Copies,
     /// Why clients failed or were dropped, and how many for each reason.
@@ -164,6 +168,9 @@ impl fmt::Display for Report {
         {
             write!(f, "\nserver         {ticks_per_s:.1} ticks a second, {ticks_skipped} skipped; ")?;
             write!(f, "mean {tick_mean_ms:.2} ms, p99 {tick_p99_ms:.2} ms")?;
+        }
+        if let Some(why) = &self.server_error {
+            write!(f, "\nserver         unknown: {why}")?;
         }
         if let Copies { audited: audited @ 1.., agreeing, unanswered, bodies_wrong, error_m, .. } =
             self.copies

@@ -3,6 +3,8 @@
 use crate::Report;
 
 /// What a flight must achieve. By default no client may fail, be dropped or have a wrong copy.
+///
+/// Whatever they allow, a flight must last its time, and end with an audit of at least one client.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Thresholds {
@@ -39,6 +41,8 @@ impl Thresholds {
             ("the p99 of input latency in ms", report.input_latency_ms.p99, self.max_latency_ms, 1.0),
             ("the longest gap at a handoff in ms", report.handoff_gap_ms_max, self.max_handoff_gap_ms, 1.0),
             ("the bytes a second to a client", Some(report.bytes_per_client_s), self.max_bytes_per_s, 1.0),
+        ];
+        let server_checks = [
             ("the p99 of tick time in ms", report.server.map(|it| it.tick_p99_ms), self.max_tick_ms, 1.0),
             (
                 "the server's ticks a second",
@@ -47,16 +51,27 @@ impl Thresholds {
                 -1.0,
             ),
         ];
-        let judge = |(what, value, limit, sign): (&str, Option<f64>, Option<f64>, f64)| match (value, limit?)
-        {
-            (None, _) => Some(format!("{what} could not be measured")),
+        let judge = |(what, value, limit, sign): (&str, Option<f64>, Option<f64>, f64), why: &str| match (
+            value, limit?,
+        ) {
+            (None, _) => Some(format!("{what} could not be measured{why}")),
             (Some(value), limit) if (value - limit) * sign > 0.0 => {
                 Some(format!("{what} is {}, against a limit of {limit}", (value * 10.0).round() / 10.0))
             }
             _ => None,
         };
-        let nobody = (report.clients > 0 && report.connected == 0).then(|| "no client connected".to_owned());
-        checks.into_iter().filter_map(judge).chain(nobody).collect()
+        let why = report.server_error.as_ref().map_or(String::new(), |why| format!(": {why}"));
+        let shortfall = match report {
+            Report { was_interrupted: true, .. } => Some("the flight was interrupted"),
+            Report { clients: 1.., connected: 0, .. } => Some("no client connected"),
+            Report { connected: 1.., copies, .. } if copies.audited + copies.unanswered == 0 => {
+                Some("no client was left to be audited at the end")
+            }
+            _ => None,
+        };
+        let missed = checks.into_iter().filter_map(|check| judge(check, ""));
+        let missed = missed.chain(server_checks.into_iter().filter_map(|check| judge(check, &why)));
+        missed.chain(shortfall.map(String::from)).collect()
     }
 }
 

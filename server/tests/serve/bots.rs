@@ -1,12 +1,13 @@
 //! The load tester, on a real server.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use stigma_client::protocol::offset_m;
 use stigma_client::{Client, Helm};
-use stigma_client_sim::{Bot, Converger, Dogfighter, Impairment, Plan, Wanderer};
+use stigma_client_sim::{Bot, Converger, Dogfighter, Impairment, Plan, Report, Thresholds, Wanderer};
 
-use crate::server::{ROCKS, Server, wait_until};
+use crate::server::{PATIENCE, ROCKS, Server, wait_until};
 
 #[test]
 fn bots_ramp_up_in_the_demo_over_a_bad_network_and_report_it() {
@@ -82,6 +83,45 @@ fn bots_that_find_no_seat_fail_the_flight() {
         report.to_string().contains("3 × the server closed the connection: the server is full"),
         "{report}"
     );
+}
+
+fn lenient_thresholds() -> Thresholds {
+    let mut thresholds = Thresholds::default();
+    (thresholds.max_drops, thresholds.min_ticks_per_s) = (100, Some(1.0));
+    thresholds
+}
+
+#[test]
+fn a_server_that_dies_fails_the_flight_however_many_may_drop() {
+    let mut server = Server::start(ROCKS, "client_timeout_s = 2");
+    let plan = Plan::new(&server.url, 3, Duration::from_secs(8));
+    let kill_once_measured =
+        |report: &Report| report.server.iter().for_each(|_| _ = server.process.child.kill());
+    let report = plan.fly_watched(|_| Wanderer::new(0), kill_once_measured).unwrap();
+    let missed = lenient_thresholds().missed_by(&report);
+    assert!(missed.len() == 2 && missed[0].contains("/api/status did not answer"), "{missed:?} {report}");
+    assert_eq!((report.dropped, &*missed[1]), (3, "no client was left to be audited at the end"));
+}
+
+#[test]
+fn an_interrupted_flight_gives_up_its_seats_and_is_no_pass() {
+    for ramp in [Duration::ZERO, PATIENCE * 3] {
+        let (server, interrupt) = (Server::start(ROCKS, "linger_s = 300"), AtomicBool::new(false));
+        let mut plan = Plan::new(&server.url, 3, PATIENCE);
+        plan.ramp = ramp;
+        let watch = |report: &Report| interrupt.store(report.connected > 0, Ordering::Relaxed);
+        let report = plan.fly_until(|_| Wanderer::new(0), watch, &interrupt).unwrap();
+        assert_eq!(Thresholds::default().missed_by(&report), ["the flight was interrupted"]);
+        server.wait_for_counts(0, 2);
+    }
+}
+
+#[test]
+fn a_threshold_that_cannot_have_the_servers_status_says_why() {
+    let server = Server::start(ROCKS, "private_http = '127.0.0.1:0'");
+    let report = Plan::new(&server.url, 1, Duration::ZERO).fly(|_| Wanderer::new(0)).unwrap();
+    let missed = lenient_thresholds().missed_by(&report);
+    assert!(report.is_success() && missed.len() == 1 && missed[0].contains("private listener"), "{missed:?}");
 }
 
 #[test]
