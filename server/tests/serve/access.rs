@@ -47,6 +47,32 @@ fn a_token_names_an_account_that_outlasts_its_visit_and_without_one_nobody_gets_
 }
 
 #[test]
+fn flags_win_over_the_settings_for_tokens_and_a_key_file_is_replaced_with_no_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let [key, next] = ["key", "next"].map(|name| folder.path().join(name));
+    let name = "é".repeat(40);
+    let ada = ["42", "--audience", "play", "--issuer", "us", "--name", &name];
+    let (old, new) = (token(&key, &ada), token(&next, &ada));
+    fs::write(folder.path().join("node.toml"), "token_audience = 'ember'\ntoken_issuer = 'them'").unwrap();
+    fs::write(folder.path().join("rocks.toml"), ROCKS).unwrap();
+    let args =
+        "--config node.toml --scenario rocks.toml --token-key key --token-audience play --token-issuer us";
+    let server = Server::start_in(folder, &args.split(' ').collect::<Vec<_>>());
+    let join = |token: &str| Client::connect(&server.url, Login::new("").with_token(token));
+
+    assert_eq!(join(&old).unwrap().ship_at(0).unwrap().appearance.name, Some("é".repeat(32)));
+    assert!(join(&token(&key, &["42", "--issuer", "us"])).unwrap_err().to_string().contains("another game"));
+
+    fs::remove_file(&key).unwrap();
+    wait_until("the complaint", || server.process.log().contains("the last good ones stay in use"));
+    join(&old).unwrap();
+    fs::rename(next, key).unwrap();
+    wait_until("the new key", || server.process.log().contains("token keys are loaded"));
+    join(&new).unwrap();
+    assert!(join(&old).unwrap_err().to_string().contains("not signed"));
+}
+
+#[test]
 fn a_server_that_strangers_can_reach_takes_guests_only_if_told_to() {
     for (settings, is_admitted) in [("", false), ("guests = true", true)] {
         let server = Server::start(ROCKS, &format!("public_address = '127.0.0.1:1'\n{settings}"));

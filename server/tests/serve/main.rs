@@ -15,6 +15,7 @@ mod lifecycle;
 mod openapi;
 mod operators;
 mod play;
+mod providers;
 mod rig;
 mod server;
 mod storage;
