@@ -116,7 +116,7 @@ class Settings(unittest.TestCase):
 
     def wait_until_whole(self, nodes):
         def sees_all(node):
-            regions = json.loads(node.get(8080, "/api/regions") or '{"nodes": []}')["nodes"]
+            regions = json.loads(node.get(9100, "/api/regions") or '{"nodes": []}')["nodes"]
             whole = [it for it in regions if it["is_up"] and it["x_mm"]]
             return len(whole) == len(regions) == len(nodes) and node.get(9100, "/readyz")
 

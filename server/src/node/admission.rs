@@ -1,26 +1,45 @@
-//! Limits on how many strangers are served at once.
+//! Limits on how many strangers are served at once, and how many may wait for that.
+//!
+//! One address may be a proxy or a NAT with every player behind it, or one host that means harm. So it has no fixed
+//! share: it gets more for as long as enough is left for the others.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// Counts guests in all and by address, so that one address cannot take every place.
-pub(super) struct Admission {
-    total_max: usize,
-    per_address_max: usize,
-    counts: Mutex<Counts>,
+use tokio::sync::oneshot;
+
+/// An address gets a ticket while it has fewer than this many times those that are left, so three quarters at most.
+/// It gets a place while it has fewer than are left, so half at most.
+const TICKETS_PER_FREE_TICKET: usize = 3;
+
+/// Gives out tickets, which cost little, and to their holders the places at which they are served.
+pub(super) struct Admission(Mutex<Room>);
+
+struct Room {
+    free_tickets: usize,
+    free_places: usize,
+    last_number: u64,
+    parties: HashMap<IpAddr, Party>,
+    /// Those with someone waiting, by [`Party::rank`].
+    waiting: BTreeMap<(usize, u64), IpAddr>,
 }
 
+/// All from one address.
 #[derive(Default)]
-struct Counts {
-    total: usize,
-    by_network: HashMap<IpAddr, usize>,
+struct Party {
+    tickets: usize,
+    places: usize,
+    /// By their tickets' numbers.
+    queue: BTreeMap<u64, oneshot::Sender<()>>,
 }
 
-/// One place, until it is dropped.
+/// The right to wait for a place, and then the place, until it is dropped.
 pub(super) struct Ticket {
     admission: Arc<Admission>,
     network: IpAddr,
+    number: u64,
+    has_asked: bool,
 }
 
 /// What counts as one address.
@@ -33,53 +52,155 @@ pub(super) fn network_of(address: IpAddr) -> IpAddr {
 }
 
 impl Admission {
-    pub(super) fn new(total_max: usize, per_address_max: usize) -> Arc<Self> {
-        Arc::new(Self { total_max, per_address_max, counts: Mutex::default() })
+    pub(super) fn new(tickets: usize, places: usize) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Room {
+            free_tickets: tickets,
+            free_places: places,
+            last_number: 0,
+            parties: HashMap::new(),
+            waiting: BTreeMap::new(),
+        })))
     }
 
     pub(super) fn admit(self: &Arc<Self>, address: IpAddr) -> Option<Ticket> {
-        let network = network_of(address);
-        let mut counts = self.lock();
-        if counts.total >= self.total_max || counts.by_network.get(&network) >= Some(&self.per_address_max) {
+        let (network, mut room) = (network_of(address), self.lock());
+        if room.parties.get(&network).map_or(0, |it| it.tickets)
+            >= TICKETS_PER_FREE_TICKET * room.free_tickets
+        {
             return None;
         }
-        counts.total += 1;
-        *counts.by_network.entry(network).or_default() += 1;
-        Some(Ticket { admission: self.clone(), network })
+        room.free_tickets -= 1;
+        room.last_number += 1;
+        room.change(network, |party| party.tickets += 1);
+        Some(Ticket { admission: self.clone(), network, number: room.last_number, has_asked: false })
     }
 
-    fn lock(&self) -> MutexGuard<'_, Counts> {
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Room> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Party {
+    /// The party with the fewest places goes first, and of those the one that has waited longest.
+    fn rank(&self) -> Option<(usize, u64)> {
+        self.queue.first_key_value().map(|(&number, _)| (self.places, number))
+    }
+}
+
+impl Room {
+    fn change<T>(&mut self, network: IpAddr, change: impl FnOnce(&mut Party) -> T) -> T {
+        let party = self.parties.entry(network).or_default();
+        if let Some(rank) = party.rank() {
+            self.waiting.remove(&rank);
+        }
+        let outcome = change(party);
+        self.waiting.extend(party.rank().map(|rank| (rank, network)));
+        if party.tickets == 0 {
+            self.parties.remove(&network);
+        }
+        outcome
+    }
+
+    fn fill_places(&mut self) {
+        while let Some((&(places, _), &network)) = self.waiting.first_key_value()
+            && places < self.free_places
+        {
+            self.free_places -= 1;
+            self.change(network, |party| {
+                party.places += 1;
+                // One who has stopped waiting gives the place back with the ticket.
+                party.queue.pop_first().map(|(_, call)| call.send(()))
+            });
+        }
+    }
+}
+
+impl Ticket {
+    /// Waits for a place. It is to be called once.
+    pub(super) async fn take_place(&mut self) {
+        assert!(!std::mem::replace(&mut self.has_asked, true), "a ticket is good for one place");
+        let (call, called) = oneshot::channel();
+        {
+            let mut room = self.admission.lock();
+            room.change(self.network, |party| party.queue.insert(self.number, call));
+            room.fill_places();
+        }
+        let _ = called.await;
+    }
+
+    /// Whether someone is waiting whose address has no more places than this one's.
+    pub(super) fn is_place_wanted(&self) -> bool {
+        let room = self.admission.lock();
+        room.waiting
+            .first_key_value()
+            .is_some_and(|(&(places, _), _)| places <= room.parties[&self.network].places)
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let mut counts = self.admission.lock();
-        counts.total -= 1;
-        if let Some(count @ 2..) = counts.by_network.remove(&self.network) {
-            counts.by_network.insert(self.network, count - 1);
-        }
+        let mut room = self.admission.lock();
+        let places = room.change(self.network, |party| {
+            let places = usize::from(self.has_asked && party.queue.remove(&self.number).is_none());
+            party.tickets -= 1;
+            party.places -= places;
+            places
+        });
+        room.free_tickets += 1;
+        room.free_places += places;
+        room.fill_places();
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
 
-    #[test]
-    fn places_are_limited_in_all_and_for_each_address_and_come_back() {
-        let admission = Admission::new(5, 2);
-        let admit = |address: &str| admission.admit(address.parse().unwrap());
-        let first =
-            [admit("192.0.2.1"), admit("::ffff:192.0.2.1"), admit("2001:db8::1"), admit("2001:db8::2")];
-        assert!(first.iter().all(Option::is_some));
-        assert!(admit("192.0.2.1").is_none() && admit("2001:db8::3").is_none());
-        let last = admit("192.0.2.2");
-        assert!(last.is_some() && admit("192.0.2.3").is_none());
+    /// A ticket that has asked for a place.
+    fn ask(admission: &Arc<Admission>, address: &str) -> Option<Ticket> {
+        let mut ticket = admission.admit(address.parse().unwrap())?;
+        ticket.take_place().now_or_never();
+        Some(ticket)
+    }
 
-        drop((first, last));
-        assert!(admission.lock().by_network.is_empty());
-        assert!(admit("192.0.2.1").is_some());
+    fn has_place(ticket: &Ticket) -> bool {
+        !ticket.admission.lock().parties[&ticket.network].queue.contains_key(&ticket.number)
+    }
+
+    #[test]
+    fn one_address_gets_much_but_leaves_enough_for_the_others_and_all_comes_back() {
+        for crowd in [["192.0.2.1", "::ffff:192.0.2.1"], ["2001:db8::1", "2001:db8::2"]] {
+            let admission = Admission::new(40, 8);
+            let tickets: Vec<_> = crowd.iter().cycle().map_while(|it| ask(&admission, it)).collect();
+            assert_eq!((tickets.len(), tickets.iter().filter(|it| has_place(it)).count()), (30, 4));
+            let other = ask(&admission, "::ffff:192.0.2.2").unwrap();
+            assert!(has_place(&other) && !other.is_place_wanted() && tickets[0].is_place_wanted());
+
+            drop((tickets, other));
+            let room = admission.lock();
+            assert!(room.parties.is_empty() && room.waiting.is_empty());
+            assert_eq!((room.free_tickets, room.free_places), (40, 8));
+        }
+    }
+
+    #[test]
+    fn a_place_goes_to_the_address_with_the_fewest_and_then_to_the_first_that_came() {
+        let admission = Admission::new(40, 3);
+        let [a1, a2, a3, a4, b, c] =
+            [1, 1, 1, 1, 2, 3].map(|it| ask(&admission, &format!("192.0.2.{it}")).unwrap());
+        assert_eq!([&a1, &a2, &a3, &a4, &b, &c].map(has_place), [true, true, false, false, true, false]);
+        drop(a1);
+        assert_eq!([&a3, &a4, &c].map(has_place), [false, false, true]);
+        drop(a2);
+        assert_eq!([&a3, &a4].map(has_place), [true, false]);
+    }
+
+    #[test]
+    fn many_addresses_together_get_no_more_than_there_is() {
+        let admission = Admission::new(40, 8);
+        let tickets: Vec<_> = (0..100).filter_map(|it| ask(&admission, &format!("192.0.2.{it}"))).collect();
+        assert_eq!((tickets.len(), tickets.iter().filter(|it| has_place(it)).count()), (40, 8));
     }
 }

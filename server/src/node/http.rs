@@ -1,26 +1,37 @@
 //! An HTTP listener, plain or with TLS.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use axum::Router;
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
+use futures_util::TryFutureExt;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use super::Error;
-use super::admission::Admission;
+use super::admission::{Admission, Ticket};
 use super::tls::Tls;
+use super::{Error, bind};
 
-/// Half of the usual limit on open files, for all public listeners together.
-const CONNECTIONS_MAX: usize = 512;
-const CONNECTIONS_PER_ADDRESS_MAX: usize = 128;
-/// For a handshake, and for each request's headers. So it also ends a connection that is idle.
+/// For all public listeners together. Most only wait, at the cost of an open file.
+const CONNECTIONS_MAX: usize = 32_768;
+/// Those that are being served. Each has buffers, and may have a file of the game's page open.
+const PLACES_MAX: usize = 2048;
+const PRIVATE_CONNECTIONS_MAX: usize = 1024;
+const PRIVATE_PLACES_MAX: usize = 512;
+/// As long as a proxy usually waits for its answer.
+const PLACE_TIMEOUT: Duration = Duration::from_secs(60);
+/// While others wait, a connection is kept alive for this long, and may be idle for this long.
+const TURN: Duration = Duration::from_millis(500);
+/// For the first byte, a handshake, and each request's headers. So it also ends a connection that is idle.
 const SILENCE_MAX: Duration = Duration::from_secs(5);
 /// After this a connection takes no new request, and after the second its answer is cut short.
 const REQUESTS_PERIOD: Duration = Duration::from_secs(30);
@@ -34,12 +45,15 @@ pub(super) struct Listener {
     pub(super) address: SocketAddr,
 }
 
-/// Places for the public, or a quarter as many for operators, which a crowd then cannot take.
-pub(super) fn places(is_private: bool) -> Arc<Admission> {
-    Admission::new(
-        if is_private { CONNECTIONS_MAX / 4 } else { CONNECTIONS_MAX },
-        CONNECTIONS_PER_ADDRESS_MAX,
-    )
+/// For the public, and for operators, whom a crowd then cannot keep out. Of the `files` that the process may have open,
+/// they leave enough for the store.
+pub(super) fn admissions(files: usize) -> [Arc<Admission>; 2] {
+    let connections = (files * 3 / 4).saturating_sub(256).clamp(16, CONNECTIONS_MAX);
+    let private = (files / 16).clamp(8, PRIVATE_CONNECTIONS_MAX);
+    [
+        Admission::new(connections, (files / 8).clamp(8, PLACES_MAX)),
+        Admission::new(private, private.min(PRIVATE_PLACES_MAX)),
+    ]
 }
 
 pub(super) fn acceptor(certificate: Arc<Tls>) -> TlsAcceptor {
@@ -48,51 +62,76 @@ pub(super) fn acceptor(certificate: Arc<Tls>) -> TlsAcceptor {
 
 impl Listener {
     pub(super) fn bind(address: SocketAddr, flag: &'static str) -> Result<Self, Error> {
-        let listen = || {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-            // Lets a restart take the port at once. On Windows it would let anyone take it.
-            socket.set_reuseaddr(cfg!(unix))?;
-            socket.bind(address)?;
-            Ok(Self { address: socket.local_addr()?, socket: socket.listen(1024)? })
-        };
-        listen().map_err(|source| Error::Listen { protocol: "HTTP", flag, address, source })
+        bind::tcp(address)
+            .and_then(|(socket, address)| Ok(Self { socket: TcpListener::from_std(socket)?, address }))
+            .map_err(|source| Error::Listen { protocol: "HTTP", flag, address, source })
     }
 
-    pub(super) async fn accept(self, router: Router, places: Arc<Admission>, tls: Option<TlsAcceptor>) {
+    pub(super) async fn accept(self, router: Router, admission: Arc<Admission>, tls: Option<TlsAcceptor>) {
         loop {
             let Ok((stream, address)) = self.socket.accept().await else {
                 sleep(ACCEPT_PAUSE).await;
                 continue;
             };
-            let Some(ticket) = places.admit(address.ip()) else { continue };
-            // Otherwise the end of an answer waits for its start to be acknowledged.
-            let _ = stream.set_nodelay(true);
-            let (router, tls) = (router.clone(), tls.clone());
-            tokio::spawn(async move {
-                match tls {
-                    None => serve(stream, router).await,
-                    Some(tls) => {
-                        if let Ok(Ok(stream)) = timeout(SILENCE_MAX, tls.accept(stream)).await {
-                            serve(stream, router).await;
-                        }
-                    }
-                }
-                drop(ticket);
-            });
+            if let Some(ticket) = admission.admit(address.ip()) {
+                tokio::spawn(wait_and_serve(stream, ticket, router.clone(), tls.clone()));
+            }
         }
     }
 }
 
-async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+async fn wait_and_serve(stream: TcpStream, mut ticket: Ticket, router: Router, tls: Option<TlsAcceptor>) {
+    // Browsers open connections that they never use, and those need no place.
+    if timeout(SILENCE_MAX, stream.peek(&mut [0])).await.is_err()
+        || timeout(PLACE_TIMEOUT, ticket.take_place()).await.is_err()
+    {
+        return;
+    }
+    // Otherwise the end of an answer waits for its start to be acknowledged.
+    let _ = stream.set_nodelay(true);
+    // Boxed, so that a connection that waits takes little memory.
+    Box::pin(async {
+        match tls {
+            None => serve(stream, &ticket, router).await,
+            Some(tls) => {
+                if let Ok(Ok(stream)) = timeout(SILENCE_MAX, tls.accept(stream)).await {
+                    serve(stream, &ticket, router).await;
+                }
+            }
+        }
+    })
+    .await;
+}
+
+async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, ticket: &Ticket, router: Router) {
+    let (start, asked, router) = (Instant::now(), Mutex::new(None), TowerToHyperService::new(router));
+    let last_request = || asked.lock().unwrap_or_else(PoisonError::into_inner);
+    let service = service_fn(|request| {
+        *last_request() = Some(Instant::now());
+        // Saying so in an answer, unlike closing between two, cannot cross with the next request.
+        let age = start.elapsed();
+        let is_last = age >= REQUESTS_PERIOD - SILENCE_MAX || (age >= TURN && ticket.is_place_wanted());
+        router.call(request).map_ok(move |mut response: Response| {
+            if is_last {
+                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            response
+        })
+    });
     let mut connection = std::pin::pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(SILENCE_MAX)
             .max_buf_size(REQUEST_BYTES_MAX)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+            .serve_connection(TokioIo::new(stream), service)
     );
-    if timeout(REQUESTS_PERIOD, connection.as_mut()).await.is_err() {
-        connection.as_mut().graceful_shutdown();
-        let _ = timeout(LAST_ANSWER_TIMEOUT, connection).await;
+    while timeout(TURN / 2, connection.as_mut()).await.is_err() {
+        // A client tries again if a connection that it has used is closed, but not if a new one is.
+        let is_idle = last_request().is_some_and(|it: Instant| it.elapsed() >= TURN);
+        if start.elapsed() >= REQUESTS_PERIOD || (is_idle && ticket.is_place_wanted()) {
+            connection.as_mut().graceful_shutdown();
+            let _ = timeout(LAST_ANSWER_TIMEOUT, connection).await;
+            return;
+        }
     }
 }

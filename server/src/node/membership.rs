@@ -32,6 +32,8 @@ pub(crate) struct Membership {
 pub(crate) struct Place {
     pub(super) post: Post,
     pub(super) socket: UdpSocket,
+    /// Where that is bound.
+    pub(super) listener: SocketAddr,
     pub(super) credentials: Credentials,
     /// None, if etcd is out of reach.
     pub(super) charter: Option<Arc<Charter>>,
@@ -71,18 +73,18 @@ impl Membership {
         let failed =
             |source| Error::Listen { protocol: "other nodes", flag: "--cluster-listen", address, source };
         let socket = UdpSocket::bind(address).map_err(failed)?;
-        let port = socket.local_addr().map_err(failed)?.port();
+        let listener = socket.local_addr().map_err(failed)?;
         let post = Post {
             address: self
                 .address
                 .strip_suffix(":0")
-                .map_or(self.address.clone(), |host| format!("{host}:{port}")),
+                .map_or(self.address.clone(), |host| format!("{host}:{}", listener.port())),
             lead_ticks: self.settings.lead_ticks,
             balance_after_s: self.settings.balance_after_s,
             margin_mm: self.settings.map.margin_mm(),
             ..Post::default()
         };
-        Ok(Place { post, socket, credentials, charter: None, registrar: None })
+        Ok(Place { post, socket, listener, credentials, charter: None, registrar: None })
     }
 
     /// In a cluster whose map is in its settings.

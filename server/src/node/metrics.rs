@@ -5,6 +5,7 @@ use std::time::Duration;
 use metrics::{Counter, Histogram, counter, gauge, histogram, with_local_recorder};
 use metrics::{describe_counter, describe_gauge, describe_histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use stigma_zones::Stats;
 
 use super::status::Status;
 use crate::phases::{self, PhaseTimes};
@@ -18,6 +19,10 @@ const TICK_BUCKETS_S: [f64; 12] = [
 /// One node's metrics. The recorder is its own, so that a process can hold many nodes.
 pub(super) struct Metrics {
     recorder: PrometheusRecorder,
+    /// A universe keeps its totals when it is stored, but a counter must begin at zero in each process. Prometheus
+    /// takes any fall for a restart, and would count all that a restored universe had ever done once more.
+    at_start: Stats,
+    ticks: Counter,
     tick_s: Histogram,
     /// In the order of [`phases::names`].
     phase_s: Vec<Histogram>,
@@ -28,7 +33,7 @@ pub(super) struct Metrics {
 }
 
 impl Metrics {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(at_start: Stats) -> Self {
         let builder = PrometheusBuilder::new().set_buckets(&TICK_BUCKETS_S).expect("there are buckets");
         let recorder = builder.build_recorder();
         let phase_s = |name| histogram!("stigma_phase_duration_seconds", "phase" => name);
@@ -44,10 +49,12 @@ impl Metrics {
                     counter!("stigma_received_bytes_total"),
                 )
             });
-        Self { recorder, tick_s, phase_s, joins, hook_errors, bytes_sent, bytes_received }
+        let ticks = with_local_recorder(&recorder, || counter!("stigma_ticks_total"));
+        Self { recorder, at_start, ticks, tick_s, phase_s, joins, hook_errors, bytes_sent, bytes_received }
     }
 
     pub(super) fn record_tick(&self, length: Duration, phases: PhaseTimes) {
+        self.ticks.increment(1);
         self.tick_s.record(length);
         self.phase_s.iter().zip(phases.each()).for_each(|(histogram, length)| histogram.record(length));
     }
@@ -66,12 +73,15 @@ impl Metrics {
 
     pub(super) fn render(&self, status: &Status) -> String {
         with_local_recorder(&self.recorder, || {
-            counter!("stigma_ticks_total").absolute(status.tick);
             counter!("stigma_ticks_skipped_total").absolute(status.ticks_skipped);
-            counter!("stigma_contacts_total").absolute(status.contacts);
-            counter!("stigma_impacts_total").absolute(status.impacts);
-            counter!("stigma_impacts_held_total").absolute(status.impacts_held);
-            counter!("stigma_zone_faults_total").absolute(status.zone_faults);
+            for (counter, total, at_start) in [
+                (counter!("stigma_contacts_total"), status.contacts, self.at_start.contacts),
+                (counter!("stigma_impacts_total"), status.impacts, self.at_start.impacts),
+                (counter!("stigma_impacts_held_total"), status.impacts_held, self.at_start.impacts_held),
+                (counter!("stigma_zone_faults_total"), status.zone_faults, self.at_start.zone_faults),
+            ] {
+                counter.absolute(total.saturating_sub(at_start));
+            }
             gauge!("stigma_bodies").set(status.bodies as f64);
             gauge!("stigma_zones").set(status.zones as f64);
             gauge!("stigma_clients").set(status.clients as f64);

@@ -3,6 +3,7 @@
 mod admission;
 mod allowance;
 mod backend;
+mod bind;
 mod certificate;
 mod connection;
 mod counter;
@@ -13,6 +14,7 @@ mod link;
 mod membership;
 mod metrics;
 mod neighbours;
+mod open_files;
 mod operator;
 mod origins;
 mod pace;
@@ -24,6 +26,7 @@ mod thrift;
 mod tick;
 mod tls;
 mod transport;
+mod trust;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -51,6 +54,7 @@ use self::status::Status;
 use self::tick::{TickLoop, TickThread};
 pub(crate) use self::tls::CertificateSource;
 use self::tls::{Certificates, Tls};
+use self::trust::Exposure;
 use crate::arena::Arena;
 use crate::store::{Keeper, Opened};
 use crate::token::Verifier;
@@ -115,10 +119,18 @@ impl Node {
         let private =
             options.private_http.map(|address| Listener::bind(address, "--private-http")).transpose()?;
         let (socket, quic_address) = quic::bind(options.listen)?;
+        let listeners = [Some(options.listen), Some(options.http), options.https, options.private_http];
+        let mesh = place.as_ref().map(|it| it.listener);
+        let is_on_loopback = options.public_address.is_none()
+            && listeners.into_iter().chain([mesh]).flatten().all(|it| it.ip().to_canonical().is_loopback());
         let own = options.certificate.clone().map(Tls::load).transpose()?;
         let browsers = Tls::load(CertificateSource::SelfSigned(options.data_dir.clone()))?;
         let certificates = Certificates { main: own.clone().unwrap_or_else(|| browsers.clone()), browsers };
-        let origins = Origins { listed: options.allowed_origins.as_slice().into(), certificate: own.clone() };
+        let origins = Origins {
+            listed: options.allowed_origins.as_slice().into(),
+            certificate: own.clone(),
+            public_address: options.public_address.as_ref().and_then(|it| it.parse().ok()),
+        };
         let operator_token = options
             .operator_token
             .clone()
@@ -127,6 +139,7 @@ impl Node {
         let mut keeper = store.map(|opened| Keeper::start(opened, arena.host_mut())).transpose()?;
         let neighbours = place.zip(keeper.as_mut()).map(|(place, keeper)| {
             let quic = options.public_address.clone().unwrap_or(place.reach(quic_address));
+            let quic = bind::announced(quic, quic_address);
             let url = format!("http://{}", place.reach(private.as_ref().unwrap_or(&plain).address));
             let certificates = certificates.clone();
             Neighbours::join(place, arena.host_mut(), keeper, url, move || {
@@ -140,8 +153,8 @@ impl Node {
         let stop_code = if neighbours.is_some() { CloseCode::UNAVAILABLE } else { CloseCode::STOPPING };
         let store = keeper.as_ref().map(Keeper::health);
 
-        let (metrics, bell, schemas) =
-            (Arc::new(Metrics::new()), Arc::new(link::Bell::default()), arena.host().schemas());
+        let metrics = Arc::new(Metrics::new(arena.universe().stats()));
+        let (bell, schemas) = (Arc::new(link::Bell::default()), arena.host().schemas());
         let (joins, join_queue) = mpsc::channel(link::JOINS_WAITING_MAX);
         let (inquiries, inquiry_queue) = mpsc::channel(operator::QUESTIONS_WAITING_MAX);
         if keeper.is_none() {
@@ -181,7 +194,11 @@ impl Node {
             has_left.clone(),
         );
         let all = public.clone().merge(routes::private(&site, guarded));
-        let (front, places) = (if private.is_some() { public } else { all.clone() }, http::places(false));
+        let exposure = if is_on_loopback { Exposure::Loopback } else { Exposure::Public };
+        let front = if private.is_some() { public } else { all.clone() };
+        let front = trust::assess(front, exposure, &operator_token.secret);
+        let all = trust::assess(all, Exposure::Private, &operator_token.secret);
+        let [places, private_places] = http::admissions(open_files::raise_limit());
 
         let mut node = Self {
             quic_address,
@@ -199,7 +216,7 @@ impl Node {
         node.tasks.spawn(quic::accept(endpoint, door));
         node.tasks.spawn(plain.accept(front.clone(), places.clone(), None));
         node.tasks.extend(secure.map(|it| it.accept(front, places, Some(http::acceptor(certificates.main)))));
-        node.tasks.extend(private.map(|it| it.accept(all, http::places(true), None)));
+        node.tasks.extend(private.map(|it| it.accept(all, private_places, None)));
         node.tasks.extend(own.into_iter().chain([certificates.browsers]).map(Tls::keep_up_to_date));
         node.tasks.spawn(upkeep(status, metrics));
         Ok(node)

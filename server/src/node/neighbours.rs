@@ -74,7 +74,7 @@ pub(super) struct Neighbours {
 impl Neighbours {
     /// It must be called inside a tokio runtime. `url` says how operators reach this node, and `door` how players do.
     pub(super) fn join(
-        Place { post, socket, credentials, charter, registrar }: Place,
+        Place { post, socket, credentials, charter, registrar, .. }: Place,
         host: &mut dyn Host,
         keeper: &mut Keeper,
         url: String,
@@ -191,7 +191,7 @@ impl Neighbours {
         }
     }
 
-    /// The regions, their owners and the last handoffs, for anyone to draw.
+    /// The regions, their owners and the last handoffs, which tell where bodies are, hidden ones too.
     pub(super) fn chart(&self, host: &dyn Host) -> Value {
         let ledger = ledger(host);
         // They have more digits than many readers keep.

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::{DefaultBodyLimit, Query, Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::StatusCode;
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
@@ -16,7 +15,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::counter::Window;
 use super::desk::{Backup, Refusal, refusal};
 use super::tick::TickLoop;
-use super::{Error, backend};
+use super::{Error, backend, trust};
 use crate::token;
 
 pub(crate) const OPERATOR_TOKEN_NAME: &str = "operator.token";
@@ -112,18 +111,10 @@ async fn drain(desk: Desk, mut has_left: watch::Receiver<bool>) -> Result<Json<V
 }
 
 async fn guard(State(secrets): State<Secrets>, request: Request, next: Next) -> Response {
-    let given = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
-    let is_known = given.is_some_and(|(scheme, given)| {
-        let is_given =
-            |secret: &String| verify_slices_are_equal(given.trim().as_bytes(), secret.as_bytes()).is_ok();
-        scheme.eq_ignore_ascii_case("bearer") && secrets.iter().any(is_given)
-    });
-    if is_known {
+    if secrets.iter().any(|secret| trust::has_token(request.headers(), secret)) {
         return next.run(request).await;
     }
-    let whose = if secrets.len() == 1 { "the operator's" } else { "the backend's or the operator's" };
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], format!("this needs {whose} token\n"))
-        .into_response()
+    trust::unauthorized(if secrets.len() == 1 { "the operator's" } else { "the backend's or the operator's" })
 }
 
 async fn ask<T: Send + 'static>(

@@ -1,6 +1,5 @@
 //! Which pages may use the server from a browser.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -10,6 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::tls::Tls;
+use super::trust::is_loopback;
 
 pub(super) const REFUSAL: &str = "this page's origin is not among the server's `allowed_origins`";
 
@@ -19,6 +19,8 @@ pub(super) struct Origins {
     pub(super) listed: Arc<[String]>,
     /// The operator's own, whose names are the server's.
     pub(super) certificate: Option<Arc<Tls>>,
+    /// Its host is the server's too, whatever host a proxy asks for.
+    pub(super) public_address: Option<Authority>,
 }
 
 impl Origins {
@@ -28,11 +30,10 @@ impl Origins {
         let Some(origin) = headers.get(header::ORIGIN) else { return true };
         let uri = Uri::try_from(origin.as_bytes()).ok().filter(|uri| uri.scheme().is_some());
         let is_near = |theirs: &str| {
-            let address = theirs.trim_matches(['[', ']']).parse::<IpAddr>();
-            host.is_some_and(|ours| ours.eq_ignore_ascii_case(theirs))
+            let public = self.public_address.as_ref().map(Authority::host);
+            host.into_iter().chain(public).any(|ours| ours.eq_ignore_ascii_case(theirs))
                 || self.certificate.as_ref().is_some_and(|certificate| certificate.is_for(theirs))
-                || theirs == "localhost"
-                || address.is_ok_and(|address| address.is_loopback())
+                || is_loopback(theirs)
         };
         self.listed.iter().any(|allowed| allowed == "*" || allowed == origin)
             || uri.as_ref().and_then(Uri::host).is_some_and(is_near)
@@ -73,13 +74,15 @@ mod tests {
             Tls::load(CertificateSource::Files { chain: file.path().into(), key: file.path().into() }).ok();
         let allows = |listed: &str, origin: &'static str| {
             let headers = HeaderMap::from_iter([(header::ORIGIN, HeaderValue::from_static(origin))]);
-            Origins { listed: [listed.to_owned()].into(), certificate: certificate.clone() }
+            let public_address = Some(Authority::from_static("quic.example:4433"));
+            Origins { listed: [listed.to_owned()].into(), certificate: certificate.clone(), public_address }
                 .allow(&headers, Some("play.example"))
         };
         for origin in [
             "https://cdn.example",
             "https://play.example:8443",
             "https://www.example",
+            "https://quic.example",
             "http://localhost:5173",
             "http://[::1]",
         ] {

@@ -2,60 +2,88 @@
 //! game's own page from a folder.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use axum::Router;
+use axum::body::Bytes;
 use axum::extract::Request;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
+use axum::{Extension, Router};
 use tower_http::services::ServeDir;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::Error;
+use super::trust::Trust;
 
 /// WebTransport counts as a connection to `https:`, and a policy cannot name an IPv6 address.
 const VIEWER_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                              connect-src 'self' https:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
 
-macro_rules! embedded {
-    ($($folder:literal: $($name:literal)*;)*) => {
-        &[$($((concat!($folder, $name), include_str!(concat!("../../web/", $folder, $name))),)*)*]
-    };
-}
+/// Each script, style and image in `web/`, by its path there.
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/web_files.rs"));
+const VIEWER: &str = include_str!("../../web/viewer/index.html");
 
-/// A test holds this list to the folders.
-const FILES: &[(&str, &str)] = embedded! {
-    "client/": "bytes.js" "client.js" "clock.js" "connection.js" "decode.js" "deferred.js" "delta.js"
-        "discovery.js" "encode.js" "error.js" "former.js" "frame.js" "index.js" "inputs.js" "link.js"
-        "motion.js" "place.js" "predict.js" "replica.js" "route.js" "schema.js" "session.js" "shape.js";
-    "viewer/": "camera.js" "dom.js" "game.js" "gravity.js" "hud.js" "icon.svg" "link.js" "main.js" "maths.js"
-        "memory.js" "pane.js" "pilot.js" "regions.js" "scene.js" "style.css" "units.js" "viewer.js";
-    "viewer/draw/": "bodies.js" "borders.js" "bursts.js" "captions.js" "curve.js" "dots.js" "flight.js"
-        "glow.js" "labels.js" "lens.js" "marks.js" "noise.js" "orbits.js" "outline.js" "palette.js" "sky.js"
-        "solid.js" "worlds.js";
-    "viewer/inspect/": "chart.js" "findings.js" "inspector.js" "overlay.js" "readout.js";
-};
+/// Changes with any of the files. They are served under it, so a browser can keep them for good, and a page never
+/// gets the modules of two builds.
+static FINGERPRINT: LazyLock<String> = LazyLock::new(|| {
+    let mut hash = Xxh3::new();
+    for part in FILES.iter().flat_map(|&(path, text)| [path, "\0", text, "\0"]) {
+        hash.update(part.as_bytes());
+    }
+    format!("{:016x}", hash.digest())
+});
 
-fn file(path: &'static str, text: &'static str) -> MethodRouter {
+fn file(path: &str, content: Bytes, caching: &'static str) -> MethodRouter {
     let kind = match path.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",
     };
-    get(([(header::CONTENT_TYPE, kind), (header::CONTENT_SECURITY_POLICY, VIEWER_POLICY)], text))
+    get(async move |request: HeaderMap| {
+        let tag = format!("\"{}\"", *FINGERPRINT);
+        // A proxy that compresses makes the tag a weak one.
+        let known = request.get_all(header::IF_NONE_MATCH).iter().filter_map(|it| it.to_str().ok());
+        let is_known = known
+            .flat_map(|it| it.split(','))
+            .any(|it| [&tag, "*"].contains(&it.trim().trim_start_matches("W/")));
+        let validity = [(header::ETAG, tag.as_str()), (header::CACHE_CONTROL, caching)];
+        if is_known {
+            return (StatusCode::NOT_MODIFIED, validity).into_response();
+        }
+        (validity, [(header::CONTENT_TYPE, kind), (header::CONTENT_SECURITY_POLICY, VIEWER_POLICY)], content)
+            .into_response()
+    })
 }
 
-/// The files under `/stigma/`.
+/// The files under `/stigma/`. Each also has a path with no fingerprint, at which a module only leads on to the other.
 pub(super) fn modules() -> Router {
-    FILES
-        .iter()
-        .fold(Router::new(), |all, &(path, text)| all.route(&format!("/stigma/{path}"), file(path, text)))
+    FILES.iter().fold(Router::new(), |all, &(path, text)| {
+        let lasting = format!("{}/{path}", *FINGERPRINT);
+        let plain = if path.ends_with(".js") {
+            format!("export * from \"{}{lasting}\";\n", "../".repeat(path.matches('/').count())).into()
+        } else {
+            text.into()
+        };
+        all.route(&format!("/stigma/{lasting}"), file(path, text.into(), "max-age=31536000, immutable"))
+            .route(&format!("/stigma/{path}"), file(path, plain, "no-cache"))
+    })
 }
 
 /// `/viewer`, and whatever no other route takes.
-pub(super) fn front(own: Option<&Path>) -> Router {
-    let viewer = file("index.html", include_str!("../../web/viewer/index.html"));
+pub(super) fn front(own: Option<&Path>, is_in_cluster: bool) -> Router {
+    let page = VIEWER.replace("\"stigma/", &format!("\"stigma/{}/", *FINGERPRINT));
+    // The page is told whether it may ask for the regions, since a browser logs each refusal as an error.
+    let (with_regions, page) =
+        (Bytes::from(page.replace("<body ", "<body data-has-regions ")), Bytes::from(page));
+    let viewer = get(async move |Extension(trust): Extension<Trust>| {
+        let headers = [
+            (header::CONTENT_TYPE, "text/html; charset=utf-8"),
+            (header::CONTENT_SECURITY_POLICY, VIEWER_POLICY),
+        ];
+        (headers, if is_in_cluster && trust > Trust::Stranger { with_regions } else { page })
+    });
     let router = Router::new().route("/viewer", viewer.clone());
     match own {
         Some(folder) => {
@@ -91,30 +119,4 @@ pub(super) fn check(folder: &Path, secrets: &[PathBuf]) -> Result<(), Error> {
             "give the page a folder of its own",
         ))
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-
-    #[test]
-    fn every_file_of_the_page_is_embedded() {
-        let web = Path::new(env!("CARGO_MANIFEST_DIR")).join("web");
-        let (mut folders, mut found) = (vec![web.clone()], BTreeSet::new());
-        while let Some(folder) = folders.pop() {
-            for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-                if path.is_dir() {
-                    folders.push(path);
-                } else if path
-                    .extension()
-                    .is_some_and(|it| ["js", "css", "svg"].iter().any(|kind| it == *kind))
-                {
-                    found.insert(path);
-                }
-            }
-        }
-        assert_eq!(FILES.iter().map(|(path, _)| web.join(path)).collect::<BTreeSet<_>>(), found);
-    }
 }

@@ -5,24 +5,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quinn::crypto::rustls::QuicServerConfig;
-use quinn::{AckFrequencyConfig, Endpoint, EndpointConfig, ServerConfig, TokioRuntime, TransportConfig};
+use quinn::{
+    AckFrequencyConfig, Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime, TransportConfig,
+};
 use stigma_protocol::wire::{ALPN, Message, Update};
+use tokio::time::timeout;
 
-use super::Error;
-use super::admission::Admission;
+use super::admission::{Admission, Ticket};
 use super::connection::{self, Door};
 use super::tls::{self, Certificates};
 use super::transport::BROWSER_ALPN;
+use super::{Error, bind};
 
-/// Connections that have yet to get a seat.
-const ARRIVALS_MAX: usize = 1024;
-const ARRIVALS_PER_ADDRESS_MAX: usize = 64;
+/// Connections that have yet to get a seat, and those of them whose handshake has begun. The others wait.
+const ARRIVALS_MAX: usize = 4096;
+const HANDSHAKES_MAX: usize = 1024;
 
 pub(super) fn bind(address: SocketAddr) -> Result<(UdpSocket, SocketAddr), Error> {
     let failed = |source| Error::Listen { protocol: "QUIC", flag: "--listen", address, source };
-    let socket = UdpSocket::bind(address).map_err(failed)?;
+    let (socket, bound) = bind::udp(address).map_err(failed)?;
     crate::udp::widen_buffers(&socket);
-    let bound = socket.local_addr().map_err(failed)?;
     Ok((socket, bound))
 }
 
@@ -37,7 +39,8 @@ pub(super) fn endpoint(
     let mut config = ServerConfig::with_crypto(Arc::new(tls));
     config
         .transport_config(Arc::new(transport(client_timeout)))
-        .max_incoming(ARRIVALS_MAX)
+        // Beyond those that wait here, there must be room for those that are yet to be looked at.
+        .max_incoming(ARRIVALS_MAX + HANDSHAKES_MAX)
         .incoming_buffer_size(16 << 10)
         .incoming_buffer_size_total(4 << 20);
     Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))
@@ -68,16 +71,28 @@ fn transport(client_timeout: Duration) -> TransportConfig {
 
 /// Gives each connection a task, until the endpoint is closed.
 pub(super) async fn accept(endpoint: Endpoint, door: Arc<Door>) {
-    let admission = Admission::new(ARRIVALS_MAX, ARRIVALS_PER_ADDRESS_MAX);
+    let admission = Admission::new(ARRIVALS_MAX, HANDSHAKES_MAX);
     while let Some(incoming) = endpoint.accept().await {
         // One more round trip proves the address, so that forged ones cannot use up the places.
         if !incoming.remote_address_validated() {
             let _ = incoming.retry();
         } else if let Some(ticket) = admission.admit(incoming.remote_address().ip()) {
-            tokio::spawn(connection::run(incoming, ticket, door.clone()));
+            tokio::spawn(wait_and_run(incoming, ticket, door.clone()));
         } else {
-            door.metrics.record_disconnect("busy".into());
-            incoming.refuse();
+            refuse(incoming, &door);
         }
     }
+}
+
+async fn wait_and_run(incoming: Incoming, mut ticket: Ticket, door: Arc<Door>) {
+    match timeout(door.timeout, ticket.take_place()).await {
+        // Boxed, so that a connection that waits takes little memory.
+        Ok(()) => Box::pin(connection::run(incoming, ticket, door)).await,
+        Err(_) => refuse(incoming, &door),
+    }
+}
+
+fn refuse(incoming: Incoming, door: &Door) {
+    door.metrics.record_disconnect("busy".into());
+    incoming.refuse();
 }

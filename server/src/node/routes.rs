@@ -10,16 +10,17 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Extension, Json, Router, middleware};
 use stigma_protocol::schema::{SCHEMA_PATH, Schema};
 use stigma_protocol::wire::{DISCOVERY_PATH, Discovery};
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
 use super::origins::{self, Origins};
-use super::page;
 use super::status::Status;
 use super::tls::Certificates;
+use super::trust::{self, Trust};
+use super::{bind, page};
 use crate::store::Health;
 
 /// With no tick for this long, the node should get no new players.
@@ -53,7 +54,7 @@ impl Site {
     }
 }
 
-/// What everyone may ask for.
+/// What every listener has.
 pub(super) fn public(
     site: &Arc<Site>,
     schemas: Vec<Schema>,
@@ -62,7 +63,7 @@ pub(super) fn public(
 ) -> Router {
     let joining = Router::new()
         .route(DISCOVERY_PATH, get(discovery))
-        .route("/api/regions", get(regions))
+        .route("/api/regions", get(regions).route_layer(middleware::from_fn(trust::refuse_strangers)))
         .route(SCHEMA_PATH, get(schema).with_state(schemas.into_iter().map(Arc::new).collect()))
         .route("/api/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI)))
         .with_state(site.clone())
@@ -72,7 +73,7 @@ pub(super) fn public(
     probes
         .with_state(site.clone())
         .merge(joining)
-        .merge(page::front(page))
+        .merge(page::front(page, site.chart.borrow().is_some()))
         .layer(middleware::map_response(with_common_headers))
 }
 
@@ -80,6 +81,7 @@ pub(super) fn public(
 pub(super) fn private(site: &Arc<Site>, operator: Router) -> Router {
     let figures = Router::new().route("/metrics", get(metrics)).route("/api/status", get(status));
     figures
+        .route_layer(middleware::from_fn(trust::refuse_strangers))
         .with_state(site.clone())
         .merge(operator)
         .route_layer(middleware::map_response(with_common_headers))
@@ -89,34 +91,41 @@ async fn with_common_headers(mut response: Response) -> Response {
     // A file from the game's folder says when it was changed, and so can be kept.
     let caching =
         if response.headers().contains_key(header::LAST_MODIFIED) { "no-cache" } else { "no-store" };
-    response.headers_mut().extend([
-        (header::CACHE_CONTROL, HeaderValue::from_static(caching)),
-        (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
-    ]);
+    response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static(caching));
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
 }
 
-async fn health(State(site): State<Arc<Site>>) -> (StatusCode, String) {
-    probe(&site, HEALTHY_SILENCE_MAX)
+async fn health(State(site): State<Arc<Site>>, Extension(trust): Extension<Trust>) -> (StatusCode, String) {
+    verdict(silence(&site, HEALTHY_SILENCE_MAX), trust)
 }
 
-async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
+async fn readiness(
+    State(site): State<Arc<Site>>,
+    Extension(trust): Extension<Trust>,
+) -> (StatusCode, String) {
     let fault = site.store.as_deref().and_then(Health::fault);
     let behind_ticks = site.status().cluster.map_or(0, |cluster| cluster.behind_ticks);
     let fault = fault.or_else(|| {
         (behind_ticks > READY_BEHIND_TICKS_MAX).then(|| format!("{behind_ticks} ticks behind the cluster"))
     });
     let standing = site.status().cluster.map(|it| it.standing).filter(|&it| it != "serving");
-    match fault.or(standing.map(String::from)).or_else(|| (!site.is_ticking()).then(|| "stopping".into())) {
-        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
-        None => probe(&site, READY_SILENCE_MAX),
-    }
+    let fault =
+        fault.or(standing.map(String::from)).or_else(|| (!site.is_ticking()).then(|| "stopping".into()));
+    verdict(fault.or_else(|| silence(&site, READY_SILENCE_MAX)), trust)
 }
 
-fn probe(site: &Site, silence_max: Duration) -> (StatusCode, String) {
-    match site.status().made.elapsed() {
-        silence if silence <= silence_max => (StatusCode::OK, "ok\n".into()),
-        silence => (StatusCode::SERVICE_UNAVAILABLE, format!("no tick for {} s\n", silence.as_secs())),
+fn silence(site: &Site, silence_max: Duration) -> Option<String> {
+    let silence = site.status().made.elapsed();
+    (silence > silence_max).then(|| format!("no tick for {} s", silence.as_secs()))
+}
+
+/// A fault may name files, and tells an attacker what is working.
+fn verdict(fault: Option<String>, trust: Trust) -> (StatusCode, String) {
+    match fault {
+        None => (StatusCode::OK, "ok\n".into()),
+        Some(_) if trust == Trust::Stranger => (StatusCode::SERVICE_UNAVAILABLE, "unavailable\n".into()),
+        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
     }
 }
 
@@ -144,13 +153,21 @@ async fn schema(
     Json(all.iter().find(|it| Some(it.game.version) == wanted.version).or(all.last()).cloned())
 }
 
-async fn regions(State(site): State<Arc<Site>>) -> Result<Json<Arc<serde_json::Value>>, StatusCode> {
-    site.chart.borrow().clone().map(Json).ok_or(StatusCode::NOT_FOUND)
+async fn regions(
+    State(site): State<Arc<Site>>,
+    Extension(trust): Extension<Trust>,
+) -> Result<Json<serde_json::Value>, StatusCode> {
+    let chart = site.chart.borrow().clone().ok_or(StatusCode::NOT_FOUND)?;
+    let mut chart = Arc::unwrap_or_clone(chart);
+    if let Some(fields) = chart.as_object_mut().filter(|_| trust < Trust::Operator) {
+        fields.remove("handoffs");
+    }
+    Ok(Json(chart))
 }
 
 async fn discovery(State(site): State<Arc<Site>>, headers: HeaderMap) -> Json<Discovery> {
     let quic = site.public_address.clone().unwrap_or_else(|| address_for(site.quic_address, &headers));
-    Json(site.certificates.discovery(quic))
+    Json(site.certificates.discovery(bind::announced(quic, site.quic_address)))
 }
 
 /// A listener on every interface has no one address. The name by which the client found the HTTP
@@ -167,7 +184,7 @@ fn address_for(listener: SocketAddr, headers: &HeaderMap) -> String {
 mod tests {
     use std::time::Instant;
 
-    use stigma_zones::{Settings, Universe};
+    use stigma_zones::{Settings, Stats, Universe};
 
     use super::*;
     use crate::node::status::RecentTicks;
@@ -194,21 +211,27 @@ mod tests {
         let tls = Tls::load(CertificateSource::SelfSigned(folder.path().into())).unwrap();
         let site = Arc::new(Site {
             status,
-            metrics: Arc::new(Metrics::new()),
+            metrics: Arc::new(Metrics::new(Stats::default())),
             store: None,
             chart: watch::channel(None).1,
             quic_address: "127.0.0.1:1".parse().unwrap(),
             public_address: None,
             certificates: Certificates { main: tls.clone(), browsers: tls },
         });
-        let codes = async || {
-            [readiness(State(site.clone())).await.0.as_u16(), health(State(site.clone())).await.0.as_u16()]
+        let answers = async |trust| {
+            [
+                readiness(State(site.clone()), Extension(trust)).await,
+                health(State(site.clone()), Extension(trust)).await,
+            ]
         };
+        let codes = async || answers(Trust::Stranger).await.map(|it| it.0.as_u16());
         let made_at = |made| sender.send_replace(Status { made, ..fresh });
         made_at(Instant::now() - Duration::from_secs(3));
         assert_eq!(codes().await, [503, 200]);
         made_at(Instant::now() - Duration::from_secs(31));
         assert_eq!(codes().await, [503, 503]);
+        assert!(answers(Trust::Insider).await.iter().all(|it| it.1.starts_with("no tick for 3")));
+        assert_eq!(answers(Trust::Stranger).await.map(|it| it.1), ["unavailable\n"; 2]);
         made_at(Instant::now() + Duration::from_secs(60));
         assert_eq!(codes().await, [200, 200]);
         drop(sender);

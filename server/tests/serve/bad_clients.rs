@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn::{ClientConfig, Connection, ConnectionError, Endpoint, RecvStream, TransportErrorCode};
+use quinn::{ClientConfig, Connection, ConnectionError, Endpoint, RecvStream};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use stigma_client::protocol::wire::{ALPN, ClientMessage, Hello, Receipt, Report, encode, encode_frame};
@@ -147,16 +147,25 @@ async fn a_silent_client_is_dropped_before_or_after_its_greeting() {
 }
 
 #[tokio::test]
-async fn one_address_may_have_only_so_many_connections_without_a_seat() {
+async fn one_address_may_have_only_so_many_connections_without_a_seat_and_more_wait() {
     let scene = Scene::new("client_timeout_s = 600");
     let mut mute = Vec::new();
-    for _ in 0..64 {
+    for _ in 0..512 {
         mute.push(scene.connect().await.unwrap());
     }
-    let error = scene.connect().await.unwrap_err();
-    let ConnectionError::ConnectionClosed(close) = &error else { panic!("{error}") };
-    assert_eq!(close.error_code, TransportErrorCode::CONNECTION_REFUSED);
+    let mut waiting = std::pin::pin!(scene.connect());
+    assert!(timeout(Duration::from_millis(500), &mut waiting).await.is_err());
+    drop(mute.pop());
+    timeout(PATIENCE, waiting).await.unwrap().unwrap();
     scene.assert_only_the_good_client_is_left();
+}
+
+#[tokio::test]
+async fn a_crowd_that_arrives_at_once_from_one_address_is_all_seated() {
+    let scene = Scene::new("client_timeout_s = 600");
+    let crowd = futures_util::future::join_all((0..700).map(|_| scene.join())).await;
+    assert_eq!(scene.server.metric("stigma_joins_total"), Some(crowd.len() as f64 + 1.0));
+    assert_eq!(scene.server.metric("stigma_disconnects_total{reason=\"busy\"}"), None);
 }
 
 /// `STIGMA_CASES=100` makes a storm of it, to watch the figures that it prints.

@@ -16,7 +16,7 @@ fn printed_after(server: &Server, label: &str) -> String {
 fn the_viewer_and_the_games_schema_come_from_the_program() {
     let server = Server::start(ROCKS, "");
     let (status, headers, page) = fetch(&server.url, &[]);
-    assert!(status == 200 && page.contains("stigma/viewer/main.js") && page == server.get("/viewer").1);
+    assert!(status == 200 && page.contains("/viewer/main.js") && page == server.get("/viewer").1);
     assert!(headers["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
     let (_, headers, module) = fetch(&format!("{}/stigma/client/index.js", server.url), &[]);
     assert!(module.contains("export") && headers["content-type"] == "text/javascript; charset=utf-8");
@@ -26,6 +26,41 @@ fn the_viewer_and_the_games_schema_come_from_the_program() {
     let names: Vec<_> = schema["components"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
     assert_eq!(names, ["role", "health", "docked", "leaders", "score"], "no secret one is described");
     assert!(!schema.to_string().contains("opaque"));
+}
+
+#[test]
+fn the_viewers_files_are_kept_for_good_and_their_plain_paths_are_checked_each_time() {
+    let server = Server::start("", "");
+    let (_, headers, page) = fetch(&server.url, &[]);
+    assert_eq!(headers["cache-control"], "no-store");
+    let fingerprints: Vec<_> =
+        page.split("\"stigma/").skip(1).map(|it| it.split_once('/').unwrap().0).collect();
+    let fingerprint = fingerprints[0];
+    assert!(fingerprint.len() == 16 && fingerprints.iter().all(|it| *it == fingerprint), "{fingerprints:?}");
+    let get =
+        |path: &str, tag: &str| fetch(&format!("{}/stigma/{path}", server.url), &[("if-none-match", tag)]);
+
+    let (status, headers, module) = get(&format!("{fingerprint}/client/index.js"), "\"old\"");
+    assert_eq!((status, &*module), (200, include_str!("../../web/client/index.js")));
+    assert_eq!(headers["cache-control"], "max-age=31536000, immutable");
+    let (status, headers, _) = get("0123456789abcdef/client/index.js", "*");
+    assert!(
+        status == 404 && headers["cache-control"] == "no-store",
+        "another build's module is not passed off"
+    );
+
+    let (status, headers, module) = get("client/index.js", "\"old\"");
+    assert_eq!((status, module), (200, format!("export * from \"../{fingerprint}/client/index.js\";\n")));
+    let tag = headers["etag"].to_str().unwrap();
+    for known in [tag, &format!("\"old\", W/{tag}")] {
+        let (status, headers, body) = get("client/index.js", known);
+        assert!(
+            status == 304
+                && body.is_empty()
+                && headers["cache-control"] == "no-cache"
+                && headers["etag"] == tag
+        );
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use serde_json::Value;
 use stigma_zones::Phase;
 
-use crate::server::{PATIENCE, ROCKS, Server, wait_for, wait_until};
+use crate::server::{FREE_PORTS, PATIENCE, Process, ROCKS, Server, wait_for, wait_until};
 
 #[test]
 fn the_routes_tell_of_a_ticking_server_and_its_players() {
@@ -53,6 +53,40 @@ fn an_impact_is_counted() {
     assert_eq!(status["impacts_held"], 0);
     assert_eq!(server.metric("stigma_impacts_total"), Some(1.0));
     assert_eq!(server.metric("stigma_impacts_held_total"), Some(0.0));
+}
+
+#[test]
+fn every_counter_begins_at_zero_in_a_process_that_goes_on_from_a_store() {
+    let pair = "kind.ball = { shape.circle = 1, restitution = 1 }\n\
+                body = [{ kind = \"ball\", position = [-3, 0], velocity = [10, 0] }, { kind = \"ball\" }]";
+    let mut server = Server::start(pair, "checkpoint_s = 1");
+    drop(server.join(""));
+    let stored_tick = wait_for("checkpoints with the impact", || {
+        let status = server.status();
+        status["storage"]["checkpoint_tick"].as_f64().filter(|&it| it > 128.0 && status["impacts"] == 1)
+    });
+    server.process.kill();
+    server.process = Process::spawn(server.folder.path(), &FREE_PORTS);
+    server.url = server.process.url();
+
+    let metrics = server.get("/metrics").1;
+    let counters = metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.strip_suffix(" counter"));
+    let counted: Vec<_> = counters.filter(|&name| server.metric(name) != Some(0.0)).collect();
+    // These go up in any process.
+    let own = ["stigma_ticks_total", "stigma_ticks_skipped_total", "stigma_checkpoints_total"];
+    assert!(
+        metrics.contains("stigma_impacts_total") && counted.iter().all(|it| own.contains(it)),
+        "{metrics}"
+    );
+    assert!(server.metric("stigma_checkpoints_total") <= Some(1.0));
+    let ticks = server.metric("stigma_ticks_total").unwrap();
+    // The status is renewed less often than the counter.
+    let tick = server.status()["tick"].as_f64();
+    let status = wait_for("a later status", || Some(server.status()).filter(|it| it["tick"].as_f64() > tick));
+    assert!(
+        ticks <= status["tick"].as_f64().unwrap() - stored_tick && status["impacts"] == 1,
+        "{ticks}, {status}"
+    );
 }
 
 #[test]

@@ -9,6 +9,9 @@ mod bots;
 mod browsers;
 mod cluster;
 #[cfg(unix)]
+mod crowds;
+mod exposure;
+#[cfg(unix)]
 mod hangups;
 mod http;
 mod lifecycle;

@@ -86,6 +86,8 @@ fn each_route_takes_its_example_and_answers_as_it_is_described() {
             }
             let request =
                 Request::builder().method(&*method.to_uppercase()).uri(&url).header("content-type", kind);
+            // As from a stranger, so that only the token counts.
+            let request = request.header("forwarded", "for=192.0.2.7");
             let request =
                 request.header("authorization", format!("Bearer {secret}")).header("idempotency-key", path);
             agent

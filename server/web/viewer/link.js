@@ -6,8 +6,8 @@ import { recall, remember } from "./memory.js";
 
 /** How often a server that is down is tried again. */
 const RETRY_MS = 3000;
-/** The server's HTTP address: this file is two folders below it. */
-export const SERVER = new URL("../../", import.meta.url);
+/** The server's HTTP address. The page is there, or is `viewer` under it. */
+export const SERVER = new URL(".", document.baseURI);
 
 /** @type {Record<number, string>} */
 const REFUSALS = {

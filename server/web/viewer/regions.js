@@ -1,6 +1,7 @@
 // Asking a cluster which node has what.
 
 import { SERVER } from "./link.js";
+import { bearing, recall } from "./memory.js";
 
 /** @typedef {[string | null, string | null]} Span From and to. With `null` there is no edge. */
 
@@ -29,22 +30,32 @@ const RETRY_MS = 2000;
 const TIMEOUT_MS = 5000;
 
 export class Regions {
-  /** @type {Region[]} None, unless the server is a node of a cluster. */
+  /** @type {Region[]} None, unless the server is a node of a cluster and tells this page of it. */
   nodes = [];
-  /** @type {Handoff[]} The newest that the page's own node sent or received. */
+  /** @type {Handoff[]} The newest that the page's own node sent or received. Only an operator has any. */
   handoffs = [];
   /** @type {Region | undefined} That of the node which served the page. */
   #own;
   #dueMs = 0;
+  /** @type {string | null} The token with which there is nothing to be had, where "" is none. */
+  #vainToken = "hasRegions" in document.body.dataset ? null : "";
 
-  /** Asks the node that served the page, unless an answer is on its way or it has said that it is alone. */
+  /** Asks the node that served the page, unless an answer is on its way, or the node is alone or would not tell. */
   async poll() {
-    if (performance.now() < this.#dueMs) return;
+    const token = recall("operator");
+    if (token === this.#vainToken || performance.now() < this.#dueMs) return;
     this.#dueMs = Infinity;
     try {
-      const response = await fetch(new URL("api/regions", SERVER), { signal: AbortSignal.timeout(TIMEOUT_MS) });
-      if (response.status === 404) return;
-      const { node, nodes, handoffs } = await response.json();
+      const headers = token ? bearing(token) : {};
+      const response = await fetch(new URL("api/regions", SERVER), {
+        headers,
+        signal: AbortSignal.timeout(TIMEOUT_MS),
+      });
+      if (response.status === 401 || response.status === 404) {
+        [this.nodes, this.handoffs, this.#vainToken, this.#dueMs] = [[], [], token, 0];
+        return;
+      }
+      const { node, nodes, handoffs = [] } = await response.json();
       [this.nodes, this.handoffs] = [nodes, handoffs];
       this.#own = this.nodes.find(({ number }) => number === node);
       this.#dueMs = performance.now() + ASK_GAP_MS;

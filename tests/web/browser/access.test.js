@@ -87,3 +87,58 @@ test("the manual's own page is served over TLS and plays, and another site's doe
   assert.equal(closing.closeCode, 11);
   assert.match(closing.reason, /allowed_origins/);
 });
+
+test("a server on every interface is joined by localhost and by an address of either family", async (t) => {
+  const server = await serve(t, EMPTY, "--listen", "0.0.0.0:0", "--http", "0.0.0.0:0", "--guests");
+  for (const host of ["127.0.0.1", "[::1]", "localhost"]) {
+    await (await open(t, browser, on(host, server.url))).playing();
+  }
+  // Discovery gives a number for `localhost`, but a game's own page may dial the name.
+  const { quic, webtransport_sha256: hash } = await server.get("api/connect");
+  const page = await open(t, browser, on("localhost", server.url));
+  await page.evaluate(
+    ([quic, hash]) => {
+      const value = Uint8Array.from(hash.match(/../g), (pair) => parseInt(pair, 16));
+      return new WebTransport(`https://${quic}/`, { serverCertificateHashes: [{ algorithm: "sha-256", value }] }).ready;
+    },
+    [on("localhost", quic), hash],
+  );
+});
+
+test("a server on 127.0.0.1 is joined by localhost, also when that is its public address", async (t) => {
+  const port = await freeUdpPort();
+  for (const server of [
+    await serve(
+      t,
+      { ...EMPTY, "node.toml": `public_address = "localhost:${port}"` },
+      "--listen",
+      `127.0.0.1:${port}`,
+      "--guests",
+    ),
+    await serve(t, EMPTY),
+  ]) {
+    await (await open(t, browser, on("localhost", server.url))).playing();
+  }
+});
+
+test("a second visit loads no module again, and a game's own page asks only whether the client has changed", async (t) => {
+  const own =
+    '<script type="module">import { Client } from "./stigma/client/index.js"; window.Client = Client;</script>';
+  const server = await serve(t, { ...EMPTY, "site/index.html": own }, "--page", "site");
+  const page = await open(t, browser, `${server.url}viewer`, { usesWebDir: false });
+  const transfers = () =>
+    page.evaluate(() =>
+      performance
+        .getEntriesByType("resource")
+        .filter(({ name, transferSize }) => name.endsWith(".js") && transferSize > 0)
+        .map(({ name }) => new URL(name).pathname),
+    );
+  await page.playing();
+  assert.ok((await transfers()).length > 50);
+  await page.reload();
+  await page.playing();
+  assert.deepEqual(await transfers(), []);
+  await page.goto(server.url);
+  await page.until(() => "Client" in window);
+  assert.deepEqual(await transfers(), ["/stigma/client/index.js"]);
+});

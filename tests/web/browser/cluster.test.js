@@ -29,9 +29,10 @@ function watchFrames() {
 }
 
 test("a ship crosses a border and comes back, with no break in the picture or the controls", async (t) => {
-  const [url] = await serveCluster(t, BORDER);
-  const page = await open(t, browser, url);
+  const { urls, operatorToken } = await serveCluster(t, BORDER);
+  const page = await open(t, browser, `${urls[0]}#operator=${operatorToken}`);
   await page.playing();
+  await page.keyboard.press("Digit1");
   await page.shows("#node", "n1");
   await page.until(() => viewer.stay.scene.frame.bodies.size === 3);
   await page.evaluate(watchFrames);
@@ -52,4 +53,30 @@ test("a ship crosses a border and comes back, with no break in the picture or th
   }
   await page.until(() => new Set(viewer.regions.handoffs.map(({ to }) => to)).size === 2);
   assert.deepEqual(await page.evaluate(() => [viewer.stay.client.handoffs, globalThis.faults]), [2, []]);
+});
+
+test("a player behind a proxy flies over a border with no error and no map, until they give the operator's token", async (t) => {
+  const { urls, operatorToken } = await serveCluster(t, BORDER);
+  const [errors, asked] = [[], []];
+  const page = await open(t, browser, urls[0], {
+    extraHTTPHeaders: { "x-forwarded-for": "192.0.2.7" },
+    before(page) {
+      page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+      page.on("request", (request) => request.url().includes("/api/regions") && asked.push(request.url()));
+    },
+  });
+  await page.playing();
+  await page.keyboard.down("KeyW");
+  await page.until(() => viewer.stay.client.handoffs === 1);
+  await page.keyboard.up("KeyW");
+  assert.deepEqual([errors, asked, await page.evaluate(() => viewer.regions.nodes)], [[], [], []]);
+
+  await page.keyboard.press("Digit3");
+  await page.fill("#operator-token", operatorToken);
+  await page.keyboard.press("Enter");
+  await page.until(() => viewer.regions.nodes.length === 2 && viewer.regions.handoffs.length > 0);
+
+  const local = await open(t, browser, urls[0]);
+  await local.until(() => viewer.regions.nodes.length === 2);
+  assert.deepEqual(await local.evaluate(() => viewer.regions.handoffs), []);
 });

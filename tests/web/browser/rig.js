@@ -26,7 +26,9 @@ export function launch() {
   const paths = process.env.PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
   const executablePath = process.env.CHROMIUM ?? paths.find(existsSync);
   assert.ok(executablePath, "put Chromium on the PATH, or name it in $CHROMIUM");
-  const rules = `MAP ${HOST} 127.0.0.1, MAP ${OTHER_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`;
+  // Chromium finds `localhost` by itself, as it does for users: `::1` comes first. Other names stay off the network.
+  const own = ["localhost", "127.0.0.1", "::1"].map((host) => `EXCLUDE ${host}`).join(", ");
+  const rules = `MAP ${HOST} 127.0.0.1, MAP ${OTHER_HOST} 127.0.0.1, MAP * ~NOTFOUND, ${own}`;
   return chromium.launch({
     executablePath,
     args: ["--disable-gpu", "--no-proxy-server", `--host-resolver-rules=${rules}`],
@@ -80,7 +82,8 @@ export async function serve(t, files, ...args) {
     folder,
     async start(http = "127.0.0.1:0") {
       const listen = args.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"];
-      const child = start(t, "stigma", ["serve", "--config", "node.toml", "--http", http, ...listen, ...args], folder);
+      const web = args.includes("--http") ? [] : ["--http", http];
+      const child = start(t, "stigma", ["serve", "--config", "node.toml", ...web, ...listen, ...args], folder);
       await waitFor("the server", () => {
         assert.equal(child.exitCode, null, child.printed);
         return child.printed.includes("To add bots");
@@ -94,33 +97,39 @@ export async function serve(t, files, ...args) {
       server.child.kill("SIGTERM");
       await once(server.child, "exit");
     },
-    get: async (path) => (await fetch(new URL(path, server.url))).json(),
+    async get(path) {
+      const headers = { authorization: `Bearer ${server.operatorToken()}` };
+      return (await fetch(new URL(path, server.url), { headers })).json();
+    },
     operatorToken: () => readFileSync(join(folder, "stigma-data/operator.token"), "utf8").trim(),
   };
   return server.start();
 }
 
-/** Serves a scenario on two nodes whose border is x = 0, and gives their addresses. */
+/** Serves a scenario on two nodes whose border is x = 0, and gives their addresses and the operator's token. */
 export async function serveCluster(t, scenario) {
   const args = ["--nodes", "2", "--borders", "0", "--scenario", "scenario.toml", "--http", "127.0.0.1:0"];
-  const child = start(t, "stigma", ["cluster", ...args], folderWith(t, { "scenario.toml": scenario }));
+  const folder = folderWith(t, { "scenario.toml": scenario });
+  const child = start(t, "stigma", ["cluster", ...args], folder);
   // Gently, so that it stops its nodes.
   atEnd(t, () => child.kill("SIGTERM") && once(child, "exit"));
-  return waitFor("the cluster", () => {
+  const urls = await waitFor("the cluster", () => {
     assert.equal(child.exitCode, null, child.printed);
     return child.printed.includes("Join at any") && child.printed.match(/(?<=n\d: )http:\S+/g);
   });
+  return { urls, operatorToken: readFileSync(join(folder, "stigma-cluster/operator.token"), "utf8").trim() };
 }
 
 function serveFrom(folder, page) {
-  return page.route(/\/stigma\/(client|viewer)\//, (route) => {
-    const path = join(folder, route.request().url().split("/stigma/")[1]);
+  const file = /\/stigma\/(?:[0-9a-f]{16}\/)?((?:client|viewer)\/.*)/;
+  return page.route(file, (route) => {
+    const path = join(folder, file.exec(route.request().url())[1]);
     return route.fulfill({ path, headers: { "access-control-allow-origin": "*" } });
   });
 }
 
 /** Opens a page. The test fails if its script throws, or if it loads anything from a host that was not named. */
-export async function open(t, browser, url, { before, ...options } = {}) {
+export async function open(t, browser, url, { before, usesWebDir = true, ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 1120, height: 630 }, ...options });
   const [page, faults] = [await context.newPage(), []];
   page.setDefaultTimeout(PATIENCE_MS);
@@ -129,13 +138,14 @@ export async function open(t, browser, url, { before, ...options } = {}) {
   page.on(
     "request",
     (request) =>
-      [HOST, OTHER_HOST, "127.0.0.1"].includes(new URL(request.url()).hostname) || faults.push(request.url()),
+      [HOST, OTHER_HOST, "localhost", "127.0.0.1", "[::1]"].includes(new URL(request.url()).hostname) ||
+      faults.push(request.url()),
   );
   t.after(async () => {
     await context.close();
     assert.deepEqual(faults, []);
   });
-  if (WEB_DIR) await serveFrom(WEB_DIR, page);
+  if (WEB_DIR && usesWebDir) await serveFrom(WEB_DIR, page);
   await before?.(page);
   await page.goto(url);
   // The page's policy forbids the `eval` that Playwright's own waiting uses.

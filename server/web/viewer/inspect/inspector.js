@@ -2,7 +2,7 @@
 
 import { byId, find, onSubmit, setText } from "../dom.js";
 import { SERVER } from "../link.js";
-import { recall, remember } from "../memory.js";
+import { bearing, recall, remember } from "../memory.js";
 import { Chart } from "./chart.js";
 import { drawBoxes, drawContacts, drawHappenings, drawZones } from "./overlay.js";
 import { logZones, showBody, showCounts } from "./readout.js";
@@ -62,9 +62,7 @@ export class Inspector {
 
     this.#isAsking = true;
     try {
-      // A header cannot hold every character, and no token has the others.
-      const headers = { authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` };
-      const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const response = await fetch(url, { headers: bearing(token), signal: AbortSignal.timeout(TIMEOUT_MS) });
       if (response.status === 401) remember("operator", "");
       if (response.status === 404)
         throw new Error("This server answers operators on its private listener: open the page there.");
