@@ -45,6 +45,7 @@ impl NodeSettings {
         let quoted = toml::Value::from(text).to_string();
         match text.parse::<toml::Value>() {
             Err(_) => read(&quoted),
+            Ok(toml::Value::Array(_) | toml::Value::Table(_)) => read(text),
             // A name may look like a number.
             Ok(_) => read(text).or_else(|error| read(&quoted).map_err(|_| error)),
         }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use stigma_config::{Error, NodeSettings};
+use stigma_config::{Error, KeyLocation, NodeSettings};
 
 use crate::explanation;
 
@@ -28,6 +28,8 @@ fn every_key_is_read_and_paths_start_at_the_file() {
         client_timeout_s = 30
         view_bodies = 500
         view_range = "12 km"
+        open_views = true
+        events_mib = 64
     "#;
     let node = load(folder.path(), text).unwrap();
     assert_eq!(node.scenario, Some(folder.path().join("belt.toml")));
@@ -37,6 +39,36 @@ fn every_key_is_read_and_paths_start_at_the_file() {
     assert_eq!((node.max_clients, node.threads), (Some(1000), Some(2)));
     assert_eq!(node.client_timeout_s, Some(30));
     assert_eq!((node.view_bodies, node.view_range_mm), (Some(500), Some(12_000_000)));
+    assert_eq!((node.open_views, node.events_mib), (Some(true), Some(64)));
+}
+
+#[test]
+fn a_token_key_is_a_file_a_url_or_a_table_in_a_file_and_in_a_variable() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = "https://login.example/keys";
+    let keys = format!("['{url}', {{ key = '{url}', require_audience = false, audience = ['a', 'b'] }}]");
+    let node = load(folder.path(), &format!("token_keys = {keys}\ntoken_issuer = '7'")).unwrap();
+    assert_eq!(node.token_keys[0].location, KeyLocation::Url(url.into()));
+    assert_eq!(node.token_keys.iter().map(|it| it.requires_audience).collect::<Vec<_>>(), [true, false]);
+    let rules = node.token_keys[1].rules.or(&node.token_rules);
+    assert_eq!((rules.audiences, rules.issuer), (vec!["a".into(), "b".into()], Some("7".into())));
+
+    let with = |keys: &str| {
+        NodeSettings::default().with_variables(|name| match name {
+            "STIGMA_TOKEN_KEYS" => Some(keys.into()),
+            "STIGMA_TOKEN_ISSUER" => Some("7".into()),
+            _ => None,
+        })
+    };
+    assert_eq!(with(&keys).unwrap(), node);
+    assert_eq!(with(url).unwrap().token_keys, node.token_keys[..1]);
+    for (keys, phrase) in [("{ key = 'hunter2' }", "no such file"), ("{ kye = 'hunter2' }", "a mistake")] {
+        let said = explanation(&with(keys).unwrap_err());
+        assert!(said.contains(phrase) && !said.contains("hunter2"), "{said}");
+    }
+
+    let node = load(folder.path(), "[[token_keys]]\nkey = 'a.key'").unwrap();
+    assert_eq!(node.token_keys[0].file(), Some(&folder.path().join("a.key")));
 }
 
 #[test]
@@ -47,6 +79,10 @@ fn mistakes_get_their_line_and_a_mend() {
         ("listen = 4000", "\"127.0.0.1:4000\""),
         ("public_address = \"https://play.example.com\"", "a host and a port"),
         ("view_range = -5", "at least 1 mm"),
+        ("events_mib = 63", "from 64 to"),
+        ("token_audience = []", "the game's name"),
+        ("token_issuer = ''", "this is empty"),
+        ("token_keys = { audience = 'play' }", "`key`"),
         ("threads = 0", "from 1 to 1024"),
         (r#"data_dir = "C:\temp""#, "backslash"),
     ] {
