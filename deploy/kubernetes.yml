@@ -1,4 +1,4 @@
-# Three nodes on an etcd that you run. Change the image, the endpoints and play.example, and make the two secrets:
+# Three nodes on an etcd that you run. Change the image, the endpoints and play.example, and make the three secrets:
 # docs/operations.md has the steps.
 apiVersion: v1
 kind: ConfigMap
@@ -7,11 +7,11 @@ metadata:
 data:
   node.toml: |
     operator_token = "/run/stigma/keys/operator.token"
-    token_keys = "/run/stigma/keys/token.key"
+    token_keys = "/run/stigma/keys/token.pub"
     allowed_origins = "https://play.example"
 
     [cluster]
-    certificates = "/run/stigma/keys"
+    certificates = "/run/stigma/node"
 
     [cluster.etcd]
     endpoints = ["https://etcd:2379"]
@@ -57,7 +57,8 @@ spec:
             matchLabels: { app.kubernetes.io/name: stigma }
       containers:
         - name: stigma
-          image: registry.example/stigma:latest
+          # A pod that has crashed must come back as the same build, so never push another under this tag.
+          image: registry.example/stigma:0.1.0
           env:
             - { name: STIGMA_CONFIG, value: /etc/stigma/node.toml }
             - name: STIGMA_NODE
@@ -101,11 +102,31 @@ spec:
             - { name: data, mountPath: /var/lib/stigma }
             - { name: settings, mountPath: /etc/stigma, readOnly: true }
             - { name: keys, mountPath: /run/stigma/keys, readOnly: true }
+            # A pod mounts only the folder that has its name.
+            - { name: nodes, mountPath: /run/stigma/node, subPathExpr: $(STIGMA_NODE), readOnly: true }
             - { name: etcd, mountPath: /run/stigma/etcd, readOnly: true }
       volumes:
         - { name: settings, configMap: { name: stigma } }
         # The mode is 0440.
-        - { name: keys, secret: { secretName: stigma-keys, defaultMode: 288 } }
+        - name: keys
+          secret:
+            secretName: stigma-keys
+            defaultMode: 288
+            items:
+              - { key: operator.token, path: operator.token }
+              - { key: token.pub, path: token.pub }
+        - name: nodes
+          secret:
+            secretName: stigma-nodes
+            defaultMode: 288
+            # Add two of these for each replica.
+            items:
+              - { key: authority.pem, path: stigma-0/authority.pem }
+              - { key: node-stigma-0.pem, path: stigma-0/node-stigma-0.pem }
+              - { key: authority.pem, path: stigma-1/authority.pem }
+              - { key: node-stigma-1.pem, path: stigma-1/node-stigma-1.pem }
+              - { key: authority.pem, path: stigma-2/authority.pem }
+              - { key: node-stigma-2.pem, path: stigma-2/node-stigma-2.pem }
         - { name: etcd, secret: { secretName: stigma-etcd, defaultMode: 288 } }
   volumeClaimTemplates:
     - metadata: { name: data }

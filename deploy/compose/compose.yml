@@ -2,7 +2,8 @@
 name: stigma
 
 x-image: &image
-  image: stigma
+  # It is built once, so that a node that has crashed comes back as the same build. For another, change the tag.
+  image: stigma:0.1.0
   pull_policy: never
   read_only: true
   cap_drop: [ALL]
@@ -17,16 +18,24 @@ x-node: &node
     keys: { condition: service_completed_successfully }
     etcd: { condition: service_started }
 
+x-keys: &keys { type: volume, source: keys, target: /run/stigma, read_only: true }
+
 services:
+  # Only this sees the whole volume, with the authority's key. Each node mounts the folder that has its name.
   keys:
     <<: *image
     build: { context: ../.., dockerfile: deploy/Dockerfile }
-    pull_policy: build
     entrypoint: [sh, -ec]
     command:
       - |
-        stigma certs --dir /run/stigma/certs n1 n2 n3
-        stigma token --key /run/stigma/operator.token --create nobody >/dev/null
+        cd /run/stigma
+        stigma certs --dir certs n1 n2 n3
+        stigma token --key operator.token --create nobody >/dev/null
+        for node in n1 n2 n3; do
+          mkdir -p "$$node/certs"
+          ln -f operator.token "$$node"
+          ln -f certs/authority.pem "certs/node-$$node.pem" "$$node/certs"
+        done
     volumes: ["keys:/run/stigma"]
 
   n1:
@@ -37,7 +46,10 @@ services:
       STIGMA_CLUSTER_ADDRESS: n1:4434
       STIGMA_PUBLIC_ADDRESS: 127.0.0.1:4441
     ports: ["127.0.0.1:8081:8080", "127.0.0.1:4441:4433/udp"]
-    volumes: ["./node.toml:/etc/stigma/node.toml:ro", "keys:/run/stigma:ro", "n1:/var/lib/stigma"]
+    volumes:
+      - ./node.toml:/etc/stigma/node.toml:ro
+      - { <<: *keys, volume: { subpath: n1, nocopy: true } }
+      - n1:/var/lib/stigma
 
   n2:
     <<: *node
@@ -47,7 +59,10 @@ services:
       STIGMA_CLUSTER_ADDRESS: n2:4434
       STIGMA_PUBLIC_ADDRESS: 127.0.0.1:4442
     ports: ["127.0.0.1:8082:8080", "127.0.0.1:4442:4433/udp"]
-    volumes: ["./node.toml:/etc/stigma/node.toml:ro", "keys:/run/stigma:ro", "n2:/var/lib/stigma"]
+    volumes:
+      - ./node.toml:/etc/stigma/node.toml:ro
+      - { <<: *keys, volume: { subpath: n2, nocopy: true } }
+      - n2:/var/lib/stigma
 
   n3:
     <<: *node
@@ -57,7 +72,10 @@ services:
       STIGMA_CLUSTER_ADDRESS: n3:4434
       STIGMA_PUBLIC_ADDRESS: 127.0.0.1:4443
     ports: ["127.0.0.1:8083:8080", "127.0.0.1:4443:4433/udp"]
-    volumes: ["./node.toml:/etc/stigma/node.toml:ro", "keys:/run/stigma:ro", "n3:/var/lib/stigma"]
+    volumes:
+      - ./node.toml:/etc/stigma/node.toml:ro
+      - { <<: *keys, volume: { subpath: n3, nocopy: true } }
+      - n3:/var/lib/stigma
 
   etcd:
     image: quay.io/coreos/etcd:v3.5.21

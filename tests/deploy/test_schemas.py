@@ -39,7 +39,8 @@ class Schemas(unittest.TestCase):
         paths = [
             "server/src/cli/init/stigma.toml",
             "deploy/compose/node.toml",
+            "docs/access.md",
             "docs/cluster.md",
             "docs/elastic.md",
         ]
-        self.check("settings", list(texts(*paths)), 4)
+        self.check("settings", list(texts(*paths)), 10)

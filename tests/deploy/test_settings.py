@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -18,6 +19,8 @@ import urllib.request
 from pathlib import Path
 
 import yaml
+
+from manual import commands
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 STIGMA = Path(os.environ["STIGMA"])
@@ -49,8 +52,10 @@ def wait_for(what, check):
 
 
 class Container:
-    def __init__(self, case, name):
+    def __init__(self, case, name, is_isolated: bool = False):
+        """One that is isolated has under /etc and /run only what is mounted there. The others share the host's."""
         self.case, self.name = case, name
+        self.root = case.root / f"{name}-root" if is_isolated else case.root
         self.ports = {"2379": case.etcd_port}
 
     def port(self, inner):
@@ -59,7 +64,7 @@ class Container:
         return self.ports[str(inner)]
 
     def own(self, text):
-        text = re.sub(r"(?<![\w/])(/etc|/run)/stigma", rf"{self.case.root}\1/stigma", text)
+        text = re.sub(r"(?<![\w/])(/etc|/run)/stigma", rf"{self.root}\1/stigma", text)
         text = text.replace("/var/lib/stigma", f"{self.case.root}/{self.name}")
         return re.sub(r"[\w.-]+:(\d{4})\b", lambda it: f"127.0.0.1:{self.port(it[1])}", text)
 
@@ -67,6 +72,13 @@ class Container:
         path = Path(self.own(path))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(self.own(text))
+
+    def mount(self, folder: Path, path: str) -> None:
+        shutil.copytree(folder, self.own(path))
+
+    def private_keys(self) -> set[str]:
+        files = (it for it in self.root.rglob("*") if it.is_file())
+        return {it.name for it in files if "PRIVATE KEY" in it.read_text()}
 
     def start(self, command, variables=None):
         variables = {name: self.own(value) for name, value in (variables or {}).items()}
@@ -87,9 +99,15 @@ class Container:
     def run(self, command):
         path = {"PATH": f"{STIGMA.parent}:{os.environ['PATH']}"}
         done = subprocess.run(
-            map(self.own, command), env=path, capture_output=True, text=True, timeout=60, check=False
+            map(self.own, command),
+            env=path,
+            cwd=self.case.root,
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=False,
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
     def get(self, port, path):
@@ -133,16 +151,23 @@ class Settings(unittest.TestCase):
         folder = DEPLOY / "compose"
         services = yaml.safe_load((folder / "compose.yml").read_text())["services"]
         self.start_etcd(services["etcd"]["command"])
+        keys = Path(self.host.own(services["keys"]["volumes"][0].removeprefix("keys:")))
+        keys.mkdir(parents=True)
         for _ in range(2):
-            self.host.run(services["keys"]["entrypoint"] + services["keys"]["command"])
-        self.host.write("/etc/stigma/node.toml", (folder / "node.toml").read_text())
+            self.host.run(
+                [*services["keys"]["entrypoint"], services["keys"]["command"][0].replace("$$", "$")]
+            )
         nodes = []
         for target in yaml.safe_load((folder / "prometheus.yml").read_text())["scrape_configs"][0][
             "static_configs"
         ][0]["targets"]:
             name, port = target.split(":")
             self.assertTrue(IMAGE["STIGMA_PRIVATE_HTTP"].endswith(f":{port}"))
-            node = Container(self, name)
+            node = Container(self, name, is_isolated=True)
+            node.write("/etc/stigma/node.toml", (folder / "node.toml").read_text())
+            [mount] = (it for it in services[name]["volumes"] if "keys" in str(it))
+            node.mount(keys / mount["volume"]["subpath"], mount["target"])
+            self.assertEqual(node.private_keys(), {f"node-{name}.pem"})
             for outer, inner in (re.findall(r":(\d+)", it) for it in services[name]["ports"]):
                 node.ports[outer] = node.port(inner)
             nodes.append(node.start(["stigma", "serve"], IMAGE | services[name]["environment"]))
@@ -154,20 +179,40 @@ class Settings(unittest.TestCase):
         nodes[2].run(["stigma-client-sim", "http://n3:8083", "--clients", "3", "--duration", "2s"])
         self.check_logs(nodes, ["/run/stigma/operator.token"])
 
-    def test_kubernetes_pods_reach_etcd_over_tls_pass_their_probes_and_drain_before_they_stop(self):
+    def make_secrets(self) -> dict[str, dict[str, Path]]:
+        """Follows the manual's steps for Kubernetes, and gives the files of each secret that they make."""
+        secrets = {}
+        for command in commands("### Kubernetes"):
+            if command[0] != "kubectl":
+                self.host.run(command)
+            elif command[1:4] == ["create", "secret", "generic"]:
+                paths = [self.root / it for it in command[5:] if it != "--from-file"]
+                files = (file for it in paths for file in (it.iterdir() if it.is_dir() else [it]))
+                secrets[command[4]] = {it.name: it for it in files}
+        return secrets
+
+    def mount_secrets(self, node: Container, spec: dict, secrets: dict[str, dict[str, Path]]) -> None:
+        """Does what the kubelet would."""
+        volumes = {it["name"]: it["secret"] for it in spec["volumes"] if "secret" in it}
+        for mount in (it for it in spec["containers"][0]["volumeMounts"] if it["name"] in volumes):
+            volume, folder = volumes[mount["name"]], Path(tempfile.mkdtemp(dir=self.root))
+            files = secrets[volume["secretName"]]
+            for item in volume.get("items", [{"key": it, "path": it} for it in files]):
+                (folder / item["path"]).parent.mkdir(exist_ok=True)
+                shutil.copy(files[item["key"]], folder / item["path"])
+            subpath = mount.get("subPathExpr", "").replace("$(STIGMA_NODE)", node.name)
+            node.mount(folder / subpath, mount["mountPath"])
+
+    def test_kubernetes_pods_have_only_their_own_keys_pass_their_probes_and_drain_before_they_stop(self):
         everything = list(yaml.safe_load_all((DEPLOY / "kubernetes.yml").read_text()))
         settings, nodes = (
             next(it for it in everything if it["kind"] == kind) for kind in ["ConfigMap", "StatefulSet"]
         )
-        pod = nodes["spec"]["template"]["spec"]["containers"][0]
+        spec = nodes["spec"]["template"]["spec"]
+        [pod] = spec["containers"]
         names = [f"stigma-{at}" for at in range(nodes["spec"]["replicas"])]
-        self.host.write("/etc/stigma/node.toml", settings["data"]["node.toml"])
-        self.host.run(["stigma", "certs", "--dir", "/run/stigma/keys", *names])
-        secrets = ["/run/stigma/keys/operator.token", "/run/stigma/keys/token.key"]
-        for secret in secrets:
-            self.host.run(["stigma", "token", "--create", "--key", secret, "nobody"])
-        tls = "/run/stigma/etcd"
-        self.host.write(f"{tls}/ca.crt", "")
+        secrets, tls = self.make_secrets(), self.root
+        self.assertFalse({"authority.key", "token.key"} & {name for it in secrets.values() for name in it})
         make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
         self.host.run(f"{make} -subj /CN=authority -keyout {tls}/ca.key -out {tls}/ca.crt".split())
         self.host.run(
@@ -179,7 +224,15 @@ class Settings(unittest.TestCase):
             f"--trusted-ca-file={tls}/ca.crt --cert-file={tls}/tls.crt --key-file={tls}/tls.key".split()
         )
 
-        def start(name):
+        def create(name: str) -> Container:
+            node = Container(self, name, is_isolated=True)
+            node.write("/etc/stigma/node.toml", settings["data"]["node.toml"])
+            self.mount_secrets(node, spec, secrets)
+            self.assertEqual(node.private_keys(), {f"node-{name}.pem", "tls.key"})
+            return node
+
+        def start(node: Container) -> Container:
+            name = node.name
             variables = {
                 it["name"]: it.get("value", name).replace("$(STIGMA_NODE)", name) for it in pod["env"]
             }
@@ -187,21 +240,37 @@ class Settings(unittest.TestCase):
             host, port = variables["STIGMA_PUBLIC_ADDRESS"].split(":")
             self.assertEqual(list(services[0]["metadata"]["annotations"].values()), [host])
             self.assertEqual(services[0]["spec"]["ports"][0]["port"], int(port))
-            return Container(self, name).start(["stigma", "serve"], IMAGE | variables)
+            return node.start(["stigma", "serve"], IMAGE | variables)
 
-        nodes = [start(name) for name in names]
+        nodes = [start(create(name)) for name in names]
         self.wait_until_whole(nodes)
         ports = {it["name"]: it["containerPort"] for it in pod["ports"]}
         for probe in (pod[name]["httpGet"] for name in ["startupProbe", "livenessProbe", "readinessProbe"]):
             wait_for("a probe", lambda probe=probe: nodes[0].get(ports[probe["port"]], probe["path"]))
 
+        # The backend's key lets a player in, and nothing that a pod holds does.
+        def sign(key: Path) -> str:
+            command = [STIGMA, "token", "--key", key, "ada"]
+            return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False).stdout
+
+        def join(token: str) -> None:
+            (self.root / "tokens").write_text(token)
+            bot = "stigma-client-sim http://node:8080 --clients 1 --duration 1s --tokens tokens"
+            nodes[0].run(bot.split())
+
+        join(sign(self.root / "keys/token.key"))
+        forged = [token for it in nodes[0].root.glob("run/**/*.*") if (token := sign(it))]
+        self.assertTrue(forged)
+        for token in forged:
+            self.assertRaisesRegex(AssertionError, "not signed with this server's key", join, token)
+
         nodes[2].run(pod["lifecycle"]["preStop"]["exec"]["command"])
         nodes[2].process.terminate()
         self.assertEqual(nodes[2].process.wait(60), 0)
         self.wait_until_whole(nodes[:2])
-        nodes[2] = start(names[2])
+        start(nodes[2])
         self.wait_until_whole(nodes)
-        self.check_logs(nodes, secrets)
+        self.check_logs(nodes, [f"{self.root}/keys/operator.token"])
 
     def test_the_image_alone_serves_one_node(self):
         node = Container(self, "node").start(["stigma", "serve", "--guests"], IMAGE)
