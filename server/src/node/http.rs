@@ -27,11 +27,11 @@ const CONNECTIONS_MAX: usize = 32_768;
 const PLACES_MAX: usize = 2048;
 const PRIVATE_CONNECTIONS_MAX: usize = 1024;
 const PRIVATE_PLACES_MAX: usize = 512;
-/// As long as a proxy usually waits for its answer.
+/// For a connection's first byte and its place. It is as long as a proxy usually waits for its answer.
 const PLACE_TIMEOUT: Duration = Duration::from_secs(60);
 /// While others wait, a connection is kept alive for this long, and may be idle for this long.
 const TURN: Duration = Duration::from_millis(500);
-/// For the first byte, a handshake, and each request's headers. So it also ends a connection that is idle.
+/// For a handshake, and for each request's headers. So it also ends a connection that is idle.
 const SILENCE_MAX: Duration = Duration::from_secs(5);
 /// After this a connection takes no new request, and after the second its answer is cut short.
 const REQUESTS_PERIOD: Duration = Duration::from_secs(30);
@@ -81,12 +81,13 @@ impl Listener {
 }
 
 async fn wait_and_serve(stream: TcpStream, mut ticket: Ticket, router: Router, tls: Option<TlsAcceptor>) {
-    // Browsers open connections that they never use, and those need no place.
-    if timeout(SILENCE_MAX, stream.peek(&mut [0])).await.is_err()
-        || timeout(PLACE_TIMEOUT, ticket.take_place()).await.is_err()
-    {
-        return;
-    }
+    let turn = async {
+        // Browsers open connections that they never use, and a busy proxy is slow to use its own. Those need no place.
+        stream.peek(&mut [0]).await.ok().filter(|&bytes| bytes > 0)?;
+        ticket.take_place().await;
+        Some(())
+    };
+    let Ok(Some(())) = timeout(PLACE_TIMEOUT, turn).await else { return };
     // Otherwise the end of an answer waits for its start to be acknowledged.
     let _ = stream.set_nodelay(true);
     // Boxed, so that a connection that waits takes little memory.

@@ -77,8 +77,7 @@ fn a_thousand_pages_load_at_once_from_one_address_under_the_usual_soft_limit_on_
             let all_open = all_open.clone();
             loads.spawn(async move {
                 let stream = TcpStream::connect(address).await.unwrap();
-                // A connection that says nothing is closed after a while.
-                let _ = timeout(std::time::Duration::from_secs(1), all_open.wait()).await;
+                all_open.wait().await;
                 load(address, stream).await
             });
         }
