@@ -67,7 +67,8 @@ const KEYS: &[Key<TokenKey>] = &[
 
 impl From<PathBuf> for KeyLocation {
     fn from(path: PathBuf) -> Self {
-        let is_scheme = |it: &str| it.chars().all(|c| c.is_ascii_alphabetic());
+        // One letter is a drive on Windows.
+        let is_scheme = |it: &str| it.len() > 1 && it.chars().all(|c| c.is_ascii_alphabetic());
         match path.to_str() {
             Some(url) if url.split_once("://").is_some_and(|it| is_scheme(it.0)) => Self::Url(url.into()),
             _ => Self::File(path),

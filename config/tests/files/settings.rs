@@ -69,6 +69,7 @@ fn a_token_key_is_a_file_a_url_or_a_table_in_a_file_and_in_a_variable() {
 
     let node = load(folder.path(), "[[token_keys]]\nkey = 'a.key'").unwrap();
     assert_eq!(node.token_keys[0].file(), Some(&folder.path().join("a.key")));
+    assert_eq!(KeyLocation::from(Path::new("C://a.key").to_owned()), KeyLocation::File("C://a.key".into()));
 }
 
 #[test]
