@@ -17,6 +17,15 @@ groups:
         for: 30s
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} cannot write its store" }
+      - alert: StigmaEventsUnacknowledged
+        expr: stigma_events_unacknowledged_bytes / stigma_events_bytes_max > 0.25
+        for: 1m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} holds many events that the backend has not acknowledged" }
+      - alert: StigmaEventsDropped
+        expr: increase(stigma_events_dropped_total[15m]) > 0
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} has dropped events that the backend had not acknowledged" }
       - alert: StigmaSlow
         expr: stigma_slowdown_ratio > 0.05
         for: 5m
