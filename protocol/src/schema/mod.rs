@@ -1,5 +1,7 @@
-//! A description of a game's own types, for clients that cannot share its Rust code.
+//! A description of a game's own types: for clients that cannot share its Rust code, and for later builds.
 
+mod layout;
+mod parts;
 mod trace;
 
 use std::collections::BTreeMap;
@@ -7,6 +9,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::layout::Layout;
 use crate::wire::Label;
 
 /// Where a server's HTTP listener gives its [`Schema`], as JSON.
@@ -115,7 +118,7 @@ impl Types {
     /// assert_eq!(Types::default().describe::<Vec<u8>>(), Ok(Type::List(Box::new(Type::U8))));
     /// ```
     pub fn describe<T: DeserializeOwned>(&mut self) -> Result<Type, DescribeError> {
-        let (root, found) = trace::trace(|probe| T::deserialize(probe).map(drop), self)?;
+        let (root, found) = trace::trace(|probe| T::deserialize(probe).map(drop), self, 0)?;
         self.0.extend(found);
         Ok(root)
     }

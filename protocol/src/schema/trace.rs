@@ -24,13 +24,14 @@ impl serde::de::Error for DescribeError {
     }
 }
 
-/// The type that `run` deserializes, and the types that it names.
+/// The type that `run` deserializes, and the types that it names. Made-up byte strings have `byte_count` zeros.
 pub(super) fn trace(
     run: impl Fn(Probe) -> Result<()>,
     known: &Types,
+    byte_count: usize,
 ) -> Result<(Type, BTreeMap<String, Type>)> {
     let with_number = |number| {
-        let (mut tracer, mut root) = (Tracer { number, ..Tracer::default() }, Type::Opaque);
+        let (mut tracer, mut root) = (Tracer { number, byte_count, ..Tracer::default() }, Type::Opaque);
         loop {
             tracer.unfinished = 0;
             match run(Probe { tracer: &mut tracer, found: &mut root, is_hasty: false }) {
@@ -48,6 +49,7 @@ pub(super) fn trace(
 struct Tracer {
     /// What every number is said to be.
     number: u8,
+    byte_count: usize,
     /// By their full Rust names, which tell `Range<u8>` from `Range<f32>`.
     definitions: BTreeMap<&'static str, Definition>,
     /// The named types that are being deserialized.
@@ -213,8 +215,15 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         deserialize_char => Char, visit_char('a');
         deserialize_str => Text, visit_str("");
         deserialize_string => Text, visit_str("");
-        deserialize_bytes => Bytes, visit_bytes(&[]);
-        deserialize_byte_buf => Bytes, visit_bytes(&[]);
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        *self.found = Type::Bytes;
+        visitor.visit_bytes(&vec![0; self.tracer.byte_count])
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_bytes(visitor)
     }
 
     numbers! {
