@@ -30,14 +30,14 @@ use serde::de::DeserializeOwned;
 /// A value is hashed, stored and sent as bytes with no field names. So equal values must give equal
 /// bytes: use `BTreeMap`, not `HashMap`. Serde's `flatten`, `untagged`, `tag` and
 /// `skip_serializing_if` need the names, and do not work. What `skip` leaves out is lost on the way.
-/// A value may take [`VALUE_BYTES_MAX`](crate::wire::VALUE_BYTES_MAX) and be nested 128 deep. Clients are not
-/// sent one that takes over 64 KiB.
+/// A value may take [`VALUE_BYTES_MAX`](crate::wire::VALUE_BYTES_MAX) and be nested 128 deep.
 pub trait Component: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// What scenario files, stored bytes and clients call it: up to 64 lower-case ASCII letters,
     /// digits, `_` and `-`.
     const NAME: &'static str;
 
-    /// Raise it whenever the type's fields change, and register an upgrade from the version before.
+    /// Raise it whenever the type's fields change, and register an upgrade from the version before. What
+    /// was stored with other fields under the same version is refused.
     const VERSION: u32 = 1;
 
     /// Says what is wrong with a value, if anything is. It is asked when a value is read from a

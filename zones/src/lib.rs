@@ -56,7 +56,7 @@ mod zone;
 pub use command::Command;
 pub use component::{Audience, Holder, Packed, Registration, Registry};
 #[doc(hidden)]
-pub use component::{Rewrite, Versions};
+pub use component::{Layouts, Rewrite, Versions};
 pub use drive::{Axes, Damping, Load, Locks};
 pub use error::Error;
 pub use event::{Contact, Event, JointRemoval, Removal};

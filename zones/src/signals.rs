@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::require;
-use crate::{Error, Holder, Packed};
+use crate::{Error, Holder, Packed, digest};
 
 const WAITING_MAX: usize = 10_000_000;
 
@@ -13,6 +13,12 @@ pub(crate) struct Waiting {
     pub signal: Packed,
     /// A timer is known by its value. Of what was sent, each copy arrives.
     pub is_timer: bool,
+}
+
+impl Waiting {
+    fn digest(&self, holder: Holder, tick: u64) -> u64 {
+        digest::of_words([self.signal.digest(holder), tick, self.is_timer.into()])
+    }
 }
 
 /// The tick that it is due, and its place among those that were made before and after it.
@@ -25,11 +31,17 @@ pub(crate) struct Signals {
     by_holder: BTreeSet<(Holder, Turn)>,
     timers: BTreeMap<(Holder, Packed), Turn>,
     made: u64,
+    /// The sum of the digests of all that waits.
+    digest: u64,
     /// The last tick in which any were asked for.
     pub served_tick: Option<u64>,
 }
 
 impl Signals {
+    pub(crate) fn digest(&self) -> u64 {
+        self.digest
+    }
+
     pub(crate) fn check_room(&self, count: usize) -> Result<(), Error> {
         require(
             self.queue.len() + count <= WAITING_MAX,
@@ -44,6 +56,7 @@ impl Signals {
             self.cancel(holder, waiting.signal.clone());
             self.timers.insert((holder, waiting.signal.clone()), (tick, self.made));
         }
+        self.digest = self.digest.wrapping_add(waiting.digest(holder, tick));
         self.by_holder.insert((holder, (tick, self.made)));
         self.queue.insert((tick, holder, self.made), waiting);
     }
@@ -84,6 +97,7 @@ impl Signals {
     fn take(&mut self, holder: Holder, (tick, serial): Turn) -> Packed {
         self.by_holder.remove(&(holder, (tick, serial)));
         let waiting = self.queue.remove(&(tick, holder, serial)).expect("the indexes list what is queued");
+        self.digest = self.digest.wrapping_sub(waiting.digest(holder, tick));
         if waiting.is_timer {
             self.timers.remove(&(holder, waiting.signal.clone()));
         }

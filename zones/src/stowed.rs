@@ -9,11 +9,11 @@ use stigma_protocol::wire::{decode_value, encode_value};
 use stigma_protocol::{Angle, BodyId, PlayerId};
 
 use crate::error::require;
-use crate::{BodySpec, Error, JointId, JointSpec, Packed, digest};
+use crate::{BodySpec, Error, JointId, JointSpec, Layouts, Packed, digest};
 
 const MAGIC: &[u8; 4] = b"STOW";
 /// Raise it with any change to [`Cargo`] or to a type in it, and keep reading the earlier ones.
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 /// No two bodies are then too far apart to be joined.
 const OFFSET_M_MAX: f64 = 4e11;
 
@@ -90,15 +90,19 @@ impl Stowed {
         &self.0
     }
 
-    pub(crate) fn seal(cargo: &Cargo) -> Result<Self, Error> {
+    /// `layouts` are those of the build, of which it keeps the ones that it needs.
+    pub(crate) fn seal(cargo: &Cargo, layouts: &Layouts) -> Result<Self, Error> {
         cargo.validate()?;
+        let signals = cargo.bodies.iter().flat_map(|body| &body.signals).map(|(.., signal)| signal);
+        let layouts = layouts.of(cargo.bodies.iter().flat_map(|body| &body.spec.components).chain(signals));
         let too_large = |_| Error::Impossible { what: "a stowed assembly", expected: "at most 8 MiB" };
-        let mut bytes = [&MAGIC[..], &[FORMAT], &encode_value(cargo).map_err(too_large)?].concat();
+        let mut bytes =
+            [&MAGIC[..], &[FORMAT], &encode_value(&(cargo, layouts)).map_err(too_large)?].concat();
         bytes.extend(digest::of_bytes(&bytes).to_le_bytes());
         Ok(Self(bytes.into()))
     }
 
-    pub(crate) fn open(&self) -> Result<Cargo, Error> {
+    pub(crate) fn open(&self, layouts: &Layouts) -> Result<Cargo, Error> {
         let unreadable = |why: &str| Error::Stowed(why.to_owned());
         let (sealed, checksum) = self.0.split_last_chunk().ok_or_else(|| unreadable("it is cut short"))?;
         let Some([format, payload @ ..]) = sealed.strip_prefix(MAGIC) else {
@@ -110,7 +114,12 @@ impl Stowed {
         if digest::of_bytes(sealed) != u64::from_le_bytes(*checksum) {
             return Err(unreadable("it is damaged or cut short"));
         }
-        let cargo: Cargo = decode_value(payload).map_err(|why| unreadable(&why.to_string()))?;
+        let contents = match format {
+            1 => decode_value(payload).map(|cargo| (cargo, Layouts::default())),
+            _ => decode_value(payload),
+        };
+        let (cargo, stored): (Cargo, _) = contents.map_err(|why| unreadable(&why.to_string()))?;
+        layouts.check(&stored)?;
         cargo.validate()?;
         Ok(cargo)
     }

@@ -1,6 +1,7 @@
 //! A game's own state: what holds it, its bytes, and the list of its types.
 
 mod codec;
+mod layouts;
 mod older;
 mod registry;
 
@@ -15,6 +16,7 @@ use stigma_protocol::{BodyId, Component, PlayerId};
 use crate::{Error, digest};
 
 pub(crate) use codec::{Codec, Copied};
+pub use layouts::Layouts;
 pub use older::{Rewrite, Versions};
 pub(crate) use registry::is_reserved;
 pub use registry::{Audience, Registration, Registry};

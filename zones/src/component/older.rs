@@ -53,6 +53,7 @@ impl Registry {
             "a downgrade of `{}` must keep its name and lower its version",
             New::NAME
         );
+        self.layouts.note::<Old>();
         let downgrade = move |packed: &Packed| Packed::unchecked(&convert(packed.unpack().ok()?)?).ok();
         self.downgrades.entry(New::NAME).or_default().insert(New::VERSION, Arc::new(downgrade));
         self

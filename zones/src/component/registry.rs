@@ -12,7 +12,7 @@ use stigma_protocol::Component;
 use stigma_protocol::schema::{DescribeError, Type, Types};
 
 use super::older::Downgrade;
-use super::{Codec, Packed};
+use super::{Codec, Layouts, Packed};
 use crate::reaction::Reactions;
 use crate::{Error, React, Reaction, ReactionId};
 
@@ -85,6 +85,7 @@ pub struct Registry {
     upgrades: BTreeMap<&'static str, BTreeMap<u32, Upgrade>>,
     pub(super) downgrades: BTreeMap<&'static str, BTreeMap<u32, Downgrade>>,
     retired: BTreeSet<&'static str>,
+    pub(super) layouts: Layouts,
     pub(crate) reactions: Reactions,
     reaction_names: Vec<&'static str>,
 }
@@ -124,6 +125,7 @@ impl Registry {
             type_name::<T>()
         );
         assert!(self.components.len() < COMPONENTS_MAX, "there can be at most {COMPONENTS_MAX} components");
+        self.layouts.note::<T>();
         self.by_name.insert(T::NAME, self.components.len());
         self.by_type.insert(TypeId::of::<T>(), self.components.len());
         self.components.push(Registration {
@@ -148,6 +150,7 @@ impl Registry {
     ) -> &mut Self {
         // So no chain is a circle.
         assert!(Old::VERSION < New::VERSION, "an upgrade of `{}` must raise its version", Old::NAME);
+        self.layouts.note::<Old>();
         let upgrade = move |packed: &Packed| Packed::unchecked(&convert(packed.unpack()?));
         self.upgrades.entry(Old::NAME).or_default().insert(Old::VERSION, Arc::new(upgrade));
         self
@@ -201,6 +204,12 @@ impl Registry {
     /// Every component, in the order in which they were added.
     pub fn components(&self) -> &[Registration] {
         &self.components
+    }
+
+    /// Those of every version that this build can read or write.
+    #[doc(hidden)]
+    pub fn layouts(&self) -> &Layouts {
+        &self.layouts
     }
 
     /// Reads a value of the component `name` from a format with field names, such as TOML or JSON.

@@ -132,6 +132,7 @@ impl Universe {
         }
         require(self.scheduled < SCHEDULED_MAX, "the number of scheduled commands", "at most 10,000,000")?;
         self.scheduled += 1;
+        self.change_log.iter_mut().for_each(|log| log.note_scheduled(tick, &command));
         self.agenda.entry(tick).or_default().push(command);
         Ok(())
     }
@@ -204,7 +205,7 @@ impl Universe {
     ) -> Result<(), Error> {
         // A ghost answers its helm too.
         let entity = self.any_entity(body)?;
-        self.sharing.touch(body, Upset::Nothing);
+        self.touch(body, Upset::Nothing);
         if !self.engine_has::<Drive>(entity) {
             self.attach(entity, Drive::default());
         }

@@ -106,6 +106,7 @@ impl Universe {
         if self.registry.components()[index].audience != Audience::Nobody {
             self.changes.extend(all.iter().map(|&(id, ..)| (Holder::Body(*id), index)));
         }
+        self.change_log.iter_mut().for_each(|log| log.note_kind(index));
         all.iter().for_each(|&(id, ..)| self.sharing.touch(*id, Upset::Nothing));
         all.into_iter().for_each(|(id, state, value)| change(*id, &state.now(&self.clock).motion, value));
     }
@@ -183,6 +184,7 @@ impl Universe {
     }
 
     pub(super) fn note_change(&mut self, holder: Holder, index: usize) {
+        self.change_log.iter_mut().for_each(|log| log.note_component(holder, index));
         if let Holder::Body(id) = holder {
             self.sharing.touch(id, Upset::Nothing);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use stigma_protocol::wire::{encode_stored, encode_value};
+use stigma_protocol::wire::encode_value;
 
 use super::Universe;
 use crate::actor::{Parts, PartsQuery};
@@ -35,14 +35,6 @@ impl Universe {
         let mut sum = 0_u64;
         self.digests(|_, _, digest| sum = sum.wrapping_add(digest));
         sum
-    }
-
-    /// A digest of the last step's events and of the counts. It costs next to nothing, and a run that has gone
-    /// another way soon shows in it.
-    #[doc(hidden)]
-    pub fn pulse(&self) -> u64 {
-        let counts = [self.clock.tick, self.last_id, self.entries.len() as u64, self.stats.impacts];
-        of_words(counts.into_iter().chain([of_bytes(&encode_stored(&self.events).unwrap_or_default())]))
     }
 
     /// What makes the hashes of two universes differ: the node's state first, then players', then

@@ -70,6 +70,7 @@ impl Universe {
             self.end_contact(Pair::of(spec.bodies[0], spec.bodies[1]), entities);
         }
         entities.into_iter().for_each(|entity| self.engine_mut::<Matter>(entity).is_jointed = true);
+        self.change_log.iter_mut().for_each(|log| log.note_body(spec.bodies[0]));
         let joint = Joint { spec, entities, points_m, turn, length_m, members: [false; 2], revision: 0 };
         Ok(self.joints.add(joint, id))
     }
@@ -169,6 +170,7 @@ impl Universe {
     pub(super) fn loosen(&mut self, id: JointId) {
         let Some(joint) = self.joints.all.get_mut(&id) else { return };
         joint.revision = joint.revision.wrapping_add(1);
+        self.change_log.iter_mut().for_each(|log| log.note_body(joint.spec.bodies[0]));
         if std::mem::take(&mut joint.members) != [false; 2] || self.joints.loose.last() != Some(&id) {
             self.joints.loose.push(id);
         }

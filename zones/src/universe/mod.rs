@@ -1,6 +1,7 @@
 //! The universe: all state, and the doors to it.
 
 mod body;
+mod change_digest;
 mod commands;
 mod components;
 mod hash;
@@ -102,6 +103,8 @@ pub struct Universe {
     /// How many random streams each holder has had in this tick.
     draws: BTreeMap<Holder, u64>,
     changes: BTreeSet<(Holder, usize)>,
+    /// Only once someone has asked for a digest of the changes.
+    change_log: Option<change_digest::ChangeLog>,
     remains: remains::Remains,
     strays: news::Recent<BodyId>,
     newcomers: news::Recent<BodyId>,
@@ -181,6 +184,7 @@ impl Universe {
             signals: Signals::default(),
             draws: BTreeMap::new(),
             changes: BTreeSet::new(),
+            change_log: None,
             remains: remains::Remains::default(),
             strays: news::Recent::default(),
             newcomers: news::Recent::default(),

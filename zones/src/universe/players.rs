@@ -6,7 +6,8 @@ use hecs::Entity;
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::Universe;
-use crate::{Error, Holder};
+use super::share::Upset;
+use crate::{Audience, Error, Holder};
 
 pub(super) struct Player {
     pub(super) entity: Entity,
@@ -64,6 +65,7 @@ impl Universe {
         let entity = self.entity_of(id.into())?;
         self.bodies_of(id).into_iter().try_for_each(|body| self.set_owner(body, None))?;
         self.forget(id.into());
+        self.change_log.iter_mut().for_each(|log| log.note_forgotten(id));
         self.registry.components().iter().for_each(|kind| _ = (kind.codec.remove)(&mut self.world, entity));
         // Ghosts may still name them.
         if self.players[&id].bodies.is_empty() {
@@ -92,7 +94,11 @@ impl Universe {
             self.disown(body, entity);
             self.detach::<Owner>(entity);
             self.own(body, entity, owner);
-            (0..self.registry.components().len()).for_each(|index| self.note_change(body.into(), index));
+            self.touch(body, Upset::Nothing);
+            // What its owner alone is sent has another reader now.
+            let shown =
+                self.registry.components().iter().zip(0..).filter(|it| it.0.audience != Audience::Nobody);
+            self.changes.extend(shown.map(|(_, index)| (body.into(), index)));
         }
         Ok(())
     }

@@ -243,6 +243,9 @@ impl Universe {
     }
 
     fn publish(&mut self) {
+        if let Some(log) = &mut self.change_log {
+            log.note_step(&self.strays.pending, &self.newcomers.pending, &self.pending);
+        }
         std::mem::swap(&mut self.events, &mut self.pending);
         self.pending.clear();
         self.remains.publish();

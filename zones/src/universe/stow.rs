@@ -78,7 +78,7 @@ impl Universe {
                 length_m: joint.length_m,
             })
         });
-        Stowed::seal(&Cargo { bodies, joints: joints.collect() })
+        Stowed::seal(&Cargo { bodies, joints: joints.collect() }, self.registry.layouts())
     }
 
     fn stowed_body(&self, id: BodyId, lead: BodyId) -> Result<StowedBody, Error> {
@@ -131,7 +131,7 @@ impl Universe {
     ///
     /// Nothing stops the same bytes from being unstowed twice. A body keeps its layer by number.
     pub fn unstow(&mut self, stowed: &Stowed, at: Placement) -> Result<Unstowed, Error> {
-        let mut cargo = stowed.open()?;
+        let mut cargo = stowed.open(self.registry.layouts())?;
         let parents: Vec<_> = cargo.bodies.iter_mut().map(|body| body.spec.parent.take()).collect();
         self.check_owner(at.owner)?;
         self.signals.check_room(cargo.bodies.iter().map(|body| body.signals.len()).sum())?;

@@ -185,3 +185,47 @@ fn a_universe_that_is_saved_and_loaded_at_any_moment_goes_on_bit_for_bit() {
         }
     });
 }
+
+#[test]
+fn a_run_from_a_save_has_the_digests_of_the_first_run() {
+    cases_and(30, &[], |random| {
+        let settings = random.settings();
+        let [mut whole, mut cut] = [(); 2].map(|()| Universe::new(settings).unwrap());
+        let planet = ball(1.0).kg(1e14).at([0.0, -200.0]).attracting();
+        if random.chance(0.5) {
+            assert_eq!(whole.add(planet.clone()), cut.add(planet));
+        }
+        for _ in 0..360 {
+            if random.chance(0.15) {
+                assert_eq!(whole.take_change_digest(), cut.take_change_digest(), "at tick {}", whole.tick());
+                cut = saved_and_loaded(&cut, Draft::default());
+                cut.begin_change_digest();
+            }
+            if random.chance(0.5) {
+                whole.step();
+                cut.step();
+            } else {
+                let command = command(random, &whole, I64Vec2::ZERO);
+                assert_eq!(whole.apply(command.clone()).is_ok(), cut.apply(command).is_ok());
+            }
+        }
+    });
+}
+
+#[test]
+fn any_command_that_changes_the_hash_changes_the_digest_of_changes() {
+    cases_and(10, &[], |random| {
+        let mut universe = Universe::new(random.settings()).unwrap();
+        for _ in 0..120 {
+            // Two commands, since one against none could differ in the list of changes alone.
+            let [mut one, mut other] = [(); 2].map(|()| saved_and_loaded(&universe, Draft::default()));
+            for copy in [&mut one, &mut other] {
+                copy.begin_change_digest();
+                let _ = copy.apply(command(random, copy, I64Vec2::ZERO));
+            }
+            assert!(one.hash() == other.hash() || one.take_change_digest() != other.take_change_digest());
+            universe = one;
+            universe.step();
+        }
+    });
+}

@@ -1,6 +1,8 @@
 //! A game's own state in the engine alone, through its public API.
 
+mod changes;
 mod components;
 mod kit;
+mod layouts;
 mod stow;
 mod timers;

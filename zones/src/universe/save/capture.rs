@@ -149,7 +149,7 @@ impl Universe {
         let kinds = self.registry.components().iter();
         Snapshot {
             clock: self.clock,
-            first: [Piece::Head(head)]
+            first: [Piece::Head(head), Piece::Layouts(self.registry.layouts().clone())]
                 .into_iter()
                 .chain(pieces(self.players.keys().copied(), Piece::Players))
                 .collect(),
@@ -167,6 +167,7 @@ impl Universe {
                 .chain(pieces(agenda, Piece::Agenda))
                 .chain(pieces(events, Piece::Events))
                 .chain(share)
+                .chain(pieces(self.sharing.unreadable.iter().copied(), Piece::Unreadable))
                 .collect(),
             remains: self.remains.save(&self.registry),
         }

@@ -21,7 +21,9 @@ use crate::impact::Exit;
 use crate::joint::Joint;
 use crate::matter::{Matter, Traits};
 use crate::zone::SavedZone;
-use crate::{Command, Event, Holder, JointId, JointSpec, Layer, Mobility, Packed, Rewrite, Settings};
+use crate::{
+    Command, Event, Holder, JointId, JointSpec, Layer, Layouts, Mobility, Packed, Rewrite, Settings,
+};
 
 pub use capture::{Draft, Snapshot};
 pub use restore::{Restored, Restorer};
@@ -62,6 +64,10 @@ pub(super) enum Piece {
     Remains(Vec<SavedRemains>),
     /// In one node's share: which, the players who are others', and the ghosts, each with whether its node is down.
     Share(NodeId, Vec<PlayerId>, Vec<(BodyId, Ghost, bool)>),
+    /// It follows the head. Format 1 has none, and is taken to have the layouts of the build that loads it.
+    Layouts(Layouts),
+    /// The ghosts with components that could not be read.
+    Unreadable(Vec<BodyId>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -137,7 +137,9 @@ impl Restorer {
     pub(in crate::universe) fn take_piece(&mut self, piece: Piece) -> Result<(), Error> {
         let universe = &mut self.restored.universe;
         match piece {
-            Piece::Players(_) | Piece::Bodies(_) | Piece::Share(..) if self.is_adding => {
+            Piece::Players(_) | Piece::Bodies(_) | Piece::Share(..) | Piece::Unreadable(_)
+                if self.is_adding =>
+            {
                 return Err(Error::unreadable("it has a piece that only a save may have"));
             }
             Piece::Share(node, players, ghosts) => {
@@ -152,6 +154,8 @@ impl Restorer {
                     }
                 }
             }
+            Piece::Layouts(stored) => universe.registry.layouts().check(&stored)?,
+            Piece::Unreadable(ids) => ids.into_iter().for_each(|id| universe.set_unreadable(id, true)),
             Piece::Head(_) => return Err(Error::unreadable("it has two heads")),
             Piece::Players(players) => players.into_iter().for_each(|id| _ = universe.add_player(id)),
             Piece::Materials(all) => {

@@ -190,9 +190,16 @@ impl Universe {
         let mut matter = self.matter_of(&looks.material)?;
         looks.drive.iter().try_for_each(Drive::validate)?;
         // A ghost does without what only another build knows.
-        let is_readable = |packed: &&Packed| !is_ghost || self.registry.current(packed).is_ok();
-        let mut components =
-            self.unpack(&looks.components.iter().filter(is_readable).cloned().collect::<Vec<_>>())?;
+        let (mut components, is_unreadable) = match self.unpack(&looks.components) {
+            Err(_) if is_ghost => {
+                let is_readable = |packed: &&Packed| self.unpack(std::slice::from_ref(packed)).is_ok();
+                (
+                    self.unpack(&looks.components.iter().filter(is_readable).cloned().collect::<Vec<_>>())?,
+                    true,
+                )
+            }
+            whole => (whole?, false),
+        };
         looks.traits.inspect(|&traits| matter.change_traits(|ours| *ours = traits));
         if !self.registry.reactions.knows(matter.traits().reaction) {
             matter.change_traits(|ours| ours.reaction = Reaction::Bounce);
@@ -224,6 +231,7 @@ impl Universe {
         };
         let is_ghost = self.entries.get(&id).is_some_and(|entry| entry.is_ghost);
         self.entries.insert(id, Entry { entity, hull, is_ghost });
+        self.set_unreadable(id, is_unreadable);
         self.index.insert(Unit::body(entity), entity, self.clock.tick);
         self.strays.pending.push(id);
         self.fresh.extend(is_fresh.then_some(entity));
@@ -244,6 +252,18 @@ impl Universe {
             }
         }
         Ok(entity)
+    }
+
+    pub(in crate::universe) fn set_unreadable(&mut self, id: BodyId, is_unreadable: bool) {
+        let all = &mut self.sharing.unreadable;
+        let _ = if is_unreadable { all.insert(id) } else { all.remove(&id) };
+    }
+
+    /// Whether it is a ghost that lacks a component, because only another build can read that.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_unreadable(&self, body: BodyId) -> bool {
+        self.sharing.unreadable.contains(&body)
     }
 
     /// Makes a lone body a ghost, or our own.
@@ -267,6 +287,7 @@ impl Universe {
     pub(super) fn drop_ghost(&mut self, id: BodyId) {
         if let Some(entity) = self.entries.get(&id).filter(|entry| entry.is_ghost).map(|entry| entry.entity) {
             self.remove_body(id, entity, Removal::Despawned);
+            self.set_unreadable(id, false);
         }
     }
 

@@ -36,6 +36,8 @@ const ID_BITS: u32 = 44;
 pub(super) struct Sharing {
     pub(super) node: Option<NodeId>,
     pub(super) ghost_count: usize,
+    /// The ghosts that lack a component, because only another build can read it.
+    pub(super) unreadable: std::collections::BTreeSet<BodyId>,
     /// The bodies that have changed in more than their motion since the frontier last looked, each with what that
     /// has ended.
     touched: FxHashMap<BodyId, Upset>,
@@ -118,6 +120,9 @@ impl Universe {
             }
         }
         self.strays = Default::default();
+        if self.change_log.is_some() {
+            self.begin_change_digest();
+        }
         players
     }
 

@@ -45,6 +45,7 @@ impl Universe {
         let mut share = Self::starting_at(self.settings, self.registry.clone(), tick)?;
         [share.last_id, share.last_zone_id, share.joints.last_id] = ids;
         (share.sharing.node, share.sharing.is_watched) = (Some(node), self.sharing.is_watched);
+        share.change_log = self.change_log.as_ref().map(|_| Default::default());
         share.copy_node_components(self)?;
         for (due_tick, waiting) in self.signals.of(Holder::Node) {
             share.signals.add(

@@ -1,0 +1,65 @@
+//! Bytes that were stored with other fields under the same name and version.
+
+use serde::{Deserialize, Serialize};
+use stigma_zones::save::{Draft, Restorer};
+use stigma_zones::*;
+
+use crate::kit::*;
+
+macro_rules! wallet {
+    ($name:ident, $version:literal, $credits:ty) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        struct $name {
+            credits: $credits,
+        }
+
+        impl Component for $name {
+            const NAME: &str = "wallet";
+            const VERSION: u32 = $version;
+        }
+    };
+}
+
+wallet!(Wallet, 1, u64);
+wallet!(Renamed, 1, u64);
+wallet!(Signed, 1, i64);
+wallet!(Raised, 2, i64);
+
+/// What a build finds of 100,000 credits in a save, and in a stowed assembly.
+fn load<T: Component>(more: impl Fn(&mut Registry)) -> [Result<T, String>; 2] {
+    let mut old = with(Registry::new().add::<Wallet>(Audience::Nobody).clone());
+    let ship = old.spawn(ball(0).with_component(&Wallet { credits: 100_000 }).unwrap()).unwrap();
+    let mut registry = Registry::new();
+    more(registry.add::<T>(Audience::Nobody));
+
+    let mut pieces = Vec::new();
+    let keep = |piece: &[u8]| {
+        pieces.push(piece.to_vec());
+        Ok::<(), Error>(())
+    };
+    old.snapshot(Draft::default()).write(None, keep).unwrap();
+    let mut restorer = Restorer::new(registry.clone(), &pieces[0]).unwrap();
+    let saved = pieces[1..].iter().try_for_each(|it| restorer.take(it)).and_then(|()| restorer.finish());
+    let mut new = with(registry);
+    let unstowed = new.unstow(&old.stow(ship).unwrap(), Placement::default());
+    [saved.map(|it| it.universe.get(ship)), unstowed.map(|it| new.get(it.body))]
+        .map(|found| found.map(Option::unwrap).map_err(|error| error.to_string()))
+}
+
+#[test]
+fn a_field_of_another_type_is_refused_by_name() {
+    let why =
+        "the component `wallet` is refused: `credits` was u64 and is now i64, but its VERSION is still 1";
+    assert_eq!(load::<Signed>(|_| ()), [Err(why.into()), Err(why.into())]);
+    // The copy of the old type that an upgrade reads is held to it too.
+    let upgraded = load::<Raised>(|it| _ = it.upgrade(|Signed { credits }| Raised { credits }));
+    assert_eq!(upgraded, [Err(why.into()), Err(why.into())]);
+}
+
+#[test]
+fn a_renamed_type_and_an_upgrade_load() {
+    assert_eq!(load::<Renamed>(|_| ()).map(Result::unwrap).map(|it| it.credits), [100_000; 2]);
+    let upgraded =
+        load::<Raised>(|it| _ = it.upgrade(|Renamed { credits }| Raised { credits: credits as i64 }));
+    assert_eq!(upgraded.map(Result::unwrap).map(|it| it.credits), [100_000; 2]);
+}
