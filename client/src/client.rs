@@ -11,7 +11,7 @@ use tokio::task::AbortHandle;
 
 use crate::link::Told;
 use crate::session::Shared;
-use crate::{Connector, Error, Frame, Login, Step, UpdateGaps, discover};
+use crate::{Connector, Doubt, Error, Frame, Login, Step, UpdateGaps, discover};
 
 /// One player on a server. Dropping it leaves the game.
 ///
@@ -149,15 +149,16 @@ impl Client {
 
     /// Sends one of the game's messages, of its `Message` type. It may take 4 KiB, and 256 can wait.
     ///
-    /// Messages arrive once and in order. Those on their way when a connection is lost may be lost too.
+    /// Each arrives once and in order for as long as the player keeps their seat: through lost connections, handoffs and
+    /// crashes of the server. Any that cannot be vouched for comes back from [`take_doubts`](Self::take_doubts).
     pub fn send(&self, message: &impl Serialize) -> Result<(), Error> {
         let bytes = wire::encode_within(message, wire::MESSAGE_BYTES_MAX).map_err(Error::Unsendable)?;
-        self.error().map_or(Ok(()), Err)?;
         self.shared.lock().queue_message(bytes)
     }
 
     /// Says what the player wants to see: up to four views, which share the server's count of bodies.
-    /// With none it is the server's default, round the ship. The game may allow less.
+    /// With none it is the server's default, round the ship. By default a game allows only views that are centred on
+    /// the ship or on a body of the player's, and reach no further than that one.
     ///
     /// Only a change is sent, so it is fine to call this on every frame.
     pub fn set_views(&self, views: &[View]) -> Result<(), Error> {
@@ -188,8 +189,15 @@ impl Client {
     /// The notices that have come since the last call, oldest first. `T` is the game's `Notice` type.
     /// One that is not of that type is an error in its place.
     pub fn take_notices<T: DeserializeOwned>(&self) -> Vec<Result<T, Error>> {
-        let notices = self.shared.lock().take_notices();
+        let notices = self.shared.lock().notices.take();
         notices.iter().map(|bytes| Ok(wire::decode_value(bytes)?)).collect()
+    }
+
+    /// The messages and notices that have come into doubt since the last call, oldest first. `M` and `N` are the game's
+    /// `Message` and `Notice` types. The newest 1,024 are kept.
+    pub fn take_doubts<M: DeserializeOwned, N: DeserializeOwned>(&self) -> Vec<Result<Doubt<M, N>, Error>> {
+        let doubts = std::mem::take(&mut self.shared.lock().doubts.0);
+        doubts.into_iter().map(|doubt| Ok(doubt.decode()?)).collect()
     }
 
     /// A component of the player's own, such as a wallet.

@@ -27,8 +27,6 @@ const SILENCE_MAX: Duration = Duration::from_secs(5);
 /// Keeps a game that steers on every frame well under the server's limit.
 const REPORT_GAP_MIN: Duration = Duration::from_millis(8);
 const VIEWS_GAP_MIN: Duration = Duration::from_millis(100);
-/// How often a stream's sender looks again while an old connection drains.
-const DRAIN_POLL: Duration = Duration::from_millis(20);
 
 /// Makes each connection that the session asks for, until the stay ends.
 pub(crate) async fn run(shared: Arc<Shared>, sockets: Arc<Sockets>, mut home: ServerAddress, hello: Hello) {
@@ -48,7 +46,7 @@ pub(crate) async fn run(shared: Arc<Shared>, sockets: Arc<Sockets>, mut home: Se
         }
         let (shared, sockets, home, mut hello) =
             (shared.clone(), sockets.clone(), home.clone(), hello.clone());
-        hello.is_resuming = dial.is_resuming;
+        (hello.is_resuming, hello.node) = (dial.is_resuming, dial.last_node);
         while tasks.try_join_next().is_some() {}
         tasks.spawn(async move {
             let Err(error) = fly(&shared, &sockets, home, &hello, &dial).await;
@@ -197,13 +195,9 @@ async fn send_requests(
     loop {
         let now = Instant::now();
         views_due = views_due.filter(|due| now < *due);
-        let (request, is_draining) = {
-            let mut session = shared.lock();
-            (session.poll_request(id, views_due.is_none(), now), session.is_draining(now))
-        };
+        let request = shared.lock().poll_request(id, views_due.is_none());
         let Some(request) = request else {
-            until(if is_draining { Some(now + DRAIN_POLL) } else { views_due }, bells.request.notified())
-                .await;
+            until(views_due, bells.request.notified()).await;
             continue;
         };
         if matches!(request, ClientMessage::Views(_) | ClientMessage::ViewBodies(_)) {

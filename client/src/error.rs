@@ -27,8 +27,8 @@ pub enum Error {
     /// A login, an input, a message or a view is too large or malformed.
     #[error(transparent)]
     Unsendable(WireError),
-    /// Too many messages are waiting to be sent. Try again later.
-    #[error("256 messages are waiting to be sent")]
+    /// Too many messages are waiting for the server to confirm them. Try again later.
+    #[error("256 messages are waiting for the server")]
     Busy,
     /// A thread or a socket could not be made.
     #[error("cannot start networking: {0}")]

@@ -14,7 +14,11 @@ const TIMED_MAX: usize = 1024;
 pub(crate) struct Inputs {
     /// The newest that the server has applied.
     confirmed: Input,
+    /// The last few that were, oldest first.
+    recent: VecDeque<Input>,
+    /// The numbers of the newest, and of the newest that the present connection's node has had.
     newest: u64,
+    heard: u64,
     unconfirmed: VecDeque<(Input, Instant)>,
     latencies: VecDeque<Duration>,
 }
@@ -37,40 +41,59 @@ impl Inputs {
     pub(crate) fn push(&mut self, input: Input, now: Instant) -> bool {
         let has_moved = (input.helm, &input.own) != (self.latest().helm, &self.latest().own);
         if has_moved {
-            self.newest += 1;
-            push_bounded(&mut self.unconfirmed, (input, now));
+            self.append(input, now);
         }
         has_moved
     }
 
-    /// A new connection counts from 1, and starts with the controls centred.
-    pub(crate) fn start_again(&mut self, tick: u64, now: Instant) {
+    /// After a lost connection, only where the controls are counts. The game has had the inputs up to `taken`.
+    pub(crate) fn start_again(&mut self, taken: u64, tick: u64, now: Instant) {
         let held = Input { tick, lag_ticks: 0, ..self.latest().clone() };
-        *self = Self { latencies: std::mem::take(&mut self.latencies), ..Self::default() };
-        self.push(held, now);
+        *self = Self {
+            latencies: std::mem::take(&mut self.latencies),
+            newest: taken,
+            heard: taken,
+            ..Self::default()
+        };
+        // Even centred controls are news to a server that has not noticed the loss.
+        if !self.push(held.clone(), now) && taken > 0 {
+            self.append(held, now);
+        }
     }
 
-    /// After a handoff the ship is still under the controls that were confirmed. The new connection gets the
-    /// rest again, since the old one may have lost them, or else just where the controls are.
-    pub(crate) fn carry_over(&mut self, tick: u64, now: Instant) {
+    /// After a handoff, the new connection gets every input after `taken`. The old one confirms an input when it has
+    /// passed it on, so even one that is confirmed may not have arrived yet. The server drops repeats by their numbers.
+    pub(crate) fn carry_over(&mut self, taken: u64, tick: u64, now: Instant) {
+        (self.heard, self.newest) = (taken, self.newest.max(taken));
         if self.unconfirmed.is_empty() {
-            self.unconfirmed.push_back((Input { tick, ..self.confirmed.clone() }, now));
+            self.append(Input { tick, ..self.confirmed.clone() }, now);
         }
-        self.newest = self.unconfirmed.len() as u64;
+    }
+
+    fn append(&mut self, input: Input, now: Instant) {
+        self.newest = self.newest.saturating_add(1);
+        push_bounded(&mut self.unconfirmed, (input, now));
     }
 
     pub(crate) fn confirm(&mut self, number: u64, now: Instant) {
+        self.heard = self.heard.max(number);
         while self.unconfirmed.len() as u64 > self.newest.saturating_sub(number)
             && let Some((input, made)) = self.unconfirmed.pop_front()
         {
+            if self.recent.len() == INPUTS_MAX {
+                self.recent.pop_front();
+            }
+            self.recent.push_back(input.clone());
             self.confirmed = input;
             push_bounded(&mut self.latencies, now - made);
         }
     }
 
     pub(crate) fn report(&self, receipt: Receipt) -> Report {
-        let sent = self.on_the_way().skip(self.unconfirmed.len().saturating_sub(INPUTS_MAX));
-        Report { receipt, input_number: self.newest, inputs: sent.cloned().collect() }
+        let count = self.newest.saturating_sub(self.heard).min(INPUTS_MAX as u64) as usize;
+        let skipped = (self.recent.len() + self.unconfirmed.len()).saturating_sub(count);
+        let inputs = self.recent.iter().chain(self.on_the_way()).skip(skipped).cloned().collect();
+        Report { receipt, input_number: self.newest, inputs }
     }
 
     pub(crate) fn take_latencies(&mut self) -> Vec<Duration> {
@@ -110,9 +133,20 @@ mod tests {
         assert_eq!((report.input_number, report.inputs), (3, vec![input(3)]));
         assert_eq!(inputs.take_latencies(), [50, 40].map(Duration::from_millis));
 
-        inputs.start_again(503, at(70));
+        inputs.start_again(0, 503, at(70));
         let report = inputs.report(Receipt::default());
         assert_eq!((report.input_number, report.inputs), (1, vec![input(503)]), "what is held is sent again");
+    }
+
+    #[test]
+    fn a_new_node_gets_all_that_it_had_not_had_under_the_same_numbers() {
+        let (mut inputs, now) = (Inputs::default(), Instant::now());
+        (1..=4).for_each(|tick| assert!(inputs.push(input(tick), now)));
+        inputs.confirm(3, now);
+        inputs.carry_over(1, 9, now);
+        let report = inputs.report(Receipt::default());
+        assert_eq!((report.input_number, report.inputs), (4, [2, 3, 4].map(input).into()));
+        assert_eq!(inputs.on_the_way().len(), 1, "prediction replays only what no node has confirmed");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use stigma_protocol::wire::{CloseCode, Discovery, Replica, Report, Welcome};
+use stigma_protocol::wire::{CloseCode, Discovery, Numbering, Replica, Report, Welcome};
 use tokio::sync::Notify;
 
 use crate::Traffic;
@@ -38,6 +38,8 @@ pub(crate) struct Told {
     pub(crate) welcome: Welcome,
     pub(crate) replica: Replica,
     pub(crate) clock: Clock,
+    /// That of its next notice.
+    pub(crate) numbering: Option<Numbering>,
 }
 
 /// One connection, from before its handshake. What it was told can be read after its end.
@@ -59,7 +61,6 @@ pub(crate) struct Link {
     pub(crate) has_views: bool,
     /// The count of bodies that the server was last asked for.
     pub(crate) view_bodies: u16,
-    pub(crate) has_carried_messages: bool,
     pub(crate) owes_audit: bool,
     /// How long after the last report the next is due.
     pub(crate) report_gap: Duration,

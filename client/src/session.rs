@@ -2,31 +2,29 @@
 
 mod moving;
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use stigma_protocol::BodyId;
 use stigma_protocol::wire::{Agreement, ClientMessage, Input, Replica, Report, SeenBody, ServerMessage};
-use stigma_protocol::wire::{Sight, Update, View, WireError};
+use stigma_protocol::wire::{Numbering, Sight, Update, View, WireError};
 use tokio::sync::Notify;
 
 use crate::clock::Clock;
+use crate::doubt::Doubts;
 use crate::former::Former;
 use crate::frame::Smoother;
 use crate::gaps::GapMeter;
 use crate::inputs::Inputs;
 use crate::link::{Link, LinkId, REPORT_GAP_EASY, REPORT_GAP_RECEIPT, Told};
+use crate::messages::Messages;
+use crate::notices::Notices;
 use crate::predict::{Forecast, Stepper};
 use crate::route::Route;
 use crate::{Error, Frame, Login, Status, Traffic};
 
 pub(crate) use moving::Dial;
 
-/// What the notices that the game has not taken may come to, with [`NOTICE_OVERHEAD_BYTES`] for each.
-const NOTICES_BYTES_MAX: usize = 4 << 20;
-const NOTICE_OVERHEAD_BYTES: usize = 32;
-const MESSAGES_WAITING_MAX: usize = 256;
 const OUT_OF_PLACE: WireError = WireError::Invalid("a message is out of place");
 
 pub(crate) struct Shared {
@@ -72,9 +70,9 @@ pub(crate) struct Session {
     smoother: Smoother,
     views: Vec<View>,
     view_bodies: u16,
-    messages: VecDeque<Vec<u8>>,
-    notices: VecDeque<Arc<[u8]>>,
-    notices_bytes: usize,
+    messages: Messages,
+    pub(crate) notices: Notices,
+    pub(crate) doubts: Doubts,
 }
 
 impl Session {
@@ -100,9 +98,9 @@ impl Session {
             smoother: Smoother::default(),
             views: Vec::new(),
             view_bodies: 0,
-            messages: VecDeque::new(),
-            notices: VecDeque::new(),
-            notices_bytes: 0,
+            messages: Messages::default(),
+            notices: Notices::default(),
+            doubts: Doubts::default(),
         }
     }
 
@@ -116,12 +114,12 @@ impl Session {
         self.links().find(|link| link.id == id && !link.is_closed)
     }
 
-    fn former(&mut self, id: LinkId) -> Option<&mut Former> {
-        self.formers.iter_mut().find(|former| former.link.id == id)
-    }
-
     pub(crate) fn traffic(&mut self) -> Traffic {
-        let closed = Traffic { round_trip: self.present.round_trip, ..self.traffic };
+        let closed = Traffic {
+            round_trip: self.present.round_trip,
+            notices_dropped: self.notices.dropped,
+            ..self.traffic
+        };
         self.links().filter_map(|link| link.connection.as_ref()).fold(closed, Traffic::with)
     }
 
@@ -136,7 +134,7 @@ impl Session {
         match (message, &link.told) {
             (ServerMessage::Welcome(welcome), None) => {
                 let clock = Clock::new(welcome.tick_rate.hz(), welcome.tick, link.round_trip, now);
-                link.told = Some(Told { replica: Replica::new(&welcome), welcome, clock });
+                link.told = Some(Told { replica: Replica::new(&welcome), welcome, clock, numbering: None });
             }
             (ServerMessage::Elsewhere(node), _) => self.handle_elsewhere(id, node, now),
             (ServerMessage::Others(nodes), Some(_)) => self.route.know_of(nodes),
@@ -147,7 +145,6 @@ impl Session {
             }
             // The new node has been asked instead.
             (ServerMessage::Audit(_), Some(_)) => {}
-            (ServerMessage::Pong { .. }, Some(_)) => self.former(id).ok_or(OUT_OF_PLACE)?.handle_pong(now),
             _ => return Err(OUT_OF_PLACE),
         }
         Ok(())
@@ -165,11 +162,21 @@ impl Session {
             (None, []) => REPORT_GAP_EASY,
         });
         link.sighted.get_or_insert(now);
-        let notices = link.told.as_mut().ok_or(OUT_OF_PLACE)?.replica.handle_sight(sight)?;
-        notices.into_iter().for_each(|notice| self.keep(notice));
+        let told = link.told.as_mut().ok_or(OUT_OF_PLACE)?;
+        let (tick, confirmed, start) =
+            (sight.tick, sight.messages_confirmed, sight.numbering.or(told.numbering));
+        let (stay, notices) = (told.welcome.progress.stay, told.replica.handle_sight(sight)?);
+        told.numbering =
+            start.map(|it| Numbering { next: it.next.saturating_add(notices.len() as u64), ..it });
+        match start {
+            Some(start) => self.notices.handle(id, tick, start, notices, &mut self.doubts),
+            None if notices.is_empty() => {}
+            None => return Err(WireError::Invalid("notices have come with no numbering")),
+        }
         if self.present.is_closed {
             self.take_up_next(now);
         }
+        confirmed.into_iter().for_each(|number| self.messages.handle_confirmation(stay, number));
         Ok(())
     }
 
@@ -243,10 +250,8 @@ impl Session {
     }
 
     pub(crate) fn queue_message(&mut self, bytes: Vec<u8>) -> Result<(), Error> {
-        if self.messages.len() == MESSAGES_WAITING_MAX {
-            return Err(Error::Busy);
-        }
-        self.messages.push_back(bytes);
+        self.error.clone().map_or(Ok(()), Err)?;
+        self.messages.push(bytes)?;
         self.present.bells.request.notify_one();
         Ok(())
     }
@@ -258,14 +263,9 @@ impl Session {
 
     /// What is next for a stream. Views wait unless `may_send_views`, since they change on every
     /// frame of a pan and only the newest matter.
-    pub(crate) fn poll_request(
-        &mut self,
-        id: LinkId,
-        may_send_views: bool,
-        now: Instant,
-    ) -> Option<ClientMessage> {
-        if let Some(former) = self.former(id) {
-            return former.poll_ping(now).then_some(ClientMessage::Ping);
+    pub(crate) fn poll_request(&mut self, id: LinkId, may_send_views: bool) -> Option<ClientMessage> {
+        if self.formers.iter().any(|former| former.link.id == id) {
+            return None;
         }
         // First, since a view that moves always has news.
         let count = self.view_bodies;
@@ -278,35 +278,11 @@ impl Session {
         if id != self.present.id || self.present.is_closed {
             return None;
         }
-        if !self.formers.iter().any(|former| former.holds_messages(now))
-            && let Some(message) = self.messages.pop_front()
-        {
-            self.present.has_carried_messages = true;
-            return Some(ClientMessage::Game(message));
+        if let Some(message) = self.messages.poll() {
+            return Some(message);
         }
         self.present.owes_audit |= self.wants_audit;
         std::mem::take(&mut self.wants_audit).then_some(ClientMessage::Audit)
-    }
-
-    /// Whether time alone may give [`poll_request`](Self::poll_request) more to say.
-    pub(crate) fn is_draining(&self, now: Instant) -> bool {
-        self.formers.iter().any(|former| former.is_draining() || former.holds_messages(now))
-    }
-
-    pub(crate) fn take_notices(&mut self) -> VecDeque<Arc<[u8]>> {
-        self.notices_bytes = 0;
-        std::mem::take(&mut self.notices)
-    }
-
-    fn keep(&mut self, notice: Arc<[u8]>) {
-        self.notices_bytes += notice.len() + NOTICE_OVERHEAD_BYTES;
-        self.notices.push_back(notice);
-        while self.notices_bytes > NOTICES_BYTES_MAX
-            && let Some(oldest) = self.notices.pop_front()
-        {
-            self.notices_bytes -= oldest.len() + NOTICE_OVERHEAD_BYTES;
-            self.traffic.notices_dropped += 1;
-        }
     }
 
     pub(crate) fn bodies_at(&self, tick: u64) -> impl Iterator<Item = SeenBody> {

@@ -12,7 +12,7 @@ use stigma_config::NodeSettings;
 use stigma_protocol::wire::{self, ClientMessage, Hello, Message, Report, decode_stored, encode_stored};
 use stigma_zones::share::{Map, Move, NodeId, NodeSet, Region};
 
-use crate::arena::{Applicant, Arena, Limits, LinkId};
+use crate::arena::{Applicant, Arena, Identity, Limits, LinkId};
 use crate::cluster::{Courier, Post, ledger};
 use crate::game::{Charter, Consignment, Crossing, Entry, Happening, Host, Running, Source};
 use crate::prelude::*;
@@ -186,7 +186,7 @@ fn client_seeds() -> Vec<Vec<u8>> {
     let views = vec![View::new(Centre::Ship, 100_000), View::new(Centre::Point(I64Vec2::new(1, -1)), 1)];
     let messages = [
         ClientMessage::Views(views),
-        ClientMessage::Game(stored(&Push(9.0, "go".into()))),
+        ClientMessage::Game { number: 1, bytes: stored(&Push(9.0, "go".into())) },
         ClientMessage::Audit,
     ];
     let report = Report { input_number: 1, inputs: vec![input], ..Report::default() };
@@ -199,10 +199,10 @@ fn client_seeds() -> Vec<Vec<u8>> {
 fn client(bytes: &[u8]) -> bool {
     let all: Vec<Vec<u8>> = decode_stored(bytes).unwrap_or_default();
     let Some(hello) = all.first().and_then(|it| decoded::<Hello>(it)) else { return false };
-    let (mut arena, link) = (Arena::new(start(Source::BuiltIn).unwrap(), Limits::default()), LinkId(1));
+    let (mut arena, link) = (Arena::new(start(Source::BuiltIn).unwrap(), Limits::default(), 1), LinkId(1));
     arena.handle_join(
         link,
-        Applicant { hello, account: None, network: Ipv4Addr::LOCALHOST.into(), is_expired: false },
+        Applicant { hello, identity: Identity::Guest, network: Ipv4Addr::LOCALHOST.into() },
     );
     for bytes in all.iter().skip(1).take(16) {
         decoded(bytes).into_iter().for_each(|report| arena.handle_report(link, report));

@@ -59,14 +59,22 @@ class Copy:
         self.rate, self.tick, self.player = welcome.unsigned(), welcome.unsigned(), welcome.unsigned()
         self.is_resumed, self.game = bool(welcome.u8()), welcome.label()
         self.labels = welcome.many(welcome.label)
+        self.node, self.stay = welcome.u8(), welcome.unsigned()
+        self.input, self.message = welcome.unsigned(), welcome.unsigned()
+        # The pieces so far of a large component.
+        self.unfinished = b""
         self.bodies: dict[int, Body] = {}
         # The components of the node, and of the player.
         self.state: list[dict[int, bytes]] = [{}, {}]
         self.notices: list[bytes] = []
         self.ship: int | None = None
-        self.sights = self.update = self.missed = self.input = 0
+        self.sights = self.update = self.missed = 0
         # How many bodies the last audit found exact, and how many wrong.
         self.verdict: tuple[int, int] | None = None
+
+    def holder(self, it: Reader) -> dict[int, bytes]:
+        subject = it.unsigned()
+        return self.bodies[it.unsigned()].components if subject == 2 else self.state[subject]
 
     def take_sight(self, it: Reader) -> None:
         tick = it.unsigned()
@@ -80,16 +88,22 @@ class Copy:
             motion = it.delta().applied_to(origin)
             self.bodies[slot] = Body(id, name, shape, it.tagged(), {tick: motion})
         for _ in range(it.unsigned()):
-            subject = it.unsigned()
-            components = self.bodies[it.unsigned()].components if subject == 2 else self.state[subject]
-            tag, value = it.unsigned(), it.maybe(it.blob)
+            components, tag, value = self.holder(it), it.unsigned(), it.maybe(it.blob)
             if value is None:
                 del components[tag]
             else:
                 components[tag] = value
+        for _ in range(it.unsigned()):
+            components, tag, total_bytes = self.holder(it), it.unsigned(), it.unsigned()
+            self.unfinished = self.unfinished[: it.unsigned()] + it.blob()
+            if len(self.unfinished) == total_bytes:
+                components[tag] = self.unfinished
         if it.u8():
             self.ship = it.maybe(lambda: (it.unsigned(), it.maybe(lambda: it.take(24)))[0])
         it.maybe(lambda: it.many(lambda: (it.pair(), it.pair(), it.signed(), it.unsigned())))
+        # This client does not resume, so it keeps no message and meets no notice twice.
+        it.maybe(it.unsigned)
+        it.maybe(lambda: (it.unsigned(), it.unsigned(), it.unsigned()))
         self.notices = (self.notices + it.many(it.blob))[-1000:]
         self.tick, self.sights = max(self.tick, tick), self.sights + 1
 
@@ -110,7 +124,7 @@ class Copy:
                 body.motions = dict([*body.motions.items(), (tick, motion)][-16:])
         step = min(number - self.update, 33)
         self.missed = (self.missed << step | (1 << step - 1) - 1) & 0xFFFF_FFFF
-        self.update, self.input, self.tick = number, input, max(self.tick, tick)
+        self.update, self.input, self.tick = number, max(self.input, input), max(self.tick, tick)
 
     def take_audit(self, it: Reader) -> None:
         tick = it.unsigned()
@@ -140,7 +154,7 @@ class Client(QuicConnectionProtocol):
     # The node of a cluster to which the player has gone. After joining, it is for the caller to join again.
     elsewhere: dict[str, str] | None = None
     unread = b""
-    inputs_made = 0
+    inputs_made = messages_made = 0
     unconfirmed: tuple[bytes, ...] = ()
 
     def quic_event_received(self, event: QuicEvent) -> None:
@@ -164,6 +178,7 @@ class Client(QuicConnectionProtocol):
         match it.unsigned(), self.copy:
             case 0, None:
                 self.copy = Copy(it)
+                self.inputs_made, self.messages_made = self.copy.input, self.copy.message
             case 1, Copy() as copy:
                 copy.take_sight(it)
             case 2, Copy() as copy:
@@ -184,7 +199,8 @@ class Client(QuicConnectionProtocol):
         self.transmit()
 
     def send_game_message(self, message: bytes) -> None:
-        self.send(b"\0" + blob(message))
+        self.messages_made += 1
+        self.send(b"\0" + unsigned(self.messages_made) + blob(message))
 
     def look_at(self, body: int, range_mm: int) -> None:
         self.send(b"\1\1\1" + unsigned(body) + signed(range_mm))
@@ -225,7 +241,7 @@ async def join(url: str, name: str, key: bytes | None = None, token: str = "") -
     with direct.open(f"{url}/api/connect", timeout=PATIENCE_S) as answer:
         discovery = json.load(answer)
     maybe_token = b"\1" + blob(token.encode()) if token else b"\0"
-    hello = unsigned(1) + blob(name.encode()) + (key or os.urandom(16)) + b"\0" + maybe_token + b"\0"
+    hello = unsigned(2) + blob(name.encode()) + (key or os.urandom(16)) + b"\0" + maybe_token + b"\0\0"
     for hops in range(HOPS_MAX + 1):
         try:
             async with greet(discovery, hello) as client:

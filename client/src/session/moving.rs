@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use stigma_protocol::wire::{CloseCode, Discovery, Update};
+use stigma_protocol::wire::{CloseCode, Discovery, Update, Welcome};
 
 use super::Session;
 use crate::former::Former;
@@ -28,6 +28,8 @@ pub(crate) struct Dial {
     /// With none it is the address at which the client first joined.
     pub(crate) node: Option<Discovery>,
     pub(crate) is_resuming: bool,
+    /// The number of the node at which the player last played.
+    pub(crate) last_node: Option<u8>,
     /// Whether that address is worth asking for again.
     pub(crate) is_home_doubted: bool,
     pub(crate) is_cluster: bool,
@@ -50,7 +52,8 @@ impl Session {
         let (bells, is_cluster) = (link.bells.clone(), self.route.is_cluster);
         assert!(self.next.replace(link).is_none(), "one connection is made at a time");
         let is_home_doubted = std::mem::take(&mut self.is_certificate_doubted) || is_cluster;
-        Some(Dial { id, bells, node, is_resuming: self.has_joined, is_home_doubted, is_cluster })
+        let last_node = self.present.told.as_ref().map(|told| told.welcome.node);
+        Some(Dial { id, bells, node, is_resuming: self.has_joined, last_node, is_home_doubted, is_cluster })
     }
 
     pub(super) fn handle_elsewhere(&mut self, id: LinkId, node: Discovery, now: Instant) {
@@ -105,17 +108,20 @@ impl Session {
         self.traffic.handoffs += u64::from(is_handoff);
         self.traffic.resumes += u64::from(self.status == Status::Resuming);
         self.wants_audit |= old.owes_audit;
-        match old.told.as_mut().filter(|it| is_handoff && it.welcome.tick_rate == told.welcome.tick_rate) {
+        let progress = told.welcome.progress;
+        self.messages.take_up(progress, is_handoff, &mut self.doubts);
+        let is_alike =
+            |it: &Welcome| (it.tick_rate, it.progress.stay) == (told.welcome.tick_rate, progress.stay);
+        match old.told.as_mut().filter(|it| is_handoff && is_alike(&it.welcome)) {
             Some(before) => {
                 // Nodes count the same ticks, and the clock takes out what little they differ by.
                 std::mem::swap(&mut before.clock, &mut told.clock);
-                self.inputs.carry_over(told.clock.ahead(now).ceil() as u64, now);
-                old.bells.request.notify_one();
+                self.inputs.carry_over(progress.input_number, told.clock.ahead(now).ceil() as u64, now);
                 self.formers.push(Former::new(old, now));
                 Former::give_up(&mut self.formers, told.replica.ids(), now);
             }
             None => {
-                self.inputs.start_again(told.clock.ahead(now).ceil() as u64, now);
+                self.inputs.start_again(progress.input_number, told.clock.ahead(now).ceil() as u64, now);
                 self.smoother = Smoother::default();
                 old.close(CloseCode::STALLED, MOVED_REASON, &mut self.traffic);
                 self.drop_formers(|_, _| true);
@@ -182,6 +188,7 @@ impl Session {
         {
             let code = if self.has_joined { CloseCode::STALLED } else { CloseCode::LEFT };
             self.close_all(code, &error.to_string());
+            self.messages.give_up(&mut self.doubts);
             (self.status, self.error, self.grace_ends) = (Status::Ended, Some(error), None);
         } else if self.present.is_closed {
             (self.status, self.grace_ends) = (Status::Resuming, None);

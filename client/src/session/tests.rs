@@ -2,7 +2,11 @@
 
 mod moving;
 
-use stigma_protocol::wire::{Appearance, Baseline, Correction, Delta, Entry, Ship, Slot, Welcome};
+use std::collections::VecDeque;
+
+use stigma_protocol::wire::{
+    Appearance, Baseline, Correction, Delta, Entry, MESSAGES_UNCONFIRMED_MAX, Ship, Slot, Welcome,
+};
 use stigma_protocol::{Handling, Helm, I64Vec2, IVec2, Motion, PlayerId, Shape, TickRate, offset_m};
 
 use super::*;
@@ -173,9 +177,11 @@ fn the_welcome_comes_first_and_once() {
 #[test]
 fn what_nobody_takes_or_sends_is_bounded() {
     let mut pair = Pair::new();
-    let sight = Sight { notices: vec![[0; 992].into(); 5000], ..Sight::default() };
+    let numbering = Some(Numbering { series: 1, since_tick: 0, next: 0 });
+    let sight = Sight { numbering, notices: vec![[0; 992].into(); 5000], ..Sight::default() };
     pair.session.handle_message(pair.id, ServerMessage::Sight(sight), pair.now).unwrap();
-    assert_eq!((pair.session.take_notices().len(), pair.session.traffic.notices_dropped), (4096, 904));
-    assert!((0..MESSAGES_WAITING_MAX).all(|_| pair.session.queue_message(vec![1]).is_ok()));
+    assert_eq!((pair.session.notices.take().len(), pair.session.traffic().notices_dropped), (4096, 904));
+    assert_eq!(pair.session.doubts.0, [crate::Doubt::NoticesMissed]);
+    assert!((0..MESSAGES_UNCONFIRMED_MAX).all(|_| pair.session.queue_message(vec![1]).is_ok()));
     assert_eq!(pair.session.queue_message(vec![1]), Err(Error::Busy));
 }

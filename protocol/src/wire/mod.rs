@@ -33,14 +33,18 @@ pub use datagram::{
 pub use delta::{Delta, Turn};
 pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};
 pub use replica::{Replica, SeenBody};
-pub use sight::{Appearance, Change, Entry, NOTICE_BYTES_MAX, Ship, Sight, Slot, Subject, Swarm, Tagged};
+pub use sight::{
+    Appearance, Change, Entry, NOTICE_BYTES_MAX, Numbering, Piece, Ship, Sight, Slot, Subject, Swarm, Tagged,
+    WHOLE_BYTES_MAX,
+};
 pub use stream::{
-    Centre, ClientMessage, Hello, Label, MESSAGE_BYTES_MAX, NAME_BYTES_MAX, OTHERS_MAX, ServerMessage,
-    TOKEN_BYTES_MAX, VIEWS_MAX, View, Welcome, check_name, is_unprintable,
+    Centre, ClientMessage, Hello, Label, MESSAGE_BYTES_MAX, MESSAGES_UNCONFIRMED_MAX, NAME_BYTES_MAX,
+    OTHERS_MAX, Progress, ServerMessage, TOKEN_BYTES_MAX, VIEWS_MAX, View, Welcome, check_name,
+    is_unprintable,
 };
 
 /// The version of these messages. Both ends must have the same.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The QUIC application protocol. It outlives changes of [`VERSION`], so that a server can tell
 /// an older client why it is refused.

@@ -7,7 +7,7 @@ use super::codec::{WireError, require};
 use super::{
     Agreement, Appearance, Audit, BASELINES_MAX, Baseline, Change, Components, Correction, Label, Swarm,
 };
-use super::{Receipt, Ship, Sight, Slot, Subject, Update, Welcome};
+use super::{Piece, Receipt, Ship, Sight, Slot, Subject, Update, Welcome};
 use crate::{BodyId, Motion, TickRate, offset_m};
 
 /// A client's copy of the bodies round it: messages go in, bodies and a [`Receipt`] come out.
@@ -27,6 +27,8 @@ pub struct Replica {
     node: Components,
     player: Components,
     swarms: (u64, Vec<Swarm>),
+    /// The pieces so far of the large component that is under way.
+    unfinished: Vec<u8>,
     receipt: Receipt,
 }
 
@@ -69,11 +71,13 @@ impl Replica {
             node: none.clone(),
             player: none,
             swarms: (0, Vec::new()),
+            unfinished: Vec::new(),
             receipt: Receipt::default(),
         }
     }
 
-    /// Takes the next sight from the stream, and gives back its notices.
+    /// Takes the next sight from the stream, and gives back its notices. Some may have come on an earlier connection
+    /// too, which [`Sight::numbering`] shows.
     pub fn handle_sight(&mut self, sight: Sight) -> Result<Vec<Arc<[u8]>>, WireError> {
         for slot in sight.left {
             require(self.slot_mut(slot).take().is_some(), "a body left that was not in view")?;
@@ -92,16 +96,8 @@ impl Replica {
                 "a body entered a slot that is taken",
             )?;
         }
-        for Change { subject, component, value } in sight.changes {
-            let components = match subject {
-                Subject::Node => Some(&mut self.node),
-                Subject::Player => Some(&mut self.player),
-                Subject::Body(slot) => self.slot_mut(slot).as_mut().map(|known| &mut known.components),
-            };
-            components
-                .ok_or(WireError::Invalid("a body that is not in view has changed"))?
-                .set(component, value)?;
-        }
+        sight.changes.into_iter().try_for_each(|change| self.change(change))?;
+        sight.pieces.into_iter().try_for_each(|piece| self.add_piece(piece))?;
         self.ship = sight.ship.unwrap_or(self.ship);
         if let Some(swarms) = sight.swarms {
             self.swarms = (sight.tick, swarms);
@@ -109,6 +105,32 @@ impl Replica {
         self.tick = self.tick.max(sight.tick);
         self.receipt.sights += 1;
         Ok(sight.notices)
+    }
+
+    fn change(&mut self, Change { subject, component, value }: Change) -> Result<(), WireError> {
+        let components = match subject {
+            Subject::Node => Some(&mut self.node),
+            Subject::Player => Some(&mut self.player),
+            Subject::Body(slot) => self.slot_mut(slot).as_mut().map(|known| &mut known.components),
+        };
+        components.ok_or(WireError::Invalid("a body that is not in view has changed"))?.set(component, value)
+    }
+
+    fn add_piece(
+        &mut self,
+        Piece { subject, component, total_bytes, offset, bytes }: Piece,
+    ) -> Result<(), WireError> {
+        if offset == 0 {
+            self.unfinished.clear();
+        }
+        let fits = self.unfinished.len() + bytes.len() <= total_bytes as usize;
+        require(offset as usize == self.unfinished.len() && fits, "a piece of a component is out of place")?;
+        self.unfinished.extend(bytes);
+        if self.unfinished.len() < total_bytes as usize {
+            return Ok(());
+        }
+        let value = Some(std::mem::take(&mut self.unfinished).into());
+        self.change(Change { subject, component, value })
     }
 
     /// Takes a datagram. One that a newer one has overtaken counts as lost.

@@ -6,11 +6,13 @@ use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
 
 use super::Delta;
-use super::codec::{WireError, require};
+use super::codec::{VALUE_BYTES_MAX, WireError, require};
 use crate::{BodyId, Component, Handling, Motion, Shape};
 
-/// The longest of a game's notices, and of the components that are sent.
+/// The longest of a game's notices.
 pub const NOTICE_BYTES_MAX: usize = 64 << 10;
+/// A component that is longer than this is sent as [`Piece`]s, so that it holds up nothing else.
+pub const WHOLE_BYTES_MAX: usize = 64 << 10;
 
 /// A short name for a body on one connection, from its [`Entry`] until it leaves the view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,12 +34,46 @@ pub struct Sight {
     pub entered: Vec<Entry>,
     /// Components that were set or removed.
     pub changes: Vec<Change>,
+    /// Parts of large components.
+    pub pieces: Vec<Piece>,
     /// Set when the player's ship or its handling has changed, even to none.
     pub ship: Option<Option<Ship>>,
     /// When set, it replaces the swarms in view.
     pub swarms: Option<Vec<Swarm>>,
+    /// Set when the messages up to this number are on the server's disk, so that the client need not keep them.
+    pub messages_confirmed: Option<u64>,
+    /// Set when the next notice does not follow on from the last of this connection.
+    pub numbering: Option<Numbering>,
     /// The game's own notices, oldest first.
     pub notices: Vec<Arc<[u8]>>,
+}
+
+/// Where a connection's notices stand among all that its player is told, so that a client takes each once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Numbering {
+    /// It changes when the server has lost count, as in a crash.
+    pub series: u64,
+    /// The tick from which the series goes on. What a client was told after that in another may have been undone.
+    pub since_tick: u64,
+    /// The number of the next notice. One that is skipped stands for notices that are lost.
+    pub next: u64,
+}
+
+/// A part of a component's new value. The old value holds until the last part has come.
+///
+/// One value is under way at a time. A piece at offset 0 begins one, in place of any that is unfinished.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Piece {
+    /// What holds it.
+    pub subject: Subject,
+    /// Its place in [`Welcome::components`](super::Welcome::components).
+    pub component: u16,
+    /// The length of the whole value.
+    pub total_bytes: u32,
+    /// Where in that this part begins.
+    pub offset: u32,
+    /// The part.
+    pub bytes: Vec<u8>,
 }
 
 /// A body that has come into view.
@@ -136,6 +172,8 @@ impl Sight {
             require(appearance.gravity_m3_s2.is_none_or(f64::is_finite), "gravity must be finite")?;
             appearance.shape.validate()?;
         }
+        let fits = |piece: &Piece| piece.total_bytes as usize <= VALUE_BYTES_MAX;
+        require(self.pieces.iter().all(fits), "a component may be at most 8 MiB")?;
         let handling = self.ship.flatten().and_then(|ship| ship.handling);
         require(handling.is_none_or(|it| it.validate().is_ok()), "a ship's handling must be from 0 to 1e6")
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codec::{Message, WireError, leading_u32, require};
 use super::{Audit, Sight, VERSION};
-use crate::{BodyId, POSITION_MM_MAX, PlayerId, TickRate};
+use crate::{BodyId, Component, POSITION_MM_MAX, PlayerId, TickRate};
 
 /// The longest name of a player, in bytes of UTF-8.
 pub const NAME_BYTES_MAX: usize = 64;
@@ -13,6 +13,8 @@ pub const NAME_BYTES_MAX: usize = 64;
 pub const TOKEN_BYTES_MAX: usize = 4096;
 /// The longest of a game's own messages from a client.
 pub const MESSAGE_BYTES_MAX: usize = 4096;
+/// The most messages that a client may have sent and not had confirmed.
+pub const MESSAGES_UNCONFIRMED_MAX: usize = 256;
 /// The most views of one client.
 pub const VIEWS_MAX: usize = 4;
 /// The longest name that DNS has, a colon and a port.
@@ -34,6 +36,8 @@ pub struct Hello {
     pub token: Option<String>,
     /// The only game that the client can play, if it is particular.
     pub game: Option<Label>,
+    /// The [`Welcome::node`] at which it last played. It leads to the seat when the token can no longer be checked.
+    pub node: Option<u8>,
 }
 
 /// What a game or a component is called, and its version.
@@ -62,7 +66,15 @@ impl std::fmt::Debug for Hello {
 impl Hello {
     /// A guest's first greeting, in this version.
     pub fn new(name: impl Into<String>, key: [u8; 16]) -> Self {
-        Self { version: VERSION, name: name.into(), key, is_resuming: false, token: None, game: None }
+        Self {
+            version: VERSION,
+            name: name.into(),
+            key,
+            is_resuming: false,
+            token: None,
+            game: None,
+            node: None,
+        }
     }
 
     /// The version of an encoded greeting, whose other fields this version may not understand.
@@ -100,8 +112,13 @@ impl Message for Hello {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ClientMessage {
-    /// One of the game's own messages.
-    Game(Vec<u8>),
+    /// One of the game's own messages. The game has each number once, and in order.
+    Game {
+        /// The first of a [stay](Progress::stay) is 1.
+        number: u64,
+        /// Its encoding.
+        bytes: Vec<u8>,
+    },
     /// Replaces the client's views. With none it has the server's default.
     Views(Vec<View>),
     /// Asks for an [`Audit`].
@@ -110,6 +127,8 @@ pub enum ClientMessage {
     ViewBodies(u16),
     /// Asks for a [`ServerMessage::Pong`], for a client that cannot see its own connection's round trip.
     Ping,
+    /// The operator's token, with which a client's views are allowed whatever the game says.
+    Operator(String),
 }
 
 /// A part of the universe that a client wants to see.
@@ -142,11 +161,11 @@ impl View {
 }
 
 impl Message for ClientMessage {
-    const BYTES_MAX: usize = MESSAGE_BYTES_MAX + 4;
+    const BYTES_MAX: usize = MESSAGE_BYTES_MAX + 13;
 
     fn validate(&self) -> Result<(), WireError> {
         match self {
-            Self::Game(bytes) => {
+            Self::Game { bytes, .. } => {
                 require(bytes.len() <= MESSAGE_BYTES_MAX, "a message may be at most 4,096 bytes")
             }
             Self::Views(views) => {
@@ -155,7 +174,7 @@ impl Message for ClientMessage {
                 let is_outside = |view: &View| matches!(view.centre, Centre::Point(mm) if mm.to_array().iter().any(|mm| mm.unsigned_abs() > POSITION_MM_MAX as u64));
                 require(!views.iter().any(is_outside), "a view's centre must be in the universe")
             }
-            Self::Audit | Self::ViewBodies(_) | Self::Ping => Ok(()),
+            Self::Audit | Self::ViewBodies(_) | Self::Ping | Self::Operator(_) => Ok(()),
         }
     }
 }
@@ -198,12 +217,40 @@ pub struct Welcome {
     pub game: Label,
     /// The components that the server sends. Later messages call each by its place here.
     pub components: Vec<Label>,
+    /// The number of this node in its cluster, or 0.
+    pub node: u8,
+    /// What the game has had from the player, on any connection and node.
+    pub progress: Progress,
+}
+
+/// How far a player's inputs and messages have come. It is stored, and goes from node to node with the player.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// The tick at which the player joined. It is another once the seat has been lost, and both counts begin again.
+    pub stay: u64,
+    /// The number of the newest input that the game has had.
+    pub input_number: u64,
+    /// The number of the newest message that the game has had.
+    pub message_number: u64,
+}
+
+impl Component for Progress {
+    const NAME: &'static str = "stigma-progress";
 }
 
 impl Welcome {
     /// A welcome to a game with no name and no components.
     pub fn new(tick_rate: TickRate, tick: u64, player: PlayerId) -> Self {
-        Self { tick_rate, tick, player, is_resumed: false, game: Label::default(), components: Vec::new() }
+        Self {
+            tick_rate,
+            tick,
+            player,
+            is_resumed: false,
+            game: Label::default(),
+            components: Vec::new(),
+            node: 0,
+            progress: Progress::default(),
+        }
     }
 }
 

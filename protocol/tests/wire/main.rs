@@ -1,6 +1,7 @@
 //! The wire format's bytes, and what the decoder refuses.
 
 mod golden;
+mod layout;
 mod schema;
 
 use std::fmt::Debug;
@@ -16,6 +17,7 @@ const KEY: [u8; 16] = [7; 16];
 fn welcome() -> Welcome {
     let mut welcome = Welcome::new(TickRate::default(), 1000, PlayerId(5));
     (welcome.game, welcome.components) = (Label::new("go", 1), vec![Label::new("hp", 2)]);
+    (welcome.node, welcome.progress) = (3, Progress { stay: 9, input_number: 4, message_number: 6 });
     welcome
 }
 
@@ -31,6 +33,13 @@ fn sight() -> Sight {
         origin: Delta { position_mm: I64Vec2::new(1 << 40, 0), ..Delta::default() },
         entered: vec![Entry { slot, body, appearance: Arc::new(appearance), motion, components }],
         changes: vec![Change { subject: Subject::Body(slot), component: 0, value: None }],
+        pieces: vec![Piece {
+            subject: Subject::Node,
+            component: 0,
+            total_bytes: 3,
+            offset: 0,
+            bytes: vec![7, 8],
+        }],
         ship: Some(Some(Ship { body, handling: Some(Handling::default()) })),
         swarms: Some(vec![Swarm {
             position_mm: I64Vec2::X,
@@ -38,6 +47,8 @@ fn sight() -> Sight {
             radius_mm: 2,
             bodies: 8,
         }]),
+        messages_confirmed: Some(6),
+        numbering: Some(Numbering { series: 11, since_tick: 2, next: 4 }),
         notices: vec![[1, 2].into()],
     }
 }
@@ -95,14 +106,16 @@ fn assert_refused<M: Message + Debug>(message: M, complaint: &str) {
 fn messages_have_their_golden_bytes() {
     let mut again = Hello::new("", KEY);
     (again.is_resuming, again.token, again.game) = (true, Some("t".into()), Some(Label::new("go", 300)));
+    again.node = Some(3);
     let audited = Audited { slot: Slot(3), body: BodyId(9), motion: None, quiet: Some(vec![]) };
     assert_golden(Hello::new("Ada", KEY), "hello");
     assert_golden(again, "hello_again");
     assert_golden(views(), "views");
-    assert_golden(ClientMessage::Game(vec![9]), "game");
+    assert_golden(ClientMessage::Game { number: 5, bytes: vec![9] }, "game");
     assert_golden(ClientMessage::Audit, "ask_audit");
     assert_golden(ClientMessage::ViewBodies(10_000), "view_bodies");
     assert_golden(ClientMessage::Ping, "ping");
+    assert_golden(ClientMessage::Operator("t".into()), "operator");
     assert_golden(report(), "report");
     assert_golden(ServerMessage::Welcome(welcome()), "welcome");
     assert_golden(ServerMessage::Sight(sight()), "sight");

@@ -34,6 +34,8 @@ pub(super) struct Eye {
     pub(super) allowed: Option<View>,
     /// The last that was known of its centre, and when.
     anchor: (u64, Motion),
+    /// That tick, if there has been one.
+    pub(super) centred_tick: Option<u64>,
     pub(super) position_mm: I64Vec2,
     /// The highest rank that shows.
     keenness: f64,
@@ -48,7 +50,15 @@ impl Eye {
     /// `before` is the eye that this one replaces, whose place it has until its own is known.
     pub(super) fn new(asked: View, before: Option<&Self>) -> Self {
         let (anchor, position_mm) = before.map(|eye| (eye.anchor, eye.position_mm)).unwrap_or_default();
-        Self { asked, allowed: None, anchor, position_mm, keenness: before.map_or(64.0, |eye| eye.keenness) }
+        let centred_tick = before.and_then(|eye| eye.centred_tick);
+        Self {
+            asked,
+            allowed: None,
+            anchor,
+            centred_tick,
+            position_mm,
+            keenness: before.map_or(64.0, |eye| eye.keenness),
+        }
     }
 
     /// `motion_of` gives nothing for a body that is gone or hidden.
@@ -65,6 +75,7 @@ impl Eye {
             _ => None,
         };
         let (tick, rate) = (universe.tick(), universe.settings().tick_rate);
+        self.centred_tick = motion.map(|_| tick).or(self.centred_tick);
         self.anchor = motion.map_or(self.anchor, |motion| (tick, motion));
         self.position_mm = self.anchor.1.coasted(self.anchor.0, tick, rate).position_mm;
     }

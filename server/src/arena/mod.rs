@@ -3,6 +3,8 @@
 //! Joins, reports and ticks go in, and [`Effect`]s come out. Nothing here does I/O or reads a clock.
 
 mod eye;
+mod inbox;
+mod mailbox;
 mod pilot;
 mod relay;
 mod seats;
@@ -11,22 +13,21 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use stigma_protocol::PlayerId;
-use stigma_protocol::wire::{
-    ClientMessage, CloseCode, Discovery, NOTICE_BYTES_MAX, Report, ServerMessage, Update,
-};
+use stigma_protocol::wire::{ClientMessage, CloseCode, Discovery, Report, ServerMessage, Update};
 use stigma_zones::share::NodeId;
 use stigma_zones::{Event, Holder, Universe};
 
+use self::mailbox::NoticeLog;
 use self::relay::Relay;
-pub(crate) use self::seats::Applicant;
 use self::seats::Seat;
+pub(crate) use self::seats::{Applicant, Identity};
 use self::session::{Round, Session};
 use self::survey::Survey;
-use crate::game::{Error, Happening, Host, Notice, Recipients};
+use crate::game::{Error, Host, ViewPolicy};
 use crate::phases::PhaseTimes;
 use crate::replication::{News, Scene, Shown};
 
@@ -38,6 +39,8 @@ const UPDATES_PER_S_MIN: u64 = 5;
 const TURNS_PER_LOOK: u64 = 8;
 /// Fewer sessions than this are not worth another thread.
 const SESSIONS_PER_TASK_MIN: usize = 32;
+/// While the disk is failing, clients' messages are confirmed after this long all the same, so that play goes on.
+const UNDURABLE_S_MAX: u64 = 2;
 /// A reason has to fit in one packet.
 const REASON_BYTES_MAX: usize = 512;
 
@@ -58,8 +61,7 @@ pub(crate) struct Limits {
     pub(crate) view_bodies: usize,
     /// How many more are shared evenly among the clients that ask for them.
     pub(crate) spare_view_bodies: usize,
-    /// The range of a client that has asked for no view.
-    pub(crate) view_range_mm: i64,
+    pub(crate) views: ViewPolicy,
     pub(crate) bytes_per_s: usize,
 }
 
@@ -72,7 +74,7 @@ impl Default for Limits {
             linger_s: 30,
             view_bodies: 256,
             spare_view_bodies: 20_000,
-            view_range_mm: 100_000_000,
+            views: ViewPolicy::default(),
             bytes_per_s: 24_000,
         }
     }
@@ -122,6 +124,11 @@ pub(crate) struct Arena {
     seats: BTreeMap<PlayerId, Seat>,
     sessions: BTreeMap<LinkId, Session>,
     relays: BTreeMap<LinkId, Relay>,
+    /// By the digests of their clients' keys, the players who have lately left for other nodes, each with until when.
+    departed: BTreeMap<u64, (PlayerId, u64)>,
+    notice_log: NoticeLog,
+    /// With no store, every tick counts as durable.
+    pub(crate) durable_tick: u64,
     /// How players reach the other nodes that are up.
     pub(crate) doors: BTreeMap<NodeId, Discovery>,
     shown: Shown,
@@ -133,7 +140,9 @@ pub(crate) struct Arena {
 }
 
 impl Arena {
-    pub(crate) fn new(host: Box<dyn Host>, limits: Limits) -> Self {
+    /// `process` must be higher at each start, as the time is.
+    pub(crate) fn new(mut host: Box<dyn Host>, limits: Limits, process: u64) -> Self {
+        host.stage_mut().view_policy = limits.views;
         let universe = &host.stage().universe;
         let mut arena = Self {
             shown: Shown::new(universe),
@@ -143,6 +152,9 @@ impl Arena {
             seats: BTreeMap::new(),
             sessions: BTreeMap::new(),
             relays: BTreeMap::new(),
+            departed: BTreeMap::new(),
+            notice_log: NoticeLog::new(process),
+            durable_tick: u64::MAX,
             doors: BTreeMap::new(),
             survey: Survey::default(),
             affordable_ticks: 0,
@@ -178,7 +190,13 @@ impl Arena {
         let (tick, rate) = (self.universe().tick(), self.universe().settings().tick_rate);
         let Some(session) = self.sessions.get_mut(&link) else { return };
         match session.feed.handle_receipt(report.receipt) {
-            Ok(()) => session.pilot.handle_report(report, tick, rate),
+            Ok(()) => {
+                let mailbox = self.seats.get_mut(&session.player).and_then(|seat| seat.mailbox.as_mut());
+                if let Some((mailbox, reached)) = mailbox.zip(session.feed.notices_confirmed()) {
+                    mailbox.queue.confirm(reached);
+                }
+                session.pilot.handle_report(report, tick, rate);
+            }
             Err(error) => self.dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, error)),
         }
     }
@@ -186,11 +204,9 @@ impl Arena {
     pub(crate) fn handle_message(&mut self, link: LinkId, message: ClientMessage) {
         let Some(session) = self.sessions.get_mut(&link) else { return };
         match message {
-            ClientMessage::Game(bytes) => {
-                if let Err(error) = self.host.handle(session.player, Happening::Message(bytes)) {
-                    self.dismiss(link, Dismissal::for_refused(&error));
-                }
-            }
+            ClientMessage::Game { number, bytes } => self.handle_game_message(link, number, bytes),
+            // Its connection has checked the token.
+            ClientMessage::Operator(_) => session.admit_operator(),
             ClientMessage::Views(views) => session.set_views(views, self.limits),
             ClientMessage::ViewBodies(count) => session.set_view_bodies(count.into()),
             ClientMessage::Audit => session.wants_audit = true,
@@ -200,6 +216,8 @@ impl Arena {
 
     /// Gives the game its inputs and advances it by one tick, on the current rayon pool.
     pub(crate) fn step(&mut self) -> PhaseTimes {
+        self.take_mailboxes();
+        self.replace_lost_mailboxes();
         let (tick, mut refused) = (self.universe().tick(), Vec::new());
         for (&link, session) in &mut self.sessions {
             let mut inputs = std::iter::from_fn(|| session.pilot.poll(tick));
@@ -212,13 +230,13 @@ impl Arena {
         self.unseat_the_lost();
         let times = self.host.step();
         self.unseat_the_dismissed();
+        self.spread_notices();
         times
     }
 
     /// Tells the clients whose turn it is what has changed. Call it once after each step.
     pub(crate) fn publish(&mut self, slowdown_percent: u8) {
         self.spread_news();
-        self.spread_notices();
         if self.sessions.is_empty() {
             return;
         }
@@ -234,11 +252,15 @@ impl Arena {
             update_ticks_min,
             look_ticks,
             slowdown_percent,
+            durable_tick: self.durable_tick.max(tick.saturating_sub(UNDURABLE_S_MAX * self.hz())),
         };
         let mut due: Vec<_> = self.sessions.iter_mut().filter(|(_, it)| it.is_due(tick, &round)).collect();
         due.par_iter_mut().with_min_len(SESSIONS_PER_TASK_MIN).for_each_init(
             || Scene::new(&*self.host, &self.news, &self.shown),
-            |scene, (_, session)| session.take_turn(scene, &round),
+            |scene, (link, session)| {
+                let seat = self.seats.get(&session.player).filter(|seat| seat.link == Some(**link));
+                session.take_turn(scene, &round, seat.and_then(|it| it.mailbox.as_ref()).map(|it| &it.queue));
+            },
         );
         let mut dismissals = Vec::new();
         for (&link, session) in due {
@@ -289,44 +311,6 @@ impl Arena {
         }
         if has_node_changed {
             self.sessions.values_mut().for_each(|session| session.feed.note_state_changed());
-        }
-    }
-
-    fn spread_notices(&mut self) {
-        let mut overrun = BTreeSet::new();
-        let stage = self.host.stage_mut();
-        for Notice { to, version, bytes } in
-            std::mem::take(&mut stage.foreign_notices).into_iter().chain(std::mem::take(&mut stage.notices))
-        {
-            let mut tell = |link: LinkId, session: &mut Session| {
-                let notice = self.host.stage().dialects.notice(&bytes, version, session.version);
-                if notice.is_some_and(|notice| notice.len() <= NOTICE_BYTES_MAX && !session.feed.tell(notice))
-                {
-                    overrun.insert(link);
-                }
-            };
-            if let Recipients::Players(players) = &to {
-                for link in players.iter().filter_map(|&player| self.link_of(player)).collect::<Vec<_>>() {
-                    self.sessions.get_mut(&link).into_iter().for_each(|session| tell(link, session));
-                }
-                continue;
-            }
-            for (&link, session) in &mut self.sessions {
-                let is_blind = |body| {
-                    !session.feed.has(body)
-                        || (self.host.hides(session.player, body)
-                            && !self.host.stage().is_aboard(session.player, body))
-                };
-                if !matches!(to, Recipients::Seeing(body) if is_blind(body)) {
-                    tell(link, session);
-                }
-            }
-        }
-        for link in overrun {
-            self.dismiss(
-                link,
-                Dismissal::new(CloseCode::STALLED, "over 1 MiB of notices wait for the client"),
-            );
         }
     }
 

@@ -13,7 +13,6 @@ const WAITING_MAX: usize = 32;
 const LEAD_S_MAX: u64 = 1;
 
 /// Reports repeat inputs and arrive in any order; each input counts once.
-#[derive(Default)]
 pub(super) struct Pilot {
     /// The number of the newest input that the game has had.
     applied: u64,
@@ -21,6 +20,11 @@ pub(super) struct Pilot {
 }
 
 impl Pilot {
+    /// A client's inputs are numbered on from those that the game has had.
+    pub(super) fn new(applied: u64) -> Self {
+        Self { applied, waiting: VecDeque::new() }
+    }
+
     pub(super) fn applied(&self) -> u64 {
         self.applied
     }
@@ -41,6 +45,6 @@ impl Pilot {
         let (number, input) = self.waiting.pop_front_if(|(_, input)| input.tick <= tick || is_full)?;
         self.applied = number;
         let lag_ticks = u64::from(input.lag_ticks) + tick.saturating_sub(input.tick);
-        Some(Happening::Input { helm: input.helm, own: input.own, lag_ticks })
+        Some(Happening::NumberedInput { number, helm: input.helm, own: input.own, lag_ticks })
     }
 }

@@ -1,7 +1,6 @@
 //! Players whose ships are on other nodes of a cluster.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
 
 use stigma_protocol::PlayerId;
 use stigma_protocol::wire::{CloseCode, Discovery, OTHERS_MAX, ServerMessage};
@@ -12,12 +11,14 @@ use super::{Arena, Dismissal, Effect, LinkId};
 use crate::game::Standing;
 
 /// How long a connection outlasts its player's leaving for another node.
-const RELAY_S: u64 = 5;
+pub(super) const RELAY_S: u64 = 5;
 
 /// A connection whose player is another node's.
 pub(super) struct Relay {
     /// None, if it never had a seat here.
     player: Option<PlayerId>,
+    /// A digest of its client's secret.
+    key: u64,
     until_tick: u64,
     told: Option<NodeId>,
 }
@@ -26,19 +27,19 @@ impl Arena {
     /// Seats the players who have arrived, and has the clients of those who have left follow them.
     pub(crate) fn follow_players(&mut self) {
         let (tick, hz) = (self.universe().tick(), self.hz());
+        let until_tick = tick + self.limits.linger_s.max(RELAY_S) * hz;
         for player in std::mem::take(&mut self.host.stage_mut().crossed) {
-            if !self.host.stage().present.contains(&player) {
-                let link = self.seats.remove(&player).and_then(|seat| seat.link);
-                let relay = || Relay { player: Some(player), until_tick: tick + RELAY_S * hz, told: None };
-                self.relays.extend(link.map(|link| (link, relay())));
-                continue;
+            if self.host.stage().present.contains(&player) {
+                self.seat_arrival(player, until_tick);
+            } else if let Some(Seat { link, key, mailbox, .. }) = self.seats.remove(&player) {
+                let relay = Relay { player: Some(player), key, until_tick: tick + RELAY_S * hz, told: None };
+                self.relays.extend(link.map(|link| (link, relay)));
+                self.departed.retain(|_, it| tick < it.1);
+                self.departed.insert(key, (player, until_tick + RELAY_S * hz));
+                mailbox.into_iter().for_each(|mailbox| self.send_mailbox(player, mailbox, link));
             }
-            // It may be back before its client has gone.
-            let link = self.relays.extract_if(.., |_, it| it.player == Some(player)).last().map(|it| it.0);
-            let (network, until_tick) =
-                (Ipv4Addr::UNSPECIFIED.into(), tick + self.limits.linger_s.max(RELAY_S) * hz);
-            self.seats.entry(player).or_insert(Seat { network, link, until_tick });
         }
+        self.take_mailboxes();
         let Some(ledger) = &self.host.stage().ledger else { return };
         for (&link, relay) in &mut self.relays {
             // Until that node has them, it would send the client back.
@@ -56,10 +57,21 @@ impl Arena {
         }
     }
 
-    /// The connection on which a player is served here, even if they have just left for another node.
-    pub(super) fn link_of(&self, player: PlayerId) -> Option<LinkId> {
-        let relayed = || self.relays.iter().find(|(_, it)| it.player == Some(player)).map(|(&link, _)| link);
-        self.seats.get(&player).and_then(|seat| seat.link).or_else(relayed)
+    fn seat_arrival(&mut self, player: PlayerId, until_tick: u64) {
+        let key = self.host.stage().key_of(player).unwrap_or_default();
+        // They may be back before their client has gone.
+        let link = self
+            .relays
+            .extract_if(.., |_, it| (it.player, it.key) == (Some(player), key))
+            .last()
+            .map(|it| it.0);
+        let mailbox_due_tick = self.universe().tick() + RELAY_S * self.hz();
+        self.seats.entry(player).or_insert(Seat {
+            link,
+            mailbox_due_tick,
+            ..Seat::unattended(key, until_tick)
+        });
+        link.into_iter().for_each(|link| self.deliver_messages(link));
     }
 
     /// The door of the node that must seat a player, unless that is this one.
@@ -93,11 +105,12 @@ impl Arena {
                 .then_some(None)
                 .ok_or_else(|| unavailable("the accounts are changing hands"));
         }
-        self.doors
-            .get(&node)
-            .cloned()
-            .map(Some)
-            .ok_or_else(|| unavailable("the node that has the player is down"))
+        self.door_of(node).map(Some)
+    }
+
+    pub(super) fn door_of(&self, node: NodeId) -> Result<Discovery, Dismissal> {
+        let down = || Dismissal::new(CloseCode::UNAVAILABLE, "the node that has the player is down");
+        self.doors.get(&node).cloned().ok_or_else(down)
     }
 
     pub(crate) fn set_doors(&mut self, doors: BTreeMap<NodeId, Discovery>) {
@@ -117,7 +130,7 @@ impl Arena {
 
     pub(super) fn redirect(&mut self, link: LinkId, door: Discovery) {
         let until_tick = self.universe().tick() + RELAY_S * self.hz();
-        self.relays.insert(link, Relay { player: None, until_tick, told: None });
+        self.relays.insert(link, Relay { player: None, key: 0, until_tick, told: None });
         self.effects.push((link, Effect::Message(ServerMessage::Elsewhere(door))));
     }
 }

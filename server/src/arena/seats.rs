@@ -2,30 +2,72 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use stigma_protocol::wire::{CloseCode, Hello, Label, ServerMessage, Welcome};
+use stigma_protocol::wire::{CloseCode, Discovery, Hello, Label, ServerMessage, Welcome};
 use stigma_protocol::{Helm, PlayerId};
+use stigma_zones::share::NodeId;
 
+use super::mailbox::Mailbox;
 use super::session::Session;
 use super::{Arena, Dismissal, Effect, LinkId};
 use crate::game::{Error, Happening, player_id};
 
-/// A client that has greeted, and whose token is genuine if it has one.
+/// A client that has greeted.
 #[derive(Debug)]
 pub(crate) struct Applicant {
     pub(crate) hello: Hello,
-    pub(crate) account: Option<String>,
+    pub(crate) identity: Identity,
     /// Its address, or the IPv6 /64 that that is in.
     pub(crate) network: IpAddr,
-    /// A token that has run out still lets its player resume.
-    pub(crate) is_expired: bool,
+}
+
+/// Who a client is, by its token.
+#[derive(Debug)]
+pub(crate) enum Identity {
+    Guest,
+    Account(String),
+    /// Its token is genuine and has run out, so it can only resume.
+    Expired(String),
+    /// Its token is refused, for this reason. The key that signed it may have been dropped since it joined, so it can
+    /// still resume by its own secret, which is what proves a seat to be its own.
+    Unproven(String),
+}
+
+/// Where a client's seat is to be found.
+enum Lead {
+    Here(PlayerId),
+    Elsewhere(Discovery),
 }
 
 /// A player who is present. It outlasts a lost connection, so that the next can take it up.
 pub(super) struct Seat {
     pub(super) network: IpAddr,
     pub(super) link: Option<LinkId>,
+    /// A digest of the secret by which its client resumes.
+    pub(super) key: u64,
     /// With no link, the tick at which the player leaves.
     pub(super) until_tick: u64,
+    /// None while it is on its way from another node, which it may be until `mailbox_due_tick`.
+    pub(super) mailbox: Option<Mailbox>,
+    pub(super) mailbox_due_tick: u64,
+}
+
+impl Seat {
+    /// That of a player whose client has yet to come.
+    pub(super) fn unattended(key: u64, until_tick: u64) -> Self {
+        Self {
+            network: Ipv4Addr::UNSPECIFIED.into(),
+            link: None,
+            key,
+            until_tick,
+            mailbox: None,
+            mailbox_due_tick: 0,
+        }
+    }
+}
+
+/// The secret itself must not be stored.
+fn key_digest(hello: &Hello) -> u64 {
+    player_id(None, &hello.key).0
 }
 
 impl Arena {
@@ -35,18 +77,50 @@ impl Arena {
 
     /// Those who were present when the universe was stored keep their seats, as after a lost connection.
     pub(super) fn seat_the_stored(&mut self) {
-        let until_tick = self.linger_end_tick();
-        let seat = || Seat { network: Ipv4Addr::UNSPECIFIED.into(), link: None, until_tick };
-        self.seats = self.host.stage().present.iter().map(|&player| (player, seat())).collect();
+        let (stage, until_tick) = (self.host.stage(), self.linger_end_tick());
+        let seat = |player| Seat::unattended(stage.key_of(player).unwrap_or_default(), until_tick);
+        self.seats = stage.present.iter().map(|&player| (player, seat(player))).collect();
+    }
+
+    /// The player that a client is, or else the node to ask.
+    fn identify(&self, Applicant { hello, identity, .. }: &Applicant) -> Result<Lead, Dismissal> {
+        let (player, has_account) = match identity {
+            Identity::Guest => (player_id(None, &hello.key), false),
+            Identity::Account(name) | Identity::Expired(name) => (player_id(Some(name), &[]), true),
+            Identity::Unproven(why) => return self.identify_by_key(hello, why),
+        };
+        Ok(self.door_for(player, has_account)?.map_or(Lead::Here(player), Lead::Elsewhere))
+    }
+
+    /// It says nothing of any player to a client that has not shown their secret.
+    fn identify_by_key(&self, hello: &Hello, why: &str) -> Result<Lead, Dismissal> {
+        let (key, stage) = (key_digest(hello), self.host.stage());
+        let has_account = |player| stage.player(player).is_some_and(|it| it.account.is_some());
+        if let Some((&player, _)) =
+            self.seats.iter().find(|&(&player, seat)| seat.key == key && has_account(player))
+        {
+            return Ok(Lead::Here(player));
+        }
+        let departed = self.departed.get(&key).filter(|it| stage.universe.tick() < it.1);
+        let last_node = hello
+            .node
+            .map(NodeId)
+            .filter(|&node| stage.ledger.iter().any(|it| it.peers().any(|peer| peer == node)));
+        let door = match (departed, last_node) {
+            (Some(&(player, _)), _) => self.door_for(player, false)?,
+            (None, Some(node)) => Some(self.door_of(node)?),
+            (None, None) => None,
+        };
+        door.map(Lead::Elsewhere).ok_or_else(|| Dismissal::new(CloseCode::TOKEN, why))
     }
 
     /// Welcomes a client, or dismisses it.
     pub(crate) fn handle_join(&mut self, link: LinkId, applicant: Applicant) {
-        let (account, key) = (applicant.account.as_deref(), &applicant.hello.key);
         let version = applicant.hello.game.as_ref().map_or(self.host.game().1, |game| game.version);
-        let seated = match self.door_for(player_id(account, key), account.is_some()) {
-            Ok(Some(door)) => return self.redirect(link, door),
-            outcome => outcome.and_then(|_| self.seat(link, applicant, version)),
+        let seated = match self.identify(&applicant) {
+            Ok(Lead::Elsewhere(door)) => return self.redirect(link, door),
+            Ok(Lead::Here(player)) => self.seat(link, player, applicant, version).map(|it| (player, it)),
+            Err(dismissal) => Err(dismissal),
         };
         let (player, is_resumed) = match seated {
             Ok(seated) => seated,
@@ -57,24 +131,26 @@ impl Arena {
         (welcome.is_resumed, welcome.game) = (is_resumed, Label::new(name, version));
         welcome.components =
             self.shown.labels(self.host.stage().dialects.older.get(&version).map(|it| &it.versions));
+        (welcome.node, welcome.progress) = (self.node().0, self.host.stage().progress_of(player));
         // Each tick then has its share of the turns.
         let turn_tick = tick + 1 + link.0 % self.update_ticks();
-        self.sessions.insert(link, Session::new(player, version, tick, turn_tick, self.limits));
+        self.sessions.insert(link, Session::new(&welcome, turn_tick, self.limits));
         self.effects.push((link, Effect::Message(ServerMessage::Welcome(welcome))));
         if !self.doors.is_empty() {
             self.name_others(link);
         }
     }
 
-    /// Gives the player, and whether they had their seat already.
+    /// Says whether the player had their seat already.
     fn seat(
         &mut self,
         link: LinkId,
+        player: PlayerId,
         applicant: Applicant,
         version: u32,
-    ) -> Result<(PlayerId, bool), Dismissal> {
-        let Applicant { hello: Hello { name, key, is_resuming, game, .. }, account, network, is_expired } =
-            applicant;
+    ) -> Result<bool, Dismissal> {
+        let key = key_digest(&applicant.hello);
+        let Applicant { hello: Hello { name, is_resuming, game, .. }, identity, network } = applicant;
         let (our_name, our_version) = self.host.game();
         if let Some(Label { name, .. }) =
             game.filter(|game| game.name != our_name || !self.host.stage().dialects.has(version))
@@ -84,20 +160,22 @@ impl Arena {
             );
             return Err(Dismissal::new(CloseCode::VERSION, reason));
         }
-        let player = player_id(account.as_deref(), &key);
-        // The secret itself must not be stored.
-        let key = player_id(None, &key).0;
-        let is_same_client =
-            self.seats.contains_key(&player).then(|| self.host.stage().key_of(player) == Some(key));
-        if is_expired && is_same_client != Some(true) {
-            return Err(Dismissal::new(CloseCode::TOKEN, "the token has expired"));
-        }
+        let is_same_client = self.seats.get(&player).map(|seat| seat.key == key);
+        let account = match identity {
+            Identity::Expired(_) if is_same_client != Some(true) => {
+                return Err(Dismissal::new(CloseCode::TOKEN, "the token has expired"));
+            }
+            Identity::Account(name) => Some(name),
+            _ => None,
+        };
         let replaced = || Dismissal::new(CloseCode::REPLACED, "the player has come in on another connection");
         match is_same_client {
             Some(false) if is_resuming || account.is_none() => return Err(replaced()),
             Some(_) => {
+                // The controls stay as they are. To centre them would turn a held key into a tap.
                 if let Some(old) = self.seats[&player].link {
-                    self.dismiss(old, replaced());
+                    self.sessions.remove(&old);
+                    self.effects.push((old, Effect::Dismiss(replaced())));
                 }
             }
             None if self.seats.len() >= self.limits.players => {
@@ -113,8 +191,12 @@ impl Arena {
         if is_same_client != Some(true) || self.host.stage().version_of(player) != version {
             self.host.handle(player, Happening::Client { key, version }).expect("the player is present");
         }
-        self.seats.insert(player, Seat { network, link: Some(link), until_tick: 0 });
-        Ok((player, is_same_client.is_some()))
+        let seat = self.seats.entry(player).or_insert(Seat::unattended(key, 0));
+        (seat.network, seat.link, seat.key) = (network, Some(link), key);
+        if is_same_client.is_none() || seat.mailbox.as_ref().is_some_and(|it| it.version != version) {
+            seat.mailbox = Some(self.notice_log.new_mailbox(version, self.host.stage().universe.tick()));
+        }
+        Ok(is_same_client.is_some())
     }
 
     /// Ends a session. A player who `may_return` keeps their seat for a while, with their controls centred.

@@ -1,8 +1,8 @@
 //! What every view needs to know of the universe, found once for all of them.
 
 use stigma_protocol::wire::Swarm;
-use stigma_protocol::{BodyId, Motion};
-use stigma_zones::Universe;
+use stigma_protocol::{BodyId, I64Vec2, Motion};
+use stigma_zones::{Universe, Zone};
 
 use crate::replication::News;
 
@@ -18,12 +18,20 @@ const NEWCOMERS_PER_TICK_MAX: usize = 256;
 pub(super) struct Survey {
     /// Each with its mass.
     pub(super) landmarks: Vec<(BodyId, f64)>,
-    /// The widest zones, each with its oldest body, as they were at `tick`.
-    pub(super) swarms: Vec<(BodyId, Swarm)>,
+    /// The widest zones, as they were at `tick`.
+    pub(super) piles: Vec<Pile>,
     pub(super) tick: u64,
     next_tick: u64,
     /// Those of the last few ticks, oldest first.
     pub(super) newcomers: Vec<Newcomer>,
+}
+
+/// A zone that may be shown as a swarm.
+pub(super) struct Pile {
+    /// Oldest first.
+    pub(super) members: Vec<BodyId>,
+    /// As it is to a player from whom none of them is hidden.
+    pub(super) swarm: Swarm,
 }
 
 /// A shot may be gone again before the next look, so new bodies are offered at once.
@@ -57,7 +65,7 @@ impl Survey {
             let changed =
                 self.landmarks.iter().filter(|now| before.iter().any(|it| it.0 == now.0 && it != *now));
             changed.for_each(|&(body, _)| news.note_dressed(body, tick));
-            self.swarms = swarms(universe);
+            self.piles = piles(universe);
         }
     }
 }
@@ -69,20 +77,38 @@ fn landmarks(universe: &Universe) -> Vec<(BodyId, f64)> {
     sources
 }
 
-fn swarms(universe: &Universe) -> Vec<(BodyId, Swarm)> {
-    let large = universe.zones().filter(|zone| zone.body_count() >= SWARM_BODIES_MIN);
-    let mut swarms: Vec<_> = large
-        .filter_map(|zone| {
-            let (oldest, (position_mm, size_mm)) =
-                (universe.body(*zone.bodies().first()?)?, zone.bounds_mm());
-            let (velocity_mm_s, bodies) = (oldest.motion().velocity_mm_s, zone.body_count() as u64);
-            Some((
-                oldest.id(),
-                Swarm { position_mm, velocity_mm_s, radius_mm: size_mm.max_element() / 2, bodies },
-            ))
-        })
+fn piles(universe: &Universe) -> Vec<Pile> {
+    let mut zones: Vec<_> = universe
+        .zones()
+        .filter(|zone| zone.body_count() >= SWARM_BODIES_MIN)
+        .map(|zone| (zone.bounds_mm(), zone))
         .collect();
-    swarms.sort_by_key(|(_, swarm)| -swarm.radius_mm);
-    swarms.truncate(SWARMS_MAX);
-    swarms
+    zones.sort_by_key(|((_, size_mm), _)| -size_mm.max_element());
+    let pile = |((position_mm, size_mm), zone): ((I64Vec2, I64Vec2), Zone)| {
+        let (members, radius_mm) = (zone.bodies(), size_mm.max_element() / 2);
+        let (velocity_mm_s, bodies) =
+            (universe.body(*members.first()?)?.motion().velocity_mm_s, members.len() as u64);
+        Some(Pile { members, swarm: Swarm { position_mm, velocity_mm_s, radius_mm, bodies } })
+    };
+    zones.into_iter().take(SWARMS_MAX).filter_map(pile).collect()
+}
+
+/// The swarm of these members of a zone alone, if they are enough for one.
+pub(super) fn swarm_of(universe: &Universe, members: &[BodyId]) -> Option<Swarm> {
+    let bodies: Vec<_> = members.iter().filter_map(|&id| universe.body(id)).collect();
+    let velocity_mm_s = bodies.first().filter(|_| bodies.len() >= SWARM_BODIES_MIN)?.motion().velocity_mm_s;
+    let (lo_mm, hi_mm) = bodies.iter().fold((I64Vec2::MAX, I64Vec2::MIN), |(lo_mm, hi_mm), body| {
+        let reach_mm = I64Vec2::splat(body.shape().bounding_radius_mm());
+        (
+            lo_mm.min(body.position_mm().saturating_sub(reach_mm)),
+            hi_mm.max(body.position_mm().saturating_add(reach_mm)),
+        )
+    });
+    let half_mm = hi_mm.saturating_sub(lo_mm) / 2;
+    Some(Swarm {
+        position_mm: lo_mm + half_mm,
+        velocity_mm_s,
+        radius_mm: half_mm.max_element(),
+        bodies: bodies.len() as u64,
+    })
 }

@@ -116,6 +116,11 @@ enum Order {
         #[arg(long, value_name = "NUMBER")]
         after: Option<u64>,
     },
+    /// Say that the backend has this node's events up to a number, so that they need not be kept
+    Acknowledge {
+        /// The number of the last one that it has
+        number: u64,
+    },
     /// Back up the server, or every node of its cluster, at one tick
     Backup {
         /// The save to write, or for a cluster a new folder
@@ -265,6 +270,9 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
             (server.submit("backend/commands", &[], key, order.as_bytes())?, "", settled)
         }
         Order::Events { after } => return print_events(&server, *after),
+        Order::Acknowledge { number } => {
+            (server.ask("backend/events/acknowledge", Some(json!({"through": number})))?, "", &["through"])
+        }
         Order::Backup { path, node_url } => (
             super::cluster_backup::back_up(&server, path, &node_url.iter().cloned().collect())?,
             "",

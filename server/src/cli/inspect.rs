@@ -13,7 +13,7 @@ use super::cluster_backup::{Manifest, share_in};
 use super::json::{BodyState, Components, Each};
 use super::report;
 use crate::game::{Emitted, Host, Source, Start};
-use crate::store::{self, Consent, FORMAT, Folder, History, Save, Wreck};
+use crate::store::{self, Consent, Folder, History, Save, Segment, Wreck};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -53,11 +53,19 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         };
     }
     let mut history = History::at(&args.path)?;
+    let segments = if args.path.is_dir() { Segment::all_in(&Folder::at(&args.path)) } else { Vec::new() };
+    // A live server may have pruned one since it was listed.
+    let flawed = segments.iter().filter_map(|it| Some((it.path.clone(), it.read().err()?.to_string())));
+    let flawed: Vec<_> = flawed.filter(|(path, _)| path.exists()).collect();
+    if let Some((path, why)) = flawed.first().filter(|_| args.json) {
+        Err(store::unreadable(path, why, "remove it, and its events are left out"))?;
+    }
+    history.damaged.extend(flawed);
     let mut out = BufWriter::new(io::stdout().lock());
     let written = if args.json {
         let host =
             store::recover(&history, start, Consent::default(), "inspect one of its checkpoints")?.host;
-        export(&mut out, &history.checkpoint, &*host).and_then(|()| writeln!(out))
+        export(&mut out, &history.checkpoint, &*host, &segments).and_then(|()| writeln!(out))
     } else {
         if args.path.is_dir() {
             let flawed: Vec<_> = history.older(&Folder::at(&args.path))?.filter_map(Result::err).collect();
@@ -105,7 +113,7 @@ fn export_cluster(folder: &Path, manifest: &Manifest, start: Start) -> miette::R
         write!(out, r#"{{"tick":{},"nodes":{{"#, manifest.tick)?;
         for (at, (node, host, save)) in shares.iter().enumerate() {
             write!(out, "{}{}:", if at == 0 { "" } else { "," }, json!(node))?;
-            export(out, save, &**host)?;
+            export(out, save, &**host, &[])?;
         }
         writeln!(out, "}}}}").and_then(|()| out.flush())
     };
@@ -129,7 +137,7 @@ fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Resu
         report::counted(header.players, "player", "players"),
     ];
     let mut rows = vec![
-        ("save", format!("{:?}: format {FORMAT}, {} bytes, sound", save.path, save.bytes.len())),
+        ("save", format!("{:?}: format {}, {} bytes, sound", save.path, save.format, save.bytes.len())),
         ("game", format!("{}, version {}", header.game.name.escape_debug(), header.game.version)),
         ("made", made(save)),
         ("build", format!("{}, {whose}", header.build)),
@@ -151,7 +159,7 @@ fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Resu
     rows.iter().try_for_each(|(label, text)| writeln!(out, "{label:<9} {text}"))
 }
 
-fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> {
+fn export(out: &mut impl Write, save: &Save, host: &dyn Host, segments: &[Segment]) -> io::Result<()> {
     let (stage, universe) = (host.stage(), &host.stage().universe);
     fn body<'a>(universe: &'a Universe, body: Body<'a>) -> ExportedBody<'a> {
         // A player's id has more digits than many readers keep.
@@ -180,7 +188,7 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> 
     let event = |it: &Emitted| json!({"number": it.number, "tick": it.tick, "event": serde_json::from_str::<Value>(&it.json).ok()});
 
     #[derive(Serialize)]
-    struct Export<A, B, C, D, E> {
+    struct Export<A, B, C, D, E, F> {
         #[serde(flatten)]
         about: Value,
         bodies: A,
@@ -188,10 +196,11 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> 
         players: C,
         timers: D,
         commands: E,
+        events: F,
     }
     let export = Export {
         about: json!({
-            "format": FORMAT,
+            "format": save.format,
             "game": save.header.game,
             "build": save.header.build.to_string(),
             "made": made(save),
@@ -202,8 +211,12 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host) -> io::Result<()> 
                 let unanswered: usize = ledger.accounts.iter().map(|it| it.owed.len()).sum();
                 json!({"node": ledger.node, "nodes": ledger.peers().count() + 1, "unanswered": unanswered, "stranded": ledger.stranded.len()})
             }),
-            "events": stage.outbox.after(0).map(event).collect::<Value>(),
             "node": Components::of(universe, Holder::Node),
+        }),
+        events: Each(|| {
+            let archived = segments.iter().flat_map(|it| it.read().unwrap_or_default());
+            let archived = archived.take_while(|it| it.number <= stage.outbox.dropped_number);
+            archived.chain(stage.outbox.after(0).cloned()).map(|it| event(&it))
         }),
         bodies: Each(|| universe.bodies().map(|it| body(universe, it))),
         joints: Each(|| universe.joints().map(|(id, spec)| ExportedJoint { id, spec })),

@@ -127,16 +127,18 @@ impl Remote {
             return Ok(body);
         }
         let text = body.read_to_string().into_diagnostic()?;
-        let refusal =
-            serde_json::from_str::<Value>(&text).ok().and_then(|it| Some(it["refusal"].as_str()?.to_owned()));
-        match (status, refusal) {
+        let answer = serde_json::from_str::<Value>(&text).unwrap_or_default();
+        if let Some(why) = answer["failure"].as_str() {
+            bail!("the command failed, and what it had changed stays changed: {}", harmless(why));
+        }
+        match (status, answer["refusal"].as_str()) {
             (401, _) => {
                 bail!(help = "name its file with --operator-token", "the server does not take this token")
             }
             (404, _) if text.is_empty() => {
                 bail!(help = "give its private listener as --url", "that has no operators' routes")
             }
-            (_, Some(why)) => bail!("the game refuses it: {}", harmless(&why)),
+            (_, Some(why)) => bail!("the game refuses it: {}", harmless(why)),
             _ => bail!("{}", harmless(text.trim().trim_start_matches("error: "))),
         }
     }

@@ -64,7 +64,7 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     }
     let mut needed = history.stretches.iter().filter(|it| goal.is_none() || it.tick < last_tick);
     if let Some(stretch) = needed.find(|it| it.is_foreign() && !args.replay_anyway) {
-        Err(store::foreign(stretch, "use that build, or give --replay-anyway"))?;
+        Err(store::foreign(stretch, "may not repeat it exactly", "use that build, or give --replay-anyway"))?;
     }
     let mut replay = Replay {
         start,
@@ -138,10 +138,10 @@ impl Replay<'_> {
                     break 'journals;
                 }
                 let (agrees, tick) = (store::play(&mut *self.host, entry), self.tick());
-                self.checks += u64::from(matches!(entry, Entry::Hash(_) | Entry::Pulse(_)));
+                self.checks += u64::from(entry.is_check());
                 // It goes on to the next save, which can say what differs.
                 self.wrong_tick = self.wrong_tick.or((!agrees).then_some(tick));
-                if self.wrong_tick.is_none() && matches!(entry, Entry::Hash(_)) {
+                if self.wrong_tick.is_none() && entry.is_check() {
                     self.agreed_tick = tick;
                 }
             }

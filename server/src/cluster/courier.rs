@@ -19,7 +19,7 @@ pub(crate) use self::tenure::Post;
 use self::tenure::Tenure;
 use super::message::{Counts, Hello, Message};
 use super::relief::Relief;
-use crate::game::{Charter, Crossing, Error, Host, Ledger, Notice, Parting, Recipients};
+use crate::game::{Charter, Crossing, Error, Host, Ledger, NoticeBatch, Parting};
 
 /// A node that has said nothing for this long is down.
 const SILENCE_MAX: Duration = Duration::from_millis(250);
@@ -89,6 +89,10 @@ pub(crate) struct Courier {
     durable: Promises,
     /// A node does not leave while it has any.
     pub(crate) has_clients: bool,
+    /// What goes with the next beat.
+    pub(crate) notices_told: NoticeBatch,
+    /// What has come with other nodes' beats, until someone takes it.
+    pub(crate) notices_heard: Vec<(NodeId, NoticeBatch)>,
     door: Option<Discovery>,
     /// Where operators reach this node.
     pub(crate) url: String,
@@ -136,6 +140,8 @@ impl Courier {
             marks: VecDeque::new(),
             durable: Promises::default(),
             has_clients: false,
+            notices_told: NoticeBatch::default(),
+            notices_heard: Vec::new(),
             door: None,
             url: String::new(),
             beat_time: Duration::ZERO,
@@ -208,6 +214,7 @@ impl Courier {
                 counts: counts(ledger, node),
                 game_version: host.game().1,
                 versions: host.stage().universe.registry().versions(),
+                layouts: host.stage().universe.registry().layouts().clone(),
                 url: self.url.clone(),
             };
             self.outgoing.push((node, Message::Hello(Box::new(hello))));
@@ -234,7 +241,8 @@ impl Courier {
                     self.frontier.tell_afresh(node);
                     self.has_new_listener = true;
                 }
-                host.stage_mut().hear_notices(beat.notices);
+                // A process of 0 has no clients to tell.
+                self.notices_heard.extend((beat.notices.process != 0).then_some((node, beat.notices)));
             }
             Message::Offer(number, consignment) => {
                 link.hold_offer(number, consignment, ledger(host).account(node).accepted)
@@ -251,8 +259,11 @@ impl Courier {
         let (ledger, name) = (ledger(host), name(host, node));
         let link = self.links.get_mut(&node).expect("the caller has found it");
         let ours = counts(ledger, node);
+        let misfit = host.stage().universe.registry().layouts().check(&hello.layouts).err();
         let why = if hello.game != host.game().0 {
             "it runs another game"
+        } else if misfit.is_some() {
+            "its build has other fields for a component of the same version"
         } else if hello.origin != ledger.origin {
             "its universe began from another scenario or save"
         } else if hello.charter.is_fixed() != ledger.charter.is_fixed() {
@@ -278,7 +289,12 @@ impl Courier {
             return self.handle_charter(host, &hello.charter);
         };
         if std::mem::replace(&mut link.complaint, why) != why {
-            tracing::error!(node = name, why, "a node is kept out of the cluster");
+            tracing::error!(
+                node = name,
+                why,
+                how = misfit.map(|it| it.to_string()),
+                "a node is kept out of the cluster"
+            );
         }
         Ok(())
     }
@@ -325,9 +341,9 @@ impl Courier {
             self.make_offers(host, node, now);
         }
         if self.has_new_listener {
-            self.report(host, &[], now);
+            self.report(host, now);
         } else if now.saturating_sub(self.beat_time) >= BEAT_PERIOD {
-            self.beat(host, BTreeMap::new(), &[], now);
+            self.beat(host, BTreeMap::new(), now);
         }
         match self.start {
             Start::Unpolled => self.start = Start::WaitingUntil(now + START_PATIENCE),
@@ -364,19 +380,11 @@ impl Courier {
         self.orders.push((body, to, stay_ticks));
     }
 
-    /// Call it after each step, before the game's notices are taken. `load` is the share of a tick period that the last
+    /// Call it after each step. `load` is the share of a tick period that the last
     /// tick took.
     pub(crate) fn after_step(&mut self, host: &mut dyn Host, load: f64, now: Duration) {
-        let stage = host.stage();
-        let is_for_others = |notice: &&Notice| match &notice.to {
-            Recipients::Players(players) => {
-                players.iter().any(|&it| !stage.present.contains(&it) || stage.is_relayed(it))
-            }
-            _ => true,
-        };
-        let notices = stage.notices.iter().filter(is_for_others).cloned().collect::<Vec<_>>();
         self.follow_map(host);
-        self.report(host, &notices, now);
+        self.report(host, now);
 
         let open = self.open_nodes(host);
         let loads = open.iter().filter_map(|node| Some((node, self.links[&node].heard?.load_percent)));

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::Discovery;
-use stigma_zones::Versions;
 use stigma_zones::share::Ghosts;
+use stigma_zones::{Layouts, Versions};
 
 use super::planner::Survey;
-use crate::game::{Charter, Consignment, Notice};
+use crate::game::{Charter, Consignment, NoticeBatch};
 
 /// Any change to these types or what they hold needs a new number. A build then offers both, so that nodes can be
 /// upgraded one by one.
-pub(super) const ALPN: &[u8] = b"stigma-cluster/1";
+pub(super) const ALPN: &[u8] = b"stigma-cluster/2";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Message {
@@ -38,6 +38,7 @@ pub(crate) struct Hello {
     /// Those of its game, and of its components.
     pub(super) game_version: u32,
     pub(super) versions: Versions,
+    pub(super) layouts: Layouts,
     /// Where operators reach it.
     pub(super) url: String,
 }
@@ -69,5 +70,5 @@ pub(crate) struct Beat {
     pub(super) wanted_series: Option<u64>,
     /// With its series, and its place in that.
     pub(super) ghosts: Option<((u64, u64), Arc<Ghosts>)>,
-    pub(super) notices: Vec<Notice>,
+    pub(super) notices: NoticeBatch,
 }

@@ -26,6 +26,19 @@ pub(crate) enum Happening {
         /// That of the game.
         version: u32,
     },
+    /// These two are a client's. They may come by two ways at a handoff, and the game has each number once.
+    NumberedInput {
+        number: u64,
+        helm: Helm,
+        own: Vec<u8>,
+        lag_ticks: u64,
+    },
+    NumberedMessage {
+        number: u64,
+        bytes: Vec<u8>,
+    },
+    /// The notices that wait for their client, on their way to another node or to the next process.
+    Mailbox(Vec<u8>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +53,7 @@ pub(crate) enum Entry {
     },
     /// The state hash here.
     Hash(u64),
-    /// What stands in for it when it costs too much.
+    /// A weaker check, which only format 1 has. It is not compared.
     Pulse(u64),
     /// The server stopped cleanly.
     Stop,
@@ -49,11 +62,17 @@ pub(crate) enum Entry {
     /// What the entry before it made the game emit.
     Emitted(Vec<super::Emitted>),
     Skip(super::Call),
+    /// A digest of all that has changed since the last of these. One ends each batch.
+    Changes(u64),
 }
 
 impl Entry {
     pub(crate) fn changes_state(&self) -> bool {
-        !matches!(self, Self::Hash(_) | Self::Pulse(_) | Self::Stop)
+        !matches!(self, Self::Hash(_) | Self::Pulse(_) | Self::Changes(_) | Self::Stop)
+    }
+
+    pub(crate) fn is_check(&self) -> bool {
+        matches!(self, Self::Hash(_) | Self::Changes(_))
     }
 
     /// The tick that it leads to from `tick`.
@@ -68,9 +87,14 @@ impl Entry {
     pub(crate) fn memory_bytes(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Happening(_, Happening::Input { own: bytes, .. } | Happening::Message(bytes)) => {
-                    bytes.len()
-                }
+                Self::Happening(
+                    _,
+                    Happening::Input { own: bytes, .. }
+                    | Happening::Message(bytes)
+                    | Happening::NumberedInput { own: bytes, .. }
+                    | Happening::NumberedMessage { bytes, .. }
+                    | Happening::Mailbox(bytes),
+                ) => bytes.len(),
                 Self::Happening(_, Happening::Join { name, account }) => {
                     name.len() + account.as_ref().map_or(0, String::len)
                 }

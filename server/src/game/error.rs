@@ -103,9 +103,12 @@ pub enum Error {
         /// What to do about that.
         help: &'static str,
     },
-    /// The game has refused a command of a [`Simulation`](crate::Simulation)'s, in these words.
+    /// The game has refused a command of a [`Simulation`](crate::Simulation)'s, in these words, and has changed nothing.
     #[error("{0}")]
     Refused(String),
+    /// A command of a [`Simulation`](crate::Simulation)'s has failed in these words, after it had changed something.
+    #[error("{0}; what the command had changed by then stays changed")]
+    HalfDone(String),
     /// A hook returned an error.
     #[error("the hook `{hook}` failed at tick {tick}")]
     #[non_exhaustive]

@@ -9,6 +9,7 @@ mod dialect;
 mod durable;
 mod entry;
 mod error;
+mod footprint;
 mod host;
 mod launch;
 mod ledger;
@@ -25,6 +26,7 @@ mod simulation;
 mod stage;
 mod steering;
 mod tenure;
+mod views;
 mod world;
 
 use serde::Serialize;
@@ -44,11 +46,11 @@ pub(crate) use self::entry::{Entry, Happening};
 pub use self::error::Error;
 pub(crate) use self::host::{Host, Source, Start};
 pub(crate) use self::ledger::{Consignment, Ledger};
-pub(crate) use self::notices::Notice;
 pub use self::notices::Recipients;
-pub(crate) use self::outbox::{Emitted, Outbox};
+pub(crate) use self::notices::{Notice, NoticeBatch};
+pub(crate) use self::outbox::{Emitted, Outbox, Page};
 pub use self::petition::BackendCommand;
-pub(crate) use self::petition::{Petition, Reply, Wish};
+pub(crate) use self::petition::{Petition, Reply, Verdict, Wish};
 pub use self::players::Player;
 pub(crate) use self::players::player_id;
 #[cfg(test)]
@@ -59,6 +61,7 @@ pub(crate) use self::saved::SavedStage;
 pub use self::simulation::Simulation;
 pub(crate) use self::stage::Stage;
 pub(crate) use self::tenure::Parting;
+pub(crate) use self::views::ViewPolicy;
 pub use self::world::World;
 
 /// What a hook comes to. Any error will do, so `?` works, and so does `Err("no room".into())`.
@@ -136,7 +139,7 @@ pub trait Game: Sized + Send + Sync + 'static {
     type Input: Default + Serialize + DeserializeOwned;
 
     /// What a client asks for once: an order, a purchase, a line of chat. Each arrives once and in
-    /// order, unless the connection is lost. It may take 4 KiB.
+    /// order, for as long as the player keeps their seat. It may take 4 KiB.
     type Message: Serialize + DeserializeOwned;
 
     /// What the game [tells](World::tell) clients, likewise. It may take 64 KiB.
@@ -196,7 +199,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// The game's backend has sent a command, such as a purchase. It comes once, however often it is sent, and is
     /// answered when all that this does is on the disk. `docs/backend.md` gives the route.
     ///
-    /// An error refuses it, and the backend is shown its text. So check first and change afterwards.
+    /// An error refuses it, and the backend is shown its text. If the hook has changed anything by then, that stays,
+    /// and the backend is told that the command has failed half done. So check first and change afterwards.
     fn command(&self, world: &mut World<Self>, command: &mut BackendCommand) -> Outcome {
         Err("this game takes no commands".into())
     }
@@ -224,15 +228,16 @@ pub trait Game: Sized + Send + Sync + 'static {
         Ok(())
     }
 
-    /// What a player may look at, of the view that their client has asked for. The default allows any.
+    /// What a player may look at, of the view that their client has asked for. The default is
+    /// [`World::standard_view`], and `Some(view)` lets everyone look anywhere. A player whose views are all refused is
+    /// offered the view round their ship.
     ///
     /// It is asked again every two seconds or sooner, on any thread.
     fn allow_view(&self, world: &World<Self>, player: PlayerId, view: View) -> Option<View> {
-        Some(view)
+        world.standard_view(player, view)
     }
 
-    /// Whether a body is kept from a player. It leaves their view, and nothing more is sent of it, though
-    /// it still counts in a cluster that an older body leads.
+    /// Whether a body is kept from a player. It leaves their view, and nothing more is sent of it.
     ///
     /// It is asked before anything is sent of a body, and every two seconds or sooner for each in view, on
     /// any thread. So it should be quick. It is not asked of the player's own ship, and may be asked of a

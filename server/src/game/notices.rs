@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{self, NOTICE_BYTES_MAX};
 use stigma_protocol::{BodyId, PlayerId};
 
-use super::{Error, Game, Stage, World};
+use super::{Error, Game, World};
 
 const NOTICES_MAX: usize = 65_536;
 
@@ -41,20 +41,31 @@ pub(crate) struct Notice {
     pub(crate) bytes: std::sync::Arc<[u8]>,
 }
 
-impl Stage {
-    pub(crate) fn hear_notices(&mut self, notices: Vec<Notice>) {
-        let room = NOTICES_MAX.saturating_sub(self.foreign_notices.len());
-        self.foreign_notices
-            .extend(notices.into_iter().filter(|it| it.bytes.len() <= NOTICE_BYTES_MAX).take(room));
+/// The notices of one tick on one node. Each process counts its batches, so that a gap or a repeat shows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct NoticeBatch {
+    /// When the process started, in microseconds since 1970.
+    pub(crate) process: u64,
+    /// How many batches it had told before this, and with it. With no notices at all, those are equal.
+    pub(crate) counts: [u64; 2],
+    pub(crate) notices: Vec<Notice>,
+}
+
+impl NoticeBatch {
+    /// Leaves a batch that only gives the count.
+    pub(crate) fn take(&mut self) -> Self {
+        let count = Self { process: self.process, counts: [self.counts[1]; 2], notices: Vec::new() };
+        std::mem::replace(self, count)
     }
 }
 
 /// # Notices
 impl<G: Game> World<G> {
     /// Tells clients something that is not state: a blast, a line of chat. It arrives once and in
-    /// order at each whose connection holds.
+    /// order at each who keeps their seat, through lost connections and handoffs.
     ///
-    /// Notices count against each client's budget, and one that falls 1 MiB behind is cut off. So limit
+    /// Notices count against each client's budget, and one that falls 1 MiB behind is cut off and told that it
+    /// has missed some. So limit
     /// how much any player can have others told.
     pub fn tell(&mut self, to: impl Into<Recipients>, notice: &G::Notice) -> Result<(), Error> {
         let bytes = encode_within(notice, "notice", NOTICE_BYTES_MAX)?;

@@ -14,8 +14,12 @@ use super::{Entry, Error, Game, Stage, World};
 const JSON_BYTES_MAX: usize = 16 << 10;
 /// In one step, or for one thing from outside.
 const UNFILED_BYTES_MAX: usize = 8 << 20;
-/// The oldest make way beyond this.
-const KEPT_BYTES_MAX: usize = 32 << 20;
+/// The newest are kept in memory and in each checkpoint. Older ones go to the archive, unless they are acknowledged.
+const RECENT_BYTES: usize = 32 << 20;
+/// What may wait for an archive that is failing, or where there is none.
+const HELD_BYTES_MAX: usize = 256 << 20;
+/// About how much goes to the archive at a time.
+const SPILL_BYTES: usize = 4 << 20;
 /// A copy of an outbox shares its pages.
 const PAGE_LENGTH: usize = 256;
 
@@ -32,6 +36,12 @@ impl Emitted {
     }
 }
 
+pub(crate) type Page = Arc<Vec<Emitted>>;
+
+fn bytes_of<'a>(events: impl IntoIterator<Item = &'a Emitted>) -> usize {
+    events.into_iter().map(Emitted::memory_bytes).sum()
+}
+
 /// Those that have no numbers yet.
 #[derive(Default)]
 pub(crate) struct Unfiled {
@@ -39,29 +49,83 @@ pub(crate) struct Unfiled {
     bytes: usize,
 }
 
+/// The newest events, oldest first.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Outbox {
-    pages: VecDeque<Arc<Vec<Emitted>>>,
+    pages: VecDeque<Page>,
     bytes: usize,
     /// The next will have the number after this.
     pub(crate) last_number: u64,
-    /// That of the newest which is no longer kept.
+    /// That of the newest which is no longer here. It may be in the archive.
     pub(crate) dropped_number: u64,
+    /// The backend needs none up to this. A save has it beside the outbox, since format 1 lacks it.
+    #[serde(skip)]
+    acknowledged_number: u64,
+    /// Of those that are still here.
+    #[serde(skip)]
+    acknowledged_bytes: usize,
 }
 
 impl Outbox {
+    pub(crate) const BYTES_MAX: usize = HELD_BYTES_MAX;
+
     pub(crate) fn push(&mut self, emitted: Emitted) {
         (self.last_number, self.bytes) = (emitted.number, self.bytes.saturating_add(emitted.memory_bytes()));
         match self.pages.back_mut().filter(|page| page.len() < PAGE_LENGTH) {
             Some(page) => Arc::make_mut(page).push(emitted),
             None => self.pages.push_back(Arc::new(vec![emitted])),
         }
-        while self.bytes > KEPT_BYTES_MAX
-            && let Some(page) = self.pages.pop_front()
-        {
-            self.bytes = self.bytes.saturating_sub(page.iter().map(Emitted::memory_bytes).sum());
-            self.dropped_number = page.last().map_or(self.dropped_number, |it| it.number);
-        }
+    }
+
+    pub(crate) fn acknowledge(&mut self, number: u64) {
+        let number = number.clamp(self.acknowledged_number, self.last_number.max(self.acknowledged_number));
+        self.acknowledged_bytes +=
+            bytes_of(self.after(self.acknowledged_number).take_while(|it| it.number <= number));
+        self.acknowledged_number = number;
+    }
+
+    pub(crate) fn acknowledged_number(&self) -> u64 {
+        self.acknowledged_number
+    }
+
+    pub(crate) fn unacknowledged_bytes(&self) -> usize {
+        self.bytes.saturating_sub(self.acknowledged_bytes)
+    }
+
+    /// Drops the oldest page if `may_go` says so of its last number. Gives how many of its events were not acknowledged.
+    fn drop_page(&mut self, may_go: impl FnOnce(&Self, u64) -> bool) -> Option<u64> {
+        let last_number = self.pages.front()?.last().map_or(self.dropped_number, |it| it.number);
+        let page = may_go(self, last_number).then(|| self.pages.pop_front())??;
+        let (known, unknown) =
+            page.split_at(page.partition_point(|it| it.number <= self.acknowledged_number));
+        self.bytes = self.bytes.saturating_sub(bytes_of(&*page));
+        self.acknowledged_bytes = self.acknowledged_bytes.saturating_sub(bytes_of(known));
+        self.dropped_number = last_number;
+        Some(unknown.len() as u64)
+    }
+
+    /// Drops those that the archive has.
+    pub(crate) fn drop_archived(&mut self, archived_number: u64) {
+        while self.drop_page(|_, last_number| last_number <= archived_number).is_some() {}
+    }
+
+    /// Drops the old ones that are acknowledged, and any for which there is no room. Gives how many are lost by that.
+    pub(crate) fn trim(&mut self) -> u64 {
+        let may_go = |it: &Self, last_number| {
+            it.bytes > if last_number <= it.acknowledged_number { RECENT_BYTES } else { HELD_BYTES_MAX }
+        };
+        std::iter::from_fn(|| self.drop_page(may_go)).sum()
+    }
+
+    /// The oldest pages, if it is time for the archive to have them. Only what is durable can go there.
+    pub(crate) fn spill(&self, durable_tick: u64) -> Vec<Page> {
+        let mut room_bytes = if self.bytes > RECENT_BYTES { SPILL_BYTES } else { 0 };
+        let is_due = |page: &&Page| {
+            let has_room = room_bytes > 0;
+            room_bytes = room_bytes.saturating_sub(if has_room { bytes_of(page.iter()) } else { 0 });
+            has_room && page.len() == PAGE_LENGTH && page.last().is_some_and(|it| it.tick < durable_tick)
+        };
+        self.pages.iter().take_while(is_due).cloned().collect()
     }
 
     pub(crate) fn after(&self, number: u64) -> impl Iterator<Item = &Emitted> {
@@ -115,6 +179,7 @@ impl<G: Game> World<G> {
         }
         unfiled.bytes += emitted.memory_bytes();
         unfiled.all.push(emitted);
+        self.footprint.iter_mut().for_each(|it| it.has_acted = true);
         Ok(())
     }
 }
@@ -123,17 +188,37 @@ impl<G: Game> World<G> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_oldest_make_way_and_a_copy_stays_as_it_was() {
+    /// 256 of these fill 4 MiB.
+    fn outbox_of(count: u64) -> Outbox {
         let (mut outbox, json) = (Outbox::default(), Arc::<str>::from("x".repeat(JSON_BYTES_MAX)));
-        let mut push = |number| {
-            outbox.push(Emitted { number, tick: 0, json: json.clone() });
-            outbox.clone()
-        };
-        let copies: Vec<_> = (1..=3000).map(&mut push).collect();
-        assert!(copies[299].after(254).map(|it| it.number).eq(255..=300));
-        let last = &copies[2999];
-        assert_eq!(last.dropped_number, 1024);
-        assert!(last.after(0).map(|it| it.number).eq(1025..=3000));
+        (1..=count).for_each(|number| outbox.push(Emitted { number, tick: 0, json: json.clone() }));
+        outbox
+    }
+
+    #[test]
+    fn old_events_make_way_once_they_are_acknowledged_and_a_copy_stays_as_it_was() {
+        let mut outbox = outbox_of(3000);
+        assert_eq!((outbox.trim(), outbox.dropped_number), (0, 0));
+        let copy = outbox.clone();
+        outbox.acknowledge(600);
+        assert_eq!((outbox.trim(), outbox.dropped_number), (0, 512));
+        assert_eq!(outbox.unacknowledged_bytes(), bytes_of(outbox.after(600)));
+        outbox.acknowledge(u64::MAX);
+        assert_eq!((outbox.trim(), outbox.dropped_number, outbox.unacknowledged_bytes()), (0, 1024, 0));
+        assert!(outbox.after(0).map(|it| it.number).eq(1025..=3000));
+        assert!(copy.after(254).map(|it| it.number).eq(255..=3000));
+    }
+
+    #[test]
+    fn with_no_archive_what_is_lost_is_counted() {
+        let mut outbox = outbox_of(17_000);
+        outbox.acknowledge(100);
+        assert_eq!((outbox.trim(), outbox.dropped_number), (668, 768));
+    }
+
+    #[test]
+    fn only_what_is_old_and_durable_is_spilled() {
+        assert!(outbox_of(2000).spill(1).is_empty() && outbox_of(3000).spill(0).is_empty());
+        assert_eq!(outbox_of(3000).spill(1).len(), 1);
     }
 }

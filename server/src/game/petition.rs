@@ -35,7 +35,7 @@ pub struct BackendCommand<'a> {
 impl BackendCommand<'_> {
     /// The command as a `T`. Its numbers are finite.
     ///
-    /// Call it before making any change. If the hook returns this error, the command counts as never sent, and a
+    /// If the hook returns this error before it has made any change, the command counts as never sent, and a
     /// build that can read it may be given it again.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         serde_json::from_str(self.json).map_err(|why| Error::Json { what: "command", why: why.to_string() })
@@ -91,11 +91,10 @@ pub(crate) enum Wish {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Reply {
-    /// With the answer's JSON, or why the game refused it.
     Settled {
         tick: u64,
         is_repeat: bool,
-        outcome: Result<String, String>,
+        outcome: Verdict,
     },
     /// These leave no receipt.
     Mistaken(String),
@@ -104,10 +103,29 @@ pub(crate) enum Reply {
     NodeDown,
 }
 
+/// What the game made of a command.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Verdict {
+    /// With the answer's JSON.
+    Done(String),
+    /// These two have the hook's error. This one has changed nothing.
+    Refused(String),
+    /// What it had changed by then stays changed.
+    HalfDone(String),
+}
+
+impl Verdict {
+    fn text(&self) -> &str {
+        let (Self::Done(text) | Self::Refused(text) | Self::HalfDone(text)) = self;
+        text
+    }
+}
+
 impl std::fmt::Display for Reply {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
-            Self::Settled { outcome: Ok(text) | Err(text), .. } | Self::Mistaken(text) => text.trim_end(),
+            Self::Settled { outcome, .. } => outcome.text().trim_end(),
+            Self::Mistaken(text) => text.trim_end(),
             Self::KeyReused => "this key has been used for something else",
             Self::NoRoom => "the receipts of the last day fill the room for them; try again later",
             Self::NodeDown => "a node that this needs is down; try again with the same key",
@@ -120,7 +138,7 @@ struct Receipt {
     key: [u8; 16],
     wish: u64,
     tick: u64,
-    outcome: Result<String, String>,
+    outcome: Verdict,
 }
 
 /// Oldest first.
@@ -199,7 +217,7 @@ impl Stage {
         let Some(Receipts(all)) = self.universe.get_mut(petition.holder()) else { return Ok(None) };
         all.drain(..all.partition_point(|it| it.tick.saturating_add(RECEIPT_S * hz) < now));
         let key = petition.key_digest();
-        let bytes = |it: &Receipt| 32 + it.outcome.as_ref().map_or_else(String::len, String::len);
+        let bytes = |it: &Receipt| 32 + it.outcome.text().len();
         let bytes_max =
             if petition.account.is_some() { ACCOUNT_RECEIPT_BYTES_MAX } else { NODE_RECEIPT_BYTES_MAX };
         Ok(match all.iter().find(|it| it.key == key) {
@@ -211,8 +229,8 @@ impl Stage {
         })
     }
 
-    pub(super) fn settle(&mut self, petition: &Petition, mut outcome: Result<String, String>) -> Reply {
-        if let Err(why) = &mut outcome {
+    pub(super) fn settle(&mut self, petition: &Petition, mut outcome: Verdict) -> Reply {
+        if let Verdict::Refused(why) | Verdict::HalfDone(why) = &mut outcome {
             why.truncate(why.floor_char_boundary(ANSWER_BYTES_MAX));
         }
         let (holder, tick) = (petition.holder(), self.universe.tick());

@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
-use stigma_protocol::wire::Ship;
+use stigma_protocol::wire::{Progress, Ship};
 use stigma_protocol::{BodyId, Component, Handling, Helm, PlayerId};
 use stigma_zones::Body;
 
@@ -67,6 +67,10 @@ impl Stage {
         self.universe.peek(player, |seat: &Seat| seat.key)
     }
 
+    pub(crate) fn progress_of(&self, player: PlayerId) -> Progress {
+        self.universe.get(player).unwrap_or_default()
+    }
+
     pub(crate) fn is_relayed(&self, player: PlayerId) -> bool {
         self.universe.peek(player, |seat: &Seat| seat.is_relayed) == Some(true)
     }
@@ -126,8 +130,7 @@ impl<G: Game> World<G> {
         if let Some(gone) = ship.filter(|&body| self.body(body).is_none()) {
             return Err(stigma_zones::Error::NoSuchBody(gone).into());
         }
-        self.stage.seat(player)?.ship = ship;
-        Ok(())
+        self.act(|stage| stage.seat(player).map(|seat| seat.ship = ship))
     }
 
     /// Forgets a player who is away, with their components and timers, as when an account is closed.
@@ -136,19 +139,21 @@ impl<G: Game> World<G> {
         if self.stage.present.contains(&player) {
             return Err(Error::Present(player));
         }
-        self.stage.remove_player(player)
+        self.act(|stage| stage.remove_player(player))
     }
 
     /// Sends a player away at the end of this tick, and shows them why. To keep them out, refuse
     /// them in [`Game::joined`].
     pub fn dismiss(&mut self, player: PlayerId, reason: &str) -> Result<(), Error> {
         if self.stage.may_be_elsewhere(player.into()) {
-            return self.stage.post(player.into(), Errand::Dismiss(reason.into()));
+            return self.act(|stage| stage.post(player.into(), Errand::Dismiss(reason.into())));
         }
         if !self.stage.present.contains(&player) {
             return Err(Error::Absent(player));
         }
-        self.stage.dismissing.insert(player, reason.to_owned());
-        Ok(())
+        self.act(|stage| {
+            stage.dismissing.insert(player, reason.to_owned());
+            Ok::<_, Error>(())
+        })
     }
 }

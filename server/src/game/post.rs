@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
+use stigma_protocol::wire::encode_stored;
 use stigma_zones::share::{Bequest, NodeId, NodeSet};
 use stigma_zones::{Command, Holder, Packed, Rewrite, Universe};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::Catalogue;
 use super::ledger::{Consignment, Whereabouts};
@@ -18,7 +20,7 @@ pub(super) const HOPS_MAX: u8 = 128;
 pub(crate) enum Errand {
     Signal(Packed),
     Command(Command),
-    /// From a client that has yet to follow its player.
+    /// From a client that has yet to follow its player, or else the player's mailbox.
     Happening(Happening),
     Dismiss(String),
 }
@@ -120,6 +122,8 @@ impl Stage {
     }
 
     pub(crate) fn post(&mut self, holder: Holder, errand: Errand) -> Result<(), Error> {
+        self.letters_digest =
+            xxh3_64(&encode_stored(&(self.letters_digest, holder, &errand)).unwrap_or_default());
         self.pass_on(holder, errand, Search::default())
     }
 
@@ -296,8 +300,8 @@ impl Stage {
                 // A client that has come here itself has newer controls.
                 let is_relayed = |&player: &PlayerId| self.is_relayed(player);
                 let is_wanted = |player: &PlayerId| match happening {
-                    Happening::Message(_) => true,
-                    Happening::Input { .. } | Happening::Leave => is_relayed(player),
+                    Happening::Message(_) | Happening::Mailbox(_) => true,
+                    Happening::NumberedInput { .. } | Happening::Leave => is_relayed(player),
                     _ => false,
                 };
                 return Ok(present.filter(is_wanted).map(|player| Delivery::Happening(player, happening)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stigma_config::Scenario;
 use stigma_protocol::schema::Schema;
-use stigma_protocol::wire::{View, encode_value};
+use stigma_protocol::wire::{Progress, View, encode_value};
 use stigma_protocol::{BodyId, Handling, Helm, PlayerId};
 use stigma_zones::share::NodeId;
 use stigma_zones::{Audience, Registry};
@@ -14,11 +14,12 @@ use super::call::Cause;
 use super::crossing::Crossed;
 use super::dialect::Translation;
 use super::durable::Awaited;
+use super::footprint::Footprint;
 use super::petition::Receipts;
 use super::players::Seat;
 use super::post::{Delivery, Errand, Letter};
 use super::steering::let_go;
-use super::{BackendCommand, Host, Petition, Reply, Source, Wish};
+use super::{BackendCommand, Host, Petition, Reply, Source, Verdict, Wish};
 use super::{Crossing, Dialects, Entry, Error, Game, Happening, Outcome, Rewindable, Stage, World};
 use crate::phases::Stopwatch;
 use crate::store::Save;
@@ -39,6 +40,7 @@ impl<G: Game> Running<G> {
         let mut registry = Registry::new();
         registry
             .add_reserved::<Seat>(Audience::Nobody)
+            .add_reserved::<Progress>(Audience::Nobody)
             .add_reserved::<Awaited>(Audience::Nobody)
             .add_reserved::<Receipts>(Audience::Nobody)
             .add::<Helm>(Audience::Nobody)
@@ -102,6 +104,7 @@ impl<G: Game> Running<G> {
         stage
             .universe
             .insert(player, Seat { name, account, is_present: true, ..seat.unwrap_or_default() })?;
+        stage.universe.insert(player, Progress { stay: stage.universe.tick(), ..Progress::default() })?;
         stage.present.insert(player);
         if is_new {
             stage.announce_here(&[player]);
@@ -134,6 +137,7 @@ impl<G: Game> Running<G> {
         let_go(&mut stage.universe, player);
         stage.present.remove(&player);
         stage.dismissing.remove(&player);
+        stage.universe.remove::<Progress>(player);
         let seat = stage.seat(player)?;
         (seat.is_present, seat.helm, seat.input, seat.lag_ticks) = (false, Helm::default(), Vec::new(), 0);
         Ok(())
@@ -167,6 +171,22 @@ impl<G: Game> Running<G> {
                 self.input(player, Helm::default(), Vec::new(), 0)?;
                 self.world.stage.seat(player).map(|seat| (seat.key, seat.version) = (key, Some(version)))
             }
+            Happening::NumberedInput { number, helm, own, lag_ticks } => {
+                let newest = &mut self.world.get_or_default::<Progress>(player)?.input_number;
+                if number <= *newest {
+                    return Ok(());
+                }
+                *newest = number;
+                self.input(player, helm, own, lag_ticks)
+            }
+            Happening::NumberedMessage { number, bytes } => {
+                self.world.get_or_default::<Progress>(player)?.message_number = number;
+                self.take(player, Happening::Message(bytes))
+            }
+            Happening::Mailbox(bytes) => {
+                self.world.stage.mailboxes.push((player, bytes));
+                Ok(())
+            }
             Happening::Message(bytes) => {
                 let stage = &self.world.stage;
                 let message = (stage
@@ -184,28 +204,35 @@ impl<G: Game> Running<G> {
         let reply = match (self.world.stage.admit(petition), &petition.wish) {
             (Err(error), _) => Reply::Mistaken(error.in_full()),
             (Ok(Some(reply)), _) => reply,
-            (Ok(None), Wish::Command(json)) => {
-                let mut request = BackendCommand { petition, json, answer: "null".into() };
-                let outcome = self.try_hook("command", Cause::Command(petition), |game, world| {
-                    game.command(world, &mut request)
-                });
-                match outcome {
-                    Ok(()) => self.world.stage.settle(petition, Ok(request.answer)),
-                    Err(Error::Hook { source, .. })
-                        if !matches!(source.downcast_ref(), Some(Error::Json { what: "command", .. })) =>
-                    {
-                        self.world.stage.settle(petition, Err(source.to_string()))
-                    }
-                    Err(error) => Reply::Mistaken(error.in_full()),
-                }
-            }
+            (Ok(None), Wish::Command(json)) => self.run_command(petition, json),
             (Ok(None), Wish::Content(name, bytes)) => match self.world.stage.add_content(name, bytes) {
-                Ok(answer) => self.world.stage.settle(petition, Ok(answer)),
+                Ok(answer) => self.world.stage.settle(petition, Verdict::Done(answer)),
                 Err(Error::RegionDown | Error::TooManyLetters) => Reply::NodeDown,
                 Err(error) => Reply::Mistaken(crate::explain::explain(&error.into())),
             },
         };
         self.world.stage.reply(asker, petition.ticket, reply);
+    }
+
+    fn run_command(&mut self, petition: &Petition, json: &str) -> Reply {
+        let mut request = BackendCommand { petition, json, answer: "null".into() };
+        self.world.footprint = Some(Footprint::default());
+        let outcome = self
+            .try_hook("command", Cause::Command(petition), |game, world| game.command(world, &mut request));
+        let (footprint, stage) = (self.world.footprint.take().unwrap_or_default(), &mut self.world.stage);
+        let verdict = match outcome {
+            Ok(()) => Verdict::Done(request.answer),
+            Err(Error::Hook { source, .. }) if !footprint.is_traceless(&mut stage.universe) => {
+                Verdict::HalfDone(source.to_string())
+            }
+            Err(Error::Hook { source, .. })
+                if !matches!(source.downcast_ref(), Some(Error::Json { what: "command", .. })) =>
+            {
+                Verdict::Refused(source.to_string())
+            }
+            Err(error) => return Reply::Mistaken(error.in_full()),
+        };
+        stage.settle(petition, verdict)
     }
 
     fn deliver_signals(&mut self) {
@@ -269,7 +296,7 @@ impl<G: Game> Host for Running<G> {
         if stage.may_be_elsewhere(player.into()) && !matches!(happening, Happening::Join { .. }) {
             return stage.post(player.into(), Errand::Happening(happening));
         }
-        if matches!(happening, Happening::Input { .. }) && stage.is_relayed(player) {
+        if matches!(happening, Happening::NumberedInput { .. }) && stage.is_relayed(player) {
             stage.seat(player)?.is_relayed = false;
         }
         self.take(player, happening)
@@ -343,8 +370,14 @@ impl<G: Game> Host for Running<G> {
 
     fn restart(&mut self, was_cut_short: bool) {
         self.world.stage.record(|| Entry::Restart { was_cut_short });
+        if self.world.stage.is_stored {
+            // A journal that a panic has ended lacks its last digest.
+            self.world.stage.begin_change_digest();
+        }
         if was_cut_short {
             self.world.stage.universe.skip_ids();
+            // Clients may have been told more since these were stored.
+            self.world.stage.mailboxes.clear();
         }
         for player in self.world.present() {
             self.input(player, Helm::default(), Vec::new(), 0).expect("a player who is present has a seat");
@@ -361,7 +394,9 @@ impl<G: Game> Host for Running<G> {
     }
 
     fn hides(&self, player: PlayerId, body: BodyId) -> bool {
-        self.world.stage.consult("hides", player, || self.game.hides(&self.world, player, body))
-            != Some(false)
+        // What this build cannot read of a ghost may be the very thing that hides it.
+        self.world.is_unreadable(body)
+            || self.world.stage.consult("hides", player, || self.game.hides(&self.world, player, body))
+                != Some(false)
     }
 }

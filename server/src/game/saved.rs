@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use stigma_config::Emitter;
 use stigma_protocol::PlayerId;
-use stigma_protocol::wire::decode_stored;
+use stigma_protocol::wire::{WireError, decode_stored};
 use stigma_zones::save::{Restored, Restorer};
 use stigma_zones::{BodySpec, JointId, Layer, Registry, Rewrite};
 
@@ -25,9 +25,17 @@ pub(crate) struct Props {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedStage {
+    core: Core,
+    acknowledged_event: u64,
+    mailboxes: Vec<(PlayerId, Vec<u8>)>,
+}
+
+/// All that format 1 has.
+#[derive(Serialize, Deserialize)]
+struct Core {
     props: Props,
     dismissing: BTreeMap<PlayerId, String>,
-    pub(crate) ledger: Option<Ledger>,
+    ledger: Option<Ledger>,
     outbox: Outbox,
     skips: Vec<(Call, u64)>,
 }
@@ -40,20 +48,40 @@ impl Props {
 }
 
 impl SavedStage {
+    pub(crate) fn decode(bytes: &[u8], format: u32) -> Result<Self, WireError> {
+        match format {
+            1 => decode_stored(bytes).map(|core| Self { core, acknowledged_event: 0, mailboxes: Vec::new() }),
+            _ => decode_stored(bytes),
+        }
+    }
+
+    pub(crate) fn into_ledger(self) -> Option<Ledger> {
+        self.core.ledger
+    }
+
+    pub(crate) fn outbox(&self) -> &Outbox {
+        &self.core.outbox
+    }
+
     pub(crate) fn rewrite(&mut self, rewrite: Rewrite) {
-        self.props.specs().for_each(|spec| spec.rewrite(rewrite));
-        self.ledger.iter_mut().for_each(|ledger| ledger.rewrite(rewrite));
+        self.core.props.specs().for_each(|spec| spec.rewrite(rewrite));
+        self.core.ledger.iter_mut().for_each(|ledger| ledger.rewrite(rewrite));
     }
 }
 
 impl Stage {
     pub(crate) fn save(&self) -> SavedStage {
-        SavedStage {
+        let core = Core {
             props: self.props.clone(),
             dismissing: self.dismissing.clone(),
             ledger: self.ledger.clone(),
             outbox: self.outbox.clone(),
             skips: self.skips.clone(),
+        };
+        SavedStage {
+            core,
+            acknowledged_event: self.outbox.acknowledged_number(),
+            mailboxes: self.mailboxes.clone(),
         }
     }
 
@@ -85,8 +113,10 @@ impl Stage {
 
     fn restore(save: &Save, registry: Registry) -> Result<Self, Box<dyn std::error::Error>> {
         let mut parts = save.parts();
-        let SavedStage { mut props, mut dismissing, mut ledger, outbox, mut skips } =
-            decode_stored(parts.next().unwrap_or_default())?;
+        let SavedStage { core, acknowledged_event, mailboxes } =
+            SavedStage::decode(parts.next().unwrap_or_default(), save.format)?;
+        let Core { mut props, mut dismissing, mut ledger, mut outbox, mut skips } = core;
+        outbox.acknowledge(acknowledged_event);
         let mut restorer = Restorer::new(registry, parts.next().unwrap_or_default())?;
         parts.try_for_each(|piece| restorer.take(piece))?;
         let restored = restorer.finish()?;
@@ -113,6 +143,7 @@ impl Stage {
         }
         ledger.iter_mut().for_each(Ledger::recount);
         (stage.dismissing, stage.ledger, stage.outbox, stage.skips) = (dismissing, ledger, outbox, skips);
+        stage.mailboxes = mailboxes;
         Ok(stage)
     }
 }

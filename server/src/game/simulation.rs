@@ -12,7 +12,7 @@ use stigma_protocol::{BodyId, Helm, PlayerId};
 use super::notices::encode_within;
 use super::players::Seat;
 use super::{
-    Error, Game, Happening, Host, Notice, Petition, Recipients, Reply, Running, Source, Wish, World,
+    Error, Game, Happening, Host, Notice, Petition, Recipients, Reply, Running, Source, Verdict, Wish, World,
     player_id,
 };
 use crate::files::Destination;
@@ -131,7 +131,7 @@ impl<G: Game> Simulation<G> {
     }
 
     /// Sends a command as a backend would, for an account or for none. It gives the game's answer, or its
-    /// refusal as [`Error::Refused`].
+    /// error as [`Error::Refused`] or [`Error::HalfDone`].
     pub fn command(
         &mut self,
         key: &str,
@@ -148,17 +148,20 @@ impl<G: Game> Simulation<G> {
         });
         self.deliver();
         match self.running.stage_mut().replies.pop().map(|it| it.1) {
-            Some(Reply::Settled { outcome, .. }) => {
-                serde_json::from_str(&outcome.map_err(Error::Refused)?).map_err(|why| mistake(&why))
-            }
+            Some(Reply::Settled { outcome, .. }) => match outcome {
+                Verdict::Done(json) => serde_json::from_str(&json).map_err(|why| mistake(&why)),
+                Verdict::Refused(why) => Err(Error::Refused(why)),
+                Verdict::HalfDone(why) => Err(Error::HalfDone(why)),
+            },
             other => Err(mistake(&other.unwrap_or(Reply::NodeDown))),
         }
     }
 
-    /// What the game has [emitted](World::emit) since the last call, oldest first. The newest 32 MiB are kept.
+    /// What the game has [emitted](World::emit) since the last call, oldest first. Up to 256 MiB wait for it.
     pub fn take_emitted(&mut self) -> Vec<Value> {
         self.deliver();
-        let outbox = &self.running.stage().outbox;
+        let outbox = &mut self.running.stage_mut().outbox;
+        outbox.acknowledge(outbox.last_number);
         let all = outbox.after(std::mem::replace(&mut self.taken_number, outbox.last_number));
         all.filter_map(|it| serde_json::from_str(&it.json).ok()).collect()
     }
@@ -213,6 +216,7 @@ impl<G: Game> Simulation<G> {
 
     fn deliver(&mut self) {
         self.running.stage_mut().file_emitted();
+        self.running.stage_mut().outbox.trim();
         for Notice { to, bytes, .. } in std::mem::take(&mut self.running.stage_mut().notices) {
             self.told = super::determinism::fold_notice(self.told, &to, &bytes);
             for &player in &self.running.stage().present {

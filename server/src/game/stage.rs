@@ -5,13 +5,15 @@ use std::sync::OnceLock;
 
 use stigma_config::Scenario;
 use stigma_protocol::PlayerId;
+use stigma_protocol::wire::encode_stored;
 use stigma_zones::Universe;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::launch::Launcher;
 use super::outbox::Unfiled;
 use super::players::Seat;
 use super::saved::Props;
-use super::{Call, Dialects, Entry, Error, Ledger, Notice, Outbox, Reply};
+use super::{Call, Dialects, Entry, Error, Ledger, Notice, Outbox, Reply, ViewPolicy};
 
 pub(crate) struct Stage {
     pub(crate) universe: Universe,
@@ -20,8 +22,9 @@ pub(crate) struct Stage {
     pub(crate) present: BTreeSet<PlayerId>,
     /// What the game has told clients, until someone takes it.
     pub(crate) notices: Vec<Notice>,
-    /// The same from other nodes.
-    pub(crate) foreign_notices: Vec<Notice>,
+    /// Those that have come for players who are here, until someone takes them.
+    pub(crate) mailboxes: Vec<(PlayerId, Vec<u8>)>,
+    pub(crate) view_policy: ViewPolicy,
     /// In a node of a cluster.
     pub(crate) ledger: Option<Ledger>,
     /// The players who have come from or gone to another node, until someone takes them.
@@ -41,6 +44,8 @@ pub(crate) struct Stage {
     pub(crate) culprit: OnceLock<Call>,
     /// Whether a store, or its journal, says when a tick is durable.
     pub(crate) is_stored: bool,
+    /// Of the letters that the game has posted since the last digest of changes.
+    pub(super) letters_digest: u64,
     /// What has happened since it was last taken, if anyone is keeping that.
     pub(crate) journal: Option<Vec<Entry>>,
 }
@@ -66,7 +71,8 @@ impl Stage {
             universe,
             props,
             notices: Vec::new(),
-            foreign_notices: Vec::new(),
+            mailboxes: Vec::new(),
+            view_policy: ViewPolicy::default(),
             ledger: None,
             crossed: Vec::new(),
             dismissing: BTreeMap::new(),
@@ -78,6 +84,7 @@ impl Stage {
             skips: Vec::new(),
             culprit: OnceLock::new(),
             is_stored: false,
+            letters_digest: 0,
             journal: None,
         }
     }
@@ -90,10 +97,23 @@ impl Stage {
         }
     }
 
+    /// Has the next digest of changes cover what changes from here on.
+    pub(crate) fn begin_change_digest(&mut self) {
+        self.universe.begin_change_digest();
+        self.letters_digest = 0;
+    }
+
+    /// A digest of all that the game has changed since the last call, here or by letters to other nodes.
+    pub(crate) fn take_change_digest(&mut self) -> u64 {
+        let letters = std::mem::take(&mut self.letters_digest);
+        let parts = (self.universe.take_change_digest(), letters, &self.dismissing);
+        xxh3_64(&encode_stored(&parts).unwrap_or_default())
+    }
+
     /// Drops what waits for clients, where there are none.
     pub(crate) fn forget_news(&mut self) {
         self.notices.clear();
-        self.foreign_notices.clear();
+        self.mailboxes.clear();
         self.unfiled = Unfiled::default();
         self.replies.clear();
         self.crossed.clear();

@@ -7,6 +7,7 @@ use stigma_protocol::{BodyId, Component, Motion, PartId};
 use stigma_zones::{Assembly, BodySpec, Command, Holder, JointId, JointSpec, Layer};
 use stigma_zones::{Placement, Random, Stowed, Universe, Unstowed};
 
+use super::footprint::Footprint;
 use super::post::Errand;
 use super::{Error, Game, Stage};
 
@@ -36,6 +37,8 @@ use super::{Error, Game, Stage};
 /// ```
 pub struct World<G> {
     pub(super) stage: Stage,
+    /// Only while a backend's command runs.
+    pub(super) footprint: Option<Footprint>,
     game: PhantomData<fn() -> G>,
 }
 
@@ -56,7 +59,7 @@ impl<G> std::fmt::Debug for World<G> {
 /// # Bodies
 impl<G: Game> World<G> {
     pub(super) fn new(stage: Stage) -> Self {
-        Self { stage, game: PhantomData }
+        Self { stage, footprint: None, game: PhantomData }
     }
 
     /// A `[kind.*]` of the scenario, with its components, to be changed and spawned.
@@ -72,7 +75,7 @@ impl<G: Game> World<G> {
     /// Makes a body.
     pub fn spawn(&mut self, spec: BodySpec) -> Result<BodyId, Error> {
         self.admit(spec.position_mm, spec.owner)?;
-        Ok(self.stage.universe.spawn(spec)?)
+        self.act(|stage| stage.universe.spawn(spec))
     }
 
     /// Removes a body, with its joints, components and timers.
@@ -106,36 +109,36 @@ impl<G: Game> World<G> {
         }
         let is_ours = matches!(&command, Command::AddJoint(spec) if self.holds(spec.bodies[1]));
         if let Some(holder) = command.holder().filter(|&it| !is_ours && self.stage.may_be_elsewhere(it)) {
-            return self.stage.post(holder, Errand::Command(command));
+            return self.act(|stage| stage.post(holder, Errand::Command(command)));
         }
-        Ok(self.stage.universe.apply(command)?)
+        self.act(|stage| stage.universe.apply(command))
     }
 
     /// Joins two bodies as they stand.
     pub fn add_joint(&mut self, spec: JointSpec) -> Result<JointId, Error> {
-        Ok(self.stage.universe.add_joint(spec)?)
+        self.act(|stage| stage.universe.add_joint(spec))
     }
 
     /// Makes all of an assembly or none of it, and gives the ids of its bodies and joints in order.
     pub fn spawn_assembly(&mut self, assembly: Assembly) -> Result<(Vec<BodyId>, Vec<JointId>), Error> {
         self.admit_all(&assembly)?;
-        Ok(self.stage.universe.spawn_assembly(assembly)?)
+        self.act(|stage| stage.universe.spawn_assembly(assembly))
     }
 
     /// Makes some parts of a body a new one, as [`Universe::break_off`] does.
     pub fn break_off(&mut self, body: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
-        Ok(self.stage.universe.break_off(body, parts)?)
+        self.act(|stage| stage.universe.break_off(body, parts))
     }
 
     /// Takes a body and what it carries out of the universe, as [`Universe::stow`] does.
     pub fn stow(&mut self, body: BodyId) -> Result<Stowed, Error> {
-        Ok(self.stage.universe.stow(body)?)
+        self.act(|stage| stage.universe.stow(body))
     }
 
     /// Brings back what was stowed, as [`Universe::unstow`] does.
     pub fn unstow(&mut self, stowed: &Stowed, at: Placement) -> Result<Unstowed, Error> {
         self.admit(at.position_mm, at.owner)?;
-        Ok(self.stage.universe.unstow(stowed, at)?)
+        self.act(|stage| stage.universe.unstow(stowed, at))
     }
 }
 
@@ -145,17 +148,23 @@ impl<G: Game> World<G> {
 /// [`having`](Universe::having) read them.
 impl<G: Game> World<G> {
     /// Gives a body, a player or the node a component, in place of any of the same type.
-    pub fn insert(&mut self, holder: impl Into<Holder>, value: impl Component) -> Result<(), Error> {
+    pub fn insert<T: Component>(&mut self, holder: impl Into<Holder>, value: T) -> Result<(), Error> {
+        let holder = holder.into();
+        self.note_component::<T>(holder, false);
         Ok(self.stage.universe.insert(holder, value)?)
     }
 
     /// Takes a component away, if the holder has it.
     pub fn remove<T: Component>(&mut self, holder: impl Into<Holder>) -> Option<T> {
+        let holder = holder.into();
+        self.note_component::<T>(holder, false);
         self.stage.universe.remove(holder)
     }
 
     /// A component to change in place.
     pub fn get_mut<T: Component>(&mut self, holder: impl Into<Holder>) -> Option<&mut T> {
+        let holder = holder.into();
+        self.note_component::<T>(holder, false);
         self.stage.universe.get_mut(holder)
     }
 
@@ -166,14 +175,19 @@ impl<G: Game> World<G> {
     ) -> Result<&mut T, Error> {
         let holder = holder.into();
         if !self.has::<T>(holder) {
-            self.insert(holder, T::default())?;
+            self.stage.universe.insert(holder, T::default())?;
+            self.note_component::<T>(holder, true);
         }
-        Ok(self.get_mut(holder).expect("it has just been inserted"))
+        // A ghost may have one, which can only be read here.
+        self.get_mut(holder).ok_or(stigma_zones::Error::Elsewhere(holder).into())
     }
 
     /// Lets `change` change the component of each body that has it, in id order. It is also given the
     /// body's motion.
     pub fn each_mut<T: Component>(&mut self, change: impl FnMut(BodyId, &Motion, &mut T)) {
+        if self.footprint.is_some() {
+            self.having::<T>().into_iter().for_each(|body| self.note_component::<T>(body.into(), false));
+        }
         self.stage.universe.each_mut(change);
     }
 }
@@ -196,12 +210,14 @@ impl<G: Game> World<G> {
         ticks: u64,
         signal: &G::Signal,
     ) -> Result<(), Error> {
-        Ok(self.stage.universe.set_timer(holder, ticks, signal)?)
+        self.act(|stage| stage.universe.set_timer(holder, ticks, signal))
     }
 
     /// Stops a timer, and says whether it was set.
     pub fn cancel_timer(&mut self, holder: impl Into<Holder>, signal: &G::Signal) -> bool {
-        self.stage.universe.cancel_timer(holder, signal)
+        let was_set = self.stage.universe.cancel_timer(holder, signal);
+        self.footprint.iter_mut().for_each(|it| it.has_acted |= was_set);
+        was_set
     }
 
     /// Has [`Game::signal`] called when signals are next delivered, which is once before each step.
@@ -212,9 +228,9 @@ impl<G: Game> World<G> {
     pub fn send(&mut self, to: impl Into<Holder>, signal: &G::Signal) -> Result<(), Error> {
         let to = to.into();
         if self.stage.may_be_elsewhere(to) {
-            return self.stage.post(to, Errand::Signal(stigma_zones::Packed::new(signal)?));
+            return self.act(|stage| stage.post(to, Errand::Signal(stigma_zones::Packed::new(signal)?)));
         }
-        Ok(self.stage.universe.send(to, signal)?)
+        self.act(|stage| stage.universe.send(to, signal))
     }
 
     /// A new stream of random numbers, as [`Universe::random`] gives. Name the body or player whose

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use futures_util::future::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use quinn::Incoming;
@@ -19,11 +20,11 @@ use web_transport_quinn::{ReadExactError, RecvStream, SendStream};
 
 use super::admission::{Ticket, network_of};
 use super::allowance::Allowance;
-use super::link::{Bell, Join, Mailbox, NetworkEnd, link};
+use super::link::{Bell, Join, LinkState, NetworkEnd, link};
 use super::metrics::Metrics;
 use super::origins::Origins;
 use super::transport::{End, STOPPING_REASON, Transport};
-use crate::arena::Applicant;
+use crate::arena::{Applicant, Identity};
 use crate::token::Verifier;
 
 /// Twice what the client library sends at its busiest.
@@ -40,6 +41,7 @@ pub(super) struct Door {
     pub(super) joins: mpsc::Sender<Join>,
     pub(super) tokens: Verifier,
     pub(super) admits_guests: bool,
+    pub(super) operator_secret: String,
     /// What clients are told at a stop.
     pub(super) stop_code: CloseCode,
     pub(super) origins: Origins,
@@ -87,7 +89,7 @@ pub(super) async fn run(incoming: Incoming, ticket: Ticket, door: Arc<Door>) {
                 tracing::info!(%address, ?name, "a player joined");
             }
             let end = carry(&transport, streams, welcome, &mut link, stopping.as_mut(), &door).await;
-            link.mailbox.may_return.store(end.may_return(), Ordering::Release);
+            link.state.may_return.store(end.may_return(), Ordering::Release);
             let (reason, detail) = close(end);
             if is_seated {
                 tracing::info!(%address, ?name, %reason, ?detail, "a player left");
@@ -116,14 +118,22 @@ async fn take_seat(transport: &Transport, door: &Door) -> Result<Seated, End> {
 }
 
 async fn identify(mut hello: Hello, network: IpAddr, door: &Door) -> Result<Applicant, String> {
-    let Some(token) = hello.token.take() else {
-        let guest =
-            door.admits_guests.then_some(Applicant { hello, account: None, network, is_expired: false });
-        return guest.ok_or_else(|| "this server takes no guests: join with a token".into());
+    let identity = match hello.token.take() {
+        None if door.admits_guests => Identity::Guest,
+        None => return Err("this server takes no guests: join with a token".into()),
+        Some(token) => match door.tokens.verify(&token).await {
+            Err(why) => Identity::Unproven(why),
+            Ok(claims) => {
+                hello.name = claims.name.unwrap_or(hello.name);
+                if claims.is_expired {
+                    Identity::Expired(claims.account)
+                } else {
+                    Identity::Account(claims.account)
+                }
+            }
+        },
     };
-    let identity = door.tokens.verify(&token).await?;
-    hello.name = identity.name.unwrap_or(hello.name);
-    Ok(Applicant { hello, account: Some(identity.account), network, is_expired: identity.is_expired })
+    Ok(Applicant { hello, identity, network })
 }
 
 async fn read_hello(transport: &Transport) -> Result<(Hello, (SendStream, RecvStream)), End> {
@@ -167,12 +177,12 @@ async fn carry(
     stopping: Option<&mut watch::Receiver<bool>>,
     door: &Door,
 ) -> End {
-    let NetworkEnd { reports, requests, messages, answers, updates, dismissal, mailbox } = link;
+    let NetworkEnd { reports, requests, messages, answers, updates, dismissal, state } = link;
     // Unlike `select!`, this polls only the one that was woken. With a thousand clients, the others'
     // state is never in the cache.
     let mut jobs = FuturesUnordered::from_iter([
-        read_requests(transport, receive, requests, answers, mailbox, &door.metrics).boxed(),
-        read_reports(transport, reports, mailbox, door).boxed(),
+        read_requests(transport, receive, requests, answers, state, door).boxed(),
+        read_reports(transport, reports, state, door).boxed(),
         send_messages(transport, send, welcome, messages, &door.metrics).boxed(),
         send_updates(transport, updates, &door.metrics).boxed(),
         dismissal.map(|dismissal| Err(dismissal.map_or_else(|_| fault(door), End::ByServer))).boxed(),
@@ -189,7 +199,7 @@ async fn carry(
 async fn read_reports(
     transport: &Transport,
     reports: &mpsc::Sender<Report>,
-    mailbox: &Mailbox,
+    state: &LinkState,
     door: &Door,
 ) -> Result<Infallible, End> {
     let (mut allowance, mut heard) =
@@ -215,7 +225,7 @@ async fn read_reports(
             return Err(End::dismiss(CloseCode::TOO_FAST, reason));
         }
         let _ = reports.try_send(wire::decode(&bytes)?);
-        mailbox.ring();
+        state.ring();
     }
 }
 
@@ -224,17 +234,20 @@ async fn read_requests(
     mut stream: RecvStream,
     requests: &mpsc::Sender<ClientMessage>,
     answers: &mpsc::WeakSender<ServerMessage>,
-    mailbox: &Mailbox,
-    metrics: &Metrics,
+    state: &LinkState,
+    door: &Door,
 ) -> Result<Infallible, End> {
     let mut allowance = Allowance::new(MESSAGES_PER_S_MAX, MESSAGES_PER_S_MAX, Instant::now());
     while let Some(bytes) = read_frame::<ClientMessage>(transport, &mut stream).await? {
-        metrics.bytes_received.increment((FRAME_PREFIX_BYTES + bytes.len()) as u64);
+        door.metrics.bytes_received.increment((FRAME_PREFIX_BYTES + bytes.len()) as u64);
         match wire::decode(&bytes)? {
             ClientMessage::Ping => pong(transport, answers),
+            // A wrong one leaves the client an ordinary player.
+            ClientMessage::Operator(token)
+                if verify_slices_are_equal(token.as_bytes(), door.operator_secret.as_bytes()).is_err() => {}
             request => {
                 let Ok(()) = requests.send(request).await else { break };
-                mailbox.ring();
+                state.ring();
             }
         }
         let early = allowance.spend((1 + bytes.len() / MESSAGE_UNIT_BYTES) as f64, Instant::now());

@@ -41,7 +41,7 @@ impl Bell {
 }
 
 /// What both ends of a link share.
-pub(super) struct Mailbox {
+pub(super) struct LinkState {
     pub(super) id: LinkId,
     bell: Arc<Bell>,
     is_ringing: AtomicBool,
@@ -50,7 +50,7 @@ pub(super) struct Mailbox {
     pub(super) may_return: AtomicBool,
 }
 
-impl Mailbox {
+impl LinkState {
     /// Call it after putting something in.
     pub(super) fn ring(&self) {
         if !self.is_ringing.swap(true, Ordering::AcqRel) {
@@ -72,7 +72,7 @@ pub(super) struct TickEnd {
     messages: mpsc::Sender<ServerMessage>,
     updates: mpsc::Sender<Update>,
     dismissal: oneshot::Sender<Dismissal>,
-    pub(super) mailbox: Arc<Mailbox>,
+    pub(super) state: Arc<LinkState>,
 }
 
 /// The connection's end. Dropping it ends the session.
@@ -84,13 +84,13 @@ pub(super) struct NetworkEnd {
     pub(super) answers: mpsc::WeakSender<ServerMessage>,
     pub(super) updates: mpsc::Receiver<Update>,
     pub(super) dismissal: oneshot::Receiver<Dismissal>,
-    pub(super) mailbox: Arc<Mailbox>,
+    pub(super) state: Arc<LinkState>,
 }
 
 impl Drop for NetworkEnd {
     fn drop(&mut self) {
-        self.mailbox.is_over.store(true, Ordering::Release);
-        self.mailbox.ring();
+        self.state.is_over.store(true, Ordering::Release);
+        self.state.ring();
     }
 }
 
@@ -103,7 +103,7 @@ pub(super) fn link(bell: &Arc<Bell>) -> (TickEnd, NetworkEnd) {
     let (dismissal_in, dismissal_out) = oneshot::channel();
     let [is_ringing, is_over, may_return] = [false; 3].map(AtomicBool::new);
     let id = LinkId(bell.links_ever.fetch_add(1, Ordering::Relaxed));
-    let mailbox = Arc::new(Mailbox { id, bell: bell.clone(), is_ringing, is_over, may_return });
+    let state = Arc::new(LinkState { id, bell: bell.clone(), is_ringing, is_over, may_return });
     (
         TickEnd {
             reports: reports_out,
@@ -111,7 +111,7 @@ pub(super) fn link(bell: &Arc<Bell>) -> (TickEnd, NetworkEnd) {
             messages: messages_in,
             updates: updates_in,
             dismissal: dismissal_in,
-            mailbox: mailbox.clone(),
+            state: state.clone(),
         },
         NetworkEnd {
             reports: reports_in,
@@ -120,7 +120,7 @@ pub(super) fn link(bell: &Arc<Bell>) -> (TickEnd, NetworkEnd) {
             answers,
             updates: updates_out,
             dismissal: dismissal_out,
-            mailbox,
+            state,
         },
     )
 }
@@ -129,8 +129,8 @@ impl TickEnd {
     /// Hands the arena what has come in, and says whether the client is still there.
     pub(super) fn deliver(&mut self, arena: &mut Arena) -> bool {
         // In this order, whatever comes in meanwhile rings again, and no last words are missed.
-        self.mailbox.is_ringing.swap(false, Ordering::AcqRel);
-        let (id, is_over) = (self.mailbox.id, self.mailbox.is_over.load(Ordering::Acquire));
+        self.state.is_ringing.swap(false, Ordering::AcqRel);
+        let (id, is_over) = (self.state.id, self.state.is_over.load(Ordering::Acquire));
         for report in std::iter::from_fn(|| self.reports.try_recv().ok()).take(REPORTS_WAITING_MAX) {
             arena.handle_report(id, report);
         }
@@ -138,7 +138,7 @@ impl TickEnd {
             arena.handle_message(id, message);
         }
         if is_over {
-            arena.handle_end(id, self.mailbox.may_return.load(Ordering::Acquire));
+            arena.handle_end(id, self.state.may_return.load(Ordering::Acquire));
         }
         !is_over
     }

@@ -127,7 +127,7 @@ impl Membership {
         }
         // The last process may only be paused, and must not be fenced out by one that cannot go on from it.
         if !store.is_fresh {
-            store::preview(store)?;
+            store::preview(store, start)?;
         }
         let charter = reading.borrow().charter.clone();
         let last = charter.and_then(|it| {
@@ -147,8 +147,8 @@ impl Membership {
         let (mut place, mut reading) = (self.bind()?, registrar.reading.clone());
         place.post.epoch = store.epoch.as_ref().map_or(0, |it| it.number);
         let has_left = || {
-            let checkpoint = store::preview(&store).ok().flatten();
-            checkpoint.and_then(|it| it.ledger()).is_some_and(|it| it.parting == Parting::Sealed)
+            let history = History::newest(&Folder::in_data_dir(&store.data_dir)).ok().flatten();
+            history.and_then(|it| it.checkpoint.ledger()).is_some_and(|it| it.parting == Parting::Sealed)
         };
         let (mut host, mut opened) = match store::open(store.clone(), scenario, start) {
             Err(error @ crate::Error::Save { .. }) if has_left() => {

@@ -88,6 +88,9 @@ impl Metrics {
             gauge!("stigma_players").set(status.players as f64);
             gauge!("stigma_slowdown_ratio").set(f64::from(status.slowdown_percent) / 100.0);
             gauge!("stigma_clients_max").set(status.max_clients as f64);
+            gauge!("stigma_events_unacknowledged_bytes").set(status.events.unacknowledged_bytes as f64);
+            gauge!("stigma_events_bytes_max").set(status.events.bytes_max as f64);
+            counter!("stigma_events_dropped_total").absolute(status.events.dropped);
             if let Some(cluster) = status.cluster {
                 gauge!("stigma_nodes_down").set((cluster.nodes - cluster.nodes_up) as f64);
                 gauge!("stigma_behind_ticks").set(cluster.behind_ticks as f64);
@@ -140,6 +143,9 @@ fn describe() {
         "stigma_checkpoint_pause_seconds",
         "The longest that a tick waited for the newest checkpoint's copy"
     );
+    describe_gauge!("stigma_events_unacknowledged_bytes", "What the events that wait for the backend take");
+    describe_gauge!("stigma_events_bytes_max", "The most that those may take");
+    describe_counter!("stigma_events_dropped_total", "Events that made way before they were acknowledged");
     describe_gauge!("stigma_nodes_down", "Other nodes of the cluster that are down");
     describe_gauge!("stigma_behind_ticks", "How far the foremost node is ahead");
     describe_gauge!("stigma_ghosts", "Copies of other nodes' bodies");

@@ -9,6 +9,7 @@ mod connection;
 mod counter;
 mod desk;
 mod error;
+mod events;
 mod http;
 mod link;
 mod membership;
@@ -169,6 +170,7 @@ impl Node {
             joins,
             tokens: options.tokens.clone(),
             admits_guests: options.admits_guests,
+            operator_secret: operator_token.secret.clone(),
             origins: origins.clone(),
             stop_code,
             stopping: watch::Sender::new(false),

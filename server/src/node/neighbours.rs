@@ -119,6 +119,7 @@ impl Neighbours {
     pub(super) fn poll(&mut self, arena: &mut Arena, keeper: &mut Keeper) -> Result<Pacing, Error> {
         keeper.health().check_ours()?;
         self.courier.has_clients = arena.headcount().0 > 0;
+        self.courier.notices_told = arena.take_outgoing_notices();
         let (host, now) = (arena.host_mut(), self.started.elapsed());
         if let Some(charter) = self.reading().and_then(|it| it.charter) {
             self.courier.handle_charter(host, &charter)?;
@@ -139,6 +140,7 @@ impl Neighbours {
         let pacing = self.courier.poll(host, now);
         self.send(host, keeper);
         self.has_left.send_if_modified(|it| std::mem::replace(it, self.courier.has_left(host)) != *it);
+        self.courier.notices_heard.drain(..).for_each(|(node, batch)| arena.hear_notices(node, batch));
         let doors =
             || ledger(arena.host()).up.iter().filter_map(|node| Some((node, self.courier.door_of(node)?)));
         if !doors().eq(arena.doors.iter().map(|(&node, door)| (node, door))) {
@@ -152,6 +154,7 @@ impl Neighbours {
         if arena.universe().tick().is_multiple_of(64) {
             self.courier.set_door((self.door)());
         }
+        self.courier.notices_told = arena.take_outgoing_notices();
         self.courier.after_step(arena.host_mut(), load, self.started.elapsed());
         self.send(arena.host_mut(), keeper);
         arena.follow_players();

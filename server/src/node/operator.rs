@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::counter::Window;
 use super::desk::{Backup, Refusal, refusal};
 use super::tick::TickLoop;
-use super::{Error, backend, trust};
+use super::{Error, backend, events, trust};
 use crate::token;
 
 pub(crate) const OPERATOR_TOKEN_NAME: &str = "operator.token";
@@ -62,7 +62,8 @@ pub(super) fn router(
     };
     let for_backends = Router::new()
         .route("/api/backend/commands", post(backend::command))
-        .route("/api/backend/events", get(backend::events))
+        .route("/api/backend/events", get(events::stream))
+        .route("/api/backend/events/acknowledge", post(events::acknowledge))
         .route_layer(DefaultBodyLimit::max(backend::COMMAND_BYTES_MAX))
         .route_layer(guarded(&[operator, backend.unwrap_or(operator)]))
         .with_state(window.clone());

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use stigma_zones::Universe;
 
+use super::counter::EventFigures;
 use super::neighbours::ClusterFigures;
 use crate::phases::{PhaseMs, PhaseTimes};
 use crate::store::Figures;
@@ -37,6 +38,7 @@ pub(super) struct Status {
     /// Filled in when it is asked for.
     pub(super) storage: Option<Figures>,
     pub(super) cluster: Option<ClusterFigures>,
+    pub(super) events: EventFigures,
     #[serde(skip)]
     pub(super) made: Instant,
 }
@@ -136,6 +138,7 @@ impl Status {
             max_clients,
             storage: None,
             cluster: None,
+            events: EventFigures::default(),
             made: Instant::now(),
         }
     }

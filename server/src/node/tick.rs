@@ -102,6 +102,7 @@ impl TickLoop {
         Self {
             status: watch::Sender::new(Status {
                 cluster,
+                events: counter.figures(&arena.host().stage().outbox),
                 ..Status::new(arena.universe(), &recent, arena.limits().players)
             }),
             chart: watch::Sender::new(neighbours.as_ref().map(|it| Arc::new(it.chart(arena.host())))),
@@ -145,6 +146,7 @@ impl TickLoop {
                 neighbours.after_step(&mut self.arena, keeper, load);
             }
             let stepped = Instant::now();
+            self.arena.durable_tick = self.keeper.as_ref().map_or(u64::MAX, Keeper::durable_tick);
             self.arena.afford(thrift.update_ticks());
             self.arena.publish(pace.slowdown_percent());
             self.send();
@@ -166,6 +168,8 @@ impl TickLoop {
         }
         // Clients' last messages count too.
         self.take_mail();
+        self.arena.park_mailboxes();
+        self.counter.trim(&mut self.arena.host_mut().stage_mut().outbox);
         Ok(())
     }
 
@@ -219,10 +223,10 @@ impl TickLoop {
         self.counter.receive(arena.host_mut());
         for _ in 0..JOINS_PER_TICK_MAX {
             let Ok(Join { applicant, mut link }) = self.joins.try_recv() else { break };
-            arena.handle_join(link.mailbox.id, applicant);
+            arena.handle_join(link.state.id, applicant);
             // It may have rung before it was known here.
             if link.deliver(arena) {
-                self.links.insert(link.mailbox.id, link);
+                self.links.insert(link.state.id, link);
             }
         }
     }
@@ -281,6 +285,7 @@ impl TickLoop {
                 slowdown_percent: pace.slowdown_percent(),
                 ticks_skipped: pace.skipped(),
                 cluster: self.neighbours.as_ref().map(|it| it.figures(self.arena.host())),
+                events: self.counter.figures(&self.arena.host().stage().outbox),
                 ..status
             });
             self.chart.send_replace(self.neighbours.as_ref().map(|it| Arc::new(it.chart(self.arena.host()))));

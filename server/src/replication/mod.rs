@@ -2,21 +2,22 @@
 //!
 //! Receipts go in and messages come out. Time is the universe's tick, and nothing here does I/O.
 
+mod large;
 mod news;
+mod notices;
 mod scene;
 mod sights;
 mod table;
 mod tracked;
 mod updates;
 
-use std::sync::Arc;
-
 use stigma_protocol::BodyId;
 use stigma_protocol::wire::{
-    Audit, Audited, Message, Receipt, Sight, Swarm, Update, WireError, encoded_bytes,
+    Audit, Audited, Message, Numbering, Receipt, Sight, Swarm, Update, WireError, encoded_bytes,
 };
 
 pub(crate) use self::news::News;
+pub(crate) use self::notices::NoticeQueue;
 pub(crate) use self::scene::{Scene, Shown, Viewer};
 use self::sights::Sights;
 pub(crate) use self::sights::{SIGHTS_UNCONFIRMED_MAX, Wanted};
@@ -57,6 +58,10 @@ impl Feed {
         self.table.slot_of(body).is_some()
     }
 
+    pub(crate) fn bodies(&self) -> impl Iterator<Item = BodyId> {
+        self.table.bodies().map(|(_, body)| body)
+    }
+
     /// Says which bodies the client should have. Any other leaves, and this gives their count.
     pub(crate) fn set_view(&mut self, wanted: impl IntoIterator<Item = Wanted>) -> usize {
         self.sights.set_view(&mut self.table, wanted);
@@ -77,10 +82,14 @@ impl Feed {
         self.sights.has_stale_state = true;
     }
 
-    /// Queues a notice, and says whether there was room.
-    #[must_use]
-    pub(crate) fn tell(&mut self, notice: Arc<[u8]>) -> bool {
-        self.sights.tell(notice)
+    /// Has the client told that it need not keep its messages up to this number.
+    pub(crate) fn confirm_messages(&mut self, number: u64) {
+        self.sights.messages_confirmed = Some(number);
+    }
+
+    /// How far the client is known to have its notices.
+    pub(crate) fn notices_confirmed(&self) -> Option<Numbering> {
+        self.sights.notices_confirmed
     }
 
     /// Since when the client has owed a receipt for a sight, or for many updates.
@@ -113,7 +122,7 @@ impl Feed {
         }
 
         let share_bytes = income_bytes * SIGHT_SHARE_PERCENT / 100;
-        let room_bytes = match self.sights.has_backlog(&self.table) {
+        let room_bytes = match self.sights.has_backlog(&self.table, viewer) {
             // What the stream overdraws is its own debt, and does not stop the bodies in view.
             true => (self.credit_bytes - share_bytes).max(income_bytes - share_bytes),
             false => self.credit_bytes.max(income_bytes - share_bytes),
@@ -148,7 +157,10 @@ impl Feed {
                 slot,
                 body,
                 motion,
-                quiet: is_quiet.then(|| scene.components(body.into(), viewer.player)),
+                // A large component may still be on its way.
+                quiet: is_quiet
+                    .then(|| scene.components(body.into(), viewer.player))
+                    .filter(|all| !all.iter().any(large::is_large)),
             }
         };
         let (mut bodies, tick): (Vec<_>, _) = (self.table.bodies().map(line).collect(), scene.tick);

@@ -3,27 +3,33 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use stigma_protocol::wire::{Appearance, Label, NOTICE_BYTES_MAX, Ship, Tagged, encoded_bytes};
+use stigma_protocol::wire::{Appearance, Label, Ship, Tagged, WHOLE_BYTES_MAX, encoded_bytes};
 use stigma_protocol::{BodyId, DVec2, I64Vec2, Motion, PlayerId, TickRate, offset_m};
 use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe, Versions};
 
-use super::News;
+use super::large::{LargeValues, is_large};
+use super::{News, NoticeQueue};
 use crate::game::Host;
 
 /// The components that have an audience. Each one's tag on the wire is its place here.
-pub(crate) struct Shown(Vec<(usize, Registration)>);
+pub(crate) struct Shown {
+    /// Each with its place in the registry.
+    kinds: Vec<(usize, Registration)>,
+    large_values: LargeValues,
+}
 
 impl Shown {
     pub(crate) fn new(universe: &Universe) -> Self {
         let all = universe.registry().components().iter().copied().enumerate();
-        Self(all.filter(|(_, component)| component.audience != Audience::Nobody).collect())
+        let kinds = all.filter(|(_, component)| component.audience != Audience::Nobody).collect();
+        Self { kinds, large_values: LargeValues::default() }
     }
 
     /// `older` are the versions of an old client.
     pub(crate) fn labels(&self, older: Option<&Versions>) -> Vec<Label> {
         let version =
             |it: &Registration| older.and_then(|all| all.get(it.name)).copied().unwrap_or(it.version);
-        self.0.iter().map(|(_, component)| Label::new(component.name, version(component))).collect()
+        self.kinds.iter().map(|(_, component)| Label::new(component.name, version(component))).collect()
     }
 }
 
@@ -36,6 +42,8 @@ pub(crate) struct Viewer<'a> {
     /// The number of the newest input that has moved the ship.
     pub(crate) input_number: u64,
     pub(crate) slowdown_percent: u8,
+    /// None while they are on their way from or to another node.
+    pub(crate) notices: Option<&'a NoticeQueue>,
 }
 
 impl Viewer<'_> {
@@ -62,7 +70,7 @@ pub(super) struct Portrait {
     pub(super) components: Arc<[Tagged]>,
     pub(super) motion: Motion,
     pub(super) radius_m: f64,
-    /// Of its id, appearance and components.
+    /// Of its id, its appearance and the components that are sent with it.
     pub(super) bytes: usize,
     owner: Option<PlayerId>,
 }
@@ -121,7 +129,11 @@ impl<'a> Scene<'a> {
                 body.is_gravity_source().then(|| GRAVITATIONAL_CONSTANT * body.mass_kg());
             let components: Arc<[Tagged]> = self.components(id.into(), player).into();
             Portrait {
-                bytes: encoded_bytes(&(id, &appearance, &components)),
+                bytes: encoded_bytes(&(
+                    id,
+                    &appearance,
+                    components.iter().filter(|it| !is_large(it)).collect::<Vec<_>>(),
+                )),
                 radius_m: appearance.shape.bounding_radius_mm() as f64 / 1000.0,
                 appearance: Arc::new(appearance),
                 components,
@@ -147,13 +159,21 @@ impl<'a> Scene<'a> {
         };
         let older = self.host.stage().dialects.older.get(&self.version);
         let pack = |(&(index, component), tag): (&(usize, Registration), u16)| {
+            (component.audience == Audience::Everyone || is_theirs()).then_some(())?;
             let mut packed = self.universe.packed(holder, index).ok()??;
             older
                 .is_none_or(|it| self.universe.registry().make_older(&mut packed, &it.versions))
                 .then_some(())?;
-            let is_allowed = component.audience == Audience::Everyone || is_theirs();
-            (is_allowed && packed.bytes().len() <= NOTICE_BYTES_MAX).then(|| (tag, packed.bytes().clone()))
+            let bytes = packed.bytes();
+            Some((
+                tag,
+                if bytes.len() > WHOLE_BYTES_MAX {
+                    self.shown.large_values.intern(bytes)
+                } else {
+                    bytes.clone()
+                },
+            ))
         };
-        self.shown.0.iter().zip(0..).filter_map(pack).collect()
+        self.shown.kinds.iter().zip(0..).filter_map(pack).collect()
     }
 }

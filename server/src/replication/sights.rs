@@ -3,19 +3,19 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use stigma_protocol::wire::{Change, Delta, Entry, Ship, Sight, Slot, Subject, Swarm, Tagged, encoded_bytes};
+use stigma_protocol::wire::{
+    Change, Delta, Entry, Numbering, Ship, Sight, Slot, Subject, Swarm, Tagged, encoded_bytes,
+};
 use stigma_protocol::{BodyId, Motion, offset_m};
 use stigma_zones::Holder;
 
+use super::large::{Transfers, is_large};
 use super::table::Table;
 use super::tracked::Tracked;
 use super::{Scene, Viewer};
 
 /// No sight is sent while this many await a receipt.
 pub(crate) const SIGHTS_UNCONFIRMED_MAX: usize = 16;
-/// What the notices that wait may take, with [`NOTICE_OVERHEAD_BYTES`] for each.
-const NOTICES_BYTES_MAX: usize = 1 << 20;
-const NOTICE_OVERHEAD_BYTES: usize = 32;
 /// A frame's length, its kind, its tick and its empty lists, about.
 const HEADER_BYTES: i64 = 16;
 
@@ -37,8 +37,8 @@ impl Wanted {
 
 pub(super) struct Sights {
     confirmed: u64,
-    /// The tick of each sight that awaits a receipt.
-    unconfirmed: VecDeque<u64>,
+    /// The tick of each sight that awaits a receipt, and how far the notices had come with it.
+    unconfirmed: VecDeque<(u64, Option<Numbering>)>,
     entering: Vec<Wanted>,
     ship: Option<Ship>,
     node: Vec<Tagged>,
@@ -47,10 +47,13 @@ pub(super) struct Sights {
     pub(super) has_stale_state: bool,
     /// The newest swarms, their tick, and whether they have been sent.
     swarms: (Vec<Swarm>, u64, bool),
-    notices: VecDeque<Arc<[u8]>>,
-    notices_bytes: usize,
+    notices_sent: Option<Numbering>,
+    pub(super) notices_confirmed: Option<Numbering>,
+    /// Until it has been sent.
+    pub(super) messages_confirmed: Option<u64>,
+    transfers: Transfers,
     /// How many more bytes each [`Queue`] has had than the one that has had least.
-    lead_bytes: [i64; 4],
+    lead_bytes: [i64; 5],
 }
 
 /// What takes turns on the stream.
@@ -60,6 +63,7 @@ enum Queue {
     Notices,
     Changes,
     Entries,
+    Pieces,
 }
 
 impl Default for Sights {
@@ -73,9 +77,11 @@ impl Default for Sights {
             player: Vec::new(),
             has_stale_state: true,
             swarms: (Vec::new(), 0, true),
-            notices: VecDeque::new(),
-            notices_bytes: 0,
-            lead_bytes: [0; 4],
+            notices_sent: None,
+            notices_confirmed: None,
+            messages_confirmed: None,
+            transfers: Transfers::default(),
+            lead_bytes: [0; 5],
         }
     }
 }
@@ -90,11 +96,12 @@ impl Sights {
     }
 
     pub(super) fn waiting_since(&self) -> Option<u64> {
-        self.unconfirmed.front().copied()
+        self.unconfirmed.front().map(|&(tick, _)| tick)
     }
 
     pub(super) fn confirm(&mut self, count: u64) {
-        self.unconfirmed.drain(..count.saturating_sub(self.confirmed) as usize);
+        let newest = self.unconfirmed.drain(..count.saturating_sub(self.confirmed) as usize).next_back();
+        self.notices_confirmed = newest.map_or(self.notices_confirmed, |(_, notices)| notices);
         self.confirmed = self.confirmed.max(count);
     }
 
@@ -128,24 +135,23 @@ impl Sights {
             let coasted_mm = old.motion().coasted(*tick, scene.tick, scene.rate).position_mm;
             let error_mm = offset_m(coasted_mm, new.position_mm).length() * 1e3;
             error_mm + old.radius_mm.abs_diff(new.radius_mm) as f64 <= new.radius_mm as f64 / 8.0
+                // A member may have been hidden.
+                && old.bodies <= new.bodies
         };
         if known.len() != swarms.len() || !known.iter().zip(&swarms).all(is_alike) {
             self.swarms = (swarms, scene.tick, false);
         }
     }
 
-    pub(super) fn tell(&mut self, notice: Arc<[u8]>) -> bool {
-        let bytes = self.notices_bytes + notice.len() + NOTICE_OVERHEAD_BYTES;
-        if bytes <= NOTICES_BYTES_MAX {
-            self.notices_bytes = bytes;
-            self.notices.push_back(notice);
-        }
-        bytes <= NOTICES_BYTES_MAX
-    }
-
-    pub(super) fn has_backlog(&self, table: &Table) -> bool {
-        let waiting = self.entering.len() + self.notices.len() + table.leaving.len() + table.queue.len();
-        waiting > 0 || self.has_stale_state || !self.swarms.2
+    pub(super) fn has_backlog(&self, table: &Table, viewer: &Viewer) -> bool {
+        let waiting = self.entering.len() + table.leaving.len() + table.queue.len();
+        let has_notices = viewer.notices.map(|it| it.after(self.notices_sent));
+        waiting > 0
+            || self.has_stale_state
+            || !self.swarms.2
+            || !self.transfers.is_empty()
+            || self.messages_confirmed.is_some()
+            || has_notices.is_some_and(|(start, notice)| notice.is_some() || Some(start) != self.notices_sent)
     }
 
     /// The next sight, if there is news and the client is keeping up. It is paid for from `credit_bytes`.
@@ -158,7 +164,7 @@ impl Sights {
     ) -> Option<Sight> {
         // The first one tells the client that it has joined, even with nothing in it.
         let is_pressing = self.ship != viewer.ship || self.sent() == 0;
-        let is_due = is_pressing || (*credit_bytes > 0 && self.has_backlog(table));
+        let is_due = is_pressing || (*credit_bytes > 0 && self.has_backlog(table, viewer));
         if !is_due || self.unconfirmed.len() == SIGHTS_UNCONFIRMED_MAX {
             return None;
         }
@@ -168,16 +174,18 @@ impl Sights {
             number: self.sent() + 1,
             origin: None,
             bytes: HEADER_BYTES,
+            transfers: std::mem::take(&mut self.transfers),
             table,
             scene,
             viewer,
         };
         self.fill(&mut draft, *credit_bytes);
+        self.transfers = draft.transfers;
         if !is_pressing && draft.sight == (Sight { tick, ..Sight::default() }) {
             return None;
         }
         *credit_bytes -= draft.bytes;
-        self.unconfirmed.push_back(tick);
+        self.unconfirmed.push_back((tick, self.notices_sent));
         Some(draft.sight)
     }
 
@@ -197,9 +205,16 @@ impl Sights {
             (*tick, *is_sent, draft.sight.swarms) = (now, true, Some(swarms.clone()));
             draft.bytes += encoded_bytes(swarms) as i64;
         }
+        draft.sight.messages_confirmed = self.messages_confirmed.take();
+        if let Some((start, _)) = viewer.notices.map(|it| it.after(self.notices_sent))
+            && self.notices_sent.replace(start) != Some(start)
+        {
+            draft.sight.numbering = Some(start);
+        }
+        draft.bytes += encoded_bytes(&(draft.sight.messages_confirmed, draft.sight.numbering)) as i64;
         self.entering.sort_unstable_by(|a, b| b.rank.total_cmp(&a.rank));
         // Turns go by bytes, so that neither many small items nor a few large ones starve the rest.
-        while let Some(queue) = self.next_queue(draft.table) {
+        while let Some(queue) = self.next_queue(draft) {
             let before_bytes = draft.bytes;
             self.serve(queue, draft);
             self.lead_bytes[queue as usize] += draft.bytes - before_bytes;
@@ -209,12 +224,19 @@ impl Sights {
         }
     }
 
-    fn next_queue(&mut self, table: &Table) -> Option<Queue> {
+    /// The next notice, unless there is a gap before it. That needs a sight of its own to say so.
+    fn next_notice<'a>(&self, viewer: &Viewer<'a>) -> Option<&'a Arc<[u8]>> {
+        let (start, notice) = viewer.notices?.after(self.notices_sent);
+        notice.filter(|_| Some(start) == self.notices_sent)
+    }
+
+    fn next_queue(&mut self, draft: &Draft) -> Option<Queue> {
         let waiting = [
             (Queue::State, self.has_stale_state),
-            (Queue::Notices, !self.notices.is_empty()),
-            (Queue::Changes, !table.queue.is_empty()),
+            (Queue::Notices, self.next_notice(draft.viewer).is_some()),
+            (Queue::Changes, !draft.table.queue.is_empty()),
             (Queue::Entries, !self.entering.is_empty()),
+            (Queue::Pieces, !draft.transfers.is_empty()),
         ];
         let waiting = waiting.into_iter().filter_map(|(queue, is_waiting)| is_waiting.then_some(queue));
         let next = waiting.min_by_key(|&queue| self.lead_bytes[queue as usize])?;
@@ -237,12 +259,17 @@ impl Sights {
                 }
             }
             Queue::Notices => {
-                let notice = self.notices.pop_front().expect("one is waiting");
-                self.notices_bytes -= notice.len() + NOTICE_OVERHEAD_BYTES;
+                let notice = self.next_notice(draft.viewer).expect("one is waiting").clone();
+                self.notices_sent.iter_mut().for_each(|it| it.next = it.next.wrapping_add(1));
                 draft.bytes += encoded_bytes(&notice) as i64;
                 draft.sight.notices.push(notice);
             }
             Queue::Changes => draft.table.queue.pop_front().into_iter().for_each(|slot| draft.refresh(slot)),
+            Queue::Pieces => {
+                let piece = draft.transfers.next_piece().expect("one is waiting");
+                draft.bytes += encoded_bytes(&piece) as i64;
+                draft.sight.pieces.push(piece);
+            }
             Queue::Entries => {
                 self.entering.pop().into_iter().for_each(|it| draft.enter(it.body, it.is_pinned()))
             }
@@ -256,6 +283,7 @@ struct Draft<'a, 's> {
     number: u64,
     origin: Option<Motion>,
     bytes: i64,
+    transfers: Transfers,
     table: &'a mut Table,
     scene: &'a mut Scene<'s>,
     viewer: &'a Viewer<'a>,
@@ -264,8 +292,17 @@ struct Draft<'a, 's> {
 impl Draft<'_, '_> {
     fn leave(&mut self, slot: Slot) {
         self.table.remove(slot);
+        self.cancel_pieces(Subject::Body(slot), None);
         self.sight.left.push(slot);
         self.bytes += encoded_bytes(&slot) as i64;
+    }
+
+    /// A sight's pieces apply after its other parts, so those that it has already must go too.
+    fn cancel_pieces(&mut self, subject: Subject, component: Option<u16>) {
+        self.transfers.cancel(subject, component);
+        self.sight
+            .pieces
+            .retain(|it| it.subject != subject || component.is_some_and(|tag| tag != it.component));
     }
 
     fn enter(&mut self, id: BodyId, is_pinned: bool) {
@@ -284,10 +321,15 @@ impl Draft<'_, '_> {
             self.bytes += self.sight.origin.encoded_bytes() as i64;
             origin
         });
-        let (appearance, components) = (portrait.appearance.clone(), portrait.components.clone());
+        let (appearance, mut components) = (portrait.appearance.clone(), portrait.components.clone());
         let (motion, bytes) = (Delta::between(&origin, &motion), portrait.bytes);
         let slot = self.table.insert(id, is_pinned, Tracked::new(self.number, portrait, self.scene.tick));
         self.bytes += (encoded_bytes(&slot) + bytes + motion.encoded_bytes()) as i64;
+        if components.iter().any(is_large) {
+            let (large, small): (Vec<_>, Vec<_>) = components.iter().cloned().partition(is_large);
+            large.into_iter().for_each(|value| self.transfers.push(Subject::Body(slot), value));
+            components = small.into();
+        }
         self.sight.entered.push(Entry { slot, body: id, appearance, motion, components });
     }
 
@@ -309,10 +351,14 @@ impl Draft<'_, '_> {
 
     fn compare(&mut self, subject: Subject, known: &[Tagged], actual: &[Tagged]) {
         let removed = known.iter().filter(|(tag, _)| !actual.iter().any(|(other, _)| other == tag));
-        let set = actual.iter().filter(|tagged| !known.contains(tagged));
-        let values =
-            removed.map(|(tag, _)| (*tag, None)).chain(set.map(|(tag, bytes)| (*tag, Some(bytes.clone()))));
+        let (large, set): (Vec<_>, Vec<_>) =
+            actual.iter().filter(|it| !known.contains(it)).partition(|it| is_large(it));
+        large.into_iter().for_each(|value| self.transfers.push(subject, value.clone()));
+        let values = removed
+            .map(|(tag, _)| (*tag, None))
+            .chain(set.into_iter().map(|(tag, bytes)| (*tag, Some(bytes.clone()))));
         for (component, value) in values {
+            self.cancel_pieces(subject, Some(component));
             let change = Change { subject, component, value };
             self.bytes += encoded_bytes(&change) as i64;
             self.sight.changes.push(change);

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::Capture;
 use crate::files::{DRAFT_PREFIX, Destination, sync_folder_of};
 use crate::game::Error;
 
@@ -134,14 +135,13 @@ impl Folder {
     }
 
     /// Gives it checkpoint 1 of another universe, or changes nothing. What was there goes to a folder beside it,
-    /// which nothing prunes.
-    pub(super) fn begin_with<T>(
-        &self,
-        write: impl FnOnce(&Destination) -> io::Result<T>,
-    ) -> Result<(T, Option<PathBuf>), Error> {
+    /// which nothing prunes. It gives the checkpoint's size, and that folder.
+    pub(super) fn begin_with(&self, capture: Capture) -> Result<(u64, Option<PathBuf>), Error> {
         let is_empty = self.list()? == Listing::default();
         let next = if is_empty { self.clone() } else { Self(self.0.with_file_name(NEXT_NAME)) };
-        let written = next.make().and_then(|()| write(&Destination::File(next.checkpoint(1))));
+        let (data_dir, archived_event) = (self.0.parent().unwrap_or(&self.0), capture.archived_event());
+        let carried = next.make().and_then(|()| super::events::carry_over(data_dir, &next, archived_event));
+        let written = carried.and_then(|()| capture.write(&Destination::File(next.checkpoint(1))));
         let written = written.map_err(|error| failure("write", &next.checkpoint(1), error))?;
         if is_empty {
             return Ok((written, None));

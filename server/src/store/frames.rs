@@ -1,11 +1,11 @@
-//! What saves and journals have in common: a preamble, and then frames with checksums.
+//! What a store's files have in common: a preamble, and then frames with checksums.
 
 use std::io::{self, Write};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Raise it with any change to what a save or a journal holds, and keep reading the earlier ones.
-pub(crate) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 const PREAMBLE_BYTES: usize = 16;
 /// A frame's length and its check come before its payload, and its checksum after.
 const HEAD_BYTES: usize = 8;
@@ -62,6 +62,7 @@ impl<W: Write> FrameWriter<W> {
 
 /// The sound frames at the start of a file.
 pub(super) struct Frames {
+    pub(super) format: u32,
     /// Where each payload lies.
     pub(super) payloads: Vec<std::ops::Range<usize>>,
     /// Where the last of them ends.
@@ -71,8 +72,8 @@ pub(super) struct Frames {
 impl Frames {
     /// A file whose preamble is not sound has none.
     pub(super) fn find(bytes: &[u8], magic: &Magic) -> Result<Self, Flaw> {
-        let mut frames = Self { payloads: Vec::new(), sound_bytes: 0 };
         let format = bytes.get(8..).and_then(<[u8]>::first_chunk).map_or(0, |it| u32::from_le_bytes(*it));
+        let mut frames = Self { format, payloads: Vec::new(), sound_bytes: 0 };
         if format == 0 || !bytes.starts_with(&preamble(magic, format)) {
             return Ok(frames);
         }

@@ -30,6 +30,7 @@ pub(super) struct Condition {
     /// Until a checkpoint has started a new journal, nothing more becomes durable.
     pub(super) journal_fault: Option<String>,
     pub(super) checkpoint_fault: Option<String>,
+    events_fault: Option<String>,
     is_superseded: bool,
 }
 
@@ -51,6 +52,7 @@ impl Health {
             synced: Instant::now(),
             journal_fault: None,
             checkpoint_fault: None,
+            events_fault: None,
             is_superseded: false,
         });
         Self { condition, epoch, directory, on_sync: OnceLock::new() }
@@ -97,7 +99,8 @@ impl Health {
             (silence > SILENCE_MAX)
                 .then(|| format!("nothing has reached the disk for {} s", silence.as_secs()))
         };
-        condition.journal_fault.clone().or_else(|| condition.checkpoint_fault.clone()).or_else(is_slow)
+        let faults = [&condition.journal_fault, &condition.checkpoint_fault, &condition.events_fault];
+        faults.into_iter().find_map(Clone::clone).or_else(is_slow)
     }
 
     pub(crate) fn figures(&self) -> Figures {
@@ -113,6 +116,9 @@ impl Health {
             Part::Checkpoint => {
                 ("checkpoint", std::mem::replace(&mut self.lock().checkpoint_fault, fault.clone()))
             }
+            Part::Events => {
+                ("archive of events", std::mem::replace(&mut self.lock().events_fault, fault.clone()))
+            }
         };
         match (before, fault) {
             (None, Some(why)) => tracing::error!(why, "the {what} cannot be written"),
@@ -125,4 +131,5 @@ impl Health {
 pub(super) enum Part {
     Journal,
     Checkpoint,
+    Events,
 }

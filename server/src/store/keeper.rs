@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use stigma_zones::save::Draft;
 
+use super::events::{Archive, Job};
 use super::folder::failure;
 use super::health::{Health, Part};
 use super::lock::Lock;
@@ -48,6 +49,8 @@ pub(crate) struct Keeper {
     archivist: Arc<Archivist>,
     tasks: SyncSender<(u64, Capture)>,
     answers: Receiver<()>,
+    archive: Arc<Archive>,
+    archive_jobs: SyncSender<Job>,
     queued_bytes: Arc<AtomicUsize>,
     /// That of the open journal.
     number: u64,
@@ -90,7 +93,8 @@ impl Keeper {
         stage.forget_news();
         let time = (stage.universe.tick(), stage.universe.settings().tick_rate.hz());
         let wreck = Wreck::new(&self.archivist.folder, time, stage.culprit.take(), panic_message(payload));
-        self.mark(host);
+        // The state is half changed, so no check of it is recorded.
+        self.hand_over(host);
         self.flush();
         if matches!(self.next, NextCheckpoint::Writing) {
             let _ = self.answers.recv();
@@ -140,7 +144,7 @@ impl Keeper {
         if is_new {
             host.stage_mut().leap();
             let capture = Capture::new(host, origin.clone());
-            let (bytes, aside) = folder.begin_with(|to| capture.write(to))?;
+            let (bytes, aside) = folder.begin_with(capture)?;
             if let Some(path) = aside.filter(|path| !is_spent || std::fs::remove_dir_all(path).is_err()) {
                 tracing::warn!(?path, "the files that were there are set aside");
             }
@@ -149,6 +153,10 @@ impl Keeper {
             (figures.checkpoints, figures.checkpoint_tick, figures.checkpoint_bytes) =
                 (1, figures.durable_tick, bytes);
         }
+        let archive = Archive::open(folder.clone(), options.event_bytes_max, &host.stage().outbox);
+        let (archive_jobs, job_queue) = mpsc::sync_channel(1);
+        let theirs = (archive.clone(), health.clone());
+        spawn("stigma-events", Box::new(move || theirs.0.run(&job_queue, &theirs.1)))?;
         let now = Instant::now();
         let mut keeper = Self {
             options,
@@ -157,6 +165,8 @@ impl Keeper {
             archivist,
             tasks,
             answers,
+            archive,
+            archive_jobs,
             queued_bytes,
             number: number - 1,
             has_dropped: false,
@@ -178,6 +188,7 @@ impl Keeper {
         }
         let stage = host.stage_mut();
         (stage.is_stored, stage.journal) = (true, Some(Vec::new()));
+        stage.begin_change_digest();
         Ok(keeper)
     }
 
@@ -190,6 +201,14 @@ impl Keeper {
         self.health.clone()
     }
 
+    pub(crate) fn archive(&self) -> Arc<Archive> {
+        self.archive.clone()
+    }
+
+    pub(crate) fn durable_tick(&self) -> u64 {
+        self.health.lock().figures.durable_tick
+    }
+
     /// Call it at the end of each tick.
     pub(crate) fn keep(&mut self, host: &mut dyn Host) {
         let (durable_tick, is_failing) = {
@@ -200,6 +219,9 @@ impl Keeper {
             )
         };
         host.confirm_durable(durable_tick);
+        if let Some(job) = self.archive.plan(&mut host.stage_mut().outbox, durable_tick) {
+            let _ = self.archive_jobs.try_send(job);
+        }
         self.check(host);
         if self.marked.elapsed() >= MARK_PERIOD {
             self.mark(host);
@@ -246,7 +268,7 @@ impl Keeper {
         self.health.check_ours()?;
         let help = match (is_written, is_durable) {
             (true, _) => return Ok(()),
-            (false, true) => "nothing is lost, but only this build can replay the journal: start and stop it again before an upgrade".into(),
+            (false, true) => "nothing is lost, but another build may not be able to replay the journal: start and stop it again before an upgrade".into(),
             (false, false) => format!("all after tick {tick} is lost"),
         };
         Err(Error::Storage { why: self.health.fault().unwrap_or_default(), help })
@@ -271,20 +293,17 @@ impl Keeper {
         Capture::new(host, self.origin.clone())
     }
 
-    /// Notes what a replay must find here.
+    /// Records the state hash for a replay to compare, if there is time for one.
     pub(super) fn check(&mut self, host: &mut dyn Host) {
         let (stage, started) = (host.stage_mut(), Instant::now());
         let is_affordable = started >= self.hash_due && stage.universe.stats().bodies <= HASHED_BODIES_MAX;
-        let entry = if is_affordable || self.options.hashes_every_tick {
+        if is_affordable || self.options.hashes_every_tick {
             let (hash, cost) = (stage.universe.hash(), started.elapsed());
             self.hash_due =
                 started + cost * HASHING_SHARE * if cost > HASH_TIME_MAX { HASHING_SHARE } else { 1 };
             tracing::trace!(tick = stage.universe.tick(), hash = format_args!("{hash:016x}"), "hashed");
-            Entry::Hash(hash)
-        } else {
-            Entry::Pulse(stage.universe.pulse())
-        };
-        stage.record(|| entry);
+            stage.record(|| Entry::Hash(hash));
+        }
     }
 
     /// All up to this mark is on the disk.
@@ -302,8 +321,18 @@ impl Keeper {
         self.is_hastened = true;
     }
 
-    /// Hands the scribe what has been recorded, and gives the number of this mark.
+    /// Hands the scribe what has been recorded, with a digest of what that has changed. Gives the number of this mark.
     pub(crate) fn mark(&mut self, host: &mut dyn Host) -> u64 {
+        let stage = host.stage_mut();
+        stage.file_emitted();
+        if stage.journal.iter().flatten().any(Entry::changes_state) {
+            let digest = stage.take_change_digest();
+            stage.record(|| Entry::Changes(digest));
+        }
+        self.hand_over(host)
+    }
+
+    fn hand_over(&mut self, host: &mut dyn Host) -> u64 {
         let (stage, scribe) = (host.stage_mut(), &self.archivist.scribe);
         stage.file_emitted();
         let entries = stage.journal.replace(Vec::new()).unwrap_or_default();

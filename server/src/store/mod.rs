@@ -3,6 +3,7 @@
 
 mod build;
 mod epoch;
+mod events;
 mod folder;
 mod frames;
 mod health;
@@ -25,9 +26,9 @@ use std::time::Duration;
 
 pub(crate) use self::build::Build;
 pub(crate) use self::epoch::Epoch;
+pub(crate) use self::events::{Archive, Segment};
 use self::folder::Listing;
 pub(crate) use self::folder::{Folder, failure};
-pub(crate) use self::frames::FORMAT;
 pub(crate) use self::health::{Figures, Health};
 pub(crate) use self::history::{Flawed, History};
 use self::journal::{Head, OpenJournal, Position};
@@ -49,6 +50,8 @@ pub(crate) struct Options {
     pub(crate) checkpoint_period: Duration,
     /// At least two, so that there is one to fall back on.
     pub(crate) checkpoints_kept: usize,
+    /// What the events that a backend has not acknowledged may take on the disk.
+    pub(crate) event_bytes_max: u64,
     pub(crate) hashes_every_tick: bool,
     /// Whether to start from the scenario even if there is a universe.
     pub(crate) is_fresh: bool,
@@ -133,20 +136,19 @@ pub(crate) fn open(
     Ok((host, Opened { options, lock, origin, is_from_save: false, is_spent: false, resumed: Some(resumed) }))
 }
 
-/// Refuses a store that [`open`] would, as far as that shows without a replay, while another process may still be writing it.
-/// Gives its newest checkpoint.
-pub(crate) fn preview(options: &Options) -> Result<Option<Save>, Error> {
+/// Refuses a store that [`open`] would, while another process may still be writing it. Only another build's journal is
+/// replayed for that.
+pub(crate) fn preview(options: &Options, start: Start) -> Result<(), Error> {
     let folder = Folder::in_data_dir(&options.data_dir);
-    let Some(history) = History::newest(&folder)? else { return Ok(None) };
-    let Consent { replays_anyway, accepts_loss } = options.consent;
+    let Some(history) = History::newest(&folder)? else { return Ok(()) };
     Wreck::check(&folder, options.remedy)?;
-    if let Some(why) = history.loss.clone().filter(|_| !accepts_loss) {
+    if let Some(why) = history.loss.clone().filter(|_| !options.consent.accepts_loss) {
         return Err(recover::incomplete(why, history.last_tick(), LOSS_HELP));
     }
-    match history.stretches.iter().find(|it| it.is_foreign() && !replays_anyway && !accepts_loss) {
-        Some(stretch) => Err(foreign(stretch, recover::FOREIGN_HELP)),
-        None => Ok(Some(history.checkpoint)),
+    if history.stretches.iter().any(history::Stretch::is_foreign) {
+        recover(&history, start, options.consent, LOSS_HELP)?;
     }
+    Ok(())
 }
 
 /// Writes a checkpoint of all that a panic has left sound, so that a mended build has nothing to replay.
@@ -212,7 +214,7 @@ impl Vacancy {
     /// Gives where the files that were there have gone.
     pub(crate) fn fill(self, save: Capture) -> Result<Option<PathBuf>, Error> {
         let head = Head { build: Build::ours(), tick: save.tick(), follows: None };
-        let (aside, path) = (self.folder.begin_with(|to| save.write(to))?.1, self.folder.journal(1));
+        let (aside, path) = (self.folder.begin_with(save)?.1, self.folder.journal(1));
         // The server's own journal follows on from this empty one.
         OpenJournal::create(&path, 1, &head).map(|_| aside).map_err(|error| failure("write", &path, error))
     }

@@ -28,6 +28,7 @@ impl PretendStore {
         journal.write(&encode_stored(&head).unwrap()).unwrap();
         host.stage_mut().file_emitted();
         (host.stage_mut().is_stored, host.stage_mut().journal) = (true, Some(Vec::new()));
+        host.stage_mut().begin_change_digest();
         let checkpoint = Capture::new(host, None).into_save().unwrap();
         Self {
             checkpoint,
@@ -47,6 +48,8 @@ impl PretendStore {
     pub(crate) fn mark(&mut self, host: &mut dyn Host) -> u64 {
         let (hash, stage) = (host.stage().universe.hash(), host.stage_mut());
         stage.record(|| Entry::Hash(hash));
+        let digest = stage.take_change_digest();
+        stage.record(|| Entry::Changes(digest));
         self.journal.write(&encode_stored(&stage.journal.replace(Vec::new()).unwrap()).unwrap()).unwrap();
         self.marks += 1;
         self.unsynced.push_back((self.marks, self.journal.out.len()));

@@ -4,7 +4,7 @@ use super::history::{History, Stretch};
 use super::journal::Position;
 use crate::game::{Entry, Error, Host, Source, Start};
 
-pub(super) const FOREIGN_HELP: &str = "serve it with that build and stop that cleanly, which leaves nothing to replay; or give \
+const FOREIGN_HELP: &str = "serve it with that build and stop that cleanly, which leaves nothing to replay; or give \
                                        `serve` --replay-anyway, or --accept-loss to do without the journal";
 
 /// What the operator has agreed to.
@@ -25,7 +25,9 @@ pub(crate) struct Recovered {
 
 /// Does to a game what an entry records. Says whether the state is as it says, if it is a check.
 pub(crate) fn play(host: &mut dyn Host, entry: &Entry) -> bool {
-    host.stage_mut().is_stored = true;
+    if !std::mem::replace(&mut host.stage_mut().is_stored, true) {
+        host.stage_mut().begin_change_digest();
+    }
     match *entry {
         // A refusal is repeated like anything else.
         Entry::Happening(player, ref happening) => drop(host.handle(player, happening.clone())),
@@ -37,24 +39,23 @@ pub(crate) fn play(host: &mut dyn Host, entry: &Entry) -> bool {
         Entry::Durable(tick) => host.confirm_durable(tick),
         Entry::Restart { was_cut_short } => host.restart(was_cut_short),
         Entry::Hash(hash) => return host.stage().universe.hash() == hash,
-        Entry::Pulse(pulse) => return host.stage().universe.pulse() == pulse,
+        Entry::Changes(digest) => return host.stage_mut().take_change_digest() == digest,
         Entry::Crossing(ref crossing) => drop(host.cross(crossing.clone())),
         Entry::Petition(ref petition) => host.petition(petition.clone()),
         Entry::Emitted(ref all) => all.iter().for_each(|it| host.stage_mut().outbox.push(it.clone())),
         Entry::Skip(ref call) => host.stage_mut().skip(call.clone()),
-        Entry::Stop => {}
+        Entry::Pulse(_) | Entry::Stop => {}
     }
     // The journal says what was emitted.
     host.stage_mut().unfiled = Default::default();
     true
 }
 
-pub(crate) fn foreign(stretch: &Stretch, ways_on: &str) -> Error {
+/// The refusal of another build's journal. `doubt` says what this build does with it.
+pub(crate) fn foreign(stretch: &Stretch, doubt: &str, ways_on: &str) -> Error {
     let (path, theirs, ours) = (&stretch.path, &stretch.build, super::Build::ours());
     Error::Storage {
-        why: format!(
-            "{path:?} was written by the build {theirs}, and this one, {ours}, may not repeat it exactly"
-        ),
+        why: format!("{path:?} was written by the build {theirs}, and this one, {ours}, {doubt}"),
         help: ways_on.into(),
     }
 }
@@ -89,46 +90,51 @@ pub(crate) fn recover(
         );
     }
 
-    let mut stretches = &history.stretches[..];
-    if let Some(at) = stretches.iter().position(Stretch::is_foreign).filter(|_| !consent.replays_anyway) {
-        let refusal = foreign(&stretches[at], FOREIGN_HELP);
-        loss(refusal.to_string(), stretches[at].tick).map_err(|_| refusal)?;
-        stretches = &stretches[..at];
-    }
-    let batches =
-        || stretches.iter().flat_map(|stretch| stretch.batches.iter().map(move |batch| (stretch, batch)));
-    let mut recovered = Recovered {
-        host: start(Source::Save(&history.checkpoint))?,
-        end: stretches.last().map(Stretch::end),
-        has_lost: history.loss.is_some() || stretches.len() < history.stretches.len(),
+    let batches = || history.stretches.iter().flat_map(|it| it.batches.iter().map(move |batch| (it, batch)));
+    let up_to = |count| {
+        let mut host = start(Source::Save(&history.checkpoint))?;
+        batches().take(count).flat_map(|(_, batch)| &batch.entries).for_each(|it| _ = play(&mut *host, it));
+        Ok(Recovered { host, end: None, has_lost: true })
     };
-    let mut has_warned = false;
+    let refuse_foreign = |stretch: &Stretch, doubt: &str| {
+        let refusal = foreign(stretch, doubt, FOREIGN_HELP);
+        loss(refusal.to_string(), stretch.tick).map_err(|_| refusal)?;
+        up_to(batches().take_while(|it| it.0.number < stretch.number).count())
+    };
+
+    let mut host = start(Source::Save(&history.checkpoint))?;
+    // The journal of another build, while no check has yet shown that the replay has followed it.
+    let (mut unchecked, mut has_strayed) = (None, false);
     for (count, (stretch, batch)) in batches().enumerate() {
-        let tick_before = recovered.host.stage().universe.tick();
+        let tick_before = host.stage().universe.tick();
         for entry in &batch.entries {
-            if play(&mut *recovered.host, entry) {
+            if entry.changes_state() && !stretch.build.is_ours() {
+                unchecked = Some(stretch);
+            }
+            if play(&mut *host, entry) || has_strayed {
+                unchecked = unchecked.filter(|_| !entry.is_check());
                 continue;
             }
-            let tick = recovered.host.stage().universe.tick();
-            if !stretch.build.is_ours() && !std::mem::replace(&mut has_warned, true) {
-                tracing::warn!(tick, "from this tick on, the replay differs from what the other build did");
-            } else if stretch.build.is_ours() && !has_warned {
-                let path = &stretch.path;
-                loss(
-                    format!(
-                        "at tick {tick} the replay of {path:?} differs, so the game is not deterministic"
-                    ),
-                    tick_before,
-                )?;
-                let mut host = start(Source::Save(&history.checkpoint))?;
-                batches()
-                    .take(count)
-                    .flat_map(|(_, batch)| &batch.entries)
-                    .for_each(|entry| _ = play(&mut *host, entry));
-                return Ok(Recovered { host, end: None, has_lost: true });
+            let (tick, path) = (host.stage().universe.tick(), &stretch.path);
+            if stretch.build.is_ours() {
+                let why = format!(
+                    "at tick {tick} the replay of {path:?} differs, so the game is not deterministic"
+                );
+                return loss(why, tick_before).and_then(|()| up_to(count));
+            } else if !stretch.is_foreign() {
+                // With nothing to replay, the state is the checkpoint's, which this build may have upgraded.
+                continue;
+            } else if !consent.replays_anyway {
+                return refuse_foreign(stretch, &format!("has come to another state by tick {tick}"));
             }
+            tracing::warn!(tick, "from this tick on, the replay differs from what the other build did");
+            has_strayed = true;
         }
     }
-    recovered.end = recovered.end.filter(|_| !recovered.has_lost && !has_warned);
-    Ok(recovered)
+    if let Some(stretch) = unchecked.filter(|_| !consent.replays_anyway) {
+        return refuse_foreign(stretch, "finds no check at its end that would show a replay to be right");
+    }
+    let has_lost = history.loss.is_some();
+    let end = history.stretches.last().map(Stretch::end).filter(|_| !has_lost && !has_strayed);
+    Ok(Recovered { host, end, has_lost })
 }

@@ -129,6 +129,11 @@ impl Capture {
         self.header.tick
     }
 
+    /// The number of the newest event that is too old to be in it.
+    pub(super) fn archived_event(&self) -> u64 {
+        self.stage.outbox().dropped_number
+    }
+
     /// Writes all or nothing, and gives the size.
     pub(crate) fn write(self, to: &Destination) -> io::Result<u64> {
         to.write_private(|out| self.write_frames(out, None))
@@ -160,6 +165,7 @@ impl Capture {
 /// A save whose checksums are all sound.
 pub(crate) struct Save {
     pub(crate) path: PathBuf,
+    pub(crate) format: u32,
     pub(crate) header: Header,
     pub(crate) bytes: Vec<u8>,
     /// The stage, and then the universe's pieces.
@@ -182,7 +188,7 @@ impl Save {
     }
 
     pub(super) fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self, Flaw> {
-        let Frames { mut payloads, sound_bytes } = Frames::find(&bytes, MAGIC)?;
+        let Frames { format, mut payloads, sound_bytes } = Frames::find(&bytes, MAGIC)?;
         if sound_bytes == 0 && !bytes.starts_with(MAGIC) {
             return Err(Flaw::Damaged("it does not begin as a save does".into()));
         }
@@ -194,12 +200,12 @@ impl Save {
         }
         let header =
             decode_stored(&bytes[payloads.remove(0)]).map_err(|why| Flaw::Damaged(why.to_string()))?;
-        Ok(Self { path: path.into(), header, bytes, parts: payloads })
+        Ok(Self { path: path.into(), format, header, bytes, parts: payloads })
     }
 
     /// That of a node's share. It needs no game.
     pub(crate) fn ledger(&self) -> Option<Ledger> {
-        decode_stored::<SavedStage>(self.parts().next()?).ok()?.ledger
+        SavedStage::decode(self.parts().next()?, self.format).ok()?.into_ledger()
     }
 
     /// The stage's bytes, and then at least one piece of the universe.

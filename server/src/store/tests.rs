@@ -10,15 +10,17 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{decode_stored, encode_stored};
 use tempfile::TempDir;
 
-use super::frames::{FrameWriter, Frames};
+use super::frames::{FORMAT, FrameWriter, Frames};
 use super::*;
 use crate::game::{Entry, Happening, Running};
 use crate::prelude::*;
 
 const LAST_TICK: u64 = 36;
 
-/// A stack under thrust, a rod, and ships that players steer.
-struct Yard;
+/// A stack under thrust, a rod, and ships that players steer. Another build may add to each roll of its dice.
+struct Yard {
+    bonus: u64,
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Rolls(Vec<u64>);
@@ -56,13 +58,13 @@ impl Game for Yard {
 
     fn signal(&self, world: &mut World<Self>, holder: Holder, (): ()) -> Outcome {
         let roll = world.random(holder).below(1000);
-        world.get_or_default::<Rolls>(holder)?.0.push(roll);
+        world.get_or_default::<Rolls>(holder)?.0.push(roll + self.bonus);
         Ok(world.when_durable(holder, &())?)
     }
 }
 
 fn start(source: Source) -> Result<Box<dyn Host>, Error> {
-    Ok(Box::new(Running::start(Arc::new(Yard), source)?))
+    Ok(Box::new(Running::start(Arc::new(Yard { bonus: 0 }), source)?))
 }
 
 type Files = BTreeMap<String, Vec<u8>>;
@@ -115,6 +117,7 @@ impl Killed {
             data_dir: self.data_dir.path().into(),
             checkpoint_period: Duration::MAX,
             checkpoints_kept: 3,
+            event_bytes_max: 64 << 20,
             hashes_every_tick: true,
             is_fresh: false,
             remedy: None,
@@ -351,9 +354,13 @@ fn a_new_universe_takes_the_place_of_the_old_whole_or_not_at_all() {
     assert_eq!(killed.reopen(), killed.hashes[12]);
 
     let folder = Folder(killed.folder());
-    assert!(folder.begin_with(|_| Err::<(), _>(std::io::ErrorKind::StorageFull.into())).is_err());
+    let capture = || Capture::new(&*start(Source::BuiltIn).unwrap(), None);
+    // A folder where the checkpoint is to be makes its writing fail.
+    fs::create_dir_all(next.join(name(1, "save"))).unwrap();
+    assert!(folder.begin_with(capture()).is_err());
     assert_eq!(killed.reopen(), killed.hashes[12]);
-    let begin = || folder.begin_with(|to| to.write_with(|_| Ok(()))).unwrap().1.unwrap();
+    fs::remove_dir_all(next).unwrap();
+    let begin = || folder.begin_with(capture()).unwrap().1.unwrap();
     assert_ne!(begin(), begin());
 }
 
@@ -374,12 +381,48 @@ fn as_another_builds(files: &mut Files) {
     });
 }
 
+fn as_a_different_builds(files: &mut Files) {
+    as_another_builds(files);
+    with_an_input_left_out(files);
+}
+
+/// Leaves these entries out of the last journal, and makes it another build's.
+fn without(is_dropped: fn(&Entry) -> bool) -> impl Fn(&mut Files) {
+    move |files| {
+        as_another_builds(files);
+        rewrite(file(files, 3, "journal"), FORMAT, |payloads| {
+            for batch in &mut payloads[1..] {
+                let mut entries: Vec<Entry> = decode_stored(batch).unwrap();
+                entries.retain(|entry| !is_dropped(entry));
+                *batch = encode_stored(&entries).unwrap();
+            }
+        });
+    }
+}
+
 #[test]
-fn another_builds_journal_is_replayed_only_when_asked() {
+fn another_build_goes_on_by_itself_only_if_its_replay_is_shown_to_be_right() {
     let killed = Killed::new();
-    assert!(killed.open(Consent::default(), as_another_builds).unwrap_err().contains("0000000000000abc"));
-    assert_eq!(killed.open(REPLAY_ANYWAY, as_another_builds), Ok(LAST_TICK));
-    assert_eq!(killed.open(ACCEPT_LOSS, as_another_builds), Ok(24));
+    assert_eq!(killed.open(Consent::default(), as_another_builds), Ok(LAST_TICK));
+    assert_eq!(killed.open(ACCEPT_LOSS, as_another_builds), Ok(LAST_TICK), "nothing need be given up");
+
+    let why = killed.open(Consent::default(), as_a_different_builds).unwrap_err();
+    assert!(why.contains("0000000000000abc") && why.contains("another state by tick 31"), "{why}");
+    assert!(preview(&killed.options(Consent::default()), &start).is_err());
+    assert_eq!(killed.open(ACCEPT_LOSS, as_a_different_builds), Ok(24));
+
+    assert!(killed.open(Consent::default(), without(Entry::is_check)).unwrap_err().contains("no check"));
+    assert_eq!(killed.open(REPLAY_ANYWAY, without(Entry::is_check)), Ok(LAST_TICK));
+}
+
+#[test]
+fn a_journal_with_no_hashes_still_shows_a_build_that_differs_only_in_a_component() {
+    // As a universe of over 20,000 bodies leaves it.
+    let killed = Killed::new();
+    assert_eq!(killed.open(Consent::default(), without(|it| matches!(it, Entry::Hash(_)))), Ok(LAST_TICK));
+    let generous: Start = &|source| Ok(Box::new(Running::start(Arc::new(Yard { bonus: 1 }), source)?));
+    let why = open(killed.options(Consent::default()), None, generous).err().unwrap().to_string();
+    assert!(why.contains("another state by tick 27"), "{why}");
 }
 
 fn with_an_input_left_out(files: &mut Files) {
@@ -400,14 +443,15 @@ fn a_replay_that_comes_out_otherwise_is_refused() {
 #[test]
 fn what_is_served_after_any_mishap_opens_again_unasked() {
     type Change = fn(&mut Files);
-    let mishaps: [(Consent, Change); 7] = [
+    let mishaps: [(Consent, Change); 8] = [
         (Consent::default(), |files| _ = file(files, 3, "journal").pop()),
         (Consent::default(), |files| file(files, 3, "journal").truncate(20)),
         (Consent::default(), |files| file(files, 3, "save").clear()),
         (ACCEPT_LOSS, |files| file(files, 3, "journal")[200] ^= 1),
         (ACCEPT_LOSS, with_an_input_left_out),
-        (ACCEPT_LOSS, as_another_builds),
-        (REPLAY_ANYWAY, as_another_builds),
+        (Consent::default(), as_another_builds),
+        (ACCEPT_LOSS, as_a_different_builds),
+        (REPLAY_ANYWAY, as_a_different_builds),
     ];
     for (consent, change) in mishaps {
         let killed = Killed::new();
@@ -565,11 +609,11 @@ fn a_file_that_cannot_be_pruned_keeps_no_other_and_is_no_fault() {
 #[test]
 fn a_preview_refuses_a_loss_as_an_opening_would() {
     let killed = Killed::new();
-    assert!(preview(&killed.options(Consent::default())).unwrap().is_some());
+    assert!(preview(&killed.options(Consent::default()), &start).is_ok());
     killed.lay_out(|files| files.get_mut("0000000003.journal").unwrap()[100] ^= 1);
     assert!(open(killed.options(Consent::default()), None, &start).is_err());
     assert!(
-        preview(&killed.options(Consent::default())).is_err()
-            && preview(&killed.options(ACCEPT_LOSS)).is_ok()
+        preview(&killed.options(Consent::default()), &start).is_err()
+            && preview(&killed.options(ACCEPT_LOSS), &start).is_ok()
     );
 }

@@ -216,17 +216,6 @@ async fn two_issuers_share_an_account_only_if_the_settings_say_so() {
 }
 
 #[test]
-fn a_token_claims_its_accounts_whoever_signed_it() {
-    let folder = Folder::new();
-    let verifier =
-        folder.verifier("token_keys = { key = 'a', account_claim = 'uid', account_prefix = 'n:' }").unwrap();
-    let stale = token(OTHER_SECRET, json!({"uid": 7, "aud": null, "exp": 1}));
-    assert_eq!(verifier.claimed_accounts(&stale), ["42", "n:7"]);
-    assert_eq!(folder.verifier("").unwrap().claimed_accounts(&stale), ["42"]);
-    assert!(verifier.claimed_accounts("hello").is_empty());
-}
-
-#[test]
 fn a_jwks_gives_only_keys_for_signatures_each_with_one_algorithm() {
     let pem = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap().serialize_pem();
     let rsa = Jwk::from_encoding_key(&EncodingKey::from_rsa_pem(pem.as_bytes()).unwrap(), Algorithm::RS256);

@@ -56,7 +56,6 @@ impl Signer {
 #[derive(Clone)]
 pub(crate) struct Verifier {
     signers: Arc<[Signer]>,
-    common: Arc<Rules>,
 }
 
 impl Verifier {
@@ -70,7 +69,7 @@ impl Verifier {
             }
             signers.push(signer);
         }
-        Ok(Self { signers: signers.into(), common: Rules::common(common, game).into() })
+        Ok(Self { signers: signers.into() })
     }
 
     pub(crate) fn has_keys(&self) -> bool {
@@ -100,19 +99,6 @@ impl Verifier {
                 "the token is not signed with this server's key".into()
             })
         })
-    }
-
-    /// The accounts that a token would name under each key's rules. **Its signature is not checked**, so
-    /// this proves nothing: it says which seats to try a client's secret against.
-    #[cfg_attr(not(test), expect(dead_code))]
-    pub(crate) fn claimed_accounts(&self, token: &str) -> Vec<String> {
-        let Ok(claims) = insecure_decode_claims::<Value>(token.trim()) else { return Vec::new() };
-        // The key that signed it may be gone from the settings.
-        let rules = self.signers.iter().map(|it| &it.rules).chain([&*self.common]);
-        let mut accounts: Vec<_> = rules.filter_map(|it| it.account(&claims).ok()).collect();
-        accounts.sort_unstable();
-        accounts.dedup();
-        accounts
     }
 
     /// `None` if no key that is loaded has signed it. One key may be listed under several sets of rules.

@@ -21,6 +21,18 @@ enum Order {
     Jinx,
     /// Sets a timer that panics.
     Fuse(u64),
+    /// Pays, and then fails.
+    Bounce(Coins),
+    /// Emits this many events of 16 kB.
+    Chatter(u32),
+}
+
+/// How often a player has pressed their one button.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Taps(u32);
+
+impl Component for Taps {
+    const NAME: &str = "taps";
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,7 +45,7 @@ impl Component for Fuse {
 impl Game for Bank {
     const NAME: &str = "bank";
     const VERSION: u32 = crate::VERSION;
-    type Input = ();
+    type Input = bool;
     /// A deposit in the player's ship.
     type Message = Coins;
     /// What the ship then holds.
@@ -41,7 +53,7 @@ impl Game for Bank {
     type Signal = Fuse;
 
     fn register(&self, registry: &mut Registry) {
-        crate::register(registry.add::<Purse>(Audience::Everyone));
+        crate::register(registry.add::<Purse>(Audience::Everyone).add::<Taps>(Audience::Owner));
     }
 
     fn dialects(&self) -> Vec<Dialect<Self>> {
@@ -52,6 +64,11 @@ impl Game for Bank {
         if world.ship(player).is_none() {
             world.launch(player)?;
         }
+        Ok(())
+    }
+
+    fn input(&self, world: &mut World<Self>, player: PlayerId, is_pressed: bool) -> Outcome {
+        world.get_or_default::<Taps>(player)?.0 += u32::from(is_pressed);
         Ok(())
     }
 
@@ -82,6 +99,11 @@ impl Game for Bank {
                 crate::go_wrong();
             }
             Order::Fuse(ticks) => world.set_timer(holder, ticks, &Fuse)?,
+            Order::Bounce(coins) => {
+                world.get_or_default::<Purse>(holder)?.add(coins);
+                return Err("the cheque has bounced".into());
+            }
+            Order::Chatter(count) => (0..count).try_for_each(|_| world.emit(&"x".repeat(16_000)))?,
         }
         Ok(())
     }

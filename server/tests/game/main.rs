@@ -1,5 +1,6 @@
 //! The library's API for games, with no network.
 
+mod commands;
 mod determinism;
 mod hooks;
 mod saves;

@@ -39,3 +39,15 @@ fn a_simulation_says_which_views_its_game_allows_and_which_bodies_it_hides() {
     assert_eq!(game.allow_view(player, View::new(Centre::Body(BodyId(1)), 1000)), None);
     assert_eq!([1, 2].map(|id| game.hides(player, BodyId(id))), [false, true]);
 }
+
+#[test]
+fn by_default_a_view_must_be_of_what_is_the_players_own_and_reaches_100_km() {
+    let mut game = idle("body = [{ shape.circle = 1 }, { shape.circle = 1, position = [9, 0] }]");
+    let player = game.join_as_guest("Ada").unwrap();
+    game.world_mut().apply(Command::SetOwner { body: BodyId(2), owner: Some(player) }).unwrap();
+    let centres =
+        [Centre::Ship, Centre::Body(BodyId(2)), Centre::Body(BodyId(1)), Centre::Point(I64Vec2::ZERO)];
+    let ranges_mm =
+        centres.map(|centre| game.allow_view(player, View::new(centre, i64::MAX)).map(|it| it.range_mm));
+    assert_eq!(ranges_mm, [Some(100_000_000), Some(100_000_000), None, None]);
+}

@@ -66,6 +66,23 @@ fn a_command_is_done_once_and_every_mistake_has_its_status() {
 }
 
 #[test]
+fn a_command_that_fails_half_done_is_told_apart_from_a_refusal() {
+    let server = Cluster::of(&[bank(1)], DOCK);
+    for is_repeat in [false, true] {
+        let (status, body) = send(server.url(0), "a", &json!({"bounce": 5})).unwrap();
+        let body: Value = serde_json::from_str(&body).unwrap();
+        assert_eq!(
+            (status, &body["has_changed"], &body["is_repeat"]),
+            (500, &json!(true), &json!(is_repeat))
+        );
+        assert_eq!(body["failure"], "the cheque has bounced");
+    }
+    assert_eq!(server.settle(0, "b", json!("balance"))["answer"], 5);
+    assert_eq!(send(server.url(0), "c", &json!({"bounce": 0})).unwrap().0, 403);
+    assert!(server.ctl(0, r#"command {"bounce":1} --key d"#).unwrap_err().contains("stays changed"));
+}
+
+#[test]
 fn a_stream_resumes_from_its_cursor_and_then_follows() {
     let server = Cluster::of(&[bank(1)], DOCK);
     ["a", "b"].into_iter().for_each(|key| _ = server.settle(0, key, json!({"pay": 1})));

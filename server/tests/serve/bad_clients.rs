@@ -114,7 +114,10 @@ async fn a_bad_message_on_the_stream_ends_the_stay() {
     for (bytes, phrase) in [
         (vec![5, 16, 0, 0], "over the limit of 4100"),
         (vec![1, 0, 0, 0, 77], "malformed"),
-        (encode_frame(&ClientMessage::Game(vec![77])).unwrap(), "the game's message is refused"),
+        (
+            encode_frame(&ClientMessage::Game { number: 1, bytes: vec![77] }).unwrap(),
+            "the game's message is refused",
+        ),
     ] {
         let hello = encode_frame(&Hello::new("bad", Login::new("").key())).unwrap();
         let (connection, _stream) = scene.greet(&[hello, bytes].concat()).await;

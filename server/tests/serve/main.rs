@@ -10,6 +10,10 @@ mod browsers;
 mod cluster;
 #[cfg(unix)]
 mod crowds;
+#[cfg(unix)]
+mod delivery;
+#[cfg(unix)]
+mod events;
 mod exposure;
 #[cfg(unix)]
 mod hangups;

@@ -3,7 +3,7 @@
 import { Connection } from "./connection.js";
 import { defer } from "./deferred.js";
 import { discover, fetchSchema } from "./discovery.js";
-import { KEY_BYTES, demand, encodeGameMessage, encodeHello, encodeViewBodies, encodeViews } from "./encode.js";
+import { KEY_BYTES, demand, encodeHello, encodeOperator, encodeViewBodies, encodeViews } from "./encode.js";
 import { CloseCode, StigmaError } from "./error.js";
 import { clamp, round } from "./motion.js";
 import { Session } from "./session.js";
@@ -27,6 +27,7 @@ import { Session } from "./session.js";
 /** @typedef {"playing" | "resuming" | "ended"} Status */
 
 const INPUT_BYTES_MAX = 48;
+const MESSAGE_BYTES_MAX = 4096;
 
 /** Make one with {@link Client.connect}. No method waits, other than that and `audit`. */
 export class Client {
@@ -70,7 +71,7 @@ export class Client {
     const schema = await fetchSchema(server, game?.version);
     key ??= crypto.getRandomValues(new Uint8Array(KEY_BYTES));
     // Insisting on the schema's game keeps it true for as long as the client lives.
-    const hello = { name, key, isResuming: false, token: token ?? null, game: game ?? schema.description.game };
+    const hello = { name, key, isResuming: false, token: token ?? null, game: game ?? schema.description.game, node: null };
     // What no server takes is refused here, and not taken for a failure to connect.
     encodeHello(hello);
     const client = new Client(server, hello, schema, resumeForMs);
@@ -96,7 +97,7 @@ export class Client {
     try {
       const address = link.address ?? (await discover(this.#server));
       if (link.isClosed) return;
-      const hello = encodeHello({ ...this.#hello, isResuming: session.present !== null });
+      const hello = encodeHello({ ...this.#hello, isResuming: session.present !== null, node: session.present?.told?.welcome.node ?? null });
       const connection = new Connection(address, hello, session, link, () => this.#attend());
       this.#carriers.set(link, { connection, quic: address.quic });
     } catch (error) {
@@ -189,7 +190,7 @@ export class Client {
 
   /** How many notices were dropped because 4 MiB of them had not been taken. */
   get noticesDropped() {
-    return this.#session.noticesDropped;
+    return this.#session.notices.dropped;
   }
 
   /**
@@ -219,19 +220,36 @@ export class Client {
   }
 
   /**
-   * Sends one of the game's own messages. It arrives once and in order, unless the connection is lost.
+   * Sends one of the game's own messages. It arrives once and in order for as long as the player keeps their seat, or
+   * else comes back from `takeDoubts`.
    *
    * @param {unknown} message
    */
   send(message) {
     if (this.error) throw this.error;
-    this.#session.queueMessage(encodeGameMessage(this.schema.encode(this.schema.description.message, message)));
+    const bytes = this.schema.encode(this.schema.description.message, message);
+    demand(bytes.length <= MESSAGE_BYTES_MAX, "a message may be at most 4,096 bytes");
+    this.#session.messages.push(bytes);
     this.#carrier?.connection.pump();
   }
 
   /** The game's notices since the last call, oldest first. */
   takeNotices() {
-    return this.#session.takeNotices();
+    return this.#session.notices.take();
+  }
+
+  /** The messages and notices that have come into doubt since the last call, as by a crash or a lost seat. */
+  takeDoubts() {
+    return this.#session.doubts.take();
+  }
+
+  /**
+   * Shows the server the operator's token, with which any view is allowed. A wrong one changes nothing.
+   *
+   * @param {string} token
+   */
+  showOperatorToken(token) {
+    this.#session.operator = encodeOperator(token);
   }
 
   /**

@@ -14,6 +14,7 @@ import { readShape } from "./shape.js";
 
 /** @typedef {{ name: string, version: number }} Label */
 /** @typedef {[component: number, value: Uint8Array]} Tagged */
+/** @typedef {{ stay: number, inputNumber: number, messageNumber: number }} Progress */
 
 /**
  * @typedef {object} Welcome
@@ -24,6 +25,8 @@ import { readShape } from "./shape.js";
  * @property {boolean} isResumed
  * @property {Label} game
  * @property {Label[]} components
+ * @property {number} node
+ * @property {Progress} progress
  */
 
 /**
@@ -38,7 +41,10 @@ import { readShape } from "./shape.js";
  * @property {Tagged[]} components
  */
 
-/** @typedef {{ subject: "node" | "player" | number, component: number, value: Uint8Array | null }} Change */
+/** @typedef {"node" | "player" | number} Subject */
+/** @typedef {{ subject: Subject, component: number, value: Uint8Array | null }} Change */
+/** @typedef {{ subject: Subject, component: number, totalBytes: number, offset: number, bytes: Uint8Array }} Piece */
+/** @typedef {{ series: bigint, sinceTick: number, next: number }} Numbering */
 /** @typedef {{ id: bigint, handling: Handling | null }} Ship */
 /** @typedef {{ motion: Motion, radiusM: number, bodies: number }} SentSwarm */
 
@@ -50,8 +56,11 @@ import { readShape } from "./shape.js";
  * @property {Delta} origin
  * @property {Entry[]} entered
  * @property {Change[]} changes
+ * @property {Piece[]} pieces
  * @property {Ship | null | undefined} ship Undefined if it has not changed.
  * @property {SentSwarm[] | null} swarms
+ * @property {number | null} messagesConfirmed
+ * @property {Numbering | null} numbering
  * @property {Uint8Array[]} notices
  */
 
@@ -74,6 +83,7 @@ import { readShape } from "./shape.js";
 
 const PREFIX_BYTES = 4;
 const MESSAGE_BYTES_MAX = 8 << 20;
+const VALUE_BYTES_MAX = 8 << 20;
 
 /** @param {Reader} reader */
 function readLabel(reader) {
@@ -105,6 +115,8 @@ function readWelcome(reader) {
     isResumed: reader.bool(),
     game: readLabel(reader),
     components: reader.list(() => readLabel(reader)),
+    node: reader.byte(),
+    progress: { stay: reader.unsigned(), inputNumber: reader.unsigned(), messageNumber: reader.unsigned() },
   };
 }
 
@@ -127,13 +139,30 @@ function readEntry(reader) {
 
 /**
  * @param {Reader} reader
+ * @returns {Subject}
+ */
+function readSubject(reader) {
+  const choice = reader.unsigned(32);
+  if (choice > 2) broken("a change has an unknown subject");
+  return choice === 0 ? "node" : choice === 1 ? "player" : reader.unsigned(16);
+}
+
+/**
+ * @param {Reader} reader
  * @returns {Change}
  */
 function readChange(reader) {
-  const choice = reader.unsigned(32);
-  if (choice > 2) broken("a change has an unknown subject");
-  const subject = choice === 0 ? "node" : choice === 1 ? "player" : reader.unsigned(16);
-  return { subject, component: reader.unsigned(16), value: reader.option(() => reader.bytes()) };
+  return { subject: readSubject(reader), component: reader.unsigned(16), value: reader.option(() => reader.bytes()) };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Piece}
+ */
+function readPiece(reader) {
+  const [subject, component, totalBytes] = [readSubject(reader), reader.unsigned(16), reader.unsigned(32)];
+  if (totalBytes > VALUE_BYTES_MAX) broken("a component is over 8 MiB");
+  return { subject, component, totalBytes, offset: reader.unsigned(32), bytes: reader.bytes() };
 }
 
 /**
@@ -172,8 +201,11 @@ function readSight(reader) {
     origin: readDelta(reader),
     entered: reader.list(() => readEntry(reader)),
     changes: reader.list(() => readChange(reader)),
+    pieces: reader.list(() => readPiece(reader)),
     ship: reader.bool() ? reader.option(() => readShip(reader)) : undefined,
     swarms: reader.option(() => reader.list(readSwarm)),
+    messagesConfirmed: reader.option(() => reader.unsigned()),
+    numbering: reader.option(() => ({ series: reader.bigUnsigned(), sinceTick: reader.unsigned(), next: reader.unsigned() })),
     notices: reader.list(() => reader.bytes()),
   };
 }

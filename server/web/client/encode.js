@@ -13,6 +13,7 @@ import { clamp } from "./motion.js";
  * @property {boolean} isResuming
  * @property {string | null} token
  * @property {Label | null} game
+ * @property {number | null} node The number of the node at which the player last played.
  */
 
 /**
@@ -27,7 +28,7 @@ import { clamp } from "./motion.js";
 /** @typedef {{ sights: number, update: number, missed: number }} Receipt */
 /** @typedef {{ receipt: Receipt, inputNumber: number, inputs: Input[] }} Report */
 
-export const VERSION = 1;
+export const VERSION = 2;
 export const KEY_BYTES = 16;
 const POSITION_MM_MAX = 9_200_000_000_000_000_000n;
 /** Control codes, line and paragraph separators, and overrides of text direction. */
@@ -52,7 +53,7 @@ export function faultInName(name) {
 }
 
 /** @param {Hello} hello */
-export function encodeHello({ name, key, isResuming, token, game }) {
+export function encodeHello({ name, key, isResuming, token, game, node }) {
   const fault = faultInName(name);
   if (fault) throw new RangeError(fault);
   demand(key.length === KEY_BYTES, "a key must have 16 bytes");
@@ -62,13 +63,17 @@ export function encodeHello({ name, key, isResuming, token, game }) {
   if (token !== null) writer.text(token);
   writer.bool(game !== null);
   if (game !== null) writer.text(game.name).unsigned(game.version);
+  writer.bool(node !== null);
+  if (node !== null) writer.byte(node);
   return writer.finish();
 }
 
-/** @param {Uint8Array} message */
-export function encodeGameMessage(message) {
-  demand(message.length <= 4096, "a message may be at most 4,096 bytes");
-  return new Writer().unsigned(0).bytes(message).finish();
+/**
+ * @param {number} number
+ * @param {Uint8Array} message
+ */
+export function encodeGameMessage(number, message) {
+  return new Writer().unsigned(0).unsigned(number).bytes(message).finish();
 }
 
 /** @param {View[]} views */
@@ -99,6 +104,12 @@ export function encodeViewBodies(count) {
 
 export function encodePing() {
   return new Writer().unsigned(4).finish();
+}
+
+/** @param {string} token */
+export function encodeOperator(token) {
+  demand(encodeText(token).length <= 4096, "a token may be at most 4,096 bytes long");
+  return new Writer().unsigned(5).text(token).finish();
 }
 
 /** @param {Report} report */

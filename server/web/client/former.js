@@ -1,23 +1,15 @@
 // What is left of a connection once the player has followed their ship to another node.
 
-import { encodePing } from "./encode.js";
-
 /** @import { Link } from "./link.js" */
 
 /** When the new node has brought none of the missing bodies for this long, it is not going to. */
 const CATCH_UP_PAUSE_MS_MAX = 1000;
 /** Enough for the largest view at the default budget. */
 const CATCH_UP_MS_MAX = 20_000;
-/** How long a node takes to pass a message on, about. */
-const PASSING_ON_MS = 50;
-/** The longest that new messages wait for those on the old connection. */
-const HOLD_MS_MAX = 1000;
-/** A node leaves a ping unanswered while it has other things to send. */
-const PING_GAP_MS = 100;
 
 /**
  * A new connection starts from nothing, and a large view takes seconds to arrive. So the old one goes on showing
- * the bodies that the new one lacks. It also stays open until the node has read all its messages.
+ * the bodies that the new one lacks.
  */
 export class Former {
   #leftMs;
@@ -25,9 +17,6 @@ export class Former {
   #missing;
   /** When a body that any former was showing last came. */
   #progressedMs;
-  /** @type {number | null} When its messages will have reached the new node, once that is known. */
-  #drainedMs;
-  #pingDueMs;
 
   /**
    * @param {Link} link
@@ -36,12 +25,7 @@ export class Former {
   constructor(link, nowMs) {
     this.link = link;
     this.#missing = new Set(link.told?.replica.bodies.keys());
-    this.#leftMs = this.#progressedMs = this.#pingDueMs = nowMs;
-    this.#drainedMs = link.hasCarriedMessages ? null : nowMs;
-  }
-
-  get #isDraining() {
-    return this.#drainedMs === null && !this.link.isClosed;
+    this.#leftMs = this.#progressedMs = nowMs;
   }
 
   /**
@@ -58,31 +42,6 @@ export class Former {
   }
 
   /**
-   * A node reads its stream in order, so the answer to a ping vouches for all that went before.
-   *
-   * @param {number} nowMs
-   */
-  pollPing(nowMs) {
-    if (!this.#isDraining || nowMs < this.#pingDueMs) return null;
-    this.#pingDueMs = nowMs + this.link.roundTripMs + PING_GAP_MS;
-    return encodePing();
-  }
-
-  /** @param {number} nowMs */
-  handlePong(nowMs) {
-    this.#drainedMs ??= nowMs + PASSING_ON_MS;
-  }
-
-  /**
-   * Whether a message on the new connection might overtake one on this.
-   *
-   * @param {number} nowMs
-   */
-  holdsMessages(nowMs) {
-    return nowMs < this.#leftMs + HOLD_MS_MAX && (this.#isDraining || nowMs < (this.#drainedMs ?? -Infinity));
-  }
-
-  /**
    * Stops showing bodies when their time is up, and says whether it is still of any use.
    *
    * @param {number} nowMs
@@ -90,7 +49,7 @@ export class Former {
   lasts(nowMs) {
     const endMs = Math.min(this.#progressedMs + CATCH_UP_PAUSE_MS_MAX, this.#leftMs + CATCH_UP_MS_MAX);
     if (nowMs >= endMs) this.#missing.clear();
-    return this.#missing.size > 0 || this.#isDraining || this.holdsMessages(nowMs);
+    return this.#missing.size > 0;
   }
 
   /** @param {bigint} id */

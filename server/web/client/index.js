@@ -9,6 +9,7 @@ export { Place } from "./place.js";
 /** @typedef {import("./client.js").Login} Login */
 /** @typedef {import("./client.js").Status} Status */
 /** @typedef {import("./decode.js").Label} Label */
+/** @typedef {import("./doubts.js").Doubt} Doubt */
 /** @typedef {import("./encode.js").View} View */
 /** @typedef {import("./error.js").ErrorKind} ErrorKind */
 /** @typedef {import("./frame.js").Body} Body */

@@ -13,6 +13,10 @@ const CENTRED = { tick: 0, lagTicks: 0, helm: { forward: 0, left: 0, turn: 0 }, 
 /** Repeats each input in every report until an update confirms it, so that a lost datagram costs no round trip. */
 export class Inputs {
   #newest = 0;
+  /** The number of the newest that the present connection's node has had. */
+  #heard = 0;
+  /** @type {Input[]} The last few that were confirmed. */
+  #recent = [];
   /** The newest that the server has applied. */
   confirmed = CENTRED;
   /** @type {Input[]} */
@@ -32,37 +36,48 @@ export class Inputs {
     const { helm, own } = this.latest;
     const axes = /** @type {const} */ (["forward", "left", "turn"]);
     if (axes.every((axis) => helm[axis] === input.helm[axis]) && areEqual(own, input.own)) return false;
-    this.#newest++;
-    if (this.unconfirmed.push(input) > UNCONFIRMED_MAX) this.unconfirmed.shift();
+    this.#append(input);
     return true;
   }
 
-  /**
-   * A new connection counts from 1, and starts with the controls centred.
-   *
-   * @param {number} tick
-   */
-  startAgain(tick) {
-    const held = { ...this.latest, tick, lagTicks: 0 };
-    [this.#newest, this.confirmed, this.unconfirmed] = [0, CENTRED, []];
-    this.push(held);
+  /** @param {Input} input */
+  #append(input) {
+    this.#newest++;
+    if (this.unconfirmed.push(input) > UNCONFIRMED_MAX) this.unconfirmed.shift();
   }
 
   /**
-   * After a handoff the ship is still under the controls that were confirmed. The new connection gets the rest
-   * again, since the old one may have lost them, or else just where the controls are.
+   * After a lost connection, only where the controls are counts.
    *
+   * @param {number} taken The number of the newest input that the game has had.
    * @param {number} tick
    */
-  carryOver(tick) {
-    if (this.unconfirmed.length === 0) this.unconfirmed.push({ ...this.confirmed, tick });
-    this.#newest = this.unconfirmed.length;
+  startAgain(taken, tick) {
+    const held = { ...this.latest, tick, lagTicks: 0 };
+    this.#newest = this.#heard = taken;
+    [this.#recent, this.confirmed, this.unconfirmed] = [[], CENTRED, []];
+    // Even centred controls are news to a server that has not noticed the loss.
+    if (!this.push(held) && taken > 0) this.#append(held);
+  }
+
+  /**
+   * After a handoff, the new connection gets every input after `taken`. The old one confirms an input when it has
+   * passed it on, so even one that is confirmed may not have arrived yet. The server drops repeats by their numbers.
+   *
+   * @param {number} taken
+   * @param {number} tick
+   */
+  carryOver(taken, tick) {
+    [this.#heard, this.#newest] = [taken, Math.max(this.#newest, taken)];
+    if (this.unconfirmed.length === 0) this.#append({ ...this.confirmed, tick });
   }
 
   /** @param {number} number */
   confirm(number) {
-    const count = this.unconfirmed.length - Math.max(this.#newest - number, 0);
-    this.confirmed = this.unconfirmed.splice(0, count).at(-1) ?? this.confirmed;
+    this.#heard = Math.max(this.#heard, number);
+    const fresh = this.unconfirmed.splice(0, this.unconfirmed.length - Math.max(this.#newest - number, 0));
+    if (fresh.length > 0) this.#recent = [...this.#recent, ...fresh].slice(-REPORTED_MAX);
+    this.confirmed = fresh.at(-1) ?? this.confirmed;
   }
 
   /**
@@ -70,6 +85,8 @@ export class Inputs {
    * @returns {Report}
    */
   report(receipt) {
-    return { receipt, inputNumber: this.#newest, inputs: this.unconfirmed.slice(-REPORTED_MAX) };
+    const count = Math.min(this.#newest - this.#heard, REPORTED_MAX);
+    const inputs = count > 0 ? [...this.#recent, ...this.unconfirmed].slice(-count) : [];
+    return { receipt, inputNumber: this.#newest, inputs };
   }
 }

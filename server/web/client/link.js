@@ -4,7 +4,7 @@ import { areEqual } from "./bytes.js";
 import { encodePing, encodeReport } from "./encode.js";
 
 /** @import { Clock } from "./clock.js" */
-/** @import { Welcome } from "./decode.js" */
+/** @import { Numbering, Welcome } from "./decode.js" */
 /** @import { Address } from "./discovery.js" */
 /** @import { Inputs } from "./inputs.js" */
 /** @import { Replica } from "./replica.js" */
@@ -52,7 +52,9 @@ export class Link {
   elsewhere = null;
   views = new Standing();
   viewBodies = new Standing();
-  hasCarriedMessages = false;
+  operator = new Standing();
+  /** @type {Numbering | null} That of its next notice. */
+  numbering = null;
   owesAudit = false;
   /** @type {(code: number, reason: string) => void} Set by what carries it. */
   onClose = () => {};
@@ -63,10 +65,12 @@ export class Link {
   #pingDueMs = -Infinity;
 
   /**
+   * @param {number} number A later connection has a higher one.
    * @param {Address | null} address With none, it is that of the server at which the client first joined.
    * @param {number} roundTripMs A guess, until its own server says.
    */
-  constructor(address, roundTripMs) {
+  constructor(number, address, roundTripMs) {
+    this.number = number;
     this.address = address;
     this.roundTripMs = roundTripMs;
   }

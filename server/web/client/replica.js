@@ -5,7 +5,7 @@ import { applyDelta } from "./delta.js";
 import { broken } from "./error.js";
 import { STILL, coast } from "./motion.js";
 
-/** @import { Audit, Correction, Entry, SentSwarm, Ship, Sight, Update, Welcome } from "./decode.js" */
+/** @import { Audit, Change, Correction, Entry, Piece, SentSwarm, Ship, Sight, Update, Welcome } from "./decode.js" */
 /** @import { Receipt } from "./encode.js" */
 /** @import { Motion } from "./motion.js" */
 /** @import { Schema } from "./schema.js" */
@@ -89,6 +89,8 @@ export class Replica {
   #slots = new Map();
   #schema;
   #components;
+  /** The large component that is under way, and how much of it has come. */
+  #unfinished = { value: new Uint8Array(), length: 0 };
   /** @type {Map<bigint, Known>} */
   bodies = new Map();
   node = new Holder();
@@ -137,14 +139,28 @@ export class Replica {
       this.#slots.set(entry.slot, known);
       this.bodies.set(entry.id, known);
     }
-    for (const { subject, component, value } of sight.changes) {
-      const holder = typeof subject === "number" ? this.#slots.get(subject) : this[subject];
-      this.#set(holder ?? broken("a body that is not in view has changed"), component, value);
-    }
+    for (const change of sight.changes) this.#change(change);
+    for (const piece of sight.pieces) this.#addPiece(piece);
     if (sight.ship !== undefined) this.ship = sight.ship;
     if (sight.swarms) this.swarms = { tick: sight.tick, list: sight.swarms };
     this.tick = Math.max(this.tick, sight.tick);
     this.receipt.sights++;
+  }
+
+  /** @param {Change} change */
+  #change({ subject, component, value }) {
+    const holder = typeof subject === "number" ? this.#slots.get(subject) : this[subject];
+    this.#set(holder ?? broken("a body that is not in view has changed"), component, value);
+  }
+
+  /** @param {Piece} piece */
+  #addPiece({ subject, component, totalBytes, offset, bytes }) {
+    if (offset === 0) this.#unfinished = { value: new Uint8Array(totalBytes), length: 0 };
+    const { value, length } = this.#unfinished;
+    if (offset !== length || offset + bytes.length > value.length) broken("a piece of a component is out of place");
+    value.set(bytes, offset);
+    this.#unfinished.length += bytes.length;
+    if (this.#unfinished.length === value.length) this.#change({ subject, component, value });
   }
 
   /**

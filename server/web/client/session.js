@@ -2,12 +2,15 @@
 
 import { Clock } from "./clock.js";
 import { defer } from "./deferred.js";
+import { Doubts } from "./doubts.js";
 import { encodeAudit } from "./encode.js";
 import { CloseCode, StigmaError, broken } from "./error.js";
 import { Former } from "./former.js";
 import { Smoother } from "./frame.js";
 import { Inputs } from "./inputs.js";
 import { EASY_GAP_MS, Link, RECEIPT_GAP_MS } from "./link.js";
+import { Messages } from "./messages.js";
+import { Notices } from "./notices.js";
 import { forecast } from "./predict.js";
 import { Replica } from "./replica.js";
 import { HOPS_MAX, Route } from "./route.js";
@@ -21,9 +24,6 @@ import { HOPS_MAX, Route } from "./route.js";
 /** @import { Agreement } from "./replica.js" */
 /** @import { Schema } from "./schema.js" */
 
-const MESSAGES_WAITING_MAX = 256;
-const NOTICES_BYTES_MAX = 4 << 20;
-const NOTICE_OVERHEAD_BYTES = 32;
 /** How long a new connection may lack the ship that the old one shows. It may have been destroyed. */
 const SHIP_WAIT_MS_MAX = 500;
 /** If the old connection ends first, the new one has this long before the player is told of a loss. */
@@ -43,12 +43,13 @@ export class Session {
   error = null;
   /** @type {Stepper | null} */
   stepper = null;
-  /** @type {Uint8Array | null} Every connection is sent the newest of this and the next. */
+  /** @type {Uint8Array | null} Every connection is sent the newest of this and the next two. */
   views = null;
   /** @type {Uint8Array | null} */
   viewBodies = null;
+  /** @type {Uint8Array | null} */
+  operator = null;
   handoffs = 0;
-  noticesDropped = 0;
   /** @type {Link | null} */
   #next = null;
   /** @type {Former[]} Oldest first. */
@@ -58,11 +59,10 @@ export class Session {
   #graceEndsMs = Infinity;
   #inputs = new Inputs();
   #smoother = new Smoother();
-  /** @type {Uint8Array[]} */
-  #messages = [];
-  /** @type {{ value: unknown, bytes: number }[]} */
-  #notices = [];
-  #noticesBytes = 0;
+  #linksMade = 0;
+  doubts = new Doubts();
+  messages;
+  notices;
   /** @type {Deferred<Agreement> | null} */
   #audit = null;
 
@@ -73,6 +73,8 @@ export class Session {
   constructor(schema, resumeForMs) {
     this.schema = schema;
     this.#route = new Route(resumeForMs);
+    this.messages = new Messages(schema, this.doubts);
+    this.notices = new Notices(schema, this.doubts);
   }
 
   /** When `pollDial` is next to be called, if nothing happens before. */
@@ -90,7 +92,7 @@ export class Session {
     const { due } = this.#route;
     if (this.error || !due || nowMs < due.atMs) return null;
     this.#route.due = null;
-    return (this.#next = new Link(due.address, this.present?.roundTripMs ?? 0));
+    return (this.#next = new Link(++this.#linksMade, due.address, this.present?.roundTripMs ?? 0));
   }
 
   /**
@@ -152,6 +154,7 @@ export class Session {
    */
   end(error, code) {
     this.#showLoss((this.error ??= error));
+    this.messages.giveUp();
     for (const link of [this.present, this.#next, ...this.#formers.map((it) => it.link)]) {
       link?.close(code, error.message);
     }
@@ -177,19 +180,13 @@ export class Session {
       broken("a message is out of place");
     } else if (message.type === "sight") {
       told.replica.handleSight(message);
-      this.#handleSight(link, message, nowMs);
+      this.#handleSight(link, told.welcome.progress.stay, message, nowMs);
     } else if (message.type === "pong") {
       link.roundTripMs = message.roundTripMs;
-      this.#formerOf(link)?.handlePong(nowMs);
     } else if (link === this.present) {
       this.#audit?.resolve(told.replica.check(message));
       [this.#audit, link.owesAudit] = [null, false];
     }
-  }
-
-  /** @param {Link} link */
-  #formerOf(link) {
-    return this.#formers.find((former) => former.link === link);
   }
 
   /**
@@ -216,10 +213,11 @@ export class Session {
 
   /**
    * @param {Link} link
+   * @param {number} stay
    * @param {Sight} sight
    * @param {number} nowMs
    */
-  #handleSight(link, sight, nowMs) {
+  #handleSight(link, stay, sight, nowMs) {
     link.sightedMs ??= nowMs;
     // New bodies get no corrections until the server hears that they have arrived.
     link.hurry(sight.ship !== undefined ? 0 : sight.entered.length > 0 ? RECEIPT_GAP_MS : EASY_GAP_MS);
@@ -230,14 +228,14 @@ export class Session {
     } else if (!this.present || this.present.isClosed) {
       this.#takeUpNext(nowMs);
     }
-    for (const notice of sight.notices) {
-      const bytes = notice.length + NOTICE_OVERHEAD_BYTES;
-      this.#notices.push({ value: this.schema.decode(this.schema.description.notice, notice), bytes });
-      this.#noticesBytes += bytes;
+    const start = sight.numbering ?? link.numbering;
+    if (start) {
+      link.numbering = { ...start, next: start.next + sight.notices.length };
+      this.notices.handle(link.number, sight.tick, start, sight.notices);
+    } else if (sight.notices.length > 0) {
+      broken("notices have come with no numbering");
     }
-    for (; this.#noticesBytes > NOTICES_BYTES_MAX; this.noticesDropped++) {
-      this.#noticesBytes -= this.#notices.shift()?.bytes ?? 0;
-    }
+    if (sight.messagesConfirmed !== null) this.messages.handleConfirmation(stay, sight.messagesConfirmed);
   }
 
   /**
@@ -274,15 +272,17 @@ export class Session {
     const [old, next] = [this.present, this.#next];
     if (!next?.told || next.sightedMs === null) return;
     const { told } = next;
-    if (this.isPlaying && old?.told?.welcome.tickRate === told.welcome.tickRate) {
+    const { tickRate, progress } = told.welcome;
+    this.messages.takeUp(progress, this.isPlaying);
+    if (this.isPlaying && old?.told?.welcome.tickRate === tickRate && old.told.welcome.progress.stay === progress.stay) {
       // Nodes count the same ticks, and the clock takes out what little they differ by.
       [told.clock, old.told.clock] = [old.told.clock, told.clock];
-      this.#inputs.carryOver(Math.ceil(told.clock.ahead(nowMs)));
+      this.#inputs.carryOver(progress.inputNumber, Math.ceil(told.clock.ahead(nowMs)));
       this.#formers.push(new Former(old, nowMs));
       Former.giveUp(this.#formers, [...told.replica.bodies.keys()], nowMs);
       this.#smoother.isStale = true;
     } else {
-      this.#inputs.startAgain(Math.ceil(told.clock.ahead(nowMs)));
+      this.#inputs.startAgain(progress.inputNumber, Math.ceil(told.clock.ahead(nowMs)));
       this.#smoother = new Smoother();
       old?.close(CloseCode.STALLED, MOVED_REASON);
       this.#keepFormers([]);
@@ -327,14 +327,6 @@ export class Session {
     return link.pollReport(link === this.present ? this.#inputs : NO_INPUTS, nowMs);
   }
 
-  /** @param {Uint8Array} message */
-  queueMessage(message) {
-    if (this.#messages.length === MESSAGES_WAITING_MAX) {
-      throw new StigmaError("busy", `${MESSAGES_WAITING_MAX} messages are waiting to be sent already`);
-    }
-    this.#messages.push(message);
-  }
-
   audit() {
     return (this.#audit ??= defer()).promise;
   }
@@ -346,24 +338,18 @@ export class Session {
    * @param {number} nowMs
    */
   pollRequest(link, nowMs) {
-    if (link.isClosed) return null;
-    const former = this.#formerOf(link);
-    if (former) return former.pollPing(nowMs);
+    if (link.isClosed || this.#formers.some((former) => former.link === link)) return null;
     const routine =
-      link.views.poll(this.views, nowMs) ?? link.viewBodies.poll(this.viewBodies, nowMs) ?? link.pollPing(nowMs);
+      link.operator.poll(this.operator, nowMs) ??
+      link.views.poll(this.views, nowMs) ??
+      link.viewBodies.poll(this.viewBodies, nowMs) ??
+      link.pollPing(nowMs);
     if (routine || link !== this.present) return routine;
     if (this.#audit && !link.owesAudit) {
       link.owesAudit = true;
       return encodeAudit();
     }
-    const message = this.#formers.some((former) => former.holdsMessages(nowMs)) ? null : this.#messages.shift();
-    link.hasCarriedMessages ||= Boolean(message);
-    return message ?? null;
-  }
-
-  takeNotices() {
-    this.#noticesBytes = 0;
-    return this.#notices.splice(0).map((notice) => notice.value);
+    return this.messages.poll();
   }
 
   /** @param {bigint} id */

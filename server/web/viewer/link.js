@@ -103,6 +103,8 @@ export class Link {
   /** Brings the banner up to date. */
   check() {
     const { client } = this;
+    // With it, an operator can look anywhere in a game that lets players see only round their ships.
+    if (recall("operator")) client?.showOperatorToken(recall("operator").slice(0, 1024));
     if (client?.error) {
       // A server that stops stores its seats.
       const mayKeepSeat = client.error.mayPass || client.error.code === CloseCode.STOPPING;

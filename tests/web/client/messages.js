@@ -9,12 +9,13 @@ export const FAR = Place.at(FAR_MM, 0n);
 export const TICK_MS = 1000 / 64;
 export const FULL = { forward: 127, left: 0, turn: 0 };
 const components = [{ name: "hp", version: 1, type: "u8" }];
-export const schema = new Schema({ components, notice: "bytes", input: "u8", types: {} });
-export const welcome = { type: "welcome", tickRate: 64, tick: 0, player: 1n, isResumed: false, components };
+export const schema = new Schema({ components, notice: "bytes", message: "u8", input: "u8", types: {} });
+export const progress = { stay: 0, inputNumber: 0, messageNumber: 0 };
+export const welcome = { type: "welcome", tickRate: 64, tick: 0, player: 1n, isResumed: false, components, node: 0, progress };
 export const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
 export const sight = (fields) => ({
   ...{ type: "sight", tick: 0, left: [], origin: delta({ xMm: FAR_MM }), entered: [], changes: [] },
-  ...{ swarms: null, notices: [], ...fields },
+  ...{ pieces: [], swarms: null, messagesConfirmed: null, numbering: null, notices: [], ...fields },
 });
 export const entry = (slot, id, motion) => ({
   ...{ slot, id, name: null, parts: [], centreOfMassM: [0, 0], gravityM3S2: null },

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { encodeAudit, encodePing, encodeReport, encodeViews } from "../../../server/web/client/encode.js";
+import { encodeAudit, encodeGameMessage, encodePing, encodeReport, encodeViews } from "../../../server/web/client/encode.js";
 import { CloseCode, StigmaError } from "../../../server/web/client/index.js";
 import { Session } from "../../../server/web/client/session.js";
 import { FAR, FULL, TICK_MS, entry, schema, sight, update, welcome } from "./messages.js";
@@ -137,18 +137,41 @@ test("bodies stay in view until the new node brings them, or is seen not to", ()
   assert.deepEqual([stay.shown, stay.session.isPlaying], [[1], true]);
 });
 
-test("messages keep their order, and an audit is asked for again", () => {
+test("messages that the new node has not had, and an audit, are sent again", () => {
   const [stay, old, session] = Stay.playing();
-  const [first, second] = [Uint8Array.of(0, 1), Uint8Array.of(0, 2)];
-  session.queueMessage(first);
+  const game = (number) => encodeGameMessage(number, Uint8Array.of(number));
+  const send = (number) => session.messages.push(Uint8Array.of(number));
+  [1, 2].forEach(send);
   session.audit();
-  assert.deepEqual(stay.requests(old), [encodePing(), encodeAudit(), first]);
+  assert.deepEqual(stay.requests(old), [encodePing(), encodeAudit(), game(1), game(2)]);
+  stay.say(old, sight({ messagesConfirmed: 1 }));
   const link = stay.cross(old, "east", 3);
-  session.queueMessage(second);
-  assert.deepEqual([stay.requests(old), stay.requests(link)], [[encodePing()], [encodePing(), encodeAudit()]]);
-  stay.say(old, { type: "pong", roundTripMs: 0 });
-  for (let turn = 0; turn < 2; turn++) stay.update(link);
-  assert.deepEqual([stay.requests(link), old.code], [[second], CloseCode.STALLED]);
+  send(3);
+  assert.deepEqual([stay.requests(old), stay.requests(link)], [[], [encodePing(), encodeAudit(), game(2), game(3)]]);
+  assert.deepEqual(session.doubts.take(), []);
+});
+
+test("each notice is taken once, and a crash or a lost seat puts things in doubt", () => {
+  const [stay, old, session] = Stay.playing();
+  const tell = (link, tick, numbering, ...all) =>
+    stay.say(link, sight({ tick, numbering, notices: all.map((it) => Uint8Array.of(1, it)) }));
+  tell(old, 10, { series: 5n, sinceTick: 0, next: 0 }, 1, 2);
+  const link = stay.cross(old, "east", 3);
+  tell(link, 20, { series: 5n, sinceTick: 0, next: 1 }, 2, 3);
+  tell(link, 30, null, 4);
+  assert.deepEqual([session.notices.take().map(([it]) => it), session.doubts.take()], [[1, 2, 3, 4], []]);
+
+  session.messages.push(Uint8Array.of(7));
+  stay.requests(link);
+  stay.end(link, CloseCode.STALLED);
+  const again = stay.dial("east");
+  stay.say(again, { ...welcome, progress: { ...welcome.progress, stay: 99 } });
+  tell(again, 26, { series: 9n, sinceTick: 25, next: 0 }, 5);
+  assert.deepEqual(session.doubts.take(), [
+    { kind: "message", message: 7 },
+    { kind: "notice", notice: Uint8Array.of(4) },
+    { kind: "noticesMissed" },
+  ]);
 });
 
 test("a ship that comes back at once is followed to the node that then replaces the old connection", () => {

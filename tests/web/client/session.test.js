@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { Clock } from "../../../server/web/client/clock.js";
 import { encodeReport, encodeViews } from "../../../server/web/client/encode.js";
 import { Client, StigmaError } from "../../../server/web/client/index.js";
+import { Schema } from "../../../server/web/client/schema.js";
 import { Session } from "../../../server/web/client/session.js";
 import { FAR, FAR_MM, FULL, TICK_MS, delta, entry, schema, sight, update, welcome } from "./messages.js";
 
@@ -143,9 +144,10 @@ test("a new connection gets the held controls and the views again, and the old p
 test("notices that are not taken, and messages that are not sent, are bounded", () => {
   const session = join();
   const notice = Uint8Array.from([0xfb, 0x60, 0xea, ...new Uint8Array(60_000)]);
+  session.handleMessage(session.present, sight({ numbering: { series: 1n, sinceTick: 0, next: 0 } }), 0);
   for (let count = 0; count < 100; count++) session.handleMessage(session.present, sight({ notices: [notice] }), 0);
-  assert.deepEqual([session.takeNotices().length, session.noticesDropped, session.takeNotices()], [69, 31, []]);
-  assert.throws(() => Array.from({ length: 257 }, () => session.queueMessage(notice)), { kind: "busy" });
+  assert.deepEqual([session.notices.take().length, session.notices.dropped, session.notices.take()], [69, 31, []]);
+  assert.throws(() => Array.from({ length: 257 }, () => session.messages.push(notice)), { kind: "busy" });
 });
 
 test("the clock follows a server through jitter, a slowdown and a pause, and stops in silence", () => {
@@ -174,4 +176,18 @@ test("the clock follows a server through jitter, a slowdown and a pause, and sto
 
 test("where there is no WebTransport, connecting says so", async () => {
   await assert.rejects(Client.connect("http://127.0.0.1:1"), { kind: "unsupported" });
+});
+
+test("a large component keeps its old value until its last piece has come", () => {
+  const components = [{ name: "map", version: 1, type: "bytes" }];
+  const session = new Session(new Schema({ components, types: {} }), 30_000);
+  const link = session.pollDial(0);
+  session.handleMessage(link, { ...welcome, components }, 0);
+  const say = (offset, ...bytes) => {
+    const piece = { subject: "node", component: 0, totalBytes: 3, offset, bytes: Uint8Array.from(bytes) };
+    session.handleMessage(link, sight({ pieces: [piece] }), 0);
+    return link.told.replica.node.values.map?.join();
+  };
+  assert.deepEqual([say(0, 2, 7), say(2, 8), say(0, 2), say(0, 2, 5), say(2, 6)], [undefined, "7,8", "7,8", "7,8", "5,6"]);
+  assert.throws(() => say(1, 0), { kind: "protocol" });
 });

@@ -8,21 +8,22 @@ import { STILL, steer } from "../../../server/web/client/motion.js";
 import { bytes, dice, golden, motion } from "./golden.js";
 
 const key = new Uint8Array(16).fill(7);
-const guest = { name: "Ada", key, isResuming: false, token: null, game: null };
+const guest = { name: "Ada", key, isResuming: false, token: null, game: null, node: null };
 const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
 const part = (shape) => ({ id: 0, shape, positionM: [0, 0], angleRad: 0, densityKgM2: null });
 
 const SENT = {
   hello: encode.encodeHello(guest),
-  hello_again: encode.encodeHello({ name: "", key, isResuming: true, token: "t", game: { name: "go", version: 300 } }),
+  hello_again: encode.encodeHello({ name: "", key, isResuming: true, token: "t", game: { name: "go", version: 300 }, node: 3 }),
   views: encode.encodeViews([
     { centre: "ship", rangeM: 0.1 },
     { centre: Place.at(1n, -1n), rangeM: 0.001 },
   ]),
-  game: encode.encodeGameMessage(Uint8Array.of(9)),
+  game: encode.encodeGameMessage(5, Uint8Array.of(9)),
   ask_audit: encode.encodeAudit(),
   view_bodies: encode.encodeViewBodies(10_000),
   ping: encode.encodePing(),
+  operator: encode.encodeOperator("t"),
   report: encode.encodeReport({
     receipt: { sights: 1, update: 9, missed: 2 },
     inputNumber: 6,
@@ -39,6 +40,8 @@ const RECEIVED = {
     isResumed: false,
     game: { name: "go", version: 1 },
     components: [{ name: "hp", version: 2 }],
+    node: 3,
+    progress: { stay: 9, inputNumber: 4, messageNumber: 6 },
   },
   sight: {
     type: "sight",
@@ -58,8 +61,11 @@ const RECEIVED = {
       },
     ],
     changes: [{ subject: 3, component: 0, value: null }],
+    pieces: [{ subject: "node", component: 0, totalBytes: 3, offset: 0, bytes: Uint8Array.of(7, 8) }],
     ship: { id: 9n, handling: { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 } },
     swarms: [{ motion: { ...STILL, xMm: 1n, vyMmS: 1 }, radiusM: 0.002, bodies: 8 }],
+    messagesConfirmed: 6,
+    numbering: { series: 11n, sinceTick: 2, next: 4 },
     notices: [Uint8Array.of(1, 2)],
   },
   audit: { type: "audit", tick: 7, bodies: [{ slot: 3, id: 9n, motion: null, quiet: [] }] },

@@ -98,7 +98,7 @@ impl Stay {
     }
 
     fn request(&mut self, id: LinkId) -> Option<ClientMessage> {
-        self.session.poll_request(id, true, self.now)
+        self.session.poll_request(id, true)
     }
 
     fn shown(&mut self) -> Vec<u64> {
@@ -130,10 +130,10 @@ fn the_old_connection_plays_until_the_new_has_the_ship_and_an_update() {
     assert_eq!(stay.standing(), (Status::Playing, 0, 0));
 
     stay.update(new, 0);
-    assert_eq!((stay.standing(), stay.reported(new)), ((Status::Playing, 1, 0), (2, vec![20, 30])));
+    assert_eq!((stay.standing(), stay.reported(new)), ((Status::Playing, 1, 0), (3, vec![10, 20, 30])));
     assert_eq!(stay.session.inputs.confirmed().helm.forward, 10, "the prediction starts where it did");
-    assert!(stay.session.link(old).is_none(), "it has nothing to show or to drain");
-    stay.update(new, 2);
+    assert!(stay.session.link(old).is_none(), "it has nothing to show");
+    stay.update(new, 3);
     assert_eq!(stay.session.inputs.take_latencies(), [3 * TICK, 9 * TICK, 9 * TICK]);
     assert_eq!(stay.session.gaps.take().longest_at_handoff, Some(6 * TICK));
 }
@@ -182,22 +182,17 @@ fn bodies_stay_in_view_until_the_new_node_brings_them_or_is_seen_not_to() {
 }
 
 #[test]
-fn messages_keep_their_order_and_an_audit_is_asked_for_again() {
+fn messages_that_the_new_node_has_not_had_and_an_audit_are_sent_again() {
     let (mut stay, old) = Stay::playing();
+    let game = |number: u8| Some(ClientMessage::Game { number: number.into(), bytes: vec![number] });
     stay.session.queue_message(vec![1]).unwrap();
     stay.session.request_audit();
-    assert_eq!(
-        [stay.request(old), stay.request(old)],
-        [ClientMessage::Game(vec![1]), ClientMessage::Audit].map(Some)
-    );
+    assert_eq!([stay.request(old), stay.request(old)], [game(1), Some(ClientMessage::Audit)]);
     let new = stay.cross(old, "east", 3);
     stay.session.queue_message(vec![2]).unwrap();
-    assert_eq!([stay.request(old), stay.request(old)], [Some(ClientMessage::Ping), None]);
-    assert_eq!([stay.request(new), stay.request(new)], [Some(ClientMessage::Audit), None]);
-    stay.say(old, ServerMessage::Pong { round_trip_us: 0 });
-    (0..2).for_each(|_| stay.update(new, 0));
-    assert_eq!(stay.request(new), Some(ClientMessage::Game(vec![2])));
-    assert!(stay.session.link(old).is_none());
+    assert_eq!(stay.request(old), None);
+    assert_eq!([(); 4].map(|()| stay.request(new)), [game(1), game(2), Some(ClientMessage::Audit), None]);
+    assert!(stay.session.doubts.0.is_empty());
 }
 
 #[test]

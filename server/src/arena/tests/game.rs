@@ -30,6 +30,13 @@ macro_rules! components {
 
 components!(Paint = "paint", Cargo = "cargo", Secret = "secret", Cloak = "cloak", Radar = "radar");
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Chart(pub(super) Vec<u8>);
+
+impl Component for Chart {
+    const NAME: &str = "chart";
+}
+
 impl Game for Plain {
     const NAME: &str = "plain";
     type Input = bool;
@@ -42,7 +49,10 @@ impl Game for Plain {
             .add::<Paint>(Audience::Everyone)
             .add::<Cargo>(Audience::Owner)
             .add::<Secret>(Audience::Nobody);
-        registry.add::<Cloak>(Audience::Nobody).add::<Radar>(Audience::Nobody);
+        registry
+            .add::<Cloak>(Audience::Nobody)
+            .add::<Radar>(Audience::Nobody)
+            .add::<Chart>(Audience::Everyone);
     }
 
     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
@@ -70,9 +80,12 @@ impl Game for Plain {
         }?)
     }
 
-    /// With a radar a player sees only round their ship, and only so far.
+    /// With a radar a player sees only round their ship, and only so far. One of no range stands for the default.
     fn allow_view(&self, world: &World<Self>, player: PlayerId, view: View) -> Option<View> {
         let Some(Radar(range_mm)) = world.get(player) else { return Some(view) };
+        if range_mm == 0 {
+            return world.standard_view(player, view);
+        }
         (view.centre == Centre::Ship).then(|| View::new(Centre::Ship, view.range_mm.min(range_mm)))
     }
 

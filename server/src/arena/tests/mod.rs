@@ -1,8 +1,10 @@
 //! A real arena and real replicas, over pretend links.
 
+mod delivery;
 mod game;
 mod motion;
 mod seats;
+mod secrets;
 mod state;
 mod views;
 
@@ -11,7 +13,7 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use stigma_protocol::wire::{
-    Agreement, Hello, Input, Replica, Welcome, decode, decode_value, encode, encode_value,
+    Agreement, Hello, Input, Numbering, Replica, Welcome, decode, decode_value, encode, encode_value,
 };
 use stigma_protocol::{BodyId, Helm, IVec2, Motion};
 use stigma_zones::Command;
@@ -35,6 +37,11 @@ struct Peer {
     welcome: Option<Welcome>,
     replica: Option<Replica>,
     notices: Vec<String>,
+    /// How many it has sent.
+    messages: u64,
+    /// The last that it was told of each.
+    messages_confirmed: Option<u64>,
+    numbering: Option<Numbering>,
     agreement: Option<Agreement>,
     dismissal: Option<Dismissal>,
     on_the_way: Vec<(u64, Packet)>,
@@ -59,7 +66,7 @@ struct Table {
 impl Table {
     fn new(scenario: &str, limits: Limits) -> Self {
         let running = Running::start(Arc::new(Plain), Source::Text(scenario)).unwrap();
-        let arena = Arena::new(Box::new(running), limits);
+        let arena = Arena::new(Box::new(running), limits, 1);
         Self {
             arena,
             peers: Vec::new(),
@@ -87,9 +94,12 @@ impl Table {
     fn apply(&mut self, hello: Hello, account: Option<&str>, is_expired: bool) -> usize {
         let applicant = Applicant {
             hello,
-            account: account.map(str::to_owned),
+            identity: match account.map(str::to_owned) {
+                None => Identity::Guest,
+                Some(name) if is_expired => Identity::Expired(name),
+                Some(name) => Identity::Account(name),
+            },
             network: [127, 0, 0, 1].into(),
-            is_expired,
         };
         self.arena.handle_join(LinkId(self.peers.len() as u64), applicant);
         self.peers.push(Peer::default());
@@ -102,6 +112,10 @@ impl Table {
 
     fn tick(&self) -> u64 {
         self.arena.universe().tick()
+    }
+
+    fn player(&self, peer: usize) -> PlayerId {
+        self.peers[peer].welcome.as_ref().unwrap().player
     }
 
     fn replica(&self, peer: usize) -> &Replica {
@@ -146,7 +160,10 @@ impl Table {
     }
 
     fn order(&mut self, peer: usize, order: &game::Order) {
-        self.arena.handle_message(LinkId(peer as u64), ClientMessage::Game(encode_value(order).unwrap()));
+        self.peers[peer].messages += 1;
+        let message =
+            ClientMessage::Game { number: self.peers[peer].messages, bytes: encode_value(order).unwrap() };
+        self.arena.handle_message(LinkId(peer as u64), message);
     }
 
     fn run(&mut self, ticks: u64) {
@@ -212,6 +229,8 @@ impl Table {
                         (*replica, peer.welcome) = (Some(Replica::new(&welcome)), Some(welcome));
                     }
                     (ServerMessage::Sight(sight), Some(replica)) => {
+                        peer.messages_confirmed = sight.messages_confirmed.or(peer.messages_confirmed);
+                        peer.numbering = sight.numbering.or(peer.numbering);
                         let notices = replica.handle_sight(sight).unwrap();
                         peer.notices
                             .extend(notices.iter().map(|bytes| decode_value::<String>(bytes).unwrap()));

@@ -1,13 +1,9 @@
 //! Components and notices.
 
-use super::game::{Cargo, Order, Paint, Secret};
+use super::game::{Cargo, Chart, Order, Paint, Secret};
 use super::*;
 
 impl Table {
-    fn player(&self, peer: usize) -> PlayerId {
-        self.peers[peer].welcome.as_ref().unwrap().player
-    }
-
     /// The names of the components that a client has of a body.
     fn known(&self, peer: usize, id: BodyId) -> Vec<String> {
         let body = self.replica(peer).bodies_at(0).find(|body| body.id == id).unwrap();
@@ -100,7 +96,7 @@ fn an_input_or_a_message_that_is_not_of_the_games_type_ends_the_stay() {
     let [garbled, infinite] = [table.join(), table.join()];
     let inputs = vec![Input { own: vec![7], ..Input::default() }];
     table.arena.handle_report(LinkId(0), Report { input_number: 1, inputs, ..Report::default() });
-    table.arena.handle_message(LinkId(garbled as u64), ClientMessage::Game(vec![99]));
+    table.arena.handle_message(LinkId(garbled as u64), ClientMessage::Game { number: 1, bytes: vec![99] });
     table.order(infinite, &Order::Spin(f64::NAN));
     table.run(1);
     for (peer, phrase) in [(0, "input is refused"), (garbled, "message is refused"), (infinite, "not finite")]
@@ -120,4 +116,38 @@ fn a_flood_of_large_notices_does_not_starve_new_bodies() {
         table.run(1);
     }
     assert!(table.seen(0).len() == 251 && table.peers[0].notices.len() > 10);
+}
+
+#[test]
+fn a_large_component_arrives_whole_and_holds_up_nothing_else() {
+    let mut table = Table::with_one_player(&(row([100]) + SHIP));
+    let (rock, chart) = (BodyId(1), |byte, kib: usize| Chart(vec![byte; kib << 10]));
+    let seen = |table: &Table, peer| {
+        let replica = table.replica(peer);
+        [replica.body_at(rock, 0).unwrap().components.get(), replica.node().get::<Chart>()]
+    };
+    let set = |table: &mut Table, chart: Chart| {
+        [rock.into(), Holder::Node]
+            .into_iter()
+            .for_each(|it| table.universe().insert(it, chart.clone()).unwrap());
+    };
+    set(&mut table, chart(1, 1));
+    table.run(16);
+    set(&mut table, chart(2, 100));
+    table.order(0, &Order::TellEveryone("hello".into()));
+    table.run(16);
+    assert_eq!(seen(&table, 0), [1, 1].map(|it| Some(chart(it, 1))), "the old value holds meanwhile");
+    assert_eq!(table.peers[0].notices, ["hello"]);
+
+    set(&mut table, chart(3, 70));
+    let late = table.join();
+    table.run(64 * 12);
+    assert!([0, late].into_iter().all(|peer| seen(&table, peer) == [3, 3].map(|it| Some(chart(it, 70)))));
+
+    set(&mut table, chart(4, 100));
+    table.run(16);
+    table.universe().remove::<Chart>(Holder::Node);
+    table.universe().insert(rock, chart(5, 1)).unwrap();
+    table.run(64 * 10);
+    assert_eq!(seen(&table, 0), [Some(chart(5, 1)), None], "what was under way is given up");
 }

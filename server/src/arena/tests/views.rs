@@ -9,7 +9,7 @@ use super::*;
 const KM: i64 = 1_000_000;
 
 impl Table {
-    fn look(&mut self, views: &[(Centre, i64)]) -> Vec<u64> {
+    pub(super) fn look(&mut self, views: &[(Centre, i64)]) -> Vec<u64> {
         let views = views.iter().map(|&(centre, range_mm)| View::new(centre, range_mm)).collect();
         self.arena.handle_message(LinkId(0), ClientMessage::Views(views));
         self.run(64);
@@ -25,7 +25,10 @@ fn a_player_sees_the_nearest_bodies_in_range_and_keeps_those_at_the_edge() {
     few.run(3);
     assert_eq!(few.seen(0), [1, 2, 3, 8]);
 
-    let mut near = Table::new(&scenario, Limits { view_range_mm: 400_000, ..Limits::default() });
+    let mut near = Table::new(
+        &scenario,
+        Limits { views: ViewPolicy { range_mm: 400_000, is_open: false }, ..Limits::default() },
+    );
     near.join();
     near.run(3);
     near.nudge(8, -30_000);

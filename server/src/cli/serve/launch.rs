@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use miette::{IntoDiagnostic, WrapErr};
 
@@ -94,7 +95,8 @@ impl Launch<'_> {
         let (bodies, tick_rate) =
             (host.stage().universe.stats().bodies, host.stage().universe.settings().tick_rate.hz());
         let outcome = async {
-            let node = Node::start(Arena::new(host, self.limits), opened, place, options)?;
+            let started_us = SystemTime::UNIX_EPOCH.elapsed().map_or(1, |since| since.as_micros() as u64);
+            let node = Node::start(Arena::new(host, self.limits, started_us), opened, place, options)?;
             tracing::info!(
                 bodies, tick_rate, quic = %node.quic_address, http = %node.http_address,
                 certificate_sha256 = %node.certificate_sha256, guests = options.admits_guests, "serving"

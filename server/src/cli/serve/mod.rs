@@ -138,7 +138,7 @@ pub(super) fn main(args: &Args, game: &str, start: Start) -> miette::Result<()> 
     let scenario = args.scenario.as_deref().or(file.scenario.as_deref());
     let mut launch = Launch {
         options,
-        limits: limits(&file),
+        limits: limits(args, &file),
         scenario,
         store: store_options(args, &file),
         until_stdin_ends: args.until_stdin_ends,

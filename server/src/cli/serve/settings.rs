@@ -8,6 +8,7 @@ use stigma_config::{Argument, NodeSettings, TokenKey, TokenRules, is_host_and_po
 use super::{Args, cores};
 use crate::arena::Limits;
 use crate::cli::home::data_dir;
+use crate::game::ViewPolicy;
 use crate::node::{CertificateSource, Membership, OperatorToken, Options};
 use crate::store::{self, Consent};
 use crate::token::Verifier;
@@ -133,6 +134,7 @@ pub(super) fn store_options(args: &Args, file: &NodeSettings) -> Option<store::O
         data_dir: data_dir(args.data_dir.as_deref(), file),
         checkpoint_period: Duration::from_secs(file.checkpoint_s.unwrap_or(30)),
         checkpoints_kept: file.checkpoints_kept.unwrap_or(3),
+        event_bytes_max: args.events_mib.or(file.events_mib).unwrap_or(4096) << 20,
         hashes_every_tick: args.hash_every_tick,
         is_fresh: args.fresh,
         remedy: args.after_panic,
@@ -141,7 +143,7 @@ pub(super) fn store_options(args: &Args, file: &NodeSettings) -> Option<store::O
     })
 }
 
-pub(super) fn limits(file: &NodeSettings) -> Limits {
+pub(super) fn limits(args: &Args, file: &NodeSettings) -> Limits {
     let default = Limits::default();
     Limits {
         players: file.max_clients.unwrap_or(default.players),
@@ -150,7 +152,10 @@ pub(super) fn limits(file: &NodeSettings) -> Limits {
         linger_s: file.linger_s.unwrap_or(default.linger_s),
         view_bodies: file.view_bodies.unwrap_or(default.view_bodies),
         spare_view_bodies: file.spare_view_bodies.unwrap_or(default.spare_view_bodies),
-        view_range_mm: file.view_range_mm.unwrap_or(default.view_range_mm),
+        views: ViewPolicy {
+            range_mm: file.view_range_mm.unwrap_or(default.views.range_mm),
+            is_open: args.open_views.or(file.open_views).unwrap_or(default.views.is_open),
+        },
         bytes_per_s: file.client_bytes_per_s.unwrap_or(default.bytes_per_s),
     }
 }

@@ -84,6 +84,11 @@ impl Game for Ember {
         }
     }
 
+    /// Nothing in Ember is secret, and its viewer zooms out to the whole star system.
+    fn allow_view(&self, _: &Sky, _: PlayerId, view: View) -> Option<View> {
+        Some(view)
+    }
+
     fn command(&self, sky: &mut Sky, command: &mut BackendCommand) -> Outcome {
         score::grant(sky, command)
     }
