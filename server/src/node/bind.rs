@@ -61,6 +61,12 @@ fn open(address: SocketAddr, kind: Type) -> io::Result<Socket> {
     Ok(socket)
 }
 
+/// A socket for both families gives an IPv4 peer's address in IPv6's form.
+pub(super) fn canonical(mut peer: SocketAddr) -> SocketAddr {
+    peer.set_ip(peer.ip().to_canonical());
+    peer
+}
+
 /// The `host:port` to give clients of `listener`. Chromium takes `localhost` for `::1` alone, which neither a listener
 /// on `127.0.0.1` nor a container's published port may have, so that name is given as a number.
 pub(super) fn announced(address: String, listener: SocketAddr) -> String {

@@ -62,7 +62,7 @@ struct Seated {
 
 /// Serves one connection from its handshake to its end.
 pub(super) async fn run(incoming: Incoming, ticket: Ticket, door: Arc<Door>) {
-    let address = incoming.remote_address();
+    let address = super::bind::canonical(incoming.remote_address());
     let handshake = async { Transport::open(incoming.await.ok()?, &door.origins).await };
     let Ok(Some(transport)) = timeout(door.timeout, handshake).await else {
         tracing::debug!(%address, "a handshake failed");

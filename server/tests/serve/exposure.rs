@@ -113,7 +113,9 @@ fn an_unspecified_address_listens_on_both_families() {
         for host in ["127.0.0.1", "[::1]"] {
             TcpStream::connect(format!("{host}:{https}")).unwrap();
             assert_eq!(fetch(&format!("http://{host}:{private}/metrics"), &[]).0, 200);
-            Client::connect(&format!("http://{host}:{http}"), host).unwrap();
+            let _client = Client::connect(&format!("http://{host}:{http}"), host).unwrap();
+            let joined = format!("a player joined address={host}:");
+            wait_until(&joined, || server.process.log().contains(&joined));
         }
     }
 }
