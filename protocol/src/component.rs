@@ -29,7 +29,8 @@ use serde::de::DeserializeOwned;
 ///
 /// A value is hashed, stored and sent as bytes with no field names. So equal values must give equal
 /// bytes: use `BTreeMap`, not `HashMap`. Serde's `flatten`, `untagged`, `tag` and
-/// `skip_serializing_if` need the names, and do not work. What `skip` leaves out is lost on the way.
+/// `skip_serializing_if` need the names, so a save that would hold such a value fails. What `skip` leaves out is
+/// lost on the way.
 /// A value may take [`VALUE_BYTES_MAX`](crate::wire::VALUE_BYTES_MAX) and be nested 128 deep.
 pub trait Component: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// What scenario files, stored bytes and clients call it: up to 64 lower-case ASCII letters,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use metrics::{Counter, Histogram, counter, gauge, histogram, with_local_recorder};
 use metrics::{describe_counter, describe_gauge, describe_histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use stigma_protocol::wire::CloseCode;
 use stigma_zones::Stats;
 
 use super::status::Status;
@@ -49,7 +50,14 @@ impl Metrics {
                     counter!("stigma_received_bytes_total"),
                 )
             });
-        let ticks = with_local_recorder(&recorder, || counter!("stigma_ticks_total"));
+        let ticks = with_local_recorder(&recorder, || {
+            // Prometheus sees no rise in a series that first appears at 1.
+            let codes = (0..=CloseCode::UNAVAILABLE.0).map(|code| CloseCode(code).to_string());
+            for reason in codes.chain(["lost", "moved", "handshake", "busy"].map(String::from)) {
+                counter!("stigma_disconnects_total", "reason" => reason).increment(0);
+            }
+            counter!("stigma_ticks_total")
+        });
         Self { recorder, at_start, ticks, tick_s, phase_s, joins, hook_errors, bytes_sent, bytes_received }
     }
 

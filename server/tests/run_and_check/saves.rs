@@ -35,7 +35,7 @@ fn a_save_goes_on_without_its_scenario_and_may_replace_itself() {
     assert_eq!(serde_json::from_str::<Value>(state.lines().next().unwrap()).unwrap(), whole[0]);
 
     let described = scene.succeeds("inspect any.name");
-    assert!(described.contains("format 1") && described.contains("2 bodies"), "{described}");
+    assert!(described.contains("format 2") && described.contains("2 bodies"), "{described}");
     let export = scene.export("any.name");
     assert_eq!(
         (&export["tick"], &export["bodies"][0]["position_mm"][0]),
@@ -130,7 +130,7 @@ fn a_format_1_store_opens_whole_and_goes_on() {
 }
 
 #[test]
-fn a_format_1_journal_is_read_and_is_not_replayed_unasked() {
+fn a_format_1_journal_is_read_and_leads_to_no_other_state_unasked() {
     let (scene, expected) = format_1();
     for name in ["0000000003.save", "0000000003.journal"] {
         fs::remove_file(scene.0.path().join("universe").join(name)).unwrap();
@@ -141,7 +141,11 @@ fn a_format_1_journal_is_read_and_is_not_replayed_unasked() {
         "{described}"
     );
     scene.fails("replay .", 1, "--replay-anyway");
-    scene.fails("backup b.save --data-dir .", 1, "stop that cleanly");
+    // Whether its checks hold depends on whether the physics has changed since.
+    match scene.stigma("backup b.save --data-dir .") {
+        (Some(0), ..) => assert_holds(&scene.export("b.save")["bodies"], &expected["bodies"]),
+        (code, _, log) => assert!(code == Some(1) && log.contains("stop that cleanly"), "{log}"),
+    }
 }
 
 /// Small bodies roll between a planet and a moon, so their zones keep making and dropping stand-ins for those.

@@ -79,8 +79,8 @@ async fn a_bad_greeting_is_refused_with_the_reason() {
     for (bytes, code, phrase) in [
         (vec![255; 4], CloseCode::BAD_MESSAGE, "over the limit of 8192"),
         (vec![9, 0, 0, 0, 1], CloseCode::BAD_MESSAGE, "ended before"),
-        (vec![2, 0, 0, 0, 1, 200], CloseCode::BAD_MESSAGE, "malformed"),
-        (vec![3, 0, 0, 0, 99, 255, 255], CloseCode::VERSION, "version 1 of the protocol, and the client 99"),
+        (vec![2, 0, 0, 0, 2, 200], CloseCode::BAD_MESSAGE, "malformed"),
+        (vec![3, 0, 0, 0, 99, 255, 255], CloseCode::VERSION, "version 2 of the protocol, and the client 99"),
         (named("forged\nline"), CloseCode::BAD_MESSAGE, "control characters"),
         (named(&"x".repeat(65)), CloseCode::BAD_MESSAGE, "64 bytes"),
     ] {
@@ -112,7 +112,7 @@ async fn a_bad_report_ends_the_stay() {
 async fn a_bad_message_on_the_stream_ends_the_stay() {
     let scene = Scene::new("");
     for (bytes, phrase) in [
-        (vec![5, 16, 0, 0], "over the limit of 4100"),
+        (vec![14, 16, 0, 0], "over the limit of 4109"),
         (vec![1, 0, 0, 0, 77], "malformed"),
         (
             encode_frame(&ClientMessage::Game { number: 1, bytes: vec![77] }).unwrap(),
@@ -168,7 +168,7 @@ async fn a_crowd_that_arrives_at_once_from_one_address_is_all_seated() {
     let scene = Scene::new("client_timeout_s = 600");
     let crowd = futures_util::future::join_all((0..700).map(|_| scene.join())).await;
     assert_eq!(scene.server.metric("stigma_joins_total"), Some(crowd.len() as f64 + 1.0));
-    assert_eq!(scene.server.metric("stigma_disconnects_total{reason=\"busy\"}"), None);
+    assert_eq!(scene.server.metric("stigma_disconnects_total{reason=\"busy\"}"), Some(0.0));
 }
 
 /// `STIGMA_CASES=100` makes a storm of it, to watch the figures that it prints.

@@ -79,7 +79,7 @@ impl Saver {
 #[test]
 fn through_lost_connections() {
     let server = Cluster::of(&[bank(1)], DOCK);
-    let [mut ada, mut bob] = ["Ada", "Bob"].map(|name| Saver::join(server.url(0), name.into()));
+    let [mut ada, bob] = ["Ada", "Bob"].map(|name| Saver::join(server.url(0), name.into()));
     for resumes in 1..=4 {
         ada.save(20);
         [&ada, &bob].iter().for_each(|it| it.client.reconnect());
@@ -99,6 +99,8 @@ fn through_handoffs_with_the_client_there_or_away() {
     let warp = |trip: u64| {
         cluster.settle(0, &trip.to_string(), json!({"warp": if trip % 2 == 1 { 900 } else { -900 }}))
     };
+    // The account is made in the east, and its ship in the west.
+    ada.save_until("the first handoff", |it| it.traffic().handoffs == 1);
     let mut polls = 0_u32;
     let mut tap = |client: &Client| {
         polls += 1;
@@ -110,7 +112,7 @@ fn through_handoffs_with_the_client_there_or_away() {
             scope.spawn(|| warp(trip));
             ada.save_until("a handoff", |client| {
                 tap(client);
-                client.traffic().handoffs == trip
+                client.traffic().handoffs == trip + 1
             });
         });
     }
@@ -142,6 +144,7 @@ fn through_a_clean_restart_with_the_key_of_the_token_dropped() {
     let mut cluster = Cluster::of(&[bank(1), bank(1)], DOCK);
     let login = cluster.token_login("ada");
     let mut ada = Saver::join(cluster.url(0), login.clone());
+    ada.save_until("the first handoff", |it| it.traffic().handoffs == 1);
     cluster.run(0, "token --key new.key --create nobody").unwrap();
     for at in [1, 0] {
         ada.save(30);
@@ -151,7 +154,7 @@ fn through_a_clean_restart_with_the_key_of_the_token_dropped() {
     }
     ada.save_until("a resume", |it| it.traffic().resumes == 1);
     cluster.settle(0, "out", json!({"warp": 900}));
-    ada.save_until("a handoff", |it| it.traffic().handoffs == 1);
+    ada.save_until("a handoff", |it| it.traffic().handoffs == 2);
     ada.assert_heard_all(ada.deposits);
 
     let thief = Client::connect(cluster.url(1), login.with_key([7; 16])).unwrap_err();

@@ -33,7 +33,7 @@ fn unread_events_outlast_a_crash_and_a_restore_and_go_once_they_are_acknowledged
     let mut server = Cluster::of(&[bank(1)], DOCK);
     chatter(&server, 0..6);
     wait_until("the archive", || {
-        segments(&server) == 4 && figure(&server, "unacknowledged_bytes") > 48_000_000
+        segments(&server) == 2 && figure(&server, "unacknowledged_bytes") > 48_000_000
     });
     server.nodes[0].0.kill();
     server.start(0);
@@ -50,7 +50,7 @@ fn unread_events_outlast_a_crash_and_a_restore_and_go_once_they_are_acknowledged
 
     assert!(server.ctl(0, &format!("acknowledge {}", u64::MAX)).unwrap_err().contains("the last event is"));
     server.ctl(0, &format!("acknowledge {}", all[600])).unwrap();
-    wait_until("two segments to go", || segments(&server) == 2);
+    wait_until("a segment to go", || segments(&server) == 1);
     assert_eq!(numbers(&server)[0], all[512]);
     assert!(server.nodes[0].0.stop().success());
     server.start(0);
@@ -62,8 +62,8 @@ fn beyond_their_bound_the_oldest_are_dropped_and_that_shows() {
     let mut server = Cluster::prepare(&[bank(1)], DOCK);
     server.start_with(0, &["--events-mib", "64"]);
     chatter(&server, 0..14);
-    // Of 20 segments of 256 events, 16 fit.
-    wait_until("events to be dropped", || figure(&server, "dropped") == 4 * 256);
+    // Of 10 segments of 512 events, 8 fit.
+    wait_until("events to be dropped", || figure(&server, "dropped") == 2 * 512);
     let (url, bearer) = (server.url(0), format!("Bearer {BACKEND}"));
     assert_eq!(fetch(&format!("{url}/api/backend/events?after=0"), &[("authorization", &bearer)]).0, 410);
     let metrics = fetch(&format!("{url}/metrics"), &[]).2;

@@ -94,7 +94,7 @@ fn the_manual_lists_every_metric_and_status_field() {
     let (server, manual) = (Server::start("", ""), include_str!("../../../docs/serving.md"));
     drop(server.join(""));
     wait_until("the leave to be counted", || {
-        server.metric("stigma_disconnects_total{reason=\"left\"}").is_some()
+        server.metric("stigma_disconnects_total{reason=\"left\"}") == Some(1.0)
     });
     let (metrics, status) = (server.get("/metrics").1, server.status());
     let mut names: Vec<_> =

@@ -8,7 +8,8 @@ import { Schema } from "./schema.js";
 
 /** @typedef {{ quic: string, url: string, certificateSha256: Uint8Array<ArrayBuffer> }} Address */
 
-const TIMEOUT_MS = 5000;
+/** A crowd behind one proxy may wait some seconds for its turn. */
+const TIMEOUT_MS = 15_000;
 
 /**
  * `URL.parse`, which is newer than WebTransport.

@@ -63,3 +63,23 @@ fn a_renamed_type_and_an_upgrade_load() {
         load::<Raised>(|it| _ = it.upgrade(|Renamed { credits }| Raised { credits: credits as i64 }));
     assert_eq!(upgraded.map(Result::unwrap).map(|it| it.credits), [100_000; 2]);
 }
+
+#[test]
+fn a_save_that_could_not_be_loaded_is_not_written() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Title {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        text: Option<String>,
+    }
+    impl Component for Title {
+        const NAME: &str = "title";
+    }
+    let mut universe = with(Registry::new().add::<Title>(Audience::Nobody).clone());
+    let mut save = |text| {
+        universe.insert(Holder::Node, Title { text }).unwrap();
+        universe.snapshot(Draft::default()).write(None, |_| Ok::<(), Error>(())).map_err(|it| it.to_string())
+    };
+    assert!(save(Some("Captain".into())).is_ok());
+    let error = save(None).unwrap_err();
+    assert!(error.contains("`title`") && error.contains("skip_serializing_if"), "{error}");
+}
