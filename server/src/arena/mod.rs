@@ -82,6 +82,7 @@ impl Default for Limits {
 
 /// Something to do to a connection.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "each lasts for one tick, and a box would cost an allocation")]
 pub(crate) enum Effect {
     Message(ServerMessage),
     Update(Update),

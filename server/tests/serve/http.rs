@@ -71,7 +71,8 @@ fn every_counter_begins_at_zero_in_a_process_that_goes_on_from_a_store() {
 
     let metrics = server.get("/metrics").1;
     let counters = metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.strip_suffix(" counter"));
-    let counted: Vec<_> = counters.filter(|&name| server.metric(name) != Some(0.0)).collect();
+    let has_counted = |name: &&str| metrics.lines().any(|it| it.starts_with(name) && !it.ends_with(" 0"));
+    let counted: Vec<_> = counters.filter(has_counted).collect();
     // These go up in any process.
     let own = ["stigma_ticks_total", "stigma_ticks_skipped_total", "stigma_checkpoints_total"];
     assert!(

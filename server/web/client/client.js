@@ -3,7 +3,15 @@
 import { Connection } from "./connection.js";
 import { defer } from "./deferred.js";
 import { discover, fetchSchema } from "./discovery.js";
-import { KEY_BYTES, demand, encodeHello, encodeOperator, encodeViewBodies, encodeViews } from "./encode.js";
+import {
+  KEY_BYTES,
+  checkGameMessage,
+  demand,
+  encodeHello,
+  encodeOperator,
+  encodeViewBodies,
+  encodeViews,
+} from "./encode.js";
 import { CloseCode, StigmaError } from "./error.js";
 import { clamp, round } from "./motion.js";
 import { Session } from "./session.js";
@@ -27,7 +35,6 @@ import { Session } from "./session.js";
 /** @typedef {"playing" | "resuming" | "ended"} Status */
 
 const INPUT_BYTES_MAX = 48;
-const MESSAGE_BYTES_MAX = 4096;
 
 /** Make one with {@link Client.connect}. No method waits, other than that and `audit`. */
 export class Client {
@@ -71,7 +78,14 @@ export class Client {
     const schema = await fetchSchema(server, game?.version);
     key ??= crypto.getRandomValues(new Uint8Array(KEY_BYTES));
     // Insisting on the schema's game keeps it true for as long as the client lives.
-    const hello = { name, key, isResuming: false, token: token ?? null, game: game ?? schema.description.game, node: null };
+    const hello = {
+      name,
+      key,
+      isResuming: false,
+      token: token ?? null,
+      game: game ?? schema.description.game,
+      node: null,
+    };
     // What no server takes is refused here, and not taken for a failure to connect.
     encodeHello(hello);
     const client = new Client(server, hello, schema, resumeForMs);
@@ -97,7 +111,11 @@ export class Client {
     try {
       const address = link.address ?? (await discover(this.#server));
       if (link.isClosed) return;
-      const hello = encodeHello({ ...this.#hello, isResuming: session.present !== null, node: session.present?.told?.welcome.node ?? null });
+      const hello = encodeHello({
+        ...this.#hello,
+        isResuming: session.present !== null,
+        node: session.present?.told?.welcome.node ?? null,
+      });
       const connection = new Connection(address, hello, session, link, () => this.#attend());
       this.#carriers.set(link, { connection, quic: address.quic });
     } catch (error) {
@@ -228,7 +246,7 @@ export class Client {
   send(message) {
     if (this.error) throw this.error;
     const bytes = this.schema.encode(this.schema.description.message, message);
-    demand(bytes.length <= MESSAGE_BYTES_MAX, "a message may be at most 4,096 bytes");
+    checkGameMessage(bytes);
     this.#session.messages.push(bytes);
     this.#carrier?.connection.pump();
   }

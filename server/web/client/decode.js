@@ -205,7 +205,11 @@ function readSight(reader) {
     ship: reader.bool() ? reader.option(() => readShip(reader)) : undefined,
     swarms: reader.option(() => reader.list(readSwarm)),
     messagesConfirmed: reader.option(() => reader.unsigned()),
-    numbering: reader.option(() => ({ series: reader.bigUnsigned(), sinceTick: reader.unsigned(), next: reader.unsigned() })),
+    numbering: reader.option(() => ({
+      series: reader.bigUnsigned(),
+      sinceTick: reader.unsigned(),
+      next: reader.unsigned(),
+    })),
     notices: reader.list(() => reader.bytes()),
   };
 }

@@ -68,6 +68,11 @@ export function encodeHello({ name, key, isResuming, token, game, node }) {
   return writer.finish();
 }
 
+/** @param {Uint8Array} message */
+export function checkGameMessage(message) {
+  demand(message.length <= 4096, "a message may be at most 4,096 bytes");
+}
+
 /**
  * @param {number} number
  * @param {Uint8Array} message

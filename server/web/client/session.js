@@ -274,7 +274,11 @@ export class Session {
     const { told } = next;
     const { tickRate, progress } = told.welcome;
     this.messages.takeUp(progress, this.isPlaying);
-    if (this.isPlaying && old?.told?.welcome.tickRate === tickRate && old.told.welcome.progress.stay === progress.stay) {
+    if (
+      this.isPlaying &&
+      old?.told?.welcome.tickRate === tickRate &&
+      old.told.welcome.progress.stay === progress.stay
+    ) {
       // Nodes count the same ticks, and the clock takes out what little they differ by.
       [told.clock, old.told.clock] = [old.told.clock, told.clock];
       this.#inputs.carryOver(progress.inputNumber, Math.ceil(told.clock.ahead(nowMs)));

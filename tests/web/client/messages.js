@@ -11,7 +11,16 @@ export const FULL = { forward: 127, left: 0, turn: 0 };
 const components = [{ name: "hp", version: 1, type: "u8" }];
 export const schema = new Schema({ components, notice: "bytes", message: "u8", input: "u8", types: {} });
 export const progress = { stay: 0, inputNumber: 0, messageNumber: 0 };
-export const welcome = { type: "welcome", tickRate: 64, tick: 0, player: 1n, isResumed: false, components, node: 0, progress };
+export const welcome = {
+  type: "welcome",
+  tickRate: 64,
+  tick: 0,
+  player: 1n,
+  isResumed: false,
+  components,
+  node: 0,
+  progress,
+};
 export const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
 export const sight = (fields) => ({
   ...{ type: "sight", tick: 0, left: [], origin: delta({ xMm: FAR_MM }), entered: [], changes: [] },

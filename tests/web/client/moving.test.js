@@ -3,7 +3,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { encodeAudit, encodeGameMessage, encodePing, encodeReport, encodeViews } from "../../../server/web/client/encode.js";
+import {
+  encodeAudit,
+  encodeGameMessage,
+  encodePing,
+  encodeReport,
+  encodeViews,
+} from "../../../server/web/client/encode.js";
 import { CloseCode, StigmaError } from "../../../server/web/client/index.js";
 import { Session } from "../../../server/web/client/session.js";
 import { FAR, FULL, TICK_MS, entry, schema, sight, update, welcome } from "./messages.js";

@@ -188,6 +188,9 @@ test("a large component keeps its old value until its last piece has come", () =
     session.handleMessage(link, sight({ pieces: [piece] }), 0);
     return link.told.replica.node.values.map?.join();
   };
-  assert.deepEqual([say(0, 2, 7), say(2, 8), say(0, 2), say(0, 2, 5), say(2, 6)], [undefined, "7,8", "7,8", "7,8", "5,6"]);
+  assert.deepEqual(
+    [say(0, 2, 7), say(2, 8), say(0, 2), say(0, 2, 5), say(2, 6)],
+    [undefined, "7,8", "7,8", "7,8", "5,6"],
+  );
   assert.throws(() => say(1, 0), { kind: "protocol" });
 });

@@ -14,7 +14,14 @@ const part = (shape) => ({ id: 0, shape, positionM: [0, 0], angleRad: 0, density
 
 const SENT = {
   hello: encode.encodeHello(guest),
-  hello_again: encode.encodeHello({ name: "", key, isResuming: true, token: "t", game: { name: "go", version: 300 }, node: 3 }),
+  hello_again: encode.encodeHello({
+    name: "",
+    key,
+    isResuming: true,
+    token: "t",
+    game: { name: "go", version: 300 },
+    node: 3,
+  }),
   views: encode.encodeViews([
     { centre: "ship", rangeM: 0.1 },
     { centre: Place.at(1n, -1n), rangeM: 0.001 },
@@ -180,7 +187,7 @@ test("what a server would refuse is not sent", () => {
   }
   assert.throws(() => encode.encodeViews(Array(5).fill({ centre: "ship", rangeM: 1 })), RangeError);
   assert.throws(() => encode.encodeViews([{ centre: "ship", rangeM: NaN }]), RangeError);
-  assert.throws(() => encode.encodeGameMessage(new Uint8Array(4097)), RangeError);
+  assert.throws(() => encode.checkGameMessage(new Uint8Array(4097)), RangeError);
   const widest = encode.encodeViews([{ centre: { xMm: 1n << 70n, yMm: 0n }, rangeM: Infinity }]);
   assert.deepEqual(widest, bytes("01 01 02 fd0000303b83ee59ff 00 fd0000303b83ee59ff"), "both are cut to the universe");
 });
