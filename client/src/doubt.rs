@@ -11,7 +11,7 @@ const DOUBTS_MAX: usize = 1024;
 
 /// An exception to the rule that messages and notices arrive once and in order.
 ///
-/// There is none for a lost connection or a handoff. They come of a crash of the server, a seat that was lost, or a client
+/// There is none for a lost connection or a handoff. They come of a crash of the server, a seat that was lost or taken over, or a client
 /// that has fallen far behind. `Message` and `Notice` are the game's types.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,6 +25,9 @@ pub enum Doubt<Message, Notice> {
     Notice(Notice),
     /// Some notices may not have come.
     NoticesMissed,
+    /// This client has taken a seat that another had, as after a reload or on a second login. Its first notices may have
+    /// come to that one too, and some may have come to neither.
+    SeatTakenOver,
 }
 
 pub(crate) type RawDoubt = Doubt<Vec<u8>, Arc<[u8]>>;
@@ -36,6 +39,7 @@ impl RawDoubt {
             Self::MessagesUndone(count) => Doubt::MessagesUndone(count),
             Self::Notice(bytes) => Doubt::Notice(decode_value(&bytes)?),
             Self::NoticesMissed => Doubt::NoticesMissed,
+            Self::SeatTakenOver => Doubt::SeatTakenOver,
         })
     }
 }

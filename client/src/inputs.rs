@@ -46,18 +46,27 @@ impl Inputs {
         has_moved
     }
 
-    /// After a lost connection, only where the controls are counts. The game has had the inputs up to `taken`.
-    pub(crate) fn start_again(&mut self, taken: u64, tick: u64, now: Instant) {
-        let held = Input { tick, lag_ticks: 0, ..self.latest().clone() };
+    /// After a lost connection. The game has had the inputs up to `taken`. If the seat was kept, it gets each later change
+    /// of its own controls, so that no tap is lost. Of the helm, only where it is now counts.
+    pub(crate) fn start_again(&mut self, taken: u64, is_same_stay: bool, tick: u64, now: Instant) {
+        let held = self.latest().clone();
+        let missed = if is_same_stay { self.newest.saturating_sub(taken) as usize } else { 0 };
+        let skipped = self.unconfirmed.len().saturating_sub(missed);
+        let mut owns: Vec<_> = self.on_the_way().skip(skipped).map(|it| it.own.clone()).collect();
+        owns.push(held.own.clone());
+        owns.dedup();
         *self = Self {
             latencies: std::mem::take(&mut self.latencies),
             newest: taken,
             heard: taken,
             ..Self::default()
         };
-        // Even centred controls are news to a server that has not noticed the loss.
-        if !self.push(held.clone(), now) && taken > 0 {
-            self.append(held, now);
+        for own in owns {
+            let input = Input { tick, lag_ticks: 0, own, ..held.clone() };
+            // Even centred controls are news to a server that has not noticed the loss.
+            if !self.push(input.clone(), now) && taken > 0 {
+                self.append(input, now);
+            }
         }
     }
 
@@ -133,7 +142,7 @@ mod tests {
         assert_eq!((report.input_number, report.inputs), (3, vec![input(3)]));
         assert_eq!(inputs.take_latencies(), [50, 40].map(Duration::from_millis));
 
-        inputs.start_again(0, 503, at(70));
+        inputs.start_again(0, false, 503, at(70));
         let report = inputs.report(Receipt::default());
         assert_eq!((report.input_number, report.inputs), (1, vec![input(503)]), "what is held is sent again");
     }

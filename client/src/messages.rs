@@ -43,13 +43,9 @@ impl Messages {
         if has_gone_back {
             doubts.push(Doubt::MessagesUndone(self.confirmed - message_number));
         }
-        if has_gone_back || !is_same_stay {
+        // If the game has had more than were sent, another program has used these numbers under the same key.
+        if has_gone_back || !is_same_stay || message_number > self.newest() {
             self.sent.drain(..).for_each(|bytes| doubts.push(Doubt::Message(bytes)));
-            self.confirmed = message_number;
-        }
-        // Another program with the same key has sent more.
-        if message_number > self.newest() {
-            self.confirm(self.newest());
             self.confirmed = message_number;
         }
         self.written = message_number.max(self.confirmed);
@@ -118,8 +114,9 @@ mod tests {
     }
 
     #[test]
-    fn what_a_lost_seat_or_a_restore_leaves_open_is_handed_back() {
+    fn what_a_lost_seat_another_program_or_a_restore_leaves_open_is_handed_back() {
         assert_eq!(after_a_loss(8, 0), (vec![(1, 4)], vec![Doubt::Message(vec![3])]));
+        assert_eq!(after_a_loss(7, 20), (vec![(21, 4)], vec![Doubt::Message(vec![3])]));
         assert_eq!(
             after_a_loss(7, 10),
             (vec![(11, 4)], vec![Doubt::MessagesUndone(2), Doubt::Message(vec![3])])

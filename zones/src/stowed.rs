@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{decode_value, encode_value};
 use stigma_protocol::{Angle, BodyId, PlayerId};
 
+use crate::component::Readings;
 use crate::error::require;
 use crate::{BodySpec, Error, JointId, JointSpec, Layouts, Packed, digest};
 
@@ -93,11 +94,9 @@ impl Stowed {
     /// `layouts` are those of the build, of which it keeps the ones that it needs.
     pub(crate) fn seal(cargo: &Cargo, layouts: &Layouts) -> Result<Self, Error> {
         cargo.validate()?;
-        let signals = cargo.bodies.iter().flat_map(|body| &body.signals).map(|(.., signal)| signal);
-        let layouts = layouts.of(cargo.bodies.iter().flat_map(|body| &body.spec.components).chain(signals));
+        let contents = (cargo, layouts.of(cargo.values()), cargo.readings(layouts));
         let too_large = |_| Error::Impossible { what: "a stowed assembly", expected: "at most 8 MiB" };
-        let mut bytes =
-            [&MAGIC[..], &[FORMAT], &encode_value(&(cargo, layouts)).map_err(too_large)?].concat();
+        let mut bytes = [&MAGIC[..], &[FORMAT], &encode_value(&contents).map_err(too_large)?].concat();
         bytes.extend(digest::of_bytes(&bytes).to_le_bytes());
         Ok(Self(bytes.into()))
     }
@@ -115,17 +114,30 @@ impl Stowed {
             return Err(unreadable("it is damaged or cut short"));
         }
         let contents = match format {
-            1 => decode_value(payload).map(|cargo| (cargo, Layouts::default())),
+            1 => decode_value(payload).map(|cargo| (cargo, Layouts::default(), Readings::default())),
             _ => decode_value(payload),
         };
-        let (cargo, stored): (Cargo, _) = contents.map_err(|why| unreadable(&why.to_string()))?;
+        let (cargo, stored, readings): (Cargo, _, _) =
+            contents.map_err(|why| unreadable(&why.to_string()))?;
         layouts.check(&stored)?;
+        cargo.readings(layouts).check(&readings)?;
         cargo.validate()?;
         Ok(cargo)
     }
 }
 
 impl Cargo {
+    fn values(&self) -> impl Iterator<Item = &Packed> {
+        let signals = self.bodies.iter().flat_map(|body| &body.signals).map(|(.., signal)| signal);
+        self.bodies.iter().flat_map(|body| &body.spec.components).chain(signals)
+    }
+
+    fn readings(&self, build: &Layouts) -> Readings {
+        let mut readings = Readings::default();
+        self.values().for_each(|value| readings.add(build, value));
+        readings
+    }
+
     /// Checks all but the bodies' specs, which depend on the universe.
     fn validate(&self) -> Result<(), Error> {
         let ids: BTreeSet<_> = self.bodies.iter().map(|body| body.id).collect();

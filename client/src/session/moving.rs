@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use stigma_protocol::wire::{CloseCode, Discovery, Update, Welcome};
 
 use super::Session;
+use crate::doubt::Doubt;
 use crate::former::Former;
 use crate::frame::Smoother;
 use crate::link::{Bells, Link, LinkId};
@@ -110,8 +111,11 @@ impl Session {
         self.wants_audit |= old.owes_audit;
         let progress = told.welcome.progress;
         self.messages.take_up(progress, is_handoff, &mut self.doubts);
-        let is_alike =
-            |it: &Welcome| (it.tick_rate, it.progress.stay) == (told.welcome.tick_rate, progress.stay);
+        if told.welcome.is_resumed && !self.has_joined {
+            self.doubts.push(Doubt::SeatTakenOver);
+        }
+        let is_same_stay = old.told.as_ref().is_some_and(|it| it.welcome.progress.stay == progress.stay);
+        let is_alike = |it: &Welcome| is_same_stay && it.tick_rate == told.welcome.tick_rate;
         match old.told.as_mut().filter(|it| is_handoff && is_alike(&it.welcome)) {
             Some(before) => {
                 // Nodes count the same ticks, and the clock takes out what little they differ by.
@@ -121,7 +125,8 @@ impl Session {
                 Former::give_up(&mut self.formers, told.replica.ids(), now);
             }
             None => {
-                self.inputs.start_again(progress.input_number, told.clock.ahead(now).ceil() as u64, now);
+                let tick = told.clock.ahead(now).ceil() as u64;
+                self.inputs.start_again(progress.input_number, is_same_stay, tick, now);
                 self.smoother = Smoother::default();
                 old.close(CloseCode::STALLED, MOVED_REASON, &mut self.traffic);
                 self.drop_formers(|_, _| true);

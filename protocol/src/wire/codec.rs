@@ -115,6 +115,13 @@ pub fn decode_finite_value<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireE
     decode_guarded(bytes, &Budget::new(bytes.len(), true))
 }
 
+/// A digest of the primitive types as which `T` reads `bytes`, or 0 if it cannot. Two types that give the same read the same values.
+#[doc(hidden)]
+pub fn reading_of<T: DeserializeOwned>(bytes: &[u8]) -> u64 {
+    let budget = Budget::new(bytes.len(), false);
+    decode_guarded::<T>(bytes, &budget).map_or(0, |_| budget.reading.get())
+}
+
 fn decode_guarded<T: DeserializeOwned>(bytes: &[u8], budget: &Budget) -> Result<T, WireError> {
     check_length(bytes.len(), VALUE_BYTES_MAX)?;
     // Without a limit, a string's length prefix alone can exhaust memory. The limit counts decoded

@@ -16,11 +16,13 @@ const EMPTY_ITEMS_MAX: usize = 1024;
 pub(super) struct Budget {
     items: Cell<usize>,
     must_be_finite: bool,
+    /// A digest of the primitive types that have been asked for, in their order.
+    pub(super) reading: Cell<u64>,
 }
 
 impl Budget {
     pub(super) fn new(bytes: usize, must_be_finite: bool) -> Self {
-        Self { items: Cell::new(bytes + EMPTY_ITEMS_MAX), must_be_finite }
+        Self { items: Cell::new(bytes + EMPTY_ITEMS_MAX), must_be_finite, reading: Cell::new(1) }
     }
 
     pub(super) fn guard<T>(&self, inner: T) -> Guard<'_, T> {
@@ -72,16 +74,30 @@ macro_rules! forward_deserialize {
     )*};
 }
 
+macro_rules! forward_primitives {
+    ($($method:ident = $code:literal)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+            // FNV-1a.
+            self.budget.reading.update(|it| (it ^ $code).wrapping_mul(0x100_0000_01b3));
+            let visitor = self.beside(visitor);
+            self.inner.$method(visitor)
+        }
+    )*};
+}
+
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
     type Error = D::Error;
 
+    // Digests of these codes are stored, so they cannot change.
+    forward_primitives!(
+        deserialize_bool = 2 deserialize_char = 3 deserialize_f32 = 4 deserialize_f64 = 5
+        deserialize_i8 = 6 deserialize_i16 = 7 deserialize_i32 = 8 deserialize_i64 = 9 deserialize_i128 = 10
+        deserialize_u8 = 11 deserialize_u16 = 12 deserialize_u32 = 13 deserialize_u64 = 14 deserialize_u128 = 15
+        deserialize_str = 16 deserialize_string = 16 deserialize_bytes = 17 deserialize_byte_buf = 17
+    );
     forward_deserialize!(true: deserialize_seq() deserialize_map());
     forward_deserialize!(false:
-        deserialize_any() deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
-        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
-        deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
-        deserialize_option() deserialize_unit() deserialize_identifier() deserialize_ignored_any()
+        deserialize_any() deserialize_option() deserialize_unit() deserialize_identifier() deserialize_ignored_any()
         deserialize_unit_struct(name: &'static str)
         deserialize_newtype_struct(name: &'static str)
         deserialize_tuple(len: usize)

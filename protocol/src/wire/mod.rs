@@ -23,7 +23,7 @@ pub use close::CloseCode;
 pub use codec::{
     FRAME_PREFIX_BYTES, Message, VALUE_BYTES_MAX, WireError, decode, decode_finite_value, decode_stored,
     decode_value, encode, encode_frame, encode_stored, encode_value, encode_within, encoded_bytes,
-    frame_bytes,
+    frame_bytes, reading_of,
 };
 pub use components::Components;
 pub use datagram::{

@@ -6,6 +6,7 @@
 //! batches. Whatever cannot be made up leaves a gap in the numbers, which the client reports.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{CloseCode, NOTICE_BYTES_MAX, decode_stored, encode_stored};
@@ -31,13 +32,24 @@ pub(super) struct Mailbox {
     /// That of the game, which the queue's notices are in.
     pub(super) version: u32,
     heard: Heard,
-    /// What the client had in view on the node that the player has left, and until when that counts.
-    former_view: (BTreeSet<BodyId>, u64),
+    /// What the client had in view on connections that have ended, each with the tick until which that counts.
+    former_view: BTreeMap<BodyId, u64>,
     /// Whether it was stored by a server that was stopping.
     is_parked: bool,
 }
 
 impl Mailbox {
+    /// Has these bodies count as seen from `ticks.start` until its end, while the client has no connection that shows them.
+    pub(super) fn keep_view(&mut self, bodies: impl Iterator<Item = BodyId>, ticks: Range<u64>) {
+        self.former_view.retain(|_, until_tick| ticks.start < *until_tick);
+        self.former_view.extend(bodies.map(|body| (body, ticks.end)));
+    }
+
+    /// A new connection will have brought what is in view by `tick`.
+    pub(super) fn end_former_view(&mut self, tick: u64) {
+        self.former_view.values_mut().for_each(|until_tick| *until_tick = tick.min(*until_tick));
+    }
+
     /// Says whether a batch is new to it.
     fn hear(
         &mut self,
@@ -144,11 +156,10 @@ impl Arena {
         for Notice { to, version, bytes } in &batch.notices {
             let mut tell = |(player, link, mailbox): &mut (PlayerId, Option<LinkId>, &mut Mailbox)| {
                 if let Recipients::Seeing(body) = *to {
-                    let (former_view, until_tick) = &mailbox.former_view;
                     let has_it =
                         link.and_then(|it| self.sessions.get(&it)).is_some_and(|it| it.feed.has(body))
-                            || (stage.universe.tick() < *until_tick && former_view.contains(&body));
-                    if !has_it || (self.host.hides(*player, body) && !stage.is_aboard(*player, body)) {
+                            || mailbox.former_view.get(&body).is_some_and(|&it| stage.universe.tick() < it);
+                    if !stage.is_aboard(*player, body) && (!has_it || self.host.hides(*player, body)) {
                         return;
                     }
                 }
@@ -173,11 +184,25 @@ impl Arena {
         }
     }
 
+    /// For as long as a seat can wait for its client.
+    pub(super) fn former_view_ticks(&self) -> Range<u64> {
+        let tick = self.universe().tick();
+        tick..tick + (self.limits.linger_s + RELAY_S) * self.hz()
+    }
+
+    /// Ends a session. Notices about what it had in view go on being kept for its player.
+    pub(super) fn remove_session(&mut self, link: LinkId) -> Option<PlayerId> {
+        let (session, ticks) = (self.sessions.remove(&link)?, self.former_view_ticks());
+        if let Some(mailbox) = self.seats.get_mut(&session.player).and_then(|it| it.mailbox.as_mut()) {
+            mailbox.keep_view(session.feed.bodies(), ticks);
+        }
+        Some(session.player)
+    }
+
     /// Sends a mailbox after its player, who has left for another node. `link` is their connection here.
     pub(super) fn send_mailbox(&mut self, player: PlayerId, mut mailbox: Mailbox, link: Option<LinkId>) {
         if let Some(session) = link.and_then(|it| self.sessions.get(&it)) {
-            mailbox.former_view =
-                (session.feed.bodies().collect(), self.universe().tick() + RELAY_S * self.hz());
+            mailbox.keep_view(session.feed.bodies(), self.former_view_ticks());
         }
         // If there is no room for the letter, the next node begins another series.
         let _ = self.host.handle(player, Happening::Mailbox(encode_stored(&mailbox).unwrap_or_default()));
@@ -186,10 +211,11 @@ impl Arena {
     /// Has the last checkpoint keep the mailboxes, for the next process.
     pub(crate) fn park_mailboxes(&mut self) {
         self.spread_notices();
-        let all: Vec<_> =
-            self.seats.iter_mut().filter_map(|(&player, it)| Some((player, it.mailbox.take()?))).collect();
-        all.into_iter()
-            .for_each(|(player, it)| self.send_mailbox(player, Mailbox { is_parked: true, ..it }, None));
+        let all =
+            self.seats.iter_mut().filter_map(|(&player, it)| Some((player, it.link, it.mailbox.take()?)));
+        for (player, link, mailbox) in all.collect::<Vec<_>>() {
+            self.send_mailbox(player, Mailbox { is_parked: true, ..mailbox }, link);
+        }
     }
 
     /// Gives seats the mailboxes that have come for them.
@@ -197,6 +223,7 @@ impl Arena {
         let (node, process) = (self.node(), self.notice_log.outgoing.process);
         for (player, bytes) in std::mem::take(&mut self.host.stage_mut().mailboxes) {
             let Ok(mut mailbox) = decode_stored::<Mailbox>(&bytes) else { continue };
+            let view_due_tick = self.universe().tick() + RELAY_S * self.hz();
             let Some(seat) = self.seats.get_mut(&player) else {
                 self.send_mailbox(player, mailbox, None);
                 continue;
@@ -206,6 +233,7 @@ impl Arena {
                 || mailbox.heard.get(&node).is_some_and(|it| it.0 == process);
             if seat.mailbox.is_none() && is_current && mailbox.version == self.host.stage().version_of(player)
             {
+                seat.link.iter().for_each(|_| mailbox.end_former_view(view_due_tick));
                 seat.mailbox = Some(mailbox);
                 self.catch_up(player);
             }

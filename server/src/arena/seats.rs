@@ -7,6 +7,7 @@ use stigma_protocol::{Helm, PlayerId};
 use stigma_zones::share::NodeId;
 
 use super::mailbox::Mailbox;
+use super::relay::RELAY_S;
 use super::session::Session;
 use super::{Arena, Dismissal, Effect, LinkId};
 use crate::game::{Error, Happening, player_id};
@@ -174,7 +175,7 @@ impl Arena {
             Some(_) => {
                 // The controls stay as they are. To centre them would turn a held key into a tap.
                 if let Some(old) = self.seats[&player].link {
-                    self.sessions.remove(&old);
+                    self.remove_session(old);
                     self.effects.push((old, Effect::Dismiss(replaced())));
                 }
             }
@@ -191,7 +192,9 @@ impl Arena {
         if is_same_client != Some(true) || self.host.stage().version_of(player) != version {
             self.host.handle(player, Happening::Client { key, version }).expect("the player is present");
         }
+        let view_due_tick = self.universe().tick() + RELAY_S * self.hz();
         let seat = self.seats.entry(player).or_insert(Seat::unattended(key, 0));
+        seat.mailbox.iter_mut().for_each(|it| it.end_former_view(view_due_tick));
         (seat.network, seat.link, seat.key) = (network, Some(link), key);
         if is_same_client.is_none() || seat.mailbox.as_ref().is_some_and(|it| it.version != version) {
             seat.mailbox = Some(self.notice_log.new_mailbox(version, self.host.stage().universe.tick()));
@@ -202,7 +205,7 @@ impl Arena {
     /// Ends a session. A player who `may_return` keeps their seat for a while, with their controls centred.
     pub(crate) fn handle_end(&mut self, link: LinkId, may_return: bool) {
         let is_relayed = self.relays.remove(&link).is_some();
-        let Some(Session { player, .. }) = self.sessions.remove(&link) else { return };
+        let Some(player) = self.remove_session(link) else { return };
         if is_relayed {
             // If that cannot be passed on, their seat there runs out.
             return drop((!may_return).then(|| self.host.handle(player, Happening::Leave)));

@@ -111,7 +111,10 @@ impl Archive {
         segments.retain(|it| it.last <= outbox.last_number);
         let oldest = segments.first().map_or(outbox.dropped_number, |it| it.after);
         if oldest > outbox.acknowledged_number() {
-            tracing::warn!(through = oldest, "events that were never acknowledged are not in this store");
+            tracing::warn!(
+                through = oldest,
+                "the oldest events are no longer in this store, so the backend cannot read them again"
+            );
         }
         let (segments, has_job, lost) = (Mutex::new(segments), AtomicBool::new(false), AtomicU64::new(0));
         Arc::new(Self { folder, bytes_max, segments, has_job, lost })

@@ -268,7 +268,7 @@ impl Keeper {
         self.health.check_ours()?;
         let help = match (is_written, is_durable) {
             (true, _) => return Ok(()),
-            (false, true) => "nothing is lost, but another build may not be able to replay the journal: start and stop it again before an upgrade".into(),
+            (false, true) => "nothing is lost, but the journal must be replayed: mend the cause, and give --replay-anyway if that takes a build which refuses it".into(),
             (false, false) => format!("all after tick {tick} is lost"),
         };
         Err(Error::Storage { why: self.health.fault().unwrap_or_default(), help })

@@ -11,6 +11,22 @@ fn pay(fleet: &Fleet, whose: &str, key: &str, coins: Value) -> Value {
     wait_for("an answer", || fleet.ctl(fleet.any(), &order).ok())
 }
 
+/// Takes her ship to whichever end of the belt that node has.
+fn bring_ada_to(fleet: &Fleet, name: &str) {
+    let nodes = fleet.ctl(name, "nodes").unwrap();
+    let node = nodes["nodes"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+    let x_m = if node["x_mm"][0].is_null() { -30_000 } else { 30_000 };
+    let order = format!("command {} --key trip --account ada", json!({"warp": x_m}));
+    wait_for("an answer", || fleet.ctl(name, &order).ok());
+    wait_until("her arrival", || {
+        fleet.ctl(name, "players").unwrap()["players"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["account"] == "ada")
+    });
+}
+
 #[test]
 fn builds_change_by_drains_both_ways_and_what_a_build_cannot_take_only_holds_a_drain_up() {
     let mut fleet = Fleet::new();
@@ -38,10 +54,14 @@ fn builds_change_by_drains_both_ways_and_what_a_build_cannot_take_only_holds_a_d
     fleet.start(&["n2"]);
     assert_eq!(pay(&fleet, "--account eve", "third", json!([3, 0]))["is_repeat"], true);
 
-    // Only its own build could replay its journal.
+    // The second build has another kind of purse, so it cannot repeat a payment that the first has made.
+    bring_ada_to(&fleet, "n1");
     let mut standby = fleet.standby("n1");
+    // So that the next is seconds away, and the payment is in the journal.
+    fleet.ctl("n1", "checkpoint").unwrap();
+    pay(&fleet, "--account ada", "fourth", json!(1));
     signal(&fleet.process("n1").child, Signal::STOP);
-    assert!(standby.wait().code() == Some(1) && standby.log().contains("may not repeat it exactly"));
+    assert!(standby.wait().code() == Some(1) && standby.log().contains("has come to another state"));
     signal(&fleet.process("n1").child, Signal::CONT);
     fleet.wait_until_whole();
     let standby = fleet.standby("n1");

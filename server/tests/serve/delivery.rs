@@ -92,6 +92,31 @@ fn through_lost_connections() {
 }
 
 #[test]
+fn taps_just_before_a_loss_and_during_it_count_once() {
+    let server = Cluster::of(&[bank(1)], DOCK);
+    let ada = Saver::join(server.url(0), "Ada".into()).client;
+    let tap = || [true, false].iter().for_each(|is_pressed| ada.set_input(is_pressed).unwrap());
+    for resumes in 1..=4 {
+        tap();
+        ada.reconnect();
+        tap();
+        wait_until("a resume", || ada.traffic().resumes == resumes && ada.inputs_unconfirmed() == 0);
+    }
+    // The answer to a message comes after all that those inputs have led to.
+    ada.send(&1_u32).unwrap();
+    wait_until("the answer", || !ada.take_notices::<u32>().is_empty());
+    assert_eq!(ada.player_state::<Taps>().map(|it| it.0), Some(8));
+}
+
+#[test]
+fn a_client_that_takes_over_a_seat_is_told_so() {
+    let server = Cluster::of(&[bank(1)], DOCK);
+    let [first, second] = [(); 2].map(|()| Saver::join(server.url(0), server.token_login("ada")));
+    assert!(!first.doubts().contains(&Doubt::SeatTakenOver));
+    assert_eq!(second.doubts(), [Doubt::SeatTakenOver]);
+}
+
+#[test]
 fn through_handoffs_with_the_client_there_or_away() {
     let cluster = Cluster::of(&[bank(1), bank(1)], DOCK);
     let mut ada = Saver::join(cluster.url(0), cluster.token_login("ada"));

@@ -7,9 +7,11 @@
  * - `messagesUndone`: the server has gone back to before `count` of the last messages that it had confirmed.
  * - `notice`: it has come, but the server has since gone back to before it.
  * - `noticesMissed`: some notices may not have come.
+ * - `seatTakenOver`: another client had this seat, as before a reload. The first notices may have come to that one too,
+ *   and some to neither.
  *
  * @typedef {{ kind: "message", message: unknown } | { kind: "messagesUndone", count: number }
- *   | { kind: "notice", notice: unknown } | { kind: "noticesMissed" }} Doubt
+ *   | { kind: "notice", notice: unknown } | { kind: "noticesMissed" } | { kind: "seatTakenOver" }} Doubt
  */
 
 /** Beyond this many that the game has not taken, the oldest make way. */

@@ -47,17 +47,23 @@ export class Inputs {
   }
 
   /**
-   * After a lost connection, only where the controls are counts.
+   * After a lost connection. If the seat was kept, the game gets each change of its own controls that it has missed, so
+   * that no tap is lost. Of the helm, only where it is now counts.
    *
    * @param {number} taken The number of the newest input that the game has had.
+   * @param {boolean} isSameStay
    * @param {number} tick
    */
-  startAgain(taken, tick) {
-    const held = { ...this.latest, tick, lagTicks: 0 };
+  startAgain(taken, isSameStay, tick) {
+    const held = this.latest;
+    const missed = isSameStay && this.#newest > taken ? this.unconfirmed.slice(taken - this.#newest) : [];
     this.#newest = this.#heard = taken;
     [this.#recent, this.confirmed, this.unconfirmed] = [[], CENTRED, []];
-    // Even centred controls are news to a server that has not noticed the loss.
-    if (!this.push(held) && taken > 0) this.#append(held);
+    for (const { own } of [...missed, held]) {
+      const input = { tick, lagTicks: 0, helm: held.helm, own };
+      // Even centred controls are news to a server that has not noticed the loss.
+      if (!this.push(input) && taken > 0 && this.unconfirmed.length === 0) this.#append(input);
+    }
   }
 
   /**

@@ -55,12 +55,11 @@ export class Messages {
     const isSameStay = this.#stay === stay;
     const hasGoneBack = isSameStay && messageNumber < this.#confirmed && !isHandoff;
     if (hasGoneBack) this.#doubts.push({ kind: "messagesUndone", count: this.#confirmed - messageNumber });
-    if (hasGoneBack || !isSameStay) {
+    // If the game has had more than were sent, another page has used these numbers under the same key.
+    if (hasGoneBack || !isSameStay || messageNumber > this.#newest) {
       this.#doubt(this.#sent.splice(0));
       this.#confirmed = messageNumber;
     }
-    // Another page with the same key has sent more.
-    if (messageNumber > this.#newest) [this.#sent, this.#confirmed] = [[], messageNumber];
     [this.#stay, this.#written] = [stay, Math.max(messageNumber, this.#confirmed)];
   }
 

@@ -274,11 +274,9 @@ export class Session {
     const { told } = next;
     const { tickRate, progress } = told.welcome;
     this.messages.takeUp(progress, this.isPlaying);
-    if (
-      this.isPlaying &&
-      old?.told?.welcome.tickRate === tickRate &&
-      old.told.welcome.progress.stay === progress.stay
-    ) {
+    if (told.welcome.isResumed && !old) this.doubts.push({ kind: "seatTakenOver" });
+    const isSameStay = old?.told?.welcome.progress.stay === progress.stay;
+    if (this.isPlaying && isSameStay && old?.told?.welcome.tickRate === tickRate) {
       // Nodes count the same ticks, and the clock takes out what little they differ by.
       [told.clock, old.told.clock] = [old.told.clock, told.clock];
       this.#inputs.carryOver(progress.inputNumber, Math.ceil(told.clock.ahead(nowMs)));
@@ -286,7 +284,7 @@ export class Session {
       Former.giveUp(this.#formers, [...told.replica.bodies.keys()], nowMs);
       this.#smoother.isStale = true;
     } else {
-      this.#inputs.startAgain(progress.inputNumber, Math.ceil(told.clock.ahead(nowMs)));
+      this.#inputs.startAgain(progress.inputNumber, isSameStay, Math.ceil(told.clock.ahead(nowMs)));
       this.#smoother = new Smoother();
       old?.close(CloseCode.STALLED, MOVED_REASON);
       this.#keepFormers([]);

@@ -11,6 +11,7 @@ import {
   encodeViews,
 } from "../../../server/web/client/encode.js";
 import { CloseCode, StigmaError } from "../../../server/web/client/index.js";
+import { Inputs } from "../../../server/web/client/inputs.js";
 import { Session } from "../../../server/web/client/session.js";
 import { FAR, FULL, TICK_MS, entry, schema, sight, update, welcome } from "./messages.js";
 
@@ -244,4 +245,29 @@ test("after a loss it asks other nodes for as long as they answer, and now and t
   stay.point(stay.dial("north"), "standby");
   stay.seat(stay.dial("standby"), 3);
   assert.ok(session.isPlaying);
+});
+
+test("a resume sends the taps that the game has missed, and only the newest helm", () => {
+  const inputs = new Inputs();
+  const press = (own, forward) =>
+    inputs.push({ tick: 1, lagTicks: 0, helm: { forward, left: 0, turn: 0 }, own: Uint8Array.of(own) });
+  [
+    [1, 0],
+    [0, 0],
+    [1, 0],
+    [1, 5],
+    [0, 9],
+  ].forEach(([own, forward]) => press(own, forward));
+  inputs.startAgain(2, true, 50);
+  const { inputNumber, inputs: sent } = inputs.report({ sights: 0, update: 0, missed: 0 });
+  assert.deepEqual(
+    [inputNumber, sent.map(({ own, helm }) => [own[0], helm.forward])],
+    [
+      4,
+      [
+        [1, 9],
+        [0, 9],
+      ],
+    ],
+  );
 });

@@ -2,7 +2,6 @@
 
 use hecs::{Entity, EntityBuilder, EntityRef, World};
 use stigma_protocol::schema::{DescribeError, Type, Types};
-use stigma_protocol::wire::decode_value;
 use stigma_protocol::{BodyId, Component};
 
 use super::{Holder, Packed};
@@ -20,6 +19,7 @@ pub(crate) struct Codec {
     /// In no promised order.
     pub pack_all: fn(&World, Visit),
     pub copy_all: fn(&World) -> Copied,
+    pub readable: fn(Packed) -> Result<Packed, Error>,
     pub unpack: fn(&Packed, &mut EntityBuilder) -> Result<(), Error>,
     pub remove: fn(&mut World, Entity) -> bool,
     pub read: Read,
@@ -40,29 +40,20 @@ impl Codec {
                 // A save that cannot be loaded would take the place of one that can.
                 Box::new(move || {
                     all.iter()
-                        .map(|(holder, it)| Ok((*holder, readable::<T>(Packed::unchecked(it)?)?)))
+                        .map(|(holder, it)| Ok((*holder, Packed::unchecked(it)?.readable::<T>()?)))
                         .collect()
                 })
             },
+            readable: Packed::readable::<T>,
             unpack: |packed, builder| packed.unpack::<T>().map(|value| _ = builder.add(value)),
             remove: |world, entity| world.remove_one::<T>(entity).is_ok(),
             read: |from| {
-                let packed = Packed::new(&erased_serde::deserialize::<T>(from)?);
-                packed.and_then(readable::<T>).map_err(serde::de::Error::custom)
+                Packed::new(&erased_serde::deserialize::<T>(from)?).map_err(serde::de::Error::custom)
             },
             show: |packed| Ok(Box::new(packed.unpack::<T>()?)),
             describe: Types::describe::<T>,
         }
     }
-}
-
-/// Refuses a value that does not come back from its own bytes, as with some of serde's attributes.
-fn readable<T: Component>(packed: Packed) -> Result<Packed, Error> {
-    let refuse = |why| {
-        let causes = "look for `skip_serializing_if`, `flatten`, `untagged`, `tag` or nesting over 128 deep";
-        Error::component(T::NAME, format!("its bytes cannot be read back ({why}); {causes}"))
-    };
-    decode_value::<T>(packed.bytes()).map_err(refuse).map(|_| packed)
 }
 
 fn each<T: Component>(world: &World, mut visit: impl FnMut(Holder, &T)) {

@@ -17,6 +17,7 @@ use crate::{Error, digest};
 
 pub(crate) use codec::{Codec, Copied};
 pub use layouts::Layouts;
+pub(crate) use layouts::Readings;
 pub use older::{Rewrite, Versions};
 pub(crate) use registry::is_reserved;
 pub use registry::{Audience, Registration, Registry};
@@ -75,10 +76,20 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// Checks a value with [`Component::validate`], and encodes it.
+    /// Checks a value with [`Component::validate`], and encodes it. It must come back from those bytes.
     pub fn new<T: Component>(value: &T) -> Result<Self, Error> {
         value.validate().map_err(|why| Error::component(T::NAME, why))?;
-        Self::unchecked(value)
+        Self::unchecked(value)?.readable::<T>()
+    }
+
+    /// Refuses a value that does not come back from its own bytes. Whatever stored it could not be loaded.
+    pub(crate) fn readable<T: Component>(self) -> Result<Self, Error> {
+        let refuse = |why| {
+            let causes =
+                "look for `skip_serializing_if`, `flatten`, `untagged`, `tag` or nesting over 128 deep";
+            Error::component(T::NAME, format!("its bytes cannot be read back ({why}); {causes}"))
+        };
+        decode_value::<T>(&self.bytes).map_err(refuse).map(|_| self)
     }
 
     /// For a value that is already in the universe, and must not be lost.

@@ -1,5 +1,7 @@
 //! Bytes that were stored with other fields under the same name and version.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use stigma_zones::save::{Draft, Restorer};
 use stigma_zones::*;
@@ -27,8 +29,12 @@ wallet!(Raised, 2, i64);
 
 /// What a build finds of 100,000 credits in a save, and in a stowed assembly.
 fn load<T: Component>(more: impl Fn(&mut Registry)) -> [Result<T, String>; 2] {
-    let mut old = with(Registry::new().add::<Wallet>(Audience::Nobody).clone());
-    let ship = old.spawn(ball(0).with_component(&Wallet { credits: 100_000 }).unwrap()).unwrap();
+    reload(Wallet { credits: 100_000 }, more)
+}
+
+fn reload<Old: Component, T: Component>(stored: Old, more: impl Fn(&mut Registry)) -> [Result<T, String>; 2] {
+    let mut old = with(Registry::new().add::<Old>(Audience::Nobody).clone());
+    let ship = old.spawn(ball(0).with_component(&stored).unwrap()).unwrap();
     let mut registry = Registry::new();
     more(registry.add::<T>(Audience::Nobody));
 
@@ -65,7 +71,36 @@ fn a_renamed_type_and_an_upgrade_load() {
 }
 
 #[test]
-fn a_save_that_could_not_be_loaded_is_not_written() {
+fn a_number_behind_a_validated_id_is_checked_too() {
+    #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+    #[serde(try_from = "String")]
+    struct Item(String);
+    impl TryFrom<String> for Item {
+        type Error = &'static str;
+        fn try_from(name: String) -> Result<Self, Self::Error> {
+            if name == "ore" { Ok(Self(name)) } else { Err("there is no such item") }
+        }
+    }
+    wallet!(Hold, 1, BTreeMap<Item, u64>);
+    wallet!(SameHold, 1, BTreeMap<Item, u64>);
+    wallet!(SignedHold, 1, BTreeMap<Item, i64>);
+    wallet!(Pair, 1, (Item, u64));
+    wallet!(SignedPair, 1, (Item, i64));
+
+    let ore = || Item("ore".into());
+    let hold = || Hold { credits: [(ore(), 100_000)].into() };
+    assert!(
+        reload::<_, SameHold>(hold(), |_| {}).iter().all(|it| it.as_ref().unwrap().credits == hold().credits)
+    );
+    let maps = reload::<_, SignedHold>(hold(), |_| {}).map(Result::unwrap_err);
+    let pairs = reload::<_, SignedPair>(Pair { credits: (ore(), 100_000) }, |_| {}).map(Result::unwrap_err);
+    for error in maps.into_iter().chain(pairs) {
+        assert!(error.contains("`wallet`") && error.contains("VERSION is still 1"), "{error}");
+    }
+}
+
+#[test]
+fn a_value_that_could_not_be_read_back_is_neither_stored_nor_handed_on() {
     #[derive(Clone, Serialize, Deserialize)]
     struct Title {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,4 +117,11 @@ fn a_save_that_could_not_be_loaded_is_not_written() {
     assert!(save(Some("Captain".into())).is_ok());
     let error = save(None).unwrap_err();
     assert!(error.contains("`title`") && error.contains("skip_serializing_if"), "{error}");
+    assert_eq!(universe.set_timer(Holder::Node, 5, &Title { text: None }).unwrap_err().to_string(), error);
+
+    let body = universe.spawn(ball(0)).unwrap();
+    universe.insert(body, Title { text: None }).unwrap();
+    let moved = share::Move { bodies: vec![body], ..share::Move::default() };
+    assert_eq!(universe.depart(&moved, usize::MAX).err().unwrap().to_string(), error);
+    assert!(universe.holds(body));
 }

@@ -95,3 +95,20 @@ fn a_token_that_is_refused_resumes_its_own_seat_and_nothing_else() {
     );
     assert_eq!(table.player(own), table.player(0));
 }
+
+#[test]
+fn a_client_that_is_away_is_told_of_what_it_had_in_view_and_of_no_more() {
+    let rocks =
+        "body = [{ shape.circle = 1, position = [0, 90] }, { shape.circle = 1, position = ['1 au', 0] }]";
+    let mut table = Table::with_one_player(&format!("{rocks}\n{SHIP}"));
+    let other = table.join();
+    table.run(32);
+    table.arena.handle_end(LinkId(0), true);
+    table.order(other, &Order::TellSeeing(BodyId(1), "near".into()));
+    table.order(other, &Order::TellSeeing(BodyId(2), "far".into()));
+    table.run(8);
+    let back = table.resume();
+    table.order(other, &Order::TellSeeing(BodyId(1), "before its first sight".into()));
+    table.run(16);
+    assert_eq!(table.peers[back].notices, ["near", "before its first sight"]);
+}

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, Motion};
 
 use super::{Extra, Head, Piece, Quality, SavedJoint, SavedRemains};
-use crate::component::Copied;
+use crate::component::{Copied, Layouts};
 use crate::drive::Drive;
 use crate::geometry::Hull;
 use crate::matter::{Matter, Presence};
@@ -73,6 +73,7 @@ impl Draft {
 /// All of a universe at one tick, apart from it.
 pub struct Snapshot {
     pub(super) clock: Clock,
+    pub(super) layouts: Layouts,
     /// What comes before the bodies, and what comes after the zones.
     pub(super) first: Vec<Piece>,
     pub(super) last: Vec<Piece>,
@@ -149,6 +150,7 @@ impl Universe {
         let kinds = self.registry.components().iter();
         Snapshot {
             clock: self.clock,
+            layouts: self.registry.layouts().clone(),
             first: [Piece::Head(head), Piece::Layouts(self.registry.layouts().clone())]
                 .into_iter()
                 .chain(pieces(self.players.keys().copied(), Piece::Players))

@@ -16,6 +16,7 @@ use stigma_protocol::{Angle, BodyId, Motion, PlayerId, Shape};
 
 use super::share::{Ghost, NodeId};
 use crate::actor::Pair;
+use crate::component::Readings;
 use crate::drive::Drive;
 use crate::impact::Exit;
 use crate::joint::Joint;
@@ -68,6 +69,8 @@ pub(super) enum Piece {
     Layouts(Layouts),
     /// The ghosts with components that could not be read.
     Unreadable(Vec<BodyId>),
+    /// Those of the game's values in the next piece.
+    Readings(Readings),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -155,6 +158,12 @@ impl Piece {
             Self::Remains(all) => all.iter_mut().flat_map(|it| &mut it.components).for_each(rewrite),
             _ => {}
         }
+    }
+
+    fn readings(&mut self, build: &Layouts) -> Readings {
+        let mut readings = Readings::default();
+        self.rewrite(&mut |value| readings.add(build, value));
+        readings
     }
 }
 

@@ -9,6 +9,7 @@ use stigma_protocol::{BodyId, Motion};
 use super::plain::Plain;
 use super::{Extra, Head, Material, Piece, Quality, SavedJoint};
 use crate::broadphase::Unit;
+use crate::component::Readings;
 use crate::error::require;
 use crate::joint::Joint;
 use crate::matter::{Berth, Matter, Presence};
@@ -29,6 +30,8 @@ pub struct Restorer {
     bodies_expected: u64,
     /// Whether its universe is in use, and what changes in it is news.
     is_adding: bool,
+    /// Those of the next piece.
+    readings: Option<Readings>,
 }
 
 /// A universe that has come back.
@@ -98,6 +101,7 @@ impl Restorer {
         Ok(Self {
             bodies_expected: stats.bodies,
             is_adding: false,
+            readings: None,
             ..Self::adding_to(universe, &engine, reactions)
         })
     }
@@ -112,6 +116,7 @@ impl Restorer {
             last_body: BodyId(0),
             bodies_expected: 0,
             is_adding: true,
+            readings: None,
         }
     }
 
@@ -129,7 +134,11 @@ impl Restorer {
 
     /// Takes the next piece.
     pub fn take(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        self.take_piece(decode(bytes)?)?;
+        let mut piece: Piece = decode(bytes)?;
+        if let Some(stored) = self.readings.take() {
+            piece.readings(self.restored.universe.registry.layouts()).check(&stored)?;
+        }
+        self.take_piece(piece)?;
         self.restored.universe.changes.clear();
         Ok(())
     }
@@ -155,6 +164,7 @@ impl Restorer {
                 }
             }
             Piece::Layouts(stored) => universe.registry.layouts().check(&stored)?,
+            Piece::Readings(stored) => self.readings = Some(stored),
             Piece::Unreadable(ids) => ids.into_iter().for_each(|id| universe.set_unreadable(id, true)),
             Piece::Head(_) => return Err(Error::unreadable("it has two heads")),
             Piece::Players(players) => players.into_iter().for_each(|id| _ = universe.add_player(id)),

@@ -27,6 +27,10 @@ impl Snapshot {
     ) -> Result<(), E> {
         let emit: Emit<E> = &mut |mut piece| {
             rewrite.iter_mut().for_each(|rewrite| piece.rewrite(rewrite));
+            let readings = piece.readings(&self.layouts);
+            if !readings.is_empty() {
+                take(&encode(&Piece::Readings(readings))?)?;
+            }
             take(&encode(&piece)?)
         };
         let (stale, drafted) = &self.stale;

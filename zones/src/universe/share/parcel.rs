@@ -97,6 +97,13 @@ impl Universe {
     #[doc(hidden)]
     pub fn depart(&mut self, moved: &Move, bytes_max: usize) -> Result<Parcel, Error> {
         let parcel = self.pack(moved)?;
+        // No node could take it, this one included, and bytes cannot be mended by a later build.
+        let players = moved.players.iter().map(|&id| Holder::from(id));
+        for holder in players.chain(moved.bodies.iter().map(|&id| id.into())) {
+            for (index, kind) in self.registry.components().iter().enumerate() {
+                self.packed(holder, index)?.map(kind.codec.readable).transpose()?;
+            }
+        }
         require(encoded_bytes(&parcel) <= bytes_max, "what moves", "small enough for one parcel")?;
         self.let_go(&moved.bodies.iter().map(|&id| (id, moved.to)).collect::<Vec<_>>(), &moved.players);
         Ok(parcel)
