@@ -304,7 +304,11 @@ impl<G: Game> Host for Running<G> {
 
     fn cross(&mut self, crossing: Crossing) -> Result<Crossed, Error> {
         self.world.stage.record(|| Entry::Crossing(crossing.clone()));
-        let mut crossed = self.world.stage.cross(crossing)?;
+        let is_departure = matches!(crossing, Crossing::Depart { .. });
+        let mut crossed = self.world.stage.cross(crossing).inspect_err(|_| {
+            // A refused one has changed nothing. A mended build would replay it as a parcel that was never sent.
+            self.world.stage.journal.iter_mut().filter(|_| is_departure).for_each(|it| _ = it.pop());
+        })?;
         match crossed.delivery.take() {
             Some(Delivery::Happening(player, happening)) => {
                 // Its client is not here to be sent away for it.

@@ -120,6 +120,22 @@ fn copies_at_one_tick_agree_though_a_node_is_slow_or_paused() {
 }
 
 #[test]
+fn a_departure_that_is_refused_is_not_journalled() {
+    let mut cluster = Cluster::calm(Source::Text("universe.tick_rate = 20"));
+    run_for(&mut cluster, 500, |_| {});
+    let (host, to) = (&mut cluster.nodes[0].host, stigma_zones::share::NodeId(1));
+    let entries = host.stage().journal.as_ref().unwrap().len();
+    let moved =
+        stigma_zones::share::Move { to, players: vec![stigma_protocol::PlayerId(7)], ..Default::default() }
+            .into();
+    assert!(
+        host.cross(crate::game::Crossing::Depart { moved, watchers: Default::default(), stay_ticks: 0 })
+            .is_err()
+    );
+    assert_eq!(host.stage().journal.as_ref().unwrap().len(), entries);
+}
+
+#[test]
 fn a_letter_that_a_build_cannot_read_waits_for_one_that_can() {
     let mut cluster = Cluster::calm(Source::Text(
         "universe.tick_rate = 20\nbody = [{ shape.circle = 1, position = [500, -500] }]",
