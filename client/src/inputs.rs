@@ -52,7 +52,9 @@ impl Inputs {
         let held = self.latest().clone();
         let missed = if is_same_stay { self.newest.saturating_sub(taken) as usize } else { 0 };
         let skipped = self.unconfirmed.len().saturating_sub(missed);
-        let mut owns: Vec<_> = self.on_the_way().skip(skipped).map(|it| it.own.clone()).collect();
+        let had = self.on_the_way().take(skipped).last().unwrap_or(&self.confirmed);
+        let changes = self.on_the_way().skip(skipped).skip_while(|it| it.own == had.own);
+        let mut owns: Vec<_> = changes.map(|it| it.own.clone()).collect();
         owns.push(held.own.clone());
         owns.dedup();
         *self = Self {
@@ -156,6 +158,18 @@ mod tests {
         let report = inputs.report(Receipt::default());
         assert_eq!((report.input_number, report.inputs), (4, [2, 3, 4].map(input).into()));
         assert_eq!(inputs.on_the_way().len(), 1, "prediction replays only what no node has confirmed");
+    }
+
+    #[test]
+    fn a_resume_sends_the_taps_that_were_missed_and_none_that_the_game_has_had() {
+        let (mut inputs, now) = (Inputs::default(), Instant::now());
+        for (tick, own) in [(1, 1), (2, 1), (3, 0), (4, 1), (5, 1), (6, 0)] {
+            inputs.push(Input { own: vec![own], ..input(tick) }, now);
+        }
+        inputs.start_again(1, true, 106, now);
+        let report = inputs.report(Receipt::default());
+        let expected = [0, 1, 0].map(|own| Input { own: vec![own], ..input(106) });
+        assert_eq!((report.input_number, report.inputs), (4, expected.into()));
     }
 
     #[test]

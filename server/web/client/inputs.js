@@ -56,7 +56,9 @@ export class Inputs {
    */
   startAgain(taken, isSameStay, tick) {
     const held = this.latest;
-    const missed = isSameStay && this.#newest > taken ? this.unconfirmed.slice(taken - this.#newest) : [];
+    const missed = isSameStay && this.#newest > taken ? this.unconfirmed.splice(taken - this.#newest) : [];
+    const firstChange = missed.findIndex(({ own }) => !areEqual(own, this.latest.own));
+    missed.splice(0, firstChange < 0 ? missed.length : firstChange);
     this.#newest = this.#heard = taken;
     [this.#recent, this.confirmed, this.unconfirmed] = [[], CENTRED, []];
     for (const { own } of [...missed, held]) {

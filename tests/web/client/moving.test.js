@@ -247,27 +247,13 @@ test("after a loss it asks other nodes for as long as they answer, and now and t
   assert.ok(session.isPlaying);
 });
 
-test("a resume sends the taps that the game has missed, and only the newest helm", () => {
+test("a resume sends the taps that were missed and none that the game has had, with the newest helm", () => {
   const inputs = new Inputs();
-  const press = (own, forward) =>
+  for (const [forward, own] of [1, 1, 0, 1, 1, 0].entries()) {
     inputs.push({ tick: 1, lagTicks: 0, helm: { forward, left: 0, turn: 0 }, own: Uint8Array.of(own) });
-  [
-    [1, 0],
-    [0, 0],
-    [1, 0],
-    [1, 5],
-    [0, 9],
-  ].forEach(([own, forward]) => press(own, forward));
-  inputs.startAgain(2, true, 50);
+  }
+  inputs.startAgain(1, true, 50);
   const { inputNumber, inputs: sent } = inputs.report({ sights: 0, update: 0, missed: 0 });
-  assert.deepEqual(
-    [inputNumber, sent.map(({ own, helm }) => [own[0], helm.forward])],
-    [
-      4,
-      [
-        [1, 9],
-        [0, 9],
-      ],
-    ],
-  );
+  assert.deepEqual([inputNumber, sent.map(({ own }) => own[0])], [4, [0, 1, 0]]);
+  assert.ok(sent.every(({ helm }) => helm.forward === 5));
 });
