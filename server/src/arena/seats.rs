@@ -263,7 +263,21 @@ fn refusal(error: Error) -> Dismissal {
         Error::Hook { source, .. } if matches!(source.downcast_ref(), Some(Error::NoRoom)) => {
             Dismissal::new(CloseCode::FULL, "there is no room for another ship")
         }
+        Error::Hook { source, .. } if matches!(source.downcast_ref(), Some(Error::RegionDown)) => {
+            Dismissal::new(CloseCode::UNAVAILABLE, source)
+        }
         Error::Hook { source, .. } => Dismissal::new(CloseCode::DISMISSED, source),
         other => Dismissal::new(CloseCode::DISMISSED, other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_join_that_needs_a_node_which_is_down_can_be_tried_again() {
+        let error = Error::Hook { hook: "joined", tick: 0, source: Error::RegionDown.into() };
+        assert_eq!(refusal(error).code, CloseCode::UNAVAILABLE);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use stigma_client::{Client, Login, Status};
+use stigma_client::{Client, CloseCode, Error, Login, Status};
 use stigma_client_sim::{Bot, Shuttler};
 
 use crate::server::{wait_for, wait_until};
@@ -21,7 +21,14 @@ pub(crate) struct Bots {
 
 impl Bots {
     pub(crate) fn new(url: &str, logins: impl Iterator<Item = Login>) -> Self {
-        let clients = Arc::new(logins.map(|login| Client::connect(url, login).unwrap()).collect::<Vec<_>>());
+        // On a busy machine, a node that is being given its first bodies may count as down for a moment.
+        let join = |login: Login| {
+            wait_for("a seat", || match Client::connect(url, login.clone()) {
+                Err(Error::Closed { code: CloseCode::UNAVAILABLE, .. }) => None,
+                outcome => Some(outcome.unwrap()),
+            })
+        };
+        let clients = Arc::new(logins.map(join).collect::<Vec<_>>());
         let ships = clients.iter().map(|client| wait_for("a ship", || client.ship_at(0)).id.0).collect();
         let (start, must_stop) = (Instant::now(), Arc::new(AtomicBool::new(false)));
         let answered = Arc::new(Mutex::new(vec![start; clients.len()]));
