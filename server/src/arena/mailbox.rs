@@ -14,7 +14,6 @@ use stigma_protocol::{BodyId, PlayerId};
 use stigma_zones::share::NodeId;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::relay::RELAY_S;
 use super::{Arena, Dismissal, LinkId};
 use crate::game::{Happening, Notice, NoticeBatch, Recipients};
 use crate::replication::NoticeQueue;
@@ -186,8 +185,7 @@ impl Arena {
 
     /// For as long as a seat can wait for its client.
     pub(super) fn former_view_ticks(&self) -> Range<u64> {
-        let tick = self.universe().tick();
-        tick..tick + (self.limits.linger_s + RELAY_S) * self.hz()
+        self.universe().tick()..self.relay_end_tick() + self.limits.linger_s * self.hz()
     }
 
     /// Ends a session. Notices about what it had in view go on being kept for its player.
@@ -223,7 +221,7 @@ impl Arena {
         let (node, process) = (self.node(), self.notice_log.outgoing.process);
         for (player, bytes) in std::mem::take(&mut self.host.stage_mut().mailboxes) {
             let Ok(mut mailbox) = decode_stored::<Mailbox>(&bytes) else { continue };
-            let view_due_tick = self.universe().tick() + RELAY_S * self.hz();
+            let view_due_tick = self.relay_end_tick();
             let Some(seat) = self.seats.get_mut(&player) else {
                 self.send_mailbox(player, mailbox, None);
                 continue;

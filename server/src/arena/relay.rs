@@ -11,7 +11,7 @@ use super::{Arena, Dismissal, Effect, LinkId};
 use crate::game::Standing;
 
 /// How long a connection outlasts its player's leaving for another node.
-pub(super) const RELAY_S: u64 = 5;
+const RELAY_S: u64 = 5;
 
 /// A connection whose player is another node's.
 pub(super) struct Relay {
@@ -32,7 +32,8 @@ impl Arena {
             if self.host.stage().present.contains(&player) {
                 self.seat_arrival(player, until_tick);
             } else if let Some(Seat { link, key, mailbox, .. }) = self.seats.remove(&player) {
-                let relay = Relay { player: Some(player), key, until_tick: tick + RELAY_S * hz, told: None };
+                let relay =
+                    Relay { player: Some(player), key, until_tick: self.relay_end_tick(), told: None };
                 self.relays.extend(link.map(|link| (link, relay)));
                 self.departed.retain(|_, it| tick < it.1);
                 self.departed.insert(key, (player, until_tick + RELAY_S * hz));
@@ -57,6 +58,11 @@ impl Arena {
         }
     }
 
+    /// The tick by which a client that changes connections now will have done so.
+    pub(super) fn relay_end_tick(&self) -> u64 {
+        self.universe().tick() + RELAY_S * self.hz()
+    }
+
     fn seat_arrival(&mut self, player: PlayerId, until_tick: u64) {
         let key = self.host.stage().key_of(player).unwrap_or_default();
         // They may be back before their client has gone.
@@ -65,7 +71,7 @@ impl Arena {
             .extract_if(.., |_, it| (it.player, it.key) == (Some(player), key))
             .last()
             .map(|it| it.0);
-        let mailbox_due_tick = self.universe().tick() + RELAY_S * self.hz();
+        let mailbox_due_tick = self.relay_end_tick();
         self.seats.entry(player).or_insert(Seat {
             link,
             mailbox_due_tick,
@@ -129,7 +135,7 @@ impl Arena {
     }
 
     pub(super) fn redirect(&mut self, link: LinkId, door: Discovery) {
-        let until_tick = self.universe().tick() + RELAY_S * self.hz();
+        let until_tick = self.relay_end_tick();
         self.relays.insert(link, Relay { player: None, key: 0, until_tick, told: None });
         self.effects.push((link, Effect::Message(ServerMessage::Elsewhere(door))));
     }

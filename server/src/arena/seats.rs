@@ -7,7 +7,6 @@ use stigma_protocol::{Helm, PlayerId};
 use stigma_zones::share::NodeId;
 
 use super::mailbox::Mailbox;
-use super::relay::RELAY_S;
 use super::session::Session;
 use super::{Arena, Dismissal, Effect, LinkId};
 use crate::game::{Error, Happening, player_id};
@@ -192,7 +191,7 @@ impl Arena {
         if is_same_client != Some(true) || self.host.stage().version_of(player) != version {
             self.host.handle(player, Happening::Client { key, version }).expect("the player is present");
         }
-        let view_due_tick = self.universe().tick() + RELAY_S * self.hz();
+        let view_due_tick = self.relay_end_tick();
         let seat = self.seats.entry(player).or_insert(Seat::unattended(key, 0));
         seat.mailbox.iter_mut().for_each(|it| it.end_former_view(view_due_tick));
         (seat.network, seat.link, seat.key) = (network, Some(link), key);

@@ -16,8 +16,6 @@ const JSON_BYTES_MAX: usize = 16 << 10;
 const UNFILED_BYTES_MAX: usize = 8 << 20;
 /// The newest are kept in memory and in each checkpoint. Older ones go to the archive, unless they are acknowledged.
 const RECENT_BYTES: usize = 32 << 20;
-/// What may wait for an archive that is failing, or where there is none.
-const HELD_BYTES_MAX: usize = 256 << 20;
 /// About how much goes to the archive at a time.
 const SPILL_BYTES: usize = 4 << 20;
 /// A copy of an outbox shares its pages.
@@ -67,7 +65,8 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
-    pub(crate) const BYTES_MAX: usize = HELD_BYTES_MAX;
+    /// What may wait for an archive that is failing, or where there is none.
+    pub(crate) const BYTES_MAX: usize = 256 << 20;
 
     pub(crate) fn push(&mut self, emitted: Emitted) {
         (self.last_number, self.bytes) = (emitted.number, self.bytes.saturating_add(emitted.memory_bytes()));
@@ -112,7 +111,7 @@ impl Outbox {
     /// Drops the old ones that are acknowledged, and any for which there is no room. Gives how many are lost by that.
     pub(crate) fn trim(&mut self) -> u64 {
         let may_go = |it: &Self, last_number| {
-            it.bytes > if last_number <= it.acknowledged_number { RECENT_BYTES } else { HELD_BYTES_MAX }
+            it.bytes > if last_number <= it.acknowledged_number { RECENT_BYTES } else { Self::BYTES_MAX }
         };
         std::iter::from_fn(|| self.drop_page(may_go)).sum()
     }

@@ -28,24 +28,16 @@ pub(super) struct Rules {
 }
 
 impl Rules {
-    /// Those of a key that has none of its own.
-    pub(super) fn common(rules: &TokenRules, game: &str) -> Self {
-        let TokenRules { audiences, issuer, account_claim, name_claim } = rules.clone();
+    /// `common` holds where the key has no rule of its own.
+    pub(super) fn of(key: &TokenKey, common: &TokenRules, game: &str) -> Self {
+        let TokenRules { audiences, issuer, account_claim, name_claim } = key.rules.or(common);
         Self {
             audiences: if audiences.is_empty() { vec![game.into()] } else { audiences },
-            requires_audience: true,
+            requires_audience: key.requires_audience,
             issuer,
             account_claim: account_claim.unwrap_or_else(|| "sub".into()),
             name_claim: name_claim.unwrap_or_else(|| "name".into()),
-            account_prefix: None,
-        }
-    }
-
-    pub(super) fn of(key: &TokenKey, common: &TokenRules, game: &str) -> Self {
-        Self {
-            requires_audience: key.requires_audience,
             account_prefix: key.account_prefix.clone(),
-            ..Self::common(&key.rules.or(common), game)
         }
     }
 
