@@ -8,6 +8,7 @@ use quinn::crypto::rustls::QuicServerConfig;
 use quinn::{
     AckFrequencyConfig, Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime, TransportConfig,
 };
+use quinn_proto::RandomConnectionIdGenerator;
 use stigma_protocol::wire::{ALPN, Message, Update};
 use tokio::time::timeout;
 
@@ -43,7 +44,11 @@ pub(super) fn endpoint(
         .max_incoming(ARRIVALS_MAX + HANDSHAKES_MAX)
         .incoming_buffer_size(16 << 10)
         .incoming_buffer_size_total(4 << 20);
-    Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))
+    // quinn's own ids have only 24 random bits, and it does not check that the one in a Retry is free. A newcomer who is
+    // given another connection's is never answered.
+    let mut ids = EndpointConfig::default();
+    ids.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(8)));
+    Endpoint::new(ids, Some(config), socket, Arc::new(TokioRuntime))
         .map_err(|error| Error::start("start QUIC", error))
 }
 
