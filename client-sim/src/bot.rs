@@ -29,17 +29,17 @@ impl<F: FnMut(&Client, Duration)> Bot for F {
 
 /// Makes a bot move its controls about four times a second, as a busy player would.
 #[derive(Clone, Debug)]
-struct Reflexes {
+struct MoveTimer {
     random: Pcg64,
     next_move: Duration,
 }
 
-impl Reflexes {
+impl MoveTimer {
     fn new(seed: u64) -> Self {
         Self { random: Pcg64::seed_from_u64(seed), next_move: Duration::ZERO }
     }
 
-    fn are_ready(&mut self, elapsed: Duration) -> bool {
+    fn is_due(&mut self, elapsed: Duration) -> bool {
         let is_time = elapsed >= self.next_move;
         if is_time {
             self.next_move = elapsed + Duration::from_millis(self.random.random_range(100..400));
@@ -51,18 +51,18 @@ impl Reflexes {
 /// Moves its helm at random. Its thrust has no lasting direction, so it strays slowly from where it
 /// would have coasted.
 #[derive(Clone, Debug)]
-pub struct Wanderer(Reflexes);
+pub struct Wanderer(MoveTimer);
 
 impl Wanderer {
     /// The same seed gives the same moves.
     pub fn new(seed: u64) -> Self {
-        Self(Reflexes::new(seed))
+        Self(MoveTimer::new(seed))
     }
 }
 
 impl Bot for Wanderer {
     fn act(&mut self, client: &Client, elapsed: Duration) {
-        if self.0.are_ready(elapsed) {
+        if self.0.is_due(elapsed) {
             let [forward, left, turn] = [1.0, 0.3, 1.0].map(|most| self.0.random.random_range(-most..=most));
             client.steer(Helm::new(forward, left, turn));
         }
@@ -72,7 +72,7 @@ impl Bot for Wanderer {
 /// Picks the nearest other ship every few seconds, circles it with its nose on it, and pulls the trigger when it is aimed.
 #[derive(Clone, Debug)]
 pub struct Dogfighter {
-    reflexes: Reflexes,
+    timer: MoveTimer,
     trigger: fn(&Client, bool),
     prey: Option<BodyId>,
 }
@@ -80,14 +80,14 @@ pub struct Dogfighter {
 impl Dogfighter {
     /// `trigger` sets the game's own input to firing or not.
     pub fn new(seed: u64, trigger: fn(&Client, bool)) -> Self {
-        Self { reflexes: Reflexes::new(seed), trigger, prey: None }
+        Self { timer: MoveTimer::new(seed), trigger, prey: None }
     }
 }
 
 impl Bot for Dogfighter {
     fn act(&mut self, client: &Client, elapsed: Duration) {
         let tick = client.tick();
-        let Some(own) = self.reflexes.are_ready(elapsed).then(|| client.ship_at(tick)).flatten() else {
+        let Some(own) = self.timer.is_due(elapsed).then(|| client.ship_at(tick)).flatten() else {
             return;
         };
         let is_ship = |body: &SeenBody| {
@@ -101,10 +101,10 @@ impl Bot for Dogfighter {
             let ships = client.bodies_at(tick).into_iter().filter(is_ship);
             ships.min_by(|a, b| to_m(a).length_squared().total_cmp(&to_m(b).length_squared()))
         };
-        let kept = self.prey.filter(|_| self.reflexes.random.random_bool(0.9));
+        let kept = self.prey.filter(|_| self.timer.random.random_bool(0.9));
         let prey = kept.and_then(|id| client.body_at(id, tick)).or_else(nearest);
         self.prey = prey.as_ref().map(|prey| prey.id);
-        let circling_m_s = self.reflexes.random.random_range(-5.0..15.0);
+        let circling_m_s = self.timer.random.random_range(-5.0..15.0);
         pursue(
             client,
             &own.motion,
@@ -120,10 +120,16 @@ impl Bot for Dogfighter {
 /// Flies to where the first of its flock is, which just coasts.
 #[derive(Clone, Debug)]
 pub struct Converger {
-    reflexes: Reflexes,
+    timer: MoveTimer,
     is_first: bool,
-    /// The first one's motion, and its tick.
-    goal: Arc<Mutex<Option<(u64, Motion)>>>,
+    goal: Arc<Mutex<Option<Goal>>>,
+}
+
+/// The motion of a flock's first ship at some tick.
+#[derive(Clone, Copy, Debug)]
+struct Goal {
+    tick: u64,
+    motion: Motion,
 }
 
 impl Converger {
@@ -131,7 +137,7 @@ impl Converger {
     pub fn flock(seed: u64) -> impl FnMut(usize) -> Self {
         let goal = Arc::default();
         move |number| Self {
-            reflexes: Reflexes::new(seed + number as u64),
+            timer: MoveTimer::new(seed + number as u64),
             is_first: number == 0,
             goal: Arc::clone(&goal),
         }
@@ -141,14 +147,14 @@ impl Converger {
 impl Bot for Converger {
     fn act(&mut self, client: &Client, elapsed: Duration) {
         let tick = client.tick();
-        let Some(own) = self.reflexes.are_ready(elapsed).then(|| client.ship_at(tick)).flatten() else {
+        let Some(own) = self.timer.is_due(elapsed).then(|| client.ship_at(tick)).flatten() else {
             return;
         };
         let mut goal = self.goal.lock().unwrap_or_else(PoisonError::into_inner);
         if self.is_first {
-            *goal = Some((tick, own.motion));
-        } else if let Some(((then, motion), rate)) = goal.zip(client.tick_rate()) {
-            let circling_m_s = self.reflexes.random.random_range(-2.0..2.0);
+            *goal = Some(Goal { tick, motion: own.motion });
+        } else if let Some((Goal { tick: then, motion }, rate)) = goal.zip(client.tick_rate()) {
+            let circling_m_s = self.timer.random.random_range(-2.0..2.0);
             pursue(client, &own.motion, &motion.coasted(then, tick, rate), 0.0, circling_m_s);
         }
     }
@@ -159,28 +165,35 @@ impl Bot for Converger {
 /// Its engine is never off, so the server has a correction for it on every turn.
 #[derive(Clone, Debug)]
 pub struct Shuttler {
-    reflexes: Reflexes,
-    /// The x at which it is to turn next, and the velocity along y that it keeps.
-    course: Option<(f64, f64)>,
+    timer: MoveTimer,
+    course: Option<Course>,
+}
+
+#[derive(Clone, Debug)]
+struct Course {
+    /// The x at which it is to turn next.
+    goal_m: f64,
+    /// The velocity along y that it keeps.
+    along_m_s: f64,
 }
 
 impl Shuttler {
     /// The same seed gives the same moves.
     pub fn new(seed: u64) -> Self {
-        Self { reflexes: Reflexes::new(seed), course: None }
+        Self { timer: MoveTimer::new(seed), course: None }
     }
 }
 
 impl Bot for Shuttler {
     fn act(&mut self, client: &Client, elapsed: Duration) {
-        let Some(own) = self.reflexes.are_ready(elapsed).then(|| client.ship_at(client.tick())).flatten()
-        else {
+        let Some(own) = self.timer.is_due(elapsed).then(|| client.ship_at(client.tick())).flatten() else {
             return;
         };
         let handling = client.handling().unwrap_or_default();
         let (x_m, velocity_m_s) =
             (own.motion.position_mm.x as f64 / 1e3, own.motion.velocity_mm_s.as_dvec2() / 1e3);
-        let (goal_m, along_m_s) = self.course.get_or_insert((-SHUTTLE_M.copysign(x_m), velocity_m_s.y));
+        let Course { goal_m, along_m_s } =
+            self.course.get_or_insert(Course { goal_m: -SHUTTLE_M.copysign(x_m), along_m_s: velocity_m_s.y });
         // Where it would stop if it began to brake at its next move.
         let stop_m =
             x_m + velocity_m_s.x * (0.125 + velocity_m_s.x.abs() / (2.0 * handling.acceleration_m_s2));
@@ -188,7 +201,7 @@ impl Bot for Shuttler {
             *goal_m = -*goal_m;
         }
         // The wobble makes each move a new input, whose latency is measured.
-        let wobble = self.reflexes.random.random_range(-0.05..0.05);
+        let wobble = self.timer.random.random_range(-0.05..0.05);
         let throttle =
             DVec2::new(goal_m.signum(), ((*along_m_s - velocity_m_s.y) / 20.0).clamp(-0.2, 0.2) + wobble);
         client.steer(Helm::aiming(

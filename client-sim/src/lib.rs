@@ -15,9 +15,15 @@
 //! assert!(report.is_success(), "{report}");
 //! # Ok::<(), stigma_client::Error>(())
 //! ```
+//!
+//! # Inside
+//!
+//! A load test ramps up, measures, waits for the last inputs, and then audits each client's copy of the world. All bots
+//! run on the caller's thread, in frames of 20 ms, and latencies go into HDR histograms. A figure that could not be
+//! measured misses its threshold, and an input that is never confirmed counts as slow, so a dead server cannot pass.
 
 mod bot;
-mod flight;
+mod load_test;
 mod monitor;
 mod plan;
 mod relay;

@@ -12,6 +12,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use stigma_client::{Client, Error};
 use stigma_client_sim::{Converger, Dogfighter, Impairment, Plan, Report, Shuttler, Thresholds, Wanderer};
+use stigma_platform::text::decode_secret;
 
 /// Room for 100,000 tokens of the usual length.
 const TOKENS_BYTES_MAX: u64 = 128 << 20;
@@ -201,10 +202,10 @@ fn fly(args: &Args, interrupt: &AtomicBool) -> Result<Report, Error> {
     }
 }
 
-/// The sample game's input is one truth. Any other game's is unknown here.
+/// The sample game's input is one `bool`. Any other game's is unknown here.
 fn pull_trigger(client: &Client, is_pulled: bool) {
     if client.game().is_some_and(|game| game.name == "ember") {
-        client.set_input(&is_pulled).expect("a truth takes one byte");
+        client.set_input(&is_pulled).expect("a bool takes one byte");
     }
 }
 
@@ -243,17 +244,24 @@ fn share(text: &str) -> Result<f64, &'static str> {
     share.filter(|share| (0.0..=1.0).contains(share)).ok_or("write from 0% to 100%, or from 0 to 1")
 }
 
+fn read_up_to(path: &str, bytes_max: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(bytes_max).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 fn tokens(path: &str) -> io::Result<Tokens> {
-    let text = io::read_to_string(std::fs::File::open(path)?.take(TOKENS_BYTES_MAX))?;
-    Ok(Tokens(text.trim_start_matches('\u{feff}').split_whitespace().map(str::to_owned).collect()))
+    let bytes = read_up_to(path, TOKENS_BYTES_MAX)?;
+    Ok(Tokens(decode_secret(&bytes)?.split_whitespace().map(str::to_owned).collect()))
 }
 
 fn operator_token(path: &str) -> io::Result<String> {
-    let text = io::read_to_string(std::fs::File::open(path)?.take(OPERATOR_TOKEN_BYTES_MAX + 1))?;
-    let token = text.trim_start_matches('\u{feff}').trim();
-    let is_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-    if !is_word || text.len() as u64 > OPERATOR_TOKEN_BYTES_MAX {
-        return Err(io::Error::other("it must hold one word of ASCII, of at most 64 KiB"));
+    let refusal = || io::Error::other("it must hold one word of ASCII, of at most 64 KiB");
+    let bytes = read_up_to(path, OPERATOR_TOKEN_BYTES_MAX + 1)?;
+    if bytes.len() as u64 > OPERATOR_TOKEN_BYTES_MAX {
+        return Err(refusal());
     }
-    Ok(token.into())
+    let token = decode_secret(&bytes)?.trim().to_owned();
+    let is_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    if is_word { Ok(token) } else { Err(refusal()) }
 }

@@ -1,4 +1,4 @@
-//! The server's own word on its ticks, fetched beside a flight.
+//! Polls the server's `/api/status` during a load test, for its tick times.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -17,7 +17,7 @@ const ANSWER_BYTES_MAX: u64 = 64 << 10;
 const WINDOW: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
-struct Status {
+struct StatusResponse {
     tick: u64,
     tick_rate: u32,
     ticks_skipped: u64,
@@ -31,15 +31,15 @@ struct TickMs {
 }
 
 /// The figures up to the last time that the server was asked, or why there are none.
-type Reading = Result<ServerReport, String>;
+type Sampled = Result<ServerReport, String>;
 
-struct Source {
+struct StatusClient {
     agent: ureq::Agent,
     url: String,
     token: Option<String>,
 }
 
-impl Source {
+impl StatusClient {
     fn new(base_url: &str, token: Option<String>) -> Self {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
@@ -49,7 +49,7 @@ impl Source {
         Self { agent, url: format!("{base_url}/api/status"), token }
     }
 
-    fn fetch(&self) -> Result<Status, String> {
+    fn fetch(&self) -> Result<StatusResponse, String> {
         let (url, request) = (&self.url, self.agent.get(&self.url));
         let request = self
             .token
@@ -75,7 +75,7 @@ impl Source {
 }
 
 pub(crate) struct Monitor {
-    reading: Arc<Mutex<Reading>>,
+    reading: Arc<Mutex<Sampled>>,
     stop: mpsc::Sender<()>,
     thread: JoinHandle<()>,
 }
@@ -83,7 +83,7 @@ pub(crate) struct Monitor {
 impl Monitor {
     pub(crate) fn start(base_url: &str, operator_token: Option<String>) -> Self {
         let (reading, (stop, stopped)) = (Arc::new(Mutex::new(Err(String::new()))), mpsc::channel());
-        let (shared, source) = (Arc::clone(&reading), Source::new(base_url, operator_token));
+        let (shared, source) = (Arc::clone(&reading), StatusClient::new(base_url, operator_token));
         let thread = thread::spawn(move || {
             let tell = |reading| *shared.lock().unwrap_or_else(PoisonError::into_inner) = reading;
             let is_over = || stopped.recv_timeout(PERIOD) != Err(RecvTimeoutError::Timeout);
@@ -135,7 +135,7 @@ impl Monitor {
     }
 
     /// Asks once more.
-    pub(crate) fn finish(self) -> Reading {
+    pub(crate) fn finish(self) -> Sampled {
         drop(self.stop);
         let _ = self.thread.join();
         self.reading.lock().unwrap_or_else(PoisonError::into_inner).clone()
@@ -149,7 +149,8 @@ mod tests {
 
     use super::*;
 
-    /// A server that takes the token `secret`, and is gone after this many requests.
+    /// A server that takes the token `secret`, and hangs up after this many answers. It keeps its port, so that no
+    /// other test answers in its place.
     fn server(requests: usize) -> String {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -166,6 +167,7 @@ mod tests {
                 );
                 (&stream).write_all(answer.as_bytes()).unwrap();
             }
+            listener.incoming().for_each(drop);
         });
         url
     }
@@ -173,9 +175,9 @@ mod tests {
     #[test]
     fn it_shows_the_operators_token_and_says_why_it_has_no_figures() {
         let read = |url: &str, token: Option<&str>| Monitor::start(url, token.map(String::from)).finish();
-        assert_eq!(read(&server(2), Some("secret")).unwrap().tick_p99_ms, 2.0);
-        assert!(read(&server(2), None).unwrap_err().contains("--operator-token"));
-        assert!(read(&server(2), Some("wrong")).unwrap_err().contains("does not take"));
+        assert_eq!(read(&server(usize::MAX), Some("secret")).unwrap().tick_p99_ms, 2.0);
+        assert!(read(&server(usize::MAX), None).unwrap_err().contains("--operator-token"));
+        assert!(read(&server(usize::MAX), Some("wrong")).unwrap_err().contains("does not take"));
         assert!(read(&server(1), Some("secret")).unwrap_err().contains("did not answer"));
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use stigma_client::{Error, discover};
 
-use crate::flight::Flight;
+use crate::load_test::LoadTest;
 use crate::{Bot, Impairment, Report};
 
 /// Where to fly, how many and for how long.
@@ -58,7 +58,7 @@ impl Plan {
         self.fly_watched(make_bot, |_| {})
     }
 
-    /// The same, and shows `watch` the report so far about twice a second.
+    /// As [`fly`](Self::fly), and shows `watch` the report so far about twice a second.
     pub fn fly_watched<B: Bot>(
         &self,
         make_bot: impl FnMut(usize) -> B,
@@ -67,7 +67,8 @@ impl Plan {
         self.fly_until(make_bot, watch, &AtomicBool::new(false))
     }
 
-    /// The same, but once `interrupt` is set the bots leave with no audit, and the report says that it was cut short.
+    /// As [`fly_watched`](Self::fly_watched), but once `interrupt` is set
+    /// the bots leave with no audit, and the report says that it was cut short.
     pub fn fly_until<B: Bot>(
         &self,
         make_bot: impl FnMut(usize) -> B,
@@ -80,7 +81,7 @@ impl Plan {
                 report.note(&error, self.clients);
                 Ok(report)
             }
-            server => Ok(Flight::new(self, server?, make_bot)?.run(watch, interrupt)),
+            server => Ok(LoadTest::new(self, server?, make_bot)?.run(watch, interrupt)),
         }
     }
 }

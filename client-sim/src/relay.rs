@@ -63,7 +63,7 @@ impl Relay {
                     if *peer.get_or_init(|| from) == from && random.random::<f64>() >= impairment.loss {
                         let due =
                             Instant::now() + impairment.delay + impairment.jitter.mul_f64(random.random());
-                        let _ = sender.send((due, bytes[..length].to_vec()));
+                        let _ = sender.send(HeldPacket { due, bytes: bytes[..length].to_vec() });
                     }
                 }
             })?;
@@ -93,19 +93,25 @@ fn bind(address: SocketAddr) -> io::Result<UdpSocket> {
     Ok(socket)
 }
 
-fn pass_on(incoming: &Receiver<(Instant, Vec<u8>)>, socket: &UdpSocket, peer: &OnceLock<SocketAddr>) {
-    let mut held = BinaryHeap::<Reverse<(Instant, Vec<u8>)>>::new();
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct HeldPacket {
+    due: Instant,
+    bytes: Vec<u8>,
+}
+
+fn pass_on(incoming: &Receiver<HeldPacket>, socket: &UdpSocket, peer: &OnceLock<SocketAddr>) {
+    let mut held = BinaryHeap::<Reverse<HeldPacket>>::new();
     loop {
         let wait =
-            held.peek().map_or(POLL, |Reverse((due, _))| due.saturating_duration_since(Instant::now()));
+            held.peek().map_or(POLL, |Reverse(next)| next.due.saturating_duration_since(Instant::now()));
         match incoming.recv_timeout(wait) {
             Ok(packet) if held.len() < HELD_MAX => held.push(Reverse(packet)),
             Err(RecvTimeoutError::Disconnected) if held.is_empty() => return,
             Err(RecvTimeoutError::Disconnected) => thread::sleep(wait),
             _ => {}
         }
-        while held.peek().is_some_and(|Reverse((due, _))| *due <= Instant::now()) {
-            if let Some((Reverse((_, bytes)), peer)) = held.pop().zip(peer.get()) {
+        while held.peek().is_some_and(|Reverse(next)| next.due <= Instant::now()) {
+            if let Some((Reverse(HeldPacket { bytes, .. }), peer)) = held.pop().zip(peer.get()) {
                 let _ = socket.send_to(&bytes, peer);
             }
         }

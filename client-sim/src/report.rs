@@ -15,7 +15,7 @@ pub struct Report {
     pub clients: usize,
     /// How many got in.
     pub connected: usize,
-    /// How many did not.
+    /// How many never got in.
     pub failed: usize,
     /// How many got in and later lost their connection or their seat, even if they came back.
     pub dropped: usize,
@@ -31,7 +31,7 @@ pub struct Report {
     pub was_interrupted: bool,
     /// UDP payload from the server in that time, with QUIC's own bytes, for each connected client.
     pub bytes_per_client_s: f64,
-    /// The same, to the server.
+    /// UDP payload to the server, counted likewise.
     pub bytes_sent_per_client_s: f64,
     /// The server's messages alone, for each connected client.
     pub payload_bytes_per_client_s: f64,
@@ -41,17 +41,17 @@ pub struct Report {
     pub bodies_per_client: f64,
     /// How many inputs the server confirmed.
     pub inputs: u64,
-    /// How many it never did.
+    /// How many inputs it never confirmed.
     pub inputs_unconfirmed: usize,
     /// The time from making an input to seeing the state that includes it.
     pub input_latency_ms: Percentiles,
     /// The longest time between two updates that a client applied.
     pub update_gap_ms_max: Option<f64>,
-    /// The same, from word that a ship has crossed to another node until 1 s after its client has followed.
+    /// The longest such time from word that a ship has crossed to another node until 1 s after its client has followed.
     pub handoff_gap_ms_max: Option<f64>,
     /// What the server said of its ticks, if it answered from the beginning of the flight to the end.
     pub server: Option<ServerReport>,
-    /// Why there is no such word, if it was asked.
+    /// Why `server` is missing, if the server was asked.
     pub server_error: Option<String>,
     /// Whether the clients' copies of the world agreed with the server's at the end.
     pub copies: Copies,

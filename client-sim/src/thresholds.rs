@@ -22,44 +22,74 @@ pub struct Thresholds {
     pub min_ticks_per_s: Option<f64>,
 }
 
+/// A figure, if it was measured, and its limit, if it has one.
+struct Check {
+    what: &'static str,
+    value: Option<f64>,
+    limit: Option<f64>,
+    is_minimum: bool,
+}
+
+impl Check {
+    fn at_most(what: &'static str, value: Option<f64>, limit: Option<f64>) -> Self {
+        Self { what, value, limit, is_minimum: false }
+    }
+
+    fn at_least(what: &'static str, value: Option<f64>, limit: Option<f64>) -> Self {
+        Self { what, value, limit, is_minimum: true }
+    }
+
+    /// The line that says how it was missed, if it was. `why_unmeasured` ends the line if there is no figure.
+    fn miss(self, why_unmeasured: &str) -> Option<String> {
+        let (what, limit) = (self.what, self.limit?);
+        let Some(value) = self.value else {
+            return Some(format!("{what} could not be measured{why_unmeasured}"));
+        };
+        let is_missed = if self.is_minimum { value < limit } else { value > limit };
+        is_missed.then(|| format!("{what} is {}, against a limit of {limit}", (value * 10.0).round() / 10.0))
+    }
+}
+
 impl Thresholds {
     /// One line for each that `report` misses. What could not be measured counts as missed.
     pub fn missed_by(&self, report: &Report) -> Vec<String> {
+        let drops = (report.failed + report.dropped) as f64;
+        let wrong = (report.copies.unanswered == 0).then_some(report.copies.bodies_wrong as f64);
         let checks = [
-            (
+            Check::at_most(
                 "the count of clients that failed or were dropped",
-                Some((report.failed + report.dropped) as f64),
+                Some(drops),
                 Some(self.max_drops as f64),
-                1.0,
             ),
-            (
-                "the count of bodies that were wrong in a copy",
-                (report.copies.unanswered == 0).then_some(report.copies.bodies_wrong as f64),
-                Some(0.0),
-                1.0,
+            Check::at_most("the count of bodies that were wrong in a copy", wrong, Some(0.0)),
+            Check::at_most(
+                "the p99 of input latency in ms",
+                report.input_latency_ms.p99,
+                self.max_latency_ms,
             ),
-            ("the p99 of input latency in ms", report.input_latency_ms.p99, self.max_latency_ms, 1.0),
-            ("the longest gap at a handoff in ms", report.handoff_gap_ms_max, self.max_handoff_gap_ms, 1.0),
-            ("the bytes a second to a client", Some(report.bytes_per_client_s), self.max_bytes_per_s, 1.0),
+            Check::at_most(
+                "the longest gap at a handoff in ms",
+                report.handoff_gap_ms_max,
+                self.max_handoff_gap_ms,
+            ),
+            Check::at_most(
+                "the bytes a second to a client",
+                Some(report.bytes_per_client_s),
+                self.max_bytes_per_s,
+            ),
         ];
         let server_checks = [
-            ("the p99 of tick time in ms", report.server.map(|it| it.tick_p99_ms), self.max_tick_ms, 1.0),
-            (
+            Check::at_most(
+                "the p99 of tick time in ms",
+                report.server.map(|it| it.tick_p99_ms),
+                self.max_tick_ms,
+            ),
+            Check::at_least(
                 "the server's ticks a second",
                 report.server.map(|it| it.ticks_per_s),
                 self.min_ticks_per_s,
-                -1.0,
             ),
         ];
-        let judge = |(what, value, limit, sign): (&str, Option<f64>, Option<f64>, f64), why: &str| match (
-            value, limit?,
-        ) {
-            (None, _) => Some(format!("{what} could not be measured{why}")),
-            (Some(value), limit) if (value - limit) * sign > 0.0 => {
-                Some(format!("{what} is {}, against a limit of {limit}", (value * 10.0).round() / 10.0))
-            }
-            _ => None,
-        };
         let why = report.server_error.as_ref().map_or(String::new(), |why| format!(": {why}"));
         let shortfall = match report {
             Report { was_interrupted: true, .. } => Some("the flight was interrupted"),
@@ -69,8 +99,8 @@ impl Thresholds {
             }
             _ => None,
         };
-        let missed = checks.into_iter().filter_map(|check| judge(check, ""));
-        let missed = missed.chain(server_checks.into_iter().filter_map(|check| judge(check, &why)));
+        let missed = checks.into_iter().filter_map(|check| check.miss(""));
+        let missed = missed.chain(server_checks.into_iter().filter_map(|check| check.miss(&why)));
         missed.chain(shortfall.map(String::from)).collect()
     }
 }

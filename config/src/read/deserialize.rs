@@ -1,51 +1,128 @@
-//! A value as serde sees it, for the types that a game chooses.
+//! A serde `Deserializer` over parsed TOML, for the settings and for a game's own types.
+//!
+//! Unlike toml's own, it refuses unknown keys in any struct, suggests the likely one, takes `1e3` for a whole number,
+//! and reads lengths from their exact digits.
 
 use std::cell::RefCell;
+use std::fmt;
 
-use serde::de::value::{BorrowedStrDeserializer, Error};
+use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, Error as _, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::de::{EnumAccess, VariantAccess};
-use serde::forward_to_deserialize_any;
+use serde::{Deserialize, forward_to_deserialize_any};
 use toml::de::DeValue;
 
-use super::{Value, one_of};
+use super::{Refusal, Table, Value, one_of};
 use crate::error::{Mistake, Result, quoted};
 
-/// Unlike toml's own, it refuses unknown keys, and remembers which value was at fault.
-#[derive(Clone, Copy)]
-pub(crate) struct Reader<'a> {
-    value: Value<'a>,
-    /// The first mistake, which is the innermost. On its way out serde keeps only its text.
-    mistake: &'a RefCell<Option<Mistake>>,
+/// A length with any unit. The deserializer knows it by its name, as toml's knows a date.
+#[derive(Deserialize)]
+#[serde(rename = "$stigma::LengthMm")]
+pub(crate) struct LengthMm(pub(crate) i64);
+
+/// Two such lengths, of which either may be infinite.
+#[derive(Deserialize)]
+#[serde(rename = "$stigma::IntervalMm")]
+pub(crate) struct IntervalMm(pub(crate) [i64; 2]);
+
+/// What serde reports. Unknown and missing keys are told apart, since each has a mend of its own.
+#[derive(Debug)]
+pub(crate) enum Error {
+    UnknownKey { known: &'static [&'static str] },
+    MissingKey(&'static str),
+    Other(String),
 }
 
-impl Value<'_> {
-    /// What `read` makes of this value.
-    pub(crate) fn deserialize<T>(self, read: impl FnOnce(Reader) -> Result<T, Error>) -> Result<T> {
-        let mistake = RefCell::new(None);
-        let outcome = read(Reader { value: self, mistake: &mistake });
-        outcome.map_err(|error| mistake.into_inner().unwrap_or_else(|| refusal(self, &error)))
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownKey { known } => write!(f, "unknown field, expected one of {}", known.join(", ")),
+            Self::MissingKey(key) => write!(f, "missing field `{key}`"),
+            Self::Other(text) => f.write_str(text),
+        }
     }
 }
 
-fn refusal(value: Value, error: &Error) -> Mistake {
-    value.mistake(format!("in {}: {error}", quoted(value.key())), "the game says what this value may be")
+impl std::error::Error for Error {}
+
+impl serde::de::Error for Error {
+    fn custom<T: fmt::Display>(text: T) -> Self {
+        Self::Other(text.to_string())
+    }
+
+    fn unknown_field(_: &str, known: &'static [&'static str]) -> Self {
+        Self::UnknownKey { known }
+    }
+
+    fn missing_field(key: &'static str) -> Self {
+        Self::MissingKey(key)
+    }
 }
 
-impl<'a> Reader<'a> {
-    fn fail(self, mistake: Mistake) -> Error {
+/// What the deserializers of all the values in one read share.
+struct Context {
+    /// The first mistake, which is the innermost. A game's types are behind `erased_serde`, which would lose its span.
+    mistake: RefCell<Option<Mistake>>,
+    /// The mend for an error that brings none.
+    help: &'static str,
+}
+
+impl Context {
+    fn fail(&self, mistake: Mistake) -> Error {
         let error = Error::custom(&mistake.message);
         self.mistake.borrow_mut().get_or_insert(mistake);
         error
     }
 
+    fn locate(&self, error: &Error, value: Value) -> Mistake {
+        let text = error.to_string();
+        let help = if matches!(error, Error::MissingKey(_)) { "add that key" } else { self.help };
+        Refusal::locate(&text, value)
+            .unwrap_or_else(|| value.mistake(format!("in {}: {text}", quoted(value.key())), help))
+    }
+}
+
+impl Value<'_> {
+    /// What `read` makes of this value, which is of a game's own type.
+    pub(crate) fn deserialize<T>(
+        self,
+        read: impl FnOnce(ValueDeserializer) -> Result<T, Error>,
+    ) -> Result<T> {
+        let context = Context { mistake: RefCell::default(), help: "the game says what this value may be" };
+        let outcome = read(ValueDeserializer { value: self, context: &context });
+        outcome.map_err(|error| context.mistake.take().unwrap_or_else(|| context.locate(&error, self)))
+    }
+}
+
+impl Table<'_> {
+    /// The whole table as a `T`, with `help` as the mend for an error that brings none.
+    pub(crate) fn deserialize<T: serde::de::DeserializeOwned>(self, help: &'static str) -> Result<T> {
+        let context = Context { mistake: RefCell::default(), help };
+        let outcome = T::deserialize(MapAccessDeserializer::new(entries(self, &context)));
+        outcome
+            .map_err(|error| context.mistake.take().unwrap_or_else(|| self.mistake(error.to_string(), help)))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ValueDeserializer<'a> {
+    value: Value<'a>,
+    context: &'a Context,
+}
+
+impl<'a> ValueDeserializer<'a> {
+    fn fail(self, mistake: Mistake) -> Error {
+        self.context.fail(mistake)
+    }
+
+    /// Puts an error down to this value, unless one within it has been blamed already.
     fn blame<T>(self, outcome: Result<T, Error>) -> Result<T, Error> {
-        outcome.map_err(|error| self.fail(refusal(self.value, &error)))
+        outcome.map_err(|error| self.fail(self.context.locate(&error, self.value)))
     }
 
     fn entries(self) -> Result<Entries<'a, impl Iterator<Item = Value<'a>>>, Error> {
         let table = self.value.table("{ key = value }").map_err(|mistake| self.fail(mistake))?;
-        Ok(Entries { reader: self, rest: table.values() })
+        Ok(entries(table, self.context))
     }
 
     fn whole<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -61,6 +138,13 @@ impl<'a> Reader<'a> {
     }
 }
 
+fn edge_mm(value: Value) -> Result<i64> {
+    match value.infinity() {
+        Some(is_positive) => Ok(if is_positive { i64::MAX } else { i64::MIN }),
+        None => value.length_mm(),
+    }
+}
+
 macro_rules! forward {
     ($to:ident: $($method:ident)*) => {$(
         fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -69,7 +153,7 @@ macro_rules! forward {
     )*};
 }
 
-impl<'a> Deserializer<'a> for Reader<'a> {
+impl<'a> Deserializer<'a> for ValueDeserializer<'a> {
     type Error = Error;
 
     forward!(real: deserialize_f32 deserialize_f64);
@@ -78,20 +162,24 @@ impl<'a> Deserializer<'a> for Reader<'a> {
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
     );
     forward_to_deserialize_any! {
-        <V: Visitor<'a>> bool char str string bytes byte_buf seq tuple tuple_struct map identifier ignored_any
+        <V: Visitor<'a>> char str string bytes byte_buf seq tuple tuple_struct map identifier ignored_any
+    }
+
+    fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.blame(visitor.visit_bool(self.value.boolean().map_err(|mistake| self.fail(mistake))?))
     }
 
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
         self.blame(match self.value.parsed() {
             DeValue::Integer(_) => self.whole(visitor),
             DeValue::Float(_) => self.real(visitor),
-            DeValue::Boolean(truth) => visitor.visit_bool(*truth),
+            DeValue::Boolean(boolean) => visitor.visit_bool(*boolean),
             DeValue::String(text) => visitor.visit_str(text),
             DeValue::Datetime(_) => visitor.visit_str(self.value.written()),
             DeValue::Table(_) => visitor.visit_map(self.entries()?),
             DeValue::Array(_) => {
                 let rest = self.value.list("").map_err(|mistake| self.fail(mistake))?;
-                let mut items = Entries { reader: self, rest };
+                let mut items = Items { context: self.context, rest };
                 visitor.visit_seq(&mut items).and_then(|value| match items.rest.len() {
                     0 => Ok(value),
                     extra => Err(Error::custom(format!("the list has {extra} too many"))),
@@ -115,8 +203,18 @@ impl<'a> Deserializer<'a> for Reader<'a> {
         self.deserialize_unit(visitor)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_newtype_struct<V: Visitor<'a>>(self, name: &str, visitor: V) -> Result<V::Value, Error> {
+        let fail = |mistake| self.fail(mistake);
+        match name {
+            "$stigma::LengthMm" => {
+                visitor.visit_newtype_struct(self.value.length_mm().map_err(fail)?.into_deserializer())
+            }
+            "$stigma::IntervalMm" => {
+                let edges_mm = self.value.pair("[least, most]", edge_mm).map_err(fail)?;
+                visitor.visit_newtype_struct(edges_mm.to_vec().into_deserializer())
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
     }
 
     fn deserialize_struct<V: Visitor<'a>>(
@@ -152,19 +250,32 @@ impl<'a> Deserializer<'a> for Reader<'a> {
     }
 }
 
-/// The rest of a table or a list.
-struct Entries<'a, I> {
-    /// In a table, that of the key that was just given.
-    reader: Reader<'a>,
+/// The items of a list that have not been read yet.
+struct Items<'a, I> {
+    context: &'a Context,
     rest: I,
 }
 
-impl<'a, I: Iterator<Item = Value<'a>>> SeqAccess<'a> for Entries<'a, I> {
+impl<'a, I: Iterator<Item = Value<'a>>> SeqAccess<'a> for Items<'a, I> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
-        self.rest.next().map(|value| seed.deserialize(Reader { value, ..self.reader })).transpose()
+        let item = self.rest.next().map(|value| ValueDeserializer { value, context: self.context });
+        item.map(|item| item.blame(seed.deserialize(item))).transpose()
     }
+}
+
+/// The entries of a table that have not been read yet.
+struct Entries<'a, I> {
+    table: Table<'a>,
+    context: &'a Context,
+    /// The value of the key that was just given.
+    current: Option<ValueDeserializer<'a>>,
+    rest: I,
+}
+
+fn entries<'a>(table: Table<'a>, context: &'a Context) -> Entries<'a, impl Iterator<Item = Value<'a>>> {
+    Entries { table, context, current: None, rest: table.values() }
 }
 
 impl<'a, I: Iterator<Item = Value<'a>>> MapAccess<'a> for Entries<'a, I> {
@@ -172,26 +283,30 @@ impl<'a, I: Iterator<Item = Value<'a>>> MapAccess<'a> for Entries<'a, I> {
 
     fn next_key_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
         let Some(value) = self.rest.next() else { return Ok(None) };
-        self.reader.value = value;
-        self.reader.blame(seed.deserialize(KeyReader(value.key()))).map(Some)
+        let current = *self.current.insert(ValueDeserializer { value, context: self.context });
+        let key = seed.deserialize(KeyDeserializer(value.key()));
+        if let Err(Error::UnknownKey { known }) = key {
+            self.table.allow(known.iter().copied()).map_err(|mistake| current.fail(mistake))?;
+        }
+        current.blame(key).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        self.reader.blame(seed.deserialize(self.reader))
+        let current = self.current.ok_or_else(|| Error::custom("a value was asked for before its key"))?;
+        current.blame(seed.deserialize(current))
     }
 }
 
 impl<'a, I: Iterator<Item = Value<'a>>> EnumAccess<'a> for Entries<'a, I> {
     type Error = Error;
-    type Variant = Reader<'a>;
+    type Variant = ValueDeserializer<'a>;
 
-    fn variant_seed<S: DeserializeSeed<'a>>(mut self, seed: S) -> Result<(S::Value, Reader<'a>), Error> {
-        let variant = self.next_key_seed(seed)?.ok_or_else(|| Error::custom("it names no variant"))?;
-        Ok((variant, self.reader))
+    fn variant_seed<S: DeserializeSeed<'a>>(mut self, seed: S) -> Result<(S::Value, Self::Variant), Error> {
+        self.next_key_seed(seed)?.zip(self.current).ok_or_else(|| Error::custom("it names no variant"))
     }
 }
 
-impl<'a> VariantAccess<'a> for Reader<'a> {
+impl<'a> VariantAccess<'a> for ValueDeserializer<'a> {
     type Error = Error;
 
     fn unit_variant(self) -> Result<(), Error> {
@@ -216,9 +331,9 @@ impl<'a> VariantAccess<'a> for Reader<'a> {
 }
 
 /// TOML's keys are all text, and a map's need not be.
-struct KeyReader<'a>(&'a str);
+struct KeyDeserializer<'a>(&'a str);
 
-impl<'a> KeyReader<'a> {
+impl<'a> KeyDeserializer<'a> {
     fn whole<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
         match (self.0.parse(), self.0.parse()) {
             (Ok(whole), _) => visitor.visit_u64(whole),
@@ -228,7 +343,7 @@ impl<'a> KeyReader<'a> {
     }
 }
 
-impl<'a> Deserializer<'a> for KeyReader<'a> {
+impl<'a> Deserializer<'a> for KeyDeserializer<'a> {
     type Error = Error;
 
     forward!(whole:

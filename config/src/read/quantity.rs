@@ -9,8 +9,7 @@ use toml::de::DeValue;
 
 use super::Value;
 use super::decimal::Decimal;
-use super::source::plain;
-use super::syntax::{COMMA_HELP, has_comma_in_number};
+use super::syntax::{COMMA_HELP, explain_lookalike, has_comma_in_number};
 use super::units::{Dimension, Scale, Unit};
 use crate::error::{Result, quoted};
 
@@ -173,7 +172,15 @@ impl Value<'_> {
                     format!("{} has a decimal comma or a thousands separator", quoted(self.written()));
                 Err(self.mistake(message, COMMA_HELP))
             }
-            DeValue::String(text) => Ok(split(text.chars().map(plain).collect::<String>().trim())),
+            DeValue::String(text) => {
+                let found = split(text.trim());
+                let unread = match &found {
+                    // Any kind of space may stand before a unit, but only a plain one between digits.
+                    Some((_, suffix)) if !suffix.starts_with(|c: char| c.is_ascii_digit()) => suffix,
+                    _ => text.trim(),
+                };
+                unread.chars().find_map(|c| explain_lookalike(c, self.span())).map_or(Ok(found), Err)
+            }
             _ => Ok(None),
         }
     }

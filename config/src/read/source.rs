@@ -1,9 +1,10 @@
-//! A file's text, whichever editor saved it.
+//! A file's text, and the limits on its size.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use stigma_platform::text::Text;
 use toml::de::DeTable;
 use toml_parser::lexer::TokenKind;
 
@@ -15,13 +16,13 @@ const FILE_BYTES_MAX: usize = 64 << 20;
 /// A table costs the parser hundreds of bytes and can be written in two, so size alone is no bound.
 const TABLES_MAX: usize = 2_000_000;
 
-/// A named text with plain line ends and spaces. Lines and columns are those of the file.
-pub(crate) struct Source {
+/// A text, and the name by which errors call it.
+pub(crate) struct SourceFile {
     name: String,
     text: String,
 }
 
-impl Source {
+impl SourceFile {
     pub(crate) fn load(path: &Path) -> Result<Self, Error> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
@@ -35,18 +36,18 @@ impl Source {
 
     pub(crate) fn of_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
         check_size(name, bytes.len())?;
-        Ok(Self { name: name.to_owned(), text: tidy(&decode(bytes)) })
+        // TOML keeps a CRLF in a multi-line string, and a state hash must not depend on a checkout's line ends.
+        Ok(Self { name: name.to_owned(), text: Text::decode(bytes).lossy().replace("\r\n", "\n") })
     }
 
     pub(crate) fn new(name: &str, text: &str) -> Result<Self, Error> {
-        check_size(name, text.len())?;
-        Ok(Self { name: name.to_owned(), text: tidy(text) })
+        Self::of_bytes(name, text.as_bytes())
     }
 
     /// Parses the text and hands its top level to `reader`.
     pub(crate) fn read<T>(&self, reader: impl FnOnce(Table) -> Result<T>) -> Result<T, Error> {
         let read = || {
-            survey(&self.text)?;
+            check_before_parsing(&self.text)?;
             let document = DeTable::parse(&self.text).map_err(|error| syntax::explain(&self.text, &error))?;
             reader(Table::root(document.get_ref(), &self.text))
         };
@@ -79,47 +80,8 @@ fn check_size(name: &str, bytes: usize) -> Result<(), Error> {
     Err(Error::of_file(name, &message, "a [[field]] makes millions of bodies from a few lines"))
 }
 
-/// UTF-8 or UTF-16. Other bytes become U+FFFD, which [`survey`] lets stand in comments only.
-fn decode(bytes: &[u8]) -> String {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8_lossy(bytes).into_owned(),
-    };
-    let units = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
-    char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
-}
-
-/// Undoes what editors and web pages do to text, but leaves strings as they were written.
-fn tidy(text: &str) -> String {
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    if text.is_ascii() {
-        return text;
-    }
-    let mut tidied = String::with_capacity(text.len());
-    for token in toml_parser::Source::new(&text).lex() {
-        let written = &text[token.span().start()..token.span().end()];
-        match token.kind() {
-            TokenKind::Atom => tidied.extend(written.chars().map(plain)),
-            _ => tidied.push_str(written),
-        }
-    }
-    tidied
-}
-
-/// The ASCII character for which a typographic space or minus sign stands.
-pub(super) fn plain(c: char) -> char {
-    match c {
-        '\u{2010}'..='\u{2013}' | '\u{2212}' => '-',
-        '\u{200b}' | '\u{2060}' | '\u{feff}' => ' ',
-        _ if c.is_whitespace() => ' ',
-        _ => c,
-    }
-}
-
-/// Refuses, in constant memory, what should not reach the parser.
-fn survey(text: &str) -> Result<()> {
+/// Refuses too many tables, and malformed bytes outside comments. It only lexes, so it takes constant memory.
+fn check_before_parsing(text: &str) -> Result<()> {
     let is_damaged = text.contains(char::REPLACEMENT_CHARACTER);
     let (mut tables, mut dots, mut depth) = (0, 0, 0_usize);
     let (mut in_value, mut in_header) = (false, false);
@@ -129,7 +91,11 @@ fn survey(text: &str) -> Result<()> {
             TokenKind::Comment => continue,
             TokenKind::Dot if in_header => tables += 1,
             TokenKind::Dot => dots += 1,
-            TokenKind::Equals => (tables, dots, in_value) = (tables + dots, 0, true),
+            TokenKind::Equals => {
+                // Each dot of a dotted key makes a table.
+                tables += std::mem::take(&mut dots);
+                in_value = true;
+            }
             TokenKind::Comma => dots = 0,
             TokenKind::LeftCurlyBracket => (tables, depth) = (tables + 1, depth + 1),
             TokenKind::LeftSquareBracket if in_value => depth += 1,

@@ -14,7 +14,7 @@ pub(crate) fn names<T>(keys: &'static [Key<T>]) -> impl Iterator<Item = &'static
     keys.iter().map(|&(name, _)| name)
 }
 
-/// The whole work of most keys.
+/// Stores what a key's reader gave, unless that is a mistake.
 pub(crate) fn set<T>(place: &mut impl From<T>, value: Result<T>) -> Result<()> {
     *place = value?.into();
     Ok(())
@@ -25,7 +25,7 @@ pub(crate) fn set<T>(place: &mut impl From<T>, value: Result<T>) -> Result<()> {
 pub(crate) struct Table<'a> {
     entries: &'a DeTable<'a>,
     text: &'a str,
-    /// The value that this table is. The top level is none.
+    /// This table as a value of its parent. The top level has none.
     value: Option<Value<'a>>,
 }
 
@@ -70,17 +70,13 @@ impl<'a> Table<'a> {
 
     /// Refuses every key but these. It comes first, since a misspelt key is also a missing one.
     pub(crate) fn allow(&self, keys: impl Iterator<Item = &'static str> + Clone) -> Result<()> {
-        let Some(stranger) = self.values().find(|value| !keys.clone().any(|key| key == value.key())) else {
+        let Some(unknown) = self.values().find(|value| !keys.clone().any(|key| key == value.key())) else {
             return Ok(());
         };
         let place =
             self.value.map_or("at the top level".to_owned(), |value| format!("in {}", quoted(value.key())));
-        let help = one_of(stranger.key(), keys).unwrap_or_else(|| "remove it".to_owned());
-        Err(Mistake::new(
-            stranger.key_span(),
-            format!("unknown key {} {place}", quoted(stranger.key())),
-            help,
-        ))
+        let help = one_of(unknown.key(), keys).unwrap_or_else(|| "remove it".to_owned());
+        Err(Mistake::new(unknown.key_span(), format!("unknown key {} {place}", quoted(unknown.key())), help))
     }
 
     /// Applies those of `keys` that the table has, in file order.

@@ -1,4 +1,4 @@
-//! Text, truths, lists and tables. Numbers are in `quantity`.
+//! Text, booleans, lists and tables. Numbers are in `quantity`.
 
 use std::ops::Range;
 
@@ -64,8 +64,16 @@ impl<'a> Value<'a> {
         self.mistake(format!("{} must be {what}, not {found}", quoted(self.key())), help)
     }
 
-    /// Whether it is `inf` and not `-inf`, if it is either.
-    pub(crate) fn infinity(self) -> Option<bool> {
+    /// The value under a table's key, or at a list's index.
+    pub(super) fn child(self, step: &str) -> Option<Self> {
+        match step.parse() {
+            Ok(index) => self.list("").ok()?.nth(index),
+            Err(_) => self.table("").ok()?.get(step),
+        }
+    }
+
+    /// `Some(true)` for `inf`, and `Some(false)` for `-inf`.
+    pub(super) fn infinity(self) -> Option<bool> {
         let text = self.text.get(self.span())?.trim_matches(['"', '\'']);
         matches!(text, "inf" | "+inf" | "-inf").then(|| !text.starts_with('-'))
     }
@@ -80,7 +88,7 @@ impl<'a> Value<'a> {
             .ok_or_else(|| self.expected("text", r#"put it in double quotes, as in "rock""#))
     }
 
-    pub(crate) fn truth(self) -> Result<bool> {
+    pub(crate) fn boolean(self) -> Result<bool> {
         self.parsed()
             .as_bool()
             .ok_or_else(|| self.expected("true or false", "write true or false, with no quotes"))

@@ -3,12 +3,12 @@
 use stigma_zones::{Assembly, BodySpec, Layer, Registry, Settings};
 
 use super::Scenario;
-use super::document::{Basis, Document};
-use super::roster::Quota;
+use super::body::ids::Quota;
+use super::document::{Document, ReadContext};
 use crate::error::{Error, Mistake, Result};
-use crate::read::{Source, Table};
+use crate::read::{SourceFile, Table};
 
-/// They are all made in one tick.
+/// Lower than a scenario's, since all of an addition's bodies are made within one tick.
 const QUOTA: Quota = Quota { bodies: 50_000, corners: 5_000_000 };
 
 /// Kinds, bodies, fields and joints for a live universe.
@@ -24,10 +24,11 @@ impl Addition {
         settings: Settings,
         layers: &[&str],
     ) -> Result<Self, Error> {
-        let (source, basis) = (Source::of_bytes(name, bytes)?, Basis { settings, layers, quota: QUOTA });
+        let (source, context) =
+            (SourceFile::of_bytes(name, bytes)?, ReadContext { settings, layers, quota: QUOTA });
         let document = source.read(|root| {
             check_sections(root)?;
-            let document = Document::read(root, &registry, basis)?;
+            let document = Document::read(root, &registry, context)?;
             check_joints(&document).map(|()| document)
         })?;
         Ok(Self(Scenario { source, document, registry }))

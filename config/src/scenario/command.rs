@@ -3,11 +3,11 @@
 use stigma_protocol::{Angle, BodyId, PartId};
 use stigma_zones::{Command, Layer, Layers, Registry};
 
+use super::body::ids::IdTable;
+use super::body::layers::LayerNames;
 use super::body::{self, MOBILITIES, within_limits};
-use super::joint::{self, Joints};
-use super::layers::LayerNames;
-use super::roster::Roster;
-use super::{components, drive, shape};
+use super::body::{components, drive, shape};
+use super::joint::{self, JointTable};
 use crate::error::{Mistake, Result};
 use crate::read::{Table, Value};
 
@@ -41,27 +41,27 @@ const BODY_ACTIONS: &[&str] = &[
 const JOINT_ACTIONS: &[&str] = &["length", "motor", "release"];
 
 /// A command and its tick.
-pub(super) struct Scheduled {
+pub(super) struct ScheduledCommand {
     pub(super) tick: u64,
     pub(super) command: Command,
 }
 
 /// All that a command may call by name.
-pub(super) struct Known<'a> {
-    pub(super) roster: &'a Roster<'a>,
-    pub(super) joints: &'a Joints,
+pub(super) struct CommandScope<'a> {
+    pub(super) ids: &'a IdTable<'a>,
+    pub(super) joints: &'a JointTable,
     pub(super) layers: &'a LayerNames<'a>,
     pub(super) registry: &'a Registry,
 }
 
-pub(super) fn read(table: Table, known: &Known, agenda: &mut Vec<Scheduled>) -> Result<()> {
+pub(super) fn read(table: Table, scope: &CommandScope, schedule: &mut Vec<ScheduledCommand>) -> Result<()> {
     table.allow(["tick", "body", "joint"].iter().chain(BODY_ACTIONS).chain(JOINT_ACTIONS).copied())?;
     let tick = table.require("tick", "64")?.whole(0..=u64::MAX)?;
     let mut commands = Vec::new();
     if let Some(reference) = table.get("joint") {
         refuse_any(table, &["body"], "a command is for a body or a joint, not both")?;
         refuse_any(table, BODY_ACTIONS, "this key changes a body, and the command names a `joint`")?;
-        let (joint, made) = known.joints.find(reference)?;
+        let (joint, made) = scope.joints.find(reference)?;
         if tick < made.tick {
             let message = format!("this joint is not made until tick {}", made.tick);
             return Err(reference.mistake(message, "give the command that `tick` or a later one"));
@@ -69,7 +69,7 @@ pub(super) fn read(table: Table, known: &Known, agenda: &mut Vec<Scheduled>) -> 
         let mut spec = made.spec.clone();
         for value in actions(table, JOINT_ACTIONS)? {
             if value.key() == "release" {
-                commands.extend(value.truth()?.then_some(Command::Release { joint }));
+                commands.extend(value.boolean()?.then_some(Command::Release { joint }));
                 continue;
             }
             joint::check_takes(spec.kind, value)?;
@@ -83,12 +83,12 @@ pub(super) fn read(table: Table, known: &Known, agenda: &mut Vec<Scheduled>) -> 
         joint::check(&spec, table)?;
     } else {
         refuse_any(table, JOINT_ACTIONS, "this key changes a joint, and the command names no `joint`")?;
-        let body = known.roster.find(table.require("body", "\"ship\"")?)?;
+        let body = scope.ids.find(table.require("body", "\"ship\"")?)?;
         for value in actions(table, BODY_ACTIONS)? {
-            commands.extend(of_body(body, value, table, known)?);
+            commands.extend(of_body(body, value, table, scope)?);
         }
     }
-    agenda.extend(commands.into_iter().map(|command| Scheduled { tick, command }));
+    schedule.extend(commands.into_iter().map(|command| ScheduledCommand { tick, command }));
     Ok(())
 }
 
@@ -105,7 +105,7 @@ fn actions<'a>(table: Table<'a>, keys: &[&str]) -> Result<Vec<Value<'a>>> {
     Ok(values)
 }
 
-fn of_body(body: BodyId, value: Value, table: Table, known: &Known) -> Result<Vec<Command>> {
+fn of_body(body: BodyId, value: Value, table: Table, scope: &CommandScope) -> Result<Vec<Command>> {
     Ok(vec![match value.key() {
         "motion" => Command::SetMobility { body, mobility: value.choice(MOBILITIES)? },
         "shape" => {
@@ -128,15 +128,15 @@ fn of_body(body: BodyId, value: Value, table: Table, known: &Known) -> Result<Ve
         "remove_parts" => Command::RemoveParts { body, parts: part_ids(value)? },
         "break_off" => Command::BreakOff { body, parts: part_ids(value)? },
         "teleport" => teleport(body, value)?,
-        "filter" => filter(body, value, known)?,
-        "reaction" => Command::SetReaction { body, reaction: components::reaction(value, known.registry)? },
+        "filter" => filter(body, value, scope)?,
+        "reaction" => Command::SetReaction { body, reaction: components::reaction(value, scope.registry)? },
         "components" => {
             let set = |component| Command::SetComponent { holder: body.into(), component };
-            return Ok(components::read(value, known.registry)?.into_iter().map(set).collect());
+            return Ok(components::read(value, scope.registry)?.into_iter().map(set).collect());
         }
         "remove_components" => {
             let remove = |name| Command::RemoveComponent { holder: body.into(), name };
-            return Ok(components::names(value, known.registry)?.into_iter().map(remove).collect());
+            return Ok(components::names(value, scope.registry)?.into_iter().map(remove).collect());
         }
         "locks" => Command::SetLocks { body, locks: drive::locks(value)? },
         "damping" => Command::SetDamping { body, damping: drive::damping(value)? },
@@ -171,7 +171,7 @@ fn of_body(body: BodyId, value: Value, table: Table, known: &Known) -> Result<Ve
             let impulses = drive::impulses(value)?.into_iter();
             return Ok(impulses.map(|impulse| Command::ImpulseAt { body, impulse }).collect());
         }
-        "despawn" | "despawn_assembly" if !value.truth()? => return Ok(Vec::new()),
+        "despawn" | "despawn_assembly" if !value.boolean()? => return Ok(Vec::new()),
         "despawn" => Command::Despawn { body },
         "despawn_assembly" => Command::DespawnAssembly { body },
         other => unreachable!("{other} is listed as an action and is not read"),
@@ -197,14 +197,14 @@ fn teleport(body: BodyId, value: Value) -> Result<Command> {
     Ok(Command::Teleport { body, position_mm, angle })
 }
 
-fn filter(body: BodyId, value: Value, known: &Known) -> Result<Command> {
+fn filter(body: BodyId, value: Value, scope: &CommandScope) -> Result<Command> {
     let table = value.table(r#"filter = { layer = "wreck", ignores = ["shot"] }"#)?;
     table.allow(["layer", "ignores", "parent", "trigger"].into_iter())?;
     Ok(Command::SetFilter {
         body,
-        layer: table.get("layer").map_or(Ok(Layer::default()), |layer| known.layers.find(layer))?,
-        ignores: table.get("ignores").map_or(Ok(Layers::NONE), |list| known.layers.find_all(list))?,
-        parent: table.get("parent").map(|parent| known.roster.find(parent)).transpose()?,
-        trigger: table.get("trigger").map_or(Ok(false), Value::truth)?,
+        layer: table.get("layer").map_or(Ok(Layer::default()), |layer| scope.layers.find(layer))?,
+        ignores: table.get("ignores").map_or(Ok(Layers::NONE), |list| scope.layers.find_all(list))?,
+        parent: table.get("parent").map(|parent| scope.ids.find(parent)).transpose()?,
+        trigger: table.get("trigger").map_or(Ok(false), Value::boolean)?,
     })
 }

@@ -1,19 +1,18 @@
 //! The top level of a scenario file.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use stigma_protocol::{BodyId, TickRate};
 use stigma_zones::{BodySpec, Packed, Registry, Settings};
 
-use super::body::{self, Kinds};
-use super::command::{self, Known, Scheduled};
-use super::components;
+use super::body::components;
+use super::body::ids::{self, IdTable, Quota};
+use super::body::layers::LayerNames;
+use super::body::repeat::Repeat;
+use super::body::{self, ExplicitBody, Kinds};
+use super::command::{self, CommandScope, ScheduledCommand};
 use super::field::{Emitter, FIELDS_MAX, Field};
-use super::joint::Joints;
-use super::layers::LayerNames;
-use super::repeat::Repeat;
-use super::roster::{self, Quota, Roster};
+use super::joint::JointTable;
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
 
@@ -33,12 +32,12 @@ const UNIVERSE_KEYS: &[Key<Settings>] = &[
 pub(super) struct Document {
     pub(super) settings: Settings,
     /// In id order.
-    pub(super) bodies: Vec<Single>,
+    pub(super) bodies: Vec<ExplicitBody>,
     /// In id order. Their bodies have the ids that `bodies` leave out.
     pub(super) fields: Vec<Field>,
     pub(super) emitters: Vec<Emitter>,
-    pub(super) joints: Joints,
-    pub(super) agenda: Vec<Scheduled>,
+    pub(super) joints: JointTable,
+    pub(super) schedule: Vec<ScheduledCommand>,
     pub(super) player: Option<BodySpec>,
     /// The components of the node.
     pub(super) node: Vec<Packed>,
@@ -47,33 +46,26 @@ pub(super) struct Document {
     pub(super) layers: Vec<String>,
 }
 
-/// What a file starts from.
+/// What a file is read against: the defaults, or the live universe that it is added to.
 #[derive(Clone, Copy)]
-pub(super) struct Basis<'a> {
+pub(super) struct ReadContext<'a> {
     pub(super) settings: Settings,
     /// Each name's place is its layer's number.
     pub(super) layers: &'a [&'a str],
     pub(super) quota: Quota,
 }
 
-/// One `[[body]]`, or one copy of it.
-pub(super) struct Single {
-    pub(super) id: BodyId,
-    pub(super) spec: BodySpec,
-    pub(super) span: Range<usize>,
-}
-
 impl Document {
-    pub(super) fn read(root: Table, registry: &Registry, basis: Basis) -> Result<Self> {
+    pub(super) fn read(root: Table, registry: &Registry, context: ReadContext) -> Result<Self> {
         check_sections(root)?;
-        let mut document = Self { settings: basis.settings, ..Self::default() };
+        let mut document = Self { settings: context.settings, ..Self::default() };
         if let Some(universe) = root.get("universe") {
             document.settings =
-                settings(basis.settings, universe.table("[universe], with single brackets")?)?;
+                settings(context.settings, universe.table("[universe], with single brackets")?)?;
         }
         let kinds = Kinds::read(
             root.get("kind"),
-            LayerNames::gather(basis.layers, tables_with_layers(root))?,
+            LayerNames::gather(context.layers, tables_with_layers(root))?,
             registry,
         )?;
         (document.kinds, document.layers) = (kinds.whole(), kinds.layers.to_vec());
@@ -83,25 +75,25 @@ impl Document {
             document.node =
                 table.get("components").map_or(Ok(Vec::new()), |it| components::read(it, registry))?;
         }
-        let mut roster = Roster::new(basis.quota);
+        let mut ids = IdTable::new(context.quota);
         let fields = repeated(root, "field")?;
         // Ids follow the file, in which bodies and fields may alternate.
         let mut bodies = repeated(root, "body")?.into_iter().peekable();
         let (mut body_tables, mut field_tables) = (Vec::new(), Vec::new());
         for field in fields {
             while let Some(body) = bodies.next_if(|body| body.span().start < field.span().start) {
-                document.add_body(body, &kinds, &mut roster)?;
+                document.add_body(body, &kinds, &mut ids)?;
                 body_tables.resize(document.bodies.len(), body);
             }
-            document.add_field(field, &kinds, &mut roster)?;
+            document.add_field(field, &kinds, &mut ids)?;
             field_tables.resize(document.fields.len(), field);
         }
         for body in bodies {
-            document.add_body(body, &kinds, &mut roster)?;
+            document.add_body(body, &kinds, &mut ids)?;
             body_tables.resize(document.bodies.len(), body);
         }
         for (body, table) in document.bodies.iter_mut().zip(body_tables) {
-            body.spec.parent = kinds.parent(table, &roster)?;
+            body.spec.parent = kinds.parent(table, &ids)?;
             if let Some(parent) = table.get("parent").filter(|_| body.spec.parent == Some(body.id)) {
                 return Err(parent.mistake(
                     "a body cannot be its own parent",
@@ -112,21 +104,15 @@ impl Document {
             body.spec.parent.take_if(|parent| *parent == body.id);
         }
         for (field, table) in document.fields.iter_mut().zip(field_tables) {
-            field.link(table, &kinds, &roster, &document.bodies)?;
+            field.link(table, &kinds, &ids, &document.bodies)?;
         }
         for (table, number) in repeated(root, "emitter")?.into_iter().zip(0..) {
-            document.emitters.push(Emitter::read(
-                table,
-                &kinds,
-                &mut roster,
-                document.settings.seed,
-                number,
-            )?);
+            document.emitters.push(Emitter::read(table, &kinds, &mut ids, document.settings.seed, number)?);
         }
-        document.joints = Joints::read(repeated(root, "joint")?, &roster)?;
-        let known = Known { roster: &roster, joints: &document.joints, layers: &kinds.layers, registry };
+        document.joints = JointTable::read(repeated(root, "joint")?, &ids)?;
+        let scope = CommandScope { ids: &ids, joints: &document.joints, layers: &kinds.layers, registry };
         for table in repeated(root, "command")? {
-            command::read(table, &known, &mut document.agenda)?;
+            command::read(table, &scope, &mut document.schedule)?;
         }
         if let Some(player) = root.get("player") {
             let table = player.table("[player], with single brackets")?;
@@ -140,29 +126,29 @@ impl Document {
         Ok(document)
     }
 
-    fn add_body<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, roster: &mut Roster<'a>) -> Result<()> {
+    fn add_body<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, ids: &mut IdTable<'a>) -> Result<()> {
         table.allow(body::keys().chain(["repeat"]))?;
         let spec = kinds.body(table)?;
         let name = kinds.inherited(table, "name");
         let Some(repeat) = Repeat::read(table)? else {
-            let id = roster.enrol(table, 1, &spec)?;
-            self.bodies.push(Single { id, spec, span: table.span() });
-            return name.map_or(Ok(()), |name| roster.name(id, name));
+            let id = ids.assign(table, 1, &spec)?;
+            self.bodies.push(ExplicitBody { id, spec, span: table.span() });
+            return name.map_or(Ok(()), |name| ids.name(id, name));
         };
         if let Some(name) = name {
-            return Err(roster::nameless(name, "repeated bodies"));
+            return Err(ids::refuse_name(name, "repeated bodies"));
         }
         repeat.check_apart(&spec)?;
-        let first = roster.enrol_copies(table, repeat.copies(), &spec)?;
+        let first = ids.assign_to_copies(table, repeat.copies(), &spec)?;
         for copy in 0..repeat.copies() {
             let mut spec = spec.clone();
             spec.position_mm = repeat.position_mm(spec.position_mm, copy)?;
-            self.bodies.push(Single { id: BodyId(first.0 + copy), spec, span: table.span() });
+            self.bodies.push(ExplicitBody { id: BodyId(first.0 + copy), spec, span: table.span() });
         }
         Ok(())
     }
 
-    fn add_field<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, roster: &mut Roster<'a>) -> Result<()> {
+    fn add_field<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, ids: &mut IdTable<'a>) -> Result<()> {
         let copies = Repeat::read(table)?.map_or(1, |repeat| repeat.copies());
         if copies > (FIELDS_MAX - self.fields.len()) as u64 {
             let message = format!("this takes the scenario past the limit of {FIELDS_MAX} fields");
@@ -170,7 +156,7 @@ impl Document {
         }
         for copy in 0..copies {
             let field = Field::read(table, kinds, self.fields.len() as u64, copy)?;
-            roster.enrol(table, field.count().into(), field.template())?;
+            ids.assign(table, field.count().into(), field.template())?;
             self.fields.push(field);
         }
         Ok(())

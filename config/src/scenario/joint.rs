@@ -7,8 +7,8 @@ use std::sync::Arc;
 use stigma_protocol::{DVec2, I64Vec2};
 use stigma_zones::{JointId, JointKind, JointSpec, Motor};
 
+use super::body::ids::{IdTable, as_id};
 use super::body::{self, refusal};
-use super::roster::{Roster, as_id};
 use crate::error::{Mistake, Result, quoted};
 use crate::read::{Table, Value, one_of};
 
@@ -29,7 +29,7 @@ const TYPES: [(&str, JointKind, &[&str]); 6] = [
 ];
 const OWN_KEYS: [&str; 6] = ["length", "axis", "limits", "motor", "stiffness", "damping"];
 
-pub(super) struct Joint {
+pub(super) struct JointEntry {
     pub(super) tick: u64,
     pub(super) spec: JointSpec,
     pub(super) span: Range<usize>,
@@ -37,15 +37,15 @@ pub(super) struct Joint {
 
 /// The file's joints.
 #[derive(Default)]
-pub(super) struct Joints {
+pub(super) struct JointTable {
     /// In the order in which they are made, which is that of their ids.
-    pub(super) all: Vec<Joint>,
+    pub(super) all: Vec<JointEntry>,
     pub(super) names: BTreeMap<Arc<str>, JointId>,
 }
 
-impl Joints {
-    pub(super) fn read(tables: Vec<Table>, roster: &Roster) -> Result<Self> {
-        let read = |table| Ok((Joint::read(table, roster)?, table));
+impl JointTable {
+    pub(super) fn read(tables: Vec<Table>, ids: &IdTable) -> Result<Self> {
+        let read = |table| Ok((JointEntry::read(table, ids)?, table));
         let mut found = tables.into_iter().map(read).collect::<Result<Vec<_>>>()?;
         found.sort_by_key(|(joint, _)| joint.tick);
         let mut joints = Self::default();
@@ -62,7 +62,7 @@ impl Joints {
     }
 
     /// The joint that `reference` names, or numbers as `"#2"`.
-    pub(super) fn find(&self, reference: Value) -> Result<(JointId, &Joint)> {
+    pub(super) fn find(&self, reference: Value) -> Result<(JointId, &JointEntry)> {
         let name = reference.text()?;
         let id = self.names.get(name).copied().or_else(|| as_id(name).map(|id| JointId(id.0)));
         let found = id.and_then(|id| Some((id, self.all.get(usize::try_from(id.0.checked_sub(1)?).ok()?)?)));
@@ -74,8 +74,8 @@ impl Joints {
     }
 }
 
-impl Joint {
-    fn read(table: Table, roster: &Roster) -> Result<Self> {
+impl JointEntry {
+    fn read(table: Table, ids: &IdTable) -> Result<Self> {
         table.allow(COMMON_KEYS.into_iter().chain(OWN_KEYS))?;
         let mut kind =
             table.require("type", "\"rod\"")?.choice(&TYPES.map(|(name, kind, _)| (name, kind)))?;
@@ -98,7 +98,7 @@ impl Joint {
             _ => {}
         }
         let bodies = table.require("bodies", r#"["a", "b"]"#)?;
-        let mut spec = JointSpec::new(kind, bodies.pair(r#"["a", "b"]"#, |body| roster.find(body))?);
+        let mut spec = JointSpec::new(kind, bodies.pair(r#"["a", "b"]"#, |body| ids.find(body))?);
         if spec.bodies[0] == spec.bodies[1] {
             return Err(bodies.mistake("a body cannot be joined to itself", "name two different bodies"));
         }
@@ -107,7 +107,7 @@ impl Joint {
         spec.limits = table.get("limits").map(|value| limits(kind, value)).transpose()?;
         spec.motor = table.get("motor").map_or(Ok(None), |value| motor(kind, value))?;
         spec.breaking_force_n = table.get("breaking_force").map(Value::force_size_n).transpose()?;
-        spec.collide = table.get("collide").map_or(Ok(false), Value::truth)?;
+        spec.collide = table.get("collide").map_or(Ok(false), Value::boolean)?;
         check(&spec, table)?;
         let tick = table.get("tick").map_or(Ok(0), |tick| tick.whole(0..=u64::MAX))?;
         Ok(Self { tick, spec, span: table.span() })
@@ -133,7 +133,7 @@ pub(super) fn check_takes(kind: JointKind, value: Value) -> Result<()> {
 
 /// `false` is no motor.
 pub(super) fn motor(kind: JointKind, value: Value) -> Result<Option<Motor>> {
-    if matches!(value.truth(), Ok(false)) {
+    if matches!(value.boolean(), Ok(false)) {
         return Ok(None);
     }
     let table = value.table("motor = { speed = 1, strength = 500 }, or false for none")?;

@@ -1,18 +1,16 @@
-//! Scenario files: a universe at tick 0, and the commands that await it.
+//! Scenario files: a universe at tick 0, and the commands that are scheduled for it.
+//!
+//! It takes two passes. Reading checks the whole file into a `Document`. Building places the bodies of fields and
+//! spawns everything, in file order, so that ids and the state hash depend on the file alone.
+//!
+//! `body` reads what bodies, fields and commands share, `field` builds on it, and `document` puts the tables together.
 
 mod addition;
 mod body;
 mod command;
-mod components;
 mod document;
-mod drive;
 mod field;
 mod joint;
-mod layers;
-mod piece;
-mod repeat;
-mod roster;
-mod shape;
 
 use std::fmt;
 use std::ops::Range;
@@ -21,10 +19,11 @@ use std::path::Path;
 use stigma_zones::{BodySpec, Command, Holder, JointId, Layer, Registry, Settings, Universe};
 
 pub use self::addition::Addition;
-use self::document::{Basis, Document};
+use self::body::refused;
+use self::document::{Document, ReadContext};
 pub use self::field::Emitter;
 use crate::error::{Error, Mistake, Result};
-use crate::read::Source;
+use crate::read::SourceFile;
 
 /// A scenario file that has been read and checked.
 ///
@@ -43,13 +42,13 @@ use crate::read::Source;
 /// # Ok::<(), stigma_config::Error>(())
 /// ```
 pub struct Scenario {
-    source: Source,
+    source: SourceFile,
     document: Document,
     registry: Registry,
 }
 
 impl Scenario {
-    /// Reads a file in UTF-8 or UTF-16, of at most 64 MiB.
+    /// Reads a file of at most 64 MiB, in UTF-8 or in UTF-16 with a byte-order mark.
     pub fn load(path: &Path) -> Result<Self, Error> {
         Self::load_with(path, Registry::new())
     }
@@ -61,17 +60,18 @@ impl Scenario {
 
     /// As [`load`](Self::load), for a file that uses a game's own components or reactions.
     pub fn load_with(path: &Path, registry: Registry) -> Result<Self, Error> {
-        Self::read(Source::load(path)?, registry)
+        Self::read(SourceFile::load(path)?, registry)
     }
 
     /// As [`parse`](Self::parse), for a text that uses a game's own components or reactions.
     pub fn parse_with(name: &str, text: &str, registry: Registry) -> Result<Self, Error> {
-        Self::read(Source::new(name, text)?, registry)
+        Self::read(SourceFile::new(name, text)?, registry)
     }
 
-    fn read(source: Source, registry: Registry) -> Result<Self, Error> {
-        let basis = Basis { settings: Settings::default(), layers: &["default"], quota: Default::default() };
-        Ok(Self { document: source.read(|root| Document::read(root, &registry, basis))?, source, registry })
+    fn read(source: SourceFile, registry: Registry) -> Result<Self, Error> {
+        let context =
+            ReadContext { settings: Settings::default(), layers: &["default"], quota: Default::default() };
+        Ok(Self { document: source.read(|root| Document::read(root, &registry, context))?, source, registry })
     }
 
     /// Each `[kind.*]` table that has a shape, by name. A kind's `parent` is left out.
@@ -124,9 +124,10 @@ impl Scenario {
     fn specs(&self) -> Result<impl Iterator<Item = (Result<BodySpec>, &Range<usize>)>> {
         let Document { settings, bodies, fields, .. } = &self.document;
         let mut singles = bodies.iter().peekable();
-        let placed = fields.iter().zip(field::place_all(&self.document)?);
-        let mut of_fields = placed
-            .flat_map(|(field, spots)| field.bodies(spots, settings.seed).map(|spec| (spec, field.span())));
+        let placed = fields.iter().zip(field::place_all(fields, bodies, settings.seed)?);
+        let mut of_fields = placed.flat_map(|(field, placements)| {
+            field.bodies(placements, settings.seed).map(|spec| (spec, field.span()))
+        });
         Ok((1..).map_while(move |id| match singles.next_if(|body| body.id.0 == id) {
             Some(body) => Some((Ok(body.spec.clone()), &body.span)),
             None => of_fields.next(),
@@ -134,14 +135,14 @@ impl Scenario {
     }
 
     fn populate(&self) -> Result<Universe> {
-        let Document { settings, joints, agenda, .. } = &self.document;
+        let Document { settings, joints, schedule, .. } = &self.document;
         let universe = Universe::with_registry(*settings, self.registry.clone());
         let mut universe = universe.map_err(|error| refused(0..0, &error))?;
         for component in self.document.node.iter().cloned() {
             let command = Command::SetComponent { holder: Holder::Node, component };
             universe.apply(command).map_err(|error| refused(0..0, &error))?;
         }
-        let mut adoptions = Vec::new();
+        let mut late_parents = Vec::new();
         for (spec, span) in self.specs()? {
             let mut spec = spec?;
             // The engine takes only a parent that exists.
@@ -149,10 +150,10 @@ impl Scenario {
             let BodySpec { layer, ignores, trigger, .. } = spec;
             let body = universe.spawn(spec).map_err(|error| refused(span.clone(), &error))?;
             if parent.is_some_and(|parent| parent != body) {
-                adoptions.push((Command::SetFilter { body, layer, ignores, parent, trigger }, span));
+                late_parents.push((Command::SetFilter { body, layer, ignores, parent, trigger }, span));
             }
         }
-        for (command, span) in adoptions {
+        for (command, span) in late_parents {
             universe.apply(command).map_err(|error| refused(span.clone(), &error))?;
         }
         for joint in &joints.all {
@@ -164,7 +165,7 @@ impl Scenario {
                 Mistake::new(joint.span.clone(), error.to_string(), "check this joint's `bodies`")
             })?;
         }
-        for entry in agenda {
+        for entry in schedule {
             universe.schedule(entry.tick, entry.command.clone()).map_err(|error| refused(0..0, &error))?;
         }
         Ok(universe)
@@ -175,9 +176,4 @@ impl fmt::Debug for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scenario").field("settings", &self.document.settings).finish_non_exhaustive()
     }
-}
-
-/// A refusal by the engine that reading could not foresee.
-fn refused(span: Range<usize>, error: &stigma_zones::Error) -> Mistake {
-    Mistake::new(span, error.to_string(), "check the values in this table, and in its kind")
 }

@@ -1,10 +1,14 @@
 //! `token_keys` in a settings file, and the rules for the tokens that each key signs.
 
+use std::fmt;
 use std::path::PathBuf;
 
-use super::{one_or_many, path};
-use crate::error::Result;
-use crate::read::{Key, Value, names, set};
+use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer, Visitor};
+
+use super::formats::{self, AnyText, ClaimText, FilePath, Format, OneOrMany};
+use crate::read::Refusal;
 
 /// One entry of `token_keys`.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,16 +59,6 @@ impl TokenRules {
     }
 }
 
-const KEYS: &[Key<TokenKey>] = &[
-    ("key", |key, value| set(&mut key.location, path(value))),
-    ("audience", |key, value| set(&mut key.rules.audiences, audiences(value))),
-    ("require_audience", |key, value| set(&mut key.requires_audience, value.truth())),
-    ("issuer", |key, value| set(&mut key.rules.issuer, filled_text(value))),
-    ("account_claim", |key, value| set(&mut key.rules.account_claim, filled_text(value))),
-    ("name_claim", |key, value| set(&mut key.rules.name_claim, filled_text(value))),
-    ("account_prefix", |key, value| set(&mut key.account_prefix, value.text().map(str::to_owned))),
-];
-
 impl From<PathBuf> for KeyLocation {
     fn from(path: PathBuf) -> Self {
         // One letter is a drive on Windows.
@@ -101,30 +95,85 @@ impl TokenKey {
             KeyLocation::Url(_) => None,
         }
     }
+}
 
-    pub(super) fn read(value: Value) -> Result<Self> {
-        if value.text().is_ok() {
-            return path(value).map(Self::at);
+/// A key, with rules of its own for the tokens that it signs.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(super) struct KeyTable {
+    /// A file with a secret, public keys or a JWKS, or the URL of a JWKS.
+    #[serde(with = "FilePath")]
+    key: PathBuf,
+    /// In place of token_audience.
+    #[serde(default, with = "Audiences")]
+    audience: Vec<String>,
+    /// Whether this key's tokens must have an aud; by default true.
+    require_audience: Option<bool>,
+    /// In place of token_issuer.
+    #[serde(default, with = "ClaimText")]
+    issuer: Option<String>,
+    /// In place of token_account_claim.
+    #[serde(default, with = "ClaimText")]
+    account_claim: Option<String>,
+    /// In place of token_name_claim.
+    #[serde(default, with = "ClaimText")]
+    name_claim: Option<String>,
+    /// What is put before its accounts, to tell them from another issuer's.
+    #[serde(default, with = "AnyText")]
+    account_prefix: Option<String>,
+}
+
+/// A key's location alone, or a [`KeyTable`].
+pub(super) struct KeyEntry;
+
+impl Format for KeyEntry {
+    type Value = TokenKey;
+
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<TokenKey, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+impl<'de> Visitor<'de> for KeyEntry {
+    type Value = TokenKey;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "{}",
+            Refusal::expected("a path or a table", r#"write { key = "token.key", audience = "play" }"#)
+        )
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<TokenKey, E> {
+        <FilePath as formats::TextFormat>::parse(text).map(TokenKey::at).map_err(Refusal::into_error)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<TokenKey, A::Error> {
+        let KeyTable { key, audience, require_audience, issuer, account_claim, name_claim, account_prefix } =
+            KeyTable::deserialize(MapAccessDeserializer::new(table))?;
+        Ok(TokenKey {
+            location: key.into(),
+            rules: TokenRules { audiences: audience, issuer, account_claim, name_claim },
+            requires_audience: require_audience.unwrap_or(true),
+            account_prefix,
+        })
+    }
+}
+
+/// One audience or more.
+pub(super) struct Audiences;
+
+impl Format for Audiences {
+    type Value = Vec<String>;
+
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+        let audiences = OneOrMany::<ClaimText>::read(deserializer)?;
+        if audiences.is_empty() {
+            return Err(Refusal::new("no token could name one of these", "leave it out for the game's name")
+                .into_error());
         }
-        let table = value.table(r#"{ key = "token.key", audience = "play" }"#)?;
-        table.allow(names(KEYS))?;
-        let mut key = Self::at(path(table.require("key", r#""token.key""#)?)?);
-        table.read(KEYS, &mut key)?;
-        Ok(key)
-    }
-}
-
-pub(super) fn audiences(value: Value) -> Result<Vec<String>> {
-    let audiences = one_or_many(value, filled_text)?;
-    if audiences.is_empty() {
-        return Err(value.mistake("no token could name one of these", "leave it out for the game's name"));
-    }
-    Ok(audiences)
-}
-
-pub(super) fn filled_text(value: Value) -> Result<String> {
-    match value.text()? {
-        "" => Err(value.mistake("this is empty", "write it as the tokens have it, or leave the key out")),
-        text => Ok(text.into()),
+        Ok(audiences)
     }
 }

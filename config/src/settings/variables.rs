@@ -2,9 +2,34 @@
 
 use std::path::PathBuf;
 
-use super::{KEYS, NodeSettings, TokenKey};
+use super::{NodeSettings, TokenKey};
 use crate::error::Error;
-use crate::read::{Source, names};
+use crate::read::SourceFile;
+
+/// A key, and how to move its value from one set of settings into another.
+struct Variable {
+    key: &'static str,
+    overwrite: fn(&mut NodeSettings, NodeSettings),
+}
+
+macro_rules! variables {
+    ($($field:ident $(as $key:literal)?,)*) => {
+        // It does not compile if the list lacks a field.
+        const _: fn(NodeSettings) = |NodeSettings { $($field: _),* }| {};
+        const VARIABLES: &[Variable] = &[$(
+            Variable { key: [$($key,)? stringify!($field)][0], overwrite: |to, from| to.$field = from.$field }
+        ),*];
+    };
+}
+
+variables! {
+    scenario, listen, http, https, private_http, page, allowed_origins, operator_token, backend_token,
+    data_dir, store, checkpoint_s, checkpoints_kept, public_address, max_clients, max_clients_per_address,
+    token_keys, token_audience, token_issuer, token_account_claim, token_name_claim, guests, certificate,
+    private_key, linger_s, client_bytes_per_s, updates_per_s, client_timeout_s, view_bodies,
+    spare_view_bodies, view_range_mm as "view_range", open_views, events_mib, log_json, threads, cluster,
+    node, cluster_listen, cluster_address, standby,
+}
 
 /// Someone may give the secret itself in place of its file, and it must not then be shown.
 const SECRET_FILES: [&str; 4] = ["operator_token", "backend_token", "token_keys", "private_key"];
@@ -20,10 +45,10 @@ impl NodeSettings {
     /// # Ok::<(), stigma_config::Error>(())
     /// ```
     pub fn with_variables(mut self, variable: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
-        for key in names(KEYS) {
+        for &Variable { key, overwrite } in VARIABLES {
             let name = format!("STIGMA_{}", key.to_uppercase());
             let Some(text) = variable(&name).filter(|text| !text.trim().is_empty()) else { continue };
-            let outcome = self.take(&name, key, text.trim());
+            let outcome = Self::read_variable(&name, key, text.trim()).map(|read| overwrite(&mut self, read));
             if key == "token_keys" && outcome.is_err() && text.contains('{') {
                 let help = "it is not shown, since it may hold a secret; a settings file would be told what is wrong";
                 return Err(Error::of_file(&name, "a table in this has a mistake", help));
@@ -38,10 +63,9 @@ impl NodeSettings {
         Ok(self)
     }
 
-    fn take(&mut self, name: &str, key: &str, text: &str) -> Result<(), Error> {
-        let mut read = |value: &str| {
-            Source::new(name, &format!("{key} = {value}"))?.read(|table| table.read(KEYS, self))
-        };
+    /// Settings that have `key` alone.
+    fn read_variable(name: &str, key: &str, text: &str) -> Result<Self, Error> {
+        let read = |value: &str| SourceFile::new(name, &format!("{key} = {value}"))?.read(Self::read);
         let quoted = toml::Value::from(text).to_string();
         match text.parse::<toml::Value>() {
             Err(_) => read(&quoted),

@@ -14,17 +14,36 @@ fn load_bytes(bytes: &[u8]) -> Result<Scenario, Error> {
     Scenario::load(file.path())
 }
 
-/// `text` in each way that it is commonly saved.
-fn saved(text: &str) -> [(&'static str, Vec<u8>); 6] {
+/// `text` in each way that Windows editors save it.
+fn saved(text: &str) -> [(&'static str, Vec<u8>); 4] {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     [
-        ("CR", text.replace('\n', "\r").into()),
-        ("no-break spaces", text.replace(" = ", "\u{a0}=\u{a0}").into()),
-        ("UTF-16 with no mark", text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("CRLF", text.replace('\n', "\r\n").into()),
         ("UTF-16 LE", windows.encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("UTF-16 BE", windows.encode_utf16().flat_map(u16::to_be_bytes).collect()),
         ("a mark and CRLF", windows.into()),
     ]
+}
+
+#[test]
+fn what_is_neither_guessed_at_nor_repaired_is_named() {
+    let text = "# A rock\n[[body]]\nshape = { circle = 1 }\nspin = -1\nposition = [\"-6 371 km\", 0]\n";
+    let with = |right: &str, wrong: &str| text.replacen(right, wrong, 1).into_bytes();
+    for (bytes, line, phrase) in [
+        (text.encode_utf16().flat_map(u16::to_le_bytes).collect(), 1, "UTF-16 with no byte-order mark"),
+        (text.encode_utf16().flat_map(u16::to_be_bytes).collect(), 1, "UTF-16 with no byte-order mark"),
+        (text.replace('\n', "\r").into(), 1, "carriage return alone"),
+        (format!("{text}\u{1a}").into(), 6, "control character U+001A"),
+        (with("[[", "\u{feff}[["), 2, "byte-order mark (U+FEFF)"),
+        (with(" = ", "\u{a0}=\u{a0}"), 3, "no-break or typographic space (U+00A0)"),
+        (with("-1", "\u{2013}1"), 4, "typographic dash (U+2013)"),
+        (with("-6", "\u{2212}6"), 5, "typographic dash (U+2212)"),
+        (with("6 371", "6\u{202f}371"), 5, "no-break or typographic space (U+202F)"),
+        (with("km\"", "km\u{201d}"), 5, "smart quote"),
+    ] {
+        let error = load_bytes(&bytes).unwrap_err();
+        assert!(error.line() == Some(line) && explanation(&error).contains(phrase), "{phrase}: {error}");
+    }
 }
 
 #[test]

@@ -37,7 +37,13 @@ fn a_wrong_key_of_a_body() {
         ("motion = \"fixed\"", &["did you mean `static`?"]),
         ("motion = “static”", &["smart quote"]),
         ("kind = \"rock\"", &["there is no kind `rock`"]),
-        ("name = \"again\"", &["duplicate"]),
+        ("name = \"again\"", &["remove one of the two"]),
+        ("damping = { linear = 1, linear = 2 }", &["remove one of the two"]),
+        ("[body]", &["may appear once"]),
+        ("kind = rock", &["put text in double quotes"]),
+        ("kind = \"C:\\users\"", &["use single quotes"]),
+        ("mass = 007", &["leave out the zeros"]),
+        ("position = [1 2", &["each bracket is closed"]),
         ("// a comment", &["start comments with #"]),
     ] {
         assert_refused(&format!("{BODY}{line}\n"), 4, phrases);

@@ -1,9 +1,9 @@
-//! The JSON Schemas against the readers, which list their keys when they meet an unknown one.
+//! The scenarios' JSON Schema against their reader, which lists its keys when it meets an unknown one.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use stigma_config::{NodeSettings, SCENARIO_SCHEMA, SETTINGS_SCHEMA};
+use stigma_config::SCENARIO_SCHEMA;
 
 use crate::{explanation, load};
 
@@ -69,25 +69,5 @@ fn each_table_of_a_scenario_has_the_keys_that_its_schema_does() {
     ] {
         let complaint = explanation(&load(&text.replace('?', STRANGER)).unwrap_err());
         assert_same_keys(SCENARIO_SCHEMA, path, &complaint, if path == "player" { &["parent"] } else { &[] });
-    }
-}
-
-#[test]
-fn each_table_of_the_settings_has_the_keys_that_its_schema_does() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    for (path, text) in [
-        ("", "?"),
-        ("token_keys", "token_keys = [{ ? }]"),
-        ("cluster", "cluster.?"),
-        ("cluster node", "cluster.node = [{ ? }]"),
-        ("cluster etcd", "cluster = { certificates = 'certs', etcd.? }"),
-    ] {
-        std::fs::write(file.path(), text.replace('?', STRANGER)).unwrap();
-        assert_same_keys(
-            SETTINGS_SCHEMA,
-            path,
-            &explanation(&NodeSettings::load(file.path()).unwrap_err()),
-            &[],
-        );
     }
 }

@@ -50,7 +50,7 @@ fn a_token_key_is_a_file_a_url_or_a_table_in_a_file_and_in_a_variable() {
     let node = load(folder.path(), &format!("token_keys = {keys}\ntoken_issuer = '7'")).unwrap();
     assert_eq!(node.token_keys[0].location, KeyLocation::Url(url.into()));
     assert_eq!(node.token_keys.iter().map(|it| it.requires_audience).collect::<Vec<_>>(), [true, false]);
-    let rules = node.token_keys[1].rules.or(&node.token_rules);
+    let rules = node.token_keys[1].rules.or(&node.token_rules());
     assert_eq!((rules.audiences, rules.issuer), (vec!["a".into(), "b".into()], Some("7".into())));
 
     let with = |keys: &str| {
@@ -84,6 +84,14 @@ fn mistakes_get_their_line_and_a_mend() {
         ("token_audience = []", "the game's name"),
         ("token_issuer = ''", "this is empty"),
         ("token_keys = { audience = 'play' }", "`key`"),
+        ("token_keys = [{ kye = 'a' }]", "did you mean `key`?"),
+        ("token_keys = [5]", "a path or a table, not `5`"),
+        ("store = 'yes'", "true or false"),
+        ("threads = 1.5", "a whole number"),
+        ("view_range = '5 kg'", "needs a length"),
+        ("private_key = 'a'", "needs its `certificate`"),
+        ("cluster = { node = [] }", "missing field `certificates`"),
+        ("cluster = { certificates = 'c' }", "has no `node`"),
         ("threads = 0", "from 1 to 1024"),
         (r#"data_dir = "C:\temp""#, "backslash"),
     ] {
@@ -115,6 +123,20 @@ fn the_manuals_cluster_is_read_and_a_map_with_a_gap_or_an_overlap_is_not() {
     ] {
         let said = explanation(&load(folder.path(), &text.replace(right, wrong)).unwrap_err());
         assert!(said.contains(phrase), "{said}");
+    }
+}
+
+#[test]
+fn keys_that_do_not_go_together_are_refused_at_the_line_of_the_one_at_fault() {
+    let folder = tempfile::tempdir().unwrap();
+    let node = |name: &str| format!("[[cluster.node]]\nname = '{name}'\naddress = 'a:1'\n");
+    for (rest, line) in [
+        (node("a") + &node("b"), 8),
+        (format!("balance_after_s = 5\n{}", node("a")), 3),
+        ("[cluster.etcd]\nendpoints = 'http://a:1'\nuser = 'me'".into(), 5),
+    ] {
+        let error = load(folder.path(), &format!("[cluster]\ncertificates = 'certs'\n{rest}")).unwrap_err();
+        assert_eq!(error.line(), Some(line), "{error}");
     }
 }
 

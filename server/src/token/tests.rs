@@ -36,7 +36,7 @@ impl Folder {
 
     fn verifier(&self, settings: &str) -> Result<Verifier, KeyError> {
         let settings = NodeSettings::load(&self.file("node.toml", settings)).unwrap();
-        Verifier::load(&settings.token_keys, &settings.token_rules, "ember")
+        Verifier::load(&settings.token_keys, &settings.token_rules(), "ember")
     }
 }
 

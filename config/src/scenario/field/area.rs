@@ -6,11 +6,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{DVec2, I64Vec2, POSITION_MM_MAX};
 
-use super::random::Random;
+use super::random::FieldRng;
 use super::size::Footprint;
 use crate::error::{Mistake, Result};
 use crate::read::Value;
-use crate::scenario::shape::only_entry;
+use crate::scenario::body::shape::only_entry;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Area {
@@ -89,7 +89,7 @@ impl Area {
     }
 
     /// A point, with every place equally likely.
-    pub(super) fn sample(self, random: &mut Random) -> DVec2 {
+    pub(super) fn sample(self, random: &mut FieldRng) -> DVec2 {
         match self {
             Self::Box { half_mm } => random.in_box(half_mm),
             Self::Ring { inner_mm, outer_mm } => {

@@ -9,13 +9,13 @@ use stigma_zones::{BodySpec, Universe};
 
 use super::added_speed_mm_s;
 use super::area::Area;
-use super::random::Random;
+use super::random::FieldRng;
 use super::shooters::{Shooters, fired};
 use super::size::Footprint;
 use crate::error::{Mistake, Result};
 use crate::read::{Table, Value};
+use crate::scenario::body::ids::{BODIES_MAX, IdTable, refuse_name};
 use crate::scenario::body::{self, Kinds};
-use crate::scenario::roster::{BODIES_MAX, Roster, nameless};
 
 const KEYS: [&str; 5] = ["count", "every", "area", "speed", "from"];
 
@@ -41,17 +41,17 @@ impl Emitter {
     pub(in crate::scenario) fn read<'a>(
         table: Table<'a>,
         kinds: &Kinds<'a>,
-        roster: &mut Roster,
+        ids: &mut IdTable,
         seed: u64,
         number: u64,
     ) -> Result<Self> {
         if let Some(name) = table.get("name") {
-            return Err(nameless(name, "the bodies of an emitter"));
+            return Err(refuse_name(name, "the bodies of an emitter"));
         }
         table.allow(KEYS.into_iter().chain(body::keys().filter(|&key| key != "name")))?;
         let mut template = kinds.body(table)?;
         template.name = None;
-        template.parent = kinds.parent(table, roster)?;
+        template.parent = kinds.parent(table, ids)?;
         if let (Some(_), Some(parent)) = (table.get("from"), kinds.inherited(table, "parent")) {
             let help = "remove it: each body's parent is the one that it comes from";
             return Err(Mistake::new(parent.key_span(), "`from` and `parent` cannot both be given", help));
@@ -62,10 +62,7 @@ impl Emitter {
         let emitter = Self {
             count: table.get("count").map_or(Ok(1), |count| count.whole(0..=BODIES_MAX))?,
             every_ticks: table.get("every").map_or(Ok(1), ticks)?,
-            shooters: table
-                .get("from")
-                .map(|from| Shooters::read(from, roster, &kinds.layers))
-                .transpose()?,
+            shooters: table.get("from").map(|from| Shooters::read(from, ids, &kinds.layers)).transpose()?,
             area: table.get("area").map_or(Ok(Area::Box { half_mm: DVec2::ZERO }), Area::read)?,
             speed_mm_s: table.get("speed").map_or(Ok(0), |value| added_speed_mm_s(value, &template))?,
             seed,
@@ -74,7 +71,7 @@ impl Emitter {
         };
         let bodies_max = emitter.count * lifetime_ticks.div_ceil(emitter.every_ticks);
         let bodies_max = bodies_max.saturating_mul(emitter.shooters.as_ref().map_or(1, Shooters::count));
-        roster.reserve(table, bodies_max, &emitter.template)?;
+        ids.reserve(table, bodies_max, &emitter.template)?;
         emitter.check_area(table)?;
         Ok(emitter)
     }
@@ -86,7 +83,7 @@ impl Emitter {
         if self.count == 0 || !tick.is_multiple_of(self.every_ticks) {
             return Ok(());
         }
-        let mut random = Random::of_emitter(self.seed, self.number, tick);
+        let mut random = FieldRng::of_emitter(self.seed, self.number, tick);
         let Some(shooters) = &self.shooters else {
             for mut spec in self.bodies(tick) {
                 spec.parent.take_if(|parent| universe.body(*parent).is_none());
@@ -110,7 +107,7 @@ impl Emitter {
     /// The bodies that [`emit`](Self::emit) makes at `tick`. With `from`, they are those of the first
     /// shooter, in its own frame.
     pub fn bodies(&self, tick: u64) -> impl Iterator<Item = BodySpec> {
-        let mut random = Random::of_emitter(self.seed, self.number, tick);
+        let mut random = FieldRng::of_emitter(self.seed, self.number, tick);
         let count = if tick.is_multiple_of(self.every_ticks) { self.count } else { 0 };
         (0..count).map(move |_| self.sample(&mut random))
     }
@@ -127,7 +124,7 @@ impl Emitter {
         &mut self.template
     }
 
-    fn sample(&self, random: &mut Random) -> BodySpec {
+    fn sample(&self, random: &mut FieldRng) -> BodySpec {
         let mut spec = self.template.clone();
         spec.position_mm += self.area.sample(random).as_i64vec2();
         let (sin, cos) = libm::sincos(random.fraction() * TAU);

@@ -9,26 +9,26 @@ const NONE: u32 = u32::MAX;
 
 /// Where one body of a field goes: 24 bytes, since ten million are held at once.
 #[derive(Clone, Copy)]
-pub(in crate::scenario) struct Spot {
+pub(in crate::scenario) struct Placement {
     pub(super) position_mm: I64Vec2,
     /// Which of the field's sizes it has.
     pub(super) size: u16,
-    /// The spot before it in its bucket.
+    /// The placement before it in its bucket.
     previous: u32,
 }
 
-/// A hashed grid, because a thin ring leaves nearly all of its bounding box empty.
+/// A spatial hash, because a thin ring leaves nearly all of its bounding box empty.
 pub(super) struct Grid {
     centre_mm: I64Vec2,
     half_mm: DVec2,
     cells_per_mm: DVec2,
-    /// Of each size, with its share of the gap.
+    /// The footprint of each of the field's sizes, padded by its share of the gap between bodies.
     footprints: Vec<Footprint>,
-    /// The reach of the largest of those.
+    /// The half size of the largest footprint.
     reach_mm: DVec2,
-    /// The latest spot of each bucket. The length is a power of two.
+    /// The latest placement of each bucket. The length is a power of two.
     buckets: Vec<u32>,
-    spots: Vec<Spot>,
+    placements: Vec<Placement>,
 }
 
 impl Grid {
@@ -44,7 +44,7 @@ impl Grid {
             footprints,
             reach_mm,
             buckets: vec![NONE; (2 * field.count as usize).next_power_of_two()],
-            spots: Vec::with_capacity(field.count as usize),
+            placements: Vec::with_capacity(field.count as usize),
         }
     }
 
@@ -54,13 +54,13 @@ impl Grid {
 
     pub(super) fn insert(&mut self, position_mm: I64Vec2, size: u16) {
         let bucket = self.bucket(self.cell(offset_mm(position_mm, self.centre_mm)));
-        self.spots.push(Spot { position_mm, size, previous: self.buckets[bucket] });
-        self.buckets[bucket] = self.spots.len() as u32 - 1;
+        self.placements.push(Placement { position_mm, size, previous: self.buckets[bucket] });
+        self.buckets[bucket] = self.placements.len() as u32 - 1;
     }
 
     pub(super) fn clear(&mut self) {
         self.buckets.fill(NONE);
-        self.spots.clear();
+        self.placements.clear();
     }
 
     /// Whether this grid's field and `other`'s come near each other.
@@ -77,30 +77,36 @@ impl Grid {
         if low_mm.cmpgt(high_mm).any() {
             return false;
         }
-        let overlaps =
-            |spot: &Spot| body.overlaps(&self.footprint(spot.size), offset_mm(spot.position_mm, position_mm));
+        let overlaps = |placement: &Placement| {
+            body.overlaps(&self.footprint(placement.size), offset_mm(placement.position_mm, position_mm))
+        };
         let (low, high) = (self.cell(low_mm), self.cell(high_mm));
-        if (high - low).as_dvec2().element_product() > self.spots.len() as f64 {
-            return self.spots.iter().any(overlaps);
+        if (high - low).as_dvec2().element_product() > self.placements.len() as f64 {
+            return self.placements.iter().any(overlaps);
         }
         (low.y..=high.y).any(|y| (low.x..=high.x).any(|x| self.in_bucket(I64Vec2::new(x, y)).any(overlaps)))
     }
 
-    /// The spots, row by row: bodies that are near in space are then near in the engine's memory.
-    pub(super) fn into_spots(mut self) -> Vec<Spot> {
-        let mut spots = std::mem::take(&mut self.spots);
-        for spot in &mut spots {
-            let above_bottom_mm = offset_mm(spot.position_mm, self.centre_mm).y + self.half_mm.y;
-            spot.previous = (above_bottom_mm * self.cells_per_mm.y / 4.0) as u32;
+    /// The placements, row by row: bodies that are near in space are then near in the engine's memory.
+    pub(super) fn into_placements(mut self) -> Vec<Placement> {
+        let mut placements = std::mem::take(&mut self.placements);
+        for placement in &mut placements {
+            let above_bottom_mm = offset_mm(placement.position_mm, self.centre_mm).y + self.half_mm.y;
+            // The links are done with, so their field holds the row.
+            placement.previous = (above_bottom_mm * self.cells_per_mm.y / 4.0) as u32;
         }
-        // No two spots coincide, so the order is the same whatever the sorting algorithm.
-        spots.sort_unstable_by_key(|spot| (spot.previous, spot.position_mm.x, spot.position_mm.y));
-        spots
+        // No two placements coincide, so the order is the same whatever the sorting algorithm.
+        placements.sort_unstable_by_key(|placement| {
+            (placement.previous, placement.position_mm.x, placement.position_mm.y)
+        });
+        placements
     }
 
-    fn in_bucket(&self, cell: I64Vec2) -> impl Iterator<Item = &Spot> {
-        let spot = |index: u32| self.spots.get(index as usize);
-        std::iter::successors(spot(self.buckets[self.bucket(cell)]), move |last| spot(last.previous))
+    fn in_bucket(&self, cell: I64Vec2) -> impl Iterator<Item = &Placement> {
+        let placement = |index: u32| self.placements.get(index as usize);
+        std::iter::successors(placement(self.buckets[self.bucket(cell)]), move |last| {
+            placement(last.previous)
+        })
     }
 
     fn cell(&self, at_mm: DVec2) -> I64Vec2 {

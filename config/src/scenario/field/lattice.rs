@@ -14,7 +14,7 @@ pub(super) struct Lattice {
     pitch_mm: DVec2,
     is_staggered: bool,
     /// How far a body may stray from its site on each axis.
-    pub(super) play_mm: DVec2,
+    pub(super) jitter_mm: DVec2,
 }
 
 impl Lattice {
@@ -26,7 +26,7 @@ impl Lattice {
         Self {
             pitch_mm: if is_staggered { hexagonal } else { rectangular },
             is_staggered,
-            play_mm: DVec2::ZERO,
+            jitter_mm: DVec2::ZERO,
         }
     }
 
@@ -38,8 +38,8 @@ impl Lattice {
     pub(super) fn spread(self, factor: f64) -> Self {
         let slack_mm = self.pitch_mm * (factor - 1.0) / 2.0;
         // Round bodies have their slack in every direction, and a square must fit inside it.
-        let play_mm = if self.is_staggered { DVec2::splat(slack_mm.x / 2_f64.sqrt()) } else { slack_mm };
-        Self { pitch_mm: self.pitch_mm * factor, play_mm, ..self }
+        let jitter_mm = if self.is_staggered { DVec2::splat(slack_mm.x / 2_f64.sqrt()) } else { slack_mm };
+        Self { pitch_mm: self.pitch_mm * factor, jitter_mm, ..self }
     }
 
     /// An upper bound on the work of listing the sites in `area`.

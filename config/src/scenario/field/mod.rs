@@ -2,6 +2,9 @@
 //!
 //! Everything is worked out relative to the field's centre, so a field is the same wherever it
 //! lies and however fast it moves.
+//!
+//! Bodies are placed by dart throwing (random sequential adsorption) against a spatial hash, and on a jittered lattice
+//! when the field is too crowded for that. Bodies that could hit each other never overlap, and the work is bounded.
 
 mod area;
 mod emitter;
@@ -23,15 +26,15 @@ use stigma_zones::{BodySpec, Mobility};
 use self::area::Area;
 pub use self::emitter::Emitter;
 use self::filter::can_hit;
-use self::grid::Spot;
+use self::grid::Placement;
 use self::orbit::Orbit;
 pub(super) use self::place::place_all;
-use self::random::{Purpose, Random};
-use self::size::Size;
+use self::random::{FieldRng, Stream};
+use self::size::ScaledShape;
+use super::body::ExplicitBody;
+use super::body::ids::{BODIES_MAX, IdTable, refuse_name};
+use super::body::repeat::Repeat;
 use super::body::{self, Kinds};
-use super::document::Single;
-use super::repeat::Repeat;
-use super::roster::{BODIES_MAX, Roster, nameless};
 use crate::error::{Mistake, Result};
 use crate::read::{Table, Value};
 
@@ -49,8 +52,8 @@ pub(super) struct Field {
     count: u32,
     area: Area,
     scatter_mm_s: i32,
-    /// Equally likely, smallest first.
-    sizes: Vec<Size>,
+    /// The sizes that a body may have, each as likely as any other, smallest first.
+    sizes: Vec<ScaledShape>,
     orbit: Option<Orbit>,
     /// Tells this field's random numbers from those of the others.
     number: u64,
@@ -62,7 +65,7 @@ pub(super) struct Field {
 impl Field {
     pub(super) fn read<'a>(table: Table<'a>, kinds: &Kinds<'a>, number: u64, copy: u64) -> Result<Self> {
         if let Some(name) = table.get("name") {
-            return Err(nameless(name, "the bodies of a field"));
+            return Err(refuse_name(name, "the bodies of a field"));
         }
         table.allow(KEYS.into_iter().chain(body::keys().filter(|&key| key != "name")))?;
         let mut template = kinds.body(table)?;
@@ -89,11 +92,11 @@ impl Field {
         &mut self,
         table: Table<'a>,
         kinds: &Kinds<'a>,
-        roster: &Roster,
-        bodies: &[Single],
+        ids: &IdTable,
+        bodies: &[ExplicitBody],
     ) -> Result<()> {
-        self.template.parent = kinds.parent(table, roster)?;
-        self.orbit = Orbit::read(table, kinds, roster, bodies, &mut self.template)?;
+        self.template.parent = kinds.parent(table, ids)?;
+        self.orbit = Orbit::read(table, kinds, ids, bodies, &mut self.template)?;
         if let Some(repeat) = Repeat::read(table)? {
             self.template.position_mm = repeat.position_mm(self.centre_mm(), self.copy)?;
         }
@@ -112,17 +115,21 @@ impl Field {
         &self.span
     }
 
-    /// A body on each of the spots that [`place_all`] found for this field.
-    pub(super) fn bodies(&self, spots: Vec<Spot>, seed: u64) -> impl Iterator<Item = Result<BodySpec>> {
-        let mut random = Random::new(seed, self.number, Purpose::Velocities);
-        spots.into_iter().map(move |spot| {
+    /// A body on each of the placements that [`place_all`] found for this field.
+    pub(super) fn bodies(
+        &self,
+        placements: Vec<Placement>,
+        seed: u64,
+    ) -> impl Iterator<Item = Result<BodySpec>> {
+        let mut random = FieldRng::new(seed, self.number, Stream::Velocities);
+        placements.into_iter().map(move |placement| {
             let mut spec = self.template.clone();
-            spec.shape = self.sizes[usize::from(spot.size)].shape.clone();
-            spec.position_mm = spot.position_mm;
+            spec.shape = self.sizes[usize::from(placement.size)].shape.clone();
+            spec.position_mm = placement.position_mm;
             let mut velocity_mm_s = spec.velocity_mm_s.as_i64vec2();
             velocity_mm_s += I64Vec2::new(random.within(self.scatter_mm_s), random.within(self.scatter_mm_s));
             if let Some(orbit) = &self.orbit {
-                velocity_mm_s = velocity_mm_s.saturating_add(orbit.velocity_mm_s(spot.position_mm));
+                velocity_mm_s = velocity_mm_s.saturating_add(orbit.velocity_mm_s(placement.position_mm));
             }
             spec.velocity_mm_s = IVec2::try_from(velocity_mm_s).map_err(|_| {
                 let message = "an orbit in this area is faster than the top speed of 2147 km/s";
@@ -136,12 +143,12 @@ impl Field {
         self.template.position_mm
     }
 
-    fn largest(&self) -> &Size {
+    fn largest(&self) -> &ScaledShape {
         self.sizes.last().expect("a field has a size")
     }
 
     /// Whether its bodies could hit this one.
-    fn is_blocked_by(&self, body: &Single) -> bool {
+    fn is_blocked_by(&self, body: &ExplicitBody) -> bool {
         can_hit(&self.template, &body.spec) && self.template.parent != Some(body.id)
     }
 

@@ -6,14 +6,14 @@ use stigma_protocol::{DVec2, I64Vec2};
 
 use super::grid::offset_mm;
 use super::size::Footprint;
-use crate::scenario::document::Single;
-use crate::scenario::piece::{Piece, pieces};
+use crate::scenario::body::ExplicitBody;
+use crate::scenario::body::outline::{RoundedPolygon, pieces};
 
 /// The relative error allowed for in a distance from the field's centre, which may be light months.
 const SLACK: f64 = 1e-15;
 
 /// A piece in its bounding box, with its body's position.
-type Boxed = GeomWithData<Rectangle<[f64; 2]>, (I64Vec2, Piece)>;
+type Boxed = GeomWithData<Rectangle<[f64; 2]>, (I64Vec2, RoundedPolygon)>;
 
 /// The bodies near one field, boxed relative to its centre.
 pub(super) struct Obstacles {
@@ -26,10 +26,10 @@ impl Obstacles {
     pub(super) fn near<'a>(
         centre_mm: I64Vec2,
         half_mm: DVec2,
-        bodies: impl IntoIterator<Item = &'a (&'a Single, f64)>,
+        bodies: impl IntoIterator<Item = &'a (&'a ExplicitBody, f64)>,
     ) -> Self {
         let mut boxed = Vec::new();
-        for (Single { spec, .. }, radius_mm) in bodies {
+        for (ExplicitBody { spec, .. }, radius_mm) in bodies {
             let at_mm = offset_mm(spec.position_mm, centre_mm);
             let slack_mm = at_mm.abs() * SLACK;
             if at_mm.abs().cmpgt(half_mm + slack_mm + *radius_mm).any() {

@@ -5,10 +5,10 @@ use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, Mobility, Settings, Univers
 
 use crate::error::{Mistake, Result, quoted};
 use crate::read::{Table, Value};
+use crate::scenario::body::ExplicitBody;
 use crate::scenario::body::Kinds;
-use crate::scenario::document::Single;
-use crate::scenario::refused;
-use crate::scenario::roster::Roster;
+use crate::scenario::body::ids::IdTable;
+use crate::scenario::body::refused;
 
 pub(super) struct Orbit {
     /// The source's centre of mass.
@@ -22,8 +22,8 @@ impl Orbit {
     pub(super) fn read<'a>(
         table: Table<'a>,
         kinds: &Kinds<'a>,
-        roster: &Roster,
-        bodies: &[Single],
+        ids: &IdTable,
+        bodies: &[ExplicitBody],
         template: &mut BodySpec,
     ) -> Result<Option<Self>> {
         let clockwise = table.get("clockwise");
@@ -33,7 +33,7 @@ impl Orbit {
                 |value: Value| Err(Mistake::new(value.key_span(), "`clockwise` needs an `orbit`", help));
             return clockwise.map_or(Ok(None), stray);
         };
-        let id = roster.find(name)?;
+        let id = ids.find(name)?;
         let index = bodies.binary_search_by_key(&id, |body| body.id);
         let Some(source) = index.ok().map(|index| &bodies[index]).filter(|body| body.spec.gravity) else {
             let message = format!("{} has no gravity, so nothing can orbit it", quoted(name.text()?));
@@ -50,8 +50,8 @@ impl Orbit {
             template.velocity_mm_s = source.spec.velocity_mm_s;
         }
         let (focus_mm, mass_kg) =
-            weigh(&source.spec).map_err(|error| refused(source.span.clone(), &error))?;
-        let is_clockwise = clockwise.map_or(Ok(false), Value::truth)?;
+            mass_properties(&source.spec).map_err(|error| refused(source.span.clone(), &error))?;
+        let is_clockwise = clockwise.map_or(Ok(false), Value::boolean)?;
         Ok(Some(Self { focus_mm, gm_m3_s2: GRAVITATIONAL_CONSTANT * mass_kg, is_clockwise }))
     }
 
@@ -65,11 +65,13 @@ impl Orbit {
 }
 
 /// A body's centre of mass and its mass, which the engine alone works out from shape and density.
-fn weigh(spec: &BodySpec) -> Result<(I64Vec2, f64), stigma_zones::Error> {
-    let mut scales = Universe::new(Settings::default())?;
+fn mass_properties(spec: &BodySpec) -> Result<(I64Vec2, f64), stigma_zones::Error> {
+    let mut scratch = Universe::new(Settings::default())?;
     let mut bare = BodySpec::new(spec.shape.clone());
-    (bare.mass, bare.position_mm, bare.angle) = (spec.mass, spec.position_mm, spec.angle);
-    let id = scales.spawn(bare)?;
-    let body = scales.body(id).ok_or(stigma_zones::Error::NoSuchBody(id))?;
+    bare.mass = spec.mass;
+    bare.position_mm = spec.position_mm;
+    bare.angle = spec.angle;
+    let id = scratch.spawn(bare)?;
+    let body = scratch.body(id).ok_or(stigma_zones::Error::NoSuchBody(id))?;
     Ok((body.motion().position_mm, body.mass_kg()))
 }

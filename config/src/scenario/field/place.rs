@@ -4,13 +4,13 @@ use stigma_protocol::{DVec2, I64Vec2};
 
 use super::Field;
 use super::filter::can_hit;
-use super::grid::{Grid, Spot};
+use super::grid::{Grid, Placement};
 use super::lattice::Lattice;
 use super::obstacles::Obstacles;
-use super::random::{Purpose, Random};
+use super::random::{FieldRng, Stream};
 use super::size::Footprint;
 use crate::error::Result;
-use crate::scenario::document::Document;
+use crate::scenario::body::ExplicitBody;
 
 /// Equal discs dropped at random jam at 55% cover, and take ever more tries on the way there.
 pub(super) const COVER_CROWDED: f64 = 0.4;
@@ -24,15 +24,19 @@ const TRIES_OF_ONE_BODY_MAX: u64 = 20_000;
 /// Enough bodies to show whether a crowd of any size will jam.
 const MINIATURE_BODIES: u32 = 20_000;
 
-/// The spots of each field, in file order.
-pub(in crate::scenario) fn place_all(document: &Document) -> Result<Vec<Vec<Spot>>> {
-    if document.fields.is_empty() {
+/// The placements of each field, in file order.
+pub(in crate::scenario) fn place_all(
+    fields: &[Field],
+    bodies: &[ExplicitBody],
+    seed: u64,
+) -> Result<Vec<Vec<Placement>>> {
+    if fields.is_empty() {
         return Ok(Vec::new());
     }
     let bodies: Vec<_> =
-        document.bodies.iter().map(|body| (body, body.spec.shape.bounding_radius_mm() as f64)).collect();
+        bodies.iter().map(|body| (body, body.spec.shape.bounding_radius_mm() as f64)).collect();
     // Dust finds room among boulders, but boulders find none among dust.
-    let mut fields: Vec<_> = document.fields.iter().collect();
+    let mut fields: Vec<_> = fields.iter().collect();
     fields.sort_by(|a, b| b.largest().footprint.radius_mm.total_cmp(&a.largest().footprint.radius_mm));
 
     let mut grids: Vec<(&Field, Grid)> = Vec::new();
@@ -46,7 +50,7 @@ pub(in crate::scenario) fn place_all(document: &Document) -> Result<Vec<Vec<Spot
             obstacles: Obstacles::near(field.centre_mm(), reach_mm, solid),
             neighbours: others.map(|(_, other)| other).filter(|other| other.is_near(&grid)).collect(),
             grid,
-            seed: document.settings.seed,
+            seed,
         };
         if !placer.place() {
             return Err(field.no_room());
@@ -55,7 +59,7 @@ pub(in crate::scenario) fn place_all(document: &Document) -> Result<Vec<Vec<Spot
         grids.push((field, grid));
     }
     grids.sort_by_key(|(field, _)| field.number);
-    Ok(grids.into_iter().map(|(_, grid)| grid.into_spots()).collect())
+    Ok(grids.into_iter().map(|(_, grid)| grid.into_placements()).collect())
 }
 
 /// How a field's bodies lie to each other.
@@ -108,7 +112,7 @@ impl Placer<'_> {
         for size in self.sizes().take(field.count as usize) {
             counts[usize::from(size)] += 1;
         }
-        let mut random = Random::new(self.seed, field.number, Purpose::Places);
+        let mut random = FieldRng::new(self.seed, field.number, Stream::Places);
         let mut tries_left = self.tries();
         for (size, &count) in counts.iter().enumerate().rev() {
             let area = field.area.inset(&field.sizes[size].footprint).expect("checked when read");
@@ -157,7 +161,7 @@ impl Placer<'_> {
             shrink = (shrink * shrink).max(0.8);
         };
 
-        let mut random = Random::new(self.seed, field.number, Purpose::Places);
+        let mut random = FieldRng::new(self.seed, field.number, Stream::Places);
         let (mut sizes, mut bodies_left) = (self.sizes(), count);
         for site in lattice.sites(area) {
             if !self.is_free(self.position_mm(site), &body) {
@@ -165,7 +169,7 @@ impl Placer<'_> {
             }
             // Selection sampling: exactly `count` sites, each as likely as any other.
             if random.below(sites_left) < bodies_left {
-                let strayed = site + random.in_box(lattice.play_mm);
+                let strayed = site + random.in_box(lattice.jitter_mm);
                 let may_stray = area.holds(strayed) && self.is_free(self.position_mm(strayed), &body);
                 let position_mm = self.position_mm(if may_stray { strayed } else { site });
                 self.grid.insert(position_mm, sizes.next().unwrap_or_default());
@@ -176,9 +180,9 @@ impl Placer<'_> {
         true
     }
 
-    /// The size of one body after another.
+    /// An endless stream of indices into the field's sizes, the same at each call.
     fn sizes(&self) -> impl Iterator<Item = u16> + use<> {
-        let mut random = Random::new(self.seed, self.field.number, Purpose::Sizes);
+        let mut random = FieldRng::new(self.seed, self.field.number, Stream::Sizes);
         let steps = self.field.sizes.len() as u64;
         std::iter::repeat_with(move || random.below(steps) as u16)
     }

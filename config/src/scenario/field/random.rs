@@ -2,24 +2,24 @@
 
 use stigma_protocol::DVec2;
 
-/// Each purpose has its own stream, so that changing `scatter` moves no body.
+/// Each use has a random stream of its own, so that changing `scatter` moves no body.
 #[derive(Clone, Copy)]
-pub(super) enum Purpose {
+pub(super) enum Stream {
     Sizes = 0,
     Places = 1,
     Velocities = 2,
     Emissions = 3,
 }
 
-pub(super) struct Random(stigma_zones::Random);
+pub(super) struct FieldRng(stigma_zones::Random);
 
-impl Random {
-    pub(super) fn new(seed: u64, field: u64, purpose: Purpose) -> Self {
-        Self(stigma_zones::Random::from_key([seed, field, purpose as u64]))
+impl FieldRng {
+    pub(super) fn new(seed: u64, field: u64, stream: Stream) -> Self {
+        Self(stigma_zones::Random::from_key([seed, field, stream as u64]))
     }
 
     pub(super) fn of_emitter(seed: u64, emitter: u64, tick: u64) -> Self {
-        Self(stigma_zones::Random::from_key([seed, emitter, Purpose::Emissions as u64, tick]))
+        Self(stigma_zones::Random::from_key([seed, emitter, Stream::Emissions as u64, tick]))
     }
 
     /// From 0 up to `bound`.

@@ -7,22 +7,22 @@ use stigma_zones::{Body, BodySpec, Mobility};
 
 use crate::error::Result;
 use crate::read::Value;
-use crate::scenario::layers::LayerNames;
-use crate::scenario::roster::Roster;
+use crate::scenario::body::ids::IdTable;
+use crate::scenario::body::layers::LayerNames;
 
-/// Runs of ids.
+/// The ids of the bodies that carry an emitter, as ranges.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Shooters(Vec<Range<u64>>);
 
 impl Shooters {
-    pub(super) fn read(value: Value, roster: &Roster, layers: &LayerNames) -> Result<Self> {
+    pub(super) fn read(value: Value, ids: &IdTable, layers: &LayerNames) -> Result<Self> {
         let Ok(table) = value.table("") else {
-            let id = roster.find(value)?.0;
+            let id = ids.find(value)?.0;
             return Ok(Self(std::iter::once(id..id + 1).collect()));
         };
         table.allow(["layer"].into_iter())?;
         let layer = table.require("layer", "\"ship\"")?;
-        let runs = roster.in_layer(layers.find(layer)?);
+        let runs = ids.in_layer(layers.find(layer)?);
         if runs.is_empty() {
             return Err(
                 layer.mistake("no body starts in this layer", "give a [[body]] or [[field]] this `layer`")
@@ -40,7 +40,7 @@ impl Shooters {
     }
 }
 
-/// `spec`, which is in the frame of `shooter`, as its child in the world's.
+/// Takes `spec` from the frame of `shooter` into the world's, and makes the shooter its parent.
 pub(super) fn fired(mut spec: BodySpec, shooter: &Body) -> BodySpec {
     let (motion, edge_mm) = (shooter.motion(), I64Vec2::splat(POSITION_MM_MAX));
     let (direction, muzzle_mm) = (motion.angle.direction(), spec.position_mm.as_dvec2());

@@ -7,8 +7,8 @@ use stigma_zones::BodySpec;
 
 use crate::error::Result;
 use crate::read::Value;
-use crate::scenario::piece::pieces;
-use crate::scenario::shape::corner_count;
+use crate::scenario::body::outline::pieces;
+use crate::scenario::body::shape::corner_count;
 
 /// `scale` is taken in steps, so that the bodies of a step share one outline and placing them
 /// needs no shape for each. Small fields and intricate shapes get fewer steps.
@@ -17,7 +17,7 @@ const STEPS_OF_SMALL_FIELD: u64 = 64;
 const CORNERS_OF_ALL_STEPS_MAX: u64 = 16_384;
 
 #[derive(Clone)]
-pub(super) struct Size {
+pub(super) struct ScaledShape {
     pub(super) shape: Shape,
     pub(super) footprint: Footprint,
 }
@@ -59,9 +59,9 @@ impl Footprint {
 }
 
 /// The sizes that `scale` asks for, smallest first.
-pub(super) fn read(scale: Option<Value>, template: &BodySpec, count: u32) -> Result<Vec<Size>> {
+pub(super) fn read(scale: Option<Value>, template: &BodySpec, count: u32) -> Result<Vec<ScaledShape>> {
     let direction = template.angle.direction();
-    let size = |shape| Size { footprint: Footprint::of(&shape, direction), shape };
+    let size = |shape| ScaledShape { footprint: Footprint::of(&shape, direction), shape };
     let Some(scale) = scale else { return Ok(vec![size(template.shape.clone())]) };
     let [least, most] =
         if scale.is_list() { scale.pair("[least, most]", factor)? } else { [factor(scale)?; 2] };

@@ -73,7 +73,7 @@ fn token_rules(args: &Args, file: &NodeSettings) -> TokenRules {
         account_claim: args.token_account_claim.clone(),
         name_claim: args.token_name_claim.clone(),
     };
-    flagged.or(&file.token_rules)
+    flagged.or(&file.token_rules())
 }
 
 pub(super) fn membership(

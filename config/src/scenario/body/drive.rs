@@ -1,19 +1,19 @@
-//! What drives a body or holds it back, as bodies and commands both say it.
+//! The keys `thrusts`, `impulses`, `damping` and `locks`, which bodies and commands share.
 
 use stigma_protocol::DVec2;
 use stigma_zones::{Axes, Damping, Load, Locks};
 
-use super::body::within_limits;
+use super::within_limits;
 use crate::error::Result;
 use crate::read::Value;
 
-pub(super) fn thrusts(value: Value) -> Result<Vec<Load>> {
+pub(in crate::scenario) fn thrusts(value: Value) -> Result<Vec<Load>> {
     let thrusts = loads(value, "force", |force| force.force_n())?;
     within_limits(value, |probe| probe.thrusts = thrusts.clone())?;
     Ok(thrusts)
 }
 
-pub(super) fn impulses(value: Value) -> Result<Vec<Load>> {
+pub(in crate::scenario) fn impulses(value: Value) -> Result<Vec<Load>> {
     loads(value, "impulse", |impulse| impulse.impulse_n_s())
 }
 
@@ -37,7 +37,7 @@ fn loads(value: Value, key: &'static str, vector: fn(Value) -> Result<DVec2>) ->
     value.list(&form)?.map(load).collect()
 }
 
-pub(super) fn damping(value: Value) -> Result<Damping> {
+pub(in crate::scenario) fn damping(value: Value) -> Result<Damping> {
     let table = value.table("damping = { linear = 0.1, angular = 0.5 }")?;
     table.allow(["linear", "angular"].into_iter())?;
     let rate_per_s = |key| table.get(key).map_or(Ok(0.0), Value::number);
@@ -46,7 +46,7 @@ pub(super) fn damping(value: Value) -> Result<Damping> {
     Ok(damping)
 }
 
-pub(super) fn locks(value: Value) -> Result<Locks> {
+pub(in crate::scenario) fn locks(value: Value) -> Result<Locks> {
     let mut locked = [false; 3];
     for item in value.list(r#"locks = ["x", "y", "spin"], or some of those"#)? {
         locked[item.choice(&[("x", 0), ("y", 1), ("spin", 2)])?] = true;

@@ -1,15 +1,26 @@
-//! The keys of a body, which kinds, fields and the player's ship share.
+//! The keys of a body, which kinds, fields, commands and the player's ship share.
+//!
+//! Kinds are prototypes: a table inherits its kind's keys, and its own win. No limit is stated twice: each value is
+//! checked by the engine's own `validate`, and its refusal is traced back to the key.
+
+pub(super) mod components;
+pub(super) mod drive;
+pub(super) mod ids;
+pub(super) mod layers;
+pub(super) mod outline;
+pub(super) mod repeat;
+pub(super) mod shape;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use stigma_protocol::wire::is_unprintable;
 use stigma_protocol::{BodyId, Shape};
 use stigma_zones::{BodySpec, Mass, Mobility, Registry};
 
-use super::layers::LayerNames;
-use super::roster::Roster;
-use super::{components, drive, shape};
+use self::ids::IdTable;
+use self::layers::LayerNames;
 use crate::error::{Mistake, Result, quoted};
 use crate::read::{Key, Table, Value, names, one_of, set};
 
@@ -32,8 +43,8 @@ const KEYS: &[Key<BodySpec>] = &[
     ("spin", |body, value| set(&mut body.spin_rad_s, value.spin_rad_s())),
     ("motion", |body, value| set(&mut body.mobility, value.choice(MOBILITIES))),
     ("force", |body, value| set(&mut body.force_n, value.force_n())),
-    ("gravity", |body, value| set(&mut body.gravity, value.truth())),
-    ("trigger", |body, value| set(&mut body.trigger, value.truth())),
+    ("gravity", |body, value| set(&mut body.gravity, value.boolean())),
+    ("trigger", |body, value| set(&mut body.trigger, value.boolean())),
     ("torque", |body, value| set(&mut body.torque_n_m, value.torque_n_m())),
     ("thrusts", |body, value| set(&mut body.thrusts, drive::thrusts(value))),
     ("damping", |body, value| set(&mut body.damping, drive::damping(value))),
@@ -44,6 +55,18 @@ const KEYS: &[Key<BodySpec>] = &[
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> + Clone {
     names(KEYS).chain(["kind", "layer", "ignores", "parent", "reaction", "components"])
+}
+
+/// One `[[body]]`, or one copy of it, as opposed to a body of a field.
+pub(super) struct ExplicitBody {
+    pub(super) id: BodyId,
+    pub(super) spec: BodySpec,
+    pub(super) span: Range<usize>,
+}
+
+/// A refusal by the engine that reading could not foresee.
+pub(super) fn refused(span: Range<usize>, error: &stigma_zones::Error) -> Mistake {
+    Mistake::new(span, error.to_string(), "check the values in this table, and in its kind")
 }
 
 /// The `[kind.*]` tables, each with its own kind's keys already applied.
@@ -106,8 +129,8 @@ impl<'a> Kinds<'a> {
     }
 
     /// The `parent` of what `table` describes. It may stand later in the file, so this is a second pass.
-    pub(super) fn parent(&self, table: Table<'a>, roster: &Roster) -> Result<Option<BodyId>> {
-        self.inherited(table, "parent").map(|parent| roster.find(parent)).transpose()
+    pub(super) fn parent(&self, table: Table<'a>, ids: &IdTable) -> Result<Option<BodyId>> {
+        self.inherited(table, "parent").map(|parent| ids.find(parent)).transpose()
     }
 
     /// The value of `key` in `table` or else in its kinds, which must have been read.
@@ -119,7 +142,7 @@ impl<'a> Kinds<'a> {
         check_one_mass(table)?;
         let mut spec = match table.get("kind") {
             Some(kind) => self.specs[self.known(kind)?].clone(),
-            None => blank(),
+            None => default_spec(),
         };
         table.read(KEYS, &mut spec)?;
         if let Some(layer) = table.get("layer") {
@@ -174,9 +197,9 @@ pub(super) fn refusal<'a>(
     Mistake::new(span, format!("{subject} must be {expected}"), help)
 }
 
-/// Holds `value` to the engine's own limits for a body that `change` has been made to.
+/// Checks `value` against the engine's own limits, by applying `change` to a default body and validating that.
 pub(super) fn within_limits(value: Value, change: impl FnOnce(&mut BodySpec)) -> Result<()> {
-    let mut probe = blank();
+    let mut probe = default_spec();
     change(&mut probe);
     probe.validate().map_err(|error| match error {
         stigma_zones::Error::Impossible { expected, .. } => {
@@ -210,13 +233,13 @@ pub(super) fn density_kg_m2(value: Value) -> Result<f64> {
 }
 
 /// A body with every default, and a shape that stands in until one is read.
-fn blank() -> BodySpec {
+fn default_spec() -> BodySpec {
     BodySpec::new(Shape::circle(500))
 }
 
 fn without_shape(spec: &BodySpec) -> BodySpec {
     let mut spec = spec.clone();
-    spec.shape = blank().shape;
+    spec.shape = default_spec().shape;
     spec
 }
 
@@ -225,7 +248,7 @@ pub(super) fn name(value: Value) -> Result<Arc<str>> {
     if name.is_empty() || name.contains(is_unprintable) {
         return Err(value.expected("printable text", "give a name on one line, or leave the key out"));
     }
-    if super::roster::as_id(name).is_some() {
+    if ids::as_id(name).is_some() {
         return Err(value.mistake(
             format!("{} is how a body or joint with no name is called", quoted(name)),
             "drop the #",

@@ -12,10 +12,10 @@ const PART_KEYS: &[Key<Part>] = &[
     ("id", |part, value| set(&mut part.id, part_id(value))),
     ("position", |part, value| set(&mut part.position_mm, value.position_mm())),
     ("angle", |part, value| set(&mut part.angle, value.angle())),
-    ("density", |part, value| set(&mut part.density_kg_m2, super::body::density_kg_m2(value))),
+    ("density", |part, value| set(&mut part.density_kg_m2, super::density_kg_m2(value))),
 ];
 
-pub(super) fn read(value: Value) -> Result<Shape> {
+pub(in crate::scenario) fn read(value: Value) -> Result<Shape> {
     let outline = outline(value)?;
     let shape = match outline.key() {
         "parts" => {
@@ -29,7 +29,7 @@ pub(super) fn read(value: Value) -> Result<Shape> {
 }
 
 /// The one entry of a table that picks among `choices`.
-pub(super) fn only_entry<'a>(table: Table<'a>, choices: &[&'static str]) -> Result<Value<'a>> {
+pub(in crate::scenario) fn only_entry<'a>(table: Table<'a>, choices: &[&'static str]) -> Result<Value<'a>> {
     table.allow(choices.iter().copied())?;
     let mut values = table.values();
     match (values.next(), values.next()) {
@@ -45,7 +45,7 @@ pub(super) fn only_entry<'a>(table: Table<'a>, choices: &[&'static str]) -> Resu
 }
 
 /// How many corners the shape has, a circle counting as one.
-pub(super) fn corner_count(shape: &Shape) -> u64 {
+pub(in crate::scenario) fn corner_count(shape: &Shape) -> u64 {
     let corners = |primitive: &Primitive| match primitive {
         Primitive::Circle { .. } => 1,
         Primitive::Polygon { points_mm } => points_mm.len() as u64,
@@ -87,12 +87,12 @@ fn primitive(outline: Value) -> Result<Primitive> {
     })
 }
 
-pub(super) fn part_id(value: Value) -> Result<PartId> {
+pub(in crate::scenario) fn part_id(value: Value) -> Result<PartId> {
     value.whole(0..=u32::MAX).map(PartId)
 }
 
 /// A part for a body that exists, where it has no place in a list to take its id from.
-pub(super) fn added_part(item: Value) -> Result<Part> {
+pub(in crate::scenario) fn added_part(item: Value) -> Result<Part> {
     let part = part(item, PartId(0))?;
     item.table(PART_FORM)?.require("id", "7")?;
     Shape::parts([part.clone()]).validate().map_err(|error| impossible(item, &error))?;

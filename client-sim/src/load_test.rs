@@ -1,4 +1,4 @@
-//! One flight of many bots.
+//! Runs one [`Plan`]: ramp up, measure, drain the inputs, audit.
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::io;
@@ -20,7 +20,7 @@ const FRAME: Duration = Duration::from_millis(20);
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
 /// How long a flight waits at its end for the server to confirm the last inputs. Leaving them out
 /// would hide the slowest.
-const LANDING_TIMEOUT: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// An audit is large, so they are spread out, and made once the bytes have been counted.
 const AUDITS_PER_FRAME: usize = 8;
 const AUDIT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,10 +28,10 @@ const AUDIT_TIMEOUT: Duration = Duration::from_secs(10);
 const HISTOGRAM_MAX: u64 = 3_600_000_000;
 
 /// One bot, and the client that it has just now.
-struct Place<B> {
+struct BotSlot<B> {
     bot: B,
     client: Option<Client>,
-    /// Since the flight began.
+    /// When it is to join, from the start of the test.
     joins_at: Duration,
     leaves_at: Option<Duration>,
     is_in: bool,
@@ -41,9 +41,9 @@ struct Place<B> {
     counted: Traffic,
 }
 
-pub(crate) struct Flight<'a, B> {
+pub(crate) struct LoadTest<'a, B> {
     plan: &'a Plan,
-    places: Vec<Place<B>>,
+    slots: Vec<BotSlot<B>>,
     server: ServerAddress,
     /// After the clients, so that it is dropped after them and sends their goodbyes.
     connector: Connector,
@@ -54,7 +54,7 @@ pub(crate) struct Flight<'a, B> {
     latencies_us: Histogram<u64>,
 }
 
-impl<'a, B: Bot> Flight<'a, B> {
+impl<'a, B: Bot> LoadTest<'a, B> {
     pub(crate) fn new(
         plan: &'a Plan,
         mut server: ServerAddress,
@@ -64,7 +64,7 @@ impl<'a, B: Bot> Flight<'a, B> {
             // A name often has an IPv6 address too, on which the server does not listen.
             server.quic = Vec::from_iter(server.quic.iter().copied().min_by_key(SocketAddr::is_ipv6));
         }
-        let place = |number: usize| Place {
+        let slot = |number: usize| BotSlot {
             bot: make_bot(number),
             client: None,
             joins_at: plan.ramp.mul_f64(number as f64 / plan.clients as f64),
@@ -76,7 +76,7 @@ impl<'a, B: Bot> Flight<'a, B> {
         };
         Ok(Self {
             plan,
-            places: (0..plan.clients).map(place).collect(),
+            slots: (0..plan.clients).map(slot).collect(),
             server,
             // Half the cores, since the server under test is often on the same machine.
             connector: Connector::with_detour(
@@ -104,7 +104,7 @@ impl<'a, B: Bot> Flight<'a, B> {
             sleep(FRAME);
         }
         self.count();
-        // Only resumes and handoffs count from the beginning.
+        // The ramp is not measured, but its resumes and handoffs still count.
         let whole = std::mem::take(&mut self.counts);
         (self.counts.resumes, self.counts.handoffs) = (whole.resumes, whole.handoffs);
         self.report.update_gap_ms_max = self.report.handoff_gap_ms_max;
@@ -117,20 +117,20 @@ impl<'a, B: Bot> Flight<'a, B> {
         let (start, monitor) = (Instant::now(), Monitor::start(url, self.plan.operator_token.clone()));
         while goes_on()
             && start.elapsed() < self.plan.duration
-            && self.places.iter().any(|place| place.client.is_some())
+            && self.slots.iter().any(|slot| slot.client.is_some())
         {
             self.frame();
             if is_watch_due() {
-                self.sum_up(start.elapsed());
+                self.update_report(start.elapsed());
                 self.report.server = monitor.so_far();
                 watch(&self.report);
             }
             sleep(FRAME.min(self.plan.duration.saturating_sub(start.elapsed())));
         }
-        self.sum_up(start.elapsed());
+        self.update_report(start.elapsed());
         let reading = monitor.finish();
         (self.report.server, self.report.server_error) = (reading.clone().ok(), reading.err());
-        self.land();
+        self.drain_inputs();
         self.await_a_player(goes_on);
         self.report.was_interrupted = !self.audit(goes_on);
         self.report
@@ -138,21 +138,21 @@ impl<'a, B: Bot> Flight<'a, B> {
 
     fn frame(&mut self) {
         let elapsed = self.began.elapsed();
-        for number in 0..self.places.len() {
-            if self.places[number].leaves_at.is_some_and(|time| time <= elapsed) {
-                self.hang_up(number);
-                self.places[number].joins_at = elapsed;
+        for number in 0..self.slots.len() {
+            if self.slots[number].leaves_at.is_some_and(|time| time <= elapsed) {
+                self.disconnect(number);
+                self.slots[number].joins_at = elapsed;
                 self.report.rejoins += 1;
             }
-            if self.places[number].joins_at <= elapsed {
+            if self.slots[number].joins_at <= elapsed {
                 let login = Login::new(&format!("bot {}", number + 1));
                 let login = self.plan.tokens.get(number).into_iter().fold(login, Login::with_token);
-                let place = &mut self.places[number];
-                (place.client, place.joins_at) =
-                    (Some(self.connector.join(&self.server, login)), Duration::MAX);
+                let slot = &mut self.slots[number];
+                slot.client = Some(self.connector.join(&self.server, login));
+                slot.joins_at = Duration::MAX;
             }
             if self.check(number, elapsed)
-                && let Place { bot, client: Some(client), .. } = &mut self.places[number]
+                && let BotSlot { bot, client: Some(client), .. } = &mut self.slots[number]
             {
                 bot.act(client, elapsed);
                 record_latencies(client, &mut self.latencies_us);
@@ -162,44 +162,45 @@ impl<'a, B: Bot> Flight<'a, B> {
 
     /// Notes what has become of a client, and says whether it is playing.
     fn check(&mut self, number: usize, elapsed: Duration) -> bool {
-        let (place, report) = (&mut self.places[number], &mut self.report);
-        let Some(client) = &place.client else { return false };
+        let (slot, report) = (&mut self.slots[number], &mut self.report);
+        let Some(client) = &slot.client else { return false };
         let status = client.status();
         report.note_gaps(client.take_update_gaps());
-        if !place.is_in && status != Status::Joining && client.has_joined() {
-            report.connected += usize::from(!std::mem::replace(&mut place.was_ever_in, true));
+        if !slot.is_in && status != Status::Joining && client.has_joined() {
+            report.connected += usize::from(!std::mem::replace(&mut slot.was_ever_in, true));
             let stay = self.plan.stay.map(|stay| stay.mul_f64(self.random.random_range(0.5..1.5)));
-            (place.is_in, place.leaves_at) = (true, stay.map(|stay| elapsed.saturating_add(stay)));
+            slot.is_in = true;
+            slot.leaves_at = stay.map(|stay| elapsed.saturating_add(stay));
         }
-        if matches!(status, Status::Resuming | Status::Ended) && place.was_ever_in {
-            report.dropped += usize::from(!std::mem::replace(&mut place.was_dropped, true));
+        if matches!(status, Status::Resuming | Status::Ended) && slot.was_ever_in {
+            report.dropped += usize::from(!std::mem::replace(&mut slot.was_dropped, true));
         }
         if let Some(error) = (status == Status::Ended).then(|| client.error()).flatten() {
-            report.failed += usize::from(!place.was_ever_in);
+            report.failed += usize::from(!slot.was_ever_in);
             report.note(&error, 1);
-            self.hang_up(number);
+            self.disconnect(number);
         }
         status == Status::Playing
     }
 
-    fn hang_up(&mut self, number: usize) {
-        let place = &mut self.places[number];
-        place.count(&mut self.counts);
-        (place.client, place.is_in, place.leaves_at, place.counted) = (None, false, None, Traffic::default());
+    fn disconnect(&mut self, number: usize) {
+        let slot = &mut self.slots[number];
+        slot.count(&mut self.counts);
+        slot.client = None;
+        slot.is_in = false;
+        slot.leaves_at = None;
+        slot.counted = Traffic::default();
     }
 
     fn count(&mut self) {
-        self.places.iter_mut().for_each(|place| place.count(&mut self.counts));
+        self.slots.iter_mut().for_each(|slot| slot.count(&mut self.counts));
     }
 
     fn playing(&self) -> impl Iterator<Item = &Client> {
-        self.places
-            .iter()
-            .filter_map(|place| place.client.as_ref())
-            .filter(|it| it.status() == Status::Playing)
+        self.slots.iter().filter_map(|slot| slot.client.as_ref()).filter(|it| it.status() == Status::Playing)
     }
 
-    fn sum_up(&mut self, flown: Duration) {
+    fn update_report(&mut self, flown: Duration) {
         self.count();
         let (report, counts) = (&mut self.report, &self.counts);
         let client_s = report.connected as f64 * flown.as_secs_f64();
@@ -213,16 +214,15 @@ impl<'a, B: Bot> Flight<'a, B> {
         report.input_latency_ms = Percentiles::of_millionths(&self.latencies_us, 1e3);
     }
 
-    fn land(&mut self) {
+    fn drain_inputs(&mut self) {
         let start = Instant::now();
-        while start.elapsed() < LANDING_TIMEOUT
-            && self.playing().any(|client| client.inputs_unconfirmed() > 0)
+        while start.elapsed() < DRAIN_TIMEOUT && self.playing().any(|client| client.inputs_unconfirmed() > 0)
         {
             sleep(FRAME);
         }
-        for number in 0..self.places.len() {
+        for number in 0..self.slots.len() {
             self.check(number, self.began.elapsed());
-            self.places[number]
+            self.slots[number]
                 .client
                 .iter()
                 .for_each(|client| record_latencies(client, &mut self.latencies_us));
@@ -231,25 +231,25 @@ impl<'a, B: Bot> Flight<'a, B> {
         self.report.bodies_per_client = per(bodies as u64, self.playing().count() as f64);
         self.report.inputs_unconfirmed = self.playing().map(Client::inputs_unconfirmed).sum();
         self.report.inputs = self.latencies_us.len();
-        let waited_us = LANDING_TIMEOUT.as_micros() as u64;
+        let waited_us = DRAIN_TIMEOUT.as_micros() as u64;
         (0..self.report.inputs_unconfirmed).for_each(|_| self.latencies_us.saturating_record(waited_us));
         self.report.input_latency_ms = Percentiles::of_millionths(&self.latencies_us, 1e3);
     }
 
-    /// Some bot must be audited, and all may be between two connections just now.
+    /// Waits until a bot is playing, so that there is one to audit. With churn, all may be between connections.
     fn await_a_player(&mut self, goes_on: impl Fn() -> bool) {
         let start = Instant::now();
         while goes_on()
             && start.elapsed() < AUDIT_TIMEOUT
             && self.playing().next().is_none()
-            && self.places.iter().any(|place| place.client.is_some())
+            && self.slots.iter().any(|slot| slot.client.is_some())
         {
             sleep(FRAME);
-            (0..self.places.len()).for_each(|number| _ = self.check(number, self.began.elapsed()));
+            (0..self.slots.len()).for_each(|number| _ = self.check(number, self.began.elapsed()));
         }
     }
 
-    /// Says whether it came to its end. One that is interrupted counts for nothing.
+    /// Audits every playing client's copy. If it is interrupted, it records nothing and gives false.
     fn audit(&mut self, goes_on: impl Fn() -> bool) -> bool {
         let (clients, mut copies): (Vec<_>, _) = (self.playing().collect(), self.report.copies);
         let (mut unasked, mut waiting) = (clients.chunks(AUDITS_PER_FRAME), Vec::<&Client>::new());
@@ -281,14 +281,14 @@ impl<'a, B: Bot> Flight<'a, B> {
                 false
             });
         }
-        (copies.unanswered, copies.error_m) =
-            (clients.len() - copies.audited, Percentiles::of_millionths(&errors_um, 1.0));
+        copies.unanswered = clients.len() - copies.audited;
+        copies.error_m = Percentiles::of_millionths(&errors_um, 1.0);
         self.report.copies = copies;
         true
     }
 }
 
-impl<B> Place<B> {
+impl<B> BotSlot<B> {
     /// Adds what its client has carried since the last call.
     fn count(&mut self, totals: &mut Traffic) {
         let Some(now) = self.client.as_ref().map(Client::traffic) else { return };
@@ -310,7 +310,7 @@ fn relays(network: Impairment, seed: u64) -> impl Fn(SocketAddr) -> io::Result<S
     move |node| match relays.lock().unwrap_or_else(PoisonError::into_inner).entry(node) {
         _ if network == Impairment::default() => Ok(node),
         Entry::Occupied(relay) => Ok(relay.get().address()),
-        Entry::Vacant(place) => Ok(place.insert(Relay::start(node, network, seed)?).address()),
+        Entry::Vacant(slot) => Ok(slot.insert(Relay::start(node, network, seed)?).address()),
     }
 }
 

@@ -11,16 +11,16 @@ use crate::error::{Mistake, Result, quoted};
 use crate::read::{Table, Value, one_of};
 
 /// Twice the largest universe that is benchmarked: about 8 GB.
-pub(super) const BODIES_MAX: u64 = 20_000_000;
+pub(in crate::scenario) const BODIES_MAX: u64 = 20_000_000;
 /// Unlike a field's bodies, each copy of a `[[body]]` is kept whole and is an obstacle to every field.
 const COPIED_CORNERS_MAX: u64 = 1_000_000;
 
 /// The most that one file may ask for.
 #[derive(Clone, Copy)]
-pub(super) struct Quota {
-    pub(super) bodies: u64,
+pub(in crate::scenario) struct Quota {
+    pub(in crate::scenario) bodies: u64,
     /// A few lines can ask for millions of copies of an intricate body, so those are bounded too.
-    pub(super) corners: u64,
+    pub(in crate::scenario) corners: u64,
 }
 
 impl Default for Quota {
@@ -35,9 +35,9 @@ fn cost_corners(spec: &BodySpec) -> u64 {
     corner_count(&spec.shape) + 3 * spec.thrusts.len() as u64 + component_bytes as u64 / 16
 }
 
-/// The bodies read so far.
+/// Gives out bodies' ids, finds them by name, and holds the file to its [`Quota`].
 #[derive(Default)]
-pub(super) struct Roster<'a> {
+pub(in crate::scenario) struct IdTable<'a> {
     quota: Quota,
     bodies: u64,
     /// The bodies that have ids, and the most that emitters keep.
@@ -45,26 +45,42 @@ pub(super) struct Roster<'a> {
     corners: u64,
     copied_corners: u64,
     /// How many bodies in a row are in each layer, in id order.
-    layers: Vec<(Layer, u64)>,
-    names: BTreeMap<&'a str, (BodyId, Value<'a>)>,
+    layers: Vec<LayerRun>,
+    names: BTreeMap<&'a str, NamedBody<'a>>,
 }
 
-impl<'a> Roster<'a> {
-    pub(super) fn new(quota: Quota) -> Self {
+struct LayerRun {
+    layer: Layer,
+    count: u64,
+}
+
+struct NamedBody<'a> {
+    id: BodyId,
+    /// Where the file gives the name.
+    name: Value<'a>,
+}
+
+impl<'a> IdTable<'a> {
+    pub(in crate::scenario) fn new(quota: Quota) -> Self {
         Self { quota, ..Self::default() }
     }
 
     /// Gives the next ids to `count` bodies of `table`, and returns the first.
-    pub(super) fn enrol(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<BodyId> {
+    pub(in crate::scenario) fn assign(
+        &mut self,
+        table: Table,
+        count: u64,
+        spec: &BodySpec,
+    ) -> Result<BodyId> {
         self.reserve(table, count, spec)?;
-        self.layers.push((spec.layer, count));
+        self.layers.push(LayerRun { layer: spec.layer, count });
         let first = BodyId(self.bodies + 1);
         self.bodies += count;
         Ok(first)
     }
 
     /// Counts `count` bodies of `table` against the limits, and gives them no ids.
-    pub(super) fn reserve(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<()> {
+    pub(in crate::scenario) fn reserve(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<()> {
         let Quota { bodies, corners } = self.quota;
         self.bodies_max = self.bodies_max.saturating_add(count);
         if self.bodies_max > bodies {
@@ -82,20 +98,27 @@ impl<'a> Roster<'a> {
         Ok(())
     }
 
-    /// As [`enrol`](Self::enrol), for the copies of a repeated body.
-    pub(super) fn enrol_copies(&mut self, table: Table, count: u64, spec: &BodySpec) -> Result<BodyId> {
+    /// As [`assign`](Self::assign), for the copies of a repeated body.
+    pub(in crate::scenario) fn assign_to_copies(
+        &mut self,
+        table: Table,
+        count: u64,
+        spec: &BodySpec,
+    ) -> Result<BodyId> {
         self.copied_corners = self.copied_corners.saturating_add(count.saturating_mul(cost_corners(spec)));
         if self.copied_corners > COPIED_CORNERS_MAX {
             let message =
                 format!("this takes repeated bodies past the limit of {COPIED_CORNERS_MAX} corners");
             return Err(table.mistake(message, "lower a `count`, or use a [[field]]"));
         }
-        self.enrol(table, count, spec)
+        self.assign(table, count, spec)
     }
 
-    pub(super) fn name(&mut self, id: BodyId, name: Value<'a>) -> Result<()> {
+    pub(in crate::scenario) fn name(&mut self, id: BodyId, name: Value<'a>) -> Result<()> {
         let text = name.text()?;
-        let Some((_, first)) = self.names.insert(text, (id, name)) else { return Ok(()) };
+        let Some(NamedBody { name: first, .. }) = self.names.insert(text, NamedBody { id, name }) else {
+            return Ok(());
+        };
         let message = format!("two bodies are named {}, the first on line {}", quoted(text), first.line());
         if first.span() == name.span() {
             return Err(name.mistake(message, "move `name` from the kind to its bodies"));
@@ -108,9 +131,9 @@ impl<'a> Roster<'a> {
     }
 
     /// The ids of the bodies in `layer`, as runs.
-    pub(super) fn in_layer(&self, layer: Layer) -> Vec<Range<u64>> {
+    pub(in crate::scenario) fn in_layer(&self, layer: Layer) -> Vec<Range<u64>> {
         let (mut runs, mut first) = (Vec::<Range<u64>>::new(), 1);
-        for &(theirs, count) in &self.layers {
+        for &LayerRun { layer: theirs, count } in &self.layers {
             match runs.last_mut() {
                 _ if theirs != layer || count == 0 => {}
                 Some(run) if run.end == first => run.end += count,
@@ -122,11 +145,11 @@ impl<'a> Roster<'a> {
     }
 
     /// The body that `reference` names, or numbers as `"#12"`.
-    pub(super) fn find(&self, reference: Value) -> Result<BodyId> {
+    pub(in crate::scenario) fn find(&self, reference: Value) -> Result<BodyId> {
         let by_number = r##"write a body's name, or its number in the file as "#12""##;
         let name = reference.text().map_err(|_| reference.expected("a body's name", by_number))?;
         let help = match (self.names.get(name), as_id(name)) {
-            (Some(&(id, _)), _) => return Ok(id),
+            (Some(named), _) => return Ok(named.id),
             (None, Some(id)) if (1..=self.bodies).contains(&id.0) => return Ok(id),
             (None, Some(_)) => format!("bodies are numbered from 1, and there are {}", self.bodies),
             (None, None) => one_of(name, self.names.keys().copied()).unwrap_or_else(|| by_number.to_owned()),
@@ -136,11 +159,11 @@ impl<'a> Roster<'a> {
 }
 
 /// The refusal of one `name` for many `bodies`.
-pub(super) fn nameless(name: Value, bodies: &str) -> Mistake {
+pub(in crate::scenario) fn refuse_name(name: Value, bodies: &str) -> Mistake {
     let help = r##"remove it; commands and events call them by number, as "#12""##;
     Mistake::new(name.key_span(), format!("{bodies} have no names"), help)
 }
 
-pub(super) fn as_id(name: &str) -> Option<BodyId> {
+pub(in crate::scenario) fn as_id(name: &str) -> Option<BodyId> {
     name.strip_prefix('#')?.parse().ok().map(BodyId)
 }

@@ -3,20 +3,20 @@
 use stigma_protocol::{DVec2, Part, Primitive, Shape};
 
 /// Everything within `radius_mm` of a point, a segment or a polygon: any primitive, turned.
-pub(super) struct Piece {
+pub(in crate::scenario) struct RoundedPolygon {
     /// From the body's position, along the world's axes.
-    pub(super) corners_mm: Vec<DVec2>,
-    pub(super) radius_mm: f64,
+    pub(in crate::scenario) corners_mm: Vec<DVec2>,
+    pub(in crate::scenario) radius_mm: f64,
 }
 
 /// The pieces of a body whose x axis points in `direction`.
-pub(super) fn pieces(shape: &Shape, direction: DVec2) -> Vec<Piece> {
+pub(in crate::scenario) fn pieces(shape: &Shape, direction: DVec2) -> Vec<RoundedPolygon> {
     match shape {
-        Shape::Primitive(whole) => vec![Piece::new(whole, DVec2::ZERO, direction)],
+        Shape::Primitive(whole) => vec![RoundedPolygon::new(whole, DVec2::ZERO, direction)],
         Shape::Parts(parts) => {
             let piece = |part: &Part| {
                 let at_mm = direction.rotate(part.position_mm.as_dvec2());
-                Piece::new(&part.shape, at_mm, direction.rotate(part.angle.direction()))
+                RoundedPolygon::new(&part.shape, at_mm, direction.rotate(part.angle.direction()))
             };
             parts.iter().map(piece).collect()
         }
@@ -24,7 +24,7 @@ pub(super) fn pieces(shape: &Shape, direction: DVec2) -> Vec<Piece> {
     }
 }
 
-impl Piece {
+impl RoundedPolygon {
     fn new(primitive: &Primitive, at_mm: DVec2, direction: DVec2) -> Self {
         let (mut corners_mm, radius_mm) = match primitive {
             Primitive::Circle { radius_mm } => (vec![DVec2::ZERO], *radius_mm),
@@ -46,14 +46,14 @@ impl Piece {
     }
 
     /// The lowest and the highest corner of the upright box round it.
-    pub(super) fn bounds_mm(&self) -> (DVec2, DVec2) {
+    pub(in crate::scenario) fn bounds_mm(&self) -> (DVec2, DVec2) {
         let corners_mm = self.corners_mm.iter().copied();
         let low_mm = corners_mm.clone().fold(DVec2::MAX, DVec2::min);
         (low_mm - self.radius_mm, corners_mm.fold(DVec2::MIN, DVec2::max) + self.radius_mm)
     }
 
     /// Whether any of the piece is nearer than `range_mm` to `point_mm`.
-    pub(super) fn is_within(&self, range_mm: f64, point_mm: DVec2) -> bool {
+    pub(in crate::scenario) fn is_within(&self, range_mm: f64, point_mm: DVec2) -> bool {
         let reach_mm = range_mm + self.radius_mm;
         let mut is_inside = false;
         for (&a, &b) in self.corners_mm.iter().zip(self.corners_mm.iter().cycle().skip(1)) {

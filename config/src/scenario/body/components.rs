@@ -6,7 +6,7 @@ use crate::error::{Mistake, Result, quoted};
 use crate::read::{Value, one_of};
 
 /// Each component of a `components` table.
-pub(super) fn read(value: Value, registry: &Registry) -> Result<Vec<Packed>> {
+pub(in crate::scenario) fn read(value: Value, registry: &Registry) -> Result<Vec<Packed>> {
     let read = |value: Value| {
         check_name(value.key(), registry).map_err(|mistake| Mistake { span: value.key_span(), ..mistake })?;
         value.deserialize(|reader| registry.read(value.key(), reader))
@@ -15,7 +15,7 @@ pub(super) fn read(value: Value, registry: &Registry) -> Result<Vec<Packed>> {
 }
 
 /// The names in a list of components.
-pub(super) fn names(value: Value, registry: &Registry) -> Result<Vec<String>> {
+pub(in crate::scenario) fn names(value: Value, registry: &Registry) -> Result<Vec<String>> {
     let name = |item: Value| {
         let name = item.text()?;
         check_name(name, registry).map_err(|mistake| Mistake { span: item.span(), ..mistake })?;
@@ -24,7 +24,7 @@ pub(super) fn names(value: Value, registry: &Registry) -> Result<Vec<String>> {
     value.list(r#"["health"]"#)?.map(name).collect()
 }
 
-pub(super) fn reaction(value: Value, registry: &Registry) -> Result<Reaction> {
+pub(in crate::scenario) fn reaction(value: Value, registry: &Registry) -> Result<Reaction> {
     value.choice(&registry.reactions().collect::<Vec<_>>())
 }
 

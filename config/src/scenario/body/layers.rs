@@ -6,11 +6,14 @@ use crate::error::{Result, quoted};
 use crate::read::{Table, Value, one_of};
 
 /// Each name's place is its layer's number.
-pub(super) struct LayerNames<'a>(Vec<&'a str>);
+pub(in crate::scenario) struct LayerNames<'a>(Vec<&'a str>);
 
 impl<'a> LayerNames<'a> {
     /// Numbers the layers that `tables` name, after the `known` ones and in file order, so that `ignores` may come first.
-    pub(super) fn gather(known: &[&'a str], tables: impl Iterator<Item = Table<'a>>) -> Result<Self> {
+    pub(in crate::scenario) fn gather(
+        known: &[&'a str],
+        tables: impl Iterator<Item = Table<'a>>,
+    ) -> Result<Self> {
         let mut values: Vec<_> = tables.filter_map(|table| table.get("layer")).collect();
         values.sort_by_key(|value| value.span().start);
         let mut names = known.to_vec();
@@ -30,11 +33,11 @@ impl<'a> LayerNames<'a> {
         Ok(Self(names))
     }
 
-    pub(super) fn to_vec(&self) -> Vec<String> {
+    pub(in crate::scenario) fn to_vec(&self) -> Vec<String> {
         self.0.iter().map(|&name| name.to_owned()).collect()
     }
 
-    pub(super) fn find(&self, value: Value) -> Result<Layer> {
+    pub(in crate::scenario) fn find(&self, value: Value) -> Result<Layer> {
         let name = value.text()?;
         let number = self.0.iter().position(|known| *known == name);
         number.and_then(|number| Layer::new(number as u8)).ok_or_else(|| {
@@ -44,7 +47,7 @@ impl<'a> LayerNames<'a> {
         })
     }
 
-    pub(super) fn find_all(&self, value: Value) -> Result<Layers> {
+    pub(in crate::scenario) fn find_all(&self, value: Value) -> Result<Layers> {
         value.list(r#"ignores = ["ship", "shot"]"#)?.map(|item| self.find(item)).collect()
     }
 }

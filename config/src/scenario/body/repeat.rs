@@ -3,8 +3,8 @@
 use stigma_protocol::{DVec2, I64Vec2, POSITION_MM_MAX};
 use stigma_zones::BodySpec;
 
-use super::piece::pieces;
-use super::roster::BODIES_MAX;
+use super::ids::BODIES_MAX;
+use super::outline::pieces;
 use crate::error::Result;
 use crate::read::{Table, Value};
 
@@ -13,7 +13,7 @@ const FORM: &str = "repeat = { count = [columns, rows], pitch = [x, y] }";
 const OVERLAP_MM_MAX: f64 = 0.5;
 
 #[derive(Clone, Copy)]
-pub(super) struct Repeat<'a> {
+pub(in crate::scenario) struct Repeat<'a> {
     count: [u32; 2],
     pitch_mm: I64Vec2,
     pitch: Value<'a>,
@@ -21,7 +21,7 @@ pub(super) struct Repeat<'a> {
 
 impl<'a> Repeat<'a> {
     /// The `repeat` of a body or a field, if it has one.
-    pub(super) fn read(owner: Table<'a>) -> Result<Option<Self>> {
+    pub(in crate::scenario) fn read(owner: Table<'a>) -> Result<Option<Self>> {
         let Some(value) = owner.get("repeat") else { return Ok(None) };
         let table = value.table(FORM)?;
         table.allow(["count", "pitch"].into_iter())?;
@@ -33,12 +33,12 @@ impl<'a> Repeat<'a> {
         Ok(Some(Self { count, pitch_mm, pitch }))
     }
 
-    pub(super) fn copies(&self) -> u64 {
+    pub(in crate::scenario) fn copies(&self) -> u64 {
         u64::from(self.count[0]) * u64::from(self.count[1])
     }
 
     /// Where copy number `copy` is if the first is at `first_mm`. Columns are filled in turn.
-    pub(super) fn position_mm(&self, first_mm: I64Vec2, copy: u64) -> Result<I64Vec2> {
+    pub(in crate::scenario) fn position_mm(&self, first_mm: I64Vec2, copy: u64) -> Result<I64Vec2> {
         let rows = u64::from(self.count[1]);
         let along = |axis: usize, steps: u64| {
             let mm = i128::from(first_mm[axis]) + i128::from(self.pitch_mm[axis]) * i128::from(steps);
@@ -51,7 +51,7 @@ impl<'a> Repeat<'a> {
     }
 
     /// A pitch in the wrong unit would otherwise heap thousands of bodies on one spot.
-    pub(super) fn check_apart(&self, body: &BodySpec) -> Result<()> {
+    pub(in crate::scenario) fn check_apart(&self, body: &BodySpec) -> Result<()> {
         let pieces = pieces(&body.shape, body.angle.direction());
         let (low_mm, high_mm) = pieces
             .iter()
