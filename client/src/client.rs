@@ -9,9 +9,8 @@ use stigma_protocol::wire::{self, Agreement, ClientMessage, CloseCode, Label, Me
 use stigma_protocol::{BodyId, Component, Handling, Helm, Motion, PlayerId, TickRate};
 use tokio::task::AbortHandle;
 
-use crate::link::Told;
-use crate::session::Shared;
-use crate::{Connector, Doubt, Error, Frame, Login, Step, UpdateGaps, discover};
+use crate::session::{ServerState, SharedSession};
+use crate::{Connector, Doubt, Error, Frame, Login, Status, Step, Traffic, UpdateGaps, discover};
 
 /// One player on a server. Dropping it leaves the game.
 ///
@@ -19,53 +18,14 @@ use crate::{Connector, Doubt, Error, Frame, Login, Step, UpdateGaps, discover};
 /// after the end, the last view of the world can still be read. In a cluster it follows the player's
 /// ship from node to node, and plays on while it does.
 pub struct Client {
-    shared: Arc<Shared>,
+    shared: Arc<SharedSession>,
     task: AbortHandle,
     _threads: Connector,
 }
 
-/// How a client's connection stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Status {
-    /// It has yet to get in.
-    #[default]
-    Joining,
-    /// It is in.
-    Playing,
-    /// It has lost its connection, and is making another.
-    Resuming,
-    /// It is over, and [`Client::error`] says why.
-    Ended,
-}
-
-/// What a client's connections have carried so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Traffic {
-    /// UDP payload from the server, with QUIC's handshake, headers and acknowledgements.
-    pub bytes_received: u64,
-    /// The same, to the server.
-    pub bytes_sent: u64,
-    /// The bytes of the server's messages alone.
-    pub payload_bytes_received: u64,
-    /// How many times a body's motion was corrected.
-    pub corrections: u64,
-    /// The bytes of those corrections.
-    pub correction_bytes: u64,
-    /// How many notices were dropped because 4 MiB of them had not been taken.
-    pub notices_dropped: u64,
-    /// How many times it has come back after a lost connection.
-    pub resumes: u64,
-    /// How many times it has followed the player to another node of a cluster, in mid-play.
-    pub handoffs: u64,
-    /// QUIC's estimate of the round trip.
-    pub round_trip: Duration,
-}
-
 /// # The connection
 impl Client {
-    pub(crate) fn new(shared: Arc<Shared>, task: AbortHandle, threads: Connector) -> Self {
+    pub(crate) fn new(shared: Arc<SharedSession>, task: AbortHandle, threads: Connector) -> Self {
         Self { shared, task, _threads: threads }
     }
 
@@ -101,25 +61,25 @@ impl Client {
 
     /// Drops the connection and resumes on a new one, as after a loss. Call it when the network has changed.
     pub fn reconnect(&self) {
-        if let Some(connection) = &self.shared.lock().present.connection {
+        if let Some(connection) = &self.shared.lock().active.connection {
             connection.close(CloseCode::STALLED.0.into(), b"reconnecting");
         }
     }
 
     /// Who the player is, once the server has said.
     pub fn player(&self) -> Option<PlayerId> {
-        self.linked(|link| link.welcome.player)
+        self.with_remote(|remote| remote.welcome.player)
     }
 
     /// Whether the present connection took up a seat that the player still had. After a resume that
     /// came too late it is false: the player has left and joined again, and may have a new ship.
     pub fn has_kept_seat(&self) -> bool {
-        self.linked(|link| link.welcome.is_resumed).unwrap_or(false)
+        self.with_remote(|remote| remote.welcome.is_resumed).unwrap_or(false)
     }
 
     /// The game that the server runs, once it has said.
     pub fn game(&self) -> Option<Label> {
-        self.linked(|link| link.welcome.game.clone())
+        self.with_remote(|remote| remote.welcome.game.clone())
     }
 
     /// What the connections have carried so far.
@@ -127,8 +87,8 @@ impl Client {
         self.shared.lock().traffic()
     }
 
-    fn linked<T>(&self, read: impl FnOnce(&mut Told) -> T) -> Option<T> {
-        self.shared.lock().present.told.as_mut().map(read)
+    fn with_remote<T>(&self, read: impl FnOnce(&mut ServerState) -> T) -> Option<T> {
+        self.shared.lock().active.remote.as_mut().map(read)
     }
 }
 
@@ -140,7 +100,7 @@ impl Client {
         self.shared.lock().move_controls(Instant::now(), |input| input.helm = helm);
     }
 
-    /// The same for the game's own controls, of its `Input` type. They may take 48 bytes.
+    /// As [`steer`](Self::steer), for the game's own controls, of its `Input` type. They may take 48 bytes.
     pub fn set_input(&self, input: &impl Serialize) -> Result<(), Error> {
         let own = wire::encode_within(input, wire::INPUT_BYTES_MAX).map_err(Error::Unsendable)?;
         self.shared.lock().move_controls(Instant::now(), |input| input.own = own);
@@ -202,42 +162,42 @@ impl Client {
 
     /// A component of the player's own, such as a wallet.
     pub fn player_state<T: Component>(&self) -> Option<T> {
-        self.linked(|link| link.replica.player().get())?
+        self.with_remote(|remote| remote.replica.player().get())?
     }
 
     /// A component of the node, such as a scoreboard.
     pub fn node_state<T: Component>(&self) -> Option<T> {
-        self.linked(|link| link.replica.node().get())?
+        self.with_remote(|remote| remote.replica.node().get())?
     }
 
     /// The server's tick now, as near as can be told. It never goes back, unless the client resumes.
     pub fn tick(&self) -> u64 {
-        self.linked(|link| link.clock.now(Instant::now()) as u64).unwrap_or(0)
+        self.with_remote(|remote| remote.clock.now(Instant::now()) as u64).unwrap_or(0)
     }
 
     /// The universe's tick rate, once the server has said.
     pub fn tick_rate(&self) -> Option<TickRate> {
-        self.linked(|link| link.replica.tick_rate())
+        self.with_remote(|remote| remote.replica.tick_rate())
     }
 
     /// Game time over real time: 1, or less while the server cannot keep up.
     pub fn speed(&self) -> f64 {
-        self.linked(|link| link.clock.speed()).unwrap_or(1.0)
+        self.with_remote(|remote| remote.clock.speed()).unwrap_or(1.0)
     }
 
     /// The player's ship as the server last told it, coasted to `tick`.
     pub fn ship_at(&self, tick: u64) -> Option<SeenBody> {
-        self.linked(|link| link.replica.ship_at(tick))?
+        self.with_remote(|remote| remote.replica.ship_at(tick))?
     }
 
-    /// The same for any body in view.
+    /// Any body in view as the server last told it, coasted to `tick`.
     pub fn body_at(&self, id: BodyId, tick: u64) -> Option<SeenBody> {
         self.shared.lock().body_at(id, tick)
     }
 
-    /// How that ship answers the helm, if it does.
+    /// How the player's ship answers the helm, if it does.
     pub fn handling(&self) -> Option<Handling> {
-        self.linked(|link| link.replica.ship())??.handling
+        self.with_remote(|remote| remote.replica.ship())??.handling
     }
 
     /// The bodies in view as the server last told them, coasted to `tick`, in id order.
@@ -263,7 +223,7 @@ impl Client {
 
     /// How many inputs the server has yet to confirm, up to 1,024.
     pub fn inputs_unconfirmed(&self) -> usize {
-        self.shared.lock().inputs.on_the_way().len()
+        self.shared.lock().inputs.unconfirmed().len()
     }
 
     /// Asks the server for the truth about every body in view, to compare with this client's copy.
@@ -275,16 +235,6 @@ impl Client {
     /// How the last audit came out, once it has.
     pub fn take_agreement(&self) -> Option<Agreement> {
         self.shared.lock().agreement.take()
-    }
-}
-
-impl Traffic {
-    /// With one more connection's counts.
-    pub(crate) fn with(self, connection: &quinn::Connection) -> Self {
-        let stats = connection.stats();
-        let (bytes_received, bytes_sent) =
-            (self.bytes_received + stats.udp_rx.bytes, self.bytes_sent + stats.udp_tx.bytes);
-        Self { bytes_received, bytes_sent, ..self }
     }
 }
 

@@ -62,7 +62,7 @@ pub enum Error {
 
 impl Error {
     /// Whether another connection might fare better.
-    pub(crate) fn may_pass(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         match self {
             Self::Closed { code, .. } => {
                 matches!(*code, CloseCode::STALLED | CloseCode::FULL | CloseCode::UNAVAILABLE)

@@ -20,37 +20,26 @@
 //! ```
 //!
 //! To join without blocking, or to run many clients on the same threads, use a [`Connector`].
+//!
+//! # Inside
+//!
+//! `session` is the whole client as a sans-I/O state machine: client-side prediction with server reconciliation, dead
+//! reckoning of other bodies, and exactly-once delivery across connections. `net` carries its messages over QUIC.
+//! [`Client`] and `net`'s tasks share a session under one lock, which is never held across a wait.
 
 mod client;
-mod clock;
-mod connection;
 mod connector;
-mod discovery;
-mod doubt;
 mod error;
-mod former;
-mod frame;
-mod gaps;
-mod handshake;
-mod inputs;
-mod link;
 mod login;
-mod messages;
-mod notices;
-mod predict;
-mod route;
+mod net;
 mod session;
-mod tls;
 
-pub use client::{Client, Status, Traffic};
+pub use client::Client;
 pub use connector::Connector;
-pub use discovery::{ServerAddress, discover};
-pub use doubt::Doubt;
 pub use error::Error;
-pub use frame::{Drawn, Frame};
-pub use gaps::UpdateGaps;
 pub use login::Login;
-pub use predict::Step;
+pub use net::{ServerAddress, discover};
+pub use session::{Doubt, Drawn, Frame, Status, Step, Traffic, UpdateGaps};
 pub use stigma_protocol as protocol;
 pub use stigma_protocol::wire::{Agreement, Centre, CloseCode, SeenBody, View};
 pub use stigma_protocol::{BodyId, Component, Helm, Motion, PlayerId};

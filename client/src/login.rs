@@ -29,13 +29,13 @@ impl Login {
         Self { hello: Hello::new(name, key), resume_for: Duration::from_secs(30) }
     }
 
-    /// The same with a token from the game's backend, which names the player's account.
+    /// Adds a token from the game's backend, which names the player's account.
     pub fn with_token(mut self, token: impl Into<String>) -> Self {
         self.hello.token = Some(token.into());
         self
     }
 
-    /// The same, to be refused by a server of any other game or version.
+    /// Asks to be refused by a server of any other game or version.
     pub fn for_game(mut self, name: &str, version: u32) -> Self {
         self.hello.game = Some(Label::new(name, version));
         self
@@ -46,14 +46,14 @@ impl Login {
         self.hello.key
     }
 
-    /// The same with an earlier [`key`](Self::key), so that a guest can resume after a restart of the
+    /// Takes an earlier [`key`](Self::key), so that a guest can resume after a restart of the
     /// program.
     pub fn with_key(mut self, key: [u8; 16]) -> Self {
         self.hello.key = key;
         self
     }
 
-    /// The same, trying for this long to resume after a lost connection. The default is 30 s.
+    /// Sets how long to try to resume after a lost connection. The default is 30 s.
     pub fn resuming_for(mut self, time: Duration) -> Self {
         self.resume_for = time;
         self

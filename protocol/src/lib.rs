@@ -1,6 +1,11 @@
 //! What Stigma's servers and clients agree on: units, ids, shapes, the coasting law and messages.
 //!
-//! Nothing here touches a socket, a clock or a physics solver.
+//! Nothing here touches a socket, a clock or a physics solver. Positions and velocities are integers and all else goes
+//! through `libm`, so both ends compute the same bits on every platform. Bytes from a peer give an error, never a panic.
+//!
+//! - [`Motion::coasted`] is dead reckoning in closed form, and [`Helm::step`] is what a client predicts its ship by.
+//! - [`wire`] has the messages, their codec, and a client's copy of the world.
+//! - [`schema`] describes a game's own types.
 
 mod angle;
 mod component;

@@ -1,6 +1,6 @@
 //! A session against a pretend server, far out and fast, on a link with a round trip of 8 ticks.
 
-mod moving;
+mod switching;
 
 use std::collections::VecDeque;
 
@@ -146,10 +146,10 @@ fn a_games_own_step_replaces_the_standard_one() {
         let velocity_mm_s = motion.velocity_mm_s + IVec2::new(helm.forward.into(), 0) * 50;
         Motion { velocity_mm_s, ..*motion }.coasted(tick, tick + 1, TickRate::default())
     }
-    let [mut told, mut untold] = [(); 2].map(|()| Pair { step: jet, ..Pair::new() });
-    told.session.stepper = Some(Arc::new(|step| jet(step.helm, &step.motion, step.tick)));
-    assert_eq!(told.worst_prediction_m(), 0.0);
-    assert!(untold.worst_prediction_m() > 1.0);
+    let [mut custom, mut standard] = [(); 2].map(|()| Pair { step: jet, ..Pair::new() });
+    custom.session.stepper = Some(Arc::new(|step| jet(step.helm, &step.motion, step.tick)));
+    assert_eq!(custom.worst_prediction_m(), 0.0);
+    assert!(standard.worst_prediction_m() > 1.0);
 }
 
 #[test]

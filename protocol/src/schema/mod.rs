@@ -1,4 +1,8 @@
 //! A description of a game's own types: for clients that cannot share its Rust code, and for later builds.
+//!
+//! It is reflection by tracing, as in `serde-reflection`: a type is deserialized from made-up values, and what it asks
+//! for is noted. What cannot be traced is [`Type::Opaque`], never a guess. A [`Schema`] is served to clients, and a
+//! [`Layout`] is stored beside a component's bytes.
 
 mod layout;
 mod parts;

@@ -16,16 +16,16 @@ use serde::de::{
 use super::trace::{Probe, trace};
 use super::{DescribeError, Type, Types};
 
-/// A type that holds itself has parts without end.
+/// Bounds the walk, since a recursive type has no end of parts.
 const DEPTH_MAX: usize = 8;
-const PARTS_MAX: usize = 4096;
+const PARTS_DESCRIBED_MAX: usize = 4096;
 /// The lengths of made-up byte strings that are tried: none, and that of a UUID.
 const BYTE_COUNTS: [usize; 2] = [0, 16];
 
 type Result<T> = std::result::Result<T, DescribeError>;
 
 pub(super) fn describe<T: DeserializeOwned>(types: &mut Types) -> Type {
-    let mut parts_left = PARTS_MAX;
+    let mut parts_left = PARTS_DESCRIBED_MAX;
     describe_at::<T>(&[], types, &mut parts_left)
 }
 
@@ -106,12 +106,12 @@ impl<'a, 'p> Walker<'a, 'p> {
     }
 
     /// Takes the next number off the path, or else notes the outline and stops.
-    fn enter(self, outline: impl FnOnce() -> Type) -> Result<Part<'a, 'p>> {
+    fn enter(self, outline: impl FnOnce() -> Type) -> Result<PartAccess<'a, 'p>> {
         let Some((&number, path)) = self.path.split_first() else {
             *self.goal.borrow_mut() = Goal::Outline(outline());
             return Err(stop());
         };
-        Ok(Part { number, walker: Self { path, ..self } })
+        Ok(PartAccess { number, walker: Self { path, ..self } })
     }
 }
 
@@ -177,12 +177,12 @@ impl<'de> Deserializer<'de> for Walker<'_, '_> {
 }
 
 /// Offers one field, item or variant, by its number.
-struct Part<'a, 'p> {
+struct PartAccess<'a, 'p> {
     number: usize,
     walker: Walker<'a, 'p>,
 }
 
-impl<'de> SeqAccess<'de> for Part<'_, '_> {
+impl<'de> SeqAccess<'de> for PartAccess<'_, '_> {
     type Error = DescribeError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
@@ -190,7 +190,7 @@ impl<'de> SeqAccess<'de> for Part<'_, '_> {
     }
 }
 
-impl<'de> MapAccess<'de> for Part<'_, '_> {
+impl<'de> MapAccess<'de> for PartAccess<'_, '_> {
     type Error = DescribeError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
@@ -202,7 +202,7 @@ impl<'de> MapAccess<'de> for Part<'_, '_> {
     }
 }
 
-impl<'de, 'a, 'p> EnumAccess<'de> for Part<'a, 'p> {
+impl<'de, 'a, 'p> EnumAccess<'de> for PartAccess<'a, 'p> {
     type Error = DescribeError;
     type Variant = Walker<'a, 'p>;
 

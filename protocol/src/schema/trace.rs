@@ -34,7 +34,7 @@ pub(super) fn trace(
         let (mut tracer, mut root) = (Tracer { number, byte_count, ..Tracer::default() }, Type::Opaque);
         loop {
             tracer.unfinished = 0;
-            match run(Probe { tracer: &mut tracer, found: &mut root, is_hasty: false }) {
+            match run(Probe { tracer: &mut tracer, found: &mut root, wants_minimal: false }) {
                 Err(_) if std::mem::take(&mut tracer.must_retry) => tracer.stack.clear(),
                 Err(error) => return Err(error),
                 Ok(()) if tracer.unfinished == 0 => return Ok(tracer.finish(root, known)),
@@ -64,10 +64,10 @@ struct Tracer {
 struct Definition {
     name: &'static str,
     layout: Type,
-    /// An enum's names, and the fields of each variant once all within them is known.
+    /// Each variant's name, and its fields once they have been traced in full.
     variants: Vec<(String, Option<Type>)>,
-    /// A variant that is known to come to an end.
-    finite: Option<usize>,
+    /// A variant that is known not to recurse for ever.
+    base_case: Option<usize>,
 }
 
 impl Tracer {
@@ -117,7 +117,7 @@ pub(super) struct Probe<'a> {
     tracer: &'a mut Tracer,
     found: &'a mut Type,
     /// Whether the value is needed only to get past it, and should be as small as can be.
-    is_hasty: bool,
+    wants_minimal: bool,
 }
 
 impl Probe<'_> {
@@ -127,19 +127,24 @@ impl Probe<'_> {
             return Err(DescribeError("it is too large, or has no value that ends".into()));
         }
         let mut found = Type::Unit;
-        let value = visit(Probe { tracer: self.tracer, found: &mut found, is_hasty: self.is_hasty })?;
+        let value =
+            visit(Probe { tracer: self.tracer, found: &mut found, wants_minimal: self.wants_minimal })?;
         Ok((value, found))
     }
 
     /// Offers `count` values in a row, and gives the types of those that were taken.
-    fn row<T>(&mut self, count: usize, visit: impl FnOnce(&mut Row) -> Result<T>) -> Result<(T, Vec<Type>)> {
-        let probe = Probe { tracer: self.tracer, found: &mut Type::Unit, is_hasty: self.is_hasty };
-        let mut row = Row { probe, count, types: Vec::new() };
-        Ok((visit(&mut row)?, row.types))
+    fn sequence<T>(
+        &mut self,
+        count: usize,
+        visit: impl FnOnce(&mut SequenceAccess) -> Result<T>,
+    ) -> Result<(T, Vec<Type>)> {
+        let probe = Probe { tracer: self.tracer, found: &mut Type::Unit, wants_minimal: self.wants_minimal };
+        let mut sequence = SequenceAccess { probe, count, types: Vec::new() };
+        Ok((visit(&mut sequence)?, sequence.types))
     }
 
     fn fields<'de, V: Visitor<'de>>(mut self, names: &[&str], visitor: V) -> Result<V::Value> {
-        let (value, types) = self.row(names.len(), |row| visitor.visit_seq(row))?;
+        let (value, types) = self.sequence(names.len(), |sequence| visitor.visit_seq(sequence))?;
         // Aliases are listed among the names, and then nothing says which name is whose.
         *self.found = if types.len() == names.len() {
             Type::Struct(names.iter().map(|&name| name.to_owned()).zip(types).collect())
@@ -151,12 +156,12 @@ impl Probe<'_> {
 
     fn named<T>(mut self, name: &'static str, visit: impl FnOnce(Probe) -> Result<T>) -> Result<T> {
         let key = type_name::<T>();
-        self.is_hasty |= self.tracer.stack.contains(&key);
+        self.wants_minimal |= self.tracer.stack.contains(&key);
         self.tracer.definitions.entry(key).or_default().name = name;
         self.tracer.stack.push(key);
         let (value, layout) = self.inner(visit)?;
         self.tracer.stack.pop();
-        if !self.is_hasty {
+        if !self.wants_minimal {
             self.tracer.definitions.entry(key).or_default().layout = layout;
         }
         *self.found = Type::Named(key.to_owned());
@@ -166,21 +171,21 @@ impl Probe<'_> {
     fn choose<'de, V: Visitor<'de>>(mut self, names: &[&str], visitor: V) -> Result<V::Value> {
         let key = type_name::<V::Value>();
         let depth = self.tracer.stack.iter().filter(|&&other| other == key).count();
-        let Definition { variants, finite, .. } = self.tracer.definitions.entry(key).or_default();
+        let Definition { variants, base_case, .. } = self.tracer.definitions.entry(key).or_default();
         if variants.is_empty() {
             *variants = names.iter().map(|&name| (name.to_owned(), None)).collect();
         }
-        let open = variants.iter().position(|(_, fields)| fields.is_none()).filter(|_| !self.is_hasty);
-        // Within itself it tries one variant after another, until one ends.
-        let index = open.or(*finite).or((depth - 1).checked_rem(variants.len()));
+        let open = variants.iter().position(|(_, fields)| fields.is_none()).filter(|_| !self.wants_minimal);
+        // Inside a recursive enum, each level tries the next variant, until one is a base case.
+        let index = open.or(*base_case).or((depth - 1).checked_rem(variants.len()));
         let index = index.ok_or_else(|| DescribeError("an enum has no variants".into()))?;
-        self.is_hasty = open.is_none();
+        self.wants_minimal = open.is_none();
 
         let unfinished = self.tracer.unfinished;
-        let (value, fields) = self.inner(|probe| visitor.visit_enum(Choice { probe, key, index }))?;
+        let (value, fields) = self.inner(|probe| visitor.visit_enum(VariantChoice { probe, key, index }))?;
         let is_whole = self.tracer.unfinished == unfinished;
-        let Definition { variants, finite, .. } = self.tracer.definitions.entry(key).or_default();
-        finite.get_or_insert(index);
+        let Definition { variants, base_case, .. } = self.tracer.definitions.entry(key).or_default();
+        base_case.get_or_insert(index);
         if let Some(index) = open {
             variants[index].1 = is_whole.then_some(fields);
             self.tracer.unfinished += usize::from(variants.iter().any(|(_, fields)| fields.is_none()));
@@ -249,7 +254,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        if self.is_hasty {
+        if self.wants_minimal {
             return visitor.visit_none();
         }
         let (value, item) = self.inner(|probe| visitor.visit_some(probe))?;
@@ -258,19 +263,21 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        let (value, mut types) = self.row(usize::from(!self.is_hasty), |row| visitor.visit_seq(row))?;
+        let (value, mut types) =
+            self.sequence(usize::from(!self.wants_minimal), |sequence| visitor.visit_seq(sequence))?;
         *self.found = Type::List(Box::new(types.pop().unwrap_or_default()));
         Ok(value)
     }
 
     fn deserialize_map<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        let (value, types) = self.row(2 * usize::from(!self.is_hasty), |row| visitor.visit_map(row))?;
+        let (value, types) =
+            self.sequence(2 * usize::from(!self.wants_minimal), |sequence| visitor.visit_map(sequence))?;
         *self.found = types.try_into().map_or(Type::Opaque, Type::Map);
         Ok(value)
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(mut self, count: usize, visitor: V) -> Result<V::Value> {
-        let (value, types) = self.row(count, |row| visitor.visit_seq(row))?;
+        let (value, types) = self.sequence(count, |sequence| visitor.visit_seq(sequence))?;
         *self.found = Type::Tuple(types);
         Ok(value)
     }
@@ -315,13 +322,13 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     }
 }
 
-struct Row<'a> {
+struct SequenceAccess<'a> {
     probe: Probe<'a>,
     count: usize,
     types: Vec<Type>,
 }
 
-impl<'de> SeqAccess<'de> for Row<'_> {
+impl<'de> SeqAccess<'de> for SequenceAccess<'_> {
     type Error = DescribeError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
@@ -329,7 +336,7 @@ impl<'de> SeqAccess<'de> for Row<'_> {
     }
 }
 
-impl<'de> MapAccess<'de> for Row<'_> {
+impl<'de> MapAccess<'de> for SequenceAccess<'_> {
     type Error = DescribeError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
@@ -343,13 +350,13 @@ impl<'de> MapAccess<'de> for Row<'_> {
     }
 }
 
-struct Choice<'a> {
+struct VariantChoice<'a> {
     probe: Probe<'a>,
     key: &'static str,
     index: usize,
 }
 
-impl<'de, 'a> EnumAccess<'de> for Choice<'a> {
+impl<'de, 'a> EnumAccess<'de> for VariantChoice<'a> {
     type Error = DescribeError;
     type Variant = Probe<'a>;
 

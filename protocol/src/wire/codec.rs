@@ -9,7 +9,7 @@ use bincode::serde::{Compat, OwnedSerdeDecoder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::guard::Budget;
+use super::guard::DecodeBudget;
 use crate::ShapeError;
 
 /// The size of the little-endian length before each message on a stream.
@@ -65,7 +65,7 @@ pub fn encode_value(value: &impl Serialize) -> Result<Vec<u8>, WireError> {
     encode_within(value, VALUE_BYTES_MAX)
 }
 
-/// The same, with a limit of its own.
+/// As [`encode_value`], with a limit of its own.
 #[doc(hidden)]
 pub fn encode_within(value: &impl Serialize, bytes_max: usize) -> Result<Vec<u8>, WireError> {
     let bytes = bincode::serde::encode_to_vec(value, config::standard())
@@ -107,22 +107,23 @@ pub fn decode<M: Message>(bytes: &[u8]) -> Result<M, WireError> {
 
 /// The value that fills `bytes` exactly. Any bytes are safe to pass, whatever the type.
 pub fn decode_value<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
-    decode_guarded(bytes, &Budget::new(bytes.len(), false))
+    decode_guarded(bytes, &DecodeBudget::new(bytes.len(), false))
 }
 
-/// The same, but a number that is not finite is an error. It is for what a client sends.
+/// As [`decode_value`], but a number that is not finite is an error. It is for what a client sends.
 pub fn decode_finite_value<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
-    decode_guarded(bytes, &Budget::new(bytes.len(), true))
+    decode_guarded(bytes, &DecodeBudget::new(bytes.len(), true))
 }
 
-/// A digest of the primitive types as which `T` reads `bytes`, or 0 if it cannot. Two types that give the same read the same values.
+/// A digest of the primitive types as which `T` reads `bytes`, or 0 if it cannot.
+/// Two types with the same digest read those bytes as the same values.
 #[doc(hidden)]
 pub fn reading_of<T: DeserializeOwned>(bytes: &[u8]) -> u64 {
-    let budget = Budget::new(bytes.len(), false);
-    decode_guarded::<T>(bytes, &budget).map_or(0, |_| budget.reading.get())
+    let budget = DecodeBudget::new(bytes.len(), false);
+    decode_guarded::<T>(bytes, &budget).map_or(0, |_| budget.type_digest.get())
 }
 
-fn decode_guarded<T: DeserializeOwned>(bytes: &[u8], budget: &Budget) -> Result<T, WireError> {
+fn decode_guarded<T: DeserializeOwned>(bytes: &[u8], budget: &DecodeBudget) -> Result<T, WireError> {
     check_length(bytes.len(), VALUE_BYTES_MAX)?;
     // Without a limit, a string's length prefix alone can exhaust memory. The limit counts decoded
     // width, up to 16 bytes for each byte read, and has to be a constant.
@@ -140,7 +141,7 @@ pub fn encode_stored(value: &impl Serialize) -> Result<Vec<u8>, WireError> {
     encode_within(value, STORED_BYTES_MAX)
 }
 
-/// The same back. It is quicker than [`decode_value`], and is only for types that do not hold themselves.
+/// Reads what [`encode_stored`] wrote. It is quicker than [`decode_value`], and is not for recursive types.
 #[doc(hidden)]
 pub fn decode_stored<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
     const LIMIT: usize = STORED_BYTES_MAX.saturating_mul(16);
@@ -162,7 +163,7 @@ pub(super) fn leading_u32(bytes: &[u8]) -> Result<u32, WireError> {
 
 fn decode_whole<T: DeserializeOwned>(
     bytes: &[u8],
-    budget: &Budget,
+    budget: &DecodeBudget,
     config: impl Config,
 ) -> Result<T, WireError> {
     let mut reader = SliceReader::new(bytes);

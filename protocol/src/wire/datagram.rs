@@ -106,7 +106,7 @@ pub struct Report {
 /// What a client has taken into its copy of the world.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
-    /// How many [`Sight`](super::Sight)s.
+    /// How many [`Sight`](super::Sight)s have arrived.
     pub sights: u64,
     /// The number of the newest update, or 0.
     pub update: u64,
@@ -142,7 +142,7 @@ pub struct Input {
     pub lag_ticks: u16,
     /// Where the standard controls are.
     pub helm: Helm,
-    /// Where the game's own are. No bytes stand for their default.
+    /// Where the game's own controls are. No bytes stand for their default.
     pub own: Vec<u8>,
 }
 

@@ -13,11 +13,19 @@ use crate::{Angle, Motion};
 const BYTES_MAX: usize = 1 + 2 * 10 + 2 * 5 + 16;
 /// A vector's unit is 4 to the power of up to this.
 const SCALE_MAX: u32 = 6;
-/// For each rough form of a turn: the bits that its angle drops, and its spin's steps in 1 rad/s.
-const ROUGH_TURNS: [(u32, f64); 2] = [(54, 16.0), (51, 256.0)];
+/// The quantized forms of a turn, coarsest first.
+const ROUGH_TURNS: [RoughTurn; 2] =
+    [RoughTurn { bits: 54, steps: 16.0 }, RoughTurn { bits: 51, steps: 256.0 }];
 const EXACT_TURN: u8 = 3;
 /// A rough spin has at most this many steps either way.
 const SPIN_STEPS_MAX: f64 = (1_u64 << 40) as f64;
+
+struct RoughTurn {
+    /// How many low bits its angle drops.
+    bits: u32,
+    /// Its spin's steps in 1 rad/s.
+    steps: f64,
+}
 
 /// What turns one motion into another. Round values take fewer bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -69,8 +77,8 @@ impl Delta {
         let (position_bits, velocity_bits) = (bits(error_mm), bits(error_mm_s));
         let turn = self.turn.map(|turn| {
             // The spin's step is the coarser of the two, so it decides.
-            let form = ROUGH_TURNS.into_iter().find(|&(_, steps)| 0.5 / steps <= 4.0 * error_rad);
-            form.map_or(turn, |(bits, steps)| Turn {
+            let form = ROUGH_TURNS.into_iter().find(|form| 0.5 / form.steps <= 4.0 * error_rad);
+            form.map_or(turn, |RoughTurn { bits, steps }| Turn {
                 angle: Angle(round(turn.angle.0 as i64, bits) as u64),
                 spin_rad_s: libm::round(turn.spin_rad_s * steps) / steps,
             })
@@ -106,6 +114,7 @@ impl Packer {
         self.length += 1;
     }
 
+    /// A zigzag LEB128 varint.
     fn number(&mut self, number: i64) {
         let mut rest = (number << 1 ^ number >> 63) as u64;
         while rest >= 0x80 {
@@ -115,7 +124,7 @@ impl Packer {
         self.push(rest as u8);
     }
 
-    /// Gives its three bits of the flags.
+    /// Writes a vector, and gives its three bits of the flags: 0 if it is zero, or else its scale plus 1.
     fn vector(&mut self, vector: I64Vec2) -> u8 {
         if vector == I64Vec2::ZERO {
             return 0;
@@ -125,9 +134,9 @@ impl Packer {
         scale as u8 + 1
     }
 
-    /// Gives its two bits of the flags.
+    /// Writes a turn in the roughest form that is exact, and gives that form: two bits of the flags.
     fn turn(&mut self, Turn { angle, spin_rad_s }: Turn) -> u8 {
-        for ((bits, steps), form) in ROUGH_TURNS.into_iter().zip(1..) {
+        for (RoughTurn { bits, steps }, form) in ROUGH_TURNS.into_iter().zip(1..) {
             let spin = spin_rad_s * steps;
             if angle.0.trailing_zeros() >= bits
                 && spin.abs() <= SPIN_STEPS_MAX
@@ -182,7 +191,7 @@ impl<'de> Visitor<'de> for DeltaVisitor {
                 Some(Turn { angle, spin_rad_s })
             }
             form => {
-                let (bits, steps) = ROUGH_TURNS[usize::from(form) - 1];
+                let RoughTurn { bits, steps } = ROUGH_TURNS[usize::from(form) - 1];
                 let angle = Angle((number(&mut bytes)? << bits) as u64);
                 Some(Turn { angle, spin_rad_s: number(&mut bytes)? as f64 / steps })
             }

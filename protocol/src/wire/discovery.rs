@@ -17,7 +17,7 @@ pub struct Discovery {
     pub quic: String,
     /// The hash of the certificate that it presents. It changes when that is renewed.
     pub certificate_sha256: CertificateHash,
-    /// The same for browsers. They accept only a short-lived certificate by its hash, so theirs is always
+    /// The hash for browsers. They accept only a short-lived certificate by its hash, so theirs is always
     /// the server's self-signed one.
     pub webtransport_sha256: CertificateHash,
 }

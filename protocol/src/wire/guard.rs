@@ -13,16 +13,16 @@ const DEPTH_MAX: u32 = 128;
 const EMPTY_ITEMS_MAX: usize = 1024;
 
 /// What one value may still use.
-pub(super) struct Budget {
+pub(super) struct DecodeBudget {
     items: Cell<usize>,
     must_be_finite: bool,
     /// A digest of the primitive types that have been asked for, in their order.
-    pub(super) reading: Cell<u64>,
+    pub(super) type_digest: Cell<u64>,
 }
 
-impl Budget {
+impl DecodeBudget {
     pub(super) fn new(bytes: usize, must_be_finite: bool) -> Self {
-        Self { items: Cell::new(bytes + EMPTY_ITEMS_MAX), must_be_finite, reading: Cell::new(1) }
+        Self { items: Cell::new(bytes + EMPTY_ITEMS_MAX), must_be_finite, type_digest: Cell::new(1) }
     }
 
     pub(super) fn guard<T>(&self, inner: T) -> Guard<'_, T> {
@@ -32,22 +32,22 @@ impl Budget {
 
 pub(super) struct Guard<'a, T> {
     inner: T,
-    budget: &'a Budget,
+    budget: &'a DecodeBudget,
     depth: u32,
     /// Whether the bytes, and not the type, say how many items there are.
     is_list: bool,
 }
 
 impl<'a, T> Guard<'a, T> {
-    fn beside<U>(&self, inner: U) -> Guard<'a, U> {
+    fn wrap<U>(&self, inner: U) -> Guard<'a, U> {
         Guard { inner, budget: self.budget, depth: self.depth, is_list: false }
     }
 
-    fn below<U, E: Error>(&self, inner: U) -> Result<Guard<'a, U>, E> {
+    fn wrap_nested<U, E: Error>(&self, inner: U) -> Result<Guard<'a, U>, E> {
         if self.depth == DEPTH_MAX {
             return Err(E::custom("it is nested more than 128 deep"));
         }
-        Ok(Guard { depth: self.depth + 1, ..self.beside(inner) })
+        Ok(Guard { depth: self.depth + 1, ..self.wrap(inner) })
     }
 
     fn spend<E: Error>(&self, items: Option<usize>) -> Result<(), E> {
@@ -68,7 +68,7 @@ impl<'a, T> Guard<'a, T> {
 macro_rules! forward_deserialize {
     ($is_list:literal: $($method:ident($($name:ident: $type:ty),*))*) => {$(
         fn $method<V: Visitor<'de>>(self, $($name: $type,)* visitor: V) -> Result<V::Value, D::Error> {
-            let visitor = Guard { is_list: $is_list, ..self.beside(visitor) };
+            let visitor = Guard { is_list: $is_list, ..self.wrap(visitor) };
             self.inner.$method($($name,)* visitor)
         }
     )*};
@@ -78,8 +78,8 @@ macro_rules! forward_primitives {
     ($($method:ident = $code:literal)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
             // FNV-1a.
-            self.budget.reading.update(|it| (it ^ $code).wrapping_mul(0x100_0000_01b3));
-            let visitor = self.beside(visitor);
+            self.budget.type_digest.update(|it| (it ^ $code).wrapping_mul(0x100_0000_01b3));
+            let visitor = self.wrap(visitor);
             self.inner.$method(visitor)
         }
     )*};
@@ -145,29 +145,29 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
-        let inner = self.below(inner)?;
+        let inner = self.wrap_nested(inner)?;
         self.inner.visit_some(inner)
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
-        let inner = self.below(inner)?;
+        let inner = self.wrap_nested(inner)?;
         self.inner.visit_newtype_struct(inner)
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
         self.spend(items.size_hint())?;
-        let items = self.below(items)?;
+        let items = self.wrap_nested(items)?;
         self.inner.visit_seq(items)
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
         self.spend(entries.size_hint())?;
-        let entries = self.below(entries)?;
+        let entries = self.wrap_nested(entries)?;
         self.inner.visit_map(entries)
     }
 
     fn visit_enum<A: de::EnumAccess<'de>>(self, choice: A) -> Result<V::Value, A::Error> {
-        let choice = self.below(choice)?;
+        let choice = self.wrap_nested(choice)?;
         self.inner.visit_enum(choice)
     }
 }
@@ -176,7 +176,7 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Guard<'_, S> {
     type Value = S::Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
-        let deserializer = self.beside(deserializer);
+        let deserializer = self.wrap(deserializer);
         self.inner.deserialize(deserializer)
     }
 }
@@ -185,7 +185,7 @@ impl<'de, A: de::SeqAccess<'de>> de::SeqAccess<'de> for Guard<'_, A> {
     type Error = A::Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
-        self.inner.next_element_seed(self.beside(seed))
+        self.inner.next_element_seed(self.wrap(seed))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -197,11 +197,11 @@ impl<'de, A: de::MapAccess<'de>> de::MapAccess<'de> for Guard<'_, A> {
     type Error = A::Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
-        self.inner.next_key_seed(self.beside(seed))
+        self.inner.next_key_seed(self.wrap(seed))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
-        self.inner.next_value_seed(self.beside(seed))
+        self.inner.next_value_seed(self.wrap(seed))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -227,12 +227,12 @@ impl<'de, A: de::VariantAccess<'de>> de::VariantAccess<'de> for Guard<'_, A> {
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, A::Error> {
-        let seed = self.beside(seed);
+        let seed = self.wrap(seed);
         self.inner.newtype_variant_seed(seed)
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, A::Error> {
-        let visitor = self.beside(visitor);
+        let visitor = self.wrap(visitor);
         self.inner.tuple_variant(len, visitor)
     }
 
@@ -241,7 +241,7 @@ impl<'de, A: de::VariantAccess<'de>> de::VariantAccess<'de> for Guard<'_, A> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, A::Error> {
-        let visitor = self.beside(visitor);
+        let visitor = self.wrap(visitor);
         self.inner.struct_variant(fields, visitor)
     }
 }

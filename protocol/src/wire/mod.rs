@@ -5,6 +5,13 @@
 //! look like, and the game's components and notices. How bodies move goes in [`Update`] datagrams,
 //! and the client's controls and acknowledgements in [`Report`] datagrams. A [`Replica`] puts the
 //! pieces together.
+//!
+//! Motion is delta-compressed against an acknowledged baseline, as in Quake 3's snapshots, so a lost datagram is never
+//! sent again. Only the stream adds and removes bodies, so no order of datagrams can make the two ends disagree on
+//! which there are.
+//!
+//! The encoding has no names: the order of fields and variants is the format, and a change to it needs a new
+//! [`VERSION`]. `tests/golden.json` pins the bytes.
 
 mod audit;
 mod close;

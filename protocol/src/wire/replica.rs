@@ -19,14 +19,16 @@ pub struct Replica {
     rate: TickRate,
     labels: Arc<[Label]>,
     tick: u64,
-    /// The newest update's input, and its tick.
-    input: (u64, u64),
+    /// The newest input that the ship's motion includes, and the tick of the update that said so.
+    input_number: u64,
+    input_tick: u64,
     ship: Option<Ship>,
-    /// By slot.
-    bodies: Vec<Option<Known>>,
+    /// Indexed by slot.
+    bodies: Vec<Option<ReplicaBody>>,
     node: Components,
     player: Components,
-    swarms: (u64, Vec<Swarm>),
+    swarms: Vec<Swarm>,
+    swarms_tick: u64,
     /// The pieces so far of the large component that is under way.
     unfinished: Vec<u8>,
     receipt: Receipt,
@@ -47,13 +49,19 @@ pub struct SeenBody {
 }
 
 #[derive(Clone, Debug)]
-struct Known {
+struct ReplicaBody {
     id: BodyId,
     appearance: Arc<Appearance>,
     components: Components,
-    newest: (u64, Motion),
+    newest: StampedMotion,
     /// Earlier motions that the server may still build on, oldest first.
-    earlier: VecDeque<(u64, Motion)>,
+    earlier: VecDeque<StampedMotion>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct StampedMotion {
+    tick: u64,
+    motion: Motion,
 }
 
 impl Replica {
@@ -65,12 +73,14 @@ impl Replica {
             rate: welcome.tick_rate,
             labels,
             tick: welcome.tick,
-            input: (0, welcome.tick),
+            input_number: 0,
+            input_tick: welcome.tick,
             ship: None,
             bodies: Vec::new(),
             node: none.clone(),
             player: none,
-            swarms: (0, Vec::new()),
+            swarms: Vec::new(),
+            swarms_tick: 0,
             unfinished: Vec::new(),
             receipt: Receipt::default(),
         }
@@ -84,11 +94,11 @@ impl Replica {
         }
         let origin = sight.origin.applied_to(&Motion::default());
         for entry in sight.entered {
-            let known = Known {
+            let known = ReplicaBody {
                 id: entry.body,
                 appearance: entry.appearance,
                 components: Components::new(self.labels.clone(), entry.components)?,
-                newest: (sight.tick, entry.motion.applied_to(&origin)),
+                newest: StampedMotion { tick: sight.tick, motion: entry.motion.applied_to(&origin) },
                 earlier: VecDeque::new(),
             };
             require(
@@ -100,7 +110,8 @@ impl Replica {
         sight.pieces.into_iter().try_for_each(|piece| self.add_piece(piece))?;
         self.ship = sight.ship.unwrap_or(self.ship);
         if let Some(swarms) = sight.swarms {
-            self.swarms = (sight.tick, swarms);
+            self.swarms = swarms;
+            self.swarms_tick = sight.tick;
         }
         self.tick = self.tick.max(sight.tick);
         self.receipt.sights += 1;
@@ -141,12 +152,13 @@ impl Replica {
         for correction in &update.corrections {
             // The stream may be ahead: the body has left, and its slot may hold a later one.
             let known = self.bodies.get_mut(usize::from(correction.slot.0)).and_then(Option::as_mut);
-            if let Some(known) = known.filter(|known| known.newest.0 < update.tick) {
+            if let Some(known) = known.filter(|known| known.newest.tick < update.tick) {
                 known.correct(correction, update.tick, self.rate)?;
             }
         }
         self.tick = self.tick.max(update.tick);
-        self.input = (update.input_number, update.tick);
+        self.input_number = update.input_number;
+        self.input_tick = update.tick;
         self.receipt.take(update.number);
         Ok(())
     }
@@ -160,8 +172,8 @@ impl Replica {
             let Some(known) = known.filter(|known| known.id == line.body) else { continue };
             found += 1;
             // A datagram may have overtaken the audit.
-            let Some(truth) = line.motion.filter(|_| known.newest.0 <= audit.tick) else { continue };
-            let copy = known.newest.1.coasted(known.newest.0, audit.tick, self.rate);
+            let Some(truth) = line.motion.filter(|_| known.newest.tick <= audit.tick) else { continue };
+            let copy = known.newest.motion.coasted(known.newest.tick, audit.tick, self.rate);
             match &line.quiet {
                 Some(components) => {
                     agreement.quiet += 1;
@@ -191,12 +203,12 @@ impl Replica {
 
     /// The number of the newest input that the ship's motion includes, or 0.
     pub fn input_number(&self) -> u64 {
-        self.input.0
+        self.input_number
     }
 
     /// The newest tick at which the ship's motion is known to be exact, from which to predict it.
     pub fn ship_tick(&self) -> u64 {
-        self.known_ship().map_or(self.tick, |ship| ship.newest.0.max(self.input.1))
+        self.known_ship().map_or(self.tick, |ship| ship.newest.tick.max(self.input_tick))
     }
 
     /// Which body the player is aboard and how it handles, if there is one just now.
@@ -226,8 +238,8 @@ impl Replica {
 
     /// The large zones in view whose bodies are too small to show, at `tick`.
     pub fn swarms_at(&self, tick: u64) -> impl Iterator<Item = Swarm> {
-        self.swarms.1.iter().map(move |swarm| Swarm {
-            position_mm: swarm.motion().coasted(self.swarms.0, tick, self.rate).position_mm,
+        self.swarms.iter().map(move |swarm| Swarm {
+            position_mm: swarm.motion().coasted(self.swarms_tick, tick, self.rate).position_mm,
             ..*swarm
         })
     }
@@ -242,24 +254,24 @@ impl Replica {
         &self.player
     }
 
-    fn known(&self) -> impl Iterator<Item = &Known> {
+    fn known(&self) -> impl Iterator<Item = &ReplicaBody> {
         self.bodies.iter().flatten()
     }
 
-    fn known_ship(&self) -> Option<&Known> {
+    fn known_ship(&self) -> Option<&ReplicaBody> {
         let id = self.ship?.body;
         self.known().find(|known| known.id == id)
     }
 
-    fn slot_mut(&mut self, Slot(slot): Slot) -> &mut Option<Known> {
+    fn slot_mut(&mut self, Slot(slot): Slot) -> &mut Option<ReplicaBody> {
         self.bodies.resize(self.bodies.len().max(usize::from(slot) + 1), None);
         &mut self.bodies[usize::from(slot)]
     }
 }
 
-impl Known {
+impl ReplicaBody {
     fn at(&self, tick: u64, rate: TickRate) -> SeenBody {
-        let motion = self.newest.1.coasted(self.newest.0, tick, rate);
+        let motion = self.newest.motion.coasted(self.newest.tick, tick, rate);
         SeenBody {
             id: self.id,
             appearance: self.appearance.clone(),
@@ -270,26 +282,26 @@ impl Known {
 
     fn correct(&mut self, correction: &Correction, tick: u64, rate: TickRate) -> Result<(), WireError> {
         self.earlier.push_back(self.newest);
-        let (kept_tick, change_tick) = match correction.baseline {
+        let (baseline_tick, change_tick) = match correction.baseline {
             Baseline::Zero => (None, tick),
             Baseline::Newest { rewind_ticks } => {
-                (Some(self.newest.0), tick.saturating_sub(rewind_ticks.into()))
+                (Some(self.newest.tick), tick.saturating_sub(rewind_ticks.into()))
             }
             Baseline::Earlier { age_ticks } => (Some(tick.wrapping_sub(age_ticks)), tick),
         };
         let mut expected = Motion::default();
-        if let Some(kept_tick) = kept_tick {
-            let index = self.earlier.iter().position(|&(known_tick, _)| known_tick == kept_tick);
+        if let Some(baseline_tick) = baseline_tick {
+            let index = self.earlier.iter().position(|earlier| earlier.tick == baseline_tick);
             // Baselines only move forward, so those before this one are done with.
             self.earlier.drain(..index.ok_or(WireError::Invalid("a correction has no baseline"))?);
-            expected = self.earlier[0].1.coasted(kept_tick, change_tick, rate);
+            expected = self.earlier[0].motion.coasted(baseline_tick, change_tick, rate);
         }
         if self.earlier.len() == BASELINES_MAX {
             self.earlier.pop_front();
         }
         let changed = correction.delta.applied_to(&expected);
-        self.newest =
-            (tick, if change_tick == tick { changed } else { changed.coasted(change_tick, tick, rate) });
+        let motion = if change_tick == tick { changed } else { changed.coasted(change_tick, tick, rate) };
+        self.newest = StampedMotion { tick, motion };
         Ok(())
     }
 }

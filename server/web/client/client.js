@@ -42,7 +42,7 @@ export class Client {
   #hello;
   #session;
   /** @type {WeakMap<Link, { connection: Connection, quic: string }>} */
-  #carriers = new WeakMap();
+  #connections = new WeakMap();
   /** @type {Deferred<void>} */
   #joined = defer();
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -89,20 +89,20 @@ export class Client {
     // What no server takes is refused here, and not taken for a failure to connect.
     encodeHello(hello);
     const client = new Client(server, hello, schema, resumeForMs);
-    client.#attend();
+    client.#pollSession();
     await client.#joined.promise;
     return client;
   }
 
   /** Makes the connection that the session asks for, if any, and says how the join has gone. */
-  #attend() {
+  #pollSession() {
     const [session, nowMs] = [this.#session, performance.now()];
     const link = session.pollDial(nowMs);
     if (link) this.#dial(link);
-    if (session.present) this.#joined.resolve();
+    if (session.active) this.#joined.resolve();
     else if (session.error) this.#joined.reject(session.error);
     clearTimeout(this.#timer);
-    if (session.dialDueMs < Infinity) this.#timer = setTimeout(() => this.#attend(), session.dialDueMs - nowMs);
+    if (session.dialDueMs < Infinity) this.#timer = setTimeout(() => this.#pollSession(), session.dialDueMs - nowMs);
   }
 
   /** @param {Link} link */
@@ -113,21 +113,21 @@ export class Client {
       if (link.isClosed) return;
       const hello = encodeHello({
         ...this.#hello,
-        isResuming: session.present !== null,
-        node: session.present?.told?.welcome.node ?? null,
+        isResuming: session.active !== null,
+        node: session.active?.remote?.welcome.node ?? null,
       });
-      const connection = new Connection(address, hello, session, link, () => this.#attend());
-      this.#carriers.set(link, { connection, quic: address.quic });
+      const connection = new Connection(address, hello, session, link, () => this.#pollSession());
+      this.#connections.set(link, { connection, quic: address.quic });
     } catch (error) {
       const unsupported = new StigmaError("unsupported", `this browser's WebTransport would not connect: ${error}`);
       session.handleEnd(link, error instanceof StigmaError ? error : unsupported, performance.now());
-      this.#attend();
+      this.#pollSession();
     }
   }
 
-  get #carrier() {
-    const { present } = this.#session;
-    return present && this.#carriers.get(present);
+  get #activeConnection() {
+    const { active } = this.#session;
+    return active && this.#connections.get(active);
   }
 
   /** @returns {Status} */
@@ -142,7 +142,7 @@ export class Client {
 
   /** The `host:port` of the server that it plays on. In a cluster that changes as the ship travels. */
   get address() {
-    return this.#carrier?.quic ?? "";
+    return this.#activeConnection?.quic ?? "";
   }
 
   /** How many times it has followed the player to another node of a cluster, in mid-play. */
@@ -160,50 +160,50 @@ export class Client {
     return this.#session.schema;
   }
 
-  get #told() {
-    const told = this.#session.present?.told;
-    if (!told) throw new TypeError("make a client with Client.connect");
-    return told;
+  get #remote() {
+    const remote = this.#session.active?.remote;
+    if (!remote) throw new TypeError("make a client with Client.connect");
+    return remote;
   }
 
   /** The player's id. */
   get player() {
-    return this.#told.welcome.player;
+    return this.#remote.welcome.player;
   }
 
   /** Whether the newest connection found the player still in their seat. */
   get hasKeptSeat() {
-    return this.#told.welcome.isResumed;
+    return this.#remote.welcome.isResumed;
   }
 
   /** Ticks in a second of game time. */
   get tickRate() {
-    return this.#told.welcome.tickRate;
+    return this.#remote.welcome.tickRate;
   }
 
   /** The server's tick now, with its fraction. */
   get tick() {
-    return this.#told.clock.now(performance.now());
+    return this.#remote.clock.now(performance.now());
   }
 
   /** Game time over real time. It is below 1 while the server cannot keep up. */
   get speed() {
-    return this.#told.clock.speed;
+    return this.#remote.clock.speed;
   }
 
   /** The network's round trip, as QUIC on the server measures it. */
   get roundTripMs() {
-    return this.#session.present?.roundTripMs ?? 0;
+    return this.#session.active?.roundTripMs ?? 0;
   }
 
   /** @returns {Readonly<Record<string, unknown>>} The player's own components, by name. */
   get playerState() {
-    return this.#told.replica.player.values;
+    return this.#remote.replica.player.values;
   }
 
   /** @returns {Readonly<Record<string, unknown>>} The node's components, by name. */
   get nodeState() {
-    return this.#told.replica.node.values;
+    return this.#remote.replica.node.values;
   }
 
   /** How many notices were dropped because 4 MiB of them had not been taken. */
@@ -222,7 +222,7 @@ export class Client {
     const axis = (/** @type {number} */ value) => round(clamp(value || 0, -1, 1) * 127);
     const helm = { forward: axis(forward), left: axis(left), turn: axis(turn) };
     this.#session.moveControls({ helm }, performance.now());
-    this.#carrier?.connection.pump();
+    this.#activeConnection?.connection.pump();
   }
 
   /**
@@ -234,7 +234,7 @@ export class Client {
     const own = this.schema.encode(this.schema.description.input, input);
     demand(own.length <= INPUT_BYTES_MAX, `an input may be at most ${INPUT_BYTES_MAX} bytes`);
     this.#session.moveControls({ own }, performance.now());
-    this.#carrier?.connection.pump();
+    this.#activeConnection?.connection.pump();
   }
 
   /**
@@ -248,7 +248,7 @@ export class Client {
     const bytes = this.schema.encode(this.schema.description.message, message);
     checkGameMessage(bytes);
     this.#session.messages.push(bytes);
-    this.#carrier?.connection.pump();
+    this.#activeConnection?.connection.pump();
   }
 
   /** The game's notices since the last call, oldest first. */
@@ -323,16 +323,16 @@ export class Client {
 
   /** Drops the connection and resumes on a new one. */
   reconnect() {
-    const { present } = this.#session;
-    if (present)
-      this.#session.handleEnd(present, new StigmaError("lost", "the client is connecting again"), performance.now());
-    this.#attend();
+    const { active } = this.#session;
+    if (active)
+      this.#session.handleEnd(active, new StigmaError("lost", "the client is connecting again"), performance.now());
+    this.#pollSession();
   }
 
   /** Ends the stay. With `keepSeat`, a client with the same `key` can take it up for a while. */
   leave({ keepSeat = false } = {}) {
     const error = new StigmaError("closed", "the client has left", CloseCode.LEFT);
     this.#session.end(error, keepSeat ? CloseCode.STALLED : CloseCode.LEFT);
-    this.#attend();
+    this.#pollSession();
   }
 }

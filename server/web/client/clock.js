@@ -8,7 +8,7 @@ const TRUST_BEHIND = 0.05;
 /** An error is taken out over about this long, by running a little fast or slow. */
 const SLEW_MS = 500;
 
-export class Clock {
+export class ServerClock {
   /** Game time over real time. */
   speed = 1;
   #fullTicksPerMs;
@@ -42,7 +42,7 @@ export class Clock {
    * @param {number} roundTripMs
    * @param {number} nowMs
    */
-  hear(tick, slowdownPercent, roundTripMs, nowMs) {
+  handleUpdate(tick, slowdownPercent, roundTripMs, nowMs) {
     this.now(nowMs);
     const guess = this.#guessAt(nowMs);
     this.speed = 1 - slowdownPercent / 100;

@@ -142,10 +142,10 @@ export class Connection {
     for (;;) {
       const { value } = await reader.read();
       if (!value || this.#link.isClosed) throw new Error("its stream has ended");
-      const [hadSight, nowMs] = [this.#link.sightedMs !== null, performance.now()];
+      const [hadSight, nowMs] = [this.#link.firstSightMs !== null, performance.now()];
       handle(value, nowMs);
       // Only updates are a sign of life: pongs would hide a stopped universe, or a path that drops datagrams.
-      if (!this.#hasFailed && (hadSight ? carriesUpdates : this.#link.sightedMs !== null)) {
+      if (!this.#hasFailed && (hadSight ? carriesUpdates : this.#link.firstSightMs !== null)) {
         this.#deadline = { atMs: nowMs + SILENCE_MS_MAX, error: () => lost("the server has gone silent") };
       }
       this.#onNews();

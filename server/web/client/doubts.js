@@ -17,7 +17,7 @@
 /** Beyond this many that the game has not taken, the oldest make way. */
 const DOUBTS_MAX = 1024;
 
-export class Doubts {
+export class DoubtQueue {
   /** @type {Doubt[]} */
   #all = [];
 

@@ -5,7 +5,7 @@ import { Place } from "./place.js";
 import { boundingRadiusM } from "./shape.js";
 
 /** @import { Handling } from "./motion.js" */
-/** @import { Known, Replica, Stamped } from "./replica.js" */
+/** @import { ReplicaBody, Replica, StampedMotion } from "./replica.js" */
 
 /** A correction shrinks to a third in this much game time. */
 const EASE_S = 0.08;
@@ -38,7 +38,7 @@ export class Body {
   angleRad = 0;
   spinRadS = 0;
 
-  /** @param {Known} known */
+  /** @param {ReplicaBody} known */
   constructor({ entry, values }) {
     this.id = entry.id;
     /** A player may have chosen it: show it as text, never as markup. */
@@ -57,8 +57,8 @@ export class Body {
 }
 
 /** A motion in plain numbers, which can be put at any instant without a `bigint`. */
-class Line {
-  /** @param {Stamped} stamped */
+class LinearPath {
+  /** @param {StampedMotion} stamped */
   constructor(stamped) {
     this.stamped = stamped;
     this.place = Place.at(stamped.motion.xMm, stamped.motion.yMm);
@@ -71,20 +71,20 @@ class Track {
   errorXM = 0;
   errorYM = 0;
   errorRad = 0;
-  /** The last count of the bodies in view that it was in. */
-  muster = 0;
+  /** The last `#syncTracks` that found it in view: the mark of a mark and sweep. */
+  generation = 0;
 
-  /** @param {Known} known */
+  /** @param {ReplicaBody} known */
   constructor(known) {
     this.known = known;
     this.body = new Body(known);
-    this.line = new Line(known.newest);
+    this.line = new LinearPath(known.newest);
   }
 
   /**
    * Goes on with the same body from another entry, such as a new node's, unless that looks different.
    *
-   * @param {Known} known
+   * @param {ReplicaBody} known
    */
   adopt(known) {
     if (known === this.known) return true;
@@ -96,13 +96,13 @@ class Track {
   /**
    * Takes a new path, and notes how far from it the body was last shown.
    *
-   * @param {Stamped} stamped
+   * @param {StampedMotion} stamped
    * @param {number} shownTicks
    * @param {number} rate
    */
   switchTo(stamped, shownTicks, rate) {
     const [{ body }, { motion }] = [this, stamped];
-    const line = (this.line = new Line(stamped));
+    const line = (this.line = new LinearPath(stamped));
     const ageS = (shownTicks - stamped.tick) / rate;
     const xM = body.place.xFrom(line.place) - (motion.vxMmS / 1000) * ageS;
     const yM = body.place.yFrom(line.place) - (motion.vyMmS / 1000) * ageS;
@@ -130,7 +130,7 @@ class Track {
   }
 }
 
-/** @param {Known} known */
+/** @param {ReplicaBody} known */
 function looksOf({ entry }) {
   return JSON.stringify([entry.name, entry.parts, entry.centreOfMassM, entry.gravityM3S2]);
 }
@@ -143,9 +143,9 @@ function wrap(angleRad) {
 /**
  * The straight piece of a forecast that holds an instant, with the spin of that tick.
  *
- * @param {Stamped[]} path
+ * @param {StampedMotion[]} path
  * @param {number} timeTicks
- * @returns {Stamped | undefined}
+ * @returns {StampedMotion | undefined}
  */
 function pieceOf(path, timeTicks) {
   const at = Math.min(Math.max(Math.floor(timeTicks) - (path[0]?.tick ?? 0), 0), path.length - 1);
@@ -161,14 +161,14 @@ export class Smoother {
   #tracks = new Map();
   /** @type {Map<bigint, Body>} */
   #bodies = new Map();
-  #musters = 0;
+  #generation = 0;
   /** @type {number | null} */
   #timeTicks = null;
 
   /**
    * @param {Replica} replica
-   * @param {Iterable<Known>} inView Its bodies, and after a handoff those that it has yet to get.
-   * @param {Stamped[]} shipPath
+   * @param {Iterable<ReplicaBody>} inView Its bodies, and after a handoff those that it has yet to get.
+   * @param {StampedMotion[]} shipPath
    * @param {number} timeTicks
    * @returns {Frame}
    */
@@ -178,12 +178,12 @@ export class Smoother {
     const kept = Math.exp(-Math.abs(timeTicks - shownTicks) / rate / EASE_S);
     const knownShip = ship && replica.bodies.get(ship.id);
     this.#timeTicks = timeTicks;
-    if (this.isStale) this.#muster(inView, shownTicks, rate);
+    if (this.isStale) this.#syncTracks(inView, shownTicks, rate);
     for (const track of this.#tracks.values()) {
       if (track.known === knownShip) {
         // Only a change of the forecast is an error. Its own bends are shown as they come.
         track.switchTo(pieceOf(shipPath, shownTicks) ?? knownShip.newest, shownTicks, rate);
-        track.line = new Line(pieceOf(shipPath, timeTicks) ?? knownShip.newest);
+        track.line = new LinearPath(pieceOf(shipPath, timeTicks) ?? knownShip.newest);
       } else if (track.line.stamped !== track.known.newest) {
         track.switchTo(track.known.newest, shownTicks, rate);
       }
@@ -200,12 +200,12 @@ export class Smoother {
   }
 
   /**
-   * @param {Iterable<Known>} inView
+   * @param {Iterable<ReplicaBody>} inView
    * @param {number} shownTicks
    * @param {number} rate
    */
-  #muster(inView, shownTicks, rate) {
-    [this.isStale, this.#musters] = [false, this.#musters + 1];
+  #syncTracks(inView, shownTicks, rate) {
+    [this.isStale, this.#generation] = [false, this.#generation + 1];
     for (const known of inView) {
       let track = this.#tracks.get(known.entry.id);
       if (!track?.adopt(known)) {
@@ -214,10 +214,10 @@ export class Smoother {
         this.#tracks.set(known.entry.id, track);
         this.#bodies.set(known.entry.id, track.body);
       }
-      track.muster = this.#musters;
+      track.generation = this.#generation;
     }
-    for (const [id, { muster }] of this.#tracks) {
-      if (muster === this.#musters) continue;
+    for (const [id, { generation }] of this.#tracks) {
+      if (generation === this.#generation) continue;
       this.#tracks.delete(id);
       this.#bodies.delete(id);
     }

@@ -1,4 +1,11 @@
 // Joins a Stigma server from a browser or a worker.
+//
+// It mirrors the Rust client, with the same names. `session.js` is a sans-I/O state machine: client-side prediction
+// with server reconciliation, dead reckoning of other bodies, and exactly-once delivery across connections.
+// `connection.js` carries its messages over WebTransport, and `client.js` joins the two.
+//
+// Positions, angles and ids are `bigint`s until they are drawn, so they match the server's to the bit.
+// `protocol/tests/golden.json` holds the codec to that.
 
 export { Client } from "./client.js";
 export { faultInName } from "./encode.js";

@@ -11,10 +11,10 @@ const UNCONFIRMED_MAX = 1024;
 const CENTRED = { tick: 0, lagTicks: 0, helm: { forward: 0, left: 0, turn: 0 }, own: new Uint8Array() };
 
 /** Repeats each input in every report until an update confirms it, so that a lost datagram costs no round trip. */
-export class Inputs {
+export class InputBuffer {
   #newest = 0;
-  /** The number of the newest that the present connection's node has had. */
-  #heard = 0;
+  /** The number of the newest that the active connection's node has had. */
+  #acknowledged = 0;
   /** @type {Input[]} The last few that were confirmed. */
   #recent = [];
   /** The newest that the server has applied. */
@@ -47,23 +47,25 @@ export class Inputs {
   }
 
   /**
-   * After a lost connection. If the seat was kept, the game gets each change of its own controls that it has missed, so
+   * Starts again after a lost connection.
+   *
+   * If the seat was kept, the game gets each change of its own controls that it has missed, so
    * that no tap is lost. Of the helm, only where it is now counts.
    *
    * @param {number} taken The number of the newest input that the game has had.
    * @param {boolean} isSameStay
    * @param {number} tick
    */
-  startAgain(taken, isSameStay, tick) {
+  restart(taken, isSameStay, tick) {
     const held = this.latest;
     const missed = isSameStay && this.#newest > taken ? this.unconfirmed.splice(taken - this.#newest) : [];
     const firstChange = missed.findIndex(({ own }) => !areEqual(own, this.latest.own));
     missed.splice(0, firstChange < 0 ? missed.length : firstChange);
-    this.#newest = this.#heard = taken;
+    this.#newest = this.#acknowledged = taken;
     [this.#recent, this.confirmed, this.unconfirmed] = [[], CENTRED, []];
     for (const { own } of [...missed, held]) {
       const input = { tick, lagTicks: 0, helm: held.helm, own };
-      // Even centred controls are news to a server that has not noticed the loss.
+      // A server that has not noticed the loss still holds the old controls, so even centred ones are sent.
       if (!this.push(input) && taken > 0 && this.unconfirmed.length === 0) this.#append(input);
     }
   }
@@ -75,14 +77,14 @@ export class Inputs {
    * @param {number} taken
    * @param {number} tick
    */
-  carryOver(taken, tick) {
-    [this.#heard, this.#newest] = [taken, Math.max(this.#newest, taken)];
+  handOver(taken, tick) {
+    [this.#acknowledged, this.#newest] = [taken, Math.max(this.#newest, taken)];
     if (this.unconfirmed.length === 0) this.#append({ ...this.confirmed, tick });
   }
 
   /** @param {number} number */
   confirm(number) {
-    this.#heard = Math.max(this.#heard, number);
+    this.#acknowledged = Math.max(this.#acknowledged, number);
     const fresh = this.unconfirmed.splice(0, this.unconfirmed.length - Math.max(this.#newest - number, 0));
     if (fresh.length > 0) this.#recent = [...this.#recent, ...fresh].slice(-REPORTED_MAX);
     this.confirmed = fresh.at(-1) ?? this.confirmed;
@@ -93,7 +95,7 @@ export class Inputs {
    * @returns {Report}
    */
   report(receipt) {
-    const count = Math.min(this.#newest - this.#heard, REPORTED_MAX);
+    const count = Math.min(this.#newest - this.#acknowledged, REPORTED_MAX);
     const inputs = count > 0 ? [...this.#recent, ...this.unconfirmed].slice(-count) : [];
     return { receipt, inputNumber: this.#newest, inputs };
   }

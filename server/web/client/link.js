@@ -3,19 +3,19 @@
 import { areEqual } from "./bytes.js";
 import { encodePing, encodeReport } from "./encode.js";
 
-/** @import { Clock } from "./clock.js" */
+/** @import { ServerClock } from "./clock.js" */
 /** @import { Numbering, Welcome } from "./decode.js" */
 /** @import { Address } from "./discovery.js" */
-/** @import { Inputs } from "./inputs.js" */
+/** @import { InputBuffer } from "./inputs.js" */
 /** @import { Replica } from "./replica.js" */
 
-/** @typedef {{ welcome: Welcome, replica: Replica, clock: Clock }} Told */
+/** @typedef {{ welcome: Welcome, replica: Replica, clock: ServerClock }} ServerState */
 
 /** Keeps a game that steers on every frame well under the server's limit. */
 const REPORT_GAP_MS_MIN = 8;
-/** How long a receipt may wait for company while the server is waiting for it, and while it is not. */
+/** How long an acknowledgement may be delayed to share a packet: when the server is waiting for it, and when not. */
 export const RECEIPT_GAP_MS = 80;
-export const EASY_GAP_MS = 300;
+export const RELAXED_GAP_MS = 300;
 /** The gap when there is nothing to say. These reports also keep the connection alive. */
 const REPORT_GAP_MS_MAX = 500;
 /** How soon an unconfirmed input is first repeated, on a link that loses packets and on one that does not. */
@@ -24,8 +24,8 @@ const CLEAN_REPEAT_MS = 120;
 const VIEWS_GAP_MS = 100;
 const PING_GAP_MS = 1000;
 
-/** Something that the server must know the newest of. Views change on every frame of a pan, so they wait. */
-class Standing {
+/** Sends a value when it changes, throttled, since views change on every frame of a pan. */
+class LatestValue {
   /** @type {Uint8Array | undefined} */
   #sent;
   #dueMs = -Infinity;
@@ -41,21 +41,21 @@ class Standing {
   }
 }
 
-/** One connection, from before its handshake. What it was told can be read after its end. */
+/** One connection, from before its handshake. What it knows of the server can still be read after its end. */
 export class Link {
   isClosed = false;
-  /** @type {Told | null} */
-  told = null;
+  /** @type {ServerState | null} */
+  remote = null;
   /** @type {number | null} When its first sight came. */
-  sightedMs = null;
+  firstSightMs = null;
   /** @type {{ address: Address, heardMs: number } | null} Where its node has said that the player has gone. */
-  elsewhere = null;
-  views = new Standing();
-  viewBodies = new Standing();
-  operator = new Standing();
-  /** @type {Numbering | null} That of its next notice. */
+  redirect = null;
+  views = new LatestValue();
+  viewBodies = new LatestValue();
+  operator = new LatestValue();
+  /** @type {Numbering | null} The sequence number of its next notice. */
   numbering = null;
-  owesAudit = false;
+  awaitsAudit = false;
   /** @type {(code: number, reason: string) => void} Set by what carries it. */
   onClose = () => {};
   #reportedMs = -Infinity;
@@ -85,7 +85,7 @@ export class Link {
    *
    * @param {number} gapMs
    */
-  hurry(gapMs) {
+  expediteReport(gapMs) {
     this.#reportGapMs = Math.min(this.#reportGapMs, gapMs);
   }
 
@@ -94,20 +94,20 @@ export class Link {
   }
 
   handleAllConfirmed() {
-    if (this.#repeatGapMs === this.#reportGapMs) this.#reportGapMs = EASY_GAP_MS;
+    if (this.#repeatGapMs === this.#reportGapMs) this.#reportGapMs = RELAXED_GAP_MS;
     this.#repeatGapMs = null;
   }
 
   /**
-   * @param {Inputs} inputs
+   * @param {InputBuffer} inputs
    * @param {number} nowMs
    */
   pollReport(inputs, nowMs) {
-    if (this.isClosed || !this.told || nowMs < this.reportDueMs) return null;
-    const report = inputs.report(this.told.replica.receipt);
+    if (this.isClosed || !this.remote || nowMs < this.reportDueMs) return null;
+    const report = inputs.report(this.remote.replica.receipt);
     const firstGapMs = report.receipt.missed ? LOSSY_REPEAT_MS : CLEAN_REPEAT_MS;
     // The gap doubles, so that clients do not bury a server that is slow to answer.
-    const repeatGapMs = this.#repeatGapMs === null ? firstGapMs : Math.min(2 * this.#repeatGapMs, EASY_GAP_MS);
+    const repeatGapMs = this.#repeatGapMs === null ? firstGapMs : Math.min(2 * this.#repeatGapMs, RELAXED_GAP_MS);
     this.#repeatGapMs = report.inputs.length > 0 ? repeatGapMs : null;
     [this.#reportedMs, this.#reportGapMs] = [nowMs, this.#repeatGapMs ?? REPORT_GAP_MS_MAX];
     return encodeReport(report);
@@ -116,7 +116,7 @@ export class Link {
   /** @param {number} nowMs */
   pollPing(nowMs) {
     // A late pong would be taken for the one that says that the stream has drained.
-    if (!this.told || this.elsewhere || nowMs < this.#pingDueMs) return null;
+    if (!this.remote || this.redirect || nowMs < this.#pingDueMs) return null;
     this.#pingDueMs = nowMs + PING_GAP_MS;
     return encodePing();
   }

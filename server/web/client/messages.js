@@ -5,28 +5,28 @@ import { encodeGameMessage } from "./encode.js";
 import { StigmaError } from "./error.js";
 
 /** @import { Progress } from "./decode.js" */
-/** @import { Doubts } from "./doubts.js" */
+/** @import { DoubtQueue } from "./doubts.js" */
 /** @import { Schema } from "./schema.js" */
 
 const UNCONFIRMED_MAX = 256;
 
-export class Messages {
+export class MessageOutbox {
   #schema;
   #doubts;
   /** @type {number | null} The stay that the numbers are of. */
   #stay = null;
   /** The number of the newest that the server has confirmed. */
   #confirmed = 0;
-  /** @type {Uint8Array[]} Those that have been on some connection, which have the numbers after that. */
+  /** @type {Uint8Array[]} Sent and not confirmed. They are numbered on from `#confirmed`. */
   #sent = [];
   /** @type {Uint8Array[]} */
   #unsent = [];
-  /** The number of the newest that the present connection need not send. */
+  /** The number of the newest that the active connection need not send. */
   #written = 0;
 
   /**
    * @param {Schema} schema
-   * @param {Doubts} doubts
+   * @param {DoubtQueue} doubts
    */
   constructor(schema, doubts) {
     this.#schema = schema;
@@ -51,7 +51,7 @@ export class Messages {
    * @param {Progress} progress
    * @param {boolean} isHandoff
    */
-  takeUp({ stay, messageNumber }, isHandoff) {
+  handleSwitch({ stay, messageNumber }, isHandoff) {
     const isSameStay = this.#stay === stay;
     const hasGoneBack = isSameStay && messageNumber < this.#confirmed && !isHandoff;
     if (hasGoneBack) this.#doubts.push({ kind: "messagesUndone", count: this.#confirmed - messageNumber });
@@ -63,7 +63,7 @@ export class Messages {
     [this.#stay, this.#written] = [stay, Math.max(messageNumber, this.#confirmed)];
   }
 
-  /** The next one for the present connection. */
+  /** The next message for the active connection. */
   poll() {
     if (this.#written === this.#newest) this.#sent.push(...this.#unsent.splice(0, 1));
     const message = this.#sent[this.#written - this.#confirmed];

@@ -1,7 +1,7 @@
 // The game's notices, each taken once from whichever connection brings it first.
 
 /** @import { Numbering } from "./decode.js" */
-/** @import { Doubts } from "./doubts.js" */
+/** @import { DoubtQueue } from "./doubts.js" */
 /** @import { Schema } from "./schema.js" */
 
 /** What the notices that the game has not taken may come to, with the overhead for each. */
@@ -10,7 +10,7 @@ const NOTICE_OVERHEAD_BYTES = 32;
 /** How many of the newest are remembered, in case a crash puts them in doubt. */
 const RECENT_MAX = 256;
 
-export class Notices {
+export class NoticeInbox {
   dropped = 0;
   #schema;
   #doubts;
@@ -24,7 +24,7 @@ export class Notices {
 
   /**
    * @param {Schema} schema
-   * @param {Doubts} doubts
+   * @param {DoubtQueue} doubts
    */
   constructor(schema, doubts) {
     this.#schema = schema;
@@ -32,7 +32,7 @@ export class Notices {
   }
 
   /**
-   * Takes those of one sight.
+   * Takes the notices of one sight.
    *
    * @param {number} link The number of its connection. A later one has a higher.
    * @param {number} tick

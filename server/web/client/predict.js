@@ -2,9 +2,9 @@
 
 import { coast, steer } from "./motion.js";
 
-/** @import { Inputs } from "./inputs.js" */
+/** @import { InputBuffer } from "./inputs.js" */
 /** @import { Handling, Helm, Motion } from "./motion.js" */
-/** @import { Replica, Stamped } from "./replica.js" */
+/** @import { Replica, StampedMotion } from "./replica.js" */
 /** @import { Schema } from "./schema.js" */
 
 /**
@@ -27,17 +27,17 @@ import { coast, steer } from "./motion.js";
 const STEPS_MAX = 256;
 
 /**
- * Plays the unconfirmed inputs again, on top of the server's word. Gives the ship's motion at each tick from
- * the newest that the server vouches for, or none if there is no ship.
+ * Server reconciliation: replays the unconfirmed inputs on top of the server's newest motion. Gives the ship's motion
+ * at each tick from the newest that the server vouches for, or none if there is no ship.
  *
  * @param {Replica} replica
- * @param {Inputs} inputs
+ * @param {InputBuffer} inputs
  * @param {Schema} schema
  * @param {Stepper | null} stepper
  * @param {number} untilTick
- * @returns {Stamped[]}
+ * @returns {StampedMotion[]}
  */
-export function forecast(replica, inputs, schema, stepper, untilTick) {
+export function predict(replica, inputs, schema, stepper, untilTick) {
   const { ship, rate } = replica;
   const known = ship && replica.bodies.get(ship.id);
   if (!known) return [];

@@ -10,7 +10,7 @@ import { STILL, coast } from "./motion.js";
 /** @import { Motion } from "./motion.js" */
 /** @import { Schema } from "./schema.js" */
 
-/** @typedef {{ tick: number, motion: Motion }} Stamped */
+/** @typedef {{ tick: number, motion: Motion }} StampedMotion */
 
 /**
  * How the copy compares with the truth.
@@ -27,7 +27,7 @@ const BASELINES_MAX = 16;
 const NEWEST_CODES = 16;
 
 /** The components of a body, the node or the player. */
-class Holder {
+class ComponentSet {
   /** @type {Map<number, Uint8Array>} */
   bytes = new Map();
   /** @type {Record<string, unknown>} */
@@ -35,17 +35,17 @@ class Holder {
 }
 
 /** A body in view. */
-export class Known extends Holder {
+export class ReplicaBody extends ComponentSet {
   /**
    * Motions that the server may still build on, oldest first.
    *
-   * @type {Stamped[]}
+   * @type {StampedMotion[]}
    */
   earlier = [];
 
   /**
    * @param {Entry} entry
-   * @param {Stamped} newest
+   * @param {StampedMotion} newest
    */
   constructor(entry, newest) {
     super();
@@ -85,16 +85,16 @@ export class Known extends Holder {
 
 /** After an error it is of no more use, and the connection should be closed. */
 export class Replica {
-  /** @type {Map<number, Known>} */
+  /** @type {Map<number, ReplicaBody>} */
   #slots = new Map();
   #schema;
   #components;
   /** The large component that is under way, and how much of it has come. */
   #unfinished = { value: new Uint8Array(), length: 0 };
-  /** @type {Map<bigint, Known>} */
+  /** @type {Map<bigint, ReplicaBody>} */
   bodies = new Map();
-  node = new Holder();
-  player = new Holder();
+  node = new ComponentSet();
+  player = new ComponentSet();
   /** @type {Ship | null} */
   ship = null;
   /** @type {{ tick: number, list: SentSwarm[] }} */
@@ -134,7 +134,7 @@ export class Replica {
     const origin = applyDelta(sight.origin, STILL);
     for (const entry of sight.entered) {
       if (this.#slots.has(entry.slot) || this.bodies.has(entry.id)) broken("a body entered twice, or a taken slot");
-      const known = new Known(entry, { tick: sight.tick, motion: applyDelta(entry.motion, origin) });
+      const known = new ReplicaBody(entry, { tick: sight.tick, motion: applyDelta(entry.motion, origin) });
       for (const [component, value] of entry.components) this.#set(known, component, value);
       this.#slots.set(entry.slot, known);
       this.bodies.set(entry.id, known);
@@ -164,7 +164,7 @@ export class Replica {
   }
 
   /**
-   * @param {Holder} holder
+   * @param {ComponentSet} holder
    * @param {number} component
    * @param {Uint8Array | null} value
    */

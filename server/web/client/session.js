@@ -1,19 +1,19 @@
 // One player's stay, over any number of connections. Nothing here does I/O or reads a clock.
 
-import { Clock } from "./clock.js";
+import { ServerClock } from "./clock.js";
 import { defer } from "./deferred.js";
-import { Doubts } from "./doubts.js";
+import { DoubtQueue } from "./doubts.js";
 import { encodeAudit } from "./encode.js";
 import { CloseCode, StigmaError, broken } from "./error.js";
-import { Former } from "./former.js";
+import { DrainingLink } from "./draining.js";
 import { Smoother } from "./frame.js";
-import { Inputs } from "./inputs.js";
-import { EASY_GAP_MS, Link, RECEIPT_GAP_MS } from "./link.js";
-import { Messages } from "./messages.js";
-import { Notices } from "./notices.js";
-import { forecast } from "./predict.js";
+import { InputBuffer } from "./inputs.js";
+import { RELAXED_GAP_MS, Link, RECEIPT_GAP_MS } from "./link.js";
+import { MessageOutbox } from "./messages.js";
+import { NoticeInbox } from "./notices.js";
+import { predict } from "./predict.js";
 import { Replica } from "./replica.js";
-import { HOPS_MAX, Route } from "./route.js";
+import { HOPS_MAX, DialPlanner } from "./planner.js";
 
 /** @import { ServerMessage, Sight, Update } from "./decode.js" */
 /** @import { Deferred } from "./deferred.js" */
@@ -28,22 +28,28 @@ import { HOPS_MAX, Route } from "./route.js";
 const SHIP_WAIT_MS_MAX = 500;
 /** If the old connection ends first, the new one has this long before the player is told of a loss. */
 const GRACE_MS = 2000;
-/** Twice as long as a node keeps a player who has gone. If it still plays by then, they have come back. */
+/**
+ * When a redirect that cannot be followed is dropped. A node serves a player who has gone for half as long, so if it
+ * still does by then, they have come back to it.
+ */
 const FOLLOW_MS_MAX = 10_000;
-const FORMERS_MAX = 3;
+const DRAINING_MAX = 3;
 const MOVED_REASON = "the player is on another node";
-const NO_INPUTS = new Inputs();
+const NO_INPUTS = new InputBuffer();
 
-/** Each connection is first the next, then the present one, and after a handoff one of the formers. */
+/**
+ * Connections are switched make-before-break. Each is first pending, then active, and after a handoff draining. Only
+ * the active one carries inputs and messages.
+ */
 export class Session {
   /** @type {Link | null} The connection that plays, or that last did. */
-  present = null;
+  active = null;
   isPlaying = false;
   /** @type {StigmaError | null} Why the stay ended, once it has. */
   error = null;
   /** @type {Stepper | null} */
   stepper = null;
-  /** @type {Uint8Array | null} Every connection is sent the newest of this and the next two. */
+  /** @type {Uint8Array | null} Every connection is sent the newest `views`, `viewBodies` and `operator`. */
   views = null;
   /** @type {Uint8Array | null} */
   viewBodies = null;
@@ -51,16 +57,16 @@ export class Session {
   operator = null;
   handoffs = 0;
   /** @type {Link | null} */
-  #next = null;
-  /** @type {Former[]} Oldest first. */
-  #formers = [];
-  #route;
-  /** When the player is to be told of a loss, if the next connection has not made up for it by then. */
+  #pending = null;
+  /** @type {DrainingLink[]} Oldest first. */
+  #draining = [];
+  #planner;
+  /** When the player is to be told of a loss, if the pending connection has not made up for it by then. */
   #graceEndsMs = Infinity;
-  #inputs = new Inputs();
+  #inputs = new InputBuffer();
   #smoother = new Smoother();
   #linksMade = 0;
-  doubts = new Doubts();
+  doubts = new DoubtQueue();
   messages;
   notices;
   /** @type {Deferred<Agreement> | null} */
@@ -72,14 +78,14 @@ export class Session {
    */
   constructor(schema, resumeForMs) {
     this.schema = schema;
-    this.#route = new Route(resumeForMs);
-    this.messages = new Messages(schema, this.doubts);
-    this.notices = new Notices(schema, this.doubts);
+    this.#planner = new DialPlanner(resumeForMs);
+    this.messages = new MessageOutbox(schema, this.doubts);
+    this.notices = new NoticeInbox(schema, this.doubts);
   }
 
   /** When `pollDial` is next to be called, if nothing happens before. */
   get dialDueMs() {
-    return this.error ? Infinity : Math.min(this.#route.due?.atMs ?? Infinity, this.#graceEndsMs);
+    return this.error ? Infinity : Math.min(this.#planner.due?.atMs ?? Infinity, this.#graceEndsMs);
   }
 
   /**
@@ -89,10 +95,10 @@ export class Session {
    */
   pollDial(nowMs) {
     if (nowMs >= this.#graceEndsMs) this.#showLoss(new StigmaError("lost", "the player's new node has not answered"));
-    const { due } = this.#route;
+    const { due } = this.#planner;
     if (this.error || !due || nowMs < due.atMs) return null;
-    this.#route.due = null;
-    return (this.#next = new Link(++this.#linksMade, due.address, this.present?.roundTripMs ?? 0));
+    this.#planner.due = null;
+    return (this.#pending = new Link(++this.#linksMade, due.address, this.active?.roundTripMs ?? 0));
   }
 
   /**
@@ -105,21 +111,21 @@ export class Session {
   handleEnd(link, error, nowMs) {
     if (link.isClosed) return;
     link.close(error.kind === "protocol" ? CloseCode.BAD_MESSAGE : this.#partingCode, error.message);
-    if (link === this.#next) {
-      this.#next = null;
+    if (link === this.#pending) {
+      this.#pending = null;
       this.#fail(error, nowMs);
-    } else if (link === this.present) {
-      this.#route.lose(nowMs);
-      if (!link.elsewhere || error.kind === "protocol") return this.#fail(error, nowMs);
-      // However a node parts with a player that it no longer has, that does not end their stay.
+    } else if (link === this.active) {
+      this.#planner.lose(nowMs);
+      if (!link.redirect || error.kind === "protocol") return this.#fail(error, nowMs);
+      // A node that has redirected the player may close with any code, and the stay goes on.
       this.#graceEndsMs = nowMs + GRACE_MS;
-      this.#takeUpNext(nowMs);
+      this.#promotePending(nowMs);
     }
   }
 
   /** `STALLED` keeps the player's seat. */
   get #partingCode() {
-    return this.present ? CloseCode.STALLED : CloseCode.LEFT;
+    return this.active ? CloseCode.STALLED : CloseCode.LEFT;
   }
 
   /**
@@ -129,23 +135,25 @@ export class Session {
    * @param {number} nowMs
    */
   #fail(error, nowMs) {
-    const { present } = this;
+    const { active } = this;
     // A first try is repeated once, since the certificate may have been renewed just after its hash was given.
-    const mayPass = present ? error.mayPass : error.kind === "unreachable" && this.#route.failures === 0;
-    if (!mayPass || !this.#route.retry(error.kind === "closed", nowMs)) {
+    const mayPass = active ? error.mayPass : error.kind === "unreachable" && this.#planner.failures === 0;
+    if (!mayPass || !this.#planner.retry(error.kind === "closed", nowMs)) {
       this.end(error, this.#partingCode);
-    } else if (present?.isClosed) {
+    } else if (active?.isClosed) {
       this.#showLoss(error);
-    } else if (present?.elsewhere && nowMs >= present.elsewhere.heardMs + FOLLOW_MS_MAX) {
-      present.elsewhere = null;
-      this.#route.settle(present.address);
+    } else if (active?.redirect && nowMs >= active.redirect.heardMs + FOLLOW_MS_MAX) {
+      active.redirect = null;
+      this.#planner.settle(active.address);
     }
   }
 
   /** @param {StigmaError} error */
   #showLoss(error) {
     this.#audit?.reject(error);
-    [this.isPlaying, this.#graceEndsMs, this.#audit] = [false, Infinity, null];
+    this.isPlaying = false;
+    this.#graceEndsMs = Infinity;
+    this.#audit = null;
   }
 
   /**
@@ -155,7 +163,7 @@ export class Session {
   end(error, code) {
     this.#showLoss((this.error ??= error));
     this.messages.giveUp();
-    for (const link of [this.present, this.#next, ...this.#formers.map((it) => it.link)]) {
+    for (const link of [this.active, this.#pending, ...this.#draining.map((it) => it.link)]) {
       link?.close(code, error.message);
     }
   }
@@ -169,23 +177,23 @@ export class Session {
     if (link.isClosed) return;
     if (message.type === "elsewhere") return this.#handleElsewhere(link, message.address, nowMs);
     if (message.type === "others") {
-      this.#route.others = message.addresses;
+      this.#planner.fallbacks = message.addresses;
       return;
     }
-    const { told } = link;
-    if (!told && message.type === "welcome") {
-      const clock = new Clock(message.tickRate, message.tick, link.roundTripMs, nowMs);
-      link.told = { welcome: message, replica: new Replica(message, this.schema), clock };
-    } else if (!told || message.type === "welcome") {
+    const { remote } = link;
+    if (!remote && message.type === "welcome") {
+      const clock = new ServerClock(message.tickRate, message.tick, link.roundTripMs, nowMs);
+      link.remote = { welcome: message, replica: new Replica(message, this.schema), clock };
+    } else if (!remote || message.type === "welcome") {
       broken("a message is out of place");
     } else if (message.type === "sight") {
-      told.replica.handleSight(message);
-      this.#handleSight(link, told.welcome.progress.stay, message, nowMs);
+      remote.replica.handleSight(message);
+      this.#handleSight(link, remote.welcome.progress.stay, message, nowMs);
     } else if (message.type === "pong") {
       link.roundTripMs = message.roundTripMs;
-    } else if (link === this.present) {
-      this.#audit?.resolve(told.replica.check(message));
-      [this.#audit, link.owesAudit] = [null, false];
+    } else if (link === this.active) {
+      this.#audit?.resolve(remote.replica.check(message));
+      [this.#audit, link.awaitsAudit] = [null, false];
     }
   }
 
@@ -195,17 +203,17 @@ export class Session {
    * @param {number} nowMs
    */
   #handleElsewhere(link, address, nowMs) {
-    const next = this.#next;
-    if (link !== this.present && link !== next) return;
-    link.elsewhere = { address, heardMs: nowMs };
-    // A node that has welcomed the player has longer to live than the present one. It is taken up first, and will
-    // say for itself where they have gone.
-    if (next?.told || (link !== next && next?.address?.url === address.url)) return;
-    next?.close(CloseCode.STALLED, MOVED_REASON);
-    this.#next = null;
-    if (link !== next) {
-      this.#route.follow(address, nowMs);
-    } else if (!this.#route.hop(address, nowMs)) {
+    const pending = this.#pending;
+    if (link !== this.active && link !== pending) return;
+    link.redirect = { address, heardMs: nowMs };
+    // A pending connection that has had its welcome will outlast the active one. It is promoted first, and will say
+    // for itself where the player has gone.
+    if (pending?.remote || (link !== pending && pending?.address?.url === address.url)) return;
+    pending?.close(CloseCode.STALLED, MOVED_REASON);
+    this.#pending = null;
+    if (link !== pending) {
+      this.#planner.follow(address, nowMs);
+    } else if (!this.#planner.hop(address, nowMs)) {
       const reason = `${HOPS_MAX} redirects in a row have not led to the player`;
       this.#fail(new StigmaError("closed", reason, CloseCode.UNAVAILABLE), nowMs);
     }
@@ -218,15 +226,15 @@ export class Session {
    * @param {number} nowMs
    */
   #handleSight(link, stay, sight, nowMs) {
-    link.sightedMs ??= nowMs;
+    link.firstSightMs ??= nowMs;
     // New bodies get no corrections until the server hears that they have arrived.
-    link.hurry(sight.ship !== undefined ? 0 : sight.entered.length > 0 ? RECEIPT_GAP_MS : EASY_GAP_MS);
-    if (link !== this.#next) {
-      const ids = link === this.present ? sight.entered.map(({ id }) => id) : [];
-      Former.giveUp(this.#formers, ids, nowMs);
+    link.expediteReport(sight.ship !== undefined ? 0 : sight.entered.length > 0 ? RECEIPT_GAP_MS : RELAXED_GAP_MS);
+    if (link !== this.#pending) {
+      const ids = link === this.active ? sight.entered.map(({ id }) => id) : [];
+      DrainingLink.handleArrivals(this.#draining, ids, nowMs);
       this.#smoother.isStale = true;
-    } else if (!this.present || this.present.isClosed) {
-      this.#takeUpNext(nowMs);
+    } else if (!this.active || this.active.isClosed) {
+      this.#promotePending(nowMs);
     }
     const start = sight.numbering ?? link.numbering;
     if (start) {
@@ -244,66 +252,69 @@ export class Session {
    * @param {number} nowMs
    */
   handleUpdate(link, update, nowMs) {
-    const { told } = link;
+    const { remote } = link;
     // A datagram can overtake the welcome.
-    if (link.isClosed || !told?.replica.handleUpdate(update)) return;
-    told.clock.hear(update.tick, update.slowdownPercent, link.roundTripMs, nowMs);
-    if (link === this.#next && link.sightedMs !== null) {
-      const waitedMs = nowMs - link.sightedMs;
+    if (link.isClosed || !remote?.replica.handleUpdate(update)) return;
+    remote.clock.handleUpdate(update.tick, update.slowdownPercent, link.roundTripMs, nowMs);
+    if (link === this.#pending && link.firstSightMs !== null) {
+      const waitedMs = nowMs - link.firstSightMs;
       // A server corrects nothing until it has heard that its sight has arrived.
       const isCorrected = update.corrections.length > 0 || waitedMs > link.roundTripMs;
-      const lacksShip = !told.replica.hasShip && this.present?.told?.replica.hasShip && waitedMs < SHIP_WAIT_MS_MAX;
-      if (isCorrected && !lacksShip) this.#takeUpNext(nowMs);
+      const lacksShip = !remote.replica.hasShip && this.active?.remote?.replica.hasShip && waitedMs < SHIP_WAIT_MS_MAX;
+      if (isCorrected && !lacksShip) this.#promotePending(nowMs);
     }
-    if (link === this.present) {
+    if (link === this.active) {
       this.#inputs.confirm(update.inputNumber);
       if (this.#inputs.unconfirmed.length === 0) link.handleAllConfirmed();
-      this.#keepFormers(this.#formers.filter((former) => former.lasts(nowMs)).slice(-FORMERS_MAX));
+      this.#keepDraining(this.#draining.filter((old) => old.keepShowing(nowMs)).slice(-DRAINING_MAX));
     }
-    link.hurry(told.replica.receipt.missed & 0xff ? RECEIPT_GAP_MS : EASY_GAP_MS);
+    link.expediteReport(remote.replica.receipt.missed & 0xff ? RECEIPT_GAP_MS : RELAXED_GAP_MS);
   }
 
   /**
-   * Plays on the next connection from now on, if it has had a sight.
+   * Makes the pending connection the active one, if it has had a sight.
    *
    * @param {number} nowMs
    */
-  #takeUpNext(nowMs) {
-    const [old, next] = [this.present, this.#next];
-    if (!next?.told || next.sightedMs === null) return;
-    const { told } = next;
-    const { tickRate, progress } = told.welcome;
-    this.messages.takeUp(progress, this.isPlaying);
-    if (told.welcome.isResumed && !old) this.doubts.push({ kind: "seatTakenOver" });
-    const isSameStay = old?.told?.welcome.progress.stay === progress.stay;
-    if (this.isPlaying && isSameStay && old?.told?.welcome.tickRate === tickRate) {
+  #promotePending(nowMs) {
+    const [old, pending] = [this.active, this.#pending];
+    if (!pending?.remote || pending.firstSightMs === null) return;
+    const { remote } = pending;
+    const { tickRate, progress } = remote.welcome;
+    this.messages.handleSwitch(progress, this.isPlaying);
+    if (remote.welcome.isResumed && !old) this.doubts.push({ kind: "seatTakenOver" });
+    const isSameStay = old?.remote?.welcome.progress.stay === progress.stay;
+    if (this.isPlaying && isSameStay && old?.remote?.welcome.tickRate === tickRate) {
       // Nodes count the same ticks, and the clock takes out what little they differ by.
-      [told.clock, old.told.clock] = [old.told.clock, told.clock];
-      this.#inputs.carryOver(progress.inputNumber, Math.ceil(told.clock.ahead(nowMs)));
-      this.#formers.push(new Former(old, nowMs));
-      Former.giveUp(this.#formers, [...told.replica.bodies.keys()], nowMs);
+      [remote.clock, old.remote.clock] = [old.remote.clock, remote.clock];
+      this.#inputs.handOver(progress.inputNumber, Math.ceil(remote.clock.ahead(nowMs)));
+      this.#draining.push(new DrainingLink(old, nowMs));
+      DrainingLink.handleArrivals(this.#draining, [...remote.replica.bodies.keys()], nowMs);
       this.#smoother.isStale = true;
     } else {
-      this.#inputs.startAgain(progress.inputNumber, isSameStay, Math.ceil(told.clock.ahead(nowMs)));
+      this.#inputs.restart(progress.inputNumber, isSameStay, Math.ceil(remote.clock.ahead(nowMs)));
       this.#smoother = new Smoother();
       old?.close(CloseCode.STALLED, MOVED_REASON);
-      this.#keepFormers([]);
+      this.#keepDraining([]);
     }
     this.handoffs += Number(this.isPlaying);
-    [this.present, this.#next, this.isPlaying, this.#graceEndsMs] = [next, null, true, Infinity];
-    next.handleNewInput();
-    this.#route.settle(next.address);
-    if (next.elsewhere) this.#handleElsewhere(next, next.elsewhere.address, nowMs);
+    this.active = pending;
+    this.#pending = null;
+    this.isPlaying = true;
+    this.#graceEndsMs = Infinity;
+    pending.handleNewInput();
+    this.#planner.settle(pending.address);
+    if (pending.redirect) this.#handleElsewhere(pending, pending.redirect.address, nowMs);
   }
 
-  /** @param {Former[]} kept */
-  #keepFormers(kept) {
-    for (const former of this.#formers.filter((former) => !kept.includes(former))) {
+  /** @param {DrainingLink[]} kept */
+  #keepDraining(kept) {
+    for (const old of this.#draining.filter((old) => !kept.includes(old))) {
       // `LEFT` would take the player out of the game.
-      former.link.close(CloseCode.STALLED, MOVED_REASON);
+      old.link.close(CloseCode.STALLED, MOVED_REASON);
       this.#smoother.isStale = true;
     }
-    this.#formers = kept;
+    this.#draining = kept;
   }
 
   /**
@@ -313,10 +324,10 @@ export class Session {
    * @param {number} nowMs
    */
   moveControls(change, nowMs) {
-    const told = this.present?.told;
-    const tick = Math.ceil(told?.clock.ahead(nowMs) ?? 0);
-    const lagTicks = Math.min(Math.max(tick - (told?.replica.tick ?? 0), 0), 0xffff);
-    if (this.#inputs.push({ ...this.#inputs.latest, ...change, tick, lagTicks })) this.present?.handleNewInput();
+    const remote = this.active?.remote;
+    const tick = Math.ceil(remote?.clock.ahead(nowMs) ?? 0);
+    const lagTicks = Math.min(Math.max(tick - (remote?.replica.tick ?? 0), 0), 0xffff);
+    if (this.#inputs.push({ ...this.#inputs.latest, ...change, tick, lagTicks })) this.active?.handleNewInput();
   }
 
   /**
@@ -326,7 +337,7 @@ export class Session {
    * @param {number} nowMs
    */
   pollReport(link, nowMs) {
-    return link.pollReport(link === this.present ? this.#inputs : NO_INPUTS, nowMs);
+    return link.pollReport(link === this.active ? this.#inputs : NO_INPUTS, nowMs);
   }
 
   audit() {
@@ -340,15 +351,15 @@ export class Session {
    * @param {number} nowMs
    */
   pollRequest(link, nowMs) {
-    if (link.isClosed || this.#formers.some((former) => former.link === link)) return null;
+    if (link.isClosed || this.#draining.some((old) => old.link === link)) return null;
     const routine =
       link.operator.poll(this.operator, nowMs) ??
       link.views.poll(this.views, nowMs) ??
       link.viewBodies.poll(this.viewBodies, nowMs) ??
       link.pollPing(nowMs);
-    if (routine || link !== this.present) return routine;
-    if (this.#audit && !link.owesAudit) {
-      link.owesAudit = true;
+    if (routine || link !== this.active) return routine;
+    if (this.#audit && !link.awaitsAudit) {
+      link.awaitsAudit = true;
       return encodeAudit();
     }
     return this.messages.poll();
@@ -356,12 +367,12 @@ export class Session {
 
   /** @param {bigint} id */
   body(id) {
-    return this.present?.told?.replica.bodies.get(id) ?? this.#formers.find((former) => former.body(id))?.body(id);
+    return this.active?.remote?.replica.bodies.get(id) ?? this.#draining.find((old) => old.body(id))?.body(id);
   }
 
   *#bodies() {
-    yield* this.present?.told?.replica.bodies.values() ?? [];
-    for (const former of this.#formers) yield* former.bodies();
+    yield* this.active?.remote?.replica.bodies.values() ?? [];
+    for (const old of this.#draining) yield* old.bodies();
   }
 
   /**
@@ -369,10 +380,10 @@ export class Session {
    * @returns {Frame}
    */
   frame(nowMs) {
-    if (!this.present?.told) return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, swarms: [] };
-    const { replica, clock } = this.present.told;
+    if (!this.active?.remote) return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, swarms: [] };
+    const { replica, clock } = this.active.remote;
     const timeTicks = clock.ahead(nowMs);
-    const shipPath = forecast(replica, this.#inputs, this.schema, this.stepper, Math.floor(timeTicks) + 1);
+    const shipPath = predict(replica, this.#inputs, this.schema, this.stepper, Math.floor(timeTicks) + 1);
     return this.#smoother.frame(replica, this.#bodies(), shipPath, timeTicks);
   }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stigma_protocol::wire::{Appearance, Components, Replica, SeenBody, Swarm};
 use stigma_protocol::{Angle, BodyId, DVec2, I64Vec2, Motion, offset_m};
 
-use crate::predict::Forecast;
+use super::predict::Prediction;
 
 /// A correction shrinks to a third in this much game time.
 const EASE_S: f64 = 0.08;
@@ -41,7 +41,7 @@ pub struct Drawn {
     pub appearance: Arc<Appearance>,
     /// Those of its components that the game shows this player.
     pub components: Components,
-    /// Of its centre of mass.
+    /// The motion of its centre of mass.
     pub motion: Motion,
 }
 
@@ -70,7 +70,12 @@ impl Drawn {
 #[derive(Default)]
 pub(crate) struct Smoother {
     time_ticks: f64,
-    drawn: HashMap<BodyId, (Motion, DVec2)>,
+    drawn: HashMap<BodyId, LastDrawn>,
+}
+
+struct LastDrawn {
+    motion: Motion,
+    centre_of_mass_m: DVec2,
 }
 
 impl Smoother {
@@ -79,23 +84,23 @@ impl Smoother {
         &mut self,
         replica: &Replica,
         missing: impl Iterator<Item = SeenBody>,
-        forecast: Option<&Forecast>,
+        prediction: Option<&Prediction>,
         time_ticks: f64,
     ) -> Frame {
         let (tick, rate, ship) = (time_ticks as u64, replica.tick_rate(), replica.ship().map(|it| it.body));
         let before_ticks = std::mem::replace(&mut self.time_ticks, time_ticks);
         let kept = (-(time_ticks - before_ticks).abs() * rate.period_s() / EASE_S).exp();
         let draw = |body: SeenBody| {
-            let forecast = forecast.filter(|_| Some(body.id) == ship);
+            let prediction = prediction.filter(|_| Some(body.id) == ship);
             let at =
-                |other| forecast.map_or_else(|| body.motion.coasted(tick, other, rate), |it| it.at(other));
+                |other| prediction.map_or_else(|| body.motion.coasted(tick, other, rate), |it| it.at(other));
             let mut motion = between_ticks(at, time_ticks);
             // With a new centre of mass, the old place is that of another point.
             let last = self
                 .drawn
                 .get(&body.id)
-                .filter(|(_, centre_m)| *centre_m == body.appearance.centre_of_mass_m);
-            if let Some((drawn, _)) = last {
+                .filter(|last| last.centre_of_mass_m == body.appearance.centre_of_mass_m);
+            if let Some(LastDrawn { motion: drawn, .. }) = last {
                 let truth = between_ticks(at, before_ticks);
                 let error_m = offset_m(drawn.position_mm, truth.position_mm);
                 if error_m.length() <= EASED_M_MAX {
@@ -111,8 +116,9 @@ impl Smoother {
         let mut bodies: Vec<_> = replica.bodies_at(tick).chain(missing).map(draw).collect();
         bodies.sort_unstable_by_key(|body| body.id);
         self.drawn.clear();
-        self.drawn
-            .extend(bodies.iter().map(|body| (body.id, (body.motion, body.appearance.centre_of_mass_m))));
+        self.drawn.extend(bodies.iter().map(|body| {
+            (body.id, LastDrawn { motion: body.motion, centre_of_mass_m: body.appearance.centre_of_mass_m })
+        }));
         let place = |swarm: Swarm| Swarm {
             position_mm: between_ticks(|other| swarm.motion().coasted(tick, other, rate), time_ticks)
                 .position_mm,

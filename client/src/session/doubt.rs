@@ -44,11 +44,11 @@ impl RawDoubt {
     }
 }
 
-/// Those that the game has yet to take, oldest first.
+/// The doubts that the game has yet to take, oldest first.
 #[derive(Default)]
-pub(crate) struct Doubts(pub(crate) VecDeque<RawDoubt>);
+pub(crate) struct DoubtQueue(pub(crate) VecDeque<RawDoubt>);
 
-impl Doubts {
+impl DoubtQueue {
     pub(crate) fn push(&mut self, doubt: RawDoubt) {
         if doubt == Doubt::NoticesMissed && self.0.back() == Some(&doubt) {
             return;

@@ -11,7 +11,7 @@ import {
   encodeViews,
 } from "../../../server/web/client/encode.js";
 import { CloseCode, StigmaError } from "../../../server/web/client/index.js";
-import { Inputs } from "../../../server/web/client/inputs.js";
+import { InputBuffer } from "../../../server/web/client/inputs.js";
 import { Session } from "../../../server/web/client/session.js";
 import { FAR, FULL, TICK_MS, entry, schema, sight, update, welcome } from "./messages.js";
 
@@ -77,7 +77,7 @@ class Stay {
     const link = this.dial(node);
     this.seat(link, count);
     this.update(link);
-    assert.equal(this.session.present, link);
+    assert.equal(this.session.active, link);
     return link;
   }
 
@@ -103,11 +103,11 @@ test("the old connection plays until the new has the ship and an update, and the
   session.moveControls({ helm: FULL }, stay.nowMs);
   const report = (update, inputs) =>
     encodeReport({ receipt: { sights: 2, update, missed: 0 }, inputNumber: inputs.length, inputs });
-  assert.deepEqual([session.present, session.pollReport(link, stay.nowMs)], [old, report(1, [])]);
+  assert.deepEqual([session.active, session.pollReport(link, stay.nowMs)], [old, report(1, [])]);
 
   stay.update(link);
   const held = { tick: 3, lagTicks: 3, helm: FULL, own: new Uint8Array() };
-  assert.deepEqual([session.present, session.pollReport(link, stay.nowMs)], [link, report(2, [held])]);
+  assert.deepEqual([session.active, session.pollReport(link, stay.nowMs)], [link, report(2, [held])]);
   assert.deepEqual([session.isPlaying, session.handoffs, old.code], [true, 1, CloseCode.STALLED]);
 });
 
@@ -190,7 +190,7 @@ test("a ship that comes back at once is followed to the node that then replaces 
   stay.end(old, CloseCode.REPLACED);
   assert.deepEqual([session.isPlaying, east.code], [true, CloseCode.STALLED]);
   stay.seat(link, 1);
-  assert.deepEqual([session.present, stay.shown], [link, [1, 2, 3]]);
+  assert.deepEqual([session.active, stay.shown], [link, [1, 2, 3]]);
   stay.end(link, CloseCode.REPLACED);
   assert.equal(session.error.code, CloseCode.REPLACED);
 });
@@ -207,7 +207,7 @@ test("a ship that crosses again is followed, whichever node says so", () => {
   stay.point(north, "south");
   stay.update(north);
   stay.dial("south");
-  assert.deepEqual([session.present, east.code], [north, CloseCode.STALLED]);
+  assert.deepEqual([session.active, east.code], [north, CloseCode.STALLED]);
 });
 
 test("a join follows eight redirects, and waits after the second", () => {
@@ -248,11 +248,11 @@ test("after a loss it asks other nodes for as long as they answer, and now and t
 });
 
 test("a resume sends the taps that were missed and none that the game has had, with the newest helm", () => {
-  const inputs = new Inputs();
+  const inputs = new InputBuffer();
   for (const [forward, own] of [1, 1, 0, 1, 1, 0].entries()) {
     inputs.push({ tick: 1, lagTicks: 0, helm: { forward, left: 0, turn: 0 }, own: Uint8Array.of(own) });
   }
-  inputs.startAgain(1, true, 50);
+  inputs.restart(1, true, 50);
   const { inputNumber, inputs: sent } = inputs.report({ sights: 0, update: 0, missed: 0 });
   assert.deepEqual([inputNumber, sent.map(({ own }) => own[0])], [4, [0, 1, 0]]);
   assert.ok(sent.every(({ helm }) => helm.forward === 5));

@@ -48,7 +48,7 @@ impl Stay {
     /// Waits for the next connection, which must be to `node`.
     #[track_caller]
     fn dial(&mut self, node: &str) -> LinkId {
-        self.now = self.now.max(self.session.route.due().expect("a connection is planned"));
+        self.now = self.now.max(self.session.planner.due().expect("a connection is planned"));
         let dial = self.session.poll_dial(self.now).unwrap();
         assert_eq!(dial.node.as_ref().map_or(HOME, |it| &it.quic), node);
         assert_eq!(dial.is_resuming, self.session.has_joined);
@@ -80,7 +80,7 @@ impl Stay {
         let new = self.dial(node);
         self.seat(new, bodies);
         self.update(new, 0);
-        assert_eq!(self.session.present.id, new);
+        assert_eq!(self.session.active.id, new);
         new
     }
 
@@ -241,7 +241,7 @@ fn a_join_follows_eight_redirects_and_waits_after_the_second() {
     }
     assert_eq!(waits_ms, [0, 0, 50, 100, 150, 200, 250, 300]);
     stay.point(id, "east");
-    assert!(stay.session.error.unwrap().may_pass());
+    assert!(stay.session.error.unwrap().is_transient());
 }
 
 #[test]

@@ -8,20 +8,21 @@ use stigma_protocol::wire::CloseCode;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::connector::Sockets;
-use crate::{Error, ServerAddress, tls};
+use super::Sockets;
+use super::{ServerAddress, tls};
+use crate::Error;
 
 pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// For a node that another has pointed to. It allows for two lost packets; after that, home may know better.
+/// For a node that another has pointed to. It allows for two lost packets; after that, it is better to ask elsewhere.
 pub(crate) const NODE_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(4);
 /// Longer than either end's own timeout, which can tell the other why.
 const IDLE_TIMEOUT_MS: u32 = 20_000;
 
-/// Tries every address at once: `localhost` often names one on which the server does not listen.
+/// Tries every address at once, as Happy Eyeballs does: `localhost` often names one on which the server does not listen.
 pub(crate) async fn handshake(
     sockets: &Sockets,
     server: &ServerAddress,
-    patience: Duration,
+    time_allowed: Duration,
 ) -> Result<Connection, Error> {
     let addresses: Vec<_> = server.quic.iter().map(ToString::to_string).collect();
     let no_answer = Error::NoAnswer { address: addresses.join(" or ") };
@@ -36,7 +37,7 @@ pub(crate) async fn handshake(
             connecting.map_err(|error| Error::Lost(error.to_string()))
         });
         match attempt {
-            Ok(connecting) => drop(attempts.spawn(timeout(patience, connecting))),
+            Ok(connecting) => drop(attempts.spawn(timeout(time_allowed, connecting))),
             Err(error) => failure = error,
         }
     }

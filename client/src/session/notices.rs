@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use stigma_protocol::wire::Numbering;
 
-use crate::doubt::{Doubt, Doubts};
-use crate::link::LinkId;
+use super::doubt::{Doubt, DoubtQueue};
+use super::link::LinkId;
 
 /// What the notices that the game has not taken may come to, with [`NOTICE_OVERHEAD_BYTES`] for each.
 const NOTICES_BYTES_MAX: usize = 4 << 20;
@@ -15,34 +15,44 @@ const NOTICE_OVERHEAD_BYTES: usize = 32;
 const RECENT_MAX: usize = 256;
 
 #[derive(Default)]
-pub(crate) struct Notices {
-    /// With the number of the next that is wanted, and the connection that brought the series.
-    wanted: Option<(Numbering, LinkId)>,
+pub(crate) struct NoticeInbox {
+    cursor: Option<Cursor>,
     untaken: VecDeque<Arc<[u8]>>,
     untaken_bytes: usize,
-    /// Each with the tick at which it was sent.
-    recent: VecDeque<(u64, Arc<[u8]>)>,
+    recent: VecDeque<SentNotice>,
     pub(crate) dropped: u64,
 }
 
-impl Notices {
-    /// Takes those of a sight at `tick`, of which the first is at `start`.
+struct Cursor {
+    /// The series, and the number of the next notice that is wanted.
+    wanted: Numbering,
+    /// The connection that brought the series.
+    source: LinkId,
+}
+
+struct SentNotice {
+    tick: u64,
+    bytes: Arc<[u8]>,
+}
+
+impl NoticeInbox {
+    /// Takes the notices of a sight at `tick`, which are numbered from `start`.
     pub(crate) fn handle(
         &mut self,
         link: LinkId,
         tick: u64,
         start: Numbering,
         notices: Vec<Arc<[u8]>>,
-        doubts: &mut Doubts,
+        doubts: &mut DoubtQueue,
     ) {
-        let (wanted, source) = self.wanted.get_or_insert((start, link));
+        let Cursor { wanted, source } = self.cursor.get_or_insert(Cursor { wanted: start, source: link });
         if wanted.series != start.series {
             // An old connection may still be bringing the end of an old series.
             if link.0 < source.0 {
                 return;
             }
-            let undone = self.recent.drain(..).filter(|&(tick, _)| tick > start.since_tick);
-            undone.for_each(|(_, notice)| doubts.push(Doubt::Notice(notice)));
+            let undone = self.recent.drain(..).filter(|sent| sent.tick > start.since_tick);
+            undone.for_each(|sent| doubts.push(Doubt::Notice(sent.bytes)));
             doubts.push(Doubt::NoticesMissed);
             (*wanted, *source) = (start, link);
         }
@@ -54,11 +64,11 @@ impl Notices {
         notices.into_iter().skip(repeats).for_each(|notice| self.keep(tick, notice, doubts));
     }
 
-    fn keep(&mut self, tick: u64, notice: Arc<[u8]>, doubts: &mut Doubts) {
+    fn keep(&mut self, tick: u64, notice: Arc<[u8]>, doubts: &mut DoubtQueue) {
         if self.recent.len() == RECENT_MAX {
             self.recent.pop_front();
         }
-        self.recent.push_back((tick, notice.clone()));
+        self.recent.push_back(SentNotice { tick, bytes: notice.clone() });
         self.untaken_bytes += notice.len() + NOTICE_OVERHEAD_BYTES;
         self.untaken.push_back(notice);
         while let Some(oldest) = self.untaken.pop_front_if(|_| self.untaken_bytes > NOTICES_BYTES_MAX) {
@@ -80,7 +90,7 @@ mod tests {
 
     #[test]
     fn each_is_taken_once_and_a_gap_or_a_crash_is_reported() {
-        let (mut notices, mut doubts) = (Notices::default(), Doubts::default());
+        let (mut notices, mut doubts) = (NoticeInbox::default(), DoubtQueue::default());
         let mut hear = |link, tick, (series, since_tick, next), list: &[u8]| {
             let list = list.iter().map(|&it| Arc::from([it])).collect();
             notices.handle(LinkId(link), tick, Numbering { series, since_tick, next }, list, &mut doubts);

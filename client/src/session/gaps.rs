@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// How long after a change of node a gap is still put down to it.
-const AFTERMATH: Duration = Duration::from_secs(1);
+const HANDOFF_WINDOW: Duration = Duration::from_secs(1);
 
 /// The longest times between two updates that were applied to what the player sees.
 ///
@@ -11,9 +11,9 @@ const AFTERMATH: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct UpdateGaps {
-    /// Of all.
+    /// The longest of all.
     pub longest: Option<Duration>,
-    /// Of those from word that the ship has crossed to another node until 1 s after the client has followed.
+    /// The longest from word that the ship has crossed to another node until 1 s after the client has followed.
     pub longest_at_handoff: Option<Duration>,
 }
 
@@ -40,7 +40,7 @@ impl GapMeter {
         let Some(before) = self.updated.replace(now) else { return };
         let gap = Some(now.saturating_duration_since(before));
         self.gaps.longest = self.gaps.longest.max(gap);
-        if self.is_following || self.followed.is_some_and(|followed| before < followed + AFTERMATH) {
+        if self.is_following || self.followed.is_some_and(|followed| before < followed + HANDOFF_WINDOW) {
             self.gaps.longest_at_handoff = self.gaps.longest_at_handoff.max(gap);
         }
     }

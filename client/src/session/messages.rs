@@ -6,23 +6,23 @@ use std::collections::VecDeque;
 
 use stigma_protocol::wire::{ClientMessage, MESSAGES_UNCONFIRMED_MAX, Progress};
 
+use super::doubt::{Doubt, DoubtQueue};
 use crate::Error;
-use crate::doubt::{Doubt, Doubts};
 
 #[derive(Default)]
-pub(crate) struct Messages {
+pub(crate) struct MessageOutbox {
     /// The stay that the numbers are of.
     stay: Option<u64>,
     /// The number of the newest that the server has confirmed.
     confirmed: u64,
-    /// Those that have been on some connection, which have the numbers after that.
+    /// The messages that have been sent and not confirmed. They are numbered on from `confirmed`.
     sent: VecDeque<Vec<u8>>,
     unsent: VecDeque<Vec<u8>>,
-    /// The number of the newest that the present connection need not send.
+    /// The number of the newest that the active connection need not send.
     written: u64,
 }
 
-impl Messages {
+impl MessageOutbox {
     pub(crate) fn push(&mut self, bytes: Vec<u8>) -> Result<(), Error> {
         if self.sent.len() + self.unsent.len() == MESSAGES_UNCONFIRMED_MAX {
             return Err(Error::Busy);
@@ -32,11 +32,11 @@ impl Messages {
     }
 
     /// Goes on with a new connection. At a handoff the old one may have confirmed more since this one's welcome.
-    pub(crate) fn take_up(
+    pub(crate) fn handle_switch(
         &mut self,
         Progress { stay, message_number, .. }: Progress,
         is_handoff: bool,
-        doubts: &mut Doubts,
+        doubts: &mut DoubtQueue,
     ) {
         let is_same_stay = self.stay.replace(stay) == Some(stay);
         let has_gone_back = is_same_stay && message_number < self.confirmed && !is_handoff;
@@ -55,7 +55,7 @@ impl Messages {
         self.confirmed.saturating_add(self.sent.len() as u64)
     }
 
-    /// The next one for the present connection.
+    /// The next message for the active connection.
     pub(crate) fn poll(&mut self) -> Option<ClientMessage> {
         if self.written == self.newest() {
             self.sent.push_back(self.unsent.pop_front()?);
@@ -78,7 +78,7 @@ impl Messages {
     }
 
     /// The stay has ended, so none that waits will be confirmed.
-    pub(crate) fn give_up(&mut self, doubts: &mut Doubts) {
+    pub(crate) fn give_up(&mut self, doubts: &mut DoubtQueue) {
         self.sent.drain(..).chain(self.unsent.drain(..)).for_each(|bytes| doubts.push(Doubt::Message(bytes)));
         self.written = self.confirmed;
     }
@@ -88,22 +88,25 @@ impl Messages {
 mod tests {
     use super::*;
 
-    fn written(messages: &mut Messages) -> Vec<(u64, u8)> {
+    fn written(messages: &mut MessageOutbox) -> Vec<(u64, u8)> {
         let plain =
             |it| if let ClientMessage::Game { number, bytes } = it { (number, bytes[0]) } else { panic!() };
         std::iter::from_fn(|| messages.poll()).map(plain).collect()
     }
 
     /// Of four, the server has confirmed the first two and has been sent the third.
-    fn after_a_loss(stay: u64, message_number: u64) -> (Vec<(u64, u8)>, Vec<crate::doubt::RawDoubt>) {
-        let (mut messages, mut doubts) = (Messages::default(), Doubts::default());
+    fn after_a_loss(
+        stay: u64,
+        message_number: u64,
+    ) -> (Vec<(u64, u8)>, Vec<crate::session::doubt::RawDoubt>) {
+        let (mut messages, mut doubts) = (MessageOutbox::default(), DoubtQueue::default());
         (1..=3).for_each(|n| messages.push(vec![n]).unwrap());
-        messages.take_up(Progress { stay: 7, message_number: 10, input_number: 0 }, false, &mut doubts);
+        messages.handle_switch(Progress { stay: 7, message_number: 10, input_number: 0 }, false, &mut doubts);
         assert_eq!(written(&mut messages), [(11, 1), (12, 2), (13, 3)]);
         messages.handle_confirmation(7, 12);
         messages.handle_confirmation(6, 13);
         messages.push(vec![4]).unwrap();
-        messages.take_up(Progress { stay, message_number, input_number: 0 }, false, &mut doubts);
+        messages.handle_switch(Progress { stay, message_number, input_number: 0 }, false, &mut doubts);
         (written(&mut messages), doubts.0.into())
     }
 

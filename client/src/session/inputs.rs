@@ -11,30 +11,36 @@ const TIMED_MAX: usize = 1024;
 /// Repeats each input in every report until an update confirms it, so that a lost datagram costs
 /// no round trip.
 #[derive(Default)]
-pub(crate) struct Inputs {
+pub(crate) struct InputBuffer {
     /// The newest that the server has applied.
     confirmed: Input,
-    /// The last few that were, oldest first.
+    /// The last few that were confirmed, oldest first. A new node may need them again.
     recent: VecDeque<Input>,
-    /// The numbers of the newest, and of the newest that the present connection's node has had.
+    /// The sequence number of the newest input.
     newest: u64,
-    heard: u64,
-    unconfirmed: VecDeque<(Input, Instant)>,
+    /// The sequence number of the newest that the active connection's node has had.
+    acknowledged: u64,
+    unconfirmed: VecDeque<Unconfirmed>,
     latencies: VecDeque<Duration>,
 }
 
-impl Inputs {
+struct Unconfirmed {
+    input: Input,
+    made_at: Instant,
+}
+
+impl InputBuffer {
     /// Where the controls are now.
     pub(crate) fn latest(&self) -> &Input {
-        self.unconfirmed.back().map_or(&self.confirmed, |(input, _)| input)
+        self.unconfirmed.back().map_or(&self.confirmed, |it| &it.input)
     }
 
     pub(crate) fn confirmed(&self) -> &Input {
         &self.confirmed
     }
 
-    pub(crate) fn on_the_way(&self) -> impl ExactSizeIterator<Item = &Input> {
-        self.unconfirmed.iter().map(|(input, _)| input)
+    pub(crate) fn unconfirmed(&self) -> impl ExactSizeIterator<Item = &Input> {
+        self.unconfirmed.iter().map(|it| &it.input)
     }
 
     /// Notes the controls, and says whether they have moved.
@@ -46,26 +52,28 @@ impl Inputs {
         has_moved
     }
 
-    /// After a lost connection. The game has had the inputs up to `taken`. If the seat was kept, it gets each later change
+    /// Starts again after a lost connection, when the game has had the inputs up to `taken`.
+    ///
+    /// If the seat was kept, it gets each later change
     /// of its own controls, so that no tap is lost. Of the helm, only where it is now counts.
-    pub(crate) fn start_again(&mut self, taken: u64, is_same_stay: bool, tick: u64, now: Instant) {
+    pub(crate) fn restart(&mut self, taken: u64, is_same_stay: bool, tick: u64, now: Instant) {
         let held = self.latest().clone();
         let missed = if is_same_stay { self.newest.saturating_sub(taken) as usize } else { 0 };
         let skipped = self.unconfirmed.len().saturating_sub(missed);
-        let had = self.on_the_way().take(skipped).last().unwrap_or(&self.confirmed);
-        let changes = self.on_the_way().skip(skipped).skip_while(|it| it.own == had.own);
+        let had = self.unconfirmed().take(skipped).last().unwrap_or(&self.confirmed);
+        let changes = self.unconfirmed().skip(skipped).skip_while(|it| it.own == had.own);
         let mut owns: Vec<_> = changes.map(|it| it.own.clone()).collect();
         owns.push(held.own.clone());
         owns.dedup();
         *self = Self {
             latencies: std::mem::take(&mut self.latencies),
             newest: taken,
-            heard: taken,
+            acknowledged: taken,
             ..Self::default()
         };
         for own in owns {
             let input = Input { tick, lag_ticks: 0, own, ..held.clone() };
-            // Even centred controls are news to a server that has not noticed the loss.
+            // A server that has not noticed the loss still holds the old controls, so even centred ones are sent.
             if !self.push(input.clone(), now) && taken > 0 {
                 self.append(input, now);
             }
@@ -74,8 +82,9 @@ impl Inputs {
 
     /// After a handoff, the new connection gets every input after `taken`. The old one confirms an input when it has
     /// passed it on, so even one that is confirmed may not have arrived yet. The server drops repeats by their numbers.
-    pub(crate) fn carry_over(&mut self, taken: u64, tick: u64, now: Instant) {
-        (self.heard, self.newest) = (taken, self.newest.max(taken));
+    pub(crate) fn hand_over(&mut self, taken: u64, tick: u64, now: Instant) {
+        self.acknowledged = taken;
+        self.newest = self.newest.max(taken);
         if self.unconfirmed.is_empty() {
             self.append(Input { tick, ..self.confirmed.clone() }, now);
         }
@@ -83,27 +92,27 @@ impl Inputs {
 
     fn append(&mut self, input: Input, now: Instant) {
         self.newest = self.newest.saturating_add(1);
-        push_bounded(&mut self.unconfirmed, (input, now));
+        push_bounded(&mut self.unconfirmed, Unconfirmed { input, made_at: now });
     }
 
     pub(crate) fn confirm(&mut self, number: u64, now: Instant) {
-        self.heard = self.heard.max(number);
+        self.acknowledged = self.acknowledged.max(number);
         while self.unconfirmed.len() as u64 > self.newest.saturating_sub(number)
-            && let Some((input, made)) = self.unconfirmed.pop_front()
+            && let Some(Unconfirmed { input, made_at }) = self.unconfirmed.pop_front()
         {
             if self.recent.len() == INPUTS_MAX {
                 self.recent.pop_front();
             }
             self.recent.push_back(input.clone());
             self.confirmed = input;
-            push_bounded(&mut self.latencies, now - made);
+            push_bounded(&mut self.latencies, now - made_at);
         }
     }
 
     pub(crate) fn report(&self, receipt: Receipt) -> Report {
-        let count = self.newest.saturating_sub(self.heard).min(INPUTS_MAX as u64) as usize;
+        let count = self.newest.saturating_sub(self.acknowledged).min(INPUTS_MAX as u64) as usize;
         let skipped = (self.recent.len() + self.unconfirmed.len()).saturating_sub(count);
-        let inputs = self.recent.iter().chain(self.on_the_way()).skip(skipped).cloned().collect();
+        let inputs = self.recent.iter().chain(self.unconfirmed()).skip(skipped).cloned().collect();
         Report { receipt, input_number: self.newest, inputs }
     }
 
@@ -131,7 +140,7 @@ mod tests {
 
     #[test]
     fn an_input_is_repeated_until_confirmed_and_timed_from_its_making() {
-        let (mut inputs, start) = (Inputs::default(), Instant::now());
+        let (mut inputs, start) = (InputBuffer::default(), Instant::now());
         let at = |ms| start + Duration::from_millis(ms);
         assert!(inputs.push(input(1), at(0)) && inputs.push(input(2), at(10)));
         assert!(!inputs.push(input(102), at(15)), "the helm has not moved");
@@ -144,29 +153,29 @@ mod tests {
         assert_eq!((report.input_number, report.inputs), (3, vec![input(3)]));
         assert_eq!(inputs.take_latencies(), [50, 40].map(Duration::from_millis));
 
-        inputs.start_again(0, false, 503, at(70));
+        inputs.restart(0, false, 503, at(70));
         let report = inputs.report(Receipt::default());
         assert_eq!((report.input_number, report.inputs), (1, vec![input(503)]), "what is held is sent again");
     }
 
     #[test]
     fn a_new_node_gets_all_that_it_had_not_had_under_the_same_numbers() {
-        let (mut inputs, now) = (Inputs::default(), Instant::now());
+        let (mut inputs, now) = (InputBuffer::default(), Instant::now());
         (1..=4).for_each(|tick| assert!(inputs.push(input(tick), now)));
         inputs.confirm(3, now);
-        inputs.carry_over(1, 9, now);
+        inputs.hand_over(1, 9, now);
         let report = inputs.report(Receipt::default());
         assert_eq!((report.input_number, report.inputs), (4, [2, 3, 4].map(input).into()));
-        assert_eq!(inputs.on_the_way().len(), 1, "prediction replays only what no node has confirmed");
+        assert_eq!(inputs.unconfirmed().len(), 1, "prediction replays only what no node has confirmed");
     }
 
     #[test]
     fn a_resume_sends_the_taps_that_were_missed_and_none_that_the_game_has_had() {
-        let (mut inputs, now) = (Inputs::default(), Instant::now());
+        let (mut inputs, now) = (InputBuffer::default(), Instant::now());
         for (tick, own) in [(1, 1), (2, 1), (3, 0), (4, 1), (5, 1), (6, 0)] {
             inputs.push(Input { own: vec![own], ..input(tick) }, now);
         }
-        inputs.start_again(1, true, 106, now);
+        inputs.restart(1, true, 106, now);
         let report = inputs.report(Receipt::default());
         let expected = [0, 1, 0].map(|own| Input { own: vec![own], ..input(106) });
         assert_eq!((report.input_number, report.inputs), (4, expected.into()));
@@ -174,11 +183,11 @@ mod tests {
 
     #[test]
     fn a_silent_server_costs_bounded_memory() {
-        let mut inputs = Inputs::default();
+        let mut inputs = InputBuffer::default();
         for tick in 1..=5000 {
             inputs.push(input(tick), Instant::now());
         }
-        assert_eq!(inputs.on_the_way().len(), TIMED_MAX);
+        assert_eq!(inputs.unconfirmed().len(), TIMED_MAX);
         assert_eq!(inputs.report(Receipt::default()).inputs, (4985..=5000).map(input).collect::<Vec<_>>());
     }
 }

@@ -13,12 +13,12 @@ use stigma_protocol::wire::{
 use tokio::task::JoinSet;
 use tokio::time::{timeout, timeout_at};
 
-use crate::connector::Sockets;
-use crate::discovery::resolve;
-use crate::handshake::{HANDSHAKE_TIMEOUT, NODE_HANDSHAKE_TIMEOUT, explain, handshake};
-use crate::link::{Bells, Link, LinkId};
-use crate::session::{Dial, Shared};
-use crate::{Error, ServerAddress, Status, discover};
+use super::Sockets;
+use super::discovery::resolve;
+use super::handshake::{HANDSHAKE_TIMEOUT, NODE_HANDSHAKE_TIMEOUT, explain, handshake};
+use super::{ServerAddress, discover};
+use crate::Error;
+use crate::session::{Dial, Link, LinkId, LinkWakers, SharedSession, Status};
 
 /// The wait for the first sight after the handshake.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -29,16 +29,21 @@ const REPORT_GAP_MIN: Duration = Duration::from_millis(8);
 const VIEWS_GAP_MIN: Duration = Duration::from_millis(100);
 
 /// Makes each connection that the session asks for, until the stay ends.
-pub(crate) async fn run(shared: Arc<Shared>, sockets: Arc<Sockets>, mut home: ServerAddress, hello: Hello) {
-    let (bell, mut tasks) = (shared.lock().dial_bell.clone(), JoinSet::new());
+pub(crate) async fn run(
+    shared: Arc<SharedSession>,
+    sockets: Arc<Sockets>,
+    mut home: ServerAddress,
+    hello: Hello,
+) {
+    let (waker, mut tasks) = (shared.lock().dial_waker.clone(), JoinSet::new());
     while shared.lock().status != Status::Ended {
         let dial = shared.lock().poll_dial(Instant::now());
         let Some(dial) = dial else {
             let due = shared.lock().dial_due();
-            until(due, bell.notified()).await;
+            until(due, waker.notified()).await;
             continue;
         };
-        if let Some(url) = home.url.clone().filter(|_| dial.node.is_none() && dial.is_home_doubted)
+        if let Some(url) = home.url.clone().filter(|_| dial.node.is_none() && dial.must_rediscover)
             && let Ok(Ok(found)) = tokio::task::spawn_blocking(move || discover(&url)).await
         {
             // A lone server keeps the address that the game gave, which may be a relay's.
@@ -46,10 +51,11 @@ pub(crate) async fn run(shared: Arc<Shared>, sockets: Arc<Sockets>, mut home: Se
         }
         let (shared, sockets, home, mut hello) =
             (shared.clone(), sockets.clone(), home.clone(), hello.clone());
-        (hello.is_resuming, hello.node) = (dial.is_resuming, dial.last_node);
+        hello.is_resuming = dial.is_resuming;
+        hello.node = dial.last_node;
         while tasks.try_join_next().is_some() {}
         tasks.spawn(async move {
-            let Err(error) = fly(&shared, &sockets, home, &hello, &dial).await;
+            let Err(error) = run_connection(&shared, &sockets, home, &hello, &dial).await;
             shared.lock().handle_end(dial.id, error, Instant::now());
         });
     }
@@ -65,7 +71,7 @@ async fn until(due: Option<Instant>, event: impl Future<Output = ()>) {
 }
 
 /// Reads or changes the session's side of a connection, unless the session has done with it.
-fn linked<T>(shared: &Shared, id: LinkId, act: impl FnOnce(&mut Link) -> T) -> Result<T, Error> {
+fn with_link<T>(shared: &SharedSession, id: LinkId, act: impl FnOnce(&mut Link) -> T) -> Result<T, Error> {
     shared.lock().link(id).map(act).ok_or_else(unwanted)
 }
 
@@ -73,22 +79,23 @@ fn unwanted() -> Error {
     Error::Lost("the client has moved on".into())
 }
 
-async fn fly(
-    shared: &Shared,
+async fn run_connection(
+    shared: &SharedSession,
     sockets: &Sockets,
     home: ServerAddress,
     hello: &Hello,
-    &Dial { id, ref bells, ref node, .. }: &Dial,
+    &Dial { id, ref wakers, ref node, .. }: &Dial,
 ) -> Result<Infallible, Error> {
     let hello = hello.validate().and_then(|()| wire::encode_frame(hello)).map_err(Error::Unsendable)?;
-    let (server, patience) = match node {
+    let (server, time_allowed) = match node {
         Some(node) => (resolve(node).await?, NODE_HANDSHAKE_TIMEOUT),
         None => (home, HANDSHAKE_TIMEOUT),
     };
-    let turn = sockets.turns.acquire().await;
-    let connection = handshake(sockets, &server, patience).await?;
-    linked(shared, id, |link| {
-        (link.connection, link.round_trip) = (Some(connection.clone()), connection.rtt())
+    let permit = sockets.join_permits.acquire().await;
+    let connection = handshake(sockets, &server, time_allowed).await?;
+    with_link(shared, id, |link| {
+        link.connection = Some(connection.clone());
+        link.round_trip = connection.rtt();
     })
     .inspect_err(|_| connection.close(CloseCode::STALLED.0.into(), b""))?;
 
@@ -102,12 +109,12 @@ async fn fly(
     });
     let (send, mut receive) = timeout_at(deadline, greet).await.map_err(late)??;
     let read = async {
-        while linked(shared, id, |link| link.sighted.is_none())? {
+        while with_link(shared, id, |link| link.first_sight_at.is_none())? {
             timeout_at(deadline, read_message(&connection, &mut receive, shared, id))
                 .await
                 .map_err(late)??;
         }
-        drop(turn);
+        drop(permit);
         shared.settled.notify_all();
         loop {
             read_message(&connection, &mut receive, shared, id).await?;
@@ -115,9 +122,9 @@ async fn fly(
     };
     first_to_end([
         read.boxed(),
-        send_requests(&connection, send, shared, id, bells).boxed(),
+        send_requests(&connection, send, shared, id, wakers).boxed(),
         read_updates(&connection, shared, id).boxed(),
-        send_reports(&connection, shared, id, bells).boxed(),
+        send_reports(&connection, shared, id, wakers).boxed(),
     ])
     .await
 }
@@ -132,7 +139,7 @@ async fn first_to_end<const N: usize>(
 async fn read_message(
     connection: &Connection,
     stream: &mut RecvStream,
-    shared: &Shared,
+    shared: &SharedSession,
     id: LinkId,
 ) -> Result<(), Error> {
     let mut prefix = [0; FRAME_PREFIX_BYTES];
@@ -145,10 +152,14 @@ async fn read_message(
     Ok(session.handle_message(id, message, Instant::now())?)
 }
 
-async fn read_updates(connection: &Connection, shared: &Shared, id: LinkId) -> Result<Infallible, Error> {
+async fn read_updates(
+    connection: &Connection,
+    shared: &SharedSession,
+    id: LinkId,
+) -> Result<Infallible, Error> {
     loop {
         let Ok(bytes) = timeout(SILENCE_MAX, connection.read_datagram()).await else {
-            if linked(shared, id, |link| link.sighted.is_some())? {
+            if with_link(shared, id, |link| link.first_sight_at.is_some())? {
                 return Err(Error::Lost("the server has gone silent".into()));
             }
             continue;
@@ -166,20 +177,20 @@ async fn read_updates(connection: &Connection, shared: &Shared, id: LinkId) -> R
 
 async fn send_reports(
     connection: &Connection,
-    shared: &Shared,
+    shared: &SharedSession,
     id: LinkId,
-    bells: &Bells,
+    wakers: &LinkWakers,
 ) -> Result<Infallible, Error> {
     loop {
         let (report, sent) = (shared.lock().poll_report(id).ok_or_else(unwanted)?, Instant::now());
         connection.send_datagram(wire::encode(&report)?.into()).map_err(|error| broken(connection, error))?;
         loop {
-            let due = sent + linked(shared, id, |link| link.report_gap)?.max(REPORT_GAP_MIN);
+            let due = sent + with_link(shared, id, |link| link.report_gap)?.max(REPORT_GAP_MIN);
             // A timer takes a millisecond even when it is overdue, and a new input should not wait.
             if due <= Instant::now() {
                 break;
             }
-            until(Some(due), bells.report.notified()).await;
+            until(Some(due), wakers.report.notified()).await;
         }
     }
 }
@@ -187,9 +198,9 @@ async fn send_reports(
 async fn send_requests(
     connection: &Connection,
     mut stream: SendStream,
-    shared: &Shared,
+    shared: &SharedSession,
     id: LinkId,
-    bells: &Bells,
+    wakers: &LinkWakers,
 ) -> Result<Infallible, Error> {
     let mut views_due = None;
     loop {
@@ -197,7 +208,7 @@ async fn send_requests(
         views_due = views_due.filter(|due| now < *due);
         let request = shared.lock().poll_request(id, views_due.is_none());
         let Some(request) = request else {
-            until(views_due, bells.request.notified()).await;
+            until(views_due, wakers.request.notified()).await;
             continue;
         };
         if matches!(request, ClientMessage::Views(_) | ClientMessage::ViewBodies(_)) {

@@ -11,11 +11,11 @@ const CATCH_UP_MS_MAX = 20_000;
  * A new connection starts from nothing, and a large view takes seconds to arrive. So the old one goes on showing
  * the bodies that the new one lacks.
  */
-export class Former {
-  #leftMs;
+export class DrainingLink {
+  #replacedMs;
   /** @type {Set<bigint>} The bodies that no later connection has brought. */
   #missing;
-  /** When a body that any former was showing last came. */
+  /** When a body that any draining link was showing last came. */
   #progressedMs;
 
   /**
@@ -24,21 +24,21 @@ export class Former {
    */
   constructor(link, nowMs) {
     this.link = link;
-    this.#missing = new Set(link.told?.replica.bodies.keys());
-    this.#leftMs = this.#progressedMs = nowMs;
+    this.#missing = new Set(link.remote?.replica.bodies.keys());
+    this.#replacedMs = this.#progressedMs = nowMs;
   }
 
   /**
-   * Takes the bodies that have come on the connection that now plays. The nearest come first, so while a newer
-   * former's are arriving, an older one's may yet follow.
+   * Stops showing the bodies that have arrived on the active connection. Any arrival gives every draining link more
+   * time, since the nearest bodies come first and an older link's may yet follow.
    *
-   * @param {Former[]} formers
+   * @param {DrainingLink[]} draining
    * @param {bigint[]} ids
    * @param {number} nowMs
    */
-  static giveUp(formers, ids, nowMs) {
-    const awaited = ids.filter((id) => formers.some((former) => former.#missing.delete(id)));
-    if (awaited.length > 0) for (const former of formers) former.#progressedMs = nowMs;
+  static handleArrivals(draining, ids, nowMs) {
+    const awaited = ids.filter((id) => draining.some((it) => it.#missing.delete(id)));
+    if (awaited.length > 0) for (const it of draining) it.#progressedMs = nowMs;
   }
 
   /**
@@ -46,15 +46,15 @@ export class Former {
    *
    * @param {number} nowMs
    */
-  lasts(nowMs) {
-    const endMs = Math.min(this.#progressedMs + CATCH_UP_PAUSE_MS_MAX, this.#leftMs + CATCH_UP_MS_MAX);
+  keepShowing(nowMs) {
+    const endMs = Math.min(this.#progressedMs + CATCH_UP_PAUSE_MS_MAX, this.#replacedMs + CATCH_UP_MS_MAX);
     if (nowMs >= endMs) this.#missing.clear();
     return this.#missing.size > 0;
   }
 
   /** @param {bigint} id */
   body(id) {
-    return this.#missing.has(id) ? this.link.told?.replica.bodies.get(id) : undefined;
+    return this.#missing.has(id) ? this.link.remote?.replica.bodies.get(id) : undefined;
   }
 
   *bodies() {

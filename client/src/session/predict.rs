@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use stigma_protocol::wire::{Components, Input, Replica, decode_value};
 use stigma_protocol::{Handling, Helm, Motion, TickRate};
 
-use crate::inputs::Inputs;
+use super::inputs::InputBuffer;
 
 /// Beyond this many steps the ship just coasts, so that a frame's work is bounded.
 const STEPS_MAX: u64 = 256;
@@ -17,7 +17,7 @@ const STEPS_MAX: u64 = 256;
 pub struct Step<'a> {
     /// The tick at which it starts.
     pub tick: u64,
-    /// The universe's.
+    /// The universe's tick rate.
     pub tick_rate: TickRate,
     /// The ship's motion then.
     pub motion: Motion,
@@ -48,17 +48,17 @@ impl Step<'_> {
 pub(crate) type Stepper = Arc<dyn Fn(&Step) -> Motion + Send + Sync>;
 
 /// The ship's motion at each tick from the newest that the server vouches for.
-pub(crate) struct Forecast {
+pub(crate) struct Prediction {
     first_tick: u64,
     rate: TickRate,
     motions: Vec<Motion>,
 }
 
-impl Forecast {
-    /// Plays the unconfirmed inputs again, on top of the server's word.
+impl Prediction {
+    /// Server reconciliation: replays the unconfirmed inputs on top of the server's newest motion.
     pub(crate) fn new(
         replica: &Replica,
-        inputs: &Inputs,
+        inputs: &InputBuffer,
         stepper: Option<&Stepper>,
         until_tick: u64,
     ) -> Option<Self> {
@@ -66,7 +66,7 @@ impl Forecast {
             (replica.ship_tick(), replica.tick_rate(), replica.ship()?.handling);
         let ship = replica.ship_at(first_tick)?;
         let (mut motions, mut held, mut coming) =
-            (vec![ship.motion], inputs.confirmed(), inputs.on_the_way().peekable());
+            (vec![ship.motion], inputs.confirmed(), inputs.unconfirmed().peekable());
         for tick in first_tick..until_tick.min(first_tick.saturating_add(STEPS_MAX)) {
             while let Some(input) = coming.next_if(|input: &&Input| input.tick <= tick) {
                 held = input;
