@@ -82,7 +82,9 @@ class Image(unittest.TestCase):
         self.assertIn(
             (program, ["bin"]), [(it["name"], it["kind"]) for one in packages for it in one["targets"]]
         )
-        if PROFILE:
+        with self.subTest("the build itself"):
+            if not PROFILE:
+                self.skipTest("it takes minutes; set STIGMA_IMAGE_PROFILE to run it")
             run(["cargo", "build", "--profile", PROFILE, *options, "--bin", program], folder)
             built = folder / "target" / PROFILE.replace("dev", "debug") / program
             self.assertIn("of the game", run([built, "--version"], folder))

@@ -16,6 +16,8 @@ import time
 import unittest
 import urllib.error
 import urllib.request
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import yaml
@@ -28,19 +30,25 @@ IMAGE = dict(re.findall(r"(STIGMA_\w+)=(\S+)", (DEPLOY / "Dockerfile").read_text
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def free_ports():
-    """Below those that the system gives out, so that no connection takes one first."""
-    for port in range(10_000 + os.getpid() * 64 % 20_000, 32_000):
-        with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
-            try:
-                tcp.bind(("127.0.0.1", port))
-                udp.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        yield port
+def reserved_ports() -> Iterator[int]:
+    """Ports that stay this process's own, as server/tests/serve/ports.rs explains."""
+    block_ports = 64
+    with ExitStack() as locks:
+        for first in range(10_000, 10_000 + 300 * block_ports, block_ports):
+            with suppress(OSError):
+                locks.enter_context(socket.create_server(("127.0.0.1", first)))
+                yield from filter(is_free, range(first + 1, first + block_ports))
 
 
-PORTS = free_ports()
+def is_free(port: int) -> bool:
+    with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp, suppress(OSError):
+        tcp.bind(("127.0.0.1", port))
+        udp.bind(("127.0.0.1", port))
+        return True
+    return False
+
+
+PORTS = reserved_ports()
 
 
 def wait_for(what, check):

@@ -1,7 +1,7 @@
 //! Two nodes on this machine, with a border at x = 0.
 
 use std::fs;
-use std::net::UdpSocket;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::rc::Rc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -16,11 +16,20 @@ const NAMES: [&str; 2] = ["west", "east"];
 const SECRET: &str = "only-for-a-benchmark-on-loopback";
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// A UDP port that stays this process's own. It lies below those that the system picks, and above the tests' blocks.
+fn reserve_address() -> Result<SocketAddr> {
+    let mut addresses = (30_000..32_000).map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    let lock = addresses.find_map(|it| TcpListener::bind(it).ok().filter(|_| UdpSocket::bind(it).is_ok()));
+    let lock = lock.ok_or("no port is free")?;
+    let address = lock.local_addr()?;
+    // The TCP port of the same number is held to the end, which keeps other runs off it.
+    std::mem::forget(lock);
+    Ok(address)
+}
+
 fn start(scenario: &str) -> Result<[Server; 2]> {
     let folder = Rc::new(tempfile::tempdir()?);
-    let [west, east] =
-        [UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?].map(|it| it.local_addr());
-    let (west, east) = (west?, east?);
+    let [west, east] = [reserve_address()?, reserve_address()?];
     let settings = format!(
         "scenario = 'scenario.toml'\nlisten = '127.0.0.1:0'\nhttp = '127.0.0.1:0'\noperator_token = 'token'\nthreads = 1\n\
          [cluster]\ncertificates = 'certs'\n\

@@ -1,12 +1,12 @@
 //! Nodes that come and go as they are asked to.
 
 use std::collections::BTreeSet;
-use std::net::UdpSocket;
 use std::time::Instant;
 
 use stigma_client::Client;
 
 use crate::fleet::Fleet;
+use crate::ports::reserve_address;
 use crate::server::{fetch, wait_for, wait_until};
 
 const WORK: &str = "/cluster/etcd/work";
@@ -95,8 +95,7 @@ fn draining_and_starting_each_node_in_turn_drops_no_player_and_reuses_no_id() {
 #[test]
 fn a_fixed_cluster_moves_to_etcd_and_a_backup_begins_it_again() {
     let mut fleet = Fleet::new();
-    let [west, east] =
-        [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap());
+    let [west, east] = [reserve_address(), reserve_address()];
     let nodes = format!(
         "node = [{{ name = 'n1', address = '{west}', x = [-inf, 0] }}, {{ name = 'n2', address = '{east}', x = [0, inf] }}]"
     );

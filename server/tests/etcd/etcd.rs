@@ -1,21 +1,14 @@
 //! One etcd member that ends with its test.
 
 use std::fs::{self, File};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use etcd_client::{Client, ConnectOptions};
 use tempfile::TempDir;
 
-use crate::server::{wait_for, wait_until};
-
-/// Its port is below those that the system gives out, so no connection takes it while nothing listens there.
-pub(crate) fn free_address() -> SocketAddr {
-    static TRIES: AtomicU32 = AtomicU32::new(0);
-    let port = || 10_000 + (std::process::id() * 64 + TRIES.fetch_add(1, Ordering::Relaxed)) % 20_000;
-    wait_for("a free port", || TcpListener::bind(("127.0.0.1", port() as u16)).ok()).local_addr().unwrap()
-}
+use crate::ports::reserve_address;
+use crate::server::wait_until;
 
 pub(crate) struct Etcd {
     pub(crate) child: Option<Child>,
@@ -28,7 +21,7 @@ pub(crate) struct Etcd {
 impl Etcd {
     /// With any flags, it speaks TLS.
     pub(crate) fn new(tls_flags: &[String], options: ConnectOptions) -> Self {
-        let (client, peer) = (free_address(), free_address());
+        let (client, peer) = (reserve_address(), reserve_address());
         let url = format!("{}://{client}", if tls_flags.is_empty() { "http" } else { "https" });
         let flags = format!(
             "--data-dir data --listen-client-urls {url} --advertise-client-urls {url} --listen-peer-urls http://{peer} \

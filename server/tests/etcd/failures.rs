@@ -4,10 +4,10 @@ use std::fs;
 use std::time::Instant;
 
 use rustix::process::Signal;
-use serde_json::Value;
 
 use crate::bots::Bots;
 use crate::fleet::{Fleet, signal};
+use crate::ports::reserve_address;
 use crate::server::{wait_for, wait_until};
 
 /// Has a player's ship stay on a node, wherever it flies, and waits for their client to follow.
@@ -78,7 +78,13 @@ fn a_standby_takes_the_place_of_a_node_that_is_paused_or_killed_and_the_old_one_
 #[test]
 fn play_goes_on_and_nothing_fails_over_while_etcd_is_stopped_paused_compacted_or_wiped() {
     let mut fleet = Fleet::new();
-    fleet.start(&["n1", "n2"]);
+    // n2 must come back where it was while etcd is down, since no node could hear of another address.
+    let address = reserve_address().to_string();
+    let at_its_address = ["--cluster-address", &address];
+    let [n1, n2] = [fleet.launch("n1", &[]), fleet.launch("n2", &at_its_address)];
+    fleet.enter("n1", n1);
+    fleet.enter("n2", n2);
+    fleet.wait_until_whole();
     let (bots, standby) = (fleet.bots("n1"), fleet.standby("n1"));
     let wait_for_reach = |fleet: &Fleet, is_reachable: bool| {
         wait_until("the nodes to notice", || {
@@ -96,22 +102,15 @@ fn play_goes_on_and_nothing_fails_over_while_etcd_is_stopped_paused_compacted_or
     });
     assert_eq!(bots.resumes(), 0);
 
-    // It must come back where it was, since no node can hear of another address.
-    let map: Value = serde_json::from_str(&{
-        fleet.etcd.start();
-        wait_for_reach(&fleet, true);
-        fleet.etcd.get("stigma/map").unwrap()
-    })
-    .unwrap();
-    let address = map["slots"].as_array().unwrap().iter().find(|it| it["name"] == "n2").unwrap()["address"]
-        .as_str()
-        .unwrap();
+    fleet.etcd.start();
+    wait_for_reach(&fleet, true);
+    assert!(fleet.etcd.get("stigma/map").unwrap().contains(&address));
     fleet.etcd.stop();
     wait_for_reach(&fleet, false);
     // Its restart will call this off.
     assert!(fleet.ctl("n2", "drain --timeout 0s").unwrap_err().contains("etcd is out of reach"));
     fleet.process("n2").kill();
-    fleet.enter("n2", fleet.launch("n2", &["--cluster-address", address]));
+    fleet.enter("n2", fleet.launch("n2", &at_its_address));
     fleet.wait_until_whole();
     bots.wait_until_all_fly();
     fleet.count(bots.ships.clone());

@@ -11,8 +11,9 @@ use stigma_client::Login;
 use tempfile::TempDir;
 
 use crate::bots::Bots;
-use crate::etcd::{Etcd, free_address};
-use crate::server::{FREE_PORTS, Process, STIGMA, fetch, run, wait_for, wait_until};
+use crate::etcd::Etcd;
+use crate::ports::{reserve_address, reserve_listeners};
+use crate::server::{Process, STIGMA, fetch, run, wait_for, wait_until};
 
 pub(crate) const OPERATOR: &str = "secretsecretsecretsecretsecretsecretsecretsecret";
 /// Rocks that drift and now and then collide, and a spinning dumbbell, round where ships fly.
@@ -36,6 +37,8 @@ pub(crate) struct Fleet {
     pub(crate) nodes: BTreeMap<&'static str, (Process, String)>,
     /// What the next node is started with.
     pub(crate) program: PathBuf,
+    /// For the settings that are written next.
+    pub(crate) checkpoint_s: u64,
     pub(crate) etcd: Etcd,
     pub(crate) folder: TempDir,
 }
@@ -47,7 +50,7 @@ impl Fleet {
 
     /// `more` goes into `[cluster.etcd]`.
     pub(crate) fn on(etcd: Etcd, folder: TempDir, more: &str) -> Self {
-        let fleet = Self { nodes: BTreeMap::new(), program: STIGMA.into(), etcd, folder };
+        let fleet = Self { nodes: BTreeMap::new(), program: STIGMA.into(), checkpoint_s: 5, etcd, folder };
         fleet.write("scenario.toml", BELT);
         fleet.write("operator.token", OPERATOR);
         fleet.use_etcd(more);
@@ -58,7 +61,7 @@ impl Fleet {
     pub(crate) fn use_etcd(&self, more: &str) {
         // The first endpoint is a member that is down.
         let (url, scheme) = (&self.etcd.url, self.etcd.url.split(':').next().unwrap());
-        let down = free_address();
+        let down = reserve_address();
         let etcd = format!(
             "balance_after_s = 1\n[cluster.etcd]\nendpoints = ['{scheme}://{down}', '{url}']\n{more}"
         );
@@ -66,9 +69,10 @@ impl Fleet {
     }
 
     pub(crate) fn write_settings(&self, own: &str, cluster: &str) {
+        let checkpoint_s = self.checkpoint_s;
         let settings = format!(
             "threads = 1\nscenario = 'scenario.toml'\noperator_token = 'operator.token'\ntoken_keys = 'operator.token'\n\
-             guests = true\nlinger_s = 300\ncheckpoint_s = 5\n{own}\n[cluster]\ncertificates = 'certs'\nghost_margin = 300\n{cluster}"
+             guests = true\nlinger_s = 300\ncheckpoint_s = {checkpoint_s}\n{own}\n[cluster]\ncertificates = 'certs'\nghost_margin = 300\n{cluster}"
         );
         self.write("node.toml", &settings);
     }
@@ -84,9 +88,13 @@ impl Fleet {
     /// On ports of its own, so that players and other nodes must find it anew.
     pub(crate) fn launch(&self, name: &str, more: &[&str]) -> Process {
         let own = ["--config", "node.toml", "--data-dir", name, "--node", name];
-        Process::of(&self.program, self.folder.path(), &[&FREE_PORTS[..], &own, more].concat(), |command| {
-            command
-        })
+        let listeners = reserve_listeners();
+        Process::of(
+            &self.program,
+            self.folder.path(),
+            &[&listeners.each_ref().map(String::as_str)[..], &own, more].concat(),
+            |command| command,
+        )
     }
 
     /// Gives the process that it replaces.

@@ -6,6 +6,8 @@ mod elastic;
 mod etcd;
 mod failures;
 mod fleet;
+#[path = "../serve/ports.rs"]
+mod ports;
 #[expect(dead_code, reason = "the `serve` tests use the rest")]
 #[path = "../serve/server.rs"]
 mod server;

@@ -30,6 +30,9 @@ fn bring_ada_to(fleet: &Fleet, name: &str) {
 #[test]
 fn builds_change_by_drains_both_ways_and_what_a_build_cannot_take_only_holds_a_drain_up() {
     let mut fleet = Fleet::new();
+    // No checkpoint comes unasked, so a payment stays in the journal however slow the machine is.
+    fleet.checkpoint_s = 3600;
+    fleet.use_etcd("");
     fleet.program = bank(1);
     fleet.start(&["n1"]);
     fleet.start(&["n2"]);
@@ -57,7 +60,7 @@ fn builds_change_by_drains_both_ways_and_what_a_build_cannot_take_only_holds_a_d
     // The second build has another kind of purse, so it cannot repeat a payment that the first has made.
     bring_ada_to(&fleet, "n1");
     let mut standby = fleet.standby("n1");
-    // So that the next is seconds away, and the payment is in the journal.
+    // So that the payment is all that the journal holds.
     fleet.ctl("n1", "checkpoint").unwrap();
     pay(&fleet, "--account ada", "fourth", json!(1));
     signal(&fleet.process("n1").child, Signal::STOP);

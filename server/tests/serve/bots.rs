@@ -1,10 +1,11 @@
 //! The load tester, on a real server.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use stigma_client::protocol::offset_m;
-use stigma_client::{Client, Helm};
+use stigma_client::{Client, Helm, Status};
 use stigma_client_sim::{Bot, Converger, Dogfighter, Impairment, Plan, Report, Thresholds, Wanderer};
 
 use crate::server::{PATIENCE, ROCKS, Server, wait_until};
@@ -69,8 +70,15 @@ fn bots_that_come_and_go_leave_nothing_behind() {
     let server = Server::start(ROCKS, "");
     let mut plan = Plan::new(&server.url, 5, Duration::from_secs(2));
     plan.stay = Some(Duration::from_millis(200));
-    let report = plan.fly(|_| |client: &Client, _: Duration| client.steer(Helm::new(1.0, 0.0, 0.0))).unwrap();
-    assert!(report.is_success() && report.rejoins >= 5, "{report}");
+    // One flight is enough unless the machine is busy.
+    let mut rejoins = 0;
+    wait_until("five bots to be replaced", || {
+        let report =
+            plan.fly(|_| |client: &Client, _: Duration| client.steer(Helm::new(1.0, 0.0, 0.0))).unwrap();
+        assert!(report.is_success(), "{report}");
+        rejoins += report.rejoins;
+        rejoins >= 5
+    });
     server.wait_for_counts(0, 2);
 }
 
@@ -94,10 +102,17 @@ fn lenient_thresholds() -> Thresholds {
 #[test]
 fn a_server_that_dies_fails_the_flight_however_many_may_drop() {
     let mut server = Server::start(ROCKS, "client_timeout_s = 2");
-    let plan = Plan::new(&server.url, 3, Duration::from_secs(8));
-    let kill_once_measured =
-        |report: &Report| report.server.iter().for_each(|_| _ = server.process.child.kill());
-    let report = plan.fly_watched(|_| Wanderer::new(0), kill_once_measured).unwrap();
+    let (plan, is_killed) = (Plan::new(&server.url, 3, Duration::from_secs(8)), &Cell::new(false));
+    let kill_once_measured = |report: &Report| {
+        if report.server.is_some() && !is_killed.replace(true) {
+            server.process.kill();
+        }
+    };
+    // A bot that blocks holds the flight up, so it cannot end before the clients have noticed.
+    let wait_to_notice = move |client: &Client, _: Duration| {
+        wait_until("the loss to show", || !is_killed.get() || client.status() != Status::Playing);
+    };
+    let report = plan.fly_watched(|_| wait_to_notice, kill_once_measured).unwrap();
     let missed = lenient_thresholds().missed_by(&report);
     assert!(missed.len() == 2 && missed[0].contains("/api/status did not answer"), "{missed:?} {report}");
     assert_eq!((report.dropped, &*missed[1]), (3, "no client was left to be audited at the end"));

@@ -144,6 +144,7 @@ fn inspecting_needs_the_token_and_a_private_listener_keeps_operators_routes_to_i
 
 /// It runs itself again, in a process that trusts the certificate.
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only on Linux do the system's authorities come from a file")]
 fn a_client_discovers_over_tls_if_an_authority_vouches_for_the_server() {
     if let Ok(url) = std::env::var("STIGMA_TEST_JOIN") {
         return drop(stigma_client::Client::connect(&url, "").unwrap());
@@ -158,11 +159,8 @@ fn a_client_discovers_over_tls_if_an_authority_vouches_for_the_server() {
 
     let discovery: Value = serde_json::from_str(&server.get("/api/connect").1).unwrap();
     assert_ne!(discovery["certificate_sha256"], discovery["webtransport_sha256"]);
-    // Only there do the system's authorities come from a file.
-    if cfg!(target_os = "linux") {
-        let mut again = Command::new(std::env::current_exe().unwrap());
-        again.arg("a_client_discovers_over_tls").env("STIGMA_TEST_JOIN", &url).env_remove("SSL_CERT_DIR");
-        let output = again.env("SSL_CERT_FILE", server.folder.path().join("own.pem")).output().unwrap();
-        assert!(output.status.success() && server.metric("stigma_joins_total") == Some(1.0), "{output:?}");
-    }
+    let mut again = Command::new(std::env::current_exe().unwrap());
+    again.arg("a_client_discovers_over_tls").env("STIGMA_TEST_JOIN", &url).env_remove("SSL_CERT_DIR");
+    let output = again.env("SSL_CERT_FILE", server.folder.path().join("own.pem")).output().unwrap();
+    assert!(output.status.success() && server.metric("stigma_joins_total") == Some(1.0), "{output:?}");
 }

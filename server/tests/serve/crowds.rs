@@ -85,9 +85,8 @@ fn a_thousand_pages_load_at_once_from_one_address_under_the_usual_soft_limit_on_
     });
 }
 
-/// Only there is all of 127.0.0.0/8 on loopback.
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only on Linux is all of 127.0.0.0/8 on loopback")]
 fn an_address_that_takes_all_that_it_can_leaves_room_for_another() {
     with_server("-n 1024", async |address| {
         let mut stalled = Vec::new();

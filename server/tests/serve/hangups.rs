@@ -104,7 +104,8 @@ fn a_server_stops_cleanly_however_often_its_terminal_says_that_it_has_gone() {
 fn a_trial_cluster_stops_each_node_cleanly() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("rocks.toml"), ROCKS).unwrap();
-    let args = ["cluster", "--scenario", "rocks.toml", "--http", "127.0.0.1:0"];
+    let port = crate::ports::reserve_ports(2).to_string();
+    let args = ["cluster", "--scenario", "rocks.toml", "--http", "127.0.0.1:0", "--cluster-port", &port];
     let mut session = Session::start(folder.path(), &args, libc::SIG_DFL);
     session.wait_to_show("To look inside");
     assert_eq!(session.hang_up(), Some(0));

@@ -22,6 +22,7 @@ mod lifecycle;
 mod openapi;
 mod operators;
 mod play;
+mod ports;
 mod providers;
 mod rig;
 mod server;

@@ -1,15 +1,15 @@
 //! An operator's tools beside real servers: as root, over HTTPS, and on a cluster's backup.
 
 use std::fs;
-use std::net::UdpSocket;
 use std::path::Path;
 use std::process::Command;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use serde_json::Value;
 
+use crate::ports::reserve_ports;
 use crate::rig::{Cluster, NAMES};
-use crate::server::{FREE_PORTS, Process, ROCKS, STIGMA, Server, stigma, wait_for};
+use crate::server::{FREE_PORTS, Process, ROCKS, STIGMA, Server, stigma, wait_until};
 
 /// Root gives the directory to another user first. Anyone else can only see that all stays theirs.
 #[cfg(unix)]
@@ -28,6 +28,10 @@ fn all_that_is_made_in_a_data_directory_belongs_to_its_owner() {
     fs::create_dir(&service).unwrap();
     if rustix::process::geteuid().is_root() {
         chown(&service, Some(10_001), Some(10_002)).unwrap();
+    } else {
+        // Not `eprintln!`, which a test that passes would swallow.
+        let note = b"note: skipped the half of the test of a data directory's owner that needs root\n";
+        std::io::Write::write_all(&mut std::io::stderr(), note).unwrap();
     }
     let assert_owned = |names: &[&str]| {
         let all = walk(&service);
@@ -49,7 +53,8 @@ fn all_that_is_made_in_a_data_directory_belongs_to_its_owner() {
         assert_eq!(process.stop().code(), Some(0));
         assert_owned(&["certificate.pem", "operator.token", "universe/0000000002.save"]);
     }
-    let mut cluster = trial_cluster(folder, "--data-dir service/trial");
+    let mut cluster =
+        trial_cluster(folder, &format!("--data-dir service/trial --cluster-port {}", reserve_ports(2)));
     assert_eq!(cluster.stop().code(), Some(0));
     assert_owned(&["trial/cluster.toml", "trial/certs/node-n1.pem", "trial/n2/lock"]);
 
@@ -108,13 +113,20 @@ fn an_authority_vouches_for_a_server_only_under_its_name() {
             outcome.as_ref().err().map(|it| it.contains("cannot trust")),
             (!is_trusted).then_some(true)
         );
+    }
+}
 
-        // Elsewhere the system's authorities are not files.
-        if cfg!(target_os = "linux") {
-            let mut command = Command::new(STIGMA);
-            command.args(order.split(' ')).env("SSL_CERT_FILE", "authority.pem").current_dir(&server.folder);
-            assert_eq!(command.output().unwrap().status.success(), is_trusted);
-        }
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only on Linux do the system's authorities come from a file")]
+fn so_does_one_of_the_systems_authorities() {
+    for (host, is_trusted) in [("127.0.0.1", true), ("other.invalid", false)] {
+        let folder = tempfile::tempdir().unwrap();
+        certify(folder.path(), host);
+        let server = Server::start_in(folder, &WITH_TLS);
+        let mut command = Command::new(STIGMA);
+        command.args(["ctl", "--url", &https_url(&server.process), "zones"]);
+        command.env("SSL_CERT_FILE", "authority.pem").current_dir(&server.folder);
+        assert_eq!(command.output().unwrap().status.success(), is_trusted);
     }
 }
 
@@ -174,29 +186,21 @@ fn launch_trial_cluster(folder: &Path, more: &str) -> Process {
     Process::start(Command::new(STIGMA).args(args.split_whitespace()), folder)
 }
 
-/// None if it exits before it has started.
-fn started(mut process: Process) -> Option<Process> {
-    let has_started = wait_for("the cluster to start", || {
-        let has_exited = process.child.try_wait().unwrap().is_some();
-        Some(process.printed().contains("To look inside")).filter(|&it| it || has_exited)
-    });
-    has_started.then_some(process)
-}
-
-#[cfg(unix)]
 fn trial_cluster(folder: &Path, more: &str) -> Process {
-    started(launch_trial_cluster(folder, more)).expect("the cluster has exited")
+    let mut process = launch_trial_cluster(folder, more);
+    wait_until("the cluster to start", || {
+        assert_eq!(process.child.try_wait().unwrap(), None, "the cluster has exited");
+        process.printed().contains("To look inside")
+    });
+    process
 }
 
 #[test]
 fn a_trial_cluster_takes_the_ports_that_it_is_given() {
     let folder = tempfile::tempdir().unwrap();
-    // Only the first of the four is known to be free.
-    let (process, port) = wait_for("four free ports in a row", || {
-        let port = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let more = format!("--listen 127.0.0.1:{port} --cluster-port {}", port.checked_add(2)?);
-        Some((started(launch_trial_cluster(folder.path(), &more))?, port))
-    });
+    let port = reserve_ports(4);
+    let process =
+        trial_cluster(folder.path(), &format!("--listen 127.0.0.1:{port} --cluster-port {}", port + 2));
     let printed = process.printed();
     let urls = printed.split_whitespace().filter(|word| word.starts_with("http://")).take(2);
     let found: Vec<_> = urls.map(|url| stigma_client::discover(url).unwrap().quic[0].port()).collect();

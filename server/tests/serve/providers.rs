@@ -275,9 +275,8 @@ fn a_bad_answer_is_logged_and_the_last_good_keys_stay() {
     assert_eq!(elsewhere.requests(), 0);
 }
 
-/// Only here does a variable say which authorities the system trusts.
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only on Linux do the system's authorities come from a file")]
 fn keys_come_over_https_only_from_a_host_that_the_system_trusts() {
     use crate::server::{FREE_PORTS, Process};
 

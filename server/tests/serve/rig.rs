@@ -1,15 +1,15 @@
 //! Two real nodes with a border at x = 0, or one server alone, of any build.
 
 use std::fs;
-use std::net::UdpSocket;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use stigma_client::Login;
 use tempfile::TempDir;
 
+use crate::ports::{reserve_address, reserve_listeners};
 pub(crate) use crate::server::bank;
-use crate::server::{FREE_PORTS, PATIENCE, Process, STIGMA, fetch, run, wait_for, wait_until};
+use crate::server::{PATIENCE, Process, STIGMA, fetch, run, wait_for, wait_until};
 
 pub(crate) const NAMES: [&str; 2] = ["west", "east"];
 pub(crate) const OPERATOR: &str = "secretsecretsecretsecretsecretsecretsecretsecret";
@@ -34,6 +34,8 @@ pub(crate) struct Cluster {
     pub(crate) programs: Vec<PathBuf>,
     pub(crate) nodes: Vec<(Process, String)>,
     pub(crate) folder: TempDir,
+    /// The flags with each node's ports.
+    listeners: Vec<[String; 4]>,
 }
 
 impl Cluster {
@@ -49,8 +51,7 @@ impl Cluster {
     }
 
     pub(crate) fn prepare(programs: &[PathBuf], scenario: &str) -> Self {
-        let [west, east] =
-            [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap());
+        let [west, east] = [reserve_address(), reserve_address()];
         let mut settings = "threads = 1\nscenario = 'scenario.toml'\noperator_token = 'operator.token'\n\
             backend_token = 'backend.token'\ntoken_keys = 'operator.token'\nguests = true\nlinger_s = 300\ncheckpoint_s = 2\n"
             .to_owned();
@@ -60,8 +61,12 @@ impl Cluster {
                  node = [{{ name = 'west', address = '{west}', x = [-inf, 0] }}, {{ name = 'east', address = '{east}', x = [0, inf] }}]"
             );
         }
-        let cluster =
-            Self { programs: programs.into(), nodes: Vec::new(), folder: tempfile::tempdir().unwrap() };
+        let cluster = Self {
+            programs: programs.into(),
+            nodes: Vec::new(),
+            folder: tempfile::tempdir().unwrap(),
+            listeners: programs.iter().map(|_| reserve_listeners()).collect(),
+        };
         cluster.write("node.toml", &settings);
         cluster.write("scenario.toml", scenario);
         cluster.write("operator.token", OPERATOR);
@@ -121,12 +126,8 @@ impl Cluster {
 
     /// A node that starts again takes its old ports, as it would in earnest.
     pub(crate) fn start_with(&mut self, at: usize, more: &[&str]) {
-        let mut ports = FREE_PORTS.map(String::from);
-        if let Some((old, url)) = self.nodes.get(at) {
-            ports[1] = old.log().split_once(" quic=").unwrap().1.split(' ').next().unwrap().into();
-            ports[3] = url.trim_start_matches("http://").into();
-        }
-        let mut process = self.launch(at, &[&ports.each_ref().map(String::as_str), more].concat());
+        let mut process =
+            self.launch(at, &[&self.listeners[at].each_ref().map(String::as_str), more].concat());
         let url = process.url();
         self.nodes.splice(at..self.nodes.len().min(at + 1), [(process, url)]);
     }

@@ -11,6 +11,8 @@ use stigma_client::{Client, CloseCode, Error};
 use tempfile::TempDir;
 use ureq::http::HeaderMap;
 
+use crate::ports::reserve_listeners;
+
 pub(crate) const STIGMA: &str = env!("CARGO_BIN_EXE_stigma");
 /// Only a failing test waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -33,13 +35,7 @@ pub(crate) const ROCKS: &str = r#"
 
 /// A build of the game in `tests/builds`.
 pub(crate) fn bank(version: u32) -> PathBuf {
-    let name = format!("bank-{version}{}", std::env::consts::EXE_SUFFIX);
-    let path = Path::new(STIGMA).with_file_name("examples").join(name);
-    assert!(
-        path.exists(),
-        "`cargo test` builds {path:?}, but with `--test` it needs `cargo build --examples`"
-    );
-    path
+    [env!("CARGO_BIN_EXE_bank-1"), env!("CARGO_BIN_EXE_bank-2")][version as usize - 1].into()
 }
 
 /// Polls until `check` gives something.
@@ -165,6 +161,7 @@ impl Drop for Process {
     }
 }
 
+/// For a server that nobody dials after its end. Any other takes [`reserve_listeners`].
 pub(crate) const FREE_PORTS: [&str; 4] = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"];
 
 /// A running server in a folder of its own.
@@ -187,7 +184,9 @@ impl Server {
     }
 
     pub(crate) fn start_in(folder: TempDir, args: &[&str]) -> Self {
-        let mut process = Process::spawn(folder.path(), &[&FREE_PORTS, args].concat());
+        let listeners = reserve_listeners();
+        let mut process =
+            Process::spawn(folder.path(), &[&listeners.each_ref().map(String::as_str), args].concat());
         Self { url: process.url(), process, folder }
     }
 

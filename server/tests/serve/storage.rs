@@ -20,6 +20,14 @@ fn figure(server: &Server, name: &str) -> u64 {
     server.status()["storage"][name].as_u64().unwrap()
 }
 
+/// Gives a tick by which the one player had joined [`ROCKS`]. A status may be older than the join, so it must show them.
+fn wait_until_join_is_durable(server: &Server) -> u64 {
+    server.wait_for_counts(1, 3);
+    let joined_tick = server.status()["tick"].as_u64().unwrap();
+    wait_until("the join to be durable", || figure(server, "durable_tick") > joined_tick);
+    joined_tick
+}
+
 fn names_in(folder: &Path) -> Vec<String> {
     let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     names.collect::<BTreeSet<_>>().into_iter().collect()
@@ -53,7 +61,10 @@ fn after_each_kill_it_is_back_at_a_hash_that_it_had_with_its_players() {
     let (logins, mut random) = (["Ada", "Bo", "Cy"].map(Login::new), Pcg64::seed_from_u64(9));
     let (mut killed_log, mut durable_tick, mut players) = (String::new(), 0, Vec::new());
     for round in 0..7 {
-        let args = [&FREE_PORTS[..], &OWN_FILES, &["--hash-every-tick"]].concat();
+        // The last round's clients may still be dialling.
+        let listeners = crate::ports::reserve_listeners();
+        let args =
+            [&listeners.each_ref().map(String::as_str)[..], &OWN_FILES, &["--hash-every-tick"]].concat();
         let mut process = Process::spawn_with(folder.path(), &args, |command| {
             command.env("RUST_LOG", "info,stigma_server::store=trace")
         });
@@ -113,8 +124,8 @@ fn a_clean_stop_loses_nothing_and_a_player_finds_their_ship() {
 #[test]
 fn a_player_who_does_not_come_back_leaves_in_time_and_no_lost_id_is_given_again() {
     let mut server = Server::start(ROCKS, "linger_s = 1");
-    let (_ada, joined_tick) = (server.join("Ada"), server.status()["tick"].as_u64().unwrap());
-    wait_until("the join to be durable", || figure(&server, "durable_tick") > joined_tick + 16);
+    let _ada = server.join("Ada");
+    wait_until_join_is_durable(&server);
     server.process.kill();
     assert_eq!(export(server.folder.path(), "stigma-data")["players"][0]["name"], "Ada");
     let server = Server::start_in(server.folder, &OWN_FILES);
@@ -160,8 +171,7 @@ fn with_no_store_it_keeps_nothing() {
 fn a_live_server_is_backed_up_and_restored() {
     let mut server = Server::start(ROCKS, "");
     let (folder, _ada) = (server.folder.path().to_owned(), server.join("Ada"));
-    let joined_tick = server.status()["tick"].as_u64().unwrap();
-    wait_until("the join to be durable", || figure(&server, "durable_tick") > joined_tick + 16);
+    let joined_tick = wait_until_join_is_durable(&server);
     stigma(&folder, "backup monday.save").unwrap();
     let backup = export(&folder, "monday.save");
     assert!(backup["tick"].as_u64() > Some(joined_tick) && backup["players"][0]["ship"] == 3, "{backup}");
@@ -219,6 +229,7 @@ fn a_full_disk_fails_readiness_damages_nothing_and_mends_by_itself() {
 #[test]
 fn a_store_that_is_removed_under_a_live_server_is_written_again() {
     let mut server = Server::start(ROCKS, "");
+    wait_until("a second of play", || server.status()["tick"].as_u64() > Some(64));
     fs::remove_dir_all(server.folder.path().join("stigma-data/universe")).unwrap();
     wait_until("a new checkpoint", || server.process.log().contains("journal can be written again"));
     server.process.kill();

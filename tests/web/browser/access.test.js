@@ -1,26 +1,17 @@
 // Pages that are refused, served over TLS, or a game's own.
 
 import assert from "node:assert/strict";
-import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 
-import { HOST, OTHER_HOST, launch, open, serve, start } from "./rig.js";
+import { HOST, OTHER_HOST, launch, open, reservePorts, serve, start } from "./rig.js";
 
 const browser = await launch();
 after(() => browser.close());
 
 const EMPTY = { "scenario.toml": "\n" };
 const on = (host, url) => url.replace("127.0.0.1", host);
-
-async function freeUdpPort() {
-  const socket = createSocket("udp4").bind(0, "127.0.0.1");
-  await once(socket, "listening");
-  const { port } = socket.address();
-  await once(socket.close(), "close");
-  return port;
-}
 
 test("a browser without WebTransport, and a page without HTTPS, are told so", async (t) => {
   const server = await serve(t, EMPTY);
@@ -53,7 +44,7 @@ test("the manual's own page is served over TLS and plays, and another site's doe
   const files = { ...EMPTY, "site/index.html": /```html\n(.*?)```/s.exec(manual)[1] };
   const secure = { ignoreHTTPSErrors: true };
   const serveAs = async (host, ...args) => {
-    const port = await freeUdpPort();
+    const port = await reservePorts();
     const settings = `guests = true\npublic_address = "${host}:${port}"\nhttps = "127.0.0.1:0"\npage = "site"`;
     return serve(t, { ...files, "node.toml": settings }, "--listen", `127.0.0.1:${port}`, ...args);
   };
@@ -106,7 +97,7 @@ test("a server on every interface is joined by localhost and by an address of ei
 });
 
 test("a server on 127.0.0.1 is joined by localhost, also when that is its public address", async (t) => {
-  const port = await freeUdpPort();
+  const port = await reservePorts();
   for (const server of [
     await serve(
       t,

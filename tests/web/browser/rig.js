@@ -3,7 +3,9 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createSocket } from "node:dgram";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -36,11 +38,62 @@ export function launch() {
 }
 
 export async function waitFor(what, check) {
-  for (const start = Date.now(); Date.now() - start < PATIENCE_MS; await sleep(20)) {
+  for (const start = performance.now(); performance.now() - start < PATIENCE_MS; await sleep(20)) {
     const found = await check();
     if (found) return found;
   }
   assert.fail(`gave up waiting for ${what}`);
+}
+
+const [FIRST_PORT, BLOCK_PORTS, BLOCKS] = [10_000, 64, 300];
+
+/**
+ * Whether a server or a socket that has just been told to listen gets its port.
+ *
+ * @param {import("node:events").EventEmitter} listener
+ * @returns {Promise<boolean>}
+ */
+function listens(listener) {
+  return once(listener, "listening").then(
+    () => true,
+    () => false,
+  );
+}
+
+/**
+ * Ports that stay this process's own, as `server/tests/serve/ports.rs` explains.
+ *
+ * @returns {AsyncGenerator<number, never>}
+ */
+async function* reservedPorts() {
+  for (let first = FIRST_PORT; first < FIRST_PORT + BLOCKS * BLOCK_PORTS; first += BLOCK_PORTS) {
+    if (!(await listens(createServer().listen(first, "127.0.0.1").unref()))) continue;
+    for (let port = first + 1; port < first + BLOCK_PORTS; port++) {
+      const probes = [createServer().listen(port, "127.0.0.1"), createSocket("udp4").bind(port, "127.0.0.1")];
+      const areFree = await Promise.all(probes.map(listens));
+      await Promise.all(probes.map((probe) => new Promise((resolve) => probe.close(resolve))));
+      if (areFree.every(Boolean)) yield port;
+    }
+  }
+  throw new Error("every block of ports is taken");
+}
+
+const ports = reservedPorts();
+
+/**
+ * The first of `count` ports in a row, for TCP and UDP. None is given out twice.
+ *
+ * @param {number} count
+ * @returns {Promise<number>}
+ */
+export async function reservePorts(count = 1) {
+  const run = [];
+  while (run.length < count) {
+    const { value: port } = await ports.next();
+    if (port !== run.at(-1) + 1) run.length = 0;
+    run.push(port);
+  }
+  return run[0];
 }
 
 const chores = new WeakMap();
@@ -78,12 +131,14 @@ function folderWith(t, files) {
 export async function serve(t, files, ...args) {
   const folder = folderWith(t, { "node.toml": "", ...files });
   if (files["scenario.toml"]) args.push("--scenario", "scenario.toml");
+  for (const flag of ["--listen", "--http"]) {
+    if (!args.includes(flag)) args.push(flag, `127.0.0.1:${await reservePorts()}`);
+  }
   const server = {
     folder,
-    async start(http = "127.0.0.1:0") {
-      const listen = args.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"];
-      const web = args.includes("--http") ? [] : ["--http", http];
-      const child = start(t, "stigma", ["serve", "--config", "node.toml", ...web, ...listen, ...args], folder);
+    /** A server that starts again takes its old ports. */
+    async start() {
+      const child = start(t, "stigma", ["serve", "--config", "node.toml", ...args], folder);
       await waitFor("the server", () => {
         assert.equal(child.exitCode, null, child.printed);
         return child.printed.includes("To add bots");
@@ -110,7 +165,7 @@ export async function serve(t, files, ...args) {
 export async function serveCluster(t, scenario) {
   const args = ["--nodes", "2", "--borders", "0", "--scenario", "scenario.toml", "--http", "127.0.0.1:0"];
   const folder = folderWith(t, { "scenario.toml": scenario });
-  const child = start(t, "stigma", ["cluster", ...args], folder);
+  const child = start(t, "stigma", ["cluster", ...args, "--cluster-port", `${await reservePorts(2)}`], folder);
   // Gently, so that it stops its nodes.
   atEnd(t, () => child.kill("SIGTERM") && once(child, "exit"));
   const urls = await waitFor("the cluster", () => {

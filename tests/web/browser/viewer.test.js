@@ -217,8 +217,7 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     const ship = await shipId();
     await server.stop();
     await page.shows("#banner", "The server has stopped");
-    await server.start(new URL(server.url).host);
-    link.serverPort = Number(/quic=127.0.0.1:(\d+)/.exec(server.child.printed)[1]);
+    await server.start();
     await page.playing();
     assert.equal(await shipId(), ship);
   });
