@@ -1,12 +1,12 @@
-//! One program for all of `stigma_server::fuzz`, since each would take as long to link. `run` says which.
+//! One program for all of `stigma_core::fuzz`, since each would take as long to link. `run` says which.
 #![no_main]
 
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use stigma_server::fuzz::{TARGETS, Target};
+use stigma_core::fuzz::{FuzzTarget, TARGETS};
 
-static TARGET: LazyLock<&Target> = LazyLock::new(|| {
+static TARGET: LazyLock<&FuzzTarget> = LazyLock::new(|| {
     let name = env::var("STIGMA_FUZZ").unwrap_or_default();
     let names = TARGETS.map(|it| it.name);
     TARGETS.iter().find(|it| it.name == name).unwrap_or_else(|| panic!("name one of {names:?}"))

@@ -1,4 +1,4 @@
-//! Lists the files in `web/` that browsers load, for `src/node/page.rs` to embed.
+//! Lists the files in `web/` that browsers load, for `src/http/page.rs` to embed.
 
 use std::path::PathBuf;
 use std::{env, fs, io};

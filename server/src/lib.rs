@@ -33,43 +33,28 @@
 //! That program has every subcommand of `stigma`. A [`Simulation`] runs the same game in a test, and
 //! [`check_determinism`] runs it twice. `docs/making-a-game.md` builds a whole one step by step.
 
-mod arena;
+mod auth;
 mod cli;
+mod clients;
 mod cluster;
-mod explain;
-mod files;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod fuzz;
-mod game;
-mod inspect;
+mod error;
+mod etcd;
+mod http;
+mod monitor;
+mod net;
 mod node;
-mod owner;
-mod phases;
-mod replication;
+mod quic;
 mod store;
-mod token;
-mod udp;
+mod tick;
+mod tls;
 
-pub use cli::main;
-pub use game::{
-    BackendCommand, Dialect, Error, Game, Outcome, Player, Recipients, Rewindable, Simulation, World,
-    check_determinism,
-};
 pub use stigma_config as config;
+#[doc(inline)]
+pub use stigma_core::{
+    BackendCommand, Dialect, Error, Game, Outcome, Player, Recipients, Rewindable, Simulation, World,
+    check_determinism, prelude,
+};
 pub use stigma_protocol as protocol;
 pub use stigma_zones as zones;
 
-/// What most games use, for a glob import.
-pub mod prelude {
-    pub use stigma_protocol::wire::{Centre, View};
-    pub use stigma_protocol::{Handling, Helm};
-    pub use stigma_zones::query::{Filter, Hit};
-    pub use stigma_zones::{
-        Angle, Audience, Body, BodyId, BodySpec, Command, Component, Contact, DVec2, Event, Holder, I64Vec2,
-        IVec2, JointId, JointKind, JointSpec, Mass, Motion, Placement, PlayerId, Random, Reaction, Registry,
-        Removal, Shape, Stowed, offset_m,
-    };
-
-    pub use crate::{BackendCommand, Dialect, Game, Outcome, Recipients, Rewindable, Simulation, World};
-}
+pub use self::cli::main;

@@ -31,7 +31,7 @@ class Schemas(unittest.TestCase):
             self.assertEqual(len(complaints(kind, f"stranger = 1\n{text}")), 1)
 
     def test_scenarios(self):
-        folders = ["config/scenarios", "benches/scenes", "server/src/bin/stigma/ember"]
+        folders = ["config/scenarios", "benches/scenes", "server/ember"]
         more = ["server/src/cli/init/scenario.toml", "docs/scenarios.md", "README.md"]
         self.check("scenario", list(texts(*(f"{it}/*.toml" for it in folders), *more)), 20)
 

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, WrapErr};
 use stigma_config::Argument;
+use stigma_core::Error;
+use stigma_core::journal::{Save, ScenarioOrigin};
+use stigma_core::os::unix_time;
+use stigma_core::runtime::{GameRuntime, StartGame};
 use tracing::level_filters::LevelFilter;
 
-use super::cluster_backup::{Manifest, share_in};
-use super::home::{CLUSTER_DIR, Home};
-use super::{output, report};
-use crate::game::{Error, Host, Start};
-use crate::store::{self, Capture, Consent, History, Origin, Save, Vacancy};
+use super::support::{CLUSTER_DIR, Home, Manifest, log, output, report, share_in};
+use crate::store::{self, History, RecoveryConsent, RestoreTarget};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -46,20 +47,22 @@ pub(super) struct RestoreArgs {
     node: Option<String>,
 }
 
-pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
-    // A journal that is being written often ends half way through a write.
-    super::log::as_text(LevelFilter::ERROR);
-    let (data_dir, failed) = (args.home.data_dir()?, || format!("cannot write {:?}", args.file));
+pub(super) fn backup(args: &BackupArgs, start: StartGame) -> miette::Result<()> {
+    // Warnings are left out, since a running server's journal often ends half way through a write.
+    log::as_text(LevelFilter::ERROR);
+    let data_dir = args.home.data_dir()?;
+    let failed = || format!("cannot write {:?}", args.file);
     let destination = output::for_save("FILE", &args.file)?;
     if !data_dir.is_dir() {
         return Err(History::missing(&data_dir).into());
     }
-    let (mut host, origin) = load(&data_dir, start)?;
-    let (tick, hash) = (host.stage().universe.tick(), host.stage().universe.hash());
+    let (runtime, origin) = load(&data_dir, start)?;
+    let tick = runtime.universe().tick();
+    let hash = runtime.universe().hash();
     let written = match args.for_version {
-        None => Capture::new(&*host, origin).write(&destination),
+        None => runtime.capture(origin).write(&destination),
         Some(version) => {
-            let Save { bytes, .. } = Capture::older(&mut *host, origin, version)?;
+            let Save { bytes, .. } = runtime.into_older_save(origin, version)?;
             destination.write_private(|out| out.write_all(&bytes)).map(|()| bytes.len() as u64)
         }
     };
@@ -72,19 +75,19 @@ pub(super) fn backup(args: &BackupArgs, start: Start) -> miette::Result<()> {
     ))
 }
 
-pub(super) fn restore(args: &RestoreArgs, start: Start) -> miette::Result<()> {
-    super::log::as_text(LevelFilter::WARN);
-    // Nothing is replaced by what this build cannot serve, or before all can be.
+pub(super) fn restore(args: &RestoreArgs, start: StartGame) -> miette::Result<()> {
+    log::as_text(LevelFilter::WARN);
+    // All is loaded first, so that nothing is replaced unless this build can serve every part.
     let mut loaded = Vec::new();
     for (path, data_dir) in plan(args)? {
-        let (mut host, origin) = load(&path, start)?;
-        host.stage_mut().leap();
-        loaded.push((data_dir, host.stage().universe.tick(), Capture::new(&*host, origin)));
+        let (mut runtime, origin) = load(&path, start)?;
+        runtime.begin_history(unix_time());
+        loaded.push((data_dir, runtime.universe().tick(), runtime.capture(origin)));
     }
-    let vacancies =
-        loaded.iter().map(|it| Vacancy::claim(&it.0, args.replace)).collect::<Result<Vec<_>, _>>()?;
-    for ((data_dir, tick, capture), vacancy) in loaded.into_iter().zip(vacancies) {
-        let aside = vacancy.fill(capture)?;
+    let targets =
+        loaded.iter().map(|it| RestoreTarget::claim(&it.0, args.replace)).collect::<Result<Vec<_>, _>>()?;
+    for ((data_dir, tick, capture), target) in loaded.into_iter().zip(targets) {
+        let aside = target.fill(capture)?;
         let aside = aside.map_or(String::new(), |path| format!(" What was there is now in {path:?}."));
         report::printed(writeln!(io::stdout(), "{data_dir:?} now goes on from tick {tick}.{aside}"))?;
     }
@@ -93,7 +96,8 @@ pub(super) fn restore(args: &RestoreArgs, start: Start) -> miette::Result<()> {
 
 /// What is to be restored, each with its data directory.
 fn plan(args: &RestoreArgs) -> miette::Result<Vec<(PathBuf, PathBuf)>> {
-    let (folder, settings) = (&args.file, args.home.settings()?);
+    let folder = &args.file;
+    let settings = args.home.settings()?;
     let Some(manifest) = Manifest::of(folder)? else {
         miette::ensure!(
             args.node.is_none(),
@@ -118,8 +122,11 @@ fn plan(args: &RestoreArgs) -> miette::Result<Vec<(PathBuf, PathBuf)>> {
 }
 
 /// The game at the end of a save or a store.
-fn load(path: &Path, start: Start) -> Result<(Box<dyn Host>, Option<Origin>), Error> {
+fn load(path: &Path, start: StartGame) -> Result<(GameRuntime, Option<ScenarioOrigin>), Error> {
     let history = History::at(path)?;
     let help = "copy the whole directory instead, or `serve --accept-loss` to go on from there";
-    Ok((store::recover(&history, start, Consent::default(), help)?.host, history.checkpoint.header.origin))
+    Ok((
+        store::recover(&history, start, RecoveryConsent::default(), help)?.runtime,
+        history.checkpoint.header.origin,
+    ))
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use stigma_config::parse_node_name;
 
-use super::report;
+use super::support::report;
 use crate::cluster::issue;
 
 #[derive(clap::Args)]

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use stigma_core::Error;
+use stigma_core::journal::Save;
+use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
+use stigma_core::simulation::find_divergence;
 use tracing::level_filters::LevelFilter;
 
-use super::cluster_backup::{Manifest, share_in};
-use super::{Start, report};
-use crate::game::{Error, Host, Source, find_divergence};
-use crate::store::Save;
+use super::support::{Manifest, log, report, share_in, title};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -28,17 +29,17 @@ pub(super) struct Args {
     players: u64,
 }
 
-/// A save is gone on from as a server would.
-fn begin(path: Option<&Path>, start: Start) -> Result<Box<dyn Host>, Error> {
-    let mut host = start(Source::at(path))?;
+/// Starts the game. From a save it also calls `Game::restarted`, as a server would.
+fn begin(path: Option<&Path>, start: StartGame) -> Result<GameRuntime, Error> {
+    let mut runtime = start(GameSource::at(path))?;
     if path.is_some_and(Save::is_at) {
-        host.restart(false);
+        runtime.restart(false);
     }
-    host.take_faults().into_iter().next().map_or(Ok(host), Err)
+    runtime.take_faults().into_iter().next().map_or(Ok(runtime), Err)
 }
 
-pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log::as_text(LevelFilter::WARN);
+pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
+    log::as_text(LevelFilter::WARN);
     let mut files = Vec::new();
     for path in &args.scenarios {
         match Manifest::of(path)? {
@@ -53,13 +54,14 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     for path in paths.chain(args.scenarios.is_empty().then_some(None)) {
         // Only placing a field's bodies shows whether they fit.
         let begin = || begin(path, start);
-        let host = begin()?;
-        let universe = &host.stage().universe;
-        let (bodies, hz) = (universe.stats().bodies, universe.settings().tick_rate.hz());
+        let runtime = begin()?;
+        let universe = runtime.universe();
+        let bodies = universe.stats().bodies;
+        let hz = universe.settings().tick_rate.hz();
         let noun = if bodies == 1 { "body" } else { "bodies" };
-        let mut line = format!("{}: ok, {bodies} {noun} at {hz} ticks a second", super::title(path, &*host));
+        let mut line = format!("{}: ok, {bodies} {noun} at {hz} ticks a second", title(path, &runtime));
         if let Some(ticks) = args.determinism {
-            find_divergence([host, begin()?], ticks, args.players)?;
+            find_divergence([runtime, begin()?], ticks, args.players)?;
             line += &format!("; two runs of {ticks} ticks agree");
         }
         report::printed(writeln!(io::stdout(), "{line}"))?;

@@ -9,14 +9,13 @@ use std::thread::{self, JoinHandle};
 
 use miette::{IntoDiagnostic, WrapErr, bail, miette};
 use stigma_config::{Argument, NodeSettings, parse_socket_address};
+use stigma_core::os::Destination;
+use stigma_core::runtime::{GameSource, StartGame};
 use stigma_zones::Universe;
 
-use super::home::CLUSTER_DIR;
-use super::signals::Signals;
+use super::support::{CLUSTER_DIR, StopSignals};
+use crate::auth::{OPERATOR_TOKEN_NAME, create_secret};
 use crate::cluster::issue;
-use crate::files::Destination;
-use crate::game::{Source, Start};
-use crate::node::OPERATOR_TOKEN_NAME;
 use crate::store::Lock;
 
 const SETTINGS_NAME: &str = "cluster.toml";
@@ -66,7 +65,8 @@ pub(super) struct Args {
 
 /// Each node's port must exist, and the two runs of UDP ports must not meet.
 fn check_ports(args: &Args) -> Result<(), stigma_config::Error> {
-    let (nodes, players_port) = (u16::from(args.nodes), args.listen.port());
+    let nodes = u16::from(args.nodes);
+    let players_port = args.listen.port();
     let refuse = |flag, port: u16, why: &str| {
         let help =
             format!("{nodes} nodes take {nodes} ports in a row; choose another, or 0 for any free ones");
@@ -112,7 +112,7 @@ fn even_borders_mm(universe: &Universe, nodes: usize) -> Vec<i64> {
     (1..nodes).map(quantile).scan(i64::MIN, apart).collect()
 }
 
-fn borders_mm(args: &Args, start: Start) -> miette::Result<Vec<i64>> {
+fn borders_mm(args: &Args, start: StartGame) -> miette::Result<Vec<i64>> {
     let is_stored = !args.fresh && args.data_dir.join("n1").is_dir();
     let settings = is_stored.then(|| NodeSettings::load(&args.data_dir.join(SETTINGS_NAME)).ok()).flatten();
     let usual_mm = if let Some(stored) = settings.and_then(|it| it.cluster) {
@@ -124,8 +124,9 @@ fn borders_mm(args: &Args, start: Start) -> miette::Result<Vec<i64>> {
         }
         stored.map.nodes().skip(1).map(|node| stored.map.region(node).lo_mm.x).collect()
     } else {
-        // Even if there are borders: a mistake in the scenario must show before a stored cluster's settings are replaced.
-        even_borders_mm(&start(Source::at(args.scenario.as_deref()))?.stage().universe, args.nodes.into())
+        // The scenario is loaded even if borders are given, so that a mistake in it shows before a stored cluster's
+        // settings are replaced.
+        even_borders_mm(start(GameSource::at(args.scenario.as_deref()))?.universe(), args.nodes.into())
     };
     if args.borders.is_empty() {
         return Ok(usual_mm);
@@ -157,7 +158,8 @@ fn write_settings(
         at.and_then(|at| borders_mm.get(at)).map_or(none.into(), |mm| format!("\"{mm} mm\""))
     };
     for (at, (name, address)) in names.iter().zip(addresses).enumerate() {
-        let (least, most) = (edge(at.checked_sub(1), "-inf"), edge(Some(at), "inf"));
+        let least = edge(at.checked_sub(1), "-inf");
+        let most = edge(Some(at), "inf");
         let _ = write!(
             text,
             "\n[[cluster.node]]\nname = \"{name}\"\naddress = \"{address}\"\nx = [{least}, {most}]\n"
@@ -166,7 +168,7 @@ fn write_settings(
     Destination::File(path.into()).write_with(|out| out.write_all(text.as_bytes()))
 }
 
-/// Also gives the thread that passes on its log.
+/// Starts a node's process, and the thread that passes on its log.
 fn spawn(args: &Args, settings: &Path, name: &str, at: u16) -> io::Result<(Child, JoinHandle<()>)> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["serve", "--until-stdin-ends", "--node", name, "--config"]).arg(settings);
@@ -180,7 +182,8 @@ fn spawn(args: &Args, settings: &Path, name: &str, at: u16) -> io::Result<(Child
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     command.args(args.fresh.then_some("--fresh")).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let (mut child, name) = (command.stderr(Stdio::piped()).spawn()?, name.to_owned());
+    let mut child = command.stderr(Stdio::piped()).spawn()?;
+    let name = name.to_owned();
     let lines =
         child.stderr.take().into_iter().flat_map(|log| BufReader::new(log).lines().map_while(Result::ok));
     let label = move || {
@@ -189,7 +192,7 @@ fn spawn(args: &Args, settings: &Path, name: &str, at: u16) -> io::Result<(Child
     Ok((child, thread::Builder::new().spawn(label)?))
 }
 
-/// Each stops when its input is closed.
+/// The nodes' processes, each with the thread that passes on its log. A node stops when its input is closed.
 struct Nodes(Vec<(Child, JoinHandle<()>)>);
 
 impl Nodes {
@@ -209,22 +212,23 @@ impl Drop for Nodes {
     }
 }
 
-pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
+pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
     check_ports(args)?;
-    let (names, borders_mm) =
-        ((1..=args.nodes).map(|n| format!("n{n}")).collect::<Vec<_>>(), borders_mm(args, start)?);
-    let (settings, token) = (args.data_dir.join(SETTINGS_NAME), args.data_dir.join(OPERATOR_TOKEN_NAME));
-    // Otherwise the settings of a cluster that is running would be replaced.
+    let names = (1..=args.nodes).map(|n| format!("n{n}")).collect::<Vec<_>>();
+    let borders_mm = borders_mm(args, start)?;
+    let settings = args.data_dir.join(SETTINGS_NAME);
+    let token = args.data_dir.join(OPERATOR_TOKEN_NAME);
+    // The lock keeps the settings of a cluster that is running from being replaced.
     let _lock = Lock::take(&args.data_dir)?;
     let addresses = node_addresses(args)?;
     issue(&args.data_dir.join("certs"), &names)?;
-    let written = crate::token::create_secret(&token)
-        .and_then(|_| write_settings(&settings, &names, &addresses, &borders_mm));
+    let written =
+        create_secret(&token).and_then(|_| write_settings(&settings, &names, &addresses, &borders_mm));
     written.into_diagnostic().wrap_err_with(|| format!("cannot write in {:?}", args.data_dir))?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
-    let (mut signals, mut nodes) =
-        (runtime.block_on(async { Signals::listen() }).into_diagnostic()?, Nodes(Vec::new()));
+    let mut signals = runtime.block_on(async { StopSignals::listen() }).into_diagnostic()?;
+    let mut nodes = Nodes(Vec::new());
     for (name, at) in names.iter().zip(0..) {
         nodes.0.push(spawn(args, &settings, name, at).into_diagnostic().wrap_err("cannot start a node")?);
     }
@@ -240,7 +244,8 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         let _ = writeln!(text, "  {name}: {url} (process {})", node.id());
         first_url.get_or_insert(url);
     }
-    let (token, url) = (path::absolute(&token).unwrap_or(token), first_url.unwrap_or_default());
+    let token = path::absolute(&token).unwrap_or(token);
+    let url = first_url.unwrap_or_default();
     let _ = writeln!(
         text,
         "Join at any of them. To look inside: stigma ctl nodes --url {url} --operator-token {token:?}"

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use miette::{IntoDiagnostic, WrapErr};
 use stigma_config::{SCENARIO_SCHEMA, SETTINGS_SCHEMA};
 
-use super::report;
+use super::support::report;
 
 const STARTERS: [(&str, &str); 2] = [
     ("scenario.toml", include_str!("init/scenario.toml")),

@@ -6,14 +6,15 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use stigma_core::backend::EmittedEvent;
+use stigma_core::error::unreadable;
+use stigma_core::journal::Save;
+use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
 use stigma_zones::{Body, Holder, JointId, JointSpec, Packed, Universe};
 use tracing::level_filters::LevelFilter;
 
-use super::cluster_backup::{Manifest, share_in};
-use super::json::{BodyState, Components, Each};
-use super::report;
-use crate::game::{Emitted, Host, Source, Start};
-use crate::store::{self, Consent, Folder, History, Save, Segment, Wreck};
+use super::support::{BodyJson, ComponentsJson, Each, Manifest, log, report, share_in};
+use crate::store::{self, CrashMarker, DamagedFile, History, RecoveryConsent, Segment, StoreFolder};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -31,7 +32,7 @@ pub(super) struct Args {
 #[derive(Serialize)]
 struct ExportedBody<'a> {
     #[serde(flatten)]
-    state: BodyState<'a>,
+    state: BodyJson<'a>,
     shape: &'a stigma_zones::Shape,
     owner: Option<String>,
 }
@@ -43,8 +44,8 @@ struct ExportedJoint<'a> {
     spec: &'a JointSpec,
 }
 
-pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log::as_text(LevelFilter::WARN);
+pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
+    log::as_text(LevelFilter::WARN);
     if let Some(manifest) = Manifest::of(&args.path)? {
         return if args.json {
             export_cluster(&args.path, &manifest, start)
@@ -53,23 +54,34 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         };
     }
     let mut history = History::at(&args.path)?;
-    let segments = if args.path.is_dir() { Segment::all_in(&Folder::at(&args.path)) } else { Vec::new() };
-    // A live server may have pruned one since it was listed.
-    let flawed = segments.iter().filter_map(|it| Some((it.path.clone(), it.read().err()?.to_string())));
-    let flawed: Vec<_> = flawed.filter(|(path, _)| path.exists()).collect();
-    if let Some((path, why)) = flawed.first().filter(|_| args.json) {
-        Err(store::unreadable(path, why, "remove it, and its events are left out"))?;
+    let segments =
+        if args.path.is_dir() { Segment::all_in(&StoreFolder::at(&args.path)) } else { Vec::new() };
+    let mut archived = Vec::new();
+    for segment in &segments {
+        match segment.read() {
+            Ok(events) if args.json => archived.extend(events),
+            Ok(_) => {}
+            // A live server may have pruned it since it was listed.
+            Err(_) if !segment.path.exists() => {}
+            Err(why) if args.json => {
+                Err(unreadable(&segment.path, why, "remove it, and its events are left out"))?
+            }
+            Err(why) => {
+                history.damaged.push(DamagedFile { path: segment.path.clone(), why: why.to_string() })
+            }
+        }
     }
-    history.damaged.extend(flawed);
     let mut out = BufWriter::new(io::stdout().lock());
     let written = if args.json {
-        let host =
-            store::recover(&history, start, Consent::default(), "inspect one of its checkpoints")?.host;
-        export(&mut out, &history.checkpoint, &*host, &segments).and_then(|()| writeln!(out))
+        let runtime =
+            store::recover(&history, start, RecoveryConsent::default(), "inspect one of its checkpoints")?
+                .runtime;
+        export(&mut out, &history.checkpoint, &runtime, &archived).and_then(|()| writeln!(out))
     } else {
         if args.path.is_dir() {
-            let flawed: Vec<_> = history.older(&Folder::at(&args.path))?.filter_map(Result::err).collect();
-            history.damaged.extend(flawed);
+            let damaged: Vec<_> =
+                history.older(&StoreFolder::at(&args.path))?.filter_map(Result::err).collect();
+            history.damaged.extend(damaged);
         }
         describe(&mut out, &history, args.path.is_dir())
     };
@@ -81,7 +93,7 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     Ok(())
 }
 
-/// Tells of every share, whatever is wrong with another.
+/// Describes every shard, whatever is wrong with another.
 fn describe_cluster(folder: &Path, manifest: &Manifest) -> miette::Result<()> {
     let verdict = manifest.check(folder);
     let write = |out: &mut io::StdoutLock| {
@@ -102,18 +114,18 @@ fn describe_cluster(folder: &Path, manifest: &Manifest) -> miette::Result<()> {
 }
 
 /// Prints nothing unless all of it can be loaded.
-fn export_cluster(folder: &Path, manifest: &Manifest, start: Start) -> miette::Result<()> {
+fn export_cluster(folder: &Path, manifest: &Manifest, start: StartGame) -> miette::Result<()> {
     manifest.check(folder)?;
     let mut shares = Vec::new();
     for node in &manifest.nodes {
         let save = Save::read(&share_in(folder, node))?;
-        shares.push((node, start(Source::Save(&save))?, save));
+        shares.push((node, start(GameSource::Save(&save))?, save));
     }
     let write = |out: &mut BufWriter<_>| {
         write!(out, r#"{{"tick":{},"nodes":{{"#, manifest.tick)?;
-        for (at, (node, host, save)) in shares.iter().enumerate() {
+        for (at, (node, runtime, save)) in shares.iter().enumerate() {
             write!(out, "{}{}:", if at == 0 { "" } else { "," }, json!(node))?;
-            export(out, save, &**host, &[])?;
+            export(out, save, runtime, &[])?;
         }
         writeln!(out, "}}}}").and_then(|()| out.flush())
     };
@@ -127,7 +139,8 @@ fn made(save: &Save) -> String {
 }
 
 fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Result<()> {
-    let (save, header) = (&history.checkpoint, &history.checkpoint.header);
+    let save = &history.checkpoint;
+    let header = &history.checkpoint.header;
     let played =
         humantime::format_duration(Duration::from_secs(header.tick / u64::from(header.tick_rate.max(1))));
     let whose = if header.build.is_ours() { "this one" } else { "not this one" };
@@ -148,23 +161,31 @@ fn describe(out: &mut impl Write, history: &History, is_store: bool) -> io::Resu
     let file =
         |file: &Option<String>| file.as_ref().map_or("the game's own".into(), |file| format!("{file:?}"));
     rows.extend(header.origin.as_ref().map(|origin| ("scenario", file(&origin.file))));
-    rows.extend(history.damaged.iter().map(|(path, why)| ("damaged", format!("{path:?}: {why}"))));
+    rows.extend(
+        history.damaged.iter().map(|DamagedFile { path, why }| ("damaged", format!("{path:?}: {why}"))),
+    );
     if is_store {
         let end = if history.has_stopped() { "stopped cleanly" } else { "is running, or was cut short" };
         rows.push(("journal", format!("to tick {}; the server {end}", history.last_tick())));
-        let wreck = Folder::holding(&save.path).and_then(|(folder, _)| Wreck::last(&folder));
-        rows.extend(wreck.map(|it| ("panic", it.report().to_string())));
+        let marker = StoreFolder::holding(&save.path).and_then(|(folder, _)| CrashMarker::last(&folder));
+        rows.extend(marker.map(|it| ("panic", it.report().to_string())));
     }
     rows.extend(history.loss.clone().map(|why| ("lost", why)));
     rows.iter().try_for_each(|(label, text)| writeln!(out, "{label:<9} {text}"))
 }
 
-fn export(out: &mut impl Write, save: &Save, host: &dyn Host, segments: &[Segment]) -> io::Result<()> {
-    let (stage, universe) = (host.stage(), &host.stage().universe);
+fn export(
+    out: &mut impl Write,
+    save: &Save,
+    runtime: &GameRuntime,
+    archived: &[EmittedEvent],
+) -> io::Result<()> {
+    let state = runtime.state();
+    let universe = runtime.universe();
     fn body<'a>(universe: &'a Universe, body: Body<'a>) -> ExportedBody<'a> {
         // A player's id has more digits than many readers keep.
         let owner = body.owner().map(|player| player.0.to_string());
-        ExportedBody { state: BodyState::new(universe, body), shape: body.shape(), owner }
+        ExportedBody { state: BodyJson::new(universe, body), shape: body.shape(), owner }
     }
     let holder = |holder| match holder {
         Holder::Body(body) => json!({"body": body}),
@@ -174,18 +195,18 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host, segments: &[Segmen
     let value =
         |packed: &Packed| serde_json::to_value(universe.registry().show(packed).ok()).unwrap_or_default();
     let player = |id: stigma_zones::PlayerId| {
-        let player = stage
+        let player = state
             .player(id)
             .map(|it| json!({"name": it.name, "account": it.account, "is_present": it.is_present}));
         let mut fields: serde_json::Map<String, Value> =
             player.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
         fields.insert("id".into(), json!(id.0.to_string()));
-        fields.insert("ship".into(), json!(stage.ship_of(id).map(|ship| ship.body)));
-        fields.insert("components".into(), json!(Components::of(universe, id)));
+        fields.insert("ship".into(), json!(state.ship_of(id).map(|ship| ship.body)));
+        fields.insert("components".into(), json!(ComponentsJson::of(universe, id)));
         fields
     };
     let timer = |(to, tick, signal): (Holder, u64, &Packed)| json!({"holder": holder(to), "tick": tick, "signal": value(signal)});
-    let event = |it: &Emitted| json!({"number": it.number, "tick": it.tick, "event": serde_json::from_str::<Value>(&it.json).ok()});
+    let event = |it: &EmittedEvent| json!({"number": it.number, "tick": it.tick, "event": serde_json::from_str::<Value>(&it.json).ok()});
 
     #[derive(Serialize)]
     struct Export<A, B, C, D, E, F> {
@@ -207,16 +228,15 @@ fn export(out: &mut impl Write, save: &Save, host: &dyn Host, segments: &[Segmen
             "tick": universe.tick(),
             "hash": format!("{:016x}", universe.hash()),
             "settings": universe.settings(),
-            "share": stage.ledger.as_ref().map(|ledger| {
-                let unanswered: usize = ledger.accounts.iter().map(|it| it.owed.len()).sum();
-                json!({"node": ledger.node, "nodes": ledger.peers().count() + 1, "unanswered": unanswered, "stranded": ledger.stranded.len()})
+            "share": state.shard().map(|shard| {
+                let unanswered: usize = shard.channels.iter().map(|it| it.unanswered.len()).sum();
+                json!({"node": shard.node, "nodes": shard.peers().count() + 1, "unanswered": unanswered, "stranded": shard.stranded.len()})
             }),
-            "node": Components::of(universe, Holder::Node),
+            "node": ComponentsJson::of(universe, Holder::Node),
         }),
         events: Each(|| {
-            let archived = segments.iter().flat_map(|it| it.read().unwrap_or_default());
-            let archived = archived.take_while(|it| it.number <= stage.outbox.dropped_number);
-            archived.chain(stage.outbox.after(0).cloned()).map(|it| event(&it))
+            let archived = archived.iter().take_while(|it| it.number <= state.outbox().dropped_number());
+            archived.chain(state.outbox().after(0)).map(event)
         }),
         bodies: Each(|| universe.bodies().map(|it| body(universe, it))),
         joints: Each(|| universe.joints().map(|(id, spec)| ExportedJoint { id, spec })),

@@ -1,36 +1,31 @@
-//! The command line.
+//! The command line. `docs/cli.md` is the manual.
+//!
+//! Each subcommand has a file or a folder, with its flags and a `main`. None is generic: each starts the game through a
+//! [`StartGame`], so that a game's own crate compiles little of this. Comments on flags are the text of `--help`.
 
 mod backup;
 mod certs;
 mod check;
 mod cluster;
-mod cluster_backup;
 mod ctl;
-mod home;
 mod init;
 mod inspect;
-mod json;
-mod log;
-mod output;
-mod remote;
 mod replay;
-mod report;
 mod run;
 mod serve;
-mod signals;
+mod support;
 mod token;
-mod trust;
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use stigma_protocol::wire::is_unprintable;
+use stigma_core::Game;
+use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
 
-use crate::game::{Game, Host, Running, Source, Start};
+use self::support::{refuse_whole, report};
 
 #[derive(Parser)]
 #[command(
@@ -45,11 +40,11 @@ Examples:
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Run a universe in real time, for clients on QUIC
     Serve(Box<serve::Args>),
     /// Write a commented scenario and settings to start from, with schemas for editors
@@ -92,35 +87,35 @@ Examples:
 pub fn main<G: Game>(game: G) -> ExitCode {
     let game = std::sync::Arc::new(game);
     dispatch(G::NAME, G::VERSION, &|source| {
-        if let Source::File(path) = source {
-            cluster_backup::refuse_whole(path)?;
+        if let GameSource::File(path) = source {
+            refuse_whole(path)?;
         }
-        Ok(Box::new(Running::start(game.clone(), source)?))
+        GameRuntime::start(game.clone(), source)
     })
 }
 
-fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
+fn dispatch(game: &str, version: u32, start: StartGame) -> ExitCode {
     let about = format!("The game {game} on Stigma, an authoritative server for 2D space games");
     let version = format!("{}, with version {version} of the game {game}", env!("CARGO_PKG_VERSION"));
     let cli = Cli::from_arg_matches(&Cli::command().about(about).version(&*version.leak()).get_matches());
     let run = || match cli.unwrap_or_else(|error| error.exit()).command {
-        Command::Serve(args) => serve::main(&args, game, start),
-        Command::Init(args) => init::main(&args, &program()),
-        Command::Completions { shell } => {
+        CliCommand::Serve(args) => serve::main(&args, game, start),
+        CliCommand::Init(args) => init::main(&args, &program()),
+        CliCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), program(), &mut script);
             report::printed(io::stdout().write_all(&script))
         }
-        Command::Run(args) => run::main(&args, start),
-        Command::Check(args) => check::main(&args, start),
-        Command::Token(args) => token::main(&args, game),
-        Command::Replay(args) => replay::main(&args, start),
-        Command::Inspect(args) => inspect::main(&args, start),
-        Command::Backup(args) => backup::backup(&args, start),
-        Command::Restore(args) => backup::restore(&args, start),
-        Command::Cluster(args) => cluster::main(&args, start),
-        Command::Certs(args) => certs::main(&args),
-        Command::Ctl(args) => ctl::main(&args),
+        CliCommand::Run(args) => run::main(&args, start),
+        CliCommand::Check(args) => check::main(&args, start),
+        CliCommand::Token(args) => token::main(&args, game),
+        CliCommand::Replay(args) => replay::main(&args, start),
+        CliCommand::Inspect(args) => inspect::main(&args, start),
+        CliCommand::Backup(args) => backup::backup(&args, start),
+        CliCommand::Restore(args) => backup::restore(&args, start),
+        CliCommand::Cluster(args) => cluster::main(&args, start),
+        CliCommand::Certs(args) => certs::main(&args),
+        CliCommand::Ctl(args) => ctl::main(&args),
     };
     let panicked = |_| Err(miette::miette!("a hook of the game or Stigma itself has panicked; see above"));
     let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(panicked);
@@ -131,20 +126,4 @@ fn dispatch(game: &str, version: u32, start: Start) -> ExitCode {
 fn program() -> String {
     let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     path.file_stem().map_or("stigma".into(), |name| name.to_string_lossy().into())
-}
-
-/// What to call a scenario.
-fn title(path: Option<&Path>, host: &dyn Host) -> String {
-    let file = |path: &Path| path.display().to_string().replace(is_unprintable, "\u{fffd}");
-    path.map_or_else(|| format!("{}'s own scenario", host.game().0), file)
-}
-
-/// A flag's `TIME`. A bare number is seconds, as it is in a scenario.
-fn parse_time(text: &str) -> Result<Duration, String> {
-    const CENTURY: Duration = Duration::from_secs(36_525 * 24 * 3600);
-    let time = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
-        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
-    };
-    time.and_then(|time| if time <= CENTURY { Ok(time) } else { Err("it may be 100 years at most".into()) })
 }

@@ -3,11 +3,15 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use stigma_core::Error;
+use stigma_core::error::{storage_error, unreadable};
+use stigma_core::journal::{JournalEntry, Save};
+use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
+use stigma_core::simulation::first_difference;
 use tracing::level_filters::LevelFilter;
 
-use super::report;
-use crate::game::{Entry, Error, Host, Source, Start, first_difference};
-use crate::store::{self, Flawed, Folder, History, Save};
+use super::support::{log, refuse_whole, report};
+use crate::store::{DamagedFile, History, StoreFolder, foreign_build_error};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -25,9 +29,9 @@ pub(super) struct Args {
 }
 
 struct Replay<'a> {
-    start: Start<'a>,
-    host: Box<dyn Host>,
-    goal: Option<Box<dyn Host>>,
+    start: StartGame<'a>,
+    runtime: GameRuntime,
+    goal: Option<GameRuntime>,
     checks: u64,
     /// The last tick at which the whole state was known to be right.
     agreed_tick: u64,
@@ -35,14 +39,14 @@ struct Replay<'a> {
     wrong_tick: Option<u64>,
 }
 
-pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log::as_text(LevelFilter::WARN);
-    super::cluster_backup::refuse_whole(&args.from)?;
-    let mut flawed = Vec::new();
-    let (folder, history) = match Folder::holding(&args.from) {
+pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
+    log::as_text(LevelFilter::WARN);
+    refuse_whole(&args.from)?;
+    let mut damaged = Vec::new();
+    let (folder, history) = match StoreFolder::holding(&args.from) {
         _ if args.from.is_dir() => {
-            let folder = Folder::at(&args.from);
-            let history = longest(&folder, args, &mut flawed)?;
+            let folder = StoreFolder::at(&args.from);
+            let history = longest(&folder, args, &mut damaged)?;
             (Some(folder), history)
         }
         Some((folder, number)) => {
@@ -56,20 +60,24 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     let last_tick = goal.as_ref().map_or(history.last_tick(), |goal| goal.header.tick);
     if last_tick < first_tick || (goal.is_none() && folder.is_none()) {
         let path = args.to.as_ref().unwrap_or(&args.from);
-        Err(store::unreadable(
+        Err(unreadable(
             path,
             "there is nothing to replay",
             "name a data directory, or a save and a later one",
         ))?;
     }
-    let mut needed = history.stretches.iter().filter(|it| goal.is_none() || it.tick < last_tick);
-    if let Some(stretch) = needed.find(|it| it.is_foreign() && !args.replay_anyway) {
-        Err(store::foreign(stretch, "may not repeat it exactly", "use that build, or give --replay-anyway"))?;
+    let mut needed = history.spans.iter().filter(|it| goal.is_none() || it.tick < last_tick);
+    if let Some(span) = needed.find(|it| it.is_foreign() && !args.replay_anyway) {
+        Err(foreign_build_error(
+            span,
+            "may not repeat it exactly",
+            "use that build, or give --replay-anyway",
+        ))?;
     }
     let mut replay = Replay {
         start,
-        host: start(Source::Save(&history.checkpoint))?,
-        goal: goal.map(|save| start(Source::Save(&save))).transpose()?,
+        runtime: start(GameSource::Save(&history.checkpoint))?,
+        goal: goal.map(|save| start(GameSource::Save(&save))).transpose()?,
         checks: 0,
         agreed_tick: first_tick,
         wrong_tick: None,
@@ -77,34 +85,36 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
     replay.run(&history, folder.as_ref()).map_err(|error| match error {
         Error::Storage { why, .. } if folder.is_none() => {
             let help = "a save alone has no inputs: if players were on, start from the data directory";
-            Error::Storage { why, help: help.into() }
+            storage_error(why, help)
         }
         other => other,
     })?;
-    let (tick, checks, hash) = (replay.tick(), replay.checks, replay.host.stage().universe.hash());
+    let tick = replay.tick();
+    let checks = replay.checks;
+    let hash = replay.runtime.universe().hash();
     report::printed(writeln!(
         io::stdout(),
         "Ticks {first_tick} to {tick} agree in {checks} checks. The last hash is {hash:016x}."
     ))?;
     let lost = history.loss.filter(|_| args.to.is_none());
-    let flawed = flawed.iter().map(|(path, why)| format!("{path:?} is of no use: {why}"));
-    let short = |why| Err(Error::Storage { why, help: "those ticks are sound".into() }.into());
-    lost.into_iter().chain(flawed).reduce(|all, next| all + "; " + &next).map_or(Ok(()), short)
+    let damaged = damaged.iter().map(|DamagedFile { path, why }| format!("{path:?} is of no use: {why}"));
+    let short = |why| Err(storage_error(why, "those ticks are sound").into());
+    lost.into_iter().chain(damaged).reduce(|all, next| all + "; " + &next).map_or(Ok(()), short)
 }
 
-/// From the oldest checkpoint that this build can replay all the way from.
-fn longest(folder: &Folder, args: &Args, flawed: &mut Vec<Flawed>) -> Result<History, Error> {
+/// The history from the oldest checkpoint that this build can replay all the way from.
+fn longest(folder: &StoreFolder, args: &Args, damaged: &mut Vec<DamagedFile>) -> Result<History, Error> {
     let newest = History::newest(folder)?.ok_or_else(|| History::missing(&args.from))?;
-    flawed.clone_from(&newest.damaged);
+    damaged.clone_from(&newest.damaged);
     for history in newest.older(folder)? {
         match history {
-            Ok(history) if args.replay_anyway || !history.stretches.iter().any(|it| it.is_foreign()) => {
+            Ok(history) if args.replay_anyway || !history.spans.iter().any(|it| it.is_foreign()) => {
                 return Ok(history);
             }
             Ok(history) => {
                 tracing::warn!(path = ?history.checkpoint.path, "another build went on from this, so it is left out")
             }
-            Err(flaw) => flawed.push(flaw),
+            Err(flaw) => damaged.push(flaw),
         }
     }
     Ok(newest)
@@ -112,34 +122,35 @@ fn longest(folder: &Folder, args: &Args, flawed: &mut Vec<Flawed>) -> Result<His
 
 impl Replay<'_> {
     fn tick(&self) -> u64 {
-        self.host.stage().universe.tick()
+        self.runtime.universe().tick()
     }
 
     fn is_at_goal_tick(&self) -> bool {
-        self.goal.as_ref().is_some_and(|goal| goal.stage().universe.tick() == self.tick())
+        self.goal.as_ref().is_some_and(|goal| goal.universe().tick() == self.tick())
     }
 
-    /// A save may be from before or after what players did in its tick.
+    /// Whether the state is that of the later save. A save may be from before or after what players did in its tick.
     fn has_reached_goal(&self) -> bool {
-        let is_same = |goal: &dyn Host| goal.stage().universe.hash() == self.host.stage().universe.hash();
-        self.is_at_goal_tick() && self.goal.as_deref().is_some_and(is_same)
+        let is_same = |goal: &GameRuntime| goal.universe().hash() == self.runtime.universe().hash();
+        self.is_at_goal_tick() && self.goal.as_ref().is_some_and(is_same)
     }
 
-    fn run(&mut self, history: &History, folder: Option<&Folder>) -> Result<(), Error> {
-        'journals: for stretch in &history.stretches {
-            let path =
-                folder.filter(|_| stretch.number > history.number).map(|it| it.checkpoint(stretch.number));
+    fn run(&mut self, history: &History, folder: Option<&StoreFolder>) -> Result<(), Error> {
+        'journals: for span in &history.spans {
+            let path = folder.filter(|_| span.number > history.number).map(|it| it.checkpoint(span.number));
             // One may have failed to be written, or have been damaged since.
             if let Some(save) = path.and_then(|path| Save::read(&path).ok()) {
-                self.compare(&*(self.start)(Source::Save(&save))?)?;
+                self.compare(&(self.start)(GameSource::Save(&save))?)?;
             }
-            for entry in stretch.entries() {
-                if self.has_reached_goal() || (matches!(entry, Entry::Step) && self.is_at_goal_tick()) {
+            for entry in span.entries() {
+                if self.has_reached_goal() || (matches!(entry, JournalEntry::Step) && self.is_at_goal_tick())
+                {
                     break 'journals;
                 }
-                let (agrees, tick) = (store::play(&mut *self.host, entry), self.tick());
+                let agrees = self.runtime.replay(entry);
+                let tick = self.tick();
                 self.checks += u64::from(entry.is_check());
-                // It goes on to the next save, which can say what differs.
+                // After a failed check it goes on to the next save, which can say what differs.
                 self.wrong_tick = self.wrong_tick.or((!agrees).then_some(tick));
                 if self.wrong_tick.is_none() && entry.is_check() {
                     self.agreed_tick = tick;
@@ -147,17 +158,17 @@ impl Replay<'_> {
             }
         }
         while self.goal.is_some() && !self.is_at_goal_tick() {
-            self.host.step();
-            self.host.stage_mut().forget_news();
+            self.runtime.step();
+            self.runtime.discard_outputs();
         }
-        self.goal.take().map_or(Ok(()), |goal| self.compare(&*goal))?;
+        self.goal.take().map_or(Ok(()), |goal| self.compare(&goal))?;
         self.wrong_tick.map_or(Ok(()), |tick| Err(self.mismatch(tick, "")))
     }
 
-    fn compare(&mut self, saved: &dyn Host) -> Result<(), Error> {
+    fn compare(&mut self, saved: &GameRuntime) -> Result<(), Error> {
         let tick = self.tick();
         self.checks += 1;
-        if let Some(what) = first_difference(&self.host.stage().universe, &saved.stage().universe) {
+        if let Some(what) = first_difference(self.runtime.universe(), saved.universe()) {
             return Err(self.mismatch(
                 self.wrong_tick.unwrap_or(tick),
                 &format!("; the save of tick {tick} differs in {what}"),
@@ -175,6 +186,6 @@ impl Replay<'_> {
             ),
         };
         let help = "`check --determinism` finds most causes, and `serve --hash-every-tick` records enough for the very tick";
-        Error::Storage { why, help: help.into() }
+        storage_error(why, help)
     }
 }

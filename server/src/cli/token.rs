@@ -7,8 +7,8 @@ use std::time::Duration;
 use clap::builder::NonEmptyStringValueParser;
 use miette::{IntoDiagnostic, WrapErr};
 
-use super::report;
-use crate::token::{Claims, check_account, clean_name, create_secret, expiry_s};
+use super::support::{parse_time, report};
+use crate::auth::{Claims, check_account, clean_name, create_secret, expiry_s};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -35,7 +35,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "ISS", value_parser = NonEmptyStringValueParser::new())]
     issuer: Option<String>,
     /// How long it can be used to join, such as 10m or 30d
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = super::parse_time)]
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = parse_time)]
     expires: Duration,
 }
 

@@ -15,9 +15,10 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
-
-use super::message::ALPN;
-use crate::game::Error;
+use stigma_core::Error;
+use stigma_core::cluster::CLUSTER_ALPN;
+use stigma_core::error::setup_error;
+use stigma_core::os::{owner, read_file};
 
 const AUTHORITY_NAME: &str = "authority.pem";
 const AUTHORITY_KEY_NAME: &str = "authority.key";
@@ -47,18 +48,18 @@ fn node_path(folder: &Path, node: &str) -> PathBuf {
 
 fn refusal(path: &Path, why: impl std::fmt::Display) -> Error {
     let help = "`certs --dir DIR NODE...` makes a cluster's authority, and a certificate for each node";
-    Error::Setup { why: format!("cannot use {path:?}: {why}"), help: help.into() }
+    setup_error(format!("cannot use {path:?}: {why}"), help)
 }
 
 impl Credentials {
     pub(crate) fn load(folder: &Path, node: &str) -> Result<Self, Error> {
-        let read = |path: &Path| crate::files::read_file(path).map_err(|error| refusal(path, error));
+        let read = |path: &Path| read_file(path).map_err(|error| refusal(path, error));
         let path = node_path(folder, node);
         Self::parse(&read(&folder.join(AUTHORITY_NAME))?, &read(&path)?, node)
             .map_err(|why| refusal(&path, why))
     }
 
-    /// For nodes that live and die together.
+    /// Credentials under a new authority that is not kept, for the nodes of one process.
     pub(super) fn throwaway(nodes: &[String]) -> Result<Vec<Self>, Box<dyn std::error::Error>> {
         let key = KeyPair::generate()?;
         let authority = authority().self_signed(&key)?.pem();
@@ -69,9 +70,9 @@ impl Credentials {
     }
 
     fn parse(authority: &[u8], own: &[u8], node: &str) -> Result<Self, Box<dyn std::error::Error>> {
-        let (mut roots, provider) =
-            (RootCertStore::empty(), Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-        // Several let an authority be replaced node by node.
+        let mut roots = RootCertStore::empty();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        // The file may have several authorities, so that one can be replaced node by node.
         for certificate in CertificateDer::pem_slice_iter(authority) {
             roots.add(certificate?)?;
         }
@@ -81,7 +82,8 @@ impl Credentials {
         if !is_for(&certificate, node) {
             return Err("it is made out to another node".into());
         }
-        let (roots, versions) = (Arc::new(roots), [&rustls::version::TLS13]);
+        let roots = Arc::new(roots);
+        let versions = [&rustls::version::TLS13];
         let verifier =
             WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone()).build()?;
         let is_trusted = verifier.verify_client_cert(&certificate, &[], rustls::pki_types::UnixTime::now());
@@ -94,7 +96,8 @@ impl Credentials {
             .with_protocol_versions(&versions)?
             .with_root_certificates(roots)
             .with_client_auth_cert(vec![certificate], key)?;
-        (server.alpn_protocols, client.alpn_protocols) = (vec![ALPN.into()], vec![ALPN.into()]);
+        server.alpn_protocols = vec![CLUSTER_ALPN.into()];
+        client.alpn_protocols = vec![CLUSTER_ALPN.into()];
         Ok(Self { server: Arc::new(server.try_into()?), client: Arc::new(client.try_into()?) })
     }
 }
@@ -116,8 +119,8 @@ fn authority() -> CertificateParams {
 
 /// A certificate and its key, in PEM.
 fn certify(node: &str, authority_key: &KeyPair) -> Result<String, rcgen::Error> {
-    let (mut params, key) =
-        (valid_from_now(CertificateParams::new([host_name(node)])?, node), KeyPair::generate()?);
+    let mut params = valid_from_now(CertificateParams::new([host_name(node)])?, node);
+    let key = KeyPair::generate()?;
     params.extended_key_usages =
         vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
     let certificate = params.signed_by(&key, &Issuer::new(authority(), authority_key))?;
@@ -126,8 +129,9 @@ fn certify(node: &str, authority_key: &KeyPair) -> Result<String, rcgen::Error> 
 
 /// Makes what a folder lacks of an authority and these nodes' certificates, and gives the new files. It replaces none.
 pub(crate) fn issue(folder: &Path, nodes: &[String]) -> Result<Vec<PathBuf>, Error> {
-    let (mut made, key_path, public_path) =
-        (Vec::new(), folder.join(AUTHORITY_KEY_NAME), folder.join(AUTHORITY_NAME));
+    let mut made = Vec::new();
+    let key_path = folder.join(AUTHORITY_KEY_NAME);
+    let public_path = folder.join(AUTHORITY_NAME);
     let mut write = |path: &Path, pem: Result<String, rcgen::Error>| {
         let mut options = fs::File::options();
         #[cfg(unix)]
@@ -136,10 +140,10 @@ pub(crate) fn issue(folder: &Path, nodes: &[String]) -> Result<Vec<PathBuf>, Err
             if path == public_path { 0o644 } else { 0o600 },
         );
         let written = pem.map_err(io::Error::other).and_then(|pem| {
-            crate::owner::create_folders(folder)?;
+            owner::create_folders(folder)?;
             let mut file = options.write(true).create_new(true).open(path)?;
             // No node needs the authority's key, so that stays with whoever made it.
-            let owned = if path == key_path { Ok(()) } else { crate::owner::inherit(&file, path) };
+            let owned = if path == key_path { Ok(()) } else { owner::inherit(&file, path) };
             owned
                 .and_then(|()| file.write_all(pem.as_bytes()))
                 .and_then(|()| file.sync_all())

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use quinn::{Connection, Endpoint, EndpointConfig, RecvStream, SendStream, TokioRuntime, TransportConfig};
 use rustls::pki_types::CertificateDer;
+use stigma_core::cluster::NodeSlot;
 use stigma_zones::share::NodeId;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
@@ -15,76 +16,84 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use super::authority::{Credentials, host_name, is_for};
-use crate::game::Slot;
+use crate::net::widen_buffers;
 
 const MESSAGE_BYTES_MAX: usize = 256 << 20;
-/// What may wait to be sent to one node, and what may wait for the tick from all. Each message counts this much more.
+/// What may wait to be sent to one node, and what may wait for the tick thread from all of them.
 const WAITING_BYTES_MAX: usize = MESSAGE_BYTES_MAX + (64 << 20);
+/// Each message counts for this much more than its length.
 const OVERHEAD_BYTES: usize = 4096;
 const IDLE_TIMEOUT_MS: u32 = 3000;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
-/// How long a caller that the map lacks is held, in case it has had a new map first. The caller waits for twice as long.
+/// How long a caller that our map lacks is held, in case it has had a new map before us. The caller waits for twice as
+/// long.
 const MAP_LAG_MAX: Duration = Duration::from_millis(500);
 const REDIAL_GAP: Duration = Duration::from_millis(100);
-/// Handshakes that are under way. Anyone can begin one.
-const STRANGERS_MAX: usize = 64;
+/// How many may be under way. Anyone can begin one.
+const HANDSHAKES_MAX: usize = 64;
 
-pub(crate) enum Incident {
+/// What has happened on the connection to one node.
+pub(crate) enum MeshEvent {
     Opened,
     Message(Vec<u8>),
     Closed,
 }
 
-/// Its bytes count against a limit for as long as it lives.
-type Counted = (Vec<u8>, OwnedSemaphorePermit);
+/// A message, which counts against a limit for as long as it lives.
+type MeteredBytes = (Vec<u8>, OwnedSemaphorePermit);
 
-/// Which process is at one end: a node's life, and its epoch. It is the first thing that each end sends.
-type Identity = [u64; 2];
+/// Which process is at one end of a connection. It is the first thing that each end sends.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub(crate) struct ProcessId {
+    pub(crate) incarnation: u64,
+    pub(crate) epoch: u64,
+}
 
-struct Wire {
-    theirs: Identity,
+struct PeerConnection {
+    theirs: ProcessId,
     connection: Connection,
-    outgoing: mpsc::UnboundedSender<Counted>,
+    outgoing: mpsc::UnboundedSender<MeteredBytes>,
     room: Arc<Semaphore>,
 }
 
-enum Event {
-    Opened(Wire),
-    Message(Counted),
+enum TaskEvent {
+    Opened(PeerConnection),
+    Message(MeteredBytes),
     Closed,
 }
 
 /// What the tasks share.
-struct Switchboard {
-    ours: Identity,
+struct MeshShared {
+    ours: ProcessId,
     /// None until the mesh has been given its map.
-    peers: watch::Sender<Option<BTreeMap<NodeId, Slot>>>,
+    peers: watch::Sender<Option<BTreeMap<NodeId, NodeSlot>>>,
     /// Each with its node and its connection.
-    events: mpsc::UnboundedSender<(NodeId, usize, Event)>,
+    events: mpsc::UnboundedSender<(NodeId, usize, TaskEvent)>,
     room: Arc<Semaphore>,
     wake: Box<dyn Fn() + Send + Sync>,
 }
 
-/// None of its methods waits.
+/// One node's connections to all the others. None of its methods waits.
 pub(crate) struct Mesh {
     node: NodeId,
     endpoint: Endpoint,
-    board: Arc<Switchboard>,
-    events: mpsc::UnboundedReceiver<(NodeId, usize, Event)>,
-    wires: BTreeMap<NodeId, Wire>,
+    shared: Arc<MeshShared>,
+    events: mpsc::UnboundedReceiver<(NodeId, usize, TaskEvent)>,
+    connections: BTreeMap<NodeId, PeerConnection>,
     dials: BTreeMap<NodeId, AbortHandle>,
     tasks: JoinSet<()>,
     runtime: Handle,
 }
 
-impl Switchboard {
-    fn peer(&self, node: NodeId) -> Option<Slot> {
+impl MeshShared {
+    fn peer(&self, node: NodeId) -> Option<NodeSlot> {
         self.peers.borrow().as_ref()?.get(&node).cloned()
     }
 
-    /// Which of the nodes before `ours` has this certificate, or else what to tell the caller.
+    /// Which node has this certificate, or else what to tell the caller. Only nodes with lower numbers than `ours`
+    /// call it.
     async fn identify(&self, certificate: &CertificateDer<'_>, ours: NodeId) -> Result<NodeId, &'static str> {
-        let find = |peers: &Option<BTreeMap<NodeId, Slot>>| match peers {
+        let find = |peers: &Option<BTreeMap<NodeId, NodeSlot>>| match peers {
             None => Err("it is still starting"),
             Some(peers) if peers.is_empty() => Err("it is leaving, or its map has no other node"),
             Some(peers) => {
@@ -97,9 +106,9 @@ impl Switchboard {
         find(&peers.borrow())
     }
 
-    /// Whether it is the node that has this number now, and no process whose place another has taken.
-    fn admits(&self, node: NodeId, [life, epoch]: Identity) -> bool {
-        self.peer(node).is_some_and(|peer| peer.life == life && peer.epoch <= epoch)
+    /// Whether a process is the node that has this number now, and has not been superseded.
+    fn admits(&self, node: NodeId, ProcessId { incarnation, epoch }: ProcessId) -> bool {
+        self.peer(node).is_some_and(|peer| peer.incarnation == incarnation && peer.epoch <= epoch)
     }
 }
 
@@ -108,107 +117,119 @@ impl Mesh {
     pub(crate) fn start(
         socket: UdpSocket,
         node: NodeId,
-        ours: Identity,
+        ours: ProcessId,
         credentials: Credentials,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        crate::udp::widen_buffers(&socket);
-        let (mut server, mut client) = (
-            quinn::ServerConfig::with_crypto(credentials.server),
-            quinn::ClientConfig::new(credentials.client),
-        );
-        server.transport_config(transport()).max_incoming(STRANGERS_MAX);
+        widen_buffers(&socket);
+        let mut server = quinn::ServerConfig::with_crypto(credentials.server);
+        let mut client = quinn::ClientConfig::new(credentials.client);
+        server.transport_config(transport()).max_incoming(HANDSHAKES_MAX);
         client.transport_config(transport());
         let mut endpoint =
             Endpoint::new(EndpointConfig::default(), Some(server), socket, Arc::new(TokioRuntime))?;
         endpoint.set_default_client_config(client);
 
-        let ((sender, events), mut tasks) = (mpsc::unbounded_channel(), JoinSet::new());
+        let (sender, events) = mpsc::unbounded_channel();
+        let mut tasks = JoinSet::new();
         let room = Arc::new(Semaphore::new(WAITING_BYTES_MAX));
-        let board = Arc::new(Switchboard {
+        let shared = Arc::new(MeshShared {
             ours,
             peers: watch::Sender::new(None),
             events: sender,
             room,
             wake: Box::new(wake),
         });
-        tasks.spawn(answer(endpoint.clone(), node, board.clone()));
-        let (wires, dials) = Default::default();
-        Ok(Self { node, endpoint, board, events, wires, dials, tasks, runtime: Handle::current() })
+        tasks.spawn(accept_calls(endpoint.clone(), node, shared.clone()));
+
+        Ok(Self {
+            node,
+            endpoint,
+            shared,
+            events,
+            connections: BTreeMap::new(),
+            dials: BTreeMap::new(),
+            tasks,
+            runtime: Handle::current(),
+        })
     }
 
     /// Says whom to be connected to. It gives the nodes whose connections that has ended, of which nothing more comes.
-    pub(crate) fn set_peers<'a>(&mut self, peers: impl Iterator<Item = (NodeId, &'a Slot)>) -> Vec<NodeId> {
+    pub(crate) fn set_peers<'a>(
+        &mut self,
+        peers: impl Iterator<Item = (NodeId, &'a NodeSlot)>,
+    ) -> Vec<NodeId> {
         let new: BTreeMap<_, _> = peers.map(|(node, slot)| (node, slot.clone())).collect();
-        let old = self.board.peers.send_replace(Some(new.clone())).unwrap_or_default();
+        let old = self.shared.peers.send_replace(Some(new.clone())).unwrap_or_default();
         let ended: Vec<_> =
-            self.wires.extract_if(.., |&node, wire| !self.board.admits(node, wire.theirs)).collect();
-        ended.iter().for_each(|(_, wire)| wire.connection.close(0_u32.into(), b"the map no longer has it"));
+            self.connections.extract_if(.., |&node, peer| !self.shared.admits(node, peer.theirs)).collect();
+        ended.iter().for_each(|(_, peer)| peer.connection.close(0_u32.into(), b"the map no longer has it"));
         // A call that has got through goes on, and looks up the address again when it ends.
         let has_moved = |node| {
             old.get(node)
                 .zip(new.get(node))
-                .is_none_or(|(old, new)| (old.life, &old.address) != (new.life, &new.address))
+                .is_none_or(|(old, new)| (old.incarnation, &old.address) != (new.incarnation, &new.address))
         };
         let stale: Vec<_> = self
             .dials
             .keys()
-            .filter(|node| has_moved(node) && !self.wires.contains_key(node))
+            .filter(|node| has_moved(node) && !self.connections.contains_key(node))
             .copied()
             .collect();
         stale.iter().filter_map(|node| self.dials.remove(node)).for_each(|dial| dial.abort());
         while self.tasks.try_join_next().is_some() {}
         // The earlier node of two calls the later.
         for &node in new.keys().filter(|&&node| node > self.node) {
-            let call = || dial(self.endpoint.clone(), node, self.board.clone());
+            let call = || dial(self.endpoint.clone(), node, self.shared.clone());
             self.dials.entry(node).or_insert_with(|| self.tasks.spawn_on(call(), &self.runtime));
         }
         ended.into_iter().map(|it| it.0).collect()
     }
 
     /// The next thing that has happened. Once a node has a new connection, nothing more comes of its old one.
-    pub(crate) fn poll(&mut self) -> Option<(NodeId, Incident)> {
+    pub(crate) fn poll(&mut self) -> Option<(NodeId, MeshEvent)> {
         loop {
             let (node, id, event) = self.events.try_recv().ok()?;
-            let is_current = self.wires.get(&node).is_some_and(|wire| wire.connection.stable_id() == id);
-            let incident = match event {
-                Event::Opened(wire)
-                    if !self.board.admits(node, wire.theirs)
-                        || self.wires.get(&node).is_some_and(|it| it.theirs > wire.theirs) =>
+            let is_current =
+                self.connections.get(&node).is_some_and(|peer| peer.connection.stable_id() == id);
+            let event = match event {
+                TaskEvent::Opened(peer)
+                    if !self.shared.admits(node, peer.theirs)
+                        || self.connections.get(&node).is_some_and(|it| it.theirs > peer.theirs) =>
                 {
-                    wire.connection.close(0_u32.into(), b"another has taken its place");
+                    peer.connection.close(0_u32.into(), b"another has taken its place");
                     continue;
                 }
-                Event::Opened(wire) => {
-                    self.wires
-                        .insert(node, wire)
+                TaskEvent::Opened(peer) => {
+                    self.connections
+                        .insert(node, peer)
                         .inspect(|old| old.connection.close(0_u32.into(), b"replaced"));
-                    Incident::Opened
+                    MeshEvent::Opened
                 }
                 _ if !is_current => continue,
-                Event::Message((bytes, _)) => Incident::Message(bytes),
-                Event::Closed => {
-                    self.wires.remove(&node);
-                    Incident::Closed
+                TaskEvent::Message((bytes, _)) => MeshEvent::Message(bytes),
+                TaskEvent::Closed => {
+                    self.connections.remove(&node);
+                    MeshEvent::Closed
                 }
             };
-            return Some((node, incident));
+            return Some((node, event));
         }
     }
 
-    /// With no connection it is dropped. One that is too far behind to take it is closed.
+    /// With no connection the message is dropped. A connection that has too much waiting is closed.
     pub(crate) fn send(&self, node: NodeId, bytes: Vec<u8>) {
-        let Some(wire) = self.wires.get(&node) else { return };
+        let Some(peer) = self.connections.get(&node) else { return };
         let cost = (bytes.len().min(MESSAGE_BYTES_MAX) + OVERHEAD_BYTES) as u32;
-        match wire.room.clone().try_acquire_many_owned(cost).ok().filter(|_| bytes.len() <= MESSAGE_BYTES_MAX)
+        match peer.room.clone().try_acquire_many_owned(cost).ok().filter(|_| bytes.len() <= MESSAGE_BYTES_MAX)
         {
-            Some(permit) => drop(wire.outgoing.send((bytes, permit))),
+            Some(permit) => drop(peer.outgoing.send((bytes, permit))),
             None => self.hang_up(node, "too much is waiting to be sent"),
         }
     }
 
     pub(crate) fn hang_up(&self, node: NodeId, reason: &str) {
-        self.wires.get(&node).inspect(|wire| wire.connection.close(0_u32.into(), reason.as_bytes()));
+        self.connections.get(&node).inspect(|peer| peer.connection.close(0_u32.into(), reason.as_bytes()));
     }
 }
 
@@ -219,9 +240,9 @@ impl Drop for Mesh {
 }
 
 fn transport() -> Arc<TransportConfig> {
-    let (mut transport, mut congestion) =
-        (TransportConfig::default(), quinn::congestion::CubicConfig::default());
-    // A zone should cross in one flight.
+    let mut transport = TransportConfig::default();
+    let mut congestion = quinn::congestion::CubicConfig::default();
+    // A parcel with a whole zone should cross in one round trip.
     congestion.initial_window(1 << 20);
     transport
         .congestion_controller_factory(Arc::new(congestion))
@@ -235,11 +256,11 @@ fn transport() -> Arc<TransportConfig> {
     Arc::new(transport)
 }
 
-async fn dial(endpoint: Endpoint, node: NodeId, board: Arc<Switchboard>) {
+async fn dial(endpoint: Endpoint, node: NodeId, shared: Arc<MeshShared>) {
     let mut complaint = String::new();
     loop {
-        let peer = board.peer(node);
-        let Some(Slot { name, address, .. }) = &peer else { return };
+        let peer = shared.peer(node);
+        let Some(NodeSlot { name, address, .. }) = &peer else { return };
         let call = async {
             let is_ipv4 = endpoint.local_addr()?.is_ipv4();
             let found = tokio::net::lookup_host(address).await?.find(|it| it.is_ipv4() == is_ipv4);
@@ -248,7 +269,7 @@ async fn dial(endpoint: Endpoint, node: NodeId, board: Arc<Switchboard>) {
             Ok::<_, Box<dyn std::error::Error + Send + Sync>>(connecting.await?)
         };
         let why = match timeout(DIAL_TIMEOUT, call).await {
-            Ok(Ok(connection)) => carry(connection, node, &board).await,
+            Ok(Ok(connection)) => carry(connection, node, &shared).await,
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it does not answer".into(),
         };
@@ -260,14 +281,16 @@ async fn dial(endpoint: Endpoint, node: NodeId, board: Arc<Switchboard>) {
     }
 }
 
-async fn answer(endpoint: Endpoint, ours: NodeId, board: Arc<Switchboard>) {
-    let (strangers, mut calls) = (Arc::new(Semaphore::new(STRANGERS_MAX)), JoinSet::new());
+async fn accept_calls(endpoint: Endpoint, ours: NodeId, shared: Arc<MeshShared>) {
+    let handshakes = Arc::new(Semaphore::new(HANDSHAKES_MAX));
+    let mut calls = JoinSet::new();
     while let Some(incoming) = endpoint.accept().await {
         while calls.try_join_next().is_some() {}
         if !incoming.remote_address_validated() {
             let _ = incoming.retry();
-        } else if let Ok(place) = strangers.clone().try_acquire_owned() {
-            let (board, address) = (board.clone(), incoming.remote_address());
+        } else if let Ok(place) = handshakes.clone().try_acquire_owned() {
+            let shared = shared.clone();
+            let address = incoming.remote_address();
             calls.spawn(async move {
                 let connection = match timeout(DIAL_TIMEOUT, incoming).await {
                     Ok(Ok(connection)) => connection,
@@ -275,10 +298,10 @@ async fn answer(endpoint: Endpoint, ours: NodeId, board: Arc<Switchboard>) {
                 };
                 let chain = connection.peer_identity().and_then(|it| it.downcast::<Vec<CertificateDer>>().ok());
                 let Some(certificate) = chain.as_ref().and_then(|it| it.first()) else { return };
-                let caller = board.identify(certificate, ours).await;
+                let caller = shared.identify(certificate, ours).await;
                 drop(place);
                 match caller {
-                    Ok(node) => drop(carry(connection, node, &board).await),
+                    Ok(node) => drop(carry(connection, node, &shared).await),
                     Err(why) => connection.close(0_u32.into(), why.as_bytes()),
                 }
             });
@@ -286,9 +309,9 @@ async fn answer(endpoint: Endpoint, ours: NodeId, board: Arc<Switchboard>) {
     }
 }
 
-struct Closing<F: Fn()>(F);
+struct OnDrop<F: Fn()>(F);
 
-impl<F: Fn()> Drop for Closing<F> {
+impl<F: Fn()> Drop for OnDrop<F> {
     fn drop(&mut self) {
         (self.0)();
     }
@@ -296,33 +319,35 @@ impl<F: Fn()> Drop for Closing<F> {
 
 async fn introduce(
     connection: &Connection,
-    ours: Identity,
-) -> io::Result<(SendStream, RecvStream, Identity)> {
-    let (mut sending, mut theirs) = (connection.open_uni().await?, [[0; 8]; 2]);
-    sending.write_all(ours.map(u64::to_le_bytes).as_flattened()).await?;
+    ours: ProcessId,
+) -> io::Result<(SendStream, RecvStream, ProcessId)> {
+    let mut sending = connection.open_uni().await?;
+    let mut theirs = [[0; 8]; 2];
+    sending.write_all([ours.incarnation, ours.epoch].map(u64::to_le_bytes).as_flattened()).await?;
     let mut receiving = connection.accept_uni().await?;
     receiving.read_exact(theirs.as_flattened_mut()).await.map_err(io::Error::other)?;
-    Ok((sending, receiving, theirs.map(u64::from_le_bytes)))
+    let [incarnation, epoch] = theirs.map(u64::from_le_bytes);
+    Ok((sending, receiving, ProcessId { incarnation, epoch }))
 }
 
-/// Gives why it ended.
-async fn carry(connection: Connection, node: NodeId, board: &Switchboard) -> String {
+/// Runs a connection until it ends, and gives why it did.
+async fn carry(connection: Connection, node: NodeId, shared: &MeshShared) -> String {
     let Ok(Ok((mut sending, mut receiving, theirs))) =
-        timeout(DIAL_TIMEOUT, introduce(&connection, board.ours)).await
+        timeout(DIAL_TIMEOUT, introduce(&connection, shared.ours)).await
     else {
         return connection.close_reason().map_or("it does not say who it is".into(), |it| it.to_string());
     };
     let tell = |event| {
-        let _ = board.events.send((node, connection.stable_id(), event));
-        (board.wake)();
+        let _ = shared.events.send((node, connection.stable_id(), event));
+        (shared.wake)();
     };
-    // However this ends, even by its task being aborted.
-    let _closing = Closing(|| {
+    // The guard runs however this ends, even by its task being aborted.
+    let _closing = OnDrop(|| {
         connection.close(0_u32.into(), b"");
-        tell(Event::Closed);
+        tell(TaskEvent::Closed);
     });
-    let (outgoing, mut queue) = mpsc::unbounded_channel::<Counted>();
-    tell(Event::Opened(Wire {
+    let (outgoing, mut queue) = mpsc::unbounded_channel::<MeteredBytes>();
+    tell(TaskEvent::Opened(PeerConnection {
         theirs,
         connection: connection.clone(),
         outgoing,
@@ -343,10 +368,10 @@ async fn carry(connection: Connection, node: NodeId, board: &Switchboard) -> Str
             if length > MESSAGE_BYTES_MAX {
                 return Err(io::Error::other("a message is over 256 MiB"));
             }
-            let permit = board.room.clone().acquire_many_owned((length + OVERHEAD_BYTES) as u32).await;
+            let permit = shared.room.clone().acquire_many_owned((length + OVERHEAD_BYTES) as u32).await;
             let mut bytes = vec![0; length];
             receiving.read_exact(&mut bytes).await.map_err(io::Error::other)?;
-            tell(Event::Message((bytes, permit.map_err(io::Error::other)?)));
+            tell(TaskEvent::Message((bytes, permit.map_err(io::Error::other)?)));
         }
     };
     let outcome = tokio::select! { outcome = write => outcome, outcome = read => outcome };
@@ -357,29 +382,36 @@ async fn carry(connection: Connection, node: NodeId, board: &Switchboard) -> Str
 
 #[cfg(test)]
 mod tests {
+    use stigma_core::cluster::MemberState;
     use stigma_zones::share::LastIds;
 
     use super::*;
-    use crate::game::Standing;
 
     /// What west hears when it calls east, whose map has these nodes before the call and these once it is through.
     async fn call(before: Option<&[&str]>, after: Option<&[&str]>) -> Result<(), String> {
         let names = ["west", "east"].map(String::from);
         let mut meshes =
             Credentials::throwaway(&names).unwrap().into_iter().zip(0..).map(|(credentials, node)| {
-                Mesh::start(UdpSocket::bind("127.0.0.1:0").unwrap(), NodeId(node), [0; 2], credentials, || ())
-                    .unwrap()
+                Mesh::start(
+                    UdpSocket::bind("127.0.0.1:0").unwrap(),
+                    NodeId(node),
+                    ProcessId::default(),
+                    credentials,
+                    || (),
+                )
+                .unwrap()
             });
-        let (west, mut east) = (meshes.next().unwrap(), meshes.next().unwrap());
+        let west = meshes.next().unwrap();
+        let mut east = meshes.next().unwrap();
         let address = east.endpoint.local_addr().unwrap();
         let mut give = |names: Option<&[&str]>| {
             let Some(names) = names else { return };
-            let slot = |name: &&str| Slot {
+            let slot = |name: &&str| NodeSlot {
                 name: (*name).into(),
                 address: address.to_string(),
-                life: 0,
+                incarnation: 0,
                 epoch: 0,
-                standing: Standing::Serving,
+                state: MemberState::Serving,
                 last_ids: LastIds::first(NodeId(0)),
             };
             east.set_peers(names.iter().map(slot).collect::<Vec<_>>().iter().map(|slot| (NodeId(0), slot)));

@@ -1,25 +1,25 @@
-//! Many nodes with one universe. `docs/cluster.md` gives the protocol.
+//! The cluster's I/O. The protocol itself is [`stigma_core::cluster`], which has none.
 //!
-//! The [`Courier`] is all of it, with no I/O and no clock. The [`Mesh`] carries its messages, and the [`Registrar`]
-//! keeps its charter in etcd.
+//! | file | job |
+//! |---|---|
+//! | `authority.rs` | the certificates by which nodes know each other |
+//! | `mesh.rs` | a QUIC connection between each two nodes, with mutual TLS |
+//! | `enrolment.rs` | how a process comes to be a node, before its first tick |
+//! | `driver.rs` | runs the protocol on the tick thread, with the real clock, store, mesh and etcd |
+//! | `loopback.rs` | the network of `run --nodes` |
+//!
+//! # Invariants
+//!
+//! - Messages between two nodes keep their order. Once there is a new connection, nothing more comes of the old one.
+//! - A process whose epoch is lower than the map's is not let in.
 
 mod authority;
-mod borders;
-mod courier;
-mod lockstep;
+mod driver;
+mod enrolment;
+mod loopback;
 mod mesh;
-mod message;
-mod planner;
-mod registrar;
-mod relief;
-#[cfg(test)]
-mod simulator;
 
-pub(crate) use self::authority::{Credentials, issue};
-pub(crate) use self::borders::is_made_of_cuts;
-pub(crate) use self::courier::{Courier, Handoff, Pacing, Post, Tally, ledger, name};
-pub(crate) use self::lockstep::Lockstep;
-pub(crate) use self::mesh::{Incident, Mesh};
-#[cfg(any(test, fuzzing))]
-pub(crate) use self::message::Message;
-pub(crate) use self::registrar::{Reading, Registrar};
+pub(crate) use self::authority::issue;
+pub(crate) use self::driver::ClusterDriver;
+pub(crate) use self::enrolment::{ClusterOptions, Enrolment};
+pub(crate) use self::loopback::LoopbackNetwork;

@@ -6,17 +6,20 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Capture;
-use crate::files::{DRAFT_PREFIX, Destination, sync_folder_of};
-use crate::game::Error;
+use stigma_core::Error;
+use stigma_core::error::io_failure;
+use stigma_core::journal::Capture;
+use stigma_core::os::{DRAFT_PREFIX, Destination, owner, sync_folder_of};
+
+use super::archive::carry_over;
 
 const FOLDER_NAME: &str = "universe";
 /// Where a universe is made that is to take the place of another.
 const NEXT_NAME: &str = "universe-next";
 
-/// Checkpoint `n` is the state at which journal `n` begins.
+/// The folder with one universe's files. Checkpoint `n` is the state at which journal `n` begins.
 #[derive(Clone, Debug)]
-pub(crate) struct Folder(pub(crate) PathBuf);
+pub(crate) struct StoreFolder(pub(crate) PathBuf);
 
 /// The numbers of the files that there are.
 #[derive(Default, PartialEq)]
@@ -25,27 +28,22 @@ pub(super) struct Listing {
     pub(super) journals: BTreeSet<u64>,
 }
 
-pub(crate) fn failure(action: &str, path: &Path, error: io::Error) -> Error {
-    let help =
-        "check that the disk has room and that this user may write there, or choose another --data-dir";
-    Error::Storage { why: format!("cannot {action} {path:?}: {error}"), help: help.into() }
-}
-
 impl Listing {
     pub(super) fn next_number(&self) -> u64 {
         self.checkpoints.last().max(self.journals.last()).map_or(1, |last| last + 1)
     }
 }
 
-impl Folder {
-    /// That of the newest epoch that has one, if there are epochs.
+impl StoreFolder {
+    /// A data directory's store. If it has epochs, it is that of the newest epoch that has one.
     pub(crate) fn in_data_dir(data_dir: &Path) -> Self {
         Self::find(data_dir).unwrap_or_else(|_| Self::directly_in(data_dir))
     }
 
-    /// The same, for one who must not take a fault of the disk for there being no store.
+    /// As [`in_data_dir`](Self::in_data_dir), for a caller that must not take a fault of the disk for there being no
+    /// store.
     pub(super) fn find(data_dir: &Path) -> io::Result<Self> {
-        for epoch in super::epoch::folders(data_dir)? {
+        for epoch in epoch_folders(data_dir)? {
             if epoch.join(FOLDER_NAME).try_exists()? || epoch.join(NEXT_NAME).try_exists()? {
                 return Ok(Self::directly_in(&epoch));
             }
@@ -85,7 +83,7 @@ impl Folder {
 
     pub(super) fn list(&self) -> Result<Listing, Error> {
         let mut listing = Listing::default();
-        for name in self.names().map_err(|error| failure("read", &self.0, error))? {
+        for name in self.names().map_err(|error| io_failure("read", &self.0, error))? {
             match number_of(&name) {
                 Some((number, "save")) => listing.checkpoints.insert(number),
                 Some((number, "journal")) => listing.journals.insert(number),
@@ -105,7 +103,7 @@ impl Folder {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&self.0)?;
-        crate::owner::inherit_at(&self.0)?;
+        owner::inherit_at(&self.0)?;
         sync_folder_of(&self.0)
     }
 
@@ -116,7 +114,7 @@ impl Folder {
             let mut drafts = names.iter().filter(|name| name.starts_with(DRAFT_PREFIX));
             drafts.try_for_each(|name| fs::remove_file(self.0.join(name)))
         };
-        prepare().map_err(|error| failure("clear", &self.0, error))
+        prepare().map_err(|error| io_failure("clear", &self.0, error))
     }
 
     fn files_before(&self, number: u64) -> Result<Vec<PathBuf>, Error> {
@@ -129,20 +127,22 @@ impl Folder {
     /// Removes all but the newest `count` checkpoints, and the journals that lead on from them.
     pub(super) fn prune(&self, count: usize) -> Result<(), Error> {
         let Some(&oldest) = self.list()?.checkpoints.iter().nth_back(count - 1) else { return Ok(()) };
-        let remove = |path: PathBuf| fs::remove_file(&path).map_err(|error| failure("remove", &path, error));
+        let remove =
+            |path: PathBuf| fs::remove_file(&path).map_err(|error| io_failure("remove", &path, error));
         // One file that will not go must not keep all the later ones.
         self.files_before(oldest)?.into_iter().map(remove).reduce(Result::and).unwrap_or(Ok(()))
     }
 
-    /// Gives it checkpoint 1 of another universe, or changes nothing. What was there goes to a folder beside it,
-    /// which nothing prunes. It gives the checkpoint's size, and that folder.
+    /// Makes `capture` checkpoint 1 of a new universe here, or changes nothing. What was there goes to a folder beside
+    /// it, which nothing prunes. It gives the checkpoint's size, and that folder.
     pub(super) fn begin_with(&self, capture: Capture) -> Result<(u64, Option<PathBuf>), Error> {
         let is_empty = self.list()? == Listing::default();
         let next = if is_empty { self.clone() } else { Self(self.0.with_file_name(NEXT_NAME)) };
-        let (data_dir, archived_event) = (self.0.parent().unwrap_or(&self.0), capture.archived_event());
-        let carried = next.make().and_then(|()| super::events::carry_over(data_dir, &next, archived_event));
+        let data_dir = self.0.parent().unwrap_or(&self.0);
+        let archived_event = capture.archived_event();
+        let carried = next.make().and_then(|()| carry_over(data_dir, &next, archived_event));
         let written = carried.and_then(|()| capture.write(&Destination::File(next.checkpoint(1))));
-        let written = written.map_err(|error| failure("write", &next.checkpoint(1), error))?;
+        let written = written.map_err(|error| io_failure("write", &next.checkpoint(1), error))?;
         if is_empty {
             return Ok((written, None));
         }
@@ -151,12 +151,13 @@ impl Folder {
         let aside = (0..).map(name).find(|path| !path.exists()).unwrap_or_default();
         if let Err(error) = fs::rename(&self.0, &aside) {
             let _ = fs::remove_dir_all(&next.0);
-            return Err(failure("set aside", &self.0, error));
+            return Err(io_failure("set aside", &self.0, error));
         }
         self.finish_beginning().map(|()| (written, Some(aside)))
     }
 
-    /// A crash may come between the two renames.
+    /// The second of the two renames of [`begin_with`](Self::begin_with). A crash may come between them, so each
+    /// opening calls this too.
     pub(super) fn finish_beginning(&self) -> Result<(), Error> {
         let next = self.0.with_file_name(NEXT_NAME);
         if self.0.exists() || !next.exists() {
@@ -164,7 +165,7 @@ impl Folder {
         }
         fs::rename(&next, &self.0)
             .and_then(|()| sync_folder_of(&self.0))
-            .map_err(|error| failure("move", &next, error))
+            .map_err(|error| io_failure("move", &next, error))
     }
 }
 
@@ -172,4 +173,27 @@ fn number_of(name: &str) -> Option<(u64, &str)> {
     let (digits, kind) = name.split_once('.')?;
     let is_ours = digits.len() == 10 && digits.bytes().all(|byte| byte.is_ascii_digit());
     Some((digits.parse().ok().filter(|_| is_ours)?, kind))
+}
+
+const EPOCH_PREFIX: &str = "epoch-";
+
+pub(super) fn epoch_path(data_dir: &Path, number: u64) -> PathBuf {
+    data_dir.join(format!("{EPOCH_PREFIX}{number}"))
+}
+
+/// The numbers of a data directory's epochs, in rising order.
+pub(super) fn epoch_numbers(data_dir: &Path) -> io::Result<Vec<u64>> {
+    let mut all = Vec::new();
+    for entry in fs::read_dir(data_dir)? {
+        let number =
+            |name: &str| name.strip_prefix(EPOCH_PREFIX)?.parse::<u64>().ok().filter(|&it| it < 1 << 52);
+        all.extend(entry?.file_name().to_str().and_then(number));
+    }
+    all.sort_unstable();
+    Ok(all)
+}
+
+/// The folders of a data directory's epochs, the newest first.
+pub(super) fn epoch_folders(data_dir: &Path) -> io::Result<impl Iterator<Item = PathBuf>> {
+    Ok(epoch_numbers(data_dir)?.into_iter().rev().map(|number| epoch_path(data_dir, number)))
 }

@@ -4,28 +4,31 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
+use stigma_core::Error;
+use stigma_core::error::{storage_error, superseded};
 
-use super::{Epoch, Lock};
-use crate::game::Error;
+use super::epoch::Epoch;
+use super::lock::Lock;
 
 /// With nothing made durable for this long, the node should get no new players.
 const SILENCE_MAX: Duration = Duration::from_secs(5);
 
+/// The store's part of `/api/status`. The fields' names are its keys.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-pub(crate) struct Figures {
+pub(crate) struct StoreFigures {
     /// A restart would come back at this tick, or a later one.
     pub(crate) durable_tick: u64,
     pub(crate) checkpoints: u64,
-    /// These are of the newest.
+    /// This and the next two are of the newest checkpoint.
     pub(crate) checkpoint_tick: u64,
     pub(crate) checkpoint_bytes: u64,
     pub(crate) checkpoint_pause_ms: f64,
     pub(crate) is_failing: bool,
 }
 
-pub(super) struct Condition {
-    pub(super) figures: Figures,
-    pub(super) durable_mark: u64,
+pub(super) struct HealthState {
+    pub(super) figures: StoreFigures,
+    pub(super) durable_lsn: u64,
     pub(super) synced: Instant,
     /// Until a checkpoint has started a new journal, nothing more becomes durable.
     pub(super) journal_fault: Option<String>,
@@ -34,20 +37,20 @@ pub(super) struct Condition {
     is_superseded: bool,
 }
 
-/// No thread holds its lock while it waits for the disk.
-pub(crate) struct Health {
-    condition: Mutex<Condition>,
+/// What the store's threads share. None holds its lock while it waits for the disk.
+pub(crate) struct StoreHealth {
+    state: Mutex<HealthState>,
     epoch: Option<Arc<Epoch>>,
-    /// The keeper's, which lets go of it before the threads have ended.
+    /// The lock on the data directory. It is weak, since the store lets go of it before its threads have ended.
     directory: Weak<Lock>,
     pub(super) on_sync: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
-impl Health {
+impl StoreHealth {
     pub(super) fn new(durable_tick: u64, epoch: Option<Arc<Epoch>>, directory: Weak<Lock>) -> Self {
-        let figures = Figures { durable_tick, ..Figures::default() };
-        let condition = Mutex::new(Condition {
-            durable_mark: 0,
+        let figures = StoreFigures { durable_tick, ..StoreFigures::default() };
+        let state = Mutex::new(HealthState {
+            durable_lsn: 0,
             figures,
             synced: Instant::now(),
             journal_fault: None,
@@ -55,11 +58,11 @@ impl Health {
             events_fault: None,
             is_superseded: false,
         });
-        Self { condition, epoch, directory, on_sync: OnceLock::new() }
+        Self { state, epoch, directory, on_sync: OnceLock::new() }
     }
 
-    pub(super) fn lock(&self) -> MutexGuard<'_, Condition> {
-        self.condition.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn lock(&self) -> MutexGuard<'_, HealthState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Has `call` called on another thread whenever more is durable.
@@ -73,50 +76,51 @@ impl Health {
             Some(epoch) => epoch.is_over(),
             None => Ok(self.directory.upgrade().is_some_and(|lock| lock.is_lost())),
         };
-        let mut condition = self.lock();
-        condition.is_superseded |= matches!(is_over, Ok(true));
-        is_over.is_ok() && !condition.is_superseded
+        let mut state = self.lock();
+        state.is_superseded |= matches!(is_over, Ok(true));
+        is_over.is_ok() && !state.is_superseded
     }
 
-    /// It is an error once another has been seen to.
+    /// It is an error once a thread has seen that another process has taken over.
     pub(crate) fn check_ours(&self) -> Result<(), Error> {
         match (self.lock().is_superseded, &self.epoch) {
             (false, _) => Ok(()),
-            (true, Some(_)) => Err(Error::superseded()),
-            (true, None) => Err(Error::Storage {
-                why: "the data directory or its lock was removed, and another server has made it again"
-                    .into(),
-                help: "give each server a --data-dir of its own".into(),
-            }),
+            (true, Some(_)) => Err(superseded()),
+            (true, None) => Err(storage_error(
+                "the data directory or its lock was removed, and another server has made it again".into(),
+                "give each server a --data-dir of its own",
+            )),
         }
     }
 
     /// What is wrong, if anything is.
     pub(crate) fn fault(&self) -> Option<String> {
-        let condition = self.lock();
-        let silence = condition.synced.elapsed();
+        let state = self.lock();
+        let silence = state.synced.elapsed();
         let is_slow = || {
             (silence > SILENCE_MAX)
                 .then(|| format!("nothing has reached the disk for {} s", silence.as_secs()))
         };
-        let faults = [&condition.journal_fault, &condition.checkpoint_fault, &condition.events_fault];
+        let faults = [&state.journal_fault, &state.checkpoint_fault, &state.events_fault];
         faults.into_iter().find_map(Clone::clone).or_else(is_slow)
     }
 
-    pub(crate) fn figures(&self) -> Figures {
+    pub(crate) fn figures(&self) -> StoreFigures {
         let is_failing = self.fault().is_some();
-        Figures { is_failing, ..self.lock().figures }
+        StoreFigures { is_failing, ..self.lock().figures }
     }
 
-    /// Notes a fault or its end, and logs it if it is news.
-    pub(super) fn report(&self, part: Part, fault: Option<String>) {
+    /// Notes a fault or its end, and logs it if that is a change.
+    pub(super) fn report(&self, part: StorePart, fault: Option<String>) {
         // The log may be on the same disk, so the lock is let go first.
         let (what, before) = match part {
-            Part::Journal => ("journal", std::mem::replace(&mut self.lock().journal_fault, fault.clone())),
-            Part::Checkpoint => {
+            StorePart::Journal => {
+                ("journal", std::mem::replace(&mut self.lock().journal_fault, fault.clone()))
+            }
+            StorePart::Checkpoint => {
                 ("checkpoint", std::mem::replace(&mut self.lock().checkpoint_fault, fault.clone()))
             }
-            Part::Events => {
+            StorePart::Events => {
                 ("archive of events", std::mem::replace(&mut self.lock().events_fault, fault.clone()))
             }
         };
@@ -128,7 +132,7 @@ impl Health {
     }
 }
 
-pub(super) enum Part {
+pub(super) enum StorePart {
     Journal,
     Checkpoint,
     Events,

@@ -4,76 +4,80 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::build::Build;
-use super::folder::{Folder, Listing, failure};
-use super::frames::Flaw;
-use super::journal::{Batch, Journal, Position};
-use super::save::Save;
-use crate::files::read_file;
-use crate::game::{Entry, Error};
+use stigma_core::Error;
+use stigma_core::error::{io_failure, storage_error, unreadable};
+use stigma_core::journal::{FormatError, JournalBatch, JournalEntry, JournalFile, JournalPosition, Save};
+use stigma_core::os::{Build, read_file};
+
+use super::folder::{Listing, StoreFolder};
 
 /// A live server may prune a file between its being listed and its being read.
 const TRIES_MAX: usize = 8;
 
-/// The part of one journal that counts.
-pub(crate) struct Stretch {
+/// The part of one journal's file that leads on to the next, or to the end.
+pub(crate) struct JournalSpan {
     pub(crate) number: u64,
     pub(crate) path: PathBuf,
     pub(crate) build: Build,
     pub(crate) tick: u64,
-    pub(super) batches: Vec<Batch>,
-    head_bytes: u64,
+    pub(super) batches: Vec<JournalBatch>,
+    header_bytes: u64,
 }
 
-impl Stretch {
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+impl JournalSpan {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &JournalEntry> {
         self.batches.iter().flat_map(|batch| &batch.entries)
     }
 
-    /// Whether it asks this build to repeat what another has done.
+    /// Whether another build wrote it, and it has anything to replay.
     pub(crate) fn is_foreign(&self) -> bool {
-        !self.build.is_ours() && self.entries().any(Entry::changes_state)
+        !self.build.is_ours() && self.entries().any(JournalEntry::changes_state)
     }
 
-    pub(super) fn end(&self) -> Position {
-        Position {
+    pub(super) fn end(&self) -> JournalPosition {
+        JournalPosition {
             number: self.number,
-            bytes: self.batches.last().map_or(self.head_bytes, |it| it.end_bytes),
+            bytes: self.batches.last().map_or(self.header_bytes, |it| it.end_bytes),
         }
     }
 }
 
-/// A checkpoint that is of no use, and why.
-pub(crate) type Flawed = (PathBuf, String);
+/// A file that is of no use, and why.
+#[derive(Clone)]
+pub(crate) struct DamagedFile {
+    pub(crate) path: PathBuf,
+    pub(crate) why: String,
+}
 
 pub(crate) struct History {
+    /// That of its checkpoint.
     pub(crate) number: u64,
     pub(crate) checkpoint: Save,
-    pub(crate) stretches: Vec<Stretch>,
+    pub(crate) spans: Vec<JournalSpan>,
     /// Newer checkpoints that could not be read.
-    pub(crate) damaged: Vec<Flawed>,
+    pub(crate) damaged: Vec<DamagedFile>,
     /// What a crash left after the last whole batch.
     pub(crate) torn_bytes: u64,
-    /// Why the stretches end before something that was durable, if they do.
+    /// Why the spans end before something that was durable, if they do.
     pub(crate) loss: Option<String>,
 }
 
 impl History {
-    /// That of a save, or of a store that must have one.
+    /// The history of a save, or of a store that must have one.
     pub(crate) fn at(path: &Path) -> Result<Self, Error> {
         if path.is_dir() {
-            Self::newest(&Folder::at(path))?.ok_or_else(|| Self::missing(path))
+            Self::newest(&StoreFolder::at(path))?.ok_or_else(|| Self::missing(path))
         } else {
             Save::read(path).map(Self::of)
         }
     }
 
     pub(crate) fn missing(data_dir: &Path) -> Error {
-        super::unreadable(data_dir, "it holds no universe", "name a server's data directory")
+        unreadable(data_dir, "it holds no universe", "name a server's data directory")
     }
 
     /// From the newest checkpoint that is sound. An empty store has none.
-    pub(crate) fn newest(folder: &Folder) -> Result<Option<Self>, Error> {
+    pub(crate) fn newest(folder: &StoreFolder) -> Result<Option<Self>, Error> {
         for _ in 1..TRIES_MAX {
             let before = folder.list()?;
             let outcome = Self::newest_of(folder, &before);
@@ -84,15 +88,15 @@ impl History {
         Self::newest_of(folder, &folder.list()?)
     }
 
-    fn newest_of(folder: &Folder, listing: &Listing) -> Result<Option<Self>, Error> {
+    fn newest_of(folder: &StoreFolder, listing: &Listing) -> Result<Option<Self>, Error> {
         let mut damaged = Vec::new();
         for &number in listing.checkpoints.iter().rev() {
             let path = folder.checkpoint(number);
             match read(&path)?.and_then(|bytes| Save::parse(&path, bytes)) {
                 Ok(checkpoint) => {
                     let mut history = Self::with(folder, listing, number, checkpoint)?;
-                    let reached = history.stretches.last().map_or(number, |stretch| stretch.number);
-                    if let Some((path, why)) =
+                    let reached = history.spans.last().map_or(number, |span| span.number);
+                    if let Some(DamagedFile { path, why }) =
                         damaged.first().filter(|_| Some(&reached) < listing.checkpoints.last())
                     {
                         history.loss.get_or_insert(format!(
@@ -101,60 +105,66 @@ impl History {
                     }
                     return Ok(Some(Self { damaged, ..history }));
                 }
-                Err(Flaw::Damaged(why)) => damaged.push((path, why)),
+                Err(FormatError::Damaged(why)) => damaged.push(DamagedFile { path, why }),
                 Err(newer) => return Err(newer.of(&path)),
             }
         }
         let why = match damaged.first() {
-            Some((path, why)) => {
+            Some(DamagedFile { path, why }) => {
                 format!("{path:?} is of no use ({why}), and there is no sound checkpoint before it")
             }
             None if listing.journals.is_empty() => return Ok(None),
             None => format!("{:?} has journals but no checkpoint", folder.0),
         };
-        Err(Error::Storage {
-            why,
-            help: "`restore` a backup, or start a new universe with `serve --fresh`".into(),
-        })
+        Err(storage_error(why, "`restore` a backup, or start a new universe with `serve --fresh`"))
     }
 
     /// From the checkpoint with this number.
-    pub(crate) fn since(folder: &Folder, number: u64) -> Result<Self, Error> {
+    pub(crate) fn since(folder: &StoreFolder, number: u64) -> Result<Self, Error> {
         Self::with(folder, &folder.list()?, number, Save::read(&folder.checkpoint(number))?)
     }
 
-    /// From each checkpoint before this one, oldest first, or why that does not lead here.
-    pub(crate) fn older(&self, folder: &Folder) -> Result<impl Iterator<Item = Result<Self, Flawed>>, Error> {
+    /// The history from each checkpoint before this one, oldest first, or why that does not lead here.
+    pub(crate) fn older(
+        &self,
+        folder: &StoreFolder,
+    ) -> Result<impl Iterator<Item = Result<Self, DamagedFile>>, Error> {
         let numbers = folder.list()?.checkpoints.into_iter().filter(|&number| number < self.number);
         Ok(numbers.filter_map(|number| {
-            let (path, reaches) = (folder.checkpoint(number), |it: &Stretch| it.number >= self.number);
+            let path = folder.checkpoint(number);
+            let reaches = |it: &JournalSpan| it.number >= self.number;
             match Self::since(folder, number) {
-                Ok(history) if history.stretches.last().is_some_and(reaches) => Some(Ok(history)),
+                Ok(history) if history.spans.last().is_some_and(reaches) => Some(Ok(history)),
                 // A live server has pruned it.
                 _ if !path.exists() => None,
-                Ok(history) => Some(Err((path, history.loss.unwrap_or("its journals end early".into())))),
-                Err(error) => Some(Err((path, error.to_string()))),
+                Ok(history) => Some(Err(DamagedFile {
+                    path,
+                    why: history.loss.unwrap_or("its journals end early".into()),
+                })),
+                Err(error) => Some(Err(DamagedFile { path, why: error.to_string() })),
             }
         }))
     }
 
     /// A save with nothing after it.
     pub(crate) fn of(checkpoint: Save) -> Self {
-        Self { number: 0, checkpoint, stretches: Vec::new(), damaged: Vec::new(), torn_bytes: 0, loss: None }
+        Self { number: 0, checkpoint, spans: Vec::new(), damaged: Vec::new(), torn_bytes: 0, loss: None }
     }
 
-    fn with(folder: &Folder, listing: &Listing, number: u64, checkpoint: Save) -> Result<Self, Error> {
+    fn with(folder: &StoreFolder, listing: &Listing, number: u64, checkpoint: Save) -> Result<Self, Error> {
         let mut history = Self { number, ..Self::of(checkpoint) };
         let mut journals = BTreeMap::new();
         for &number in listing.journals.range(number..) {
             let path = folder.journal(number);
-            match read(&path)?.and_then(|bytes| Journal::parse(&path, &bytes)) {
+            match read(&path)?.and_then(|bytes| JournalFile::parse(&path, &bytes)) {
                 Ok(journal) => drop(journals.insert(number, journal)),
-                Err(Flaw::Damaged(why)) => history.loss = Some(format!("{path:?} is of no use ({why})")),
+                Err(FormatError::Damaged(why)) => {
+                    history.loss = Some(format!("{path:?} is of no use ({why})"))
+                }
                 Err(newer) => return Err(newer.of(&path)),
             }
         }
-        let follows = |journal: &Journal| journal.head.as_ref()?.0.follows;
+        let follows = |journal: &JournalFile| journal.header.as_ref()?.follows;
         let mut next = Some(number);
         while let Some((number, mut journal)) = next.and_then(|number| journals.remove_entry(&number)) {
             let follower = journals
@@ -169,30 +179,31 @@ impl History {
                     Some(format!("{:?} is damaged or cut short after byte {sound_bytes}", journal.path));
             }
             history.torn_bytes = journal.torn_bytes;
-            if journal.head.as_ref().is_some_and(|(head, _)| head.tick != history.last_tick()) {
+            if journal.header.as_ref().is_some_and(|header| header.tick != history.last_tick()) {
                 history.loss =
                     Some(format!("{:?} does not begin where the files before it end", journal.path));
                 break;
             }
-            if let Journal { path, head: Some((head, head_bytes)), batches, .. } = journal {
-                history.stretches.push(Stretch {
+            if let JournalFile { path, header: Some(header), header_bytes, batches, .. } = journal {
+                history.spans.push(JournalSpan {
                     number,
                     path,
-                    build: head.build,
-                    tick: head.tick,
+                    build: header.build,
+                    tick: header.tick,
                     batches,
-                    head_bytes,
+                    header_bytes,
                 });
             }
         }
-        // What is left over never became durable, unless it leads on from one that is gone or has lost its head.
+        // A journal that was not reached never became durable, unless it is anchored or follows one that is missing or
+        // has lost its header.
         let is_lost = |number: u64| {
-            number >= history.number && journals.get(&number).is_none_or(|it| it.head.is_none())
+            number >= history.number && journals.get(&number).is_none_or(|it| it.header.is_none())
         };
         let stray = journals.values().find(|it| {
             it.was_anchored()
                 || it
-                    .head
+                    .header
                     .as_ref()
                     .map_or(it.is_damaged, |_| follows(it).is_some_and(|end| is_lost(end.number)))
         });
@@ -207,22 +218,22 @@ impl History {
 
     /// Whether the server that wrote it stopped cleanly.
     pub(crate) fn has_stopped(&self) -> bool {
-        matches!(self.stretches.last().and_then(|stretch| stretch.entries().last()), Some(Entry::Stop))
+        matches!(self.spans.last().and_then(|span| span.entries().last()), Some(JournalEntry::Stop))
     }
 
     /// The tick at which it ends.
     pub(crate) fn last_tick(&self) -> u64 {
-        let entries = self.stretches.iter().flat_map(Stretch::entries);
+        let entries = self.spans.iter().flat_map(JournalSpan::entries);
         entries.fold(self.checkpoint.header.tick, |tick, entry| entry.tick_after(tick))
     }
 }
 
-/// A disk's read error is damage. Being refused is not, and must not pass for it.
-fn read(path: &Path) -> Result<Result<Vec<u8>, Flaw>, Error> {
+/// A disk's read error counts as damage. A lack of permission or of memory does not, and must not cause a fallback.
+fn read(path: &Path) -> Result<Result<Vec<u8>, FormatError>, Error> {
     match read_file(path) {
         Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::OutOfMemory) => {
-            Err(failure("read", path, error))
+            Err(io_failure("read", path, error))
         }
-        other => Ok(other.map_err(|error| Flaw::Damaged(error.to_string()))),
+        other => Ok(other.map_err(|error| FormatError::Damaged(error.to_string()))),
     }
 }

@@ -1,18 +1,18 @@
 //! Who may write in a data directory.
 //!
-//! The lock is on a file that is open for writing, since NFS shows no other kind to other machines. Someone may take that
-//! file for stale and remove it, so on Unix the directory itself is locked too. Windows lets nobody remove either.
+//! The lock is on a file that is open for writing, since NFS shows no other kind to other machines. Someone may take
+//! that file for stale and remove it, so on Unix the directory itself is locked too. Windows lets nobody remove either.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use super::failure;
-use crate::game::Error;
-use crate::owner;
+use stigma_core::Error;
+use stigma_core::error::{io_failure, storage_error};
+use stigma_core::os::owner;
 
-/// It stays empty, and is left in place: if it were removed, two processes could each lock a file of this name.
+/// The file stays empty, and is left in place: if it were removed, two processes could each lock a file of this name.
 pub(super) const FILE_NAME: &str = "lock";
 
 type TryLock = fn(&File) -> Result<(), TryLockError>;
@@ -37,20 +37,23 @@ impl Lock {
         Self::by(data_dir, File::try_lock)
     }
 
-    /// The same, for a process that leaves room for another epoch's.
+    /// As [`take`](Self::take), but another epoch's process can have the lock too.
     pub(super) fn share(data_dir: &Path) -> Result<Self, Error> {
         Self::by(data_dir, File::try_lock_shared)
     }
 
     fn by(data_dir: &Path, try_lock: TryLock) -> Result<Self, Error> {
         let lock = Self { data_dir: data_dir.into(), try_lock, held: Mutex::default() };
-        lock.hold()?.then_some(lock).ok_or_else(|| Error::Storage {
-            why: format!("another server has the data directory {data_dir:?} open"),
-            help: "stop that one first, or choose another with --data-dir".into(),
+        lock.hold()?.then_some(lock).ok_or_else(|| {
+            storage_error(
+                format!("another server has the data directory {data_dir:?} open"),
+                "stop that one first, or choose another with --data-dir",
+            )
         })
     }
 
-    /// What is removed takes its lock with it, so this makes and locks it again. It says if another process was first.
+    /// Whether another process has the directory now. If the directory or its file has been removed, this makes and
+    /// locks it again.
     pub(super) fn is_lost(&self) -> bool {
         // Where nothing can be locked, nothing can be written either, and that is reported.
         matches!(self.hold(), Ok(false))
@@ -58,10 +61,11 @@ impl Lock {
 
     /// Locks what is not held. It says whether no other process was in the way.
     fn hold(&self) -> Result<bool, Error> {
-        let (mut held, folder) = (self.held.lock().unwrap_or_else(PoisonError::into_inner), &self.data_dir);
+        let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let folder = &self.data_dir;
         if !folder.is_dir() {
             owner::create_folders(folder)
-                .map_err(|error| failure("make the data directory", folder, error))?;
+                .map_err(|error| io_failure("make the data directory", folder, error))?;
         }
         Ok((cfg!(not(unix)) || self.renew(&mut held.folder, folder, |path| File::open(path))?)
             && self.renew(&mut held.file, &folder.join(FILE_NAME), open_or_create)?)
@@ -76,11 +80,11 @@ impl Lock {
         if held.as_ref().is_some_and(|it| is_at(it, path)) {
             return Ok(true);
         }
-        let file = open(path).map_err(|error| failure("open", path, error))?;
+        let file = open(path).map_err(|error| io_failure("open", path, error))?;
         match (self.try_lock)(&file) {
             Ok(()) => *held = Some(file),
             Err(TryLockError::WouldBlock) => return Ok(false),
-            Err(TryLockError::Error(error)) => return Err(failure("lock", path, error)),
+            Err(TryLockError::Error(error)) => return Err(io_failure("lock", path, error)),
         }
         Ok(true)
     }
@@ -104,7 +108,7 @@ fn is_at(file: &File, path: &Path) -> bool {
         (Ok(ours), Ok(found)) => (ours.dev(), ours.ino()) == (found.dev(), found.ino()),
         // Another machine has removed it.
         (Err(error), _) if error.kind() == ErrorKind::StaleNetworkFileHandle => false,
-        // A passing fault must not have us find our own lock in the way.
+        // On a passing fault the file is taken to be there. Locking it again would find our own lock in the way.
         (_, found) => !found.is_err_and(|error| error.kind() == ErrorKind::NotFound),
     }
 }
@@ -139,7 +143,8 @@ mod tests {
     fn a_file_that_is_removed_is_locked_again_or_left_to_whoever_was_first() {
         for take in [Lock::take, Lock::share] {
             let data_dir = tempfile::tempdir().unwrap();
-            let (lock, path) = (take(data_dir.path()).unwrap(), data_dir.path().join(FILE_NAME));
+            let lock = take(data_dir.path()).unwrap();
+            let path = data_dir.path().join(FILE_NAME);
             std::fs::remove_file(&path).unwrap();
             assert!(Lock::take(data_dir.path()).is_err() && !path.exists());
             assert!(!lock.is_lost() && lock_from_afar(data_dir.path()).is_none());

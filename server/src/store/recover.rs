@@ -1,15 +1,19 @@
 //! From a store's history to the game at its end.
 
-use super::history::{History, Stretch};
-use super::journal::Position;
-use crate::game::{Entry, Error, Host, Source, Start};
+use stigma_core::Error;
+use stigma_core::error::storage_error;
+use stigma_core::journal::JournalPosition;
+use stigma_core::os::Build;
+use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
+
+use super::history::{DamagedFile, History, JournalSpan};
 
 const FOREIGN_HELP: &str = "serve it with that build and stop that cleanly, which leaves nothing to replay; or give \
                                        `serve` --replay-anyway, or --accept-loss to do without the journal";
 
 /// What the operator has agreed to.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Consent {
+pub(crate) struct RecoveryConsent {
     /// To replay a journal that another build wrote, whether or not it comes out the same.
     pub(crate) replays_anyway: bool,
     /// To go on from before whatever cannot be replayed.
@@ -17,62 +21,37 @@ pub(crate) struct Consent {
 }
 
 pub(crate) struct Recovered {
-    pub(crate) host: Box<dyn Host>,
+    pub(crate) runtime: GameRuntime,
     /// Where it stands in the journals. None, if what comes after that was given up.
-    pub(super) end: Option<Position>,
+    pub(super) end: Option<JournalPosition>,
     pub(super) has_lost: bool,
 }
 
-/// Does to a game what an entry records. Says whether the state is as it says, if it is a check.
-pub(crate) fn play(host: &mut dyn Host, entry: &Entry) -> bool {
-    if !std::mem::replace(&mut host.stage_mut().is_stored, true) {
-        host.stage_mut().begin_change_digest();
-    }
-    match *entry {
-        // A refusal is repeated like anything else.
-        Entry::Happening(player, ref happening) => drop(host.handle(player, happening.clone())),
-        Entry::Step => {
-            host.step();
-            host.stage_mut().forget_news();
-            host.take_faults();
-        }
-        Entry::Durable(tick) => host.confirm_durable(tick),
-        Entry::Restart { was_cut_short } => host.restart(was_cut_short),
-        Entry::Hash(hash) => return host.stage().universe.hash() == hash,
-        Entry::Changes(digest) => return host.stage_mut().take_change_digest() == digest,
-        Entry::Crossing(ref crossing) => drop(host.cross(crossing.clone())),
-        Entry::Petition(ref petition) => host.petition(petition.clone()),
-        Entry::Emitted(ref all) => all.iter().for_each(|it| host.stage_mut().outbox.push(it.clone())),
-        Entry::Skip(ref call) => host.stage_mut().skip(call.clone()),
-        Entry::Pulse(_) | Entry::Stop => {}
-    }
-    // The journal says what was emitted.
-    host.stage_mut().unfiled = Default::default();
-    true
-}
-
-/// The refusal of another build's journal. `doubt` says what this build does with it.
-pub(crate) fn foreign(stretch: &Stretch, doubt: &str, ways_on: &str) -> Error {
-    let (path, theirs, ours) = (&stretch.path, &stretch.build, super::Build::ours());
-    Error::Storage {
-        why: format!("{path:?} was written by the build {theirs}, and this one, {ours}, {doubt}"),
-        help: ways_on.into(),
-    }
+/// The refusal of another build's journal. `doubt` says what this build makes of it, and `ways_on` what the operator
+/// can do.
+pub(crate) fn foreign_build_error(span: &JournalSpan, doubt: &str, ways_on: &str) -> Error {
+    let path = &span.path;
+    let theirs = &span.build;
+    let ours = Build::ours();
+    storage_error(
+        format!("{path:?} was written by the build {theirs}, and this one, {ours}, {doubt}"),
+        ways_on,
+    )
 }
 
 /// The refusal to go on from `tick` and give up the rest.
 pub(super) fn incomplete(why: String, tick: u64, help: &str) -> Error {
-    Error::Storage { why, help: format!("the universe is whole up to tick {tick}: {help}") }
+    storage_error(why, format!("the universe is whole up to tick {tick}: {help}"))
 }
 
 /// Loads the checkpoint and replays the journals. `loss_help` says how to give `consent`.
 pub(crate) fn recover(
     history: &History,
-    start: Start,
-    consent: Consent,
+    start: StartGame,
+    consent: RecoveryConsent,
     loss_help: &str,
 ) -> Result<Recovered, Error> {
-    for (path, why) in &history.damaged {
+    for DamagedFile { path, why } in &history.damaged {
         tracing::warn!(?path, why, "a checkpoint is of no use, so the one before it is used");
     }
     let loss = |why: String, tick: u64| {
@@ -90,51 +69,53 @@ pub(crate) fn recover(
         );
     }
 
-    let batches = || history.stretches.iter().flat_map(|it| it.batches.iter().map(move |batch| (it, batch)));
+    let batches = || history.spans.iter().flat_map(|it| it.batches.iter().map(move |batch| (it, batch)));
     let up_to = |count| {
-        let mut host = start(Source::Save(&history.checkpoint))?;
-        batches().take(count).flat_map(|(_, batch)| &batch.entries).for_each(|it| _ = play(&mut *host, it));
-        Ok(Recovered { host, end: None, has_lost: true })
+        let mut runtime = start(GameSource::Save(&history.checkpoint))?;
+        batches().take(count).flat_map(|(_, batch)| &batch.entries).for_each(|it| _ = runtime.replay(it));
+        Ok(Recovered { runtime, end: None, has_lost: true })
     };
-    let refuse_foreign = |stretch: &Stretch, doubt: &str| {
-        let refusal = foreign(stretch, doubt, FOREIGN_HELP);
-        loss(refusal.to_string(), stretch.tick).map_err(|_| refusal)?;
-        up_to(batches().take_while(|it| it.0.number < stretch.number).count())
+    let refuse_foreign = |span: &JournalSpan, doubt: &str| {
+        let refusal = foreign_build_error(span, doubt, FOREIGN_HELP);
+        loss(refusal.to_string(), span.tick).map_err(|_| refusal)?;
+        up_to(batches().take_while(|it| it.0.number < span.number).count())
     };
 
-    let mut host = start(Source::Save(&history.checkpoint))?;
+    let mut runtime = start(GameSource::Save(&history.checkpoint))?;
     // The journal of another build, while no check has yet shown that the replay has followed it.
-    let (mut unchecked, mut has_strayed) = (None, false);
-    for (count, (stretch, batch)) in batches().enumerate() {
-        let tick_before = host.stage().universe.tick();
+    let mut unchecked = None;
+    let mut has_strayed = false;
+    for (count, (span, batch)) in batches().enumerate() {
+        let tick_before = runtime.universe().tick();
         for entry in &batch.entries {
-            if entry.changes_state() && !stretch.build.is_ours() {
-                unchecked = Some(stretch);
+            if entry.changes_state() && !span.build.is_ours() {
+                unchecked = Some(span);
             }
-            if play(&mut *host, entry) || has_strayed {
+            if runtime.replay(entry) || has_strayed {
                 unchecked = unchecked.filter(|_| !entry.is_check());
                 continue;
             }
-            let (tick, path) = (host.stage().universe.tick(), &stretch.path);
-            if stretch.build.is_ours() {
+            let tick = runtime.universe().tick();
+            let path = &span.path;
+            if span.build.is_ours() {
                 let why = format!(
                     "at tick {tick} the replay of {path:?} differs, so the game is not deterministic"
                 );
                 return loss(why, tick_before).and_then(|()| up_to(count));
-            } else if !stretch.is_foreign() {
+            } else if !span.is_foreign() {
                 // With nothing to replay, the state is the checkpoint's, which this build may have upgraded.
                 continue;
             } else if !consent.replays_anyway {
-                return refuse_foreign(stretch, &format!("has come to another state by tick {tick}"));
+                return refuse_foreign(span, &format!("has come to another state by tick {tick}"));
             }
             tracing::warn!(tick, "from this tick on, the replay differs from what the other build did");
             has_strayed = true;
         }
     }
-    if let Some(stretch) = unchecked.filter(|_| !consent.replays_anyway) {
-        return refuse_foreign(stretch, "finds no check at its end that would show a replay to be right");
+    if let Some(span) = unchecked.filter(|_| !consent.replays_anyway) {
+        return refuse_foreign(span, "finds no check at its end that would show a replay to be right");
     }
     let has_lost = history.loss.is_some();
-    let end = history.stretches.last().map(Stretch::end).filter(|_| !has_lost && !has_strayed);
-    Ok(Recovered { host, end, has_lost })
+    let end = history.spans.last().map(JournalSpan::end).filter(|_| !has_lost && !has_strayed);
+    Ok(Recovered { runtime, end, has_lost })
 }

@@ -20,7 +20,7 @@ fn description() -> Value {
 #[test]
 fn it_has_every_route_and_no_other() {
     let mut routes = BTreeSet::new();
-    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/node")).unwrap() {
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/http")).unwrap() {
         let path = entry.unwrap().path();
         let source =
             if path.ends_with("page.rs") { String::new() } else { fs::read_to_string(path).unwrap() };

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Serialize, Serializer};
+use stigma_core::state::GameState;
 use stigma_zones::{BodyId, Error, Event, JointId, JointRemoval, Removal};
 
-use crate::game::Stage;
-
-/// Kept apart from the universe because a body may be gone by the time its last events are printed.
+/// The names of bodies and joints. They are copied, because a body may be gone by the time its last events are
+/// printed.
 pub(super) struct Names {
     bodies: HashMap<BodyId, Box<str>>,
     joints: HashMap<JointId, Box<str>>,
@@ -16,22 +16,22 @@ pub(super) struct Names {
 
 /// How many events there have been of each type.
 #[derive(Default, Serialize)]
-pub(super) struct Tally(pub(super) BTreeMap<&'static str, u64>);
+pub(super) struct EventCounts(pub(super) BTreeMap<&'static str, u64>);
 
 #[derive(Serialize)]
-pub(super) struct Line<'a> {
+pub(super) struct EventLine<'a> {
     r#type: &'static str,
     tick: u64,
     #[serde(flatten)]
-    details: Details<'a>,
+    details: EventDetails<'a>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Details<'a> {
+enum EventDetails<'a> {
     Contact {
-        a: Label<'a>,
-        b: Label<'a>,
+        a: EventLabel<'a>,
+        b: EventLabel<'a>,
         part_a: u32,
         part_b: u32,
         impulse: f64,
@@ -39,42 +39,42 @@ enum Details<'a> {
         normal: [f64; 2],
     },
     Pair {
-        a: Label<'a>,
-        b: Label<'a>,
+        a: EventLabel<'a>,
+        b: EventLabel<'a>,
     },
     Body {
-        body: Label<'a>,
+        body: EventLabel<'a>,
     },
     Crushed {
-        body: Label<'a>,
-        by: Label<'a>,
+        body: EventLabel<'a>,
+        by: EventLabel<'a>,
     },
     Reacted {
-        body: Label<'a>,
-        other: Label<'a>,
+        body: EventLabel<'a>,
+        other: EventLabel<'a>,
     },
     BrokeOff {
-        body: Label<'a>,
-        from: Label<'a>,
+        body: EventLabel<'a>,
+        from: EventLabel<'a>,
     },
     Removed {
-        body: Label<'a>,
+        body: EventLabel<'a>,
         cause: Cow<'static, str>,
     },
     Merged {
-        body: Label<'a>,
+        body: EventLabel<'a>,
         cause: &'static str,
-        into: Label<'a>,
+        into: EventLabel<'a>,
     },
     JointAdded {
-        joint: Label<'a>,
+        joint: EventLabel<'a>,
     },
     JointRemoved {
-        joint: Label<'a>,
+        joint: EventLabel<'a>,
         cause: Cow<'static, str>,
     },
     Failed {
-        body: Option<Label<'a>>,
+        body: Option<EventLabel<'a>>,
         error: String,
     },
     Unknown {
@@ -83,10 +83,11 @@ enum Details<'a> {
 }
 
 /// A name, or `#12` for what has none.
-struct Label<'a>(u64, Option<&'a str>);
+struct EventLabel<'a>(u64, Option<&'a str>);
 
 impl Names {
-    pub(super) fn new(Stage { universe, props, .. }: &Stage) -> Self {
+    pub(super) fn new(state: &GameState) -> Self {
+        let universe = state.universe();
         // A name that several bodies have would not say which is meant.
         let mut bearers = HashMap::new();
         for (name, id) in universe.bodies().filter_map(|body| Some((body.name()?, body.id()))) {
@@ -94,15 +95,15 @@ impl Names {
         }
         Self {
             bodies: bearers.into_iter().filter_map(|(name, only)| Some((only?, name.into()))).collect(),
-            joints: props.joint_names.iter().map(|(&id, name)| (id, name.as_str().into())).collect(),
+            joints: state.joint_names().iter().map(|(&id, name)| (id, name.as_str().into())).collect(),
         }
     }
 
-    pub(super) fn line(&self, event: &Event, tick: u64) -> Line<'_> {
-        let label = |id: BodyId| Label(id.0, self.bodies.get(&id).map(|name| &**name));
-        let joint_label = |id: JointId| Label(id.0, self.joints.get(&id).map(|name| &**name));
+    pub(super) fn line(&self, event: &Event, tick: u64) -> EventLine<'_> {
+        let label = |id: BodyId| EventLabel(id.0, self.bodies.get(&id).map(|name| &**name));
+        let joint_label = |id: JointId| EventLabel(id.0, self.joints.get(&id).map(|name| &**name));
         let details = match *event {
-            Event::ContactStart(contact) => Details::Contact {
+            Event::ContactStart(contact) => EventDetails::Contact {
                 a: label(contact.a),
                 b: label(contact.b),
                 part_a: contact.part_a.0,
@@ -113,34 +114,38 @@ impl Names {
             },
             Event::ContactEnd { a, b }
             | Event::TriggerEnter { trigger: a, body: b }
-            | Event::TriggerExit { trigger: a, body: b } => Details::Pair { a: label(a), b: label(b) },
-            Event::Spawned { body } | Event::Reshaped { body } => Details::Body { body: label(body) },
-            Event::Crushed { body, by } => Details::Crushed { body: label(body), by: label(by) },
-            Event::Reacted { body, other } => Details::Reacted { body: label(body), other: label(other) },
-            Event::BrokeOff { body, from } => Details::BrokeOff { body: label(body), from: label(from) },
-            Event::Removed { body, cause: Removal::Merged { into } } => {
-                Details::Merged { body: label(body), cause: "merged", into: label(into) }
+            | Event::TriggerExit { trigger: a, body: b } => EventDetails::Pair { a: label(a), b: label(b) },
+            Event::Spawned { body } | Event::Reshaped { body } => EventDetails::Body { body: label(body) },
+            Event::Crushed { body, by } => EventDetails::Crushed { body: label(body), by: label(by) },
+            Event::Reacted { body, other } => {
+                EventDetails::Reacted { body: label(body), other: label(other) }
             }
-            Event::Removed { body, cause } => Details::Removed { body: label(body), cause: removal(cause) },
-            Event::JointAdded { joint } => Details::JointAdded { joint: joint_label(joint) },
+            Event::BrokeOff { body, from } => EventDetails::BrokeOff { body: label(body), from: label(from) },
+            Event::Removed { body, cause: Removal::Merged { into } } => {
+                EventDetails::Merged { body: label(body), cause: "merged", into: label(into) }
+            }
+            Event::Removed { body, cause } => {
+                EventDetails::Removed { body: label(body), cause: removal(cause) }
+            }
+            Event::JointAdded { joint } => EventDetails::JointAdded { joint: joint_label(joint) },
             Event::JointRemoved { joint, cause } => {
-                Details::JointRemoved { joint: joint_label(joint), cause: joint_end(cause) }
+                EventDetails::JointRemoved { joint: joint_label(joint), cause: joint_end(cause) }
             }
             Event::CommandFailed { ref error } => {
                 let body = match *error {
                     Error::NoSuchBody(body) | Error::NoSuchPart { body, .. } => Some(label(body)),
                     _ => None,
                 };
-                Details::Failed { body, error: error.to_string() }
+                EventDetails::Failed { body, error: error.to_string() }
             }
             // The engine may gain events, and they must show even before they have a form here.
-            _ => Details::Unknown { text: format!("{event:?}") },
+            _ => EventDetails::Unknown { text: format!("{event:?}") },
         };
-        Line { r#type: type_of(event), tick, details }
+        EventLine { r#type: type_of(event), tick, details }
     }
 }
 
-impl Tally {
+impl EventCounts {
     pub(super) fn add(&mut self, events: &[Event]) {
         events.iter().for_each(|event| *self.0.entry(type_of(event)).or_default() += 1);
     }
@@ -185,7 +190,7 @@ fn joint_end(cause: JointRemoval) -> Cow<'static, str> {
     }
 }
 
-impl Serialize for Label<'_> {
+impl Serialize for EventLabel<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.1 {
             Some(name) => serializer.serialize_str(name),

@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
+use stigma_core::Error;
 use stigma_zones::{Holder, Universe};
 
 use super::Printer;
 use super::events::Names;
-use super::subject::Whole;
-use super::summary::{Hash, Summary};
-use crate::cli::json::{BodyState, Components};
+use super::summary::{StateHash, Summary};
+use super::target::Whole;
+use crate::cli::support::{BodyJson, ComponentsJson};
 
 pub(super) struct JsonLines<W> {
     out: W,
@@ -18,13 +19,13 @@ pub(super) struct JsonLines<W> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Line<'a> {
+enum OutputLine<'a> {
     State {
         tick: u64,
-        hash: Hash,
-        bodies: Bodies<'a>,
-        #[serde(skip_serializing_if = "Components::is_empty")]
-        node: Components<'a>,
+        hash: StateHash,
+        bodies: AllBodies<'a>,
+        #[serde(skip_serializing_if = "ComponentsJson::is_empty")]
+        node: ComponentsJson<'a>,
     },
     HookFailed {
         tick: u64,
@@ -34,7 +35,7 @@ enum Line<'a> {
 }
 
 /// Every body, written one by one.
-struct Bodies<'a>(&'a Whole<'a>);
+struct AllBodies<'a>(&'a Whole<'a>);
 
 impl<W: Write> JsonLines<W> {
     pub(super) fn new(out: W, names: Names) -> Self {
@@ -48,19 +49,20 @@ impl<W: Write> Printer for JsonLines<W> {
         lines.try_for_each(|line| write(&mut self.out, &line))
     }
 
-    fn fault(&mut self, fault: &crate::Error, tick: u64) -> io::Result<()> {
-        write(&mut self.out, &Line::HookFailed { tick, error: fault.in_full() })
+    fn fault(&mut self, fault: &Error, tick: u64) -> io::Result<()> {
+        write(&mut self.out, &OutputLine::HookFailed { tick, error: fault.in_full() })
     }
 
     fn state(&mut self, whole: &Whole) -> io::Result<()> {
-        let (tick, hash) = (whole.tick(), Hash(whole.hash()));
+        let tick = whole.tick();
+        let hash = StateHash(whole.hash());
         write(
             &mut self.out,
-            &Line::State {
+            &OutputLine::State {
                 tick,
                 hash,
-                bodies: Bodies(whole),
-                node: Components::of(whole.first(), Holder::Node),
+                bodies: AllBodies(whole),
+                node: ComponentsJson::of(whole.first(), Holder::Node),
             },
         )
     }
@@ -70,7 +72,7 @@ impl<W: Write> Printer for JsonLines<W> {
     }
 
     fn summary(&mut self, summary: &Summary) -> io::Result<()> {
-        write(&mut self.out, &Line::Summary(summary))?;
+        write(&mut self.out, &OutputLine::Summary(summary))?;
         self.out.flush()
     }
 }
@@ -80,8 +82,8 @@ fn write(out: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
     out.write_all(b"\n")
 }
 
-impl Serialize for Bodies<'_> {
+impl Serialize for AllBodies<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.bodies().map(|(universe, body)| BodyState::new(universe, body)))
+        serializer.collect_seq(self.0.bodies().map(|(universe, body)| BodyJson::new(universe, body)))
     }
 }

@@ -3,8 +3,8 @@
 mod events;
 mod json;
 mod plot;
-mod subject;
 mod summary;
+mod target;
 mod text;
 
 use std::io::{self, BufWriter, Write};
@@ -12,18 +12,18 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, WrapErr};
+use stigma_core::Error;
+use stigma_core::runtime::{GameSource, StartGame};
 use stigma_zones::Universe;
 use tracing::level_filters::LevelFilter;
 
-use self::events::{Names, Tally};
+use self::events::{EventCounts, Names};
 use self::json::JsonLines;
 use self::plot::Plot;
-use self::subject::{Subject, Whole};
 use self::summary::{Summary, TickTimes};
+use self::target::{RunTarget, Whole};
 use self::text::Text;
-use super::{Start, output, report};
-use crate::game::{Error, Source};
-use crate::store::Capture;
+use super::support::{log, output, report, title};
 
 /// How long output may wait in its buffer, and progress go unreported.
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
@@ -112,29 +112,29 @@ impl From<io::Error> for Halt {
     }
 }
 
-pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
-    super::log::as_text(LevelFilter::WARN);
+pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
+    log::as_text(LevelFilter::WARN);
     let save = args.save.as_deref().map(|path| output::for_save("--save", path)).transpose()?;
     let request = args.plot.check(args.scenario.as_deref(), save.as_ref())?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build();
     // Entering the pool costs more than a small tick does, so it is done once.
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
-        let host = start(Source::at(args.scenario.as_deref()))?;
-        if host.stage().ledger.is_some() {
+        let runtime = start(GameSource::at(args.scenario.as_deref()))?;
+        if runtime.shard().is_some() {
             tracing::warn!(
                 "this save is one node's share of a cluster, so the other nodes' bodies are not run"
             );
         }
-        let names = args.json.then(|| Names::new(host.stage()));
-        let mut plot = request.map(|request| request.begin(&host.stage().universe)).transpose()?;
-        let mut subject = Subject::new(host, args.nodes, start)?;
+        let names = args.json.then(|| Names::new(runtime.state()));
+        let mut plot = request.map(|request| request.begin(runtime.universe())).transpose()?;
+        let mut target = RunTarget::new(runtime, args.nodes, start)?;
         let out =
             BufWriter::with_capacity(BUFFER_BYTES, Out { outlives_reader: plot.is_some() || save.is_some() });
         let outcome = if let Some(names) = names {
             let mut printer = JsonLines::new(out, names);
-            simulate(&mut subject, args, &mut printer, plot.as_mut())
+            simulate(&mut target, args, &mut printer, plot.as_mut())
         } else {
-            simulate(&mut subject, args, &mut Text::new(out, args.ticks), plot.as_mut())
+            simulate(&mut target, args, &mut Text::new(out, args.ticks), plot.as_mut())
         };
         match outcome {
             Err(Halt::Step(error)) => return Err(error),
@@ -144,17 +144,17 @@ pub(super) fn main(args: &Args, start: Start) -> miette::Result<()> {
         if save.is_none() && plot.is_none() {
             return Ok(());
         }
-        let host = subject.into_whole()?;
+        let runtime = target.into_whole()?;
         if let Some(save) = save {
-            let written = Capture::new(&*host, None).write(&save);
+            let written = runtime.capture(None).write(&save);
             written.into_diagnostic().wrap_err_with(|| format!("cannot write {:?}", save.path()))?;
         }
-        plot.map_or(Ok(()), |plot| plot.save(&super::title(args.scenario.as_deref(), &*host)))
+        plot.map_or(Ok(()), |plot| plot.save(&title(args.scenario.as_deref(), &runtime)))
     })
 }
 
 fn simulate(
-    subject: &mut Subject,
+    target: &mut RunTarget,
     args: &Args,
     printer: &mut impl Printer,
     mut plot: Option<&mut Plot>,
@@ -163,28 +163,28 @@ fn simulate(
         !args.summary
             && (args.every.is_some_and(|every| tick.is_multiple_of(every)) || (is_last && args.json))
     };
-    if prints_state(subject.whole().tick(), args.ticks == 0) {
-        printer.state(&subject.whole())?;
+    if prints_state(target.whole().tick(), args.ticks == 0) {
+        printer.state(&target.whole())?;
     }
     let mut times = TickTimes::new();
-    let mut tally = Tally::default();
+    let mut counts = EventCounts::default();
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
         let started = Instant::now();
-        let phases = subject.step().map_err(Halt::Step)?;
+        let phases = target.step().map_err(Halt::Step)?;
         let ended = Instant::now();
         times.record(ended - started, phases);
-        for host in subject.hosts_mut() {
+        for runtime in target.runtimes_mut() {
             // With no players, nobody is told anything.
-            host.stage_mut().forget_news();
-            for fault in host.take_faults() {
-                *tally.0.entry("hook_failed").or_default() += 1;
+            runtime.discard_outputs();
+            for fault in runtime.take_faults() {
+                *counts.0.entry("hook_failed").or_default() += 1;
                 if !args.summary {
-                    printer.fault(&fault, host.stage().universe.tick())?;
+                    printer.fault(&fault, runtime.universe().tick())?;
                 }
             }
-            let universe = &host.stage().universe;
-            tally.add(universe.events());
+            let universe = runtime.universe();
+            counts.add(universe.events());
             if let Some(plot) = &mut plot {
                 plot.observe(universe);
             }
@@ -192,13 +192,13 @@ fn simulate(
                 printer.events(universe)?;
             }
         }
-        if prints_state(subject.whole().tick(), ticks_done == args.ticks) {
-            printer.state(&subject.whole())?;
+        if prints_state(target.whole().tick(), ticks_done == args.ticks) {
+            printer.state(&target.whole())?;
         }
         if ended - flushed >= FLUSH_PERIOD {
             printer.progress(ticks_done)?;
             flushed = ended;
         }
     }
-    Ok(printer.summary(&Summary::new(&subject.whole(), &times, tally))?)
+    Ok(printer.summary(&Summary::new(&target.whole(), &times, counts))?)
 }

@@ -1,14 +1,14 @@
 //! What a whole run came to.
 
-use std::fmt;
+use std::fmt::{self};
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use serde::{Serialize, Serializer};
 
-use super::events::Tally;
-use super::subject::Whole;
-use crate::phases::{PhaseMs, PhaseTimes};
+use super::events::EventCounts;
+use super::target::Whole;
+use crate::monitor::{PhaseMs, PhaseTimes, TickMs};
 
 /// A longer tick counts as this long in the percentiles: an hour.
 const TICK_NS_MAX: u64 = 3_600_000_000_000;
@@ -44,24 +44,16 @@ impl TickTimes {
     }
 }
 
-#[derive(Serialize)]
-pub(super) struct TickMs {
-    pub(super) mean: f64,
-    pub(super) p50: f64,
-    pub(super) p99: f64,
-    pub(super) max: f64,
-}
-
 /// A state hash. JSON gets it as text, since many readers keep only 53 bits of a number.
-pub(super) struct Hash(pub(super) u64);
+pub(super) struct StateHash(pub(super) u64);
 
-impl fmt::Display for Hash {
+impl fmt::Display for StateHash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:016x}", self.0)
     }
 }
 
-impl Serialize for Hash {
+impl Serialize for StateHash {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
@@ -70,7 +62,7 @@ impl Serialize for Hash {
 #[derive(Serialize)]
 pub(super) struct Summary {
     pub(super) tick: u64,
-    pub(super) hash: Hash,
+    pub(super) hash: StateHash,
     pub(super) bodies: u64,
     pub(super) contacts: u64,
     pub(super) impacts: u64,
@@ -84,17 +76,17 @@ pub(super) struct Summary {
     pub(super) tick_ms: TickMs,
     pub(super) phase_ms: PhaseMs,
     pub(super) zone_faults: u64,
-    pub(super) events: Tally,
+    pub(super) events: EventCounts,
     pub(super) tick_rate: u32,
     pub(super) threads: usize,
 }
 
 impl Summary {
-    pub(super) fn new(whole: &Whole, times: &TickTimes, events: Tally) -> Self {
+    pub(super) fn new(whole: &Whole, times: &TickTimes, events: EventCounts) -> Self {
         let stats = whole.stats();
         Self {
             tick: whole.tick(),
-            hash: Hash(whole.hash()),
+            hash: StateHash(whole.hash()),
             bodies: stats.bodies,
             contacts: stats.contacts,
             impacts: stats.impacts,

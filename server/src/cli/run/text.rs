@@ -3,12 +3,14 @@
 use std::io::{self, Write};
 
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use stigma_core::Error;
 use stigma_zones::{Event, Universe};
 
 use super::Printer;
-use super::subject::Whole;
-use super::summary::{Hash, Summary, TickMs};
-use crate::cli::report::counted;
+use super::summary::{StateHash, Summary};
+use super::target::Whole;
+use crate::cli::support::counted;
+use crate::monitor::TickMs;
 
 pub(super) struct Text<W> {
     out: W,
@@ -35,7 +37,7 @@ impl<W: Write> Printer for Text<W> {
         Ok(())
     }
 
-    fn fault(&mut self, fault: &crate::Error, _: u64) -> io::Result<()> {
+    fn fault(&mut self, fault: &Error, _: u64) -> io::Result<()> {
         self.bar.suspend(|| tracing::warn!("{}", fault.in_full().escape_debug()));
         Ok(())
     }
@@ -51,7 +53,8 @@ impl<W: Write> Printer for Text<W> {
 
     fn summary(&mut self, summary: &Summary) -> io::Result<()> {
         self.bar.finish_and_clear();
-        let (out, rate) = (&mut self.out, f64::from(summary.tick_rate));
+        let out = &mut self.out;
+        let rate = f64::from(summary.tick_rate);
         writeln!(
             out,
             "ticks     {} ({:.3} s of game time)",
@@ -99,7 +102,8 @@ impl<W: Write> Printer for Text<W> {
             let phases: Vec<_> =
                 summary.phase_ms.named().map(|(name, ms)| format!("{name} {ms:.3}")).collect();
             writeln!(out, "phases    {} ms", phases.join(", "))?;
-            let (speed, threads) = (1000.0 / rate / mean, summary.threads);
+            let speed = 1000.0 / rate / mean;
+            let threads = summary.threads;
             writeln!(
                 out,
                 "speed     {speed:.2} times real time on {}",
@@ -112,14 +116,15 @@ impl<W: Write> Printer for Text<W> {
 }
 
 fn table(out: &mut impl Write, whole: &Whole) -> io::Result<()> {
-    writeln!(out, "tick {}, hash {}", whole.tick(), Hash(whole.hash()))?;
+    writeln!(out, "tick {}, hash {}", whole.tick(), StateHash(whole.hash()))?;
     let [x, y, vx, vy, angle, spin] = ["x (m)", "y (m)", "vx (m/s)", "vy (m/s)", "angle", "spin"];
     writeln!(out, "{x:>16} {y:>16} {vx:>12} {vy:>12} {angle:>8} {spin:>9}  body")?;
     for (_, body) in whole.bodies() {
         let motion = body.motion();
         let [x, y] = body.position_mm().to_array().map(thousandths);
         let [vx, vy] = motion.velocity_mm_s.as_i64vec2().to_array().map(thousandths);
-        let (angle, spin) = (motion.angle.radians(), motion.spin_rad_s);
+        let angle = motion.angle.radians();
+        let spin = motion.spin_rad_s;
         let name = body.name().map_or_else(|| body.id().to_string(), str::to_owned);
         writeln!(out, "{x:>16} {y:>16} {vx:>12} {vy:>12} {angle:>8.3} {spin:>9.3}  {name}")?;
     }
@@ -129,6 +134,7 @@ fn table(out: &mut impl Write, whole: &Whole) -> io::Result<()> {
 
 /// Exact, which dividing as floats would not be far from the origin.
 fn thousandths(count: i64) -> String {
-    let (sign, size) = (if count < 0 { "-" } else { "" }, count.unsigned_abs());
+    let sign = if count < 0 { "-" } else { "" };
+    let size = count.unsigned_abs();
     format!("{sign}{}.{:03}", size / 1000, size % 1000)
 }

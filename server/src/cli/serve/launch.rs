@@ -7,72 +7,83 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use miette::{IntoDiagnostic, WrapErr};
+use stigma_core::Error;
+use stigma_core::replication::{Limits, Sessions};
+use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
 
-use crate::arena::{Arena, Limits};
-use crate::cli::signals::Signals;
-use crate::cluster::Registrar;
-use crate::game::{Host, Source, Start};
-use crate::node::{Error as NodeError, Membership, Node, Options, Place};
-use crate::store;
+use crate::cli::support::{StopSignals, title};
+use crate::cluster::{ClusterOptions, Enrolment};
+use crate::error::NodeError;
+use crate::etcd::EtcdHandle;
+use crate::node::{NodeOptions, ServerNode};
+use crate::store::{self, Opened, StoreOptions};
 
 pub(super) struct Launch<'a> {
-    pub(super) options: Options,
+    pub(super) options: NodeOptions,
     pub(super) limits: Limits,
     pub(super) scenario: Option<&'a Path>,
-    pub(super) store: Option<store::Options>,
+    pub(super) store: Option<StoreOptions>,
     pub(super) until_stdin_ends: bool,
-    pub(super) start: Start<'a>,
+    pub(super) start: StartGame<'a>,
 }
 
-fn signals() -> miette::Result<Signals> {
-    Signals::listen().into_diagnostic().wrap_err("cannot listen for signals")
+fn signals() -> miette::Result<StopSignals> {
+    StopSignals::listen().into_diagnostic().wrap_err("cannot listen for signals")
 }
 
 impl Launch<'_> {
-    pub(super) async fn run(&mut self, membership: Option<&Membership>) -> miette::Result<()> {
-        if let Some((membership, etcd)) = membership.and_then(|it| Some((it, it.settings.etcd.as_ref()?))) {
-            let registrar = Registrar::start(etcd, &membership.name, membership.is_standby)?;
-            let outcome = self.run_on_etcd(membership, &registrar).await;
-            registrar.release().await;
+    pub(super) async fn run(&mut self, cluster_options: Option<&ClusterOptions>) -> miette::Result<()> {
+        if let Some((cluster_options, settings)) =
+            cluster_options.and_then(|it| Some((it, it.settings.etcd.as_ref()?)))
+        {
+            let etcd = EtcdHandle::start(settings, &cluster_options.name, cluster_options.is_standby)?;
+            let outcome = self.run_on_etcd(cluster_options, &etcd).await;
+            etcd.release().await;
             return outcome;
         }
-        let (host, opened) = match self.store.clone() {
-            Some(options) => {
-                store::open(options, self.scenario, self.start).map(|(host, opened)| (host, Some(opened)))?
-            }
-            None => ((self.start)(Source::at(self.scenario))?, None),
+        let (runtime, opened) = match self.store.clone() {
+            Some(options) => store::open(options, self.scenario, self.start)
+                .map(|(runtime, opened)| (runtime, Some(opened)))?,
+            None => ((self.start)(GameSource::at(self.scenario))?, None),
         };
-        if host.stage().ledger.is_some() && membership.is_none() {
+        if runtime.shard().is_some() && cluster_options.is_none() {
             miette::bail!(
                 help = "give its settings with --config and --node",
                 "this universe is one node's share of a cluster"
             );
         }
-        self.serve(host, opened, membership.map(Membership::take_fixed_place).transpose()?, signals()?).await
+        self.serve(runtime, opened, cluster_options.map(ClusterOptions::enrol_fixed).transpose()?, signals()?)
+            .await
     }
 
-    async fn run_on_etcd(&mut self, membership: &Membership, registrar: &Registrar) -> miette::Result<()> {
-        let (mut signals, store) =
-            (signals()?, self.store.as_mut().expect("a node of a cluster stores its universe"));
+    async fn run_on_etcd(
+        &mut self,
+        cluster_options: &ClusterOptions,
+        etcd: &EtcdHandle,
+    ) -> miette::Result<()> {
+        let mut signals = signals()?;
+        let store = self.store.as_mut().expect("a node of a cluster stores its universe");
         let enrol = async {
-            let epoch = membership.claim(registrar, store, self.start).await?;
-            (store.data_dir, store.epoch) = (epoch.path(), Some(Arc::new(epoch)));
-            membership.enrol(registrar, store.clone(), self.scenario, self.start).await
+            let epoch = cluster_options.claim(etcd, store, self.start).await?;
+            store.data_dir = epoch.path();
+            store.epoch = Some(Arc::new(epoch));
+            cluster_options.enrol(etcd, store.clone(), self.scenario, self.start).await
         };
-        let (host, opened, place) = tokio::select! {
+        let (runtime, opened, enrolment) = tokio::select! {
             enrolled = enrol => enrolled?,
             signal = signals.next() => {
                 tracing::info!(%signal, "stopped");
                 return Ok(());
             }
         };
-        self.serve(host, Some(opened), Some(place), signals).await
+        self.serve(runtime, Some(opened), Some(enrolment), signals).await
     }
 
-    fn title(&self, host: &dyn Host, opened: Option<&store::Opened>) -> String {
-        let (scenario, tick) = (crate::cli::title(self.scenario, host), host.stage().universe.tick());
+    fn title(&self, runtime: &GameRuntime, opened: Option<&Opened>) -> String {
+        let scenario = title(self.scenario, runtime);
+        let tick = runtime.universe().tick();
         match opened.and_then(|opened| opened.resumed.as_ref()) {
-            None if host.stage().ledger.is_some() => "a share of the cluster's universe".into(),
+            None if runtime.shard().is_some() => "a share of the cluster's universe".into(),
             None => scenario,
             Some(resumed) if resumed.has_other_scenario => {
                 tracing::warn!(
@@ -86,17 +97,23 @@ impl Launch<'_> {
 
     async fn serve(
         &self,
-        host: Box<dyn Host>,
-        opened: Option<store::Opened>,
-        place: Option<Place>,
-        signals: Signals,
+        runtime: GameRuntime,
+        opened: Option<Opened>,
+        enrolment: Option<Enrolment>,
+        signals: StopSignals,
     ) -> miette::Result<()> {
-        let (title, options) = (self.title(&*host, opened.as_ref()), &self.options);
-        let (bodies, tick_rate) =
-            (host.stage().universe.stats().bodies, host.stage().universe.settings().tick_rate.hz());
+        let title = self.title(&runtime, opened.as_ref());
+        let options = &self.options;
+        let bodies = runtime.universe().stats().bodies;
+        let tick_rate = runtime.universe().settings().tick_rate.hz();
         let outcome = async {
             let started_us = SystemTime::UNIX_EPOCH.elapsed().map_or(1, |since| since.as_micros() as u64);
-            let node = Node::start(Arena::new(host, self.limits, started_us), opened, place, options)?;
+            let node = ServerNode::start(
+                Sessions::new(runtime, self.limits, started_us),
+                opened,
+                enrolment,
+                options,
+            )?;
             tracing::info!(
                 bodies, tick_rate, quic = %node.quic_address, http = %node.http_address,
                 certificate_sha256 = %node.certificate_sha256, guests = options.admits_guests, "serving"
@@ -111,7 +128,7 @@ impl Launch<'_> {
             stop_when_asked(node, signals, self.until_stdin_ends).await
         };
         let outcome = outcome.await;
-        if let Some(NodeError::Store(crate::Error::Panic { .. })) =
+        if let Some(NodeError::Core(Error::Panic { .. })) =
             outcome.as_ref().err().and_then(|it| it.downcast_ref())
             && let Some(Err(error)) = self.store.clone().map(|options| store::salvage(options, self.start))
         {
@@ -121,7 +138,11 @@ impl Launch<'_> {
     }
 }
 
-async fn stop_when_asked(node: Node, mut signals: Signals, until_stdin_ends: bool) -> miette::Result<()> {
+async fn stop_when_asked(
+    node: ServerNode,
+    mut signals: StopSignals,
+    until_stdin_ends: bool,
+) -> miette::Result<()> {
     tokio::select! {
         signal = signals.next() => tracing::info!(%signal, "stopping"),
         _ = async { tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await }, if until_stdin_ends => {}
@@ -135,8 +156,9 @@ async fn stop_when_asked(node: Node, mut signals: Signals, until_stdin_ends: boo
     Ok(())
 }
 
-fn greet(node: &Node, title: &str, admits_guests: bool) -> io::Result<()> {
-    let (address, mut out) = (reachable(node.http_address), io::stdout().lock());
+fn greet(node: &ServerNode, title: &str, admits_guests: bool) -> io::Result<()> {
+    let address = reachable(node.http_address);
+    let mut out = io::stdout().lock();
     writeln!(out, "Serving {title}. Ctrl-C stops it.")?;
     writeln!(out, "  In a browser:  http://{address}/")?;
     if let Some(address) = node.https_address {

@@ -9,11 +9,12 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use miette::{IntoDiagnostic, WrapErr};
 use stigma_config::{parse_origin, parse_socket_address};
+use stigma_core::runtime::StartGame;
 use tracing::level_filters::LevelFilter;
 
 use self::launch::Launch;
-use self::settings::{limits, membership, options, store_options};
-use super::{Start, log};
+use self::settings::{cluster_options, limits, options, store_options};
+use super::support::{home, log};
 use crate::store::Remedy;
 
 #[derive(clap::Args)]
@@ -125,11 +126,12 @@ pub(super) struct Args {
     until_stdin_ends: bool,
 }
 
-pub(super) fn main(args: &Args, game: &str, start: Start) -> miette::Result<()> {
-    let file = super::home::settings(args.config.as_deref())?;
+pub(super) fn main(args: &Args, game: &str, start: StartGame) -> miette::Result<()> {
+    let file = home::settings(args.config.as_deref())?;
     let begin_log = if args.log_json.or(file.log_json) == Some(true) { log::as_json } else { log::as_text };
     begin_log(LevelFilter::INFO);
-    let (options, membership) = (options(args, &file, game)?, membership(args, &file)?);
+    let options = options(args, &file, game)?;
+    let cluster_options = cluster_options(args, &file)?;
     // The other half of the cores are the tick's.
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime =
@@ -144,7 +146,7 @@ pub(super) fn main(args: &Args, game: &str, start: Start) -> miette::Result<()> 
         until_stdin_ends: args.until_stdin_ends,
         start,
     };
-    let outcome = runtime.block_on(launch.run(membership.as_ref()));
+    let outcome = runtime.block_on(launch.run(cluster_options.as_ref()));
     // After a second signal the tick thread may still be running, and must not be waited for.
     runtime.shutdown_background();
     outcome

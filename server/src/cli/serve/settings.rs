@@ -4,16 +4,18 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use stigma_config::{Argument, NodeSettings, TokenKey, TokenRules, is_host_and_port, parse_node_name};
+use stigma_core::players::ViewPolicy;
+use stigma_core::replication::Limits;
 
 use super::{Args, cores};
-use crate::arena::Limits;
-use crate::cli::home::data_dir;
-use crate::game::ViewPolicy;
-use crate::node::{CertificateSource, Membership, OperatorToken, Options};
-use crate::store::{self, Consent};
-use crate::token::Verifier;
+use crate::auth::{OperatorToken, TokenVerifier, read_password};
+use crate::cli::support::data_dir;
+use crate::cluster::ClusterOptions;
+use crate::node::NodeOptions;
+use crate::store::{RecoveryConsent, StoreOptions};
+use crate::tls::CertificateSource;
 
-pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<Options> {
+pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<NodeOptions> {
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let listen = args.listen.or(file.listen).unwrap_or(loopback(4433));
     // A public address means that strangers come in through a proxy.
@@ -45,7 +47,7 @@ pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::R
         .chain(
             etcd.into_iter().flat_map(|it| [&it.certificate, &it.private_key, &it.password_file]).flatten(),
         );
-    Ok(Options {
+    Ok(NodeOptions {
         listen,
         http: args.http.or(file.http).unwrap_or(loopback(8080)),
         https: args.https.or(file.https),
@@ -54,12 +56,12 @@ pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::R
         certificate: files
             .map(|(chain, key)| CertificateSource::Files { chain: chain.clone(), key: key.clone() }),
         operator_token: operator_token.map(|path| OperatorToken::load(path)).transpose()?,
-        backend_token: backend_token.map(|path| crate::token::read_password(path)).transpose()?,
+        backend_token: backend_token.map(|path| read_password(path)).transpose()?,
         page: args.page.clone().or(file.page.clone()),
         secrets: secrets.cloned().collect(),
         data_dir,
         allowed_origins: origins.clone(),
-        tokens: Verifier::load(token_keys, &token_rules(args, file), game)?,
+        tokens: TokenVerifier::load(token_keys, &token_rules(args, file), game)?,
         admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
@@ -76,16 +78,14 @@ fn token_rules(args: &Args, file: &NodeSettings) -> TokenRules {
     flagged.or(&file.token_rules())
 }
 
-pub(super) fn membership(
+pub(super) fn cluster_options(
     args: &Args,
     file: &NodeSettings,
-) -> Result<Option<Membership>, stigma_config::Error> {
+) -> Result<Option<ClusterOptions>, stigma_config::Error> {
     let name = args.node.as_ref().or(file.node.as_ref());
     let argument = Argument { flag: "--node", text: name.map_or("", String::as_str) };
-    let (address, is_standby) = (
-        args.cluster_address.as_ref().or(file.cluster_address.as_ref()),
-        args.standby.or(file.standby) == Some(true),
-    );
+    let address = args.cluster_address.as_ref().or(file.cluster_address.as_ref());
+    let is_standby = args.standby.or(file.standby) == Some(true);
     let for_address = Argument { flag: "--cluster-address", text: address.map_or("", String::as_str) };
     if file.cluster.as_ref().is_none_or(|it| it.etcd.is_none()) && (is_standby || address.is_some()) {
         let argument = if is_standby { Argument { flag: "--standby", text: "true" } } else { for_address };
@@ -126,11 +126,11 @@ pub(super) fn membership(
         &settings.nodes.iter().find(|it| it.0 == name).ok_or_else(|| argument.unknown("node", names()))?.1
     };
     let listen = args.cluster_listen.or(file.cluster_listen);
-    Ok(Some(Membership { name, address: address.clone(), listen, is_standby, settings }))
+    Ok(Some(ClusterOptions { name, address: address.clone(), listen, is_standby, settings }))
 }
 
-pub(super) fn store_options(args: &Args, file: &NodeSettings) -> Option<store::Options> {
-    args.store.or(file.store).unwrap_or(true).then(|| store::Options {
+pub(super) fn store_options(args: &Args, file: &NodeSettings) -> Option<StoreOptions> {
+    args.store.or(file.store).unwrap_or(true).then(|| StoreOptions {
         data_dir: data_dir(args.data_dir.as_deref(), file),
         checkpoint_period: Duration::from_secs(file.checkpoint_s.unwrap_or(30)),
         checkpoints_kept: file.checkpoints_kept.unwrap_or(3),
@@ -139,7 +139,7 @@ pub(super) fn store_options(args: &Args, file: &NodeSettings) -> Option<store::O
         is_fresh: args.fresh,
         remedy: args.after_panic,
         epoch: None,
-        consent: Consent { replays_anyway: args.replay_anyway, accepts_loss: args.accept_loss },
+        consent: RecoveryConsent { replays_anyway: args.replay_anyway, accepts_loss: args.accept_loss },
     })
 }
 

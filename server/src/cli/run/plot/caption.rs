@@ -3,14 +3,14 @@
 use indicatif::HumanCount;
 use stigma_zones::DVec2;
 
-use super::record::Scene;
+use super::record::Recording;
 use super::text::{duration, length, number, shortened};
-use super::view::View;
-use crate::cli::report::counted;
+use super::view::Viewport;
+use crate::cli::support::counted;
 
 /// What made it into the picture.
 #[derive(Default)]
-pub(super) struct Shown {
+pub(super) struct Coverage {
     pub(super) bodies: u64,
     pub(super) impacts: u64,
     pub(super) removals: u64,
@@ -20,22 +20,22 @@ pub(super) struct Shown {
 /// Paths that are further from the truth than this say so.
 const PATH_ERROR_PX_MAX: f64 = 2.0;
 
-pub(super) fn lines(scene: &Scene, view: &View, shown: &Shown) -> [String; 2] {
+pub(super) fn lines(recording: &Recording, view: &Viewport, shown: &Coverage) -> [String; 2] {
     let mut span = format!(
         "0 to {} ({}) · {}",
-        duration(scene.duration_s),
-        counted(scene.ticks, "tick", "ticks"),
-        frame(scene, view)
+        duration(recording.duration_s),
+        counted(recording.ticks, "tick", "ticks"),
+        frame(recording, view)
     );
-    if let Some(range_m) = scene.range_m {
+    if let Some(range_m) = recording.range_m {
         span += &format!(" · range {}", length(range_m));
     }
     let mut counts = format!(
         "{} of {} · {} of {}",
         HumanCount(shown.bodies),
-        counted(scene.body_count, "body", "bodies"),
+        counted(recording.body_count, "body", "bodies"),
         HumanCount(shown.impacts),
-        counted(scene.impact_count, "impact", "impacts"),
+        counted(recording.impact_count, "impact", "impacts"),
     );
     if shown.path_error_m * view.scale_px_m > PATH_ERROR_PX_MAX {
         counts += &format!(" · paths simplified by about {}", length(shown.path_error_m));
@@ -43,8 +43,8 @@ pub(super) fn lines(scene: &Scene, view: &View, shown: &Shown) -> [String; 2] {
     [span, counts]
 }
 
-fn frame(scene: &Scene, view: &View) -> String {
-    if let Some(centre) = &scene.centre {
+fn frame(recording: &Recording, view: &Viewport) -> String {
+    if let Some(centre) = &recording.centre {
         let end =
             centre.removed_s.map(|time_s| format!(", coasting since its removal at {}", duration(time_s)));
         return format!("in the frame of {}{}", shortened(&centre.name, 28), end.unwrap_or_default());

@@ -6,7 +6,7 @@ use stigma_zones::Body;
 
 /// A body's claim to a place, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Rank {
+pub(super) enum TrackRank {
     Centre,
     Source,
     Named,
@@ -14,7 +14,7 @@ pub(super) enum Rank {
     Plain,
 }
 
-impl Rank {
+impl TrackRank {
     pub(super) fn of(body: &Body) -> Self {
         match body.name() {
             _ if body.is_gravity_source() => Self::Source,
@@ -54,7 +54,7 @@ impl<K: Ord, V> Shortlist<K, V> {
     }
 }
 
-/// The lowest lots of any run of numbers are spread evenly over it, and no two lots are the same.
+/// Fibonacci hashing: the lowest lots of any run of numbers are spread evenly over it, and no two lots are the same.
 pub(super) fn lot(number: u64) -> u64 {
     // 2^64 over the golden ratio.
     number.wrapping_mul(0x9e37_79b9_7f4a_7c15)

@@ -14,7 +14,7 @@ const SIDES: [(f64, f64); 8] =
     [(0.0, -1.0), (1.0, 0.0), (0.0, 1.0), (-1.0, 0.0), (1.0, -1.0), (-1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)];
 
 /// Something that has a name.
-pub(super) struct Subject<'a> {
+pub(super) struct Labelled<'a> {
     pub(super) name: &'a str,
     pub(super) colour: &'static str,
     pub(super) bounds_px: Rect,
@@ -24,7 +24,7 @@ pub(super) struct Subject<'a> {
     pub(super) heading_px: DVec2,
 }
 
-pub(super) struct Label {
+pub(super) struct NameTag {
     pub(super) text: String,
     pub(super) colour: &'static str,
     pub(super) bounds_px: Rect,
@@ -32,9 +32,10 @@ pub(super) struct Label {
 }
 
 /// Beside a long body or a path rather than in line with it, and away from the middle of the picture.
-fn best_side(subject: &Subject, window_px: Rect) -> DVec2 {
+fn best_side(subject: &Labelled, window_px: Rect) -> DVec2 {
     let outwards = (subject.bounds_px.centre() - window_px.centre()).signum();
-    let (size_px, heading_px) = (subject.bounds_px.size(), subject.heading_px.abs());
+    let size_px = subject.bounds_px.size();
+    let heading_px = subject.heading_px.abs();
     if size_px.x > 8.0 * size_px.y {
         outwards.with_x(0.0)
     } else if size_px.y > 8.0 * size_px.x || heading_px.y > heading_px.x {
@@ -45,12 +46,13 @@ fn best_side(subject: &Subject, window_px: Rect) -> DVec2 {
 }
 
 /// The first subjects get the best places, and those that find none go without.
-pub(super) fn place(subjects: &[Subject], window_px: Rect) -> Vec<Label> {
-    let mut labels: Vec<Label> = Vec::new();
+pub(super) fn place(subjects: &[Labelled], window_px: Rect) -> Vec<NameTag> {
+    let mut labels: Vec<NameTag> = Vec::new();
     for subject in subjects {
         let text = text::shortened(subject.name, CELLS_MAX);
         let size_px = DVec2::new(text::width_px(&text, FONT_PX), FONT_PX + 2.0);
-        let (body_px, middle_px) = (subject.bounds_px, subject.bounds_px.centre());
+        let body_px = subject.bounds_px;
+        let middle_px = subject.bounds_px.centre();
         let is_roomy = subject.is_solid && body_px.size().cmpgt(size_px + 60.0).all();
         let first = best_side(subject, window_px);
         let sides = SIDES.map(DVec2::from).into_iter().filter(move |&side| side != first);
@@ -79,7 +81,7 @@ pub(super) fn place(subjects: &[Subject], window_px: Rect) -> Vec<Label> {
             let end_px = bounds_px.nearest(middle_px);
             [body_px.nearest(end_px), end_px]
         });
-        labels.push(Label { text, colour: subject.colour, bounds_px, leader_px });
+        labels.push(NameTag { text, colour: subject.colour, bounds_px, leader_px });
         if labels.len() == LABELS_MAX {
             break;
         }

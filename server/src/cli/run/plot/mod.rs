@@ -19,10 +19,10 @@ use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, WrapErr};
 use stigma_config::{Argument, Error};
+use stigma_core::os::Destination;
 use stigma_zones::{Body, BodyId, Universe};
 
 use self::record::Record;
-use crate::files::Destination;
 
 /// How many names are searched for the one that a user meant.
 const SUGGESTIONS_MAX: usize = 10_000;
@@ -41,7 +41,7 @@ pub(super) struct PlotArgs {
 }
 
 /// Arguments that are as sound as can be told without the scenario.
-pub(super) struct Request<'a> {
+pub(super) struct PlotRequest<'a> {
     destination: Destination,
     around: Option<&'a str>,
     range_m: Option<f64>,
@@ -57,7 +57,7 @@ impl PlotArgs {
         &self,
         scenario: Option<&Path>,
         save: Option<&Destination>,
-    ) -> Result<Option<Request<'_>>, Error> {
+    ) -> Result<Option<PlotRequest<'_>>, Error> {
         let Some(path) = &self.plot else { return Ok(None) };
         let range_m = self.plot_range.as_deref().map(range_m).transpose()?;
         let argument = Argument { flag: "--plot", text: &path.to_string_lossy() };
@@ -74,11 +74,11 @@ impl PlotArgs {
             return Err(argument
                 .error(&format!("{} is the save", argument.text), "name another file, such as plot.svg"));
         }
-        Ok(Some(Request { destination, around: self.plot_around.as_deref(), range_m }))
+        Ok(Some(PlotRequest { destination, around: self.plot_around.as_deref(), range_m }))
     }
 }
 
-impl Request<'_> {
+impl PlotRequest<'_> {
     pub(super) fn begin(self, universe: &Universe) -> Result<Plot, Error> {
         let around = self.around.map(|name| find(universe, name)).transpose()?;
         Ok(Plot { destination: self.destination, record: Record::new(universe, around, self.range_m) })

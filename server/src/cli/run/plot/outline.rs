@@ -2,14 +2,14 @@
 
 use stigma_zones::{DVec2, Primitive, Shape};
 
-use super::passage::Sight;
+use super::passage::BodyPose;
 use super::rect::{Rect, edges};
 
 /// Lines to an arc of a disc that is too large to be written as a circle.
 const ARC_LINES: u32 = 64;
 
 /// In metres or in pixels.
-pub(super) enum Piece {
+pub(super) enum OutlinePiece {
     /// All within `radius` of a line: a capsule, or a disc if the ends are one point.
     Round {
         ends: [DVec2; 2],
@@ -18,33 +18,33 @@ pub(super) enum Piece {
     Polygon(Vec<DVec2>),
 }
 
-pub(super) struct Outline(pub(super) Vec<Piece>);
+pub(super) struct PlacedOutline(pub(super) Vec<OutlinePiece>);
 
-impl Outline {
+impl PlacedOutline {
     /// With the centre of mass at `centre`, and a metre along each of the world's axes as long as `scale`.
-    pub(super) fn new(sight: &Sight, centre: DVec2, scale: DVec2) -> Self {
+    pub(super) fn new(pose: &BodyPose, centre: DVec2, scale: DVec2) -> Self {
         let piece = |primitive: &Primitive, at_mm: DVec2, direction: DVec2| {
             let place = |point_mm: DVec2| {
-                let on_body_m = (at_mm + direction.rotate(point_mm)) / 1000.0 - sight.centre_of_mass_m;
-                centre + sight.direction.rotate(on_body_m) * scale
+                let on_body_m = (at_mm + direction.rotate(point_mm)) / 1000.0 - pose.centre_of_mass_m;
+                centre + pose.direction.rotate(on_body_m) * scale
             };
-            let round = |length_mm: i64, radius_mm: i64| Piece::Round {
+            let round = |length_mm: i64, radius_mm: i64| OutlinePiece::Round {
                 ends: [-0.5, 0.5].map(|side| place(DVec2::X * side * length_mm as f64)),
                 radius: radius_mm as f64 / 1000.0 * scale.x,
             };
             Some(match primitive {
                 Primitive::Circle { radius_mm } => round(0, *radius_mm),
                 Primitive::Capsule { length_mm, radius_mm } => round(*length_mm, *radius_mm),
-                Primitive::Box { size_mm } => {
-                    Piece::Polygon(Rect::centred(DVec2::ZERO, size_mm.as_dvec2()).corners().map(place).into())
-                }
-                Primitive::Polygon { points_mm } => {
-                    Piece::Polygon(points_mm.iter().map(|point_mm| place(point_mm.as_dvec2())).collect())
-                }
+                Primitive::Box { size_mm } => OutlinePiece::Polygon(
+                    Rect::centred(DVec2::ZERO, size_mm.as_dvec2()).corners().map(place).into(),
+                ),
+                Primitive::Polygon { points_mm } => OutlinePiece::Polygon(
+                    points_mm.iter().map(|point_mm| place(point_mm.as_dvec2())).collect(),
+                ),
                 _ => return None,
             })
         };
-        Self(match &sight.shape {
+        Self(match &pose.shape {
             Shape::Primitive(primitive) => piece(primitive, DVec2::ZERO, DVec2::X).into_iter().collect(),
             Shape::Parts(parts) => parts
                 .iter()
@@ -55,7 +55,7 @@ impl Outline {
     }
 
     pub(super) fn bounds(&self) -> Option<Rect> {
-        self.0.iter().filter_map(Piece::bounds).reduce(Rect::with)
+        self.0.iter().filter_map(OutlinePiece::bounds).reduce(Rect::with)
     }
 
     /// The point of the body that is nearest to `point`: itself, if it is inside.
@@ -71,7 +71,7 @@ impl Outline {
     }
 }
 
-impl Piece {
+impl OutlinePiece {
     fn bounds(&self) -> Option<Rect> {
         match self {
             Self::Round { ends, radius } => Some(Rect::round(*ends)?.grown(*radius)),
@@ -99,7 +99,8 @@ impl Piece {
     }
 
     fn cut(self, window: Rect, kept: &mut Vec<Self>) {
-        let (middle, reach) = (window.centre(), window.size().length() / 2.0);
+        let middle = window.centre();
+        let reach = window.size().length() / 2.0;
         match self {
             _ if !self.bounds().is_some_and(|bounds| bounds.meets(window)) => {}
             Self::Polygon(corners) => {
@@ -122,7 +123,8 @@ impl Piece {
             }
             // Of a giant disc, the slice that faces the window.
             Self::Round { ends: [centre, _], radius } => {
-                let (outwards, half_rad) = ((middle - centre).normalize_or(DVec2::X), 2.0 * reach / radius);
+                let outwards = (middle - centre).normalize_or(DVec2::X);
+                let half_rad = 2.0 * reach / radius;
                 let rim = (0..=ARC_LINES).map(|index| {
                     let turn_rad = half_rad * (2.0 * f64::from(index) / f64::from(ARC_LINES) - 1.0);
                     centre + outwards.rotate(DVec2::from_angle(turn_rad)) * radius

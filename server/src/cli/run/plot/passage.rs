@@ -8,7 +8,7 @@ const ROUNDING_M: f64 = 0.003;
 
 /// A body at one moment. Its position is that of its centre of mass.
 #[derive(Clone)]
-pub(super) struct Sight {
+pub(super) struct BodyPose {
     pub(super) position_m: DVec2,
     pub(super) velocity_m_s: DVec2,
     pub(super) direction: DVec2,
@@ -19,7 +19,7 @@ pub(super) struct Sight {
 }
 
 /// One body's side of an impact.
-pub(super) struct Hit {
+pub(super) struct ImpactSide {
     pub(super) tick_fraction: f64,
     pub(super) point_m: DVec2,
     /// Into the body.
@@ -30,7 +30,7 @@ pub(super) struct Hit {
 /// Fractions of the tick, in order, and where the body was at each. It is never empty.
 pub(super) struct Passage(pub(super) Vec<(f64, DVec2)>);
 
-impl Sight {
+impl BodyPose {
     pub(super) fn new(body: &Body, origin_mm: I64Vec2) -> Self {
         let motion = body.motion();
         Self {
@@ -50,13 +50,13 @@ impl Sight {
     }
 
     /// Whether the body has come farther from `before` than a tick's flight can explain.
-    pub(super) fn has_jumped(&self, before: &Self, hits: &[Hit], tick_s: f64) -> bool {
+    pub(super) fn has_jumped(&self, before: &Self, hits: &[ImpactSide], tick_s: f64) -> bool {
         let kicks_m_s: f64 = hits.iter().map(|hit| self.kick_m_s(hit).length()).sum();
         let doubt_m = (self.velocity_m_s.distance(before.velocity_m_s) + kicks_m_s) * tick_s + ROUNDING_M;
         (self.position_m - self.velocity_m_s * tick_s).distance(before.position_m) > doubt_m
     }
 
-    fn kick_m_s(&self, hit: &Hit) -> DVec2 {
+    fn kick_m_s(&self, hit: &ImpactSide) -> DVec2 {
         if self.is_dynamic { hit.normal * hit.impulse_n_s / self.mass_kg } else { DVec2::ZERO }
     }
 
@@ -64,11 +64,13 @@ impl Sight {
     fn reckon<'a>(
         &self,
         [from, to]: [f64; 2],
-        hits: impl Iterator<Item = &'a Hit>,
+        hits: impl Iterator<Item = &'a ImpactSide>,
         tick_s: f64,
     ) -> Vec<(f64, DVec2)> {
         let mut knots = vec![(from, self.position_m)];
-        let (mut fraction, mut position_m, mut velocity_m_s) = (from, self.position_m, self.velocity_m_s);
+        let mut fraction = from;
+        let mut position_m = self.position_m;
+        let mut velocity_m_s = self.velocity_m_s;
         for hit in hits.filter(|hit| self.kick_m_s(hit).length() * tick_s > ROUNDING_M / 10.0) {
             position_m += velocity_m_s * (hit.tick_fraction - fraction) * tick_s;
             // Events leave friction out, so after one impact the point of contact is the better guide.
@@ -86,7 +88,7 @@ impl Sight {
     }
 
     /// A place near `guess_m` from which the body can touch the point of `hit`.
-    fn touching_m(&self, hit: &Hit, guess_m: DVec2) -> DVec2 {
+    fn touching_m(&self, hit: &ImpactSide, guess_m: DVec2) -> DVec2 {
         match self.shape {
             Shape::Primitive(Primitive::Circle { .. }) => hit.point_m + hit.normal * self.reach_m(),
             _ => hit.point_m + (guess_m - hit.point_m).clamp_length_max(self.reach_m()),
@@ -95,18 +97,18 @@ impl Sight {
 }
 
 impl Passage {
-    /// Of a body that is `now` at the tick's end, and began it at `start_m` if that is known.
+    /// The passage of a body that is `now` at the tick's end, and began it at `start_m` if that is known.
     ///
     /// It works backwards, since a command may have changed the velocity with which the tick began.
-    pub(super) fn ending(now: &Sight, start_m: Option<DVec2>, hits: &[Hit], tick_s: f64) -> Self {
+    pub(super) fn ending(now: &BodyPose, start_m: Option<DVec2>, hits: &[ImpactSide], tick_s: f64) -> Self {
         let mut knots = now.reckon([1.0, 0.0], hits.iter().rev(), tick_s);
         knots.reverse();
         knots[0].1 = start_m.unwrap_or(knots[0].1);
         Self(knots)
     }
 
-    /// Of a body that began the tick as `before` and was removed at `end_fraction`.
-    pub(super) fn cut_short(before: &Sight, end_fraction: f64, hits: &[Hit], tick_s: f64) -> Self {
+    /// The passage of a body that began the tick as `before`, and was removed at `end_fraction`.
+    pub(super) fn cut_short(before: &BodyPose, end_fraction: f64, hits: &[ImpactSide], tick_s: f64) -> Self {
         let hits = hits.iter().filter(|hit| hit.tick_fraction <= end_fraction);
         Self(before.reckon([0.0, end_fraction], hits, tick_s))
     }

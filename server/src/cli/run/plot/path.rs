@@ -6,14 +6,14 @@ use std::collections::BinaryHeap;
 use stigma_zones::DVec2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Point {
+pub(super) struct PathPoint {
     pub(super) time_s: f64,
     pub(super) position_m: DVec2,
     /// The body did not fly here from the point before.
     pub(super) is_start: bool,
 }
 
-impl Point {
+impl PathPoint {
     /// Where it is in a frame that moves at `drift_m_s`.
     pub(super) fn seen_m(&self, drift_m_s: DVec2) -> DVec2 {
         self.position_m - drift_m_s * self.time_s
@@ -21,22 +21,23 @@ impl Point {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Path {
-    pub(super) points: Vec<Point>,
+pub(super) struct TrackPath {
+    pub(super) points: Vec<PathPoint>,
     /// The most that dropping a point has moved it.
     pub(super) error_m: f64,
 }
 
-impl Path {
-    /// Drops points, the least telling first: all that tell less than `tolerance_m`, and then as many
-    /// as leave `count_max`. Corners and jumps therefore go last.
+impl TrackPath {
+    /// Simplifies the path as Visvalingam's algorithm does, dropping first the points that move it least: all that
+    /// move it under `tolerance_m`, and then as many as leave `count_max`. Corners and jumps therefore go last.
     pub(super) fn thin(&mut self, count_max: usize, tolerance_m: f64) {
-        let (mut count, points) = (self.points.len(), &mut self.points);
+        let mut count = self.points.len();
+        let points = &mut self.points;
         let last = count.saturating_sub(1);
         let mut neighbours: Vec<_> =
             (0..count).map(|index| Some([index.saturating_sub(1), index + 1])).collect();
         // Floats that are not negative sort as their bits do.
-        let entry = |points: &[Point], index: usize, [before, after]: [usize; 2]| {
+        let entry = |points: &[PathPoint], index: usize, [before, after]: [usize; 2]| {
             let loss_m = loss_m(&points[before], &points[index], &points[after]);
             Reverse((loss_m.to_bits(), after - before, index, [before, after]))
         };
@@ -52,7 +53,8 @@ impl Path {
                 self.error_m = self.error_m.max(loss_m);
             }
             points[after].is_start |= points[index].is_start;
-            (neighbours[index], count) = (None, count - 1);
+            neighbours[index] = None;
+            count -= 1;
             for (near, side, far) in [(before, 1, after), (after, 0, before)] {
                 if let Some(pair) = neighbours[near].as_mut().filter(|_| near != 0 && near != last) {
                     pair[side] = far;
@@ -68,7 +70,7 @@ impl Path {
 
 /// How far `point` is from where a steady flight between its neighbours would be at its time. Unlike
 /// the distance from their line, that is the same in every drifting frame, so one can be chosen later.
-fn loss_m(before: &Point, point: &Point, after: &Point) -> f64 {
+fn loss_m(before: &PathPoint, point: &PathPoint, after: &PathPoint) -> f64 {
     if point.is_start || after.is_start {
         return f64::INFINITY;
     }
@@ -81,9 +83,9 @@ fn loss_m(before: &Point, point: &Point, after: &Point) -> f64 {
 mod tests {
     use super::*;
 
-    fn path(count: u32, at: impl Fn(f64) -> DVec2) -> Path {
-        let point = |time_s| Point { time_s, position_m: at(time_s), is_start: time_s == 0.0 };
-        Path { points: (0..count).map(f64::from).map(point).collect(), error_m: 0.0 }
+    fn path(count: u32, at: impl Fn(f64) -> DVec2) -> TrackPath {
+        let point = |time_s| PathPoint { time_s, position_m: at(time_s), is_start: time_s == 0.0 };
+        TrackPath { points: (0..count).map(f64::from).map(point).collect(), error_m: 0.0 }
     }
 
     #[test]

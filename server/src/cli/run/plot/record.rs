@@ -5,19 +5,20 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_zones::{Body, BodyId, DVec2, Event, I64Vec2, Mobility, Removal, Universe, offset_m};
 
-use super::cast::{Rank, Shortlist, lot};
-use super::passage::{Hit, Passage, Sight};
-use super::path::{Path, Point};
+use super::cast::{Shortlist, TrackRank, lot};
+use super::passage::{BodyPose, ImpactSide, Passage};
+use super::path::{PathPoint, TrackPath};
 use super::rect::Rect;
 
-/// Each costs a look-up in every tick, and more would only blot the picture.
+/// How many bodies are followed. Each costs a look-up in every tick, and more would only blot the picture.
 const BODIES_MAX: usize = 4000;
 const IMPACTS_MAX: usize = 4000;
-/// Shared evenly among the paths. Twice as many are held between thinnings, at 32 bytes each.
+/// How many points are kept, shared evenly among the paths. Twice as many are held between thinnings, at 32 bytes
+/// each.
 const POINTS_MAX: usize = 400_000;
 const PATH_POINTS_MAX: usize = 16_000;
 
-type Claim = (Rank, u64, BodyId);
+type TrackClaim = (TrackRank, u64, BodyId);
 
 /// One body's part in the picture.
 pub(super) struct Track {
@@ -28,34 +29,34 @@ pub(super) struct Track {
     pub(super) is_trigger: bool,
     pub(super) is_removed: bool,
     /// In the centre's frame, if there is one. It is never empty.
-    pub(super) path: Path,
-    pub(super) first: Sight,
-    pub(super) last: Sight,
+    pub(super) path: TrackPath,
+    pub(super) first: BodyPose,
+    pub(super) last: BodyPose,
     /// The path starts later than the body did.
     pub(super) is_partial: bool,
-    claim: Claim,
+    claim: TrackClaim,
     pub(super) first_tick: u64,
     /// The path's last line is a steady flight, which another such tick only lengthens.
     is_coasting: bool,
     /// Where the path's last line begins, and the velocity there, if that line has no corner at its end.
-    tangent: Option<(Point, DVec2)>,
+    tangent: Option<(PathPoint, DVec2)>,
 }
 
 /// The body whose frame was asked for.
-pub(super) struct Centre {
+pub(super) struct FrameBody {
     id: BodyId,
     pub(super) name: String,
-    /// From then on the frame coasts.
+    /// When the body was removed. From then on the frame coasts.
     pub(super) removed_s: Option<f64>,
-    last: Sight,
+    last: BodyPose,
 }
 
 /// A finished record.
-pub(super) struct Scene {
-    /// The most deserving first.
+pub(super) struct Recording {
+    /// Those with the strongest claim to a place first.
     pub(super) tracks: Vec<Track>,
-    pub(super) impacts: Vec<Point>,
-    pub(super) centre: Option<Centre>,
+    pub(super) impacts: Vec<PathPoint>,
+    pub(super) centre: Option<FrameBody>,
     pub(super) range_m: Option<f64>,
     pub(super) body_count: u64,
     pub(super) impact_count: u64,
@@ -66,9 +67,9 @@ pub(super) struct Scene {
 pub(super) struct Record {
     /// In id order, which is kinder to the cache when each is looked up in the universe.
     tracks: BTreeMap<BodyId, Track>,
-    cast: Shortlist<Claim, BodyId>,
-    impacts: Shortlist<u64, Point>,
-    centre: Option<Centre>,
+    cast: Shortlist<TrackClaim, BodyId>,
+    impacts: Shortlist<u64, PathPoint>,
+    centre: Option<FrameBody>,
     range_m: Option<f64>,
     /// Where some body began. Positions become floats only as offsets from here.
     origin_mm: Option<I64Vec2>,
@@ -82,12 +83,12 @@ pub(super) struct Record {
 }
 
 /// What all tracks need to know of one tick.
-struct Step {
+struct TickFacts {
     tick: u64,
     tick_s: f64,
-    hits: FxHashMap<BodyId, Vec<Hit>>,
+    hits: FxHashMap<BodyId, Vec<ImpactSide>>,
     removals: FxHashMap<BodyId, Removal>,
-    /// Made or teleported.
+    /// The bodies that were made or teleported in it.
     newcomers: FxHashSet<BodyId>,
     centre: Option<Passage>,
     has_centre_jumped: bool,
@@ -105,11 +106,11 @@ impl Record {
             tracks: BTreeMap::new(),
             cast: Shortlist::new(BODIES_MAX),
             impacts: Shortlist::new(IMPACTS_MAX),
-            centre: around.map(|body| Centre {
+            centre: around.map(|body| FrameBody {
                 id: body.id(),
                 name: body.name().map_or_else(|| format!("#{}", body.id().0), str::to_owned),
                 removed_s: None,
-                last: Sight::new(&body, start_mm),
+                last: BodyPose::new(&body, start_mm),
             }),
             range_m,
             origin_mm,
@@ -123,9 +124,9 @@ impl Record {
         for body in universe.bodies() {
             record.newest = body.id();
             let is_centre = around.is_some_and(|centre| centre.id() == body.id());
-            let claim = record.claim(&body, if is_centre { Rank::Centre } else { Rank::of(&body) });
+            let claim = record.claim(&body, if is_centre { TrackRank::Centre } else { TrackRank::of(&body) });
             if let Some(track) = record.admit(&body, claim) {
-                track.path.points.push(Point {
+                track.path.points.push(PathPoint {
                     time_s: 0.0,
                     position_m: track.first.position_m,
                     is_start: true,
@@ -137,7 +138,7 @@ impl Record {
 
     pub(super) fn observe(&mut self, universe: &Universe) {
         self.ticks += 1;
-        let mut step = Step {
+        let mut step = TickFacts {
             tick: self.ticks,
             tick_s: self.tick_s,
             hits: FxHashMap::default(),
@@ -153,10 +154,11 @@ impl Record {
         self.read_events(universe, &mut step);
         self.follow_centre(universe, &mut step);
         self.mark_impacts(universe, &step);
-        let (origin_mm, points_max) = (self.origin_mm.unwrap_or_default(), self.path_points_max());
+        let origin_mm = self.origin_mm.unwrap_or_default();
+        let points_max = self.path_points_max();
         for track in self.tracks.values_mut() {
             if !track.is_removed {
-                track.follow(universe.body(track.id).map(|body| Sight::new(&body, origin_mm)), &step);
+                track.follow(universe.body(track.id).map(|body| BodyPose::new(&body, origin_mm)), &step);
             }
             if track.path.points.len() > 2 * points_max {
                 track.path.thin(points_max, 0.0);
@@ -165,11 +167,11 @@ impl Record {
         }
     }
 
-    pub(super) fn finish(mut self) -> Scene {
+    pub(super) fn finish(mut self) -> Recording {
         let points_max = self.path_points_max();
         let mut tracks: Vec<_> = self.cast.into_values().filter_map(|id| self.tracks.remove(&id)).collect();
         tracks.iter_mut().for_each(|track| track.path.thin(points_max, 0.0));
-        Scene {
+        Recording {
             tracks,
             impacts: self.impacts.into_values().collect(),
             centre: self.centre,
@@ -190,34 +192,34 @@ impl Record {
     }
 
     /// Within a rank the nearest go first if there is a range, and otherwise an even sample.
-    fn claim(&mut self, body: &Body, rank: Rank) -> Claim {
+    fn claim(&mut self, body: &Body, rank: TrackRank) -> TrackClaim {
         let offset_m = self.offset_m(body.motion().position_mm);
         let middle_m = self.centre.as_ref().map_or(self.middle_m, |centre| centre.last.position_m);
         let order = match rank {
             _ if self.range_m.is_some() => offset_m.distance(middle_m).to_bits(),
-            Rank::Plain => lot(body.id().0),
+            TrackRank::Plain => lot(body.id().0),
             _ => body.id().0,
         };
         (rank, order, body.id())
     }
 
-    fn admit(&mut self, body: &Body, claim: Claim) -> Option<&mut Track> {
+    fn admit(&mut self, body: &Body, claim: TrackClaim) -> Option<&mut Track> {
         if !self.cast.has_room_for(&claim) {
             return None;
         }
         if let Some(dropped) = self.cast.insert(claim, body.id()) {
             self.tracks.remove(&dropped);
         }
-        let sight = Sight::new(body, self.origin_mm.unwrap_or_default());
+        let pose = BodyPose::new(body, self.origin_mm.unwrap_or_default());
         Some(self.tracks.entry(body.id()).or_insert(Track {
             id: body.id(),
             name: body.name().map(Into::into),
             is_scenery: body.is_gravity_source() || body.mobility() == Mobility::Static,
             is_trigger: body.is_trigger(),
             is_removed: false,
-            path: Path::default(),
-            first: sight.clone(),
-            last: sight,
+            path: TrackPath::default(),
+            first: pose.clone(),
+            last: pose,
             is_partial: false,
             claim,
             first_tick: self.ticks,
@@ -226,12 +228,13 @@ impl Record {
         }))
     }
 
-    fn admit_newcomers(&mut self, universe: &Universe, step: &mut Step) {
+    fn admit_newcomers(&mut self, universe: &Universe, step: &mut TickFacts) {
         for id in universe.newcomers() {
             if id > self.newest {
-                (self.newest, self.body_count) = (id, self.body_count + 1);
+                self.newest = id;
+                self.body_count += 1;
                 if let Some(body) = universe.body(id) {
-                    let claim = self.claim(&body, Rank::of(&body));
+                    let claim = self.claim(&body, TrackRank::of(&body));
                     self.admit(&body, claim);
                 }
             } else if self.tracks.contains_key(&id) {
@@ -246,20 +249,20 @@ impl Record {
             let Event::ContactStart(contact) = event else { continue };
             // With a centre and a range, what happens far outside the picture earns no place in it.
             let point_m = self.offset_m(contact.point_mm);
-            if let Some(Centre { last, .. }) = &self.centre
+            if let Some(FrameBody { last, .. }) = &self.centre
                 && self.is_out_of_range(point_m - last.position_m, last.velocity_m_s.length() * self.tick_s)
             {
                 continue;
             }
             for id in [contact.a, contact.b] {
                 if let Some(track) = self.tracks.get_mut(&id) {
-                    if track.claim.0 == Rank::Plain {
+                    if track.claim.0 == TrackRank::Plain {
                         self.cast.remove(&track.claim);
-                        track.claim = (Rank::Struck, 0, id);
+                        track.claim = (TrackRank::Struck, 0, id);
                         self.cast.insert(track.claim, id);
                     }
                 } else if let Some(body) = universe.body(id)
-                    && let Some(track) = self.admit(&body, (Rank::Struck, self.ticks, id))
+                    && let Some(track) = self.admit(&body, (TrackRank::Struck, self.ticks, id))
                 {
                     track.is_partial = true;
                 }
@@ -271,15 +274,16 @@ impl Record {
         self.range_m.is_some_and(|range_m| offset_m.abs().max_element() > range_m + doubt_m)
     }
 
-    fn read_events(&mut self, universe: &Universe, step: &mut Step) {
+    fn read_events(&mut self, universe: &Universe, step: &mut TickFacts) {
         for event in universe.events() {
             match *event {
                 Event::ContactStart(contact) => {
                     let point_m = self.offset_m(contact.point_mm);
                     for (id, normal) in [(contact.a, -contact.normal), (contact.b, contact.normal)] {
                         if self.tracks.contains_key(&id) {
-                            let (tick_fraction, impulse_n_s) = (contact.tick_fraction, contact.impulse_n_s);
-                            step.hits.entry(id).or_default().push(Hit {
+                            let tick_fraction = contact.tick_fraction;
+                            let impulse_n_s = contact.impulse_n_s;
+                            step.hits.entry(id).or_default().push(ImpactSide {
                                 tick_fraction,
                                 point_m,
                                 normal,
@@ -299,7 +303,7 @@ impl Record {
         }
     }
 
-    fn follow_centre(&mut self, universe: &Universe, step: &mut Step) {
+    fn follow_centre(&mut self, universe: &Universe, step: &mut TickFacts) {
         let Some(centre) = &mut self.centre else { return };
         let Some(body) = universe.body(centre.id) else {
             centre.removed_s.get_or_insert(step.time_s(1.0));
@@ -308,47 +312,50 @@ impl Record {
             step.centre = Some(passage);
             return;
         };
-        let now = Sight::new(&body, self.origin_mm.unwrap_or_default());
+        let now = BodyPose::new(&body, self.origin_mm.unwrap_or_default());
         let (passage, has_jumped) = step.passage(centre.id, &centre.last, &now);
         step.is_centre_coasting = now.velocity_m_s == centre.last.velocity_m_s;
-        (step.centre, step.has_centre_jumped, centre.last) = (Some(passage), has_jumped, now);
+        step.centre = Some(passage);
+        step.has_centre_jumped = has_jumped;
+        centre.last = now;
     }
 
-    fn mark_impacts(&mut self, universe: &Universe, step: &Step) {
+    fn mark_impacts(&mut self, universe: &Universe, step: &TickFacts) {
         for event in universe.events() {
             let Event::ContactStart(contact) = event else { continue };
             self.impact_count += 1;
             let centre_m =
                 step.centre.as_ref().map_or(DVec2::ZERO, |centre| centre.at_m(contact.tick_fraction));
-            let (position_m, lot) = (self.offset_m(contact.point_mm) - centre_m, lot(self.impact_count));
+            let position_m = self.offset_m(contact.point_mm) - centre_m;
+            let lot = lot(self.impact_count);
             let is_far = self.centre.is_some() && self.is_out_of_range(position_m, 0.0);
             if !is_far && self.impacts.has_room_for(&lot) {
                 self.impacts.insert(
                     lot,
-                    Point { time_s: step.time_s(contact.tick_fraction), position_m, is_start: true },
+                    PathPoint { time_s: step.time_s(contact.tick_fraction), position_m, is_start: true },
                 );
             }
         }
     }
 }
 
-impl Step {
+impl TickFacts {
     fn time_s(&self, fraction: f64) -> f64 {
         ((self.tick - 1) as f64 + fraction) * self.tick_s
     }
 
-    fn hits(&self, id: BodyId) -> &[Hit] {
+    fn hits(&self, id: BodyId) -> &[ImpactSide] {
         self.hits.get(&id).map_or(&[], |hits| hits)
     }
 
     /// Also tells whether the body was teleported.
-    fn passage(&self, id: BodyId, before: &Sight, now: &Sight) -> (Passage, bool) {
+    fn passage(&self, id: BodyId, before: &BodyPose, now: &BodyPose) -> (Passage, bool) {
         let has_jumped = self.newcomers.contains(&id) && now.has_jumped(before, self.hits(id), self.tick_s);
         let start_m = (!has_jumped).then_some(before.position_m);
         (Passage::ending(now, start_m, self.hits(id), self.tick_s), has_jumped)
     }
 
-    fn last_passage(&self, id: BodyId, before: &Sight) -> Passage {
+    fn last_passage(&self, id: BodyId, before: &BodyPose) -> Passage {
         let end_fraction = match self.removals.get(&id) {
             Some(Removal::Despawned | Removal::Stowed) => 0.0,
             Some(Removal::Vanished | Removal::Merged { .. }) => {
@@ -361,11 +368,11 @@ impl Step {
 }
 
 impl Track {
-    pub(super) fn ends(&self) -> [Point; 2] {
+    pub(super) fn ends(&self) -> [PathPoint; 2] {
         [self.path.points[0], self.path.points[self.path.points.len() - 1]]
     }
 
-    fn follow(&mut self, now: Option<Sight>, step: &Step) {
+    fn follow(&mut self, now: Option<BodyPose>, step: &TickFacts) {
         let points = &mut self.path.points;
         // What a game makes after a step is listed as new twice, and did not fly in the first tick.
         if self.first_tick > 0 && step.tick == self.first_tick + 1 && step.newcomers.contains(&self.id) {
@@ -399,7 +406,7 @@ impl Track {
             self.tangent = from.map(|&from| (from, self.last.velocity_m_s - step.centre_m_s));
         }
         let knots = passage.0.iter().enumerate().skip(usize::from(!is_start));
-        points.extend(knots.map(|(index, &(at, position_m))| Point {
+        points.extend(knots.map(|(index, &(at, position_m))| PathPoint {
             time_s: step.time_s(at),
             position_m,
             is_start: index == 0,

@@ -80,9 +80,9 @@ impl Rect {
         corners
     }
 
-    fn sides(self) -> [Side; 4] {
+    fn sides(self) -> [ClipEdge; 4] {
         [(0, self.min.x, 1.0), (0, self.max.x, -1.0), (1, self.min.y, 1.0), (1, self.max.y, -1.0)]
-            .map(|(axis, at, inwards)| Side { axis, at, inwards })
+            .map(|(axis, at, inwards)| ClipEdge { axis, at, inwards })
     }
 }
 
@@ -90,13 +90,13 @@ pub(super) fn edges(corners: &[DVec2]) -> impl Iterator<Item = [DVec2; 2]> {
     corners.iter().zip(corners.iter().cycle().skip(1)).map(|(&from, &to)| [from, to])
 }
 
-struct Side {
+struct ClipEdge {
     axis: usize,
     at: f64,
     inwards: f64,
 }
 
-impl Side {
+impl ClipEdge {
     fn keeps(&self, point: DVec2) -> bool {
         (point[self.axis] - self.at) * self.inwards >= 0.0
     }

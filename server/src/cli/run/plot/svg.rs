@@ -5,23 +5,23 @@ use std::fmt::{self, Display};
 
 use stigma_zones::DVec2;
 
-use super::caption::{self, Shown};
-use super::labels::{self, Subject};
-use super::outline::{Outline, Piece};
-use super::record::{Scene, Track};
+use super::caption::{self, Coverage};
+use super::labels::{self, Labelled};
+use super::outline::{OutlinePiece, PlacedOutline};
+use super::record::{Recording, Track};
 use super::rect::{Rect, edges};
 use super::text::{self, escaped};
-use super::view::View;
+use super::view::Viewport;
 
 const WIDTH_PX: f64 = 1200.0;
 const HEIGHT_PX: f64 = 900.0;
-/// The caption has the rest.
+/// The height of the picture above its caption.
 const SPACE_PX: Rect =
     Rect { min: DVec2::new(16.0, 16.0), max: DVec2::new(WIDTH_PX - 16.0, HEIGHT_PX - 104.0) };
 const SCALE_BAR_PX_MAX: f64 = 200.0;
 /// A body that is narrower than this both ways is a dot.
 const OUTLINE_PX_MIN: f64 = 4.0;
-/// Of all outlines together. One body can have a quarter of a million corners.
+/// The most corners of all outlines together. One body can have a quarter of a million.
 const OUTLINE_BYTES_MAX: usize = 4 << 20;
 const PATH_TOLERANCE_PX: f64 = 0.1;
 /// With more bodies than this, those without names are drawn lightly.
@@ -47,7 +47,7 @@ impl Display for Px {
 
 /// The layers, from the back.
 #[derive(Default)]
-struct Layers {
+struct SvgLayers {
     starts: Vec<String>,
     scenery: Vec<String>,
     paths: Vec<String>,
@@ -56,47 +56,48 @@ struct Layers {
 }
 
 struct Canvas<'a> {
-    view: &'a View,
-    layers: Layers,
-    subjects: Vec<Subject<'a>>,
-    shown: Shown,
+    view: &'a Viewport,
+    layers: SvgLayers,
+    subjects: Vec<Labelled<'a>>,
+    shown: Coverage,
     outline_bytes: usize,
     /// How busy the picture is: about how many bodies come into it.
     body_count: usize,
 }
 
-pub(super) fn draw(scene: &Scene, title: &str) -> String {
-    let view = View::new(scene, SPACE_PX);
+pub(super) fn draw(recording: &Recording, title: &str) -> String {
+    let view = Viewport::new(recording, SPACE_PX);
     let is_in_view =
         |track: &&Track| track.path.points.iter().any(|point| view.window_px.contains(view.place_px(point)));
     let mut canvas = Canvas {
         view: &view,
-        layers: Layers::default(),
+        layers: SvgLayers::default(),
         subjects: Vec::new(),
-        shown: Shown::default(),
+        shown: Coverage::default(),
         outline_bytes: 0,
-        body_count: scene.tracks.iter().filter(is_in_view).count(),
+        body_count: recording.tracks.iter().filter(is_in_view).count(),
     };
     let mut colours = NAMED.into_iter().cycle();
     let mut by_name = HashMap::new();
-    for track in &scene.tracks {
+    for track in &recording.tracks {
         let colour = match &track.name {
             _ if track.is_scenery => SCENERY,
-            None if scene.tracks.len() > NAMED.len() => PLAIN,
+            None if recording.tracks.len() > NAMED.len() => PLAIN,
             None => colours.next().unwrap_or(PLAIN),
             Some(name) => *by_name.entry(name).or_insert_with(|| colours.next().unwrap_or(PLAIN)),
         };
         canvas.track(track, colour);
     }
-    let impacts = canvas.impacts(scene);
-    let Layers { starts, scenery, paths, bodies, removals } = &canvas.layers;
-    // The most deserving came first, and go on top.
+    let impacts = canvas.impacts(recording);
+    let SvgLayers { starts, scenery, paths, bodies, removals } = &canvas.layers;
+    // The tracks with the strongest claim come first in the list, and go on top.
     let layers: String = [starts, scenery, paths, bodies]
         .iter()
         .flat_map(|layer| layer.iter().rev())
         .map(String::as_str)
         .collect();
-    let (corner_px, size_px) = (view.window_px.min, view.window_px.size());
+    let corner_px = view.window_px.min;
+    let size_px = view.window_px.size();
     let window =
         format!(r#"x="{}" y="{}" width="{}" height="{}""#, corner_px.x, corner_px.y, size_px.x, size_px.y);
     format!(
@@ -114,7 +115,7 @@ pub(super) fn draw(scene: &Scene, title: &str) -> String {
         title = escaped(title),
         removals = removals.concat(),
         labels = canvas.labels(),
-        caption = canvas.caption(scene, title),
+        caption = canvas.caption(recording, title),
         scale_bar = canvas.scale_bar(),
         key = canvas.key(),
     )
@@ -122,7 +123,8 @@ pub(super) fn draw(scene: &Scene, title: &str) -> String {
 
 impl<'a> Canvas<'a> {
     fn track(&mut self, track: &'a Track, colour: &'static str) {
-        let (id, window_px) = (track.id.0, self.view.window_px);
+        let id = track.id.0;
+        let window_px = self.view.window_px;
         let is_in_crowd = track.name.is_none() && !track.is_scenery && self.body_count > CROWD_BODIES;
         let [start_px, end_px] = track.ends().map(|point| self.view.place_px(&point));
         let (line, last_seen_px, heading_px) = self.path(track);
@@ -133,13 +135,13 @@ impl<'a> Canvas<'a> {
                 "<path class=\"path\" data-body=\"{id}\" d=\"{line}\" stroke=\"{colour}\" stroke-width=\"{width_px}\" stroke-opacity=\"{opacity:.2}\"/>\n"
             ));
         }
-        let end = Outline::new(&track.last, end_px, self.view.axes_px_m());
+        let end = PlacedOutline::new(&track.last, end_px, self.view.axes_px_m());
         let middle_px = end.nearest(window_px.centre());
         let is_solid = end.nearest(end_px).distance(end_px) < 1.0;
         let drawn = self.outline(end, end_px, if is_in_crowd { 1.0 } else { 2.5 });
         let has_changed = start_px.distance(end_px) > 1.0 || track.first.direction != track.last.direction;
         if !is_in_crowd && !track.is_partial && (has_changed || track.first.shape != track.last.shape) {
-            let start = Outline::new(&track.first, start_px, self.view.axes_px_m());
+            let start = PlacedOutline::new(&track.first, start_px, self.view.axes_px_m());
             if let Some((shape, _)) = self.outline(start, start_px, 2.5) {
                 self.layers.starts.push(format!(
                     "<path class=\"start\" data-body=\"{id}\" d=\"{shape}\" stroke=\"{colour}\" stroke-opacity=\"0.35\"/>\n"
@@ -184,7 +186,7 @@ impl<'a> Canvas<'a> {
         let Some(bounds_px) = bounds_px else { return };
         self.shown.bodies += 1;
         self.shown.path_error_m = self.shown.path_error_m.max(track.path.error_m);
-        self.subjects.extend(track.name.as_deref().map(|name| Subject {
+        self.subjects.extend(track.name.as_deref().map(|name| Labelled {
             name,
             colour,
             bounds_px,
@@ -197,7 +199,9 @@ impl<'a> Canvas<'a> {
     fn path(&self, track: &Track) -> (String, Option<DVec2>, DVec2) {
         let mut path = track.path.clone();
         path.thin(usize::MAX, PATH_TOLERANCE_PX / self.view.scale_px_m);
-        let (mut line, mut pen_px, mut heading_px) = (String::new(), None, DVec2::ZERO);
+        let mut line = String::new();
+        let mut pen_px = None;
+        let mut heading_px = DVec2::ZERO;
         for pair in path.points.windows(2).filter(|pair| !pair[1].is_start) {
             let ends_px = [&pair[0], &pair[1]].map(|point| self.view.place_px(point));
             let Some([from_px, to_px]) = self.view.window_px.cut_line(ends_px) else { continue };
@@ -213,13 +217,14 @@ impl<'a> Canvas<'a> {
                 continue;
             }
             line += &format!("L{}", Px(to_px));
-            (pen_px, heading_px) = (Some(to_px), to_px - from_px);
+            pen_px = Some(to_px);
+            heading_px = to_px - from_px;
         }
         (line, pen_px, heading_px)
     }
 
     /// The visible part of an outline, or a dot in its place, with its bounds.
-    fn outline(&mut self, outline: Outline, centre_px: DVec2, dot_px: f64) -> Option<(String, Rect)> {
+    fn outline(&mut self, outline: PlacedOutline, centre_px: DVec2, dot_px: f64) -> Option<(String, Rect)> {
         let window_px = self.view.window_px;
         if outline.bounds().is_some_and(|bounds_px| bounds_px.size().max_element() >= OUTLINE_PX_MIN) {
             // Cut a little outside, so that the new edges are hidden.
@@ -236,8 +241,8 @@ impl<'a> Canvas<'a> {
         window_px.contains(centre_px).then(|| (circle(centre_px, dot_px), Rect::at(centre_px).grown(dot_px)))
     }
 
-    fn impacts(&mut self, scene: &Scene) -> String {
-        let places_px = scene.impacts.iter().map(|impact| self.view.place_px(impact));
+    fn impacts(&mut self, recording: &Recording) -> String {
+        let places_px = recording.impacts.iter().map(|impact| self.view.place_px(impact));
         let places_px: Vec<_> = places_px.filter(|&px| self.view.window_px.contains(px)).collect();
         self.shown.impacts = places_px.len() as u64;
         let (radius_px, style) = self.impact_style();
@@ -259,7 +264,9 @@ impl<'a> Canvas<'a> {
     fn labels(&self) -> String {
         let mut svg = String::new();
         for label in labels::place(&self.subjects, self.view.window_px) {
-            let (colour, middle_px, name) = (label.colour, label.bounds_px.centre(), escaped(&label.text));
+            let colour = label.colour;
+            let middle_px = label.bounds_px.centre();
+            let name = escaped(&label.text);
             if let Some([from, to]) = label.leader_px.map(|ends_px| ends_px.map(Px)) {
                 svg += &format!(
                     "<path d=\"M{from}L{to}\" stroke=\"{colour}\" stroke-opacity=\"0.5\" stroke-dasharray=\"1 3\"/>\n"
@@ -274,11 +281,12 @@ impl<'a> Canvas<'a> {
         svg
     }
 
-    fn caption(&self, scene: &Scene, title: &str) -> String {
-        let (x, y) = (SPACE_PX.min.x + 4.0, SPACE_PX.max.y + 34.0);
+    fn caption(&self, recording: &Recording, title: &str) -> String {
+        let x = SPACE_PX.min.x + 4.0;
+        let y = SPACE_PX.max.y + 34.0;
         let title = escaped(&text::shortened(title, 84));
         let mut svg = format!("<text x=\"{x}\" y=\"{y}\" font-size=\"17\" fill=\"{TEXT}\">{title}</text>\n");
-        for (line, y) in caption::lines(scene, self.view, &self.shown).iter().zip([y + 26.0, y + 46.0]) {
+        for (line, y) in caption::lines(recording, self.view, &self.shown).iter().zip([y + 26.0, y + 46.0]) {
             svg += &format!(
                 "<text class=\"caption\" x=\"{x}\" y=\"{y}\" fill=\"{PLAIN}\">{}</text>\n",
                 escaped(line)
@@ -303,13 +311,15 @@ impl<'a> Canvas<'a> {
 
     /// The marks that appear, explained from the right.
     fn key(&self) -> String {
-        let (mut svg, mut at_px) = (String::new(), SPACE_PX.max + DVec2::new(-4.0, 76.0));
+        let mut svg = String::new();
+        let mut at_px = SPACE_PX.max + DVec2::new(-4.0, 76.0);
         let ring = |px, (radius_px, style): (f64, String)| {
             format!("<path d=\"{}\" {style}/>\n", circle(px, radius_px))
         };
         let mut explain = |word: &str, mark: &dyn Fn(DVec2) -> String| {
             at_px.x -= text::width_px(word, labels::FONT_PX);
-            let (x, y) = (at_px.x, at_px.y + 4.0);
+            let x = at_px.x;
+            let y = at_px.y + 4.0;
             svg += &format!("<text x=\"{x:.1}\" y=\"{y}\" fill=\"{PLAIN}\">{word}</text>\n");
             svg += &mark(at_px - DVec2::X * 11.0);
             at_px.x -= 34.0;
@@ -328,17 +338,17 @@ impl<'a> Canvas<'a> {
     }
 }
 
-fn piece(piece: &Piece) -> String {
+fn piece(piece: &OutlinePiece) -> String {
     match *piece {
-        Piece::Round { ends: [from, to], radius } if from == to => circle(from, radius),
-        Piece::Round { ends: [from, to], radius } => {
+        OutlinePiece::Round { ends: [from, to], radius } if from == to => circle(from, radius),
+        OutlinePiece::Round { ends: [from, to], radius } => {
             let across = (to - from).normalize_or_zero().perp() * radius;
             let [a, b, c, d] = [from - across, to - across, to + across, from + across].map(Px);
             let [nose, tail] = [to - across.perp(), from + across.perp()].map(Px);
             let arc = format!("A{radius:.1} {radius:.1} 0 0 1 ");
             format!("M{a}L{b}{arc}{nose}{arc}{c}L{d}{arc}{tail}{arc}{a}Z")
         }
-        Piece::Polygon(ref corners) => {
+        OutlinePiece::Polygon(ref corners) => {
             // All pieces wind one way, or those that overlap would leave holes.
             let is_backwards = edges(corners).map(|[from, to]| from.perp_dot(to)).sum::<f64>() < 0.0;
             let mut corners: Vec<_> = corners.iter().map(|&corner| Px(corner).to_string()).collect();

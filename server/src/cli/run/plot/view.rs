@@ -2,14 +2,14 @@
 
 use stigma_zones::DVec2;
 
-use super::outline::Outline;
-use super::path::Point;
-use super::record::{Scene, Track};
+use super::outline::PlacedOutline;
+use super::path::PathPoint;
+use super::record::{Recording, Track};
 use super::rect::Rect;
 
-/// A drift dominates a scene that is this many times smaller without it.
+/// A common drift is taken out of a scene that is this many times smaller without it.
 const DRIFT_GAIN_MIN: f64 = 3.0;
-/// So does one that no body's velocity differs from by more than this share.
+/// It is also taken out if no body's velocity differs from it by more than this share.
 const DRIFT_SPREAD_MAX: f64 = 0.1;
 /// A body with this many times the reach of all that is smaller is ground: only its near edge shows.
 const GIANT_RATIO_MIN: f64 = 20.0;
@@ -17,7 +17,7 @@ const MARGIN_PX: f64 = 56.0;
 /// The side of a picture of nothing.
 const EMPTY_M: f64 = 10.0;
 
-pub(super) struct View {
+pub(super) struct Viewport {
     /// The velocity of the frame; zero in the universe's own, and in a body's.
     pub(super) drift_m_s: DVec2,
     pub(super) window_px: Rect,
@@ -25,22 +25,25 @@ pub(super) struct View {
     centre_m: DVec2,
 }
 
-impl View {
-    pub(super) fn new(scene: &Scene, space_px: Rect) -> Self {
-        let mut by_size: Vec<_> = scene.tracks.iter().map(|track| (track.last.reach_m(), track)).collect();
+impl Viewport {
+    pub(super) fn new(recording: &Recording, space_px: Rect) -> Self {
+        let mut by_size: Vec<_> =
+            recording.tracks.iter().map(|track| (track.last.reach_m(), track)).collect();
         by_size.sort_by(|one, other| one.0.total_cmp(&other.0));
-        let bounds_m = |drift_m_s| bounds_m(&by_size, &scene.impacts, drift_m_s);
-        let (mut drift_m_s, mut seen_m) = (DVec2::ZERO, bounds_m(DVec2::ZERO));
-        for candidate_m_s in drifts_m_s(scene) {
+        let bounds_m = |drift_m_s| bounds_m(&by_size, &recording.impacts, drift_m_s);
+        let mut drift_m_s = DVec2::ZERO;
+        let mut seen_m = bounds_m(DVec2::ZERO);
+        for candidate_m_s in drifts_m_s(recording) {
             let candidate_m = bounds_m(candidate_m_s);
             let gain = seen_m.size().length() / candidate_m.size().length();
             // A wide scene is hardly smaller without its drift, but every path would be the same streak.
-            let hides_paths = drift_m_s == DVec2::ZERO && gain > 1.0 && is_shared(scene, candidate_m_s);
+            let hides_paths = drift_m_s == DVec2::ZERO && gain > 1.0 && is_shared(recording, candidate_m_s);
             if gain > DRIFT_GAIN_MIN || hides_paths {
-                (drift_m_s, seen_m) = (candidate_m_s, candidate_m);
+                drift_m_s = candidate_m_s;
+                seen_m = candidate_m;
             }
         }
-        let Some(range_m) = scene.range_m else {
+        let Some(range_m) = recording.range_m else {
             let scale_px_m =
                 (space_px.grown(-MARGIN_PX).size() / seen_m.size().max(DVec2::splat(0.001))).min_element();
             return Self { drift_m_s, window_px: space_px, scale_px_m, centre_m: seen_m.centre() };
@@ -50,7 +53,7 @@ impl View {
             drift_m_s,
             window_px: Rect::centred(space_px.centre(), DVec2::splat(side_px)),
             scale_px_m: side_px / 2.0 / range_m,
-            centre_m: if scene.centre.is_some() { DVec2::ZERO } else { seen_m.centre() },
+            centre_m: if recording.centre.is_some() { DVec2::ZERO } else { seen_m.centre() },
         }
     }
 
@@ -59,18 +62,18 @@ impl View {
         DVec2::new(self.scale_px_m, -self.scale_px_m)
     }
 
-    pub(super) fn place_px(&self, point: &Point) -> DVec2 {
+    pub(super) fn place_px(&self, point: &PathPoint) -> DVec2 {
         self.window_px.centre() + (point.seen_m(self.drift_m_s) - self.centre_m) * self.axes_px_m()
     }
 }
 
 /// Velocities that the bodies may be said to share, the most natural first.
-fn drifts_m_s(scene: &Scene) -> Vec<DVec2> {
+fn drifts_m_s(recording: &Recording) -> Vec<DVec2> {
     // A lone body shares nothing, and its own frame would hide all that it does.
-    if scene.centre.is_some() || scene.tracks.len() < 2 {
+    if recording.centre.is_some() || recording.tracks.len() < 2 {
         return Vec::new();
     }
-    let tracks = || scene.tracks.iter();
+    let tracks = || recording.tracks.iter();
     let total_kg: f64 = tracks().map(|track| track.first.mass_kg).sum();
     let heavy = tracks().find(|track| track.first.mass_kg > 0.9 * total_kg);
     let mean_m_s = |track: &Track| {
@@ -85,15 +88,16 @@ fn drifts_m_s(scene: &Scene) -> Vec<DVec2> {
     drifts_m_s.into_iter().flatten().collect()
 }
 
-fn is_shared(scene: &Scene, drift_m_s: DVec2) -> bool {
+fn is_shared(recording: &Recording, drift_m_s: DVec2) -> bool {
     let spread_m_s = drift_m_s.length() * DRIFT_SPREAD_MAX;
     // An emitter's shots share a velocity too, but it is all that there is to see of them.
-    scene.tracks.iter().any(|track| track.first_tick == 0 || track.is_partial)
-        && scene.tracks.iter().all(|track| track.first.velocity_m_s.distance(drift_m_s) < spread_m_s)
+    recording.tracks.iter().any(|track| track.first_tick == 0 || track.is_partial)
+        && recording.tracks.iter().all(|track| track.first.velocity_m_s.distance(drift_m_s) < spread_m_s)
 }
 
 fn median(mut vectors: Vec<DVec2>) -> Option<DVec2> {
-    let (low, high) = (vectors.len().checked_sub(1)? / 2, vectors.len() / 2);
+    let low = vectors.len().checked_sub(1)? / 2;
+    let high = vectors.len() / 2;
     Some(DVec2::from([0, 1].map(|axis| {
         vectors.sort_by(|one, other| one[axis].total_cmp(&other[axis]));
         vectors[low][axis].midpoint(vectors[high][axis])
@@ -101,12 +105,12 @@ fn median(mut vectors: Vec<DVec2>) -> Option<DVec2> {
 }
 
 /// What there is to see in a frame. The tracks come with their reach, the smallest first.
-fn bounds_m(by_size: &[(f64, &Track)], impacts: &[Point], drift_m_s: DVec2) -> Rect {
+fn bounds_m(by_size: &[(f64, &Track)], impacts: &[PathPoint], drift_m_s: DVec2) -> Rect {
     let mut bounds_m: Option<Rect> = None;
     for &(reach_m, track) in by_size {
         let [start, end] = track.ends();
         let outlines = [(&track.first, start), (&track.last, end)]
-            .map(|(sight, point)| Outline::new(sight, point.seen_m(drift_m_s), DVec2::ONE));
+            .map(|(pose, point)| PlacedOutline::new(pose, point.seen_m(drift_m_s), DVec2::ONE));
         let is_dwarfed = |small_m: &Rect| small_m.size().length() * GIANT_RATIO_MIN < reach_m;
         let with_ground_m = bounds_m.filter(is_dwarfed).and_then(|small_m| {
             let edges_m =
@@ -115,7 +119,7 @@ fn bounds_m(by_size: &[(f64, &Track)], impacts: &[Point], drift_m_s: DVec2) -> R
         });
         bounds_m = with_ground_m.or_else(|| {
             let path_m = Rect::round(track.path.points.iter().map(|point| point.seen_m(drift_m_s)));
-            outlines.iter().map(Outline::bounds).chain([path_m, bounds_m]).flatten().reduce(Rect::with)
+            outlines.iter().map(PlacedOutline::bounds).chain([path_m, bounds_m]).flatten().reduce(Rect::with)
         });
     }
     let impacts_m = Rect::round(impacts.iter().map(|impact| impact.seen_m(drift_m_s)));

@@ -1,0 +1,176 @@
+//! What the protocol remembers of one peer. None of it is saved.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stigma_protocol::wire::Discovery;
+use stigma_zones::share::Ghosts;
+
+use super::message::{ChannelCounts, Heartbeat, ReportNumber};
+use crate::cluster::shard::Transfer;
+
+/// It is more than a peer that is up can be ahead by.
+const REPORTS_WAITING_MAX: usize = 256;
+/// Offers beyond this are dropped, and come again.
+const OFFERED_BYTES_MAX: usize = 128 << 20;
+
+/// What a node's last heartbeat said.
+#[derive(Clone, Copy)]
+pub struct PeerStatus {
+    /// When it came.
+    pub(super) time: Duration,
+    /// The node's tick.
+    pub tick: u64,
+    /// The share of its time that its ticks take.
+    pub load_percent: u16,
+    /// What borders are drawn by, counted in coasting bodies.
+    pub work: u64,
+}
+
+/// This node's side of a consistent cut, held until the peer has passed the tick of the backup.
+#[derive(Clone, Copy)]
+pub(super) struct BackupCut {
+    pub(super) tick: u64,
+    /// The channel's counts as our backup has them.
+    pub(super) counts: ChannelCounts,
+}
+
+#[derive(Default)]
+pub(super) struct PeerLink {
+    /// The channel's counts as they were recovered, until the peer has once agreed with them. What has been sent since
+    /// could hide that our store is an old copy.
+    pub(super) first_counts: Option<ChannelCounts>,
+    pub(super) cut: Option<BackupCut>,
+    pub(super) discovery: Option<Discovery>,
+    /// Why the peer was last kept out, so that the log says it once.
+    pub(super) refusal: &'static str,
+
+    // The rest belong to one connection, and are reset with it.
+    pub(super) is_greeted: bool,
+    pub(super) game_version: u32,
+    pub(super) url: Option<String>,
+    pub(super) heard: Option<PeerStatus>,
+    /// How many of our transfers have been offered.
+    pub(super) offered: u64,
+    /// Since when an offer has waited for its answer, which starts the retransmission timer.
+    pub(super) unanswered_since: Option<Duration>,
+    /// The last answer that it was given.
+    pub(super) told_accepted: Option<u64>,
+    /// Its offers that wait for their turn or their tick, by number.
+    offers: BTreeMap<u64, Transfer>,
+    offered_bytes: usize,
+    /// The ghost report that we expect from the peer next.
+    incoming: ReportNumber,
+    wants_ghosts: bool,
+    /// Its ghost reports that wait for their tick.
+    reports: VecDeque<Arc<Ghosts>>,
+    /// The ghost report that the peer expects from us next, if it wants any.
+    outgoing: Option<ReportNumber>,
+}
+
+impl PeerLink {
+    pub(super) fn new(recovered: ChannelCounts) -> Self {
+        Self { first_counts: Some(recovered), ..Self::default() }
+    }
+
+    pub(super) fn reset(&mut self) {
+        let Self { first_counts, cut, refusal, incoming, .. } = *self;
+        *self = Self {
+            first_counts,
+            cut,
+            refusal,
+            incoming,
+            discovery: self.discovery.take(),
+            ..Self::default()
+        };
+    }
+
+    pub(super) fn greet(&mut self, accepted: u64) {
+        self.is_greeted = true;
+        self.first_counts = None;
+        self.refusal = "";
+        self.offered = accepted;
+        self.unanswered_since = None;
+    }
+
+    /// Says whether the peer now wants a new series of ghost reports.
+    pub(super) fn handle_heartbeat(&mut self, heartbeat: &Heartbeat, now: Duration) -> bool {
+        if let Some((number, ghosts)) = &heartbeat.ghosts
+            && self.wants_ghosts
+            && number.series == self.incoming.series
+        {
+            if number.index == self.incoming.index && self.reports.len() < REPORTS_WAITING_MAX {
+                self.incoming.index += 1;
+                self.reports.push_back(ghosts.clone());
+            } else if number.index >= self.incoming.index {
+                // Reports are deltas, so after a gap the peer must begin another series.
+                self.want_ghosts(true);
+            }
+        }
+        if self.heard.is_some_and(|heard| heard.tick > heartbeat.tick) {
+            return false;
+        }
+        self.heard = Some(PeerStatus {
+            time: now,
+            tick: heartbeat.tick.min(1 << 62),
+            load_percent: heartbeat.load_percent,
+            work: heartbeat.work,
+        });
+        let is_new = heartbeat.wanted_series != self.outgoing.map(|it| it.series);
+        if is_new {
+            self.outgoing = heartbeat.wanted_series.map(|series| ReportNumber { series, index: 0 });
+        }
+        is_new
+    }
+
+    /// Begins another series of the peer's ghost reports, or stops them.
+    pub(super) fn want_ghosts(&mut self, wants: bool) {
+        self.incoming = ReportNumber { series: self.incoming.series + 1, index: 0 };
+        self.wants_ghosts = wants;
+        self.reports.clear();
+    }
+
+    pub(super) fn wanted_series(&self) -> Option<u64> {
+        self.wants_ghosts.then_some(self.incoming.series)
+    }
+
+    pub(super) fn next_ghosts(&mut self, tick: u64) -> Option<Arc<Ghosts>> {
+        self.reports.pop_front_if(|ghosts| ghosts.tick() <= tick)
+    }
+
+    /// Whether we have had its ghosts.
+    pub(super) fn has_reported(&self) -> bool {
+        self.incoming.index > 0
+    }
+
+    pub(super) fn listens(&self) -> bool {
+        self.outgoing.is_some()
+    }
+
+    pub(super) fn number_ghosts(&mut self, ghosts: Ghosts) -> Option<(ReportNumber, Arc<Ghosts>)> {
+        let number = self.outgoing?;
+        self.outgoing = Some(ReportNumber { index: number.index + 1, ..number });
+        Some((number, Arc::new(ghosts)))
+    }
+
+    pub(super) fn hold_offer(&mut self, number: u64, transfer: Transfer, accepted: u64) {
+        if number <= accepted {
+            // It repeats what we have accepted, so our answer may have been lost.
+            self.told_accepted = None;
+        } else if !self.offers.contains_key(&number)
+            && (number == accepted + 1 || self.offered_bytes < OFFERED_BYTES_MAX)
+        {
+            self.offered_bytes += transfer.memory_bytes();
+            self.offers.insert(number, transfer);
+        }
+    }
+
+    /// The offer with this number, unless it is a parcel from a tick that is yet to come here.
+    pub(super) fn take_offer(&mut self, number: u64, now_tick: u64) -> Option<Transfer> {
+        if matches!(self.offers.get(&number)?, Transfer::Parcel { tick, .. } if *tick > now_tick) {
+            return None;
+        }
+        self.offers.remove(&number).inspect(|it| self.offered_bytes -= it.memory_bytes())
+    }
+}

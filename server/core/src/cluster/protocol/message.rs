@@ -1,0 +1,88 @@
+//! What nodes say to each other.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use stigma_protocol::wire::Discovery;
+use stigma_zones::share::Ghosts;
+use stigma_zones::{Layouts, Versions};
+
+use crate::cluster::map::ClusterMap;
+use crate::cluster::planner::WorkSurvey;
+use crate::cluster::shard::Transfer;
+use crate::players::NoticeBatch;
+
+/// The version of the protocol between nodes. Any change to the messages or what they hold needs a new number. A build
+/// then offers both, so that nodes can be upgraded one by one.
+pub const CLUSTER_ALPN: &[u8] = b"stigma-cluster/2";
+
+/// What one node says to another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum PeerMessage {
+    /// The first on each connection.
+    Hello(Box<PeerHello>),
+    /// After each step, and now and then while waiting.
+    Heartbeat(Heartbeat),
+    /// A transfer with its number. It and all before it are on the sender's disk. It may come any number of times.
+    Offer(u64, Transfer),
+    /// A cumulative acknowledgement: this many of the receiver's offers are on the sender's disk.
+    Answer(u64),
+    /// How players reach the sender.
+    Discovery(Discovery),
+    /// A new map. It comes before all that the sender does by it, so no node is handed anything by a later map than
+    /// its own.
+    Map(Arc<ClusterMap>),
+    /// For the steward.
+    WorkSurvey(WorkSurvey),
+}
+
+/// What two nodes compare before they take each other for peers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PeerHello {
+    pub(super) game: String,
+    pub(super) origin: u64,
+    pub(super) cluster_map: Arc<ClusterMap>,
+    pub(super) counts: ChannelCounts,
+    pub(super) game_version: u32,
+    /// The version of each of its components.
+    pub(super) versions: Versions,
+    pub(super) layouts: Layouts,
+    /// Where operators reach it.
+    pub(super) url: String,
+}
+
+/// How many transfers have passed each way on one channel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct ChannelCounts {
+    pub(super) sent: u64,
+    pub(super) answered: u64,
+    pub(super) accepted: u64,
+}
+
+impl ChannelCounts {
+    /// Whether the node that has these has lost what the other has seen of it.
+    pub(super) fn are_behind(&self, other: &Self) -> bool {
+        self.sent < other.accepted || self.accepted < other.answered
+    }
+}
+
+/// Where a ghost report belongs. The first of a series is complete, and each later one is a delta.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct ReportNumber {
+    pub(super) series: u64,
+    pub(super) index: u64,
+}
+
+/// A node's progress, with what has changed near its borders.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub(super) tick: u64,
+    /// The share of its time that its ticks take.
+    pub(super) load_percent: u16,
+    /// What its last survey came to.
+    pub(super) work: u64,
+    /// The series of ghost reports that it wants. A new number asks for everything afresh.
+    pub(super) wanted_series: Option<u64>,
+    pub(super) ghosts: Option<(ReportNumber, Arc<Ghosts>)>,
+    pub(super) notices: NoticeBatch,
+}

@@ -1,0 +1,529 @@
+//! One node's side of the cluster protocol. Messages, times and word from the disk go in, and messages come out.
+//!
+//! None of its state is saved: a node that restarts makes it again from its shard. Nodes keep in step by a bounded
+//! lead, as in conservative parallel simulation: none steps further than `lead_ticks` ahead of a peer that is up.
+
+mod heartbeats;
+mod host;
+mod link;
+mod load_shedder;
+mod membership;
+mod message;
+mod offers;
+#[cfg(test)]
+mod sabotage;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stigma_protocol::wire::Discovery;
+use stigma_protocol::{BodyId, Motion};
+use stigma_zones::share::{Frontier, Move, NodeId, NodeSet};
+
+pub use self::host::{ShardHost, node_name, shard_of};
+use self::link::PeerLink;
+pub use self::link::PeerStatus;
+use self::load_shedder::{LoadShedder, MoveOrder};
+use self::membership::Membership;
+pub use self::membership::NodeConfig;
+use self::message::ChannelCounts;
+pub use self::message::{CLUSTER_ALPN, Heartbeat, PeerHello, PeerMessage};
+use self::offers::{Commitments, PendingCommit};
+#[cfg(test)]
+pub(crate) use self::sabotage::Sabotage;
+use super::map::ClusterMap;
+use super::shard::{ClusterInput, DrainState, ShardState, add_players, split_move};
+use crate::error::{Error, storage_error};
+use crate::log::CLUSTER_LOG;
+use crate::players::NoticeBatch;
+
+/// A node that has said nothing for this long is down.
+const SILENCE_MAX: Duration = Duration::from_millis(250);
+/// A node that is not stepping sends a heartbeat this often, so that it does not count as down.
+const HEARTBEAT_PERIOD: Duration = Duration::from_millis(50);
+/// A node that is further behind than this counts as down, and catches up alone. For a nearer one, the others wait.
+const BEHIND_TICKS_MAX: u64 = 32;
+/// Two bodies are brought together this many ticks before they meet, besides the lead. It covers a sync of each disk.
+const HORIZON_TICKS: u64 = 6;
+/// At its start a node waits this long for the others, so that a cluster which starts together misses no meeting.
+const START_PATIENCE: Duration = Duration::from_secs(2);
+/// A move that cannot be packed is halved at most this often in a tick. It is enough to find one body among millions.
+const SPLITS_MAX: usize = 24;
+/// What cannot be packed is tried again after this many seconds.
+const REPACK_S: u64 = 10;
+/// How many of the latest handoffs operators are shown.
+const HANDOFFS_KEPT: usize = 64;
+
+/// What the tick loop should do next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pacing {
+    /// Another node is too far behind.
+    Wait,
+    /// Step when the clock says.
+    Steady,
+    /// Another node is ahead: step at once.
+    Hurry,
+}
+
+/// A parcel that has left or arrived.
+#[derive(Clone, Copy, Debug)]
+pub struct Handoff {
+    /// When it did so here.
+    pub tick: u64,
+    /// Its sender.
+    pub from: NodeId,
+    /// Its receiver.
+    pub to: NodeId,
+    /// How many it has.
+    pub bodies: usize,
+    /// The motion of one of them, to show where it crossed.
+    pub motion: Motion,
+}
+
+/// Totals since this process started. The fields' names are keys of `/api/status`.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct HandoffTotals {
+    /// Bodies handed to other nodes.
+    pub bodies_sent: u64,
+    /// Bodies taken from other nodes.
+    pub bodies_received: u64,
+    pub(crate) zones_received: u64,
+    /// Parcels and letters that this build could not take.
+    pub parcels_refused: u64,
+    /// How many parcels have arrived 0 ticks late, 1, and so on. The last counts all that were later.
+    pub(crate) parcels_by_late_ticks: [u64; 8],
+}
+
+enum Startup {
+    Unpolled,
+    WaitingUntil(Duration),
+    Over,
+}
+
+/// One node's side of the cluster protocol.
+///
+/// A driver calls it in this order:
+///
+/// 1. [`handle_connection`](Self::handle_connection), [`handle_message`](Self::handle_message),
+///    [`handle_cluster_map`](Self::handle_cluster_map) and [`note_durable`](Self::note_durable), as those come.
+/// 2. [`poll`](Self::poll), which says whether to step.
+/// 3. If it has stepped the game, [`after_step`](Self::after_step).
+/// 4. If it [`needs_commit`](Self::needs_commit), commit the journal and [`note_commit`](Self::note_commit).
+/// 5. [`take_outgoing`](Self::take_outgoing), and the [`proposal`](Self::proposal) for etcd.
+pub struct ClusterProtocol {
+    config: NodeConfig,
+    membership: Membership,
+    /// It knows which bodies are near a border.
+    exporter: Frontier,
+    links: BTreeMap<NodeId, PeerLink>,
+    shedder: LoadShedder,
+    /// The moves that an operator has asked for.
+    orders: Vec<MoveOrder>,
+    /// Those that are not yet durable, oldest first.
+    commits: VecDeque<PendingCommit>,
+    /// What peers may be told.
+    durable: Commitments,
+    /// The driver sets it. A draining node is not sealed while it has clients.
+    pub has_clients: bool,
+    /// The driver puts the game's notices here, and they go with the next heartbeat.
+    pub notices_told: NoticeBatch,
+    /// The notices that have come with peers' heartbeats, until the driver takes them.
+    pub notices_heard: Vec<(NodeId, NoticeBatch)>,
+    /// How players reach this node.
+    discovery: Option<Discovery>,
+    /// Where operators reach this node.
+    pub url: String,
+    heartbeat_time: Duration,
+    startup: Startup,
+    /// Whether a peer has just asked for all its ghosts afresh.
+    has_new_listener: bool,
+    outgoing: Vec<(NodeId, PeerMessage)>,
+    /// What this process has handed off and taken in.
+    pub totals: HandoffTotals,
+    /// The latest handoffs, oldest first, for operators.
+    pub handoffs: VecDeque<Handoff>,
+    #[cfg(test)]
+    pub(crate) sabotage: Option<Sabotage>,
+}
+
+fn counts(shard: &ShardState, node: NodeId) -> ChannelCounts {
+    let channel = shard.channel(node);
+    ChannelCounts { sent: channel.sent(), answered: channel.answered, accepted: channel.accepted }
+}
+
+impl ClusterProtocol {
+    /// Goes on with a shard, or makes a whole game one by `cluster_map`. A fixed map replaces the shard's own, so that
+    /// its borders can be changed in the settings.
+    pub fn new(
+        host: &mut dyn ShardHost,
+        config: NodeConfig,
+        cluster_map: Option<Arc<ClusterMap>>,
+    ) -> Result<Self, Error> {
+        let node = config.node;
+        let stored = host.shard();
+        let is_new = |cluster_map: &Arc<ClusterMap>| {
+            stored
+                .is_none_or(|it| cluster_map.is_fixed() && (it.node, &it.cluster_map) != (node, cluster_map))
+        };
+        if let Some(cluster_map) = cluster_map.filter(is_new) {
+            host.apply_cluster(ClusterInput::Map(node, cluster_map))?;
+        }
+        let map = shard_of(host).regions.clone();
+        let mut protocol = Self {
+            exporter: host.start_exports(map, config.lead_ticks + HORIZON_TICKS),
+            config,
+            membership: Membership::default(),
+            links: shard_of(host)
+                .peers()
+                .map(|peer| (peer, PeerLink::new(counts(shard_of(host), peer))))
+                .collect(),
+            shedder: LoadShedder::default(),
+            orders: Vec::new(),
+            commits: VecDeque::new(),
+            durable: Commitments::default(),
+            has_clients: false,
+            notices_told: NoticeBatch::default(),
+            notices_heard: Vec::new(),
+            discovery: None,
+            url: String::new(),
+            heartbeat_time: Duration::ZERO,
+            startup: Startup::Unpolled,
+            has_new_listener: false,
+            outgoing: Vec::new(),
+            totals: HandoffTotals::default(),
+            handoffs: VecDeque::new(),
+            #[cfg(test)]
+            sabotage: None,
+        };
+        protocol.follow_map(host);
+        for peer in shard_of(host).up.iter() {
+            host.apply_cluster(ClusterInput::Up(peer, false))?;
+        }
+        for _ in 0..shard_of(host).stranded.len() {
+            protocol.accept(host, node, ClusterInput::RetryStranded);
+        }
+        Ok(protocol)
+    }
+
+    /// A node's tick and load as it last told them, or this node's own.
+    pub fn report_on(&self, host: &dyn ShardHost, node: NodeId) -> Option<PeerStatus> {
+        let tick = host.universe().tick();
+        let load_percent = self.load_percent();
+        let own = PeerStatus { time: self.heartbeat_time, tick, load_percent, work: self.membership.work };
+        self.links.get(&node).map_or(Some(own), |link| link.heard)
+    }
+
+    /// How players reach a node.
+    pub fn discovery_of(&self, node: NodeId) -> Option<&Discovery> {
+        self.links.get(&node).map_or(self.discovery.as_ref(), |link| link.discovery.as_ref())
+    }
+
+    /// Where operators reach a node.
+    pub fn url_of(&self, node: NodeId) -> Option<&str> {
+        self.links.get(&node).map_or(Some(&self.url), |link| link.url.as_deref())
+    }
+
+    /// The share of its time that this node's ticks have lately taken.
+    pub fn load_percent(&self) -> u16 {
+        self.shedder.load_percent()
+    }
+
+    /// Says how players reach this node.
+    pub fn set_discovery(&mut self, discovery: Discovery) {
+        if self.discovery.as_ref() != Some(&discovery) {
+            self.outgoing
+                .extend(self.links.keys().map(|&node| (node, PeerMessage::Discovery(discovery.clone()))));
+            self.discovery = Some(discovery);
+        }
+    }
+
+    /// The messages to send, oldest first. One that cannot be sent may be dropped.
+    pub fn take_outgoing(&mut self) -> Vec<(NodeId, PeerMessage)> {
+        std::mem::take(&mut self.outgoing)
+    }
+
+    /// A connection to a node has opened or ended. No message of an earlier connection may be handed in afterwards.
+    pub fn handle_connection(&mut self, host: &mut dyn ShardHost, node: NodeId, is_open: bool) {
+        let Some(link) = self.links.get_mut(&node).filter(|_| shard_of(host).drain != DrainState::Sealed)
+        else {
+            return;
+        };
+        link.reset();
+        self.outgoing.retain(|&(to, _)| to != node);
+        self.set_up(host, node, false);
+        if is_open {
+            let shard = shard_of(host);
+            let game = host.game().name.into();
+            let cluster_map = shard.cluster_map.clone();
+            let hello = PeerHello {
+                game,
+                origin: shard.origin,
+                cluster_map,
+                counts: counts(shard, node),
+                game_version: host.game().version,
+                versions: host.universe().registry().versions(),
+                layouts: host.universe().registry().layouts().clone(),
+                url: self.url.clone(),
+            };
+            self.outgoing.push((node, PeerMessage::Hello(Box::new(hello))));
+            self.outgoing
+                .extend(self.discovery.clone().map(|discovery| (node, PeerMessage::Discovery(discovery))));
+        }
+    }
+
+    /// Takes a peer's message. `now` counts from any fixed time. An error means that this node must not go on.
+    pub fn handle_message(
+        &mut self,
+        host: &mut dyn ShardHost,
+        node: NodeId,
+        message: PeerMessage,
+        now: Duration,
+    ) -> Result<(), Error> {
+        let Some(link) = self.links.get_mut(&node).filter(|_| shard_of(host).drain != DrainState::Sealed)
+        else {
+            return Ok(());
+        };
+        match message {
+            PeerMessage::Hello(hello) => return self.handle_hello(host, node, &hello),
+            _ if !link.is_greeted => {}
+            PeerMessage::Heartbeat(heartbeat) => {
+                if link.handle_heartbeat(&heartbeat, now) {
+                    self.exporter.tell_afresh(node);
+                    self.has_new_listener = true;
+                }
+                // A sender with no sessions, as in `run --nodes`, leaves its process id at 0.
+                self.notices_heard
+                    .extend((heartbeat.notices.process != 0).then_some((node, heartbeat.notices)));
+            }
+            PeerMessage::Offer(number, transfer) => {
+                link.hold_offer(number, transfer, shard_of(host).channel(node).accepted)
+            }
+            PeerMessage::Answer(count) => self.handle_answer(host, node, count, now),
+            PeerMessage::Discovery(discovery) => link.discovery = Some(discovery),
+            PeerMessage::Map(cluster_map) => return self.handle_cluster_map(host, &cluster_map),
+            PeerMessage::WorkSurvey(survey) => self.handle_survey(node, survey),
+        }
+        Ok(())
+    }
+
+    fn handle_hello(
+        &mut self,
+        host: &mut dyn ShardHost,
+        node: NodeId,
+        hello: &PeerHello,
+    ) -> Result<(), Error> {
+        let shard = shard_of(host);
+        let name = node_name(host, node);
+        let link = self.links.get_mut(&node).expect("the caller has found it");
+        let ours = counts(shard, node);
+        let misfit = host.universe().registry().layouts().check(&hello.layouts).err();
+        let why = if hello.game != host.game().name {
+            "it runs another game"
+        } else if misfit.is_some() {
+            "its build has other fields for a component of the same version"
+        } else if hello.origin != shard.origin {
+            "its universe began from another scenario or save"
+        } else if hello.cluster_map.is_fixed() != shard.cluster_map.is_fixed() {
+            "one of the two has its map in etcd, and the other in its settings"
+        } else if shard.cluster_map.is_fixed() && hello.cluster_map.regions != shard.regions {
+            "it has other regions, or another ghost margin"
+        } else if link.first_counts.unwrap_or(ours).are_behind(&hello.counts) {
+            return Err(storage_error(
+                format!(
+                    "this node's universe is older than what the node {name} has seen of it, so bodies would be lost or doubled"
+                ),
+                "put its own newest files back; or stop every node and `restore` them all from one `ctl backup`",
+            ));
+        } else if hello.counts.are_behind(&ours) {
+            "its universe is older than what this node has seen of it"
+        } else {
+            link.greet(hello.counts.accepted);
+            link.game_version = hello.game_version;
+            link.url = Some(hello.url.clone());
+            let ours = host.universe().registry().versions();
+            let mut older = hello.versions.clone();
+            older.retain(|name, theirs| ours.get(name).is_some_and(|ours| *theirs < *ours));
+            if older != shard.channel(node).versions {
+                host.apply_cluster(ClusterInput::PeerVersions(node, older))?;
+            }
+            return self.handle_cluster_map(host, &hello.cluster_map);
+        };
+        if std::mem::replace(&mut link.refusal, why) != why {
+            tracing::error!(
+                target: CLUSTER_LOG,
+                node = name,
+                why,
+                how = misfit.map(|it| it.to_string()),
+                "a node is kept out of the cluster"
+            );
+        }
+        Ok(())
+    }
+
+    fn set_up(&mut self, host: &mut dyn ShardHost, node: NodeId, is_up: bool) {
+        if shard_of(host).up.has(node) != is_up {
+            tracing::info!(
+                target: CLUSTER_LOG,
+                node = node_name(host, node),
+                tick = host.universe().tick(),
+                "a node is {}",
+                if is_up { "up" } else { "down" }
+            );
+            host.apply_cluster(ClusterInput::Up(node, is_up)).expect("it is a node of the map");
+            self.links.entry(node).and_modify(|link| link.want_ghosts(is_up));
+        }
+    }
+
+    /// Does all that is due between two steps. Call it whenever anything has been handed in, and every few
+    /// milliseconds.
+    pub fn poll(&mut self, host: &mut dyn ShardHost, now: Duration) -> Pacing {
+        if shard_of(host).drain == DrainState::Sealed {
+            self.ask_for_release(host);
+            return Pacing::Wait;
+        }
+        self.amend_own_slot(host);
+        let is_adrift = shard_of(host).cluster_map.is_newcomer(self.config.node) && !self.find_tick(host);
+        let tick = host.universe().tick();
+        let mut pacing = Pacing::Steady;
+        for node in shard_of(host).peers() {
+            let heard = self.links[&node].heard.filter(|heard| now.saturating_sub(heard.time) < SILENCE_MAX);
+            let apart_ticks_max = BEHIND_TICKS_MAX * if shard_of(host).up.has(node) { 2 } else { 1 };
+            let is_up = heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= apart_ticks_max);
+            self.set_up(host, node, is_up);
+            match heard {
+                Some(heard) if is_up && heard.tick + self.config.lead_ticks < tick => pacing = Pacing::Wait,
+                Some(heard) if heard.tick > tick && pacing == Pacing::Steady => pacing = Pacing::Hurry,
+                _ => {}
+            }
+            while let Some(ghosts) = self.links.get_mut(&node).and_then(|link| link.next_ghosts(tick)) {
+                if let Err(error) = host.apply_cluster(ClusterInput::Ghosts(node, ghosts)) {
+                    tracing::debug!(
+                        target: CLUSTER_LOG,
+                        node = node_name(host, node),
+                        %error,
+                        "a ghost is refused"
+                    );
+                }
+            }
+            self.accept_offers(host, node);
+            self.make_offers(host, node, now);
+        }
+        if self.has_new_listener {
+            self.report(host, now);
+        } else if now.saturating_sub(self.heartbeat_time) >= HEARTBEAT_PERIOD {
+            self.heartbeat(host, BTreeMap::new(), now);
+        }
+        match self.startup {
+            Startup::Unpolled => self.startup = Startup::WaitingUntil(now + START_PATIENCE),
+            Startup::WaitingUntil(time)
+                if now < time
+                    && pacing != Pacing::Hurry
+                    && !self.links.values().all(PeerLink::has_reported) => {}
+            _ => self.startup = Startup::Over,
+        }
+        if matches!(self.startup, Startup::Over) && !is_adrift { pacing } else { Pacing::Wait }
+    }
+
+    /// By how many ticks the foremost node is ahead.
+    pub fn behind_ticks(&self, host: &dyn ShardHost) -> u64 {
+        let foremost = self.links.values().filter_map(|link| link.heard).map(|heard| heard.tick).max();
+        foremost.unwrap_or(0).saturating_sub(host.universe().tick())
+    }
+
+    /// The peers that can be handed bodies: they have a region, are in step, and have room in their channels. A
+    /// newcomer has none.
+    pub fn open_nodes(&self, host: &dyn ShardHost) -> NodeSet {
+        let shard = shard_of(host);
+        let tick = host.universe().tick();
+        let is_in_step = |link: &PeerLink| {
+            link.heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= self.config.lead_ticks + 2)
+        };
+        let is_open = |&node: &NodeId| is_in_step(&self.links[&node]) && shard.channel(node).has_room();
+        let may_take = |&node: &NodeId| {
+            shard.regions.has(node)
+                && !shard.cluster_map.is_newcomer(node)
+                && !shard.cluster_map.is_newcomer(shard.node)
+        };
+        shard.up.iter().filter(is_open).filter(may_take).collect()
+    }
+
+    /// Has a body go to a node after the next step, with all that it is tied to.
+    pub fn order_move(&mut self, body: BodyId, to: NodeId, stay_ticks: u64) {
+        self.orders.push(MoveOrder { bodies: vec![body], to, stay_ticks });
+    }
+
+    /// Reports ghosts, hands off what must go, and sees to the map. `load` is the share of a tick's period that the
+    /// last tick took.
+    pub fn after_step(&mut self, host: &mut dyn ShardHost, load: f64, now: Duration) {
+        self.follow_map(host);
+        self.report(host, now);
+
+        let open = self.open_nodes(host);
+        let loads = open.iter().filter_map(|node| Some((node, self.links[&node].heard?.load_percent)));
+        let shed = self.shedder.consider(&self.exporter, host.universe(), load, loads);
+        let orders = std::mem::take(&mut self.orders).into_iter().chain(shed);
+        for MoveOrder { bodies, to, stay_ticks } in orders.filter(|it| open.has(it.to)) {
+            let moved = self.exporter.move_of(host.universe(), bodies, to);
+            self.send_off(
+                host,
+                Vec::from_iter((!moved.bodies.is_empty()).then_some(moved)),
+                open,
+                stay_ticks,
+            );
+        }
+        let moves = self.exporter.plan(host.universe(), open);
+        self.send_off(host, moves, open, 0);
+        self.maintain_cluster_map(host, open);
+    }
+
+    fn send_off(&mut self, host: &mut dyn ShardHost, mut moves: Vec<Move>, open: NodeSet, stay_ticks: u64) {
+        add_players(host.universe(), host.players(), &mut moves, open);
+        moves.into_iter().for_each(|moved| self.depart(host, moved, stay_ticks));
+    }
+
+    /// A move that is refused is tried in halves: it may be too large, or have one thing in it that cannot be packed.
+    fn depart(&mut self, host: &mut dyn ShardHost, moved: Move, stay_ticks: u64) {
+        let mut parts = vec![moved];
+        let mut refusals = 0;
+        while let Some(moved) = parts.pop_if(|it| refusals == 0 || shard_of(host).channel(it.to).has_room()) {
+            let watchers = self.exporter.watchers_of(&moved);
+            let moved = Arc::new(moved);
+            let Err(error) =
+                host.apply_cluster(ClusterInput::Depart { moved: moved.clone(), watchers, stay_ticks })
+            else {
+                self.exporter.release(&moved);
+                self.totals.bodies_sent += moved.bodies.len() as u64;
+                self.note_handoff(host, [shard_of(host).node, moved.to], &moved.bodies);
+                continue;
+            };
+            refusals += 1;
+            if let Some(halves) =
+                (refusals < SPLITS_MAX).then(|| split_move(host.universe(), &moved)).flatten()
+            {
+                parts.extend(halves);
+                continue;
+            }
+            let universe = host.universe();
+            let wait_ticks = REPACK_S * u64::from(universe.settings().tick_rate.hz());
+            self.exporter.keep(&moved.bodies, universe.tick() + wait_ticks);
+            tracing::debug!(target: CLUSTER_LOG, %error, "something cannot be packed, and stays");
+        }
+    }
+
+    fn note_handoff(&mut self, host: &dyn ShardHost, [from, to]: [NodeId; 2], bodies: &[BodyId]) {
+        let universe = host.universe();
+        if let Some(motion) = bodies.iter().find_map(|&id| Some(universe.body(id)?.motion())) {
+            if self.handoffs.len() == HANDOFFS_KEPT {
+                self.handoffs.pop_front();
+            }
+            self.handoffs.push_back(Handoff {
+                tick: universe.tick(),
+                from,
+                to,
+                bodies: bodies.len(),
+                motion,
+            });
+        }
+    }
+}

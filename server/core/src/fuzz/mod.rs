@@ -1,0 +1,331 @@
+//! What must hold of each decoder, whatever its bytes. The repository's `fuzz/` runs these under libFuzzer, and the
+//! tests here run them by a seed.
+
+#[cfg(test)]
+mod released;
+
+use std::net::Ipv4Addr;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use stigma_config::NodeSettings;
+use stigma_protocol::Helm;
+use stigma_protocol::wire::{
+    self, Centre, ClientMessage, Hello, Message, Report, View, decode_stored, encode_stored,
+};
+use stigma_zones::share::{Map, Move, NodeId, NodeSet, Region};
+use stigma_zones::{BodyId, Command, Component, DVec2, I64Vec2, PlayerId};
+
+use crate::cluster::{
+    ClusterInput, ClusterMap, ClusterProtocol, NodeConfig, PeerMessage, ShardHost, Transfer, shard_of,
+};
+use crate::error::Error;
+use crate::game::{Game, Outcome, World};
+use crate::journal::{JournalEntry, Save};
+use crate::players::PlayerAction;
+use crate::replication::{ClientIdentity, JoinRequest, Limits, LinkId, Sessions};
+use crate::runtime::{GameRuntime, GameSource};
+
+const SCENARIO: &str = r#"
+universe = { tick_rate = 20, gravity_cutoff = "1 mm/s2" }
+kind.crate = { shape.box = [1, "1 m"], density = "2 t/m2", friction = 0.5, layer = "cargo" }
+player = { shape.polygon = [[6, 0], [-3, 3], [-3, -3]], position = [-90, 40], ignores = ["cargo"] }
+body = [
+    { name = "sun", shape.circle = 9, mass = 1e13, gravity = true, position = [60, 0] },
+    { name = "a", kind = "crate", position = [-40, 0], force = ["3 kN", 0] },
+    { name = "b", kind = "crate", position = [-39, 0], thrusts = [{ force = [-9, 0], point = [0, 0.1] }] },
+    { name = "c", shape.parts = [{ shape.circle = 1 }, { shape.capsule = [2, 1], position = [2, 0] }], position = [-39, 5], spin = "9 rpm" },
+]
+field = [{ shape.circle = 1, count = 2, area.ring = [20, 50], orbit = "sun", scale = [1, 2], lifetime = 99 }]
+joint = [{ type = "hinge", bodies = ["b", "c"], limits = ["-90 deg", 1], motor = { speed = 1, strength = 9 } }]
+emitter = [{ shape.circle = "5 cm", from = "c", velocity = [80, 0], every = 4, lifetime = 6 }]
+command = [{ tick = 9, body = "c", break_off = [1], impulse = [0, 5] }]
+"#;
+const SETTINGS: &str = "cluster\n{ certificates = 'c', ghost_margin = '2 km', node = [{ name = 'a', address = 'a:1', x = [-inf, inf] }] }";
+const NODES: [NodeId; 2] = [NodeId(0), NodeId(1)];
+
+/// A decoder's check, and sound input to start from.
+pub struct FuzzTarget {
+    /// What `fuzz/` calls it.
+    pub name: &'static str,
+    /// It says whether the input was taken, and panics at a fault.
+    pub check: fn(&[u8]) -> bool,
+    /// Each of these is taken.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+}
+
+/// Every decoder's.
+pub const TARGETS: [FuzzTarget; 6] = [
+    FuzzTarget { name: "client", check: client, seeds: client_seeds },
+    FuzzTarget { name: "parcel", check: parcel, seeds: || vec![WORLDS.parcel.clone()] },
+    FuzzTarget { name: "peer", check: peer, seeds: || vec![WORLDS.messages.clone()] },
+    FuzzTarget {
+        name: "save",
+        check: save,
+        seeds: || WORLDS.shares.iter().map(|it| stored(&it.payloads())).collect(),
+    },
+    FuzzTarget { name: "journal", check: journal, seeds: || vec![WORLDS.journal.clone()] },
+    FuzzTarget { name: "scenario", check: scenario, seeds: || vec![SCENARIO.into(), SETTINGS.into()] },
+];
+
+/// It does what players say, so that their numbers reach the engine.
+struct Puppet;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Push(f64, String);
+
+impl Component for Push {
+    const NAME: &str = "push";
+}
+
+impl Game for Puppet {
+    const NAME: &str = "puppet";
+    const SCENARIO: &str = SCENARIO;
+    type Input = f32;
+    type Message = Push;
+    type Notice = String;
+    type Signal = Push;
+
+    fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
+        let ship = world.launch(player)?;
+        world.insert(ship, Push::default())?;
+        Ok(world.set_timer(ship, 7, &Push::default())?)
+    }
+
+    fn message(&self, world: &mut World<Self>, player: PlayerId, Push(size, text): Push) -> Outcome {
+        world.tell(player, &text)?;
+        let body = world.ship(player).ok_or("no ship")?.id();
+        Ok(world.apply(Command::Impulse { body, impulse_n_s: DVec2::splat(size) })?)
+    }
+}
+
+fn start(source: GameSource) -> Result<GameRuntime, Error> {
+    GameRuntime::start(Arc::new(Puppet), source)
+}
+
+fn stored(value: &impl Serialize) -> Vec<u8> {
+    encode_stored(value).unwrap()
+}
+
+fn copy(runtime: &GameRuntime) -> Save {
+    runtime.capture(None).into_save().unwrap()
+}
+
+fn connected_protocol(runtime: &mut GameRuntime, node: NodeId) -> ClusterProtocol {
+    let half =
+        |lo: i64, hi: i64| Region { lo_mm: I64Vec2::new(lo, i64::MIN), hi_mm: I64Vec2::new(hi, i64::MAX) };
+    let map = Map::new(vec![half(i64::MIN, 0), half(0, i64::MAX)], Map::MARGIN_MM).unwrap();
+    let cluster_map = ClusterMap::fixed(map, ["west", "east"].map(|name| (name.into(), String::new())));
+    let mut protocol = ClusterProtocol::new(
+        runtime,
+        NodeConfig { node, lead_ticks: 2, ..NodeConfig::default() },
+        Some(Arc::new(cluster_map)),
+    )
+    .unwrap();
+    protocol.handle_connection(runtime, NodeId(1 - node.0), true);
+    protocol
+}
+
+/// The seeds: two shards, and of the first all that it says to the second, all that it journals, and a parcel of all
+/// that it has.
+struct Worlds {
+    shares: [Save; 2],
+    messages: Vec<u8>,
+    journal: Vec<u8>,
+    parcel: Vec<u8>,
+}
+
+static WORLDS: LazyLock<Worlds> = LazyLock::new(|| {
+    let mut nodes = NODES.map(|node| {
+        let mut runtime = start(GameSource::BuiltIn).unwrap();
+        runtime.apply_action(PlayerId(1), PlayerAction::Join { name: "Ada".into(), account: None }).unwrap();
+        (0..5).for_each(|_| runtime.step());
+        (connected_protocol(&mut runtime, node), runtime)
+    });
+    let shares = nodes.each_ref().map(|it| copy(&it.1));
+    let mut messages = Vec::new();
+    let parcel = {
+        let mut runtime = start(GameSource::Save(&shares[0])).unwrap();
+        let bodies = runtime.universe().bodies().map(|it| it.id()).collect();
+        let moved = Arc::new(Move { to: NODES[1], bodies, near: Vec::new(), players: vec![PlayerId(1)] });
+        runtime
+            .apply_cluster(ClusterInput::Depart { moved, watchers: NodeSet::default(), stay_ticks: 0 })
+            .unwrap();
+        let Some(Transfer::Parcel { bytes, .. }) = shard_of(&runtime).channel(NODES[1]).unanswered.back()
+        else {
+            unreachable!()
+        };
+        bytes.to_vec()
+    };
+    nodes[0].1.start_journal();
+    for (round, from) in (0..16).zip([0, 1].into_iter().cycle()) {
+        let (protocol, runtime) = &mut nodes[from];
+        protocol.order_move(BodyId(2), NodeId(1 - from as u8), 0);
+        let _ = runtime.apply_action(PlayerId(1), PlayerAction::Message(stored(&Push(9.0, "go".into()))));
+        take_turn(protocol, runtime, round);
+        for (_, message) in protocol.take_outgoing() {
+            messages.extend((from == 0).then(|| message.clone()));
+            let (protocol, runtime) = &mut nodes[1 - from];
+            protocol.handle_message(runtime, NODES[from], message, Duration::from_secs(3)).unwrap();
+        }
+    }
+    Worlds { shares, messages: stored(&messages), journal: stored(&nodes[0].1.journal()), parcel }
+});
+
+fn take_turn(protocol: &mut ClusterProtocol, runtime: &mut GameRuntime, lsn: u64) {
+    protocol.poll(runtime, Duration::from_secs(3));
+    runtime.step();
+    protocol.after_step(runtime, 0.0, Duration::from_secs(3));
+    protocol.note_commit(runtime, lsn);
+    protocol.note_durable(lsn);
+}
+
+/// Whatever has been let in, the game steps, and can be saved and come back the same.
+fn check_sound(runtime: &mut GameRuntime) {
+    (0..3).for_each(|_| runtime.step());
+    let again = start(GameSource::Save(&copy(runtime))).unwrap();
+    assert_eq!(again.universe().hash(), runtime.universe().hash());
+}
+
+fn decoded<M: Message + PartialEq + std::fmt::Debug>(bytes: &[u8]) -> Option<M> {
+    let message = wire::decode(bytes).ok()?;
+    assert_eq!(wire::decode(&wire::encode(&message).unwrap()).as_ref(), Ok(&message));
+    Some(message)
+}
+
+fn client_seeds() -> Vec<Vec<u8>> {
+    let input = wire::Input { helm: Helm::new(1.0, 0.0, 0.5), own: stored(&2.0_f32), ..Default::default() };
+    let views = vec![View::new(Centre::Ship, 100_000), View::new(Centre::Point(I64Vec2::new(1, -1)), 1)];
+    let messages = [
+        ClientMessage::Views(views),
+        ClientMessage::Game { number: 1, bytes: stored(&Push(9.0, "go".into())) },
+        ClientMessage::Audit,
+    ];
+    let report = Report { input_number: 1, inputs: vec![input], ..Report::default() };
+    let all =
+        [stored(&Hello::new("Ada", [7; 16])), stored(&report)].into_iter().chain(messages.iter().map(stored));
+    vec![stored(&all.collect::<Vec<_>>())]
+}
+
+/// A greeting, and then reports and messages.
+fn client(bytes: &[u8]) -> bool {
+    let all: Vec<Vec<u8>> = decode_stored(bytes).unwrap_or_default();
+    let Some(hello) = all.first().and_then(|it| decoded::<Hello>(it)) else { return false };
+    let mut sessions = Sessions::new(start(GameSource::BuiltIn).unwrap(), Limits::default(), 1);
+    let link = LinkId(1);
+    sessions.handle_join(
+        link,
+        JoinRequest { hello, identity: ClientIdentity::Guest, network: Ipv4Addr::LOCALHOST.into() },
+    );
+    for bytes in all.iter().skip(1).take(16) {
+        decoded(bytes).into_iter().for_each(|report| sessions.handle_report(link, report));
+        decoded(bytes).into_iter().for_each(|message| sessions.handle_message(link, message));
+        sessions.step(&mut |_| {});
+        sessions.publish(0);
+    }
+    check_sound(sessions.runtime_mut());
+    sessions.headcount().clients == 1
+}
+
+fn parcel(bytes: &[u8]) -> bool {
+    let mut runtime = start(GameSource::Save(&WORLDS.shares[1])).unwrap();
+    runtime.step();
+    let hash = runtime.universe().hash();
+    let parcel = Transfer::Parcel { tick: 5, bytes: bytes.into(), stay_ticks: 0, is_returned: false };
+    let is_taken = runtime.apply_cluster(ClusterInput::Accept(NODES[0], parcel)).is_ok();
+    if is_taken {
+        check_sound(&mut runtime);
+    } else {
+        assert_eq!(runtime.universe().hash(), hash, "a parcel that was refused has changed something");
+    }
+    is_taken
+}
+
+/// All that one node says to another.
+fn peer(bytes: &[u8]) -> bool {
+    let Ok(messages) = decode_stored::<Vec<_>>(bytes) else { return false };
+    hear(&mut start(GameSource::Save(&WORLDS.shares[1])).unwrap(), messages)
+}
+
+/// Says whether the second node has taken them all, and been brought a body.
+fn hear(runtime: &mut GameRuntime, messages: Vec<PeerMessage>) -> bool {
+    let mut protocol = connected_protocol(runtime, NODES[1]);
+    for (lsn, message) in (0..32).zip(messages) {
+        if protocol.handle_message(runtime, NODES[0], message, Duration::from_secs(3)).is_err() {
+            return false;
+        }
+        take_turn(&mut protocol, runtime, lsn);
+    }
+    check_sound(runtime);
+    protocol.totals.bodies_received > 0
+}
+
+/// A save, as the payloads of its frames. Their checksums would refuse nearly every damaged input.
+fn save(bytes: &[u8]) -> bool {
+    let save = decode_stored::<Vec<Vec<u8>>>(bytes).ok().and_then(|payloads| Save::of_payloads(&payloads));
+    save.and_then(|save| start(GameSource::Save(&save)).ok())
+        .map(|mut runtime| check_sound(&mut runtime))
+        .is_some()
+}
+
+/// One batch of a journal, with no frame round it.
+fn journal(bytes: &[u8]) -> bool {
+    let Ok(entries) = decode_stored::<Vec<JournalEntry>>(bytes) else { return false };
+    let mut runtime = start(GameSource::Save(&WORLDS.shares[0])).unwrap();
+    entries.iter().take(128).for_each(|entry| _ = runtime.replay(entry));
+    check_sound(&mut runtime);
+    true
+}
+
+/// A scenario, or else a setting's key on one line and its value after that.
+fn scenario(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    // Millions of bodies are no fault, and would take all the time.
+    let is_many = |rest: &str| {
+        rest.split([',', '\n']).take(2).any(|it| {
+            it.matches(char::is_numeric).count() > 2 || it.contains(['E', '+']) || it.contains("0x")
+        })
+    };
+    if !text.split("count").skip(1).any(is_many)
+        && let Ok(mut runtime) = start(GameSource::Text(&text))
+    {
+        check_sound(&mut runtime);
+        return true;
+    }
+    let (key, value) = text.split_once('\n').unwrap_or_default();
+    let variable = |name: &str| (name == format!("STIGMA_{}", key.to_uppercase())).then(|| value.to_owned());
+    NodeSettings::default().with_variables(variable).is_ok_and(|it| it != NodeSettings::default())
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_pcg::Pcg64;
+    use rayon::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn each_decoder_takes_its_seeds_and_takes_or_refuses_them_when_damaged() {
+        let cases = 400 * std::env::var("STIGMA_CASES").map_or(1, |text| text.parse::<u64>().unwrap());
+        for FuzzTarget { name, check, seeds } in TARGETS {
+            for seed in seeds() {
+                assert!(check(&seed), "{name} refuses its seed");
+                let is_taken = |&case: &u64| {
+                    let mut random = Pcg64::seed_from_u64(case);
+                    let mut bytes = seed.clone();
+                    for _ in 0..random.random_range(1..4) {
+                        let at = random.random_range(0..bytes.len());
+                        bytes[at] = [0, 1, 127, 250, 255, b'9', bytes[at] ^ 1, random.random()]
+                            [random.random_range(0..8)];
+                    }
+                    std::panic::catch_unwind(|| check(&bytes))
+                        .unwrap_or_else(|_| panic!("{name} fails case {case}"))
+                };
+                let taken = (0..cases).into_par_iter().filter(is_taken).count() as u64;
+                assert!((1..cases).contains(&taken), "{name} takes {taken} of {cases}");
+            }
+        }
+    }
+}

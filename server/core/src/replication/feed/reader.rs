@@ -1,0 +1,188 @@
+//! The world at one tick as feeds read it, with what they all ask for cached.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use stigma_protocol::wire::{Appearance, Label, Ship, Tagged, WHOLE_BYTES_MAX, encoded_bytes};
+use stigma_protocol::{BodyId, DVec2, I64Vec2, Motion, PlayerId, TickRate, offset_m};
+use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe, Versions};
+
+use super::changes::ChangeTable;
+use super::large::{LargeValues, is_large};
+use super::notices::NoticeQueue;
+use crate::runtime::GameRuntime;
+
+/// The components that have an audience. Each one's tag on the wire is its place here.
+pub(crate) struct ReplicatedKinds {
+    /// Each with its place in the registry.
+    all: Vec<(usize, Registration)>,
+    large_values: LargeValues,
+}
+
+impl ReplicatedKinds {
+    pub(crate) fn new(universe: &Universe) -> Self {
+        let registered = universe.registry().components().iter().copied().enumerate();
+        let all = registered.filter(|(_, component)| component.audience != Audience::Nobody).collect();
+        Self { all, large_values: LargeValues::default() }
+    }
+
+    /// Their names and versions, for a client's welcome. `older` are the versions that a client of an earlier game
+    /// has.
+    pub(crate) fn labels(&self, older: Option<&Versions>) -> Vec<Label> {
+        let version =
+            |it: &Registration| older.and_then(|all| all.get(it.name)).copied().unwrap_or(it.version);
+        self.all.iter().map(|(_, component)| Label::new(component.name, version(component))).collect()
+    }
+}
+
+/// Whom a feed is for.
+pub(crate) struct Viewer<'a> {
+    pub(crate) player: PlayerId,
+    pub(crate) ship: Option<Ship>,
+    /// One for each of their views.
+    pub(crate) circles: &'a [ViewCircle],
+    /// The number of the newest input that has moved the ship.
+    pub(crate) input_number: u64,
+    pub(crate) slowdown_percent: u8,
+    /// None while the player's mailbox is on its way from or to another node.
+    pub(crate) notices: Option<&'a NoticeQueue>,
+}
+
+/// The centre of a view, and how far from it a body may stay in view.
+pub(crate) struct ViewCircle {
+    pub(crate) centre_mm: I64Vec2,
+    pub(crate) reach_m: f64,
+}
+
+impl Viewer<'_> {
+    pub(super) fn is_aboard(&self, body: BodyId) -> bool {
+        self.ship.is_some_and(|ship| ship.body == body)
+    }
+
+    pub(super) fn reaches(&self, point_mm: I64Vec2, radius_m: f64) -> bool {
+        self.circles.iter().any(|it| offset_m(point_mm, it.centre_mm).length() - 2.0 * radius_m <= it.reach_m)
+    }
+
+    pub(super) fn distance_m(&self, point_mm: I64Vec2) -> f64 {
+        let squares_m2 = self.circles.iter().map(|it| offset_m(point_mm, it.centre_mm).length_squared());
+        squares_m2.reduce(f64::min).unwrap_or(0.0).sqrt()
+    }
+}
+
+/// All that a client is told of a body that enters its view.
+#[derive(Clone)]
+pub(super) struct SpawnSnapshot {
+    pub(super) appearance: Arc<Appearance>,
+    pub(super) components: Arc<[Tagged]>,
+    pub(super) motion: Motion,
+    pub(super) radius_m: f64,
+    /// The encoded size of its id, its appearance and the components that are sent with it.
+    pub(super) bytes: usize,
+    owner: Option<PlayerId>,
+}
+
+/// One thread's way to read the universe during one tick's turns.
+pub(crate) struct TickReader<'a> {
+    pub(crate) runtime: &'a GameRuntime,
+    pub(crate) universe: &'a Universe,
+    pub(super) changes: &'a ChangeTable,
+    kinds: &'a ReplicatedKinds,
+    pub(crate) tick: u64,
+    pub(crate) rate: TickRate,
+    /// The version of the game that the client whose turn it is speaks.
+    pub(crate) version: u32,
+    /// Cached, since in a crowd every feed asks about the same bodies.
+    motions: FxHashMap<BodyId, Option<(Motion, DVec2)>>,
+    /// By body and version of the game, as they are to all but their owners.
+    snapshots: FxHashMap<(BodyId, u32), Option<SpawnSnapshot>>,
+}
+
+impl<'a> TickReader<'a> {
+    pub(crate) fn new(
+        runtime: &'a GameRuntime,
+        changes: &'a ChangeTable,
+        kinds: &'a ReplicatedKinds,
+    ) -> Self {
+        let universe = runtime.universe();
+        let tick = universe.tick();
+        let rate = universe.settings().tick_rate;
+        Self {
+            runtime,
+            universe,
+            changes,
+            kinds,
+            tick,
+            rate,
+            version: runtime.game().version,
+            motions: FxHashMap::default(),
+            snapshots: FxHashMap::default(),
+        }
+    }
+
+    /// A body's motion, and the centre of mass that it is of.
+    pub(super) fn motion(&mut self, id: BodyId) -> Option<(Motion, DVec2)> {
+        let find = || self.universe.body(id).map(|body| (body.motion(), body.centre_of_mass_m()));
+        *self.motions.entry(id).or_insert_with(find)
+    }
+
+    pub(super) fn snapshot(&mut self, id: BodyId, player: PlayerId) -> Option<SpawnSnapshot> {
+        let is_shared =
+            |snapshot: &Option<SpawnSnapshot>| snapshot.as_ref().is_none_or(|it| it.owner != Some(player));
+        if let Some(snapshot) = self.snapshots.get(&(id, self.version)).filter(|snapshot| is_shared(snapshot))
+        {
+            return snapshot.clone();
+        }
+        let snapshot = self.universe.body(id).map(|body| {
+            let mut appearance = Appearance::new(body.shape().clone());
+            appearance.name = body.name().map(str::to_owned);
+            appearance.centre_of_mass_m = body.centre_of_mass_m();
+            appearance.gravity_m3_s2 =
+                body.is_gravity_source().then(|| GRAVITATIONAL_CONSTANT * body.mass_kg());
+            let components: Arc<[Tagged]> = self.components(id.into(), player).into();
+            SpawnSnapshot {
+                bytes: encoded_bytes(&(
+                    id,
+                    &appearance,
+                    components.iter().filter(|it| !is_large(it)).collect::<Vec<_>>(),
+                )),
+                radius_m: appearance.shape.bounding_radius_mm() as f64 / 1000.0,
+                appearance: Arc::new(appearance),
+                components,
+                motion: body.motion(),
+                owner: body.owner(),
+            }
+        });
+        if is_shared(&snapshot) {
+            self.snapshots.insert((id, self.version), snapshot.clone());
+        }
+        snapshot
+    }
+
+    pub(super) fn hides(&self, viewer: &Viewer, body: BodyId) -> bool {
+        !viewer.is_aboard(body) && self.runtime.hides(viewer.player, body)
+    }
+
+    /// What `player` may know of a holder's components.
+    pub(super) fn components(&self, holder: Holder, player: PlayerId) -> Vec<Tagged> {
+        let is_theirs = || match holder {
+            Holder::Body(body) => self.universe.body(body).is_some_and(|body| body.owner() == Some(player)),
+            _ => holder == Holder::Player(player),
+        };
+        let older = self.runtime.state().dialects().component_versions(self.version);
+        let pack = |(&(index, component), tag): (&(usize, Registration), u16)| {
+            (component.audience == Audience::Everyone || is_theirs()).then_some(())?;
+            let mut packed = self.universe.packed(holder, index).ok()??;
+            older.is_none_or(|it| self.universe.registry().make_older(&mut packed, it)).then_some(())?;
+            let bytes = packed.bytes();
+            Some((
+                tag,
+                if bytes.len() > WHOLE_BYTES_MAX {
+                    self.kinds.large_values.intern(bytes)
+                } else {
+                    bytes.clone()
+                },
+            ))
+        };
+        self.kinds.all.iter().zip(0..).filter_map(pack).collect()
+    }
+}

@@ -1,0 +1,194 @@
+//! The datagrams to one client, and what became of them.
+
+use std::collections::VecDeque;
+
+use stigma_protocol::Motion;
+use stigma_protocol::wire::{Receipt, Slot, Update, encoded_bytes};
+
+use super::reader::{TickReader, Viewer};
+use super::table::SlotTable;
+use super::tracked::{CopyState, Precision, Sample};
+
+/// An update that this many later ones have followed without a receipt counts as lost.
+const UNCONFIRMED_MAX: usize = 64;
+/// With nothing to say, the server still gives its tick this often.
+const HEARTBEATS_PER_S: u64 = 4;
+/// It keeps the count of an update's corrections to one byte.
+const CORRECTIONS_MAX: usize = 250;
+
+#[derive(Default)]
+pub(super) struct Updates {
+    sent: u64,
+    unconfirmed: VecDeque<SentUpdate>,
+    last_tick: u64,
+    /// The tick of the newest update that a receipt has covered.
+    heard_tick: Option<u64>,
+    input_sent: u64,
+    input_confirmed: u64,
+}
+
+/// An update on its way.
+struct SentUpdate {
+    number: u64,
+    tick: u64,
+    input_number: u64,
+    samples: Vec<(Slot, Sample)>,
+}
+
+struct Due {
+    urgency: f64,
+    slot: Slot,
+    motion: Motion,
+    precision: Precision,
+}
+
+impl Updates {
+    pub(super) fn sent(&self) -> u64 {
+        self.sent
+    }
+
+    pub(super) fn is_stalled(&self) -> bool {
+        self.unconfirmed.len() == UNCONFIRMED_MAX
+    }
+
+    /// Since when no receipt has come, if the client is stalled.
+    pub(super) fn stalled_since(&self) -> Option<u64> {
+        self.heard_tick.filter(|_| self.is_stalled())
+    }
+
+    pub(super) fn confirm(&mut self, table: &mut SlotTable, receipt: Receipt) {
+        while let Some(sent) = self.unconfirmed.pop_front_if(|it| it.number <= receipt.update) {
+            self.heard_tick = Some(sent.tick);
+            self.settle(table, &sent, receipt.has(sent.number));
+        }
+    }
+
+    /// The most urgent corrections that fit in `room_bytes`, and the length of their update. The
+    /// viewer's own ship goes even with no room.
+    pub(super) fn poll(
+        &mut self,
+        table: &mut SlotTable,
+        reader: &mut TickReader,
+        viewer: &Viewer,
+        sights_confirmed: u64,
+        room_bytes: usize,
+    ) -> Option<(Update, usize)> {
+        let tick = reader.tick;
+        let rate = reader.rate;
+        let is_heartbeat_due = (tick - self.last_tick) * HEARTBEATS_PER_S >= u64::from(rate.hz());
+        if self.is_stalled() && !is_heartbeat_due {
+            return None;
+        }
+        let mut due =
+            self.find_due(table, reader, viewer, sights_confirmed, room_bytes > 0 && !self.is_stalled());
+        due.sort_unstable_by(|a, b| b.urgency.total_cmp(&a.urgency));
+
+        let number = self.sent + 1;
+        let input_number = self.input_sent;
+        let slowdown_percent = viewer.slowdown_percent;
+        let mut update = Update { number, tick, input_number, slowdown_percent, corrections: Vec::new() };
+        let mut sent = SentUpdate { number, tick, input_number, samples: Vec::new() };
+        let mut bytes = encoded_bytes(&update);
+        for Due { slot, motion, precision, urgency } in due.into_iter().take(CORRECTIONS_MAX) {
+            let (head, tracked) = table.get(slot).expect("what is due is in the table");
+            if reader.hides(viewer, head.body) {
+                table.leaving.insert(slot);
+                continue;
+            }
+            let (correction, given) = tracked.correction(slot, &motion, precision, tick, rate);
+            let more_bytes = encoded_bytes(&(slot, correction.baseline)) + correction.delta.encoded_bytes();
+            if bytes + more_bytes > room_bytes && urgency.is_finite() {
+                break;
+            }
+            bytes += more_bytes;
+            update.corrections.push(correction);
+            sent.samples.push((slot, tracked.note_sent(given, tick, rate)));
+        }
+        // Keep sending while anything is unconfirmed: only the receipt for a later update shows that an earlier one
+        // was lost.
+        let must_speak = !sent.samples.is_empty()
+            || self.unconfirmed.iter().any(|sent| !sent.samples.is_empty())
+            || self.input_confirmed < self.input_sent;
+        (must_speak || is_heartbeat_due).then(|| {
+            if let Some(oldest) = self.is_stalled().then(|| self.unconfirmed.pop_front()).flatten() {
+                self.settle(table, &oldest, false);
+            }
+            self.sent = number;
+            self.last_tick = tick;
+            self.heard_tick = self.heard_tick.or(Some(tick));
+            self.unconfirmed.push_back(sent);
+            (update, bytes)
+        })
+    }
+
+    fn find_due(
+        &mut self,
+        table: &mut SlotTable,
+        reader: &mut TickReader,
+        viewer: &Viewer,
+        sights_confirmed: u64,
+        wants_others: bool,
+    ) -> Vec<Due> {
+        let mut due = Vec::new();
+        if viewer.ship.is_none() {
+            self.input_sent = viewer.input_number;
+        }
+        for at in 0..table.heads.len() {
+            let Some(head) = table.heads[at] else { continue };
+            let slot = Slot(at as u16);
+            let is_own = viewer.is_aboard(head.body);
+            if !(is_own || head.may_be_stale && wants_others) {
+                continue;
+            }
+            let Some((motion, centre_of_mass_m)) = reader.motion(head.body) else {
+                table.leaving.insert(slot);
+                continue;
+            };
+            let (head, tracked) = table.get(slot).expect("it has a head");
+            if tracked.appearance.centre_of_mass_m != centre_of_mass_m {
+                // A motion is that of the centre of mass, and would misplace the old shape.
+                table.enqueue(slot);
+            } else if tracked.sight > sights_confirmed {
+                // A client drops corrections for a body whose entry it has yet to read.
+            } else if is_own {
+                // The player's own ship is repeated until it is confirmed, so that whichever update arrives answers
+                // the input.
+                self.input_sent = viewer.input_number;
+                head.may_be_stale = true;
+                if !tracked.is_settled(&motion, reader.tick, reader.rate) {
+                    due.push(Due { urgency: f64::INFINITY, slot, motion, precision: Precision::Exact });
+                }
+            } else {
+                match tracked.judge(&motion, reader.tick, reader.rate, viewer.distance_m(motion.position_mm))
+                {
+                    CopyState::Exact => head.may_be_stale = false,
+                    CopyState::Close => {}
+                    // A body that has jumped out of view just leaves, since a correction would say where it went.
+                    CopyState::Due { .. }
+                        if !head.is_pinned && !viewer.reaches(motion.position_mm, tracked.radius_m) =>
+                    {
+                        table.leaving.insert(slot);
+                    }
+                    CopyState::Due { urgency, precision } => {
+                        due.push(Due { urgency, slot, motion, precision })
+                    }
+                }
+            }
+        }
+        due
+    }
+
+    /// Notes that an update has arrived or is lost.
+    fn settle(&mut self, table: &mut SlotTable, sent: &SentUpdate, has_arrived: bool) {
+        if has_arrived {
+            self.input_confirmed = sent.input_number;
+        }
+        for (slot, sample) in &sent.samples {
+            match table.get(*slot) {
+                Some((_, tracked)) if has_arrived => tracked.note_arrived(sample),
+                Some((head, tracked)) => head.may_be_stale |= tracked.note_lost(sample),
+                None => {}
+            }
+        }
+    }
+}

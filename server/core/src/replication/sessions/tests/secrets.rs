@@ -1,0 +1,128 @@
+//! What a client must not see.
+
+use stigma_protocol::wire::Centre;
+use stigma_protocol::{Component, I64Vec2, Shape};
+use stigma_zones::share::{Frontier, Map, NodeSet, Region};
+use stigma_zones::{Audience, BodySpec, Registry, Settings};
+
+use super::game::{Cloak, Radar};
+use super::*;
+use crate::cluster::{ClusterInput, ClusterMap, ShardHost};
+use crate::players::{ViewPolicy, player_id};
+
+const KM: i64 = 1_000_000;
+const BASE: BodyId = BodyId(3);
+
+/// A rock beside the ship, one 200 km off, and a base at 1 au. The player's views are judged by the default rule.
+fn far_base(limits: Limits) -> Rig {
+    let mut rig = Rig::new(&(row([100, 200_000, 149_597_870_700]) + SHIP), limits);
+    rig.join();
+    rig.run(3);
+    let player = rig.player(0);
+    rig.universe().insert(player, Radar(0)).unwrap();
+    rig
+}
+
+#[test]
+fn by_default_a_player_sees_only_round_what_is_theirs_and_only_so_far() {
+    let mut rig = far_base(Limits::default());
+    let base_mm = rig.motion(BASE).position_mm;
+    for centre in [Centre::Body(BASE), Centre::Point(base_mm), Centre::Ship] {
+        assert_eq!(rig.look(&[(centre, 300 * KM)]), [1, 4], "{centre:?}");
+    }
+    let owner = Some(rig.player(0));
+    rig.universe().apply(Command::SetOwner { body: BodyId(2), owner }).unwrap();
+    assert_eq!(rig.look(&[(Centre::Body(BodyId(2)), 300 * KM)]), [2, 4]);
+}
+
+#[test]
+fn an_operator_and_open_views_look_anywhere() {
+    let mut open =
+        far_base(Limits { views: ViewPolicy { is_open: true, ..Default::default() }, ..Limits::default() });
+    assert_eq!(open.look(&[(Centre::Body(BASE), KM)]), [3, 4]);
+    let mut rig = far_base(Limits::default());
+    rig.sessions.handle_message(LinkId(0), ClientMessage::Operator(String::new()));
+    assert_eq!(rig.look(&[(Centre::Body(BASE), KM)]), [3, 4]);
+}
+
+#[test]
+fn a_player_with_no_ship_is_no_sensor() {
+    let mut rig = far_base(Limits::default());
+    let spectator = rig.connect(Hello::new("spectator", [9; 16]), None, false);
+    let player = player_id(None, &[9; 16]);
+    rig.universe().insert(player, Radar(0)).unwrap();
+    rig.universe().apply(Command::Despawn { body: BodyId(4) }).unwrap();
+    rig.run(64 * 5);
+    assert_eq!((rig.seen(0), rig.seen(spectator)), (vec![1], vec![]), "the wreck is watched for a while");
+    rig.run(64 * 6);
+    assert!(rig.seen(0).is_empty());
+}
+
+#[test]
+fn a_swarm_counts_and_spans_only_what_is_not_hidden() {
+    let joints = (1..20).map(|id| format!("[[joint]]\ntype = 'weld'\nbodies = ['#{id}', '#{}']\n", id + 1));
+    let chain = "[[body]]\nshape.box = ['200 km', 10]\nposition = ['150000 km', 0]\nmass = 1e9\n\
+                 repeat = { count = [20, 1], pitch = '200 km' }\n";
+    let mut rig = Rig::with_one_player(&(joints.fold(chain.to_owned(), |all, it| all + &it) + SHIP));
+    let mut swarms_without = |hidden: std::ops::RangeInclusive<u64>| {
+        hidden.for_each(|id| rig.universe().insert(BodyId(id), Cloak(1)).unwrap());
+        rig.look(&[(Centre::Point(I64Vec2::ZERO), 6_000_000_000 * KM)]);
+        let swarms = rig.replica(0).swarms_at(0);
+        swarms.map(|it| (it.bodies, it.position_mm.x / KM, it.radius_mm / KM)).collect::<Vec<_>>()
+    };
+    assert_eq!(swarms_without(21..=21), [(20, 151_900, 2000)]);
+    assert_eq!(swarms_without(11..=20), [(10, 150_900, 1000)]);
+    assert_eq!(swarms_without(1..=1), [(9, 151_000, 900)]);
+    assert_eq!(swarms_without(2..=3), []);
+}
+
+#[test]
+fn a_ghost_with_a_component_that_cannot_be_read_is_hidden_also_after_a_save() {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    struct NewCloak;
+
+    impl Component for NewCloak {
+        const NAME: &str = "cloak";
+        const VERSION: u32 = 2;
+    }
+
+    let [west, east] = [NodeId(0), NodeId(1)];
+    let regions = vec![
+        Region { hi_mm: I64Vec2::new(0, i64::MAX), ..Region::ALL },
+        Region { lo_mm: I64Vec2::new(0, i64::MIN), ..Region::ALL },
+    ];
+    let map = Map::new(regions, 2 * KM).unwrap();
+    let registry = Registry::new().add::<NewCloak>(Audience::Nobody).clone();
+    let mut theirs = Universe::with_registry(Settings::default(), registry).unwrap();
+    theirs.keep_share(&map, east, |_, _| None);
+    let [cloaked, plain] = [1, 2].map(|x| {
+        let mut spec = BodySpec::new(Shape::circle(1000));
+        spec.position_mm.x = x * 100_000;
+        theirs.spawn(spec).unwrap()
+    });
+    theirs.insert(cloaked, NewCloak).unwrap();
+    let mut frontier = Frontier::new(&mut theirs, map.clone(), 8);
+
+    let mut rig = Rig::new("[player]\nshape.circle = 1\nposition = [-100, 0]", Limits::default());
+    let cluster_map =
+        ClusterMap::fixed(map, ["west", "east"].map(|name| (name.to_owned(), "a:1".to_owned())));
+    rig.sessions.runtime.apply_cluster(ClusterInput::Map(west, cluster_map.into())).unwrap();
+    rig.join();
+    let mut sees = |rig: &mut Rig, theirs: &mut Universe| {
+        for _ in 0..64 {
+            rig.run(1);
+            theirs.step();
+            for ghosts in frontier.report(theirs, NodeSet::from_iter([west])).into_values() {
+                rig.sessions.runtime.apply_cluster(ClusterInput::Ghosts(east, ghosts.into())).unwrap();
+            }
+        }
+        [cloaked, plain].map(|id| rig.seen(0).contains(&id.0))
+    };
+    assert_eq!(sees(&mut rig, &mut theirs), [false, true]);
+    let save = rig.sessions.runtime().capture(None).into_save().unwrap();
+    let loaded = GameRuntime::start(Arc::new(Plain), GameSource::Save(&save)).unwrap();
+    assert_eq!([cloaked, plain].map(|id| loaded.hides(rig.player(0), id)), [true, false]);
+
+    theirs.remove::<NewCloak>(cloaked);
+    assert_eq!(sees(&mut rig, &mut theirs), [true, true]);
+}

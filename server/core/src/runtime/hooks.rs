@@ -1,0 +1,372 @@
+//! Which of a game's hooks each input calls, and in what order. This is the only part of the runtime that is generic.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use stigma_protocol::schema::Schema;
+use stigma_protocol::wire::{Progress, View, encode_value};
+use stigma_protocol::{BodyId, Helm, PlayerId};
+use stigma_zones::share::NodeId;
+use stigma_zones::{Holder, Packed, Phase};
+
+use super::input::Lap;
+use super::start::{FirstState, GameSource, first_state};
+use crate::backend::{
+    AwaitedSignal, BackendReply, BackendRequest, CommandOutcome, DurableSignals, RequestBody,
+};
+use crate::cluster::{Arrived, ClusterInput, Received, RemoteOp};
+use crate::error::{Error, explain};
+use crate::game::{BackendCommand, Game, Outcome, World, describe_game, dialects_of, extend_trails};
+use crate::log::GAME_LOG;
+use crate::players::{GameId, PlayerAction, PlayerRecord, Translation, is_relayed, record_mut};
+use crate::state::{GameState, HookCause};
+
+/// How many errors of hooks are kept until someone takes them. The first are the telling ones.
+const FAULTS_MAX: usize = 256;
+
+/// A game with its types erased, so that the rest of the server is compiled once and not for each game.
+pub(crate) trait DynGame: Any + Send + Sync {
+    fn id(&self) -> GameId;
+    fn own_scenario(&self) -> &'static str;
+    fn schemas(&self) -> Vec<Schema>;
+    fn state(&self) -> &GameState;
+    fn state_mut(&mut self) -> &mut GameState;
+    fn allow_view(&self, player: PlayerId, view: View) -> Option<View>;
+    fn hides(&self, player: PlayerId, body: BodyId) -> bool;
+    fn take_faults(&mut self) -> Vec<Error>;
+
+    /// All of a step that comes before the physics.
+    fn begin_step(&mut self, lap: &mut dyn FnMut(Lap));
+    /// All that comes after it. Unless the game `is_stored`, each tick is durable as soon as it ends.
+    fn end_step(&mut self, is_stored: bool, lap: &mut dyn FnMut(Lap));
+    fn apply_action(&mut self, player: PlayerId, action: PlayerAction) -> Result<(), Error>;
+    fn apply_request(&mut self, request: BackendRequest);
+    fn apply_cluster(&mut self, input: ClusterInput) -> Result<Option<Arrived>, Error>;
+    /// Delivers the signals that were asked for before `durable_tick`.
+    fn deliver_durable(&mut self, durable_tick: u64);
+    fn restart(&mut self, was_cut_short: bool);
+}
+
+/// A game and its world.
+pub(super) struct TypedGame<G> {
+    game: Arc<G>,
+    pub(super) world: World<G>,
+    /// The bytes of the default input, which a player's record keeps as none.
+    idle_input: Vec<u8>,
+    faults: Vec<Error>,
+}
+
+impl<G: Game> TypedGame<G> {
+    pub(super) fn start(game: Arc<G>, source: GameSource) -> Result<Self, Error> {
+        let first = first_state(&*game, source)?;
+        let is_new = matches!(first, FirstState::New(_));
+        let (FirstState::New(mut state) | FirstState::Loaded(mut state)) = first;
+        state.set_dialects(dialects_of(&*game));
+        let idle_input = encode_value(&G::Input::default()).unwrap_or_default();
+        let mut typed = Self { game, world: World::new(state), idle_input, faults: Vec::new() };
+        if is_new {
+            typed.try_hook("start", HookCause::Time, G::start)?;
+        }
+        Ok(typed)
+    }
+
+    /// Calls a hook, unless an operator has had this call skipped.
+    fn try_hook(
+        &mut self,
+        hook: &'static str,
+        cause: HookCause,
+        call: impl FnOnce(&G, &mut World<G>) -> Outcome,
+    ) -> Result<(), Error> {
+        let outcome = if let Some(skipped) = self.state_mut().take_skip(hook, cause) {
+            tracing::warn!(target: GAME_LOG, "{skipped} is skipped");
+            Err("an operator has had this skipped, because it panicked".into())
+        } else {
+            catch_unwind(AssertUnwindSafe(|| call(&self.game, &mut self.world)))
+                .unwrap_or_else(|payload| self.state().blame(hook, cause, payload))
+        };
+        outcome.map_err(|source| Error::Hook { hook, tick: self.world.tick(), source })
+    }
+
+    /// Calls a hook whose error refuses nothing, and keeps that among the faults.
+    fn hook(
+        &mut self,
+        hook: &'static str,
+        cause: HookCause,
+        call: impl FnOnce(&G, &mut World<G>) -> Outcome,
+    ) {
+        if let Err(fault) = self.try_hook(hook, cause, call)
+            && self.faults.len() < FAULTS_MAX
+        {
+            self.faults.push(fault);
+        }
+    }
+
+    fn record(&mut self, player: PlayerId) -> Result<&mut PlayerRecord, Error> {
+        record_mut(self.state_mut().universe_mut(), player)
+    }
+
+    /// Runs an action of a player whom this node has, or who is joining.
+    fn run_action(&mut self, player: PlayerId, action: PlayerAction) -> Result<(), Error> {
+        match action {
+            PlayerAction::Join { name, account } => self.join(player, name, account),
+            _ if !self.state().present().contains(&player) => Err(Error::Absent(player)),
+            PlayerAction::Leave => self.leave(player),
+            PlayerAction::Input { helm, own, lag_ticks } => self.input(player, helm, own, lag_ticks),
+            PlayerAction::Message(bytes) => self.message(player, &bytes),
+            PlayerAction::Client { key, version } => {
+                self.input(player, Helm::default(), Vec::new(), 0)?;
+                let record = self.record(player)?;
+                record.key = key;
+                record.version = Some(version);
+                Ok(())
+            }
+            PlayerAction::NumberedInput { number, helm, own, lag_ticks } => {
+                let newest = &mut self.world.get_or_default::<Progress>(player)?.input_number;
+                if number <= *newest {
+                    return Ok(());
+                }
+                *newest = number;
+                self.input(player, helm, own, lag_ticks)
+            }
+            PlayerAction::NumberedMessage { number, bytes } => {
+                self.world.get_or_default::<Progress>(player)?.message_number = number;
+                self.message(player, &bytes)
+            }
+            PlayerAction::Mailbox(bytes) => {
+                self.state_mut().players_mut().hold_mailbox(player, bytes);
+                Ok(())
+            }
+        }
+    }
+
+    fn join(&mut self, player: PlayerId, name: String, account: Option<String>) -> Result<(), Error> {
+        let is_new = self.state_mut().join(player, name, account)?;
+        let outcome =
+            self.try_hook("joined", HookCause::Player(player), |game, world| game.joined(world, player));
+        if outcome.is_err() {
+            self.state_mut().leave(player)?;
+            self.hook("left", HookCause::Player(player), |game, world| game.left(world, player));
+            if is_new && self.world.player(player).is_some() {
+                // Otherwise each refused attempt could leave a ship behind.
+                self.world.bodies_of(player).into_iter().try_for_each(|body| self.world.despawn(body))?;
+                self.state_mut().remove_player(player)?;
+            }
+        }
+        outcome
+    }
+
+    fn leave(&mut self, player: PlayerId) -> Result<(), Error> {
+        self.state_mut().leave(player)?;
+        self.hook("left", HookCause::Player(player), |game, world| game.left(world, player));
+        if self.world.player(player).is_some_and(|player| player.account.is_none()) {
+            self.state_mut().remove_player(player)?;
+        }
+        Ok(())
+    }
+
+    /// Sets a player's controls. The hook is called only if the game's own part of them has changed.
+    fn input(&mut self, player: PlayerId, helm: Helm, own: Vec<u8>, lag_ticks: u64) -> Result<(), Error> {
+        let version = self.state().version_of(player);
+        let own = if version == G::VERSION && own == self.idle_input { Vec::new() } else { own };
+        let changed = (self.record(player)?.input != own).then(|| match &own[..] {
+            [] => Ok(G::Input::default()),
+            bytes => self.state().translate(player, |dialects| dialects.read_input(version, bytes)),
+        });
+        let changed = changed.transpose().map_err(|source| Error::Payload { what: "input", source })?;
+        let record = self.record(player)?;
+        record.helm = helm;
+        record.lag_ticks = lag_ticks;
+        if let Some(input) = changed {
+            record.input.clone_from(&own);
+            self.hook("input", HookCause::Sent(player, &own), |game, world| game.input(world, player, input));
+        }
+        Ok(())
+    }
+
+    fn message(&mut self, player: PlayerId, bytes: &[u8]) -> Result<(), Error> {
+        let version = self.state().version_of(player);
+        let message = self.state().translate(player, |dialects| dialects.read_message(version, bytes));
+        let message = message.map_err(|source| Error::Payload { what: "message", source })?;
+        self.hook("message", HookCause::Sent(player, bytes), |game, world| {
+            game.message(world, player, message)
+        });
+        Ok(())
+    }
+
+    /// Runs a request that is this node's. `asker` is the node that waits for the reply, if it is not this one.
+    fn run_request(&mut self, request: &BackendRequest, asker: Option<NodeId>) {
+        let reply = match (self.state_mut().admit_request(request), &request.body) {
+            (Err(error), _) => BackendReply::Mistaken(error.in_full()),
+            (Ok(Some(reply)), _) => reply,
+            (Ok(None), RequestBody::Command(json)) => self.run_command(request, json),
+            (Ok(None), RequestBody::Content(name, bytes)) => {
+                match self.state_mut().add_content(name, bytes) {
+                    Ok(answer) => self.state_mut().settle_request(request, CommandOutcome::Done(answer)),
+                    Err(Error::RegionDown | Error::TooManyLetters) => BackendReply::NodeDown,
+                    Err(error) => BackendReply::Mistaken(explain(&error.into())),
+                }
+            }
+        };
+        self.state_mut().reply(asker, request.ticket, reply);
+    }
+
+    fn run_command(&mut self, request: &BackendRequest, json: &str) -> BackendReply {
+        let mut command = BackendCommand::new(request, json);
+        self.world.begin_command();
+        let result = self.try_hook("command", HookCause::Command(request), |game, world| {
+            game.command(world, &mut command)
+        });
+        let is_half_done = self.world.end_command(result.is_err());
+        let outcome = match result {
+            Ok(()) => CommandOutcome::Done(command.into_answer()),
+            Err(Error::Hook { source, .. }) if is_half_done => CommandOutcome::HalfDone(source.to_string()),
+            Err(Error::Hook { source, .. })
+                if !matches!(source.downcast_ref(), Some(Error::Json { what: "command", .. })) =>
+            {
+                CommandOutcome::Refused(source.to_string())
+            }
+            // A command that this build cannot parse leaves no receipt, so that a later build can be given it again.
+            Err(error) => return BackendReply::Mistaken(error.in_full()),
+        };
+        self.state_mut().settle_request(request, outcome)
+    }
+
+    fn signal(&mut self, holder: Holder, signal: &Packed) {
+        self.hook("signal", HookCause::Signal(holder, signal), |game, world| {
+            game.signal(world, holder, signal.unpack()?)
+        });
+    }
+
+    fn dismiss_players(&mut self) {
+        let mut dismissed = Vec::new();
+        while let Some((player, reason)) = self.state_mut().players_mut().next_dismissal() {
+            self.leave(player).expect("only a player who is present can be dismissed");
+            dismissed.push((player, reason));
+        }
+        self.state_mut().players_mut().set_dismissed(dismissed);
+    }
+}
+
+impl<G: Game> DynGame for TypedGame<G> {
+    fn id(&self) -> GameId {
+        GameId { name: G::NAME, version: G::VERSION }
+    }
+
+    fn own_scenario(&self) -> &'static str {
+        G::SCENARIO
+    }
+
+    fn schemas(&self) -> Vec<Schema> {
+        let own = Translation::default();
+        let all = self.state().dialects().older().chain([(G::VERSION, &own)]);
+        all.map(|(version, older)| describe_game::<G>(self.world.registry(), version, older)).collect()
+    }
+
+    fn state(&self) -> &GameState {
+        self.world.game_state()
+    }
+
+    fn state_mut(&mut self) -> &mut GameState {
+        self.world.game_state_mut()
+    }
+
+    fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
+        self.state().consult("allow_view", player, || self.game.allow_view(&self.world, player, view))?
+    }
+
+    fn hides(&self, player: PlayerId, body: BodyId) -> bool {
+        // A component of a ghost that this build cannot read may be the very thing that hides it.
+        self.world.is_unreadable(body)
+            || self.state().consult("hides", player, || self.game.hides(&self.world, player, body))
+                != Some(false)
+    }
+
+    fn take_faults(&mut self) -> Vec<Error> {
+        std::mem::take(&mut self.faults)
+    }
+
+    fn begin_step(&mut self, lap: &mut dyn FnMut(Lap)) {
+        self.state_mut().begin_tick();
+        lap(Lap::Engine(Phase::Commands));
+        while let Some((holder, signal)) = self.state_mut().universe_mut().next_signal() {
+            self.signal(holder, &signal);
+        }
+        self.state_mut().pass_helms();
+        self.hook("before_physics", HookCause::Time, G::before_physics);
+        lap(Lap::Game);
+    }
+
+    fn end_step(&mut self, is_stored: bool, lap: &mut dyn FnMut(Lap)) {
+        // Events that these hooks cause belong to the next step, so the list does not change meanwhile.
+        for at in 0..self.world.events().len() {
+            let event = self.world.events()[at].clone();
+            self.hook("event", HookCause::Event(&event), |game, world| game.event(world, &event));
+        }
+        self.hook("after_physics", HookCause::Time, G::after_physics);
+        if !is_stored {
+            self.deliver_durable(self.world.tick());
+        }
+        self.dismiss_players();
+        extend_trails(self.state_mut().universe_mut());
+        lap(Lap::Game);
+    }
+
+    fn apply_action(&mut self, player: PlayerId, action: PlayerAction) -> Result<(), Error> {
+        if self.state().may_be_elsewhere(player.into()) && !matches!(action, PlayerAction::Join { .. }) {
+            return self.state_mut().post(player.into(), RemoteOp::Action(action));
+        }
+        // An input that comes straight here shows that their client has followed them.
+        if matches!(action, PlayerAction::NumberedInput { .. }) && is_relayed(&self.world, player) {
+            self.record(player)?.is_relayed = false;
+        }
+        self.run_action(player, action)
+    }
+
+    fn apply_request(&mut self, request: BackendRequest) {
+        if let Some(request) = self.state_mut().route_request(request) {
+            self.run_request(&request, None);
+        }
+    }
+
+    fn apply_cluster(&mut self, input: ClusterInput) -> Result<Option<Arrived>, Error> {
+        match self.state_mut().apply_cluster(input)? {
+            Received::Nothing => {}
+            Received::Parcel(arrived) => return Ok(Some(arrived)),
+            Received::Action(player, action) => {
+                // Its client is on another node, and cannot be dismissed for a bad action.
+                let _ = self.run_action(player, action);
+                self.state_mut().players_mut().note_relayed_action(player);
+            }
+            Received::Request(request, asker) => self.run_request(&request, Some(asker)),
+        }
+        Ok(None)
+    }
+
+    fn deliver_durable(&mut self, durable_tick: u64) {
+        for AwaitedSignal { holder, signal, .. } in
+            DurableSignals::take_due(self.state_mut().universe_mut(), durable_tick)
+        {
+            if self.world.holds(holder) {
+                self.signal(holder, &signal);
+            } else if self.state().may_be_elsewhere(holder) {
+                // As a hook, so that a full channel shows among the faults.
+                self.hook("signal", HookCause::Time, |_, world| {
+                    Ok(world.game_state_mut().post(holder, RemoteOp::Signal(signal))?)
+                });
+            }
+        }
+    }
+
+    fn restart(&mut self, was_cut_short: bool) {
+        if was_cut_short {
+            // Clients may have seen ids, and notices, from after the last tick that was stored.
+            self.state_mut().universe_mut().skip_ids();
+            self.state_mut().players_mut().take_mailboxes();
+        }
+        for player in self.world.present() {
+            self.input(player, Helm::default(), Vec::new(), 0).expect("a player who is present has a record");
+        }
+        self.hook("restarted", HookCause::Time, G::restarted);
+    }
+}

@@ -1,0 +1,142 @@
+//! Running a game twice, to catch what it takes from outside its state.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use stigma_protocol::Helm;
+use stigma_zones::{Holder, Random, Universe};
+
+use super::Simulation;
+use crate::error::Error;
+use crate::game::Game;
+use crate::players::{PlayerAction, Recipients, player_id};
+use crate::runtime::{GameRuntime, GameSource};
+
+/// Runs a game twice, side by side, and fails at the first tick at which the two differ.
+///
+/// `scenario` is a file's text, and `script` plays each run: it is called before each tick. The runs
+/// share the one `game`. The second has one thread, and its components are rebuilt from their bytes
+/// after each tick. So the check finds a `HashMap`'s order, clocks, outside randomness, state in a
+/// static or in the game itself, and state that serde leaves out.
+///
+/// ```
+/// # use stigma_core::prelude::*;
+/// struct Loaded;
+///
+/// impl Game for Loaded {
+///     // ...
+/// #   const NAME: &str = "loaded";
+/// #   type Input = ();
+/// #   type Message = ();
+/// #   type Notice = ();
+/// #   type Signal = ();
+///     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
+///         let body = world.launch(player)?;
+///         let luck = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0);
+///         Ok(world.apply(Command::SetSpin { body, spin_rad_s: 9.0 + luck as f64 / 1e19 })?)
+///     }
+/// }
+///
+/// let script = |game: &mut Simulation<Loaded>| match game.world().tick() {
+///     9 => game.join("Ada").map(drop),
+///     _ => Ok(()),
+/// };
+/// let error = stigma_core::check_determinism(Loaded, Loaded::SCENARIO, 64, script).unwrap_err();
+///
+/// assert!(error.to_string().ends_with("at tick 10 two runs differ in the physical state of body #1"));
+/// ```
+pub fn check_determinism<G: Game>(
+    game: G,
+    scenario: &str,
+    ticks: u64,
+    script: impl Fn(&mut Simulation<G>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let game = Arc::new(game);
+    let start = || Simulation::share(game.clone(), GameSource::Text(scenario));
+    let mut one = start()?;
+    let mut other = start()?;
+    let lone = lone_thread();
+    compare(&one.runtime, &mut other.runtime, one.told == other.told)?;
+    for _ in 0..ticks {
+        script(&mut one)?;
+        one.step()?;
+        script(&mut other)?;
+        lone.install(|| other.step())?;
+        compare(&one.runtime, &mut other.runtime, one.told == other.told)?;
+    }
+    Ok(())
+}
+
+/// The check of [`check_determinism`] for the command line, with guests who come, go and move their helms at random.
+pub fn find_divergence(mut runs: [GameRuntime; 2], ticks: u64, guests: u64) -> Result<(), Error> {
+    let lone = lone_thread();
+    let mut told = [0; 2];
+    for tick in 0..ticks {
+        for (side, runtime) in runs.iter_mut().enumerate() {
+            for guest in 0..guests {
+                let player = player_id(None, &guest.to_le_bytes());
+                let mut random = Random::from_key([guest, tick]);
+                let action = if !runtime.state().present().contains(&player) {
+                    PlayerAction::Join { name: format!("guest {guest}"), account: None }
+                } else if random.chance(0.002) {
+                    PlayerAction::Leave
+                } else {
+                    let [forward, left, turn] = [(); 3].map(|()| random.between(-1.0..1.0) as f32);
+                    PlayerAction::Input {
+                        helm: Helm::new(forward, left, turn),
+                        own: Vec::new(),
+                        lag_ticks: 0,
+                    }
+                };
+                if tick == 0 || matches!(action, PlayerAction::Leave) || random.chance(0.05) {
+                    // A game may refuse guests.
+                    let _ = runtime.apply_action(player, action);
+                }
+            }
+            if side == 0 {
+                runtime.step()
+            } else {
+                lone.install(|| runtime.step())
+            }
+            runtime.take_faults().into_iter().next().map_or(Ok(()), Err)?;
+            let notices = runtime.take_notices().into_iter();
+            told[side] = notices.fold(told[side], |sum, it| fold_notice(sum, &it.to, &it.bytes));
+        }
+        let [one, other] = &mut runs;
+        compare(one, other, told[0] == told[1])?;
+    }
+    Ok(())
+}
+
+pub(super) fn fold_notice(sum: u64, to: &Recipients, bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (sum, to, bytes).hash(&mut hasher);
+    hasher.finish()
+}
+
+fn lone_thread() -> ThreadPool {
+    ThreadPoolBuilder::new().num_threads(1).build().expect("cannot start a thread")
+}
+
+/// First rebuilds the second run's components from their bytes, which loses whatever serde leaves out.
+fn compare(one: &GameRuntime, other: &mut GameRuntime, are_notices_same: bool) -> Result<(), Error> {
+    other.unjournalled().state_mut().universe_mut().repack()?;
+    let notices = (!are_notices_same).then(|| "the notices that they told".to_owned());
+    let what = first_difference(one.universe(), other.universe()).or(notices);
+    what.map_or(Ok(()), |what| Err(Error::Diverged { tick: one.universe().tick(), what }))
+}
+
+/// Says in words where two universes differ, if they do.
+pub fn first_difference(one: &Universe, other: &Universe) -> Option<String> {
+    let differences = (one.hash() != other.hash()).then(|| one.differences(other))?;
+    let first_body = differences.iter().find(|it| matches!(it.holder, Holder::Body(_)));
+    let mut named: Vec<_> =
+        differences.first().into_iter().chain(first_body).map(ToString::to_string).collect();
+    named.dedup();
+    Some(match differences.len() - named.len() {
+        _ if named.is_empty() => "their hashes".to_owned(),
+        0 => named.join(" and "),
+        more => format!("{}, and {more} more", named.join(", ")),
+    })
+}
