@@ -24,56 +24,42 @@
 //! A game's own state lives in the universe too, as [`Component`]s listed in a [`Registry`], with
 //! [timers](Universe::set_timer) and [random numbers](Universe::random). If [`Helm`] and [`Handling`]
 //! are registered, a body that has both flies by them.
+//!
+//! # Layout
+//!
+//! Each folder uses only those above it in this table.
+//!
+//! | folder | job |
+//! |---|---|
+//! | `base` | ids, errors, events, settings and limits |
+//! | `physics` | shapes, bodies, the broadphase, impacts, zones, joints, gravity and queries |
+//! | `state` | a game's components, players, timers and commands |
+//! | `universe` | [`Universe`], which owns both, and the order of a tick |
+//! | [`changes`], [`debug`], [`versioning`], [`save`], [`shard`] | a server's handles on a universe. A game needs none of them |
 
-mod actor;
-mod broadphase;
-mod command;
-mod component;
-mod digest;
-mod drive;
-mod error;
-mod event;
-mod flight;
-mod geometry;
-mod gravity;
-mod groups;
-mod impact;
-mod joint;
-mod layers;
-mod matter;
-mod pairing;
-mod random;
-mod reaction;
-mod settings;
-mod signals;
-mod spec;
+mod base;
+pub mod changes;
+pub mod debug;
+mod physics;
+pub mod save;
+pub mod shard;
 mod state;
-mod stats;
-mod stowed;
 mod universe;
-mod zone;
+pub mod versioning;
 
-pub use command::Command;
-pub use component::{Audience, Holder, Packed, Registration, Registry};
-#[doc(hidden)]
-pub use component::{Layouts, Rewrite, Versions};
-pub use drive::{Axes, Damping, Load, Locks};
-pub use error::Error;
-pub use event::{Contact, Event, JointRemoval, Removal};
-pub use gravity::GRAVITATIONAL_CONSTANT;
-pub use joint::{Assembly, JointId, JointKind, JointSpec, Motor};
-pub use layers::{Layer, Layers};
-pub use random::Random;
-pub use reaction::{Meeting, Party, React, Reaction, ReactionId, Verdict};
-pub use settings::Settings;
-pub use spec::{BodySpec, Mass, Mobility};
-pub use stats::Stats;
+pub use base::{
+    Contact, Error, Event, Holder, JointId, JointRemoval, Layer, Layers, Removal, Settings, Stats, ZoneId,
+};
+pub use physics::body::{Axes, Damping, Load, Locks, Mobility, Reaction, ReactionId};
+pub use physics::gravity::GRAVITATIONAL_CONSTANT;
+pub use physics::joint::{JointKind, JointSpec, Motor};
+pub use physics::query;
+pub use physics::reaction::{Meeting, Party, React, Verdict};
+pub use physics::shape::Mass;
+pub use state::component::{Audience, Packed, Registration, Registry};
+pub use state::{Assembly, BodySpec, Command, Placement, Random, Stowed};
 pub use stigma_protocol::{
     Angle, BodyId, Component, DVec2, Handling, Helm, I64Vec2, IVec2, Motion, Part, PartId, PlayerId,
     Primitive, Shape, TickRate, Tier, offset_m,
 };
-pub use stowed::{Placement, Stowed};
-pub use universe::{Body, Difference, Phase, Universe, Unstowed, Zone, query};
-#[doc(hidden)]
-pub use universe::{save, share, workings};
-pub use zone::ZoneId;
+pub use universe::{Body, Difference, Phase, Universe, Unstowed, Zone};

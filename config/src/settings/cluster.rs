@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use stigma_protocol::I64Vec2;
-use stigma_zones::share::{Map, Region};
+use stigma_zones::shard::{Region, RegionMap};
 
 use super::etcd::EtcdSettings;
 use super::formats::{Distance, Edges, FilePath, Format, HostAndPort, NodeName, Whole};
@@ -22,7 +22,7 @@ pub struct ClusterSettings {
     /// Each node's name, and the `host:port` at which the others reach it. With etcd there are none.
     pub nodes: Vec<(String, String)>,
     /// Their regions, in the same order, or else the whole plane.
-    pub map: Map,
+    pub map: RegionMap,
     /// Where the nodes and their regions are kept, if they can change.
     pub etcd: Option<EtcdSettings>,
     /// For how many seconds load must be uneven before borders shift.
@@ -100,7 +100,7 @@ impl TryFrom<ClusterTable> for ClusterSettings {
         let nodes = table.node.unwrap_or_default();
         check_distinct(&nodes)?;
         let help = "each point must be in one region; an `x` or `y` that is left out has no edges";
-        let map = Map::new(regions, table.ghost_margin_mm.unwrap_or(Map::MARGIN_MM));
+        let map = RegionMap::new(regions, table.ghost_margin_mm.unwrap_or(RegionMap::MARGIN_MM));
         Ok(Self {
             certificates: table.certificates,
             lead_ticks: table.lead_ticks.unwrap_or(2),

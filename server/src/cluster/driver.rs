@@ -9,6 +9,7 @@ use stigma_core::cluster::{ClusterProtocol, DrainState, Handoff, Pacing, node_na
 use stigma_core::replication::Sessions;
 use stigma_core::runtime::GameRuntime;
 use stigma_protocol::wire::{Discovery, decode_stored, encode_stored};
+use stigma_zones::shard::Shard;
 use tokio::sync::watch;
 
 use super::enrolment::Enrolment;
@@ -169,7 +170,7 @@ impl ClusterDriver {
             nodes_up: shard.up.iter().count() + 1,
             behind_ticks: self.protocol.behind_ticks(runtime),
             load_percent: self.protocol.load_percent(),
-            ghosts: runtime.universe().ghost_count(),
+            ghosts: Shard::of(runtime.universe()).ghost_count(),
             unanswered: shard.channels.iter().map(|channel| channel.unanswered.len()).sum(),
             stranded: shard.stranded.len(),
             standing: slot.state.name(),

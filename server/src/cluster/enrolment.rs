@@ -14,7 +14,7 @@ use stigma_core::cluster::{ClusterMap, DrainState, MemberState, NodeConfig, is_m
 use stigma_core::error::storage_error;
 use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
 use stigma_core::state::GameState;
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::{NodeId, Shard};
 use tokio::time::timeout;
 
 use super::authority::Credentials;
@@ -259,7 +259,9 @@ impl ClusterOptions {
                 _ if !self.is_spent(state, view) => return Ok(EnrolStep::GoOn(node)),
                 // It was stopped just before it could say that it had gone.
                 Some(it) if it.revision >= stored.revision && it.keeps(node, stored) => {
-                    return Ok(EnrolStep::Propose(shard.without_self(it, state.universe().last_ids())));
+                    return Ok(EnrolStep::Propose(
+                        shard.without_self(it, Shard::of(state.universe()).last_ids()),
+                    ));
                 }
                 Some(it) if it.revision >= stored.revision => {}
                 _ => return Ok(EnrolStep::Wait),

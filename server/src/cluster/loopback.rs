@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use stigma_core::cluster::NodeSlot;
 use stigma_core::simulation::{Envelope, LockstepError, LockstepNetwork};
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 
 use super::authority::Credentials;
 use super::mesh::{Mesh, MeshEvent, ProcessId};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use quinn::{Connection, Endpoint, EndpointConfig, RecvStream, SendStream, TokioRuntime, TransportConfig};
 use rustls::pki_types::CertificateDer;
 use stigma_core::cluster::NodeSlot;
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
@@ -383,7 +383,7 @@ async fn carry(connection: Connection, node: NodeId, shared: &MeshShared) -> Str
 #[cfg(test)]
 mod tests {
     use stigma_core::cluster::MemberState;
-    use stigma_zones::share::LastIds;
+    use stigma_zones::shard::LastIds;
 
     use super::*;
 

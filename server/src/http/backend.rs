@@ -13,7 +13,7 @@ use stigma_core::backend::{BackendReply, BackendRequest, CommandOutcome, Request
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use crate::tick::{GatewayHandle, Refusal, refusal};
+use crate::tick::{GatewayHandle, HttpRefusal, refusal};
 
 pub(super) const COMMAND_BYTES_MAX: usize = 16 << 10;
 pub(crate) const CONTENT_BYTES_MAX: usize = 1 << 20;
@@ -38,7 +38,7 @@ pub(super) async fn command(
     State(gateway): State<GatewayHandle>,
     headers: HeaderMap,
     Json(CommandOrder { account, command }): Json<CommandOrder>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpRefusal> {
     if account.as_ref().is_some_and(|name| !(1..=NAME_BYTES_MAX).contains(&name.len())) {
         return Err(refusal(StatusCode::BAD_REQUEST, "an account's name takes 1 to 256 bytes"));
     }
@@ -50,7 +50,7 @@ pub(super) async fn apply(
     Query(ContentQuery { name }): Query<ContentQuery>,
     headers: HeaderMap,
     bytes: Bytes,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpRefusal> {
     let name = name.filter(|name| name.len() <= NAME_BYTES_MAX).unwrap_or("scenario".into());
     submit(&gateway, &headers, None, RequestBody::Content(name, bytes[..].into())).await
 }
@@ -60,7 +60,7 @@ async fn submit(
     headers: &HeaderMap,
     account: Option<String>,
     body: RequestBody,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpRefusal> {
     let key = headers.get("idempotency-key").and_then(|key| key.to_str().ok());
     let key = key.filter(|key| (1..=KEY_BYTES_MAX).contains(&key.len())).ok_or_else(|| {
         refusal(StatusCode::BAD_REQUEST, "this needs an Idempotency-Key header of 1 to 128 ASCII characters")

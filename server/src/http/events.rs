@@ -17,7 +17,7 @@ use stigma_core::backend::EmittedEvent;
 use tokio::time::{Instant, timeout_at};
 
 use crate::store::Segment;
-use crate::tick::{DurableEvents, GatewayHandle, Refusal, refusal};
+use crate::tick::{DurableEvents, GatewayHandle, HttpRefusal, refusal};
 
 /// A stream ends after this long, before the listener would cut it short. Its reader connects again.
 const STREAM_PERIOD: Duration = Duration::from_secs(100);
@@ -62,7 +62,7 @@ impl GatewayHandle {
     }
 
     /// The next events as text, or none if the reader has caught up.
-    async fn read(&mut self, cursor: &mut u64) -> Result<String, Refusal> {
+    async fn read(&mut self, cursor: &mut u64) -> Result<String, HttpRefusal> {
         let segment = match self.next(cursor) {
             Next::Recent(text) => return Ok(text),
             Next::Archived(segment) => segment,
@@ -84,7 +84,7 @@ impl GatewayHandle {
         Ok(text_of(&events[events.partition_point(|it| it.number <= *cursor)..], cursor))
     }
 
-    fn check_cursor(&self, number: u64) -> Result<(), Refusal> {
+    fn check_cursor(&self, number: u64) -> Result<(), HttpRefusal> {
         let last = self.durable.borrow().last_number;
         let why = || format!("the last event is {last}, so that number is of another node or universe");
         if number <= last { Ok(()) } else { Err(refusal(StatusCode::CONFLICT, why())) }
@@ -107,7 +107,7 @@ pub(super) async fn stream(
     State(mut gateway): State<GatewayHandle>,
     Query(EventQuery { after, follow }): Query<EventQuery>,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpRefusal> {
     let resumed = headers.get("last-event-id").map(|id| id.to_str().ok().and_then(|id| id.parse().ok()));
     let resumed =
         resumed.map(|id| id.ok_or_else(|| refusal(StatusCode::BAD_REQUEST, "Last-Event-ID is no number")));
@@ -139,7 +139,7 @@ pub(super) async fn stream(
 pub(super) async fn acknowledge(
     State(gateway): State<GatewayHandle>,
     Json(Acknowledgement { through }): Json<Acknowledgement>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, HttpRefusal> {
     gateway.check_cursor(through)?;
     Ok(Json(json!({"through": gateway.acknowledged.fetch_max(through, Ordering::Relaxed).max(through)})))
 }

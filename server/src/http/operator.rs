@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{backend, events, trust};
-use crate::tick::{AdminTask, BackupOrder, GatewayHandle, Refusal, TickLoop, refusal};
+use crate::tick::{AdminTask, BackupOrder, GatewayHandle, HttpRefusal, TickLoop, refusal};
 
 type Secrets = std::sync::Arc<[String]>;
 type AdminQueue = State<mpsc::Sender<AdminTask>>;
@@ -55,7 +55,7 @@ pub(crate) fn guarded_routes(
         .merge(for_backends)
 }
 
-async fn backup(queue: AdminQueue, Json(order): Json<BackupOrder>) -> Result<Vec<u8>, Refusal> {
+async fn backup(queue: AdminQueue, Json(order): Json<BackupOrder>) -> Result<Vec<u8>, HttpRefusal> {
     let Json(copy) = ask(queue, move |it| it.order_backup(order)).await?;
     let capture =
         copy.await.map_err(|_| refusal(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"))?;
@@ -65,7 +65,7 @@ async fn backup(queue: AdminQueue, Json(order): Json<BackupOrder>) -> Result<Vec
 }
 
 /// Answers as soon as the node has left, or else in a second with how far it has come.
-async fn drain(queue: AdminQueue, mut has_left: watch::Receiver<bool>) -> Result<Json<Value>, Refusal> {
+async fn drain(queue: AdminQueue, mut has_left: watch::Receiver<bool>) -> Result<Json<Value>, HttpRefusal> {
     let progress = async {
         let answer = ask(queue, TickLoop::drain).await?;
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -87,8 +87,8 @@ async fn guard(State(secrets): State<Secrets>, request: Request, next: Next) -> 
 
 async fn ask<T: Send + 'static>(
     State(admin_tasks): AdminQueue,
-    question: impl FnOnce(&mut TickLoop) -> Result<T, Refusal> + Send + 'static,
-) -> Result<Json<T>, Refusal> {
+    question: impl FnOnce(&mut TickLoop) -> Result<T, HttpRefusal> + Send + 'static,
+) -> Result<Json<T>, HttpRefusal> {
     let (reply, answer) = oneshot::channel();
     let unavailable = |why: &str| (StatusCode::SERVICE_UNAVAILABLE, why.to_owned());
     let task: AdminTask = Box::new(|ticks| drop(reply.send(question(ticks))));

@@ -14,7 +14,7 @@ use stigma_core::journal::{Capture, JournalEntry, ScenarioOrigin};
 use stigma_core::os::unix_time;
 use stigma_core::runtime::{GameRuntime, StartGame};
 use stigma_core::state::panic_message;
-use stigma_zones::save::Draft;
+use stigma_zones::save::PreCopy;
 
 use super::archive::{Archive, ArchiveJob};
 use super::checkpoint_writer::CheckpointWriter;
@@ -44,7 +44,7 @@ enum NextCheckpoint {
         since: Instant,
     },
     /// The universe is being copied, a part in each tick. It has the longest that a tick has waited for that.
-    Copying(Draft, Duration),
+    Copying(PreCopy, Duration),
     Writing,
 }
 
@@ -247,7 +247,7 @@ impl Store {
             NextCheckpoint::Waiting { since }
                 if std::mem::take(&mut self.is_hastened) || started - since >= period =>
             {
-                NextCheckpoint::Copying(Draft::default(), Duration::ZERO)
+                NextCheckpoint::Copying(PreCopy::default(), Duration::ZERO)
             }
             NextCheckpoint::Copying(mut draft, pause) => {
                 if draft.extend(runtime.universe(), COPIED_BODIES_PER_TICK) {
@@ -289,7 +289,7 @@ impl Store {
         Err(storage_error(self.health.fault().unwrap_or_default(), help))
     }
 
-    fn begin_checkpoint(&mut self, runtime: &mut GameRuntime, draft: Draft) -> NextCheckpoint {
+    fn begin_checkpoint(&mut self, runtime: &mut GameRuntime, draft: PreCopy) -> NextCheckpoint {
         self.commit(runtime);
         if !self.begin_journal(runtime) {
             return NextCheckpoint::Waiting { since: Instant::now() };
@@ -300,7 +300,7 @@ impl Store {
 
     #[cfg(test)]
     pub(super) fn checkpoint_now(&mut self, runtime: &mut GameRuntime) {
-        self.begin_checkpoint(runtime, Draft::default());
+        self.begin_checkpoint(runtime, PreCopy::default());
         self.answers.recv().unwrap();
     }
 

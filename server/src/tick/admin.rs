@@ -7,7 +7,7 @@ use stigma_core::cluster::{DrainState, node_name, shard_of};
 use stigma_core::inspect::{Findings, Question};
 use stigma_core::journal::Capture;
 use stigma_protocol::{BodyId, PlayerId};
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 use tokio::sync::oneshot;
 
 use super::TickLoop;
@@ -17,7 +17,7 @@ use crate::monitor::phase_names;
 const LISTED_MAX: usize = 1000;
 const BACKUP_WAIT_S_MAX: u64 = 10;
 
-pub(crate) type Refusal = (StatusCode, String);
+pub(crate) type HttpRefusal = (StatusCode, String);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,12 +48,12 @@ pub(super) struct PendingBackup {
     taker: oneshot::Sender<Capture>,
 }
 
-pub(crate) fn refusal(status: StatusCode, why: impl std::fmt::Display) -> Refusal {
+pub(crate) fn refusal(status: StatusCode, why: impl std::fmt::Display) -> HttpRefusal {
     (status, format!("{why}\n"))
 }
 
 impl TickLoop {
-    pub(crate) fn inspect(&mut self, question: &Question) -> Result<Findings, Refusal> {
+    pub(crate) fn inspect(&mut self, question: &Question) -> Result<Findings, HttpRefusal> {
         let universe = self.sessions.universe();
         let mut findings = self.inspector.answer(universe, question);
         findings.phases = phase_names().chain(["players"]).collect();
@@ -61,7 +61,7 @@ impl TickLoop {
         Ok(findings)
     }
 
-    pub(crate) fn nodes(&mut self) -> Result<Value, Refusal> {
+    pub(crate) fn nodes(&mut self) -> Result<Value, HttpRefusal> {
         let cluster = self.cluster.as_ref().ok_or_else(alone)?;
         let mut regions = cluster.regions_json(self.sessions.runtime());
         let shard = self.sessions.runtime().shard().ok_or_else(alone)?;
@@ -83,7 +83,7 @@ impl TickLoop {
     }
 
     /// Begins a drain, or says how far it has come.
-    pub(crate) fn drain(&mut self) -> Result<Value, Refusal> {
+    pub(crate) fn drain(&mut self) -> Result<Value, HttpRefusal> {
         let runtime = self.sessions.runtime();
         let cluster = self.cluster.as_mut().ok_or_else(alone)?;
         let state = runtime.state();
@@ -105,7 +105,7 @@ impl TickLoop {
     }
 
     /// This node's zones, the largest first.
-    pub(crate) fn zones(&mut self) -> Result<Value, Refusal> {
+    pub(crate) fn zones(&mut self) -> Result<Value, HttpRefusal> {
         let mut zones: Vec<_> = self.sessions.universe().zones().collect();
         zones.sort_by_key(|zone| std::cmp::Reverse(zone.body_count()));
         let describe = |zone: &stigma_zones::Zone| {
@@ -118,7 +118,7 @@ impl TickLoop {
     }
 
     /// Those who are present here, and then those whom other nodes have.
-    pub(crate) fn players(&mut self) -> Result<Value, Refusal> {
+    pub(crate) fn players(&mut self) -> Result<Value, HttpRefusal> {
         let state = self.sessions.runtime().state();
         let name_of = |node| state.shard().map(|it| &it.cluster_map.slot(node).name);
         let here = state.present().iter().filter_map(|&id| {
@@ -136,7 +136,7 @@ impl TickLoop {
     pub(crate) fn migrate(
         &mut self,
         MigrationOrder { zone, body, to, stay_s }: MigrationOrder,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Value, HttpRefusal> {
         let runtime = self.sessions.runtime();
         let protocol = &mut self.cluster.as_mut().ok_or_else(alone)?.protocol;
         let universe = runtime.universe();
@@ -162,7 +162,10 @@ impl TickLoop {
         Ok(json!({"body": body, "to": to, "tick": universe.tick() + 1, "stay_s": stay_s}))
     }
 
-    pub(crate) fn kick(&mut self, KickOrder { player: wanted, reason }: KickOrder) -> Result<Value, Refusal> {
+    pub(crate) fn kick(
+        &mut self,
+        KickOrder { player: wanted, reason }: KickOrder,
+    ) -> Result<Value, HttpRefusal> {
         let state = self.sessions.runtime().state();
         let by_id = wanted.parse().ok().map(PlayerId);
         let is_meant = |id: &&PlayerId| {
@@ -184,7 +187,7 @@ impl TickLoop {
     pub(crate) fn order_backup(
         &mut self,
         BackupOrder { tick }: BackupOrder,
-    ) -> Result<oneshot::Receiver<Capture>, Refusal> {
+    ) -> Result<oneshot::Receiver<Capture>, HttpRefusal> {
         let now = self.sessions.universe().tick();
         let hz = self.sessions.universe().settings().tick_rate.hz();
         if !(now + 1..=now + BACKUP_WAIT_S_MAX * u64::from(hz)).contains(&tick) {
@@ -214,7 +217,7 @@ impl TickLoop {
     }
 
     /// Has a checkpoint begin, and gives the earliest tick that it can be of.
-    pub(crate) fn checkpoint(&mut self) -> Result<Value, Refusal> {
+    pub(crate) fn checkpoint(&mut self) -> Result<Value, HttpRefusal> {
         self.store
             .as_mut()
             .ok_or_else(|| refusal(StatusCode::CONFLICT, "this server stores nothing"))?
@@ -223,7 +226,7 @@ impl TickLoop {
     }
 }
 
-fn alone() -> Refusal {
+fn alone() -> HttpRefusal {
     refusal(StatusCode::NOT_FOUND, "this server is no node of a cluster")
 }
 

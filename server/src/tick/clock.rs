@@ -12,7 +12,7 @@ const WINDOW: Duration = Duration::from_millis(500);
 
 /// Holds ticks to the wall clock. A server that falls far behind gives up the lost time: game time
 /// runs slow, and no physics is left out.
-pub(super) struct TickClock {
+pub(super) struct TickTimer {
     hz: u32,
     start: Instant,
     /// Periods since the start. Counting them, rather than adding them up, lets no rounding grow.
@@ -34,7 +34,7 @@ struct Measurement {
     skipped: u64,
 }
 
-impl TickClock {
+impl TickTimer {
     pub(super) fn new(rate: TickRate, now: Instant) -> Self {
         Self {
             hz: rate.hz(),
@@ -101,7 +101,7 @@ mod tests {
     /// The time that ticks of these lengths take, and the periods that they skip.
     fn run(hz: u32, work_ms: impl IntoIterator<Item = u64>) -> (Duration, u64) {
         let start = Instant::now();
-        let mut clock = TickClock::new(TickRate::new(hz).unwrap(), start);
+        let mut clock = TickTimer::new(TickRate::new(hz).unwrap(), start);
         let mut now = start;
         for ms in work_ms {
             now += Duration::from_millis(ms);
@@ -119,7 +119,7 @@ mod tests {
     #[test]
     fn a_slowdown_is_measured_while_it_lasts() {
         let mut now = Instant::now();
-        let mut clock = TickClock::new(TickRate::new(100).unwrap(), now);
+        let mut clock = TickTimer::new(TickRate::new(100).unwrap(), now);
         for (work_ms, expected) in [(3, 0), (40, 75), (11, 9), (3, 0)] {
             for _ in 0..300 {
                 now += Duration::from_millis(work_ms);

@@ -33,8 +33,8 @@ use stigma_core::replication::{Effect, LinkId, Sessions};
 use tokio::sync::{mpsc, watch};
 
 use self::admin::PendingBackup;
-pub(crate) use self::admin::{ADMIN_TASKS_WAITING_MAX, AdminTask, BackupOrder, Refusal, refusal};
-use self::clock::TickClock;
+pub(crate) use self::admin::{ADMIN_TASKS_WAITING_MAX, AdminTask, BackupOrder, HttpRefusal, refusal};
+use self::clock::TickTimer;
 pub(crate) use self::gateway::{BackendGateway, DurableEvents, GatewayHandle};
 use self::send_rate::SendRate;
 use crate::clients::{PendingJoin, ReadyList, TickEnd};
@@ -161,7 +161,7 @@ impl TickLoop {
     }
 
     fn tick_until_stopped(&mut self, must_stop: &AtomicBool) -> Result<(), NodeError> {
-        let mut clock = TickClock::new(self.sessions.universe().settings().tick_rate, Instant::now());
+        let mut clock = TickTimer::new(self.sessions.universe().settings().tick_rate, Instant::now());
         let mut send_rate = SendRate::new(self.sessions.universe().settings().tick_rate);
         let mut due = Instant::now();
         let mut load = 0.0;
@@ -206,7 +206,7 @@ impl TickLoop {
     fn wait(
         &mut self,
         due: Instant,
-        clock: &mut TickClock,
+        clock: &mut TickTimer,
         must_stop: &AtomicBool,
     ) -> Result<Option<Duration>, NodeError> {
         let mut chores = Duration::ZERO;
@@ -297,14 +297,14 @@ impl TickLoop {
         }
     }
 
-    fn record(&mut self, start: Instant, phases: PhaseTimes, clock: &TickClock) {
+    fn record(&mut self, start: Instant, phases: PhaseTimes, clock: &TickTimer) {
         let length = start.elapsed();
         self.recent.record(TickTiming { start, late: clock.late, length, phases });
         self.metrics.record_tick(length, phases);
         self.publish_status(clock);
     }
 
-    fn publish_status(&self, clock: &TickClock) {
+    fn publish_status(&self, clock: &TickTimer) {
         let NodeStatus { made, max_clients, .. } = *self.status.borrow();
         if made.elapsed() >= STATUS_PERIOD {
             let status = NodeStatus::new(self.sessions.universe(), &self.recent, max_clients);

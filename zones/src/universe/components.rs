@@ -1,12 +1,11 @@
 //! A game's own components, on bodies, players and the node.
 
-use hecs::{Entity, EntityBuilder};
 use stigma_protocol::{BodyId, Component, Motion};
 
 use super::Universe;
-use super::share::{Ghost, Upset};
-use crate::state::State;
-use crate::{Audience, Error, Holder, Packed, Registry};
+use crate::base::{Error, Holder};
+use crate::physics::body::{Ghost, Invalidation, MotionState};
+use crate::state::component::{Packed, Registry};
 
 impl Universe {
     /// The components and reactions that it was made with.
@@ -41,24 +40,25 @@ impl Universe {
     /// ```
     pub fn insert<T: Component>(&mut self, holder: impl Into<Holder>, value: T) -> Result<(), Error> {
         let holder = holder.into();
-        let (index, entity) = (self.registry.require::<T>()?, self.entity_of(holder)?);
+        let (kind, entity) = (self.registry.require::<T>()?, self.own_entity_of(holder)?);
         value.validate().map_err(|why| Error::component(T::NAME, why))?;
-        self.attach(entity, value);
-        self.note_change(holder, index);
+        self.physics.ecs_mut().insert_one(entity, value).expect("a holder has an entity");
+        self.note_component(holder, kind);
         Ok(())
     }
 
     /// Takes a component away, if the holder has it.
     pub fn remove<T: Component>(&mut self, holder: impl Into<Holder>) -> Option<T> {
         let holder = holder.into();
-        let value = self.detach(self.entity_of(holder).ok()?)?;
-        self.note_change(holder, self.registry.index_of::<T>()?);
+        let entity = self.own_entity_of(holder).ok()?;
+        let value = self.physics.ecs_mut().remove_one(entity).ok()?;
+        self.note_component(holder, self.registry.index_of::<T>()?);
         Some(value)
     }
 
     /// Whether the holder exists, and is not another node's.
     pub fn holds(&self, holder: impl Into<Holder>) -> bool {
-        self.entity_of(holder.into()).is_ok()
+        self.own_entity_of(holder.into()).is_ok()
     }
 
     /// Whether the holder exists and has this component.
@@ -75,23 +75,23 @@ impl Universe {
 
     /// What `read` makes of a component, if the holder has it.
     pub fn peek<T: Component, R>(&self, holder: impl Into<Holder>, read: impl FnOnce(&T) -> R) -> Option<R> {
-        let value = self.world.get::<&T>(self.any_entity_of(holder.into()).ok()?).ok()?;
+        let value = self.ecs().get::<&T>(self.any_entity_of(holder.into()).ok()?).ok()?;
         Some(read(&value))
     }
 
     /// A component to change in place.
     pub fn get_mut<T: Component>(&mut self, holder: impl Into<Holder>) -> Option<&mut T> {
         let holder = holder.into();
-        let entity = self.entity_of(holder).ok().filter(|&entity| self.engine_has::<T>(entity))?;
-        self.note_change(holder, self.registry.index_of::<T>()?);
-        Some(self.engine_mut(entity))
+        let entity = self.own_entity_of(holder).ok().filter(|&entity| self.store().has::<T>(entity))?;
+        self.note_component(holder, self.registry.index_of::<T>()?);
+        self.physics.ecs_mut().query_one_mut::<&mut T>(entity).ok()
     }
 
     /// The bodies that have a component, in id order. It is a list of its own, so any change can be
     /// made while going through it. Its cost does not depend on how many other bodies there are.
     pub fn having<T: Component>(&self) -> Vec<BodyId> {
         let mut bodies: Vec<_> =
-            self.world.query::<&BodyId>().with::<&T>().without::<&Ghost>().iter().copied().collect();
+            self.ecs().query::<&BodyId>().with::<&T>().without::<&Ghost>().iter().copied().collect();
         bodies.sort_unstable();
         bodies
     }
@@ -99,103 +99,57 @@ impl Universe {
     /// Lets `change` change the component of each body that has it, in id order. It is also given the
     /// body's motion. This is quicker than [`having`](Self::having) with [`get_mut`](Self::get_mut).
     pub fn each_mut<T: Component>(&mut self, mut change: impl FnMut(BodyId, &Motion, &mut T)) {
-        let Some(index) = self.registry.index_of::<T>() else { return };
+        let Some(kind) = self.registry.index_of::<T>() else { return };
+        let clock = *self.physics.clock();
+        let (world, body_changes) = self.physics.ecs_and_changes_mut();
         let mut all: Vec<_> =
-            self.world.query_mut::<(&BodyId, &State, &mut T)>().without::<&Ghost>().into_iter().collect();
+            world.query_mut::<(&BodyId, &MotionState, &mut T)>().without::<&Ghost>().into_iter().collect();
         all.sort_unstable_by_key(|&(id, ..)| *id);
-        if self.registry.components()[index].audience != Audience::Nobody {
-            self.changes.extend(all.iter().map(|&(id, ..)| (Holder::Body(*id), index)));
-        }
-        self.change_log.iter_mut().for_each(|log| log.note_kind(index));
-        all.iter().for_each(|&(id, ..)| self.sharing.touch(*id, Upset::Nothing));
-        all.into_iter().for_each(|(id, state, value)| change(*id, &state.now(&self.clock).motion, value));
-    }
-
-    /// A holder's component as bytes, by its place in [`Registry::components`].
-    #[doc(hidden)]
-    pub fn packed(&self, holder: impl Into<Holder>, index: usize) -> Result<Option<Packed>, Error> {
-        let entity = self.world.entity(self.any_entity_of(holder.into())?).expect("a holder has an entity");
-        self.registry.components().get(index).and_then(|kind| (kind.codec.pack)(entity)).transpose()
+        self.component_changes.note_kind(&self.registry, kind, all.iter().map(|&(&id, ..)| id.into()));
+        all.iter().for_each(|&(&id, ..)| body_changes.note_for_ghosts(id, Invalidation::Nothing));
+        all.into_iter().for_each(|(id, state, value)| change(*id, &state.now(&clock).motion, value));
     }
 
     /// All of a holder's components as bytes, in the registry's order.
     pub fn all_packed(&self, holder: impl Into<Holder>) -> Result<Vec<Packed>, Error> {
-        let entity = self.world.entity(self.any_entity_of(holder.into())?).expect("a holder has an entity");
+        let entity = self.entity_ref(holder.into())?;
         let kinds = self.registry.components().iter().filter(|kind| !kind.is_reserved());
         kinds.filter_map(|kind| (kind.codec.pack)(entity)).collect()
     }
 
-    /// Which components with an [`Audience`] may have been set, changed or removed since the last
-    /// call, by their places in [`Registry::components`]. Those that a body was made with are left out.
-    #[doc(hidden)]
-    pub fn take_changes(&mut self) -> impl Iterator<Item = (Holder, usize)> + use<> {
-        std::mem::take(&mut self.changes).into_iter()
+    /// A holder's component as bytes, by its place in [`Registry::components`].
+    pub(crate) fn packed(&self, holder: Holder, kind: usize) -> Result<Option<Packed>, Error> {
+        let entity = self.entity_ref(holder)?;
+        self.registry.components().get(kind).and_then(|kind| (kind.codec.pack)(entity)).transpose()
     }
 
-    /// Replaces every component by what its own bytes give, as saving and loading would. A game that
-    /// behaves differently afterwards keeps state where it is not stored.
-    #[doc(hidden)]
-    pub fn repack(&mut self) -> Result<(), Error> {
-        let mut all = Vec::new();
-        for kind in self.registry.components() {
-            (kind.codec.pack_all)(&self.world, &mut |holder, packed| all.push((holder, packed)));
-        }
-        all.into_iter().try_for_each(|(holder, packed)| self.insert_packed(holder, &packed?))
+    pub(crate) fn entity_ref(&self, holder: Holder) -> Result<hecs::EntityRef<'_>, Error> {
+        Ok(self.ecs().entity(self.any_entity_of(holder)?).expect("a holder has an entity"))
     }
 
-    pub(super) fn insert_packed(&mut self, holder: Holder, packed: &Packed) -> Result<(), Error> {
+    /// Sets a component from the bytes of any version, on a ghost too. A retired one is dropped.
+    pub(crate) fn insert_packed(&mut self, holder: Holder, packed: &Packed) -> Result<(), Error> {
         let entity = self.any_entity_of(holder)?;
-        let Some((index, packed)) = self.registry.current(packed)? else { return Ok(()) };
-        let mut builder = self.unpack(&[packed])?;
-        self.world.insert(entity, builder.build()).expect("a holder has an entity");
-        self.note_change(holder, index);
+        let Some((kind, packed)) = self.registry.current(packed)? else { return Ok(()) };
+        let mut builder = self.registry.unpack(&[packed])?;
+        self.physics.ecs_mut().insert(entity, builder.build()).expect("a holder has an entity");
+        self.note_component(holder, kind);
         Ok(())
     }
 
     pub(super) fn remove_named(&mut self, holder: Holder, name: &str) -> Result<(), Error> {
-        let (index, entity) = (self.registry.index(name)?, self.entity_of(holder)?);
-        if (self.registry.components()[index].codec.remove)(&mut self.world, entity) {
-            self.note_change(holder, index);
+        let (kind, entity) = (self.registry.index(name)?, self.own_entity_of(holder)?);
+        if (self.registry.components()[kind].codec.remove)(self.physics.ecs_mut(), entity) {
+            self.note_component(holder, kind);
         }
         Ok(())
     }
 
-    pub(super) fn unpack(&self, components: &[Packed]) -> Result<EntityBuilder, Error> {
-        let mut builder = EntityBuilder::new();
-        for packed in components {
-            if let Some((index, packed)) = self.registry.current(packed)? {
-                (self.registry.components()[index].codec.unpack)(&packed, &mut builder)?;
-            }
-        }
-        Ok(builder)
-    }
-
-    /// That of a holder which may be changed.
-    pub(super) fn entity_of(&self, holder: Holder) -> Result<Entity, Error> {
-        if self.is_elsewhere(holder) { Err(Error::Elsewhere(holder)) } else { self.any_entity_of(holder) }
-    }
-
-    pub(super) fn any_entity_of(&self, holder: Holder) -> Result<Entity, Error> {
-        match holder {
-            Holder::Node => Ok(self.node),
-            Holder::Player(id) => self.players.get(&id).map(|it| it.entity).ok_or(Error::NoSuchPlayer(id)),
-            Holder::Body(id) => self.any_entity(id),
-        }
-    }
-
-    pub(super) fn note_change(&mut self, holder: Holder, index: usize) {
-        self.change_log.iter_mut().for_each(|log| log.note_component(holder, index));
+    /// Notes that a component may have been set, changed or removed.
+    pub(crate) fn note_component(&mut self, holder: Holder, kind: usize) {
+        self.component_changes.note(&self.registry, holder, kind);
         if let Holder::Body(id) = holder {
-            self.sharing.touch(id, Upset::Nothing);
+            self.physics.changes_mut().note_for_ghosts(id, Invalidation::Nothing);
         }
-        if self.registry.components()[index].audience != Audience::Nobody {
-            self.changes.insert((holder, index));
-        }
-    }
-
-    /// Drops what is kept beside a holder that is going.
-    pub(super) fn forget(&mut self, holder: Holder) {
-        self.signals.forget(holder);
-        self.changes.extract_if((holder, 0)..=(holder, usize::MAX), |_| true).for_each(drop);
     }
 }

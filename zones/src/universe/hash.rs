@@ -6,10 +6,9 @@ use std::fmt;
 use stigma_protocol::wire::encode_value;
 
 use super::Universe;
-use crate::actor::{Parts, PartsQuery};
-use crate::digest::{of_bytes, of_words};
-use crate::signals::Waiting;
-use crate::{Command, Holder};
+use crate::base::{Holder, of_bytes, of_words};
+use crate::physics::body::{BodyComponents, BodyQuery};
+use crate::state::{Command, PendingSignal};
 
 /// One thing in which two universes differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,15 +55,15 @@ impl Universe {
                 visit(holder, what, digest);
             }
         };
-        for parts in self.world.query::<PartsQuery>().iter().map(Parts::from) {
-            visit(Holder::Body(*parts.id), "physical state", parts.digest(&self.clock));
+        for components in self.ecs().query::<BodyQuery>().iter().map(BodyComponents::from) {
+            visit(Holder::Body(*components.id), "physical state", components.digest(self.physics.clock()));
         }
-        for (&id, joint) in &self.joints.all {
+        for (id, joint) in self.physics.joints().iter() {
             visit(joint.spec.bodies[0].into(), "joint list", joint.digest(id));
         }
         for kind in self.registry.components() {
             // A value with no encoding still counts as being there.
-            (kind.codec.pack_all)(&self.world, &mut |holder, packed| {
+            (kind.codec.pack_all)(self.ecs(), &mut |holder, packed| {
                 visit(holder, kind.name, packed.map_or(of_words(holder.words()), |it| it.digest(holder)));
             });
         }
@@ -73,10 +72,10 @@ impl Universe {
                 [of_bytes(what.as_bytes())].into_iter().chain(holder.words()).chain(words.iter().copied());
             visit(holder, what, of_words(words));
         };
-        for &(tick, id) in &self.expiries {
+        for (tick, id) in self.lifetimes.iter() {
             visit_words(id.into(), "remaining lifetime", &[tick]);
         }
-        for (&id, name) in &self.names {
+        for (id, name) in self.names.iter() {
             visit_words(id.into(), "given name", &[of_bytes(name.as_bytes())]);
         }
         for (tick, command) in self.scheduled() {
@@ -92,16 +91,16 @@ impl Universe {
                 &[tick, of_bytes(&encode_value(command).unwrap_or_default())],
             );
         }
-        for (&id, player) in &self.players {
+        for (id, player) in self.players.iter() {
             visit_words(id.into(), "player record", &[]);
             player.bodies.iter().for_each(|&body| visit_words(body.into(), "owning player", &[id.0]));
         }
         let (mut turn, mut rank) = (None, 0);
-        for (holder, tick, Waiting { signal, is_timer }) in self.signals.all() {
+        for (holder, tick, PendingSignal { signal, is_timer }) in self.timers.all() {
             rank = if turn.replace((holder, tick)) == turn { rank + 1 } else { 0 };
             visit_words(holder, "timer list", &[tick, rank, (*is_timer).into(), signal.digest(holder)]);
         }
-        for (&holder, &draws) in &self.draws {
+        for (holder, draws) in self.draws.iter() {
             visit_words(holder, "random state", &[draws]);
         }
     }

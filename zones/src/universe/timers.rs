@@ -3,8 +3,9 @@
 use stigma_protocol::Component;
 
 use super::Universe;
-use crate::signals::Waiting;
-use crate::{Error, Holder, Packed, Random};
+use crate::base::{Error, Holder};
+use crate::state::component::Packed;
+use crate::state::{PendingSignal, Random, TimedSignal};
 
 impl Universe {
     /// Has [`next_signal`](Self::next_signal) give `signal` after this many steps, and at least one.
@@ -39,64 +40,60 @@ impl Universe {
         ticks: u64,
         signal: &impl Component,
     ) -> Result<(), Error> {
-        self.add_signal(holder.into(), ticks.max(1), signal, true)
+        self.add_signal(holder.into(), self.tick().saturating_add(ticks.max(1)), signal, true)
     }
 
     /// Has [`next_signal`](Self::next_signal) give `signal` in its next round: in this tick if it has
     /// not yet been asked, and otherwise after the step. Unlike timers, equal signals all arrive.
     pub fn send(&mut self, to: impl Into<Holder>, signal: &impl Component) -> Result<(), Error> {
-        let ticks = u64::from(self.signals.served_tick == Some(self.clock.tick));
-        self.add_signal(to.into(), ticks, signal, false)
-    }
-
-    /// As [`send`](Self::send), for the bytes of any build.
-    #[doc(hidden)]
-    pub fn send_packed(&mut self, to: Holder, signal: &Packed) -> Result<(), Error> {
-        self.signals.check_room(1)?;
-        self.restore_signal(
-            to,
-            self.clock.tick + u64::from(self.signals.served_tick == Some(self.clock.tick)),
-            false,
-            signal,
-        )
+        self.add_signal(to.into(), self.timers.next_round_tick(self.tick()), signal, false)
     }
 
     fn add_signal<T: Component>(
         &mut self,
         holder: Holder,
-        ticks: u64,
+        tick: u64,
         signal: &T,
         is_timer: bool,
     ) -> Result<(), Error> {
         self.registry.require::<T>()?;
-        self.entity_of(holder)?;
-        self.signals.check_room(1)?;
-        let waiting = Waiting { signal: Packed::new(signal)?, is_timer };
-        self.signals.add(holder, self.clock.tick.saturating_add(ticks), waiting);
+        self.own_entity_of(holder)?;
+        self.timers.check_room(1)?;
+        self.timers.add(holder, tick, PendingSignal { signal: Packed::new(signal)?, is_timer });
+        Ok(())
+    }
+
+    /// Queues a signal from the bytes of any version. A retired one is dropped.
+    pub(crate) fn add_packed_signal(&mut self, holder: Holder, timed: &TimedSignal) -> Result<(), Error> {
+        self.own_entity_of(holder)?;
+        if let Some(signal) = self.registry.upgraded(&timed.signal)? {
+            self.registry.check_readable(&signal)?;
+            self.timers.add(holder, timed.tick, PendingSignal { signal, is_timer: timed.is_timer });
+        }
         Ok(())
     }
 
     /// Stops a timer, and says whether it was set.
     pub fn cancel_timer(&mut self, holder: impl Into<Holder>, signal: &impl Component) -> bool {
-        Packed::unchecked(signal).is_ok_and(|timer| self.signals.cancel(holder.into(), timer))
+        Packed::unchecked(signal).is_ok_and(|timer| self.timers.cancel(holder.into(), timer))
     }
 
     /// How many steps a timer has to go, if it is set. That is all that a cooldown needs.
     pub fn ticks_left(&self, holder: impl Into<Holder>, signal: &impl Component) -> Option<u64> {
-        let tick = self.signals.due_tick(holder.into(), Packed::unchecked(signal).ok()?)?;
-        Some(tick.saturating_sub(self.clock.tick))
+        let tick = self.timers.due_tick(holder.into(), Packed::unchecked(signal).ok()?)?;
+        Some(tick.saturating_sub(self.tick()))
     }
 
     /// Takes one timer or signal that is due. Call it before each step until it gives nothing.
     ///
     /// They come by tick, then by holder, then in the order in which they were made.
     pub fn next_signal(&mut self) -> Option<(Holder, Packed)> {
-        self.signals.next_due(self.clock.tick)
+        self.timers.next_due(self.tick())
     }
 
     /// Every timer and signal that waits, with its holder and its tick, in the order of delivery.
     pub fn waiting_signals(&self) -> impl Iterator<Item = (Holder, u64, &Packed)> {
-        self.signals.all().map(|(holder, tick, waiting)| (holder, tick, &waiting.signal))
+        self.timers.all().map(|(holder, tick, pending)| (holder, tick, &pending.signal))
     }
 
     /// A new stream of random numbers.
@@ -113,9 +110,9 @@ impl Universe {
     /// ```
     pub fn random(&mut self, holder: impl Into<Holder>) -> Random {
         let holder = holder.into();
-        let (draws, [kind, id]) = (self.draws.entry(holder).or_default(), holder.words());
-        let id = if holder == Holder::Node { self.sharing.node.map_or(id, |node| node.0.into()) } else { id };
-        *draws += 1;
-        Random::from_key([self.settings.seed, self.clock.tick, kind, id, *draws])
+        let [kind, id] = holder.words();
+        // Each node of a cluster has a stream of its own.
+        let id = if holder == Holder::Node { self.shard.node().map_or(id, |node| node.0.into()) } else { id };
+        Random::from_key([self.settings().seed, self.tick(), kind, id, self.draws.next(holder)])
     }
 }

@@ -3,18 +3,16 @@
 use glam::{DVec2, I64Vec2};
 use stigma_protocol::{BodyId, Motion, Tier, offset_m};
 
-use super::Universe;
-use crate::actor::Bodies;
-use crate::pairing::Pairing;
-use crate::state::nearest_mm;
-use crate::zone::Touch;
-use crate::{Contact, ZoneId};
+use crate::base::ZoneId;
+use crate::physics::body::nearest_mm;
+use crate::physics::world::PhysicsWorld;
+use crate::physics::zone::InertialZone;
 
 /// Bodies that are in contact, directly or through each other.
 #[derive(Clone, Copy)]
 pub struct Zone<'a> {
-    universe: &'a Universe,
-    zone: &'a crate::zone::Zone,
+    pub(crate) physics: &'a PhysicsWorld,
+    pub(crate) zone: &'a InertialZone,
 }
 
 impl std::fmt::Debug for Zone<'_> {
@@ -24,8 +22,8 @@ impl std::fmt::Debug for Zone<'_> {
 }
 
 impl<'a> Zone<'a> {
-    pub(super) fn new(universe: &'a Universe, zone: &'a crate::zone::Zone) -> Self {
-        Self { universe, zone }
+    pub(super) fn new(physics: &'a PhysicsWorld, zone: &'a InertialZone) -> Self {
+        Self { physics, zone }
     }
 
     /// Its identity. When zones merge or split, the one with the most bodies keeps it.
@@ -52,27 +50,15 @@ impl<'a> Zone<'a> {
         pairs
     }
 
-    /// Where up to `count` of those contacts are.
-    #[doc(hidden)]
-    pub fn touches(&self, count: usize) -> Vec<Contact> {
-        let (bodies, clock) = (Bodies::of(&self.universe.world), &self.universe.clock);
-        let measure = |touch: &Touch| {
-            let [one, other] = touch.entities.map(|entity| bodies.ballistic(entity, clock));
-            let pairing = Pairing::new(&one, &other, clock);
-            Some(pairing.contact(&pairing.nearest_encounter(0.0)?, 0.0, 0.0))
-        };
-        self.zone.contacts.values().take(count).filter_map(measure).collect()
-    }
-
     /// The frame that it travels in: the mean of its members' places, and the velocity of their centre of mass.
     pub fn frame(&self) -> Motion {
-        let bodies = Bodies::of(&self.universe.world);
+        let bodies = self.physics.bodies().reader();
         let (mut first, mut sum_m, mut momentum, mut mass_kg) = (None, DVec2::ZERO, DVec2::ZERO, 0.0);
-        for parts in self.zone.members.iter().map(|member| bodies.get(member.entity)) {
-            let motion = parts.state.now(&self.universe.clock).motion;
+        for components in self.zone.members.iter().map(|member| bodies.get(member.entity)) {
+            let motion = components.state.now(self.physics.clock()).motion;
             sum_m += offset_m(motion.position_mm, *first.get_or_insert(motion.position_mm));
-            momentum += motion.velocity_mm_s.as_dvec2() * parts.matter.mass_kg;
-            mass_kg += parts.matter.mass_kg;
+            momentum += motion.velocity_mm_s.as_dvec2() * components.props.mass_kg;
+            mass_kg += components.props.mass_kg;
         }
         Motion {
             position_mm: first
@@ -90,12 +76,14 @@ impl<'a> Zone<'a> {
 
     /// The centre and the size of the box round its members.
     pub fn bounds_mm(&self) -> (I64Vec2, I64Vec2) {
-        let bodies = Bodies::of(&self.universe.world);
+        let bodies = self.physics.bodies().reader();
         let (mut origin_mm, mut lo_m, mut hi_m) = (None, DVec2::ZERO, DVec2::ZERO);
-        for parts in self.zone.members.iter().map(|member| bodies.get(member.entity)) {
-            let position_mm = parts.state.now(&self.universe.clock).motion.position_mm;
-            let (centre_m, reach_m) =
-                (offset_m(position_mm, *origin_mm.get_or_insert(position_mm)), parts.matter.hull.reach_m);
+        for components in self.zone.members.iter().map(|member| bodies.get(member.entity)) {
+            let position_mm = components.state.now(self.physics.clock()).motion.position_mm;
+            let (centre_m, reach_m) = (
+                offset_m(position_mm, *origin_mm.get_or_insert(position_mm)),
+                components.props.shape.reach_m,
+            );
             (lo_m, hi_m) = (lo_m.min(centre_m - reach_m), hi_m.max(centre_m + reach_m));
         }
         (

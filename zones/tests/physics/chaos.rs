@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use stigma_zones::save::{Draft, Restorer};
+use stigma_zones::changes::ChangesMut;
+use stigma_zones::save::{PreCopy, Restorer, Snapshot};
 use stigma_zones::{
     Angle, Axes, BodyId, Command, Event, I64Vec2, IVec2, JointId, JointKind, JointSpec, Layer, Layers, Load,
     Locks, Mass, Mobility, Motor, Part, PartId, Reaction, Registry, Universe,
@@ -148,13 +149,13 @@ fn the_history_is_the_same_on_any_number_of_threads_and_anywhere() {
     });
 }
 
-pub(crate) fn saved_and_loaded(universe: &Universe, draft: Draft) -> Universe {
+pub(crate) fn saved_and_loaded(universe: &Universe, draft: PreCopy) -> Universe {
     let mut pieces = Vec::new();
     let keep = |piece: &[u8]| {
         pieces.push(piece.to_vec());
         Ok::<(), stigma_zones::Error>(())
     };
-    universe.snapshot(draft).write(None, keep).unwrap();
+    Snapshot::take(universe, draft).write(None, keep).unwrap();
     let mut restorer = Restorer::new(Registry::new(), &pieces[0]).unwrap();
     pieces[1..].iter().for_each(|piece| restorer.take(piece).unwrap());
     let restored = restorer.finish().unwrap();
@@ -167,7 +168,7 @@ fn a_universe_that_is_saved_and_loaded_at_any_moment_goes_on_bit_for_bit() {
     cases_and(12, &[140], |random| {
         let settings = random.settings();
         let [mut whole, mut cut] = [(); 2].map(|()| Universe::new(settings).unwrap());
-        let mut draft = Draft::default();
+        let mut draft = PreCopy::default();
         for _ in 0..360 {
             if random.chance(0.1) {
                 cut = saved_and_loaded(&cut, std::mem::take(&mut draft));
@@ -197,9 +198,14 @@ fn a_run_from_a_save_has_the_digests_of_the_first_run() {
         }
         for _ in 0..360 {
             if random.chance(0.15) {
-                assert_eq!(whole.take_change_digest(), cut.take_change_digest(), "at tick {}", whole.tick());
-                cut = saved_and_loaded(&cut, Draft::default());
-                cut.begin_change_digest();
+                assert_eq!(
+                    ChangesMut::of(&mut whole).take_digest(),
+                    ChangesMut::of(&mut cut).take_digest(),
+                    "at tick {}",
+                    whole.tick()
+                );
+                cut = saved_and_loaded(&cut, PreCopy::default());
+                ChangesMut::of(&mut cut).begin_digest();
             }
             if random.chance(0.5) {
                 whole.step();
@@ -218,12 +224,15 @@ fn any_command_that_changes_the_hash_changes_the_digest_of_changes() {
         let mut universe = Universe::new(random.settings()).unwrap();
         for _ in 0..120 {
             // Two commands, since one against none could differ in the list of changes alone.
-            let [mut one, mut other] = [(); 2].map(|()| saved_and_loaded(&universe, Draft::default()));
+            let [mut one, mut other] = [(); 2].map(|()| saved_and_loaded(&universe, PreCopy::default()));
             for copy in [&mut one, &mut other] {
-                copy.begin_change_digest();
+                ChangesMut::of(copy).begin_digest();
                 let _ = copy.apply(command(random, copy, I64Vec2::ZERO));
             }
-            assert!(one.hash() == other.hash() || one.take_change_digest() != other.take_change_digest());
+            assert!(
+                one.hash() == other.hash()
+                    || ChangesMut::of(&mut one).take_digest() != ChangesMut::of(&mut other).take_digest()
+            );
             universe = one;
             universe.step();
         }

@@ -2,6 +2,7 @@
 
 mod anchors;
 mod bodies;
+mod broadphase;
 mod chaos;
 mod commands;
 mod crowds;
@@ -9,7 +10,6 @@ mod duels;
 mod fights;
 mod floors;
 mod gravity;
-mod index;
 mod jams;
 mod joints;
 mod kit;
@@ -19,4 +19,4 @@ mod meetings;
 mod oracle;
 mod piles;
 mod random;
-mod shares;
+mod shards;

@@ -1,5 +1,6 @@
 //! The digest of what has changed.
 
+use stigma_zones::changes::ChangesMut;
 use stigma_zones::*;
 
 use crate::kit::*;
@@ -24,10 +25,10 @@ fn each_way_to_change_a_value_shows_in_the_digest() {
             let mut universe = universe();
             universe.spawn(ball(0).with_component(&Health(5)).unwrap()).unwrap();
             universe.step();
-            universe.begin_change_digest();
+            ChangesMut::of(&mut universe).begin_digest();
             change(&mut universe, value);
             universe.step();
-            universe.take_change_digest()
+            ChangesMut::of(&mut universe).take_digest()
         });
         assert!(one == same && one != other, "change {number}");
     }

@@ -1,6 +1,7 @@
 //! Components on bodies, players and the node.
 
 use serde::{Deserialize, Serialize};
+use stigma_zones::changes::ChangesMut;
 use stigma_zones::*;
 
 use crate::kit::*;
@@ -118,8 +119,8 @@ fn changes_are_listed_once_and_only_for_what_is_sent() {
         universe.insert(body, Bell(1)).unwrap();
     }
     universe.apply(Command::Despawn { body: lost }).unwrap();
-    assert_eq!(universe.take_changes().collect::<Vec<_>>(), [(kept.into(), 0)]);
-    assert_eq!(universe.take_changes().count(), 0);
+    assert_eq!(ChangesMut::of(&mut universe).take_components().collect::<Vec<_>>(), [(kept.into(), 0)]);
+    assert_eq!(ChangesMut::of(&mut universe).take_components().count(), 0);
 }
 
 #[test]
@@ -133,7 +134,7 @@ fn repacking_drops_what_serde_skips() {
     registry.add::<Cache>(Audience::Nobody);
     let mut universe = with(registry);
     universe.insert(ADA, Cache(1, 2)).unwrap();
-    universe.repack().unwrap();
+    stigma_zones::save::round_trip_components(&mut universe).unwrap();
     assert_eq!(universe.get(ADA), Some(Cache(1, 0)));
 }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use stigma_zones::save::{Draft, Restorer};
+use stigma_zones::save::{PreCopy, Restorer, Snapshot};
+use stigma_zones::shard::ShardMut;
 use stigma_zones::*;
 
 use crate::kit::*;
@@ -43,7 +44,7 @@ fn reload<Old: Component, T: Component>(stored: Old, more: impl Fn(&mut Registry
         pieces.push(piece.to_vec());
         Ok::<(), Error>(())
     };
-    old.snapshot(Draft::default()).write(None, keep).unwrap();
+    Snapshot::take(&old, PreCopy::default()).write(None, keep).unwrap();
     let mut restorer = Restorer::new(registry.clone(), &pieces[0]).unwrap();
     let saved = pieces[1..].iter().try_for_each(|it| restorer.take(it)).and_then(|()| restorer.finish());
     let mut new = with(registry);
@@ -112,7 +113,9 @@ fn a_value_that_could_not_be_read_back_is_neither_stored_nor_handed_on() {
     let mut universe = with(Registry::new().add::<Title>(Audience::Nobody).clone());
     let mut save = |text| {
         universe.insert(Holder::Node, Title { text }).unwrap();
-        universe.snapshot(Draft::default()).write(None, |_| Ok::<(), Error>(())).map_err(|it| it.to_string())
+        Snapshot::take(&universe, PreCopy::default())
+            .write(None, |_| Ok::<(), Error>(()))
+            .map_err(|it| it.to_string())
     };
     assert!(save(Some("Captain".into())).is_ok());
     let error = save(None).unwrap_err();
@@ -121,7 +124,7 @@ fn a_value_that_could_not_be_read_back_is_neither_stored_nor_handed_on() {
 
     let body = universe.spawn(ball(0)).unwrap();
     universe.insert(body, Title { text: None }).unwrap();
-    let moved = share::Move { bodies: vec![body], ..share::Move::default() };
-    assert_eq!(universe.depart(&moved, usize::MAX).err().unwrap().to_string(), error);
+    let moved = shard::Migration { bodies: vec![body], ..shard::Migration::default() };
+    assert_eq!(ShardMut::of(&mut universe).depart(&moved, usize::MAX).err().unwrap().to_string(), error);
     assert!(universe.holds(body));
 }

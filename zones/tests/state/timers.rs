@@ -1,5 +1,6 @@
 //! Timers, signals and random numbers.
 
+use stigma_zones::save::Snapshot;
 use stigma_zones::*;
 
 use crate::kit::*;
@@ -129,7 +130,7 @@ fn a_save_cuts_large_signals_into_small_pieces_and_loses_none() {
         pieces.push(piece.to_vec());
         Ok::<(), Error>(())
     };
-    universe.snapshot(save::Draft::default()).write(None, keep).unwrap();
+    Snapshot::take(&universe, save::PreCopy::default()).write(None, keep).unwrap();
     assert!(pieces.iter().all(|piece| piece.len() < 2 << 20));
 
     let mut restorer = save::Restorer::new(registry(), &pieces[0]).unwrap();

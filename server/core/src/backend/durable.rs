@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use stigma_protocol::Component;
 use stigma_protocol::wire::WireError;
-use stigma_zones::{Holder, Packed, Rewrite, Universe};
+use stigma_zones::versioning::{Rewrite, Versioning};
+use stigma_zones::{Holder, Packed, Universe};
 
 use crate::error::Error;
 
@@ -78,8 +79,7 @@ impl DurableSignals {
         let mut kept = Vec::new();
         for awaited in all {
             kept.extend(
-                universe
-                    .registry()
+                Versioning::of(universe.registry())
                     .upgraded(&awaited.signal)?
                     .map(|signal| AwaitedSignal { signal, ..awaited }),
             );

@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
-use stigma_zones::share::{LastIds, Map, NODES_MAX, NodeId, NodeSet};
+use stigma_zones::shard::{LastIds, NODES_MAX, NodeId, NodeSet, RegionMap};
 
 /// A cluster's members and their regions, at one revision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct ClusterMap {
     pub steward: Option<NodeId>,
     /// The region of each node.
     #[serde(rename = "map")]
-    pub regions: Map,
+    pub regions: RegionMap,
     /// When those regions come into force. It is the same on every node, so each place has one owner in every tick.
     #[serde(rename = "map_tick")]
     pub regions_tick: u64,
@@ -125,7 +125,7 @@ impl ClusterMap {
 
 impl ClusterMap {
     /// The map of a fixed cluster. `nodes` are the name and address of each node that has a region in `map`.
-    pub fn fixed(map: Map, nodes: impl IntoIterator<Item = (String, String)>) -> Self {
+    pub fn fixed(map: RegionMap, nodes: impl IntoIterator<Item = (String, String)>) -> Self {
         let slot = |(node, (name, address))| NodeSlot::fixed(node, name, address);
         let slots = map.nodes().zip(nodes).map(slot).collect();
         Self {

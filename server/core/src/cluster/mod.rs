@@ -49,4 +49,4 @@ pub use self::shard::{
     Arrived, ClusterInput, DrainState, Letter, LetterRoute, PeerChannel, PlayerLocation, RemoteOp,
     ShardState, StewardState, Transfer,
 };
-pub(crate) use self::shard::{Received, ShardMut, add_players};
+pub(crate) use self::shard::{Received, ShardEditor, add_players};

@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use stigma_config::{Addition, Emitter, Scenario};
-use stigma_zones::{BodySpec, JointId, Layer, Registry, Rewrite, Universe};
+use stigma_zones::versioning::{Rewrite, Versioning};
+use stigma_zones::{BodySpec, JointId, Layer, Registry, Universe};
 
 use self::launcher::Launcher;
 use crate::error::Error;
@@ -153,6 +154,6 @@ fn reaction_name(spec: &BodySpec, registry: &Registry) -> String {
 fn adapt(spec: &mut BodySpec, reaction: &str, registry: &Registry) -> Result<(), Error> {
     let unknown = || Error::Cluster(format!("this build has no reaction {reaction:?}"));
     spec.reaction = registry.reaction(reaction).ok_or_else(unknown)?;
-    spec.components = registry.all_upgraded(&spec.components)?;
+    spec.components = Versioning::of(registry).all_upgraded(&spec.components)?;
     Ok(())
 }

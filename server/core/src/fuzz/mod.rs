@@ -14,7 +14,7 @@ use stigma_protocol::Helm;
 use stigma_protocol::wire::{
     self, Centre, ClientMessage, Hello, Message, Report, View, decode_stored, encode_stored,
 };
-use stigma_zones::share::{Map, Move, NodeId, NodeSet, Region};
+use stigma_zones::shard::{Migration, NodeId, NodeSet, Region, RegionMap};
 use stigma_zones::{BodyId, Command, Component, DVec2, I64Vec2, PlayerId};
 
 use crate::cluster::{
@@ -115,7 +115,7 @@ fn copy(runtime: &GameRuntime) -> Save {
 fn connected_protocol(runtime: &mut GameRuntime, node: NodeId) -> ClusterProtocol {
     let half =
         |lo: i64, hi: i64| Region { lo_mm: I64Vec2::new(lo, i64::MIN), hi_mm: I64Vec2::new(hi, i64::MAX) };
-    let map = Map::new(vec![half(i64::MIN, 0), half(0, i64::MAX)], Map::MARGIN_MM).unwrap();
+    let map = RegionMap::new(vec![half(i64::MIN, 0), half(0, i64::MAX)], RegionMap::MARGIN_MM).unwrap();
     let cluster_map = ClusterMap::fixed(map, ["west", "east"].map(|name| (name.into(), String::new())));
     let mut protocol = ClusterProtocol::new(
         runtime,
@@ -148,7 +148,8 @@ static WORLDS: LazyLock<Worlds> = LazyLock::new(|| {
     let parcel = {
         let mut runtime = start(GameSource::Save(&shares[0])).unwrap();
         let bodies = runtime.universe().bodies().map(|it| it.id()).collect();
-        let moved = Arc::new(Move { to: NODES[1], bodies, near: Vec::new(), players: vec![PlayerId(1)] });
+        let moved =
+            Arc::new(Migration { to: NODES[1], bodies, near: Vec::new(), players: vec![PlayerId(1)] });
         runtime
             .apply_cluster(ClusterInput::Depart { moved, watchers: NodeSet::default(), stay_ticks: 0 })
             .unwrap();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use stigma_protocol::{Motion, offset_m};
-use stigma_zones::workings::{Fate, SweptBox, ZoneChange};
+use stigma_zones::debug::{SweptBox, ZoneChange, ZoneTransition, contact_points};
 use stigma_zones::{Body, Contact, Mobility, Packed, Stats, Universe, Zone};
 
 /// A larger component is given by its size alone.
@@ -127,7 +127,7 @@ impl ShownZone {
     pub(super) fn new(zone: &Zone, contacts_left: &mut usize) -> Self {
         let frame = zone.frame();
         let (middle_mm, size_mm) = zone.bounds_mm();
-        let touches = zone.touches(*contacts_left);
+        let touches = contact_points(*zone, *contacts_left);
         *contacts_left -= touches.len();
         let show = |contact: &Contact| ShownContact {
             offset_m: offset_m(contact.point_mm, frame.position_mm).into(),
@@ -154,11 +154,11 @@ impl ShownBox {
 impl ShownEvent {
     pub(super) fn of_zone(universe: &Universe, change: &ZoneChange) -> Option<(Motion, Self)> {
         let zone = change.zone.0.to_string();
-        let what = match change.fate {
-            Fate::Spawned => EventKind::Spawned { zone },
-            Fate::MergedInto(other) => EventKind::Merged { zone, other: other.0.to_string() },
-            Fate::SplitFrom(other) => EventKind::Split { zone, other: other.0.to_string() },
-            Fate::Dissolved => EventKind::Dissolved { zone },
+        let what = match change.transition {
+            ZoneTransition::Spawned => EventKind::Spawned { zone },
+            ZoneTransition::MergedInto(other) => EventKind::Merged { zone, other: other.0.to_string() },
+            ZoneTransition::SplitFrom(other) => EventKind::Split { zone, other: other.0.to_string() },
+            ZoneTransition::Dissolved => EventKind::Dissolved { zone },
         };
         Some(Self::at(universe, universe.last_motion(change.member)?, what))
     }

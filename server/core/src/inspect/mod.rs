@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 
 use serde::Deserialize;
 use stigma_protocol::{BodyId, I64Vec2, Motion, offset_m};
+use stigma_zones::debug::DebugView;
 use stigma_zones::{Event, Universe};
 
 pub use self::findings::Findings;
@@ -60,7 +61,8 @@ impl Inspector {
             self.noted = VecDeque::new();
             return;
         }
-        let changes = universe.zone_changes().iter().filter_map(|it| ShownEvent::of_zone(universe, it));
+        let changes =
+            DebugView::of(universe).zone_changes().iter().filter_map(|it| ShownEvent::of_zone(universe, it));
         let impacts = universe.events().iter().filter_map(|event| match event {
             Event::ContactStart(contact) => ShownEvent::of_impact(universe, contact),
             _ => None,
@@ -102,7 +104,12 @@ impl Inspector {
             self.noted.iter().rev().filter(is_near).take(EVENTS_MAX).map(|(_, it)| it.clone()).collect();
         happenings.reverse();
 
-        let boxes = universe.swept_boxes(centre_mm, range_mm, range_mm / BOXES_PER_RANGE_MAX, BOXES_MAX);
+        let boxes = DebugView::of(universe).swept_boxes(
+            centre_mm,
+            range_mm,
+            range_mm / BOXES_PER_RANGE_MAX,
+            BOXES_MAX,
+        );
         Findings {
             tick,
             tick_rate: rate.hz(),

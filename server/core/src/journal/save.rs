@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::{Label, decode_stored, encode_stored};
-use stigma_zones::Rewrite;
-use stigma_zones::save::{self, Draft, Snapshot};
+use stigma_zones::save::{self, PreCopy, Snapshot};
+use stigma_zones::versioning::Rewrite;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::frames::{FormatError, FrameWriter, Frames, Magic};
@@ -82,7 +82,12 @@ impl From<stigma_zones::Error> for WriteFailure {
 
 impl Capture {
     /// `draft` has what was copied of the universe in earlier ticks, if anything.
-    pub(crate) fn new(game: GameId, state: &GameState, draft: Draft, origin: Option<ScenarioOrigin>) -> Self {
+    pub(crate) fn new(
+        game: GameId,
+        state: &GameState,
+        draft: PreCopy,
+        origin: Option<ScenarioOrigin>,
+    ) -> Self {
         let universe = state.universe();
         let header = SaveHeader {
             game: Label::new(game.name, game.version),
@@ -96,7 +101,7 @@ impl Capture {
             zones: universe.stats().zones,
             players: universe.players().count() as u64,
         };
-        Self { header, state: state.save(), snapshot: universe.snapshot(draft) }
+        Self { header, state: state.save(), snapshot: Snapshot::take(universe, draft) }
     }
 
     /// The tick of the copy.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use stigma_protocol::schema::{DescribeError, Type, Types};
 use stigma_protocol::wire::{WireError, decode_finite_value};
-use stigma_zones::Versions;
+use stigma_zones::versioning::Versions;
 
 /// Turns the bytes of an older version's value into those of this build's.
 pub(crate) type ReadOld = Box<dyn Fn(&[u8]) -> Result<Vec<u8>, WireError> + Send + Sync>;

@@ -9,9 +9,11 @@ use std::time::Duration;
 use stigma_protocol::schema::Schema;
 use stigma_protocol::wire::View;
 use stigma_protocol::{BodyId, PlayerId};
-use stigma_zones::save::Draft;
-use stigma_zones::share::{Frontier, Ghosts, Map, NodeId, NodeSet};
-use stigma_zones::{Holder, Rewrite, Universe};
+use stigma_zones::changes::ChangesMut;
+use stigma_zones::save::PreCopy;
+use stigma_zones::shard::{GhostExporter, GhostUpdate, NodeId, NodeSet, RegionMap};
+use stigma_zones::versioning::{Rewrite, Versioning};
+use stigma_zones::{Holder, Universe};
 
 use super::hooks::{DynGame, TypedGame};
 use super::input::{Lap, RuntimeInput};
@@ -153,11 +155,11 @@ impl GameRuntime {
 
     /// A copy of the game as it stands, to be written as a save.
     pub fn capture(&self, origin: Option<ScenarioOrigin>) -> Capture {
-        self.finish_capture(Draft::default(), origin)
+        self.finish_capture(PreCopy::default(), origin)
     }
 
     /// The same, where most of the universe has been copied into `draft` over earlier ticks.
-    pub fn finish_capture(&self, draft: Draft, origin: Option<ScenarioOrigin>) -> Capture {
+    pub fn finish_capture(&self, draft: PreCopy, origin: Option<ScenarioOrigin>) -> Capture {
         Capture::new(self.game(), self.state(), draft, origin)
     }
 
@@ -228,7 +230,7 @@ impl GameRuntime {
 
     /// The holders whose replicated components may have changed. One may come several times.
     pub(crate) fn take_component_changes(&mut self) -> impl Iterator<Item = Holder> + use<> {
-        self.game.state_mut().universe_mut().take_changes().map(|(holder, _)| holder)
+        ChangesMut::of(self.game.state_mut().universe_mut()).take_components().map(|(holder, _)| holder)
     }
 
     /// A setting, which only `Game::allow_view` may read.
@@ -367,12 +369,13 @@ impl GameRuntime {
         let registry = self.universe().registry().clone();
         let mut stuck = None;
         let downgrade: Rewrite = &mut |packed| {
-            if !registry.make_older(packed, &versions) {
+            if !Versioning::of(&registry).make_older(packed, &versions) {
                 stuck = Some(packed.name().to_owned());
             }
         };
         DurableSignals::rewrite(self.unjournalled().state_mut().universe_mut(), downgrade);
-        let capture = Capture::new(GameId { version, ..self.game() }, self.state(), Draft::default(), origin);
+        let capture =
+            Capture::new(GameId { version, ..self.game() }, self.state(), PreCopy::default(), origin);
         let written = capture.into_rewritten(downgrade);
         if let Some(name) = stuck {
             let why = format!("a value of `{name}` cannot be written for version {version}");
@@ -431,11 +434,15 @@ impl ShardHost for GameRuntime {
         self.apply(RuntimeInput::Cluster(input))
     }
 
-    fn start_exports(&mut self, regions: Map, horizon_ticks: u64) -> Frontier {
-        Frontier::new(self.game.state_mut().universe_mut(), regions, horizon_ticks)
+    fn start_exports(&mut self, regions: RegionMap, horizon_ticks: u64) -> GhostExporter {
+        GhostExporter::new(self.game.state_mut().universe_mut(), regions, horizon_ticks)
     }
 
-    fn export_ghosts(&mut self, exporter: &mut Frontier, listeners: NodeSet) -> BTreeMap<NodeId, Ghosts> {
+    fn export_ghosts(
+        &mut self,
+        exporter: &mut GhostExporter,
+        listeners: NodeSet,
+    ) -> BTreeMap<NodeId, GhostUpdate> {
         exporter.report(self.game.state_mut().universe_mut(), listeners)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use stigma_protocol::schema::Schema;
 use stigma_protocol::wire::{Progress, View, encode_value};
 use stigma_protocol::{BodyId, Helm, PlayerId};
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::{NodeId, Shard};
 use stigma_zones::{Holder, Packed, Phase};
 
 use super::input::Lap;
@@ -277,7 +277,7 @@ impl<G: Game> DynGame for TypedGame<G> {
 
     fn hides(&self, player: PlayerId, body: BodyId) -> bool {
         // A component of a ghost that this build cannot read may be the very thing that hides it.
-        self.world.is_unreadable(body)
+        Shard::of(&self.world).is_unreadable(body)
             || self.state().consult("hides", player, || self.game.hides(&self.world, player, body))
                 != Some(false)
     }
@@ -361,7 +361,7 @@ impl<G: Game> DynGame for TypedGame<G> {
     fn restart(&mut self, was_cut_short: bool) {
         if was_cut_short {
             // Clients may have seen ids, and notices, from after the last tick that was stored.
-            self.state_mut().universe_mut().skip_ids();
+            stigma_zones::save::skip_ids(self.state_mut().universe_mut());
             self.state_mut().players_mut().take_mailboxes();
         }
         for player in self.world.present() {

@@ -6,6 +6,7 @@ use stigma_config::Scenario;
 use stigma_protocol::wire::Progress;
 use stigma_protocol::{Handling, Helm};
 use stigma_zones::save::Restorer;
+use stigma_zones::versioning::add_reserved;
 use stigma_zones::{Audience, Registry};
 
 use crate::backend::{DurableSignals, Receipts};
@@ -39,11 +40,11 @@ impl<'a> GameSource<'a> {
 /// The game's components, and those that the server keeps beside them.
 pub(super) fn registry_of<G: Game>(game: &G) -> Registry {
     let mut registry = Registry::new();
+    add_reserved::<PlayerRecord>(&mut registry, Audience::Nobody);
+    add_reserved::<Progress>(&mut registry, Audience::Nobody);
+    add_reserved::<DurableSignals>(&mut registry, Audience::Nobody);
+    add_reserved::<Receipts>(&mut registry, Audience::Nobody);
     registry
-        .add_reserved::<PlayerRecord>(Audience::Nobody)
-        .add_reserved::<Progress>(Audience::Nobody)
-        .add_reserved::<DurableSignals>(Audience::Nobody)
-        .add_reserved::<Receipts>(Audience::Nobody)
         .add::<Helm>(Audience::Nobody)
         .add::<Handling>(Audience::Nobody)
         .add::<Rewindable>(Audience::Nobody)

@@ -121,7 +121,7 @@ fn lone_thread() -> ThreadPool {
 
 /// First rebuilds the second run's components from their bytes, which loses whatever serde leaves out.
 fn compare(one: &GameRuntime, other: &mut GameRuntime, are_notices_same: bool) -> Result<(), Error> {
-    other.unjournalled().state_mut().universe_mut().repack()?;
+    stigma_zones::save::round_trip_components(other.unjournalled().state_mut().universe_mut())?;
     let notices = (!are_notices_same).then(|| "the notices that they told".to_owned());
     let what = first_difference(one.universe(), other.universe()).or(notices);
     what.map_or(Ok(()), |what| Err(Error::Diverged { tick: one.universe().tick(), what }))

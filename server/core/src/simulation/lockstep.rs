@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{BodyId, I64Vec2};
-use stigma_zones::share::{Frontier, Map, Move, NodeId, NodeSet, Region};
+use stigma_zones::shard::{GhostExporter, Migration, NodeId, NodeSet, Region, RegionMap, ShardMut};
 use stigma_zones::{Phase, Universe};
 
 use crate::cluster::{ClusterInput, ClusterMap, ShardHost, add_players, shard_of};
@@ -44,15 +44,15 @@ pub trait LockstepNetwork {
 pub struct Lockstep {
     nodes: Vec<GameRuntime>,
     /// One for each node.
-    exporters: Vec<Frontier>,
-    regions: Map,
+    exporters: Vec<GhostExporter>,
+    regions: RegionMap,
     network: Box<dyn LockstepNetwork>,
     handoffs: u64,
     unplanned_until_tick: u64,
 }
 
 /// Borders at x = 0, and with four nodes at y = 0 too.
-fn regions_of(count: usize) -> Map {
+fn regions_of(count: usize) -> RegionMap {
     let region = |at: usize| {
         let is_cut = I64Vec2::new(1, (count == 4).into()).cmpeq(I64Vec2::ONE);
         let is_high = I64Vec2::new(at as i64 & 1, at as i64 >> 1).cmpeq(I64Vec2::ONE);
@@ -61,7 +61,8 @@ fn regions_of(count: usize) -> Map {
             hi_mm: I64Vec2::select(is_cut & !is_high, I64Vec2::ZERO, I64Vec2::MAX),
         }
     };
-    Map::new((0..count).map(region).collect(), Map::MARGIN_MM).expect("halves and quarters cover the plane")
+    RegionMap::new((0..count).map(region).collect(), RegionMap::MARGIN_MM)
+        .expect("halves and quarters cover the plane")
 }
 
 fn universe_mut(runtime: &mut GameRuntime) -> &mut Universe {
@@ -146,7 +147,7 @@ impl Lockstep {
         Ok(())
     }
 
-    fn send_off(&mut self, from: NodeId, mut moves: Vec<Move>) -> Result<(), LockstepError> {
+    fn send_off(&mut self, from: NodeId, mut moves: Vec<Migration>) -> Result<(), LockstepError> {
         let at = usize::from(from.0);
         add_players(self.nodes[at].universe(), self.nodes[at].players(), &mut moves, self.others(from));
         for moved in moves {
@@ -203,7 +204,7 @@ impl Lockstep {
 
         for runtime in &mut self.nodes {
             runtime.unjournalled().begin_step(lap);
-            universe_mut(runtime).prepare_step();
+            ShardMut::of(universe_mut(runtime)).begin_step();
         }
         while !self.try_step(lap)? {
             if is_planned {
@@ -217,13 +218,14 @@ impl Lockstep {
     /// Says whether the step stands. If not, a body has moved to a node with a lower number, so the tries must end.
     fn try_step(&mut self, lap: &mut dyn FnMut(Lap)) -> Result<bool, LockstepError> {
         self.share_ghosts()?;
-        let try_one = |runtime| universe_mut(runtime).rehearse(&mut |phase| lap(Lap::Engine(phase)));
+        let try_one =
+            |runtime| ShardMut::of(universe_mut(runtime)).try_step(&mut |phase| lap(Lap::Engine(phase)));
         let trials: Vec<_> = self.nodes.iter_mut().map(try_one).collect();
 
         // Each node tells the others where its bodies went.
         let mut mail = Vec::new();
         for (at, from) in self.regions.nodes().enumerate() {
-            let traces = self.exporters[at].traces(self.nodes[at].universe(), &trials[at]);
+            let traces = self.exporters[at].swept_paths(self.nodes[at].universe(), &trials[at]);
             mail.extend(self.others(from).iter().filter(|_| !traces.is_empty()).map(|to| Envelope {
                 from,
                 to,
@@ -238,7 +240,7 @@ impl Lockstep {
         for (at, node) in self.regions.nodes().enumerate() {
             let theirs: Vec<_> =
                 traces.extract_if(.., |it| it.to == node).map(|it| (it.from, it.contents)).collect();
-            for claim in self.exporters[at].claims(self.nodes[at].universe(), &trials[at], &theirs) {
+            for claim in self.exporters[at].conflicts(self.nodes[at].universe(), &trials[at], &theirs) {
                 if node > claim.node {
                     leaving.entry(node).or_default().push((claim.node, claim.ours));
                 } else {
@@ -255,13 +257,13 @@ impl Lockstep {
             self.nodes
                 .iter_mut()
                 .zip(trials)
-                .for_each(|(runtime, trial)| universe_mut(runtime).perform(trial));
+                .for_each(|(runtime, trial)| ShardMut::of(universe_mut(runtime)).commit_step(trial));
             lap(Lap::Engine(Phase::Regroup));
             return Ok(true);
         }
         for (trial, node) in trials.into_iter().zip(self.regions.nodes()) {
             let universe = universe_mut(&mut self.nodes[usize::from(node.0)]);
-            let moves = universe.take_back(trial, leaving.remove(&node).unwrap_or_default());
+            let moves = ShardMut::of(universe).roll_back(trial, leaving.remove(&node).unwrap_or_default());
             self.send_off(node, moves)?;
         }
         if self.deliver()? { Ok(false) } else { Err("two nodes disagree on who has a body".into()) }
@@ -272,8 +274,9 @@ impl Lockstep {
         self.deliver()?;
         for (at, node) in self.regions.nodes().enumerate().skip(1) {
             let universe = self.nodes[at].universe();
-            let moved = self.exporters[at].move_of(universe, universe.bodies().map(|it| it.id()), NodeId(0));
-            let moved = Arc::new(Move { players: universe.players().collect(), ..moved });
+            let moved =
+                self.exporters[at].migration_of(universe, universe.bodies().map(|it| it.id()), NodeId(0));
+            let moved = Arc::new(Migration { players: universe.players().collect(), ..moved });
             let watchers = self.others(node);
             self.nodes[at].apply_cluster(ClusterInput::Depart { moved, watchers, stay_ticks: 0 })?;
             self.deliver()?;

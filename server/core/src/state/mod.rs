@@ -28,6 +28,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use stigma_config::Scenario;
 use stigma_protocol::wire::{Progress, Ship, WireError, encode_stored};
 use stigma_protocol::{BodyId, PlayerId};
+use stigma_zones::changes::ChangesMut;
 use stigma_zones::{JointId, Universe};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -256,14 +257,14 @@ impl GameState {
 
     /// Has the next digest of changes cover what changes from here on.
     pub(crate) fn begin_change_digest(&mut self) {
-        self.universe.begin_change_digest();
+        ChangesMut::of(&mut self.universe).begin_digest();
         self.letters_digest = 0;
     }
 
     /// A digest of all that the game has changed since the last call, here or by letters to other nodes.
     pub(crate) fn take_change_digest(&mut self) -> u64 {
         let letters = std::mem::take(&mut self.letters_digest);
-        let parts = (self.universe.take_change_digest(), letters, self.players.dismissing());
+        let parts = (ChangesMut::of(&mut self.universe).take_digest(), letters, self.players.dismissing());
         xxh3_64(&encode_stored(&parts).unwrap_or_default())
     }
 
@@ -271,6 +272,6 @@ impl GameState {
     pub(crate) fn discard_outputs(&mut self) {
         self.players.discard_outputs();
         self.backend.discard_outputs();
-        self.universe.take_changes().for_each(drop);
+        ChangesMut::of(&mut self.universe).take_components().for_each(drop);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use stigma_protocol::BodyId;
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 use stigma_zones::{BodySpec, Command};
 
 use super::GameState;

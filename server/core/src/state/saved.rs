@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
 use stigma_protocol::wire::{WireError, decode_stored};
-use stigma_zones::Rewrite;
 use stigma_zones::save::Restored;
+use stigma_zones::shard::Shard;
+use stigma_zones::versioning::Rewrite;
 
 use super::GameState;
 use super::guard::{PanicGuard, SkippedCall};
@@ -88,7 +89,9 @@ impl GameState {
         content.specs().try_for_each(|spec| restored.adapt(spec))?;
         let mut universe = restored.universe;
         DurableSignals::upgrade(&mut universe)?;
-        if shard.as_ref().map(|it| (it.node, it.is_sound())) != universe.node().map(|node| (node, true)) {
+        if shard.as_ref().map(|it| (it.node, it.is_sound()))
+            != Shard::of(&universe).node().map(|node| (node, true))
+        {
             return Err("its ledger does not fit its universe".into());
         }
         shard.iter_mut().for_each(ShardState::recount);

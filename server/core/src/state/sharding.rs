@@ -6,21 +6,21 @@ use std::sync::Arc;
 
 use stigma_protocol::wire::encode_stored;
 use stigma_protocol::{I64Vec2, PlayerId};
-use stigma_zones::share::{Map, NodeId, Region};
+use stigma_zones::shard::{NodeId, Region, RegionMap, Shard, ShardMut};
 use stigma_zones::{Holder, Universe};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::GameState;
 use crate::backend::{Backend, Receipts};
 use crate::cluster::{
-    ClusterInput, ClusterMap, Letter, LetterRoute, MemberState, Received, RemoteOp, ShardMut, ShardState,
+    ClusterInput, ClusterMap, Letter, LetterRoute, MemberState, Received, RemoteOp, ShardEditor, ShardState,
 };
 use crate::error::Error;
 
 impl GameState {
-    pub(super) fn shard_mut(&mut self) -> Option<ShardMut<'_>> {
+    pub(super) fn shard_mut(&mut self) -> Option<ShardEditor<'_>> {
         let Self { shard, universe, players, content, backend, .. } = self;
-        Some(ShardMut { shard: shard.as_mut()?, universe, players, content, backend })
+        Some(ShardEditor { shard: shard.as_mut()?, universe, players, content, backend })
     }
 
     /// A whole universe takes only the map that makes it a shard.
@@ -117,7 +117,7 @@ impl GameState {
             Some(shard) => ClusterMap { origin: shard.origin, ..shard.cluster_map.next() },
             None => {
                 let mut alone = ClusterMap::fixed(
-                    Map::new(vec![Region::ALL], margin_mm)?,
+                    RegionMap::new(vec![Region::ALL], margin_mm)?,
                     [(name.into(), address.into())],
                 );
                 // It counts as joining until its store is written, so that it can still begin again.
@@ -138,20 +138,23 @@ impl GameState {
         cluster_map: Arc<ClusterMap>,
         former: Option<&Self>,
     ) -> Result<(), Error> {
-        self.universe =
-            self.universe.emptied(node, cluster_map.regions_tick, cluster_map.slot(node).last_ids)?;
+        self.universe = Shard::of(&self.universe).emptied(
+            node,
+            cluster_map.regions_tick,
+            cluster_map.slot(node).last_ids,
+        )?;
         self.universe.remove::<Receipts>(Holder::Node);
         self.discard_outputs();
         self.players.clear_present();
         self.backend = Backend::new(former.map(|it| it.outbox().clone()).unwrap_or_default());
-        former.map(|it| self.universe.copy_node_components(&it.universe)).transpose()?;
+        former.map(|it| ShardMut::of(&mut self.universe).copy_node_components(&it.universe)).transpose()?;
         self.shard = Some(ShardState::of_newcomer(node, cluster_map));
         Ok(())
     }
 
     /// Makes the shard that has been handed every body whole again.
     pub(crate) fn end_sharding(&mut self, others: &[&Universe]) {
-        self.universe.end_sharing(others);
+        ShardMut::of(&mut self.universe).make_whole(others);
         self.shard = None;
     }
 }

@@ -9,7 +9,7 @@ use stigma_zones::{BodyId, Error, Event, JointId, JointRemoval, Removal};
 
 /// The names of bodies and joints. They are copied, because a body may be gone by the time its last events are
 /// printed.
-pub(super) struct Names {
+pub(super) struct EventLabels {
     bodies: HashMap<BodyId, Box<str>>,
     joints: HashMap<JointId, Box<str>>,
 }
@@ -85,7 +85,7 @@ enum EventDetails<'a> {
 /// A name, or `#12` for what has none.
 struct EventLabel<'a>(u64, Option<&'a str>);
 
-impl Names {
+impl EventLabels {
     pub(super) fn new(state: &GameState) -> Self {
         let universe = state.universe();
         // A name that several bodies have would not say which is meant.

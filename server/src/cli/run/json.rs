@@ -7,14 +7,14 @@ use stigma_core::Error;
 use stigma_zones::{Holder, Universe};
 
 use super::Printer;
-use super::events::Names;
+use super::events::EventLabels;
 use super::summary::{StateHash, Summary};
-use super::target::Whole;
+use super::target::RunView;
 use crate::cli::support::{BodyJson, ComponentsJson};
 
 pub(super) struct JsonLines<W> {
     out: W,
-    names: Names,
+    names: EventLabels,
 }
 
 #[derive(Serialize)]
@@ -35,10 +35,10 @@ enum OutputLine<'a> {
 }
 
 /// Every body, written one by one.
-struct AllBodies<'a>(&'a Whole<'a>);
+struct AllBodies<'a>(&'a RunView<'a>);
 
 impl<W: Write> JsonLines<W> {
-    pub(super) fn new(out: W, names: Names) -> Self {
+    pub(super) fn new(out: W, names: EventLabels) -> Self {
         Self { out, names }
     }
 }
@@ -53,7 +53,7 @@ impl<W: Write> Printer for JsonLines<W> {
         write(&mut self.out, &OutputLine::HookFailed { tick, error: fault.in_full() })
     }
 
-    fn state(&mut self, whole: &Whole) -> io::Result<()> {
+    fn state(&mut self, whole: &RunView) -> io::Result<()> {
         let tick = whole.tick();
         let hash = StateHash(whole.hash());
         write(

@@ -17,11 +17,11 @@ use stigma_core::runtime::{GameSource, StartGame};
 use stigma_zones::Universe;
 use tracing::level_filters::LevelFilter;
 
-use self::events::{EventCounts, Names};
+use self::events::{EventCounts, EventLabels};
 use self::json::JsonLines;
 use self::plot::Plot;
 use self::summary::{Summary, TickTimes};
-use self::target::{RunTarget, Whole};
+use self::target::{RunTarget, RunView};
 use self::text::Text;
 use super::support::{log, output, report, title};
 
@@ -94,7 +94,7 @@ trait Printer {
     /// What the step to the universe's tick caused.
     fn events(&mut self, universe: &Universe) -> io::Result<()>;
     fn fault(&mut self, fault: &Error, tick: u64) -> io::Result<()>;
-    fn state(&mut self, whole: &Whole) -> io::Result<()>;
+    fn state(&mut self, whole: &RunView) -> io::Result<()>;
     /// Called now and then, to let the reader see how far the run has come.
     fn progress(&mut self, ticks_done: u64) -> io::Result<()>;
     fn summary(&mut self, summary: &Summary) -> io::Result<()>;
@@ -125,7 +125,7 @@ pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
                 "this save is one node's share of a cluster, so the other nodes' bodies are not run"
             );
         }
-        let names = args.json.then(|| Names::new(runtime.state()));
+        let names = args.json.then(|| EventLabels::new(runtime.state()));
         let mut plot = request.map(|request| request.begin(runtime.universe())).transpose()?;
         let mut target = RunTarget::new(runtime, args.nodes, start)?;
         let out =

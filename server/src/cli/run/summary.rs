@@ -7,7 +7,7 @@ use hdrhistogram::Histogram;
 use serde::{Serialize, Serializer};
 
 use super::events::EventCounts;
-use super::target::Whole;
+use super::target::RunView;
 use crate::monitor::{PhaseMs, PhaseTimes, TickMs};
 
 /// A longer tick counts as this long in the percentiles: an hour.
@@ -82,7 +82,7 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(whole: &Whole, times: &TickTimes, events: EventCounts) -> Self {
+    pub(super) fn new(whole: &RunView, times: &TickTimes, events: EventCounts) -> Self {
         let stats = whole.stats();
         Self {
             tick: whole.tick(),

@@ -14,7 +14,7 @@ pub(super) enum RunTarget {
 }
 
 /// All of a run's universe, however many nodes have it.
-pub(super) struct Whole<'a> {
+pub(super) struct RunView<'a> {
     runtimes: &'a [GameRuntime],
     pub(super) handoffs: u64,
 }
@@ -52,10 +52,10 @@ impl RunTarget {
         }
     }
 
-    pub(super) fn whole(&self) -> Whole<'_> {
+    pub(super) fn whole(&self) -> RunView<'_> {
         match self {
-            Self::One(runtime) => Whole { runtimes: std::slice::from_ref(runtime), handoffs: 0 },
-            Self::Many(cluster) => Whole { runtimes: cluster.nodes(), handoffs: cluster.handoffs() },
+            Self::One(runtime) => RunView { runtimes: std::slice::from_ref(runtime), handoffs: 0 },
+            Self::Many(cluster) => RunView { runtimes: cluster.nodes(), handoffs: cluster.handoffs() },
         }
     }
 
@@ -69,7 +69,7 @@ impl RunTarget {
     }
 }
 
-impl Whole<'_> {
+impl RunView<'_> {
     fn universes(&self) -> impl Iterator<Item = &Universe> {
         self.runtimes.iter().map(|runtime| runtime.universe())
     }

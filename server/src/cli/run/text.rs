@@ -8,7 +8,7 @@ use stigma_zones::{Event, Universe};
 
 use super::Printer;
 use super::summary::{StateHash, Summary};
-use super::target::Whole;
+use super::target::RunView;
 use crate::cli::support::counted;
 use crate::monitor::TickMs;
 
@@ -42,7 +42,7 @@ impl<W: Write> Printer for Text<W> {
         Ok(())
     }
 
-    fn state(&mut self, whole: &Whole) -> io::Result<()> {
+    fn state(&mut self, whole: &RunView) -> io::Result<()> {
         self.bar.suspend(|| table(&mut self.out, whole))
     }
 
@@ -115,7 +115,7 @@ impl<W: Write> Printer for Text<W> {
     }
 }
 
-fn table(out: &mut impl Write, whole: &Whole) -> io::Result<()> {
+fn table(out: &mut impl Write, whole: &RunView) -> io::Result<()> {
     writeln!(out, "tick {}, hash {}", whole.tick(), StateHash(whole.hash()))?;
     let [x, y, vx, vy, angle, spin] = ["x (m)", "y (m)", "vx (m/s)", "vy (m/s)", "angle", "spin"];
     writeln!(out, "{x:>16} {y:>16} {vx:>12} {vy:>12} {angle:>8} {spin:>9}  body")?;

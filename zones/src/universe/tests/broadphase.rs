@@ -1,4 +1,4 @@
-//! The index against brute force.
+//! The broadphase against brute force.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -6,11 +6,16 @@ use std::ops::Range;
 use glam::{DVec2, I64Vec2};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use stigma_protocol::{Angle, BodyId, Shape, TickRate};
 
-use crate::actor::{Actor, Bodies};
-use crate::broadphase::Unit;
-use crate::pairing::Pairing;
-use crate::{Angle, BodyId, BodySpec, Command, Mass, Mobility, Settings, Shape, TickRate, Universe};
+use crate::base::Settings;
+use crate::physics::body::{BodyEntry, BodyView, Mobility, ZoneSlot, proxy_id_of};
+use crate::physics::broadphase::ProxyId;
+use crate::physics::gravity::GRAVITATIONAL_CONSTANT;
+use crate::physics::narrowphase::PairView;
+use crate::physics::shape::Mass;
+use crate::state::{BodySpec, Command};
+use crate::universe::Universe;
 
 /// A random field that is added to, thinned out and steered as it goes.
 struct Field {
@@ -60,7 +65,7 @@ impl Field {
             1 => Shape::capsule(2 * size_mm, size_mm / 4),
             _ => Shape::circle(size_mm),
         });
-        let elapsed_s = self.universe.tick() as f64 * self.universe.clock.dt_s;
+        let elapsed_s = self.universe.tick() as f64 * self.universe.physics.clock().dt_s;
         let offset_m = within(random, self.half_m) + self.drift_m_s * elapsed_s;
         let speed_m_s = self.speed_m_s * if random.random_bool(0.02) { 30.0 } else { 1.0 };
         spec.position_mm = self.centre_mm + (offset_m * 1e3).as_i64vec2();
@@ -71,7 +76,7 @@ impl Field {
         if attracts {
             // Enough to bend a path that passes within a tenth of the field.
             let strength_m3_s2 = self.speed_m_s.powi(2) * self.half_m / 50.0;
-            (spec.gravity, spec.mass) = (true, Mass::Kg(strength_m3_s2 / crate::GRAVITATIONAL_CONSTANT));
+            (spec.gravity, spec.mass) = (true, Mass::Kg(strength_m3_s2 / GRAVITATIONAL_CONSTANT));
         } else if random.random_bool(0.05) {
             spec.mobility = Mobility::Kinematic;
         } else if random.random_bool(0.1) {
@@ -81,7 +86,7 @@ impl Field {
     }
 
     fn meddle(&mut self) {
-        let body = BodyId(self.random.random_range(1..=self.universe.last_id));
+        let body = BodyId(self.random.random_range(1..=self.universe.store().last_id()));
         let load = within(&mut self.random, 2.0 * self.speed_m_s);
         let command = match self.random.random_range(0..8) {
             0 | 1 => return self.add(false),
@@ -100,59 +105,61 @@ impl Field {
     /// Steps, and returns how many pairs brute force found.
     fn step_checked(&mut self) -> usize {
         self.meddle();
-        self.universe.plan(&mut |_| {});
-        let offered: BTreeSet<[Unit; 2]> = (self.universe.index.candidates().iter())
-            .flat_map(|candidate| [candidate.units, [candidate.units[1], candidate.units[0]]])
+        self.universe.apply_inputs();
+        self.universe.plan_trajectories(&mut |_| {});
+        let offered: BTreeSet<[ProxyId; 2]> = (self.universe.physics.broadphase().candidates().iter())
+            .flat_map(|candidate| [candidate.ids, [candidate.ids[1], candidate.ids[0]]])
             .collect();
         let meetings = meetings(&self.universe);
-        for units in &meetings {
-            assert!(offered.contains(units), "{units:?} were missed in tick {}", self.universe.tick());
+        for ids in &meetings {
+            assert!(offered.contains(ids), "{ids:?} were missed in tick {}", self.universe.tick());
         }
-        self.universe.play(&mut |_| {});
+        let outcome = self.universe.physics.solve_impacts(&self.universe.registry.reactions, false);
+        self.universe.finish_step(outcome);
         meetings.len()
     }
 }
 
-fn unit(actor: &Actor) -> Unit {
-    actor.berth.map_or(Unit::body(actor.entity), |berth| Unit::zone(berth.zone as usize))
+fn id_of(view: &BodyView) -> ProxyId {
+    proxy_id_of(view.entity, view.zone_slot)
 }
 
-/// The units whose bodies overlap at some time in the planned tick.
-fn meetings(universe: &Universe) -> Vec<[Unit; 2]> {
-    let (bodies, clock) = (Bodies::of(&universe.world), &universe.clock);
-    let planned = |entry: &crate::universe::Entry| {
-        let mut actor = bodies.ballistic(entry.entity, clock);
-        if let Some(berth) = actor.berth {
-            actor.flight = universe.zones[berth.zone as usize].members[berth.index as usize].flight;
+/// The proxies whose bodies overlap at some time in the planned tick.
+fn meetings(universe: &Universe) -> Vec<[ProxyId; 2]> {
+    let (bodies, clock) = (universe.store().reader(), universe.physics.clock());
+    let planned = |entry: &BodyEntry| {
+        let mut view = bodies.ballistic(entry.entity, clock);
+        if let Some(zone_slot) = view.zone_slot {
+            view.trajectory = universe.physics.zones().member(zone_slot).trajectory;
         }
-        actor
+        view
     };
-    let actors: Vec<Actor> = universe.entries.values().map(planned).collect();
+    let views: Vec<BodyView> = universe.store().entries().map(|(_, entry)| entry).map(planned).collect();
     // The stretch of x that each covers, seen from the first, only to keep large fields quick.
-    let stretch = |(at, actor): (usize, &Actor)| {
-        let (start_m, drift_m_s) = actors[0].flight.line_to(&actor.flight, clock);
-        let speed_m_s = (drift_m_s + actor.flight.path_twist(0.0).linear_m_s).length()
-            + actor.flight.acceleration_m_s2.length() * clock.dt_s;
-        let half_m = actor.matter.hull.reach_m + speed_m_s * clock.dt_s + 0.01;
+    let stretch = |(at, view): (usize, &BodyView)| {
+        let (start_m, drift_m_s) = views[0].trajectory.line_to(&view.trajectory, clock);
+        let speed_m_s = (drift_m_s + view.trajectory.path_twist(0.0).linear_m_s).length()
+            + view.trajectory.acceleration_m_s2.length() * clock.dt_s;
+        let half_m = view.props.shape.reach_m + speed_m_s * clock.dt_s + 0.01;
         (start_m - half_m, start_m + half_m, at)
     };
-    let mut stretches: Vec<_> = actors.iter().enumerate().map(stretch).collect();
+    let mut stretches: Vec<_> = views.iter().enumerate().map(stretch).collect();
     stretches.sort_by(|one, other| one.0.x.total_cmp(&other.0.x));
     let mut found = Vec::new();
     for (rank, &(lo_m, hi_m, at)) in stretches.iter().enumerate() {
         let later = stretches[rank + 1..].iter().take_while(|other| other.0.x <= hi_m.x);
         for &(.., other) in later.filter(|other| other.0.y <= hi_m.y && other.1.y >= lo_m.y) {
-            let (one, other) = (&actors[at], &actors[other]);
-            let pairing = Pairing::new(one, other, clock);
+            let (one, other) = (&views[at], &views[other]);
+            let pair = PairView::new(one, other, clock);
             let overlaps_in = |(from_s, to_s): (f64, f64)| {
                 let times_s = (0..=16).map(|step| from_s + (to_s - from_s) * f64::from(step) / 16.0);
-                times_s.flat_map(|time_s| pairing.encounters(time_s)).any(|near| near.gap.distance_m <= 0.0)
+                times_s.flat_map(|time_s| pair.proximities(time_s)).any(|near| near.gap.distance_m <= 0.0)
             };
-            if (one.matter.is_dynamic() || other.matter.is_dynamic())
-                && unit(one) != unit(other)
-                && pairing.window_s(0.0).is_some_and(overlaps_in)
+            if (one.props.is_dynamic() || other.props.is_dynamic())
+                && id_of(one) != id_of(other)
+                && pair.window_s(0.0).is_some_and(overlaps_in)
             {
-                found.push([unit(one), unit(other)]);
+                found.push([id_of(one), id_of(other)]);
             }
         }
     }
@@ -169,10 +176,10 @@ fn no_pair_is_missed() {
     assert!(met > 4000, "only {met} pairs met");
 }
 
-/// Past 4,096 tubes, they are renewed strip by strip.
+/// Past 4,096 proxies, they are renewed strip by strip.
 #[test]
 fn no_pair_is_missed_in_a_large_field() {
-    // The slow one gets longer tubes.
+    // The slow one gets longer proxies.
     for (seed, sizes_a_second) in [(100, 3.0..10.0), (101, 3.0..10.0), (102, 0.02..0.03)] {
         let mut field = Field::new(seed, 6000, sizes_a_second);
         let met: usize = (0..if seed == 102 { 1500 } else { 520 }).map(|_| field.step_checked()).sum();
@@ -180,36 +187,34 @@ fn no_pair_is_missed_in_a_large_field() {
     }
 }
 
-/// Each tick's new tubes fill a grove that covers all space, as impacts do among ten million bodies.
+/// Each tick's new proxies fill a chunk that covers all space, as impacts do among ten million bodies.
 #[test]
-fn a_search_looks_in_few_groves_however_many_tubes_are_replaced() {
+fn a_search_looks_in_few_chunks_however_many_proxies_are_replaced() {
     let mut field = Field::new(103, 48_000, 0.3..0.4);
-    let entities: Vec<_> = field.universe.entries.values().map(|entry| entry.entity).collect();
+    let entities: Vec<_> = field.universe.store().entries().map(|(_, entry)| entry.entity).collect();
     for batch in entities.chunks(1200) {
         field.step_checked();
         let universe = &mut field.universe;
         for &entity in batch {
-            if universe.world.contains(entity) && universe.copy::<crate::matter::Berth>(entity).is_none() {
-                universe.index.invalidate(Unit::body(entity), universe.clock.tick);
+            if universe.ecs().contains(entity) && universe.store().copy::<ZoneSlot>(entity).is_none() {
+                universe.physics.invalidate_proxy(entity);
             }
         }
-        let elapsed_s = universe.tick() as f64 * universe.clock.dt_s;
+        let elapsed_s = universe.tick() as f64 * universe.physics.clock().dt_s;
         let middle_mm = field.centre_mm + (field.drift_m_s * elapsed_s * 1e3).as_i64vec2();
-        let groves = universe.index.groves_at(middle_mm);
-        assert!(groves <= 20, "{groves} groves in tick {}", universe.tick());
+        let chunks = universe.physics.broadphase().chunks_at(middle_mm);
+        assert!(chunks <= 20, "{chunks} chunks in tick {}", universe.tick());
     }
 }
 
 #[test]
-fn the_state_of_the_index_changes_no_result() {
+fn the_state_of_the_broadphase_changes_no_result() {
     for seed in 200..212 {
         let [mut lazy, mut eager] = [(); 2].map(|()| Field::new(seed, 120, 1.0..200.0));
         for _ in 0..300 {
             let universe = &mut eager.universe;
-            for entity in universe.entries.values().map(|entry| entry.entity).collect::<Vec<_>>() {
-                let berth = universe.copy::<crate::matter::Berth>(entity);
-                let unit = berth.map_or(Unit::body(entity), |berth| Unit::zone(berth.zone as usize));
-                universe.index.invalidate(unit, universe.clock.tick);
+            for entity in universe.store().entries().map(|(_, entry)| entry.entity).collect::<Vec<_>>() {
+                universe.physics.invalidate_proxy(entity);
             }
             for field in [&mut lazy, &mut eager] {
                 field.meddle();

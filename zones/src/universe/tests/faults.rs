@@ -4,9 +4,10 @@ use std::io::{Read, pipe};
 use std::sync::Arc;
 
 use glam::{DVec2, I64Vec2};
+use stigma_protocol::{BodyId, Shape};
 
-use crate::zone::Zone;
-use crate::{BodyId, BodySpec, Shape, Universe};
+use crate::state::BodySpec;
+use crate::universe::Universe;
 
 /// Two boxes, the first pushing the second at 1 m/s².
 fn tug(universe: &mut Universe, y_mm: i64) -> [BodyId; 2] {
@@ -30,9 +31,8 @@ fn a_fault_is_contained_logged_and_counted() {
     let subscriber = tracing_subscriber::fmt().with_ansi(false).with_writer(Arc::new(writer)).finish();
     tracing::subscriber::with_default(subscriber, || {
         for tick in 0..64 {
-            let is_ours = |zone: &&mut Zone| zone.members.iter().any(|member| member.id == ours[0]);
             if tick < 3 {
-                faulty.zones.iter_mut().map(|(_, zone)| zone).find(is_ours).unwrap().poison();
+                faulty.physics.poison_zone_of(ours[0]);
             }
             sound.step();
             faulty.step();

@@ -8,7 +8,7 @@ mod borders;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use stigma_zones::share::{Lump, Map, NodeId, NodeSet};
+use stigma_zones::shard::{NodeId, NodeSet, RegionMap, WorkSample};
 
 pub use self::borders::is_made_of_cuts;
 use super::map::{ClusterMap, MemberState};
@@ -31,7 +31,7 @@ const SURVEY_AGE_S_MAX: u64 = 3;
 pub struct WorkSurvey {
     pub(super) revision: u64,
     pub(super) tick: u64,
-    pub(super) lumps: Vec<Lump>,
+    pub(super) samples: Vec<WorkSample>,
 }
 
 #[derive(Default)]
@@ -84,9 +84,9 @@ impl Planner {
         }
         let mut next = cluster_map.next();
         self.review_members(&mut next, timing);
-        let mut lumps: Vec<_> =
-            std::mem::take(&mut self.surveys).into_values().flat_map(|it| it.lumps).collect();
-        if let Some(map) = self.redraw(&next, &mut lumps, timing) {
+        let mut samples: Vec<_> =
+            std::mem::take(&mut self.surveys).into_values().flat_map(|it| it.samples).collect();
+        if let Some(map) = self.redraw(&next, &mut samples, timing) {
             next.regions = map;
             next.regions_tick = timing.now_tick + timing.notice_ticks;
         }
@@ -116,19 +116,24 @@ impl Planner {
         }
     }
 
-    fn redraw(&mut self, cluster_map: &ClusterMap, lumps: &mut [Lump], timing: &PlanTiming) -> Option<Map> {
+    fn redraw(
+        &mut self,
+        cluster_map: &ClusterMap,
+        samples: &mut [WorkSample],
+        timing: &PlanTiming,
+    ) -> Option<RegionMap> {
         let map = &cluster_map.regions;
         let stay = cluster_map.nodes_where(|slot| slot.state == MemberState::Serving);
         if let Some(node) = stay.iter().find(|&node| !map.has(node)) {
             self.is_shifting = true;
-            return borders::make_room(map, lumps, node, STEP_BODIES);
+            return borders::make_room(map, samples, node, STEP_BODIES);
         }
         if map.nodes().any(|node| map.has(node) && !stay.has(node)) {
             self.is_shifting = false;
-            return borders::take_over(map, lumps, stay, STEP_BODIES);
+            return borders::take_over(map, samples, stay, STEP_BODIES);
         }
-        let most = borders::busiest(map, lumps).1;
-        let total = lumps.iter().map(|it| it.work).sum::<u64>();
+        let most = borders::busiest(map, samples).1;
+        let total = samples.iter().map(|it| it.work).sum::<u64>();
         let is_uneven = most >= WORK_MIN && most * 100 * stay.iter().count() as u64 > total * UNEVEN_PERCENT;
         self.uneven_since = is_uneven.then(|| self.uneven_since.unwrap_or(timing.now_tick));
         if !self.is_shifting
@@ -137,9 +142,9 @@ impl Planner {
             return None;
         }
         let best =
-            borders::even_out(map, lumps, u64::MAX).map_or(most, |best| borders::busiest(&best, lumps).1);
+            borders::even_out(map, samples, u64::MAX).map_or(most, |best| borders::busiest(&best, samples).1);
         let percent = if self.is_shifting { KEEP_SHIFTING_PERCENT } else { BEGIN_SHIFT_PERCENT };
         self.is_shifting = best * 100 < most * percent;
-        self.is_shifting.then(|| borders::even_out(map, lumps, STEP_BODIES)).flatten()
+        self.is_shifting.then(|| borders::even_out(map, samples, STEP_BODIES)).flatten()
     }
 }

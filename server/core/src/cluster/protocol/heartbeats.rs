@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use stigma_zones::share::{Ghosts, NodeId};
+use stigma_zones::shard::{GhostUpdate, NodeId};
+use stigma_zones::versioning::Versioning;
 
 use super::ClusterProtocol;
 use super::host::{ShardHost, shard_of};
@@ -22,7 +23,7 @@ impl ClusterProtocol {
     pub(super) fn heartbeat(
         &mut self,
         host: &dyn ShardHost,
-        mut reports: BTreeMap<NodeId, Ghosts>,
+        mut reports: BTreeMap<NodeId, GhostUpdate>,
         now: Duration,
     ) {
         let tick = host.universe().tick();
@@ -32,7 +33,9 @@ impl ClusterProtocol {
         for (&node, link) in self.links.iter_mut().filter(|(_, link)| link.is_greeted) {
             let versions = &shard_of(host).channel(node).versions;
             let ghosts = reports.remove(&node).filter(|it| !it.is_empty()).and_then(|mut ghosts| {
-                ghosts.rewrite(&mut |packed| _ = host.universe().registry().make_older(packed, versions));
+                ghosts.rewrite(&mut |packed| {
+                    _ = Versioning::of(host.universe().registry()).make_older(packed, versions)
+                });
                 link.number_ghosts(ghosts)
             });
             let version = link.game_version.min(host.game().version);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stigma_zones::Universe;
-use stigma_zones::share::{Frontier, Ghosts, Map, NodeId, NodeSet};
+use stigma_zones::shard::{GhostExporter, GhostUpdate, NodeId, NodeSet, RegionMap};
 
 use crate::cluster::shard::{Arrived, ClusterInput, ShardState};
 use crate::error::Error;
@@ -24,9 +24,13 @@ pub trait ShardHost {
     /// Journals an input and applies it. It gives the parcel that has arrived by it, if one has.
     fn apply_cluster(&mut self, input: ClusterInput) -> Result<Option<Arrived>, Error>;
     /// Begins to track which bodies other nodes need ghosts of. That is no part of the state.
-    fn start_exports(&mut self, regions: Map, horizon_ticks: u64) -> Frontier;
+    fn start_exports(&mut self, regions: RegionMap, horizon_ticks: u64) -> GhostExporter;
     /// What has changed in each listener's ghosts since the last call.
-    fn export_ghosts(&mut self, exporter: &mut Frontier, listeners: NodeSet) -> BTreeMap<NodeId, Ghosts>;
+    fn export_ghosts(
+        &mut self,
+        exporter: &mut GhostExporter,
+        listeners: NodeSet,
+    ) -> BTreeMap<NodeId, GhostUpdate>;
 }
 
 /// The shard of a game that is known to be one.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
-use stigma_zones::share::Ghosts;
+use stigma_zones::shard::GhostUpdate;
 
 use super::message::{ChannelCounts, Heartbeat, ReportNumber};
 use crate::cluster::shard::Transfer;
@@ -64,7 +64,7 @@ pub(super) struct PeerLink {
     incoming: ReportNumber,
     wants_ghosts: bool,
     /// Its ghost reports that wait for their tick.
-    reports: VecDeque<Arc<Ghosts>>,
+    reports: VecDeque<Arc<GhostUpdate>>,
     /// The ghost report that the peer expects from us next, if it wants any.
     outgoing: Option<ReportNumber>,
 }
@@ -135,7 +135,7 @@ impl PeerLink {
         self.wants_ghosts.then_some(self.incoming.series)
     }
 
-    pub(super) fn next_ghosts(&mut self, tick: u64) -> Option<Arc<Ghosts>> {
+    pub(super) fn next_ghosts(&mut self, tick: u64) -> Option<Arc<GhostUpdate>> {
         self.reports.pop_front_if(|ghosts| ghosts.tick() <= tick)
     }
 
@@ -148,7 +148,7 @@ impl PeerLink {
         self.outgoing.is_some()
     }
 
-    pub(super) fn number_ghosts(&mut self, ghosts: Ghosts) -> Option<(ReportNumber, Arc<Ghosts>)> {
+    pub(super) fn number_ghosts(&mut self, ghosts: GhostUpdate) -> Option<(ReportNumber, Arc<GhostUpdate>)> {
         let number = self.outgoing?;
         self.outgoing = Some(ReportNumber { index: number.index + 1, ..number });
         Some((number, Arc::new(ghosts)))

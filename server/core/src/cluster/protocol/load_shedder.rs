@@ -2,7 +2,7 @@
 
 use stigma_protocol::BodyId;
 use stigma_zones::Universe;
-use stigma_zones::share::{Frontier, NodeId};
+use stigma_zones::shard::{GhostExporter, NodeId};
 
 /// A node sheds zones above this load.
 const OVERLOADED_PERCENT: u16 = 90;
@@ -40,7 +40,7 @@ impl LoadShedder {
     /// Takes one tick's load, and gives the zones that should go, by one body of each. `others` are the peers' loads.
     pub(super) fn consider(
         &mut self,
-        exporter: &Frontier,
+        exporter: &GhostExporter,
         universe: &Universe,
         load: f64,
         others: impl Iterator<Item = (NodeId, u16)>,

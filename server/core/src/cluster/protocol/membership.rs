@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use stigma_zones::share::{Map, NodeId, NodeSet};
+use stigma_zones::shard::{NodeId, NodeSet, RegionMap, Shard};
 
 use super::host::{ShardHost, shard_of};
 use super::link::PeerLink;
@@ -138,7 +138,7 @@ impl ClusterProtocol {
     }
 
     pub(super) fn follow_map(&mut self, host: &dyn ShardHost) {
-        self.exporter.redraw(&shard_of(host).regions, shard_of(host).peers().collect());
+        self.exporter.set_map(&shard_of(host).regions, shard_of(host).peers().collect());
     }
 
     /// What etcd should hold, unless it has a later revision.
@@ -179,7 +179,7 @@ impl ClusterProtocol {
         {
             let newest = self.membership.last.as_ref().unwrap_or(&shard_of(host).cluster_map);
             self.membership.proposal =
-                Some(Arc::new(shard_of(host).without_self(newest, host.universe().last_ids())));
+                Some(Arc::new(shard_of(host).without_self(newest, Shard::of(host.universe()).last_ids())));
         }
     }
 
@@ -222,8 +222,8 @@ impl ClusterProtocol {
 
     pub(super) fn handle_survey(&mut self, node: NodeId, mut survey: WorkSurvey) {
         // The bounds keep the planner's sums from overflowing.
-        survey.lumps.truncate(1 << 12);
-        survey.lumps.iter_mut().for_each(|it| {
+        survey.samples.truncate(1 << 12);
+        survey.samples.iter_mut().for_each(|it| {
             it.work = it.work.min(1 << 32);
             it.bodies = it.bodies.min(1 << 32);
         });
@@ -254,7 +254,7 @@ impl ClusterProtocol {
             self.membership.proposal = self.membership.planner.plan(&cluster_map, up, &timing).map(Arc::new);
             if self.membership.proposal.is_none() && cluster_map.regions.margin_mm() != self.config.margin_mm
             {
-                let map = Map::new(
+                let map = RegionMap::new(
                     cluster_map.regions.nodes().map(|it| *cluster_map.regions.region(it)).collect(),
                     self.config.margin_mm,
                 );
@@ -290,11 +290,11 @@ impl ClusterProtocol {
         }
         let universe = host.universe();
         let ships = host.players().present().iter().filter_map(|&it| Some(ship_of(universe, it)?.body));
-        let lumps = universe.census(ships);
+        let samples = Shard::of(universe).sample_work(ships);
         self.membership.surveyed_revision = revision;
         self.membership.surveyed_tick = now;
-        self.membership.work = lumps.iter().map(|it| it.work).sum();
-        match (shard.cluster_map.steward(), WorkSurvey { revision, tick: now, lumps }) {
+        self.membership.work = samples.iter().map(|it| it.work).sum();
+        match (shard.cluster_map.steward(), WorkSurvey { revision, tick: now, samples }) {
             (steward, survey) if steward == shard.node => self.handle_survey(steward, survey),
             (steward, survey) => self.outgoing.push((steward, PeerMessage::WorkSurvey(survey))),
         }

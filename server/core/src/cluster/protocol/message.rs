@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::Discovery;
-use stigma_zones::share::Ghosts;
-use stigma_zones::{Layouts, Versions};
+use stigma_zones::shard::GhostUpdate;
+use stigma_zones::versioning::{Layouts, Versions};
 
 use crate::cluster::map::ClusterMap;
 use crate::cluster::planner::WorkSurvey;
@@ -83,6 +83,6 @@ pub struct Heartbeat {
     pub(super) work: u64,
     /// The series of ghost reports that it wants. A new number asks for everything afresh.
     pub(super) wanted_series: Option<u64>,
-    pub(super) ghosts: Option<(ReportNumber, Arc<Ghosts>)>,
+    pub(super) ghosts: Option<(ReportNumber, Arc<GhostUpdate>)>,
     pub(super) notices: NoticeBatch,
 }

@@ -19,7 +19,8 @@ use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
 use stigma_protocol::{BodyId, Motion};
-use stigma_zones::share::{Frontier, Move, NodeId, NodeSet};
+use stigma_zones::shard::{GhostExporter, Migration, NodeId, NodeSet};
+use stigma_zones::versioning::Versioning;
 
 pub use self::host::{ShardHost, node_name, shard_of};
 use self::link::PeerLink;
@@ -115,7 +116,7 @@ pub struct ClusterProtocol {
     config: NodeConfig,
     membership: Membership,
     /// It knows which bodies are near a border.
-    exporter: Frontier,
+    exporter: GhostExporter,
     links: BTreeMap<NodeId, PeerLink>,
     shedder: LoadShedder,
     /// The moves that an operator has asked for.
@@ -262,8 +263,8 @@ impl ClusterProtocol {
                 cluster_map,
                 counts: counts(shard, node),
                 game_version: host.game().version,
-                versions: host.universe().registry().versions(),
-                layouts: host.universe().registry().layouts().clone(),
+                versions: Versioning::of(host.universe().registry()).versions(),
+                layouts: Versioning::of(host.universe().registry()).layouts().clone(),
                 url: self.url.clone(),
             };
             self.outgoing.push((node, PeerMessage::Hello(Box::new(hello))));
@@ -289,7 +290,7 @@ impl ClusterProtocol {
             _ if !link.is_greeted => {}
             PeerMessage::Heartbeat(heartbeat) => {
                 if link.handle_heartbeat(&heartbeat, now) {
-                    self.exporter.tell_afresh(node);
+                    self.exporter.resend_all(node);
                     self.has_new_listener = true;
                 }
                 // A sender with no sessions, as in `run --nodes`, leaves its process id at 0.
@@ -317,7 +318,7 @@ impl ClusterProtocol {
         let name = node_name(host, node);
         let link = self.links.get_mut(&node).expect("the caller has found it");
         let ours = counts(shard, node);
-        let misfit = host.universe().registry().layouts().check(&hello.layouts).err();
+        let misfit = Versioning::of(host.universe().registry()).layouts().check(&hello.layouts).err();
         let why = if hello.game != host.game().name {
             "it runs another game"
         } else if misfit.is_some() {
@@ -341,7 +342,7 @@ impl ClusterProtocol {
             link.greet(hello.counts.accepted);
             link.game_version = hello.game_version;
             link.url = Some(hello.url.clone());
-            let ours = host.universe().registry().versions();
+            let ours = Versioning::of(host.universe().registry()).versions();
             let mut older = hello.versions.clone();
             older.retain(|name, theirs| ours.get(name).is_some_and(|ours| *theirs < *ours));
             if older != shard.channel(node).versions {
@@ -464,7 +465,7 @@ impl ClusterProtocol {
         let shed = self.shedder.consider(&self.exporter, host.universe(), load, loads);
         let orders = std::mem::take(&mut self.orders).into_iter().chain(shed);
         for MoveOrder { bodies, to, stay_ticks } in orders.filter(|it| open.has(it.to)) {
-            let moved = self.exporter.move_of(host.universe(), bodies, to);
+            let moved = self.exporter.migration_of(host.universe(), bodies, to);
             self.send_off(
                 host,
                 Vec::from_iter((!moved.bodies.is_empty()).then_some(moved)),
@@ -477,13 +478,19 @@ impl ClusterProtocol {
         self.maintain_cluster_map(host, open);
     }
 
-    fn send_off(&mut self, host: &mut dyn ShardHost, mut moves: Vec<Move>, open: NodeSet, stay_ticks: u64) {
+    fn send_off(
+        &mut self,
+        host: &mut dyn ShardHost,
+        mut moves: Vec<Migration>,
+        open: NodeSet,
+        stay_ticks: u64,
+    ) {
         add_players(host.universe(), host.players(), &mut moves, open);
         moves.into_iter().for_each(|moved| self.depart(host, moved, stay_ticks));
     }
 
     /// A move that is refused is tried in halves: it may be too large, or have one thing in it that cannot be packed.
-    fn depart(&mut self, host: &mut dyn ShardHost, moved: Move, stay_ticks: u64) {
+    fn depart(&mut self, host: &mut dyn ShardHost, moved: Migration, stay_ticks: u64) {
         let mut parts = vec![moved];
         let mut refusals = 0;
         while let Some(moved) = parts.pop_if(|it| refusals == 0 || shard_of(host).channel(it.to).has_room()) {

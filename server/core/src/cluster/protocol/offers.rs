@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 
 use super::host::{ShardHost, node_name, shard_of};
 use super::link::{BackupCut, PeerLink};

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use stigma_zones::share::Parcel;
-use stigma_zones::{Rewrite, Versions};
+use stigma_zones::shard::Parcel;
+use stigma_zones::versioning::{Rewrite, Versions};
 
 use super::letter::Letter;
 

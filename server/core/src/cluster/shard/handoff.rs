@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use stigma_protocol::PlayerId;
 use stigma_zones::Universe;
-use stigma_zones::share::{Arrival, Move, NodeId, NodeSet, Parcel};
+use stigma_zones::shard::{Arrival, Migration, NodeId, NodeSet, Parcel, Shard, ShardMut};
+use stigma_zones::versioning::Versioning;
 
-use super::ShardMut;
+use super::ShardEditor;
 use super::channel::Transfer;
 use super::letter::PlayerLocation;
 use super::state::{Departure, ShardState};
@@ -32,7 +33,7 @@ impl ShardState {
         origin: u64,
     ) -> Self {
         let mut shard = Self::new(node, cluster_map, origin);
-        for (player, node) in universe.keep_share(&shard.regions, node, boarded) {
+        for (player, node) in ShardMut::of(universe).keep_region(&shard.regions, node, boarded) {
             shard.locate(player, PlayerLocation { node, tick: universe.tick(), is_confirmed: true });
             players.note_departure(player);
         }
@@ -40,15 +41,22 @@ impl ShardState {
     }
 }
 
-impl ShardMut<'_> {
+impl ShardEditor<'_> {
     /// If it is refused, nothing has changed.
-    pub(super) fn depart(&mut self, moved: &Move, watchers: NodeSet, stay_ticks: u64) -> Result<(), Error> {
+    pub(super) fn depart(
+        &mut self,
+        moved: &Migration,
+        watchers: NodeSet,
+        stay_ticks: u64,
+    ) -> Result<(), Error> {
         let tick = self.universe.tick();
-        let mut parcel = self.universe.depart(moved, PARCEL_BYTES_MAX)?;
+        let mut parcel = ShardMut::of(self.universe).depart(moved, PARCEL_BYTES_MAX)?;
         parcel.watchers = watchers;
         // A component that cannot be downgraded for the peer's build goes as it is, and comes back refused.
         let channel = self.shard.channel_mut(moved.to);
-        parcel.rewrite(&mut |packed| _ = self.universe.registry().make_older(packed, &channel.versions));
+        parcel.rewrite(&mut |packed| {
+            _ = Versioning::of(self.universe.registry()).make_older(packed, &channel.versions)
+        });
         let bytes = parcel.to_bytes().expect("it has been measured").into();
         channel.send(Transfer::Parcel { tick, bytes, stay_ticks, is_returned: false });
 
@@ -64,7 +72,7 @@ impl ShardMut<'_> {
 
     /// If it is refused, nothing has changed.
     pub(super) fn arrive(&mut self, bytes: &[u8]) -> Result<Arrival, stigma_zones::Error> {
-        let arrival = self.universe.arrive(Parcel::from_bytes(bytes)?)?;
+        let arrival = ShardMut::of(self.universe).arrive(Parcel::from_bytes(bytes)?)?;
         arrival.bodies.iter().for_each(|body| _ = self.shard.forwarding.remove(body));
         arrival.players.iter().for_each(|&player| self.players.note_arrival(self.universe, player));
         self.announce_here(&arrival.players);
@@ -93,7 +101,7 @@ impl ShardMut<'_> {
 
 /// Adds to each move the players who are aboard its bodies, present or not. It also makes a move for each present
 /// player whose ship is on one of the `open` nodes already.
-pub(crate) fn add_players(universe: &Universe, players: &Players, moves: &mut Vec<Move>, open: NodeSet) {
+pub(crate) fn add_players(universe: &Universe, players: &Players, moves: &mut Vec<Migration>, open: NodeSet) {
     for moved in moves.iter_mut() {
         let absent_pilot = |&ship| {
             let owner = universe.body(ship)?.owner().filter(|&it| universe.holds(it))?;
@@ -105,30 +113,34 @@ pub(crate) fn add_players(universe: &Universe, players: &Players, moves: &mut Ve
         let Some(ship) = boarded(universe, player) else { continue };
         if let Some(moved) = moves.iter_mut().find(|moved| moved.bodies.binary_search(&ship).is_ok()) {
             moved.players.push(player);
-        } else if let Some(to) = universe.node_of(ship).filter(|&node| open.has(node)) {
-            moves.push(Move { to, players: vec![player], ..Move::default() });
+        } else if let Some(to) = Shard::of(universe).node_of(ship).filter(|&node| open.has(node)) {
+            moves.push(Migration { to, players: vec![player], ..Migration::default() });
         }
     }
 }
 
 /// Two moves that make up one, if it can be split.
-pub(crate) fn split_move(universe: &Universe, moved: &Move) -> Option<[Move; 2]> {
+pub(crate) fn split_move(universe: &Universe, moved: &Migration) -> Option<[Migration; 2]> {
     moved.split(universe, |player| boarded(universe, player))
 }
 
 /// For a draining node: moves for the players who have no ship here to go with. Each goes to their ship's node, or else
 /// to the steward.
-pub(crate) fn moves_of_the_shipless(universe: &Universe, shard: &ShardState, open: NodeSet) -> Vec<Move> {
+pub(crate) fn moves_of_the_shipless(
+    universe: &Universe,
+    shard: &ShardState,
+    open: NodeSet,
+) -> Vec<Migration> {
     let steward = shard.cluster_map.steward();
     if !open.has(steward) {
         return Vec::new();
     }
-    let mut moves = BTreeMap::<NodeId, Move>::new();
+    let mut moves = BTreeMap::<NodeId, Migration>::new();
     let is_shipless = |&player: &PlayerId| boarded(universe, player).is_none_or(|it| !universe.holds(it));
     for player in universe.players().filter(is_shipless).take(PLAYERS_MOVED_MAX) {
-        let theirs = boarded(universe, player).and_then(|it| universe.node_of(it));
+        let theirs = boarded(universe, player).and_then(|it| Shard::of(universe).node_of(it));
         let to = theirs.filter(|&it| open.has(it)).unwrap_or(steward);
-        moves.entry(to).or_insert(Move { to, ..Move::default() }).players.push(player);
+        moves.entry(to).or_insert(Migration { to, ..Migration::default() }).players.push(player);
     }
     moves.into_values().collect()
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
-use stigma_zones::Versions;
-use stigma_zones::share::{Arrival, Ghosts, Move, NodeId, NodeSet};
+use stigma_zones::shard::{Arrival, GhostUpdate, Migration, NodeId, NodeSet};
+use stigma_zones::versioning::Versions;
 
 use super::channel::Transfer;
 use crate::backend::BackendRequest;
@@ -20,11 +20,11 @@ pub enum ClusterInput {
     /// A peer has come up, or gone down.
     Up(NodeId, bool),
     /// A peer's next report of its ghosts.
-    Ghosts(NodeId, Arc<Ghosts>),
+    Ghosts(NodeId, Arc<GhostUpdate>),
     /// Bodies and players leave the universe, and become a parcel in the channel to their node.
     Depart {
         /// What goes, and where.
-        moved: Arc<Move>,
+        moved: Arc<Migration>,
         /// The nodes that have ghosts of it.
         watchers: NodeSet,
         /// How long it is to stay there, even outside that node's region.

@@ -4,8 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
-use stigma_zones::share::{Bequest, NodeId, NodeSet};
-use stigma_zones::{Command, Holder, Packed, Rewrite};
+use stigma_zones::shard::{Handover, NodeId, NodeSet};
+use stigma_zones::versioning::Rewrite;
+use stigma_zones::{Command, Holder, Packed};
 
 use crate::backend::{BackendReply, BackendRequest, Receipts};
 use crate::content::{AddedKinds, Content};
@@ -70,7 +71,7 @@ pub enum Letter {
     /// It asks for a [`Roster`](Self::Roster).
     RosterRequest,
     /// For the steward: the timers and scheduled commands of a node that is leaving.
-    Handover(Bequest),
+    Handover(Handover),
 }
 
 /// Where a letter has looked for its holder.

@@ -1,10 +1,11 @@
 //! Sending, forwarding and opening letters, and the directory of players that they keep up to date.
 
 use stigma_protocol::PlayerId;
-use stigma_zones::share::{NodeId, NodeSet};
+use stigma_zones::shard::{NodeId, NodeSet, Shard, ShardMut};
+use stigma_zones::versioning::Versioning;
 use stigma_zones::{Command, Holder};
 
-use super::ShardMut;
+use super::ShardEditor;
 use super::channel::Transfer;
 use super::input::Received;
 use super::letter::{HOPS_MAX, Letter, LetterRoute, PlayerLocation, RemoteOp};
@@ -13,7 +14,7 @@ use crate::content::Content;
 use crate::error::Error;
 use crate::players::{PlayerAction, is_relayed};
 
-impl ShardMut<'_> {
+impl ShardEditor<'_> {
     /// Sends an operation towards the node that has `holder`. It is dropped if no node is left to try.
     ///
     /// It is refused if the channel is full, unless it is on its way already.
@@ -40,7 +41,7 @@ impl ShardMut<'_> {
                 shard.directory.get(&player).and_then(|it| Some(it.node).filter(can_hold).or_else(any))
             }
             Holder::Body(body) => (shard.forwarding.get(&body).map(|it| it.to))
-                .or_else(|| self.universe.node_of(body).filter(is_untried))
+                .or_else(|| Shard::of(self.universe).node_of(body).filter(is_untried))
                 .or_else(any),
             _ => None,
         };
@@ -94,7 +95,9 @@ impl ShardMut<'_> {
     pub(crate) fn send_letter(&mut self, to: NodeId, mut letter: Letter) {
         if self.shard.has_peer(to) {
             let channel = self.shard.channel_mut(to);
-            letter.rewrite(&mut |packed| _ = self.universe.registry().make_older(packed, &channel.versions));
+            letter.rewrite(&mut |packed| {
+                _ = Versioning::of(self.universe.registry()).make_older(packed, &channel.versions)
+            });
             channel.send(Transfer::Letter(letter));
         }
     }
@@ -140,7 +143,7 @@ impl ShardMut<'_> {
     /// Lets a body be given to a player whom another node has.
     pub(crate) fn know_owner(&mut self, owner: Option<PlayerId>) {
         if let Some(owner) = owner.filter(|&it| self.shard.may_be_elsewhere(self.universe, it.into())) {
-            self.universe.know_player(owner);
+            ShardMut::of(self.universe).know_player(owner);
         }
     }
 
@@ -201,7 +204,8 @@ impl ShardMut<'_> {
         let mut outcome = Ok(());
         if is_for_universe {
             letter.rewrite(&mut |packed| {
-                outcome = outcome.clone().and(self.universe.registry().upgraded(packed).map(drop))
+                outcome =
+                    outcome.clone().and(Versioning::of(self.universe.registry()).upgraded(packed).map(drop))
             });
         }
         Ok(outcome?)
@@ -234,7 +238,7 @@ impl ShardMut<'_> {
 
     fn run_op(&mut self, holder: Holder, op: RemoteOp) -> Result<Received, Error> {
         match (op, holder) {
-            (RemoteOp::Signal(signal), _) => self.universe.send_packed(holder, &signal)?,
+            (RemoteOp::Signal(signal), _) => ShardMut::of(self.universe).send_packed(holder, &signal)?,
             // It is scheduled, so that a failure becomes an event. No hook is there to be given an error.
             (RemoteOp::Command(command), _) => {
                 if let Command::SetOwner { owner, .. } = command {

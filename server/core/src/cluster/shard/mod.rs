@@ -1,6 +1,6 @@
 //! A node's durable part of the cluster protocol: its [`ShardState`], and each change to it.
 //!
-//! All of it is deterministic, and runs again in a replay. `ShardMut::apply` takes each [`ClusterInput`]:
+//! All of it is deterministic, and runs again in a replay. `ShardEditor::apply` takes each [`ClusterInput`]:
 //!
 //! | file | job |
 //! |---|---|
@@ -24,7 +24,7 @@ mod state;
 mod succession;
 
 use stigma_zones::Universe;
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::{NodeId, Shard, ShardMut};
 
 pub use self::channel::{PeerChannel, Transfer};
 pub(crate) use self::handoff::{add_players, moves_of_the_shipless, split_move};
@@ -38,7 +38,7 @@ use crate::error::Error;
 use crate::players::Players;
 
 /// A shard's state, with the other parts of the game that a change to it reaches.
-pub(crate) struct ShardMut<'a> {
+pub(crate) struct ShardEditor<'a> {
     pub(crate) shard: &'a mut ShardState,
     pub(crate) universe: &'a mut Universe,
     pub(crate) players: &'a mut Players,
@@ -46,7 +46,7 @@ pub(crate) struct ShardMut<'a> {
     pub(crate) backend: &'a mut Backend,
 }
 
-impl ShardMut<'_> {
+impl ShardEditor<'_> {
     /// An error means that something was refused, and says what. Nothing is lost by it.
     pub(crate) fn apply(&mut self, input: ClusterInput) -> Result<Received, Error> {
         if input.peer().is_some_and(|node| !self.shard.has_peer(node)) {
@@ -61,10 +61,10 @@ impl ShardMut<'_> {
                     self.send_roster(node);
                     self.send_content(node);
                 } else {
-                    self.universe.lose_sight_of(node);
+                    ShardMut::of(self.universe).on_node_silent(node);
                 }
             }
-            ClusterInput::Ghosts(node, ghosts) => self.universe.see(node, &ghosts)?,
+            ClusterInput::Ghosts(node, ghosts) => ShardMut::of(self.universe).update_ghosts(node, &ghosts)?,
             ClusterInput::Depart { moved, watchers, stay_ticks } => {
                 self.depart(&moved, watchers, stay_ticks)?
             }
@@ -75,7 +75,11 @@ impl ShardMut<'_> {
             ClusterInput::Answered(node, count) => self.shard.channel_mut(node).settle(count),
             ClusterInput::PeerVersions(node, versions) => self.shard.channel_mut(node).versions = versions,
             ClusterInput::JumpToTick(tick) => {
-                *self.universe = self.universe.emptied(self.shard.node, tick, self.universe.last_ids())?;
+                *self.universe = Shard::of(self.universe).emptied(
+                    self.shard.node,
+                    tick,
+                    Shard::of(self.universe).last_ids(),
+                )?;
             }
             ClusterInput::HandOver => self.hand_over(),
             ClusterInput::Seal => self.shard.drain = DrainState::Sealed,

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, I64Vec2, PlayerId};
 use stigma_zones::query::Filter;
-use stigma_zones::share::{Map, NodeId, NodeSet};
-use stigma_zones::{Holder, Rewrite, Universe};
+use stigma_zones::shard::{NodeId, NodeSet, RegionMap};
+use stigma_zones::versioning::Rewrite;
+use stigma_zones::{Holder, Universe};
 
 use super::channel::{PeerChannel, Transfer, UNANSWERED_BYTES_MAX, UNANSWERED_MAX};
 use super::letter::PlayerLocation;
@@ -26,7 +27,7 @@ pub struct ShardState {
     /// The newest map that it has.
     pub cluster_map: Arc<ClusterMap>,
     /// The regions in force. They are an earlier map's until the newest one's tick has come.
-    pub regions: Map,
+    pub regions: RegionMap,
     /// It tells this universe from any other. In a fixed cluster it is a digest of the whole universe as it was shared
     /// out.
     pub origin: u64,

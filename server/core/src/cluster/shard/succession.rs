@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use stigma_zones::Holder;
-use stigma_zones::share::{Bequest, NodeId};
+use stigma_zones::shard::{Handover, NodeId, ShardMut};
 
-use super::ShardMut;
+use super::ShardEditor;
 use super::channel::{PeerChannel, Transfer};
 use super::letter::{Letter, StewardState};
 use super::state::{DrainState, ShardState};
@@ -89,7 +89,7 @@ impl ShardState {
     pub fn without_self(
         &self,
         cluster_map: &ClusterMap,
-        last_ids: stigma_zones::share::LastIds,
+        last_ids: stigma_zones::shard::LastIds,
     ) -> ClusterMap {
         let mut next = cluster_map.next();
         let accepted = |(channel, number): (&PeerChannel, u8)| {
@@ -122,7 +122,7 @@ impl ShardState {
     }
 }
 
-impl ShardMut<'_> {
+impl ShardEditor<'_> {
     /// Takes the next map.
     pub(super) fn follow(&mut self, cluster_map: Arc<ClusterMap>) -> Result<(), Error> {
         let shard = &mut *self.shard;
@@ -133,7 +133,7 @@ impl ShardMut<'_> {
                 shard.accepted_by(node, &cluster_map).filter(|_| !cluster_map.keeps(node, &shard.cluster_map))
             {
                 taken_back.extend(shard.close_channel(node, accepted));
-                self.universe.forget_node(node);
+                ShardMut::of(self.universe).on_node_left(node);
             }
         }
         // These are the next to be retried. Parcels go first, since a letter may be for a body in any of them.
@@ -181,16 +181,16 @@ impl ShardMut<'_> {
     pub(super) fn hand_over(&mut self) {
         self.shard.drain = DrainState::HandedOver;
         self.shard.peers().for_each(|node| self.send_roster(node));
-        let handover = self.universe.bequeath();
+        let handover = ShardMut::of(self.universe).hand_over();
         self.send_letter(self.shard.cluster_map.steward(), Letter::Handover(handover));
     }
 
     /// A node that has handed over its own timers passes these on too.
-    pub(super) fn take_handover(&mut self, handover: Bequest) -> Result<(), Error> {
+    pub(super) fn take_handover(&mut self, handover: Handover) -> Result<(), Error> {
         if self.shard.drain != DrainState::NotBegun {
             self.send_letter(self.shard.cluster_map.steward(), Letter::Handover(handover));
             return Ok(());
         }
-        Ok(self.universe.inherit(handover)?)
+        Ok(ShardMut::of(self.universe).take_over(handover)?)
     }
 }

@@ -125,11 +125,14 @@ fn a_departure_that_is_refused_is_not_journalled() {
     let mut cluster = Cluster::calm(GameSource::Text("universe.tick_rate = 20"));
     run_for(&mut cluster, 500, |_| {});
     let runtime = &mut cluster.nodes[0].runtime;
-    let to = stigma_zones::share::NodeId(1);
+    let to = stigma_zones::shard::NodeId(1);
     let entries = runtime.journal().len();
-    let moved =
-        stigma_zones::share::Move { to, players: vec![stigma_protocol::PlayerId(7)], ..Default::default() }
-            .into();
+    let moved = stigma_zones::shard::Migration {
+        to,
+        players: vec![stigma_protocol::PlayerId(7)],
+        ..Default::default()
+    }
+    .into();
     assert!(
         runtime
             .apply_cluster(ClusterInput::Depart { moved, watchers: Default::default(), stay_ticks: 0 })

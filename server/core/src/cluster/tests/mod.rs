@@ -16,7 +16,7 @@ use rand_pcg::Pcg64;
 use rayon::prelude::*;
 use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{BodyId, I64Vec2, PlayerId};
-use stigma_zones::share::{Map, NodeId, Region};
+use stigma_zones::shard::{NodeId, Region, RegionMap};
 
 use self::game::{BODIES, COINS_EACH, LAST_TRADE_TICK, Purse, start};
 use super::map::ClusterMap;
@@ -108,11 +108,11 @@ impl SimulatedNode {
     }
 }
 
-fn map() -> Map {
+fn map() -> RegionMap {
     let region = |lo: [i64; 2], hi: [i64; 2]| Region { lo_mm: I64Vec2::from(lo), hi_mm: I64Vec2::from(hi) };
     let min = i64::MIN;
     let max = i64::MAX;
-    Map::new(
+    RegionMap::new(
         vec![region([min, min], [0, max]), region([0, min], [max, 0]), region([0, 0], [max, max])],
         30_000,
     )

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use stigma_protocol::wire::{Appearance, Label, Ship, Tagged, WHOLE_BYTES_MAX, encoded_bytes};
 use stigma_protocol::{BodyId, DVec2, I64Vec2, Motion, PlayerId, TickRate, offset_m};
-use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe, Versions};
+use stigma_zones::changes::Changes;
+use stigma_zones::versioning::{Versioning, Versions};
+use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe};
 
 use super::changes::ChangeTable;
 use super::large::{LargeValues, is_large};
@@ -171,8 +173,10 @@ impl<'a> TickReader<'a> {
         let older = self.runtime.state().dialects().component_versions(self.version);
         let pack = |(&(index, component), tag): (&(usize, Registration), u16)| {
             (component.audience == Audience::Everyone || is_theirs()).then_some(())?;
-            let mut packed = self.universe.packed(holder, index).ok()??;
-            older.is_none_or(|it| self.universe.registry().make_older(&mut packed, it)).then_some(())?;
+            let mut packed = Changes::of(self.universe).component(holder, index).ok()??;
+            older
+                .is_none_or(|it| Versioning::of(self.universe.registry()).make_older(&mut packed, it))
+                .then_some(())?;
             let bytes = packed.bytes();
             Some((
                 tag,

@@ -2,6 +2,7 @@
 
 use stigma_protocol::wire::Swarm;
 use stigma_protocol::{BodyId, I64Vec2, Motion};
+use stigma_zones::changes::Changes;
 use stigma_zones::{Universe, Zone};
 
 use crate::replication::feed::ChangeTable;
@@ -51,7 +52,8 @@ impl SharedInterest {
         for Newcomer { motion, .. } in &mut self.newcomers {
             *motion = motion.coasted(tick - 1, tick, universe.settings().tick_rate);
         }
-        let newcomers = universe.newcomers().filter_map(|id| universe.body(id)).take(NEWCOMERS_PER_TICK_MAX);
+        let newcomers =
+            Changes::of(universe).appeared().filter_map(|id| universe.body(id)).take(NEWCOMERS_PER_TICK_MAX);
         self.newcomers.extend(newcomers.map(|body| Newcomer {
             tick,
             body: body.id(),

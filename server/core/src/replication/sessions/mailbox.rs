@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::BodyId;
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 
 use crate::players::NoticeBatch;
 use crate::replication::feed::NoticeQueue;

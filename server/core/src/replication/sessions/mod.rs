@@ -26,7 +26,8 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use stigma_protocol::PlayerId;
 use stigma_protocol::wire::{ClientMessage, CloseCode, Discovery, Report};
-use stigma_zones::share::NodeId;
+use stigma_zones::changes::Changes;
+use stigma_zones::shard::NodeId;
 use stigma_zones::{Event, Holder, Universe};
 
 pub use self::effect::{Dismissal, Effect};
@@ -257,7 +258,7 @@ impl Sessions {
         if self.clients.is_empty() {
             return;
         }
-        universe.each_stray(|body| self.changes.note_moved(body, tick));
+        Changes::of(universe).each_moved(|body| self.changes.note_moved(body, tick));
         for event in universe.events() {
             if let Event::Reshaped { body } = *event {
                 self.changes.note_altered(body, tick);

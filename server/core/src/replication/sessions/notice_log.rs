@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use stigma_protocol::PlayerId;
 use stigma_protocol::wire::{CloseCode, NOTICE_BYTES_MAX, decode_stored, encode_stored};
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::effect::Dismissal;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use stigma_protocol::PlayerId;
 use stigma_protocol::wire::{CloseCode, Discovery, OTHERS_MAX, ServerMessage};
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 
 use super::effect::{Dismissal, Effect};
 use super::seats::Seat;

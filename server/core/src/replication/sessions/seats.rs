@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use stigma_protocol::wire::{CloseCode, Discovery, Hello, Label, ServerMessage, Welcome};
 use stigma_protocol::{Helm, PlayerId};
-use stigma_zones::share::NodeId;
+use stigma_zones::shard::NodeId;
 
 use super::effect::{Dismissal, Effect};
 use super::mailbox::Mailbox;

@@ -22,7 +22,7 @@ use stigma_config::{Argument, Error};
 use stigma_core::os::Destination;
 use stigma_zones::{Body, BodyId, Universe};
 
-use self::record::Record;
+use self::record::PlotRecord;
 
 /// How many names are searched for the one that a user meant.
 const SUGGESTIONS_MAX: usize = 10_000;
@@ -49,7 +49,7 @@ pub(super) struct PlotRequest<'a> {
 
 pub(super) struct Plot {
     destination: Destination,
-    record: Record,
+    record: PlotRecord,
 }
 
 impl PlotArgs {
@@ -81,7 +81,7 @@ impl PlotArgs {
 impl PlotRequest<'_> {
     pub(super) fn begin(self, universe: &Universe) -> Result<Plot, Error> {
         let around = self.around.map(|name| find(universe, name)).transpose()?;
-        Ok(Plot { destination: self.destination, record: Record::new(universe, around, self.range_m) })
+        Ok(Plot { destination: self.destination, record: PlotRecord::new(universe, around, self.range_m) })
     }
 }
 

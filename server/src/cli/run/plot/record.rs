@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use stigma_zones::changes::Changes;
 use stigma_zones::{Body, BodyId, DVec2, Event, I64Vec2, Mobility, Removal, Universe, offset_m};
 
 use super::cast::{Shortlist, TrackRank, lot};
@@ -64,7 +65,7 @@ pub(super) struct Recording {
     pub(super) duration_s: f64,
 }
 
-pub(super) struct Record {
+pub(super) struct PlotRecord {
     /// In id order, which is kinder to the cache when each is looked up in the universe.
     tracks: BTreeMap<BodyId, Track>,
     cast: Shortlist<TrackClaim, BodyId>,
@@ -97,7 +98,7 @@ struct TickFacts {
     centre_m_s: DVec2,
 }
 
-impl Record {
+impl PlotRecord {
     pub(super) fn new(universe: &Universe, around: Option<Body>, range_m: Option<f64>) -> Self {
         let origin_mm = around.or_else(|| universe.bodies().next()).map(|body| body.motion().position_mm);
         let start_mm = origin_mm.unwrap_or_default();
@@ -229,7 +230,7 @@ impl Record {
     }
 
     fn admit_newcomers(&mut self, universe: &Universe, step: &mut TickFacts) {
-        for id in universe.newcomers() {
+        for id in Changes::of(universe).appeared() {
             if id > self.newest {
                 self.newest = id;
                 self.body_count += 1;

@@ -2,7 +2,7 @@
 
 use stigma_protocol::wire::Centre;
 use stigma_protocol::{Component, I64Vec2, Shape};
-use stigma_zones::share::{Frontier, Map, NodeSet, Region};
+use stigma_zones::shard::{GhostExporter, NodeSet, Region, RegionMap, ShardMut};
 use stigma_zones::{Audience, BodySpec, Registry, Settings};
 
 use super::game::{Cloak, Radar};
@@ -91,17 +91,17 @@ fn a_ghost_with_a_component_that_cannot_be_read_is_hidden_also_after_a_save() {
         Region { hi_mm: I64Vec2::new(0, i64::MAX), ..Region::ALL },
         Region { lo_mm: I64Vec2::new(0, i64::MIN), ..Region::ALL },
     ];
-    let map = Map::new(regions, 2 * KM).unwrap();
+    let map = RegionMap::new(regions, 2 * KM).unwrap();
     let registry = Registry::new().add::<NewCloak>(Audience::Nobody).clone();
     let mut theirs = Universe::with_registry(Settings::default(), registry).unwrap();
-    theirs.keep_share(&map, east, |_, _| None);
+    ShardMut::of(&mut theirs).keep_region(&map, east, |_, _| None);
     let [cloaked, plain] = [1, 2].map(|x| {
         let mut spec = BodySpec::new(Shape::circle(1000));
         spec.position_mm.x = x * 100_000;
         theirs.spawn(spec).unwrap()
     });
     theirs.insert(cloaked, NewCloak).unwrap();
-    let mut frontier = Frontier::new(&mut theirs, map.clone(), 8);
+    let mut frontier = GhostExporter::new(&mut theirs, map.clone(), 8);
 
     let mut rig = Rig::new("[player]\nshape.circle = 1\nposition = [-100, 0]", Limits::default());
     let cluster_map =

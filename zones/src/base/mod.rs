@@ -1,0 +1,32 @@
+//! What every other folder shares: ids, errors, events, settings, the limits on values, and a few small
+//! tools.
+//!
+//! Nothing here knows how a body moves or what a game stores.
+
+mod clock;
+pub(crate) mod digest;
+mod double_buffer;
+mod error;
+mod event;
+mod id;
+mod layers;
+mod limits;
+mod settings;
+mod stats;
+mod union_find;
+
+pub(crate) use self::clock::{POSITION_BITS, TickClock};
+pub(crate) use self::digest::{of_bytes, of_words};
+pub(crate) use self::double_buffer::DoubleBuffer;
+pub use self::error::Error;
+pub(crate) use self::error::require;
+pub use self::event::{Contact, Event, JointRemoval, Removal};
+pub use self::id::{Holder, JointId, NodeId, ZoneId};
+pub(crate) use self::id::{IdCounters, is_to_come};
+pub use self::layers::{Layer, Layers};
+pub(crate) use self::limits::{
+    SPIN_RAD_S_MAX, check_load, check_point, check_position, check_spin, is_inside_universe,
+};
+pub use self::settings::Settings;
+pub use self::stats::Stats;
+pub(crate) use self::union_find::UnionFind;

@@ -1,0 +1,84 @@
+//! For a tool that draws the engine at work: its proxies, contacts and zones. No result depends on any of
+//! this.
+//!
+//! This module is for Stigma's own crates, and may change with any release.
+
+use std::cell::Cell;
+
+use glam::{DVec2, I64Vec2};
+use stigma_protocol::Motion;
+
+use crate::base::{Contact, TickClock};
+use crate::physics::broadphase::{Aabb, ProxyOwner, SweptAabb};
+use crate::physics::narrowphase::PairView;
+use crate::physics::world::PhysicsWorld;
+use crate::physics::zone::ZoneContact;
+use crate::universe::{Universe, Zone};
+
+pub use crate::physics::zone::{ZoneChange, ZoneTransition};
+
+/// The box of a swept proxy: a lone body or a whole zone stays inside it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SweptBox {
+    /// The motion of its middle.
+    pub motion: Motion,
+    /// Half of its size.
+    pub half_m: DVec2,
+    /// How long until the proxy expires.
+    pub ticks_left: u64,
+    /// Whether it is a zone's.
+    pub is_zone: bool,
+}
+
+/// Reads the inside of a universe.
+#[derive(Clone, Copy)]
+pub struct DebugView<'a> {
+    physics: &'a PhysicsWorld,
+}
+
+impl<'a> DebugView<'a> {
+    /// The inside of `universe`.
+    pub fn of(universe: &'a Universe) -> Self {
+        Self { physics: &universe.physics }
+    }
+
+    /// What the last step, and the commands before it, did to zones.
+    pub fn zone_changes(self) -> &'a [ZoneChange] {
+        self.physics.zones().changes()
+    }
+
+    /// Up to `count` of the boxes that reach into a square and are at least `size_mm` wide or high.
+    pub fn swept_boxes(self, centre_mm: I64Vec2, half_mm: i64, size_mm: i64, count: usize) -> Vec<SweptBox> {
+        let square = SweptAabb::still(Aabb::around(centre_mm, I64Vec2::splat(half_mm)));
+        let TickClock { tick, dt_s, .. } = *self.physics.clock();
+        // A wide square may hold a million that are too small.
+        let (mut found, visits_left) = (Vec::new(), Cell::new(16 * count));
+        let test = |aabb: &Aabb, _: f64| visits_left.get() > 0 && !SweptAabb::still(*aabb).is_apart(&square);
+        self.physics.broadphase().search_now(dt_s, &test, &mut |proxy| {
+            let Aabb { lo_mm, hi_mm } = proxy.swept(&(tick..tick), dt_s).start;
+            let box_mm = hi_mm.saturating_sub(lo_mm);
+            if box_mm.max_element() >= size_mm && found.len() < count {
+                let (position_mm, velocity_mm_s) = (proxy.line.at(tick, dt_s), proxy.line.velocity_mm_s);
+                found.push(SweptBox {
+                    motion: Motion { position_mm, velocity_mm_s, ..Motion::default() },
+                    half_m: box_mm.as_dvec2() / 2000.0,
+                    ticks_left: proxy.until.saturating_sub(tick),
+                    is_zone: matches!(proxy.id.kind(), ProxyOwner::Zone(_)),
+                });
+            }
+            visits_left.set(if found.len() < count { visits_left.get().saturating_sub(1) } else { 0 });
+        });
+        found
+    }
+}
+
+/// Where up to `count` of a zone's contacts are.
+pub fn contact_points(zone: Zone, count: usize) -> Vec<Contact> {
+    let (bodies, clock) = (zone.physics.bodies().reader(), zone.physics.clock());
+    let measure = |contact: &ZoneContact| {
+        let [one, other] = contact.entities.map(|entity| bodies.ballistic(entity, clock));
+        let pair = PairView::new(&one, &other, clock);
+        Some(pair.contact(&pair.nearest_proximity(0.0)?, 0.0, 0.0))
+    };
+    zone.zone.contacts.values().take(count).filter_map(measure).collect()
+}

@@ -1,0 +1,32 @@
+//! Bodies: their hecs components, their motion, and the store that owns them.
+//!
+//! Every body has a `BodyId`, a [`MotionState`] and [`BodyProps`], and some have a [`Drive`], a [`ZoneSlot`]
+//! or a [`Ghost`].
+//!
+//! Invariants:
+//!
+//! - A [`MotionState`] is a body's motion at some past tick. Coasting has a closed form, so the present is
+//!   computed when someone asks, and a coasting body is never written to.
+//! - Within a tick, a body's motion is a [`Trajectory`] in `f64`. That is all that the phases hand to each
+//!   other, and it is rounded back to integers once, when the tick ends.
+//! - Whatever takes a body off its coasting path says so to [`BodyChanges`].
+
+mod changes;
+mod drive;
+mod ghost;
+mod motion;
+mod props;
+mod store;
+mod trajectory;
+mod view;
+
+pub(crate) use self::changes::{BodyChanges, Invalidation, UndigestedBodies};
+pub use self::drive::{Axes, Damping, Load, Locks};
+pub(crate) use self::drive::{Drive, check_gravity_scale, check_thrusts};
+pub(crate) use self::ghost::{Ghost, Residency};
+pub(crate) use self::motion::{Acceleration, ExactPosition, MotionState, nearest, nearest_mm};
+pub(crate) use self::props::{BodyProps, RareProps, ZoneSlot, proxy_id_of};
+pub use self::props::{Mobility, Reaction, ReactionId};
+pub(crate) use self::store::{BodyEntry, BodyStore};
+pub(crate) use self::trajectory::{Trajectory, TrajectoryEnd, Twist};
+pub(crate) use self::view::{BodyComponents, BodyPair, BodyQuery, BodyReader, BodyView};

@@ -1,0 +1,218 @@
+//! The owner of all bodies: the hecs world, and the index from ids to its entities.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hecs::{Entity, EntityBuilder};
+use stigma_protocol::{BodyId, Shape};
+
+use super::ghost::{Ghost, Residency};
+use super::motion::MotionState;
+use super::props::BodyProps;
+use super::view::BodyReader;
+use crate::base::Error;
+use crate::physics::shape::{CookedShape, Mass, ShapeCache};
+
+const NO_STALE_ENTITY: &str = "the engine keeps no entity of a removed body";
+
+/// What the store keeps of a body outside hecs, which lends no plain references.
+pub(crate) struct BodyEntry {
+    pub entity: Entity,
+    /// Always the same as that in its [`BodyProps`].
+    pub shape: Arc<CookedShape>,
+    pub is_ghost: bool,
+}
+
+/// Every body, own or ghost. A game's components live in the same hecs world, on bodies and on entities of
+/// their own.
+#[derive(Default)]
+pub(crate) struct BodyStore {
+    world: hecs::World,
+    entries: BTreeMap<BodyId, BodyEntry>,
+    ghost_count: usize,
+    last_id: u64,
+    shapes: ShapeCache,
+    /// The bodies whose `is_fresh` is set. Some may be gone.
+    fresh: Vec<Entity>,
+}
+
+impl BodyStore {
+    #[inline]
+    pub(crate) fn world(&self) -> &hecs::World {
+        &self.world
+    }
+
+    /// For queries and for a game's components. A body is added and removed only through the store.
+    #[inline]
+    pub(crate) fn world_mut(&mut self) -> &mut hecs::World {
+        &mut self.world
+    }
+
+    pub(crate) fn reader(&self) -> BodyReader<'_> {
+        BodyReader::of(&self.world)
+    }
+
+    pub(crate) fn last_id(&self) -> u64 {
+        self.last_id
+    }
+
+    pub(crate) fn set_last_id(&mut self, last_id: u64) {
+        self.last_id = last_id;
+    }
+
+    pub(crate) fn take_id(&mut self) -> BodyId {
+        self.last_id += 1;
+        BodyId(self.last_id)
+    }
+
+    /// The cooked form of a valid shape.
+    pub(crate) fn cook(&mut self, shape: &Shape, mass: Mass) -> Arc<CookedShape> {
+        self.shapes.get(shape, mass)
+    }
+
+    /// How many bodies there are, ghosts included.
+    pub(crate) fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(crate) fn ghost_count(&self) -> usize {
+        self.ghost_count
+    }
+
+    #[inline]
+    pub(crate) fn entry(&self, id: BodyId) -> Option<&BodyEntry> {
+        self.entries.get(&id)
+    }
+
+    /// In id order.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (BodyId, &BodyEntry)> {
+        self.entries.iter().map(|(&id, entry)| (id, entry))
+    }
+
+    /// The bodies with higher ids than `last_id`, in id order.
+    pub(crate) fn entries_after(&self, last_id: u64) -> impl Iterator<Item = (BodyId, &BodyEntry)> {
+        self.entries.range(BodyId(last_id + 1)..).map(|(&id, entry)| (id, entry))
+    }
+
+    /// The entity of a body that this node may change.
+    pub(crate) fn own_entity(&self, id: BodyId) -> Result<Entity, Error> {
+        let entry = self.entry(id).ok_or(Error::NoSuchBody(id))?;
+        if entry.is_ghost { Err(Error::Elsewhere(id.into())) } else { Ok(entry.entity) }
+    }
+
+    /// The entity of a body or a ghost.
+    pub(crate) fn any_entity(&self, id: BodyId) -> Result<Entity, Error> {
+        self.entry(id).map(|entry| entry.entity).ok_or(Error::NoSuchBody(id))
+    }
+
+    /// The entity of a body or a ghost that is known to exist.
+    pub(crate) fn entity(&self, id: BodyId) -> Entity {
+        self.entries[&id].entity
+    }
+
+    pub(crate) fn is_own(&self, id: BodyId) -> bool {
+        self.entry(id).is_some_and(|entry| !entry.is_ghost)
+    }
+
+    pub(crate) fn is_ghost(&self, id: BodyId) -> bool {
+        self.entry(id).is_some_and(|entry| entry.is_ghost)
+    }
+
+    /// Adds a body of this node's, with the game's `components` if it has any.
+    pub(crate) fn insert(
+        &mut self,
+        id: BodyId,
+        state: MotionState,
+        props: BodyProps,
+        components: Option<EntityBuilder>,
+    ) -> Entity {
+        let (shape, is_fresh) = (Arc::clone(&props.shape), props.is_fresh);
+        let entity = match components {
+            Some(mut components) => self.world.spawn(components.add_bundle((id, state, props)).build()),
+            None => self.world.spawn((id, state, props)),
+        };
+        self.entries.insert(id, BodyEntry { entity, shape, is_ghost: false });
+        self.fresh.extend(is_fresh.then_some(entity));
+        entity
+    }
+
+    /// Forgets a body's id. Its entity stays in the hecs world, for the caller to despawn or take.
+    pub(crate) fn on_despawn(&mut self, id: BodyId) {
+        self.ghost_count -= usize::from(self.entries.remove(&id).is_some_and(|entry| entry.is_ghost));
+    }
+
+    /// Lets `change` change a body's state and properties, its shape among them.
+    pub(crate) fn edit(&mut self, id: BodyId, change: impl FnOnce(&mut MotionState, &mut BodyProps)) {
+        let entry = self.entries.get_mut(&id).expect("the caller has found the body");
+        let (state, props) = self
+            .world
+            .query_one_mut::<(&mut MotionState, &mut BodyProps)>(entry.entity)
+            .expect(NO_STALE_ENTITY);
+        let was_fresh = props.is_fresh;
+        change(state, props);
+        entry.shape = Arc::clone(&props.shape);
+        self.fresh.extend((props.is_fresh && !was_fresh).then_some(entry.entity));
+    }
+
+    /// Makes a body that is in no zone a ghost, or this node's own.
+    pub(crate) fn set_ghost(&mut self, id: BodyId, ghost: Option<Ghost>) {
+        let entry = self.entries.get_mut(&id).expect("the caller has found the body");
+        let was_ghost = std::mem::replace(&mut entry.is_ghost, ghost.is_some());
+        let entity = entry.entity;
+        self.ghost_count = self.ghost_count + usize::from(ghost.is_some()) - usize::from(was_ghost);
+        self.get_mut::<BodyProps>(entity).residency =
+            if ghost.is_some() { Residency::Ghost } else { Residency::Own };
+        match ghost {
+            Some(ghost) => self.attach(entity, ghost),
+            None => drop(self.detach::<Ghost>(entity)),
+        }
+    }
+
+    /// Makes whatever a body merely touches count as a contact in the next step. Returns whether that is new.
+    pub(crate) fn mark_fresh(&mut self, entity: Entity) -> bool {
+        let is_new = !std::mem::replace(&mut self.get_mut::<BodyProps>(entity).is_fresh, true);
+        self.fresh.extend(is_new.then_some(entity));
+        is_new
+    }
+
+    pub(crate) fn fresh_ids(&self) -> impl Iterator<Item = BodyId> {
+        self.fresh.iter().filter_map(|&entity| self.copy(entity))
+    }
+
+    /// Ends a step: no body is fresh any longer.
+    pub(crate) fn clear_fresh(&mut self) {
+        let mut view = self.world.view_mut::<&mut BodyProps>();
+        for entity in std::mem::take(&mut self.fresh) {
+            if let Some(props) = view.get_mut(entity) {
+                props.is_fresh = false;
+            }
+        }
+    }
+
+    /// A component that the entity is known to have.
+    pub(crate) fn get<T: hecs::Component>(&self, entity: Entity) -> hecs::Ref<'_, T> {
+        self.world.get::<&T>(entity).expect(NO_STALE_ENTITY)
+    }
+
+    /// A component that the entity is known to have, to change.
+    pub(crate) fn get_mut<T: hecs::Component>(&mut self, entity: Entity) -> &mut T {
+        self.world.query_one_mut::<&mut T>(entity).expect(NO_STALE_ENTITY)
+    }
+
+    /// A copy of a component that the entity may have.
+    pub(crate) fn copy<T: hecs::Component + Copy>(&self, entity: Entity) -> Option<T> {
+        self.world.get::<&T>(entity).ok().map(|component| *component)
+    }
+
+    pub(crate) fn has<T: hecs::Component>(&self, entity: Entity) -> bool {
+        self.world.get::<&T>(entity).is_ok()
+    }
+
+    pub(crate) fn attach<T: hecs::Component>(&mut self, entity: Entity, component: T) {
+        self.world.insert_one(entity, component).expect(NO_STALE_ENTITY);
+    }
+
+    pub(crate) fn detach<T: hecs::Component>(&mut self, entity: Entity) -> Option<T> {
+        self.world.remove_one(entity).ok()
+    }
+}

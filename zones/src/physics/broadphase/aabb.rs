@@ -1,0 +1,150 @@
+//! Swept AABBs: integer boxes that move in a straight line.
+
+use std::array::from_fn;
+
+use glam::I64Vec2;
+
+/// An axis-aligned box that includes its edges.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Aabb {
+    pub lo_mm: I64Vec2,
+    pub hi_mm: I64Vec2,
+}
+
+impl Aabb {
+    #[inline]
+    pub(crate) fn around(centre_mm: I64Vec2, half_mm: I64Vec2) -> Self {
+        Self { lo_mm: centre_mm.saturating_sub(half_mm), hi_mm: centre_mm.saturating_add(half_mm) }
+    }
+
+    #[inline]
+    pub(crate) fn centre_mm(&self) -> I64Vec2 {
+        (self.lo_mm >> 1) + (self.hi_mm >> 1)
+    }
+
+    #[inline]
+    fn union(&self, other: &Self) -> Self {
+        Self { lo_mm: self.lo_mm.min(other.lo_mm), hi_mm: self.hi_mm.max(other.hi_mm) }
+    }
+
+    #[inline]
+    fn holds(&self, other: &Self) -> bool {
+        self.lo_mm.cmple(other.lo_mm).all() && self.hi_mm.cmpge(other.hi_mm).all()
+    }
+}
+
+/// A box at both ends of a span of time, whose edges move steadily in between.
+///
+/// One box round the whole sweep would grow with the scene's common velocity, and a convoy would
+/// be all candidates. Two moving boxes are compared by their relative motion alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct SweptAabb {
+    pub start: Aabb,
+    pub end: Aabb,
+}
+
+impl SweptAabb {
+    #[inline]
+    pub(crate) fn still(aabb: Aabb) -> Self {
+        Self { start: aabb, end: aabb }
+    }
+
+    #[inline]
+    pub(crate) fn union(&self, other: &Self) -> Self {
+        Self { start: self.start.union(&other.start), end: self.end.union(&other.end) }
+    }
+
+    #[inline]
+    pub(crate) fn holds(&self, other: &Self) -> bool {
+        self.start.holds(&other.start) && self.end.holds(&other.end)
+    }
+
+    /// The separating axis test: whether one side parts the two boxes at both ends of the span, and so
+    /// throughout it.
+    #[inline]
+    pub(crate) fn is_apart(&self, other: &Self) -> bool {
+        let before = |a: &Self, b: &Self| {
+            ((a.start.hi_mm.x < b.start.lo_mm.x) & (a.end.hi_mm.x < b.end.lo_mm.x))
+                | ((a.start.hi_mm.y < b.start.lo_mm.y) & (a.end.hi_mm.y < b.end.lo_mm.y))
+        };
+        before(self, other) | before(other, self)
+    }
+
+    /// The part of the span, from 0 to 1, in which the two overlap.
+    #[inline]
+    pub(crate) fn overlap(&self, other: &Self) -> Option<(f64, f64)> {
+        if self.is_apart(other) {
+            return None;
+        }
+        let (mut first, mut last) = (0.0f64, 1.0f64);
+        for (a, b) in [(self, other), (other, self)] {
+            for axis in 0..2 {
+                let start_gap_mm = b.start.lo_mm[axis].saturating_sub(a.start.hi_mm[axis]);
+                let end_gap_mm = b.end.lo_mm[axis].saturating_sub(a.end.hi_mm[axis]);
+                if start_gap_mm > 0 || end_gap_mm > 0 {
+                    let crossing = start_gap_mm as f64 / (start_gap_mm as f64 - end_gap_mm as f64);
+                    if start_gap_mm > 0 { first = first.max(crossing) } else { last = last.min(crossing) }
+                }
+            }
+        }
+        (first <= last + 1e-12).then_some((first, last))
+    }
+
+    /// The part from tick `from` to tick `to`, of a box that is swept over `1 << span_log2` ticks.
+    #[inline]
+    pub(super) fn stretch(&self, from: i64, to: i64, span_log2: u32) -> Self {
+        let (lo_travel, hi_retreat) = (self.end.lo_mm - self.start.lo_mm, self.start.hi_mm - self.end.hi_mm);
+        // Shifts round down, so both edges round outwards.
+        let at = |tick: i64| Aabb {
+            lo_mm: self.start.lo_mm + ((lo_travel * tick) >> span_log2),
+            hi_mm: self.start.hi_mm - ((hi_retreat * tick) >> span_log2),
+        };
+        Self { start: at(from), end: at(to) }
+    }
+
+    /// An eighth of the perimeter at the end, as a measure of how much it covers.
+    #[inline]
+    pub(super) fn half_perimeter_mm(&self) -> i64 {
+        (self.end.hi_mm / 4 - self.end.lo_mm / 4).element_sum()
+    }
+}
+
+/// A swept box that is compared with many others, over a part of their span.
+pub(super) struct SweptProbe {
+    swept: SweptAabb,
+    first: f64,
+    last: f64,
+}
+
+impl SweptProbe {
+    #[inline]
+    pub(super) fn new(swept: SweptAabb, first: f64, last: f64) -> Self {
+        Self { swept, first, last }
+    }
+
+    /// Whether `other` overlaps the probe between `first` and `last`. It has no branches, since they could
+    /// not be predicted.
+    #[inline(always)]
+    pub(super) fn meets(&self, other: &SweptAabb) -> bool {
+        let gaps_mm = |a: &Aabb, b: &Aabb| {
+            let gap_mm = |lo_mm: i64, hi_mm: i64| ((lo_mm >> 1) - (hi_mm >> 1) - 1) as f64;
+            [
+                gap_mm(b.lo_mm.x, a.hi_mm.x),
+                gap_mm(b.lo_mm.y, a.hi_mm.y),
+                gap_mm(a.lo_mm.x, b.hi_mm.x),
+                gap_mm(a.lo_mm.y, b.hi_mm.y),
+            ]
+        };
+        let (starts, ends) = (gaps_mm(&self.swept.start, &other.start), gaps_mm(&self.swept.end, &other.end));
+        let (most, least) =
+            (|a: f64, b: f64| if a > b { a } else { b }, |a: f64, b: f64| if a < b { a } else { b });
+        // A gap that never changes crosses zero at one infinity or the other.
+        let crossings: [f64; 4] = from_fn(|side| (starts[side] - 0.25) / (starts[side] - ends[side]));
+        let limits: [f64; 4] = from_fn(|side| f64::INFINITY.copysign(starts[side] - ends[side]));
+        let closes: [f64; 4] = from_fn(|side| least(crossings[side], limits[side]));
+        let opens: [f64; 4] = from_fn(|side| most(crossings[side], limits[side]));
+        let first = most(most(most(closes[0], closes[2]), most(closes[1], closes[3])), self.first);
+        let last = least(least(least(opens[0], opens[2]), least(opens[1], opens[3])), self.last);
+        first <= last + 1e-12
+    }
+}

@@ -1,0 +1,401 @@
+//! The broadphase: which bodies could meet, and in which ticks.
+//!
+//! It is a kinetic data structure (Basch, Guibas and Hershberger). Each lone body and each zone holds a
+//! [`SweptProxy`]: a bounding volume that moves in a straight line, and that its owner stays inside for many
+//! ticks. A new proxy is compared once with all the others, through a two-level BVH of [`BvhChunk`]s. Each
+//! pair that meets goes into a calendar queue, under the ticks in which it meets. Until a proxy expires or
+//! its owner leaves it, the owner costs nothing.
+//!
+//! Invariants:
+//!
+//! - An owner that may leave its proxy is passed to [`Broadphase::invalidate`] before the next
+//!   [`Broadphase::update`].
+//! - After an update every owner has a live proxy that covers this tick and the next.
+//! - The candidates are a superset of the pairs that meet. Exact tests decide what happens, so nothing here
+//!   is saved, and it need not be the same on two machines.
+
+mod aabb;
+mod bvh;
+mod chunk;
+mod proxy;
+mod renewal;
+
+use hecs::Entity;
+use rayon::prelude::*;
+use slab::Slab;
+
+use self::chunk::{BvhChunk, CHUNK_PROXIES_MAX};
+use self::renewal::Renewal;
+use crate::base::TickClock;
+
+pub(crate) use self::aabb::{Aabb, SweptAabb};
+pub(crate) use self::bvh::Bvh;
+pub(crate) use self::chunk::CandidatePair;
+pub(crate) use self::proxy::{Line, ProxyId, ProxyOwner, SweptProxy};
+
+/// The longest life of any proxy. [`Renewal`] chooses a life that suits the density of the scene.
+pub(crate) const LIFE_TICKS_MAX: u64 = 2048;
+/// The life of the first proxy of a body that is spawned during play.
+const YOUNG_TICKS: u64 = 64;
+const NO_CHUNK: u32 = u32::MAX;
+
+/// What the broadphase knows of one body or zone.
+#[derive(Clone, Copy)]
+struct ProxyRecord {
+    entity: Entity,
+    /// The serial number of the live proxy. Copies with any other are dead.
+    serial: u32,
+    chunk: u32,
+    /// The low bits of the tick at which the owner last left its proxy early.
+    left_tick: u32,
+    /// How long the owner had stayed inside its proxies before that, up to the longest life.
+    kept_ticks: u16,
+    is_waiting: bool,
+}
+
+#[derive(Default)]
+struct ProxyRecords {
+    bodies: Vec<ProxyRecord>,
+    zones: Vec<ProxyRecord>,
+}
+
+impl ProxyRecords {
+    #[inline]
+    fn get(&self, id: ProxyId) -> &ProxyRecord {
+        match id.kind() {
+            ProxyOwner::Body(index) => &self.bodies[index],
+            ProxyOwner::Zone(index) => &self.zones[index],
+        }
+    }
+
+    #[inline]
+    fn get_mut(&mut self, id: ProxyId) -> &mut ProxyRecord {
+        let (records, index) = match id.kind() {
+            ProxyOwner::Body(index) => (&mut self.bodies, index),
+            ProxyOwner::Zone(index) => (&mut self.zones, index),
+        };
+        if index >= records.len() {
+            let unused = ProxyRecord {
+                entity: Entity::DANGLING,
+                serial: 0,
+                chunk: NO_CHUNK,
+                left_tick: 0,
+                kept_ticks: 0,
+                is_waiting: false,
+            };
+            records.resize(index + 1, unused);
+        }
+        &mut records[index]
+    }
+
+    #[inline]
+    fn is_live(&self, proxy: &SweptProxy) -> bool {
+        self.get(proxy.id).serial == proxy.serial
+    }
+
+    #[inline]
+    fn are_live(&self, candidate: &CandidatePair) -> bool {
+        (0..2).all(|side| self.get(candidate.ids[side]).serial == candidate.serials[side])
+    }
+}
+
+/// New proxies that are to become one chunk, of this generation.
+struct ProxyBatch {
+    proxies: Vec<SweptProxy>,
+    generation: Option<u8>,
+}
+
+/// Makes proxies, so that the broadphase needs to know nothing of bodies and zones.
+pub(crate) trait ProxySource: Sync {
+    /// A proxy that starts at the present tick, and lasts from two ticks to `life_ticks`.
+    fn proxy(&self, id: ProxyId, entity: Entity, life_ticks: u64) -> SweptProxy;
+    /// Whether [`Broadphase::update`] should return this new proxy to its caller.
+    fn is_notable(&self, proxy: &SweptProxy) -> bool;
+}
+
+/// All proxies, and the candidate pairs of the ticks to come.
+#[derive(Default)]
+pub(crate) struct Broadphase {
+    records: ProxyRecords,
+    chunks: Slab<BvhChunk>,
+    /// The top level of the BVH: each chunk's bounds over the tick of the last update.
+    top_level: Bvh<usize>,
+    renewal: Renewal,
+    /// The owners that need a new proxy. One may be listed twice, or be gone.
+    waiting: Vec<ProxyId>,
+    /// A calendar queue of candidate pairs, by their first tick modulo the longest life.
+    calendar: Vec<Vec<CandidatePair>>,
+    due: Vec<CandidatePair>,
+    updated_tick: u64,
+}
+
+impl Broadphase {
+    /// Adds a body or a zone, which gets its proxy at the next update. A zone has no entity.
+    pub(crate) fn insert(&mut self, id: ProxyId, entity: Entity, tick: u64) {
+        // Most bodies spawned in play are shots, which die young and suit a short proxy. A mass spawn gets
+        // long ones, or they would all expire before the rolling renewal reached them.
+        let calm_ticks =
+            if tick > 0 && self.waiting.len() < CHUNK_PROXIES_MAX { YOUNG_TICKS / 4 } else { LIFE_TICKS_MAX };
+        let record = self.records.get_mut(id);
+        if record.entity != entity || entity == Entity::DANGLING {
+            record.entity = entity;
+            record.left_tick = tick.wrapping_sub(calm_ticks) as u32;
+        }
+        self.invalidate(id, tick);
+    }
+
+    /// Notes that an owner may leave its proxy, so that the next update gives it a new one.
+    pub(crate) fn invalidate(&mut self, id: ProxyId, tick: u64) {
+        if !self.records.get(id).is_waiting {
+            self.remove(id);
+            let record = self.records.get_mut(id);
+            record.kept_ticks =
+                (tick as u32).wrapping_sub(record.left_tick).min(LIFE_TICKS_MAX as u32) as u16;
+            record.left_tick = tick as u32;
+            record.is_waiting = true;
+            self.waiting.push(id);
+        }
+    }
+
+    pub(crate) fn remove(&mut self, id: ProxyId) {
+        let record = self.records.get_mut(id);
+        record.serial = record.serial.wrapping_add(1);
+        record.is_waiting = false;
+        if let Some(chunk) = self.chunks.get_mut(std::mem::replace(&mut record.chunk, NO_CHUNK) as usize) {
+            chunk.live -= 1;
+        }
+    }
+
+    /// The entity behind the proxy of a body.
+    #[inline]
+    pub(crate) fn entity(&self, id: ProxyId) -> Entity {
+        self.records.get(id).entity
+    }
+
+    /// Gives every owner a proxy for the clock's tick, and finds the tick's candidate pairs. Returns the new
+    /// proxies that `source` finds notable.
+    pub(crate) fn update(&mut self, clock: &TickClock, source: &impl ProxySource) -> Vec<SweptProxy> {
+        let (now, dt_s) = (clock.tick, clock.dt_s);
+        let mut scattered = self.take_expired(now);
+        self.chunks.retain(|_, chunk| chunk.live > 0);
+        let mut strip = self.renewal.take(&mut self.chunks, &|proxy| self.records.is_live(proxy), now, dt_s);
+        strip.retain(|proxy| self.records.is_live(proxy));
+        strip.iter().for_each(|proxy| self.remove(proxy.id));
+        for id in std::mem::take(&mut self.waiting) {
+            if std::mem::take(&mut self.records.get_mut(id).is_waiting) {
+                scattered.push(SweptProxy::new(id, Line::default(), now, glam::DVec2::ZERO, 0.0));
+            }
+        }
+        self.chunks.retain(|_, chunk| chunk.live > 0);
+
+        let mut notable = Vec::new();
+        let mut batches = Vec::new();
+        for (mut proxies, is_strip) in [(strip, true), (scattered, false)] {
+            let mut noted = self.renew_all(&mut proxies, now, source);
+            let mut layer = chunk::divide(proxies, now, dt_s);
+            // Choose the life before the first build, or a sparse scene's first proxies would all be renewed
+            // early.
+            if !is_strip && self.chunks.is_empty() && self.renewal.choose_first_life(&layer, now, dt_s) {
+                noted = layer.iter_mut().flat_map(|proxies| self.renew_all(proxies, now, source)).collect();
+            }
+            notable.append(&mut noted);
+            let generation = (!is_strip).then(|| (2 * layer.len()).max(1).ilog2() as u8 / 2);
+            batches.extend(layer.into_iter().map(|proxies| ProxyBatch { proxies, generation }));
+        }
+        if !batches.is_empty() {
+            self.build(batches, now, dt_s);
+            self.merge_small_chunks(now, dt_s);
+        }
+        self.top_level =
+            self.chunks.iter().map(|(slot, chunk)| (chunk.bounds(&(now..now + 1)), slot)).collect();
+        self.updated_tick = now;
+
+        if let Some(today) = self.calendar.get_mut((now % LIFE_TICKS_MAX) as usize) {
+            self.due.extend(std::mem::take(today));
+        }
+        self.due.retain(|candidate| candidate.ticks.end > now && self.records.are_live(candidate));
+        notable
+    }
+
+    /// Takes the proxies that expire with this tick, so that between ticks every proxy covers the next one.
+    fn take_expired(&mut self, now: u64) -> Vec<SweptProxy> {
+        let (mut expired, end) = (Vec::new(), now + 1);
+        for (_, chunk) in self.chunks.iter_mut().filter(|(_, chunk)| chunk.next_expiry_tick <= end) {
+            let ending = chunk.proxies.iter().filter(|proxy| proxy.until == end);
+            expired.extend(ending.filter(|proxy| self.records.is_live(proxy)));
+            chunk.next_expiry_tick = chunk
+                .proxies
+                .iter()
+                .map(|proxy| proxy.until)
+                .filter(|&until| until > end)
+                .min()
+                .unwrap_or(end);
+        }
+        expired.iter().for_each(|proxy: &SweptProxy| self.remove(proxy.id));
+        expired
+    }
+
+    /// Renews `proxies` in place, and returns those that `source` finds notable.
+    fn renew_all(&self, proxies: &mut [SweptProxy], now: u64, source: &impl ProxySource) -> Vec<SweptProxy> {
+        let renewed = proxies.par_iter_mut().with_min_len(512).filter_map(|proxy| {
+            self.renew(proxy, now, source);
+            source.is_notable(proxy).then_some(*proxy)
+        });
+        renewed.collect()
+    }
+
+    #[inline]
+    fn renew(&self, proxy: &mut SweptProxy, now: u64, source: &impl ProxySource) {
+        let record = self.records.get(proxy.id);
+        // A long proxy would be wasted on an owner that keeps being knocked about.
+        let calm_ticks = u64::from((now as u32).wrapping_sub(record.left_tick).max(record.kept_ticks.into()));
+        let life_ticks = (4 * calm_ticks).clamp(4, self.renewal.life_ticks());
+        // A line starts to lose millimetres 2²⁴ ticks after its origin.
+        if proxy.is_straight && now - proxy.line.tick < 1 << 24 {
+            proxy.until = now + life_ticks;
+        } else {
+            *proxy = source.proxy(proxy.id, record.entity, life_ticks);
+        }
+        proxy.serial = record.serial;
+    }
+
+    /// Builds a BVH for each batch, and schedules each overlapping pair that has a new proxy.
+    fn build(&mut self, batches: Vec<ProxyBatch>, now: u64, dt_s: f64) {
+        let built = batches.into_par_iter().map(|ProxyBatch { proxies, generation }| {
+            let (mut chunk, candidates) = BvhChunk::build(proxies, now, dt_s);
+            chunk.generation = generation;
+            (chunk, candidates)
+        });
+        let (new, within): (Vec<BvhChunk>, Vec<_>) = built.unzip();
+        let all: Vec<&BvhChunk> = self.chunks.iter().map(|(_, chunk)| chunk).chain(&new).collect();
+        let between: Vec<Vec<CandidatePair>> = (self.chunks.len()..all.len())
+            .into_par_iter()
+            .flat_map(|ours| all[..ours].par_chunks(64).map(move |others| (ours, others)))
+            .map(|(ours, others)| {
+                let mut candidates = Vec::new();
+                others.iter().for_each(|other| all[ours].join(other, now, dt_s, &mut candidates));
+                candidates.retain(|candidate| self.records.are_live(candidate));
+                candidates
+            })
+            .collect();
+        self.calendar.resize(LIFE_TICKS_MAX as usize, Vec::new());
+        for candidate in within.into_iter().chain(between).flatten() {
+            self.calendar[(candidate.ticks.start % LIFE_TICKS_MAX) as usize].push(candidate);
+        }
+        new.into_iter().for_each(|chunk| self.adopt(chunk));
+    }
+
+    fn adopt(&mut self, chunk: BvhChunk) {
+        let slot = self.chunks.vacant_key() as u32;
+        chunk.proxies.iter().for_each(|proxy| self.records.get_mut(proxy.id).chunk = slot);
+        self.chunks.insert(chunk);
+    }
+
+    /// Merges chunks by size tier, as a log-structured merge tree does.
+    ///
+    /// Each tick's few new proxies are spread over all space, so every search must look in their chunk. Four
+    /// small chunks of a size become one, and four layers of full chunks over the same space are cut into one
+    /// finer layer.
+    fn merge_small_chunks(&mut self, now: u64, dt_s: f64) {
+        let (mut by_size, mut by_generation): ([Vec<usize>; 4], [Vec<usize>; 3]) = Default::default();
+        for (slot, chunk) in &self.chunks {
+            if chunk.live < CHUNK_PROXIES_MAX / 2
+                && (chunk.proxies.len() < CHUNK_PROXIES_MAX / 2 || chunk.live * 8 < chunk.proxies.len())
+            {
+                by_size[(chunk.live.ilog2().saturating_sub(2) / 2) as usize].push(slot);
+            } else if let Some(slots) =
+                chunk.generation.and_then(|generation| by_generation.get_mut(usize::from(generation)))
+            {
+                slots.push(slot);
+            }
+        }
+        let small = by_size.into_iter().filter(|slots| slots.len() >= 4).map(|slots| (0, slots));
+        let full =
+            (1..).zip(by_generation).filter(|(generation, slots)| slots.len() >= 1 << (2 * generation));
+        for (generation, slots) in small.chain(full) {
+            let mut proxies = Vec::new();
+            for slot in slots {
+                let mut chunk = self.chunks.remove(slot);
+                self.renewal.open(&mut chunk, &|proxy| self.records.is_live(proxy), dt_s);
+                proxies.extend(chunk.proxies.iter().filter(|proxy| self.records.is_live(proxy)));
+            }
+            let merged: Vec<BvhChunk> = chunk::divide(proxies, now, dt_s)
+                .par_iter()
+                .map(|proxies| BvhChunk::new(proxies, now, dt_s).0)
+                .collect();
+            for mut chunk in merged {
+                chunk.generation = Some(generation);
+                self.adopt(chunk);
+            }
+        }
+    }
+
+    /// The pairs that may meet in the tick of the last update.
+    pub(crate) fn candidates(&self) -> &[CandidatePair] {
+        &self.due
+    }
+
+    /// Visits the owners whose proxies, over the tick of the last update, pass `test`. `test` must pass any
+    /// box that contains a box that it passes.
+    pub(crate) fn search(
+        &self,
+        dt_s: f64,
+        test: &impl Fn(&SweptAabb) -> bool,
+        visit: &mut impl FnMut(ProxyId),
+    ) {
+        let ticks = self.updated_tick..self.updated_tick + 1;
+        self.top_level.search(test, &mut |slot| {
+            self.chunks[slot].search(&ticks, dt_s, test, &mut |proxy| {
+                if self.records.is_live(proxy) {
+                    visit(proxy.id);
+                }
+            });
+        });
+    }
+
+    /// Visits the proxies that pass `test` at the end of the tick of the last update. `test` is also given a
+    /// radius, in metres, that no body in the box exceeds.
+    pub(crate) fn search_now(
+        &self,
+        dt_s: f64,
+        test: &impl Fn(&Aabb, f64) -> bool,
+        visit: &mut impl FnMut(&SweptProxy),
+    ) {
+        self.top_level.search(&|bounds| test(&bounds.end, f64::INFINITY), &mut |slot| {
+            self.chunks[slot].search_at(self.updated_tick + 1, dt_s, test, &mut |proxy| {
+                if self.records.is_live(proxy) {
+                    visit(proxy);
+                }
+            });
+        });
+    }
+
+    /// How many chunks a search at this point must look in.
+    #[cfg(test)]
+    pub(crate) fn chunks_at(&self, position_mm: glam::I64Vec2) -> usize {
+        let (point, mut count) = (SweptAabb::still(Aabb::around(position_mm, glam::I64Vec2::ZERO)), 0);
+        self.top_level.search(&|bounds| !bounds.is_apart(&point), &mut |_| count += 1);
+        count
+    }
+
+    /// Visits the live proxies that meet `proxy` from the clock's tick on.
+    pub(crate) fn meeting(&self, proxy: &SweptProxy, clock: &TickClock, visit: &mut impl FnMut(&SweptProxy)) {
+        for (_, chunk) in &self.chunks {
+            chunk.meeting(proxy, clock.tick, clock.dt_s, &mut |other| {
+                if self.records.is_live(other) {
+                    visit(other);
+                }
+            });
+        }
+    }
+
+    /// The owners that have lost their proxies since the last update, in the order in which they lost them.
+    /// One may be listed twice, or be gone.
+    pub(crate) fn waiting(&self) -> &[ProxyId] {
+        &self.waiting
+    }
+
+    pub(crate) fn is_waiting(&self, id: ProxyId) -> bool {
+        self.records.get(id).is_waiting
+    }
+}

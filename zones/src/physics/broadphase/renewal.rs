@@ -1,0 +1,160 @@
+//! Rolling renewal: proxies are replaced before they expire, one strip of space in each tick.
+//!
+//! A million proxies that expired together would stall one tick. Renewing them strip by strip spreads the
+//! work, and puts bodies that have drifted together back into the same chunk.
+
+use slab::Slab;
+
+use super::LIFE_TICKS_MAX;
+use super::chunk::{BvhChunk, CHUNK_PROXIES_MAX};
+use super::proxy::SweptProxy;
+
+/// Longer proxies are renewed less often, but meet more others by chance. Only a sparse scene gains from
+/// more.
+const USUAL_LIFE_TICKS: u64 = 256;
+/// With fewer proxies than this, each is simply renewed when it expires.
+const PROXIES_MIN: usize = 2 * CHUNK_PROXIES_MAX;
+
+/// One pass over all proxies, in order along an axis.
+#[derive(Default)]
+pub(super) struct Renewal {
+    /// The tick at which the pass began. Order is by position at this one tick, so a common velocity changes
+    /// nothing.
+    started: u64,
+    axis: usize,
+    /// How often the life of new proxies is doubled.
+    doublings: u32,
+    /// How long the pass takes. It is less than the life of a proxy, so that a body which falls back in the
+    /// order is still renewed in time.
+    period_ticks: u64,
+    /// How many proxies there were at the start, and how many have been handed out.
+    total: usize,
+    done: usize,
+    /// The chunks still to be opened with their lowest coordinates, lowest last.
+    queue: Vec<(i64, usize)>,
+    /// The proxies of the opened chunks, with their coordinates.
+    pool: Vec<(i64, SweptProxy)>,
+}
+
+impl Renewal {
+    /// The life of a proxy whose owner has long been undisturbed.
+    #[inline]
+    pub(super) fn life_ticks(&self) -> u64 {
+        USUAL_LIFE_TICKS << self.doublings
+    }
+
+    /// Chooses the life of proxies before the first pass, from a sample of the batches to be built. Returns
+    /// whether the life grew.
+    pub(super) fn choose_first_life(&mut self, lists: &[Vec<SweptProxy>], now: u64, dt_s: f64) -> bool {
+        let before = self.doublings;
+        if lists.iter().map(Vec::len).sum::<usize>() >= PROXIES_MIN {
+            let sample = lists.iter().step_by(lists.len().div_ceil(32));
+            self.choose_life(
+                sample
+                    .map(|proxies| (BvhChunk::new(proxies, now, dt_s).0.room_ticks(), proxies.len()))
+                    .collect(),
+            );
+        }
+        self.doublings > before
+    }
+
+    /// Sets the life to suit all but the densest eighth of the proxies. `room` has each chunk's `room_ticks`
+    /// and size.
+    fn choose_life(&mut self, mut room: Vec<(u64, usize)>) {
+        room.sort_unstable();
+        let (total, mut seen) = (room.iter().map(|&(_, live)| live).sum::<usize>(), 0);
+        let eighth = room.iter().find(|&&(_, live)| {
+            seen += live;
+            seen >= total / 8
+        });
+        // Boxes overstate the room, and proxies that are too long cost far more than ones too short.
+        let life_ticks = eighth.map_or(0, |&(room_ticks, _)| room_ticks / 8);
+        self.doublings = (life_ticks.clamp(USUAL_LIFE_TICKS, LIFE_TICKS_MAX) / USUAL_LIFE_TICKS).ilog2();
+    }
+
+    /// The proxies to renew at `now`. Some may have died since they were pooled.
+    pub(super) fn take(
+        &mut self,
+        chunks: &mut Slab<BvhChunk>,
+        is_live: &impl Fn(&SweptProxy) -> bool,
+        now: u64,
+        dt_s: f64,
+    ) -> Vec<SweptProxy> {
+        if self.queue.is_empty() && self.pool.is_empty() {
+            if self.total > 0 && now < self.started + self.period_ticks {
+                return Vec::new();
+            }
+            self.start(chunks, now, dt_s);
+        }
+        let is_last = now + 1 >= self.started + self.period_ticks;
+        let due = self.total * (now + 1 - self.started) as usize / self.period_ticks as usize;
+        let mut quota = if is_last { usize::MAX } else { due.saturating_sub(self.done) };
+        if quota < CHUNK_PROXIES_MAX / 2 {
+            return Vec::new();
+        }
+        // Open chunks until none is left that could hold one of the lowest proxies.
+        let mut cut_mm = i64::MAX;
+        loop {
+            while let Some(&(lowest_mm, slot)) = self.queue.last()
+                && (self.pool.len() <= quota || (cut_mm < i64::MAX && lowest_mm < cut_mm))
+            {
+                self.queue.pop();
+                if let Some(chunk) = chunks.get_mut(slot) {
+                    self.open(chunk, is_live, dt_s);
+                }
+            }
+            quota = quota.min(self.pool.len());
+            let rest = self.pool.len() - quota;
+            if rest == 0 {
+                break;
+            }
+            cut_mm = self.pool.select_nth_unstable_by_key(rest, |entry| std::cmp::Reverse(entry.0)).1.0;
+            if self.queue.last().is_none_or(|&(lowest_mm, _)| lowest_mm >= cut_mm) {
+                break;
+            }
+        }
+        self.done += quota;
+        self.pool.drain(self.pool.len() - quota..).map(|(_, proxy)| proxy).collect()
+    }
+
+    fn start(&mut self, chunks: &mut Slab<BvhChunk>, now: u64, dt_s: f64) {
+        let total = chunks.iter().map(|(_, chunk)| chunk.live).sum();
+        *self = Self {
+            started: now,
+            period_ticks: self.life_ticks() * 7 / 8,
+            total: if total < PROXIES_MIN { 0 } else { total },
+            ..Self::default()
+        };
+        if self.total == 0 {
+            return;
+        }
+        self.choose_life(chunks.iter().map(|(_, chunk)| (chunk.room_ticks(), chunk.live)).collect());
+        // Strips run across the direction in which the middle half of the proxies spreads most.
+        let sample: Vec<_> = chunks
+            .iter()
+            .flat_map(|(_, chunk)| chunk.proxies.iter().step_by(256))
+            .map(|proxy| proxy.line.at(now, dt_s))
+            .collect();
+        let spread_mm = |axis: usize| {
+            let mut values: Vec<i64> = sample.iter().map(|position_mm| position_mm[axis]).collect();
+            values.sort_unstable();
+            values[values.len() * 3 / 4].abs_diff(values[values.len() / 4])
+        };
+        // Changing the axis would leave some proxies waiting for two passes, so x is strongly preferred.
+        self.axis = usize::from(spread_mm(1) / 8 > spread_mm(0));
+        for (slot, chunk) in chunks.iter_mut() {
+            chunk.awaits_renewal = true;
+            self.queue.push((chunk.bounds(&(now..now)).start.lo_mm[self.axis], slot));
+        }
+        self.queue.sort_unstable_by(|a, b| b.cmp(a));
+    }
+
+    /// Moves the chunk's live proxies into the pool, unless this pass already has.
+    pub(super) fn open(&mut self, chunk: &mut BvhChunk, is_live: &impl Fn(&SweptProxy) -> bool, dt_s: f64) {
+        if std::mem::take(&mut chunk.awaits_renewal) {
+            let is_whole = chunk.live == chunk.proxies.len();
+            let live = chunk.proxies.iter().filter(|proxy| is_whole || is_live(proxy));
+            self.pool.extend(live.map(|proxy| (proxy.line.at(self.started, dt_s)[self.axis], *proxy)));
+        }
+    }
+}

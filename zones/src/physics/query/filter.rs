@@ -1,0 +1,56 @@
+//! Which bodies a query finds.
+
+use stigma_protocol::BodyId;
+
+use crate::base::Layers;
+use crate::physics::body::BodyProps;
+
+/// Which bodies a query finds, and whether it tells their parts apart.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Filter<'a> {
+    layers: Layers,
+    except: &'a [BodyId],
+    has_triggers: bool,
+    pub(super) is_per_part: bool,
+}
+
+impl Default for Filter<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<'a> Filter<'a> {
+    /// Every body but the triggers, with one hit for each.
+    pub const fn new() -> Self {
+        Self { layers: Layers::ALL, except: &[], has_triggers: false, is_per_part: false }
+    }
+
+    /// Only the bodies in these layers.
+    pub fn in_layers(self, layers: impl Into<Layers>) -> Self {
+        Self { layers: layers.into(), ..self }
+    }
+
+    /// Not these bodies, which need not exist. The list replaces any earlier one, and should be short.
+    pub const fn except(self, bodies: &'a [BodyId]) -> Self {
+        Self { except: bodies, ..self }
+    }
+
+    /// Triggers too.
+    pub const fn with_triggers(self) -> Self {
+        Self { has_triggers: true, ..self }
+    }
+
+    /// One hit for each part that is found, and not just for a body's nearest.
+    pub const fn per_part(self) -> Self {
+        Self { is_per_part: true, ..self }
+    }
+
+    #[inline]
+    pub(super) fn admits(&self, id: BodyId, props: &BodyProps) -> bool {
+        self.layers.contains(props.layer)
+            && (self.has_triggers || !props.is_trigger)
+            && !self.except.contains(&id)
+    }
+}

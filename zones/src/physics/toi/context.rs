@@ -1,0 +1,207 @@
+//! What the TOI solver reads: every body on its planned trajectory. It also finds the first impact of each
+//! pair.
+
+use hecs::Entity;
+use rayon::prelude::*;
+
+use super::advancement::{ToiRule, next_toi};
+use super::overlaps::Overlaps;
+use super::{Impact, PairState};
+use crate::base::{Settings, TickClock};
+use crate::physics::body::{BodyReader, BodyView, Residency, Trajectory};
+use crate::physics::broadphase::{Broadphase, CandidatePair, ProxyId, ProxyOwner, SweptAabb};
+use crate::physics::joint::Joints;
+use crate::physics::narrowphase::{PairView, TOUCH_M_MAX};
+use crate::physics::reaction::Reactions;
+use crate::physics::shape::unrotate;
+use crate::physics::zone::{InertialZone, ZoneSet};
+
+pub(crate) struct ToiContext<'a> {
+    pub clock: &'a TickClock,
+    pub settings: &'a Settings,
+    pub bodies: &'a BodyReader<'a>,
+    pub zones: &'a ZoneSet,
+    pub broadphase: &'a Broadphase,
+    pub overlaps: &'a Overlaps,
+    pub joints: &'a Joints,
+    pub reactions: &'a Reactions,
+    /// In a trial step every leg is reported, and no body waits at a ghost.
+    pub is_trial: bool,
+}
+
+impl<'a> ToiContext<'a> {
+    /// The body on its planned trajectory: the one from its zone, or else a ballistic one.
+    #[inline]
+    pub(crate) fn view(&self, entity: Entity) -> BodyView<'a> {
+        let components = self.bodies.get(entity);
+        let trajectory = match components.zone_slot {
+            Some(zone_slot) => self.zones.member(*zone_slot).trajectory,
+            None => Trajectory::ballistic(&components.state.now(self.clock), self.clock),
+        };
+        components.view_on(entity, trajectory)
+    }
+
+    fn zones_of(&self, pair: &PairView) -> impl Iterator<Item = &'a InertialZone> {
+        let zones = self.zones;
+        let [ours, theirs] = [pair.a, pair.b].map(|view| view.zone_slot.map(|zone_slot| zone_slot.zone));
+        ours.into_iter().chain(theirs.filter(|_| theirs != ours)).map(move |slot| &zones[slot as usize])
+    }
+
+    /// The state of the pair at the start of the tick.
+    pub(super) fn pair_state(&self, pair: &PairView) -> PairState {
+        if let Some(contact) = self.zones_of(pair).find_map(|zone| zone.contacts.get(&pair.ids())) {
+            if contact.is_buried { PairState::Buried } else { PairState::Touching }
+        } else if let Some(overlap) = self.overlaps.get(pair.ids()) {
+            PairState::Passing(overlap.end)
+        } else {
+            PairState::Apart
+        }
+    }
+
+    pub(super) fn is_in_large_zone(&self, pair: &PairView) -> bool {
+        self.zones_of(pair).any(InertialZone::is_large)
+    }
+
+    /// What presses on the pair within their zones.
+    pub(super) fn load_m_s2(&self, pair: &PairView) -> f64 {
+        self.zones_of(pair).map(|zone| zone.plan.load_m_s2).fold(0.0, f64::max)
+    }
+
+    /// The pair's next impact from `from_s` on. `pair_state` is called only if the bodies come close.
+    #[inline]
+    pub(super) fn predict(
+        &self,
+        pair: &PairView,
+        from_s: f64,
+        is_exact: bool,
+        pair_state: impl FnOnce() -> PairState,
+    ) -> Option<Impact> {
+        let (a, b) = (pair.a, pair.b);
+        if a.ignores(b)
+            || (a.props.is_jointed && b.props.is_jointed && self.joints.disables_collision(a.id, b.id))
+        {
+            return None;
+        }
+        if a.props.is_ghost() || b.props.is_ghost() {
+            let (ours, ghost) = if a.props.is_ghost() { (b.props, a.props) } else { (a.props, b.props) };
+            let is_awaited = ghost.residency == Residency::Ghost && !ours.is_ground_for(ghost, self.settings);
+            if !is_awaited && !ghost.is_ground_for(ours, self.settings) {
+                return None;
+            }
+        }
+        let window_s = pair.window_s(from_s)?;
+        let (pair_state, is_trigger) = (pair_state(), a.props.is_trigger || b.props.is_trigger);
+        let touch_m = match pair_state {
+            PairState::Buried | PairState::Passing(_) | PairState::Ignored => return None,
+            _ if is_trigger => 0.0,
+            PairState::Touching | PairState::Parted => f64::NEG_INFINITY,
+            PairState::Apart if a.props.is_fresh || b.props.is_fresh => pair.margins.touch_m,
+            PairState::Apart => -2.0 * pair.margins.graze_m,
+        };
+        let is_elastic = a.props.restitution_with(b.props) > 0.0;
+        let rule = ToiRule {
+            is_touching: pair_state == PairState::Touching,
+            passes_shocks: is_exact && (is_elastic || !self.is_in_large_zone(pair)),
+            may_graze: !is_trigger
+                && (pair_state == PairState::Touching || a.zone_slot.is_some() || b.zone_slot.is_some()),
+            is_apart: pair_state == PairState::Apart,
+            touch_m,
+            load_m_s2: self.load_m_s2(pair),
+        };
+        let toi = next_toi(pair, &rule, from_s, window_s)?;
+        Some(Impact { toi, ids: pair.ids(), entities: [a.entity, b.entity], versions: [0; 2] })
+    }
+
+    /// Visits the bodies whose boxes pass `test`, and perhaps some more.
+    pub(crate) fn search(&self, test: &impl Fn(&SweptAabb) -> bool, visit: &mut impl FnMut(Entity)) {
+        self.broadphase.search(self.clock.dt_s, test, &mut |proxy_id_of| match proxy_id_of.kind() {
+            ProxyOwner::Body(_) => visit(self.broadphase.entity(proxy_id_of)),
+            ProxyOwner::Zone(slot) => self.zones[slot].search(test, &mut |member| visit(member.entity)),
+        });
+    }
+
+    /// The first impact of every pair that has one, in order of time.
+    pub(super) fn seeds(&self) -> Vec<Impact> {
+        let across = self.broadphase.candidates().par_iter().with_min_len(64).fold(
+            Vec::new,
+            |mut impacts, candidate| {
+                self.seed_candidate(candidate, &mut impacts);
+                impacts
+            },
+        );
+        let mut impacts = across.collect::<Vec<_>>().concat();
+        let fast: Vec<&InertialZone> =
+            self.zones.iter().map(|(_, zone)| zone).filter(|zone| zone.plan.may_impact).collect();
+        impacts.par_extend(fast.par_iter().flat_map_iter(|zone| self.seed_zone(zone)));
+        impacts.sort_unstable();
+        impacts
+    }
+
+    #[inline]
+    fn seed(&self, one: &BodyView, other: &BodyView) -> Option<Impact> {
+        let pair = PairView::new(one, other, self.clock);
+        self.predict(&pair, 0.0, true, || self.pair_state(&pair))
+    }
+
+    fn seed_candidate(&self, candidate: &CandidatePair, impacts: &mut Vec<Impact>) {
+        let lone = |proxy_id_of: ProxyId| self.view(self.broadphase.entity(proxy_id_of));
+        let [one, other] = candidate.ids;
+        match (one.kind(), other.kind()) {
+            (ProxyOwner::Body(_), ProxyOwner::Body(_)) => impacts.extend(self.seed(&lone(one), &lone(other))),
+            (ProxyOwner::Zone(slot), ProxyOwner::Body(_)) => {
+                self.seed_against(&self.zones[slot], self.broadphase.entity(other), impacts)
+            }
+            (ProxyOwner::Body(_), ProxyOwner::Zone(slot)) => {
+                self.seed_against(&self.zones[slot], self.broadphase.entity(one), impacts)
+            }
+            (ProxyOwner::Zone(one), ProxyOwner::Zone(other)) => {
+                let (one, other) = (&self.zones[one], &self.zones[other]);
+                let (larger, smaller) =
+                    if one.members.len() >= other.members.len() { (one, other) } else { (other, one) };
+                smaller.search(&|bounds| !bounds.is_apart(&larger.plan.bounds), &mut |member| {
+                    self.seed_against(larger, member.entity, impacts);
+                });
+            }
+        }
+    }
+
+    fn seed_against(&self, zone: &InertialZone, entity: Entity, impacts: &mut Vec<Impact>) {
+        if zone.is_parked_on(entity) {
+            return;
+        }
+        let view = self.view(entity);
+        let swept = view.trajectory.swept(&view.props.shape, self.clock);
+        if view.zone_slot.is_some() || !swept.is_apart(&zone.plan.bounds) {
+            let own_zone = view.zone_slot.map(|zone_slot| &self.zones[zone_slot.zone as usize]);
+            let (shape, dt_s) = (&view.props.shape, self.clock.dt_s);
+            let (direction, swing_rad) =
+                (view.trajectory.direction(shape, 0.0), view.trajectory.sweep_rad_s(shape).abs() * dt_s);
+            zone.search(&|bounds| !bounds.is_apart(&swept), &mut |member| {
+                // A shape's box contains much that is nowhere near its outline, so test against its pieces.
+                let (offset_m, travel_m) = view.trajectory.approach_m(&member.trajectory, self.clock);
+                let travel_m = travel_m + swing_rad * offset_m.length();
+                let range_m = (member.reach_m + travel_m) * (1.0 + 1e-9) + TOUCH_M_MAX;
+                let is_near = shape.pieces_near(unrotate(direction, offset_m), range_m).next().is_some();
+                if is_near
+                    && !(view.props.restitution == 0.0
+                        && zone.has_solved(member, view.id, travel_m + member.motion_bound.swing_m))
+                    && !own_zone.is_some_and(|own| own.is_parked_on(member.entity))
+                {
+                    impacts.extend(self.seed(&view, &self.view(member.entity)));
+                }
+            });
+        }
+    }
+
+    fn seed_zone(&self, zone: &InertialZone) -> Vec<Impact> {
+        let mut impacts = Vec::new();
+        zone.fast_pairs(|one, other| {
+            let [one, other] = [one, other].map(|broadphase| self.view(zone.members[broadphase].entity));
+            let pair = PairView::new(&one, &other, self.clock);
+            if !zone.can_solve(&pair, self.settings) {
+                impacts.extend(self.predict(&pair, 0.0, true, || self.pair_state(&pair)));
+            }
+        });
+        impacts
+    }
+}

@@ -1,0 +1,175 @@
+//! A TOI island: one priority queue of impacts, solved in order of time.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use hecs::Entity;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::bodies::{BudgetLevel, IslandBodies};
+use super::context::ToiContext;
+use super::fuse::FusedGroups;
+use super::legs::{Leg, Legs};
+use super::outcome::{Deflection, MassGain, PairOutcome, TimedEvent, ToiOutcome};
+use super::{Impact, PairState};
+use crate::base::Event;
+use crate::physics::body::{BodyPair, BodyView};
+use crate::physics::broadphase::SweptAabb;
+use crate::physics::narrowphase::PairView;
+
+pub(super) struct ToiIsland<'a> {
+    pub context: &'a ToiContext<'a>,
+    pub seeds: Vec<Impact>,
+    pub bodies: IslandBodies<'a>,
+    pub legs: Legs,
+    pub fused: FusedGroups,
+    queue: BinaryHeap<Reverse<Impact>>,
+    /// The pair states that this island has changed.
+    pair_states: FxHashMap<BodyPair, PairOutcome>,
+    pub outcome: ToiOutcome,
+}
+
+impl<'a> ToiIsland<'a> {
+    pub(super) fn solve(context: &'a ToiContext<'a>, seeds: Vec<Impact>) -> Self {
+        let mut island = Self {
+            context,
+            queue: seeds.iter().copied().map(Reverse).collect(),
+            seeds,
+            bodies: IslandBodies::default(),
+            legs: Legs::default(),
+            fused: FusedGroups::default(),
+            pair_states: FxHashMap::default(),
+            outcome: ToiOutcome::default(),
+        };
+        while let Some(Reverse(impact)) = island.queue.pop() {
+            if impact.entities.map(|entity| island.bodies.version(entity)) == impact.versions {
+                let bodies = impact.entities.map(|entity| island.bodies.enter(entity, context));
+                let moved = island.solve_impact(&impact, bodies);
+                if moved.is_empty() {
+                    island.predict_pair(bodies[0], impact.entities[1], impact.toi.time_s);
+                }
+                island.predict_from(&moved, impact.toi.time_s);
+            }
+        }
+        island
+    }
+
+    /// Adds what the island did to the outcome of the whole tick.
+    pub(super) fn report(mut self, outcome: &mut ToiOutcome) {
+        let deflected = self.bodies.iter().filter(|body| body.version > 0);
+        outcome.deflections.extend(
+            deflected.map(|body| Deflection { entity: body.view.entity, trajectory: body.view.trajectory }),
+        );
+        outcome.pairs.extend(self.pair_states.into_values());
+        outcome.ghost_hits.append(&mut self.outcome.ghost_hits);
+        if self.context.is_trial {
+            // Other nodes know the first leg from their ghosts, but not where it ends, so it is reported too.
+            let first = self
+                .bodies
+                .iter()
+                .filter(|body| body.version > 0)
+                .map(|it| self.context.view(it.view.entity));
+            outcome.legs.extend(
+                first.map(|it| (it.trajectory.swept(&it.props.shape, self.context.clock), it.entity)),
+            );
+            outcome.legs.append(&mut self.outcome.legs);
+        }
+        outcome.events.append(&mut self.outcome.events);
+        outcome.removals.append(&mut self.outcome.removals);
+        let fed = self.bodies.iter().filter(|body| body.gained_kg > 0.0 && !body.is_gone);
+        outcome.gains.extend(fed.map(|body| MassGain {
+            body: body.view.id,
+            gained_kg: body.gained_kg,
+            shift_m: body.shift_m,
+        }));
+        outcome.impacts += self.outcome.impacts;
+        outcome.impacts_held += self.outcome.impacts_held;
+        outcome.faults += self.outcome.faults;
+    }
+
+    pub(super) fn pair_state(&self, pair: &PairView) -> PairState {
+        self.pair_states.get(&pair.ids()).map_or_else(|| self.context.pair_state(pair), |it| it.state)
+    }
+
+    /// A body on its present trajectory.
+    #[inline]
+    pub(super) fn view(&self, entity: Entity) -> BodyView<'a> {
+        self.bodies.find(entity).map_or_else(|| self.context.view(entity), |body| self.bodies[body].view)
+    }
+
+    pub(super) fn set_pair_state(&mut self, impact: &Impact, pair_state: PairState) {
+        if self
+            .pair_states
+            .insert(impact.ids, PairOutcome { ids: impact.ids, entities: impact.entities, state: pair_state })
+            .is_none()
+        {
+            for side in 0..2 {
+                let body = self.bodies.enter(impact.entities[side], self.context);
+                self.bodies[body].met.push(impact.entities[1 - side]);
+            }
+        }
+    }
+
+    pub(super) fn emit(&mut self, impact: &Impact, event: Event) {
+        self.outcome.events.push(TimedEvent { time_s: impact.toi.time_s, ids: impact.ids, event });
+    }
+
+    /// Queues the next impacts of the bodies that were just deflected.
+    fn predict_from(&mut self, moved: &[usize], time_s: f64) {
+        let clock = self.context.clock;
+        let mut boxes = SmallVec::<[SweptAabb; 2]>::new();
+        for &body in moved {
+            let entry = &mut self.bodies[body];
+            entry.version += 1;
+            entry.is_pending = true;
+            let (swept, version) =
+                (entry.view.trajectory.swept(&entry.view.props.shape, clock), entry.version);
+            self.legs.push(swept, Leg { body, version }, |leg| self.bodies[leg.body].version == leg.version);
+            boxes.push(swept);
+            self.outcome.legs.extend(self.context.is_trial.then(|| (swept, self.bodies[body].view.entity)));
+        }
+        for (&body, swept) in moved.iter().zip(&boxes) {
+            self.near(body, swept, time_s)
+                .into_iter()
+                .for_each(|entity| self.predict_pair(body, entity, time_s));
+            self.bodies[body].is_pending = false;
+        }
+    }
+
+    /// The bodies whose boxes meet `swept`, the box of `body`, from `time_s` on.
+    fn near(&self, body: usize, swept: &SweptAabb, time_s: f64) -> SmallVec<[Entity; 32]> {
+        let since = time_s / self.context.clock.dt_s - 1e-9;
+        let test = |bounds: &SweptAabb| bounds.overlap(swept).is_some_and(|(_, last)| last >= since);
+        let mut near = SmallVec::new();
+        self.context
+            .search(&test, &mut |entity| near.extend((self.bodies.version(entity) == 0).then_some(entity)));
+        self.legs.search(&test, &mut |leg| {
+            let other = &self.bodies[leg.body];
+            if other.version == leg.version && !other.is_pending && !self.fused.are_together(body, leg.body) {
+                near.push(other.view.entity);
+            }
+        });
+        near
+    }
+
+    /// Queues the next impact between `body` and `entity`, if there is one in this tick.
+    fn predict_pair(&mut self, body: usize, entity: Entity, time_s: f64) {
+        let other_body = self.bodies.find(entity);
+        if [Some(body), other_body].into_iter().flatten().any(|body| self.bodies[body].is_gone) {
+            return;
+        }
+        let is_exact = [Some(body), other_body]
+            .into_iter()
+            .flatten()
+            .all(|body| self.bodies.level(body) == BudgetLevel::Exact);
+        let other = self.view(entity);
+        let pair = PairView::new(&self.bodies[body].view, &other, self.context.clock);
+        if let Some(impact) = self.context.predict(&pair, time_s, is_exact, || self.pair_state(&pair)) {
+            self.queue.push(Reverse(Impact {
+                versions: impact.entities.map(|entity| self.bodies.version(entity)),
+                ..impact
+            }));
+        }
+    }
+}

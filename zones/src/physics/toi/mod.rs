@@ -1,0 +1,177 @@
+//! Continuous collision: every impact is solved at its time of impact (TOI) within the tick, in `f64`.
+//!
+//! The simulation is event-driven. Conservative advancement finds when two trajectories first touch
+//! (`advancement`), an impulse deflects them (`solve`, `impulse`), and the new legs are searched for further
+//! impacts (`island`). `docs/contacts.md` says which contacts are solved here and which by rapier.
+//!
+//! Invariants:
+//!
+//! - The result is that of one queue of impacts for the whole universe, taken in order of time and then of
+//!   ids. To use every core, impacts that seem unrelated are solved as separate [`ToiIsland`]s. Two islands
+//!   that turn out to affect each other are solved again as one.
+//! - [`resolve`] changes nothing: it reads a [`ToiContext`] and returns a [`ToiOutcome`].
+//! - Work is bounded by a budget that counts impacts (`bodies`). Past it, bodies fuse for the rest of the
+//!   tick (`fuse`), so nothing tunnels.
+
+mod advancement;
+mod bodies;
+mod context;
+mod fuse;
+mod impulse;
+mod island;
+mod joints;
+mod lcp;
+mod legs;
+mod outcome;
+mod overlaps;
+mod pivot;
+mod react;
+mod solve;
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use hecs::Entity;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use self::advancement::Toi;
+use self::bodies::ToiBody;
+use self::island::ToiIsland;
+use crate::base::UnionFind;
+use crate::physics::body::{BodyPair, proxy_id_of};
+use crate::physics::broadphase::{Bvh, ProxyId};
+
+pub(crate) use self::context::ToiContext;
+pub(crate) use self::outcome::{Deflection, GhostHit, MassGain, PairOutcome, ToiOutcome};
+pub(crate) use self::overlaps::{Overlap, OverlapEnd, Overlaps};
+
+/// After this many rounds of merging islands, all that are left are solved as one.
+const ROUNDS_MAX: usize = 4;
+
+/// The state of the contact between two bodies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PairState {
+    Apart,
+    /// In contact.
+    Touching,
+    /// In contact, and too far inside each other to have impacts.
+    Buried,
+    /// Bounced apart in this tick.
+    Parted,
+    /// Passing through each other until they are clear.
+    Passing(OverlapEnd),
+    /// Out of contact, and left alone for the rest of this tick.
+    Ignored,
+}
+
+/// An impact that will happen unless one of its bodies is deflected first.
+#[derive(Clone, Copy)]
+struct Impact {
+    toi: Toi,
+    ids: BodyPair,
+    entities: [Entity; 2],
+    /// How often each body had been deflected when this was predicted. The impact is void once either count
+    /// changes.
+    versions: [u32; 2],
+}
+
+impl Ord for Impact {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.toi.time_s.total_cmp(&other.toi.time_s).then(self.ids.cmp(&other.ids))
+    }
+}
+
+impl PartialOrd for Impact {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Impact {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Impact {}
+
+/// Finds and solves all impacts of the tick.
+pub(crate) fn resolve(context: &ToiContext) -> ToiOutcome {
+    let mut unsolved = divide(context, context.seeds());
+    let mut solved: Vec<ToiIsland> = Vec::new();
+    for round in 1.. {
+        if unsolved.is_empty() {
+            break;
+        }
+        let batch = (unsolved.len() / 8).clamp(1, 16);
+        solved.par_extend(
+            unsolved.into_par_iter().with_min_len(batch).map(|seeds| ToiIsland::solve(context, seeds)),
+        );
+        let mut groups = interacting(&solved);
+        if round >= ROUNDS_MAX && (0..solved.len()).any(|at| groups.size(at) > 1) {
+            (1..solved.len()).for_each(|at| _ = groups.join(0, at));
+        }
+        let mut merged: BTreeMap<usize, Vec<Impact>> = BTreeMap::new();
+        let mut index = 0..;
+        solved.retain_mut(|island| {
+            let at = index.next().unwrap_or_default();
+            groups.size(at) == 1 || {
+                merged.entry(groups.root(at)).or_default().append(&mut island.seeds);
+                false
+            }
+        });
+        unsolved = merged.into_values().collect();
+    }
+    let mut outcome = ToiOutcome::default();
+    solved.into_iter().for_each(|island| island.report(&mut outcome));
+    outcome.sort();
+    outcome
+}
+
+/// Makes the first islands, from the impacts that share a zone or a body that they move.
+fn divide(context: &ToiContext, seeds: Vec<Impact>) -> Vec<Vec<Impact>> {
+    let mut groups = UnionFind::new(seeds.len());
+    let mut first_of = FxHashMap::default();
+    for (at, impact) in seeds.iter().enumerate() {
+        let components = impact.entities.map(|entity| context.bodies.get(entity));
+        for side in (0..2)
+            .filter(|&side| components[side].props.yields_to(components[1 - side].props, context.settings))
+        {
+            let key = proxy_id_of(impact.entities[side], components[side].zone_slot.copied());
+            groups.join(at, *first_of.entry(key).or_insert(at));
+        }
+    }
+    let mut lists = vec![Vec::new(); seeds.len()];
+    seeds.into_iter().enumerate().for_each(|(at, impact)| lists[groups.root(at)].push(impact));
+    lists.retain(|list| !list.is_empty());
+    lists
+}
+
+/// Groups the islands that affect each other: one deflected a body or zone that the other hit, or their new
+/// legs cross.
+fn interacting(islands: &[ToiIsland]) -> UnionFind {
+    let mut groups = UnionFind::new(islands.len());
+    if islands.len() < 2 {
+        return groups;
+    }
+    let bodies = || {
+        islands.iter().enumerate().flat_map(|(at, island)| island.bodies.iter().map(move |body| (at, body)))
+    };
+    let id_of = |body: &ToiBody| proxy_id_of(body.view.entity, body.view.zone_slot);
+    let deflected_in: FxHashMap<ProxyId, usize> =
+        bodies().filter(|(_, body)| body.version > 0).map(|(at, body)| (id_of(body), at)).collect();
+    for (at, body) in bodies() {
+        if let Some(&other) = deflected_in.get(&id_of(body)) {
+            groups.join(at, other);
+        }
+    }
+    let bounds: Bvh<usize> =
+        islands.iter().enumerate().filter_map(|(at, island)| Some((island.legs.bounds()?, at))).collect();
+    bounds.pairs(|one, other| {
+        if groups.root(one) != groups.root(other) && islands[one].legs.cross(&islands[other].legs) {
+            groups.join(one, other);
+        }
+    });
+    groups
+}

@@ -1,0 +1,96 @@
+//! Changes to a body's velocity and drive, which keep its contacts.
+
+use glam::IVec2;
+use hecs::Entity;
+use stigma_protocol::BodyId;
+
+use super::PhysicsWorld;
+use crate::base::{Error, TickClock, check_spin, require};
+use crate::physics::body::{BodyProps, Drive, Load, Mobility, MotionState, Twist, ZoneSlot, proxy_id_of};
+
+impl PhysicsWorld {
+    pub(crate) fn set_velocity(&mut self, body: BodyId, velocity_mm_s: IVec2) -> Result<(), Error> {
+        let entity = self.bodies.own_entity(body)?;
+        require(
+            !self.is_static(entity) || velocity_mm_s == IVec2::ZERO,
+            "velocity",
+            "zero for a static body",
+        )?;
+        self.change_motion(body, entity, |state, clock| state.set_velocity(velocity_mm_s, clock));
+        Ok(())
+    }
+
+    pub(crate) fn set_spin(&mut self, body: BodyId, spin_rad_s: f64) -> Result<(), Error> {
+        check_spin(spin_rad_s)?;
+        let entity = self.bodies.own_entity(body)?;
+        require(!self.is_static(entity) || spin_rad_s == 0.0, "spin", "zero for a static body")?;
+        self.change_motion(body, entity, |state, _| state.set_spin(spin_rad_s));
+        Ok(())
+    }
+
+    fn is_static(&self, entity: Entity) -> bool {
+        self.bodies.get::<BodyProps>(entity).mobility == Mobility::Static
+    }
+
+    pub(crate) fn apply_impulse(&mut self, body: BodyId, impulse: Load) -> Result<(), Error> {
+        impulse.validate("impulse")?;
+        let entity = self.bodies.own_entity(body)?;
+        let direction = self.bodies.get::<MotionState>(entity).now(&self.clock).motion.angle.direction();
+        let props = self.bodies.get_mut::<BodyProps>(entity);
+        let gain = props.rare().locks.pass(impulse.effect(props, direction));
+        if props.is_dynamic() && gain != Twist::default() {
+            self.change_motion(body, entity, |state, clock| {
+                state.add_velocity(gain.linear_m_s, clock);
+                state.set_spin(state.motion.spin_rad_s + gain.spin_rad_s);
+            });
+        }
+        Ok(())
+    }
+
+    fn change_motion(
+        &mut self,
+        body: BodyId,
+        entity: Entity,
+        change: impl FnOnce(&mut MotionState, &TickClock),
+    ) {
+        let state = self.bodies.get_mut::<MotionState>(entity);
+        let before = state.now(&self.clock);
+        *state = before;
+        change(state, &self.clock);
+        if *state != before {
+            self.disturb(entity);
+            self.changes.note_moved(body);
+        }
+    }
+
+    /// Notes that a body has left the path that it was on: its zone wakes, and its proxy is void.
+    pub(super) fn disturb(&mut self, entity: Entity) {
+        let zone_slot = self.bodies.copy::<ZoneSlot>(entity);
+        if let Some(zone_slot) = zone_slot {
+            self.zones[zone_slot.zone as usize].wake();
+        }
+        self.broadphase.invalidate(proxy_id_of(entity, zone_slot), self.clock.tick);
+    }
+
+    /// Changes the drive of a body, or of a ghost, which answers its helm too. Nothing need be woken: a zone
+    /// and the pass over accelerated bodies both read the drive in every tick.
+    pub(crate) fn change_drive(
+        &mut self,
+        body: BodyId,
+        change: impl FnOnce(&mut Drive),
+    ) -> Result<(), Error> {
+        let entity = self.bodies.any_entity(body)?;
+        self.changes.note_edited(body);
+        if !self.bodies.has::<Drive>(entity) {
+            self.bodies.attach(entity, Drive::default());
+        }
+        change(self.bodies.get_mut::<Drive>(entity));
+        if *self.bodies.get_mut::<Drive>(entity) == Drive::default() {
+            self.bodies.detach::<Drive>(entity);
+        }
+        if !self.bodies.has::<ZoneSlot>(entity) && self.bodies.get_mut::<BodyProps>(entity).is_dynamic() {
+            self.track_acceleration(entity);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Adding and removing bodies, and turning them into ghosts and back.
+
+use std::sync::Arc;
+
+use glam::{DVec2, I64Vec2, IVec2};
+use hecs::{Entity, EntityBuilder};
+use stigma_protocol::{BodyId, POSITION_MM_MAX};
+
+use super::PhysicsWorld;
+use super::helm::Thrusting;
+use crate::base::{JointRemoval, NodeId};
+use crate::physics::body::{
+    BodyProps, Drive, Ghost, Invalidation, MotionState, Residency, ZoneSlot, nearest_mm,
+};
+use crate::physics::broadphase::ProxyId;
+
+impl PhysicsWorld {
+    /// Adds a body with the next id, and with the game's `components` if it has any.
+    pub(crate) fn spawn(
+        &mut self,
+        state: MotionState,
+        props: BodyProps,
+        components: Option<EntityBuilder>,
+    ) -> (BodyId, Entity) {
+        let id = self.bodies.take_id();
+        self.changes.note_appeared(id);
+        (id, self.insert_body(id, state, props, components))
+    }
+
+    /// Adds a body that has its id already.
+    pub(crate) fn insert_body(
+        &mut self,
+        id: BodyId,
+        state: MotionState,
+        props: BodyProps,
+        components: Option<EntityBuilder>,
+    ) -> Entity {
+        let is_source = props.is_source;
+        let entity = self.bodies.insert(id, state, props, components);
+        self.broadphase.insert(ProxyId::body(entity), entity, self.clock.tick);
+        if is_source {
+            self.gravity.add(id, entity);
+        }
+        entity
+    }
+
+    /// Ends a body's joints and contacts, and forgets it. Its entity stays in the hecs world, for the caller
+    /// to despawn or take.
+    pub(crate) fn on_despawn(&mut self, id: BodyId) {
+        let entity = self.bodies.entity(id);
+        for joint in self.joints.ids_of(id).to_vec() {
+            self.remove_joint(joint, JointRemoval::BodyRemoved).expect("a body lists only joints that exist");
+        }
+        self.leave_triggers(id);
+        self.end_contacts(id, entity);
+        self.broadphase.remove(ProxyId::body(entity));
+        self.gravity.on_despawn(id);
+        self.bodies.on_despawn(id);
+        self.near_edge.remove(&id);
+        self.changes.note_moved(id);
+    }
+
+    /// Changes a body that has not been stepped since it was added, and so touches nothing.
+    pub(crate) fn amend_new_body(
+        &mut self,
+        id: BodyId,
+        change: impl FnOnce(&mut MotionState, &mut BodyProps),
+    ) {
+        self.bodies.edit(id, change);
+    }
+
+    /// Makes a body that is in no zone a ghost, or this node's own.
+    pub(crate) fn set_ghost(&mut self, id: BodyId, ghost: Option<Ghost>) {
+        self.bodies.set_ghost(id, ghost);
+    }
+
+    /// Notes that a ghost's node is down, so that nothing waits for the ghost.
+    pub(crate) fn orphan_ghost(&mut self, id: BodyId) {
+        self.bodies.get_mut::<BodyProps>(self.bodies.entity(id)).residency = Residency::OrphanedGhost;
+    }
+
+    /// Replaces a ghost's properties by those that its owner has sent. `invalidation` is what the change
+    /// ended there.
+    pub(crate) fn overwrite_props(&mut self, id: BodyId, props: BodyProps, invalidation: Invalidation) {
+        let (entity, is_source) = (self.bodies.entity(id), props.is_source);
+        let is_same_shape = Arc::ptr_eq(&props.shape, &self.bodies.get::<BodyProps>(entity).shape);
+        if invalidation != Invalidation::Nothing || !is_same_shape {
+            self.end_contacts(id, entity);
+        }
+        if invalidation == Invalidation::ContactsAndTriggers {
+            self.leave_triggers(id);
+        }
+        self.bodies.edit(id, |_, ours| *ours = BodyProps { was_anchor: ours.was_anchor, ..props });
+        self.renew_proxy(entity);
+        self.gravity.on_despawn(id);
+        if is_source {
+            self.gravity.add(id, entity);
+        }
+    }
+
+    /// Replaces a ghost's drive by the one that its owner has sent.
+    pub(crate) fn overwrite_drive(&mut self, entity: Entity, drive: Option<&Drive>) {
+        self.bodies.detach::<Drive>(entity);
+        self.bodies.detach::<Thrusting>(entity);
+        if let Some(drive) = drive {
+            self.bodies.attach(entity, drive.clone());
+            self.note_helm_thrust(entity, drive.helm_m_s2);
+        }
+    }
+
+    /// Replaces a ghost's motion by the one that its owner has sent. If it has kept to its path, nothing changes.
+    pub(crate) fn overwrite_state(&mut self, id: BodyId, entity: Entity, state: MotionState) {
+        if self.bodies.get::<MotionState>(entity).now(&self.clock) != state {
+            *self.bodies.get_mut(entity) = state;
+            self.broadphase.invalidate(ProxyId::body(entity), self.clock.tick);
+            self.changes.note_moved(id);
+        }
+        if self.bodies.get::<BodyProps>(entity).is_dynamic() {
+            self.track_acceleration(entity);
+        }
+    }
+
+    /// Leaves a ghost in place of a body that has gone to `node`, with no event. Its joints and its whole zone
+    /// are dropped, so everything in them must go too.
+    pub(crate) fn hand_off(&mut self, id: BodyId, node: NodeId) {
+        let entity = self.bodies.entity(id);
+        for joint in self.joints.ids_of(id).to_vec() {
+            self.joints.remove(joint);
+        }
+        if let Some(ZoneSlot { zone, .. }) = self.bodies.detach(entity) {
+            if self.zones.contains(zone as usize) {
+                self.close_zone(zone as usize);
+            }
+            self.make_lone(entity);
+        }
+        self.bodies.get_mut::<BodyProps>(entity).is_jointed = false;
+        self.bodies.set_ghost(id, Some(Ghost { node, heard_tick: self.clock.tick, zone_size_log2: 0 }));
+    }
+
+    /// Moves the clock on to `tick` with no steps. Each group of bodies goes as one, at the velocity beside it.
+    pub(crate) fn jump(&mut self, tick: u64, groups: Vec<(Vec<BodyId>, IVec2)>) {
+        let (before, edge_mm) = (self.clock, I64Vec2::splat(POSITION_MM_MAX));
+        for (group, velocity_mm_s) in groups {
+            let travel_mm =
+                nearest_mm(velocity_mm_s.as_dvec2() * ((tick - before.tick) as f64 * before.dt_s / 1e3));
+            for id in group {
+                let state = self.bodies.get_mut::<MotionState>(self.bodies.entity(id));
+                *state = state.now(&before);
+                state.shift(DVec2::ZERO, &before);
+                state.tick = tick;
+                state.motion.position_mm =
+                    state.motion.position_mm.saturating_add(travel_mm).clamp(-edge_mm, edge_mm);
+            }
+        }
+        self.clock.tick = tick;
+    }
+}

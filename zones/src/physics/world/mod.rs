@@ -1,0 +1,196 @@
+//! The physics world: the owner of all bodies, joints and zones, and the phases of a tick.
+//!
+//! Each part keeps its own invariants behind private fields. The methods here keep those between the parts:
+//!
+//! - Each body has exactly one way into the broadphase: a proxy of its own, or that of its zone.
+//! - Each zone is one connected island of contacts and joints, or is marked `needs_split` until the next
+//!   [`split_zones`](PhysicsWorld::split_zones).
+//! - Each lone, dynamic body that a drive or gravity may accelerate is marked
+//!   [`Accelerated`](forces::Accelerated). A tick visits no other lone body.
+//! - Every contact and overlap that has been reported as started is reported as ended, once.
+//!
+//! A tick calls these in order. `Universe::step` has the whole of it.
+//!
+//! | method | file | what happens |
+//! |---|---|---|
+//! | `steer_ships` | `helm` | helms set thrust and spin |
+//! | `apply_forces` | `forces` | lone bodies get their accelerations |
+//! | `step_zones` | `zones` | each zone plans its members' trajectories |
+//! | `update_broadphase` | `proxies` | proxies are renewed, and candidate pairs come due |
+//! | `solve_impacts` | `step` | the TOI solver bends the trajectories |
+//! | `integrate` | `step`, `contacts` | states are written back, time advances, and contacts start and end |
+//! | `split_zones` | `islands` | zones follow the contacts and joints |
+//! | `publish` | `step` | the tick's events and changes become readable |
+
+mod contacts;
+mod drives;
+mod edit;
+mod forces;
+mod helm;
+mod islands;
+mod joints;
+mod lifecycle;
+mod proxies;
+mod resting;
+mod restore;
+mod step;
+#[cfg(test)]
+mod testing;
+mod zones;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use stigma_protocol::{BodyId, Shape};
+
+use crate::base::{DoubleBuffer, Event, IdCounters, Settings, Stats, TickClock};
+use crate::physics::body::{BodyChanges, BodyStore};
+use crate::physics::broadphase::Broadphase;
+use crate::physics::gravity::Gravity;
+use crate::physics::joint::Joints;
+use crate::physics::query::{QueryCache, QueryContext};
+use crate::physics::shape::{CookedShape, Mass};
+use crate::physics::toi::Overlaps;
+use crate::physics::zone::ZoneSet;
+
+pub(crate) use self::edit::recentre;
+pub(crate) use self::forces::Accelerated;
+pub(crate) use self::step::Rollback;
+
+/// Bodies, and all that acts between them.
+pub(crate) struct PhysicsWorld {
+    settings: Settings,
+    clock: TickClock,
+    bodies: BodyStore,
+    joints: Joints,
+    zones: ZoneSet,
+    overlaps: Overlaps,
+    gravity: Gravity,
+    broadphase: Broadphase,
+    query_cache: QueryCache,
+    /// The bodies that could pass the edge of the universe before their proxies expire.
+    near_edge: BTreeSet<BodyId>,
+    changes: BodyChanges,
+    events: DoubleBuffer<Event>,
+    /// The running totals. The counts of bodies and zones in it are not kept up.
+    totals: Stats,
+}
+
+impl PhysicsWorld {
+    /// An empty world. `settings` must be valid.
+    pub(crate) fn new(settings: Settings, tick: u64) -> Self {
+        Self {
+            settings,
+            clock: TickClock::new(settings.tick_rate).at(tick),
+            bodies: BodyStore::default(),
+            joints: Joints::default(),
+            zones: ZoneSet::default(),
+            overlaps: Overlaps::default(),
+            gravity: Gravity::default(),
+            broadphase: Broadphase::default(),
+            query_cache: QueryCache::default(),
+            near_edge: BTreeSet::new(),
+            changes: BodyChanges::default(),
+            events: DoubleBuffer::default(),
+            totals: Stats::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    #[inline]
+    pub(crate) fn clock(&self) -> &TickClock {
+        &self.clock
+    }
+
+    #[inline]
+    pub(crate) fn bodies(&self) -> &BodyStore {
+        &self.bodies
+    }
+
+    #[inline]
+    pub(crate) fn joints(&self) -> &Joints {
+        &self.joints
+    }
+
+    #[inline]
+    pub(crate) fn zones(&self) -> &ZoneSet {
+        &self.zones
+    }
+
+    #[inline]
+    pub(crate) fn overlaps(&self) -> &Overlaps {
+        &self.overlaps
+    }
+
+    #[inline]
+    pub(crate) fn gravity(&self) -> &Gravity {
+        &self.gravity
+    }
+
+    #[inline]
+    pub(crate) fn broadphase(&self) -> &Broadphase {
+        &self.broadphase
+    }
+
+    #[inline]
+    pub(crate) fn changes(&self) -> &BodyChanges {
+        &self.changes
+    }
+
+    #[inline]
+    pub(crate) fn events(&self) -> &DoubleBuffer<Event> {
+        &self.events
+    }
+
+    pub(crate) fn changes_mut(&mut self) -> &mut BodyChanges {
+        &mut self.changes
+    }
+
+    pub(crate) fn events_mut(&mut self) -> &mut DoubleBuffer<Event> {
+        &mut self.events
+    }
+
+    /// The hecs world, for the components that physics does not read.
+    #[inline]
+    pub(crate) fn ecs_mut(&mut self) -> &mut hecs::World {
+        self.bodies.world_mut()
+    }
+
+    /// The hecs world and the dirty sets at once, for a loop that changes components and notes whose.
+    pub(crate) fn ecs_and_changes_mut(&mut self) -> (&mut hecs::World, &mut BodyChanges) {
+        (self.bodies.world_mut(), &mut self.changes)
+    }
+
+    /// The cooked form of a valid shape.
+    pub(crate) fn cook(&mut self, shape: &Shape, mass: Mass) -> Arc<CookedShape> {
+        self.bodies.cook(shape, mass)
+    }
+
+    pub(crate) fn queries(&self) -> QueryContext<'_> {
+        let Self { clock, bodies, broadphase, zones, query_cache, .. } = self;
+        QueryContext { clock, world: bodies.world(), broadphase, zones, cache: query_cache }
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let bodies = self.bodies.count() - self.bodies.ghost_count();
+        Stats { bodies: bodies as u64, zones: self.zones.count() as u64, ..self.totals }
+    }
+
+    pub(crate) fn totals_mut(&mut self) -> &mut Stats {
+        &mut self.totals
+    }
+
+    pub(crate) fn id_counters(&self) -> IdCounters {
+        IdCounters { body: self.bodies.last_id(), zone: self.zones.last_id(), joint: self.joints.last_id() }
+    }
+
+    pub(crate) fn set_id_counters(&mut self, counters: IdCounters) {
+        self.bodies.set_last_id(counters.body);
+        self.zones.set_last_id(counters.zone);
+        self.joints.set_last_id(counters.joint);
+    }
+}

@@ -1,0 +1,174 @@
+//! The swept proxies that bodies and zones get in the broadphase.
+
+use glam::{DVec2, I64Vec2};
+use hecs::Entity;
+use stigma_protocol::{BodyId, POSITION_MM_MAX, offset_m};
+
+use super::PhysicsWorld;
+use super::forces::deviation_m;
+use crate::base::TickClock;
+use crate::physics::body::{BodyReader, MotionState, nearest_mm};
+use crate::physics::broadphase::{Aabb, Line, ProxyId, ProxyOwner, ProxySource, SweptProxy};
+use crate::physics::gravity::Gravity;
+use crate::physics::shape::CookedShape;
+use crate::physics::zone::{InertialZone, ZoneSet};
+
+/// More than the fastest body covers in the longest life of a proxy.
+const EDGE_MARGIN_MM: i64 = 1_000_000_000_000;
+/// A curved path may bow away from its chord by this many times the body's reach.
+const BOW_RATIO_MAX: f64 = 6.0;
+/// A body that turns by more than this in a proxy's life gets its whole circle.
+const SWING_RAD_MAX: f64 = 0.25;
+
+pub(super) fn is_near_edge(position_mm: I64Vec2) -> bool {
+    position_mm.max_element() > POSITION_MM_MAX - EDGE_MARGIN_MM
+        || position_mm.min_element() < EDGE_MARGIN_MM - POSITION_MM_MAX
+}
+
+struct WorldProxies<'a> {
+    bodies: BodyReader<'a>,
+    zones: &'a ZoneSet,
+    gravity: &'a Gravity,
+    clock: &'a TickClock,
+}
+
+impl ProxySource for WorldProxies<'_> {
+    fn proxy(&self, id: ProxyId, entity: Entity, life_ticks: u64) -> SweptProxy {
+        if let ProxyOwner::Zone(slot) = id.kind() {
+            return of_zone(id, &self.zones[slot], life_ticks, self.clock);
+        }
+        let components = self.bodies.get(entity);
+        let (state, shape) = (components.state.now(self.clock), &components.props.shape);
+        let make = if state.acceleration.is_zero() { coasting } else { curved };
+        let mut proxy = make(id, &state, shape, life_ticks, self.clock);
+        proxy.is_dynamic = components.props.is_dynamic_or_trigger();
+        proxy
+    }
+
+    #[inline]
+    fn is_notable(&self, proxy: &SweptProxy) -> bool {
+        proxy.is_curved
+            || matches!(proxy.id.kind(), ProxyOwner::Zone(_))
+            || is_near_edge(proxy.line.at(self.clock.tick, self.clock.dt_s))
+            || (proxy.is_dynamic && self.gravity.may_reach(proxy, self.clock))
+    }
+}
+
+fn coasting(
+    id: ProxyId,
+    state: &MotionState,
+    shape: &CookedShape,
+    life_ticks: u64,
+    clock: &TickClock,
+) -> SweptProxy {
+    let motion = &state.motion;
+    let line =
+        Line { tick: clock.tick, position_mm: motion.position_mm, velocity_mm_s: motion.velocity_mm_s };
+    let swing_rad =
+        if shape.is_round { 0.0 } else { motion.spin_rad_s.abs() * life_ticks as f64 * clock.dt_s };
+    let is_whirling = shape.is_round || swing_rad > SWING_RAD_MAX;
+    let half_m = if is_whirling {
+        DVec2::splat(shape.reach_m)
+    } else {
+        shape.half_extents_m(motion.angle.direction(), swing_rad)
+    };
+    let mut proxy = SweptProxy::new(id, line, clock.tick + life_ticks, half_m, shape.reach_m);
+    proxy.is_straight = is_whirling || swing_rad == 0.0;
+    proxy
+}
+
+/// A proxy round the line that runs midway between the parabola and its chord.
+fn curved(
+    id: ProxyId,
+    state: &MotionState,
+    shape: &CookedShape,
+    life_ticks: u64,
+    clock: &TickClock,
+) -> SweptProxy {
+    let (push_m_s2, load_m_s2) = (state.acceleration.linear_m_s2, state.acceleration.linear_m_s2.length());
+    let bowed_ticks = (8.0 * BOW_RATIO_MAX * shape.reach_m / load_m_s2).sqrt() / clock.dt_s;
+    let life_ticks = life_ticks.min(bowed_ticks as u64).max(2);
+    let life_s = life_ticks as f64 * clock.dt_s;
+    let line = Line {
+        tick: clock.tick,
+        position_mm: state
+            .motion
+            .position_mm
+            .saturating_sub(nearest_mm(push_m_s2 * (life_s * life_s / 16.0))),
+        velocity_mm_s: (state.motion.velocity_mm_s.as_dvec2() + push_m_s2 * (life_s * 500.0)).as_ivec2(),
+    };
+    // Half as much again as a steady acceleration needs, since the pull of gravity turns.
+    let slack_m =
+        load_m_s2 * (1.5 * life_s * life_s / 16.0 + clock.dt_s * clock.dt_s / 4.0) + 2e-3 * (1.0 + life_s);
+    let radius_m = shape.reach_m + slack_m.max(deviation_m(&line, state, clock));
+    let mut proxy = SweptProxy::new(id, line, clock.tick + life_ticks, DVec2::splat(radius_m), radius_m);
+    proxy.is_curved = true;
+    proxy
+}
+
+fn of_zone(id: ProxyId, zone: &InertialZone, life_ticks: u64, clock: &TickClock) -> SweptProxy {
+    let plan = &zone.plan;
+    let line = Line {
+        tick: clock.tick,
+        position_mm: plan.bounds.start.centre_mm(),
+        velocity_mm_s: plan.velocity_mm_s,
+    };
+    let half_m = |aabb: Aabb, tick: u64| {
+        let centre_mm = line.at(tick, clock.dt_s);
+        offset_m(aabb.hi_mm, centre_mm).max(offset_m(centre_mm, aabb.lo_mm))
+    };
+    let half_m = half_m(plan.bounds.start, clock.tick).max(half_m(plan.bounds.end, clock.tick + 1));
+    let life_s = life_ticks as f64 * clock.dt_s;
+    let wander_m =
+        plan.acceleration_m_s2.length() * life_s * life_s / 2.0 + plan.motion_m * life_ticks as f64;
+    let half_m = half_m + half_m.max_element() / 8.0 + wander_m.min(half_m.max_element());
+    let mut proxy = SweptProxy::new(
+        id,
+        line,
+        clock.tick + life_ticks,
+        half_m,
+        half_m.length() + 2e-3 * SweptProxy::ROUNDING_MM,
+    );
+    proxy.is_dynamic = true;
+    proxy
+}
+
+impl PhysicsWorld {
+    /// Gives a proxy to whatever needs one, and finds this tick's candidates.
+    pub(crate) fn update_broadphase(&mut self) {
+        let (now, dt_s) = (self.clock.tick, self.clock.dt_s);
+        for (slot, zone) in self.zones.iter() {
+            if !zone.proxy.is_some_and(|proxy| proxy.swept(&(now..now + 1), dt_s).holds(&zone.plan.bounds)) {
+                self.broadphase.invalidate(ProxyId::zone(slot), now);
+            }
+        }
+        let source = WorldProxies {
+            bodies: self.bodies.reader(),
+            zones: &self.zones,
+            gravity: &self.gravity,
+            clock: &self.clock,
+        };
+        let notable = self.broadphase.update(&self.clock, &source);
+        drop(source);
+        for proxy in notable {
+            let is_far_out = is_near_edge(proxy.line.at(now, dt_s));
+            if let ProxyOwner::Zone(slot) = proxy.id.kind() {
+                let zone = &mut self.zones[slot];
+                zone.proxy = Some(proxy);
+                if is_far_out
+                    || is_near_edge(zone.plan.bounds.end.lo_mm)
+                    || is_near_edge(zone.plan.bounds.end.hi_mm)
+                {
+                    self.near_edge.extend(zone.members.iter().map(|member| member.id));
+                }
+                continue;
+            }
+            if is_far_out {
+                self.near_edge.extend(self.bodies.copy::<BodyId>(self.broadphase.entity(proxy.id)));
+            }
+            if proxy.is_dynamic {
+                self.track_within(&proxy);
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Copying a universe between two ticks. This is all that a tick has to wait for, so it does as little as it
+//! can, and leaves the sorting and encoding to [`Snapshot::write`].
+
+use std::sync::Arc;
+
+use hecs::Entity;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use stigma_protocol::{BodyId, Motion, PlayerId};
+
+use super::engine;
+use super::record::{BodyExtra, MaterialProps, Record, SaveHead, SavedEvent, SavedGhost};
+use crate::base::{Error, TickClock};
+use crate::changes::Changes;
+use crate::physics::body::{BodyProps, Drive, Ghost, MotionState, Residency};
+use crate::physics::joint::SavedJoint;
+use crate::physics::shape::CookedShape;
+use crate::physics::zone::CopiedZone;
+use crate::state::component::{CopiedComponents, Layouts, Registration};
+use crate::state::{SavedTombstone, TimedSignal};
+use crate::universe::Universe;
+
+const BATCH_BODIES: usize = 2048;
+/// The most small items in one record.
+pub(super) const RECORD_ITEMS_MAX: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub(super) struct CopiedBody {
+    pub id: BodyId,
+    /// The tick of `motion`, from which the body has coasted.
+    pub tick: u64,
+    pub motion: Motion,
+    pub remainders: [i32; 4],
+    pub mass_kg: f64,
+    /// Its place among the materials of its batch.
+    pub material: u32,
+}
+
+/// The bodies that one task has copied.
+pub(super) struct BodyBatch {
+    pub bodies: Vec<CopiedBody>,
+    pub materials: Vec<(Arc<CookedShape>, MaterialProps)>,
+    pub extras: Vec<(BodyId, BodyExtra)>,
+}
+
+/// Bodies that are copied ahead of a [`Snapshot`], a slice in each tick, so that no tick waits for them all.
+/// Most only coast, and their copies stay right.
+#[derive(Default)]
+pub struct PreCopy {
+    pub(super) batches: Vec<BodyBatch>,
+    /// The highest id that has been copied.
+    last_id: u64,
+    /// The bodies whose copies have become wrong.
+    pub(super) stale: FxHashSet<BodyId>,
+}
+
+impl PreCopy {
+    /// Copies up to `count` more bodies, and says whether that was the last. It must be called after every step.
+    pub fn extend(&mut self, universe: &Universe, count: usize) -> bool {
+        let mut rest = universe.store().entries_after(self.last_id);
+        let slice: Vec<_> = rest.by_ref().take(count).map(|(id, entry)| (id, entry.entity)).collect();
+        self.last_id = slice.last().map_or(self.last_id, |(id, _)| id.0);
+        self.batches.extend(copy_bodies(universe, &slice));
+        self.note_changes(universe);
+        rest.next().is_none()
+    }
+
+    fn note_changes(&mut self, universe: &Universe) {
+        let mut note = |id: BodyId| _ = id.0 <= self.last_id && self.stale.insert(id);
+        Changes::of(universe).each_moved(&mut note);
+        Changes::of(universe).appeared().chain(universe.store().fresh_ids()).for_each(note);
+    }
+}
+
+/// All of a universe at one tick, apart from it. The fields are in the order in which they are written.
+pub struct Snapshot {
+    pub(super) clock: TickClock,
+    pub(super) head: SaveHead,
+    pub(super) layouts: Layouts,
+    pub(super) players: Vec<PlayerId>,
+    pub(super) pre_copy: PreCopy,
+    /// New copies of the bodies that are stale in `pre_copy`.
+    pub(super) recopied: Vec<BodyBatch>,
+    pub(super) extras: Vec<(BodyId, BodyExtra)>,
+    pub(super) components: Vec<(Registration, CopiedComponents)>,
+    pub(super) joints: Vec<Record>,
+    pub(super) zones: Vec<CopiedZone>,
+    /// What comes between the zones and the tombstones.
+    pub(super) rest: Vec<Record>,
+    pub(super) tombstones: Result<Vec<SavedTombstone>, Error>,
+}
+
+/// Cuts `items` into records of at most [`RECORD_ITEMS_MAX`].
+pub(super) fn records<T>(
+    items: impl IntoIterator<Item = T>,
+    wrap: fn(Vec<T>) -> Record,
+) -> impl Iterator<Item = Record> {
+    let mut items = items.into_iter();
+    let chunks = std::iter::repeat_with(move || items.by_ref().take(RECORD_ITEMS_MAX).collect::<Vec<T>>());
+    chunks.take_while(|chunk| !chunk.is_empty()).map(wrap)
+}
+
+impl Snapshot {
+    /// Copies the whole state of `universe` but for what `pre_copy` has, on the current rayon pool.
+    pub fn take(universe: &Universe, mut pre_copy: PreCopy) -> Self {
+        let physics = &universe.physics;
+        pre_copy.extend(universe, usize::MAX);
+        let stale = pre_copy.stale.iter().filter_map(|&id| Some((id, universe.store().any_entity(id).ok()?)));
+        let joints = physics.joints().iter().map(|(id, joint)| SavedJoint::of(id, joint));
+        let loose_joints = physics.joints().loose().iter().copied();
+        let zones: Vec<_> = physics.zones().values().collect();
+        let kinds = universe.registry.components().iter();
+        Self {
+            clock: *physics.clock(),
+            head: copy_head(universe),
+            layouts: universe.registry.layouts().clone(),
+            players: universe.players.iter().map(|(id, _)| id).collect(),
+            recopied: copy_bodies(universe, &stale.collect::<Vec<_>>()),
+            pre_copy,
+            extras: copy_extras(universe),
+            components: kinds.map(|kind| (*kind, (kind.codec.copy_all)(universe.ecs()))).collect(),
+            joints: records(joints, Record::Joints)
+                .chain(records(loose_joints, Record::LooseJoints))
+                .collect(),
+            zones: zones.into_par_iter().with_min_len(8).map(|zone| zone.copy()).collect(),
+            rest: copy_rest(universe),
+            tombstones: universe.tombstones.save(&universe.registry),
+        }
+    }
+}
+
+fn copy_head(universe: &Universe) -> SaveHead {
+    let counters = universe.physics.id_counters();
+    SaveHead {
+        engine: engine(),
+        settings: *universe.settings(),
+        tick: universe.tick(),
+        last_body_id: counters.body,
+        last_joint_id: counters.joint,
+        last_zone_id: counters.zone,
+        served_tick: universe.timers.served_tick(),
+        counts: universe.stats().counts_mut().map(|count| *count).into(),
+        reactions: universe.registry.own_reactions().iter().map(|&name| name.to_owned()).collect(),
+    }
+}
+
+fn copy_extras(universe: &Universe) -> Vec<(BodyId, BodyExtra)> {
+    let mut extras: Vec<_> =
+        universe.names.iter().map(|(id, name)| (id, BodyExtra::Name(name.clone()))).collect();
+    let mut driven = universe.ecs().query::<(&BodyId, &Drive)>();
+    extras.extend(driven.iter().map(|(&id, drive)| (id, BodyExtra::Drive(drive.clone()))));
+    for (id, player) in universe.players.iter() {
+        extras.extend(player.bodies.iter().map(|&body| (body, BodyExtra::Owner(id))));
+    }
+    extras.extend(universe.lifetimes.iter().map(|(tick, id)| (id, BodyExtra::ExpiryTick(tick))));
+    extras
+}
+
+fn copy_rest(universe: &Universe) -> Vec<Record> {
+    let overlaps = universe.physics.overlaps().iter().map(|(ids, overlap)| (ids, overlap.end));
+    let signals =
+        universe.timers.all().map(|(holder, tick, pending)| (holder, TimedSignal::of(tick, pending)));
+    let commands = universe.scheduled().map(|(tick, command)| (tick, command.clone()));
+    let events = universe.physics.events().iter().enumerate();
+    let events = events
+        .map(|(at, event)| SavedEvent { is_reported: at < universe.events().len(), event: event.clone() });
+    let shard = universe.shard.node().map(|node| {
+        let mut ghosts = universe.ecs().query::<(&BodyId, &Ghost, &BodyProps)>();
+        let save = |(&id, &ghost, props): (&BodyId, &Ghost, &BodyProps)| SavedGhost {
+            id,
+            ghost,
+            is_orphaned: props.residency == Residency::OrphanedGhost,
+        };
+        let remote_players =
+            universe.players.iter().filter(|(_, it)| it.is_remote).map(|(id, _)| id).collect();
+        Record::Shard { node, remote_players, ghosts: ghosts.iter().map(save).collect() }
+    });
+    records(overlaps, Record::Overlaps)
+        .chain(records(signals, Record::Signals))
+        .chain(records(universe.draws.iter(), Record::Draws))
+        .chain(records(commands, Record::Schedule))
+        .chain(records(events, Record::Events))
+        .chain(shard)
+        .chain(records(universe.shard.unreadable().iter().copied(), Record::Unreadable))
+        .collect()
+}
+
+fn copy_bodies(universe: &Universe, bodies: &[(BodyId, Entity)]) -> Vec<BodyBatch> {
+    let (view, clock) = (universe.ecs().view::<(&MotionState, &BodyProps)>(), universe.physics.clock());
+    let copy = |slice: &[(BodyId, Entity)]| {
+        let (mut places, mut materials, mut extras) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let mut bodies = Vec::with_capacity(slice.len());
+        for &(id, entity) in slice {
+            let (state, props) = view.get(entity).expect("every body has these");
+            let material_props = MaterialProps::of(props);
+            let material = *places.entry(material_props.key(&props.shape)).or_insert_with(|| {
+                materials.push((props.shape.clone(), material_props));
+                materials.len() as u32 - 1
+            });
+            let state = if state.acceleration.is_zero() { state } else { &state.now(clock) };
+            let (tick, motion, remainders) = (state.tick, state.motion, state.remainders());
+            bodies.push(CopiedBody { id, tick, motion, remainders, mass_kg: props.mass_kg, material });
+            if let Some(rare) = &props.rare {
+                extras.push((id, BodyExtra::Rare(**rare)));
+            }
+        }
+        BodyBatch { bodies, materials, extras }
+    };
+    bodies.par_chunks(BATCH_BODIES).map(copy).collect()
+}

@@ -1,0 +1,172 @@
+//! Making, renewing and dropping the copies of other nodes' bodies.
+
+use hecs::Entity;
+use stigma_protocol::BodyId;
+
+use super::update::{BodyDescription, BodyUpdate, GhostUpdate};
+use super::{Shard, ShardMut};
+use crate::base::{Error, NodeId, Removal, is_to_come, require};
+use crate::physics::body::{Acceleration, BodyProps, Drive, Ghost, MotionState, Reaction};
+
+/// A full list spares the ghosts that have been heard of this lately, which may still be on their way to the
+/// node that sent the list.
+const SPARED_TICKS: u64 = 64;
+
+impl Shard<'_> {
+    /// In id order.
+    fn ghosts_of(self, node: NodeId) -> Vec<(BodyId, Ghost)> {
+        let mut query = self.universe.ecs().query::<(&BodyId, &Ghost)>();
+        let mut all: Vec<_> =
+            query.iter().filter(|(_, it)| it.node == node).map(|(&id, &it)| (id, it)).collect();
+        all.sort_unstable_by_key(|&(id, _)| id);
+        all
+    }
+
+    /// Whether a ghost is kept even when nobody tells of it, because it attracts or can be stood on.
+    pub(super) fn is_lasting(self, id: BodyId) -> bool {
+        let props = self.universe.store().get::<BodyProps>(self.universe.store().entity(id));
+        props.is_source || props.is_ground()
+    }
+
+    /// Whether what was said of a body at `tick` still counts. It may have been overtaken by the body itself, or
+    /// by word from its next owner.
+    fn is_current(self, id: BodyId, tick: u64) -> bool {
+        self.universe.store().entry(id).is_none()
+            || self.ghost(id).is_some_and(|ghost| ghost.heard_tick <= tick)
+    }
+}
+
+impl ShardMut<'_> {
+    /// Takes what `node` has told of its bodies. Returns the first thing that was refused, and takes the rest.
+    pub fn update_ghosts(&mut self, node: NodeId, update: &GhostUpdate) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for body in &update.bodies {
+            if self.shard().is_current(body.id, update.tick) {
+                outcome = outcome.and(self.put_body(body, update.tick, Some(node)));
+            }
+        }
+        for &id in &update.dropped {
+            if self.shard().is_current(id, update.tick) {
+                self.drop_ghost(id);
+            }
+        }
+        if let Some(gaps) = &update.full_list {
+            let sum = |id: &mut u64, gap: &u64| {
+                *id = id.saturating_add(*gap);
+                Some(*id)
+            };
+            let listed: Vec<u64> = gaps.iter().scan(0, sum).collect();
+            for (id, ghost) in self.shard().ghosts_of(node) {
+                if ghost.heard_tick.saturating_add(SPARED_TICKS) < update.tick
+                    && listed.binary_search(&id.0).is_err()
+                {
+                    self.drop_ghost(id);
+                }
+            }
+        }
+        outcome
+    }
+
+    /// Drops the ghosts of a node that has fallen silent, but for those that attract or can be stood on.
+    pub fn on_node_silent(&mut self, node: NodeId) {
+        for (id, _) in self.shard().ghosts_of(node) {
+            if self.shard().is_lasting(id) {
+                self.universe.physics.orphan_ghost(id);
+            } else {
+                self.drop_ghost(id);
+            }
+        }
+    }
+
+    /// Drops all the ghosts of a node that has left the cluster.
+    pub fn on_node_left(&mut self, node: NodeId) {
+        self.shard().ghosts_of(node).into_iter().for_each(|(id, _)| self.drop_ghost(id));
+    }
+
+    pub(super) fn drop_ghost(&mut self, id: BodyId) {
+        if self.universe.store().is_ghost(id) {
+            self.universe.despawn(id, Removal::Despawned);
+        }
+    }
+
+    /// Makes or renews a body from an update of `tick`: as a ghost of `node`'s, or else as this node's own. If it
+    /// is refused, nothing has changed.
+    pub(super) fn put_body(
+        &mut self,
+        update: &BodyUpdate,
+        tick: u64,
+        node: Option<NodeId>,
+    ) -> Result<(), Error> {
+        let (id, clock, store) = (update.id, *self.universe.physics.clock(), self.universe.store());
+        MotionState::check(&update.motion, update.remainders)?;
+        let is_finite = |it: Acceleration| it.linear_m_s2.is_finite() && it.angular_rad_s2.is_finite();
+        require(
+            tick <= clock.tick && update.acceleration.is_none_or(is_finite),
+            "a sighting",
+            "past and finite",
+        )?;
+        require(!store.is_own(id), "a body", "owned once")?;
+        require(id.0 > 0 && !is_to_come(id.0, store.last_id()), "an id", "one that was given out")?;
+
+        let state = update.extrapolated(tick, &clock);
+        let entity = match &update.description {
+            Some(description) => self.describe_body(id, state, description, node.is_some())?,
+            None => store.any_entity(id)?,
+        };
+        let ghost = node.map(|node| Ghost { node, heard_tick: tick, zone_size_log2: update.zone_size_log2 });
+        self.universe.physics.overwrite_state(id, entity, state);
+        self.universe.physics.set_ghost(id, ghost);
+        Ok(())
+    }
+
+    /// Gives a ghost all that `description` says. If there is no such ghost, it makes a body in `state`.
+    fn describe_body(
+        &mut self,
+        id: BodyId,
+        state: MotionState,
+        description: &BodyDescription,
+        is_ghost: bool,
+    ) -> Result<Entity, Error> {
+        let universe = &mut *self.universe;
+        let mut props = description.material.cook(&mut universe.physics)?;
+        description.drive.iter().try_for_each(Drive::validate)?;
+        // A ghost does without the components and the reaction that only another build knows.
+        let (mut components, is_unreadable) = match universe.registry.unpack(&description.components) {
+            Err(_) if is_ghost => {
+                let all = description.components.iter();
+                let readable = all.filter(|it| universe.registry.check_readable(it).is_ok());
+                (universe.registry.unpack(&readable.cloned().collect::<Vec<_>>())?, true)
+            }
+            whole => (whole?, false),
+        };
+        description.rare.inspect(|&rare| props.change_rare(|ours| *ours = rare));
+        if !universe.registry.reactions.knows(props.rare().reaction) {
+            props.change_rare(|ours| ours.reaction = Reaction::Bounce);
+        }
+
+        let entity = if let Ok(entity) = universe.store().any_entity(id) {
+            universe.physics.overwrite_props(id, props, description.invalidation);
+            universe.players.take(universe.physics.ecs_mut(), id, entity);
+            universe.registry.strip(universe.physics.ecs_mut(), entity);
+            universe.physics.ecs_mut().insert(entity, components.build()).expect("it was just found");
+            (0..universe.registry.components().len())
+                .for_each(|kind| universe.note_component(id.into(), kind));
+            entity
+        } else {
+            universe.physics.changes_mut().note_appeared(id);
+            universe.physics.insert_body(id, state, props, Some(components))
+        };
+        universe.physics.changes_mut().note_moved(id);
+        universe.physics.overwrite_drive(entity, description.drive.as_ref());
+        universe.shard.set_unreadable(id, is_unreadable);
+        match &description.name {
+            Some(name) => universe.names.set(id, name.clone()),
+            None => universe.names.on_despawn(id),
+        }
+        if let Some(owner) = description.owner {
+            universe.players.know(universe.physics.ecs_mut(), owner);
+            universe.players.give(universe.physics.ecs_mut(), id, entity, Some(owner));
+        }
+        Ok(entity)
+    }
+}

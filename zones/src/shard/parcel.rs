@@ -1,0 +1,76 @@
+//! A parcel: bodies on their way to another node, whole.
+
+use serde::{Deserialize, Serialize};
+use stigma_protocol::wire::{decode_stored, encode_stored};
+use stigma_protocol::{BodyId, PlayerId};
+
+use super::map::NodeSet;
+use super::update::BodyUpdate;
+use crate::base::{Error, NodeId};
+use crate::save::Record;
+use crate::state::component::{Packed, Registry, Rewrite};
+
+/// It comes first in a parcel's bytes, which outlast builds. Raise it with any change to what a parcel holds.
+const FORMAT: u8 = 1;
+
+/// Zones and lone bodies, with their joints, contacts, components, timers, commands and players.
+#[derive(Serialize, Deserialize)]
+pub struct Parcel {
+    pub(super) tick: u64,
+    pub(super) engine: String,
+    /// The names of the game's own reactions, by their numbers in this parcel.
+    pub(super) reactions: Vec<String>,
+    pub(super) bodies: Vec<BodyUpdate>,
+    /// The ground that they touch, each with its owner.
+    pub(super) ground: Vec<(NodeId, BodyUpdate)>,
+    /// What else acts on them until they have caught up, each with its owner.
+    pub(super) surroundings: Vec<(NodeId, BodyUpdate)>,
+    /// Each with their components.
+    pub(super) players: Vec<(PlayerId, Vec<Packed>)>,
+    pub(super) records: Vec<Record>,
+    /// The nodes that have ghosts of them.
+    pub watchers: NodeSet,
+}
+
+impl Parcel {
+    /// Its bytes, as it is stored and sent.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        encode_stored(&(FORMAT, self)).map_err(Error::unreadable)
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave. Any bytes are safe to pass.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        match bytes {
+            [FORMAT, rest @ ..] => decode_stored(rest).map_err(Error::unreadable),
+            _ => Err(Error::unreadable(format!("it is not in format {FORMAT}, which this build reads"))),
+        }
+    }
+
+    /// The tick at which it left.
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    /// Lets `rewrite` change each component, timer and signal.
+    pub fn rewrite(&mut self, rewrite: Rewrite) {
+        let others = self.ground.iter_mut().chain(&mut self.surroundings).map(|(_, body)| body);
+        self.bodies.iter_mut().chain(others).for_each(|it| it.rewrite(rewrite));
+        self.records.iter_mut().for_each(|it| it.rewrite(rewrite));
+        self.players.iter_mut().flat_map(|(_, components)| components).for_each(rewrite);
+    }
+
+    /// The bodies in it.
+    pub fn bodies(&self) -> impl ExactSizeIterator<Item = BodyId> {
+        self.bodies.iter().map(|body| body.id)
+    }
+
+    /// Refuses a parcel with a component that cannot be read back from its bytes. No node could take it, this one
+    /// included, and a later build could not mend the bytes.
+    pub(super) fn check_readable(&self, registry: &Registry) -> Result<(), Error> {
+        let of_bodies = self.bodies.iter().flat_map(|body| &body.description).flat_map(|it| &it.components);
+        for packed in self.players.iter().flat_map(|(_, components)| components).chain(of_bodies) {
+            (registry.components()[registry.index(packed.name())?].codec.readable)(packed.clone())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! What a node tells another of its bodies.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use stigma_protocol::{BodyId, Motion, PlayerId};
+
+use super::Shard;
+use crate::base::{Error, TickClock};
+use crate::physics::body::{Acceleration, BodyProps, Drive, Invalidation, MotionState, RareProps};
+use crate::save::Material;
+use crate::state::OwnedBy;
+use crate::state::component::{Packed, Rewrite};
+use crate::universe::Universe;
+
+/// A late update follows its last acceleration for this long, and then coasts.
+const ACCELERATED_TICKS_MAX: u64 = 16;
+
+/// A body's motion at one tick, and all else about it if that has changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct BodyUpdate {
+    pub id: BodyId,
+    pub motion: Motion,
+    pub remainders: [i32; 4],
+    /// What last acted on it, unless that was nothing.
+    pub acceleration: Option<Acceleration>,
+    /// The logarithm of the number of bodies in its zone.
+    pub zone_size_log2: u8,
+    pub description: Option<Box<BodyDescription>>,
+}
+
+/// All of a body but its motion.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct BodyDescription {
+    pub material: Material,
+    pub rare: Option<RareProps>,
+    pub drive: Option<Drive>,
+    pub name: Option<Arc<str>>,
+    pub owner: Option<PlayerId>,
+    pub components: Vec<Packed>,
+    pub invalidation: Invalidation,
+}
+
+/// What one node tells another of its bodies at one tick. It is a delta, so each must arrive, in order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GhostUpdate {
+    pub(super) tick: u64,
+    pub(super) bodies: Vec<BodyUpdate>,
+    pub(super) dropped: Vec<BodyId>,
+    /// Now and then, all the ghosts that the other should have, each as the difference from the id before.
+    pub(super) full_list: Option<Vec<u64>>,
+}
+
+impl GhostUpdate {
+    /// The tick that it describes.
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    /// Whether it says nothing.
+    pub fn is_empty(&self) -> bool {
+        self.bodies.is_empty() && self.dropped.is_empty() && self.full_list.is_none()
+    }
+
+    /// Lets `rewrite` change each component.
+    pub fn rewrite(&mut self, rewrite: Rewrite) {
+        self.bodies.iter_mut().for_each(|it| it.rewrite(rewrite));
+    }
+
+    /// About how much memory it takes.
+    pub fn memory_bytes(&self) -> usize {
+        let descriptions = self.bodies.iter().flat_map(|it| &it.description).map(|it| {
+            size_of::<BodyDescription>() + it.components.iter().map(|it| it.bytes().len()).sum::<usize>()
+        });
+        size_of_val(&self.bodies[..])
+            + descriptions.sum::<usize>()
+            + 8 * (self.dropped.len() + self.full_list.as_ref().map_or(0, Vec::len))
+    }
+}
+
+impl BodyUpdate {
+    /// The update of a body or a ghost. It has a description if `described` says what the body's change has ended.
+    pub(super) fn of(
+        universe: &Universe,
+        id: BodyId,
+        described: Option<Invalidation>,
+    ) -> Result<Self, Error> {
+        let (store, entity) = (universe.store(), universe.store().any_entity(id)?);
+        let describe = |invalidation| {
+            let (props, all) = (store.get::<BodyProps>(entity), universe.entity_ref(id.into())?);
+            Ok::<_, Error>(Box::new(BodyDescription {
+                material: Material::of(&props),
+                rare: props.rare.as_deref().copied(),
+                drive: all.get::<&Drive>().map(|drive| Drive::clone(&drive)),
+                name: universe.names.get(id).cloned(),
+                owner: store.copy(entity).map(|OwnedBy(id)| id),
+                components: universe.registry.pack_all(all)?,
+                invalidation,
+            }))
+        };
+        let state = *store.get::<MotionState>(entity);
+        let now = state.now(universe.physics.clock());
+        Ok(Self {
+            id,
+            motion: now.motion,
+            remainders: now.remainders(),
+            acceleration: (!state.acceleration.is_zero()).then_some(state.acceleration),
+            zone_size_log2: Shard::of(universe).zone_size_log2(entity).unwrap_or(0),
+            description: described.map(describe).transpose()?,
+        })
+    }
+
+    /// The update of a body or a ghost, with its description.
+    pub(super) fn whole(universe: &Universe, id: BodyId) -> Result<Self, Error> {
+        Self::of(universe, id, Some(Invalidation::Nothing))
+    }
+
+    pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
+        self.description.iter_mut().flat_map(|it| &mut it.components).for_each(rewrite);
+    }
+
+    /// Dead reckoning: the body's state at the clock's tick, if this update was made at `tick`.
+    pub(super) fn extrapolated(&self, tick: u64, clock: &TickClock) -> MotionState {
+        let mut state = MotionState::with_remainders(tick, self.motion, self.remainders).normalized(clock);
+        if let Some(acceleration) = self.acceleration {
+            for then in (tick..clock.tick.min(tick + ACCELERATED_TICKS_MAX)).map(|then| clock.at(then)) {
+                state.set_acceleration(acceleration, &then);
+                state = state.now(&then.next());
+            }
+        }
+        state.now(clock)
+    }
+}
