@@ -27,24 +27,58 @@ impl<'a> Text<'a> {
     }
 
     /// The text, unless it may not be what was typed. It is for secrets, which have no syntax to show up damage.
-    ///
-    /// The error completes "the file ...", and never quotes it.
-    pub fn exact(self) -> Result<Cow<'a, str>, &'static str> {
+    pub fn exact(self) -> Result<Cow<'a, str>, NotExact> {
         if self.has_replacements {
-            Err("is not text in UTF-8, or in UTF-16 with a byte-order mark")
+            Err(NotExact::Malformed)
         } else if self.text.contains('\0') {
-            Err("has NUL bytes, as UTF-16 with no byte-order mark does; save it as UTF-8")
+            Err(NotExact::Nul)
         } else if self.text.starts_with('\u{feff}') {
-            Err("has two byte-order marks; save it as UTF-8 with none")
+            Err(NotExact::SecondMark)
         } else {
             Ok(self.text)
         }
     }
 }
 
+/// Why a file's text may not be what was typed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotExact {
+    /// Some bytes are not of its encoding.
+    Malformed,
+    /// It holds U+0000.
+    Nul,
+    /// A second byte-order mark follows the first.
+    SecondMark,
+}
+
+impl NotExact {
+    /// Words that complete "the file ...".
+    pub fn why(self) -> &'static str {
+        match self {
+            Self::Malformed => "is not text in UTF-8, or in UTF-16 with a byte-order mark",
+            Self::Nul => "has NUL bytes, as UTF-16 with no byte-order mark does; save it as UTF-8",
+            Self::SecondMark => "has two byte-order marks; save it as UTF-8 with none",
+        }
+    }
+}
+
+/// A PEM file as the UTF-8 that its parsers take. PEM allows any text between its blocks, so only what cannot be PEM
+/// at all is refused.
+pub fn decode_pem(bytes: &[u8]) -> io::Result<String> {
+    let text = Text::decode(bytes).lossy();
+    if text.contains("-\0-\0-") {
+        return Err(invalid(NotExact::Nul));
+    }
+    Ok(text.into_owned())
+}
+
+fn invalid(fault: NotExact) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("it {}", fault.why()))
+}
+
 /// As [`Text::exact`], for callers whose errors are I/O errors.
 pub fn decode_secret(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
-    Text::decode(bytes).exact().map_err(|why| io::Error::new(io::ErrorKind::InvalidData, format!("it {why}")))
+    Text::decode(bytes).exact().map_err(invalid)
 }
 
 #[cfg(test)]
@@ -79,5 +113,12 @@ mod tests {
             assert!(decode_secret(&bytes).unwrap_err().to_string().contains(phrase), "{bytes:?}");
         }
         assert_eq!(Text::decode(b"K\xf6ln").lossy(), "K\u{fffd}ln");
+    }
+
+    #[test]
+    fn pem_may_have_any_comment_and_is_refused_in_utf16_with_no_mark() {
+        assert_eq!(decode_pem(b"K\xf6ln\n-----BEGIN").unwrap(), "K\u{fffd}ln\n-----BEGIN");
+        let error = decode_pem(&utf16("-----BEGIN", u16::to_be_bytes)).unwrap_err();
+        assert!(error.to_string().contains("UTF-16 with no byte-order mark"), "{error}");
     }
 }

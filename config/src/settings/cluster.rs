@@ -19,14 +19,23 @@ pub struct ClusterSettings {
     pub certificates: PathBuf,
     /// How many ticks a node may be ahead of another.
     pub lead_ticks: u64,
-    /// Each node's name, and the `host:port` at which the others reach it. With etcd there are none.
-    pub nodes: Vec<(String, String)>,
+    /// The nodes of a fixed map. With etcd there are none.
+    pub nodes: Vec<FixedNode>,
     /// Their regions, in the same order, or else the whole plane.
     pub map: RegionMap,
     /// Where the nodes and their regions are kept, if they can change.
     pub etcd: Option<EtcdSettings>,
     /// For how many seconds load must be uneven before borders shift.
     pub balance_after_s: u64,
+}
+
+/// A node of a fixed map.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FixedNode {
+    /// Its name.
+    pub name: String,
+    /// The `host:port` at which the others reach it.
+    pub address: String,
 }
 
 #[derive(Deserialize)]
@@ -104,7 +113,10 @@ impl TryFrom<ClusterTable> for ClusterSettings {
         Ok(Self {
             certificates: table.certificates,
             lead_ticks: table.lead_ticks.unwrap_or(2),
-            nodes: nodes.into_iter().map(|node| (node.name, node.address)).collect(),
+            nodes: nodes
+                .into_iter()
+                .map(|NodeTable { name, address, .. }| FixedNode { name, address })
+                .collect(),
             map: map.map_err(|error| Refusal::new(error.to_string(), help))?,
             etcd: table.etcd,
             balance_after_s: table.balance_after_s.unwrap_or(10),

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 pub use self::address::{is_host_and_port, parse_node_name, parse_origin, parse_socket_address};
-pub use self::cluster::ClusterSettings;
+pub use self::cluster::{ClusterSettings, FixedNode};
 pub use self::etcd::EtcdSettings;
 use self::formats::{
     ClaimText, Distance, FilePath, Format, HostAndPort, ListenAddress, NodeName, OneOrMany, Origin, Whole,

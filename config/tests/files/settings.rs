@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use stigma_config::{Error, KeyLocation, NodeSettings};
+use stigma_config::{Error, FixedNode, KeyLocation, NodeSettings};
 
 use crate::explanation;
 
@@ -112,7 +112,7 @@ fn the_manuals_cluster_is_read_and_a_map_with_a_gap_or_an_overlap_is_not() {
         .unwrap();
     let cluster = load(folder.path(), text).unwrap().cluster.unwrap();
     assert_eq!((cluster.certificates, cluster.lead_ticks), (folder.path().join("certs"), 2));
-    assert_eq!(cluster.nodes[1], ("east".into(), "10.0.0.2:4434".into()));
+    assert_eq!(cluster.nodes[1], FixedNode { name: "east".into(), address: "10.0.0.2:4434".into() });
     for (right, wrong, phrase) in [
         ("[0, inf]", "[\"1 km\", inf]", "0 regions have the point [0 m, -inf]"),
         ("[0, inf]", "[-5, inf]", "2 regions have the point [-5 m, -inf]"),
@@ -161,7 +161,10 @@ fn variables_win_over_the_file_and_never_show_a_secret() {
     let same = "threads = 2\nlinger_s = 5\nguests = false\nnode = '7'\nlisten = '[::]:4000'\nview_range = 12000\n\
                 allowed_origins = ['https://a.example', 'https://b.example']";
     let (mut settings, mut same) = (settings.unwrap(), load(folder.path(), same).unwrap());
-    assert_eq!(settings.cluster.take().unwrap().nodes, [("7".into(), "a:1".into())]);
+    assert_eq!(
+        settings.cluster.take().unwrap().nodes,
+        [FixedNode { name: "7".into(), address: "a:1".into() }]
+    );
     same.data_dir = Some(r"C:\new\it's".into());
     assert_eq!(settings, same);
 

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use stigma_core::os::owner;
+use stigma_platform::text::{NotExact, Text};
 
 use super::error::KeyError;
 
@@ -56,15 +57,16 @@ pub(super) fn read(path: &Path) -> Result<KeyFile, KeyError> {
     if bytes.len() as u64 > KEYS_BYTES_MAX {
         return unusable("is larger than 256 KiB");
     }
-    if bytes.starts_with(&[0xff, 0xfe]) && bytes.get(3) == Some(&0) {
-        return unusable("is UTF-16 text, and must be saved as UTF-8");
-    }
-    // Raw bytes may be a public key in DER, and anyone could sign with that as a secret.
-    let Ok(text) = str::from_utf8(&bytes) else {
-        return unusable("is not text; convert a key in DER to PEM");
+    let text = match Text::decode(&bytes).exact() {
+        Ok(text) => text,
+        // Raw bytes may be a public key in DER, and anyone could sign with that as a secret.
+        Err(NotExact::Malformed) => {
+            return unusable("is not text; save it as UTF-8, or convert a key in DER to PEM");
+        }
+        Err(other) => return unusable(other.why()),
     };
-    // What an editor puts round the text is no part of the key.
-    let text = text.trim_start_matches('\u{feff}').trim();
+    // White space round the text is no part of the key.
+    let text = text.trim();
     match text {
         _ if text.contains("PRIVATE KEY-----") => Ok(KeyFile::Private(text.into())),
         // A set that is empty or half written, or a provider's other JSON, must not pass for a secret.

@@ -95,6 +95,18 @@ async fn each_kind_of_key_signs_and_any_of_a_servers_keys_will_do() {
     assert!(load(&[folder.file("bare", &bare)]).is_err() && load(&private[..1]).is_err());
 }
 
+#[tokio::test]
+async fn a_secret_in_utf16_is_the_same_secret_or_is_refused() {
+    let folder = KeyFolder::new();
+    let (token, path) = (ada().sign(&folder.file("plain", SECRET)).unwrap(), folder.file("wide", ""));
+    let load_utf16 = |text: &str| {
+        fs::write(&path, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+        load(std::slice::from_ref(&path))
+    };
+    assert!(load_utf16(&format!("\u{feff}{SECRET}\r\n")).unwrap().verify(&token).await.is_ok());
+    assert!(load_utf16(SECRET).err().unwrap().to_string().contains("UTF-16 with no byte-order mark"));
+}
+
 #[test]
 fn what_others_could_know_or_guess_never_serves_as_a_secret() {
     let folder = KeyFolder::new();

@@ -13,7 +13,7 @@ use stigma_core::os::Destination;
 use stigma_core::runtime::{GameSource, StartGame};
 use stigma_zones::Universe;
 
-use super::support::{CLUSTER_DIR, StopSignals};
+use super::support::{CLUSTER_DIR, listen_for_signals};
 use crate::auth::{OPERATOR_TOKEN_NAME, create_secret};
 use crate::cluster::issue;
 use crate::store::Lock;
@@ -227,7 +227,7 @@ pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
     written.into_diagnostic().wrap_err_with(|| format!("cannot write in {:?}", args.data_dir))?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
-    let mut signals = runtime.block_on(async { StopSignals::listen() }).into_diagnostic()?;
+    let mut signals = runtime.block_on(async { listen_for_signals() }).into_diagnostic()?;
     let mut nodes = Nodes(Vec::new());
     for (name, at) in names.iter().zip(0..) {
         nodes.0.push(spawn(args, &settings, name, at).into_diagnostic().wrap_err("cannot start a node")?);

@@ -19,6 +19,7 @@ use stigma_core::Error;
 use stigma_core::cluster::CLUSTER_ALPN;
 use stigma_core::error::setup_error;
 use stigma_core::os::{owner, read_file};
+use stigma_platform::text::decode_pem;
 
 const AUTHORITY_NAME: &str = "authority.pem";
 const AUTHORITY_KEY_NAME: &str = "authority.key";
@@ -51,11 +52,14 @@ fn refusal(path: &Path, why: impl std::fmt::Display) -> Error {
     setup_error(format!("cannot use {path:?}: {why}"), help)
 }
 
+fn read_pem(path: &Path) -> Result<String, Error> {
+    read_file(path).and_then(|bytes| decode_pem(&bytes)).map_err(|error| refusal(path, error))
+}
+
 impl Credentials {
     pub(crate) fn load(folder: &Path, node: &str) -> Result<Self, Error> {
-        let read = |path: &Path| read_file(path).map_err(|error| refusal(path, error));
         let path = node_path(folder, node);
-        Self::parse(&read(&folder.join(AUTHORITY_NAME))?, &read(&path)?, node)
+        Self::parse(read_pem(&folder.join(AUTHORITY_NAME))?.as_bytes(), read_pem(&path)?.as_bytes(), node)
             .map_err(|why| refusal(&path, why))
     }
 
@@ -157,7 +161,7 @@ pub(crate) fn issue(folder: &Path, nodes: &[String]) -> Result<Vec<PathBuf>, Err
     } else if public_path.exists() && missing.is_empty() {
         return Ok(made);
     }
-    let pem = fs::read_to_string(&key_path).map_err(|error| refusal(&key_path, error))?;
+    let pem = read_pem(&key_path)?;
     let key = KeyPair::from_pem(&pem).map_err(|error| refusal(&key_path, error))?;
     if !public_path.exists() {
         write(&public_path, authority().self_signed(&key).map(|it| it.pem()))?;

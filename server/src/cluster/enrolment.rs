@@ -100,7 +100,8 @@ impl ClusterOptions {
 
     /// In a cluster whose map is in its settings.
     pub(crate) fn enrol_fixed(&self) -> Result<Enrolment, NodeError> {
-        let cluster_map = ClusterMap::fixed(self.settings.map.clone(), self.settings.nodes.clone());
+        let nodes = self.settings.nodes.iter().map(|node| (node.name.clone(), node.address.clone()));
+        let cluster_map = ClusterMap::fixed(self.settings.map.clone(), nodes);
         let mut enrolment = self.bind()?;
         enrolment.config.node = cluster_map.member_named(&self.name).unwrap_or_default();
         Ok(Enrolment { cluster_map: Some(Arc::new(cluster_map)), ..enrolment })

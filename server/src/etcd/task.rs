@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +16,7 @@ use stigma_core::Error;
 use stigma_core::cluster::{ClusterMap, MemberState};
 use stigma_core::error::setup_error;
 use stigma_core::os::read_file;
+use stigma_platform::text::{decode_pem, decode_secret};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -39,30 +41,31 @@ pub(super) struct EtcdTask {
     truce_ends: Instant,
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
+fn read(path: &Path, decode: fn(&[u8]) -> io::Result<String>) -> Result<String, Error> {
     let help = "check the paths in [cluster.etcd], and who may read them";
     // The path is left out, since someone may have written the password in its place.
-    read_file(path).map_err(|error| setup_error(format!("cannot read a file for etcd: {error}"), help))
+    read_file(path)
+        .and_then(|bytes| decode(&bytes))
+        .map_err(|error| setup_error(format!("cannot read a file for etcd: {error}"), help))
 }
 
 /// The files are read for each connection, so they can be replaced while it runs.
 fn options(settings: &EtcdSettings) -> Result<ConnectOptions, Error> {
     let mut options = ConnectOptions::new().with_require_leader(true);
     if let Some((user, path)) = settings.user.as_ref().zip(settings.password_file.as_ref()) {
-        let password = String::from_utf8_lossy(&read(path)?).into_owned();
-        options =
-            options.with_user(user, password.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']));
+        let password = read(path, |bytes| decode_secret(bytes).map(String::from))?;
+        options = options.with_user(user, password.trim_end_matches(['\r', '\n']));
     }
     if settings.endpoints[0].starts_with("http:") {
         return Ok(options);
     }
     let mut tls = match &settings.authority {
-        Some(path) => TlsOptions::new().ca_certificate(Certificate::from_pem(read(path)?)),
+        Some(path) => TlsOptions::new().ca_certificate(Certificate::from_pem(read(path, decode_pem)?)),
         None => TlsOptions::new().with_native_roots(),
     };
     if let Some(path) = &settings.certificate {
-        tls = tls
-            .identity(Identity::from_pem(read(path)?, read(settings.private_key.as_ref().unwrap_or(path))?));
+        let key_path = settings.private_key.as_ref().unwrap_or(path);
+        tls = tls.identity(Identity::from_pem(read(path, decode_pem)?, read(key_path, decode_pem)?));
     }
     Ok(options.with_tls(tls))
 }

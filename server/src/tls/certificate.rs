@@ -14,6 +14,7 @@ use rustls::server::ParsedCertificate;
 use rustls::sign::CertifiedKey;
 use rustls::{CertificateError, RootCertStore};
 use stigma_core::os::owner;
+use stigma_platform::text::decode_pem;
 use stigma_protocol::wire::CertificateHash;
 
 use crate::error::NodeError;
@@ -42,7 +43,7 @@ impl Certificate {
             help,
         };
         let read = |path: &Path| match read(path) {
-            Ok(Some(bytes)) => Ok(bytes),
+            Ok(Some(pem)) => Ok(pem),
             Ok(None) => Err(wrong(path, "does not exist", "check the path")),
             Err(error) => {
                 Err(wrong(path, &format!("cannot be read: {error}"), "check that this user may read it"))
@@ -51,7 +52,7 @@ impl Certificate {
         let chain_pem = read(chain_path)?;
         let key_pem = read(key_path)?;
         let chain: Vec<_> =
-            CertificateDer::pem_slice_iter(&chain_pem).collect::<Result<_, _>>().map_err(|_| {
+            CertificateDer::pem_slice_iter(chain_pem.as_bytes()).collect::<Result<_, _>>().map_err(|_| {
                 wrong(chain_path, "has a certificate that is damaged or cut short", "copy the file again")
             })?;
         if chain.first().is_none_or(|first| ParsedCertificate::try_from(first).is_err()) {
@@ -59,14 +60,14 @@ impl Certificate {
                 "give a file with BEGIN CERTIFICATE in it; `openssl x509 -inform der` converts from DER";
             return Err(wrong(chain_path, "holds no X.509 version 3 certificate in PEM", help));
         }
-        if String::from_utf8_lossy(&key_pem).contains("ENCRYPTED") {
+        if key_pem.contains("ENCRYPTED") {
             return Err(wrong(
                 key_path,
                 "holds a key with a passphrase",
                 "`openssl pkey` writes a copy without it",
             ));
         }
-        let key = PrivateKeyDer::from_pem_slice(&key_pem).map_err(|_| {
+        let key = PrivateKeyDer::from_pem_slice(key_pem.as_bytes()).map_err(|_| {
             wrong(
                 key_path,
                 "holds no private key in PEM",
@@ -108,7 +109,7 @@ impl Certificate {
             .map_err(|error| failed("make the data directory", data_dir, error))?;
 
         if let Some(pem) = read(&path).map_err(|error| failed("read", &path, error))? {
-            let stored = Self::parse(&pem).map_err(unusable)?;
+            let stored = Self::parse(pem.as_bytes()).map_err(unusable)?;
             if stored.check_dates(now).and(stored.check_dates(now + REMAINDER_MIN)).is_ok() {
                 return Ok(stored);
             }
@@ -160,14 +161,14 @@ fn make(now: SystemTime) -> Result<String, rcgen::Error> {
     Ok(params.self_signed(&key)?.pem() + &key.serialize_pem())
 }
 
-fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+fn read(path: &Path) -> io::Result<Option<String>> {
     let file = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other?,
     };
     let mut bytes = Vec::new();
     file.take(FILE_BYTES_MAX).read_to_end(&mut bytes)?;
-    Ok(Some(bytes.strip_prefix("\u{feff}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(bytes)))
+    decode_pem(&bytes).map(Some)
 }
 
 /// Writes all or nothing. A temporary file is made readable by its owner alone.

@@ -16,6 +16,7 @@ use rustls::{
 };
 use stigma_config::Argument;
 use stigma_core::os::read_file;
+use stigma_platform::text::decode_pem;
 use ureq::Agent;
 use ureq::config::ConfigBuilder;
 use ureq::typestate::AgentScope;
@@ -40,9 +41,10 @@ pub(super) fn agent(config: ConfigBuilder<AgentScope>, files: &[PathBuf]) -> mie
             let help = "name a PEM file with the server's authority, or with its own certificate";
             Argument { flag: "--cacert", text: &path.to_string_lossy() }.error(why, help)
         };
-        let pem = read_file(path).map_err(|error| refused(&format!("cannot read {path:?}: {error}")))?;
-        let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
-        let found: Vec<_> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().unwrap_or_default();
+        let pem = read_file(path).and_then(|bytes| decode_pem(&bytes));
+        let pem = pem.map_err(|error| refused(&format!("cannot read {path:?}: {error}")))?;
+        let found: Vec<_> =
+            CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>().unwrap_or_default();
         if found.is_empty() || found.iter().any(|certificate| roots.add(certificate.clone()).is_err()) {
             Err(refused(&format!("{path:?} holds no certificate in PEM, or a damaged one")))?;
         }

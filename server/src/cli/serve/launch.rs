@@ -11,7 +11,7 @@ use stigma_core::Error;
 use stigma_core::replication::{Limits, Sessions};
 use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
 
-use crate::cli::support::{StopSignals, title};
+use crate::cli::support::{StopSignals, listen_for_signals, title};
 use crate::cluster::{ClusterOptions, Enrolment};
 use crate::error::NodeError;
 use crate::etcd::EtcdHandle;
@@ -28,7 +28,7 @@ pub(super) struct Launch<'a> {
 }
 
 fn signals() -> miette::Result<StopSignals> {
-    StopSignals::listen().into_diagnostic().wrap_err("cannot listen for signals")
+    listen_for_signals().into_diagnostic().wrap_err("cannot listen for signals")
 }
 
 impl Launch<'_> {

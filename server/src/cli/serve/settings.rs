@@ -100,7 +100,7 @@ pub(super) fn cluster_options(
             Err(argument.error("there is no cluster", "give --config a file with [cluster]"))
         });
     };
-    let names = || settings.nodes.iter().map(|node| node.0.as_str());
+    let names = || settings.nodes.iter().map(|node| node.name.as_str());
     let Some(name) = name.cloned() else {
         let help = match settings.etcd {
             Some(_) => "give a name that `certs` has made a certificate for".into(),
@@ -123,7 +123,12 @@ pub(super) fn cluster_options(
             .filter(is_sound)
             .ok_or_else(|| for_address.error("a node must say where the others reach it", help))?
     } else {
-        &settings.nodes.iter().find(|it| it.0 == name).ok_or_else(|| argument.unknown("node", names()))?.1
+        &settings
+            .nodes
+            .iter()
+            .find(|it| it.name == name)
+            .ok_or_else(|| argument.unknown("node", names()))?
+            .address
     };
     let listen = args.cluster_listen.or(file.cluster_listen);
     Ok(Some(ClusterOptions { name, address: address.clone(), listen, is_standby, settings }))

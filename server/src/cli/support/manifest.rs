@@ -10,6 +10,7 @@ use stigma_core::cluster::ShardState;
 use stigma_core::error::unreadable;
 use stigma_core::journal::Save;
 use stigma_core::os::read_file;
+use stigma_platform::text::Text;
 
 pub(crate) const MANIFEST_NAME: &str = "cluster.json";
 
@@ -26,7 +27,8 @@ impl Manifest {
         let path = folder.join(MANIFEST_NAME);
         let read = || {
             let manifest: Self =
-                serde_json::from_slice(&read_file(&path).into_diagnostic()?).into_diagnostic()?;
+                serde_json::from_str(&Text::decode(&read_file(&path).into_diagnostic()?).lossy())
+                    .into_diagnostic()?;
             ensure!(
                 manifest.nodes.iter().all(|name| parse_node_name(name).is_ok()),
                 "a node's name is malformed"

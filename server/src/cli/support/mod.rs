@@ -18,7 +18,7 @@ pub(crate) use self::home::{CLUSTER_DIR, DATA_DIR, Home, data_dir};
 pub(crate) use self::json::{BodyJson, ComponentsJson, Each};
 pub(crate) use self::manifest::{MANIFEST_NAME, Manifest, refuse_whole, share_in};
 pub(crate) use self::report::counted;
-pub(crate) use self::signals::StopSignals;
+pub(crate) use self::signals::{StopSignals, listen_for_signals};
 
 /// What to call a scenario.
 pub(super) fn title(path: Option<&Path>, runtime: &GameRuntime) -> String {
