@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use crate::bots::Bots;
 use crate::etcd::Etcd;
 use crate::ports::{reserve_address, reserve_listeners};
-use crate::server::{Process, STIGMA, fetch, run, wait_for, wait_until};
+use crate::server::{Process, STIGMA, fetch, run, run_order, wait_for, wait_until};
 
 pub(crate) const OPERATOR: &str = "secretsecretsecretsecretsecretsecretsecretsecret";
 /// Rocks that drift and now and then collide, and a spinning dumbbell, round where ships fly.
@@ -148,7 +148,7 @@ impl Fleet {
 
     pub(crate) fn ctl(&self, name: &str, order: &str) -> Result<Value, String> {
         let args = format!("ctl --json --operator-token operator.token --url {} {order}", self.url(name));
-        self.run(&args).map(|text| serde_json::from_str(&text).unwrap())
+        run_order(&self.program, self.folder.path(), &args)
     }
 
     /// Until each node is ready, and sees just the others, all up and with regions.

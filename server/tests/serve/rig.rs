@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::ports::{reserve_address, reserve_listeners};
 pub(crate) use crate::server::bank;
-use crate::server::{PATIENCE, Process, STIGMA, fetch, run, wait_for, wait_until};
+use crate::server::{PATIENCE, Process, STIGMA, fetch, run, run_order, wait_for, wait_until};
 
 pub(crate) const NAMES: [&str; 2] = ["west", "east"];
 pub(crate) const OPERATOR: &str = "secretsecretsecretsecretsecretsecretsecretsecret";
@@ -155,7 +155,7 @@ impl Cluster {
 
     pub(crate) fn ctl(&self, at: usize, order: &str) -> Result<Value, String> {
         let args = format!("ctl --json --operator-token operator.token --url {} {order}", self.url(at));
-        self.run(at, &args).map(|text| serde_json::from_str(&text).unwrap())
+        run_order(&self.programs[at], self.folder.path(), &args)
     }
 
     pub(crate) fn token_login(&self, account: &str) -> Login {

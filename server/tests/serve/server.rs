@@ -85,6 +85,15 @@ pub(crate) fn run(program: &Path, folder: &Path, args: &str) -> Result<String, S
     if output.status.success() { Ok(out) } else { Err(words()) }
 }
 
+/// Runs an order of `ctl --json`, and repeats it for as long as the disk is too slow to confirm it, as an operator would.
+pub(crate) fn run_order(program: &Path, folder: &Path, args: &str) -> Result<Value, String> {
+    let is_unconfirmed = |why: &String| why.contains("it is not yet on a disk");
+    let outcome = wait_for("the disk", || {
+        Some(run(program, folder, args)).filter(|it| !it.as_ref().is_err_and(is_unconfirmed))
+    });
+    outcome.map(|text| serde_json::from_str(&text).unwrap())
+}
+
 /// `stigma serve` in a folder, with its output in files there.
 pub(crate) struct Process {
     pub(crate) child: Child,
