@@ -13,7 +13,7 @@ const WORK: &str = "/cluster/etcd/work";
 
 #[test]
 fn a_cluster_grows_to_three_evens_out_a_hot_spot_and_shrinks_to_one() {
-    let mut fleet = Fleet::new();
+    let mut fleet = Fleet::alone();
     fleet.start(&["n1"]);
     let bots = fleet.bots("n1");
     assert!(fleet.ctl("n1", "drain").unwrap_err().contains("no other node"));

@@ -1,8 +1,10 @@
 //! Nodes that come and go in one folder, each with a data directory of its name.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
+use std::sync::{PoisonError, RwLock};
 
 use etcd_client::ConnectOptions;
 use rustix::process::{Pid, Signal, kill_process};
@@ -33,6 +35,9 @@ pub(crate) fn signal(child: &std::process::Child, signal: Signal) {
     kill_process(Pid::from_child(child), signal).unwrap();
 }
 
+/// Fleets share it, but for one that needs all of the cores.
+static MACHINE: RwLock<()> = RwLock::new(());
+
 pub(crate) struct Fleet {
     pub(crate) nodes: BTreeMap<&'static str, (Process, String)>,
     /// What the next node is started with.
@@ -41,6 +46,8 @@ pub(crate) struct Fleet {
     pub(crate) checkpoint_s: u64,
     pub(crate) etcd: Etcd,
     pub(crate) folder: TempDir,
+    /// A guard of [`MACHINE`]. It is last, so that it outlasts the nodes.
+    _turn: Box<dyn Any>,
 }
 
 impl Fleet {
@@ -48,9 +55,26 @@ impl Fleet {
         Self::on(Etcd::new(&[], ConnectOptions::new()), tempfile::tempdir().unwrap(), "")
     }
 
+    /// One that runs while no other does. Beside them, a busy node can stall for long enough to lose its players.
+    pub(crate) fn alone() -> Self {
+        let turn = Box::new(MACHINE.write().unwrap_or_else(PoisonError::into_inner));
+        Self::with_turn(turn, Etcd::new(&[], ConnectOptions::new()), tempfile::tempdir().unwrap(), "")
+    }
+
     /// `more` goes into `[cluster.etcd]`.
     pub(crate) fn on(etcd: Etcd, folder: TempDir, more: &str) -> Self {
-        let fleet = Self { nodes: BTreeMap::new(), program: STIGMA.into(), checkpoint_s: 5, etcd, folder };
+        Self::with_turn(Box::new(MACHINE.read().unwrap_or_else(PoisonError::into_inner)), etcd, folder, more)
+    }
+
+    fn with_turn(turn: Box<dyn Any>, etcd: Etcd, folder: TempDir, more: &str) -> Self {
+        let fleet = Self {
+            nodes: BTreeMap::new(),
+            program: STIGMA.into(),
+            checkpoint_s: 5,
+            etcd,
+            folder,
+            _turn: turn,
+        };
         fleet.write("scenario.toml", BELT);
         fleet.write("operator.token", OPERATOR);
         fleet.use_etcd(more);
