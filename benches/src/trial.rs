@@ -1,8 +1,6 @@
 //! All the runs of one scene.
 
-use std::fs;
-
-use miette::{IntoDiagnostic, WrapErr, ensure};
+use miette::ensure;
 use stigma_bench_probe::Report;
 use stigma_config::Scenario;
 
@@ -10,7 +8,6 @@ use crate::args::Args;
 use crate::child::{self, Engine};
 use crate::peer::Peer;
 use crate::scenes::{Rival, Scene};
-use crate::shrink::shrunk;
 use crate::target::Verdict;
 
 /// One process.
@@ -35,11 +32,8 @@ pub(crate) struct Trial {
 impl Trial {
     /// Makes the runs one after another, so that each has the machine to itself.
     pub(crate) fn run(scene: &'static Scene, args: &Args, peer: Option<&Peer>) -> miette::Result<Self> {
-        let path = scene.path().display().to_string();
-        let text =
-            fs::read_to_string(&path).into_diagnostic().wrap_err_with(|| format!("cannot read {path}"))?;
-        let text = shrunk(&text, args.shrink)?;
-        let scenario = Scenario::parse(&path, &text)?;
+        let text = scene.text(args.shrink)?;
+        let scenario = Scenario::parse(scene.name, &text)?;
 
         let (threads, ticks) = (args.threads(), if scene.is_soak() { args.soak_ticks } else { args.ticks });
         let run = |engine: Engine, threads| {

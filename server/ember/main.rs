@@ -60,6 +60,14 @@ impl Game for Ember {
         Ok(())
     }
 
+    /// A station that was stored before bodies had recoil must not be pushed out of its orbit either.
+    fn restarted(&self, sky: &mut Sky) -> Outcome {
+        for body in sky.having::<Port>() {
+            sky.apply(Command::SetRecoil { body, recoil: false })?;
+        }
+        Ok(())
+    }
+
     fn joined(&self, sky: &mut Sky, player: PlayerId) -> Outcome {
         sky.get_or_default::<Score>(player)?;
         score::rank_soon(sky)?;

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use stigma_protocol::{BodyId, Motion};
 
 use crate::base::{Error, Holder, digest};
-use crate::physics::body::{BodyComponents, BodyQuery, Ghost, MotionState, UndigestedBodies};
+use crate::physics::body::{BodyComponents, BodyQuery, Ghost, MotionState, PendingRecoil, UndigestedBodies};
 use crate::physics::world::Accelerated;
 use crate::state::component::{Packed, UndigestedComponents};
 use crate::state::{Happened, OwnedBy};
@@ -144,16 +144,17 @@ impl Undigested {
 }
 
 fn digest_bodies(universe: &Universe, bodies: &[(BodyId, Entity)]) -> u64 {
-    let view = universe.ecs().view::<(BodyQuery, Option<&OwnedBy>)>();
+    let view = universe.ecs().view::<(BodyQuery, Option<&OwnedBy>, Option<&PendingRecoil>)>();
     let digest = |&(id, entity): &(BodyId, Entity)| {
-        let (components, owner) = view.get(entity).expect("the engine keeps no entity of a removed body");
+        let (components, owner, recoil) =
+            view.get(entity).expect("the engine keeps no entity of a removed body");
         let joints = universe.physics.joints().of(id).map(|(id, joint)| joint.digest(id));
         digest::of_words([
             BodyComponents::from(components).digest(universe.physics.clock()),
             owner.map_or(0, |OwnedBy(player)| player.0),
             universe.names.get(id).map_or(0, |name| digest::of_bytes(name.as_bytes())),
             universe.lifetimes.expiry_tick(id).unwrap_or(0),
-            joints.fold(0, u64::wrapping_add),
+            joints.fold(recoil.map_or(0, |it| digest::of_words(it.words())), u64::wrapping_add),
         ])
     };
     bodies.iter().map(digest).fold(0, u64::wrapping_add)

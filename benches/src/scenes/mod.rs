@@ -1,8 +1,14 @@
 //! Every scene, with its rival and its targets.
 
+mod generated;
+
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use miette::{IntoDiagnostic, WrapErr};
+
 use crate::child::Engine;
+use crate::shrink::shrunk;
 use crate::target::Target::{self, *};
 
 /// What Stigma is timed against.
@@ -26,10 +32,18 @@ const PEER_OF_IMPACTS: Rival = Rival::Peer { substeps: 1 };
 /// Piles get rapier's default, which is also what Stigma's zones use.
 const PEER_OF_PILES: Rival = Rival::Peer { substeps: 4 };
 
+/// Where a scene's scenario comes from.
+#[derive(Clone, Copy)]
+enum Source {
+    /// In `scenes/`, without `.toml`.
+    File(&'static str),
+    /// It is given the factor by which to shrink.
+    Generated(fn(u32) -> String),
+}
+
 pub(crate) struct Scene {
     pub(crate) name: &'static str,
-    /// In `scenes/`, without `.toml`.
-    file: &'static str,
+    source: Source,
     pub(crate) engine: Engine,
     pub(crate) rival: Rival,
     /// A scene that one of them names must come earlier in [`SCENES`].
@@ -57,24 +71,38 @@ pub(crate) const SCENES: &[Scene] = &[
     ),
     // Out there, f32 would put every body on one spot.
     Scene::new("field-far", Rival::None, &[TimeOver("field", 1.1)]),
-    Scene { file: "field", engine: Engine::Rays, ..Scene::new("rays", PEER_OF_IMPACTS, &[]) },
+    Scene { source: Source::File("field"), engine: Engine::Rays, ..Scene::new("rays", PEER_OF_IMPACTS, &[]) },
     Scene::new("orbits", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
     Scene::new("skirmish", PEER_OF_PILES, &[SpeedOverRival(1.0), GainOfTwoThreads(1.7)]),
     Scene::new("churn", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
-    Scene { file: "churn", ..Scene::new("churn-soak", Rival::None, &[MemoryGrowth(1.05)]) },
+    Scene { source: Source::File("churn"), ..Scene::new("churn-soak", Rival::None, &[MemoryGrowth(1.05)]) },
     Scene::new("smash", PEER_OF_PILES, &[TimeOverRival(1.3)]),
     // The peer has no parents, no reactions and no guns that ride on bodies.
     Scene::new("battle", Rival::None, &[RealTime]),
+    // The peer has no joints, and `f32` cannot place a ship on a planet.
+    Scene::generated("towing", generated::towing, &[RealTime]),
+    Scene::generated("parked-no-recoil", generated::parked_without_recoil, &[]),
+    Scene::generated("parked", generated::parked, &[TimeOver("parked-no-recoil", 1.15)]),
     Scene::new("coast", Rival::BareAdd, &[TimeOverRival(2.0)]),
 ];
 
 impl Scene {
     const fn new(name: &'static str, rival: Rival, targets: &'static [Target]) -> Self {
-        Self { name, file: name, engine: Engine::Stigma, rival, targets }
+        Self { name, source: Source::File(name), engine: Engine::Stigma, rival, targets }
     }
 
-    pub(crate) fn path(&self) -> PathBuf {
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("scenes").join(self.file).with_extension("toml")
+    const fn generated(name: &'static str, write: fn(u32) -> String, targets: &'static [Target]) -> Self {
+        Self { source: Source::Generated(write), ..Self::new(name, Rival::None, targets) }
+    }
+
+    /// Its scenario, with about one `shrink`th of its bodies.
+    pub(crate) fn text(&self, shrink: u32) -> miette::Result<String> {
+        let path = match self.source {
+            Source::File(name) => folder().join(name).with_extension("toml"),
+            Source::Generated(write) => return Ok(write(shrink)),
+        };
+        let text = fs::read_to_string(&path).into_diagnostic();
+        shrunk(&text.wrap_err_with(|| format!("cannot read {}", path.display()))?, shrink)
     }
 
     /// Whether it runs for `--soak-ticks`.
@@ -86,6 +114,10 @@ impl Scene {
     pub(crate) fn compares_threads(&self) -> bool {
         self.targets.iter().any(|target| matches!(target, GainOfTwoThreads(_)))
     }
+}
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("scenes")
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Each scene must be the work that it is said to be, or its time means nothing.
 
-use std::{fs, io};
+use std::io;
 
 use stigma_bench_probe::rays::{Caster, Range, Volleys};
 use stigma_bench_probe::{Lap, Outcome, Subject};
@@ -9,7 +9,6 @@ use stigma_zones::{Body, Event, I64Vec2, Mobility, Shape, Universe};
 
 use super::*;
 use crate::args::TICKS;
-use crate::shrink::shrunk;
 use crate::subjects::{Stigma, range_of};
 
 /// A shrunk scene, and a way to step it.
@@ -18,7 +17,7 @@ struct Small(Scenario, Universe);
 impl Small {
     fn new(name: &str, shrink: u32) -> Self {
         let scene = SCENES.iter().find(|scene| scene.name == name).unwrap();
-        let text = shrunk(&fs::read_to_string(scene.path()).unwrap(), shrink).unwrap();
+        let text = scene.text(shrink).unwrap();
         let scenario = Scenario::parse(name, &text).unwrap();
         let universe = scenario.build().unwrap();
         Self(scenario, universe)
@@ -35,9 +34,11 @@ impl Small {
 
 #[test]
 fn every_file_is_a_scene_and_reads_at_its_full_size() {
-    for entry in fs::read_dir(SCENES[0].path().parent().unwrap()).unwrap() {
+    for entry in fs::read_dir(folder()).unwrap() {
         let path = entry.unwrap().path();
-        assert!(SCENES.iter().any(|scene| scene.path() == path), "{}", path.display());
+        let is_its =
+            |scene: &Scene| matches!(scene.source, Source::File(name) if path.file_stem().unwrap() == name);
+        assert!(SCENES.iter().any(is_its), "{}", path.display());
         Scenario::load(&path).unwrap();
     }
 }
@@ -196,5 +197,25 @@ fn the_ships_of_battle_hit_each_other_throughout_and_never_themselves() {
         }
         // Of 480 shots. Most leave so small a field.
         assert!(hits >= 48, "second {second}: {hits} hits");
+    }
+}
+
+#[test]
+fn the_ships_of_parked_rest_in_zones_of_their_own() {
+    for name in ["parked", "parked-no-recoil"] {
+        let mut small = Small::new(name, 50);
+        assert_eq!(small.run(128).zones().filter(|zone| zone.is_resting()).count(), 20);
+    }
+}
+
+#[test]
+fn the_tugs_of_towing_keep_their_loads_and_weave() {
+    let mut small = Small::new("towing", 50);
+    let universe = small.run(TICKS);
+    assert_eq!((universe.stats().zones, universe.joints().len(), universe.stats().contacts), (2, 42, 0));
+    for body in universe.bodies() {
+        // Ten seconds of 100 kN on 25.1 t.
+        assert!((body.motion().velocity_mm_s.x - 39_840).abs() < 1000, "{:?}", body.motion());
+        assert_ne!(body.motion().spin_rad_s, 0.0);
     }
 }

@@ -17,9 +17,9 @@ const COMMON_KEYS: [&str; 7] = ["type", "bodies", "name", "tick", "anchors", "br
 /// Each type, and the keys that it takes besides the common ones.
 const TYPES: [(&str, JointKind, &[&str]); 6] = [
     ("rod", JointKind::Rod, &["length"]),
-    ("weld", JointKind::Weld, &[]),
-    ("hinge", JointKind::Hinge, &["limits", "motor"]),
-    ("slider", JointKind::Slider { axis: DVec2::X }, &["axis", "limits", "motor"]),
+    ("weld", JointKind::Weld, &["breaking_torque"]),
+    ("hinge", JointKind::Hinge, &["limits", "motor", "breaking_torque"]),
+    ("slider", JointKind::Slider { axis: DVec2::X }, &["axis", "limits", "motor", "breaking_torque"]),
     ("rope", JointKind::Rope, &["length"]),
     (
         "spring",
@@ -27,7 +27,7 @@ const TYPES: [(&str, JointKind, &[&str]); 6] = [
         &["length", "stiffness", "damping"],
     ),
 ];
-const OWN_KEYS: [&str; 6] = ["length", "axis", "limits", "motor", "stiffness", "damping"];
+const OWN_KEYS: [&str; 7] = ["length", "axis", "limits", "motor", "stiffness", "damping", "breaking_torque"];
 
 pub(super) struct JointEntry {
     pub(super) tick: u64,
@@ -107,6 +107,7 @@ impl JointEntry {
         spec.limits = table.get("limits").map(|value| limits(kind, value)).transpose()?;
         spec.motor = table.get("motor").map_or(Ok(None), |value| motor(kind, value))?;
         spec.breaking_force_n = table.get("breaking_force").map(Value::force_size_n).transpose()?;
+        spec.breaking_torque_n_m = table.get("breaking_torque").map(Value::torque_n_m).transpose()?;
         spec.collide = table.get("collide").map_or(Ok(false), Value::boolean)?;
         check(&spec, table)?;
         let tick = table.get("tick").map_or(Ok(0), |tick| tick.whole(0..=u64::MAX))?;

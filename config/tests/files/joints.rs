@@ -33,6 +33,8 @@ fn every_key_reaches_the_engine_in_its_units() {
         joint("slider", "axis = [0, 1]\nlimits = ['-50 cm', 2]\nmotor = { speed = '5 cm/s', strength = 9 }");
     assert_eq!(slider.kind, JointKind::Slider { axis: DVec2::Y });
     assert_eq!((slider.limits, slider.motor), (Some([-0.5, 2.0]), Some(Motor::new(0.05, 9.0))));
+    assert_eq!(joint("weld", "breaking_torque = '2 kN m'").breaking_torque_n_m, Some(2000.0));
+    assert_refused(&joined("rope", "breaking_torque = 5"), 5, &["only for a weld or hinge or slider"]);
     let spring = joint("spring", "stiffness = '2 N/mm'\ndamping = '1 kN s/m'");
     assert_eq!(spring.kind, JointKind::Spring { stiffness_n_m: 2000.0, damping_n_s_m: 1000.0 });
 }

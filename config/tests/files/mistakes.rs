@@ -142,3 +142,9 @@ fn damaged_files_are_read_or_refused_on_one_of_their_lines() {
     }
     assert!(refused > 1000, "only {refused} were refused");
 }
+
+#[test]
+fn an_outline_that_crosses_itself_is_refused_at_the_corner() {
+    let text = "[[body]]\nshape.polygon = [\n[0, 0],\n[4, 4],\n[4.5, 0],\n[0, 4],\n]";
+    assert_refused(text, 5, &["corner at [4.5, 0] m"]);
+}

@@ -74,6 +74,7 @@ fn every_shape_is_read() {
     let triangle = Shape::polygon([[0, 0], [1000, 0], [0, 1000]].map(I64Vec2::from));
     assert_eq!(shape("polygon = [[0, 0], [1, 0], [0, 1]]"), triangle);
     assert_eq!(shape("polygon = [[0, 0], [1, 0], [0, 1], [0, 0]]"), triangle);
+    assert_eq!(shape("polygon = [[0, 0], [1, 0], [1, 0], [0.999, 0], [0, 1], [0.0004, 1]]"), triangle);
 
     let arm = r#"{ shape = { box = [4, 1] }, position = [2, 0], angle = "90 deg", density = 7 }"#;
     let Shape::Parts(parts) = shape(&format!("parts = [{{ shape = {{ circle = 1 }} }}, {arm}]")) else {

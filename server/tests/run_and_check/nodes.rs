@@ -51,8 +51,10 @@ fn two_and_four_nodes_print_what_one_does() {
 }
 
 #[test]
-fn other_counts_and_plots_are_refused() {
-    for flags in ["--nodes 3", "--nodes 2 --plot a.svg"] {
+fn other_counts_plots_and_leads_without_a_cluster_are_refused() {
+    for flags in
+        ["--nodes 3", "--nodes 2 --plot a.svg", "--lead 2", "--nodes 2 --lead 0"]
+    {
         assert_eq!(Scene::new(CORNER).stigma(&format!("run scene.toml --ticks 1 {flags}")).0, Some(2));
     }
 }
@@ -85,4 +87,68 @@ fn a_change_to_another_nodes_ground_frees_what_rests_on_it_in_the_same_tick() {
     let [alone, shared] =
         [1, 2].map(|nodes| scene.json(&format!("--ticks 230 --summary --nodes {nodes}")).remove(0));
     assert_eq!((&alone["hash"], &alone["events"]), (&shared["hash"], &shared["events"]));
+}
+
+/// Rocks that cross both borders and meet, and a chain that is towed over one.
+const TRAFFIC: &str = r#"
+    field = [{ shape.circle = 2, count = 150, area.box = [400, 400], scatter = 60, restitution = 1 }]
+    body = [
+        { name = "tug", shape.circle = 1, position = [-20, 900], force = [40, 0] },
+        { name = "load", shape.circle = 1, position = [-30, 900] },
+    ]
+    joint = [{ type = "rope", bodies = ["tug", "load"] }]
+"#;
+
+#[test]
+fn the_served_protocol_gives_one_result_and_shows_each_body_once_in_every_state() {
+    let scene = Scene::new(TRAFFIC);
+    for (nodes, lead) in [(2, 1), (4, 2), (4, 16)] {
+        let flags = format!("--ticks 150 --nodes {nodes} --lead {lead}");
+        let lines = scene.json(&format!("{flags} --every 1 --threads 4"));
+        let states: Vec<_> = lines.iter().filter(|line| line["type"] == "state").collect();
+        assert_eq!(states.len(), 151);
+        for state in states {
+            let ids = state["bodies"].as_array().unwrap().iter().map(|body| body["id"].as_u64().unwrap());
+            assert!(ids.eq(1..=152), "{flags}, tick {}", state["tick"]);
+        }
+        let summary = lines.last().unwrap();
+        assert!(summary["handoffs"].as_u64() > Some(20) && summary["bodies"] == 152, "{summary}");
+
+        let again = scene.json(&format!("{flags} --summary --threads 1 --save end.save")).remove(0);
+        assert_eq!((&again["hash"], &again["events"]), (&summary["hash"], &summary["events"]), "{flags}");
+        let saved: Value =
+            serde_json::from_str(&scene.stigma("run end.save --ticks 0 --json --summary").1).unwrap();
+        assert_eq!(saved["hash"], summary["hash"], "{flags}");
+    }
+}
+
+#[test]
+fn the_served_protocol_sends_a_body_on_as_one_node_would() {
+    let scene = Scene::new(
+        "body = [{ shape.circle = 1, position = [-20, -9], velocity = [90, 70], force = [3, 1] }]",
+    );
+    let hashes = |flags: &str| -> Vec<_> {
+        scene.json(&format!("--ticks 64 --every 1 {flags}")).iter().map(|line| line["hash"].clone()).collect()
+    };
+    assert_eq!(hashes("--nodes 4 --lead 5"), hashes(""));
+}
+
+#[test]
+fn recoil_reaches_ground_that_another_node_owns() {
+    let scene = Scene::new(
+        "body = [{ shape.circle = 600, mass = 1e10, position = [-100, 0] }, \
+                 { shape.box = [4, 4], mass = 5000, position = [502, 0], force = [-1e6, 0], friction = 1 }]",
+    );
+    for flags in ["", "--nodes 2", "--nodes 2 --lead 4"] {
+        let lines = scene.json(&format!("--ticks 6400 {flags}"));
+        let [.., state, summary] = &lines[..] else { panic!("{lines:?}") };
+        for body in state["bodies"].as_array().unwrap() {
+            assert_eq!(body["velocity_mm_s"], json!([-10, 0]), "{flags}");
+        }
+        assert_eq!(
+            (&summary["handoffs"], &summary["events"]),
+            (&json!(0), &json!({"contact_start": 1})),
+            "{flags}"
+        );
+    }
 }

@@ -28,6 +28,10 @@ impl<T> DoubleBuffer<T> {
         &self.pending
     }
 
+    pub(crate) fn pending_mut(&mut self) -> &mut [T] {
+        &mut self.pending
+    }
+
     /// What was added during the last step, and between it and the step before.
     pub(crate) fn published(&self) -> &[T] {
         &self.published

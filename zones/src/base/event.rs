@@ -1,9 +1,9 @@
 //! What a tick reports.
 
-use glam::{DVec2, I64Vec2};
 use serde::{Deserialize, Serialize};
-use stigma_protocol::{BodyId, PartId};
+use stigma_protocol::BodyId;
 
+use super::contact::Contact;
 use super::error::Error;
 use super::id::JointId;
 
@@ -93,28 +93,6 @@ pub enum Event {
         /// Why.
         cause: JointRemoval,
     },
-}
-
-/// The moment at which two bodies met.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Contact {
-    /// The body with the lower id.
-    pub a: BodyId,
-    /// The other body.
-    pub b: BodyId,
-    /// The part of `a` that was touched.
-    pub part_a: PartId,
-    /// The part of `b` that was touched.
-    pub part_b: PartId,
-    /// Where.
-    pub point_mm: I64Vec2,
-    /// The unit normal, from `a` to `b`.
-    pub normal: DVec2,
-    /// The impulse along the normal. It is zero for bodies that were made touching.
-    pub impulse_n_s: f64,
-    /// When, from 0 at the start of the step to 1 at its end.
-    pub tick_fraction: f64,
 }
 
 /// Why a body is gone.

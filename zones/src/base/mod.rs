@@ -4,6 +4,7 @@
 //! Nothing here knows how a body moves or what a game stores.
 
 mod clock;
+mod contact;
 pub(crate) mod digest;
 mod double_buffer;
 mod error;
@@ -16,11 +17,12 @@ mod stats;
 mod union_find;
 
 pub(crate) use self::clock::{POSITION_BITS, TickClock};
+pub use self::contact::Contact;
 pub(crate) use self::digest::{of_bytes, of_words};
 pub(crate) use self::double_buffer::DoubleBuffer;
 pub use self::error::Error;
 pub(crate) use self::error::require;
-pub use self::event::{Contact, Event, JointRemoval, Removal};
+pub use self::event::{Event, JointRemoval, Removal};
 pub use self::id::{Holder, JointId, NodeId, ZoneId};
 pub(crate) use self::id::{IdCounters, is_to_come};
 pub use self::layers::{Layer, Layers};

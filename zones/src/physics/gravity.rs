@@ -28,6 +28,7 @@ const RANGE_M_MAX: f64 = 3e16;
 
 /// A source as it is in this tick.
 struct PointMass {
+    id: BodyId,
     position: ExactPosition,
     velocity_mm_s: IVec2,
     residual_m_s: DVec2,
@@ -85,7 +86,7 @@ impl Gravity {
         let (now, dt_s) = (clock.tick, clock.dt_s);
         let mut new_influences = Vec::new();
         self.point_masses.clear();
-        for GravitySource { entity, influence } in self.sources.values_mut() {
+        for (&id, GravitySource { entity, influence }) in &mut self.sources {
             let BodyComponents { state, props, .. } = bodies.get(*entity);
             let state = state.now(clock);
             let strength_m3_s2 = GRAVITATIONAL_CONSTANT * props.mass_kg;
@@ -116,6 +117,7 @@ impl Gravity {
                 new_influences[new_influences.len() - 1]
             }));
             self.point_masses.push(PointMass {
+                id,
                 position: state.position(),
                 velocity_mm_s: state.motion.velocity_mm_s,
                 residual_m_s: state.residual_m_s(),
@@ -161,6 +163,12 @@ impl Gravity {
                 .fold(DVec2::ZERO, |sum, point_mass| sum + point_mass.pull_m_s2(state, clock));
         }
         self.pull_of_many_m_s2(state, clock)
+    }
+
+    /// The pull of one source alone.
+    pub(crate) fn pull_of_m_s2(&self, source: BodyId, state: &MotionState, clock: &TickClock) -> DVec2 {
+        let found = self.point_masses.binary_search_by_key(&source, |it| it.id);
+        found.map_or(DVec2::ZERO, |at| self.point_masses[at].pull_m_s2(state, clock))
     }
 
     #[inline(never)]

@@ -10,7 +10,8 @@
 //! | `body` | a body's components, its trajectory within a tick, and the store of all bodies |
 //! | `narrowphase` | the exact geometry of two bodies |
 //! | `gravity`, `joint`, `reaction` | what acts between bodies besides contacts |
-//! | `zone` | islands of lasting contact, each solved by rapier in a frame of its own |
+//! | `multibody` | a direct solver for joints, and for the contacts that go with them |
+//! | `zone` | islands of lasting contact, each solved in a frame of its own |
 //! | `toi` | impacts, each solved exactly at its time of impact |
 //! | `query` | rays, shape casts and sensors |
 //! | `world` | the owner of all those, and the phases of a tick |
@@ -22,6 +23,7 @@ pub(crate) mod body;
 pub(crate) mod broadphase;
 pub(crate) mod gravity;
 pub(crate) mod joint;
+pub(crate) mod multibody;
 pub(crate) mod narrowphase;
 pub mod query;
 pub(crate) mod reaction;

@@ -8,9 +8,9 @@ use glam::DVec2;
 use smallvec::SmallVec;
 
 use crate::base::{Contact, Settings, TickClock};
-use crate::physics::body::{BodyPair, BodyView, Twist};
+use crate::physics::body::{BodyPair, BodyView, Twist, nearest_mm};
 use crate::physics::shape::{
-    ConvexPiece, CookedShape, Face, Gap, Manifold, PlacedPiece, Pose, nearest_on_segment,
+    ConvexPiece, CookedShape, Face, Gap, Manifold, PlacedPiece, Pose, nearest_on_segment, unrotate,
 };
 
 /// Slower than this, whole mm/s could not carry two bodies apart.
@@ -56,6 +56,12 @@ impl Margins {
             graze_m: (depth_m / 50.0).min(0.004 + 1e-5 * depth_m).max(8.0 * noise_m),
             tolerance_m: (1e-5 * depth_m).min(1e-5).max(noise_m),
         }
+    }
+
+    /// An overlap this small is not worth undoing.
+    #[inline]
+    pub(crate) fn skin_m(&self) -> f64 {
+        self.graze_m / 16.0
     }
 
     /// The overlap beyond which two bodies are *buried*: they were made inside each other, and have no
@@ -298,17 +304,27 @@ impl<'a> PairView<'a> {
         )
     }
 
-    /// The contact to report for two pieces.
+    /// The contact to report for two pieces. Its `point_mm` is that of `time_s`, until the step ends.
     pub(crate) fn contact(&self, proximity: &Proximity, time_s: f64, impulse_n_s: f64) -> Contact {
         let (shapes, manifold) = (self.shapes(), proximity.manifold(&self.margins));
         let point_m = manifold.points_m.iter().sum::<DVec2>() / manifold.points_m.len() as f64;
         let [part_a, part_b] = [0, 1].map(|side| shapes[side].pieces[proximity.pieces[side] as usize].part);
+        let [point_a_mm, point_b_mm] =
+            [(self.a, point_m), (self.b, point_m - self.offset_m(time_s))].map(|(view, arm_m)| {
+                nearest_mm(
+                    unrotate(view.trajectory.angle(time_s).direction(), arm_m) + view.props.shape.centre_m,
+                )
+            });
+        let point_mm = self.a.trajectory.point_mm(point_m, time_s, self.clock);
         Contact {
             a: self.a.id,
             b: self.b.id,
             part_a,
             part_b,
-            point_mm: self.a.trajectory.point_mm(point_m, time_s, self.clock),
+            point_mm,
+            point_then_mm: point_mm,
+            point_a_mm,
+            point_b_mm,
             normal: manifold.normal,
             impulse_n_s,
             tick_fraction: (time_s / self.clock.dt_s).min(1.0),

@@ -12,7 +12,7 @@ use super::engine;
 use super::record::{BodyExtra, MaterialProps, Record, SaveHead, SavedEvent, SavedGhost};
 use crate::base::{Error, TickClock};
 use crate::changes::Changes;
-use crate::physics::body::{BodyProps, Drive, Ghost, MotionState, Residency};
+use crate::physics::body::{BodyProps, Drive, Ghost, MotionState, PendingRecoil, Residency};
 use crate::physics::joint::SavedJoint;
 use crate::physics::shape::CookedShape;
 use crate::physics::zone::CopiedZone;
@@ -149,6 +149,8 @@ fn copy_extras(universe: &Universe) -> Vec<(BodyId, BodyExtra)> {
         universe.names.iter().map(|(id, name)| (id, BodyExtra::Name(name.clone()))).collect();
     let mut driven = universe.ecs().query::<(&BodyId, &Drive)>();
     extras.extend(driven.iter().map(|(&id, drive)| (id, BodyExtra::Drive(drive.clone()))));
+    let mut recoiling = universe.ecs().query::<(&BodyId, &PendingRecoil)>();
+    extras.extend(recoiling.iter().map(|(&id, &pending)| (id, BodyExtra::Recoil(pending))));
     for (id, player) in universe.players.iter() {
         extras.extend(player.bodies.iter().map(|&body| (body, BodyExtra::Owner(id))));
     }

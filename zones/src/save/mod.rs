@@ -32,7 +32,7 @@ pub use self::restore::{Restored, Restorer};
 /// Names the engine whose zones' warm starts this build can use. Others' zones are rebuilt from their bodies.
 pub fn engine() -> String {
     // Raise it with any change to what a zone's warm start holds.
-    const WARM_START_LAYOUT: u32 = 2;
+    const WARM_START_LAYOUT: u32 = 3;
     format!("rapier {}, layout {WARM_START_LAYOUT}", rapier2d::VERSION)
 }
 

@@ -183,6 +183,7 @@ impl RecordReader {
             }
             BodyExtra::Drive(drive) => universe.physics.restore_drive(id, drive)?,
             BodyExtra::Owner(owner) => universe.set_owner(id, Some(owner))?,
+            BodyExtra::Recoil(pending) => universe.physics.restore_pending_recoil(id, pending)?,
             BodyExtra::ExpiryTick(tick) => universe.lifetimes.add(id, tick)?,
         }
         Ok(())

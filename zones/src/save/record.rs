@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, PlayerId, Shape};
 
 use crate::base::{Error, Event, Holder, JointId, Layer, NodeId, Settings, require};
-use crate::physics::body::{BodyPair, BodyProps, Drive, Ghost, Mobility, RareProps, Residency};
+use crate::physics::body::{
+    BodyPair, BodyProps, Drive, Ghost, Mobility, PendingRecoil, RareProps, Residency,
+};
 use crate::physics::joint::SavedJoint;
 use crate::physics::shape::{CookedShape, Mass};
 use crate::physics::toi::OverlapEnd;
@@ -91,8 +93,12 @@ pub(crate) struct MaterialProps {
     layer: Layer,
     is_source: bool,
     is_trigger: bool,
-    is_fresh: bool,
+    /// Format 1 has a `bool` here, which is the lowest bit.
+    flags: u8,
 }
+
+const IS_FRESH: u8 = 1;
+const HAS_NO_RECOIL: u8 = 2;
 
 /// What few bodies have.
 #[derive(Serialize, Deserialize)]
@@ -102,6 +108,7 @@ pub(crate) enum BodyExtra {
     Drive(Drive),
     Owner(PlayerId),
     ExpiryTick(u64),
+    Recoil(PendingRecoil),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -151,16 +158,15 @@ impl Record {
 impl MaterialProps {
     #[inline]
     pub(super) fn of(props: &BodyProps) -> Self {
-        let BodyProps { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh, .. } =
-            *props;
-        Self { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh }
+        let BodyProps { restitution, friction, mobility, layer, is_source, is_trigger, .. } = *props;
+        let flags = u8::from(props.is_fresh) * IS_FRESH + u8::from(!props.has_recoil) * HAS_NO_RECOIL;
+        Self { restitution, friction, mobility, layer, is_source, is_trigger, flags }
     }
 
     /// A key that is equal only for materials that are the same to the bit.
     pub(super) fn key(&self, shape: &Arc<CookedShape>) -> [u64; 4] {
-        let Self { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh } = *self;
-        let flags =
-            [mobility as u8, layer.number(), is_source.into(), is_trigger.into(), is_fresh.into(), 0, 0, 0];
+        let Self { restitution, friction, mobility, layer, is_source, is_trigger, flags } = *self;
+        let flags = [mobility as u8, layer.number(), is_source.into(), is_trigger.into(), flags, 0, 0, 0];
         [
             Arc::as_ptr(shape).addr() as u64,
             restitution.to_bits(),
@@ -182,7 +188,7 @@ impl Material {
     /// Checks it, and gives the properties of a body that is made of it.
     pub(crate) fn cook(&self, physics: &mut PhysicsWorld) -> Result<BodyProps, Error> {
         let Self { ref shape, density_kg_m2, mass_kg, props } = *self;
-        let MaterialProps { restitution, friction, mobility, layer, is_source, is_trigger, is_fresh } = props;
+        let MaterialProps { restitution, friction, mobility, layer, is_source, is_trigger, flags } = props;
         BodySpec { restitution, friction, ..BodySpec::new(shape.clone()) }.validate()?;
         let is_real = |value: f64| value > 0.0 && value.is_finite();
         require(is_real(density_kg_m2) && is_real(mass_kg), "mass", "above zero")?;
@@ -197,7 +203,8 @@ impl Material {
             is_trigger,
             is_jointed: false,
             rare: None,
-            is_fresh,
+            is_fresh: flags & IS_FRESH != 0,
+            has_recoil: flags & HAS_NO_RECOIL == 0,
             was_anchor: false,
             residency: Residency::Own,
         })

@@ -13,6 +13,7 @@ use super::parcel::Parcel;
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
 use crate::base::{Error, JointId, NodeId, is_to_come, require};
+use crate::physics::body::{Ghost, PendingRecoil};
 use crate::physics::query::Filter;
 use crate::save::{Record, RecordReader, SavedEvent};
 use crate::state::SavedTombstone;
@@ -89,6 +90,10 @@ impl ShardMut<'_> {
         *self.universe.physics.totals_mut() += scratch.stats();
         self.unpack(parcel)?;
         lost_ground.into_iter().for_each(|id| self.drop_ghost(id));
+        for (&id, &pending) in scratch.ecs().query::<(&BodyId, &PendingRecoil)>().with::<&Ghost>().iter() {
+            // What they have hit on their way may be gone, or unknown here.
+            _ = self.universe.physics.add_pending_recoil(id, pending);
+        }
         Ok(Arrival { bodies, players, late_ticks, zones, zones_rebuilt, watchers })
     }
 
@@ -155,10 +160,7 @@ impl Shard<'_> {
     /// A scratch universe at the parcel's tick, with its contents and what they may meet on their way. Also how many
     /// zones were rebuilt.
     fn unpack_aside(self, parcel: Parcel) -> Result<(Universe, u64), Error> {
-        let mut universe =
-            Universe::starting_at(*self.universe.settings(), self.universe.registry.clone(), parcel.tick)?;
-        universe.physics.set_id_counters(self.universe.physics.id_counters());
-        universe.shard.set_node(self.node());
+        let mut universe = self.blank_at(parcel.tick)?;
         let mut scratch = ShardMut::of(&mut universe);
         for (node, body) in &parcel.surroundings {
             scratch.put_body(body, parcel.tick, Some(*node))?;

@@ -75,10 +75,13 @@ impl Shard<'_> {
         let signals = holders()
             .flat_map(|to| universe.timers.of(to).map(move |(tick, it)| (to, TimedSignal::of(tick, it))));
         let expiry = |&id: &BodyId| Some((id, BodyExtra::ExpiryTick(universe.lifetimes.expiry_tick(id)?)));
+        let recoil = |&id: &BodyId| Some((id, BodyExtra::Recoil(store.copy(store.entity(id))?)));
         let commands =
             universe.scheduled().filter(|(_, it)| colocation.subject(physics, it).is_some_and(is_leaving));
         let mut records = vec![
-            Record::Extras(bodies.iter().filter_map(expiry).collect()),
+            Record::Extras(
+                bodies.iter().filter_map(expiry).chain(bodies.iter().filter_map(recoil)).collect(),
+            ),
             Record::Joints(joints.collect()),
             Record::LooseJoints(
                 physics.joints().loose().iter().copied().filter(|id| joint_ids.contains(id)).collect(),

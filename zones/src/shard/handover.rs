@@ -48,10 +48,23 @@ impl Shard<'_> {
         LastIds([body, zone, joint])
     }
 
+    /// A shard of the same node at the same tick, with nothing in it.
+    pub fn blank(self) -> Result<Universe, Error> {
+        self.blank_at(self.universe.tick())
+    }
+
+    pub(super) fn blank_at(self, tick: u64) -> Result<Universe, Error> {
+        let mut blank =
+            Universe::starting_at(*self.universe.settings(), self.universe.registry.clone(), tick)?;
+        blank.physics.set_id_counters(self.universe.physics.id_counters());
+        blank.shard.set_node(self.node());
+        Ok(blank)
+    }
+
     /// A shard at another tick, with nothing but this one's [`Holder::Node`]. Its timers have as long to go as before.
     pub fn emptied(self, node: NodeId, tick: u64, last_ids: LastIds) -> Result<Universe, Error> {
         let old = self.universe;
-        let mut new = Universe::starting_at(*old.settings(), old.registry.clone(), tick)?;
+        let mut new = self.blank_at(tick)?;
         new.physics.set_id_counters(last_ids.counters());
         new.shard.set_node(Some(node));
         if old.physics.changes().is_exporting() {

@@ -34,9 +34,9 @@ mod work;
 use stigma_protocol::{BodyId, PlayerId};
 
 use crate::base::{Error, Holder};
-use crate::physics::body::Ghost;
-use crate::state::TimedSignal;
+use crate::physics::body::{Ghost, PendingRecoil};
 use crate::state::component::Packed;
+use crate::state::{Command, TimedSignal};
 use crate::universe::Universe;
 
 pub use self::arrive::Arrival;
@@ -113,6 +113,15 @@ impl<'a> ShardMut<'a> {
         self.universe.timers.check_room(1)?;
         let tick = self.universe.timers.next_round_tick(self.universe.tick());
         self.universe.add_packed_signal(to, &TimedSignal { tick, is_timer: false, signal: signal.clone() })
+    }
+
+    /// Takes the recoil that this node's bodies have given to the ghosts of `owners`, as commands for those. Call it
+    /// after every step. What is too small to show is kept until it has added up.
+    pub fn take_recoils(&mut self, owners: NodeSet) -> Vec<(BodyId, Command)> {
+        let command = |(body, PendingRecoil { linear_m_s, spin_rad_s })| {
+            (body, Command::Recoil { body, linear_m_s, spin_rad_s })
+        };
+        self.universe.physics.take_ghosts_recoil(|node| owners.has(node)).into_iter().map(command).collect()
     }
 
     fn shard(&self) -> Shard<'_> {

@@ -16,6 +16,7 @@ use super::exporter::GhostExporter;
 use super::migration::Migration;
 use super::{Shard, ShardMut};
 use crate::base::NodeId;
+use crate::physics::body::BodyProps;
 use crate::physics::broadphase::{Aabb, Bvh, SweptAabb};
 use crate::physics::toi::ToiOutcome;
 use crate::physics::world::Rollback;
@@ -100,7 +101,11 @@ impl GhostExporter {
             .iter()
             .flat_map(|(_, zone)| &zone.members)
             .map(|it| (it.swept, it.entity));
-        members.chain(trial.outcome.legs.iter().copied())
+        let (store, clock) = (universe.store(), universe.physics.clock());
+        let giants = universe.physics.coupled_giants().iter();
+        let giants =
+            giants.map(|(&entity, it)| (it.swept(&store.get::<BodyProps>(entity).shape, clock), entity));
+        members.chain(giants).chain(trial.outcome.legs.iter().copied())
     }
 
     /// The paths of our bodies that another node's could cross unnoticed.

@@ -223,6 +223,23 @@ pub enum Command {
         /// The joint.
         spec: Box<JointSpec>,
     },
+    /// Replaces whether a body takes back what it gives to bodies that meet it as immovable.
+    SetRecoil {
+        /// The body.
+        body: BodyId,
+        /// Whether it does.
+        recoil: bool,
+    },
+    /// Adds to the velocity of a dynamic body, once that has added up to enough to show. It wakes nothing that rests on
+    /// the body. The nodes of a cluster send these to each other.
+    Recoil {
+        /// The body.
+        body: BodyId,
+        /// What its centre of mass gains.
+        linear_m_s: DVec2,
+        /// What its spin gains.
+        spin_rad_s: f64,
+    },
 }
 
 impl Command {
@@ -246,6 +263,8 @@ impl Command {
             | Self::SetMobility { body, .. }
             | Self::SetFilter { body, .. }
             | Self::SetReaction { body, .. }
+            | Self::SetRecoil { body, .. }
+            | Self::Recoil { body, .. }
             | Self::AddPart { body, .. }
             | Self::RemoveParts { body, .. }
             | Self::BreakOff { body, .. }

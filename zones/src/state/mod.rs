@@ -16,6 +16,7 @@ mod random;
 mod schedule;
 mod shard;
 mod spec;
+mod spec_bytes;
 mod stowed;
 mod timers;
 mod tombstones;

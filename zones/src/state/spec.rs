@@ -13,7 +13,7 @@ use crate::physics::shape::{Mass, check_mass};
 use crate::state::component::{Packed, Rewrite};
 
 /// A body to be made. Start from [`BodySpec::new`] and set what differs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct BodySpec {
     /// A name for people, of at most 256 bytes. The engine does not need it to be unique.
@@ -66,6 +66,9 @@ pub struct BodySpec {
     pub owner: Option<PlayerId>,
     /// The game's own components. [`with_component`](Self::with_component) adds one.
     pub components: Vec<Packed>,
+    /// Whether it takes back what it gives to bodies that meet it as immovable, as it does by default. Only a
+    /// dynamic body can.
+    pub recoil: bool,
 }
 
 impl BodySpec {
@@ -97,6 +100,7 @@ impl BodySpec {
             lifetime_ticks: None,
             owner: None,
             components: Vec::new(),
+            recoil: true,
         }
     }
 

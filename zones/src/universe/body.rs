@@ -172,6 +172,11 @@ impl<'a> Body<'a> {
         self.universe.physics.resting_on(self.entry.entity)
     }
 
+    /// Whether it takes back what it gives to bodies that meet it as immovable, when it is dynamic.
+    pub fn has_recoil(&self) -> bool {
+        self.get::<BodyProps>().has_recoil
+    }
+
     /// Whether it attracts dynamic bodies.
     pub fn is_gravity_source(&self) -> bool {
         self.get::<BodyProps>().is_source

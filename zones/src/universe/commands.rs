@@ -4,7 +4,7 @@ use glam::DVec2;
 
 use super::Universe;
 use crate::base::{Error, Event, JointRemoval, Removal, check_load};
-use crate::physics::body::{Axes, Load, RareProps, check_gravity_scale, check_thrusts};
+use crate::physics::body::{Axes, Load, PendingRecoil, RareProps, check_gravity_scale, check_thrusts};
 use crate::state::Command;
 use crate::state::component::is_reserved;
 
@@ -71,6 +71,12 @@ impl Universe {
                 self.check_reaction(reaction)?;
                 self.physics
                     .edit_body(body, |_, props| props.change_rare(|rare| rare.reaction = reaction))?;
+            }
+            Command::SetRecoil { body, recoil } => {
+                self.physics.edit_body(body, |_, props| props.has_recoil = recoil)?
+            }
+            Command::Recoil { body, linear_m_s, spin_rad_s } => {
+                self.physics.add_pending_recoil(body, PendingRecoil { linear_m_s, spin_rad_s })?;
             }
             Command::AddPart { body, part } => self.physics.add_part(body, part)?,
             Command::RemoveParts { body, parts } => drop(self.physics.remove_parts(body, &parts)?),

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use stigma_protocol::BodyId;
 use stigma_protocol::wire::encode_value;
 
 use super::Universe;
 use crate::base::{Holder, of_bytes, of_words};
-use crate::physics::body::{BodyComponents, BodyQuery};
+use crate::physics::body::{BodyComponents, BodyQuery, PendingRecoil};
 use crate::state::{Command, PendingSignal};
 
 /// One thing in which two universes differ.
@@ -74,6 +75,9 @@ impl Universe {
         };
         for (tick, id) in self.lifetimes.iter() {
             visit_words(id.into(), "remaining lifetime", &[tick]);
+        }
+        for (&id, pending) in self.ecs().query::<(&BodyId, &PendingRecoil)>().iter() {
+            visit_words(id.into(), "pending recoil", &pending.words());
         }
         for (id, name) in self.names.iter() {
             visit_words(id.into(), "given name", &[of_bytes(name.as_bytes())]);

@@ -31,6 +31,7 @@ impl Universe {
             layer: spec.layer,
             is_trigger: spec.trigger,
             is_jointed: false,
+            has_recoil: spec.recoil,
             rare: None,
             is_fresh: true,
             was_anchor: false,
@@ -81,7 +82,7 @@ impl Universe {
 
     /// Makes some parts of a body a new dynamic one, which goes on as they were moving.
     ///
-    /// It keeps their ids and coordinates, and the body's material, layer, `ignores`, `trigger`, reaction, damping and gravity scale.
+    /// It keeps their ids and coordinates, and the body's material, layer, `ignores`, `trigger`, reaction, `recoil`, damping and gravity scale.
     pub fn break_off(&mut self, id: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
         let (entity, clock) = (self.store().own_entity(id)?, *self.physics.clock());
         let state = self.store().get::<MotionState>(entity).now(&clock);
@@ -95,6 +96,7 @@ impl Universe {
             ignores: whole.rare().ignores,
             trigger: whole.is_trigger,
             reaction: whole.rare().reaction,
+            recoil: whole.has_recoil,
             ..BodySpec::new(shape)
         };
         if let Ok(drive) = self.ecs().get::<&Drive>(entity) {

@@ -102,6 +102,7 @@ impl Universe {
             gravity_scale: body.gravity_scale(),
             lifetime_ticks: self.lifetimes.expiry_tick(id).map(|tick| tick - clock.tick),
             locks: body.locks(),
+            recoil: props.has_recoil,
             owner: body.owner(),
             components: self.all_packed(id)?,
             ..BodySpec::new(body.shape().clone())

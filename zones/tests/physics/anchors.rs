@@ -20,10 +20,10 @@ fn a_wall_ties_no_zones_together() {
 }
 
 #[test]
-fn a_giant_in_the_same_zone_is_still_immovable() {
+fn a_giant_without_recoil_is_immovable_even_in_the_same_zone() {
     let mut universe = Universe::default();
     // The plank is a peer of both, and lies against the two.
-    let giant = universe.add(block(40.0, 40.0).kg(1000.0));
+    let giant = universe.add(block(40.0, 40.0).kg(1000.0).with(|spec| spec.recoil = false));
     let plank = universe.add(block(6.0, 1.0).kg(50.0).at([0.0, 20.5]));
     let pebble = universe.add(block(1.0, 1.0).at([3.5, 20.5]).pushed([0.0, -100.0]));
     universe.run(2.0);
@@ -41,7 +41,9 @@ fn cargo_rides_a_barge_that_a_tug_pushes() {
     let cargo = universe.add(block(1.0, 1.0).at([10.0, 10.5]).pushed([0.0, -10.0]).rough(1.0));
     assert_eq!(starts(&universe.run(30.0)).len(), 2);
     assert_near(universe.position_m(barge), [900.0, 0.0], 0.05);
-    assert_near(universe.position_m(cargo) - universe.position_m(barge), [10.0, 10.5], 0.01);
+    // The cargo's weight is off the centre, and has turned the barge a little.
+    let place_m = universe.the(barge).motion().angle.direction().rotate(DVec2::new(10.0, 10.5));
+    assert_near(universe.position_m(cargo) - universe.position_m(barge), place_m, 0.01);
     assert_eq!(universe.zones().len(), 2);
 }
 

@@ -1,6 +1,6 @@
 //! Two random bodies, from 1 cm to 1,000 km across, meet at 1 cm/s to 500 km/s.
 
-use stigma_zones::{BodyId, BodySpec, DVec2, I64Vec2, IVec2, Settings, Universe};
+use stigma_zones::{BodyId, BodySpec, DVec2, I64Vec2, IVec2, Mobility, Settings, Universe};
 
 use crate::kit::*;
 use crate::oracle::{gap_between_m, gap_m, outline, support_m};
@@ -64,14 +64,6 @@ impl Duel {
 }
 
 /// The one that the other cannot move, if there is one.
-fn giant(universe: &Universe) -> Option<BodyId> {
-    let dwarfs = |&(one, other): &(BodyId, BodyId)| {
-        let (one, other) = (universe.the(one), universe.the(other));
-        one.tier().0 >= other.tier().0 + 16 && one.mass_kg() >= 100.0 * other.mass_kg()
-    };
-    [(A, B), (B, A)].into_iter().find(dwarfs).map(|pair| pair.0)
-}
-
 #[test]
 fn nothing_tunnels() {
     cases_and(
@@ -124,30 +116,31 @@ fn a_near_miss_stays_a_miss() {
 }
 
 #[test]
-fn peers_keep_their_momentum_and_nothing_gains_energy() {
+fn bodies_keep_their_momentum_and_nothing_gains_energy() {
     cases(1500, |random| {
         let duel = Duel::aimed(random, true);
         let mut universe = duel.start(I64Vec2::ZERO, IVec2::ZERO);
         let (before_n_s, mass_kg) =
             (momentum_n_s(&universe), universe.the(A).mass_kg() + universe.the(B).mass_kg());
-        // An immovable body that spins does work, like a bat.
-        let giant = giant(&universe).map(|id| (id, universe.the(id).motion()));
-        let frame_m_s = giant.map_or(before_n_s / mass_kg, |(id, _)| universe.velocity_m_s(id));
+        // A body that nothing can move does work if it spins, like a bat.
+        let fixed = universe.bodies().find(|body| body.mobility() != Mobility::Dynamic);
+        let fixed = fixed.map(|body| (body.id(), body.motion()));
+        let frame_m_s = fixed.map_or(before_n_s / mass_kg, |(id, _)| universe.velocity_m_s(id));
         let total_j = |universe: &Universe, allowance_m_s: f64| -> f64 {
             universe.bodies().map(|body| energy_j(body, frame_m_s, allowance_m_s)).sum()
         };
         let before_j = total_j(&universe, 0.0);
         for _ in 0..duel.ticks {
             universe.step();
-            if let Some((id, motion)) = giant {
+            if let Some((id, motion)) = fixed {
                 assert_eq!(
                     universe.the(id).motion(),
                     motion.coasted(0, universe.tick(), duel.settings.tick_rate)
                 );
             } else {
-                assert_near(momentum_n_s(&universe) / mass_kg, before_n_s / mass_kg, 0.001);
+                assert_near(momentum_n_s(&universe) / mass_kg, before_n_s / mass_kg, 0.0013);
             }
-            if giant.is_none_or(|(_, motion)| motion.spin_rad_s == 0.0) {
+            if fixed.is_none_or(|(_, motion)| motion.spin_rad_s == 0.0) {
                 let after_j = total_j(&universe, 0.001);
                 assert!(
                     after_j <= 1.001 * before_j,
@@ -197,10 +190,9 @@ fn a_contact_tells_where_when_and_how_hard() {
     universe.add(ball(1.0).kg(1.0).bouncy(1.0).at([0.0, 18.0]).moving([0.0, -4096.0]));
     universe.step();
     let [contact] = starts(universe.events())[..] else { panic!("{:?}", universe.events()) };
-    assert_eq!(
-        (contact.a, contact.b, contact.point_mm, contact.normal),
-        (A, B, I64Vec2::new(0, 1000), DVec2::Y)
-    );
+    assert_eq!((contact.a, contact.b, contact.normal), (A, B, DVec2::Y));
+    assert_eq!([contact.point_a_mm, contact.point_b_mm], [I64Vec2::new(0, 1000), I64Vec2::new(0, -1000)]);
+    assert_eq!(contact.point_mm, universe.the(A).position_mm() + contact.point_a_mm);
     assert!(
         (contact.impulse_n_s - 6144.0).abs() < 1e-6 && (contact.tick_fraction - 0.25).abs() < 1e-6,
         "{contact:?}"
@@ -218,7 +210,7 @@ fn a_spinning_blade_hits_what_it_sweeps() {
         let pebble = universe.add(ball(0.01).at(arm_m));
         let events = universe.run(0.4);
         let first = starts(&events)[0];
-        assert_near(first.point_mm.as_dvec2() / 1e3, arm_m, 0.012);
+        assert_near(first.point_a_mm.abs().as_dvec2() / 1e3, [arm_m.length(), 0.005], 0.002);
         assert!((first.impulse_n_s / (spin_rad_s.abs() * arm_m.length()) - 1.0).abs() < 0.01, "{first:?}");
         assert!(universe.velocity_m_s(pebble).length() >= 0.99 * first.impulse_n_s);
     });

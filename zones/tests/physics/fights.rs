@@ -45,7 +45,7 @@ fn joined_bodies_that_strike_each_other_make_no_energy() {
         let before_j = total_j(&universe);
         for _ in 0..200 {
             universe.step();
-            assert!(total_j(&universe) < 2.0 * before_j, "{} J from {before_j}", total_j(&universe));
+            assert!(total_j(&universe) < 1.001 * before_j, "{} J from {before_j}", total_j(&universe));
         }
     });
 }

@@ -23,15 +23,6 @@ fn joined(
     (universe, ids, joint)
 }
 
-fn spin_rad_s(universe: &Universe, id: BodyId) -> f64 {
-    universe.the(id).motion().spin_rad_s
-}
-
-#[track_caller]
-fn assert_close(found: f64, expected: f64, tolerance: f64) {
-    assert!((found - expected).abs() <= tolerance, "{found} is not within {tolerance} of {expected}");
-}
-
 #[test]
 fn a_rod_turns_steadily_in_any_frame() {
     for (origin_m, drift_m_s) in [(DVec2::ZERO, DVec2::ZERO), (DVec2::splat(1e12), DVec2::new(3e4, -2e4))] {

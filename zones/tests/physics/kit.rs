@@ -1,7 +1,9 @@
 //! Short ways to build scenes and to measure them, in SI units.
 
+use stigma_zones::save::{PreCopy, Restorer, Snapshot};
 use stigma_zones::{
-    Body, BodyId, BodySpec, Contact, DVec2, Event, I64Vec2, IVec2, Mass, Mobility, Shape, Universe,
+    Body, BodyId, BodySpec, Contact, DVec2, Error, Event, I64Vec2, IVec2, Mass, Mobility, Registry, Shape,
+    Universe,
 };
 
 pub(crate) fn mm(length_m: f64) -> i64 {
@@ -142,4 +144,26 @@ pub(crate) fn reach_m(body: Body) -> f64 {
 pub(crate) fn assert_near(found: DVec2, expected: impl Into<DVec2>, tolerance: f64) {
     let expected = expected.into();
     assert!(found.distance(expected) <= tolerance, "{found} is not within {tolerance} of {expected}");
+}
+
+#[track_caller]
+pub(crate) fn assert_close(found: f64, expected: f64, tolerance: f64) {
+    assert!((found - expected).abs() <= tolerance, "{found} is not within {tolerance} of {expected}");
+}
+
+pub(crate) fn spin_rad_s(universe: &Universe, id: BodyId) -> f64 {
+    universe.the(id).motion().spin_rad_s
+}
+
+/// The universe as a save gives it back.
+pub(crate) fn restored(universe: &Universe) -> Universe {
+    let mut records = Vec::new();
+    let keep = |record: &[u8]| {
+        records.push(record.to_vec());
+        Ok::<_, Error>(())
+    };
+    Snapshot::take(universe, PreCopy::default()).write(None, keep).unwrap();
+    let mut restorer = Restorer::new(Registry::new(), &records[0]).unwrap();
+    records[1..].iter().for_each(|record| restorer.take(record).unwrap());
+    restorer.finish().unwrap().universe
 }

@@ -78,7 +78,7 @@ impl Random {
                     mm2(DVec2::from_angle(angle) * size_m * self.between(0.25..0.5))
                 };
                 let polygon = Primitive::Polygon { points_mm: (0..count).map(corner).collect() };
-                if Shape::from(polygon.clone()).validate().is_ok() {
+                if Shape::Primitive(polygon.clone()).validate().is_ok() {
                     break polygon;
                 }
             },

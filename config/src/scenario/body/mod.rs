@@ -44,6 +44,7 @@ const KEYS: &[Key<BodySpec>] = &[
     ("motion", |body, value| set(&mut body.mobility, value.choice(MOBILITIES))),
     ("force", |body, value| set(&mut body.force_n, value.force_n())),
     ("gravity", |body, value| set(&mut body.gravity, value.boolean())),
+    ("recoil", |body, value| set(&mut body.recoil, value.boolean())),
     ("trigger", |body, value| set(&mut body.trigger, value.boolean())),
     ("torque", |body, value| set(&mut body.torque_n_m, value.torque_n_m())),
     ("thrusts", |body, value| set(&mut body.thrusts, drive::thrusts(value))),

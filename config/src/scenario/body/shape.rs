@@ -73,12 +73,7 @@ fn primitive(outline: Value) -> Result<Primitive> {
         }
         "polygon" => {
             let corners = outline.list("polygon = [[x, y], [x, y], [x, y], ...]")?;
-            let mut points_mm = corners.map(Value::position_mm).collect::<Result<Vec<_>>>()?;
-            // Drawing programs close an outline by repeating its first corner.
-            if points_mm.len() > 3 && points_mm.first() == points_mm.last() {
-                points_mm.pop();
-            }
-            Primitive::Polygon { points_mm: points_mm.into() }
+            Primitive::polygon(corners.map(Value::position_mm).collect::<Result<Vec<_>>>()?)
         }
         _ => {
             let help = "list all of the body's parts side by side";
@@ -115,7 +110,12 @@ fn impossible(outline: Value, error: &ShapeError) -> Mistake {
     let help = match error {
         ShapeError::TooSmall => "sizes are positive, and round to the nearest millimetre",
         ShapeError::TooLarge => "check the unit: a plain number is in metres",
-        ShapeError::NotSimple => "list the corners in order round the outline, at least 1 mm apart",
+        ShapeError::NotSimple { corner_mm } => {
+            let corners = outline.list("").into_iter().flatten();
+            let mut found = corners.filter(|it| it.position_mm().is_ok_and(|it| it == *corner_mm));
+            let help = "list the corners in order round the outline; a hollow shape is built of `parts`";
+            return found.next().unwrap_or(outline).mistake(error.to_string(), help);
+        }
         ShapeError::PointCount(..3) | ShapeError::PartCount(0) => "add the missing ones",
         ShapeError::RepeatedPart(_) => {
             "give each its own `id`; a part with none has its place in the list, from 0"

@@ -168,9 +168,7 @@ impl ShownEvent {
         let mass_kg = |id| universe.body(id).map_or(0.0, |body| body.mass_kg());
         let heavier = if mass_kg(contact.a) > mass_kg(contact.b) { contact.a } else { contact.b };
         let mut motion = universe.last_motion(heavier)?;
-        let rest_s = (1.0 - contact.tick_fraction) * universe.settings().tick_rate.period_s();
-        motion.position_mm =
-            contact.point_mm.saturating_add((motion.velocity_mm_s.as_dvec2() * rest_s).as_i64vec2());
+        motion.position_mm = contact.point_mm;
         let what =
             EventKind::Impact { normal: contact.normal.as_vec2().into(), impulse_n_s: contact.impulse_n_s };
         Some(Self::at(universe, motion, what))

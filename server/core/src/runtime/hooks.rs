@@ -308,6 +308,7 @@ impl<G: Game> DynGame for TypedGame<G> {
             self.deliver_durable(self.world.tick());
         }
         self.dismiss_players();
+        self.state_mut().send_recoils();
         extend_trails(self.state_mut().universe_mut());
         lap(Lap::Game);
     }

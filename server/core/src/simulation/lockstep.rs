@@ -52,7 +52,7 @@ pub struct Lockstep {
 }
 
 /// Borders at x = 0, and with four nodes at y = 0 too.
-fn regions_of(count: usize) -> RegionMap {
+pub(super) fn cluster_map_of(count: usize) -> Arc<ClusterMap> {
     let region = |at: usize| {
         let is_cut = I64Vec2::new(1, (count == 4).into()).cmpeq(I64Vec2::ONE);
         let is_high = I64Vec2::new(at as i64 & 1, at as i64 >> 1).cmpeq(I64Vec2::ONE);
@@ -61,8 +61,9 @@ fn regions_of(count: usize) -> RegionMap {
             hi_mm: I64Vec2::select(is_cut & !is_high, I64Vec2::ZERO, I64Vec2::MAX),
         }
     };
-    RegionMap::new((0..count).map(region).collect(), RegionMap::MARGIN_MM)
-        .expect("halves and quarters cover the plane")
+    let regions = RegionMap::new((0..count).map(region).collect(), RegionMap::MARGIN_MM)
+        .expect("halves and quarters cover the plane");
+    Arc::new(ClusterMap::fixed(regions, (0..count).map(|node| (format!("n{node}"), String::new()))))
 }
 
 fn universe_mut(runtime: &mut GameRuntime) -> &mut Universe {
@@ -75,18 +76,21 @@ impl Lockstep {
         mut nodes: Vec<GameRuntime>,
         network: Box<dyn LockstepNetwork>,
     ) -> Result<Self, LockstepError> {
-        let regions = regions_of(nodes.len());
-        let names = regions.nodes().map(|node| (format!("n{node}"), String::new()));
-        let cluster_map = Arc::new(ClusterMap::fixed(regions.clone(), names));
-        let mut exporters = Vec::new();
-        for (runtime, node) in nodes.iter_mut().zip(regions.nodes()) {
+        let cluster_map = cluster_map_of(nodes.len());
+        for (runtime, node) in nodes.iter_mut().zip(cluster_map.regions.nodes()) {
             runtime.apply_cluster(ClusterInput::Map(node, cluster_map.clone()))?;
-            for other in regions.nodes().filter(|&other| other != node) {
+            for other in cluster_map.regions.nodes().filter(|&other| other != node) {
                 runtime.apply_cluster(ClusterInput::Up(other, true))?;
             }
-            exporters.push(runtime.start_exports(regions.clone(), 2));
         }
-        Ok(Self { nodes, exporters, regions, network, handoffs: 0, unplanned_until_tick: 0 })
+        Ok(Self::of_shards(nodes, network))
+    }
+
+    /// Takes games that are shards of one cluster already.
+    pub(super) fn of_shards(mut nodes: Vec<GameRuntime>, network: Box<dyn LockstepNetwork>) -> Self {
+        let regions = shard_of(&nodes[0]).regions.clone();
+        let exporters = nodes.iter_mut().map(|runtime| runtime.start_exports(regions.clone(), 2)).collect();
+        Self { nodes, exporters, regions, network, handoffs: 0, unplanned_until_tick: 0 }
     }
 
     /// Each node's game.

@@ -5,8 +5,10 @@
 //! | [`Simulation`] | a game's tests, tools and benchmarks, with pretend players |
 //! | [`check_determinism`] | two runs side by side, which must agree in every tick |
 //! | [`Lockstep`] | several shards of one game in one process, for `run --nodes` |
+//! | [`LaggedCluster`] | the same by the protocol of a served cluster, for `run --nodes --lead` |
 
 mod determinism;
+mod lagged;
 mod lockstep;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -21,6 +23,7 @@ use stigma_protocol::{BodyId, Helm, PlayerId};
 
 use self::determinism::fold_notice;
 pub use self::determinism::{check_determinism, find_divergence, first_difference};
+pub use self::lagged::LaggedCluster;
 pub use self::lockstep::{Envelope, Lockstep, LockstepError, LockstepNetwork};
 use crate::backend::{BackendReply, BackendRequest, CommandOutcome, RequestBody};
 use crate::error::{Error, io_failure};

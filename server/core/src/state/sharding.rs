@@ -70,6 +70,16 @@ impl GameState {
         self.shard_mut().map_or(Ok(()), |mut shard| shard.forward(holder, op, LetterRoute::default()))
     }
 
+    /// Sends the recoil that this node's bodies have given to ghosts to their owners.
+    pub(crate) fn send_recoils(&mut self) {
+        let Some(shard) = &self.shard else { return };
+        // Recoil adds up on the ghost while its owner is down, and so fills no channel.
+        let open = shard.up.iter().filter(|&node| shard.channel(node).has_room()).collect();
+        for (body, command) in ShardMut::of(&mut self.universe).take_recoils(open) {
+            self.post(body.into(), RemoteOp::Command(command)).ok();
+        }
+    }
+
     pub(super) fn announce(&mut self, letter: &Letter) {
         if let Some(mut shard) = self.shard_mut() {
             shard.announce(letter);

@@ -36,6 +36,8 @@ enum EventDetails<'a> {
         part_b: u32,
         impulse: f64,
         point_mm: [i64; 2],
+        point_a_mm: [i64; 2],
+        point_b_mm: [i64; 2],
         normal: [f64; 2],
     },
     Pair {
@@ -110,6 +112,8 @@ impl EventLabels {
                 part_b: contact.part_b.0,
                 impulse: contact.impulse_n_s,
                 point_mm: contact.point_mm.into(),
+                point_a_mm: contact.point_a_mm.into(),
+                point_b_mm: contact.point_b_mm.into(),
                 normal: contact.normal.into(),
             },
             Event::ContactEnd { a, b }

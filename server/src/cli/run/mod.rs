@@ -61,6 +61,9 @@ pub(super) struct Args {
     /// Run as a cluster in this process, with borders at x = 0 and, with 4 nodes, y = 0
     #[arg(long, value_name = "N", default_value = "1", conflicts_with = "plot", value_parser = clap::builder::TypedValueParser::map(clap::builder::PossibleValuesParser::new(["1", "2", "4"]), |text| text.parse().unwrap_or(1_usize)))]
     nodes: usize,
+    /// With --nodes: run the protocol of `serve`, with every message K ticks late
+    #[arg(long, value_name = "K", requires = "nodes", value_parser = clap::value_parser!(u64).range(1..=16))]
+    lead: Option<u64>,
     #[command(flatten)]
     plot: plot::PlotArgs,
 }
@@ -127,7 +130,7 @@ pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
         }
         let names = args.json.then(|| EventLabels::new(runtime.state()));
         let mut plot = request.map(|request| request.begin(runtime.universe())).transpose()?;
-        let mut target = RunTarget::new(runtime, args.nodes, start)?;
+        let mut target = RunTarget::new(runtime, args.nodes, args.lead, start)?;
         let out =
             BufWriter::with_capacity(BUFFER_BYTES, Out { outlives_reader: plot.is_some() || save.is_some() });
         let outcome = if let Some(names) = names {
@@ -163,15 +166,16 @@ fn simulate(
         !args.summary
             && (args.every.is_some_and(|every| tick.is_multiple_of(every)) || (is_last && args.json))
     };
-    if prints_state(target.whole().tick(), args.ticks == 0) {
-        printer.state(&target.whole())?;
+    let first_tick = target.runtimes_mut()[0].universe().tick();
+    if prints_state(first_tick, args.ticks == 0) {
+        printer.state(&target.view().map_err(Halt::Step)?)?;
     }
     let mut times = TickTimes::new();
     let mut counts = EventCounts::default();
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
         let started = Instant::now();
-        let phases = target.step().map_err(Halt::Step)?;
+        let phases = target.step(ticks_done == args.ticks).map_err(Halt::Step)?;
         let ended = Instant::now();
         times.record(ended - started, phases);
         for runtime in target.runtimes_mut() {
@@ -192,13 +196,13 @@ fn simulate(
                 printer.events(universe)?;
             }
         }
-        if prints_state(target.whole().tick(), ticks_done == args.ticks) {
-            printer.state(&target.whole())?;
+        if prints_state(first_tick + ticks_done, ticks_done == args.ticks) {
+            printer.state(&target.view().map_err(Halt::Step)?)?;
         }
         if ended - flushed >= FLUSH_PERIOD {
             printer.progress(ticks_done)?;
             flushed = ended;
         }
     }
-    Ok(printer.summary(&Summary::new(&target.whole(), &times, counts))?)
+    Ok(printer.summary(&Summary::new(&target.view().map_err(Halt::Step)?, &times, counts))?)
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use stigma_core::journal::{FORMAT, JournalEntry, JournalHeader, Save};
 use stigma_core::runtime::StartGame;
 use stigma_protocol::wire::{decode_stored, encode_stored};
+use stigma_zones::save::{PreCopy, Snapshot};
 
 use super::*;
 use crate::store::opening::preview;
@@ -127,6 +128,16 @@ fn zones_of_another_engine_are_rebuilt_from_their_bodies() {
     let [mut exact, mut rebuilt] = [killed.files[&name(3, "save")].clone(), bytes]
         .map(|bytes| start(GameSource::Save(&Save::parse(Path::new(""), bytes).unwrap())).unwrap());
     assert_eq!(rebuilt.universe().hash(), killed.hashes[24]);
+    let saved_bytes = |runtime: &GameRuntime| {
+        let mut count = 0;
+        let add = |record: &[u8]| {
+            count += record.len();
+            Ok::<_, stigma_zones::Error>(())
+        };
+        Snapshot::take(runtime.universe(), PreCopy::default()).write(None, add).unwrap();
+        count
+    };
+    assert!(saved_bytes(&rebuilt) < saved_bytes(&exact), "the warm starts were not dropped");
     let mut events = [Vec::new(), Vec::new()];
     for (runtime, events) in [&mut exact, &mut rebuilt].into_iter().zip(&mut events) {
         for _ in 0..20 {
@@ -136,7 +147,7 @@ fn zones_of_another_engine_are_rebuilt_from_their_bodies() {
     }
     assert_eq!(events[0], events[1]);
     let [exact, rebuilt] = [&exact, &rebuilt].map(|runtime| runtime.universe());
-    assert!(rebuilt.hash() != exact.hash() && rebuilt.stats().zones == exact.stats().zones);
+    assert_eq!(rebuilt.stats().zones, exact.stats().zones);
     for (one, other) in exact.bodies().zip(rebuilt.bodies()) {
         assert!(offset_m(one.motion().position_mm, other.motion().position_mm).length() < 0.01);
     }

@@ -67,6 +67,8 @@ const DEFAULT_RARE: RareProps = RareProps {
 
 /// A smaller body is never ground, so that a game can change both bodies of a contact.
 const GROUND_REACH_M_MIN: f64 = 500.0;
+/// A blow from a body that is this many times lighter changes a velocity by 1 mm/s for each km/s.
+const BARELY_FELT_RATIO: f64 = 1e6;
 
 /// The hecs component with all of a body's properties but its motion and its drive.
 #[derive(Clone, Debug)]
@@ -80,6 +82,8 @@ pub(crate) struct BodyProps {
     pub layer: Layer,
     pub is_trigger: bool,
     pub is_jointed: bool,
+    /// Whether it takes back what it gives to bodies that meet it as immovable, if it is dynamic.
+    pub has_recoil: bool,
     /// Nothing, if they are all at their defaults.
     pub rare: Option<Box<RareProps>>,
     /// Made or changed since the last step, so that whatever it merely touches counts as a contact.
@@ -127,6 +131,18 @@ impl BodyProps {
         self.is_dynamic() && !(is_giant && other.is_dynamic() && !self.is_trigger)
     }
 
+    /// Whether it takes back what it gives as an anchor.
+    #[inline]
+    pub(crate) fn recoils(&self) -> bool {
+        self.is_dynamic() && self.has_recoil
+    }
+
+    /// Whether a body of this mass changes its velocity by so little that it can be told later.
+    #[inline]
+    pub(crate) fn barely_feels(&self, mass_kg: f64) -> bool {
+        self.mass_kg >= mass_kg * BARELY_FELT_RATIO
+    }
+
     #[inline]
     pub(crate) fn is_ghost(&self) -> bool {
         self.residency != Residency::Own
@@ -137,14 +153,14 @@ impl BodyProps {
         self.shape.reach_m >= GROUND_REACH_M_MIN
     }
 
-    /// Whether it is *ground* for `other`: so large that `other` changes nothing of it. `other` can then
-    /// touch a ghost of it, and the two need not be on one node.
+    /// Whether it is *ground* for `other`: so large that `other` changes nothing of it, but for a recoil that
+    /// can come late. `other` can then touch a ghost of it, and the two need not be on one node.
     pub(crate) fn is_ground_for(&self, other: &Self, settings: &Settings) -> bool {
         let reactions = [self, other].map(|props| props.rare().reaction);
         let is_harmless = matches!(
             reactions,
             [Reaction::Bounce | Reaction::Pass, Reaction::Bounce | Reaction::Pass | Reaction::Vanish]
-        );
+        ) && (!self.recoils() || self.barely_feels(other.mass_kg));
         self.is_ground()
             && u16::from(self.shape.tier.0)
                 >= u16::from(other.shape.tier.0) + settings.immovable_tier_gap.max(1)

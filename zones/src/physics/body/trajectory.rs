@@ -196,6 +196,11 @@ impl Trajectory {
         };
     }
 
+    /// Adds to the real velocity, and leaves the path as it is.
+    pub(crate) fn add_real(&mut self, gain: Twist) {
+        self.slip = self.slip.plus(gain, 1.0);
+    }
+
     /// Bends the present leg without changing the real velocity at the end of the tick.
     pub(crate) fn bend(&mut self, acceleration_m_s2: DVec2, clock: &TickClock) {
         self.slip.linear_m_s += (self.acceleration_m_s2 - acceleration_m_s2) * (clock.dt_s - self.since_s);

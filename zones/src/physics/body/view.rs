@@ -84,7 +84,7 @@ impl<'a> BodyComponents<'a> {
             locks.x.into(),
             locks.y.into(),
             locks.spin.into(),
-            0,
+            (!props.has_recoil).into(),
         ]);
         let integers = velocity_mm_s
             .to_array()

@@ -2,12 +2,13 @@
 //!
 //! The world keeps every joint, and a zone finds its own through its members, so merging and splitting zones
 //! moves none. A joint that is new or has changed is *loose* until the next regrouping puts its bodies in one
-//! zone. Rapier solves joints within a zone (`zone::joints`), and the TOI solver passes impacts through them
-//! (`toi::joints`).
+//! zone. The multibody solver holds joints within a tick (`zone::joints`), and the TOI solver passes impacts
+//! through them (`toi::joints`).
 
 mod saved;
 mod set;
 mod spec;
+mod spec_bytes;
 
 use glam::DVec2;
 use hecs::Entity;
@@ -21,6 +22,9 @@ pub(crate) use self::saved::SavedJoint;
 pub(crate) use self::set::Joints;
 pub use self::spec::{JointKind, JointSpec, Motor};
 
+/// So many overloaded joints are broken one at a time, since one that breaks may relieve the rest.
+pub(crate) const SINGLE_BREAKS_MAX: usize = 3;
+
 pub(crate) struct Joint {
     pub spec: JointSpec,
     pub entities: [Entity; 2],
@@ -29,10 +33,10 @@ pub(crate) struct Joint {
     /// The second body's angle less the first's, when it was made.
     pub turn: Angle,
     pub length_m: f64,
+    /// Whether it has been given a length that it has yet to reach. Only then may reaching it take work.
+    pub is_winding: bool,
     /// Which of its bodies are members of its zone. Neither is until the next step, nor if neither is dynamic.
     pub members: [bool; 2],
-    /// Counts the changes that rapier must be told of.
-    pub revision: u32,
 }
 
 /// One row of a constraint: a direction in which a joint holds. An impulse along it pushes the second body,
@@ -48,15 +52,6 @@ pub(crate) struct ConstraintRow {
 }
 
 impl ConstraintRow {
-    /// How far the joint is out of place along this row, or would be at the end of the tick.
-    pub(crate) fn strain_m(&self, twists: [Twist; 2], clock: &TickClock) -> f64 {
-        if self.is_two_way {
-            self.room_m.abs()
-        } else {
-            -self.room_m - self.rate_m_s(twists).min(0.0) * clock.dt_s
-        }
-    }
-
     /// The relative velocity of the two bodies along this row.
     pub(crate) fn rate_m_s(&self, [a, b]: [Twist; 2]) -> f64 {
         self.direction.dot(b.linear_m_s - a.linear_m_s) + self.moments_m[1] * b.spin_rad_s
@@ -83,7 +78,8 @@ impl Joint {
         (views[0].trajectory.offset_to_m(&views[1].trajectory, time_s, clock) + arms_m[1] - arms_m[0], arms_m)
     }
 
-    /// Its rigid constraints and its stops at `time_s`. Motors and springs are left out.
+    /// Its rigid constraints and its stops at `time_s`. Motors are left out. A spring counts as a rod if it would
+    /// turn its bodies back before the tick ends.
     pub(crate) fn rows(
         &self,
         views: [&BodyView; 2],
@@ -124,34 +120,18 @@ impl Joint {
             }
             JointKind::Rod => outward.map(|direction| along(direction, self.length_m)).collect(),
             JointKind::Rope => outward.map(|direction| stop(along(-direction, -self.length_m))).collect(),
-            JointKind::Spring { .. } => SmallVec::new(),
+            JointKind::Spring { stiffness_n_m, .. } => {
+                let is_stiff = |row: &ConstraintRow| {
+                    let per_kg = |side: usize| {
+                        let props = views[side].props;
+                        let turning = row.moments_m[side].powi(2) / props.shape.gyration_m2;
+                        if props.is_dynamic() { (1.0 + turning) / props.mass_kg } else { 0.0 }
+                    };
+                    stiffness_n_m * (per_kg(0) + per_kg(1)) * (clock.dt_s - time_s).powi(2) > 0.5
+                };
+                outward.map(|direction| along(direction, self.length_m)).filter(is_stiff).collect()
+            }
         }
-    }
-
-    /// Whether stopping its two bodies, which move with `twists`, within one tick would break it.
-    pub(crate) fn snaps(
-        &self,
-        views: [&BodyView; 2],
-        rows: &[ConstraintRow],
-        twists: [Twist; 2],
-        clock: &TickClock,
-    ) -> bool {
-        let impulse_n_s = |row: &ConstraintRow| {
-            let give = |side: usize| {
-                let props = views[side].props;
-                if self.members[side] {
-                    1.0 / props.mass_kg + row.moments_m[side].powi(2) / props.inertia_kg_m2()
-                } else {
-                    0.0
-                }
-            };
-            let rate_m_s = row.rate_m_s(twists);
-            let is_stopped = row.is_two_way || rate_m_s * clock.dt_s < -row.room_m.max(0.0);
-            if is_stopped { row.direction * rate_m_s / (give(0) + give(1)) } else { DVec2::ZERO }
-        };
-        self.spec
-            .breaking_force_n
-            .is_some_and(|most_n| rows.iter().map(impulse_n_s).sum::<DVec2>().length() > most_n * clock.dt_s)
     }
 
     pub(crate) fn digest(&self, id: JointId) -> u64 {
@@ -172,9 +152,16 @@ impl Joint {
             motor.map_or([0.0; 2], |motor| [motor.speed, motor.strength]),
             [self.length_m, breaking_force_n.unwrap_or(-1.0)],
         ];
-        let words = [id.0, kind, bodies[0].0, bodies[1].0, self.turn.0, collide.into()];
+        let flags = u64::from(collide) | u64::from(self.is_winding) << 1;
+        let words = [id.0, kind, bodies[0].0, bodies[1].0, self.turn.0, flags];
         digest::of_words(
-            words.into_iter().chain(reals.as_flattened().iter().map(|real| (real + 0.0).to_bits())),
+            words.into_iter().chain(
+                reals
+                    .as_flattened()
+                    .iter()
+                    .chain(&self.spec.breaking_torque_n_m)
+                    .map(|real| (real + 0.0).to_bits()),
+            ),
         )
     }
 }

@@ -1,6 +1,6 @@
 //! The owner of all joints, by id and by body.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -17,6 +17,8 @@ pub(crate) struct Joints {
     by_body: FxHashMap<BodyId, SmallVec<[JointId; 2]>>,
     /// The joints whose bodies have yet to be put in one zone. One may be listed twice, or be gone.
     loose: Vec<JointId>,
+    /// The joints that are winding, and perhaps some that are gone.
+    winding: BTreeSet<JointId>,
     last_id: u64,
 }
 
@@ -67,11 +69,29 @@ impl Joints {
     /// Takes a joint out of its zone until the next regrouping, and returns it.
     pub(crate) fn loosen(&mut self, id: JointId) -> Option<&Joint> {
         let joint = self.all.get_mut(&id)?;
-        joint.revision = joint.revision.wrapping_add(1);
         if std::mem::take(&mut joint.members) != [false; 2] || self.loose.last() != Some(&id) {
             self.loose.push(id);
         }
         Some(joint)
+    }
+
+    /// Gives a rod, rope or spring a new length.
+    pub(crate) fn wind(&mut self, id: JointId, length_m: f64) {
+        if let Some(joint) = self.all.get_mut(&id).filter(|joint| joint.length_m != length_m) {
+            joint.length_m = length_m;
+            joint.is_winding = true;
+            self.winding.insert(id);
+        }
+    }
+
+    /// Ends the winding of each joint that `is_done`.
+    pub(crate) fn end_winding(&mut self, mut is_done: impl FnMut(&Joint) -> bool) {
+        self.winding.retain(|id| {
+            self.all.get_mut(id).is_some_and(|joint| {
+                joint.is_winding = !is_done(joint);
+                joint.is_winding
+            })
+        });
     }
 
     /// Adds a loose joint, which takes the next id unless it is given one.
@@ -88,6 +108,7 @@ impl Joints {
             let ids = self.by_body.entry(body).or_default();
             ids.insert(ids.partition_point(|&other| other < id), id);
         }
+        self.winding.extend(joint.is_winding.then_some(id));
         self.all.insert(id, joint);
     }
 

@@ -52,7 +52,7 @@ impl Motor {
 /// A joint to be made between two bodies as they stand. Start from [`JointSpec::new`].
 ///
 /// `B` is how it names them: by id, or by their places in an [`Assembly`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct JointSpec<B = BodyId> {
     /// What it holds.
@@ -73,6 +73,8 @@ pub struct JointSpec<B = BodyId> {
     pub motor: Option<Motor>,
     /// It breaks under a larger force. A blow counts as its impulse spread over one tick.
     pub breaking_force_n: Option<f64>,
+    /// A weld, hinge or slider breaks under a larger torque. That of a hinge comes from its limits and its motor.
+    pub breaking_torque_n_m: Option<f64>,
     /// Whether the two bodies also make contacts with each other. By default they do not.
     pub collide: bool,
 }
@@ -88,14 +90,26 @@ impl<B> JointSpec<B> {
             limits: None,
             motor: None,
             breaking_force_n: None,
+            breaking_torque_n_m: None,
             collide: false,
         }
     }
 
     /// The same joint between other bodies.
     pub fn between<C>(&self, bodies: [C; 2]) -> JointSpec<C> {
-        let Self { kind, anchors_mm, length_mm, limits, motor, breaking_force_n, collide, .. } = *self;
-        JointSpec { kind, bodies, anchors_mm, length_mm, limits, motor, breaking_force_n, collide }
+        let Self { kind, anchors_mm, length_mm, limits, motor, collide, .. } = *self;
+        let Self { breaking_force_n, breaking_torque_n_m, .. } = *self;
+        JointSpec {
+            kind,
+            bodies,
+            anchors_mm,
+            length_mm,
+            limits,
+            motor,
+            breaking_force_n,
+            breaking_torque_n_m,
+            collide,
+        }
     }
 
     /// Checks every value that does not depend on the bodies.
@@ -138,7 +152,26 @@ impl<B> JointSpec<B> {
             require(speed.abs() <= 1e6, "a motor's speed", "at most 1e6 either way")?;
             require(is_load(strength), "a motor's strength", "from 0 to 1e60")?;
         }
+        if let Some(torque_n_m) = self.breaking_torque_n_m {
+            require(
+                !self.kind.has_length(),
+                "breaking_torque",
+                "left out, except for a weld, hinge or slider",
+            )?;
+            require(is_load(torque_n_m), "breaking_torque", "from 0 to 1e60")?;
+        }
         require(self.breaking_force_n.is_none_or(is_load), "breaking_force", "from 0 to 1e60")
+    }
+
+    /// How many times its rating it bears under these impulses within `dt_s`. Above 1, it breaks.
+    pub(crate) fn overload(&self, impulse_n_s: f64, angular_impulse_n_m_s: f64, dt_s: f64) -> f64 {
+        let share =
+            |impulse: f64, rating: Option<f64>| rating.map_or(0.0, |it| impulse / (it * dt_s).max(1e-100));
+        share(impulse_n_s, self.breaking_force_n).max(share(angular_impulse_n_m_s, self.breaking_torque_n_m))
+    }
+
+    pub(crate) fn can_break(&self) -> bool {
+        self.breaking_force_n.is_some() || self.breaking_torque_n_m.is_some()
     }
 }
 

@@ -74,7 +74,7 @@ fn best_ear(ring: &[I64Vec2]) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use rand::{RngExt, SeedableRng};
-    use stigma_protocol::Shape;
+    use stigma_protocol::{Primitive, Shape};
 
     use super::*;
 
@@ -92,7 +92,7 @@ mod tests {
             let points: Vec<_> = (0..count)
                 .map(|_| I64Vec2::new(random.random_range(0..6), random.random_range(0..6)))
                 .collect();
-            if Shape::polygon(points.clone()).validate().is_ok() {
+            if Shape::Primitive(Primitive::Polygon { points_mm: points.clone().into() }).validate().is_ok() {
                 let parts = convex_parts(&points);
                 assert!(
                     parts.iter().all(|part| (0..part.len()).all(|at| turn_at(part, at) > 0)),

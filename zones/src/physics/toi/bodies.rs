@@ -9,7 +9,7 @@ use stigma_protocol::BodyId;
 use super::context::ToiContext;
 use super::impulse::InverseMass;
 use crate::base::UnionFind;
-use crate::physics::body::{BodyView, Twist};
+use crate::physics::body::{BodyView, Recoil, Twist};
 
 /// The budget of a group, besides a few impacts for each of its bodies.
 const EXACT_IMPACTS: usize = 1024;
@@ -54,6 +54,8 @@ pub(super) struct ToiBody<'a> {
     pub gained_kg: f64,
     /// How far the merged mass moves its centre of mass, once the tick is over.
     pub shift_m: DVec2,
+    /// What it has taken back as a giant, which is in its real velocity already.
+    pub recoil: Twist,
     pub anchor_hits: Option<AnchorHits>,
     /// The bodies that it has come into contact with in this tick.
     pub met: SmallVec<[Entity; 2]>,
@@ -78,6 +80,21 @@ impl ToiBody<'_> {
     pub(super) fn deflect(&mut self, time_s: f64, real_gain: Twist, path_gain: Twist) {
         let locks = self.view.props.rare().locks;
         self.view.trajectory.deflect(time_s, locks.pass(real_gain), locks.pass(path_gain));
+    }
+
+    /// Adds to its real velocity, and leaves its path as it is.
+    pub(super) fn add_real(&mut self, gain: Twist) {
+        self.view.trajectory.add_real(gain);
+        self.recoil = self.recoil.plus(gain, 1.0);
+    }
+
+    /// Whether the island has changed its path or its velocity.
+    pub(super) fn is_changed(&self) -> bool {
+        self.version > 0 || self.recoil != Twist::default()
+    }
+
+    pub(super) fn recoil_from(&self, from: BodyId, gain: Twist) -> Recoil {
+        Recoil { body: self.view.id, entity: self.view.entity, from, gain, shift_m: DVec2::ZERO }
     }
 
     /// Whether it is in inelastic collapse, so that its bounces count as one steady push.
@@ -117,6 +134,10 @@ impl<'a> IslandBodies<'a> {
         self.all.iter()
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.all.len()
+    }
+
     #[inline]
     pub(super) fn find(&self, entity: Entity) -> Option<usize> {
         self.by_entity.get(&entity).copied()
@@ -138,6 +159,7 @@ impl<'a> IslandBodies<'a> {
                 is_gone: false,
                 gained_kg: 0.0,
                 shift_m: DVec2::ZERO,
+                recoil: Twist::default(),
                 anchor_hits: None,
                 met: SmallVec::new(),
                 rattle: 0.0,
@@ -159,7 +181,13 @@ impl<'a> IslandBodies<'a> {
         group.level = group.level.max(BudgetLevel::Relaxed);
     }
 
-    fn pool(&mut self, one: usize, other: usize) {
+    /// The body that stands for the group of `body`.
+    pub(super) fn group_of(&mut self, body: usize) -> usize {
+        self.groups.root(body)
+    }
+
+    /// Makes one group of those of two bodies.
+    pub(super) fn pool(&mut self, one: usize, other: usize) {
         if let Some((kept, taken)) = self.groups.join(one, other) {
             self.all[kept].spent += self.all[taken].spent;
             self.all[kept].level = self.all[kept].level.max(self.all[taken].level);

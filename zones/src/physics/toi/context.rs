@@ -1,6 +1,8 @@
 //! What the TOI solver reads: every body on its planned trajectory. It also finds the first impact of each
 //! pair.
 
+use std::collections::BTreeMap;
+
 use hecs::Entity;
 use rayon::prelude::*;
 
@@ -24,18 +26,21 @@ pub(crate) struct ToiContext<'a> {
     pub broadphase: &'a Broadphase,
     pub overlaps: &'a Overlaps,
     pub joints: &'a Joints,
+    /// The trajectories of the lone giants that zones have solved with themselves.
+    pub coupled_giants: &'a BTreeMap<Entity, Trajectory>,
     pub reactions: &'a Reactions,
     /// In a trial step every leg is reported, and no body waits at a ghost.
     pub is_trial: bool,
 }
 
 impl<'a> ToiContext<'a> {
-    /// The body on its planned trajectory: the one from its zone, or else a ballistic one.
+    /// The body on its planned trajectory: the one from its zone or group, or else a ballistic one.
     #[inline]
     pub(crate) fn view(&self, entity: Entity) -> BodyView<'a> {
         let components = self.bodies.get(entity);
         let trajectory = match components.zone_slot {
             Some(zone_slot) => self.zones.member(*zone_slot).trajectory,
+            None if let Some(&planned) = self.coupled_giants.get(&entity) => planned,
             None => Trajectory::ballistic(&components.state.now(self.clock), self.clock),
         };
         components.view_on(entity, trajectory)

@@ -151,7 +151,24 @@ impl ToiIsland<'_> {
         // behind them.
         let mut closing_m_s = (pace_m_s - self.mean_m_s(follower, &leader.trajectory, time_s)).dot(normal);
         match fused[lead].filter(|&group| self.fused.fused[group].anchor.is_none()) {
-            None => self.speed_up(follower, normal * bounce_factor * closing_m_s.max(0.0), time_s),
+            None => {
+                let mut gain_m_s = normal * bounce_factor * closing_m_s.max(0.0);
+                if !yields[lead] && leader.props.recoils() {
+                    let giant = self.bodies[bodies[lead]].inverse_mass();
+                    let moment_m =
+                        (manifold.points_m[0] - pair.offset_m(time_s) * lead as f64).perp_dot(normal);
+                    gain_m_s /= 1.0
+                        + follower_kg
+                            * (normal.dot(normal * giant.per_kg) + moment_m * moment_m * giant.per_kg_m2);
+                    let impulse_n_s = -follower_kg * gain_m_s.dot(normal);
+                    let gain = Twist {
+                        linear_m_s: normal * giant.per_kg * impulse_n_s,
+                        spin_rad_s: moment_m * giant.per_kg_m2 * impulse_n_s,
+                    };
+                    self.recoil(bodies[lead], gain, views[1 - lead].id, follower_kg);
+                }
+                self.speed_up(follower, gain_m_s, time_s);
+            }
             Some(group) => {
                 let behind = &views[1 - lead].trajectory;
                 let path_m_s =

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use hecs::Entity;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use stigma_protocol::BodyId;
 
 use super::bodies::{BudgetLevel, IslandBodies};
 use super::context::ToiContext;
@@ -14,7 +15,7 @@ use super::legs::{Leg, Legs};
 use super::outcome::{Deflection, MassGain, PairOutcome, TimedEvent, ToiOutcome};
 use super::{Impact, PairState};
 use crate::base::Event;
-use crate::physics::body::{BodyPair, BodyView};
+use crate::physics::body::{BodyPair, BodyView, Twist};
 use crate::physics::broadphase::SweptAabb;
 use crate::physics::narrowphase::PairView;
 
@@ -27,6 +28,8 @@ pub(super) struct ToiIsland<'a> {
     queue: BinaryHeap<Reverse<Impact>>,
     /// The pair states that this island has changed.
     pair_states: FxHashMap<BodyPair, PairOutcome>,
+    /// Each body that has met another as immovable or has reacted with it, and that one.
+    pub anchorings: Vec<[usize; 2]>,
     pub outcome: ToiOutcome,
 }
 
@@ -40,6 +43,7 @@ impl<'a> ToiIsland<'a> {
             legs: Legs::default(),
             fused: FusedGroups::default(),
             pair_states: FxHashMap::default(),
+            anchorings: Vec::new(),
             outcome: ToiOutcome::default(),
         };
         while let Some(Reverse(impact)) = island.queue.pop() {
@@ -52,6 +56,7 @@ impl<'a> ToiIsland<'a> {
                 island.predict_from(&moved, impact.toi.time_s);
             }
         }
+        island.conserve();
         island
     }
 
@@ -75,6 +80,9 @@ impl<'a> ToiIsland<'a> {
             );
             outcome.legs.append(&mut self.outcome.legs);
         }
+        outcome.recoils.append(&mut self.outcome.recoils);
+        let recoiled = self.bodies.iter().filter(|body| body.version == 0 && body.recoil != Twist::default());
+        outcome.recoils.extend(recoiled.map(|body| body.recoil_from(body.view.id, body.recoil)));
         outcome.events.append(&mut self.outcome.events);
         outcome.removals.append(&mut self.outcome.removals);
         let fed = self.bodies.iter().filter(|body| body.gained_kg > 0.0 && !body.is_gone);
@@ -108,6 +116,18 @@ impl<'a> ToiIsland<'a> {
                 let body = self.bodies.enter(impact.entities[side], self.context);
                 self.bodies[body].met.push(impact.entities[1 - side]);
             }
+        }
+    }
+
+    /// Gives a giant the recoil of an impact by `from`, with `mass_kg` behind it. The giant keeps its path until the
+    /// tick ends, so none of its impacts need be predicted anew.
+    pub(super) fn recoil(&mut self, giant: usize, gain: Twist, from: BodyId, mass_kg: f64) {
+        let giant = &mut self.bodies[giant];
+        if giant.view.props.is_ghost() || giant.view.props.barely_feels(mass_kg) {
+            // No later impact is told, so islands that share this giant stay apart.
+            self.outcome.recoils.push(giant.recoil_from(from, gain));
+        } else {
+            giant.add_real(gain);
         }
     }
 

@@ -4,11 +4,12 @@ use glam::DVec2;
 use smallvec::SmallVec;
 
 use super::island::ToiIsland;
-use super::lcp::{ImpactLcp, LcpPoint, PATH, POINTS_MAX, REAL, RealAndPath};
+use super::lcp::{ImpactLcp, LcpBody, LcpPoint, PATH, POINTS_MAX, REAL, RealAndPath};
 use super::outcome::TimedEvent;
 use super::solve::Deflected;
 use crate::base::Event;
 use crate::physics::body::{Trajectory, Twist};
+use crate::physics::joint::{ConstraintRow, JointKind, JointSpec, SINGLE_BREAKS_MAX};
 use crate::physics::narrowphase::PairView;
 use crate::physics::shape::Manifold;
 
@@ -46,7 +47,10 @@ impl ToiIsland<'_> {
         }));
         // A body that a reaction has removed no longer pushes at the contact.
         if bodies.iter().all(|&body| !self.bodies[body].is_gone) {
-            let places = bodies.map(|body| moved.iter().position(|&other| other == body));
+            let places = bodies.map(|body| match moved.contains(&body) {
+                true => Some(lcp.place(body)),
+                false => lcp.place_giant(body, self.bodies[body].view.props),
+            });
             for &point_m in &manifold.points_m {
                 let moments_m = arms_m(point_m).map(|arm_m| arm_m.perp_dot(manifold.normal));
                 lcp.points.push(
@@ -56,11 +60,10 @@ impl ToiIsland<'_> {
             }
         }
         let (contact_points, mut next, mut seen) = (lcp.points.len(), 0, SmallVec::<[_; 8]>::new());
+        let mut breakable = Vec::new();
         while let Some(&body) = lcp.bodies.get(next) {
             for (id, joint) in context.joints.of(self.bodies[body].view.id) {
-                let is_ours = (0..2)
-                    .any(|side| joint.members[side] && joint.entities[side] == self.bodies[body].view.entity);
-                if !is_ours || seen.contains(&id) || lcp.points.len() >= POINTS_MAX {
+                if seen.contains(&id) || lcp.points.len() >= POINTS_MAX {
                     continue;
                 }
                 seen.push(id);
@@ -74,15 +77,28 @@ impl ToiIsland<'_> {
                             .map_or(Twist::default(), |side| gains[side][kind])
                     })
                 };
+                let is_spring = matches!(joint.spec.kind, JointKind::Spring { .. });
                 let rows = joint.rows(views, time_s, context.clock);
-                // A joint that snaps takes no part, and breaks at the start of the next tick.
-                if rows.is_empty()
-                    || ends.iter().any(|&end| self.bodies[end].is_gone)
-                    || joint.snaps(views, &rows, gained(REAL), context.clock)
-                {
+                if rows.is_empty() || ends.iter().any(|&end| self.bodies[end].is_gone) {
                     continue;
                 }
-                let places = [0, 1].map(|side| joint.members[side].then(|| lcp.place(ends[side])));
+                let places = [0, 1].map(|side| {
+                    let (props, other_kg) = (views[side].props, views[1 - side].props.mass_kg);
+                    // A giant that feels the blow is deflected too, or the joint would be out of place.
+                    let yields = joint.members[side]
+                        || ends[side] == body
+                        || (props.recoils() && !props.barely_feels(other_kg));
+                    if yields { Some(lcp.place(ends[side])) } else { lcp.place_giant(ends[side], props) }
+                });
+                let anchors = (0..2).filter(|&side| !matches!(places[side], Some(LcpBody::Yielding(_))));
+                self.anchorings.extend(anchors.map(|side| [body, ends[side]]));
+                if joint.spec.can_break() {
+                    breakable.push(BreakableJoint {
+                        spec: &joint.spec,
+                        first_point: lcp.points.len(),
+                        rows: rows.clone(),
+                    });
+                }
                 let [ours, theirs] = views.map(|view| &view.trajectory);
                 let drift = Twist { linear_m_s: ours.line_to(theirs, context.clock).1, spin_rad_s: 0.0 };
                 let twists = [Trajectory::real_twist, Trajectory::path_twist]
@@ -98,9 +114,13 @@ impl ToiIsland<'_> {
                         closing_m_s =
                             [-closing_m_s[REAL].abs(), (closing_m_s[PATH] - spare_m_s).max(-fastest_m_s)];
                     }
-                    let point =
+                    if is_spring {
+                        closing_m_s[REAL] = 0.0;
+                    }
+                    let mut point =
                         LcpPoint::new(places, row.direction, row.moments_m, closing_m_s, row.is_two_way);
-                    lcp.points.push(if is_slack {
+                    point.is_path_only = is_spring;
+                    lcp.points.push(if is_slack || is_spring {
                         point
                     } else {
                         point.opening(twists.map(|twists| row.rate_m_s(twists)))
@@ -109,6 +129,7 @@ impl ToiIsland<'_> {
             }
             next += 1;
         }
+        self.drop_overloaded(&mut lcp, breakable);
         if lcp.points.len() == contact_points {
             return moved;
         }
@@ -120,5 +141,48 @@ impl ToiIsland<'_> {
             }
         }
         moved
+    }
+
+    /// Takes the joints that the impact would break out of `lcp`, the most overloaded first. They pass nothing on, and
+    /// the next tick finds them overloaded and breaks them.
+    fn drop_overloaded(&self, lcp: &mut ImpactLcp, mut joints: Vec<BreakableJoint>) {
+        for round in 1.. {
+            let Some(solution) = (!joints.is_empty()).then(|| lcp.solve(&self.bodies, REAL)).flatten() else {
+                return;
+            };
+            let overloads: Vec<f64> = joints
+                .iter()
+                .map(|it| it.overload(&solution.impulses_n_s, self.context.clock.dt_s))
+                .collect();
+            let worst = overloads.iter().copied().fold(0.0, f64::max);
+            if worst <= 1.0 {
+                return;
+            }
+            for at in (0..joints.len()).rev() {
+                if overloads[at] == worst || (overloads[at] > 1.0 && round > SINGLE_BREAKS_MAX) {
+                    let BreakableJoint { first_point, rows, .. } = joints.remove(at);
+                    lcp.points.drain(first_point..first_point + rows.len());
+                    joints[at..].iter_mut().for_each(|later| later.first_point -= rows.len());
+                }
+            }
+        }
+    }
+}
+
+/// A joint with a rating, whose rows are points of an impact's problem.
+struct BreakableJoint<'a> {
+    spec: &'a JointSpec,
+    first_point: usize,
+    rows: SmallVec<[ConstraintRow; 4]>,
+}
+
+impl BreakableJoint<'_> {
+    fn overload(&self, impulses_n_s: &[f64], dt_s: f64) -> f64 {
+        let (mut impulse_n_s, mut angular_n_m_s) = (DVec2::ZERO, 0.0);
+        for (row, &n_s) in self.rows.iter().zip(&impulses_n_s[self.first_point..]) {
+            impulse_n_s += row.direction * n_s;
+            angular_n_m_s += if row.direction == DVec2::ZERO { row.moments_m[1] * n_s } else { 0.0 };
+        }
+        self.spec.overload(impulse_n_s.length(), f64::abs(angular_n_m_s), dt_s)
     }
 }

@@ -8,11 +8,12 @@ use glam::DVec2;
 use rapier2d::na::{DMatrix, DVector};
 
 use super::PairState;
-use super::bodies::{INELASTIC_COST, ToiBody};
+use super::bodies::{INELASTIC_COST, IslandBodies, ToiBody};
+use super::impulse::InverseMass;
 use super::island::ToiIsland;
 use super::pivot::solve_by_pivoting;
 use super::solve::Deflected;
-use crate::physics::body::{BodyView, Twist};
+use crate::physics::body::{BodyProps, BodyView, Twist};
 use crate::physics::narrowphase::PairView;
 
 /// The work grows with the cube of this. Contacts beyond it get impacts of their own.
@@ -27,20 +28,28 @@ pub(super) type RealAndPath<T> = [T; 2];
 pub(super) const REAL: usize = 0;
 pub(super) const PATH: usize = 1;
 
+/// A body of the problem.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum LcpBody {
+    /// Its place among those that give way.
+    Yielding(usize),
+    /// Its place among the giants, which keep their paths and take only a recoil.
+    Giant(usize),
+}
+
 /// What a unit impulse at a point does to one body.
 #[derive(Clone, Copy)]
 struct Jacobian {
-    /// The body's place in the problem.
-    at: usize,
+    at: LcpBody,
     direction: DVec2,
     moment_m: f64,
 }
 
-struct LcpSolution {
-    /// For each body.
+pub(super) struct LcpSolution {
+    /// For each body that gives way, and then each giant.
     gains: Vec<Twist>,
     /// At each point.
-    impulses_n_s: Vec<f64>,
+    pub impulses_n_s: Vec<f64>,
 }
 
 /// One row of the problem: a point of contact, or a direction in which a joint holds.
@@ -53,13 +62,15 @@ pub(super) struct LcpPoint {
     is_two_way: bool,
     /// How fast the point opens before the solve, if the solve is to do other than stop it.
     rate_m_s: Option<RealAndPath<f64>>,
+    /// Whether it holds only the paths, and gives no real impulse.
+    pub is_path_only: bool,
 }
 
 impl LcpPoint {
     /// An impulse at this point pushes the second body along `direction`, and has these moments about the two
     /// centres.
     pub(super) fn new(
-        places: [Option<usize>; 2],
+        places: [Option<LcpBody>; 2],
         direction: DVec2,
         moments_m: [f64; 2],
         closing_m_s: RealAndPath<f64>,
@@ -72,7 +83,7 @@ impl LcpPoint {
                 moment_m: moments_m[side] * sign,
             })
         });
-        Self { sides, closing_m_s, is_two_way, rate_m_s: None }
+        Self { sides, closing_m_s, is_two_way, rate_m_s: None, is_path_only: false }
     }
 
     /// The same point, with how fast it opens before the solve.
@@ -84,6 +95,7 @@ impl LcpPoint {
 /// Points that are solved together, and the bodies that they move.
 pub(super) struct ImpactLcp {
     pub bodies: Deflected,
+    giants: Deflected,
     pub points: Vec<LcpPoint>,
     /// The energy that the solve may add: as much as the impact before it took away.
     pub spare_j: Option<RealAndPath<f64>>,
@@ -115,12 +127,16 @@ impl ToiIsland<'_> {
         time_s: f64,
     ) -> (Deflected, Vec<f64>) {
         self.bodies.spend(struck[0], struck[0], INELASTIC_COST * lcp.points.len());
-        let bodies: Vec<&ToiBody> = lcp.bodies.iter().map(|&body| &self.bodies[body]).collect();
         let [Some(LcpSolution { gains: real, impulses_n_s }), Some(LcpSolution { gains: path, .. })] =
-            lcp.gains(&bodies)
+            [REAL, PATH].map(|kind| lcp.solve(&self.bodies, kind))
         else {
             return (struck, Vec::new());
         };
+        let (from, mass_kg) =
+            (self.bodies[struck[0]].view.id, lcp.bodies.iter().map(|&it| self.bodies[it].mass_kg()).sum());
+        for (&giant, &gain) in lcp.giants.iter().zip(&real[lcp.bodies.len()..]) {
+            self.recoil(giant, gain, from, mass_kg);
+        }
         let mut moved = struck;
         for (at, &body) in
             lcp.bodies.iter().enumerate().filter(|&(at, _)| [real[at], path[at]] != [Twist::default(); 2])
@@ -166,7 +182,10 @@ impl ToiIsland<'_> {
                 {
                     let (other, count) = (self.bodies.enter(theirs.entity, context), lcp.bodies.len());
                     let before = lcp.pairs;
-                    let mut sides = [Some(next), yields.then(|| lcp.place(other))];
+                    let theirs_at =
+                        if yields { Some(lcp.place(other)) } else { lcp.place_giant(other, theirs.props) };
+                    self.anchorings.extend((!yields).then_some([body, other]));
+                    let mut sides = [Some(LcpBody::Yielding(next)), theirs_at];
                     if pair.a.id != ours.id {
                         sides.reverse();
                     }
@@ -184,21 +203,23 @@ impl ToiIsland<'_> {
 
 impl ImpactLcp {
     pub(super) fn new(bodies: Deflected) -> Self {
-        Self { bodies, points: Vec::new(), spare_j: None, pairs: 0, links: 0 }
+        Self { bodies, giants: Deflected::new(), points: Vec::new(), spare_j: None, pairs: 0, links: 0 }
     }
 
     fn is_pile(&self) -> bool {
         self.bodies.len() > PILE_BODIES_MAX && self.links >= self.bodies.len()
     }
 
-    pub(super) fn place(&mut self, body: usize) -> usize {
-        self.bodies.iter().position(|&other| other == body).unwrap_or_else(|| {
-            self.bodies.push(body);
-            self.bodies.len() - 1
-        })
+    pub(super) fn place(&mut self, body: usize) -> LcpBody {
+        LcpBody::Yielding(place_in(&mut self.bodies, body))
     }
 
-    fn add(&mut self, pair: &PairView, places: [Option<usize>; 2], time_s: f64) {
+    /// Adds an anchor, if it recoils.
+    pub(super) fn place_giant(&mut self, body: usize, props: &BodyProps) -> Option<LcpBody> {
+        props.recoils().then(|| LcpBody::Giant(place_in(&mut self.giants, body)))
+    }
+
+    fn add(&mut self, pair: &PairView, places: [Option<LcpBody>; 2], time_s: f64) {
         let (margins, offset_m, before) = (&pair.margins, pair.offset_m(time_s), self.points.len());
         let twists = [pair.real_twists(time_s), pair.path_twists(time_s)];
         let touching_m = -margins.buried_m()..=margins.touch_m;
@@ -224,7 +245,7 @@ impl ImpactLcp {
         }
         if self.points.len() > before {
             self.pairs += 1;
-            self.links += usize::from(places.iter().all(Option::is_some));
+            self.links += usize::from(places.iter().all(|it| matches!(it, Some(LcpBody::Yielding(_)))));
         }
     }
 
@@ -257,19 +278,38 @@ impl ImpactLcp {
         Some(dead_n_s + more_n_s * share)
     }
 
-    /// What each body gains, and the impulse at each point. There is nothing if the pivoting fails, or a body
-    /// is wedged.
-    fn gains(&self, bodies: &[&ToiBody]) -> RealAndPath<Option<LcpSolution>> {
-        let inverse_masses: Vec<_> = bodies.iter().map(|body| body.inverse_mass()).collect();
-        let gain = |&Jacobian { at, direction, moment_m }: &Jacobian| Twist {
-            linear_m_s: direction * inverse_masses[at].per_kg,
-            spin_rad_s: moment_m * inverse_masses[at].per_kg_m2,
+    /// What each body gains in one `kind` of velocity, and the impulse at each point. There is nothing if the pivoting
+    /// fails, or a body is wedged.
+    pub(super) fn solve(&self, island: &IslandBodies, kind: usize) -> Option<LcpSolution> {
+        let bodies: Vec<&ToiBody> =
+            self.bodies.iter().chain(&self.giants).map(|&body| &island[body]).collect();
+        let mut inverse_masses: Vec<_> = bodies.iter().map(|body| body.inverse_mass()).collect();
+        if kind == PATH {
+            inverse_masses[self.bodies.len()..].fill(InverseMass::default());
+        }
+        // A giant to one body may give way to another, and is then one body to both.
+        let yielding = |giant: &usize| self.bodies.iter().position(|body| body == giant);
+        let giants: Deflected = (self.bodies.len()..)
+            .zip(&self.giants)
+            .map(|(at, giant)| yielding(giant).unwrap_or(at))
+            .collect();
+        let index = |at: LcpBody| match at {
+            LcpBody::Yielding(at) => at,
+            LcpBody::Giant(at) => giants[at],
         };
-        let count = self.points.len();
+        let gain = |&Jacobian { at, direction, moment_m }: &Jacobian| Twist {
+            linear_m_s: direction * inverse_masses[index(at)].per_kg,
+            spin_rad_s: moment_m * inverse_masses[index(at)].per_kg_m2,
+        };
+        let (count, is_idle) = (self.points.len(), |at: usize| kind == REAL && self.points[at].is_path_only);
         let coupling = DMatrix::from_fn(count, count, |row, column| {
+            if is_idle(row) || is_idle(column) {
+                return f64::from(row == column);
+            }
             let mut sum = 0.0;
             for ours in self.points[row].sides.iter().flatten() {
-                for theirs in self.points[column].sides.iter().flatten().filter(|theirs| theirs.at == ours.at)
+                for theirs in
+                    self.points[column].sides.iter().flatten().filter(|it| index(it.at) == index(ours.at))
                 {
                     sum +=
                         ours.direction.dot(gain(theirs).linear_m_s) + ours.moment_m * gain(theirs).spin_rad_s;
@@ -277,25 +317,29 @@ impl ImpactLcp {
             }
             sum
         });
-        [REAL, PATH].map(|kind| {
-            let closing_m_s = DVector::from_fn(count, |row, _| self.points[row].closing_m_s[kind]);
-            let mut gains = vec![Twist::default(); bodies.len()];
-            let impulses_n_s = solve_by_pivoting(&coupling, &closing_m_s, |at| self.points[at].is_two_way)?;
-            let impulses_n_s = self.limit_energy(&coupling, &impulses_n_s, kind).unwrap_or(impulses_n_s);
-            for (point, &impulse_n_s) in self.points.iter().zip(&impulses_n_s) {
-                for side in point.sides.iter().flatten() {
-                    gains[side.at] = gains[side.at].plus(gain(side), impulse_n_s);
-                }
+
+        let closing_m_s = DVector::from_fn(count, |row, _| self.points[row].closing_m_s[kind]);
+        let impulses_n_s = solve_by_pivoting(&coupling, &closing_m_s, |at| self.points[at].is_two_way)?;
+        let impulses_n_s = self.limit_energy(&coupling, &impulses_n_s, kind).unwrap_or(impulses_n_s);
+        let mut gains = vec![Twist::default(); bodies.len()];
+        for (point, &impulse_n_s) in self.points.iter().zip(&impulses_n_s) {
+            for side in point.sides.iter().flatten() {
+                gains[index(side.at)] = gains[index(side.at)].plus(gain(side), impulse_n_s);
             }
-            let limit_m_s = GAIN_RATIO_MAX * closing_m_s.amax();
-            let is_sane = |(gain, body): (&Twist, &&ToiBody)| {
-                gain.linear_m_s.length() + gain.spin_rad_s.abs() * body.view.props.shape.reach_m <= limit_m_s
-            };
-            gains
-                .iter()
-                .zip(bodies)
-                .all(is_sane)
-                .then(|| LcpSolution { gains, impulses_n_s: impulses_n_s.as_slice().to_vec() })
-        })
+        }
+        let limit_m_s = GAIN_RATIO_MAX * closing_m_s.amax();
+        let is_sane = |(gain, body): (&Twist, &&ToiBody)| {
+            gain.linear_m_s.length() + gain.spin_rad_s.abs() * body.view.props.shape.reach_m <= limit_m_s
+        };
+        let is_sane = gains.iter().zip(&bodies).all(is_sane);
+        is_sane.then(|| LcpSolution { gains, impulses_n_s: impulses_n_s.as_slice().to_vec() })
     }
+}
+
+/// The place of `body` in `list`, to which it is added if it is new.
+fn place_in(list: &mut Deflected, body: usize) -> usize {
+    list.iter().position(|&other| other == body).unwrap_or_else(|| {
+        list.push(body);
+        list.len() - 1
+    })
 }

@@ -15,6 +15,7 @@
 
 mod advancement;
 mod bodies;
+mod conservation;
 mod context;
 mod fuse;
 mod impulse;
@@ -135,9 +136,11 @@ fn divide(context: &ToiContext, seeds: Vec<Impact>) -> Vec<Vec<Impact>> {
     let mut first_of = FxHashMap::default();
     for (at, impact) in seeds.iter().enumerate() {
         let components = impact.entities.map(|entity| context.bodies.get(entity));
-        for side in (0..2)
-            .filter(|&side| components[side].props.yields_to(components[1 - side].props, context.settings))
-        {
+        let is_changed = |&side: &usize| {
+            let (ours, theirs) = (components[side].props, components[1 - side].props);
+            ours.yields_to(theirs, context.settings) || (ours.recoils() && !ours.barely_feels(theirs.mass_kg))
+        };
+        for side in (0..2).filter(is_changed) {
             let key = proxy_id_of(impact.entities[side], components[side].zone_slot.copied());
             groups.join(at, *first_of.entry(key).or_insert(at));
         }
@@ -148,7 +151,7 @@ fn divide(context: &ToiContext, seeds: Vec<Impact>) -> Vec<Vec<Impact>> {
     lists
 }
 
-/// Groups the islands that affect each other: one deflected a body or zone that the other hit, or their new
+/// Groups the islands that affect each other: one changed a body or zone that the other hit, or their new
 /// legs cross.
 fn interacting(islands: &[ToiIsland]) -> UnionFind {
     let mut groups = UnionFind::new(islands.len());
@@ -160,7 +163,7 @@ fn interacting(islands: &[ToiIsland]) -> UnionFind {
     };
     let id_of = |body: &ToiBody| proxy_id_of(body.view.entity, body.view.zone_slot);
     let deflected_in: FxHashMap<ProxyId, usize> =
-        bodies().filter(|(_, body)| body.version > 0).map(|(at, body)| (id_of(body), at)).collect();
+        bodies().filter(|(_, body)| body.is_changed()).map(|(at, body)| (id_of(body), at)).collect();
     for (at, body) in bodies() {
         if let Some(&other) = deflected_in.get(&id_of(body)) {
             groups.join(at, other);

@@ -7,7 +7,7 @@ use stigma_protocol::BodyId;
 
 use super::PairState;
 use crate::base::{Event, Removal};
-use crate::physics::body::{BodyPair, Trajectory};
+use crate::physics::body::{BodyPair, Recoil, Trajectory};
 use crate::physics::broadphase::SweptAabb;
 
 /// The last leg of a body that was deflected.
@@ -72,6 +72,8 @@ pub(crate) struct ToiOutcome {
     pub gains: Vec<MassGain>,
     /// In id order.
     pub ghost_hits: Vec<GhostHit>,
+    /// Of giants that were not deflected. Those from one body are in order of time.
+    pub recoils: Vec<Recoil>,
     /// In a trial step, the box of each leg of each body that was deflected or removed.
     pub legs: Vec<(SweptAabb, Entity)>,
     pub impacts: u64,

@@ -64,6 +64,7 @@ impl ToiIsland<'_> {
         }
         self.release(impact, true, PairState::Ignored);
         self.outcome.impacts += 1;
+        self.anchorings.push(if causes[1].is_some() { bodies } else { [bodies[1], bodies[0]] });
 
         let mut moved = Deflected::new();
         for side in 0..2 {
@@ -75,8 +76,13 @@ impl ToiIsland<'_> {
             } else if ruling.merges
                 || (impulse.gains[side] != Twist::default() && impulse.gains[side].is_finite())
             {
-                body.deflect(time_s, impulse.gains[side], impulse.gains[side]);
-                moved.push(bodies[side]);
+                if ruling.merges || views[side].props.yields_to(views[1 - side].props, self.context.settings)
+                {
+                    body.deflect(time_s, impulse.gains[side], impulse.gains[side]);
+                    moved.push(bodies[side]);
+                } else {
+                    self.recoil(bodies[side], impulse.gains[side], views[1 - side].id, masses_kg[1 - side]);
+                }
             }
         }
         if ruling.merges && views[kept].props.is_dynamic() {

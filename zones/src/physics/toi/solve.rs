@@ -44,6 +44,9 @@ impl ToiIsland<'_> {
         let was_touching = self.pair_state(&pair) == PairState::Touching;
 
         let yields = [0, 1].map(|side| views[side].props.yields_to(views[1 - side].props, context.settings));
+        if yields != [true; 2] && !views.iter().any(|view| view.props.is_trigger) {
+            self.anchorings.push(if yields[0] { bodies } else { [bodies[1], bodies[0]] });
+        }
         let inverse_masses = [0, 1].map(|side| {
             if yields[side] { self.bodies[bodies[side]].inverse_mass() } else { InverseMass::default() }
         });
@@ -68,11 +71,17 @@ impl ToiIsland<'_> {
                 .fold(f64::NEG_INFINITY, f64::max)
         };
         let collision = Collision { inverse_masses, offset_m, manifolds: &manifolds };
+        // A giant's path stays as it is, but the real impulse is that of both true masses.
+        let recoils = [0, 1].map(|side| !yields[side] && views[side].props.recoils());
+        let true_masses = [0, 1].map(|side| {
+            if recoils[side] { self.bodies[bodies[side]].inverse_mass() } else { inverse_masses[side] }
+        });
+        let real_collision = Collision { inverse_masses: true_masses, ..collision };
         let friction = views[0].props.friction_with(views[1].props);
         let is_jointed = (0..2).any(|side| yields[side] && views[side].props.is_jointed);
         let last_blow = || {
             if !cannot_give {
-                return collision.bounce(real, 0.0, friction);
+                return real_collision.bounce(real, 0.0, friction);
             }
             // The true impulse would have no bound, so report the one that the bodies would have without
             // locks.
@@ -143,11 +152,12 @@ impl ToiIsland<'_> {
         }
         let bounces = restitution * closing_m_s(&real) > least_m_s;
 
-        let impulse = collision.bounce(real, if bounces { restitution } else { 0.0 }, friction);
+        let impulse = real_collision.bounce(real, if bounces { restitution } else { 0.0 }, friction);
         let depenetration_m_s =
             depenetration_m_s(&pair, &proximity, manifolds[0].points_m[0], closing_m_s(&path), time_s);
         let parting_m_s = if bounces { depenetration_m_s } else { hop_m_s.max(depenetration_m_s) };
-        let nudge = collision.part([0, 1].map(|side| path[side].plus(impulse.gains[side], 1.0)), parting_m_s);
+        let path_gains = [0, 1].map(|side| if yields[side] { impulse.gains[side] } else { Twist::default() });
+        let nudge = collision.part([0, 1].map(|side| path[side].plus(path_gains[side], 1.0)), parting_m_s);
         if ![impulse, nudge].iter().all(|impulse| impulse.gains.iter().all(Twist::is_finite)) {
             tracing::error!(a = %impact.ids.0, b = %impact.ids.1, "an impact gave no finite result, and is left out");
             self.outcome.faults += 1;
@@ -160,6 +170,9 @@ impl ToiIsland<'_> {
             self.release(impact, was_touching, PairState::Parted);
             self.emit(impact, Event::ContactStart(pair.contact(&proximity, time_s, impulse.impulse_n_s)));
             self.set_pair_state(impact, PairState::Touching);
+        }
+        for side in (0..2).filter(|&side| recoils[side]) {
+            self.recoil(bodies[side], impulse.gains[side], views[1 - side].id, masses_kg[1 - side]);
         }
         if level == BudgetLevel::Fused {
             return self.fuse(
@@ -174,8 +187,7 @@ impl ToiIsland<'_> {
         if bounces {
             self.release(impact, true, PairState::Parted);
         }
-        let gains =
-            [0, 1].map(|side| [impulse.gains[side], impulse.gains[side].plus(nudge.gains[side], 1.0)]);
+        let gains = [0, 1].map(|side| [impulse.gains[side], path_gains[side].plus(nudge.gains[side], 1.0)]);
         for side in (0..2).filter(|&side| yields[side]) {
             self.bodies[bodies[side]].deflect(time_s, gains[side][REAL], gains[side][PATH]);
         }

@@ -7,7 +7,7 @@ use stigma_protocol::BodyId;
 
 use super::PhysicsWorld;
 use crate::base::{Contact, Event, TickClock};
-use crate::physics::body::{BodyPair, BodyProps, BodyReader, ZoneSlot};
+use crate::physics::body::{BodyPair, BodyProps, BodyReader, BodyView, ZoneSlot};
 use crate::physics::narrowphase::{PairView, Proximity};
 use crate::physics::toi::{Overlap, OverlapEnd, PairOutcome, PairState};
 use crate::physics::zone::{InertialZone, ZoneContact};
@@ -88,6 +88,29 @@ impl PhysicsWorld {
         let bodies = self.bodies.reader();
         self.overlaps
             .end_where(&mut self.events, |_, overlap| !are_touching(overlap.entities, &bodies, &self.clock));
+    }
+
+    /// Moves the point of each contact that is about to be reported to where that spot is now. At its time of impact it
+    /// would lie behind both bodies, by a distance that depends on how fast the whole scene moves.
+    pub(super) fn carry_contact_points(&mut self, gone: &FxHashSet<Entity>) {
+        let (store, bodies, clock) = (&self.bodies, self.bodies.reader(), &self.clock);
+        self.events.pending_mut().par_iter_mut().with_min_len(512).for_each(|event| {
+            let Event::ContactStart(contact) = event else { return };
+            let spots = [(contact.b, contact.point_b_mm), (contact.a, contact.point_a_mm)].into_iter();
+            let spots = spots.filter_map(|(id, point_mm)| Some((store.entry(id)?.entity, point_mm)));
+            let hit = spots.max_by_key(|&(entity, _)| {
+                let props = bodies.get(entity).props;
+                (!gone.contains(&entity), !props.is_dynamic(), props.mass_kg.to_bits())
+            });
+            if let Some((entity, point_mm)) = hit {
+                let BodyView { props, trajectory, .. } = bodies.ballistic(entity, clock);
+                let arm_m = trajectory
+                    .angle(0.0)
+                    .direction()
+                    .rotate(point_mm.as_dvec2() / 1e3 - props.shape.centre_m);
+                contact.point_mm = trajectory.point_mm(arm_m, 0.0, clock);
+            }
+        });
     }
 
     /// Measures the unconfirmed contacts, and returns those that are over, each with its zone's slot.

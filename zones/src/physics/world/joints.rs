@@ -63,7 +63,8 @@ impl PhysicsWorld {
         }
         entities.into_iter().for_each(|entity| self.bodies.get_mut::<BodyProps>(entity).is_jointed = true);
         self.changes.note_for_digest(spec.bodies[0]);
-        let joint = Joint { spec, entities, points_m, turn, length_m, members: [false; 2], revision: 0 };
+        let is_winding = spec.length_mm.is_some();
+        let joint = Joint { spec, entities, points_m, turn, length_m, is_winding, members: [false; 2] };
         Ok(self.joints.add(joint, id))
     }
 
@@ -100,11 +101,28 @@ impl PhysicsWorld {
         change(&mut spec);
         spec.validate()?;
         if spec != joint.spec {
-            joint.length_m = spec.length_mm.map_or(joint.length_m, |length_mm| length_mm as f64 / 1e3);
+            let length_m = spec.length_mm.map_or(joint.length_m, |length_mm| length_mm as f64 / 1e3);
             joint.spec = spec;
+            self.joints.wind(id, length_m);
             self.loosen(id);
         }
         Ok(())
+    }
+
+    /// Ends the winding of the joints that have reached their lengths.
+    pub(super) fn end_winding(&mut self) {
+        const REACHED_M: f64 = 1e-3;
+        let (bodies, clock, changes) = (self.bodies.reader(), &self.clock, &mut self.changes);
+        self.joints.end_winding(|joint| {
+            let views = joint.entities.map(|entity| bodies.ballistic(entity, clock));
+            let excess_m = joint.span_m(views.each_ref(), 0.0, clock).0.length() - joint.length_m;
+            changes.note_for_digest(joint.spec.bodies[0]);
+            match joint.spec.kind {
+                JointKind::Rod => excess_m.abs() <= REACHED_M,
+                JointKind::Rope => excess_m <= REACHED_M,
+                _ => true,
+            }
+        });
     }
 
     pub(crate) fn remove_joint(&mut self, id: JointId, cause: JointRemoval) -> Result<(), Error> {

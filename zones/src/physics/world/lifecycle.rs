@@ -10,7 +10,7 @@ use super::PhysicsWorld;
 use super::helm::Thrusting;
 use crate::base::{JointRemoval, NodeId};
 use crate::physics::body::{
-    BodyProps, Drive, Ghost, Invalidation, MotionState, Residency, ZoneSlot, nearest_mm,
+    BodyProps, Drive, Ghost, Invalidation, MotionState, PendingRecoil, Residency, ZoneSlot, nearest_mm,
 };
 use crate::physics::broadphase::ProxyId;
 
@@ -134,6 +134,7 @@ impl PhysicsWorld {
             self.make_lone(entity);
         }
         self.bodies.get_mut::<BodyProps>(entity).is_jointed = false;
+        self.bodies.detach::<PendingRecoil>(entity);
         self.bodies.set_ghost(id, Some(Ghost { node, heard_tick: self.clock.tick, zone_size_log2: 0 }));
     }
 

@@ -23,6 +23,7 @@
 //! | `publish` | `step` | the tick's events and changes become readable |
 
 mod contacts;
+mod coupling;
 mod drives;
 mod edit;
 mod forces;
@@ -31,6 +32,7 @@ mod islands;
 mod joints;
 mod lifecycle;
 mod proxies;
+mod recoil;
 mod resting;
 mod restore;
 mod step;
@@ -38,13 +40,14 @@ mod step;
 mod testing;
 mod zones;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use hecs::Entity;
 use stigma_protocol::{BodyId, Shape};
 
 use crate::base::{DoubleBuffer, Event, IdCounters, Settings, Stats, TickClock};
-use crate::physics::body::{BodyChanges, BodyStore};
+use crate::physics::body::{BodyChanges, BodyStore, Trajectory};
 use crate::physics::broadphase::Broadphase;
 use crate::physics::gravity::Gravity;
 use crate::physics::joint::Joints;
@@ -65,6 +68,8 @@ pub(crate) struct PhysicsWorld {
     joints: Joints,
     zones: ZoneSet,
     overlaps: Overlaps,
+    /// Within a tick, the trajectories of the lone giants that zones have solved with themselves.
+    coupled_giants: BTreeMap<Entity, Trajectory>,
     gravity: Gravity,
     broadphase: Broadphase,
     query_cache: QueryCache,
@@ -86,6 +91,7 @@ impl PhysicsWorld {
             joints: Joints::default(),
             zones: ZoneSet::default(),
             overlaps: Overlaps::default(),
+            coupled_giants: BTreeMap::new(),
             gravity: Gravity::default(),
             broadphase: Broadphase::default(),
             query_cache: QueryCache::default(),
@@ -144,6 +150,10 @@ impl PhysicsWorld {
     #[inline]
     pub(crate) fn events(&self) -> &DoubleBuffer<Event> {
         &self.events
+    }
+
+    pub(crate) fn coupled_giants(&self) -> &BTreeMap<Entity, Trajectory> {
+        &self.coupled_giants
     }
 
     pub(crate) fn changes_mut(&mut self) -> &mut BodyChanges {

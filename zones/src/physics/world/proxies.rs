@@ -1,13 +1,15 @@
 //! The swept proxies that bodies and zones get in the broadphase.
 
+use std::collections::BTreeMap;
+
 use glam::{DVec2, I64Vec2};
 use hecs::Entity;
-use stigma_protocol::{BodyId, POSITION_MM_MAX, offset_m};
+use stigma_protocol::{BodyId, Motion, POSITION_MM_MAX, offset_m};
 
 use super::PhysicsWorld;
 use super::forces::deviation_m;
 use crate::base::TickClock;
-use crate::physics::body::{BodyReader, MotionState, nearest_mm};
+use crate::physics::body::{BodyReader, MotionState, Trajectory, nearest_mm};
 use crate::physics::broadphase::{Aabb, Line, ProxyId, ProxyOwner, ProxySource, SweptProxy};
 use crate::physics::gravity::Gravity;
 use crate::physics::shape::CookedShape;
@@ -28,6 +30,7 @@ pub(super) fn is_near_edge(position_mm: I64Vec2) -> bool {
 struct WorldProxies<'a> {
     bodies: BodyReader<'a>,
     zones: &'a ZoneSet,
+    coupled_giants: &'a BTreeMap<Entity, Trajectory>,
     gravity: &'a Gravity,
     clock: &'a TickClock,
 }
@@ -39,8 +42,11 @@ impl ProxySource for WorldProxies<'_> {
         }
         let components = self.bodies.get(entity);
         let (state, shape) = (components.state.now(self.clock), &components.props.shape);
-        let make = if state.acceleration.is_zero() { coasting } else { curved };
-        let mut proxy = make(id, &state, shape, life_ticks, self.clock);
+        let mut proxy = match self.coupled_giants.get(&entity) {
+            Some(trajectory) => of_trajectory(id, trajectory, &state, shape, self.clock),
+            None if state.acceleration.is_zero() => coasting(id, &state, shape, life_ticks, self.clock),
+            None => curved(id, &state, shape, life_ticks, self.clock),
+        };
         proxy.is_dynamic = components.props.is_dynamic_or_trigger();
         proxy
     }
@@ -106,6 +112,23 @@ fn curved(
     proxy
 }
 
+/// A proxy for this tick's trajectory alone. The body gets another as soon as the tick ends.
+fn of_trajectory(
+    id: ProxyId,
+    trajectory: &Trajectory,
+    state: &MotionState,
+    shape: &CookedShape,
+    clock: &TickClock,
+) -> SweptProxy {
+    let Motion { position_mm, velocity_mm_s, .. } = state.motion;
+    let bulge_m = trajectory.acceleration_m_s2.length() * clock.dt_s * clock.dt_s / 8.0;
+    let slack_m = trajectory.offset_m(clock.dt_s).length() + bulge_m;
+    let half_m =
+        shape.half_extents_m(state.motion.angle.direction(), trajectory.spin_rad_s.abs() * clock.dt_s);
+    let line = Line { tick: clock.tick, position_mm, velocity_mm_s };
+    SweptProxy::new(id, line, clock.tick + 2, half_m + slack_m, shape.reach_m + slack_m)
+}
+
 fn of_zone(id: ProxyId, zone: &InertialZone, life_ticks: u64, clock: &TickClock) -> SweptProxy {
     let plan = &zone.plan;
     let line = Line {
@@ -145,6 +168,7 @@ impl PhysicsWorld {
         let source = WorldProxies {
             bodies: self.bodies.reader(),
             zones: &self.zones,
+            coupled_giants: &self.coupled_giants,
             gravity: &self.gravity,
             clock: &self.clock,
         };

@@ -19,14 +19,15 @@ impl PhysicsWorld {
     }
 
     pub(crate) fn restore_joint(&mut self, saved: SavedJoint) -> Result<(), Error> {
-        let SavedJoint { id, spec, points_m, turn, length_m, members, revision } = saved;
+        let SavedJoint { id, spec, points_m, turn, length_m, members, winding } = saved;
         spec.validate()?;
         require(self.joints.get(id).is_none(), "a joint", "made once")?;
         let is_finite = points_m.iter().all(|it| it.is_finite()) && length_m.is_finite();
         require(is_finite, "a joint's lengths", "finite")?;
         let entities = [self.bodies.own_entity(spec.bodies[0])?, self.bodies.own_entity(spec.bodies[1])?];
         entities.into_iter().for_each(|entity| self.bodies.get_mut::<BodyProps>(entity).is_jointed = true);
-        self.joints.insert(id, Joint { spec, entities, points_m, turn, length_m, members, revision });
+        self.joints
+            .insert(id, Joint { spec, entities, points_m, turn, length_m, is_winding: winding > 0, members });
         Ok(())
     }
 

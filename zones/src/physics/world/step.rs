@@ -27,8 +27,19 @@ impl PhysicsWorld {
         reactions: &'a Reactions,
         is_trial: bool,
     ) -> ToiContext<'a> {
-        let Self { clock, settings, zones, broadphase, overlaps, joints, .. } = self;
-        ToiContext { clock, settings, bodies, zones, broadphase, overlaps, joints, reactions, is_trial }
+        let Self { clock, settings, zones, broadphase, overlaps, joints, coupled_giants, .. } = self;
+        ToiContext {
+            clock,
+            settings,
+            bodies,
+            zones,
+            broadphase,
+            overlaps,
+            joints,
+            coupled_giants,
+            reactions,
+            is_trial,
+        }
     }
 
     /// Finds and reports the tick's impacts. No body moves until [`integrate`](Self::integrate).
@@ -46,17 +57,24 @@ impl PhysicsWorld {
     pub(crate) fn integrate(&mut self, outcome: &ToiOutcome) {
         self.write_back(&outcome.deflections);
         self.clock = self.clock.next();
+        self.apply_recoils(&outcome.recoils);
         let gone = outcome.removals.iter().map(|it| self.bodies.entity(it.body)).collect();
         self.update_contacts(&outcome.pairs, &gone);
+        self.carry_contact_points(&gone);
         self.bodies.clear_fresh();
         self.break_joints();
+        self.end_winding();
     }
 
     /// Writes the state at the end of the tick of every body that was deflected or is in a zone.
     fn write_back(&mut self, deflections: &[Deflection]) {
         let (clock, next) = (&self.clock, self.clock.next());
         let mut view = self.bodies.world_mut().view_mut::<(&mut MotionState, Option<&ZoneSlot>, &BodyId)>();
-        for &Deflection { entity, trajectory } in deflections {
+        let is_deflected = |entity| deflections.binary_search_by_key(&entity, |it| it.entity).is_ok();
+        let giants =
+            std::mem::take(&mut self.coupled_giants).into_iter().filter(|&(entity, _)| !is_deflected(entity));
+        let giants = giants.map(|(entity, trajectory)| Deflection { entity, trajectory });
+        for Deflection { entity, trajectory } in deflections.iter().copied().chain(giants) {
             let (state, zone_slot, &id) = view.get_mut(entity).expect("no body is removed within a step");
             let Some(zone_slot) = zone_slot else {
                 *state = trajectory.end_state(&state.now(clock), clock);
@@ -150,6 +168,9 @@ impl PhysicsWorld {
     pub(crate) fn roll_back(&mut self, rollback: Rollback) {
         self.events.truncate(rollback.event_count);
         self.totals = rollback.totals;
+        for entity in std::mem::take(&mut self.coupled_giants).into_keys() {
+            self.broadphase.invalidate(ProxyId::body(entity), self.clock.tick);
+        }
         for (slot, copy) in rollback.zones {
             self.zones[slot] = copy.into_zone(|id| self.bodies.entity(id));
             self.broadphase.invalidate(ProxyId::zone(slot), self.clock.tick);

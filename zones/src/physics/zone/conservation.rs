@@ -45,7 +45,7 @@ pub(super) fn keep_momentum(bodies: &[SolverBody], deltas: &mut [Option<SolverDe
     }
 }
 
-/// Gives back the angular momentum that rapier's joints lose as they turn, in a zone with no anchor.
+/// Gives back the angular momentum that rapier's contacts lose as they turn, in a zone with no anchor.
 pub(super) fn keep_angular_momentum(
     bodies: &[SolverBody],
     frame: &InertialFrame,

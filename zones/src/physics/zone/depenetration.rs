@@ -10,7 +10,7 @@ use stigma_protocol::Angle;
 
 use super::InertialZone;
 use super::conservation::SolverDelta;
-use super::input::SolverInput;
+use super::input::{End, SolverInput};
 use crate::physics::narrowphase::PairView;
 
 const DIRECTIONS: u32 = 16;
@@ -68,7 +68,11 @@ impl InertialZone {
             let ease_m = (REACHES_A_SECOND * reaches_m[0].min(reaches_m[1]) * dt_s).min(overlap_m(&pair));
             let (shift_m, gain_m_s) = (ease_m + closing_m_s(dt_s / 2.0) * dt_s, closing_m_s(dt_s));
             let per_kg = [0, 1].map(|side| {
-                if contact.anchor == Some(side) { 0.0 } else { 1.0 / views[usize::from(side)].props.mass_kg }
+                if matches!(input.contact_end(ids, contact, side), End::Anchor(_)) {
+                    0.0
+                } else {
+                    1.0 / views[side].props.mass_kg
+                }
             });
             for side in (0..2).filter(|&side| per_kg[side] > 0.0) {
                 let share = direction * ([-1.0, 1.0][side] * per_kg[side] / (per_kg[0] + per_kg[1]));

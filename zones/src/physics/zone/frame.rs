@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::anchor_proxy;
 use crate::base::TickClock;
-use crate::physics::body::{Acceleration, BodyView, Locks, Trajectory, Twist};
+use crate::physics::body::{Acceleration, BodyView, Trajectory, Twist};
 use crate::physics::shape::Pose;
 
 /// A member at the start of the tick, on the trajectory that it takes if it touches nothing.
@@ -26,12 +26,6 @@ impl SolverBody<'_> {
     pub(super) fn is_locked(&self) -> bool {
         let locks = self.view.props.rare().locks;
         locks.x || locks.y
-    }
-
-    /// The locks that rapier is told of. Once a zone has blown up, it is told of none on jointed members.
-    pub(super) fn shown_locks(&self, has_blown_up: bool) -> Locks {
-        let props = self.view.props;
-        if has_blown_up && props.is_jointed { Locks::default() } else { props.rare().locks }
     }
 
     /// What its own acceleration adds to its velocity in the frame over the tick.
@@ -55,7 +49,7 @@ impl SolverBody<'_> {
     /// Whether rapier need not know which way it points.
     #[inline]
     pub(super) fn is_round(&self) -> bool {
-        self.view.props.shape.is_round && !self.view.props.is_jointed
+        self.view.props.shape.is_round
     }
 }
 

@@ -1,205 +1,75 @@
-//! A zone's joints, as rapier's impulse joints.
-
-use std::collections::BTreeMap;
+//! A joint as the multibody solver's constraints.
 
 use glam::DVec2;
-use rapier2d::prelude::{
-    GenericJoint, GenericJointBuilder, ImpulseJointHandle, JointAxesMask, JointAxis, MotorModel,
-    RigidBodyHandle,
-};
-use serde::{Deserialize, Serialize};
-use stigma_protocol::Angle;
+use smallvec::SmallVec;
 
-use super::InertialZone;
-use super::input::SolverInput;
-use super::rapier_world::{RapierWorld, substeps};
-use crate::base::JointId;
-use crate::physics::body::{BodyView, Twist};
-use crate::physics::joint::{Joint, JointKind};
-use crate::physics::shape::{Pose, outline};
+use crate::base::TickClock;
+use crate::physics::body::BodyView;
+use crate::physics::joint::{Joint, JointKind, Motor};
+use crate::physics::multibody::{Constraint, Law, Measure};
 
-/// Rapier has no rod, so it is a spring that gives by this much for each m/s² of load.
-const ROD_GIVE_S2: f32 = 1e-9;
-/// Rapier takes a spring that is much weaker than this for a rigid rod.
-const SPRING_GRIP_MIN: f64 = 1e-18;
+/// An error of less than this share of the smaller body's reach, or this angle, is left alone.
+const SLOP_SHARE: f64 = 1e-6;
+/// The most of an error that is corrected in one tick: in the smaller body's reaches, in the joint's own length, or in
+/// radians.
+const CORRECTION_SHARE_MAX: f64 = 0.5;
 
-/// A joint as rapier has it.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct RapierJoint {
-    handle: ImpulseJointHandle,
-    revision: u32,
-    length_m: f64,
-    /// A kinematic body that stands in for the point of an anchor.
-    post: Option<RigidBodyHandle>,
-    is_needed: bool,
-}
-
-pub(super) type RapierJoints = BTreeMap<JointId, RapierJoint>;
-
-impl<'a> SolverInput<'a> {
-    pub(super) fn ends(&self, joint: &Joint) -> [&BodyView<'a>; 2] {
-        [0, 1].map(|side| match joint.members[side] {
-            true => &self.bodies[self.place(joint.entities[side])].view,
-            false => &self.anchor(joint.spec.bodies[side]).view,
-        })
-    }
-}
-
-impl InertialZone {
-    /// Brings rapier's joints up to date, and breaks those that a blow has snapped. Returns the greatest
-    /// share of its length by which one has just been wound in.
-    pub(super) fn update_joints(&mut self, rapier: &mut RapierWorld, input: &SolverInput) -> f64 {
-        let mut wound_share = 0.0f64;
-        let (frame, mut rapier_joints) = (&input.frame, std::mem::take(&mut rapier.rapier_joints));
-        for &(id, joint) in &input.joints {
-            let views = input.ends(joint);
-            let twists =
-                views.map(|view| frame.twist(&view.trajectory, view.trajectory.real_twist(0.0), 0.0));
-            let rows = joint.rows(views, 0.0, frame.clock);
-            if joint.snaps(views, &rows, twists, frame.clock) {
-                self.plan.broken.push(id);
-                continue;
-            }
-            rapier.strain_m =
-                rows.iter().map(|row| row.strain_m(twists, frame.clock)).fold(rapier.strain_m, f64::max);
-            let is_stale = |rapier_joint: &RapierJoint| {
-                rapier_joint.revision != joint.revision || !rapier.joints.contains(rapier_joint.handle)
-            };
-            if rapier_joints.get(&id).is_some_and(is_stale)
-                && let Some(rapier_joint) = rapier_joints.remove(&id)
-            {
-                wound_share = wound_share.max(rapier_joint.length_m / joint.length_m.max(1e-3) - 1.0);
-                rapier.remove_joint(&rapier_joint);
-            }
-            let rapier_joint = rapier_joints.entry(id).or_insert_with(|| {
-                let post =
-                    joint.members.iter().position(|&is| !is).map(|side| rapier.add_kinematic(views[side].id));
-                let member = |side: usize| self.members[input.place(joint.entities[side])].handle;
-                let [one, other] = [0, 1].map(|side| {
-                    if joint.members[side] { member(side) } else { post }
-                        .expect("every member has been placed")
-                });
-                let data = describe(joint, views, rapier, frame.clock.dt_s);
-                RapierJoint {
-                    handle: rapier.joints.insert(one, other, data, false),
-                    revision: joint.revision,
-                    length_m: joint.length_m,
-                    post,
-                    is_needed: true,
-                }
-            });
-            rapier_joint.is_needed = true;
-            if let Some((post, side)) = rapier_joint.post.zip(joint.members.iter().position(|&is| !is)) {
-                let poses = input.anchor(views[side].id).poses;
-                let [start_m, end_m] = poses.map(|pose| pose.apply(joint.arm_m(side, views[side])));
-                let twist = Twist {
-                    linear_m_s: (end_m - start_m) / frame.clock.dt_s,
-                    spin_rad_s: views[side].trajectory.spin_rad_s,
-                };
-                rapier.place(post, Pose { position_m: start_m, ..poses[0] }, twist, false, 0.0, 0.0);
-            }
+/// The constraints of one joint between `views`, which are the solver's `bodies`. They are the same in number and
+/// order in every tick.
+pub(super) fn joint_constraints(
+    joint: &Joint,
+    views: [&BodyView; 2],
+    bodies: [usize; 2],
+    clock: &TickClock,
+) -> SmallVec<[Constraint; 5]> {
+    let (spec, arms_m) = (&joint.spec, [0, 1].map(|side| joint.arm_m(side, views[side])));
+    let reach_m = views[0].props.shape.reach_m.min(views[1].props.shape.reach_m);
+    let span_m = views[0].trajectory.line_to(&views[1].trajectory, clock).0.length();
+    let noise_m = 1e-9 + 1e-14 * (span_m + arms_m[0].length() + arms_m[1].length());
+    let constraint = |measure: Measure, law: Law| {
+        let (slop, size) = match measure {
+            Measure::Angle => (SLOP_SHARE / 8.0, 1.0),
+            Measure::Distance => (SLOP_SHARE * reach_m + noise_m, reach_m.max(joint.length_m)),
+            _ => (SLOP_SHARE * reach_m + noise_m, reach_m),
+        };
+        let correction_per_s = CORRECTION_SHARE_MAX * size / clock.dt_s;
+        Constraint {
+            bodies,
+            arms_m,
+            measure,
+            law,
+            slop,
+            correction_per_s,
+            is_winch: joint.is_winding,
+            joint: None,
+            is_iterative: false,
+            force: 0.0,
         }
-        rapier_joints.retain(|_, rapier_joint| {
-            std::mem::take(&mut rapier_joint.is_needed) || {
-                rapier.remove_joint(rapier_joint);
-                false
-            }
-        });
-        rapier.rapier_joints = rapier_joints;
-        wound_share
-    }
-
-    /// Breaks the joints that the step overloaded, and adds each one's impulse to its members' sums.
-    pub(super) fn note_loads(&mut self, rapier: &RapierWorld, input: &SolverInput, pressed_n_s: &mut [f64]) {
-        let dt_s = input.frame.clock.dt_s;
-        for &(id, joint) in &input.joints {
-            let Some(solved) =
-                rapier.rapier_joints.get(&id).and_then(|rapier_joint| rapier.joints.get(rapier_joint.handle))
-            else {
-                continue;
-            };
-            // Rapier reports the last substep.
-            let along = solved.impulses[0] + solved.data.limits[0].impulse + solved.data.motors[0].impulse;
-            let impulse_n_s =
-                DVec2::new(along.into(), solved.impulses[1].into()).length() * rapier.unit_kg * rapier.unit_m;
-            let force_n = impulse_n_s / substep_s(dt_s);
-            for side in (0..2).filter(|&side| joint.members[side]) {
-                pressed_n_s[input.place(joint.entities[side])] += force_n * dt_s;
-            }
-            if joint.spec.breaking_force_n.is_some_and(|most_n| force_n > most_n) {
-                self.plan.broken.push(id);
-            }
-        }
-    }
-}
-
-impl RapierWorld {
-    fn remove_joint(&mut self, rapier_joint: &RapierJoint) {
-        self.joints.remove(rapier_joint.handle, false);
-        rapier_joint.post.into_iter().for_each(|post| self.remove(post));
-    }
-}
-
-fn substep_s(dt_s: f64) -> f64 {
-    dt_s / substeps(dt_s) as f64
-}
-
-fn describe(joint: &Joint, views: [&BodyView; 2], rapier: &RapierWorld, dt_s: f64) -> GenericJoint {
-    let (spec, unit_m, unit_kg) = (&joint.spec, rapier.unit_m, rapier.unit_kg);
-    let length = (joint.length_m / unit_m) as f32;
-    let line = || GenericJointBuilder::new(JointAxesMask::empty()).coupled_axes(JointAxesMask::LIN_AXES);
-    let (mut direction, mut free) = (DVec2::X, (JointAxis::AngX, 1.0, unit_kg * unit_m * unit_m));
-    let mut builder = match spec.kind {
-        JointKind::Weld => GenericJointBuilder::new(JointAxesMask::LOCKED_FIXED_AXES),
-        JointKind::Hinge => GenericJointBuilder::new(JointAxesMask::LOCKED_REVOLUTE_AXES),
+    };
+    // The solver's angles count from the start of the tick.
+    let turned_rad = (views[1].trajectory.angle(0.0) - views[0].trajectory.angle(0.0) - joint.turn).radians();
+    let aligned = constraint(Measure::Angle, Law::Exactly(-turned_rad));
+    let pin = [DVec2::X, DVec2::Y].map(|axis| constraint(Measure::Along(axis), Law::Exactly(0.0)));
+    let driven = |measure: Measure, now: f64| {
+        let limits = spec
+            .limits
+            .into_iter()
+            .flat_map(move |[least, most]| [Law::AtLeast(least - now), Law::AtMost(most - now)]);
+        let motor = spec.motor.map(|Motor { speed, strength }| Law::Motor { speed, strength });
+        limits.chain(motor).map(move |law| constraint(measure, law))
+    };
+    let of_length = |law: Law| [constraint(Measure::Distance, law)].into_iter().collect();
+    match spec.kind {
+        JointKind::Weld => pin.into_iter().chain([aligned]).collect(),
+        JointKind::Hinge => pin.into_iter().chain(driven(Measure::Angle, turned_rad)).collect(),
         JointKind::Slider { axis } => {
-            (direction, free) = (axis.normalize(), (JointAxis::LinX, unit_m, unit_kg * unit_m));
-            GenericJointBuilder::new(JointAxesMask::LOCKED_PRISMATIC_AXES)
+            let on_line = constraint(Measure::Plane(axis.normalize().perp()), Law::Exactly(0.0));
+            [on_line, aligned].into_iter().chain(driven(Measure::Plane(axis.normalize()), 0.0)).collect()
         }
-        JointKind::Rope => line().limits(JointAxis::LinX, [0.0, length]),
-        JointKind::Rod => line().motor_position(JointAxis::LinX, length, 1.0 / ROD_GIVE_S2, 0.0),
-        JointKind::Spring { stiffness_n_m, mut damping_n_s_m } => {
-            let give = |side: usize| {
-                (1.0 + joint.arm_m(side, views[side]).length_squared() / views[side].props.shape.gyration_m2)
-                    / views[side].props.mass_kg
-            };
-            let (per_kg, substep_s): (f64, _) =
-                ((0..2).filter(|&side| joint.members[side]).map(give).sum(), substep_s(dt_s));
-            // Implicit integration adds damping of its own. It is taken back from a spring that is stable
-            // without it.
-            let is_felt = |damping_n_s_m: f64| {
-                (stiffness_n_m * substep_s + damping_n_s_m) * substep_s / unit_kg >= SPRING_GRIP_MIN
-            };
-            let lessened_n_s_m = damping_n_s_m - 0.999 * stiffness_n_m * substep_s;
-            if stiffness_n_m * per_kg * substep_s * substep_s < 0.1 && is_felt(lessened_n_s_m) {
-                damping_n_s_m = lessened_n_s_m;
-            }
-            let [stiffness, damping] = [stiffness_n_m, damping_n_s_m].map(|it| (it / unit_kg) as f32);
-            if is_felt(damping_n_s_m) {
-                line()
-                    .motor_position(JointAxis::LinX, length, stiffness, damping)
-                    .motor_model(JointAxis::LinX, MotorModel::ForceBased)
-            } else {
-                GenericJointBuilder::new(JointAxesMask::empty())
-            }
+        JointKind::Rod => of_length(Law::Exactly(joint.length_m)),
+        JointKind::Rope => of_length(Law::AtMost(joint.length_m)),
+        JointKind::Spring { stiffness_n_m, damping_n_s_m } => {
+            of_length(Law::Spring { rest_m: joint.length_m, stiffness_n_m, damping_n_s_m })
         }
-    };
-    let (axis, unit, unit_load) = free;
-    if let Some(limits) = spec.limits {
-        builder = builder.limits(axis, limits.map(|limit| (limit / unit) as f32));
     }
-    if let Some(motor) = spec.motor {
-        let strength = ((motor.strength / unit_load) as f32).min(f32::MAX);
-        builder = builder
-            .motor_velocity(axis, (motor.speed / unit) as f32, 1.0 / ROD_GIVE_S2)
-            .motor_max_force(axis, strength);
-    }
-    let arm = |side: usize| {
-        if joint.members[side] { joint.arm_m(side, views[side]) / unit_m } else { DVec2::ZERO }
-    };
-    let undone = (Angle(0) - joint.turn).direction();
-    builder
-        .local_frame1(outline::pose(arm(0), direction))
-        .local_frame2(outline::pose(arm(1), undone.rotate(direction)))
-        .build()
 }

@@ -1,39 +1,45 @@
-//! Inertial zones: islands of bodies in lasting contact, each solved in a rapier world of its own.
+//! Inertial zones: islands of bodies in lasting contact, each solved in a frame of its own.
 //!
 //! A zone is one connected component of the graph of contacts and joints, which other engines call an island.
-//! It is solved in a frame that moves and falls with its members (`frame`), so rapier's `f32` numbers stay
-//! small. An *anchor*, which members touch and cannot move, is not a member and joins no islands: a kinematic
-//! proxy stands in for it (`anchor_proxy`).
+//! Its frame moves and falls with its members (`frame`), so the solver's numbers stay small. An *anchor*,
+//! which members touch and cannot move, is not a member and joins no islands. If it is dynamic it still takes
+//! their recoil: after the tick (`recoil`), or by being solved with them in a `group`.
 //!
 //! A step (`step`) plans each member's trajectory as if nothing outside the zone were near, and the TOI
 //! solver then corrects those trajectories. Within a step:
 //!
 //! 1. `input` reads the members and anchors, and chooses the frame.
-//! 2. `sleep` carries a zone that has kept still on its anchor, and then rapier does not run.
-//! 3. `solve` steps rapier (`rapier_world`), with `joints`, `seams`, `mass_scaling` and `depenetration`
-//!    making up for what it gets wrong.
-//! 4. `conservation` and `energy_clamp` hold the result to the conservation laws.
+//! 2. `sleep` carries a zone that has kept still on its anchor, and then no solver runs.
+//! 3. A group, or a zone that has joints or is top-heavy, goes to the multibody solver (`multibody`, `joints`,
+//!    `contact_points`).
+//! 4. Any other zone is a rapier world (`solve`, `rapier_world`), with a kinematic proxy for each anchor
+//!    (`anchor_proxy`). `seams`, `mass_scaling` and `depenetration` make up for what rapier gets wrong, and
+//!    `conservation` and `energy_clamp` hold its result to the conservation laws.
 //!
 //! Invariants:
 //!
-//! - The bodies' integer state is the truth. Rapier's world is a cache, and its warm start is all that is
+//! - The bodies' integer state is the truth. A solver's state is a cache, and its warm start is all that is
 //!   lost with it.
-//! - Contacts are kept by body id outside rapier, so merging or splitting zones repeats no event and drops
-//!   none.
-//! - A step reads only its [`ZoneContext`] and writes only its own zone, so zones step in parallel.
+//! - Contacts are kept by body id outside the solvers, so merging or splitting zones repeats no event and
+//!   drops none.
+//! - A step reads only its [`ZoneContext`] and writes only its own group, so groups step in parallel.
 
 mod anchor_proxy;
 mod conservation;
+mod contact_points;
 mod culling;
 mod depenetration;
 mod energy_clamp;
 mod frame;
+mod group;
 mod hooks;
 mod input;
 mod joints;
 mod mass_scaling;
 mod member;
+mod multibody;
 mod rapier_world;
+mod recoil;
 mod saved;
 mod seams;
 mod set;
@@ -49,13 +55,15 @@ use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
 use self::member::ZoneContacts;
+use self::multibody::MultibodyWarmStart;
 use self::rapier_world::RapierWorld;
 use self::sleep::Sleep;
 use crate::base::{Contact, JointId, ZoneId};
-use crate::physics::body::BodyPair;
+use crate::physics::body::{BodyPair, Recoil};
 use crate::physics::broadphase::{Bvh, SweptAabb, SweptProxy};
 use crate::physics::joint::Joints;
 
+pub(crate) use self::group::ZoneGroup;
 pub(crate) use self::input::ZoneContext;
 pub(crate) use self::member::{ZoneContact, ZoneMember};
 pub(crate) use self::saved::{CopiedZone, SavedZone};
@@ -89,6 +97,8 @@ pub(crate) struct ZonePlan {
     /// The contacts that rapier started.
     pub started: Vec<Contact>,
     pub broken: Vec<JointId>,
+    /// What its group gives back to an anchor that it has met as immovable.
+    pub recoil: Option<Recoil>,
     pub has_fault: bool,
 }
 
@@ -105,6 +115,7 @@ pub(crate) struct InertialZone {
     /// A cache of its anchors, in id order.
     anchors: Option<SmallVec<[(BodyId, Entity); 1]>>,
     rapier: Option<Box<RapierWorld>>,
+    multibody: MultibodyWarmStart,
     sleep: Sleep,
     /// How far members have drifted among themselves since a step in which none pushed another. While that is
     /// little, rapier does not run.
@@ -112,8 +123,7 @@ pub(crate) struct InertialZone {
     /// The share of its added mass that each member gets.
     added_mass_share: f64,
     has_logged_fault: bool,
-    /// Rapier has blown up here, as it does where a joint pulls against a lock. From then on the locks of
-    /// jointed members are applied to its results instead.
+    /// Rapier has blown up here, which is logged once.
     has_blown_up: bool,
     boxes: OnceLock<Bvh<u32>>,
 }
@@ -129,6 +139,7 @@ impl InertialZone {
             needs_split: false,
             anchors: None,
             rapier: None,
+            multibody: MultibodyWarmStart::default(),
             sleep: Sleep::default(),
             idle_drift_m: None,
             added_mass_share: 1.0,
@@ -151,7 +162,7 @@ impl InertialZone {
         self.wake();
     }
 
-    /// Whether its last step needed no rapier.
+    /// Whether its last step needed no solver.
     pub(crate) fn is_resting(&self) -> bool {
         self.sleep.is_parked() || self.idle_drift_m.is_some()
     }

@@ -23,10 +23,9 @@ use super::conservation::SolverDelta;
 use super::depenetration::REACHES_A_SECOND;
 use super::frame::{InertialFrame, SolverBody};
 use super::hooks::{BodyTag, ColliderTag, ContactHooks};
-use super::joints::RapierJoints;
 use super::member::ZoneContacts;
 use super::seams::SeamPair;
-use crate::physics::body::{BodyPair, Locks, Twist};
+use crate::physics::body::{BodyPair, Twist};
 use crate::physics::narrowphase::Margins;
 use crate::physics::shape::{Pose, RapierShape, outline, unrotate};
 
@@ -38,12 +37,11 @@ const CONTACT_DAMPING: f32 = 10.0;
 /// Rapier takes a much smaller inverse mass for zero.
 const MASS_RATIO_MAX: f64 = 1e12;
 
-const JOINT_PASSES_MAX: usize = 32;
 /// An anchor proxy is kept this long after its last contact, since rolling bodies soon make another.
 const ANCHOR_PROXY_IDLE_TICKS_MAX: u32 = 32;
 
 thread_local! {
-    /// A pipeline is only scratch space to a zone with no joints, so all such zones on a thread share one.
+    /// A pipeline is only scratch space, so all zones on a thread share one.
     static PIPELINE: Cell<Option<Box<PhysicsPipeline>>> = const { Cell::new(None) };
 }
 
@@ -62,7 +60,12 @@ pub(super) struct ZoneScale {
 impl ZoneScale {
     /// An overlap this small is not worth undoing.
     pub(super) fn skin_m(&self) -> f64 {
-        self.margins.graze_m / 16.0
+        self.margins.skin_m()
+    }
+
+    /// How fast overlaps are undone: gently, but never so weakly that a pile sinks under its own load.
+    pub(super) fn correction_m_s(&self, frame: &InertialFrame) -> f64 {
+        (REACHES_A_SECOND * self.length_m).max(8.0 * frame.load_m_s2 * frame.clock.dt_s)
     }
 }
 
@@ -88,21 +91,16 @@ struct CachedProps {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct RapierWorld {
-    pub unit_m: f64,
-    pub unit_kg: f64,
-    pub rapier_joints: RapierJoints,
-    /// The most that any joint is out of place in the coming step.
-    pub strain_m: f64,
-    /// A pipeline remembers joints, and would take another world's for ours.
-    #[serde(skip)]
-    own_pipeline: OwnPipeline,
+    unit_m: f64,
+    unit_kg: f64,
     parameters: IntegrationParameters,
     islands: IslandManager,
     broad_phase: BroadPhaseBvh,
     narrow_phase: NarrowPhase,
     rigid_bodies: RigidBodySet,
     colliders: ColliderSet,
-    pub joints: ImpulseJointSet,
+    /// These three stay empty, but rapier asks for them.
+    joints: ImpulseJointSet,
     multibodies: MultibodyJointSet,
     soft_bodies: SoftBodySet,
     /// By the index of a body's handle, as `cached_props` is.
@@ -114,16 +112,6 @@ pub(super) struct RapierWorld {
     stale: Vec<ColliderHandle>,
 }
 
-/// All that a pipeline remembers can be found again, so a copy of a world starts without one.
-#[derive(Default)]
-struct OwnPipeline(Option<Box<PhysicsPipeline>>);
-
-impl Clone for OwnPipeline {
-    fn clone(&self) -> Self {
-        Self::default()
-    }
-}
-
 impl RapierWorld {
     pub(super) fn new(scale: &ZoneScale) -> Self {
         let softness = SpringCoefficients::new(CONTACT_HZ, CONTACT_DAMPING);
@@ -132,7 +120,6 @@ impl RapierWorld {
             static_contact_softness: softness,
             normalized_max_linear_velocity: f32::MAX,
             max_ccd_substeps: 0,
-            warmstart_joints: true,
 
             ..IntegrationParameters::default()
         };
@@ -189,7 +176,8 @@ impl RapierWorld {
     }
 
     /// Adds a member. Its pose and its mass are set by `place_member` and `set_props`.
-    pub(super) fn add_member(&mut self, body: &SolverBody, locks: Locks) -> RigidBodyHandle {
+    pub(super) fn add_member(&mut self, body: &SolverBody) -> RigidBodyHandle {
+        let locks = body.view.props.rare().locks;
         let (id, props) = (body.view.id, body.view.props);
         let mut locked = LockedAxes::empty();
         locked.set(LockedAxes::TRANSLATION_LOCKED_X, locks.x);
@@ -206,7 +194,7 @@ impl RapierWorld {
     }
 
     /// Adds a body that stands in for an anchor.
-    pub(super) fn add_kinematic(&mut self, anchor: BodyId) -> RigidBodyHandle {
+    fn add_kinematic(&mut self, anchor: BodyId) -> RigidBodyHandle {
         // With no mass of its own it would turn about the centre of its outline.
         let mass = MassProperties::new(Vector::ZERO, 1.0, 1.0);
         self.add(RigidBodyBuilder::kinematic_velocity_based().additional_mass_properties(mass), anchor)
@@ -301,7 +289,7 @@ impl RapierWorld {
 
     /// Sets a body's pose and velocity. Moving a body costs rapier a walk over its contacts, so one that is
     /// within `slack_m` of the pose stays where it is.
-    pub(super) fn place(
+    fn place(
         &mut self,
         handle: RigidBodyHandle,
         pose: Pose,
@@ -371,27 +359,13 @@ impl RapierWorld {
         self.parameters.contact_recycling = is_large;
         self.parameters.normalized_contact_recycle_distance = scaled(scale.margins.release_m);
         self.parameters.dt = dt_s as f32;
-        // A load passes along light links slowly, the more so the heavier it is.
-        let passes = if self.rapier_joints.len() + contacts.len() > 1 && !self.rapier_joints.is_empty() {
-            4.0 * scale.heaviest_kg / scale.mass_kg
-        } else {
-            1.0
-        };
-        self.parameters.num_internal_pgs_iterations = (passes as usize).clamp(1, JOINT_PASSES_MAX);
         self.parameters.num_solver_iterations = substeps(dt_s);
         self.parameters.normalized_prediction_distance =
             scaled(scale.margins.release_m.max(1e-5 * frame.extent_m));
-        // Overlaps are undone gently, but never so weakly that a pile sinks under its own load.
-        self.parameters.normalized_max_corrective_velocity = scaled(
-            (REACHES_A_SECOND * scale.length_m)
-                .max(8.0 * frame.load_m_s2 * dt_s)
-                .max(8.0 * std::mem::take(&mut self.strain_m) / dt_s),
-        );
+        self.parameters.normalized_max_corrective_velocity = scaled(scale.correction_m_s(frame));
 
         self.forget_stale();
-        let is_shared = self.rapier_joints.is_empty();
-        let own = self.own_pipeline.0.take();
-        let mut pipeline = if is_shared { PIPELINE.take() } else { own }.unwrap_or_default();
+        let mut pipeline = PIPELINE.take().unwrap_or_default();
         let hooks = ContactHooks { contacts, seams, tags: &self.tags, stale: Default::default() };
         // Rapier can panic on numbers that overflow within a step.
         let stepped = catch_unwind(AssertUnwindSafe(|| {
@@ -413,10 +387,8 @@ impl RapierWorld {
         }));
         self.stale = hooks.stale.into_inner().unwrap_or_default();
         let is_sound = stepped.is_ok() && pipeline.quarantine().is_empty();
-        if is_sound && is_shared {
+        if is_sound {
             PIPELINE.set(Some(pipeline));
-        } else if is_sound {
-            self.own_pipeline.0 = Some(pipeline);
         }
         is_sound
     }
@@ -500,6 +472,6 @@ fn slot_of(handle: RigidBodyHandle) -> usize {
     handle.into_raw_parts().0 as usize
 }
 
-pub(super) fn substeps(dt_s: f64) -> usize {
+fn substeps(dt_s: f64) -> usize {
     ((SUBSTEPS_HZ * dt_s + 0.5) as usize).max(2)
 }

@@ -11,6 +11,7 @@ use stigma_protocol::wire::{decode_stored, encode_stored};
 use super::InertialZone;
 use super::frame::MotionBound;
 use super::member::{ZoneContact, ZoneMember};
+use super::multibody::MultibodyWarmStart;
 use super::rapier_world::RapierWorld;
 use super::sleep::Sleep;
 use crate::base::{Error, ZoneId, digest, require};
@@ -42,6 +43,7 @@ struct WarmStart {
     members: Vec<MemberWarmStart>,
     contacts: Vec<ContactWarmStart>,
     rapier: Option<Box<RapierWorld>>,
+    multibody: MultibodyWarmStart,
     sleep: Sleep,
     idle_drift_m: Option<f64>,
     added_mass_share: f64,
@@ -101,6 +103,7 @@ impl InertialZone {
             members: self.members.iter().map(of_member).collect(),
             contacts: self.contacts.values().map(of_contact).collect(),
             rapier: self.rapier.clone(),
+            multibody: self.multibody.clone(),
             sleep: self.sleep.clone(),
             idle_drift_m: self.idle_drift_m,
             added_mass_share: self.added_mass_share,
@@ -123,6 +126,7 @@ impl InertialZone {
             *contact = ZoneContact { is_unconfirmed, is_sunk, is_denied, way_out, anchor_proxy, ..*contact };
         }
         self.rapier = warm_start.rapier;
+        self.multibody = warm_start.multibody;
         self.sleep = warm_start.sleep;
         self.idle_drift_m = warm_start.idle_drift_m;
         self.added_mass_share = warm_start.added_mass_share;

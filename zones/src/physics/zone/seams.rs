@@ -9,8 +9,10 @@ use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
 use super::InertialZone;
+use super::frame::SolverBody;
 use super::input::SolverInput;
-use crate::physics::body::BodyView;
+use super::member::ZoneContact;
+use crate::physics::body::{BodyPair, BodyView};
 use crate::physics::narrowphase::PairView;
 use crate::physics::shape::{Face, PlacedPiece};
 
@@ -61,14 +63,15 @@ impl Footing {
 }
 
 impl InertialZone {
-    /// The contacts with the corners of flush pieces, sorted.
-    pub(super) fn seams(&self, input: &SolverInput) -> Vec<SeamPair> {
+    /// The contacts with the corners of flush pieces, sorted. `bodies` are the zone's own members.
+    pub(super) fn seams(&self, input: &SolverInput, bodies: &[SolverBody]) -> Vec<SeamPair> {
         let is_compound = |side: &BodyView| side.props.shape.pieces.len() > 1;
-        let has_compound_member = input.bodies.iter().any(|body| is_compound(&body.view));
-        if !(has_compound_member
-            || input.anchors.len() > 1
-            || input.anchors.iter().any(|anchor| is_compound(&anchor.view)))
-        {
+        let has_compound_member = bodies.iter().any(|body| is_compound(&body.view));
+        let has_anchors = self.anchors.as_ref().is_some_and(|anchors| anchors.len() > 1);
+        let is_on_compound = |(&ids, it): (&BodyPair, &ZoneContact)| {
+            it.anchor.is_some_and(|side| is_compound(input.view(ids, it, side.into())))
+        };
+        if !(has_compound_member || has_anchors || self.contacts.iter().any(is_on_compound)) {
             return Vec::new();
         }
         let mut footings = Vec::new();
@@ -81,7 +84,7 @@ impl InertialZone {
             };
             for ground in (0..2).filter(|&side| is_ground(side) && !contact.is_denied) {
                 if contact.anchor.is_none()
-                    || input.anchors.len() > 1
+                    || has_anchors
                     || input.is_at_seam(views[ground], views[1 - ground])
                 {
                     add_footings(

@@ -38,6 +38,8 @@ pub(super) struct Sleep {
     rest_poses: Vec<RestPose>,
     still_ticks: u32,
     is_parked: bool,
+    /// The first zone of its group keeps the poses, and this one has not been woken since the last tick.
+    is_following: bool,
 }
 
 /// The anchor that would carry a zone, which is its first, over one tick.
@@ -77,6 +79,16 @@ impl Sleep {
         self.rest_poses.clear();
         self.still_ticks = 0;
         self.is_parked = false;
+        self.is_following = false;
+    }
+
+    pub(super) fn is_following(&self) -> bool {
+        self.is_following
+    }
+
+    /// Sleeps or wakes with the first zone of its group.
+    pub(super) fn follow(&mut self, lead: &Self) {
+        *self = Self { is_parked: lead.is_parked, is_following: true, ..Self::default() };
     }
 
     pub(super) fn is_parked(&self) -> bool {
@@ -107,7 +119,7 @@ impl Sleep {
                 && now.load_m_s2.distance(was.load_m_s2) <= LOAD_SHARE_MAX * load_m_s2
                 && now.torque_rad_s2 == was.torque_rad_s2
         };
-        if self.rest_poses.is_empty() || !all.clone().zip(&self.rest_poses).all(is_still) {
+        if self.rest_poses.len() != all.clone().count() || !all.clone().zip(&self.rest_poses).all(is_still) {
             self.clear();
         } else if self.is_parked {
             return;

@@ -5,10 +5,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::anchor_proxy::AnchorSite;
 use super::conservation::SolverDelta;
-use super::energy_clamp::JointDemand;
 use super::frame::{InertialFrame, SolverBody};
 use super::input::SolverInput;
-use super::member::ZoneContact;
+use super::member::{ZoneContact, ZoneMember};
+use super::multibody::MultibodyWarmStart;
 use super::rapier_world::{ContactResult, RapierWorld, ZoneScale};
 use super::{InertialZone, conservation, energy_clamp};
 use crate::physics::body::{Trajectory, TrajectoryEnd};
@@ -27,21 +27,16 @@ impl InertialZone {
             .map(|body| if body.is_round() { DVec2::X } else { body.view.trajectory.angle(0.0).direction() })
             .collect();
         for (index, (member, body)) in self.members.iter_mut().zip(bodies).enumerate() {
-            let handle = *member
-                .handle
-                .get_or_insert_with(|| rapier.add_member(body, body.shown_locks(self.has_blown_up)));
+            let handle = *member.handle.get_or_insert_with(|| rapier.add_member(body));
             rapier.place_member(handle, index, body, directions[index], slack_m, frame);
             rapier.set_props(handle, body, member.needs_filter, member.added_mass_kg * self.added_mass_share);
         }
         self.place_anchor_proxies(&mut rapier, input);
-        let wound_share = self.update_joints(&mut rapier, input);
-        let demand = JointDemand { strain_m: rapier.strain_m, wound_share, has_blown_up: self.has_blown_up };
 
-        let is_sound = rapier.step(&self.contacts, &self.seams(input), scale, frame, self.is_large());
+        let is_sound = rapier.step(&self.contacts, &self.seams(input, bodies), scale, frame, self.is_large());
         let mut deltas: SmallVec<[Option<SolverDelta>; 2]> = smallvec![None; bodies.len()];
         let mut pressed_n_s: SmallVec<[f64; 2]> = smallvec![0.0; bodies.len()];
-        let mut is_constrained: SmallVec<[bool; 2]> =
-            bodies.iter().map(|body| body.view.props.is_jointed).collect();
+        let mut is_constrained: SmallVec<[bool; 2]> = smallvec![false; bodies.len()];
         for result in is_sound.then(|| rapier.contact_results(scale)).into_iter().flatten() {
             self.confirm_contact(&result, input);
             for index in result.members.into_iter().flatten().filter(|_| result.is_pushing) {
@@ -55,34 +50,29 @@ impl InertialZone {
             deltas[index] =
                 member.handle.map(|handle| rapier.delta(handle, &bodies[index], directions[index], frame));
         }
-        if is_sound {
-            self.note_loads(&rapier, input, &mut pressed_n_s);
-        }
         self.rapier = Some(rapier);
         self.plan.has_unconfirmed = self.contacts.values().any(|contact| contact.is_unconfirmed);
         self.scale_masses(input, scale, &pressed_n_s, &deltas);
         self.depenetrate(input, &mut deltas);
-        // A lock takes up momentum, and a joint can store energy or supply it.
+        // A lock takes up momentum, and can do work.
         let has_locks = bodies.iter().any(|body| body.view.props.rare().locks.any());
         if anchors.is_empty() && !bodies.iter().any(SolverBody::is_locked) {
             conservation::keep_momentum(bodies, &mut deltas);
         }
-        if !has_locks && input.joints.is_empty() {
-            conservation::keep_energy(bodies, anchors, frame, &mut deltas);
-        } else {
-            if !has_locks && anchors.is_empty() {
-                conservation::keep_angular_momentum(bodies, frame, &mut deltas);
-            }
-            if energy_clamp::clamp(input, &demand, &mut deltas) {
+        if has_locks {
+            if energy_clamp::clamp(input, &mut deltas) {
                 self.drop_rapier();
                 if !std::mem::replace(&mut self.has_blown_up, true) {
                     let (zone, body) = (self.id.0, self.members[0].id);
-                    tracing::warn!(zone, %body, "a zone's joints and locks ask for more than can be met");
+                    tracing::warn!(zone, %body, "a zone's locks ask for more than can be met");
                 }
             }
-            if has_locks {
-                conservation::keep_locks(bodies, frame, &mut deltas);
+            conservation::keep_locks(bodies, frame, &mut deltas);
+        } else {
+            if anchors.is_empty() {
+                conservation::keep_angular_momentum(bodies, frame, &mut deltas);
             }
+            conservation::keep_energy(bodies, anchors, frame, &mut deltas);
         }
         if !(is_sound && deltas.iter().flatten().all(SolverDelta::is_finite)) {
             return self.contain_fault();
@@ -90,7 +80,7 @@ impl InertialZone {
         if anchors.is_empty() && deltas.iter().all(Option::is_none) {
             self.idle_drift_m = Some(0.0);
         }
-        self.apply_deltas(&deltas, frame);
+        self.members.iter_mut().zip(deltas).for_each(|(member, delta)| member.apply(delta, frame));
     }
 
     /// Gives each contact with an anchor an anchor proxy, which members near each other share.
@@ -124,23 +114,10 @@ impl InertialZone {
         }
     }
 
-    fn apply_deltas(&mut self, deltas: &[Option<SolverDelta>], frame: &InertialFrame) {
-        let dt_s = frame.clock.dt_s;
-        for (member, delta) in self.members.iter_mut().zip(deltas) {
-            let Some(delta) = delta else { continue };
-            let (start, gain_m_s) = (&member.state, member.state.acceleration.linear_m_s2 * dt_s);
-            let end = TrajectoryEnd {
-                shift_m: (start.residual_m_s() + gain_m_s / 2.0) * dt_s + delta.shift_m,
-                turn_rad: delta.turn_rad,
-                twist: member.trajectory.real_twist(dt_s).plus(delta.gain, 1.0),
-            };
-            member.constrain(Trajectory::ending_at(start, end, frame.acceleration_m_s2, frame.clock));
-        }
-    }
-
     /// Throws the step away. Members keep their free trajectories, and impacts alone hold them apart.
-    fn contain_fault(&mut self) {
+    pub(super) fn contain_fault(&mut self) {
         self.drop_rapier();
+        self.multibody = MultibodyWarmStart::default();
         self.plan.has_fault = true;
         self.members.iter_mut().for_each(|member| member.added_mass_kg = 0.0);
         self.contacts.values_mut().for_each(|contact| contact.is_sunk = true);
@@ -151,5 +128,19 @@ impl InertialZone {
             let (zone, bodies, body) = (self.id.0, self.members.len(), self.members[0].id);
             tracing::error!(zone, bodies, %body, "a zone's step gave no finite result, and is thrown away");
         }
+    }
+}
+
+impl ZoneMember {
+    /// Bends its ballistic trajectory by what a solver has found.
+    pub(super) fn apply(&mut self, delta: Option<SolverDelta>, frame: &InertialFrame) {
+        let (Some(delta), dt_s) = (delta, frame.clock.dt_s) else { return };
+        let gain_m_s = self.state.acceleration.linear_m_s2 * dt_s;
+        let end = TrajectoryEnd {
+            shift_m: (self.state.residual_m_s() + gain_m_s / 2.0) * dt_s + delta.shift_m,
+            turn_rad: delta.turn_rad,
+            twist: self.trajectory.real_twist(dt_s).plus(delta.gain, 1.0),
+        };
+        self.constrain(Trajectory::ending_at(&self.state, end, frame.acceleration_m_s2, frame.clock));
     }
 }

@@ -1,9 +1,11 @@
-//! One tick of one zone.
+//! One tick of one zone, or of a group of them.
 
 use std::sync::OnceLock;
 
-use super::frame::SolverBody;
+use super::frame::{InertialFrame, SolverBody};
+use super::group::ZoneGroup;
 use super::input::{SolverInput, ZoneContext};
+use super::multibody::MultibodyWarmStart;
 use super::rapier_world::ZoneScale;
 use super::sleep::Carrier;
 use super::{InertialZone, ZonePlan};
@@ -11,85 +13,132 @@ use crate::base::Settings;
 use crate::physics::body::BodyView;
 use crate::physics::narrowphase::{Margins, PairView};
 
-impl InertialZone {
-    /// Plans every member's trajectory.
-    pub(crate) fn step(&mut self, context: &ZoneContext) {
-        let input = self.read_input(context);
-        let SolverInput { bodies, anchors, frame, .. } = &input;
-        self.plan = ZonePlan {
-            velocity_mm_s: frame.line.velocity_mm_s(frame.velocity_m_s),
-            acceleration_m_s2: frame.acceleration_m_s2,
-            load_m_s2: frame.load_m_s2,
-            ..ZonePlan::default()
-        };
-        if !self.park(&input) {
-            let scale = scale(bodies);
-            let needs_filter = self.mark_filtered(&input, context.settings);
-            let motion_m =
-                || bodies.iter().map(|body| frame.motion_bound(&body.view).length_m()).fold(0.0, f64::max);
-            self.idle_drift_m = self
-                .idle_drift_m
-                .map(|idle_drift_m| idle_drift_m + 2.0 * motion_m())
-                .filter(|&idle_drift_m| idle_drift_m <= scale.skin_m());
-            if self.idle_drift_m.is_none() {
-                let views =
-                    bodies.iter().map(|body| &body.view).chain(anchors.iter().map(|anchor| &anchor.view));
-                let is_bouncy = views.into_iter().any(|view| view.props.restitution > 0.0);
-                self.find_ways_out(&input);
-                self.deny(&input, is_bouncy);
-                self.solve(&input, &scale);
-            }
-            self.plan.prediction_m = scale.margins.release_m;
-            let motion_m_max = self.motion_m_max(&scale.margins);
-            self.plan.slow_m = if self.plan.has_fault { 0.0 } else { motion_m_max };
-            for (member, body) in self.members.iter_mut().zip(bodies) {
-                member.motion_bound =
-                    frame.motion_bound(&BodyView { trajectory: member.trajectory, ..body.view });
-                let motion_m = member.motion_bound.length_m();
-                self.plan.motion_m = self.plan.motion_m.max(motion_m);
-                // Rapier would see a fast body's contacts end a tick late, by when the body has stretched the
-                // zone.
-                member.is_unconfirmed = motion_m > body.view.props.shape.reach_m / 2.0;
-                self.plan.has_unconfirmed |= member.is_unconfirmed;
-            }
-            let is_fast = 2.0 * self.plan.motion_m >= motion_m_max
-                || ((needs_filter || self.plan.has_fault) && self.plan.motion_m > 0.0);
-            self.plan.may_impact = is_fast && bodies.len() > 1;
+/// A zone is top-heavy if its masses differ by this ratio, and it has no more contacts than can be solved exactly.
+const TOP_HEAVY_RATIO: f64 = 16.0;
+const TOP_HEAVY_CONTACTS_MAX: usize = 48;
+
+impl ZoneGroup<'_> {
+    /// Plans every body's trajectory.
+    pub(super) fn step(&mut self, context: &ZoneContext, is_coupled: bool) {
+        let input = self.read_input(context, is_coupled);
+        let frame = &input.frame;
+        for zone in &mut self.zones {
+            zone.plan = ZonePlan {
+                velocity_mm_s: frame.line.velocity_mm_s(frame.velocity_m_s),
+                acceleration_m_s2: frame.acceleration_m_s2,
+                load_m_s2: frame.load_m_s2,
+                ..ZonePlan::default()
+            };
         }
-        for (member, body) in self.members.iter_mut().zip(bodies) {
-            member.swept = member.trajectory.swept(&body.view.props.shape, context.clock);
+        let scale = (!self.park(&input)).then(|| scale(&input.bodies));
+        if let Some(scale) = &scale {
+            if is_coupled || !input.joints.is_empty() || self.zones[0].is_top_heavy(&input) {
+                self.solve_as_multibody(&input, scale);
+            } else {
+                self.zones[0].solve_unless_idle(&input, scale, context.settings);
+            }
         }
-        self.plan.bounds =
-            self.members.iter().fold(self.members[0].swept, |all, member| all.union(&member.swept));
-        self.boxes = OnceLock::new();
+        self.zones[0].plan.recoil = self.lagged_recoil(&input, context);
+
+        let mut rest = &input.bodies[..];
+        for zone in &mut self.zones {
+            let bodies = rest.split_off(..zone.members.len()).expect("the input has every member");
+            if let Some(scale) = &scale {
+                zone.bound_motion(bodies, frame, scale);
+            }
+            for (member, body) in zone.members.iter_mut().zip(bodies) {
+                member.swept = member.trajectory.swept(&body.view.props.shape, context.clock);
+            }
+            zone.plan.bounds =
+                zone.members.iter().fold(zone.members[0].swept, |all, it| all.union(&it.swept));
+            zone.boxes = OnceLock::new();
+        }
     }
 
-    /// Lets the first anchor carry the members, if they have kept still on it.
+    /// Lets the first anchor carry the bodies, if they have kept still on it.
     fn park(&mut self, input: &SolverInput) -> bool {
-        let Some((first, others)) =
-            input.anchors.split_first().filter(|_| input.anchors.iter().all(|anchor| !anchor.is_guessed))
-        else {
-            self.sleep.clear();
+        let (lead, followers) = self.zones.split_first_mut().expect("a group has a zone");
+        let carriers =
+            input.anchors.split_first().filter(|_| input.anchors.iter().all(|anchor| !anchor.is_guessed));
+        let Some((first, others)) = carriers else {
+            self.zones.iter_mut().for_each(|zone| zone.sleep.clear());
             return false;
         };
-        let ground = Carrier::new(&first.view, input.frame.clock);
-        self.sleep.observe(&ground, &input.bodies, others, &input.frame);
-        if self.sleep.is_parked() {
-            self.plan.ground = Some(first.view.entity);
-            for (index, member) in self.members.iter_mut().enumerate() {
-                member.constrain(self.sleep.carry(index, &member.state, &member.trajectory, &ground));
-            }
-            // A stack needs rapier's memory when it wakes. One body does not.
-            if self.members.len() == 1 {
-                self.drop_rapier();
+        if !followers.iter().all(|zone| zone.sleep.is_following()) {
+            lead.sleep.clear();
+        }
+        let carrier = Carrier::new(&first.view, input.frame.clock);
+        lead.sleep.observe(&carrier, &input.bodies, others, &input.frame);
+        followers.iter_mut().for_each(|zone| zone.sleep.follow(&lead.sleep));
+        if !lead.sleep.is_parked() {
+            return false;
+        }
+
+        let sleep = std::mem::take(&mut lead.sleep);
+        for (index, member) in self.members_mut().enumerate() {
+            member.constrain(sleep.carry(index, &member.state, &member.trajectory, &carrier));
+        }
+        self.zones[0].sleep = sleep;
+        for zone in &mut self.zones {
+            zone.plan.ground = Some(first.view.entity);
+            // A stack needs rapier's warm start when it wakes. One body does not.
+            if zone.members.len() == 1 {
+                zone.drop_rapier();
             }
         }
-        self.sleep.is_parked()
+        true
+    }
+}
+
+impl InertialZone {
+    /// Whether a few bodies of very different masses press on each other. Rapier's contacts are only as stiff as the
+    /// lighter body is heavy, so it would let them sink in.
+    fn is_top_heavy(&self, input: &SolverInput) -> bool {
+        let masses_kg = || input.bodies.iter().map(|body| body.view.props.mass_kg);
+        (2..=TOP_HEAVY_CONTACTS_MAX).contains(&self.contacts.len())
+            && input.frame.load_m_s2 > 0.0
+            && input.anchors.iter().all(|anchor| !anchor.is_guessed)
+            && masses_kg().fold(0.0, f64::max) >= TOP_HEAVY_RATIO * masses_kg().fold(f64::INFINITY, f64::min)
+    }
+
+    /// Steps rapier, unless nothing has pushed anything since the members were nearly where they are.
+    fn solve_unless_idle(&mut self, input: &SolverInput, scale: &ZoneScale, settings: &Settings) {
+        self.multibody = MultibodyWarmStart::default();
+        self.mark_filtered(input, settings);
+        let motions_m = input.bodies.iter().map(|body| input.frame.motion_bound(&body.view).length_m());
+        self.idle_drift_m = self
+            .idle_drift_m
+            .map(|drift_m| drift_m + 2.0 * motions_m.fold(0.0, f64::max))
+            .filter(|&drift_m| drift_m <= scale.skin_m());
+        if self.idle_drift_m.is_none() {
+            self.prepare_contacts(input, input.is_bouncy());
+            self.solve(input, scale);
+        }
+    }
+
+    /// Finds how far the members move among themselves, and so whether the TOI solver need look between them.
+    fn bound_motion(&mut self, bodies: &[SolverBody], frame: &InertialFrame, scale: &ZoneScale) {
+        self.plan.prediction_m = scale.margins.release_m;
+        let motion_m_max = self.motion_m_max(&scale.margins);
+        self.plan.slow_m = if self.plan.has_fault { 0.0 } else { motion_m_max };
+        let mut is_exacting = self.plan.has_fault;
+        for (member, body) in self.members.iter_mut().zip(bodies) {
+            member.motion_bound =
+                frame.motion_bound(&BodyView { trajectory: member.trajectory, ..body.view });
+            let motion_m = member.motion_bound.length_m();
+            self.plan.motion_m = self.plan.motion_m.max(motion_m);
+            // The solver would see a fast body's contacts end a tick late, by when the body has stretched the zone.
+            member.is_unconfirmed = motion_m > body.view.props.shape.reach_m / 2.0;
+            self.plan.has_unconfirmed |= member.is_unconfirmed;
+            is_exacting |= member.needs_filter;
+        }
+        let is_fast = 2.0 * self.plan.motion_m >= motion_m_max || (is_exacting && self.plan.motion_m > 0.0);
+        self.plan.may_impact = is_fast && bodies.len() > 1;
     }
 
     /// Marks the members whose contacts rapier must filter: by their properties, because they are buried, or
-    /// because they may be immovable to another member. Returns whether there are any.
-    fn mark_filtered(&mut self, input: &SolverInput, settings: &Settings) -> bool {
+    /// because they may be immovable to another member.
+    fn mark_filtered(&mut self, input: &SolverInput, settings: &Settings) {
         let all_props = || input.bodies.iter().map(|body| body.view.props);
         let giant_tier = all_props().map(|props| u16::from(props.shape.tier.0)).min().unwrap_or(0)
             + settings.immovable_tier_gap;
@@ -104,11 +153,11 @@ impl InertialZone {
         {
             self.members[input.place(contact.entities[0])].needs_filter = true;
         }
-        self.members.iter().any(|member| member.needs_filter)
     }
 
-    /// Keeps from rapier the contacts that are buried, and those about to bounce, which it would only stop.
-    fn deny(&mut self, input: &SolverInput, may_bounce: bool) {
+    /// Keeps from the solver the contacts that are buried, and those about to bounce, which it would only stop.
+    pub(super) fn prepare_contacts(&mut self, input: &SolverInput, may_bounce: bool) {
+        self.find_ways_out(input);
         for (&ids, contact) in &mut self.contacts {
             contact.is_unconfirmed = true;
             contact.is_sunk = false;

@@ -249,7 +249,7 @@ impl PlotRecord {
         for event in universe.events() {
             let Event::ContactStart(contact) = event else { continue };
             // With a centre and a range, what happens far outside the picture earns no place in it.
-            let point_m = self.offset_m(contact.point_mm);
+            let point_m = self.offset_m(contact.point_then_mm);
             if let Some(FrameBody { last, .. }) = &self.centre
                 && self.is_out_of_range(point_m - last.position_m, last.velocity_m_s.length() * self.tick_s)
             {
@@ -279,7 +279,7 @@ impl PlotRecord {
         for event in universe.events() {
             match *event {
                 Event::ContactStart(contact) => {
-                    let point_m = self.offset_m(contact.point_mm);
+                    let point_m = self.offset_m(contact.point_then_mm);
                     for (id, normal) in [(contact.a, -contact.normal), (contact.b, contact.normal)] {
                         if self.tracks.contains_key(&id) {
                             let tick_fraction = contact.tick_fraction;
@@ -327,7 +327,7 @@ impl PlotRecord {
             self.impact_count += 1;
             let centre_m =
                 step.centre.as_ref().map_or(DVec2::ZERO, |centre| centre.at_m(contact.tick_fraction));
-            let position_m = self.offset_m(contact.point_mm) - centre_m;
+            let position_m = self.offset_m(contact.point_then_mm) - centre_m;
             let lot = lot(self.impact_count);
             let is_far = self.centre.is_some() && self.is_out_of_range(position_m, 0.0);
             if !is_far && self.impacts.has_room_for(&lot) {

@@ -1,5 +1,7 @@
 //! Shapes, in whole millimetres and the body's own axes.
 
+mod polygon;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -83,8 +85,15 @@ pub enum ShapeError {
     #[error("a polygon needs 3 to {POLYGON_POINTS_MAX} corners, not {0}")]
     PointCount(usize),
     /// A polygon's edges cross or touch, or it has no area.
-    #[error("a polygon's edges must not cross or touch, and no corner may repeat")]
-    NotSimple,
+    #[error(
+        "a polygon's edges must not cross or touch, as they do from its corner at [{}, {}] m",
+        corner_mm.x as f64 / 1e3,
+        corner_mm.y as f64 / 1e3
+    )]
+    NotSimple {
+        /// A corner that lies on another edge, or whose edge to the next corner crosses one.
+        corner_mm: I64Vec2,
+    },
     /// There are no parts, or over [`PARTS_MAX`].
     #[error("a body needs 1 to {PARTS_MAX} parts, not {0}")]
     PartCount(usize),
@@ -112,7 +121,7 @@ impl Shape {
         Primitive::Capsule { length_mm, radius_mm }.into()
     }
 
-    /// A polygon with these corners.
+    /// A polygon with these corners, as [`Primitive::polygon`] takes them.
     pub fn polygon(points_mm: impl IntoIterator<Item = I64Vec2>) -> Self {
         Primitive::Polygon { points_mm: points_mm.into_iter().collect() }.into()
     }
@@ -176,18 +185,31 @@ impl Shape {
 
 impl From<Primitive> for Shape {
     fn from(primitive: Primitive) -> Self {
-        Self::Primitive(primitive)
+        Self::Primitive(primitive.without_repeats())
     }
 }
 
 impl Part {
     /// A part at `position_mm`, not turned, of the body's density.
     pub fn new(id: PartId, shape: Primitive, position_mm: I64Vec2) -> Self {
-        Self { id, shape, position_mm, angle: Angle::default(), density_kg_m2: None }
+        Self { id, shape: shape.without_repeats(), position_mm, angle: Angle::default(), density_kg_m2: None }
     }
 }
 
 impl Primitive {
+    /// A polygon with these corners. One that is within a millimetre of the one before it is dropped, and so is a
+    /// last one that repeats the first, as drawing programs close an outline.
+    pub fn polygon(points_mm: impl IntoIterator<Item = I64Vec2>) -> Self {
+        Self::Polygon { points_mm: points_mm.into_iter().collect() }.without_repeats()
+    }
+
+    fn without_repeats(self) -> Self {
+        match self {
+            Self::Polygon { points_mm } => Self::Polygon { points_mm: polygon::without_repeats(points_mm) },
+            other => other,
+        }
+    }
+
     fn validate(&self) -> Result<(), ShapeError> {
         match self {
             Self::Circle { radius_mm } => check_size(*radius_mm, 1),
@@ -195,7 +217,7 @@ impl Primitive {
             Self::Capsule { length_mm, radius_mm } => {
                 check_size(*length_mm, 0).and(check_size(*radius_mm, 1))
             }
-            Self::Polygon { points_mm } => check_polygon(points_mm),
+            Self::Polygon { points_mm } => polygon::check(points_mm),
         }
     }
 
@@ -229,49 +251,12 @@ fn check_point(point_mm: I64Vec2) -> Result<(), ShapeError> {
     check_size(point_mm.x.saturating_abs().max(point_mm.y.saturating_abs()), 0)
 }
 
-fn check_polygon(points: &[I64Vec2]) -> Result<(), ShapeError> {
-    let count = points.len();
-    if !(3..=POLYGON_POINTS_MAX).contains(&count) {
-        return Err(ShapeError::PointCount(count));
-    }
-    points.iter().try_for_each(|&point| check_point(point))?;
-    let side = |a: I64Vec2, b: I64Vec2, p: I64Vec2| {
-        let (edge, to) = (b - a, p - a);
-        (i128::from(edge.x) * i128::from(to.y) - i128::from(edge.y) * i128::from(to.x)).signum()
-    };
-    for i in 0..count {
-        let (a, b) = (points[i], points[(i + 1) % count]);
-        for j in (0..count).filter(|&j| j != i && j != (i + 1) % count) {
-            let (c, d) = (points[j], points[(j + 1) % count]);
-            let on_edge = side(a, b, c) == 0 && c.cmpge(a.min(b)).all() && c.cmple(a.max(b)).all();
-            let crosses = side(a, b, c) * side(a, b, d) < 0 && side(c, d, a) * side(c, d, b) < 0;
-            if on_edge || crosses {
-                return Err(ShapeError::NotSimple);
-            }
-        }
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn polygon(points: &[[i64; 2]]) -> Shape {
         Shape::polygon(points.iter().copied().map(I64Vec2::from))
-    }
-
-    #[test]
-    fn polygons_may_be_concave_but_not_tangled() {
-        assert_eq!(polygon(&[[0, 0], [9, 0], [9, 9], [5, 2], [0, 9]]).validate(), Ok(()));
-        for bad in [
-            &[[0, 0], [9, 9], [9, 0], [0, 9]][..],
-            &[[0, 0], [1, 1], [2, 2]],
-            &[[0, 0], [9, 0], [9, 0], [0, 9]],
-            &[[0, 0], [9, 0], [9, 9], [5, 0], [0, 9]],
-        ] {
-            assert_eq!(polygon(bad).validate(), Err(ShapeError::NotSimple), "{bad:?}");
-        }
     }
 
     #[test]
