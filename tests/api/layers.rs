@@ -9,7 +9,10 @@ use std::process::Command;
 /// nothing of the folder's own `mod.rs` or `lib.rs`. So there are no circles. Tests may import anything.
 const LAYERS: &[(&str, &str)] = &[
     ("zones/src", "base physics state universe changes debug versioning save shard"),
-    ("zones/src/physics", "shape broadphase body narrowphase gravity joint reaction multibody zone toi query world"),
+    (
+        "zones/src/physics",
+        "shape broadphase body narrowphase gravity joint reaction multibody zone toi query world",
+    ),
     (
         "server/core/src",
         "log error players content backend cluster state game inspect os journal runtime replication simulation fuzz",

@@ -178,7 +178,7 @@ impl ClusterDriver {
                 is_reachable: it.is_reachable,
                 revision: shard.cluster_map.revision,
                 epoch: slot.epoch,
-                work: self.protocol.report_on(runtime, shard.node).map_or(0, |it| it.work),
+                work: self.protocol.status_of(runtime, shard.node).map_or(0, |it| it.work),
             }),
             totals: self.protocol.totals,
         }

@@ -43,7 +43,7 @@ pub(super) struct JournalWriter {
     /// Where the recovered state stands, until the first journal has begun.
     pub(super) recovered_end: Option<JournalPosition>,
     /// Whether a checkpoint on the disk leads to the open journal. Until one does, nothing in that is durable.
-    pub(super) is_anchored: bool,
+    pub(super) has_checkpoint: bool,
 }
 
 impl JournalWriter {
@@ -71,19 +71,19 @@ impl JournalWriter {
                 }
                 JournalCommand::Checkpointed(number) => {
                     let open = self.open.as_ref().filter(|(open, _)| open.end().number == number);
-                    if let Some(&(_, progress)) = open.filter(|_| !self.is_anchored) {
+                    if let Some(&(_, progress)) = open.filter(|_| !self.has_checkpoint) {
                         // An empty batch marks the journal as anchored, so that a recovery which cannot reach it
                         // reports a loss.
-                        self.is_anchored = true;
+                        self.has_checkpoint = true;
                         self.append(&[], progress);
                     }
                 }
                 JournalCommand::Flush(reply) => {
-                    _ = reply.send(self.health.is_still_ours() && self.is_anchored);
+                    _ = reply.send(self.health.is_still_ours() && self.has_checkpoint);
                 }
             }
             let is_ours = self.health.is_still_ours();
-            if let Some(&(_, progress)) = self.open.as_ref().filter(|_| self.is_anchored && is_ours) {
+            if let Some(&(_, progress)) = self.open.as_ref().filter(|_| self.has_checkpoint && is_ours) {
                 let mut state = self.health.lock();
                 state.figures.durable_tick = progress.tick;
                 state.synced = Instant::now();
@@ -116,7 +116,7 @@ impl JournalWriter {
             tick: progress.tick,
             follows: end.filter(|_| is_continuous),
         };
-        self.is_anchored &= header.follows.is_some();
+        self.has_checkpoint &= header.follows.is_some();
         if !self.health.is_still_ours() {
             return self
                 .fail(number, &std::io::Error::other("the data directory may be another process's now"));
@@ -133,7 +133,7 @@ impl JournalWriter {
 
     fn fail(&mut self, number: u64, error: &std::io::Error) {
         self.open = None;
-        self.is_anchored = false;
+        self.has_checkpoint = false;
         let why = format!("cannot write {:?}: {error}", self.folder.journal(number));
         self.health.report(StorePart::Journal, Some(why));
     }

@@ -62,11 +62,11 @@ pub(crate) struct Store {
     number: u64,
     /// Whether entries have been dropped for a stalled disk. Nothing more is durable until the next checkpoint.
     has_dropped: bool,
-    /// That of the last commit.
+    /// The log sequence number of the last commit.
     last_lsn: u64,
     last_event_at_start: u64,
     is_hastened: bool,
-    /// When that was.
+    /// When the last commit was made.
     committed: Instant,
     next: NextCheckpoint,
     hash_due: Instant,
@@ -107,7 +107,7 @@ impl Store {
             panic_message(payload),
         );
         // The state is half changed, so no check of it is recorded.
-        self.hand_over(runtime);
+        self.send_to_writer(runtime);
         self.flush();
         if matches!(self.next, NextCheckpoint::Writing) {
             let _ = self.answers.recv();
@@ -145,7 +145,7 @@ impl Store {
             queued_bytes: queued_bytes.clone(),
             open: None,
             recovered_end,
-            is_anchored: recovered_end.is_some(),
+            has_checkpoint: recovered_end.is_some(),
         };
         let theirs = checkpoint_writer.clone();
         let spawn = |name: &str, run: Box<dyn FnOnce() + Send>| {
@@ -341,10 +341,10 @@ impl Store {
     /// commit's LSN.
     pub(crate) fn commit(&mut self, runtime: &mut GameRuntime) -> u64 {
         runtime.record_changes();
-        self.hand_over(runtime)
+        self.send_to_writer(runtime)
     }
 
-    fn hand_over(&mut self, runtime: &mut GameRuntime) -> u64 {
+    fn send_to_writer(&mut self, runtime: &mut GameRuntime) -> u64 {
         let entries = runtime.take_journal();
         self.committed = Instant::now();
         self.last_lsn += u64::from(!entries.is_empty());
@@ -400,7 +400,8 @@ pub(crate) fn salvage(options: StoreOptions, start: StartGame) -> Result<(), Err
     let is_clean = CrashMarker::last(&StoreFolder::in_data_dir(&opened.options.data_dir))
         .is_some_and(|it| it.is_unseen());
     let mut store = Store::begin(opened, &mut runtime)?;
-    // After a clean stop no ids are skipped. The step then comes out as before, and a skip finds its call in it.
+    // After a clean stop the counters of ids go on unchanged. The step then comes out as before, so the call of a hook
+    // that an operator has asked to skip is found in it.
     if is_clean {
         runtime.record_stop();
     }

@@ -68,7 +68,7 @@ impl TickLoop {
         for (node, entry) in
             shard.cluster_map.members().iter().zip(regions["nodes"].as_array_mut().into_iter().flatten())
         {
-            let heard = cluster.protocol.report_on(self.sessions.runtime(), node);
+            let heard = cluster.protocol.status_of(self.sessions.runtime(), node);
             let slot = shard.cluster_map.slot(node);
             entry["tick"] = json!(heard.map(|it| it.tick));
             entry["load_percent"] = json!(heard.map(|it| it.load_percent));

@@ -16,8 +16,8 @@
 //! - The timestep is fixed. A server that falls behind runs slow, and leaves out no physics.
 
 mod admin;
+mod backend_gateway;
 mod clock;
-mod gateway;
 mod send_rate;
 
 use std::collections::BTreeMap;
@@ -34,8 +34,8 @@ use tokio::sync::{mpsc, watch};
 
 use self::admin::PendingBackup;
 pub(crate) use self::admin::{ADMIN_TASKS_WAITING_MAX, AdminTask, BackupOrder, HttpRefusal, refusal};
+pub(crate) use self::backend_gateway::{BackendGateway, DurableEvents, GatewayHandle};
 use self::clock::TickTimer;
-pub(crate) use self::gateway::{BackendGateway, DurableEvents, GatewayHandle};
 use self::send_rate::SendRate;
 use crate::clients::{PendingJoin, ReadyList, TickEnd};
 use crate::cluster::ClusterDriver;

@@ -52,9 +52,7 @@ fn two_and_four_nodes_print_what_one_does() {
 
 #[test]
 fn other_counts_plots_and_leads_without_a_cluster_are_refused() {
-    for flags in
-        ["--nodes 3", "--nodes 2 --plot a.svg", "--lead 2", "--nodes 2 --lead 0"]
-    {
+    for flags in ["--nodes 3", "--nodes 2 --plot a.svg", "--lead 2", "--nodes 2 --lead 0"] {
         assert_eq!(Scene::new(CORNER).stigma(&format!("run scene.toml --ticks 1 {flags}")).0, Some(2));
     }
 }

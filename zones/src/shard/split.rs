@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::colocation::Colocation;
-use super::handover::LastIds;
 use super::map::RegionMap;
+use super::membership::LastIds;
 use super::{ID_BITS, Shard, ShardMut};
 use crate::base::{NodeId, Stats};
 use crate::changes::ChangesMut;

@@ -63,7 +63,8 @@ impl Duel {
     }
 }
 
-/// The one that the other cannot move, if there is one.
+/// This asks more than the manual promises. A pebble at 190 km/s may spend its budget and sink to its depth, and two
+/// bodies that creep together too slowly for an impact may have no contact yet at the end.
 #[test]
 fn nothing_tunnels() {
     cases_and(

@@ -24,7 +24,8 @@
 //! 4. Once that is on its disk, it *answers*.
 //! 5. The sender journals [`Answered`](ClusterInput::Answered), and forgets the parcel.
 //!
-//! A [`Letter`] goes the same way.
+//! The engine's `shard` module chooses what must go (`migration.rs`), packs it (`depart.rs`) and unpacks it (`arrive.rs`).
+//! Steps 1 and 3 are in `shard/handoff.rs`, and the others in `protocol/offers.rs`. A [`Letter`] goes the same way.
 //!
 //! # Invariants
 //!

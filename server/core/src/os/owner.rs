@@ -11,12 +11,12 @@ pub fn inherit(file: &File, path: &Path) -> io::Result<()> {
 
 /// Gives a new folder, or a new file that is no longer open, to the owner of its folder. A link is not followed.
 pub fn inherit_at(path: &Path) -> io::Result<()> {
-    hand_over(Made::Path(path), &folder_of(path)?)
+    give_to_owner(Made::Path(path), &folder_of(path)?)
 }
 
 /// Gives a file that has just been made to the owner of `model`.
 pub(crate) fn copy(model: &Path, file: &File) -> io::Result<()> {
-    hand_over(Made::File(file), model)
+    give_to_owner(Made::File(file), model)
 }
 
 /// Makes a folder and those above it, as far as they are missing. Each goes to the owner of the one that holds it.
@@ -39,7 +39,7 @@ enum Made<'a> {
 }
 
 #[cfg(unix)]
-fn hand_over(made: Made, model: &Path) -> io::Result<()> {
+fn give_to_owner(made: Made, model: &Path) -> io::Result<()> {
     use std::os::unix::fs::{MetadataExt, fchown, lchown};
 
     if !rustix::process::geteuid().is_root() {
@@ -62,6 +62,6 @@ fn hand_over(made: Made, model: &Path) -> io::Result<()> {
 
 /// On Windows a new file takes the rights of its folder.
 #[cfg(not(unix))]
-fn hand_over(_: Made, _: &Path) -> io::Result<()> {
+fn give_to_owner(_: Made, _: &Path) -> io::Result<()> {
     Ok(())
 }

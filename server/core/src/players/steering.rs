@@ -1,4 +1,7 @@
 //! From a player's helm to their ship's.
+//!
+//! An input is kept in the player's record, and `runtime/hooks.rs` has it copied to their ship as each step begins. The
+//! engine then makes thrust of it, in `zones/src/physics/world/helm.rs`.
 
 use std::collections::BTreeSet;
 

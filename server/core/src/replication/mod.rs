@@ -1,4 +1,5 @@
-//! From a game's state to each client's copy of it. `docs/replication.md` is the manual.
+//! Between a game and its clients: their inputs come in, and each one's copy of the state goes out.
+//! `docs/replication.md` is the manual.
 //!
 //! Joins, reports and ticks go in, and [`Effect`]s come out. Time is the universe's tick, and the transport is not
 //! known here. Each part imports only those before it:

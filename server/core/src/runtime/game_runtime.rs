@@ -61,8 +61,8 @@ impl GameRuntime {
             RuntimeInput::Player(player, action) => self.game.apply_action(player, action)?,
             RuntimeInput::Backend(request) => self.game.apply_request(request),
             RuntimeInput::Cluster(input @ ClusterInput::Depart { .. }) => {
-                // A refused departure has changed nothing, and is taken out again. A mended build would replay it as a
-                // parcel that was never sent.
+                // A refused departure has changed nothing, and is taken out again. If it stayed, a build that can pack
+                // it would replay it as a parcel that was never sent.
                 return self.game.apply_cluster(input).inspect_err(|_| self.drop_last_entry());
             }
             RuntimeInput::Cluster(input) => return self.game.apply_cluster(input),

@@ -1,4 +1,6 @@
 //! Which of a game's hooks each input calls, and in what order. This is the only part of the runtime that is generic.
+//!
+//! After each step, `end_step` passes the engine's events, such as impacts, to `Game::event`.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -13,7 +13,7 @@ use crate::physics::body::{BodyView, Recoil, Twist};
 
 /// The budget of a group, besides a few impacts for each of its bodies.
 const EXACT_IMPACTS: usize = 1024;
-/// The cost of an impact with no restitution. Those lose less by being solved roughly.
+/// An impact with no restitution spends this much of the budget, since approximating such impacts does less harm.
 pub(super) const INELASTIC_COST: usize = 4;
 /// Past this much rattle a body is in inelastic collapse: it would bounce for ever, ever faster.
 const RATTLE_MAX: f64 = 16.0;

@@ -119,8 +119,8 @@ impl<'a> ToiContext<'a> {
 
     /// Visits the bodies whose boxes pass `test`, and perhaps some more.
     pub(crate) fn search(&self, test: &impl Fn(&SweptAabb) -> bool, visit: &mut impl FnMut(Entity)) {
-        self.broadphase.search(self.clock.dt_s, test, &mut |proxy_id_of| match proxy_id_of.kind() {
-            ProxyOwner::Body(_) => visit(self.broadphase.entity(proxy_id_of)),
+        self.broadphase.search(self.clock.dt_s, test, &mut |proxy_id| match proxy_id.kind() {
+            ProxyOwner::Body(_) => visit(self.broadphase.entity(proxy_id)),
             ProxyOwner::Zone(slot) => self.zones[slot].search(test, &mut |member| visit(member.entity)),
         });
     }
@@ -149,7 +149,7 @@ impl<'a> ToiContext<'a> {
     }
 
     fn seed_candidate(&self, candidate: &CandidatePair, impacts: &mut Vec<Impact>) {
-        let lone = |proxy_id_of: ProxyId| self.view(self.broadphase.entity(proxy_id_of));
+        let lone = |proxy_id: ProxyId| self.view(self.broadphase.entity(proxy_id));
         let [one, other] = candidate.ids;
         match (one.kind(), other.kind()) {
             (ProxyOwner::Body(_), ProxyOwner::Body(_)) => impacts.extend(self.seed(&lone(one), &lone(other))),
@@ -201,7 +201,7 @@ impl<'a> ToiContext<'a> {
     fn seed_zone(&self, zone: &InertialZone) -> Vec<Impact> {
         let mut impacts = Vec::new();
         zone.fast_pairs(|one, other| {
-            let [one, other] = [one, other].map(|broadphase| self.view(zone.members[broadphase].entity));
+            let [one, other] = [one, other].map(|index| self.view(zone.members[index].entity));
             let pair = PairView::new(&one, &other, self.clock);
             if !zone.can_solve(&pair, self.settings) {
                 impacts.extend(self.predict(&pair, 0.0, true, || self.pair_state(&pair)));

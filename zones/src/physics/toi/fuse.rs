@@ -19,6 +19,7 @@ use crate::physics::shape::Manifold;
 /// Each hit on an anchor strains a group, and a change of anchor strains it more. Past this it is crushed.
 const STRAIN_MAX: u32 = 64;
 const STRAIN_OF_NEW_ANCHOR: u32 = 16;
+/// A group *hops* off a spinning face to keep clear of it. Its hops grow with its strain, up to this.
 const STRAIN_OF_FULL_HOP: u32 = 16;
 
 /// A group changes its velocity for the bodies that have joined only once they are this share of its mass,

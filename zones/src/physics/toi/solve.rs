@@ -272,7 +272,7 @@ pub(super) struct Rebound {
 /// What spin adds to an impact's cost: the search for the next one takes a few steps for each radian that they turn.
 fn swing_cost(views: &[BodyView; 2], yields: [bool; 2], rest_s: f64) -> usize {
     let swings_rad = views.map(|it| it.trajectory.sweep_rad_s(&it.props.shape).abs() * rest_s);
-    // A hold would not stop an anchor's spin, and follows it only roughly.
+    // Spending the budget would fuse the pair, which does not stop an anchor's spin and follows it only roughly.
     if (0..2).any(|side| !yields[side] && swings_rad[side] > 0.0) {
         return 0;
     }

@@ -1,4 +1,4 @@
-//! Gravity and thrust on lone bodies.
+//! Gravity and thrust on lone bodies. A zone's members get theirs in `zone::input`.
 //!
 //! A tick visits only the lone bodies that are marked [`Accelerated`]: those with a drive, and those whose
 //! proxies come within a source's range.

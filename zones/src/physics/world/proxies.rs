@@ -103,7 +103,7 @@ fn curved(
             .saturating_sub(nearest_mm(push_m_s2 * (life_s * life_s / 16.0))),
         velocity_mm_s: (state.motion.velocity_mm_s.as_dvec2() + push_m_s2 * (life_s * 500.0)).as_ivec2(),
     };
-    // Half as much again as a steady acceleration needs, since the pull of gravity turns.
+    // The margin is 1.5 times that of a steady acceleration, since gravity changes direction.
     let slack_m =
         load_m_s2 * (1.5 * life_s * life_s / 16.0 + clock.dt_s * clock.dt_s / 4.0) + 2e-3 * (1.0 + life_s);
     let radius_m = shape.reach_m + slack_m.max(deviation_m(&line, state, clock));

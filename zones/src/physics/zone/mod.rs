@@ -26,13 +26,13 @@
 
 mod anchor_proxy;
 mod conservation;
+mod contact_filter;
 mod contact_points;
 mod culling;
 mod depenetration;
 mod energy_clamp;
 mod frame;
 mod group;
-mod hooks;
 mod input;
 mod joints;
 mod mass_scaling;

@@ -20,9 +20,9 @@ use stigma_protocol::BodyId;
 
 use super::anchor_proxy::{AnchorProxy, AnchorSite};
 use super::conservation::SolverDelta;
+use super::contact_filter::{BodyTag, ColliderTag, ContactHooks};
 use super::depenetration::REACHES_A_SECOND;
 use super::frame::{InertialFrame, SolverBody};
-use super::hooks::{BodyTag, ColliderTag, ContactHooks};
 use super::member::ZoneContacts;
 use super::seams::SeamPair;
 use crate::physics::body::{BodyPair, Twist};

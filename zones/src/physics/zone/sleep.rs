@@ -95,7 +95,7 @@ impl Sleep {
         self.is_parked
     }
 
-    /// Notes how the zone lies at the start of a tick. `others` are the anchors besides the ground.
+    /// Notes how the zone lies at the start of a tick. `others` are the anchors besides the carrier.
     pub(super) fn observe(
         &mut self,
         carrier: &Carrier,

@@ -14,7 +14,8 @@ use crate::players::{NoticeBatch, PackedNotice};
 impl ClusterProtocol {
     /// Sends a heartbeat with what has changed in each peer's ghosts.
     pub(super) fn report(&mut self, host: &mut dyn ShardHost, now: Duration) {
-        let listeners = self.links.iter().filter(|(_, link)| link.listens()).map(|(&node, _)| node).collect();
+        let listeners =
+            self.peer_states.iter().filter(|(_, state)| state.listens()).map(|(&node, _)| node).collect();
         let reports = host.export_ghosts(&mut self.exporter, listeners);
         self.has_new_listener = false;
         self.heartbeat(host, reports, now);
@@ -30,15 +31,15 @@ impl ClusterProtocol {
         let load_percent = self.shedder.load_percent();
         self.heartbeat_time = now;
         let batch = self.notices_told.take();
-        for (&node, link) in self.links.iter_mut().filter(|(_, link)| link.is_greeted) {
+        for (&node, state) in self.peer_states.iter_mut().filter(|(_, state)| state.is_greeted) {
             let versions = &shard_of(host).channel(node).versions;
             let ghosts = reports.remove(&node).filter(|it| !it.is_empty()).and_then(|mut ghosts| {
                 ghosts.rewrite(&mut |packed| {
                     _ = Versioning::of(host.universe().registry()).make_older(packed, versions)
                 });
-                link.number_ghosts(ghosts)
+                state.number_ghosts(ghosts)
             });
-            let version = link.game_version.min(host.game().version);
+            let version = state.game_version.min(host.game().version);
             let translate = |it: &PackedNotice| {
                 Some(PackedNotice {
                     to: it.to.clone(),
@@ -52,7 +53,7 @@ impl ClusterProtocol {
                 tick,
                 load_percent,
                 work: self.membership.work,
-                wanted_series: link.wanted_series(),
+                wanted_series: state.wanted_series(),
                 ghosts,
                 notices,
             };

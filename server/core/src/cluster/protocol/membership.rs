@@ -8,8 +8,8 @@ use std::sync::Arc;
 use stigma_zones::shard::{NodeId, NodeSet, RegionMap, Shard};
 
 use super::host::{ShardHost, shard_of};
-use super::link::PeerLink;
 use super::message::PeerMessage;
+use super::peer::PeerState;
 use super::{BEHIND_TICKS_MAX, ClusterProtocol, counts};
 use crate::cluster::map::{ClusterMap, MemberState};
 use crate::cluster::planner::{PlanTiming, Planner, WorkSurvey};
@@ -107,7 +107,7 @@ impl ClusterProtocol {
         let stranded = ours.stranded.len();
         host.apply_cluster(ClusterInput::Map(ours.node, cluster_map.clone()))?;
         for node in old.members().iter().filter(|&node| !cluster_map.keeps(node, &old)) {
-            self.links.remove(&node);
+            self.peer_states.remove(&node);
             self.outgoing.retain(|it| it.0 != node);
             for commitments in
                 self.commits.iter_mut().map(|it| &mut it.commitments).chain([&mut self.durable])
@@ -116,7 +116,7 @@ impl ClusterProtocol {
             }
         }
         for node in shard_of(host).peers() {
-            self.links.entry(node).or_insert_with(|| PeerLink::new(counts(shard_of(host), node)));
+            self.peer_states.entry(node).or_insert_with(|| PeerState::new(counts(shard_of(host), node)));
             self.outgoing.push((node, PeerMessage::Map(cluster_map.clone())));
         }
         for _ in stranded..shard_of(host).stranded.len() {
@@ -280,7 +280,7 @@ impl ClusterProtocol {
         let is_settled = self.durable.revision == revision
             && now >= shard.cluster_map.regions_tick + self.config.lead_ticks + MOVING_TICKS
             && shard.has_content
-            && shard.is_informed()
+            && shard.can_run_requests()
             && shard.up.iter().all(|node| shard.channel(node).unanswered.len() <= UNANSWERED_SETTLED_MAX);
         if !is_settled
             || (self.membership.surveyed_revision == revision

@@ -5,11 +5,11 @@
 
 mod heartbeats;
 mod host;
-mod link;
 mod load_shedder;
 mod membership;
 mod message;
 mod offers;
+mod peer;
 #[cfg(test)]
 mod sabotage;
 
@@ -23,14 +23,14 @@ use stigma_zones::shard::{GhostExporter, Migration, NodeId, NodeSet};
 use stigma_zones::versioning::Versioning;
 
 pub use self::host::{ShardHost, node_name, shard_of};
-use self::link::PeerLink;
-pub use self::link::PeerStatus;
 use self::load_shedder::{LoadShedder, MoveOrder};
 use self::membership::Membership;
 pub use self::membership::NodeConfig;
 use self::message::ChannelCounts;
 pub use self::message::{CLUSTER_ALPN, Heartbeat, PeerHello, PeerMessage};
 use self::offers::{Commitments, PendingCommit};
+use self::peer::PeerState;
+pub use self::peer::PeerStatus;
 #[cfg(test)]
 pub(crate) use self::sabotage::Sabotage;
 use super::map::ClusterMap;
@@ -117,7 +117,7 @@ pub struct ClusterProtocol {
     membership: Membership,
     /// It knows which bodies are near a border.
     exporter: GhostExporter,
-    links: BTreeMap<NodeId, PeerLink>,
+    peer_states: BTreeMap<NodeId, PeerState>,
     shedder: LoadShedder,
     /// The moves that an operator has asked for.
     orders: Vec<MoveOrder>,
@@ -175,9 +175,9 @@ impl ClusterProtocol {
             exporter: host.start_exports(map, config.lead_ticks + HORIZON_TICKS),
             config,
             membership: Membership::default(),
-            links: shard_of(host)
+            peer_states: shard_of(host)
                 .peers()
-                .map(|peer| (peer, PeerLink::new(counts(shard_of(host), peer))))
+                .map(|peer| (peer, PeerState::new(counts(shard_of(host), peer))))
                 .collect(),
             shedder: LoadShedder::default(),
             orders: Vec::new(),
@@ -208,21 +208,21 @@ impl ClusterProtocol {
     }
 
     /// A node's tick and load as it last told them, or this node's own.
-    pub fn report_on(&self, host: &dyn ShardHost, node: NodeId) -> Option<PeerStatus> {
+    pub fn status_of(&self, host: &dyn ShardHost, node: NodeId) -> Option<PeerStatus> {
         let tick = host.universe().tick();
         let load_percent = self.load_percent();
         let own = PeerStatus { time: self.heartbeat_time, tick, load_percent, work: self.membership.work };
-        self.links.get(&node).map_or(Some(own), |link| link.heard)
+        self.peer_states.get(&node).map_or(Some(own), |state| state.heard)
     }
 
     /// How players reach a node.
     pub fn discovery_of(&self, node: NodeId) -> Option<&Discovery> {
-        self.links.get(&node).map_or(self.discovery.as_ref(), |link| link.discovery.as_ref())
+        self.peer_states.get(&node).map_or(self.discovery.as_ref(), |state| state.discovery.as_ref())
     }
 
     /// Where operators reach a node.
     pub fn url_of(&self, node: NodeId) -> Option<&str> {
-        self.links.get(&node).map_or(Some(&self.url), |link| link.url.as_deref())
+        self.peer_states.get(&node).map_or(Some(&self.url), |state| state.url.as_deref())
     }
 
     /// The share of its time that this node's ticks have lately taken.
@@ -233,8 +233,9 @@ impl ClusterProtocol {
     /// Says how players reach this node.
     pub fn set_discovery(&mut self, discovery: Discovery) {
         if self.discovery.as_ref() != Some(&discovery) {
-            self.outgoing
-                .extend(self.links.keys().map(|&node| (node, PeerMessage::Discovery(discovery.clone()))));
+            self.outgoing.extend(
+                self.peer_states.keys().map(|&node| (node, PeerMessage::Discovery(discovery.clone()))),
+            );
             self.discovery = Some(discovery);
         }
     }
@@ -246,11 +247,12 @@ impl ClusterProtocol {
 
     /// A connection to a node has opened or ended. No message of an earlier connection may be handed in afterwards.
     pub fn handle_connection(&mut self, host: &mut dyn ShardHost, node: NodeId, is_open: bool) {
-        let Some(link) = self.links.get_mut(&node).filter(|_| shard_of(host).drain != DrainState::Sealed)
+        let Some(state) =
+            self.peer_states.get_mut(&node).filter(|_| shard_of(host).drain != DrainState::Sealed)
         else {
             return;
         };
-        link.reset();
+        state.reset();
         self.outgoing.retain(|&(to, _)| to != node);
         self.set_up(host, node, false);
         if is_open {
@@ -281,15 +283,16 @@ impl ClusterProtocol {
         message: PeerMessage,
         now: Duration,
     ) -> Result<(), Error> {
-        let Some(link) = self.links.get_mut(&node).filter(|_| shard_of(host).drain != DrainState::Sealed)
+        let Some(state) =
+            self.peer_states.get_mut(&node).filter(|_| shard_of(host).drain != DrainState::Sealed)
         else {
             return Ok(());
         };
         match message {
             PeerMessage::Hello(hello) => return self.handle_hello(host, node, &hello),
-            _ if !link.is_greeted => {}
+            _ if !state.is_greeted => {}
             PeerMessage::Heartbeat(heartbeat) => {
-                if link.handle_heartbeat(&heartbeat, now) {
+                if state.handle_heartbeat(&heartbeat, now) {
                     self.exporter.resend_all(node);
                     self.has_new_listener = true;
                 }
@@ -298,10 +301,10 @@ impl ClusterProtocol {
                     .extend((heartbeat.notices.process != 0).then_some((node, heartbeat.notices)));
             }
             PeerMessage::Offer(number, transfer) => {
-                link.hold_offer(number, transfer, shard_of(host).channel(node).accepted)
+                state.hold_offer(number, transfer, shard_of(host).channel(node).accepted)
             }
             PeerMessage::Answer(count) => self.handle_answer(host, node, count, now),
-            PeerMessage::Discovery(discovery) => link.discovery = Some(discovery),
+            PeerMessage::Discovery(discovery) => state.discovery = Some(discovery),
             PeerMessage::Map(cluster_map) => return self.handle_cluster_map(host, &cluster_map),
             PeerMessage::WorkSurvey(survey) => self.handle_survey(node, survey),
         }
@@ -316,7 +319,7 @@ impl ClusterProtocol {
     ) -> Result<(), Error> {
         let shard = shard_of(host);
         let name = node_name(host, node);
-        let link = self.links.get_mut(&node).expect("the caller has found it");
+        let state = self.peer_states.get_mut(&node).expect("the caller has found it");
         let ours = counts(shard, node);
         let misfit = Versioning::of(host.universe().registry()).layouts().check(&hello.layouts).err();
         let why = if hello.game != host.game().name {
@@ -329,7 +332,7 @@ impl ClusterProtocol {
             "one of the two has its map in etcd, and the other in its settings"
         } else if shard.cluster_map.is_fixed() && hello.cluster_map.regions != shard.regions {
             "it has other regions, or another ghost margin"
-        } else if link.first_counts.unwrap_or(ours).are_behind(&hello.counts) {
+        } else if state.first_counts.unwrap_or(ours).are_behind(&hello.counts) {
             return Err(storage_error(
                 format!(
                     "this node's universe is older than what the node {name} has seen of it, so bodies would be lost or doubled"
@@ -339,9 +342,9 @@ impl ClusterProtocol {
         } else if hello.counts.are_behind(&ours) {
             "its universe is older than what this node has seen of it"
         } else {
-            link.greet(hello.counts.accepted);
-            link.game_version = hello.game_version;
-            link.url = Some(hello.url.clone());
+            state.greet(hello.counts.accepted);
+            state.game_version = hello.game_version;
+            state.url = Some(hello.url.clone());
             let ours = Versioning::of(host.universe().registry()).versions();
             let mut older = hello.versions.clone();
             older.retain(|name, theirs| ours.get(name).is_some_and(|ours| *theirs < *ours));
@@ -350,7 +353,7 @@ impl ClusterProtocol {
             }
             return self.handle_cluster_map(host, &hello.cluster_map);
         };
-        if std::mem::replace(&mut link.refusal, why) != why {
+        if std::mem::replace(&mut state.refusal, why) != why {
             tracing::error!(
                 target: CLUSTER_LOG,
                 node = name,
@@ -372,7 +375,7 @@ impl ClusterProtocol {
                 if is_up { "up" } else { "down" }
             );
             host.apply_cluster(ClusterInput::Up(node, is_up)).expect("it is a node of the map");
-            self.links.entry(node).and_modify(|link| link.want_ghosts(is_up));
+            self.peer_states.entry(node).and_modify(|state| state.want_ghosts(is_up));
         }
     }
 
@@ -388,7 +391,8 @@ impl ClusterProtocol {
         let tick = host.universe().tick();
         let mut pacing = Pacing::Steady;
         for node in shard_of(host).peers() {
-            let heard = self.links[&node].heard.filter(|heard| now.saturating_sub(heard.time) < SILENCE_MAX);
+            let heard =
+                self.peer_states[&node].heard.filter(|heard| now.saturating_sub(heard.time) < SILENCE_MAX);
             let apart_ticks_max = BEHIND_TICKS_MAX * if shard_of(host).up.has(node) { 2 } else { 1 };
             let is_up = heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= apart_ticks_max);
             self.set_up(host, node, is_up);
@@ -397,7 +401,8 @@ impl ClusterProtocol {
                 Some(heard) if heard.tick > tick && pacing == Pacing::Steady => pacing = Pacing::Hurry,
                 _ => {}
             }
-            while let Some(ghosts) = self.links.get_mut(&node).and_then(|link| link.next_ghosts(tick)) {
+            while let Some(ghosts) = self.peer_states.get_mut(&node).and_then(|state| state.next_ghosts(tick))
+            {
                 if let Err(error) = host.apply_cluster(ClusterInput::Ghosts(node, ghosts)) {
                     tracing::debug!(
                         target: CLUSTER_LOG,
@@ -420,7 +425,7 @@ impl ClusterProtocol {
             Startup::WaitingUntil(time)
                 if now < time
                     && pacing != Pacing::Hurry
-                    && !self.links.values().all(PeerLink::has_reported) => {}
+                    && !self.peer_states.values().all(PeerState::has_reported) => {}
             _ => self.startup = Startup::Over,
         }
         if matches!(self.startup, Startup::Over) && !is_adrift { pacing } else { Pacing::Wait }
@@ -428,7 +433,8 @@ impl ClusterProtocol {
 
     /// By how many ticks the foremost node is ahead.
     pub fn behind_ticks(&self, host: &dyn ShardHost) -> u64 {
-        let foremost = self.links.values().filter_map(|link| link.heard).map(|heard| heard.tick).max();
+        let foremost =
+            self.peer_states.values().filter_map(|state| state.heard).map(|heard| heard.tick).max();
         foremost.unwrap_or(0).saturating_sub(host.universe().tick())
     }
 
@@ -437,10 +443,10 @@ impl ClusterProtocol {
     pub fn open_nodes(&self, host: &dyn ShardHost) -> NodeSet {
         let shard = shard_of(host);
         let tick = host.universe().tick();
-        let is_in_step = |link: &PeerLink| {
-            link.heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= self.config.lead_ticks + 2)
+        let is_in_step = |state: &PeerState| {
+            state.heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= self.config.lead_ticks + 2)
         };
-        let is_open = |&node: &NodeId| is_in_step(&self.links[&node]) && shard.channel(node).has_room();
+        let is_open = |&node: &NodeId| is_in_step(&self.peer_states[&node]) && shard.channel(node).has_room();
         let may_take = |&node: &NodeId| {
             shard.regions.has(node)
                 && !shard.cluster_map.is_newcomer(node)
@@ -461,7 +467,7 @@ impl ClusterProtocol {
         self.report(host, now);
 
         let open = self.open_nodes(host);
-        let loads = open.iter().filter_map(|node| Some((node, self.links[&node].heard?.load_percent)));
+        let loads = open.iter().filter_map(|node| Some((node, self.peer_states[&node].heard?.load_percent)));
         let shed = self.shedder.consider(&self.exporter, host.universe(), load, loads);
         let orders = std::mem::take(&mut self.orders).into_iter().chain(shed);
         for MoveOrder { bodies, to, stay_ticks } in orders.filter(|it| open.has(it.to)) {

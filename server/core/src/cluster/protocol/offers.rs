@@ -7,8 +7,8 @@ use std::time::Duration;
 use stigma_zones::shard::NodeId;
 
 use super::host::{ShardHost, node_name, shard_of};
-use super::link::{BackupCut, PeerLink};
 use super::message::{ChannelCounts, PeerMessage};
+use super::peer::{BackupCut, PeerState};
 use super::{ClusterProtocol, counts};
 use crate::cluster::shard::{Arrived, ClusterInput, DrainState, ShardState};
 use crate::error::Error;
@@ -63,9 +63,9 @@ impl ClusterProtocol {
     /// others will be at the same tick. Until a peer is past that tick, it is offered and answered nothing later, so
     /// that the copies agree.
     pub fn note_cut(&mut self, host: &dyn ShardHost) {
-        for (&node, link) in &mut self.links {
-            let counts = link.cut.map_or(counts(shard_of(host), node), |it| it.counts);
-            link.cut = Some(BackupCut { tick: host.universe().tick(), counts });
+        for (&node, state) in &mut self.peer_states {
+            let counts = state.cut.map_or(counts(shard_of(host), node), |it| it.counts);
+            state.cut = Some(BackupCut { tick: host.universe().tick(), counts });
         }
     }
 
@@ -78,10 +78,10 @@ impl ClusterProtocol {
 
     pub(super) fn make_offers(&mut self, host: &dyn ShardHost, node: NodeId, now: Duration) {
         let channel = shard_of(host).channel(node);
-        let Some(link) = self.links.get_mut(&node).filter(|link| link.is_greeted) else { return };
-        link.cut.take_if(|cut| link.heard.is_some_and(|heard| heard.tick >= cut.tick));
+        let Some(state) = self.peer_states.get_mut(&node).filter(|state| state.is_greeted) else { return };
+        state.cut.take_if(|cut| state.heard.is_some_and(|heard| heard.tick >= cut.tick));
         let durable = self.durable.channels.get(&node).copied().unwrap_or_default();
-        let durable = link.cut.map_or(durable, |BackupCut { counts: cut, .. }| ChannelCounts {
+        let durable = state.cut.map_or(durable, |BackupCut { counts: cut, .. }| ChannelCounts {
             sent: cut.sent.min(durable.sent),
             accepted: cut.accepted.min(durable.accepted),
             ..durable
@@ -89,7 +89,7 @@ impl ClusterProtocol {
         #[cfg(test)]
         let durable = self.sabotage.map_or(durable, |it| it.durable(durable, counts(shard_of(host), node)));
 
-        let PeerLink { offered, unanswered_since: since, .. } = link;
+        let PeerState { offered, unanswered_since: since, .. } = state;
         if since.is_some_and(|since| now.saturating_sub(since) >= PATIENCE) {
             *offered = 0;
             *since = None;
@@ -101,7 +101,7 @@ impl ClusterProtocol {
             self.outgoing.push((node, PeerMessage::Offer(*offered, transfer)));
         }
         *since = (*offered > channel.answered).then(|| since.unwrap_or(now));
-        if link.told_accepted.replace(durable.accepted) != Some(durable.accepted) {
+        if state.told_accepted.replace(durable.accepted) != Some(durable.accepted) {
             self.outgoing.push((node, PeerMessage::Answer(durable.accepted)));
         }
     }
@@ -113,10 +113,10 @@ impl ClusterProtocol {
         count: u64,
         now: Duration,
     ) {
-        let link = self.links.get_mut(&node).expect("the caller has found it");
+        let state = self.peer_states.get_mut(&node).expect("the caller has found it");
         if (shard_of(host).channel(node).answered + 1..=shard_of(host).channel(node).sent()).contains(&count)
         {
-            link.unanswered_since = Some(now);
+            state.unanswered_since = Some(now);
             host.apply_cluster(ClusterInput::Answered(node, count)).expect("it is a node of the map");
         }
     }
@@ -126,7 +126,9 @@ impl ClusterProtocol {
         while work < CATCH_UP_WORK_PER_POLL && shard_of(host).can_accept() {
             let number = shard_of(host).channel(node).accepted + 1;
             let tick = host.universe().tick();
-            let Some(offer) = self.links.get_mut(&node).and_then(|link| link.take_offer(number, tick)) else {
+            let Some(offer) =
+                self.peer_states.get_mut(&node).and_then(|state| state.take_offer(number, tick))
+            else {
                 return;
             };
             work += self.accept(host, node, ClusterInput::Accept(node, offer));

@@ -71,7 +71,7 @@ impl ShardEditor<'_> {
                 shard.directory.get(&player).map_or(shard.cluster_map.home_of(player), |it| it.node)
             }
         };
-        if node == shard.node && shard.is_informed() {
+        if node == shard.node && shard.can_run_requests() {
             return Some(request);
         }
         if hops < HOPS_MAX && shard.up.has(node) && shard.channel(node).has_room() {

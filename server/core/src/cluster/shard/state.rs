@@ -116,7 +116,7 @@ impl ShardState {
 
     /// Whether it has the receipts and the directory that it needs to run a request. Until a node of a fixed cluster
     /// has met another, it may be an empty stand-in for one whose disk is lost.
-    pub(crate) fn is_informed(&self) -> bool {
+    pub(crate) fn can_run_requests(&self) -> bool {
         if self.cluster_map.is_fixed() {
             return self.channels.len() == 1 || self.channels.iter().any(|it| it.accepted > 0);
         }
@@ -159,7 +159,7 @@ impl ShardState {
 
     /// Puts the map's regions in force when their tick has come, and forgets old departures. Call it at the start of
     /// each tick.
-    pub(crate) fn keep_time(&mut self, tick: u64) {
+    pub(crate) fn begin_tick(&mut self, tick: u64) {
         if self.cluster_map.regions_tick <= tick && self.regions != self.cluster_map.regions {
             self.regions = self.cluster_map.regions.clone();
         }

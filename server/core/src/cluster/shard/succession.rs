@@ -141,7 +141,7 @@ impl ShardEditor<'_> {
         shard.stranded.splice(..0, taken_back);
         shard.channels.resize_with(cluster_map.slots.len(), PeerChannel::default);
         let old = std::mem::replace(&mut shard.cluster_map, cluster_map.clone());
-        shard.keep_time(self.universe.tick());
+        shard.begin_tick(self.universe.tick());
         if old.homes() != cluster_map.homes() {
             self.change_steward(&old);
         }

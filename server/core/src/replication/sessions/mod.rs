@@ -114,7 +114,7 @@ impl Sessions {
             affordable_ticks: 0,
             effects: Vec::new(),
         };
-        sessions.seat_the_stored();
+        sessions.restore_seats();
         sessions
     }
 
@@ -188,7 +188,7 @@ impl Sessions {
         for (link, error) in refused {
             self.dismiss(link, Dismissal::for_refused(&error));
         }
-        self.unseat_the_lost();
+        self.expire_seats();
         self.runtime.step_observed(lap);
         self.unseat_the_dismissed();
         self.broadcast_notices();

@@ -143,12 +143,12 @@ impl Sessions {
         // With none up, clients keep the last list, which is still the best that they have.
         for link in self.clients.keys().copied().filter(|_| !self.discoveries.is_empty()).collect::<Vec<_>>()
         {
-            self.name_others(link);
+            self.send_fallback_nodes(link);
         }
     }
 
     /// Tells a client which nodes to ask if this one fails. The list starts at another node for each, to spread them.
-    pub(super) fn name_others(&mut self, link: LinkId) {
+    pub(super) fn send_fallback_nodes(&mut self, link: LinkId) {
         let count = self.discoveries.len();
         let discoveries = self.discoveries.values().cycle();
         let others = discoveries.skip(link.0 as usize % count).take(count.min(OTHERS_MAX)).cloned().collect();

@@ -58,7 +58,7 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    /// That of a player whose client has yet to come.
+    /// A seat that has no connection yet.
     pub(super) fn unattended(key: u64, until_tick: u64) -> Self {
         Self {
             network: Ipv4Addr::UNSPECIFIED.into(),
@@ -82,7 +82,7 @@ impl Sessions {
     }
 
     /// Those who were present when the universe was stored keep their seats, as after a lost connection.
-    pub(super) fn seat_the_stored(&mut self) {
+    pub(super) fn restore_seats(&mut self) {
         let state = self.runtime.state();
         let until_tick = self.linger_end_tick();
         let seat = |player| Seat::unattended(state.key_of(player).unwrap_or_default(), until_tick);
@@ -153,7 +153,7 @@ impl Sessions {
         self.clients.insert(link, ClientSession::new(&welcome, turn_tick, self.limits));
         self.effects.push((link, Effect::Message(ServerMessage::Welcome(welcome))));
         if !self.discoveries.is_empty() {
-            self.name_others(link);
+            self.send_fallback_nodes(link);
         }
     }
 
@@ -258,7 +258,7 @@ impl Sessions {
     }
 
     /// Has the players leave whose clients have not come back in time.
-    pub(super) fn unseat_the_lost(&mut self) {
+    pub(super) fn expire_seats(&mut self) {
         let tick = self.universe().tick();
         let lost = self.seats.iter().filter(|(_, seat)| seat.link.is_none() && seat.until_tick <= tick);
         lost.map(|(&player, _)| player)

@@ -14,8 +14,8 @@ use crate::replication::interest::{InterestQuery, SharedInterest, swarm_of};
 const RECEIPT_TIMEOUT_S: u64 = 20;
 /// The least time between audits.
 const AUDIT_GAP_S: u64 = 2;
-/// A *look* is a fresh search of a client's views. A restless one gets four times as many as others, but at most this
-/// many in a second.
+/// A *look* is a fresh search of a client's views. A client whose views keep changing gets four times as many as
+/// others, but at most this many in a second.
 const LOOKS_PER_S_MAX: u64 = 8;
 /// For how long a view may coast on when its centre has gone.
 const ORPHAN_VIEW_S: u64 = 10;

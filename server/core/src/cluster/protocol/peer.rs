@@ -10,7 +10,7 @@ use stigma_zones::shard::GhostUpdate;
 use super::message::{ChannelCounts, Heartbeat, ReportNumber};
 use crate::cluster::shard::Transfer;
 
-/// It is more than a peer that is up can be ahead by.
+/// The most ghost updates of one peer that wait for their tick. A peer that is up is never so many ticks ahead.
 const REPORTS_WAITING_MAX: usize = 256;
 /// Offers beyond this are dropped, and come again.
 const OFFERED_BYTES_MAX: usize = 128 << 20;
@@ -37,7 +37,7 @@ pub(super) struct BackupCut {
 }
 
 #[derive(Default)]
-pub(super) struct PeerLink {
+pub(super) struct PeerState {
     /// The channel's counts as they were recovered, until the peer has once agreed with them. What has been sent since
     /// could hide that our store is an old copy.
     pub(super) first_counts: Option<ChannelCounts>,
@@ -69,7 +69,7 @@ pub(super) struct PeerLink {
     outgoing: Option<ReportNumber>,
 }
 
-impl PeerLink {
+impl PeerState {
     pub(super) fn new(recovered: ChannelCounts) -> Self {
         Self { first_counts: Some(recovered), ..Self::default() }
     }
