@@ -82,7 +82,7 @@ pub enum ShapeError {
     #[error("no length in a shape may be over 10^12 m")]
     TooLarge,
     /// A polygon has under 3 or over [`POLYGON_POINTS_MAX`] corners.
-    #[error("a polygon needs 3 to {POLYGON_POINTS_MAX} corners, not {0}")]
+    #[error("a polygon needs 3 to {POLYGON_POINTS_MAX} different corners, not {0}")]
     PointCount(usize),
     /// A polygon's edges cross or touch, or it has no area.
     #[error(

@@ -19,8 +19,8 @@ pub struct Contact {
     /// The part of `b` that was touched.
     pub part_b: PartId,
     /// Where the spot that was touched is now, at the end of the step, so that it agrees with queries and with the
-    /// bodies' own places. It has moved with the body that was hit: the heavier one, unless only the other is fixed or
-    /// is still there.
+    /// bodies' own places. It has moved with the body that was hit: the heavier one, unless that has been removed or
+    /// the other is not dynamic.
     pub point_mm: I64Vec2,
     /// Where that spot was when they met, for drawing paths. A scene that moves has left it behind.
     pub point_then_mm: I64Vec2,

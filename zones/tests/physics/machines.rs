@@ -3,11 +3,12 @@
 use std::f64::consts::TAU;
 
 use stigma_zones::{
-    BodyId, Command, DVec2, Event, JointId, JointKind, JointRemoval, JointSpec, Layer, Layers, Motor,
-    Universe,
+    BodyId, Command, DVec2, Event, GRAVITATIONAL_CONSTANT, JointId, JointKind, JointRemoval, JointSpec,
+    Layer, Layers, Motor, Universe,
 };
 
 use crate::kit::*;
+use crate::random::cases;
 
 const GRAVITY_M_S2: f64 = 10.0;
 
@@ -161,6 +162,83 @@ fn a_rope_that_snaps_taut_adds_no_energy() {
 }
 
 #[test]
+fn a_damper_lets_its_load_go_at_the_force_over_its_strength() {
+    for damping_n_s_m in [3e3, 3e4, 3e5, 1e7] {
+        let mut universe = Universe::default();
+        let bodies = [ball(0.2).fixed(), ball(0.5).kg(100.0).at([5.0, 0.0]).pushed([damping_n_s_m, 0.0])];
+        let bodies = bodies.map(|spec| universe.add(spec));
+        universe
+            .add_joint(JointSpec::new(JointKind::Spring { stiffness_n_m: 1e-6, damping_n_s_m }, bodies))
+            .unwrap();
+        universe.run(4.0);
+        assert_near(universe.velocity_m_s(bodies[1]), [1.0, 0.0], 0.001);
+        assert_near(universe.position_m(bodies[1]), [9.0 - 100.0 / damping_n_s_m, 0.0], 0.005);
+    }
+}
+
+/// Changes a joint's length by `step_mm` before each of `ticks` steps.
+fn reel(universe: &mut Universe, joint: JointId, from_mm: i64, step_mm: i64, ticks: i64) -> Vec<Event> {
+    let step = |tick| {
+        _ = universe.apply(Command::SetLength { joint, length_mm: from_mm + step_mm * tick });
+        universe.run(1.0 / 64.0)
+    };
+    (1..=ticks).flat_map(step).collect()
+}
+
+#[test]
+fn what_is_reeled_in_has_that_speed_and_can_break_the_rope() {
+    for (breaking_force_n, step_mm, expected_m_s) in [(1e6, -50, -3.2), (1e3, -50, 0.0), (1e3, -900, 0.0)] {
+        let mut universe = Universe::default();
+        let bodies = [ball(0.2).fixed(), ball(1.0).kg(1e3).at([100.0, 0.0])].map(|spec| universe.add(spec));
+        let mut rope = JointSpec::new(JointKind::Rope, bodies);
+        rope.breaking_force_n = Some(breaking_force_n);
+        let joint = universe.add_joint(rope).unwrap();
+        let events = reel(&mut universe, joint, 100_000, step_mm, 64);
+        assert_eq!(broken(&events).len(), usize::from(expected_m_s == 0.0));
+        assert_near(universe.velocity_m_s(bodies[1]), [expected_m_s, 0.0], 0.01);
+        assert_near(universe.position_m(bodies[1]), [100.0 + expected_m_s, 0.0], 0.01);
+    }
+}
+
+#[test]
+fn a_new_length_keeps_angular_momentum_and_gives_no_spin() {
+    let changes = [(20_000, 1), (-10_000, 1), (-30, 320), (60, 320)];
+    for (kind, (step_mm, ticks)) in
+        [JointKind::Rod, JointKind::Rope].into_iter().flat_map(|kind| changes.map(|it| (kind, it)))
+    {
+        let mut universe = Universe::default();
+        let pods = [-1.0, 1.0]
+            .map(|side| universe.add(ball(1.0).kg(100.0).at([10.0 * side, 0.0]).moving([0.0, side])));
+        let joint = universe.add_joint(JointSpec::new(kind, pods)).unwrap();
+        reel(&mut universe, joint, 20_000, step_mm, ticks);
+        universe.run(1.0);
+        assert_close(universe.position_m(pods[1]).perp_dot(universe.velocity_m_s(pods[1])), 10.0, 0.02);
+        assert_eq!(spin_rad_s(&universe, pods[1]), 0.0, "{kind:?} by {step_mm} mm");
+    }
+}
+
+#[test]
+fn a_box_comes_to_rest_on_a_moon_of_any_size_with_or_without_a_joint() {
+    for (radius_m, is_jointed) in
+        [500.0, 2e3, 5e3, 2e4, 1e5, 6e6].into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let mut universe = Universe::default();
+        let mass_kg = GRAVITY_M_S2 * radius_m * radius_m / GRAVITATIONAL_CONSTANT;
+        universe.add(ball(radius_m).kg(mass_kg).at([0.0, -radius_m]).attracting().rough(0.6));
+        let ids =
+            [block(2.0, 2.0).kg(100.0).at([0.0, 1.05]).spinning(0.1), ball(0.3).kg(20.0).at([0.2, 1.5])];
+        let ids: Vec<_> =
+            ids.into_iter().take(1 + usize::from(is_jointed)).map(|it| universe.add(it.rough(0.6))).collect();
+        if is_jointed {
+            universe.add_joint(JointSpec::new(JointKind::Weld, [ids[0], ids[1]])).unwrap();
+        }
+        universe.run(3.0);
+        assert!(universe.zones().all(|zone| zone.is_resting()), "{radius_m} m, {is_jointed}");
+        assert_close(universe.position_m(ids[0]).y, 1.0, 0.002);
+    }
+}
+
+#[test]
 fn a_winch_stalls_when_its_load_has_come_home() {
     for offset_m in [0.0, 1.5] {
         let mut universe = Universe::default();
@@ -213,6 +291,37 @@ fn a_pile_with_a_rope_in_it_comes_to_rest() {
     universe.run(6.0);
     crates.iter().for_each(|&(id, at_m)| assert_near(universe.position_m(id), at_m, 0.03));
     assert!(universe.zones().all(|zone| zone.is_resting()));
+}
+
+#[test]
+fn chains_that_are_dropped_in_a_heap_come_to_rest() {
+    cases(3, |random| {
+        let mut universe = Universe::default();
+        universe.add(block(40.0, 1.0).at([0.0, -0.5]).fixed().rough(0.5));
+        // Light chains under heavy ones go on trembling.
+        let (link_kg, rest_m_s) = random.pick(&[([2.0; 2], 0.05), ([1.0, 40.0], 1.0)]);
+        for row in 0..10 {
+            let (left_m, mass_kg) = (random.between(-5.0..-1.0), link_kg[row % 2]);
+            let links = [0, 1, 2, 3, 4, 5].map(|at| {
+                let link = block(1.0, 0.3).kg(mass_kg).at([left_m + f64::from(at), 1.0 + row as f64]);
+                universe.add(link.pushed([0.0, -GRAVITY_M_S2 * mass_kg]).rough(0.5))
+            });
+            for pair in links.windows(2) {
+                let mut hinge = JointSpec::new(JointKind::Hinge, [pair[0], pair[1]]);
+                hinge.anchors_mm[0] = Some(mm2(DVec2::X / 2.0));
+                universe.add_joint(hinge).unwrap();
+            }
+        }
+        let fastest_m_s =
+            |universe: &Universe| dynamic(universe).map(|it| velocity_m_s(it).length()).fold(0.0, f64::max);
+        for _ in 0..448 {
+            universe.step();
+            // A link may sink by its depth, which is a quarter of its thickness.
+            assert!(fastest_m_s(&universe) < 40.0 && dynamic(&universe).all(|it| it.position_mm().y >= 70));
+        }
+        assert!(fastest_m_s(&universe) < rest_m_s, "{} m/s", fastest_m_s(&universe));
+        assert!(dynamic(&universe).all(|link| link.position_mm().y >= 140));
+    });
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod saved;
 mod set;
 mod spec;
 mod spec_bytes;
+mod winding;
 
 use glam::DVec2;
 use hecs::Entity;
@@ -21,6 +22,7 @@ use crate::physics::body::{BodyView, Twist};
 pub(crate) use self::saved::SavedJoint;
 pub(crate) use self::set::Joints;
 pub use self::spec::{JointKind, JointSpec, Motor};
+pub(crate) use self::winding::{Winch, Winding};
 
 /// So many overloaded joints are broken one at a time, since one that breaks may relieve the rest.
 pub(crate) const SINGLE_BREAKS_MAX: usize = 3;
@@ -33,8 +35,7 @@ pub(crate) struct Joint {
     /// The second body's angle less the first's, when it was made.
     pub turn: Angle,
     pub length_m: f64,
-    /// Whether it has been given a length that it has yet to reach. Only then may reaching it take work.
-    pub is_winding: bool,
+    pub winch: Winch,
     /// Which of its bodies are members of its zone. Neither is until the next step, nor if neither is dynamic.
     pub members: [bool; 2],
 }
@@ -152,7 +153,7 @@ impl Joint {
             motor.map_or([0.0; 2], |motor| [motor.speed, motor.strength]),
             [self.length_m, breaking_force_n.unwrap_or(-1.0)],
         ];
-        let flags = u64::from(collide) | u64::from(self.is_winding) << 1;
+        let flags = u64::from(collide) | u64::from(self.winch.0) << 1;
         let words = [id.0, kind, bodies[0].0, bodies[1].0, self.turn.0, flags];
         digest::of_words(
             words.into_iter().chain(

@@ -17,21 +17,13 @@ pub(crate) struct SavedJoint {
     pub turn: Angle,
     pub length_m: f64,
     pub members: [bool; 2],
-    /// Above zero while it is winding. Format 1 counted the joint's changes here.
-    pub winding: u32,
+    /// The bits of its `Winch`, which last a step at most if they are wrong. Format 1 counted the joint's changes here.
+    pub winch: u32,
 }
 
 impl SavedJoint {
     pub(crate) fn of(id: JointId, joint: &Joint) -> Self {
         let Joint { points_m, turn, length_m, members, .. } = *joint;
-        Self {
-            id,
-            spec: joint.spec.clone(),
-            points_m,
-            turn,
-            length_m,
-            members,
-            winding: joint.is_winding.into(),
-        }
+        Self { id, spec: joint.spec.clone(), points_m, turn, length_m, members, winch: joint.winch.0 }
     }
 }

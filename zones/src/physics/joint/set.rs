@@ -79,17 +79,18 @@ impl Joints {
     pub(crate) fn wind(&mut self, id: JointId, length_m: f64) {
         if let Some(joint) = self.all.get_mut(&id).filter(|joint| joint.length_m != length_m) {
             joint.length_m = length_m;
-            joint.is_winding = true;
+            joint.winch.note_change();
             self.winding.insert(id);
         }
     }
 
-    /// Ends the winding of each joint that `is_done`.
-    pub(crate) fn end_winding(&mut self, mut is_done: impl FnMut(&Joint) -> bool) {
+    /// Tells the winch of each joint that is winding whether that `has_reached` its length, at the end of a step.
+    pub(crate) fn end_winding(&mut self, mut has_reached: impl FnMut(&Joint) -> bool) {
         self.winding.retain(|id| {
             self.all.get_mut(id).is_some_and(|joint| {
-                joint.is_winding = !is_done(joint);
-                joint.is_winding
+                let has_reached = has_reached(joint);
+                joint.winch.end_step(has_reached);
+                !joint.winch.is_idle()
             })
         });
     }
@@ -108,7 +109,7 @@ impl Joints {
             let ids = self.by_body.entry(body).or_default();
             ids.insert(ids.partition_point(|&other| other < id), id);
         }
-        self.winding.extend(joint.is_winding.then_some(id));
+        self.winding.extend((!joint.winch.is_idle()).then_some(id));
         self.all.insert(id, joint);
     }
 

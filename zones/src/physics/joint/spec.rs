@@ -51,7 +51,7 @@ impl Motor {
 
 /// A joint to be made between two bodies as they stand. Start from [`JointSpec::new`].
 ///
-/// `B` is how it names them: by id, or by their places in an [`Assembly`].
+/// `B` is how it names them: by id, or by their places in an [`Assembly`](crate::Assembly).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct JointSpec<B = BodyId> {

@@ -29,6 +29,8 @@ pub(crate) struct RigidBody {
     pub(super) reach_m: f64,
     /// Whether any constraint changes with its angle.
     pub(super) has_levers: bool,
+    /// Whether any constraint can change its spin.
+    pub(super) feels_torque: bool,
     is_cayley: bool,
 }
 
@@ -49,6 +51,7 @@ impl RigidBody {
             freedom,
             reach_m,
             has_levers: false,
+            feels_torque: true,
             is_cayley: false,
         }
     }
@@ -66,6 +69,11 @@ impl RigidBody {
 
     pub(super) fn is_anchor(&self) -> bool {
         self.freedom == DVec3::ZERO
+    }
+
+    /// One where a correction may change its velocity, and zero where it may not.
+    pub(super) fn correctable(&self) -> DVec3 {
+        self.freedom * DVec3::new(1.0, 1.0, f64::from(self.feels_torque))
     }
 
     #[inline]

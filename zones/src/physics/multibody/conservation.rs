@@ -72,10 +72,11 @@ impl RigidField {
         let mass_kg: f64 = bodies.iter().map(|body| body.inertia.x).sum();
         let centre_m =
             bodies.iter().map(|body| body.pose.position_m * body.inertia.x).sum::<DVec2>() / mass_kg;
-        let inertias = bodies
-            .iter()
-            .map(|it| it.inertia.z + it.inertia.x * it.pose.position_m.distance_squared(centre_m));
-        let spin_rad_s = (angular_momentum_n_m_s - centre_m.perp_dot(momentum_n_s)) / inertias.sum::<f64>();
+        let inertias = bodies.iter().map(|it| {
+            it.inertia.z * it.correctable().z + it.inertia.x * it.pose.position_m.distance_squared(centre_m)
+        });
+        let spin_rad_s = (angular_momentum_n_m_s - centre_m.perp_dot(momentum_n_s))
+            / inertias.sum::<f64>().max(1e-9 * bodies[0].inertia.z);
         Self { centre_m, velocity: (momentum_n_s / mass_kg).extend(spin_rad_s) }
     }
 }
@@ -89,8 +90,12 @@ pub(crate) fn enforce(bodies: &mut [RigidBody], budget: &Budget) {
         let lost_n_s = momentum_n_s - momenta.clone().map(|(_, it)| it.truncate()).sum::<DVec2>();
         let lost_n_m_s = angular_momentum_n_m_s - momenta.map(|(at_m, it)| moment(at_m, it)).sum::<f64>();
         let lost = RigidField::with_momenta(bodies, lost_n_s, lost_n_m_s);
-        bodies.iter_mut().for_each(|body| body.velocity += lost.at(body.pose.position_m));
-        RigidField::with_momenta(bodies, momentum_n_s, angular_momentum_n_m_s)
+        bodies
+            .iter_mut()
+            .for_each(|body| body.velocity += lost.at(body.pose.position_m) * body.correctable());
+        let apart_n_m_s: f64 =
+            bodies.iter().filter(|it| !it.feels_torque).map(|it| it.inertia.z * it.velocity.z).sum();
+        RigidField::with_momenta(bodies, momentum_n_s, angular_momentum_n_m_s - apart_n_m_s)
     } else {
         let held = bodies.iter().filter(|body| body.freedom != DVec3::ONE);
         let holder = held.min_by_key(|body| !body.is_anchor()).expect("one body is not free");
@@ -110,7 +115,7 @@ fn slow_down(bodies: &mut [RigidBody], rest: RigidField, excess_j: f64) -> f64 {
     if excess_j <= 0.0 {
         return 0.0;
     }
-    let restless = |body: &RigidBody| (body.velocity - rest.at(body.pose.position_m)) * body.freedom;
+    let restless = |body: &RigidBody| (body.velocity - rest.at(body.pose.position_m)) * body.correctable();
     let spare_j = bodies.iter().map(|body| body.twice_energy_j(restless(body))).sum::<f64>() / 2.0;
     let kept = (1.0 - excess_j / spare_j).max(0.0).sqrt();
     bodies.iter_mut().for_each(|body| body.velocity -= restless(body) * (1.0 - kept));

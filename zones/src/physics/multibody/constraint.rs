@@ -3,6 +3,7 @@
 use glam::{DVec2, DVec3};
 
 use super::body::{BodyPose, RigidBody};
+use crate::physics::joint::Winding;
 
 /// An arm that is less than this share of its body's reach is no lever.
 const LEVER_SHARE_MIN: f64 = 1e-3;
@@ -56,12 +57,15 @@ pub(crate) struct Constraint {
     pub slop: f64,
     /// How fast a larger error is corrected, at most.
     pub correction_per_s: f64,
-    /// Whether correcting its error is the work of a winch, which may add energy, and gives way to anything rigid.
-    pub is_winch: bool,
+    /// Unless it is still, correcting its error is the work of a winch, which may add energy and gives way to anything
+    /// rigid.
+    pub winding: Winding,
     /// The joint whose load it counts towards.
     pub joint: Option<usize>,
     /// Whether it is left to Gauss-Seidel.
     pub is_iterative: bool,
+    /// Whether it is left to that if the system is crowded.
+    pub may_be_iterative: bool,
     /// Its force or torque in the last substep, from which the next one starts.
     pub force: f64,
 }
@@ -91,6 +95,15 @@ impl Constraint {
             Measure::Plane(_) if side == 0 => true,
             _ => self.arms_m[side].length() > LEVER_SHARE_MIN * bodies[self.bodies[side]].reach_m,
         }
+    }
+
+    /// Whether it can change the spin of the body on one side.
+    pub(super) fn can_turn(&self, side: usize) -> bool {
+        let is_through_centre = matches!(
+            (self.measure, side),
+            (Measure::Distance | Measure::Along(_), _) | (Measure::Plane(_), 1)
+        );
+        !is_through_centre || self.arms_m[side] != DVec2::ZERO || matches!(self.law, Law::Friction { .. })
     }
 
     /// Its gradient at `theta` of the way from `start` to `end`. Halfway, that is a discrete gradient: times the

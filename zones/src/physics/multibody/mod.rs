@@ -18,15 +18,18 @@
 //! can follow, stage 1 is backward Euler until they have calmed. `conservation` then takes out what that, or
 //! a solve that was cut short, did to the conserved quantities.
 //!
-//! A pile has too many contacts to factor. Those are *iterative*: Gauss-Seidel sweeps over them alternate
+//! A pile has too many contacts to factor (`crowding`). Those are *iterative*: Gauss-Seidel sweeps over them alternate
 //! with exact solves of the rest.
 
 mod body;
 mod conservation;
 mod constraint;
+mod crowding;
+mod laws;
 mod newton;
 mod row;
 mod sparse;
+mod stage;
 mod stiffness;
 mod substep;
 #[cfg(test)]
@@ -34,12 +37,15 @@ mod tests;
 
 use glam::DVec2;
 
+use self::laws::Scheme;
 use self::newton::Newton;
-use self::substep::{Scheme, Substep};
+use self::substep::Substep;
+use crate::physics::joint::Winding;
 
 pub(crate) use self::body::RigidBody;
 pub(crate) use self::conservation::{Budget, enforce};
 pub(crate) use self::constraint::{Constraint, Law, Measure};
+pub(crate) use self::crowding::Crowding;
 
 /// Whatever the tick rate, a substep is no longer than this.
 const SUBSTEP_S_MAX: f64 = 1.0 / 60.0;
@@ -54,6 +60,7 @@ const PHASE_RAD_MAX: f64 = 0.04;
 const SUBSTEPS_MAX: f64 = 16.0;
 /// After this many substeps in a tick, taken or rejected, one is taken whether it has converged or not.
 const ATTEMPTS_MAX: usize = 48;
+const ITERATIVE_ATTEMPTS_MAX: usize = 12;
 
 /// What a joint has borne over one tick.
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,30 +77,42 @@ pub(crate) struct Multibody {
     pub constraints: Vec<Constraint>,
     /// Whether the last substep left vibrations that are too fast to follow, which the next must damp.
     pub is_rough: bool,
+    pub crowding: Crowding,
 }
 
 impl Multibody {
     /// Moves the bodies on by `dt_s`, and adds to `loads` what each joint bore.
     pub(crate) fn step(&mut self, dt_s: f64, loads: &mut [JointLoad]) {
+        self.bodies.iter_mut().for_each(|body| body.feels_torque = false);
         for constraint in &self.constraints {
             for (side, body) in constraint.bodies.into_iter().enumerate() {
                 self.bodies[body].has_levers |= constraint.has_lever(side, &self.bodies);
+                self.bodies[body].feels_torque |= constraint.can_turn(side);
             }
         }
         self.bodies.iter_mut().for_each(|body| body.choose_rotation(dt_s));
 
-        let mut newton = Newton::new(&self.bodies, &self.constraints);
+        self.stay_crowded();
+        let mut newton = Newton::new(&self.bodies, &self.constraints, self.factorisations_max());
         let mut substep = Substep::default();
         let (mut left_s, mut shortest_s, mut haste, mut attempts) = (dt_s, dt_s, 1.0, 0);
         while left_s > 0.0 {
             attempts += 1;
-            let is_last_resort = attempts > ATTEMPTS_MAX;
+            let is_last_resort =
+                attempts > if self.is_iterative() { ITERATIVE_ATTEMPTS_MAX } else { ATTEMPTS_MAX };
             let longest_s =
                 if is_last_resort { dt_s / SUBSTEPS_MAX } else { shortest_s.min(self.substep_s(dt_s)) };
             let count = (left_s / longest_s - 1e-6).ceil().max(1.0);
             let scheme =
                 Scheme { span_s: left_s / count, theta: if self.is_rough { 1.0 } else { 0.5 }, haste };
-            if !substep.advance(self, scheme, &mut newton) && !is_last_resort {
+            let has_converged = substep.advance(self, scheme, &mut newton);
+            if newton.is_spent() {
+                self.crowd();
+                newton = Newton::new(&self.bodies, &self.constraints, None);
+                (shortest_s, attempts) = (dt_s, 0);
+                continue;
+            }
+            if !has_converged && !is_last_resort {
                 if std::mem::replace(&mut self.is_rough, true) {
                     shortest_s = scheme.span_s / 2.0;
                     // Errors that are corrected against each other make a wedge, which no shorter substep solves.
@@ -103,9 +122,16 @@ impl Multibody {
             }
             substep.finish(self, scheme, &mut newton);
             self.add_loads(&substep, loads);
+            if newton.has_budget() {
+                self.crowding.note_exact_substep();
+            }
             left_s = if count == 1.0 { 0.0 } else { left_s - scheme.span_s };
             shortest_s *= 1.5;
         }
+    }
+
+    fn is_iterative(&self) -> bool {
+        self.constraints.iter().any(|it| it.is_iterative)
     }
 
     /// The longest substep that follows the present spins and springs.
@@ -116,17 +142,20 @@ impl Multibody {
         let springs = phases_rad.map(|phase_rad| (phase_rad / PHASE_RAD_MAX).sqrt() / dt_s);
         let swings = self.constraints.iter().map(|it| it.swing_rad_s(&self.bodies) / TURN_RAD_MAX);
         let rate_hz = spins.chain(springs).chain(swings).fold(0.0, f64::max).min(SUBSTEPS_MAX / dt_s);
-        let is_iterative = self.constraints.iter().any(|it| it.is_iterative);
-        rate_hz.recip().min(if is_iterative { ITERATIVE_SUBSTEP_S_MAX } else { SUBSTEP_S_MAX })
+        rate_hz.recip().min(if self.is_iterative() { ITERATIVE_SUBSTEP_S_MAX } else { SUBSTEP_S_MAX })
     }
 
     fn add_loads(&self, substep: &Substep, loads: &mut [JointLoad]) {
-        let mut impulses = substep.impulses();
+        let mut impulses = substep.impulses().zip(substep.moving_impulses());
         for of_joint in self.constraints.chunk_by(|one, other| one.joint == other.joint) {
             let (mut impulse_n_s, mut angular_n_m_s) = (DVec2::ZERO, 0.0);
-            for (constraint, (total, vector)) in of_joint.iter().zip(&mut impulses) {
+            for (constraint, ((total, vector), moving)) in of_joint.iter().zip(&mut impulses) {
                 match constraint.measure {
                     Measure::Angle => angular_n_m_s += total * constraint.sign(),
+                    // It has set its load moving and stopped it again, which must not cancel out.
+                    _ if constraint.winding == Winding::Jumping => {
+                        impulse_n_s.x = total.abs().max(moving.abs() / 2.0)
+                    }
                     _ => impulse_n_s += vector,
                 }
             }

@@ -24,6 +24,8 @@ pub(super) struct Problem<'a> {
     pub free: &'a [DVec3],
     /// These resist any change from the velocities that the solve starts at.
     pub stiffeners: &'a [Stiffener],
+    /// Whether the rows have the Jacobians and penalties of the last solve, and the stiffeners are the same.
+    pub is_same_matrix: bool,
 }
 
 /// The structure of the direct constraints, and room to work in.
@@ -39,10 +41,18 @@ pub(super) struct Newton {
     /// These two are for each body.
     step: Vec<DVec3>,
     start: Vec<DVec3>,
+    /// For each direct row, whether it is in the matrix as that was last factored.
+    factored: Vec<bool>,
+    factorisations: usize,
+    factorisations_max: Option<usize>,
 }
 
 impl Newton {
-    pub(super) fn new(bodies: &[RigidBody], constraints: &[Constraint]) -> Self {
+    pub(super) fn new(
+        bodies: &[RigidBody],
+        constraints: &[Constraint],
+        factorisations_max: Option<usize>,
+    ) -> Self {
         let direct: Vec<usize> = (0..constraints.len()).filter(|&at| !constraints[at].is_iterative).collect();
         let (mut nodes, mut node_of) = (Vec::new(), vec![None; bodies.len()]);
         for body in direct.iter().flat_map(|&at| constraints[at].bodies).filter(|&at| !bodies[at].is_anchor())
@@ -61,10 +71,22 @@ impl Newton {
             by_node: vec![DVec3::ZERO; nodes.len()],
             step: vec![DVec3::ZERO; bodies.len()],
             start: Vec::new(),
+            factored: Vec::new(),
+            factorisations: 0,
+            factorisations_max,
             direct,
             nodes,
             node_of,
         }
+    }
+
+    pub(super) fn has_budget(&self) -> bool {
+        self.factorisations_max.is_some()
+    }
+
+    /// Whether it has taken more factorisations than it may.
+    pub(super) fn is_spent(&self) -> bool {
+        self.factorisations_max.is_some_and(|most| self.factorisations > most)
     }
 
     /// Whether any direct constraint acts on a body.
@@ -75,6 +97,9 @@ impl Newton {
     /// Brings `velocities` to the solution, and gives each direct row its impulse and its regime. The regimes that
     /// the rows come with are the first guess.
     pub(super) fn solve(&mut self, problem: &Problem, rows: &mut [Row], velocities: &mut [DVec3]) {
+        if !problem.is_same_matrix {
+            self.factored.clear();
+        }
         self.start.clear();
         self.start.extend_from_slice(velocities);
         for count in 1..=STEPS_MAX {
@@ -101,8 +126,15 @@ impl Newton {
 
     /// The step to the least cost, if each row stays in its regime.
     fn find_step(&mut self, problem: &Problem, rows: &[Row], velocities: &[DVec3]) {
-        let Problem { bodies, theta, free, stiffeners } = *problem;
-        self.matrix.reset(self.nodes.iter().map(|&at| bodies[at].inertia / theta));
+        let Problem { bodies, theta, free, stiffeners, .. } = *problem;
+        let holding =
+            self.direct.iter().map(|&at| rows[at].regime == Regime::Holding && !rows[at].is_pinned());
+        let must_factor = !holding.clone().eq(self.factored.iter().copied());
+        if must_factor {
+            self.factored.clear();
+            self.factored.extend(holding);
+            self.matrix.reset(self.nodes.iter().map(|&at| bodies[at].inertia / theta));
+        }
         for (imbalance, &at) in self.by_node.iter_mut().zip(&self.nodes) {
             *imbalance = (free[at] - velocities[at]) * (bodies[at].inertia * bodies[at].freedom / theta);
         }
@@ -114,7 +146,7 @@ impl Newton {
                     self.by_node[node] += jacobian * impulse;
                 }
             }
-            if weight > 0.0 {
+            if must_factor && weight > 0.0 {
                 self.matrix.add_outer(nodes, row.jacobian, weight);
             }
         };
@@ -129,7 +161,10 @@ impl Newton {
         for Stiffener { row, weight_kg_m2 } in stiffeners {
             add(row, (row.rate(&self.start) - row.rate(velocities)) * weight_kg_m2, *weight_kg_m2);
         }
-        self.matrix.factor();
+        if must_factor {
+            self.matrix.factor();
+            self.factorisations += 1;
+        }
         self.matrix.solve(&mut self.by_node);
         self.nodes.iter().zip(&self.by_node).for_each(|(&body, &step)| self.step[body] = step);
     }

@@ -5,21 +5,19 @@ use glam::{DVec2, DVec3};
 use super::body::{BodyPose, RigidBody};
 use super::conservation::Budget;
 use super::constraint::{Constraint, Gradient, Law, Measure};
-use super::newton::{Newton, Problem};
-use super::row::{Regime, Row};
+use super::laws::{Scheme, set_motion_law, set_projection_law};
+use super::newton::Newton;
+use super::row::Row;
+use super::stage::Stage;
 use super::stiffness::Stiffness;
 use super::{Multibody, conservation};
+use crate::physics::joint::Winding;
 
 /// A rigid row's penalty is this many times the inertia of the whole system, so each round of the augmented
 /// Lagrangian leaves a millionth of the error.
 const PENALTY_RATIO: f64 = 1e6;
 /// It is at most this many times the inertia of its own two bodies, which `f64` could not tell from none.
 const CONDITION_MAX: f64 = 1e12;
-/// A winch has this share of a rigid row's penalty, so that it stalls against a contact.
-const WINCH_SHARE: f64 = 1e-3;
-/// The share of its last impulse that a rigid row starts from. The rest is forgotten, so that constraints which
-/// repeat each other do not keep a strain between them for ever.
-const WARM_SHARE: f64 = 0.75;
 /// A stage makes its constraints linear anew at most this often.
 const ROUNDS_MAX: usize = 10;
 /// A stage has converged once no direction of a force moves by more than this in a round.
@@ -28,32 +26,11 @@ const TOLERANCE_RAD: f64 = 1e-6;
 const LOOSE_TOLERANCE_RAD: f64 = 2e-3;
 /// One round changes a body's turn by at most this, since its constraints are only linear for small turns.
 const ROUND_TURN_RAD_MAX: f64 = 0.4;
-/// With iterative constraints there are at least this many rounds, each with this many sweeps.
-const ITERATIVE_ROUNDS: usize = 3;
-const SWEEPS: usize = 2;
-/// The share of its error that an iterative constraint corrects in a substep. More would make a pile shake.
-const ITERATIVE_CORRECTION_SHARE: f64 = 0.1;
-
-/// A one-step theta method.
-#[derive(Clone, Copy)]
-pub(super) struct Scheme {
-    pub span_s: f64,
-    /// How far through the substep forces are taken: a half for the midpoint rule, and 1 for backward Euler.
-    pub theta: f64,
-    /// The share of its usual speed at which a constraint corrects an error.
-    pub haste: f64,
-}
-
-/// The rows of one stage, one for each constraint.
-#[derive(Default)]
-struct Stage {
-    gradients: Vec<Gradient>,
-    rows: Vec<Row>,
-    /// For each body, the velocity that is solved for.
-    velocities: Vec<DVec3>,
-    /// For each body, the velocity that it would have with no direct constraints.
-    free: Vec<DVec3>,
-}
+/// The most rounds and the tolerance where some constraints are iterative, and so less exact anyway.
+const ITERATIVE_ROUNDS_MAX: usize = 5;
+const ITERATIVE_TOLERANCE_RAD: f64 = 2e-4;
+/// With iterative constraints, a stage has this many direct solves that each follow some sweeps.
+const ALTERNATIONS: usize = 3;
 
 /// The working state of a substep. It is kept for the next one, which saves allocating it.
 #[derive(Default)]
@@ -100,22 +77,22 @@ impl Substep {
         self.linearize_motion(system, scheme, true);
         self.motion.start(system, &[], theta);
 
-        let rounds_min = if constraints.iter().any(|it| it.is_iterative) { 1 + ITERATIVE_ROUNDS } else { 1 };
-        let (mut before, mut change_rad) = (Vec::new(), 0.0);
-        for round in 1..=ROUNDS_MAX {
+        let (mut before, mut change_rad, is_iterative) = (Vec::new(), 0.0, system.is_iterative());
+        for round in 1..=if is_iterative { ITERATIVE_ROUNDS_MAX } else { ROUNDS_MAX } {
             let stage = &mut self.motion;
             self.stiffness.update(bodies, constraints, &stage.gradients, &stage.rows, theta * span_s);
-            // Until the first direct solve, the velocities of the bodies that it moves are only a guess.
-            if (2..=rounds_min).contains(&round) {
-                stage.sweep(system, &[], theta);
-            }
             before.clone_from(&stage.velocities);
-            let problem = Problem { bodies, theta, free: &stage.free, stiffeners: &self.stiffness.terms };
-            newton.solve(&problem, &mut stage.rows, &mut stage.velocities);
+            // Until the first direct solve, the velocities of the bodies that it moves are only a guess.
+            let alternations = if is_iterative && round == 2 { ALTERNATIONS } else { 0 };
+            let is_held = stage.solve(system, &[], scheme, &self.stiffness.terms, alternations, newton);
             let is_limited = limit_turns(bodies, &before, &mut stage.velocities, span_s);
-            let is_held = stage.end_round(constraints, &[], span_s);
             change_rad = self.linearize_motion(system, scheme, false).max(if is_limited { 1.0 } else { 0.0 });
-            if round >= rounds_min && is_held && change_rad <= TOLERANCE_RAD {
+            let is_done = if is_iterative {
+                round > 1 && change_rad <= ITERATIVE_TOLERANCE_RAD
+            } else {
+                is_held && change_rad <= TOLERANCE_RAD
+            };
+            if is_done || newton.is_spent() {
                 break;
             }
         }
@@ -146,7 +123,7 @@ impl Substep {
             }
             if is_first {
                 row.penalty = penalty;
-                set_motion_law(row, constraint, &gradient, bodies, scheme);
+                set_motion_law(row, constraint, &gradient, scheme);
             } else if row.impulse != 0.0 || row.demand(velocities) > 0.0 {
                 let size_m =
                     constraint.bodies.map(|body| bodies[body].reach_m).into_iter().fold(f64::MAX, f64::min);
@@ -209,23 +186,19 @@ impl Substep {
                 ..Row::default()
             };
             row.set_jacobian(&gradient, bodies, &stage.velocities);
-            set_projection_law(&mut row, constraint, &gradient, first, bodies, scheme);
+            let mean_rate = first.residual(&self.motion.velocities) + first.target_rate;
+            set_projection_law(&mut row, constraint, &gradient, first, mean_rate, bodies, scheme);
             stage.gradients.push(gradient);
             stage.rows.push(row);
         }
 
         let earlier = &self.motion.rows;
         stage.start(system, earlier, 1.0);
-        let rounds_min = if constraints.iter().any(|it| it.is_iterative) { ITERATIVE_ROUNDS } else { 1 };
-        for round in 1..=ROUNDS_MAX / 2 {
-            if round <= rounds_min {
-                stage.sweep(system, earlier, 1.0);
-            }
-            let problem = Problem { bodies, theta: 1.0, free: &stage.free, stiffeners: &[] };
-            newton.solve(&problem, &mut stage.rows, &mut stage.velocities);
-            if stage.end_round(constraints, earlier, scheme.span_s) && round >= rounds_min {
-                break;
-            }
+        let scheme = Scheme { theta: 1.0, ..scheme };
+        if system.is_iterative() {
+            stage.solve(system, earlier, scheme, &[], ALTERNATIONS, newton);
+        } else {
+            (0..ROUNDS_MAX / 2).any(|_| stage.solve(system, earlier, scheme, &[], 0, newton));
         }
         self.projection = stage;
     }
@@ -239,6 +212,11 @@ impl Substep {
             .map(move |at| (first.rows[at].impulse + second.rows[at].impulse, of(first, at) + of(second, at)))
     }
 
+    /// Each constraint's impulse in the first stage of the last substep.
+    pub(super) fn moving_impulses(&self) -> impl Iterator<Item = f64> {
+        self.motion.rows.iter().map(|row| row.impulse)
+    }
+
     /// What the bodies of `system`, which is at the start of the substep, may have at its end.
     fn budget(&self, system: &Multibody, span_s: f64) -> Budget {
         let mut budget = Budget::of_loads(&system.bodies, &self.motion.velocities, span_s);
@@ -250,16 +228,36 @@ impl Substep {
                 budget.energy_j += row.impulse
                     * match constraint.law {
                         Law::Motor { .. } => row.rate(&stage.velocities),
-                        Law::Exactly(_) | Law::AtMost(_) if constraint.is_winch => {
-                            self.motion.rows[at].rate(&self.motion.velocities)
-                                + self.motion.rows[at].scripted_rate
-                                - row.scripted_rate
+                        // This is the most that a winch can have done. A closer figure would be too low at times.
+                        Law::Exactly(_) | Law::AtMost(_) if constraint.winding != Winding::Still => {
+                            let first = &self.motion.rows[at];
+                            let mean_rate = first.residual(&self.motion.velocities) + first.target_rate;
+                            mean_rate.abs() * row.impulse.signum() - row.scripted_rate
                         }
                         _ => -row.scripted_rate,
                     };
             }
         }
+        budget.energy_j += self.unexplained_work_j(system, span_s);
         budget
+    }
+
+    /// The work of anchors is reckoned from the rows' impulses, which a solve that was cut short has not really given.
+    /// This is the work that the first anchor would do in making up the difference.
+    fn unexplained_work_j(&self, system: &Multibody, span_s: f64) -> f64 {
+        let Some(anchor) = system.bodies.iter().position(RigidBody::is_anchor) else { return 0.0 };
+        let (centre_m, velocity) = (system.bodies[anchor].pose.position_m, self.motion.velocities[anchor]);
+        let carried = |at: usize| {
+            velocity + ((system.bodies[at].pose.position_m - centre_m).perp() * velocity.z).extend(0.0)
+        };
+        let of_body = |(at, (body, &end)): (usize, (&RigidBody, &DVec3))| {
+            carried(at).dot((end - body.velocity - body.acceleration * span_s) * body.inertia * body.freedom)
+        };
+        let of_row = |row: &Row| {
+            row.impulse * (0..2).map(|it| carried(row.bodies[it]).dot(row.jacobian[it])).sum::<f64>()
+        };
+        system.bodies.iter().zip(&self.projection.velocities).enumerate().map(of_body).sum::<f64>()
+            - self.motion.rows.iter().chain(&self.projection.rows).map(of_row).sum::<f64>()
     }
 }
 
@@ -270,90 +268,6 @@ impl Row {
             self.jacobian[side] = gradient.jacobian[side] * bodies[at].freedom;
             self.scripted_rate += (gradient.jacobian[side] - self.jacobian[side]).dot(velocities[at]);
         }
-    }
-}
-
-/// The share of a spring's damping that is left to the second stage. The midpoint rule would make a damper that
-/// can stop its bodies within a substep bounce them instead.
-fn late_damping_share(damping_n_s_m: f64, compliance: f64, span_s: f64) -> f64 {
-    let grip = damping_n_s_m * compliance * span_s;
-    grip / (1.0 + grip)
-}
-
-/// Makes a row soft, with this much impulse for each unit of its rate.
-fn soften(row: &mut Row, penalty: f64, base: f64) {
-    row.is_soft = true;
-    row.base = base * if penalty > row.penalty { row.penalty / penalty } else { 1.0 };
-    row.penalty = row.penalty.min(penalty);
-}
-
-/// Sets what a row asks of the mean velocities.
-fn set_motion_law(
-    row: &mut Row,
-    constraint: &Constraint,
-    gradient: &Gradient,
-    bodies: &[RigidBody],
-    scheme: Scheme,
-) {
-    let (Scheme { span_s, theta, haste }, value) = (scheme, gradient.values[0]);
-    let share = if constraint.is_iterative { ITERATIVE_CORRECTION_SHARE } else { 1.0 };
-    let correction = |error: f64| {
-        let excess = error - error.clamp(-constraint.slop, constraint.slop);
-        (-excess * share / span_s).clamp(-constraint.correction_per_s, constraint.correction_per_s) * haste
-    };
-    row.bounds = [f64::NEG_INFINITY, f64::INFINITY];
-    row.base = WARM_SHARE * row.impulse;
-    match constraint.law {
-        Law::Exactly(wanted) => row.target_rate = correction(value - wanted),
-        Law::AtLeast(limit) | Law::AtMost(limit) => {
-            let room = constraint.sign() * (value - limit);
-            row.target_rate = if room > 0.0 { -room / span_s } else { correction(room) };
-            row.bounds[0] = 0.0;
-        }
-        Law::Spring { rest_m, stiffness_n_m, damping_n_s_m } => {
-            let late =
-                late_damping_share(damping_n_s_m, constraint.compliance(&gradient.jacobian, bodies), span_s);
-            let penalty = span_s * (stiffness_n_m * theta * span_s + damping_n_s_m * (1.0 - late));
-            soften(row, penalty, -span_s * stiffness_n_m * (value - rest_m));
-        }
-        Law::Motor { speed, strength } => {
-            row.target_rate = speed;
-            row.bounds = [-strength * span_s, strength * span_s];
-        }
-        Law::Friction { .. } => {}
-    }
-    if constraint.is_winch && !row.is_soft {
-        soften(row, row.penalty * WINCH_SHARE, 0.0);
-    }
-}
-
-/// Sets what a row asks of the final velocities. Its bounds are on its impulse together with that of `first`, so
-/// it may take back a push that has made its bodies part.
-fn set_projection_law(
-    row: &mut Row,
-    constraint: &Constraint,
-    gradient: &Gradient,
-    first: &Row,
-    bodies: &[RigidBody],
-    scheme: Scheme,
-) {
-    row.bounds = first.bounds.map(|bound| bound - first.impulse);
-    match constraint.law {
-        Law::AtLeast(limit) | Law::AtMost(limit) => {
-            if first.impulse == 0.0 && constraint.sign() * (gradient.values[1] - limit) > constraint.slop {
-                row.bounds = [0.0; 2];
-            }
-        }
-        Law::Spring { damping_n_s_m, .. } => {
-            let compliance = constraint.compliance(&gradient.jacobian, bodies);
-            soften(
-                row,
-                scheme.span_s * damping_n_s_m * late_damping_share(damping_n_s_m, compliance, scheme.span_s),
-                0.0,
-            );
-        }
-        Law::Motor { speed, .. } => row.target_rate = speed,
-        Law::Exactly(_) | Law::Friction { .. } => {}
     }
 }
 
@@ -379,84 +293,4 @@ fn limit_turns(bodies: &[RigidBody], before: &[DVec3], velocities: &mut [DVec3],
             .for_each(|(after, &before)| *after = before + (*after - before) * share);
     }
     most_rad > ROUND_TURN_RAD_MAX
-}
-
-/// In the methods of a stage, `earlier` are the rows of the stage before it, if there is one.
-impl Stage {
-    /// Gives the rows their first regimes, and applies the impulses that iterative ones start from.
-    fn start(&mut self, system: &Multibody, earlier: &[Row], theta: f64) {
-        for (at, constraint) in system.constraints.iter().enumerate() {
-            self.bound_friction(at, constraint, earlier);
-            let row = &mut self.rows[at];
-            // The bounds have moved a little since the impulse was at one of them.
-            let is_at = |bound: f64| (row.impulse - bound).abs() <= 1e-3 * bound.abs() && bound.is_finite();
-            row.regime = match earlier.get(at) {
-                Some(first) => first.regime,
-                None if is_at(row.bounds[0]) => Regime::Low,
-                None if is_at(row.bounds[1]) => Regime::High,
-                None => row.regime_of(row.impulse),
-            };
-            if constraint.is_iterative {
-                let impulse = row.bounded(row.impulse);
-                row.impulse = 0.0;
-                self.set_iterative(at, impulse, &system.bodies, theta);
-            }
-        }
-    }
-
-    /// Sets the bounds of a row of friction from the impulse of its contact. Returns whether that is a change that
-    /// counts.
-    #[inline]
-    fn bound_friction(&mut self, at: usize, constraint: &Constraint, earlier: &[Row]) -> bool {
-        let Law::Friction { coefficient, .. } = constraint.law else { return false };
-        let [normal_before, before] = [at - 1, at].map(|at| earlier.get(at).map_or(0.0, |row| row.impulse));
-        let limit = coefficient * (normal_before + self.rows[at - 1].impulse).max(0.0);
-        let row = &mut self.rows[at];
-        let old_limit = std::mem::replace(&mut row.bounds, [-limit - before, limit - before])[1] + before;
-        let is_slipping = row.regime != Regime::Holding || (row.impulse + before).abs() > limit;
-        is_slipping && (limit - old_limit).abs() > 1e-3 * limit.max(old_limit)
-    }
-
-    /// Projected Gauss-Seidel over the iterative rows, whose `penalty` is their effective mass.
-    fn sweep(&mut self, system: &Multibody, earlier: &[Row], theta: f64) {
-        for _ in 0..SWEEPS {
-            for (at, constraint) in system.constraints.iter().enumerate().filter(|(_, it)| it.is_iterative) {
-                self.bound_friction(at, constraint, earlier);
-                let row = &self.rows[at];
-                let impulse = row.bounded(row.impulse - row.penalty * row.residual(&self.velocities) / theta);
-                self.set_iterative(at, impulse, &system.bodies, theta);
-            }
-        }
-    }
-
-    #[inline]
-    fn set_iterative(&mut self, at: usize, impulse: f64, bodies: &[RigidBody], theta: f64) {
-        let row = &mut self.rows[at];
-        let change = (impulse - std::mem::replace(&mut row.impulse, impulse)) * theta;
-        for (body, jacobian) in row.bodies.into_iter().zip(row.jacobian) {
-            let gain = jacobian * change / bodies[body].inertia;
-            self.velocities[body] += gain;
-            self.free[body] += gain;
-        }
-    }
-
-    /// Carries the direct rows' impulses into the next round. Returns whether there is no need for one.
-    fn end_round(&mut self, constraints: &[Constraint], earlier: &[Row], span_s: f64) -> bool {
-        let mut is_held = true;
-        for (at, constraint) in constraints.iter().enumerate().filter(|(_, it)| !it.is_iterative) {
-            is_held &= !self.bound_friction(at, constraint, earlier);
-            let row = &mut self.rows[at];
-            if !row.is_soft && row.penalty > 0.0 {
-                // Only a row that holds can be out of place.
-                let miss = if row.regime == Regime::Holding {
-                    (row.impulse - row.base).abs() / row.penalty
-                } else {
-                    0.0
-                };
-                is_held &= miss * span_s <= constraint.slop / 8.0;
-                row.base = row.impulse;
-            }
-        }
-        is_held
-    }
 }

@@ -9,11 +9,10 @@ use std::collections::BTreeMap;
 
 use hecs::Entity;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
 use crate::base::{JointId, UnionFind};
-use crate::physics::body::{BodyProps, BodyReader, ZoneSlot};
+use crate::physics::body::{BodyReader, ZoneSlot};
 use crate::physics::joint::{Joint, Joints};
 use crate::physics::zone::{InertialZone, ZoneMember, ZoneSet};
 
@@ -105,26 +104,27 @@ fn add_burdens(
     joints: &Joints,
     burdens: &mut Vec<Burden>,
 ) {
-    let anchors: SmallVec<[_; 2]> =
-        zone.anchors(joints).iter().map(|&(id, it)| (id, it, bodies.get(it).props)).collect();
-    // A ghost's owner is told of its recoil, so it always lags.
-    let can_couple = |props: &BodyProps| props.recoils() && !props.is_ghost();
-    for &(giant, entity, props) in anchors.iter().filter(|(.., props)| can_couple(props)) {
-        let members = || zone.members.iter().map(|member| bodies.get(member.entity).props);
-        let own_kg: f64 = members().map(|it| it.mass_kg).sum();
+    let (members, anchors) = zone.members_and_anchors(joints);
+    let all_props = || members.iter().map(|member| bodies.get(member.entity).props);
+    for &(giant, entity) in anchors {
+        let props = bodies.get(entity).props;
+        // A ghost's owner is told of its recoil, so it always lags.
+        if !props.recoils() || props.is_ghost() {
+            continue;
+        }
+        let own_kg: f64 = all_props().map(|it| it.mass_kg).sum();
         if own_kg < HOLDING_SHARE_MIN * props.mass_kg {
             continue;
         }
-        let others = anchors.iter().filter(|&&(id, ..)| id != giant);
-        let others_kg: f64 =
-            others.map(|(.., it)| if it.recoils() { it.mass_kg } else { f64::INFINITY }).sum();
-        let is_locked = members().any(|it| it.rare().locks.x || it.rare().locks.y);
+        let others =
+            anchors.iter().filter(|&&(id, _)| id != giant).map(|&(_, other)| bodies.get(other).props);
+        let others_kg: f64 = others.map(|it| if it.recoils() { it.mass_kg } else { f64::INFINITY }).sum();
+        let is_locked = all_props().any(|it| it.rare().locks.x || it.rare().locks.y);
         let mass_kg = if is_locked { f64::INFINITY } else { own_kg + others_kg };
         // At its rim, a giant gives way by turning too.
         let share = mass_kg / props.mass_kg * (1.0 + props.shape.reach_m.powi(2) / props.shape.gyration_m2);
         let is_ours = |(_, joint): (JointId, &Joint)| joint.spec.bodies.contains(&giant);
-        let is_joined =
-            props.is_jointed && zone.members.iter().any(|member| joints.of(member.id).any(is_ours));
-        burdens.push(Burden { giant, entity, member: zone.members[0].id, slot, share, is_joined });
+        let is_joined = props.is_jointed && members.iter().any(|member| joints.of(member.id).any(is_ours));
+        burdens.push(Burden { giant, entity, member: members[0].id, slot, share, is_joined });
     }
 }

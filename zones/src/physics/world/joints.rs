@@ -8,7 +8,7 @@ use stigma_protocol::{Angle, BodyId};
 use super::PhysicsWorld;
 use crate::base::{Error, Event, JointId, JointRemoval, require};
 use crate::physics::body::{BodyPair, BodyProps, ZoneSlot};
-use crate::physics::joint::{Joint, JointKind, JointSpec};
+use crate::physics::joint::{Joint, JointKind, JointSpec, Winch};
 use crate::physics::shape::unrotate;
 
 impl PhysicsWorld {
@@ -63,8 +63,8 @@ impl PhysicsWorld {
         }
         entities.into_iter().for_each(|entity| self.bodies.get_mut::<BodyProps>(entity).is_jointed = true);
         self.changes.note_for_digest(spec.bodies[0]);
-        let is_winding = spec.length_mm.is_some();
-        let joint = Joint { spec, entities, points_m, turn, length_m, is_winding, members: [false; 2] };
+        let winch = Winch::new(spec.length_mm.is_some());
+        let joint = Joint { spec, entities, points_m, turn, length_m, winch, members: [false; 2] };
         Ok(self.joints.add(joint, id))
     }
 

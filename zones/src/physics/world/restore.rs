@@ -7,7 +7,7 @@ use super::PhysicsWorld;
 use crate::base::{Error, JointId, require};
 use crate::physics::body::{BodyPair, BodyProps, Drive, ZoneSlot};
 use crate::physics::broadphase::ProxyId;
-use crate::physics::joint::{Joint, SavedJoint};
+use crate::physics::joint::{Joint, SavedJoint, Winch};
 use crate::physics::toi::{Overlap, OverlapEnd};
 use crate::physics::zone::SavedZone;
 
@@ -19,7 +19,7 @@ impl PhysicsWorld {
     }
 
     pub(crate) fn restore_joint(&mut self, saved: SavedJoint) -> Result<(), Error> {
-        let SavedJoint { id, spec, points_m, turn, length_m, members, winding } = saved;
+        let SavedJoint { id, spec, points_m, turn, length_m, members, winch } = saved;
         spec.validate()?;
         require(self.joints.get(id).is_none(), "a joint", "made once")?;
         let is_finite = points_m.iter().all(|it| it.is_finite()) && length_m.is_finite();
@@ -27,7 +27,7 @@ impl PhysicsWorld {
         let entities = [self.bodies.own_entity(spec.bodies[0])?, self.bodies.own_entity(spec.bodies[1])?];
         entities.into_iter().for_each(|entity| self.bodies.get_mut::<BodyProps>(entity).is_jointed = true);
         self.joints
-            .insert(id, Joint { spec, entities, points_m, turn, length_m, is_winding: winding > 0, members });
+            .insert(id, Joint { spec, entities, points_m, turn, length_m, winch: Winch(winch), members });
         Ok(())
     }
 

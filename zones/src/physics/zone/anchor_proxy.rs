@@ -21,6 +21,8 @@ const ROUND_RATIO_MAX: f64 = 256.0;
 /// How far a facet may lie below the true surface.
 const SAGITTA_M: f64 = 1e-4;
 const FACETS_MAX: usize = 97;
+/// Half the width of a patch that members share, in the reaches of one.
+const SHARED_HALF_REACHES: f64 = 12.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct AnchorProxy {
@@ -50,6 +52,19 @@ impl Patch {
 
 pub(super) fn is_whole(anchor: &CookedShape, member_reach_m: f64) -> bool {
     anchor.reach_m <= WHOLE_RATIO_MAX * member_reach_m
+}
+
+/// Whether a member of this reach may lie across several facets of an anchor's proxy.
+pub(super) fn is_faceted(anchor: &CookedShape, member_reach_m: f64) -> bool {
+    let has_facets = |piece: &ConvexPiece| {
+        piece.radius_m > ROUND_RATIO_MAX * member_reach_m
+            && facet_m(piece, member_reach_m) < SHARED_HALF_REACHES * member_reach_m
+    };
+    anchor.reach_m > ROUND_RATIO_MAX * member_reach_m && anchor.pieces.iter().any(has_facets)
+}
+
+fn facet_m(piece: &ConvexPiece, member_reach_m: f64) -> f64 {
+    (8.0 * piece.radius_m * SAGITTA_M.min(1e-4 * member_reach_m)).sqrt()
 }
 
 /// An anchor and one member that touches it, over one tick.
@@ -110,7 +125,8 @@ impl<'a> AnchorSite<'a> {
         }
         patch.centre_m = self.member_m;
         patch.private_to = self.shape.pieces_near(self.member_m, -self.reach_m).next().map(|_| self.member);
-        patch.half_m = if is_shared && patch.private_to.is_none() { 12.0 } else { 4.0 } * self.reach_m
+        patch.half_m = if is_shared && patch.private_to.is_none() { SHARED_HALF_REACHES } else { 4.0 }
+            * self.reach_m
             + 2.0 * self.travel_m;
         let near = pieces()
             .filter(|(_, piece)| piece.centre_m.distance(patch.centre_m) < piece.reach_m + patch.half_m);
@@ -148,7 +164,7 @@ impl<'a> AnchorSite<'a> {
             )
         } else {
             let half_m = patch.half_m.min(piece.radius_m / 2.0);
-            let facet_m = (8.0 * piece.radius_m * SAGITTA_M.min(1e-4 * self.reach_m)).sqrt();
+            let facet_m = facet_m(piece, self.reach_m);
             // An odd count puts a facet, not a corner, under the member.
             let facets = ((2.0 * half_m / facet_m) as usize | 1).min(FACETS_MAX);
             let surface_m = |step: usize| {

@@ -27,6 +27,15 @@ pub(super) fn feature_points(pair: &PairView, proximity: &Proximity) -> SmallVec
     let (poses, Proximity { placed, gap, .. }) = (pair.poses(0.0), proximity);
     let local_m =
         |side: usize, point_m: DVec2| unrotate(poses[side].direction, point_m - poses[side].position_m);
+    if let Some(pairs_m) = corners_on_disc(proximity, pair.margins.graze_m / 4.0) {
+        let point = |[a_m, b_m]: [DVec2; 2]| ContactPoint {
+            is_swapped: false,
+            arms_m: [local_m(0, a_m), local_m(1, b_m)],
+            measure: Measure::Distance,
+            radii_m: [placed[0].radius_m, placed[1].radius_m],
+        };
+        return pairs_m.map(point).into();
+    }
     let (owner, edge) = match gap.face {
         Face::A(edge) => (0, edge),
         Face::B(edge) => (1, edge),
@@ -64,4 +73,20 @@ pub(super) fn feature_points(pair: &PairView, proximity: &Proximity) -> SmallVec
         }
     };
     points_m.into_iter().map(point).collect()
+}
+
+/// A face touches a disc at one point, and on a planet that point leaps from end to end at the least tilt. So where the
+/// disc rises by less than `sagitta_m` under the face, the face stands on its two corners instead. Returns each of
+/// those with the disc's centre, in the order of the pair.
+fn corners_on_disc(Proximity { placed, gap, .. }: &Proximity, sagitta_m: f64) -> Option<[[DVec2; 2]; 2]> {
+    let disc = placed.iter().position(|piece| piece.points_m.len() == 1)?;
+    let (centre_m, corners_m) = (placed[disc].points_m[0], &placed[1 - disc].points_m);
+    let mut lowest_m: SmallVec<[DVec2; 8]> = corners_m.iter().copied().collect();
+    let down = gap.normal * [-1.0, 1.0][disc];
+    lowest_m.sort_by(|one, other| other.dot(down).total_cmp(&one.dot(down)));
+    let mut ends_m = *lowest_m.first_chunk::<2>()?;
+    ends_m.sort_by(|one, other| down.perp_dot(*one).total_cmp(&down.perp_dot(*other)));
+    let is_flat = ends_m[0].distance_squared(ends_m[1]) < 8.0 * placed[disc].radius_m * sagitta_m;
+    is_flat
+        .then(|| ends_m.map(|corner_m| if disc == 0 { [centre_m, corner_m] } else { [corner_m, centre_m] }))
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::base::TickClock;
 use crate::physics::body::BodyView;
-use crate::physics::joint::{Joint, JointKind, Motor};
+use crate::physics::joint::{Joint, JointKind, Motor, Winding};
 use crate::physics::multibody::{Constraint, Law, Measure};
 
 /// An error of less than this share of the smaller body's reach, or this angle, is left alone.
@@ -26,13 +26,20 @@ pub(super) fn joint_constraints(
     let reach_m = views[0].props.shape.reach_m.min(views[1].props.shape.reach_m);
     let span_m = views[0].trajectory.line_to(&views[1].trajectory, clock).0.length();
     let noise_m = 1e-9 + 1e-14 * (span_m + arms_m[0].length() + arms_m[1].length());
+    // A winch takes the whole tick over its work, however many substeps that has.
+    let reeled_m = match joint.winch.winding() {
+        Winding::Reeling | Winding::Jumping => {
+            (joint.span_m(views, 0.0, clock).0.length() - joint.length_m).abs()
+        }
+        _ => f64::INFINITY,
+    };
     let constraint = |measure: Measure, law: Law| {
         let (slop, size) = match measure {
             Measure::Angle => (SLOP_SHARE / 8.0, 1.0),
             Measure::Distance => (SLOP_SHARE * reach_m + noise_m, reach_m.max(joint.length_m)),
             _ => (SLOP_SHARE * reach_m + noise_m, reach_m),
         };
-        let correction_per_s = CORRECTION_SHARE_MAX * size / clock.dt_s;
+        let correction_per_s = (CORRECTION_SHARE_MAX * size).min(reeled_m) / clock.dt_s;
         Constraint {
             bodies,
             arms_m,
@@ -40,9 +47,10 @@ pub(super) fn joint_constraints(
             law,
             slop,
             correction_per_s,
-            is_winch: joint.is_winding,
+            winding: joint.winch.winding(),
             joint: None,
             is_iterative: false,
+            may_be_iterative: false,
             force: 0.0,
         }
     };

@@ -10,7 +10,7 @@
 //!
 //! 1. `input` reads the members and anchors, and chooses the frame.
 //! 2. `sleep` carries a zone that has kept still on its anchor, and then no solver runs.
-//! 3. A group, or a zone that has joints or is top-heavy, goes to the multibody solver (`multibody`, `joints`,
+//! 3. A group, or a zone that has joints or is beyond rapier, goes to the multibody solver (`multibody`, `joints`,
 //!    `contact_points`).
 //! 4. Any other zone is a rapier world (`solve`, `rapier_world`), with a kinematic proxy for each anchor
 //!    (`anchor_proxy`). `seams`, `mass_scaling` and `depenetration` make up for what rapier gets wrong, and
@@ -240,6 +240,12 @@ impl InertialZone {
             anchors.dedup();
             anchors
         })
+    }
+
+    /// The same, with the members.
+    pub(crate) fn members_and_anchors(&mut self, joints: &Joints) -> (&[ZoneMember], &[(BodyId, Entity)]) {
+        self.anchors(joints);
+        (&self.members, self.anchors.as_deref().unwrap_or_default())
     }
 
     /// Makes the numbers of its rapier world, if it has one, go non-finite in the next step.

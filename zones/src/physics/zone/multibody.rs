@@ -14,13 +14,15 @@ use super::seams::SeamPair;
 use super::{InertialZone, conservation};
 use crate::base::JointId;
 use crate::physics::body::{BodyPair, BodyView, Twist};
-use crate::physics::joint::SINGLE_BREAKS_MAX;
-use crate::physics::multibody::{Constraint, JointLoad, Law, Multibody, RigidBody};
+use crate::physics::joint::{JointKind, SINGLE_BREAKS_MAX, Winding};
+use crate::physics::multibody::{Constraint, Crowding, JointLoad, Law, Multibody, RigidBody};
 use crate::physics::narrowphase::{PairView, PieceIndices};
 
 /// At most this many points of contact are solved exactly. The cost of finding which of them push grows faster than
 /// their number.
 const DIRECT_POINTS_MAX: usize = 160;
+/// Joints with more loops than this are a net.
+const LOOPS_MAX: usize = 8;
 
 /// Names a constraint from one tick to the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,6 +37,7 @@ pub(super) struct MultibodyWarmStart {
     /// Sorted by key. A constraint that bore nothing is left out.
     forces: Vec<(ConstraintKey, f64)>,
     is_rough: bool,
+    crowding: Crowding,
 }
 
 impl MultibodyWarmStart {
@@ -42,11 +45,12 @@ impl MultibodyWarmStart {
         let all = keys.iter().zip(&system.constraints).map(|(&key, it)| (key, it.force));
         let mut forces: Vec<_> = all.filter(|&(_, force)| force != 0.0).collect();
         forces.sort_unstable_by_key(|&(key, _)| key);
-        Self { forces, is_rough: system.is_rough }
+        Self { forces, is_rough: system.is_rough, crowding: system.crowding }
     }
 
     fn apply(&self, system: &mut Multibody, keys: &[ConstraintKey]) {
         system.is_rough = self.is_rough;
+        system.crowding = self.crowding;
         for (constraint, key) in system.constraints.iter_mut().zip(keys) {
             constraint.force =
                 self.forces.binary_search_by_key(key, |it| it.0).map_or(0.0, |at| self.forces[at].1);
@@ -77,8 +81,8 @@ impl ZoneGroup<'_> {
             let bodies = rest.split_off(..zone.members.len()).expect("the input has every member");
             zone.add_contacts(input, &zone.seams(input, bodies), scale, &mut system, &mut keys);
         }
-        choose_iterative(input, &mut system.constraints);
         self.zones[0].multibody.apply(&mut system, &keys);
+        choose_iterative(input, &mut system);
 
         let system = step_and_break(input, system, &mut keys, &mut self.zones[0].plan.broken);
         let delta = |(body, solved): (&SolverBody, &RigidBody)| {
@@ -142,7 +146,10 @@ fn add_joints(input: &SolverInput, system: &mut Multibody, keys: &mut Vec<Constr
         for (constraint, row) in
             joint_constraints(joint, views, bodies, input.frame.clock).into_iter().zip(0..)
         {
-            system.constraints.push(Constraint { joint: Some(at), ..constraint });
+            // Which ropes of a net are taut is as hard to find as which contacts of a heap push.
+            let may_be_iterative =
+                joint.spec.kind == JointKind::Rope && input.joints.len() > input.bodies.len() + LOOPS_MAX;
+            system.constraints.push(Constraint { joint: Some(at), may_be_iterative, ..constraint });
             keys.push(ConstraintKey::Joint { id, row });
         }
     }
@@ -188,9 +195,10 @@ impl InertialZone {
                             law,
                             slop: pair.margins.skin_m(),
                             correction_per_s,
-                            is_winch: false,
+                            winding: Winding::Still,
                             joint: None,
                             is_iterative: false,
+                            may_be_iterative: true,
                             force: 0.0,
                         });
                         keys.push(ConstraintKey::Contact { ids, pieces, row });
@@ -203,16 +211,17 @@ impl InertialZone {
 }
 
 /// Leaves to Gauss-Seidel the contacts that are too many to solve exactly. Those of jointed bodies are the last to go.
-fn choose_iterative(input: &SolverInput, constraints: &mut [Constraint]) {
+fn choose_iterative(input: &SolverInput, system: &mut Multibody) {
     let is_of_jointed = |it: &Constraint| {
         it.bodies.iter().any(|&at| input.bodies.get(at).is_some_and(|it| it.view.props.is_jointed))
     };
-    let points = || constraints.iter().filter(|it| it.joint.is_none() && matches!(it.law, Law::AtLeast(_)));
-    if points().count() > DIRECT_POINTS_MAX {
-        let spares_jointed = points().filter(|it| is_of_jointed(it)).count() <= DIRECT_POINTS_MAX;
-        for constraint in constraints.iter_mut().filter(|it| it.joint.is_none()) {
-            constraint.is_iterative = !(spares_jointed && is_of_jointed(constraint));
-        }
+    let points =
+        || system.constraints.iter().filter(|it| it.joint.is_none() && matches!(it.law, Law::AtLeast(_)));
+    if points().filter(|it| is_of_jointed(it)).count() > DIRECT_POINTS_MAX {
+        system.make_iterative();
+    } else if points().count() > DIRECT_POINTS_MAX {
+        let contacts = system.constraints.iter_mut().filter(|it| it.joint.is_none());
+        contacts.for_each(|contact| contact.is_iterative = !is_of_jointed(contact));
     }
 }
 

@@ -50,9 +50,12 @@ pub(super) struct Carrier<'a> {
 }
 
 impl<'a> Carrier<'a> {
-    pub(super) fn new(anchor: &'a BodyView, clock: &'a TickClock) -> Self {
-        let directions = [0.0, clock.dt_s].map(|time_s| anchor.trajectory.angle(time_s).direction());
-        Self { trajectory: &anchor.trajectory, directions, clock }
+    pub(super) fn new(anchor: &'a Anchor, clock: &'a TickClock) -> Self {
+        Self {
+            trajectory: &anchor.view.trajectory,
+            directions: anchor.poses.map(|pose| pose.direction),
+            clock,
+        }
     }
 
     /// The body's pose on the carrier, and how fast any part of it moves against the carrier.

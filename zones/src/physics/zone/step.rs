@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use super::anchor_proxy::is_faceted;
 use super::frame::{InertialFrame, SolverBody};
 use super::group::ZoneGroup;
 use super::input::{SolverInput, ZoneContext};
@@ -13,9 +14,10 @@ use crate::base::Settings;
 use crate::physics::body::BodyView;
 use crate::physics::narrowphase::{Margins, PairView};
 
-/// A zone is top-heavy if its masses differ by this ratio, and it has no more contacts than can be solved exactly.
+/// A zone is top-heavy if its masses differ by this ratio.
 const TOP_HEAVY_RATIO: f64 = 16.0;
-const TOP_HEAVY_CONTACTS_MAX: usize = 48;
+/// With no joints, a zone with more contacts than this is always left to rapier.
+const EXACT_CONTACTS_MAX: usize = 80;
 
 impl ZoneGroup<'_> {
     /// Plans every body's trajectory.
@@ -32,7 +34,7 @@ impl ZoneGroup<'_> {
         }
         let scale = (!self.park(&input)).then(|| scale(&input.bodies));
         if let Some(scale) = &scale {
-            if is_coupled || !input.joints.is_empty() || self.zones[0].is_top_heavy(&input) {
+            if is_coupled || !input.joints.is_empty() || self.zones[0].is_beyond_rapier(&input) {
                 self.solve_as_multibody(&input, scale);
             } else {
                 self.zones[0].solve_unless_idle(&input, scale, context.settings);
@@ -67,7 +69,7 @@ impl ZoneGroup<'_> {
         if !followers.iter().all(|zone| zone.sleep.is_following()) {
             lead.sleep.clear();
         }
-        let carrier = Carrier::new(&first.view, input.frame.clock);
+        let carrier = Carrier::new(first, input.frame.clock);
         lead.sleep.observe(&carrier, &input.bodies, others, &input.frame);
         followers.iter_mut().for_each(|zone| zone.sleep.follow(&lead.sleep));
         if !lead.sleep.is_parked() {
@@ -91,14 +93,22 @@ impl ZoneGroup<'_> {
 }
 
 impl InertialZone {
-    /// Whether a few bodies of very different masses press on each other. Rapier's contacts are only as stiff as the
-    /// lighter body is heavy, so it would let them sink in.
-    fn is_top_heavy(&self, input: &SolverInput) -> bool {
+    /// Whether it is small enough to solve exactly, and rapier would get it wrong.
+    fn is_beyond_rapier(&self, input: &SolverInput) -> bool {
         let masses_kg = || input.bodies.iter().map(|body| body.view.props.mass_kg);
-        (2..=TOP_HEAVY_CONTACTS_MAX).contains(&self.contacts.len())
+        // Rapier's contacts are only as stiff as the lighter body is heavy.
+        let is_top_heavy =
+            || masses_kg().fold(0.0, f64::max) >= TOP_HEAVY_RATIO * masses_kg().fold(f64::INFINITY, f64::min);
+        // Rapier keeps a contact with one facet until the body has tilted by a degree, so that rocks for ever.
+        let is_on_facets = || {
+            let mut angular =
+                input.bodies.iter().filter(|body| !body.is_round()).map(|it| it.view.props.shape.reach_m);
+            angular.any(|reach_m| input.anchors.iter().any(|it| is_faceted(&it.view.props.shape, reach_m)))
+        };
+        self.contacts.len() <= EXACT_CONTACTS_MAX
             && input.frame.load_m_s2 > 0.0
             && input.anchors.iter().all(|anchor| !anchor.is_guessed)
-            && masses_kg().fold(0.0, f64::max) >= TOP_HEAVY_RATIO * masses_kg().fold(f64::INFINITY, f64::min)
+            && ((self.contacts.len() > 1 && is_top_heavy()) || is_on_facets())
     }
 
     /// Steps rapier, unless nothing has pushed anything since the members were nearly where they are.
