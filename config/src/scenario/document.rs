@@ -127,8 +127,9 @@ impl Document {
     }
 
     fn add_body<'a>(&mut self, table: Table<'a>, kinds: &Kinds<'a>, ids: &mut IdTable<'a>) -> Result<()> {
-        table.allow(body::keys().chain(["repeat"]))?;
-        let spec = kinds.body(table)?;
+        table.allow(body::keys().chain(["repeat", "orbit"]))?;
+        let mut spec = kinds.body(table)?;
+        body::orbit::place(table, &mut spec, ids, &self.bodies)?;
         let name = kinds.inherited(table, "name");
         let Some(repeat) = Repeat::read(table)? else {
             let id = ids.assign(table, 1, &spec)?;

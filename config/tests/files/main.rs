@@ -7,6 +7,7 @@ mod examples;
 mod fields;
 mod joints;
 mod mistakes;
+mod orbits;
 mod repeats;
 mod schemas;
 mod settings;

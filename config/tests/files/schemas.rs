@@ -53,6 +53,7 @@ fn each_table_of_a_scenario_has_the_keys_that_its_schema_does() {
         ("body", body("?")),
         ("body shape", "body = [{ shape.? }]".into()),
         ("body shape parts", "body = [{ shape.parts = [{ ? }] }]".into()),
+        ("body orbit", body("orbit.?")),
         ("body repeat", body("repeat.?")),
         ("body damping", body("damping.?")),
         ("body thrusts", body("thrusts = [{ ? }]")),

@@ -7,6 +7,7 @@ pub(super) mod components;
 pub(super) mod drive;
 pub(super) mod ids;
 pub(super) mod layers;
+pub(super) mod orbit;
 pub(super) mod outline;
 pub(super) mod repeat;
 pub(super) mod shape;

@@ -1,14 +1,14 @@
 //! A field's `orbit`: each body circles a source of gravity.
 
 use stigma_protocol::{I64Vec2, offset_m};
-use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, Mobility, Settings, Universe};
+use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, Mobility};
 
-use crate::error::{Mistake, Result, quoted};
+use crate::error::{Mistake, Result};
 use crate::read::{Table, Value};
 use crate::scenario::body::ExplicitBody;
 use crate::scenario::body::Kinds;
 use crate::scenario::body::ids::IdTable;
-use crate::scenario::body::refused;
+use crate::scenario::body::orbit::Primary;
 
 pub(super) struct Orbit {
     /// The source's centre of mass.
@@ -33,12 +33,7 @@ impl Orbit {
                 |value: Value| Err(Mistake::new(value.key_span(), "`clockwise` needs an `orbit`", help));
             return clockwise.map_or(Ok(None), stray);
         };
-        let id = ids.find(name)?;
-        let index = bodies.binary_search_by_key(&id, |body| body.id);
-        let Some(source) = index.ok().map(|index| &bodies[index]).filter(|body| body.spec.gravity) else {
-            let message = format!("{} has no gravity, so nothing can orbit it", quoted(name.text()?));
-            return Err(name.mistake(message, "name a [[body]] that has gravity = true"));
-        };
+        let source = Primary::find(name, ids, bodies)?;
         if template.mobility != Mobility::Dynamic {
             return Err(name
                 .mistake("only dynamic bodies feel gravity", "remove `motion` from the field or its kind"));
@@ -49,8 +44,7 @@ impl Orbit {
         if kinds.inherited(table, "velocity").is_none() {
             template.velocity_mm_s = source.spec.velocity_mm_s;
         }
-        let (focus_mm, mass_kg) =
-            mass_properties(&source.spec).map_err(|error| refused(source.span.clone(), &error))?;
+        let Primary { centre_of_mass_mm: focus_mm, mass_kg, .. } = source;
         let is_clockwise = clockwise.map_or(Ok(false), Value::boolean)?;
         Ok(Some(Self { focus_mm, gm_m3_s2: GRAVITATIONAL_CONSTANT * mass_kg, is_clockwise }))
     }
@@ -62,16 +56,4 @@ impl Orbit {
         let ahead = outwards_m.normalize_or_zero().perp() * if self.is_clockwise { -1.0 } else { 1.0 };
         (ahead * speed_mm_s).round().as_i64vec2()
     }
-}
-
-/// A body's centre of mass and its mass, which the engine alone works out from shape and density.
-fn mass_properties(spec: &BodySpec) -> Result<(I64Vec2, f64), stigma_zones::Error> {
-    let mut scratch = Universe::new(Settings::default())?;
-    let mut bare = BodySpec::new(spec.shape.clone());
-    bare.mass = spec.mass;
-    bare.position_mm = spec.position_mm;
-    bare.angle = spec.angle;
-    let id = scratch.spawn(bare)?;
-    let body = scratch.body(id).ok_or(stigma_zones::Error::NoSuchBody(id))?;
-    Ok((body.motion().position_mm, body.mass_kg()))
 }
