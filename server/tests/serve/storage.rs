@@ -230,7 +230,10 @@ fn a_full_disk_fails_readiness_damages_nothing_and_mends_by_itself() {
 fn a_store_that_is_removed_under_a_live_server_is_written_again() {
     let mut server = Server::start(ROCKS, "");
     wait_until("a second of play", || server.status()["tick"].as_u64() > Some(64));
-    fs::remove_dir_all(server.folder.path().join("stigma-data/universe")).unwrap();
+    // A rename takes it away at once. Removing file by file would race with the server's next write.
+    let removed = server.folder.path().join("removed");
+    fs::rename(server.folder.path().join("stigma-data/universe"), &removed).unwrap();
+    fs::remove_dir_all(removed).unwrap();
     wait_until("a new checkpoint", || server.process.log().contains("journal can be written again"));
     server.process.kill();
     assert!(export(server.folder.path(), "stigma-data")["tick"].as_u64() > Some(64));

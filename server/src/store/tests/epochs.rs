@@ -70,13 +70,18 @@ fn a_data_directory_that_is_removed_is_locked_again_or_left_to_whoever_was_first
         let (mut runtime, opened) = open(killed.options(RecoveryConsent::default()), None, &start)?;
         Store::start(opened, &mut runtime).map(|store| (runtime, store))
     };
+    // A rename takes it away at once. Removing file by file would race with the store's threads.
+    let remove = || {
+        let bin = tempfile::tempdir().unwrap();
+        fs::rename(killed.data_dir.path(), bin.path().join("removed")).unwrap();
+    };
     let (mut runtime, mut store) = serve().unwrap();
-    fs::remove_dir_all(killed.data_dir.path()).unwrap();
+    remove();
     store.checkpoint_now(&mut runtime);
     assert!(store.flush() && serve().is_err_and(|error| error.to_string().contains("another server")));
 
     // Its threads are idle, so it does not notice in time.
-    fs::remove_dir_all(killed.data_dir.path()).unwrap();
+    remove();
     let _rival = serve().unwrap();
     let files = killed.on_disk();
     store.checkpoint_now(&mut runtime);
