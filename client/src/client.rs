@@ -140,8 +140,8 @@ impl Client {
         self.shared.lock().frame(Instant::now())
     }
 
-    /// Predicts the player's ship with the game's own rule, in place of [`Step::standard`]. It runs
-    /// within [`frame`](Self::frame), and must not call this client.
+    /// Predicts the player's ship with the game's own rule, in place of [`Step::standard`] and [`Step::with_gravity`].
+    /// It runs within [`frame`](Self::frame), and must not call this client.
     pub fn predict_with(&self, step: impl Fn(&Step) -> Motion + Send + Sync + 'static) {
         self.shared.lock().stepper = Some(Arc::new(step));
     }

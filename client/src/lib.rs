@@ -42,4 +42,6 @@ pub use net::{ServerAddress, discover};
 pub use session::{Doubt, Drawn, Frame, Status, Step, Traffic, UpdateGaps};
 pub use stigma_protocol as protocol;
 pub use stigma_protocol::wire::{Agreement, Centre, CloseCode, SeenBody, View};
-pub use stigma_protocol::{BodyId, Component, Helm, Motion, PlayerId};
+pub use stigma_protocol::{
+    BodyId, Component, Helm, Motion, Orbit, Path, PathEnd, PathPoint, PlayerId, PointMass, Sources,
+};

@@ -4,11 +4,13 @@
 //! through `libm`, so both ends compute the same bits on every platform. Bytes from a peer give an error, never a panic.
 //!
 //! - [`Motion::coasted`] is dead reckoning in closed form, and [`Helm::step`] is what a client predicts its ship by.
+//! - [`Sources`] gives a body's [`Orbit`] and its [`Path`] ahead.
 //! - [`wire`] has the messages, their codec, and a client's copy of the world.
 //! - [`schema`] describes a game's own types.
 
 mod angle;
 mod component;
+mod gravity;
 mod helm;
 mod id;
 mod motion;
@@ -21,6 +23,7 @@ pub mod wire;
 pub use angle::Angle;
 pub use component::Component;
 pub use glam::{DVec2, I64Vec2, IVec2};
+pub use gravity::{Orbit, Path, PathEnd, PathPoint, PointMass, Sources};
 pub use helm::{Handling, Helm};
 pub use id::{BodyId, PartId, PlayerId};
 pub use motion::{Motion, POSITION_MM_MAX, offset_m};

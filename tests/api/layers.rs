@@ -13,6 +13,7 @@ const LAYERS: &[(&str, &str)] = &[
         "zones/src/physics",
         "shape broadphase body narrowphase gravity joint reaction multibody zone toi query world",
     ),
+    ("zones/src/physics/gravity", "attractor tree field series surprise influence calendar sources"),
     (
         "server/core/src",
         "log error players content backend cluster state game inspect os journal runtime replication simulation fuzz",

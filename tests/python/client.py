@@ -5,6 +5,7 @@
 
 import asyncio
 import json
+import math
 import os
 import ssl
 import struct
@@ -12,7 +13,7 @@ import sys
 import urllib.request
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aioquic.asyncio.client import connect
 from aioquic.asyncio.protocol import QuicConnectionProtocol
@@ -20,7 +21,8 @@ from aioquic.quic.configuration import QuicConfiguration
 from aioquic.quic.events import ConnectionTerminated, DatagramFrameReceived, QuicEvent, StreamDataReceived
 from cryptography.hazmat.primitives.hashes import SHA256
 
-from wire import Motion, Reader, blob, frame, signed, unsigned
+from falling import Course
+from wire import Delta, Motion, Reader, blob, frame, signed, unsigned
 
 STREAM = 0
 REPORT_GAP_S = 0.03
@@ -37,11 +39,19 @@ class Body:
     shape: object
     components: dict[int, bytes]
     # By tick, oldest first.
-    motions: dict[int, Motion]
+    courses: dict[int, Course]
 
-    def at(self, tick: int, rate: int) -> Motion:
-        newest = max(self.motions)
-        return self.motions[newest].coasted(newest, tick, rate)
+    def at(self, tick: int, rate: int) -> Course:
+        newest = max(self.courses)
+        return self.courses[newest].at(newest, tick, rate)
+
+    def corrected(self, code: int, delta: Delta, tick: int, rate: int) -> Course:
+        """Its motion after a correction, and its baseline's primary."""
+        if not code:
+            return Course(delta.applied_to(Motion()))
+        kept, then = (max(self.courses), tick - code + 1) if code <= 16 else (tick - code + 16, tick)
+        baseline = self.courses[kept].at(kept, then, rate)
+        return Course(delta.applied_to(baseline.motion).coasted(then, tick, rate), None, baseline.primary)
 
 
 @dataclass
@@ -61,6 +71,7 @@ class Copy:
         self.labels = welcome.many(welcome.label)
         self.node, self.stay = welcome.u8(), welcome.unsigned()
         self.input, self.message = welcome.unsigned(), welcome.unsigned()
+        self.gravity_cutoff_m_s2 = welcome.f64()
         # The pieces so far of a large component.
         self.unfinished = b""
         self.bodies: dict[int, Body] = {}
@@ -71,6 +82,8 @@ class Copy:
         self.sights = self.update = self.missed = 0
         # How many bodies the last audit found exact, and how many wrong.
         self.verdict: tuple[int, int] | None = None
+        # How far off it found each body that falls.
+        self.errors_m: list[float] = []
 
     def holder(self, it: Reader) -> dict[int, bytes]:
         subject = it.unsigned()
@@ -86,7 +99,8 @@ class Copy:
             it.maybe(lambda: (it.f64(), it.f64()))
             it.maybe(it.f64)
             motion = it.delta().applied_to(origin)
-            self.bodies[slot] = Body(id, name, shape, it.tagged(), {tick: motion})
+            primary, fraction = it.maybe(lambda: (it.primary(), it.fraction())) or (None, None)
+            self.bodies[slot] = Body(id, name, shape, it.tagged(), {tick: Course(motion, fraction, primary)})
         for _ in range(it.unsigned()):
             components, tag, value = self.holder(it), it.unsigned(), it.maybe(it.blob)
             if value is None:
@@ -109,19 +123,24 @@ class Copy:
 
     def take_update(self, it: Reader) -> None:
         number, tick, input, _slowdown = it.unsigned(), it.unsigned(), it.unsigned(), it.u8()
-        corrections = it.many(lambda: (it.unsigned(), it.unsigned(), it.delta()))
+        coasts = it.many(lambda: (it.unsigned(), it.unsigned(), it.delta(), (None,), None))
+        falls = it.many(
+            lambda: (
+                it.unsigned(),
+                it.unsigned(),
+                it.delta(),
+                it.maybe(lambda: (it.primary(),)),
+                it.fraction(),
+            )
+        )
         if number <= self.update:
             return
-        for slot, code, delta in corrections:
+        for slot, code, delta, new_primary, fraction in [*coasts, *falls]:
             body = self.bodies.get(slot)
-            if body and max(body.motions) < tick:
-                kept, then = (max(body.motions), tick - code + 1) if code <= 16 else (tick - code + 16, tick)
-                if code:
-                    motion = delta.applied_to(body.motions[kept].coasted(kept, then, self.rate))
-                    motion = motion.coasted(then, tick, self.rate)
-                else:
-                    motion = delta.applied_to(Motion())
-                body.motions = dict([*body.motions.items(), (tick, motion)][-16:])
+            if body and max(body.courses) < tick:
+                course = body.corrected(code, delta, tick, self.rate)
+                course = Course(course.motion, fraction, new_primary[0] if new_primary else course.primary)
+                body.courses = dict([*body.courses.items(), (tick, course)][-16:])
         step = min(number - self.update, 33)
         self.missed = (self.missed << step | (1 << step - 1) - 1) & 0xFFFF_FFFF
         self.update, self.input, self.tick = number, max(self.input, input), max(self.tick, tick)
@@ -135,10 +154,24 @@ class Copy:
         exact, wrong = 0, len(ours ^ {(line.slot, line.body) for line in lines})
         for line in lines:
             body = self.bodies.get(line.slot)
-            if body and line.quiet is not None and max(body.motions) <= tick:
-                is_exact = (body.at(tick, self.rate), body.components) == (line.motion, line.quiet)
+            if body and line.quiet is not None and max(body.courses) <= tick:
+                ours_now, is_falling = self.motion(body, tick), body.at(tick, self.rate).fraction is not None
+                if is_falling and ours_now and line.motion:
+                    self.errors_m.append(math.dist(ours_now.position_mm, line.motion.position_mm) / 1000)
+                is_exact = (is_falling or ours_now == line.motion) and body.components == line.quiet
                 exact, wrong = exact + is_exact, wrong + (not is_exact)
         self.verdict = exact, wrong
+
+    def motion(self, body: Body, tick: int) -> Motion | None:
+        """Through the universe. This client shows no body whose primary is out of view."""
+        course = body.at(tick, self.rate)
+        if not course.primary:
+            return course.motion
+        primary = self.body(course.primary[0])
+        if not (base := primary and self.motion(primary, tick)):
+            return None
+        turned = replace(base, angle=course.motion.angle, spin_rad_s=course.motion.spin_rad_s)
+        return Delta(course.motion.position_mm, course.motion.velocity_mm_s, None).applied_to(turned)
 
     def body(self, id: int | None) -> Body | None:
         return next((body for body in self.bodies.values() if body.id == id), None)
@@ -283,7 +316,7 @@ async def main(url: str) -> None:
         copy = await client.until(lambda copy: copy.input)
         print(f"{len(copy.bodies)} bodies in view at tick {copy.tick}")
         if ship := copy.body(copy.ship):
-            print(f"the ship: {ship.at(copy.tick, copy.rate)}")
+            print(f"the ship: {copy.motion(ship, copy.tick)}")
 
 
 if __name__ == "__main__":

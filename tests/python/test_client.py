@@ -12,7 +12,8 @@ import unittest
 from pathlib import Path
 
 from client import join
-from wire import Reader
+from falling import Course
+from wire import Motion, Reader
 
 SECRET = b"a secret that only the backend and the server have"
 SCENARIO = """
@@ -38,6 +39,21 @@ shape.circle = 2
 position = ["1e15 m", 0]
 angle = "90 deg"
 """
+ORBITS = """
+[[body]]
+name = "earth"
+shape.circle = "6371 km"
+mass = 5.972e24
+gravity = true
+[[body]]
+shape.circle = 9
+position = ["6772 km", 0]
+velocity = [0, 7700]
+[player]
+shape.circle = 2
+position = ["6771 km", 0]
+velocity = [0, 7672]
+"""
 
 
 def token(account, secret=SECRET):
@@ -51,10 +67,12 @@ def token(account, secret=SECRET):
     return (signed + b"." + part(hmac.digest(secret, signed, "sha256"))).decode()
 
 
-class Flying(unittest.IsolatedAsyncioTestCase):
+class Served(unittest.IsolatedAsyncioTestCase):
+    scenario = SCENARIO
+
     def setUp(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (folder / "scenario.toml").write_text(SCENARIO)
+        (folder / "scenario.toml").write_text(self.scenario)
         (folder / "key").write_bytes(SECRET)
         flags = "--listen 127.0.0.1:0 --http 127.0.0.1:0 --scenario scenario.toml --token-key key"
         command = [os.environ["STIGMA"], "serve", *flags.split()]
@@ -67,6 +85,38 @@ class Flying(unittest.IsolatedAsyncioTestCase):
             it[0] for line in server.stdout if (it := re.search(r"http://[\d.:]+", line.decode()))
         )
 
+
+class Falling(Served):
+    scenario = ORBITS
+
+    async def test_it_follows_orbits_through_a_burn(self):
+        async with join(self.url, "Pythia") as client:
+            copy = await client.until(lambda copy: len(copy.bodies) == 3)
+            for forward, wait_s in [(127, 1), (0, 5)]:
+                client.steer(forward=forward)
+                await client.until(lambda copy, end=copy.tick + wait_s * copy.rate: copy.tick > end)
+            client.ask_for_audit()
+            await client.until(lambda copy: copy.verdict)
+            self.assertEqual((copy.verdict, len(copy.errors_m)), ((3, 0), 2))
+            self.assertLess(max(copy.errors_m), 0.01)
+
+    def test_bodies_fall_to_their_golden_motions(self):
+        def course(case, key, at):
+            x, y, vx, vy, angle, spin = case[key].split()
+            motion = Motion((int(x), int(y)), (int(vx), int(vy)), int(angle), float(spin))
+            return Course(
+                motion, tuple(case["fractions"][at]), case["gravity"] and (1, float(case["gravity"]))
+            )
+
+        golden = json.loads((Path(__file__).parents[2] / "protocol/tests/golden.json").read_text())
+        self.assertTrue(golden["falling"])
+        for it in golden["falling"]:
+            self.assertEqual(
+                course(it, "start", 0).at(it["from"], it["to"], it["rate"]), course(it, "end", 1)
+            )
+
+
+class Flying(Served):
     async def test_it_joins_shoots_flies_and_agrees_with_the_server(self):
         async with join(self.url, "Pythia") as client:
             copy = await client.until(lambda copy: len(copy.bodies) == 4)
@@ -81,10 +131,10 @@ class Flying(unittest.IsolatedAsyncioTestCase):
             await client.until(lambda copy: b"60 m of a station" in copy.notices[-1])
 
             client.steer(forward=127)
-            await client.until(lambda copy: ship.at(0, copy.rate).velocity_mm_s[1] > 10_000)
+            await client.until(lambda copy: copy.motion(ship, 0).velocity_mm_s[1] > 10_000)
             client.steer(turn=-127)
-            await client.until(lambda copy: ship.at(0, copy.rate).spin_rad_s == -3)
-            self.assertEqual(ship.at(0, copy.rate).velocity_mm_s[0], 0)
+            await client.until(lambda copy: copy.motion(ship, 0).spin_rad_s == -3)
+            self.assertEqual(copy.motion(ship, 0).velocity_mm_s[0], 0)
 
             start = copy.tick
             await client.until(lambda copy: copy.tick > start + 4 * copy.rate)
@@ -92,8 +142,8 @@ class Flying(unittest.IsolatedAsyncioTestCase):
             await client.until(lambda copy: copy.verdict)
             self.assertEqual(copy.verdict, (2, 0), "the ship and the tumbler are exact")
             pushed = copy.body(3)
-            newest = max(pushed.motions)
-            speed_mm_s = -pushed.motions[newest].velocity_mm_s[1]
+            newest = max(pushed.courses)
+            speed_mm_s = -pushed.courses[newest].motion.velocity_mm_s[1]
             self.assertAlmostEqual(speed_mm_s, 3000 * newest / copy.rate, delta=300)
 
             client.look_at(4, 10_000)

@@ -104,6 +104,12 @@ class Reader:
     def label(self) -> tuple[str, int]:
         return self.text(), self.unsigned()
 
+    def primary(self) -> tuple[int, float] | None:
+        return self.maybe(lambda: (self.unsigned(), self.f64()))
+
+    def fraction(self) -> Pair:
+        return wrapped(self.u8(), 8), wrapped(self.u8(), 8)
+
     def tagged(self) -> dict[int, bytes]:
         return dict(self.many(lambda: (self.unsigned(), self.blob())))
 

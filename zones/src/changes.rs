@@ -13,11 +13,11 @@ use rayon::prelude::*;
 use stigma_protocol::{BodyId, Motion};
 
 use crate::base::{Error, Holder, digest};
-use crate::physics::body::{BodyComponents, BodyQuery, Ghost, MotionState, PendingRecoil, UndigestedBodies};
+use crate::physics::body::{BodyComponents, BodyQuery, Ghost, PendingRecoil, StoredMotion, UndigestedBodies};
 use crate::physics::world::Accelerated;
 use crate::state::component::{Packed, UndigestedComponents};
 use crate::state::{Happened, OwnedBy};
-use crate::universe::Universe;
+use crate::universe::{Body, Universe};
 
 const BODIES_PER_TASK: usize = 4096;
 
@@ -39,18 +39,24 @@ impl<'a> Changes<'a> {
         Self { universe }
     }
 
-    /// Visits each body that has not simply coasted since the end of the step before the last: what was
-    /// accelerated, hit, changed or removed. It may visit others too, and some twice, in any order.
+    /// Visits each body that has not simply coasted or fallen freely since the end of the step before the last:
+    /// what was accelerated, hit, changed or removed. It may visit others too, and some twice, in any order.
     pub fn each_moved(self, mut visit: impl FnMut(BodyId)) {
         self.universe.physics.changes().moved().for_each(&mut visit);
-        let mut marked = self.universe.ecs().query::<(&BodyId, &MotionState)>().with::<&Accelerated>();
-        marked.iter().filter(|(_, state)| !state.acceleration.is_zero()).for_each(|(&id, _)| visit(id));
+        let mut marked = self.universe.ecs().query::<(&BodyId, &StoredMotion)>().with::<&Accelerated>();
+        marked.iter().filter(|(_, state)| state.is_pushed()).for_each(|(&id, _)| visit(id));
     }
 
     /// The bodies that were made or teleported since the end of the step before the last, in that order. Some
     /// may be gone.
     pub fn appeared(self) -> impl Iterator<Item = BodyId> + use<'a> {
         self.universe.physics.changes().appeared()
+    }
+
+    /// Whether gravity is free to bend a body's path: it is dynamic, has no lock on its axes, and in the last step
+    /// stood on no ground. It is not saved, so no result may depend on it.
+    pub fn is_airborne(self, body: &Body) -> bool {
+        body.is_airborne()
     }
 
     /// A holder's component as bytes, by its place in [`Registry::components`](crate::Registry::components).
@@ -160,19 +166,19 @@ fn digest_bodies(universe: &Universe, bodies: &[(BodyId, Entity)]) -> u64 {
     bodies.iter().map(digest).fold(0, u64::wrapping_add)
 }
 
-/// The motions of the bodies under thrust or gravity, which change in every tick and are in no dirty set.
+/// The motions of the bodies that are accelerated tick by tick, which change in every tick and are in no dirty set.
 fn digest_accelerated(universe: &Universe) -> u64 {
-    let digest = |(id, state): (&BodyId, &MotionState)| {
+    let digest = |(id, state): (&BodyId, &StoredMotion)| {
         let Motion { position_mm: at, velocity_mm_s: speed, angle, spin_rad_s } =
             state.now(universe.physics.clock()).motion;
         let [x, y, vx, vy] = [at.x, at.y, speed.x.into(), speed.y.into()].map(|it: i64| it as u64);
         digest::of_words([id.0, x, y, vx, vy, angle.0, (spin_rad_s + 0.0).to_bits()])
     };
     let mut marked =
-        universe.ecs().query::<(&BodyId, &MotionState)>().with::<&Accelerated>().without::<&Ghost>();
+        universe.ecs().query::<(&BodyId, &StoredMotion)>().with::<&Accelerated>().without::<&Ghost>();
     let batches: Vec<_> = marked.iter_batched(BODIES_PER_TASK as u32).collect();
-    let sums = batches.into_par_iter().map(|batch| {
-        batch.filter(|(_, state)| !state.acceleration.is_zero()).map(digest).fold(0, u64::wrapping_add)
-    });
+    let sums = batches
+        .into_par_iter()
+        .map(|batch| batch.filter(|(_, state)| state.is_pushed()).map(digest).fold(0, u64::wrapping_add));
     sums.reduce(|| 0, u64::wrapping_add)
 }

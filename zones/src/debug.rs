@@ -58,7 +58,8 @@ impl<'a> DebugView<'a> {
             let Aabb { lo_mm, hi_mm } = proxy.swept(&(tick..tick), dt_s).start;
             let box_mm = hi_mm.saturating_sub(lo_mm);
             if box_mm.max_element() >= size_mm && found.len() < count {
-                let (position_mm, velocity_mm_s) = (proxy.line.at(tick, dt_s), proxy.line.velocity_mm_s);
+                let (position_mm, velocity_mm_s) =
+                    (lo_mm / 2 + hi_mm / 2, proxy.velocity_mm_s(tick, dt_s).as_ivec2());
                 found.push(SweptBox {
                     motion: Motion { position_mm, velocity_mm_s, ..Motion::default() },
                     half_m: box_mm.as_dvec2() / 2000.0,

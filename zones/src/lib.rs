@@ -59,7 +59,7 @@ pub use physics::shape::Mass;
 pub use state::component::{Audience, Packed, Registration, Registry};
 pub use state::{Assembly, BodySpec, Command, Placement, Random, Stowed};
 pub use stigma_protocol::{
-    Angle, BodyId, Component, DVec2, Handling, Helm, I64Vec2, IVec2, Motion, Part, PartId, PlayerId,
-    Primitive, Shape, TickRate, Tier, offset_m,
+    Angle, BodyId, Component, DVec2, Handling, Helm, I64Vec2, IVec2, Motion, Orbit, Part, PartId, Path,
+    PathEnd, PathPoint, PlayerId, PointMass, Primitive, Shape, Sources, TickRate, Tier, offset_m,
 };
 pub use universe::{Body, Difference, Phase, Universe, Unstowed, Zone};

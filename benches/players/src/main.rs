@@ -41,6 +41,8 @@ enum Scene {
     Brawl,
     /// One client watches 1,000 coasting bodies
     Watch,
+    /// One client watches 1,000 bodies in low orbit, under the tides of the Sun and the Moon
+    Orbit,
     /// Bodies change their velocities one at a time
     Nudge,
     /// 100 bodies change at once, at 20% loss and a round trip of 200 ms
@@ -83,6 +85,7 @@ fn main() -> ExitCode {
             Scene::Cruise => crowds::cruise(&args),
             Scene::Brawl => crowds::brawl(&args),
             Scene::Watch => watchers::watch(&args),
+            Scene::Orbit => watchers::orbit(&args),
             Scene::Nudge => watchers::nudge(&args),
             Scene::Loss => watchers::loss(&args),
             Scene::Store => storage::store(&args),

@@ -1,4 +1,4 @@
-//! One client that watches bodies whose every motion is known beforehand.
+//! One client that watches bodies whose every motion is known beforehand, or is audited.
 
 use std::fmt::Write;
 use std::thread::sleep;
@@ -16,6 +16,37 @@ const SETTINGS: &str = "view_bodies = 1001";
 const FIRST_CHANGE_TICK: u64 = 64 * 12;
 const ROUND_TICKS: u64 = 64 * 3;
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Rocks within 20 km of the player's ship, 400 km above the Earth.
+const LOW_ORBIT: &str = "
+    [[body]]
+    name = 'Earth'
+    shape.circle = '6371 km'
+    mass = 5.972e24
+    gravity = true
+    [[body]]
+    shape.circle = '695700 km'
+    mass = 1.988e30
+    gravity = true
+    position = ['1 au', 0]
+    velocity = [0, 29785]
+    [[body]]
+    shape.circle = '1737 km'
+    mass = 7.346e22
+    gravity = true
+    orbit = { around = 'Earth', distance = '384400 km', true_anomaly = '30 deg' }
+    [[field]]
+    shape.circle = 1
+    spin = 0.3
+    count = 1000
+    area.ring = [100, 20000]
+    position = ['6771 km', 0]
+    velocity = [0, 7672]
+    [player]
+    shape.circle = 1
+    position = ['6771 km', 0]
+    velocity = [0, 7672]
+";
 
 /// Rocks on lanes of their own, and a ship beside them.
 fn lanes(count: u64, pitch_m: u64) -> String {
@@ -59,6 +90,28 @@ pub(crate) fn watch(args: &Args) -> Result<Vec<Verdict>> {
     let bytes = client.traffic().payload_bytes_received - before;
     println!("arriving       {before} B");
     Ok(vec![Verdict::at_most("B/s of payload", bytes as f64 / start.elapsed().as_secs_f64(), 200.0)])
+}
+
+pub(crate) fn orbit(args: &Args) -> Result<Vec<Verdict>> {
+    let server = Server::start(LOW_ORBIT, "view_bodies = 1010")?;
+    // Audits are large, so a second client asks for them.
+    let [watcher, auditor] = [Client::connect(&server.url, "")?, Client::connect(&server.url, "")?];
+    for client in [&watcher, &auditor] {
+        wait_until(client, || client.bodies_at(0).len() == 1005)?;
+    }
+    let (before, start, mut errors_m) =
+        (watcher.traffic().payload_bytes_received, Instant::now(), Vec::new());
+    while start.elapsed() < args.duration() {
+        auditor.request_audit();
+        wait_until(&auditor, || auditor.take_agreement().map(|it| errors_m.extend(it.errors_m)).is_some())?;
+    }
+    let bytes = watcher.traffic().payload_bytes_received - before;
+    errors_m.sort_by(f64::total_cmp);
+    println!("arriving       {before} B");
+    Ok(vec![
+        Verdict::at_most("B/s of payload", bytes as f64 / start.elapsed().as_secs_f64(), 200.0),
+        Verdict::at_most("cm off at p99", errors_m[errors_m.len() * 99 / 100] * 100.0, 5.0),
+    ])
 }
 
 /// One body after another gets a new velocity on both axes, eight in a second.

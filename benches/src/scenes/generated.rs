@@ -1,11 +1,32 @@
-//! Scenes whose bodies are placed or joined one by one, which would make too long a file. Each function gives a
-//! scenario with one `shrink`th of its bodies.
+//! Scenes that are made from another, or whose bodies are placed or joined one by one, which would make too long a
+//! file. A function that takes `shrink` gives a scenario with one `shrink`th of its bodies.
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
+const SOLAR_SYSTEM: &str = include_str!("../../../config/scenarios/solar-system.toml");
+const ASTEROIDS: u32 = 1_000_000;
 const SHIPS: u32 = 1000;
 const TUGS: u32 = 100;
 const LINKS: u32 = 20;
+
+/// The solar system, with a million asteroids.
+pub(super) fn belt(shrink: u32) -> String {
+    SOLAR_SYSTEM.replace("count = 10_000", &format!("count = {}", ASTEROIDS.div_ceil(shrink)))
+}
+
+/// The same bodies at the same velocities, where no source reaches any other body.
+pub(super) fn belt_without_gravity(shrink: u32) -> String {
+    belt(shrink) + "[universe]\ngravity_cutoff = 1e6\n"
+}
+
+/// Asteroids of a kilometre that all attract, each with 28 km² of room.
+pub(super) fn cloud(count: u32) -> String {
+    format!(
+        "[[field]]\nshape = {{ circle = 500 }}\nmass = 1e15\ngravity = true\nscatter = 1\n\
+         count = {count}\narea = {{ circle = {} }}\n",
+        3000.0 * f64::from(count).sqrt(),
+    )
+}
 
 /// Ships that stand all round a turning planet of the Earth's size and mass.
 pub(super) fn parked(shrink: u32) -> String {

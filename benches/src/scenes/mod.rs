@@ -72,7 +72,16 @@ pub(crate) const SCENES: &[Scene] = &[
     // Out there, f32 would put every body on one spot.
     Scene::new("field-far", Rival::None, &[TimeOver("field", 1.1)]),
     Scene { source: Source::File("field"), engine: Engine::Rays, ..Scene::new("rays", PEER_OF_IMPACTS, &[]) },
-    Scene::new("orbits", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
+    Scene::new("orbits", PEER_OF_IMPACTS, &[SpeedOverRival(50.0)]),
+    // `f32` cannot place an asteroid within its own size.
+    Scene::generated("belt-no-gravity", generated::belt_without_gravity, &[]),
+    Scene::generated("belt", generated::belt, &[TimeOver("belt-no-gravity", 3.0), P99OverMean(2.0)]),
+    Scene::generated("cloud-1k", |shrink| generated::cloud(1000 / shrink.min(500)), &[]),
+    Scene::generated(
+        "cloud",
+        |shrink| generated::cloud(10_000 / shrink.min(5000)),
+        &[TimeOver("cloud-1k", 20.0), RealTime],
+    ),
     Scene::new("skirmish", PEER_OF_PILES, &[SpeedOverRival(1.0), GainOfTwoThreads(1.7)]),
     Scene::new("churn", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
     Scene { source: Source::File("churn"), ..Scene::new("churn-soak", Rival::None, &[MemoryGrowth(1.05)]) },

@@ -135,6 +135,17 @@ fn the_ring_of_orbits_keeps_its_height() {
 }
 
 #[test]
+fn all_of_the_belt_and_the_cloud_falls_and_none_of_the_belt_without_gravity() {
+    for (name, shrink, bodies, falls) in
+        [("belt", 500, 2000, true), ("belt-no-gravity", 500, 2000, false), ("cloud", 20, 500, true)]
+    {
+        let mut small = Small::new(name, shrink);
+        let small_bodies = small.run(128).bodies().filter(|it| it.name().is_none());
+        assert_eq!(small_bodies.filter(|it| it.is_in_free_fall() == falls).count(), bodies, "{name}");
+    }
+}
+
+#[test]
 fn the_crowds_of_skirmish_stay_apart_in_contact_and_in_motion() {
     let mut small = Small::new("skirmish", 250);
     for second in 1..=TICKS / 64 {

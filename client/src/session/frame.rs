@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use stigma_protocol::wire::{Appearance, Components, Replica, SeenBody, Swarm};
-use stigma_protocol::{Angle, BodyId, DVec2, I64Vec2, Motion, offset_m};
+use stigma_protocol::{
+    Angle, BodyId, DVec2, I64Vec2, Motion, Orbit, Path, PointMass, Sources, TickRate, offset_m,
+};
 
 use super::predict::Prediction;
 
@@ -29,6 +31,7 @@ pub struct Frame {
     /// Large zones whose bodies are too small to show.
     pub swarms: Vec<Swarm>,
     ship: Option<BodyId>,
+    gravity_cutoff_m_s2: f64,
 }
 
 /// One body of a [`Frame`].
@@ -43,6 +46,7 @@ pub struct Drawn {
     pub components: Components,
     /// The motion of its centre of mass.
     pub motion: Motion,
+    gravity_scale: f64,
 }
 
 impl Frame {
@@ -55,9 +59,31 @@ impl Frame {
     pub fn body(&self, id: BodyId) -> Option<&Drawn> {
         self.bodies.binary_search_by_key(&id, |body| body.id).ok().map(|at| &self.bodies[at])
     }
+
+    /// The sources of gravity in view. To ask about many bodies, or what a burn would do, take this once and give it
+    /// each one's [`Drawn::point_mass`].
+    pub fn sources(&self) -> Sources {
+        let sources = self.bodies.iter().filter(|it| it.appearance.gravity_m3_s2.is_some());
+        Sources::new(sources.map(Drawn::point_mass), self.gravity_cutoff_m_s2)
+    }
+
+    /// The orbital elements of a body in view. None, unless it falls round a source in view.
+    pub fn orbit(&self, id: BodyId) -> Option<Orbit> {
+        self.sources().orbit_of(&self.body(id)?.point_mass())
+    }
+
+    /// Where a body in view goes in the next `duration_s`, if only the sources in view act on it.
+    pub fn path(&self, id: BodyId, duration_s: f64) -> Option<Path> {
+        Some(self.sources().path_of(&self.body(id)?.point_mass(), duration_s))
+    }
 }
 
 impl Drawn {
+    /// The body as gravity sees it.
+    pub fn point_mass(&self) -> PointMass {
+        self.appearance.point_mass(self.id, &self.motion, self.gravity_scale)
+    }
+
     /// Where its shape's origin is, from a camera. The subtraction is in integers, so the result is
     /// exact however far out both are, and small enough for an `f32`.
     pub fn offset_m(&self, camera_mm: I64Vec2) -> DVec2 {
@@ -92,8 +118,7 @@ impl Smoother {
         let kept = (-(time_ticks - before_ticks).abs() * rate.period_s() / EASE_S).exp();
         let draw = |body: SeenBody| {
             let prediction = prediction.filter(|_| Some(body.id) == ship);
-            let at =
-                |other| prediction.map_or_else(|| body.motion.coasted(tick, other, rate), |it| it.at(other));
+            let at = |other| prediction.map_or_else(|| nearby(&body, tick, other, rate), |it| it.at(other));
             let mut motion = between_ticks(at, time_ticks);
             // With a new centre of mass, the old place is that of another point.
             let last = self
@@ -111,7 +136,8 @@ impl Smoother {
                         motion.angle + Angle::from_radians((drawn.angle - truth.angle).radians() * kept);
                 }
             }
-            Drawn { id: body.id, appearance: body.appearance, components: body.components, motion }
+            let SeenBody { id, appearance, components, gravity_scale, .. } = body;
+            Drawn { id, appearance, components, motion, gravity_scale }
         };
         let mut bodies: Vec<_> = replica.bodies_at(tick).chain(missing).map(draw).collect();
         bodies.sort_unstable_by_key(|body| body.id);
@@ -124,7 +150,20 @@ impl Smoother {
                 .position_mm,
             ..swarm
         };
-        Frame { time_ticks, bodies, swarms: replica.swarms_at(tick).map(place).collect(), ship }
+        let swarms = replica.swarms_at(tick).map(place).collect();
+        Frame { time_ticks, bodies, swarms, ship, gravity_cutoff_m_s2: replica.gravity_cutoff_m_s2() }
+    }
+}
+
+/// The motion of a body that was seen at `tick`, at an `other` tick that is near enough for its fall to be a parabola.
+fn nearby(body: &SeenBody, tick: u64, other: u64, rate: TickRate) -> Motion {
+    let (coasted, time_s) =
+        (body.motion.coasted(tick, other, rate), (other as f64 - tick as f64) * rate.period_s());
+    let gain_mm_s = body.gravity_m_s2 * (time_s * 1e3);
+    Motion {
+        position_mm: coasted.position_mm.saturating_add((gain_mm_s * (time_s / 2.0)).round().as_i64vec2()),
+        velocity_mm_s: coasted.velocity_mm_s.saturating_add(gain_mm_s.round().as_ivec2()),
+        ..coasted
     }
 }
 

@@ -234,7 +234,7 @@ impl Session {
         remote.clock.handle_update(update.tick, update.slowdown_percent, link.round_trip, now);
         remote.replica.handle_update(update)?;
         let has_missed = remote.replica.receipt().missed & 0xff != 0;
-        self.traffic.corrections += update.corrections.len() as u64;
+        self.traffic.corrections += update.correction_count() as u64;
         if self.is_ready(id, update, now) {
             self.promote_pending(now);
         }

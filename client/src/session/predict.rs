@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use stigma_protocol::wire::{Components, Input, Replica, decode_value};
-use stigma_protocol::{Handling, Helm, Motion, TickRate};
+use stigma_protocol::{Handling, Helm, I64Vec2, IVec2, Motion, TickRate};
 
 use super::inputs::InputBuffer;
 
@@ -28,6 +28,9 @@ pub struct Step<'a> {
     /// The ship's components, as the server last told them.
     pub components: &'a Components,
     input: &'a [u8],
+    /// What gravity adds to its position and to its velocity in this tick.
+    fall_mm: I64Vec2,
+    fall_mm_s: IVec2,
 }
 
 impl Step<'_> {
@@ -36,7 +39,14 @@ impl Step<'_> {
         decode_value(self.input).unwrap_or_default()
     }
 
-    /// The motion one tick later under the standard helm. With no handling the ship coasts.
+    /// Adds what gravity does in this tick to `next`, the motion one tick later without it. It adds nothing to a
+    /// ship that stands on the ground.
+    pub fn with_gravity(&self, next: Motion) -> Motion {
+        let position_mm = next.position_mm.saturating_add(self.fall_mm);
+        Motion { position_mm, velocity_mm_s: next.velocity_mm_s.saturating_add(self.fall_mm_s), ..next }
+    }
+
+    /// The motion one tick later under the standard helm alone. With no handling the ship coasts.
     pub fn standard(&self) -> Motion {
         match self.handling {
             Some(handling) => self.helm.step(&self.motion, self.tick, &handling, self.tick_rate),
@@ -67,11 +77,15 @@ impl Prediction {
         let ship = replica.ship_at(first_tick)?;
         let (mut motions, mut held, mut coming) =
             (vec![ship.motion], inputs.confirmed(), inputs.unconfirmed().peekable());
+        // Thrust takes the ship too little off its course in this time to change its pull.
+        let mut unsteered = ship.motion;
         for tick in first_tick..until_tick.min(first_tick.saturating_add(STEPS_MAX)) {
             while let Some(input) = coming.next_if(|input: &&Input| input.tick <= tick) {
                 held = input;
             }
             let (motion, components) = (motions[motions.len() - 1], &ship.components);
+            let coasted = unsteered.coasted(tick, tick + 1, rate);
+            unsteered = replica.ship_at(tick + 1)?.motion;
             let step = Step {
                 tick,
                 tick_rate: rate,
@@ -80,8 +94,11 @@ impl Prediction {
                 handling,
                 components,
                 input: &held.own,
+                fall_mm: unsteered.position_mm.saturating_sub(coasted.position_mm),
+                fall_mm_s: unsteered.velocity_mm_s.saturating_sub(coasted.velocity_mm_s),
             };
-            motions.push(stepper.map_or_else(|| step.standard(), |stepper| stepper(&step)));
+            motions
+                .push(stepper.map_or_else(|| step.with_gravity(step.standard()), |stepper| stepper(&step)));
         }
         Some(Self { first_tick, rate, motions })
     }

@@ -100,7 +100,7 @@ impl Session {
         };
         let has_ship = |link: &Link| link.replica().is_some_and(|replica| replica.ship().is_some());
         // A server corrects nothing until it has heard that its sight has arrived.
-        let is_corrected = !update.corrections.is_empty() || waited > pending.round_trip;
+        let is_corrected = update.correction_count() > 0 || waited > pending.round_trip;
         is_corrected && (has_ship(pending) || !has_ship(&self.active) || waited >= SHIP_WAIT_MAX)
     }
 

@@ -34,6 +34,7 @@ fn first_sight(tick: u64, motions: &[Motion]) -> Sight {
         body: BodyId(u64::from(slot) + 1),
         appearance: Arc::new(Appearance::new(Shape::circle(500))),
         motion: Delta::between(&Motion::default(), motion),
+        fall: None,
         components: Arc::default(),
     };
     let ship = Some(Some(Ship { body: BodyId(1), handling: Some(Handling::default()) }));
@@ -106,6 +107,7 @@ impl Pair {
                 input_number: self.applied,
                 slowdown_percent: 0,
                 corrections,
+                falls: Vec::new(),
             };
             self.updates.push_back((self.tick + ONE_WAY_TICKS, update));
         }

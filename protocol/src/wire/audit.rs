@@ -24,7 +24,8 @@ pub struct Audited {
     pub body: BodyId,
     /// Its motion, unless it is about to leave the view.
     pub motion: Option<Motion>,
-    /// Its components, if nothing about it has changed for 3 s. The client's copy must then be exact.
+    /// Its components, if nothing about it has changed for 3 s. The client's copy must then be exact,
+    /// but for the motion of a body that falls.
     pub quiet: Option<Vec<Tagged>>,
 }
 
@@ -38,7 +39,7 @@ pub struct Agreement {
     pub quiet: usize,
     /// How many bodies were missing, extra, or quiet and not exact. It should be zero.
     pub wrong: usize,
-    /// How far each of the others was from its true place. They are being pushed or have just been.
+    /// How far each body was from its true place that falls, is being pushed or has just been.
     pub errors_m: Vec<f64>,
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::codec::{Message, WireError, require};
-use super::{Delta, Slot};
+use super::{Delta, Primary, Slot};
 use crate::Helm;
 
 /// How many of a body's newest motions a client keeps for [`Correction`]s to build on.
@@ -13,7 +13,7 @@ pub const INPUTS_MAX: usize = 16;
 /// The longest of a game's own inputs, so that a full report fits a datagram.
 pub const INPUT_BYTES_MAX: usize = 48;
 
-/// The server's datagram: what coasting would get wrong at one tick.
+/// The server's datagram: what the client's copies would get wrong at one tick.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Update {
     /// Counts up from 1 on each connection.
@@ -24,11 +24,31 @@ pub struct Update {
     pub input_number: u64,
     /// By how much game time runs slower than real time, from 0 to 99.
     pub slowdown_percent: u8,
-    /// Bodies that have left the path that the client expects.
+    /// Bodies that have left the path that the client expects, and coast from here.
     pub corrections: Vec<Correction>,
+    /// Those that fall from here.
+    pub falls: Vec<FallCorrection>,
 }
 
-/// A body's motion, as its difference from an acknowledged one that has coasted since.
+impl Update {
+    /// How many bodies it corrects.
+    pub fn correction_count(&self) -> usize {
+        self.corrections.len() + self.falls.len()
+    }
+}
+
+/// A [`Correction`] after which the body has a [`Fall`](super::Fall).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FallCorrection {
+    /// Its motion.
+    pub correction: Correction,
+    /// Set if its primary is not that of the baseline.
+    pub primary: Option<Option<Primary>>,
+    /// The fraction of its velocity.
+    pub fraction: [i8; 2],
+}
+
+/// A body's motion, as its difference from an acknowledged one that has kept its course since.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Correction {
     /// The body.
@@ -54,7 +74,7 @@ pub enum Baseline {
         /// At most [`REWIND_TICKS_MAX`].
         rewind_ticks: u8,
     },
-    /// An earlier motion, coasted to the update's tick.
+    /// An earlier motion, moved on to the update's tick.
     Earlier {
         /// How long before the update it was, and at least 1.
         age_ticks: u64,
@@ -88,6 +108,7 @@ impl Message for Update {
     const BYTES_MAX: usize = 1100;
 
     fn validate(&self) -> Result<(), WireError> {
+        self.falls.iter().filter_map(|it| it.primary?).try_for_each(|it| it.validate())?;
         require(self.slowdown_percent < 100, "a slowdown must be under 100%")
     }
 }

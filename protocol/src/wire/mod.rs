@@ -17,11 +17,13 @@ mod audit;
 mod close;
 mod codec;
 mod components;
+mod course;
 mod datagram;
 mod delta;
 mod discovery;
 mod guard;
 mod replica;
+mod replica_body;
 mod sight;
 mod stream;
 
@@ -33,13 +35,15 @@ pub use codec::{
     frame_bytes, reading_of,
 };
 pub use components::Components;
+pub use course::{Course, Fall, PRIMARY_M3_S2_MAX, Primary};
 pub use datagram::{
-    BASELINES_MAX, Baseline, Correction, INPUT_BYTES_MAX, INPUTS_MAX, Input, REWIND_TICKS_MAX, Receipt,
-    Report, Update,
+    BASELINES_MAX, Baseline, Correction, FallCorrection, INPUT_BYTES_MAX, INPUTS_MAX, Input,
+    REWIND_TICKS_MAX, Receipt, Report, Update,
 };
 pub use delta::{Delta, Turn};
 pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};
-pub use replica::{Replica, SeenBody};
+pub use replica::Replica;
+pub use replica_body::SeenBody;
 pub use sight::{
     Appearance, Change, Entry, NOTICE_BYTES_MAX, Numbering, Piece, Ship, Sight, Slot, Subject, Swarm, Tagged,
     WHOLE_BYTES_MAX,

@@ -1,14 +1,21 @@
 //! A client's copy of the bodies round it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use glam::DVec2;
+
 use super::codec::{WireError, require};
-use super::{
-    Agreement, Appearance, Audit, BASELINES_MAX, Baseline, Change, Components, Correction, Label, Swarm,
-};
+use super::replica_body::{ReplicaBody, SeenBody, StampedCourse};
+use super::{Agreement, Audit, Change, Components, Correction, Course, Fall, Label, Primary, Swarm};
 use super::{Piece, Receipt, Ship, Sight, Slot, Subject, Update, Welcome};
 use crate::{BodyId, Motion, TickRate, offset_m};
+
+/// The longest chain of primaries that is followed. It keeps a circle of them from being followed for ever.
+const PRIMARIES_MAX: u32 = 8;
+
+/// The motions and accelerations of the primaries that have been worked out for one tick.
+type Placed = BTreeMap<BodyId, (Motion, DVec2)>;
 
 /// A client's copy of the bodies round it: messages go in, bodies and a [`Receipt`] come out.
 ///
@@ -17,6 +24,7 @@ use crate::{BodyId, Motion, TickRate, offset_m};
 #[derive(Clone, Debug)]
 pub struct Replica {
     rate: TickRate,
+    gravity_cutoff_m_s2: f64,
     labels: Arc<[Label]>,
     tick: u64,
     /// The newest input that the ship's motion includes, and the tick of the update that said so.
@@ -25,6 +33,7 @@ pub struct Replica {
     ship: Option<Ship>,
     /// Indexed by slot.
     bodies: Vec<Option<ReplicaBody>>,
+    slots: BTreeMap<BodyId, Slot>,
     node: Components,
     player: Components,
     swarms: Vec<Swarm>,
@@ -34,36 +43,6 @@ pub struct Replica {
     receipt: Receipt,
 }
 
-/// A body as a client sees it at some tick.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct SeenBody {
-    /// Its identity.
-    pub id: BodyId,
-    /// What it looks like.
-    pub appearance: Arc<Appearance>,
-    /// The newest motion from the server, coasted to the tick that was asked for.
-    pub motion: Motion,
-    /// Those of its components that the game shows this player.
-    pub components: Components,
-}
-
-#[derive(Clone, Debug)]
-struct ReplicaBody {
-    id: BodyId,
-    appearance: Arc<Appearance>,
-    components: Components,
-    newest: StampedMotion,
-    /// Earlier motions that the server may still build on, oldest first.
-    earlier: VecDeque<StampedMotion>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct StampedMotion {
-    tick: u64,
-    motion: Motion,
-}
-
 impl Replica {
     /// An empty copy.
     pub fn new(welcome: &Welcome) -> Self {
@@ -71,12 +50,14 @@ impl Replica {
         let none = Components::new(labels.clone(), Arc::default()).expect("an empty list is in order");
         Self {
             rate: welcome.tick_rate,
+            gravity_cutoff_m_s2: welcome.gravity_cutoff_m_s2,
             labels,
             tick: welcome.tick,
             input_number: 0,
             input_tick: welcome.tick,
             ship: None,
             bodies: Vec::new(),
+            slots: BTreeMap::new(),
             node: none.clone(),
             player: none,
             swarms: Vec::new(),
@@ -89,17 +70,33 @@ impl Replica {
     /// Takes the next sight from the stream, and gives back its notices. Some may have come on an earlier connection
     /// too, which [`Sight::numbering`] shows.
     pub fn handle_sight(&mut self, sight: Sight) -> Result<Vec<Arc<[u8]>>, WireError> {
+        if sight
+            .left
+            .iter()
+            .any(|&slot| self.in_slot(slot).is_some_and(|it| it.appearance.gravity_m3_s2.is_some()))
+        {
+            self.renew_stand_ins(sight.tick);
+        }
         for slot in sight.left {
-            require(self.slot_mut(slot).take().is_some(), "a body left that was not in view")?;
+            let known =
+                self.slot_mut(slot).take().ok_or(WireError::Invalid("a body left that was not in view"))?;
+            self.slots.remove(&known.id);
         }
         let origin = sight.origin.applied_to(&Motion::default());
         for entry in sight.entered {
+            let course = Course { motion: entry.motion.applied_to(&origin), fall: entry.fall };
+            require(
+                course.primary().is_none_or(|it| self.known_body(it.body).is_some()),
+                "a body entered before its primary",
+            )?;
+            require(self.slots.insert(entry.body, entry.slot).is_none(), "a body entered twice")?;
             let known = ReplicaBody {
                 id: entry.body,
                 appearance: entry.appearance,
                 components: Components::new(self.labels.clone(), entry.components)?,
-                newest: StampedMotion { tick: sight.tick, motion: entry.motion.applied_to(&origin) },
+                newest: StampedCourse { tick: sight.tick, course },
                 earlier: VecDeque::new(),
+                stand_in: StampedCourse::default(),
             };
             require(
                 self.slot_mut(entry.slot).replace(known).is_none(),
@@ -116,6 +113,15 @@ impl Replica {
         self.tick = self.tick.max(sight.tick);
         self.receipt.sights += 1;
         Ok(sight.notices)
+    }
+
+    /// Notes where every body is, before a primary leaves.
+    fn renew_stand_ins(&mut self, tick: u64) {
+        let mut placed = Placed::new();
+        let motions: Vec<_> = self.known().map(|known| self.place(known, tick, &mut placed, 0).0).collect();
+        for (known, motion) in self.bodies.iter_mut().flatten().zip(motions) {
+            known.stand_in = StampedCourse::coasting(tick, motion);
+        }
     }
 
     fn change(&mut self, Change { subject, component, value }: Change) -> Result<(), WireError> {
@@ -150,11 +156,18 @@ impl Replica {
             return Ok(());
         }
         for correction in &update.corrections {
-            // The stream may be ahead: the body has left, and its slot may hold a later one.
-            let known = self.bodies.get_mut(usize::from(correction.slot.0)).and_then(Option::as_mut);
-            if let Some(known) = known.filter(|known| known.newest.tick < update.tick) {
-                known.correct(correction, update.tick, self.rate)?;
+            self.correct(correction, |_| None, update.tick)?;
+        }
+        for it in &update.falls {
+            let slot = usize::from(it.correction.slot.0);
+            // A new primary may not be in view yet.
+            if let Some(known) = self.in_slot(it.correction.slot).filter(|_| it.primary.is_some()) {
+                let stand_in = StampedCourse::coasting(update.tick, self.motion_at(known, update.tick));
+                self.bodies[slot].iter_mut().for_each(|known| known.stand_in = stand_in);
             }
+            let fall_of =
+                |before| Some(Fall { primary: it.primary.unwrap_or(before), fraction: it.fraction });
+            self.correct(&it.correction, fall_of, update.tick)?;
         }
         self.tick = self.tick.max(update.tick);
         self.input_number = update.input_number;
@@ -163,23 +176,36 @@ impl Replica {
         Ok(())
     }
 
+    fn correct(
+        &mut self,
+        correction: &Correction,
+        fall_of: impl Fn(Option<Primary>) -> Option<Fall>,
+        tick: u64,
+    ) -> Result<(), WireError> {
+        // The stream may be ahead: the body has left, and its slot may hold a later one.
+        let known = self.bodies.get_mut(usize::from(correction.slot.0)).and_then(Option::as_mut);
+        known
+            .filter(|it| it.newest.tick < tick)
+            .map_or(Ok(()), |it| it.correct(correction, fall_of, tick, self.rate))
+    }
+
     /// Compares the copy with an audit, which must be the newest message from the stream.
     pub fn check(&self, audit: &Audit) -> Agreement {
         let (mut agreement, mut found) =
             (Agreement { bodies: audit.bodies.len(), ..Agreement::default() }, 0);
         for line in &audit.bodies {
-            let known = self.bodies.get(usize::from(line.slot.0)).and_then(Option::as_ref);
-            let Some(known) = known.filter(|known| known.id == line.body) else { continue };
+            let Some(known) = self.in_slot(line.slot).filter(|known| known.id == line.body) else { continue };
             found += 1;
             // A datagram may have overtaken the audit.
             let Some(truth) = line.motion.filter(|_| known.newest.tick <= audit.tick) else { continue };
-            let copy = known.newest.motion.coasted(known.newest.tick, audit.tick, self.rate);
-            match &line.quiet {
-                Some(components) => {
-                    agreement.quiet += 1;
-                    agreement.wrong += usize::from(copy != truth || known.components.tagged() != components);
-                }
-                None => agreement.errors_m.push(offset_m(copy.position_mm, truth.position_mm).length()),
+            let (copy, is_falling) = (self.motion_at(known, audit.tick), known.newest.course.fall.is_some());
+            if let Some(components) = &line.quiet {
+                agreement.quiet += 1;
+                agreement.wrong +=
+                    usize::from((copy != truth && !is_falling) || known.components.tagged() != components);
+            }
+            if is_falling || line.quiet.is_none() {
+                agreement.errors_m.push(offset_m(copy.position_mm, truth.position_mm).length());
             }
         }
         agreement.wrong += audit.bodies.len().max(self.known().count()) - found;
@@ -194,6 +220,11 @@ impl Replica {
     /// The universe's tick rate.
     pub fn tick_rate(&self) -> TickRate {
         self.rate
+    }
+
+    /// The weakest pull that the universe heeds.
+    pub fn gravity_cutoff_m_s2(&self) -> f64 {
+        self.gravity_cutoff_m_s2
     }
 
     /// The newest tick that the server has spoken of.
@@ -218,17 +249,18 @@ impl Replica {
 
     /// That body at `tick`.
     pub fn ship_at(&self, tick: u64) -> Option<SeenBody> {
-        Some(self.known_ship()?.at(tick, self.rate))
+        self.body_at(self.ship?.body, tick)
     }
 
     /// The body with this id at `tick`, if it is in view.
     pub fn body_at(&self, id: BodyId, tick: u64) -> Option<SeenBody> {
-        Some(self.known().find(|known| known.id == id)?.at(tick, self.rate))
+        Some(self.seen(self.known_body(id)?, tick, &mut Placed::new()))
     }
 
     /// Every body in view at `tick`, the ship among them, in no promised order.
     pub fn bodies_at(&self, tick: u64) -> impl Iterator<Item = SeenBody> {
-        self.known().map(move |known| known.at(tick, self.rate))
+        let mut placed = Placed::new();
+        self.known().map(move |known| self.seen(known, tick, &mut placed))
     }
 
     /// The id of every body in view, in no promised order.
@@ -259,8 +291,54 @@ impl Replica {
     }
 
     fn known_ship(&self) -> Option<&ReplicaBody> {
-        let id = self.ship?.body;
-        self.known().find(|known| known.id == id)
+        self.known_body(self.ship?.body)
+    }
+
+    fn known_body(&self, id: BodyId) -> Option<&ReplicaBody> {
+        self.in_slot(*self.slots.get(&id)?)
+    }
+
+    fn in_slot(&self, Slot(slot): Slot) -> Option<&ReplicaBody> {
+        self.bodies.get(usize::from(slot))?.as_ref()
+    }
+
+    fn seen(&self, known: &ReplicaBody, tick: u64, placed: &mut Placed) -> SeenBody {
+        let ((motion, gravity_m_s2), course) = (self.place(known, tick, placed, 0), known.newest.course);
+        // Between two sources, the pull of both is in the course, and hides the factor.
+        let scale = course.primary().filter(|_| known.appearance.gravity_m3_s2.is_none()).and_then(|it| {
+            Some(
+                it.gravity_m3_s2
+                    / self.known_body(it.body)?.appearance.gravity_m3_s2.filter(|&it| it > 0.0)?,
+            )
+        });
+        SeenBody {
+            id: known.id,
+            appearance: known.appearance.clone(),
+            motion,
+            components: known.components.clone(),
+            gravity_m_s2,
+            gravity_scale: course.fall.map_or(0.0, |_| scale.unwrap_or(1.0)),
+        }
+    }
+
+    fn motion_at(&self, known: &ReplicaBody, tick: u64) -> Motion {
+        self.place(known, tick, &mut Placed::new(), 0).0
+    }
+
+    /// A body's motion through the universe, and its acceleration. `depth` counts the bodies that wait for it.
+    fn place(&self, known: &ReplicaBody, tick: u64, placed: &mut Placed, depth: u32) -> (Motion, DVec2) {
+        let course = known.newest.at(tick, self.rate);
+        let Some(Primary { body, .. }) = course.primary() else { return (course.motion, DVec2::ZERO) };
+        let Some(primary) = self.known_body(body).filter(|_| depth < PRIMARIES_MAX) else {
+            return (known.stand_in.at(tick, self.rate).motion, DVec2::ZERO);
+        };
+        let (base, base_m_s2) = placed.get(&body).copied().unwrap_or_else(|| {
+            let found = self.place(primary, tick, placed, depth + 1);
+            *placed.entry(body).or_insert(found)
+        });
+        let position_mm = base.position_mm.saturating_add(course.motion.position_mm);
+        let velocity_mm_s = base.velocity_mm_s.saturating_add(course.motion.velocity_mm_s);
+        (Motion { position_mm, velocity_mm_s, ..course.motion }, base_m_s2 + course.acceleration_m_s2())
     }
 
     fn slot_mut(&mut self, Slot(slot): Slot) -> &mut Option<ReplicaBody> {
@@ -269,47 +347,10 @@ impl Replica {
     }
 }
 
-impl ReplicaBody {
-    fn at(&self, tick: u64, rate: TickRate) -> SeenBody {
-        let motion = self.newest.motion.coasted(self.newest.tick, tick, rate);
-        SeenBody {
-            id: self.id,
-            appearance: self.appearance.clone(),
-            motion,
-            components: self.components.clone(),
-        }
-    }
-
-    fn correct(&mut self, correction: &Correction, tick: u64, rate: TickRate) -> Result<(), WireError> {
-        self.earlier.push_back(self.newest);
-        let (baseline_tick, change_tick) = match correction.baseline {
-            Baseline::Zero => (None, tick),
-            Baseline::Newest { rewind_ticks } => {
-                (Some(self.newest.tick), tick.saturating_sub(rewind_ticks.into()))
-            }
-            Baseline::Earlier { age_ticks } => (Some(tick.wrapping_sub(age_ticks)), tick),
-        };
-        let mut expected = Motion::default();
-        if let Some(baseline_tick) = baseline_tick {
-            let index = self.earlier.iter().position(|earlier| earlier.tick == baseline_tick);
-            // Baselines only move forward, so those before this one are done with.
-            self.earlier.drain(..index.ok_or(WireError::Invalid("a correction has no baseline"))?);
-            expected = self.earlier[0].motion.coasted(baseline_tick, change_tick, rate);
-        }
-        if self.earlier.len() == BASELINES_MAX {
-            self.earlier.pop_front();
-        }
-        let changed = correction.delta.applied_to(&expected);
-        let motion = if change_tick == tick { changed } else { changed.coasted(change_tick, tick, rate) };
-        self.newest = StampedMotion { tick, motion };
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::{Audited, Delta, Entry};
+    use crate::wire::{Appearance, Audited, BASELINES_MAX, Baseline, Delta, Entry};
     use crate::{I64Vec2, PlayerId, Shape};
 
     fn enter(tick: u64, id: u64) -> Sight {
@@ -319,6 +360,7 @@ mod tests {
             body: BodyId(id),
             appearance,
             motion: Delta::default(),
+            fall: None,
             components: Arc::default(),
         };
         Sight { tick, entered: vec![entry], ..Sight::default() }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
 
-use super::Delta;
 use super::codec::{VALUE_BYTES_MAX, WireError, require};
+use super::{Delta, Fall};
 use crate::{BodyId, Component, Handling, Motion, Shape};
 
 /// The longest of a game's notices.
@@ -87,6 +87,8 @@ pub struct Entry {
     pub appearance: Arc<Appearance>,
     /// How its centre of mass moves, against [`Sight::origin`].
     pub motion: Delta,
+    /// Set if it falls. Its motion is then relative to any primary's.
+    pub fall: Option<Fall>,
     /// Those of its components that the client may know.
     pub components: Arc<[Tagged]>,
 }
@@ -167,7 +169,8 @@ impl Swarm {
 
 impl Sight {
     pub(super) fn validate(&self) -> Result<(), WireError> {
-        for Entry { appearance, .. } in &self.entered {
+        for Entry { appearance, fall, .. } in &self.entered {
+            fall.and_then(|it| it.primary).iter().try_for_each(|it| it.validate())?;
             require(appearance.centre_of_mass_m.is_finite(), "a centre of mass must be finite")?;
             require(appearance.gravity_m3_s2.is_none_or(f64::is_finite), "gravity must be finite")?;
             appearance.shape.validate()?;

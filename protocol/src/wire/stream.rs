@@ -202,7 +202,7 @@ pub enum ServerMessage {
 }
 
 /// The client is in.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Welcome {
     /// The universe's tick rate.
@@ -221,6 +221,8 @@ pub struct Welcome {
     pub node: u8,
     /// What the game has had from the player, on any connection and node.
     pub progress: Progress,
+    /// A source whose pull on a body is weaker than this does not pull it.
+    pub gravity_cutoff_m_s2: f64,
 }
 
 /// How far a player's inputs and messages have come. It is stored, and goes from node to node with the player.
@@ -250,6 +252,7 @@ impl Welcome {
             components: Vec::new(),
             node: 0,
             progress: Progress::default(),
+            gravity_cutoff_m_s2: 0.0,
         }
     }
 }
@@ -267,7 +270,11 @@ impl Message for ServerMessage {
 
     fn validate(&self) -> Result<(), WireError> {
         match self {
-            Self::Welcome(_) | Self::Pong { .. } => Ok(()),
+            Self::Welcome(it) => require(
+                (0.0..=f64::MAX).contains(&it.gravity_cutoff_m_s2),
+                "gravity's cutoff must be zero or more",
+            ),
+            Self::Pong { .. } => Ok(()),
             Self::Sight(sight) => sight.validate(),
             Self::Audit(audit) => audit.validate(),
             Self::Elsewhere(node) => check_address(node),

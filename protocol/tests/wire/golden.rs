@@ -1,7 +1,8 @@
 //! `golden.json`, which every client must agree with. The JavaScript one is tested against it too.
 
 use serde_json::Value;
-use stigma_protocol::{Angle, Handling, Helm, I64Vec2, IVec2, Motion, TickRate};
+use stigma_protocol::wire::{Course, Fall, Primary};
+use stigma_protocol::{Angle, BodyId, Handling, Helm, I64Vec2, IVec2, Motion, TickRate};
 
 pub(crate) fn section(name: &str) -> Value {
     serde_json::from_str::<Value>(include_str!("../golden.json")).unwrap()[name].take()
@@ -35,6 +36,19 @@ fn cases(name: &str) -> impl Iterator<Item = (Value, u64, u64, TickRate)> {
 fn bodies_coast_to_their_golden_motions() {
     for (case, from, to, rate) in cases("coasting") {
         assert_eq!(motion(&case["start"]).coasted(from, to, rate), motion(&case["end"]), "{case}");
+    }
+}
+
+#[test]
+fn bodies_fall_to_their_golden_motions() {
+    for (case, from, to, rate) in cases("falling") {
+        let gravity_m3_s2 = case["gravity"].as_str().map(|it| it.parse().unwrap());
+        let primary = gravity_m3_s2.map(|gravity_m3_s2| Primary { body: BodyId(1), gravity_m3_s2 });
+        let [start, end] = [("start", 0), ("end", 1)].map(|(key, at)| {
+            let fraction = serde_json::from_value(case["fractions"][at].clone()).unwrap();
+            Course { motion: motion(&case[key]), fall: Some(Fall { primary, fraction }) }
+        });
+        assert_eq!(start.at(from, to, rate), end, "{case}");
     }
 }
 

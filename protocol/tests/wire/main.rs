@@ -1,6 +1,7 @@
 //! The wire format's bytes, and what the decoder refuses.
 
 mod golden;
+mod gravity;
 mod layout;
 mod schema;
 
@@ -18,6 +19,7 @@ fn welcome() -> Welcome {
     let mut welcome = Welcome::new(TickRate::default(), 1000, PlayerId(5));
     (welcome.game, welcome.components) = (Label::new("go", 1), vec![Label::new("hp", 2)]);
     (welcome.node, welcome.progress) = (3, Progress { stay: 9, input_number: 4, message_number: 6 });
+    welcome.gravity_cutoff_m_s2 = 0.5;
     welcome
 }
 
@@ -26,12 +28,13 @@ fn sight() -> Sight {
     (appearance.name, appearance.gravity_m3_s2) = (Some("Ada".into()), Some(2.0));
     let turn = Some(Turn { angle: Angle(0), spin_rad_s: 0.5 });
     let motion = Delta { position_mm: I64Vec2::new(0, -1), velocity_mm_s: IVec2::new(100, -200), turn };
+    let fall = Some(Fall { primary: None, fraction: [1, -2] });
     let (slot, body, components) = (Slot(3), BodyId(9), [(0, [100].into())].into());
     Sight {
         tick: 7,
         left: vec![],
         origin: Delta { position_mm: I64Vec2::new(1 << 40, 0), ..Delta::default() },
-        entered: vec![Entry { slot, body, appearance: Arc::new(appearance), motion, components }],
+        entered: vec![Entry { slot, body, appearance: Arc::new(appearance), motion, fall, components }],
         changes: vec![Change { subject: Subject::Body(slot), component: 0, value: None }],
         pieces: vec![Piece {
             subject: Subject::Node,
@@ -59,7 +62,10 @@ fn update() -> Update {
     let delta = Delta { turn: Some(Turn { angle: Angle(1), spin_rad_s: -2.0 }), ..Delta::default() };
     let corrections =
         vec![nudge, Correction { slot: Slot(4), baseline: Baseline::Newest { rewind_ticks: 2 }, delta }];
-    Update { number: 2, tick: 11, input_number: 5, slowdown_percent: 0, corrections }
+    let correction = Correction { slot: Slot(5), baseline: Baseline::Zero, delta: Delta::default() };
+    let primary = Some(Some(Primary { body: BodyId(9), gravity_m3_s2: 2.0 }));
+    let falls = vec![FallCorrection { correction, primary, fraction: [-128, 3] }];
+    Update { number: 2, tick: 11, input_number: 5, slowdown_percent: 0, corrections, falls }
 }
 
 fn report() -> Report {
@@ -189,6 +195,10 @@ fn numbers_that_are_not_finite_are_refused() {
         let mut update = update();
         update.corrections[0].delta.turn = Some(Turn { angle: Angle(0), spin_rad_s: bad });
         assert_refused(update, "spin");
+
+        let mut update = self::update();
+        update.falls[0].primary = Some(Some(Primary { body: BodyId(9), gravity_m3_s2: bad }));
+        assert_refused(update, "primary");
 
         let mut heavy = sight();
         Arc::make_mut(&mut heavy.entered[0].appearance).gravity_m3_s2 = Some(bad);

@@ -91,8 +91,8 @@ pub mod prelude {
     pub use stigma_zones::query::{Filter, Hit};
     pub use stigma_zones::{
         Angle, Audience, Body, BodyId, BodySpec, Command, Component, Contact, DVec2, Event, Holder, I64Vec2,
-        IVec2, JointId, JointKind, JointSpec, Mass, Motion, Placement, PlayerId, Random, Reaction, Registry,
-        Removal, Shape, Stowed, offset_m,
+        IVec2, JointId, JointKind, JointSpec, Mass, Motion, Orbit, Placement, PlayerId, Random, Reaction,
+        Registry, Removal, Shape, Stowed, offset_m,
     };
 
     pub use crate::{BackendCommand, Dialect, Game, Outcome, Recipients, Rewindable, Simulation, World};

@@ -289,7 +289,7 @@ export class Client {
   }
 
   /**
-   * Replaces the standard helm in the prediction of the player's ship.
+   * Replaces the standard helm and gravity in the prediction of the player's ship.
    *
    * @param {Stepper | null} stepper
    */

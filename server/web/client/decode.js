@@ -7,6 +7,7 @@ import { broken } from "./error.js";
 import { STILL } from "./motion.js";
 import { readShape } from "./shape.js";
 
+/** @import { Fall, Primary } from "./course.js" */
 /** @import { Delta } from "./delta.js" */
 /** @import { Address } from "./discovery.js" */
 /** @import { Handling, Motion } from "./motion.js" */
@@ -27,6 +28,7 @@ import { readShape } from "./shape.js";
  * @property {Label[]} components
  * @property {number} node
  * @property {Progress} progress
+ * @property {number} gravityCutoffMS2
  */
 
 /**
@@ -38,6 +40,7 @@ import { readShape } from "./shape.js";
  * @property {Point} centreOfMassM
  * @property {number | null} gravityM3S2
  * @property {Delta} motion
+ * @property {Fall | null} fall
  * @property {Tagged[]} components
  */
 
@@ -71,6 +74,7 @@ import { readShape } from "./shape.js";
 /** @typedef {{ type: "others", addresses: Address[] }} Others */
 /** @typedef {Welcome | Sight | Audit | Pong | Elsewhere | Others} ServerMessage */
 /** @typedef {{ slot: number, baseline: number, delta: Delta }} Correction */
+/** @typedef {Correction & { primary: Primary | null | undefined, fraction: Fall["fraction"] }} FallCorrection */
 
 /**
  * @typedef {object} Update
@@ -79,11 +83,13 @@ import { readShape } from "./shape.js";
  * @property {number} inputNumber
  * @property {number} slowdownPercent
  * @property {Correction[]} corrections
+ * @property {FallCorrection[]} falls A primary is undefined if it is that of the baseline.
  */
 
 const PREFIX_BYTES = 4;
 const MESSAGE_BYTES_MAX = 8 << 20;
 const VALUE_BYTES_MAX = 8 << 20;
+const PRIMARY_M3_S2_MAX = 1e40;
 
 /** @param {Reader} reader */
 function readLabel(reader) {
@@ -117,7 +123,33 @@ function readWelcome(reader) {
     components: reader.list(() => readLabel(reader)),
     node: reader.byte(),
     progress: { stay: reader.unsigned(), inputNumber: reader.unsigned(), messageNumber: reader.unsigned() },
+    gravityCutoffMS2: reader.finite(),
   };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Primary | null}
+ */
+function readPrimary(reader) {
+  return reader.option(() => {
+    const [id, gravityM3S2] = [reader.bigUnsigned(), reader.f64()];
+    const isSound = gravityM3S2 > 0 && gravityM3S2 <= PRIMARY_M3_S2_MAX;
+    return isSound ? { id, gravityM3S2 } : broken("a primary's gravity is not above 0 and at most 1e40");
+  });
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Fall["fraction"]}
+ */
+function readFraction(reader) {
+  return [(reader.byte() << 24) >> 24, (reader.byte() << 24) >> 24];
+}
+
+/** @param {Reader} reader */
+function readCorrection(reader) {
+  return { slot: reader.unsigned(16), baseline: reader.unsigned(), delta: readDelta(reader) };
 }
 
 /**
@@ -133,6 +165,7 @@ function readEntry(reader) {
     centreOfMassM: reader.bool() ? [reader.finite(), reader.finite()] : [0, 0],
     gravityM3S2: reader.option(() => reader.finite()),
     motion: readDelta(reader),
+    fall: reader.option(() => ({ primary: readPrimary(reader), fraction: readFraction(reader) })),
     components: readTagged(reader),
   };
 }
@@ -273,10 +306,11 @@ export function decodeUpdate(bytes) {
     tick: reader.unsigned(),
     inputNumber: reader.unsigned(),
     slowdownPercent: reader.byte(),
-    corrections: reader.list(() => ({
-      slot: reader.unsigned(16),
-      baseline: reader.unsigned(),
-      delta: readDelta(reader),
+    corrections: reader.list(() => readCorrection(reader)),
+    falls: reader.list(() => ({
+      ...readCorrection(reader),
+      primary: reader.bool() ? readPrimary(reader) : undefined,
+      fraction: readFraction(reader),
     })),
   }));
   return update.slowdownPercent < 100 ? update : broken("a slowdown is not under 100%");

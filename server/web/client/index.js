@@ -12,6 +12,7 @@ export { faultInName } from "./encode.js";
 export { CloseCode, StigmaError } from "./error.js";
 export { coast, radians } from "./motion.js";
 export { Place } from "./place.js";
+export { Sources } from "./sources.js";
 
 /** @typedef {import("./client.js").Login} Login */
 /** @typedef {import("./client.js").Status} Status */
@@ -25,6 +26,10 @@ export { Place } from "./place.js";
 /** @typedef {import("./motion.js").Handling} Handling */
 /** @typedef {import("./motion.js").Helm} Helm */
 /** @typedef {import("./motion.js").Motion} Motion */
+/** @typedef {import("./orbit.js").Orbit<Body>} Orbit */
+/** @typedef {import("./path.js").Path<Body>} Path */
+/** @typedef {import("./path.js").PathPoint} PathPoint */
+/** @typedef {import("./pull.js").PointMass} PointMass */
 /** @typedef {import("./predict.js").Step} Step */
 /** @typedef {import("./predict.js").Stepper} Stepper */
 /** @typedef {import("./replica.js").Agreement} Agreement */

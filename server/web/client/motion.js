@@ -24,7 +24,7 @@ const STEPS_PER_TURN = 2 ** 64;
 export const STILL = Object.freeze({ xMm: 0n, yMm: 0n, vxMmS: 0, vyMmS: 0, angle: 0n, spinRadS: 0 });
 
 /** @param {bigint} value */
-function saturate(value) {
+export function saturate(value) {
   return value > I64_MAX ? I64_MAX : value < ~I64_MAX ? ~I64_MAX : value;
 }
 
@@ -81,6 +81,23 @@ export function coast(motion, from, to, rate) {
     xMm: axis(motion.xMm, motion.vxMmS),
     yMm: axis(motion.yMm, motion.vyMmS),
     angle: BigInt.asUintN(64, motion.angle + step * BigInt(to - from)),
+  };
+}
+
+/**
+ * A motion with a position and a velocity added to it.
+ *
+ * @param {Readonly<Motion>} motion
+ * @param {Pick<Motion, "xMm" | "yMm" | "vxMmS" | "vyMmS">} more
+ * @returns {Motion}
+ */
+export function plus(motion, more) {
+  return {
+    ...motion,
+    xMm: saturate(motion.xMm + more.xMm),
+    yMm: saturate(motion.yMm + more.yMm),
+    vxMmS: clamp(motion.vxMmS + more.vxMmS, ~I32_MAX, I32_MAX),
+    vyMmS: clamp(motion.vyMmS + more.vyMmS, ~I32_MAX, I32_MAX),
   };
 }
 

@@ -1,30 +1,32 @@
 // A client's copy of the bodies round it: messages go in, bodies and a receipt come out.
 
 import { areEqual } from "./bytes.js";
+import { courseAt } from "./course.js";
 import { applyDelta } from "./delta.js";
 import { broken } from "./error.js";
-import { STILL, coast } from "./motion.js";
+import { STILL, plus } from "./motion.js";
 
-/** @import { Audit, Change, Correction, Entry, Piece, SentSwarm, Ship, Sight, Update, Welcome } from "./decode.js" */
+/** @import { Course, StampedCourse } from "./course.js" */
+/** @import { Audit, Change, Correction, Entry, FallCorrection, Piece, SentSwarm, Ship, Sight, Update, Welcome } from "./decode.js" */
 /** @import { Receipt } from "./encode.js" */
 /** @import { Motion } from "./motion.js" */
 /** @import { Schema } from "./schema.js" */
-
-/** @typedef {{ tick: number, motion: Motion }} StampedMotion */
 
 /**
  * How the copy compares with the truth.
  *
  * @typedef {object} Agreement
  * @property {number} bodies How many the server says that the client has.
- * @property {number} quiet How many of those have not changed lately, and must be exact.
+ * @property {number} quiet How many of those have not changed lately, and must be exact, but for a fall.
  * @property {number} wrong How many are missing, extra, or quiet and not exact.
- * @property {number[]} errorsM How far off each of the others is.
+ * @property {number[]} errorsM How far off each is that falls, or is not quiet.
  */
 
 const BASELINES_MAX = 16;
 /** Baselines up to this build on the newest motion. */
 const NEWEST_CODES = 16;
+/** The longest chain of primaries that is followed. It keeps a circle of them from being followed for ever. */
+export const PRIMARIES_MAX = 8;
 
 /** The components of a body, the node or the player. */
 class ComponentSet {
@@ -37,49 +39,89 @@ class ComponentSet {
 /** A body in view. */
 export class ReplicaBody extends ComponentSet {
   /**
-   * Motions that the server may still build on, oldest first.
+   * Courses that the server may still build on, oldest first.
    *
-   * @type {StampedMotion[]}
+   * @type {StampedCourse[]}
    */
   earlier = [];
+  /**
+   * What it coasts from while its primary is not in view. A datagram can come before the primary, or after it has left.
+   *
+   * @type {StampedCourse}
+   */
+  standIn = { tick: 0, motion: STILL, fall: null };
+  #others;
 
   /**
    * @param {Entry} entry
-   * @param {StampedMotion} newest
+   * @param {StampedCourse} newest
+   * @param {ReadonlyMap<bigint, ReplicaBody>} others The bodies in view, among which its primary is.
    */
-  constructor(entry, newest) {
+  constructor(entry, newest, others) {
     super();
     this.entry = entry;
     this.newest = newest;
+    this.#others = others;
+  }
+
+  /** @returns {ReplicaBody | undefined} The body that it falls round, if that is in view. */
+  get primary() {
+    const id = this.newest.fall?.primary?.id;
+    return id === undefined ? undefined : this.#others.get(id);
+  }
+
+  /**
+   * Its motion through the universe.
+   *
+   * @param {number} tick
+   * @param {number} rate
+   * @param {number} depth How many satellites wait for the answer.
+   * @returns {Motion}
+   */
+  at(tick, rate, depth = 0) {
+    const { newest, primary } = this;
+    if (newest.fall?.primary && (!primary || depth === PRIMARIES_MAX)) return courseAt(this.standIn, tick, rate).motion;
+    const { motion } = courseAt(newest, tick, rate);
+    return primary ? plus(motion, primary.at(tick, rate, depth + 1)) : motion;
   }
 
   /**
    * @param {number} tick
    * @param {number} rate
    */
-  at(tick, rate) {
-    return coast(this.newest.motion, this.newest.tick, tick, rate);
+  renewStandIn(tick, rate) {
+    this.standIn = { tick, motion: this.at(tick, rate), fall: null };
   }
 
   /**
-   * @param {Correction} correction
+   * @param {Correction | FallCorrection} correction
    * @param {number} tick
    * @param {number} rate
    */
-  correct({ baseline, delta }, tick, rate) {
+  correct(correction, tick, rate) {
+    const { baseline, delta } = correction;
+    // A new primary may not be in view yet.
+    if ("fraction" in correction && correction.primary !== undefined) this.renewStandIn(tick, rate);
     this.earlier.push(this.newest);
-    let [expected, changeTick] = [STILL, tick];
+    /** @type {Course} */
+    let expected = { motion: STILL, fall: null };
+    let changeTick = tick;
     if (baseline > 0) {
       const keptTick = baseline > NEWEST_CODES ? tick - (baseline - NEWEST_CODES) : this.newest.tick;
       const kept = this.earlier.find((it) => it.tick === keptTick) ?? broken("a correction has no baseline");
       // Baselines only move forward, so those before this one are done with.
       this.earlier.splice(0, this.earlier.indexOf(kept));
       if (baseline <= NEWEST_CODES) changeTick = Math.max(tick - (baseline - 1), 0);
-      expected = coast(kept.motion, keptTick, changeTick, rate);
+      expected = courseAt(kept, changeTick, rate);
     }
     if (this.earlier.length === BASELINES_MAX) this.earlier.shift();
-    const changed = applyDelta(delta, expected);
-    this.newest = { tick, motion: changeTick === tick ? changed : coast(changed, changeTick, tick, rate) };
+    /** @type {StampedCourse} */
+    const changed = { tick: changeTick, motion: applyDelta(delta, expected.motion), fall: null };
+    if ("fraction" in correction) {
+      const { primary = expected.fall?.primary ?? null, fraction } = correction;
+      changed.fall = { primary, fraction };
+    }
+    this.newest = changeTick === tick ? changed : { tick, ...courseAt(changed, tick, rate) };
   }
 }
 
@@ -114,6 +156,7 @@ export class Replica {
     );
     this.#schema = schema;
     this.rate = welcome.tickRate;
+    this.gravityCutoffMS2 = welcome.gravityCutoffMS2;
     /** The newest tick that the server has spoken of. */
     this.tick = welcome.tick;
     /** The newest input that the ship's motion includes, and the tick of the update that said so. */
@@ -126,6 +169,9 @@ export class Replica {
 
   /** @param {Sight} sight */
   handleSight(sight) {
+    if (sight.left.some((slot) => this.#slots.get(slot)?.entry.gravityM3S2)) {
+      for (const known of this.bodies.values()) if (known.primary) known.renewStandIn(sight.tick, this.rate);
+    }
     for (const slot of sight.left) {
       const known = this.#slots.get(slot) ?? broken("a body left that was not in view");
       this.#slots.delete(slot);
@@ -134,7 +180,9 @@ export class Replica {
     const origin = applyDelta(sight.origin, STILL);
     for (const entry of sight.entered) {
       if (this.#slots.has(entry.slot) || this.bodies.has(entry.id)) broken("a body entered twice, or a taken slot");
-      const known = new ReplicaBody(entry, { tick: sight.tick, motion: applyDelta(entry.motion, origin) });
+      const newest = { tick: sight.tick, motion: applyDelta(entry.motion, origin), fall: entry.fall };
+      const known = new ReplicaBody(entry, newest, this.bodies);
+      if (entry.fall?.primary && !known.primary) broken("a body entered before its primary");
       for (const [component, value] of entry.components) this.#set(known, component, value);
       this.#slots.set(entry.slot, known);
       this.bodies.set(entry.id, known);
@@ -188,7 +236,7 @@ export class Replica {
   handleUpdate(update) {
     const step = update.number - this.receipt.update;
     if (step <= 0) return false;
-    for (const correction of update.corrections) {
+    for (const correction of [...update.corrections, ...update.falls]) {
       // The stream may be ahead: the body has left, and its slot may hold a later one.
       const known = this.#slots.get(correction.slot);
       if (known && known.newest.tick < update.tick) known.correct(correction, update.tick, this.rate);
@@ -219,12 +267,13 @@ export class Replica {
       if (quiet) {
         const keys = /** @type {(keyof Motion)[]} */ (Object.keys(STILL));
         const isExact =
-          keys.every((key) => copy[key] === truth[key]) &&
+          (known.newest.fall !== null || keys.every((key) => copy[key] === truth[key])) &&
           quiet.length === known.bytes.size &&
           quiet.every(([component, value]) => areEqual(value, known.bytes.get(component)));
         agreement.quiet++;
         agreement.wrong += Number(!isExact);
-      } else {
+      }
+      if (!quiet || known.newest.fall) {
         agreement.errorsM.push(Math.hypot(Number(copy.xMm - truth.xMm), Number(copy.yMm - truth.yMm)) / 1000);
       }
     }

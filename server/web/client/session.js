@@ -259,7 +259,7 @@ export class Session {
     if (link === this.#pending && link.firstSightMs !== null) {
       const waitedMs = nowMs - link.firstSightMs;
       // A server corrects nothing until it has heard that its sight has arrived.
-      const isCorrected = update.corrections.length > 0 || waitedMs > link.roundTripMs;
+      const isCorrected = update.corrections.length + update.falls.length > 0 || waitedMs > link.roundTripMs;
       const lacksShip = !remote.replica.hasShip && this.active?.remote?.replica.hasShip && waitedMs < SHIP_WAIT_MS_MAX;
       if (isCorrected && !lacksShip) this.#promotePending(nowMs);
     }
@@ -380,7 +380,8 @@ export class Session {
    * @returns {Frame}
    */
   frame(nowMs) {
-    if (!this.active?.remote) return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, swarms: [] };
+    if (!this.active?.remote)
+      return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, swarms: [], gravityCutoffMS2: 0 };
     const { replica, clock } = this.active.remote;
     const timeTicks = clock.ahead(nowMs);
     const shipPath = predict(replica, this.#inputs, this.schema, this.stepper, Math.floor(timeTicks) + 1);

@@ -88,8 +88,7 @@ export class Camera {
    * @param {number} scaleMax
    */
   showAll(scene, radiusPx, scaleMax) {
-    const worlds = [...scene.gravity.reachesM.keys()];
-    const middle = worlds[0]?.place ?? this.#anchor;
+    const middle = scene.sources.all[0]?.place ?? this.#anchor;
     let reachM = Math.hypot(this.#anchor.xFrom(middle), this.#anchor.yFrom(middle));
     for (const { place, radiusM } of scene.frame.bodies.values()) {
       reachM = Math.max(reachM, Math.hypot(place.xFrom(middle), place.yFrom(middle)) + radiusM);

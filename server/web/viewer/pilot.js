@@ -44,7 +44,7 @@ export class Pilot {
     const station = nearestStation(scene, ship);
     if (station && relative(station, ship).distanceM < STATION_M_MAX) return station;
     // A whole scene may drift at 30 km/s, so any body is a better measure than the origin.
-    return scene.gravity.primaryOf(ship) ?? station ?? cheapest(scene.bystanders(), (body) => -body.radiusM);
+    return scene.sources.primaryOf(ship) ?? station ?? cheapest(scene.bystanders(), (body) => -body.radiusM);
   }
 
   /**

@@ -1,7 +1,8 @@
 // What the page remembers from frame to frame: who has come and gone, been hit or blown up.
 
+import { Sources } from "../client/index.js";
+import { Forecasts } from "./forecasts.js";
 import { blastOf, healthOf, roleOf } from "./game.js";
-import { Gravity } from "./gravity.js";
 import { cheapest, relative } from "./maths.js";
 
 /** @import { Body, Frame, Place } from "../client/index.js" */
@@ -26,7 +27,7 @@ export const FADE_S = 0.4;
 export const BURST_S = 1.4;
 const BURSTS_MAX = 96;
 /** The server always shows this many, and each pair of them costs a sum in every frame. */
-const SOURCES_MAX = 16;
+const SOURCES_MAX = 64;
 /** Another ship's thrust is not sent. It is worked out from its change of velocity over this long. */
 const THRUST_SAMPLE_S = 0.2;
 const FULL_THRUST_M_S2 = 18;
@@ -67,7 +68,9 @@ export class Scene {
   bursts = [];
   /** @type {Actor[]} Ships, stations and worlds. */
   landmarks = [];
-  gravity = new Gravity([]);
+  /** @type {Sources<Body>} The heaviest, in order. */
+  sources = new Sources([], 0);
+  forecasts = new Forecasts();
   /** Game time, and how far it has moved since the last frame. */
   nowS = 0;
   stepS = 0;
@@ -88,8 +91,9 @@ export class Scene {
     [this.frame, this.stepS, this.nowS] = [frame, this.#frames++ > 0 ? nowS - this.nowS : 0, nowS];
     const hurt = this.#muster();
     const sources = this.landmarks.map((actor) => actor.body).filter((body) => body.gravityM3S2 !== null);
-    this.gravity = new Gravity(
+    this.sources = new Sources(
       sources.sort((a, b) => Number(b.gravityM3S2) - Number(a.gravityM3S2)).slice(0, SOURCES_MAX),
+      frame.gravityCutoffMS2,
     );
     for (const actor of this.landmarks) this.#sampleThrust(actor);
     for (const actor of hurt) this.#burst("hit", actor, this.#placeOfHit(actor.body));
@@ -158,7 +162,7 @@ export class Scene {
     const { body, sample } = actor;
     const spanS = this.nowS - sample.atS;
     if (!isCraft(actor) || spanS < THRUST_SAMPLE_S) return;
-    const { xMS2, yMS2 } = this.gravity.accelerationOf(body);
+    const { xMS2, yMS2 } = this.sources.pullAt(body.place);
     const [pushX, pushY] = [(body.vxMS - sample.vxMS) / spanS - xMS2, (body.vyMS - sample.vyMS) / spanS - yMS2];
     const share = (pushX * Math.cos(body.angleRad) + pushY * Math.sin(body.angleRad)) / FULL_THRUST_M_S2;
     actor.thrust = share > 0.3 && share < 4 ? Math.min(share, 1) : 0;

@@ -48,7 +48,7 @@ async function join(t, login) {
     client: await Client.connect(SERVER, login),
     server,
     pong: () => server.stream.enqueue(message("pong")),
-    update: () => server.datagrams.enqueue(Uint8Array.of(++updates, 11, 0, 0, 0)),
+    update: () => server.datagrams.enqueue(Uint8Array.of(++updates, 11, 0, 0, 0, 0)),
     async pass(spanMs, each = () => {}) {
       for (const endMs = nowMs + spanMs; nowMs < endMs; await new Promise(setImmediate)) {
         nowMs += STEP_MS;

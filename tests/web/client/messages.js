@@ -20,6 +20,7 @@ export const welcome = {
   components,
   node: 0,
   progress,
+  gravityCutoffMS2: 1e-7,
 };
 export const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
 export const sight = (fields) => ({
@@ -28,7 +29,7 @@ export const sight = (fields) => ({
 });
 export const entry = (slot, id, motion) => ({
   ...{ slot, id, name: null, parts: [], centreOfMassM: [0, 0], gravityM3S2: null },
-  ...{ motion: delta(motion), components: [[0, Uint8Array.of(9)]] },
+  ...{ motion: delta(motion), fall: null, components: [[0, Uint8Array.of(9)]] },
 });
 export const update = (number, tick, fields) => ({
   number,
@@ -36,5 +37,6 @@ export const update = (number, tick, fields) => ({
   inputNumber: 0,
   slowdownPercent: 0,
   corrections: [],
+  falls: [],
   ...fields,
 });

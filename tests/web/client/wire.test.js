@@ -49,6 +49,7 @@ const RECEIVED = {
     components: [{ name: "hp", version: 2 }],
     node: 3,
     progress: { stay: 9, inputNumber: 4, messageNumber: 6 },
+    gravityCutoffMS2: 0.5,
   },
   sight: {
     type: "sight",
@@ -64,6 +65,7 @@ const RECEIVED = {
         centreOfMassM: [0, 0],
         gravityM3S2: 2,
         motion: delta({ yMm: -1n, vxMmS: 100, vyMmS: -200, spinRadS: 0.5 }),
+        fall: { primary: null, fraction: [1, -2] },
         components: [[0, Uint8Array.of(100)]],
       },
     ],
@@ -94,6 +96,7 @@ const RECEIVED = {
       { slot: 3, baseline: 20, delta: delta({ xMm: 1n, yMm: -2n, vyMmS: 300 }) },
       { slot: 4, baseline: 3, delta: delta({ angle: 1n, spinRadS: -2 }) },
     ],
+    falls: [{ slot: 5, baseline: 0, delta: delta({}), primary: { id: 9n, gravityM3S2: 2 }, fraction: [-128, 3] }],
   },
 };
 
@@ -164,10 +167,7 @@ test("a message that is cut short, too long or damaged is refused or read, and n
     }
   }
   assert.throws(() => decodeUpdate(bytes("01 01 01 00 fdffffffffffff0f00")), /ends too soon/);
-  assert.throws(
-    () => decodeUpdate(bytes(golden.messages.update.replace(/0{14}c0$/, "000000000000f87f"))),
-    /not finite/,
-  );
+  assert.throws(() => decodeUpdate(bytes(golden.messages.update.replace(/0{14}c0/, "000000000000f87f"))), /not finite/);
 });
 
 test("a stream is cut into the same messages wherever its chunks end", () => {

@@ -1,8 +1,10 @@
 //! The bytes of what every body has. Flags mark the fields that are not zero or usual, so a body takes 27 to
-//! 63 bytes as a rule.
+//! 63 bytes as a rule, and 102 more if it is on an arc.
 
-use glam::{I64Vec2, IVec2};
+use glam::{DVec2, I64Vec2, IVec2};
 use stigma_protocol::{Angle, BodyId, Motion};
+
+use crate::physics::body::FallArc;
 
 const HAS_ID: u8 = 1;
 const HAS_ANGLE: u8 = 2;
@@ -12,6 +14,7 @@ const HAS_VELOCITY_SUBS: u8 = 16;
 const HAS_MASS: u8 = 32;
 /// The material's number takes four bytes, and not two.
 const IS_WIDE: u8 = 64;
+const HAS_ARC: u8 = 128;
 
 pub(super) struct BodyRecord {
     pub id: BodyId,
@@ -20,6 +23,8 @@ pub(super) struct BodyRecord {
     pub remainders: [i32; 4],
     /// Its mass, if that is not its material's.
     pub mass_kg: Option<f64>,
+    /// Its arc, with how many ticks ago that began. The motion is then the one at that tick.
+    pub arc: Option<(u16, FallArc)>,
 }
 
 impl BodyRecord {
@@ -39,11 +44,15 @@ impl BodyRecord {
         ];
         let is_wide = self.material > u16::MAX.into();
         let flags = optional.iter().filter(|(_, word)| word.is_some()).map(|(flag, _)| flag).sum::<u8>();
-        bytes.push(flags | if is_wide { IS_WIDE } else { 0 });
+        bytes.push(flags | (u8::from(is_wide) * IS_WIDE) | (u8::from(self.arc.is_some()) * HAS_ARC));
         bytes.extend_from_slice(&self.material.to_le_bytes()[..if is_wide { 4 } else { 2 }]);
         let always = [position_mm.x as u64, position_mm.y as u64, word(velocity_mm_s.x, velocity_mm_s.y)];
         for word in always.into_iter().chain(optional.into_iter().filter_map(|(_, word)| word)) {
             bytes.extend_from_slice(&word.to_le_bytes());
+        }
+        if let Some((age_ticks, FallArc { terms, length_ticks, phase })) = &self.arc {
+            bytes.extend([age_ticks, length_ticks, phase].into_iter().flat_map(|it| it.to_le_bytes()));
+            bytes.extend(terms.iter().flat_map(DVec2::to_array).flat_map(f64::to_le_bytes));
         }
     }
 
@@ -66,8 +75,19 @@ impl BodyRecord {
             motion: Motion { position_mm, velocity_mm_s, angle, spin_rad_s },
             remainders: [x, y, vx, vy],
             mass_kg: (flags & HAS_MASS != 0).then_some(mass_kg),
+            arc: if flags & HAS_ARC != 0 { Some(take_arc(bytes)?) } else { None },
         })
     }
+}
+
+fn take_arc(bytes: &mut &[u8]) -> Option<(u16, FallArc)> {
+    let mut short = || take(bytes).map(u16::from_le_bytes);
+    let (age_ticks, length_ticks, phase) = (short()?, short()?, short()?);
+    let mut arc = FallArc { terms: Default::default(), length_ticks, phase };
+    for term in &mut arc.terms {
+        *term = DVec2::new(f64::from_le_bytes(take(bytes)?), f64::from_le_bytes(take(bytes)?));
+    }
+    Some((age_ticks, arc))
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use hecs::Entity;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use stigma_protocol::{BodyId, Motion, PlayerId};
+use stigma_protocol::{BodyId, PlayerId};
 
 use super::engine;
 use super::record::{BodyExtra, MaterialProps, Record, SaveHead, SavedEvent, SavedGhost};
 use crate::base::{Error, TickClock};
 use crate::changes::Changes;
-use crate::physics::body::{BodyProps, Drive, Ghost, MotionState, PendingRecoil, Residency};
+use crate::physics::body::{BodyProps, Drive, Ghost, PendingRecoil, Residency, StoredMotion};
 use crate::physics::joint::SavedJoint;
 use crate::physics::shape::CookedShape;
 use crate::physics::zone::CopiedZone;
@@ -24,13 +24,10 @@ const BATCH_BODIES: usize = 2048;
 /// The most small items in one record.
 pub(super) const RECORD_ITEMS_MAX: usize = 4096;
 
-#[derive(Clone, Copy)]
 pub(super) struct CopiedBody {
     pub id: BodyId,
-    /// The tick of `motion`, from which the body has coasted.
-    pub tick: u64,
-    pub motion: Motion,
-    pub remainders: [i32; 4],
+    /// The body has coasted or fallen from this.
+    pub motion: StoredMotion,
     pub mass_kg: f64,
     /// Its place among the materials of its batch.
     pub material: u32,
@@ -44,7 +41,7 @@ pub(super) struct BodyBatch {
 }
 
 /// Bodies that are copied ahead of a [`Snapshot`], a slice in each tick, so that no tick waits for them all.
-/// Most only coast, and their copies stay right.
+/// Most only coast or fall, and their copies stay right.
 #[derive(Default)]
 pub struct PreCopy {
     pub(super) batches: Vec<BodyBatch>,
@@ -68,6 +65,7 @@ impl PreCopy {
     fn note_changes(&mut self, universe: &Universe) {
         let mut note = |id: BodyId| _ = id.0 <= self.last_id && self.stale.insert(id);
         Changes::of(universe).each_moved(&mut note);
+        universe.physics.changes().renewed().for_each(&mut note);
         Changes::of(universe).appeared().chain(universe.store().fresh_ids()).for_each(note);
     }
 }
@@ -182,13 +180,14 @@ fn copy_rest(universe: &Universe) -> Vec<Record> {
         .chain(records(universe.draws.iter(), Record::Draws))
         .chain(records(commands, Record::Schedule))
         .chain(records(events, Record::Events))
+        .chain(records(universe.physics.gravity().expectations().iter().copied(), Record::Sources))
         .chain(shard)
         .chain(records(universe.shard.unreadable().iter().copied(), Record::Unreadable))
         .collect()
 }
 
 fn copy_bodies(universe: &Universe, bodies: &[(BodyId, Entity)]) -> Vec<BodyBatch> {
-    let (view, clock) = (universe.ecs().view::<(&MotionState, &BodyProps)>(), universe.physics.clock());
+    let (view, clock) = (universe.ecs().view::<(&StoredMotion, &BodyProps)>(), universe.physics.clock());
     let copy = |slice: &[(BodyId, Entity)]| {
         let (mut places, mut materials, mut extras) = (FxHashMap::default(), Vec::new(), Vec::new());
         let mut bodies = Vec::with_capacity(slice.len());
@@ -199,9 +198,8 @@ fn copy_bodies(universe: &Universe, bodies: &[(BodyId, Entity)]) -> Vec<BodyBatc
                 materials.push((props.shape.clone(), material_props));
                 materials.len() as u32 - 1
             });
-            let state = if state.acceleration.is_zero() { state } else { &state.now(clock) };
-            let (tick, motion, remainders) = (state.tick, state.motion, state.remainders());
-            bodies.push(CopiedBody { id, tick, motion, remainders, mass_kg: props.mass_kg, material });
+            let motion = if state.is_pushed() { state.now(clock).into() } else { state.clone() };
+            bodies.push(CopiedBody { id, motion, mass_kg: props.mass_kg, material });
             if let Some(rare) = &props.rare {
                 extras.push((id, BodyExtra::Rare(**rare)));
             }

@@ -6,7 +6,7 @@ use super::body_record::BodyRecord;
 use super::engine;
 use super::record::{BodyExtra, Record, SavedEvent, SavedGhost};
 use crate::base::{Error, require};
-use crate::physics::body::{BodyProps, MotionState, Reaction, ZoneSlot};
+use crate::physics::body::{BodyProps, MotionState, Reaction, StoredMotion, ZoneSlot};
 use crate::physics::world::PhysicsWorld;
 use crate::state::component::{Packed, Readings, Registry};
 use crate::state::{BodySpec, Command};
@@ -78,7 +78,11 @@ impl RecordReader {
     pub(crate) fn add_from_parcel(&mut self, universe: &mut Universe, record: Record) -> Result<(), Error> {
         if matches!(
             record,
-            Record::Players(_) | Record::Bodies(_) | Record::Shard { .. } | Record::Unreadable(_)
+            Record::Players(_)
+                | Record::Bodies(_)
+                | Record::Shard { .. }
+                | Record::Unreadable(_)
+                | Record::Sources(_)
         ) {
             return Err(Error::unreadable("it has a piece that only a save may have"));
         }
@@ -150,6 +154,9 @@ impl RecordReader {
             Record::Layouts(stored) => universe.registry.layouts().check(&stored)?,
             Record::Unreadable(ids) => ids.into_iter().for_each(|id| universe.shard.set_unreadable(id, true)),
             Record::Readings(stored) => self.readings = Some(stored),
+            Record::Sources(all) => {
+                all.into_iter().try_for_each(|it| universe.physics.restore_expectation(it))?
+            }
         }
         Ok(())
     }
@@ -157,7 +164,7 @@ impl RecordReader {
     fn add_bodies(&mut self, physics: &mut PhysicsWorld, mut bytes: &[u8]) -> Result<(), Error> {
         let clock = *physics.clock();
         while !bytes.is_empty() {
-            let BodyRecord { id, material, motion, remainders, mass_kg } =
+            let BodyRecord { id, material, motion, remainders, mass_kg, arc } =
                 BodyRecord::unpack(self.last_body, &mut bytes)
                     .ok_or_else(|| Error::unreadable("a body is cut short"))?;
             let material = self.materials.get(material as usize);
@@ -166,7 +173,14 @@ impl RecordReader {
             require(self.last_body < id, "bodies", "in id order")?;
             require(props.mass_kg > 0.0 && props.mass_kg.is_finite(), "mass", "above zero")?;
             MotionState::check(&motion, remainders)?;
-            let state = MotionState::with_remainders(clock.tick, motion, remainders).normalized(&clock);
+            let at = |tick| MotionState::with_remainders(tick, motion, remainders).normalized(&clock);
+            let state = match arc {
+                Some((age_ticks, arc)) => {
+                    arc.check(age_ticks, clock.tick)?;
+                    StoredMotion::falling(&at(clock.tick - u64::from(age_ticks)), arc)
+                }
+                None => at(clock.tick).into(),
+            };
             physics.insert_body(id, state, props, None);
             self.last_body = id;
         }

@@ -10,6 +10,7 @@ use crate::base::{Error, Event, Holder, JointId, Layer, NodeId, Settings, requir
 use crate::physics::body::{
     BodyPair, BodyProps, Drive, Ghost, Mobility, PendingRecoil, RareProps, Residency,
 };
+use crate::physics::gravity::Expectation;
 use crate::physics::joint::SavedJoint;
 use crate::physics::shape::{CookedShape, Mass};
 use crate::physics::toi::OverlapEnd;
@@ -56,6 +57,8 @@ pub(crate) enum Record {
     Unreadable(Vec<BodyId>),
     /// How the build that saved it read the game's values in the next record.
     Readings(Readings),
+    /// The paths that arcs have taken the sources of gravity to follow, in id order.
+    Sources(Vec<Expectation>),
 }
 
 #[derive(Serialize, Deserialize)]

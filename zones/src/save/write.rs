@@ -11,7 +11,6 @@ use super::body_record::BodyRecord;
 use super::capture::{BodyBatch, PreCopy, RECORD_ITEMS_MAX, Snapshot, records};
 use super::record::{BodyExtra, Material, Record};
 use crate::base::{Error, Holder, TickClock};
-use crate::physics::body::MotionState;
 use crate::state::component::{Packed, Registration, Rewrite};
 
 const RECORD_BYTES: usize = 1 << 20;
@@ -103,9 +102,10 @@ fn write_bodies<E>(batches: &[BodyBatch], clock: &TickClock, emit: Emit<E>) -> R
             masses_kg.push(body.mass_kg);
             masses_kg.len() as u32 - 1
         });
-        let state = MotionState::with_remainders(body.tick, body.motion, body.remainders).now(clock);
+        let state = if body.motion.is_falling() { body.motion.start() } else { body.motion.now(clock) };
+        let arc = body.motion.arc().map(|arc| ((clock.tick - state.tick) as u16, arc.clone()));
         let mass_kg = (body.mass_kg != masses_kg[material as usize]).then_some(body.mass_kg);
-        BodyRecord { id, material, motion: state.motion, remainders: state.remainders(), mass_kg }
+        BodyRecord { id, material, motion: state.motion, remainders: state.remainders(), mass_kg, arc }
             .pack(before, &mut bytes);
         before = id;
         if left == 0 || bytes.len() >= RECORD_BYTES || new.len() >= RECORD_ITEMS_MAX / 16 {

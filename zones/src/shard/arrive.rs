@@ -10,7 +10,7 @@ use super::colocation::Colocation;
 use super::map::NodeSet;
 use super::migration::Migration;
 use super::parcel::Parcel;
-use super::update::BodyUpdate;
+use super::update::{BodyUpdate, SentCurve};
 use super::{Shard, ShardMut};
 use crate::base::{Error, JointId, NodeId, is_to_come, require};
 use crate::physics::body::{Ghost, PendingRecoil};
@@ -196,7 +196,11 @@ impl Shard<'_> {
             {
                 let motion = body.motion.coasted(universe.tick(), then, universe.settings().tick_rate);
                 // An obstacle that would have come from beyond the edge of the universe is refused, and left out.
-                _ = scratch.put_body(&BodyUpdate { motion, acceleration: None, ..body }, then, self.node());
+                _ = scratch.put_body(
+                    &BodyUpdate { motion, curve: SentCurve::Straight, ..body },
+                    then,
+                    self.node(),
+                );
             }
         }
     }

@@ -14,14 +14,20 @@ use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
 use super::update::{BodyUpdate, GhostUpdate};
 use crate::base::NodeId;
-use crate::physics::body::{BodyProps, Ghost, Invalidation, MotionState};
+use crate::physics::body::{ARC_TICKS_MAX, BodyProps, Ghost, Invalidation, StoredMotion};
 use crate::physics::broadphase::{Bvh, SweptAabb};
 use crate::universe::Universe;
 
 /// Every body is looked at this often. In between, only those that change are.
 const SURVEY_TICKS: u64 = 8;
-/// How often a ghost that follows gravity by itself is put right.
+/// How often a ghost that is accelerated tick by tick is put right.
 const RENEWAL_TICKS: u64 = 32;
+/// An arc that is sent with less than this left may end on its way, so the next one is sent too.
+const ARC_LEAD_TICKS: u64 = 1024;
+/// That goes on for at most this long, for a body whose arcs are all short.
+const UNSURE_TICKS: u64 = 4096;
+/// What rounding has left of those is put right this rarely.
+const REFRESH_TICKS: u64 = 1 << 16;
 /// How often a node is sent the list of all the ghosts that it should have, so that it drops any others.
 const FULL_LIST_TICKS: u64 = 256;
 /// A body is exported this many of its radii beyond the margin, so that large ones are seen from afar.
@@ -34,6 +40,15 @@ pub(super) const SETTLING_S: u64 = 1;
 pub(super) struct Stay {
     pub arrived_tick: u64,
     pub until_tick: u64,
+}
+
+/// Why a body's ghosts may need an update.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Doubt {
+    #[default]
+    None,
+    MayStray,
+    Wrong,
 }
 
 /// A ghost that is far outside its owner's region, where this node's bodies could meet it unseen.
@@ -54,6 +69,8 @@ pub struct GhostExporter {
     pub(super) horizon_ticks: u64,
     /// Who has a ghost of each body.
     pub(super) exports: FxHashMap<BodyId, NodeSet>,
+    /// The falling bodies whose next arcs are to be sent, each with the tick until which that holds.
+    unsure: FxHashMap<BodyId, u64>,
     /// Bodies that have just arrived, whose ghosts on other nodes may be out of date.
     adopted: Vec<BodyId>,
     /// The nodes that are to be told everything.
@@ -64,6 +81,8 @@ pub struct GhostExporter {
     far_ground: Vec<BodyProps>,
     far_ghost_ids: FxHashSet<BodyId>,
     surveyed_tick: Option<u64>,
+    /// When the ghosts that may have strayed were last put right.
+    renewed_tick: u64,
     is_map_new: bool,
     pub(super) arrivals: FxHashMap<BodyId, Stay>,
     /// The bodies that could not be packed, each with the tick at which it may be tried again.
@@ -84,11 +103,13 @@ impl GhostExporter {
             map,
             horizon_ticks,
             exports: FxHashMap::default(),
+            unsure: FxHashMap::default(),
             adopted: Vec::new(),
             far_ghosts: Bvh::default(),
             far_ground: Vec::new(),
             far_ghost_ids: FxHashSet::default(),
             surveyed_tick: None,
+            renewed_tick: universe.tick(),
             is_map_new: false,
             arrivals: FxHashMap::default(),
             refusals: FxHashMap::default(),
@@ -148,7 +169,7 @@ impl GhostExporter {
     #[inline]
     fn watchers(
         &self,
-        state: &MotionState,
+        state: &StoredMotion,
         props: &BodyProps,
         universe: &Universe,
         peers: NodeSet,
@@ -182,7 +203,7 @@ impl GhostExporter {
     /// Finds the far ghosts. Returns whether one is new, which cannot wait for the next survey.
     fn find_far_ghosts(&mut self, universe: &Universe) -> bool {
         let (mut query, margin_mm) =
-            (universe.ecs().query::<(&BodyId, &MotionState, &BodyProps, &Ghost)>(), self.map.margin_mm());
+            (universe.ecs().query::<(&BodyId, &StoredMotion, &BodyProps, &Ghost)>(), self.map.margin_mm());
         let (before, mut boxes) = (std::mem::take(&mut self.far_ghost_ids), Vec::new());
         self.far_ground.clear();
         for (&id, state, props, ghost) in query.iter().filter(|(.., ghost)| self.peers.has(ghost.node)) {
@@ -212,24 +233,26 @@ impl GhostExporter {
             || !needs_everything.is_empty()
             || self.surveyed_tick.is_none_or(|tick| tick + SURVEY_TICKS <= now);
 
-        // Each body to look at, with whether its ghosts have it wrong.
-        let mut due: FxHashMap<BodyId, bool> = edited.keys().map(|&id| (id, true)).collect();
+        let mut due: FxHashMap<BodyId, Doubt> = edited.keys().map(|&id| (id, Doubt::Wrong)).collect();
         due.extend(
             universe
                 .physics
                 .changes()
                 .moved()
                 .chain(universe.physics.changes().appeared())
-                .map(|id| (id, true)),
+                .map(|id| (id, Doubt::Wrong)),
         );
         let is_due =
             |ticks: u64| self.surveyed_tick.is_some_and(|tick| is_surveyed && tick / ticks != now / ticks);
         let (is_renewed, is_listed) = (is_due(RENEWAL_TICKS), is_due(FULL_LIST_TICKS));
         if is_surveyed {
             let found = self.survey(universe, peers);
-            for (id, is_accelerating) in found.into_iter().chain(self.exports.keys().map(|&id| (id, false))) {
-                *due.entry(id).or_default() |= is_accelerating && is_renewed;
+            for (id, may_stray) in found.into_iter().chain(self.exports.keys().map(|&id| (id, false))) {
+                let due = due.entry(id).or_default();
+                *due = (*due).max(if may_stray && is_renewed { Doubt::MayStray } else { Doubt::None });
             }
+            self.renewed_tick = if is_renewed { now } else { self.renewed_tick };
+            self.unsure.retain(|_, &mut until| now < until);
             self.arrivals.retain(|_, stay| now < stay.until_tick);
             self.refusals.retain(|_, &mut until| now < until);
             self.surveyed_tick = Some(now);
@@ -241,7 +264,7 @@ impl GhostExporter {
             .iter()
             .map(|node| (node, GhostUpdate { tick: now, ..GhostUpdate::default() }))
             .collect();
-        for (id, is_wrong) in due {
+        for (id, doubt) in due {
             let watchers_of = |entity| {
                 self.watchers(&universe.store().get(entity), &universe.store().get(entity), universe, peers)
             };
@@ -259,8 +282,9 @@ impl GhostExporter {
                     .or((!had || needs_everything.has(node)).then_some(Invalidation::Nothing));
                 if !watchers.has(node) {
                     report.dropped.extend(had.then_some(id));
-                } else if is_wrong || description.is_some() {
+                } else if doubt != Doubt::None || description.is_some() {
                     report.bodies.extend(BodyUpdate::of(universe, id, description).ok());
+                    self.note_sent(universe, id, doubt == Doubt::Wrong || description.is_some());
                 }
             }
         }
@@ -276,13 +300,37 @@ impl GhostExporter {
         reports
     }
 
-    /// The bodies that any node needs a ghost of, each with whether it is accelerating.
+    /// Notes whether the arc that has been sent may end before it arrives. `is_news` is false if it is sent only for
+    /// that reason.
+    fn note_sent(&mut self, universe: &Universe, id: BodyId, is_news: bool) {
+        let (now, store) = (universe.tick(), universe.store());
+        match store.get::<StoredMotion>(store.entity(id)).arc_ticks() {
+            Some(ticks) if ticks.end < now + ARC_LEAD_TICKS => {
+                self.unsure.extend(is_news.then_some((id, now + UNSURE_TICKS)))
+            }
+            _ => drop(self.unsure.remove(&id)),
+        }
+    }
+
+    /// Whether a body's ghosts may have strayed from it since the last renewal. A ghost renews its arcs by itself, and
+    /// gets the same ones as long as both nodes have the sources alike.
+    fn may_stray(&self, id: BodyId, motion: &StoredMotion, universe: &Universe) -> bool {
+        let Some(ticks) = motion.arc_ticks() else { return motion.is_pushed() };
+        let is_unsettled =
+            universe.physics.surprised_tick().is_some_and(|tick| ticks.start < tick + ARC_TICKS_MAX);
+        ticks.start >= self.renewed_tick
+            && (is_unsettled
+                || self.unsure.contains_key(&id)
+                || ticks.start / REFRESH_TICKS != ticks.end / REFRESH_TICKS)
+    }
+
+    /// The bodies that any node needs a ghost of, each with whether those may have strayed.
     fn survey(&self, universe: &Universe, peers: NodeSet) -> Vec<(BodyId, bool)> {
-        let mut query = universe.ecs().query::<(&BodyId, &MotionState, &BodyProps)>().without::<&Ghost>();
+        let mut query = universe.ecs().query::<(&BodyId, &StoredMotion, &BodyProps)>().without::<&Ghost>();
         let batches: Vec<_> = query.iter_batched(8192).collect();
-        let needed = |(&id, state, props): (&BodyId, &MotionState, &BodyProps)| {
+        let needed = |(&id, state, props): (&BodyId, &StoredMotion, &BodyProps)| {
             (!self.watchers(state, props, universe, peers).is_empty())
-                .then_some((id, !state.acceleration.is_zero()))
+                .then(|| (id, self.may_stray(id, state, universe)))
         };
         batches.into_par_iter().flat_map_iter(|batch| batch.filter_map(needed)).collect()
     }

@@ -3,7 +3,7 @@
 use glam::I64Vec2;
 
 use crate::base::TickClock;
-use crate::physics::body::{BodyProps, MotionState, nearest_mm};
+use crate::physics::body::{BodyProps, StoredMotion, nearest_mm};
 use crate::physics::broadphase::{Aabb, SweptAabb};
 
 /// A swept box and a circle that contain a body for some ticks, if nothing hits it.
@@ -15,9 +15,9 @@ pub(super) struct Forecast {
 
 impl Forecast {
     #[inline]
-    pub(super) fn of(state: &MotionState, props: &BodyProps, ticks: u64, clock: &TickClock) -> Self {
+    pub(super) fn of(state: &StoredMotion, props: &BodyProps, ticks: u64, clock: &TickClock) -> Self {
         let (motion, time_s) = (state.now(clock).motion, ticks as f64 * clock.dt_s);
-        let bend_m = state.acceleration.linear_m_s2.abs().element_sum() * time_s * time_s;
+        let bend_m = state.last_acceleration_m_s2(clock).abs().element_sum() * time_s * time_s;
         let radius_mm = ((props.shape.reach_m * 1.0625 + bend_m) * 1e3) as i64;
         let travel_mm = nearest_mm(motion.velocity_mm_s.as_dvec2() * (time_s / 1e3));
         let at = |centre_mm| Aabb::around(centre_mm, I64Vec2::splat(radius_mm.saturating_add(8)));

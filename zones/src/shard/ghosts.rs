@@ -6,7 +6,7 @@ use stigma_protocol::BodyId;
 use super::update::{BodyDescription, BodyUpdate, GhostUpdate};
 use super::{Shard, ShardMut};
 use crate::base::{Error, NodeId, Removal, is_to_come, require};
-use crate::physics::body::{Acceleration, BodyProps, Drive, Ghost, MotionState, Reaction};
+use crate::physics::body::{BodyProps, Drive, Ghost, Reaction, StoredMotion};
 
 /// A full list spares the ghosts that have been heard of this lately, which may still be on their way to the
 /// node that sent the list.
@@ -98,19 +98,20 @@ impl ShardMut<'_> {
         node: Option<NodeId>,
     ) -> Result<(), Error> {
         let (id, clock, store) = (update.id, *self.universe.physics.clock(), self.universe.store());
-        MotionState::check(&update.motion, update.remainders)?;
-        let is_finite = |it: Acceleration| it.linear_m_s2.is_finite() && it.angular_rad_s2.is_finite();
-        require(
-            tick <= clock.tick && update.acceleration.is_none_or(is_finite),
-            "a sighting",
-            "past and finite",
-        )?;
+        require(tick <= clock.tick, "a sighting", "past")?;
+        update.check(tick)?;
         require(!store.is_own(id), "a body", "owned once")?;
         require(id.0 > 0 && !is_to_come(id.0, store.last_id()), "an id", "one that was given out")?;
 
         let state = update.extrapolated(tick, &clock);
+        let drive = update.description.as_ref().and_then(|it| it.drive.as_ref());
+        require(
+            !state.is_falling() || drive.is_none_or(Drive::is_idle),
+            "a body on an arc",
+            "under no thrust",
+        )?;
         let entity = match &update.description {
-            Some(description) => self.describe_body(id, state, description, node.is_some())?,
+            Some(description) => self.describe_body(id, &state, description, node.is_some())?,
             None => store.any_entity(id)?,
         };
         let ghost = node.map(|node| Ghost { node, heard_tick: tick, zone_size_log2: update.zone_size_log2 });
@@ -123,7 +124,7 @@ impl ShardMut<'_> {
     fn describe_body(
         &mut self,
         id: BodyId,
-        state: MotionState,
+        state: &StoredMotion,
         description: &BodyDescription,
         is_ghost: bool,
     ) -> Result<Entity, Error> {
@@ -154,7 +155,7 @@ impl ShardMut<'_> {
             entity
         } else {
             universe.physics.changes_mut().note_appeared(id);
-            universe.physics.insert_body(id, state, props, Some(components))
+            universe.physics.insert_body(id, state.clone(), props, Some(components))
         };
         universe.physics.changes_mut().note_moved(id);
         universe.physics.overwrite_drive(entity, description.drive.as_ref());

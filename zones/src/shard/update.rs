@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, Motion, PlayerId};
 
 use super::Shard;
-use crate::base::{Error, TickClock};
-use crate::physics::body::{Acceleration, BodyProps, Drive, Invalidation, MotionState, RareProps};
+use crate::base::{Error, TickClock, require};
+use crate::physics::body::{
+    Acceleration, BodyProps, Drive, FallArc, Invalidation, MotionState, RareProps, StoredMotion,
+};
 use crate::save::Material;
 use crate::state::OwnedBy;
 use crate::state::component::{Packed, Rewrite};
@@ -15,6 +17,8 @@ use crate::universe::Universe;
 
 /// A late update follows its last acceleration for this long, and then coasts.
 const ACCELERATED_TICKS_MAX: u64 = 16;
+/// It follows its arc for this long past the end.
+const OVERRUN_TICKS_MAX: u64 = 64;
 
 /// A body's motion at one tick, and all else about it if that has changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,11 +26,28 @@ pub(super) struct BodyUpdate {
     pub id: BodyId,
     pub motion: Motion,
     pub remainders: [i32; 4],
-    /// What last acted on it, unless that was nothing.
-    pub acceleration: Option<Acceleration>,
+    pub curve: SentCurve,
     /// The logarithm of the number of bodies in its zone.
     pub zone_size_log2: u8,
     pub description: Option<Box<BodyDescription>>,
+}
+
+/// How a body goes on from an update. Format 1 has an `Option` here, whose bytes are those of the first two.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum SentCurve {
+    Straight,
+    /// With what last acted on it.
+    Pushed(Acceleration),
+    Falling(Box<SentArc>),
+}
+
+/// An arc, with the state in which it began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct SentArc {
+    age_ticks: u16,
+    motion: Motion,
+    remainders: [i32; 4],
+    arc: FallArc,
 }
 
 /// All of a body but its motion.
@@ -72,7 +93,9 @@ impl GhostUpdate {
         let descriptions = self.bodies.iter().flat_map(|it| &it.description).map(|it| {
             size_of::<BodyDescription>() + it.components.iter().map(|it| it.bytes().len()).sum::<usize>()
         });
+        let arcs = self.bodies.iter().filter(|it| matches!(it.curve, SentCurve::Falling(_)));
         size_of_val(&self.bodies[..])
+            + arcs.count() * size_of::<SentArc>()
             + descriptions.sum::<usize>()
             + 8 * (self.dropped.len() + self.full_list.as_ref().map_or(0, Vec::len))
     }
@@ -98,13 +121,26 @@ impl BodyUpdate {
                 invalidation,
             }))
         };
-        let state = *store.get::<MotionState>(entity);
-        let now = state.now(universe.physics.clock());
+        let stored = store.get::<StoredMotion>(entity);
+        let (start, now) = (stored.start(), stored.now(universe.physics.clock()));
+        let curve = match stored.arc().cloned() {
+            Some(arc) => {
+                let age_ticks = (now.tick - start.tick) as u16;
+                SentCurve::Falling(Box::new(SentArc {
+                    age_ticks,
+                    motion: start.motion,
+                    remainders: start.remainders(),
+                    arc,
+                }))
+            }
+            None if stored.is_pushed() => SentCurve::Pushed(start.acceleration),
+            None => SentCurve::Straight,
+        };
         Ok(Self {
             id,
             motion: now.motion,
             remainders: now.remainders(),
-            acceleration: (!state.acceleration.is_zero()).then_some(state.acceleration),
+            curve,
             zone_size_log2: Shard::of(universe).zone_size_log2(entity).unwrap_or(0),
             description: described.map(describe).transpose()?,
         })
@@ -119,15 +155,44 @@ impl BodyUpdate {
         self.description.iter_mut().flat_map(|it| &mut it.components).for_each(rewrite);
     }
 
-    /// Dead reckoning: the body's state at the clock's tick, if this update was made at `tick`.
-    pub(super) fn extrapolated(&self, tick: u64, clock: &TickClock) -> MotionState {
-        let mut state = MotionState::with_remainders(tick, self.motion, self.remainders).normalized(clock);
-        if let Some(acceleration) = self.acceleration {
-            for then in (tick..clock.tick.min(tick + ACCELERATED_TICKS_MAX)).map(|then| clock.at(then)) {
-                state.set_acceleration(acceleration, &then);
-                state = state.now(&then.next());
+    /// Refuses a motion that the engine could not have made at `tick`.
+    pub(super) fn check(&self, tick: u64) -> Result<(), Error> {
+        MotionState::check(&self.motion, self.remainders)?;
+        match &self.curve {
+            SentCurve::Straight => Ok(()),
+            SentCurve::Pushed(it) => require(
+                it.linear_m_s2.is_finite() && it.angular_rad_s2.is_finite(),
+                "an acceleration",
+                "finite",
+            ),
+            SentCurve::Falling(it) => {
+                MotionState::check(&it.motion, it.remainders).and(it.arc.check(it.age_ticks, tick))
             }
         }
-        state.now(clock)
+    }
+
+    /// Dead reckoning: the body's motion from the clock's tick on, if this update was made at `tick`.
+    pub(super) fn extrapolated(&self, tick: u64, clock: &TickClock) -> StoredMotion {
+        let mut state = MotionState::with_remainders(tick, self.motion, self.remainders).normalized(clock);
+        match &self.curve {
+            SentCurve::Straight => {}
+            SentCurve::Pushed(acceleration) => {
+                for then in (tick..clock.tick.min(tick + ACCELERATED_TICKS_MAX)).map(|then| clock.at(then)) {
+                    state.set_acceleration(*acceleration, &then);
+                    state = state.now(&then.next());
+                }
+            }
+            SentCurve::Falling(sent) => {
+                let start_tick = tick - u64::from(sent.age_ticks);
+                let start = MotionState::with_remainders(start_tick, sent.motion, sent.remainders);
+                let falling = StoredMotion::falling(&start.normalized(clock), sent.arc.clone());
+                let end_tick = start_tick + u64::from(sent.arc.length_ticks);
+                if clock.tick <= end_tick {
+                    return falling;
+                }
+                state = falling.now(&clock.at(clock.tick.min(end_tick + OVERRUN_TICKS_MAX)));
+            }
+        }
+        state.now(clock).into()
     }
 }

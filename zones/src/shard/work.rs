@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::BodyId;
 
 use super::Shard;
-use crate::physics::body::{Ghost, MotionState};
+use crate::physics::body::{Ghost, StoredMotion};
 
 /// The rough cost of each body and contact of a zone that is awake, where a coasting body costs 1.
 const ZONED_WORK: u64 = 100;
@@ -35,7 +35,7 @@ impl Shard<'_> {
             let scatter = (at >> stride.ilog2()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
             (at ^ scatter) & (stride - 1) == 0
         };
-        let mut states = universe.ecs().query::<&MotionState>().without::<&Ghost>();
+        let mut states = universe.ecs().query::<&StoredMotion>().without::<&Ghost>();
         let picked = states.iter().zip(0..).filter(|&(_, at)| is_picked(at));
         let mut samples: Vec<_> = picked
             .map(|(state, _)| state.now(universe.physics.clock()).motion.position_mm)

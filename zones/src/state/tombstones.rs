@@ -10,7 +10,7 @@ use stigma_protocol::{BodyId, Motion, PlayerId};
 
 use super::players::OwnedBy;
 use crate::base::{DoubleBuffer, Error, TickClock, require};
-use crate::physics::body::MotionState;
+use crate::physics::body::StoredMotion;
 use crate::state::component::{Packed, Registry};
 
 /// A tombstone in a save or a parcel.
@@ -62,7 +62,7 @@ impl Tombstones {
         if !world.entity(entity).expect(THERE).component_types().any(is_the_games) {
             return world.despawn(entity).expect(THERE);
         }
-        let motion = world.get::<&MotionState>(entity).expect(THERE).now(clock).motion;
+        let motion = world.get::<&StoredMotion>(entity).expect(THERE).now(clock).motion;
         let entity = self.world.spawn(world.take(entity).expect(THERE));
         self.by_id.insert(id, Tombstone { entity, motion });
         self.ids.push(id);

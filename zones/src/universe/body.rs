@@ -6,7 +6,7 @@ use stigma_protocol::{BodyId, Motion, PlayerId, Shape, Tier};
 use super::Universe;
 use crate::base::{JointId, Layer, Layers, ZoneId};
 use crate::physics::body::{
-    BodyEntry, BodyProps, Damping, Drive, Load, Locks, Mobility, MotionState, Reaction, ZoneSlot, nearest_mm,
+    BodyEntry, BodyProps, Damping, Drive, Load, Locks, Mobility, Reaction, StoredMotion, ZoneSlot, nearest_mm,
 };
 use crate::state::OwnedBy;
 
@@ -29,7 +29,15 @@ impl<'a> Body<'a> {
         Self { universe, id, entry }
     }
 
-    fn get<T: hecs::Component>(&self) -> hecs::Ref<'a, T> {
+    pub(super) fn universe(&self) -> &'a Universe {
+        self.universe
+    }
+
+    pub(super) fn entity(&self) -> hecs::Entity {
+        self.entry.entity
+    }
+
+    pub(super) fn get<T: hecs::Component>(&self) -> hecs::Ref<'a, T> {
         self.universe.store().get(self.entry.entity)
     }
 
@@ -65,7 +73,7 @@ impl<'a> Body<'a> {
 
     /// The motion of its centre of mass, which is what coasts.
     pub fn motion(&self) -> Motion {
-        self.get::<MotionState>().now(self.universe.physics.clock()).motion
+        self.get::<StoredMotion>().now(self.universe.physics.clock()).motion
     }
 
     /// Where its shape's origin is. For a circle, box or capsule that is the centre of mass.

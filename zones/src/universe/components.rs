@@ -4,7 +4,7 @@ use stigma_protocol::{BodyId, Component, Motion};
 
 use super::Universe;
 use crate::base::{Error, Holder};
-use crate::physics::body::{Ghost, Invalidation, MotionState};
+use crate::physics::body::{Ghost, Invalidation, StoredMotion};
 use crate::state::component::{Packed, Registry};
 
 impl Universe {
@@ -103,7 +103,7 @@ impl Universe {
         let clock = *self.physics.clock();
         let (world, body_changes) = self.physics.ecs_and_changes_mut();
         let mut all: Vec<_> =
-            world.query_mut::<(&BodyId, &MotionState, &mut T)>().without::<&Ghost>().into_iter().collect();
+            world.query_mut::<(&BodyId, &StoredMotion, &mut T)>().without::<&Ghost>().into_iter().collect();
         all.sort_unstable_by_key(|&(id, ..)| *id);
         self.component_changes.note_kind(&self.registry, kind, all.iter().map(|&(&id, ..)| id.into()));
         all.iter().for_each(|&(&id, ..)| body_changes.note_for_ghosts(id, Invalidation::Nothing));

@@ -14,6 +14,7 @@ mod commands;
 mod components;
 mod hash;
 mod joints;
+mod orbits;
 mod players;
 mod queries;
 mod spawn;

@@ -6,7 +6,9 @@ use stigma_protocol::{BodyId, Component, Motion, PartId, PlayerId};
 
 use super::Universe;
 use crate::base::{Error, Event, Removal, require};
-use crate::physics::body::{BodyProps, Drive, Locks, MotionState, RareProps, Reaction, Residency};
+use crate::physics::body::{
+    BodyProps, Drive, Locks, MotionState, RareProps, Reaction, Residency, StoredMotion,
+};
 use crate::physics::world::recentre;
 use crate::state::{BodySpec, OwnedBy};
 
@@ -85,7 +87,7 @@ impl Universe {
     /// It keeps their ids and coordinates, and the body's material, layer, `ignores`, `trigger`, reaction, `recoil`, damping and gravity scale.
     pub fn break_off(&mut self, id: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
         let (entity, clock) = (self.store().own_entity(id)?, *self.physics.clock());
-        let state = self.store().get::<MotionState>(entity).now(&clock);
+        let mut state = self.store().get::<StoredMotion>(entity).now(&clock);
         let whole = BodyProps::clone(&self.store().get(entity));
         let (shape, mass) = self.physics.remove_parts(id, parts)?;
         let mut spec = BodySpec {
@@ -105,8 +107,8 @@ impl Universe {
         }
         let piece = self.spawn(spec)?;
         self.physics.amend_new_body(piece, |ours, props| {
-            *ours = state;
-            recentre(ours, props.shape.centre_m - whole.shape.centre_m, Locks::default(), &clock);
+            recentre(&mut state, props.shape.centre_m - whole.shape.centre_m, Locks::default(), &clock);
+            ours.set(state);
         });
         self.physics.events_mut().push(Event::BrokeOff { body: piece, from: id });
         Ok(piece)

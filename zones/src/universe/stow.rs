@@ -140,13 +140,18 @@ impl Universe {
         let (mut bodies, mut ids, mut lead_centre_m) = (BTreeMap::new(), Vec::new(), None);
         for StowedBody { id: former, spec, mass_kg, offset_m, drift_m_s, signals, .. } in contents.bodies {
             let id = self.spawn(spec)?;
-            self.physics.amend_new_body(id, |state, props| {
-                props.mass_kg = mass_kg;
-                let centre_m = *lead_centre_m.get_or_insert(props.shape.centre_m);
-                let is_static = props.mobility == Mobility::Static;
-                state.set_position(at.position_mm);
-                state.shift(direction.rotate(centre_m + offset_m), &clock);
-                state.add_velocity(if is_static { DVec2::ZERO } else { direction.rotate(drift_m_s) }, &clock);
+            self.physics.amend_new_body(id, |motion, props| {
+                motion.change(&clock, |state| {
+                    props.mass_kg = mass_kg;
+                    let centre_m = *lead_centre_m.get_or_insert(props.shape.centre_m);
+                    let is_static = props.mobility == Mobility::Static;
+                    state.set_position(at.position_mm);
+                    state.shift(direction.rotate(centre_m + offset_m), &clock);
+                    state.add_velocity(
+                        if is_static { DVec2::ZERO } else { direction.rotate(drift_m_s) },
+                        &clock,
+                    );
+                })
             });
             for TimedSignal { tick: ticks_left, is_timer, signal } in signals {
                 let tick = clock.tick.saturating_add(ticks_left.max(1));

@@ -10,6 +10,7 @@ mod crowds;
 mod duels;
 mod fights;
 mod floors;
+mod free_fall;
 mod gravity;
 mod jams;
 mod joints;

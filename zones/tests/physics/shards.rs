@@ -22,6 +22,8 @@ struct Pair {
     parcels: Vec<(usize, Parcel)>,
     events: Vec<Event>,
     moves: usize,
+    /// How many updates have had anything but a list in them.
+    reports: usize,
 }
 
 fn copied(parcel: &Parcel) -> Parcel {
@@ -52,6 +54,7 @@ impl Pair {
             parcels: vec![],
             events: vec![],
             moves: 0,
+            reports: 0,
         };
         pair.exchange();
         Self { lead_ticks, ..pair }
@@ -75,6 +78,7 @@ impl Pair {
             self.exporters[at].plan(&self.shards[at], other).iter().for_each(|moved| self.send(at, moved));
         }
         for (at, ghosts) in self.ghosts.extract_if(.., |it| it.1.tick() + self.lead_ticks <= tick) {
+            self.reports += usize::from(!ghosts.is_empty() && !ghosts.tick().is_multiple_of(256));
             ShardMut::of(&mut self.shards[at]).update_ghosts(NODES[1 - at], &ghosts).unwrap();
         }
         for (at, parcel) in self.parcels.extract_if(.., |it| it.1.tick() + self.lead_ticks <= tick) {
@@ -135,11 +139,49 @@ fn a_stack_under_thrust_crosses_in_mid_contact() {
 fn landers_stay_on_their_own_sides_of_a_planet_that_spans_the_border() {
     let pair = assert_seamless(200, |universe| {
         universe.add(ball(10_000.0).at([1.0, 0.0]).kg(1e19).attracting().rough(1.0));
-        for x in [-10_002.0, 10_004.0] {
+        for x in [-10_002.0, 10_005.0] {
             universe.add(block(2.0, 2.0).at([x, 0.0]).rough(1.0));
         }
     });
     assert_eq!((pair.moves, pair.shards.map(|it| it.stats().zones)), (0, [1, 1]));
+}
+
+/// A planet and its moon on two nodes, and probes that set off northwards just east of the border.
+fn orbits_by_the_border(universe: &mut Universe) {
+    universe.add(ball(6e6).at([-7e6, 0.0]).kg(6e24).attracting());
+    universe.add(ball(1e6).at([3e8, 0.0]).moving([0.0, 1100.0]).kg(7e22).attracting());
+    for at in 0..20 {
+        universe.add(ball(5.0).at([9e4 + 100.0 * f64::from(at), 0.0]).moving([0.0, 7500.0]));
+    }
+}
+
+#[test]
+fn orbits_cross_a_border_bit_for_bit() {
+    let pair = assert_seamless(64 * 180, orbits_by_the_border);
+    assert!((3..=22).all(|id| pair.shards[0].holds(BodyId(id))));
+}
+
+#[test]
+fn ghosts_fall_by_themselves_and_are_put_right_after_a_source_is_pushed() {
+    let mut pair = Pair::new(4, |universe| {
+        orbits_by_the_border(universe);
+        universe.add(ball(2000.0).at([4e5, 0.0]).moving([0.0, 7400.0]));
+    });
+    let is_exact = |pair: &Pair| {
+        let [west, east] =
+            pair.shards.each_ref().map(|it| [1, 2, 23].map(|id| it.the(BodyId(id)).point_mass()));
+        west == east
+    };
+    pair.run(64 * 40);
+    pair.reports = 0;
+    pair.run(64 * 70);
+    assert!(pair.reports == 0 && is_exact(&pair), "{} reports", pair.reports);
+
+    pair.shards[0]
+        .apply(Command::SetVelocity { body: BodyId(1), velocity_mm_s: [0, 500_000].into() })
+        .unwrap();
+    pair.run(64 * 70);
+    assert!(is_exact(&pair));
 }
 
 #[test]

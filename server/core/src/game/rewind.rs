@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, Component, I64Vec2, Motion, PlayerId, offset_m};
-use stigma_zones::Universe;
 use stigma_zones::query::{Filter, Hit};
+use stigma_zones::{Body, Mobility, Universe};
 
 use super::Game;
 use super::world::World;
@@ -35,7 +35,7 @@ impl<G: Game> World<G> {
     }
 
     /// Where a player's client takes a body to be now: its motion [`lag_ticks`](Self::lag_ticks) ago,
-    /// coasted since. For a body that is not [`Rewindable`], that is where it is.
+    /// which has coasted or fallen since. For a body that is not [`Rewindable`], that is where it is.
     pub fn motion_as_seen(&self, player: PlayerId, body: BodyId) -> Option<Motion> {
         let now = self.tick();
         let rate = self.settings().tick_rate;
@@ -45,7 +45,19 @@ impl<G: Game> World<G> {
         };
         let is_own = self.ship(player).is_some_and(|ship| ship.id() == body);
         match self.peek(body, recall).flatten().filter(|_| !is_own) {
-            Some((tick, motion)) => Some(motion.coasted(tick, now, rate)),
+            Some((tick, motion)) => {
+                let (mut seen, body) = (motion.coasted(tick, now, rate), self.body(body)?);
+                // A falling body has an entry for each tick, so an older one is of a body that coasts.
+                if tick >= seen_tick && !body.resting_on().and_then(|it| self.body(it)).is_some_and(is_ground)
+                {
+                    let age_s = now.saturating_sub(tick) as f64 * rate.period_s();
+                    let gain_mm_s = body.gravity_m_s2() * (age_s * 1e3);
+                    seen.position_mm =
+                        seen.position_mm.saturating_add((gain_mm_s * (age_s / 2.0)).round().as_i64vec2());
+                    seen.velocity_mm_s = seen.velocity_mm_s.saturating_add(gain_mm_s.round().as_ivec2());
+                }
+                Some(seen)
+            }
             None => Some(self.body(body)?.motion()),
         }
     }
@@ -84,6 +96,11 @@ impl<G: Game> World<G> {
         }
         Ok(hits.into_iter().min_by_key(|hit| (hit.distance_mm, hit.body)))
     }
+}
+
+/// Whether what rests on this body does not fall.
+fn is_ground(body: Body) -> bool {
+    body.is_gravity_source() || body.mobility() != Mobility::Dynamic
 }
 
 fn rewind_ticks_max(universe: &Universe) -> u64 {

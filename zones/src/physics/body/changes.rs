@@ -39,6 +39,8 @@ impl UndigestedBodies {
 pub(crate) struct BodyChanges {
     /// Hit, changed or removed. A body that only accelerates is not listed, since it would be in every tick.
     moved: DoubleBuffer<BodyId>,
+    /// Gone on from one arc to the next, as anyone who knows the sources could have foretold.
+    renewed: DoubleBuffer<BodyId>,
     /// Spawned, teleported, or arrived from another node.
     appeared: DoubleBuffer<BodyId>,
     /// Changed in more than their motion. They are kept only while someone exports ghosts, which nobody does
@@ -52,6 +54,12 @@ impl BodyChanges {
     #[inline]
     pub(crate) fn note_moved(&mut self, id: BodyId) {
         self.moved.push(id);
+    }
+
+    #[inline]
+    pub(crate) fn note_renewed(&mut self, id: BodyId) {
+        self.renewed.push(id);
+        self.note_for_digest(id);
     }
 
     pub(crate) fn note_appeared(&mut self, id: BodyId) {
@@ -83,6 +91,11 @@ impl BodyChanges {
     /// The bodies that have moved since the end of the step before the last.
     pub(crate) fn moved(&self) -> impl Iterator<Item = BodyId> {
         self.moved.iter().copied()
+    }
+
+    /// The bodies whose arcs have been renewed since the end of the step before the last.
+    pub(crate) fn renewed(&self) -> impl Iterator<Item = BodyId> {
+        self.renewed.iter().copied()
     }
 
     /// The bodies that have appeared since the end of the step before the last, in that order.
@@ -126,6 +139,7 @@ impl BodyChanges {
             undigested.absorb(self.moved.pending(), self.appeared.pending());
         }
         self.moved.publish();
+        self.renewed.publish();
         self.appeared.publish();
     }
 }

@@ -140,6 +140,11 @@ impl Drive {
         check_thrusts(&self.thrusts).and(self.damping.validate()).and(check_gravity_scale(self.gravity_scale))
     }
 
+    /// Whether it does no more than scale gravity, so that the body falls freely.
+    pub(crate) fn is_idle(&self) -> bool {
+        *self == Self { gravity_scale: self.gravity_scale, ..Self::default() }
+    }
+
     /// The whole acceleration in this tick of a body that gravity pulls by `pull_m_s2`.
     pub(crate) fn acceleration(
         &self,

@@ -7,15 +7,17 @@ use glam::{DVec2, I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{Angle, Motion};
 
+use super::polynomial::Polynomial;
 use crate::base::{Error, POSITION_BITS, SPIN_RAD_S_MAX, TickClock, check_position, check_spin, require};
 
 /// No remainder that the engine makes is larger.
 const REMAINDER_MAX: u32 = 1 << 30;
 const SUBS_PER_MM_S: f64 = (1u64 << 30) as f64;
-const SPEED_M_S_MAX: f64 = i32::MAX as f64 / 1000.0;
+/// The most that a body's velocity can hold on each axis.
+pub(crate) const SPEED_M_S_MAX: f64 = i32::MAX as f64 / 1000.0;
 
 /// A position, with its remainder below a millimetre.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ExactPosition {
     pub mm: I64Vec2,
     subs: IVec2,
@@ -122,7 +124,7 @@ impl Acceleration {
     }
 }
 
-/// A body's motion as of `tick`, which may be long ago: a coasting body is never written to.
+/// A body's motion at `tick`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct MotionState {
     pub tick: u64,
@@ -130,7 +132,7 @@ pub(crate) struct MotionState {
     position_subs: IVec2,
     /// It has no effect while the body coasts, so that clients can coast the body from its whole mm/s.
     velocity_subs: IVec2,
-    /// What acts from `tick` to the next. A body with an acceleration is written to again by then.
+    /// What acts from `tick` to the next.
     pub acceleration: Acceleration,
 }
 
@@ -147,6 +149,7 @@ impl MotionState {
         check_position(motion.position_mm - motion.position_mm / 1024).and(check_spin(motion.spin_rad_s))
     }
 
+    #[inline]
     pub(crate) fn with_remainders(tick: u64, motion: Motion, [x, y, vx, vy]: [i32; 4]) -> Self {
         Self { position_subs: IVec2::new(x, y), velocity_subs: IVec2::new(vx, vy), ..Self::new(tick, motion) }
     }
@@ -193,20 +196,27 @@ impl MotionState {
         }
     }
 
-    /// Brings the state to the clock's tick in place. It is [`now`](Self::now) without copies, for the loop
-    /// over accelerated bodies.
-    #[inline(always)]
-    pub(crate) fn catch_up(&mut self, clock: &TickClock) {
-        if self.tick + 1 == clock.tick && !self.acceleration.is_zero() {
-            self.integrate(clock);
-        } else {
-            self.catch_up_slowly(clock);
+    /// The state at the clock's tick, of a body that has followed `path` relative to its line.
+    #[inline]
+    pub(super) fn followed(&self, path: &Polynomial, clock: &TickClock) -> Self {
+        let (ticks, hz) = (clock.tick - self.tick, I64Vec2::splat(clock.rate.hz().into()));
+        if ticks == 0 {
+            return *self;
         }
-    }
-
-    #[inline(never)]
-    fn catch_up_slowly(&mut self, clock: &TickClock) {
-        *self = self.now(clock);
+        let (time_s, travel) =
+            (ticks as f64 * clock.dt_s, self.motion.velocity_mm_s.as_i64vec2() * ticks as i64);
+        let on_line =
+            ExactPosition { mm: self.motion.position_mm.saturating_add(travel / hz), ..self.position() };
+        let mut next = Self { tick: clock.tick, ..*self };
+        next.set_exact_position(on_line.moved(
+            (travel % hz) << POSITION_BITS,
+            path.position_m(time_s),
+            clock,
+        ));
+        next.set_residual(path.0[1] + path.gain_m_s(time_s));
+        let turn_per_tick = Angle::from_radians(self.motion.spin_rad_s * clock.dt_s);
+        next.motion.angle = self.motion.angle + Angle(turn_per_tick.0.wrapping_mul(ticks));
+        next
     }
 
     /// What the coasting law has rounded away by `tick`.

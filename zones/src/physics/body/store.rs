@@ -7,8 +7,8 @@ use hecs::{Entity, EntityBuilder};
 use stigma_protocol::{BodyId, Shape};
 
 use super::ghost::{Ghost, Residency};
-use super::motion::MotionState;
 use super::props::BodyProps;
+use super::stored::StoredMotion;
 use super::view::BodyReader;
 use crate::base::Error;
 use crate::physics::shape::{CookedShape, Mass, ShapeCache};
@@ -122,7 +122,7 @@ impl BodyStore {
     pub(crate) fn insert(
         &mut self,
         id: BodyId,
-        state: MotionState,
+        state: StoredMotion,
         props: BodyProps,
         components: Option<EntityBuilder>,
     ) -> Entity {
@@ -142,11 +142,11 @@ impl BodyStore {
     }
 
     /// Lets `change` change a body's state and properties, its shape among them.
-    pub(crate) fn edit(&mut self, id: BodyId, change: impl FnOnce(&mut MotionState, &mut BodyProps)) {
+    pub(crate) fn edit(&mut self, id: BodyId, change: impl FnOnce(&mut StoredMotion, &mut BodyProps)) {
         let entry = self.entries.get_mut(&id).expect("the caller has found the body");
         let (state, props) = self
             .world
-            .query_one_mut::<(&mut MotionState, &mut BodyProps)>(entry.entity)
+            .query_one_mut::<(&mut StoredMotion, &mut BodyProps)>(entry.entity)
             .expect(NO_STALE_ENTITY);
         let was_fresh = props.is_fresh;
         change(state, props);

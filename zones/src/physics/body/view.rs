@@ -5,22 +5,22 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, Motion};
 
 use super::drive::Drive;
-use super::motion::MotionState;
 use super::props::{BodyProps, RareProps, Reaction, ZoneSlot};
+use super::stored::StoredMotion;
 use super::trajectory::Trajectory;
 use crate::base::{Event, TickClock, digest};
 
 /// The hecs components of one body that physics reads.
 pub(crate) struct BodyComponents<'a> {
     pub id: &'a BodyId,
-    pub state: &'a MotionState,
+    pub state: &'a StoredMotion,
     pub props: &'a BodyProps,
     pub zone_slot: Option<&'a ZoneSlot>,
     pub drive: Option<&'a Drive>,
 }
 
 pub(crate) type BodyQuery<'a> =
-    (&'a BodyId, &'a MotionState, &'a BodyProps, Option<&'a ZoneSlot>, Option<&'a Drive>);
+    (&'a BodyId, &'a StoredMotion, &'a BodyProps, Option<&'a ZoneSlot>, Option<&'a Drive>);
 
 impl<'a> From<BodyQuery<'a>> for BodyComponents<'a> {
     #[inline]
@@ -54,7 +54,7 @@ impl<'a> BodyReader<'a> {
     #[inline]
     pub(crate) fn ballistic(&self, entity: Entity, clock: &TickClock) -> BodyView<'_> {
         let components = self.get(entity);
-        components.view_on(entity, Trajectory::ballistic(&components.state.now(clock), clock))
+        components.view_on(entity, Trajectory::ballistic(&components.state.in_tick(clock), clock))
     }
 }
 
@@ -105,7 +105,8 @@ impl<'a> BodyComponents<'a> {
             reaction,
             self.drive.map_or(0, Drive::digest),
         ];
-        digest::of_words(words.into_iter().chain(integers.map(|integer| integer as u64)).chain(reals))
+        let words = words.into_iter().chain(integers.map(|integer| integer as u64)).chain(reals);
+        digest::of_words(words.chain(self.state.arc_digest()))
     }
 }
 

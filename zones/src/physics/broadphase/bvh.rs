@@ -1,5 +1,6 @@
 //! A bounding volume hierarchy (BVH) of swept AABBs, built top-down by median split and never changed.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::ops::Range;
 
@@ -248,6 +249,13 @@ impl<T: Copy> Bvh<T> {
                 }
             });
         }
+    }
+
+    /// Whether any item whose box passes `test` is `wanted`. `test` is as for [`search`](Self::search).
+    pub(crate) fn any(&self, test: &impl Fn(&SweptAabb) -> bool, wanted: impl Fn(T) -> bool) -> bool {
+        let is_found = Cell::new(false);
+        self.search(&|bounds| !is_found.get() && test(bounds), &mut |item| is_found.set(wanted(item)));
+        is_found.get()
     }
 
     /// Visits each pair of items whose boxes are not apart.

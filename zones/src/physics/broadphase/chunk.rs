@@ -51,6 +51,8 @@ pub(super) struct BvhChunk {
     /// Generation n means that about 4ⁿ chunks like this one cover all space. A chunk of a renewed strip has
     /// none.
     pub generation: Option<u8>,
+    /// Whether any of its proxies is neither curved nor bowed.
+    pub has_coasting: bool,
 }
 
 /// Cuts `proxies` into lists of at most [`CHUNK_PROXIES_MAX`] that lie and move together.
@@ -117,7 +119,7 @@ impl BvhChunk {
         let (bvh, order) = BvhNodes::build(&boxes);
         let (proxies, boxes): (Vec<_>, _) =
             order.iter().map(|&at| (proxies[at as usize], boxes[at as usize])).unzip();
-        let live = proxies.len();
+        let (live, has_coasting) = (proxies.len(), proxies.iter().any(SweptProxy::is_coasting));
         (
             Self {
                 proxies,
@@ -129,6 +131,7 @@ impl BvhChunk {
                 live,
                 awaits_renewal: false,
                 generation: None,
+                has_coasting,
             },
             boxes,
         )
@@ -152,8 +155,36 @@ impl BvhChunk {
         }
     }
 
+    /// The longest life that suits its proxies. Longer ones would meet too many others by chance.
+    pub(super) fn fitting_life_ticks(&self, dt_s: f64) -> u64 {
+        let is_falling =
+            2 * self.proxies.iter().step_by(64).filter(|it| it.is_bowed()).count() * 64 > self.proxies.len();
+        // Boxes overstate the room, and proxies that are too long cost far more than ones too short.
+        if is_falling && self.proxies.len() > 1 {
+            self.room_among_neighbours_ticks(dt_s) / 2
+        } else {
+            self.room_ticks() / 8
+        }
+    }
+
+    /// About how long falling proxies take to reach those next to them, by their relative motion or their bows. The
+    /// chunk's box would not tell, since it grows as the whole chunk turns with its orbit.
+    fn room_among_neighbours_ticks(&self, dt_s: f64) -> u64 {
+        let room_s = |pair: &[SweptProxy]| {
+            let centre_mm = |it: &SweptProxy| it.swept(&(self.from..self.from), dt_s).start.centre_mm();
+            let apart_m = stigma_protocol::offset_m(centre_mm(&pair[0]), centre_mm(&pair[1])).length();
+            let drift_mm_s =
+                pair[0].velocity_mm_s(self.from, dt_s).distance(pair[1].velocity_mm_s(self.from, dt_s));
+            (apart_m * 1e3 / drift_mm_s).min((32.0 * apart_m / pair[0].acceleration_m_s2().length()).sqrt())
+        };
+        let sample = self.proxies.windows(2).step_by(self.proxies.len().div_ceil(32));
+        let mut ticks: Vec<u64> = sample.map(|pair| (room_s(pair) / dt_s) as u64).collect();
+        let middle = ticks.len() / 2;
+        *ticks.select_nth_unstable(middle).1
+    }
+
     /// About how long its proxies take to travel as far as they are apart.
-    pub(super) fn room_ticks(&self) -> u64 {
+    fn room_ticks(&self) -> u64 {
         let bounds = self.bvh.bounds(self.root());
         let [start_mm, end_mm] =
             [bounds.start, bounds.end].map(|aabb| aabb.hi_mm.as_dvec2() - aabb.lo_mm.as_dvec2());

@@ -1,7 +1,7 @@
 //! The broadphase: which bodies could meet, and in which ticks.
 //!
 //! It is a kinetic data structure (Basch, Guibas and Hershberger). Each lone body and each zone holds a
-//! [`SweptProxy`]: a bounding volume that moves in a straight line, and that its owner stays inside for many
+//! [`SweptProxy`]: a bounding volume that moves in a line or a parabola, and that its owner stays inside for many
 //! ticks. A new proxy is compared once with all the others, through a two-level BVH of [`BvhChunk`]s. Each
 //! pair that meets goes into a calendar queue, under the ticks in which it meets. Until a proxy expires or
 //! its owner leaves it, the owner costs nothing.
@@ -31,13 +31,13 @@ use crate::base::TickClock;
 pub(crate) use self::aabb::{Aabb, SweptAabb};
 pub(crate) use self::bvh::Bvh;
 pub(crate) use self::chunk::CandidatePair;
-pub(crate) use self::proxy::{Line, ProxyId, ProxyOwner, SweptProxy};
+pub(crate) use self::proxy::{Course, Line, ProxyId, ProxyOwner, SweptProxy};
 
 /// The longest life of any proxy. [`Renewal`] chooses a life that suits the density of the scene.
 pub(crate) const LIFE_TICKS_MAX: u64 = 2048;
 /// The life of the first proxy of a body that is spawned during play.
 const YOUNG_TICKS: u64 = 64;
-const NO_CHUNK: u32 = u32::MAX;
+const NO_PLACE: u32 = u32::MAX;
 
 /// What the broadphase knows of one body or zone.
 #[derive(Clone, Copy)]
@@ -45,7 +45,8 @@ struct ProxyRecord {
     entity: Entity,
     /// The serial number of the live proxy. Copies with any other are dead.
     serial: u32,
-    chunk: u32,
+    /// The slot of its chunk times [`CHUNK_PROXIES_MAX`], plus its place in that.
+    place: u32,
     /// The low bits of the tick at which the owner last left its proxy early.
     left_tick: u32,
     /// How long the owner had stayed inside its proxies before that, up to the longest life.
@@ -78,7 +79,7 @@ impl ProxyRecords {
             let unused = ProxyRecord {
                 entity: Entity::DANGLING,
                 serial: 0,
-                chunk: NO_CHUNK,
+                place: NO_PLACE,
                 left_tick: 0,
                 kept_ticks: 0,
                 is_waiting: false,
@@ -161,9 +162,17 @@ impl Broadphase {
         let record = self.records.get_mut(id);
         record.serial = record.serial.wrapping_add(1);
         record.is_waiting = false;
-        if let Some(chunk) = self.chunks.get_mut(std::mem::replace(&mut record.chunk, NO_CHUNK) as usize) {
+        let place = std::mem::replace(&mut record.place, NO_PLACE) as usize;
+        if let Some(chunk) = self.chunks.get_mut(place / CHUNK_PROXIES_MAX) {
             chunk.live -= 1;
         }
+    }
+
+    /// An owner's proxy, unless it waits for one.
+    #[inline]
+    pub(crate) fn proxy(&self, id: ProxyId) -> Option<&SweptProxy> {
+        let place = self.records.get(id).place as usize;
+        Some(&self.chunks.get(place / CHUNK_PROXIES_MAX)?.proxies[place % CHUNK_PROXIES_MAX])
     }
 
     /// The entity behind the proxy of a body.
@@ -251,7 +260,7 @@ impl Broadphase {
         let calm_ticks = u64::from((now as u32).wrapping_sub(record.left_tick).max(record.kept_ticks.into()));
         let life_ticks = (4 * calm_ticks).clamp(4, self.renewal.life_ticks());
         // A line starts to lose millimetres 2²⁴ ticks after its origin.
-        if proxy.is_straight && now - proxy.line.tick < 1 << 24 {
+        if proxy.course == Course::Straight && now - proxy.line.tick < 1 << 24 {
             proxy.until = now + life_ticks;
         } else {
             *proxy = source.proxy(proxy.id, record.entity, life_ticks);
@@ -286,8 +295,11 @@ impl Broadphase {
     }
 
     fn adopt(&mut self, chunk: BvhChunk) {
-        let slot = self.chunks.vacant_key() as u32;
-        chunk.proxies.iter().for_each(|proxy| self.records.get_mut(proxy.id).chunk = slot);
+        for (proxy, place) in
+            chunk.proxies.iter().zip((self.chunks.vacant_key() * CHUNK_PROXIES_MAX) as u32..)
+        {
+            self.records.get_mut(proxy.id).place = place;
+        }
         self.chunks.insert(chunk);
     }
 
@@ -378,11 +390,16 @@ impl Broadphase {
         count
     }
 
-    /// Visits the live proxies that meet `proxy` from the clock's tick on.
-    pub(crate) fn meeting(&self, proxy: &SweptProxy, clock: &TickClock, visit: &mut impl FnMut(&SweptProxy)) {
-        for (_, chunk) in &self.chunks {
+    /// Visits the live proxies of what does not accelerate that meet `proxy` from the clock's tick on.
+    pub(crate) fn meeting_coasting(
+        &self,
+        proxy: &SweptProxy,
+        clock: &TickClock,
+        visit: &mut impl FnMut(&SweptProxy),
+    ) {
+        for (_, chunk) in self.chunks.iter().filter(|(_, chunk)| chunk.has_coasting) {
             chunk.meeting(proxy, clock.tick, clock.dt_s, &mut |other| {
-                if self.records.is_live(other) {
+                if other.is_coasting() && self.records.is_live(other) {
                     visit(other);
                 }
             });

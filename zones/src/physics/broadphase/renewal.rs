@@ -51,14 +51,16 @@ impl Renewal {
             let sample = lists.iter().step_by(lists.len().div_ceil(32));
             self.choose_life(
                 sample
-                    .map(|proxies| (BvhChunk::new(proxies, now, dt_s).0.room_ticks(), proxies.len()))
+                    .map(|proxies| {
+                        (BvhChunk::new(proxies, now, dt_s).0.fitting_life_ticks(dt_s), proxies.len())
+                    })
                     .collect(),
             );
         }
         self.doublings > before
     }
 
-    /// Sets the life to suit all but the densest eighth of the proxies. `room` has each chunk's `room_ticks`
+    /// Sets the life to suit all but the densest eighth of the proxies. `room` has each chunk's fitting life
     /// and size.
     fn choose_life(&mut self, mut room: Vec<(u64, usize)>) {
         room.sort_unstable();
@@ -67,8 +69,7 @@ impl Renewal {
             seen += live;
             seen >= total / 8
         });
-        // Boxes overstate the room, and proxies that are too long cost far more than ones too short.
-        let life_ticks = eighth.map_or(0, |&(room_ticks, _)| room_ticks / 8);
+        let life_ticks = eighth.map_or(0, |&(life_ticks, _)| life_ticks);
         self.doublings = (life_ticks.clamp(USUAL_LIFE_TICKS, LIFE_TICKS_MAX) / USUAL_LIFE_TICKS).ilog2();
     }
 
@@ -128,7 +129,9 @@ impl Renewal {
         if self.total == 0 {
             return;
         }
-        self.choose_life(chunks.iter().map(|(_, chunk)| (chunk.room_ticks(), chunk.live)).collect());
+        self.choose_life(
+            chunks.iter().map(|(_, chunk)| (chunk.fitting_life_ticks(dt_s), chunk.live)).collect(),
+        );
         // Strips run across the direction in which the middle half of the proxies spreads most.
         let sample: Vec<_> = chunks
             .iter()

@@ -11,7 +11,7 @@ use hecs::{Entity, ViewBorrow};
 use stigma_protocol::{BodyId, Motion};
 
 use crate::base::TickClock;
-use crate::physics::body::{BodyProps, MotionState, nearest_mm};
+use crate::physics::body::{BodyProps, StoredMotion, nearest_mm};
 use crate::physics::broadphase::{Aabb, Broadphase, Bvh, ProxyOwner, SweptAabb, SweptProxy};
 use crate::physics::shape::CookedShape;
 use crate::physics::zone::ZoneSet;
@@ -60,7 +60,7 @@ pub(super) struct Finder<'a> {
 
 struct Present<'a> {
     context: &'a QueryContext<'a>,
-    view: ViewBorrow<'a, (&'static BodyId, &'static MotionState, &'static BodyProps)>,
+    view: ViewBorrow<'a, (&'static BodyId, &'static StoredMotion, &'static BodyProps)>,
 }
 
 impl Present<'_> {

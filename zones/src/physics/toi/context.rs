@@ -41,7 +41,7 @@ impl<'a> ToiContext<'a> {
         let trajectory = match components.zone_slot {
             Some(zone_slot) => self.zones.member(*zone_slot).trajectory,
             None if let Some(&planned) = self.coupled_giants.get(&entity) => planned,
-            None => Trajectory::ballistic(&components.state.now(self.clock), self.clock),
+            None => Trajectory::ballistic(&components.state.in_tick(self.clock), self.clock),
         };
         components.view_on(entity, trajectory)
     }

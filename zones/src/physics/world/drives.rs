@@ -6,7 +6,9 @@ use stigma_protocol::BodyId;
 
 use super::PhysicsWorld;
 use crate::base::{Error, TickClock, check_spin, require};
-use crate::physics::body::{BodyProps, Drive, Load, Mobility, MotionState, Twist, ZoneSlot, proxy_id_of};
+use crate::physics::body::{
+    BodyProps, Drive, Load, Mobility, MotionState, StoredMotion, Twist, ZoneSlot, proxy_id_of,
+};
 
 impl PhysicsWorld {
     pub(crate) fn set_velocity(&mut self, body: BodyId, velocity_mm_s: IVec2) -> Result<(), Error> {
@@ -35,7 +37,7 @@ impl PhysicsWorld {
     pub(crate) fn apply_impulse(&mut self, body: BodyId, impulse: Load) -> Result<(), Error> {
         impulse.validate("impulse")?;
         let entity = self.bodies.own_entity(body)?;
-        let direction = self.bodies.get::<MotionState>(entity).now(&self.clock).motion.angle.direction();
+        let direction = self.bodies.get::<StoredMotion>(entity).now(&self.clock).motion.angle.direction();
         let props = self.bodies.get_mut::<BodyProps>(entity);
         let gain = props.rare().locks.pass(impulse.effect(props, direction));
         if props.is_dynamic() && gain != Twist::default() {
@@ -53,14 +55,23 @@ impl PhysicsWorld {
         entity: Entity,
         change: impl FnOnce(&mut MotionState, &TickClock),
     ) {
-        let state = self.bodies.get_mut::<MotionState>(entity);
-        let before = state.now(&self.clock);
-        *state = before;
-        change(state, &self.clock);
-        if *state != before {
-            self.disturb(entity);
-            self.changes.note_moved(body);
+        let motion = self.bodies.get_mut::<StoredMotion>(entity);
+        let before = motion.now(&self.clock);
+        let mut state = before;
+        change(&mut state, &self.clock);
+        if state == before {
+            return;
         }
+        let is_only_spun = state.position() == before.position()
+            && (state.motion.velocity_mm_s, state.residual_m_s())
+                == (before.motion.velocity_mm_s, before.residual_m_s());
+        if is_only_spun {
+            motion.set_spin(state.motion.spin_rad_s, &self.clock)
+        } else {
+            motion.set(state)
+        }
+        self.disturb(entity);
+        self.changes.note_moved(body);
     }
 
     /// Notes that a body has left the path that it was on: its zone wakes, and its proxy is void.
@@ -80,6 +91,23 @@ impl PhysicsWorld {
         change: impl FnOnce(&mut Drive),
     ) -> Result<(), Error> {
         let entity = self.bodies.any_entity(body)?;
+        if self.bodies.get_mut::<StoredMotion>(entity).is_falling() {
+            let before =
+                self.bodies.world().get::<&Drive>(entity).map(|it| Drive::clone(&it)).unwrap_or_default();
+            let mut drive = before.clone();
+            change(&mut drive);
+            if drive != before {
+                self.end_arc(entity);
+                self.edit_drive(body, entity, |ours| *ours = drive);
+            }
+        } else {
+            self.edit_drive(body, entity, change);
+        }
+        Ok(())
+    }
+
+    /// Changes a drive, and leaves any arc as it is.
+    pub(super) fn edit_drive(&mut self, body: BodyId, entity: Entity, change: impl FnOnce(&mut Drive)) {
         self.changes.note_edited(body);
         if !self.bodies.has::<Drive>(entity) {
             self.bodies.attach(entity, Drive::default());
@@ -91,6 +119,5 @@ impl PhysicsWorld {
         if !self.bodies.has::<ZoneSlot>(entity) && self.bodies.get_mut::<BodyProps>(entity).is_dynamic() {
             self.track_acceleration(entity);
         }
-        Ok(())
     }
 }

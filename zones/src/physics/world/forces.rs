@@ -1,24 +1,20 @@
 //! Gravity and thrust on lone bodies. A zone's members get theirs in `zone::input`.
 //!
-//! A tick visits only the lone bodies that are marked [`Accelerated`]: those with a drive, and those whose
-//! proxies come within a source's range.
+//! Besides those whose arcs end, a tick visits only the lone bodies that are marked [`Accelerated`]: those with a
+//! drive, those that are pulled and have no arc, and those that coast and may come within a source's range.
 
-use glam::DVec2;
 use hecs::Entity;
 use rayon::prelude::*;
-use stigma_protocol::offset_m;
+use stigma_protocol::{BodyId, offset_m};
 
 use super::PhysicsWorld;
 use crate::base::TickClock;
-use crate::physics::body::{BodyProps, Drive, MotionState};
-use crate::physics::broadphase::{Line, ProxyId, ProxyOwner, SweptProxy};
-use crate::physics::gravity;
+use crate::physics::body::{BodyProps, Drive, MotionState, StoredMotion};
+use crate::physics::broadphase::{Course, Line, ProxyId, ProxyOwner, SweptProxy};
+use crate::physics::gravity::{self, Surprise};
 use crate::physics::query::QueryCache;
 
-const BATCH_BODIES: u32 = 1024;
-/// Each stage of the pass is one long chain of dependent arithmetic. Done for a run of bodies at a time, the
-/// chains overlap in the CPU.
-const RUN_BODIES: usize = 64;
+const BATCH_BODIES: u32 = 512;
 
 /// The hecs component of a lone body that may accelerate, with what it needs to check that it stays inside
 /// its proxy.
@@ -35,7 +31,7 @@ impl Accelerated {
     fn of(proxy: &SweptProxy, reach_m: f64) -> Self {
         Self {
             line: proxy.line,
-            slack_m: if proxy.is_curved { proxy.radius_m() - reach_m } else { 0.0 },
+            slack_m: if proxy.course == Course::Curved { proxy.radius_m() - reach_m } else { 0.0 },
             until: proxy.until,
         }
     }
@@ -78,10 +74,11 @@ enum Finding {
 }
 
 impl PhysicsWorld {
-    /// Begins a step's physics: gives each lone body its acceleration for the tick.
+    /// Begins a step's physics: gives each lone body its arc, or its acceleration for the tick.
     pub(crate) fn apply_forces(&mut self) {
         self.query_cache = QueryCache::default();
-        self.place_sources();
+        let surprises = self.place_sources();
+        self.renew_arcs(&surprises);
         self.accelerate_marked();
     }
 
@@ -107,72 +104,50 @@ impl PhysicsWorld {
         }
     }
 
-    /// Places the gravity sources, and marks the bodies that they may have begun to pull.
-    fn place_sources(&mut self) {
+    /// Places the gravity sources, and marks the coasting bodies that they may begin to pull.
+    fn place_sources(&mut self) -> Vec<Surprise> {
         if self.gravity.is_empty() {
-            return;
+            return Vec::new();
         }
-        let (bodies, clock) = (self.bodies.reader(), &self.clock);
+        let news = self.gravity.update(&self.bodies.reader(), &self.settings, &self.clock);
         let mut reached = Vec::new();
-        for influence in self.gravity.update(&bodies, &self.settings, clock) {
-            self.broadphase.meeting(&influence, clock, &mut |proxy| {
-                if proxy.is_dynamic && !proxy.is_curved && matches!(proxy.id.kind(), ProxyOwner::Body(_)) {
+        for influence in &news.influences {
+            self.broadphase.meeting_coasting(influence, &self.clock, &mut |proxy| {
+                if proxy.is_dynamic && matches!(proxy.id.kind(), ProxyOwner::Body(_)) {
                     reached.push(*proxy);
                 }
             });
         }
-        let is_pulled = |&entity: &Entity| {
-            let components = bodies.get(entity);
-            components.props.is_dynamic()
-                && self.gravity.pull_m_s2(&components.state.now(clock), clock) != DVec2::ZERO
-        };
-        let pulled: Vec<Entity> = self.waiting_bodies().filter(is_pulled).collect();
-        drop(bodies);
         reached.iter().for_each(|proxy| self.track_within(proxy));
-        pulled.into_iter().for_each(|entity| self.track_acceleration(entity));
-    }
-
-    /// The lone bodies that have no proxy. One may be listed twice.
-    fn waiting_bodies(&self) -> impl Iterator<Item = Entity> + '_ {
-        let is_body =
-            |&&id: &&ProxyId| matches!(id.kind(), ProxyOwner::Body(_)) && self.broadphase.is_waiting(id);
-        self.broadphase.waiting().iter().filter(is_body).map(|&id| self.broadphase.entity(id))
+        news.surprises
     }
 
     /// Gives every marked body its acceleration for this tick, and checks that it stays inside its proxy.
     fn accelerate_marked(&mut self) {
-        type Query<'a> = (Entity, &'a mut MotionState, &'a BodyProps, Option<&'a Drive>, &'a mut Accelerated);
-        let (gravity, clock) = (&self.gravity, &self.clock);
-        let check = |(entity, state, _, drive, accelerated): &mut Query| {
-            if !accelerated.is_inside_proxy(state, clock) {
-                **accelerated = Accelerated::pending(clock);
-                return Some(Finding::LeftProxy(*entity));
+        type Query<'a> =
+            (Entity, &'a BodyId, &'a mut StoredMotion, &'a BodyProps, Option<&'a Drive>, &'a mut Accelerated);
+        let (field, clock) = (self.gravity.field(), &self.clock);
+        let visit = |(entity, &id, motion, props, drive, accelerated): Query| {
+            let is_idle = drive.is_none_or(Drive::is_idle);
+            if is_idle && motion.is_falling() {
+                return Some(Finding::Idle(entity));
             }
-            (accelerated.until <= clock.tick && !accelerated.is_curved() && drive.is_none())
-                .then_some(Finding::Idle(*entity))
+            let (mut state, was_pushed) = (motion.now(clock), motion.is_pushed());
+            gravity::accelerate(&mut state, props, drive, clock, |state| field.pull_m_s2(id, state, clock));
+            if was_pushed || !state.acceleration.is_zero() {
+                motion.set(state);
+            }
+            if !accelerated.is_inside_proxy(&state, clock) {
+                *accelerated = Accelerated::pending(clock);
+                return Some(Finding::LeftProxy(entity));
+            }
+            (accelerated.until <= clock.tick && !accelerated.is_curved() && is_idle)
+                .then_some(Finding::Idle(entity))
         };
         let batches: Vec<_> =
             self.bodies.world_mut().query_mut::<Query>().into_iter_batched(BATCH_BODIES).collect();
-        let visit = |mut batch: hecs::Batch<'_, Query>| {
-            let (mut findings, mut run) = (Vec::new(), Vec::with_capacity(RUN_BODIES));
-            loop {
-                run.clear();
-                run.extend(batch.by_ref().take(RUN_BODIES));
-                if run.is_empty() {
-                    return findings;
-                }
-                run.iter_mut().for_each(|(_, state, ..)| state.catch_up(clock));
-                let mut pulls_m_s2 = [DVec2::ZERO; RUN_BODIES];
-                for (pull_m_s2, (_, state, ..)) in pulls_m_s2.iter_mut().zip(&run) {
-                    *pull_m_s2 = gravity.pull_m_s2(state, clock);
-                }
-                for (&pull_m_s2, (_, state, props, drive, _)) in pulls_m_s2.iter().zip(&mut run) {
-                    gravity::accelerate(state, props, *drive, pull_m_s2, clock);
-                }
-                findings.extend(run.iter_mut().filter_map(check));
-            }
-        };
-        let findings: Vec<Finding> = batches.into_par_iter().with_min_len(2).flat_map_iter(visit).collect();
+        let findings: Vec<Finding> =
+            batches.into_par_iter().with_min_len(2).flat_map_iter(|batch| batch.filter_map(visit)).collect();
         for finding in findings {
             match finding {
                 Finding::LeftProxy(entity) => {

@@ -6,7 +6,7 @@ use stigma_protocol::{BodyId, Component, Handling, Helm};
 
 use super::PhysicsWorld;
 use super::forces::Accelerated;
-use crate::physics::body::{BodyProps, Drive, Mobility, MotionState};
+use crate::physics::body::{BodyProps, Drive, Mobility, StoredMotion};
 
 /// Marks a body whose drive has a helm's thrust in it, so that the thrust ends if the helm is taken away.
 pub(super) struct Thrusting;
@@ -26,7 +26,7 @@ impl PhysicsWorld {
         type Ship<'a> = (
             Entity,
             &'a BodyId,
-            &'a mut MotionState,
+            &'a mut StoredMotion,
             &'a BodyProps,
             Option<&'a mut Drive>,
             Option<&'a Accelerated>,
@@ -37,8 +37,8 @@ impl PhysicsWorld {
             let before_m_s2 = drive.as_ref().map_or(DVec2::ZERO, |drive| drive.helm_m_s2);
             if *helm == Helm::default()
                 && before_m_s2 == DVec2::ZERO
-                && state.motion.spin_rad_s == 0.0
-                && state.acceleration.angular_rad_s2 == 0.0
+                && state.start().motion.spin_rad_s == 0.0
+                && state.start().acceleration.angular_rad_s2 == 0.0
             {
                 continue;
             }
@@ -49,8 +49,7 @@ impl PhysicsWorld {
             let spin_rad_s = helm.spin_rad_s(&now.motion, handling, clock.rate);
             let is_turning = can_answer && !locks.spin && spin_rad_s != now.motion.spin_rad_s;
             if is_turning {
-                *state = now;
-                state.set_spin(spin_rad_s);
+                state.set_spin(spin_rad_s, &clock);
                 self.changes.note_moved(id);
             }
             let is_steady = before_m_s2 != DVec2::ZERO && thrust_m_s2 != DVec2::ZERO;

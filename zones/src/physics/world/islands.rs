@@ -12,7 +12,7 @@ use stigma_protocol::BodyId;
 use super::PhysicsWorld;
 use super::forces::Accelerated;
 use crate::base::UnionFind;
-use crate::physics::body::{BodyPair, BodyProps, BodyReader, Drive, MotionState, ZoneSlot};
+use crate::physics::body::{BodyPair, BodyProps, BodyReader, Drive, StoredMotion, ZoneSlot};
 use crate::physics::broadphase::ProxyId;
 use crate::physics::joint::Joints;
 use crate::physics::zone::{InertialZone, ZoneContact, ZoneMember, ZoneTransition};
@@ -107,9 +107,7 @@ impl PhysicsWorld {
 
     /// Makes a lone body a member.
     fn admit(&mut self, slot: usize, id: BodyId, entity: Entity) {
-        let clock = self.clock;
-        let state = self.bodies.get_mut::<MotionState>(entity);
-        *state = state.now(&clock);
+        self.bodies.get_mut::<StoredMotion>(entity).change(&self.clock, |_| {});
         // It may have been accelerating, which only its mark has shown so far.
         self.changes.note_moved(id);
         self.make_not_lone(entity);

@@ -10,7 +10,8 @@ use super::PhysicsWorld;
 use super::helm::Thrusting;
 use crate::base::{JointRemoval, NodeId};
 use crate::physics::body::{
-    BodyProps, Drive, Ghost, Invalidation, MotionState, PendingRecoil, Residency, ZoneSlot, nearest_mm,
+    BodyProps, Drive, Ghost, Invalidation, MotionState, PendingRecoil, Residency, StoredMotion, ZoneSlot,
+    nearest_mm,
 };
 use crate::physics::broadphase::ProxyId;
 
@@ -24,19 +25,22 @@ impl PhysicsWorld {
     ) -> (BodyId, Entity) {
         let id = self.bodies.take_id();
         self.changes.note_appeared(id);
-        (id, self.insert_body(id, state, props, components))
+        (id, self.insert_body(id, state.into(), props, components))
     }
 
     /// Adds a body that has its id already.
     pub(crate) fn insert_body(
         &mut self,
         id: BodyId,
-        state: MotionState,
+        state: StoredMotion,
         props: BodyProps,
         components: Option<EntityBuilder>,
     ) -> Entity {
-        let is_source = props.is_source;
+        let (is_source, is_falling) = (props.is_source, state.is_falling());
         let entity = self.bodies.insert(id, state, props, components);
+        if is_falling {
+            self.arcs.add(entity, self.bodies.get_mut(entity), &self.clock);
+        }
         self.broadphase.insert(ProxyId::body(entity), entity, self.clock.tick);
         if is_source {
             self.gravity.add(id, entity);
@@ -64,7 +68,7 @@ impl PhysicsWorld {
     pub(crate) fn amend_new_body(
         &mut self,
         id: BodyId,
-        change: impl FnOnce(&mut MotionState, &mut BodyProps),
+        change: impl FnOnce(&mut StoredMotion, &mut BodyProps),
     ) {
         self.bodies.edit(id, change);
     }
@@ -109,13 +113,15 @@ impl PhysicsWorld {
     }
 
     /// Replaces a ghost's motion by the one that its owner has sent. If it has kept to its path, nothing changes.
-    pub(crate) fn overwrite_state(&mut self, id: BodyId, entity: Entity, state: MotionState) {
-        if self.bodies.get::<MotionState>(entity).now(&self.clock) != state {
+    pub(crate) fn overwrite_state(&mut self, id: BodyId, entity: Entity, state: StoredMotion) {
+        let is_falling = state.is_falling();
+        if !self.bodies.get::<StoredMotion>(entity).is_same_path(&state, &self.clock) {
+            self.arcs.add(entity, &state, &self.clock);
             *self.bodies.get_mut(entity) = state;
             self.broadphase.invalidate(ProxyId::body(entity), self.clock.tick);
             self.changes.note_moved(id);
         }
-        if self.bodies.get::<BodyProps>(entity).is_dynamic() {
+        if self.bodies.get::<BodyProps>(entity).is_dynamic() && !is_falling {
             self.track_acceleration(entity);
         }
     }
@@ -145,12 +151,12 @@ impl PhysicsWorld {
             let travel_mm =
                 nearest_mm(velocity_mm_s.as_dvec2() * ((tick - before.tick) as f64 * before.dt_s / 1e3));
             for id in group {
-                let state = self.bodies.get_mut::<MotionState>(self.bodies.entity(id));
-                *state = state.now(&before);
-                state.shift(DVec2::ZERO, &before);
-                state.tick = tick;
-                state.motion.position_mm =
-                    state.motion.position_mm.saturating_add(travel_mm).clamp(-edge_mm, edge_mm);
+                self.bodies.get_mut::<StoredMotion>(self.bodies.entity(id)).change(&before, |state| {
+                    state.shift(DVec2::ZERO, &before);
+                    state.tick = tick;
+                    state.motion.position_mm =
+                        state.motion.position_mm.saturating_add(travel_mm).clamp(-edge_mm, edge_mm);
+                });
             }
         }
         self.clock.tick = tick;

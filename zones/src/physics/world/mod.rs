@@ -5,8 +5,8 @@
 //! - Each body has exactly one way into the broadphase: a proxy of its own, or that of its zone.
 //! - Each zone is one connected island of contacts and joints, or is marked `needs_split` until the next
 //!   [`split_zones`](PhysicsWorld::split_zones).
-//! - Each lone, dynamic body that a drive or gravity may accelerate is marked
-//!   [`Accelerated`](forces::Accelerated). A tick visits no other lone body.
+//! - Each lone, dynamic body that a drive or gravity may accelerate is on an arc, waits for a proxy, or is marked
+//!   [`Accelerated`](forces::Accelerated). A tick visits no other lone body, and one on an arc only when that ends.
 //! - Every contact and overlap that has been reported as started is reported as ended, once.
 //!
 //! A tick calls these in order. `Universe::step` has the whole of it.
@@ -14,7 +14,7 @@
 //! | method | file | what happens |
 //! |---|---|---|
 //! | `steer_ships` | `helm` | helms set thrust and spin |
-//! | `apply_forces` | `forces` | lone bodies get their accelerations |
+//! | `apply_forces` | `forces`, `free_fall` | lone bodies get their arcs and accelerations |
 //! | `step_zones` | `zones` | each zone plans its members' trajectories |
 //! | `update_broadphase` | `proxies` | proxies are renewed, and candidate pairs come due |
 //! | `solve_impacts` | `step` | the TOI solver bends the trajectories |
@@ -27,6 +27,7 @@ mod coupling;
 mod drives;
 mod edit;
 mod forces;
+mod free_fall;
 mod helm;
 mod islands;
 mod joints;
@@ -49,7 +50,7 @@ use stigma_protocol::{BodyId, Shape};
 use crate::base::{DoubleBuffer, Event, IdCounters, Settings, Stats, TickClock};
 use crate::physics::body::{BodyChanges, BodyStore, Trajectory};
 use crate::physics::broadphase::Broadphase;
-use crate::physics::gravity::Gravity;
+use crate::physics::gravity::{ArcCalendar, Gravity};
 use crate::physics::joint::Joints;
 use crate::physics::query::{QueryCache, QueryContext};
 use crate::physics::shape::{CookedShape, Mass};
@@ -71,6 +72,9 @@ pub(crate) struct PhysicsWorld {
     /// Within a tick, the trajectories of the lone giants that zones have solved with themselves.
     coupled_giants: BTreeMap<Entity, Trajectory>,
     gravity: Gravity,
+    arcs: ArcCalendar,
+    /// The last tick in which a source left its path by enough to end arcs. It is not saved.
+    surprised_tick: Option<u64>,
     broadphase: Broadphase,
     query_cache: QueryCache,
     /// The bodies that could pass the edge of the universe before their proxies expire.
@@ -93,6 +97,8 @@ impl PhysicsWorld {
             overlaps: Overlaps::default(),
             coupled_giants: BTreeMap::new(),
             gravity: Gravity::default(),
+            arcs: ArcCalendar::default(),
+            surprised_tick: None,
             broadphase: Broadphase::default(),
             query_cache: QueryCache::default(),
             near_edge: BTreeSet::new(),
@@ -150,6 +156,10 @@ impl PhysicsWorld {
     #[inline]
     pub(crate) fn events(&self) -> &DoubleBuffer<Event> {
         &self.events
+    }
+
+    pub(crate) fn surprised_tick(&self) -> Option<u64> {
+        self.surprised_tick
     }
 
     pub(crate) fn coupled_giants(&self) -> &BTreeMap<Entity, Trajectory> {

@@ -9,8 +9,8 @@ use stigma_protocol::{BodyId, Motion, POSITION_MM_MAX, offset_m};
 use super::PhysicsWorld;
 use super::forces::deviation_m;
 use crate::base::TickClock;
-use crate::physics::body::{BodyReader, MotionState, Trajectory, nearest_mm};
-use crate::physics::broadphase::{Aabb, Line, ProxyId, ProxyOwner, ProxySource, SweptProxy};
+use crate::physics::body::{BodyReader, MotionState, Polynomial, Trajectory, nearest_mm};
+use crate::physics::broadphase::{Aabb, Course, Line, ProxyId, ProxyOwner, ProxySource, SweptProxy};
 use crate::physics::gravity::Gravity;
 use crate::physics::shape::CookedShape;
 use crate::physics::zone::{InertialZone, ZoneSet};
@@ -19,6 +19,8 @@ use crate::physics::zone::{InertialZone, ZoneSet};
 const EDGE_MARGIN_MM: i64 = 1_000_000_000_000;
 /// A curved path may bow away from its chord by this many times the body's reach.
 const BOW_RATIO_MAX: f64 = 6.0;
+/// A falling body may stray from its proxy's parabola by this many times its reach, and a metre more.
+const STRAY_RATIO_MAX: f64 = 4.0;
 /// A body that turns by more than this in a proxy's life gets its whole circle.
 const SWING_RAD_MAX: f64 = 0.25;
 
@@ -44,6 +46,9 @@ impl ProxySource for WorldProxies<'_> {
         let (state, shape) = (components.state.now(self.clock), &components.props.shape);
         let mut proxy = match self.coupled_giants.get(&entity) {
             Some(trajectory) => of_trajectory(id, trajectory, &state, shape, self.clock),
+            None if let Some(path) = components.state.path_ahead(&state, self.clock) => {
+                bowed(id, &state, &path, shape.reach_m, life_ticks, self.clock)
+            }
             None if state.acceleration.is_zero() => coasting(id, &state, shape, life_ticks, self.clock),
             None => curved(id, &state, shape, life_ticks, self.clock),
         };
@@ -53,10 +58,10 @@ impl ProxySource for WorldProxies<'_> {
 
     #[inline]
     fn is_notable(&self, proxy: &SweptProxy) -> bool {
-        proxy.is_curved
+        proxy.course == Course::Curved
             || matches!(proxy.id.kind(), ProxyOwner::Zone(_))
             || is_near_edge(proxy.line.at(self.clock.tick, self.clock.dt_s))
-            || (proxy.is_dynamic && self.gravity.may_reach(proxy, self.clock))
+            || (proxy.is_dynamic && !proxy.is_bowed() && self.gravity.may_reach(proxy, self.clock))
     }
 }
 
@@ -79,7 +84,9 @@ fn coasting(
         shape.half_extents_m(motion.angle.direction(), swing_rad)
     };
     let mut proxy = SweptProxy::new(id, line, clock.tick + life_ticks, half_m, shape.reach_m);
-    proxy.is_straight = is_whirling || swing_rad == 0.0;
+    if is_whirling || swing_rad == 0.0 {
+        proxy.course = Course::Straight;
+    }
     proxy
 }
 
@@ -108,8 +115,75 @@ fn curved(
         load_m_s2 * (1.5 * life_s * life_s / 16.0 + clock.dt_s * clock.dt_s / 4.0) + 2e-3 * (1.0 + life_s);
     let radius_m = shape.reach_m + slack_m.max(deviation_m(&line, state, clock));
     let mut proxy = SweptProxy::new(id, line, clock.tick + life_ticks, DVec2::splat(radius_m), radius_m);
-    proxy.is_curved = true;
+    proxy.course = Course::Curved;
     proxy
+}
+
+/// A proxy round a parabola that fits a falling body's `path`. It may outlast the arc, whose successor is nearly
+/// the same polynomial. [`stays_inside`] checks that.
+fn bowed(
+    id: ProxyId,
+    state: &MotionState,
+    path: &Polynomial,
+    reach_m: f64,
+    mut life_ticks: u64,
+    clock: &TickClock,
+) -> SweptProxy {
+    loop {
+        // Interpolation at the Chebyshev nodes is close to the best fit.
+        let half_s = life_ticks as f64 * clock.dt_s / 2.0;
+        let node_s = half_s * 0.866;
+        let [early_m, middle_m, late_m] =
+            [-node_s, 0.0, node_s].map(|time_s| path.position_m(half_s + time_s));
+        let acceleration_m_s2 = (early_m + late_m - 2.0 * middle_m) / (node_s * node_s);
+        let velocity_m_s = (late_m - early_m) / (2.0 * node_s) - acceleration_m_s2 * half_s;
+        let start_m = middle_m - (velocity_m_s + acceleration_m_s2 * (half_s / 2.0)) * half_s;
+        let line = Line {
+            tick: clock.tick,
+            position_mm: state.motion.position_mm.saturating_add(nearest_mm(start_m)),
+            velocity_mm_s: (state.motion.velocity_mm_s.as_dvec2() + velocity_m_s * 1e3).as_ivec2(),
+        };
+        let around =
+            |radius_m| SweptProxy::bowed(id, line, clock.tick + life_ticks, acceleration_m_s2, radius_m);
+        let stray_m = stray_m(&around(0.0), state, *path, life_ticks, clock);
+        if stray_m <= STRAY_RATIO_MAX * reach_m + 1.0 || life_ticks < 4 {
+            return around(reach_m + 1.25 * stray_m + 0.01);
+        }
+        life_ticks /= 2;
+    }
+}
+
+/// The farthest that a body on `path` gets from the centre of a bowed proxy in the next `ticks`.
+#[inline]
+fn stray_m(
+    proxy: &SweptProxy,
+    state: &MotionState,
+    mut path: Polynomial,
+    ticks: u64,
+    clock: &TickClock,
+) -> f64 {
+    let (line, age_s) = (&proxy.line, (clock.tick - proxy.line.tick) as f64 * clock.dt_s);
+    let (line_m_s, bow_m_s2) = (line.velocity_mm_s.as_dvec2() * 1e-3, proxy.acceleration_m_s2());
+    path.0[0] +=
+        offset_m(state.motion.position_mm, line.position_mm) - (line_m_s + bow_m_s2 * (age_s / 2.0)) * age_s;
+    path.0[1] += state.motion.velocity_mm_s.as_dvec2() * 1e-3 - line_m_s - bow_m_s2 * age_s;
+    path.0[2] -= bow_m_s2 / 2.0;
+    // Within a tick the body follows a parabola, which parts from its arc by less than this.
+    let within_tick_m = path.0[3].abs().element_sum() * clock.dt_s.powi(3);
+    path.bound_m(ticks as f64 * clock.dt_s) + within_tick_m
+}
+
+/// Whether a body that follows `path` from `state` until `end_tick` can keep its proxy.
+pub(super) fn stays_inside(
+    proxy: &SweptProxy,
+    state: &MotionState,
+    path: Polynomial,
+    end_tick: u64,
+    reach_m: f64,
+    clock: &TickClock,
+) -> bool {
+    let ticks = proxy.until.min(end_tick) - clock.tick;
+    proxy.is_bowed() && reach_m + stray_m(proxy, state, path, ticks, clock) <= proxy.radius_m()
 }
 
 /// A proxy for this tick's trajectory alone. The body gets another as soon as the tick ends.
@@ -190,7 +264,7 @@ impl PhysicsWorld {
             if is_far_out {
                 self.near_edge.extend(self.bodies.copy::<BodyId>(self.broadphase.entity(proxy.id)));
             }
-            if proxy.is_dynamic {
+            if proxy.is_dynamic && !proxy.is_bowed() {
                 self.track_within(&proxy);
             }
         }

@@ -6,7 +6,7 @@ use stigma_protocol::BodyId;
 
 use super::PhysicsWorld;
 use crate::base::{Error, NodeId, check_load};
-use crate::physics::body::{BodyProps, Ghost, MotionState, PendingRecoil, Recoil, Twist, ZoneSlot};
+use crate::physics::body::{BodyProps, Ghost, PendingRecoil, Recoil, StoredMotion, Twist, ZoneSlot};
 use crate::physics::broadphase::ProxyId;
 
 /// A smaller change of speed is below a velocity's remainder, and is dropped.
@@ -65,11 +65,11 @@ impl PhysicsWorld {
 
         self.bodies.detach::<PendingRecoil>(entity);
         let gain = locks.pass(Twist { linear_m_s: pending.linear_m_s, spin_rad_s: pending.spin_rad_s });
-        let state = self.bodies.get_mut::<MotionState>(entity);
-        *state = state.now(&self.clock);
-        state.shift(locks.pass(Twist { linear_m_s: shift_m, spin_rad_s: 0.0 }).linear_m_s, &self.clock);
-        state.add_velocity(gain.linear_m_s, &self.clock);
-        state.set_spin(state.motion.spin_rad_s + gain.spin_rad_s);
+        self.bodies.get_mut::<StoredMotion>(entity).change(&self.clock, |state| {
+            state.shift(locks.pass(Twist { linear_m_s: shift_m, spin_rad_s: 0.0 }).linear_m_s, &self.clock);
+            state.add_velocity(gain.linear_m_s, &self.clock);
+            state.set_spin(state.motion.spin_rad_s + gain.spin_rad_s);
+        });
         self.changes.note_moved(id);
         // A zone checks its members' velocities and its proxy in every tick, so it wakes only if it must.
         if zone_slot.is_none() {

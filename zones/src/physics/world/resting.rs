@@ -4,6 +4,7 @@ use hecs::Entity;
 use stigma_protocol::BodyId;
 
 use super::PhysicsWorld;
+use crate::physics::gravity;
 use crate::physics::narrowphase::PairView;
 use crate::physics::zone::ZoneContact;
 
@@ -16,7 +17,8 @@ impl PhysicsWorld {
         let (zone, ours) =
             (&self.zones[bodies.zone_slot(entity)?.zone as usize], bodies.ballistic(entity, clock));
         let (components, mut state) = (bodies.get(entity), bodies.get(entity).state.now(clock));
-        self.gravity.accelerate(&mut state, components.props, components.drive, clock);
+        let pull_m_s2 = |state: &_| self.gravity.expected_pull_m_s2(*components.id, state, clock);
+        gravity::accelerate(&mut state, components.props, components.drive, clock, pull_m_s2);
         let load_m_s2 = state.acceleration.linear_m_s2 - zone.plan.acceleration_m_s2;
         let support = |contact: &ZoneContact| {
             let side = contact

@@ -5,8 +5,9 @@ use stigma_protocol::BodyId;
 
 use super::PhysicsWorld;
 use crate::base::{Error, JointId, require};
-use crate::physics::body::{BodyPair, BodyProps, Drive, ZoneSlot};
+use crate::physics::body::{BodyPair, BodyProps, Drive, StoredMotion, ZoneSlot};
 use crate::physics::broadphase::ProxyId;
+use crate::physics::gravity::Expectation;
 use crate::physics::joint::{Joint, SavedJoint, Winch};
 use crate::physics::toi::{Overlap, OverlapEnd};
 use crate::physics::zone::SavedZone;
@@ -14,8 +15,16 @@ use crate::physics::zone::SavedZone;
 impl PhysicsWorld {
     pub(crate) fn restore_drive(&mut self, id: BodyId, drive: Drive) -> Result<(), Error> {
         drive.validate()?;
-        self.note_helm_thrust(self.bodies.own_entity(id)?, drive.helm_m_s2);
-        self.change_drive(id, |ours| *ours = drive)
+        let entity = self.bodies.own_entity(id)?;
+        let is_falling = self.bodies.get::<StoredMotion>(entity).is_falling();
+        require(drive.is_idle() || !is_falling, "a body on an arc", "under no thrust")?;
+        self.note_helm_thrust(entity, drive.helm_m_s2);
+        self.edit_drive(id, entity, |ours| *ours = drive);
+        Ok(())
+    }
+
+    pub(crate) fn restore_expectation(&mut self, expectation: Expectation) -> Result<(), Error> {
+        self.gravity.restore_expectation(expectation)
     }
 
     pub(crate) fn restore_joint(&mut self, saved: SavedJoint) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use stigma_protocol::BodyId;
 use super::PhysicsWorld;
 use super::proxies::is_near_edge;
 use crate::base::{Event, JointId, JointRemoval, Stats, is_inside_universe};
-use crate::physics::body::{BodyProps, BodyReader, Invalidation, MotionState, ZoneSlot};
+use crate::physics::body::{BodyProps, BodyReader, Invalidation, MotionState, StoredMotion, ZoneSlot};
 use crate::physics::broadphase::ProxyId;
 use crate::physics::reaction::Reactions;
 use crate::physics::toi;
@@ -69,7 +69,7 @@ impl PhysicsWorld {
     /// Writes the state at the end of the tick of every body that was deflected or is in a zone.
     fn write_back(&mut self, deflections: &[Deflection]) {
         let (clock, next) = (&self.clock, self.clock.next());
-        let mut view = self.bodies.world_mut().view_mut::<(&mut MotionState, Option<&ZoneSlot>, &BodyId)>();
+        let mut view = self.bodies.world_mut().view_mut::<(&mut StoredMotion, Option<&ZoneSlot>, &BodyId)>();
         let is_deflected = |entity| deflections.binary_search_by_key(&entity, |it| it.entity).is_ok();
         let giants =
             std::mem::take(&mut self.coupled_giants).into_iter().filter(|&(entity, _)| !is_deflected(entity));
@@ -77,7 +77,7 @@ impl PhysicsWorld {
         for Deflection { entity, trajectory } in deflections.iter().copied().chain(giants) {
             let (state, zone_slot, &id) = view.get_mut(entity).expect("no body is removed within a step");
             let Some(zone_slot) = zone_slot else {
-                *state = trajectory.end_state(&state.now(clock), clock);
+                state.set(trajectory.end_state(&state.now(clock), clock));
                 self.changes.note_moved(id);
                 self.broadphase.invalidate(ProxyId::body(entity), next.tick);
                 continue;
@@ -104,7 +104,7 @@ impl PhysicsWorld {
             .with_min_len(16)
             .for_each(|zone| zone.members.par_iter_mut().with_min_len(512).for_each(advance));
         for member in zones.iter().flat_map(|zone| &zone.members) {
-            *view.get_mut(member.entity).expect("no body is removed within a step").0 = member.state;
+            view.get_mut(member.entity).expect("no body is removed within a step").0.set(member.state);
             self.changes.note_moved(member.id);
         }
     }
@@ -142,7 +142,7 @@ impl PhysicsWorld {
     pub(crate) fn find_escaped(&mut self) -> Vec<BodyId> {
         let (bodies, clock, mut escaped) = (&self.bodies, &self.clock, Vec::new());
         self.near_edge.retain(|&id| {
-            let position_mm = bodies.get::<MotionState>(bodies.entity(id)).now(clock).motion.position_mm;
+            let position_mm = bodies.get::<StoredMotion>(bodies.entity(id)).now(clock).motion.position_mm;
             escaped.extend((!is_inside_universe(position_mm)).then_some(id));
             is_near_edge(position_mm)
         });

@@ -66,7 +66,7 @@ impl PhysicsWorld {
                 groups.entry(lead).and_modify(|group| group.giants.push(giant));
             }
             let (clock, settings, gravity, joints) =
-                (&self.clock, &self.settings, &self.gravity, &self.joints);
+                (&self.clock, &self.settings, self.gravity.field(), &self.joints);
             let context =
                 ZoneContext { clock, settings, reader: &bodies, gravity, joints, planned: &planned };
             let mut groups: Vec<ZoneGroup> = groups.into_values().collect();

@@ -11,7 +11,7 @@ use super::group::ZoneGroup;
 use super::member::ZoneContact;
 use crate::base::{JointId, Settings, TickClock};
 use crate::physics::body::{BodyPair, BodyReader, BodyView, Trajectory, Twist};
-use crate::physics::gravity::Gravity;
+use crate::physics::gravity::{self, Field};
 use crate::physics::joint::{Joint, Joints};
 use crate::physics::shape::unrotate;
 
@@ -20,7 +20,7 @@ pub(crate) struct ZoneContext<'a> {
     pub clock: &'a TickClock,
     pub settings: &'a Settings,
     pub reader: &'a BodyReader<'a>,
-    pub gravity: &'a Gravity,
+    pub gravity: &'a Field,
     pub joints: &'a Joints,
     /// The trajectories of the anchors that other zones have already planned.
     pub planned: &'a FxHashMap<Entity, Trajectory>,
@@ -110,7 +110,8 @@ impl ZoneGroup<'_> {
         self.members_mut().for_each(|member| {
             let components = reader.get(member.entity);
             member.state = components.state.now(clock);
-            context.gravity.accelerate(&mut member.state, components.props, components.drive, clock);
+            let pull_m_s2 = |state: &_| context.gravity.pull_m_s2(member.id, state, clock);
+            gravity::accelerate(&mut member.state, components.props, components.drive, clock, pull_m_s2);
             member.trajectory = Trajectory::ballistic(&member.state, clock);
             member.is_constrained = false;
             member.is_unconfirmed = false;

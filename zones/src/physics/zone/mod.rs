@@ -92,6 +92,8 @@ pub(crate) struct ZonePlan {
     pub may_impact: bool,
     /// The anchor that carries the zone, if it is parked.
     pub ground: Option<Entity>,
+    /// Whether it has a source of gravity, or leans on one or on what gravity does not move. It then does not fall.
+    pub is_grounded: bool,
     /// Whether any member or contact is unconfirmed.
     pub has_unconfirmed: bool,
     /// The contacts that rapier started.

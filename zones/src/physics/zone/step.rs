@@ -24,8 +24,10 @@ impl ZoneGroup<'_> {
     pub(super) fn step(&mut self, context: &ZoneContext, is_coupled: bool) {
         let input = self.read_input(context, is_coupled);
         let frame = &input.frame;
+        let is_grounded = input.views().any(|view| view.props.is_source || !view.props.is_dynamic());
         for zone in &mut self.zones {
             zone.plan = ZonePlan {
+                is_grounded,
                 velocity_mm_s: frame.line.velocity_mm_s(frame.velocity_m_s),
                 acceleration_m_s2: frame.acceleration_m_s2,
                 load_m_s2: frame.load_m_s2,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use glam::{DVec2, I64Vec2};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use stigma_protocol::{Angle, BodyId, Shape, TickRate};
+use stigma_protocol::{Angle, BodyId, Shape, TickRate, offset_m};
 
 use crate::base::Settings;
 use crate::physics::body::{BodyEntry, BodyView, Mobility, ZoneSlot, proxy_id_of};
@@ -38,11 +38,19 @@ fn within(random: &mut Pcg64Mcg, half: f64) -> DVec2 {
 
 impl Field {
     fn new(seed: u64, count: usize, sizes_a_second: Range<f64>) -> Self {
+        let mut field = Self::empty(seed, count, sizes_a_second);
+        (0..count).for_each(|_| field.add(false));
+        (0..[0, 0, 1, 20][field.random.random_range(0..4)]).for_each(|_| field.add(true));
+        field
+    }
+
+    /// One with room for `count` bodies.
+    fn empty(seed: u64, count: usize, sizes_a_second: Range<f64>) -> Self {
         let mut random = Pcg64Mcg::seed_from_u64(seed);
         let tick_rate = TickRate::new([10, 60, 64, 240][random.random_range(0..4)]).unwrap();
         let size_m = magnitude(&mut random, 0.05..1e3);
         let is_far = random.random_bool(0.5);
-        let mut field = Self {
+        Self {
             universe: Universe::new(Settings { tick_rate, ..Settings::default() }).unwrap(),
             size_m,
             half_m: 8.0 * size_m * (count as f64).sqrt(),
@@ -50,10 +58,34 @@ impl Field {
             centre_mm: within(&mut random, if is_far { 1e18 } else { 1.0 }).as_i64vec2(),
             drift_m_s: within(&mut random, if is_far { 1e5 } else { 1e-9 }),
             random,
+        }
+    }
+
+    /// A dense ring in a quick orbit, of which some bodies go the other way and some graze the planet.
+    fn in_orbit(seed: u64, count: usize) -> Self {
+        let mut field = Self::empty(seed, count, 1.0..2.0);
+        let random = &mut field.random;
+        let radius_m = field.size_m * (count as f64).sqrt() * 30.0;
+        let speed_m_s = (radius_m / magnitude(random, 3.0..300.0)).min(1e5);
+        let mut spawn = |mut spec: BodySpec, offset_m: DVec2, velocity_m_s: DVec2| {
+            spec.position_mm = field.centre_mm + (offset_m * 1e3).as_i64vec2();
+            spec.velocity_mm_s = ((field.drift_m_s + velocity_m_s) * 1e3).as_ivec2();
+            field.universe.spawn(spec).unwrap();
         };
-        (0..count).for_each(|_| field.add(false));
-        (0..[0, 0, 1, 20][field.random.random_range(0..4)]).for_each(|_| field.add(true));
-        field
+        let mut planet = BodySpec::new(Shape::circle((radius_m * 990.0) as i64));
+        (planet.gravity, planet.mass) =
+            (true, Mass::Kg(speed_m_s * speed_m_s * radius_m / GRAVITATIONAL_CONSTANT));
+        spawn(planet, DVec2::ZERO, DVec2::ZERO);
+        for _ in 0..count {
+            let (out, share) =
+                (DVec2::from_angle(random.random_range(0.0..6.3)), random.random_range(1.0..1.03));
+            let way = [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.7, -1.0][random.random_range(0..8)];
+            let velocity_m_s = out.perp() * (way * speed_m_s) + within(random, speed_m_s / 100.0);
+            let rock =
+                BodySpec { restitution: 0.8, ..BodySpec::new(Shape::circle((field.size_m * 1e3) as i64)) };
+            spawn(rock, out * radius_m * share, velocity_m_s);
+        }
+        Self { half_m: 2.0 * radius_m, ..field }
     }
 
     fn add(&mut self, attracts: bool) {
@@ -110,6 +142,7 @@ impl Field {
         let offered: BTreeSet<[ProxyId; 2]> = (self.universe.physics.broadphase().candidates().iter())
             .flat_map(|candidate| [candidate.ids, [candidate.ids[1], candidate.ids[0]]])
             .collect();
+        assert_inside_proxies(&self.universe);
         let meetings = meetings(&self.universe);
         for ids in &meetings {
             assert!(offered.contains(ids), "{ids:?} were missed in tick {}", self.universe.tick());
@@ -117,6 +150,21 @@ impl Field {
         let outcome = self.universe.physics.solve_impacts(&self.universe.registry.reactions, false);
         self.universe.finish_step(outcome);
         meetings.len()
+    }
+}
+
+/// Checks that each falling body is inside its proxy at both ends of the planned tick.
+fn assert_inside_proxies(universe: &Universe) {
+    let (bodies, clock) = (universe.store().reader(), universe.physics.clock());
+    for (id, entry) in universe.store().entries().filter(|(_, it)| bodies.get(it.entity).state.is_falling()) {
+        let proxy = universe.physics.broadphase().proxy(ProxyId::body(entry.entity)).unwrap();
+        for tick in [clock.tick, clock.tick + 1] {
+            let position_mm = bodies.get(entry.entity).state.now(&clock.at(tick)).motion.position_mm;
+            let stray_m =
+                offset_m(position_mm, proxy.swept(&(tick..tick), clock.dt_s).start.centre_mm()).length();
+            let is_inside = stray_m + entry.shape.reach_m <= proxy.radius_m() + 0.004;
+            assert!(is_inside || !proxy.is_bowed(), "{id} has left its proxy in tick {tick}");
+        }
     }
 }
 
@@ -174,6 +222,17 @@ fn no_pair_is_missed() {
         met += (0..320).map(|_| field.step_checked()).sum::<usize>();
     }
     assert!(met > 4000, "only {met} pairs met");
+}
+
+#[test]
+fn no_pair_is_missed_in_orbit() {
+    let (mut met, mut falling) = (0, 0);
+    for (seed, count) in (300..312).map(|seed| (seed, 100)).chain([(312, 4500)]) {
+        let mut field = Field::in_orbit(seed, count);
+        met += (0..if count > 100 { 300 } else { 1200 }).map(|_| field.step_checked()).sum::<usize>();
+        falling += field.universe.bodies().filter(|it| it.is_in_free_fall()).count();
+    }
+    assert!(met > 1000 && falling > 2000, "only {met} pairs met, and {falling} bodies fell");
 }
 
 /// Past 4,096 proxies, they are renewed strip by strip.

@@ -1,6 +1,7 @@
 //! Keeps one client's copy of the world right, with as few bytes as that takes.
 //!
-//! Both ends coast each body by the same law, which is *dead reckoning*, so a body that nothing pushes costs nothing.
+//! Both ends move each body on by the same law, which is *dead reckoning*: it coasts, or follows a conic round its
+//! primary. So a body that nothing pushes costs nothing, but for what other sources add to its fall.
 //! There are two channels:
 //!
 //! - A *sight* goes on the reliable stream. It says which bodies enter and leave, and carries components and notices.
@@ -22,6 +23,7 @@ mod reader;
 mod sights;
 mod table;
 mod tracked;
+mod truth;
 mod updates;
 
 use stigma_protocol::BodyId;
@@ -169,8 +171,7 @@ impl Feed {
         }
         let quiet_ticks = QUIET_S * u64::from(reader.rate.hz());
         let line = |(slot, body)| {
-            let motion =
-                reader.motion(body).filter(|_| !reader.hides(viewer, body)).map(|(motion, _)| motion);
+            let motion = reader.observe(body).filter(|_| !reader.hides(viewer, body)).map(|it| it.motion);
             let ages = reader.changes.ages(body, reader.tick);
             let is_quiet = motion.is_some() && ages.moved_ticks.min(ages.altered_ticks) >= quiet_ticks;
             Audited {

@@ -1,10 +1,11 @@
 //! The world at one tick as feeds read it, with what they all ask for cached.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use stigma_protocol::wire::{Appearance, Label, Ship, Tagged, WHOLE_BYTES_MAX, encoded_bytes};
-use stigma_protocol::{BodyId, DVec2, I64Vec2, Motion, PlayerId, TickRate, offset_m};
+use stigma_protocol::wire::{Appearance, Course, Label, Ship, Tagged, WHOLE_BYTES_MAX, encoded_bytes};
+use stigma_protocol::{BodyId, I64Vec2, PlayerId, Sources, TickRate, offset_m};
 use stigma_zones::changes::Changes;
 use stigma_zones::versioning::{Versioning, Versions};
 use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe};
@@ -12,6 +13,7 @@ use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Unive
 use super::changes::ChangeTable;
 use super::large::{LargeValues, is_large};
 use super::notices::NoticeQueue;
+use super::truth::Observation;
 use crate::runtime::GameRuntime;
 
 /// The components that have an audience. Each one's tag on the wire is its place here.
@@ -76,7 +78,6 @@ impl Viewer<'_> {
 pub(super) struct SpawnSnapshot {
     pub(super) appearance: Arc<Appearance>,
     pub(super) components: Arc<[Tagged]>,
-    pub(super) motion: Motion,
     pub(super) radius_m: f64,
     /// The encoded size of its id, its appearance and the components that are sent with it.
     pub(super) bytes: usize,
@@ -93,8 +94,12 @@ pub(crate) struct TickReader<'a> {
     pub(crate) rate: TickRate,
     /// The version of the game that the client whose turn it is speaks.
     pub(crate) version: u32,
+    /// The sources that every client has, each with its mass.
+    landmarks: &'a [(BodyId, f64)],
+    /// The same as they are at this tick.
+    sources: OnceCell<Sources>,
     /// Cached, since in a crowd every feed asks about the same bodies.
-    motions: FxHashMap<BodyId, Option<(Motion, DVec2)>>,
+    observations: FxHashMap<BodyId, Option<Observation>>,
     /// By body and version of the game, as they are to all but their owners.
     snapshots: FxHashMap<(BodyId, u32), Option<SpawnSnapshot>>,
 }
@@ -104,6 +109,7 @@ impl<'a> TickReader<'a> {
         runtime: &'a GameRuntime,
         changes: &'a ChangeTable,
         kinds: &'a ReplicatedKinds,
+        landmarks: &'a [(BodyId, f64)],
     ) -> Self {
         let universe = runtime.universe();
         let tick = universe.tick();
@@ -116,15 +122,36 @@ impl<'a> TickReader<'a> {
             tick,
             rate,
             version: runtime.game().version,
-            motions: FxHashMap::default(),
+            landmarks,
+            sources: OnceCell::new(),
+            observations: FxHashMap::default(),
             snapshots: FxHashMap::default(),
         }
     }
 
-    /// A body's motion, and the centre of mass that it is of.
-    pub(super) fn motion(&mut self, id: BodyId) -> Option<(Motion, DVec2)> {
-        let find = || self.universe.body(id).map(|body| (body.motion(), body.centre_of_mass_m()));
-        *self.motions.entry(id).or_insert_with(find)
+    fn sources(&self) -> &Sources {
+        let all =
+            self.landmarks.iter().filter_map(|&(id, _)| self.universe.body(id)).map(|it| it.point_mass());
+        self.sources.get_or_init(|| Sources::new(all, self.universe.settings().gravity_cutoff_m_s2))
+    }
+
+    pub(super) fn observe(&mut self, id: BodyId) -> Option<Observation> {
+        if let Some(&known) = self.observations.get(&id) {
+            return known;
+        }
+        let found =
+            self.universe.body(id).map(|it| Observation::of(&it, Changes::of(self.universe), self.sources()));
+        *self.observations.entry(id).or_insert(found)
+    }
+
+    /// A body's course for a viewer whose client `has` some bodies.
+    pub(super) fn course(
+        &self,
+        observation: &Observation,
+        viewer: &Viewer,
+        has: impl Fn(BodyId) -> bool,
+    ) -> Course {
+        observation.course(self.sources(), |id| has(id) && !self.hides(viewer, id))
     }
 
     pub(super) fn snapshot(&mut self, id: BodyId, player: PlayerId) -> Option<SpawnSnapshot> {
@@ -150,7 +177,6 @@ impl<'a> TickReader<'a> {
                 radius_m: appearance.shape.bounding_radius_mm() as f64 / 1000.0,
                 appearance: Arc::new(appearance),
                 components,
-                motion: body.motion(),
                 owner: body.owner(),
             }
         });

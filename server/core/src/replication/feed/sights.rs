@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use stigma_protocol::wire::{
-    Change, Delta, Entry, Numbering, Ship, Sight, Slot, Subject, Swarm, Tagged, encoded_bytes,
+    Change, Course, Delta, Entry, Numbering, Ship, Sight, Slot, Subject, Swarm, Tagged, encoded_bytes,
 };
 use stigma_protocol::{BodyId, Motion, offset_m};
 use stigma_zones::Holder;
@@ -322,7 +322,9 @@ impl SightBuilder<'_, '_> {
         let Some(snapshot) = is_new.then(|| self.reader.snapshot(id, self.viewer.player)).flatten() else {
             return;
         };
-        let motion = snapshot.motion;
+        let observation = self.reader.observe(id).expect("it has a snapshot");
+        let course = self.reader.course(&observation, self.viewer, |it| self.table.slot_of(it).is_some());
+        let Course { motion, fall } = course;
         let origin = *self.origin.get_or_insert_with(|| {
             let origin = Motion {
                 position_mm: motion.position_mm,
@@ -337,14 +339,15 @@ impl SightBuilder<'_, '_> {
         let mut components = snapshot.components.clone();
         let motion = Delta::between(&origin, &motion);
         let bytes = snapshot.bytes;
-        let slot = self.table.insert(id, is_pinned, Tracked::new(self.number, snapshot, self.reader.tick));
-        self.bytes += (encoded_bytes(&slot) + bytes + motion.encoded_bytes()) as i64;
+        let slot =
+            self.table.insert(id, is_pinned, Tracked::new(self.number, snapshot, course, self.reader.tick));
+        self.bytes += (encoded_bytes(&(slot, fall)) + bytes + motion.encoded_bytes()) as i64;
         if components.iter().any(is_large) {
             let (large, small): (Vec<_>, Vec<_>) = components.iter().cloned().partition(is_large);
             large.into_iter().for_each(|value| self.piece_queue.push(Subject::Body(slot), value));
             components = small.into();
         }
-        self.sight.entered.push(Entry { slot, body: id, appearance, motion, components });
+        self.sight.entered.push(Entry { slot, body: id, appearance, motion, fall, components });
     }
 
     /// Brings a body's shape and components up to date.

@@ -15,8 +15,12 @@ pub(super) struct SlotHead {
     pub(super) body: BodyId,
     /// Whether the client's copy of its motion may be wrong.
     pub(super) may_be_stale: bool,
+    /// When its copy is next compared with it even so. Nothing tells that a falling body has left its conic.
+    pub(super) check_tick: u64,
     /// Whether it is in view at any distance.
     pub(super) is_pinned: bool,
+    /// Whether another has fallen round it.
+    pub(super) is_primary: bool,
 }
 
 pub(super) struct SlotTable {
@@ -30,6 +34,8 @@ pub(super) struct SlotTable {
     /// Bodies whose shapes or components may have changed, the longest waiting first.
     pub(super) queue: VecDeque<Slot>,
     changes_tick: u64,
+    /// Whether a primary has left since the last changes were read.
+    has_lost_primary: bool,
 }
 
 impl SlotTable {
@@ -42,6 +48,7 @@ impl SlotTable {
             leaving: BTreeSet::new(),
             queue: VecDeque::new(),
             changes_tick: tick,
+            has_lost_primary: false,
         }
     }
 
@@ -69,7 +76,9 @@ impl SlotTable {
             self.tracked.push(None);
             Slot(slot)
         });
-        self.heads[usize::from(slot.0)] = Some(SlotHead { body, may_be_stale: false, is_pinned });
+        let check_tick = if tracked.is_falling() { 0 } else { u64::MAX };
+        self.heads[usize::from(slot.0)] =
+            Some(SlotHead { body, may_be_stale: false, check_tick, is_pinned, is_primary: false });
         self.tracked[usize::from(slot.0)] = Some(tracked);
         self.slots.insert(body, slot);
         slot
@@ -80,8 +89,18 @@ impl SlotTable {
             if self.tracked[usize::from(slot.0)].take().is_some_and(|tracked| tracked.is_queued) {
                 self.queue.retain(|&other| other != slot);
             }
+            self.has_lost_primary |= head.is_primary;
             self.slots.remove(&head.body);
             self.free.insert(slot);
+        }
+    }
+
+    /// Notes that a body falls round `primary`, and is `gap_m` from the nearest view. The primary's error is in that
+    /// body's too, so it counts as no farther.
+    pub(super) fn note_satellite(&mut self, primary: BodyId, gap_m: f64) {
+        if let Some((head, tracked)) = self.slot_of(primary).and_then(|slot| self.get(slot)) {
+            head.is_primary = true;
+            tracked.satellite_gap_m = tracked.satellite_gap_m.min(gap_m);
         }
     }
 
@@ -94,13 +113,19 @@ impl SlotTable {
     /// Marks the bodies that may have changed since the last call.
     pub(super) fn read_changes(&mut self, reader: &TickReader) {
         let unread_ticks = reader.tick - std::mem::replace(&mut self.changes_tick, reader.tick);
+        let mut is_primary_disturbed = std::mem::take(&mut self.has_lost_primary);
         for at in 0..self.heads.len() {
             let Some(head) = &mut self.heads[at] else { continue };
             let ages = reader.changes.ages(head.body, reader.tick);
             head.may_be_stale |= ages.moved_ticks < unread_ticks;
+            is_primary_disturbed |= head.is_primary && ages.moved_ticks < unread_ticks;
             if ages.altered_ticks < unread_ticks {
                 self.enqueue(Slot(at as u16));
             }
+        }
+        // The copies of satellites go with that of their primary, and the satellites themselves do not.
+        for head in self.heads.iter_mut().flatten().take_while(|_| is_primary_disturbed) {
+            head.check_tick = if head.check_tick == u64::MAX { u64::MAX } else { 0 };
         }
     }
 }

@@ -2,12 +2,11 @@
 
 use std::collections::VecDeque;
 
-use stigma_protocol::Motion;
-use stigma_protocol::wire::{Receipt, Slot, Update, encoded_bytes};
+use stigma_protocol::wire::{Course, FallCorrection, Receipt, Slot, Update, encoded_bytes};
 
 use super::reader::{TickReader, Viewer};
 use super::table::SlotTable;
-use super::tracked::{CopyState, Precision, Sample};
+use super::tracked::{Circumstances, CopyState, Precision, Sample};
 
 /// An update that this many later ones have followed without a receipt counts as lost.
 const UNCONFIRMED_MAX: usize = 64;
@@ -38,7 +37,7 @@ struct SentUpdate {
 struct Due {
     urgency: f64,
     slot: Slot,
-    motion: Motion,
+    course: Course,
     precision: Precision,
 }
 
@@ -86,22 +85,28 @@ impl Updates {
         let number = self.sent + 1;
         let input_number = self.input_sent;
         let slowdown_percent = viewer.slowdown_percent;
-        let mut update = Update { number, tick, input_number, slowdown_percent, corrections: Vec::new() };
+        let mut update = Update { number, tick, input_number, slowdown_percent, ..Update::default() };
         let mut sent = SentUpdate { number, tick, input_number, samples: Vec::new() };
         let mut bytes = encoded_bytes(&update);
-        for Due { slot, motion, precision, urgency } in due.into_iter().take(CORRECTIONS_MAX) {
+        for Due { slot, course, precision, urgency } in due.into_iter().take(CORRECTIONS_MAX) {
             let (head, tracked) = table.get(slot).expect("what is due is in the table");
             if reader.hides(viewer, head.body) {
                 table.leaving.insert(slot);
                 continue;
             }
-            let (correction, given) = tracked.correction(slot, &motion, precision, tick, rate);
-            let more_bytes = encoded_bytes(&(slot, correction.baseline)) + correction.delta.encoded_bytes();
+            let (correction, given, primary) = tracked.correction(slot, &course, precision, tick, rate);
+            let fall = given.fall.map(|it| FallCorrection { correction, primary, fraction: it.fraction });
+            let more_bytes = encoded_bytes(&(slot, correction.baseline))
+                + correction.delta.encoded_bytes()
+                + fall.map_or(0, |it| encoded_bytes(&(it.primary, it.fraction)));
             if bytes + more_bytes > room_bytes && urgency.is_finite() {
                 break;
             }
             bytes += more_bytes;
-            update.corrections.push(correction);
+            match fall {
+                Some(fall) => update.falls.push(fall),
+                None => update.corrections.push(correction),
+            }
             sent.samples.push((slot, tracked.note_sent(given, tick, rate)));
         }
         // Keep sending while anything is unconfirmed: only the receipt for a later update shows that an earlier one
@@ -137,15 +142,20 @@ impl Updates {
             let Some(head) = table.heads[at] else { continue };
             let slot = Slot(at as u16);
             let is_own = viewer.is_aboard(head.body);
-            if !(is_own || head.may_be_stale && wants_others) {
+            if !(is_own || (head.may_be_stale || head.check_tick <= reader.tick) && wants_others) {
                 continue;
             }
-            let Some((motion, centre_of_mass_m)) = reader.motion(head.body) else {
+            let Some(observed) = reader.observe(head.body) else {
                 table.leaving.insert(slot);
                 continue;
             };
+            let course = reader.course(&observed, viewer, |id| table.slot_of(id).is_some());
             let (head, tracked) = table.get(slot).expect("it has a head");
-            if tracked.appearance.centre_of_mass_m != centre_of_mass_m {
+            let position_mm = observed.motion.position_mm;
+            let gap_m =
+                if is_own { 0.0 } else { (viewer.distance_m(position_mm) - tracked.radius_m).max(0.0) };
+            let gap_m = gap_m.min(tracked.satellite_gap_m);
+            if tracked.appearance.centre_of_mass_m != observed.centre_of_mass_m {
                 // A motion is that of the centre of mass, and would misplace the old shape.
                 table.enqueue(slot);
             } else if tracked.sight > sights_confirmed {
@@ -155,25 +165,33 @@ impl Updates {
                 // the input.
                 self.input_sent = viewer.input_number;
                 head.may_be_stale = true;
-                if !tracked.is_settled(&motion, reader.tick, reader.rate) {
-                    due.push(Due { urgency: f64::INFINITY, slot, motion, precision: Precision::Exact });
+                if !tracked.is_settled(&course, reader.tick, reader.rate) {
+                    due.push(Due { urgency: f64::INFINITY, slot, course, precision: Precision::Exact });
                 }
             } else {
-                match tracked.judge(&motion, reader.tick, reader.rate, viewer.distance_m(motion.position_mm))
-                {
+                let is_pushed = reader.changes.ages(head.body, reader.tick).moved_ticks == 0;
+                let circumstances = Circumstances { gap_m, was_moved: head.may_be_stale, is_pushed };
+                // Until a judgement says otherwise, a falling body is looked at in every turn.
+                head.check_tick = if course.fall.is_some() { 0 } else { u64::MAX };
+                head.may_be_stale |= course.fall.is_none();
+                match tracked.judge(&course, reader.tick, reader.rate, circumstances) {
                     CopyState::Exact => head.may_be_stale = false,
+                    CopyState::Falling { check_tick } => {
+                        (head.may_be_stale, head.check_tick) = (false, check_tick)
+                    }
                     CopyState::Close => {}
                     // A body that has jumped out of view just leaves, since a correction would say where it went.
                     CopyState::Due { .. }
-                        if !head.is_pinned && !viewer.reaches(motion.position_mm, tracked.radius_m) =>
+                        if !head.is_pinned && !viewer.reaches(position_mm, tracked.radius_m) =>
                     {
                         table.leaving.insert(slot);
                     }
                     CopyState::Due { urgency, precision } => {
-                        due.push(Due { urgency, slot, motion, precision })
+                        due.push(Due { urgency, slot, course, precision })
                     }
                 }
             }
+            course.primary().into_iter().for_each(|it| table.note_satellite(it.body, gap_m));
         }
         due
     }

@@ -8,7 +8,7 @@ use stigma_zones::{Universe, Zone};
 use crate::replication::feed::ChangeTable;
 
 /// How many sources of gravity every client sees, however far off they are.
-const LANDMARKS_MAX: usize = 16;
+const LANDMARKS_MAX: usize = 64;
 /// A zone of fewer bodies is not worth showing in place of them.
 const SWARM_BODIES_MIN: usize = 8;
 const SWARMS_MAX: usize = 256;
@@ -17,7 +17,7 @@ const NEWCOMERS_PER_TICK_MAX: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct SharedInterest {
-    /// The heaviest sources of gravity, each with its mass.
+    /// The heaviest sources of gravity, heaviest first, each with its mass.
     pub(crate) landmarks: Vec<(BodyId, f64)>,
     /// The widest zones, as they were at `tick`.
     pub(crate) piles: Vec<Pile>,

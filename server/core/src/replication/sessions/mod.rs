@@ -218,7 +218,7 @@ impl Sessions {
         };
         let mut due: Vec<_> = self.clients.iter_mut().filter(|(_, it)| it.is_due(tick, &context)).collect();
         due.par_iter_mut().with_min_len(SESSIONS_PER_TASK_MIN).for_each_init(
-            || TickReader::new(&self.runtime, &self.changes, &self.kinds),
+            || TickReader::new(&self.runtime, &self.changes, &self.kinds, &self.shared.landmarks),
             |reader, (link, session)| {
                 let seat = self.seats.get(&session.player).filter(|seat| seat.link == Some(**link));
                 session.take_turn(

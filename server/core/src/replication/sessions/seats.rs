@@ -147,6 +147,7 @@ impl Sessions {
         welcome.game = Label::new(name, version);
         welcome.components = self.kinds.labels(self.runtime.state().dialects().component_versions(version));
         welcome.node = self.node().0;
+        welcome.gravity_cutoff_m_s2 = self.universe().settings().gravity_cutoff_m_s2;
         welcome.progress = self.runtime.state().progress_of(player);
         // Staggered by link, so that the clients' updates are spread evenly over the ticks.
         let turn_tick = tick + 1 + link.0 % self.update_ticks();

@@ -265,7 +265,9 @@ impl ClientSession {
             .ship
             .into_iter()
             .chain(always)
-            .map(|body| Interest { body, rank: -1.0, may_enter: true })
+            // They enter in this order, so that a primary comes before its satellites.
+            .zip(1..)
+            .map(|(body, place)| Interest { body, rank: -1.0 - 1.0 / f64::from(place), may_enter: true })
             .collect();
         let mut places = self.view_bodies(context);
         let mut queries: Vec<_> = self.queries.iter_mut().filter(|query| query.allowed.is_some()).collect();

@@ -1,6 +1,7 @@
 //! Real sessions and real replicas, over pretend links.
 
 mod delivery;
+mod falling;
 mod game;
 mod motion;
 mod seats;
@@ -186,8 +187,9 @@ impl Rig {
             Effect::Dismiss(dismissal) => return it.dismissal = Some(dismissal),
             Effect::Message(message) => Packet::Stream(encode(&message).unwrap()),
             Effect::Update(update) => {
-                it.corrections += update.corrections.len();
-                it.correction_bytes += stigma_protocol::wire::encoded_bytes(&update.corrections) - 1;
+                it.corrections += update.correction_count();
+                it.correction_bytes +=
+                    stigma_protocol::wire::encoded_bytes(&(&update.corrections, &update.falls)) - 2;
                 Packet::Update(encode(&update).expect("an update fits its datagram"))
             }
         };

@@ -1,0 +1,179 @@
+//! All sources in one tick, and their pull on a body.
+
+use std::sync::OnceLock;
+
+use glam::DVec2;
+use stigma_protocol::BodyId;
+
+use super::attractor::Attractor;
+use super::tree::{Extent, Part, SourceTree};
+use crate::base::{TickClock, digest};
+use crate::physics::body::{Acceleration, BodyProps, Drive, MotionState, Polynomial, Twist};
+
+/// This many of the heaviest sources are summed one by one. The rest are *light*, and go in the tree.
+const HEAVY_SOURCES_MAX: usize = 64;
+/// Among light sources, about this many of them begin to fall in one tick. An arc costs several ticks' pulls there.
+const STARTS_PER_TICK: u64 = 128;
+
+/// One thing that pulls a body, or could if it were in range.
+pub(super) struct Sighting<'a> {
+    pub attractor: &'a Attractor,
+    /// Where it is from the body.
+    pub offset_m: DVec2,
+    pub kind: Kind,
+}
+
+impl Sighting<'_> {
+    /// What it adds to the pull of its mass, if it is a cell in range.
+    #[inline(always)]
+    pub(super) fn quadrupole_m_s2(&self) -> DVec2 {
+        match self.kind {
+            Kind::Cell(_)
+                if self.offset_m.length_squared() <= self.attractor.range_m * self.attractor.range_m =>
+            {
+                self.attractor.quadrupole_m_s2(self.offset_m)
+            }
+            _ => DVec2::ZERO,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Heavy,
+    Light,
+    Cell(Extent),
+}
+
+/// The sources as they are at the start of one tick.
+#[derive(Default)]
+pub(crate) struct Field {
+    /// In order, which is that of `sources`.
+    ids: Vec<BodyId>,
+    sources: Vec<Attractor>,
+    /// The places of the heavy sources, and of the light ones.
+    heavy: Vec<usize>,
+    light: Vec<usize>,
+    tree: OnceLock<SourceTree>,
+}
+
+impl Field {
+    pub(super) fn new(ids: Vec<BodyId>, sources: Vec<Attractor>) -> Self {
+        let mut strengths_m3_s2: Vec<f64> = sources.iter().map(|it| it.strength_m3_s2).collect();
+        // Sources of one mass are all heavy or all light, so that ids decide nothing.
+        let light_m3_s2 = if sources.len() > HEAVY_SOURCES_MAX {
+            *strengths_m3_s2.select_nth_unstable_by(HEAVY_SOURCES_MAX, |a, b| b.total_cmp(a)).1
+        } else {
+            f64::NEG_INFINITY
+        };
+        let (heavy, light) = (0..sources.len()).partition(|&at| sources[at].strength_m3_s2 > light_m3_s2);
+        Self { ids, sources, heavy, light, tree: OnceLock::new() }
+    }
+
+    pub(super) fn sources(&self) -> &[Attractor] {
+        &self.sources
+    }
+
+    pub(super) fn is_light(&self, at: usize) -> bool {
+        self.heavy.binary_search(&at).is_err()
+    }
+
+    /// Replaces the expected paths of the sources at these places.
+    pub(super) fn set_paths(&mut self, paths: Vec<(usize, Polynomial)>, clock: &TickClock) {
+        let has_light = paths.iter().any(|&(at, _)| self.is_light(at));
+        paths.into_iter().for_each(|(at, path)| self.sources[at].path = path);
+        if let Some(tree) = self.tree.get_mut().filter(|_| has_light) {
+            tree.weigh(&self.sources, clock);
+        }
+    }
+
+    /// Visits every source but the body `id` itself, alone or in a cell.
+    #[inline(always)]
+    pub(super) fn visit<'a>(
+        &'a self,
+        id: BodyId,
+        state: &MotionState,
+        clock: &TickClock,
+        mut visit: impl FnMut(Sighting<'a>),
+    ) {
+        let source = |at: usize, kind| {
+            let attractor = &self.sources[at];
+            (self.ids[at] != id).then(|| Sighting {
+                attractor,
+                offset_m: attractor.offset_m(state, clock),
+                kind,
+            })
+        };
+        self.heavy.iter().filter_map(|&at| source(at, Kind::Heavy)).for_each(&mut visit);
+        if self.light.is_empty() {
+            return;
+        }
+        let tree = self.tree.get_or_init(|| SourceTree::new(&self.sources, &self.light, clock));
+        tree.walk(state, clock, |part| match part {
+            Part::Source(at) => source(at, Kind::Light).into_iter().for_each(&mut visit),
+            Part::Cell(attractor, offset_m, extent) => {
+                visit(Sighting { attractor, offset_m, kind: Kind::Cell(extent) })
+            }
+        });
+    }
+
+    /// The pull of all sources on a body, in the middle of the tick.
+    #[inline]
+    pub(crate) fn pull_m_s2(&self, id: BodyId, state: &MotionState, clock: &TickClock) -> DVec2 {
+        let mut sum_m_s2 = DVec2::ZERO;
+        self.visit(id, state, clock, |it| {
+            sum_m_s2 += it.attractor.pull_m_s2(it.offset_m, state, clock) + it.quadrupole_m_s2()
+        });
+        sum_m_s2
+    }
+
+    /// The pull of one source alone.
+    pub(crate) fn pull_of_m_s2(&self, source: BodyId, state: &MotionState, clock: &TickClock) -> DVec2 {
+        let found = self.ids.binary_search(&source).map(|at| &self.sources[at]);
+        found.map_or(DVec2::ZERO, |it| it.pull_m_s2(it.offset_m(state, clock), state, clock))
+    }
+
+    /// Whether a body that has no arc may begin one in this tick. Among many sources that goes by lot, so that
+    /// no tick pays for them all, and a crowd that keeps colliding stays with the leapfrog.
+    pub(crate) fn admits(&self, state: &MotionState, clock: &TickClock) -> bool {
+        let count = self.light.len() as u64;
+        count <= STARTS_PER_TICK || {
+            let [x, y] = self.sources[0].offset_m(state, clock).to_array().map(|it| (it + 0.0).to_bits());
+            digest::of_words([x, y, clock.tick]) % count < STARTS_PER_TICK
+        }
+    }
+}
+
+/// The factor on the gravity that a dynamic body feels, on each axis.
+#[inline]
+pub(crate) fn pull_factor(props: &BodyProps, drive: Option<&Drive>) -> DVec2 {
+    let linear_m_s = DVec2::splat(drive.map_or(1.0, |drive| drive.gravity_scale));
+    props.rare().locks.pass(Twist { linear_m_s, spin_rad_s: 0.0 }).linear_m_s
+}
+
+/// Sets the acceleration of `state`, which is at the clock's tick, from the body's drive and the pull that `pull_m_s2`
+/// gives for that state.
+#[inline(always)]
+pub(crate) fn accelerate(
+    state: &mut MotionState,
+    props: &BodyProps,
+    drive: Option<&Drive>,
+    clock: &TickClock,
+    pull_m_s2: impl FnOnce(&MotionState) -> DVec2,
+) {
+    if props.is_dynamic() {
+        let pull_m_s2 = pull_m_s2(state);
+        let mut acceleration = match drive {
+            Some(drive) => drive.acceleration(state, props, pull_m_s2, clock),
+            None => Acceleration { linear_m_s2: pull_m_s2, angular_rad_s2: 0.0 },
+        };
+        if let Some(rare) = &props.rare {
+            let free = rare.locks.pass(Twist {
+                linear_m_s: acceleration.linear_m_s2,
+                spin_rad_s: acceleration.angular_rad_s2,
+            });
+            acceleration = Acceleration { linear_m_s2: free.linear_m_s, angular_rad_s2: free.spin_rad_s };
+        }
+        state.set_acceleration(acceleration, clock);
+    }
+}

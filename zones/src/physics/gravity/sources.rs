@@ -1,0 +1,262 @@
+//! The sources from tick to tick: where each is, and the path that it is expected to take.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use glam::DVec2;
+use hecs::Entity;
+use rayon::prelude::*;
+use stigma_protocol::BodyId;
+
+use super::attractor::{Attractor, Spread};
+use super::field::{Field, pull_factor};
+use super::influence::{RANGE_M_MAX, contains, influence_of};
+use super::series::SeriesScratch;
+use super::surprise::{Expectation, Surprise};
+use crate::base::{Error, Settings, TickClock, require};
+use crate::physics::body::{BodyReader, MotionState, Polynomial};
+use crate::physics::broadphase::{Bvh, LIFE_TICKS_MAX, SweptProxy};
+
+/// Newton's constant, in m³/(kg·s²).
+pub const GRAVITATIONAL_CONSTANT: f64 = 6.6743e-11;
+
+/// Up to this many influences, asking each is quicker than a tree.
+const LISTED_MAX: usize = 12;
+/// A source with no arc is expected to keep its acceleration, which is measured once in this many ticks. More often
+/// would take the noise of its contacts for changes of course.
+const MEASURE_TICKS: u64 = 256;
+/// The first measurement comes after this many.
+const FIRST_MEASURE_TICKS: u64 = 16;
+
+/// A body that attracts others.
+struct GravitySource {
+    entity: Entity,
+    /// It is kept for as long as it contains the source's range.
+    influence: Option<SweptProxy>,
+}
+
+/// A source at the start of a tick.
+struct Placed {
+    id: BodyId,
+    state: MotionState,
+    /// The factor on the gravity that it feels.
+    factor: DVec2,
+    is_falling: bool,
+    expected: Option<Expectation>,
+}
+
+impl Placed {
+    /// Whether it has just been made or has just lost its arc, and so is likely to fall from here.
+    fn is_released(&self) -> bool {
+        !self.is_falling
+            && self.factor != DVec2::ZERO
+            && self.expected.is_none_or(|it| it.stepwise_ticks == 0)
+    }
+
+    /// The path of a source that has no arc and goes on with this acceleration.
+    fn parabola(&self, acceleration_m_s2: DVec2) -> Polynomial {
+        let mut path = Polynomial::default();
+        // A coasting body moves by its whole mm/s alone.
+        if acceleration_m_s2 != DVec2::ZERO {
+            (path.0[1], path.0[2]) = (self.state.residual_m_s(), acceleration_m_s2 / 2.0);
+        }
+        path
+    }
+}
+
+/// What has changed about the sources since the tick before.
+#[derive(Default)]
+pub(crate) struct SourceNews {
+    /// The influences that are new, in which coasting bodies may begin to fall.
+    pub influences: Vec<SweptProxy>,
+    pub surprises: Vec<Surprise>,
+}
+
+/// All sources.
+#[derive(Default)]
+pub(crate) struct Gravity {
+    sources: BTreeMap<BodyId, GravitySource>,
+    field: Field,
+    /// The tick that `field` is for.
+    field_tick: Option<u64>,
+    /// For the tick after that, in id order.
+    expectations: Vec<Expectation>,
+    influences: Vec<SweptProxy>,
+    /// A BVH of those over a proxy's longest life, once one has been needed in this tick.
+    influence_tree: OnceLock<Bvh<usize>>,
+}
+
+impl Gravity {
+    pub(crate) fn add(&mut self, id: BodyId, entity: Entity) {
+        self.sources.insert(id, GravitySource { entity, influence: None });
+    }
+
+    pub(crate) fn on_despawn(&mut self, id: BodyId) {
+        self.sources.remove(&id);
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = BodyId> {
+        self.sources.keys().copied()
+    }
+
+    /// Whether there are no sources, and were none in the last tick.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sources.is_empty() && self.expectations.is_empty()
+    }
+
+    /// The sources as the last [`update`](Self::update) placed them.
+    #[inline]
+    pub(crate) fn field(&self) -> &Field {
+        &self.field
+    }
+
+    /// The pull on a body between two steps, of the sources as the last step expects them.
+    pub(crate) fn expected_pull_m_s2(&self, id: BodyId, state: &MotionState, clock: &TickClock) -> DVec2 {
+        let sources = self.expectations.iter().filter(|it| it.id != id).map(Expectation::attractor);
+        sources.map(|it| it.pull_m_s2(it.offset_m(state, clock), state, clock)).sum()
+    }
+
+    pub(crate) fn expectations(&self) -> &[Expectation] {
+        &self.expectations
+    }
+
+    /// Puts back the next of a save's expectations.
+    pub(crate) fn restore_expectation(&mut self, expectation: Expectation) -> Result<(), Error> {
+        expectation.check()?;
+        require(self.expectations.last().is_none_or(|it| it.id < expectation.id), "sources", "in id order")?;
+        self.expectations.push(expectation);
+        Ok(())
+    }
+
+    /// Places the sources for the clock's tick. A tick that is tried again keeps its field, and has no more news.
+    pub(crate) fn update(
+        &mut self,
+        bodies: &BodyReader,
+        settings: &Settings,
+        clock: &TickClock,
+    ) -> SourceNews {
+        if self.field_tick.replace(clock.tick) == Some(clock.tick) {
+            return SourceNews::default();
+        }
+        // With no sources in the last tick there are no arcs to surprise.
+        let may_surprise = !self.expectations.is_empty();
+        let (mut placed, mut surprises) = self.place(bodies, settings, clock);
+        self.foresee_released(&placed, clock);
+
+        self.expectations.clear();
+        for (at, (source, it)) in self.field.sources().iter().zip(&mut placed).enumerate() {
+            let Placed { id, state, is_falling, expected, .. } = it;
+            if let Some(expected) = expected {
+                let found = expected.compare(source, state, *is_falling, self.field.is_light(at), clock);
+                surprises.extend(found.into_iter().flatten());
+            } else if may_surprise {
+                surprises.push(Surprise::of_new(source));
+            }
+            self.expectations.push(Expectation::of(
+                *id,
+                source,
+                state,
+                *is_falling,
+                expected.as_ref(),
+                clock,
+            ));
+        }
+        SourceNews { influences: self.renew_influences(clock), surprises }
+    }
+
+    /// Makes the field. Also returns the surprises of the sources that are gone.
+    fn place(
+        &mut self,
+        bodies: &BodyReader,
+        settings: &Settings,
+        clock: &TickClock,
+    ) -> (Vec<Placed>, Vec<Surprise>) {
+        let (mut expectations, mut gone) = (self.expectations.iter().peekable(), Vec::new());
+        let place = |(&id, source): (&BodyId, &GravitySource)| {
+            gone.extend(std::iter::from_fn(|| expectations.next_if(|it| it.id < id)).map(Expectation::unmet));
+            let (body, expected) =
+                (bodies.get(source.entity), expectations.next_if(|it| it.id == id).copied());
+            let (state, is_dynamic) = (body.state.now(clock), body.props.is_dynamic());
+            let factor = if is_dynamic { pull_factor(body.props, body.drive) } else { DVec2::ZERO };
+            let placed = Placed { id, state, factor, is_falling: body.state.is_falling(), expected };
+            let held_m_s2 = |it: Expectation| match it.stepwise_ticks % MEASURE_TICKS {
+                FIRST_MEASURE_TICKS => measured_m_s2(&it, &state, clock),
+                _ => it.acceleration_m_s2,
+            };
+            let stepwise = || placed.parabola(expected.filter(|_| is_dynamic).map_or(DVec2::ZERO, held_m_s2));
+            let strength_m3_s2 = GRAVITATIONAL_CONSTANT * body.props.mass_kg;
+            let attractor = Attractor {
+                position: state.position(),
+                velocity_mm_s: state.motion.velocity_mm_s,
+                strength_m3_s2,
+                range_m: (strength_m3_s2 / settings.gravity_cutoff_m_s2).sqrt().min(RANGE_M_MAX),
+                core_m: body.props.shape.thickness_m / 2.0,
+                spread: Spread::default(),
+                path: body.state.path_ahead(&state, clock).unwrap_or_else(stepwise),
+            };
+            (placed, attractor)
+        };
+        let (placed, attractors): (Vec<_>, _) = self.sources.iter().map(place).unzip();
+        gone.extend(expectations.map(Expectation::unmet));
+        self.field = Field::new(self.sources.keys().copied().collect(), attractors);
+        (placed, gone)
+    }
+
+    /// Gives paths to the sources that are about to fall, each of which depends on the others'. It is a Picard
+    /// iteration: each round makes two more terms right. A light source needs only its acceleration.
+    fn foresee_released(&mut self, placed: &[Placed], clock: &TickClock) {
+        let released = (0..placed.len()).filter(|&at| placed[at].is_released());
+        let (light, heavy): (Vec<usize>, Vec<usize>) = released.partition(|&at| self.field.is_light(at));
+        let pulled = |at: usize| {
+            let it = &placed[at];
+            (at, it.parabola(self.field.pull_m_s2(it.id, &it.state, clock) * it.factor))
+        };
+        let paths = light.into_par_iter().with_min_len(256).map(pulled).collect();
+        self.field.set_paths(paths, clock);
+        let mut scratch = SeriesScratch::default();
+        for _ in 0..2 {
+            let series = |&at: &usize| {
+                let Placed { id, state, factor, .. } = &placed[at];
+                let path = scratch.path(&self.field, *id, state, *factor, clock);
+                (
+                    at,
+                    path.filter(|path| path.0.iter().all(|it| it.abs().element_sum() < 1e20))
+                        .unwrap_or_default(),
+                )
+            };
+            let paths = heavy.iter().map(series).collect();
+            self.field.set_paths(paths, clock);
+        }
+    }
+
+    /// Returns the influences that are new.
+    fn renew_influences(&mut self, clock: &TickClock) -> Vec<SweptProxy> {
+        let mut new = Vec::new();
+        self.influences.clear();
+        self.influence_tree = OnceLock::new();
+        for (GravitySource { influence, .. }, source) in self.sources.values_mut().zip(self.field.sources()) {
+            influence.take_if(|it| !contains(it, source, clock));
+            self.influences
+                .push(*influence.get_or_insert_with(|| *new.push_mut(influence_of(source, clock))));
+        }
+        new
+    }
+
+    /// Whether a body in this new proxy could come within the range of a source.
+    pub(crate) fn may_reach(&self, proxy: &SweptProxy, clock: &TickClock) -> bool {
+        let meets = |influence: &SweptProxy| influence.meeting(proxy, clock.tick, clock.dt_s).is_some();
+        if self.influences.len() <= LISTED_MAX {
+            return self.influences.iter().any(meets);
+        }
+        let swept = |it: &SweptProxy| it.swept(&(clock.tick..clock.tick + LIFE_TICKS_MAX), clock.dt_s);
+        let tree = self.influence_tree.get_or_init(|| self.influences.iter().map(swept).zip(0..).collect());
+        let ours = swept(proxy);
+        tree.any(&|bounds| !bounds.is_apart(&ours), |at| meets(&self.influences[at]))
+    }
+}
+
+/// The acceleration that a source had in the last tick. One that is only rounding counts as none.
+fn measured_m_s2(expected: &Expectation, state: &MotionState, clock: &TickClock) -> DVec2 {
+    let measured_m_s2 = expected.acceleration_m_s2 + expected.excess_m_s(state) / clock.dt_s;
+    if measured_m_s2.length() < 1e-9 { DVec2::ZERO } else { measured_m_s2 }
+}

@@ -1,0 +1,68 @@
+//! What gravity will do to a body.
+
+use glam::DVec2;
+use stigma_protocol::{Orbit, Path, PointMass, Sources};
+
+use super::{Body, Universe};
+use crate::physics::body::{BodyProps, StoredMotion, ZoneSlot};
+use crate::physics::gravity::GRAVITATIONAL_CONSTANT;
+
+impl Universe {
+    /// The sources of gravity as they are now. To ask about many bodies, or what a burn would do, take this once
+    /// and give it each one's [`Body::point_mass`].
+    pub fn sources(&self) -> Sources {
+        Sources::new(self.gravity_sources().map(|it| it.point_mass()), self.settings().gravity_cutoff_m_s2)
+    }
+}
+
+impl Body<'_> {
+    /// Its orbital elements round the source that it falls round. None, if no source draws it in.
+    pub fn orbit(&self) -> Option<Orbit> {
+        self.universe().sources().orbit_of(&self.point_mass())
+    }
+
+    /// Where it goes in the next `duration_s` if only gravity acts on it.
+    pub fn path(&self, duration_s: f64) -> Path {
+        self.universe().sources().path_of(&self.point_mass(), duration_s)
+    }
+
+    /// The body as gravity sees it.
+    pub fn point_mass(&self) -> PointMass {
+        let (stored, props) = (self.get::<StoredMotion>(), self.get::<BodyProps>());
+        let state = stored.now(self.universe().physics.clock());
+        let mut mass = PointMass::new(self.id(), &state.motion);
+        // A coasting body moves by its whole mm/s alone.
+        if stored.is_falling() || stored.is_pushed() || self.zone().is_some() {
+            mass.velocity_m_s += state.residual_m_s();
+        }
+        mass.gravity_m3_s2 = if props.is_source { GRAVITATIONAL_CONSTANT * props.mass_kg } else { 0.0 };
+        mass.radius_m = props.shape.reach_m;
+        mass.gravity_scale = if props.is_dynamic() { self.gravity_scale() } else { 0.0 };
+        mass
+    }
+
+    /// The acceleration that gravity gives it, or would if nothing held it. Sources that have been made or changed
+    /// since the last step count as they were.
+    pub fn gravity_m_s2(&self) -> DVec2 {
+        let (physics, props) = (&self.universe().physics, self.get::<BodyProps>());
+        if !props.is_dynamic() {
+            return DVec2::ZERO;
+        }
+        let state = self.get::<StoredMotion>().now(physics.clock());
+        physics.gravity().expected_pull_m_s2(self.id(), &state, physics.clock()) * self.gravity_scale()
+    }
+
+    /// Whether it is on an arc: it touches nothing, and only gravity has acted on it since the last step began.
+    pub fn is_in_free_fall(&self) -> bool {
+        self.get::<StoredMotion>().is_falling()
+    }
+
+    /// Whether gravity is free to bend its path, though it may have thrust or touch what falls with it.
+    pub(crate) fn is_airborne(&self) -> bool {
+        let (props, zones) = (self.get::<BodyProps>(), self.universe().physics.zones());
+        let zone_slot = self.universe().store().copy::<ZoneSlot>(self.entity());
+        props.is_dynamic()
+            && !(props.rare().locks.x || props.rare().locks.y)
+            && zone_slot.is_none_or(|it| !zones[it.zone as usize].plan.is_grounded)
+    }
+}
