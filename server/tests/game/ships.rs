@@ -143,3 +143,20 @@ fn a_shot_is_judged_by_what_its_shooter_saw_up_to_half_a_second_ago_in_any_frame
         assert_eq!(shoot(1, 1000), Some((2, 199_000)), "the rewind is bounded");
     }
 }
+
+#[test]
+fn a_shooter_has_seen_a_body_in_orbit_where_it_is() {
+    let mut game = idle(
+        "[[body]]\nshape.circle = '6000 km'\nmass = 6e24\ngravity = true\n\
+         [[body]]\nshape.circle = 1\nposition = [7e6, 100]\nvelocity = [0, 7500]\ncomponents.rewindable = {}\n\
+         [player]\nshape.circle = 1\nposition = [7e6, 0]\nvelocity = [0, 7500]",
+    );
+    let (ada, ..) = launch(&mut game);
+    game.run(64).unwrap();
+    game.set_lag_ticks(ada, 32).unwrap();
+    let (seen, real) = (
+        game.world().motion_as_seen(ada, BodyId(2)).unwrap(),
+        game.world().body(BodyId(2)).unwrap().motion(),
+    );
+    assert!(offset_m(seen.position_mm, real.position_mm).length() < 0.005, "{seen:?} is not {real:?}");
+}

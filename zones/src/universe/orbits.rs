@@ -4,12 +4,30 @@ use glam::DVec2;
 use stigma_protocol::{Orbit, Path, PointMass, Sources};
 
 use super::{Body, Universe};
-use crate::physics::body::{BodyProps, StoredMotion, ZoneSlot};
+use crate::physics::body::{BodyProps, Drive, StoredMotion, ZoneSlot};
 use crate::physics::gravity::GRAVITATIONAL_CONSTANT;
 
 impl Universe {
     /// The sources of gravity as they are now. To ask about many bodies, or what a burn would do, take this once
     /// and give it each one's [`Body::point_mass`].
+    ///
+    /// ```
+    /// use stigma_zones::{BodySpec, I64Vec2, IVec2, Mass, Shape, Universe};
+    ///
+    /// let mut universe = Universe::default();
+    /// let mut earth = BodySpec::new(Shape::circle(6_371_000_000));
+    /// (earth.mass, earth.gravity) = (Mass::Kg(5.972e24), true);
+    /// universe.spawn(earth)?;
+    /// let mut ship = BodySpec::new(Shape::circle(5000));
+    /// (ship.position_mm, ship.velocity_mm_s) = (I64Vec2::new(6_771_000_000, 0), IVec2::new(0, 7_672_000));
+    /// let ship = universe.spawn(ship)?;
+    ///
+    /// let mut after_burn = universe.body(ship).unwrap().point_mass();
+    /// after_burn.velocity_m_s.y += 3100.0;
+    /// let orbit = universe.sources().orbit_of(&after_burn).unwrap();
+    /// assert!(orbit.apoapsis_m() > Some(384e6), "it would reach the Moon");
+    /// # Ok::<(), stigma_zones::Error>(())
+    /// ```
     pub fn sources(&self) -> Sources {
         Sources::new(self.gravity_sources().map(|it| it.point_mass()), self.settings().gravity_cutoff_m_s2)
     }
@@ -31,8 +49,9 @@ impl Body<'_> {
         let (stored, props) = (self.get::<StoredMotion>(), self.get::<BodyProps>());
         let state = stored.now(self.universe().physics.clock());
         let mut mass = PointMass::new(self.id(), &state.motion);
-        // A coasting body moves by its whole mm/s alone.
-        if stored.is_falling() || stored.is_pushed() || self.zone().is_some() {
+        // A source that coasts moves by its whole mm/s alone. Any other body takes up the rest as soon as it is pulled.
+        let is_driven = || self.universe().store().has::<Drive>(self.entity());
+        if !props.is_source || stored.is_falling() || is_driven() || self.zone().is_some() {
             mass.velocity_m_s += state.residual_m_s();
         }
         mass.gravity_m3_s2 = if props.is_source { GRAVITATIONAL_CONSTANT * props.mass_kg } else { 0.0 };

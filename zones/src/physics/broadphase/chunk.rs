@@ -12,6 +12,8 @@ use super::proxy::{ProxyId, SweptProxy};
 
 /// Small enough to build inside a core's cache, and to share a tick's work among cores.
 pub(super) const CHUNK_PROXIES_MAX: usize = 2048;
+/// A renewal waits until its strip has this many. More would make some ticks much longer than the rest.
+pub(super) const STRIP_PROXIES_MIN: usize = 512;
 /// Proxies that need more comparisons each than this live too long for so dense a scene.
 const TESTS_PER_PROXY_MAX: usize = 96;
 

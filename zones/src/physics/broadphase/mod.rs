@@ -24,7 +24,7 @@ use hecs::Entity;
 use rayon::prelude::*;
 use slab::Slab;
 
-use self::chunk::{BvhChunk, CHUNK_PROXIES_MAX};
+use self::chunk::{BvhChunk, CHUNK_PROXIES_MAX, STRIP_PROXIES_MIN};
 use self::renewal::Renewal;
 use crate::base::TickClock;
 
@@ -311,9 +311,8 @@ impl Broadphase {
     fn merge_small_chunks(&mut self, now: u64, dt_s: f64) {
         let (mut by_size, mut by_generation): ([Vec<usize>; 4], [Vec<usize>; 3]) = Default::default();
         for (slot, chunk) in &self.chunks {
-            if chunk.live < CHUNK_PROXIES_MAX / 2
-                && (chunk.proxies.len() < CHUNK_PROXIES_MAX / 2 || chunk.live * 8 < chunk.proxies.len())
-            {
+            let least = if chunk.generation.is_some() { CHUNK_PROXIES_MAX / 2 } else { STRIP_PROXIES_MIN };
+            if chunk.live < least && (chunk.proxies.len() < least || chunk.live * 8 < chunk.proxies.len()) {
                 by_size[(chunk.live.ilog2().saturating_sub(2) / 2) as usize].push(slot);
             } else if let Some(slots) =
                 chunk.generation.and_then(|generation| by_generation.get_mut(usize::from(generation)))

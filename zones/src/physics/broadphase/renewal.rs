@@ -6,7 +6,7 @@
 use slab::Slab;
 
 use super::LIFE_TICKS_MAX;
-use super::chunk::{BvhChunk, CHUNK_PROXIES_MAX};
+use super::chunk::{BvhChunk, CHUNK_PROXIES_MAX, STRIP_PROXIES_MIN};
 use super::proxy::SweptProxy;
 
 /// Longer proxies are renewed less often, but meet more others by chance. Only a sparse scene gains from
@@ -90,7 +90,7 @@ impl Renewal {
         let is_last = now + 1 >= self.started + self.period_ticks;
         let due = self.total * (now + 1 - self.started) as usize / self.period_ticks as usize;
         let mut quota = if is_last { usize::MAX } else { due.saturating_sub(self.done) };
-        if quota < CHUNK_PROXIES_MAX / 2 {
+        if quota < STRIP_PROXIES_MIN {
             return Vec::new();
         }
         // Open chunks until none is left that could hold one of the lowest proxies.

@@ -15,34 +15,13 @@ const HEAVY_SOURCES_MAX: usize = 64;
 /// Among light sources, about this many of them begin to fall in one tick. An arc costs several ticks' pulls there.
 const STARTS_PER_TICK: u64 = 128;
 
-/// One thing that pulls a body, or could if it were in range.
-pub(super) struct Sighting<'a> {
-    pub attractor: &'a Attractor,
-    /// Where it is from the body.
-    pub offset_m: DVec2,
-    pub kind: Kind,
-}
-
-impl Sighting<'_> {
-    /// What it adds to the pull of its mass, if it is a cell in range.
-    #[inline(always)]
-    pub(super) fn quadrupole_m_s2(&self) -> DVec2 {
-        match self.kind {
-            Kind::Cell(_)
-                if self.offset_m.length_squared() <= self.attractor.range_m * self.attractor.range_m =>
-            {
-                self.attractor.quadrupole_m_s2(self.offset_m)
-            }
-            _ => DVec2::ZERO,
-        }
-    }
-}
-
+/// How something that pulls a body, or could if it were in range, is summed.
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     Heavy,
     Light,
-    Cell(Extent),
+    /// With what its quadrupole adds to its pull.
+    Cell(Extent, DVec2),
 }
 
 /// The sources as they are at the start of one tick.
@@ -79,58 +58,53 @@ impl Field {
     }
 
     /// Replaces the expected paths of the sources at these places.
-    pub(super) fn set_paths(&mut self, paths: Vec<(usize, Polynomial)>, clock: &TickClock) {
-        let has_light = paths.iter().any(|&(at, _)| self.is_light(at));
-        paths.into_iter().for_each(|(at, path)| self.sources[at].path = path);
-        if let Some(tree) = self.tree.get_mut().filter(|_| has_light) {
-            tree.weigh(&self.sources, clock);
+    pub(super) fn set_paths(&mut self, paths: Vec<(usize, Polynomial)>) {
+        if paths.iter().any(|&(at, _)| self.is_light(at)) {
+            self.tree = OnceLock::new();
         }
+        paths.into_iter().for_each(|(at, path)| self.sources[at].path = path);
+    }
+
+    #[inline]
+    fn tree(&self, clock: &TickClock) -> Option<&SourceTree> {
+        let build = || SourceTree::new(&self.sources, &self.light, clock);
+        (!self.light.is_empty()).then(|| self.tree.get_or_init(build))
     }
 
     /// Visits every source but the body `id` itself, alone or in a cell.
     #[inline(always)]
-    pub(super) fn visit<'a>(
-        &'a self,
+    pub(super) fn visit(
+        &self,
         id: BodyId,
         state: &MotionState,
         clock: &TickClock,
-        mut visit: impl FnMut(Sighting<'a>),
+        mut visit: impl FnMut(&Attractor, Kind),
     ) {
-        let source = |at: usize, kind| {
-            let attractor = &self.sources[at];
-            (self.ids[at] != id).then(|| Sighting {
-                attractor,
-                offset_m: attractor.offset_m(state, clock),
-                kind,
-            })
-        };
-        self.heavy.iter().filter_map(|&at| source(at, Kind::Heavy)).for_each(&mut visit);
-        if self.light.is_empty() {
-            return;
-        }
-        let tree = self.tree.get_or_init(|| SourceTree::new(&self.sources, &self.light, clock));
-        tree.walk(state, clock, |part| match part {
-            Part::Source(at) => source(at, Kind::Light).into_iter().for_each(&mut visit),
-            Part::Cell(attractor, offset_m, extent) => {
-                visit(Sighting { attractor, offset_m, kind: Kind::Cell(extent) })
-            }
+        self.heavy
+            .iter()
+            .filter(|&&at| self.ids[at] != id)
+            .for_each(|&at| visit(&self.sources[at], Kind::Heavy));
+        let Some(tree) = self.tree(clock) else { return };
+        tree.parts(state, clock, |part| match part {
+            Part::Source(at) if self.ids[at] == id => {}
+            Part::Source(at) => visit(&self.sources[at], Kind::Light),
+            Part::Cell(whole, extent, quadrupole_m_s2) => visit(whole, Kind::Cell(extent, quadrupole_m_s2)),
         });
     }
 
     /// The pull of all sources on a body, in the middle of the tick.
     #[inline]
     pub(crate) fn pull_m_s2(&self, id: BodyId, state: &MotionState, clock: &TickClock) -> DVec2 {
-        let mut sum_m_s2 = DVec2::ZERO;
-        self.visit(id, state, clock, |it| {
-            sum_m_s2 += it.attractor.pull_m_s2(it.offset_m, state, clock) + it.quadrupole_m_s2()
-        });
-        sum_m_s2
+        let pull_of = |at: usize| {
+            if self.ids[at] == id { DVec2::ZERO } else { self.sources[at].pull_m_s2(state, clock) }
+        };
+        let heavy_m_s2 = self.heavy.iter().map(|&at| pull_of(at)).sum();
+        self.tree(clock).map_or(heavy_m_s2, |tree| heavy_m_s2 + tree.pull_m_s2(state, clock, pull_of))
     }
 
     /// The pull of one source alone.
     pub(crate) fn pull_of_m_s2(&self, source: BodyId, state: &MotionState, clock: &TickClock) -> DVec2 {
-        let found = self.ids.binary_search(&source).map(|at| &self.sources[at]);
-        found.map_or(DVec2::ZERO, |it| it.pull_m_s2(it.offset_m(state, clock), state, clock))
+        self.ids.binary_search(&source).map_or(DVec2::ZERO, |at| self.sources[at].pull_m_s2(state, clock))
     }
 
     /// Whether a body that has no arc may begin one in this tick. Among many sources that goes by lot, so that

@@ -6,7 +6,8 @@
 use glam::DVec2;
 use stigma_protocol::BodyId;
 
-use super::field::{Field, Kind, Sighting};
+use super::attractor::Attractor;
+use super::field::{Field, Kind};
 use super::tree::Extent;
 use crate::base::TickClock;
 use crate::physics::body::{ARC_TICKS_MAX, DEGREE, MotionState, Polynomial, SPEED_M_S_MAX};
@@ -60,11 +61,11 @@ struct InverseCube {
 
 impl Approach {
     #[inline(always)]
-    fn of(Sighting { attractor, offset_m, kind }: &Sighting, state: &MotionState) -> Self {
+    fn of(attractor: &Attractor, kind: Kind, state: &MotionState, clock: &TickClock) -> Self {
         let mut offset: [DVec2; ORDERS] = std::array::from_fn(|k| attractor.path.0[k]);
-        (offset[0], offset[1]) = (*offset_m, attractor.drift_m_s(state));
-        let distance_m = offset_m.length();
-        let extent = if let Kind::Cell(extent) = kind { *extent } else { Extent::default() };
+        (offset[0], offset[1]) = (attractor.offset_m(state, clock), attractor.drift_m_s(state));
+        let distance_m = offset[0].length();
+        let extent = if let Kind::Cell(extent, _) = kind { extent } else { Extent::default() };
         let gap_m = distance_m - extent.radius_m;
         let (beyond_range_m, above_core_m) = (gap_m - attractor.range_m, distance_m - attractor.core_m);
         let near_m = if above_core_m < 0.0 { attractor.core_m } else { distance_m / 2.0 };
@@ -74,7 +75,7 @@ impl Approach {
             (Kind::Heavy, false) => (near_m, above_core_m.abs().min(-beyond_range_m)),
             (_, true) => (beyond_range_m.max(gap_m / 2.0), f64::INFINITY),
             (Kind::Light, false) => (near_m, above_core_m.abs()),
-            (Kind::Cell(_), false) => (gap_m / 4.0, f64::INFINITY),
+            (Kind::Cell(..), false) => (gap_m / 4.0, f64::INFINITY),
         };
         Self { offset, distance_m, extent, travel_m_max, climb_m_max }
     }
@@ -97,7 +98,7 @@ impl Approach {
 
 impl InverseCube {
     #[inline(always)]
-    fn of(Sighting { attractor, offset_m, .. }: &Sighting) -> Self {
+    fn of(attractor: &Attractor, offset_m: DVec2) -> Self {
         let (square_m2, core_m2) = (offset_m.length_squared(), attractor.core_m.powi(2));
         let inverse_per_m2 = 1.0 / square_m2.max(core_m2);
         let mut power = [0.0; ORDERS];
@@ -147,14 +148,16 @@ impl SeriesScratch {
         self.pulling.clear();
         self.out_of_range.clear();
         self.steady_m_s2 = DVec2::ZERO;
-        field.visit(id, state, clock, |sighting| {
-            let approach = Approach::of(&sighting, state);
-            if approach.distance_m <= sighting.attractor.range_m {
-                self.steady_m_s2 += sighting.quadrupole_m_s2();
-                self.pulling.push((approach, InverseCube::of(&sighting)));
-            } else {
-                self.out_of_range.push(approach);
+        field.visit(id, state, clock, |attractor, kind| {
+            let approach = Approach::of(attractor, kind, state, clock);
+            if approach.distance_m > attractor.range_m {
+                return self.out_of_range.push(approach);
             }
+            if let Kind::Cell(_, quadrupole_m_s2) = kind {
+                self.steady_m_s2 += quadrupole_m_s2;
+            }
+            let cube = InverseCube::of(attractor, approach.offset[0]);
+            self.pulling.push((approach, cube));
         });
         if self.pulling.is_empty() {
             return None;

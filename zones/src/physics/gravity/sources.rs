@@ -1,20 +1,20 @@
 //! The sources from tick to tick: where each is, and the path that it is expected to take.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use glam::DVec2;
 use hecs::Entity;
 use rayon::prelude::*;
 use stigma_protocol::BodyId;
 
-use super::attractor::{Attractor, Spread};
+use super::attractor::Attractor;
 use super::field::{Field, pull_factor};
 use super::influence::{RANGE_M_MAX, contains, influence_of};
 use super::series::SeriesScratch;
 use super::surprise::{Expectation, Surprise};
 use crate::base::{Error, Settings, TickClock, require};
-use crate::physics::body::{BodyReader, MotionState, Polynomial};
+use crate::physics::body::{BodyComponents, BodyReader, MotionState, Polynomial};
 use crate::physics::broadphase::{Bvh, LIFE_TICKS_MAX, SweptProxy};
 
 /// Newton's constant, in m³/(kg·s²).
@@ -27,6 +27,9 @@ const LISTED_MAX: usize = 12;
 const MEASURE_TICKS: u64 = 256;
 /// The first measurement comes after this many.
 const FIRST_MEASURE_TICKS: u64 = 16;
+
+/// Fewer sources than this are not worth waking another thread for.
+const TASK_SOURCES_MIN: usize = 1024;
 
 /// A body that attracts others.
 struct GravitySource {
@@ -46,6 +49,33 @@ struct Placed {
 }
 
 impl Placed {
+    /// A source, and its attractor as far as its own state tells.
+    fn new(
+        body: &BodyComponents,
+        expected: Option<Expectation>,
+        settings: &Settings,
+        clock: &TickClock,
+    ) -> (Self, Attractor) {
+        let (state, is_dynamic) = (body.state.now(clock), body.props.is_dynamic());
+        let factor = if is_dynamic { pull_factor(body.props, body.drive) } else { DVec2::ZERO };
+        let placed = Self { id: *body.id, state, factor, is_falling: body.state.is_falling(), expected };
+        let held_m_s2 = |it: Expectation| match it.stepwise_ticks % MEASURE_TICKS {
+            FIRST_MEASURE_TICKS => measured_m_s2(&it, &state, clock),
+            _ => it.acceleration_m_s2,
+        };
+        let stepwise = || placed.parabola(expected.filter(|_| is_dynamic).map_or(DVec2::ZERO, held_m_s2));
+        let strength_m3_s2 = GRAVITATIONAL_CONSTANT * body.props.mass_kg;
+        let attractor = Attractor {
+            position: state.position(),
+            velocity_mm_s: state.motion.velocity_mm_s,
+            strength_m3_s2,
+            range_m: (strength_m3_s2 / settings.gravity_cutoff_m_s2).sqrt().min(RANGE_M_MAX),
+            core_m: body.props.shape.thickness_m / 2.0,
+            path: body.state.path_ahead(&state, clock).unwrap_or_else(stepwise),
+        };
+        (placed, attractor)
+    }
+
     /// Whether it has just been made or has just lost its arc, and so is likely to fall from here.
     fn is_released(&self) -> bool {
         !self.is_falling
@@ -113,7 +143,7 @@ impl Gravity {
     /// The pull on a body between two steps, of the sources as the last step expects them.
     pub(crate) fn expected_pull_m_s2(&self, id: BodyId, state: &MotionState, clock: &TickClock) -> DVec2 {
         let sources = self.expectations.iter().filter(|it| it.id != id).map(Expectation::attractor);
-        sources.map(|it| it.pull_m_s2(it.offset_m(state, clock), state, clock)).sum()
+        sources.map(|it| it.pull_m_s2(state, clock)).sum()
     }
 
     pub(crate) fn expectations(&self) -> &[Expectation] {
@@ -140,66 +170,49 @@ impl Gravity {
         }
         // With no sources in the last tick there are no arcs to surprise.
         let may_surprise = !self.expectations.is_empty();
-        let (mut placed, mut surprises) = self.place(bodies, settings, clock);
+        let (known, mut surprises) = self.match_expectations();
+        let placed = known.par_iter().with_min_len(TASK_SOURCES_MIN);
+        let placed = placed.map(|&(entity, expected)| {
+            Placed::new(&bodies.get(entity), expected.map(|at| self.expectations[at]), settings, clock)
+        });
+        let (mut placed, attractors): (Vec<_>, _) = placed.unzip();
+        self.field = Field::new(self.sources.keys().copied().collect(), attractors);
         self.foresee_released(&placed, clock);
 
-        self.expectations.clear();
-        for (at, (source, it)) in self.field.sources().iter().zip(&mut placed).enumerate() {
-            let Placed { id, state, is_falling, expected, .. } = it;
-            if let Some(expected) = expected {
-                let found = expected.compare(source, state, *is_falling, self.field.is_light(at), clock);
-                surprises.extend(found.into_iter().flatten());
-            } else if may_surprise {
-                surprises.push(Surprise::of_new(source));
-            }
-            self.expectations.push(Expectation::of(
-                *id,
-                source,
-                state,
-                *is_falling,
-                expected.as_ref(),
-                clock,
-            ));
-        }
+        let (field, found) = (&self.field, Mutex::new(&mut surprises));
+        let compare = |(at, Placed { id, state, is_falling, expected, .. }): (usize, &mut Placed)| {
+            let source = &field.sources()[at];
+            let news = match expected {
+                Some(expected) => expected.compare(source, state, *is_falling, field.is_light(at), clock),
+                None => [may_surprise.then(|| Surprise::of_new(source)), None],
+            };
+            // Their order does not matter, since any one ends an arc.
+            news.into_iter()
+                .flatten()
+                .for_each(|it| found.lock().unwrap_or_else(PoisonError::into_inner).push(it));
+            Expectation::of(*id, source, state, *is_falling, expected.as_ref(), clock)
+        };
+        placed
+            .par_iter_mut()
+            .enumerate()
+            .with_min_len(TASK_SOURCES_MIN)
+            .map(compare)
+            .collect_into_vec(&mut self.expectations);
         SourceNews { influences: self.renew_influences(clock), surprises }
     }
 
-    /// Makes the field. Also returns the surprises of the sources that are gone.
-    fn place(
-        &mut self,
-        bodies: &BodyReader,
-        settings: &Settings,
-        clock: &TickClock,
-    ) -> (Vec<Placed>, Vec<Surprise>) {
-        let (mut expectations, mut gone) = (self.expectations.iter().peekable(), Vec::new());
-        let place = |(&id, source): (&BodyId, &GravitySource)| {
-            gone.extend(std::iter::from_fn(|| expectations.next_if(|it| it.id < id)).map(Expectation::unmet));
-            let (body, expected) =
-                (bodies.get(source.entity), expectations.next_if(|it| it.id == id).copied());
-            let (state, is_dynamic) = (body.state.now(clock), body.props.is_dynamic());
-            let factor = if is_dynamic { pull_factor(body.props, body.drive) } else { DVec2::ZERO };
-            let placed = Placed { id, state, factor, is_falling: body.state.is_falling(), expected };
-            let held_m_s2 = |it: Expectation| match it.stepwise_ticks % MEASURE_TICKS {
-                FIRST_MEASURE_TICKS => measured_m_s2(&it, &state, clock),
-                _ => it.acceleration_m_s2,
-            };
-            let stepwise = || placed.parabola(expected.filter(|_| is_dynamic).map_or(DVec2::ZERO, held_m_s2));
-            let strength_m3_s2 = GRAVITATIONAL_CONSTANT * body.props.mass_kg;
-            let attractor = Attractor {
-                position: state.position(),
-                velocity_mm_s: state.motion.velocity_mm_s,
-                strength_m3_s2,
-                range_m: (strength_m3_s2 / settings.gravity_cutoff_m_s2).sqrt().min(RANGE_M_MAX),
-                core_m: body.props.shape.thickness_m / 2.0,
-                spread: Spread::default(),
-                path: body.state.path_ahead(&state, clock).unwrap_or_else(stepwise),
-            };
-            (placed, attractor)
+    /// Each source with the place of its expectation, and the surprises of the sources that are gone.
+    fn match_expectations(&self) -> (Vec<(Entity, Option<usize>)>, Vec<Surprise>) {
+        let (mut expectations, mut gone) = (self.expectations.iter().enumerate().peekable(), Vec::new());
+        let find = |(&id, source): (&BodyId, &GravitySource)| {
+            gone.extend(
+                std::iter::from_fn(|| expectations.next_if(|(_, it)| it.id < id)).map(|(_, it)| it.unmet()),
+            );
+            (source.entity, expectations.next_if(|(_, it)| it.id == id).map(|(at, _)| at))
         };
-        let (placed, attractors): (Vec<_>, _) = self.sources.iter().map(place).unzip();
-        gone.extend(expectations.map(Expectation::unmet));
-        self.field = Field::new(self.sources.keys().copied().collect(), attractors);
-        (placed, gone)
+        let known = self.sources.iter().map(find).collect();
+        gone.extend(expectations.map(|(_, it)| it.unmet()));
+        (known, gone)
     }
 
     /// Gives paths to the sources that are about to fall, each of which depends on the others'. It is a Picard
@@ -212,7 +225,7 @@ impl Gravity {
             (at, it.parabola(self.field.pull_m_s2(it.id, &it.state, clock) * it.factor))
         };
         let paths = light.into_par_iter().with_min_len(256).map(pulled).collect();
-        self.field.set_paths(paths, clock);
+        self.field.set_paths(paths);
         let mut scratch = SeriesScratch::default();
         for _ in 0..2 {
             let series = |&at: &usize| {
@@ -225,7 +238,7 @@ impl Gravity {
                 )
             };
             let paths = heavy.iter().map(series).collect();
-            self.field.set_paths(paths, clock);
+            self.field.set_paths(paths);
         }
     }
 
