@@ -311,7 +311,6 @@ fn a_crowd_of_sources_pulls_within_its_stated_error_and_keeps_its_momentum() {
     }
     let error =
         (errors.iter().map(|it| it.0).sum::<f64>() / errors.iter().map(|it| it.1).sum::<f64>()).sqrt();
-    println!("{error} {}", net.length() / gross);
     assert!(
         error < 0.005 && net.length() < 0.001 * gross,
         "{error} in force, {} in momentum",

@@ -90,7 +90,9 @@ impl Renewal {
         let is_last = now + 1 >= self.started + self.period_ticks;
         let due = self.total * (now + 1 - self.started) as usize / self.period_ticks as usize;
         let mut quota = if is_last { usize::MAX } else { due.saturating_sub(self.done) };
-        if quota < STRIP_PROXIES_MIN {
+        // Fewer and fuller chunks are quicker to search, unless waiting for them would double a tick's work.
+        let is_every_tick = self.total >= STRIP_PROXIES_MIN * self.period_ticks as usize;
+        if quota < if is_every_tick { STRIP_PROXIES_MIN } else { 2 * STRIP_PROXIES_MIN } {
             return Vec::new();
         }
         // Open chunks until none is left that could hold one of the lowest proxies.

@@ -71,6 +71,12 @@ impl Field {
         (!self.light.is_empty()).then(|| self.tree.get_or_init(build))
     }
 
+    /// The places of the light sources, neighbours together. Walks of the tree are quicker in that order, since each
+    /// is much like the last.
+    pub(super) fn light_places(&self, clock: &TickClock) -> impl Iterator<Item = usize> {
+        self.tree(clock).into_iter().flat_map(SourceTree::places)
+    }
+
     /// Visits every source but the body `id` itself, alone or in a cell.
     #[inline(always)]
     pub(super) fn visit(

@@ -219,7 +219,10 @@ impl Gravity {
     /// iteration: each round makes two more terms right. A light source needs only its acceleration.
     fn foresee_released(&mut self, placed: &[Placed], clock: &TickClock) {
         let released = (0..placed.len()).filter(|&at| placed[at].is_released());
-        let (light, heavy): (Vec<usize>, Vec<usize>) = released.partition(|&at| self.field.is_light(at));
+        let (mut light, heavy): (Vec<usize>, Vec<usize>) = released.partition(|&at| self.field.is_light(at));
+        if light.len() > TASK_SOURCES_MIN {
+            light = self.field.light_places(clock).filter(|&at| placed[at].is_released()).collect();
+        }
         let pulled = |at: usize| {
             let it = &placed[at];
             (at, it.parabola(self.field.pull_m_s2(it.id, &it.state, clock) * it.factor))

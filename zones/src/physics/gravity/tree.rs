@@ -197,6 +197,11 @@ impl SourceTree {
         sum_m_s2
     }
 
+    /// The places of its sources, neighbours together.
+    pub(super) fn places(&self) -> impl Iterator<Item = usize> {
+        self.nodes.iter().filter(|node| !node.is_cell).map(|node| node.item as usize)
+    }
+
     /// Visits the parts that the sources make for a body.
     #[inline(always)]
     pub(super) fn parts<'a>(
