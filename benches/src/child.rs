@@ -11,6 +11,8 @@ use stigma_bench_probe::{Meter, Report};
 use stigma_config::Scenario;
 use stigma_server::Simulation;
 
+use crate::fleet::Fleet;
+use crate::logic::{BareQuery, Lookouts, Regrowth};
 use crate::subjects::{BareAdd, Hosted, Idle, Stigma, range_of};
 
 /// What this program can run by itself.
@@ -22,15 +24,25 @@ pub(crate) enum Engine {
     /// Stigma, within a game whose hooks do nothing.
     Game,
     BareAdd,
+    /// Stigma, within the game of two fleets.
+    Fleet,
+    /// One system of that game, and its rival.
+    System,
+    BareQuery,
+    /// That game's searches for foes, and their rival.
+    Nearest,
+    Grid,
 }
 
 impl Engine {
     /// As a table shows it.
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::Stigma | Self::Rays => "stigma",
+            Self::Stigma | Self::Rays | Self::Fleet | Self::System | Self::Nearest => "stigma",
             Self::Game => "game",
             Self::BareAdd => "bare-add",
+            Self::BareQuery => "hecs",
+            Self::Grid => "grid",
         }
     }
 }
@@ -58,6 +70,7 @@ pub(crate) fn main(engine: Engine, threads: usize, ticks: u64) -> miette::Result
     pool.into_diagnostic().wrap_err("cannot start the worker threads")?.install(|| {
         let meter = Meter::new().into_diagnostic()?;
         let scenario = Scenario::parse("the scene", &text)?;
+        let fleet = || Simulation::with_scenario(Fleet, &text);
         let report = match engine {
             Engine::Stigma => meter.run(&mut Stigma::load(scenario)?, ticks),
             Engine::Rays => {
@@ -66,6 +79,11 @@ pub(crate) fn main(engine: Engine, threads: usize, ticks: u64) -> miette::Result
             }
             Engine::Game => meter.run(&mut Hosted(Simulation::with_scenario(Idle, &text)?), ticks),
             Engine::BareAdd => meter.run(&mut BareAdd::load(&scenario)?, ticks),
+            Engine::Fleet => meter.run(&mut Hosted(fleet()?), ticks),
+            Engine::System => meter.run(&mut Regrowth(fleet()?), ticks),
+            Engine::BareQuery => meter.run(&mut BareQuery::new(&fleet()?), ticks),
+            Engine::Nearest => meter.run(&mut Lookouts::new(fleet()?, false), ticks),
+            Engine::Grid => meter.run(&mut Lookouts::new(fleet()?, true), ticks),
         };
         report.and_then(|report| report.print()).into_diagnostic()
     })

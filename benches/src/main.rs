@@ -2,6 +2,8 @@
 
 mod args;
 mod child;
+mod fleet;
+mod logic;
 mod peer;
 mod print;
 mod scenes;

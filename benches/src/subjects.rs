@@ -52,10 +52,10 @@ impl Game for Idle {
     type Signal = ();
 }
 
-/// The engine within that game.
-pub(crate) struct Hosted(pub(crate) Simulation<Idle>);
+/// The engine within a game.
+pub(crate) struct Hosted<G>(pub(crate) Simulation<G>);
 
-impl Subject for Hosted {
+impl<G: Game> Subject for Hosted<G> {
     fn tick(&mut self, _: Lap) -> io::Result<()> {
         self.0.step().map_err(io::Error::other)
     }

@@ -11,8 +11,8 @@ pub(crate) enum Target {
     SpeedOverRival(f64),
     /// The most that our time may be over the rival's.
     TimeOverRival(f64),
-    /// A tick takes no longer than the time that it simulates.
-    RealTime,
+    /// The least that the time which a tick simulates may be over the time that it takes.
+    TimesRealTime(f64),
     P99OverMean(f64),
     BytesPerBody(f64),
     /// The most that the time may be over that of another scene.
@@ -53,8 +53,8 @@ impl Target {
             Self::TimeOverRival(most) => {
                 ("time over the rival's".into(), trial.ratio().map(f64::recip), AtMost(most))
             }
-            Self::RealTime => {
-                ("speed over real time".into(), Some(trial.period_ms / ours.mean_ms), AtLeast(1.0))
+            Self::TimesRealTime(least) => {
+                ("speed over real time".into(), Some(trial.period_ms / ours.mean_ms), AtLeast(least))
             }
             Self::P99OverMean(most) => {
                 ("p99 over the mean".into(), Some(ours.p99_ms / ours.mean_ms), AtMost(most))
@@ -136,7 +136,7 @@ mod tests {
             (SpeedOverRival(8.0), 8.0, true),
             (SpeedOverRival(9.0), 8.0, false),
             (TimeOverRival(1.3), 0.125, true),
-            (RealTime, 5.0, true),
+            (TimesRealTime(1.0), 5.0, true),
             (P99OverMean(2.0), 3.0, false),
             (BytesPerBody(400.0), 900.0, false),
             (TimeOver(other, 12.0), 8.0, true),

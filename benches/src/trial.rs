@@ -58,7 +58,7 @@ impl Trial {
             reruns.push(rerun);
         }
         let rival = match (scene.rival, peer.zip(args.peer_substeps(scene))) {
-            (Rival::BareAdd, _) => Some(run(Engine::BareAdd, threads)?),
+            (Rival::Own(engine), _) => Some(run(engine, threads)?),
             (_, Some((peer, substeps))) => {
                 let report = peer.run(&scenario, scene.engine, threads, args.peer_ticks(), substeps)?;
                 Some(Run { engine: "rapier", threads, report })

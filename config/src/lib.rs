@@ -20,7 +20,7 @@ pub use scenario::Addition;
 pub use scenario::{Emitter, Scenario};
 #[doc(hidden)]
 pub use settings::{
-    ClusterSettings, EtcdSettings, FixedNode, KeyLocation, NodeSettings, TokenKey, TokenRules,
+    ClusterSettings, EtcdSettings, FixedNode, GameSettings, KeyLocation, NodeSettings, TokenKey, TokenRules,
     is_host_and_port, parse_node_name, parse_origin, parse_socket_address,
 };
 

@@ -7,17 +7,17 @@ const SPEED_M_S_MAX: f64 = 15.0;
 const REPAIR_S: f64 = 0.25;
 const REPAIR_POINTS: u32 = 3;
 
-pub(super) fn dock(sky: &mut Sky, player: PlayerId, ship: BodyId) -> Outcome {
+pub(super) fn dock(sky: &mut Sky, ship: BodyId) -> Outcome {
     let Some(ours) = sky.last_motion(ship).filter(|_| !sky.has::<Docked>(ship)) else { return Ok(()) };
     let near = sky.bodies_within(ours.position_mm, REACH_MM).into_iter();
     let Some(station) = near.filter(|&id| sky.get(id) == Some(Role::Station)).find_map(|id| sky.body(id))
     else {
-        return Ok(sky.tell(player, &Notice::Refused("Come within 60 m of a station.".into()))?);
+        return Err("Come within 60 m of a station.".into());
     };
     let (station, theirs) = (station.id(), station.motion());
     let (arm_m, velocity_m_s) = relative(&ours, &theirs);
     if velocity_m_s.length() > SPEED_M_S_MAX {
-        return Ok(sky.tell(player, &Notice::Refused("Slow to 15 m/s from the station.".into()))?);
+        return Err("Slow to 15 m/s from the station.".into());
     }
     // Matching the station first spares it a jolt.
     let velocity_mm_s = theirs.velocity_mm_s.saturating_add(mm_s(arm_m.perp() * theirs.spin_rad_s));

@@ -20,32 +20,37 @@ pub(super) fn replenish(sky: &mut Sky, wanted: usize) -> Outcome {
     if in_sight::<Drone>(sky).len() >= wanted {
         return Ok(());
     }
-    let mut spec = sky.kind("drone")?.with_component(&Drone::default())?;
+    let mut spec = sky.kind("drone")?.with_component(&Drone::default())?.with_component(&Helm::default())?;
     sky.place(&mut spec, home_port(sky))?;
     let drone = sky.spawn(spec)?;
     sky.get_or_default::<Handling>(drone)?;
-    ships::arm(sky, drone, Role::Drone)?;
-    Ok(sky.send(drone, &Signal::Think)?)
+    ships::arm(sky, drone, Role::Drone)
 }
 
-pub(super) fn think(sky: &mut Sky, drone: BodyId) -> Outcome {
-    sky.set_timer(drone, sky.ticks(THINK_S), &Signal::Think)?;
-    let ours = sky.last_motion(drone).ok_or("the drone is gone")?;
-    let handling = sky.get::<Handling>(drone).unwrap_or_default();
-    let gun = sky.get::<Gun>(drone).unwrap_or_default();
-    let prey = prey(sky, drone, &ours);
-    let goal = prey.or_else(|| sky.last_motion(home_port(sky)?)).unwrap_or(ours);
-    let (to_m, velocity_m_s) = relative(&goal, &ours);
-    let ahead = to_m.normalize_or_zero();
-    let distance_m = to_m.length();
-    let closing_m_s = ((distance_m - STANDOFF_M) / 4.0).clamp(-CLOSING_M_S_MAX, CLOSING_M_S_MAX);
-    let wanted_m_s2 = velocity_m_s + ahead * closing_m_s + ahead.perp() * CIRCLING_M_S;
-    // Where the target will be when a shot gets there.
-    let aim = (to_m + velocity_m_s * (distance_m / gun.speed_m_s)).normalize_or_zero();
-    let acceleration_m_s2 = escape(sky, &ours, &handling).unwrap_or(wanted_m_s2);
-    sky.insert(drone, Helm::aiming(&ours, &handling, acceleration_m_s2, aim))?;
-    let is_aimed = ours.angle.direction().dot(aim) >= AIMED_COS && distance_m < gun.range_m / 2.0;
-    Ok(sky.insert(drone, Drone { is_firing: prey.is_some() && is_aimed })?)
+/// Has each drone steer and choose whether to fire, some in each tick.
+pub(super) fn think(sky: &mut Sky) -> Outcome {
+    let gap_ticks = sky.ticks(THINK_S).max(1);
+    let drones = sky.system::<(&Handling, &Gun, &mut Helm, &mut Drone)>("drones");
+    drones.par_for_each(|me, (handling, gun, mut helm, mut drone), sky| {
+        if sky.tick() % gap_ticks != me.id().0 % gap_ticks {
+            return Ok(());
+        }
+        let ours = me.motion();
+        let prey = prey(sky, me.id(), &ours);
+        let goal = prey.or_else(|| sky.last_motion(home_port(sky)?)).unwrap_or(ours);
+        let (to_m, velocity_m_s) = relative(&goal, &ours);
+        let ahead = to_m.normalize_or_zero();
+        let distance_m = to_m.length();
+        let closing_m_s = ((distance_m - STANDOFF_M) / 4.0).clamp(-CLOSING_M_S_MAX, CLOSING_M_S_MAX);
+        let wanted_m_s2 = velocity_m_s + ahead * closing_m_s + ahead.perp() * CIRCLING_M_S;
+        // Where the target will be when a shot gets there.
+        let aim = (to_m + velocity_m_s * (distance_m / gun.speed_m_s)).normalize_or_zero();
+        let acceleration_m_s2 = escape(sky, &ours, handling).unwrap_or(wanted_m_s2);
+        helm.set(Helm::aiming(&ours, handling, acceleration_m_s2, aim));
+        let is_aimed = ours.angle.direction().dot(aim) >= AIMED_COS && distance_m < gun.range_m / 2.0;
+        drone.is_firing = prey.is_some() && is_aimed;
+        Ok(())
+    })
 }
 
 /// The nearest ship that can be hurt. A player with no points is still reading the help.
@@ -53,13 +58,14 @@ fn prey(sky: &Sky, drone: BodyId, ours: &Motion) -> Option<Motion> {
     let is_fair_game = |&id: &BodyId| {
         let is_newcomer = |player| sky.get::<Score>(player).is_none_or(|score| score.points == 0);
         id != drone
+            && sky.has::<Gun>(id)
             && !sky.last_owner(id).is_some_and(is_newcomer)
             && !sky.has::<Docked>(id)
             && sky.ticks_left(id, &Signal::ShieldDown).is_none()
     };
-    let ships = in_sight::<Gun>(sky).into_iter().filter(is_fair_game).filter_map(|id| sky.last_motion(id));
-    let distance_mm = |theirs: &Motion| (relative(theirs, ours).0.length() * 1e3) as i64;
-    ships.min_by_key(distance_mm).filter(|theirs| distance_mm(theirs) <= SIGHT_MM)
+    let neighbours = sky.bodies_within(ours.position_mm, SIGHT_MM).into_iter();
+    let ships = neighbours.filter(is_fair_game).filter_map(|id| sky.last_motion(id));
+    ships.min_by_key(|theirs| (relative(theirs, ours).0.length() * 1e3) as i64)
 }
 
 /// Full thrust away from a planet or moon, if it is nearly too late for that.

@@ -1,7 +1,5 @@
 //! Firing.
 
-use stigma_server::zones::Layer;
-
 use super::*;
 
 const SHOT_RADIUS_MM: i64 = 250;

@@ -60,10 +60,13 @@ impl Game for Ember {
         Ok(())
     }
 
-    /// A station that was stored before bodies had recoil must not be pushed out of its orbit either.
+    /// A stored station must not be pushed out of its orbit either, and a stored drone may have no helm yet.
     fn restarted(&self, sky: &mut Sky) -> Outcome {
         for body in sky.having::<Port>() {
             sky.apply(Command::SetRecoil { body, recoil: false })?;
+        }
+        for drone in sky.having::<Drone>() {
+            sky.get_or_default::<Helm>(drone)?;
         }
         Ok(())
     }
@@ -88,9 +91,13 @@ impl Game for Ember {
     fn message(&self, sky: &mut Sky, player: PlayerId, request: Request) -> Outcome {
         let Some(ship) = sky.ship(player).map(|ship| ship.id()) else { return Ok(()) };
         match request {
-            Request::Dock => docking::dock(sky, player, ship),
+            Request::Dock => docking::dock(sky, ship),
             Request::Undock => docking::undock(sky, ship),
         }
+    }
+
+    fn refusal(&self, why: String) -> Option<Notice> {
+        Some(Notice::Refused(why))
     }
 
     /// Nothing in Ember is secret, and its viewer zooms out to the whole star system.
@@ -107,7 +114,6 @@ impl Game for Ember {
             (Signal::Respawn, Holder::Player(player)) => ships::respawn(sky, player),
             (Signal::Scored(gain), Holder::Player(player)) => score::add(sky, player, gain),
             (Signal::Repair, Holder::Body(ship)) => docking::repair(sky, ship),
-            (Signal::Think, Holder::Body(drone)) => drones::think(sky, drone),
             (Signal::Rank, _) => score::rank(sky),
             (Signal::Upkeep, _) => {
                 sky.set_timer(Holder::Node, sky.ticks(UPKEEP_S), &Signal::Upkeep)?;
@@ -119,11 +125,10 @@ impl Game for Ember {
     }
 
     fn before_physics(&self, sky: &mut Sky) -> Outcome {
+        drones::think(sky)?;
         let firing = sky.present().into_iter().filter(|&player| sky.input(player).fire);
         let mut ships: Vec<_> = firing.filter_map(|player| Some(sky.ship(player)?.id())).collect();
-        ships.extend(
-            sky.having::<Drone>().into_iter().filter(|&id| sky.get(id) == Some(Drone { is_firing: true })),
-        );
+        ships.extend(sky.having_where(|drone: &Drone| drone.is_firing));
         ships.into_iter().try_for_each(|ship| guns::fire(sky, ship))
     }
 

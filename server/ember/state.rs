@@ -34,6 +34,7 @@ pub(crate) enum Signal {
     Respawn,
     Scored(Score),
     Repair,
+    /// Nothing sets it. Stored timers know the variants by their places.
     Think,
     Rank,
     Upkeep,

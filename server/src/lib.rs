@@ -51,10 +51,10 @@ mod tls;
 pub use stigma_config as config;
 #[doc(inline)]
 pub use stigma_core::{
-    BackendCommand, Dialect, Error, Game, Outcome, Player, Recipients, Rewindable, Simulation, World,
-    check_determinism, prelude,
+    BackendCommand, Context, Dialect, Error, Game, Mut, Outcome, Player, Query, ReadOnly, Recipients,
+    Rewindable, Simulation, System, World, check_determinism, prelude,
 };
 pub use stigma_protocol as protocol;
 pub use stigma_zones as zones;
 
-pub use self::cli::main;
+pub use self::cli::{main, main_with};

@@ -8,7 +8,7 @@ use std::process::Command;
 /// Folders, each with all its modules from the lowest to the highest. A module may import only those before it, and
 /// nothing of the folder's own `mod.rs` or `lib.rs`. So there are no circles. Tests may import anything.
 const LAYERS: &[(&str, &str)] = &[
-    ("zones/src", "base physics state universe changes debug versioning save shard"),
+    ("zones/src", "base physics state universe changes debug pass versioning save shard"),
     (
         "zones/src/physics",
         "shape broadphase body narrowphase gravity joint reaction multibody zone toi query world",

@@ -71,10 +71,11 @@ impl<'a> ChangesMut<'a> {
         Self { universe }
     }
 
-    /// Which components with an [`Audience`](crate::Audience) may have been set, changed or removed since the
-    /// last call, by their places in the registry. Those that a body was made with are left out.
-    pub fn take_components(self) -> impl Iterator<Item = (Holder, usize)> + use<> {
-        self.universe.component_changes.take_unreplicated().into_iter()
+    /// Whose components with an [`Audience`](crate::Audience) may have been set, changed or removed since the
+    /// last call, in any order and some twice. Those that a body was made with do not count.
+    pub fn take_components(self) -> impl Iterator<Item = Holder> + use<> {
+        let Universe { component_changes, registry, physics, .. } = self.universe;
+        component_changes.take_unreplicated(registry, physics.bodies())
     }
 
     /// Has the next [`take_digest`](Self::take_digest) cover what changes from here on.
@@ -100,7 +101,9 @@ impl Undigested {
     fn take(universe: &mut Universe) -> Self {
         Self {
             bodies: universe.physics.changes_mut().restart_digest(),
-            components: universe.component_changes.restart_digest(),
+            components: universe
+                .component_changes
+                .restart_digest(&universe.registry, universe.physics.bodies()),
             happened: universe.digest_log.restart_digest(),
         }
     }
@@ -129,13 +132,7 @@ impl Undigested {
     }
 
     fn digest_components(&self, universe: &Universe) -> u64 {
-        let (kinds, mut sum) = (universe.registry.components(), 0_u64);
-        for &kind in &self.components.kinds {
-            (kinds[kind].codec.pack_all)(universe.ecs(), &mut |holder, packed| {
-                let packed = packed.ok().filter(|_| !universe.is_elsewhere(holder));
-                sum = sum.wrapping_add(packed.map_or(0, |it| it.digest(holder)));
-            });
-        }
+        let kinds = universe.registry.components();
         let digest = |&(holder, kind): &(Holder, usize)| match universe.packed(holder, kind) {
             Ok(Some(packed)) => packed.digest(holder),
             // A new body lacks most kinds, and a later build may register more of them.
@@ -145,7 +142,7 @@ impl Undigested {
             ),
         };
         let own = self.components.values.iter().filter(|&&(holder, _)| universe.holds(holder));
-        own.map(digest).fold(sum, u64::wrapping_add)
+        own.map(digest).fold(self.components.of_passes, u64::wrapping_add)
     }
 }
 

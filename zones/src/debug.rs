@@ -3,13 +3,11 @@
 //!
 //! This module is for Stigma's own crates, and may change with any release.
 
-use std::cell::Cell;
-
 use glam::{DVec2, I64Vec2};
 use stigma_protocol::Motion;
 
 use crate::base::{Contact, TickClock};
-use crate::physics::broadphase::{Aabb, ProxyOwner, SweptAabb};
+use crate::physics::broadphase::{Aabb, BoxProbe, MISS_M, ProxyOwner, Search};
 use crate::physics::narrowphase::PairView;
 use crate::physics::world::PhysicsWorld;
 use crate::physics::zone::ZoneContact;
@@ -49,12 +47,11 @@ impl<'a> DebugView<'a> {
 
     /// Up to `count` of the boxes that reach into a square and are at least `size_mm` wide or high.
     pub fn swept_boxes(self, centre_mm: I64Vec2, half_mm: i64, size_mm: i64, count: usize) -> Vec<SweptBox> {
-        let square = SweptAabb::still(Aabb::around(centre_mm, I64Vec2::splat(half_mm)));
+        let square = BoxProbe { centre_mm, half_m: DVec2::splat(half_mm as f64 / 1e3) };
         let TickClock { tick, dt_s, .. } = *self.physics.clock();
         // A wide square may hold a million that are too small.
-        let (mut found, visits_left) = (Vec::new(), Cell::new(16 * count));
-        let test = |aabb: &Aabb, _: f64| visits_left.get() > 0 && !SweptAabb::still(*aabb).is_apart(&square);
-        self.physics.broadphase().search_now(dt_s, &test, &mut |proxy| {
+        let (mut found, mut visits_left, search) = (Vec::new(), 16 * count, Search::new(&square));
+        self.physics.broadphase().search_now(dt_s, &search, &mut |proxy| {
             let Aabb { lo_mm, hi_mm } = proxy.swept(&(tick..tick), dt_s).start;
             let box_mm = hi_mm.saturating_sub(lo_mm);
             if box_mm.max_element() >= size_mm && found.len() < count {
@@ -67,7 +64,10 @@ impl<'a> DebugView<'a> {
                     is_zone: matches!(proxy.id.kind(), ProxyOwner::Zone(_)),
                 });
             }
-            visits_left.set(if found.len() < count { visits_left.get().saturating_sub(1) } else { 0 });
+            visits_left = visits_left.saturating_sub(1);
+            if visits_left == 0 || found.len() >= count {
+                search.limit_m.set(-MISS_M);
+            }
         });
         found
     }

@@ -35,11 +35,12 @@
 //! | `physics` | shapes, bodies, the broadphase, impacts, zones, joints, gravity and queries |
 //! | `state` | a game's components, players, timers and commands |
 //! | `universe` | [`Universe`], which owns both, and the order of a tick |
-//! | [`changes`], [`debug`], [`versioning`], [`save`], [`shard`] | a server's handles on a universe. A game needs none of them |
+//! | [`changes`], [`debug`], [`pass`], [`versioning`], [`save`], [`shard`] | a server's handles on a universe. A game needs none of them |
 
 mod base;
 pub mod changes;
 pub mod debug;
+pub mod pass;
 mod physics;
 pub mod save;
 pub mod shard;
@@ -57,7 +58,7 @@ pub use physics::query;
 pub use physics::reaction::{Meeting, Party, React, Verdict};
 pub use physics::shape::Mass;
 pub use state::component::{Audience, Packed, Registration, Registry};
-pub use state::{Assembly, BodySpec, Command, Placement, Random, Stowed};
+pub use state::{Assembly, BodySpec, Command, Placement, Random, Space, Stowed};
 pub use stigma_protocol::{
     Angle, BodyId, Component, DVec2, Handling, Helm, I64Vec2, IVec2, Motion, Orbit, Part, PartId, Path,
     PathEnd, PathPoint, PlayerId, PointMass, Primitive, Shape, Sources, TickRate, Tier, offset_m,

@@ -23,8 +23,8 @@ pub(crate) enum Rival {
     PeerOnRequest {
         substeps: u8,
     },
-    /// A loop that adds each velocity to its position.
-    BareAdd,
+    /// A plain loop of this program's own.
+    Own(Engine),
 }
 
 /// Bodies that only bounce need no more than one substep.
@@ -57,7 +57,7 @@ pub(crate) const SCENES: &[Scene] = &[
         PEER_OF_IMPACTS,
         &[
             SpeedOverRival(30.0),
-            RealTime,
+            TimesRealTime(1.0),
             P99OverMean(2.0),
             BytesPerBody(400.0),
             TimeOver("field-100k", 12.0),
@@ -71,7 +71,11 @@ pub(crate) const SCENES: &[Scene] = &[
     ),
     // Out there, f32 would put every body on one spot.
     Scene::new("field-far", Rival::None, &[TimeOver("field", 1.1)]),
-    Scene { source: Source::File("field"), engine: Engine::Rays, ..Scene::new("rays", PEER_OF_IMPACTS, &[]) },
+    Scene {
+        source: Source::File("field"),
+        engine: Engine::Rays,
+        ..Scene::new("rays", PEER_OF_IMPACTS, &[SpeedOverRival(1.5)])
+    },
     Scene::new("orbits", PEER_OF_IMPACTS, &[SpeedOverRival(50.0)]),
     // `f32` cannot place an asteroid within its own size.
     Scene::generated("belt-no-gravity", generated::belt_without_gravity, &[]),
@@ -80,19 +84,22 @@ pub(crate) const SCENES: &[Scene] = &[
     Scene::generated(
         "cloud",
         |shrink| generated::cloud(10_000 / shrink.min(5000)),
-        &[TimeOver("cloud-1k", 20.0), RealTime],
+        &[TimeOver("cloud-1k", 20.0), TimesRealTime(1.0)],
     ),
     Scene::new("skirmish", PEER_OF_PILES, &[SpeedOverRival(1.0), GainOfTwoThreads(1.7)]),
     Scene::new("churn", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
     Scene { source: Source::File("churn"), ..Scene::new("churn-soak", Rival::None, &[MemoryGrowth(1.05)]) },
     Scene::new("smash", PEER_OF_PILES, &[TimeOverRival(1.3)]),
     // The peer has no parents, no reactions and no guns that ride on bodies.
-    Scene::new("battle", Rival::None, &[RealTime]),
+    Scene::new("battle", Rival::None, &[TimesRealTime(1.0)]),
     // The peer has no joints, and `f32` cannot place a ship on a planet.
-    Scene::generated("towing", generated::towing, &[RealTime]),
+    Scene::generated("towing", generated::towing, &[TimesRealTime(1.0)]),
     Scene::generated("parked-no-recoil", generated::parked_without_recoil, &[]),
     Scene::generated("parked", generated::parked, &[TimeOver("parked-no-recoil", 1.15)]),
-    Scene::new("coast", Rival::BareAdd, &[TimeOverRival(2.0)]),
+    Scene::of_fleet("fleet", Engine::Fleet, Rival::None, &[TimesRealTime(2.0), GainOfTwoThreads(1.7)]),
+    Scene::of_fleet("system", Engine::System, Rival::Own(Engine::BareQuery), &[TimeOverRival(3.0)]),
+    Scene::of_fleet("nearest", Engine::Nearest, Rival::Own(Engine::Grid), &[TimeOverRival(3.0)]),
+    Scene::new("coast", Rival::Own(Engine::BareAdd), &[TimeOverRival(2.0)]),
 ];
 
 impl Scene {
@@ -102,6 +109,10 @@ impl Scene {
 
     const fn generated(name: &'static str, write: fn(u32) -> String, targets: &'static [Target]) -> Self {
         Self { source: Source::Generated(write), ..Self::new(name, Rival::None, targets) }
+    }
+
+    const fn of_fleet(name: &'static str, engine: Engine, rival: Rival, targets: &'static [Target]) -> Self {
+        Self { name, source: Source::File("fleet"), engine, rival, targets }
     }
 
     /// Its scenario, with about one `shrink`th of its bodies.

@@ -5,10 +5,13 @@ use std::io;
 use stigma_bench_probe::rays::{Caster, Range, Volleys};
 use stigma_bench_probe::{Lap, Outcome, Subject};
 use stigma_config::Scenario;
-use stigma_zones::{Body, Event, I64Vec2, Mobility, Shape, Universe};
+use stigma_server::Simulation;
+use stigma_zones::{Body, Event, Helm, I64Vec2, Mobility, Shape, Universe};
 
 use super::*;
 use crate::args::TICKS;
+use crate::fleet::{Captain, Damage, Fleet, Missile, Ore};
+use crate::logic::{BareQuery, Lookouts, Regrowth};
 use crate::subjects::{Stigma, range_of};
 
 /// A shrunk scene, and a way to step it.
@@ -229,4 +232,37 @@ fn the_tugs_of_towing_keep_their_loads_and_weave() {
         assert!((body.motion().velocity_mm_s.x - 39_840).abs() < 1000, "{:?}", body.motion());
         assert_ne!(body.motion().spin_rad_s, 0.0);
     }
+}
+
+fn small_fleet() -> Simulation<Fleet> {
+    let text = SCENES.iter().find(|scene| scene.name == "fleet").unwrap().text(25).unwrap();
+    Simulation::with_scenario(Fleet, &text).unwrap()
+}
+
+#[test]
+fn the_ships_of_fleet_all_steer_and_keep_missiles_in_flight_that_hit() {
+    let mut game = small_fleet();
+    game.run(TICKS).unwrap();
+    let (world, ships) = (game.world(), game.world().having::<Captain>());
+    assert_eq!((ships.len(), world.having::<Ore>().len()), (200, 4000));
+    assert!(ships.iter().filter(|&&ship| world.get(ship) != Some(Helm::default())).count() > 190);
+    // A 25th of 1,300.
+    assert!((40..=75).contains(&world.having::<Missile>().len()), "{:?}", world.having::<Missile>());
+    assert!(ships.iter().filter_map(|&ship| world.get(ship)).map(|Damage(hits)| hits).sum::<u32>() > 10);
+}
+
+#[test]
+fn the_rivals_of_system_and_nearest_do_the_same_work() {
+    fn count(mut subject: impl Subject) -> u64 {
+        for _ in 0..8 {
+            subject.prepare().unwrap();
+            subject.tick(&mut |_| {}).unwrap();
+        }
+        subject.outcome().counts[0].1
+    }
+    let ore_kg = count(Regrowth(small_fleet()));
+    assert!(ore_kg > 10_000 && ore_kg == count(BareQuery::new(&small_fleet())));
+    // A foe's surface is a few metres nearer than its centre.
+    let [ours, grids] = [false, true].map(|has_own_grid| count(Lookouts::new(small_fleet(), has_own_grid)));
+    assert!(grids > 1500 && (grids..grids + 16).contains(&ours), "{ours} and {grids}");
 }

@@ -16,13 +16,13 @@ const QUOTA: Quota = Quota { bodies: 50_000, corners: 5_000_000 };
 pub struct Addition(Scenario);
 
 impl Addition {
-    /// Reads a file's bytes, for a universe with these settings and with `layers` in the order of their numbers.
+    /// Reads a file's bytes, for a universe with these settings and `layers`.
     pub fn parse(
         name: &str,
         bytes: &[u8],
         registry: Registry,
         settings: Settings,
-        layers: &[&str],
+        layers: &[(&str, Layer)],
     ) -> Result<Self, Error> {
         let (source, context) =
             (SourceFile::of_bytes(name, bytes)?, ReadContext { settings, layers, quota: QUOTA });

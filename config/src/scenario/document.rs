@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stigma_protocol::{BodyId, TickRate};
-use stigma_zones::{BodySpec, Packed, Registry, Settings};
+use stigma_zones::{BodySpec, Layer, Packed, Registry, Settings};
 
 use super::body::components;
 use super::body::ids::{self, IdTable, Quota};
@@ -42,16 +42,14 @@ pub(super) struct Document {
     /// The components of the node.
     pub(super) node: Vec<Packed>,
     pub(super) kinds: BTreeMap<String, BodySpec>,
-    /// Each name's place is its layer's number.
-    pub(super) layers: Vec<String>,
+    pub(super) layers: Vec<(String, Layer)>,
 }
 
 /// What a file is read against: the defaults, or the live universe that it is added to.
 #[derive(Clone, Copy)]
 pub(super) struct ReadContext<'a> {
     pub(super) settings: Settings,
-    /// Each name's place is its layer's number.
-    pub(super) layers: &'a [&'a str],
+    pub(super) layers: &'a [(&'a str, Layer)],
     pub(super) quota: Quota,
 }
 

@@ -69,8 +69,9 @@ impl Scenario {
     }
 
     fn read(source: SourceFile, registry: Registry) -> Result<Self, Error> {
+        let layers: Vec<_> = registry.layers().collect();
         let context =
-            ReadContext { settings: Settings::default(), layers: &["default"], quota: Default::default() };
+            ReadContext { settings: Settings::default(), layers: &layers, quota: Default::default() };
         Ok(Self { document: source.read(|root| Document::read(root, &registry, context))?, source, registry })
     }
 
@@ -79,9 +80,9 @@ impl Scenario {
         self.document.kinds.iter().map(|(name, spec)| (&**name, spec))
     }
 
-    /// Each layer that the file names, `default` among them.
+    /// Each layer that the file or the registry names, `default` among them.
     pub fn layers(&self) -> impl Iterator<Item = (&str, Layer)> {
-        self.document.layers.iter().map(|name| &**name).zip((0..).map_while(Layer::new))
+        self.document.layers.iter().map(|(name, layer)| (&**name, *layer))
     }
 
     /// What the `[universe]` table says.

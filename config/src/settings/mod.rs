@@ -9,6 +9,7 @@ mod address;
 mod cluster;
 mod etcd;
 mod formats;
+mod game;
 #[cfg(test)]
 mod schema;
 mod tokens;
@@ -25,6 +26,7 @@ pub use self::etcd::EtcdSettings;
 use self::formats::{
     ClaimText, Distance, FilePath, Format, HostAndPort, ListenAddress, NodeName, OneOrMany, Origin, Whole,
 };
+pub use self::game::GameSettings;
 use self::tokens::{Audiences, KeyEntry};
 pub use self::tokens::{KeyLocation, TokenKey, TokenRules};
 use crate::error::{Error, Result};
@@ -150,6 +152,9 @@ pub struct NodeSettings {
     pub cluster_address: Option<String>,
     /// Whether it only takes the node's place when that fails, on etcd.
     pub standby: Option<bool>,
+    /// The game's own settings, if it has any.
+    #[cfg_attr(test, schemars(with = "Option<serde_json::Map<String, serde_json::Value>>"))]
+    pub game: Option<GameSettings>,
 }
 
 impl NodeSettings {

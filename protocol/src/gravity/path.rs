@@ -15,6 +15,7 @@ const STEP_RAD: f64 = 0.03;
 /// The most steps, and the most pulls between two bodies that they may take.
 const STEPS_MAX: usize = 16_384;
 const PAIRS_MAX: usize = 4_000_000;
+const BISECTIONS: usize = 40;
 
 /// Where a body goes if nothing hits or pushes it.
 #[derive(Clone, Debug, PartialEq)]
@@ -158,7 +159,7 @@ impl System {
         for (at, (one, one_m)) in self.masses.iter().zip(&self.places_m).enumerate() {
             for (other, other_m) in self.masses.iter().zip(&self.places_m).take(at) {
                 let mutual_m3_s2 = one.mutual_m3_s2(other).abs();
-                let square_m2 = one_m.distance_squared(*other_m).max(one.radius_m.powi(2)).max(1e-6);
+                let square_m2 = one_m.distance_squared(*other_m).max(one.core_m.powi(2)).max(1e-6);
                 let passing_m2_s2 = one.velocity_m_s.distance_squared(other.velocity_m_s);
                 if mutual_m3_s2 > 0.0 {
                     quickest_per_s2 =
@@ -180,14 +181,41 @@ impl System {
         }
     }
 
-    /// How far the body is above each source.
-    fn heights_m(&self) -> Vec<f64> {
-        self.masses
-            .iter()
-            .zip(&self.places_m)
-            .map(|(it, at_m)| at_m.distance(self.places_m[0]) - it.radius_m)
-            .collect()
+    /// The body as seen from the source at `origin`, or else from where it began.
+    fn point(&self, origin: Option<usize>, time_s: f64) -> PathPoint {
+        let (origin_m, origin_m_s) =
+            origin.map(|at| (self.places_m[at], self.masses[at].velocity_m_s)).unwrap_or_default();
+        let (place_m, velocity_m_s) = (self.places_m[0], self.masses[0].velocity_m_s);
+        PathPoint {
+            time_s,
+            position_mm: moved(self.masses[0].position_mm, place_m),
+            velocity_m_s,
+            offset_m: place_m - origin_m,
+            drift_m_s: velocity_m_s - origin_m_s,
+        }
     }
+
+    fn seen_from_sources(&self, time_s: f64) -> Vec<PathPoint> {
+        (1..self.masses.len()).map(|at| self.point(Some(at), time_s)).collect()
+    }
+}
+
+/// When a body that goes between two points first enters a circle round their origin, if it does. It may dip in and
+/// out again between them.
+fn entry_s(before: &PathPoint, after: &PathPoint, radius_m: f64) -> Option<f64> {
+    let is_inside = |it: &PathPoint| it.offset_m.length() <= radius_m;
+    let is_past = |it: &PathPoint| is_inside(it) || it.offset_m.dot(it.drift_m_s) > 0.0;
+    if is_inside(before) || !is_inside(after) && (is_past(before) || !is_past(after)) {
+        return None;
+    }
+    // Bisection finds the entry, or else the nearest point.
+    let has_arrived = |it: &PathPoint| if is_inside(after) { is_inside(it) } else { is_past(it) };
+    let (mut early_s, mut late) = (before.time_s, *after);
+    for _ in 0..BISECTIONS {
+        let middle = before.towards(after, early_s.midpoint(late.time_s));
+        if has_arrived(&middle) { late = middle } else { early_s = middle.time_s }
+    }
+    is_inside(&late).then_some(late.time_s)
 }
 
 pub(super) fn forecast(
@@ -199,20 +227,7 @@ pub(super) fn forecast(
 ) -> Path {
     let mut system = System::new(body, sources, primary, cutoff_m_s2);
     let origin = system.masses.iter().position(|it| Some(it.id) == primary);
-    let point = |system: &System, time_s: f64| {
-        let (origin_m, origin_m_s) =
-            origin.map(|at| (system.places_m[at], system.masses[at].velocity_m_s)).unwrap_or_default();
-        let (place_m, velocity_m_s) = (system.places_m[0], system.masses[0].velocity_m_s);
-        let position_mm = moved(body.position_mm, place_m);
-        PathPoint {
-            time_s,
-            position_mm,
-            velocity_m_s,
-            offset_m: place_m - origin_m,
-            drift_m_s: velocity_m_s - origin_m_s,
-        }
-    };
-    let (mut points, mut heights_m) = (vec![point(&system, 0.0)], system.heights_m());
+    let (mut points, mut seen) = (vec![system.point(origin, 0.0)], system.seen_from_sources(0.0));
     let (steps_max, duration_s) =
         (STEPS_MAX.min(PAIRS_MAX / system.masses.len().pow(2)), duration_s.clamp(0.0, 1e18));
     let end = loop {
@@ -224,11 +239,13 @@ pub(super) fn forecast(
         }
         let time_s = (before.time_s + system.step_s()).min(duration_s);
         system.advance(time_s - before.time_s);
-        let (after, was_m) = (point(&system, time_s), std::mem::replace(&mut heights_m, system.heights_m()));
-        if let Some(at) = (1..heights_m.len()).find(|&at| was_m[at] > 0.0 && heights_m[at] <= 0.0) {
-            let share = was_m[at] / (was_m[at] - heights_m[at]);
-            points.push(before.towards(&after, before.time_s + (time_s - before.time_s) * share));
-            break PathEnd::Reaches(system.masses[at].id);
+        let (after, was) =
+            (system.point(origin, time_s), std::mem::replace(&mut seen, system.seen_from_sources(time_s)));
+        let sources = system.masses[1..].iter().zip(was.iter().zip(&seen));
+        let entries = sources.filter_map(|(it, (was, is))| Some((entry_s(was, is, it.radius_m)?, it.id)));
+        if let Some((time_s, source)) = entries.min_by(|a, b| a.0.total_cmp(&b.0)) {
+            points.push(before.towards(&after, time_s));
+            break PathEnd::Reaches(source);
         }
         points.push(after);
     };

@@ -20,6 +20,8 @@ pub struct PointMass {
     pub gravity_m3_s2: f64,
     /// The radius of a circle that contains it.
     pub radius_m: f64,
+    /// Half its least thickness. Within that its pull falls to zero, as in a uniform ball.
+    pub core_m: f64,
     /// The factor on the gravity that it feels. It is zero for a body that gravity does not move.
     pub gravity_scale: f64,
 }
@@ -28,7 +30,15 @@ impl PointMass {
     /// A point that has this motion, falls, and attracts nothing.
     pub fn new(id: BodyId, motion: &Motion) -> Self {
         let (position_mm, velocity_m_s) = (motion.position_mm, motion.velocity_mm_s.as_dvec2() / 1e3);
-        Self { id, position_mm, velocity_m_s, gravity_m3_s2: 0.0, radius_m: 0.0, gravity_scale: 1.0 }
+        Self {
+            id,
+            position_mm,
+            velocity_m_s,
+            gravity_m3_s2: 0.0,
+            radius_m: 0.0,
+            core_m: 0.0,
+            gravity_scale: 1.0,
+        }
     }
 
     /// The strength of the pull between it and `primary`, as it bends their motion against each other.
@@ -36,14 +46,14 @@ impl PointMass {
         self.gravity_scale * primary.gravity_m3_s2 + primary.gravity_scale * self.gravity_m3_s2
     }
 
-    /// Its pull on what it is `towards_m` from. Within its radius that falls to zero, as in a uniform ball.
+    /// Its pull on what it is `towards_m` from.
     #[inline]
     pub(super) fn pull_m_s2(&self, towards_m: DVec2, cutoff_m_s2: f64) -> DVec2 {
         let square_m2 = towards_m.length_squared();
         if self.gravity_m3_s2 <= cutoff_m_s2 * square_m2 || square_m2 == 0.0 {
             return DVec2::ZERO;
         }
-        let square_m2 = square_m2.max(self.radius_m * self.radius_m);
+        let square_m2 = square_m2.max(self.core_m * self.core_m);
         towards_m * (self.gravity_m3_s2 / (square_m2 * square_m2.sqrt()))
     }
 }

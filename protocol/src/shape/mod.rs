@@ -166,7 +166,30 @@ impl Shape {
         libm::ceil(reach_mm) as i64
     }
 
-    /// The tier of that circle.
+    /// The least width of any part. That of a concave polygon is measured from each edge to the farthest corner.
+    pub(crate) fn thickness_m(&self) -> f64 {
+        let width_mm = |primitive: &Primitive| match primitive {
+            Primitive::Circle { radius_mm } | Primitive::Capsule { radius_mm, .. } => 2.0 * *radius_mm as f64,
+            Primitive::Box { size_mm } => size_mm.min_element() as f64,
+            Primitive::Polygon { points_mm } => {
+                let corners = || points_mm.iter().map(|it| it.as_dvec2());
+                let across_mm = |(from, to): (DVec2, DVec2)| {
+                    let farthest_mm2 =
+                        corners().map(|it| (to - from).perp_dot(it - from).abs()).fold(0.0, f64::max);
+                    farthest_mm2 / from.distance(to)
+                };
+                corners().zip(corners().cycle().skip(1)).map(across_mm).fold(f64::INFINITY, f64::min)
+            }
+        };
+        match self {
+            Self::Primitive(primitive) => width_mm(primitive) / 1e3,
+            Self::Parts(parts) => {
+                parts.iter().map(|it| width_mm(&it.shape)).fold(f64::INFINITY, f64::min) / 1e3
+            }
+        }
+    }
+
+    /// The tier of its bounding circle.
     pub fn tier(&self) -> Tier {
         let square = |mm: i64| u128::from(mm.unsigned_abs()).pow(2);
         let length_squared = |v: I64Vec2| square(v.x) + square(v.y);

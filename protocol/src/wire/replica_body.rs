@@ -32,7 +32,8 @@ impl Appearance {
     pub fn point_mass(&self, id: BodyId, motion: &Motion, gravity_scale: f64) -> PointMass {
         let gravity_m3_s2 = self.gravity_m3_s2.unwrap_or(0.0);
         let radius_m = self.shape.bounding_radius_mm() as f64 / 1e3 + self.centre_of_mass_m.length();
-        PointMass { gravity_m3_s2, radius_m, gravity_scale, ..PointMass::new(id, motion) }
+        let core_m = self.gravity_m3_s2.map_or(0.0, |_| self.shape.thickness_m() / 2.0);
+        PointMass { gravity_m3_s2, radius_m, core_m, gravity_scale, ..PointMass::new(id, motion) }
     }
 }
 

@@ -137,3 +137,31 @@ fn a_body_whose_primary_is_missing_or_falls_round_it_coasts_from_where_it_was() 
     replica.handle_sight(Sight { tick: 2, left: vec![Slot(1)], ..Sight::default() }).unwrap();
     assert_eq!((x_mm(&early), x_mm(&replica), circular.bodies_at(9).count()), (507, 507, 2));
 }
+
+#[test]
+fn a_path_that_only_grazes_a_world_ends_on_its_surface() {
+    let mut earth = mass(1, EARTH_M3_S2, [0.0; 2], [0.0; 2]);
+    earth.radius_m = 6e6;
+    for apoapsis_m in (0..20).map(|at| 8e6 + 5e4 * f64::from(at)) {
+        for periapsis_m in [6e6 - 20.0, 6e6 + 20.0] {
+            let speed_m_s =
+                (2.0 * EARTH_M3_S2 * periapsis_m / (apoapsis_m * (apoapsis_m + periapsis_m))).sqrt();
+            let path = Sources::new([earth], 0.0)
+                .path_of(&mass(2, 0.0, [apoapsis_m, 0.0], [0.0, speed_m_s]), 5000.0);
+            assert_eq!(path.end == PathEnd::Reaches(earth.id), periapsis_m < 6e6);
+            assert!(periapsis_m > 6e6 || (path.last().offset_m.length() - 6e6).abs() < 0.01);
+        }
+    }
+}
+
+#[test]
+fn a_long_source_pulls_as_a_point_down_to_half_its_least_width() {
+    let triangle = Shape::polygon([[0, 0], [400_000, 0], [0, 300_000]].map(I64Vec2::from));
+    for (shape, core_m) in [(Shape::rectangle(1_000_000, 100_000), 50.0), (triangle, 120.0)] {
+        let mut appearance = Appearance::new(shape);
+        appearance.gravity_m3_s2 = Some(4e4);
+        let source = appearance.point_mass(BodyId(1), &Motion::default(), 1.0);
+        assert_eq!(source.core_m, core_m);
+        assert_eq!(Sources::new([source], 0.0).pull_m_s2(I64Vec2::new(0, 200_000)), DVec2::new(0.0, -1.0));
+    }
+}

@@ -24,6 +24,9 @@ pub enum Error {
     /// The scenario has no such layer.
     #[error("the scenario has no layer {0:?}")]
     NoSuchLayer(String),
+    /// A space that is added to a cluster names a layer that is new.
+    #[error("the layer {0:?} is new, so in a cluster it must be declared with `Registry::add_layer`")]
+    UndeclaredLayer(String),
     /// No clear place was found for a body.
     #[error("there is no room for another body")]
     NoRoom,
@@ -146,8 +149,7 @@ impl Error {
 
 impl Diagnostic for Error {
     fn help<'a>(&'a self) -> Option<Box<dyn Display + 'a>> {
-        let suspects =
-            "look for a HashMap, a clock, a static, outside randomness, or a field that serde skips";
+        let suspects = "look for a HashMap, a clock, a static, outside randomness, a field that serde skips, or a lock in a system";
         match self {
             Self::Diverged { .. } => Some(Box::new(suspects)),
             Self::Save { help, .. } | Self::Panic { help, .. } => Some(Box::new(help)),

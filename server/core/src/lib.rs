@@ -77,9 +77,12 @@ pub use stigma_protocol as protocol;
 pub use stigma_zones as zones;
 
 #[doc(inline)]
+pub use stigma_zones::pass::{Mut, Query, ReadOnly};
+
+#[doc(inline)]
 pub use self::{
     error::Error,
-    game::{BackendCommand, Dialect, Game, Outcome, Rewindable, World},
+    game::{BackendCommand, Context, Dialect, Game, Outcome, Rewindable, System, World},
     players::{Player, Recipients},
     simulation::{Simulation, check_determinism},
 };
@@ -90,10 +93,13 @@ pub mod prelude {
     pub use stigma_protocol::{Handling, Helm};
     pub use stigma_zones::query::{Filter, Hit};
     pub use stigma_zones::{
-        Angle, Audience, Body, BodyId, BodySpec, Command, Component, Contact, DVec2, Event, Holder, I64Vec2,
-        IVec2, JointId, JointKind, JointSpec, Mass, Motion, Orbit, Placement, PlayerId, Random, Reaction,
-        Registry, Removal, Shape, Stowed, offset_m,
+        Angle, Audience, Axes, Body, BodyId, BodySpec, Command, Component, Contact, DVec2, Event, Holder,
+        I64Vec2, IVec2, JointId, JointKind, JointSpec, Layer, Layers, Load, Mass, Motion, Motor, Orbit, Part,
+        PartId, Placement, PlayerId, Primitive, Random, Reaction, Registry, Removal, Shape, Space, Stowed,
+        offset_m,
     };
 
-    pub use crate::{BackendCommand, Dialect, Game, Outcome, Recipients, Rewindable, Simulation, World};
+    pub use crate::{
+        BackendCommand, Context, Dialect, Game, Mut, Outcome, Recipients, Rewindable, Simulation, World,
+    };
 }

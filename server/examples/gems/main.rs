@@ -51,6 +51,7 @@ impl Game for Gems {
 
     fn register(&self, registry: &mut Registry) {
         registry.add::<Gem>(Audience::Everyone).add::<Purse>(Audience::Owner);
+        registry.add::<Shy>(Audience::Nobody).add_layer("ships", SHIPS);
     }
 
     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
@@ -100,13 +101,44 @@ impl Game for Gems {
 
     fn message(&self, world: &mut World<Self>, player: PlayerId, Request::BuyEngine: Request) -> Outcome {
         let Some(ship) = world.ship(player).map(|ship| ship.id()) else { return Ok(()) };
-        let Some(left) = world.get(player).and_then(|Purse(gems)| gems.checked_sub(20)) else {
-            return Ok(world.tell(player, &"An engine costs 20.".to_owned())?);
-        };
+        let Purse(gems) = world.get(player).unwrap_or_default();
+        let left = gems.checked_sub(20).ok_or("An engine costs 20.")?;
         world.insert(player, Purse(left))?;
         world.get_or_default::<Handling>(ship)?.acceleration_m_s2 += 10.0;
         Ok(())
     }
+
+    fn refusal(&self, why: String) -> Option<String> {
+        Some(why)
+    }
+
+    fn before_physics(&self, world: &mut World<Self>) -> Outcome {
+        flee(world)
+    }
+}
+
+/// A gem that runs from ships.
+#[derive(Clone, Serialize, Deserialize)]
+struct Shy {
+    sight_mm: i64,
+}
+
+impl Component for Shy {
+    const NAME: &str = "shy";
+}
+
+const SHIPS: Layer = Layer::new(1).unwrap();
+
+fn flee(world: &mut World<Gems>) -> Outcome {
+    world.system::<(&Shy, &mut Gem)>("flee").par_for_each(|me, (shy, mut gem), cx| {
+        let ships = cx.nearest(me.position_mm(), shy.sight_mm, 1, Filter::new().in_layers(SHIPS))?;
+        let Some(ship) = ships.first() else { return Ok(()) };
+        cx.apply(Command::SetVelocity { body: me.id(), velocity_mm_s: (ship.normal * 30_000.0).as_ivec2() });
+        if cx.random().chance(0.01) {
+            gem.worth += 1;
+        }
+        Ok(())
+    })
 }
 
 fn main() -> std::process::ExitCode {
@@ -125,6 +157,16 @@ fn a_dash_through_the_ruby_pays_for_one_engine() -> Result<(), stigma_server::Er
     game.send_message(ada, &Request::BuyEngine)?;
     assert_eq!(game.world().get(ada), Some(Purse(5)));
     assert_eq!(game.take_notices(ada), ["An engine costs 20."]);
+    Ok(())
+}
+
+#[test]
+fn a_shy_gem_runs_from_a_ship() -> Result<(), stigma_server::Error> {
+    let mut game = Simulation::new(Gems)?;
+    game.join("Ada")?;
+    game.run(64)?;
+    let opal = game.world().named("The Shy Opal").unwrap();
+    assert!(opal.position_mm().x < -55_000);
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
 use miette::{IntoDiagnostic, WrapErr, bail, miette};
-use stigma_config::{Argument, NodeSettings, parse_socket_address};
+use stigma_config::{Argument, GameSettings, NodeSettings, parse_socket_address};
 use stigma_core::os::Destination;
 use stigma_core::runtime::{GameSource, StartGame};
 use stigma_zones::Universe;
@@ -169,12 +169,19 @@ fn write_settings(
 }
 
 /// Starts a node's process, and the thread that passes on its log.
-fn spawn(args: &Args, settings: &Path, name: &str, at: u16) -> io::Result<(Child, JoinHandle<()>)> {
+fn spawn(
+    args: &Args,
+    settings: &Path,
+    game: &GameSettings,
+    name: &str,
+    at: u16,
+) -> io::Result<(Child, JoinHandle<()>)> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["serve", "--until-stdin-ends", "--node", name, "--config"]).arg(settings);
     command.arg("--data-dir").arg(args.data_dir.join(name));
     command.args(["--listen", &nth(args.listen, at).to_string(), "--http", &nth(args.http, at).to_string()]);
     command.args(args.scenario.iter().flat_map(|path| [Path::new("--scenario"), path]));
+    command.env("STIGMA_GAME", game.to_string());
     for key in KEYS_OF_ONE_NODE {
         command.env_remove(format!("STIGMA_{key}"));
     }
@@ -212,7 +219,7 @@ impl Drop for Nodes {
     }
 }
 
-pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
+pub(super) fn main(args: &Args, game: &GameSettings, start: StartGame) -> miette::Result<()> {
     check_ports(args)?;
     let names = (1..=args.nodes).map(|n| format!("n{n}")).collect::<Vec<_>>();
     let borders_mm = borders_mm(args, start)?;
@@ -230,7 +237,9 @@ pub(super) fn main(args: &Args, start: StartGame) -> miette::Result<()> {
     let mut signals = runtime.block_on(async { listen_for_signals() }).into_diagnostic()?;
     let mut nodes = Nodes(Vec::new());
     for (name, at) in names.iter().zip(0..) {
-        nodes.0.push(spawn(args, &settings, name, at).into_diagnostic().wrap_err("cannot start a node")?);
+        nodes
+            .0
+            .push(spawn(args, &settings, game, name, at).into_diagnostic().wrap_err("cannot start a node")?);
     }
     let mut text = format!("Serving on {} nodes. Ctrl-C stops them.\n", args.nodes);
     let mut first_url = None;

@@ -46,7 +46,10 @@ pub(crate) struct RouteState {
 
 impl RouteState {
     fn status(&self) -> NodeStatus {
-        NodeStatus { storage: self.store.as_deref().map(StoreHealth::figures), ..*self.status.borrow() }
+        NodeStatus {
+            storage: self.store.as_deref().map(StoreHealth::figures),
+            ..self.status.borrow().clone()
+        }
     }
 
     fn is_ticking(&self) -> bool {
@@ -210,7 +213,7 @@ mod tests {
     async fn a_node_that_has_stopped_ticking_is_first_unready_and_then_unhealthy() {
         let fresh = NodeStatus::new(&Universe::new(Settings::default()).unwrap(), &RecentTicks::new(64), 1);
         let folder = tempfile::tempdir().unwrap();
-        let (sender, status) = watch::channel(fresh);
+        let (sender, status) = watch::channel(fresh.clone());
         let tls = LiveCertificate::load(CertificateSource::SelfSigned(folder.path().into())).unwrap();
         let routes = Arc::new(RouteState {
             status,
@@ -228,7 +231,7 @@ mod tests {
             ]
         };
         let codes = async || answers(Trust::Stranger).await.map(|it| it.0.as_u16());
-        let made_at = |made| sender.send_replace(NodeStatus { made, ..fresh });
+        let made_at = |made| sender.send_replace(NodeStatus { made, ..fresh.clone() });
         made_at(Instant::now() - Duration::from_secs(3));
         assert_eq!(codes().await, [503, 200]);
         made_at(Instant::now() - Duration::from_secs(31));

@@ -7,9 +7,11 @@ use metrics::{
     with_local_recorder,
 };
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use stigma_core::runtime::Scope;
 use stigma_protocol::wire::CloseCode;
 use stigma_zones::Stats;
 
+use super::game_times::GameTimes;
 use super::phases::{PhaseTimes, phase_names};
 use super::status::NodeStatus;
 
@@ -63,10 +65,22 @@ impl Metrics {
         Self { recorder, at_start, ticks, tick_s, phase_s, joins, hook_errors, bytes_sent, bytes_received }
     }
 
-    pub(crate) fn record_tick(&self, length: Duration, phases: PhaseTimes) {
+    pub(crate) fn record_tick(&self, length: Duration, phases: PhaseTimes, game: &GameTimes) {
         self.ticks.increment(1);
         self.tick_s.record(length);
         self.phase_s.iter().zip(phases.each()).for_each(|(histogram, length)| histogram.record(length));
+        with_local_recorder(&self.recorder, || {
+            for (&scope, &time) in &game.0 {
+                match scope {
+                    Scope::Hook(name) => {
+                        histogram!("stigma_hook_duration_seconds", "hook" => name).record(time)
+                    }
+                    Scope::System(name) => {
+                        histogram!("stigma_system_duration_seconds", "system" => name).record(time)
+                    }
+                }
+            }
+        });
     }
 
     /// `reason` must come from a short list that no client can add to.
@@ -132,6 +146,14 @@ impl Metrics {
 fn describe() {
     describe_histogram!("stigma_tick_duration_seconds", "Wall time of whole ticks");
     describe_histogram!("stigma_phase_duration_seconds", "Wall time of each phase of a step");
+    describe_histogram!(
+        "stigma_hook_duration_seconds",
+        "Time of each of the game's hooks in a tick that calls it"
+    );
+    describe_histogram!(
+        "stigma_system_duration_seconds",
+        "Wall time of each of the game's systems in a tick that runs it"
+    );
     describe_counter!("stigma_ticks_total", "Ticks stepped");
     describe_counter!("stigma_ticks_skipped_total", "Tick periods given up because the server was behind");
     describe_counter!("stigma_contacts_total", "Contacts started");

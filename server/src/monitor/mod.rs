@@ -4,10 +4,12 @@
 //! a tick. The names of metrics, and the fields of the status as JSON keys, are promised to operators in
 //! `docs/serving.md`.
 
+mod game_times;
 mod metrics;
 mod phases;
 mod status;
 
+pub(crate) use self::game_times::{GameMs, GameTimes};
 pub(crate) use self::metrics::Metrics;
 pub(crate) use self::phases::{PhaseMs, PhaseTimes, Stopwatch, phase_names};
 pub(crate) use self::status::{

@@ -7,6 +7,7 @@ use serde::Serialize;
 use stigma_core::cluster::HandoffTotals;
 use stigma_zones::Universe;
 
+use super::game_times::{GameMs, GameTimes};
 use super::phases::{PhaseMs, PhaseTimes};
 use crate::store::StoreFigures;
 
@@ -14,7 +15,7 @@ use crate::store::StoreFigures;
 const WINDOW_S: usize = 5;
 
 /// How the node stood at the end of a recent tick.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct NodeStatus {
     pub(crate) tick: u64,
     pub(crate) tick_rate: u32,
@@ -25,6 +26,8 @@ pub(crate) struct NodeStatus {
     pub(crate) tick_ms: TickMs,
     pub(crate) late_ms_max: f64,
     pub(crate) phase_ms: PhaseMs,
+    #[serde(flatten)]
+    pub(crate) game_ms: GameMs,
     pub(crate) bodies: u64,
     pub(crate) zones: u64,
     pub(crate) contacts: u64,
@@ -51,12 +54,12 @@ pub(crate) struct TickMs {
     pub(crate) max: f64,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct TickTiming {
     pub(crate) start: Instant,
     pub(crate) late: Duration,
     pub(crate) length: Duration,
     pub(crate) phases: PhaseTimes,
+    pub(crate) game: GameTimes,
 }
 
 /// When the last ticks started and how long they took.
@@ -99,6 +102,12 @@ impl RecentTicks {
         self.ticks.iter().map(|tick| tick.phases).sum::<PhaseTimes>().mean_ms(self.ticks.len() as u64)
     }
 
+    pub(crate) fn game_ms(&self) -> GameMs {
+        let mut total = GameTimes::default();
+        self.ticks.iter().for_each(|tick| total.add(&tick.game));
+        total.mean_ms(self.ticks.len() as u64)
+    }
+
     fn in_ms(&self) -> TickMs {
         let mut ms: Vec<_> = self.ticks.iter().map(|tick| tick.length.as_nanos() as f64 / 1e6).collect();
         ms.sort_unstable_by(f64::total_cmp);
@@ -125,6 +134,7 @@ impl NodeStatus {
             tick_ms: recent.in_ms(),
             late_ms_max: recent.ticks.iter().map(|tick| tick.late.as_secs_f64() * 1e3).fold(0.0, f64::max),
             phase_ms: recent.phase_ms(),
+            game_ms: recent.game_ms(),
             bodies: stats.bodies,
             zones: stats.zones,
             contacts: stats.contacts,
@@ -193,7 +203,8 @@ mod tests {
         for (n, ms) in (0..).zip((1..=300).rev()) {
             let start = start + Duration::from_millis(500) * n;
             let length = Duration::from_millis(ms);
-            recent.record(TickTiming { start, late: Duration::ZERO, length, phases: PhaseTimes::default() });
+            let (phases, game) = Default::default();
+            recent.record(TickTiming { start, late: Duration::ZERO, length, phases, game });
         }
         assert_eq!(recent.per_s(), 2.0);
         assert_eq!(recent.in_ms(), TickMs { mean: 50.5, p50: 50.0, p99: 99.0, max: 100.0 });

@@ -11,7 +11,7 @@ use stigma_zones::shard::NodeId;
 use tokio::sync::oneshot;
 
 use super::TickLoop;
-use crate::monitor::phase_names;
+use crate::monitor::{GameMs, phase_names};
 
 /// A longer list is cut, and says how long it was.
 const LISTED_MAX: usize = 1000;
@@ -58,6 +58,8 @@ impl TickLoop {
         let mut findings = self.inspector.answer(universe, question);
         findings.phases = phase_names().chain(["players"]).collect();
         findings.ticks_ms = self.recent.newest_ms(universe.tick().saturating_sub(question.since) as usize);
+        let GameMs { hook_ms, system_ms } = self.recent.game_ms();
+        (findings.hook_ms, findings.system_ms) = (hook_ms, system_ms);
         Ok(findings)
     }
 

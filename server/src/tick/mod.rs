@@ -40,7 +40,7 @@ use self::send_rate::SendRate;
 use crate::clients::{PendingJoin, ReadyList, TickEnd};
 use crate::cluster::ClusterDriver;
 use crate::error::NodeError;
-use crate::monitor::{Metrics, NodeStatus, PhaseTimes, RecentTicks, Stopwatch, TickTiming};
+use crate::monitor::{GameTimes, Metrics, NodeStatus, PhaseTimes, RecentTicks, Stopwatch, TickTiming};
 use crate::store::Store;
 
 /// A crowd that joins at once is let in over many ticks, so that none of them is long.
@@ -116,13 +116,14 @@ impl TickThread {
 
 impl TickLoop {
     pub(super) fn new(
-        sessions: Sessions,
+        mut sessions: Sessions,
         store: Option<Store>,
         cluster: Option<ClusterDriver>,
         Inlets { joins, ready, admin_tasks, gateway }: Inlets,
         metrics: Arc<Metrics>,
     ) -> Self {
         let recent = RecentTicks::new(sessions.universe().settings().tick_rate.hz());
+        sessions.runtime_mut().time_by(Instant::now);
 
         Self {
             status: watch::Sender::new(NodeStatus {
@@ -299,8 +300,9 @@ impl TickLoop {
 
     fn record(&mut self, start: Instant, phases: PhaseTimes, clock: &TickTimer) {
         let length = start.elapsed();
-        self.recent.record(TickTiming { start, late: clock.late, length, phases });
-        self.metrics.record_tick(length, phases);
+        let game = GameTimes(self.sessions.runtime_mut().take_times());
+        self.metrics.record_tick(length, phases, &game);
+        self.recent.record(TickTiming { start, late: clock.late, length, phases, game });
         self.publish_status(clock);
     }
 

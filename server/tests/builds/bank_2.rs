@@ -46,6 +46,17 @@ fn dialects() -> Vec<Dialect<bank::Bank>> {
 
 fn go_wrong() {}
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Opening {
+    is_closed: bool,
+    sign: String,
+    ticks: i32,
+}
+
 fn main() -> std::process::ExitCode {
-    stigma_server::main(bank::Bank)
+    stigma_server::main_with(|Opening { is_closed, sign, ticks }| match is_closed {
+        true => Err(format!("the sign says {sign}, for {ticks} ticks").into()),
+        false => Ok(bank::Bank),
+    })
 }

@@ -5,6 +5,8 @@ mod determinism;
 mod hooks;
 mod saves;
 mod ships;
+mod spaces;
+mod systems;
 mod tutorial;
 mod views;
 

@@ -356,3 +356,42 @@ fn a_crushed_body_is_printed() {
     ]";
     assert_prints(scene, &[json!({ "type": "crushed", "body": "nut" })]);
 }
+
+#[test]
+fn a_games_own_settings_come_from_flags_over_a_variable_or_a_file() {
+    let scene = Scene::new("[game]\nsign = 'lunch'\nticks = 9");
+    let bank = |args: &str, variable: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_bank-2"));
+        command.args(args.split(' ')).current_dir(&scene.0).env("STIGMA_GAME", variable);
+        outcome(command.output().unwrap())
+    };
+    for (args, variable, code, words) in [
+        ("run --ticks 1 --config scene.toml --is-closed", "", 1, "lunch, for 9 ticks"),
+        (
+            "run --ticks 1 --config scene.toml --is-closed --sign 1929 --game-ticks -4",
+            "",
+            1,
+            "1929, for -4 ticks",
+        ),
+        ("check --ticks 3", "{ is_closed = true, sign = 'sold' }", 1, "sold, for 3 ticks"),
+        ("check --ticks many", "", 2, "`ticks`"),
+        ("check", "{ sing = 'x' }", 2, "`sign`"),
+        ("check --is-closed false", "{ is_closed = true }", 0, ""),
+    ] {
+        let (exit, _, err) = bank(args, variable);
+        assert!(exit == Some(code) && err.contains(words), "{args}: {exit:?} {err}");
+    }
+    assert!(bank("serve --help", "").1.contains("--is-closed"));
+    let (code, _, err) = scene.stigma("serve --config scene.toml --listen 127.0.0.1:0 --http 127.0.0.1:0");
+    assert!(code == Some(2) && err.contains("unknown key `sign`"), "{err}");
+}
+
+#[test]
+fn the_summary_gives_the_time_of_each_hook_and_system() {
+    let scene = Scene::new(DRIFT);
+    let summary = scene.json("--ticks 8 --summary").remove(0);
+    let [hook_ms, system_ms] = [&summary["hook_ms"]["before_physics"], &summary["system_ms"]["drones"]]
+        .map(|it| it.as_f64().unwrap());
+    assert!(0.0 < system_ms && system_ms <= hook_ms, "{summary}");
+    assert!(scene.stigma("run scene.toml --ticks 8").1.contains("\nsystems   drones "));
+}

@@ -161,3 +161,19 @@ fn a_zone_between_several_anchors_goes_on_bit_for_bit_from_any_tick() {
         assert_eq!(hash(&format!("part.save --ticks {}", 120 - tick)), whole, "tick {tick}");
     }
 }
+
+#[test]
+fn orbits_of_format_1_go_on_to_where_that_release_took_them() {
+    let from = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/format-1-orbits");
+    let scene = Scene::new("");
+    fs::copy(from.join("orbits.save"), scene.0.path().join("orbits.save")).unwrap();
+    let (_, out, err) = scene.stigma("run orbits.save --ticks 38400 --json");
+    let state: Value = serde_json::from_str(out.lines().next().expect(&err)).unwrap();
+    let theirs: Vec<[i64; 2]> = serde_json::from_slice(&fs::read(from.join("later.json")).unwrap()).unwrap();
+    assert_eq!(state["bodies"].as_array().unwrap().len(), theirs.len());
+    for (body, their_mm) in state["bodies"].as_array().unwrap().iter().zip(theirs) {
+        let apart_mm =
+            [0, 1].map(|axis| body["position_mm"][axis].as_i64().unwrap().abs_diff(their_mm[axis]));
+        assert!(apart_mm[0].max(apart_mm[1]) <= 5, "{apart_mm:?} for {body}");
+    }
+}

@@ -5,7 +5,7 @@ import { alongConic } from "./kepler.js";
 import { radians } from "./motion.js";
 import { Place } from "./place.js";
 import { PRIMARIES_MAX } from "./replica.js";
-import { boundingRadiusM } from "./shape.js";
+import { boundingRadiusM, thicknessM } from "./shape.js";
 
 /** @import { StampedCourse } from "./course.js" */
 /** @import { Handling } from "./motion.js" */
@@ -60,6 +60,8 @@ export class Body {
     this.radiusM = boundingRadiusM(entry.parts, entry.centreOfMassM);
     /** Its mass times the gravitational constant, if it attracts other bodies. */
     this.gravityM3S2 = entry.gravityM3S2;
+    /** Within this of `place` its pull falls to zero, as in a uniform ball. */
+    this.coreM = entry.gravityM3S2 === null ? 0 : thicknessM(entry.parts) / 2;
     /** @type {Readonly<Record<string, unknown>>} Those that the game shows this player, by name. */
     this.components = values;
   }

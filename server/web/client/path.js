@@ -21,6 +21,7 @@ const STEP_RAD = 0.03;
 /** The most steps, and the most pulls between two bodies that they may take. */
 const STEPS_MAX = 16_384;
 const PAIRS_MAX = 4_000_000;
+const BISECTIONS = 40;
 
 /**
  * Where a body goes if nothing hits or pushes it.
@@ -82,6 +83,29 @@ function between(from, to, timeS) {
 }
 
 /**
+ * When a body that goes between two points first enters a circle round their origin, or else infinity. It may dip in
+ * and out again between them.
+ *
+ * @param {PathPoint} before
+ * @param {PathPoint} after
+ * @param {number} radiusM
+ */
+function entryS(before, after, radiusM) {
+  const isInside = (/** @type {PathPoint} */ it) => Math.hypot(it.xM, it.yM) <= radiusM;
+  const isPast = (/** @type {PathPoint} */ it) => isInside(it) || it.xM * it.vxMS + it.yM * it.vyMS > 0;
+  if (isInside(before) || (!isInside(after) && (isPast(before) || !isPast(after)))) return Infinity;
+  // Bisection finds the entry, or else the nearest point.
+  const hasArrived = isInside(after) ? isInside : isPast;
+  let [earlyS, late] = [before.timeS, after];
+  for (let round = 0; round < BISECTIONS; round++) {
+    const middle = between(before, after, (earlyS + late.timeS) / 2);
+    if (hasArrived(middle)) late = middle;
+    else earlyS = middle.timeS;
+  }
+  return isInside(late) ? late.timeS : Infinity;
+}
+
+/**
  * The body or a source, at its offset from where the body began.
  *
  * @template {PointMass} Source
@@ -108,7 +132,7 @@ class Mass {
     this.yM = of.place.yFrom(origin.place);
     this.vxMS = of.vxMS;
     this.vyMS = of.vyMS;
-    this.radiusM = of.radiusM;
+    this.coreM = of.coreM;
     this.gravityM3S2 = of.gravityM3S2 ?? 0;
     this.gravityScale = of.gravityScale;
   }
@@ -168,7 +192,7 @@ function longestStepS(all) {
   for (const one of all) {
     for (const other of all) {
       if (other === one) break;
-      const [mutual, apartM] = [Math.abs(mutualM3S2(one, other)), Math.max(one.distanceM(other), one.radiusM, 1e-3)];
+      const [mutual, apartM] = [Math.abs(mutualM3S2(one, other)), Math.max(one.distanceM(other), one.coreM, 1e-3)];
       if (mutual > 0)
         quickestPerS2 = Math.max(quickestPerS2, Math.max(one.passingM2S2(other), mutual / apartM) / apartM ** 2);
     }
@@ -232,27 +256,24 @@ export function forecast(of, sources, primary, cutoffMS2, durationS) {
   const others = gather(body, sources, primary);
   const [all, path] = [[body, ...others], new Path(primary)];
   const origin = others.find((it) => it.of === primary) ?? { xM: 0, yM: 0, vxMS: 0, vyMS: 0 };
-  const pointAt = (/** @type {number} */ timeS) => ({
+  const pointAt = (/** @type {number} */ timeS, /** @type {State} */ from = origin) => ({
     timeS,
-    xM: body.xM - origin.xM,
-    yM: body.yM - origin.yM,
-    vxMS: body.vxMS - origin.vxMS,
-    vyMS: body.vyMS - origin.vyMS,
+    xM: body.xM - from.xM,
+    yM: body.yM - from.yM,
+    vxMS: body.vxMS - from.vxMS,
+    vyMS: body.vyMS - from.vyMS,
   });
-  const heightM = (/** @type {Mass<Source>} */ it) => it.distanceM(body) - it.radiusM;
   const [stepsMax, endS] = [Math.min(STEPS_MAX, Math.floor(PAIRS_MAX / all.length ** 2)), Math.min(durationS, 1e18)];
   let last = pointAt(0);
   path.points.push(last);
   while (last.timeS < endS && !path.reaches && !(path.isTooLong = path.points.length > stepsMax)) {
-    const [before, wasM] = [last, others.map(heightM)];
+    const [before, seen] = [last, others.map((source) => ({ source, was: pointAt(last.timeS, source) }))];
     const timeS = Math.min(before.timeS + longestStepS(all), endS);
     advance(all, timeS - before.timeS, cutoffMS2);
-    last = pointAt(timeS);
-    const at = others.findIndex((it, at) => Number(wasM[at]) > 0 && heightM(it) <= 0);
-    const [reached, aboveM = 0] = [others[at], wasM[at]];
-    if (reached) {
-      last = between(before, last, before.timeS + ((timeS - before.timeS) * aboveM) / (aboveM - heightM(reached)));
-      path.reaches = reached.of;
+    const after = (last = pointAt(timeS));
+    for (const { source, was } of seen) {
+      const reachedS = entryS(was, pointAt(timeS, source), source.of.radiusM);
+      if (reachedS <= last.timeS) [last, path.reaches] = [between(before, after, reachedS), source.of];
     }
     path.points.push(last);
   }

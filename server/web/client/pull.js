@@ -5,13 +5,13 @@
 /**
  * A body as gravity sees it. To ask what a burn would do, give `{ ...body, vxMS, vyMS }`.
  *
- * @typedef {Pick<Body, "id" | "place" | "vxMS" | "vyMS" | "radiusM" | "gravityM3S2" | "gravityScale">} PointMass
+ * @typedef {Pick<Body, "id" | "place" | "vxMS" | "vyMS" | "radiusM" | "coreM" | "gravityM3S2" | "gravityScale">} PointMass
  */
 
-/** @typedef {Pick<Body, "radiusM" | "gravityM3S2" | "gravityScale">} Attractor */
+/** @typedef {Pick<Body, "coreM" | "gravityM3S2" | "gravityScale">} Attractor */
 
 /**
- * What the offset of a source from a point is multiplied by to give its pull there. Within its radius the pull falls
+ * What the offset of a source from a point is multiplied by to give its pull there. Within its core the pull falls
  * to zero, as in a uniform ball.
  *
  * @param {Attractor} source
@@ -19,10 +19,10 @@
  * @param {number} yM
  * @param {number} cutoffMS2
  */
-export function pullFactor({ gravityM3S2, radiusM }, xM, yM, cutoffMS2) {
+export function pullFactor({ gravityM3S2, coreM }, xM, yM, cutoffMS2) {
   const squareM2 = xM * xM + yM * yM;
   if (!gravityM3S2 || gravityM3S2 <= cutoffMS2 * squareM2 || squareM2 === 0) return 0;
-  const outerM2 = Math.max(squareM2, radiusM * radiusM);
+  const outerM2 = Math.max(squareM2, coreM * coreM);
   return gravityM3S2 / (outerM2 * Math.sqrt(outerM2));
 }
 

@@ -121,3 +121,22 @@ export function boundingRadiusM(parts, centreOfMassM) {
   const arcs = parts.flatMap((part) => arcsOf(part, centreOfMassM));
   return arcs.reduce((most, { xM, yM, radiusM }) => Math.max(most, Math.hypot(xM, yM) + radiusM), 0);
 }
+
+/**
+ * The least width of any part. That of a concave polygon is measured from each edge to the farthest corner.
+ *
+ * @param {Part[]} parts
+ */
+export function thicknessM(parts) {
+  const widthM = (/** @type {Part} */ { shape }) => {
+    if ("radiusM" in shape) return 2 * shape.radiusM;
+    const corners = cornersOf(shape);
+    const acrossM = corners.map(([fromX, fromY], at) => {
+      const [toX, toY] = corners.at(at - 1) ?? [fromX, fromY];
+      const areasM2 = corners.map(([x, y]) => Math.abs((toX - fromX) * (y - fromY) - (toY - fromY) * (x - fromX)));
+      return Math.max(...areasM2) / Math.hypot(toX - fromX, toY - fromY);
+    });
+    return Math.min(...acrossM);
+  };
+  return parts.reduce((least, part) => Math.min(least, widthM(part)), Infinity);
+}

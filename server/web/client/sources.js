@@ -61,13 +61,19 @@ export class Sources {
     /** @type {(source: PointMass, other: PointMass) => number} */
     const disturbance = (source, other) => {
       const [own, ours, theirs] = [this.#pull(source, body), this.#pull(other, body), this.#pull(other, source)];
-      const [xMS2, yMS2] = [ours.xMS2 - theirs.xMS2 * source.gravityScale, ours.yMS2 - theirs.yMS2 * source.gravityScale];
+      const [xMS2, yMS2] = [
+        ours.xMS2 - theirs.xMS2 * source.gravityScale,
+        ours.yMS2 - theirs.yMS2 * source.gravityScale,
+      ];
       return (xMS2 * xMS2 + yMS2 * yMS2) / (own.xMS2 * own.xMS2 + own.yMS2 * own.yMS2);
     };
     /** @type {Source | null} */
     let best = null;
     for (const source of this.all) {
-      const [{ xMS2, yMS2 }, excessM3S2] = [this.#pull(source, body), Number(source.gravityM3S2) - (body.gravityM3S2 ?? 0)];
+      const [{ xMS2, yMS2 }, excessM3S2] = [
+        this.#pull(source, body),
+        Number(source.gravityM3S2) - (body.gravityM3S2 ?? 0),
+      ];
       // Of two equal masses the older is the primary, so that neither is the other's and its own.
       const isEligible = (excessM3S2 > 0 || (excessM3S2 === 0 && source.id < body.id)) && (xMS2 !== 0 || yMS2 !== 0);
       if (isEligible && (!best || disturbance(source, best) < disturbance(best, source))) best = source;

@@ -235,6 +235,7 @@ test("only an operator can inspect: zones, boxes, a clicked body and the tick's 
 
   await page.goto(`${server.url}#operator=${server.operatorToken()}`);
   await page.shows("#phases", "broadphase");
+  await page.shows("#game-times", "system drones");
   assert.equal(page.url(), server.url);
   await page.mouse.move(400, 300);
   await page.mouse.wheel(0, 400);

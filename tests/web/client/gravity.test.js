@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { courseAt } from "../../../server/web/client/course.js";
+import { thicknessM } from "../../../server/web/client/shape.js";
 import { Smoother } from "../../../server/web/client/frame.js";
 import { Place, Sources } from "../../../server/web/client/index.js";
 import { predict } from "../../../server/web/client/predict.js";
@@ -34,7 +35,7 @@ function assertNear([x, y], [wantedX, wantedY], tolerance) {
 }
 
 const mass = (id, gravityM3S2, xM, yM, vxMS, vyMS, radiusM = 0) => ({
-  ...{ id, place: FAR.moved(xM, yM), vxMS, vyMS, radiusM, gravityM3S2, gravityScale: 1 },
+  ...{ id, place: FAR.moved(xM, yM), vxMS, vyMS, radiusM, coreM: radiusM, gravityM3S2, gravityScale: 1 },
 });
 
 test("bodies fall to their golden motions", () => {
@@ -126,4 +127,31 @@ test("a primary is the source whose sphere of influence a body is in", () => {
   const sources = new Sources(worlds, 1e-7);
   const primaries = [...worlds, ...probes].map((it) => sources.primaryOf(it)?.id);
   assert.deepEqual(primaries, [undefined, 1n, 2n, 2n, 3n, 2n, 1n, undefined]);
+});
+
+test("a path that only grazes a world ends on its surface", () => {
+  const sources = new Sources([mass(1n, EARTH_M3_S2, 0, 0, 0, 0, 6e6)], 1e-7);
+  for (let apoapsisM = 8e6; apoapsisM < 9e6; apoapsisM += 5e4) {
+    for (const periapsisM of [6e6 - 20, 6e6 + 20]) {
+      const speedMS = Math.sqrt((2 * EARTH_M3_S2 * periapsisM) / (apoapsisM * (apoapsisM + periapsisM)));
+      const path = sources.pathOf(mass(2n, null, apoapsisM, 0, 0, speedMS), 5000);
+      assert.equal(path.reaches !== null, periapsisM < 6e6);
+      const { xM, yM } = path.points.at(-1);
+      assert.ok(!path.reaches || Math.abs(Math.hypot(xM, yM) - 6e6) < 0.01);
+    }
+  }
+});
+
+test("a source's core is half its least width", () => {
+  const part = (shape) => ({ shape });
+  const triangle = part({
+    kind: "polygon",
+    pointsM: [
+      [0, 0],
+      [40, 0],
+      [0, 30],
+    ],
+  });
+  assert.equal(thicknessM([part({ kind: "box", widthM: 1000, heightM: 100 })]), 100);
+  assert.equal(thicknessM([triangle, part({ kind: "capsule", lengthM: 9, radiusM: 20 })]), 24);
 });

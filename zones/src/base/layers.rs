@@ -68,6 +68,14 @@ impl<T: Into<Self>> BitOr<T> for Layers {
     }
 }
 
+impl<T: Into<Layers>> BitOr<T> for Layer {
+    type Output = Layers;
+
+    fn bitor(self, other: T) -> Layers {
+        Layers::from(self) | other
+    }
+}
+
 impl Not for Layers {
     type Output = Self;
 

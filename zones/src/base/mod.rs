@@ -10,6 +10,7 @@ mod double_buffer;
 mod error;
 mod event;
 mod id;
+mod id_table;
 mod layers;
 mod limits;
 mod settings;
@@ -25,6 +26,7 @@ pub(crate) use self::error::require;
 pub use self::event::{Event, JointRemoval, Removal};
 pub use self::id::{Holder, JointId, NodeId, ZoneId};
 pub(crate) use self::id::{IdCounters, is_to_come};
+pub(crate) use self::id_table::{IdTable, set_bits};
 pub use self::layers::{Layer, Layers};
 pub(crate) use self::limits::{
     SPIN_RAD_S_MAX, check_load, check_point, check_position, check_spin, is_inside_universe,

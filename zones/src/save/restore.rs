@@ -62,7 +62,7 @@ impl Restorer {
         }
         self.reader.add(&mut self.universe, record)?;
         // What a save holds is not a change, and no client has seen it yet.
-        self.universe.component_changes.take_unreplicated();
+        self.universe.component_changes.forget_unreplicated();
         Ok(())
     }
 

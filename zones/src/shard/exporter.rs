@@ -16,6 +16,7 @@ use super::update::{BodyUpdate, GhostUpdate};
 use crate::base::NodeId;
 use crate::physics::body::{ARC_TICKS_MAX, BodyProps, Ghost, Invalidation, StoredMotion};
 use crate::physics::broadphase::{Bvh, SweptAabb};
+use crate::state::component::Packed;
 use crate::universe::Universe;
 
 /// Every body is looked at this often. In between, only those that change are.
@@ -69,6 +70,8 @@ pub struct GhostExporter {
     pub(super) horizon_ticks: u64,
     /// Who has a ghost of each body.
     pub(super) exports: FxHashMap<BodyId, NodeSet>,
+    /// A digest of the components that those ghosts have, so that a value which is written and not changed is not sent.
+    sent_components: FxHashMap<BodyId, u64>,
     /// The falling bodies whose next arcs are to be sent, each with the tick until which that holds.
     unsure: FxHashMap<BodyId, u64>,
     /// Bodies that have just arrived, whose ghosts on other nodes may be out of date.
@@ -89,6 +92,10 @@ pub struct GhostExporter {
     pub(super) refusals: FxHashMap<BodyId, u64>,
 }
 
+fn digest_of(id: BodyId, components: &[Packed]) -> u64 {
+    components.iter().map(|it| it.digest(id.into())).fold(0, u64::wrapping_add)
+}
+
 impl GhostExporter {
     /// For a universe that is a node's shard. `horizon_ticks` is how far ahead two bodies are brought
     /// together.
@@ -103,6 +110,7 @@ impl GhostExporter {
             map,
             horizon_ticks,
             exports: FxHashMap::default(),
+            sent_components: FxHashMap::default(),
             unsure: FxHashMap::default(),
             adopted: Vec::new(),
             far_ghosts: Bvh::default(),
@@ -158,7 +166,10 @@ impl GhostExporter {
 
     /// Notes bodies that are no longer ours.
     pub fn release(&mut self, migration: &Migration) {
-        migration.bodies.iter().for_each(|id| _ = self.exports.remove(id));
+        for id in &migration.bodies {
+            self.exports.remove(id);
+            self.sent_components.remove(id);
+        }
     }
 
     fn look_ticks(&self) -> u64 {
@@ -224,7 +235,8 @@ impl GhostExporter {
     /// What each of `listeners` must be told to have its ghosts right. Call it after every step.
     pub fn report(&mut self, universe: &mut Universe, listeners: NodeSet) -> BTreeMap<NodeId, GhostUpdate> {
         let (now, mut edited) = (universe.tick(), universe.physics.changes_mut().take_unexported());
-        self.adopted.drain(..).for_each(|id| _ = edited.entry(id).or_default());
+        let changed = self.take_changed_components(universe);
+        self.adopted.drain(..).chain(changed).for_each(|id| _ = edited.entry(id).or_default());
         let (universe, peers) = (&*universe, self.peers);
         let needs_everything: NodeSet =
             self.needs_everything.iter().filter(|&node| listeners.has(node)).collect();
@@ -270,6 +282,7 @@ impl GhostExporter {
             };
             let watchers = universe.store().own_entity(id).map(watchers_of).unwrap_or_default();
             let before = if watchers.is_empty() {
+                self.sent_components.remove(&id);
                 self.exports.remove(&id)
             } else {
                 self.exports.insert(id, watchers)
@@ -283,7 +296,11 @@ impl GhostExporter {
                 if !watchers.has(node) {
                     report.dropped.extend(had.then_some(id));
                 } else if doubt != Doubt::None || description.is_some() {
-                    report.bodies.extend(BodyUpdate::of(universe, id, description).ok());
+                    let update = BodyUpdate::of(universe, id, description).ok();
+                    if let Some(sent) = update.as_ref().and_then(|it| it.description.as_ref()) {
+                        self.sent_components.insert(id, digest_of(id, &sent.components));
+                    }
+                    report.bodies.extend(update);
                     self.note_sent(universe, id, doubt == Doubt::Wrong || description.is_some());
                 }
             }
@@ -298,6 +315,20 @@ impl GhostExporter {
                 Some(ids.iter().scan(0, |last, &id| Some(id - std::mem::replace(last, id))).collect());
         }
         reports
+    }
+
+    /// The bodies with ghosts whose components have been written, and are not the bytes that were last sent.
+    fn take_changed_components(&self, universe: &mut Universe) -> Vec<BodyId> {
+        let mut written =
+            universe.component_changes.take_unexported(&universe.registry, universe.physics.bodies());
+        written.retain(|id| self.exports.contains_key(id));
+        written.sort_unstable();
+        written.dedup();
+        written.retain(|&id| {
+            let packed = universe.entity_ref(id.into()).and_then(|it| universe.registry.pack_all(it));
+            packed.is_ok_and(|it| self.sent_components.get(&id) != Some(&digest_of(id, &it)))
+        });
+        written
     }
 
     /// Notes whether the arc that has been sent may end before it arrives. `is_news` is false if it is sent only for

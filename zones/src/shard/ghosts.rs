@@ -149,6 +149,7 @@ impl ShardMut<'_> {
             universe.physics.overwrite_props(id, props, description.invalidation);
             universe.players.take(universe.physics.ecs_mut(), id, entity);
             universe.registry.strip(universe.physics.ecs_mut(), entity);
+            universe.component_changes.clear_flags(entity, None);
             universe.physics.ecs_mut().insert(entity, components.build()).expect("it was just found");
             (0..universe.registry.components().len())
                 .for_each(|kind| universe.note_component(id.into(), kind));

@@ -1,10 +1,10 @@
 //! Random numbers that no platform or library upgrade changes.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rand_pcg::Pcg64Mcg;
 use rand_pcg::rand_core::Rng;
+use rustc_hash::FxHashMap;
 use stigma_protocol::Angle;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -63,7 +63,7 @@ impl Random {
 /// How many streams each holder has had in this tick. It is a counter-based generator: a stream follows from its
 /// key alone, so there is no other state.
 #[derive(Default)]
-pub(crate) struct RandomDraws(BTreeMap<Holder, u64>);
+pub(crate) struct RandomDraws(FxHashMap<Holder, u64>);
 
 impl RandomDraws {
     /// Counts one more stream for `holder`, and returns its number.
@@ -77,11 +77,14 @@ impl RandomDraws {
         self.0.get(&holder).copied()
     }
 
+    /// In the order of the holders.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Holder, u64)> {
-        self.0.iter().map(|(&holder, &count)| (holder, count))
+        let mut all: Vec<_> = self.0.iter().map(|(&holder, &count)| (holder, count)).collect();
+        all.sort_unstable();
+        all.into_iter()
     }
 
-    pub(crate) fn restore(&mut self, counts: Vec<(Holder, u64)>) {
+    pub(crate) fn restore(&mut self, counts: impl IntoIterator<Item = (Holder, u64)>) {
         self.0.extend(counts);
     }
 

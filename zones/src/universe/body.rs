@@ -1,13 +1,14 @@
 //! Read access to one body.
 
-use glam::{DVec2, I64Vec2};
-use stigma_protocol::{BodyId, Motion, PlayerId, Shape, Tier};
+use glam::{DVec2, I64Vec2, IVec2};
+use stigma_protocol::{BodyId, Motion, PlayerId, Shape, Tier, offset_m};
 
 use super::Universe;
 use crate::base::{JointId, Layer, Layers, ZoneId};
 use crate::physics::body::{
     BodyEntry, BodyProps, Damping, Drive, Load, Locks, Mobility, Reaction, StoredMotion, ZoneSlot, nearest_mm,
 };
+use crate::physics::shape::{CookedShape, unrotate};
 use crate::state::OwnedBy;
 
 /// A body as it is at the universe's tick.
@@ -15,7 +16,15 @@ use crate::state::OwnedBy;
 pub struct Body<'a> {
     universe: &'a Universe,
     id: BodyId,
-    entry: &'a BodyEntry,
+    source: Source<'a>,
+}
+
+/// Where a body's data is read.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Entry(&'a BodyEntry),
+    /// A system has its row in hand, and need look nothing up.
+    Row(&'a StoredMotion, &'a BodyProps),
 }
 
 impl std::fmt::Debug for Body<'_> {
@@ -26,7 +35,33 @@ impl std::fmt::Debug for Body<'_> {
 
 impl<'a> Body<'a> {
     pub(super) fn new(universe: &'a Universe, id: BodyId, entry: &'a BodyEntry) -> Self {
-        Self { universe, id, entry }
+        Self { universe, id, source: Source::Entry(entry) }
+    }
+
+    #[inline]
+    pub(crate) fn of_row(
+        universe: &'a Universe,
+        id: BodyId,
+        state: &'a StoredMotion,
+        props: &'a BodyProps,
+    ) -> Self {
+        Self { universe, id, source: Source::Row(state, props) }
+    }
+
+    #[inline]
+    fn cooked(&self) -> &'a CookedShape {
+        match self.source {
+            Source::Entry(entry) => &entry.shape,
+            Source::Row(_, props) => &props.shape,
+        }
+    }
+
+    #[inline]
+    fn prop<T>(&self, read: impl FnOnce(&BodyProps) -> T) -> T {
+        match self.source {
+            Source::Entry(_) => read(&self.get()),
+            Source::Row(_, props) => read(props),
+        }
     }
 
     pub(super) fn universe(&self) -> &'a Universe {
@@ -34,21 +69,28 @@ impl<'a> Body<'a> {
     }
 
     pub(super) fn entity(&self) -> hecs::Entity {
-        self.entry.entity
+        match self.source {
+            Source::Entry(entry) => entry.entity,
+            Source::Row(..) => self.universe.store().entity(self.id),
+        }
     }
 
     pub(super) fn get<T: hecs::Component>(&self) -> hecs::Ref<'a, T> {
-        self.universe.store().get(self.entry.entity)
+        self.universe.store().get(self.entity())
     }
 
     /// Its identity, which no other body ever has.
+    #[inline]
     pub fn id(&self) -> BodyId {
         self.id
     }
 
     /// Whether it is another node's, of which this is a copy. It can be read, and is found by queries.
     pub fn is_ghost(&self) -> bool {
-        self.entry.is_ghost
+        match self.source {
+            Source::Entry(entry) => entry.is_ghost,
+            Source::Row(_, props) => props.is_ghost(),
+        }
     }
 
     /// The name that it was made with.
@@ -58,22 +100,26 @@ impl<'a> Body<'a> {
 
     /// The player who owns it.
     pub fn owner(&self) -> Option<PlayerId> {
-        self.universe.store().copy(self.entry.entity).map(|OwnedBy(id)| id)
+        self.universe.store().copy(self.entity()).map(|OwnedBy(id)| id)
     }
 
     /// Its outline, round [`position_mm`](Self::position_mm).
     pub fn shape(&self) -> &'a Shape {
-        &self.entry.shape.source
+        &self.cooked().source
     }
 
     /// Its size class.
     pub fn tier(&self) -> Tier {
-        self.entry.shape.tier
+        self.cooked().tier
     }
 
     /// The motion of its centre of mass, which is what coasts.
     pub fn motion(&self) -> Motion {
-        self.get::<StoredMotion>().now(self.universe.physics.clock()).motion
+        let stored = match self.source {
+            Source::Entry(entry) => self.universe.store().motion(entry.entity),
+            Source::Row(stored, _) => stored,
+        };
+        stored.now(self.universe.physics.clock()).motion
     }
 
     /// Where its shape's origin is. For a circle, box or capsule that is the centre of mass.
@@ -87,22 +133,52 @@ impl<'a> Body<'a> {
 
     /// The centre of mass, in the shape's coordinates.
     pub fn centre_of_mass_m(&self) -> DVec2 {
-        self.entry.shape.centre_m
+        self.cooked().centre_m
+    }
+
+    /// Where a point that is given in the shape's coordinates is in the universe.
+    pub fn world_point_mm(&self, local_mm: I64Vec2) -> I64Vec2 {
+        let (motion, arm_m) = (self.motion(), local_mm.as_dvec2() / 1e3 - self.centre_of_mass_m());
+        motion.position_mm.saturating_add(nearest_mm(motion.angle.direction().rotate(arm_m)))
+    }
+
+    /// Where a point of the universe is in the shape's coordinates.
+    pub fn local_point_mm(&self, world_mm: I64Vec2) -> I64Vec2 {
+        let motion = self.motion();
+        let arm_m = unrotate(motion.angle.direction(), offset_m(world_mm, motion.position_mm));
+        nearest_mm(arm_m + self.centre_of_mass_m())
+    }
+
+    /// A vector along the body's axes, such as a thrust, along the world's.
+    pub fn world_vector(&self, local: DVec2) -> DVec2 {
+        self.motion().angle.direction().rotate(local)
+    }
+
+    /// A vector along the world's axes, along the body's.
+    pub fn local_vector(&self, world: DVec2) -> DVec2 {
+        unrotate(self.motion().angle.direction(), world)
+    }
+
+    /// The velocity of the point of the body that is at `world_mm`, with its spin. A shot from a muzzle there starts with it.
+    pub fn velocity_at_mm_s(&self, world_mm: I64Vec2) -> IVec2 {
+        let motion = self.motion();
+        let swirl_m_s = offset_m(world_mm, motion.position_mm).perp() * motion.spin_rad_s;
+        motion.velocity_mm_s.saturating_add((swirl_m_s * 1e3).round().as_ivec2())
     }
 
     /// Its mass.
     pub fn mass_kg(&self) -> f64 {
-        self.get::<BodyProps>().mass_kg
+        self.prop(|it| it.mass_kg)
     }
 
     /// Its moment of inertia about the centre of mass.
     pub fn inertia_kg_m2(&self) -> f64 {
-        self.get::<BodyProps>().inertia_kg_m2()
+        self.prop(|it| it.inertia_kg_m2())
     }
 
     /// What moves it.
     pub fn mobility(&self) -> Mobility {
-        self.get::<BodyProps>().mobility
+        self.prop(|it| it.mobility)
     }
 
     /// Its steady force, along the world's axes.
@@ -111,7 +187,7 @@ impl<'a> Body<'a> {
     }
 
     fn driven<T>(&self, read: impl FnOnce(&Drive) -> T) -> T {
-        match self.universe.ecs().get::<&Drive>(self.entry.entity) {
+        match self.universe.ecs().get::<&Drive>(self.entity()) {
             Ok(drive) => read(&drive),
             Err(_) => read(&Drive::default()),
         }
@@ -139,32 +215,32 @@ impl<'a> Body<'a> {
 
     /// The parts of its motion that nothing changes.
     pub fn locks(&self) -> Locks {
-        self.get::<BodyProps>().rare().locks
+        self.prop(|it| it.rare().locks)
     }
 
     /// The layer that it is in.
     pub fn layer(&self) -> Layer {
-        self.get::<BodyProps>().layer
+        self.prop(|it| it.layer)
     }
 
     /// The layers that it passes through.
     pub fn ignores(&self) -> Layers {
-        self.get::<BodyProps>().rare().ignores
+        self.prop(|it| it.rare().ignores)
     }
 
     /// One more body that it passes through, which may be gone.
     pub fn parent(&self) -> Option<BodyId> {
-        self.get::<BodyProps>().rare().parent
+        self.prop(|it| it.rare().parent)
     }
 
     /// Whether it only reports what enters and leaves it.
     pub fn is_trigger(&self) -> bool {
-        self.get::<BodyProps>().is_trigger
+        self.prop(|it| it.is_trigger)
     }
 
     /// What it does when it meets another.
     pub fn reaction(&self) -> Reaction {
-        self.get::<BodyProps>().rare().reaction
+        self.prop(|it| it.rare().reaction)
     }
 
     /// Its joints, in id order.
@@ -177,24 +253,24 @@ impl<'a> Body<'a> {
     /// That is one that it touches without sliding or parting by more than 5 cm/s, and that its own
     /// weight or thrust does not pull it away from. Of several, it is the one that it presses on most.
     pub fn resting_on(&self) -> Option<BodyId> {
-        self.universe.physics.resting_on(self.entry.entity)
+        self.universe.physics.resting_on(self.entity())
     }
 
     /// Whether it takes back what it gives to bodies that meet it as immovable, when it is dynamic.
     pub fn has_recoil(&self) -> bool {
-        self.get::<BodyProps>().has_recoil
+        self.prop(|it| it.has_recoil)
     }
 
     /// Whether it attracts dynamic bodies.
     pub fn is_gravity_source(&self) -> bool {
-        self.get::<BodyProps>().is_source
+        self.prop(|it| it.is_source)
     }
 
     /// The zone that it is a member of. A body that others lean on but cannot move is not in theirs.
     pub fn zone(&self) -> Option<ZoneId> {
         self.universe
             .store()
-            .copy::<ZoneSlot>(self.entry.entity)
+            .copy::<ZoneSlot>(self.entity())
             .map(|zone_slot| self.universe.physics.zones()[zone_slot.zone as usize].id)
     }
 }

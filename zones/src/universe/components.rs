@@ -1,10 +1,13 @@
 //! A game's own components, on bodies, players and the node.
 
+use std::any::TypeId;
+
+use hecs::Entity;
 use stigma_protocol::{BodyId, Component, Motion};
 
 use super::Universe;
 use crate::base::{Error, Holder};
-use crate::physics::body::{Ghost, Invalidation, StoredMotion};
+use crate::physics::body::{Ghost, StoredMotion};
 use crate::state::component::{Packed, Registry};
 
 impl Universe {
@@ -42,7 +45,10 @@ impl Universe {
         let holder = holder.into();
         let (kind, entity) = (self.registry.require::<T>()?, self.own_entity_of(holder)?);
         value.validate().map_err(|why| Error::component(T::NAME, why))?;
-        self.physics.ecs_mut().insert_one(entity, value).expect("a holder has an entity");
+        match self.physics.ecs_mut().query_one_mut::<&mut T>(entity) {
+            Ok(old) => *old = value,
+            Err(_) => self.physics.ecs_mut().insert_one(entity, value).expect("a holder has an entity"),
+        }
         self.note_component(holder, kind);
         Ok(())
     }
@@ -52,7 +58,7 @@ impl Universe {
         let holder = holder.into();
         let entity = self.own_entity_of(holder).ok()?;
         let value = self.physics.ecs_mut().remove_one(entity).ok()?;
-        self.note_component(holder, self.registry.index_of::<T>()?);
+        self.note_removal(holder, entity, self.registry.index_of::<T>()?);
         Some(value)
     }
 
@@ -63,7 +69,7 @@ impl Universe {
 
     /// Whether the holder exists and has this component.
     pub fn has<T: Component>(&self, holder: impl Into<Holder>) -> bool {
-        self.peek(holder, |_: &T| ()).is_some()
+        self.any_entity_of(holder.into()).is_ok_and(|entity| self.store().has::<T>(entity))
     }
 
     /// A copy of a component, so that the universe can be changed while it is in hand. To read a
@@ -75,8 +81,21 @@ impl Universe {
 
     /// What `read` makes of a component, if the holder has it.
     pub fn peek<T: Component, R>(&self, holder: impl Into<Holder>, read: impl FnOnce(&T) -> R) -> Option<R> {
-        let value = self.ecs().get::<&T>(self.any_entity_of(holder.into()).ok()?).ok()?;
+        let holder = holder.into();
+        self.check_not_written::<T>(holder);
+        let value = self.ecs().get::<&T>(self.any_entity_of(holder).ok()?).ok()?;
         Some(read(&value))
+    }
+
+    /// What a system would read of a body that it may also write would depend on the order of its visits.
+    #[inline]
+    pub(super) fn check_not_written<T: Component>(&self, holder: Holder) {
+        assert!(
+            !(matches!(holder, Holder::Body(_)) && self.being_written.contains(&TypeId::of::<T>())),
+            "a system with `&mut {0}` cannot also look up a body's `{1}`; ask for `&{0}`, and change it with `insert`",
+            std::any::type_name::<T>(),
+            T::NAME,
+        );
     }
 
     /// A component to change in place.
@@ -96,18 +115,29 @@ impl Universe {
         bodies
     }
 
+    /// Those of them whose component passes `test`.
+    pub fn having_where<T: Component>(&self, mut test: impl FnMut(&T) -> bool) -> Vec<BodyId> {
+        self.check_not_written::<T>(BodyId(0).into());
+        let mut all = self.ecs().query::<(&BodyId, &T)>().without::<&Ghost>();
+        let mut bodies: Vec<_> = all.iter().filter(|(_, value)| test(value)).map(|(&id, _)| id).collect();
+        bodies.sort_unstable();
+        bodies
+    }
+
     /// Lets `change` change the component of each body that has it, in id order. It is also given the
     /// body's motion. This is quicker than [`having`](Self::having) with [`get_mut`](Self::get_mut).
     pub fn each_mut<T: Component>(&mut self, mut change: impl FnMut(BodyId, &Motion, &mut T)) {
         let Some(kind) = self.registry.index_of::<T>() else { return };
         let clock = *self.physics.clock();
-        let (world, body_changes) = self.physics.ecs_and_changes_mut();
-        let mut all: Vec<_> =
-            world.query_mut::<(&BodyId, &StoredMotion, &mut T)>().without::<&Ghost>().into_iter().collect();
-        all.sort_unstable_by_key(|&(id, ..)| *id);
-        self.component_changes.note_kind(&self.registry, kind, all.iter().map(|&(&id, ..)| id.into()));
-        all.iter().for_each(|&(&id, ..)| body_changes.note_for_ghosts(id, Invalidation::Nothing));
-        all.into_iter().for_each(|(id, state, value)| change(*id, &state.now(&clock).motion, value));
+        self.component_changes.begin_pass(kind, self.physics.bodies());
+        let flags = self.component_changes.flags(kind);
+        let all = self.physics.ecs_mut().query_mut::<(Entity, &BodyId, &StoredMotion, &mut T)>();
+        let mut all: Vec<_> = all.without::<&Ghost>().into_iter().collect();
+        all.sort_by_key(|&(_, id, ..)| *id);
+        for (entity, &id, state, value) in all {
+            flags[entity.id() as usize].set();
+            change(id, &state.now(&clock).motion, value);
+        }
     }
 
     /// All of a holder's components as bytes, in the registry's order.
@@ -140,16 +170,23 @@ impl Universe {
     pub(super) fn remove_named(&mut self, holder: Holder, name: &str) -> Result<(), Error> {
         let (kind, entity) = (self.registry.index(name)?, self.own_entity_of(holder)?);
         if (self.registry.components()[kind].codec.remove)(self.physics.ecs_mut(), entity) {
-            self.note_component(holder, kind);
+            self.note_removal(holder, entity, kind);
         }
         Ok(())
+    }
+
+    fn note_removal(&mut self, holder: Holder, entity: Entity, kind: usize) {
+        self.component_changes.clear_flags(entity, Some(kind));
+        self.note_component(holder, kind);
     }
 
     /// Notes that a component may have been set, changed or removed.
     pub(crate) fn note_component(&mut self, holder: Holder, kind: usize) {
         self.component_changes.note(&self.registry, holder, kind);
-        if let Holder::Body(id) = holder {
-            self.physics.changes_mut().note_for_ghosts(id, Invalidation::Nothing);
+        if let Holder::Body(id) = holder
+            && self.physics.changes().is_exporting()
+        {
+            self.component_changes.note_for_ghosts(id);
         }
     }
 }

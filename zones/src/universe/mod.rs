@@ -25,6 +25,8 @@ mod tests;
 mod timers;
 mod zone;
 
+use std::any::TypeId;
+
 use hecs::Entity;
 use stigma_protocol::BodyId;
 
@@ -33,7 +35,7 @@ use crate::physics::body::{BodyStore, Ghost};
 use crate::physics::world::PhysicsWorld;
 use crate::state::component::{ComponentChanges, Registry};
 use crate::state::{
-    DigestLog, Lifetimes, Names, PlayerTable, RandomDraws, Schedule, ShardStatus, Timers, Tombstones,
+    DigestLog, Lifetimes, Names, PlayerTable, RandomDraws, Schedule, ShardStatus, Space, Timers, Tombstones,
 };
 
 pub use self::body::Body;
@@ -52,6 +54,8 @@ pub struct Universe {
     /// Holds the components of [`Holder::Node`].
     node_entity: Entity,
     pub(crate) component_changes: ComponentChanges,
+    /// The types that a system may write, while it runs.
+    pub(crate) being_written: Vec<TypeId>,
     pub(crate) players: PlayerTable,
     pub(crate) names: Names,
     pub(crate) lifetimes: Lifetimes,
@@ -99,6 +103,7 @@ impl Universe {
             physics,
             registry,
             component_changes: ComponentChanges::default(),
+            being_written: Vec::new(),
             players: PlayerTable::default(),
             names: Names::default(),
             lifetimes: Lifetimes::default(),
@@ -147,7 +152,21 @@ impl Universe {
 
     /// The body with this name; of several, the oldest. It looks at every name, so keep the id.
     pub fn named(&self, name: &str) -> Option<Body<'_>> {
-        self.body(self.names.iter().filter(|(_, theirs)| &***theirs == name).map(|(id, _)| id).min()?)
+        self.body(self.all_named(name).min()?)
+    }
+
+    /// The same, among the bodies of one space.
+    pub fn named_in(&self, space: Space, name: &str) -> Option<Body<'_>> {
+        self.body(self.all_named(name).filter(|&id| self.get(id) == Some(space)).min()?)
+    }
+
+    /// The bodies of a space, in id order.
+    pub fn bodies_in(&self, space: Space) -> Vec<BodyId> {
+        self.having_where(|theirs: &Space| *theirs == space)
+    }
+
+    fn all_named(&self, name: &str) -> impl Iterator<Item = BodyId> {
+        self.names.iter().filter(move |(_, theirs)| &***theirs == name).map(|(id, _)| id)
     }
 
     /// The bodies that attract others, in id order.

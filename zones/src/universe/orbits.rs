@@ -56,6 +56,7 @@ impl Body<'_> {
         }
         mass.gravity_m3_s2 = if props.is_source { GRAVITATIONAL_CONSTANT * props.mass_kg } else { 0.0 };
         mass.radius_m = props.shape.reach_m;
+        mass.core_m = props.shape.thickness_m / 2.0;
         mass.gravity_scale = if props.is_dynamic() { self.gravity_scale() } else { 0.0 };
         mass
     }

@@ -22,7 +22,7 @@ impl Universe {
     pub fn remove_player(&mut self, id: PlayerId) -> Result<(), Error> {
         let entity = self.own_entity_of(id.into())?;
         self.bodies_of(id).into_iter().try_for_each(|body| self.set_owner(body, None))?;
-        self.component_changes.on_despawn(id.into());
+        self.component_changes.on_despawn(id.into(), entity);
         self.digest_log.note_removed(id);
         self.registry.strip(self.physics.ecs_mut(), entity);
         // They stay, as a remote player, for as long as any ghost names them.
@@ -56,7 +56,7 @@ impl Universe {
             self.players.take(self.physics.ecs_mut(), body, entity);
             self.players.give(self.physics.ecs_mut(), body, entity, owner);
             self.physics.changes_mut().note_edited(body);
-            self.component_changes.note_new_owner(&self.registry, body);
+            self.component_changes.note_new_owner(body);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::physics::body::{
     BodyProps, Drive, Locks, MotionState, RareProps, Reaction, Residency, StoredMotion,
 };
 use crate::physics::world::recentre;
-use crate::state::{BodySpec, OwnedBy};
+use crate::state::{BodySpec, OwnedBy, Space};
 
 impl Universe {
     /// Makes a body now. Ids count up from 1.
@@ -84,7 +84,7 @@ impl Universe {
 
     /// Makes some parts of a body a new dynamic one, which goes on as they were moving.
     ///
-    /// It keeps their ids and coordinates, and the body's material, layer, `ignores`, `trigger`, reaction, `recoil`, damping and gravity scale.
+    /// It keeps their ids and coordinates, and the body's material, layer, `ignores`, `trigger`, reaction, `recoil`, damping, gravity scale and space.
     pub fn break_off(&mut self, id: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
         let (entity, clock) = (self.store().own_entity(id)?, *self.physics.clock());
         let mut state = self.store().get::<StoredMotion>(entity).now(&clock);
@@ -105,6 +105,9 @@ impl Universe {
             spec.damping = drive.damping;
             spec.gravity_scale = drive.gravity_scale;
         }
+        if let Some(space) = self.get::<Space>(id) {
+            spec = spec.with_component(&space)?;
+        }
         let piece = self.spawn(spec)?;
         self.physics.amend_new_body(piece, |ours, props| {
             recentre(&mut state, props.shape.centre_m - whole.shape.centre_m, Locks::default(), &clock);
@@ -121,7 +124,7 @@ impl Universe {
         self.names.on_despawn(id);
         self.lifetimes.on_despawn(id);
         self.timers.on_despawn(id.into());
-        self.component_changes.on_despawn(id.into());
+        self.component_changes.on_despawn(id.into(), entity);
         self.players.on_despawn(self.physics.ecs_mut(), id, entity);
         if is_ghost {
             self.shard.set_unreadable(id, false);
@@ -138,6 +141,7 @@ impl Universe {
     /// It can be had from the removal until the step after the one that reports it, so it is there
     /// for every body that [`events`](Self::events) names.
     pub fn last<T: Component>(&self, body: BodyId) -> Option<T> {
+        self.check_not_written::<T>(body.into());
         self.last_of(body)
     }
 

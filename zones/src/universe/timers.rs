@@ -110,9 +110,15 @@ impl Universe {
     /// ```
     pub fn random(&mut self, holder: impl Into<Holder>) -> Random {
         let holder = holder.into();
+        let number = self.draws.next(holder);
+        self.numbered_random(holder, number)
+    }
+
+    /// The stream that is a holder's first of this tick, or its second, and so on.
+    pub(crate) fn numbered_random(&self, holder: Holder, number: u64) -> Random {
         let [kind, id] = holder.words();
         // Each node of a cluster has a stream of its own.
         let id = if holder == Holder::Node { self.shard.node().map_or(id, |node| node.0.into()) } else { id };
-        Random::from_key([self.settings().seed, self.tick(), kind, id, self.draws.next(holder)])
+        Random::from_key([self.settings().seed, self.tick(), kind, id, number])
     }
 }

@@ -221,3 +221,23 @@ fn parts_keep_their_ids_and_contacts_name_them() {
     universe.add(ball(0.1).at([2.0, 3.0]).moving([5.0, -100.0]));
     assert_eq!(starts(&universe.run(0.1))[0].part_a, PartId(2));
 }
+
+#[test]
+fn points_and_vectors_go_between_a_bodys_axes_and_the_worlds() {
+    use stigma_zones::{Angle, DVec2, I64Vec2, IVec2, Shape};
+
+    let (mut universe, far_mm) = (Universe::default(), I64Vec2::new(1 << 62, 0));
+    // Its centre of mass is a metre along each axis.
+    let mut spec =
+        stigma_zones::BodySpec::new(Shape::polygon([[0, 0], [3000, 0], [0, 3000]].map(I64Vec2::from)));
+    (spec.position_mm, spec.angle, spec.spin_rad_s) = (far_mm, Angle(1 << 62), 2.0);
+    let id = universe.add(spec);
+    let (body, nose_mm) = (universe.the(id), far_mm + I64Vec2::new(0, 3000));
+    assert_eq!(
+        (body.world_point_mm([3000, 0].into()), body.local_point_mm(nose_mm)),
+        (nose_mm, [3000, 0].into())
+    );
+    assert_near(body.world_vector(DVec2::X), DVec2::Y, 1e-12);
+    assert_near(body.local_vector(DVec2::X), -DVec2::Y, 1e-12);
+    assert_eq!(body.velocity_at_mm_s(nose_mm), IVec2::new(-4000, 2000));
+}

@@ -299,12 +299,20 @@ fn a_crowd_of_sources_pulls_within_its_stated_error_and_keeps_its_momentum() {
         let place_m = DVec2::from_angle(2.399_963 * f64::from(at)) * 3000.0 * f64::from(at).sqrt();
         universe.add(world(100.0, random.magnitude(1e6..1e7)).at(place_m + random.direction() * 1000.0));
     }
-    let (sources, before) = (universe.sources(), Vec::from_iter(universe.bodies().map(|it| it.point_mass())));
-    universe.run(4.0);
+    let exact_m_s2 = |universe: &Universe| {
+        let sources = universe.sources();
+        Vec::from_iter(sources.all().iter().map(|it| sources.pull_m_s2(it.position_mm)))
+    };
+    let first = exact_m_s2(&universe);
+    let [middle, last] = [(); 2].map(|()| {
+        universe.run(2.0);
+        exact_m_s2(&universe)
+    });
     let (mut errors, mut net, mut gross) = (Vec::new(), DVec2::ZERO, 0.0);
-    for was in before {
+    for (at, was) in universe.sources().all().iter().enumerate() {
+        // Simpson's rule, since the pull between close neighbours grows as they fall.
         let (pull_m_s2, exact_m_s2) =
-            (universe.the(was.id).point_mass().velocity_m_s / 4.0, sources.pull_m_s2(was.position_mm));
+            (was.velocity_m_s / 4.0, (first[at] + 4.0 * middle[at] + last[at]) / 6.0);
         errors.push((pull_m_s2.distance_squared(exact_m_s2), exact_m_s2.length_squared()));
         net += pull_m_s2 * was.gravity_m3_s2;
         gross += pull_m_s2.length() * was.gravity_m3_s2;
@@ -356,4 +364,27 @@ fn a_bodys_path_and_elements_foretell_where_it_goes() {
     assert_eq!((universe.the(earth).orbit(), fall.end), (None, PathEnd::Reaches(earth)));
     assert!(starts(&universe.run(fall.last().time_s - 0.5)).is_empty());
     assert_eq!(starts(&universe.run(1.0)).len(), 1);
+}
+
+#[test]
+fn a_source_that_keeps_leaving_its_path_has_few_arcs_begun_and_then_all_again() {
+    let mut universe = Universe::default();
+    let earth = universe.add(world(6.371e6, EARTH_M3_S2));
+    for at in 0..256 {
+        let out = DVec2::from_angle(f64::from(at));
+        universe.add(ball(1.0).at(out * 7e6).moving(out.perp() * 7546.0));
+    }
+    let falling = |universe: &Universe| universe.bodies().filter(|it| it.is_in_free_fall()).count();
+    let mut begun = 0;
+    for tick in 0..128 {
+        let mass = Mass::Kg(EARTH_M3_S2 / GRAVITATIONAL_CONSTANT * (1.0 + 1e-8 * f64::from(tick)));
+        universe.apply(Command::SetMass { body: earth, mass }).unwrap();
+        universe.step();
+        begun += if tick >= 2 { falling(&universe) } else { 0 };
+    }
+    assert!(begun < 3 * 256, "{begun}");
+
+    let mut copy = restored(&universe);
+    [&mut universe, &mut copy].into_iter().for_each(|it| _ = it.run(1.1));
+    assert_eq!((falling(&universe), universe.hash()), (256, copy.hash()));
 }

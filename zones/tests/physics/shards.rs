@@ -349,3 +349,30 @@ fn a_share_can_be_saved_with_a_ghost_whose_reaction_only_another_build_has() {
     ShardMut::of(&mut older).update_ghosts(NODES[0], &reports[&NODES[1]]).unwrap();
     assert!(crate::chaos::saved_and_loaded(&older, Default::default()).body(id).is_some());
 }
+
+#[test]
+fn a_value_that_is_written_and_not_changed_is_not_sent_to_another_node() {
+    use stigma_zones::{Audience, DVec2, Handling, Registry};
+
+    let (id, mut registry) = (BodyId(1), Registry::new());
+    registry.add::<Handling>(Audience::Nobody);
+    let mut pair = Pair::new(0, |universe| {
+        *universe = Universe::with_registry(Default::default(), registry.clone()).unwrap();
+        universe.add(ball(1.0).at([-9.0, 0.0]).with_component(&Handling::default()).unwrap());
+    });
+    pair.run(4);
+    let mut reports_of = |acceleration_m_s2: f64| {
+        pair.reports = 0;
+        for _ in 0..20 {
+            let west = &mut pair.shards[0];
+            west.each_mut(|_, _, it: &mut Handling| it.acceleration_m_s2 = acceleration_m_s2);
+            west.insert(id, west.get::<Handling>(id).unwrap()).unwrap();
+            west.apply(Command::SetForce { body: id, force_n: DVec2::ZERO }).unwrap();
+            pair.run(1);
+        }
+        assert_eq!(pair.shards[1].get::<Handling>(id).unwrap().acceleration_m_s2, acceleration_m_s2);
+        pair.reports
+    };
+    let usual_m_s2 = Handling::default().acceleration_m_s2;
+    assert_eq!([usual_m_s2, 3.0, 3.0, usual_m_s2].map(&mut reports_of), [0, 1, 0, 1]);
+}

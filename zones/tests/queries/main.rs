@@ -1,6 +1,7 @@
 //! Queries, tested through the public API against brute force and known answers.
 
 mod brute;
+mod crowds;
 mod far;
 #[allow(dead_code, reason = "the physics tests use the rest")]
 #[path = "../physics/kit.rs"]

@@ -86,7 +86,13 @@ impl Scene {
     /// Steps, spawns, removes or pushes.
     pub(crate) fn change(&mut self, random: &mut Random) {
         let body = self.any_body(random).id();
-        match random.below(7) {
+        match random.below(8) {
+            7 => {
+                let (layer, trigger) = (Layer::new(random.pick(&[0, 1, 63])).unwrap(), random.chance(0.1));
+                let change = Command::SetFilter { body, layer, ignores: Layers::NONE, parent: None, trigger };
+                self.universe.apply(change).unwrap();
+                self.marks.insert(body, (layer, trigger));
+            }
             5 => {
                 let position_mm = self.point_mm(random);
                 self.universe

@@ -119,7 +119,7 @@ fn changes_are_listed_once_and_only_for_what_is_sent() {
         universe.insert(body, Bell(1)).unwrap();
     }
     universe.apply(Command::Despawn { body: lost }).unwrap();
-    assert_eq!(ChangesMut::of(&mut universe).take_components().collect::<Vec<_>>(), [(kept.into(), 0)]);
+    assert_eq!(ChangesMut::of(&mut universe).take_components().collect::<Vec<_>>(), [Holder::Body(kept)]);
     assert_eq!(ChangesMut::of(&mut universe).take_components().count(), 0);
 }
 

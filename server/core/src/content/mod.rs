@@ -7,6 +7,7 @@
 //! to the build that takes it.
 
 mod launcher;
+mod spaces;
 
 use std::collections::BTreeMap;
 
@@ -16,6 +17,7 @@ use stigma_zones::versioning::{Rewrite, Versioning};
 use stigma_zones::{BodySpec, JointId, Layer, Registry, Universe};
 
 use self::launcher::Launcher;
+pub(crate) use self::spaces::{RemovedSpaces, place};
 use crate::error::Error;
 
 /// Each checkpoint copies them.
@@ -87,6 +89,25 @@ impl Content {
         self.layers.get(name).copied()
     }
 
+    /// Takes more layers, unless one's name or number is already another's.
+    pub(crate) fn add_layers<'a>(
+        &mut self,
+        layers: impl Iterator<Item = (&'a str, Layer)>,
+    ) -> Result<(), String> {
+        for (name, layer) in layers {
+            if let Some((theirs, its)) =
+                self.layers.iter().find(|&(theirs, &its)| (theirs == name) != (its == layer))
+            {
+                let [number, its] = [layer, *its].map(Layer::number);
+                return Err(format!(
+                    "this build has the layer {name:?} as number {number}, and the universe has {theirs:?} as {its}"
+                ));
+            }
+            self.layers.insert(name.to_owned(), layer);
+        }
+        Ok(())
+    }
+
     pub(crate) fn joint_names(&self) -> &BTreeMap<JointId, String> {
         &self.joint_names
     }
@@ -108,8 +129,7 @@ impl Content {
         name: &str,
         bytes: &[u8],
     ) -> Result<Addition, Error> {
-        let mut layers: Vec<_> = self.layers.keys().map(String::as_str).collect();
-        layers.sort_by_key(|&name| self.layers[name]);
+        let layers: Vec<_> = self.layers.iter().map(|(name, &layer)| (name.as_str(), layer)).collect();
         let addition =
             Addition::parse(name, bytes, universe.registry().clone(), *universe.settings(), &layers)?;
         let new = addition.kinds().filter(|(name, _)| !self.kinds.contains_key(*name));

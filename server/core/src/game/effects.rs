@@ -62,6 +62,13 @@ impl<G> World<G> {
         outcome.map_err(Into::into)
     }
 
+    /// Call it before any body's component of this type can be changed.
+    pub(super) fn note_all_of<T: Component>(&mut self) {
+        if self.effects.is_some() {
+            self.having::<T>().into_iter().for_each(|body| self.note_component::<T>(body.into(), false));
+        }
+    }
+
     /// Call it before a component can be changed. `is_default` says that the holder has only just been given it.
     pub(super) fn note_component<T: Component>(&mut self, holder: Holder, is_default: bool) {
         let Some(effects) = &mut self.effects else { return };

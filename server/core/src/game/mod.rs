@@ -8,12 +8,16 @@
 
 mod backend;
 mod cluster;
+mod context;
 mod dialect;
 mod effects;
 mod launch;
 mod players;
+mod profile;
 mod rewind;
 mod schema;
+mod spaces;
+mod system;
 mod world;
 
 use serde::Serialize;
@@ -23,11 +27,15 @@ use stigma_protocol::{BodyId, Component, PlayerId};
 use stigma_zones::{Event, Holder, Registry};
 
 pub use self::backend::BackendCommand;
+pub use self::context::Context;
 pub use self::dialect::Dialect;
 pub(crate) use self::dialect::dialects_of;
+pub(crate) use self::profile::Profiler;
+pub use self::profile::Scope;
 pub use self::rewind::Rewindable;
 pub(crate) use self::rewind::extend_trails;
 pub(crate) use self::schema::describe_game;
+pub use self::system::System;
 pub use self::world::World;
 
 /// What a hook comes to. Any error will do, so `?` works, and so does `Err("no room".into())`.
@@ -82,7 +90,7 @@ pub type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 /// 7. Clients are told what has changed.
 ///
 /// Hooks run one at a time and never within each other. Any of them may make any change, and sees
-/// it at once.
+/// it at once. For logic that many bodies share, a hook runs a [`System`], which can use every core.
 ///
 /// # State
 ///
@@ -116,7 +124,7 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// client can make one. It is stored while it waits, so it has a name and a version.
     type Signal: Component;
 
-    /// Lists the game's components and reactions. [`Signal`](Self::Signal) is listed already, and so
+    /// Lists the game's components, reactions and layers. [`Signal`](Self::Signal) is listed already, and so
     /// are `helm`, `handling` and `rewindable`.
     fn register(&self, registry: &mut Registry) {}
 
@@ -159,8 +167,18 @@ pub trait Game: Sized + Send + Sync + 'static {
     }
 
     /// A player's message has arrived. Its numbers are finite, but trust nothing else about it.
+    ///
+    /// To refuse it, return an error, and have [`refusal`](Self::refusal) pass that on.
     fn message(&self, world: &mut World<Self>, player: PlayerId, message: Self::Message) -> Outcome {
         Ok(())
+    }
+
+    /// What a player is told when [`message`](Self::message) has returned an error for them, whose text is `why`. The
+    /// error then only refuses that message, and does not count as a failure of the game.
+    ///
+    /// With `Notice = String`, return `Some(why)`. Each message can be refused, so say nothing secret in an error.
+    fn refusal(&self, why: String) -> Option<Self::Notice> {
+        None
     }
 
     /// The game's backend has sent a command, such as a purchase. It comes once, however often it is sent, and is

@@ -88,15 +88,17 @@ impl<G: Game> World<G> {
     /// has missed some. So limit
     /// how much any player can have others told.
     pub fn tell(&mut self, to: impl Into<Recipients>, notice: &G::Notice) -> Result<(), Error> {
-        let bytes = encode_within(notice, "notice", NOTICE_BYTES_MAX)?;
-
-        let mut to = to.into();
-        if let Recipients::Players(players) = &mut to {
-            players.sort_unstable();
-            players.dedup();
-        }
-        self.state.players_mut().tell(PackedNotice { to, version: G::VERSION, bytes: bytes.into() })
+        self.state.players_mut().tell(packed_notice::<G>(to.into(), notice)?)
     }
+}
+
+pub(super) fn packed_notice<G: Game>(mut to: Recipients, notice: &G::Notice) -> Result<PackedNotice, Error> {
+    let bytes = encode_within(notice, "notice", NOTICE_BYTES_MAX)?;
+    if let Recipients::Players(players) = &mut to {
+        players.sort_unstable();
+        players.dedup();
+    }
+    Ok(PackedNotice { to, version: G::VERSION, bytes: bytes.into() })
 }
 
 /// # Views

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, Component, I64Vec2, Motion, PlayerId, offset_m};
+use stigma_zones::pass::{self, Pass, Selection};
 use stigma_zones::query::{Filter, Hit};
 use stigma_zones::{Body, Mobility, Universe};
 
@@ -112,14 +113,20 @@ pub(crate) fn extend_trails(universe: &mut Universe) {
     let now = universe.tick();
     let rate = universe.settings().tick_rate;
     let oldest = now.saturating_sub(rewind_ticks_max(universe));
-    universe.each_mut(|_, &motion, Rewindable { trail }| {
+    let selection = Selection::default();
+    pass::begin::<&mut Rewindable>(universe, &selection).expect("every game registers it");
+    Pass::<&mut Rewindable>::new(universe, &selection).for_each(|body, mut memory| {
+        let motion = body.motion();
         // A body that was unstowed may have a trail from later ticks of another universe.
-        trail.retain(|&(tick, _)| tick < now);
-        if trail.back().is_none_or(|(tick, then)| then.coasted(*tick, now, rate) != motion) {
-            trail.push_back((now, motion));
+        while memory.trail.back().is_some_and(|&(tick, _)| tick >= now) {
+            memory.trail.pop_back();
         }
-        while trail.get(1).is_some_and(|&(tick, _)| tick <= oldest) {
-            trail.pop_front();
+        if memory.trail.back().is_none_or(|(tick, then)| then.coasted(*tick, now, rate) != motion) {
+            memory.trail.push_back((now, motion));
+        }
+        while memory.trail.get(1).is_some_and(|&(tick, _)| tick <= oldest) {
+            memory.trail.pop_front();
         }
     });
+    pass::end(universe, []);
 }

@@ -11,6 +11,7 @@ use stigma_zones::{
 
 use super::Game;
 use super::effects::CommandEffects;
+use super::profile::Profiler;
 use crate::cluster::RemoteOp;
 use crate::error::Error;
 use crate::state::GameState;
@@ -43,6 +44,9 @@ pub struct World<G> {
     pub(super) state: GameState,
     /// Only while a backend's command runs.
     pub(super) effects: Option<CommandEffects>,
+    pub(crate) profiler: Profiler,
+    /// Has systems visit bodies from the highest id down, which shows whether a result depends on their order.
+    pub(super) is_order_reversed: bool,
     game: PhantomData<fn() -> G>,
 }
 
@@ -62,7 +66,17 @@ impl<G> std::fmt::Debug for World<G> {
 
 impl<G> World<G> {
     pub(crate) fn new(state: GameState) -> Self {
-        Self { state, effects: None, game: PhantomData }
+        Self {
+            state,
+            effects: None,
+            profiler: Profiler::default(),
+            is_order_reversed: false,
+            game: PhantomData,
+        }
+    }
+
+    pub(crate) fn reverse_order(&mut self) {
+        self.is_order_reversed = true;
     }
 
     pub(crate) fn game_state(&self) -> &GameState {
@@ -81,7 +95,7 @@ impl<G: Game> World<G> {
         self.state.content().kind(name).cloned().ok_or_else(|| Error::NoSuchKind(name.to_owned()))
     }
 
-    /// A layer that the scenario names.
+    /// A layer that the scenario or the registry names.
     pub fn layer(&self, name: &str) -> Result<Layer, Error> {
         self.state.content().layer(name).ok_or_else(|| Error::NoSuchLayer(name.to_owned()))
     }
@@ -197,11 +211,9 @@ impl<G: Game> World<G> {
     }
 
     /// Lets `change` change the component of each body that has it, in id order. It is also given the
-    /// body's motion.
+    /// body's motion. A [`system`](Self::system) can do more, and is quicker.
     pub fn each_mut<T: Component>(&mut self, change: impl FnMut(BodyId, &Motion, &mut T)) {
-        if self.effects.is_some() {
-            self.having::<T>().into_iter().for_each(|body| self.note_component::<T>(body.into(), false));
-        }
+        self.note_all_of::<T>();
         self.state.universe_mut().each_mut(change);
     }
 }

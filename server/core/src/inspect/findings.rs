@@ -25,6 +25,10 @@ pub struct Findings {
     pub phases: Vec<&'static str>,
     /// The time of each phase in each recent tick, oldest first.
     pub ticks_ms: Vec<Vec<f32>>,
+    /// The mean time of each of the game's hooks in a recent tick.
+    pub hook_ms: BTreeMap<&'static str, f64>,
+    /// The same for each of its systems.
+    pub system_ms: BTreeMap<&'static str, f64>,
 }
 
 #[derive(Serialize)]

@@ -122,6 +122,8 @@ impl Inspector {
                 .and_then(|id| universe.body(BodyId(id)))
                 .map(|it| ShownBody::new(universe, it)),
             phases: Vec::new(),
+            hook_ms: Default::default(),
+            system_ms: Default::default(),
             ticks_ms: Vec::new(),
         }
     }

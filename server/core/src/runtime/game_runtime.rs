@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use stigma_protocol::schema::Schema;
 use stigma_protocol::wire::View;
@@ -21,7 +21,7 @@ use super::start::GameSource;
 use crate::backend::{BackendReply, BackendRequest, DurableSignals, Outbox};
 use crate::cluster::{Arrived, ClusterInput, ClusterMap, ShardHost, ShardState};
 use crate::error::{Error, io_failure, storage_error};
-use crate::game::{Game, World};
+use crate::game::{Game, Scope, World};
 use crate::journal::{Capture, JournalEntry, Save, ScenarioOrigin};
 use crate::players::{Dialects, GameId, PackedNotice, PlayerAction, Players, ViewPolicy};
 use crate::state::{GameState, HookCall};
@@ -186,6 +186,16 @@ impl GameRuntime {
         self.game.take_faults()
     }
 
+    /// Has hooks and systems timed by `clock` from now on.
+    pub fn time_by(&mut self, clock: fn() -> Instant) {
+        self.game.profiler().set_clock(clock);
+    }
+
+    /// How long each hook and system has taken since the last call.
+    pub fn take_times(&mut self) -> BTreeMap<Scope, Duration> {
+        self.game.profiler().take()
+    }
+
     /// Replies for the backend, each with its request's ticket.
     pub fn take_replies(&mut self) -> Vec<(u64, BackendReply)> {
         self.game.state_mut().backend_mut().take_replies()
@@ -230,7 +240,7 @@ impl GameRuntime {
 
     /// The holders whose replicated components may have changed. One may come several times.
     pub(crate) fn take_component_changes(&mut self) -> impl Iterator<Item = Holder> + use<> {
-        ChangesMut::of(self.game.state_mut().universe_mut()).take_components().map(|(holder, _)| holder)
+        ChangesMut::of(self.game.state_mut().universe_mut()).take_components()
     }
 
     /// A setting, which only `Game::allow_view` may read.

@@ -19,13 +19,17 @@ use crate::backend::{
 };
 use crate::cluster::{Arrived, ClusterInput, Received, RemoteOp};
 use crate::error::{Error, explain};
-use crate::game::{BackendCommand, Game, Outcome, World, describe_game, dialects_of, extend_trails};
+use crate::game::{
+    BackendCommand, Game, Outcome, Profiler, Scope, World, describe_game, dialects_of, extend_trails,
+};
 use crate::log::GAME_LOG;
 use crate::players::{GameId, PlayerAction, PlayerRecord, Translation, is_relayed, record_mut};
 use crate::state::{GameState, HookCause};
 
 /// How many errors of hooks are kept until someone takes them. The first are the telling ones.
 const FAULTS_MAX: usize = 256;
+/// `hides` is quicker than a clock, so one call in this many is timed.
+const HIDES_PER_SAMPLE: u32 = 32;
 
 /// A game with its types erased, so that the rest of the server is compiled once and not for each game.
 pub(crate) trait DynGame: Any + Send + Sync {
@@ -37,6 +41,9 @@ pub(crate) trait DynGame: Any + Send + Sync {
     fn allow_view(&self, player: PlayerId, view: View) -> Option<View>;
     fn hides(&self, player: PlayerId, body: BodyId) -> bool;
     fn take_faults(&mut self) -> Vec<Error>;
+    fn profiler(&mut self) -> &mut Profiler;
+    /// Has systems visit bodies in another order from now on.
+    fn reverse_order(&mut self);
 
     /// All of a step that comes before the physics.
     fn begin_step(&mut self, lap: &mut dyn FnMut(Lap));
@@ -80,6 +87,9 @@ impl<G: Game> TypedGame<G> {
         cause: HookCause,
         call: impl FnOnce(&G, &mut World<G>) -> Outcome,
     ) -> Result<(), Error> {
+        // These come in long runs, each of which is timed as a whole.
+        let is_of_run = matches!(cause, HookCause::Event(_) | HookCause::Signal(..));
+        let started = if is_of_run { None } else { self.world.profiler.start() };
         let outcome = if let Some(skipped) = self.state_mut().take_skip(hook, cause) {
             tracing::warn!(target: GAME_LOG, "{skipped} is skipped");
             Err("an operator has had this skipped, because it panicked".into())
@@ -87,7 +97,15 @@ impl<G: Game> TypedGame<G> {
             catch_unwind(AssertUnwindSafe(|| call(&self.game, &mut self.world)))
                 .unwrap_or_else(|payload| self.state().blame(hook, cause, payload))
         };
+        self.world.profiler.stop(Scope::Hook(hook), started, 1);
         outcome.map_err(|source| Error::Hook { hook, tick: self.world.tick(), source })
+    }
+
+    /// Times a run of calls of one hook.
+    fn timed(&mut self, hook: &'static str, calls: impl FnOnce(&mut Self)) {
+        let started = self.world.profiler.start();
+        calls(self);
+        self.world.profiler.stop(Scope::Hook(hook), started, 1);
     }
 
     /// Calls a hook whose error refuses nothing, and keeps that among the faults.
@@ -191,7 +209,10 @@ impl<G: Game> TypedGame<G> {
         let message = self.state().translate(player, |dialects| dialects.read_message(version, bytes));
         let message = message.map_err(|source| Error::Payload { what: "message", source })?;
         self.hook("message", HookCause::Sent(player, bytes), |game, world| {
-            game.message(world, player, message)
+            game.message(world, player, message).or_else(|error| match game.refusal(error.to_string()) {
+                Some(notice) => Ok(world.tell(player, &notice)?),
+                None => Err(error),
+            })
         });
         Ok(())
     }
@@ -274,14 +295,35 @@ impl<G: Game> DynGame for TypedGame<G> {
     }
 
     fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
-        self.state().consult("allow_view", player, || self.game.allow_view(&self.world, player, view))?
+        let started = self.world.profiler.start();
+        let view =
+            self.state().consult("allow_view", player, || self.game.allow_view(&self.world, player, view));
+        self.world.profiler.stop(Scope::Hook("allow_view"), started, 1);
+        view?
     }
 
     fn hides(&self, player: PlayerId, body: BodyId) -> bool {
         // A component of a ghost that this build cannot read may be the very thing that hides it.
-        Shard::of(&self.world).is_unreadable(body)
-            || self.state().consult("hides", player, || self.game.hides(&self.world, player, body))
-                != Some(false)
+        if Shard::of(&self.world).is_unreadable(body) {
+            return true;
+        }
+        let is_sample = body
+            .0
+            .wrapping_add(player.0)
+            .wrapping_add(self.world.tick())
+            .is_multiple_of(HIDES_PER_SAMPLE.into());
+        let started = is_sample.then(|| self.world.profiler.start()).flatten();
+        let hides = self.state().consult("hides", player, || self.game.hides(&self.world, player, body));
+        self.world.profiler.stop(Scope::Hook("hides"), started, HIDES_PER_SAMPLE);
+        hides != Some(false)
+    }
+
+    fn profiler(&mut self) -> &mut Profiler {
+        &mut self.world.profiler
+    }
+
+    fn reverse_order(&mut self) {
+        self.world.reverse_order();
     }
 
     fn take_faults(&mut self) -> Vec<Error> {
@@ -291,9 +333,11 @@ impl<G: Game> DynGame for TypedGame<G> {
     fn begin_step(&mut self, lap: &mut dyn FnMut(Lap)) {
         self.state_mut().begin_tick();
         lap(Lap::Engine(Phase::Commands));
-        while let Some((holder, signal)) = self.state_mut().universe_mut().next_signal() {
-            self.signal(holder, &signal);
-        }
+        self.timed("signal", |typed| {
+            while let Some((holder, signal)) = typed.state_mut().universe_mut().next_signal() {
+                typed.signal(holder, &signal);
+            }
+        });
         self.state_mut().pass_helms();
         self.hook("before_physics", HookCause::Time, G::before_physics);
         lap(Lap::Game);
@@ -301,10 +345,12 @@ impl<G: Game> DynGame for TypedGame<G> {
 
     fn end_step(&mut self, is_stored: bool, lap: &mut dyn FnMut(Lap)) {
         // Events that these hooks cause belong to the next step, so the list does not change meanwhile.
-        for at in 0..self.world.events().len() {
-            let event = self.world.events()[at].clone();
-            self.hook("event", HookCause::Event(&event), |game, world| game.event(world, &event));
-        }
+        self.timed("event", |typed| {
+            for at in 0..typed.world.events().len() {
+                let event = typed.world.events()[at].clone();
+                typed.hook("event", HookCause::Event(&event), |game, world| game.event(world, &event));
+            }
+        });
         self.hook("after_physics", HookCause::Time, G::after_physics);
         if !is_stored {
             self.deliver_durable(self.world.tick());
@@ -351,7 +397,7 @@ impl<G: Game> DynGame for TypedGame<G> {
             DurableSignals::take_due(self.state_mut().universe_mut(), durable_tick)
         {
             if self.world.holds(holder) {
-                self.signal(holder, &signal);
+                self.timed("signal", |typed| typed.signal(holder, &signal));
             } else if self.state().may_be_elsewhere(holder) {
                 // As a hook, so that a full channel shows among the faults.
                 self.hook("signal", HookCause::Time, |_, world| {

@@ -34,3 +34,4 @@ pub use self::input::{Lap, RuntimeInput};
 #[cfg(test)]
 pub(crate) use self::memory::MemoryStore;
 pub use self::start::GameSource;
+pub use crate::game::Scope;

@@ -7,9 +7,10 @@ use stigma_protocol::wire::Progress;
 use stigma_protocol::{Handling, Helm};
 use stigma_zones::save::Restorer;
 use stigma_zones::versioning::add_reserved;
-use stigma_zones::{Audience, Registry};
+use stigma_zones::{Audience, Registry, Space};
 
 use crate::backend::{DurableSignals, Receipts};
+use crate::content::RemovedSpaces;
 use crate::error::{Error, unreadable};
 use crate::game::{Game, Rewindable};
 use crate::journal::Save;
@@ -44,6 +45,8 @@ pub(super) fn registry_of<G: Game>(game: &G) -> Registry {
     add_reserved::<Progress>(&mut registry, Audience::Nobody);
     add_reserved::<DurableSignals>(&mut registry, Audience::Nobody);
     add_reserved::<Receipts>(&mut registry, Audience::Nobody);
+    add_reserved::<Space>(&mut registry, Audience::Nobody);
+    add_reserved::<RemovedSpaces>(&mut registry, Audience::Nobody);
     registry
         .add::<Helm>(Audience::Nobody)
         .add::<Handling>(Audience::Nobody)

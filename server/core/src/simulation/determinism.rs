@@ -5,20 +5,26 @@ use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use stigma_protocol::Helm;
+use stigma_protocol::schema::Schema;
+use stigma_protocol::wire::INPUT_BYTES_MAX;
 use stigma_zones::{Holder, Random, Universe};
 
 use super::Simulation;
+use super::made_up::made_up;
 use crate::error::Error;
 use crate::game::Game;
 use crate::players::{PlayerAction, Recipients, player_id};
 use crate::runtime::{GameRuntime, GameSource};
 
+/// The share of ticks in which a guest does something.
+const GUEST_ACTS_SHARE: f64 = 0.125;
+
 /// Runs a game twice, side by side, and fails at the first tick at which the two differ.
 ///
 /// `scenario` is a file's text, and `script` plays each run: it is called before each tick. The runs
-/// share the one `game`. The second has one thread, and its components are rebuilt from their bytes
-/// after each tick. So the check finds a `HashMap`'s order, clocks, outside randomness, state in a
-/// static or in the game itself, and state that serde leaves out.
+/// share the one `game`. The second has one thread, its systems visit bodies in another order, and its
+/// components are rebuilt from their bytes after each tick. So the check finds a `HashMap`'s order, clocks, outside
+/// randomness, state in a static, in the game itself or behind a lock in a system, and state that serde leaves out.
 ///
 /// ```
 /// # use stigma_core::prelude::*;
@@ -56,11 +62,12 @@ pub fn check_determinism<G: Game>(
     let start = || Simulation::share(game.clone(), GameSource::Text(scenario));
     let mut one = start()?;
     let mut other = start()?;
-    let lone = lone_thread();
+    let [several, lone] = pools();
+    other.runtime.unjournalled().reverse_order();
     compare(&one.runtime, &mut other.runtime, one.told == other.told)?;
     for _ in 0..ticks {
         script(&mut one)?;
-        one.step()?;
+        several.install(|| one.step())?;
         script(&mut other)?;
         lone.install(|| other.step())?;
         compare(&one.runtime, &mut other.runtime, one.told == other.told)?;
@@ -68,45 +75,55 @@ pub fn check_determinism<G: Game>(
     Ok(())
 }
 
-/// The check of [`check_determinism`] for the command line, with guests who come, go and move their helms at random.
+/// The check of [`check_determinism`] for the command line, with guests who come and go, move their controls and send
+/// messages at random.
 pub fn find_divergence(mut runs: [GameRuntime; 2], ticks: u64, guests: u64) -> Result<(), Error> {
-    let lone = lone_thread();
-    let mut told = [0; 2];
+    let (pools, mut told) = (pools(), [0; 2]);
+    let schema = runs[0].schemas().pop().expect("the game's own comes last");
+    runs[1].unjournalled().reverse_order();
     for tick in 0..ticks {
-        for (side, runtime) in runs.iter_mut().enumerate() {
-            for guest in 0..guests {
-                let player = player_id(None, &guest.to_le_bytes());
-                let mut random = Random::from_key([guest, tick]);
-                let action = if !runtime.state().present().contains(&player) {
-                    PlayerAction::Join { name: format!("guest {guest}"), account: None }
-                } else if random.chance(0.002) {
-                    PlayerAction::Leave
-                } else {
-                    let [forward, left, turn] = [(); 3].map(|()| random.between(-1.0..1.0) as f32);
-                    PlayerAction::Input {
-                        helm: Helm::new(forward, left, turn),
-                        own: Vec::new(),
-                        lag_ticks: 0,
-                    }
-                };
-                if tick == 0 || matches!(action, PlayerAction::Leave) || random.chance(0.05) {
-                    // A game may refuse guests.
-                    let _ = runtime.apply_action(player, action);
-                }
+        for ((runtime, pool), told) in runs.iter_mut().zip(&pools).zip(&mut told) {
+            pool.install(|| {
+                (0..guests).for_each(|guest| play_guest(runtime, &schema, guest, tick));
+                runtime.step();
+            });
+            for fault in runtime.take_faults() {
+                // A game may well object to what a guest has made up, but must do so in both runs.
+                let Error::Hook { hook: "input" | "message", source, .. } = fault else { return Err(fault) };
+                *told = fold_notice(*told, &Recipients::Everyone, source.to_string().as_bytes());
             }
-            if side == 0 {
-                runtime.step()
-            } else {
-                lone.install(|| runtime.step())
-            }
-            runtime.take_faults().into_iter().next().map_or(Ok(()), Err)?;
-            let notices = runtime.take_notices().into_iter();
-            told[side] = notices.fold(told[side], |sum, it| fold_notice(sum, &it.to, &it.bytes));
+            *told = runtime.take_notices().iter().fold(*told, |sum, it| fold_notice(sum, &it.to, &it.bytes));
         }
         let [one, other] = &mut runs;
         compare(one, other, told[0] == told[1])?;
     }
     Ok(())
+}
+
+/// What one guest does in one tick. A game may refuse any of it.
+fn play_guest(runtime: &mut GameRuntime, schema: &Schema, guest: u64, tick: u64) {
+    let (player, mut random) = (player_id(None, &guest.to_le_bytes()), Random::from_key([guest, tick]));
+    let ids = runtime.universe().next_body_id().0;
+    if tick > 0 && !random.chance(GUEST_ACTS_SHARE) {
+        return;
+    }
+    let action = if !runtime.state().present().contains(&player) {
+        Some(PlayerAction::Join { name: format!("guest {guest}"), account: None })
+    } else if random.chance(0.02) {
+        Some(PlayerAction::Leave)
+    } else if random.chance(0.5) {
+        made_up(&schema.message, &schema.types, ids, &mut random).map(PlayerAction::Message)
+    } else {
+        let [forward, left, turn] = [(); 3].map(|()| random.between(-1.0..1.0) as f32);
+        let own =
+            made_up(&schema.input, &schema.types, ids, &mut random).filter(|it| it.len() <= INPUT_BYTES_MAX);
+        Some(PlayerAction::Input {
+            helm: Helm::new(forward, left, turn),
+            own: own.unwrap_or_default(),
+            lag_ticks: 0,
+        })
+    };
+    action.into_iter().for_each(|action| _ = runtime.apply_action(player, action));
 }
 
 pub(super) fn fold_notice(sum: u64, to: &Recipients, bytes: &[u8]) -> u64 {
@@ -115,8 +132,11 @@ pub(super) fn fold_notice(sum: u64, to: &Recipients, bytes: &[u8]) -> u64 {
     hasher.finish()
 }
 
-fn lone_thread() -> ThreadPool {
-    ThreadPoolBuilder::new().num_threads(1).build().expect("cannot start a thread")
+/// The first run has several threads even on one core, and the second has one.
+fn pools() -> [ThreadPool; 2] {
+    let pool =
+        |threads| ThreadPoolBuilder::new().num_threads(threads).build().expect("cannot start a thread");
+    [rayon::current_num_threads().max(2), 1].map(pool)
 }
 
 /// First rebuilds the second run's components from their bytes, which loses whatever serde leaves out.

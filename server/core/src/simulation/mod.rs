@@ -10,6 +10,7 @@
 mod determinism;
 mod lagged;
 mod lockstep;
+mod made_up;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::marker::PhantomData;

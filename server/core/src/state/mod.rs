@@ -18,6 +18,7 @@
 //! Only a [`GameRuntime`](crate::runtime::GameRuntime) has a `&mut GameState`, which it lends to hooks inside a
 //! [`World`](crate::World). Everything else can only read.
 
+mod additions;
 mod guard;
 mod requests;
 mod saved;
@@ -38,7 +39,7 @@ pub use self::guard::{HookCall, panic_message};
 pub(crate) use self::saved::SavedState;
 use crate::backend::{Backend, Outbox};
 use crate::cluster::{Letter, ShardState};
-use crate::content::Content;
+use crate::content::{Content, RemovedSpaces};
 use crate::error::Error;
 use crate::log::GAME_LOG;
 use crate::players::{Dialects, Player, PlayerRecord, Players, ViewPolicy, boarded, pass_helms, ship_of};
@@ -231,6 +232,7 @@ impl GameState {
         }
         if tick.is_multiple_of(self.universe.settings().tick_rate.hz().into()) {
             self.announce(&Letter::Watermark);
+            RemovedSpaces::sweep(&mut self.universe);
         }
         self.universe.apply_scheduled();
     }

@@ -88,6 +88,7 @@ impl GameState {
         outbox.acknowledge(acknowledged_event);
         content.specs().try_for_each(|spec| restored.adapt(spec))?;
         let mut universe = restored.universe;
+        content.add_layers(universe.registry().layers())?;
         DurableSignals::upgrade(&mut universe)?;
         if shard.as_ref().map(|it| (it.node, it.is_sound()))
             != Shard::of(&universe).node().map(|node| (node, true))

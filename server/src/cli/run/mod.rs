@@ -24,6 +24,7 @@ use self::summary::{Summary, TickTimes};
 use self::target::{RunTarget, RunView};
 use self::text::Text;
 use super::support::{log, output, report, title};
+use crate::monitor::GameTimes;
 
 /// How long output may wait in its buffer, and progress go unreported.
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
@@ -171,6 +172,7 @@ fn simulate(
         printer.state(&target.view().map_err(Halt::Step)?)?;
     }
     let mut times = TickTimes::new();
+    target.runtimes_mut().iter_mut().for_each(|runtime| runtime.time_by(Instant::now));
     let mut counts = EventCounts::default();
     let mut flushed = Instant::now();
     for ticks_done in 1..=args.ticks {
@@ -179,6 +181,7 @@ fn simulate(
         let ended = Instant::now();
         times.record(ended - started, phases);
         for runtime in target.runtimes_mut() {
+            times.game.add(&GameTimes(runtime.take_times()));
             // With no players, nobody is told anything.
             runtime.discard_outputs();
             for fault in runtime.take_faults() {

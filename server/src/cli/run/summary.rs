@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::events::EventCounts;
 use super::target::RunView;
-use crate::monitor::{PhaseMs, PhaseTimes, TickMs};
+use crate::monitor::{GameMs, GameTimes, PhaseMs, PhaseTimes, TickMs};
 
 /// A longer tick counts as this long in the percentiles: an hour.
 const TICK_NS_MAX: u64 = 3_600_000_000_000;
@@ -19,12 +19,19 @@ pub(super) struct TickTimes {
     total: Duration,
     longest: Duration,
     phases: PhaseTimes,
+    pub(super) game: GameTimes,
 }
 
 impl TickTimes {
     pub(super) fn new() -> Self {
         let histogram_ns = Histogram::new_with_max(TICK_NS_MAX, 3).expect("the bounds are valid");
-        Self { histogram_ns, total: Duration::ZERO, longest: Duration::ZERO, phases: PhaseTimes::default() }
+        Self {
+            histogram_ns,
+            total: Duration::ZERO,
+            longest: Duration::ZERO,
+            phases: PhaseTimes::default(),
+            game: GameTimes::default(),
+        }
     }
 
     pub(super) fn record(&mut self, tick: Duration, phases: PhaseTimes) {
@@ -75,6 +82,8 @@ pub(super) struct Summary {
     pub(super) handoffs: u64,
     pub(super) tick_ms: TickMs,
     pub(super) phase_ms: PhaseMs,
+    #[serde(flatten)]
+    pub(super) game_ms: GameMs,
     pub(super) zone_faults: u64,
     pub(super) events: EventCounts,
     pub(super) tick_rate: u32,
@@ -99,6 +108,7 @@ impl Summary {
             handoffs: whole.handoffs,
             tick_ms: times.in_ms(),
             phase_ms: times.phases.mean_ms(times.histogram_ns.len()),
+            game_ms: times.game.mean_ms(times.histogram_ns.len()),
             zone_faults: stats.zone_faults,
             events,
             tick_rate: whole.first().settings().tick_rate.hz(),

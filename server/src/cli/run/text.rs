@@ -12,6 +12,9 @@ use super::target::RunView;
 use crate::cli::support::counted;
 use crate::monitor::TickMs;
 
+/// A hook that a game leaves out takes less than this.
+const HOOK_MS_MIN: f64 = 0.0005;
+
 pub(super) struct Text<W> {
     out: W,
     /// Drawn on standard error, and only if that is a terminal.
@@ -102,6 +105,16 @@ impl<W: Write> Printer for Text<W> {
             let phases: Vec<_> =
                 summary.phase_ms.named().map(|(name, ms)| format!("{name} {ms:.3}")).collect();
             writeln!(out, "phases    {} ms", phases.join(", "))?;
+            for (label, times_ms) in
+                [("hooks", &summary.game_ms.hook_ms), ("systems", &summary.game_ms.system_ms)]
+            {
+                let shown = times_ms.iter().filter(|&(_, &ms)| label == "systems" || ms >= HOOK_MS_MIN);
+                let shown: Vec<_> =
+                    shown.map(|(name, ms)| format!("{} {ms:.3}", name.escape_debug())).collect();
+                if !shown.is_empty() {
+                    writeln!(out, "{label:<9} {} ms", shown.join(", "))?;
+                }
+            }
             let speed = 1000.0 / rate / mean;
             let threads = summary.threads;
             writeln!(

@@ -1,6 +1,7 @@
 //! Where a server's settings and files are.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use stigma_config::{Error, NodeSettings};
 
@@ -35,7 +36,13 @@ pub(crate) fn data_dir(flag: Option<&Path>, file: &NodeSettings) -> PathBuf {
 
 /// The settings of the file that a flag or `STIGMA_CONFIG` names, and over them those of the other variables.
 pub(crate) fn settings(flag: Option<&Path>) -> Result<NodeSettings, Error> {
+    // The file may be a pipe, which can be read only once.
+    static READ: OnceLock<NodeSettings> = OnceLock::new();
+    if let Some(settings) = READ.get() {
+        return Ok(settings.clone());
+    }
     let named = std::env::var_os("STIGMA_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
     let file = flag.or(named.as_deref()).map(NodeSettings::load).transpose()?.unwrap_or_default();
-    file.with_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into()))
+    let settings = file.with_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into()))?;
+    Ok(READ.get_or_init(|| settings).clone())
 }

@@ -5,6 +5,7 @@ mod json;
 pub(crate) mod log;
 mod manifest;
 pub(crate) mod output;
+pub(super) mod own_settings;
 pub(crate) mod report;
 mod signals;
 

@@ -1,4 +1,4 @@
-// Tick time by phase.
+// Tick time by phase, and by the game's hooks and systems.
 
 import { DIM, FONT } from "../draw/palette.js";
 import { byId, contextOf, find, fit, make, setText } from "../dom.js";
@@ -30,7 +30,7 @@ export class Chart {
   #ticksMs = [];
 
   /** @param {Findings} findings */
-  add({ phases, ticks_ms, tick_rate }) {
+  add({ phases, ticks_ms, tick_rate, hook_ms, system_ms }) {
     const ticksMs = (this.#ticksMs = [...this.#ticksMs, ...ticks_ms].slice(-TICKS_MAX));
     if (ticksMs.length === 0) return;
     const colourOf = (/** @type {number} */ phase) => COLOURS[phase % COLOURS.length] ?? DIM;
@@ -46,6 +46,9 @@ export class Chart {
       return row;
     });
     byId("phases").replaceChildren(...rows);
+    const rowsOf = (/** @type {string} */ prefix, /** @type {Record<string, number>} */ timesMs) =>
+      Object.entries(timesMs).map(([name, ms]) => make("li", prefix + name, make("b", ms.toFixed(3))));
+    byId("game-times").replaceChildren(...rowsOf("", hook_ms), ...rowsOf("system ", system_ms));
 
     const canvas = find("chart", HTMLCanvasElement);
     const [density, context] = [fit(canvas), contextOf(canvas)];

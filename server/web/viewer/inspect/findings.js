@@ -56,6 +56,8 @@ import { Place } from "../../client/index.js";
  * @property {BodyState | null} body
  * @property {string[]} phases
  * @property {number[][]} ticks_ms Each phase's time in each tick since the one that was asked for.
+ * @property {Record<string, number>} hook_ms The mean time of each of the game's hooks in a recent tick.
+ * @property {Record<string, number>} system_ms The same for its systems.
  */
 
 /**

@@ -24,11 +24,15 @@ pub(crate) struct FallArc {
 
 impl FallArc {
     /// The arc that follows `path` from `tick`, for at most `ticks_max`, which is a power of two.
-    pub(crate) fn new(path: &Polynomial, tick: u64, ticks_max: u64, phase: Option<u16>) -> Self {
-        // The pull is the same in every frame and on every node, which ids and coordinates are not.
-        let phase = phase.unwrap_or_else(|| digest::of_words(path.0[2].to_array().map(bits)) as u16);
+    pub(crate) fn new(path: &Polynomial, tick: u64, ticks_max: u64, phase: u16) -> Self {
         let length_ticks = (ticks_max - (tick + u64::from(phase)) % ticks_max) as u16;
         Self { terms: std::array::from_fn(|k| path.0[k + 2]), length_ticks, phase }
+    }
+
+    /// The phase of a body whose first arc follows `path`. The pull is the same in every frame and on every node,
+    /// which ids and coordinates are not.
+    pub(crate) fn phase_of(path: &Polynomial) -> u16 {
+        digest::of_words(path.0[2].to_array().map(bits)) as u16
     }
 
     /// The whole path, of a body that began it with `residual_m_s` beyond its whole mm/s.

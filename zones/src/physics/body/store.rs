@@ -1,6 +1,5 @@
 //! The owner of all bodies: the hecs world, and the index from ids to its entities.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hecs::{Entity, EntityBuilder};
@@ -10,7 +9,7 @@ use super::ghost::{Ghost, Residency};
 use super::props::BodyProps;
 use super::stored::StoredMotion;
 use super::view::BodyReader;
-use crate::base::Error;
+use crate::base::{Error, IdTable, Layer, Layers};
 use crate::physics::shape::{CookedShape, Mass, ShapeCache};
 
 const NO_STALE_ENTITY: &str = "the engine keeps no entity of a removed body";
@@ -21,6 +20,10 @@ pub(crate) struct BodyEntry {
     /// Always the same as that in its [`BodyProps`].
     pub shape: Arc<CookedShape>,
     pub is_ghost: bool,
+    /// Likewise.
+    pub layer: Layer,
+    /// Its place among that layer's members.
+    place_in_layer: u32,
 }
 
 /// Every body, own or ghost. A game's components live in the same hecs world, on bodies and on entities of
@@ -28,7 +31,12 @@ pub(crate) struct BodyEntry {
 #[derive(Default)]
 pub(crate) struct BodyStore {
     world: hecs::World,
-    entries: BTreeMap<BodyId, BodyEntry>,
+    entries: IdTable<BodyEntry>,
+    /// By the layer's number, in no order.
+    layer_members: Vec<Vec<BodyId>>,
+    occupied_layers: Layers,
+    /// More than the index of any body's entity.
+    entity_bound: usize,
     ghost_count: usize,
     last_id: u64,
     shapes: ShapeCache,
@@ -81,17 +89,53 @@ impl BodyStore {
 
     #[inline]
     pub(crate) fn entry(&self, id: BodyId) -> Option<&BodyEntry> {
-        self.entries.get(&id)
+        self.entries.get(id)
     }
 
     /// In id order.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (BodyId, &BodyEntry)> {
-        self.entries.iter().map(|(&id, entry)| (id, entry))
+        self.entries.iter_from(BodyId(0))
     }
 
     /// The bodies with higher ids than `last_id`, in id order.
     pub(crate) fn entries_after(&self, last_id: u64) -> impl Iterator<Item = (BodyId, &BodyEntry)> {
-        self.entries.range(BodyId(last_id + 1)..).map(|(&id, entry)| (id, entry))
+        self.entries.iter_from(BodyId(last_id + 1))
+    }
+
+    pub(crate) fn entity_bound(&self) -> usize {
+        self.entity_bound
+    }
+
+    /// The layers that have any body or ghost.
+    #[inline]
+    pub(crate) fn occupied_layers(&self) -> Layers {
+        self.occupied_layers
+    }
+
+    /// The bodies and ghosts in the occupied layer of this number, in no order.
+    pub(crate) fn layer_members(&self, number: usize) -> &[BodyId] {
+        &self.layer_members[number]
+    }
+
+    /// Lists a body among a layer's members, and returns its place there.
+    fn join_layer(&mut self, id: BodyId, layer: Layer) -> u32 {
+        let number = usize::from(layer.number());
+        if self.layer_members.len() <= number {
+            self.layer_members.resize(number + 1, Vec::new());
+        }
+        self.occupied_layers = self.occupied_layers | layer;
+        self.layer_members[number].push(id);
+        self.layer_members[number].len() as u32 - 1
+    }
+
+    fn leave_layer(&mut self, layer: Layer, place: u32) {
+        let members = &mut self.layer_members[usize::from(layer.number())];
+        members.swap_remove(place as usize);
+        if let Some(moved) = members.get(place as usize).and_then(|&id| self.entries.get_mut(id)) {
+            moved.place_in_layer = place;
+        } else if members.is_empty() {
+            self.occupied_layers.0 &= !Layers::from(layer).0;
+        }
     }
 
     /// The entity of a body that this node may change.
@@ -107,7 +151,7 @@ impl BodyStore {
 
     /// The entity of a body or a ghost that is known to exist.
     pub(crate) fn entity(&self, id: BodyId) -> Entity {
-        self.entries[&id].entity
+        self.entry(id).expect("the caller has found the body").entity
     }
 
     pub(crate) fn is_own(&self, id: BodyId) -> bool {
@@ -126,24 +170,29 @@ impl BodyStore {
         props: BodyProps,
         components: Option<EntityBuilder>,
     ) -> Entity {
-        let (shape, is_fresh) = (Arc::clone(&props.shape), props.is_fresh);
+        let (shape, is_fresh, layer) = (Arc::clone(&props.shape), props.is_fresh, props.layer);
         let entity = match components {
             Some(mut components) => self.world.spawn(components.add_bundle((id, state, props)).build()),
             None => self.world.spawn((id, state, props)),
         };
-        self.entries.insert(id, BodyEntry { entity, shape, is_ghost: false });
+        let place_in_layer = self.join_layer(id, layer);
+        self.entries.insert(id, BodyEntry { entity, shape, is_ghost: false, layer, place_in_layer });
+        self.entity_bound = self.entity_bound.max(entity.id() as usize + 1);
         self.fresh.extend(is_fresh.then_some(entity));
         entity
     }
 
     /// Forgets a body's id. Its entity stays in the hecs world, for the caller to despawn or take.
     pub(crate) fn on_despawn(&mut self, id: BodyId) {
-        self.ghost_count -= usize::from(self.entries.remove(&id).is_some_and(|entry| entry.is_ghost));
+        if let Some(entry) = self.entries.remove(id) {
+            self.ghost_count -= usize::from(entry.is_ghost);
+            self.leave_layer(entry.layer, entry.place_in_layer);
+        }
     }
 
     /// Lets `change` change a body's state and properties, its shape among them.
     pub(crate) fn edit(&mut self, id: BodyId, change: impl FnOnce(&mut StoredMotion, &mut BodyProps)) {
-        let entry = self.entries.get_mut(&id).expect("the caller has found the body");
+        let entry = self.entries.get_mut(id).expect("the caller has found the body");
         let (state, props) = self
             .world
             .query_one_mut::<(&mut StoredMotion, &mut BodyProps)>(entry.entity)
@@ -152,11 +201,18 @@ impl BodyStore {
         change(state, props);
         entry.shape = Arc::clone(&props.shape);
         self.fresh.extend((props.is_fresh && !was_fresh).then_some(entry.entity));
+        let (layer, former, place) = (props.layer, entry.layer, entry.place_in_layer);
+        if layer != former {
+            self.leave_layer(former, place);
+            let place = self.join_layer(id, layer);
+            let entry = self.entries.get_mut(id).expect("it was just found");
+            (entry.layer, entry.place_in_layer) = (layer, place);
+        }
     }
 
     /// Makes a body that is in no zone a ghost, or this node's own.
     pub(crate) fn set_ghost(&mut self, id: BodyId, ghost: Option<Ghost>) {
-        let entry = self.entries.get_mut(&id).expect("the caller has found the body");
+        let entry = self.entries.get_mut(id).expect("the caller has found the body");
         let was_ghost = std::mem::replace(&mut entry.is_ghost, ghost.is_some());
         let entity = entry.entity;
         self.ghost_count = self.ghost_count + usize::from(ghost.is_some()) - usize::from(was_ghost);
@@ -194,6 +250,15 @@ impl BodyStore {
         self.world.get::<&T>(entity).expect(NO_STALE_ENTITY)
     }
 
+    /// A body's motion, with no borrow counted. Threads that share hecs's counter spend 8% of `fleet` on it.
+    #[inline]
+    #[expect(unsafe_code, reason = "a measured gain")]
+    pub(crate) fn motion(&self, entity: Entity) -> &StoredMotion {
+        // SAFETY: a `StoredMotion` is written only through `&mut hecs::World`, which `&self` rules out for as long as
+        // the result lives. A pass borrows columns through `&hecs::World`, but writes only a game's components.
+        unsafe { self.world.get_unchecked::<&StoredMotion>(entity) }.expect(NO_STALE_ENTITY)
+    }
+
     /// A component that the entity is known to have, to change.
     pub(crate) fn get_mut<T: hecs::Component>(&mut self, entity: Entity) -> &mut T {
         self.world.query_one_mut::<&mut T>(entity).expect(NO_STALE_ENTITY)
@@ -205,7 +270,7 @@ impl BodyStore {
     }
 
     pub(crate) fn has<T: hecs::Component>(&self, entity: Entity) -> bool {
-        self.world.get::<&T>(entity).is_ok()
+        self.world.entity(entity).is_ok_and(|it| it.has::<T>())
     }
 
     pub(crate) fn attach<T: hecs::Component>(&mut self, entity: Entity, component: T) {

@@ -7,8 +7,9 @@ use std::ops::Range;
 use glam::{DVec2, I64Vec2};
 
 use super::aabb::SweptAabb;
+use super::search::{Probe, Search};
 
-const LEAF_ITEMS_MAX: usize = 8;
+pub(super) const LEAF_ITEMS_MAX: usize = 8;
 
 /// The nodes of a balanced BVH. Its owner keeps the items, in the order that `build` gives.
 #[derive(Default)]
@@ -20,15 +21,26 @@ pub(super) struct BvhNodes {
 
 /// A node, with the items below it.
 #[derive(Clone, Copy)]
-pub(super) struct BvhNode {
+pub(crate) struct BvhNode {
     index: u32,
     first: u32,
     len: u32,
 }
 
 impl BvhNode {
+    /// The root of a tree of this many items.
     #[inline]
-    pub(super) fn children(self) -> Option<[Self; 2]> {
+    pub(crate) fn root(len: usize) -> Self {
+        Self { index: 0, first: 0, len: len as u32 }
+    }
+
+    /// The length of a list with one entry for each node of a tree of this many items.
+    pub(crate) fn count(len: usize) -> usize {
+        2 * len.div_ceil(LEAF_ITEMS_MAX).next_power_of_two() - 1
+    }
+
+    #[inline]
+    pub(crate) fn children(self) -> Option<[Self; 2]> {
         let half = self.len / 2;
         (self.len as usize > LEAF_ITEMS_MAX).then_some([
             Self { index: 2 * self.index + 1, first: self.first, len: half },
@@ -38,12 +50,12 @@ impl BvhNode {
 
     /// Its place in a list with one entry for each node.
     #[inline]
-    pub(super) fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.index as usize
     }
 
     #[inline]
-    pub(super) fn items(self) -> Range<usize> {
+    pub(crate) fn items(self) -> Range<usize> {
         self.first as usize..(self.first + self.len) as usize
     }
 }
@@ -88,9 +100,9 @@ impl BvhNodes {
         let origin_mm = first.start.centre_mm();
         let mut keys: Vec<SplitKey> =
             boxes.iter().enumerate().map(|(item, swept)| SplitKey::new(item, swept, origin_mm)).collect();
-        let leaves = boxes.len().div_ceil(LEAF_ITEMS_MAX).next_power_of_two();
-        let mut tree = Self { nodes: vec![SweptAabb::default(); 2 * leaves - 1], len: boxes.len() as u32 };
-        tree.grow(BvhNode { index: 0, first: 0, len: tree.len }, &mut keys, boxes);
+        let nodes = vec![SweptAabb::default(); BvhNode::count(boxes.len())];
+        let mut tree = Self { nodes, len: boxes.len() as u32 };
+        tree.grow(BvhNode::root(boxes.len()), &mut keys, boxes);
         (tree, keys.iter().map(|key| key.item).collect())
     }
 
@@ -108,7 +120,7 @@ impl BvhNodes {
 
     #[inline]
     pub(super) fn root(&self) -> Option<BvhNode> {
-        (self.len > 0).then_some(BvhNode { index: 0, first: 0, len: self.len })
+        (self.len > 0).then_some(BvhNode::root(self.len as usize))
     }
 
     #[inline]
@@ -248,6 +260,19 @@ impl<T: Copy> Bvh<T> {
                     visit(self.items[at]);
                 }
             });
+        }
+    }
+
+    /// Visits the items that `search` may find in their boxes at the end of the span.
+    pub(crate) fn search_near(&self, search: &Search<impl Probe>, visit: &mut impl FnMut(T)) {
+        let to_box_m = |bounds: &SweptAabb| search.to_aabb_m(&bounds.end, f64::INFINITY);
+        if let Some(root) = self.tree.root() {
+            search.descend(
+                root,
+                |node| to_box_m(self.tree.bounds(node)),
+                |at| to_box_m(&self.boxes[at]),
+                |at| visit(self.items[at]),
+            );
         }
     }
 

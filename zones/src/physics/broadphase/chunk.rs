@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::aabb::{Aabb, SweptAabb, SweptProbe};
+use super::aabb::{SweptAabb, SweptProbe};
 use super::bvh;
 use super::bvh::{BvhNode, BvhNodes, SplitKey};
 use super::proxy::{ProxyId, SweptProxy};
+use super::search::{Probe, Search};
 
 /// Small enough to build inside a core's cache, and to share a tick's work among cores.
 pub(super) const CHUNK_PROXIES_MAX: usize = 2048;
@@ -227,31 +228,30 @@ impl BvhChunk {
         });
     }
 
-    /// Visits the proxies, dead ones too, that pass `test` at the start of `tick`. `test` is also given the
-    /// largest radius in the box.
-    pub(super) fn search_at(
+    /// Visits the proxies, dead ones too, that `search` may find at the start of `tick`.
+    pub(super) fn search_near(
         &self,
         tick: u64,
         dt_s: f64,
-        test: &impl Fn(&Aabb, f64) -> bool,
+        search: &Search<impl Probe>,
         visit: &mut impl FnMut(&SweptProxy),
     ) {
-        let radii_mm = self.radii_mm.get_or_init(|| self.bvh.maxima(&|at| self.proxies[at].radius_mm));
-        let passes = |bounds: SweptAabb, radius_mm: f32| test(&bounds.end, f64::from(radius_mm) * 1e-3);
-        let (ticks, mut nodes) =
-            (tick..tick, smallvec::SmallVec::<[BvhNode; 16]>::from_slice(&[self.root()]));
-        while let Some(node) = nodes.pop() {
-            if !passes(self.during(self.bvh.bounds(node), &ticks), radii_mm[node.index()]) {
-                continue;
+        let (probe, ticks) = (search.probe, tick..tick);
+        let radii_mm = || self.radii_mm.get_or_init(|| self.bvh.maxima(&|at| self.proxies[at].radius_mm));
+        let radii_mm = probe.minds_size().then(radii_mm);
+        let to_node_m = |node: BvhNode| {
+            let reach_m = radii_mm.map_or(f64::INFINITY, |it| f64::from(it[node.index()]) * 1e-3);
+            search.to_aabb_m(&self.during(self.bvh.bounds(node), &ticks).end, reach_m)
+        };
+        let to_proxy_m = |at: usize| {
+            let proxy = &self.proxies[at];
+            let (centre_m, radius_m) = proxy.circle_m(probe.origin_mm(), tick, dt_s);
+            match probe.to_circle_m(centre_m, radius_m) {
+                near_m if near_m > search.limit_m.get() => near_m,
+                near_m => near_m.max(search.to_aabb_m(&proxy.swept(&ticks, dt_s).end, radius_m)),
             }
-            match node.children() {
-                Some(children) => nodes.extend(children),
-                None => self.proxies[node.items()]
-                    .iter()
-                    .filter(|proxy| passes(proxy.swept(&ticks, dt_s), proxy.radius_mm))
-                    .for_each(&mut *visit),
-            }
-        }
+        };
+        search.descend(self.root(), to_node_m, to_proxy_m, |at| visit(&self.proxies[at]));
     }
 
     /// Visits the proxies, dead ones too, that meet `proxy` from `now` on.

@@ -19,6 +19,7 @@ mod bvh;
 mod chunk;
 mod proxy;
 mod renewal;
+mod search;
 
 use hecs::Entity;
 use rayon::prelude::*;
@@ -29,9 +30,10 @@ use self::renewal::Renewal;
 use crate::base::TickClock;
 
 pub(crate) use self::aabb::{Aabb, SweptAabb};
-pub(crate) use self::bvh::Bvh;
+pub(crate) use self::bvh::{Bvh, BvhNode};
 pub(crate) use self::chunk::CandidatePair;
 pub(crate) use self::proxy::{Course, Line, ProxyId, ProxyOwner, SweptProxy};
+pub(crate) use self::search::{BoxProbe, MISS_M, Probe, Search, rough_offset_m, rounding_m};
 
 /// The longest life of any proxy. [`Renewal`] chooses a life that suits the density of the scene.
 pub(crate) const LIFE_TICKS_MAX: u64 = 2048;
@@ -364,16 +366,15 @@ impl Broadphase {
         });
     }
 
-    /// Visits the proxies that pass `test` at the end of the tick of the last update. `test` is also given a
-    /// radius, in metres, that no body in the box exceeds.
+    /// Visits the proxies that `search` may find at the end of the tick of the last update.
     pub(crate) fn search_now(
         &self,
         dt_s: f64,
-        test: &impl Fn(&Aabb, f64) -> bool,
+        search: &Search<impl Probe>,
         visit: &mut impl FnMut(&SweptProxy),
     ) {
-        self.top_level.search(&|bounds| test(&bounds.end, f64::INFINITY), &mut |slot| {
-            self.chunks[slot].search_at(self.updated_tick + 1, dt_s, test, &mut |proxy| {
+        self.top_level.search_near(search, &mut |slot| {
+            self.chunks[slot].search_near(self.updated_tick + 1, dt_s, search, &mut |proxy| {
                 if self.records.is_live(proxy) {
                     visit(proxy);
                 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use glam::{DVec2, I64Vec2, IVec2, Vec2};
 
 use super::aabb::{Aabb, SweptAabb};
+use super::search::{rough_offset_m, rounding_m};
 
 /// Each halving of a span cuts the sag of a bow to a quarter.
 const HALVINGS_MAX: u32 = 4;
@@ -151,6 +152,15 @@ impl SweptProxy {
     /// The radius of its circle, without the allowance for rounding.
     pub(crate) fn radius_m(&self) -> f64 {
         (f64::from(self.radius_mm) - Self::ROUNDING_MM) / 1000.0 - if self.is_bowed() { 0.002 } else { 0.0 }
+    }
+
+    /// The centre and the radius of its circle at `tick`, as seen from `origin_mm`.
+    #[inline]
+    pub(super) fn circle_m(&self, origin_mm: I64Vec2, tick: u64, dt_s: f64) -> (DVec2, f64) {
+        let (start_m, age_s) = (rough_offset_m(self.line.position_mm, origin_mm), self.age_s(tick, dt_s));
+        let mean_m_s = self.line.velocity_mm_s.as_dvec2() * 1e-3 + self.acceleration_m_s2() * (age_s / 2.0);
+        let (travel_m, radius_m) = (mean_m_s * age_s, f64::from(self.radius_mm) * 1e-3);
+        (start_m + travel_m, radius_m + rounding_m((start_m.abs() + travel_m.abs()).element_sum() + radius_m))
     }
 
     /// Its box over `ticks`.

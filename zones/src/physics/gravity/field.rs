@@ -14,6 +14,9 @@ use crate::physics::body::{Acceleration, BodyProps, Drive, MotionState, Polynomi
 const HEAVY_SOURCES_MAX: usize = 64;
 /// Among light sources, about this many of them begin to fall in one tick. An arc costs several ticks' pulls there.
 const STARTS_PER_TICK: u64 = 128;
+const BURST_GAP_TICKS: u16 = 8;
+/// A source is *restless* if it has left its path twice in this many ticks. An arc costs nearly as many steps.
+pub(super) const RESTLESS_TICKS: u64 = 64;
 
 /// How something that pulls a body, or could if it were in range, is summed.
 #[derive(Clone, Copy)]
@@ -34,6 +37,8 @@ pub(crate) struct Field {
     heavy: Vec<usize>,
     light: Vec<usize>,
     tree: OnceLock<SourceTree>,
+    /// Whether any source is.
+    pub(super) is_restless: bool,
 }
 
 impl Field {
@@ -46,7 +51,7 @@ impl Field {
             f64::NEG_INFINITY
         };
         let (heavy, light) = (0..sources.len()).partition(|&at| sources[at].strength_m3_s2 > light_m3_s2);
-        Self { ids, sources, heavy, light, tree: OnceLock::new() }
+        Self { ids, sources, heavy, light, tree: OnceLock::new(), is_restless: false }
     }
 
     pub(super) fn sources(&self) -> &[Attractor] {
@@ -113,13 +118,25 @@ impl Field {
         self.ids.binary_search(&source).map_or(DVec2::ZERO, |at| self.sources[at].pull_m_s2(state, clock))
     }
 
-    /// Whether a body that has no arc may begin one in this tick. Among many sources that goes by lot, so that
-    /// no tick pays for them all, and a crowd that keeps colliding stays with the leapfrog.
-    pub(crate) fn admits(&self, state: &MotionState, clock: &TickClock) -> bool {
-        let count = self.light.len() as u64;
-        count <= STARTS_PER_TICK || {
+    /// Whether a body that has no arc may begin one in this tick. That goes by lot where arcs would be dear or would
+    /// not last: among many sources, or while one is restless. Then no tick pays for them all, and no body pays much
+    /// more for its arcs than the leapfrog would cost.
+    pub(crate) fn admits(&self, state: &MotionState, is_source: bool, clock: &TickClock) -> bool {
+        // A source must not wait, or it would keep itself restless.
+        let least = if self.is_restless && !is_source { RESTLESS_TICKS * STARTS_PER_TICK } else { 0 };
+        let lots = least.max(self.light.len() as u64);
+        lots <= STARTS_PER_TICK || {
             let [x, y] = self.sources[0].offset_m(state, clock).to_array().map(|it| (it + 0.0).to_bits());
-            digest::of_words([x, y, clock.tick]) % count < STARTS_PER_TICK
+            digest::of_words([x, y, clock.tick]) % lots < STARTS_PER_TICK
+        }
+    }
+
+    /// The phase of a body's arcs. A crowd of sources renews its own in bursts, so that most ticks need no tree.
+    pub(crate) fn aligned(&self, phase: u16, is_source: bool) -> u16 {
+        if is_source && self.light.len() as u64 > STARTS_PER_TICK {
+            phase - phase % BURST_GAP_TICKS
+        } else {
+            phase
         }
     }
 }

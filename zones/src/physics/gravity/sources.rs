@@ -198,6 +198,7 @@ impl Gravity {
             .with_min_len(TASK_SOURCES_MIN)
             .map(compare)
             .collect_into_vec(&mut self.expectations);
+        self.field.is_restless = self.expectations.iter().any(Expectation::is_restless);
         SourceNews { influences: self.renew_influences(clock), surprises }
     }
 

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::BodyId;
 
 use super::attractor::Attractor;
+use super::field::RESTLESS_TICKS;
 use crate::base::{Error, TickClock, require};
-use crate::physics::body::{ExactPosition, MotionState};
+use crate::physics::body::{ARC_TICKS_MAX, ExactPosition, MotionState};
 
 /// An arc ends if its pull may be wrong by this much. It is a hundredth of the default cutoff.
 const PULL_ERROR_M_S2_MAX: f64 = 1e-9;
@@ -46,6 +47,8 @@ pub(crate) struct Expectation {
     pub(super) stepwise_ticks: u64,
     /// The running sums of its departures.
     sums: [u64; 4],
+    /// How many ticks ago it made the last two that could end an arc.
+    calm_ticks: [u8; 2],
 }
 
 /// A departure that may end arcs.
@@ -82,7 +85,12 @@ impl Expectation {
                 before.map_or(1, |it| it.stepwise_ticks.saturating_add(1))
             },
             sums: before.map_or([0; 4], |it| it.sums),
+            calm_ticks: before.map_or([u8::MAX; 2], |it| it.calm_ticks.map(|ticks| ticks.saturating_add(1))),
         }
+    }
+
+    pub(super) fn is_restless(&self) -> bool {
+        u64::from(self.calm_ticks[1]) <= RESTLESS_TICKS
     }
 
     /// Refuses one from a save that the engine could not have made.
@@ -112,6 +120,7 @@ impl Expectation {
         let shift_m = source.position.offset_m(self.position, clock).length();
         let mass_share = (source.strength_m3_s2 - self.strength_m3_s2).abs() / source.strength_m3_s2;
         if shift_m > source.core_m || mass_share > 0.5 || source.core_m != self.core_m {
+            self.calm_ticks = [0, self.calm_ticks[0]];
             return [Some(self.unmet()), Some(Surprise::of_new(source))];
         }
         // From one arc to the next the acceleration changes only by the arcs' own error.
@@ -126,10 +135,12 @@ impl Expectation {
         }
         let [shift_m, drift_m_s, bend_m_s2, mass_share] = amounts;
         let departure = Departure { shift_m, drift_m_s, bend_m_s2, mass_share };
-        [
-            (departure != Departure::default()).then_some(Surprise { source: *source, departure, is_light }),
-            None,
-        ]
+        let surprise =
+            (departure != Departure::default()).then_some(Surprise { source: *source, departure, is_light });
+        if surprise.is_some_and(|it| it.reach_m(ARC_TICKS_MAX as f64 * clock.dt_s, 0.0, 0.0).is_some()) {
+            self.calm_ticks = [0, self.calm_ticks[0]];
+        }
+        [surprise, None]
     }
 
     /// The surprise that there is no such source here.

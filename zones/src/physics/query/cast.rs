@@ -8,11 +8,12 @@ use super::convex::PieceHit;
 use super::filter::Filter;
 use super::hit::Hit;
 use super::long::{Long, Offset};
-use super::lookup::{QueryContext, Target};
-use super::search::{QueryShape, corners_m};
+use super::lookup::QueryContext;
+use super::search::QueryShape;
+use super::target::Target;
 use super::{TOUCH_M, convex};
 use crate::base::{Error, check_position, require};
-use crate::physics::broadphase::Aabb;
+use crate::physics::broadphase::{MISS_M, Probe};
 use crate::physics::shape::{CookedShape, PlacedPiece, Pose, unrotate};
 
 /// A point or a shape on its way.
@@ -27,7 +28,7 @@ struct ShapeCast {
     axis: Offset,
     axis_length: Long,
     direction: DVec2,
-    /// The reciprocal of each component of `direction`, for the slab test.
+    /// The reciprocal of each component of `direction`, for the slab test. It is finite, so no product is NaN.
     inverse: DVec2,
     /// The pieces that travel, along the frame's axes and round the point that travels.
     movers: SmallVec<[Mover; 1]>,
@@ -70,7 +71,8 @@ impl ShapeCast {
             axis,
             axis_length: axis.length(),
             direction: axis.rough_mm / axis.rough_mm.length(),
-            inverse: axis.rough_mm.length() / axis.rough_mm,
+            inverse: (axis.rough_mm.length() / axis.rough_mm)
+                .clamp(DVec2::splat(-1e100), DVec2::splat(1e100)),
             movers: smallvec![Mover {
                 piece: PlacedPiece::point(DVec2::ZERO),
                 centre_m: DVec2::ZERO,
@@ -113,25 +115,35 @@ fn without_densities(shape: &Shape) -> Shape {
     }))
 }
 
-impl QueryShape for ShapeCast {
+impl Probe for ShapeCast {
     #[inline]
-    fn span_m(&self, aabb: &Aabb, _: f64) -> Option<(f64, f64)> {
-        let (lo_m, hi_m) = corners_m(aabb, self.from_mm);
-        let (lo_m, hi_m) = (lo_m - self.hi_m, hi_m - self.lo_m);
-        let (mut near_m, mut far_m) = (0.0f64, f64::INFINITY);
-        for axis in 0..2 {
-            let (lo_m, hi_m, slope) = (lo_m[axis], hi_m[axis], self.direction[axis]);
-            if slope != 0.0 {
-                let (entry_m, exit_m) = if slope > 0.0 { (lo_m, hi_m) } else { (hi_m, lo_m) };
-                (near_m, far_m) =
-                    (near_m.max(entry_m * self.inverse[axis]), far_m.min(exit_m * self.inverse[axis]));
-            } else if lo_m > 0.0 || hi_m < 0.0 {
-                return None;
-            }
-        }
-        (near_m <= far_m && near_m <= self.length_m).then_some((near_m, far_m))
+    fn origin_mm(&self) -> I64Vec2 {
+        self.from_mm
     }
 
+    /// The slab test.
+    #[inline]
+    fn to_box_m(&self, lo_m: DVec2, hi_m: DVec2, _: f64) -> f64 {
+        let (one_m, other_m) = ((lo_m - self.hi_m) * self.inverse, (hi_m - self.lo_m) * self.inverse);
+        let near_m = one_m.min(other_m).max_element().max(0.0);
+        if near_m <= one_m.max(other_m).min_element().min(self.length_m) { near_m } else { MISS_M }
+    }
+
+    #[inline]
+    fn to_circle_m(&self, centre_m: DVec2, radius_m: f64) -> f64 {
+        let (along_m, reach_m) = (self.direction.dot(centre_m), radius_m + self.reach_m);
+        let is_on_the_way = (self.direction.perp_dot(centre_m).abs() <= reach_m)
+            & (-reach_m <= along_m)
+            & (along_m - reach_m <= self.length_m);
+        if is_on_the_way { along_m - reach_m } else { MISS_M }
+    }
+
+    fn minds_size(&self) -> bool {
+        false
+    }
+}
+
+impl QueryShape for ShapeCast {
     fn meet(&self, target: &Target, found: &mut impl FnMut(PartId, PieceHit)) -> Option<Long> {
         let (offset, cooked) = (Offset::between(self.from_mm, target.motion.position_mm), target.shape);
         // A ray that starts on a planet would miss it, if rounded past the surface and yet not inside.
@@ -189,7 +201,7 @@ impl QueryContext<'_> {
         to_mm: I64Vec2,
         filter: Filter,
     ) -> Result<Option<Hit>, Error> {
-        Ok(self.first_hits(&ShapeCast::of_point(from_mm, to_mm)?, 1, &filter).next())
+        Ok(self.first_hits(&ShapeCast::of_point(from_mm, to_mm)?, 1, &filter).pop())
     }
 
     pub(crate) fn cast_ray_all(
@@ -209,7 +221,7 @@ impl QueryContext<'_> {
         to_mm: I64Vec2,
         filter: Filter,
     ) -> Result<Option<Hit>, Error> {
-        Ok(self.first_hits(&ShapeCast::of_shape(shape, angle, from_mm, to_mm)?, 1, &filter).next())
+        Ok(self.first_hits(&ShapeCast::of_shape(shape, angle, from_mm, to_mm)?, 1, &filter).pop())
     }
 
     pub(crate) fn cast_shape_all(

@@ -2,14 +2,14 @@
 
 use stigma_protocol::BodyId;
 
+use super::target::Target;
 use crate::base::Layers;
-use crate::physics::body::BodyProps;
 
 /// Which bodies a query finds, and whether it tells their parts apart.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Filter<'a> {
-    layers: Layers,
+    pub(super) layers: Layers,
     except: &'a [BodyId],
     has_triggers: bool,
     pub(super) is_per_part: bool,
@@ -48,9 +48,9 @@ impl<'a> Filter<'a> {
     }
 
     #[inline]
-    pub(super) fn admits(&self, id: BodyId, props: &BodyProps) -> bool {
-        self.layers.contains(props.layer)
-            && (self.has_triggers || !props.is_trigger)
-            && !self.except.contains(&id)
+    pub(super) fn admits(&self, target: &Target) -> bool {
+        self.layers.contains(target.layer)
+            && (self.has_triggers || !target.is_trigger)
+            && !self.except.contains(&target.id)
     }
 }

@@ -7,6 +7,27 @@ use glam::{DVec2, I64Vec2};
 
 use crate::physics::body::nearest;
 
+/// Conversions of `i128` are calls into a library, and those of `i64` are one instruction.
+#[inline]
+fn rough(mm: i128) -> f64 {
+    i64::try_from(mm).map_or_else(|_| far_rough(mm), |mm| mm as f64)
+}
+
+#[cold]
+fn far_rough(mm: i128) -> f64 {
+    mm as f64
+}
+
+#[inline]
+fn whole(mm: f64) -> i128 {
+    if mm.abs() < 9e18 { (mm as i64).into() } else { far_whole(mm) }
+}
+
+#[cold]
+fn far_whole(mm: f64) -> i128 {
+    mm as i128
+}
+
 /// A signed length: the sum of its two fields.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Long {
@@ -21,7 +42,7 @@ impl Long {
 
     #[inline]
     pub(super) fn m(self) -> f64 {
-        (self.whole_mm as f64 + self.rest_mm) / 1e3
+        (rough(self.whole_mm) + self.rest_mm) / 1e3
     }
 
     #[inline]
@@ -48,7 +69,6 @@ impl Offset {
     #[inline]
     pub(super) fn between(from_mm: I64Vec2, to_mm: I64Vec2) -> Self {
         let exact_mm = [0, 1].map(|axis| i128::from(to_mm[axis]) - i128::from(from_mm[axis]));
-        let rough = |mm: i128| i64::try_from(mm).map_or_else(|_| mm as f64, |mm| mm as f64);
         Self { exact_mm, rough_mm: exact_mm.map(rough).into() }
     }
 
@@ -67,9 +87,9 @@ impl Offset {
     #[inline]
     pub(super) fn length(self) -> Long {
         let rough_mm = self.rough_mm.length();
-        let whole_mm = rough_mm as i128;
+        let whole_mm = whole(rough_mm);
         let left_mm2 = self.wrapping_dot(self).wrapping_sub(whole_mm.wrapping_mul(whole_mm));
-        Long { whole_mm, rest_mm: left_mm2 as f64 / (rough_mm + whole_mm as f64).max(1.0) }
+        Long { whole_mm, rest_mm: rough(left_mm2) / (rough_mm + rough(whole_mm)).max(1.0) }
     }
 
     /// How far it goes along `axis`, which has this `length` and is not zero.
@@ -77,8 +97,8 @@ impl Offset {
     pub(super) fn along(self, axis: Self, length: Long) -> Long {
         let length_mm = axis.rough_mm.length();
         let rough_mm = (self.rough_mm.dot(axis.rough_mm) / length_mm).trunc();
-        let whole_mm = rough_mm as i128;
+        let whole_mm = whole(rough_mm);
         let left_mm2 = self.wrapping_dot(axis).wrapping_sub(whole_mm.wrapping_mul(length.whole_mm));
-        Long { whole_mm, rest_mm: (left_mm2 as f64 - rough_mm * length.rest_mm) / length_mm }
+        Long { whole_mm, rest_mm: (rough(left_mm2) - rough_mm * length.rest_mm) / length_mm }
     }
 }

@@ -25,11 +25,13 @@ mod cast;
 mod convex;
 mod filter;
 mod hit;
+mod layer_index;
 mod long;
 mod lookup;
 mod nearby;
 mod scan;
 mod search;
+mod target;
 
 pub use self::filter::Filter;
 pub use self::hit::Hit;

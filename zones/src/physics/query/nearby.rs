@@ -7,11 +7,12 @@ use super::convex::PieceHit;
 use super::filter::Filter;
 use super::hit::Hit;
 use super::long::{Long, Offset};
-use super::lookup::{Finder, QueryContext, Target};
-use super::search::{QueryShape, corners_m};
+use super::lookup::{QueryContext, Repeats};
+use super::search::QueryShape;
+use super::target::Target;
 use super::{TOUCH_M, convex};
-use crate::base::{Error, check_position, require};
-use crate::physics::broadphase::Aabb;
+use crate::base::{Error, Layers, check_position, require};
+use crate::physics::broadphase::{MISS_M, Probe, Search};
 use crate::physics::shape::{CookedShape, PlacedPiece, Pose, unrotate};
 
 /// Something that looks all round it, and sees a body only from as far as its size allows.
@@ -40,6 +41,13 @@ impl Sensor {
         require(is_possible, "resolution", "finite, and zero or more")
     }
 
+    /// `near_m`, if something of this size may be seen there.
+    #[inline]
+    fn if_in_sight_m(&self, near_m: f64, size_m: impl FnOnce() -> f64) -> f64 {
+        let may_show = !self.minds_size() || near_m * self.resolution_rad <= size_m();
+        if may_show && near_m * 1e3 <= self.range_mm as f64 { near_m } else { MISS_M }
+    }
+
     /// From how far it sees a body of this shape.
     fn sight_mm(&self, shape: &CookedShape) -> i64 {
         if self.resolution_rad == 0.0 {
@@ -51,17 +59,31 @@ impl Sensor {
     }
 }
 
-impl QueryShape for Sensor {
+impl Probe for Sensor {
     #[inline]
-    fn span_m(&self, aabb: &Aabb, reach_m: f64) -> Option<(f64, f64)> {
-        let (lo_m, hi_m) = corners_m(aabb, self.position_mm);
-        let near_m = lo_m.max(-hi_m).max(DVec2::ZERO).length();
-        // A body's box is centred on its centre of mass, so its diagonal is at least twice the reach.
-        let may_show = (near_m * self.resolution_rad).powi(2)
-            <= lo_m.distance_squared(hi_m).min(4.0 * reach_m * reach_m);
-        (near_m * 1e3 <= self.range_mm as f64 && may_show).then(|| (near_m, hi_m.max(-lo_m).length()))
+    fn origin_mm(&self) -> I64Vec2 {
+        self.position_mm
     }
 
+    #[inline]
+    fn to_box_m(&self, lo_m: DVec2, hi_m: DVec2, reach_m: f64) -> f64 {
+        let near_m = lo_m.max(-hi_m).max(DVec2::ZERO).length();
+        // A body's box is centred on its centre of mass, so its diagonal is at least twice the reach.
+        self.if_in_sight_m(near_m, || lo_m.distance(hi_m).min(2.0 * reach_m))
+    }
+
+    #[inline]
+    fn to_circle_m(&self, centre_m: DVec2, radius_m: f64) -> f64 {
+        self.if_in_sight_m(centre_m.length() - radius_m, || 2.0 * radius_m)
+    }
+
+    #[inline]
+    fn minds_size(&self) -> bool {
+        self.resolution_rad > 0.0
+    }
+}
+
+impl QueryShape for Sensor {
     fn meet(&self, target: &Target, found: &mut impl FnMut(PartId, PieceHit)) -> Option<Long> {
         let (offset, shape) = (Offset::between(target.motion.position_mm, self.position_mm), target.shape);
         let (to_centre, sight) = (offset.length(), Long::of_mm(self.sight_mm(shape)));
@@ -93,7 +115,7 @@ impl QueryContext<'_> {
     ) -> Result<Vec<Hit>, Error> {
         let sensor = Sensor::new(point_mm, range_mm, 0.0);
         sensor.validate()?;
-        Ok(self.first_hits(&sensor, count, &filter).collect())
+        Ok(self.first_hits(&sensor, count, &filter))
     }
 
     pub(crate) fn sense(&self, sensor: Sensor, filter: Filter) -> Result<Vec<Hit>, Error> {
@@ -104,7 +126,7 @@ impl QueryContext<'_> {
     pub(crate) fn bodies_within(&self, centre_mm: I64Vec2, range_mm: i64) -> Vec<BodyId> {
         let (sensor, mut found) = (Sensor::new(centre_mm, range_mm, 0.0), Vec::new());
         let inner_m = range_mm as f64 / 1e3 * (1.0 - 1e-14);
-        Finder::new(self).visit(&|aabb, reach_m| sensor.span_m(aabb, reach_m).is_some(), &mut |target, _| {
+        self.search(&Search::new(&sensor), Layers::ALL, Repeats::Harmless, &mut |target| {
             let mut is_near =
                 offset_m(target.motion.position_mm, centre_mm).length() + target.shape.reach_m <= inner_m;
             if !is_near {

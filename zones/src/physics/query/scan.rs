@@ -1,14 +1,13 @@
 //! A quick look round, by bounding circles.
 
-use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use glam::{DVec2, I64Vec2};
 use stigma_protocol::{BodyId, offset_m};
 
-use super::lookup::{Finder, QueryContext};
-use super::search::corners_m;
-use crate::physics::broadphase::Aabb;
+use super::lookup::{QueryContext, Repeats};
+use crate::base::Layers;
+use crate::physics::broadphase::{MISS_M, Probe, Search};
 
 /// A body as [`Universe::scan`](crate::Universe::scan) finds it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,6 +21,31 @@ pub struct Blip {
     pub gap_m: f64,
 }
 
+/// Looks round a point, as far as `sight_m` says for each size.
+struct Lookout<F> {
+    centre_mm: I64Vec2,
+    sight_m: F,
+}
+
+impl<F: Fn(f64) -> f64> Probe for Lookout<F> {
+    #[inline]
+    fn origin_mm(&self) -> I64Vec2 {
+        self.centre_mm
+    }
+
+    #[inline]
+    fn to_box_m(&self, lo_m: DVec2, hi_m: DVec2, reach_m: f64) -> f64 {
+        // A body's box is centred on its centre of mass, so its diagonal is at least twice the reach.
+        let size_m = lo_m.distance(hi_m).min(2.0 * reach_m);
+        let gap_m = (lo_m.max(-hi_m).max(DVec2::ZERO).length() - size_m / 2.0).max(0.0);
+        if gap_m <= (self.sight_m)(size_m) { gap_m } else { MISS_M }
+    }
+
+    fn minds_size(&self) -> bool {
+        true
+    }
+}
+
 /// The queries behind the methods of the same names on `Universe`, which documents them.
 impl QueryContext<'_> {
     pub(crate) fn scan(
@@ -30,20 +54,15 @@ impl QueryContext<'_> {
         sight_m: impl Fn(f64) -> f64,
         mut visit: impl FnMut(Blip) -> ControlFlow<()>,
     ) {
-        let is_done = Cell::new(false);
-        let may_show = |aabb: &Aabb, reach_m: f64| {
-            let (lo_m, hi_m) = corners_m(aabb, centre_mm);
-            // A body's box is centred on its centre of mass, so its diagonal is at least twice the reach.
-            let size_m = lo_m.distance(hi_m).min(2.0 * reach_m);
-            let gap_m = lo_m.max(-hi_m).max(DVec2::ZERO).length() - size_m / 2.0;
-            !is_done.get() && gap_m.max(0.0) <= sight_m(size_m)
-        };
-        Finder::new(self).visit(&may_show, &mut |target, _| {
+        let lookout = Lookout { centre_mm, sight_m };
+        let search = Search::new(&lookout);
+        self.search(&search, Layers::ALL, Repeats::Rare, &mut |target| {
             let gap_m =
                 (offset_m(target.motion.position_mm, centre_mm).length() - target.shape.reach_m).max(0.0);
             let blip = Blip { body: target.id, size_m: 2.0 * target.shape.reach_m, gap_m };
-            if !is_done.get() && gap_m <= sight_m(blip.size_m) {
-                is_done.set(visit(blip).is_break());
+            let is_seen = gap_m <= search.limit_m.get() && gap_m <= (lookout.sight_m)(blip.size_m);
+            if is_seen && visit(blip).is_break() {
+                search.limit_m.set(-MISS_M);
             }
         });
     }

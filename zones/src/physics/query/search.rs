@@ -1,44 +1,22 @@
 //! Gathering a query's hits in order: all of them, or the first few without looking for the rest.
 
-use std::cell::Cell;
-use std::collections::btree_map::{BTreeMap, IntoValues};
-
-use glam::{DVec2, I64Vec2};
 use smallvec::SmallVec;
 use stigma_protocol::PartId;
 
 use super::convex::PieceHit;
 use super::filter::Filter;
-use super::hit::{Hit, Rank};
+use super::hit::Hit;
 use super::long::Long;
-use super::lookup::{Finder, QueryContext, Target};
+use super::lookup::{QueryContext, Repeats};
+use super::target::Target;
 use crate::physics::body::nearest_mm;
-use crate::physics::broadphase::Aabb;
+use crate::physics::broadphase::{Probe, Search};
 
-/// How far a search for the first hits looks at first, and how much farther each time after. Short
-/// strides repeat the way down the trees, and long ones find hits that are then beaten.
-const STRIDE_M: f64 = 256.0;
-const STRIDE_GROWTH: f64 = 6.0;
-
-/// The geometry of a query.
-pub(super) trait QueryShape {
-    /// The least and the greatest distance of a hit on anything in the box, if there can be one.
-    /// No body there reaches farther than `reach_m` from its centre of mass.
-    fn span_m(&self, aabb: &Aabb, reach_m: f64) -> Option<(f64, f64)>;
-
+/// The exact geometry of a query.
+pub(super) trait QueryShape: Probe {
     /// Gives the meeting with each piece that is met, along the world's axes from the centre of
     /// mass. Returns the length to which their distances are added, unless nothing can be met.
     fn meet(&self, target: &Target, found: &mut impl FnMut(PartId, PieceHit)) -> Option<Long>;
-}
-
-/// A box's corners as seen from `origin_mm`, moved outwards by more than any rounding.
-#[inline]
-pub(super) fn corners_m(aabb: &Aabb, origin_mm: I64Vec2) -> (DVec2, DVec2) {
-    // Halves cannot overflow.
-    let [lo_m, hi_m] = [aabb.lo_mm, aabb.hi_mm]
-        .map(|corner_mm| ((corner_mm >> 1u32) - (origin_mm >> 1u32)).as_dvec2() * 2e-3);
-    let slack_m = lo_m.abs().max(hi_m.abs()) * 1e-14 + 4e-3;
-    (lo_m - slack_m, hi_m + slack_m)
 }
 
 /// Gives the first hit on a body, or on each of its parts.
@@ -62,65 +40,42 @@ fn hits_on(probe: &impl QueryShape, target: &Target, filter: &Filter, found: &mu
     }
 }
 
+/// Leaves the nearest `count` in order, each once.
+fn keep_first(hits: &mut Vec<Hit>, count: usize) {
+    if hits.len() > 1 {
+        hits.sort_by_key(Hit::rank);
+        hits.dedup_by_key(|hit| hit.rank());
+    }
+    hits.truncate(count);
+}
+
 impl QueryContext<'_> {
     pub(super) fn all_hits(&self, probe: &impl QueryShape, filter: &Filter) -> Vec<Hit> {
-        let mut hits = Vec::new();
-        Finder::new(self).visit(
-            &|aabb, reach_m| probe.span_m(aabb, reach_m).is_some(),
-            &mut |target, props| {
-                if filter.admits(target.id, props) {
-                    hits_on(probe, target, filter, &mut |hit| hits.push(hit));
-                }
-            },
-        );
-        hits.sort_unstable_by_key(Hit::rank);
-        hits.dedup_by_key(|hit| hit.rank());
-        hits
+        self.first_hits(probe, usize::MAX, filter)
     }
 
-    /// The `count` nearest hits, by iterative deepening: the trees are not searched from near to far, so each
-    /// round looks a stride farther.
-    pub(super) fn first_hits(
-        &self,
-        probe: &impl QueryShape,
-        count: usize,
-        filter: &Filter,
-    ) -> IntoValues<Rank, Hit> {
-        let finder = Finder::new(self);
-        let mut best: BTreeMap<Rank, Hit> = BTreeMap::new();
-        // The distance of the last of them, once there are enough.
-        let worst_m = Cell::new(if count == 0 { f64::NEG_INFINITY } else { f64::INFINITY });
-        let (mut searched_m, mut limit_m, mut stride_m) = (f64::NEG_INFINITY, STRIDE_M, STRIDE_M);
-        loop {
-            // The nearest box that is put off. Empty space before it needs no strides.
-            let next_m = Cell::new(f64::INFINITY);
-            let test = |aabb: &Aabb, reach_m: f64| {
-                probe.span_m(aabb, reach_m).is_some_and(|(near_m, far_m)| {
-                    if near_m > limit_m {
-                        next_m.set(next_m.get().min(near_m));
-                    }
-                    near_m <= limit_m.min(worst_m.get()) && far_m >= searched_m
-                })
-            };
-            let mut keep = |hit: Hit| {
-                best.insert(hit.rank(), hit);
-                if best.len() > count {
-                    best.pop_last();
-                }
-                if let Some((_, last)) = best.last_key_value().filter(|_| best.len() == count) {
-                    worst_m.set(last.distance_mm as f64 / 1e3);
-                }
-            };
-            finder.visit(&test, &mut |target, props| {
-                if filter.admits(target.id, props) {
-                    hits_on(probe, target, filter, &mut keep);
-                }
-            });
-            if next_m.get() == f64::INFINITY || next_m.get() > worst_m.get() {
-                return best.into_values();
-            }
-            stride_m *= STRIDE_GROWTH;
-            (searched_m, limit_m) = (limit_m, next_m.get() + stride_m);
+    /// The `count` nearest hits. Once it has that many, it looks no farther than the last of them.
+    pub(super) fn first_hits(&self, probe: &impl QueryShape, count: usize, filter: &Filter) -> Vec<Hit> {
+        let (search, mut hits) = (Search::new(probe), Vec::new());
+        if count == 0 {
+            return hits;
         }
+        let mut keep = |hit: Hit| {
+            hits.push(hit);
+            // A long list is sorted only when it has grown by a share, or the cost would be its square.
+            if hits.len() >= count.saturating_add(count / 8) {
+                keep_first(&mut hits, count);
+                if let Some(last) = hits.get(count - 1) {
+                    search.limit_m.set(last.distance_mm as f64 / 1e3);
+                }
+            }
+        };
+        self.search(&search, filter.layers, Repeats::Harmless, &mut |target| {
+            if filter.admits(target) {
+                hits_on(probe, target, filter, &mut keep);
+            }
+        });
+        keep_first(&mut hits, count);
+        hits
     }
 }

@@ -70,6 +70,9 @@ impl PhysicsWorld {
         } else {
             motion.set(state)
         }
+        if state.motion.position_mm != before.motion.position_mm {
+            self.unindex(body);
+        }
         self.disturb(entity);
         self.changes.note_moved(body);
     }
@@ -91,17 +94,15 @@ impl PhysicsWorld {
         change: impl FnOnce(&mut Drive),
     ) -> Result<(), Error> {
         let entity = self.bodies.any_entity(body)?;
-        if self.bodies.get_mut::<StoredMotion>(entity).is_falling() {
-            let before =
-                self.bodies.world().get::<&Drive>(entity).map(|it| Drive::clone(&it)).unwrap_or_default();
-            let mut drive = before.clone();
-            change(&mut drive);
-            if drive != before {
+        let before =
+            self.bodies.world().get::<&Drive>(entity).map(|it| Drive::clone(&it)).unwrap_or_default();
+        let mut drive = before.clone();
+        change(&mut drive);
+        if drive != before {
+            if self.bodies.get_mut::<StoredMotion>(entity).is_falling() {
                 self.end_arc(entity);
-                self.edit_drive(body, entity, |ours| *ours = drive);
             }
-        } else {
-            self.edit_drive(body, entity, change);
+            self.edit_drive(body, entity, |ours| *ours = drive);
         }
         Ok(())
     }

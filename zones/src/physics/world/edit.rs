@@ -37,7 +37,7 @@ impl PhysicsWorld {
         self.joints.ids_of(id).to_vec().into_iter().for_each(|joint| self.loosen(joint));
         self.end_contacts(id, entity);
         debug_assert!(!self.bodies.has::<ZoneSlot>(entity));
-        self.bodies.edit(id, |motion, props| motion.change(&clock, |state| change(state, props)));
+        self.edit_indexed(id, |motion, props| motion.change(&clock, |state| change(state, props)));
         self.mark_fresh(id, entity);
         self.changes.note_for_ghosts(id, Invalidation::Contacts);
         self.changes.note_moved(id);

@@ -12,7 +12,6 @@ use crate::base::TickClock;
 use crate::physics::body::{BodyProps, Drive, MotionState, StoredMotion};
 use crate::physics::broadphase::{Course, Line, ProxyId, ProxyOwner, SweptProxy};
 use crate::physics::gravity::{self, Surprise};
-use crate::physics::query::QueryCache;
 
 const BATCH_BODIES: u32 = 512;
 
@@ -76,7 +75,7 @@ enum Finding {
 impl PhysicsWorld {
     /// Begins a step's physics: gives each lone body its arc, or its acceleration for the tick.
     pub(crate) fn apply_forces(&mut self) {
-        self.query_cache = QueryCache::default();
+        self.query_cache.clear();
         let surprises = self.place_sources();
         self.renew_arcs(&surprises);
         self.accelerate_marked();

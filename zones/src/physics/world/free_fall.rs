@@ -3,7 +3,7 @@
 //! Such a body, if a source pulls it and it has no arc that goes on, is given one at the start of a tick. The
 //! calendar, the broadphase and the marks only find those bodies, so the outcome follows from saved state alone.
 
-use glam::I64Vec2;
+use glam::{DVec2, I64Vec2};
 use hecs::Entity;
 use rayon::prelude::*;
 use stigma_protocol::BodyId;
@@ -12,7 +12,7 @@ use super::PhysicsWorld;
 use super::forces::Accelerated;
 use super::proxies::stays_inside;
 use crate::physics::body::{BodyComponents, BodyQuery, Drive, FallArc, StoredMotion};
-use crate::physics::broadphase::{Aabb, Bvh, ProxyId, ProxyOwner, SweptAabb};
+use crate::physics::broadphase::{Aabb, Bvh, MISS_M, Probe, ProxyId, ProxyOwner, Search, SweptAabb};
 use crate::physics::gravity::{Fall, SeriesScratch, Surprise, pull_factor};
 
 /// Fewer bodies than this are not worth waking another thread for.
@@ -29,6 +29,25 @@ enum Outcome {
     },
     Stepwise,
     Unpulled,
+}
+
+/// Finds whatever may reach into any of these boxes.
+struct AnyOf<'a>(&'a Bvh<usize>);
+
+impl Probe for AnyOf<'_> {
+    fn origin_mm(&self) -> I64Vec2 {
+        I64Vec2::ZERO
+    }
+
+    fn to_box_m(&self, lo_m: DVec2, hi_m: DVec2, _: f64) -> f64 {
+        let theirs =
+            SweptAabb::still(Aabb { lo_mm: (lo_m * 1e3).as_i64vec2(), hi_mm: (hi_m * 1e3).as_i64vec2() });
+        if self.0.any(&|ours| !ours.is_apart(&theirs), |_| true) { 0.0 } else { MISS_M }
+    }
+
+    fn minds_size(&self) -> bool {
+        false
+    }
 }
 
 impl PhysicsWorld {
@@ -54,10 +73,14 @@ impl PhysicsWorld {
         entities.sort_unstable();
         entities.dedup();
 
-        let view = self.bodies.world().view::<BodyQuery>();
+        let view = self.bodies.world().view::<(BodyQuery, Option<&Accelerated>)>();
         let judge = |scratch: &mut SeriesScratch, &entity: &Entity| {
-            let body = BodyComponents::from(view.get(entity)?);
-            body.zone_slot.is_none().then(|| (*body.id, entity, self.judge(entity, &body, scratch)))
+            let (body, mark) = view.get(entity)?;
+            let body = BodyComponents::from(body);
+            match body.zone_slot.is_none().then(|| self.judge(entity, &body, scratch))? {
+                Outcome::Stepwise if mark.is_some() && !body.state.is_falling() => None,
+                outcome => Some((*body.id, entity, outcome)),
+            }
         };
         let outcomes =
             entities.par_iter().with_min_len(TASK_BODIES_MIN).map_init(SeriesScratch::default, judge);
@@ -79,7 +102,7 @@ impl PhysicsWorld {
         }
         let state = body.state.now(clock);
         if body.drive.is_some_and(|drive| !drive.is_idle())
-            || (before.is_none() && !field.admits(&state, clock))
+            || (before.is_none() && !field.admits(&state, body.props.is_source, clock))
         {
             return Outcome::Stepwise;
         }
@@ -87,7 +110,9 @@ impl PhysicsWorld {
             Fall::Unpulled => Outcome::Unpulled,
             Fall::Stepwise => Outcome::Stepwise,
             Fall::Arc { path, ticks_max } => {
-                let arc = FallArc::new(&path, clock.tick, ticks_max, before.map(|arc| arc.phase));
+                let phase = before.map_or_else(|| FallArc::phase_of(&path), |arc| arc.phase);
+                let arc =
+                    FallArc::new(&path, clock.tick, ticks_max, field.aligned(phase, body.props.is_source));
                 let (end_tick, reach_m) =
                     (clock.tick + u64::from(arc.length_ticks), body.props.shape.reach_m);
                 let proxy = self.broadphase.proxy(ProxyId::body(entity));
@@ -154,10 +179,8 @@ impl PhysicsWorld {
         }
         self.surprised_tick = Some(clock.tick);
 
-        let meets =
-            |aabb: &Aabb, _| reaches.any(&|reach| !reach.is_apart(&SweptAabb::still(*aabb)), |_| true);
         let mut near: Vec<Entity> = self.waiting_bodies().collect();
-        self.broadphase.search_now(clock.dt_s, &meets, &mut |proxy| {
+        self.broadphase.search_now(clock.dt_s, &Search::new(&AnyOf(&reaches)), &mut |proxy| {
             near.extend(proxy.is_bowed().then(|| self.broadphase.entity(proxy.id)));
         });
         let bodies = self.bodies.reader();

@@ -2,11 +2,14 @@
 
 use glam::DVec2;
 use hecs::Entity;
+use rayon::prelude::*;
 use stigma_protocol::{BodyId, Component, Handling, Helm};
 
 use super::PhysicsWorld;
 use super::forces::Accelerated;
 use crate::physics::body::{BodyProps, Drive, Mobility, StoredMotion};
+
+const BATCH_SHIPS: u32 = 256;
 
 /// Marks a body whose drive has a helm's thrust in it, so that the thrust ends if the helm is taken away.
 pub(super) struct Thrusting;
@@ -17,6 +20,7 @@ struct Order {
     entity: Entity,
     /// Set if its thrust starts or ends.
     thrust_m_s2: Option<DVec2>,
+    is_turning: bool,
     must_disturb: bool,
 }
 
@@ -31,8 +35,8 @@ impl PhysicsWorld {
             Option<&'a mut Drive>,
             Option<&'a Accelerated>,
         );
-        let (clock, mut orders) = (self.clock, Vec::new());
-        for (ship, helm, handling) in self.bodies.world_mut().query_mut::<(Ship, &Helm, &Handling)>() {
+        let clock = self.clock;
+        let steer = |(ship, helm, handling): (Ship, &Helm, &Handling)| {
             let (entity, &id, state, props, drive, accelerated) = ship;
             let before_m_s2 = drive.as_ref().map_or(DVec2::ZERO, |drive| drive.helm_m_s2);
             if *helm == Helm::default()
@@ -40,7 +44,7 @@ impl PhysicsWorld {
                 && state.start().motion.spin_rad_s == 0.0
                 && state.start().acceleration.angular_rad_s2 == 0.0
             {
-                continue;
+                return None;
             }
             let (now, locks) = (state.now(&clock), props.rare().locks);
             let can_answer = props.mobility != Mobility::Static && handling.validate().is_ok();
@@ -50,7 +54,6 @@ impl PhysicsWorld {
             let is_turning = can_answer && !locks.spin && spin_rad_s != now.motion.spin_rad_s;
             if is_turning {
                 state.set_spin(spin_rad_s, &clock);
-                self.changes.note_moved(id);
             }
             let is_steady = before_m_s2 != DVec2::ZERO && thrust_m_s2 != DVec2::ZERO;
             if let Some(drive) = drive.filter(|_| is_steady) {
@@ -59,21 +62,40 @@ impl PhysicsWorld {
             // A curved proxy holds the body's whole circle, so no spin takes it out.
             let keeps_proxy = is_steady && accelerated.is_some_and(Accelerated::is_curved);
             let thrust_m_s2 = (!is_steady && thrust_m_s2 != before_m_s2).then_some(thrust_m_s2);
-            if thrust_m_s2.is_some() || (is_turning && !keeps_proxy) {
-                orders.push(Order { id, entity, thrust_m_s2, must_disturb: is_turning });
-            }
-        }
+            let must_disturb = is_turning && (thrust_m_s2.is_some() || !keeps_proxy);
+            (is_turning || thrust_m_s2.is_some()).then_some(Order {
+                id,
+                entity,
+                thrust_m_s2,
+                is_turning,
+                must_disturb,
+            })
+        };
+        let ships = self.bodies.world_mut().query_mut::<(Ship, &Helm, &Handling)>();
+        let batches: Vec<_> = ships.into_iter_batched(BATCH_SHIPS).collect();
+        // A few ships may be in many tables, and are not worth waking another thread for.
+        let is_shared = batches.len() > 8;
+        let batches = batches.into_par_iter().with_min_len(if is_shared { 1 } else { usize::MAX });
+        let mut orders: Vec<Order> = batches.flat_map_iter(|batch| batch.filter_map(steer)).collect();
+        orders.iter().filter(|order| order.is_turning).for_each(|order| self.changes.note_moved(order.id));
+        orders.retain(|order| order.must_disturb || order.thrust_m_s2.is_some());
         let unmanned = self
             .bodies
             .world_mut()
             .query_mut::<(Entity, &BodyId)>()
             .with::<&Thrusting>()
             .without::<(&Helm, &Handling)>();
-        let stop = |(entity, &id)| Order { id, entity, thrust_m_s2: Some(DVec2::ZERO), must_disturb: false };
+        let stop = |(entity, &id)| Order {
+            id,
+            entity,
+            thrust_m_s2: Some(DVec2::ZERO),
+            is_turning: false,
+            must_disturb: false,
+        };
         orders.extend(unmanned.into_iter().map(stop));
 
         orders.sort_unstable_by_key(|order| order.id);
-        for Order { id, entity, thrust_m_s2, must_disturb } in orders {
+        for Order { id, entity, thrust_m_s2, must_disturb, .. } in orders {
             if must_disturb {
                 self.disturb(entity);
             }

@@ -38,6 +38,7 @@ impl PhysicsWorld {
     ) -> Entity {
         let (is_source, is_falling) = (props.is_source, state.is_falling());
         let entity = self.bodies.insert(id, state, props, components);
+        self.unindex(id);
         if is_falling {
             self.arcs.add(entity, self.bodies.get_mut(entity), &self.clock);
         }
@@ -59,6 +60,7 @@ impl PhysicsWorld {
         self.end_contacts(id, entity);
         self.broadphase.remove(ProxyId::body(entity));
         self.gravity.on_despawn(id);
+        self.unindex(id);
         self.bodies.on_despawn(id);
         self.near_edge.remove(&id);
         self.changes.note_moved(id);
@@ -70,7 +72,7 @@ impl PhysicsWorld {
         id: BodyId,
         change: impl FnOnce(&mut StoredMotion, &mut BodyProps),
     ) {
-        self.bodies.edit(id, change);
+        self.edit_indexed(id, change);
     }
 
     /// Makes a body that is in no zone a ghost, or this node's own.
@@ -94,7 +96,7 @@ impl PhysicsWorld {
         if invalidation == Invalidation::ContactsAndTriggers {
             self.leave_triggers(id);
         }
-        self.bodies.edit(id, |_, ours| *ours = BodyProps { was_anchor: ours.was_anchor, ..props });
+        self.edit_indexed(id, |_, ours| *ours = BodyProps { was_anchor: ours.was_anchor, ..props });
         self.renew_proxy(entity);
         self.gravity.on_despawn(id);
         if is_source {
@@ -118,6 +120,7 @@ impl PhysicsWorld {
         if !self.bodies.get::<StoredMotion>(entity).is_same_path(&state, &self.clock) {
             self.arcs.add(entity, &state, &self.clock);
             *self.bodies.get_mut(entity) = state;
+            self.unindex(id);
             self.broadphase.invalidate(ProxyId::body(entity), self.clock.tick);
             self.changes.note_moved(id);
         }
@@ -160,5 +163,6 @@ impl PhysicsWorld {
             }
         }
         self.clock.tick = tick;
+        self.query_cache.clear();
     }
 }

@@ -48,7 +48,7 @@ use hecs::Entity;
 use stigma_protocol::{BodyId, Shape};
 
 use crate::base::{DoubleBuffer, Event, IdCounters, Settings, Stats, TickClock};
-use crate::physics::body::{BodyChanges, BodyStore, Trajectory};
+use crate::physics::body::{BodyChanges, BodyProps, BodyStore, StoredMotion, Trajectory};
 use crate::physics::broadphase::Broadphase;
 use crate::physics::gravity::{ArcCalendar, Gravity};
 use crate::physics::joint::Joints;
@@ -180,11 +180,6 @@ impl PhysicsWorld {
         self.bodies.world_mut()
     }
 
-    /// The hecs world and the dirty sets at once, for a loop that changes components and notes whose.
-    pub(crate) fn ecs_and_changes_mut(&mut self) -> (&mut hecs::World, &mut BodyChanges) {
-        (self.bodies.world_mut(), &mut self.changes)
-    }
-
     /// The cooked form of a valid shape.
     pub(crate) fn cook(&mut self, shape: &Shape, mass: Mass) -> Arc<CookedShape> {
         self.bodies.cook(shape, mass)
@@ -192,7 +187,20 @@ impl PhysicsWorld {
 
     pub(crate) fn queries(&self) -> QueryContext<'_> {
         let Self { clock, bodies, broadphase, zones, query_cache, .. } = self;
-        QueryContext { clock, world: bodies.world(), broadphase, zones, cache: query_cache }
+        QueryContext { clock, bodies, broadphase, zones, cache: query_cache }
+    }
+
+    /// Has queries stop using their copy of a body, which comes, goes, moves or changes between two steps.
+    #[inline]
+    fn unindex(&mut self, id: BodyId) {
+        self.query_cache.forget_layer(|| self.bodies.entry(id).map(|it| it.layer).unwrap_or_default());
+    }
+
+    /// Lets `change` change a body's state and properties, even its layer.
+    fn edit_indexed(&mut self, id: BodyId, change: impl FnOnce(&mut StoredMotion, &mut BodyProps)) {
+        self.unindex(id);
+        self.bodies.edit(id, change);
+        self.unindex(id);
     }
 
     pub(crate) fn stats(&self) -> Stats {

@@ -71,6 +71,7 @@ impl PhysicsWorld {
             state.set_spin(state.motion.spin_rad_s + gain.spin_rad_s);
         });
         self.changes.note_moved(id);
+        self.unindex(id);
         // A zone checks its members' velocities and its proxy in every tick, so it wakes only if it must.
         if zone_slot.is_none() {
             self.broadphase.invalidate(ProxyId::body(entity), self.clock.tick);

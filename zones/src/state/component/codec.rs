@@ -1,11 +1,15 @@
 //! What the engine can do with a component whose type it does not know.
 
-use hecs::{Entity, EntityBuilder, EntityRef, World};
+use std::any::TypeId;
+
+use hecs::{Archetype, Entity, EntityBuilder, EntityRef, World};
+use rayon::prelude::*;
 use stigma_protocol::schema::{DescribeError, Type, Types};
+use stigma_protocol::wire::encode_value;
 use stigma_protocol::{BodyId, Component};
 
 use super::Packed;
-use crate::base::{Error, Holder};
+use crate::base::{Error, Holder, digest};
 
 type Visit<'a> = &'a mut dyn FnMut(Holder, Result<Packed, Error>);
 type Read = fn(&mut dyn erased_serde::Deserializer) -> Result<Packed, erased_serde::Error>;
@@ -15,6 +19,9 @@ pub(crate) type CopiedComponents = Box<dyn FnOnce() -> Result<Vec<(Holder, Packe
 
 #[derive(Clone, Copy)]
 pub(crate) struct Codec {
+    pub type_id: TypeId,
+    /// A digest of the values in these rows of a table of bodies, whatever their order.
+    pub digest_rows: fn(&Archetype, &[usize]) -> u64,
     pub pack: fn(EntityRef) -> Option<Result<Packed, Error>>,
     /// Visits every value of the type, in no promised order.
     pub pack_all: fn(&World, Visit),
@@ -30,6 +37,8 @@ pub(crate) struct Codec {
 impl Codec {
     pub(super) fn of<T: Component>() -> Self {
         Self {
+            type_id: TypeId::of::<T>(),
+            digest_rows: digest_rows::<T>,
             pack: |entity| entity.get::<&T>().map(|value| Packed::unchecked(&*value)),
             pack_all: |world, visit| {
                 each::<T>(world, |holder, value| visit(holder, Packed::unchecked(value)))
@@ -54,6 +63,19 @@ impl Codec {
             describe: Types::describe::<T>,
         }
     }
+}
+
+fn digest_rows<T: Component>(table: &Archetype, rows: &[usize]) -> u64 {
+    let Some((ids, values)) = table.get::<&BodyId>().zip(table.get::<&T>()) else { return 0 };
+    let (ids, values, name) = (&*ids, &*values, digest::of_bytes(T::NAME.as_bytes()));
+    let digest = |&row: &usize| {
+        digest::of_words([
+            name,
+            ids[row].0,
+            digest::of_bytes(&encode_value(&values[row]).unwrap_or_default()),
+        ])
+    };
+    rows.par_iter().with_min_len(1024).map(digest).reduce(|| 0, u64::wrapping_add)
 }
 
 fn each<T: Component>(world: &World, mut visit: impl FnMut(Holder, &T)) {

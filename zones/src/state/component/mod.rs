@@ -19,7 +19,7 @@ use stigma_protocol::wire::{decode_value, encode_value};
 
 use crate::base::{Error, Holder, digest};
 
-pub(crate) use self::changes::{ComponentChanges, UndigestedComponents};
+pub(crate) use self::changes::{ComponentChanges, UndigestedComponents, WriteFlag};
 pub(crate) use self::codec::CopiedComponents;
 pub use self::layouts::Layouts;
 pub(crate) use self::layouts::Readings;

@@ -16,7 +16,7 @@ use super::Packed;
 use super::codec::Codec;
 use super::layouts::Layouts;
 use super::older::Downgrade;
-use crate::base::Error;
+use crate::base::{Error, Layer};
 use crate::physics::body::{Reaction, ReactionId};
 use crate::physics::reaction::{React, Reactions};
 
@@ -92,6 +92,7 @@ pub struct Registry {
     pub(super) layouts: Layouts,
     pub(crate) reactions: Reactions,
     reaction_names: Vec<&'static str>,
+    layers: Vec<(&'static str, Layer)>,
 }
 
 impl Registry {
@@ -185,6 +186,38 @@ impl Registry {
         self.reactions.0.push(Arc::new(reaction));
         self.reaction_names.push(name);
         self
+    }
+
+    /// Gives a layer the name by which scenario files call it. A scenario's other layers get the numbers that are left.
+    ///
+    /// ```
+    /// use stigma_zones::{Layer, Registry};
+    ///
+    /// const SHIPS: Layer = Layer::new(1).unwrap();
+    ///
+    /// Registry::new().add_layer("ships", SHIPS);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If the name or the layer is taken. Layer 0 is `default`.
+    #[track_caller]
+    pub fn add_layer(&mut self, name: &'static str, layer: Layer) -> &mut Self {
+        let taken = self.layers().find(|&(theirs, its)| theirs == name || its == layer);
+        if let Some((theirs, its)) = taken {
+            panic!(
+                "the layer `{name}` cannot be number {}: `{theirs}` is number {}",
+                layer.number(),
+                its.number()
+            );
+        }
+        self.layers.push((name, layer));
+        self
+    }
+
+    /// Every layer that has a name in code, `default` first.
+    pub fn layers(&self) -> impl Iterator<Item = (&'static str, Layer)> {
+        [("default", Layer::default())].into_iter().chain(self.layers.iter().copied())
     }
 
     /// The reaction with this name, built in or registered.

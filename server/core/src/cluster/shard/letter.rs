@@ -72,6 +72,8 @@ pub enum Letter {
     RosterRequest,
     /// For the steward: the timers and scheduled commands of a node that is leaving.
     Handover(Handover),
+    /// The sender's game has removed a space.
+    SpaceRemoved(stigma_zones::Space),
 }
 
 /// Where a letter has looked for its holder.

@@ -10,7 +10,7 @@ use super::channel::Transfer;
 use super::input::Received;
 use super::letter::{HOPS_MAX, Letter, LetterRoute, PlayerLocation, RemoteOp};
 use crate::backend::{BackendReply, BackendRequest};
-use crate::content::Content;
+use crate::content::{Content, RemovedSpaces};
 use crate::error::Error;
 use crate::players::{PlayerAction, is_relayed};
 
@@ -165,6 +165,7 @@ impl ShardEditor<'_> {
             }
             Letter::Roster(roster) => self.take_roster(from, roster),
             Letter::Watermark => {}
+            Letter::SpaceRemoved(space) => RemovedSpaces::add(self.universe, space)?,
             Letter::Request { request, asker, hops } => {
                 let ours = self.route_request(request, Some(asker), hops);
                 return Ok(ours.map_or(Received::Nothing, |request| Received::Request(request, asker)));

@@ -50,13 +50,15 @@ impl Observation {
         primary.and_then(|it| self.round(&mass, &it)).unwrap_or_else(alone)
     }
 
-    /// Its course relative to `primary`, if the wire can hold that.
+    /// Its course relative to `primary`, if a conic describes that and the wire can hold it.
     fn round(&self, mass: &PointMass, primary: &PointMass) -> Option<Course> {
         let (gravity_m3_s2, velocity_m_s) =
             (mass.mutual_m3_s2(primary), mass.velocity_m_s - primary.velocity_m_s);
         let motion =
             Motion { position_mm: mass.position_mm.checked_sub(primary.position_mm)?, ..self.motion };
-        let fits = gravity_m3_s2 > 0.0
+        // Within a source's core its pull is not that of a conic.
+        let fits = motion.position_mm.as_dvec2().length() >= primary.core_m * 1e3
+            && gravity_m3_s2 > 0.0
             && gravity_m3_s2 <= PRIMARY_M3_S2_MAX
             && velocity_m_s.abs().max_element() * 1e3 < i32::MAX.into();
         fits.then(|| Course::falling(motion, velocity_m_s, Some(Primary { body: primary.id, gravity_m3_s2 })))
