@@ -22,7 +22,7 @@ const CORNER: &str = r#"
 
 /// Without the timings, the zones' ids and the order of events within a tick.
 fn essence(mut lines: Vec<Value>) -> Vec<String> {
-    for key in ["tick_ms", "phase_ms", "handoffs"] {
+    for key in ["tick_ms", "phase_ms", "hook_ms", "system_ms", "handoffs"] {
         lines.last_mut().unwrap()[key].take();
     }
     for body in lines.iter_mut().filter_map(|line| line.get_mut("bodies")?.as_array_mut()).flatten() {

@@ -177,7 +177,7 @@ fn falls_are_the_same_to_the_bit_in_any_frame_on_any_threads_and_through_saves()
             }
             universe
         });
-        let (mut saved, mut draft) = (restored(&plain), PreCopy::default());
+        let (mut saved, mut draft, mut compared) = (restored(&plain), PreCopy::default(), 0);
         for second in 0..12 {
             for universe in [&mut plain, &mut far, &mut saved] {
                 meddle(&mut Random::new(seed + second), universe);
@@ -197,9 +197,11 @@ fn falls_are_the_same_to_the_bit_in_any_frame_on_any_threads_and_through_saves()
                 let moved_mm = frames[1].0 + frames[1].1.as_i64vec2() * (second as i64 + 1);
                 assert!((theirs.position_mm - moved_mm - ours.position_mm).abs().max_element() <= 1);
                 assert_eq!(far.the(body.id()).gravity_m_s2(), body.gravity_m_s2());
+                compared += 1;
             }
         }
-        assert!(plain.bodies().filter(|it| it.is_in_free_fall()).count() > 150);
+        // While a source keeps leaving its path, many wait for an arc.
+        assert!(compared > 12 * 50, "{compared}");
     });
 }
 

@@ -121,10 +121,13 @@ impl Field {
     /// Whether a body that has no arc may begin one in this tick. That goes by lot where arcs would be dear or would
     /// not last: among many sources, or while one is restless. Then no tick pays for them all, and no body pays much
     /// more for its arcs than the leapfrog would cost.
-    pub(crate) fn admits(&self, state: &MotionState, is_source: bool, clock: &TickClock) -> bool {
-        // A source must not wait, or it would keep itself restless.
-        let least = if self.is_restless && !is_source { RESTLESS_TICKS * STARTS_PER_TICK } else { 0 };
-        let lots = least.max(self.light.len() as u64);
+    pub(crate) fn admits(&self, id: BodyId, state: &MotionState, clock: &TickClock) -> bool {
+        let lots = match self.ids.binary_search(&id) {
+            // A source that waits keeps leaving its path, and a heavy one would end every arc by that.
+            Ok(at) if !self.is_light(at) => 0,
+            Err(_) if self.is_restless => (self.light.len() as u64).max(RESTLESS_TICKS * STARTS_PER_TICK),
+            _ => self.light.len() as u64,
+        };
         lots <= STARTS_PER_TICK || {
             let [x, y] = self.sources[0].offset_m(state, clock).to_array().map(|it| (it + 0.0).to_bits());
             digest::of_words([x, y, clock.tick]) % lots < STARTS_PER_TICK

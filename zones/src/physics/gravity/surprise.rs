@@ -166,6 +166,10 @@ impl Surprise {
         }
     }
 
+    pub(crate) fn is_light(&self) -> bool {
+        self.is_light
+    }
+
     pub(crate) fn position(&self) -> ExactPosition {
         self.source.position
     }

@@ -10,7 +10,7 @@ use crate::base::TickClock;
 use crate::physics::body::MotionState;
 
 /// A cell pulls as one if its radius is under this share of its distance.
-const OPENING_RATIO: f64 = 0.4;
+const OPENING_RATIO: f64 = 0.3;
 /// A cell counts as larger by this share of its offset from the first source, so that the rounding of that is lost in
 /// the tree's own error.
 const ROUNDING_SHARE: f64 = 1e-12;

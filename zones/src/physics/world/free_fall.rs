@@ -6,6 +6,7 @@
 use glam::{DVec2, I64Vec2};
 use hecs::Entity;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use stigma_protocol::BodyId;
 
 use super::PhysicsWorld;
@@ -29,6 +30,13 @@ enum Outcome {
     },
     Stepwise,
     Unpulled,
+}
+
+/// A body whose arc a surprise ends.
+struct Surprised {
+    entity: Entity,
+    /// It need not wait for its lot. A waiting source surprises its neighbours, and that must not spread.
+    is_admitted: bool,
 }
 
 /// Finds whatever may reach into any of these boxes.
@@ -56,8 +64,10 @@ impl PhysicsWorld {
         let due = self.arcs.take_due(self.clock.tick);
         let mut entities: Vec<Entity> =
             due.into_iter().map(|it| self.broadphase.entity(ProxyId::of_index(it))).collect();
-        for entity in self.find_surprised(surprises) {
+        let mut admitted = FxHashSet::default();
+        for Surprised { entity, is_admitted } in self.find_surprised(surprises) {
             self.end_arc(entity);
+            admitted.extend(is_admitted.then_some(entity));
         }
         if !self.gravity.is_empty() {
             entities.extend(self.waiting_bodies());
@@ -77,7 +87,7 @@ impl PhysicsWorld {
         let judge = |scratch: &mut SeriesScratch, &entity: &Entity| {
             let (body, mark) = view.get(entity)?;
             let body = BodyComponents::from(body);
-            match body.zone_slot.is_none().then(|| self.judge(entity, &body, scratch))? {
+            match body.zone_slot.is_none().then(|| self.judge(entity, &body, &admitted, scratch))? {
                 Outcome::Stepwise if mark.is_some() && !body.state.is_falling() => None,
                 outcome => Some((*body.id, entity, outcome)),
             }
@@ -92,7 +102,13 @@ impl PhysicsWorld {
             .for_each(|(id, entity, outcome)| self.apply_outcome(id, entity, outcome));
     }
 
-    fn judge(&self, entity: Entity, body: &BodyComponents, scratch: &mut SeriesScratch) -> Outcome {
+    fn judge(
+        &self,
+        entity: Entity,
+        body: &BodyComponents,
+        admitted: &FxHashSet<Entity>,
+        scratch: &mut SeriesScratch,
+    ) -> Outcome {
         let (field, clock, before) = (self.gravity.field(), &self.clock, body.state.arc());
         if body.state.arc_ticks().is_some_and(|ticks| ticks.end > clock.tick) {
             return Outcome::Kept;
@@ -102,7 +118,7 @@ impl PhysicsWorld {
         }
         let state = body.state.now(clock);
         if body.drive.is_some_and(|drive| !drive.is_idle())
-            || (before.is_none() && !field.admits(&state, body.props.is_source, clock))
+            || (before.is_none() && !admitted.contains(&entity) && !field.admits(*body.id, &state, clock))
         {
             return Outcome::Stepwise;
         }
@@ -164,7 +180,7 @@ impl PhysicsWorld {
     }
 
     /// The bodies whose arcs the surprises end. One may be listed twice.
-    fn find_surprised(&mut self, surprises: &[Surprise]) -> Vec<Entity> {
+    fn find_surprised(&mut self, surprises: &[Surprise]) -> Vec<Surprised> {
         let clock = &self.clock;
         let bound = |(at, surprise): (usize, &Surprise)| {
             let (span_s, speed_m_s, acceleration_m_s2) = self.arcs.limits(surprise.velocity_mm_s(), clock)?;
@@ -184,19 +200,19 @@ impl PhysicsWorld {
             near.extend(proxy.is_bowed().then(|| self.broadphase.entity(proxy.id)));
         });
         let bodies = self.bodies.reader();
-        let is_ended = |&entity: &Entity| {
-            let motion = bodies.get(entity).state;
-            motion.arc_ticks().is_some_and(|ticks| {
-                ticks.end > clock.tick && {
-                    let (state, span_s) =
-                        (motion.in_tick(clock), (ticks.end - clock.tick) as f64 * clock.dt_s);
-                    let point = SweptAabb::still(Aabb::around(state.motion.position_mm, I64Vec2::ZERO));
-                    reaches
-                        .any(&|reach| !reach.is_apart(&point), |at| surprises[at].ends(&state, span_s, clock))
-                }
-            })
+        let surprised = |entity: Entity| {
+            let body = bodies.get(entity);
+            let ticks = body.state.arc_ticks().filter(|ticks| ticks.end > clock.tick)?;
+            let (state, span_s) = (body.state.in_tick(clock), (ticks.end - clock.tick) as f64 * clock.dt_s);
+            let point = SweptAabb::still(Aabb::around(state.motion.position_mm, I64Vec2::ZERO));
+            let is_ended_by = |wanted: fn(&Surprise) -> bool| {
+                let ends = |at: usize| wanted(&surprises[at]) && surprises[at].ends(&state, span_s, clock);
+                reaches.any(&|reach| !reach.is_apart(&point), ends)
+            };
+            let is_admitted = || body.props.is_source && !is_ended_by(|it| !it.is_light());
+            is_ended_by(|_| true).then(|| Surprised { entity, is_admitted: is_admitted() })
         };
-        near.into_par_iter().with_min_len(TASK_BODIES_MIN).filter(is_ended).collect()
+        near.into_par_iter().with_min_len(TASK_BODIES_MIN).filter_map(surprised).collect()
     }
 
     /// The lone bodies that have no proxy. One may be listed twice.
