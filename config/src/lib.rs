@@ -20,8 +20,8 @@ pub use scenario::Addition;
 pub use scenario::{Emitter, Scenario};
 #[doc(hidden)]
 pub use settings::{
-    ClusterSettings, EtcdSettings, FixedNode, GameSettings, KeyLocation, NodeSettings, TokenKey, TokenRules,
-    is_host_and_port, parse_node_name, parse_origin, parse_socket_address,
+    ClusterSettings, EtcdSettings, FixedNode, GameKey, GameSettings, KeyLocation, NodeSettings, TokenKey,
+    TokenRules, is_host_and_port, parse_node_name, parse_origin, parse_socket_address,
 };
 
 /// A JSON Schema of scenario files, for editors. The reader checks more than it can say.

@@ -26,7 +26,7 @@ pub use self::etcd::EtcdSettings;
 use self::formats::{
     ClaimText, Distance, FilePath, Format, HostAndPort, ListenAddress, NodeName, OneOrMany, Origin, Whole,
 };
-pub use self::game::GameSettings;
+pub use self::game::{GameKey, GameSettings};
 use self::tokens::{Audiences, KeyEntry};
 pub use self::tokens::{KeyLocation, TokenKey, TokenRules};
 use crate::error::{Error, Result};

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use miette::miette;
 use serde::de::DeserializeOwned;
-use stigma_config::GameSettings;
+use stigma_config::{GameKey, GameSettings};
 use stigma_core::Game;
 use stigma_core::runtime::{GameRuntime, GameSource};
 
@@ -121,6 +121,7 @@ pub fn main_with<S: DeserializeOwned, G: Game>(
     make: impl FnOnce(S) -> Result<G, Box<dyn std::error::Error + Send + Sync>>,
 ) -> ExitCode {
     let keys = GameSettings::keys_of::<S>();
+    let keys = (size_of::<S>() > 0).then_some(&keys[..]);
     let prepare = |matches: &ArgMatches| {
         let (settings, table) = own_settings::read(matches, keys)?;
         let game = Arc::new(make(settings).map_err(|error| miette!("cannot make the game: {error}"))?);
@@ -144,7 +145,7 @@ struct Prepared {
     settings: GameSettings,
 }
 
-fn dispatch(game: &str, version: u32, keys: &[&str], prepare: Prepare) -> ExitCode {
+fn dispatch(game: &str, version: u32, keys: Option<&[GameKey]>, prepare: Prepare) -> ExitCode {
     let about = format!("The game {game} on Stigma, an authoritative server for 2D space games");
     let version = format!("{}, with version {version} of the game {game}", env!("CARGO_PKG_VERSION"));
     let command = || own_settings::add_flags(Cli::command(), keys);

@@ -134,3 +134,18 @@ fn a_cluster_removes_the_bodies_that_are_on_other_nodes_or_between_two() {
     assert!(counts.iter().all(|&count| count > 0) && counts.iter().sum::<usize>() == 200, "{counts:?}");
     assert_eq!(counts_after(40), [0; 3]);
 }
+
+#[test]
+fn what_acts_in_the_universes_frame_cannot_be_moved_or_turned() {
+    let mut game = idle("");
+    let [damped, locked] = ["damping = { linear = 1 }", "locks = ['y']"]
+        .map(|it| format!("[[body]]\nshape = {{ circle = 1 }}\n{it}"));
+    let moving = Placement::new(I64Vec2::ZERO, IVec2::new(300, 0), Angle(1 << 62));
+    let slanted = Placement::new(I64Vec2::ZERO, IVec2::ZERO, Angle(1 << 60));
+    for (text, at, refusal) in [(&damped, moving, "at rest"), (&locked, slanted, "right angles")] {
+        let error = game.world_mut().add_space("arena", text, at).unwrap_err().to_string();
+        assert!(error.contains(refusal) && game.world().bodies().len() == 0, "{error}");
+    }
+    game.world_mut().add_space("arena", &damped, slanted).unwrap();
+    game.world_mut().add_space("arena", &locked, moving).unwrap();
+}

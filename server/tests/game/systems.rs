@@ -62,6 +62,9 @@ impl Game for Hive {
     }
 
     fn message(&self, world: &mut World<Self>, player: PlayerId, message: Option<i32>) -> Outcome {
+        if message == Some(404_404) {
+            world.despawn(BodyId(404_404))?;
+        }
         message.filter(|&it| it < 0).ok_or("that is no debt")?;
         Ok(world.insert(player, Queen)?)
     }
@@ -281,6 +284,9 @@ fn a_refusal_reaches_its_sender_alone() {
     let [ada, bob] = ["Ada", "Bob"].map(|name| game.join(name).unwrap());
     game.send_message(ada, &Some(5)).unwrap();
     assert_eq!((game.take_notices(ada), game.take_notices(bob)), (vec!["that is no debt".into()], vec![]));
+
+    // The engine's error is a fault of the game's, and no refusal.
+    assert!(game.send_message(ada, &Some(404_404)).is_err() && game.take_notices(ada).is_empty());
 }
 
 #[test]
@@ -307,4 +313,27 @@ fn a_layer_in_code_keeps_its_number_and_a_store_that_numbers_it_otherwise_is_ref
     Simulation::with_scenario(Earlier, CROWD).unwrap().save(&path).unwrap();
     let error = Simulation::load(Hive(swarm), &path).unwrap_err().to_string();
     assert!(error.ends_with(r#""bees" as number 5, and the universe has "bees" as 1"#), "{error}");
+}
+
+#[test]
+fn a_change_that_needs_what_an_earlier_one_has_removed_is_dropped() {
+    let mut game = hive();
+    let (world, weld) =
+        (game.world_mut(), |one, other| JointSpec::new(JointKind::Weld, [BodyId(one), BodyId(other)]));
+    let joint = world.add_joint(weld(1, 2)).unwrap();
+    let system = world.system::<()>("removals").for_each(|me, (), cx| {
+        match me.id().0 {
+            1 => cx.despawn(me.id()),
+            2 => cx.apply(Command::Release { joint }),
+            3 => cx.apply(Command::AddJoint(Box::new(weld(3, 1)))),
+            _ => {}
+        }
+        Ok(())
+    });
+    system.unwrap();
+    let stale = world.system::<()>("stale").for_each(|_, (), cx| {
+        cx.apply(Command::Release { joint });
+        Ok(())
+    });
+    assert!(stale.unwrap_err().to_string().contains("no joint"));
 }

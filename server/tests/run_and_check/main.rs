@@ -376,7 +376,9 @@ fn a_games_own_settings_come_from_flags_over_a_variable_or_a_file() {
         ("check --ticks 3", "{ is_closed = true, sign = 'sold' }", 1, "sold, for 3 ticks"),
         ("check --ticks many", "", 2, "`ticks`"),
         ("check", "{ sing = 'x' }", 2, "`sign`"),
-        ("check --is-closed false", "{ is_closed = true }", 0, ""),
+        ("check --is-closed empty.toml", "", 2, "empty.toml"),
+        ("check --sign", "", 2, "a value is required"),
+        ("check --is-closed=false", "{ is_closed = true }", 0, ""),
     ] {
         let (exit, _, err) = bank(args, variable);
         assert!(exit == Some(code) && err.contains(words), "{args}: {exit:?} {err}");

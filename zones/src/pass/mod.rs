@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use stigma_protocol::{BodyId, Component};
 
 pub use self::query::{Declare, Mut, Query, ReadOnly, Table};
-use crate::base::{Error, Holder, require};
+use crate::base::{Error, Event, Holder, require};
 use crate::physics::body::{BodyProps, Ghost, StoredMotion};
 use crate::state::Random;
 use crate::state::component::Registry;
@@ -96,6 +96,26 @@ pub fn begin<Q: Query>(universe: &mut Universe, selection: &Selection) -> Result
 pub fn end(universe: &mut Universe, draws: impl IntoIterator<Item = BodyId>) {
     universe.being_written.clear();
     draws.into_iter().for_each(|body| _ = universe.draws.next(body.into()));
+}
+
+/// A moment between two steps, for [`has_removed_since`].
+pub fn mark(universe: &Universe) -> usize {
+    universe.physics.events().pending().len()
+}
+
+/// Whether `error` is for want of a body or a joint that has been removed since `mark`.
+pub fn has_removed_since(universe: &Universe, mark: usize, error: &Error) -> bool {
+    let is_removal = |event: &Event| match (error, event) {
+        (Error::NoSuchBody(wanted), Event::Removed { body, .. }) => wanted == body,
+        (Error::NoSuchJoint(wanted), Event::JointRemoved { joint, .. }) => wanted == joint,
+        _ => false,
+    };
+    universe.physics.events().pending().iter().skip(mark).rev().any(is_removal)
+}
+
+/// Refuses a component that the universe was not made with.
+pub fn require_registered<T: Component>(universe: &Universe) -> Result<(), Error> {
+    universe.registry.require::<T>().map(drop)
 }
 
 /// The stream that [`Universe::random`] would give a body after `drawn` more. It changes nothing.

@@ -98,6 +98,13 @@ impl Universe {
         );
     }
 
+    pub(super) fn check_none_written(&self) {
+        assert!(
+            self.being_written.is_empty(),
+            "a system with a `&mut` component cannot also read whole bodies"
+        );
+    }
+
     /// A component to change in place.
     pub fn get_mut<T: Component>(&mut self, holder: impl Into<Holder>) -> Option<&mut T> {
         let holder = holder.into();
@@ -154,6 +161,7 @@ impl Universe {
     }
 
     pub(crate) fn entity_ref(&self, holder: Holder) -> Result<hecs::EntityRef<'_>, Error> {
+        self.check_none_written();
         Ok(self.ecs().entity(self.any_entity_of(holder)?).expect("a holder has an entity"))
     }
 

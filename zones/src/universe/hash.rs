@@ -32,6 +32,7 @@ impl Universe {
     /// and random numbers. It is a sum, so the hashes of two parts of a universe add up to the hash of
     /// the whole. For that, it leaves out zones and the counters that new ids come from.
     pub fn hash(&self) -> u64 {
+        self.check_none_written();
         let mut sum = 0_u64;
         self.digests(|_, _, digest| sum = sum.wrapping_add(digest));
         sum

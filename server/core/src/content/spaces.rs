@@ -40,6 +40,16 @@ impl RemovedSpaces {
 
 /// Moves a body from its scenario's frame into the universe's.
 pub(crate) fn place(spec: &mut BodySpec, at: Placement) -> Result<(), Error> {
+    // Both act in the universe's frame, which the space cannot take along.
+    if spec.damping.linear_per_s > 0.0 && at.velocity_mm_s != IVec2::ZERO {
+        return Err(Error::Impossible { what: "a space with linear damping", expected: "at rest" });
+    }
+    if spec.locks.x != spec.locks.y && at.angle.direction().element_product().abs() > 1e-9 {
+        return Err(Error::Impossible {
+            what: "a space with a locked axis",
+            expected: "turned by right angles",
+        });
+    }
     if at.angle != Default::default() {
         let turn = at.angle.direction();
         spec.position_mm = turn.rotate(spec.position_mm.as_dvec2()).round().as_i64vec2();

@@ -9,6 +9,7 @@ use stigma_zones::{Body, BodySpec, Command, Holder, Random, pass};
 use super::players::packed_notice;
 use super::world::World;
 use super::{Game, Outcome};
+use crate::error::Error;
 use crate::players::Recipients;
 
 type Effect<G> = Box<dyn FnOnce(&mut World<G>) -> Outcome + Send>;
@@ -49,7 +50,7 @@ impl<G> Buffer<G> {
 /// A [`System`](super::System)'s hold on the world while it visits one body.
 ///
 /// It derefs to the [`World`] for all that only reads. Its own methods do what those of the same names on `World` do,
-/// but after the pass. A change to a body that an earlier change has removed is dropped, with no error.
+/// but after the pass. A change that needs a body or a joint which an earlier change has removed is dropped, with no error.
 pub struct Context<'a, G> {
     world: &'a World<G>,
     body: BodyId,
@@ -130,7 +131,14 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// Pushes, moves, reshapes or otherwise changes a body or a joint.
     pub fn apply(&self, command: Command) {
-        self.defer_for(command.holder(), |world| Ok(world.apply(command)?));
+        if let Command::Spawn(spec) = command {
+            return self.spawn(*spec);
+        }
+        let mark = pass::mark(self.world);
+        self.defer_for(command.holder(), move |world| match world.apply(command) {
+            Err(Error::Engine(error)) if pass::has_removed_since(world, mark, &error) => Ok(()),
+            outcome => Ok(outcome?),
+        });
     }
 
     /// Gives a holder a component, in place of any of the same type.
@@ -148,8 +156,8 @@ impl<'a, G: Game> Context<'a, G> {
         });
     }
 
-    /// Lets `change` change a component as it is by then, if the holder has it and is not another node's. So the
-    /// blows of many bodies add up. To reach any node, [`send`](Self::send) a signal.
+    /// Lets `change` change a component as it is by then, if the holder has it. So the blows of many bodies add up.
+    /// It is an error if a ghost has it: to reach any node, [`send`](Self::send) a signal.
     pub fn change<T: Component>(
         &self,
         holder: impl Into<Holder>,
@@ -157,7 +165,10 @@ impl<'a, G: Game> Context<'a, G> {
     ) {
         let holder = holder.into();
         self.defer(move |world| {
-            world.get_mut(holder).map(change);
+            pass::require_registered::<T>(world)?;
+            if world.get_mut(holder).map(change).is_none() && world.has::<T>(holder) {
+                Err(stigma_zones::Error::Elsewhere(holder))?;
+            }
             Ok(())
         });
     }

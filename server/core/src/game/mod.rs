@@ -176,7 +176,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// What a player is told when [`message`](Self::message) has returned an error for them, whose text is `why`. The
     /// error then only refuses that message, and does not count as a failure of the game.
     ///
-    /// With `Notice = String`, return `Some(why)`. Each message can be refused, so say nothing secret in an error.
+    /// With `Notice = String`, return `Some(why)`. Say nothing secret in an error of your own. One of Stigma's, which
+    /// `?` has passed on, never comes here and is a failure.
     fn refusal(&self, why: String) -> Option<Self::Notice> {
         None
     }

@@ -209,10 +209,15 @@ impl<G: Game> TypedGame<G> {
         let message = self.state().translate(player, |dialects| dialects.read_message(version, bytes));
         let message = message.map_err(|source| Error::Payload { what: "message", source })?;
         self.hook("message", HookCause::Sent(player, bytes), |game, world| {
-            game.message(world, player, message).or_else(|error| match game.refusal(error.to_string()) {
+            let Err(error) = game.message(world, player, message) else { return Ok(()) };
+            // Stigma's own errors are the game's faults, and may say what no player should see.
+            let is_ours = error.is::<Error>()
+                || error.is::<stigma_zones::Error>()
+                || error.is::<stigma_config::Error>();
+            match (!is_ours).then(|| game.refusal(error.to_string())).flatten() {
                 Some(notice) => Ok(world.tell(player, &notice)?),
                 None => Err(error),
-            })
+            }
         });
         Ok(())
     }
