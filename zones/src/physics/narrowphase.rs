@@ -255,22 +255,47 @@ impl<'a> PairView<'a> {
             let nearest_m = nearest_on_segment(other.from_m - one.from_m, other.to_m - one.to_m, DVec2::ZERO);
             nearest_m.length_squared() <= (one.radius_m + other.radius_m + pad_m).powi(2)
         };
-        let [ours, theirs] = [0, 1].map(|side| {
-            let [from_m, to_m] = poses.map(|poses| poses[1 - side].position_m);
-            let whole = SweptCircle { from_m, to_m, radius_m: shapes[1 - side].reach_m };
-            let swing_rad = [self.a, self.b][side].trajectory.sweep_rad_s(shapes[side]) * span_s;
+        let swings_rad =
+            [0, 1].map(|side| [self.a, self.b][side].trajectory.sweep_rad_s(shapes[side]) * span_s);
+        let close_to = |side: usize, other: &SweptCircle| -> SmallVec<[(u32, SweptCircle); 8]> {
+            let (shape, swing_rad, [start, end]) = (shapes[side], swings_rad[side], poses.map(|it| it[side]));
             let swept = |piece: &ConvexPiece| SweptCircle {
-                from_m: poses[0][side].apply(piece.centre_m),
-                to_m: poses[1][side].apply(piece.centre_m),
+                from_m: start.apply(piece.centre_m),
+                to_m: end.apply(piece.centre_m),
                 radius_m: piece.reach_m + piece.centre_m.length() * (swing_rad * swing_rad / 8.0).min(2.0),
             };
-            let circles = (0u32..).zip(shapes[side].pieces.iter().map(swept));
-            circles.filter(|(_, swept)| is_close(swept, &whole)).collect::<SmallVec<[_; 8]>>()
-        });
-        let close = ours.iter().flat_map(|(a, ours)| {
-            theirs.iter().filter(move |(_, theirs)| is_close(ours, theirs)).map(move |(b, _)| [*a, *b])
-        });
-        close.collect()
+            // Taken in the axes that the shape starts with, so its turn counts as more range.
+            let [from_m, to_m] = [other.from_m - start.position_m, other.to_m - end.position_m]
+                .map(|it| unrotate(start.direction, it));
+            let turn_m = swing_rad.abs().min(2.0) * from_m.length_squared().max(to_m.length_squared()).sqrt();
+            let places = shape.places_along(from_m, to_m, other.radius_m + pad_m + turn_m);
+            places
+                .map(|at| (at, swept(&shape.pieces[at as usize])))
+                .filter(|(_, it)| is_close(it, other))
+                .collect()
+        };
+        let whole = |side: usize| {
+            let [from_m, to_m] = poses.map(|poses| poses[side].position_m);
+            SweptCircle { from_m, to_m, radius_m: shapes[side].reach_m }
+        };
+        let mut close = SmallVec::new();
+        if shapes.iter().all(|shape| shape.has_many_pieces()) {
+            // The larger has fewer pieces within the other's circle.
+            let larger = usize::from(shapes[1].reach_m > shapes[0].reach_m);
+            for (ours, circle) in close_to(larger, &whole(1 - larger)) {
+                let theirs = close_to(1 - larger, &circle).into_iter();
+                close.extend(
+                    theirs.map(|(theirs, _)| if larger == 0 { [ours, theirs] } else { [theirs, ours] }),
+                );
+            }
+            close.sort_unstable();
+        } else {
+            let theirs = close_to(1, &whole(0));
+            for (a, ours) in close_to(0, &whole(1)) {
+                close.extend(theirs.iter().filter(|(_, it)| is_close(&ours, it)).map(|&(b, _)| [a, b]));
+            }
+        }
+        close
     }
 
     /// The pieces that are within a contact's release distance at `time_s`.

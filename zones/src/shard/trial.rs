@@ -159,6 +159,8 @@ impl GhostExporter {
         let own = universe.store().entries().map(|(_, entry)| entry).filter(|entry| !entry.is_ghost);
         let own: Option<Bvh<Entity>> = (universe.store().ghost_count() > universe.store().count() / 2)
             .then(|| own.map(|entry| (swept_of(entry.entity), entry.entity)).collect());
+        let searches = swept_paths.iter().map(|(_, all)| all.len()).sum();
+        let index = context.broadphase.tick_index(if own.is_some() { 0 } else { searches }, clock.dt_s);
         for (node, SweptPath { body, corners_mm: [a, b, c, d] }) in
             swept_paths.iter().flat_map(|(node, all)| all.iter().map(move |it| (*node, *it)))
         {
@@ -167,7 +169,7 @@ impl GhostExporter {
             let mut found = |entity| near.extend(test(&swept_of(entity)).then_some(entity));
             match &own {
                 Some(own) => own.search(&test, &mut found),
-                None => context.search(&test, &mut found),
+                None => context.search(&index, &test, &mut found),
             }
             legs.search(&test, &mut |entity| near.push(entity));
             let ghost = universe.store().any_entity(body).ok().map(|entity| bodies.ballistic(entity, clock));

@@ -110,7 +110,7 @@ impl SweptAabb {
 }
 
 /// A swept box that is compared with many others, over a part of their span.
-pub(super) struct SweptProbe {
+pub(crate) struct SweptProbe {
     swept: SweptAabb,
     first: f64,
     last: f64,
@@ -118,14 +118,14 @@ pub(super) struct SweptProbe {
 
 impl SweptProbe {
     #[inline]
-    pub(super) fn new(swept: SweptAabb, first: f64, last: f64) -> Self {
+    pub(crate) fn new(swept: SweptAabb, first: f64, last: f64) -> Self {
         Self { swept, first, last }
     }
 
     /// Whether `other` overlaps the probe between `first` and `last`. It has no branches, since they could
     /// not be predicted.
     #[inline(always)]
-    pub(super) fn meets(&self, other: &SweptAabb) -> bool {
+    pub(crate) fn meets(&self, other: &SweptAabb) -> bool {
         let gaps_mm = |a: &Aabb, b: &Aabb| {
             let gap_mm = |lo_mm: i64, hi_mm: i64| ((lo_mm >> 1) - (hi_mm >> 1) - 1) as f64;
             [

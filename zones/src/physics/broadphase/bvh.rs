@@ -159,19 +159,19 @@ impl BvhNodes {
         }
     }
 
-    /// Visits each pair of `boxes` that is not apart. Gives up, returning `false`, once it has made
-    /// `tests_max` comparisons.
+    /// Visits each pair of `boxes` that is not apart. Returns how many comparisons it has made, and gives up at
+    /// `tests_max`.
     pub(super) fn pairs(
         &self,
         boxes: &[SweptAabb],
         tests_max: usize,
         visit: &mut impl FnMut(usize, usize),
-    ) -> bool {
+    ) -> usize {
         let mut join = SelfJoin { tree: self, boxes, tests_left: tests_max, visit };
         if let Some(root) = self.root() {
             join.within(root);
         }
-        join.tests_left > 0
+        tests_max - join.tests_left
     }
 }
 

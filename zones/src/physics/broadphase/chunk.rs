@@ -1,51 +1,29 @@
-//! One chunk of the BVH: a tree of proxies that is built once, and the searches for proxies that meet.
+//! One chunk of the BVH: a tree of proxies that is built once, and the searches in it.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
-use super::aabb::{SweptAabb, SweptProbe};
-use super::bvh;
-use super::bvh::{BvhNode, BvhNodes, SplitKey};
-use super::proxy::{ProxyId, SweptProxy};
+use super::aabb::SweptAabb;
+use super::bvh::{BvhNode, BvhNodes};
+use super::proxy::{Family, SweptProxy};
 use super::search::{Probe, Search};
 
 /// Small enough to build inside a core's cache, and to share a tick's work among cores.
 pub(super) const CHUNK_PROXIES_MAX: usize = 2048;
 /// A renewal waits until its strip has this many. More would make some ticks much longer than the rest.
 pub(super) const STRIP_PROXIES_MIN: usize = 512;
-/// Proxies that need more comparisons each than this live too long for so dense a scene.
-const TESTS_PER_PROXY_MAX: usize = 96;
-
-/// Two proxies that meet, and the ticks in which they do.
-#[derive(Clone, Debug)]
-pub(crate) struct CandidatePair {
-    pub ids: [ProxyId; 2],
-    pub(super) serials: [u32; 2],
-    pub(super) ticks: Range<u64>,
-}
-
-impl CandidatePair {
-    #[inline(always)]
-    fn of(a: &SweptProxy, b: &SweptProxy, now: u64, dt_s: f64) -> Option<Self> {
-        if a.passes_wide_of(b, dt_s) || !(a.is_dynamic || b.is_dynamic) || a.id == b.id {
-            return None;
-        }
-        let ticks = a.meeting(b, now, dt_s)?;
-        Some(Self { ids: [a.id, b.id], serials: [a.serial, b.serial], ticks })
-    }
-}
 
 /// A BVH of proxies. One that is replaced stays in it, dead, until the whole chunk is dropped.
 pub(super) struct BvhChunk {
     pub proxies: Vec<SweptProxy>,
-    bvh: BvhNodes,
+    pub bvh: BvhNodes,
     /// The largest radius below each node, once a query has asked.
     radii_mm: OnceLock<Vec<f32>>,
     /// The tree's boxes span `1 << span_log2` ticks from `from`.
     from: u64,
     span_log2: u32,
+    /// No proxy lasts beyond this tick.
+    pub until: u64,
     /// No live proxy ends before this tick.
     pub next_expiry_tick: u64,
     pub live: usize,
@@ -56,58 +34,9 @@ pub(super) struct BvhChunk {
     pub generation: Option<u8>,
     /// Whether any of its proxies is neither curved nor bowed.
     pub has_coasting: bool,
-}
-
-/// Cuts `proxies` into lists of at most [`CHUNK_PROXIES_MAX`] that lie and move together.
-pub(super) fn divide(mut proxies: Vec<SweptProxy>, now: u64, dt_s: f64) -> Vec<Vec<SweptProxy>> {
-    fn split(keys: &mut [SplitKey], proxies: &[SweptProxy]) -> Vec<Vec<SweptProxy>> {
-        if keys.len() <= CHUNK_PROXIES_MAX {
-            return vec![keys.iter().map(|key| proxies[key.item as usize]).collect()];
-        }
-        let chunks = keys.len().div_ceil(CHUNK_PROXIES_MAX);
-        let count = keys.len() * (chunks / 2) / chunks;
-        bvh::halve(keys, count);
-        let (left, right) = keys.split_at_mut(count);
-        let (mut lists, more) = rayon::join(|| split(left, proxies), || split(right, proxies));
-        lists.extend(more);
-        lists
-    }
-    let outliers = take_outliers(&mut proxies);
-    let lists = [proxies, outliers].into_iter().filter(|proxies| !proxies.is_empty()).flat_map(|proxies| {
-        if proxies.len() <= CHUNK_PROXIES_MAX {
-            return vec![proxies];
-        }
-        let origin_mm = proxies[0].line.at(now, dt_s);
-        let key = |(item, proxy): (usize, &SweptProxy)| {
-            SplitKey::new(item, &proxy.swept(&(now..proxy.until), dt_s), origin_mm)
-        };
-        let mut keys: Vec<SplitKey> =
-            proxies.par_iter().enumerate().with_min_len(CHUNK_PROXIES_MAX).map(key).collect();
-        split(&mut keys, &proxies)
-    });
-    lists.collect()
-}
-
-/// Takes out the few proxies that move far faster than the rest. One shot would stretch every node above it.
-fn take_outliers(proxies: &mut Vec<SweptProxy>) -> Vec<SweptProxy> {
-    if proxies.len() < 256 {
-        return Vec::new();
-    }
-    let sample =
-        || proxies.iter().step_by(proxies.len() / 31).map(|proxy| proxy.line.velocity_mm_s.as_i64vec2());
-    let median = |mut values: Vec<i64>| {
-        let middle = values.len() / 2;
-        *values.select_nth_unstable(middle).1
-    };
-    let usual =
-        glam::I64Vec2::from([0, 1].map(|axis| median(sample().map(|velocity| velocity[axis]).collect())));
-    let limit_mm_s =
-        8 * median(sample().map(|velocity| (velocity - usual).abs().max_element()).collect()) + 10_000;
-    proxies
-        .extract_if(.., |proxy| {
-            (proxy.line.velocity_mm_s.as_i64vec2() - usual).abs().max_element() > limit_mm_s
-        })
-        .collect()
+    /// That of all its proxies, if they have one.
+    pub family: Family,
+    pub usual_radius_mm: f32,
 }
 
 impl BvhChunk {
@@ -123,8 +52,12 @@ impl BvhChunk {
         let (proxies, boxes): (Vec<_>, _) =
             order.iter().map(|&at| (proxies[at as usize], boxes[at as usize])).unzip();
         let (live, has_coasting) = (proxies.len(), proxies.iter().any(SweptProxy::is_coasting));
+        let is_one_family = proxies.iter().all(|it| it.family == proxies[0].family);
         (
             Self {
+                family: if is_one_family { proxies[0].family } else { Family::NONE },
+                usual_radius_mm: proxies[live / 2].radius_mm,
+                until: last_expiry,
                 proxies,
                 bvh,
                 radii_mm: OnceLock::new(),
@@ -138,24 +71,6 @@ impl BvhChunk {
             },
             boxes,
         )
-    }
-
-    /// Builds a chunk of new proxies, and finds the pairs among them. If that takes too many tests, their
-    /// lives are cut short and it starts again.
-    pub(super) fn build(mut proxies: Vec<SweptProxy>, now: u64, dt_s: f64) -> (Self, Vec<CandidatePair>) {
-        loop {
-            let (chunk, boxes) = Self::new(&proxies, now, dt_s);
-            let span = 1 << chunk.span_log2;
-            let tests_max = if span <= 4 { usize::MAX } else { 4096 + TESTS_PER_PROXY_MAX * proxies.len() };
-            let mut candidates = Vec::new();
-            let mut visit = |a: usize, b: usize| {
-                candidates.extend(CandidatePair::of(&chunk.proxies[a], &chunk.proxies[b], now, dt_s))
-            };
-            if chunk.bvh.pairs(&boxes, tests_max, &mut visit) {
-                return (chunk, candidates);
-            }
-            proxies.iter_mut().for_each(|proxy| proxy.until = proxy.until.min(now + span / 4));
-        }
     }
 
     /// The longest life that suits its proxies. Longer ones would meet too many others by chance.
@@ -195,16 +110,17 @@ impl BvhChunk {
         (spacing_mm / (end_mm - start_mm).max_element().max(1.0) * f64::from(1 << self.span_log2)) as u64
     }
 
-    fn until(&self) -> u64 {
-        self.from + (1 << self.span_log2)
+    /// The ticks that the tree's boxes are swept over.
+    pub(super) fn span(&self) -> Range<u64> {
+        self.from..self.from + (1 << self.span_log2)
     }
 
-    fn root(&self) -> BvhNode {
+    pub(super) fn root(&self) -> BvhNode {
         self.bvh.root().expect("a chunk is never empty")
     }
 
     #[inline]
-    fn during(&self, bounds: &SweptAabb, ticks: &Range<u64>) -> SweptAabb {
+    pub(super) fn during(&self, bounds: &SweptAabb, ticks: &Range<u64>) -> SweptAabb {
         bounds.stretch((ticks.start - self.from) as i64, (ticks.end - self.from) as i64, self.span_log2)
     }
 
@@ -262,64 +178,12 @@ impl BvhChunk {
         dt_s: f64,
         visit: &mut impl FnMut(&SweptProxy),
     ) {
-        let ticks = now..self.until().min(proxy.until);
+        let ticks = now..self.until.min(proxy.until);
         let swept = proxy.swept(&ticks, dt_s);
         self.search(&ticks, dt_s, &|bounds| bounds.overlap(&swept).is_some(), &mut |other| {
             if proxy.meeting(other, now, dt_s).is_some() {
                 visit(other);
             }
         });
-    }
-
-    /// Adds the pairs between the proxies of two chunks, dead ones too, by descending both trees at once.
-    pub(super) fn join(&self, other: &Self, now: u64, dt_s: f64, candidates: &mut Vec<CandidatePair>) {
-        let mut join = ChunkJoin { ticks: now..self.until().min(other.until()), dt_s, candidates };
-        let (ours, theirs) = (join.side(self, self.root()), join.side(other, other.root()));
-        join.between(&ours, &theirs);
-    }
-}
-
-struct ChunkJoin<'a> {
-    ticks: Range<u64>,
-    dt_s: f64,
-    candidates: &'a mut Vec<CandidatePair>,
-}
-
-struct JoinSide<'a> {
-    chunk: &'a BvhChunk,
-    node: BvhNode,
-    bounds: SweptAabb,
-}
-
-impl ChunkJoin<'_> {
-    #[inline]
-    fn side<'g>(&self, chunk: &'g BvhChunk, node: BvhNode) -> JoinSide<'g> {
-        JoinSide { chunk, node, bounds: chunk.during(chunk.bvh.bounds(node), &self.ticks) }
-    }
-
-    fn between(&mut self, a: &JoinSide, b: &JoinSide) {
-        if a.bounds.is_apart(&b.bounds) {
-            return;
-        }
-        let (wider, narrower) =
-            if a.bounds.half_perimeter_mm() >= b.bounds.half_perimeter_mm() { (a, b) } else { (b, a) };
-        if let Some(children) = wider.node.children() {
-            for child in children {
-                self.between(&self.side(wider.chunk, child), narrower);
-            }
-            return;
-        }
-        let (now, dt_s) = (self.ticks.start, self.dt_s);
-        let (chunk, span) = (narrower.chunk, narrower.chunk.from..narrower.chunk.until());
-        let share = |tick: u64| (tick - span.start) as f64 / (span.end - span.start) as f64;
-        for proxy in wider.chunk.proxies[wider.node.items()].iter().filter(|proxy| proxy.until > now) {
-            // Swept over the other chunk's span of time, a proxy can be compared with that chunk's boxes
-            // unchanged.
-            let probe =
-                SweptProbe::new(proxy.swept(&span, dt_s), share(now), share(self.ticks.end.min(proxy.until)));
-            chunk.bvh.descend(narrower.node, &|bounds| probe.meets(bounds), &mut |at| {
-                self.candidates.extend(CandidatePair::of(proxy, &chunk.proxies[at], now, dt_s));
-            });
-        }
     }
 }

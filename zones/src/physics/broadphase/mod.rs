@@ -15,30 +15,41 @@
 //!   is saved, and it need not be the same on two machines.
 
 mod aabb;
+mod batches;
 mod bvh;
 mod chunk;
+mod join;
+mod outline;
 mod proxy;
 mod renewal;
 mod search;
+mod tick_index;
 
 use hecs::Entity;
 use rayon::prelude::*;
 use slab::Slab;
 
 use self::chunk::{BvhChunk, CHUNK_PROXIES_MAX, STRIP_PROXIES_MIN};
+use self::join::{Join, Outlines};
 use self::renewal::Renewal;
 use crate::base::TickClock;
 
-pub(crate) use self::aabb::{Aabb, SweptAabb};
+pub(crate) use self::aabb::{Aabb, SweptAabb, SweptProbe};
 pub(crate) use self::bvh::{Bvh, BvhNode};
-pub(crate) use self::chunk::CandidatePair;
-pub(crate) use self::proxy::{Course, Line, ProxyId, ProxyOwner, SweptProxy};
+pub(crate) use self::join::CandidatePair;
+pub(crate) use self::outline::Outline;
+pub(crate) use self::proxy::{Course, Family, Line, ProxyId, ProxyOwner, SweptProxy};
 pub(crate) use self::search::{BoxProbe, MISS_M, Probe, Search, rough_offset_m, rounding_m};
+pub(crate) use self::tick_index::TickIndex;
 
 /// The longest life of any proxy. [`Renewal`] chooses a life that suits the density of the scene.
 pub(crate) const LIFE_TICKS_MAX: u64 = 2048;
 /// The life of the first proxy of a body that is spawned during play.
 const YOUNG_TICKS: u64 = 64;
+/// New proxies that need more tests each than this, within their chunk or beyond it, live too long for so busy a scene.
+const TESTS_PER_PROXY_MAX: usize = 96;
+/// No life is cut to less than this.
+const LIFE_TICKS_MIN: u64 = 4;
 const NO_PLACE: u32 = u32::MAX;
 
 /// What the broadphase knows of one body or zone.
@@ -114,6 +125,8 @@ pub(crate) trait ProxySource: Sync {
     fn proxy(&self, id: ProxyId, entity: Entity, life_ticks: u64) -> SweptProxy;
     /// Whether [`Broadphase::update`] should return this new proxy to its caller.
     fn is_notable(&self, proxy: &SweptProxy) -> bool;
+    /// The outline of the body behind a live proxy.
+    fn outline(&self, proxy: &SweptProxy, entity: Entity) -> Outline<'_>;
 }
 
 /// All proxies, and the candidate pairs of the ticks to come.
@@ -130,6 +143,8 @@ pub(crate) struct Broadphase {
     calendar: Vec<Vec<CandidatePair>>,
     due: Vec<CandidatePair>,
     updated_tick: u64,
+    /// How many volumes its joins have tested.
+    tests: u64,
 }
 
 impl Broadphase {
@@ -203,7 +218,7 @@ impl Broadphase {
         let mut batches = Vec::new();
         for (mut proxies, is_strip) in [(strip, true), (scattered, false)] {
             let mut noted = self.renew_all(&mut proxies, now, source);
-            let mut layer = chunk::divide(proxies, now, dt_s);
+            let mut layer = batches::divide(proxies, now, dt_s);
             // Choose the life before the first build, or a sparse scene's first proxies would all be renewed
             // early.
             if !is_strip && self.chunks.is_empty() && self.renewal.choose_first_life(&layer, now, dt_s) {
@@ -214,7 +229,7 @@ impl Broadphase {
             batches.extend(layer.into_iter().map(|proxies| ProxyBatch { proxies, generation }));
         }
         if !batches.is_empty() {
-            self.build(batches, now, dt_s);
+            self.build(batches, source, now, dt_s);
             self.merge_small_chunks(now, dt_s);
         }
         self.top_level =
@@ -260,37 +275,75 @@ impl Broadphase {
         let record = self.records.get(proxy.id);
         // A long proxy would be wasted on an owner that keeps being knocked about.
         let calm_ticks = u64::from((now as u32).wrapping_sub(record.left_tick).max(record.kept_ticks.into()));
-        let life_ticks = (4 * calm_ticks).clamp(4, self.renewal.life_ticks());
+        let mut life_ticks = (4 * calm_ticks).clamp(LIFE_TICKS_MIN, self.renewal.life_ticks());
+        // One renewal in eight tries a full life again.
+        let cut_log2 = if (now >> proxy.cut_log2).is_multiple_of(8) { 0 } else { proxy.cut_log2 };
+        if cut_log2 > 0 {
+            life_ticks = life_ticks.min(1 << cut_log2);
+        }
         // A line starts to lose millimetres 2²⁴ ticks after its origin.
         if proxy.course == Course::Straight && now - proxy.line.tick < 1 << 24 {
             proxy.until = now + life_ticks;
         } else {
             *proxy = source.proxy(proxy.id, record.entity, life_ticks);
         }
-        proxy.serial = record.serial;
+        (proxy.serial, proxy.cut_log2) = (record.serial, cut_log2);
     }
 
     /// Builds a BVH for each batch, and schedules each overlapping pair that has a new proxy.
-    fn build(&mut self, batches: Vec<ProxyBatch>, now: u64, dt_s: f64) {
-        let built = batches.into_par_iter().map(|ProxyBatch { proxies, generation }| {
-            let (mut chunk, candidates) = BvhChunk::build(proxies, now, dt_s);
-            chunk.generation = generation;
-            (chunk, candidates)
-        });
-        let (new, within): (Vec<BvhChunk>, Vec<_>) = built.unzip();
-        let all: Vec<&BvhChunk> = self.chunks.iter().map(|(_, chunk)| chunk).chain(&new).collect();
-        let between: Vec<Vec<CandidatePair>> = (self.chunks.len()..all.len())
-            .into_par_iter()
-            .flat_map(|ours| all[..ours].par_chunks(64).map(move |others| (ours, others)))
-            .map(|(ours, others)| {
-                let mut candidates = Vec::new();
-                others.iter().for_each(|other| all[ours].join(other, now, dt_s, &mut candidates));
-                candidates.retain(|candidate| self.records.are_live(candidate));
-                candidates
-            })
-            .collect();
+    fn build(&mut self, batches: Vec<ProxyBatch>, source: &impl ProxySource, now: u64, dt_s: f64) {
+        let records = &self.records;
+        let outlines: Outlines = &|proxy| match proxy.id.kind() {
+            ProxyOwner::Body(_) if records.is_live(proxy) => {
+                Some(source.outline(proxy, records.get(proxy.id).entity))
+            }
+            _ => None,
+        };
+        let join_for = |chunk: &BvhChunk| {
+            let is_least = chunk.until <= now + LIFE_TICKS_MIN;
+            let tests_max = 4096 + TESTS_PER_PROXY_MAX * chunk.proxies.len() + 16 * self.chunks.len();
+            Join::new(now, dt_s, outlines, if is_least { usize::MAX } else { tests_max })
+        };
+        // A chunk whose join gives up has its lives cut short, and starts again.
+        let (mut unjoined, mut new, mut found) = (batches, Vec::new(), Vec::new());
+        while !unjoined.is_empty() {
+            let built = unjoined.into_par_iter().map(|ProxyBatch { proxies, generation }| {
+                let (mut chunk, boxes) = BvhChunk::new(&proxies, now, dt_s);
+                chunk.generation = generation;
+                let mut join = join_for(&chunk);
+                join.within(&chunk, &boxes);
+                (chunk, join)
+            });
+            let (built, within): (Vec<BvhChunk>, Vec<Join>) = built.unzip();
+            let all: Vec<&BvhChunk> =
+                self.chunks.iter().map(|(_, chunk)| chunk).chain(&new).chain(&built).collect();
+            let join_earlier = |(at, within): (usize, _)| {
+                let ours = all.len() - built.len() + at;
+                let earlier = if Join::has_given_up(&within) { &[] } else { &all[..ours] };
+                let join_some = |others: &[&BvhChunk]| {
+                    let mut join = join_for(all[ours]);
+                    others.iter().for_each(|other| join.between(all[ours], other));
+                    join.candidates.retain(|candidate| records.are_live(candidate));
+                    join
+                };
+                earlier.par_chunks(64).map(join_some).chain([within]).collect::<Vec<Join>>()
+            };
+            let joins: Vec<Vec<Join>> = within.into_par_iter().enumerate().map(join_earlier).collect();
+            unjoined = Vec::new();
+            for (mut chunk, joins) in built.into_iter().zip(joins) {
+                self.tests += joins.iter().map(|join| join.tests as u64).sum::<u64>();
+                if joins.iter().any(Join::has_given_up) {
+                    let life_ticks = ((chunk.span().end - now) / 8).max(LIFE_TICKS_MIN);
+                    chunk.proxies.iter_mut().for_each(|proxy| proxy.cut(now, life_ticks));
+                    unjoined.push(ProxyBatch { proxies: chunk.proxies, generation: chunk.generation });
+                } else {
+                    found.extend(joins.into_iter().map(|join| join.candidates));
+                    new.push(chunk);
+                }
+            }
+        }
         self.calendar.resize(LIFE_TICKS_MAX as usize, Vec::new());
-        for candidate in within.into_iter().chain(between).flatten() {
+        for candidate in found.into_iter().flatten() {
             self.calendar[(candidate.ticks.start % LIFE_TICKS_MAX) as usize].push(candidate);
         }
         new.into_iter().for_each(|chunk| self.adopt(chunk));
@@ -332,7 +385,7 @@ impl Broadphase {
                 self.renewal.open(&mut chunk, &|proxy| self.records.is_live(proxy), dt_s);
                 proxies.extend(chunk.proxies.iter().filter(|proxy| self.records.is_live(proxy)));
             }
-            let merged: Vec<BvhChunk> = chunk::divide(proxies, now, dt_s)
+            let merged: Vec<BvhChunk> = batches::divide(proxies, now, dt_s)
                 .par_iter()
                 .map(|proxies| BvhChunk::new(proxies, now, dt_s).0)
                 .collect();
@@ -348,22 +401,13 @@ impl Broadphase {
         &self.due
     }
 
-    /// Visits the owners whose proxies, over the tick of the last update, pass `test`. `test` must pass any
-    /// box that contains a box that it passes.
-    pub(crate) fn search(
-        &self,
-        dt_s: f64,
-        test: &impl Fn(&SweptAabb) -> bool,
-        visit: &mut impl FnMut(ProxyId),
-    ) {
-        let ticks = self.updated_tick..self.updated_tick + 1;
-        self.top_level.search(test, &mut |slot| {
-            self.chunks[slot].search(&ticks, dt_s, test, &mut |proxy| {
-                if self.records.is_live(proxy) {
-                    visit(proxy.id);
-                }
-            });
-        });
+    /// An index of the tick of the last update, for about this many searches.
+    pub(crate) fn tick_index(&self, searches: usize, dt_s: f64) -> TickIndex<'_> {
+        TickIndex::new(self, searches, dt_s)
+    }
+
+    pub(crate) fn tests(&self) -> u64 {
+        self.tests
     }
 
     /// Visits the proxies that `search` may find at the end of the tick of the last update.

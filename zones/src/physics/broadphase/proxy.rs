@@ -90,8 +90,31 @@ pub(crate) struct SweptProxy {
     /// Tells this proxy from its owner's earlier ones.
     pub(super) serial: u32,
     pub course: Course,
-    /// Two proxies are a candidate pair only if one is dynamic. A trigger counts as dynamic.
+    /// Whether gravity may pull its owner. A trigger counts as dynamic.
     pub is_dynamic: bool,
+    pub family: Family,
+    /// Unless it is 0, a life longer than `1 << cut_log2` ticks has been found to cost too many tests.
+    pub(super) cut_log2: u8,
+}
+
+/// Owners of one family pass through each other, so their proxies are never compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Family(pub(super) u8);
+
+impl Family {
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const IMMOVABLE: Self = Self(1);
+    pub(crate) const TRIGGERS: Self = Self(2);
+
+    /// That of the bodies which ignore their own layer.
+    pub(crate) fn of_layer(number: u8) -> Self {
+        Self(3 + number)
+    }
+
+    #[inline]
+    pub(super) fn is_shared_with(self, other: Self) -> bool {
+        self == other && self != Self::NONE
+    }
 }
 
 fn padded_mm(length_m: f64) -> f32 {
@@ -120,6 +143,13 @@ impl SweptProxy {
         // The bow is rounded to millimetres apart from the line.
         let (form, radius_mm) = (acceleration_m_s2.as_vec2(), padded_mm(radius_m + 0.002));
         Self { line, until, form, radius_mm, id, course: Course::Bowed, ..Self::default() }
+    }
+
+    /// Ends it within `life_ticks`, which is a power of two, and has its renewals keep to that for a while.
+    pub(super) fn cut(&mut self, now: u64, life_ticks: u64) {
+        if self.until > now + life_ticks {
+            (self.until, self.cut_log2) = (now + life_ticks, life_ticks.ilog2() as u8);
+        }
     }
 
     #[inline]

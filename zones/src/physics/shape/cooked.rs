@@ -8,10 +8,15 @@ use smallvec::SmallVec;
 use stigma_protocol::{PartId, Primitive, Shape, Tier};
 
 use super::Pose;
+use super::gap::{Gap, PlacedPiece};
 use super::mass::Mass;
 use super::outline::RapierShape;
 use super::piece::ConvexPiece;
+use super::piece_tree::PieceTree;
 use crate::base::digest;
+
+/// Up to this many pieces, asking each is quicker than a tree.
+const LISTED_MAX: usize = 16;
 
 /// A shape's convex pieces, round its centre of mass.
 #[derive(Debug)]
@@ -36,6 +41,8 @@ pub(crate) struct CookedShape {
     pub pieces: SmallVec<[ConvexPiece; 1]>,
     /// The shape as rapier has it, in the unit of length of the first zone that asked.
     pub outline: OnceLock<Box<(f64, RapierShape)>>,
+    tree: OnceLock<Box<PieceTree>>,
+    hollow_m: OnceLock<f64>,
     /// The density of the parts that have none of their own.
     pub plain_kg_m2: f64,
     /// The area of the parts that have no density of their own.
@@ -104,6 +111,8 @@ impl CookedShape {
             source: shape.clone(),
             pieces,
             outline: OnceLock::new(),
+            tree: OnceLock::new(),
+            hollow_m: OnceLock::new(),
             plain_kg_m2: density_kg_m2,
             plain_area_m2,
             parts_kg,
@@ -118,16 +127,60 @@ impl CookedShape {
         }
     }
 
+    #[inline]
+    pub(crate) fn has_many_pieces(&self) -> bool {
+        self.pieces.len() > LISTED_MAX
+    }
+
+    fn tree(&self) -> &PieceTree {
+        self.tree.get_or_init(|| Box::new(PieceTree::new(&self.pieces)))
+    }
+
+    /// The places, in order, of at least those pieces that are within `range_m` of a segment in the shape's own axes.
+    #[inline]
+    pub(crate) fn places_along(
+        &self,
+        from_m: DVec2,
+        to_m: DVec2,
+        range_m: f64,
+    ) -> impl Iterator<Item = u32> + use<> {
+        let (mut found, mut listed) = (SmallVec::<[u32; 8]>::new(), 0..self.pieces.len() as u32);
+        if self.has_many_pieces() {
+            found.extend(self.tree().along(from_m, to_m, range_m));
+            found.sort_unstable();
+            listed = 0..0;
+        }
+        listed.chain(found)
+    }
+
+    /// For each piece, the part of such a segment, from 0 to 1, that may be within `range_m` of it. They come in no order.
+    pub(crate) fn clip(&self, from_m: DVec2, to_m: DVec2, range_m: f64) -> impl Iterator<Item = (f64, f64)> {
+        let found = self.has_many_pieces().then(|| self.tree().along(from_m, to_m, range_m));
+        let places = (0..if found.is_some() { 0 } else { self.pieces.len() as u32 })
+            .chain(found.into_iter().flatten());
+        places.filter_map(move |at| self.pieces[at as usize].clip(from_m, to_m, range_m))
+    }
+
+    /// The radius of the circle round its centre of mass that no piece enters, however it turns.
+    pub(crate) fn hollow_m(&self) -> f64 {
+        let (pose, centre) =
+            (Pose { position_m: DVec2::ZERO, direction: DVec2::X }, PlacedPiece::point(DVec2::ZERO));
+        let distance_m = |piece| Gap::between(&PlacedPiece::new(piece, pose), &centre).distance_m;
+        *self.hollow_m.get_or_init(|| self.pieces.iter().map(distance_m).fold(f64::INFINITY, f64::min))
+    }
+
     /// The pieces that may be within `range_m` of a point in the shape's own axes.
     #[inline]
     pub(crate) fn pieces_near(&self, point_m: DVec2, range_m: f64) -> impl Iterator<Item = &ConvexPiece> {
-        self.pieces.iter().filter(move |piece| {
-            let is_inside = |(normal, corner_m): (&DVec2, &DVec2)| {
-                (point_m - *corner_m).dot(*normal) <= range_m + piece.radius_m
-            };
-            point_m.distance_squared(piece.centre_m) <= (range_m + piece.reach_m).powi(2)
-                && piece.normals.iter().zip(&piece.points_m).all(is_inside)
-        })
+        self.places_along(point_m, point_m, range_m).map(|at| &self.pieces[at as usize]).filter(
+            move |piece| {
+                let is_inside = |(normal, corner_m): (&DVec2, &DVec2)| {
+                    (point_m - *corner_m).dot(*normal) <= range_m + piece.radius_m
+                };
+                point_m.distance_squared(piece.centre_m) <= (range_m + piece.reach_m).powi(2)
+                    && piece.normals.iter().zip(&piece.points_m).all(is_inside)
+            },
+        )
     }
 
     /// Half the size of a box that holds the shape when it is turned to within `swing_rad` of `direction`.

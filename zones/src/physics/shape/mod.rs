@@ -10,6 +10,7 @@ mod gap;
 mod mass;
 pub(crate) mod outline;
 mod piece;
+mod piece_tree;
 
 use glam::DVec2;
 

@@ -6,7 +6,7 @@ use glam::DVec2;
 use smallvec::SmallVec;
 use stigma_protocol::{PartId, Primitive};
 
-use super::{Pose, decompose};
+use super::{Pose, decompose, nearest_on_segment};
 
 /// A convex core grown by a radius: a point makes a disc, and two make a capsule.
 #[derive(Clone, Debug)]
@@ -84,6 +84,25 @@ impl ConvexPiece {
         self.normals.iter_mut().for_each(|normal| *normal = pose.direction.rotate(*normal));
         self.centre_m = pose.apply(self.centre_m);
         self
+    }
+
+    /// The part of a segment, from 0 to 1, that may be within `range_m` of the piece (Cyrus and Beck).
+    pub(super) fn clip(&self, from_m: DVec2, to_m: DVec2, range_m: f64) -> Option<(f64, f64)> {
+        if nearest_on_segment(from_m, to_m, self.centre_m).distance(self.centre_m) > range_m + self.reach_m {
+            return None;
+        }
+        let (mut first, mut last) = (0.0_f64, 1.0_f64);
+        for (&normal, &corner_m) in self.normals.iter().zip(&self.points_m) {
+            let [from_out_m, to_out_m] =
+                [from_m, to_m].map(|it| (it - corner_m).dot(normal) - range_m - self.radius_m);
+            match (from_out_m > 0.0, to_out_m > 0.0) {
+                (true, true) => return None,
+                (true, false) => first = first.max(from_out_m / (from_out_m - to_out_m)),
+                (false, true) => last = last.min(from_out_m / (from_out_m - to_out_m)),
+                (false, false) => {}
+            }
+        }
+        (first <= last).then_some((first, last))
     }
 
     /// The core's corners relative to `centre_m`, cut to the square of half width `half_m` round it.

@@ -11,7 +11,7 @@ use super::overlaps::Overlaps;
 use super::{Impact, PairState};
 use crate::base::{Settings, TickClock};
 use crate::physics::body::{BodyReader, BodyView, Residency, Trajectory};
-use crate::physics::broadphase::{Broadphase, CandidatePair, ProxyId, ProxyOwner, SweptAabb};
+use crate::physics::broadphase::{Broadphase, CandidatePair, ProxyId, ProxyOwner, SweptAabb, TickIndex};
 use crate::physics::joint::Joints;
 use crate::physics::narrowphase::{PairView, TOUCH_M_MAX};
 use crate::physics::reaction::Reactions;
@@ -118,8 +118,13 @@ impl<'a> ToiContext<'a> {
     }
 
     /// Visits the bodies whose boxes pass `test`, and perhaps some more.
-    pub(crate) fn search(&self, test: &impl Fn(&SweptAabb) -> bool, visit: &mut impl FnMut(Entity)) {
-        self.broadphase.search(self.clock.dt_s, test, &mut |proxy_id| match proxy_id.kind() {
+    pub(crate) fn search(
+        &self,
+        index: &TickIndex,
+        test: &impl Fn(&SweptAabb) -> bool,
+        visit: &mut impl FnMut(Entity),
+    ) {
+        index.search(test, &mut |proxy_id| match proxy_id.kind() {
             ProxyOwner::Body(_) => visit(self.broadphase.entity(proxy_id)),
             ProxyOwner::Zone(slot) => self.zones[slot].search(test, &mut |member| visit(member.entity)),
         });

@@ -16,11 +16,12 @@ use super::outcome::{Deflection, MassGain, PairOutcome, TimedEvent, ToiOutcome};
 use super::{Impact, PairState};
 use crate::base::Event;
 use crate::physics::body::{BodyPair, BodyView, Twist};
-use crate::physics::broadphase::SweptAabb;
+use crate::physics::broadphase::{SweptAabb, SweptProbe, TickIndex};
 use crate::physics::narrowphase::PairView;
 
 pub(super) struct ToiIsland<'a> {
     pub context: &'a ToiContext<'a>,
+    index: &'a TickIndex<'a>,
     pub seeds: Vec<Impact>,
     pub bodies: IslandBodies<'a>,
     pub legs: Legs,
@@ -34,9 +35,10 @@ pub(super) struct ToiIsland<'a> {
 }
 
 impl<'a> ToiIsland<'a> {
-    pub(super) fn solve(context: &'a ToiContext<'a>, seeds: Vec<Impact>) -> Self {
+    pub(super) fn solve(context: &'a ToiContext<'a>, index: &'a TickIndex<'a>, seeds: Vec<Impact>) -> Self {
         let mut island = Self {
             context,
+            index,
             queue: seeds.iter().copied().map(Reverse).collect(),
             seeds,
             bodies: IslandBodies::default(),
@@ -159,11 +161,12 @@ impl<'a> ToiIsland<'a> {
 
     /// The bodies whose boxes meet `swept`, the box of `body`, from `time_s` on.
     fn near(&self, body: usize, swept: &SweptAabb, time_s: f64) -> SmallVec<[Entity; 32]> {
-        let since = time_s / self.context.clock.dt_s - 1e-9;
-        let test = |bounds: &SweptAabb| bounds.overlap(swept).is_some_and(|(_, last)| last >= since);
+        let probe = SweptProbe::new(*swept, time_s / self.context.clock.dt_s - 1e-9, 1.0);
+        let test = |bounds: &SweptAabb| probe.meets(bounds);
         let mut near = SmallVec::new();
-        self.context
-            .search(&test, &mut |entity| near.extend((self.bodies.version(entity) == 0).then_some(entity)));
+        self.context.search(self.index, &test, &mut |entity| {
+            near.extend((self.bodies.version(entity) == 0).then_some(entity))
+        });
         self.legs.search(&test, &mut |leg| {
             let other = &self.bodies[leg.body];
             if other.version == leg.version && !other.is_pending && !self.fused.are_together(body, leg.body) {

@@ -26,6 +26,7 @@ mod lcp;
 mod legs;
 mod outcome;
 mod overlaps;
+mod partition;
 mod pivot;
 mod react;
 mod solve;
@@ -100,7 +101,13 @@ impl Eq for Impact {}
 
 /// Finds and solves all impacts of the tick.
 pub(crate) fn resolve(context: &ToiContext) -> ToiOutcome {
-    let mut unsolved = divide(context, context.seeds());
+    let seeds = context.seeds();
+    if seeds.is_empty() {
+        return ToiOutcome::default();
+    }
+    let mut unsolved = partition::divide(context, seeds);
+    let searches = unsolved.iter().map(|seeds| partition::expected_searches(seeds)).sum();
+    let index = context.broadphase.tick_index(searches, context.clock.dt_s);
     let mut solved: Vec<ToiIsland> = Vec::new();
     for round in 1.. {
         if unsolved.is_empty() {
@@ -108,7 +115,10 @@ pub(crate) fn resolve(context: &ToiContext) -> ToiOutcome {
         }
         let batch = (unsolved.len() / 8).clamp(1, 16);
         solved.par_extend(
-            unsolved.into_par_iter().with_min_len(batch).map(|seeds| ToiIsland::solve(context, seeds)),
+            unsolved
+                .into_par_iter()
+                .with_min_len(batch)
+                .map(|seeds| ToiIsland::solve(context, &index, seeds)),
         );
         let mut groups = interacting(&solved);
         if round >= ROUNDS_MAX && (0..solved.len()).any(|at| groups.size(at) > 1) {
@@ -129,27 +139,6 @@ pub(crate) fn resolve(context: &ToiContext) -> ToiOutcome {
     solved.into_iter().for_each(|island| island.report(&mut outcome));
     outcome.sort();
     outcome
-}
-
-/// Makes the first islands, from the impacts that share a zone or a body that they move.
-fn divide(context: &ToiContext, seeds: Vec<Impact>) -> Vec<Vec<Impact>> {
-    let mut groups = UnionFind::new(seeds.len());
-    let mut first_of = FxHashMap::default();
-    for (at, impact) in seeds.iter().enumerate() {
-        let components = impact.entities.map(|entity| context.bodies.get(entity));
-        let is_changed = |&side: &usize| {
-            let (ours, theirs) = (components[side].props, components[1 - side].props);
-            ours.yields_to(theirs, context.settings) || (ours.recoils() && !ours.barely_feels(theirs.mass_kg))
-        };
-        for side in (0..2).filter(is_changed) {
-            let key = proxy_id_of(impact.entities[side], components[side].zone_slot.copied());
-            groups.join(at, *first_of.entry(key).or_insert(at));
-        }
-    }
-    let mut lists = vec![Vec::new(); seeds.len()];
-    seeds.into_iter().enumerate().for_each(|(at, impact)| lists[groups.root(at)].push(impact));
-    lists.retain(|list| !list.is_empty());
-    lists
 }
 
 /// Groups the islands that affect each other: one changed a body or zone that the other hit, or their new

@@ -9,8 +9,10 @@ use stigma_protocol::{BodyId, Motion, POSITION_MM_MAX, offset_m};
 use super::PhysicsWorld;
 use super::forces::deviation_m;
 use crate::base::TickClock;
-use crate::physics::body::{BodyReader, MotionState, Polynomial, Trajectory, nearest_mm};
-use crate::physics::broadphase::{Aabb, Course, Line, ProxyId, ProxyOwner, ProxySource, SweptProxy};
+use crate::physics::body::{BodyProps, BodyReader, MotionState, Polynomial, Trajectory, nearest_mm};
+use crate::physics::broadphase::{
+    Aabb, Course, Family, Line, Outline, ProxyId, ProxyOwner, ProxySource, SweptProxy,
+};
 use crate::physics::gravity::Gravity;
 use crate::physics::shape::CookedShape;
 use crate::physics::zone::{InertialZone, ZoneSet};
@@ -53,7 +55,22 @@ impl ProxySource for WorldProxies<'_> {
             None => curved(id, &state, shape, life_ticks, self.clock),
         };
         proxy.is_dynamic = components.props.is_dynamic_or_trigger();
+        proxy.family = family_of(components.props);
         proxy
+    }
+
+    fn outline(&self, proxy: &SweptProxy, entity: Entity) -> Outline<'_> {
+        let components = self.bodies.get(entity);
+        let shape = &*components.props.shape;
+        if shape.is_round {
+            return Outline { shape, direction: DVec2::X, swing_rad: 0.0 };
+        }
+        let Motion { angle, spin_rad_s, .. } = components.state.now(self.clock).motion;
+        // Any other proxy ends when its owner's spin changes.
+        let is_free = proxy.course == Course::Curved || self.coupled_giants.contains_key(&entity);
+        let life_s = (proxy.until - self.clock.tick) as f64 * self.clock.dt_s;
+        let swing_rad = if is_free { f64::INFINITY } else { spin_rad_s.abs() * life_s };
+        Outline { shape, direction: angle.direction(), swing_rad }
     }
 
     #[inline]
@@ -62,6 +79,18 @@ impl ProxySource for WorldProxies<'_> {
             || matches!(proxy.id.kind(), ProxyOwner::Zone(_))
             || is_near_edge(proxy.line.at(self.clock.tick, self.clock.dt_s))
             || (proxy.is_dynamic && !proxy.is_bowed() && self.gravity.may_reach(proxy, self.clock))
+    }
+}
+
+fn family_of(props: &BodyProps) -> Family {
+    if props.is_trigger {
+        Family::TRIGGERS
+    } else if !props.is_dynamic() {
+        Family::IMMOVABLE
+    } else if props.rare().ignores.contains(props.layer) {
+        Family::of_layer(props.layer.number())
+    } else {
+        Family::NONE
     }
 }
 

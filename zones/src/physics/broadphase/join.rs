@@ -1,0 +1,143 @@
+//! The spatial join: the pairs of proxies that meet, within one chunk or between two.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::aabb::{SweptAabb, SweptProbe};
+use super::bvh::BvhNode;
+use super::chunk::BvhChunk;
+use super::outline::{Outline, SweptOutline};
+use super::proxy::{ProxyId, SweptProxy};
+
+/// A proxy's outline is looked up only against what is this many times smaller.
+const OUTLINE_RATIO_MIN: f32 = 8.0;
+
+/// Two proxies that meet, and the ticks in which they do.
+#[derive(Clone, Debug)]
+pub(crate) struct CandidatePair {
+    pub ids: [ProxyId; 2],
+    pub(super) serials: [u32; 2],
+    pub(super) ticks: Range<u64>,
+}
+
+/// Gives the outline of a live proxy of a body.
+pub(super) type Outlines<'a> = &'a (dyn Fn(&SweptProxy) -> Option<Outline<'a>> + Sync);
+
+/// Collects the pairs that meet from `now` on, those of dead proxies too.
+pub(super) struct Join<'a> {
+    now: u64,
+    dt_s: f64,
+    outlines: Outlines<'a>,
+    pub candidates: Vec<CandidatePair>,
+    /// How many volumes it has tested.
+    pub tests: usize,
+    /// It gives up after this many.
+    tests_max: usize,
+}
+
+struct Side<'a> {
+    chunk: &'a BvhChunk,
+    node: BvhNode,
+    bounds: SweptAabb,
+}
+
+impl<'a> Side<'a> {
+    #[inline]
+    fn new(chunk: &'a BvhChunk, node: BvhNode, ticks: &Range<u64>) -> Self {
+        Self { chunk, node, bounds: chunk.during(chunk.bvh.bounds(node), ticks) }
+    }
+}
+
+impl<'a> Join<'a> {
+    pub(super) fn new(now: u64, dt_s: f64, outlines: Outlines<'a>, tests_max: usize) -> Self {
+        Self { now, dt_s, outlines, candidates: Vec::new(), tests: 0, tests_max }
+    }
+
+    pub(super) fn has_given_up(&self) -> bool {
+        self.tests >= self.tests_max
+    }
+
+    #[inline(always)]
+    fn compare(&mut self, a: &SweptProxy, b: &SweptProxy) {
+        if !(a.passes_wide_of(b, self.dt_s) || a.family.is_shared_with(b.family) || a.id == b.id) {
+            self.candidates.extend(self.pair(a, b));
+        }
+    }
+
+    fn pair(&self, a: &SweptProxy, b: &SweptProxy) -> Option<CandidatePair> {
+        let mut ticks = a.meeting(b, self.now, self.dt_s)?;
+        let (larger, smaller) = if a.radius_mm >= b.radius_mm { (a, b) } else { (b, a) };
+        if let Some(outline) = self.outline(larger, smaller.radius_mm) {
+            ticks = outline.meeting(larger, smaller, ticks, self.dt_s)?;
+        }
+        Some(CandidatePair { ids: [a.id, b.id], serials: [a.serial, b.serial], ticks })
+    }
+
+    #[inline]
+    fn outline(&self, proxy: &SweptProxy, against_radius_mm: f32) -> Option<Outline<'a>> {
+        (proxy.radius_mm >= OUTLINE_RATIO_MIN * against_radius_mm).then(|| (self.outlines)(proxy))?
+    }
+
+    /// `boxes` are those of the chunk's proxies.
+    pub(super) fn within(&mut self, chunk: &BvhChunk, boxes: &[SweptAabb]) {
+        if !chunk.family.is_shared_with(chunk.family) {
+            let tests_max = self.tests_max.saturating_sub(self.tests);
+            let tests = chunk
+                .bvh
+                .pairs(boxes, tests_max, &mut |a, b| self.compare(&chunk.proxies[a], &chunk.proxies[b]));
+            self.tests += tests;
+        }
+    }
+
+    /// Descends both trees at once.
+    pub(super) fn between(&mut self, ours: &BvhChunk, theirs: &BvhChunk) {
+        if !ours.family.is_shared_with(theirs.family) {
+            let ticks = self.now..ours.until.min(theirs.until);
+            let [ours, theirs] = [ours, theirs].map(|chunk| Side::new(chunk, chunk.root(), &ticks));
+            self.descend(&ours, &theirs, &ticks);
+        }
+    }
+
+    fn descend(&mut self, a: &Side, b: &Side, ticks: &Range<u64>) {
+        self.tests += 1;
+        if a.bounds.is_apart(&b.bounds) || self.has_given_up() {
+            return;
+        }
+        let (wider, narrower) =
+            if a.bounds.half_perimeter_mm() >= b.bounds.half_perimeter_mm() { (a, b) } else { (b, a) };
+        if let Some(children) = wider.node.children() {
+            for child in children {
+                self.descend(&Side::new(wider.chunk, child, ticks), narrower, ticks);
+            }
+        } else {
+            for proxy in wider.chunk.proxies[wider.node.items()].iter().filter(|it| it.until > ticks.start) {
+                self.probe(proxy, narrower, ticks.start..ticks.end.min(proxy.until));
+            }
+        }
+    }
+
+    /// Compares one proxy with all below a node.
+    #[inline]
+    fn probe(&mut self, proxy: &SweptProxy, &Side { chunk, node, .. }: &Side, ticks: Range<u64>) {
+        // Swept over the other chunk's span of time, a proxy can be compared with that chunk's boxes unchanged.
+        let (span, dt_s, tests) = (chunk.span(), self.dt_s, Cell::new(0));
+        let share = |tick: u64| (tick - span.start) as f64 / (span.end - span.start) as f64;
+        let probe = SweptProbe::new(proxy.swept(&span, dt_s), share(ticks.start), share(ticks.end));
+        let meets = |bounds: &SweptAabb| {
+            tests.set(tests.get() + 1);
+            probe.meets(bounds)
+        };
+        if let Some(outline) = self.outline(proxy, chunk.usual_radius_mm) {
+            let outline = SweptOutline::new(&outline, proxy, &ticks, dt_s);
+            let meets = |bounds: &SweptAabb| meets(bounds) && outline.may_meet(&chunk.during(bounds, &ticks));
+            chunk.bvh.descend(node, &meets, &mut |at| self.compare(proxy, &chunk.proxies[at]));
+        } else {
+            chunk.bvh.descend(node, &meets, &mut |at| self.compare(proxy, &chunk.proxies[at]));
+        }
+        // A large proxy meets much however short its life is.
+        if proxy.radius_mm >= OUTLINE_RATIO_MIN * chunk.usual_radius_mm {
+            self.tests_max = self.tests_max.saturating_add(tests.get());
+        }
+        self.tests += tests.get();
+    }
+}
