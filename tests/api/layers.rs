@@ -11,7 +11,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("zones/src", "base physics state universe changes debug pass versioning save shard"),
     (
         "zones/src/physics",
-        "shape broadphase body narrowphase gravity joint reaction multibody zone toi query world",
+        "shape broadphase body narrowphase gravity joint reaction multibody zone toi query stack world",
     ),
     ("zones/src/physics/gravity", "attractor tree field series surprise influence calendar sources"),
     (

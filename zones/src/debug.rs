@@ -13,6 +13,7 @@ use crate::physics::world::PhysicsWorld;
 use crate::physics::zone::ZoneContact;
 use crate::universe::{Universe, Zone};
 
+pub use crate::base::Work;
 pub use crate::physics::zone::{ZoneChange, ZoneTransition};
 
 /// The box of a swept proxy: a lone body or a whole zone stays inside it.
@@ -38,6 +39,11 @@ impl<'a> DebugView<'a> {
     /// The inside of `universe`.
     pub fn of(universe: &'a Universe) -> Self {
         Self { physics: &universe.physics }
+    }
+
+    /// What its steps have cost.
+    pub fn work(self) -> Work {
+        self.physics.work()
     }
 
     /// What the last step, and the commands before it, did to zones.

@@ -376,7 +376,7 @@ fn a_games_own_settings_come_from_flags_over_a_variable_or_a_file() {
         ("check --ticks 3", "{ is_closed = true, sign = 'sold' }", 1, "sold, for 3 ticks"),
         ("check --ticks many", "", 2, "`ticks`"),
         ("check", "{ sing = 'x' }", 2, "`sign`"),
-        ("check --is-closed empty.toml", "", 2, "empty.toml"),
+        ("check --is-closed empty.toml", "", 1, "the sign says"),
         ("check --sign", "", 2, "a value is required"),
         ("check --is-closed=false", "{ is_closed = true }", 0, ""),
     ] {

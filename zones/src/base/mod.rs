@@ -32,5 +32,5 @@ pub(crate) use self::limits::{
     SPIN_RAD_S_MAX, check_load, check_point, check_position, check_spin, is_inside_universe,
 };
 pub use self::settings::Settings;
-pub use self::stats::Stats;
+pub use self::stats::{Stats, Work};
 pub(crate) use self::union_find::UnionFind;

@@ -62,3 +62,14 @@ impl std::ops::AddAssign for Stats {
         self.counts_mut().into_iter().zip(other.counts_mut()).for_each(|(ours, theirs)| *ours += *theirs);
     }
 }
+
+/// What a universe's steps have cost since it was made or loaded, in counts that do not depend on the machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    /// Boxes that the broadphase has compared.
+    pub broadphase_tests: u64,
+    /// Boxes, pairs and gaps that were tested in the search for impacts.
+    pub impact_tests: u64,
+    /// Contacts that a zone's solver was given, each once a tick.
+    pub solved_contacts: u64,
+}

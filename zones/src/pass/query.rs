@@ -74,8 +74,7 @@ impl fmt::Debug for Table<'_> {
 /// Reading it costs nothing. Writing it sets a flag, and its bytes are compared later if a client or another node has it.
 pub struct Mut<'a, T> {
     value: &'a mut T,
-    flags: &'a [WriteFlag],
-    entity_index: &'a u32,
+    is_written: &'a mut bool,
 }
 
 impl<T> Mut<'_, T> {
@@ -98,7 +97,7 @@ impl<T> Deref for Mut<'_, T> {
 impl<T> DerefMut for Mut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        self.flags[*self.entity_index as usize].set();
+        *self.is_written = true;
         self.value
     }
 }
@@ -106,6 +105,36 @@ impl<T> DerefMut for Mut<'_, T> {
 impl<T: fmt::Debug> fmt::Debug for Mut<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.value.fmt(f)
+    }
+}
+
+/// Which rows of a column a pass has written. Their entities' flags are set when it is dropped, since a loop that set
+/// them itself could not be vectorised.
+#[derive(Debug)]
+pub struct WrittenRows<'w> {
+    rows: Vec<bool>,
+    entities: &'w [u32],
+    flags: &'w [WriteFlag],
+}
+
+impl Drop for WrittenRows<'_> {
+    fn drop(&mut self) {
+        let flags = self.flags;
+        for (rows, entities) in self.rows.chunks(64).zip(self.entities.chunks(64)) {
+            let (count, first) = (rows.iter().map(|&it| u8::from(it)).sum::<u8>(), entities[0]);
+            // Bodies that were made together lie together, and most systems write to all or to few.
+            let is_run = || {
+                entities.iter().zip(0..).fold(0, |odd, (&it, at)| odd | (it ^ first.wrapping_add(at))) == 0
+            };
+            if usize::from(count) == rows.len() && is_run() {
+                flags[first as usize..][..rows.len()].iter().for_each(WriteFlag::set);
+            } else if count > 0 {
+                rows.iter()
+                    .zip(entities)
+                    .filter(|it| *it.0)
+                    .for_each(|(_, &index)| flags[index as usize].set());
+            }
+        }
     }
 }
 
@@ -140,7 +169,7 @@ impl<T: Component> Query for &T {
 
 impl<T: Component> Query for &mut T {
     type Item<'a> = Mut<'a, T>;
-    type Columns<'w> = (ArchetypeColumnMut<'w, T>, &'w [u32], &'w [WriteFlag]);
+    type Columns<'w> = (ArchetypeColumnMut<'w, T>, WrittenRows<'w>);
 
     fn declare(access: &mut impl Declare) {
         access.writes::<T>();
@@ -148,7 +177,8 @@ impl<T: Component> Query for &mut T {
 
     fn borrow(Table { archetype, universe }: Table<'_>) -> Option<Self::Columns<'_>> {
         let flags = universe.component_changes.flags(universe.registry.index_of::<T>()?);
-        Some((archetype.get::<&mut T>()?, archetype.ids(), flags))
+        let (values, entities) = (archetype.get::<&mut T>()?, archetype.ids());
+        Some((values, WrittenRows { rows: vec![false; entities.len()], entities, flags }))
     }
 
     #[inline]
@@ -156,13 +186,8 @@ impl<T: Component> Query for &mut T {
         columns: &'c mut Self::Columns<'_>,
         rows: usize,
     ) -> impl Iterator<Item = impl Iterator<Item = Self::Item<'c>> + Send> {
-        let (entities, flags): (&'c [u32], &'c [WriteFlag]) = (columns.1, columns.2);
-        columns.0.chunks_mut(rows).zip(entities.chunks(rows)).map(move |(values, entities)| {
-            values.iter_mut().zip(entities).map(move |(value, entity_index)| Mut {
-                value,
-                flags,
-                entity_index,
-            })
+        columns.0.chunks_mut(rows).zip(columns.1.rows.chunks_mut(rows)).map(|(values, written)| {
+            values.iter_mut().zip(written).map(|(value, is_written)| Mut { value, is_written })
         })
     }
 }

@@ -14,6 +14,7 @@
 //! | `zone` | islands of lasting contact, each solved in a frame of its own |
 //! | `toi` | impacts, each solved exactly at its time of impact |
 //! | `query` | rays, shape casts and sensors |
+//! | `stack` | many bodies that were made in one place, which are moved apart |
 //! | `world` | the owner of all those, and the phases of a tick |
 //!
 //! Whatever could depend on order is done in id order, and floating point is used only on differences that
@@ -28,6 +29,7 @@ pub(crate) mod narrowphase;
 pub mod query;
 pub(crate) mod reaction;
 pub(crate) mod shape;
+pub(crate) mod stack;
 pub(crate) mod toi;
 pub(crate) mod world;
 pub(crate) mod zone;

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, PlayerId};
 
+use super::components::{ComponentCopies, KindCopies};
 use super::engine;
 use super::record::{BodyExtra, MaterialProps, Record, SaveHead, SavedEvent, SavedGhost};
 use crate::base::{Error, TickClock};
@@ -16,10 +17,12 @@ use crate::physics::body::{BodyProps, Drive, Ghost, PendingRecoil, Residency, St
 use crate::physics::joint::SavedJoint;
 use crate::physics::shape::CookedShape;
 use crate::physics::zone::CopiedZone;
-use crate::state::component::{CopiedComponents, Layouts, Registration};
+use crate::state::component::Layouts;
 use crate::state::{SavedTombstone, TimedSignal};
 use crate::universe::Universe;
 
+/// A slice of a pre-copy has this much of components for each body that it may have.
+const COMPONENT_BYTES_PER_BODY: usize = 128;
 const BATCH_BODIES: usize = 2048;
 /// The most small items in one record.
 pub(super) const RECORD_ITEMS_MAX: usize = 4096;
@@ -40,8 +43,8 @@ pub(super) struct BodyBatch {
     pub extras: Vec<(BodyId, BodyExtra)>,
 }
 
-/// Bodies that are copied ahead of a [`Snapshot`], a slice in each tick, so that no tick waits for them all.
-/// Most only coast or fall, and their copies stay right.
+/// Bodies and components that are copied ahead of a [`Snapshot`], a slice in each tick, so that no tick waits for them
+/// all. Most bodies only coast or fall and most components lie still, so their copies stay right.
 #[derive(Default)]
 pub struct PreCopy {
     pub(super) batches: Vec<BodyBatch>,
@@ -49,11 +52,18 @@ pub struct PreCopy {
     last_id: u64,
     /// The bodies whose copies have become wrong.
     pub(super) stale: FxHashSet<BodyId>,
+    components: ComponentCopies,
 }
 
 impl PreCopy {
-    /// Copies up to `count` more bodies, and says whether that was the last. It must be called after every step.
+    /// Copies up to `count` more bodies and about as many components, and says whether those were the last. It must be
+    /// called after every step.
     pub fn extend(&mut self, universe: &Universe, count: usize) -> bool {
+        self.components.extend(universe, count.saturating_mul(COMPONENT_BYTES_PER_BODY))
+            & self.extend_bodies(universe, count)
+    }
+
+    fn extend_bodies(&mut self, universe: &Universe, count: usize) -> bool {
         let mut rest = universe.store().entries_after(self.last_id);
         let slice: Vec<_> = rest.by_ref().take(count).map(|(id, entry)| (id, entry.entity)).collect();
         self.last_id = slice.last().map_or(self.last_id, |(id, _)| id.0);
@@ -80,7 +90,7 @@ pub struct Snapshot {
     /// New copies of the bodies that are stale in `pre_copy`.
     pub(super) recopied: Vec<BodyBatch>,
     pub(super) extras: Vec<(BodyId, BodyExtra)>,
-    pub(super) components: Vec<(Registration, CopiedComponents)>,
+    pub(super) components: Vec<KindCopies>,
     pub(super) joints: Vec<Record>,
     pub(super) zones: Vec<CopiedZone>,
     /// What comes between the zones and the tombstones.
@@ -102,12 +112,12 @@ impl Snapshot {
     /// Copies the whole state of `universe` but for what `pre_copy` has, on the current rayon pool.
     pub fn take(universe: &Universe, mut pre_copy: PreCopy) -> Self {
         let physics = &universe.physics;
-        pre_copy.extend(universe, usize::MAX);
+        pre_copy.extend_bodies(universe, usize::MAX);
+        let components = std::mem::take(&mut pre_copy.components).finish(universe);
         let stale = pre_copy.stale.iter().filter_map(|&id| Some((id, universe.store().any_entity(id).ok()?)));
         let joints = physics.joints().iter().map(|(id, joint)| SavedJoint::of(id, joint));
         let loose_joints = physics.joints().loose().iter().copied();
         let zones: Vec<_> = physics.zones().values().collect();
-        let kinds = universe.registry.components().iter();
         Self {
             clock: *physics.clock(),
             head: copy_head(universe),
@@ -116,7 +126,7 @@ impl Snapshot {
             recopied: copy_bodies(universe, &stale.collect::<Vec<_>>()),
             pre_copy,
             extras: copy_extras(universe),
-            components: kinds.map(|kind| (*kind, (kind.codec.copy_all)(universe.ecs()))).collect(),
+            components,
             joints: records(joints, Record::Joints)
                 .chain(records(loose_joints, Record::LooseJoints))
                 .collect(),

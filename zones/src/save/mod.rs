@@ -6,7 +6,7 @@
 //! A save is a sequence of records, each of about a megabyte at most. It is made in three steps, so that a
 //! tick waits for little:
 //!
-//! 1. A [`PreCopy`] copies the bodies a slice in each tick, and notes those that change meanwhile, as the
+//! 1. A [`PreCopy`] copies the bodies and the components a slice in each tick, and notes those that change meanwhile, as the
 //!    pre-copy phase of a live migration does.
 //! 2. [`Snapshot::take`] copies those again, with everything else, between two ticks.
 //! 3. [`Snapshot::write`] sorts and encodes, on any thread.
@@ -16,6 +16,7 @@
 
 mod body_record;
 mod capture;
+mod components;
 mod read;
 mod record;
 mod restore;

@@ -47,8 +47,8 @@ impl Snapshot {
         self.extras.extend(batches.into_iter().flat_map(|batch| batch.extras));
         self.extras.sort_by_key(|(id, extra)| (*id, !matches!(extra, BodyExtra::Rare(_))));
         records(self.extras, Record::Extras).try_for_each(&mut *emit)?;
-        for (kind, copied) in self.components {
-            write_components(&kind, copied()?, emit)?;
+        for copies in self.components {
+            write_components(copies.kind, copies.pack()?, emit)?;
         }
         self.joints.into_iter().try_for_each(&mut *emit)?;
         self.zones.sort_unstable_by_key(|zone| zone.id());
@@ -116,7 +116,7 @@ fn write_bodies<E>(batches: &[BodyBatch], clock: &TickClock, emit: Emit<E>) -> R
     Ok(())
 }
 
-fn write_components<E>(kind: &Registration, mut all: Vec<(Holder, Packed)>, emit: Emit<E>) -> Result<(), E> {
+fn write_components<E>(kind: Registration, mut all: Vec<(Holder, Packed)>, emit: Emit<E>) -> Result<(), E> {
     all.sort_by_key(|&(holder, _)| holder);
     let (mut values, mut bytes) = (Vec::new(), 0);
     for (left, (holder, packed)) in (0..all.len()).rev().zip(all) {

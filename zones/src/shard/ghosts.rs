@@ -152,7 +152,7 @@ impl ShardMut<'_> {
             universe.component_changes.clear_flags(entity, None);
             universe.physics.ecs_mut().insert(entity, components.build()).expect("it was just found");
             (0..universe.registry.components().len())
-                .for_each(|kind| universe.note_component(id.into(), kind));
+                .for_each(|kind| universe.note_component(id.into(), entity, kind));
             entity
         } else {
             universe.physics.changes_mut().note_appeared(id);

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hecs::Entity;
 use stigma_protocol::{BodyId, PlayerId};
 
+use super::component::ComponentChanges;
 use crate::base::Holder;
 
 pub(crate) struct PlayerEntry {
@@ -47,9 +48,15 @@ impl PlayerTable {
         self.0.entry(id).and_modify(|player| player.is_remote = is_remote);
     }
 
-    /// Forgets the remote players in `ids` who own nothing here.
-    pub(crate) fn forget_idle(&mut self, world: &mut hecs::World, ids: impl std::ops::RangeBounds<PlayerId>) {
+    /// Forgets the remote players in `ids` who own nothing here, and tells `changes` of each.
+    pub(crate) fn forget_idle(
+        &mut self,
+        world: &mut hecs::World,
+        changes: &mut ComponentChanges,
+        ids: impl std::ops::RangeBounds<PlayerId>,
+    ) {
         for (_, player) in self.0.extract_if(ids, |_, player| player.is_remote && player.bodies.is_empty()) {
+            changes.clear_flags(player.entity, None);
             world.despawn(player.entity).expect("a player has an entity");
         }
     }

@@ -49,7 +49,7 @@ impl Universe {
             Ok(old) => *old = value,
             Err(_) => self.physics.ecs_mut().insert_one(entity, value).expect("a holder has an entity"),
         }
-        self.note_component(holder, kind);
+        self.note_component(holder, entity, kind);
         Ok(())
     }
 
@@ -109,7 +109,7 @@ impl Universe {
     pub fn get_mut<T: Component>(&mut self, holder: impl Into<Holder>) -> Option<&mut T> {
         let holder = holder.into();
         let entity = self.own_entity_of(holder).ok().filter(|&entity| self.store().has::<T>(entity))?;
-        self.note_component(holder, self.registry.index_of::<T>()?);
+        self.note_component(holder, entity, self.registry.index_of::<T>()?);
         self.physics.ecs_mut().query_one_mut::<&mut T>(entity).ok()
     }
 
@@ -171,7 +171,7 @@ impl Universe {
         let Some((kind, packed)) = self.registry.current(packed)? else { return Ok(()) };
         let mut builder = self.registry.unpack(&[packed])?;
         self.physics.ecs_mut().insert(entity, builder.build()).expect("a holder has an entity");
-        self.note_component(holder, kind);
+        self.note_component(holder, entity, kind);
         Ok(())
     }
 
@@ -185,12 +185,12 @@ impl Universe {
 
     fn note_removal(&mut self, holder: Holder, entity: Entity, kind: usize) {
         self.component_changes.clear_flags(entity, Some(kind));
-        self.note_component(holder, kind);
+        self.note_component(holder, entity, kind);
     }
 
     /// Notes that a component may have been set, changed or removed.
-    pub(crate) fn note_component(&mut self, holder: Holder, kind: usize) {
-        self.component_changes.note(&self.registry, holder, kind);
+    pub(crate) fn note_component(&mut self, holder: Holder, entity: Entity, kind: usize) {
+        self.component_changes.note(&self.registry, holder, entity, kind);
         if let Holder::Body(id) = holder
             && self.physics.changes().is_exporting()
         {

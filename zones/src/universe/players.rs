@@ -27,7 +27,7 @@ impl Universe {
         self.registry.strip(self.physics.ecs_mut(), entity);
         // They stay, as a remote player, for as long as any ghost names them.
         self.make_remote(id);
-        self.players.forget_idle(self.physics.ecs_mut(), id..=id);
+        self.players.forget_idle(self.physics.ecs_mut(), &mut self.component_changes, id..=id);
         Ok(())
     }
 

@@ -61,6 +61,7 @@ impl Universe {
     /// Applies the tick's commands and helms.
     pub(crate) fn apply_inputs(&mut self) {
         self.apply_scheduled();
+        self.physics.spread_stacks();
         self.physics.steer_ships();
         self.physics.split_zones();
     }
@@ -100,7 +101,7 @@ impl Universe {
         if self.shard.node().is_some() {
             ghost_hits.extend(self.joints_awaiting_ghosts());
             if self.tick().is_multiple_of(64) {
-                self.players.forget_idle(self.physics.ecs_mut(), ..);
+                self.players.forget_idle(self.physics.ecs_mut(), &mut self.component_changes, ..);
             }
         }
         self.shard.set_ghost_hits(ghost_hits);

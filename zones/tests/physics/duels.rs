@@ -63,13 +63,15 @@ impl Duel {
     }
 }
 
-/// This asks more than the manual promises. A pebble at 190 km/s may spend its budget and sink to its depth, and two
-/// bodies that creep together too slowly for an impact may have no contact yet at the end.
+/// Among the hard seeds are a pebble at 190 km/s that spends its budget, and two bodies that creep together.
 #[test]
 fn nothing_tunnels() {
     cases_and(
         1500,
-        &[1680, 1934, 4657, 9807, 13682, 14567, 17859, 30131, 30488, 40301, 51883, 103993, 116901],
+        &[
+            1680, 1934, 4657, 9807, 13682, 14567, 17859, 30131, 30488, 40301, 51883, 53320, 103993, 116901,
+            149938,
+        ],
         |random| {
             let may_spin = random.chance(0.5);
             let duel = Duel::aimed(random, may_spin);

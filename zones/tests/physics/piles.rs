@@ -90,3 +90,42 @@ fn grains_and_moons_press_on_their_own_kind_alike() {
         );
     }
 }
+
+/// Enough go at once that their contacts are found by an index, and not by scans.
+#[test]
+fn removing_most_of_a_pile_and_its_floor_ends_each_of_their_contacts_once() {
+    let mut universe = Universe::default();
+    let tiles = (0..60).map(|x| block(1.0, 1.0).fixed().at([f64::from(x), -1.0]));
+    let crates = (0..600).map(|at| block(1.0, 1.0).at([f64::from(at % 60), f64::from(at / 60)]));
+    let ids: Vec<_> = tiles.chain(crates).map(|spec| universe.add(spec)).collect();
+    universe.step();
+    let is_gone = |id: stigma_zones::BodyId| !id.0.is_multiple_of(7);
+    let started = starts(universe.events()).into_iter().map(|it| (it.a, it.b));
+    let mut expected: Vec<_> = started.filter(|&(a, b)| is_gone(a) || is_gone(b)).collect();
+    for body in ids.into_iter().filter(|&id| is_gone(id)) {
+        universe.apply(stigma_zones::Command::Despawn { body }).unwrap();
+    }
+    universe.step();
+    let ended = |event: &stigma_zones::Event| {
+        if let stigma_zones::Event::ContactEnd { a, b } = *event { Some((a, b)) } else { None }
+    };
+    let mut found: Vec<_> = universe.events().iter().filter_map(ended).collect();
+    [&mut found, &mut expected].into_iter().for_each(|it| it.sort_unstable());
+    assert!(found == expected && found.len() > 1000);
+}
+
+#[test]
+fn a_wall_that_nothing_presses_needs_no_solver() {
+    let mut universe = Universe::default();
+    for at in 0..900 {
+        universe.add(block(0.4, 0.4).at([f64::from(at % 30) * 0.4, f64::from(at / 30) * 0.4]));
+    }
+    universe.run(0.1);
+    let (work, contacts) = (
+        |it: &Universe| stigma_zones::debug::DebugView::of(it).work().solved_contacts,
+        universe.stats().contacts,
+    );
+    let before = work(&universe);
+    universe.run(0.5);
+    assert!(work(&universe) == before && universe.stats().contacts == contacts && contacts > 1000);
+}

@@ -4,5 +4,6 @@ mod changes;
 mod components;
 mod kit;
 mod layouts;
+mod pre_copy;
 mod stow;
 mod timers;

@@ -231,6 +231,11 @@ impl BodyStore {
         is_new
     }
 
+    /// Some may be gone.
+    pub(crate) fn fresh(&self) -> &[Entity] {
+        &self.fresh
+    }
+
     pub(crate) fn fresh_ids(&self) -> impl Iterator<Item = BodyId> {
         self.fresh.iter().filter_map(|&entity| self.copy(entity))
     }

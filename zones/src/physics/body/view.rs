@@ -50,6 +50,12 @@ impl<'a> BodyReader<'a> {
         self.components.get(entity).expect("the engine keeps no entity of a removed body").into()
     }
 
+    /// Nothing, if the body has been removed.
+    #[inline]
+    pub(crate) fn try_get(&self, entity: Entity) -> Option<BodyComponents<'_>> {
+        self.components.get(entity).map(BodyComponents::from)
+    }
+
     /// The body, on the trajectory that it takes if it touches nothing.
     #[inline]
     pub(crate) fn ballistic(&self, entity: Entity, clock: &TickClock) -> BodyView<'_> {

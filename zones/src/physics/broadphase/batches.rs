@@ -26,7 +26,9 @@ pub(super) fn divide(mut proxies: Vec<SweptProxy>, now: u64, dt_s: f64) -> Vec<V
             counts[usize::from(proxy.family.0)] += 1;
             brief += usize::from(proxy.family == Family::NONE && is_brief(proxy));
         }
-        for family in (1..=u8::MAX).filter(|&it| counts[usize::from(it)] >= KIND_PROXIES_MIN) {
+        // A family that is a small share of a small batch costs less in comparisons than its own chunk would.
+        let least = (proxies.len() / 4).clamp(KIND_PROXIES_MIN, 4 * KIND_PROXIES_MIN);
+        for family in (1..=u8::MAX).filter(|&it| counts[usize::from(it)] >= least) {
             kinds.push(take(&mut proxies, counts[usize::from(family)], |it| it.family == Family(family)));
         }
         if brief >= KIND_PROXIES_MIN {
@@ -68,18 +70,19 @@ fn take_outliers(proxies: &mut Vec<SweptProxy>) -> Vec<SweptProxy> {
     proxies.extract_if(.., |it| excess_mm_s(it) > limit_mm_s || it.radius_mm > limit_mm).collect()
 }
 
-fn by_place(proxies: Vec<SweptProxy>, now: u64, dt_s: f64) -> Vec<Vec<SweptProxy>> {
-    fn split(keys: &mut [SplitKey], proxies: &[SweptProxy]) -> Vec<Vec<SweptProxy>> {
+fn by_place(mut proxies: Vec<SweptProxy>, now: u64, dt_s: f64) -> Vec<Vec<SweptProxy>> {
+    /// Puts the keys in order, and returns the lengths of the lists.
+    fn split(keys: &mut [SplitKey]) -> Vec<usize> {
         if keys.len() <= CHUNK_PROXIES_MAX {
-            return vec![keys.iter().map(|key| proxies[key.item as usize]).collect()];
+            return vec![keys.len()];
         }
         let chunks = keys.len().div_ceil(CHUNK_PROXIES_MAX);
         let count = keys.len() * (chunks / 2) / chunks;
         bvh::halve(keys, count);
         let (left, right) = keys.split_at_mut(count);
-        let (mut lists, more) = rayon::join(|| split(left, proxies), || split(right, proxies));
-        lists.extend(more);
-        lists
+        let (mut lengths, more) = rayon::join(|| split(left), || split(right));
+        lengths.extend(more);
+        lengths
     }
     if proxies.len() <= CHUNK_PROXIES_MAX {
         return vec![proxies];
@@ -90,5 +93,18 @@ fn by_place(proxies: Vec<SweptProxy>, now: u64, dt_s: f64) -> Vec<Vec<SweptProxy
     };
     let mut keys: Vec<SplitKey> =
         proxies.par_iter().enumerate().with_min_len(CHUNK_PROXIES_MAX).map(key).collect();
-    split(&mut keys, &proxies)
+    let lengths = split(&mut keys);
+    let mut list_of = vec![0_u32; proxies.len()];
+    let lists = (0..).zip(&lengths).flat_map(|(list, &length)| std::iter::repeat_n(list, length));
+    keys.into_iter().zip(lists).for_each(|(key, list)| list_of[key.item as usize] = list);
+
+    // The memory of a million first proxies is given back as they are dealt out, or it would be the process's peak.
+    let mut lists: Vec<Vec<SweptProxy>> = lengths.into_iter().map(Vec::with_capacity).collect();
+    while let Some(proxy) = proxies.pop() {
+        lists[list_of[proxies.len()] as usize].push(proxy);
+        if proxies.len().is_multiple_of(1 << 16) {
+            proxies.shrink_to_fit();
+        }
+    }
+    lists
 }

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use stigma_protocol::offset_m;
+
 use super::aabb::{SweptAabb, SweptProbe};
 use super::bvh::BvhNode;
 use super::chunk::BvhChunk;
@@ -33,6 +35,8 @@ pub(super) struct Join<'a> {
     pub tests: usize,
     /// It gives up after this many.
     tests_max: usize,
+    /// If it gave up between two chunks, about how long a proxy of one takes to pass a neighbour in the other.
+    pub passing_ticks: f64,
 }
 
 struct Side<'a> {
@@ -50,7 +54,15 @@ impl<'a> Side<'a> {
 
 impl<'a> Join<'a> {
     pub(super) fn new(now: u64, dt_s: f64, outlines: Outlines<'a>, tests_max: usize) -> Self {
-        Self { now, dt_s, outlines, candidates: Vec::new(), tests: 0, tests_max }
+        Self {
+            now,
+            dt_s,
+            outlines,
+            candidates: Vec::new(),
+            tests: 0,
+            tests_max,
+            passing_ticks: f64::INFINITY,
+        }
     }
 
     pub(super) fn has_given_up(&self) -> bool {
@@ -91,16 +103,24 @@ impl<'a> Join<'a> {
 
     /// Descends both trees at once.
     pub(super) fn between(&mut self, ours: &BvhChunk, theirs: &BvhChunk) {
-        if !ours.family.is_shared_with(theirs.family) {
+        if !(ours.family.is_shared_with(theirs.family) || self.has_given_up()) {
             let ticks = self.now..ours.until.min(theirs.until);
             let [ours, theirs] = [ours, theirs].map(|chunk| Side::new(chunk, chunk.root(), &ticks));
             self.descend(&ours, &theirs, &ticks);
+            if self.has_given_up() {
+                let travel_m = |it: &Side| offset_m(it.bounds.end.centre_mm(), it.bounds.start.centre_mm());
+                let area_m2 =
+                    offset_m(theirs.bounds.start.hi_mm, theirs.bounds.start.lo_mm).element_product();
+                let spacing_m = (area_m2 / theirs.chunk.proxies.len() as f64).sqrt();
+                self.passing_ticks = (ticks.end - ticks.start) as f64 * spacing_m
+                    / travel_m(&ours).distance(travel_m(&theirs));
+            }
         }
     }
 
     fn descend(&mut self, a: &Side, b: &Side, ticks: &Range<u64>) {
         self.tests += 1;
-        if a.bounds.is_apart(&b.bounds) || self.has_given_up() {
+        if a.bounds.overlap(&b.bounds).is_none() || self.has_given_up() {
             return;
         }
         let (wider, narrower) =

@@ -46,8 +46,15 @@ pub(crate) use self::tick_index::TickIndex;
 pub(crate) const LIFE_TICKS_MAX: u64 = 2048;
 /// The life of the first proxy of a body that is spawned during play.
 const YOUNG_TICKS: u64 = 64;
-/// New proxies that need more tests each than this, within their chunk or beyond it, live too long for so busy a scene.
-const TESTS_PER_PROXY_MAX: usize = 96;
+/// New proxies that need more tests each than these, within their chunk and beyond it, live too long for so busy a scene.
+const INNER_TESTS_PER_PROXY_MAX: usize = 96;
+const OUTER_TESTS_PER_PROXY_MAX: usize = 48;
+/// A strip is so thin that most of its proxies are at its edge, and it needs this many times as many.
+const STRIP_TESTS_RATIO: usize = 4;
+/// A chunk that streams through another is cut to a life in which it passes about this many neighbours.
+const PASSED_MAX: f64 = 16.0;
+/// A tick's joins share this many tests besides, so that a few shots, which pass much, keep their long proxies.
+const FREE_TESTS: usize = 600_000;
 /// No life is cut to less than this.
 const LIFE_TICKS_MIN: u64 = 4;
 const NO_PLACE: u32 = u32::MAX;
@@ -65,6 +72,8 @@ struct ProxyRecord {
     /// How long the owner had stayed inside its proxies before that, up to the longest life.
     kept_ticks: u16,
     is_waiting: bool,
+    /// That of its last proxy.
+    cut_log2: u8,
 }
 
 #[derive(Default)]
@@ -96,6 +105,7 @@ impl ProxyRecords {
                 left_tick: 0,
                 kept_ticks: 0,
                 is_waiting: false,
+                cut_log2: 0,
             };
             records.resize(index + 1, unused);
         }
@@ -143,6 +153,8 @@ pub(crate) struct Broadphase {
     calendar: Vec<Vec<CandidatePair>>,
     due: Vec<CandidatePair>,
     updated_tick: u64,
+    /// The last tick in which any lives were cut to the least. For a while after, all that is knocked starts with that.
+    busy_tick: Option<u64>,
     /// How many volumes its joins have tested.
     tests: u64,
 }
@@ -156,7 +168,7 @@ impl Broadphase {
             if tick > 0 && self.waiting.len() < CHUNK_PROXIES_MAX { YOUNG_TICKS / 4 } else { LIFE_TICKS_MAX };
         let record = self.records.get_mut(id);
         if record.entity != entity || entity == Entity::DANGLING {
-            record.entity = entity;
+            (record.entity, record.cut_log2) = (entity, 0);
             record.left_tick = tick.wrapping_sub(calm_ticks) as u32;
         }
         self.invalidate(id, tick);
@@ -276,8 +288,12 @@ impl Broadphase {
         // A long proxy would be wasted on an owner that keeps being knocked about.
         let calm_ticks = u64::from((now as u32).wrapping_sub(record.left_tick).max(record.kept_ticks.into()));
         let mut life_ticks = (4 * calm_ticks).clamp(LIFE_TICKS_MIN, self.renewal.life_ticks());
-        // One renewal in eight tries a full life again.
-        let cut_log2 = if (now >> proxy.cut_log2).is_multiple_of(8) { 0 } else { proxy.cut_log2 };
+        // One renewal in sixteen tries a life four times as long.
+        let is_due = record.cut_log2 > 0 && (now >> record.cut_log2) % 16 == 15;
+        let cut_log2 =
+            Some(record.cut_log2 + 2 * u8::from(is_due)).filter(|&it| 1 << it < LIFE_TICKS_MAX).unwrap_or(0);
+        let is_busy = record.left_tick == now as u32 && self.busy_tick.is_some_and(|tick| now < tick + 16);
+        let cut_log2 = if is_busy { LIFE_TICKS_MIN.ilog2() as u8 } else { cut_log2 };
         if cut_log2 > 0 {
             life_ticks = life_ticks.min(1 << cut_log2);
         }
@@ -299,10 +315,14 @@ impl Broadphase {
             }
             _ => None,
         };
-        let join_for = |chunk: &BvhChunk| {
-            let is_least = chunk.until <= now + LIFE_TICKS_MIN;
-            let tests_max = 4096 + TESTS_PER_PROXY_MAX * chunk.proxies.len() + 16 * self.chunks.len();
-            Join::new(now, dt_s, outlines, if is_least { usize::MAX } else { tests_max })
+        let free_tests = FREE_TESTS / batches.len() + 16 * self.chunks.len();
+        let join_for = |chunk: &BvhChunk, tests_max: usize| {
+            Join::new(
+                now,
+                dt_s,
+                outlines,
+                if chunk.until <= now + LIFE_TICKS_MIN { usize::MAX } else { tests_max },
+            )
         };
         // A chunk whose join gives up has its lives cut short, and starts again.
         let (mut unjoined, mut new, mut found) = (batches, Vec::new(), Vec::new());
@@ -310,7 +330,7 @@ impl Broadphase {
             let built = unjoined.into_par_iter().map(|ProxyBatch { proxies, generation }| {
                 let (mut chunk, boxes) = BvhChunk::new(&proxies, now, dt_s);
                 chunk.generation = generation;
-                let mut join = join_for(&chunk);
+                let mut join = join_for(&chunk, 4096 + INNER_TESTS_PER_PROXY_MAX * proxies.len());
                 join.within(&chunk, &boxes);
                 (chunk, join)
             });
@@ -321,7 +341,11 @@ impl Broadphase {
                 let ours = all.len() - built.len() + at;
                 let earlier = if Join::has_given_up(&within) { &[] } else { &all[..ours] };
                 let join_some = |others: &[&BvhChunk]| {
-                    let mut join = join_for(all[ours]);
+                    let ratio = if all[ours].generation.is_none() { STRIP_TESTS_RATIO } else { 1 };
+                    let mut join = join_for(
+                        all[ours],
+                        free_tests + ratio * OUTER_TESTS_PER_PROXY_MAX * all[ours].proxies.len(),
+                    );
                     others.iter().for_each(|other| join.between(all[ours], other));
                     join.candidates.retain(|candidate| records.are_live(candidate));
                     join
@@ -333,7 +357,11 @@ impl Broadphase {
             for (mut chunk, joins) in built.into_iter().zip(joins) {
                 self.tests += joins.iter().map(|join| join.tests as u64).sum::<u64>();
                 if joins.iter().any(Join::has_given_up) {
-                    let life_ticks = ((chunk.span().end - now) / 8).max(LIFE_TICKS_MIN);
+                    let passing_ticks =
+                        joins.iter().map(|join| join.passing_ticks).fold(f64::INFINITY, f64::min);
+                    let life_ticks = ((PASSED_MAX * passing_ticks) as u64).min((chunk.span().end - now) / 4);
+                    let life_ticks = 1 << life_ticks.max(LIFE_TICKS_MIN).ilog2();
+                    self.busy_tick = (life_ticks == LIFE_TICKS_MIN).then_some(now).or(self.busy_tick);
                     chunk.proxies.iter_mut().for_each(|proxy| proxy.cut(now, life_ticks));
                     unjoined.push(ProxyBatch { proxies: chunk.proxies, generation: chunk.generation });
                 } else {
@@ -353,7 +381,8 @@ impl Broadphase {
         for (proxy, place) in
             chunk.proxies.iter().zip((self.chunks.vacant_key() * CHUNK_PROXIES_MAX) as u32..)
         {
-            self.records.get_mut(proxy.id).place = place;
+            let record = self.records.get_mut(proxy.id);
+            (record.place, record.cut_log2) = (place, proxy.cut_log2);
         }
         self.chunks.insert(chunk);
     }
@@ -365,7 +394,7 @@ impl Broadphase {
     /// finer layer.
     fn merge_small_chunks(&mut self, now: u64, dt_s: f64) {
         let (mut by_size, mut by_generation): ([Vec<usize>; 4], [Vec<usize>; 3]) = Default::default();
-        for (slot, chunk) in &self.chunks {
+        for (slot, chunk) in self.chunks.iter().filter(|(_, chunk)| chunk.until > now + LIFE_TICKS_MIN) {
             let least = if chunk.generation.is_some() { CHUNK_PROXIES_MAX / 2 } else { STRIP_PROXIES_MIN };
             if chunk.live < least && (chunk.proxies.len() < least || chunk.live * 8 < chunk.proxies.len()) {
                 by_size[(chunk.live.ilog2().saturating_sub(2) / 2) as usize].push(slot);

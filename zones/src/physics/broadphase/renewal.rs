@@ -98,7 +98,10 @@ impl Renewal {
         // Open chunks until none is left that could hold one of the lowest proxies.
         let mut cut_mm = i64::MAX;
         loop {
+            // The cut falls as chunks are opened. One that scattered proxies have set could open half of all.
+            let pooled_max = self.pool.len().saturating_add(quota);
             while let Some(&(lowest_mm, slot)) = self.queue.last()
+                && self.pool.len() <= pooled_max
                 && (self.pool.len() <= quota || (cut_mm < i64::MAX && lowest_mm < cut_mm))
             {
                 self.queue.pop();

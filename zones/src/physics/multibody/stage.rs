@@ -104,6 +104,10 @@ impl Stage {
     fn set_iterative(&mut self, at: usize, impulse: f64, bodies: &[RigidBody], theta: f64) {
         let row = &mut self.rows[at];
         let change = (impulse - std::mem::replace(&mut row.impulse, impulse)) * theta;
+        // In a tumbling heap most contacts are open.
+        if change == 0.0 {
+            return;
+        }
         for (body, jacobian) in row.bodies.into_iter().zip(row.jacobian) {
             let gain = jacobian * change / bodies[body].inertia;
             self.velocities[body] += gain;

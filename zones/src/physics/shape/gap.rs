@@ -102,7 +102,19 @@ impl PlacedPiece {
 
     #[inline]
     fn widest_axis(&self, other: &Self) -> Option<SeparatingAxis> {
-        self.axes(other).reduce(|best, axis| if axis.separation_m > best.separation_m { axis } else { best })
+        let (mut best, corners_m) = (None::<SeparatingAxis>, &other.points_m[..]);
+        for (edge, (&normal, point_m)) in self.normals.iter().zip(&self.points_m[..]).enumerate() {
+            let base_m = point_m.dot(normal);
+            // The lowest corner so far is seldom far out along any other normal, which then cannot be the best.
+            if best.is_some_and(|it| corners_m[it.corner].dot(normal) - base_m <= it.separation_m) {
+                continue;
+            }
+            let (corner, height_m) = other.lowest(normal);
+            if best.is_none_or(|it| height_m - base_m > it.separation_m) {
+                best = Some(SeparatingAxis { separation_m: height_m - base_m, edge, corner });
+            }
+        }
+        best
     }
 
     /// Improves `best` with the nearest points of this core's edges and the other's corners. Returns whether

@@ -2,6 +2,9 @@
 //!
 //! Measure the gap, advance for as long as it provably cannot close, and measure again. The bound is exact to
 //! first order, so a few steps reach a micrometre.
+//!
+//! In a crowd most predictions are void long before their time. So a search between two convex bodies pauses whenever
+//! they are clear of each other, and goes on only if neither has been deflected by then.
 
 use glam::DVec2;
 
@@ -9,7 +12,9 @@ use crate::physics::narrowphase::{PairView, PieceIndices, Proximity};
 use crate::physics::shape::{PlacedPiece, Pose};
 
 /// Enough for hundreds of turns within one tick. Past it the pieces count as missing each other.
-const STEPS_MAX: usize = 4096;
+const STEPS_MAX: u32 = 4096;
+
+const CREEP_TOLERANCES: f64 = 16.0;
 
 /// What counts as an impact for one pair.
 #[derive(Clone, Copy)]
@@ -24,6 +29,8 @@ pub(super) struct ToiRule {
     pub is_apart: bool,
     /// A gap of at most this at the start of the tick is a contact, closing or not.
     pub touch_m: f64,
+    /// How far bodies in contact sink in before that is an impact.
+    pub sink_m: f64,
     pub load_m_s2: f64,
 }
 
@@ -38,37 +45,102 @@ pub(super) struct Toi {
     pub is_initial_touch: bool,
 }
 
-/// The first impact from `from_s` on. `window_s` is when the bounding circles are close.
-pub(super) fn next_toi(pair: &PairView, rule: &ToiRule, from_s: f64, window_s: (f64, f64)) -> Option<Toi> {
-    let (first_s, mut last_s) = window_s;
-    let margins = &pair.margins;
-    // Just below zero, so that bodies which pass exactly flush miss.
-    let surface_m = -2.0 * margins.tolerance_m;
+/// How far a search has got.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Progress {
+    /// When the pair last changed its course.
+    pub from_s: f64,
+    /// There is no impact before this.
+    pub clear_s: f64,
+    /// How many gaps it has measured.
+    pub steps: u32,
+}
+
+impl Progress {
+    pub(super) fn starting(from_s: f64) -> Self {
+        Self { from_s, clear_s: from_s, steps: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Finding {
+    Miss,
+    Hit(Toi),
+    /// The search has paused.
+    ClearUntil(f64),
+}
+
+impl Finding {
+    fn hit(self) -> Option<Toi> {
+        if let Self::Hit(toi) = self { Some(toi) } else { None }
+    }
+}
+
+/// Searches on for the pair's first impact, and may pause once past `horizon_s`, which changes no result. `window_s` is
+/// when the bounding circles are close.
+pub(super) fn next_toi(
+    pair: &PairView,
+    rule: &ToiRule,
+    progress: &mut Progress,
+    (first_s, last_s): (f64, f64),
+    horizon_s: f64,
+) -> Finding {
+    progress.clear_s = progress.clear_s.max(first_s);
+    if pair.shapes().iter().all(|shape| shape.pieces.len() == 1) {
+        while progress.clear_s <= horizon_s {
+            let may_pause = progress.steps < STEPS_MAX;
+            match first_of_pieces(pair, rule, [0, 0], progress, (last_s, last_s), may_pause) {
+                Finding::ClearUntil(time_s) => progress.clear_s = time_s,
+                found => return found,
+            }
+        }
+        return Finding::ClearUntil(progress.clear_s);
+    }
     let mut best: Option<Toi> = None;
     for pieces in pair.close_pieces(first_s, last_s) {
-        let search = |level_m: f64, last_s: f64| {
-            Advancement { pair, rule, pieces, level_m, from_s }.run(first_s, last_s)
-        };
-        let toi = if rule.may_graze {
-            let normal = |toi: &Toi| pair.proximity(pieces, &pair.poses(toi.time_s)).gap.normal;
-            match search(-margins.graze_m, window_s.1) {
-                // A piece that goes deeper than a graze hits where it first met the surface, unless it slid
-                // in over a corner.
-                Some(deep) if deep.time_s > first_s && !deep.was_touching => {
-                    let is_same_face = |first: &Toi| normal(first).dot(normal(&deep)) > 0.7;
-                    Some(search(surface_m, deep.time_s).filter(is_same_face).unwrap_or(deep))
-                }
-                None if rule.is_apart && window_s.1 == pair.clock.dt_s => slid_onto(pair, pieces, surface_m),
-                deep => deep,
-            }
-        } else {
-            search(surface_m, last_s)
-        };
-        if let Some(toi) = toi.filter(|toi| best.is_none_or(|best| toi.time_s < best.time_s)) {
-            (best, last_s) = (Some(toi), toi.time_s);
-        }
+        let best_s = best.map_or(last_s, |best| best.time_s);
+        let toi = first_of_pieces(pair, rule, pieces, progress, (best_s, last_s), false).hit();
+        best = toi.filter(|toi| best.is_none_or(|best| toi.time_s < best.time_s)).or(best);
     }
-    best
+    best.map_or(Finding::Miss, Finding::Hit)
+}
+
+/// The first impact of two pieces. One after `wanted_s` is of no use, and the bodies part at `last_s`.
+#[inline]
+fn first_of_pieces(
+    pair: &PairView,
+    rule: &ToiRule,
+    pieces: PieceIndices,
+    Progress { from_s, clear_s, steps }: &mut Progress,
+    (wanted_s, last_s): (f64, f64),
+    may_pause: bool,
+) -> Finding {
+    let (margins, from_s, first_s) = (&pair.margins, *from_s, *clear_s);
+    let mut search = |level_m: f64, last_s: f64, may_pause: bool| {
+        Advancement { pair, rule, pieces, level_m, from_s, may_pause }.run(first_s, last_s, steps)
+    };
+    if !rule.may_graze {
+        return search(surface_m(pair), wanted_s, may_pause);
+    }
+    let normal = |toi: &Toi| pair.proximity(pieces, &pair.poses(toi.time_s)).gap.normal;
+    match search(-margins.graze_m, last_s, may_pause) {
+        // A piece that goes deeper than a graze hits where it first met the surface, unless it slid in over a corner.
+        Finding::Hit(deep) if deep.time_s > first_s && !deep.was_touching => {
+            let is_same_face = |first: &Toi| normal(first).dot(normal(&deep)) > 0.7;
+            Finding::Hit(
+                search(surface_m(pair), deep.time_s, false).hit().filter(is_same_face).unwrap_or(deep),
+            )
+        }
+        Finding::Miss if rule.is_apart && last_s == pair.clock.dt_s => {
+            slid_onto(pair, pieces, surface_m(pair)).map_or(Finding::Miss, Finding::Hit)
+        }
+        found => found,
+    }
+}
+
+/// Just below zero, so that bodies which pass exactly flush miss.
+fn surface_m(pair: &PairView) -> f64 {
+    -2.0 * pair.margins.tolerance_m
 }
 
 /// The start of a contact for pieces that end the tick sliding along each other, as on the next tile of a floor.
@@ -93,22 +165,29 @@ struct Advancement<'a> {
     /// The gap at which closing pieces hit.
     level_m: f64,
     from_s: f64,
+    may_pause: bool,
 }
 
 impl Advancement<'_> {
-    fn run(&self, mut time_s: f64, last_s: f64) -> Option<Toi> {
+    fn run(&self, mut time_s: f64, last_s: f64, steps: &mut u32) -> Finding {
         let (pair, margins) = (self.pair, &self.pair.margins);
         let mut was_touching = false;
         for step in 0..STEPS_MAX {
+            *steps += 1;
             let poses = pair.poses(time_s);
             let proximity = pair.proximity(self.pieces, &poses);
             let gap_m = proximity.gap.distance_m;
             if step == 0 {
                 if time_s == 0.0 && gap_m <= self.rule.touch_m {
-                    return Some(Toi { time_s, pieces: self.pieces, was_touching, is_initial_touch: true });
+                    return Finding::Hit(Toi {
+                        time_s,
+                        pieces: self.pieces,
+                        was_touching,
+                        is_initial_touch: true,
+                    });
                 }
                 if gap_m < -margins.buried_m() {
-                    return None;
+                    return Finding::Miss;
                 }
                 was_touching = self.rule.is_touching && time_s == self.from_s && gap_m <= margins.release_m;
                 if was_touching
@@ -116,16 +195,29 @@ impl Advancement<'_> {
                     && self.is_hit(&proximity, &poses, time_s, true, false)
                     && self.is_square(&proximity, time_s)
                 {
-                    return Some(Toi { time_s, pieces: self.pieces, was_touching, is_initial_touch: false });
+                    return Finding::Hit(Toi {
+                        time_s,
+                        pieces: self.pieces,
+                        was_touching,
+                        is_initial_touch: false,
+                    });
                 }
             }
-            let is_sunk = gap_m <= margins.tolerance_m - margins.depth_m;
-            let target_m = if was_touching && !self.rule.passes_shocks && !is_sunk {
-                -margins.depth_m
+            let is_sunk = gap_m <= margins.tolerance_m - self.rule.sink_m;
+            let pauses = self.may_pause && !was_touching && gap_m > margins.release_m;
+            let target_m = if pauses {
+                surface_m(pair)
+            } else if was_touching && !self.rule.passes_shocks && !is_sunk {
+                -self.rule.sink_m
             } else if gap_m > self.level_m + margins.tolerance_m {
                 self.level_m
             } else if self.is_hit(&proximity, &poses, time_s, was_touching, is_sunk) {
-                return Some(Toi { time_s, pieces: self.pieces, was_touching, is_initial_touch: false });
+                return Finding::Hit(Toi {
+                    time_s,
+                    pieces: self.pieces,
+                    was_touching,
+                    is_initial_touch: false,
+                });
             } else if is_sunk {
                 // Each step may sink the pieces by this much more, so the steps shrink and never add up to a
                 // burial.
@@ -137,9 +229,11 @@ impl Advancement<'_> {
             time_s += self.safe_s(&proximity, &poses, time_s, last_s - time_s, gap_m - target_m);
             if time_s.is_nan() || time_s >= last_s {
                 break;
+            } else if pauses {
+                return Finding::ClearUntil(time_s);
             }
         }
-        None
+        Finding::Miss
     }
 
     /// Whether two pieces that touch would go on into each other, and not just skim over a corner.
@@ -172,11 +266,14 @@ impl Advancement<'_> {
         let manifold = proximity.manifold(margins);
         let closing_m_s = PairView::closing_m_s(&manifold, &pair.path_twists(time_s), poses[1].position_m);
         if !was_touching {
-            return closing_m_s * dt_s > margins.tolerance_m;
+            // A creep that is too slow to tell from rounding in one tick shows once it has added up.
+            let has_crept =
+                !self.rule.may_graze && proximity.gap.distance_m < -CREEP_TOLERANCES * margins.tolerance_m;
+            return closing_m_s * dt_s > margins.tolerance_m * if has_crept { 1e-3 } else { 1.0 };
         }
         let sinking_m = closing_m_s * (dt_s - time_s);
         if is_sunk
-            && sinking_m > (proximity.gap.distance_m + 1.25 * margins.depth_m).max(1e-6 * margins.depth_m)
+            && sinking_m > (proximity.gap.distance_m + 1.25 * self.rule.sink_m).max(1e-6 * margins.depth_m)
         {
             return true;
         }
@@ -233,21 +330,32 @@ impl Approach {
         }
         let relative_rad_s = self.other_rad_s - self.owner_rad_s;
         let centre_m_s = self.velocity_m_s - self.offset_m.perp() * self.owner_rad_s;
-        let lowest_m = other.lowest(self.axis).1;
-        let corner_s = |&corner_m: &DVec2| {
+        let (lowest, lowest_m) = other.lowest(self.axis);
+        let earlier_s = |best_s: f64, &corner_m: &DVec2| {
             let arm_m = corner_m - centre_m;
             let room_m = room_m + (corner_m.dot(self.axis) - lowest_m);
             let rise_m_s = (centre_m_s + arm_m.perp() * relative_rad_s).dot(self.axis);
             let swing_m_s2 =
                 if relative_rad_s == 0.0 { 0.0 } else { relative_rad_s * relative_rad_s * arm_m.length() };
             let bend_m_s2 = (bend_m_s2 + swing_m_s2).max(0.0);
+            // Most corners are far behind the first, and need no root.
+            if room_m + (rise_m_s - bend_m_s2 * best_s / 2.0) * best_s > 1e-9 * room_m {
+                return best_s;
+            }
             let root_m_s = (rise_m_s * rise_m_s + 2.0 * bend_m_s2 * room_m).sqrt();
-            match rise_m_s < 0.0 {
+            best_s.min(match rise_m_s < 0.0 {
                 true => 2.0 * room_m / (root_m_s - rise_m_s),
                 false if bend_m_s2 > 0.0 => (rise_m_s + root_m_s) / bend_m_s2,
                 false => f64::INFINITY,
-            }
+            })
         };
-        other.points_m.iter().map(corner_s).fold(f64::INFINITY, f64::min)
+        let first_s = earlier_s(2.0 * span_s + f64::MIN_POSITIVE, &other.points_m[lowest]);
+        other
+            .points_m
+            .iter()
+            .enumerate()
+            .filter(|&(at, _)| at != lowest)
+            .map(|it| it.1)
+            .fold(first_s, earlier_s)
     }
 }

@@ -7,14 +7,13 @@ use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
 use super::context::ToiContext;
+use super::cost::INELASTIC_COST;
 use super::impulse::InverseMass;
 use crate::base::UnionFind;
 use crate::physics::body::{BodyView, Recoil, Twist};
 
 /// The budget of a group, besides a few impacts for each of its bodies.
 const EXACT_IMPACTS: usize = 1024;
-/// An impact with no restitution spends this much of the budget, since approximating such impacts does less harm.
-pub(super) const INELASTIC_COST: usize = 4;
 /// Past this much rattle a body is in inelastic collapse: it would bounce for ever, ever faster.
 const RATTLE_MAX: f64 = 16.0;
 
@@ -61,6 +60,8 @@ pub(super) struct ToiBody<'a> {
     pub met: SmallVec<[Entity; 2]>,
     /// The sum of 1 − restitution over its latest impacts, between which it has hardly moved.
     pub rattle: f64,
+    /// How long it had gone undeflected before its latest impact.
+    pub last_leg_s: f64,
     /// The impacts that its group has spent. Like `level`, it is kept at the root of the group.
     spent: usize,
     level: BudgetLevel,
@@ -163,6 +164,7 @@ impl<'a> IslandBodies<'a> {
                 anchor_hits: None,
                 met: SmallVec::new(),
                 rattle: 0.0,
+                last_leg_s: 0.0,
                 spent: 0,
                 level: BudgetLevel::Exact,
             });
@@ -179,6 +181,10 @@ impl<'a> IslandBodies<'a> {
     pub(super) fn relax(&mut self, body: usize) {
         let group = &mut self.all[self.groups.root(body)];
         group.level = group.level.max(BudgetLevel::Relaxed);
+    }
+
+    pub(super) fn group_size(&mut self, body: usize) -> usize {
+        self.groups.size(body)
     }
 
     /// The body that stands for the group of `body`.

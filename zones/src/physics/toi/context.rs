@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use hecs::Entity;
 use rayon::prelude::*;
 
-use super::advancement::{ToiRule, next_toi};
+use super::advancement::{Finding, Progress, ToiRule, next_toi};
 use super::overlaps::Overlaps;
 use super::{Impact, PairState};
 use crate::base::{Settings, TickClock};
@@ -31,6 +31,13 @@ pub(crate) struct ToiContext<'a> {
     pub reactions: &'a Reactions,
     /// In a trial step every leg is reported, and no body waits at a ghost.
     pub is_trial: bool,
+}
+
+/// First impacts, and how many pairs and gaps were tested to find them.
+#[derive(Default)]
+pub(super) struct Seeds {
+    pub impacts: Vec<Impact>,
+    pub tests: u64,
 }
 
 impl<'a> ToiContext<'a> {
@@ -72,15 +79,32 @@ impl<'a> ToiContext<'a> {
         self.zones_of(pair).map(|zone| zone.plan.load_m_s2).fold(0.0, f64::max)
     }
 
-    /// The pair's next impact from `from_s` on. `pair_state` is called only if the bodies come close.
+    /// Searches on for the pair's next impact, at least as far as `horizon_s`. `pair_state` is called only if the bodies
+    /// come close.
     #[inline]
     pub(super) fn predict(
+        &self,
+        pair: &PairView,
+        progress: &mut Progress,
+        horizon_s: f64,
+        is_exact: bool,
+        pair_state: impl FnOnce() -> PairState,
+    ) -> Finding {
+        let Some((rule, window_s)) = self.rule(pair, progress.from_s, is_exact, pair_state) else {
+            return Finding::Miss;
+        };
+        next_toi(pair, &rule, progress, window_s, horizon_s)
+    }
+
+    /// What counts as an impact for the pair, and when it could have one.
+    #[inline]
+    fn rule(
         &self,
         pair: &PairView,
         from_s: f64,
         is_exact: bool,
         pair_state: impl FnOnce() -> PairState,
-    ) -> Option<Impact> {
+    ) -> Option<(ToiRule, (f64, f64))> {
         let (a, b) = (pair.a, pair.b);
         if a.ignores(b)
             || (a.props.is_jointed && b.props.is_jointed && self.joints.disables_collision(a.id, b.id))
@@ -111,10 +135,11 @@ impl<'a> ToiContext<'a> {
                 && (pair_state == PairState::Touching || a.zone_slot.is_some() || b.zone_slot.is_some()),
             is_apart: pair_state == PairState::Apart,
             touch_m,
+            // Nothing pushes such a pair out again within the tick, so it keeps half of its depth in reserve.
+            sink_m: pair.margins.depth_m / if is_exact || self.is_in_large_zone(pair) { 1.0 } else { 2.0 },
             load_m_s2: self.load_m_s2(pair),
         };
-        let toi = next_toi(pair, &rule, from_s, window_s)?;
-        Some(Impact { toi, ids: pair.ids(), entities: [a.entity, b.entity], versions: [0; 2] })
+        Some((rule, window_s))
     }
 
     /// Visits the bodies whose boxes pass `test`, and perhaps some more.
@@ -131,51 +156,63 @@ impl<'a> ToiContext<'a> {
     }
 
     /// The first impact of every pair that has one, in order of time.
-    pub(super) fn seeds(&self) -> Vec<Impact> {
+    pub(super) fn seeds(&self) -> Seeds {
         let across = self.broadphase.candidates().par_iter().with_min_len(64).fold(
-            Vec::new,
-            |mut impacts, candidate| {
-                self.seed_candidate(candidate, &mut impacts);
-                impacts
+            Seeds::default,
+            |mut seeds, candidate| {
+                self.seed_candidate(candidate, &mut seeds);
+                seeds
             },
         );
-        let mut impacts = across.collect::<Vec<_>>().concat();
         let fast: Vec<&InertialZone> =
             self.zones.iter().map(|(_, zone)| zone).filter(|zone| zone.plan.may_impact).collect();
-        impacts.par_extend(fast.par_iter().flat_map_iter(|zone| self.seed_zone(zone)));
-        impacts.sort_unstable();
-        impacts
+        let mut all = Seeds::default();
+        let (across, within): (Vec<_>, Vec<_>) =
+            (across.collect(), fast.par_iter().map(|zone| self.seed_zone(zone)).collect());
+        for mut seeds in across.into_iter().chain(within) {
+            all.impacts.append(&mut seeds.impacts);
+            all.tests += seeds.tests;
+        }
+        all.impacts.sort_unstable();
+        all
     }
 
     #[inline]
-    fn seed(&self, one: &BodyView, other: &BodyView) -> Option<Impact> {
-        let pair = PairView::new(one, other, self.clock);
-        self.predict(&pair, 0.0, true, || self.pair_state(&pair))
+    fn seed(&self, pair: &PairView, seeds: &mut Seeds) {
+        let mut progress = Progress::starting(0.0);
+        if let Finding::Hit(toi) =
+            self.predict(pair, &mut progress, f64::INFINITY, true, || self.pair_state(pair))
+        {
+            seeds.impacts.push(Impact::of(pair, toi));
+        }
+        seeds.tests += 1 + u64::from(progress.steps);
     }
 
-    fn seed_candidate(&self, candidate: &CandidatePair, impacts: &mut Vec<Impact>) {
+    fn seed_candidate(&self, candidate: &CandidatePair, seeds: &mut Seeds) {
         let lone = |proxy_id: ProxyId| self.view(self.broadphase.entity(proxy_id));
         let [one, other] = candidate.ids;
         match (one.kind(), other.kind()) {
-            (ProxyOwner::Body(_), ProxyOwner::Body(_)) => impacts.extend(self.seed(&lone(one), &lone(other))),
+            (ProxyOwner::Body(_), ProxyOwner::Body(_)) => {
+                self.seed(&PairView::new(&lone(one), &lone(other), self.clock), seeds)
+            }
             (ProxyOwner::Zone(slot), ProxyOwner::Body(_)) => {
-                self.seed_against(&self.zones[slot], self.broadphase.entity(other), impacts)
+                self.seed_against(&self.zones[slot], self.broadphase.entity(other), seeds)
             }
             (ProxyOwner::Body(_), ProxyOwner::Zone(slot)) => {
-                self.seed_against(&self.zones[slot], self.broadphase.entity(one), impacts)
+                self.seed_against(&self.zones[slot], self.broadphase.entity(one), seeds)
             }
             (ProxyOwner::Zone(one), ProxyOwner::Zone(other)) => {
                 let (one, other) = (&self.zones[one], &self.zones[other]);
                 let (larger, smaller) =
                     if one.members.len() >= other.members.len() { (one, other) } else { (other, one) };
                 smaller.search(&|bounds| !bounds.is_apart(&larger.plan.bounds), &mut |member| {
-                    self.seed_against(larger, member.entity, impacts);
+                    self.seed_against(larger, member.entity, seeds);
                 });
             }
         }
     }
 
-    fn seed_against(&self, zone: &InertialZone, entity: Entity, impacts: &mut Vec<Impact>) {
+    fn seed_against(&self, zone: &InertialZone, entity: Entity, seeds: &mut Seeds) {
         if zone.is_parked_on(entity) {
             return;
         }
@@ -197,21 +234,21 @@ impl<'a> ToiContext<'a> {
                         && zone.has_solved(member, view.id, travel_m + member.motion_bound.swing_m))
                     && !own_zone.is_some_and(|own| own.is_parked_on(member.entity))
                 {
-                    impacts.extend(self.seed(&view, &self.view(member.entity)));
+                    self.seed(&PairView::new(&view, &self.view(member.entity), self.clock), seeds);
                 }
             });
         }
     }
 
-    fn seed_zone(&self, zone: &InertialZone) -> Vec<Impact> {
-        let mut impacts = Vec::new();
+    fn seed_zone(&self, zone: &InertialZone) -> Seeds {
+        let mut seeds = Seeds::default();
         zone.fast_pairs(|one, other| {
             let [one, other] = [one, other].map(|index| self.view(zone.members[index].entity));
             let pair = PairView::new(&one, &other, self.clock);
             if !zone.can_solve(&pair, self.settings) {
-                impacts.extend(self.predict(&pair, 0.0, true, || self.pair_state(&pair)));
+                self.seed(&pair, &mut seeds);
             }
         });
-        impacts
+        seeds
     }
 }

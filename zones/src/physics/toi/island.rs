@@ -1,18 +1,19 @@
 //! A TOI island: one priority queue of impacts, solved in order of time.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::cell::Cell;
 
 use hecs::Entity;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
+use super::advancement::{Finding, Progress};
 use super::bodies::{BudgetLevel, IslandBodies};
 use super::context::ToiContext;
 use super::fuse::FusedGroups;
 use super::legs::{Leg, Legs};
 use super::outcome::{Deflection, MassGain, PairOutcome, TimedEvent, ToiOutcome};
+use super::queue::{Due, Prediction, Queue};
 use super::{Impact, PairState};
 use crate::base::Event;
 use crate::physics::body::{BodyPair, BodyView, Twist};
@@ -26,7 +27,7 @@ pub(super) struct ToiIsland<'a> {
     pub bodies: IslandBodies<'a>,
     pub legs: Legs,
     pub fused: FusedGroups,
-    queue: BinaryHeap<Reverse<Impact>>,
+    queue: Queue,
     /// The pair states that this island has changed.
     pair_states: FxHashMap<BodyPair, PairOutcome>,
     /// Each body that has met another as immovable or has reacted with it, and that one.
@@ -39,7 +40,7 @@ impl<'a> ToiIsland<'a> {
         let mut island = Self {
             context,
             index,
-            queue: seeds.iter().copied().map(Reverse).collect(),
+            queue: Queue::default(),
             seeds,
             bodies: IslandBodies::default(),
             legs: Legs::default(),
@@ -48,14 +49,11 @@ impl<'a> ToiIsland<'a> {
             anchorings: Vec::new(),
             outcome: ToiOutcome::default(),
         };
-        while let Some(Reverse(impact)) = island.queue.pop() {
-            if impact.entities.map(|entity| island.bodies.version(entity)) == impact.versions {
-                let bodies = impact.entities.map(|entity| island.bodies.enter(entity, context));
-                let moved = island.solve_impact(&impact, bodies);
-                if moved.is_empty() {
-                    island.predict_pair(bodies[0], impact.entities[1], impact.toi.time_s);
-                }
-                island.predict_from(&moved, impact.toi.time_s);
+        island.seeds.iter().for_each(|&impact| island.queue.push(impact.ids, Due::Impact(impact)));
+        while let Some(due) = island.queue.pop() {
+            match due {
+                Due::Impact(impact) => island.apply(&impact),
+                Due::Paused(prediction) => island.resume(prediction),
             }
         }
         island.conserve();
@@ -95,6 +93,7 @@ impl<'a> ToiIsland<'a> {
         }));
         outcome.impacts += self.outcome.impacts;
         outcome.impacts_held += self.outcome.impacts_held;
+        outcome.tests += self.outcome.tests;
         outcome.faults += self.outcome.faults;
     }
 
@@ -160,9 +159,13 @@ impl<'a> ToiIsland<'a> {
     }
 
     /// The bodies whose boxes meet `swept`, the box of `body`, from `time_s` on.
-    fn near(&self, body: usize, swept: &SweptAabb, time_s: f64) -> SmallVec<[Entity; 32]> {
+    fn near(&mut self, body: usize, swept: &SweptAabb, time_s: f64) -> SmallVec<[Entity; 32]> {
         let probe = SweptProbe::new(*swept, time_s / self.context.clock.dt_s - 1e-9, 1.0);
-        let test = |bounds: &SweptAabb| probe.meets(bounds);
+        let tests = Cell::new(0);
+        let test = |bounds: &SweptAabb| {
+            tests.set(tests.get() + 1);
+            !bounds.is_apart(swept) && probe.meets(bounds)
+        };
         let mut near = SmallVec::new();
         self.context.search(self.index, &test, &mut |entity| {
             near.extend((self.bodies.version(entity) == 0).then_some(entity))
@@ -173,6 +176,7 @@ impl<'a> ToiIsland<'a> {
                 near.push(other.view.entity);
             }
         });
+        self.outcome.tests += tests.get();
         near
     }
 
@@ -186,13 +190,58 @@ impl<'a> ToiIsland<'a> {
             .into_iter()
             .flatten()
             .all(|body| self.bodies.level(body) == BudgetLevel::Exact);
-        let other = self.view(entity);
-        let pair = PairView::new(&self.bodies[body].view, &other, self.context.clock);
-        if let Some(impact) = self.context.predict(&pair, time_s, is_exact, || self.pair_state(&pair)) {
-            self.queue.push(Reverse(Impact {
-                versions: impact.entities.map(|entity| self.bodies.version(entity)),
-                ..impact
-            }));
+        let versions = [self.bodies[body].version, other_body.map_or(0, |other| self.bodies[other].version)];
+        self.advance(
+            Prediction { body, other: entity, versions, is_exact, progress: Progress::starting(time_s) },
+            time_s,
+        );
+    }
+
+    fn resume(&mut self, prediction: Prediction) {
+        let Prediction { body, other, versions, progress, .. } = prediction;
+        if self.bodies[body].version == versions[0] && self.bodies.version(other) == versions[1] {
+            self.advance(prediction, progress.clear_s);
+        }
+    }
+
+    /// Takes a search some way past `time_s`, and queues what it finds.
+    fn advance(&mut self, mut prediction: Prediction, time_s: f64) {
+        let (ours, progress, mut undeflected) =
+            (&self.bodies[prediction.body], &mut prediction.progress, None);
+        let other = match self.bodies.find(prediction.other) {
+            Some(other) => &self.bodies[other].view,
+            None => &*undeflected.insert(self.context.view(prediction.other)),
+        };
+        // The longer a body has gone undeflected, the longer it is likely to.
+        let horizon_s = time_s + (time_s - progress.from_s).max(ours.last_leg_s) / 2.0;
+        let (pair, steps) = (PairView::new(&ours.view, other, self.context.clock), progress.steps);
+        let found =
+            self.context.predict(&pair, progress, horizon_s, prediction.is_exact, || self.pair_state(&pair));
+        self.outcome.tests += 1 + u64::from(progress.steps - steps);
+        match found {
+            Finding::Miss => {}
+            Finding::ClearUntil(_) => self.queue.push(pair.ids(), Due::Paused(prediction)),
+            Finding::Hit(toi) => {
+                let [ours, theirs] = prediction.versions;
+                let versions =
+                    if pair.b.entity == prediction.other { [ours, theirs] } else { [theirs, ours] };
+                self.queue.push(pair.ids(), Due::Impact(Impact { versions, ..Impact::of(&pair, toi) }));
+            }
+        }
+    }
+
+    /// Solves an impact unless it is void, and predicts what follows.
+    fn apply(&mut self, impact: &Impact) {
+        if impact.entities.map(|entity| self.bodies.version(entity)) == impact.versions {
+            let bodies = impact.entities.map(|entity| self.bodies.enter(entity, self.context));
+            for body in bodies {
+                self.bodies[body].last_leg_s = impact.toi.time_s - self.bodies[body].view.trajectory.since_s;
+            }
+            let moved = self.solve_impact(impact, bodies);
+            if moved.is_empty() {
+                self.predict_pair(bodies[0], impact.entities[1], impact.toi.time_s);
+            }
+            self.predict_from(&moved, impact.toi.time_s);
         }
     }
 }

@@ -8,7 +8,8 @@ use glam::DVec2;
 use rapier2d::na::{DMatrix, DVector};
 
 use super::PairState;
-use super::bodies::{INELASTIC_COST, IslandBodies, ToiBody};
+use super::bodies::{IslandBodies, ToiBody};
+use super::cost::INELASTIC_COST;
 use super::impulse::InverseMass;
 use super::island::ToiIsland;
 use super::pivot::solve_by_pivoting;

@@ -3,7 +3,7 @@
 
 use crate::physics::broadphase::{Bvh, SweptAabb};
 
-const RECENT_MAX: usize = 48;
+const RECENT_MAX: usize = 32;
 
 /// Names a leg by its body, and by how often that body had been deflected.
 #[derive(Clone, Copy)]

@@ -11,13 +11,14 @@
 //!   ids. To use every core, impacts that seem unrelated are solved as separate [`ToiIsland`]s. Two islands
 //!   that turn out to affect each other are solved again as one.
 //! - [`resolve`] changes nothing: it reads a [`ToiContext`] and returns a [`ToiOutcome`].
-//! - Work is bounded by a budget that counts impacts (`bodies`). Past it, bodies fuse for the rest of the
+//! - Work is bounded by a budget (`bodies`), which each impact spends by what it costs (`cost`). Past it, bodies fuse for the rest of the
 //!   tick (`fuse`), so nothing tunnels.
 
 mod advancement;
 mod bodies;
 mod conservation;
 mod context;
+mod cost;
 mod fuse;
 mod impulse;
 mod island;
@@ -28,6 +29,7 @@ mod outcome;
 mod overlaps;
 mod partition;
 mod pivot;
+mod queue;
 mod react;
 mod solve;
 
@@ -40,10 +42,12 @@ use rustc_hash::FxHashMap;
 
 use self::advancement::Toi;
 use self::bodies::ToiBody;
+use self::context::Seeds;
 use self::island::ToiIsland;
 use crate::base::UnionFind;
 use crate::physics::body::{BodyPair, proxy_id_of};
 use crate::physics::broadphase::{Bvh, ProxyId};
+use crate::physics::narrowphase::PairView;
 
 pub(crate) use self::context::ToiContext;
 pub(crate) use self::outcome::{Deflection, GhostHit, MassGain, PairOutcome, ToiOutcome};
@@ -79,6 +83,13 @@ struct Impact {
     versions: [u32; 2],
 }
 
+impl Impact {
+    /// One between bodies that have not been deflected.
+    fn of(pair: &PairView, toi: Toi) -> Self {
+        Self { toi, ids: pair.ids(), entities: [pair.a.entity, pair.b.entity], versions: [0; 2] }
+    }
+}
+
 impl Ord for Impact {
     fn cmp(&self, other: &Self) -> Ordering {
         self.toi.time_s.total_cmp(&other.toi.time_s).then(self.ids.cmp(&other.ids))
@@ -101,9 +112,9 @@ impl Eq for Impact {}
 
 /// Finds and solves all impacts of the tick.
 pub(crate) fn resolve(context: &ToiContext) -> ToiOutcome {
-    let seeds = context.seeds();
+    let Seeds { impacts: seeds, mut tests } = context.seeds();
     if seeds.is_empty() {
-        return ToiOutcome::default();
+        return ToiOutcome { tests, ..ToiOutcome::default() };
     }
     let mut unsolved = partition::divide(context, seeds);
     let searches = unsolved.iter().map(|seeds| partition::expected_searches(seeds)).sum();
@@ -129,13 +140,14 @@ pub(crate) fn resolve(context: &ToiContext) -> ToiOutcome {
         solved.retain_mut(|island| {
             let at = index.next().unwrap_or_default();
             groups.size(at) == 1 || {
+                tests += island.outcome.tests;
                 merged.entry(groups.root(at)).or_default().append(&mut island.seeds);
                 false
             }
         });
         unsolved = merged.into_values().collect();
     }
-    let mut outcome = ToiOutcome::default();
+    let mut outcome = ToiOutcome { tests, ..ToiOutcome::default() };
     solved.into_iter().for_each(|island| island.report(&mut outcome));
     outcome.sort();
     outcome

@@ -80,6 +80,8 @@ pub(crate) struct ToiOutcome {
     /// Impacts that came after their group's budget was spent.
     pub impacts_held: u64,
     pub faults: u64,
+    /// How many boxes, pairs and gaps were tested.
+    pub tests: u64,
 }
 
 impl ToiOutcome {

@@ -1,10 +1,11 @@
 //! The pairs that are passing through each other: a body in a trigger, or one that a reaction or a crush has
 //! let through.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hecs::Entity;
 use serde::{Deserialize, Serialize};
+use stigma_protocol::BodyId;
 
 use crate::base::{DoubleBuffer, Event};
 use crate::physics::body::BodyPair;
@@ -44,26 +45,32 @@ pub(crate) struct Overlap {
 
 /// Every overlap of a universe.
 #[derive(Default)]
-pub(crate) struct Overlaps(BTreeMap<BodyPair, Overlap>);
+pub(crate) struct Overlaps {
+    all: BTreeMap<BodyPair, Overlap>,
+    /// Each pair with its higher id first.
+    reversed: BTreeSet<(BodyId, BodyId)>,
+}
 
 impl Overlaps {
     #[inline]
     pub(crate) fn get(&self, ids: BodyPair) -> Option<&Overlap> {
-        self.0.get(&ids)
+        self.all.get(&ids)
     }
 
     /// In id order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (BodyPair, &Overlap)> {
-        self.0.iter().map(|(&ids, overlap)| (ids, overlap))
+        self.all.iter().map(|(&ids, overlap)| (ids, overlap))
     }
 
     pub(crate) fn insert(&mut self, ids: BodyPair, overlap: Overlap) {
-        self.0.insert(ids, overlap);
+        self.all.insert(ids, overlap);
+        self.reversed.insert((ids.1, ids.0));
     }
 
     /// Drops an overlap with no event.
     pub(crate) fn remove(&mut self, ids: BodyPair) {
-        self.0.remove(&ids);
+        self.all.remove(&ids);
+        self.reversed.remove(&(ids.1, ids.0));
     }
 
     /// Ends the overlaps that `is_over` picks, and reports them in id order.
@@ -72,7 +79,28 @@ impl Overlaps {
         events: &mut DoubleBuffer<Event>,
         is_over: impl Fn(BodyPair, &Overlap) -> bool,
     ) {
-        let ended = self.0.extract_if(.., |&ids, overlap| is_over(ids, overlap));
-        events.extend(ended.filter_map(|(ids, overlap)| overlap.end.event(ids)));
+        for (ids, overlap) in self.all.extract_if(.., |&ids, overlap| is_over(ids, overlap)) {
+            self.reversed.remove(&(ids.1, ids.0));
+            events.extend(overlap.end.event(ids));
+        }
+    }
+
+    /// The same, among the overlaps of one body.
+    pub(crate) fn end_those_of(
+        &mut self,
+        body: BodyId,
+        events: &mut DoubleBuffer<Event>,
+        is_over: impl Fn(OverlapEnd) -> bool,
+    ) {
+        let (first, last) = (BodyId(0), BodyId(u64::MAX));
+        let as_higher =
+            self.reversed.range((body, first)..=(body, last)).map(|&(_, lower)| BodyPair(lower, body));
+        let as_lower = self.all.range(BodyPair(body, first)..=BodyPair(body, last)).map(|(&ids, _)| ids);
+        let ended: Vec<BodyPair> =
+            as_higher.chain(as_lower).filter(|ids| is_over(self.all[ids].end)).collect();
+        for ids in ended {
+            events.extend(self.all[&ids].end.event(ids));
+            self.remove(ids);
+        }
     }
 }

@@ -26,24 +26,33 @@ struct Site {
     travel_m: f64,
 }
 
+impl Site {
+    fn around(&self, range_m: f64) -> Aabb {
+        Aabb::around((self.position_m * 1e3).as_i64vec2(), I64Vec2::splat((range_m * 1e3) as i64))
+    }
+}
+
 /// About how many times an island will search for the neighbours of a deflected body.
 pub(super) fn expected_searches(seeds: &[Impact]) -> usize {
-    seeds.len() * if seeds.len() >= CROWD_SEEDS_MIN { 16 } else { 1 }
+    seeds.len() * if seeds.len() >= CROWD_SEEDS_MIN { 4 } else { 2 }
 }
 
 /// `seeds` is not empty.
 pub(super) fn divide(context: &ToiContext, seeds: Vec<Impact>) -> Vec<Vec<Impact>> {
     let mut groups = UnionFind::new(seeds.len());
     join_by_bodies(context, &seeds, &mut groups);
+    let mut order: Vec<usize> = (0..seeds.len()).collect();
     if seeds.len() >= CROWD_SEEDS_MIN {
         let sites = sites_of(context, &seeds);
         join_by_cells(&sites, &mut groups);
         join_to_crowds(&sites, &mut groups);
+        // Neighbours are solved in turn, so that they find the same bodies in the cache.
+        let points: Bvh<usize> = sites.iter().map(|it| SweptAabb::still(it.around(0.0))).zip(0..).collect();
+        order = points.entries().map(|(_, at)| at).collect();
     }
     let mut lists = vec![Vec::new(); seeds.len()];
     seeds.into_iter().enumerate().for_each(|(at, impact)| lists[groups.root(at)].push(impact));
-    lists.retain(|list| !list.is_empty());
-    lists
+    order.into_iter().map(|at| std::mem::take(&mut lists[at])).filter(|list| !list.is_empty()).collect()
 }
 
 /// Joins the impacts that share a zone or a body that they move.
@@ -92,10 +101,7 @@ fn join_by_cells(sites: &[Site], groups: &mut UnionFind) {
 }
 
 fn join_to_crowds(sites: &[Site], groups: &mut UnionFind) {
-    let aabb_of = |site: &Site| {
-        let range_mm = (2.0 * site.travel_m + CELL_REACHES * site.reach_m) * 1e3;
-        Aabb::around((site.position_m * 1e3).as_i64vec2(), I64Vec2::splat(range_mm as i64))
-    };
+    let aabb_of = |site: &Site| site.around(2.0 * site.travel_m + CELL_REACHES * site.reach_m);
     let mut crowds: FxHashMap<usize, SweptAabb> = FxHashMap::default();
     for (at, site) in
         sites.iter().enumerate().filter(|&(at, _)| groups.size(at) >= CROWD_SEEDS_MIN).collect::<Vec<_>>()

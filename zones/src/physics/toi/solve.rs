@@ -3,7 +3,8 @@
 use glam::DVec2;
 use smallvec::SmallVec;
 
-use super::bodies::{AnchorHits, BudgetLevel, INELASTIC_COST};
+use super::bodies::{AnchorHits, BudgetLevel};
+use super::cost;
 use super::impulse::{Collision, ImpactImpulse, InverseMass};
 use super::island::ToiIsland;
 use super::lcp::{PATH, REAL};
@@ -17,9 +18,6 @@ use crate::physics::shape::Manifold;
 
 /// The most manifolds at which one impact acts at once. Others get impacts of their own.
 const MANIFOLDS_MAX: usize = 16;
-/// The most that spin adds to the cost of an impact, so that the first impacts of a tick are exact at any
-/// spin.
-const SWING_COST_MAX: usize = 128;
 
 /// The bodies of an island whose trajectories have changed, by their places in it.
 pub(super) type Deflected = SmallVec<[usize; 2]>;
@@ -128,7 +126,8 @@ impl ToiIsland<'_> {
 
         let moved: Deflected = (0..2).filter(|&side| yields[side]).map(|side| bodies[side]).collect();
         let mut restitution = views[0].props.restitution_with(views[1].props);
-        let cost = if restitution > 0.0 { 1 } else { INELASTIC_COST } + swing_cost(&views, yields, rest_s);
+        let group_size = moved.iter().map(|&body| self.bodies.group_size(body)).fold(1, usize::max);
+        let cost = cost::of_impact(&pair, yields, group_size, rest_s);
         let level = self.bodies.spend(moved[0], moved[moved.len() - 1], cost);
         self.outcome.impacts += 1;
 
@@ -267,16 +266,6 @@ pub(super) struct Rebound {
     pub impulse: ImpactImpulse,
     pub bounces: bool,
     pub restitution: f64,
-}
-
-/// What spin adds to an impact's cost: the search for the next one takes a few steps for each radian that they turn.
-fn swing_cost(views: &[BodyView; 2], yields: [bool; 2], rest_s: f64) -> usize {
-    let swings_rad = views.map(|it| it.trajectory.sweep_rad_s(&it.props.shape).abs() * rest_s);
-    // Spending the budget would fuse the pair, which does not stop an anchor's spin and follows it only roughly.
-    if (0..2).any(|side| !yields[side] && swings_rad[side] > 0.0) {
-        return 0;
-    }
-    ((swings_rad[0] + swings_rad[1]) as usize).min(SWING_COST_MAX)
 }
 
 /// How fast the paths of two bodies are pushed apart once they have crept past their depth, so that they

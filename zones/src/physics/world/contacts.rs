@@ -145,31 +145,28 @@ impl PhysicsWorld {
     pub(super) fn end_contacts(&mut self, id: BodyId, entity: Entity) {
         let (zone_slot, was_anchor) =
             (self.bodies.copy::<ZoneSlot>(entity), self.bodies.get_mut::<BodyProps>(entity).was_anchor);
-        let (mut ended, has_body) = (Vec::new(), |ids: BodyPair| ids.has(id));
-        let mut end_in =
-            |zone: &mut InertialZone| zone.take_contacts(|ids, _| has_body(ids), |ids, _| ended.push(ids));
-        if was_anchor {
-            for (_, zone) in self.zones.iter_mut() {
-                if zone.anchors(&self.joints).binary_search(&(id, entity)).is_ok() {
-                    end_in(zone);
-                }
+        let (slot, mut ended) = (zone_slot.map(|it| it.zone as usize), Vec::new());
+        if slot.is_some() || was_anchor {
+            for (ids, member) in
+                self.contact_index.take((id, entity), slot, was_anchor, &mut self.zones, &self.joints)
+            {
+                let zone_slot = self.bodies.copy::<ZoneSlot>(member);
+                ended.extend(
+                    zone_slot
+                        .and_then(|it| self.zones[it.zone as usize].take_contact(ids))
+                        .map(|_| ids.ended()),
+                );
             }
         }
         if let Some(zone_slot) = zone_slot {
-            end_in(&mut self.zones[zone_slot.zone as usize]);
             self.release(zone_slot);
         }
-        self.end_overlaps(id, |exit| !matches!(exit, OverlapEnd::Trigger(_)));
-        ended.sort_unstable();
-        self.events.extend(ended.into_iter().map(BodyPair::ended));
+        self.overlaps.end_those_of(id, &mut self.events, |exit| !matches!(exit, OverlapEnd::Trigger(_)));
+        self.events.extend(ended);
     }
 
     /// Takes a body out of every trigger, or every body out of a trigger.
     pub(super) fn leave_triggers(&mut self, id: BodyId) {
-        self.end_overlaps(id, |exit| matches!(exit, OverlapEnd::Trigger(_)));
-    }
-
-    fn end_overlaps(&mut self, id: BodyId, is_ended: impl Fn(OverlapEnd) -> bool) {
-        self.overlaps.end_where(&mut self.events, |ids, overlap| ids.has(id) && is_ended(overlap.end));
+        self.overlaps.end_those_of(id, &mut self.events, |exit| matches!(exit, OverlapEnd::Trigger(_)));
     }
 }

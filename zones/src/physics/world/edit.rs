@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use glam::{DVec2, I64Vec2, IVec2};
 use hecs::Entity;
-use stigma_protocol::{Angle, BodyId, Motion, Part, PartId, Shape};
+use stigma_protocol::{Angle, BodyId, Motion, POSITION_MM_MAX, Part, PartId, Shape};
 
 use super::PhysicsWorld;
 use crate::base::{Error, Event, JointRemoval, TickClock, check_position, require};
@@ -12,6 +12,7 @@ use crate::physics::body::{BodyProps, Invalidation, Locks, Mobility, MotionState
 use crate::physics::broadphase::ProxyId;
 use crate::physics::joint::Joint;
 use crate::physics::shape::{CookedShape, Mass, check_mass};
+use crate::physics::stack;
 
 impl PhysicsWorld {
     /// Makes whatever a body merely touches count as a contact in the next step.
@@ -46,6 +47,25 @@ impl PhysicsWorld {
             self.track_acceleration(entity);
         }
         Ok(())
+    }
+
+    /// Moves apart the new bodies that are buried in many others.
+    pub(crate) fn spread_stacks(&mut self) {
+        if self.bodies.fresh().is_empty() {
+            return;
+        }
+        let (bodies, clock) = (self.bodies.reader(), self.clock);
+        let stacked = stack::find_stacked(self.bodies.fresh(), &self.zones, &self.joints, &bodies, &clock);
+        let shifts_mm = stack::spread(&stacked, &bodies, &self.queries());
+        drop(bodies);
+        for (body, shift_mm) in stacked.into_iter().zip(shifts_mm).filter(|it| it.1 != I64Vec2::ZERO) {
+            let shift = |state: &mut MotionState, _: &mut _| {
+                let edge_mm = I64Vec2::splat(POSITION_MM_MAX);
+                state.motion.position_mm =
+                    state.motion.position_mm.saturating_add(shift_mm).clamp(-edge_mm, edge_mm);
+            };
+            body.bodies.into_iter().for_each(|id| self.edit_body(id, shift).expect("no ghost is in a stack"));
+        }
     }
 
     /// Takes a body out of every trigger here and on the nodes that have ghosts of it.

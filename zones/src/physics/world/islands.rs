@@ -72,6 +72,7 @@ impl PhysicsWorld {
             self.bodies.get_mut::<BodyProps>(contact.entities[usize::from(side)]).was_anchor = true;
         }
         self.zones[slot].add_contact(ids, contact);
+        self.contact_index.clear();
     }
 
     /// Puts one or two bodies in one zone, and returns its slot.

@@ -13,6 +13,7 @@
 //!
 //! | method | file | what happens |
 //! |---|---|---|
+//! | `spread_stacks` | `edit` | many bodies that were made in one place are moved apart |
 //! | `steer_ships` | `helm` | helms set thrust and spin |
 //! | `apply_forces` | `forces`, `free_fall` | lone bodies get their arcs and accelerations |
 //! | `step_zones` | `zones` | each zone plans its members' trajectories |
@@ -22,6 +23,7 @@
 //! | `split_zones` | `islands` | zones follow the contacts and joints |
 //! | `publish` | `step` | the tick's events and changes become readable |
 
+mod contact_index;
 mod contacts;
 mod coupling;
 mod drives;
@@ -47,7 +49,8 @@ use std::sync::Arc;
 use hecs::Entity;
 use stigma_protocol::{BodyId, Shape};
 
-use crate::base::{DoubleBuffer, Event, IdCounters, Settings, Stats, TickClock};
+use self::contact_index::ContactIndex;
+use crate::base::{DoubleBuffer, Event, IdCounters, Settings, Stats, TickClock, Work};
 use crate::physics::body::{BodyChanges, BodyProps, BodyStore, StoredMotion, Trajectory};
 use crate::physics::broadphase::Broadphase;
 use crate::physics::gravity::{ArcCalendar, Gravity};
@@ -68,6 +71,7 @@ pub(crate) struct PhysicsWorld {
     bodies: BodyStore,
     joints: Joints,
     zones: ZoneSet,
+    contact_index: ContactIndex,
     overlaps: Overlaps,
     /// Within a tick, the trajectories of the lone giants that zones have solved with themselves.
     coupled_giants: BTreeMap<Entity, Trajectory>,
@@ -83,6 +87,8 @@ pub(crate) struct PhysicsWorld {
     events: DoubleBuffer<Event>,
     /// The running totals. The counts of bodies and zones in it are not kept up.
     totals: Stats,
+    /// It is not saved, and follows the state of the broadphase.
+    work: Work,
 }
 
 impl PhysicsWorld {
@@ -94,6 +100,7 @@ impl PhysicsWorld {
             bodies: BodyStore::default(),
             joints: Joints::default(),
             zones: ZoneSet::default(),
+            contact_index: ContactIndex::default(),
             overlaps: Overlaps::default(),
             coupled_giants: BTreeMap::new(),
             gravity: Gravity::default(),
@@ -105,6 +112,7 @@ impl PhysicsWorld {
             changes: BodyChanges::default(),
             events: DoubleBuffer::default(),
             totals: Stats::default(),
+            work: Work::default(),
         }
     }
 
@@ -206,6 +214,10 @@ impl PhysicsWorld {
     pub(crate) fn stats(&self) -> Stats {
         let bodies = self.bodies.count() - self.bodies.ghost_count();
         Stats { bodies: bodies as u64, zones: self.zones.count() as u64, ..self.totals }
+    }
+
+    pub(crate) fn work(&self) -> Work {
+        Work { broadphase_tests: self.broadphase.tests(), ..self.work }
     }
 
     pub(crate) fn totals_mut(&mut self) -> &mut Stats {

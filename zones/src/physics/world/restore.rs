@@ -48,6 +48,7 @@ impl PhysicsWorld {
     pub(crate) fn restore_zone(&mut self, saved: SavedZone, is_same_engine: bool) -> Result<bool, Error> {
         let (zone, is_exact) = saved.open(|id| self.bodies.any_entity(id), is_same_engine)?;
         let slot = self.zones.insert(zone);
+        self.contact_index.clear();
         self.broadphase.insert(ProxyId::zone(slot), Entity::DANGLING, self.clock.tick);
         for index in 0..self.zones[slot].members.len() {
             let entity = self.zones[slot].members[index].entity;

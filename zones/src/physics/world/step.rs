@@ -45,6 +45,7 @@ impl PhysicsWorld {
     /// Finds and reports the tick's impacts. No body moves until [`integrate`](Self::integrate).
     pub(crate) fn solve_impacts(&mut self, reactions: &Reactions, is_trial: bool) -> ToiOutcome {
         let mut outcome = toi::resolve(&self.toi_context(&self.bodies.reader(), reactions, is_trial));
+        self.work.impact_tests += outcome.tests;
         self.totals.impacts += outcome.impacts;
         self.totals.impacts_held += outcome.impacts_held;
         self.totals.zone_faults += outcome.faults;

@@ -28,6 +28,7 @@ struct Dependency {
 impl PhysicsWorld {
     /// Has every zone plan its members' trajectories.
     pub(crate) fn step_zones(&mut self) {
+        self.contact_index.clear();
         if self.zones.count() == 0 {
             return;
         }
@@ -87,6 +88,7 @@ impl PhysicsWorld {
 
         let mut started = Vec::new();
         for (_, zone) in self.zones.iter_mut() {
+            self.work.solved_contacts += if zone.is_resting() { 0 } else { zone.contacts.len() as u64 };
             started.append(&mut zone.plan.started);
             self.totals.zone_faults += u64::from(zone.plan.has_fault);
         }

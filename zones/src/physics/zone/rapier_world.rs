@@ -76,6 +76,8 @@ pub(super) struct ContactResult {
     pub members: [Option<usize>; 2],
     /// Whether rapier pushed them apart.
     pub is_pushing: bool,
+    /// Whether they overlap by enough to be worth undoing.
+    pub is_overlapping: bool,
     /// Whether they overlap by more than half their depth.
     pub is_sunk: bool,
 
@@ -427,6 +429,7 @@ impl RapierWorld {
                 ids: BodyPair::of(one.id, other.id),
                 members: [one, other].map(|tag| tag.member.map(|index| index as usize)),
                 is_pushing,
+                is_overlapping: gap < -skin,
                 is_sunk: gap < -sunk,
                 impulse_n_s,
             })

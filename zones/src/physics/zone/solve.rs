@@ -11,7 +11,7 @@ use super::member::{ZoneContact, ZoneMember};
 use super::multibody::MultibodyWarmStart;
 use super::rapier_world::{ContactResult, RapierWorld, ZoneScale};
 use super::{InertialZone, conservation, energy_clamp};
-use crate::physics::body::{Trajectory, TrajectoryEnd};
+use crate::physics::body::{Trajectory, TrajectoryEnd, Twist};
 use crate::physics::narrowphase::PairView;
 
 impl InertialZone {
@@ -37,7 +37,15 @@ impl InertialZone {
         let mut deltas: SmallVec<[Option<SolverDelta>; 2]> = smallvec![None; bodies.len()];
         let mut pressed_n_s: SmallVec<[f64; 2]> = smallvec![0.0; bodies.len()];
         let mut is_constrained: SmallVec<[bool; 2]> = smallvec![false; bodies.len()];
-        for result in is_sound.then(|| rapier.contact_results(scale)).into_iter().flatten() {
+        // Among bodies that lie still with no load, an impulse is only the rounding of their places.
+        let is_still =
+            |body: &SolverBody| body.twist == Twist::default() && body.load(frame) == Twist::default();
+        let is_calm = is_sound
+            && anchors.is_empty()
+            && bodies.iter().all(is_still)
+            && !rapier.contact_results(scale).any(|it| it.is_overlapping);
+        for mut result in is_sound.then(|| rapier.contact_results(scale)).into_iter().flatten() {
+            result.is_pushing &= !is_calm;
             self.confirm_contact(&result, input);
             for index in result.members.into_iter().flatten().filter(|_| result.is_pushing) {
                 pressed_n_s[index] += result.impulse_n_s;

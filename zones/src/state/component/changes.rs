@@ -6,7 +6,7 @@
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use hecs::{Archetype, Entity};
 use rustc_hash::FxHashSet;
@@ -22,11 +22,12 @@ enum Reader {
     Clients = 1,
     Ghosts = 2,
     Digest = 4,
+    PreCopy = 8,
 }
 
 /// Says that one body's value of one kind has been written.
 #[derive(Debug, Default)]
-pub struct WriteFlag(AtomicU8);
+pub(crate) struct WriteFlag(AtomicU8);
 
 impl WriteFlag {
     #[inline]
@@ -88,15 +89,60 @@ pub(crate) struct ComponentChanges {
     /// Kept only once someone has asked for digests.
     undigested: Option<FxHashSet<(Holder, usize)>>,
     flags: BTreeMap<usize, KindFlags>,
+    /// How many pre-copies have begun.
+    pre_copies: AtomicU32,
+    /// By the index of an entity, what `pre_copies` was when any of its components last changed, other than by a pass.
+    stamps: Vec<u32>,
 }
 
 impl ComponentChanges {
-    pub(crate) fn note(&mut self, registry: &Registry, holder: Holder, kind: usize) {
+    pub(crate) fn note(&mut self, registry: &Registry, holder: Holder, entity: Entity, kind: usize) {
+        self.stamp(entity);
         if let Some(undigested) = &mut self.undigested {
             undigested.insert((holder, kind));
         }
         if registry.components()[kind].audience != Audience::Nobody {
             self.unreplicated.insert(holder);
+        }
+    }
+
+    #[inline]
+    fn stamp(&mut self, entity: Entity) {
+        let (index, pre_copies) = (entity.id() as usize, *self.pre_copies.get_mut());
+        if pre_copies > 0 {
+            self.stamps.resize(self.stamps.len().max(index + 1), 0);
+            self.stamps[index] = pre_copies;
+        }
+    }
+
+    /// Returns the number of a new pre-copy. Any earlier one is void, since they would share the flags.
+    pub(crate) fn begin_pre_copy(&self) -> u32 {
+        self.pre_copies.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub(crate) fn is_latest_pre_copy(&self, number: u32) -> bool {
+        self.pre_copies.load(Ordering::Relaxed) == number
+    }
+
+    /// Gives a function that notes that the latest pre-copy has an entity's value of this kind, by the entity's index.
+    pub(crate) fn pre_copied(&self, kind: usize) -> impl Fn(u32) {
+        let flags = self.flags.get(&kind).map_or(&[][..], |it| &it.by_entity);
+        |index| {
+            _ = flags
+                .get(index as usize)
+                .map(|it| it.0.fetch_and(!(Reader::PreCopy as u8), Ordering::Relaxed))
+        }
+    }
+
+    /// Gives a function that says whether such a copy may have become wrong.
+    pub(crate) fn staleness(&self, kind: usize) -> impl Fn(u32) -> bool {
+        let flags = self.flags.get(&kind).map_or(&[][..], |it| &it.by_entity);
+        let number = self.pre_copies.load(Ordering::Relaxed);
+        move |index| {
+            self.stamps.get(index as usize) == Some(&number)
+                || flags
+                    .get(index as usize)
+                    .is_some_and(|it| it.0.load(Ordering::Relaxed) & Reader::PreCopy as u8 != 0)
         }
     }
 
@@ -123,6 +169,7 @@ impl ComponentChanges {
 
     /// Call it when an entity loses a component of this kind, or with none, all of them.
     pub(crate) fn clear_flags(&mut self, entity: Entity, kind: Option<usize>) {
+        self.stamp(entity);
         let kinds = kind.unwrap_or(0)..=kind.unwrap_or(usize::MAX);
         self.flags.range_mut(kinds).for_each(|(_, flags)| flags.clear(entity));
     }

@@ -5,7 +5,7 @@ use std::any::TypeId;
 use hecs::{Archetype, Entity, EntityBuilder, EntityRef, World};
 use rayon::prelude::*;
 use stigma_protocol::schema::{DescribeError, Type, Types};
-use stigma_protocol::wire::encode_value;
+use stigma_protocol::wire::{encode_value, encoded_bytes};
 use stigma_protocol::{BodyId, Component};
 
 use super::Packed;
@@ -14,8 +14,15 @@ use crate::base::{Error, Holder, digest};
 type Visit<'a> = &'a mut dyn FnMut(Holder, Result<Packed, Error>);
 type Read = fn(&mut dyn erased_serde::Deserializer) -> Result<Packed, erased_serde::Error>;
 type Show = fn(&Packed) -> Result<Box<dyn erased_serde::Serialize>, Error>;
-/// Copies of all the values of one type, which give their bytes when called.
-pub(crate) type CopiedComponents = Box<dyn FnOnce() -> Result<Vec<(Holder, Packed)>, Error> + Send>;
+/// Copies of some values of one type. When called, it gives the bytes of those whose entities' indexes are wanted.
+pub(crate) type CopiedComponents =
+    Box<dyn FnOnce(&dyn Fn(u32) -> bool) -> Result<Vec<(Holder, Packed)>, Error> + Send>;
+/// Copies the values in some rows of a table. It takes what they cost from a budget of bytes, if there is one, and
+/// stops when that is spent.
+type CopyRows = fn(&Archetype, &mut dyn Iterator<Item = usize>, Option<&mut usize>) -> CopiedComponents;
+
+/// Copying any value takes about as long as copying this many bytes.
+const VALUE_BYTES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Codec {
@@ -25,7 +32,7 @@ pub(crate) struct Codec {
     pub pack: fn(EntityRef) -> Option<Result<Packed, Error>>,
     /// Visits every value of the type, in no promised order.
     pub pack_all: fn(&World, Visit),
-    pub copy_all: fn(&World) -> CopiedComponents,
+    pub copy_rows: CopyRows,
     pub readable: fn(Packed) -> Result<Packed, Error>,
     pub unpack: fn(&Packed, &mut EntityBuilder) -> Result<(), Error>,
     pub remove: fn(&mut World, Entity) -> bool,
@@ -43,16 +50,7 @@ impl Codec {
             pack_all: |world, visit| {
                 each::<T>(world, |holder, value| visit(holder, Packed::unchecked(value)))
             },
-            copy_all: |world| {
-                let mut all = Vec::new();
-                each::<T>(world, |holder, value| all.push((holder, value.clone())));
-                // A save that cannot be loaded would take the place of one that can.
-                Box::new(move || {
-                    all.iter()
-                        .map(|(holder, it)| Ok((*holder, Packed::unchecked(it)?.readable::<T>()?)))
-                        .collect()
-                })
-            },
+            copy_rows: copy_rows::<T>,
             readable: Packed::readable::<T>,
             unpack: |packed, builder| packed.unpack::<T>().map(|value| _ = builder.add(value)),
             remove: |world, entity| world.remove_one::<T>(entity).is_ok(),
@@ -63,6 +61,31 @@ impl Codec {
             describe: Types::describe::<T>,
         }
     }
+}
+
+fn copy_rows<T: Component>(
+    table: &Archetype,
+    rows: &mut dyn Iterator<Item = usize>,
+    mut budget_bytes: Option<&mut usize>,
+) -> CopiedComponents {
+    let values = table.get::<&T>().expect("the caller has chosen the table");
+    let (bodies, holders, mut copies) = (table.get::<&BodyId>(), table.get::<&Holder>(), Vec::new());
+    while budget_bytes.as_deref() != Some(&0)
+        && let Some(row) = rows.next()
+    {
+        let holder = bodies.as_ref().map(|ids| Holder::Body(ids[row])).or(holders.as_ref().map(|it| it[row]));
+        copies.extend(holder.map(|holder| (table.ids()[row], holder, values[row].clone())));
+        if let Some(left_bytes) = &mut budget_bytes {
+            let bytes =
+                if std::mem::needs_drop::<T>() { encoded_bytes(&values[row]) } else { size_of::<T>() };
+            **left_bytes = left_bytes.saturating_sub(bytes.saturating_add(VALUE_BYTES));
+        }
+    }
+    Box::new(move |is_wanted| {
+        let wanted = copies.iter().filter(|(index, ..)| is_wanted(*index));
+        // A save that cannot be loaded would take the place of one that can.
+        wanted.map(|(_, holder, it)| Ok((*holder, Packed::unchecked(it)?.readable::<T>()?))).collect()
+    })
 }
 
 fn digest_rows<T: Component>(table: &Archetype, rows: &[usize]) -> u64 {

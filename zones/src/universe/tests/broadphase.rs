@@ -6,9 +6,9 @@ use std::ops::Range;
 use glam::{DVec2, I64Vec2};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use stigma_protocol::{Angle, BodyId, Shape, TickRate, offset_m};
+use stigma_protocol::{Angle, BodyId, Part, PartId, Primitive, Shape, TickRate, offset_m};
 
-use crate::base::Settings;
+use crate::base::{Layer, Settings};
 use crate::physics::body::{BodyEntry, BodyView, Mobility, ZoneSlot, proxy_id_of};
 use crate::physics::broadphase::ProxyId;
 use crate::physics::gravity::GRAVITATIONAL_CONSTANT;
@@ -105,6 +105,10 @@ impl Field {
         spec.angle = Angle(random.random());
         spec.spin_rad_s = [0.0, 0.02, -5.0][random.random_range(0..3)];
         spec.restitution = [0.0, 0.8][random.random_range(0..2)];
+        if spec.angle.0.is_multiple_of(8) {
+            spec.layer = Layer::new(1).unwrap();
+            spec.ignores = spec.layer.into();
+        }
         if attracts {
             // Enough to bend a path that passes within a tenth of the field.
             let strength_m3_s2 = self.speed_m_s.powi(2) * self.half_m / 50.0;
@@ -114,6 +118,36 @@ impl Field {
         } else if random.random_bool(0.1) {
             spec.force_n = within(random, self.speed_m_s);
         }
+        self.universe.spawn(spec).unwrap();
+    }
+
+    /// A long wall or a ring of many parts, as wide as the field. Some turn, and some move.
+    fn add_large(&mut self) {
+        let random = &mut self.random;
+        let (radius_mm, thick_mm) =
+            (1e3 * self.half_m * random.random_range(0.3..1.0), (1e3 * self.size_m) as i64);
+        let count = [5, 40][random.random_range(0..2)];
+        let part = |at: u32| {
+            let angle = Angle(u64::MAX / u64::from(count) * u64::from(at));
+            let plank = Primitive::Box {
+                size_mm: I64Vec2::new(thick_mm, (4.0 * radius_mm) as i64 / i64::from(count)),
+            };
+            let mut part = Part::new(PartId(at as _), plank, (angle.direction() * radius_mm).as_i64vec2());
+            part.angle = angle;
+            part
+        };
+        let is_ring = random.random_bool(0.5);
+        let mut spec = BodySpec::new(if is_ring {
+            Shape::parts((0..count).map(part))
+        } else {
+            Shape::rectangle(2 * radius_mm as i64, thick_mm)
+        });
+        spec.position_mm = self.centre_mm + (within(random, self.half_m / 3.0) * 1e3).as_i64vec2();
+        spec.velocity_mm_s =
+            ((self.drift_m_s + within(random, self.speed_m_s.min(1e6) / 4.0)) * 1e3).as_ivec2();
+        spec.angle = Angle(random.random());
+        spec.spin_rad_s = [0.0, 0.0, 0.004, -0.3][random.random_range(0..4)];
+        spec.mobility = [Mobility::Kinematic, Mobility::Dynamic][random.random_range(0..2)];
         self.universe.spawn(spec).unwrap();
     }
 
@@ -203,7 +237,7 @@ fn meetings(universe: &Universe) -> Vec<[ProxyId; 2]> {
                 let times_s = (0..=16).map(|step| from_s + (to_s - from_s) * f64::from(step) / 16.0);
                 times_s.flat_map(|time_s| pair.proximities(time_s)).any(|near| near.gap.distance_m <= 0.0)
             };
-            if (one.props.is_dynamic() || other.props.is_dynamic())
+            if !one.ignores(other)
                 && id_of(one) != id_of(other)
                 && pair.window_s(0.0).is_some_and(overlaps_in)
             {
@@ -220,6 +254,18 @@ fn no_pair_is_missed() {
     for seed in 0..40 {
         let mut field = Field::new(seed, 120, 1.0..200.0);
         met += (0..320).map(|_| field.step_checked()).sum::<usize>();
+    }
+    assert!(met > 4000, "only {met} pairs met");
+}
+
+#[test]
+fn no_pair_is_missed_along_long_and_hollow_shapes() {
+    let mut met = 0;
+    for seed in 400..424 {
+        let mut field =
+            if seed % 4 == 0 { Field::in_orbit(seed, 100) } else { Field::new(seed, 300, 1.0..50.0) };
+        (0..3).for_each(|_| field.add_large());
+        met += (0..200).map(|_| field.step_checked()).sum::<usize>();
     }
     assert!(met > 4000, "only {met} pairs met");
 }
