@@ -146,8 +146,7 @@ fn think(
 }
 
 fn missile(ship: Body, target: BodyId, life_ticks: u64) -> Result<BodySpec, stigma_zones::Error> {
-    let mut handling = Handling::default();
-    handling.acceleration_m_s2 = 150.0;
+    let handling = Handling { acceleration_m_s2: 150.0, ..Handling::default() };
     let spec = BodySpec::new(Shape::circle(400)).with_component(&Missile { target })?;
     let mut spec = spec.with_component(&handling)?.with_component(&Helm::default())?;
     spec.position_mm = ship.world_point_mm(I64Vec2::new(7000, 0));

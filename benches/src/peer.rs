@@ -11,6 +11,7 @@ use stigma_config::Scenario;
 use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, Mobility, Universe};
 
 use crate::child::{self, Engine};
+use crate::scenes::Scene;
 use crate::subjects::range_of;
 
 pub(crate) struct Peer {
@@ -32,11 +33,11 @@ impl Peer {
         Ok(Self { program: folder.join("target").join(output).join("stigma-bench-peer") })
     }
 
-    /// Times the same work as a run of `like` does.
+    /// Times the same work as a run of `scene` does.
     pub(crate) fn run(
         &self,
         scenario: &Scenario,
-        like: Engine,
+        scene: &Scene,
         threads: usize,
         ticks: u64,
         substeps: usize,
@@ -47,9 +48,10 @@ impl Peer {
             ticks,
             threads,
             substeps,
+            has_ccd: scene.is_sudden,
             tick_rate: settings.tick_rate,
             gravity_cutoff_m_s2: settings.gravity_cutoff_m_s2,
-            rays: matches!(like, Engine::Rays).then(|| range_of(scenario)).transpose()?,
+            rays: matches!(scene.engine, Engine::Rays).then(|| range_of(scenario)).transpose()?,
         };
         let input = child::scratch_file()?;
         write_scene(&mut BufWriter::new(&input), &header, scenario)

@@ -7,7 +7,7 @@ use stigma_config::Scenario;
 use crate::args::Args;
 use crate::child::{self, Engine};
 use crate::peer::Peer;
-use crate::scenes::{Rival, Scene};
+use crate::scenes::{Rival, SUDDEN_TICKS, Scene};
 use crate::target::Verdict;
 
 /// One process.
@@ -35,7 +35,9 @@ impl Trial {
         let text = scene.text(args.shrink)?;
         let scenario = Scenario::parse(scene.name, &text)?;
 
-        let (threads, ticks) = (args.threads(), if scene.is_soak() { args.soak_ticks } else { args.ticks });
+        let ticks_max = if scene.is_sudden { SUDDEN_TICKS } else { u64::MAX };
+        let (threads, ticks) =
+            (args.threads(), if scene.is_soak() { args.soak_ticks } else { args.ticks.min(ticks_max) });
         let run = |engine: Engine, threads| {
             child::run(engine, &text, threads, ticks).map(|report| Run {
                 engine: engine.name(),
@@ -60,7 +62,8 @@ impl Trial {
         let rival = match (scene.rival, peer.zip(args.peer_substeps(scene))) {
             (Rival::Own(engine), _) => Some(run(engine, threads)?),
             (_, Some((peer, substeps))) => {
-                let report = peer.run(&scenario, scene.engine, threads, args.peer_ticks(), substeps)?;
+                let report =
+                    peer.run(&scenario, scene, threads, args.peer_ticks().min(ticks_max), substeps)?;
                 Some(Run { engine: "rapier", threads, report })
             }
             (_, None) => None,

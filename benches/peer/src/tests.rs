@@ -33,6 +33,7 @@ fn run(bodies: &[Body], emitted: &[Emitted], ticks: u64) -> World<Cursor<Vec<u8>
         ticks,
         threads: 1,
         substeps: 1,
+        has_ccd: false,
         tick_rate: TickRate::default(),
         gravity_cutoff_m_s2: 1e-7,
         rays: None,

@@ -33,7 +33,7 @@ impl<R: Read> World<R> {
         let integration_parameters = IntegrationParameters {
             dt: header.tick_rate.period_s() as f32,
             num_solver_iterations: header.substeps,
-            max_ccd_substeps: 0,
+            max_ccd_substeps: header.has_ccd.into(),
             // The default would cut shots and orbits down to 400 m/s.
             normalized_max_linear_velocity: f32::MAX,
             ..IntegrationParameters::default()
@@ -60,6 +60,9 @@ impl<R: Read> World<R> {
 
     fn insert(&mut self, body: &Body) -> io::Result<RigidBodyHandle> {
         let handle = self.maker.insert(&mut self.physics, body)?;
+        if self.physics.integration_parameters.max_ccd_substeps > 0 {
+            self.physics.bodies[handle].enable_ccd(true);
+        }
         if body.pull_m3_s2 > 0.0 {
             self.gravity.add(handle, body.pull_m3_s2);
         }

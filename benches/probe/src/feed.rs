@@ -22,6 +22,8 @@ pub struct Header {
     pub threads: usize,
     /// The solver's substeps in a tick.
     pub substeps: usize,
+    /// Whether every dynamic body has continuous collision detection.
+    pub has_ccd: bool,
     /// Ticks in a second of game time.
     pub tick_rate: TickRate,
     /// A source whose pull is weaker than this is left out.

@@ -1,6 +1,7 @@
 //! Every scene, with its rival and its targets.
 
 mod generated;
+mod sudden;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,8 @@ const PEER_OF_IMPACTS: Rival = Rival::Peer { substeps: 1 };
 /// Piles get rapier's default, which is also what Stigma's zones use.
 const PEER_OF_PILES: Rival = Rival::Peer { substeps: 4 };
 
+pub(crate) const SUDDEN_TICKS: u64 = 64;
+
 /// Where a scene's scenario comes from.
 #[derive(Clone, Copy)]
 enum Source {
@@ -46,6 +49,8 @@ pub(crate) struct Scene {
     source: Source,
     pub(crate) engine: Engine,
     pub(crate) rival: Rival,
+    /// It runs for at most [`SUDDEN_TICKS`], and the peer has its continuous collision on.
+    pub(crate) is_sudden: bool,
     /// A scene that one of them names must come earlier in [`SCENES`].
     pub(crate) targets: &'static [Target],
 }
@@ -96,6 +101,12 @@ pub(crate) const SCENES: &[Scene] = &[
     Scene::generated("towing", generated::towing, &[TimesRealTime(1.0)]),
     Scene::generated("parked-no-recoil", generated::parked_without_recoil, &[]),
     Scene::generated("parked", generated::parked, &[TimeOver("parked-no-recoil", 1.15)]),
+    Scene::sudden("plough", sudden::plough),
+    Scene::sudden("sweep", sudden::sweep),
+    Scene::sudden("walls", sudden::walls),
+    Scene::sudden("arena", sudden::arena),
+    Scene::sudden("crossing", sudden::crossing),
+    Scene::sudden("stack", sudden::stack),
     Scene::of_fleet("fleet", Engine::Fleet, Rival::None, &[TimesRealTime(2.0), GainOfTwoThreads(1.7)]),
     Scene::of_fleet("system", Engine::System, Rival::Own(Engine::BareQuery), &[TimeOverRival(3.0)]),
     Scene::of_fleet("nearest", Engine::Nearest, Rival::Own(Engine::Grid), &[TimeOverRival(3.0)]),
@@ -104,15 +115,19 @@ pub(crate) const SCENES: &[Scene] = &[
 
 impl Scene {
     const fn new(name: &'static str, rival: Rival, targets: &'static [Target]) -> Self {
-        Self { name, source: Source::File(name), engine: Engine::Stigma, rival, targets }
+        Self { name, source: Source::File(name), engine: Engine::Stigma, rival, is_sudden: false, targets }
     }
 
     const fn generated(name: &'static str, write: fn(u32) -> String, targets: &'static [Target]) -> Self {
         Self { source: Source::Generated(write), ..Self::new(name, Rival::None, targets) }
     }
 
+    const fn sudden(name: &'static str, write: fn(u32) -> String) -> Self {
+        Self { rival: PEER_OF_PILES, is_sudden: true, ..Self::generated(name, write, &[TimesRealTime(1.0)]) }
+    }
+
     const fn of_fleet(name: &'static str, engine: Engine, rival: Rival, targets: &'static [Target]) -> Self {
-        Self { name, source: Source::File("fleet"), engine, rival, targets }
+        Self { name, source: Source::File("fleet"), engine, ..Self::new(name, rival, targets) }
     }
 
     /// Its scenario, with about one `shrink`th of its bodies.

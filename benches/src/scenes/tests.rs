@@ -266,3 +266,20 @@ fn the_rivals_of_system_and_nearest_do_the_same_work() {
     let [ours, grids] = [false, true].map(|has_own_grid| count(Lookouts::new(small_fleet(), has_own_grid)));
     assert!(grids > 1500 && (grids..grids + 16).contains(&ours), "{ours} and {grids}");
 }
+
+#[test]
+fn the_sudden_scenes_meet_as_they_are_said_to() {
+    for (name, contacts) in [
+        ("plough", 200..20_000),
+        ("sweep", 200..20_000),
+        ("walls", 10..200),
+        ("arena", 0..9),
+        ("crossing", 500..20_000),
+    ] {
+        let stats = Small::new(name, 10).run(SUDDEN_TICKS).stats();
+        assert!(contacts.contains(&stats.contacts), "{name}: {stats:?}");
+    }
+    let mut stack = Small::new("stack", 1);
+    assert!(stack.1.bodies().all(|it| it.position_mm().abs().max_element() <= 1000));
+    assert_eq!((stack.run(2).stats().bodies, stack.1.stats().contacts), (100, 0));
+}
