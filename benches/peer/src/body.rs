@@ -66,7 +66,22 @@ impl Maker {
             Primitive::Capsule { length_mm, radius_mm } => {
                 SharedShape::capsule_x(metres(length_mm) / 2.0, metres(radius_mm))
             }
-            _ => return Err(io::Error::other("the peer takes only circles, boxes and capsules")),
+            Primitive::Polygon { ref points_mm } => {
+                let points: Vec<Vector> = points_mm.iter().map(|it| vector(it.as_dvec2() / 1000.0)).collect();
+                let edge = |at: usize| points[(at + 1) % points.len()] - points[at];
+                let turns = || (0..points.len()).map(|at| edge(at).perp_dot(edge((at + 1) % points.len())));
+                if turns().all(|it| it >= 0.0) || turns().all(|it| it <= 0.0) {
+                    SharedShape::convex_hull(&points)
+                        .ok_or_else(|| io::Error::other("a polygon has no area"))?
+                } else {
+                    let count = points.len() as u32;
+                    SharedShape::convex_decomposition(
+                        &points,
+                        &Vec::from_iter((0..count).map(|at| [at, (at + 1) % count])),
+                    )
+                }
+            }
+            _ => return Err(io::Error::other("the peer does not know this shape")),
         })
     }
 }

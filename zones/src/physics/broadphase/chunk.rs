@@ -36,7 +36,8 @@ pub(super) struct BvhChunk {
     pub has_coasting: bool,
     /// That of all its proxies, if they have one.
     pub family: Family,
-    pub usual_radius_mm: f32,
+    /// About how far apart its proxies are, or how large if that is more.
+    pub spacing_mm: f32,
 }
 
 impl BvhChunk {
@@ -52,11 +53,14 @@ impl BvhChunk {
         let (proxies, boxes): (Vec<_>, _) =
             order.iter().map(|&at| (proxies[at as usize], boxes[at as usize])).unzip();
         let (live, has_coasting) = (proxies.len(), proxies.iter().any(SweptProxy::is_coasting));
+        let start = bvh.bounds(BvhNode::root(live)).start;
+        let spacing_mm =
+            ((start.hi_mm.as_dvec2() - start.lo_mm.as_dvec2()).element_product() / live as f64).sqrt();
         let is_one_family = proxies.iter().all(|it| it.family == proxies[0].family);
         (
             Self {
                 family: if is_one_family { proxies[0].family } else { Family::NONE },
-                usual_radius_mm: proxies[live / 2].radius_mm,
+                spacing_mm: (spacing_mm as f32).max(proxies[live / 2].radius_mm),
                 until: last_expiry,
                 proxies,
                 bvh,

@@ -11,7 +11,7 @@ use super::chunk::BvhChunk;
 use super::outline::{Outline, SweptOutline};
 use super::proxy::{ProxyId, SweptProxy};
 
-/// A proxy's outline is looked up only against what is this many times smaller.
+/// A proxy's outline is looked up only against one that is this many times smaller.
 const OUTLINE_RATIO_MIN: f32 = 8.0;
 
 /// Two proxies that meet, and the ticks in which they do.
@@ -79,15 +79,11 @@ impl<'a> Join<'a> {
     fn pair(&self, a: &SweptProxy, b: &SweptProxy) -> Option<CandidatePair> {
         let mut ticks = a.meeting(b, self.now, self.dt_s)?;
         let (larger, smaller) = if a.radius_mm >= b.radius_mm { (a, b) } else { (b, a) };
-        if let Some(outline) = self.outline(larger, smaller.radius_mm) {
+        let is_large = larger.radius_mm >= OUTLINE_RATIO_MIN * smaller.radius_mm;
+        if let Some(outline) = is_large.then(|| (self.outlines)(larger)).flatten() {
             ticks = outline.meeting(larger, smaller, ticks, self.dt_s)?;
         }
         Some(CandidatePair { ids: [a.id, b.id], serials: [a.serial, b.serial], ticks })
-    }
-
-    #[inline]
-    fn outline(&self, proxy: &SweptProxy, against_radius_mm: f32) -> Option<Outline<'a>> {
-        (proxy.radius_mm >= OUTLINE_RATIO_MIN * against_radius_mm).then(|| (self.outlines)(proxy))?
     }
 
     /// `boxes` are those of the chunk's proxies.
@@ -109,9 +105,7 @@ impl<'a> Join<'a> {
             self.descend(&ours, &theirs, &ticks);
             if self.has_given_up() {
                 let travel_m = |it: &Side| offset_m(it.bounds.end.centre_mm(), it.bounds.start.centre_mm());
-                let area_m2 =
-                    offset_m(theirs.bounds.start.hi_mm, theirs.bounds.start.lo_mm).element_product();
-                let spacing_m = (area_m2 / theirs.chunk.proxies.len() as f64).sqrt();
+                let spacing_m = f64::from(theirs.chunk.spacing_mm) * 1e-3;
                 self.passing_ticks = (ticks.end - ticks.start) as f64 * spacing_m
                     / travel_m(&ours).distance(travel_m(&theirs));
             }
@@ -147,7 +141,8 @@ impl<'a> Join<'a> {
             tests.set(tests.get() + 1);
             probe.meets(bounds)
         };
-        if let Some(outline) = self.outline(proxy, chunk.usual_radius_mm) {
+        let is_large = proxy.radius_mm >= 2.0 * chunk.spacing_mm;
+        if let Some(outline) = is_large.then(|| (self.outlines)(proxy)).flatten() {
             let outline = SweptOutline::new(&outline, proxy, &ticks, dt_s);
             let meets = |bounds: &SweptAabb| meets(bounds) && outline.may_meet(&chunk.during(bounds, &ticks));
             chunk.bvh.descend(node, &meets, &mut |at| self.compare(proxy, &chunk.proxies[at]));
@@ -155,7 +150,7 @@ impl<'a> Join<'a> {
             chunk.bvh.descend(node, &meets, &mut |at| self.compare(proxy, &chunk.proxies[at]));
         }
         // A large proxy meets much however short its life is.
-        if proxy.radius_mm >= OUTLINE_RATIO_MIN * chunk.usual_radius_mm {
+        if is_large {
             self.tests_max = self.tests_max.saturating_add(tests.get());
         }
         self.tests += tests.get();

@@ -99,7 +99,8 @@ impl Renewal {
         let mut cut_mm = i64::MAX;
         loop {
             // The cut falls as chunks are opened. One that scattered proxies have set could open half of all.
-            let pooled_max = self.pool.len().saturating_add(quota);
+            let pooled_max =
+                (2 * self.pool.len()).saturating_add(quota).saturating_add(8 * CHUNK_PROXIES_MAX);
             while let Some(&(lowest_mm, slot)) = self.queue.last()
                 && self.pool.len() <= pooled_max
                 && (self.pool.len() <= quota || (cut_mm < i64::MAX && lowest_mm < cut_mm))
