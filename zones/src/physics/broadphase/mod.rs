@@ -217,7 +217,8 @@ impl Broadphase {
         let mut scattered = self.take_expired(now);
         self.chunks.retain(|_, chunk| chunk.live > 0);
         let mut strip = self.renewal.take(&mut self.chunks, &|proxy| self.records.is_live(proxy), now, dt_s);
-        strip.retain(|proxy| self.records.is_live(proxy));
+        // A short proxy is left to expire. Renewed, it would stretch the span of every chunk that it is merged into.
+        strip.retain(|proxy| proxy.until - proxy.line.tick > YOUNG_TICKS && self.records.is_live(proxy));
         strip.iter().for_each(|proxy| self.remove(proxy.id));
         for id in std::mem::take(&mut self.waiting) {
             if std::mem::take(&mut self.records.get_mut(id).is_waiting) {
