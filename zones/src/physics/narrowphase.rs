@@ -123,8 +123,12 @@ impl<'a> PairView<'a> {
 
     /// Whether bodies of several pieces start the tick too far inside each other for rapier to part.
     pub(crate) fn is_buried(&self) -> bool {
-        self.shapes().iter().any(|shape| shape.pieces.len() > 1)
-            && self.proximities(0.0).any(|proximity| proximity.gap.distance_m < -self.margins.buried_m())
+        self.shapes().iter().any(|shape| shape.pieces.len() > 1) && self.overlaps_deeply()
+    }
+
+    /// Whether the bodies start the tick further inside each other than a contact leaves them.
+    pub(crate) fn overlaps_deeply(&self) -> bool {
+        self.proximities(0.0).any(|proximity| proximity.gap.distance_m < -self.margins.buried_m())
     }
 
     /// The side that the other cannot move, if there is one.

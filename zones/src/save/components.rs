@@ -38,7 +38,7 @@ impl KindCopies {
             .into_iter()
             .map(|it| it(&is_right))
             .chain(self.late.into_iter().map(|it| it(&|_| true)));
-        Ok(all.collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(all.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     }
 }
 

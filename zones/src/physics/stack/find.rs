@@ -135,8 +135,7 @@ fn assembly_of(
 }
 
 fn is_buried(ours: &BodyView, theirs: &BodyView, clock: &TickClock) -> bool {
-    let pair = PairView::new(ours, theirs, clock);
-    !ours.ignores(theirs) && pair.proximities(0.0).any(|it| it.gap.distance_m < -pair.margins.buried_m())
+    !ours.ignores(theirs) && PairView::new(ours, theirs, clock).overlaps_deeply()
 }
 
 /// Points each body the way that it moves against its stack, so that the debris of a blast does not fly into itself. A

@@ -56,6 +56,9 @@ impl PhysicsWorld {
         }
         let (bodies, clock) = (self.bodies.reader(), self.clock);
         let stacked = stack::find_stacked(self.bodies.fresh(), &self.zones, &self.joints, &bodies, &clock);
+        if stacked.is_empty() {
+            return;
+        }
         let shifts_mm = stack::spread(&stacked, &bodies, &self.queries());
         drop(bodies);
         for (body, shift_mm) in stacked.into_iter().zip(shifts_mm).filter(|it| it.1 != I64Vec2::ZERO) {
