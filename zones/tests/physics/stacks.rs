@@ -9,6 +9,15 @@ fn stack(universe: &mut Universe, count: u32, spec: impl Fn(u32) -> BodySpec) {
     (0..count).for_each(|at| _ = universe.add(spec(at)));
 }
 
+fn closed_room(half_m: f64) -> Universe {
+    let mut universe = Universe::default();
+    for side in [-half_m, half_m] {
+        universe.add(block(0.2, 2.0 * half_m).at([side, 0.0]).fixed());
+        universe.add(block(2.0 * half_m, 0.2).at([0.0, side]).fixed());
+    }
+    universe
+}
+
 fn deepest_overlap_m(universe: &Universe) -> f64 {
     let bodies: Vec<_> = dynamic(universe).collect();
     let pairs =
@@ -43,15 +52,25 @@ fn they_are_moved_to_free_places_nearby_and_keep_their_velocity() {
 #[test]
 fn none_is_moved_out_of_a_closed_room_however_small() {
     for half_m in [4.0, 30.0] {
-        let mut universe = Universe::default();
-        for side in [-half_m, half_m] {
-            universe.add(block(0.2, 2.0 * half_m).at([side, 0.0]).fixed());
-            universe.add(block(2.0 * half_m, 0.2).at([0.0, side]).fixed());
-        }
+        let mut universe = closed_room(half_m);
         stack(&mut universe, 200, |_| ball(0.5).at([half_m - 1.0, 1.0]));
         universe.step();
         assert!(dynamic(&universe).all(|it| universe.position_m(it.id()).abs().max_element() < half_m));
         assert!(half_m < 10.0 || deepest_overlap_m(&universe) == 0.0);
+    }
+}
+
+#[test]
+fn no_body_of_an_assembly_is_carried_out_of_a_closed_room() {
+    for half_m in [8.0, 15.0, 60.0] {
+        let mut universe = closed_room(half_m);
+        for _ in 0..40 {
+            let pair = [0.0, 3.0].map(|x_m| universe.add(ball(0.5).at([x_m, 0.0])));
+            universe.add_joint(JointSpec::new(JointKind::Rod, pair)).unwrap();
+        }
+        universe.step();
+        assert!(dynamic(&universe).all(|it| universe.position_m(it.id()).abs().max_element() < half_m));
+        assert!(half_m < 60.0 || deepest_overlap_m(&universe) == 0.0);
     }
 }
 

@@ -19,14 +19,25 @@ const ROOM_RATIO: f64 = 1.1;
 /// A walk goes round what reaches this many times as far as the walker, and over the rest.
 const BARRIER_RATIO: f64 = 2.0;
 
-/// A body that is in no stack.
-struct Obstacle<'a> {
+/// A body where it starts the tick.
+struct PlacedBody<'a> {
     view: BodyView<'a>,
     position_mm: I64Vec2,
     direction: DVec2,
 }
 
-impl Obstacle<'_> {
+impl<'a> PlacedBody<'a> {
+    fn of(id: BodyId, bodies: &'a BodyReader, queries: &QueryContext) -> Self {
+        let view = bodies.ballistic(queries.bodies.entity(id), queries.clock);
+        let position_mm = view.trajectory.point_mm(DVec2::ZERO, 0.0, queries.clock);
+        Self { view, position_mm, direction: view.trajectory.angle(0.0).direction() }
+    }
+
+    /// The radius of the part of it that no wall may pass through.
+    fn core_m(&self) -> f64 {
+        self.view.props.shape.thickness_m / 4.0
+    }
+
     /// Whether a segment, which is given from `origin_mm`, comes within `range_m` of it.
     fn is_near(&self, origin_mm: I64Vec2, ends_m: [DVec2; 2], range_m: f64) -> bool {
         let [from_m, to_m] =
@@ -36,7 +47,8 @@ impl Obstacle<'_> {
 }
 
 struct Surroundings<'a> {
-    obstacles: Vec<Obstacle<'a>>,
+    /// The bodies that are in no stack.
+    obstacles: Vec<PlacedBody<'a>>,
     tree: Bvh<usize>,
     /// The place and the room of each body that has been given one.
     taken: FxHashMap<Cell, SmallVec<[(I64Vec2, f64); 2]>>,
@@ -50,15 +62,9 @@ pub(crate) fn spread(stacked: &[Stacked], bodies: &BodyReader, queries: &QueryCo
     let mut turn = Angle::default();
     let place = |it: &Stacked| {
         turn = turn + GOLDEN_ANGLE;
-        let (view, heading) =
-            (bodies.ballistic(it.entity, queries.clock), it.outward.normalize_or(turn.direction()));
-        surroundings.place(
-            &view,
-            it.reach_m,
-            view.trajectory.point_mm(DVec2::ZERO, 0.0, queries.clock),
-            heading,
-            turn,
-        )
+        let walkers: SmallVec<[PlacedBody; 1]> =
+            it.bodies.iter().map(|&id| PlacedBody::of(id, bodies, queries)).collect();
+        surroundings.place(&walkers, it.reach_m, it.outward.normalize_or(turn.direction()), turn)
     };
     stacked.iter().map(place).collect()
 }
@@ -76,15 +82,10 @@ impl<'a> Surroundings<'a> {
             }
         }
         stacked.iter().flat_map(|it| &it.bodies).for_each(|id| _ = near.remove(id));
-        let obstacle = |id: BodyId| {
-            let view = bodies.ballistic(queries.bodies.entity(id), clock);
-            let position_mm = view.trajectory.point_mm(DVec2::ZERO, 0.0, clock);
-            Obstacle { view, position_mm, direction: view.trajectory.angle(0.0).direction() }
-        };
-        let obstacles: Vec<Obstacle> =
-            near.into_iter().map(obstacle).filter(|it| !it.view.props.is_trigger).collect();
+        let near = near.into_iter().map(|id| PlacedBody::of(id, bodies, queries));
+        let obstacles: Vec<_> = near.filter(|it| !it.view.props.is_trigger).collect();
         let bounds =
-            |it: &Obstacle| around(it.position_mm, it.view.props.shape.half_extents_m(it.direction, 0.0));
+            |it: &PlacedBody| around(it.position_mm, it.view.props.shape.half_extents_m(it.direction, 0.0));
         Self {
             tree: obstacles.iter().map(bounds).zip(0..).collect(),
             obstacles,
@@ -93,49 +94,58 @@ impl<'a> Surroundings<'a> {
         }
     }
 
-    /// Walks a body to a place, and returns how far that is. `turn` varies from body to body.
+    /// Walks a body and all that is joined to it to a place, and returns how far that is. `turn` varies from walk to walk.
     fn place(
         &mut self,
-        body: &BodyView,
+        walkers: &[PlacedBody],
         reach_m: f64,
-        origin_mm: I64Vec2,
         mut heading: DVec2,
         mut turn: Angle,
     ) -> I64Vec2 {
-        let (room_m, core_m) = (ROOM_RATIO * reach_m, body.props.shape.thickness_m / 4.0);
-        let meets = |ends_m: [DVec2; 2], range_m: f64, counts: &dyn Fn(&Obstacle) -> bool| {
-            let half_m = (ends_m[1] - ends_m[0]).abs() / 2.0 + range_m;
-            let bounds = around(origin_mm.saturating_add(nearest_mm((ends_m[0] + ends_m[1]) / 2.0)), half_m);
-            self.tree.any(&|it| !it.is_apart(&bounds), |at| {
-                let obstacle = &self.obstacles[at];
-                counts(obstacle)
-                    && !body.ignores(&obstacle.view)
-                    && obstacle.is_near(origin_mm, ends_m, range_m)
-            })
-        };
-        let is_large = |it: &Obstacle| {
+        let (lead, room_m) = (&walkers[0], ROOM_RATIO * reach_m);
+        let meets =
+            |walker: &PlacedBody, ends_m: [DVec2; 2], range_m: f64, counts: &dyn Fn(&PlacedBody) -> bool| {
+                let origin_mm = walker.position_mm;
+                let half_m = (ends_m[1] - ends_m[0]).abs() / 2.0 + range_m;
+                let bounds =
+                    around(origin_mm.saturating_add(nearest_mm((ends_m[0] + ends_m[1]) / 2.0)), half_m);
+                self.tree.any(&|it| !it.is_apart(&bounds), |at| {
+                    let obstacle = &self.obstacles[at];
+                    counts(obstacle)
+                        && !walker.view.ignores(&obstacle.view)
+                        && obstacle.is_near(origin_mm, ends_m, range_m)
+                })
+            };
+        let is_large = |it: &PlacedBody| {
             !it.view.props.is_dynamic() || it.view.props.shape.reach_m > BARRIER_RATIO * reach_m
         };
         // A body that starts inside something large is eased out of it afterwards.
-        let is_outside = |it: &Obstacle| !it.is_near(origin_mm, [DVec2::ZERO; 2], core_m);
+        let is_outside = |walker: &PlacedBody, it: &PlacedBody| {
+            !it.is_near(walker.position_mm, [DVec2::ZERO; 2], walker.core_m())
+        };
 
         let mut place_m = DVec2::ZERO;
         for _ in 0..self.steps_max {
-            let is_free = !self.is_taken(origin_mm.saturating_add(nearest_mm(place_m)), reach_m)
-                && !meets([place_m; 2], room_m, &|it| !is_large(it) || is_outside(it));
+            let is_free = !self.is_taken(lead.position_mm.saturating_add(nearest_mm(place_m)), reach_m)
+                && !meets(lead, [place_m; 2], room_m, &|it| !is_large(it) || is_outside(lead, it));
             if is_free {
                 break;
             }
             // The waver keeps bodies with one heading from forming a line.
             turn = turn + GOLDEN_ANGLE;
             let next_m = place_m + (heading + turn.direction() / 2.0).normalize() * (2.0 * room_m);
-            if meets([place_m, next_m], core_m, &|it| is_large(it) && is_outside(it)) {
+            let is_barred = |walker: &PlacedBody| {
+                meets(walker, [place_m, next_m], walker.core_m(), &|it| {
+                    is_large(it) && is_outside(walker, it)
+                })
+            };
+            if walkers.iter().any(is_barred) {
                 heading = turn.direction();
             } else {
                 place_m = next_m;
             }
         }
-        let position_mm = origin_mm.saturating_add(nearest_mm(place_m));
+        let position_mm = lead.position_mm.saturating_add(nearest_mm(place_m));
         self.taken.entry(Cell::of(position_mm, room_m)).or_default().push((position_mm, room_m));
         nearest_mm(place_m)
     }
