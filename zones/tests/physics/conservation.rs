@@ -4,7 +4,7 @@
 use stigma_zones::{Body, BodyId, DVec2, JointKind, JointSpec, Universe};
 
 use crate::kit::*;
-use crate::random::{Random, cases};
+use crate::random::{Random, cases, cases_and};
 
 /// A velocity is rounded to the mm/s on each axis, and a giant's recoil may wait until it is half of that.
 const ROUNDING_M_S: f64 = 0.0013;
@@ -133,7 +133,7 @@ fn assert_conserved(universe: &mut Universe, ticks: u32) {
 
 #[test]
 fn joined_bodies_conserve() {
-    cases(60, |random| {
+    cases_and(60, &[150], |random| {
         let mut universe = Universe::default();
         let mut pairs = cluster(random, &mut universe);
         if pairs.len() > 1 && random.chance(0.3) {

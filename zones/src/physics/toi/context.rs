@@ -230,7 +230,7 @@ impl<'a> ToiContext<'a> {
                 let range_m = (member.reach_m + travel_m) * (1.0 + 1e-9) + TOUCH_M_MAX;
                 let is_near = shape.pieces_near(unrotate(direction, offset_m), range_m).next().is_some();
                 if is_near
-                    && !(view.props.restitution == 0.0
+                    && !(view.props.restitution() == 0.0
                         && zone.has_solved(member, view.id, travel_m + member.motion_bound.swing_m))
                     && !own_zone.is_some_and(|own| own.is_parked_on(member.entity))
                 {

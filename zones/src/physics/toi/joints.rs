@@ -105,26 +105,21 @@ impl ToiIsland<'_> {
                     .map(|twist| [twist(ours, time_s), twist(theirs, time_s).plus(drift, 1.0)]);
                 for row in rows {
                     let mut closing_m_s = [REAL, PATH].map(|kind| -row.rate_m_s(gained(kind)));
+                    let rates_m_s = twists.map(|twists| row.rate_m_s(twists));
                     let is_slack = !row.is_two_way && row.room_m > TAUT_M;
                     if is_slack {
                         // Let the path go as far as the stop and no farther. The next tick removes the real
                         // velocity.
                         let spare_m_s = row.room_m / (context.clock.dt_s - time_s).max(1e-9);
-                        let fastest_m_s = closing_m_s[PATH].abs();
-                        closing_m_s =
-                            [-closing_m_s[REAL].abs(), (closing_m_s[PATH] - spare_m_s).max(-fastest_m_s)];
+                        closing_m_s[PATH] = (-rates_m_s[PATH] - spare_m_s).min(closing_m_s[PATH].max(0.0));
                     }
-                    if is_spring {
+                    if is_spring || is_slack {
                         closing_m_s[REAL] = 0.0;
                     }
                     let mut point =
                         LcpPoint::new(places, row.direction, row.moments_m, closing_m_s, row.is_two_way);
-                    point.is_path_only = is_spring;
-                    lcp.points.push(if is_slack || is_spring {
-                        point
-                    } else {
-                        point.opening(twists.map(|twists| row.rate_m_s(twists)))
-                    });
+                    point.is_path_only = is_spring || is_slack;
+                    lcp.points.push(if is_spring { point } else { point.opening(rates_m_s) });
                 }
             }
             next += 1;

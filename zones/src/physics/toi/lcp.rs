@@ -91,6 +91,16 @@ impl LcpPoint {
     pub(super) fn opening(self, rate_m_s: RealAndPath<f64>) -> Self {
         Self { rate_m_s: Some(rate_m_s), ..self }
     }
+
+    fn is_idle(&self, kind: usize) -> bool {
+        kind == REAL && self.is_path_only
+    }
+
+    /// The speed by which it measures rounding. The room of a slack rope says nothing of that.
+    fn scale_m_s(&self, kind: usize) -> f64 {
+        let closing_m_s = self.closing_m_s[kind];
+        if self.is_path_only && !self.is_two_way { closing_m_s } else { closing_m_s.abs() }
+    }
 }
 
 /// Points that are solved together, and the bodies that they move.
@@ -261,16 +271,18 @@ impl ImpactLcp {
         let spare_j = self.spare_j?[kind];
         let rate_m_s = DVector::from_iterator(
             self.points.len(),
-            self.points
-                .iter()
-                .map(|point| point.rate_m_s.map_or(-point.closing_m_s[kind], |rate_m_s| rate_m_s[kind])),
+            self.points.iter().map(|point| match point.rate_m_s {
+                Some(rate_m_s) if !point.is_idle(kind) => rate_m_s[kind],
+                _ => -point.closing_m_s[kind],
+            }),
         );
         let excess_j = |n_s: &DVector<f64>| n_s.dot(&(&rate_m_s + coupling * n_s / 2.0)) - spare_j;
         if excess_j(wanted_n_s) <= 1e-9 * wanted_n_s.abs().dot(&rate_m_s.abs()) {
             return None;
         }
-        let dead_n_s = solve_by_pivoting(coupling, &-&rate_m_s, |at| self.points[at].is_two_way)
-            .unwrap_or_else(|| wanted_n_s * 0.0);
+        let dead_n_s =
+            solve_by_pivoting(coupling, &-&rate_m_s, rate_m_s.amax(), |at| self.points[at].is_two_way)
+                .unwrap_or_else(|| wanted_n_s * 0.0);
         let more_n_s = wanted_n_s - &dead_n_s;
         let (square_j, linear_j) =
             (more_n_s.dot(&(coupling * &more_n_s)), more_n_s.dot(&(&rate_m_s + coupling * &dead_n_s)));
@@ -302,7 +314,7 @@ impl ImpactLcp {
             linear_m_s: direction * inverse_masses[index(at)].per_kg,
             spin_rad_s: moment_m * inverse_masses[index(at)].per_kg_m2,
         };
-        let (count, is_idle) = (self.points.len(), |at: usize| kind == REAL && self.points[at].is_path_only);
+        let (count, is_idle) = (self.points.len(), |at: usize| self.points[at].is_idle(kind));
         let coupling = DMatrix::from_fn(count, count, |row, column| {
             if is_idle(row) || is_idle(column) {
                 return f64::from(row == column);
@@ -320,7 +332,9 @@ impl ImpactLcp {
         });
 
         let closing_m_s = DVector::from_fn(count, |row, _| self.points[row].closing_m_s[kind]);
-        let impulses_n_s = solve_by_pivoting(&coupling, &closing_m_s, |at| self.points[at].is_two_way)?;
+        let fastest_m_s = self.points.iter().map(|point| point.scale_m_s(kind)).fold(0.0, f64::max);
+        let impulses_n_s =
+            solve_by_pivoting(&coupling, &closing_m_s, fastest_m_s, |at| self.points[at].is_two_way)?;
         let impulses_n_s = self.limit_energy(&coupling, &impulses_n_s, kind).unwrap_or(impulses_n_s);
         let mut gains = vec![Twist::default(); bodies.len()];
         for (point, &impulse_n_s) in self.points.iter().zip(&impulses_n_s) {
@@ -328,7 +342,7 @@ impl ImpactLcp {
                 gains[index(side.at)] = gains[index(side.at)].plus(gain(side), impulse_n_s);
             }
         }
-        let limit_m_s = GAIN_RATIO_MAX * closing_m_s.amax();
+        let limit_m_s = GAIN_RATIO_MAX * fastest_m_s;
         let is_sane = |(gain, body): (&Twist, &&ToiBody)| {
             gain.linear_m_s.length() + gain.spin_rad_s.abs() * body.view.props.shape.reach_m <= limit_m_s
         };

@@ -8,9 +8,10 @@ const PIVOTS_MAX: usize = 24;
 pub(super) fn solve_by_pivoting(
     coupling: &DMatrix<f64>,
     closing_m_s: &DVector<f64>,
+    fastest_m_s: f64,
     is_two_way: impl Fn(usize) -> bool,
 ) -> Option<DVector<f64>> {
-    let (count, noise_m_s) = (closing_m_s.len(), 1e-6 * closing_m_s.amax());
+    let (count, noise_m_s) = (closing_m_s.len(), 1e-6 * fastest_m_s);
     let mut pressing: Vec<usize> =
         (0..count).filter(|&at| is_two_way(at) || closing_m_s[at] >= -noise_m_s).collect();
     for _ in 0..PIVOTS_MAX {
