@@ -14,7 +14,8 @@ pub(crate) enum Target {
     /// The least that the time which a tick simulates may be over the time that it takes.
     TimesRealTime(f64),
     P99OverMean(f64),
-    BytesPerBody(f64),
+    P99OverRival(f64),
+    PeakBytesPerBody(f64),
     /// The most that the time may be over that of another scene.
     TimeOver(&'static str, f64),
     MemoryOver(&'static str, f64),
@@ -59,7 +60,13 @@ impl Target {
             Self::P99OverMean(most) => {
                 ("p99 over the mean".into(), Some(ours.p99_ms / ours.mean_ms), AtMost(most))
             }
-            Self::BytesPerBody(most) => ("bytes a body".into(), Some(ours.bytes_per_body()), AtMost(most)),
+            Self::P99OverRival(most) => {
+                let figure = trial.rival.as_ref().map(|rival| ours.p99_ms / rival.report.p99_ms);
+                ("p99 over the rival's".into(), figure, AtMost(most))
+            }
+            Self::PeakBytesPerBody(most) => {
+                ("bytes a body at the peak".into(), ours.peak_bytes_per_body(), AtMost(most))
+            }
             Self::TimeOver(name, most) => (
                 format!("time over {name}'s"),
                 other(name).map(|other| ours.mean_ms / other.mean_ms),
@@ -116,7 +123,7 @@ mod tests {
 
     fn run(threads: usize, mean_ms: f64, memory_bytes: [u64; 10]) -> Run {
         let outcome = Outcome { bodies: 10, ..Outcome::default() };
-        let report = Report { mean_ms, p99_ms: 12.0, memory_bytes, outcome, ..Report::default() };
+        let report = Report { mean_ms, p99_ms: 12.0, memory_bytes, peak_bytes: Some(9500), outcome, ..Report::default() };
         Run { engine: "any", threads, report }
     }
 
@@ -138,7 +145,8 @@ mod tests {
             (TimeOverRival(1.3), 0.125, true),
             (TimesRealTime(1.0), 5.0, true),
             (P99OverMean(2.0), 3.0, false),
-            (BytesPerBody(400.0), 900.0, false),
+            (P99OverRival(2.0), 1.0, true),
+            (PeakBytesPerBody(400.0), 950.0, false),
             (TimeOver(other, 12.0), 8.0, true),
             (MemoryOver(other, 8.0), 9.0, false),
             (GainOfTwoThreads(1.7), 1.5, false),

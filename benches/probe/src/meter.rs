@@ -72,6 +72,7 @@ impl Meter {
             max_ms: ms(longest),
             phase_ms: phases.into_iter().map(|(name, total)| (name.to_owned(), mean_ms(total))).collect(),
             memory_bytes,
+            peak_bytes: peak_resident_bytes().map(|bytes| bytes.saturating_sub(self.idle_bytes)),
             outcome: subject.outcome(),
         })
     }
@@ -102,6 +103,13 @@ fn resident_bytes() -> io::Result<u64> {
     stats
         .map(|stats| stats.physical_mem as u64)
         .ok_or_else(|| io::Error::other("cannot read the memory in use"))
+}
+
+/// Only Linux is asked.
+fn peak_resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib = status.split_whitespace().skip_while(|&word| word != "VmHWM:").nth(1)?;
+    Some(kib.parse::<u64>().ok()? * 1024)
 }
 
 fn ms(length: Duration) -> f64 {

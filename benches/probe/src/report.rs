@@ -34,6 +34,8 @@ pub struct Report {
     pub phase_ms: Vec<(String, f64)>,
     /// The most resident memory in each tenth of the run, less that before loading.
     pub memory_bytes: [u64; 10],
+    /// The same at the process's peak, where the system says what that was.
+    pub peak_bytes: Option<u64>,
     /// How it ended.
     pub outcome: Outcome,
 }
@@ -47,6 +49,11 @@ impl Report {
     /// That memory, shared among the bodies at the end.
     pub fn bytes_per_body(&self) -> f64 {
         self.memory_bytes_max() / self.outcome.bodies as f64
+    }
+
+    /// The same at the peak.
+    pub fn peak_bytes_per_body(&self) -> Option<f64> {
+        Some(self.peak_bytes? as f64 / self.outcome.bodies as f64)
     }
 
     /// Writes it to standard output, for [`parse`](Self::parse).

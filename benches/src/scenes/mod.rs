@@ -61,10 +61,10 @@ pub(crate) const SCENES: &[Scene] = &[
         "field",
         PEER_OF_IMPACTS,
         &[
-            SpeedOverRival(30.0),
+            SpeedOverRival(100.0),
             TimesRealTime(1.0),
             P99OverMean(2.0),
-            BytesPerBody(400.0),
+            PeakBytesPerBody(250.0),
             TimeOver("field-100k", 12.0),
             MemoryOver("field-100k", 12.0),
         ],
@@ -94,7 +94,7 @@ pub(crate) const SCENES: &[Scene] = &[
     Scene::new("skirmish", PEER_OF_PILES, &[SpeedOverRival(1.0), GainOfTwoThreads(1.7)]),
     Scene::new("churn", PEER_OF_IMPACTS, &[SpeedOverRival(10.0)]),
     Scene { source: Source::File("churn"), ..Scene::new("churn-soak", Rival::None, &[MemoryGrowth(1.05)]) },
-    Scene::new("smash", PEER_OF_PILES, &[TimeOverRival(1.3)]),
+    Scene::new("smash", PEER_OF_PILES, &[TimeOverRival(1.3), P99OverRival(2.0)]),
     // The peer has no parents, no reactions and no guns that ride on bodies.
     Scene::new("battle", Rival::None, &[TimesRealTime(1.0)]),
     // The peer has no joints, and `f32` cannot place a ship on a planet.

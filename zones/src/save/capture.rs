@@ -210,8 +210,8 @@ fn copy_bodies(universe: &Universe, bodies: &[(BodyId, Entity)]) -> Vec<BodyBatc
             });
             let motion = if state.is_pushed() { state.now(clock).into() } else { state.clone() };
             bodies.push(CopiedBody { id, motion, mass_kg: props.mass_kg, material });
-            if let Some(rare) = &props.rare {
-                extras.push((id, BodyExtra::Rare(**rare)));
+            if let Some(rare) = props.changed_rare() {
+                extras.push((id, BodyExtra::Rare(*rare)));
             }
         }
         BodyBatch { bodies, materials, extras }

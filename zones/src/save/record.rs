@@ -8,7 +8,7 @@ use stigma_protocol::{BodyId, PlayerId, Shape};
 
 use crate::base::{Error, Event, Holder, JointId, Layer, NodeId, Settings, require};
 use crate::physics::body::{
-    BodyPair, BodyProps, Drive, Ghost, Mobility, PendingRecoil, RareProps, Residency,
+    BodyPair, BodyProps, Drive, Ghost, Mobility, PendingRecoil, RareProps, Residency, SharedProps,
 };
 use crate::physics::gravity::Expectation;
 use crate::physics::joint::SavedJoint;
@@ -161,7 +161,8 @@ impl Record {
 impl MaterialProps {
     #[inline]
     pub(super) fn of(props: &BodyProps) -> Self {
-        let BodyProps { restitution, friction, mobility, layer, is_source, is_trigger, .. } = *props;
+        let BodyProps { mobility, layer, is_source, is_trigger, .. } = *props;
+        let (restitution, friction) = (props.restitution(), props.friction());
         let flags = u8::from(props.is_fresh) * IS_FRESH + u8::from(!props.has_recoil) * HAS_NO_RECOIL;
         Self { restitution, friction, mobility, layer, is_source, is_trigger, flags }
     }
@@ -198,14 +199,12 @@ impl Material {
         Ok(BodyProps {
             shape: physics.cook(shape, Mass::KgPerM2(density_kg_m2)),
             mass_kg,
-            restitution,
-            friction,
+            shared: SharedProps::new(restitution, friction),
             mobility,
             is_source,
             layer,
             is_trigger,
             is_jointed: false,
-            rare: None,
             is_fresh: flags & IS_FRESH != 0,
             has_recoil: flags & HAS_NO_RECOIL == 0,
             was_anchor: false,

@@ -113,7 +113,7 @@ impl BodyUpdate {
             let (props, all) = (store.get::<BodyProps>(entity), universe.entity_ref(id.into())?);
             Ok::<_, Error>(Box::new(BodyDescription {
                 material: Material::of(&props),
-                rare: props.rare.as_deref().copied(),
+                rare: props.changed_rare().copied(),
                 drive: all.get::<&Drive>().map(|drive| Drive::clone(&drive)),
                 name: universe.names.get(id).cloned(),
                 owner: store.copy(entity).map(|OwnedBy(id)| id),

@@ -7,7 +7,7 @@ use stigma_protocol::{BodyId, Component, Motion, PartId, PlayerId};
 use super::Universe;
 use crate::base::{Error, Event, Removal, require};
 use crate::physics::body::{
-    BodyProps, Drive, Locks, MotionState, RareProps, Reaction, Residency, StoredMotion,
+    BodyProps, Drive, Locks, MotionState, RareProps, Reaction, Residency, SharedProps, StoredMotion,
 };
 use crate::physics::world::recentre;
 use crate::state::{BodySpec, OwnedBy, Space};
@@ -26,15 +26,13 @@ impl Universe {
         let mut props = BodyProps {
             mass_kg: shape.mass_kg(spec.mass),
             shape,
-            restitution: spec.restitution,
-            friction: spec.friction,
+            shared: SharedProps::new(spec.restitution, spec.friction),
             mobility: spec.mobility,
             is_source: spec.gravity,
             layer: spec.layer,
             is_trigger: spec.trigger,
             is_jointed: false,
             has_recoil: spec.recoil,
-            rare: None,
             is_fresh: true,
             was_anchor: false,
             residency: Residency::Own,
@@ -92,8 +90,8 @@ impl Universe {
         let (shape, mass) = self.physics.remove_parts(id, parts)?;
         let mut spec = BodySpec {
             mass,
-            restitution: whole.restitution,
-            friction: whole.friction,
+            restitution: whole.restitution(),
+            friction: whole.friction(),
             layer: whole.layer,
             ignores: whole.rare().ignores,
             trigger: whole.is_trigger,

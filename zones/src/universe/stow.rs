@@ -85,8 +85,8 @@ impl Universe {
         let spec = BodySpec {
             name: self.names.get(id).cloned(),
             mass: Mass::KgPerM2(props.shape.plain_kg_m2.clamp(1e-9, 1e30)),
-            restitution: props.restitution,
-            friction: props.friction,
+            restitution: props.restitution(),
+            friction: props.friction(),
             angle: body.motion().angle - lead_angle,
             spin_rad_s: body.motion().spin_rad_s,
             mobility: props.mobility,

@@ -6,7 +6,6 @@ mod broadphase;
 mod chaos;
 mod commands;
 mod conservation;
-mod costs;
 mod crowds;
 mod duels;
 mod fights;

@@ -80,7 +80,7 @@ impl Damping {
 }
 
 /// The parts of a body's motion that no force, impact or joint changes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Locks {
     /// Its velocity along the world's x axis.
     pub x: bool,

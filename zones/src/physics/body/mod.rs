@@ -31,7 +31,7 @@ pub(crate) use self::drive::{Drive, check_gravity_scale, check_thrusts};
 pub(crate) use self::ghost::{Ghost, Residency};
 pub(crate) use self::motion::{Acceleration, ExactPosition, MotionState, SPEED_M_S_MAX, nearest, nearest_mm};
 pub(crate) use self::polynomial::{DEGREE, Polynomial};
-pub(crate) use self::props::{BodyProps, RareProps, ZoneSlot, proxy_id_of};
+pub(crate) use self::props::{BodyProps, RareProps, SharedProps, ZoneSlot, proxy_id_of};
 pub use self::props::{Mobility, Reaction, ReactionId};
 pub(crate) use self::recoil::{PendingRecoil, Recoil};
 pub(crate) use self::store::{BodyEntry, BodyStore};

@@ -1,8 +1,10 @@
 //! A body's shape, mass, material and collision filter.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use hecs::Entity;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 use stigma_protocol::BodyId;
 
@@ -49,8 +51,8 @@ pub enum Reaction {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReactionId(pub u16);
 
-/// The properties that few bodies change from their defaults. They are boxed, to keep [`BodyProps`] small.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// The properties that few bodies change from their defaults.
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct RareProps {
     pub ignores: Layers,
     pub parent: Option<BodyId>,
@@ -65,6 +67,34 @@ const DEFAULT_RARE: RareProps = RareProps {
     locks: Locks { x: false, y: false, spin: false },
 };
 
+/// The properties that bodies of one kind have alike, and so keep once (the flyweight pattern).
+#[derive(Clone, Debug)]
+pub(crate) struct SharedProps {
+    restitution: f64,
+    friction: f64,
+    /// Nothing, if they are all at their defaults.
+    rare: Option<RareProps>,
+}
+
+impl SharedProps {
+    pub(crate) fn new(restitution: f64, friction: f64) -> Arc<Self> {
+        Arc::new(Self { restitution, friction, rare: None })
+    }
+}
+
+/// Finds the copy of a [`SharedProps`] that other bodies have. It is direct-mapped, so its size is fixed, and a miss costs only
+/// memory.
+#[derive(Default)]
+pub(super) struct SharedPropsCache(FxHashMap<u8, Arc<SharedProps>>);
+
+impl SharedPropsCache {
+    pub(super) fn share(&mut self, props: &mut Arc<SharedProps>) {
+        let key = |it: &SharedProps| (it.restitution.to_bits(), it.friction.to_bits(), it.rare);
+        let kept = self.0.entry(FxBuildHasher.hash_one(key(props)) as u8).or_insert_with(|| props.clone());
+        if key(kept) == key(props) { props.clone_from(kept) } else { kept.clone_from(props) }
+    }
+}
+
 /// A smaller body is never ground, so that a game can change both bodies of a contact.
 const GROUND_REACH_M_MIN: f64 = 500.0;
 /// A blow from a body that is this many times lighter changes a velocity by 1 mm/s for each km/s.
@@ -75,8 +105,7 @@ const BARELY_FELT_RATIO: f64 = 1e6;
 pub(crate) struct BodyProps {
     pub shape: Arc<CookedShape>,
     pub mass_kg: f64,
-    pub restitution: f64,
-    pub friction: f64,
+    pub shared: Arc<SharedProps>,
     pub mobility: Mobility,
     pub is_source: bool,
     pub layer: Layer,
@@ -84,8 +113,6 @@ pub(crate) struct BodyProps {
     pub is_jointed: bool,
     /// Whether it takes back what it gives to bodies that meet it as immovable, if it is dynamic.
     pub has_recoil: bool,
-    /// Nothing, if they are all at their defaults.
-    pub rare: Option<Box<RareProps>>,
     /// Made or changed since the last step, so that whatever it merely touches counts as a contact.
     pub is_fresh: bool,
     /// Whether it has ever been the anchor of a zone. If not, its removal need not search the zones.
@@ -96,19 +123,37 @@ pub(crate) struct BodyProps {
 impl BodyProps {
     #[inline]
     pub(crate) fn rare(&self) -> &RareProps {
-        self.rare.as_deref().unwrap_or(&DEFAULT_RARE)
+        self.changed_rare().unwrap_or(&DEFAULT_RARE)
+    }
+
+    /// Nothing, if they are all at their defaults.
+    #[inline]
+    pub(crate) fn changed_rare(&self) -> Option<&RareProps> {
+        self.shared.rare.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn restitution(&self) -> f64 {
+        self.shared.restitution
+    }
+
+    #[inline]
+    pub(crate) fn friction(&self) -> f64 {
+        self.shared.friction
     }
 
     pub(crate) fn change_rare(&mut self, change: impl FnOnce(&mut RareProps)) {
         let mut rare = *self.rare();
         change(&mut rare);
-        self.rare = (rare != DEFAULT_RARE).then(|| Box::new(rare));
+        if rare != *self.rare() {
+            Arc::make_mut(&mut self.shared).rare = (rare != DEFAULT_RARE).then_some(rare);
+        }
     }
 
     /// Whether rapier may solve only those of its contacts that the TOI solver has started.
     #[inline]
     pub(crate) fn needs_filter(&self) -> bool {
-        self.restitution > 0.0 || self.is_trigger || self.is_jointed || self.rare.is_some()
+        self.restitution() > 0.0 || self.is_trigger || self.is_jointed || self.shared.rare.is_some()
     }
 
     /// Whether it can have a contact or an event with a body that is not dynamic.
@@ -178,12 +223,12 @@ impl BodyProps {
 
     #[inline]
     pub(crate) fn restitution_with(&self, other: &Self) -> f64 {
-        (self.restitution + other.restitution) / 2.0
+        (self.restitution() + other.restitution()) / 2.0
     }
 
     #[inline]
     pub(crate) fn friction_with(&self, other: &Self) -> f64 {
-        (self.friction + other.friction) / 2.0
+        (self.friction() + other.friction()) / 2.0
     }
 }
 

@@ -6,7 +6,7 @@ use hecs::{Entity, EntityBuilder};
 use stigma_protocol::{BodyId, Shape};
 
 use super::ghost::{Ghost, Residency};
-use super::props::BodyProps;
+use super::props::{BodyProps, SharedPropsCache};
 use super::stored::StoredMotion;
 use super::view::BodyReader;
 use crate::base::{Error, IdTable, Layer, Layers};
@@ -40,6 +40,7 @@ pub(crate) struct BodyStore {
     ghost_count: usize,
     last_id: u64,
     shapes: ShapeCache,
+    shared_props: SharedPropsCache,
     /// The bodies whose `is_fresh` is set. Some may be gone.
     fresh: Vec<Entity>,
 }
@@ -167,9 +168,10 @@ impl BodyStore {
         &mut self,
         id: BodyId,
         state: StoredMotion,
-        props: BodyProps,
+        mut props: BodyProps,
         components: Option<EntityBuilder>,
     ) -> Entity {
+        self.shared_props.share(&mut props.shared);
         let (shape, is_fresh, layer) = (Arc::clone(&props.shape), props.is_fresh, props.layer);
         let entity = match components {
             Some(mut components) => self.world.spawn(components.add_bundle((id, state, props)).build()),

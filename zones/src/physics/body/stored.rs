@@ -18,23 +18,21 @@ pub(crate) struct StoredMotion {
     tick: u64,
     motion: Motion,
     remainders: [i32; 4],
-    curve: Curve,
+    /// A coasting body has none, and pays for one pointer. Snapshots share it.
+    curve: Option<Arc<Curve>>,
 }
 
-/// Both kinds of curve are kept out of line, so that a coasting body does not pay for them.
 #[derive(Clone, Debug, PartialEq)]
 enum Curve {
-    Straight,
     /// It holds for one tick, and the body is written to again by then.
-    Pushed(Box<Acceleration>),
-    /// Snapshots share it.
-    Falling(Arc<FallArc>),
+    Pushed(Acceleration),
+    Falling(FallArc),
 }
 
 impl From<MotionState> for StoredMotion {
     fn from(state: MotionState) -> Self {
         let is_pushed = !state.acceleration.is_zero();
-        let curve = if is_pushed { Curve::Pushed(Box::new(state.acceleration)) } else { Curve::Straight };
+        let curve = is_pushed.then(|| Arc::new(Curve::Pushed(state.acceleration)));
         Self { tick: state.tick, motion: state.motion, remainders: state.remainders(), curve }
     }
 }
@@ -42,7 +40,7 @@ impl From<MotionState> for StoredMotion {
 impl StoredMotion {
     /// The motion of a body that begins `arc` in the state `start`.
     pub(crate) fn falling(start: &MotionState, arc: FallArc) -> Self {
-        let curve = Curve::Falling(Arc::new(arc));
+        let curve = Some(Arc::new(Curve::Falling(arc)));
         Self { tick: start.tick, motion: start.motion, remainders: start.remainders(), curve }
     }
 
@@ -50,8 +48,8 @@ impl StoredMotion {
     #[inline]
     pub(crate) fn start(&self) -> MotionState {
         let mut state = MotionState::with_remainders(self.tick, self.motion, self.remainders);
-        if let Curve::Pushed(acceleration) = &self.curve {
-            state.acceleration = **acceleration;
+        if let Some(Curve::Pushed(acceleration)) = self.curve.as_deref() {
+            state.acceleration = *acceleration;
         }
         state
     }
@@ -59,9 +57,9 @@ impl StoredMotion {
     /// The state at the clock's tick. It has no acceleration unless one was set in this tick.
     #[inline]
     pub(crate) fn now(&self, clock: &TickClock) -> MotionState {
-        match &self.curve {
-            Curve::Falling(arc) => self.along(arc, clock),
-            _ => self.start().now(clock),
+        match self.arc() {
+            Some(arc) => self.along(arc, clock),
+            None => self.start().now(clock),
         }
     }
 
@@ -83,10 +81,10 @@ impl StoredMotion {
     /// What bends its path in the clock's tick, or else did in the one before.
     #[inline]
     pub(crate) fn last_acceleration_m_s2(&self, clock: &TickClock) -> DVec2 {
-        match &self.curve {
-            Curve::Straight => DVec2::ZERO,
-            Curve::Pushed(acceleration) => acceleration.linear_m_s2,
-            Curve::Falling(arc) => {
+        match self.curve.as_deref() {
+            None => DVec2::ZERO,
+            Some(Curve::Pushed(acceleration)) => acceleration.linear_m_s2,
+            Some(Curve::Falling(arc)) => {
                 let (path, time_s) = (arc.path(DVec2::ZERO), (clock.tick - self.tick) as f64 * clock.dt_s);
                 (path.gain_m_s(time_s + clock.dt_s) - path.gain_m_s(time_s)) / clock.dt_s
             }
@@ -96,9 +94,9 @@ impl StoredMotion {
     /// Replaces the motion, and so ends any arc.
     #[inline]
     pub(crate) fn set(&mut self, state: MotionState) {
-        match &mut self.curve {
-            Curve::Pushed(acceleration) if !state.acceleration.is_zero() => {
-                **acceleration = state.acceleration;
+        match self.curve.as_mut().and_then(Arc::get_mut) {
+            Some(Curve::Pushed(acceleration)) if !state.acceleration.is_zero() => {
+                *acceleration = state.acceleration;
                 (self.tick, self.motion, self.remainders) = (state.tick, state.motion, state.remainders());
             }
             _ => *self = state.into(),
@@ -127,7 +125,7 @@ impl StoredMotion {
     /// Whether thrust or gravity has moved it by a step of its own in the last tick, or does in this one.
     #[inline]
     pub(crate) fn is_pushed(&self) -> bool {
-        matches!(self.curve, Curve::Pushed(_))
+        matches!(self.curve.as_deref(), Some(Curve::Pushed(_)))
     }
 
     #[inline]
@@ -137,7 +135,7 @@ impl StoredMotion {
 
     #[inline]
     pub(crate) fn arc(&self) -> Option<&FallArc> {
-        if let Curve::Falling(arc) = &self.curve { Some(arc) } else { None }
+        if let Some(Curve::Falling(arc)) = self.curve.as_deref() { Some(arc) } else { None }
     }
 
     /// The ticks that its arc spans, if it has one.

@@ -100,7 +100,7 @@ impl<'a> BodyComponents<'a> {
             .chain(position_mm.to_array());
         // Adding zero turns -0.0 into 0.0, so that both hash alike.
         let reals =
-            [spin_rad_s, props.mass_kg, props.restitution, props.friction].map(|real| (real + 0.0).to_bits());
+            [spin_rad_s, props.mass_kg, props.restitution(), props.friction()].map(|real| (real + 0.0).to_bits());
         let words = [
             self.id.0,
             angle.0,

@@ -159,30 +159,40 @@ impl BvhNodes {
         }
     }
 
-    /// Visits each pair of `boxes` that is not apart. Returns how many comparisons it has made, and gives up at
-    /// `tests_max`.
-    pub(super) fn pairs(
-        &self,
-        boxes: &[SweptAabb],
-        tests_max: usize,
-        visit: &mut impl FnMut(usize, usize),
-    ) -> usize {
-        let mut join = SelfJoin { tree: self, boxes, tests_left: tests_max, visit };
+    /// Visits each pair of `boxes` that is not apart.
+    pub(super) fn pairs(&self, boxes: &[SweptAabb], visitor: &mut impl PairVisitor) {
         if let Some(root) = self.root() {
-            join.within(root);
+            SelfJoin { tree: self, boxes, visitor }.within(root);
         }
-        tests_max - join.tests_left
     }
 }
 
-struct SelfJoin<'a, F> {
-    tree: &'a BvhNodes,
-    boxes: &'a [SweptAabb],
-    tests_left: usize,
-    visit: &'a mut F,
+/// Takes the pairs of a tree's items, by their places.
+pub(super) trait PairVisitor {
+    fn visit(&mut self, a: usize, b: usize);
+
+    /// Notes that so many more pairs of boxes have been compared.
+    fn count(&mut self, _tests: usize) {}
+
+    fn has_given_up(&self) -> bool {
+        false
+    }
 }
 
-impl<F: FnMut(usize, usize)> SelfJoin<'_, F> {
+impl<F: FnMut(usize, usize)> PairVisitor for F {
+    #[inline]
+    fn visit(&mut self, a: usize, b: usize) {
+        self(a, b);
+    }
+}
+
+struct SelfJoin<'a, V> {
+    tree: &'a BvhNodes,
+    boxes: &'a [SweptAabb],
+    visitor: &'a mut V,
+}
+
+impl<V: PairVisitor> SelfJoin<'_, V> {
     fn within(&mut self, node: BvhNode) {
         if let Some([left, right]) = node.children() {
             self.within(left);
@@ -194,7 +204,7 @@ impl<F: FnMut(usize, usize)> SelfJoin<'_, F> {
     }
 
     fn between(&mut self, a: BvhNode, b: BvhNode) {
-        if self.tests_left == 0 || self.tree.bounds(a).is_apart(self.tree.bounds(b)) {
+        if self.visitor.has_given_up() || self.tree.bounds(a).is_apart(self.tree.bounds(b)) {
             return;
         }
         let (larger, smaller) = if a.len >= b.len { (a, b) } else { (b, a) };
@@ -211,11 +221,11 @@ impl<F: FnMut(usize, usize)> SelfJoin<'_, F> {
 
     #[inline]
     fn against(&mut self, item: usize, others: Range<usize>) {
-        self.tests_left = self.tests_left.saturating_sub(others.len());
+        self.visitor.count(others.len());
         let ours = self.boxes[item];
         for (other, theirs) in others.clone().zip(&self.boxes[others]) {
             if !ours.is_apart(theirs) {
-                (self.visit)(item, other);
+                self.visitor.visit(item, other);
             }
         }
     }
@@ -285,6 +295,6 @@ impl<T: Copy> Bvh<T> {
 
     /// Visits each pair of items whose boxes are not apart.
     pub(crate) fn pairs(&self, mut visit: impl FnMut(T, T)) {
-        self.tree.pairs(&self.boxes, usize::MAX, &mut |a, b| visit(self.items[a], self.items[b]));
+        self.tree.pairs(&self.boxes, &mut |a: usize, b: usize| visit(self.items[a], self.items[b]));
     }
 }

@@ -6,13 +6,15 @@ use std::ops::Range;
 use stigma_protocol::offset_m;
 
 use super::aabb::{SweptAabb, SweptProbe};
-use super::bvh::BvhNode;
+use super::bvh::{BvhNode, PairVisitor};
 use super::chunk::BvhChunk;
-use super::outline::{Outline, SweptOutline};
+use super::outline::{Outline, SweptOutline, are_clear};
 use super::proxy::{ProxyId, SweptProxy};
 
-/// A proxy's outline is looked up only against one that is this many times smaller.
+/// A proxy's outline is looked up against one that is this many times smaller.
 const OUTLINE_RATIO_MIN: f32 = 8.0;
+/// Or if the two proxies meet for this long, since each tick of that would cost as much as the lookup.
+const LINGERING_TICKS_MIN: u64 = 8;
 
 /// Two proxies that meet, and the ticks in which they do.
 #[derive(Clone, Debug)]
@@ -37,6 +39,29 @@ pub(super) struct Join<'a> {
     tests_max: usize,
     /// If it gave up between two chunks, about how long a proxy of one takes to pass a neighbour in the other.
     pub passing_ticks: f64,
+}
+
+/// A join of one chunk with itself.
+struct OwnJoin<'a, 'b> {
+    join: &'b mut Join<'a>,
+    proxies: &'b [SweptProxy],
+}
+
+impl PairVisitor for OwnJoin<'_, '_> {
+    #[inline]
+    fn visit(&mut self, a: usize, b: usize) {
+        self.join.compare(&self.proxies[a], &self.proxies[b]);
+    }
+
+    #[inline]
+    fn count(&mut self, tests: usize) {
+        self.join.tests += tests;
+    }
+
+    #[inline]
+    fn has_given_up(&self) -> bool {
+        self.join.has_given_up()
+    }
 }
 
 struct Side<'a> {
@@ -72,15 +97,25 @@ impl<'a> Join<'a> {
     #[inline(always)]
     fn compare(&mut self, a: &SweptProxy, b: &SweptProxy) {
         if !(a.passes_wide_of(b, self.dt_s) || a.family.is_shared_with(b.family) || a.id == b.id) {
-            self.candidates.extend(self.pair(a, b));
+            let pair = self.pair(a, b);
+            self.candidates.extend(pair);
         }
     }
 
-    fn pair(&self, a: &SweptProxy, b: &SweptProxy) -> Option<CandidatePair> {
+    fn pair(&mut self, a: &SweptProxy, b: &SweptProxy) -> Option<CandidatePair> {
         let mut ticks = a.meeting(b, self.now, self.dt_s)?;
         let (larger, smaller) = if a.radius_mm >= b.radius_mm { (a, b) } else { (b, a) };
         let is_large = larger.radius_mm >= OUTLINE_RATIO_MIN * smaller.radius_mm;
-        if let Some(outline) = is_large.then(|| (self.outlines)(larger)).flatten() {
+        let lingers = ticks.end - ticks.start >= LINGERING_TICKS_MIN;
+        // No shorter life would spare the test of two proxies that meet from the start.
+        self.tests_max = self.tests_max.saturating_add(usize::from(lingers && ticks.start == self.now));
+        if let Some(outline) = (is_large || lingers).then(|| (self.outlines)(larger)).flatten() {
+            let may_be_beside = !(is_large || outline.shape.is_round);
+            if let Some(theirs) = may_be_beside.then(|| (self.outlines)(smaller)).flatten()
+                && are_clear([(&outline, larger), (&theirs, smaller)], &ticks, self.dt_s)
+            {
+                return None;
+            }
             ticks = outline.meeting(larger, smaller, ticks, self.dt_s)?;
         }
         Some(CandidatePair { ids: [a.id, b.id], serials: [a.serial, b.serial], ticks })
@@ -89,11 +124,7 @@ impl<'a> Join<'a> {
     /// `boxes` are those of the chunk's proxies.
     pub(super) fn within(&mut self, chunk: &BvhChunk, boxes: &[SweptAabb]) {
         if !chunk.family.is_shared_with(chunk.family) {
-            let tests_max = self.tests_max.saturating_sub(self.tests);
-            let tests = chunk
-                .bvh
-                .pairs(boxes, tests_max, &mut |a, b| self.compare(&chunk.proxies[a], &chunk.proxies[b]));
-            self.tests += tests;
+            chunk.bvh.pairs(boxes, &mut OwnJoin { join: self, proxies: &chunk.proxies });
         }
     }
 

@@ -73,6 +73,21 @@ impl Outline<'_> {
     }
 }
 
+/// Whether an axis of either outline separates the two throughout `ticks`, as it does long shapes that lie side by side.
+pub(super) fn are_clear(sides: [(&Outline, &SweptProxy); 2], ticks: &Range<u64>, dt_s: f64) -> bool {
+    let [ours, theirs] = sides.map(|(outline, proxy)| SweptOutline::new(outline, proxy, ticks, dt_s));
+    let ends_m = [(theirs.swept.start, ours.swept.start), (theirs.swept.end, ours.swept.end)]
+        .map(|(theirs, ours)| offset_m(theirs.centre_mm(), ours.centre_mm()));
+    let reach_m = ours.outline.shape.reach_m + theirs.outline.shape.reach_m;
+    let slack_m = ours.slack_m + theirs.slack_m + super::rounding_m(reach_m + ends_m[1].length());
+    sides.iter().any(|(owner, _)| {
+        let half_m = |it: &Outline| it.shape.half_extents_m(unrotate(owner.direction, it.direction), it.swing_rad);
+        let room_m = half_m(ours.outline) + half_m(theirs.outline) + slack_m;
+        let [from_m, to_m] = ends_m.map(|it| unrotate(owner.direction, it));
+        from_m.min(to_m).cmpgt(room_m).any() || from_m.max(to_m).cmplt(-room_m).any()
+    })
+}
+
 fn half_m(aabb: &Aabb) -> DVec2 {
     offset_m(aabb.hi_mm, aabb.lo_mm) / 2.0
 }

@@ -167,7 +167,7 @@ pub(crate) fn accelerate(
             Some(drive) => drive.acceleration(state, props, pull_m_s2, clock),
             None => Acceleration { linear_m_s2: pull_m_s2, angular_rad_s2: 0.0 },
         };
-        if let Some(rare) = &props.rare {
+        if let Some(rare) = props.changed_rare() {
             let free = rare.locks.pass(Twist {
                 linear_m_s: acceleration.linear_m_s2,
                 spin_rad_s: acceleration.angular_rad_s2,

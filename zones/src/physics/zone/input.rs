@@ -86,7 +86,7 @@ impl<'a> SolverInput<'a> {
 
     /// Whether any body or anchor has restitution.
     pub(super) fn is_bouncy(&self) -> bool {
-        self.views().any(|view| view.props.restitution > 0.0)
+        self.views().any(|view| view.props.restitution() > 0.0)
     }
 
     /// The bodies, and then the anchors.

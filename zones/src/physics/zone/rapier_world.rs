@@ -189,7 +189,7 @@ impl RapierWorld {
         self.attach(
             handle,
             outline::of_shape(&props.shape, self.unit_m),
-            props.friction,
+            props.friction(),
             ColliderTag { id, anchor_proxy: None },
         );
         handle
@@ -223,7 +223,7 @@ impl RapierWorld {
             self.attach(
                 handle,
                 outline,
-                site.anchor.props.friction,
+                site.anchor.props.friction(),
                 ColliderTag { id, anchor_proxy: Some((slot, piece)) },
             );
         }
