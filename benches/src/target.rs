@@ -123,7 +123,14 @@ mod tests {
 
     fn run(threads: usize, mean_ms: f64, memory_bytes: [u64; 10]) -> Run {
         let outcome = Outcome { bodies: 10, ..Outcome::default() };
-        let report = Report { mean_ms, p99_ms: 12.0, memory_bytes, peak_bytes: Some(9500), outcome, ..Report::default() };
+        let report = Report {
+            mean_ms,
+            p99_ms: 12.0,
+            memory_bytes,
+            peak_bytes: Some(9500),
+            outcome,
+            ..Report::default()
+        };
         Run { engine: "any", threads, report }
     }
 

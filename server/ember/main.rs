@@ -47,7 +47,8 @@ impl Game for Ember {
             .add::<Shot>(Audience::Nobody)
             .add::<Drone>(Audience::Nobody)
             .add::<Hangar>(Audience::Nobody)
-            .add::<Upkeep>(Audience::Nobody);
+            .add::<Upkeep>(Audience::Nobody)
+            .add::<Standings>(Audience::Nobody);
     }
 
     fn start(&self, sky: &mut Sky) -> Outcome {
@@ -60,7 +61,8 @@ impl Game for Ember {
         Ok(())
     }
 
-    /// A stored station must not be pushed out of its orbit either, and a stored drone may have no helm yet.
+    /// A stored station must not be pushed out of its orbit either, a stored drone may have no helm yet, and stored
+    /// leaders may be those of one node.
     fn restarted(&self, sky: &mut Sky) -> Outcome {
         for body in sky.having::<Port>() {
             sky.apply(Command::SetRecoil { body, recoil: false })?;
@@ -68,17 +70,18 @@ impl Game for Ember {
         for drone in sky.having::<Drone>() {
             sky.get_or_default::<Helm>(drone)?;
         }
-        Ok(())
+        sky.remove::<Leaders>(Holder::Node);
+        sky.present().into_iter().try_for_each(|player| score::report(sky, player))
     }
 
     fn joined(&self, sky: &mut Sky, player: PlayerId) -> Outcome {
         sky.get_or_default::<Score>(player)?;
-        score::rank_soon(sky)?;
+        score::report(sky, player)?;
         ships::launch(sky, player)
     }
 
     fn left(&self, sky: &mut Sky, player: PlayerId) -> Outcome {
-        score::rank_soon(sky)?;
+        score::report(sky, player)?;
         ships::put_away(sky, player)
     }
 
@@ -114,7 +117,8 @@ impl Game for Ember {
             (Signal::Respawn, Holder::Player(player)) => ships::respawn(sky, player),
             (Signal::Scored(gain), Holder::Player(player)) => score::add(sky, player, gain),
             (Signal::Repair, Holder::Body(ship)) => docking::repair(sky, ship),
-            (Signal::Rank, _) => score::rank(sky),
+            (Signal::Stands(player, standing), _) => score::note(sky, player, standing),
+            (Signal::Rank, Holder::Universe) => score::rank(sky),
             (Signal::Upkeep, _) => {
                 sky.set_timer(Holder::Node, sky.ticks(UPKEEP_S), &Signal::Upkeep)?;
                 upkeep(sky)
@@ -147,7 +151,8 @@ impl Game for Ember {
 fn upkeep(sky: &mut Sky) -> Outcome {
     let Upkeep { drones, rocks } = sky.get(Holder::Node).unwrap_or_default();
     let port_mm = home_port(sky).and_then(|port| sky.last_motion(port)).map(|it| it.position_mm);
-    let Some(port_mm) = port_mm.or(sky.knows_all_within(I64Vec2::ZERO, i64::MAX).then_some(I64Vec2::ZERO))
+    let Some(port_mm) =
+        port_mm.or_else(|| sky.knows_all_within(I64Vec2::ZERO, i64::MAX).then_some(I64Vec2::ZERO))
     else {
         return Ok(());
     };

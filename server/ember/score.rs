@@ -34,7 +34,7 @@ pub(super) fn add(sky: &mut Sky, player: PlayerId, gain: Score) -> Outcome {
     score.points = score.points.saturating_add(gain.points);
     score.kills += gain.kills;
     score.deaths += gain.deaths;
-    rank_soon(sky)
+    report(sky, player)
 }
 
 #[derive(serde::Deserialize)]
@@ -51,17 +51,29 @@ pub(super) fn grant(sky: &mut Sky, command: &mut BackendCommand) -> Outcome {
     Ok(sky.emit(&serde_json::json!({"granted": points, "key": command.key()}))?)
 }
 
-pub(super) fn rank_soon(sky: &mut Sky) -> Outcome {
-    if sky.ticks_left(Holder::Node, &Signal::Rank).is_none() {
-        sky.set_timer(Holder::Node, sky.ticks(RANK_S), &Signal::Rank)?;
+/// Tells the node that keeps the standings how a player stands, or that they have left.
+pub(super) fn report(sky: &mut Sky, player: PlayerId) -> Outcome {
+    let name = sky.player(player).filter(|it| it.is_present).map(|it| it.name);
+    let standing = name.zip(sky.get::<Score>(player).map(|score| score.points));
+    Ok(sky.send(Holder::Universe, &Signal::Stands(player, standing))?)
+}
+
+pub(super) fn note(sky: &mut Sky, player: PlayerId, standing: Option<(String, u32)>) -> Outcome {
+    let Standings(all) = sky.get_or_default(Holder::Universe)?;
+    match standing {
+        Some(standing) => all.insert(player, standing),
+        None => all.remove(&player),
+    };
+    if sky.ticks_left(Holder::Universe, &Signal::Rank).is_none() {
+        sky.set_timer(Holder::Universe, sky.ticks(RANK_S), &Signal::Rank)?;
     }
     Ok(())
 }
 
 pub(super) fn rank(sky: &mut Sky) -> Outcome {
-    let entry = |player| Some((sky.player(player)?.name, sky.get::<Score>(player)?.points));
-    let mut leaders: Vec<_> = sky.present().into_iter().filter_map(entry).collect();
+    let Standings(all) = sky.get(Holder::Universe).unwrap_or_default();
+    let mut leaders: Vec<_> = all.into_values().collect();
     leaders.sort_by_key(|&(_, points)| std::cmp::Reverse(points));
     leaders.truncate(LEADERS_MAX);
-    Ok(sky.insert(Holder::Node, Leaders(leaders))?)
+    Ok(sky.insert(Holder::Universe, Leaders(leaders))?)
 }

@@ -25,7 +25,7 @@ pub(crate) enum Notice {
     Refused(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Signal {
     /// Until this, a gun cannot fire.
     Reloaded,
@@ -38,6 +38,8 @@ pub(crate) enum Signal {
     Think,
     Rank,
     Upkeep,
+    /// A player's name and points, unless they have left.
+    Stands(PlayerId, Option<(String, u32)>),
 }
 
 /// What a body is in the game. Clients draw it by this.
@@ -119,7 +121,11 @@ pub(crate) struct Score {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Hangar(pub(super) Stowed);
 
-/// The node's: the names and points of the best players who are present.
+/// The universe's: the names and points of all who are present, on any node.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Standings(pub(super) std::collections::BTreeMap<PlayerId, (String, u32)>);
+
+/// The universe's: those of the best of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Leaders(pub(super) Vec<(String, u32)>);
 
@@ -158,3 +164,4 @@ components!(
     Drone = "drone"
 );
 components!(Port = "port", Score = "score", Hangar = "hangar", Leaders = "leaders", Upkeep = "upkeep");
+components!(Standings = "standings");

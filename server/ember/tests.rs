@@ -93,7 +93,7 @@ fn five_hits_kill_once_the_shield_is_down_and_the_victim_comes_back() {
     assert_eq!(health(&game, sky.ship(bob).unwrap().id()), 100);
     assert_eq!(sky.get(ada), Some(Score { points: score::KILL_POINTS, kills: 1, deaths: 0 }));
     assert_eq!(sky.get(bob), Some(Score { points: 0, kills: 0, deaths: 1 }));
-    assert_eq!(sky.get(Holder::Node), Some(Leaders(vec![("Ada".into(), 100), ("Bob".into(), 0)])));
+    assert_eq!(sky.get(Holder::Universe), Some(Leaders(vec![("Ada".into(), 100), ("Bob".into(), 0)])));
 }
 
 #[test]

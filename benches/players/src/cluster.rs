@@ -140,3 +140,38 @@ pub(crate) fn shuttle(args: &Args) -> Result<Vec<Verdict>> {
         Verdict::at_most("ms between updates round a crossing, at worst", gap_ms.unwrap_or(f64::NAN), 100.0),
     ])
 }
+
+/// A server's CPU time for each tick, on all its threads.
+fn cpu_ms_per_tick<const N: usize>(servers: &[Server; N], args: &Args) -> Result<Vec<f64>> {
+    let tick = |server: &Server| {
+        Ok::<_, Box<dyn std::error::Error>>(server.status()?["tick"].as_f64().ok_or("no tick")?)
+    };
+    // The first ticks build the index and send every ghost.
+    wait_until(|| Ok(tick(&servers[0])? > 640.0 / args.shrink as f64))?;
+    let read = || servers.iter().map(|it| Ok((it.cpu_ms()?, tick(it)?))).collect::<Result<Vec<_>>>();
+    let before = read()?;
+    sleep(args.duration());
+    Ok(before
+        .iter()
+        .zip(read()?)
+        .map(|(before, after)| (after.0 - before.0) / (after.1 - before.1))
+        .collect())
+}
+
+pub(crate) fn halves(args: &Args) -> Result<Vec<Verdict>> {
+    let count = 500_000 / args.shrink;
+    let radius_m = (count as f64).sqrt() * 53.7;
+    let scenario =
+        format!("[[field]]\nshape.circle = 1\ncount = {count}\narea.circle = {radius_m:.0}\nscatter = 20");
+    let one_ms = cpu_ms_per_tick(&[Server::start(&scenario, "threads = 1")?], args)?[0];
+    let two_ms = cpu_ms_per_tick(&start(&scenario)?, args)?;
+    println!(
+        "CPU a tick     {one_ms:.2} ms on one server; {:.2} and {:.2} ms on two nodes",
+        two_ms[0], two_ms[1]
+    );
+    Ok(vec![Verdict::at_most(
+        "times one server's CPU on the busier node",
+        two_ms[0].max(two_ms[1]) / one_ms,
+        0.7,
+    )])
+}

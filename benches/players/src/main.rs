@@ -55,6 +55,8 @@ enum Scene {
     Stream,
     /// 20 bots fly to and fro across a border
     Shuttle,
+    /// 500,000 drifting bodies on one server, and on two nodes
+    Halves,
 }
 
 /// One figure and its target.
@@ -91,6 +93,7 @@ fn main() -> ExitCode {
             Scene::Store => storage::store(&args),
             Scene::Zone => cluster::zone(&args),
             Scene::Stream => cluster::stream(&args),
+            Scene::Halves => cluster::halves(&args),
             Scene::Shuttle => cluster::shuttle(&args),
         };
         let Ok(verdicts) = outcome.map_err(|error| eprintln!("error: {error}")) else {

@@ -63,6 +63,14 @@ impl Server {
         Ok(serde_json::from_str(&response.body_mut().read_to_string()?)?)
     }
 
+    /// What all its threads have used. It needs Linux.
+    pub(crate) fn cpu_ms(&self) -> Result<f64> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))?;
+        let counts =
+            threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
+        Ok(counts.filter_map(|text| text.split(' ').next()?.parse::<f64>().ok()).sum::<f64>() / 1e6)
+    }
+
     /// Gives the folder that it ran in.
     pub(crate) fn kill(self) -> Rc<TempDir> {
         self.folder.clone()

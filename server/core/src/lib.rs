@@ -81,6 +81,7 @@ pub use stigma_zones::pass::{Mut, Query, ReadOnly};
 
 #[doc(inline)]
 pub use self::{
+    backend::Estate,
     error::Error,
     game::{BackendCommand, Context, Dialect, Game, Outcome, Rewindable, System, World},
     players::{Player, Recipients},

@@ -169,6 +169,8 @@ impl ClusterDriver {
             nodes: shard.peers().count() + 1,
             nodes_up: shard.up.iter().count() + 1,
             behind_ticks: self.protocol.behind_ticks(runtime),
+            delay_ms: self.protocol.delay(runtime).as_micros() as f64 / 1e3,
+            lead_ticks: self.protocol.lead_ticks(),
             load_percent: self.protocol.load_percent(),
             ghosts: Shard::of(runtime.universe()).ghost_count(),
             unanswered: shard.channels.iter().map(|channel| channel.unanswered.len()).sum(),

@@ -118,6 +118,7 @@ impl Metrics {
             if let Some(cluster) = status.cluster {
                 gauge!("stigma_nodes_down").set((cluster.nodes - cluster.nodes_up) as f64);
                 gauge!("stigma_behind_ticks").set(cluster.behind_ticks as f64);
+                gauge!("stigma_node_delay_seconds").set(cluster.delay_ms / 1e3);
                 gauge!("stigma_ghosts").set(cluster.ghosts as f64);
                 gauge!("stigma_stranded_offers").set(cluster.stranded as f64);
                 gauge!("stigma_unanswered_offers").set(cluster.unanswered as f64);
@@ -180,6 +181,7 @@ fn describe() {
     describe_counter!("stigma_events_dropped_total", "Events that made way before they were acknowledged");
     describe_gauge!("stigma_nodes_down", "Other nodes of the cluster that are down");
     describe_gauge!("stigma_behind_ticks", "How far the foremost node is ahead");
+    describe_gauge!("stigma_node_delay_seconds", "The longest that a message takes to another node");
     describe_gauge!("stigma_ghosts", "Copies of other nodes' bodies");
     describe_gauge!("stigma_stranded_offers", "Parcels and letters that are kept for another build");
     describe_gauge!("stigma_unanswered_offers", "Parcels and letters that wait for another node's answer");

@@ -11,7 +11,7 @@ mod status;
 
 pub(crate) use self::game_times::{GameMs, GameTimes};
 pub(crate) use self::metrics::Metrics;
-pub(crate) use self::phases::{PhaseMs, PhaseTimes, Stopwatch, phase_names};
+pub(crate) use self::phases::{OuterPhase, PhaseMs, PhaseTimes, Stopwatch, phase_names};
 pub(crate) use self::status::{
     ClusterFigures, EtcdFigures, EventFigures, NodeStatus, RecentTicks, TickMs, TickTiming,
 };

@@ -1,4 +1,4 @@
-//! Where the time of a step goes.
+//! Where the time of a tick goes. Each part of it is in one phase.
 
 use std::iter::Sum;
 use std::ops::AddAssign;
@@ -8,11 +8,26 @@ use serde::{Serialize, Serializer};
 use stigma_core::runtime::Lap;
 use stigma_zones::Phase;
 
-/// The engine's phases, and one for the game's hooks.
-const PHASES: usize = Phase::ALL.len() + 1;
+/// A phase outside the engine.
+#[derive(Clone, Copy)]
+pub(crate) enum OuterPhase {
+    /// The game's hooks.
+    Game,
+    /// Taking what clients and the backend have sent, and the hooks that it calls.
+    Inputs,
+    /// Ghosts, handoffs and letters, between ticks too.
+    Cluster,
+    /// Telling clients.
+    Replication,
+    /// The journal, checkpoints, replies and the status.
+    Store,
+}
+
+const OUTER_NAMES: [&str; 5] = ["game", "inputs", "cluster", "replication", "store"];
+const PHASES: usize = Phase::ALL.len() + OUTER_NAMES.len();
 
 pub(crate) fn phase_names() -> impl Iterator<Item = &'static str> {
-    Phase::ALL.iter().map(|phase| phase.name()).chain(["game"])
+    Phase::ALL.iter().map(|phase| phase.name()).chain(OUTER_NAMES)
 }
 
 /// The wall time of each phase, in one step or summed over many.
@@ -27,23 +42,37 @@ pub(crate) struct PhaseMs([f64; PHASES]);
 pub(crate) struct Stopwatch {
     times: PhaseTimes,
     since: Instant,
+    /// Several nodes in one process each start a step.
+    is_stepping: bool,
 }
 
 impl Stopwatch {
     pub(crate) fn new() -> Self {
-        Self { times: PhaseTimes::default(), since: Instant::now() }
+        Self { times: PhaseTimes::default(), since: Instant::now(), is_stepping: false }
     }
 
     pub(crate) fn lap(&mut self, lap: Lap) {
         match lap {
-            Lap::Start => self.since = Instant::now(),
+            Lap::Start => self.end(if self.is_stepping { OuterPhase::Cluster } else { OuterPhase::Inputs }),
             Lap::Engine(ended) => self
                 .add_to(Phase::ALL.iter().position(|&phase| phase == ended).expect("every phase is listed")),
-            Lap::Game => self.add_to(PHASES - 1),
+            Lap::Game => self.end(OuterPhase::Game),
         }
+        self.is_stepping = true;
     }
 
-    pub(crate) fn times(self) -> PhaseTimes {
+    pub(crate) fn end(&mut self, phase: OuterPhase) {
+        self.add_to(Phase::ALL.len() + phase as usize);
+    }
+
+    /// Begins with what has been spent on other nodes since the last tick.
+    pub(crate) fn after_chores(chores: Duration) -> Self {
+        let mut stopwatch = Self::new();
+        stopwatch.times.0[Phase::ALL.len() + OuterPhase::Cluster as usize] = chores;
+        stopwatch
+    }
+
+    pub(crate) fn times(&self) -> PhaseTimes {
         self.times
     }
 
@@ -54,6 +83,10 @@ impl Stopwatch {
 }
 
 impl PhaseTimes {
+    pub(crate) fn of(&self, phase: OuterPhase) -> Duration {
+        self.0[Phase::ALL.len() + phase as usize]
+    }
+
     /// In the order of [`phase_names`].
     pub(crate) fn each(&self) -> impl Iterator<Item = Duration> {
         self.0.into_iter()

@@ -170,6 +170,9 @@ pub(crate) struct ClusterFigures {
     pub(crate) nodes: usize,
     pub(crate) nodes_up: usize,
     pub(crate) behind_ticks: u64,
+    /// The longest that a message takes to a node which is up.
+    pub(crate) delay_ms: f64,
+    pub(crate) lead_ticks: u64,
     pub(crate) load_percent: u16,
     pub(crate) ghosts: usize,
     /// Parcels and letters that no node has yet answered for.

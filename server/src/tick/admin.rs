@@ -74,6 +74,7 @@ impl TickLoop {
             let slot = shard.cluster_map.slot(node);
             entry["tick"] = json!(heard.map(|it| it.tick));
             entry["load_percent"] = json!(heard.map(|it| it.load_percent));
+            entry["delay_ms"] = json!(heard.map(|it| it.delay.as_millis() as u64));
             entry["work"] = json!(heard.map(|it| it.work).filter(|_| !shard.cluster_map.is_fixed()));
             entry["standing"] = json!(slot.state.name());
             entry["url"] = json!(cluster.protocol.url_of(node));

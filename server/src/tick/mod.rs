@@ -40,7 +40,9 @@ use self::send_rate::SendRate;
 use crate::clients::{PendingJoin, ReadyList, TickEnd};
 use crate::cluster::ClusterDriver;
 use crate::error::NodeError;
-use crate::monitor::{GameTimes, Metrics, NodeStatus, PhaseTimes, RecentTicks, Stopwatch, TickTiming};
+use crate::monitor::{
+    GameTimes, Metrics, NodeStatus, OuterPhase, PhaseTimes, RecentTicks, Stopwatch, TickTiming,
+};
 use crate::store::Store;
 
 /// A crowd that joins at once is let in over many ticks, so that none of them is long.
@@ -169,11 +171,14 @@ impl TickLoop {
         self.cluster.iter().for_each(|it| it.waker.set_for_this_thread());
         while let Some(chores) = self.wait(due, &mut clock, must_stop)? {
             let start = Instant::now();
+            let mut stopwatch = Stopwatch::after_chores(chores);
             self.receive();
-            let mut stopwatch = Stopwatch::new();
             self.sessions.step(&mut |lap| stopwatch.lap(lap));
             if let Some((cluster, store)) = self.cluster.as_mut().zip(self.store.as_mut()) {
+                stopwatch.end(OuterPhase::Replication);
+                cluster.protocol.logic_time = stopwatch.times().of(OuterPhase::Game);
                 cluster.after_step(&mut self.sessions, store, load);
+                stopwatch.end(OuterPhase::Cluster);
             }
             let stepped = Instant::now();
             self.sessions.set_durable_tick(self.store.as_ref().map_or(u64::MAX, Store::durable_tick));
@@ -181,6 +186,7 @@ impl TickLoop {
             self.sessions.publish(clock.slowdown_percent());
             self.send();
             send_rate.record(stepped.elapsed(), self.sessions.update_ticks());
+            stopwatch.end(OuterPhase::Replication);
             if let Some(store) = &mut self.store {
                 store.after_tick(self.sessions.runtime_mut());
                 store.health().check_ours()?;
@@ -188,6 +194,7 @@ impl TickLoop {
             self.gateway.answer(self.sessions.runtime_mut(), self.store.as_mut());
             self.take_backup();
             self.log_faults(start);
+            stopwatch.end(OuterPhase::Store);
             self.record(start, stopwatch.times(), &clock);
             self.inspector.note(self.sessions.universe());
             self.answer_operator();
@@ -221,7 +228,9 @@ impl TickLoop {
             let now = Instant::now();
             chores += now - start;
             match pacing {
-                Pacing::Wait if cluster.protocol.is_idle(self.sessions.runtime()) => {
+                Pacing::Wait
+                    if cluster.protocol.is_idle(self.sessions.runtime()) || now > due + STATUS_PERIOD =>
+                {
                     self.publish_status(clock);
                     self.answer_operator();
                     thread::park_timeout(POLL_PERIOD);
@@ -299,7 +308,7 @@ impl TickLoop {
     }
 
     fn record(&mut self, start: Instant, phases: PhaseTimes, clock: &TickTimer) {
-        let length = start.elapsed();
+        let length = phases.each().sum();
         let game = GameTimes(self.sessions.runtime_mut().take_times());
         self.metrics.record_tick(length, phases, &game);
         self.recent.record(TickTiming { start, late: clock.late, length, phases, game });

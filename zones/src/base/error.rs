@@ -61,6 +61,10 @@ pub enum Error {
     /// The body or player is another node's, and can only be read here.
     #[error("{0} is on another node")]
     Elsewhere(Holder),
+    /// In a cluster, a query reaches where this node does not know every body. Unless that region's node is down, the same
+    /// query is answered from a few ticks later on. [`Filter::partial`](crate::query::Filter::partial) takes what is known.
+    #[error("the query reaches a part of another node's region that is not known here")]
+    OutOfSight,
     /// A save or a parcel is damaged, or does not fit this universe.
     #[error("{0}")]
     Unreadable(String),

@@ -34,6 +34,8 @@ pub enum Holder {
     Player(PlayerId),
     /// A body.
     Body(BodyId),
+    /// The universe as a whole. In a cluster one node has it, and every node can read its components.
+    Universe,
 }
 
 impl Holder {
@@ -42,6 +44,7 @@ impl Holder {
             Self::Node => [0, 0],
             Self::Player(player) => [1, player.0],
             Self::Body(body) => [2, body.0],
+            Self::Universe => [3, 0],
         }
     }
 }
@@ -64,6 +67,7 @@ impl fmt::Display for Holder {
             Self::Node => f.write_str("the node"),
             Self::Player(player) => write!(f, "player {player}"),
             Self::Body(body) => write!(f, "body {body}"),
+            Self::Universe => f.write_str("the universe"),
         }
     }
 }

@@ -159,6 +159,7 @@ fn copy_extras(universe: &Universe) -> Vec<(BodyId, BodyExtra)> {
     extras.extend(driven.iter().map(|(&id, drive)| (id, BodyExtra::Drive(drive.clone()))));
     let mut recoiling = universe.ecs().query::<(&BodyId, &PendingRecoil)>();
     extras.extend(recoiling.iter().map(|(&id, &pending)| (id, BodyExtra::Recoil(pending))));
+    extras.extend(universe.physics.all_unannounced().map(|(id, it)| (id, BodyExtra::Unannounced(it))));
     for (id, player) in universe.players.iter() {
         extras.extend(player.bodies.iter().map(|&body| (body, BodyExtra::Owner(id))));
     }
@@ -192,6 +193,7 @@ fn copy_rest(universe: &Universe) -> Vec<Record> {
         .chain(records(events, Record::Events))
         .chain(records(universe.physics.gravity().expectations().iter().copied(), Record::Sources))
         .chain(shard)
+        .chain(records(universe.shard.coverage.grants(), Record::Grants))
         .chain(records(universe.shard.unreadable().iter().copied(), Record::Unreadable))
         .collect()
 }

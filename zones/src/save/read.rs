@@ -83,6 +83,7 @@ impl RecordReader {
                 | Record::Shard { .. }
                 | Record::Unreadable(_)
                 | Record::Sources(_)
+                | Record::Grants(_)
         ) {
             return Err(Error::unreadable("it has a piece that only a save may have"));
         }
@@ -153,6 +154,7 @@ impl RecordReader {
             }
             Record::Layouts(stored) => universe.registry.layouts().check(&stored)?,
             Record::Unreadable(ids) => ids.into_iter().for_each(|id| universe.shard.set_unreadable(id, true)),
+            Record::Grants(all) => universe.shard.coverage.restore(all),
             Record::Readings(stored) => self.readings = Some(stored),
             Record::Sources(all) => {
                 all.into_iter().try_for_each(|it| universe.physics.restore_expectation(it))?
@@ -198,6 +200,7 @@ impl RecordReader {
             BodyExtra::Drive(drive) => universe.physics.restore_drive(id, drive)?,
             BodyExtra::Owner(owner) => universe.set_owner(id, Some(owner))?,
             BodyExtra::Recoil(pending) => universe.physics.restore_pending_recoil(id, pending)?,
+            BodyExtra::Unannounced(it) => universe.physics.restore_unannounced(id, it),
             BodyExtra::ExpiryTick(tick) => universe.lifetimes.add(id, tick)?,
         }
         Ok(())

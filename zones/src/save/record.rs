@@ -9,6 +9,7 @@ use stigma_protocol::{BodyId, PlayerId, Shape};
 use crate::base::{Error, Event, Holder, JointId, Layer, NodeId, Settings, require};
 use crate::physics::body::{
     BodyPair, BodyProps, Drive, Ghost, Mobility, PendingRecoil, RareProps, Residency, SharedProps,
+    Unannounced,
 };
 use crate::physics::gravity::Expectation;
 use crate::physics::joint::SavedJoint;
@@ -17,7 +18,7 @@ use crate::physics::toi::OverlapEnd;
 use crate::physics::world::PhysicsWorld;
 use crate::physics::zone::SavedZone;
 use crate::state::component::{Layouts, Packed, Readings, Rewrite};
-use crate::state::{BodySpec, Command, SavedTombstone, TimedSignal};
+use crate::state::{BodySpec, Command, Grant, SavedTombstone, TimedSignal};
 
 /// Records come in this order, and all but the first may come any number of times. A parcel holds some too.
 #[derive(Serialize, Deserialize)]
@@ -59,6 +60,8 @@ pub(crate) enum Record {
     Readings(Readings),
     /// The paths that arcs have taken the sources of gravity to follow, in id order.
     Sources(Vec<Expectation>),
+    /// Where other nodes have sent ghosts beyond the margin.
+    Grants(Vec<Grant>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,6 +115,7 @@ pub(crate) enum BodyExtra {
     Owner(PlayerId),
     ExpiryTick(u64),
     Recoil(PendingRecoil),
+    Unannounced(Unannounced),
 }
 
 #[derive(Serialize, Deserialize)]

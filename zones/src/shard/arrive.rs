@@ -3,28 +3,18 @@
 //! A parcel is first unpacked into a scratch universe of its own. That checks all of it before anything here
 //! changes, and lets it be stepped from the tick at which it left to this node's.
 
-use glam::I64Vec2;
-use stigma_protocol::{Angle, BodyId, PlayerId, Shape, offset_m};
+use stigma_protocol::{BodyId, PlayerId};
 
-use super::colocation::Colocation;
+use super::catch_up::catch_up;
 use super::map::NodeSet;
 use super::migration::Migration;
 use super::parcel::Parcel;
-use super::update::{BodyUpdate, SentCurve};
+use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
 use crate::base::{Error, JointId, NodeId, is_to_come, require};
 use crate::physics::body::{Ghost, PendingRecoil};
-use crate::physics::query::Filter;
-use crate::save::{Record, RecordReader, SavedEvent};
-use crate::state::SavedTombstone;
+use crate::save::RecordReader;
 use crate::universe::Universe;
-
-/// A late parcel is stepped for at most this many ticks of one body, and coasts for the rest.
-const CATCH_UP_WORK_MAX: u64 = 1 << 18;
-/// Obstacles are looked for on the paths of at most this many of its bodies.
-const PATHS_MAX: usize = 1024;
-/// The most obstacles that are taken on one path, and the most by its end.
-const OBSTACLES_MAX: usize = 4;
 
 /// What a parcel has brought.
 #[derive(Debug, Default)]
@@ -42,13 +32,6 @@ pub struct Arrival {
     pub(super) watchers: NodeSet,
 }
 
-/// The straight path by which a late body catches up.
-struct LatePath {
-    from_mm: I64Vec2,
-    to_mm: I64Vec2,
-    radius_mm: i64,
-}
-
 impl ShardMut<'_> {
     /// Takes a parcel in, and brings it from its tick to this node's. If it is refused, nothing has changed.
     pub fn arrive(&mut self, parcel: Parcel) -> Result<Arrival, Error> {
@@ -61,7 +44,7 @@ impl ShardMut<'_> {
 
         let (mut scratch, zones_rebuilt) = here.unpack_aside(parcel)?;
         let zones = scratch.stats().zones;
-        let happenings = ShardMut::of(&mut scratch).catch_up(now)?;
+        let happenings = catch_up(&mut scratch, here)?;
         let survivors = Migration {
             bodies: scratch.bodies().map(|it| it.id()).collect(),
             players,
@@ -117,47 +100,10 @@ impl ShardMut<'_> {
         parcel.records.into_iter().try_for_each(|record| reader.add_from_parcel(self.universe, record))?;
         Ok(reader.zones_rebuilt)
     }
-
-    /// Steps a scratch universe to `tick`. Returns the events and tombstones of the way, for the universe that it
-    /// goes into to report.
-    fn catch_up(&mut self, tick: u64) -> Result<[Record; 2], Error> {
-        let scratch = &mut *self.universe;
-        let (mut events, mut tombstones) = (Vec::new(), Vec::new());
-        let steps_max = CATCH_UP_WORK_MAX / (scratch.store().count() as u64 + 4);
-        for _ in 0..(tick - scratch.tick()).min(steps_max.max(16)) {
-            scratch.step();
-            events.extend(
-                scratch.events().iter().map(|it| SavedEvent { is_reported: false, event: it.clone() }),
-            );
-            let saved = scratch.tombstones.save(&scratch.registry)?;
-            tombstones.extend(saved.into_iter().map(|it| SavedTombstone { is_reported: false, ..it }));
-        }
-        // Those contacts are counted when their events are reported.
-        scratch.physics.totals_mut().contacts = 0;
-        if scratch.tick() < tick {
-            self.jump(tick);
-        }
-        Ok([Record::Events(events), Record::Tombstones(tombstones)])
-    }
-
-    /// Coasts to `tick`. Each group of bodies goes as one, at the velocity of its lead.
-    fn jump(&mut self, tick: u64) {
-        let (shard, colocation) = (self.shard(), Colocation::of(self.universe));
-        let groups = self.universe.store().entries().filter_map(|(id, _)| {
-            let group = colocation.group(shard.universe, id);
-            let velocity_mm_s = (group[0] == id).then(|| shard.lead_of(&group).motion().velocity_mm_s)?;
-            Some((group, velocity_mm_s))
-        });
-        let groups = groups.collect();
-        self.universe.physics.jump(tick, groups);
-        for (due_tick, command) in self.universe.schedule.take_where(|_| true) {
-            self.universe.schedule(due_tick.max(tick), command).expect("there was room for it before");
-        }
-    }
 }
 
 impl Shard<'_> {
-    /// A scratch universe at the parcel's tick, with its contents and what they may meet on their way. Also how many
+    /// A scratch universe at the parcel's tick, with its contents and what its sender knew to be in their way. Also how many
     /// zones were rebuilt.
     fn unpack_aside(self, parcel: Parcel) -> Result<(Universe, u64), Error> {
         let mut universe = self.blank_at(parcel.tick)?;
@@ -165,43 +111,8 @@ impl Shard<'_> {
         for (node, body) in &parcel.surroundings {
             scratch.put_body(body, parcel.tick, Some(*node))?;
         }
-        let paths: Vec<_> =
-            parcel.bodies.iter().take(PATHS_MAX).filter_map(|it| self.late_path(it, parcel.tick)).collect();
         let zones_rebuilt = scratch.unpack(parcel)?;
         scratch.universe.physics.check_joints()?;
-        paths.into_iter().for_each(|path| self.copy_obstacles(path, &mut scratch));
         Ok((universe, zones_rebuilt))
-    }
-
-    /// The path of a body that left at `tick`, if that is past.
-    fn late_path(self, body: &BodyUpdate, tick: u64) -> Option<LatePath> {
-        let (now, rate) = (self.universe.tick(), self.universe.settings().tick_rate);
-        let radius_mm = body.description.as_ref().filter(|_| tick < now)?.material.shape.bounding_radius_mm();
-        let [from_mm, to_mm] = [tick, now].map(|to| body.motion.coasted(tick, to, rate).position_mm);
-        Some(LatePath { from_mm, to_mm, radius_mm })
-    }
-
-    /// Gives `scratch` ghosts of this node's bodies on a path and by its end, of which the sender may have known nothing.
-    fn copy_obstacles(self, LatePath { from_mm, to_mm, radius_mm }: LatePath, scratch: &mut ShardMut) {
-        let (universe, filter, then) = (self.universe, Filter::new(), scratch.universe.tick());
-        let range_mm = ((offset_m(to_mm, from_mm).length() * 1e3) as i64).saturating_add(radius_mm);
-        let on_it =
-            universe.cast_shape_all(&Shape::circle(radius_mm), Angle::default(), from_mm, to_mm, filter);
-        let by_it = universe.nearest(to_mm, range_mm, OBSTACLES_MAX, filter);
-        for hit in [on_it, by_it].into_iter().flatten().flat_map(|hits| hits.into_iter().take(OBSTACLES_MAX))
-        {
-            if universe.holds(hit.body)
-                && scratch.universe.body(hit.body).is_none()
-                && let Ok(body) = BodyUpdate::whole(universe, hit.body)
-            {
-                let motion = body.motion.coasted(universe.tick(), then, universe.settings().tick_rate);
-                // An obstacle that would have come from beyond the edge of the universe is refused, and left out.
-                _ = scratch.put_body(
-                    &BodyUpdate { motion, curve: SentCurve::Straight, ..body },
-                    then,
-                    self.node(),
-                );
-            }
-        }
     }
 }

@@ -76,11 +76,19 @@ impl Shard<'_> {
             .flat_map(|to| universe.timers.of(to).map(move |(tick, it)| (to, TimedSignal::of(tick, it))));
         let expiry = |&id: &BodyId| Some((id, BodyExtra::ExpiryTick(universe.lifetimes.expiry_tick(id)?)));
         let recoil = |&id: &BodyId| Some((id, BodyExtra::Recoil(store.copy(store.entity(id))?)));
+        let news = |&id: &BodyId| {
+            Some((id, BodyExtra::Unannounced(physics.unannounced().get(id, physics.clock())?)))
+        };
         let commands =
             universe.scheduled().filter(|(_, it)| colocation.subject(physics, it).is_some_and(is_leaving));
         let mut records = vec![
             Record::Extras(
-                bodies.iter().filter_map(expiry).chain(bodies.iter().filter_map(recoil)).collect(),
+                bodies
+                    .iter()
+                    .filter_map(expiry)
+                    .chain(bodies.iter().filter_map(recoil))
+                    .chain(bodies.iter().filter_map(news))
+                    .collect(),
             ),
             Record::Joints(joints.collect()),
             Record::LooseJoints(

@@ -3,24 +3,22 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::BodyId;
 
 use super::Shard;
 use super::arrive::Arrival;
-use super::forecast::Forecast;
 use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
+use super::sight::{Subscribers, Want};
+use super::survey::{Borders, Survey};
 use super::update::{BodyUpdate, GhostUpdate};
 use crate::base::NodeId;
-use crate::physics::body::{ARC_TICKS_MAX, BodyProps, Ghost, Invalidation, StoredMotion};
-use crate::physics::broadphase::{Bvh, SweptAabb};
+use crate::physics::body::{ARC_TICKS_MAX, Invalidation, StoredMotion};
+use crate::state::SightCell;
 use crate::state::component::Packed;
 use crate::universe::Universe;
 
-/// Every body is looked at this often. In between, only those that change are.
-const SURVEY_TICKS: u64 = 8;
 /// How often a ghost that is accelerated tick by tick is put right.
 const RENEWAL_TICKS: u64 = 32;
 /// An arc that is sent with less than this left may end on its way, so the next one is sent too.
@@ -31,8 +29,6 @@ const UNSURE_TICKS: u64 = 4096;
 const REFRESH_TICKS: u64 = 1 << 16;
 /// How often a node is sent the list of all the ghosts that it should have, so that it drops any others.
 const FULL_LIST_TICKS: u64 = 256;
-/// A body is exported this many of its radii beyond the margin, so that large ones are seen from afar.
-const SIGHT_RADII: i64 = 256;
 /// A body that has arrived does not leave again for this long, unless it must meet another.
 pub(super) const SETTLING_S: u64 = 1;
 
@@ -43,31 +39,14 @@ pub(super) struct Stay {
     pub until_tick: u64,
 }
 
-/// Why a body's ghosts may need an update.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Doubt {
-    #[default]
-    None,
-    MayStray,
-    Wrong,
-}
-
-/// A ghost that is far outside its owner's region, where this node's bodies could meet it unseen.
-#[derive(Clone, Copy)]
-struct FarGhost {
-    node: NodeId,
-    /// Its place in `far_ground`, if it is ground.
-    ground: Option<usize>,
-}
-
 /// Keeps the other nodes' ghosts of this node's bodies right, and plans which bodies go to them. None of it
 /// is saved: after a restart the others are told everything afresh.
 pub struct GhostExporter {
-    pub(super) node: NodeId,
-    pub(super) map: RegionMap,
-    peers: NodeSet,
-    /// How many ticks ahead two bodies are brought together.
-    pub(super) horizon_ticks: u64,
+    pub(super) borders: Borders,
+    /// The peers that are down.
+    pub(super) absent: NodeSet,
+    pub(super) survey: Survey,
+    subscribers: Subscribers,
     /// Who has a ghost of each body.
     pub(super) exports: FxHashMap<BodyId, NodeSet>,
     /// A digest of the components that those ghosts have, so that a value which is written and not changed is not sent.
@@ -78,12 +57,11 @@ pub struct GhostExporter {
     adopted: Vec<BodyId>,
     /// The nodes that are to be told everything.
     needs_everything: NodeSet,
-    /// The ghosts that are or soon will be well outside their owners' regions, with the margin round them.
-    far_ghosts: Bvh<FarGhost>,
-    /// The properties of the far ghosts that are ground.
-    far_ground: Vec<BodyProps>,
-    far_ghost_ids: FxHashSet<BodyId>,
-    surveyed_tick: Option<u64>,
+    /// The bodies to visit, though they have not changed.
+    unvisited: Vec<BodyId>,
+    /// The exported bodies that have begun new arcs since `renewed_tick`.
+    on_new_arcs: FxHashSet<BodyId>,
+    listed_tick: u64,
     /// When the ghosts that may have strayed were last put right.
     renewed_tick: u64,
     is_map_new: bool,
@@ -104,21 +82,20 @@ impl GhostExporter {
         let node = Shard::of(universe).node().unwrap_or_default();
         let peers = map.nodes().filter(|&other| other != node).collect();
         Self {
-            node,
-            peers,
+            borders: Borders { node, map, peers, horizon_ticks },
+            absent: NodeSet::default(),
+            survey: Survey::default(),
+            subscribers: Subscribers::default(),
             needs_everything: peers,
-            map,
-            horizon_ticks,
             exports: FxHashMap::default(),
             sent_components: FxHashMap::default(),
             unsure: FxHashMap::default(),
             adopted: Vec::new(),
-            far_ghosts: Bvh::default(),
-            far_ground: Vec::new(),
-            far_ghost_ids: FxHashSet::default(),
-            surveyed_tick: None,
+            unvisited: Vec::new(),
+            on_new_arcs: FxHashSet::default(),
+            listed_tick: universe.tick(),
             renewed_tick: universe.tick(),
-            is_map_new: false,
+            is_map_new: true,
             arrivals: FxHashMap::default(),
             refusals: FxHashMap::default(),
         }
@@ -126,11 +103,30 @@ impl GhostExporter {
 
     /// Takes other borders, or other nodes.
     pub fn set_map(&mut self, map: &RegionMap, peers: NodeSet) {
-        if (&self.map, self.peers) != (map, peers) {
-            self.map = map.clone();
-            self.peers = peers;
+        if (&self.borders.map, self.borders.peers) != (map, peers) {
+            (self.borders.map, self.borders.peers) = (map.clone(), peers);
             self.is_map_new = true;
         }
+    }
+
+    /// Changes how far ahead two bodies are brought together.
+    pub fn set_horizon(&mut self, ticks: u64) {
+        self.borders.horizon_ticks = ticks;
+    }
+
+    /// Says which peers are down. What enters their regions leaves at once, since nothing is known of what it would meet.
+    pub fn set_absent(&mut self, absent: NodeSet) {
+        self.absent = absent;
+    }
+
+    /// Has the next reports to a node include what it wants to see beyond its margin.
+    pub fn subscribe(&mut self, universe: &Universe, node: NodeId, wants: &[Want]) {
+        wants.iter().for_each(|want| self.subscribers.add(universe, node, want, &mut self.unvisited));
+    }
+
+    /// The cells of which a node has all the ghosts, once it has the last report.
+    pub fn take_grants(&mut self, node: NodeId) -> Vec<SightCell> {
+        self.subscribers.take_grants(node)
     }
 
     /// Has the next report to a node tell it everything.
@@ -142,7 +138,7 @@ impl GhostExporter {
     pub fn adopt(&mut self, universe: &Universe, arrival: &Arrival, stay_ticks: u64) {
         let (now, hz) = (universe.tick(), u64::from(universe.settings().tick_rate.hz()));
         let mut watchers = arrival.watchers;
-        watchers.set(self.node, false);
+        watchers.set(self.borders.node, false);
         for &id in &arrival.bodies {
             self.arrivals.insert(
                 id,
@@ -161,7 +157,7 @@ impl GhostExporter {
     /// The nodes that have ghosts of any of these bodies, once they have left.
     pub fn watchers_of(&self, migration: &Migration) -> NodeSet {
         let watchers = migration.bodies.iter().filter_map(|id| self.exports.get(id)).flat_map(|it| it.iter());
-        watchers.chain([self.node]).collect()
+        watchers.chain([self.borders.node]).collect()
     }
 
     /// Notes bodies that are no longer ours.
@@ -169,67 +165,58 @@ impl GhostExporter {
         for id in &migration.bodies {
             self.exports.remove(id);
             self.sent_components.remove(id);
+            self.unvisited.push(*id);
         }
     }
 
-    fn look_ticks(&self) -> u64 {
-        SURVEY_TICKS + 2 * self.horizon_ticks
-    }
+    /// Visits the bodies that have changed or whose turn it is. Returns each of this node's that has ghosts or needs
+    /// them, with who does, and each that has gone.
+    fn visit(&mut self, universe: &Universe, mut due: Vec<BodyId>, is_all: bool) -> Vec<(BodyId, NodeSet)> {
+        let (store, reader, now) = (universe.store(), universe.store().reader(), universe.tick());
+        let is_surveyed = self.survey.begin(now, is_all);
+        due.append(&mut self.unvisited);
+        due.extend(self.survey.due(universe, is_surveyed));
+        if is_surveyed {
+            self.subscribers.expire(now, &mut due);
+            self.unsure.retain(|_, &mut until| now < until);
+            self.arrivals.retain(|_, stay| now < stay.until_tick);
+            self.refusals.retain(|_, &mut until| now < until);
+        }
+        if is_all || (is_surveyed && Survey::is_small(universe)) {
+            due.extend(store.entries().map(|(id, _)| id).chain(self.exports.keys().copied()));
+        }
+        due.sort_unstable();
+        due.dedup();
 
-    /// Who needs a ghost of a body.
-    #[inline]
-    fn watchers(
-        &self,
-        state: &StoredMotion,
-        props: &BodyProps,
-        universe: &Universe,
-        peers: NodeSet,
-    ) -> NodeSet {
-        let (path, own) = (
-            Forecast::of(state, props, self.look_ticks(), universe.physics.clock()),
-            self.map.region(self.node).swept(),
-        );
-        // A source pulls everywhere, and two bodies that are outside their owners' regions may meet anywhere.
-        if props.is_source || !own.holds(&path.swept) {
-            return peers;
-        }
-        let reach =
-            path.grown(path.radius_mm.saturating_mul(SIGHT_RADII).saturating_add(self.map.margin_mm()));
-        let mut watchers = NodeSet::default();
-        if !own.holds(&reach) {
-            watchers = peers.iter().filter(|&node| !self.map.region(node).swept().is_apart(&reach)).collect();
-        }
-        self.far_ghosts.search(
-            &|it: &SweptAabb| !it.is_apart(&path.swept),
-            &mut |FarGhost { node, ground }| {
-                // Ground needs to know nothing of what merely lands on it.
-                if ground.is_none_or(|at| !self.far_ground[at].is_ground_for(props, universe.settings())) {
-                    watchers.set(node, true);
+        let (mut own, mut found) = (Vec::new(), Vec::new());
+        for id in due {
+            match store.entry(id) {
+                Some(entry) if !entry.is_ghost => {
+                    own.push(id);
+                    continue;
                 }
-            },
-        );
-        watchers
-    }
-
-    /// Finds the far ghosts. Returns whether one is new, which cannot wait for the next survey.
-    fn find_far_ghosts(&mut self, universe: &Universe) -> bool {
-        let (mut query, margin_mm) =
-            (universe.ecs().query::<(&BodyId, &StoredMotion, &BodyProps, &Ghost)>(), self.map.margin_mm());
-        let (before, mut boxes) = (std::mem::take(&mut self.far_ghost_ids), Vec::new());
-        self.far_ground.clear();
-        for (&id, state, props, ghost) in query.iter().filter(|(.., ghost)| self.peers.has(ghost.node)) {
-            let path = Forecast::of(state, props, self.look_ticks(), universe.physics.clock());
-            if !self.map.region(ghost.node).grown(margin_mm / 2).swept().holds(&path.swept) {
-                self.far_ghost_ids.insert(id);
-                boxes.push((
-                    path.grown(margin_mm),
-                    FarGhost { node: ghost.node, ground: props.is_ground().then_some(self.far_ground.len()) },
-                ));
-                self.far_ground.extend(props.is_ground().then(|| props.clone()));
+                Some(entry) => {
+                    let owner = Shard::of(universe).node_of(id).unwrap_or_default();
+                    self.survey.visit(&reader.get(entry.entity), owner, &self.borders, universe);
+                }
+                None => self.survey.forget(id),
             }
+            found.extend(self.exports.contains_key(&id).then_some((id, NodeSet::default())));
         }
-        self.far_ghosts = boxes.into_iter().collect();
-        !self.far_ghost_ids.is_subset(&before)
+        let by_far_ghosts = self.survey.follow_far_ghosts(universe, &self.borders, is_surveyed);
+        if !by_far_ghosts.is_empty() {
+            own.extend(by_far_ghosts.into_iter().filter(|&id| store.is_own(id)));
+            own.sort_unstable();
+            own.dedup();
+        }
+        for id in own {
+            let watchers =
+                self.survey.visit(&reader.get(store.entity(id)), self.borders.node, &self.borders, universe);
+            let watchers = watchers.union(self.subscribers.of(id));
+            found.extend((!watchers.is_empty() || self.exports.contains_key(&id)).then_some((id, watchers)));
+        }
+        self.survey.end(universe, &self.borders, is_surveyed);
+        found
     }
 
     /// What each of `listeners` must be told to have its ghosts right. Call it after every step.
@@ -237,56 +224,37 @@ impl GhostExporter {
         let (now, mut edited) = (universe.tick(), universe.physics.changes_mut().take_unexported());
         let changed = self.take_changed_components(universe);
         self.adopted.drain(..).chain(changed).for_each(|id| _ = edited.entry(id).or_default());
-        let (universe, peers) = (&*universe, self.peers);
+        let (universe, changes) = (&*universe, universe.physics.changes());
         let needs_everything: NodeSet =
             self.needs_everything.iter().filter(|&node| listeners.has(node)).collect();
         needs_everything.iter().for_each(|node| self.needs_everything.set(node, false));
-        let is_surveyed = self.find_far_ghosts(universe) | std::mem::take(&mut self.is_map_new)
-            || !needs_everything.is_empty()
-            || self.surveyed_tick.is_none_or(|tick| tick + SURVEY_TICKS <= now);
+        let is_all = std::mem::take(&mut self.is_map_new) || !needs_everything.is_empty();
 
-        let mut due: FxHashMap<BodyId, Doubt> = edited.keys().map(|&id| (id, Doubt::Wrong)).collect();
-        due.extend(
-            universe
-                .physics
-                .changes()
-                .moved()
-                .chain(universe.physics.changes().appeared())
-                .map(|id| (id, Doubt::Wrong)),
-        );
-        let is_due =
-            |ticks: u64| self.surveyed_tick.is_some_and(|tick| is_surveyed && tick / ticks != now / ticks);
-        let (is_renewed, is_listed) = (is_due(RENEWAL_TICKS), is_due(FULL_LIST_TICKS));
-        if is_surveyed {
-            let found = self.survey(universe, peers);
-            for (id, may_stray) in found.into_iter().chain(self.exports.keys().map(|&id| (id, false))) {
-                let due = due.entry(id).or_default();
-                *due = (*due).max(if may_stray && is_renewed { Doubt::MayStray } else { Doubt::None });
-            }
-            self.renewed_tick = if is_renewed { now } else { self.renewed_tick };
-            self.unsure.retain(|_, &mut until| now < until);
-            self.arrivals.retain(|_, stay| now < stay.until_tick);
-            self.refusals.retain(|_, &mut until| now < until);
-            self.surveyed_tick = Some(now);
+        let wrong: FxHashSet<BodyId> =
+            edited.keys().copied().chain(changes.moved()).chain(changes.appeared()).collect();
+        self.on_new_arcs.extend(changes.renewed().filter(|id| self.exports.contains_key(id)));
+        let is_renewed = self.renewed_tick / RENEWAL_TICKS != now / RENEWAL_TICKS;
+        let is_listed =
+            std::mem::replace(&mut self.listed_tick, now) / FULL_LIST_TICKS != now / FULL_LIST_TICKS;
+        let mut due: Vec<BodyId> = wrong.iter().copied().collect();
+        if is_renewed {
+            // Every body that is pushed is restless.
+            due.extend(self.on_new_arcs.drain().chain(self.survey.restless()));
         }
-        let mut due: Vec<_> = due.into_iter().collect();
-        due.sort_unstable();
 
         let mut reports: BTreeMap<_, _> = listeners
             .iter()
             .map(|node| (node, GhostUpdate { tick: now, ..GhostUpdate::default() }))
             .collect();
-        for (id, doubt) in due {
-            let watchers_of = |entity| {
-                self.watchers(&universe.store().get(entity), &universe.store().get(entity), universe, peers)
-            };
-            let watchers = universe.store().own_entity(id).map(watchers_of).unwrap_or_default();
+        for (id, watchers) in self.visit(universe, due, is_all) {
             let before = if watchers.is_empty() {
                 self.sent_components.remove(&id);
                 self.exports.remove(&id)
             } else {
                 self.exports.insert(id, watchers)
             };
+            let is_wrong = wrong.contains(&id);
+            let may_stray = is_renewed && !watchers.is_empty() && self.may_stray(id, universe);
             for (&node, report) in &mut reports {
                 let had = before.is_some_and(|before| before.has(node));
                 let description = edited
@@ -295,16 +263,17 @@ impl GhostExporter {
                     .or((!had || needs_everything.has(node)).then_some(Invalidation::Nothing));
                 if !watchers.has(node) {
                     report.dropped.extend(had.then_some(id));
-                } else if doubt != Doubt::None || description.is_some() {
+                } else if is_wrong || may_stray || description.is_some() {
                     let update = BodyUpdate::of(universe, id, description).ok();
                     if let Some(sent) = update.as_ref().and_then(|it| it.description.as_ref()) {
                         self.sent_components.insert(id, digest_of(id, &sent.components));
                     }
                     report.bodies.extend(update);
-                    self.note_sent(universe, id, doubt == Doubt::Wrong || description.is_some());
+                    self.note_sent(universe, id, is_wrong || description.is_some());
                 }
             }
         }
+        self.renewed_tick = if is_renewed { now } else { self.renewed_tick };
         for (&node, report) in
             reports.iter_mut().filter(|&(&node, _)| is_listed || needs_everything.has(node))
         {
@@ -345,7 +314,8 @@ impl GhostExporter {
 
     /// Whether a body's ghosts may have strayed from it since the last renewal. A ghost renews its arcs by itself, and
     /// gets the same ones as long as both nodes have the sources alike.
-    fn may_stray(&self, id: BodyId, motion: &StoredMotion, universe: &Universe) -> bool {
+    fn may_stray(&self, id: BodyId, universe: &Universe) -> bool {
+        let motion = universe.store().motion(universe.store().entity(id));
         let Some(ticks) = motion.arc_ticks() else { return motion.is_pushed() };
         let is_unsettled =
             universe.physics.surprised_tick().is_some_and(|tick| ticks.start < tick + ARC_TICKS_MAX);
@@ -353,16 +323,5 @@ impl GhostExporter {
             && (is_unsettled
                 || self.unsure.contains_key(&id)
                 || ticks.start / REFRESH_TICKS != ticks.end / REFRESH_TICKS)
-    }
-
-    /// The bodies that any node needs a ghost of, each with whether those may have strayed.
-    fn survey(&self, universe: &Universe, peers: NodeSet) -> Vec<(BodyId, bool)> {
-        let mut query = universe.ecs().query::<(&BodyId, &StoredMotion, &BodyProps)>().without::<&Ghost>();
-        let batches: Vec<_> = query.iter_batched(8192).collect();
-        let needed = |(&id, state, props): (&BodyId, &StoredMotion, &BodyProps)| {
-            (!self.watchers(state, props, universe, peers).is_empty())
-                .then(|| (id, self.may_stray(id, state, universe)))
-        };
-        batches.into_par_iter().flat_map_iter(|batch| batch.filter_map(needed)).collect()
     }
 }

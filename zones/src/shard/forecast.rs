@@ -1,15 +1,19 @@
-//! Where a body will be over the next ticks.
+//! Where a body will be over the next ticks, and what lies round that.
 
-use glam::I64Vec2;
+use glam::{DVec2, I64Vec2};
+use rustc_hash::FxHashSet;
+use stigma_protocol::{BodyId, offset_m};
 
 use crate::base::TickClock;
 use crate::physics::body::{BodyProps, StoredMotion, nearest_mm};
 use crate::physics::broadphase::{Aabb, SweptAabb};
+use crate::universe::Universe;
 
-/// A swept box and a circle that contain a body for some ticks, if nothing hits it.
+/// A circle that moves in a line and contains a body for some ticks, if nothing hits it.
 #[derive(Clone, Copy)]
 pub(super) struct Forecast {
-    pub swept: SweptAabb,
+    /// Where its centre begins and ends.
+    pub ends_mm: [I64Vec2; 2],
     pub radius_mm: i64,
 }
 
@@ -18,20 +22,60 @@ impl Forecast {
     pub(super) fn of(state: &StoredMotion, props: &BodyProps, ticks: u64, clock: &TickClock) -> Self {
         let (motion, time_s) = (state.now(clock).motion, ticks as f64 * clock.dt_s);
         let bend_m = state.last_acceleration_m_s2(clock).abs().element_sum() * time_s * time_s;
-        let radius_mm = ((props.shape.reach_m * 1.0625 + bend_m) * 1e3) as i64;
         let travel_mm = nearest_mm(motion.velocity_mm_s.as_dvec2() * (time_s / 1e3));
-        let at = |centre_mm| Aabb::around(centre_mm, I64Vec2::splat(radius_mm.saturating_add(8)));
-        let swept = SweptAabb {
-            start: at(motion.position_mm),
-            end: at(motion.position_mm.saturating_add(travel_mm)),
-        };
-        Self { swept, radius_mm }
+        Self {
+            ends_mm: [motion.position_mm, motion.position_mm.saturating_add(travel_mm)],
+            radius_mm: (((props.shape.reach_m * 1.0625 + bend_m) * 1e3) as i64).saturating_add(8),
+        }
     }
 
-    pub(super) fn grown(&self, by_mm: i64) -> SweptAabb {
-        let by_mm = I64Vec2::splat(by_mm);
-        let grow =
-            |it: Aabb| Aabb { lo_mm: it.lo_mm.saturating_sub(by_mm), hi_mm: it.hi_mm.saturating_add(by_mm) };
-        SweptAabb { start: grow(self.swept.start), end: grow(self.swept.end) }
+    #[inline]
+    pub(super) fn swept(&self) -> SweptAabb {
+        let [start, end] =
+            self.ends_mm.map(|centre_mm| Aabb::around(centre_mm, I64Vec2::splat(self.radius_mm)));
+        SweptAabb { start, end }
     }
+
+    #[inline]
+    pub(super) fn grown(self, by_mm: i64) -> Self {
+        Self { radius_mm: self.radius_mm.saturating_add(by_mm), ..self }
+    }
+
+    #[inline]
+    pub(super) fn travel_mm(&self) -> i64 {
+        (offset_m(self.ends_mm[1], self.ends_mm[0]).length() * 1e3) as i64
+    }
+
+    /// Where the other's centre begins and ends, as seen from this one's.
+    #[inline]
+    pub(super) fn offsets_m(&self, other: &Self) -> [DVec2; 2] {
+        [0, 1].map(|end| offset_m(other.ends_mm[end], self.ends_mm[end]))
+    }
+
+    /// Whether the two circles meet. Both must be over the same ticks.
+    pub(super) fn meets(&self, other: &Self) -> bool {
+        let [from_m, to_m] = self.offsets_m(other);
+        let nearest_m = crate::physics::shape::nearest_on_segment(from_m, to_m, DVec2::ZERO);
+        nearest_m.length() * 1e3 <= self.radius_mm as f64 + other.radius_mm as f64
+    }
+}
+
+/// The bodies and ghosts that are now within `range_mm` of any of these paths, and some more. Paths that are close
+/// together share one query.
+pub(super) fn bodies_round(
+    universe: &Universe,
+    paths: impl IntoIterator<Item = Forecast>,
+    range_mm: i64,
+) -> FxHashSet<BodyId> {
+    let (mut asked, mut found) = (FxHashSet::default(), FxHashSet::default());
+    for path in paths {
+        let slack_mm = range_mm.saturating_add(path.travel_mm() / 2).clamp(16, 1 << 58);
+        let (cell_log2, centre_mm) = (slack_mm.ilog2() - 1, (path.ends_mm[0] >> 1) + (path.ends_mm[1] >> 1));
+        let cells = path.radius_mm.saturating_add(slack_mm) >> cell_log2;
+        if asked.insert((cell_log2, centre_mm >> cell_log2, cells)) {
+            let radius_mm = (cells + 3).saturating_mul(1 << cell_log2);
+            found.extend(universe.physics.queries().bodies_within(centre_mm, radius_mm));
+        }
+    }
+    found
 }

@@ -1,8 +1,11 @@
 //! Making, renewing and dropping the copies of other nodes' bodies.
 
+use glam::IVec2;
 use hecs::Entity;
 use stigma_protocol::BodyId;
 
+use super::map::{Region, RegionMap};
+use super::migration::hysteresis_mm;
 use super::update::{BodyDescription, BodyUpdate, GhostUpdate};
 use super::{Shard, ShardMut};
 use crate::base::{Error, NodeId, Removal, is_to_come, require};
@@ -26,6 +29,13 @@ impl Shard<'_> {
     pub(super) fn is_lasting(self, id: BodyId) -> bool {
         let props = self.universe.store().get::<BodyProps>(self.universe.store().entity(id));
         props.is_source || props.is_ground()
+    }
+
+    /// Whether any of a body may be within `margin_mm` of a region.
+    pub(super) fn is_within(self, id: BodyId, region: &Region, margin_mm: i64) -> bool {
+        self.universe.body(id).is_some_and(|body| {
+            region.grown(margin_mm.saturating_add(body.shape().bounding_radius_mm())).has(body.position_mm())
+        })
     }
 
     /// Whether what was said of a body at `tick` still counts. It may have been overtaken by the body itself, or
@@ -67,13 +77,37 @@ impl ShardMut<'_> {
         outcome
     }
 
-    /// Drops the ghosts of a node that has fallen silent, but for those that attract or can be stood on.
-    pub fn on_node_silent(&mut self, node: NodeId) {
+    /// Makes orphans of the ghosts of a node that has fallen silent. Whatever reaches one is delayed.
+    pub fn on_node_silent(&mut self, node: NodeId, map: &RegionMap) {
+        self.universe.shard.coverage.revoke(node);
+        self.shard().ghosts_of(node).into_iter().for_each(|(id, _)| self.universe.physics.orphan_ghost(id));
+        self.drop_stale_orphans(node, map);
+    }
+
+    /// Drops the ghosts of a silent node that nothing here can meet, or that have drifted so far that their bodies would
+    /// have left it. Those that attract or can be stood on stay.
+    pub fn drop_stale_orphans(&mut self, node: NodeId, map: &RegionMap) {
+        let ours = map.region(self.shard().node().unwrap_or_default());
         for (id, _) in self.shard().ghosts_of(node) {
-            if self.shard().is_lasting(id) {
-                self.universe.physics.orphan_ghost(id);
-            } else {
+            let (shard, body) = (self.shard(), self.universe.body(id).expect("it has just been listed"));
+            let home = map.region(node).grown(hysteresis_mm(body.shape().bounding_radius_mm()));
+            let has_strayed =
+                body.motion().velocity_mm_s != IVec2::ZERO && !home.has(body.motion().position_mm);
+            if !shard.is_lasting(id) && (has_strayed || !shard.is_within(id, ours, map.margin_mm())) {
                 self.drop_ghost(id);
+            }
+        }
+    }
+
+    /// Drops the ghosts of bodies that have left for a node which is down. They are delayed, and so are not where those are.
+    pub fn on_sent_to_silent(&mut self, bodies: &[BodyId]) {
+        for &id in bodies {
+            let is_fixed =
+                !self.universe.store().get::<BodyProps>(self.universe.store().entity(id)).is_dynamic();
+            if is_fixed || self.shard().is_lasting(id) {
+                self.universe.physics.orphan_ghost(id)
+            } else {
+                self.drop_ghost(id)
             }
         }
     }

@@ -29,6 +29,12 @@ impl NodeSet {
         self.0 = if is_in { self.0 | bit } else { self.0 & !bit };
     }
 
+    /// Those that are in either.
+    #[must_use]
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
     /// Whether it has none.
     pub fn is_empty(self) -> bool {
         self.0 == 0
@@ -76,7 +82,11 @@ impl Region {
     }
 
     pub(super) fn swept(&self) -> SweptAabb {
-        SweptAabb::still(Aabb { lo_mm: self.lo_mm, hi_mm: self.hi_mm })
+        SweptAabb::still(self.bounds())
+    }
+
+    pub(super) fn bounds(&self) -> Aabb {
+        Aabb { lo_mm: self.lo_mm, hi_mm: self.hi_mm }
     }
 }
 

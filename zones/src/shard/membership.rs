@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{ID_BITS, Shard, ShardMut};
 use crate::base::{Error, Holder, IdCounters, NodeId};
 use crate::changes::ChangesMut;
-use crate::state::component::Rewrite;
+use crate::state::component::{Packed, Rewrite};
 use crate::state::{Command, TimedSignal};
 use crate::universe::Universe;
 
@@ -61,7 +61,8 @@ impl Shard<'_> {
         Ok(blank)
     }
 
-    /// A shard at another tick, with nothing but this one's [`Holder::Node`]. Its timers have as long to go as before.
+    /// A shard at another tick, with nothing but this one's [`Holder::Node`] and its copy of the shared components.
+    /// Its timers have as long to go as before.
     pub fn emptied(self, node: NodeId, tick: u64, last_ids: LastIds) -> Result<Universe, Error> {
         let old = self.universe;
         let mut new = self.blank_at(tick)?;
@@ -73,6 +74,8 @@ impl Shard<'_> {
         if old.digest_log.is_kept() {
             ChangesMut::of(&mut new).begin_digest();
         }
+        new.shard.set_universe_remote(true);
+        ShardMut::of(&mut new).update_shared(self.whole_shared());
         ShardMut::of(&mut new).copy_node_components(old)?;
         for (due_tick, pending) in old.timers.of(Holder::Node) {
             new.timers.add(
@@ -94,17 +97,29 @@ impl ShardMut<'_> {
             .try_for_each(|it| self.universe.insert_packed(Holder::Node, it))
     }
 
+    /// Takes the game's components of [`Holder::Node`] out.
+    pub fn take_node_components(&mut self) -> Vec<Packed> {
+        let all = self.universe.all_packed(Holder::Node).unwrap_or_default();
+        all.iter().for_each(|it| _ = self.universe.remove_named(Holder::Node, it.name()));
+        all
+    }
+
     /// Takes what still waits out of a shard that has no bodies left.
     pub fn hand_over(&mut self) -> Handover {
+        Handover { commands: self.universe.schedule.take_where(|_| true), ..self.take_timers(Holder::Node) }
+    }
+
+    /// Takes a holder's timers and signals out.
+    pub fn take_timers(&mut self, holder: Holder) -> Handover {
         let timers = &mut self.universe.timers;
-        let signals = timers.of(Holder::Node).map(|(tick, it)| TimedSignal::of(tick, it)).collect();
-        timers.on_despawn(Holder::Node);
-        Handover { commands: self.universe.schedule.take_where(|_| true), signals }
+        let signals = timers.of(holder).map(|(tick, it)| TimedSignal::of(tick, it)).collect();
+        timers.on_despawn(holder);
+        Handover { commands: Vec::new(), signals }
     }
 
     /// Takes in what a node has handed over. A timer that is set here too is left out, since every node keeps
     /// setting some. Returns the first thing that was refused, and takes the rest.
-    pub fn take_over(&mut self, handover: Handover) -> Result<(), Error> {
+    pub fn take_over(&mut self, holder: Holder, handover: Handover) -> Result<(), Error> {
         let universe = &mut *self.universe;
         let (now, mut outcome) = (universe.tick(), Ok(()));
         for (tick, command) in handover.commands {
@@ -112,10 +127,10 @@ impl ShardMut<'_> {
         }
         for timed in handover.signals {
             let current = universe.registry.upgraded(&timed.signal).ok().flatten();
-            let is_set = current.is_some_and(|it| universe.timers.due_tick(Holder::Node, it).is_some());
+            let is_set = current.is_some_and(|it| universe.timers.due_tick(holder, it).is_some());
             if !(timed.is_timer && is_set) {
                 let timed = TimedSignal { tick: timed.tick.max(now), ..timed };
-                outcome = outcome.and(universe.add_packed_signal(Holder::Node, &timed));
+                outcome = outcome.and(universe.add_packed_signal(holder, &timed));
             }
         }
         outcome

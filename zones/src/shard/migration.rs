@@ -6,21 +6,26 @@ use hecs::Entity;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use stigma_protocol::{BodyId, PlayerId, offset_m};
+use stigma_protocol::{BodyId, PlayerId};
 
 use super::Shard;
 use super::colocation::Colocation;
+use super::encounters::foresee;
 use super::exporter::{GhostExporter, SETTLING_S};
 use super::forecast::Forecast;
 use super::map::NodeSet;
 use crate::base::NodeId;
-use crate::physics::body::{BodyPair, Ghost, Residency, nearest_mm};
-use crate::physics::broadphase::{Bvh, SweptAabb};
+use crate::physics::body::{BodyPair, Residency, nearest_mm};
 use crate::universe::Universe;
 
 /// A group goes home once its lead body is outside the region by this many of its radii, and this much more.
 const HYSTERESIS_RADII: i64 = 4;
 const HYSTERESIS_MM: i64 = 2000;
+
+/// How far a body of this radius may be outside its owner's region.
+pub(super) fn hysteresis_mm(radius_mm: i64) -> i64 {
+    radius_mm.saturating_mul(HYSTERESIS_RADII).saturating_add(HYSTERESIS_MM)
+}
 
 /// Bodies and players that are to go to one node together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,22 +42,6 @@ pub struct Migration {
 
 /// For each of our bodies, the ghosts and the ground that it may soon reach.
 type Encounters = FxHashMap<BodyId, SmallVec<[BodyId; 2]>>;
-
-/// A body that is exported, or a ghost.
-struct NearBorder {
-    entity: Entity,
-    path: Forecast,
-    /// Whether its path leaves its owner's region.
-    is_outside: bool,
-}
-
-/// Whether the circles of two forecasts meet.
-fn come_close(one: &Forecast, other: &Forecast) -> bool {
-    let start_m = offset_m(other.swept.start.centre_mm(), one.swept.start.centre_mm());
-    let travel_m = offset_m(other.swept.end.centre_mm(), one.swept.end.centre_mm()) - start_m;
-    let share = (-start_m.dot(travel_m) / travel_m.length_squared().max(1e-12)).clamp(0.0, 1.0);
-    (start_m + travel_m * share).length() * 1e3 <= one.radius_mm as f64 + other.radius_mm as f64 + 16.0
-}
 
 impl GhostExporter {
     /// What should go now to the nodes that are `open`: all that must meet a body there, and all that has strayed
@@ -104,42 +93,19 @@ impl GhostExporter {
         migrations.into_values().map(Migration::sorted).collect()
     }
 
-    /// Our bodies that are not wholly inside our region, and the pairs that may meet of which one is not inside its
-    /// owner's. Every pair with two owners is such a pair.
+    /// Our bodies that are not wholly inside our region, and the pairs with a body of ours that may meet near a border.
     fn find_crossings(&self, universe: &Universe) -> (Vec<BodyId>, Vec<BodyPair>) {
-        let (bodies, clock) = (universe.store().reader(), universe.physics.clock());
-        let mut ghosts = universe.ecs().query::<(Entity, &Ghost)>();
-        let ours =
-            self.exports.keys().filter_map(|&id| Some((universe.store().own_entity(id).ok()?, self.node)));
-        let describe = |(entity, node): (Entity, NodeId)| {
-            let components = bodies.get(entity);
-            let path = Forecast::of(components.state, components.props, self.horizon_ticks, clock);
-            NearBorder { entity, path, is_outside: !self.map.region(node).swept().holds(&path.swept) }
+        let (store, clock, ticks) = (universe.store(), universe.physics.clock(), self.borders.horizon_ticks);
+        let near: Vec<_> =
+            self.survey.at_borders().filter_map(|id| Some((id, store.any_entity(id).ok()?))).collect();
+        let is_outside = |&&(id, entity): &&(BodyId, Entity)| {
+            let path = || Forecast::of(store.motion(entity), &store.get(entity), ticks, clock);
+            store.is_own(id) && !self.borders.is_inside(self.borders.node, 0, &path())
         };
-        let all: Vec<_> =
-            ours.chain(ghosts.iter().map(|(entity, ghost)| (entity, ghost.node))).map(describe).collect();
-        let outside = || all.iter().enumerate().filter(|(_, it)| it.is_outside);
-        let is_ours = |entity| !bodies.get(entity).props.is_ghost();
-        let of_all: Bvh<usize> = outside().map(|(at, it)| (it.path.swept, at)).collect();
-        let of_ours: Bvh<usize> =
-            outside().filter(|(_, it)| is_ours(it.entity)).map(|(at, it)| (it.path.swept, at)).collect();
-        let mut pairs = Vec::new();
-        for (at, NearBorder { entity, path, is_outside }) in
-            all.iter().enumerate().filter(|_| of_all.len() > 0)
-        {
-            // Two ghosts are their owners' concern.
-            let tree = if is_ours(*entity) { &of_all } else { &of_ours };
-            tree.search(&|it: &SweptAabb| !it.is_apart(&path.swept), &mut |other| {
-                if (!is_outside || other < at) && come_close(path, &all[other].path) {
-                    let [one, other] =
-                        [*entity, all[other].entity].map(|entity| bodies.ballistic(entity, clock));
-                    pairs.extend((!one.ignores(&other)).then_some(BodyPair::of(one.id, other.id)));
-                }
-            });
-        }
-        let outsiders =
-            outside().map(|(_, it)| bodies.get(it.entity)).filter(|components| !components.props.is_ghost());
-        (outsiders.map(|components| *components.id).collect(), pairs)
+        let outsiders = near.iter().filter(is_outside).map(|&(id, _)| id).collect();
+        let mut pairs = foresee(universe, near, ticks);
+        pairs.retain(|pair| store.is_own(pair.0) || store.is_own(pair.1));
+        (outsiders, pairs)
     }
 
     fn destination(
@@ -164,39 +130,43 @@ impl GhostExporter {
         let (arrived_tick, until_tick) =
             arrivals.fold((0, 0), |all, it| (all.0.max(it.arrived_tick), all.1.max(it.until_tick)));
         let (highest, awaited) = (ranks.max(), group.iter().find_map(|id| waiting.get(id)));
-        if !self.map.has(self.node) {
+        if !self.borders.map.has(self.borders.node) {
             // Nothing comes to a node that has no region, and nothing stays.
-            let rival = met
-                .find_map(|(_, theirs)| Shard::of(universe).node_of(theirs).filter(|&it| self.map.has(it)));
+            let rival = met.find_map(|(_, theirs)| {
+                Shard::of(universe).node_of(theirs).filter(|&it| self.borders.map.has(it))
+            });
             let settled_tick = arrived_tick + SETTLING_S * u64::from(universe.settings().tick_rate.hz());
-            let home = || self.map.owner(Shard::of(universe).lead_of(group).motion().position_mm);
+            let home = || self.borders.map.owner(Shard::of(universe).lead_of(group).motion().position_mm);
             return rival.or((until_tick.min(settled_tick) <= now).then(home));
         }
         if highest.is_some() || awaited.is_some() {
             // A body that waits at a ghost goes to it whatever their ranks, since the other node cannot see
             // that it waits. But two that have just changed places must not do so again.
-            let awaited = awaited.filter(|_| arrived_tick + self.horizon_ticks <= now);
+            let awaited = awaited.filter(|_| arrived_tick + self.borders.horizon_ticks <= now);
             return highest
                 .and_then(|rank| Shard::of(universe).node_of(rank.body))
                 .or_else(|| Shard::of(universe).node_of(*awaited?));
         }
         let lead = Shard::of(universe).lead_of(group);
         let (motion, radius_mm) = (lead.motion(), lead.shape().bounding_radius_mm());
-        let region = self
-            .map
-            .region(self.node)
-            .grown(radius_mm.saturating_mul(HYSTERESIS_RADII).saturating_add(HYSTERESIS_MM));
+        let home = self.borders.map.owner(motion.position_mm);
+        if self.absent.has(home)
+            && !self.borders.map.region(self.borders.node).grown(HYSTERESIS_MM).has(motion.position_mm)
+        {
+            return Some(home);
+        }
+        let region = self.borders.map.region(self.borders.node).grown(hysteresis_mm(radius_mm));
         // A body that is fast enough to outrun the margin goes early, so that it meets what is really in its
         // way.
         let travel_m = motion.velocity_mm_s.as_dvec2()
-            * (self.horizon_ticks as f64 * universe.physics.clock().dt_s / 1e3);
-        let is_fast = travel_m.length() * 1e3 > self.map.margin_mm() as f64;
+            * (self.borders.horizon_ticks as f64 * universe.physics.clock().dt_s / 1e3);
+        let is_fast = travel_m.length() * 1e3 > self.borders.map.margin_mm() as f64;
         let place_mm = if is_fast {
             motion.position_mm.saturating_add(nearest_mm(travel_m))
         } else {
             motion.position_mm
         };
-        (!region.has(place_mm) && (until_tick <= now || is_fast)).then(|| self.map.owner(place_mm))
+        (!region.has(place_mm) && (until_tick <= now || is_fast)).then(|| self.borders.map.owner(place_mm))
     }
 
     /// The migration of these bodies of ours, with all that must go with them.

@@ -8,7 +8,7 @@
 //! - Each body has one owner. The other nodes may have a *ghost* of it: a read-only copy that moves on by
 //!   dead reckoning, attracts, is seen and is found by queries.
 //! - Only a ghost that is *ground*, so large that nothing it meets can change it, is ever touched. Any other
-//!   two bodies are brought to one node before they meet.
+//!   two bodies are brought to one node before they meet, and one that reaches the other sooner waits there.
 //! - Bodies that touch or are joined move between nodes together, in one [`Parcel`].
 //!
 //! After each step, a node's [`GhostExporter`] says what the others must be told
@@ -17,8 +17,10 @@
 //! [`ShardMut::update_ghosts`].
 
 mod arrive;
+mod catch_up;
 mod colocation;
 mod depart;
+mod encounters;
 mod exporter;
 mod forecast;
 mod ghosts;
@@ -26,7 +28,10 @@ mod map;
 mod membership;
 mod migration;
 mod parcel;
+mod shared;
+mod sight;
 mod split;
+mod survey;
 mod trial;
 mod update;
 mod work;
@@ -45,10 +50,13 @@ pub use self::map::{NODES_MAX, NodeSet, Region, RegionMap};
 pub use self::membership::{Handover, LastIds};
 pub use self::migration::Migration;
 pub use self::parcel::Parcel;
+pub use self::shared::SharedUpdate;
+pub use self::sight::Want;
 pub use self::trial::{BorderConflict, SweptPath, TrialStep};
 pub use self::update::GhostUpdate;
 pub use self::work::WorkSample;
 pub use crate::base::NodeId;
+pub use crate::state::{Lookout, SightCell};
 
 /// Each node's new ids begin 2 to this power apart. All of them stay below 2^53, which JavaScript holds exactly.
 const ID_BITS: u32 = 44;

@@ -4,17 +4,38 @@ use rustc_hash::FxHashMap;
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::colocation::Colocation;
+use super::encounters::foresee;
+use super::forecast::Forecast;
 use super::map::RegionMap;
 use super::membership::LastIds;
 use super::{ID_BITS, Shard, ShardMut};
-use crate::base::{NodeId, Stats};
+use crate::base::{Holder, NodeId, Stats};
 use crate::changes::ChangesMut;
-use crate::state::Command;
+use crate::physics::body::BodyPair;
+use crate::state::{Command, ShardStatus};
 use crate::universe::Universe;
+
+/// By this many ticks after the start, the first handoffs have arrived.
+const FIRST_HORIZON_TICKS: u64 = 12;
 
 /// How far a node has counted within its own range of ids.
 fn count_of(last_id: u64) -> u64 {
     last_id & ((1 << ID_BITS) - 1)
+}
+
+/// The pairs near a border that may meet before the nodes could bring them together.
+fn first_meetings(universe: &Universe, map: &RegionMap) -> Vec<BodyPair> {
+    let (reader, clock) = (universe.store().reader(), universe.physics.clock());
+    let is_near = |entity| {
+        let body = reader.get(entity);
+        let path = Forecast::of(body.state, body.props, FIRST_HORIZON_TICKS, clock);
+        !map.region(map.owner(path.ends_mm[0])).swept().holds(&path.grown(map.margin_mm()).swept())
+    };
+    let all = universe.store().entries().map(|(id, entry)| (id, entry.entity));
+    let mut pairs = foresee(universe, all.filter(|it| is_near(it.1)).collect(), FIRST_HORIZON_TICKS);
+    pairs
+        .retain(|pair| Shard::of(universe).are_peers([pair.0, pair.1].map(|id| universe.store().entity(id))));
+    pairs
 }
 
 impl ShardMut<'_> {
@@ -37,7 +58,8 @@ impl ShardMut<'_> {
             }
         }
 
-        let (colocation, mut owners) = (Colocation::of(universe), FxHashMap::default());
+        let (mut colocation, mut owners) = (Colocation::of(universe), FxHashMap::default());
+        first_meetings(universe, map).into_iter().for_each(|pair| colocation.link(pair));
         let mut others = Vec::new();
         for body in universe.bodies() {
             let owner = owners.remove(&body.id()).unwrap_or_else(|| {
@@ -64,15 +86,17 @@ impl ShardMut<'_> {
                 first.zip_with(universe.physics.id_counters(), |first, last| first + count_of(last));
             universe.physics.set_id_counters(counters);
             universe.schedule.take_where(|command| colocation.subject(&universe.physics, command).is_none());
+            universe.timers.on_despawn(Holder::Universe);
             *universe.physics.totals_mut() = Stats::default();
             universe.physics.events_mut().truncate(0);
         }
         universe.shard.set_node(Some(node));
         self.hand_off(&others, &players.iter().map(|&(id, _)| id).collect::<Vec<_>>());
 
-        // Exporters will send the ghosts that are needed, but sources and ground must be there for the first step.
+        // Exporters will send the ghosts that are needed, but the first step must have what is near or lasting.
         for (id, _) in others {
-            if !self.shard().is_lasting(id) {
+            if !(self.shard().is_lasting(id) || self.shard().is_within(id, map.region(node), map.margin_mm()))
+            {
                 self.drop_ghost(id);
             }
         }
@@ -93,6 +117,6 @@ impl ShardMut<'_> {
             );
             *physics.totals_mut() += other.stats();
         }
-        self.universe.shard.set_node(None);
+        self.universe.shard = ShardStatus::default();
     }
 }

@@ -110,7 +110,7 @@ impl GhostExporter {
 
     /// The paths of our bodies that another node's could cross unnoticed.
     pub fn swept_paths(&self, universe: &Universe, trial: &TrialStep) -> Vec<SweptPath> {
-        let (own, bodies) = (self.map.region(self.node).swept(), universe.store().reader());
+        let (own, bodies) = (self.borders.map.region(self.borders.node).swept(), universe.store().reader());
         let path = |(SweptAabb { start, end }, entity): (SweptAabb, Entity)| SweptPath {
             body: *bodies.get(entity).id,
             corners_mm: [start.lo_mm, start.hi_mm, end.lo_mm, end.hi_mm],

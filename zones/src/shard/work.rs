@@ -1,6 +1,9 @@
-//! Where in the plane a node's work is. It is counted and not timed, so that a noisy machine moves no border.
+//! Where in the plane a node's work is. The engine's is counted and not timed, so that a noisy machine moves no border.
+
+use std::time::Duration;
 
 use glam::I64Vec2;
+use hecs::Archetype;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::BodyId;
 
@@ -10,7 +13,9 @@ use crate::physics::body::{Ghost, StoredMotion};
 /// The rough cost of each body and contact of a zone that is awake, where a coasting body costs 1.
 const ZONED_WORK: u64 = 100;
 const PLAYER_WORK: u64 = 1000;
-/// Bodies are summed up in at most this many samples, and zones and players in as many again.
+/// About what a coasting body takes in a tick.
+const NS_PER_WORK: u64 = 5;
+/// Bodies are summed up in at most this many samples, zones and players in as many again, and so is the game's time.
 const SAMPLES_MAX: u64 = 1024;
 
 /// Some of a node's work, as if it were all in one place.
@@ -25,8 +30,9 @@ pub struct WorkSample {
 }
 
 impl Shard<'_> {
-    /// A stratified sample of all the shard's work. `ships` are those of the players who are present.
-    pub fn sample_work(self, ships: impl Iterator<Item = BodyId>) -> Vec<WorkSample> {
+    /// A stratified sample of all the shard's work. `ships` are those of the players who are present, and `logic` is
+    /// how long the game's own code takes in a tick.
+    pub fn sample_work(self, ships: impl Iterator<Item = BodyId>, logic: Duration) -> Vec<WorkSample> {
         let universe = self.universe;
         let stride = universe.stats().bodies.div_ceil(SAMPLES_MAX).next_power_of_two();
         // Pick one body from each stride, but not at the same place in each: in a grid those could all be in
@@ -70,6 +76,28 @@ impl Shard<'_> {
                 });
             }
         }
+        samples.extend(self.sample_logic(logic));
         samples
+    }
+
+    /// The game's time is shared evenly among the bodies that have any of its components.
+    fn sample_logic(self, logic: Duration) -> Vec<WorkSample> {
+        let (universe, work) = (self.universe, logic.as_nanos() as u64 / NS_PER_WORK);
+        let is_played = |table: &&Archetype| {
+            let mut kinds = universe.registry.components().iter().filter(|kind| !kind.is_reserved());
+            work > 0 && !table.has::<Ghost>() && kinds.any(|kind| table.has_dynamic(kind.codec.type_id))
+        };
+        let tables =
+            universe.ecs().archetypes().filter(is_played).filter_map(Archetype::get::<&StoredMotion>);
+        let tables: Vec<_> = tables.collect();
+        let count = tables.iter().map(|it| it.len()).sum::<usize>();
+        // An odd stride keeps off one column of a grid.
+        let stride = count.div_ceil(SAMPLES_MAX as usize) | 1;
+        let sample = |state: &StoredMotion| WorkSample {
+            position_mm: state.now(universe.physics.clock()).motion.position_mm,
+            work: work / count.div_ceil(stride) as u64,
+            bodies: 0,
+        };
+        tables.iter().flat_map(|it| it.iter()).step_by(stride).map(sample).collect()
     }
 }

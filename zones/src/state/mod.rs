@@ -8,8 +8,10 @@
 
 mod command;
 pub(crate) mod component;
+mod coverage;
 mod digest_log;
 mod lifetimes;
+mod lookout;
 mod names;
 mod players;
 mod random;
@@ -23,8 +25,11 @@ mod timers;
 mod tombstones;
 
 pub use self::command::Command;
+pub use self::coverage::SightCell;
+pub(crate) use self::coverage::{Footprint, Grant, OtherRegion};
 pub(crate) use self::digest_log::{DigestLog, Happened};
 pub(crate) use self::lifetimes::Lifetimes;
+pub use self::lookout::Lookout;
 pub(crate) use self::names::Names;
 pub(crate) use self::players::{OwnedBy, PlayerEntry, PlayerTable};
 pub use self::random::Random;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use stigma_protocol::BodyId;
 
+use super::coverage::Coverage;
 use crate::base::NodeId;
 use crate::physics::toi::GhostHit;
 
@@ -15,6 +16,11 @@ pub(crate) struct ShardStatus {
     unreadable: BTreeSet<BodyId>,
     /// The bodies that reached a ghost in the last step, or wait to be joined to one.
     ghost_hits: Vec<GhostHit>,
+    pub coverage: Coverage,
+    /// Whether another node has [`Holder::Universe`](crate::Holder::Universe). It follows from the map, and is not saved.
+    is_universe_remote: bool,
+    /// The kinds of that holder's components whose changes the other nodes have not been sent.
+    shared_changes: BTreeSet<usize>,
 }
 
 impl ShardStatus {
@@ -35,6 +41,25 @@ impl ShardStatus {
 
     pub(crate) fn set_unreadable(&mut self, id: BodyId, is_unreadable: bool) {
         _ = if is_unreadable { self.unreadable.insert(id) } else { self.unreadable.remove(&id) };
+    }
+
+    #[inline]
+    pub(crate) fn is_universe_remote(&self) -> bool {
+        self.is_universe_remote
+    }
+
+    pub(crate) fn set_universe_remote(&mut self, is_remote: bool) {
+        self.is_universe_remote = is_remote;
+    }
+
+    pub(crate) fn note_shared_change(&mut self, kind: usize) {
+        if self.node.is_some() && !self.is_universe_remote {
+            self.shared_changes.insert(kind);
+        }
+    }
+
+    pub(crate) fn take_shared_changes(&mut self) -> BTreeSet<usize> {
+        std::mem::take(&mut self.shared_changes)
     }
 
     pub(crate) fn ghost_hits(&self) -> &[GhostHit] {

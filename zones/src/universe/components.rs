@@ -175,8 +175,8 @@ impl Universe {
         Ok(())
     }
 
-    pub(super) fn remove_named(&mut self, holder: Holder, name: &str) -> Result<(), Error> {
-        let (kind, entity) = (self.registry.index(name)?, self.own_entity_of(holder)?);
+    pub(crate) fn remove_named(&mut self, holder: Holder, name: &str) -> Result<(), Error> {
+        let (kind, entity) = (self.registry.index(name)?, self.any_entity_of(holder)?);
         if (self.registry.components()[kind].codec.remove)(self.physics.ecs_mut(), entity) {
             self.note_removal(holder, entity, kind);
         }
@@ -191,10 +191,12 @@ impl Universe {
     /// Notes that a component may have been set, changed or removed.
     pub(crate) fn note_component(&mut self, holder: Holder, entity: Entity, kind: usize) {
         self.component_changes.note(&self.registry, holder, entity, kind);
-        if let Holder::Body(id) = holder
-            && self.physics.changes().is_exporting()
-        {
-            self.component_changes.note_for_ghosts(id);
+        match holder {
+            Holder::Body(id) if self.physics.changes().is_exporting() => {
+                self.component_changes.note_for_ghosts(id)
+            }
+            Holder::Universe => self.shard.note_shared_change(kind),
+            _ => {}
         }
     }
 }

@@ -53,6 +53,8 @@ pub struct Universe {
     pub(crate) registry: Registry,
     /// Holds the components of [`Holder::Node`].
     node_entity: Entity,
+    /// The same for [`Holder::Universe`].
+    universe_entity: Entity,
     pub(crate) component_changes: ComponentChanges,
     /// The types that a system may write, while it runs.
     pub(crate) being_written: Vec<TypeId>,
@@ -100,6 +102,7 @@ impl Universe {
         let mut physics = PhysicsWorld::new(settings, tick);
         Ok(Self {
             node_entity: physics.ecs_mut().spawn((Holder::Node,)),
+            universe_entity: physics.ecs_mut().spawn((Holder::Universe,)),
             physics,
             registry,
             component_changes: ComponentChanges::default(),
@@ -204,6 +207,7 @@ impl Universe {
             Holder::Body(id) => self.store().is_ghost(id),
             Holder::Player(id) => self.players.get(id).is_some_and(|player| player.is_remote),
             Holder::Node => false,
+            Holder::Universe => self.shard.is_universe_remote(),
         }
     }
 
@@ -216,6 +220,7 @@ impl Universe {
     pub(crate) fn any_entity_of(&self, holder: Holder) -> Result<Entity, Error> {
         match holder {
             Holder::Node => Ok(self.node_entity),
+            Holder::Universe => Ok(self.universe_entity),
             Holder::Player(id) => self.players.get(id).map(|it| it.entity).ok_or(Error::NoSuchPlayer(id)),
             Holder::Body(id) => self.store().any_entity(id),
         }

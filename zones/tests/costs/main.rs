@@ -30,7 +30,11 @@ const TESTS_PER_CONTACT: u64 = 32;
 type Cost = [u64; 3];
 
 /// `between` is called before each tick.
-fn cost_with(scene: impl FnOnce() -> Universe + Send, ticks: u64, between: impl Fn(&mut Universe) + Sync) -> Cost {
+fn cost_with(
+    scene: impl FnOnce() -> Universe + Send,
+    ticks: u64,
+    between: impl Fn(&mut Universe) + Sync,
+) -> Cost {
     let total = |universe: &Universe| {
         let Work { broadphase_tests, impact_tests, solved_contacts } = DebugView::of(universe).work();
         broadphase_tests + impact_tests + TESTS_PER_CONTACT * solved_contacts
@@ -143,7 +147,8 @@ fn a_crowd_tumbles_in_a_drum() {
 fn each_scene_has_one_hash_on_1_2_and_8_threads() {
     let crossing = || scenes::crossing(40);
     let stack = || scenes::stack(&ball(1.0));
-    for scene in [scenes::plough, scenes::sweep, scenes::walls, scenes::smash, scenes::drum, crossing, stack] {
+    for scene in [scenes::plough, scenes::sweep, scenes::walls, scenes::smash, scenes::drum, crossing, stack]
+    {
         let hash = || {
             let mut universe = scene();
             universe.run(0.25);

@@ -223,16 +223,19 @@ fn a_joint_to_a_ghost_is_made_once_the_two_are_together() {
 }
 
 #[test]
-fn a_parcel_that_is_hours_late_coasts_to_the_present() {
-    let mut pair = Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-50.0, 0.0]).moving([0.0, 3.0])));
-    let parcel = ShardMut::of(&mut pair.shards[0])
-        .depart(&Migration { to: NODES[1], bodies: vec![BodyId(1)], ..Migration::default() }, usize::MAX)
-        .unwrap();
-    let mut later = Shard::of(&pair.shards[1])
-        .emptied(NODES[1], 64 * 10_000, Shard::of(&pair.shards[1]).last_ids())
-        .unwrap();
-    ShardMut::of(&mut later).arrive(parcel).unwrap();
-    assert_near(later.position_m(BodyId(1)), [-50.0, 30_000.0], 0.002);
+fn a_parcel_that_is_minutes_late_is_stepped_to_the_present_and_one_that_is_hours_late_is_delayed() {
+    let travel_m = |late_s: u64| {
+        let mut pair = Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-50.0, 0.0]).moving([0.0, 3.0])));
+        let moved = Migration { to: NODES[1], bodies: vec![BodyId(1)], ..Migration::default() };
+        let parcel = ShardMut::of(&mut pair.shards[0]).depart(&moved, usize::MAX).unwrap();
+        let receiver = Shard::of(&pair.shards[1]);
+        let mut later = receiver.emptied(NODES[1], 64 * late_s, receiver.last_ids()).unwrap();
+        ShardMut::of(&mut later).arrive(parcel).unwrap();
+        assert_near(later.velocity_m_s(BodyId(1)), [0.0, 3.0], 0.0);
+        later.position_m(BodyId(1)).y
+    };
+    assert_eq!(travel_m(600), 1800.0);
+    assert!((1800.0..30_000.0).contains(&travel_m(10_000)));
 }
 
 #[test]

@@ -13,11 +13,14 @@
 //! The server holds each reply and each event back until the journal that has it is on the disk.
 
 mod durable;
+mod estate;
 mod outbox;
 mod receipts;
 mod request;
 
 pub(crate) use self::durable::{AwaitedSignal, DurableSignals};
+pub use self::estate::Estate;
+pub(crate) use self::estate::Estates;
 pub(crate) use self::outbox::EVENT_BYTES_MAX;
 pub use self::outbox::{EmittedEvent, Outbox, OutboxPage};
 pub(crate) use self::receipts::{ANSWER_BYTES_MAX, RECEIPT_S, Receipts};
@@ -60,6 +63,15 @@ impl Backend {
         self.pending_bytes += event.memory_bytes();
         self.pending.push(event);
         Ok(())
+    }
+
+    /// Emits the events that a node has left unacknowledged, each with its number there, so that a repeat can be told.
+    pub(crate) fn inherit(&mut self, tick: u64, node: &str, events: &[EmittedEvent]) {
+        let node = serde_json::Value::from(node);
+        self.pending.extend(events.iter().map(|EmittedEvent { number, tick: then, json }| {
+            let about = format!(r#""node":{node},"number":{number},"tick":{then},"event":{json}"#);
+            EmittedEvent { number: 0, tick, json: format!(r#"{{"stigma_inherited":{{{about}}}}}"#).into() }
+        }));
     }
 
     /// Numbers the pending events and puts them in the outbox. It gives them for the journal.

@@ -30,6 +30,11 @@ impl EmittedEvent {
     pub(crate) fn memory_bytes(&self) -> usize {
         size_of::<Self>() + self.json.len()
     }
+
+    /// Whether it only says where a history begins.
+    pub(crate) fn is_leap(&self) -> bool {
+        self.json.starts_with(r#"{"stigma_leap":"#)
+    }
 }
 
 /// A run of events, oldest first.

@@ -84,7 +84,7 @@ fn clear_place(
     keep_off_mm: i64,
 ) -> Option<I64Vec2> {
     let radius_mm = spec.shape.bounding_radius_mm();
-    let obstacles = Filter::new().in_layers(!spec.ignores);
+    let obstacles = Filter::new().in_layers(!spec.ignores).partial();
     let scatters_mm =
         std::iter::successors(Some(radius_mm as f64 * SCATTER_RADII), |mm| Some(mm * SCATTER_GROWTH));
     let scattered = scatters_mm.take(TRIES_MAX).map(|scatter_mm| {

@@ -37,6 +37,7 @@ pub(crate) use self::rewind::extend_trails;
 pub(crate) use self::schema::describe_game;
 pub use self::system::System;
 pub use self::world::World;
+use crate::backend::Estate;
 
 /// What a hook comes to. Any error will do, so `?` works, and so does `Err("no room".into())`.
 ///
@@ -143,6 +144,15 @@ pub trait Game: Sized + Send + Sync + 'static {
     ///
     /// Players who were present still are, with their controls centred, until they resume or their time is up.
     fn restarted(&self, world: &mut World<Self>) -> Outcome {
+        Ok(())
+    }
+
+    /// The components of a [`Holder::Node`] have come from another node of the cluster. Here the game may
+    /// [`take`](Estate::take) those that add up, such as counts, and add them to this node's.
+    ///
+    /// When a node drains, it is called on the one that has [`Holder::Universe`], which keeps the rest. When a node of that
+    /// name serves again it is called there, and the rest replace that node's own.
+    fn inherit(&self, world: &mut World<Self>, estate: &mut Estate) -> Outcome {
         Ok(())
     }
 

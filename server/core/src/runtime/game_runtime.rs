@@ -50,7 +50,12 @@ impl GameRuntime {
         }
         // It comes first, so that after a panic the last entry is the one that was cut short.
         self.record(|| input.to_entry());
+        let outcome = self.dispatch(input);
+        self.game.state_mut().share_changes();
+        outcome
+    }
 
+    fn dispatch(&mut self, input: RuntimeInput) -> Result<Option<Arrived>, Error> {
         match input {
             RuntimeInput::Step(lap) => {
                 lap(Lap::Start);
@@ -438,6 +443,10 @@ impl ShardHost for GameRuntime {
 
     fn dialects(&self) -> &Dialects {
         self.state().dialects()
+    }
+
+    fn outbox(&self) -> &Outbox {
+        self.state().outbox()
     }
 
     fn apply_cluster(&mut self, input: ClusterInput) -> Result<Option<Arrived>, Error> {

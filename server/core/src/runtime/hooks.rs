@@ -262,6 +262,9 @@ impl<G: Game> TypedGame<G> {
 
     fn signal(&mut self, holder: Holder, signal: &Packed) {
         self.hook("signal", HookCause::Signal(holder, signal), |game, world| {
+            if holder == Holder::Universe && !world.holds(holder) {
+                return Ok(world.game_state_mut().post(holder, RemoteOp::Signal(signal.clone()))?);
+            }
             game.signal(world, holder, signal.unpack()?)
         });
     }
@@ -362,6 +365,7 @@ impl<G: Game> DynGame for TypedGame<G> {
         }
         self.dismiss_players();
         self.state_mut().send_recoils();
+        self.state_mut().share_changes();
         extend_trails(self.state_mut().universe_mut());
         lap(Lap::Game);
     }
@@ -393,6 +397,10 @@ impl<G: Game> DynGame for TypedGame<G> {
                 self.state_mut().players_mut().note_relayed_action(player);
             }
             Received::Request(request, asker) => self.run_request(&request, Some(asker)),
+            Received::Estate(mut estate) => {
+                self.hook("inherit", HookCause::Time, |game, world| game.inherit(world, &mut estate));
+                self.state_mut().settle_estate(estate)?;
+            }
         }
         Ok(None)
     }

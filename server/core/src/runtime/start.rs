@@ -9,7 +9,7 @@ use stigma_zones::save::Restorer;
 use stigma_zones::versioning::add_reserved;
 use stigma_zones::{Audience, Registry, Space};
 
-use crate::backend::{DurableSignals, Receipts};
+use crate::backend::{DurableSignals, Estates, Receipts};
 use crate::content::RemovedSpaces;
 use crate::error::{Error, unreadable};
 use crate::game::{Game, Rewindable};
@@ -47,6 +47,7 @@ pub(super) fn registry_of<G: Game>(game: &G) -> Registry {
     add_reserved::<Receipts>(&mut registry, Audience::Nobody);
     add_reserved::<Space>(&mut registry, Audience::Nobody);
     add_reserved::<RemovedSpaces>(&mut registry, Audience::Nobody);
+    add_reserved::<Estates>(&mut registry, Audience::Nobody);
     registry
         .add::<Helm>(Audience::Nobody)
         .add::<Handling>(Audience::Nobody)

@@ -63,14 +63,14 @@ pub fn check_determinism<G: Game>(
     let mut one = start()?;
     let mut other = start()?;
     let [several, lone] = pools();
-    other.runtime.unjournalled().reverse_order();
-    compare(&one.runtime, &mut other.runtime, one.told == other.told)?;
+    other.nodes.all_mut()[0].unjournalled().reverse_order();
+    compare(&one.nodes.all()[0], &mut other.nodes.all_mut()[0], one.told == other.told)?;
     for _ in 0..ticks {
         script(&mut one)?;
         several.install(|| one.step())?;
         script(&mut other)?;
         lone.install(|| other.step())?;
-        compare(&one.runtime, &mut other.runtime, one.told == other.told)?;
+        compare(&one.nodes.all()[0], &mut other.nodes.all_mut()[0], one.told == other.told)?;
     }
     Ok(())
 }

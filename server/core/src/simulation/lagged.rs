@@ -1,4 +1,4 @@
-//! A cluster in one process that runs the protocol of a served one, for `run --nodes --lead`.
+//! A cluster in one process that runs the protocol of a served one, for `run --nodes --lead` and for a game's tests.
 //!
 //! It is a deterministic simulation of the worst that a healthy cluster meets: every message is as late as the lead
 //! allows. The clock counts ticks and the disks sync at once, so each run gives the same result.
@@ -20,24 +20,20 @@ const TICK_TIME: Duration = Duration::from_millis(10);
 const EXCHANGES_MAX: usize = 1024;
 
 /// Two or four shards of one game, each with a [`ClusterProtocol`].
-pub struct LaggedCluster {
+pub struct LaggedCluster<N: ?Sized = dyn LockstepNetwork> {
     nodes: Vec<GameRuntime>,
     /// One for each node.
     protocols: Vec<ClusterProtocol>,
-    network: Box<dyn LockstepNetwork>,
+    network: Box<N>,
     lead_ticks: u64,
     now: Duration,
     /// Messages in the order of their sending, each with the tick at which it arrives.
     in_flight: VecDeque<(u64, Envelope<Vec<u8>>)>,
 }
 
-impl LaggedCluster {
+impl<N: LockstepNetwork + ?Sized> LaggedCluster<N> {
     /// Takes two or four copies of one game, none of which has a journal. It returns once they have greeted each other.
-    pub fn new(
-        mut nodes: Vec<GameRuntime>,
-        network: Box<dyn LockstepNetwork>,
-        lead_ticks: u64,
-    ) -> Result<Self, LockstepError> {
+    pub fn new(mut nodes: Vec<GameRuntime>, network: Box<N>, lead_ticks: u64) -> Result<Self, LockstepError> {
         let (cluster_map, mut protocols) = (cluster_map_of(nodes.len()), Vec::new());
         for (runtime, node) in nodes.iter_mut().zip(cluster_map.regions.nodes()) {
             let config = NodeConfig { node, lead_ticks, ..NodeConfig::default() };
@@ -145,14 +141,16 @@ impl LaggedCluster {
     /// Delivers all that is on its way, without stepping.
     pub fn settle(&mut self) -> Result<(), LockstepError> {
         for _ in 0..EXCHANGES_MAX {
+            self.exchange(u64::MAX)?;
             if self.in_flight.is_empty() {
                 return Ok(());
             }
-            self.exchange(u64::MAX)?;
         }
         Err("the nodes do not come to rest".into())
     }
+}
 
+impl LaggedCluster {
     /// Brings everything to the first node, and gives its game, which is whole again.
     pub fn gather(mut self) -> Result<GameRuntime, LockstepError> {
         self.settle()?;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{BodyId, I64Vec2};
-use stigma_zones::shard::{GhostExporter, Migration, NodeId, NodeSet, Region, RegionMap, ShardMut};
+use stigma_zones::shard::{GhostExporter, Migration, NodeId, NodeSet, Region, RegionMap, Shard, ShardMut};
 use stigma_zones::{Phase, Universe};
 
 use crate::cluster::{ClusterInput, ClusterMap, ShardHost, add_players, shard_of};
@@ -137,6 +137,10 @@ impl Lockstep {
         for (at, from) in self.regions.nodes().enumerate() {
             let others = self.others(from);
             let reports = self.nodes[at].export_ghosts(&mut self.exporters[at], others);
+            for to in others.iter() {
+                let granted = self.exporters[at].take_grants(to);
+                self.nodes[usize::from(to.0)].apply_cluster(ClusterInput::Granted(from, granted))?;
+            }
             mail.extend(
                 reports.into_iter().filter(|(_, it)| !it.is_empty()).map(|(to, contents)| Envelope {
                     from,
@@ -147,6 +151,12 @@ impl Lockstep {
         }
         for Envelope { from, to, contents } in self.exchange(mail)? {
             self.nodes[usize::from(to.0)].apply_cluster(ClusterInput::Ghosts(from, Arc::new(contents)))?;
+        }
+        for (at, node) in self.regions.nodes().enumerate() {
+            for (owner, wants) in Shard::of(self.nodes[at].universe()).take_wants() {
+                let owner_at = usize::from(owner.0);
+                self.exporters[owner_at].subscribe(self.nodes[owner_at].universe(), node, &wants);
+            }
         }
         Ok(())
     }

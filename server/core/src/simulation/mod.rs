@@ -11,8 +11,9 @@ mod determinism;
 mod lagged;
 mod lockstep;
 mod made_up;
+mod nodes;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,11 +22,13 @@ use serde::Serialize;
 use serde_json::Value;
 use stigma_protocol::wire::{INPUT_BYTES_MAX, MESSAGE_BYTES_MAX, View, decode_value};
 use stigma_protocol::{BodyId, Helm, PlayerId};
+use stigma_zones::Holder;
 
 use self::determinism::fold_notice;
 pub use self::determinism::{check_determinism, find_divergence, first_difference};
 pub use self::lagged::LaggedCluster;
 pub use self::lockstep::{Envelope, Lockstep, LockstepError, LockstepNetwork};
+use self::nodes::Nodes;
 use crate::backend::{BackendReply, BackendRequest, CommandOutcome, RequestBody};
 use crate::error::{Error, io_failure};
 use crate::game::{Game, World};
@@ -42,11 +45,13 @@ const INBOX_MAX: usize = 65_536;
 /// with the same limits. Each method returns the first error of any hook that it called.
 /// [`Game`] has an example.
 pub struct Simulation<G> {
-    runtime: GameRuntime,
+    nodes: Nodes,
+    /// The players who are present on any node, or on their way between two.
+    present: BTreeSet<PlayerId>,
     inboxes: BTreeMap<PlayerId, VecDeque<Arc<[u8]>>>,
     guests: u64,
-    /// The number of the last event that `take_emitted` has given.
-    taken_number: u64,
+    /// For each node, the number of the last event that `take_emitted` has given.
+    taken_numbers: Vec<u64>,
     /// A digest of every notice so far.
     told: u64,
     game: PhantomData<Arc<G>>,
@@ -63,6 +68,15 @@ impl<G: Game> Simulation<G> {
         Self::start(game, GameSource::Text(text))
     }
 
+    /// The same on a cluster of 2 or 4 nodes, which runs the protocol of a served one. Its borders are at x = 0, and with four at
+    /// y = 0 too. Each message between nodes takes two ticks, and each run gives the same result.
+    pub fn with_nodes(game: G, text: &str, count: usize) -> Result<Self, Error> {
+        if ![1, 2, 4].contains(&count) {
+            return Err(Error::Cluster("a simulation has 1, 2 or 4 nodes".into()));
+        }
+        Self::on_nodes(&Arc::new(game), GameSource::Text(text), count)
+    }
+
     /// Starts the game in a scenario file, or goes on from a save.
     pub fn load(game: G, path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::start(game, GameSource::File(path.as_ref()))
@@ -72,14 +86,17 @@ impl<G: Game> Simulation<G> {
     /// test that later builds load it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        let capture = self.runtime.capture(None);
+        let [only] = self.nodes.all() else {
+            return Err(Error::Cluster("only a simulation of one node can be saved".into()));
+        };
+        let capture = only.capture(None);
         let written = Destination::new(path).and_then(|destination| capture.write(&destination));
         written.map(drop).map_err(|error| io_failure("write", path, error))
     }
 
     /// Does what a server does when it goes on from its store, and calls [`Game::restarted`].
     pub fn restart(&mut self) -> Result<(), Error> {
-        self.runtime.restart(false);
+        self.nodes.all_mut().iter_mut().for_each(|node| node.restart(false));
         self.settle()
     }
 
@@ -88,19 +105,51 @@ impl<G: Game> Simulation<G> {
     }
 
     fn share(game: Arc<G>, source: GameSource) -> Result<Self, Error> {
-        let runtime = GameRuntime::start(game, source)?;
-        let taken_number = runtime.state().outbox().last_number();
-        Ok(Self { runtime, inboxes: BTreeMap::new(), guests: 0, taken_number, told: 0, game: PhantomData })
+        Self::on_nodes(&game, source, 1)
     }
 
-    /// The world as it is between ticks.
+    fn on_nodes(game: &Arc<G>, source: GameSource, count: usize) -> Result<Self, Error> {
+        let all =
+            (0..count).map(|_| GameRuntime::start(game.clone(), source)).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self {
+            taken_numbers: all.iter().map(|it| it.state().outbox().last_number()).collect(),
+            nodes: Nodes::new(all)?,
+            present: BTreeSet::new(),
+            inboxes: BTreeMap::new(),
+            guests: 0,
+            told: 0,
+            game: PhantomData,
+        })
+    }
+
+    fn node_of(&self, holder: Holder) -> &GameRuntime {
+        &self.nodes.all()[self.nodes.holding(holder).unwrap_or(0)]
+    }
+
+    /// The world as it is between ticks. Of several nodes, it is the first's.
     pub fn world(&self) -> &World<G> {
-        self.runtime.world()
+        self.nodes.all()[0].world()
     }
 
     /// The same, to set a scene as a hook would.
     pub fn world_mut(&mut self) -> &mut World<G> {
-        self.runtime.unjournalled_world()
+        self.nodes.all_mut()[0].unjournalled_world()
+    }
+
+    /// Each node's world. The first is to the west, and with four to the south.
+    pub fn worlds(&self) -> impl ExactSizeIterator<Item = &World<G>> {
+        self.nodes.all().iter().map(GameRuntime::world)
+    }
+
+    /// The world of the node that has a body or a player. There is none for one that is between two nodes.
+    pub fn world_of(&self, holder: impl Into<Holder>) -> Option<&World<G>> {
+        Some(self.nodes.all()[self.nodes.holding(holder.into())?].world())
+    }
+
+    /// The same, to set a scene as a hook would.
+    pub fn world_of_mut(&mut self, holder: impl Into<Holder>) -> Option<&mut World<G>> {
+        let node = self.nodes.holding(holder.into())?;
+        Some(self.nodes.all_mut()[node].unjournalled_world())
     }
 
     /// Lets in the player whose account and name are `account`. They may have been here before.
@@ -116,7 +165,7 @@ impl<G: Game> Simulation<G> {
         let player = loop {
             self.guests += 1;
             let player = player_id(None, &self.guests.to_le_bytes());
-            if !self.world().holds(player) {
+            if self.nodes.holding(player.into()).is_none() && !self.present.contains(&player) {
                 break player;
             }
         };
@@ -159,14 +208,15 @@ impl<G: Game> Simulation<G> {
     ) -> Result<Value, Error> {
         let mistake = |why: &dyn ToString| Error::Json { what: "command", why: why.to_string() };
         let body = RequestBody::Command(serde_json::to_string(command).map_err(|why| mistake(&why))?.into());
-        self.runtime.apply_request(BackendRequest {
+        self.nodes.all_mut()[0].apply_request(BackendRequest {
             ticket: 0,
             key: key.into(),
             account: account.map(Into::into),
             body,
         });
+        self.nodes.settle()?;
         self.deliver();
-        match self.runtime.take_replies().pop().map(|it| it.1) {
+        match self.nodes.all_mut()[0].take_replies().pop().map(|it| it.1) {
             Some(BackendReply::Settled { outcome, .. }) => match outcome {
                 CommandOutcome::Done(json) => serde_json::from_str(&json).map_err(|why| mistake(&why)),
                 CommandOutcome::Refused(why) => Err(Error::Refused(why)),
@@ -179,15 +229,19 @@ impl<G: Game> Simulation<G> {
     /// What the game has [emitted](World::emit) since the last call, oldest first. Up to 256 MiB wait for it.
     pub fn take_emitted(&mut self) -> Vec<Value> {
         self.deliver();
-        let outbox = self.runtime.outbox_mut();
-        outbox.acknowledge(outbox.last_number());
-        let all = outbox.after(std::mem::replace(&mut self.taken_number, outbox.last_number()));
-        all.filter_map(|it| serde_json::from_str(&it.json).ok()).collect()
+        let mut events = Vec::new();
+        for (node, taken_number) in self.nodes.all_mut().iter_mut().zip(&mut self.taken_numbers) {
+            let outbox = node.outbox_mut();
+            outbox.acknowledge(outbox.last_number());
+            events.extend(outbox.after(std::mem::replace(taken_number, outbox.last_number())).cloned());
+        }
+        events.sort_by_key(|it| it.tick);
+        events.iter().filter_map(|it| serde_json::from_str(&it.json).ok()).collect()
     }
 
     /// Advances one tick, on the current rayon pool. The tick is whole even if a hook fails.
     pub fn step(&mut self) -> Result<(), Error> {
-        self.runtime.step();
+        self.nodes.step()?;
         self.settle()
     }
 
@@ -209,12 +263,12 @@ impl<G: Game> Simulation<G> {
 
     /// What [`Game::allow_view`] says.
     pub fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
-        self.runtime.allow_view(player, view)
+        self.node_of(player.into()).allow_view(player, view)
     }
 
     /// What [`Game::hides`] says.
     pub fn hides(&self, player: PlayerId, body: BodyId) -> bool {
-        self.runtime.hides(player, body)
+        self.node_of(player.into()).hides(player, body)
     }
 
     fn change_input(
@@ -222,7 +276,9 @@ impl<G: Game> Simulation<G> {
         player: PlayerId,
         change: impl FnOnce(&mut PlayerRecord),
     ) -> Result<(), Error> {
-        let mut record: PlayerRecord = self.world().get(player).ok_or(Error::Absent(player))?;
+        let node = self.nodes.of_player(player)?;
+        let mut record: PlayerRecord =
+            self.nodes.all()[node].universe().get(player).ok_or(Error::Absent(player))?;
         change(&mut record);
         self.handle(
             player,
@@ -231,26 +287,40 @@ impl<G: Game> Simulation<G> {
     }
 
     fn handle(&mut self, player: PlayerId, action: PlayerAction) -> Result<(), Error> {
-        let outcome = self.runtime.apply_action(player, action);
+        let node = self.nodes.of_player(player)?;
+        let outcome = self.nodes.all_mut()[node].apply_action(player, action);
         outcome.and(self.settle())
     }
 
     fn settle(&mut self) -> Result<(), Error> {
         self.deliver();
-        self.runtime.take_faults().into_iter().next().map_or(Ok(()), Err)
+        let faults: Vec<_> = self.nodes.all_mut().iter_mut().flat_map(GameRuntime::take_faults).collect();
+        faults.into_iter().next().map_or(Ok(()), Err)
     }
 
     fn deliver(&mut self) {
-        self.runtime.number_events();
-        self.runtime.outbox_mut().trim();
-        for PackedNotice { to, bytes, .. } in self.runtime.take_notices() {
+        let mut notices = Vec::new();
+        for node in self.nodes.all_mut() {
+            node.number_events();
+            node.outbox_mut().trim();
+            notices.extend(node.take_notices());
+        }
+        let nodes = self.nodes.all();
+        let is_in_transit = |player: &PlayerId| {
+            self.nodes.holding((*player).into()).is_none()
+                && nodes.iter().flat_map(GameRuntime::shard).any(|it| it.directory.contains_key(player))
+        };
+        self.present.retain(is_in_transit);
+        self.present.extend(nodes.iter().flat_map(|it| it.state().present()));
+        for PackedNotice { to, bytes, .. } in notices {
             self.told = fold_notice(self.told, &to, &bytes);
-            for &player in self.runtime.state().present() {
+            for &player in &self.present {
                 let is_told = match &to {
                     Recipients::Everyone => true,
                     Recipients::Players(players) => players.binary_search(&player).is_ok(),
                     Recipients::Seeing(body) => {
-                        self.runtime.state().is_aboard(player, *body) || !self.runtime.hides(player, *body)
+                        let node = self.node_of(player.into());
+                        node.state().is_aboard(player, *body) || !node.hides(player, *body)
                     }
                 };
                 if is_told {
@@ -267,7 +337,8 @@ impl<G: Game> Simulation<G> {
 
 impl<G> std::fmt::Debug for Simulation<G> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let world = std::fmt::from_fn(|f| f.debug_tuple("World").field(self.runtime.universe()).finish());
+        let world =
+            std::fmt::from_fn(|f| f.debug_tuple("World").field(self.nodes.all()[0].universe()).finish());
         f.debug_tuple("Simulation").field(&world).finish()
     }
 }

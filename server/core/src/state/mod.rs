@@ -223,7 +223,9 @@ impl GameState {
     /// What a step does before any hook: the regions that are due, the emitters, and the scheduled commands.
     pub(crate) fn begin_tick(&mut self) {
         let tick = self.universe.tick();
-        self.shard.iter_mut().for_each(|shard| shard.begin_tick(tick));
+        if let Some(mut shard) = self.shard_mut() {
+            shard.begin_tick();
+        }
         let is_ours = |place_mm| self.shard.as_ref().is_none_or(|it| it.regions.owner(place_mm) == it.node);
         for emitter in self.content.emitters().iter().filter(|it| it.place_mm().is_none_or(is_ours)) {
             if let Err(error) = emitter.emit(&mut self.universe) {

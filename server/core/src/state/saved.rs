@@ -96,6 +96,7 @@ impl GameState {
             return Err("its ledger does not fit its universe".into());
         }
         shard.iter_mut().for_each(ShardState::recount);
+        shard.iter().for_each(|shard| shard.tell_standing(&mut universe));
         Ok(Self {
             players: Players::new(&universe, dismissing, mailboxes),
             universe,

@@ -11,7 +11,7 @@ use stigma_zones::{Holder, Universe};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::GameState;
-use crate::backend::{Backend, Receipts};
+use crate::backend::{Backend, Estate, Receipts};
 use crate::cluster::{
     ClusterInput, ClusterMap, Letter, LetterRoute, MemberState, Received, RemoteOp, ShardEditor, ShardState,
 };
@@ -26,7 +26,9 @@ impl GameState {
     /// A whole universe takes only the map that makes it a shard.
     pub(crate) fn apply_cluster(&mut self, input: ClusterInput) -> Result<Received, Error> {
         if let Some(mut shard) = self.shard_mut() {
-            return shard.apply(input);
+            let received = shard.apply(input);
+            self.note_standing();
+            return received;
         }
         match input {
             ClusterInput::Map(node, cluster_map)
@@ -40,10 +42,28 @@ impl GameState {
                     cluster_map,
                     origin,
                 ));
+                self.note_standing();
                 Ok(Received::Nothing)
             }
             _ => Err(Error::Cluster("this universe is no node's share".into())),
         }
+    }
+
+    /// Tells the engine what it does not save: the map, who is up, and who has the universe's components.
+    pub(super) fn note_standing(&mut self) {
+        self.shard.iter().for_each(|shard| shard.tell_standing(&mut self.universe));
+    }
+
+    /// Sends the other nodes what has changed of the universe's components.
+    pub(crate) fn share_changes(&mut self) {
+        if let Some(mut shard) = self.shard_mut() {
+            shard.share_changes();
+        }
+    }
+
+    /// Takes what the game has left of an estate.
+    pub(crate) fn settle_estate(&mut self, estate: Estate) -> Result<(), Error> {
+        self.shard_mut().map_or(Ok(()), |mut shard| shard.settle_estate(estate))
     }
 
     /// Whether a holder that this node lacks may be another node's.
@@ -159,6 +179,7 @@ impl GameState {
         self.backend = Backend::new(former.map(|it| it.outbox().clone()).unwrap_or_default());
         former.map(|it| ShardMut::of(&mut self.universe).copy_node_components(&it.universe)).transpose()?;
         self.shard = Some(ShardState::of_newcomer(node, cluster_map));
+        self.note_standing();
         Ok(())
     }
 

@@ -255,7 +255,7 @@ pub(super) fn main(args: &Args) -> miette::Result<()> {
         CtlCommand::Nodes => (
             server.ask("operator/nodes", None)?,
             "nodes",
-            &["name", "standing", "is_up", "tick", "load_percent", "work", "unanswered", "quic"],
+            &["name", "standing", "is_up", "tick", "delay_ms", "load_percent", "work", "unanswered", "quic"],
         ),
         CtlCommand::Regions => (server.ask("operator/nodes", None)?, "nodes", &["name", "x_mm", "y_mm"]),
         CtlCommand::Zones => {

@@ -39,7 +39,7 @@ impl RunTarget {
         let all = [runtime].into_iter().chain(copies).collect();
         let cluster = LoopbackNetwork::start(nodes).map(Box::new).and_then(|network| match lead_ticks {
             None => Ok(Self::Many(Box::new(Lockstep::new(all, network)?))),
-            Some(ticks) => Ok(Self::Lagged(Box::new(LaggedCluster::new(all, network, ticks)?))),
+            Some(ticks) => Ok(Self::Lagged(Box::new(<LaggedCluster>::new(all, network, ticks)?))),
         });
         cluster.map_err(|error| miette!("cannot start the nodes: {error}"))
     }

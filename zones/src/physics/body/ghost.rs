@@ -9,7 +9,7 @@ use crate::base::NodeId;
 pub(crate) enum Residency {
     Own,
     Ghost,
-    /// A ghost whose node is down, so that nothing waits for it.
+    /// A ghost whose node is down, so that it comes to meet nothing.
     OrphanedGhost,
 }
 

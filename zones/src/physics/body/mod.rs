@@ -22,6 +22,7 @@ mod recoil;
 mod store;
 mod stored;
 mod trajectory;
+mod unannounced;
 mod view;
 
 pub(crate) use self::arc::{ARC_TICKS_MAX, FallArc};
@@ -37,4 +38,5 @@ pub(crate) use self::recoil::{PendingRecoil, Recoil};
 pub(crate) use self::store::{BodyEntry, BodyStore};
 pub(crate) use self::stored::StoredMotion;
 pub(crate) use self::trajectory::{Trajectory, TrajectoryEnd, Twist};
+pub(crate) use self::unannounced::{Unannounced, UnannouncedChanges};
 pub(crate) use self::view::{BodyComponents, BodyPair, BodyQuery, BodyReader, BodyView};

@@ -99,8 +99,8 @@ impl<'a> BodyComponents<'a> {
             .map(i64::from)
             .chain(position_mm.to_array());
         // Adding zero turns -0.0 into 0.0, so that both hash alike.
-        let reals =
-            [spin_rad_s, props.mass_kg, props.restitution(), props.friction()].map(|real| (real + 0.0).to_bits());
+        let reals = [spin_rad_s, props.mass_kg, props.restitution(), props.friction()]
+            .map(|real| (real + 0.0).to_bits());
         let words = [
             self.id.0,
             angle.0,
@@ -130,13 +130,18 @@ impl BodyView<'_> {
     /// The collision filter: whether the two bodies pass through each other with no event.
     #[inline]
     pub(crate) fn ignores(&self, other: &Self) -> bool {
+        (self.props.is_ghost() && other.props.is_ghost()) || self.passes_through(other)
+    }
+
+    /// Whether they would on one node too.
+    #[inline]
+    pub(crate) fn passes_through(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.props, other.props);
         let shuns = |rare: &RareProps, other: &Self| {
             rare.ignores.contains(other.props.layer) || rare.parent == Some(other.id)
         };
         !(ours.is_dynamic_or_trigger() || theirs.is_dynamic_or_trigger())
             || (ours.is_trigger && theirs.is_trigger)
-            || (ours.is_ghost() && theirs.is_ghost())
             || shuns(ours.rare(), other)
             || shuns(theirs.rare(), self)
     }

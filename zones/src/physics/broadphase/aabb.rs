@@ -27,8 +27,15 @@ impl Aabb {
         Self { lo_mm: self.lo_mm.min(other.lo_mm), hi_mm: self.hi_mm.max(other.hi_mm) }
     }
 
+    /// What the two have in common.
     #[inline]
-    fn holds(&self, other: &Self) -> bool {
+    pub(crate) fn meet(&self, other: &Self) -> Option<Self> {
+        let (lo_mm, hi_mm) = (self.lo_mm.max(other.lo_mm), self.hi_mm.min(other.hi_mm));
+        lo_mm.cmple(hi_mm).all().then_some(Self { lo_mm, hi_mm })
+    }
+
+    #[inline]
+    pub(crate) fn holds(&self, other: &Self) -> bool {
         self.lo_mm.cmple(other.lo_mm).all() && self.hi_mm.cmpge(other.hi_mm).all()
     }
 }

@@ -81,7 +81,8 @@ pub(super) fn are_clear(sides: [(&Outline, &SweptProxy); 2], ticks: &Range<u64>,
     let reach_m = ours.outline.shape.reach_m + theirs.outline.shape.reach_m;
     let slack_m = ours.slack_m + theirs.slack_m + super::rounding_m(reach_m + ends_m[1].length());
     sides.iter().any(|(owner, _)| {
-        let half_m = |it: &Outline| it.shape.half_extents_m(unrotate(owner.direction, it.direction), it.swing_rad);
+        let half_m =
+            |it: &Outline| it.shape.half_extents_m(unrotate(owner.direction, it.direction), it.swing_rad);
         let room_m = half_m(ours.outline) + half_m(theirs.outline) + slack_m;
         let [from_m, to_m] = ends_m.map(|it| unrotate(owner.direction, it));
         from_m.min(to_m).cmpgt(room_m).any() || from_m.max(to_m).cmplt(-room_m).any()

@@ -9,10 +9,11 @@ use crate::base::Layers;
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Filter<'a> {
-    pub(super) layers: Layers,
+    pub(crate) layers: Layers,
     except: &'a [BodyId],
     has_triggers: bool,
     pub(super) is_per_part: bool,
+    pub(crate) is_partial: bool,
 }
 
 impl Default for Filter<'_> {
@@ -24,7 +25,7 @@ impl Default for Filter<'_> {
 impl<'a> Filter<'a> {
     /// Every body but the triggers, with one hit for each.
     pub const fn new() -> Self {
-        Self { layers: Layers::ALL, except: &[], has_triggers: false, is_per_part: false }
+        Self { layers: Layers::ALL, except: &[], has_triggers: false, is_per_part: false, is_partial: false }
     }
 
     /// Only the bodies in these layers.
@@ -45,6 +46,12 @@ impl<'a> Filter<'a> {
     /// One hit for each part that is found, and not just for a body's nearest.
     pub const fn per_part(self) -> Self {
         Self { is_per_part: true, ..self }
+    }
+
+    /// In a cluster, gives what this node knows where the query would otherwise end in
+    /// [`Error::OutOfSight`](crate::Error::OutOfSight).
+    pub const fn partial(self) -> Self {
+        Self { is_partial: true, ..self }
     }
 
     #[inline]

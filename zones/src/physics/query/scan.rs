@@ -51,17 +51,18 @@ impl QueryContext<'_> {
     pub(crate) fn scan(
         &self,
         centre_mm: I64Vec2,
+        layers: Layers,
         sight_m: impl Fn(f64) -> f64,
         mut visit: impl FnMut(Blip) -> ControlFlow<()>,
     ) {
         let lookout = Lookout { centre_mm, sight_m };
         let search = Search::new(&lookout);
-        self.search(&search, Layers::ALL, Repeats::Rare, &mut |target| {
+        self.search(&search, layers, Repeats::Rare, &mut |target| {
             let gap_m =
                 (offset_m(target.motion.position_mm, centre_mm).length() - target.shape.reach_m).max(0.0);
             let blip = Blip { body: target.id, size_m: 2.0 * target.shape.reach_m, gap_m };
             let is_seen = gap_m <= search.limit_m.get() && gap_m <= (lookout.sight_m)(blip.size_m);
-            if is_seen && visit(blip).is_break() {
+            if is_seen && layers.contains(target.layer) && visit(blip).is_break() {
                 search.limit_m.set(-MISS_M);
             }
         });

@@ -10,7 +10,7 @@ use super::advancement::{Finding, Progress, ToiRule, next_toi};
 use super::overlaps::Overlaps;
 use super::{Impact, PairState};
 use crate::base::{Settings, TickClock};
-use crate::physics::body::{BodyReader, BodyView, Residency, Trajectory};
+use crate::physics::body::{BodyReader, BodyView, Trajectory, UnannouncedChanges};
 use crate::physics::broadphase::{Broadphase, CandidatePair, ProxyId, ProxyOwner, SweptAabb, TickIndex};
 use crate::physics::joint::Joints;
 use crate::physics::narrowphase::{PairView, TOUCH_M_MAX};
@@ -28,6 +28,7 @@ pub(crate) struct ToiContext<'a> {
     pub joints: &'a Joints,
     /// The trajectories of the lone giants that zones have solved with themselves.
     pub coupled_giants: &'a BTreeMap<Entity, Trajectory>,
+    pub unannounced: &'a UnannouncedChanges,
     pub reactions: &'a Reactions,
     /// In a trial step every leg is reported, and no body waits at a ghost.
     pub is_trial: bool,
@@ -113,8 +114,7 @@ impl<'a> ToiContext<'a> {
         }
         if a.props.is_ghost() || b.props.is_ghost() {
             let (ours, ghost) = if a.props.is_ghost() { (b.props, a.props) } else { (a.props, b.props) };
-            let is_awaited = ghost.residency == Residency::Ghost && !ours.is_ground_for(ghost, self.settings);
-            if !is_awaited && !ghost.is_ground_for(ours, self.settings) {
+            if ours.is_ground_for(ghost, self.settings) {
                 return None;
             }
         }

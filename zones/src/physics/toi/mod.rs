@@ -20,6 +20,7 @@ mod conservation;
 mod context;
 mod cost;
 mod fuse;
+mod ghosts;
 mod impulse;
 mod island;
 mod joints;

@@ -8,7 +8,6 @@ use super::cost;
 use super::impulse::{Collision, ImpactImpulse, InverseMass};
 use super::island::ToiIsland;
 use super::lcp::{PATH, REAL};
-use super::outcome::GhostHit;
 use super::overlaps::OverlapEnd;
 use super::{Impact, PairState};
 use crate::base::Event;
@@ -201,27 +200,6 @@ impl ToiIsland<'_> {
             return self.stop_shock(moved, time_s);
         }
         moved
-    }
-
-    /// Makes a body that reaches a ghost travel with it for the rest of the tick. The body keeps its real
-    /// velocity, for the impact that follows once both are on one node. If their masses differ much, only the
-    /// lighter waits.
-    fn wait_at_ghost(&mut self, impact: &Impact, body: usize, ghost: &BodyView) -> Deflected {
-        let (ours, time_s) = (self.bodies[body].view, impact.toi.time_s);
-        let is_light = !ghost.props.is_dynamic() || ours.props.mass_kg <= 2.0 * ghost.props.mass_kg;
-        // A body that reaches two ghosts waits for the first.
-        let has_waited = self.outcome.ghost_hits.iter().any(|it| it.body == ours.id && it.is_waiting);
-        let waits = ours.props.is_dynamic() && is_light && !has_waited && !self.context.is_trial;
-        self.outcome.ghost_hits.push(GhostHit { body: ours.id, ghost: ghost.id, is_waiting: waits });
-        self.set_pair_state(impact, PairState::Ignored);
-        if !waits {
-            return Deflected::new();
-        }
-        let linear_m_s = ghost.trajectory.path_twist(time_s).linear_m_s
-            + ours.trajectory.line_to(&ghost.trajectory, self.context.clock).1;
-        let gain = Twist { linear_m_s, spin_rad_s: 0.0 }.plus(ours.trajectory.path_twist(time_s), -1.0);
-        self.bodies[body].deflect(time_s, Twist::default(), gain);
-        Deflected::from_elem(body, 1)
     }
 
     /// Sets the pair's state, and reports the end of its contact if `is_touching`.

@@ -68,7 +68,8 @@ impl PhysicsWorld {
         if is_only_spun {
             motion.set_spin(state.motion.spin_rad_s, &self.clock)
         } else {
-            motion.set(state)
+            motion.set(state);
+            self.note_unannounced(body, before.motion.velocity_mm_s);
         }
         if state.motion.position_mm != before.motion.position_mm {
             self.unindex(body);

@@ -120,6 +120,7 @@ impl PhysicsWorld {
             .collect();
         left.into_iter().try_for_each(|joint| self.remove_joint(joint, JointRemoval::Released))?;
         carried.iter().for_each(|&body| self.changes.note_appeared(body));
+        carried.iter().for_each(|&body| self.note_unannounced(body, IVec2::ZERO));
         for ((&body, offset_m), drift_m_s) in carried.iter().zip(offsets_m).zip(drifts_m_s) {
             self.reset_triggers(body);
             self.edit_body(body, |state, _| {

@@ -10,8 +10,8 @@ use super::PhysicsWorld;
 use super::helm::Thrusting;
 use crate::base::{JointRemoval, NodeId};
 use crate::physics::body::{
-    BodyProps, Drive, Ghost, Invalidation, MotionState, PendingRecoil, Residency, StoredMotion, ZoneSlot,
-    nearest_mm,
+    BodyProps, Drive, Ghost, Invalidation, MotionState, PendingRecoil, Residency, StoredMotion, Unannounced,
+    UnannouncedChanges, ZoneSlot, nearest_mm,
 };
 use crate::physics::broadphase::ProxyId;
 
@@ -25,6 +25,11 @@ impl PhysicsWorld {
     ) -> (BodyId, Entity) {
         let id = self.bodies.take_id();
         self.changes.note_appeared(id);
+        if self.bodies.ghost_count() > 0 {
+            let parent = props.rare().parent.and_then(|parent| self.bodies.entry(parent));
+            let motion = parent.map(|it| self.bodies.motion(it.entity).now(&self.clock).motion);
+            self.note_unannounced(id, motion.unwrap_or_default().velocity_mm_s);
+        }
         (id, self.insert_body(id, state.into(), props, components))
     }
 
@@ -75,12 +80,32 @@ impl PhysicsWorld {
         self.edit_indexed(id, change);
     }
 
+    /// Notes that a body has left the course on which other nodes know it. That matters only where there are ghosts.
+    pub(crate) fn note_unannounced(&mut self, id: BodyId, before_mm_s: IVec2) {
+        if self.bodies.ghost_count() > 0 {
+            self.unannounced.note(id, before_mm_s, &self.clock);
+        }
+    }
+
+    pub(crate) fn unannounced(&self) -> &UnannouncedChanges {
+        &self.unannounced
+    }
+
+    pub(crate) fn all_unannounced(&self) -> impl Iterator<Item = (BodyId, Unannounced)> {
+        let ids = self.unannounced.ids().filter(|&id| self.bodies.entry(id).is_some());
+        ids.filter_map(|id| Some((id, self.unannounced.get(id, &self.clock)?)))
+    }
+
+    pub(crate) fn restore_unannounced(&mut self, id: BodyId, unannounced: Unannounced) {
+        self.unannounced.set(id, unannounced);
+    }
+
     /// Makes a body that is in no zone a ghost, or this node's own.
     pub(crate) fn set_ghost(&mut self, id: BodyId, ghost: Option<Ghost>) {
         self.bodies.set_ghost(id, ghost);
     }
 
-    /// Notes that a ghost's node is down, so that nothing waits for the ghost.
+    /// Notes that a ghost's node is down.
     pub(crate) fn orphan_ghost(&mut self, id: BodyId) {
         self.bodies.get_mut::<BodyProps>(self.bodies.entity(id)).residency = Residency::OrphanedGhost;
     }
@@ -147,20 +172,18 @@ impl PhysicsWorld {
         self.bodies.set_ghost(id, Some(Ghost { node, heard_tick: self.clock.tick, zone_size_log2: 0 }));
     }
 
-    /// Moves the clock on to `tick` with no steps. Each group of bodies goes as one, at the velocity beside it.
-    pub(crate) fn jump(&mut self, tick: u64, groups: Vec<(Vec<BodyId>, IVec2)>) {
+    /// Moves the clock on to `tick` with no steps. All bodies go as one, at this velocity, and keep their own.
+    pub(crate) fn jump(&mut self, tick: u64, velocity_mm_s: IVec2) {
         let (before, edge_mm) = (self.clock, I64Vec2::splat(POSITION_MM_MAX));
-        for (group, velocity_mm_s) in groups {
-            let travel_mm =
-                nearest_mm(velocity_mm_s.as_dvec2() * ((tick - before.tick) as f64 * before.dt_s / 1e3));
-            for id in group {
-                self.bodies.get_mut::<StoredMotion>(self.bodies.entity(id)).change(&before, |state| {
-                    state.shift(DVec2::ZERO, &before);
-                    state.tick = tick;
-                    state.motion.position_mm =
-                        state.motion.position_mm.saturating_add(travel_mm).clamp(-edge_mm, edge_mm);
-                });
-            }
+        let travel_mm =
+            nearest_mm(velocity_mm_s.as_dvec2() * ((tick - before.tick) as f64 * before.dt_s / 1e3));
+        for motion in self.bodies.world_mut().query_mut::<&mut StoredMotion>() {
+            motion.change(&before, |state| {
+                state.shift(DVec2::ZERO, &before);
+                state.tick = tick;
+                state.motion.position_mm =
+                    state.motion.position_mm.saturating_add(travel_mm).clamp(-edge_mm, edge_mm);
+            });
         }
         self.clock.tick = tick;
         self.query_cache.clear();

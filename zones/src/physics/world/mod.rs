@@ -51,7 +51,7 @@ use stigma_protocol::{BodyId, Shape};
 
 use self::contact_index::ContactIndex;
 use crate::base::{DoubleBuffer, Event, IdCounters, Settings, Stats, TickClock, Work};
-use crate::physics::body::{BodyChanges, BodyProps, BodyStore, StoredMotion, Trajectory};
+use crate::physics::body::{BodyChanges, BodyProps, BodyStore, StoredMotion, Trajectory, UnannouncedChanges};
 use crate::physics::broadphase::Broadphase;
 use crate::physics::gravity::{ArcCalendar, Gravity};
 use crate::physics::joint::Joints;
@@ -84,6 +84,7 @@ pub(crate) struct PhysicsWorld {
     /// The bodies that could pass the edge of the universe before their proxies expire.
     near_edge: BTreeSet<BodyId>,
     changes: BodyChanges,
+    unannounced: UnannouncedChanges,
     events: DoubleBuffer<Event>,
     /// The running totals. The counts of bodies and zones in it are not kept up.
     totals: Stats,
@@ -110,6 +111,7 @@ impl PhysicsWorld {
             query_cache: QueryCache::default(),
             near_edge: BTreeSet::new(),
             changes: BodyChanges::default(),
+            unannounced: UnannouncedChanges::default(),
             events: DoubleBuffer::default(),
             totals: Stats::default(),
             work: Work::default(),

@@ -1,5 +1,6 @@
 //! The second half of a tick: solving impacts, and writing the results back.
 
+use glam::DVec2;
 use rayon::prelude::*;
 use stigma_protocol::BodyId;
 
@@ -27,7 +28,9 @@ impl PhysicsWorld {
         reactions: &'a Reactions,
         is_trial: bool,
     ) -> ToiContext<'a> {
-        let Self { clock, settings, zones, broadphase, overlaps, joints, coupled_giants, .. } = self;
+        let Self {
+            clock, settings, zones, broadphase, overlaps, joints, coupled_giants, unannounced, ..
+        } = self;
         ToiContext {
             clock,
             settings,
@@ -37,6 +40,7 @@ impl PhysicsWorld {
             overlaps,
             joints,
             coupled_giants,
+            unannounced,
             reactions,
             is_trial,
         }
@@ -56,6 +60,7 @@ impl PhysicsWorld {
     /// Moves everything to the end of the tick, and starts and ends contacts to suit. The caller then despawns
     /// `outcome.removals`, and calls [`merge_masses`](Self::merge_masses).
     pub(crate) fn integrate(&mut self, outcome: &ToiOutcome) {
+        self.note_deflected(outcome);
         self.write_back(&outcome.deflections);
         self.clock = self.clock.next();
         self.apply_recoils(&outcome.recoils);
@@ -65,6 +70,18 @@ impl PhysicsWorld {
         self.bodies.clear_fresh();
         self.break_joints();
         self.end_winding();
+    }
+
+    fn note_deflected(&mut self, outcome: &ToiOutcome) {
+        self.unannounced.sweep(&self.clock);
+        if self.bodies.ghost_count() == 0 {
+            return;
+        }
+        let bodies = self.bodies.reader();
+        for Deflection { entity, trajectory } in &outcome.deflections {
+            let before_mm_s = trajectory.velocity_mm_s(DVec2::ZERO);
+            self.unannounced.note(*bodies.get(*entity).id, before_mm_s, &self.clock);
+        }
     }
 
     /// Writes the state at the end of the tick of every body that was deflected or is in a zone.

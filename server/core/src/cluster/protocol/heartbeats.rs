@@ -1,14 +1,15 @@
 //! What a node tells the others after each step: its tick and load, its ghosts, and its game's notices.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use stigma_zones::shard::{GhostUpdate, NodeId};
+use stigma_zones::shard::{GhostUpdate, NodeId, Shard};
 use stigma_zones::versioning::Versioning;
 
 use super::ClusterProtocol;
 use super::host::{ShardHost, shard_of};
-use super::message::{Heartbeat, PeerMessage};
+use super::message::{GhostReport, Heartbeat, PeerMessage};
 use crate::players::{NoticeBatch, PackedNotice};
 
 impl ClusterProtocol {
@@ -30,14 +31,19 @@ impl ClusterProtocol {
         let tick = host.universe().tick();
         let load_percent = self.shedder.load_percent();
         self.heartbeat_time = now;
+        let mut wants = Shard::of(host.universe()).take_wants();
         let batch = self.notices_told.take();
         for (&node, state) in self.peer_states.iter_mut().filter(|(_, state)| state.is_greeted) {
             let versions = &shard_of(host).channel(node).versions;
-            let ghosts = reports.remove(&node).filter(|it| !it.is_empty()).and_then(|mut ghosts| {
+            let ghosts = reports.remove(&node).and_then(|mut ghosts| {
+                let granted = self.exporter.take_grants(node);
+                if ghosts.is_empty() && granted.is_empty() {
+                    return None;
+                }
                 ghosts.rewrite(&mut |packed| {
                     _ = Versioning::of(host.universe().registry()).make_older(packed, versions)
                 });
-                state.number_ghosts(ghosts)
+                state.number_ghosts(GhostReport { update: Arc::new(ghosts), granted })
             });
             let version = state.game_version.min(host.game().version);
             let translate = |it: &PackedNotice| {
@@ -55,6 +61,9 @@ impl ClusterProtocol {
                 work: self.membership.work,
                 wanted_series: state.wanted_series(),
                 ghosts,
+                wants: wants.remove(&node).unwrap_or_default(),
+                sent_us: now.as_micros() as u64,
+                echo_us: state.meter.echo_us(now),
                 notices,
             };
             self.outgoing.push((node, PeerMessage::Heartbeat(heartbeat)));

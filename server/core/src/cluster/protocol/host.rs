@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use stigma_zones::Universe;
 use stigma_zones::shard::{GhostExporter, GhostUpdate, NodeId, NodeSet, RegionMap};
 
+use crate::backend::Outbox;
 use crate::cluster::shard::{Arrived, ClusterInput, ShardState};
 use crate::error::Error;
 use crate::players::{Dialects, GameId, Players};
@@ -21,6 +22,8 @@ pub trait ShardHost {
     fn players(&self) -> &Players;
     /// The versions of the game that this build speaks.
     fn dialects(&self) -> &Dialects;
+    /// The events for its backend.
+    fn outbox(&self) -> &Outbox;
     /// Journals an input and applies it. It gives the parcel that has arrived by it, if one has.
     fn apply_cluster(&mut self, input: ClusterInput) -> Result<Option<Arrived>, Error>;
     /// Begins to track which bodies other nodes need ghosts of. That is no part of the state.

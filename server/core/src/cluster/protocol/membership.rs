@@ -1,9 +1,10 @@
 //! Membership on etcd: taking each new map, proposing the next, and draining.
 //!
 //! A drain goes: the node proposes itself as leaving; the steward takes its region away in steps; it hands on its
-//! players and then its timers; it is sealed once all is answered; and it proposes the map without itself.
+//! players and then its timers, components and events; it is sealed once all is answered; and it proposes the map without itself.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use stigma_zones::shard::{NodeId, NodeSet, RegionMap, Shard};
 
@@ -11,6 +12,7 @@ use super::host::{ShardHost, shard_of};
 use super::message::PeerMessage;
 use super::peer::PeerState;
 use super::{BEHIND_TICKS_MAX, ClusterProtocol, counts};
+use crate::backend::EmittedEvent;
 use crate::cluster::map::{ClusterMap, MemberState};
 use crate::cluster::planner::{PlanTiming, Planner, WorkSurvey};
 use crate::cluster::shard::{ClusterInput, DrainState, moves_of_the_shipless};
@@ -25,12 +27,17 @@ const MOVING_TICKS: u64 = 4;
 /// With more transfers than this on their way to one peer, a change of regions is still under way.
 const UNANSWERED_SETTLED_MAX: usize = 256;
 
+/// A game whose own code takes less than this share of the time moves no border, since a time is noisy.
+const LOGIC_SHARE_MIN: f64 = 0.1;
+/// Events are handed over in letters of this size.
+const EVENT_LETTER_BYTES_MAX: usize = 2 << 20;
+
 /// What this process is in its cluster. Only the first two fields count in a fixed cluster.
 #[derive(Clone, Debug, Default)]
 pub struct NodeConfig {
     /// Its number.
     pub node: NodeId,
-    /// How far it may step ahead of a peer that is up.
+    /// How far it may step ahead of a peer that is up, if the delay between them needs no more.
     pub lead_ticks: u64,
     /// Where other nodes reach it.
     pub address: String,
@@ -52,6 +59,10 @@ pub(super) struct Membership {
     surveyed_tick: u64,
     /// What its last survey came to.
     pub(super) work: u64,
+    /// A running mean of the game's own time in a tick.
+    logic: Duration,
+    /// The number of the last event that has been handed over.
+    events_handed_over: u64,
     wants_to_leave: bool,
     /// Whether it has handed over since anything last arrived.
     has_handed_over: bool,
@@ -62,6 +73,10 @@ pub(super) struct Membership {
 }
 
 impl Membership {
+    pub(super) fn note_logic(&mut self, logic: Duration) {
+        self.logic = (self.logic * 63 + logic) / 64;
+    }
+
     pub(super) fn note_arrival(&mut self, tick: u64, stay_ticks: u64) {
         self.has_handed_over = false;
         self.returned_tick = (stay_ticks > 0).then_some(tick).or(self.returned_tick);
@@ -243,7 +258,7 @@ impl ClusterProtocol {
         self.survey(host, now, second);
         if cluster_map.steward() == node && self.membership.proposal.is_none() {
             let mut up = shard_of(host).up;
-            let notice = self.config.lead_ticks + NOTICE_TICKS;
+            let notice = self.lead_ticks + NOTICE_TICKS;
             up.set(node, true);
             let timing = PlanTiming {
                 now_tick: now,
@@ -278,7 +293,7 @@ impl ClusterProtocol {
         let shard = shard_of(host);
         let revision = shard.cluster_map.revision;
         let is_settled = self.durable.revision == revision
-            && now >= shard.cluster_map.regions_tick + self.config.lead_ticks + MOVING_TICKS
+            && now >= shard.cluster_map.regions_tick + self.lead_ticks + MOVING_TICKS
             && shard.has_content
             && shard.can_run_requests()
             && shard.up.iter().all(|node| shard.channel(node).unanswered.len() <= UNANSWERED_SETTLED_MAX);
@@ -290,7 +305,8 @@ impl ClusterProtocol {
         }
         let universe = host.universe();
         let ships = host.players().present().iter().filter_map(|&it| Some(ship_of(universe, it)?.body));
-        let samples = Shard::of(universe).sample_work(ships);
+        let is_heavy = self.membership.logic.as_secs_f64() * second as f64 >= LOGIC_SHARE_MIN;
+        let samples = Shard::of(universe).sample_work(ships, self.membership.logic * u32::from(is_heavy));
         self.membership.surveyed_revision = revision;
         self.membership.surveyed_tick = now;
         self.membership.work = samples.iter().map(|it| it.work).sum();
@@ -298,6 +314,17 @@ impl ClusterProtocol {
             (steward, survey) if steward == shard.node => self.handle_survey(steward, survey),
             (steward, survey) => self.outgoing.push((steward, PeerMessage::WorkSurvey(survey))),
         }
+    }
+
+    /// The oldest events in memory that the backend has not acknowledged, and that have not been handed over.
+    fn unread_events(&self, host: &dyn ShardHost) -> Vec<EmittedEvent> {
+        let (outbox, mut bytes) = (host.outbox(), 0);
+        let unread = outbox.after(outbox.acknowledged_number().max(self.membership.events_handed_over));
+        let fits = |event: &&EmittedEvent| {
+            bytes += event.memory_bytes();
+            bytes <= EVENT_LETTER_BYTES_MAX
+        };
+        unread.filter(|it| !it.is_leap()).take_while(fits).cloned().collect()
     }
 
     /// The last steps of a drain, for a node that has no region and is not the steward.
@@ -316,6 +343,9 @@ impl ClusterProtocol {
             // A parcel may yet come back, and a node that has handed over can no longer stay.
         } else if !std::mem::replace(&mut self.membership.has_handed_over, true) {
             host.apply_cluster(ClusterInput::HandOver).expect("it is a shard");
+        } else if let events @ [_, ..] = &self.unread_events(host)[..] {
+            self.membership.events_handed_over = events[events.len() - 1].number;
+            host.apply_cluster(ClusterInput::HandOverEvents(events.to_vec())).expect("it is a shard");
         } else if !self.has_clients {
             host.apply_cluster(ClusterInput::Seal).expect("it is a shard");
             self.outgoing.clear();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::wire::Discovery;
-use stigma_zones::shard::GhostUpdate;
+use stigma_zones::shard::{GhostUpdate, SightCell, Want};
 use stigma_zones::versioning::{Layouts, Versions};
 
 use crate::cluster::map::ClusterMap;
@@ -73,6 +73,13 @@ pub(super) struct ReportNumber {
     pub(super) index: u64,
 }
 
+/// What has changed in the receiver's ghosts, and the cells in which it then has all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct GhostReport {
+    pub(super) update: Arc<GhostUpdate>,
+    pub(super) granted: Vec<SightCell>,
+}
+
 /// A node's progress, with what has changed near its borders.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Heartbeat {
@@ -83,6 +90,11 @@ pub struct Heartbeat {
     pub(super) work: u64,
     /// The series of ghost reports that it wants. A new number asks for everything afresh.
     pub(super) wanted_series: Option<u64>,
-    pub(super) ghosts: Option<(ReportNumber, Arc<GhostUpdate>)>,
+    pub(super) ghosts: Option<(ReportNumber, GhostReport)>,
+    /// What it wants ghosts of beyond its margin.
+    pub(super) wants: Vec<Want>,
+    /// The time on its own clock, and the last that it has heard from the receiver's, moved on to now.
+    pub(super) sent_us: u64,
+    pub(super) echo_us: Option<u64>,
     pub(super) notices: NoticeBatch,
 }

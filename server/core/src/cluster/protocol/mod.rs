@@ -1,7 +1,7 @@
 //! One node's side of the cluster protocol. Messages, times and word from the disk go in, and messages come out.
 //!
 //! None of its state is saved: a node that restarts makes it again from its shard. Nodes keep in step by a bounded
-//! lead, as in conservative parallel simulation: none steps further than `lead_ticks` ahead of a peer that is up.
+//! lead, as in conservative parallel simulation: none steps further ahead of a peer that is up than the delay between them calls for.
 
 mod heartbeats;
 mod host;
@@ -9,6 +9,7 @@ mod load_shedder;
 mod membership;
 mod message;
 mod offers;
+mod pace;
 mod peer;
 #[cfg(test)]
 mod sabotage;
@@ -26,9 +27,10 @@ pub use self::host::{ShardHost, node_name, shard_of};
 use self::load_shedder::{LoadShedder, MoveOrder};
 use self::membership::Membership;
 pub use self::membership::NodeConfig;
-use self::message::ChannelCounts;
 pub use self::message::{CLUSTER_ALPN, Heartbeat, PeerHello, PeerMessage};
+use self::message::{ChannelCounts, GhostReport};
 use self::offers::{Commitments, PendingCommit};
+use self::pace::Chase;
 use self::peer::PeerState;
 pub use self::peer::PeerStatus;
 #[cfg(test)]
@@ -39,14 +41,19 @@ use crate::error::{Error, storage_error};
 use crate::log::CLUSTER_LOG;
 use crate::players::NoticeBatch;
 
-/// A node that has said nothing for this long is down.
-const SILENCE_MAX: Duration = Duration::from_millis(250);
+/// A node that has said nothing for this long is down. Until then the others wait, so a pause of 2 s changes nothing.
+const SILENCE_MAX: Duration = Duration::from_millis(2250);
 /// A node that is not stepping sends a heartbeat this often, so that it does not count as down.
 const HEARTBEAT_PERIOD: Duration = Duration::from_millis(50);
-/// A node that is further behind than this counts as down, and catches up alone. For a nearer one, the others wait.
+/// A node that is further behind than this counts as down while it catches up. For a nearer one, the others wait.
 const BEHIND_TICKS_MAX: u64 = 32;
-/// Two bodies are brought together this many ticks before they meet, besides the lead. It covers a sync of each disk.
-const HORIZON_TICKS: u64 = 6;
+/// The lead grows with the delay between nodes, up to this.
+const LEAD_TICKS_MAX: u64 = 24;
+/// Two bodies are brought together this many ticks before they meet, which covers a sync of each disk, and two leads more: one
+/// for the news and one for the parcel.
+const HORIZON_TICKS: u64 = 4;
+/// The most subscriptions that are taken from one heartbeat.
+const WANTS_MAX: usize = 8192;
 /// At its start a node waits this long for the others, so that a cluster which starts together misses no meeting.
 const START_PATIENCE: Duration = Duration::from_secs(2);
 /// A move that cannot be packed is halved at most this often in a tick. It is enough to find one body among millions.
@@ -114,6 +121,12 @@ enum Startup {
 /// 5. [`take_outgoing`](Self::take_outgoing), and the [`proposal`](Self::proposal) for etcd.
 pub struct ClusterProtocol {
     config: NodeConfig,
+    /// That of the settings, or more if the delay to a peer needs it.
+    lead_ticks: u64,
+    /// Tests shorten it.
+    pub(crate) silence_max: Duration,
+    /// The driver sets it: how long the game's own code took in the last tick.
+    pub logic_time: Duration,
     membership: Membership,
     /// It knows which bodies are near a border.
     exporter: GhostExporter,
@@ -172,7 +185,10 @@ impl ClusterProtocol {
         }
         let map = shard_of(host).regions.clone();
         let mut protocol = Self {
-            exporter: host.start_exports(map, config.lead_ticks + HORIZON_TICKS),
+            exporter: host.start_exports(map, 2 * config.lead_ticks + HORIZON_TICKS),
+            lead_ticks: config.lead_ticks,
+            silence_max: SILENCE_MAX,
+            logic_time: Duration::ZERO,
             config,
             membership: Membership::default(),
             peer_states: shard_of(host)
@@ -211,7 +227,13 @@ impl ClusterProtocol {
     pub fn status_of(&self, host: &dyn ShardHost, node: NodeId) -> Option<PeerStatus> {
         let tick = host.universe().tick();
         let load_percent = self.load_percent();
-        let own = PeerStatus { time: self.heartbeat_time, tick, load_percent, work: self.membership.work };
+        let own = PeerStatus {
+            time: self.heartbeat_time,
+            tick,
+            load_percent,
+            work: self.membership.work,
+            delay: Duration::ZERO,
+        };
         self.peer_states.get(&node).map_or(Some(own), |state| state.heard)
     }
 
@@ -228,6 +250,33 @@ impl ClusterProtocol {
     /// The share of its time that this node's ticks have lately taken.
     pub fn load_percent(&self) -> u16 {
         self.shedder.load_percent()
+    }
+
+    /// How far this node may now step ahead of a peer.
+    pub fn lead_ticks(&self) -> u64 {
+        self.lead_ticks
+    }
+
+    /// The longest that a message takes to a peer which is up.
+    pub fn delay(&self, host: &dyn ShardHost) -> Duration {
+        let heard = shard_of(host).up.iter().filter_map(|node| self.peer_states.get(&node)?.heard);
+        heard.map(|it| it.delay).max().unwrap_or_default()
+    }
+
+    /// Lets the lead cover the delay.
+    fn follow_delay(&mut self, host: &dyn ShardHost) {
+        let (delay, rate) = (self.delay(host), host.universe().settings().tick_rate);
+        let needed_ticks = (delay.as_secs_f64() / rate.period_s()).ceil() as u64;
+        let lead_ticks = needed_ticks.min(LEAD_TICKS_MAX).max(self.config.lead_ticks);
+        if std::mem::replace(&mut self.lead_ticks, lead_ticks) < lead_ticks && lead_ticks == LEAD_TICKS_MAX {
+            tracing::warn!(
+                target: CLUSTER_LOG,
+                delay_ms = delay.as_millis() as u64,
+                lead_ticks,
+                "the delay to another node needs the longest lead; with any more, game time slows"
+            );
+        }
+        self.exporter.set_horizon(2 * lead_ticks + HORIZON_TICKS);
     }
 
     /// Says how players reach this node.
@@ -295,6 +344,10 @@ impl ClusterProtocol {
                 if state.handle_heartbeat(&heartbeat, now) {
                     self.exporter.resend_all(node);
                     self.has_new_listener = true;
+                }
+                if shard_of(host).up.has(node) {
+                    let wants = &heartbeat.wants[..heartbeat.wants.len().min(WANTS_MAX)];
+                    self.exporter.subscribe(host.universe(), node, wants);
                 }
                 // A sender with no sessions, as in `run --nodes`, leaves its process id at 0.
                 self.notices_heard
@@ -387,23 +440,36 @@ impl ClusterProtocol {
             return Pacing::Wait;
         }
         self.amend_own_slot(host);
+        self.follow_delay(host);
         let is_adrift = shard_of(host).cluster_map.is_newcomer(self.config.node) && !self.find_tick(host);
         let tick = host.universe().tick();
         let mut pacing = Pacing::Steady;
         for node in shard_of(host).peers() {
-            let heard =
-                self.peer_states[&node].heard.filter(|heard| now.saturating_sub(heard.time) < SILENCE_MAX);
+            let heard = self.peer_states[&node]
+                .heard
+                .filter(|heard| now.saturating_sub(heard.time) < self.silence_max);
             let apart_ticks_max = BEHIND_TICKS_MAX * if shard_of(host).up.has(node) { 2 } else { 1 };
             let is_up = heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= apart_ticks_max);
             self.set_up(host, node, is_up);
+            // A newcomer jumps to the cluster's tick.
+            let straggler =
+                heard.filter(|it| !is_up && it.tick < tick && !shard_of(host).cluster_map.is_newcomer(node));
+            let chase = &mut self.peer_states.get_mut(&node).expect("each peer has a state").chase;
+            *chase = straggler.map(|it| chase.unwrap_or(Chase { our_tick: tick, their_tick: it.tick }));
             match heard {
-                Some(heard) if is_up && heard.tick + self.config.lead_ticks < tick => pacing = Pacing::Wait,
+                Some(heard) if is_up && heard.tick + self.lead_ticks < tick => pacing = Pacing::Wait,
+                Some(heard) if chase.is_some_and(|it| it.must_wait(tick, heard.tick)) => {
+                    pacing = Pacing::Wait
+                }
                 Some(heard) if heard.tick > tick && pacing == Pacing::Steady => pacing = Pacing::Hurry,
                 _ => {}
             }
-            while let Some(ghosts) = self.peer_states.get_mut(&node).and_then(|state| state.next_ghosts(tick))
+            while let Some(GhostReport { update, granted }) =
+                self.peer_states.get_mut(&node).and_then(|state| state.next_ghosts(tick))
             {
-                if let Err(error) = host.apply_cluster(ClusterInput::Ghosts(node, ghosts)) {
+                let granted = (!granted.is_empty()).then_some(ClusterInput::Granted(node, granted));
+                let mut inputs = [ClusterInput::Ghosts(node, update)].into_iter().chain(granted);
+                if let Err(error) = inputs.try_for_each(|input| host.apply_cluster(input).map(drop)) {
                     tracing::debug!(
                         target: CLUSTER_LOG,
                         node = node_name(host, node),
@@ -438,21 +504,27 @@ impl ClusterProtocol {
         foremost.unwrap_or(0).saturating_sub(host.universe().tick())
     }
 
-    /// The peers that can be handed bodies: they have a region, are in step, and have room in their channels. A
-    /// newcomer has none.
-    pub fn open_nodes(&self, host: &dyn ShardHost) -> NodeSet {
+    /// The peers that can be sent what must go to them: they have a region, and room in their channels. What is sent to
+    /// one that is down waits there.
+    fn takers(host: &dyn ShardHost) -> NodeSet {
         let shard = shard_of(host);
-        let tick = host.universe().tick();
-        let is_in_step = |state: &PeerState| {
-            state.heard.is_some_and(|heard| heard.tick.abs_diff(tick) <= self.config.lead_ticks + 2)
-        };
-        let is_open = |&node: &NodeId| is_in_step(&self.peer_states[&node]) && shard.channel(node).has_room();
         let may_take = |&node: &NodeId| {
             shard.regions.has(node)
+                && shard.channel(node).has_room()
                 && !shard.cluster_map.is_newcomer(node)
                 && !shard.cluster_map.is_newcomer(shard.node)
         };
-        shard.up.iter().filter(is_open).filter(may_take).collect()
+        shard.peers().filter(may_take).collect()
+    }
+
+    /// Those of them that are up and in step, and so can be sent anything.
+    pub fn open_nodes(&self, host: &dyn ShardHost) -> NodeSet {
+        let is_in_step =
+            |heard: PeerStatus| heard.tick.abs_diff(host.universe().tick()) <= self.lead_ticks + 2;
+        let is_open = |&node: &NodeId| {
+            shard_of(host).up.has(node) && self.peer_states[&node].heard.is_some_and(is_in_step)
+        };
+        Self::takers(host).iter().filter(is_open).collect()
     }
 
     /// Has a body go to a node after the next step, with all that it is tied to.
@@ -465,6 +537,7 @@ impl ClusterProtocol {
     pub fn after_step(&mut self, host: &mut dyn ShardHost, load: f64, now: Duration) {
         self.follow_map(host);
         self.report(host, now);
+        self.membership.note_logic(self.logic_time);
 
         let open = self.open_nodes(host);
         let loads = open.iter().filter_map(|node| Some((node, self.peer_states[&node].heard?.load_percent)));
@@ -479,7 +552,11 @@ impl ClusterProtocol {
                 stay_ticks,
             );
         }
-        let moves = self.exporter.plan(host.universe(), open);
+        let (shard, takers) = (shard_of(host), Self::takers(host));
+        #[cfg(test)]
+        let takers = if matches!(self.sabotage, Some(Sabotage::FlyOnThroughAbsent)) { open } else { takers };
+        self.exporter.set_absent(shard.peers().filter(|&node| !shard.up.has(node)).collect());
+        let moves = self.exporter.plan(host.universe(), takers);
         self.send_off(host, moves, open, 0);
         self.maintain_cluster_map(host, open);
     }

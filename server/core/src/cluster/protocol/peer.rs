@@ -1,13 +1,12 @@
 //! What the protocol remembers of one peer. None of it is saved.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
-use stigma_zones::shard::GhostUpdate;
 
-use super::message::{ChannelCounts, Heartbeat, ReportNumber};
+use super::message::{ChannelCounts, GhostReport, Heartbeat, ReportNumber};
+use super::pace::{Chase, DelayMeter};
 use crate::cluster::shard::Transfer;
 
 /// The most ghost updates of one peer that wait for their tick. A peer that is up is never so many ticks ahead.
@@ -26,6 +25,8 @@ pub struct PeerStatus {
     pub load_percent: u16,
     /// What borders are drawn by, counted in coasting bodies.
     pub work: u64,
+    /// How long a message takes to reach it.
+    pub delay: Duration,
 }
 
 /// This node's side of a consistent cut, held until the peer has passed the tick of the backup.
@@ -51,6 +52,9 @@ pub(super) struct PeerState {
     pub(super) game_version: u32,
     pub(super) url: Option<String>,
     pub(super) heard: Option<PeerStatus>,
+    pub(super) meter: DelayMeter,
+    /// While it is too far behind to count as up.
+    pub(super) chase: Option<Chase>,
     /// How many of our transfers have been offered.
     pub(super) offered: u64,
     /// Since when an offer has waited for its answer, which starts the retransmission timer.
@@ -64,7 +68,7 @@ pub(super) struct PeerState {
     incoming: ReportNumber,
     wants_ghosts: bool,
     /// Its ghost reports that wait for their tick.
-    reports: VecDeque<Arc<GhostUpdate>>,
+    reports: VecDeque<GhostReport>,
     /// The ghost report that the peer expects from us next, if it wants any.
     outgoing: Option<ReportNumber>,
 }
@@ -111,7 +115,9 @@ impl PeerState {
         if self.heard.is_some_and(|heard| heard.tick > heartbeat.tick) {
             return false;
         }
+        self.meter.note(heartbeat.sent_us, heartbeat.echo_us, now);
         self.heard = Some(PeerStatus {
+            delay: self.meter.delay(),
             time: now,
             tick: heartbeat.tick.min(1 << 62),
             load_percent: heartbeat.load_percent,
@@ -135,8 +141,8 @@ impl PeerState {
         self.wants_ghosts.then_some(self.incoming.series)
     }
 
-    pub(super) fn next_ghosts(&mut self, tick: u64) -> Option<Arc<GhostUpdate>> {
-        self.reports.pop_front_if(|ghosts| ghosts.tick() <= tick)
+    pub(super) fn next_ghosts(&mut self, tick: u64) -> Option<GhostReport> {
+        self.reports.pop_front_if(|it| it.update.tick() <= tick)
     }
 
     /// Whether we have had its ghosts.
@@ -148,10 +154,10 @@ impl PeerState {
         self.outgoing.is_some()
     }
 
-    pub(super) fn number_ghosts(&mut self, ghosts: GhostUpdate) -> Option<(ReportNumber, Arc<GhostUpdate>)> {
+    pub(super) fn number_ghosts(&mut self, ghosts: GhostReport) -> Option<(ReportNumber, GhostReport)> {
         let number = self.outgoing?;
         self.outgoing = Some(ReportNumber { index: number.index + 1, ..number });
-        Some((number, Arc::new(ghosts)))
+        Some((number, ghosts))
     }
 
     pub(super) fn hold_offer(&mut self, number: u64, transfer: Transfer, accepted: u64) {

@@ -60,6 +60,9 @@ impl ShardEditor<'_> {
         let bytes = parcel.to_bytes().expect("it has been measured").into();
         channel.send(Transfer::Parcel { tick, bytes, stay_ticks, is_returned: false });
 
+        if !self.shard.up.has(moved.to) {
+            ShardMut::of(self.universe).on_sent_to_silent(&moved.bodies);
+        }
         self.shard
             .forwarding
             .extend(moved.bodies.iter().map(|&body| (body, Departure { to: moved.to, tick })));

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
-use stigma_zones::shard::{Arrival, GhostUpdate, Migration, NodeId, NodeSet};
+use stigma_zones::shard::{Arrival, GhostUpdate, Migration, NodeId, NodeSet, SightCell};
 use stigma_zones::versioning::Versions;
 
 use super::channel::Transfer;
-use crate::backend::BackendRequest;
+use crate::backend::{BackendRequest, EmittedEvent, Estate};
 use crate::cluster::map::ClusterMap;
 use crate::players::PlayerAction;
 
@@ -44,6 +44,10 @@ pub enum ClusterInput {
     HandOver,
     /// A draining node takes nothing more.
     Seal,
+    /// A peer has sent ghosts of all that it has in these cells.
+    Granted(NodeId, Vec<SightCell>),
+    /// A draining node gives the steward events that its backend has not acknowledged.
+    HandOverEvents(Vec<EmittedEvent>),
 }
 
 impl ClusterInput {
@@ -53,6 +57,7 @@ impl ClusterInput {
             Self::Ghosts(_, ghosts) => ghosts.memory_bytes(),
             Self::Depart { moved, .. } => 8 * (moved.bodies.len() + moved.near.len()),
             Self::Accept(_, transfer) => transfer.memory_bytes(),
+            Self::HandOverEvents(events) => events.iter().map(EmittedEvent::memory_bytes).sum(),
             _ => 0,
         }
     }
@@ -62,6 +67,7 @@ impl ClusterInput {
         match self {
             Self::Up(node, _)
             | Self::Ghosts(node, _)
+            | Self::Granted(node, _)
             | Self::Accept(node, _)
             | Self::PeerVersions(node, _)
             | Self::Answered(node, _) => Some(*node),
@@ -87,4 +93,6 @@ pub(crate) enum Received {
     Action(PlayerId, PlayerAction),
     /// For the game's hooks, with the node that waits for the reply.
     Request(BackendRequest, NodeId),
+    /// For the game's hooks, which may take from it before it is kept.
+    Estate(Estate),
 }

@@ -4,11 +4,11 @@
 
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
-use stigma_zones::shard::{Handover, NodeId, NodeSet};
+use stigma_zones::shard::{Handover, NodeId, NodeSet, SharedUpdate};
 use stigma_zones::versioning::Rewrite;
 use stigma_zones::{Command, Holder, Packed};
 
-use crate::backend::{BackendReply, BackendRequest, Receipts};
+use crate::backend::{BackendReply, BackendRequest, EmittedEvent, Estate, Receipts};
 use crate::content::{AddedKinds, Content};
 use crate::players::PlayerAction;
 
@@ -74,6 +74,14 @@ pub enum Letter {
     Handover(Handover),
     /// The sender's game has removed a space.
     SpaceRemoved(stigma_zones::Space),
+    /// The components of `Holder::Universe`, from the node that has it or has just given it up.
+    Shared(SharedUpdate),
+    /// For a new steward: the timers and signals of `Holder::Universe`.
+    UniverseTimers(Handover),
+    /// The components of `Holder::Node` of a node that leaves, for the steward to keep, or for that node again.
+    Estate(Estate),
+    /// For the steward: the unacknowledged events of the node with this name.
+    Events(String, Vec<EmittedEvent>),
 }
 
 /// Where a letter has looked for its holder.
@@ -111,7 +119,9 @@ impl Letter {
             Self::For { op, .. } => op.rewrite(rewrite),
             Self::Kinds(kinds) => kinds.rewrite(rewrite),
             Self::Content(content, _) => content.specs().for_each(|spec| spec.rewrite(rewrite)),
-            Self::Handover(handover) => handover.rewrite(rewrite),
+            Self::Handover(handover) | Self::UniverseTimers(handover) => handover.rewrite(rewrite),
+            Self::Shared(update) => update.rewrite(rewrite),
+            Self::Estate(estate) => estate.rewrite(rewrite),
             Self::NodeComponents(components) => components.iter_mut().for_each(rewrite),
             _ => {}
         }

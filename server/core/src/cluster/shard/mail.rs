@@ -43,6 +43,7 @@ impl ShardEditor<'_> {
             Holder::Body(body) => (shard.forwarding.get(&body).map(|it| it.to))
                 .or_else(|| Shard::of(self.universe).node_of(body).filter(is_untried))
                 .or_else(any),
+            Holder::Universe => shard.towards_universe(),
             _ => None,
         };
         let Some(node) = next else { return Ok(()) };
@@ -184,11 +185,16 @@ impl ShardEditor<'_> {
                 self.shard.has_content = true;
             }
             Letter::Steward(state) => self.take_stewardship(from, state)?,
-            Letter::NodeComponents(components) => {
-                for component in components {
-                    self.universe.apply(Command::SetComponent { holder: Holder::Node, component })?;
-                }
+            Letter::NodeComponents(components) => self.swap_node_components(from, components)?,
+            Letter::Shared(update) => self.take_shared(from, update)?,
+            Letter::UniverseTimers(_) | Letter::Events(..) if !self.shard.has_universe() => {
+                self.pass_to_steward(letter)
             }
+            Letter::UniverseTimers(timers) => {
+                ShardMut::of(self.universe).take_over(Holder::Universe, timers)?
+            }
+            Letter::Events(node, events) => self.backend.inherit(self.universe.tick(), &node, &events),
+            Letter::Estate(estate) => return Ok(self.open_estate(estate)),
             Letter::RosterRequest => self.send_roster(from),
             Letter::Handover(handover) => self.take_handover(handover)?,
         }
@@ -199,7 +205,8 @@ impl ShardEditor<'_> {
     fn check_readable(&self, letter: &mut Letter) -> Result<(), Error> {
         let is_for_universe = match letter {
             Letter::For { holder, .. } => self.universe.holds(*holder),
-            Letter::NodeComponents(_) | Letter::Handover(_) => true,
+            Letter::NodeComponents(_) | Letter::Handover(_) | Letter::UniverseTimers(_) => true,
+            Letter::Estate(estate) => estate.node == self.shard.name(),
             _ => false,
         };
         let mut outcome = Ok(());
@@ -212,7 +219,7 @@ impl ShardEditor<'_> {
         Ok(outcome?)
     }
 
-    fn strand(&mut self, letter: Letter, why: &Error) -> Error {
+    pub(super) fn strand(&mut self, letter: Letter, why: &Error) -> Error {
         self.shard.stranded.push(Transfer::Letter(letter));
         Error::Cluster(format!("a letter is kept for another build: {why}"))
     }

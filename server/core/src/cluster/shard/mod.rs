@@ -6,6 +6,8 @@
 //! |---|---|
 //! | `handoff.rs` | packs bodies into a parcel, and unpacks one |
 //! | `mail.rs` | sends, forwards and opens letters |
+//! | `shared.rs` | keeps every node's copy of the universe's components |
+//! | `estates.rs` | hands on the components and events of a node that drains |
 //! | `succession.rs` | follows a new map, when nodes come and go or the steward changes |
 //!
 //! # Invariants
@@ -16,10 +18,12 @@
 //!   until a later build starts.
 
 mod channel;
+mod estates;
 mod handoff;
 mod input;
 mod letter;
 mod mail;
+mod shared;
 mod state;
 mod succession;
 
@@ -36,6 +40,9 @@ use crate::backend::Backend;
 use crate::content::Content;
 use crate::error::Error;
 use crate::players::Players;
+
+/// How often orphans and estates are looked over.
+const UPKEEP_TICKS: u64 = 16;
 
 /// A shard's state, with the other parts of the game that a change to it reaches.
 pub(crate) struct ShardEditor<'a> {
@@ -60,8 +67,9 @@ impl ShardEditor<'_> {
                 if is_up {
                     self.send_roster(node);
                     self.send_content(node);
+                    self.share_again(node);
                 } else {
-                    ShardMut::of(self.universe).on_node_silent(node);
+                    ShardMut::of(self.universe).on_node_silent(node, &self.shard.regions);
                 }
             }
             ClusterInput::Ghosts(node, ghosts) => ShardMut::of(self.universe).update_ghosts(node, &ghosts)?,
@@ -72,7 +80,15 @@ impl ShardEditor<'_> {
                 self.shard.channel_mut(node).accepted += 1;
                 return self.accept(node, transfer);
             }
-            ClusterInput::Answered(node, count) => self.shard.channel_mut(node).settle(count),
+            ClusterInput::Granted(node, cells) => ShardMut::of(self.universe).grant(node, &cells),
+            ClusterInput::Answered(node, count) => {
+                let was_full = !self.shard.channel(node).has_room();
+                self.shard.channel_mut(node).settle(count);
+                if was_full && self.shard.channel(node).has_room() {
+                    self.share_again(node);
+                }
+            }
+            ClusterInput::HandOverEvents(events) => self.hand_over_events(events),
             ClusterInput::PeerVersions(node, versions) => self.shard.channel_mut(node).versions = versions,
             ClusterInput::JumpToTick(tick) => {
                 *self.universe = Shard::of(self.universe).emptied(
@@ -90,6 +106,19 @@ impl ShardEditor<'_> {
             }
         }
         Ok(Received::Nothing)
+    }
+
+    /// What a step does before anything else.
+    pub(crate) fn begin_tick(&mut self) {
+        let tick = self.universe.tick();
+        self.shard.begin_tick(tick);
+        self.shard.tell_standing(self.universe);
+        if tick.is_multiple_of(UPKEEP_TICKS) {
+            for node in self.shard.peers().filter(|&node| !self.shard.up.has(node)) {
+                ShardMut::of(self.universe).drop_stale_orphans(node, &self.shard.regions);
+            }
+            self.return_estates();
+        }
     }
 
     fn accept(&mut self, from: NodeId, transfer: Transfer) -> Result<Received, Error> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, I64Vec2, PlayerId};
 use stigma_zones::query::Filter;
-use stigma_zones::shard::{NodeId, NodeSet, RegionMap};
+use stigma_zones::shard::{NodeId, NodeSet, RegionMap, ShardMut};
 use stigma_zones::versioning::Rewrite;
 use stigma_zones::{Holder, Universe};
 
@@ -97,6 +97,10 @@ impl ShardState {
             && named.chain(owners).all(|node| usize::from(node.0) < self.channels.len())
     }
 
+    pub(super) fn name(&self) -> &str {
+        &self.cluster_map.slot(self.node).name
+    }
+
     /// The other members of the cluster.
     pub fn peers(&self) -> impl Iterator<Item = NodeId> + use<> {
         let ours = self.node;
@@ -159,13 +163,28 @@ impl ShardState {
 
     /// Puts the map's regions in force when their tick has come, and forgets old departures. Call it at the start of
     /// each tick.
-    pub(crate) fn begin_tick(&mut self, tick: u64) {
+    pub(super) fn begin_tick(&mut self, tick: u64) {
         if self.cluster_map.regions_tick <= tick && self.regions != self.cluster_map.regions {
             self.regions = self.cluster_map.regions.clone();
         }
         if tick.is_multiple_of(FORWARDING_TICKS / 4) {
             self.forwarding.retain(|_, left| tick < left.tick + FORWARDING_TICKS);
         }
+    }
+
+    /// Whether this node has `Holder::Universe`. A new steward does once it has heard from the old.
+    pub(super) fn has_universe(&self) -> bool {
+        self.cluster_map.steward() == self.node && self.handovers_due.is_empty()
+    }
+
+    /// The next node on the way to the one that has it. An old steward sends back what it is sent, behind its handover.
+    pub(super) fn towards_universe(&self) -> Option<NodeId> {
+        Some(self.cluster_map.steward()).filter(|&it| it != self.node).or(self.handovers_due.iter().next())
+    }
+
+    /// Tells the engine what it does not save.
+    pub(crate) fn tell_standing(&self, universe: &mut Universe) {
+        ShardMut::of(universe).set_standing(&self.regions, self.up, self.has_universe());
     }
 
     /// Whether a holder that this node lacks may be another node's.
@@ -183,7 +202,7 @@ impl ShardState {
             return Ok(());
         }
         let margin_mm = self.regions.margin_mm();
-        let near = universe.nearest(position_mm, margin_mm, 16, Filter::new()).unwrap_or_default();
+        let near = universe.nearest(position_mm, margin_mm, 16, Filter::new().partial()).unwrap_or_default();
         let is_beside = self.regions.region(self.node).grown(margin_mm).has(position_mm);
         if is_beside || near.iter().any(|hit| universe.holds(hit.body)) {
             Ok(())

@@ -108,7 +108,14 @@ impl ShardState {
         let taken_back = channel.unanswered.into_iter().filter_map(|mut transfer| {
             match &mut transfer {
                 Transfer::Parcel { is_returned, .. } => *is_returned = true,
-                Transfer::Letter(Letter::For { .. } | Letter::Request { .. } | Letter::Handover(_)) => {}
+                Transfer::Letter(
+                    Letter::For { .. }
+                    | Letter::Request { .. }
+                    | Letter::Handover(_)
+                    | Letter::UniverseTimers(_)
+                    | Letter::Estate(_)
+                    | Letter::Events(..),
+                ) => {}
                 Transfer::Letter(_) => return None,
             }
             Some(transfer)
@@ -157,11 +164,14 @@ impl ShardEditor<'_> {
             self.shard.up.iter().for_each(|newcomer| self.send_content(newcomer));
         } else if old.homes().has(node) {
             if old.steward() == node {
-                let components = self.universe.all_packed(Holder::Node).unwrap_or_default();
+                let components = ShardMut::of(self.universe).take_node_components();
                 self.send_letter(steward, Letter::NodeComponents(components));
+                self.share_all(steward);
             }
             let state = StewardState { receipts: self.universe.remove(Holder::Node), roster: self.roster() };
             self.send_letter(steward, Letter::Steward(state));
+            let timers = ShardMut::of(self.universe).take_timers(Holder::Universe);
+            self.send_letter(steward, Letter::UniverseTimers(timers));
         }
     }
 
@@ -172,15 +182,20 @@ impl ShardEditor<'_> {
     ) -> Result<(), Error> {
         self.locate_all(roster);
         self.shard.handovers_due.set(from, false);
+        if self.shard.has_universe() {
+            self.shard.up.iter().for_each(|node| self.share_all(node));
+        }
         // Its roster may name players who have been forgotten since.
         self.announce(&Letter::RosterRequest);
         Ok(receipts.map_or(Ok(()), |it| self.universe.insert(Holder::Node, it))?)
     }
 
-    /// For a draining node: tells every node where its players have gone, and gives the steward its timers.
+    /// For a draining node: tells every node where its players have gone, and gives the steward its timers and
+    /// its components.
     pub(super) fn hand_over(&mut self) {
         self.shard.drain = DrainState::HandedOver;
         self.shard.peers().for_each(|node| self.send_roster(node));
+        self.leave_estate();
         let handover = ShardMut::of(self.universe).hand_over();
         self.send_letter(self.shard.cluster_map.steward(), Letter::Handover(handover));
     }
@@ -191,6 +206,6 @@ impl ShardEditor<'_> {
             self.send_letter(self.shard.cluster_map.steward(), Letter::Handover(handover));
             return Ok(());
         }
-        Ok(ShardMut::of(self.universe).take_over(handover)?)
+        Ok(ShardMut::of(self.universe).take_over(Holder::Node, handover)?)
     }
 }

@@ -30,11 +30,58 @@ fn a_slow_node_slows_every_other_until_it_counts_as_down() {
 
     cluster.nodes[0].awake_ms = cluster.now_ms + 5000;
     run_for(&mut cluster, 5000, |_| {});
-    assert!(ticks(&cluster)[1] >= before[1] + 90);
+    assert!((50..60).contains(&(ticks(&cluster)[1] - before[1])), "the others wait for 2 s, and then play on");
 
     cluster.nodes[0].work_ms = 0;
     run_for(&mut cluster, 3000, |_| {});
-    assert!(ticks(&cluster)[0].abs_diff(ticks(&cluster)[1]) <= 1 && ticks(&cluster)[1] >= before[1] + 145);
+    assert!(ticks(&cluster)[0].abs_diff(ticks(&cluster)[1]) <= 1 && ticks(&cluster)[1] >= before[1] + 105);
+}
+
+#[test]
+fn a_node_that_is_slower_than_real_time_rejoins_after_a_long_pause() {
+    let mut cluster = Cluster::calm(GameSource::Text("universe.tick_rate = 20"));
+    cluster.nodes[0].work_ms = 2 * TICK_MS;
+    run_for(&mut cluster, 1000, |_| {});
+    cluster.nodes[0].awake_ms = 10_000;
+    run_for(&mut cluster, 9000, |_| {});
+    assert!(ticks(&cluster)[1] > ticks(&cluster)[0] + 100);
+    run_for(&mut cluster, 90_000, |_| {});
+    assert!(ticks(&cluster)[1] <= ticks(&cluster)[0] + LEAD_TICKS + 1, "{:?}", ticks(&cluster));
+    assert!(cluster.nodes.iter().all(|node| shard_of(&node.runtime).up.iter().count() == NODES - 1));
+}
+
+#[test]
+fn the_delay_between_nodes_is_measured_and_costs_no_ticks() {
+    let mut cluster = Cluster::calm(GameSource::Text("universe.tick_rate = 20"));
+    cluster.delay_ms = 400;
+    run_for(&mut cluster, 5000, |_| {});
+    let before = ticks(&cluster)[0];
+    run_for(&mut cluster, 10_000, |_| {});
+    assert!(ticks(&cluster)[0] >= before + 199);
+    let SimulatedNode { runtime, protocol, .. } = &cluster.nodes[0];
+    assert!((400..=410).contains(&protocol.as_ref().unwrap().delay(runtime).as_millis()));
+}
+
+#[test]
+fn shots_meet_a_wall_as_on_one_server_while_its_node_pauses_or_is_down() {
+    const VOLLEY: &str = "universe.tick_rate = 20
+        body = [{ shape.box = [2, 400], mass = 5e7, position = [200, -9000] },
+                { shape.circle = 0.05, position = [-3000, -9100], velocity = [500, 0], repeat = { count = [10, 4], pitch = [100, 50] } }]";
+    let mut whole = start(GameSource::Text(VOLLEY)).unwrap();
+    (0..300).for_each(|_| whole.step());
+    for pause_ms in [0, 2000, 6000] {
+        let mut cluster = Cluster::calm(GameSource::Text(VOLLEY));
+        run_for(&mut cluster, 3500, |_| {});
+        cluster.nodes[1].awake_ms = cluster.now_ms + pause_ms;
+        run_for(&mut cluster, 12_000, |_| {});
+        let all: Vec<_> = cluster.nodes.iter().flat_map(|node| node.runtime.universe().bodies()).collect();
+        assert_eq!(all.len(), 41);
+        for body in all {
+            let expected = whole.universe().body(body.id()).unwrap().motion();
+            assert!((body.motion().velocity_mm_s - expected.velocity_mm_s).abs().max_element() <= 1, "{pause_ms} ms");
+            assert!(body.position_mm().x <= 200_100, "{pause_ms} ms");
+        }
+    }
 }
 
 #[test]
@@ -87,15 +134,15 @@ fn a_parcel_that_another_build_refuses_comes_back_and_flies_on() {
 }
 
 #[test]
-fn what_heads_for_a_node_that_is_down_flies_on_and_is_handed_over_when_it_is_back() {
+fn what_enters_the_region_of_a_node_that_is_down_waits_and_is_taken_in_at_its_own_tick() {
     let mut cluster = Cluster::calm(GameSource::Text(CROSSER));
     run_for(&mut cluster, 500, |_| {});
     cluster.nodes[1].awake_ms = 6000;
     run_for(&mut cluster, 5400, |_| {});
-    assert_eq!(owner(&cluster), Some(0));
+    assert_eq!(owner(&cluster), None);
     let state = cluster.nodes[0].runtime.state();
     let reaches = |x_m: i64| state.check_reach(I64Vec2::new(x_m * 1000, -500_000)).is_ok();
-    assert_eq!([-9000, 60, 9000].map(reaches), [true, true, false]);
+    assert_eq!([-9000, 20, 9000].map(reaches), [true, true, false]);
 
     run_for(&mut cluster, 3000, |_| {});
     assert_eq!(owner(&cluster), Some(1));

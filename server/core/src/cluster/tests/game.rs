@@ -50,6 +50,28 @@ pub(super) enum Signal {
     Escrow(BodyId, u64),
     /// Has a body become a player's, and make another of theirs.
     Gift(PlayerId),
+    /// For the universe: this body has paid a coin.
+    Traded(BodyId),
+}
+
+/// A node's: how many coins its bodies have paid.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Trades(pub(super) u64);
+
+impl Component for Trades {
+    const NAME: &str = "trades";
+}
+
+/// The universe's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    pub(super) trades: u64,
+    /// It depends on the order of all of them.
+    digest: u64,
+}
+
+impl Component for Ledger {
+    const NAME: &str = "ledger";
 }
 
 impl Component for Signal {
@@ -79,6 +101,7 @@ impl Game for Bazaar {
     fn register(&self, registry: &mut Registry) {
         registry.add::<Purse>(Audience::Nobody);
         registry.add::<Cargo>(Audience::Nobody);
+        registry.add::<Trades>(Audience::Nobody).add::<Ledger>(Audience::Everyone);
         if self.knows_badges {
             registry.add::<Badge>(Audience::Nobody);
         }
@@ -93,6 +116,11 @@ impl Game for Bazaar {
         Ok(())
     }
 
+    fn inherit(&self, world: &mut World<Self>, estate: &mut crate::Estate) -> Outcome {
+        world.get_or_default::<Trades>(Holder::Node)?.0 += estate.take().map_or(0, |Trades(count)| count);
+        Ok(())
+    }
+
     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
         world.apply(Command::SetOwner { body: BodyId(player.0), owner: Some(player) })?;
         Ok(world.board(player, BodyId(player.0))?)
@@ -101,6 +129,10 @@ impl Game for Bazaar {
     fn signal(&self, world: &mut World<Self>, holder: Holder, signal: Signal) -> Outcome {
         if let Signal::Escrow(body, _) = signal {
             return Ok(world.send(body, &Signal::Coin)?);
+        }
+        if let Signal::Traded(BodyId(body)) = signal {
+            let ledger = world.get_or_default::<Ledger>(holder)?;
+            (ledger.trades, ledger.digest) = (ledger.trades + 1, ledger.digest.wrapping_mul(31).wrapping_add(body));
         }
         let Holder::Body(body) = holder else { return Ok(()) };
         if let Signal::Gift(player) = signal {
@@ -123,6 +155,8 @@ impl Game for Bazaar {
                 world.send(BodyId(1 + random.below(BODIES)), &Signal::Coin)?;
             }
             world.insert(body, Purse(coins - 1))?;
+            world.get_or_default::<Trades>(Holder::Node)?.0 += 1;
+            world.send(Holder::Universe, &Signal::Traded(body))?;
         }
         if body != BodyId(1) && random.chance(0.1) {
             let position_mm = (random.angle().direction() * random.between(3e4..9e4)).as_i64vec2();

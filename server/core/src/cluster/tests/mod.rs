@@ -3,6 +3,7 @@
 //! `STIGMA_CASES=50` runs fifty times as many seeds, and `STIGMA_SEED` one alone.
 
 mod calm;
+mod collisions;
 mod elastic;
 mod game;
 
@@ -16,12 +17,14 @@ use rand_pcg::Pcg64;
 use rayon::prelude::*;
 use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_protocol::{BodyId, I64Vec2, PlayerId};
+use stigma_zones::Holder;
 use stigma_zones::shard::{NodeId, Region, RegionMap};
 
-use self::game::{BODIES, COINS_EACH, LAST_TRADE_TICK, Purse, start};
+use self::game::{BODIES, COINS_EACH, LAST_TRADE_TICK, Ledger, Purse, Trades, start};
 use super::map::ClusterMap;
 use super::protocol::{ClusterProtocol, NodeConfig, Pacing, PeerMessage, Sabotage, shard_of};
 use super::shard::{DrainState, ShardState};
+use crate::backend::Estates;
 use crate::error::Error;
 use crate::players::PlayerAction;
 use crate::runtime::{GameRuntime, GameSource, MemoryStore};
@@ -86,6 +89,10 @@ struct Cluster {
     on_the_way: Vec<Packet>,
     /// How likely a message is to be lost, doubled or held up.
     mischief: f64,
+    /// How long every message takes.
+    delay_ms: u64,
+    /// After how much silence a node is down. It is often short, so that brief faults reach that.
+    silence_max: Option<Duration>,
     bodies_moved: u64,
     start: fn(GameSource) -> Result<GameRuntime, Error>,
     etcd: Option<elastic::Etcd>,
@@ -158,6 +165,8 @@ impl Cluster {
         };
         let mut cluster = Self {
             mischief: [0.0, 0.02, 0.2][random.random_range(0..3)],
+            delay_ms: 0,
+            silence_max: (seed % 2 == 1).then_some(Duration::from_millis(250)),
             random,
             sabotage,
             now_ms: 0,
@@ -198,6 +207,7 @@ impl Cluster {
                 ClusterProtocol::new(runtime, config, self.etcd.is_none().then(|| Arc::new(fixed))).unwrap(),
             )
             .sabotage = self.sabotage;
+        protocol.iter_mut().for_each(|it| it.silence_max = self.silence_max.unwrap_or(it.silence_max));
         self.etcd.iter().for_each(|etcd| etcd.tell_at_boot(runtime, protocol.as_mut().unwrap()));
         store.commit(runtime);
         store.sync();
@@ -275,7 +285,7 @@ impl Cluster {
         for _ in (0..=u8::from(is_doubled)).filter(|_| cable.is_connected && !is_lost && !is_cut) {
             let delay_ms = if is_held || is_doubled { self.random.random_range(0..600) } else { 0 };
             self.on_the_way.push(Packet {
-                due_ms: self.now_ms + delay_ms,
+                due_ms: self.now_ms + self.delay_ms + delay_ms,
                 from,
                 to,
                 epoch: cable.epoch,
@@ -375,8 +385,8 @@ impl Cluster {
 
     /// How many bodies and players have an owner.
     fn count_owned(&self) -> usize {
-        let holders = (1..=BODIES).map(|id| BodyId(id).into()).chain(PLAYERS.map(stigma_zones::Holder::from));
-        let is_owned = |&holder: &stigma_zones::Holder| {
+        let holders = (1..=BODIES).map(|id| BodyId(id).into()).chain(PLAYERS.map(Holder::from));
+        let is_owned = |&holder: &Holder| {
             let owners = self.nodes.iter().filter(|node| node.runtime.universe().holds(holder)).count();
             assert!(owners <= 1, "{holder} has two owners at {} ms", self.now_ms);
             owners == 1
@@ -395,6 +405,10 @@ impl Cluster {
             "a letter was lost or doubled"
         );
         assert_eq!(universes().map(|it| it.joints().len()).sum::<usize>(), 1);
+        let ledgers: Vec<Ledger> = universes().map(|it| it.get(Holder::Universe).unwrap()).collect();
+        assert!(ledgers.iter().all(|it| *it == ledgers[0]), "the nodes' copies differ: {ledgers:?}");
+        let trades = universes().filter_map(|it| it.get(Holder::Node)).map(|Trades(count)| count);
+        assert_eq!(trades.sum::<u64>(), ledgers[0].trades, "a node's component or a shared change was lost or doubled");
     }
 
     fn is_settled(&self) -> bool {
@@ -413,6 +427,7 @@ impl Cluster {
                 && state.universe().tick() > LAST_TRADE_TICK
                 && state.universe().waiting_signals().next().is_none()
                 && PLAYERS.into_iter().all(knows)
+                && state.universe().peek(Holder::Universe, |Estates(all)| all.is_empty()) != Some(false)
         })
     }
 }

@@ -215,4 +215,12 @@ impl<'a> TickReader<'a> {
         };
         self.kinds.all.iter().zip(0..).filter_map(pack).collect()
     }
+
+    /// Those of the universe and of the node, which a client gets as one list. Where both have one, the universe's counts.
+    pub(super) fn common_components(&self, player: PlayerId) -> Vec<Tagged> {
+        let mut all = [Holder::Universe, Holder::Node].map(|holder| self.components(holder, player)).concat();
+        all.sort_by_key(|&(tag, _)| tag);
+        all.dedup_by_key(|&mut (tag, _)| tag);
+        all
+    }
 }

@@ -7,7 +7,6 @@ use stigma_protocol::wire::{
     Change, Course, Delta, Entry, Numbering, Ship, Sight, Slot, Subject, Swarm, Tagged, encoded_bytes,
 };
 use stigma_protocol::{BodyId, Motion, offset_m};
-use stigma_zones::Holder;
 
 use super::large::{PieceQueue, is_large};
 use super::reader::{TickReader, Viewer};
@@ -260,11 +259,11 @@ impl Sights {
             Lane::State => {
                 self.has_stale_state = false;
                 let player = builder.viewer.player;
-                for (subject, holder, known) in [
-                    (Subject::Node, Holder::Node, &mut self.node),
-                    (Subject::Player, player.into(), &mut self.player),
+                for (subject, now, known) in [
+                    (Subject::Node, builder.reader.common_components(player), &mut self.node),
+                    (Subject::Player, builder.reader.components(player.into(), player), &mut self.player),
                 ] {
-                    let before = std::mem::replace(known, builder.reader.components(holder, player));
+                    let before = std::mem::replace(known, now);
                     builder.compare(subject, &before, known);
                 }
             }

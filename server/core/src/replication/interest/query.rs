@@ -1,28 +1,17 @@
 //! Which bodies one view shows.
 
-use std::cell::Cell;
-use std::ops::ControlFlow;
-
 use stigma_protocol::wire::{Centre, View};
 use stigma_protocol::{BodyId, I64Vec2, Motion, offset_m};
 use stigma_zones::Universe;
+use stigma_zones::query::Blip;
+use stigma_zones::shard::{Lookout, Shard};
 
 use crate::replication::feed::Interest;
 
-/// Nothing shows that is smaller than this share of its distance.
-const RESOLUTION_RAD: f64 = 1e-6;
-/// In that test, nothing counts as nearer than this share of the range. So a wide view has no debris in its middle,
-/// where all of it would fall on one pixel.
-const NEAREST_SHARE: f64 = 1.0 / 16.0;
-/// Up to this size a body shows from a distance that goes by the root of its size, so that a shot
-/// close by is not crowded out by distant rocks. Above it, the distance goes by the size.
-const LARGE_M: f64 = 100.0;
-/// The bounds of the cutoff: from showing next to nothing, to showing a millimetre across the universe.
-const RANK_CUTOFF_MIN: f64 = 1e-3;
+/// A cutoff that shows a millimetre across the universe.
 const RANK_CUTOFF_MAX: f64 = 1e18;
-/// A body in view stays while it is within these multiples of the count and of the range.
+/// A body in view stays while it is within this multiple of the count.
 const KEPT_COUNT_QUARTERS: usize = 5;
-const KEPT_RANGE: f64 = 1.1;
 
 /// One view, and what it took to fill it.
 ///
@@ -40,11 +29,6 @@ pub(crate) struct InterestQuery {
     pub(crate) position_mm: I64Vec2,
     /// The highest rank that shows.
     rank_cutoff: f64,
-}
-
-/// A body's distance over this is its rank.
-fn weight(size_m: f64) -> f64 {
-    if size_m <= LARGE_M { size_m.sqrt() } else { size_m / LARGE_M.sqrt() }
 }
 
 impl InterestQuery {
@@ -85,27 +69,21 @@ impl InterestQuery {
 
     /// How far from the centre a body may stay in view.
     pub(crate) fn reach_m(&self) -> f64 {
-        self.allowed.map_or(f64::NEG_INFINITY, |_| self.range_m() * KEPT_RANGE)
+        self.allowed.map_or(f64::NEG_INFINITY, |_| self.range_m() * Lookout::KEPT_RANGE)
     }
 
     fn range_m(&self) -> f64 {
         self.allowed.map_or(-1.0, |view| view.range_mm as f64 / 1e3)
     }
 
-    /// From how far a body of this size shows, with the range stretched by a factor. Below zero, it never does.
-    fn sight_m(&self, size_m: f64, rank_cutoff: f64, stretch: f64) -> f64 {
-        let range_m = self.range_m();
-        let resolved_m = size_m / RESOLUTION_RAD;
-        if resolved_m < range_m * NEAREST_SHARE {
-            return -1.0;
-        }
-        (rank_cutoff * weight(size_m)).min(resolved_m.min(range_m) * stretch)
+    fn lookout(&self) -> Lookout {
+        Lookout { position_mm: self.position_mm, range_m: self.range_m(), rank_cutoff: self.rank_cutoff }
     }
 
     /// The rank of a body or a swarm, if it shows.
     pub(crate) fn rank(&self, position_mm: I64Vec2, size_m: f64) -> Option<f64> {
         let gap_m = (offset_m(position_mm, self.position_mm).length() - size_m / 2.0).max(0.0);
-        (gap_m <= self.sight_m(size_m, self.rank_cutoff, 1.0)).then(|| gap_m / weight(size_m))
+        (gap_m <= self.lookout().sight_m(size_m, 1.0)).then(|| gap_m / Lookout::weight(size_m))
     }
 
     /// The `count` bodies of the lowest ranks, and a few more that may stay but not enter.
@@ -119,7 +97,7 @@ impl InterestQuery {
         let mut found = self.search(universe, kept, &shows);
         let mut stride = 1.25;
         while found.len() < count
-            && self.rank_cutoff * weight(1e-3) < self.reach_m()
+            && self.rank_cutoff * Lookout::weight(1e-3) < self.reach_m()
             && self.rank_cutoff < RANK_CUTOFF_MAX
         {
             self.rank_cutoff = (self.rank_cutoff * stride).min(RANK_CUTOFF_MAX);
@@ -127,6 +105,7 @@ impl InterestQuery {
             found = self.search(universe, kept, &shows);
             stride = stride * stride;
         }
+        Shard::of(universe).subscribe_view(self.lookout(), kept);
         if found.len() > count {
             self.rank_cutoff *= (kept as f64 / found.len() as f64).sqrt();
             found.select_nth_unstable_by(count, by_rank);
@@ -135,31 +114,14 @@ impl InterestQuery {
         found
     }
 
-    /// Up to `count` bodies of the lowest ranks. The cutoff falls as more than that are found, so the search narrows
-    /// while it goes.
+    /// Up to `count` bodies of the lowest ranks. It lowers the cutoff if there are more.
     fn search(&mut self, universe: &Universe, count: usize, shows: impl Fn(BodyId) -> bool) -> Vec<Interest> {
-        let rank_cutoff = Cell::new(self.rank_cutoff);
-        let mut found = Vec::with_capacity(2 * count);
-        let trim = |found: &mut Vec<Interest>| {
-            rank_cutoff.set(found.select_nth_unstable_by(count, by_rank).1.rank.max(RANK_CUTOFF_MIN));
-            found.truncate(count);
-        };
-        let sight_m = |size_m| self.sight_m(size_m, rank_cutoff.get(), KEPT_RANGE);
-        universe.scan(self.position_mm, sight_m, |blip| {
-            if shows(blip.body) {
-                let may_enter = blip.gap_m <= self.range_m().min(blip.size_m / RESOLUTION_RAD);
-                found.push(Interest { body: blip.body, rank: blip.gap_m / weight(blip.size_m), may_enter });
-            }
-            if found.len() == 2 * count {
-                trim(&mut found);
-            }
-            ControlFlow::Continue(())
-        });
-        if found.len() > count {
-            trim(&mut found);
-        }
-        self.rank_cutoff = rank_cutoff.get();
-        found
+        let mut lookout = self.lookout();
+        let found = Shard::of(universe).look(&mut lookout, count, shows);
+        self.rank_cutoff = lookout.rank_cutoff;
+        let interest =
+            |it: &Blip| Interest { body: it.body, rank: Lookout::rank(it), may_enter: lookout.admits(it) };
+        found.iter().map(interest).collect()
     }
 }
 

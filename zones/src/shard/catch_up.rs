@@ -1,0 +1,161 @@
+//! Brings a late parcel from the tick at which it left to the receiver's.
+//!
+//! Its bodies are stepped in a scratch universe, among ghosts of whatever the receiver has in their way. Those are found
+//! anew for each stretch of the way, and after each deflection. Where the way cannot be followed, the bodies are *delayed*:
+//! they go on from where they have got to, and are never carried through anything.
+
+use glam::IVec2;
+use rustc_hash::{FxHashMap, FxHashSet};
+use stigma_protocol::{BodyId, offset_m};
+
+use super::forecast::{Forecast, bodies_round};
+use super::update::{BodyUpdate, SentCurve};
+use super::{Shard, ShardMut};
+use crate::base::Error;
+use crate::physics::body::{BodyProps, Mobility, nearest_mm};
+use crate::physics::broadphase::{Bvh, SweptAabb};
+use crate::save::{Record, SavedEvent};
+use crate::state::SavedTombstone;
+use crate::universe::Universe;
+
+/// The most work that a parcel gets, counted in steps of one body.
+const WORK_MAX: u64 = 1 << 18;
+/// The sender has sent what is in the way for this long, so a parcel is stepped this far wherever it is.
+const FORESEEN_TICKS: u64 = 8;
+/// No healthy cluster makes a parcel later than this.
+const USUAL_LATE_TICKS_MAX: u64 = 32;
+/// Obstacles are found for this many ticks at a time.
+const STRETCH_TICKS: u64 = 64;
+/// An obstacle is sure to be found if it moves no faster than this, against the universe or against the late body.
+const OBSTACLE_M_S: f64 = 100.0;
+/// Obstacles are taken from one tick's travel beside a path, up to this, since a body may bounce within a tick.
+const BOUNCE_MM_MAX: i64 = 100_000;
+
+/// The course for which a body's obstacles have been found.
+struct Stretch {
+    velocity_mm_s: IVec2,
+    until_tick: u64,
+}
+
+/// Steps `scratch` to the tick of `here`. Returns the events and tombstones of the way, for that to report.
+pub(super) fn catch_up(scratch: &mut Universe, here: Shard) -> Result<[Record; 2], Error> {
+    let (left_tick, now) = (scratch.tick(), here.universe.tick());
+    let (mut events, mut tombstones, mut work) = (Vec::new(), Vec::new(), 0);
+    let mut stretches: FxHashMap<BodyId, Stretch> = FxHashMap::default();
+    let mut leaving: FxHashSet<BodyId> = FxHashSet::default();
+    while scratch.tick() < now {
+        let (tick, is_foreseen) = (scratch.tick(), scratch.tick() < left_tick + FORESEEN_TICKS);
+        let ticks = (now - tick).min(STRETCH_TICKS);
+        let mut due: Vec<BodyId> = match (tick - left_tick).is_multiple_of(STRETCH_TICKS / 4) {
+            true => scratch.bodies().map(|it| it.id()).collect(),
+            false => scratch.physics.changes().moved().filter(|&id| scratch.store().is_own(id)).collect(),
+        };
+        work += 4 + due.len() as u64;
+        due.retain(|&id| {
+            let velocity_mm_s = scratch.body(id).map(|it| it.motion().velocity_mm_s).unwrap_or_default();
+            let is_known = stretches.get(&id).is_some_and(|it| {
+                tick < it.until_tick
+                    && it.velocity_mm_s.as_dvec2().distance(velocity_mm_s.as_dvec2()) < 1000.0
+            });
+            if !is_known {
+                stretches.insert(id, Stretch { velocity_mm_s, until_tick: tick + STRETCH_TICKS / 2 });
+            }
+            !is_known
+        });
+        leaving.extend(due.iter().filter(|&&id| !stays_in_sight(scratch, id, STRETCH_TICKS, here)));
+        work += leaving.len() as u64;
+        if !is_foreseen && (work > WORK_MAX || leaving.iter().any(|&id| !stays_in_sight(scratch, id, 1, here))) {
+            break;
+        }
+        work += copy_obstacles(scratch, &due, ticks, here);
+        if now - left_tick > USUAL_LATE_TICKS_MAX {
+            // Nothing here has waited for them, so they must give way to lighter bodies too.
+            due.iter().for_each(|&id| scratch.physics.note_unannounced(id, IVec2::ZERO));
+        }
+
+        scratch.step();
+        events.extend(scratch.events().iter().map(|it| SavedEvent { is_reported: false, event: it.clone() }));
+        let saved = scratch.tombstones.save(&scratch.registry)?;
+        tombstones.extend(saved.into_iter().map(|it| SavedTombstone { is_reported: false, ..it }));
+    }
+    // Those contacts are counted when their events are reported.
+    scratch.physics.totals_mut().contacts = 0;
+    if scratch.tick() < now {
+        delay(scratch, now);
+    }
+    Ok([Record::Events(events), Record::Tombstones(tombstones)])
+}
+
+/// Whether the receiver knows all that is round a body for so many ticks.
+fn stays_in_sight(scratch: &Universe, id: BodyId, ticks: u64, here: Shard) -> bool {
+    let (store, known) = (scratch.store(), here.universe.shard.coverage.known);
+    known.zip(store.any_entity(id).ok()).is_none_or(|(known, entity)| {
+        let path = Forecast::of(store.motion(entity), &store.get(entity), ticks, scratch.physics.clock());
+        SweptAabb::still(known).holds(&path.swept())
+    })
+}
+
+/// Gives `scratch` ghosts of all that `bodies` may meet in the next `ticks`. Returns how many it has looked at.
+fn copy_obstacles(scratch: &mut Universe, bodies: &[BodyId], ticks: u64, here: Shard) -> u64 {
+    let (universe, clock, store) = (here.universe, *scratch.physics.clock(), scratch.store());
+    let (late_ticks, rate) = (universe.tick() - clock.tick, universe.settings().tick_rate);
+    let path_of = |&id: &BodyId| {
+        let path = Forecast::of(store.motion(store.entity(id)), &store.get(store.entity(id)), ticks, &clock);
+        path.grown((path.travel_mm() / ticks as i64).min(BOUNCE_MM_MAX) + 2000)
+    };
+    let paths: Vec<Forecast> = bodies.iter().map(path_of).collect();
+    // What stands still is now where the path is. What moves with the body is now where that would be.
+    let moved_on = paths.iter().map(|path| {
+        let travel_mm =
+            nearest_mm(offset_m(path.ends_mm[1], path.ends_mm[0]) * (late_ticks as f64 / ticks as f64));
+        Forecast { ends_mm: [path.ends_mm[0].saturating_add(travel_mm); 2], ..*path }
+    });
+    let range_mm = (OBSTACLE_M_S * late_ticks as f64 * clock.dt_s * 1e3) as i64;
+    let mut near = Vec::from_iter(bodies_round(universe, paths.iter().copied().chain(moved_on), range_mm));
+    near.sort_unstable();
+
+    let tree: Bvh<usize> = paths.iter().map(Forecast::swept).zip(0..).collect();
+    for &id in &near {
+        let entity = universe.store().entity(id);
+        let props = universe.store().get::<BodyProps>(entity);
+        // A moving ghost may stand for a body that is itself on its way.
+        if scratch.store().entry(id).is_some()
+            || (props.is_ghost() && props.is_dynamic() && !props.is_ground())
+        {
+            continue;
+        }
+        let motion = universe.store().motion(entity).now(universe.physics.clock()).motion;
+        let [then, later] =
+            [clock.tick, clock.tick + ticks].map(|tick| motion.coasted(universe.tick(), tick, rate));
+        let theirs = Forecast {
+            ends_mm: [then.position_mm, later.position_mm],
+            radius_mm: (props.shape.reach_m * 1e3) as i64,
+        };
+        if tree.any(&|it| !it.is_apart(&theirs.swept()), |at| paths[at].meets(&theirs))
+            && let Ok(mut body) = BodyUpdate::whole(universe, id)
+        {
+            body.description.iter_mut().for_each(|it| it.drive = None);
+            let body = BodyUpdate { motion: then, curve: SentCurve::Straight, ..body };
+            // An obstacle that would have come from beyond the edge of the universe is refused, and left out.
+            _ = ShardMut::of(scratch).put_body(&body, clock.tick, here.node_of(id).or(here.node()));
+        }
+    }
+    near.len() as u64 / 4
+}
+
+/// Moves the clock on with no steps. The bodies keep their places beside the nearest wall, ground or source.
+fn delay(scratch: &mut Universe, tick: u64) {
+    let frame = scratch.bodies().next().and_then(|ours| {
+        let ghosts = scratch.ghosts().into_iter().filter_map(|id| scratch.body(id));
+        let solid = ghosts.filter(|it| it.mobility() != Mobility::Dynamic || Shard::of(scratch).is_lasting(it.id()));
+        let nearest = solid.min_by_key(|it| {
+            (offset_m(it.position_mm(), ours.position_mm()).length() * 1e3) as i64
+                - it.shape().bounding_radius_mm()
+        });
+        nearest.map(|it| it.motion().velocity_mm_s)
+    });
+    scratch.physics.jump(tick, frame.unwrap_or_default());
+    for (due_tick, command) in scratch.schedule.take_where(|_| true) {
+        scratch.schedule(due_tick.max(tick), command).expect("there was room for it before");
+    }
+}

@@ -1,0 +1,255 @@
+//! Which bodies are near a border, found without looking at each in every tick.
+//!
+//! A *visit* finds who needs a ghost of a body, and whether it may soon meet another node's. A body is visited when it
+//! changes, and otherwise by a pass that rolls through all of them. One for which that is too seldom is *restless*, and is
+//! visited every few ticks.
+
+use rustc_hash::FxHashSet;
+use stigma_protocol::BodyId;
+
+use super::forecast::{Forecast, bodies_round};
+use super::map::{NodeSet, RegionMap};
+use crate::base::NodeId;
+use crate::physics::body::{BodyComponents, BodyProps, Ghost};
+use crate::physics::broadphase::{Bvh, SweptAabb};
+use crate::universe::Universe;
+
+/// How often a restless body is visited.
+const SURVEY_TICKS: u64 = 8;
+/// How long the rolling pass takes. A body is calm if nothing changes for it in a quarter more than that.
+const PASS_TICKS: u64 = 512;
+/// With up to this many bodies, all count as restless.
+const FEW_BODIES_MAX: usize = 2048;
+/// A body is exported this many of its radii beyond the margin, so that a game knows of large ones from afar.
+const SIGHT_RADII: f64 = 256.0;
+/// Meetings are looked for within this of a border. Only a body that strays or travels farther has its surroundings searched.
+const BAND_MM: i64 = 64_000;
+
+/// The map, as one node has it.
+pub(super) struct Borders {
+    pub node: NodeId,
+    pub map: RegionMap,
+    pub peers: NodeSet,
+    /// How many ticks ahead two bodies are brought together.
+    pub horizon_ticks: u64,
+}
+
+impl Borders {
+    fn look_ticks(&self) -> u64 {
+        SURVEY_TICKS + 2 * self.horizon_ticks
+    }
+
+    /// Whether a path keeps this far within a node's region. Below zero, it may leave that by so much.
+    #[inline]
+    pub(super) fn is_inside(&self, node: NodeId, by_mm: i64, path: &Forecast) -> bool {
+        let region = self.map.region(node);
+        if by_mm < 0 {
+            region.grown(-by_mm).swept().holds(&path.swept())
+        } else {
+            region.swept().holds(&path.grown(by_mm).swept())
+        }
+    }
+
+    /// The nodes within whose margins a body of this node's comes.
+    #[inline]
+    fn watchers(&self, props: &BodyProps, path: &Forecast) -> NodeSet {
+        // A source pulls everywhere, and two bodies that are outside their owners' regions may meet anywhere.
+        if props.is_source || !self.is_inside(self.node, 0, path) {
+            return self.peers;
+        }
+        let sight_mm =
+            ((props.shape.reach_m * SIGHT_RADII * 1e3) as i64).saturating_add(self.map.margin_mm());
+        if self.is_inside(self.node, sight_mm, path) {
+            return NodeSet::default();
+        }
+        let reach = path.grown(sight_mm).swept();
+        self.peers.iter().filter(|&node| !self.map.region(node).swept().is_apart(&reach)).collect()
+    }
+}
+
+/// A ghost that is or soon will be far outside its owner's region, where this node's bodies could meet it unseen.
+#[derive(Clone, Copy)]
+struct FarGhost {
+    node: NodeId,
+    /// Its place in `far_ground`, if it is ground.
+    ground: Option<usize>,
+}
+
+/// Every set here has bodies and ghosts alike.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// The last id that the rolling pass has reached, and when.
+    passed: (u64, u64),
+    surveyed_tick: Option<u64>,
+    restless: FxHashSet<BodyId>,
+    /// Those in the band along their owners' borders or beyond it, and those that travel farther than it is wide.
+    near: FxHashSet<BodyId>,
+    /// Those of them that could meet something outside the band, and what lies round them.
+    roaming: FxHashSet<BodyId>,
+    round_roaming: FxHashSet<BodyId>,
+    far: FxHashSet<BodyId>,
+    /// The far ghosts, with the margin round them.
+    far_ghosts: Bvh<FarGhost>,
+    far_ground: Vec<BodyProps>,
+    /// What has become roaming or far since their surroundings were last searched.
+    newly_roaming: Vec<BodyId>,
+    newly_far: Vec<BodyId>,
+}
+
+/// Puts an id in a set or takes it out. Returns whether it is new there.
+fn set(ids: &mut FxHashSet<BodyId>, id: BodyId, is_in: bool) -> bool {
+    if !is_in {
+        ids.remove(&id);
+    }
+    is_in && ids.insert(id)
+}
+
+fn paths<'a>(
+    universe: &'a Universe,
+    ids: impl IntoIterator<Item = &'a BodyId> + 'a,
+    ticks: u64,
+) -> impl Iterator<Item = Forecast> + 'a {
+    let (store, clock) = (universe.store(), universe.physics.clock());
+    let entities = ids.into_iter().filter_map(|&id| store.any_entity(id).ok());
+    entities.map(move |entity| Forecast::of(store.motion(entity), &store.get(entity), ticks, clock))
+}
+
+impl Survey {
+    /// Whether the restless are to be visited now. Call it once before each round of visits.
+    pub(super) fn begin(&mut self, now: u64, is_forced: bool) -> bool {
+        let is_due = is_forced || self.surveyed_tick.is_none_or(|tick| tick + SURVEY_TICKS <= now);
+        self.surveyed_tick = if is_due { Some(now) } else { self.surveyed_tick };
+        is_due
+    }
+
+    pub(super) fn is_small(universe: &Universe) -> bool {
+        universe.store().count() <= FEW_BODIES_MAX
+    }
+
+    /// The bodies whose turn it is, though they have not changed.
+    pub(super) fn due(&mut self, universe: &Universe, is_surveyed: bool) -> Vec<BodyId> {
+        let (store, now) = (universe.store(), universe.tick());
+        let quota = store.count().div_ceil(PASS_TICKS as usize)
+            * now.saturating_sub(self.passed.1).min(PASS_TICKS) as usize;
+        let ids = store.entries_after(self.passed.0).chain(store.entries()).map(|(id, _)| id);
+        let mut due: Vec<BodyId> = ids.take(quota).collect();
+        self.passed = (due.last().map_or(self.passed.0, |id| id.0), now);
+        due.extend(is_surveyed.then_some(&self.restless).into_iter().flatten());
+        due
+    }
+
+    pub(super) fn restless(&self) -> impl Iterator<Item = BodyId> {
+        self.restless.iter().copied()
+    }
+
+    pub(super) fn forget(&mut self, id: BodyId) {
+        for ids in [&mut self.restless, &mut self.near, &mut self.roaming, &mut self.far] {
+            ids.remove(&id);
+        }
+    }
+
+    /// Visits a body, or a ghost of `owner`'s. Returns who needs a ghost of it, if it is this node's.
+    #[inline]
+    pub(super) fn visit(
+        &mut self,
+        body: &BodyComponents,
+        owner: NodeId,
+        borders: &Borders,
+        universe: &Universe,
+    ) -> NodeSet {
+        let (id, props, clock) = (*body.id, body.props, universe.physics.clock());
+        let watchers =
+            |path| if owner == borders.node { borders.watchers(props, path) } else { NodeSet::default() };
+        let [soon, later] = [0, PASS_TICKS * 5 / 4]
+            .map(|ticks| Forecast::of(body.state, props, borders.look_ticks() + ticks, clock));
+        let needed_by = watchers(&soon);
+
+        let is_fast = soon.travel_mm() > BAND_MM && (props.is_ghost() || !needed_by.is_empty());
+        let is_near = is_fast || !borders.is_inside(owner, BAND_MM, &soon);
+        let is_calm = !(is_near || body.state.is_pushed())
+            && borders.is_inside(owner, BAND_MM, &later)
+            && watchers(&later) == needed_by;
+        // A calm body is in no other set.
+        if !is_calm || self.restless.contains(&id) {
+            let is_far = props.is_ghost() && !borders.is_inside(owner, -borders.map.margin_mm() / 2, &soon);
+            let is_roaming = is_fast || !borders.is_inside(owner, -BAND_MM, &soon);
+            set(&mut self.restless, id, !is_calm);
+            set(&mut self.near, id, is_near);
+            self.newly_roaming.extend(set(&mut self.roaming, id, is_roaming).then_some(id));
+            self.newly_far.extend(set(&mut self.far, id, is_far).then_some(id));
+        }
+
+        let mut needed_by = needed_by;
+        if owner == borders.node && self.far_ghosts.len() > 0 {
+            let swept = soon.swept();
+            self.far_ghosts.search(
+                &|it: &SweptAabb| !it.is_apart(&swept),
+                &mut |FarGhost { node, ground }| {
+                    // Ground needs to know nothing of what merely lands on it.
+                    if ground.is_none_or(|at| !self.far_ground[at].is_ground_for(props, universe.settings()))
+                    {
+                        needed_by.set(node, true);
+                    }
+                },
+            );
+        }
+        needed_by
+    }
+
+    /// Call it when the ghosts have been visited, and before this node's bodies are. Returns those that the far ghosts make due.
+    pub(super) fn follow_far_ghosts(
+        &mut self,
+        universe: &Universe,
+        borders: &Borders,
+        is_surveyed: bool,
+    ) -> Vec<BodyId> {
+        let (store, margin_mm, ticks) = (universe.store(), borders.map.margin_mm(), borders.look_ticks());
+        self.far_ground.clear();
+        let mut far = Vec::new();
+        for entity in self.far.iter().filter_map(|&id| store.any_entity(id).ok()) {
+            let Some(Ghost { node, .. }) =
+                store.copy::<Ghost>(entity).filter(|it| borders.peers.has(it.node))
+            else {
+                continue;
+            };
+            let props = store.get::<BodyProps>(entity);
+            let path = Forecast::of(store.motion(entity), &props, ticks, universe.physics.clock());
+            far.push((
+                path.grown(margin_mm).swept(),
+                FarGhost { node, ground: props.is_ground().then_some(self.far_ground.len()) },
+            ));
+            self.far_ground.extend(props.is_ground().then(|| BodyProps::clone(&props)));
+        }
+        self.far_ghosts = far.into_iter().collect();
+
+        let new = std::mem::take(&mut self.newly_far);
+        if Self::is_small(universe) {
+            return store
+                .entries()
+                .map(|(id, _)| id)
+                .take(if new.is_empty() { 0 } else { usize::MAX })
+                .collect();
+        }
+        let asked = new.iter().chain(is_surveyed.then_some(&self.far).into_iter().flatten());
+        bodies_round(universe, paths(universe, asked, ticks), 2 * margin_mm).into_iter().collect()
+    }
+
+    /// Call it when all visits are made.
+    pub(super) fn end(&mut self, universe: &Universe, borders: &Borders, is_surveyed: bool) {
+        let new = std::mem::take(&mut self.newly_roaming);
+        if is_surveyed {
+            self.round_roaming.clear();
+        }
+        let asked = new.iter().chain(is_surveyed.then_some(&self.roaming).into_iter().flatten());
+        self.round_roaming.extend(bodies_round(
+            universe,
+            paths(universe, asked, borders.look_ticks()),
+            BAND_MM,
+        ));
+    }
+
+    /// All that may have a part in a meeting across a border. Some may be gone, or listed twice.
+    pub(super) fn at_borders(&self) -> impl Iterator<Item = BodyId> {
+        self.near.iter().chain(&self.round_roaming).copied()
+    }
+}
