@@ -20,7 +20,7 @@ fn every_scene_runs_and_only_the_peers_targets_are_left_out() {
     let out = printed("--shrink 2000 --ticks 10 --soak-ticks 60 --threads 3 --peer none --game");
     assert!(out.contains("only a quick look") && out.contains("the scenes are shrunk"), "{out}");
     let left_out: Vec<_> = out.lines().filter(|line| line.starts_with("  not run")).collect();
-    assert!(left_out.len() == 6 && left_out.iter().all(|line| line.contains("rival")), "{out}");
+    assert!(left_out.len() == 7 && left_out.iter().all(|line| line.contains("rival")), "{out}");
     for phrase in [
         "stigma on 1: commands",
         "stigma on 2: commands",

@@ -78,7 +78,8 @@ fn every_node_reads_the_same_changes_in_the_same_order() {
 
 #[test]
 fn a_query_far_across_a_border_says_that_it_is_not_complete_and_soon_is() {
-    let scenario = "body = [{ shape.circle = 5, position = ['10 km', 0], repeat = { count = [5, 1], pitch = '10 km' } },
+    let scenario =
+        "body = [{ shape.circle = 5, position = ['10 km', 0], repeat = { count = [5, 1], pitch = '10 km' } },
                             { shape.circle = 0.1, position = ['45 km', 50] }]";
     let (whole, mut cluster) = (on(1, scenario), on(2, scenario));
     let (from_mm, to_mm) = (I64Vec2::new(-KM, 0), I64Vec2::new(60 * KM, 0));

@@ -80,12 +80,10 @@ impl RecentTicks {
         self.ticks.push_back(timing);
     }
 
-    /// The phases' times in each of the newest `count` ticks, and then the rest of the tick's.
+    /// The phases' times in each of the newest `count` ticks.
     pub(crate) fn newest_ms(&self, count: usize) -> Vec<Vec<f32>> {
-        let in_ms = |TickTiming { length, phases, .. }: &TickTiming| {
-            let times = phases.each().chain([length.saturating_sub(phases.each().sum())]);
-            times.map(|time| time.as_micros() as f32 / 1e3).collect()
-        };
+        let in_ms =
+            |tick: &TickTiming| tick.phases.each().map(|time| time.as_micros() as f32 / 1e3).collect();
         self.ticks.iter().skip(self.ticks.len().saturating_sub(count)).map(in_ms).collect()
     }
 

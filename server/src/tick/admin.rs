@@ -56,7 +56,7 @@ impl TickLoop {
     pub(crate) fn inspect(&mut self, question: &Question) -> Result<Findings, HttpRefusal> {
         let universe = self.sessions.universe();
         let mut findings = self.inspector.answer(universe, question);
-        findings.phases = phase_names().chain(["players"]).collect();
+        findings.phases = phase_names().collect();
         findings.ticks_ms = self.recent.newest_ms(universe.tick().saturating_sub(question.since) as usize);
         let GameMs { hook_ms, system_ms } = self.recent.game_ms();
         (findings.hook_ms, findings.system_ms) = (hook_ms, system_ms);

@@ -2,7 +2,8 @@
 //!
 //! Each file in a folder of `scenes/` is an ordinary scenario whose `#:` lines are TOML that states
 //! the outcome: see [`expect::Expect`]. It must come out so in every [`frame::Frame`], and give one
-//! hash on 4 threads and on 1, through saves and on four nodes. To add a test, add a file. To run some, name them:
+//! hash on 4 threads and on 1, through saves and on four nodes. It must also come out so by
+//! the protocol of a served cluster. To add a test, add a file. To run some, name them:
 //!
 //! ```text
 //! cargo test -p stigma-server --test known_answers core/head-on
@@ -46,6 +47,10 @@ fn check(scene: &Scene, frame: &Frame) -> Result<(), Failed> {
     let run = Run::of(&text, ticks, &["--threads", "4", "--every", &ticks.to_string()])?;
     judge::outcome(&scene.expect, &run, frame, scene.tick_rate())?;
     if *frame == AS_WRITTEN {
+        let served = Run::of(&text, ticks, &["--nodes", "4", "--lead", "2", "--every", &ticks.to_string()])?;
+        judge::outcome(&scene.expect, &served, frame, scene.tick_rate()).map_err(|failure| {
+            format!("on four nodes with a lead: {}", failure.message().unwrap_or_default())
+        })?;
         let (folder, mut bytes, mut alone) = (tempfile::tempdir()?, text.into_bytes(), Run::default());
         let save = folder.path().join("part.save");
         // Four nodes are slow where a pile lies on a border.

@@ -149,9 +149,8 @@ fn a_rolling_upgrade_keeps_an_old_client_and_carries_parcels_both_ways() {
     wait_until("the refusal", || cluster.figure(0, "parcels_refused") == 1 && cluster.has_ada(1));
     assert_eq!(cluster.settle(0, "sum", json!("balance"))["answer"], json!([4, 0]));
 
+    // It is in that node's region, so it leaves for it as soon as that goes down.
     upgrade(&mut cluster, 0);
-    let ship = wait_for("the ship", || ada.ship_at(0)).id;
-    wait_for("the order", || cluster.ctl(1, &format!("migrate --body {} --to west", ship.0)).ok());
     wait_until("it to arrive", || cluster.has_ada(0));
     let later = Client::connect(cluster.url(0), cluster.token_login("bob").for_game("bank", 3));
     assert_eq!(close_code(&later.unwrap_err()), CloseCode::VERSION);

@@ -30,6 +30,8 @@ const STRETCH_TICKS: u64 = 64;
 const OBSTACLE_M_S: f64 = 100.0;
 /// Obstacles are taken from one tick's travel beside a path, up to this, since a body may bounce within a tick.
 const BOUNCE_MM_MAX: i64 = 100_000;
+/// A ghost is an obstacle to a late body that it outweighs by this much.
+const SURE_MASS_RATIO: f64 = 2.0;
 
 /// The course for which a body's obstacles have been found.
 struct Stretch {
@@ -64,10 +66,23 @@ pub(super) fn catch_up(scratch: &mut Universe, here: Shard) -> Result<[Record; 2
         });
         leaving.extend(due.iter().filter(|&&id| !stays_in_sight(scratch, id, STRETCH_TICKS, here)));
         work += leaving.len() as u64;
-        if !is_foreseen && (work > WORK_MAX || leaving.iter().any(|&id| !stays_in_sight(scratch, id, 1, here))) {
+        if !is_foreseen
+            && (work > WORK_MAX || leaving.iter().any(|&id| !stays_in_sight(scratch, id, 1, here)))
+        {
             break;
         }
-        work += copy_obstacles(scratch, &due, ticks, here);
+        work += copy_obstacles(scratch, &due, 0, ticks, here);
+        if (tick - left_tick).is_multiple_of(STRETCH_TICKS / 2) {
+            // A body that waits at a ghost is carried along that one's path.
+            let is_carrier = |&id: &BodyId| {
+                scratch.body(id).is_some_and(|it| it.mobility() != Mobility::Static)
+                    && !Shard::of(scratch).is_lasting(id)
+            };
+            let carriers: Vec<_> = scratch.ghosts().into_iter().filter(is_carrier).collect();
+            let carried = scratch.bodies().filter(|it| it.mobility() == Mobility::Dynamic);
+            let beside_mm = 2 * carried.map(|it| it.shape().bounding_radius_mm()).max().unwrap_or(0);
+            work += copy_obstacles(scratch, &carriers, beside_mm.min(BOUNCE_MM_MAX), ticks, here);
+        }
         if now - left_tick > USUAL_LATE_TICKS_MAX {
             // Nothing here has waited for them, so they must give way to lighter bodies too.
             due.iter().for_each(|&id| scratch.physics.note_unannounced(id, IVec2::ZERO));
@@ -95,15 +110,18 @@ fn stays_in_sight(scratch: &Universe, id: BodyId, ticks: u64, here: Shard) -> bo
     })
 }
 
-/// Gives `scratch` ghosts of all that `bodies` may meet in the next `ticks`. Returns how many it has looked at.
-fn copy_obstacles(scratch: &mut Universe, bodies: &[BodyId], ticks: u64, here: Shard) -> u64 {
+/// Gives `scratch` ghosts of all that may come within `beside_mm` of `bodies` in the next `ticks`. Returns how many it has
+/// looked at.
+fn copy_obstacles(scratch: &mut Universe, bodies: &[BodyId], beside_mm: i64, ticks: u64, here: Shard) -> u64 {
     let (universe, clock, store) = (here.universe, *scratch.physics.clock(), scratch.store());
     let (late_ticks, rate) = (universe.tick() - clock.tick, universe.settings().tick_rate);
     let path_of = |&id: &BodyId| {
         let path = Forecast::of(store.motion(store.entity(id)), &store.get(store.entity(id)), ticks, &clock);
-        path.grown((path.travel_mm() / ticks as i64).min(BOUNCE_MM_MAX) + 2000)
+        path.grown((path.travel_mm() / ticks as i64).min(BOUNCE_MM_MAX) + beside_mm + 2000)
     };
     let paths: Vec<Forecast> = bodies.iter().map(path_of).collect();
+    let masses_kg: Vec<f64> =
+        bodies.iter().map(|&id| store.get::<BodyProps>(store.entity(id)).mass_kg).collect();
     // What stands still is now where the path is. What moves with the body is now where that would be.
     let moved_on = paths.iter().map(|path| {
         let travel_mm =
@@ -118,12 +136,16 @@ fn copy_obstacles(scratch: &mut Universe, bodies: &[BodyId], ticks: u64, here: S
     for &id in &near {
         let entity = universe.store().entity(id);
         let props = universe.store().get::<BodyProps>(entity);
-        // A moving ghost may stand for a body that is itself on its way.
-        if scratch.store().entry(id).is_some()
-            || (props.is_ghost() && props.is_dynamic() && !props.is_ground())
-        {
+        if scratch.store().entry(id).is_some() {
             continue;
         }
+        // A ghost may stand for a body that is itself on its way, and has been deflected unseen by its like.
+        let is_sure = |at: usize| {
+            !props.is_ghost()
+                || !props.is_dynamic()
+                || props.is_ground()
+                || props.mass_kg >= SURE_MASS_RATIO * masses_kg[at]
+        };
         let motion = universe.store().motion(entity).now(universe.physics.clock()).motion;
         let [then, later] =
             [clock.tick, clock.tick + ticks].map(|tick| motion.coasted(universe.tick(), tick, rate));
@@ -131,7 +153,7 @@ fn copy_obstacles(scratch: &mut Universe, bodies: &[BodyId], ticks: u64, here: S
             ends_mm: [then.position_mm, later.position_mm],
             radius_mm: (props.shape.reach_m * 1e3) as i64,
         };
-        if tree.any(&|it| !it.is_apart(&theirs.swept()), |at| paths[at].meets(&theirs))
+        if tree.any(&|it| !it.is_apart(&theirs.swept()), |at| is_sure(at) && paths[at].meets(&theirs))
             && let Ok(mut body) = BodyUpdate::whole(universe, id)
         {
             body.description.iter_mut().for_each(|it| it.drive = None);
@@ -147,7 +169,8 @@ fn copy_obstacles(scratch: &mut Universe, bodies: &[BodyId], ticks: u64, here: S
 fn delay(scratch: &mut Universe, tick: u64) {
     let frame = scratch.bodies().next().and_then(|ours| {
         let ghosts = scratch.ghosts().into_iter().filter_map(|id| scratch.body(id));
-        let solid = ghosts.filter(|it| it.mobility() != Mobility::Dynamic || Shard::of(scratch).is_lasting(it.id()));
+        let solid =
+            ghosts.filter(|it| it.mobility() != Mobility::Dynamic || Shard::of(scratch).is_lasting(it.id()));
         let nearest = solid.min_by_key(|it| {
             (offset_m(it.position_mm(), ours.position_mm()).length() * 1e3) as i64
                 - it.shape().bounding_radius_mm()

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hecs::Entity;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
@@ -24,9 +24,15 @@ pub(super) struct BorderRank {
     pub body: BodyId,
 }
 
+impl BorderRank {
+    pub(super) fn is_in_zone(self) -> bool {
+        self.zone_size_log2 > 0
+    }
+}
+
 /// The links between this node's bodies that zones and joints do not list: contacts with anchors that are not
 /// ground, overlaps, and joints that are yet to be made.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Colocation {
     links: FxHashMap<BodyId, SmallVec<[BodyId; 2]>>,
     /// A body of each joint that is yet to be made.
@@ -78,6 +84,19 @@ impl Colocation {
             open.extend(members.chain(joined).chain(linked).filter(|&other| found.insert(other)));
         }
         found.into_iter().collect()
+    }
+
+    /// The groups that these bodies of ours are in.
+    pub(super) fn parts(&self, universe: &Universe, bodies: &[BodyId]) -> Vec<Vec<BodyId>> {
+        let (mut seen, mut parts) = (FxHashSet::default(), Vec::new());
+        for &id in bodies {
+            if !seen.contains(&id) {
+                let part = self.group(universe, id);
+                seen.extend(part.iter().copied());
+                parts.push(part);
+            }
+        }
+        parts
     }
 
     /// The body with which a scheduled command travels.

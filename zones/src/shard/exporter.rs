@@ -37,6 +37,8 @@ pub(super) const SETTLING_S: u64 = 1;
 pub(super) struct Stay {
     pub arrived_tick: u64,
     pub until_tick: u64,
+    /// Whether an operator or the shedding of load has moved it.
+    pub is_ordered: bool,
 }
 
 /// Keeps the other nodes' ghosts of this node's bodies right, and plans which bodies go to them. None of it
@@ -45,6 +47,8 @@ pub struct GhostExporter {
     pub(super) borders: Borders,
     /// The peers that are down.
     pub(super) absent: NodeSet,
+    /// The peers that have yet to answer for a parcel.
+    debtors: NodeSet,
     pub(super) survey: Survey,
     subscribers: Subscribers,
     /// Who has a ghost of each body.
@@ -84,6 +88,7 @@ impl GhostExporter {
         Self {
             borders: Borders { node, map, peers, horizon_ticks },
             absent: NodeSet::default(),
+            debtors: NodeSet::default(),
             survey: Survey::default(),
             subscribers: Subscribers::default(),
             needs_everything: peers,
@@ -119,6 +124,11 @@ impl GhostExporter {
         self.absent = absent;
     }
 
+    /// Says which peers have yet to answer for a parcel. Nobody else speaks for its bodies, so their ghosts are kept.
+    pub fn set_debtors(&mut self, debtors: NodeSet) {
+        self.debtors = debtors;
+    }
+
     /// Has the next reports to a node include what it wants to see beyond its margin.
     pub fn subscribe(&mut self, universe: &Universe, node: NodeId, wants: &[Want]) {
         wants.iter().for_each(|want| self.subscribers.add(universe, node, want, &mut self.unvisited));
@@ -142,7 +152,11 @@ impl GhostExporter {
         for &id in &arrival.bodies {
             self.arrivals.insert(
                 id,
-                Stay { arrived_tick: now, until_tick: now.saturating_add(stay_ticks.max(SETTLING_S * hz)) },
+                Stay {
+                    arrived_tick: now,
+                    until_tick: now.saturating_add(stay_ticks.max(SETTLING_S * hz)),
+                    is_ordered: stay_ticks > 0,
+                },
             );
             self.exports.insert(id, watchers);
             self.adopted.push(id);
@@ -279,6 +293,8 @@ impl GhostExporter {
         {
             let mut ids: Vec<_> =
                 self.exports.iter().filter(|(_, it)| it.has(node)).map(|(id, _)| id.0).collect();
+            let debtors = self.debtors.iter();
+            ids.extend(debtors.flat_map(|it| Shard::of(universe).ghosts_of(it)).map(|(id, _)| id.0));
             ids.sort_unstable();
             report.full_list =
                 Some(ids.iter().scan(0, |last, &id| Some(id - std::mem::replace(last, id))).collect());

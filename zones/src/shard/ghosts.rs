@@ -5,7 +5,8 @@ use hecs::Entity;
 use stigma_protocol::BodyId;
 
 use super::map::{Region, RegionMap};
-use super::migration::hysteresis_mm;
+use super::strays::hysteresis_mm;
+use super::survey::sight_mm;
 use super::update::{BodyDescription, BodyUpdate, GhostUpdate};
 use super::{Shard, ShardMut};
 use crate::base::{Error, NodeId, Removal, is_to_come, require};
@@ -17,7 +18,7 @@ const SPARED_TICKS: u64 = 64;
 
 impl Shard<'_> {
     /// In id order.
-    fn ghosts_of(self, node: NodeId) -> Vec<(BodyId, Ghost)> {
+    pub(super) fn ghosts_of(self, node: NodeId) -> Vec<(BodyId, Ghost)> {
         let mut query = self.universe.ecs().query::<(&BodyId, &Ghost)>();
         let mut all: Vec<_> =
             query.iter().filter(|(_, it)| it.node == node).map(|(&id, &it)| (id, it)).collect();
@@ -31,10 +32,11 @@ impl Shard<'_> {
         props.is_source || props.is_ground()
     }
 
-    /// Whether any of a body may be within `margin_mm` of a region.
-    pub(super) fn is_within(self, id: BodyId, region: &Region, margin_mm: i64) -> bool {
+    /// Whether a body is near enough to a region for its node to have a ghost of it unasked.
+    pub(super) fn is_in_sight_of(self, id: BodyId, region: &Region, map: &RegionMap) -> bool {
         self.universe.body(id).is_some_and(|body| {
-            region.grown(margin_mm.saturating_add(body.shape().bounding_radius_mm())).has(body.position_mm())
+            let sight_mm = sight_mm(&self.universe.store().get(self.universe.store().entity(id)), map);
+            region.grown(sight_mm.saturating_add(body.shape().bounding_radius_mm())).has(body.position_mm())
         })
     }
 
@@ -93,23 +95,16 @@ impl ShardMut<'_> {
             let home = map.region(node).grown(hysteresis_mm(body.shape().bounding_radius_mm()));
             let has_strayed =
                 body.motion().velocity_mm_s != IVec2::ZERO && !home.has(body.motion().position_mm);
-            if !shard.is_lasting(id) && (has_strayed || !shard.is_within(id, ours, map.margin_mm())) {
+            let is_far = !shard.is_in_sight_of(id, ours, map);
+            if !shard.is_lasting(id) && (has_strayed || is_far) {
                 self.drop_ghost(id);
             }
         }
     }
 
-    /// Drops the ghosts of bodies that have left for a node which is down. They are delayed, and so are not where those are.
+    /// Makes orphans of the ghosts of bodies that have left for a node which is down.
     pub fn on_sent_to_silent(&mut self, bodies: &[BodyId]) {
-        for &id in bodies {
-            let is_fixed =
-                !self.universe.store().get::<BodyProps>(self.universe.store().entity(id)).is_dynamic();
-            if is_fixed || self.shard().is_lasting(id) {
-                self.universe.physics.orphan_ghost(id)
-            } else {
-                self.drop_ghost(id)
-            }
-        }
+        bodies.iter().for_each(|&id| self.universe.physics.orphan_ghost(id));
     }
 
     /// Drops all the ghosts of a node that has left the cluster.

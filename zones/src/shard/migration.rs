@@ -14,18 +14,10 @@ use super::encounters::foresee;
 use super::exporter::{GhostExporter, SETTLING_S};
 use super::forecast::Forecast;
 use super::map::NodeSet;
+use super::strays::HYSTERESIS_MM;
 use crate::base::NodeId;
-use crate::physics::body::{BodyPair, Residency, nearest_mm};
+use crate::physics::body::{BodyPair, Mobility, Residency};
 use crate::universe::Universe;
-
-/// A group goes home once its lead body is outside the region by this many of its radii, and this much more.
-const HYSTERESIS_RADII: i64 = 4;
-const HYSTERESIS_MM: i64 = 2000;
-
-/// How far a body of this radius may be outside its owner's region.
-pub(super) fn hysteresis_mm(radius_mm: i64) -> i64 {
-    radius_mm.saturating_mul(HYSTERESIS_RADII).saturating_add(HYSTERESIS_MM)
-}
 
 /// Bodies and players that are to go to one node together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,6 +35,13 @@ pub struct Migration {
 /// For each of our bodies, the ghosts and the ground that it may soon reach.
 type Encounters = FxHashMap<BodyId, SmallVec<[BodyId; 2]>>;
 
+#[derive(Clone, Copy)]
+struct Destination {
+    node: NodeId,
+    /// The ghost that they go to meet, if they may follow it beyond its node's margin.
+    followed: Option<BodyId>,
+}
+
 impl GhostExporter {
     /// What should go now to the nodes that are `open`: all that must meet a body there, and all that has strayed
     /// into their regions.
@@ -55,7 +54,8 @@ impl GhostExporter {
         if outsiders.is_empty() && pairs.is_empty() && universe.shard.ghost_hits().is_empty() {
             return Vec::new();
         }
-        let (mut colocation, mut encounters) = (Colocation::of(universe), Encounters::default());
+        let ties = Colocation::of(universe);
+        let (mut colocation, mut encounters) = (ties.clone(), Encounters::default());
         for pair in pairs.into_iter().chain(ghost_hits.clone().map(|it| BodyPair::of(it.body, it.ghost))) {
             if Shard::of(universe).are_peers([pair.0, pair.1].map(|id| universe.store().entity(id))) {
                 colocation.link(pair);
@@ -82,13 +82,21 @@ impl GhostExporter {
             {
                 continue;
             }
-            if let Some(to) =
-                self.destination(universe, &group, &encounters, &waiting).filter(|&to| open.has(to))
-            {
-                let migration = migrations.entry(to).or_insert(Migration { to, ..Migration::default() });
-                migration.near.extend(group.iter().filter_map(|id| encounters.get(id)).flatten());
-                migration.bodies.extend(group);
+            let parts = ties.parts(universe, &group);
+            let destination = self.destination(universe, &group, &parts, &encounters, &waiting);
+            let may_stray = self.may_stray_here(universe, &parts);
+            let mut receivers = NodeSet::default();
+            for part in parts {
+                let to = self.destination_of_part(universe, &part, &encounters, destination, may_stray);
+                if let Some(to) = to.filter(|&to| open.has(to)) {
+                    let migration = migrations.entry(to).or_insert(Migration { to, ..Migration::default() });
+                    migration.near.extend(part.iter().filter_map(|id| encounters.get(id)).flatten());
+                    migration.bodies.extend(part);
+                    receivers.set(to, true);
+                }
             }
+            // The parts that stay behind are in the way too.
+            receivers.iter().for_each(|to| _ = migrations.entry(to).and_modify(|it| it.near.extend(&group)));
         }
         migrations.into_values().map(Migration::sorted).collect()
     }
@@ -108,14 +116,17 @@ impl GhostExporter {
         (outsiders, pairs)
     }
 
+    /// Where a group of bodies that may meet each other should go.
     fn destination(
         &self,
         universe: &Universe,
         group: &[BodyId],
+        parts: &[Vec<BodyId>],
         encounters: &Encounters,
         waiting: &FxHashMap<BodyId, BodyId>,
-    ) -> Option<NodeId> {
+    ) -> Option<Destination> {
         let (bodies, now) = (universe.store().reader(), universe.tick());
+        let (shard, borders) = (Shard::of(universe), &self.borders);
         let is_contest = |&(ours, theirs): &(BodyId, BodyId)| {
             let [ours, theirs] = [ours, theirs].map(|id| bodies.get(universe.store().entity(id)).props);
             theirs.residency == Residency::Ghost && ours.must_share_node_with(theirs, universe.settings())
@@ -124,49 +135,86 @@ impl GhostExporter {
             .iter()
             .flat_map(|&ours| encounters.get(&ours).into_iter().flatten().map(move |&it| (ours, it)));
         let mut met = met.filter(is_contest);
-        let ranks =
-            met.clone().flat_map(|(ours, theirs)| [ours, theirs]).map(|id| Shard::of(universe).rank(id));
         let arrivals = group.iter().filter_map(|id| self.arrivals.get(id));
         let (arrived_tick, until_tick) =
             arrivals.fold((0, 0), |all, it| (all.0.max(it.arrived_tick), all.1.max(it.until_tick)));
-        let (highest, awaited) = (ranks.max(), group.iter().find_map(|id| waiting.get(id)));
-        if !self.borders.map.has(self.borders.node) {
+        let lead = || borders.whereabouts(universe, shard.lead_of(group).id());
+        if !borders.map.has(borders.node) {
             // Nothing comes to a node that has no region, and nothing stays.
-            let rival = met.find_map(|(_, theirs)| {
-                Shard::of(universe).node_of(theirs).filter(|&it| self.borders.map.has(it))
-            });
+            let rival = met.find_map(|(_, theirs)| shard.node_of(theirs).filter(|&it| borders.map.has(it)));
             let settled_tick = arrived_tick + SETTLING_S * u64::from(universe.settings().tick_rate.hz());
-            let home = || self.borders.map.owner(Shard::of(universe).lead_of(group).motion().position_mm);
-            return rival.or((until_tick.min(settled_tick) <= now).then(home));
+            let home = || borders.map.owner(lead().now_mm);
+            let node = rival.or((until_tick.min(settled_tick) <= now).then(home))?;
+            return Some(Destination { node, followed: None });
         }
+
+        let ranks = met.flat_map(|(ours, theirs)| [(ours, theirs), (theirs, ours)]);
+        let highest = ranks.map(|(id, other)| (borders.is_pinned(universe, id, other), shard.rank(id))).max();
+        let awaited = group.iter().find_map(|id| waiting.get(id));
         if highest.is_some() || awaited.is_some() {
+            let to = |id, is_followed: bool| {
+                Some(Destination { node: shard.node_of(id)?, followed: is_followed.then_some(id) })
+            };
             // A body that waits at a ghost goes to it whatever their ranks, since the other node cannot see
             // that it waits. But two that have just changed places must not do so again.
-            let awaited = awaited.filter(|_| arrived_tick + self.borders.horizon_ticks <= now);
+            let awaited = awaited.filter(|_| arrived_tick + borders.horizon_ticks <= now);
             return highest
-                .and_then(|rank| Shard::of(universe).node_of(rank.body))
-                .or_else(|| Shard::of(universe).node_of(*awaited?));
+                .and_then(|(_, it)| {
+                    to(it.body, awaited == Some(&it.body) || borders.is_outpost(universe, it.body))
+                })
+                .or_else(|| to(*awaited?, true));
         }
-        let lead = Shard::of(universe).lead_of(group);
-        let (motion, radius_mm) = (lead.motion(), lead.shape().bounding_radius_mm());
-        let home = self.borders.map.owner(motion.position_mm);
-        if self.absent.has(home)
-            && !self.borders.map.region(self.borders.node).grown(HYSTERESIS_MM).has(motion.position_mm)
-        {
+        let lead = lead();
+        let is_out = !borders.map.region(borders.node).grown(lead.hysteresis_mm).has(lead.place_mm());
+        let node = borders.map.owner(lead.place_mm());
+        // It first meets what is in its way here and cannot go along.
+        let can_all_go = || {
+            parts.iter().all(|part| {
+                !borders.is_astray(node, &borders.whereabouts(universe, shard.lead_of(part).id()))
+            })
+        };
+        (is_out && (until_tick <= now || lead.ahead_mm.is_some()) && can_all_go())
+            .then_some(Destination { node, followed: None })
+    }
+
+    /// Whether a group has a reason to be beyond this node's margin.
+    fn may_stray_here(&self, universe: &Universe, parts: &[Vec<BodyId>]) -> bool {
+        let is_reason = |part: &Vec<BodyId>| {
+            let lead = self.borders.whereabouts(universe, Shard::of(universe).lead_of(part).id());
+            part.iter().any(|id| self.arrivals.get(id).is_some_and(|it| it.is_ordered))
+                || (!self.borders.is_astray(self.borders.node, &lead)
+                    && part.iter().any(|&id| self.borders.is_outpost(universe, id)))
+        };
+        !self.borders.map.has(self.borders.node) || parts.iter().any(is_reason)
+    }
+
+    /// Where bodies that are tied together go, which may be apart from the rest of their group.
+    fn destination_of_part(
+        &self,
+        universe: &Universe,
+        part: &[BodyId],
+        encounters: &Encounters,
+        of_group: Option<Destination>,
+        may_stray_here: bool,
+    ) -> Option<NodeId> {
+        let (borders, lead) = (&self.borders, Shard::of(universe).lead_of(part));
+        let (is_fixed, lead) =
+            (lead.mobility() != Mobility::Dynamic, borders.whereabouts(universe, lead.id()));
+        let is_wall = is_fixed || lead.hysteresis_mm > borders.map.margin_mm();
+        let [home, next_home] = [lead.now_mm, lead.place_mm()].map(|it| borders.map.owner(it));
+        let is_out = !borders.map.has(borders.node)
+            || !borders.map.region(borders.node).grown(HYSTERESIS_MM).has(lead.now_mm);
+        if self.absent.has(home) && is_out && next_home != borders.node {
             return Some(home);
         }
-        let region = self.borders.map.region(self.borders.node).grown(hysteresis_mm(radius_mm));
-        // A body that is fast enough to outrun the margin goes early, so that it meets what is really in its
-        // way.
-        let travel_m = motion.velocity_mm_s.as_dvec2()
-            * (self.borders.horizon_ticks as f64 * universe.physics.clock().dt_s / 1e3);
-        let is_fast = travel_m.length() * 1e3 > self.borders.map.margin_mm() as f64;
-        let place_mm = if is_fast {
-            motion.position_mm.saturating_add(nearest_mm(travel_m))
-        } else {
-            motion.position_mm
-        };
-        (!region.has(place_mm) && (until_tick <= now || is_fast)).then(|| self.borders.map.owner(place_mm))
+        // Others count on finding a wall where its node knows it to be, so it strays only for a meeting of its own.
+        let meets = |ghost| part.iter().filter_map(|id| encounters.get(id)).flatten().any(|&it| it == ghost);
+        let may_stray = |it: &Destination| it.followed.is_some_and(|ghost| !is_wall || meets(ghost));
+        let with_group = of_group.filter(|it| {
+            !borders.map.has(borders.node) || may_stray(it) || !borders.is_astray(it.node, &lead)
+        });
+        let is_lost = !may_stray_here && borders.is_astray(borders.node, &lead);
+        with_group.map(|it| it.node).or(is_lost.then_some(next_home))
     }
 
     /// The migration of these bodies of ours, with all that must go with them.
@@ -213,13 +261,8 @@ impl Migration {
     /// Two migrations that make it up, unless its bodies must all go together. A player goes with their
     /// `ship`.
     pub fn split(&self, universe: &Universe, ship: impl Fn(PlayerId) -> Option<BodyId>) -> Option<[Self; 2]> {
-        let (colocation, mut seen, mut groups) = (Colocation::of(universe), FxHashSet::default(), Vec::new());
-        for &id in self.bodies.iter().filter(|&&id| universe.holds(id)) {
-            if !seen.contains(&id) {
-                groups.push(colocation.group(universe, id));
-                seen.extend(groups[groups.len() - 1].iter().copied());
-            }
-        }
+        let held: Vec<_> = self.bodies.iter().copied().filter(|&id| universe.holds(id)).collect();
+        let groups = Colocation::of(universe).parts(universe, &held);
         let mut first: Vec<_> = groups.iter().take(groups.len() / 2).flatten().copied().collect();
         if first.is_empty() {
             return None;
@@ -241,6 +284,7 @@ impl Migration {
         self.bodies.sort_unstable();
         self.near.sort_unstable();
         self.near.dedup();
+        self.near.retain(|id| self.bodies.binary_search(id).is_err());
         self
     }
 }

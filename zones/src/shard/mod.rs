@@ -31,6 +31,7 @@ mod parcel;
 mod shared;
 mod sight;
 mod split;
+mod strays;
 mod survey;
 mod trial;
 mod update;

@@ -95,8 +95,7 @@ impl ShardMut<'_> {
 
         // Exporters will send the ghosts that are needed, but the first step must have what is near or lasting.
         for (id, _) in others {
-            if !(self.shard().is_lasting(id) || self.shard().is_within(id, map.region(node), map.margin_mm()))
-            {
+            if !(self.shard().is_lasting(id) || self.shard().is_in_sight_of(id, map.region(node), map)) {
                 self.drop_ghost(id);
             }
         }

@@ -25,6 +25,12 @@ const SIGHT_RADII: f64 = 256.0;
 /// Meetings are looked for within this of a border. Only a body that strays or travels farther has its surroundings searched.
 const BAND_MM: i64 = 64_000;
 
+/// How near to its region a body must be for a node to have a ghost of it.
+#[inline]
+pub(super) fn sight_mm(props: &BodyProps, map: &RegionMap) -> i64 {
+    ((props.shape.reach_m * SIGHT_RADII * 1e3) as i64).saturating_add(map.margin_mm())
+}
+
 /// The map, as one node has it.
 pub(super) struct Borders {
     pub node: NodeId,
@@ -57,8 +63,7 @@ impl Borders {
         if props.is_source || !self.is_inside(self.node, 0, path) {
             return self.peers;
         }
-        let sight_mm =
-            ((props.shape.reach_m * SIGHT_RADII * 1e3) as i64).saturating_add(self.map.margin_mm());
+        let sight_mm = sight_mm(props, &self.map);
         if self.is_inside(self.node, sight_mm, path) {
             return NodeSet::default();
         }

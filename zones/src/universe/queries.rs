@@ -22,7 +22,8 @@ impl Universe {
             self.physics.queries().cast_ray_all(from_mm, to_mm, filter)?,
             [from_mm, to_mm],
             0,
-            filter)
+            filter,
+        )
     }
 
     /// The first body that a shape touches as its origin slides between two points. The shape keeps
@@ -115,8 +116,16 @@ impl Universe {
     }
 
     #[inline]
-    fn in_full<T>(&self, found: T, ends_mm: [I64Vec2; 2], radius_mm: i64, filter: Filter) -> Result<T, Error> {
-        (self.is_covered(ends_mm, radius_mm, filter) || filter.is_partial).then_some(found).ok_or(Error::OutOfSight)
+    fn in_full<T>(
+        &self,
+        found: T,
+        ends_mm: [I64Vec2; 2],
+        radius_mm: i64,
+        filter: Filter,
+    ) -> Result<T, Error> {
+        (self.is_covered(ends_mm, radius_mm, filter) || filter.is_partial)
+            .then_some(found)
+            .ok_or(Error::OutOfSight)
     }
 
     /// Nothing behind the first hit matters. But the whole way is asked for, since the next cast may get farther.
@@ -130,7 +139,8 @@ impl Universe {
     ) -> Result<Option<Hit>, Error> {
         let is_sure =
             |hit: Hit| self.is_covered([ends_mm[0], hit.point_mm], radius_mm.saturating_mul(2), filter);
-        self.in_full(found, ends_mm, radius_mm, filter).or_else(|error| found.filter(|&it| is_sure(it)).map(Some).ok_or(error))
+        self.in_full(found, ends_mm, radius_mm, filter)
+            .or_else(|error| found.filter(|&it| is_sure(it)).map(Some).ok_or(error))
     }
 
     /// Visits each body, triggers too, that is no farther from `centre_mm` than `sight_m` says for

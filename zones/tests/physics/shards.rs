@@ -225,7 +225,8 @@ fn a_joint_to_a_ghost_is_made_once_the_two_are_together() {
 #[test]
 fn a_parcel_that_is_minutes_late_is_stepped_to_the_present_and_one_that_is_hours_late_is_delayed() {
     let travel_m = |late_s: u64| {
-        let mut pair = Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-50.0, 0.0]).moving([0.0, 3.0])));
+        let mut pair =
+            Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-50.0, 0.0]).moving([0.0, 3.0])));
         let moved = Migration { to: NODES[1], bodies: vec![BodyId(1)], ..Migration::default() };
         let parcel = ShardMut::of(&mut pair.shards[0]).depart(&moved, usize::MAX).unwrap();
         let receiver = Shard::of(&pair.shards[1]);

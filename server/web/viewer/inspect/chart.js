@@ -18,6 +18,7 @@ const COLOURS = [
   "#d59bff",
   "#ff9bd0",
   "#dbe6f5",
+  "#b08a5a",
 ];
 
 /** @param {number[]} values */

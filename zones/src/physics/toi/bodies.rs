@@ -49,8 +49,8 @@ pub(super) struct ToiBody<'a> {
     pub is_pending: bool,
     /// A reaction has removed it.
     pub is_gone: bool,
-    /// It waits at a ghost that nothing moves.
-    pub is_held: bool,
+    /// The mass of the ghost at which it waits, or behind which. It is infinite if nothing moves that one.
+    pub awaited_kg: f64,
     /// The mass that has merged into it.
     pub gained_kg: f64,
     /// How far the merged mass moves its centre of mass, once the tick is over.
@@ -160,7 +160,7 @@ impl<'a> IslandBodies<'a> {
                 version: 0,
                 is_pending: false,
                 is_gone: false,
-                is_held: false,
+                awaited_kg: 0.0,
                 gained_kg: 0.0,
                 shift_m: DVec2::ZERO,
                 recoil: Twist::default(),

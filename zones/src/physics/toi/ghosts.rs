@@ -18,10 +18,10 @@ impl ToiIsland<'_> {
     /// velocity, for the impact that follows once both are on one node.
     pub(super) fn wait_at_ghost(&mut self, impact: &Impact, body: usize, ghost: &BodyView) -> Deflected {
         let (ours, time_s) = (self.bodies[body].view, impact.toi.time_s);
-        let ghost_m_s = ghost.trajectory.path_twist(time_s).linear_m_s
-            + ours.trajectory.line_to(&ghost.trajectory, self.context.clock).1;
+        let ghost_m_s = self.path_against_m_s(&ours, ghost, time_s);
         // A body that waits at a wall is not dragged through it by what comes next.
-        let has_waited = self.bodies[body].is_held && ghost.props.is_dynamic();
+        let ghost_kg = if ghost.props.is_dynamic() { ghost.props.mass_kg } else { f64::INFINITY };
+        let has_waited = ghost_kg < self.bodies[body].awaited_kg;
         let waits = ours.props.is_dynamic()
             && !(has_waited || self.context.is_trial)
             && self.gives_way(&ours, ghost, ghost_m_s, time_s);
@@ -30,10 +30,46 @@ impl ToiIsland<'_> {
         if !waits {
             return Deflected::new();
         }
-        let gain =
-            Twist { linear_m_s: ghost_m_s, spin_rad_s: 0.0 }.plus(ours.trajectory.path_twist(time_s), -1.0);
-        self.bodies[body].is_held |= !ghost.props.is_dynamic();
-        self.bodies[body].deflect(time_s, Twist::default(), gain);
+        self.bodies[body].awaited_kg = ghost_kg;
+        self.travel_at(body, ghost_m_s, time_s)
+    }
+
+    /// Which of two bodies waits at a ghost that the other would give way to as well.
+    pub(super) fn side_that_holds_up(&self, bodies: [usize; 2]) -> Option<usize> {
+        let bodies = bodies.map(|body| &self.bodies[body]);
+        let side = usize::from(bodies[1].awaited_kg > bodies[0].awaited_kg);
+        let are_solid = || bodies.iter().all(|it| it.view.props.is_dynamic() && !it.view.props.is_trigger);
+        (bodies[side].awaited_kg >= PEER_SHARE_MIN * bodies[1 - side].view.props.mass_kg && are_solid())
+            .then_some(side)
+    }
+
+    /// Makes a body wait behind one that waits, or it would push that one through.
+    pub(super) fn wait_behind(&mut self, impact: &Impact, body: usize, first: usize) -> Deflected {
+        self.set_pair_state(impact, PairState::Ignored);
+        let (awaited_kg, time_s) = (self.bodies[first].awaited_kg, impact.toi.time_s);
+        if std::mem::replace(&mut self.bodies[body].awaited_kg, awaited_kg) == awaited_kg {
+            return Deflected::new();
+        }
+        self.travel_at(
+            body,
+            self.path_against_m_s(&self.bodies[body].view, &self.bodies[first].view, time_s),
+            time_s,
+        )
+    }
+
+    /// How fast the other goes along its path, relative to the line of ours.
+    fn path_against_m_s(&self, ours: &BodyView, other: &BodyView, time_s: f64) -> DVec2 {
+        other.trajectory.path_twist(time_s).linear_m_s
+            + ours.trajectory.line_to(&other.trajectory, self.context.clock).1
+    }
+
+    fn travel_at(&mut self, body: usize, linear_m_s: DVec2, time_s: f64) -> Deflected {
+        let path = self.bodies[body].view.trajectory.path_twist(time_s);
+        self.bodies[body].deflect(
+            time_s,
+            Twist::default(),
+            Twist { linear_m_s, spin_rad_s: 0.0 }.plus(path, -1.0),
+        );
         Deflected::from_elem(body, 1)
     }
 

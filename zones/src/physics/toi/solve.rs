@@ -31,6 +31,9 @@ impl ToiIsland<'_> {
         {
             return self.wait_at_ghost(impact, bodies[1 - side], &views[side]);
         }
+        if let Some(side) = self.side_that_holds_up(bodies) {
+            return self.wait_behind(impact, bodies[1 - side], bodies[side]);
+        }
         let pair = PairView::new(&views[0], &views[1], context.clock);
         let (margins, rest_s) = (&pair.margins, context.clock.dt_s - time_s);
         let poses = pair.poses(time_s);

@@ -17,6 +17,10 @@ impl ClusterProtocol {
     pub(super) fn report(&mut self, host: &mut dyn ShardHost, now: Duration) {
         let listeners =
             self.peer_states.iter().filter(|(_, state)| state.listens()).map(|(&node, _)| node).collect();
+        let shard = shard_of(host);
+        self.exporter.set_debtors(
+            shard.peers().filter(|&node| shard.channel(node).has_overdue(host.universe().tick())).collect(),
+        );
         let reports = host.export_ghosts(&mut self.exporter, listeners);
         self.has_new_listener = false;
         self.heartbeat(host, reports, now);
@@ -43,7 +47,7 @@ impl ClusterProtocol {
                 ghosts.rewrite(&mut |packed| {
                     _ = Versioning::of(host.universe().registry()).make_older(packed, versions)
                 });
-                state.number_ghosts(GhostReport { update: Arc::new(ghosts), granted })
+                Some(GhostReport { update: Arc::new(ghosts), granted })
             });
             let version = state.game_version.min(host.game().version);
             let translate = |it: &PackedNotice| {
@@ -59,7 +63,10 @@ impl ClusterProtocol {
                 tick,
                 load_percent,
                 work: self.membership.work,
-                wanted_series: state.wanted_series(),
+                series: state.incoming.series,
+                wants_ghosts: state.wants_ghosts,
+                transfers: state.our_transfers,
+                report_number: state.number_report(ghosts.is_some()),
                 ghosts,
                 wants: wants.remove(&node).unwrap_or_default(),
                 sent_us: now.as_micros() as u64,

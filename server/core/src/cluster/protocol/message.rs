@@ -88,9 +88,14 @@ pub struct Heartbeat {
     pub(super) load_percent: u16,
     /// What its last survey came to.
     pub(super) work: u64,
-    /// The series of ghost reports that it wants. A new number asks for everything afresh.
-    pub(super) wanted_series: Option<u64>,
-    pub(super) ghosts: Option<(ReportNumber, GhostReport)>,
+    /// The series of ghost reports that it wants. A higher number asks for everything afresh.
+    pub(super) series: u64,
+    pub(super) wants_ghosts: bool,
+    /// How many transfers it has ready for the receiver, answered ones included.
+    pub(super) transfers: u64,
+    /// The number of its next ghost report to the receiver, which shows a gap at once. If there is one here, it is that.
+    pub(super) report_number: Option<ReportNumber>,
+    pub(super) ghosts: Option<GhostReport>,
     /// What it wants ghosts of beyond its margin.
     pub(super) wants: Vec<Want>,
     /// The time on its own clock, and the last that it has heard from the receiver's, moved on to now.

@@ -454,10 +454,12 @@ impl ClusterProtocol {
             // A newcomer jumps to the cluster's tick.
             let straggler =
                 heard.filter(|it| !is_up && it.tick < tick && !shard_of(host).cluster_map.is_newcomer(node));
-            let chase = &mut self.peer_states.get_mut(&node).expect("each peer has a state").chase;
+            let PeerState { chase, reported_tick, .. } =
+                self.peer_states.get_mut(&node).expect("each peer has a state");
             *chase = straggler.map(|it| chase.unwrap_or(Chase { our_tick: tick, their_tick: it.tick }));
             match heard {
-                Some(heard) if is_up && heard.tick + self.lead_ticks < tick => pacing = Pacing::Wait,
+                // It waits for the peer's ghosts as well as for its steps, or bodies would pass through what it has not heard of.
+                Some(_) if is_up && *reported_tick + self.lead_ticks < tick => pacing = Pacing::Wait,
                 Some(heard) if chase.is_some_and(|it| it.must_wait(tick, heard.tick)) => {
                     pacing = Pacing::Wait
                 }
@@ -480,6 +482,12 @@ impl ClusterProtocol {
             }
             self.accept_offers(host, node);
             self.make_offers(host, node, now);
+            // A node that catches up must not outrun what has waited for it, or that would be late.
+            if heard.is_some_and(|it| it.tick > tick + self.lead_ticks + 1)
+                && self.peer_states[&node].owes_offer(shard_of(host).channel(node).accepted)
+            {
+                pacing = Pacing::Wait;
+            }
         }
         if self.has_new_listener {
             self.report(host, now);
@@ -553,8 +561,6 @@ impl ClusterProtocol {
             );
         }
         let (shard, takers) = (shard_of(host), Self::takers(host));
-        #[cfg(test)]
-        let takers = if matches!(self.sabotage, Some(Sabotage::FlyOnThroughAbsent)) { open } else { takers };
         self.exporter.set_absent(shard.peers().filter(|&node| !shard.up.has(node)).collect());
         let moves = self.exporter.plan(host.universe(), takers);
         self.send_off(host, moves, open, 0);

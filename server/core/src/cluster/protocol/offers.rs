@@ -89,6 +89,7 @@ impl ClusterProtocol {
         #[cfg(test)]
         let durable = self.sabotage.map_or(durable, |it| it.durable(durable, counts(shard_of(host), node)));
 
+        state.our_transfers = durable.sent;
         let PeerState { offered, unanswered_since: since, .. } = state;
         if since.is_some_and(|since| now.saturating_sub(since) >= PATIENCE) {
             *offered = 0;

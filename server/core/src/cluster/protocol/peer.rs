@@ -14,6 +14,9 @@ const REPORTS_WAITING_MAX: usize = 256;
 /// Offers beyond this are dropped, and come again.
 const OFFERED_BYTES_MAX: usize = 128 << 20;
 
+/// A peer's word of its tick is cut to this, so that sums cannot overflow.
+const TICK_MAX: u64 = 1 << 62;
+
 /// What a node's last heartbeat said.
 #[derive(Clone, Copy)]
 pub struct PeerStatus {
@@ -55,6 +58,9 @@ pub(super) struct PeerState {
     pub(super) meter: DelayMeter,
     /// While it is too far behind to count as up.
     pub(super) chase: Option<Chase>,
+    /// How many transfers each end has ready for the other, answered ones included.
+    pub(super) our_transfers: u64,
+    their_transfers: u64,
     /// How many of our transfers have been offered.
     pub(super) offered: u64,
     /// Since when an offer has waited for its answer, which starts the retransmission timer.
@@ -65,12 +71,16 @@ pub(super) struct PeerState {
     offers: BTreeMap<u64, Transfer>,
     offered_bytes: usize,
     /// The ghost report that we expect from the peer next.
-    incoming: ReportNumber,
-    wants_ghosts: bool,
+    pub(super) incoming: ReportNumber,
+    pub(super) wants_ghosts: bool,
+    /// The tick up to which we have all its ghost reports.
+    pub(super) reported_tick: u64,
     /// Its ghost reports that wait for their tick.
     reports: VecDeque<GhostReport>,
     /// The ghost report that the peer expects from us next, if it wants any.
     outgoing: Option<ReportNumber>,
+    /// The last series that it has asked for, or stopped.
+    outgoing_series: u64,
 }
 
 impl PeerState {
@@ -100,14 +110,18 @@ impl PeerState {
 
     /// Says whether the peer now wants a new series of ghost reports.
     pub(super) fn handle_heartbeat(&mut self, heartbeat: &Heartbeat, now: Duration) -> bool {
-        if let Some((number, ghosts)) = &heartbeat.ghosts
+        if let Some(number) = heartbeat.report_number
             && self.wants_ghosts
             && number.series == self.incoming.series
+            && number.index >= self.incoming.index
         {
             if number.index == self.incoming.index && self.reports.len() < REPORTS_WAITING_MAX {
-                self.incoming.index += 1;
-                self.reports.push_back(ghosts.clone());
-            } else if number.index >= self.incoming.index {
+                self.incoming.index += u64::from(heartbeat.ghosts.is_some());
+                self.reports.extend(heartbeat.ghosts.clone());
+                if self.has_reported() {
+                    self.reported_tick = self.reported_tick.max(heartbeat.tick.min(TICK_MAX));
+                }
+            } else {
                 // Reports are deltas, so after a gap the peer must begin another series.
                 self.want_ghosts(true);
             }
@@ -119,13 +133,16 @@ impl PeerState {
         self.heard = Some(PeerStatus {
             delay: self.meter.delay(),
             time: now,
-            tick: heartbeat.tick.min(1 << 62),
+            tick: heartbeat.tick.min(TICK_MAX),
             load_percent: heartbeat.load_percent,
             work: heartbeat.work,
         });
-        let is_new = heartbeat.wanted_series != self.outgoing.map(|it| it.series);
+        self.their_transfers = heartbeat.transfers;
+        let is_new = heartbeat.series > self.outgoing_series;
         if is_new {
-            self.outgoing = heartbeat.wanted_series.map(|series| ReportNumber { series, index: 0 });
+            self.outgoing_series = heartbeat.series;
+            self.outgoing =
+                heartbeat.wants_ghosts.then_some(ReportNumber { series: heartbeat.series, index: 0 });
         }
         is_new
     }
@@ -135,10 +152,6 @@ impl PeerState {
         self.incoming = ReportNumber { series: self.incoming.series + 1, index: 0 };
         self.wants_ghosts = wants;
         self.reports.clear();
-    }
-
-    pub(super) fn wanted_series(&self) -> Option<u64> {
-        self.wants_ghosts.then_some(self.incoming.series)
     }
 
     pub(super) fn next_ghosts(&mut self, tick: u64) -> Option<GhostReport> {
@@ -154,10 +167,10 @@ impl PeerState {
         self.outgoing.is_some()
     }
 
-    pub(super) fn number_ghosts(&mut self, ghosts: GhostReport) -> Option<(ReportNumber, GhostReport)> {
+    /// The number of our next ghost report, which is used up if `is_sent`.
+    pub(super) fn number_report(&mut self, is_sent: bool) -> Option<ReportNumber> {
         let number = self.outgoing?;
-        self.outgoing = Some(ReportNumber { index: number.index + 1, ..number });
-        Some((number, ghosts))
+        self.outgoing.replace(ReportNumber { index: number.index + u64::from(is_sent), ..number })
     }
 
     pub(super) fn hold_offer(&mut self, number: u64, transfer: Transfer, accepted: u64) {
@@ -170,6 +183,11 @@ impl PeerState {
             self.offered_bytes += transfer.memory_bytes();
             self.offers.insert(number, transfer);
         }
+    }
+
+    /// Whether its next transfer is ready and has not come.
+    pub(super) fn owes_offer(&self, accepted: u64) -> bool {
+        accepted < self.their_transfers && !self.offers.contains_key(&(accepted + 1))
     }
 
     /// The offer with this number, unless it is a parcel from a tick that is yet to come here.

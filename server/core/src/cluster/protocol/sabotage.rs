@@ -7,8 +7,6 @@ use super::message::ChannelCounts;
 pub(crate) enum Sabotage {
     OfferBeforeSync,
     AnswerBeforeSync,
-    /// What enters the region of a node that is down stays with its own, and meets nothing there.
-    FlyOnThroughAbsent,
 }
 
 impl Sabotage {
@@ -16,7 +14,6 @@ impl Sabotage {
         match self {
             Self::OfferBeforeSync => ChannelCounts { sent: present.sent, ..durable },
             Self::AnswerBeforeSync => ChannelCounts { accepted: present.accepted, ..durable },
-            Self::FlyOnThroughAbsent => durable,
         }
     }
 }

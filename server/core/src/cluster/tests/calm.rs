@@ -30,7 +30,10 @@ fn a_slow_node_slows_every_other_until_it_counts_as_down() {
 
     cluster.nodes[0].awake_ms = cluster.now_ms + 5000;
     run_for(&mut cluster, 5000, |_| {});
-    assert!((50..60).contains(&(ticks(&cluster)[1] - before[1])), "the others wait for 2 s, and then play on");
+    assert!(
+        (50..60).contains(&(ticks(&cluster)[1] - before[1])),
+        "the others wait for 2 s, and then play on"
+    );
 
     cluster.nodes[0].work_ms = 0;
     run_for(&mut cluster, 3000, |_| {});
@@ -78,7 +81,11 @@ fn shots_meet_a_wall_as_on_one_server_while_its_node_pauses_or_is_down() {
         assert_eq!(all.len(), 41);
         for body in all {
             let expected = whole.universe().body(body.id()).unwrap().motion();
-            assert!((body.motion().velocity_mm_s - expected.velocity_mm_s).abs().max_element() <= 1, "{pause_ms} ms");
+            assert!(
+                (body.motion().velocity_mm_s - expected.velocity_mm_s).abs().max_element() <= 1,
+                "{pause_ms} ms: {:?} for {expected:?}",
+                body.motion()
+            );
             assert!(body.position_mm().x <= 200_100, "{pause_ms} ms");
         }
     }

@@ -132,7 +132,8 @@ impl Game for Bazaar {
         }
         if let Signal::Traded(BodyId(body)) = signal {
             let ledger = world.get_or_default::<Ledger>(holder)?;
-            (ledger.trades, ledger.digest) = (ledger.trades + 1, ledger.digest.wrapping_mul(31).wrapping_add(body));
+            (ledger.trades, ledger.digest) =
+                (ledger.trades + 1, ledger.digest.wrapping_mul(31).wrapping_add(body));
         }
         let Holder::Body(body) = holder else { return Ok(()) };
         if let Signal::Gift(player) = signal {

@@ -408,7 +408,11 @@ impl Cluster {
         let ledgers: Vec<Ledger> = universes().map(|it| it.get(Holder::Universe).unwrap()).collect();
         assert!(ledgers.iter().all(|it| *it == ledgers[0]), "the nodes' copies differ: {ledgers:?}");
         let trades = universes().filter_map(|it| it.get(Holder::Node)).map(|Trades(count)| count);
-        assert_eq!(trades.sum::<u64>(), ledgers[0].trades, "a node's component or a shared change was lost or doubled");
+        assert_eq!(
+            trades.sum::<u64>(),
+            ledgers[0].trades,
+            "a node's component or a shared change was lost or doubled"
+        );
     }
 
     fn is_settled(&self) -> bool {
