@@ -22,7 +22,7 @@ from aioquic.quic.events import ConnectionTerminated, DatagramFrameReceived, Qui
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from falling import Course
-from wire import Delta, Motion, Reader, blob, frame, signed, unsigned
+from wire import Collider, Delta, Joint, Motion, Part, Reader, blob, frame, patched, signed, unsigned
 
 STREAM = 0
 REPORT_GAP_S = 0.03
@@ -36,7 +36,11 @@ HOP_GAP_S = 0.05
 class Body:
     id: int
     name: str | None
-    shape: object
+    parts: dict[int, Part]
+    collider: Collider
+    # The body that it is aboard, in whose coordinates its courses then are.
+    carrier: int | None
+    joints: list[Joint]
     components: dict[int, bytes]
     # By tick, oldest first.
     courses: dict[int, Course]
@@ -46,12 +50,20 @@ class Body:
         return self.courses[newest].at(newest, tick, rate)
 
     def corrected(self, code: int, delta: Delta, tick: int, rate: int) -> Course:
-        """Its motion after a correction, and its baseline's primary."""
+        """Its motion after a correction, and its baseline's primary and centre of mass."""
         if not code:
             return Course(delta.applied_to(Motion()))
         kept, then = (max(self.courses), tick - code + 1) if code <= 16 else (tick - code + 16, tick)
         baseline = self.courses[kept].at(kept, then, rate)
-        return Course(delta.applied_to(baseline.motion).coasted(then, tick, rate), None, baseline.primary)
+        return replace(baseline, motion=delta.applied_to(baseline.motion).coasted(then, tick, rate))
+
+    def refit(self, it: Reader) -> None:
+        for id in it.many(it.unsigned):
+            self.parts.pop(id, None)
+        self.parts.update(it.many(it.part))
+        self.collider = it.collider()
+        if it.u8():
+            self.joints = it.many(it.joint)
 
 
 @dataclass
@@ -95,12 +107,15 @@ class Copy:
             del self.bodies[slot]
         origin = it.delta().applied_to(Motion())
         for _ in range(it.unsigned()):
-            slot, id, name, shape = it.unsigned(), it.unsigned(), it.maybe(it.text), it.shape()
-            it.maybe(lambda: (it.f64(), it.f64()))
-            it.maybe(it.f64)
+            slot, id, name, parts = it.unsigned(), it.unsigned(), it.maybe(it.text), it.shape()
+            centre_m, _gravity_m3_s2 = it.maybe(it.vector) or (0, 0), it.maybe(it.f64)
+            collider, carrier, joints = it.collider(), it.maybe(it.unsigned), it.many(it.joint)
             motion = it.delta().applied_to(origin)
             primary, fraction = it.maybe(lambda: (it.primary(), it.fraction())) or (None, None)
-            self.bodies[slot] = Body(id, name, shape, it.tagged(), {tick: Course(motion, fraction, primary)})
+            courses = {tick: Course(motion, fraction, primary, centre_m)}
+            self.bodies[slot] = Body(id, name, parts, collider, carrier, joints, it.tagged(), courses)
+        for _ in range(it.unsigned()):
+            self.bodies[it.unsigned()].refit(it)
         for _ in range(it.unsigned()):
             components, tag, value = self.holder(it), it.unsigned(), it.maybe(it.blob)
             if value is None:
@@ -108,12 +123,19 @@ class Copy:
             else:
                 components[tag] = value
         for _ in range(it.unsigned()):
+            components, tag = self.holder(it), it.unsigned()
+            splices = it.many(lambda: (it.unsigned(), it.unsigned(), it.blob()))
+            components[tag] = patched(components[tag], splices)
+        for _ in range(it.unsigned()):
             components, tag, total_bytes = self.holder(it), it.unsigned(), it.unsigned()
             self.unfinished = self.unfinished[: it.unsigned()] + it.blob()
             if len(self.unfinished) == total_bytes:
                 components[tag] = self.unfinished
         if it.u8():
-            self.ship = it.maybe(lambda: (it.unsigned(), it.maybe(lambda: it.take(24)))[0])
+            self.ship = it.maybe(it.unsigned)
+            if self.ship is not None:
+                # This client does not predict, so it has no use for the handling, the masses or the parent.
+                it.maybe(lambda: it.take(24)), it.take(16), it.maybe(it.unsigned)
         it.maybe(lambda: it.many(lambda: (it.pair(), it.pair(), it.signed(), it.unsigned())))
         # This client does not resume, so it keeps no message and meets no notice twice.
         it.maybe(it.unsigned)
@@ -133,13 +155,15 @@ class Copy:
                 it.fraction(),
             )
         )
+        centres_m = dict(it.many(lambda: (it.unsigned(), it.vector())))
         if number <= self.update:
             return
         for slot, code, delta, new_primary, fraction in [*coasts, *falls]:
             body = self.bodies.get(slot)
             if body and max(body.courses) < tick:
                 course = body.corrected(code, delta, tick, self.rate)
-                course = Course(course.motion, fraction, new_primary[0] if new_primary else course.primary)
+                primary = new_primary[0] if new_primary else course.primary
+                course = Course(course.motion, fraction, primary, centres_m.get(slot, course.centre_m))
                 body.courses = dict([*body.courses.items(), (tick, course)][-16:])
         step = min(number - self.update, 33)
         self.missed = (self.missed << step | (1 << step - 1) - 1) & 0xFFFF_FFFF
@@ -155,7 +179,9 @@ class Copy:
         for line in lines:
             body = self.bodies.get(line.slot)
             if body and line.quiet is not None and max(body.courses) <= tick:
-                ours_now, is_falling = self.motion(body, tick), body.at(tick, self.rate).fraction is not None
+                course = body.at(tick, self.rate)
+                ours_now = self.motion(body, tick) if body.carrier is None else course.motion
+                is_falling = course.fraction is not None
                 if is_falling and ours_now and line.motion:
                     self.errors_m.append(math.dist(ours_now.position_mm, line.motion.position_mm) / 1000)
                 is_exact = (is_falling or ours_now == line.motion) and body.components == line.quiet
@@ -163,8 +189,13 @@ class Copy:
         self.verdict = exact, wrong
 
     def motion(self, body: Body, tick: int) -> Motion | None:
-        """Through the universe. This client shows no body whose primary is out of view."""
+        """Through the universe. This client shows no body whose primary or carrier is out of view."""
         course = body.at(tick, self.rate)
+        if body.carrier is not None:
+            carrier = self.body(body.carrier)
+            if not (carrier and (under := self.motion(carrier, tick))):
+                return None
+            return course.motion.carried_by(under, carrier.at(tick, self.rate).centre_m)
         if not course.primary:
             return course.motion
         primary = self.body(course.primary[0])

@@ -3,9 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from wire import Motion, Pair, saturated
+from wire import Motion, Pair, Vector, saturated
 
-Vector = tuple[float, float]
 PARTS_PER_M_S = 256_000
 
 
@@ -67,11 +66,13 @@ class Course:
     # Both are None for a body that coasts. A primary is an id and a strength.
     fraction: Pair | None = None
     primary: tuple[int, float] | None = None
+    # The point of the body that the motion is of.
+    centre_m: Vector = (0, 0)
 
     def at(self, start: int, end: int, rate: int) -> "Course":
         coasted = self.motion.coasted(start, end, rate)
         if self.fraction is None:
-            return Course(coasted)
+            return Course(coasted, centre_m=self.centre_m)
         (x, y), (vx, vy) = self.motion.position_mm, self.motion.velocity_mm_s
         vx, vy = vx * 256 + self.fraction[0], vy * 256 + self.fraction[1]
         shift, gain = along_conic(
@@ -86,4 +87,4 @@ class Course:
         )
         position_mm = saturated(x + whole(shift[0] * 1000)), saturated(y + whole(shift[1] * 1000))
         motion = replace(coasted, position_mm=position_mm, velocity_mm_s=(vx, vy))
-        return Course(motion, (fx - 128, fy - 128), self.primary)
+        return replace(self, motion=motion, fraction=(fx - 128, fy - 128))

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import json
+import math
 import os
 import re
 import subprocess
@@ -11,10 +12,11 @@ import time
 import unittest
 from pathlib import Path
 
-from client import join
+from client import Copy, join
 from falling import Course
-from wire import Motion, Reader
+from wire import Collider, Motion, Part, Reader, patched
 
+GOLDEN = json.loads((Path(__file__).parents[2] / "protocol/tests/golden.json").read_text())
 SECRET = b"a secret that only the backend and the server have"
 SCENARIO = """
 [[body]]
@@ -68,6 +70,8 @@ def token(account, secret=SECRET):
 
 
 class Served(unittest.IsolatedAsyncioTestCase):
+    # Beside the one that STIGMA names.
+    program = "stigma"
     scenario = SCENARIO
 
     def setUp(self):
@@ -75,7 +79,7 @@ class Served(unittest.IsolatedAsyncioTestCase):
         (folder / "scenario.toml").write_text(self.scenario)
         (folder / "key").write_bytes(SECRET)
         flags = "--listen 127.0.0.1:0 --http 127.0.0.1:0 --scenario scenario.toml --token-key key"
-        command = [os.environ["STIGMA"], "serve", *flags.split()]
+        command = [Path(os.environ["STIGMA"]).parent / self.program, "serve", *flags.split()]
         environment = {**os.environ, "RUST_LOG": "warn"}
         server = self.enterContext(
             subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE)
@@ -108,12 +112,67 @@ class Falling(Served):
                 motion, tuple(case["fractions"][at]), case["gravity"] and (1, float(case["gravity"]))
             )
 
-        golden = json.loads((Path(__file__).parents[2] / "protocol/tests/golden.json").read_text())
-        self.assertTrue(golden["falling"])
-        for it in golden["falling"]:
+        self.assertTrue(GOLDEN["falling"])
+        for it in GOLDEN["falling"]:
             self.assertEqual(
                 course(it, "start", 0).at(it["from"], it["to"], it["rate"]), course(it, "end", 1)
             )
+
+
+class Golden(unittest.TestCase):
+    def test_the_golden_sight_refits_and_patches(self):
+        welcome, sight = (Reader(bytes.fromhex(GOLDEN["messages"][it])[1:]) for it in ["welcome", "sight"])
+        copy = Copy(welcome)
+        copy.state[1][0] = bytes([1, 2, 3, 4])
+        copy.take_sight(sight)
+        sight.end()
+        body = copy.body(copy.ship)
+        self.assertEqual(body.parts, {0: Part(("circle", 500)), 5: Part(("circle", 1), (1, 0), layer=3)})
+        self.assertEqual((body.collider, body.carrier, body.joints), (Collider(0, 0, None), 8, []))
+        self.assertEqual(copy.state[1][0], bytes([1, 2, 9, 4]))
+        self.assertIsNone(copy.motion(body, 7), "its carrier is not in view")
+
+    def test_a_patch_past_the_end_is_refused(self):
+        with self.assertRaises(ValueError):
+            patched(b"abc", [(2, 2, b"")])
+
+
+class Crews(Served):
+    program = "examples/crews"
+    scenario = "\n"
+
+    async def test_it_walks_to_the_bridge_shoots_a_hulk_apart_and_agrees_with_the_server(self):
+        async with join(self.url, "Pythia") as client:
+            copy = await client.until(lambda copy: len(copy.bodies) == 5)
+            captain = copy.body(copy.ship)
+            freighter = copy.body(captain.carrier)
+            (hulk,) = (it for it in copy.bodies.values() if it.carrier is None and it is not freighter)
+            parts_before, centre_before_m = len(hulk.parts), hulk.at(copy.tick, copy.rate).centre_m
+
+            def origin_of(body):
+                return Motion().carried_by(
+                    copy.motion(body, copy.tick), body.at(copy.tick, copy.rate).centre_m
+                )
+
+            origin_before = origin_of(hulk)
+            client.steer(forward=127)
+            await client.until(lambda copy: captain.at(copy.tick, copy.rate).motion.position_mm[0] > 21_000)
+            client.steer(own=b"\1")
+            client.send_game_message(b"\0")
+            await client.until(lambda copy: hulk.at(copy.tick, copy.rate).centre_m != centre_before_m)
+            self.assertLess(math.dist(origin_of(hulk).position_mm, origin_before.position_mm), 300)
+            await client.until(lambda copy: sum(len(it.parts) > 1 for it in copy.bodies.values()) == 3)
+            self.assertLess(len(hulk.parts), parts_before - 10)
+
+            client.steer()
+            await client.until(lambda copy: len(copy.bodies) == 6)
+            await client.until(lambda copy, end=copy.tick + 4 * copy.rate: copy.tick > end)
+            client.ask_for_audit()
+            await client.until(lambda copy: copy.verdict)
+            self.assertEqual(copy.verdict, (6, 0))
+            place_mm = captain.at(copy.tick, copy.rate).motion.position_mm
+            expected_mm = [sum(it) for it in zip(origin_of(freighter).position_mm, place_mm, strict=True)]
+            self.assertLess(math.dist(copy.motion(captain, copy.tick).position_mm, expected_mm), 2)
 
 
 class Flying(Served):
@@ -121,7 +180,8 @@ class Flying(Served):
         async with join(self.url, "Pythia") as client:
             copy = await client.until(lambda copy: len(copy.bodies) == 4)
             ship = copy.body(copy.ship)
-            self.assertEqual((copy.game, ship.name, ship.shape), (("ember", 1), "Pythia", ("circle", 2000)))
+            self.assertEqual((copy.game, ship.name), (("ember", 1), "Pythia"))
+            self.assertEqual(ship.parts, {0: Part(("circle", 2000))})
 
             client.steer(own=b"\1")
             await client.until(lambda copy: not copy.body(1) and copy.notices)

@@ -1,5 +1,6 @@
 """The bytes of Stigma's protocol, and the coasting law, as docs/protocol.md gives them."""
 
+import cmath
 import math
 import struct
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 Pair = tuple[int, int]
+Vector = tuple[float, float]
 
 
 def wrapped(value: int, bits: int) -> int:
@@ -40,6 +42,22 @@ class Motion:
         angle = self.angle + saturated(int(turns * 2**64)) * (end - start)
         return replace(self, position_mm=(x, y), angle=angle % 2**64)
 
+    def carried_by(self, carrier: "Motion", centre_m: Vector) -> "Motion":
+        """From the coordinates of a carrier with this centre of mass, through the universe."""
+
+        def added(to: Pair, more: complex) -> Pair:
+            return to[0] + round(more.real), to[1] + round(more.imag)
+
+        axis = cmath.rect(1, carrier.angle / 2**64 * math.tau)
+        arm_mm = axis * (complex(*self.position_mm) - complex(*centre_m) * 1000)
+        drift_mm_s = axis * complex(*self.velocity_mm_s) + arm_mm * 1j * carrier.spin_rad_s
+        return Motion(
+            added(carrier.position_mm, arm_mm),
+            added(carrier.velocity_mm_s, drift_mm_s),
+            (carrier.angle + self.angle) % 2**64,
+            carrier.spin_rad_s + self.spin_rad_s,
+        )
+
 
 @dataclass(frozen=True)
 class Delta:
@@ -55,6 +73,38 @@ class Delta:
         position_mm = added(to.position_mm, self.position_mm, 64)
         velocity_mm_s = added(to.velocity_mm_s, self.velocity_mm_s, 32)
         return Motion(position_mm, velocity_mm_s, (to.angle + angle) % 2**64, spin_rad_s)
+
+
+@dataclass(frozen=True)
+class Part:
+    shape: object
+    position_mm: Pair = (0, 0)
+    angle: int = 0
+    layer: int | None = None
+    density_kg_m2: float | None = None
+
+
+@dataclass(frozen=True)
+class Collider:
+    layer: int
+    ignores: int
+    mass_log2: int | None
+
+
+@dataclass(frozen=True)
+class Joint:
+    id: int
+    kind: str
+    other: int
+    anchors_mm: tuple[Pair, Pair]
+    length_mm: int
+
+
+def patched(old: bytes, splices: list[tuple[int, int, bytes]]) -> bytes:
+    """Each splice keeps some of the old bytes, skips some, and adds its own."""
+    it = Reader(old)
+    new = b"".join(it.take(kept + removed)[:kept] + added for kept, removed, added in splices)
+    return new + old[it.at :]
 
 
 class Reader:
@@ -89,6 +139,9 @@ class Reader:
     def f64(self) -> float:
         return float(struct.unpack("<d", self.take(8))[0])
 
+    def vector(self) -> Vector:
+        return self.f64(), self.f64()
+
     def blob(self) -> bytes:
         return self.take(self.unsigned())
 
@@ -121,11 +174,27 @@ class Reader:
         kind = self.unsigned()
         return ["circle", "box", "capsule", "polygon"][kind], forms[kind]()
 
-    def shape(self) -> object:
-        def part() -> object:
-            return self.unsigned(), self.primitive(), self.pair(), self.unsigned(), self.maybe(self.f64)
+    def part(self) -> tuple[int, Part]:
+        id, part = self.unsigned(), Part(self.primitive(), self.pair(), self.unsigned())
+        match self.unsigned():
+            case 0:
+                return id, part
+            case 1:
+                return id, replace(part, density_kg_m2=self.f64())
+            case 2:
+                return id, replace(part, layer=self.u8(), density_kg_m2=self.maybe(self.f64))
+        raise ValueError("a part's material is of an unknown kind")
 
-        return self.many(part) if self.unsigned() else self.primitive()
+    def shape(self) -> dict[int, Part]:
+        """By id. A body that is not built of parts has one, with the id 0."""
+        return dict(self.many(self.part)) if self.unsigned() else {0: Part(self.primitive())}
+
+    def collider(self) -> Collider:
+        return Collider(self.u8(), self.unsigned(), self.maybe(lambda: wrapped(self.u8(), 8)))
+
+    def joint(self) -> Joint:
+        id, kind = self.unsigned(), ["rod", "weld", "hinge", "slider", "rope", "spring"][self.unsigned()]
+        return Joint(id, kind, self.unsigned(), (self.pair(), self.pair()), self.signed())
 
     def number(self) -> int:
         value = shift = 0

@@ -1,17 +1,18 @@
-// Takes the manual's pictures afresh, from the sample game: `node tests/web/pictures.js`.
+// Takes the manual's pictures afresh, from the sample game and the example of crews: `node tests/web/pictures.js`.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-import { launch, open, serve, start, withEndings } from "./browser/rig.js";
+import { launch, open, serve, serveGame, start, withEndings } from "./browser/rig.js";
+
+const pathOf = (name) => fileURLToPath(new URL(`../../docs/images/${name}.png`, import.meta.url));
 
 await withEndings(async (t) => {
   const browser = await launch();
   t.after(() => browser.close());
   const server = await serve(t, {});
   const page = await open(t, browser, `${server.url}#name=Pilot`, { viewport: { width: 1360, height: 765 } });
-  const take = (name) =>
-    page.screenshot({ path: fileURLToPath(new URL(`../../docs/images/${name}.png`, import.meta.url)) });
+  const take = (name) => page.screenshot({ path: pathOf(name) });
   await page.playing();
   start(t, "stigma-client-sim", [server.url, "--clients", "3", "--behaviour", "dogfight", "--duration", "5m"]);
 
@@ -41,4 +42,26 @@ await withEndings(async (t) => {
   await page.evaluate(() => viewer.first.camera.follow(15n, 6));
   await sleep(5000);
   await take("inspect");
+});
+
+await withEndings(async (t) => {
+  const browser = await launch();
+  t.after(() => browser.close());
+  const page = await open(t, browser, (await serveGame(t, "examples/crews", {})).url, {
+    viewport: { width: 1700, height: 800 },
+  });
+  await page.playing();
+  await page.keyboard.press("h");
+  await page.keyboard.down("w");
+  await page.until(() => viewer.stay.scene.frame.ship.aboard.xM > 21);
+  await page.keyboard.up("w");
+  await page.keyboard.press("f");
+  await page.until(() => viewer.stay.scene.frame.throttles.size > 0);
+  await page.evaluate(() => viewer.first.camera.follow("ship", 11));
+  await page.keyboard.down("Space");
+  await page.until(() => [...viewer.stay.scene.frame.bodies.values()].filter((it) => it.parts.length > 9).length === 3);
+  await sleep(1000);
+  await page.keyboard.down("w");
+  await sleep(500);
+  await page.screenshot({ path: pathOf("crews"), clip: { x: 620, y: 215, width: 900, height: 370 } });
 });

@@ -307,13 +307,15 @@ export class Client {
   }
 
   /**
-   * The server's own word on a body in view, in exact integers, with no prediction or smoothing.
+   * The server's own word on a body in view, in exact integers, with no prediction or smoothing. A passenger's motion
+   * is through the universe too.
    *
    * @param {bigint} id
    * @param {number} tick A whole one.
    */
   motionAt(id, tick) {
-    return this.#session.body(id)?.at(tick, this.tickRate) ?? null;
+    const known = this.#session.body(id);
+    return known?.canBePlaced ? known.at(tick, this.tickRate) : null;
   }
 
   /** Compares the client's copy with the truth. The server answers at most every 2 s. */

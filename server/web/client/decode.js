@@ -1,16 +1,20 @@
 // What a server sends.
 
+import { readCollider, readJoints, readRefit } from "./appearance.js";
 import { Reader } from "./bytes.js";
 import { readDelta } from "./delta.js";
 import { addressOf } from "./discovery.js";
 import { broken } from "./error.js";
 import { STILL } from "./motion.js";
+import { VALUE_BYTES_MAX } from "./patch.js";
 import { readShape } from "./shape.js";
 
+/** @import { Collider, ListedJoint, Refit } from "./appearance.js" */
 /** @import { Fall, Primary } from "./course.js" */
 /** @import { Delta } from "./delta.js" */
 /** @import { Address } from "./discovery.js" */
 /** @import { Handling, Motion } from "./motion.js" */
+/** @import { Splice } from "./patch.js" */
 /** @import { Part, Point } from "./shape.js" */
 
 /** @typedef {{ name: string, version: number }} Label */
@@ -39,6 +43,9 @@ import { readShape } from "./shape.js";
  * @property {Part[]} parts
  * @property {Point} centreOfMassM
  * @property {number | null} gravityM3S2
+ * @property {Collider} collider
+ * @property {bigint | null} carrierId The body that it is aboard, in whose coordinates its motion then is.
+ * @property {ListedJoint[]} joints
  * @property {Delta} motion
  * @property {Fall | null} fall
  * @property {Tagged[]} components
@@ -46,9 +53,10 @@ import { readShape } from "./shape.js";
 
 /** @typedef {"node" | "player" | number} Subject */
 /** @typedef {{ subject: Subject, component: number, value: Uint8Array | null }} Change */
+/** @typedef {{ subject: Subject, component: number, splices: Splice[] }} Patch */
 /** @typedef {{ subject: Subject, component: number, totalBytes: number, offset: number, bytes: Uint8Array }} Piece */
 /** @typedef {{ series: bigint, sinceTick: number, next: number }} Numbering */
-/** @typedef {{ id: bigint, handling: Handling | null }} Ship */
+/** @typedef {{ id: bigint, handling: Handling | null, massKg: number, inertiaKgM2: number, parent: bigint | null }} Ship */
 /** @typedef {{ motion: Motion, radiusM: number, bodies: number }} SentSwarm */
 
 /**
@@ -58,7 +66,9 @@ import { readShape } from "./shape.js";
  * @property {number[]} left
  * @property {Delta} origin
  * @property {Entry[]} entered
+ * @property {Refit[]} refits
  * @property {Change[]} changes
+ * @property {Patch[]} patches
  * @property {Piece[]} pieces
  * @property {Ship | null | undefined} ship Undefined if it has not changed.
  * @property {SentSwarm[] | null} swarms
@@ -84,11 +94,11 @@ import { readShape } from "./shape.js";
  * @property {number} slowdownPercent
  * @property {Correction[]} corrections
  * @property {FallCorrection[]} falls A primary is undefined if it is that of the baseline.
+ * @property {{ slot: number, centreOfMassM: Point }[]} centres Those that differ from their baselines'.
  */
 
 const PREFIX_BYTES = 4;
 const MESSAGE_BYTES_MAX = 8 << 20;
-const VALUE_BYTES_MAX = 8 << 20;
 const PRIMARY_M3_S2_MAX = 1e40;
 
 /** @param {Reader} reader */
@@ -147,6 +157,14 @@ function readFraction(reader) {
   return [(reader.byte() << 24) >> 24, (reader.byte() << 24) >> 24];
 }
 
+/**
+ * @param {Reader} reader
+ * @returns {Point}
+ */
+function readCentre(reader) {
+  return [reader.finite(), reader.finite()];
+}
+
 /** @param {Reader} reader */
 function readCorrection(reader) {
   return { slot: reader.unsigned(16), baseline: reader.unsigned(), delta: readDelta(reader) };
@@ -162,8 +180,11 @@ function readEntry(reader) {
     id: reader.bigUnsigned(),
     name: reader.option(() => reader.text()),
     parts: readShape(reader),
-    centreOfMassM: reader.bool() ? [reader.finite(), reader.finite()] : [0, 0],
+    centreOfMassM: reader.bool() ? readCentre(reader) : [0, 0],
     gravityM3S2: reader.option(() => reader.finite()),
+    collider: readCollider(reader),
+    carrierId: reader.option(() => reader.bigUnsigned()),
+    joints: readJoints(reader),
     motion: readDelta(reader),
     fall: reader.option(() => ({ primary: readPrimary(reader), fraction: readFraction(reader) })),
     components: readTagged(reader),
@@ -190,6 +211,15 @@ function readChange(reader) {
 
 /**
  * @param {Reader} reader
+ * @returns {Patch}
+ */
+function readPatch(reader) {
+  const readSplice = () => ({ kept: reader.unsigned(32), removed: reader.unsigned(32), bytes: reader.bytes() });
+  return { subject: readSubject(reader), component: reader.unsigned(16), splices: reader.list(readSplice) };
+}
+
+/**
+ * @param {Reader} reader
  * @returns {Piece}
  */
 function readPiece(reader) {
@@ -207,6 +237,10 @@ function readShip(reader) {
     const limit = reader.f64();
     return limit >= 0 && limit <= 1e6 ? limit : broken("a ship's handling is not from 0 to 1e6");
   };
+  const readMass = () => {
+    const mass = reader.finite();
+    return mass > 0 ? mass : broken("a ship's mass or inertia is not above zero");
+  };
   return {
     id: reader.bigUnsigned(),
     handling: reader.option(() => ({
@@ -214,6 +248,9 @@ function readShip(reader) {
       spinRadS: readLimit(),
       spinChangeRadS2: readLimit(),
     })),
+    massKg: readMass(),
+    inertiaKgM2: readMass(),
+    parent: reader.option(() => reader.bigUnsigned()),
   };
 }
 
@@ -233,7 +270,9 @@ function readSight(reader) {
     left: reader.list(() => reader.unsigned(16)),
     origin: readDelta(reader),
     entered: reader.list(() => readEntry(reader)),
+    refits: reader.list(() => readRefit(reader)),
     changes: reader.list(() => readChange(reader)),
+    patches: reader.list(() => readPatch(reader)),
     pieces: reader.list(() => readPiece(reader)),
     ship: reader.bool() ? reader.option(() => readShip(reader)) : undefined,
     swarms: reader.option(() => reader.list(readSwarm)),
@@ -312,6 +351,7 @@ export function decodeUpdate(bytes) {
       primary: reader.bool() ? readPrimary(reader) : undefined,
       fraction: readFraction(reader),
     })),
+    centres: reader.list(() => ({ slot: reader.unsigned(16), centreOfMassM: readCentre(reader) })),
   }));
   return update.slowdownPercent < 100 ? update : broken("a slowdown is not under 100%");
 }

@@ -13,16 +13,21 @@ export { CloseCode, StigmaError } from "./error.js";
 export { coast, radians } from "./motion.js";
 export { Place } from "./place.js";
 export { Sources } from "./sources.js";
+export { thrustersOf } from "./thrusters.js";
+export { gaitOf } from "./walk.js";
 
+/** @typedef {import("./appearance.js").Collider} Collider */
+/** @typedef {import("./body.js").Aboard} Aboard */
+/** @typedef {import("./body.js").Body} Body */
 /** @typedef {import("./client.js").Login} Login */
 /** @typedef {import("./client.js").Status} Status */
 /** @typedef {import("./decode.js").Label} Label */
 /** @typedef {import("./doubts.js").Doubt} Doubt */
 /** @typedef {import("./encode.js").View} View */
 /** @typedef {import("./error.js").ErrorKind} ErrorKind */
-/** @typedef {import("./frame.js").Body} Body */
 /** @typedef {import("./frame.js").Swarm} Swarm */
 /** @typedef {import("./frame.js").Frame} Frame */
+/** @typedef {import("./joints.js").Joint} Joint */
 /** @typedef {import("./motion.js").Handling} Handling */
 /** @typedef {import("./motion.js").Helm} Helm */
 /** @typedef {import("./motion.js").Motion} Motion */
@@ -30,6 +35,7 @@ export { Sources } from "./sources.js";
 /** @typedef {import("./path.js").Path<Body>} Path */
 /** @typedef {import("./path.js").PathPoint} PathPoint */
 /** @typedef {import("./pull.js").PointMass} PointMass */
+/** @typedef {import("./predict.js").NearbyBody} NearbyBody */
 /** @typedef {import("./predict.js").Step} Step */
 /** @typedef {import("./predict.js").Stepper} Stepper */
 /** @typedef {import("./replica.js").Agreement} Agreement */
@@ -38,3 +44,5 @@ export { Sources } from "./sources.js";
 /** @typedef {import("./shape.js").Part} Part */
 /** @typedef {import("./shape.js").Point} Point */
 /** @typedef {import("./shape.js").Primitive} Primitive */
+/** @typedef {import("./thrusters.js").Thruster} Thruster */
+/** @typedef {import("./walk.js").Gait} Gait */

@@ -1,5 +1,9 @@
 // The coasting law and the standard helm, in the integers that the server uses.
 
+import { add, direction, limit, perpendicular, rotate, scale, subtract } from "./vector.js";
+
+/** @import { Point } from "./shape.js" */
+
 /**
  * Where a body's centre of mass is at some tick, and how it moves.
  *
@@ -101,6 +105,85 @@ export function plus(motion, more) {
   };
 }
 
+/** @type {(motion: Readonly<Motion>) => Point} In metres, for one that is near its origin. */
+export const positionOf = ({ xMm, yMm }) => [Number(xMm) / 1000, Number(yMm) / 1000];
+
+/** @type {(motion: Readonly<Motion>) => Point} In metres a second. */
+export const velocityOf = ({ vxMmS, vyMmS }) => [vxMmS / 1000, vyMmS / 1000];
+
+/** @type {(motion: Readonly<Motion>, origin: Readonly<Motion>) => Point} In metres, however far out both are. */
+export const offsetOf = (motion, origin) => [
+  Number(motion.xMm - origin.xMm) / 1000,
+  Number(motion.yMm - origin.yMm) / 1000,
+];
+
+/**
+ * The same for a position and a velocity that are not yet whole.
+ *
+ * @param {Readonly<Motion>} motion
+ * @param {Point} shiftMm
+ * @param {Point} gainMmS
+ */
+export function plusRounded(motion, shiftMm, gainMmS) {
+  const whole = (/** @type {number} */ value) => round(clamp(value, -(2 ** 63), 2 ** 63)) || 0;
+  const shift = { xMm: BigInt(whole(shiftMm[0])), yMm: BigInt(whole(shiftMm[1])) };
+  return plus(motion, { ...shift, vxMmS: whole(gainMmS[0]), vyMmS: whole(gainMmS[1]) });
+}
+
+/**
+ * A motion that is in a carrier's coordinates, through the universe.
+ *
+ * @param {Readonly<Motion>} motion
+ * @param {Readonly<Motion>} carrier
+ * @param {Point} centreOfMassM The carrier's.
+ * @returns {Motion}
+ */
+export function carriedBy(motion, carrier, centreOfMassM) {
+  const axis = direction(radians(carrier.angle));
+  const armMm = rotate(axis, subtract([Number(motion.xMm), Number(motion.yMm)], scale(centreOfMassM, 1000)));
+  const driftMmS = add(rotate(axis, [motion.vxMmS, motion.vyMmS]), scale(perpendicular(armMm), carrier.spinRadS));
+  const angle = BigInt.asUintN(64, carrier.angle + motion.angle);
+  return { ...plusRounded(carrier, armMm, driftMmS), angle, spinRadS: carrier.spinRadS + motion.spinRadS };
+}
+
+/** @param {number} axis */
+function shareOf(axis) {
+  return Math.max(axis, -127) / 127;
+}
+
+/** @type {(helm: Helm) => Point} Its thrust along the body's own axes, cut to a length of 1. */
+export const throttleOf = ({ forward, left }) => limit([shareOf(forward), shareOf(left)], 1);
+
+/** @type {(helm: Helm) => number} From -1 to 1. */
+export const turnOf = ({ turn }) => shareOf(turn);
+
+/**
+ * The spin that a helm asks for through the tick that starts at `motion`.
+ *
+ * @param {Readonly<Motion>} motion
+ * @param {number} rate
+ * @param {Helm} helm
+ * @param {Handling} handling
+ */
+export function spinUnder({ spinRadS }, rate, helm, handling) {
+  const changeRadS = handling.spinChangeRadS2 * (1 / rate);
+  return clamp(turnOf(helm) * handling.spinRadS, spinRadS - changeRadS, spinRadS + changeRadS);
+}
+
+/**
+ * A motion that is known at `tick`, after one tick of this acceleration and this spin.
+ *
+ * @param {Readonly<Motion>} motion
+ * @param {number} tick
+ * @param {number} rate
+ * @param {Point} accelerationMS2
+ * @param {number} spinRadS
+ */
+export function accelerate(motion, tick, rate, accelerationMS2, spinRadS) {
+  const gainMmS = scale(accelerationMS2, 1000 * (1 / rate));
+  return plusRounded(coast({ ...motion, spinRadS }, tick, tick + 1, rate), scale(gainMmS, 1 / rate / 2), gainMmS);
+}
+
 /**
  * A motion that is known at `tick`, one tick later under the helm alone.
  *
@@ -109,22 +192,8 @@ export function plus(motion, more) {
  * @param {number} rate
  * @param {Helm} helm
  * @param {Handling} handling
- * @returns {Motion}
  */
 export function steer(motion, tick, rate, helm, handling) {
-  const periodS = 1 / rate;
-  const share = (/** @type {number} */ axis) => Math.max(axis, -127) / 127;
-  const [forward, left, angleRad] = [share(helm.forward), share(helm.left), radians(motion.angle)];
-  const gainMmS = (handling.accelerationMS2 * 1000 * periodS) / Math.max(1, Math.hypot(forward, left));
-  const gainXMmS = (forward * Math.cos(angleRad) - left * Math.sin(angleRad)) * gainMmS;
-  const gainYMmS = (forward * Math.sin(angleRad) + left * Math.cos(angleRad)) * gainMmS;
-  const changeRadS = handling.spinChangeRadS2 * periodS;
-  const wantedRadS = share(helm.turn) * handling.spinRadS;
-  const spinRadS = clamp(wantedRadS, motion.spinRadS - changeRadS, motion.spinRadS + changeRadS);
-  const next = coast({ ...motion, spinRadS }, tick, tick + 1, rate);
-  next.xMm = saturate(next.xMm + BigInt(round((gainXMmS * periodS) / 2)));
-  next.yMm = saturate(next.yMm + BigInt(round((gainYMmS * periodS) / 2)));
-  next.vxMmS = clamp(next.vxMmS + round(gainXMmS), ~I32_MAX, I32_MAX);
-  next.vyMmS = clamp(next.vyMmS + round(gainYMmS), ~I32_MAX, I32_MAX);
-  return next;
+  const accelerationMS2 = scale(rotate(direction(radians(motion.angle)), throttleOf(helm)), handling.accelerationMS2);
+  return accelerate(motion, tick, rate, accelerationMS2, spinUnder(motion, rate, helm, handling));
 }

@@ -1,6 +1,6 @@
 // One body's pull on another.
 
-/** @import { Body } from "./frame.js" */
+/** @import { Body } from "./body.js" */
 
 /**
  * A body as gravity sees it. To ask what a burn would do, give `{ ...body, vxMS, vyMS }`.

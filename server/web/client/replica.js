@@ -1,16 +1,22 @@
 // A client's copy of the bodies round it: messages go in, bodies and a receipt come out.
 
+import { refitted } from "./appearance.js";
 import { areEqual } from "./bytes.js";
 import { courseAt } from "./course.js";
 import { applyDelta } from "./delta.js";
 import { broken } from "./error.js";
-import { STILL, plus } from "./motion.js";
+import { STILL, carriedBy, plus, positionOf } from "./motion.js";
+import { patched } from "./patch.js";
+import { add, length, scale } from "./vector.js";
 
 /** @import { Course, StampedCourse } from "./course.js" */
-/** @import { Audit, Change, Correction, Entry, FallCorrection, Piece, SentSwarm, Ship, Sight, Update, Welcome } from "./decode.js" */
+/** @import { Audit, Change, Correction, Entry, FallCorrection, Patch, Piece, SentSwarm, Ship, Sight, Subject, Update, Welcome } from "./decode.js" */
 /** @import { Receipt } from "./encode.js" */
 /** @import { Motion } from "./motion.js" */
 /** @import { Schema } from "./schema.js" */
+/** @import { Point } from "./shape.js" */
+
+/** @typedef {StampedCourse & { centreOfMassM: Point }} KeptCourse Each is of the centre of mass that the body then had. */
 
 /**
  * How the copy compares with the truth.
@@ -22,6 +28,7 @@ import { STILL, plus } from "./motion.js";
  * @property {number[]} errorsM How far off each is that falls, or is not quiet.
  */
 
+const NOT_IN_VIEW = "a body that is not in view has changed";
 const BASELINES_MAX = 16;
 /** Baselines up to this build on the newest motion. */
 const NEWEST_CODES = 16;
@@ -41,7 +48,7 @@ export class ReplicaBody extends ComponentSet {
   /**
    * Courses that the server may still build on, oldest first.
    *
-   * @type {StampedCourse[]}
+   * @type {KeptCourse[]}
    */
   earlier = [];
   /**
@@ -54,11 +61,12 @@ export class ReplicaBody extends ComponentSet {
 
   /**
    * @param {Entry} entry
-   * @param {StampedCourse} newest
-   * @param {ReadonlyMap<bigint, ReplicaBody>} others The bodies in view, among which its primary is.
+   * @param {KeptCourse} newest
+   * @param {ReadonlyMap<bigint, ReplicaBody>} others The bodies in view, among which its primary or its carrier is.
    */
   constructor(entry, newest, others) {
     super();
+    /** How it looks now. A change replaces this, so that it is quick to notice. */
     this.entry = entry;
     this.newest = newest;
     this.#others = others;
@@ -70,6 +78,43 @@ export class ReplicaBody extends ComponentSet {
     return id === undefined ? undefined : this.#others.get(id);
   }
 
+  /** @returns {ReplicaBody | undefined} The body that it is aboard, if that is in view. */
+  get carrier() {
+    const { carrierId } = this.entry;
+    return carrierId === null ? undefined : this.#others.get(carrierId);
+  }
+
+  /** A passenger may be left a moment longer than its carrier, and is nowhere meanwhile. */
+  get canBePlaced() {
+    return this.entry.carrierId === null || this.carrier !== undefined;
+  }
+
+  /**
+   * Its motion in its carrier's coordinates, if it has one.
+   *
+   * @param {number} tick
+   * @param {number} rate
+   */
+  aboardAt(tick, rate) {
+    return this.entry.carrierId === null ? null : courseAt(this.newest, tick, rate).motion;
+  }
+
+  /**
+   * The acceleration with which it falls.
+   *
+   * @param {number} tick
+   * @param {number} rate
+   * @param {number} depth How many satellites wait for the answer.
+   * @returns {Point}
+   */
+  gravityAt(tick, rate, depth = 0) {
+    const { newest, primary } = this;
+    if (!primary || !newest.fall?.primary || depth === PRIMARIES_MAX) return [0, 0];
+    const offsetM = positionOf(courseAt(newest, tick, rate).motion);
+    const factor = length(offsetM) > 0 ? -newest.fall.primary.gravityM3S2 / length(offsetM) ** 3 : 0;
+    return add(scale(offsetM, factor), primary.gravityAt(tick, rate, depth + 1));
+  }
+
   /**
    * Its motion through the universe.
    *
@@ -79,9 +124,12 @@ export class ReplicaBody extends ComponentSet {
    * @returns {Motion}
    */
   at(tick, rate, depth = 0) {
-    const { newest, primary } = this;
+    const { newest, primary, carrier } = this;
     if (newest.fall?.primary && (!primary || depth === PRIMARIES_MAX)) return courseAt(this.standIn, tick, rate).motion;
     const { motion } = courseAt(newest, tick, rate);
+    if (carrier && depth < PRIMARIES_MAX) {
+      return carriedBy(motion, carrier.at(tick, rate, depth + 1), carrier.entry.centreOfMassM);
+    }
     return primary ? plus(motion, primary.at(tick, rate, depth + 1)) : motion;
   }
 
@@ -95,10 +143,11 @@ export class ReplicaBody extends ComponentSet {
 
   /**
    * @param {Correction | FallCorrection} correction
+   * @param {Point | undefined} centreOfMassM Undefined if it is that of the baseline.
    * @param {number} tick
    * @param {number} rate
    */
-  correct(correction, tick, rate) {
+  correct(correction, centreOfMassM, tick, rate) {
     const { baseline, delta } = correction;
     // A new primary may not be in view yet.
     if ("fraction" in correction && correction.primary !== undefined) this.renewStandIn(tick, rate);
@@ -113,7 +162,9 @@ export class ReplicaBody extends ComponentSet {
       this.earlier.splice(0, this.earlier.indexOf(kept));
       if (baseline <= NEWEST_CODES) changeTick = Math.max(tick - (baseline - 1), 0);
       expected = courseAt(kept, changeTick, rate);
+      centreOfMassM ??= kept.centreOfMassM;
     }
+    centreOfMassM ??= [0, 0];
     if (this.earlier.length === BASELINES_MAX) this.earlier.shift();
     /** @type {StampedCourse} */
     const changed = { tick: changeTick, motion: applyDelta(delta, expected.motion), fall: null };
@@ -121,7 +172,9 @@ export class ReplicaBody extends ComponentSet {
       const { primary = expected.fall?.primary ?? null, fraction } = correction;
       changed.fall = { primary, fraction };
     }
-    this.newest = changeTick === tick ? changed : { tick, ...courseAt(changed, tick, rate) };
+    this.newest = { ...(changeTick === tick ? changed : courseAt(changed, tick, rate)), tick, centreOfMassM };
+    const [xM, yM] = this.entry.centreOfMassM;
+    if (xM !== centreOfMassM[0] || yM !== centreOfMassM[1]) this.entry = { ...this.entry, centreOfMassM };
   }
 }
 
@@ -180,14 +233,20 @@ export class Replica {
     const origin = applyDelta(sight.origin, STILL);
     for (const entry of sight.entered) {
       if (this.#slots.has(entry.slot) || this.bodies.has(entry.id)) broken("a body entered twice, or a taken slot");
-      const newest = { tick: sight.tick, motion: applyDelta(entry.motion, origin), fall: entry.fall };
+      const { fall, centreOfMassM } = entry;
+      const newest = { tick: sight.tick, motion: applyDelta(entry.motion, origin), fall, centreOfMassM };
       const known = new ReplicaBody(entry, newest, this.bodies);
       if (entry.fall?.primary && !known.primary) broken("a body entered before its primary");
       for (const [component, value] of entry.components) this.#set(known, component, value);
       this.#slots.set(entry.slot, known);
       this.bodies.set(entry.id, known);
     }
+    for (const refit of sight.refits) {
+      const known = this.#slots.get(refit.slot) ?? broken(NOT_IN_VIEW);
+      known.entry = refitted(known.entry, refit);
+    }
     for (const change of sight.changes) this.#change(change);
+    for (const patch of sight.patches) this.#patch(patch);
     for (const piece of sight.pieces) this.#addPiece(piece);
     if (sight.ship !== undefined) this.ship = sight.ship;
     if (sight.swarms) this.swarms = { tick: sight.tick, list: sight.swarms };
@@ -195,10 +254,21 @@ export class Replica {
     this.receipt.sights++;
   }
 
+  /** @param {Subject} subject */
+  #holder(subject) {
+    return (typeof subject === "number" ? this.#slots.get(subject) : this[subject]) ?? broken(NOT_IN_VIEW);
+  }
+
   /** @param {Change} change */
   #change({ subject, component, value }) {
-    const holder = typeof subject === "number" ? this.#slots.get(subject) : this[subject];
-    this.#set(holder ?? broken("a body that is not in view has changed"), component, value);
+    this.#set(this.#holder(subject), component, value);
+  }
+
+  /** @param {Patch} patch */
+  #patch({ subject, component, splices }) {
+    const holder = this.#holder(subject);
+    const old = holder.bytes.get(component) ?? broken("a patch is for a component that is not there");
+    this.#set(holder, component, patched(old, splices));
   }
 
   /** @param {Piece} piece */
@@ -239,7 +309,9 @@ export class Replica {
     for (const correction of [...update.corrections, ...update.falls]) {
       // The stream may be ahead: the body has left, and its slot may hold a later one.
       const known = this.#slots.get(correction.slot);
-      if (known && known.newest.tick < update.tick) known.correct(correction, update.tick, this.rate);
+      if (!known || known.newest.tick >= update.tick) continue;
+      const centre = update.centres.find((it) => it.slot === correction.slot);
+      known.correct(correction, centre?.centreOfMassM, update.tick, this.rate);
     }
     this.tick = Math.max(this.tick, update.tick);
     this.input = { number: update.inputNumber, tick: update.tick };
@@ -263,7 +335,7 @@ export class Replica {
       found++;
       // A datagram may have overtaken the audit.
       if (!truth || known.newest.tick > audit.tick) continue;
-      const copy = known.at(audit.tick, this.rate);
+      const copy = known.aboardAt(audit.tick, this.rate) ?? known.at(audit.tick, this.rate);
       if (quiet) {
         const keys = /** @type {(keyof Motion)[]} */ (Object.keys(STILL));
         const isExact =

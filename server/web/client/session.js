@@ -6,7 +6,7 @@ import { DoubtQueue } from "./doubts.js";
 import { encodeAudit } from "./encode.js";
 import { CloseCode, StigmaError, broken } from "./error.js";
 import { DrainingLink } from "./draining.js";
-import { Smoother } from "./frame.js";
+import { Smoother, emptyFrame } from "./frame.js";
 import { InputBuffer } from "./inputs.js";
 import { RELAXED_GAP_MS, Link, RECEIPT_GAP_MS } from "./link.js";
 import { MessageOutbox } from "./messages.js";
@@ -380,11 +380,15 @@ export class Session {
    * @returns {Frame}
    */
   frame(nowMs) {
-    if (!this.active?.remote)
-      return { timeTicks: 0, bodies: new Map(), ship: null, handling: null, swarms: [], gravityCutoffMS2: 0 };
+    if (!this.active?.remote) return emptyFrame();
     const { replica, clock } = this.active.remote;
     const timeTicks = clock.ahead(nowMs);
-    const shipPath = predict(replica, this.#inputs, this.schema, this.stepper, Math.floor(timeTicks) + 1);
-    return this.#smoother.frame(replica, this.#bodies(), shipPath, timeTicks);
+    const untilTick = Math.floor(timeTicks) + 1;
+    return this.#smoother.frame(
+      replica,
+      this.#bodies(),
+      (candidates) => predict(replica, this.#inputs, this.schema, this.stepper, untilTick, candidates),
+      timeTicks,
+    );
   }
 }

@@ -19,14 +19,31 @@ import { radians } from "./motion.js";
 /**
  * One piece of a body, in the body's own axes. A body that is not built of parts has one, with the id 0.
  *
- * @typedef {{ id: number, shape: Primitive, positionM: Point, angleRad: number, densityKgM2: number | null }} Part
+ * @typedef {object} Part
+ * @property {number} id
+ * @property {Primitive} shape
+ * @property {Point} positionM
+ * @property {number} angleRad
+ * @property {number | null} densityKgM2 Its own, if not the body's.
+ * @property {number | null} layer Likewise. What ignores that layer passes over this part, and can stand on it.
  */
+
+const LAYERS = 64;
+
+/** @type {WeakMap<Part[], number>} */
+const reaches = new WeakMap();
+
+/** @param {Reader} reader */
+export function readLayer(reader) {
+  const layer = reader.byte();
+  return layer < LAYERS ? layer : broken("a layer is not under 64");
+}
 
 /**
  * @param {Reader} reader
  * @returns {Point}
  */
-function readPoint(reader) {
+export function readPoint(reader) {
   return [reader.signed() / 1000, reader.signed() / 1000];
 }
 
@@ -52,19 +69,42 @@ function readPrimitive(reader) {
 
 /**
  * @param {Reader} reader
- * @returns {Part[]}
+ * @returns {Pick<Part, "layer" | "densityKgM2">}
  */
-export function readShape(reader) {
-  if (!reader.bool()) {
-    return [{ id: 0, shape: readPrimitive(reader), positionM: [0, 0], angleRad: 0, densityKgM2: null }];
+function readMaterial(reader) {
+  switch (reader.unsigned(32)) {
+    case 0:
+      return { layer: null, densityKgM2: null };
+    case 1:
+      return { layer: null, densityKgM2: reader.finite() };
+    case 2:
+      return { layer: readLayer(reader), densityKgM2: reader.option(() => reader.finite()) };
+    default:
+      return broken("a part's material is of an unknown kind");
   }
-  return reader.list(() => ({
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Part}
+ */
+export function readPart(reader) {
+  return {
     id: reader.unsigned(32),
     shape: readPrimitive(reader),
     positionM: readPoint(reader),
     angleRad: radians(reader.bigUnsigned()),
-    densityKgM2: reader.option(() => reader.finite()),
-  }));
+    ...readMaterial(reader),
+  };
+}
+
+/**
+ * @param {Reader} reader
+ * @returns {Part[]}
+ */
+export function readShape(reader) {
+  if (reader.bool()) return reader.list(() => readPart(reader));
+  return [{ id: 0, shape: readPrimitive(reader), positionM: [0, 0], angleRad: 0, layer: null, densityKgM2: null }];
 }
 
 /**
@@ -73,7 +113,7 @@ export function readShape(reader) {
  * @param {Primitive} shape
  * @returns {Point[]}
  */
-function cornersOf(shape) {
+export function cornersOf(shape) {
   switch (shape.kind) {
     case "circle":
       return [[0, 0]];
@@ -120,6 +160,19 @@ export function arcsOf({ shape, positionM, angleRad }, centreOfMassM) {
 export function boundingRadiusM(parts, centreOfMassM) {
   const arcs = parts.flatMap((part) => arcsOf(part, centreOfMassM));
   return arcs.reduce((most, { xM, yM, radiusM }) => Math.max(most, Math.hypot(xM, yM) + radiusM), 0);
+}
+
+/**
+ * The same round the shape's origin, rounded up to a millimetre as the server has it.
+ *
+ * @param {Part[]} parts
+ */
+export function reachM(parts) {
+  let radiusM = reaches.get(parts);
+  // Metres are inexact, and a whole number of millimetres must not round up to the next.
+  if (radiusM === undefined)
+    reaches.set(parts, (radiusM = Math.ceil(boundingRadiusM(parts, [0, 0]) * 1000 - 1e-6) / 1000));
+  return radiusM;
 }
 
 /**

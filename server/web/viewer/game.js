@@ -3,13 +3,15 @@
 
 /** @import { Body, Client, Schema } from "../client/index.js" */
 
-/** @typedef {"ship" | "drone" | "shot" | "rock" | "ice" | "cargo" | "station" | "planet" | "moon" | "star" | "plain"} Role */
+/** @typedef {"ship" | "drone" | "shot" | "rock" | "ice" | "cargo" | "station" | "planet" | "moon" | "star" | "crew" | "plain"} Role */
 /** @typedef {{ points: number, max: number }} Health */
 
 /** @type {ReadonlySet<unknown>} */
-const ROLES = new Set(["ship", "drone", "shot", "rock", "ice", "cargo", "station", "planet", "moon", "star"]);
+const ROLES = new Set(["ship", "drone", "shot", "rock", "ice", "cargo", "station", "planet", "moon", "star", "crew"]);
 /** About that of the lightest star. */
 const STAR_M3_S2_MIN = 1e19;
+/** A body of up to this radius that stops nothing is taken for a shot. */
+const SHOT_M_MAX = 0.25;
 const NOTICE_CHARACTERS_MAX = 200;
 
 /**
@@ -31,10 +33,14 @@ function isNumeric(value) {
  * @param {boolean} isOwnShip
  * @returns {Role}
  */
-export function roleOf({ components: { role }, gravityM3S2 }, isOwnShip) {
+export function roleOf({ components, gravityM3S2, carrier, parts, collider, radiusM }, isOwnShip) {
+  const { role } = components;
   if (ROLES.has(role)) return /** @type {Role} */ (role);
   if (gravityM3S2 !== null) return gravityM3S2 >= STAR_M3_S2_MIN ? "star" : "planet";
-  return isOwnShip ? "ship" : "plain";
+  // Only its owner is told of a gait, so any disc that is aboard is taken for a person.
+  const isPerson = carrier !== null || (isOwnShip && "stigma-gait" in components);
+  if (isPerson && parts.length === 1 && parts[0]?.shape.kind === "circle") return "crew";
+  return isOwnShip ? "ship" : collider.massLog2 === null && radiusM <= SHOT_M_MAX ? "shot" : "plain";
 }
 
 /**
@@ -84,11 +90,16 @@ export function triggerOf(schema) {
   return (isHeld) => Object.fromEntries(fields.map(([name], at) => [name, isHeld && at === 0]));
 }
 
-/** @param {Schema} schema */
-export function hasDocking(schema) {
+/**
+ * Whether the game has a message of this name with no fields.
+ *
+ * @param {Schema} schema
+ * @param {string} wanted
+ */
+export function hasMessage(schema, wanted) {
   const type = schema.resolve(schema.description.message);
   const choices = typeof type === "object" && "enum" in type ? type.enum : [];
-  return ["Dock", "Undock"].every((wanted) => choices.some(([name, type]) => name === wanted && type === "unit"));
+  return choices.some(([name, type]) => name === wanted && type === "unit");
 }
 
 /**

@@ -3,7 +3,6 @@
 import { byId, make, setText } from "./dom.js";
 import { blastOf, dockOf, healthOf, leadersOf, scoreOf, titleOf, wordsOf } from "./game.js";
 import { relative } from "./maths.js";
-import { nearestStation } from "./pilot.js";
 import { length, speed } from "./units.js";
 
 /** @import { Client } from "../client/index.js" */
@@ -11,8 +10,6 @@ import { length, speed } from "./units.js";
 /** @import { Scene } from "./scene.js" */
 
 const FEED_LINES_MAX = 5;
-/** The prompt to dock shows from this far outside a station. */
-const DOCK_PROMPT_M = 60;
 
 /** @param {unknown[]} notices */
 export function showNotices(notices) {
@@ -53,8 +50,10 @@ export function showGauges(client, scene, pilot, framesPerS) {
 
   const target = pilot.target(scene);
   const seen = ship && target && relative(ship, target);
-  setText("reference", target ? `against ${titleOf(target)}` : "");
-  setText("speed", ship ? speed(seen ? seen.speedMS : Math.hypot(ship.vxMS, ship.vyMS)) : "–");
+  const { vxMS = 0, vyMS = 0 } = ship?.aboard ?? seen ?? ship ?? {};
+  setText("reference", ship?.aboard ? "over the floor" : target ? `against ${titleOf(target)}` : "");
+  setText("speed", ship ? speed(Math.hypot(vxMS, vyMS)) : "–");
+  document.body.classList.toggle("is-aboard", Boolean(ship?.aboard));
   if (seen) {
     const partingMS = (seen.xM * seen.vxMS + seen.yM * seen.vyMS) / (seen.distanceM || 1);
     const gapM = Math.max(Math.round(seen.distanceM - target.radiusM), 0);
@@ -87,9 +86,8 @@ export function showGauges(client, scene, pilot, framesPerS) {
 function promptOf(scene, pilot) {
   const { ship } = scene.frame;
   if (!ship) return "Waiting for a ship…";
-  const station = pilot.canDock ? nearestStation(scene, ship) : null;
+  const station = pilot.berth(scene);
   if (!station) return "";
   if (dockOf(ship) !== null) return `Docked at ${titleOf(station)}. Press F to undock.`;
-  const isNear = relative(station, ship).distanceM < station.radiusM + DOCK_PROMPT_M;
-  return isNear ? "Hold X to match the station's speed, then press F to dock." : "";
+  return "Hold X to match the station's speed, then press F to dock.";
 }

@@ -112,10 +112,10 @@ export class Scene {
     return body && this.actors.get(body);
   }
 
-  /** Every body but shots and the player's ship. */
+  /** Every body but shots, passengers and the player's ship. */
   bystanders() {
-    const actors = [...this.actors.values()].filter(({ body, role }) => role !== "shot" && body !== this.frame.ship);
-    return actors.map(({ body }) => body);
+    const actors = [...this.actors.values()].filter(({ body, role }) => role !== "shot" && !body.carrier);
+    return actors.map(({ body }) => body).filter((body) => body !== this.frame.ship);
   }
 
   /** Brings the actors into line with the frame, and gives those that have lost health. */

@@ -4,10 +4,12 @@ import { byId, find, setText } from "./dom.js";
 import { drawBorders, drawHandoffs } from "./draw/borders.js";
 import { drawBursts } from "./draw/bursts.js";
 import { drawFlightAids } from "./draw/flight.js";
+import { drawJoints } from "./draw/joints.js";
 import { drawLabels } from "./draw/labels.js";
 import { drawOrbits } from "./draw/orbits.js";
 import { drawReticle, drawScale } from "./draw/marks.js";
 import { drawDust, drawSky } from "./draw/sky.js";
+import { cockpitScaleOf } from "./framing.js";
 import { titleOf } from "./game.js";
 import { showGauges, showNode, showNotices } from "./hud.js";
 import { Inspector } from "./inspect/inspector.js";
@@ -26,9 +28,9 @@ import { Scene } from "./scene.js";
 export const MODES = ["play", "watch", "inspect"];
 /** The most that a server grants. */
 const BODIES_WANTED = 10_000;
-/** A ship's radius in the cockpit's first picture. */
-const SHIP_PX = 14;
-/** How much closer than that the cockpit can zoom. Any closer, and the hull would be all that it shows. */
+/** A new ship keeps the player's zoom, unless it calls for one that differs by this factor. */
+const REFRAMING_FACTOR = 1.5;
+/** How much closer than its first picture the cockpit can zoom. Any closer, and the hull would be all that it shows. */
 const COCKPIT_ZOOM_MAX = 10;
 const CHORES_GAP_MS = 100;
 /** A view of this range keeps one body in sight at any zoom, and takes next to nothing from the others. */
@@ -51,6 +53,8 @@ export class Viewer {
   #drawnMs = 0;
   #choresMs = 0;
   #cockpitScale = 3;
+  /** The ship and the carrier for which that was chosen. */
+  #framed = "";
 
   constructor() {
     const on = {
@@ -82,7 +86,8 @@ export class Viewer {
     document.title = `${name} · Stigma`;
     document.body.classList.toggle("has-trigger", pilot.canFire);
     document.body.classList.toggle("has-docking", pilot.canDock);
-    this.#cockpitScale = SHIP_PX / (scene.frame.ship?.radiusM ?? 5);
+    document.body.classList.toggle("has-use", pilot.canUse);
+    this.#cockpitScale = cockpitScaleOf(scene.frame.ship);
     this.first.camera.follow("ship", this.#cockpitScale);
     this.second.camera.follow("ship");
     this.inspector.forget();
@@ -177,9 +182,10 @@ export class Viewer {
     const notices = client.takeNotices();
     scene.advance(client.frame(nowMs), client.tickRate, notices);
     showNotices(notices);
+    if (scene.frame.ship) this.#reframe(scene.frame.ship);
     this.fly();
     const ship = scene.actorOf(scene.frame.ship?.id);
-    if (ship) ship.thrust = scene.frame.handling ? Math.max(pilot.helm.forward, 0) : 0;
+    if (ship) ship.thrust = scene.frame.handling && !ship.body.carrier ? Math.max(pilot.helm.forward, 0) : 0;
     for (const pane of this.panes) this.#draw(pane, client, scene, pilot, gapMs / 1000);
     if (nowMs - this.#choresMs >= CHORES_GAP_MS) {
       this.#choresMs = nowMs;
@@ -190,6 +196,21 @@ export class Viewer {
     }
     this.frameMs += (gapMs - this.frameMs) / 16;
     this.workMs += (performance.now() - startMs - this.workMs) / 16;
+  }
+
+  /**
+   * Zooms to suit a player who has taken a helm, left it, or gone aboard.
+   *
+   * @param {Body} ship
+   */
+  #reframe(ship) {
+    const framed = `${ship.id} ${ship.carrier?.id}`;
+    if (framed === this.#framed) return;
+    this.#framed = framed;
+    const scale = cockpitScaleOf(ship);
+    if (Math.max(scale / this.#cockpitScale, this.#cockpitScale / scale) < REFRAMING_FACTOR) return;
+    this.#cockpitScale = scale;
+    if (this.first.isCockpit) this.first.camera.follow("ship", scale);
   }
 
   /**
@@ -204,10 +225,11 @@ export class Viewer {
     const followed = pane.camera.followed(scene);
     const marked = pane.isCockpit ? pilot.target(scene) : followed;
     drawSky(lens);
-    if (pane.isCockpit) drawDust(lens, marked);
+    if (pane.isCockpit) drawDust(lens, marked ?? scene.frame.ship?.carrier ?? null);
     drawBorders(lens, this.regions, pane.isCockpit);
     if (this.shows.orbits) drawOrbits(lens, scene, marked);
     pane.crowd.draw(lens, scene);
+    drawJoints(lens, scene);
     drawBursts(lens, scene);
     drawHandoffs(lens, this.regions, scene.nowS, client.tickRate, pane.isCockpit);
     if (this.mode === "inspect") this.inspector.draw(lens, scene);

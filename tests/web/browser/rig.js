@@ -127,8 +127,13 @@ function folderWith(t, files) {
   return folder;
 }
 
-/** Serves from a new folder that holds `files`. */
-export async function serve(t, files, ...args) {
+/** Serves the sample game from a new folder that holds `files`. */
+export function serve(t, files, ...args) {
+  return serveGame(t, "stigma", files, ...args);
+}
+
+/** The same with any game's program. */
+export async function serveGame(t, program, files, ...args) {
   const folder = folderWith(t, { "node.toml": "", ...files });
   if (files["scenario.toml"]) args.push("--scenario", "scenario.toml");
   for (const flag of ["--listen", "--http"]) {
@@ -138,7 +143,7 @@ export async function serve(t, files, ...args) {
     folder,
     /** A server that starts again takes its old ports. */
     async start() {
-      const child = start(t, "stigma", ["serve", "--config", "node.toml", ...args], folder);
+      const child = start(t, program, ["serve", "--config", "node.toml", ...args], folder);
       await waitFor("the server", () => {
         assert.equal(child.exitCode, null, child.printed);
         return child.printed.includes("To add bots");

@@ -19,7 +19,9 @@ const ANSWERS = {
     types: {},
   },
 };
-const message = (name) => framed(bytes(golden.messages[name]));
+/** The golden sight patches a component that a newcomer lacks, so this one has nothing in it. */
+const MESSAGES = { ...golden.messages, sight: `01 07 ${"00".repeat(12)}` };
+const message = (name) => framed(bytes(MESSAGES[name]));
 
 /** Joins a server that says what the test tells it to, and takes no second connection. */
 async function join(t, login) {
@@ -48,7 +50,7 @@ async function join(t, login) {
     client: await Client.connect(SERVER, login),
     server,
     pong: () => server.stream.enqueue(message("pong")),
-    update: () => server.datagrams.enqueue(Uint8Array.of(++updates, 11, 0, 0, 0, 0)),
+    update: () => server.datagrams.enqueue(Uint8Array.of(++updates, 11, 0, 0, 0, 0, 0)),
     async pass(spanMs, each = () => {}) {
       for (const endMs = nowMs + spanMs; nowMs < endMs; await new Promise(setImmediate)) {
         nowMs += STEP_MS;

@@ -1,5 +1,6 @@
 // The bytes and motions that the Rust client is tested against.
 
+import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 
 export const golden = JSON.parse(readFileSync(new URL("../../../protocol/tests/golden.json", import.meta.url)));
@@ -16,4 +17,13 @@ export function motion(text) {
 /** A seeded source of whole numbers below a bound. */
 export function dice(seed) {
   return (bound) => (seed = (seed * 48271) % 2147483647) % bound;
+}
+
+/** JavaScript's sines and cosines may differ from the server's in the last place, and that may round another way. */
+export function assertNearMotion(found, wanted) {
+  const off = (key) => Math.abs(Number(found[key] - wanted[key]));
+  const turns = Math.abs(Number(BigInt.asIntN(64, found.angle - wanted.angle))) / 2 ** 64;
+  const isNear =
+    ["xMm", "yMm", "vxMmS", "vyMmS"].every((key) => off(key) <= 2) && off("spinRadS") < 1e-6 && turns < 1e-6;
+  assert.ok(isNear, `${Object.values(found)} is not ${Object.values(wanted)}`);
 }

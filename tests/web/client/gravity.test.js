@@ -49,7 +49,7 @@ test("bodies fall to their golden motions", () => {
 
 test("a frame shows a body on its orbit, and coasting on once its primary has left", () => {
   const [replica, smoother] = [inOrbit(), new Smoother()];
-  const frameAt = (ticks) => smoother.frame(replica, replica.bodies.values(), [], ticks);
+  const frameAt = (ticks) => smoother.frame(replica, replica.bodies.values(), () => null, ticks);
   const angleRad = 1000.01 * RATE_RAD_S;
   let frame = frameAt(64_000.64);
   assertNear(offsetM(frame, 2n, 1n), [7e6 * Math.cos(angleRad), 7e6 * Math.sin(angleRad)], 0.5);
@@ -76,13 +76,13 @@ test("a correction keeps its baseline's primary, and primaries that form a circl
   const primary = { id: 3n, gravityM3S2: 1 };
   replica.handleUpdate(update(2, 641, { falls: [{ ...falls[0], slot: 0, primary }] }));
   assert.equal(typeof replica.bodies.get(2n).at(700, 64).xMm, "bigint");
-  assert.equal(new Smoother().frame(replica, replica.bodies.values(), [], 700).bodies.size, 3);
+  assert.equal(new Smoother().frame(replica, replica.bodies.values(), () => null, 700).bodies.size, 3);
 });
 
 test("the ship is predicted with gravity, and a game's own rule gets it only by asking", () => {
   const replica = inOrbit();
   const inputs = (helm) => ({ unconfirmed: [], confirmed: { helm, own: [] } });
-  const after = (helm, stepper) => predict(replica, inputs(helm), schema, stepper, 64).at(-1).motion;
+  const after = (helm, stepper) => predict(replica, inputs(helm), schema, stepper, 64).path.at(-1).motion;
   const fallen = replica.bodies.get(2n).at(64, 64);
   assert.deepEqual(after({ forward: 0, left: 0, turn: 0 }, null), fallen);
   assert.ok(Math.abs(after(FULL, null).vxMmS - fallen.vxMmS - 20_000) < 40);
@@ -91,6 +91,9 @@ test("the ship is predicted with gravity, and a game's own rule gets it only by 
     after(FULL, (step) => step.withGravity(step.standard())),
     after(FULL, null),
   );
+  const pulls = [];
+  after(FULL, (step) => pulls.push(step.gravityMS2) && step.standard());
+  assertNear(pulls[0], [-EARTH_M3_S2 / 7e6 ** 2, 0], 1e-9);
 });
 
 test("a path comes to the periapsis when the elements say, and ends at a world", () => {

@@ -25,10 +25,20 @@ export const welcome = {
 export const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
 export const sight = (fields) => ({
   ...{ type: "sight", tick: 0, left: [], origin: delta({ xMm: FAR_MM }), entered: [], changes: [] },
-  ...{ pieces: [], swarms: null, messagesConfirmed: null, numbering: null, notices: [], ...fields },
+  ...{
+    refits: [],
+    patches: [],
+    pieces: [],
+    swarms: null,
+    messagesConfirmed: null,
+    numbering: null,
+    notices: [],
+    ...fields,
+  },
 });
 export const entry = (slot, id, motion) => ({
   ...{ slot, id, name: null, parts: [], centreOfMassM: [0, 0], gravityM3S2: null },
+  ...{ collider: { layer: 0, ignores: 0n, massLog2: null }, carrierId: null, joints: [] },
   ...{ motion: delta(motion), fall: null, components: [[0, Uint8Array.of(9)]] },
 });
 export const update = (number, tick, fields) => ({
@@ -38,5 +48,6 @@ export const update = (number, tick, fields) => ({
   slowdownPercent: 0,
   corrections: [],
   falls: [],
+  centres: [],
   ...fields,
 });

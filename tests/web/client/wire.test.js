@@ -10,7 +10,7 @@ import { bytes, dice, golden, motion } from "./golden.js";
 const key = new Uint8Array(16).fill(7);
 const guest = { name: "Ada", key, isResuming: false, token: null, game: null, node: null };
 const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
-const part = (shape) => ({ id: 0, shape, positionM: [0, 0], angleRad: 0, densityKgM2: null });
+const part = (shape) => ({ id: 0, shape, positionM: [0, 0], angleRad: 0, layer: null, densityKgM2: null });
 
 const SENT = {
   hello: encode.encodeHello(guest),
@@ -64,14 +64,44 @@ const RECEIVED = {
         parts: [part({ kind: "circle", radiusM: 0.5 })],
         centreOfMassM: [0, 0],
         gravityM3S2: 2,
+        collider: { layer: 2, ignores: 4n, massLog2: -3 },
+        carrierId: 8n,
+        joints: [
+          {
+            id: 6n,
+            kind: "rope",
+            other: 10n,
+            anchorsM: [
+              [0.001, 0],
+              [0, -0.001],
+            ],
+            lengthM: 0.01,
+          },
+        ],
         motion: delta({ yMm: -1n, vxMmS: 100, vyMmS: -200, spinRadS: 0.5 }),
         fall: { primary: null, fraction: [1, -2] },
         components: [[0, Uint8Array.of(100)]],
       },
     ],
+    refits: [
+      {
+        slot: 3,
+        removed: [4],
+        added: [{ ...part({ kind: "circle", radiusM: 0.001 }), id: 5, positionM: [0.001, 0], layer: 3 }],
+        collider: { layer: 0, ignores: 0n, massLog2: null },
+        joints: [],
+      },
+    ],
+    patches: [{ subject: "player", component: 0, splices: [{ kept: 2, removed: 1, bytes: Uint8Array.of(9) }] }],
     changes: [{ subject: 3, component: 0, value: null }],
     pieces: [{ subject: "node", component: 0, totalBytes: 3, offset: 0, bytes: Uint8Array.of(7, 8) }],
-    ship: { id: 9n, handling: { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 } },
+    ship: {
+      id: 9n,
+      handling: { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 },
+      massKg: 2,
+      inertiaKgM2: 1,
+      parent: 8n,
+    },
     swarms: [{ motion: { ...STILL, xMm: 1n, vyMmS: 1 }, radiusM: 0.002, bodies: 8 }],
     messagesConfirmed: 6,
     numbering: { series: 11n, sinceTick: 2, next: 4 },
@@ -97,6 +127,7 @@ const RECEIVED = {
       { slot: 4, baseline: 3, delta: delta({ angle: 1n, spinRadS: -2 }) },
     ],
     falls: [{ slot: 5, baseline: 0, delta: delta({}), primary: { id: 9n, gravityM3S2: 2 }, fraction: [-128, 3] }],
+    centres: [{ slot: 4, centreOfMassM: [1, -2] }],
   },
 };
 
@@ -125,7 +156,13 @@ test("every golden shape is read", () => {
   };
   for (const [name, hex] of Object.entries(golden.shapes)) {
     const sight = decodeMessage(bytes(golden.messages.sight.replace("00 00 fbe803", hex)));
-    assert.deepEqual(sight.entered[0].parts, [expected[name]]);
+    const { parts } = sight.entered[0];
+    if (name === "room")
+      assert.deepEqual(
+        parts.map((it) => it.layer),
+        [1, null, null, null, null],
+      );
+    else assert.deepEqual(parts, [expected[name]]);
   }
 });
 
@@ -168,6 +205,18 @@ test("a message that is cut short, too long or damaged is refused or read, and n
   }
   assert.throws(() => decodeUpdate(bytes("01 01 01 00 fdffffffffffff0f00")), /ends too soon/);
   assert.throws(() => decodeUpdate(bytes(golden.messages.update.replace(/0{14}c0/, "000000000000f87f"))), /not finite/);
+});
+
+test("a layer, a material, a joint, a mass or a centre that cannot be is refused", () => {
+  for (const [name, good, bad, complaint] of [
+    ["sight", "02 04 01fd", "40 04 01fd", /layer is not under 64/],
+    ["sight", "00 02 03 00 00", "00 03 03 00 00", /material/],
+    ["sight", "06 04 0a", "06 06 0a", /joint is of an unknown kind/],
+    ["sight", "000000000000f03f 01 08", "0000000000000000 01 08", /not above zero/],
+    ["update", "04 000000000000f03f", "04 000000000000f07f", /not finite/],
+  ]) {
+    assert.throws(() => decoderOf(name)(bytes(golden.messages[name].replace(good, bad))), complaint);
+  }
 });
 
 test("a stream is cut into the same messages wherever its chunks end", () => {

@@ -2,6 +2,8 @@
 
 import { ramp } from "../maths.js";
 import { FADE_S, isCraft, isWorld } from "../scene.js";
+import { drawBuilt, isBuilt } from "./built.js";
+import { drawPerson } from "./crew.js";
 import { Dots } from "./dots.js";
 import { PAINTS, paintOf } from "./palette.js";
 import { EMBLEM_PX, drawEmblem, drawShot, drawSolid } from "./solid.js";
@@ -17,6 +19,8 @@ const DOT_PX_MIN = 0.7;
 /** An outline costs ten dots and shading fifty, so more bodies than these go without. */
 const OUTLINED_MAX = 1500;
 const SHADED_MAX = 250;
+/** Passengers show on a carrier of this radius. */
+export const CARRIER_PX_MIN = 24;
 /** What was given up comes back at this share of its limit, so that the picture does not flicker. */
 const RETURN_SHARE = 0.75;
 
@@ -51,12 +55,15 @@ export class Crowd {
     this.#isFlat = this.#large > SHADED_MAX * (this.#isFlat ? RETURN_SHARE : 1);
     lens.reset();
     this.#dots.flush(lens);
-    // The small go on top of the large.
-    for (const [actor, alpha] of near.sort(([a], [b]) => b.body.radiusM - a.body.radiusM)) {
+    // The small go on top of the large, and passengers on top of all.
+    const level = (/** @type {Actor} */ it) => Number(it.body.carrier !== null);
+    for (const [actor, alpha] of near.sort(([a], [b]) => level(a) - level(b) || b.body.radiusM - a.body.radiusM)) {
       lens.context.globalAlpha = alpha;
       const isSmall = actor.body.radiusM * lens.scale < EMBLEM_PX;
       if (actor.role === "shot") drawShot(lens, actor);
+      else if (actor.role === "crew") drawPerson(lens, actor.body, paintOf(actor, scene));
       else if (isSmall && hasEmblem(actor)) drawEmblem(lens, actor, paintOf(actor, scene));
+      else if (isBuilt(actor.body)) drawBuilt(lens, scene, actor);
       else drawSolid(lens, scene, actor, sun, this.#isFlat && !hasEmblem(actor));
     }
     lens.reset();
@@ -69,12 +76,14 @@ export class Crowd {
    * @param {[Actor, number][]} near
    */
   #sort(lens, actor, fade, near) {
-    const { place, radiusM } = actor.body;
+    const { place, radiusM, carrier } = actor.body;
+    if (carrier && carrier.radiusM * lens.scale < CARRIER_PX_MIN) return;
     const x = lens.x(place);
     const y = lens.y(place);
     const radiusPx = radiusM * lens.scale;
     const alpha = Math.min(fade, 1) * lens.presence(radiusM);
-    const isSpecial = hasEmblem(actor) || (actor.role === "shot" && lens.scale > 0.3);
+    // Dots are drawn first, so a passenger that was one would be under its floor.
+    const isSpecial = hasEmblem(actor) || carrier !== null || (actor.role === "shot" && lens.scale > 0.3);
     if (alpha <= 0 || !lens.sees(x, y, isSpecial ? 3 * radiusPx + 60 : radiusPx + 1)) return;
     this.drawn++;
     if (radiusPx >= OUTLINE_PX_MIN) this.#large++;

@@ -4,6 +4,7 @@ import { titleOf } from "../game.js";
 import { relative } from "../maths.js";
 import { isCraft } from "../scene.js";
 import { length } from "../units.js";
+import { CARRIER_PX_MIN } from "./bodies.js";
 import { drawGlow } from "./glow.js";
 import { BAD, OWN, WARM, paintOf } from "./palette.js";
 import { drawEmblem } from "./solid.js";
@@ -34,21 +35,24 @@ export function drawFlightAids(lens, scene, target, helm) {
   const [x, y, radiusPx] = [lens.x(ship.place), lens.y(ship.place), Math.max(ship.radiusM * lens.scale, 6)];
 
   // Other bodies of its size fade out in a wide view.
-  if (lens.presence(ship.radiusM) < 1) drawEmblem(lens, actor, paintOf(actor, scene));
+  const isHidden = ship.carrier !== null && ship.carrier.radiusM * lens.scale < CARRIER_PX_MIN;
+  if (isHidden || lens.presence(ship.radiusM) < 1) drawEmblem(lens, actor, paintOf(actor, scene));
   lens.enter(x, y, ship.angleRad, 1);
   for (let dot = 1; dot <= 5; dot++) {
-    lens.circle(radiusPx + 34 * dot, 0, 1.1);
+    lens.circle(radiusPx + (ship.carrier ? 9 : 34) * dot, 0, 1.1);
     lens.fill(`${OWN}60`);
   }
-  if (scene.frame.handling) {
+  // Thrusters have flames of their own.
+  if (scene.frame.handling && !ship.carrier && scene.frame.throttles.size === 0) {
     if (helm.forward < 0) drawGlow(lens, 1.2 * radiusPx, 0, -helm.forward * radiusPx, OWN);
     if (helm.left !== 0) drawGlow(lens, 0, -Math.sign(helm.left) * 0.7 * radiusPx, Math.abs(helm.left) * radiusPx, OWN);
   }
 
   const [vxMS, vyMS] = [ship.vxMS - (target?.vxMS ?? 0), ship.vyMS - (target?.vyMS ?? 0)];
   const driftPx = Math.min(Math.hypot(vxMS, vyMS) * DRIFT_S * lens.scale, 150);
-  if (driftPx > 2) {
-    const [from, to] = [1.8 * radiusPx, 1.8 * radiusPx + driftPx];
+  if (driftPx > 2 && !ship.carrier) {
+    const clearPx = Math.min(1.8 * radiusPx, radiusPx + 24);
+    const [from, to] = [clearPx, clearPx + driftPx];
     lens.enter(x, y, Math.atan2(vyMS, vxMS), 1);
     lens.line([
       [from, 0],

@@ -23,7 +23,8 @@ const REACH = 30;
  * @param {Body | null} marked
  */
 export function drawOrbits(lens, scene, marked) {
-  const chosen = [scene.actorOf(scene.frame.ship?.id), scene.actorOf(marked?.id)];
+  // A passenger goes where its carrier does.
+  const chosen = [scene.frame.ship, marked].map((body) => scene.actorOf((body?.carrier ?? body)?.id));
   const others = scene.landmarks.filter((actor) => !isCraft(actor)).slice(0, ORBITS_MAX);
   for (const actor of new Set([...chosen, ...others])) {
     const orbit = actor && scene.sources.orbitOf(actor.body);

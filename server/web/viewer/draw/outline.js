@@ -16,9 +16,9 @@ export const GIANT_PX = 4000;
  *
  * @param {Body} body
  */
-export function ownPath(body) {
+export function ownPath(body, parts = body.parts) {
   const [whole, unit] = [new Path2D(), PATH_RADIUS / body.radiusM];
-  for (const part of body.parts) {
+  for (const part of parts) {
     const path = new Path2D();
     for (const { xM, yM, radiusM, fromRad, toRad } of arcsOf(part, body.centreOfMassM)) {
       if (radiusM > 0) path.arc(xM * unit, yM * unit, radiusM * unit, fromRad, toRad);
@@ -36,12 +36,12 @@ export function ownPath(body) {
  * @param {Lens} lens
  * @param {Body} body
  */
-export function clippedPath(lens, body) {
+export function clippedPath(lens, body, parts = body.parts) {
   const [x, y, path] = [lens.x(body.place), lens.y(body.place), new Path2D()];
   const [cos, sin] = [Math.cos(body.angleRad) * lens.scale, Math.sin(body.angleRad) * lens.scale];
   /** @type {(xM: number, yM: number) => Point} */
   const project = (xM, yM) => [x + xM * cos - yM * sin, y - xM * sin - yM * cos];
-  for (const part of body.parts) {
+  for (const part of parts) {
     const points = arcsOf(part, body.centreOfMassM).flatMap(({ xM, yM, radiusM, fromRad, toRad }) => {
       const pointAt = (/** @type {number} */ rad) =>
         project(xM + radiusM * Math.cos(rad), yM + radiusM * Math.sin(rad));

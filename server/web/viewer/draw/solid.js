@@ -69,11 +69,22 @@ export function drawSolid(lens, scene, actor, sun, isFlat) {
   context.stroke(path);
   context.fill(path);
   if (radiusPx >= MARKED_PX_MIN) drawMarkings(lens, actor, path, pixel, scene.nowS);
-  const flash = 1 - (scene.nowS - actor.hitS) / FLASH_S;
-  if (flash > 0) {
-    context.fillStyle = `rgb(255 255 255 / ${0.8 * flash})`;
-    context.fill(path);
-  }
+  drawFlash(lens, actor, path, scene.nowS);
+}
+
+/**
+ * Whitens a body that has just been hit.
+ *
+ * @param {Lens} lens
+ * @param {Actor} actor
+ * @param {Path2D} path
+ * @param {number} nowS
+ */
+export function drawFlash({ context }, { hitS }, path, nowS) {
+  const flash = 1 - (nowS - hitS) / FLASH_S;
+  if (flash <= 0) return;
+  context.fillStyle = `rgb(255 255 255 / ${0.8 * flash})`;
+  context.fill(path);
 }
 
 /**
@@ -153,7 +164,7 @@ function drawFlame(lens, { thrust, seed }, nowS) {
  * @param {Scene} scene
  * @param {Body} ship
  */
-function drawClamp(lens, scene, ship) {
+export function drawClamp(lens, scene, ship) {
   const station = scene.actorOf(dockOf(ship))?.body;
   const [{ context }, x, y] = [lens, lens.x(ship.place), lens.y(ship.place)];
   if (!station) return;
