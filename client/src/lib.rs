@@ -39,7 +39,7 @@ pub use connector::Connector;
 pub use error::Error;
 pub use login::Login;
 pub use net::{ServerAddress, discover};
-pub use session::{Doubt, Drawn, Frame, Status, Step, Traffic, UpdateGaps};
+pub use session::{Doubt, Drawn, DrawnJoint, Frame, Status, Step, Traffic, UpdateGaps};
 pub use stigma_protocol as protocol;
 pub use stigma_protocol::wire::{Agreement, Centre, CloseCode, SeenBody, View};
 pub use stigma_protocol::{

@@ -1,7 +1,11 @@
 //! A game's own state.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::PartId;
 
 /// A piece of a game's state, under a name that outlives the Rust type.
 ///
@@ -45,6 +49,35 @@ pub trait Component: Clone + Serialize + DeserializeOwned + Send + Sync + 'stati
     /// scenario or inserted, and not when one is changed in place.
     fn validate(&self) -> Result<(), String> {
         Ok(())
+    }
+}
+
+/// A component of each of some of a body's parts. It has the name and the version of `T`, and each value goes where its part
+/// does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ByPart<T>(pub BTreeMap<PartId, T>);
+
+impl<T> Default for ByPart<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> FromIterator<(PartId, T)> for ByPart<T> {
+    fn from_iter<I: IntoIterator<Item = (PartId, T)>>(values: I) -> Self {
+        Self(values.into_iter().collect())
+    }
+}
+
+impl<T: Component> Component for ByPart<T> {
+    const NAME: &'static str = T::NAME;
+    const VERSION: u32 = T::VERSION;
+
+    fn validate(&self) -> Result<(), String> {
+        self.0
+            .iter()
+            .try_for_each(|(part, value)| value.validate().map_err(|why| format!("part {part}: {why}")))
     }
 }
 

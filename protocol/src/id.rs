@@ -14,6 +14,10 @@ impl fmt::Display for BodyId {
     }
 }
 
+/// A joint's identity, never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JointId(pub u64);
+
 /// A part's identity within its body. A shape with no parts counts as part 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PartId(pub u32);

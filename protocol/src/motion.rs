@@ -57,6 +57,20 @@ impl Motion {
             ..*self
         }
     }
+
+    /// This motion, which is in the coordinates of a carrier whose centre of mass is at `centre_m` in them, through the universe.
+    #[must_use]
+    pub fn carried_by(&self, carrier: &Self, centre_m: DVec2) -> Self {
+        let direction = carrier.angle.direction();
+        let arm_mm = direction.rotate(self.position_mm.as_dvec2() - centre_m * 1e3);
+        let drift_mm_s = direction.rotate(self.velocity_mm_s.as_dvec2()) + arm_mm.perp() * carrier.spin_rad_s;
+        Self {
+            position_mm: carrier.position_mm.saturating_add(arm_mm.round().as_i64vec2()),
+            velocity_mm_s: carrier.velocity_mm_s.saturating_add(drift_mm_s.round().as_ivec2()),
+            angle: carrier.angle + self.angle,
+            spin_rad_s: carrier.spin_rad_s + self.spin_rad_s,
+        }
+    }
 }
 
 /// The vector from `origin_mm` to `position_mm`, in metres.

@@ -10,6 +10,7 @@
 
 use hecs::Entity;
 use rayon::prelude::*;
+use stigma_protocol::wire::{Collider, SeenJoint};
 use stigma_protocol::{BodyId, Motion};
 
 use crate::base::{Error, Holder, digest};
@@ -51,6 +52,26 @@ impl<'a> Changes<'a> {
     /// may be gone.
     pub fn appeared(self) -> impl Iterator<Item = BodyId> + use<'a> {
         self.universe.physics.changes().appeared()
+    }
+
+    /// The bodies whose shapes, masses, filters or joints may have changed since the end of the step before the last.
+    pub fn altered(self) -> impl Iterator<Item = BodyId> + use<'a> {
+        self.universe.physics.changes().altered()
+    }
+
+    /// What clients are told of what a body meets.
+    pub fn collider(self, body: &Body) -> Collider {
+        body.collider()
+    }
+
+    /// The joints by which a body or a ghost can be moved, as clients are told of them.
+    pub fn joints(self, body: BodyId) -> Vec<SeenJoint> {
+        self.universe.physics.seen_joints(body)
+    }
+
+    /// Whether any body or ghost is joined to another or aboard one.
+    pub fn has_ties(self) -> bool {
+        self.universe.physics.has_ties()
     }
 
     /// Whether gravity is free to bend a body's path: it is dynamic, has no lock on its axes, and in the last step

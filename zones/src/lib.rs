@@ -51,16 +51,17 @@ pub mod versioning;
 pub use base::{
     Contact, Error, Event, Holder, JointId, JointRemoval, Layer, Layers, Removal, Settings, Stats, ZoneId,
 };
-pub use physics::body::{Axes, Damping, Load, Locks, Mobility, Reaction, ReactionId};
+pub use physics::body::{Axes, Damping, Load, Locks, Mobility, Reaction, ReactionId, SparesAssembly};
 pub use physics::gravity::GRAVITATIONAL_CONSTANT;
 pub use physics::joint::{JointKind, JointSpec, Motor};
 pub use physics::query;
 pub use physics::reaction::{Meeting, Party, React, Verdict};
 pub use physics::shape::Mass;
-pub use state::component::{Audience, Packed, Registration, Registry};
+pub use state::component::{Audience, Packed, Registration, Registry, Splits};
 pub use state::{Assembly, BodySpec, Command, Placement, Random, Space, Stowed};
 pub use stigma_protocol::{
-    Angle, BodyId, Component, DVec2, Handling, Helm, I64Vec2, IVec2, Motion, Orbit, Part, PartId, Path,
-    PathEnd, PathPoint, PlayerId, PointMass, Primitive, Shape, Sources, TickRate, Tier, offset_m,
+    Angle, BodyId, ByPart, Component, DVec2, Gait, Handling, Helm, I64Vec2, IVec2, Motion, Orbit, Part,
+    PartId, Path, PathEnd, PathPoint, PlayerId, PointMass, Primitive, Propulsion, Shape, Sources, Thruster,
+    TickRate, Tier, offset_m,
 };
 pub use universe::{Body, Difference, Phase, Universe, Unstowed, Zone};

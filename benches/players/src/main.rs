@@ -3,8 +3,10 @@
 mod cluster;
 mod crowds;
 mod server;
+mod ships;
 mod storage;
 mod watchers;
+mod yard;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -47,6 +49,14 @@ enum Scene {
     Nudge,
     /// 100 bodies change at once, at 20% loss and a round trip of 200 ms
     Loss,
+    /// A ship of 900 parts loses four a second, while its pilot steers
+    Siege,
+    /// 100 crew stand in a ship that burns and turns
+    Crew,
+    /// A player walks among them, and along its walls
+    Walk,
+    /// A player's ship rams a station
+    Ram,
     /// A million bodies are checkpointed every 5 s, and loaded
     Store,
     /// A zone of 100 bodies goes to and fro between two nodes
@@ -73,6 +83,9 @@ impl Verdict {
 }
 
 fn main() -> ExitCode {
+    if std::env::args().nth(1).as_deref() == Some("serve") {
+        return stigma_server::main(yard::Yard);
+    }
     let args = Args::parse();
     if cfg!(debug_assertions) || args.shrink > 1 {
         println!(
@@ -90,6 +103,10 @@ fn main() -> ExitCode {
             Scene::Orbit => watchers::orbit(&args),
             Scene::Nudge => watchers::nudge(&args),
             Scene::Loss => watchers::loss(&args),
+            Scene::Siege => ships::siege(&args),
+            Scene::Crew => ships::crew(&args),
+            Scene::Walk => ships::walk(&args),
+            Scene::Ram => ships::ram(&args),
             Scene::Store => storage::store(&args),
             Scene::Zone => cluster::zone(&args),
             Scene::Stream => cluster::stream(&args),

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 
@@ -20,15 +20,20 @@ pub(crate) struct Server {
 impl Server {
     /// Starts the `stigma` that lies beside this program.
     pub(crate) fn start(scenario: &str, settings: &str) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        fs::write(folder.path().join("scenario.toml"), scenario)?;
-        let common = "scenario = 'scenario.toml'\nlisten = '127.0.0.1:0'\nhttp = '127.0.0.1:0'\n";
-        fs::write(folder.path().join("node.toml"), [common, settings].concat())?;
-        Self::start_in(Rc::new(folder), &[])
+        Self::start_in(folder_with(scenario, settings)?, &[])
+    }
+
+    /// Has this program serve its own game of built ships.
+    pub(crate) fn start_yard() -> Result<Self> {
+        let folder = folder_with("", "")?;
+        Self::launch(program(folder.path(), std::env::current_exe()?), folder, &[])
     }
 
     pub(crate) fn start_in(folder: Rc<TempDir>, args: &[&str]) -> Result<Self> {
-        let mut command = stigma(folder.path())?;
+        Self::launch(stigma(folder.path())?, folder, args)
+    }
+
+    fn launch(mut command: Command, folder: Rc<TempDir>, args: &[&str]) -> Result<Self> {
         let child =
             command.args(["serve", "--config", "node.toml"]).args(args).stdout(Stdio::piped()).spawn();
         let child = child.map_err(|error| {
@@ -79,9 +84,21 @@ impl Server {
 
 pub(crate) fn stigma(folder: &Path) -> Result<Command> {
     let name = format!("stigma{}", std::env::consts::EXE_SUFFIX);
-    let mut command = Command::new(std::env::current_exe()?.with_file_name(name));
+    Ok(program(folder, std::env::current_exe()?.with_file_name(name)))
+}
+
+fn program(folder: &Path, path: PathBuf) -> Command {
+    let mut command = Command::new(path);
     command.current_dir(folder).env("RUST_LOG", "warn");
-    Ok(command)
+    command
+}
+
+fn folder_with(scenario: &str, settings: &str) -> Result<Rc<TempDir>> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("scenario.toml"), scenario)?;
+    let common = "scenario = 'scenario.toml'\nlisten = '127.0.0.1:0'\nhttp = '127.0.0.1:0'\n";
+    fs::write(folder.path().join("node.toml"), [common, settings].concat())?;
+    Ok(Rc::new(folder))
 }
 
 impl Drop for Server {

@@ -69,7 +69,7 @@ fn command(scenario: &mut String, tick: u64, body: u64, velocity_mm_s: IVec2) ->
     )?)
 }
 
-fn wait_until(client: &Client, mut holds: impl FnMut() -> bool) -> Result<()> {
+pub(crate) fn wait_until(client: &Client, mut holds: impl FnMut() -> bool) -> Result<()> {
     let start = Instant::now();
     while !holds() {
         client.error().map_or(Ok(()), Err)?;

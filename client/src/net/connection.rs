@@ -166,8 +166,12 @@ async fn read_updates(
         };
         let (bytes, round_trip) = (bytes.map_err(explain)?, connection.rtt());
         let update: Update = wire::decode(&bytes)?;
-        let header_bytes =
-            wire::encoded_bytes(&Update { corrections: Vec::new(), falls: Vec::new(), ..update });
+        let header_bytes = wire::encoded_bytes(&Update {
+            corrections: Vec::new(),
+            falls: Vec::new(),
+            centres_m: Vec::new(),
+            ..update
+        });
         let mut session = shared.lock();
         session.link(id).ok_or_else(unwanted)?.round_trip = round_trip;
         session.traffic.payload_bytes_received += bytes.len() as u64;

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use stigma_protocol::wire::{Appearance, Components, Replica, SeenBody, Swarm};
+use stigma_protocol::wire::{Appearance, Components, JointType, Replica, SeenBody, SeenJoint, Swarm};
 use stigma_protocol::{
-    Angle, BodyId, DVec2, I64Vec2, Motion, Orbit, Path, PointMass, Sources, TickRate, offset_m,
+    Angle, BodyId, DVec2, I64Vec2, JointId, Motion, Orbit, Path, PointMass, Sources, TickRate, offset_m,
 };
 
 use super::predict::Prediction;
@@ -46,7 +46,25 @@ pub struct Drawn {
     pub components: Components,
     /// The motion of its centre of mass.
     pub motion: Motion,
+    /// If it is aboard another, the same in that one's coordinates.
+    pub aboard: Option<Motion>,
     gravity_scale: f64,
+}
+
+/// A joint between two bodies of a [`Frame`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DrawnJoint {
+    /// Its identity.
+    pub id: JointId,
+    /// What it is.
+    pub kind: JointType,
+    /// What it joins.
+    pub bodies: [BodyId; 2],
+    /// Where in the universe it is fixed to each.
+    pub anchors_mm: [I64Vec2; 2],
+    /// That of a rod or a rope, or of a spring at rest. It is 0 for the others.
+    pub length_mm: i64,
 }
 
 impl Frame {
@@ -58,6 +76,21 @@ impl Frame {
     /// The body with this id, if it is in view.
     pub fn body(&self, id: BodyId) -> Option<&Drawn> {
         self.bodies.binary_search_by_key(&id, |body| body.id).ok().map(|at| &self.bodies[at])
+    }
+
+    /// The joints of which both bodies are in view, in id order.
+    pub fn joints(&self) -> Vec<DrawnJoint> {
+        let drawn = |(ours, joint): (&Drawn, &SeenJoint)| {
+            let SeenJoint { id, kind, other, anchors_mm: [here_mm, there_mm], length_mm } = *joint;
+            let anchors_mm = [ours.world_point_mm(here_mm), self.body(other)?.world_point_mm(there_mm)];
+            Some(DrawnJoint { id, kind, bodies: [ours.id, other], anchors_mm, length_mm })
+        };
+        let listed =
+            self.bodies.iter().flat_map(|body| body.appearance.joints.iter().map(move |it| (body, it)));
+        let mut joints: Vec<_> = listed.filter_map(drawn).collect();
+        joints.sort_by_key(|it| it.id);
+        joints.dedup_by_key(|it| it.id);
+        joints
     }
 
     /// The sources of gravity in view. To ask about many bodies, or what a burn would do, take this once and give it
@@ -84,6 +117,12 @@ impl Drawn {
         self.appearance.point_mass(self.id, &self.motion, self.gravity_scale)
     }
 
+    /// Where a point that is given in its shape's coordinates is in the universe.
+    pub fn world_point_mm(&self, local_mm: I64Vec2) -> I64Vec2 {
+        let point = Motion { position_mm: local_mm, ..Motion::default() };
+        point.carried_by(&self.motion, self.appearance.centre_of_mass_m).position_mm
+    }
+
     /// Where its shape's origin is, from a camera. The subtraction is in integers, so the result is
     /// exact however far out both are, and small enough for an `f32`.
     pub fn offset_m(&self, camera_mm: I64Vec2) -> DVec2 {
@@ -100,8 +139,18 @@ pub(crate) struct Smoother {
 }
 
 struct LastDrawn {
+    /// A passenger's is in its carrier's coordinates.
     motion: Motion,
     centre_of_mass_m: DVec2,
+    carrier: Option<BodyId>,
+}
+
+impl LastDrawn {
+    /// Where it had the point that is now its centre of mass.
+    fn place_mm(&self, centre_of_mass_m: DVec2) -> I64Vec2 {
+        let shift_m = self.motion.angle.direction().rotate(centre_of_mass_m - self.centre_of_mass_m);
+        self.motion.position_mm.saturating_add((shift_m * 1e3).round().as_i64vec2())
+    }
 }
 
 impl Smoother {
@@ -118,32 +167,50 @@ impl Smoother {
         let kept = (-(time_ticks - before_ticks).abs() * rate.period_s() / EASE_S).exp();
         let draw = |body: SeenBody| {
             let prediction = prediction.filter(|_| Some(body.id) == ship);
-            let at = |other| prediction.map_or_else(|| nearby(&body, tick, other, rate), |it| it.at(other));
+            let told = |other| {
+                body.aboard
+                    .map_or_else(|| nearby(&body, tick, other, rate), |it| it.coasted(tick, other, rate))
+            };
+            let at = |other| prediction.map_or_else(|| told(other), |it| it.at(other));
             let mut motion = between_ticks(at, time_ticks);
-            // With a new centre of mass, the old place is that of another point.
-            let last = self
-                .drawn
-                .get(&body.id)
-                .filter(|last| last.centre_of_mass_m == body.appearance.centre_of_mass_m);
-            if let Some(LastDrawn { motion: drawn, .. }) = last {
+            if let Some(last) =
+                self.drawn.get(&body.id).filter(|last| last.carrier == body.appearance.carrier)
+            {
                 let truth = between_ticks(at, before_ticks);
-                let error_m = offset_m(drawn.position_mm, truth.position_mm);
+                let error_m = offset_m(last.place_mm(body.appearance.centre_of_mass_m), truth.position_mm);
                 if error_m.length() <= EASED_M_MAX {
                     // Cut towards zero, so that the last millimetre goes too.
                     motion.position_mm =
                         motion.position_mm.saturating_add((error_m * 1e3 * kept).as_i64vec2());
-                    motion.angle =
-                        motion.angle + Angle::from_radians((drawn.angle - truth.angle).radians() * kept);
+                    motion.angle = motion.angle
+                        + Angle::from_radians((last.motion.angle - truth.angle).radians() * kept);
                 }
             }
             let SeenBody { id, appearance, components, gravity_scale, .. } = body;
-            Drawn { id, appearance, components, motion, gravity_scale }
+            let (aboard, motion) =
+                if body.aboard.is_some() { (Some(motion), body.motion) } else { (None, motion) };
+            Drawn { id, appearance, components, motion, aboard, gravity_scale }
         };
         let mut bodies: Vec<_> = replica.bodies_at(tick).chain(missing).map(draw).collect();
         bodies.sort_unstable_by_key(|body| body.id);
+        let find = |bodies: &[Drawn], id| bodies.binary_search_by_key(&id, |body| body.id).ok();
+        // Two bodies that glide may cut through each other.
+        if let Some((at, prediction)) = ship.and_then(|id| find(&bodies, id)).zip(prediction) {
+            bodies[at].motion = prediction
+                .solids
+                .stop([bodies[at].motion; 2], |id| Some([bodies[find(&bodies, id)?].motion; 2]));
+        }
+        // Passengers go where their carriers are drawn, so no correction to those moves them over the floor.
+        for at in 0..bodies.len() {
+            let carrier = bodies[at].appearance.carrier.and_then(|id| Some(&bodies[find(&bodies, id)?]));
+            if let Some((aboard, carrier)) = bodies[at].aboard.zip(carrier) {
+                bodies[at].motion = aboard.carried_by(&carrier.motion, carrier.appearance.centre_of_mass_m);
+            }
+        }
         self.drawn.clear();
         self.drawn.extend(bodies.iter().map(|body| {
-            (body.id, LastDrawn { motion: body.motion, centre_of_mass_m: body.appearance.centre_of_mass_m })
+            let Appearance { centre_of_mass_m, carrier, .. } = *body.appearance;
+            (body.id, LastDrawn { motion: body.aboard.unwrap_or(body.motion), centre_of_mass_m, carrier })
         }));
         let place = |swarm: Swarm| Swarm {
             position_mm: between_ticks(|other| swarm.motion().coasted(tick, other, rate), time_ticks)

@@ -9,6 +9,7 @@
 //! |---|---|
 //! | `clock` | an estimate of the server's tick, slewed and never turned back |
 //! | `inputs`, `predict` | redundant inputs, client-side prediction and server reconciliation |
+//! | `solids` | conservative advancement of the predicted ship |
 //! | `frame` | dead reckoning, with errors decayed exponentially |
 //! | `messages`, `notices`, `doubt` | exactly-once delivery by sequence numbers, and its exceptions |
 //! | `planner`, `switching`, `draining` | redirects, retries with exponential backoff and jitter, and handoffs |
@@ -24,6 +25,7 @@ mod messages;
 mod notices;
 mod planner;
 mod predict;
+mod solids;
 mod status;
 mod switching;
 
@@ -49,7 +51,7 @@ use self::predict::{Prediction, Stepper};
 use crate::{Error, Login};
 
 pub use self::doubt::Doubt;
-pub use self::frame::{Drawn, Frame};
+pub use self::frame::{Drawn, DrawnJoint, Frame};
 pub use self::gaps::UpdateGaps;
 pub(crate) use self::link::{Link, LinkId, LinkWakers, ServerState};
 pub use self::predict::Step;

@@ -1,5 +1,6 @@
 //! A session against a pretend server, far out and fast, on a link with a round trip of 8 ticks.
 
+mod ships;
 mod switching;
 
 use std::collections::VecDeque;
@@ -38,7 +39,13 @@ fn first_sight(tick: u64, motions: &[Motion]) -> Sight {
         fall: None,
         components: Arc::default(),
     };
-    let ship = Some(Some(Ship { body: BodyId(1), handling: Some(Handling::default()) }));
+    let ship = Some(Some(Ship {
+        body: BodyId(1),
+        handling: Some(Handling::default()),
+        mass_kg: 1.0,
+        inertia_kg_m2: 1.0,
+        parent: None,
+    }));
     Sight { tick, entered: motions.iter().zip(0..).map(entry).collect(), ship, ..Sight::default() }
 }
 
@@ -108,7 +115,7 @@ impl Pair {
                 input_number: self.applied,
                 slowdown_percent: 0,
                 corrections,
-                falls: Vec::new(),
+                ..Update::default()
             };
             self.updates.push_back((self.tick + ONE_WAY_TICKS, update));
         }
@@ -178,7 +185,9 @@ fn a_ship_in_orbit_is_predicted_with_gravity_and_drawn_with_what_falls_beside_it
         |frame: &Frame| frame.ship().unwrap().offset_m(frame.body(OTHER).unwrap().motion.position_mm).x;
     for n in 0..20 {
         let frame = session.frame(now + TICK * n);
-        let fallen = Course { motion: ship, fall }.at(FIRST_TICK, frame.time_ticks as u64, rate).motion;
+        let fallen = Course { motion: ship, fall, ..Course::default() }
+            .at(FIRST_TICK, frame.time_ticks as u64, rate)
+            .motion;
         assert!(fallen.position_mm.x < ship.position_mm.x - 500, "it has fallen by over half a metre");
         assert!(
             frame.ship().unwrap().offset_m(fallen.position_mm).length() < 0.003

@@ -20,13 +20,16 @@ const BODY_ACTIONS: &[&str] = &[
     "add_parts",
     "remove_parts",
     "break_off",
+    "split",
     "teleport",
     "filter",
+    "embark",
     "reaction",
     "locks",
     "damping",
     "gravity_scale",
     "velocity",
+    "assembly_velocity",
     "spin",
     "force",
     "thrusts",
@@ -112,7 +115,7 @@ fn of_body(body: BodyId, value: Value, table: Table, scope: &CommandScope) -> Re
             let unweighed = || value.mistake("a new `shape` needs a `mass` or a `density`", "add either");
             Command::SetShape {
                 body,
-                shape: shape::read(value)?,
+                shape: shape::read(value, scope.layers)?,
                 mass: body::mass(table)?.ok_or_else(unweighed)?,
             }
         }
@@ -123,10 +126,13 @@ fn of_body(body: BodyId, value: Value, table: Table, scope: &CommandScope) -> Re
         "add_parts" => {
             let items =
                 value.list("add_parts = [{ id = 7, shape = { circle = 1 }, position = [2, 0] }, ...]")?;
-            return items.map(|item| Ok(Command::AddPart { body, part: shape::added_part(item)? })).collect();
+            return items
+                .map(|item| Ok(Command::AddPart { body, part: shape::added_part(item, scope.layers)? }))
+                .collect();
         }
         "remove_parts" => Command::RemoveParts { body, parts: part_ids(value)? },
         "break_off" => Command::BreakOff { body, parts: part_ids(value)? },
+        "embark" => embark(body, value, scope)?,
         "teleport" => teleport(body, value)?,
         "filter" => filter(body, value, scope)?,
         "reaction" => Command::SetReaction { body, reaction: components::reaction(value, scope.registry)? },
@@ -146,6 +152,7 @@ fn of_body(body: BodyId, value: Value, table: Table, scope: &CommandScope) -> Re
             Command::SetGravityScale { body, scale }
         }
         "velocity" => Command::SetVelocity { body, velocity_mm_s: value.velocity_mm_s()? },
+        "assembly_velocity" => Command::SetAssemblyVelocity { body, velocity_mm_s: value.velocity_mm_s()? },
         "spin" => {
             let spin_rad_s = value.spin_rad_s()?;
             within_limits(value, |probe| probe.spin_rad_s = spin_rad_s)?;
@@ -171,7 +178,8 @@ fn of_body(body: BodyId, value: Value, table: Table, scope: &CommandScope) -> Re
             let impulses = drive::impulses(value)?.into_iter();
             return Ok(impulses.map(|impulse| Command::ImpulseAt { body, impulse }).collect());
         }
-        "despawn" | "despawn_assembly" if !value.boolean()? => return Ok(Vec::new()),
+        "split" | "despawn" | "despawn_assembly" if !value.boolean()? => return Ok(Vec::new()),
+        "split" => Command::Split { body },
         "despawn" => Command::Despawn { body },
         "despawn_assembly" => Command::DespawnAssembly { body },
         other => unreachable!("{other} is listed as an action and is not read"),
@@ -195,6 +203,17 @@ fn teleport(body: BodyId, value: Value) -> Result<Command> {
     let position_mm = table.require("position", "[0, 0]")?.position_mm()?;
     let angle = table.get("angle").map_or(Ok(Angle::default()), Value::angle)?;
     Ok(Command::Teleport { body, position_mm, angle })
+}
+
+fn embark(body: BodyId, value: Value, scope: &CommandScope) -> Result<Command> {
+    let table = value.table(r#"embark = { carrier = "ship", position = [x, y], angle = 0 }"#)?;
+    table.allow(["carrier", "position", "angle"].into_iter())?;
+    Ok(Command::Embark {
+        body,
+        carrier: scope.ids.find(table.require("carrier", r#""ship""#)?)?,
+        place_mm: table.require("position", "[0, 0]")?.position_mm()?,
+        angle: table.get("angle").map_or(Ok(Angle::default()), Value::angle)?,
+    })
 }
 
 fn filter(body: BodyId, value: Value, scope: &CommandScope) -> Result<Command> {

@@ -176,13 +176,19 @@ fn check_sections(root: Table) -> Result<()> {
 }
 
 /// Every table that may have a `layer`. A malformed one is left for its own reader to refuse.
-fn tables_with_layers(root: Table) -> impl Iterator<Item = Table> {
+fn tables_with_layers<'a>(root: Table<'a>) -> impl Iterator<Item = Table<'a>> {
     let listed = move |key| repeated(root, key).unwrap_or_default();
     let kinds =
         root.get("kind").and_then(|kinds| kinds.table("").ok()).into_iter().flat_map(|all| all.values());
     let filters = listed("command").into_iter().filter_map(|command| command.get("filter"));
     let others = kinds.chain(filters).chain(root.get("player")).filter_map(|value| value.table("").ok());
-    ["body", "field", "emitter"].into_iter().flat_map(listed).chain(others)
+    let bodies: Vec<_> = ["body", "field", "emitter"].into_iter().flat_map(listed).chain(others).collect();
+    let lists = |table: Table<'a>| {
+        [table.get("add_parts"), table.get("shape").and_then(|it| it.table("").ok()?.get("parts"))]
+    };
+    let lists = bodies.clone().into_iter().chain(listed("command")).flat_map(lists).flatten();
+    let parts = lists.filter_map(|it| it.list("").ok()).flatten().filter_map(|it| it.table("").ok());
+    bodies.into_iter().chain(parts)
 }
 
 /// Every `[[key]]` table.

@@ -1,5 +1,7 @@
 //! Shapes, in whole millimetres and the body's own axes.
 
+mod outline;
+mod part;
 mod polygon;
 
 use std::collections::BTreeSet;
@@ -8,7 +10,9 @@ use std::sync::Arc;
 use glam::{DVec2, I64Vec2};
 use serde::{Deserialize, Serialize};
 
-use crate::{Angle, PartId, Tier};
+pub use self::outline::{Clearance, Outline};
+pub use self::part::Part;
+use crate::{PartId, Tier};
 
 /// The largest length in a shape: 10¹² m, about the radius of the largest stars.
 pub const SIZE_MM_MAX: i64 = 1_000_000_000_000_000;
@@ -53,22 +57,6 @@ pub enum Primitive {
         /// Its corners, in either direction.
         points_mm: Arc<[I64Vec2]>,
     },
-}
-
-/// One piece of a built body.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Part {
-    /// Names the part for as long as it is on the body.
-    pub id: PartId,
-    /// Its outline.
-    pub shape: Primitive,
-    /// Where it sits on the body.
-    pub position_mm: I64Vec2,
-    /// How it is turned on the body.
-    pub angle: Angle,
-    /// Its own density, if not the body's.
-    pub density_kg_m2: Option<f64>,
 }
 
 /// Why a shape cannot exist.
@@ -129,6 +117,14 @@ impl Shape {
     /// A body built of these parts.
     pub fn parts(parts: impl IntoIterator<Item = Part>) -> Self {
         Self::Parts(parts.into_iter().collect())
+    }
+
+    /// Its parts. A plain shape is part 0.
+    pub fn to_parts(&self) -> Arc<[Part]> {
+        match self {
+            Self::Primitive(whole) => [Part::new(PartId(0), whole.clone(), I64Vec2::ZERO)].into(),
+            Self::Parts(parts) => parts.clone(),
+        }
     }
 
     /// Checks that the shape can exist. The other methods give no useful answer for one that cannot.
@@ -209,13 +205,6 @@ impl Shape {
 impl From<Primitive> for Shape {
     fn from(primitive: Primitive) -> Self {
         Self::Primitive(primitive.without_repeats())
-    }
-}
-
-impl Part {
-    /// A part at `position_mm`, not turned, of the body's density.
-    pub fn new(id: PartId, shape: Primitive, position_mm: I64Vec2) -> Self {
-        Self { id, shape: shape.without_repeats(), position_mm, angle: Angle::default(), density_kg_m2: None }
     }
 }
 

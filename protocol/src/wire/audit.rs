@@ -22,7 +22,7 @@ pub struct Audited {
     pub slot: Slot,
     /// Its identity.
     pub body: BodyId,
-    /// Its motion, unless it is about to leave the view.
+    /// Its motion, unless it is about to leave the view. A passenger's is in its carrier's coordinates.
     pub motion: Option<Motion>,
     /// Its components, if nothing about it has changed for 3 s. The client's copy must then be exact,
     /// but for the motion of a body that falls.

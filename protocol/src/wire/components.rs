@@ -45,6 +45,12 @@ impl Components {
         Ok(())
     }
 
+    pub(super) fn patch(&mut self, patch: &super::Patch) -> Result<(), WireError> {
+        let old = self.values.iter().find(|(tag, _)| *tag == patch.component);
+        let (_, old) = old.ok_or(WireError::Invalid("a patch is for a component that is not there"))?;
+        self.set(patch.component, Some(patch.applied_to(old)?.into()))
+    }
+
     pub(super) fn tagged(&self) -> &[Tagged] {
         &self.values
     }

@@ -19,6 +19,8 @@ pub struct Course {
     pub motion: Motion,
     /// With none, the body coasts.
     pub fall: Option<Fall>,
+    /// The point of the body's coordinates that the motion is of.
+    pub centre_m: DVec2,
 }
 
 /// How a body that gravity pulls goes on.
@@ -62,7 +64,7 @@ impl Course {
             parts.clamp(I64Vec2::splat(i64::from(i32::MIN) << 8), I64Vec2::splat(i64::from(i32::MAX) << 8));
         let velocity_mm_s = ((parts + 128i64) >> 8i32).as_ivec2();
         let fall = Fall { primary, fraction: parts.to_array().map(|it| it as i8) };
-        Self { motion: Motion { velocity_mm_s, ..motion }, fall: Some(fall) }
+        Self { motion: Motion { velocity_mm_s, ..motion }, fall: Some(fall), centre_m: DVec2::ZERO }
     }
 
     fn parts(&self) -> I64Vec2 {
@@ -93,12 +95,15 @@ impl Course {
     #[must_use]
     pub fn at(&self, from: u64, to: u64, rate: TickRate) -> Self {
         let coasted = self.motion.coasted(from, to, rate);
-        let Some(Fall { primary, .. }) = self.fall else { return Self { motion: coasted, fall: None } };
+        let Some(Fall { primary, .. }) = self.fall else { return Self { motion: coasted, ..*self } };
         let time_s = to.wrapping_sub(from) as i64 as f64 / f64::from(rate.hz());
         let (gravity_m3_s2, start_mm) = (primary.map_or(0.0, |it| it.gravity_m3_s2), self.motion.position_mm);
         let [shift_m, gain_m_s] =
             along_conic(gravity_m3_s2, start_mm.as_dvec2() / 1e3, self.velocity_m_s(), time_s);
         let motion = Motion { position_mm: start_mm.saturating_add(whole(shift_m * 1e3)), ..coasted };
-        Self::with_parts(motion, self.parts() + whole(gain_m_s * PARTS_PER_M_S), primary)
+        Self {
+            centre_m: self.centre_m,
+            ..Self::with_parts(motion, self.parts() + whole(gain_m_s * PARTS_PER_M_S), primary)
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The messages that may be lost, since a later one makes up for it.
 
+use glam::DVec2;
 use serde::{Deserialize, Serialize};
 
 use super::codec::{Message, WireError, require};
@@ -28,6 +29,9 @@ pub struct Update {
     pub corrections: Vec<Correction>,
     /// Those that fall from here.
     pub falls: Vec<FallCorrection>,
+    /// For each corrected body whose centre of mass is not that of the baseline, where that is now. So a ship can lose parts
+    /// with no wait for the stream.
+    pub centres_m: Vec<(Slot, DVec2)>,
 }
 
 impl Update {
@@ -109,6 +113,7 @@ impl Message for Update {
 
     fn validate(&self) -> Result<(), WireError> {
         self.falls.iter().filter_map(|it| it.primary?).try_for_each(|it| it.validate())?;
+        require(self.centres_m.iter().all(|(_, it)| it.is_finite()), "a centre of mass must be finite")?;
         require(self.slowdown_percent < 100, "a slowdown must be under 100%")
     }
 }

@@ -13,6 +13,7 @@
 //! The encoding has no names: the order of fields and variants is the format, and a change to it needs a new
 //! [`VERSION`]. `tests/golden.json` pins the bytes.
 
+mod appearance;
 mod audit;
 mod close;
 mod codec;
@@ -22,11 +23,13 @@ mod datagram;
 mod delta;
 mod discovery;
 mod guard;
+mod patch;
 mod replica;
 mod replica_body;
 mod sight;
 mod stream;
 
+pub use appearance::{Appearance, Collider, JointType, Refit, SeenJoint};
 pub use audit::{Agreement, Audit, Audited};
 pub use close::CloseCode;
 pub use codec::{
@@ -42,10 +45,11 @@ pub use datagram::{
 };
 pub use delta::{Delta, Turn};
 pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};
+pub use patch::{Patch, Splice};
 pub use replica::Replica;
 pub use replica_body::SeenBody;
 pub use sight::{
-    Appearance, Change, Entry, NOTICE_BYTES_MAX, Numbering, Piece, Ship, Sight, Slot, Subject, Swarm, Tagged,
+    Change, Entry, NOTICE_BYTES_MAX, Numbering, Piece, Ship, Sight, Slot, Subject, Swarm, Tagged,
     WHOLE_BYTES_MAX,
 };
 pub use stream::{

@@ -13,6 +13,7 @@ use crate::{BodyId, Motion, TickRate, offset_m};
 
 /// The longest chain of primaries that is followed. It keeps a circle of them from being followed for ever.
 const PRIMARIES_MAX: u32 = 8;
+const NOT_IN_VIEW: WireError = WireError::Invalid("a body that is not in view has changed");
 
 /// The motions and accelerations of the primaries that have been worked out for one tick.
 type Placed = BTreeMap<BodyId, (Motion, DVec2)>;
@@ -84,7 +85,11 @@ impl Replica {
         }
         let origin = sight.origin.applied_to(&Motion::default());
         for entry in sight.entered {
-            let course = Course { motion: entry.motion.applied_to(&origin), fall: entry.fall };
+            let course = Course {
+                motion: entry.motion.applied_to(&origin),
+                fall: entry.fall,
+                centre_m: entry.appearance.centre_of_mass_m,
+            };
             require(
                 course.primary().is_none_or(|it| self.known_body(it.body).is_some()),
                 "a body entered before its primary",
@@ -103,7 +108,14 @@ impl Replica {
                 "a body entered a slot that is taken",
             )?;
         }
-        sight.changes.into_iter().try_for_each(|change| self.change(change))?;
+        for refit in sight.refits {
+            let known = self.slot_mut(refit.slot).as_mut().ok_or(NOT_IN_VIEW)?;
+            refit.apply(Arc::make_mut(&mut known.appearance))?;
+        }
+        for Change { subject, component, value } in sight.changes {
+            self.components_mut(subject)?.set(component, value)?;
+        }
+        sight.patches.iter().try_for_each(|patch| self.components_mut(patch.subject)?.patch(patch))?;
         sight.pieces.into_iter().try_for_each(|piece| self.add_piece(piece))?;
         self.ship = sight.ship.unwrap_or(self.ship);
         if let Some(swarms) = sight.swarms {
@@ -124,13 +136,13 @@ impl Replica {
         }
     }
 
-    fn change(&mut self, Change { subject, component, value }: Change) -> Result<(), WireError> {
+    fn components_mut(&mut self, subject: Subject) -> Result<&mut Components, WireError> {
         let components = match subject {
             Subject::Node => Some(&mut self.node),
             Subject::Player => Some(&mut self.player),
             Subject::Body(slot) => self.slot_mut(slot).as_mut().map(|known| &mut known.components),
         };
-        components.ok_or(WireError::Invalid("a body that is not in view has changed"))?.set(component, value)
+        components.ok_or(NOT_IN_VIEW)
     }
 
     fn add_piece(
@@ -147,7 +159,7 @@ impl Replica {
             return Ok(());
         }
         let value = Some(std::mem::take(&mut self.unfinished).into());
-        self.change(Change { subject, component, value })
+        self.components_mut(subject)?.set(component, value)
     }
 
     /// Takes a datagram. One that a newer one has overtaken counts as lost.
@@ -156,7 +168,7 @@ impl Replica {
             return Ok(());
         }
         for correction in &update.corrections {
-            self.correct(correction, |_| None, update.tick)?;
+            self.correct(correction, |_| None, update)?;
         }
         for it in &update.falls {
             let slot = usize::from(it.correction.slot.0);
@@ -167,7 +179,7 @@ impl Replica {
             }
             let fall_of =
                 |before| Some(Fall { primary: it.primary.unwrap_or(before), fraction: it.fraction });
-            self.correct(&it.correction, fall_of, update.tick)?;
+            self.correct(&it.correction, fall_of, update)?;
         }
         self.tick = self.tick.max(update.tick);
         self.input_number = update.input_number;
@@ -180,13 +192,15 @@ impl Replica {
         &mut self,
         correction: &Correction,
         fall_of: impl Fn(Option<Primary>) -> Option<Fall>,
-        tick: u64,
+        update: &Update,
     ) -> Result<(), WireError> {
+        let centre_m = update.centres_m.iter().find(|it| it.0 == correction.slot).map(|it| it.1);
+        let tick = update.tick;
         // The stream may be ahead: the body has left, and its slot may hold a later one.
         let known = self.bodies.get_mut(usize::from(correction.slot.0)).and_then(Option::as_mut);
         known
             .filter(|it| it.newest.tick < tick)
-            .map_or(Ok(()), |it| it.correct(correction, fall_of, tick, self.rate))
+            .map_or(Ok(()), |it| it.correct(correction, fall_of, centre_m, tick, self.rate))
     }
 
     /// Compares the copy with an audit, which must be the newest message from the stream.
@@ -198,7 +212,9 @@ impl Replica {
             found += 1;
             // A datagram may have overtaken the audit.
             let Some(truth) = line.motion.filter(|_| known.newest.tick <= audit.tick) else { continue };
-            let (copy, is_falling) = (self.motion_at(known, audit.tick), known.newest.course.fall.is_some());
+            let copy =
+                known.aboard_at(audit.tick, self.rate).unwrap_or_else(|| self.motion_at(known, audit.tick));
+            let is_falling = known.newest.course.fall.is_some();
             if let Some(components) = &line.quiet {
                 agreement.quiet += 1;
                 agreement.wrong +=
@@ -254,13 +270,13 @@ impl Replica {
 
     /// The body with this id at `tick`, if it is in view.
     pub fn body_at(&self, id: BodyId, tick: u64) -> Option<SeenBody> {
-        Some(self.seen(self.known_body(id)?, tick, &mut Placed::new()))
+        Some(self.seen(self.known_body(id).filter(|it| self.can_place(it))?, tick, &mut Placed::new()))
     }
 
     /// Every body in view at `tick`, the ship among them, in no promised order.
     pub fn bodies_at(&self, tick: u64) -> impl Iterator<Item = SeenBody> {
         let mut placed = Placed::new();
-        self.known().map(move |known| self.seen(known, tick, &mut placed))
+        self.known().filter(|it| self.can_place(it)).map(move |known| self.seen(known, tick, &mut placed))
     }
 
     /// The id of every body in view, in no promised order.
@@ -290,6 +306,11 @@ impl Replica {
         self.bodies.iter().flatten()
     }
 
+    /// A passenger may be left a moment longer than its carrier, and cannot be placed meanwhile.
+    fn can_place(&self, known: &ReplicaBody) -> bool {
+        known.appearance.carrier.is_none_or(|it| self.slots.contains_key(&it))
+    }
+
     fn known_ship(&self) -> Option<&ReplicaBody> {
         self.known_body(self.ship?.body)
     }
@@ -315,6 +336,7 @@ impl Replica {
             id: known.id,
             appearance: known.appearance.clone(),
             motion,
+            aboard: known.aboard_at(tick, self.rate),
             components: known.components.clone(),
             gravity_m_s2,
             gravity_scale: course.fall.map_or(0.0, |_| scale.unwrap_or(1.0)),
@@ -328,7 +350,9 @@ impl Replica {
     /// A body's motion through the universe, and its acceleration. `depth` counts the bodies that wait for it.
     fn place(&self, known: &ReplicaBody, tick: u64, placed: &mut Placed, depth: u32) -> (Motion, DVec2) {
         let course = known.newest.at(tick, self.rate);
-        let Some(Primary { body, .. }) = course.primary() else { return (course.motion, DVec2::ZERO) };
+        let Some(body) = known.appearance.carrier.or(course.primary().map(|it| it.body)) else {
+            return (course.motion, DVec2::ZERO);
+        };
         let Some(primary) = self.known_body(body).filter(|_| depth < PRIMARIES_MAX) else {
             return (known.stand_in.at(tick, self.rate).motion, DVec2::ZERO);
         };
@@ -336,6 +360,9 @@ impl Replica {
             let found = self.place(primary, tick, placed, depth + 1);
             *placed.entry(body).or_insert(found)
         });
+        if known.appearance.carrier.is_some() {
+            return (course.motion.carried_by(&base, primary.appearance.centre_of_mass_m), base_m_s2);
+        }
         let position_mm = base.position_mm.saturating_add(course.motion.position_mm);
         let velocity_mm_s = base.velocity_mm_s.saturating_add(course.motion.velocity_mm_s);
         (Motion { position_mm, velocity_mm_s, ..course.motion }, base_m_s2 + course.acceleration_m_s2())

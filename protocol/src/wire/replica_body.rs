@@ -19,6 +19,8 @@ pub struct SeenBody {
     pub appearance: Arc<Appearance>,
     /// The newest motion from the server, which has coasted or fallen to the tick that was asked for.
     pub motion: Motion,
+    /// If it is aboard another, its motion in that one's coordinates.
+    pub aboard: Option<Motion>,
     /// Those of its components that the game shows this player.
     pub components: Components,
     /// The acceleration with which it falls, as far as the client follows that.
@@ -58,7 +60,7 @@ pub(super) struct StampedCourse {
 
 impl StampedCourse {
     pub(super) fn coasting(tick: u64, motion: Motion) -> Self {
-        Self { tick, course: Course { motion, fall: None } }
+        Self { tick, course: Course { motion, ..Course::default() } }
     }
 
     pub(super) fn at(&self, tick: u64, rate: TickRate) -> Course {
@@ -67,11 +69,16 @@ impl StampedCourse {
 }
 
 impl ReplicaBody {
+    pub(super) fn aboard_at(&self, tick: u64, rate: TickRate) -> Option<Motion> {
+        self.appearance.carrier.map(|_| self.newest.at(tick, rate).motion)
+    }
+
     /// Takes a correction of `tick`. `fall_of` gives how the body goes on, from the baseline's primary.
     pub(super) fn correct(
         &mut self,
         correction: &Correction,
         fall_of: impl Fn(Option<Primary>) -> Option<Fall>,
+        centre_m: Option<DVec2>,
         tick: u64,
         rate: TickRate,
     ) -> Result<(), WireError> {
@@ -96,7 +103,11 @@ impl ReplicaBody {
         let changed = Course {
             motion: correction.delta.applied_to(&expected.motion),
             fall: fall_of(expected.primary()),
+            centre_m: centre_m.unwrap_or(expected.centre_m),
         };
+        if self.appearance.centre_of_mass_m != changed.centre_m {
+            Arc::make_mut(&mut self.appearance).centre_of_mass_m = changed.centre_m;
+        }
         let course = if change_tick == tick { changed } else { changed.at(change_tick, tick, rate) };
         self.newest = StampedCourse { tick, course };
         Ok(())

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use glam::{DVec2, I64Vec2, IVec2};
+use glam::{I64Vec2, IVec2};
 use serde::{Deserialize, Serialize};
 
 use super::codec::{VALUE_BYTES_MAX, WireError, require};
-use super::{Delta, Fall};
-use crate::{BodyId, Component, Handling, Motion, Shape};
+use super::{Appearance, Delta, Fall, Patch, Refit};
+use crate::{BodyId, Component, Handling, Motion};
 
 /// The longest of a game's notices.
 pub const NOTICE_BYTES_MAX: usize = 64 << 10;
@@ -32,11 +32,15 @@ pub struct Sight {
     pub origin: Delta,
     /// The bodies that are now in view.
     pub entered: Vec<Entry>,
+    /// Bodies whose parts, colliders or joints have changed.
+    pub refits: Vec<Refit>,
     /// Components that were set or removed.
     pub changes: Vec<Change>,
+    /// Components of which a few bytes have changed.
+    pub patches: Vec<Patch>,
     /// Parts of large components.
     pub pieces: Vec<Piece>,
-    /// Set when the player's ship or its handling has changed, even to none.
+    /// Set when the player's ship, or what is said of it here, has changed, even to none.
     pub ship: Option<Option<Ship>>,
     /// When set, it replaces the swarms in view.
     pub swarms: Option<Vec<Swarm>>,
@@ -85,34 +89,12 @@ pub struct Entry {
     pub body: BodyId,
     /// What it looks like.
     pub appearance: Arc<Appearance>,
-    /// How its centre of mass moves, against [`Sight::origin`].
+    /// How its centre of mass moves, against [`Sight::origin`]. If it has a carrier, the sum is in that one's coordinates.
     pub motion: Delta,
     /// Set if it falls. Its motion is then relative to any primary's.
     pub fall: Option<Fall>,
     /// Those of its components that the client may know.
     pub components: Arc<[Tagged]>,
-}
-
-/// What it takes to draw a body.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Appearance {
-    /// Its name, which a player may have chosen: show it as text, never as markup.
-    pub name: Option<String>,
-    /// Its outline.
-    pub shape: Shape,
-    /// The point of the outline's coordinates that the body's motion describes.
-    #[serde(with = "unless_zero")]
-    pub centre_of_mass_m: DVec2,
-    /// Its mass times the gravitational constant, if it attracts other bodies.
-    pub gravity_m3_s2: Option<f64>,
-}
-
-impl Appearance {
-    /// A body with no name and no pull, whose centre of mass is its shape's origin.
-    pub fn new(shape: Shape) -> Self {
-        Self { name: None, shape, centre_of_mass_m: DVec2::ZERO, gravity_m3_s2: None }
-    }
 }
 
 /// A new value of one component.
@@ -145,6 +127,12 @@ pub struct Ship {
     pub body: BodyId,
     /// How it answers the player's helm, if it does.
     pub handling: Option<Handling>,
+    /// Its mass, to a thousandth.
+    pub mass_kg: f64,
+    /// Its moment of inertia, likewise.
+    pub inertia_kg_m2: f64,
+    /// One more body that it passes through.
+    pub parent: Option<BodyId>,
 }
 
 /// A large zone whose bodies are too small to show from here.
@@ -171,27 +159,13 @@ impl Sight {
     pub(super) fn validate(&self) -> Result<(), WireError> {
         for Entry { appearance, fall, .. } in &self.entered {
             fall.and_then(|it| it.primary).iter().try_for_each(|it| it.validate())?;
-            require(appearance.centre_of_mass_m.is_finite(), "a centre of mass must be finite")?;
-            require(appearance.gravity_m3_s2.is_none_or(f64::is_finite), "gravity must be finite")?;
-            appearance.shape.validate()?;
+            appearance.validate()?;
         }
         let fits = |piece: &Piece| piece.total_bytes as usize <= VALUE_BYTES_MAX;
         require(self.pieces.iter().all(fits), "a component may be at most 8 MiB")?;
+        let mut masses = self.ship.flatten().into_iter().flat_map(|it| [it.mass_kg, it.inertia_kg_m2]);
+        require(masses.all(|it| it > 0.0 && it.is_finite()), "a ship's mass and inertia must be above zero")?;
         let handling = self.ship.flatten().and_then(|ship| ship.handling);
         require(handling.is_none_or(|it| it.validate().is_ok()), "a ship's handling must be from 0 to 1e6")
-    }
-}
-
-/// Most shapes are centred, and then this takes one byte and not sixteen.
-mod unless_zero {
-    use glam::DVec2;
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub(super) fn serialize<S: Serializer>(point: &DVec2, serializer: S) -> Result<S::Ok, S::Error> {
-        Some(point).filter(|&&point| point != DVec2::ZERO).serialize(serializer)
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<DVec2, D::Error> {
-        Option::deserialize(deserializer).map(Option::unwrap_or_default)
     }
 }

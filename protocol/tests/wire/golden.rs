@@ -1,8 +1,11 @@
 //! `golden.json`, which every client must agree with. The JavaScript one is tested against it too.
 
 use serde_json::Value;
-use stigma_protocol::wire::{Course, Fall, Primary};
-use stigma_protocol::{Angle, BodyId, Handling, Helm, I64Vec2, IVec2, Motion, TickRate};
+use stigma_protocol::wire::{Course, Fall, Primary, decode_value};
+use stigma_protocol::{
+    Angle, BodyId, DVec2, Deck, Gait, Handling, Helm, I64Vec2, IVec2, Layer, Layers, Motion, Outline,
+    Propulsion, Shape, Thruster, TickRate,
+};
 
 pub(crate) fn section(name: &str) -> Value {
     serde_json::from_str::<Value>(include_str!("../golden.json")).unwrap()[name].take()
@@ -46,7 +49,7 @@ fn bodies_fall_to_their_golden_motions() {
         let primary = gravity_m3_s2.map(|gravity_m3_s2| Primary { body: BodyId(1), gravity_m3_s2 });
         let [start, end] = [("start", 0), ("end", 1)].map(|(key, at)| {
             let fraction = serde_json::from_value(case["fractions"][at].clone()).unwrap();
-            Course { motion: motion(&case[key]), fall: Some(Fall { primary, fraction }) }
+            Course { motion: motion(&case[key]), fall: Some(Fall { primary, fraction }), ..Course::default() }
         });
         assert_eq!(start.at(from, to, rate), end, "{case}");
     }
@@ -57,6 +60,32 @@ fn ships_are_steered_to_their_golden_motions() {
     for (case, from, to, rate) in cases("steering") {
         let helm: Helm = serde_json::from_value(case["helm"].clone()).unwrap();
         let step = |now, tick| helm.step(&now, tick, &Handling::default(), rate);
+        assert_eq!((from..to).fold(motion(&case["start"]), step), motion(&case["end"]), "{case}");
+    }
+}
+
+#[test]
+fn ships_fly_by_their_thrusters_to_their_golden_motions() {
+    for (case, from, to, rate) in cases("thrusting") {
+        let helm: Helm = serde_json::from_value(case["helm"].clone()).unwrap();
+        let thrusters: Vec<Thruster> = serde_json::from_value(case["thrusters"].clone()).unwrap();
+        let [mass_kg, inertia_kg_m2] = ["mass_kg", "inertia_kg_m2"].map(|key| case[key].as_f64().unwrap());
+        let propulsion = Propulsion::new(&thrusters, DVec2::ZERO, mass_kg, inertia_kg_m2);
+        let step =
+            |now, tick| propulsion.response(helm, &now, &Handling::default(), rate).step(&now, tick, rate);
+        assert_eq!((from..to).fold(motion(&case["start"]), step), motion(&case["end"]), "{case}");
+    }
+}
+
+#[test]
+fn passengers_walk_to_their_golden_motions() {
+    let room: Shape = decode_value(&hex::decode(hex("shapes", "room")).unwrap()).unwrap();
+    let outline = Outline::new(&room, Layer::default());
+    let deck =
+        Deck { outline: &outline, floors: Layers(2), radius_m: 0.3, others: &[(DVec2::new(-2.0, 0.1), 0.3)] };
+    for (case, from, to, rate) in cases("walking") {
+        let helm: Helm = serde_json::from_value(case["helm"].clone()).unwrap();
+        let step = |now, tick| Gait::default().step(helm, &now, tick, rate, &deck);
         assert_eq!((from..to).fold(motion(&case["start"]), step), motion(&case["end"]), "{case}");
     }
 }

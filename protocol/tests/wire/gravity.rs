@@ -78,7 +78,11 @@ fn any_course_and_any_path_ends() {
         let primary =
             Some(Primary { body: BodyId(1), gravity_m3_s2: 10f64.powi(rng.random_range(-300..=40)) });
         let fall = Some(Fall { primary, fraction: rng.random() });
-        let course = Course { motion: Motion { position_mm, velocity_mm_s, ..Motion::default() }, fall };
+        let course = Course {
+            motion: Motion { position_mm, velocity_mm_s, ..Motion::default() },
+            fall,
+            ..Course::default()
+        };
         let [from, to] = [(); 2].map(|()| rng.random::<u64>() >> rng.random_range(0..64));
         assert_eq!(course.at(from, to, TickRate::default()).primary(), primary);
     }

@@ -3,6 +3,7 @@
 mod golden;
 mod gravity;
 mod layout;
+mod patches;
 mod schema;
 
 use std::fmt::Debug;
@@ -26,6 +27,14 @@ fn welcome() -> Welcome {
 fn sight() -> Sight {
     let mut appearance = Appearance::new(Shape::circle(500));
     (appearance.name, appearance.gravity_m3_s2) = (Some("Ada".into()), Some(2.0));
+    let collider = &mut appearance.collider;
+    (collider.layer, collider.ignores, collider.mass_log2) = (Layer::new(2).unwrap(), Layers(4), Some(-3));
+    let anchors_mm = [I64Vec2::X, I64Vec2::NEG_Y];
+    let rope =
+        SeenJoint { id: JointId(6), kind: JointType::Rope, other: BodyId(10), anchors_mm, length_mm: 10 };
+    (appearance.carrier, appearance.joints) = (Some(BodyId(8)), vec![rope]);
+    let part =
+        Part::new(PartId(5), Primitive::Circle { radius_mm: 1 }, I64Vec2::X).in_layer(Layer::new(3).unwrap());
     let turn = Some(Turn { angle: Angle(0), spin_rad_s: 0.5 });
     let motion = Delta { position_mm: I64Vec2::new(0, -1), velocity_mm_s: IVec2::new(100, -200), turn };
     let fall = Some(Fall { primary: None, fraction: [1, -2] });
@@ -35,7 +44,19 @@ fn sight() -> Sight {
         left: vec![],
         origin: Delta { position_mm: I64Vec2::new(1 << 40, 0), ..Delta::default() },
         entered: vec![Entry { slot, body, appearance: Arc::new(appearance), motion, fall, components }],
+        refits: vec![Refit {
+            slot,
+            removed: vec![PartId(4)],
+            added: vec![part],
+            collider: Collider::default(),
+            joints: Some(vec![]),
+        }],
         changes: vec![Change { subject: Subject::Body(slot), component: 0, value: None }],
+        patches: vec![Patch {
+            subject: Subject::Player,
+            component: 0,
+            splices: vec![Splice { kept: 2, removed: 1, bytes: vec![9] }],
+        }],
         pieces: vec![Piece {
             subject: Subject::Node,
             component: 0,
@@ -43,7 +64,13 @@ fn sight() -> Sight {
             offset: 0,
             bytes: vec![7, 8],
         }],
-        ship: Some(Some(Ship { body, handling: Some(Handling::default()) })),
+        ship: Some(Some(Ship {
+            body,
+            handling: Some(Handling::default()),
+            mass_kg: 2.0,
+            inertia_kg_m2: 1.0,
+            parent: Some(BodyId(8)),
+        })),
         swarms: Some(vec![Swarm {
             position_mm: I64Vec2::X,
             velocity_mm_s: IVec2::Y,
@@ -65,7 +92,15 @@ fn update() -> Update {
     let correction = Correction { slot: Slot(5), baseline: Baseline::Zero, delta: Delta::default() };
     let primary = Some(Some(Primary { body: BodyId(9), gravity_m3_s2: 2.0 }));
     let falls = vec![FallCorrection { correction, primary, fraction: [-128, 3] }];
-    Update { number: 2, tick: 11, input_number: 5, slowdown_percent: 0, corrections, falls }
+    Update {
+        number: 2,
+        tick: 11,
+        input_number: 5,
+        slowdown_percent: 0,
+        corrections,
+        falls,
+        centres_m: vec![(Slot(4), DVec2::new(1.0, -2.0))],
+    }
 }
 
 fn report() -> Report {
@@ -144,7 +179,10 @@ fn shapes_have_their_golden_bytes() {
     ] {
         let bytes = hex::encode(encode(&with_shape(shape)).unwrap());
         let golden = golden::hex("shapes", name);
-        assert!(bytes.starts_with(&format!("0107000780808080020001030900{golden}000051")), "{bytes}");
+        assert!(
+            bytes.starts_with(&format!("0107000780808080020001030900{golden}0000000000000051")),
+            "{bytes}"
+        );
     }
 }
 
@@ -210,7 +248,8 @@ fn numbers_that_are_not_finite_are_refused() {
         Arc::make_mut(&mut lopsided.entered[0].appearance).centre_of_mass_m.y = bad;
         assert_refused(ServerMessage::Sight(lopsided), "centre of mass");
         let handling = Some(Handling { acceleration_m_s2: bad, ..Handling::default() });
-        racing.ship = Some(Some(Ship { body: BodyId(9), handling }));
+        racing.ship =
+            Some(Some(Ship { body: BodyId(9), handling, mass_kg: 1.0, inertia_kg_m2: 1.0, parent: None }));
         assert_refused(ServerMessage::Sight(racing), "handling");
     }
 }

@@ -91,13 +91,13 @@ pub use self::{
 /// What most games use, for a glob import.
 pub mod prelude {
     pub use stigma_protocol::wire::{Centre, View};
-    pub use stigma_protocol::{Handling, Helm};
+    pub use stigma_protocol::{ByPart, Gait, Handling, Helm, Thruster};
     pub use stigma_zones::query::{Filter, Hit};
     pub use stigma_zones::{
         Angle, Audience, Axes, Body, BodyId, BodySpec, Command, Component, Contact, DVec2, Event, Holder,
         I64Vec2, IVec2, JointId, JointKind, JointSpec, Layer, Layers, Load, Mass, Motion, Motor, Orbit, Part,
-        PartId, Placement, PlayerId, Primitive, Random, Reaction, Registry, Removal, Shape, Space, Stowed,
-        offset_m,
+        PartId, Placement, PlayerId, Primitive, Random, Reaction, Registry, Removal, Shape, Space,
+        SparesAssembly, Splits, Stowed, offset_m,
     };
 
     pub use crate::{

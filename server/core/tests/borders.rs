@@ -136,3 +136,28 @@ fn a_heavy_body_that_is_kicked_with_no_warning_still_hits_a_light_one() {
     assert!(whole[0].x > 400_000);
     assert!((0..2).all(|at| (cluster[at] - whole[at]).abs().max_element() < 100), "{cluster:?} {whole:?}");
 }
+
+#[test]
+fn a_crew_walks_on_and_is_shot_at_while_its_ship_crosses_borders() {
+    const FERRY: &str = "
+        body = [
+            { name = 'ferry', mass = 1e5, position = [-60, -40], velocity = [40, 20], spin = 0.7, force = [0, 2e5], shape.parts = [
+                { shape.box = [30, 30], layer = 'floor' }, { shape.box = [1, 30], position = [15, 0] }] },
+            { name = 'walker', shape.circle = 0.3, mass = 80, ignores = ['floor'], components = { helm.forward = 127, stigma-gait = {} } },
+            { name = 'crate', shape.circle = 4, mass = 80, ignores = ['floor'], position = [50, 0] },
+            { shape.circle = 0.1, mass = 0.5, ignores = ['floor'], reaction = 'vanish', position = [20, -796], velocity = [0, 400] }]
+        command = [
+            { tick = 0, body = 'walker', embark = { carrier = 'ferry', position = [0, 9] } },
+            { tick = 0, body = 'crate', embark = { carrier = 'ferry', position = [0, 0] } }]";
+    let [one, four] = [1, 4].map(|nodes| {
+        let mut simulation = on(nodes, FERRY);
+        simulation.run(400).unwrap();
+        let world = simulation.world_of(BodyId(1)).unwrap();
+        assert_eq!(world.passengers_of(BodyId(1)), [BodyId(2), BodyId(3)]);
+        assert!(simulation.world_of(BodyId(4)).is_none(), "the shot has hit");
+        [2, 3].map(|id| world.body(BodyId(id)).map(|it| (it.motion_aboard().unwrap(), it.motion())).unwrap())
+    });
+    assert_eq!(one[0].0.position_mm, I64Vec2::new(14_200, 9000));
+    assert_ne!(one[1].0.position_mm, I64Vec2::ZERO);
+    assert_eq!(four, one);
+}

@@ -48,10 +48,15 @@ impl TickTimer {
         }
     }
 
+    /// When the tick after the present one should begin.
+    pub(super) fn next_due(&self) -> Instant {
+        self.start + Duration::from_secs(self.periods + 1 - self.start_periods) / self.hz
+    }
+
     /// How long to wait before the next tick.
     pub(super) fn next(&mut self, now: Instant) -> Duration {
+        let due = self.next_due();
         self.periods += 1;
-        let due = self.start + Duration::from_secs(self.periods - self.start_periods) / self.hz;
         let late = now.saturating_duration_since(due);
         if late > BACKLOG_MAX {
             let lost = (late * self.hz).as_secs();

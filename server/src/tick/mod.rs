@@ -183,7 +183,8 @@ impl TickLoop {
             let stepped = Instant::now();
             self.sessions.set_durable_tick(self.store.as_ref().map_or(u64::MAX, Store::durable_tick));
             self.sessions.set_affordable_ticks(send_rate.update_ticks());
-            self.sessions.publish(clock.slowdown_percent());
+            let next_due = clock.next_due();
+            self.sessions.publish(clock.slowdown_percent(), &|| Instant::now() >= next_due);
             self.send();
             send_rate.record(stepped.elapsed(), self.sessions.update_ticks());
             stopwatch.end(OuterPhase::Replication);

@@ -1,6 +1,9 @@
 //! The library's API for games, with no network.
 
 mod commands;
+#[expect(dead_code, reason = "its `main` is for the example")]
+#[path = "../../examples/crews.rs"]
+mod crews;
 mod determinism;
 mod hooks;
 mod saves;

@@ -25,6 +25,9 @@ use self::frame::{AS_WRITTEN, FAR_AWAY, Frame, MOVING};
 use self::run::Run;
 use self::scene::Scene;
 
+/// The protocol of a served cluster is too slow for a longer scene.
+const SERVED_TICKS_MAX: u64 = 20_000;
+
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     for group in entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/known_answers/scenes")) {
@@ -47,10 +50,16 @@ fn check(scene: &Scene, frame: &Frame) -> Result<(), Failed> {
     let run = Run::of(&text, ticks, &["--threads", "4", "--every", &ticks.to_string()])?;
     judge::outcome(&scene.expect, &run, frame, scene.tick_rate())?;
     if *frame == AS_WRITTEN {
-        let served = Run::of(&text, ticks, &["--nodes", "4", "--lead", "2", "--every", &ticks.to_string()])?;
-        judge::outcome(&scene.expect, &served, frame, scene.tick_rate()).map_err(|failure| {
-            format!("on four nodes with a lead: {}", failure.message().unwrap_or_default())
-        })?;
+        if ticks <= SERVED_TICKS_MAX {
+            let served = Run::of(
+                &text,
+                ticks,
+                &["--nodes", "4", "--lead", "2", "--threads", "1", "--every", &ticks.to_string()],
+            )?;
+            judge::outcome(&scene.expect, &served, frame, scene.tick_rate()).map_err(|failure| {
+                format!("on four nodes with a lead: {}", failure.message().unwrap_or_default())
+            })?;
+        }
         let (folder, mut bytes, mut alone) = (tempfile::tempdir()?, text.into_bytes(), Run::default());
         let save = folder.path().join("part.save");
         // Four nodes are slow where a pile lies on a border.

@@ -104,5 +104,7 @@ export function walk(motion, tick, rate, helm, gait, deck) {
     }
     placeM = nextM;
   }
-  return { ...free, xMm: BigInt(wholeMm(placeM[0])), yMm: BigInt(wholeMm(placeM[1])), ...wholeVelocity(velocityMS) };
+  const [xMm, yMm] = [BigInt(wholeMm(placeM[0])), BigInt(wholeMm(placeM[1]))];
+  const isCornered = xMm === motion.xMm && yMm === motion.yMm && (xMm !== free.xMm || yMm !== free.yMm);
+  return { ...free, xMm, yMm, ...wholeVelocity(isCornered ? [0, 0] : velocityMS) };
 }

@@ -2,7 +2,7 @@
 
 use stigma_protocol::{BodyId, PlayerId, ShapeError};
 
-use super::id::{Holder, JointId};
+use super::{Holder, JointId};
 
 /// Why a change was refused. A refused change leaves the universe as it was.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use stigma_protocol::BodyId;
 
+use super::JointId;
 use super::contact::Contact;
 use super::error::Error;
-use super::id::JointId;
 
 /// Something that happened. In a pair, `a` has the lower id.
 ///
@@ -92,6 +92,13 @@ pub enum Event {
         joint: JointId,
         /// Why.
         cause: JointRemoval,
+    },
+    /// A body is no longer aboard another, and flies free.
+    SteppedOff {
+        /// The body.
+        body: BodyId,
+        /// Its carrier until now, which may be gone.
+        from: BodyId,
     },
 }
 

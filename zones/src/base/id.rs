@@ -5,10 +5,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, PlayerId};
 
-/// A joint's identity, never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct JointId(pub u64);
-
 /// A zone's identity, never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ZoneId(pub u64);

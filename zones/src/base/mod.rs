@@ -11,7 +11,6 @@ mod error;
 mod event;
 mod id;
 mod id_table;
-mod layers;
 mod limits;
 mod settings;
 mod stats;
@@ -24,13 +23,13 @@ pub(crate) use self::double_buffer::DoubleBuffer;
 pub use self::error::Error;
 pub(crate) use self::error::require;
 pub use self::event::{Event, JointRemoval, Removal};
-pub use self::id::{Holder, JointId, NodeId, ZoneId};
+pub use self::id::{Holder, NodeId, ZoneId};
 pub(crate) use self::id::{IdCounters, is_to_come};
 pub(crate) use self::id_table::{IdTable, set_bits};
-pub use self::layers::{Layer, Layers};
 pub(crate) use self::limits::{
     SPIN_RAD_S_MAX, check_load, check_point, check_position, check_spin, is_inside_universe,
 };
 pub use self::settings::Settings;
 pub use self::stats::{Stats, Work};
 pub(crate) use self::union_find::UnionFind;
+pub use stigma_protocol::{JointId, Layer, Layers};

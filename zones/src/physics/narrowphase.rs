@@ -246,14 +246,44 @@ impl<'a> PairView<'a> {
         })
     }
 
-    /// The pieces whose bounding circles come within a contact's release distance between the two times.
+    /// Whether either body passes over some of the other's parts.
+    #[inline]
+    pub(crate) fn has_passed_parts(&self) -> bool {
+        let passes = |ours: &BodyView, theirs: &BodyView| {
+            theirs.props.shape.part_layers.0 != 0
+                && theirs.props.shape.part_layers.0 & ours.props.rare().ignores.0 != 0
+        };
+        passes(self.a, self.b) || passes(self.b, self.a)
+    }
+
+    fn is_passed(&self, [a, b]: PieceIndices) -> bool {
+        let [ours, theirs] = [self.a.props, self.b.props];
+        ours.shape.is_passed(a, theirs.rare().ignores) || theirs.shape.is_passed(b, ours.rare().ignores)
+    }
+
+    /// The pieces that come close in this tick, and pass over each other.
+    pub(crate) fn passed_pieces(&self) -> impl Iterator<Item = PieceIndices> + '_ {
+        self.pieces_in_reach(0.0, self.clock.dt_s, self.margins.depth_m)
+            .into_iter()
+            .filter(|&it| self.is_passed(it))
+    }
+
+    /// The pieces that can meet, and whose bounding circles come within a contact's release distance between the two times.
     pub(crate) fn close_pieces(&self, from_s: f64, to_s: f64) -> SmallVec<[PieceIndices; 4]> {
+        let mut close = self.pieces_in_reach(from_s, to_s, self.margins.release_m);
+        if self.has_passed_parts() {
+            close.retain(|&mut it| !self.is_passed(it));
+        }
+        close
+    }
+
+    fn pieces_in_reach(&self, from_s: f64, to_s: f64, range_m: f64) -> SmallVec<[PieceIndices; 4]> {
         let shapes = self.shapes();
         if shapes.iter().all(|shape| shape.pieces.len() == 1) {
             return SmallVec::from_slice(&[[0, 0]]);
         }
         let span_s = to_s - from_s;
-        let pad_m = self.margins.release_m + self.acceleration_m_s2().length() * span_s * span_s / 8.0;
+        let pad_m = range_m + self.acceleration_m_s2().length() * span_s * span_s / 8.0;
         let poses = [self.poses(from_s), self.poses(to_s)];
         let is_close = |one: &SweptCircle, other: &SweptCircle| {
             let nearest_m = nearest_on_segment(other.from_m - one.from_m, other.to_m - one.to_m, DVec2::ZERO);

@@ -31,7 +31,7 @@ impl BorderRank {
 }
 
 /// The links between this node's bodies that zones and joints do not list: contacts with anchors that are not
-/// ground, overlaps, and joints that are yet to be made.
+/// ground, overlaps, passengers, and those that are yet to be joined or put aboard.
 #[derive(Clone, Default)]
 pub(super) struct Colocation {
     links: FxHashMap<BodyId, SmallVec<[BodyId; 2]>>,
@@ -50,7 +50,17 @@ impl Colocation {
                 colocation.link(ids);
             }
         }
+        for (id, aboard) in physics.passengers() {
+            if [id, aboard.carrier].iter().all(|&id| universe.store().is_own(id)) {
+                colocation.link(BodyPair::of(id, aboard.carrier));
+            }
+        }
         for (_, command) in universe.scheduled() {
+            if let Command::Embark { body, carrier, .. } = *command
+                && [body, carrier].iter().all(|&id| universe.store().is_own(id))
+            {
+                colocation.link(BodyPair::of(body, carrier));
+            }
             if let Command::AddJointAs { joint, spec } = command {
                 colocation.later_joints.insert(*joint, spec.bodies[0]);
                 if spec.bodies.iter().all(|&id| universe.store().is_own(id)) {
@@ -133,8 +143,13 @@ impl<'a> Shard<'a> {
         Some(self.universe.physics.zones()[zone_slot.zone as usize].members.len().ilog2() as u8)
     }
 
+    /// A passenger has its carrier's.
     pub(super) fn rank(self, body: BodyId) -> BorderRank {
-        let store = self.universe.store();
+        let (store, carrier) =
+            (self.universe.store(), self.universe.physics.aboard(body).map(|it| it.carrier));
+        let body = carrier
+            .filter(|&it| store.entry(it).map(|it| it.is_ghost) == Some(store.is_ghost(body)))
+            .unwrap_or(body);
         let entity = store.entity(body);
         let on_its_node = store.copy::<Ghost>(entity).map(|ghost| ghost.zone_size_log2);
         let props = store.get::<BodyProps>(entity);
@@ -148,8 +163,11 @@ impl<'a> Shard<'a> {
 
     /// The body of highest rank in a group, whose place decides in which region the group is.
     pub(super) fn lead_of(self, group: &[BodyId]) -> Body<'a> {
-        let lead =
-            if let [only] = group { Some(only) } else { group.iter().max_by_key(|&&id| self.rank(id)) };
-        lead.and_then(|&id| self.universe.body(id)).expect("a group has a body")
+        let lead = if let [only] = group {
+            Some(*only)
+        } else {
+            group.iter().map(|&id| self.rank(id)).max().map(|it| it.body)
+        };
+        lead.and_then(|id| self.universe.body(id)).expect("a group has a body")
     }
 }

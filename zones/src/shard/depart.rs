@@ -36,6 +36,9 @@ impl ShardMut<'_> {
         let colocation = Colocation::of(universe);
         universe.schedule.take_where(|it| colocation.subject(&universe.physics, it).is_some_and(is_leaving));
         overlaps.into_iter().for_each(|(ids, _)| universe.physics.hand_off_overlap(ids));
+        for &(id, _) in bodies {
+            universe.physics.set_ghost_joints(universe.store().entity(id), &universe.physics.seen_joints(id));
+        }
         for &(id, node) in bodies {
             universe.physics.hand_off(id, node);
             universe.lifetimes.on_despawn(id);

@@ -47,8 +47,8 @@ pub struct GhostExporter {
     pub(super) borders: Borders,
     /// The peers that are down.
     pub(super) absent: NodeSet,
-    /// The peers that have yet to answer for a parcel.
-    debtors: NodeSet,
+    /// The peers whose bodies are in its lists of ghosts.
+    spoken_for: NodeSet,
     pub(super) survey: Survey,
     subscribers: Subscribers,
     /// Who has a ghost of each body.
@@ -88,7 +88,7 @@ impl GhostExporter {
         Self {
             borders: Borders { node, map, peers, horizon_ticks },
             absent: NodeSet::default(),
-            debtors: NodeSet::default(),
+            spoken_for: NodeSet::default(),
             survey: Survey::default(),
             subscribers: Subscribers::default(),
             needs_everything: peers,
@@ -124,9 +124,10 @@ impl GhostExporter {
         self.absent = absent;
     }
 
-    /// Says which peers have yet to answer for a parcel. Nobody else speaks for its bodies, so their ghosts are kept.
-    pub fn set_debtors(&mut self, debtors: NodeSet) {
-        self.debtors = debtors;
+    /// Says which peers may not have told the others of the bodies that they were sent. The others still take those to be this
+    /// node's, and must keep their ghosts.
+    pub fn speak_for(&mut self, spoken_for: NodeSet) {
+        self.spoken_for = spoken_for;
     }
 
     /// Has the next reports to a node include what it wants to see beyond its margin.
@@ -293,8 +294,8 @@ impl GhostExporter {
         {
             let mut ids: Vec<_> =
                 self.exports.iter().filter(|(_, it)| it.has(node)).map(|(id, _)| id.0).collect();
-            let debtors = self.debtors.iter();
-            ids.extend(debtors.flat_map(|it| Shard::of(universe).ghosts_of(it)).map(|(id, _)| id.0));
+            let spoken_for = self.spoken_for.iter();
+            ids.extend(spoken_for.flat_map(|it| Shard::of(universe).ghosts_of(it)).map(|(id, _)| id.0));
             ids.sort_unstable();
             report.full_list =
                 Some(ids.iter().scan(0, |last, &id| Some(id - std::mem::replace(last, id))).collect());

@@ -157,7 +157,7 @@ impl ShardMut<'_> {
         description: &BodyDescription,
         is_ghost: bool,
     ) -> Result<Entity, Error> {
-        let universe = &mut *self.universe;
+        let (universe, (invalidation, joints)) = (&mut *self.universe, description.tail.parts());
         let mut props = description.material.cook(&mut universe.physics)?;
         description.drive.iter().try_for_each(Drive::validate)?;
         // A ghost does without the components and the reaction that only another build knows.
@@ -175,7 +175,7 @@ impl ShardMut<'_> {
         }
 
         let entity = if let Ok(entity) = universe.store().any_entity(id) {
-            universe.physics.overwrite_props(id, props, description.invalidation);
+            universe.physics.overwrite_props(id, props, invalidation);
             universe.players.take(universe.physics.ecs_mut(), id, entity);
             universe.registry.strip(universe.physics.ecs_mut(), entity);
             universe.component_changes.clear_flags(entity, None);
@@ -189,6 +189,7 @@ impl ShardMut<'_> {
         };
         universe.physics.changes_mut().note_moved(id);
         universe.physics.overwrite_drive(entity, description.drive.as_ref());
+        universe.physics.set_ghost_joints(entity, if is_ghost { joints } else { &[] });
         universe.shard.set_unreadable(id, is_unreadable);
         match &description.name {
             Some(name) => universe.names.set(id, name.clone()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use stigma_protocol::wire::SeenJoint;
 use stigma_protocol::{BodyId, Motion, PlayerId};
 
 use super::Shard;
@@ -59,7 +60,37 @@ pub(super) struct BodyDescription {
     pub name: Option<Arc<str>>,
     pub owner: Option<PlayerId>,
     pub components: Vec<Packed>,
-    pub invalidation: Invalidation,
+    pub tail: DescriptionTail,
+}
+
+/// What a change has ended, and the body's joints. The first three variants have the bytes of an [`Invalidation`], which comes
+/// last in format 1.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum DescriptionTail {
+    Nothing,
+    Contacts,
+    ContactsAndTriggers,
+    Joined(Invalidation, Vec<SeenJoint>),
+}
+
+impl DescriptionTail {
+    fn new(invalidation: Invalidation, joints: Vec<SeenJoint>) -> Self {
+        match invalidation {
+            _ if !joints.is_empty() => Self::Joined(invalidation, joints),
+            Invalidation::Nothing => Self::Nothing,
+            Invalidation::Contacts => Self::Contacts,
+            Invalidation::ContactsAndTriggers => Self::ContactsAndTriggers,
+        }
+    }
+
+    pub(super) fn parts(&self) -> (Invalidation, &[SeenJoint]) {
+        match self {
+            Self::Nothing => (Invalidation::Nothing, &[]),
+            Self::Contacts => (Invalidation::Contacts, &[]),
+            Self::ContactsAndTriggers => (Invalidation::ContactsAndTriggers, &[]),
+            Self::Joined(invalidation, joints) => (*invalidation, joints),
+        }
+    }
 }
 
 /// What one node tells another of its bodies at one tick. It is a delta, so each must arrive, in order.
@@ -118,7 +149,7 @@ impl BodyUpdate {
                 name: universe.names.get(id).cloned(),
                 owner: store.copy(entity).map(|OwnedBy(id)| id),
                 components: universe.registry.pack_all(all)?,
-                invalidation,
+                tail: DescriptionTail::new(invalidation, universe.physics.seen_joints(id)),
             }))
         };
         let stored = store.get::<StoredMotion>(entity);

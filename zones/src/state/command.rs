@@ -240,6 +240,47 @@ pub enum Command {
         /// What its spin gains.
         spin_rad_s: f64,
     },
+    /// Replaces a body's velocity, and gives the rest of its [assembly](crate::Universe::assembly) the same gain.
+    SetAssemblyVelocity {
+        /// The body.
+        body: BodyId,
+        /// The velocity of its centre of mass.
+        velocity_mm_s: IVec2,
+    },
+    /// Does what `Teleport` does, and has the whole assembly go on as one rigid body.
+    PlaceAssembly {
+        /// The body.
+        body: BodyId,
+        /// Where its shape's origin goes.
+        position_mm: I64Vec2,
+        /// Its new angle.
+        angle: Angle,
+        /// The velocity of its centre of mass.
+        velocity_mm_s: IVec2,
+        /// The spin of them all.
+        spin_rad_s: f64,
+    },
+    /// Does what [`Universe::split`](crate::Universe::split) does.
+    Split {
+        /// The body.
+        body: BodyId,
+    },
+    /// Does what [`Universe::embark`](crate::Universe::embark) does.
+    Embark {
+        /// The passenger.
+        body: BodyId,
+        /// What it goes aboard.
+        carrier: BodyId,
+        /// Where it stands, in that one's coordinates.
+        place_mm: I64Vec2,
+        /// Which way it faces, likewise.
+        angle: Angle,
+    },
+    /// Has a passenger step off where it is, with the velocity that it has.
+    Disembark {
+        /// The passenger.
+        body: BodyId,
+    },
 }
 
 impl Command {
@@ -269,6 +310,11 @@ impl Command {
             | Self::RemoveParts { body, .. }
             | Self::BreakOff { body, .. }
             | Self::DespawnAssembly { body }
+            | Self::SetAssemblyVelocity { body, .. }
+            | Self::PlaceAssembly { body, .. }
+            | Self::Split { body }
+            | Self::Embark { body, .. }
+            | Self::Disembark { body }
             | Self::SetOwner { body, .. } => Some(body.into()),
             Self::AddJoint(ref spec) | Self::AddJointAs { ref spec, .. } => Some(spec.bodies[0].into()),
             Self::SetComponent { holder, .. } | Self::RemoveComponent { holder, .. } => Some(holder),

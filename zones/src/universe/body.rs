@@ -6,10 +6,12 @@ use stigma_protocol::{BodyId, Motion, PlayerId, Shape, Tier, offset_m};
 use super::Universe;
 use crate::base::{JointId, Layer, Layers, ZoneId};
 use crate::physics::body::{
-    BodyEntry, BodyProps, Damping, Drive, Load, Locks, Mobility, Reaction, StoredMotion, ZoneSlot, nearest_mm,
+    Aboard, BodyEntry, BodyProps, Damping, Drive, Load, Locks, Mobility, Reaction, StoredMotion, ZoneSlot,
+    nearest_mm,
 };
 use crate::physics::shape::{CookedShape, unrotate};
 use crate::state::OwnedBy;
+use stigma_protocol::wire::Collider;
 
 /// A body as it is at the universe's tick.
 #[derive(Clone, Copy)]
@@ -246,6 +248,29 @@ impl<'a> Body<'a> {
     /// Its joints, in id order.
     pub fn joints(&self) -> &'a [JointId] {
         self.universe.physics.joints().ids_of(self.id)
+    }
+
+    /// The body that it is [aboard](Universe::embark), if any.
+    pub fn carrier(&self) -> Option<BodyId> {
+        self.universe.store().copy::<Aboard>(self.entity()).map(|it| it.carrier)
+    }
+
+    /// Its motion in its carrier's coordinates, if it is aboard one.
+    pub fn motion_aboard(&self) -> Option<Motion> {
+        self.universe.store().copy::<Aboard>(self.entity()).map(|it| it.motion)
+    }
+
+    /// What clients and fellow passengers know of what it meets.
+    pub(crate) fn collider(&self) -> Collider {
+        self.prop(|props| {
+            let (mut collider, rare) = (Collider::default(), props.rare());
+            let is_solid = !props.is_trigger && matches!(rare.reaction, Reaction::Bounce | Reaction::Own(_));
+            let mass_log2 =
+                if props.is_dynamic() { libm::ilogb(props.mass_kg).clamp(-128, 126) as i8 } else { i8::MAX };
+            (collider.layer, collider.ignores, collider.mass_log2) =
+                (props.layer, rare.ignores, is_solid.then_some(mass_log2));
+            collider
+        })
     }
 
     /// The body that it is resting on, if any.

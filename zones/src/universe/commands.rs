@@ -3,7 +3,7 @@
 use glam::DVec2;
 
 use super::Universe;
-use crate::base::{Error, Event, JointRemoval, Removal, check_load};
+use crate::base::{Error, Event, Holder, JointRemoval, Removal, check_load};
 use crate::physics::body::{Axes, Load, PendingRecoil, RareProps, check_gravity_scale, check_thrusts};
 use crate::state::Command;
 use crate::state::component::is_reserved;
@@ -15,6 +15,12 @@ impl Universe {
             matches!(&command, Command::AddJoint(spec) if self.across_border(spec).is_some());
         if let Some(holder) = command.holder().filter(|&it| !is_across_border && self.is_elsewhere(it)) {
             return Err(Error::Elsewhere(holder));
+        }
+        if let Some(Holder::Body(body)) = command.holder()
+            && self.physics.aboard(body).is_some()
+            && self.apply_to_passenger(body, &command)?
+        {
+            return Ok(());
         }
         match command {
             Command::Spawn(spec) => {
@@ -53,9 +59,20 @@ impl Universe {
                 self.physics.edit_body(body, |_, props| props.change_rare(|rare| rare.locks = locks))?
             }
             Command::Teleport { body, position_mm, angle } => {
-                self.physics.teleport(body, position_mm, angle)?
+                self.move_assembly(body, position_mm, angle, None)?
             }
-            Command::SetShape { body, shape, mass } => self.physics.reshape(body, &shape, mass)?,
+            Command::PlaceAssembly { body, position_mm, angle, velocity_mm_s, spin_rad_s } => {
+                self.move_assembly(body, position_mm, angle, Some((velocity_mm_s, spin_rad_s)))?
+            }
+            Command::SetAssemblyVelocity { body, velocity_mm_s } => {
+                self.physics.set_assembly_motion(body, velocity_mm_s, None)?
+            }
+            Command::Split { body } => drop(self.split(body)?),
+            Command::Embark { body, carrier, place_mm, angle } => {
+                self.embark(body, carrier, place_mm, angle)?
+            }
+            Command::Disembark { body } => self.disembark(body)?,
+            Command::SetShape { body, shape, mass } => self.reshape(body, &shape, mass)?,
             Command::SetMass { body, mass } => self.physics.set_mass(body, mass)?,
             Command::SetMobility { body, mobility } => self.physics.set_mobility(body, mobility)?,
             Command::SetFilter { body, layer, ignores, parent, trigger } => {
@@ -79,7 +96,7 @@ impl Universe {
                 self.physics.add_pending_recoil(body, PendingRecoil { linear_m_s, spin_rad_s })?;
             }
             Command::AddPart { body, part } => self.physics.add_part(body, part)?,
-            Command::RemoveParts { body, parts } => drop(self.physics.remove_parts(body, &parts)?),
+            Command::RemoveParts { body, parts } => self.remove_parts(body, &parts)?,
             Command::BreakOff { body, parts } => drop(self.break_off(body, &parts)?),
             Command::AddJoint(spec) => {
                 let joint = self.add_joint(*spec)?;

@@ -3,10 +3,13 @@
 use stigma_protocol::BodyId;
 
 use super::Universe;
-use crate::base::{Error, JointId, Removal, require};
+use crate::base::{Error, JointId, Removal, check_position, check_spin, require};
+use crate::physics::body::{BodyProps, Mobility};
 use crate::physics::joint::JointSpec;
 use crate::physics::toi::GhostHit;
 use crate::state::{Assembly, Command};
+use glam::{I64Vec2, IVec2};
+use stigma_protocol::Angle;
 
 impl Universe {
     /// Joins two bodies as they stand. Ids count up from 1. They share a zone from the next step on.
@@ -61,9 +64,49 @@ impl Universe {
         self.physics.joints().iter().map(|(id, joint)| (id, &joint.spec))
     }
 
+    /// A body's *assembly*, in id order: itself, all that is joined to it through bodies that it can move, and all that is aboard
+    /// any of those. It is what a teleport, a stowing or `DespawnAssembly` takes along. For a ghost it has no joined bodies.
+    pub fn assembly(&self, body: BodyId) -> Vec<BodyId> {
+        let mut all = self.store().entry(body).map(|_| self.physics.assembly_of(body)).unwrap_or_default();
+        all.extend(self.physics.passengers_where(|carrier| all.contains(&carrier)));
+        all.into_iter().collect()
+    }
+
+    /// Teleports an assembly, and perhaps gives it a velocity and a spin. A passenger that is moved by itself steps off.
+    pub(super) fn move_assembly(
+        &mut self,
+        body: BodyId,
+        position_mm: I64Vec2,
+        angle: Angle,
+        twist: Option<(IVec2, f64)>,
+    ) -> Result<(), Error> {
+        let is_static =
+            self.store().get::<BodyProps>(self.store().own_entity(body)?).mobility == Mobility::Static;
+        check_position(position_mm).and(check_spin(twist.unwrap_or_default().1))?;
+        require(
+            !is_static || twist.is_none_or(|it| it == Default::default()),
+            "velocity and spin",
+            "zero for a static body",
+        )?;
+        if self.physics.aboard(body).is_some() {
+            self.disembark(body)?;
+        }
+        self.physics.teleport(body, position_mm, angle)?;
+        if let Some((velocity_mm_s, spin_rad_s)) = twist {
+            self.physics.set_assembly_motion(body, velocity_mm_s, Some(spin_rad_s))?;
+        }
+        for id in self.assembly(body) {
+            if self.physics.aboard(id).is_some() {
+                self.physics.place_passenger(id);
+                self.physics.changes_mut().note_appeared(id);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn despawn_assembly(&mut self, body: BodyId, cause: Removal) -> Result<(), Error> {
         self.store().own_entity(body)?;
-        self.physics.assembly_of(body).into_iter().for_each(|id| self.despawn(id, cause));
+        self.assembly(body).into_iter().for_each(|id| self.despawn(id, cause));
         Ok(())
     }
 

@@ -12,9 +12,11 @@
 mod body;
 mod commands;
 mod components;
+mod crew;
 mod hash;
 mod joints;
 mod orbits;
+mod parts;
 mod players;
 mod queries;
 mod spawn;

@@ -2,15 +2,12 @@
 
 use glam::DVec2;
 use hecs::EntityBuilder;
-use stigma_protocol::{BodyId, Component, Motion, PartId, PlayerId};
+use stigma_protocol::{BodyId, Component, Motion, PlayerId};
 
 use super::Universe;
 use crate::base::{Error, Event, Removal, require};
-use crate::physics::body::{
-    BodyProps, Drive, Locks, MotionState, RareProps, Reaction, Residency, SharedProps, StoredMotion,
-};
-use crate::physics::world::recentre;
-use crate::state::{BodySpec, OwnedBy, Space};
+use crate::physics::body::{BodyProps, Drive, MotionState, RareProps, Reaction, Residency, SharedProps};
+use crate::state::{BodySpec, OwnedBy};
 
 impl Universe {
     /// Makes a body now. Ids count up from 1.
@@ -78,41 +75,6 @@ impl Universe {
 
     pub(super) fn check_reaction(&self, reaction: Reaction) -> Result<(), Error> {
         require(self.registry.reactions.knows(reaction), "reaction", "one that is registered")
-    }
-
-    /// Makes some parts of a body a new dynamic one, which goes on as they were moving.
-    ///
-    /// It keeps their ids and coordinates, and the body's material, layer, `ignores`, `trigger`, reaction, `recoil`, damping, gravity scale and space.
-    pub fn break_off(&mut self, id: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
-        let (entity, clock) = (self.store().own_entity(id)?, *self.physics.clock());
-        let mut state = self.store().get::<StoredMotion>(entity).now(&clock);
-        let whole = BodyProps::clone(&self.store().get(entity));
-        let (shape, mass) = self.physics.remove_parts(id, parts)?;
-        let mut spec = BodySpec {
-            mass,
-            restitution: whole.restitution(),
-            friction: whole.friction(),
-            layer: whole.layer,
-            ignores: whole.rare().ignores,
-            trigger: whole.is_trigger,
-            reaction: whole.rare().reaction,
-            recoil: whole.has_recoil,
-            ..BodySpec::new(shape)
-        };
-        if let Ok(drive) = self.ecs().get::<&Drive>(entity) {
-            spec.damping = drive.damping;
-            spec.gravity_scale = drive.gravity_scale;
-        }
-        if let Some(space) = self.get::<Space>(id) {
-            spec = spec.with_component(&space)?;
-        }
-        let piece = self.spawn(spec)?;
-        self.physics.amend_new_body(piece, |ours, props| {
-            recentre(&mut state, props.shape.centre_m - whole.shape.centre_m, Locks::default(), &clock);
-            ours.set(state);
-        });
-        self.physics.events_mut().push(Event::BrokeOff { body: piece, from: id });
-        Ok(piece)
     }
 
     /// Removes a body or a ghost from every part. A ghost leaves no tombstone, and no event of its removal.

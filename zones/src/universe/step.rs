@@ -78,6 +78,7 @@ impl Universe {
 
     /// Moves everything to the end of the tick, removes what is gone, and publishes what happened.
     pub(crate) fn finish_step(&mut self, outcome: ToiOutcome) {
+        let adrift = self.walk_passengers();
         self.physics.integrate(&outcome);
         self.draws.clear();
 
@@ -88,6 +89,7 @@ impl Universe {
         while let Some(body) = self.lifetimes.first_expired(self.tick()) {
             self.despawn(body, Removal::Expired);
         }
+        self.settle_passengers(adrift);
         for body in self.physics.find_escaped() {
             self.despawn(body, Removal::LeftUniverse);
         }

@@ -7,11 +7,13 @@ use stigma_protocol::BodyId;
 
 use super::Universe;
 use crate::base::{Error, JointId, Removal, check_position};
-use crate::physics::body::{Mobility, nearest_mm};
+use crate::physics::body::{Aboard, Mobility, nearest_mm};
 use crate::physics::shape::{Mass, unrotate};
+use crate::state::component::Packed;
 use crate::state::{
     BodySpec, PendingSignal, Placement, Stowed, StowedBody, StowedContents, StowedJoint, TimedSignal,
 };
+use stigma_protocol::Component;
 
 /// The new ids of an assembly that has come back. Ids are never reused, so any that a component
 /// holds are out of date until the game replaces them.
@@ -27,7 +29,7 @@ pub struct Unstowed {
 }
 
 impl Universe {
-    /// Removes a body and all that is joined to it through bodies that it can move, and gives them
+    /// Removes a body's [assembly](Self::assembly), and gives it
     /// as bytes. Joints to other bodies are removed. Timers and lifetimes stand still meanwhile.
     ///
     /// ```
@@ -52,7 +54,7 @@ impl Universe {
     /// What [`stow`](Self::stow) would give, with nothing removed.
     pub fn blueprint(&self, body: BodyId) -> Result<Stowed, Error> {
         self.store().own_entity(body)?;
-        let assembly = self.physics.assembly_of(body);
+        let assembly = self.assembly(body);
         let ids: Vec<_> =
             [body].into_iter().chain(assembly.iter().copied().filter(|&id| id != body)).collect();
         let places: BTreeMap<BodyId, usize> = ids.iter().copied().zip(0..).collect();
@@ -82,6 +84,7 @@ impl Universe {
             (self.body(id).ok_or(Error::NoSuchBody(id))?, self.store().reader(), self.physics.clock());
         let [ours, lead] = [id, lead].map(|id| bodies.ballistic(self.store().entity(id), clock));
         let (props, lead_angle) = (ours.props, lead.trajectory.angle(0.0));
+        let aboard = self.physics.aboard(id);
         let spec = BodySpec {
             name: self.names.get(id).cloned(),
             mass: Mass::KgPerM2(props.shape.plain_kg_m2.clamp(1e-9, 1e30)),
@@ -89,7 +92,7 @@ impl Universe {
             friction: props.friction(),
             angle: body.motion().angle - lead_angle,
             spin_rad_s: body.motion().spin_rad_s,
-            mobility: props.mobility,
+            mobility: if aboard.is_some() { Mobility::Dynamic } else { props.mobility },
             force_n: body.force_n(),
             gravity: props.is_source,
             layer: props.layer,
@@ -104,7 +107,12 @@ impl Universe {
             locks: body.locks(),
             recoil: props.has_recoil,
             owner: body.owner(),
-            components: self.all_packed(id)?,
+            components: self
+                .all_packed(id)?
+                .into_iter()
+                .map(Ok)
+                .chain(aboard.as_ref().map(Packed::new))
+                .collect::<Result<_, _>>()?,
             ..BodySpec::new(body.shape().clone())
         };
         let drift_m_s = lead.trajectory.line_to(&ours.trajectory, clock).1
@@ -132,6 +140,15 @@ impl Universe {
     pub fn unstow(&mut self, stowed: &Stowed, at: Placement) -> Result<Unstowed, Error> {
         let mut contents = stowed.open(self.registry.layouts())?;
         let parents: Vec<_> = contents.bodies.iter_mut().map(|body| body.spec.parent.take()).collect();
+        let take_aboard = |body: &mut StowedBody| {
+            body.spec
+                .components
+                .extract_if(.., |it| it.name() == Aboard::NAME)
+                .last()
+                .map(|it| it.unpack::<Aboard>())
+                .transpose()
+        };
+        let places = contents.bodies.iter_mut().map(take_aboard).collect::<Result<Vec<_>, _>>()?;
         self.check_owner(at.owner)?;
         self.timers.check_room(contents.bodies.iter().map(|body| body.signals.len()).sum())?;
         contents.bodies.iter_mut().try_for_each(|body| self.adapt_stowed(body, at))?;
@@ -169,6 +186,13 @@ impl Universe {
             let id = self.add_joint(spec.between(spec.bodies.map(|at| ids[at])))?;
             self.physics.amend_new_joint(id, points_m, turn, length_m);
             joints.insert(former, id);
+        }
+        for (&id, Aboard { carrier, motion }) in ids.iter().zip(places).filter_map(|(id, it)| Some((id, it?)))
+        {
+            // One that was stowed without its carrier, or had just lost its floor, comes back loose.
+            _ = bodies
+                .get(&carrier)
+                .map(|&carrier| self.embark(id, carrier, motion.position_mm, motion.angle));
         }
         Ok(Unstowed { body: ids[0], bodies, joints })
     }

@@ -33,7 +33,6 @@ pub(super) const MOBILITIES: &[(&str, Mobility)] =
 
 const KEYS: &[Key<BodySpec>] = &[
     ("name", |body, value| set(&mut body.name, name(value))),
-    ("shape", |body, value| set(&mut body.shape, shape::read(value))),
     ("mass", |body, value| set(&mut body.mass, value.mass_kg().map(Mass::Kg))),
     ("density", |body, value| set(&mut body.mass, value.density_kg_m2().map(Mass::KgPerM2))),
     ("restitution", |body, value| set(&mut body.restitution, value.number())),
@@ -56,7 +55,14 @@ const KEYS: &[Key<BodySpec>] = &[
 ];
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> + Clone {
-    names(KEYS).chain(["kind", "layer", "ignores", "parent", "reaction", "components"])
+    ["shape"].into_iter().chain(names(KEYS)).chain([
+        "kind",
+        "layer",
+        "ignores",
+        "parent",
+        "reaction",
+        "components",
+    ])
 }
 
 /// One `[[body]]`, or one copy of it, as opposed to a body of a field.
@@ -146,6 +152,9 @@ impl<'a> Kinds<'a> {
             Some(kind) => self.specs[self.known(kind)?].clone(),
             None => default_spec(),
         };
+        if let Some(shape) = table.get("shape") {
+            spec.shape = shape::read(shape, &self.layers)?;
+        }
         table.read(KEYS, &mut spec)?;
         if let Some(layer) = table.get("layer") {
             spec.layer = self.layers.find(layer)?;

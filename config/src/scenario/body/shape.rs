@@ -2,6 +2,7 @@
 
 use stigma_protocol::{Part, PartId, Primitive, Shape, ShapeError};
 
+use super::layers::LayerNames;
 use crate::error::{Mistake, Result};
 use crate::read::{Key, Table, Value, names, set};
 
@@ -15,12 +16,17 @@ const PART_KEYS: &[Key<Part>] = &[
     ("density", |part, value| set(&mut part.density_kg_m2, super::density_kg_m2(value))),
 ];
 
-pub(in crate::scenario) fn read(value: Value) -> Result<Shape> {
+pub(in crate::scenario) fn read(value: Value, layers: &LayerNames) -> Result<Shape> {
     let outline = outline(value)?;
     let shape = match outline.key() {
         "parts" => {
             let items = outline.list("parts = [{ shape = { circle = 1 }, position = [2, 0] }, ...]")?;
-            Shape::parts(items.zip(0..).map(|(item, id)| part(item, PartId(id))).collect::<Result<Vec<_>>>()?)
+            Shape::parts(
+                items
+                    .zip(0..)
+                    .map(|(item, id)| part(item, PartId(id), layers))
+                    .collect::<Result<Vec<_>>>()?,
+            )
         }
         _ => primitive(outline)?.into(),
     };
@@ -87,22 +93,23 @@ pub(in crate::scenario) fn part_id(value: Value) -> Result<PartId> {
 }
 
 /// A part for a body that exists, where it has no place in a list to take its id from.
-pub(in crate::scenario) fn added_part(item: Value) -> Result<Part> {
-    let part = part(item, PartId(0))?;
+pub(in crate::scenario) fn added_part(item: Value, layers: &LayerNames) -> Result<Part> {
+    let part = part(item, PartId(0), layers)?;
     item.table(PART_FORM)?.require("id", "7")?;
     Shape::parts([part.clone()]).validate().map_err(|error| impossible(item, &error))?;
     Ok(part)
 }
 
-fn part(item: Value, id: PartId) -> Result<Part> {
+fn part(item: Value, id: PartId, layers: &LayerNames) -> Result<Part> {
     let table = item.table(PART_FORM)?;
-    table.allow(names(PART_KEYS).chain(["shape"]))?;
+    table.allow(names(PART_KEYS).chain(["shape", "layer"]))?;
     let missing =
         || table.mistake("this part has no `shape`", format!("add one, such as `shape = {EXAMPLE}`"));
     let outline = outline(table.get("shape").ok_or_else(missing)?)?;
     let mut part = Part::new(id, primitive(outline)?, Default::default());
     Shape::from(part.shape.clone()).validate().map_err(|error| impossible(outline, &error))?;
     table.read(PART_KEYS, &mut part)?;
+    part.layer = table.get("layer").map(|layer| layers.find(layer)).transpose()?;
     Ok(part)
 }
 

@@ -36,11 +36,13 @@ body = [
     { name = "a", kind = "crate", position = [-40, 0], force = ["3 kN", 0] },
     { name = "b", kind = "crate", position = [-39, 0], thrusts = [{ force = [-9, 0], point = [0, 0.1] }] },
     { name = "c", shape.parts = [{ shape.circle = 1 }, { shape.capsule = [2, 1], position = [2, 0] }], position = [-39, 5], spin = "9 rpm" },
+    { name = "raft", shape.box = [4, 4], layer = "cargo", position = [-60, -9], spin = 1, components.stigma-splits = {} },
+    { name = "rider", shape.circle = 0.3, ignores = ["cargo"], position = [-60, -9], components = { helm.left = 9, stigma-gait = {} } },
 ]
 field = [{ shape.circle = 1, count = 2, area.ring = [20, 50], orbit = "sun", scale = [1, 2], lifetime = 99 }]
 joint = [{ type = "hinge", bodies = ["b", "c"], limits = ["-90 deg", 1], motor = { speed = 1, strength = 9 } }]
 emitter = [{ shape.circle = "5 cm", from = "c", velocity = [80, 0], every = 4, lifetime = 6 }]
-command = [{ tick = 9, body = "c", break_off = [1], impulse = [0, 5] }]
+command = [{ tick = 9, body = "c", break_off = [1], impulse = [0, 5] }, { tick = 0, body = "rider", embark = { carrier = "raft", position = [1, 0] } }]
 "#;
 const SETTINGS: &str = "cluster\n{ certificates = 'c', ghost_margin = '2 km', node = [{ name = 'a', address = 'a:1', x = [-inf, inf] }] }";
 const NODES: [NodeId; 2] = [NodeId(0), NodeId(1)];
@@ -223,7 +225,7 @@ fn client(bytes: &[u8]) -> bool {
         decoded(bytes).into_iter().for_each(|report| sessions.handle_report(link, report));
         decoded(bytes).into_iter().for_each(|message| sessions.handle_message(link, message));
         sessions.step(&mut |_| {});
-        sessions.publish(0);
+        sessions.publish(0, &|| false);
     }
     check_sound(sessions.runtime_mut());
     sessions.headcount().clients == 1

@@ -238,7 +238,25 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// It is asked before anything is sent of a body, and every two seconds or sooner for each in view, on
     /// any thread. So it should be quick. It is not asked of the player's own ship, and may be asked of a
     /// body that has just been removed.
+    ///
+    /// Hiding a body hides its [assembly](stigma_zones::Universe::assembly) too, unless that has the player's own ship in it.
     fn hides(&self, world: &World<Self>, player: PlayerId, body: BodyId) -> bool {
+        false
+    }
+
+    /// The bodies that matter most to a player, most important first, such as the enemies that their sensors find. They take up to
+    /// three quarters of the places in their view, at any distance, unless they are hidden.
+    ///
+    /// It is asked every two seconds or sooner, on any thread.
+    fn rank(&self, world: &World<Self>, player: PlayerId) -> Vec<BodyId> {
+        Vec::new()
+    }
+
+    /// Whether a player is sent a holder's component of this name, whose audience is [`Chosen`](stigma_zones::Audience::Chosen).
+    ///
+    /// It is asked before each value is sent, and again every two seconds or sooner, on any thread. A client loses a
+    /// component that it may no longer have.
+    fn shows(&self, world: &World<Self>, player: PlayerId, holder: Holder, component: &str) -> bool {
         false
     }
 }

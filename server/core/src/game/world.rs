@@ -5,8 +5,8 @@ use std::ops::Deref;
 
 use stigma_protocol::{BodyId, Component, Motion, PartId};
 use stigma_zones::{
-    Assembly, BodySpec, Command, Holder, JointId, JointSpec, Layer, Placement, Random, Stowed, Universe,
-    Unstowed,
+    Angle, Assembly, BodySpec, ByPart, Command, Holder, I64Vec2, JointId, JointSpec, Layer, Placement,
+    Random, Stowed, Universe, Unstowed,
 };
 
 use super::Game;
@@ -129,7 +129,9 @@ impl<G: Game> World<G> {
     /// later. One that names only a joint needs that to be here.
     pub fn apply(&mut self, command: Command) -> Result<(), Error> {
         match &command {
-            Command::Teleport { position_mm, .. } => self.state.check_reach(*position_mm)?,
+            Command::Teleport { position_mm, .. } | Command::PlaceAssembly { position_mm, .. } => {
+                self.state.check_reach(*position_mm)?
+            }
             Command::Spawn(spec) => self.admit(spec.position_mm, spec.owner)?,
             Command::SpawnAssembly(assembly) => self.admit_all(assembly)?,
             Command::SetOwner { owner, .. } => self.state.know_owner(*owner),
@@ -156,6 +158,22 @@ impl<G: Game> World<G> {
     /// Makes some parts of a body a new one, as [`Universe::break_off`] does.
     pub fn break_off(&mut self, body: BodyId, parts: &[PartId]) -> Result<BodyId, Error> {
         self.act(|state| state.universe_mut().break_off(body, parts))
+    }
+
+    /// Breaks off the parts that no longer touch, as [`Universe::split`] does.
+    pub fn split(&mut self, body: BodyId) -> Result<Vec<BodyId>, Error> {
+        self.act(|state| state.universe_mut().split(body))
+    }
+
+    /// Puts a body aboard another, as [`Universe::embark`] does.
+    pub fn embark(
+        &mut self,
+        body: BodyId,
+        carrier: BodyId,
+        place_mm: I64Vec2,
+        angle: Angle,
+    ) -> Result<(), Error> {
+        self.act(|state| state.universe_mut().embark(body, carrier, place_mm, angle))
     }
 
     /// Takes a body and what it carries out of the universe, as [`Universe::stow`] does.
@@ -187,6 +205,17 @@ impl<G: Game> World<G> {
         let holder = holder.into();
         self.note_component::<T>(holder, false);
         self.state.universe_mut().remove(holder)
+    }
+
+    /// Gives one of a body's parts a component, as [`Universe::insert_part`] does.
+    pub fn insert_part<T: Component>(&mut self, body: BodyId, part: PartId, value: T) -> Result<(), Error> {
+        self.note_component::<ByPart<T>>(body.into(), false);
+        Ok(self.state.universe_mut().insert_part(body, part, value)?)
+    }
+
+    /// A part's component, to change in place.
+    pub fn get_part_mut<T: Component>(&mut self, body: BodyId, part: PartId) -> Option<&mut T> {
+        self.get_mut::<ByPart<T>>(body)?.0.get_mut(&part)
     }
 
     /// A component to change in place.

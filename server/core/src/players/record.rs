@@ -67,7 +67,11 @@ pub(crate) fn boarded(universe: &Universe, player: PlayerId) -> Option<BodyId> {
 pub(crate) fn ship_of(universe: &Universe, player: PlayerId) -> Option<Ship> {
     let body = universe.body(boarded(universe, player)?)?;
     let handling = universe.get::<Handling>(body.id()).filter(|it| it.validate().is_ok());
-    Some(Ship { body: body.id(), handling: handling.filter(|_| body.owner() == Some(player)) })
+    // Ten bits of each are kept, so that a ship which burns fuel is not told of in every turn.
+    let [mass_kg, inertia_kg_m2] = [body.mass_kg(), body.inertia_kg_m2()]
+        .map(|it| f64::from_bits((it.to_bits() + (1 << 41)) >> 42 << 42));
+    let handling = handling.filter(|_| body.owner() == Some(player));
+    Some(Ship { body: body.id(), handling, mass_kg, inertia_kg_m2, parent: body.parent() })
 }
 
 pub(crate) fn is_relayed(universe: &Universe, player: PlayerId) -> bool {

@@ -17,6 +17,7 @@ use stigma_zones::{Holder, Universe};
 
 use super::hooks::{DynGame, TypedGame};
 use super::input::{Lap, RuntimeInput};
+use super::secrets::Secrets;
 use super::start::GameSource;
 use crate::backend::{BackendReply, BackendRequest, DurableSignals, Outbox};
 use crate::cluster::{Arrived, ClusterInput, ClusterMap, ShardHost, ShardState};
@@ -173,7 +174,20 @@ impl GameRuntime {
     }
 
     pub(crate) fn hides(&self, player: PlayerId, body: BodyId) -> bool {
-        self.game.hides(player, body)
+        self.secrets_from(player).hides(body)
+    }
+
+    /// For many questions about one player, while nothing changes.
+    pub(crate) fn secrets_from(&self, player: PlayerId) -> Secrets<'_> {
+        Secrets::new(&*self.game, player)
+    }
+
+    pub(crate) fn rank(&self, player: PlayerId) -> Vec<BodyId> {
+        self.game.rank(player)
+    }
+
+    pub(crate) fn shows(&self, player: PlayerId, holder: Holder, component: &str) -> bool {
+        self.game.shows(player, holder, component)
     }
 
     /// The world, for a caller that knows the game's type.

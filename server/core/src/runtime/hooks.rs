@@ -40,6 +40,8 @@ pub(crate) trait DynGame: Any + Send + Sync {
     fn state_mut(&mut self) -> &mut GameState;
     fn allow_view(&self, player: PlayerId, view: View) -> Option<View>;
     fn hides(&self, player: PlayerId, body: BodyId) -> bool;
+    fn rank(&self, player: PlayerId) -> Vec<BodyId>;
+    fn shows(&self, player: PlayerId, holder: Holder, component: &str) -> bool;
     fn take_faults(&mut self) -> Vec<Error>;
     fn profiler(&mut self) -> &mut Profiler;
     /// Has systems visit bodies in another order from now on.
@@ -324,6 +326,18 @@ impl<G: Game> DynGame for TypedGame<G> {
         let hides = self.state().consult("hides", player, || self.game.hides(&self.world, player, body));
         self.world.profiler.stop(Scope::Hook("hides"), started, HIDES_PER_SAMPLE);
         hides != Some(false)
+    }
+
+    fn rank(&self, player: PlayerId) -> Vec<BodyId> {
+        let started = self.world.profiler.start();
+        let ranked = self.state().consult("rank", player, || self.game.rank(&self.world, player));
+        self.world.profiler.stop(Scope::Hook("rank"), started, 1);
+        ranked.unwrap_or_default()
+    }
+
+    fn shows(&self, player: PlayerId, holder: Holder, component: &str) -> bool {
+        self.state().consult("shows", player, || self.game.shows(&self.world, player, holder, component))
+            == Some(true)
     }
 
     fn profiler(&mut self) -> &mut Profiler {

@@ -25,7 +25,10 @@ mod hooks;
 mod input;
 #[cfg(test)]
 mod memory;
+mod secrets;
 mod start;
+
+pub(crate) use self::secrets::Secrets;
 #[cfg(test)]
 mod tests;
 

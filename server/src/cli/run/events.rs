@@ -56,7 +56,7 @@ enum EventDetails<'a> {
         body: EventLabel<'a>,
         other: EventLabel<'a>,
     },
-    BrokeOff {
+    Parted {
         body: EventLabel<'a>,
         from: EventLabel<'a>,
     },
@@ -126,7 +126,9 @@ impl EventLabels {
             Event::Reacted { body, other } => {
                 EventDetails::Reacted { body: label(body), other: label(other) }
             }
-            Event::BrokeOff { body, from } => EventDetails::BrokeOff { body: label(body), from: label(from) },
+            Event::BrokeOff { body, from } | Event::SteppedOff { body, from } => {
+                EventDetails::Parted { body: label(body), from: label(from) }
+            }
             Event::Removed { body, cause: Removal::Merged { into } } => {
                 EventDetails::Merged { body: label(body), cause: "merged", into: label(into) }
             }
@@ -168,6 +170,7 @@ fn type_of(event: &Event) -> &'static str {
         Event::Crushed { .. } => "crushed",
         Event::Reacted { .. } => "reacted",
         Event::BrokeOff { .. } => "broke_off",
+        Event::SteppedOff { .. } => "stepped_off",
         Event::Removed { .. } => "removed",
         Event::JointAdded { .. } => "joint_added",
         Event::JointRemoved { .. } => "joint_removed",

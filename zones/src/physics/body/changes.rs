@@ -43,6 +43,8 @@ pub(crate) struct BodyChanges {
     renewed: DoubleBuffer<BodyId>,
     /// Spawned, teleported, or arrived from another node.
     appeared: DoubleBuffer<BodyId>,
+    /// Changed in their shape, mass, filter or joints.
+    altered: DoubleBuffer<BodyId>,
     /// Changed in more than their motion. They are kept only while someone exports ghosts, which nobody does
     /// during a replay.
     unexported: Option<FxHashMap<BodyId, Invalidation>>,
@@ -64,6 +66,17 @@ impl BodyChanges {
 
     pub(crate) fn note_appeared(&mut self, id: BodyId) {
         self.appeared.push(id);
+    }
+
+    /// Notes a change to a body that its ghosts and its watchers must be told of.
+    pub(crate) fn note_altered(&mut self, id: BodyId, invalidation: Invalidation) {
+        self.altered.push(id);
+        self.note_for_ghosts(id, invalidation);
+    }
+
+    /// The bodies that have been altered since the end of the step before the last.
+    pub(crate) fn altered(&self) -> impl Iterator<Item = BodyId> {
+        self.altered.iter().copied()
     }
 
     /// Notes that a body's ghosts must be described anew.
@@ -140,6 +153,7 @@ impl BodyChanges {
         }
         self.moved.publish();
         self.renewed.publish();
+        self.altered.publish();
         self.appeared.publish();
     }
 }

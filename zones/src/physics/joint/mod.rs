@@ -17,7 +17,8 @@ use smallvec::SmallVec;
 use stigma_protocol::Angle;
 
 use crate::base::{JointId, TickClock, digest};
-use crate::physics::body::{BodyView, Twist};
+use crate::physics::body::{BodyView, Twist, nearest_mm};
+use stigma_protocol::wire::{JointType, SeenJoint};
 
 pub(crate) use self::saved::SavedJoint;
 pub(crate) use self::set::Joints;
@@ -133,6 +134,21 @@ impl Joint {
                 outward.map(|direction| along(direction, self.length_m)).filter(is_stiff).collect()
             }
         }
+    }
+
+    /// As the body on one side lists it.
+    pub(crate) fn seen_from(&self, id: JointId, side: usize) -> SeenJoint {
+        let kind = match self.spec.kind {
+            JointKind::Rod => JointType::Rod,
+            JointKind::Weld => JointType::Weld,
+            JointKind::Hinge => JointType::Hinge,
+            JointKind::Slider { .. } => JointType::Slider,
+            JointKind::Rope => JointType::Rope,
+            JointKind::Spring { .. } => JointType::Spring,
+        };
+        let anchors_mm = [side, 1 - side].map(|side| nearest_mm(self.points_m[side]));
+        let length_mm = if self.spec.kind.has_length() { (self.length_m * 1e3).round() as i64 } else { 0 };
+        SeenJoint { id, kind, other: self.spec.bodies[1 - side], anchors_mm, length_mm }
     }
 
     pub(crate) fn digest(&self, id: JointId) -> u64 {

@@ -1,6 +1,8 @@
 //! The owner of all joints, by id and by body.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -20,6 +22,8 @@ pub(crate) struct Joints {
     /// The joints that are winding, and perhaps some that are gone.
     winding: BTreeSet<JointId>,
     last_id: u64,
+    /// For each joined body, one that stands for all that it is joined to. It is worked out when first needed.
+    groups: OnceLock<FxHashMap<BodyId, BodyId>>,
 }
 
 impl Joints {
@@ -105,6 +109,7 @@ impl Joints {
 
     /// Adds a joint as it was saved, loose or not.
     pub(crate) fn insert(&mut self, id: JointId, joint: Joint) {
+        self.groups.take();
         for body in joint.spec.bodies {
             let ids = self.by_body.entry(body).or_default();
             ids.insert(ids.partition_point(|&other| other < id), id);
@@ -115,6 +120,7 @@ impl Joints {
 
     pub(crate) fn remove(&mut self, id: JointId) -> Option<Joint> {
         let joint = self.all.remove(&id)?;
+        self.groups.take();
         for body in joint.spec.bodies {
             let ids = self.by_body.entry(body).or_default();
             ids.retain(|other| *other != id);
@@ -141,6 +147,27 @@ impl Joints {
         self.of(body).filter(move |(_, joint)| {
             joint.members.iter().position(|&is| is).is_some_and(|side| joint.spec.bodies[side] == body)
         })
+    }
+
+    /// Whether the two are one body, or any chain of joints leads from one to the other.
+    pub(crate) fn are_joined(&self, one: BodyId, other: BodyId) -> bool {
+        let group = |id| self.groups.get_or_init(|| self.find_groups())[&id];
+        one == other
+            || ([one, other].iter().all(|id| self.by_body.contains_key(id)) && group(one) == group(other))
+    }
+
+    fn find_groups(&self) -> FxHashMap<BodyId, BodyId> {
+        let mut groups = FxHashMap::default();
+        for &first in self.by_body.keys() {
+            let mut open = vec![first];
+            while let Some(id) = open.pop() {
+                if let Entry::Vacant(entry) = groups.entry(id) {
+                    entry.insert(first);
+                    open.extend(self.of(id).flat_map(|(_, joint)| joint.spec.bodies));
+                }
+            }
+        }
+        groups
     }
 
     /// Whether a joint keeps the two from making contacts.

@@ -12,6 +12,7 @@ pub struct Filter<'a> {
     pub(crate) layers: Layers,
     except: &'a [BodyId],
     has_triggers: bool,
+    pub(super) passed_parts: Layers,
     pub(super) is_per_part: bool,
     pub(crate) is_partial: bool,
 }
@@ -25,7 +26,14 @@ impl Default for Filter<'_> {
 impl<'a> Filter<'a> {
     /// Every body but the triggers, with one hit for each.
     pub const fn new() -> Self {
-        Self { layers: Layers::ALL, except: &[], has_triggers: false, is_per_part: false, is_partial: false }
+        Self {
+            layers: Layers::ALL,
+            except: &[],
+            has_triggers: false,
+            passed_parts: Layers::NONE,
+            is_per_part: false,
+            is_partial: false,
+        }
     }
 
     /// Only the bodies in these layers.
@@ -36,6 +44,11 @@ impl<'a> Filter<'a> {
     /// Not these bodies, which need not exist. The list replaces any earlier one, and should be short.
     pub const fn except(self, bodies: &'a [BodyId]) -> Self {
         Self { except: bodies, ..self }
+    }
+
+    /// Not the parts that have one of these layers as their own, such as floors.
+    pub fn over_parts(self, layers: impl Into<Layers>) -> Self {
+        Self { passed_parts: layers.into(), ..self }
     }
 
     /// Triggers too.

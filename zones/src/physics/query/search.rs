@@ -1,7 +1,8 @@
 //! Gathering a query's hits in order: all of them, or the first few without looking for the rest.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use stigma_protocol::PartId;
+use stigma_protocol::{Part, PartId};
 
 use super::convex::PieceHit;
 use super::filter::Filter;
@@ -23,6 +24,12 @@ pub(super) trait QueryShape: Probe {
 fn hits_on(probe: &impl QueryShape, target: &Target, filter: &Filter, found: &mut impl FnMut(Hit)) {
     let mut meetings: SmallVec<[(PartId, PieceHit); 4]> = SmallVec::new();
     let Some(base) = probe.meet(target, &mut |part, meeting| meetings.push((part, meeting))) else { return };
+    if target.shape.part_layers.0 & filter.passed_parts.0 != 0 {
+        let is_passed = |part: &&Part| part.layer.is_some_and(|layer| filter.passed_parts.contains(layer));
+        let passed: FxHashSet<_> =
+            target.shape.source.to_parts().iter().filter(is_passed).map(|it| it.id).collect();
+        meetings.retain(|(part, _)| !passed.contains(part));
+    }
     // One meeting for each part, though a concave one has several pieces.
     meetings.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.distance_m.total_cmp(&b.1.distance_m)));
     meetings.dedup_by_key(|(part, _)| *part);

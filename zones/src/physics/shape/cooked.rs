@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use glam::DVec2;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use stigma_protocol::{PartId, Primitive, Shape, Tier};
+use stigma_protocol::{Layer, Layers, Outline, PartId, Primitive, Shape, Tier};
 
 use super::Pose;
 use super::gap::{Gap, PlacedPiece};
@@ -43,6 +43,10 @@ pub(crate) struct CookedShape {
     pub outline: OnceLock<Box<(f64, RapierShape)>>,
     tree: OnceLock<Box<PieceTree>>,
     hollow_m: OnceLock<f64>,
+    /// The layers of the parts that have their own.
+    pub part_layers: Layers,
+    /// The shape as passengers walk on it, with the layer of the first body that asked.
+    deck: OnceLock<(Layer, Arc<Outline>)>,
     /// The density of the parts that have none of their own.
     pub plain_kg_m2: f64,
     /// The area of the parts that have no density of their own.
@@ -71,7 +75,7 @@ impl CookedShape {
                     pieces.extend(
                         ConvexPiece::of(&part.shape, part.id, pose)
                             .into_iter()
-                            .map(|piece| (piece, part.density_kg_m2)),
+                            .map(|piece| (ConvexPiece { layer: part.layer, ..piece }, part.density_kg_m2)),
                     );
                 }
             }
@@ -109,6 +113,8 @@ impl CookedShape {
             thickness_m: pieces.iter().map(|piece| piece.thickness_m).fold(f64::INFINITY, f64::min),
             digest: digest(shape, density_kg_m2),
             source: shape.clone(),
+            part_layers: pieces.iter().filter_map(|piece| piece.layer).collect(),
+            deck: OnceLock::new(),
             pieces,
             outline: OnceLock::new(),
             tree: OnceLock::new(),
@@ -130,6 +136,19 @@ impl CookedShape {
     #[inline]
     pub(crate) fn has_many_pieces(&self) -> bool {
         self.pieces.len() > LISTED_MAX
+    }
+
+    /// Its signed distances, for a body in this layer.
+    pub(crate) fn deck(&self, layer: Layer) -> Arc<Outline> {
+        let build = || Arc::new(Outline::new(&self.source, layer));
+        let (kept_layer, kept) = self.deck.get_or_init(|| (layer, build()));
+        if *kept_layer == layer { kept.clone() } else { build() }
+    }
+
+    /// Whether a body that ignores these layers passes over the piece at this place.
+    #[inline]
+    pub(crate) fn is_passed(&self, at: u32, ignores: Layers) -> bool {
+        self.pieces[at as usize].layer.is_some_and(|layer| ignores.contains(layer))
     }
 
     fn tree(&self) -> &PieceTree {
@@ -218,6 +237,7 @@ fn digest(shape: &Shape, density_kg_m2: f64) -> u64 {
                 let density = part.density_kg_m2.unwrap_or(density_kg_m2).to_bits() as i64;
                 words.extend([-1 - i64::from(part.id.0), part.position_mm.x, part.position_mm.y]);
                 words.extend([part.angle.0 as i64, density]);
+                words.extend(part.layer.map(|layer| 4 + i64::from(layer.number())));
                 add(&part.shape, &mut words);
             }
         }

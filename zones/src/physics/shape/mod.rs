@@ -4,6 +4,7 @@
 //! never changes, and all bodies of one shape share it. Distances come from the separating axis test, and
 //! contact points from clipping one edge against another. Nothing here knows of bodies or of time.
 
+mod connectivity;
 mod cooked;
 mod decompose;
 mod gap;

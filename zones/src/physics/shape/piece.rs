@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use glam::DVec2;
 use smallvec::SmallVec;
-use stigma_protocol::{PartId, Primitive};
+use stigma_protocol::{Layer, PartId, Primitive};
 
 use super::{Pose, decompose, nearest_on_segment};
 
@@ -12,6 +12,8 @@ use super::{Pose, decompose, nearest_on_segment};
 #[derive(Clone, Debug)]
 pub(crate) struct ConvexPiece {
     pub part: PartId,
+    /// That of its part, if it has its own.
+    pub layer: Option<Layer>,
     /// The core's corners, anticlockwise.
     pub points_m: SmallVec<[DVec2; 4]>,
     /// The outward normal of the edge from each corner to the next. A disc has none.
@@ -68,6 +70,7 @@ impl ConvexPiece {
             |i: usize| points_m.iter().map(|&p| (points_m[i] - p).dot(normals[i])).fold(0.0, f64::max);
         Self {
             part,
+            layer: None,
             radius_m,
             centre_m,
             reach_m: points_m.iter().map(|point| point.distance(centre_m)).fold(0.0, f64::max) + radius_m,

@@ -86,7 +86,7 @@ pub(super) fn next_toi(
     horizon_s: f64,
 ) -> Finding {
     progress.clear_s = progress.clear_s.max(first_s);
-    if pair.shapes().iter().all(|shape| shape.pieces.len() == 1) {
+    if pair.shapes().iter().all(|shape| shape.pieces.len() == 1) && !pair.has_passed_parts() {
         while progress.clear_s <= horizon_s {
             let may_pause = progress.steps < STEPS_MAX;
             match first_of_pieces(pair, rule, [0, 0], progress, (last_s, last_s), may_pause) {

@@ -10,18 +10,23 @@ use super::advancement::{Finding, Progress, ToiRule, next_toi};
 use super::overlaps::Overlaps;
 use super::{Impact, PairState};
 use crate::base::{Settings, TickClock};
-use crate::physics::body::{BodyReader, BodyView, Trajectory, UnannouncedChanges};
+use crate::physics::body::{
+    Aboard, BodyReader, BodyStore, BodyView, Mobility, Reaction, SparesAssembly, Trajectory,
+    UnannouncedChanges,
+};
 use crate::physics::broadphase::{Broadphase, CandidatePair, ProxyId, ProxyOwner, SweptAabb, TickIndex};
 use crate::physics::joint::Joints;
 use crate::physics::narrowphase::{PairView, TOUCH_M_MAX};
 use crate::physics::reaction::Reactions;
 use crate::physics::shape::unrotate;
 use crate::physics::zone::{InertialZone, ZoneSet};
+use stigma_protocol::BodyId;
 
 pub(crate) struct ToiContext<'a> {
     pub clock: &'a TickClock,
     pub settings: &'a Settings,
     pub bodies: &'a BodyReader<'a>,
+    pub store: &'a BodyStore,
     pub zones: &'a ZoneSet,
     pub broadphase: &'a Broadphase,
     pub overlaps: &'a Overlaps,
@@ -119,6 +124,9 @@ impl<'a> ToiContext<'a> {
             }
         }
         let window_s = pair.window_s(from_s)?;
+        if self.spares(a, b) || self.spares(b, a) {
+            return None;
+        }
         let (pair_state, is_trigger) = (pair_state(), a.props.is_trigger || b.props.is_trigger);
         let touch_m = match pair_state {
             PairState::Buried | PairState::Passing(_) | PairState::Ignored => return None,
@@ -140,6 +148,30 @@ impl<'a> ToiContext<'a> {
             load_m_s2: self.load_m_s2(pair),
         };
         Some((rule, window_s))
+    }
+
+    #[inline]
+    fn carrier_of(&self, view: &BodyView) -> Option<BodyId> {
+        (view.props.mobility == Mobility::Kinematic)
+            .then(|| self.store.copy::<Aboard>(view.entity))?
+            .map(|it| it.carrier)
+    }
+
+    /// Whether one body passes through another because of what they are aboard or joined to.
+    #[inline]
+    fn spares(&self, ours: &BodyView, other: &BodyView) -> bool {
+        if let Some(carrier) = self.carrier_of(ours) {
+            // Nothing moves a passenger's carrier through it, so it would stop a freighter dead.
+            let is_bulky = other.props.mass_kg > ours.props.mass_kg
+                && other.props.rare().reaction == Reaction::Bounce
+                && !(ours.props.is_trigger || other.props.is_trigger);
+            return is_bulky || self.joints.are_joined(carrier, other.id);
+        }
+        ours.props.rare().parent.is_some_and(|parent| {
+            (other.props.is_jointed || other.props.mobility == Mobility::Kinematic)
+                && self.store.has::<SparesAssembly>(ours.entity)
+                && self.joints.are_joined(parent, self.carrier_of(other).unwrap_or(other.id))
+        })
     }
 
     /// Visits the bodies whose boxes pass `test`, and perhaps some more.

@@ -30,6 +30,31 @@ impl PhysicsWorld {
         Ok(())
     }
 
+    /// Gives a body a velocity, and all that it carries by its joints the same gain. With a spin, they all go on as one rigid body.
+    pub(crate) fn set_assembly_motion(
+        &mut self,
+        body: BodyId,
+        velocity_mm_s: IVec2,
+        spin_rad_s: Option<f64>,
+    ) -> Result<(), Error> {
+        let lead = self.bodies.motion(self.bodies.own_entity(body)?).now(&self.clock);
+        self.set_velocity(body, velocity_mm_s)?;
+        spin_rad_s.map_or(Ok(()), |it| self.set_spin(body, it))?;
+        for id in self.assembly_of(body).into_iter().filter(|&id| id != body) {
+            self.change_motion(id, self.bodies.entity(id), |state, clock| {
+                let whole_m_s =
+                    (state.motion.velocity_mm_s.as_dvec2() - lead.motion.velocity_mm_s.as_dvec2()) / 1e3;
+                let swirl_m_s =
+                    spin_rad_s.map(|it| state.position().offset_m(lead.position(), clock).perp() * it);
+                let drift_m_s = swirl_m_s.unwrap_or(whole_m_s + state.residual_m_s() - lead.residual_m_s());
+                state.set_velocity(velocity_mm_s, clock);
+                state.add_velocity(drift_m_s, clock);
+                state.set_spin(spin_rad_s.unwrap_or(state.motion.spin_rad_s));
+            });
+        }
+        Ok(())
+    }
+
     fn is_static(&self, entity: Entity) -> bool {
         self.bodies.get::<BodyProps>(entity).mobility == Mobility::Static
     }

@@ -1,5 +1,6 @@
 //! Changes to what a body is, or where. Each ends the body's contacts, and the next step finds them anew.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use glam::{DVec2, I64Vec2, IVec2};
@@ -40,7 +41,7 @@ impl PhysicsWorld {
         debug_assert!(!self.bodies.has::<ZoneSlot>(entity));
         self.edit_indexed(id, |motion, props| motion.change(&clock, |state| change(state, props)));
         self.mark_fresh(id, entity);
-        self.changes.note_for_ghosts(id, Invalidation::Contacts);
+        self.changes.note_altered(id, Invalidation::Contacts);
         self.changes.note_moved(id);
         self.renew_proxy(entity);
         if self.bodies.get::<BodyProps>(entity).is_dynamic() {
@@ -162,11 +163,7 @@ impl PhysicsWorld {
         let cooked = self.cooked(id)?;
         let scale = self.bodies.get_mut::<BodyProps>(self.bodies.own_entity(id)?).mass_kg
             / cooked.mass_kg(Mass::KgPerM2(cooked.plain_kg_m2));
-        let mut parts = match &cooked.source {
-            Shape::Parts(parts) => parts.to_vec(),
-            Shape::Primitive(whole) => vec![Part::new(PartId(0), whole.clone(), I64Vec2::ZERO)],
-            _ => unreachable!("the engine knows every shape of its own protocol version"),
-        };
+        let mut parts = cooked.source.to_parts().to_vec();
         // A stated mass scales the parts' own densities, and they must keep what they weigh.
         if (scale - 1.0).abs() > 1e-12 {
             parts.iter_mut().flat_map(|part| &mut part.density_kg_m2).for_each(|kg_m2| *kg_m2 *= scale);
@@ -179,18 +176,18 @@ impl PhysicsWorld {
         self.reshape(id, &Shape::parts(parts.into_iter().chain([part])), Mass::KgPerM2(plain_kg_m2))
     }
 
-    /// Takes parts off a body. Returns them as a shape, with the density of those that have none of their
-    /// own.
-    pub(crate) fn remove_parts(&mut self, id: BodyId, ids: &[PartId]) -> Result<(Shape, Mass), Error> {
+    /// Takes parts off a body. Returns them, with the density of those that have none of their own.
+    pub(crate) fn remove_parts(&mut self, id: BodyId, ids: &[PartId]) -> Result<(Vec<Part>, Mass), Error> {
         let (parts, plain_kg_m2) = self.parts(id)?;
         require((1..parts.len()).contains(&ids.len()), "parts", "at least one, and not all")?;
-        if let Some(&part) = ids.iter().find(|&&wanted| !parts.iter().any(|part| part.id == wanted)) {
+        let mut missing: BTreeSet<_> = ids.iter().copied().collect();
+        let (taken, kept): (Vec<Part>, Vec<Part>) =
+            parts.into_iter().partition(|part| missing.remove(&part.id));
+        if let Some(&part) = missing.first() {
             return Err(Error::NoSuchPart { body: id, part });
         }
-        let (taken, kept): (Vec<Part>, Vec<Part>) =
-            parts.into_iter().partition(|part| ids.contains(&part.id));
         self.reshape(id, &Shape::parts(kept), Mass::KgPerM2(plain_kg_m2))?;
-        Ok((Shape::parts(taken), Mass::KgPerM2(plain_kg_m2)))
+        Ok((taken, Mass::KgPerM2(plain_kg_m2)))
     }
 }
 

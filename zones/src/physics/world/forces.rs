@@ -27,7 +27,7 @@ pub(crate) struct Accelerated {
 }
 
 impl Accelerated {
-    fn of(proxy: &SweptProxy, reach_m: f64) -> Self {
+    pub(super) fn of(proxy: &SweptProxy, reach_m: f64) -> Self {
         Self {
             line: proxy.line,
             slack_m: if proxy.course == Course::Curved { proxy.radius_m() - reach_m } else { 0.0 },
@@ -37,6 +37,11 @@ impl Accelerated {
 
     pub(super) fn is_curved(&self) -> bool {
         self.slack_m > 0.0
+    }
+
+    /// Whether a body stays within this curved proxy through the tick, however it accelerates.
+    pub(super) fn holds(&self, state: &MotionState, clock: &TickClock) -> bool {
+        clock.tick < self.until && deviation_m(&self.line, state, clock) <= self.slack_m
     }
 
     fn pending(clock: &TickClock) -> Self {
@@ -79,6 +84,7 @@ impl PhysicsWorld {
         let surprises = self.place_sources();
         self.renew_arcs(&surprises);
         self.accelerate_marked();
+        self.carry_passengers(true);
     }
 
     /// Has each tick visit a lone, dynamic body.

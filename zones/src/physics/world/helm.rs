@@ -3,11 +3,11 @@
 use glam::DVec2;
 use hecs::Entity;
 use rayon::prelude::*;
-use stigma_protocol::{BodyId, Component, Handling, Helm};
+use stigma_protocol::{BodyId, ByPart, Component, Handling, Helm, Propulsion, Thruster};
 
 use super::PhysicsWorld;
 use super::forces::Accelerated;
-use crate::physics::body::{BodyProps, Drive, Mobility, StoredMotion};
+use crate::physics::body::{Aboard, BodyProps, Drive, Mobility, StoredMotion};
 
 const BATCH_SHIPS: u32 = 256;
 
@@ -36,42 +36,53 @@ impl PhysicsWorld {
             Option<&'a Accelerated>,
         );
         let clock = self.clock;
-        let steer = |(ship, helm, handling): (Ship, &Helm, &Handling)| {
-            let (entity, &id, state, props, drive, accelerated) = ship;
-            let before_m_s2 = drive.as_ref().map_or(DVec2::ZERO, |drive| drive.helm_m_s2);
-            if *helm == Helm::default()
-                && before_m_s2 == DVec2::ZERO
-                && state.start().motion.spin_rad_s == 0.0
-                && state.start().acceleration.angular_rad_s2 == 0.0
-            {
-                return None;
-            }
-            let (now, locks) = (state.now(&clock), props.rare().locks);
-            let can_answer = props.mobility != Mobility::Static && handling.validate().is_ok();
-            let thrust_m_s2 =
-                if can_answer { helm.acceleration_m_s2(&now.motion, handling) } else { DVec2::ZERO };
-            let spin_rad_s = helm.spin_rad_s(&now.motion, handling, clock.rate);
-            let is_turning = can_answer && !locks.spin && spin_rad_s != now.motion.spin_rad_s;
-            if is_turning {
-                state.set_spin(spin_rad_s, &clock);
-            }
-            let is_steady = before_m_s2 != DVec2::ZERO && thrust_m_s2 != DVec2::ZERO;
-            if let Some(drive) = drive.filter(|_| is_steady) {
-                drive.helm_m_s2 = thrust_m_s2;
-            }
-            // A curved proxy holds the body's whole circle, so no spin takes it out.
-            let keeps_proxy = is_steady && accelerated.is_some_and(Accelerated::is_curved);
-            let thrust_m_s2 = (!is_steady && thrust_m_s2 != before_m_s2).then_some(thrust_m_s2);
-            let must_disturb = is_turning && (thrust_m_s2.is_some() || !keeps_proxy);
-            (is_turning || thrust_m_s2.is_some()).then_some(Order {
-                id,
-                entity,
-                thrust_m_s2,
-                is_turning,
-                must_disturb,
-            })
-        };
-        let ships = self.bodies.world_mut().query_mut::<(Ship, &Helm, &Handling)>();
+        let steer =
+            |(ship, helm, handling, thrusters): (Ship, &Helm, &Handling, Option<&ByPart<Thruster>>)| {
+                let (entity, &id, state, props, drive, accelerated) = ship;
+                let before_m_s2 = drive.as_ref().map_or(DVec2::ZERO, |drive| drive.helm_m_s2);
+                if *helm == Helm::default()
+                    && before_m_s2 == DVec2::ZERO
+                    && state.start().motion.spin_rad_s == 0.0
+                    && state.start().acceleration.angular_rad_s2 == 0.0
+                {
+                    return None;
+                }
+                let (now, locks) = (state.now(&clock), props.rare().locks);
+                let can_answer = props.mobility != Mobility::Static && handling.validate().is_ok();
+                let propulsion = |it: &ByPart<Thruster>| {
+                    Propulsion::new(it.0.values(), props.shape.centre_m, props.mass_kg, props.inertia_kg_m2())
+                };
+                let response = match thrusters.filter(|_| can_answer).map(propulsion) {
+                    Some(propulsion) => propulsion.response(*helm, &now.motion, handling, clock.rate),
+                    None => helm.response(&now.motion, handling, clock.rate),
+                };
+                let thrust_m_s2 = if can_answer { response.acceleration_m_s2 } else { DVec2::ZERO };
+                let spin_rad_s = response.spin_rad_s;
+                let is_turning = can_answer && !locks.spin && spin_rad_s != now.motion.spin_rad_s;
+                if is_turning {
+                    state.set_spin(spin_rad_s, &clock);
+                }
+                let is_steady = before_m_s2 != DVec2::ZERO && thrust_m_s2 != DVec2::ZERO;
+                if let Some(drive) = drive.filter(|_| is_steady) {
+                    drive.helm_m_s2 = thrust_m_s2;
+                }
+                // A curved proxy holds the body's whole circle, so no spin takes it out.
+                let keeps_proxy = is_steady && accelerated.is_some_and(Accelerated::is_curved);
+                let thrust_m_s2 = (!is_steady && thrust_m_s2 != before_m_s2).then_some(thrust_m_s2);
+                let must_disturb = is_turning && (thrust_m_s2.is_some() || !keeps_proxy);
+                (is_turning || thrust_m_s2.is_some()).then_some(Order {
+                    id,
+                    entity,
+                    thrust_m_s2,
+                    is_turning,
+                    must_disturb,
+                })
+            };
+        let ships = self
+            .bodies
+            .world_mut()
+            .query_mut::<(Ship, &Helm, &Handling, Option<&ByPart<Thruster>>)>()
+            .without::<&Aboard>();
         let batches: Vec<_> = ships.into_iter_batched(BATCH_SHIPS).collect();
         // A few ships may be in many tables, and are not worth waking another thread for.
         let is_shared = batches.len() > 8;

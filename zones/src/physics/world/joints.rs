@@ -3,13 +3,18 @@
 use std::collections::BTreeSet;
 
 use glam::{DVec2, I64Vec2};
+use hecs::Entity;
+use stigma_protocol::wire::SeenJoint;
 use stigma_protocol::{Angle, BodyId};
 
 use super::PhysicsWorld;
 use crate::base::{Error, Event, JointId, JointRemoval, require};
-use crate::physics::body::{BodyPair, BodyProps, ZoneSlot};
+use crate::physics::body::{Aboard, BodyPair, BodyProps, Invalidation, ZoneSlot};
 use crate::physics::joint::{Joint, JointKind, JointSpec, Winch};
 use crate::physics::shape::unrotate;
+
+/// The hecs component of a ghost whose body has joints.
+struct GhostJoints(Vec<SeenJoint>);
 
 impl PhysicsWorld {
     /// Uses up the next id for a joint that is to be made later, or never.
@@ -22,6 +27,7 @@ impl PhysicsWorld {
         spec.validate()?;
         require(id.is_none_or(|id| self.joints.get(id).is_none()), "a joint", "made once")?;
         let entities = [self.bodies.own_entity(spec.bodies[0])?, self.bodies.own_entity(spec.bodies[1])?];
+        require(spec.bodies.iter().all(|&id| self.aboard(id).is_none()), "a joined body", "aboard no other")?;
         let bodies = self.bodies.reader();
         let views = entities.map(|entity| bodies.ballistic(entity, &self.clock));
         let angles = views.map(|view| view.trajectory.angle(0.0));
@@ -63,6 +69,7 @@ impl PhysicsWorld {
         }
         entities.into_iter().for_each(|entity| self.bodies.get_mut::<BodyProps>(entity).is_jointed = true);
         self.changes.note_for_digest(spec.bodies[0]);
+        spec.bodies.into_iter().for_each(|id| self.changes.note_altered(id, Invalidation::Nothing));
         let winch = Winch::new(spec.length_mm.is_some());
         let joint = Joint { spec, entities, points_m, turn, length_m, winch, members: [false; 2] };
         Ok(self.joints.add(joint, id))
@@ -81,6 +88,49 @@ impl PhysicsWorld {
             }
         }
         found
+    }
+
+    /// Moves one end of a joint to a piece that has broken off that body, and so has its coordinates.
+    pub(crate) fn move_joint(&mut self, id: JointId, [from, to]: [BodyId; 2]) {
+        self.loosen(id);
+        let mut joint = self.joints.remove(id).expect("a body lists only joints that exist");
+        let side = usize::from(joint.spec.bodies[1] == from);
+        (joint.spec.bodies[side], joint.entities[side]) = (to, self.bodies.entity(to));
+        self.joints.add(joint, Some(id));
+        for body in [from, to] {
+            let is_jointed = !self.joints.ids_of(body).is_empty();
+            self.bodies.get_mut::<BodyProps>(self.bodies.entity(body)).is_jointed = is_jointed;
+        }
+    }
+
+    /// The joints by which a body or a ghost can be moved, as clients are told of them.
+    pub(crate) fn seen_joints(&self, id: BodyId) -> Vec<SeenJoint> {
+        if self.bodies.is_ghost(id) {
+            let told = self.bodies.world().get::<&GhostJoints>(self.bodies.entity(id));
+            return told.map(|it| it.0.clone()).unwrap_or_default();
+        }
+        let seen = |(joint_id, joint): (JointId, &Joint)| {
+            let side = usize::from(joint.spec.bodies[1] == id);
+            let [ours, theirs] =
+                [side, 1 - side].map(|side| self.bodies.get::<BodyProps>(joint.entities[side]));
+            ours.yields_to(&theirs, &self.settings).then(|| joint.seen_from(joint_id, side))
+        };
+        self.joints.of(id).filter_map(seen).collect()
+    }
+
+    /// Gives a ghost its owner's word of its joints.
+    pub(crate) fn set_ghost_joints(&mut self, entity: Entity, joints: &[SeenJoint]) {
+        self.bodies.detach::<GhostJoints>(entity);
+        if !joints.is_empty() {
+            self.bodies.attach(entity, GhostJoints(joints.into()));
+        }
+    }
+
+    /// Whether any body or ghost is joined to another or aboard one.
+    pub(crate) fn has_ties(&self) -> bool {
+        let is_of_tied =
+            |it: &hecs::Archetype| !it.is_empty() && (it.has::<Aboard>() || it.has::<GhostJoints>());
+        self.joints.iter().len() > 0 || self.bodies.world().archetypes().any(is_of_tied)
     }
 
     /// Gives a joint that has just been made the anchors, angle and length that it had when it was stowed.
@@ -142,6 +192,7 @@ impl PhysicsWorld {
     pub(super) fn loosen(&mut self, id: JointId) {
         let Some(joint) = self.joints.loosen(id) else { return };
         self.changes.note_for_digest(joint.spec.bodies[0]);
+        joint.spec.bodies.into_iter().for_each(|id| self.changes.note_altered(id, Invalidation::Nothing));
         for entity in joint.entities {
             if let Some(zone_slot) = self.bodies.copy::<ZoneSlot>(entity) {
                 self.zones[zone_slot.zone as usize].on_joints_changed();

@@ -16,6 +16,7 @@
 //! | `spread_stacks` | `edit` | many bodies that were made in one place are moved apart |
 //! | `steer_ships` | `helm` | helms set thrust and spin |
 //! | `apply_forces` | `forces`, `free_fall` | lone bodies get their arcs and accelerations |
+//! | `carry_passengers` | `passengers` | bodies that are aboard others get their motions from those |
 //! | `step_zones` | `zones` | each zone plans its members' trajectories |
 //! | `update_broadphase` | `proxies` | proxies are renewed, and candidate pairs come due |
 //! | `solve_impacts` | `step` | the TOI solver bends the trajectories |
@@ -34,6 +35,7 @@ mod helm;
 mod islands;
 mod joints;
 mod lifecycle;
+mod passengers;
 mod proxies;
 mod recoil;
 mod resting;

@@ -9,7 +9,9 @@ use stigma_protocol::{BodyId, Motion, POSITION_MM_MAX, offset_m};
 use super::PhysicsWorld;
 use super::forces::deviation_m;
 use crate::base::TickClock;
-use crate::physics::body::{BodyProps, BodyReader, MotionState, Polynomial, Trajectory, nearest_mm};
+use crate::physics::body::{
+    Aboard, BodyProps, BodyReader, BodyStore, Mobility, MotionState, Polynomial, Trajectory, nearest_mm,
+};
 use crate::physics::broadphase::{
     Aabb, Course, Family, Line, Outline, ProxyId, ProxyOwner, ProxySource, SweptProxy,
 };
@@ -33,6 +35,7 @@ pub(super) fn is_near_edge(position_mm: I64Vec2) -> bool {
 
 struct WorldProxies<'a> {
     bodies: BodyReader<'a>,
+    store: &'a BodyStore,
     zones: &'a ZoneSet,
     coupled_giants: &'a BTreeMap<Entity, Trajectory>,
     gravity: &'a Gravity,
@@ -51,8 +54,12 @@ impl ProxySource for WorldProxies<'_> {
             None if let Some(path) = components.state.path_ahead(&state, self.clock) => {
                 bowed(id, &state, &path, shape.reach_m, life_ticks, self.clock)
             }
+            // A passenger has room to walk, and to follow its carrier's changes of course.
+            None if components.props.mobility == Mobility::Kinematic && self.store.has::<Aboard>(entity) => {
+                curved(id, &state, 2.0 * shape.reach_m + 1.0, life_ticks, self.clock)
+            }
             None if state.acceleration.is_zero() => coasting(id, &state, shape, life_ticks, self.clock),
-            None => curved(id, &state, shape, life_ticks, self.clock),
+            None => curved(id, &state, shape.reach_m, life_ticks, self.clock),
         };
         proxy.is_dynamic = components.props.is_dynamic_or_trigger();
         proxy.family = family_of(components.props);
@@ -120,15 +127,9 @@ fn coasting(
 }
 
 /// A proxy round the line that runs midway between the parabola and its chord.
-fn curved(
-    id: ProxyId,
-    state: &MotionState,
-    shape: &CookedShape,
-    life_ticks: u64,
-    clock: &TickClock,
-) -> SweptProxy {
+fn curved(id: ProxyId, state: &MotionState, reach_m: f64, life_ticks: u64, clock: &TickClock) -> SweptProxy {
     let (push_m_s2, load_m_s2) = (state.acceleration.linear_m_s2, state.acceleration.linear_m_s2.length());
-    let bowed_ticks = (8.0 * BOW_RATIO_MAX * shape.reach_m / load_m_s2).sqrt() / clock.dt_s;
+    let bowed_ticks = (8.0 * BOW_RATIO_MAX * reach_m / load_m_s2).sqrt() / clock.dt_s;
     let life_ticks = life_ticks.min(bowed_ticks as u64).max(2);
     let life_s = life_ticks as f64 * clock.dt_s;
     let line = Line {
@@ -142,7 +143,7 @@ fn curved(
     // The margin is 1.5 times that of a steady acceleration, since gravity changes direction.
     let slack_m =
         load_m_s2 * (1.5 * life_s * life_s / 16.0 + clock.dt_s * clock.dt_s / 4.0) + 2e-3 * (1.0 + life_s);
-    let radius_m = shape.reach_m + slack_m.max(deviation_m(&line, state, clock));
+    let radius_m = reach_m + slack_m.max(deviation_m(&line, state, clock));
     let mut proxy = SweptProxy::new(id, line, clock.tick + life_ticks, DVec2::splat(radius_m), radius_m);
     proxy.course = Course::Curved;
     proxy
@@ -270,6 +271,7 @@ impl PhysicsWorld {
         }
         let source = WorldProxies {
             bodies: self.bodies.reader(),
+            store: &self.bodies,
             zones: &self.zones,
             coupled_giants: &self.coupled_giants,
             gravity: &self.gravity,
@@ -293,7 +295,7 @@ impl PhysicsWorld {
             if is_far_out {
                 self.near_edge.extend(self.bodies.copy::<BodyId>(self.broadphase.entity(proxy.id)));
             }
-            if proxy.is_dynamic && !proxy.is_bowed() {
+            if !self.note_envelope(&proxy) && proxy.is_dynamic && !proxy.is_bowed() {
                 self.track_within(&proxy);
             }
         }

@@ -35,6 +35,7 @@ impl PhysicsWorld {
             clock,
             settings,
             bodies,
+            store: &self.bodies,
             zones,
             broadphase,
             overlaps,

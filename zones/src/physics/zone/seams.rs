@@ -63,7 +63,7 @@ impl Footing {
 }
 
 impl InertialZone {
-    /// The contacts with the corners of flush pieces, sorted. `bodies` are the zone's own members.
+    /// The contacts with the corners of flush pieces, and with parts that are passed over, sorted. `bodies` are the zone's own members.
     pub(super) fn seams(&self, input: &SolverInput, bodies: &[SolverBody]) -> Vec<SeamPair> {
         let is_compound = |side: &BodyView| side.props.shape.pieces.len() > 1;
         let has_compound_member = bodies.iter().any(|body| is_compound(&body.view));
@@ -99,6 +99,15 @@ impl InertialZone {
         let mut seams = Vec::new();
         for foot in footings.chunk_by(|one, other| one.foot == other.foot) {
             seams.extend(foot.iter().filter_map(|footing| footing.seam(foot)));
+        }
+        for (&ids, contact) in &self.contacts {
+            let pair =
+                PairView::new(input.view(ids, contact, 0), input.view(ids, contact, 1), input.frame.clock);
+            if pair.has_passed_parts() {
+                let never =
+                    |[a, b]: [u32; 2]| SeamPair { pieces: [(ids.0, a), (ids.1, b)], normal: Vec2::ZERO };
+                seams.extend(pair.passed_pieces().map(never));
+            }
         }
         seams.sort_by_key(|seam| seam.pieces);
         seams

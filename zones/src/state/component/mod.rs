@@ -8,6 +8,7 @@ mod changes;
 mod codec;
 mod layouts;
 mod older;
+mod parts;
 mod registry;
 
 use std::borrow::Cow;
@@ -24,6 +25,8 @@ pub(crate) use self::codec::CopiedComponents;
 pub use self::layouts::Layouts;
 pub(crate) use self::layouts::Readings;
 pub use self::older::{Rewrite, Versions};
+pub(crate) use self::parts::Departures;
+pub use self::parts::Splits;
 pub(crate) use self::registry::is_reserved;
 pub use self::registry::{Audience, Registration, Registry};
 

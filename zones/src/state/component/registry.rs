@@ -20,6 +20,10 @@ use crate::base::{Error, Layer};
 use crate::physics::body::{Reaction, ReactionId};
 use crate::physics::reaction::{React, Reactions};
 
+use super::parts::{FollowParts, Splits, follow_parts};
+use crate::physics::body::{Aboard, SparesAssembly};
+use stigma_protocol::{ByPart, Gait, Thruster};
+
 const NAME_BYTES_MAX: usize = 64;
 const COMPONENTS_MAX: usize = 4096;
 
@@ -35,6 +39,8 @@ pub enum Audience {
     Owner,
     /// Every player who sees the body. The node's goes to all players, and a player's to them alone.
     Everyone,
+    /// Those of `Everyone` whom the game's hook `shows` chooses, such as a team.
+    Chosen,
 }
 
 /// One registered component.
@@ -48,6 +54,8 @@ pub struct Registration {
     /// Who is sent it.
     pub audience: Audience,
     pub(crate) codec: Codec,
+    /// Set for a component of parts.
+    pub(crate) follow_parts: Option<FollowParts>,
 }
 
 /// The components and reactions that a game has. A universe holds only what is registered, so that
@@ -81,7 +89,7 @@ pub struct Registration {
 ///     .upgrade(|OldHealth(hull)| Health { hull: hull.into(), shield: 0 })
 ///     .retire("paint");
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Registry {
     components: Vec<Registration>,
     by_name: BTreeMap<&'static str, usize>,
@@ -95,8 +103,32 @@ pub struct Registry {
     layers: Vec<(&'static str, Layer)>,
 }
 
+impl Default for Registry {
+    fn default() -> Self {
+        let mut registry = Self {
+            components: Vec::new(),
+            by_name: BTreeMap::new(),
+            by_type: FxHashMap::default(),
+            upgrades: BTreeMap::new(),
+            downgrades: BTreeMap::new(),
+            retired: BTreeSet::new(),
+            layouts: Layouts::default(),
+            reactions: Reactions::default(),
+            reaction_names: Vec::new(),
+            layers: Vec::new(),
+        };
+        registry
+            .add_reserved::<Aboard>(Audience::Nobody)
+            .add::<Gait>(Audience::Owner)
+            .add::<SparesAssembly>(Audience::Nobody)
+            .add::<Splits>(Audience::Nobody)
+            .add_for_parts::<Thruster>(Audience::Everyone);
+        registry
+    }
+}
+
 impl Registry {
-    /// An empty one.
+    /// One with only the engine's own: [`Gait`], [`SparesAssembly`], [`Splits`] and [`Thruster`].
     pub fn new() -> Self {
         Self::default()
     }
@@ -111,6 +143,18 @@ impl Registry {
     pub fn add<T: Component>(&mut self, audience: Audience) -> &mut Self {
         assert!(!is_reserved(T::NAME), "names that start with `stigma-` are kept for Stigma itself");
         self.add_reserved::<T>(audience)
+    }
+
+    /// Registers a component of parts. A body holds its parts' values as one [`ByPart<T>`], and each goes where its part does.
+    ///
+    /// # Panics
+    ///
+    /// As [`add`](Self::add) does.
+    #[track_caller]
+    pub fn add_for_parts<T: Component>(&mut self, audience: Audience) -> &mut Self {
+        let index = self.add::<ByPart<T>>(audience).by_name[T::NAME];
+        self.components[index].follow_parts = Some(follow_parts::<T>);
+        self
     }
 
     /// For the server's own state, which no command or scenario can touch.
@@ -137,6 +181,7 @@ impl Registry {
             version: T::VERSION,
             audience,
             codec: Codec::of::<T>(),
+            follow_parts: None,
         });
         self
     }
@@ -337,8 +382,10 @@ impl Registry {
     }
 }
 
+/// Whether only Stigma may set a component of this name.
 pub(crate) fn is_reserved(name: &str) -> bool {
     name.starts_with("stigma-")
+        && ![Gait::NAME, SparesAssembly::NAME, Splits::NAME, Thruster::NAME].contains(&name)
 }
 
 #[track_caller]

@@ -18,9 +18,8 @@ impl ClusterProtocol {
         let listeners =
             self.peer_states.iter().filter(|(_, state)| state.listens()).map(|(&node, _)| node).collect();
         let shard = shard_of(host);
-        self.exporter.set_debtors(
-            shard.peers().filter(|&node| shard.channel(node).has_overdue(host.universe().tick())).collect(),
-        );
+        let is_silent = |&node: &NodeId| !shard.up.has(node) || shard.channel(node).has_unanswered_parcel();
+        self.exporter.speak_for(shard.peers().filter(is_silent).collect());
         let reports = host.export_ghosts(&mut self.exporter, listeners);
         self.has_new_listener = false;
         self.heartbeat(host, reports, now);

@@ -13,7 +13,6 @@ use super::letter::Letter;
 pub(super) const UNANSWERED_BYTES_MAX: usize = 64 << 20;
 
 pub(super) const UNANSWERED_MAX: usize = 65_536;
-const OVERDUE_TICKS: u64 = 32;
 
 /// Something that must reach another node exactly once. Those to one node are numbered from 1, and arrive in order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,13 +79,8 @@ impl PeerChannel {
         self.unanswered.len() < UNANSWERED_MAX && self.unanswered_bytes < UNANSWERED_BYTES_MAX
     }
 
-    /// Whether a parcel has waited for its answer longer than a healthy peer takes.
-    pub(crate) fn has_overdue(&self, now_tick: u64) -> bool {
-        let oldest = self.unanswered.iter().find_map(|it| match it {
-            Transfer::Parcel { tick, .. } => Some(*tick),
-            _ => None,
-        });
-        oldest.is_some_and(|tick| tick + OVERDUE_TICKS < now_tick)
+    pub(crate) fn has_unanswered_parcel(&self) -> bool {
+        self.unanswered.iter().any(|it| matches!(it, Transfer::Parcel { .. }))
     }
 
     pub(super) fn send(&mut self, transfer: Transfer) {

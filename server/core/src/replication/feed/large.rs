@@ -37,14 +37,21 @@ impl PieceQueue {
         self.waiting.is_empty()
     }
 
-    /// Queues a value, in place of an older one of the same component that is not yet begun. One that is under way is
-    /// finished first, or a value that keeps changing would never arrive.
+    /// Queues a value, in place of an older one of the same component. That must not have been begun.
     pub(super) fn push(&mut self, subject: Subject, value: Tagged) {
-        let mut unbegun = self.waiting.iter_mut().skip(usize::from(self.sent_bytes > 0));
-        match unbegun.find(|(theirs, (tag, _))| (*theirs, *tag) == (subject, value.0)) {
+        match self.waiting.iter_mut().find(|(theirs, (tag, _))| (*theirs, *tag) == (subject, value.0)) {
             Some(older) => older.1 = value,
             None => self.waiting.push_back((subject, value)),
         }
+    }
+
+    pub(super) fn has(&self, subject: Subject, component: u16) -> bool {
+        self.waiting.iter().any(|(theirs, (tag, _))| (*theirs, *tag) == (subject, component))
+    }
+
+    pub(super) fn has_begun(&self, subject: Subject, component: u16) -> bool {
+        self.sent_bytes > 0
+            && self.waiting.front().is_some_and(|(theirs, (tag, _))| (*theirs, *tag) == (subject, component))
     }
 
     /// Gives up one of a subject's components, or all of them.

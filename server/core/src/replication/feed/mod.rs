@@ -98,6 +98,12 @@ impl Feed {
         self.sights.has_stale_state = true;
     }
 
+    /// Has the game asked again who is sent the components whose audience it chooses.
+    pub(crate) fn renew_audiences(&mut self) {
+        self.table.enqueue_chosen();
+        self.note_state_changed();
+    }
+
     /// Has the client told that it need not keep its messages up to this number.
     pub(crate) fn confirm_messages(&mut self, number: u64) {
         self.sights.messages_confirmed = Some(number);
@@ -170,10 +176,16 @@ impl Feed {
             return None;
         }
         let quiet_ticks = QUIET_S * u64::from(reader.rate.hz());
+        let all: Vec<_> = self.table.bodies().collect();
         let line = |(slot, body)| {
-            let motion = reader.observe(body).filter(|_| !reader.hides(viewer, body)).map(|it| it.motion);
+            let (_, tracked) = self.table.get(slot).expect("it has just been listed");
+            let observed = reader.observe(body).filter(|it| it.carrier() == tracked.appearance.carrier);
+            let motion = observed.filter(|_| !reader.hides(viewer, body)).map(|it| it.sent_motion());
             let ages = reader.changes.ages(body, reader.tick);
-            let is_quiet = motion.is_some() && ages.moved_ticks.min(ages.altered_ticks) >= quiet_ticks;
+            // An audience can change with no change to the body.
+            let is_quiet = motion.is_some()
+                && !tracked.has_chosen
+                && ages.moved_ticks.min(ages.altered_ticks) >= quiet_ticks;
             Audited {
                 slot,
                 body,
@@ -184,7 +196,7 @@ impl Feed {
                     .filter(|all| !all.iter().any(large::is_large)),
             }
         };
-        let (mut bodies, tick): (Vec<_>, _) = (self.table.bodies().map(line).collect(), reader.tick);
+        let (mut bodies, tick): (Vec<_>, _) = (all.into_iter().map(line).collect(), reader.tick);
         let mut bytes = encoded_bytes(&bodies);
         if bytes > 4 << 20 {
             bodies.iter_mut().for_each(|line| line.quiet = None);

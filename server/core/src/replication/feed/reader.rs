@@ -13,8 +13,8 @@ use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Unive
 use super::changes::ChangeTable;
 use super::large::{LargeValues, is_large};
 use super::notices::NoticeQueue;
-use super::truth::Observation;
-use crate::runtime::GameRuntime;
+use super::truth::{Observation, carrier_of};
+use crate::runtime::{GameRuntime, Secrets};
 
 /// The components that have an audience. Each one's tag on the wire is its place here.
 pub(crate) struct ReplicatedKinds {
@@ -28,6 +28,10 @@ impl ReplicatedKinds {
         let registered = universe.registry().components().iter().copied().enumerate();
         let all = registered.filter(|(_, component)| component.audience != Audience::Nobody).collect();
         Self { all, large_values: LargeValues::default() }
+    }
+
+    fn chosen(&self) -> impl Iterator<Item = usize> {
+        self.all.iter().filter(|(_, it)| it.audience == Audience::Chosen).map(|&(kind, _)| kind)
     }
 
     /// Their names and versions, for a client's welcome. `older` are the versions that a client of an earlier game
@@ -81,6 +85,8 @@ pub(super) struct SpawnSnapshot {
     pub(super) radius_m: f64,
     /// The encoded size of its id, its appearance and the components that are sent with it.
     pub(super) bytes: usize,
+    /// Whether it has a component whose audience the game chooses, for this player or not.
+    pub(super) has_chosen: bool,
     owner: Option<PlayerId>,
 }
 
@@ -93,10 +99,14 @@ pub(crate) struct TickReader<'a> {
     pub(crate) tick: u64,
     pub(crate) rate: TickRate,
     /// The version of the game that the client whose turn it is speaks.
-    pub(crate) version: u32,
+    version: u32,
+    /// What is hidden from that one's player.
+    pub(crate) secrets: Secrets<'a>,
     /// The sources that every client has, each with its mass.
     landmarks: &'a [(BodyId, f64)],
-    /// The same as they are at this tick.
+    /// Whether any body is joined to another or aboard one.
+    has_ties: bool,
+    /// The landmarks as they are at this tick.
     sources: OnceCell<Sources>,
     /// Cached, since in a crowd every feed asks about the same bodies.
     observations: FxHashMap<BodyId, Option<Observation>>,
@@ -122,11 +132,22 @@ impl<'a> TickReader<'a> {
             tick,
             rate,
             version: runtime.game().version,
+            secrets: runtime.secrets_from(PlayerId(0)),
             landmarks,
+            has_ties: Changes::of(universe).has_ties(),
             sources: OnceCell::new(),
             observations: FxHashMap::default(),
             snapshots: FxHashMap::default(),
         }
+    }
+
+    pub(crate) fn begin_turn(&mut self, player: PlayerId, version: u32) {
+        (self.version, self.secrets) = (version, self.runtime.secrets_from(player));
+    }
+
+    /// Whether the game chooses the audience of any of its components.
+    pub(crate) fn has_chosen_kinds(&self) -> bool {
+        self.kinds.chosen().next().is_some()
     }
 
     fn sources(&self) -> &Sources {
@@ -139,8 +160,10 @@ impl<'a> TickReader<'a> {
         if let Some(&known) = self.observations.get(&id) {
             return known;
         }
-        let found =
-            self.universe.body(id).map(|it| Observation::of(&it, Changes::of(self.universe), self.sources()));
+        let found = self
+            .universe
+            .body(id)
+            .map(|it| Observation::of(&it, self.universe, self.sources(), self.has_ties));
         *self.observations.entry(id).or_insert(found)
     }
 
@@ -155,8 +178,9 @@ impl<'a> TickReader<'a> {
     }
 
     pub(super) fn snapshot(&mut self, id: BodyId, player: PlayerId) -> Option<SpawnSnapshot> {
-        let is_shared =
-            |snapshot: &Option<SpawnSnapshot>| snapshot.as_ref().is_none_or(|it| it.owner != Some(player));
+        let is_shared = |snapshot: &Option<SpawnSnapshot>| {
+            snapshot.as_ref().is_none_or(|it| it.owner != Some(player) && !it.has_chosen)
+        };
         if let Some(snapshot) = self.snapshots.get(&(id, self.version)).filter(|snapshot| is_shared(snapshot))
         {
             return snapshot.clone();
@@ -167,6 +191,9 @@ impl<'a> TickReader<'a> {
             appearance.centre_of_mass_m = body.centre_of_mass_m();
             appearance.gravity_m3_s2 =
                 body.is_gravity_source().then(|| GRAVITATIONAL_CONSTANT * body.mass_kg());
+            let changes = Changes::of(self.universe);
+            (appearance.collider, appearance.joints) = (changes.collider(&body), changes.joints(id));
+            appearance.carrier = carrier_of(&body, self.universe);
             let components: Arc<[Tagged]> = self.components(id.into(), player).into();
             SpawnSnapshot {
                 bytes: encoded_bytes(&(
@@ -177,6 +204,7 @@ impl<'a> TickReader<'a> {
                 radius_m: appearance.shape.bounding_radius_mm() as f64 / 1000.0,
                 appearance: Arc::new(appearance),
                 components,
+                has_chosen: self.kinds.chosen().any(|kind| !matches!(changes.component(id, kind), Ok(None))),
                 owner: body.owner(),
             }
         });
@@ -187,7 +215,7 @@ impl<'a> TickReader<'a> {
     }
 
     pub(super) fn hides(&self, viewer: &Viewer, body: BodyId) -> bool {
-        !viewer.is_aboard(body) && self.runtime.hides(viewer.player, body)
+        !viewer.is_aboard(body) && self.secrets.hides(body)
     }
 
     /// What `player` may know of a holder's components.
@@ -198,8 +226,10 @@ impl<'a> TickReader<'a> {
         };
         let older = self.runtime.state().dialects().component_versions(self.version);
         let pack = |(&(index, component), tag): (&(usize, Registration), u16)| {
-            (component.audience == Audience::Everyone || is_theirs()).then_some(())?;
+            (component.audience != Audience::Owner || is_theirs()).then_some(())?;
             let mut packed = Changes::of(self.universe).component(holder, index).ok()??;
+            (component.audience != Audience::Chosen || self.runtime.shows(player, holder, component.name))
+                .then_some(())?;
             older
                 .is_none_or(|it| Versioning::of(self.universe.registry()).make_older(&mut packed, it))
                 .then_some(())?;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use stigma_protocol::wire::{
-    Change, Course, Delta, Entry, Numbering, Ship, Sight, Slot, Subject, Swarm, Tagged, encoded_bytes,
+    Change, Course, Delta, Entry, Numbering, Patch, Refit, Ship, Sight, Slot, Subject, Swarm, Tagged,
+    encoded_bytes,
 };
 use stigma_protocol::{BodyId, Motion, offset_m};
 
@@ -16,7 +17,7 @@ use super::tracked::Tracked;
 /// The stream's window: no sight is sent while this many await a receipt.
 pub const SIGHTS_UNCONFIRMED_MAX: usize = 16;
 /// About what a sight's length, kind, tick and empty lists take.
-const HEADER_BYTES: i64 = 16;
+const HEADER_BYTES: i64 = 18;
 
 /// A body that a client should have.
 #[derive(Clone, Copy, Debug)]
@@ -40,8 +41,8 @@ pub(super) struct Sights {
     unconfirmed: VecDeque<(u64, Option<Numbering>)>,
     entering: Vec<Interest>,
     ship: Option<Ship>,
-    node: Vec<Tagged>,
-    player: Vec<Tagged>,
+    node: Arc<[Tagged]>,
+    player: Arc<[Tagged]>,
     /// Whether the components of the node and of the player, as sent, may be out of date.
     pub(super) has_stale_state: bool,
     /// The newest swarms, as they were at `swarms_tick`.
@@ -74,8 +75,8 @@ impl Default for Sights {
             unconfirmed: VecDeque::new(),
             entering: Vec::new(),
             ship: None,
-            node: Vec::new(),
-            player: Vec::new(),
+            node: Arc::default(),
+            player: Arc::default(),
             has_stale_state: true,
             swarms: Vec::new(),
             swarms_tick: 0,
@@ -120,6 +121,11 @@ impl Sights {
                     head.is_pinned = wanted.is_pinned() || (was_kept && head.is_pinned);
                 }
                 None => self.entering.extend(wanted.may_enter.then_some(wanted)),
+            }
+        }
+        for (slot, _) in table.bodies() {
+            if let Some(carrier) = table.carrier_of(slot).filter(|_| is_kept[usize::from(slot.0)]) {
+                is_kept[usize::from(carrier.0)] = true;
             }
         }
         table.leaving =
@@ -186,6 +192,18 @@ impl Sights {
         };
         self.fill(&mut builder, *credit_bytes);
         self.piece_queue = builder.piece_queue;
+        // A value may have changed while it was under way.
+        for piece in builder
+            .sight
+            .pieces
+            .iter()
+            .filter(|it| it.offset as usize + it.bytes.len() == it.total_bytes as usize)
+        {
+            match piece.subject {
+                Subject::Body(slot) => builder.table.enqueue(slot),
+                _ => self.has_stale_state = true,
+            }
+        }
         if !is_pressing && builder.sight == (Sight { tick, ..Sight::default() }) {
             return None;
         }
@@ -203,6 +221,7 @@ impl Sights {
         }
         if std::mem::replace(&mut self.ship, viewer.ship) != viewer.ship {
             builder.sight.ship = Some(viewer.ship);
+            builder.bytes += encoded_bytes(&viewer.ship) as i64;
             viewer.ship.into_iter().for_each(|ship| builder.enter(ship.body, true));
         }
         if !self.are_swarms_sent {
@@ -263,8 +282,7 @@ impl Sights {
                     (Subject::Node, builder.reader.common_components(player), &mut self.node),
                     (Subject::Player, builder.reader.components(player.into(), player), &mut self.player),
                 ] {
-                    let before = std::mem::replace(known, now);
-                    builder.compare(subject, &before, known);
+                    *known = builder.compare(subject, known, &now.into());
                 }
             }
             Lane::Notices => {
@@ -322,8 +340,14 @@ impl SightBuilder<'_, '_> {
             return;
         };
         let observation = self.reader.observe(id).expect("it has a snapshot");
+        if let Some(carrier) = observation.carrier() {
+            self.enter(carrier, is_pinned);
+            if self.table.slot_of(carrier).is_none() {
+                return;
+            }
+        }
         let course = self.reader.course(&observation, self.viewer, |it| self.table.slot_of(it).is_some());
-        let Course { motion, fall } = course;
+        let Course { motion, fall, .. } = course;
         let origin = *self.origin.get_or_insert_with(|| {
             let origin = Motion {
                 position_mm: motion.position_mm,
@@ -351,25 +375,59 @@ impl SightBuilder<'_, '_> {
 
     /// Brings a body's shape and components up to date.
     fn refresh(&mut self, slot: Slot) {
-        let (head, tracked) = self.table.get(slot).expect("a slot leaves the queue with its body");
+        let Some((head, tracked)) = self.table.get(slot).filter(|(_, it)| it.is_queued) else { return };
         tracked.is_queued = false;
         let id = head.body;
         let is_pinned = head.is_pinned;
         let snapshot =
             self.reader.snapshot(id, self.viewer.player).filter(|_| !self.reader.hides(self.viewer, id));
         let Some(snapshot) = snapshot else { return self.leave(slot) };
-        if snapshot.appearance != tracked.appearance {
-            self.leave(slot);
-            return self.enter(id, is_pinned);
+        if !snapshot.appearance.is_like(&tracked.appearance) {
+            let Some(refit) = Refit::between(slot, &tracked.appearance, &snapshot.appearance) else {
+                self.leave(slot);
+                return self.enter(id, is_pinned);
+            };
+            (tracked.appearance, tracked.radius_m) = (snapshot.appearance, snapshot.radius_m);
+            self.bytes += encoded_bytes(&refit) as i64;
+            self.sight.refits.push(refit);
         }
-        let known = std::mem::replace(&mut tracked.components, snapshot.components.clone());
-        self.compare(Subject::Body(slot), &known, &snapshot.components);
+        tracked.has_chosen = snapshot.has_chosen;
+        let known = tracked.components.clone();
+        let known = self.compare(Subject::Body(slot), &known, &snapshot.components);
+        self.table.get(slot).into_iter().for_each(|(_, tracked)| tracked.components = known.clone());
     }
 
-    fn compare(&mut self, subject: Subject, known: &[Tagged], actual: &[Tagged]) {
+    /// Sends a new value as a patch, if the client has all of the old one and that saves bytes.
+    fn patch(&mut self, subject: Subject, known: &[Tagged], &(component, ref new): &Tagged) -> Option<()> {
+        let is_whole = !(self.piece_queue.has(subject, component) || self.is_under_way(subject, component));
+        let (_, old) = known.iter().find(|(tag, _)| *tag == component && is_whole)?;
+        let patch = Patch::between(subject, component, old, new)?;
+        self.bytes += encoded_bytes(&patch) as i64;
+        self.sight.patches.push(patch);
+        Some(())
+    }
+
+    /// Whether the client has some pieces of a value, and gets the last with this sight or later.
+    fn is_under_way(&self, subject: Subject, component: u16) -> bool {
+        self.piece_queue.has_begun(subject, component)
+            || self.sight.pieces.iter().any(|it| (it.subject, it.component) == (subject, component))
+    }
+
+    /// Sends what differs, and returns what the client will then have.
+    ///
+    /// A large value that is under way is finished first, or one that keeps changing would never arrive.
+    fn compare(&mut self, subject: Subject, known: &[Tagged], actual: &Arc<[Tagged]>) -> Arc<[Tagged]> {
+        let sent = |new: &Tagged| {
+            let old =
+                known.iter().find(|it| it.0 == new.0 && is_large(new) && self.is_under_way(subject, new.0));
+            old.unwrap_or(new).clone()
+        };
+        let actual =
+            if actual.iter().any(is_large) { actual.iter().map(sent).collect() } else { actual.clone() };
         let removed = known.iter().filter(|(tag, _)| !actual.iter().any(|(other, _)| other == tag));
-        let (large, set): (Vec<_>, Vec<_>) =
-            actual.iter().filter(|it| !known.contains(it)).partition(|it| is_large(it));
+        let changed =
+            actual.iter().filter(|it| !known.contains(it) && self.patch(subject, known, it).is_none());
+        let (large, set): (Vec<_>, Vec<_>) = changed.partition(|it| is_large(it));
         large.into_iter().for_each(|value| self.piece_queue.push(subject, value.clone()));
         let values = removed
             .map(|(tag, _)| (*tag, None))
@@ -380,5 +438,6 @@ impl SightBuilder<'_, '_> {
             self.bytes += encoded_bytes(&change) as i64;
             self.sight.changes.push(change);
         }
+        actual
     }
 }

@@ -21,6 +21,8 @@ pub(super) struct SlotHead {
     pub(super) is_pinned: bool,
     /// Whether another has fallen round it.
     pub(super) is_primary: bool,
+    /// Whether it is aboard another.
+    pub(super) is_carried: bool,
 }
 
 pub(super) struct SlotTable {
@@ -31,7 +33,7 @@ pub(super) struct SlotTable {
     free: BTreeSet<Slot>,
     /// Bodies that are gone, hidden or unwanted.
     pub(super) leaving: BTreeSet<Slot>,
-    /// Bodies whose shapes or components may have changed, the longest waiting first.
+    /// Bodies whose shapes or components may have changed, the longest waiting first. Some may have left.
     pub(super) queue: VecDeque<Slot>,
     changes_tick: u64,
     /// Whether a primary has left since the last changes were read.
@@ -76,9 +78,16 @@ impl SlotTable {
             self.tracked.push(None);
             Slot(slot)
         });
+        let is_carried = tracked.appearance.carrier.is_some();
         let check_tick = if tracked.is_falling() { 0 } else { u64::MAX };
-        self.heads[usize::from(slot.0)] =
-            Some(SlotHead { body, may_be_stale: false, check_tick, is_pinned, is_primary: false });
+        self.heads[usize::from(slot.0)] = Some(SlotHead {
+            body,
+            may_be_stale: false,
+            check_tick,
+            is_pinned,
+            is_primary: false,
+            is_carried,
+        });
         self.tracked[usize::from(slot.0)] = Some(tracked);
         self.slots.insert(body, slot);
         slot
@@ -86,9 +95,7 @@ impl SlotTable {
 
     pub(super) fn remove(&mut self, slot: Slot) {
         if let Some(head) = self.heads[usize::from(slot.0)].take() {
-            if self.tracked[usize::from(slot.0)].take().is_some_and(|tracked| tracked.is_queued) {
-                self.queue.retain(|&other| other != slot);
-            }
+            self.tracked[usize::from(slot.0)] = None;
             self.has_lost_primary |= head.is_primary;
             self.slots.remove(&head.body);
             self.free.insert(slot);
@@ -108,6 +115,21 @@ impl SlotTable {
         if self.get(slot).is_some_and(|(_, tracked)| !std::mem::replace(&mut tracked.is_queued, true)) {
             self.queue.push_back(slot);
         }
+    }
+
+    /// Has the game asked again who is sent the components whose audience it chooses.
+    pub(super) fn enqueue_chosen(&mut self) {
+        for at in 0..self.tracked.len() {
+            if self.tracked[at].as_ref().is_some_and(|it| it.has_chosen) {
+                self.enqueue(Slot(at as u16));
+            }
+        }
+    }
+
+    /// The slot of what the body in a slot is aboard.
+    pub(super) fn carrier_of(&self, slot: Slot) -> Option<Slot> {
+        self.heads[usize::from(slot.0)].filter(|it| it.is_carried)?;
+        self.slot_of(self.tracked[usize::from(slot.0)].as_ref()?.appearance.carrier?)
     }
 
     /// Marks the bodies that may have changed since the last call.

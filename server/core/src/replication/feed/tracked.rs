@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use stigma_protocol::wire::{
-    Appearance, BASELINES_MAX, Baseline, Correction, Course, Delta, Fall, Primary, REWIND_TICKS_MAX, Slot,
-    Tagged,
+    Appearance, BASELINES_MAX, Baseline, Correction, Course, Delta, Fall, REWIND_TICKS_MAX, Slot, Tagged,
 };
 use stigma_protocol::{Motion, TickRate, offset_m};
 
@@ -64,6 +63,7 @@ fn is_same(one: &Course, other: &Course) -> bool {
         return one == other;
     }
     is_same_frame(one, other)
+        && one.centre_m == other.centre_m
         && (one.motion.angle, one.motion.spin_rad_s) == (other.motion.angle, other.motion.spin_rad_s)
         && offset_m(one.motion.position_mm, other.motion.position_mm).length() <= SAME_M
         && one.velocity_m_s().distance(other.velocity_m_s()) <= SAME_M_S
@@ -112,6 +112,8 @@ pub(super) struct Tracked {
     pub(super) components: Arc<[Tagged]>,
     /// Whether it waits to have those two compared with the body's.
     pub(super) is_queued: bool,
+    /// Whether the game chooses who is sent any of them.
+    pub(super) has_chosen: bool,
     pub(super) radius_m: f64,
     /// The least distance from a view that a body which falls round it has had.
     pub(super) satellite_gap_m: f64,
@@ -130,7 +132,7 @@ pub(super) struct Tracked {
 impl Tracked {
     pub(super) fn new(
         sight: u64,
-        SpawnSnapshot { appearance, components, radius_m, .. }: SpawnSnapshot,
+        SpawnSnapshot { appearance, components, radius_m, has_chosen, .. }: SpawnSnapshot,
         course: Course,
         tick: u64,
     ) -> Self {
@@ -142,6 +144,7 @@ impl Tracked {
             appearance,
             components,
             is_queued: false,
+            has_chosen,
             confirmed: entry,
             newest: entry,
             judged: entry,
@@ -211,9 +214,10 @@ impl Tracked {
 
     fn error_m(&self, believed: &Course, actual: &Course) -> f64 {
         let (ours, theirs) = (&believed.motion, &actual.motion);
+        let shift_m = ours.angle.direction().rotate(actual.centre_m - believed.centre_m);
         let drift_m_s = believed.velocity_m_s().distance(actual.velocity_m_s())
             + (theirs.spin_rad_s - ours.spin_rad_s).abs() * self.radius_m;
-        offset_m(theirs.position_mm, ours.position_mm).length()
+        offset_m(theirs.position_mm, ours.position_mm).distance(shift_m)
             + (theirs.angle - ours.angle).radians().abs() * self.radius_m
             + drift_m_s * LOOKAHEAD_S
     }
@@ -225,8 +229,7 @@ impl Tracked {
             && age_s >= FINE_GAP_S / (factor * factor)
     }
 
-    /// A correction from what the client is known to hold, the course that it gives them, and its primary if that is
-    /// not the baseline's.
+    /// A correction from what the client is known to hold, the course that it gives them, and that of its baseline.
     pub(super) fn correction(
         &self,
         slot: Slot,
@@ -234,10 +237,10 @@ impl Tracked {
         precision: Precision,
         tick: u64,
         rate: TickRate,
-    ) -> (Correction, Course, Option<Option<Primary>>) {
+    ) -> (Correction, Course, Course) {
         let (unconfirmed, known) = (self.newest.serial - self.confirmed.serial, &self.confirmed.course);
         if unconfirmed == 0 && matches!(precision, Precision::Exact) && known.fall.or(actual.fall).is_none() {
-            return (self.rewound(slot, &actual.motion, tick, rate), *actual, None);
+            return (self.rewound(slot, &actual.motion, tick, rate), *actual, *known);
         }
         let baseline = match unconfirmed {
             _ if !is_same_frame(known, actual) || unconfirmed >= BASELINES_MAX as u64 => Baseline::Zero,
@@ -252,12 +255,8 @@ impl Tracked {
             delta = delta.rounded(error_m * 1e3, error_m * 1e3 / LOOKAHEAD_S, error_m / self.radius_m);
             fall = fall.map(|it| Fall { fraction: [0; 2], ..it });
         }
-        let given = Course { motion: delta.applied_to(&start.motion), fall };
-        (
-            Correction { slot, baseline, delta },
-            given,
-            Some(actual.primary()).filter(|&it| it != start.primary()),
-        )
+        let given = Course { motion: delta.applied_to(&start.motion), fall, centre_m: actual.centre_m };
+        (Correction { slot, baseline, delta }, given, start)
     }
 
     /// An exact correction from one coast to another. Its delta is shortest at the tick at which the motion changed,

@@ -2,8 +2,8 @@
 
 use stigma_protocol::wire::{Course, PRIMARY_M3_S2_MAX, Primary};
 use stigma_protocol::{BodyId, DVec2, Motion, PointMass, Sources};
-use stigma_zones::Body;
 use stigma_zones::changes::Changes;
+use stigma_zones::{Body, Universe};
 
 /// What all clients' truths of one body are made from.
 #[derive(Clone, Copy)]
@@ -11,6 +11,8 @@ pub(super) struct Observation {
     pub(super) motion: Motion,
     /// The point of its shape that the motion is of.
     pub(super) centre_of_mass_m: DVec2,
+    /// Its carrier, and its motion in that one's coordinates.
+    pub(super) aboard: Option<(BodyId, Motion)>,
     /// Set if gravity bends its path.
     falling: Option<Falling>,
 }
@@ -23,8 +25,14 @@ struct Falling {
     is_free: bool,
 }
 
+/// A ghost may be here without its carrier, and is then sent as any other body is.
+pub(super) fn carrier_of(body: &Body, universe: &Universe) -> Option<BodyId> {
+    body.carrier().filter(|&it| universe.body(it).is_some_and(|it| it.carrier().is_none()))
+}
+
 impl Observation {
-    pub(super) fn of(body: &Body, changes: Changes, landmarks: &Sources) -> Self {
+    pub(super) fn of(body: &Body, universe: &Universe, landmarks: &Sources, may_be_aboard: bool) -> Self {
+        let changes = Changes::of(universe);
         let falling = || {
             let (mass, is_free) = (body.point_mass(), body.is_in_free_fall());
             let has_conic = mass.gravity_scale > 0.0 && changes.is_airborne(body);
@@ -35,19 +43,35 @@ impl Observation {
         Self {
             motion: body.motion(),
             centre_of_mass_m: body.centre_of_mass_m(),
+            aboard: may_be_aboard
+                .then(|| carrier_of(body, universe))
+                .flatten()
+                .and_then(|it| Some((it, body.motion_aboard()?))),
             falling: may_fall.then(falling).flatten(),
         }
     }
 
+    /// What clients are sent: a passenger's is in its carrier's coordinates.
+    pub(super) fn sent_motion(&self) -> Motion {
+        self.aboard.map_or(self.motion, |(_, motion)| motion)
+    }
+
+    pub(super) fn carrier(&self) -> Option<BodyId> {
+        self.aboard.map(|(carrier, _)| carrier)
+    }
+
     /// Its course for a client. Only a source that the client `knows` can be the primary, so no hidden one shows.
     pub(super) fn course(&self, landmarks: &Sources, knows: impl Fn(BodyId) -> bool) -> Course {
-        let coasting = Course { motion: self.motion, fall: None };
+        let coasting = Course { motion: self.sent_motion(), fall: None, centre_m: self.centre_of_mass_m };
         let Some(Falling { mass, primary, is_free }) = self.falling else { return coasting };
         let primary = primary.and_then(|it| {
             if knows(it.id) { Some(it) } else { landmarks.primary_among(&mass, knows).copied() }
         });
         let alone = || if is_free { Course::falling(self.motion, mass.velocity_m_s, None) } else { coasting };
-        primary.and_then(|it| self.round(&mass, &it)).unwrap_or_else(alone)
+        Course {
+            centre_m: coasting.centre_m,
+            ..primary.and_then(|it| self.round(&mass, &it)).unwrap_or_else(alone)
+        }
     }
 
     /// Its course relative to `primary`, if a conic describes that and the wire can hold it.

@@ -24,6 +24,8 @@ pub(super) struct Updates {
     heard_tick: Option<u64>,
     input_sent: u64,
     input_confirmed: u64,
+    /// About how many corrections are due in a turn.
+    due_count: usize,
 }
 
 /// An update on its way.
@@ -34,6 +36,7 @@ struct SentUpdate {
     samples: Vec<(Slot, Sample)>,
 }
 
+#[derive(Clone, Copy)]
 struct Due {
     urgency: f64,
     slot: Slot,
@@ -78,9 +81,11 @@ impl Updates {
         if self.is_stalled() && !is_heartbeat_due {
             return None;
         }
-        let mut due =
+        let due =
             self.find_due(table, reader, viewer, sights_confirmed, room_bytes > 0 && !self.is_stalled());
-        due.sort_unstable_by(|a, b| b.urgency.total_cmp(&a.urgency));
+        // Their courses are large, so only their places are sorted.
+        let mut order: Vec<(f64, usize)> = due.iter().map(|it| it.urgency).zip(0..).collect();
+        order.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
 
         let number = self.sent + 1;
         let input_number = self.input_sent;
@@ -88,21 +93,29 @@ impl Updates {
         let mut update = Update { number, tick, input_number, slowdown_percent, ..Update::default() };
         let mut sent = SentUpdate { number, tick, input_number, samples: Vec::new() };
         let mut bytes = encoded_bytes(&update);
-        for Due { slot, course, precision, urgency } in due.into_iter().take(CORRECTIONS_MAX) {
+        update.corrections.reserve(due.len().min(CORRECTIONS_MAX));
+        sent.samples.reserve(due.len().min(room_bytes / 8 + 1));
+        for Due { slot, course, precision, urgency } in
+            order.into_iter().take(CORRECTIONS_MAX).map(|(_, at)| due[at])
+        {
             let (head, tracked) = table.get(slot).expect("what is due is in the table");
             if reader.hides(viewer, head.body) {
                 table.leaving.insert(slot);
                 continue;
             }
-            let (correction, given, primary) = tracked.correction(slot, &course, precision, tick, rate);
+            let (correction, given, start) = tracked.correction(slot, &course, precision, tick, rate);
+            let primary = Some(given.primary()).filter(|&it| it != start.primary());
+            let centre = (given.centre_m != start.centre_m).then_some((slot, given.centre_m));
             let fall = given.fall.map(|it| FallCorrection { correction, primary, fraction: it.fraction });
             let more_bytes = encoded_bytes(&(slot, correction.baseline))
                 + correction.delta.encoded_bytes()
+                + centre.map_or(0, |it| encoded_bytes(&it))
                 + fall.map_or(0, |it| encoded_bytes(&(it.primary, it.fraction)));
             if bytes + more_bytes > room_bytes && urgency.is_finite() {
                 break;
             }
             bytes += more_bytes;
+            update.centres_m.extend(centre);
             match fall {
                 Some(fall) => update.falls.push(fall),
                 None => update.corrections.push(correction),
@@ -134,7 +147,7 @@ impl Updates {
         sights_confirmed: u64,
         wants_others: bool,
     ) -> Vec<Due> {
-        let mut due = Vec::new();
+        let mut due = Vec::with_capacity(if wants_others { self.due_count } else { 1 });
         if viewer.ship.is_none() {
             self.input_sent = viewer.input_number;
         }
@@ -155,8 +168,8 @@ impl Updates {
             let gap_m =
                 if is_own { 0.0 } else { (viewer.distance_m(position_mm) - tracked.radius_m).max(0.0) };
             let gap_m = gap_m.min(tracked.satellite_gap_m);
-            if tracked.appearance.centre_of_mass_m != observed.centre_of_mass_m {
-                // A motion is that of the centre of mass, and would misplace the old shape.
+            if tracked.appearance.carrier != observed.carrier() {
+                // Its motion is now in other coordinates than the client's copy.
                 table.enqueue(slot);
             } else if tracked.sight > sights_confirmed {
                 // A client drops corrections for a body whose entry it has yet to read.
@@ -193,6 +206,7 @@ impl Updates {
             }
             course.primary().into_iter().for_each(|it| table.note_satellite(it.body, gap_m));
         }
+        self.due_count = if wants_others { due.len() + due.len() / 4 } else { self.due_count };
         due
     }
 

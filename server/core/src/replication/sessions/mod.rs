@@ -28,7 +28,7 @@ use stigma_protocol::PlayerId;
 use stigma_protocol::wire::{ClientMessage, CloseCode, Discovery, Report};
 use stigma_zones::changes::Changes;
 use stigma_zones::shard::NodeId;
-use stigma_zones::{Event, Holder, Universe};
+use stigma_zones::{Holder, Universe};
 
 pub use self::effect::{Dismissal, Effect};
 pub use self::limits::Limits;
@@ -195,14 +195,20 @@ impl Sessions {
     }
 
     /// Tells the clients whose turn it is what has changed, in parallel. Call it once after each step.
-    pub fn publish(&mut self, slowdown_percent: u8) {
+    ///
+    /// Once `is_step_due` says so, the turns that can wait are put off, so that they do not hold up the game.
+    pub fn publish(&mut self, slowdown_percent: u8, is_step_due: &(dyn Fn() -> bool + Sync)) {
         self.collect_changes();
         if self.clients.is_empty() {
             return;
         }
-        let update_ticks = self.update_ticks();
+        let (update_ticks, update_ticks_max) = (self.update_ticks(), self.hz() / UPDATES_PER_S_MIN);
         let tick = self.universe().tick();
-        self.shared.renew(self.runtime.universe(), 3 * update_ticks, &mut self.changes);
+        self.shared.renew(
+            self.runtime.universe(),
+            (3 * update_ticks).max(update_ticks_max + 1),
+            &mut self.changes,
+        );
         let look_ticks = TURNS_PER_LOOK * update_ticks;
         let update_ticks_min = self.update_ticks_min();
         let askers = self.clients.values().filter(|it| it.wanted_bodies > self.limits.view_bodies).count();
@@ -217,9 +223,16 @@ impl Sessions {
             durable_tick: self.durable_tick.max(tick.saturating_sub(UNDURABLE_S_MAX * self.hz())),
         };
         let mut due: Vec<_> = self.clients.iter_mut().filter(|(_, it)| it.is_due(tick, &context)).collect();
+        due.sort_by_key(|(_, it)| std::cmp::Reverse(it.overdue_ticks(tick)));
         due.par_iter_mut().with_min_len(SESSIONS_PER_TASK_MIN).for_each_init(
             || TickReader::new(&self.runtime, &self.changes, &self.kinds, &self.shared.landmarks),
             |reader, (link, session)| {
+                if !session.has_input()
+                    && update_ticks + session.overdue_ticks(tick) < update_ticks_max
+                    && is_step_due()
+                {
+                    return;
+                }
                 let seat = self.seats.get(&session.player).filter(|seat| seat.link == Some(**link));
                 session.take_turn(
                     reader,
@@ -259,11 +272,7 @@ impl Sessions {
             return;
         }
         Changes::of(universe).each_moved(|body| self.changes.note_moved(body, tick));
-        for event in universe.events() {
-            if let Event::Reshaped { body } = *event {
-                self.changes.note_altered(body, tick);
-            }
-        }
+        Changes::of(universe).altered().for_each(|body| self.changes.note_altered(body, tick));
         let mut has_node_changed = false;
         for holder in changed {
             match holder {

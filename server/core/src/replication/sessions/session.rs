@@ -1,5 +1,6 @@
 //! One connection's turns: when each is due, and what the client is told in it.
 
+use rustc_hash::FxHashSet;
 use stigma_protocol::wire::{Centre, CloseCode, ServerMessage, Swarm, View, Welcome};
 use stigma_protocol::{BodyId, PlayerId};
 
@@ -123,8 +124,18 @@ impl ClientSession {
     /// Whether it has a turn in this tick. A new input is answered at once, and that turn counts against the later
     /// ones.
     pub(super) fn is_due(&self, tick: u64, context: &PublishContext) -> bool {
-        let has_input = self.inputs.applied() > self.answered_input;
-        tick >= self.next_turn_tick || (has_input && tick + 2 * context.update_ticks_min > self.paid_tick)
+        tick >= self.next_turn_tick
+            || (self.has_input() && tick + 2 * context.update_ticks_min > self.paid_tick)
+    }
+
+    /// Whether an input has been applied and not answered.
+    pub(super) fn has_input(&self) -> bool {
+        self.inputs.applied() > self.answered_input
+    }
+
+    /// For how long its turn has been put off.
+    pub(super) fn overdue_ticks(&self, tick: u64) -> u64 {
+        tick.saturating_sub(self.next_turn_tick)
     }
 
     /// Finds what the client is to be told, and leaves it in `effects`.
@@ -134,7 +145,7 @@ impl ClientSession {
         context: &PublishContext,
         notices: Option<&NoticeQueue>,
     ) {
-        reader.version = self.version;
+        reader.begin_turn(self.player, self.version);
         let tick = reader.tick;
         let hz = u64::from(reader.rate.hz());
         // A turn that an input has brought on, soon after a whole one, sends only the player's own ship.
@@ -200,10 +211,9 @@ impl ClientSession {
     }
 
     fn follow(&mut self, reader: &TickReader) {
-        let player = self.player;
         let ship = self.ship;
         // A view of a hidden body would give its place away.
-        let shows = |id| Some(id) == ship || !reader.runtime.hides(player, id);
+        let shows = |id| Some(id) == ship || !reader.secrets.hides(id);
         let motion_of = |id| reader.universe.body(id).filter(|_| shows(id)).map(|body| body.motion());
         self.queries.iter_mut().for_each(|query| query.follow(reader.universe, ship, motion_of));
     }
@@ -257,27 +267,36 @@ impl ClientSession {
         let universe = reader.universe;
         self.allow_views(reader, context.limits.views.range_mm);
 
-        let shows = |body| !reader.runtime.hides(player, body);
+        let shows = |body| !reader.secrets.hides(body);
         let owned = universe.bodies_of(player).into_iter().take(context.limits.view_bodies / 4);
         let always =
             context.shared.landmarks.iter().map(|&(body, _)| body).chain(owned).filter(|&body| shows(body));
+        let mut places = self.view_bodies(context);
+        let ranked =
+            reader.runtime.rank(player).into_iter().filter(|&it| universe.body(it).is_some() && shows(it));
+        let ranked: Vec<_> = ranked.take(places * 3 / 4).collect();
+        places -= ranked.len();
+        let is_ranked: FxHashSet<_> = ranked.iter().copied().collect();
         let mut wanted: Vec<_> = self
             .ship
             .into_iter()
             .chain(always)
+            .chain(ranked)
             // They enter in this order, so that a primary comes before its satellites.
             .zip(1..)
             .map(|(body, place)| Interest { body, rank: -1.0 - 1.0 / f64::from(place), may_enter: true })
             .collect();
-        let mut places = self.view_bodies(context);
         let mut queries: Vec<_> = self.queries.iter_mut().filter(|query| query.allowed.is_some()).collect();
         queries.sort_by(|a, b| b.reach_m().total_cmp(&a.reach_m()));
         // The narrowest goes first, and leaves what it does not fill to the others.
         while let Some(query) = queries.pop() {
             let count = places.div_ceil(queries.len() + 1).max(1);
-            let seen = query.look(universe, count, shows);
+            let seen = query.look(universe, count, |it| !is_ranked.contains(&it) && shows(it));
             places = places.saturating_sub(seen.len().min(count));
             wanted.extend(seen);
+        }
+        if reader.has_chosen_kinds() {
+            self.feed.renew_audiences();
         }
         let count = wanted.len();
         self.is_restless = self.feed.set_view(wanted) > count / 4;

@@ -28,7 +28,16 @@ macro_rules! components {
     )*};
 }
 
-components!(Paint = "paint", Cargo = "cargo", Secret = "secret", Cloak = "cloak", Radar = "radar");
+components!(
+    Paint = "paint",
+    Cargo = "cargo",
+    Secret = "secret",
+    Cloak = "cloak",
+    Radar = "radar",
+    Team = "team",
+    Foe = "foe",
+    Armour = "armour"
+);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Chart(pub(super) Vec<u8>);
@@ -52,7 +61,10 @@ impl Game for Plain {
         registry
             .add::<Cloak>(Audience::Nobody)
             .add::<Radar>(Audience::Nobody)
-            .add::<Chart>(Audience::Everyone);
+            .add::<Chart>(Audience::Everyone)
+            .add::<Team>(Audience::Chosen)
+            .add::<Foe>(Audience::Nobody)
+            .add_for_parts::<Armour>(Audience::Everyone);
     }
 
     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
@@ -91,5 +103,13 @@ impl Game for Plain {
 
     fn hides(&self, world: &World<Self>, _: PlayerId, body: BodyId) -> bool {
         world.has::<Cloak>(body)
+    }
+
+    fn rank(&self, world: &World<Self>, _: PlayerId) -> Vec<BodyId> {
+        world.having::<Foe>()
+    }
+
+    fn shows(&self, world: &World<Self>, player: PlayerId, holder: Holder, _: &str) -> bool {
+        world.get::<Team>(player) == world.get(holder)
     }
 }

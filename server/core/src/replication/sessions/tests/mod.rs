@@ -6,6 +6,7 @@ mod game;
 mod motion;
 mod seats;
 mod secrets;
+mod ships;
 mod state;
 mod views;
 
@@ -63,6 +64,7 @@ struct Rig {
     delay_ticks: u64,
     /// The most that a packet takes beyond that. Datagrams overtake each other.
     jitter_ticks: u64,
+    is_step_due: bool,
 }
 
 impl Rig {
@@ -76,6 +78,7 @@ impl Rig {
             loss: 0.0,
             delay_ticks: 0,
             jitter_ticks: 0,
+            is_step_due: false,
         }
     }
 
@@ -172,7 +175,7 @@ impl Rig {
     fn run(&mut self, ticks: u64) {
         for _ in 0..ticks {
             self.sessions.step(&mut |_| {});
-            self.sessions.publish(0);
+            self.sessions.publish(0, &|| self.is_step_due);
             assert!(self.sessions.take_faults().is_empty());
             for (LinkId(peer), effect) in self.sessions.take_effects() {
                 self.send(peer as usize, effect);

@@ -60,10 +60,9 @@ fn a_player_with_no_ship_is_no_sensor() {
 
 #[test]
 fn a_swarm_counts_and_spans_only_what_is_not_hidden() {
-    let joints = (1..20).map(|id| format!("[[joint]]\ntype = 'weld'\nbodies = ['#{id}', '#{}']\n", id + 1));
     let chain = "[[body]]\nshape.box = ['200 km', 10]\nposition = ['150000 km', 0]\nmass = 1e9\n\
                  repeat = { count = [20, 1], pitch = '200 km' }\n";
-    let mut rig = Rig::with_one_player(&(joints.fold(chain.to_owned(), |all, it| all + &it) + SHIP));
+    let mut rig = Rig::with_one_player(&(chain.to_owned() + SHIP));
     let mut swarms_without = |hidden: std::ops::RangeInclusive<u64>| {
         hidden.for_each(|id| rig.universe().insert(BodyId(id), Cloak(1)).unwrap());
         rig.look(&[(Centre::Point(I64Vec2::ZERO), 6_000_000_000 * KM)]);

@@ -4,8 +4,6 @@ use std::ops::{BitOr, Not};
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Error;
-
 /// One of 64 layers. Every body is in exactly one, by default the first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "u8")]
@@ -24,10 +22,10 @@ impl Layer {
 }
 
 impl TryFrom<u8> for Layer {
-    type Error = Error;
+    type Error = &'static str;
 
     fn try_from(number: u8) -> Result<Self, Self::Error> {
-        Self::new(number).ok_or(Error::Impossible { what: "layer", expected: "from 0 to 63" })
+        Self::new(number).ok_or("a layer must be from 0 to 63")
     }
 }
 

@@ -80,10 +80,18 @@ impl Helm {
         Self::new(throttle.x as f32, throttle.y as f32, (off_rad * GAIN_PER_S / handling.spin_rad_s) as f32)
     }
 
+    /// Its thrust along the body's own axes, cut to a length of 1.
+    pub(super) fn throttle(self) -> DVec2 {
+        DVec2::new(fraction(self.forward), fraction(self.left)).clamp_length_max(1.0)
+    }
+
+    pub(super) fn turn_fraction(self) -> f64 {
+        fraction(self.turn)
+    }
+
     /// The acceleration through the tick that starts at `motion`, along the world's axes.
     pub fn acceleration_m_s2(self, motion: &Motion, handling: &Handling) -> DVec2 {
-        let throttle = DVec2::new(fraction(self.forward), fraction(self.left)).clamp_length_max(1.0);
-        motion.angle.direction().rotate(throttle) * handling.acceleration_m_s2
+        motion.angle.direction().rotate(self.throttle()) * handling.acceleration_m_s2
     }
 
     /// The spin through the tick that starts at `motion`.
@@ -100,8 +108,34 @@ impl Helm {
     /// this rounds away, so the two drift apart by up to 0.5 mm/s each tick.
     #[must_use]
     pub fn step(self, motion: &Motion, tick: u64, handling: &Handling, rate: TickRate) -> Motion {
-        let gain_mm_s = self.acceleration_m_s2(motion, handling) * (1000.0 * rate.period_s());
-        let turning = Motion { spin_rad_s: self.spin_rad_s(motion, handling, rate), ..*motion };
+        self.response(motion, handling, rate).step(motion, tick, rate)
+    }
+
+    /// What a ship with no [`Thruster`](super::Thruster)s does in the tick that starts at `motion`.
+    pub fn response(self, motion: &Motion, handling: &Handling, rate: TickRate) -> Response {
+        Response {
+            acceleration_m_s2: self.acceleration_m_s2(motion, handling),
+            spin_rad_s: self.spin_rad_s(motion, handling, rate),
+        }
+    }
+}
+
+/// What a ship does through one tick, in answer to its helm.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Response {
+    /// Along the world's axes.
+    pub acceleration_m_s2: DVec2,
+    /// Anticlockwise.
+    pub spin_rad_s: f64,
+}
+
+impl Response {
+    /// `motion`, known at `tick`, one tick later.
+    #[must_use]
+    pub fn step(&self, motion: &Motion, tick: u64, rate: TickRate) -> Motion {
+        let gain_mm_s = self.acceleration_m_s2 * (1000.0 * rate.period_s());
+        let turning = Motion { spin_rad_s: self.spin_rad_s, ..*motion };
         let coasted = turning.coasted(tick, tick.saturating_add(1), rate);
         let bend_mm = gain_mm_s * (rate.period_s() / 2.0);
         Motion {
