@@ -159,7 +159,7 @@ impl System {
         for (at, (one, one_m)) in self.masses.iter().zip(&self.places_m).enumerate() {
             for (other, other_m) in self.masses.iter().zip(&self.places_m).take(at) {
                 let mutual_m3_s2 = one.mutual_m3_s2(other).abs();
-                let square_m2 = one_m.distance_squared(*other_m).max(one.core_m.powi(2)).max(1e-6);
+                let square_m2 = one_m.distance_squared(*other_m).max(one.core_m * one.core_m).max(1e-6);
                 let passing_m2_s2 = one.velocity_m_s.distance_squared(other.velocity_m_s);
                 if mutual_m3_s2 > 0.0 {
                     quickest_per_s2 =

@@ -87,7 +87,8 @@ impl Course {
     pub fn acceleration_m_s2(&self) -> DVec2 {
         let offset_m = self.motion.position_mm.as_dvec2() / 1e3;
         let primary = self.primary().filter(|_| offset_m != DVec2::ZERO);
-        primary.map_or(DVec2::ZERO, |it| offset_m * (-it.gravity_m3_s2 / offset_m.length().powi(3)))
+        let range_m = offset_m.length();
+        primary.map_or(DVec2::ZERO, |it| offset_m * (-it.gravity_m3_s2 / (range_m * range_m * range_m)))
     }
 
     /// This course, known at tick `from`, as it is at the earlier or later tick `to`.

@@ -12,6 +12,7 @@ mod event;
 mod id;
 mod id_table;
 mod limits;
+mod powers;
 mod settings;
 mod stats;
 mod union_find;
@@ -29,6 +30,7 @@ pub(crate) use self::id_table::{IdTable, set_bits};
 pub(crate) use self::limits::{
     SPIN_RAD_S_MAX, check_load, check_point, check_position, check_spin, is_inside_universe,
 };
+pub(crate) use self::powers::Powers;
 pub use self::settings::Settings;
 pub use self::stats::{Stats, Work};
 pub(crate) use self::union_find::UnionFind;

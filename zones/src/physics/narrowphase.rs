@@ -7,7 +7,7 @@
 use glam::DVec2;
 use smallvec::SmallVec;
 
-use crate::base::{Contact, Settings, TickClock};
+use crate::base::{Contact, Powers, Settings, TickClock};
 use crate::physics::body::{BodyPair, BodyView, Twist, nearest_mm};
 use crate::physics::shape::{
     ConvexPiece, CookedShape, Face, Gap, Manifold, PlacedPiece, Pose, nearest_on_segment, unrotate,
@@ -287,7 +287,7 @@ impl<'a> PairView<'a> {
         let poses = [self.poses(from_s), self.poses(to_s)];
         let is_close = |one: &SweptCircle, other: &SweptCircle| {
             let nearest_m = nearest_on_segment(other.from_m - one.from_m, other.to_m - one.to_m, DVec2::ZERO);
-            nearest_m.length_squared() <= (one.radius_m + other.radius_m + pad_m).powi(2)
+            nearest_m.length_squared() <= (one.radius_m + other.radius_m + pad_m).squared()
         };
         let swings_rad =
             [0, 1].map(|side| [self.a, self.b][side].trajectory.sweep_rad_s(shapes[side]) * span_s);

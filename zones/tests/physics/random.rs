@@ -35,9 +35,9 @@ impl Random {
         self.0.random_range(range)
     }
 
-    /// Every order of magnitude is as likely as the next.
+    /// Every order of magnitude is as likely as the next. With `libm`, a seed gives one case on every platform.
     pub(crate) fn magnitude(&mut self, range: Range<f64>) -> f64 {
-        self.between(range.start.ln()..range.end.ln()).exp()
+        libm::exp(self.between(libm::log(range.start)..libm::log(range.end)))
     }
 
     pub(crate) fn chance(&mut self, probability: f64) -> bool {

@@ -6,6 +6,7 @@ use glam::{DVec2, I64Vec2, IVec2, Vec2};
 
 use super::aabb::{Aabb, SweptAabb};
 use super::search::{rough_offset_m, rounding_m};
+use crate::base::Powers;
 
 /// Each halving of a span cuts the sag of a bow to a quarter.
 const HALVINGS_MAX: u32 = 4;
@@ -231,7 +232,7 @@ impl SweptProxy {
         let velocity_mm_s = theirs.velocity_mm_s.as_dvec2() - ours.velocity_mm_s.as_dvec2();
         let rounding_mm = Self::ROUNDING_MM + 1e-14 * (apart_mm.abs() + offset_mm.abs()).element_sum();
         let reach_mm = f64::from(self.radius_mm) + f64::from(other.radius_mm) + rounding_mm;
-        offset_mm.perp_dot(velocity_mm_s).powi(2) > reach_mm * reach_mm * velocity_mm_s.length_squared()
+        offset_mm.perp_dot(velocity_mm_s).squared() > reach_mm * reach_mm * velocity_mm_s.length_squared()
             && !(self.is_bowed() || other.is_bowed())
     }
 
@@ -252,7 +253,7 @@ impl SweptProxy {
         // Circles first: they are quicker, and the corners of a planet's box hold most of its low orbits.
         let (now, span) = (ticks.start, (ticks.end - ticks.start) as f64);
         let span_s = span * dt_s;
-        let bow_mm = |it: &Self| it.acceleration_m_s2() * (500.0 * it.age_s(now, dt_s).powi(2));
+        let bow_mm = |it: &Self| it.acceleration_m_s2() * (500.0 * it.age_s(now, dt_s).squared());
         let bend_mm = (other.acceleration_m_s2() - self.acceleration_m_s2()) * (500.0 * span_s * span_s);
         let start_mm = stigma_protocol::offset_m(other.line.at(now, dt_s), self.line.at(now, dt_s)) * 1e3
             + (bow_mm(other) - bow_mm(self))

@@ -9,7 +9,7 @@ use stigma_protocol::BodyId;
 use super::attractor::Attractor;
 use super::field::{Field, Kind};
 use super::tree::Extent;
-use crate::base::TickClock;
+use crate::base::{Powers, TickClock};
 use crate::physics::body::{ARC_TICKS_MAX, DEGREE, MotionState, Polynomial, SPEED_M_S_MAX};
 
 /// How many terms of the pull make a whole path.
@@ -99,7 +99,7 @@ impl Approach {
 impl InverseCube {
     #[inline(always)]
     fn of(attractor: &Attractor, offset_m: DVec2) -> Self {
-        let (square_m2, core_m2) = (offset_m.length_squared(), attractor.core_m.powi(2));
+        let (square_m2, core_m2) = (offset_m.length_squared(), attractor.core_m.squared());
         let inverse_per_m2 = 1.0 / square_m2.max(core_m2);
         let mut power = [0.0; ORDERS];
         power[0] = attractor.strength_m3_s2 * inverse_per_m2 * inverse_per_m2.sqrt();

@@ -16,7 +16,7 @@ use hecs::Entity;
 use smallvec::SmallVec;
 use stigma_protocol::Angle;
 
-use crate::base::{JointId, TickClock, digest};
+use crate::base::{JointId, Powers, TickClock, digest};
 use crate::physics::body::{BodyView, Twist, nearest_mm};
 use stigma_protocol::wire::{JointType, SeenJoint};
 
@@ -126,10 +126,10 @@ impl Joint {
                 let is_stiff = |row: &ConstraintRow| {
                     let per_kg = |side: usize| {
                         let props = views[side].props;
-                        let turning = row.moments_m[side].powi(2) / props.shape.gyration_m2;
+                        let turning = row.moments_m[side].squared() / props.shape.gyration_m2;
                         if props.is_dynamic() { (1.0 + turning) / props.mass_kg } else { 0.0 }
                     };
-                    stiffness_n_m * (per_kg(0) + per_kg(1)) * (clock.dt_s - time_s).powi(2) > 0.5
+                    stiffness_n_m * (per_kg(0) + per_kg(1)) * (clock.dt_s - time_s).squared() > 0.5
                 };
                 outward.map(|direction| along(direction, self.length_m)).filter(is_stiff).collect()
             }

@@ -3,6 +3,7 @@
 use glam::{DVec2, DVec3};
 
 use super::body::{BodyPose, RigidBody};
+use crate::base::Powers;
 use crate::physics::joint::Winding;
 
 /// An arm that is less than this share of its body's reach is no lever.
@@ -181,7 +182,7 @@ impl Constraint {
     /// The energy that a spring holds when its measure is `value`.
     pub(super) fn stored_j(&self, value: f64) -> f64 {
         match self.law {
-            Law::Spring { rest_m, stiffness_n_m, .. } => stiffness_n_m * (value - rest_m).powi(2) / 2.0,
+            Law::Spring { rest_m, stiffness_n_m, .. } => stiffness_n_m * (value - rest_m).squared() / 2.0,
             _ => 0.0,
         }
     }

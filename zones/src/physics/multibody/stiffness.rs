@@ -8,6 +8,7 @@ use glam::DVec3;
 use super::body::RigidBody;
 use super::constraint::{Constraint, Gradient, Law, Measure};
 use super::row::Row;
+use crate::base::Powers;
 
 /// Stiff bodies are rough if their rates of turn change by more than this many times those rates.
 const CHANGE_RATIO_MAX: f64 = 2.0;
@@ -93,10 +94,11 @@ impl Stiffness {
             if weight_kg_m2 * compliance > 1.0 {
                 let change = row.rate(ends) - sides.map(|(body, it)| it.dot(body.velocity)).sum::<f64>();
                 changes += change * change;
-                rates += row.rate(means).powi(2);
+                rates += row.rate(means).squared();
                 most_rad = most_rad.max(change.abs() * span_s);
             }
         }
-        most_rad > CHANGE_RAD_MAX || (most_rad > CHANGE_RAD_MIN && changes > CHANGE_RATIO_MAX.powi(2) * rates)
+        most_rad > CHANGE_RAD_MAX
+            || (most_rad > CHANGE_RAD_MIN && changes > CHANGE_RATIO_MAX.squared() * rates)
     }
 }

@@ -13,7 +13,7 @@ use super::mass::Mass;
 use super::outline::RapierShape;
 use super::piece::ConvexPiece;
 use super::piece_tree::PieceTree;
-use crate::base::digest;
+use crate::base::{Powers, digest};
 
 /// Up to this many pieces, asking each is quicker than a tree.
 const LISTED_MAX: usize = 16;
@@ -196,7 +196,7 @@ impl CookedShape {
                 let is_inside = |(normal, corner_m): (&DVec2, &DVec2)| {
                     (point_m - *corner_m).dot(*normal) <= range_m + piece.radius_m
                 };
-                point_m.distance_squared(piece.centre_m) <= (range_m + piece.reach_m).powi(2)
+                point_m.distance_squared(piece.centre_m) <= (range_m + piece.reach_m).squared()
                     && piece.normals.iter().zip(&piece.points_m).all(is_inside)
             },
         )

@@ -10,6 +10,7 @@ use glam::{DVec2, DVec3};
 
 use super::bodies::{BudgetLevel, ToiBody};
 use super::island::ToiIsland;
+use crate::base::Powers;
 use crate::physics::body::{BodyView, Trajectory, Twist};
 use crate::physics::joint::JointKind;
 use crate::physics::multibody::{Budget, RigidBody, enforce};
@@ -155,7 +156,7 @@ impl ToiIsland<'_> {
             let JointKind::Spring { stiffness_n_m, .. } = joint.spec.kind else { continue };
             let stored_j = |views: [BodyView; 2]| {
                 let span_m = joint.span_m(views.each_ref(), context.clock.dt_s, context.clock).0;
-                stiffness_n_m * (span_m.length() - joint.length_m).powi(2) / 2.0
+                stiffness_n_m * (span_m.length() - joint.length_m).squared() / 2.0
             };
             gain_j += stored_j(joint.entities.map(|entity| self.view(entity)))
                 - stored_j(joint.entities.map(|entity| context.view(entity)));

@@ -4,6 +4,7 @@
 use glam::DVec2;
 use smallvec::SmallVec;
 
+use crate::base::Powers;
 use crate::physics::body::{Locks, Twist};
 use crate::physics::shape::{CookedShape, Manifold};
 
@@ -100,7 +101,7 @@ impl Collision<'_> {
             let inverse_masses = [0, 1]
                 .map(|other| if other == side { self.inverse_masses[side] } else { InverseMass::default() });
             let per_kg = Self { inverse_masses, ..*self }.coupling(manifold.normal, at_m, at_m);
-            per_kg * masses_kg[side] * WEDGE_RATIO_MAX.powi(2) < 1.0
+            per_kg * masses_kg[side] * WEDGE_RATIO_MAX.squared() < 1.0
         };
         manifold.points_m.iter().any(|&at_m| (0..2).all(|side| is_stuck(side, at_m)))
     }

@@ -11,7 +11,7 @@ use hecs::Entity;
 use rustc_hash::FxHashMap;
 use stigma_protocol::BodyId;
 
-use crate::base::{JointId, UnionFind};
+use crate::base::{JointId, Powers, UnionFind};
 use crate::physics::body::{BodyReader, ZoneSlot};
 use crate::physics::joint::{Joint, Joints};
 use crate::physics::zone::{InertialZone, ZoneMember, ZoneSet};
@@ -122,7 +122,7 @@ fn add_burdens(
         let is_locked = all_props().any(|it| it.rare().locks.x || it.rare().locks.y);
         let mass_kg = if is_locked { f64::INFINITY } else { own_kg + others_kg };
         // At its rim, a giant gives way by turning too.
-        let share = mass_kg / props.mass_kg * (1.0 + props.shape.reach_m.powi(2) / props.shape.gyration_m2);
+        let share = mass_kg / props.mass_kg * (1.0 + props.shape.reach_m.squared() / props.shape.gyration_m2);
         let is_ours = |(_, joint): (JointId, &Joint)| joint.spec.bodies.contains(&giant);
         let is_joined = props.is_jointed && members.iter().any(|member| joints.of(member.id).any(is_ours));
         burdens.push(Burden { giant, entity, member: members[0].id, slot, share, is_joined });

@@ -8,7 +8,7 @@ use stigma_protocol::{BodyId, Motion, POSITION_MM_MAX, offset_m};
 
 use super::PhysicsWorld;
 use super::forces::deviation_m;
-use crate::base::TickClock;
+use crate::base::{Powers, TickClock};
 use crate::physics::body::{
     Aboard, BodyProps, BodyReader, BodyStore, Mobility, MotionState, Polynomial, Trajectory, nearest_mm,
 };
@@ -199,7 +199,7 @@ fn stray_m(
     path.0[1] += state.motion.velocity_mm_s.as_dvec2() * 1e-3 - line_m_s - bow_m_s2 * age_s;
     path.0[2] -= bow_m_s2 / 2.0;
     // Within a tick the body follows a parabola, which parts from its arc by less than this.
-    let within_tick_m = path.0[3].abs().element_sum() * clock.dt_s.powi(3);
+    let within_tick_m = path.0[3].abs().element_sum() * clock.dt_s.cubed();
     path.bound_m(ticks as f64 * clock.dt_s) + within_tick_m
 }
 

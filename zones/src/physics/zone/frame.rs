@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::anchor_proxy;
-use crate::base::TickClock;
+use crate::base::{Powers, TickClock};
 use crate::physics::body::{Acceleration, BodyView, Trajectory, Twist};
 use crate::physics::shape::Pose;
 
@@ -121,7 +121,7 @@ impl<'a> InertialFrame<'a> {
         if let Some(Anchor { view, .. }) = anchors.iter().find(|anchor| !anchor.is_guessed) {
             let (trajectory, shape) = (&view.trajectory, &view.props.shape);
             let surface_m_s2 = trajectory.acceleration_m_s2
-                + frame.position_m(trajectory, 0.0) * trajectory.spin_rad_s.powi(2);
+                + frame.position_m(trajectory, 0.0) * trajectory.spin_rad_s.squared();
             frame.acceleration_m_s2 = if anchor_proxy::is_whole(shape, reach_m) {
                 trajectory.acceleration_m_s2
             } else {

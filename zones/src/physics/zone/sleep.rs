@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use stigma_protocol::Angle;
 
 use super::frame::{Anchor, InertialFrame, SolverBody};
-use crate::base::TickClock;
+use crate::base::{Powers, TickClock};
 use crate::physics::body::{BodyView, MotionState, Trajectory, TrajectoryEnd, Twist};
 use crate::physics::shape::unrotate;
 
@@ -66,7 +66,7 @@ impl<'a> Carrier<'a> {
         let speed_m_s = (theirs.linear_m_s + drift_m_s).distance(ours.at(arm_m))
             + (theirs.spin_rad_s - ours.spin_rad_s).abs() * view.props.shape.reach_m;
         let load_m_s2 =
-            trajectory.acceleration_m_s2 - carrier.acceleration_m_s2 + arm_m * carrier.spin_rad_s.powi(2);
+            trajectory.acceleration_m_s2 - carrier.acceleration_m_s2 + arm_m * carrier.spin_rad_s.squared();
         let rest_pose = RestPose {
             position_m: unrotate(self.directions[0], arm_m),
             angle: trajectory.angle(0.0) - carrier.angle(0.0),
@@ -115,7 +115,7 @@ impl Sleep {
             let load_m_s2 = was.load_m_s2.length();
             let room_m = SHIFT_M_MAX
                 .max(2e-6 * frame.extent_m)
-                .min(SLIP_SHARE_MAX * load_m_s2 * PATIENCE_S.powi(2) / 2.0);
+                .min(SLIP_SHARE_MAX * load_m_s2 * PATIENCE_S.squared() / 2.0);
             now.position_m.distance(was.position_m) + (now.angle - was.angle).radians().abs() * reach_m
                 <= room_m + noise_m
                 && speed_m_s <= SPEED_M_S_MAX
@@ -156,7 +156,7 @@ impl Sleep {
             twist: Twist { linear_m_s: drift_m_s + twist.at(arm_m), ..twist },
         };
         let acceleration_m_s2 =
-            trajectory.acceleration_m_s2 - (arm_m - centre_m) * (trajectory.spin_rad_s.powi(2) / 2.0);
+            trajectory.acceleration_m_s2 - (arm_m - centre_m) * (trajectory.spin_rad_s.squared() / 2.0);
         Trajectory::ending_at(state, end, acceleration_m_s2, clock)
     }
 }
