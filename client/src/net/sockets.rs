@@ -49,6 +49,8 @@ impl Sockets {
         };
         let bind = || {
             let socket = UdpSocket::bind(SocketAddr::new(any, 0))?;
+            #[cfg(windows)]
+            stigma_platform::udp::ignore_icmp_errors(&socket);
             // A system that refuses leaves a smaller buffer, which still works.
             let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES);
             Endpoint::new(EndpointConfig::default(), None, socket, Arc::new(TokioRuntime))

@@ -1,8 +1,10 @@
 //! What differs between operating systems and is needed by both of Stigma's programs: the encoding of
-//! [`text`] files, and the signals that ask a program to stop.
+//! [`text`] files, the signals that ask a program to stop, and the errors of UDP sockets on Windows.
 //!
 //! It is for Stigma's own crates, and is no part of the public API.
 
 #[cfg(feature = "signals")]
 pub mod signals;
 pub mod text;
+#[cfg(windows)]
+pub mod udp;

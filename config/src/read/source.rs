@@ -67,7 +67,8 @@ fn read_help(path: &Path, error: &io::Error) -> String {
             Some(path) => format!("did you mean {}?", path.display()),
             None => "check the path and its spelling".to_owned(),
         },
-        io::ErrorKind::IsADirectory => "name a .toml file, not its folder".to_owned(),
+        // Windows says only that access is denied.
+        _ if path.is_dir() => "name a .toml file, not its folder".to_owned(),
         _ => "check that this user may read it".to_owned(),
     }
 }

@@ -188,6 +188,12 @@ fn spawn(
     // The terminal's signals are for this process, which then stops the nodes together.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    #[cfg(windows)]
+    {
+        /// A process in a group of its own gets no Ctrl-C.
+        const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+        std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
+    }
     command.args(args.fresh.then_some("--fresh")).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.stderr(Stdio::piped()).spawn()?;
     let name = name.to_owned();

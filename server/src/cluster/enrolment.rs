@@ -20,6 +20,7 @@ use tokio::time::timeout;
 use super::authority::Credentials;
 use crate::error::NodeError;
 use crate::etcd::{EtcdHandle, EtcdView};
+use crate::net::bind;
 use crate::store::{self, Epoch, History, Opened, StoreFolder, StoreOptions};
 
 /// A node that has its shard waits this long for etcd, and then goes on with the map that it has stored.
@@ -83,7 +84,7 @@ impl ClusterOptions {
             address.ok_or_else(|| NodeError::start("find this node's own address", &self.address))?;
         let failed =
             |source| NodeError::Listen { protocol: "other nodes", flag: "--cluster-listen", address, source };
-        let socket = UdpSocket::bind(address).map_err(failed)?;
+        let socket = bind::udp_for_nodes(address).map_err(failed)?;
         let listener = socket.local_addr().map_err(failed)?;
         let config = NodeConfig {
             address: self

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::UdpSocket;
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use super::authority::{Credentials, host_name, is_for};
-use crate::net::widen_buffers;
+use crate::net::prepare_for_quic;
 
 const MESSAGE_BYTES_MAX: usize = 256 << 20;
 /// What may wait to be sent to one node, and what may wait for the tick thread from all of them.
@@ -121,7 +121,7 @@ impl Mesh {
         credentials: Credentials,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        widen_buffers(&socket);
+        prepare_for_quic(&socket);
         let mut server = quinn::ServerConfig::with_crypto(credentials.server);
         let mut client = quinn::ClientConfig::new(credentials.client);
         server.transport_config(transport()).max_incoming(HANDSHAKES_MAX);
@@ -256,14 +256,20 @@ fn transport() -> Arc<TransportConfig> {
     Arc::new(transport)
 }
 
+/// Which of a peer's addresses to dial from a socket at `ours`. One on `[::]` reaches IPv4 too.
+fn reachable(ours: SocketAddr, theirs: impl Iterator<Item = SocketAddr>) -> Option<SocketAddr> {
+    let reaches_both = ours.is_ipv6() && ours.ip().is_unspecified();
+    let is_foreign = |it: &SocketAddr| it.is_ipv4() != ours.is_ipv4();
+    theirs.filter(|it| reaches_both || !is_foreign(it)).min_by_key(is_foreign)
+}
+
 async fn dial(endpoint: Endpoint, node: NodeId, shared: Arc<MeshShared>) {
     let mut complaint = String::new();
     loop {
         let peer = shared.peer(node);
         let Some(NodeSlot { name, address, .. }) = &peer else { return };
         let call = async {
-            let is_ipv4 = endpoint.local_addr()?.is_ipv4();
-            let found = tokio::net::lookup_host(address).await?.find(|it| it.is_ipv4() == is_ipv4);
+            let found = reachable(endpoint.local_addr()?, tokio::net::lookup_host(address).await?);
             let connecting =
                 endpoint.connect(found.ok_or("its name has no address of our kind")?, &host_name(name))?;
             Ok::<_, Box<dyn std::error::Error + Send + Sync>>(connecting.await?)
@@ -422,6 +428,21 @@ mod tests {
         let _ = timeout(MAP_LAG_MAX / 10, connection.closed()).await;
         give(after);
         connection.accept_uni().await.map(drop).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_peer_is_dialled_in_our_family_or_else_in_one_that_the_socket_reaches() {
+        let [v4, v6, any_v4, any_v6] =
+            ["127.0.0.1:1", "[::1]:1", "0.0.0.0:2", "[::]:2"].map(|it| it.parse::<SocketAddr>().unwrap());
+        for (ours, theirs, expected) in [
+            (any_v6, &[v4, v6][..], Some(v6)),
+            (any_v6, &[v4], Some(v4)),
+            (any_v4, &[v6, v4], Some(v4)),
+            (any_v4, &[v6], None),
+            (v6, &[v4], None),
+        ] {
+            assert_eq!(reachable(ours, theirs.iter().copied()), expected);
+        }
     }
 
     #[tokio::test]

@@ -97,11 +97,19 @@ pub(super) fn front(own: Option<&Path>, is_in_cluster: bool) -> Router {
 
 /// A folder that was made for the web often has a `.git` or an `.env` in it.
 async fn hide_dot_files(request: Request, next: Next) -> Response {
-    let path = request.uri().path().to_ascii_lowercase().replace("%2e", ".");
-    if ["/.", "\\.", "%2f.", "%5c."].iter().any(|start| path.contains(start)) {
+    if may_name_dot_file(request.uri().path(), cfg!(windows)) {
         return StatusCode::NOT_FOUND.into_response();
     }
     next.run(request).await
+}
+
+/// On Windows `.env` also has a short name, such as `ENV~1`.
+fn may_name_dot_file(path: &str, has_short_names: bool) -> bool {
+    let path = path.to_ascii_lowercase().replace("%2e", ".").replace("%7e", "~");
+    // A digit may be escaped too, as `%30` to `%39`.
+    let is_numbered = |rest: &str| rest.starts_with(|it: char| it.is_ascii_digit()) || rest.starts_with("%3");
+    ["/.", "\\.", "%2f.", "%5c."].iter().any(|start| path.contains(start))
+        || has_short_names && path.split('~').skip(1).any(is_numbered)
 }
 
 /// Checks that a folder has a page, and none of the server's secrets.
@@ -121,4 +129,17 @@ pub(crate) fn check_page(folder: &Path, secrets: &[PathBuf]) -> Result<(), NodeE
             "give the page a folder of its own",
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_names_are_hidden_where_there_are_any() {
+        for path in ["/ENV~1", "/git%7E1/config", "/ENV~%31"] {
+            assert!(may_name_dot_file(path, true) && !may_name_dot_file(path, false), "{path}");
+        }
+        assert!(!may_name_dot_file("/vendors~main.js", true));
+    }
 }

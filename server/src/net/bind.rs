@@ -1,7 +1,7 @@
 //! The sockets that clients reach, and the address that they are given.
 
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 
 use socket2::{Domain, Socket, Type};
 
@@ -15,6 +15,11 @@ const TCP_RECEIVE_BUFFER_BYTES: usize = 32 << 10;
 pub(crate) fn udp(address: SocketAddr) -> io::Result<(UdpSocket, SocketAddr)> {
     let (socket, address) = bind(address, |address| open(address, Type::DGRAM))?;
     Ok((socket.into(), address))
+}
+
+/// For other nodes. Unlike [`udp`], `0.0.0.0` is IPv4 alone, so that their names are dialled in IPv4. `[::]` takes both.
+pub(crate) fn udp_for_nodes(address: SocketAddr) -> io::Result<UdpSocket> {
+    open(address, Type::DGRAM).map(Into::into)
 }
 
 /// Gives the socket, which does not block, and `address` with the port that was taken.
@@ -36,6 +41,13 @@ fn bind(
         let ipv4 = SocketAddr::from((Ipv4Addr::UNSPECIFIED, address.port()));
         // Some systems grant a socket for both families although another program has the port in IPv4.
         drop(open(ipv4)?);
+        // Windows and macOS even grant it beside a program on loopback, which then gets all who come by `localhost`.
+        for loopback in [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()] {
+            match open((loopback, address.port()).into()) {
+                Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(error),
+                _ => {}
+            }
+        }
         match open((Ipv6Addr::UNSPECIFIED, address.port()).into()) {
             Err(error) if error.kind() != ErrorKind::AddrInUse => {
                 tracing::debug!(%error, "this machine has no IPv6");
@@ -53,6 +65,7 @@ fn bind(
 
 fn open(address: SocketAddr, kind: Type) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), kind, None)?;
+    // Windows would take IPv6 alone, and so would Linux with `bindv6only`.
     if address.is_ipv6() && address.ip().is_unspecified() {
         socket.set_only_v6(false)?;
     }
@@ -84,10 +97,18 @@ pub(crate) fn announced(address: String, listener: SocketAddr) -> String {
 /// A report from each of a thousand clients, or one large parcel, arrives in a burst of which the usual 208 kB would drop most.
 const UDP_BUFFER_BYTES: usize = 4 << 20;
 
-/// For the players' socket and the other nodes'. A system that refuses leaves smaller buffers, which still work.
-pub(crate) fn widen_buffers(socket: &UdpSocket) {
-    let _ = socket2::SockRef::from(socket).set_recv_buffer_size(UDP_BUFFER_BYTES);
-    let _ = socket2::SockRef::from(socket).set_send_buffer_size(UDP_BUFFER_BYTES);
+/// For the players' socket and the other nodes'.
+pub(crate) fn prepare_for_quic(socket: &UdpSocket) {
+    #[cfg(windows)]
+    stigma_platform::udp::ignore_icmp_errors(socket);
+    let socket = socket2::SockRef::from(socket);
+    widen(|bytes| socket.set_recv_buffer_size(bytes));
+    widen(|bytes| socket.set_send_buffer_size(bytes));
+}
+
+/// Linux grants what it can of a buffer, but macOS refuses one that is over its limit. Smaller buffers still work.
+fn widen(mut set: impl FnMut(usize) -> io::Result<()>) {
+    let _ = (0..4).any(|halvings| set(UDP_BUFFER_BYTES >> halvings).is_ok());
 }
 
 #[cfg(test)]
@@ -116,12 +137,42 @@ mod tests {
             let at = |other: SocketAddr| SocketAddr::new(asked.ip(), other.port());
             let (_other, address) = udp(taken).unwrap();
             assert_eq!(udp(at(address)).unwrap_err().kind(), ErrorKind::AddrInUse, "{taken}");
-            // Other systems let a listener on one address stand beside one on all of them.
-            if cfg!(target_os = "linux") {
-                let (_other, address) = tcp(taken).unwrap();
-                assert_eq!(tcp(at(address)).unwrap_err().kind(), ErrorKind::AddrInUse, "{taken}");
-            }
+            let (_other, address) = tcp(taken).unwrap();
+            assert_eq!(tcp(at(address)).unwrap_err().kind(), ErrorKind::AddrInUse, "{taken}");
         }
+    }
+
+    #[test]
+    fn a_port_that_is_taken_on_loopback_is_an_error_on_a_system_that_would_share_it() {
+        for taken in ["127.0.0.1:7", "[::1]:7"] {
+            let sharing = |address: SocketAddr| match address == taken.parse().unwrap() {
+                true => Err(ErrorKind::AddrInUse.into()),
+                false => open((Ipv4Addr::LOCALHOST, 0).into(), Type::DGRAM),
+            };
+            assert_eq!(bind("[::]:7".parse().unwrap(), sharing).unwrap_err().kind(), ErrorKind::AddrInUse);
+        }
+    }
+
+    #[test]
+    fn each_socket_on_every_ipv6_address_hears_ipv4() {
+        let any = "[::]:0".parse().unwrap();
+        let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
+        for socket in [udp(any).unwrap().0, udp_for_nodes(any).unwrap()] {
+            socket.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+            sender.send_to(b"hello", (Ipv4Addr::LOCALHOST, socket.local_addr().unwrap().port())).unwrap();
+            assert_eq!(canonical(socket.recv_from(&mut [0; 8]).unwrap().1), sender.local_addr().unwrap());
+        }
+        let (_listener, address) = tcp(any).unwrap();
+        std::net::TcpStream::connect((Ipv4Addr::LOCALHOST, address.port())).unwrap();
+    }
+
+    #[test]
+    fn a_buffer_is_the_largest_that_the_system_grants() {
+        let mut granted = Vec::new();
+        widen(|bytes| {
+            (bytes < 3 << 20).then(|| granted.push(bytes)).ok_or_else(|| ErrorKind::OutOfMemory.into())
+        });
+        assert_eq!(granted, [2 << 20]);
     }
 
     #[test]

@@ -16,7 +16,7 @@ mod open_files;
 mod token_bucket;
 
 pub(crate) use self::admission::{Admission, Ticket, network_of};
-pub(crate) use self::bind::widen_buffers;
+pub(crate) use self::bind::prepare_for_quic;
 pub(crate) use self::hosts::{host_of, is_loopback};
 pub(crate) use self::https::system_tls;
 pub(crate) use self::open_files::raise_open_files_limit;

@@ -20,6 +20,6 @@ pub(crate) fn raise_open_files_limit() -> usize {
 }
 
 #[cfg(not(unix))]
-pub(super) fn raise_open_files_limit() -> usize {
+pub(crate) fn raise_open_files_limit() -> usize {
     FILES_WANTED as usize
 }

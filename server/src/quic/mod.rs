@@ -26,7 +26,7 @@ use self::transport::BROWSER_ALPN;
 pub(crate) use self::transport::STOPPING_REASON;
 use crate::clients::AcceptContext;
 use crate::error::NodeError;
-use crate::net::{Admission, Ticket, bind, widen_buffers};
+use crate::net::{Admission, Ticket, bind, prepare_for_quic};
 use crate::tls::{self, Certificates};
 
 /// How many connections may have no seat yet.
@@ -37,7 +37,7 @@ const HANDSHAKES_MAX: usize = 1024;
 pub(crate) fn bind(address: SocketAddr) -> Result<(UdpSocket, SocketAddr), NodeError> {
     let failed = |source| NodeError::Listen { protocol: "QUIC", flag: "--listen", address, source };
     let (socket, bound) = bind::udp(address).map_err(failed)?;
-    widen_buffers(&socket);
+    prepare_for_quic(&socket);
     Ok((socket, bound))
 }
 

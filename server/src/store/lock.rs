@@ -1,7 +1,8 @@
 //! Who may write in a data directory.
 //!
 //! The lock is on a file that is open for writing, since NFS shows no other kind to other machines. Someone may take
-//! that file for stale and remove it, so on Unix the directory itself is locked too. Windows lets nobody remove either.
+//! that file for stale and remove it, so on Unix the directory itself is locked too. On Windows it is opened so that
+//! nobody can remove it.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -94,6 +95,12 @@ impl Lock {
 fn open_or_create(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     options.read(true).write(true);
+    #[cfg(windows)]
+    {
+        /// The default also has `FILE_SHARE_DELETE`.
+        const FILE_SHARE_READ_AND_WRITE: u32 = 0b11;
+        std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, FILE_SHARE_READ_AND_WRITE);
+    }
     match options.clone().create_new(true).open(path) {
         Ok(file) => owner::inherit(&file, path).map(|()| file),
         Err(error) if error.kind() == ErrorKind::AlreadyExists => options.open(path),
@@ -136,6 +143,17 @@ mod tests {
             let _rival = lock_from_afar(theirs.path()).unwrap();
             assert!(take(theirs.path()).is_err_and(|error| error.to_string().contains("another server")));
         }
+    }
+
+    #[cfg(windows)]
+    #[test]
+    fn the_file_cannot_be_removed_while_it_is_held() {
+        let data_dir = tempfile::tempdir().unwrap();
+        let lock = Lock::take(data_dir.path()).unwrap();
+        let path = data_dir.path().join(FILE_NAME);
+        assert!(std::fs::remove_file(&path).is_err() && Lock::take(data_dir.path()).is_err());
+        drop(lock);
+        std::fs::remove_file(&path).unwrap();
     }
 
     #[cfg(unix)]

@@ -1,5 +1,6 @@
 //! When each tick is due: a fixed timestep, held to the wall clock.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use stigma_protocol::TickRate;
@@ -9,6 +10,35 @@ const BACKLOG_MAX: Duration = Duration::from_millis(250);
 
 /// The speed of game time is measured over this long.
 const WINDOW: Duration = Duration::from_millis(500);
+
+/// How late a parked thread may wake. On Windows it waits for the system's tick of 15.6 ms, and only a sleep is exact.
+const PARK_LATENESS_MAX: Duration = Duration::from_millis(if cfg!(windows) { 16 } else { 0 });
+/// Nothing can end a sleep, so this is how long another node's message may wait.
+const SLEEP_MAX: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Pause {
+    Park(Duration),
+    Sleep(Duration),
+}
+
+impl Pause {
+    fn within(left: Duration, longest: Duration, park_lateness: Duration) -> Self {
+        match left.saturating_sub(park_lateness) {
+            Duration::ZERO => Self::Sleep(left.min(SLEEP_MAX)),
+            safe => Self::Park(safe.min(longest)),
+        }
+    }
+}
+
+/// Waits for some of the time that is `left` until a tick, and never past it. It asks for no more than `longest`, and
+/// returns soon if the thread is unparked.
+pub(super) fn pause_within(left: Duration, longest: Duration) {
+    match Pause::within(left, longest, PARK_LATENESS_MAX) {
+        Pause::Park(duration) => thread::park_timeout(duration),
+        Pause::Sleep(duration) => thread::sleep(duration),
+    }
+}
 
 /// Holds ticks to the wall clock. A server that falls far behind gives up the lost time: game time
 /// runs slow, and no physics is left out.
@@ -132,6 +162,41 @@ mod tests {
             }
             assert_eq!(clock.slowdown_percent(), expected, "with ticks of {work_ms} ms");
         }
+    }
+
+    #[test]
+    fn ticks_begin_on_time_where_a_parked_thread_wakes_only_at_the_systems_tick() {
+        const SYSTEM_TICK_NS: u64 = 15_625_000;
+        let worst_lateness = |hz, park_lateness| {
+            let start = Instant::now();
+            let mut clock = TickTimer::new(TickRate::new(hz).unwrap(), start);
+            let mut now = start;
+            let mut worst = Duration::ZERO;
+            for _ in 0..600 {
+                let due = now + clock.next(now);
+                while now < due {
+                    now = match Pause::within(due - now, Duration::from_millis(10), park_lateness) {
+                        Pause::Sleep(duration) => now + duration,
+                        Pause::Park(duration) => {
+                            let asked_ns = (now + duration - start).as_nanos() as u64;
+                            start + Duration::from_nanos(asked_ns.next_multiple_of(SYSTEM_TICK_NS))
+                        }
+                    };
+                }
+                worst = worst.max(now - due);
+            }
+            worst
+        };
+        for hz in [10, 30, 60, 240] {
+            assert_eq!(worst_lateness(hz, Duration::from_millis(16)), Duration::ZERO);
+            assert!(worst_lateness(hz, Duration::ZERO) > Duration::from_millis(10));
+        }
+    }
+
+    #[test]
+    fn where_parking_is_exact_nothing_is_slept() {
+        let [left, longest] = [3, 10].map(Duration::from_millis);
+        assert_eq!(Pause::within(left, longest, Duration::ZERO), Pause::Park(left));
     }
 
     #[test]

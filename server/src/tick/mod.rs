@@ -35,7 +35,7 @@ use tokio::sync::{mpsc, watch};
 use self::admin::PendingBackup;
 pub(crate) use self::admin::{ADMIN_TASKS_WAITING_MAX, AdminTask, BackupOrder, HttpRefusal, refusal};
 pub(crate) use self::backend_gateway::{BackendGateway, DurableEvents, GatewayHandle};
-use self::clock::TickTimer;
+use self::clock::{TickTimer, pause_within};
 use self::send_rate::SendRate;
 use crate::clients::{PendingJoin, ReadyList, TickEnd};
 use crate::cluster::ClusterDriver;
@@ -237,7 +237,7 @@ impl TickLoop {
                     thread::park_timeout(POLL_PERIOD);
                 }
                 Pacing::Wait => thread::park_timeout(POLL_PERIOD),
-                Pacing::Steady if now < due => thread::park_timeout(POLL_PERIOD.min(due - now)),
+                Pacing::Steady if now < due => pause_within(due - now, POLL_PERIOD),
                 _ => {
                     if now < due {
                         clock.bring_forward(now);

@@ -72,7 +72,10 @@ impl Destination {
             owner::inherit(draft.as_file(), path)?;
         }
         draft.as_file().sync_all()?;
-        draft.persist(path)?;
+        // On Windows `persist` fails while anyone reads the old file, and this does not.
+        let mut draft = draft.into_temp_path();
+        fs::rename(&draft, path)?;
+        draft.disable_cleanup(true);
         sync_folder_of(path).map(|()| outcome)
     }
 }
@@ -82,13 +85,27 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     if fs::metadata(path)?.is_file() { fs::read(path) } else { Err(io::Error::other("it is not a file")) }
 }
 
-/// Syncs the folder that holds `path`, without which a new name may not outlast a power cut. Windows has no way to ask
-/// for that.
+/// Syncs the folder that holds `path`, without which a new name may not outlast a power cut.
 pub fn sync_folder_of(path: &Path) -> io::Result<()> {
-    match path::absolute(path)?.parent() {
-        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
-        _ => Ok(()),
-    }
+    path::absolute(path)?.parent().map_or(Ok(()), sync_folder)
+}
+
+#[cfg(not(windows))]
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
+#[cfg(windows)]
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    /// Without it a folder cannot be opened.
+    const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+
+    // NTFS grants this. Network shares and some other file systems refuse it, and offer no other way.
+    let opened = File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(folder);
+    let _ = opened.and_then(|folder| folder.sync_all());
+    Ok(())
 }
 
 #[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix has modes"))]
