@@ -14,6 +14,8 @@ const STEPS_MAX: f64 = 32.0;
 const PUSHES_MAX: usize = 4;
 /// Places are rounded to millimetres, so an overlap of less than this is left alone.
 const SKIN_M: f64 = 0.001;
+/// A passenger that is held by one wall is in a corner if another is this near along its way.
+const LOOK_AHEAD_M: f64 = 0.01;
 /// A crack between two floors that is at most twice this wide is no hole.
 const CRACK_M: f64 = 0.005;
 
@@ -121,11 +123,12 @@ impl Gait {
             place_m = next_m;
         }
         let position_mm = (place_m * 1e3 + 0.5).floor().as_i64vec2();
-        let is_cornered = position_mm == motion.position_mm && position_mm != free.position_mm;
-        Motion {
-            position_mm,
-            velocity_mm_s: if is_cornered { IVec2::ZERO } else { whole(velocity_m_s) },
-            ..free
+        // In a corner each wall turns it into the other, and it would shiver there for ever.
+        let is_held =
+            position_mm != free.position_mm && (position_mm - motion.position_mm).abs().max_element() <= 1;
+        if is_held && deck.deepest(place_m + velocity_m_s.normalize_or_zero() * LOOK_AHEAD_M).is_some() {
+            return Motion { position_mm: motion.position_mm, velocity_mm_s: IVec2::ZERO, ..free };
         }
+        Motion { position_mm, velocity_mm_s: whole(velocity_m_s), ..free }
     }
 }

@@ -24,6 +24,8 @@ const STEPS_MAX = 32;
 const PUSHES_MAX = 4;
 /** Places are rounded to millimetres, so an overlap of less than this is left alone. */
 const SKIN_M = 0.001;
+/** A passenger that is held by one wall is in a corner if another is this near along its way. */
+const LOOK_AHEAD_M = 0.01;
 
 /** @type {Readonly<Gait>} That of a body which has none. */
 export const STANDING = Object.freeze({ speedMS: 0, gripMS2: 30, spinRadS: 0 });
@@ -105,6 +107,11 @@ export function walk(motion, tick, rate, helm, gait, deck) {
     placeM = nextM;
   }
   const [xMm, yMm] = [BigInt(wholeMm(placeM[0])), BigInt(wholeMm(placeM[1]))];
-  const isCornered = xMm === motion.xMm && yMm === motion.yMm && (xMm !== free.xMm || yMm !== free.yMm);
-  return { ...free, xMm, yMm, ...wholeVelocity(isCornered ? [0, 0] : velocityMS) };
+  // In a corner each wall turns it into the other, and it would shiver there for ever.
+  const isCreeping = [xMm - motion.xMm, yMm - motion.yMm].every((it) => it >= -1n && it <= 1n);
+  const isHeld = isCreeping && (xMm !== free.xMm || yMm !== free.yMm);
+  if (isHeld && length(velocityMS) > 0 && deepest(deck, add(placeM, scale(unit(velocityMS), LOOK_AHEAD_M)))) {
+    return { ...free, xMm: motion.xMm, yMm: motion.yMm, vxMmS: 0, vyMmS: 0 };
+  }
+  return { ...free, xMm, yMm, ...wholeVelocity(velocityMS) };
 }
