@@ -9,6 +9,8 @@ data:
     operator_token = "/run/stigma/keys/operator.token"
     token_keys = "/run/stigma/keys/token.pub"
     allowed_origins = "https://play.example"
+    # Name your ingress's addresses here, so that a player on a WebSocket is known by their own.
+    #trusted_proxies = "10.0.0.0/8"
 
     [cluster]
     certificates = "/run/stigma/node"
@@ -65,6 +67,7 @@ spec:
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - { name: STIGMA_CLUSTER_ADDRESS, value: "$(STIGMA_NODE).stigma:4434" }
             - { name: STIGMA_PUBLIC_ADDRESS, value: "$(STIGMA_NODE).play.example:4433" }
+            - { name: STIGMA_PUBLIC_URL, value: "https://$(STIGMA_NODE).ws.play.example" }
           ports:
             - { name: players, protocol: UDP, containerPort: 4433 }
             - { name: nodes, protocol: UDP, containerPort: 4434 }
@@ -201,3 +204,32 @@ spec:
   publishNotReadyAddresses: true
   selector: { statefulset.kubernetes.io/pod-name: stigma-2 }
   ports: [{ name: players, protocol: UDP, port: 4433, targetPort: players }]
+# A player on a WebSocket must reach each node too. Add one of these for each replica, and have the ingress lead
+# stigma-N.ws.play.example to it, with TLS.
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: stigma-0-sockets
+spec:
+  publishNotReadyAddresses: true
+  selector: { statefulset.kubernetes.io/pod-name: stigma-0 }
+  ports: [{ name: http, port: 80, targetPort: http }]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: stigma-1-sockets
+spec:
+  publishNotReadyAddresses: true
+  selector: { statefulset.kubernetes.io/pod-name: stigma-1 }
+  ports: [{ name: http, port: 80, targetPort: http }]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: stigma-2-sockets
+spec:
+  publishNotReadyAddresses: true
+  selector: { statefulset.kubernetes.io/pod-name: stigma-2 }
+  ports: [{ name: http, port: 80, targetPort: http }]

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use hdrhistogram::Histogram;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use stigma_client::{Client, Connector, Error, Login, ServerAddress, Status, Traffic};
+use stigma_client::{Client, Connector, Error, Login, ServerAddress, Status, Traffic, Transport};
 
 use crate::monitor::Monitor;
 use crate::{Bot, Impairment, Percentiles, Plan, Relay, Report};
@@ -60,10 +60,15 @@ impl<'a, B: Bot> LoadTest<'a, B> {
         mut server: ServerAddress,
         mut make_bot: impl FnMut(usize) -> B,
     ) -> Result<Self, Error> {
-        if plan.network != Impairment::default() {
+        // Half the cores, since the server under test is often on the same machine.
+        let threads = available_parallelism().map_or(1, |cores| cores.get() / 2);
+        let connector = if plan.network == Impairment::default() {
+            Connector::new(threads)?
+        } else {
             // A name often has an IPv6 address too, on which the server does not listen.
             server.quic = Vec::from_iter(server.quic.iter().copied().min_by_key(SocketAddr::is_ipv6));
-        }
+            Connector::with_detour(threads, relays(plan.network, plan.seed))?
+        };
         let slot = |number: usize| BotSlot {
             bot: make_bot(number),
             client: None,
@@ -78,11 +83,7 @@ impl<'a, B: Bot> LoadTest<'a, B> {
             plan,
             slots: (0..plan.clients).map(slot).collect(),
             server,
-            // Half the cores, since the server under test is often on the same machine.
-            connector: Connector::with_detour(
-                available_parallelism().map_or(1, |cores| cores.get() / 2),
-                relays(plan.network, plan.seed),
-            )?,
+            connector,
             random: Pcg64::seed_from_u64(plan.seed),
             began: Instant::now(),
             report: Report { clients: plan.clients, ..Report::default() },
@@ -147,6 +148,7 @@ impl<'a, B: Bot> LoadTest<'a, B> {
             if self.slots[number].joins_at <= elapsed {
                 let login = Login::new(&format!("bot {}", number + 1));
                 let login = self.plan.tokens.get(number).into_iter().fold(login, Login::with_token);
+                let login = self.plan.transport.into_iter().fold(login, Login::over);
                 let slot = &mut self.slots[number];
                 slot.client = Some(self.connector.join(&self.server, login));
                 slot.joins_at = Duration::MAX;
@@ -167,7 +169,9 @@ impl<'a, B: Bot> LoadTest<'a, B> {
         let status = client.status();
         report.note_gaps(client.take_update_gaps());
         if !slot.is_in && status != Status::Joining && client.has_joined() {
-            report.connected += usize::from(!std::mem::replace(&mut slot.was_ever_in, true));
+            let is_first = !std::mem::replace(&mut slot.was_ever_in, true);
+            report.connected += usize::from(is_first);
+            report.by_websocket += usize::from(is_first && client.transport() == Some(Transport::WebSocket));
             let stay = self.plan.stay.map(|stay| stay.mul_f64(self.random.random_range(0.5..1.5)));
             slot.is_in = true;
             slot.leaves_at = stay.map(|stay| elapsed.saturating_add(stay));
@@ -308,7 +312,6 @@ impl<B> BotSlot<B> {
 fn relays(network: Impairment, seed: u64) -> impl Fn(SocketAddr) -> io::Result<SocketAddr> {
     let relays = Mutex::new(HashMap::<_, Relay>::new());
     move |node| match relays.lock().unwrap_or_else(PoisonError::into_inner).entry(node) {
-        _ if network == Impairment::default() => Ok(node),
         Entry::Occupied(relay) => Ok(relay.get().address()),
         Entry::Vacant(slot) => Ok(slot.insert(Relay::start(node, network, seed)?).address()),
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-use stigma_client::{Client, Error};
+use stigma_client::{Client, Error, Transport};
 use stigma_client_sim::{Converger, Dogfighter, Impairment, Plan, Report, Shuttler, Thresholds, Wanderer};
 use stigma_platform::text::decode_secret;
 
@@ -55,6 +55,9 @@ struct Args {
     /// How long each stays, on average, before another takes its place [default: 5s for churn]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     stay: Option<Duration>,
+    /// What carries their connections
+    #[arg(long, value_name = "WHICH", default_value = "quic")]
+    transport: TransportChoice,
     /// The share of packets that is lost each way, such as 5% or 0.05
     #[arg(long, value_name = "SHARE", default_value = "0", value_parser = share)]
     loss: f64,
@@ -133,6 +136,16 @@ enum Behaviour {
     Idle,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum TransportChoice {
+    /// QUIC alone
+    Quic,
+    /// A WebSocket alone
+    Websocket,
+    /// QUIC, and a WebSocket if that does not answer, as players do
+    Auto,
+}
+
 #[derive(Clone)]
 struct Tokens(Vec<String>);
 
@@ -158,6 +171,10 @@ fn main() -> ExitCode {
         );
         return fail(&why, 2);
     }
+    let is_impaired = Impairment::new(args.loss, args.delay, args.jitter) != Impairment::default();
+    if is_impaired && args.transport != TransportChoice::Quic {
+        return fail(&"--loss, --delay and --jitter need --transport quic", 2);
+    }
     let interrupt = match interrupt::listen() {
         Ok(flag) => flag,
         Err(error) => return fail(&format!("cannot listen for signals: {error}"), 1),
@@ -178,6 +195,11 @@ fn fly(args: &Args, interrupt: &AtomicBool) -> Result<Report, Error> {
     (plan.ramp, plan.seed) = (args.ramp, args.seed.into());
     plan.stay = args.stay.or((args.behaviour == Behaviour::Churn).then_some(Duration::from_secs(5)));
     plan.network = Impairment::new(args.loss, args.delay, args.jitter);
+    plan.transport = match args.transport {
+        TransportChoice::Quic => Some(Transport::Quic),
+        TransportChoice::Websocket => Some(Transport::WebSocket),
+        TransportChoice::Auto => None,
+    };
     plan.tokens = args.tokens.clone().map(|Tokens(tokens)| tokens).unwrap_or_default();
     plan.operator_token.clone_from(&args.operator_token);
 

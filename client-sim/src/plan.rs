@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use stigma_client::{Error, discover};
+use stigma_client::{Error, Transport, discover};
 
 use crate::load_test::LoadTest;
 use crate::{Bot, Impairment, Report};
@@ -22,8 +22,10 @@ pub struct Plan {
     pub ramp: Duration,
     /// If set, each leaves after about this long, and a new player takes its place.
     pub stay: Option<Duration>,
-    /// What the network does to their packets.
+    /// What the network does to their packets. Only QUIC's can be impaired.
     pub network: Impairment,
+    /// What carries their connections. With none, each falls back from QUIC to a WebSocket as a player would.
+    pub transport: Option<Transport>,
     /// A join token for each of the first bots. The rest are guests.
     pub tokens: Vec<String>,
     /// The operator's token, without which a public server does not tell of its ticks.
@@ -43,6 +45,7 @@ impl Plan {
             ramp,
             stay: None,
             network,
+            transport: Some(Transport::Quic),
             tokens: Vec::new(),
             operator_token: None,
             seed: 0,
@@ -75,6 +78,9 @@ impl Plan {
         watch: impl FnMut(&Report),
         interrupt: &AtomicBool,
     ) -> Result<Report, Error> {
+        if self.network != Impairment::default() && self.transport != Some(Transport::Quic) {
+            return Err(Error::Start("loss, delay and jitter are simulated for QUIC alone".into()));
+        }
         match discover(&self.url) {
             Err(error @ Error::Discovery { .. }) => {
                 let mut report = Report { clients: self.clients, failed: self.clients, ..Report::default() };

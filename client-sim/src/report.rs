@@ -15,6 +15,8 @@ pub struct Report {
     pub clients: usize,
     /// How many got in.
     pub connected: usize,
+    /// How many of those did so by WebSocket.
+    pub by_websocket: usize,
     /// How many never got in.
     pub failed: usize,
     /// How many got in and later lost their connection or their seat, even if they came back.
@@ -140,9 +142,12 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { clients, connected, dropped, duration_s, inputs, inputs_unconfirmed, .. } = self;
         write!(f, "clients        {connected} of {clients} connected, {dropped} dropped")?;
-        for (count, what) in
-            [(self.resumes, "resumes"), (self.handoffs, "handoffs"), (self.rejoins, "rejoins")]
-        {
+        for (count, what) in [
+            (self.by_websocket as u64, "by WebSocket"),
+            (self.resumes, "resumes"),
+            (self.handoffs, "handoffs"),
+            (self.rejoins, "rejoins"),
+        ] {
             if count > 0 {
                 write!(f, ", {count} {what}")?;
             }

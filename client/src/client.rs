@@ -10,11 +10,11 @@ use stigma_protocol::{BodyId, Component, Handling, Helm, Motion, PlayerId, TickR
 use tokio::task::AbortHandle;
 
 use crate::session::{ServerState, SharedSession};
-use crate::{Connector, Doubt, Error, Frame, Login, Status, Step, Traffic, UpdateGaps, discover};
+use crate::{Connector, Doubt, Error, Frame, Login, Status, Step, Traffic, Transport, UpdateGaps, discover};
 
 /// One player on a server. Dropping it leaves the game.
 ///
-/// If the connection is lost, it connects again by itself and takes up the same seat. Meanwhile, and
+/// If the connection is lost or the server restarts, it connects again by itself and takes up the same seat. Meanwhile, and
 /// after the end, the last view of the world can still be read. In a cluster it follows the player's
 /// ship from node to node, and plays on while it does.
 pub struct Client {
@@ -61,9 +61,16 @@ impl Client {
 
     /// Drops the connection and resumes on a new one, as after a loss. Call it when the network has changed.
     pub fn reconnect(&self) {
-        if let Some(connection) = &self.shared.lock().active.connection {
-            connection.close(CloseCode::STALLED.0.into(), b"reconnecting");
+        let mut session = self.shared.lock();
+        session.preferred = Transport::Quic;
+        if let Some(connection) = &session.active.connection {
+            connection.close(CloseCode::STALLED, "reconnecting");
         }
+    }
+
+    /// What carries the connection that plays, or that last did.
+    pub fn transport(&self) -> Option<Transport> {
+        self.shared.lock().active.transport
     }
 
     /// Who the player is, once the server has said.
@@ -170,7 +177,7 @@ impl Client {
         self.with_remote(|remote| remote.replica.node().get())?
     }
 
-    /// The server's tick now, as near as can be told. It never goes back, unless the client resumes.
+    /// The server's tick now, as near as can be told. It never goes back, unless the client resumes or the universe is paused.
     pub fn tick(&self) -> u64 {
         self.with_remote(|remote| remote.clock.now(Instant::now()) as u64).unwrap_or(0)
     }
@@ -180,7 +187,7 @@ impl Client {
         self.with_remote(|remote| remote.replica.tick_rate())
     }
 
-    /// Game time over real time: 1, or less while the server cannot keep up.
+    /// Game time over real time: 1, or less while the server cannot keep up. Under `serve --dev` it may be more, or 0.
     pub fn speed(&self) -> f64 {
         self.with_remote(|remote| remote.clock.speed()).unwrap_or(1.0)
     }

@@ -38,22 +38,27 @@ struct Threads {
 impl Connector {
     /// Starts this many network threads, and at least one, which is plenty for a game.
     pub fn new(threads: usize) -> Result<Self, Error> {
-        Self::with_detour(threads, Ok)
+        Self::start(threads, Sockets::new(None))
     }
 
     /// As [`new`](Self::new), but each connection goes to what `detour` gives for the server's address, such as a relay.
-    /// That holds for every node of a cluster that a client is sent on to.
+    /// That holds for every node of a cluster that a client is sent on to. A detour carries QUIC alone, so these clients do not
+    /// fall back to a WebSocket.
     pub fn with_detour(
         threads: usize,
         detour: impl Fn(SocketAddr) -> io::Result<SocketAddr> + Send + Sync + 'static,
     ) -> Result<Self, Error> {
+        Self::start(threads, Sockets::new(Some(Box::new(detour))))
+    }
+
+    fn start(threads: usize, sockets: Sockets) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads.max(1))
             .thread_name("stigma-client")
             .enable_all()
             .build()
             .map_err(|error| Error::Start(error.to_string()))?;
-        let sockets = Arc::new(Sockets::new(Box::new(detour)));
+        let sockets = Arc::new(sockets);
         Ok(Self(Arc::new(Threads { runtime: Some(runtime), sockets })))
     }
 
@@ -64,7 +69,7 @@ impl Connector {
         let login = login.into();
         let shared = Arc::new(SharedSession::new(Session::new(&login, Instant::now())));
         let runtime = self.0.runtime.as_ref().expect("the runtime lasts as long as its owners");
-        let task = net::run(shared.clone(), self.0.sockets.clone(), server.clone(), login.hello);
+        let task = net::run(shared.clone(), self.0.sockets.clone(), server.clone(), login);
         Client::new(shared, runtime.spawn(task).abort_handle(), self.clone())
     }
 }

@@ -33,13 +33,18 @@ pub enum Error {
     /// A thread or a socket could not be made.
     #[error("cannot start networking: {0}")]
     Start(String),
-    /// The server's QUIC port is silent.
-    #[error("no answer from {address}: is UDP to it blocked?")]
+    /// The server's QUIC port is silent, and no WebSocket could be opened in its place.
+    #[error("no answer from {address}: is UDP to it blocked?{}", websocket.iter().flat_map(|why| [" Also, ", why]).collect::<String>())]
     #[non_exhaustive]
     NoAnswer {
         /// The addresses that were tried.
         address: String,
+        /// What became of the WebSocket, if one was tried.
+        websocket: Option<String>,
     },
+    /// No WebSocket could be opened.
+    #[error("no WebSocket could be opened: {0}")]
+    WebSocket(String),
     /// The server's certificate is not the expected one. If it was renewed, discover it again.
     #[error("the server's certificate is not the one that it announced")]
     Certificate,
@@ -65,9 +70,15 @@ impl Error {
     pub(crate) fn is_transient(&self) -> bool {
         match self {
             Self::Closed { code, .. } => {
-                matches!(*code, CloseCode::STALLED | CloseCode::FULL | CloseCode::UNAVAILABLE)
+                matches!(
+                    *code,
+                    CloseCode::STALLED | CloseCode::FULL | CloseCode::UNAVAILABLE | CloseCode::STOPPING
+                )
             }
-            other => matches!(other, Self::Lost(_) | Self::NoAnswer { .. } | Self::Certificate),
+            other => matches!(
+                other,
+                Self::Lost(_) | Self::NoAnswer { .. } | Self::WebSocket(_) | Self::Certificate
+            ),
         }
     }
 }

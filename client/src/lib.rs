@@ -24,7 +24,8 @@
 //! # Inside
 //!
 //! `session` is the whole client as a sans-I/O state machine: client-side prediction with server reconciliation, dead
-//! reckoning of other bodies, and exactly-once delivery across connections. `net` carries its messages over QUIC.
+//! reckoning of other bodies, and exactly-once delivery across connections. `net` carries its messages over QUIC
+//! or a WebSocket.
 //! [`Client`] and `net`'s tasks share a session under one lock, which is never held across a wait.
 
 mod client;
@@ -39,7 +40,7 @@ pub use connector::Connector;
 pub use error::Error;
 pub use login::Login;
 pub use net::{ServerAddress, discover};
-pub use session::{Doubt, Drawn, DrawnJoint, Frame, Status, Step, Traffic, UpdateGaps};
+pub use session::{Doubt, Drawn, DrawnJoint, Frame, Status, Step, Traffic, Transport, UpdateGaps};
 pub use stigma_protocol as protocol;
 pub use stigma_protocol::wire::{Agreement, Centre, CloseCode, SeenBody, View};
 pub use stigma_protocol::{

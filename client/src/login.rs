@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use stigma_protocol::wire::{Hello, Label};
 
+use crate::Transport;
+
 /// Who a client is, and what it expects. A name alone will do for a guest.
 ///
 /// ```
@@ -15,6 +17,7 @@ use stigma_protocol::wire::{Hello, Label};
 pub struct Login {
     pub(crate) hello: Hello,
     pub(crate) resume_for: Duration,
+    pub(crate) transport: Option<Transport>,
 }
 
 impl Login {
@@ -26,7 +29,7 @@ impl Login {
     pub fn new(name: &str) -> Self {
         let mut key = [0; 16];
         aws_lc_rs::rand::fill(&mut key).expect("the system has no random numbers");
-        Self { hello: Hello::new(name, key), resume_for: Duration::from_secs(30) }
+        Self { hello: Hello::new(name, key), resume_for: Duration::from_secs(30), transport: None }
     }
 
     /// Adds a token from the game's backend, which names the player's account.
@@ -50,6 +53,19 @@ impl Login {
     /// program.
     pub fn with_key(mut self, key: [u8; 16]) -> Self {
         self.hello.key = key;
+        self
+    }
+
+    /// Watches with no seat and no ship, if the game allows it. With the operator's token as its
+    /// [token](Self::with_token), it always may. Choose what to see with [`Client::set_views`](crate::Client::set_views).
+    pub fn spectating(mut self) -> Self {
+        self.hello.is_spectator = true;
+        self
+    }
+
+    /// Uses this transport alone. By default a client tries QUIC, and falls back to a WebSocket within 2 s.
+    pub fn over(mut self, transport: Transport) -> Self {
+        self.transport = Some(transport);
         self
     }
 

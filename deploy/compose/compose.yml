@@ -45,6 +45,7 @@ services:
       STIGMA_NODE: n1
       STIGMA_CLUSTER_ADDRESS: n1:4434
       STIGMA_PUBLIC_ADDRESS: 127.0.0.1:4441
+      STIGMA_PUBLIC_URL: http://127.0.0.1:8081
     ports: ["127.0.0.1:8081:8080", "127.0.0.1:4441:4433/udp"]
     volumes:
       - ./node.toml:/etc/stigma/node.toml:ro
@@ -58,6 +59,7 @@ services:
       STIGMA_NODE: n2
       STIGMA_CLUSTER_ADDRESS: n2:4434
       STIGMA_PUBLIC_ADDRESS: 127.0.0.1:4442
+      STIGMA_PUBLIC_URL: http://127.0.0.1:8082
     ports: ["127.0.0.1:8082:8080", "127.0.0.1:4442:4433/udp"]
     volumes:
       - ./node.toml:/etc/stigma/node.toml:ro
@@ -71,6 +73,7 @@ services:
       STIGMA_NODE: n3
       STIGMA_CLUSTER_ADDRESS: n3:4434
       STIGMA_PUBLIC_ADDRESS: 127.0.0.1:4443
+      STIGMA_PUBLIC_URL: http://127.0.0.1:8083
     ports: ["127.0.0.1:8083:8080", "127.0.0.1:4443:4433/udp"]
     volumes:
       - ./node.toml:/etc/stigma/node.toml:ro

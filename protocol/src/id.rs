@@ -32,6 +32,11 @@ impl fmt::Display for PartId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PlayerId(pub u64);
 
+impl PlayerId {
+    /// Stands for every spectator when a game is asked what they may see. No such player is ever present.
+    pub const SPECTATOR: Self = Self(u64::MAX);
+}
+
 impl fmt::Display for PlayerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:016x}", self.0)

@@ -47,6 +47,7 @@ mod quic;
 mod store;
 mod tick;
 mod tls;
+mod websocket;
 
 pub use stigma_config as config;
 #[doc(inline)]

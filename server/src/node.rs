@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ipnet::IpNet;
 use quinn::Endpoint;
 use stigma_core::os::unix_time;
 use stigma_core::replication::Sessions;
@@ -14,15 +15,15 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::auth::{OperatorToken, Origins, TokenVerifier};
-use crate::clients::{AcceptContext, JOINS_WAITING_MAX, ReadyList};
+use crate::clients::{AcceptContext, Guests, JOINS_WAITING_MAX, ReadyList, STOPPING_REASON};
 use crate::cluster::{ClusterDriver, Enrolment};
 use crate::error::NodeError;
 use crate::http::{self, Exposure, HttpListener, RouteState};
 use crate::monitor::{Metrics, NodeStatus};
 use crate::net::{bind, raise_open_files_limit};
-use crate::quic::{self, STOPPING_REASON};
+use crate::quic;
 use crate::store::{Opened, Store};
-use crate::tick::{ADMIN_TASKS_WAITING_MAX, BackendGateway, Inlets, TickLoop, TickThread};
+use crate::tick::{ADMIN_TASKS_WAITING_MAX, BackendGateway, DevControls, Inlets, TickLoop, TickThread};
 use crate::tls::{CertificateSource, Certificates, LiveCertificate};
 
 /// How long a stop waits for its goodbyes to reach the clients.
@@ -38,6 +39,8 @@ pub(crate) struct NodeOptions {
     pub(crate) https: Option<SocketAddr>,
     pub(crate) private_http: Option<SocketAddr>,
     pub(crate) public_address: Option<String>,
+    pub(crate) public_url: Option<String>,
+    pub(crate) trusted_proxies: Vec<IpNet>,
     pub(crate) data_dir: PathBuf,
     /// The operator's own certificate, if there is one.
     pub(crate) certificate: Option<CertificateSource>,
@@ -48,11 +51,12 @@ pub(crate) struct NodeOptions {
     pub(crate) secrets: Vec<PathBuf>,
     pub(crate) allowed_origins: Vec<String>,
     pub(crate) tokens: TokenVerifier,
-    pub(crate) admits_guests: bool,
+    pub(crate) guests: Guests,
     /// How long a client may take to greet, or stay silent after that.
     pub(crate) client_timeout: Duration,
     /// Physics threads; 0 is one for each core.
     pub(crate) threads: usize,
+    pub(crate) dev: Option<Arc<DevControls>>,
 }
 
 /// A server that is ticking and listening.
@@ -88,6 +92,7 @@ impl ServerNode {
         let listeners = [Some(options.listen), Some(options.http), options.https, options.private_http];
         let mesh = enrolment.as_ref().map(|it| it.listener);
         let is_on_loopback = options.public_address.is_none()
+            && options.public_url.is_none()
             && listeners.into_iter().chain([mesh]).flatten().all(|it| it.ip().to_canonical().is_loopback());
         let own = options.certificate.clone().map(LiveCertificate::load).transpose()?;
         let browsers = LiveCertificate::load(CertificateSource::SelfSigned(options.data_dir.clone()))?;
@@ -107,9 +112,19 @@ impl ServerNode {
             let quic = options.public_address.clone().unwrap_or(enrolment.reach(quic_address));
             let quic = bind::announced(quic, quic_address);
             let url = format!("http://{}", enrolment.reach(private.as_ref().unwrap_or(&plain).address));
+            // No client would trust the self-signed certificate on a WebSocket.
+            let front =
+                secure.as_ref().filter(|_| own.is_some()).map_or(("http", &plain), |it| ("https", it));
+            let public_url = options.public_url.clone().unwrap_or_else(|| {
+                let host = options.public_address.as_ref().and_then(|it| it.rsplit_once(':'));
+                let named = host.map(|(host, _)| format!("{host}:{}", front.1.address.port()));
+                format!("{}://{}", front.0, named.unwrap_or_else(|| enrolment.reach(front.1.address)))
+            });
             let certificates = certificates.clone();
             ClusterDriver::join(enrolment, sessions.runtime_mut(), store, url, move || {
-                certificates.discovery(quic.clone())
+                let mut discovery = certificates.discovery(quic.clone());
+                discovery.url = Some(public_url.clone());
+                discovery
             })
         });
         let cluster = cluster.transpose()?;
@@ -128,7 +143,13 @@ impl ServerNode {
         }
         let (gateway, gateway_handle) =
             BackendGateway::new(sessions.runtime().state().outbox(), store.as_ref());
-        let inlets = Inlets { joins: join_queue, ready: ready.clone(), admin_tasks: admin_queue, gateway };
+        let inlets = Inlets {
+            joins: join_queue,
+            ready: ready.clone(),
+            admin_tasks: admin_queue,
+            gateway,
+            dev: options.dev.clone(),
+        };
         let ticks = TickLoop::new(sessions, store, cluster, inlets, metrics.clone());
         let status = ticks.status.subscribe();
         let regions = ticks.regions.subscribe();
@@ -136,7 +157,7 @@ impl ServerNode {
         let context = Arc::new(AcceptContext {
             joins,
             tokens: options.tokens.clone(),
-            admits_guests: options.admits_guests,
+            guests: options.guests,
             operator_secret: operator_token.secret.clone(),
             origins: origins.clone(),
             stop_code,
@@ -153,8 +174,10 @@ impl ServerNode {
             quic_address,
             public_address: options.public_address.clone(),
             certificates: certificates.clone(),
+            is_dev: options.dev.is_some(),
         });
-        let public = http::public_routes(&routes, schemas, origins, options.page.as_deref());
+        let public = http::public_routes(&routes, schemas, origins, options.page.as_deref())
+            .merge(http::socket_route(context.clone(), &options.trusted_proxies));
         let guarded = http::guarded_routes(
             &operator_token.secret,
             options.backend_token.as_deref(),
@@ -162,6 +185,7 @@ impl ServerNode {
             gateway_handle,
             has_left.clone(),
         );
+        let guarded = options.dev.clone().map(http::dev_route).into_iter().fold(guarded, axum::Router::merge);
         let all = public.clone().merge(http::private_routes(&routes, guarded));
         let exposure = if is_on_loopback { Exposure::Loopback } else { Exposure::Public };
         let front = if private.is_some() { public } else { all.clone() };

@@ -184,7 +184,9 @@ class Settings(unittest.TestCase):
         for node in nodes:
             self.assertIn("stigma_etcd_reachable 1", node.get(9100, "/metrics"))
             self.assertIsNone(node.get(8080, "/metrics"))
-        nodes[2].run(["stigma-client-sim", "http://n3:8083", "--clients", "3", "--duration", "2s"])
+        for transport in ["quic", "websocket"]:
+            bots = f"stigma-client-sim http://n3:8083 --clients 3 --duration 2s --transport {transport}"
+            nodes[2].run(bots.split())
         self.check_logs(nodes, ["/run/stigma/operator.token"])
 
     def make_secrets(self) -> dict[str, dict[str, Path]]:
@@ -248,6 +250,7 @@ class Settings(unittest.TestCase):
             host, port = variables["STIGMA_PUBLIC_ADDRESS"].split(":")
             self.assertEqual(list(services[0]["metadata"]["annotations"].values()), [host])
             self.assertEqual(services[0]["spec"]["ports"][0]["port"], int(port))
+            self.assertEqual(services[1]["spec"]["ports"][0]["targetPort"], "http")
             return node.start(["stigma", "serve"], IMAGE | variables)
 
         nodes = [start(create(name)) for name in names]

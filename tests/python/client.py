@@ -144,7 +144,7 @@ class Copy:
         self.tick, self.sights = max(self.tick, tick), self.sights + 1
 
     def take_update(self, it: Reader) -> None:
-        number, tick, input, _slowdown = it.unsigned(), it.unsigned(), it.unsigned(), it.u8()
+        number, tick, input, _slowdown = it.unsigned(), it.unsigned(), it.unsigned(), it.signed()
         coasts = it.many(lambda: (it.unsigned(), it.unsigned(), it.delta(), (None,), None))
         falls = it.many(
             lambda: (
@@ -212,6 +212,13 @@ class Redirected(Exception):
     """A node has pointed to another, in place of a welcome."""
 
 
+def read_discovery(it: Reader) -> dict[str, str]:
+    _version, quic, certificate, _for_browsers = it.unsigned(), it.text(), it.text(), it.text()
+    if it.u8():
+        _for_websockets = it.text()
+    return {"quic": quic, "certificate_sha256": certificate}
+
+
 class Client(QuicConnectionProtocol):
     copy: Copy | None = None
     ending: ConnectionTerminated | None = None
@@ -248,12 +255,11 @@ class Client(QuicConnectionProtocol):
             case 2, Copy() as copy:
                 copy.take_audit(it)
             case 4, _:
-                _version, quic, certificate, _for_browsers = it.unsigned(), it.text(), it.text(), it.text()
-                self.elsewhere = {"quic": quic, "certificate_sha256": certificate}
+                self.elsewhere = read_discovery(it)
             case 5, Copy():
                 # This client does not resume, so it has no use for other nodes.
                 for _ in range(it.unsigned()):
-                    it.unsigned(), it.text(), it.text(), it.text()
+                    read_discovery(it)
             case _:
                 raise ValueError("a message is out of place")
         it.end()
@@ -305,7 +311,7 @@ async def join(url: str, name: str, key: bytes | None = None, token: str = "") -
     with direct.open(f"{url}/api/connect", timeout=PATIENCE_S) as answer:
         discovery = json.load(answer)
     maybe_token = b"\1" + blob(token.encode()) if token else b"\0"
-    hello = unsigned(2) + blob(name.encode()) + (key or os.urandom(16)) + b"\0" + maybe_token + b"\0\0"
+    hello = unsigned(2) + blob(name.encode()) + (key or os.urandom(16)) + b"\0" + maybe_token + b"\0\0\0"
     for hops in range(HOPS_MAX + 1):
         try:
             async with greet(discovery, hello) as client:

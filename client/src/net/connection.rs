@@ -1,229 +1,82 @@
-//! The tasks that carry one client's messages, over as many connections as that takes.
+//! One connection, whatever carries it: a stream of messages and datagrams, each way.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures_util::future::{BoxFuture, FutureExt};
-use futures_util::stream::{FuturesUnordered, StreamExt};
-use quinn::{Connection, RecvStream, SendStream};
-use stigma_protocol::wire::{
-    self, ClientMessage, CloseCode, FRAME_PREFIX_BYTES, Hello, Message, ServerMessage, Update,
-};
-use tokio::task::JoinSet;
-use tokio::time::{timeout, timeout_at};
+use bytes::Bytes;
+use stigma_protocol::wire::CloseCode;
 
-use super::Sockets;
-use super::discovery::resolve;
-use super::handshake::{HANDSHAKE_TIMEOUT, NODE_HANDSHAKE_TIMEOUT, explain, handshake};
-use super::{ServerAddress, discover};
-use crate::Error;
-use crate::session::{Dial, Link, LinkId, LinkWakers, SharedSession, Status};
+use super::quic::Quic;
+use super::websocket::WebSocket;
+use crate::{Error, Transport};
 
-/// The wait for the first sight after the handshake.
-const JOIN_TIMEOUT: Duration = Duration::from_secs(20);
-/// A server speaks four times a second at the least, so by now the connection is as good as lost.
-const SILENCE_MAX: Duration = Duration::from_secs(5);
-/// Keeps a game that steers on every frame well under the server's limit.
-const REPORT_GAP_MIN: Duration = Duration::from_millis(8);
-const VIEWS_GAP_MIN: Duration = Duration::from_millis(100);
+#[derive(Clone)]
+pub(crate) enum Connection {
+    Quic(Arc<Quic>),
+    WebSocket(Arc<WebSocket>),
+}
 
-/// Makes each connection that the session asks for, until the stay ends.
-pub(crate) async fn run(
-    shared: Arc<SharedSession>,
-    sockets: Arc<Sockets>,
-    mut home: ServerAddress,
-    hello: Hello,
-) {
-    let (waker, mut tasks) = (shared.lock().dial_waker.clone(), JoinSet::new());
-    while shared.lock().status != Status::Ended {
-        let dial = shared.lock().poll_dial(Instant::now());
-        let Some(dial) = dial else {
-            let due = shared.lock().dial_due();
-            until(due, waker.notified()).await;
-            continue;
-        };
-        if let Some(url) = home.url.clone().filter(|_| dial.node.is_none() && dial.must_rediscover)
-            && let Ok(Ok(found)) = tokio::task::spawn_blocking(move || discover(&url)).await
-        {
-            // A lone server keeps the address that the game gave, which may be a relay's.
-            home = ServerAddress { quic: if dial.is_cluster { found.quic } else { home.quic }, ..found };
+impl Connection {
+    pub(super) fn transport(&self) -> Transport {
+        match self {
+            Self::Quic(_) => Transport::Quic,
+            Self::WebSocket(_) => Transport::WebSocket,
         }
-        let (shared, sockets, home, mut hello) =
-            (shared.clone(), sockets.clone(), home.clone(), hello.clone());
-        hello.is_resuming = dial.is_resuming;
-        hello.node = dial.last_node;
-        while tasks.try_join_next().is_some() {}
-        tasks.spawn(async move {
-            let Err(error) = run_connection(&shared, &sockets, home, &hello, &dial).await;
-            shared.lock().handle_end(dial.id, error, Instant::now());
-        });
     }
-    shared.settled.notify_all();
-}
 
-/// Waits for `event`, but not past `due`.
-async fn until(due: Option<Instant>, event: impl Future<Output = ()>) {
-    match due {
-        Some(due) => drop(timeout_at(due.into(), event).await),
-        None => event.await,
+    /// The newest estimate that the transport itself has. A WebSocket has only that of its opening.
+    pub(super) fn round_trip(&self) -> Duration {
+        match self {
+            Self::Quic(it) => it.connection.rtt(),
+            Self::WebSocket(it) => it.first_round_trip,
+        }
     }
-}
 
-/// Reads or changes the session's side of a connection, unless the session has done with it.
-fn with_link<T>(shared: &SharedSession, id: LinkId, act: impl FnOnce(&mut Link) -> T) -> Result<T, Error> {
-    shared.lock().link(id).map(act).ok_or_else(unwanted)
-}
-
-fn unwanted() -> Error {
-    Error::Lost("the client has moved on".into())
-}
-
-async fn run_connection(
-    shared: &SharedSession,
-    sockets: &Sockets,
-    home: ServerAddress,
-    hello: &Hello,
-    &Dial { id, ref wakers, ref node, .. }: &Dial,
-) -> Result<Infallible, Error> {
-    let hello = hello.validate().and_then(|()| wire::encode_frame(hello)).map_err(Error::Unsendable)?;
-    let (server, time_allowed) = match node {
-        Some(node) => (resolve(node).await?, NODE_HANDSHAKE_TIMEOUT),
-        None => (home, HANDSHAKE_TIMEOUT),
-    };
-    let permit = sockets.join_permits.acquire().await;
-    let connection = handshake(sockets, &server, time_allowed).await?;
-    with_link(shared, id, |link| {
-        link.connection = Some(connection.clone());
-        link.round_trip = connection.rtt();
-    })
-    .inspect_err(|_| connection.close(CloseCode::STALLED.0.into(), b""))?;
-
-    let greet = async {
-        let (mut send, receive) = connection.open_bi().await.map_err(explain)?;
-        send.write_all(&hello).await.map_err(|error| broken(&connection, error))?;
-        Ok::<_, Error>((send, receive))
-    };
-    let (deadline, late) = (tokio::time::Instant::now() + JOIN_TIMEOUT, |_| {
-        Error::Lost(format!("the server gave no seat in {JOIN_TIMEOUT:?}"))
-    });
-    let (send, mut receive) = timeout_at(deadline, greet).await.map_err(late)??;
-    let read = async {
-        while with_link(shared, id, |link| link.first_sight_at.is_none())? {
-            timeout_at(deadline, read_message(&connection, &mut receive, shared, id))
-                .await
-                .map_err(late)??;
-        }
-        drop(permit);
-        shared.settled.notify_all();
-        loop {
-            read_message(&connection, &mut receive, shared, id).await?;
-        }
-    };
-    first_to_end([
-        read.boxed(),
-        send_requests(&connection, send, shared, id, wakers).boxed(),
-        read_updates(&connection, shared, id).boxed(),
-        send_reports(&connection, shared, id, wakers).boxed(),
-    ])
-    .await
-}
-
-/// Unlike `select!`, this polls only the one that was woken, which matters with a thousand clients.
-async fn first_to_end<const N: usize>(
-    jobs: [BoxFuture<'_, Result<Infallible, Error>>; N],
-) -> Result<Infallible, Error> {
-    FuturesUnordered::from_iter(jobs).next().await.expect("there are jobs")
-}
-
-async fn read_message(
-    connection: &Connection,
-    stream: &mut RecvStream,
-    shared: &SharedSession,
-    id: LinkId,
-) -> Result<(), Error> {
-    let mut prefix = [0; FRAME_PREFIX_BYTES];
-    stream.read_exact(&mut prefix).await.map_err(|error| broken(connection, error))?;
-    let mut bytes = vec![0; wire::frame_bytes::<ServerMessage>(prefix)?];
-    stream.read_exact(&mut bytes).await.map_err(|error| broken(connection, error))?;
-    let message = wire::decode(&bytes)?;
-    let mut session = shared.lock();
-    session.traffic.payload_bytes_received += (FRAME_PREFIX_BYTES + bytes.len()) as u64;
-    Ok(session.handle_message(id, message, Instant::now())?)
-}
-
-async fn read_updates(
-    connection: &Connection,
-    shared: &SharedSession,
-    id: LinkId,
-) -> Result<Infallible, Error> {
-    loop {
-        let Ok(bytes) = timeout(SILENCE_MAX, connection.read_datagram()).await else {
-            if with_link(shared, id, |link| link.first_sight_at.is_some())? {
-                return Err(Error::Lost("the server has gone silent".into()));
+    /// How much it has received, and how much it has sent.
+    pub(crate) fn carried_bytes(&self) -> [u64; 2] {
+        match self {
+            Self::Quic(it) => {
+                let stats = it.connection.stats();
+                [stats.udp_rx.bytes, stats.udp_tx.bytes]
             }
-            continue;
-        };
-        let (bytes, round_trip) = (bytes.map_err(explain)?, connection.rtt());
-        let update: Update = wire::decode(&bytes)?;
-        let header_bytes = wire::encoded_bytes(&Update {
-            corrections: Vec::new(),
-            falls: Vec::new(),
-            centres_m: Vec::new(),
-            ..update
-        });
-        let mut session = shared.lock();
-        session.link(id).ok_or_else(unwanted)?.round_trip = round_trip;
-        session.traffic.payload_bytes_received += bytes.len() as u64;
-        session.traffic.correction_bytes += bytes.len().saturating_sub(header_bytes) as u64;
-        session.handle_update(id, &update, Instant::now())?;
-    }
-}
-
-async fn send_reports(
-    connection: &Connection,
-    shared: &SharedSession,
-    id: LinkId,
-    wakers: &LinkWakers,
-) -> Result<Infallible, Error> {
-    loop {
-        let (report, sent) = (shared.lock().poll_report(id).ok_or_else(unwanted)?, Instant::now());
-        connection.send_datagram(wire::encode(&report)?.into()).map_err(|error| broken(connection, error))?;
-        loop {
-            let due = sent + with_link(shared, id, |link| link.report_gap)?.max(REPORT_GAP_MIN);
-            // A timer takes a millisecond even when it is overdue, and a new input should not wait.
-            if due <= Instant::now() {
-                break;
-            }
-            until(Some(due), wakers.report.notified()).await;
+            Self::WebSocket(it) => it.carried_bytes(),
         }
     }
-}
 
-async fn send_requests(
-    connection: &Connection,
-    mut stream: SendStream,
-    shared: &SharedSession,
-    id: LinkId,
-    wakers: &LinkWakers,
-) -> Result<Infallible, Error> {
-    let mut views_due = None;
-    loop {
-        let now = Instant::now();
-        views_due = views_due.filter(|due| now < *due);
-        let request = shared.lock().poll_request(id, views_due.is_none());
-        let Some(request) = request else {
-            until(views_due, wakers.request.notified()).await;
-            continue;
-        };
-        if matches!(request, ClientMessage::Views(_) | ClientMessage::ViewBodies(_)) {
-            views_due = Some(now + VIEWS_GAP_MIN);
+    pub(super) async fn send_message(&self, message: &[u8]) -> Result<(), Error> {
+        match self {
+            Self::Quic(it) => it.send_message(message).await,
+            Self::WebSocket(it) => it.send_message(message).await,
         }
-        stream.write_all(&wire::encode_frame(&request)?).await.map_err(|error| broken(connection, error))?;
     }
-}
 
-/// Why a read or write failed. If the connection is closed, that says more than `error` does.
-fn broken(connection: &Connection, error: impl ToString) -> Error {
-    connection.close_reason().map_or_else(|| Error::Lost(error.to_string()), explain)
+    pub(super) async fn read_message(&self) -> Result<Bytes, Error> {
+        match self {
+            Self::Quic(it) => it.read_message().await,
+            Self::WebSocket(it) => it.read_message().await,
+        }
+    }
+
+    /// It never waits: one that cannot be sent yet makes way for the next.
+    pub(super) fn send_datagram(&self, datagram: Vec<u8>) -> Result<(), Error> {
+        match self {
+            Self::Quic(it) => it.send_datagram(datagram)?,
+            Self::WebSocket(it) => it.send_datagram(&datagram),
+        }
+        Ok(())
+    }
+
+    pub(super) async fn read_datagram(&self) -> Result<Bytes, Error> {
+        match self {
+            Self::Quic(it) => it.read_datagram().await,
+            Self::WebSocket(it) => Ok(it.read_datagram().await),
+        }
+    }
+
+    pub(crate) fn close(&self, code: CloseCode, reason: &str) {
+        match self {
+            Self::Quic(it) => it.connection.close(code.0.into(), reason.as_bytes()),
+            Self::WebSocket(it) => it.close(code, reason),
+        }
+    }
 }

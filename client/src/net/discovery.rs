@@ -22,7 +22,8 @@ pub struct ServerAddress {
     pub quic: Vec<SocketAddr>,
     /// The only certificate that will be accepted from it.
     pub certificate_sha256: CertificateHash,
-    /// Where to ask again, if a client resumes and finds the certificate renewed or its node down.
+    /// Its HTTP address, which takes WebSockets. A client that resumes asks there again, if it finds the certificate
+    /// renewed or its node down.
     pub url: Option<String>,
 }
 
@@ -51,19 +52,28 @@ pub fn discover(url: &str) -> Result<ServerAddress, Error> {
     })?;
     let Discovery { quic, certificate_sha256, .. } = serde_json::from_slice(&answer)
         .map_err(|error| failed(format!("{DISCOVERY_PATH} gave something else ({error})")))?;
-    let addresses = quic
-        .to_socket_addrs()
-        .map_err(|error| failed(format!("cannot resolve its QUIC address {quic:?}: {error}")))?;
+    // A network that cannot resolve the name can still play by WebSocket.
+    let addresses = quic.to_socket_addrs().into_iter().flatten();
     Ok(ServerAddress { quic: addresses.take(ADDRESSES_MAX).collect(), certificate_sha256, url: Some(base) })
 }
 
 /// The address of a node that another has pointed to.
-pub(crate) async fn resolve(node: &Discovery) -> Result<ServerAddress, Error> {
-    let addresses = tokio::net::lookup_host(&node.quic)
-        .await
-        .map_err(|error| Error::Lost(format!("cannot resolve the node {:?}: {error}", node.quic)))?;
-    let quic = addresses.take(ADDRESSES_MAX).collect();
-    Ok(ServerAddress { quic, certificate_sha256: node.certificate_sha256, url: None })
+pub(super) async fn resolve(node: &Discovery) -> ServerAddress {
+    let quic = tokio::net::lookup_host(&node.quic).await.into_iter().flatten().take(ADDRESSES_MAX).collect();
+    ServerAddress { quic, certificate_sha256: node.certificate_sha256, url: None }
+}
+
+/// The HTTP address of `node`, or else of `home`. The error says why there is none.
+pub(super) fn http_address(node: Option<&Discovery>, home: &ServerAddress) -> Result<String, String> {
+    let home = base_url(home.url.as_deref().ok_or("the server has no HTTP address")?)?;
+    let Some(node) = node else { return Ok(home) };
+    let url = node.url.as_deref().ok_or("the node has no HTTP address")?;
+    let origin = home.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
+    let url = base_url(&if url.starts_with('/') { origin + url } else { url.into() })?;
+    if home.starts_with("https:") && !url.starts_with("https:") {
+        return Err(format!("the node at {url} has no TLS, and needs a `public_url` that has"));
+    }
+    Ok(url)
 }
 
 fn fetch(url: &str) -> Result<Vec<u8>, ureq::Error> {
@@ -102,6 +112,24 @@ mod tests {
         }
         assert_eq!(base_url("HTTPS://host/").as_deref(), Ok("https://host"));
         assert_eq!(base_url("[::1]/games/one/").as_deref(), Ok("http://[::1]/games/one"));
+    }
+
+    #[test]
+    fn a_node_is_reached_by_its_url_or_a_path_at_home_but_never_with_less_security() {
+        let reach = |home: &str, url: &str| {
+            let mut node = Discovery::new("west:1".into(), CertificateHash([0; 32]));
+            node.url = Some(url.into());
+            let home = ServerAddress {
+                quic: Vec::new(),
+                certificate_sha256: node.certificate_sha256,
+                url: Some(home.into()),
+            };
+            http_address(Some(&node), &home)
+        };
+        assert_eq!(reach("https://play/east", "/west").as_deref(), Ok("https://play/west"));
+        assert_eq!(reach("http://play:81", "https://west/").as_deref(), Ok("https://west"));
+        assert!(reach("https://play", "http://west").unwrap_err().contains("public_url"));
+        assert!(reach("http://play", "ftp://west").is_err());
     }
 
     #[test]

@@ -1,14 +1,18 @@
-//! The client's I/O: discovery over HTTP, and QUIC connections pinned to a certificate's hash.
+//! The client's I/O: discovery over HTTP, and connections by QUIC or WebSocket.
 //!
 //! It decides nothing about the game or about where to connect. It makes the connections that the session asks for,
 //! hands it what arrives, and sends what it polls out. Every wait for a server has a timeout.
 
 mod connection;
 mod discovery;
-mod handshake;
+mod quic;
+mod race;
 mod sockets;
+mod tasks;
 mod tls;
+mod websocket;
 
-pub(crate) use connection::run;
+pub(crate) use connection::Connection;
 pub use discovery::{ServerAddress, discover};
 pub(crate) use sockets::Sockets;
+pub(crate) use tasks::run;

@@ -1,11 +1,13 @@
-//! The UDP sockets that all of a connector's clients share.
+//! The UDP sockets and the limits that all of a connector's clients share.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::{Arc, OnceLock};
 
 use quinn::{Endpoint, EndpointConfig, TokioRuntime};
-use tokio::sync::Semaphore;
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::sync::{Semaphore, watch};
+use tokio_rustls::TlsConnector;
 
 use crate::Error;
 
@@ -20,18 +22,23 @@ pub(crate) struct Sockets {
     v4: OnceLock<Result<Endpoint, Error>>,
     v6: OnceLock<Result<Endpoint, Error>>,
     pub(super) join_permits: Semaphore,
-    pub(super) detour: Box<Detour>,
+    pub(super) detour: Option<Box<Detour>>,
+    /// Each WebSocket's task holds a receiver until it has said goodbye.
+    pub(super) open_websockets: watch::Sender<()>,
+    system_tls: OnceLock<Result<TlsConnector, String>>,
 }
 
 type Detour = dyn Fn(SocketAddr) -> io::Result<SocketAddr> + Send + Sync;
 
 impl Sockets {
-    pub(crate) fn new(detour: Box<Detour>) -> Self {
+    pub(crate) fn new(detour: Option<Box<Detour>>) -> Self {
         Self {
             v4: OnceLock::new(),
             v6: OnceLock::new(),
             join_permits: Semaphore::new(JOINS_AT_ONCE_MAX),
             detour,
+            open_websockets: watch::Sender::new(()),
+            system_tls: OnceLock::new(),
         }
     }
 
@@ -40,6 +47,18 @@ impl Sockets {
         for endpoint in [&self.v4, &self.v6].into_iter().filter_map(OnceLock::get).flatten() {
             endpoint.wait_idle().await;
         }
+        self.open_websockets.closed().await;
+    }
+
+    /// Trusts the system's authorities, which are read once.
+    pub(super) fn system_tls(&self) -> Result<TlsConnector, String> {
+        let make = || {
+            let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+            let builder = rustls::ClientConfig::builder_with_provider(provider)
+                .with_safe_default_protocol_versions()?;
+            Ok(TlsConnector::from(Arc::new(builder.with_platform_verifier()?.with_no_client_auth())))
+        };
+        self.system_tls.get_or_init(|| make().map_err(|error: rustls::Error| error.to_string())).clone()
     }
 
     pub(super) fn endpoint_for(&self, server: SocketAddr) -> Result<Endpoint, Error> {

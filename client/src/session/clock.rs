@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use stigma_protocol::wire::PAUSED_PERCENT;
+
 /// How far the clock runs on without word from the server. An idle server speaks every 250 ms.
 const SILENCE_COUNTED_MAX: Duration = Duration::from_secs(1);
 /// A packet can be late but never early, so one that says "later" is trusted far more.
@@ -41,16 +43,22 @@ impl ServerClock {
     pub(crate) fn handle_update(
         &mut self,
         tick: u64,
-        slowdown_percent: u8,
+        slowdown_percent: i16,
         round_trip: Duration,
         now: Instant,
     ) {
         self.now(now);
         let guess = self.guess_at(now);
         self.speed = 1.0 - f64::from(slowdown_percent) / 100.0;
+        if slowdown_percent == PAUSED_PERCENT {
+            // It has run past the tick while word of the pause was on its way.
+            let exact = Reading { ticks: tick as f64, at: now };
+            (self.guess, self.shown, self.ahead) = (exact, exact, exact.ticks);
+            return;
+        }
         self.one_way_s += (round_trip.as_secs_f64() / 2.0 - self.one_way_s) / 8.0;
         let error = tick as f64 + self.one_way_s * self.ticks_per_s() - guess;
-        let is_far_off = error.abs() > SLEW_S * self.hz / 2.0;
+        let is_far_off = error.abs() > SLEW_S * self.hz * self.speed.max(1.0) / 2.0;
         let trust = if is_far_off || error > 0.0 { TRUST_AHEAD } else { TRUST_BEHIND };
         self.guess = Reading { ticks: guess + error * trust, at: now };
     }
@@ -61,7 +69,7 @@ impl ServerClock {
             (self.shown.ticks, now.saturating_duration_since(self.shown.at).as_secs_f64());
         let (run, guess) = (before + elapsed_s * self.ticks_per_s(), self.guess_at(now));
         let shown = match guess - run {
-            error if error.abs() > SLEW_S * self.hz => guess,
+            error if error.abs() > SLEW_S * self.hz * self.speed.max(1.0) => guess,
             error => run + error * (elapsed_s / SLEW_S).min(1.0),
         };
         self.shown = Reading { ticks: shown.max(before), at: now.max(self.shown.at) };
@@ -100,7 +108,7 @@ mod tests {
         server: &mut f64,
         now: &mut Instant,
         speed: f64,
-        told_percent: u8,
+        told_percent: i16,
     ) -> f64 {
         let mut shown = clock.now(*now);
         for frame in 0..1000_u64 {

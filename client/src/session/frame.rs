@@ -134,6 +134,8 @@ impl Drawn {
 /// Remembers the last frame, so that the next starts from what the player saw.
 #[derive(Default)]
 pub(crate) struct Smoother {
+    /// Errors glide away in game time, so in a pause they are dropped.
+    pub(crate) is_paused: bool,
     time_ticks: f64,
     drawn: HashMap<BodyId, LastDrawn>,
 }
@@ -164,7 +166,9 @@ impl Smoother {
     ) -> Frame {
         let (tick, rate, ship) = (time_ticks as u64, replica.tick_rate(), replica.ship().map(|it| it.body));
         let before_ticks = std::mem::replace(&mut self.time_ticks, time_ticks);
-        let kept = (-(time_ticks - before_ticks).abs() * rate.period_s() / EASE_S).exp();
+        let passed_s =
+            if self.is_paused { f64::INFINITY } else { (time_ticks - before_ticks).abs() * rate.period_s() };
+        let kept = (-passed_s / EASE_S).exp();
         let draw = |body: SeenBody| {
             let prediction = prediction.filter(|_| Some(body.id) == ship);
             let told = |other| {

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use stigma_protocol::wire::{CloseCode, Discovery, Numbering, Replica, Report, Welcome};
 use tokio::sync::Notify;
 
-use super::Traffic;
 use super::clock::ServerClock;
 use super::inputs::InputBuffer;
+use super::{Traffic, Transport};
+use crate::net::Connection;
 
 /// How soon an unconfirmed input is first repeated on a link that loses packets. Then the gap doubles, so that
 /// clients do not bury a server that is slow to answer.
@@ -57,7 +58,8 @@ pub(crate) struct Link {
     /// Where it leads, unless that is the address at which the client first joined.
     pub(crate) node: Option<Discovery>,
     pub(crate) wakers: Arc<LinkWakers>,
-    pub(crate) connection: Option<quinn::Connection>,
+    pub(crate) connection: Option<Connection>,
+    pub(crate) transport: Option<Transport>,
     pub(crate) is_closed: bool,
     pub(crate) round_trip: Duration,
     pub(crate) remote: Option<ServerState>,
@@ -113,7 +115,7 @@ impl Link {
     pub(crate) fn close(&mut self, code: CloseCode, reason: &str, traffic: &mut Traffic) {
         self.is_closed = true;
         if let Some(connection) = self.connection.take() {
-            connection.close(code.0.into(), reason.as_bytes());
+            connection.close(code, reason);
             *traffic = traffic.with(&connection);
         }
     }

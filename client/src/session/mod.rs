@@ -55,7 +55,7 @@ pub use self::frame::{Drawn, DrawnJoint, Frame};
 pub use self::gaps::UpdateGaps;
 pub(crate) use self::link::{Link, LinkId, LinkWakers, ServerState};
 pub use self::predict::Step;
-pub use self::status::{Status, Traffic};
+pub use self::status::{Status, Traffic, Transport};
 pub(crate) use self::switching::Dial;
 
 const OUT_OF_PLACE: WireError = WireError::Invalid("a message is out of place");
@@ -95,9 +95,14 @@ pub(crate) struct Session {
     /// When the player is to be told of a loss, if `pending` has not made up for it by then.
     grace_ends: Option<Instant>,
     has_certificate_changed: bool,
+    /// The transport that gets a head start when the next connection is made.
+    pub(crate) preferred: Transport,
+    /// The server's word that it is stopping, until it is back. If it stays away, this is why the stay ends.
+    stop: Option<Error>,
+    is_spectator: bool,
     pub(crate) inputs: InputBuffer,
     pub(crate) stepper: Option<Stepper>,
-    /// Its counts of QUIC's bytes cover closed connections only. [`traffic`](Self::traffic) adds the open ones.
+    /// Its counts of all bytes sent and received cover closed connections only. [`traffic`](Self::traffic) adds the open ones.
     pub(crate) traffic: Traffic,
     pub(crate) gaps: GapMeter,
     pub(crate) agreement: Option<Agreement>,
@@ -124,6 +129,9 @@ impl Session {
             dial_waker: Arc::default(),
             grace_ends: None,
             has_certificate_changed: false,
+            preferred: Transport::Quic,
+            stop: None,
+            is_spectator: login.hello.is_spectator,
             inputs: InputBuffer::default(),
             stepper: None,
             traffic: Traffic::default(),
@@ -173,6 +181,9 @@ impl Session {
                     Some(ServerState { replica: Replica::new(&welcome), welcome, clock, numbering: None });
             }
             (ServerMessage::Elsewhere(node), _) => self.handle_elsewhere(id, node, now),
+            (ServerMessage::Pong { round_trip_us }, _) => {
+                link.round_trip = Duration::from_micros(round_trip_us.into())
+            }
             (ServerMessage::Others(nodes), Some(_)) => self.planner.set_fallbacks(nodes),
             (ServerMessage::Sight(sight), Some(_)) => self.handle_sight(id, sight, now)?,
             (ServerMessage::Audit(audit), Some(remote)) if is_active => {
@@ -292,6 +303,9 @@ impl Session {
 
     pub(crate) fn queue_message(&mut self, bytes: Vec<u8>) -> Result<(), Error> {
         self.error.clone().map_or(Ok(()), Err)?;
+        if self.is_spectator {
+            return Err(Error::Unsendable(WireError::Invalid("a spectator cannot send messages")));
+        }
         self.messages.push(bytes)?;
         self.active.wakers.request.notify_one();
         Ok(())
@@ -344,6 +358,7 @@ impl Session {
         let until_tick = (time_ticks as u64).saturating_add(1);
         let prediction = Prediction::new(replica, &self.inputs, self.stepper.as_ref(), until_tick);
         let missing = self.draining.iter().flat_map(|old| old.bodies_at(time_ticks as u64));
+        self.smoother.is_paused = clock.speed() == 0.0;
         self.smoother.frame(replica, missing, prediction.as_ref(), time_ticks)
     }
 }

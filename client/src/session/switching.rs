@@ -5,12 +5,11 @@ use std::time::{Duration, Instant};
 
 use stigma_protocol::wire::{CloseCode, Discovery, Update, Welcome};
 
-use super::Session;
-use super::Status;
 use super::doubt::Doubt;
 use super::draining::DrainingLink;
 use super::frame::Smoother;
 use super::link::{Link, LinkId, LinkWakers, Redirect};
+use super::{Session, Status, Transport};
 use crate::Error;
 
 /// How long a new connection may lack the ship that the old one shows. It may have been destroyed.
@@ -36,6 +35,7 @@ pub(crate) struct Dial {
     /// Whether to discover home again, since its address or certificate may have changed.
     pub(crate) must_rediscover: bool,
     pub(crate) is_cluster: bool,
+    pub(crate) preferred: Transport,
 }
 
 impl Session {
@@ -56,7 +56,16 @@ impl Session {
         assert!(self.pending.replace(link).is_none(), "one connection is made at a time");
         let must_rediscover = std::mem::take(&mut self.has_certificate_changed) || is_cluster;
         let last_node = self.active.remote.as_ref().map(|remote| remote.welcome.node);
-        Some(Dial { id, wakers, node, is_resuming: self.has_joined, last_node, must_rediscover, is_cluster })
+        Some(Dial {
+            id,
+            wakers,
+            node,
+            is_resuming: self.has_joined,
+            last_node,
+            must_rediscover,
+            is_cluster,
+            preferred: self.preferred,
+        })
     }
 
     pub(super) fn handle_elsewhere(&mut self, id: LinkId, node: Discovery, now: Instant) {
@@ -138,6 +147,8 @@ impl Session {
         }
         self.status = Status::Playing;
         self.has_joined = true;
+        self.preferred = self.active.transport.unwrap_or_default();
+        self.stop = None;
         self.grace_ends = None;
         self.active.handle_new_input();
         self.active.wakers.request.notify_one();
@@ -174,6 +185,13 @@ impl Session {
         let mut traffic = self.traffic;
         let Some(link) = self.link(id) else { return };
         link.close(code, &error.to_string(), &mut traffic);
+        // Some networks pass a handshake and a stream, and drop datagrams.
+        if matches!(error, Error::Lost(_)) && link.replica().is_some_and(|it| it.receipt().update == 0) {
+            self.preferred = Transport::WebSocket;
+        }
+        if matches!(error, Error::Closed { code: CloseCode::STOPPING, .. }) {
+            self.stop = Some(error.clone());
+        }
         self.traffic = traffic;
         self.dial_waker.notify_one();
         if self.pending.take_if(|pending| pending.id == id).is_some() {
@@ -201,7 +219,7 @@ impl Session {
             self.close_all(code, &error.to_string());
             self.messages.give_up(&mut self.doubts);
             self.status = Status::Ended;
-            self.error = Some(error);
+            self.error = Some(self.stop.take().filter(|_| error.is_transient()).unwrap_or(error));
             self.grace_ends = None;
         } else if self.active.is_closed {
             self.status = Status::Resuming;

@@ -1,6 +1,9 @@
 //! Origins, addresses and nodes' names, as both the settings and the command line write them.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
+
+use ipnet::IpNet;
+use stigma_protocol::wire::URL_BYTES_MAX;
 
 /// A site's origin in the form in which browsers send it, or `*` for any. The error says how to write one.
 ///
@@ -21,6 +24,30 @@ pub fn parse_origin(text: &str) -> Result<String, &'static str> {
         }
         _ => Err(r#"write a scheme and a host with no path, as in "https://play.example", or "*" for any"#),
     }
+}
+
+/// A node's HTTP address as players reach it: a URL, or a path alone.
+pub(super) fn parse_public_url(text: &str) -> Result<String, &'static str> {
+    let help = r#"write it as "https://west.play.example", or as "/west" for a path on the host at which players join"#;
+    let text = text.trim();
+    let host_at = text.find("://").map_or(0, |at| at + "://".len());
+    let (origin, path) = text.split_at(text[host_at..].find('/').map_or(text.len(), |at| host_at + at));
+    let origin = match origin {
+        "" if !path.is_empty() => String::new(),
+        _ => parse_origin(origin)
+            .ok()
+            .filter(|it| it.starts_with("http://") || it.starts_with("https://"))
+            .ok_or(help)?,
+    };
+    let is_plain =
+        !path.contains("//") && path.chars().all(|c| c.is_ascii_alphanumeric() || "-._~/%".contains(c));
+    Some(origin + path).filter(|url| is_plain && url.len() <= URL_BYTES_MAX).ok_or(help)
+}
+
+/// One IP address, or a block of them in CIDR notation.
+pub(super) fn parse_network(text: &str) -> Result<IpNet, &'static str> {
+    let one = |_| text.trim().parse::<IpAddr>().map(IpNet::from);
+    text.trim().parse().or_else(one).map_err(|_| r#"write it as "10.0.0.5", or as "10.0.0.0/8" for a block"#)
 }
 
 /// An address to listen at. The error says how to write one.

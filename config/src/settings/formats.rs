@@ -11,7 +11,9 @@ use std::path::PathBuf;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
-use super::address::{is_host_and_port, parse_node_name, parse_origin, parse_socket_address};
+use super::address::{
+    is_host_and_port, parse_network, parse_node_name, parse_origin, parse_public_url, parse_socket_address,
+};
 use crate::read::{IntervalMm, LengthMm, Refusal};
 
 /// One way of writing a value.
@@ -133,6 +135,8 @@ macro_rules! parsed_format {
 parsed_format!(ListenAddress, SocketAddr, "an address", parse_socket_address);
 parsed_format!(HostAndPort, String, "a host and a port", parse_host_and_port);
 parsed_format!(Origin, String, "an origin", parse_origin);
+parsed_format!(PublicUrl, String, "a URL", parse_public_url);
+parsed_format!(Network, ipnet::IpNet, "an IP address", parse_network);
 parsed_format!(NodeName, String, "a node's name", parse_node_name);
 
 fn parse_host_and_port(text: &str) -> Result<String, &'static str> {

@@ -24,7 +24,8 @@ pub use self::address::{is_host_and_port, parse_node_name, parse_origin, parse_s
 pub use self::cluster::{ClusterSettings, FixedNode};
 pub use self::etcd::EtcdSettings;
 use self::formats::{
-    ClaimText, Distance, FilePath, Format, HostAndPort, ListenAddress, NodeName, OneOrMany, Origin, Whole,
+    ClaimText, Distance, FilePath, Format, HostAndPort, ListenAddress, Network, NodeName, OneOrMany, Origin,
+    PublicUrl, Whole,
 };
 pub use self::game::{GameKey, GameSettings};
 use self::tokens::{Audiences, KeyEntry};
@@ -79,6 +80,12 @@ pub struct NodeSettings {
     /// The host:port at which players reach the QUIC listener, behind NAT.
     #[serde(with = "HostAndPort")]
     pub public_address: Option<String>,
+    /// The URL at which players reach this node's HTTP listener through a proxy, for WebSockets in a cluster.
+    #[serde(with = "PublicUrl")]
+    pub public_url: Option<String>,
+    /// The proxies whose X-Forwarded-For gives a WebSocket player's address, besides those on loopback.
+    #[serde(with = "OneOrMany::<Network>")]
+    pub trusted_proxies: Vec<ipnet::IpNet>,
     /// The most players at once; by default 1024.
     #[serde(with = "Whole::<usize, 1, 1_000_000>")]
     pub max_clients: Option<usize>,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::cluster::ClusterTable;
 use super::etcd::{Endpoint, EtcdTable};
 use super::formats::{AnyText, ClaimText, Distance, Edges, FilePath, HostAndPort, ListenAddress};
-use super::formats::{NodeName, OneOrMany, Origin, TextFormat, Whole};
+use super::formats::{Network, NodeName, OneOrMany, Origin, PublicUrl, TextFormat, Whole};
 use super::tokens::{Audiences, KeyEntry, KeyTable};
 use super::{ClusterSettings, EtcdSettings, NodeSettings};
 
@@ -41,6 +41,8 @@ schemas! {
     impl[] ListenAddress => |_| text::<Self>();
     impl[] NodeName => |_| text::<Self>();
     impl[] Origin => |_| text::<Self>();
+    impl[] PublicUrl => |_| text::<Self>();
+    impl[] Network => |_| text::<Self>();
     impl[T, const MIN: u64, const MAX: u64] Whole<T, MIN, MAX> =>
         |_| json_schema!({"type": "integer", "minimum": MIN, "maximum": MAX});
     impl[] Distance => |_| json_schema!({"type": ["number", "string"]});

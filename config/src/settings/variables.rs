@@ -28,7 +28,7 @@ variables! {
     token_keys, token_audience, token_issuer, token_account_claim, token_name_claim, guests, certificate,
     private_key, linger_s, client_bytes_per_s, updates_per_s, client_timeout_s, view_bodies,
     spare_view_bodies, view_range_mm as "view_range", open_views, events_mib, log_json, threads, cluster,
-    node, cluster_listen, cluster_address, standby, game,
+    node, cluster_listen, cluster_address, standby, game, public_url, trusted_proxies,
 }
 
 /// Someone may give the secret itself in place of its file, and it must not then be shown.

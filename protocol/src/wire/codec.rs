@@ -76,8 +76,12 @@ pub fn encode_within(value: &impl Serialize, bytes_max: usize) -> Result<Vec<u8>
 
 /// A message with its length before it, for a stream.
 pub fn encode_frame<M: Message>(message: &M) -> Result<Vec<u8>, WireError> {
-    let bytes = encode(message)?;
-    Ok([&(bytes.len() as u32).to_le_bytes()[..], &bytes].concat())
+    encode(message).map(|bytes| framed(&bytes))
+}
+
+/// A message's encoding with its length before it.
+pub fn framed(message: &[u8]) -> Vec<u8> {
+    [&(message.len() as u32).to_le_bytes()[..], message].concat()
 }
 
 /// How many bytes a piece of a message takes, for filling one up to a budget.

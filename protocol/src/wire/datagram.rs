@@ -14,17 +14,20 @@ pub const INPUTS_MAX: usize = 16;
 /// The longest of a game's own inputs, so that a full report fits a datagram.
 pub const INPUT_BYTES_MAX: usize = 48;
 
+/// The slowdown of a universe that a developer has paused.
+pub const PAUSED_PERCENT: i16 = 100;
+
 /// The server's datagram: what the client's copies would get wrong at one tick.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Update {
     /// Counts up from 1 on each connection.
     pub number: u64,
-    /// The tick that it describes. It is later in each update.
+    /// The tick that it describes. It is later in each update that corrects anything.
     pub tick: u64,
     /// The number of the newest input that the ship's motion includes, or 0.
     pub input_number: u64,
-    /// By how much game time runs slower than real time, from 0 to 99.
-    pub slowdown_percent: u8,
+    /// By how much game time runs slower than real time, up to [`PAUSED_PERCENT`]. Below zero it runs faster.
+    pub slowdown_percent: i16,
     /// Bodies that have left the path that the client expects, and coast from here.
     pub corrections: Vec<Correction>,
     /// Those that fall from here.
@@ -114,7 +117,7 @@ impl Message for Update {
     fn validate(&self) -> Result<(), WireError> {
         self.falls.iter().filter_map(|it| it.primary?).try_for_each(|it| it.validate())?;
         require(self.centres_m.iter().all(|(_, it)| it.is_finite()), "a centre of mass must be finite")?;
-        require(self.slowdown_percent < 100, "a slowdown must be under 100%")
+        require(self.slowdown_percent <= PAUSED_PERCENT, "a slowdown must be at most 100%")
     }
 }
 

@@ -27,6 +27,7 @@ mod patch;
 mod replica;
 mod replica_body;
 mod sight;
+pub mod socket;
 mod stream;
 
 pub use appearance::{Appearance, Collider, JointType, Refit, SeenJoint};
@@ -35,16 +36,16 @@ pub use close::CloseCode;
 pub use codec::{
     FRAME_PREFIX_BYTES, Message, VALUE_BYTES_MAX, WireError, decode, decode_finite_value, decode_stored,
     decode_value, encode, encode_frame, encode_stored, encode_value, encode_within, encoded_bytes,
-    frame_bytes, reading_of,
+    frame_bytes, framed, reading_of,
 };
 pub use components::Components;
 pub use course::{Course, Fall, PRIMARY_M3_S2_MAX, Primary};
 pub use datagram::{
-    BASELINES_MAX, Baseline, Correction, FallCorrection, INPUT_BYTES_MAX, INPUTS_MAX, Input,
+    BASELINES_MAX, Baseline, Correction, FallCorrection, INPUT_BYTES_MAX, INPUTS_MAX, Input, PAUSED_PERCENT,
     REWIND_TICKS_MAX, Receipt, Report, Update,
 };
 pub use delta::{Delta, Turn};
-pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery};
+pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery, URL_BYTES_MAX};
 pub use patch::{Patch, Splice};
 pub use replica::Replica;
 pub use replica_body::SeenBody;

@@ -38,6 +38,8 @@ pub struct Hello {
     pub game: Option<Label>,
     /// The [`Welcome::node`] at which it last played. It leads to the seat when the token can no longer be checked.
     pub node: Option<u8>,
+    /// Whether it only watches, with no seat and no ship. Its token may then be the operator's.
+    pub is_spectator: bool,
 }
 
 /// What a game or a component is called, and its version.
@@ -74,6 +76,7 @@ impl Hello {
             token: None,
             game: None,
             node: None,
+            is_spectator: false,
         }
     }
 
@@ -182,6 +185,7 @@ impl Message for ClientMessage {
 /// What a server sends on the stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a message is encoded as it is made, and few are held at once")]
 pub enum ServerMessage {
     /// The first message, unless that is [`Elsewhere`](Self::Elsewhere), and only the first.
     Welcome(Welcome),
@@ -191,7 +195,7 @@ pub enum ServerMessage {
     Audit(Audit),
     /// The answer to [`ClientMessage::Ping`]. None is sent while other messages are waiting.
     Pong {
-        /// As QUIC on the server measures it.
+        /// As the server measures it.
         round_trip_us: u32,
     },
     /// The player is on another node of a cluster: greet that one with the same key and token. It may come in
@@ -261,6 +265,8 @@ impl Welcome {
 pub const OTHERS_MAX: usize = 3;
 
 fn check_address(node: &super::Discovery) -> Result<(), WireError> {
+    let url_bytes = node.url.as_ref().map_or(0, String::len);
+    require(url_bytes <= super::URL_BYTES_MAX, "a URL may be at most 512 bytes long")?;
     require(node.quic.len() <= ADDRESS_BYTES_MAX, "an address may be at most 259 bytes long")
 }
 

@@ -115,6 +115,7 @@ fn views() -> ClientMessage {
 fn node(quic: &str) -> Discovery {
     let mut node = Discovery::new(quic.into(), CertificateHash([0xab; 32]));
     node.webtransport_sha256 = CertificateHash([0xcd; 32]);
+    node.url = Some("/b".into());
     node
 }
 
@@ -147,7 +148,7 @@ fn assert_refused<M: Message + Debug>(message: M, complaint: &str) {
 fn messages_have_their_golden_bytes() {
     let mut again = Hello::new("", KEY);
     (again.is_resuming, again.token, again.game) = (true, Some("t".into()), Some(Label::new("go", 300)));
-    again.node = Some(3);
+    (again.node, again.is_spectator) = (Some(3), true);
     let audited = Audited { slot: Slot(3), body: BodyId(9), motion: None, quiet: Some(vec![]) };
     assert_golden(Hello::new("Ada", KEY), "hello");
     assert_golden(again, "hello_again");

@@ -1,6 +1,6 @@
-//! What a client's connection needs of the server, whatever its transport.
+//! A client's connection, whatever its [`Transport`].
 //!
-//! A connection's task gets an [`AcceptContext`], has its greeting checked by [`identify_client`], and makes a *link*:
+//! A connection's task calls [`serve`], which has its greeting checked, and makes a *link*:
 //! the bounded channels between it and the tick thread. It sends one end in a [`PendingJoin`], and keeps the other.
 //!
 //! # Invariant
@@ -9,9 +9,11 @@
 //! stream, and a client that does not read is dismissed.
 
 mod accept;
+mod connection;
 mod link;
+mod transport;
 
-pub(crate) use self::accept::{AcceptContext, identify_client};
-pub(crate) use self::link::{
-    JOINS_WAITING_MAX, LinkState, NetworkEnd, PendingJoin, ReadyList, TickEnd, new_link,
-};
+pub(crate) use self::accept::{AcceptContext, Arrival, Guests};
+pub(crate) use self::connection::serve;
+pub(crate) use self::link::{JOINS_WAITING_MAX, PendingJoin, ReadyList, TickEnd};
+pub(crate) use self::transport::{Disconnect, STOPPING_REASON, Transport};

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, Request, StatusCode, header};
 use axum::response::Response;
 use futures_util::TryFutureExt;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -41,6 +42,14 @@ const LAST_ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
 const REQUEST_BYTES_MAX: usize = 32 << 10;
 /// The wait after a failed accept, which mostly means that the process is out of files.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// Who is on the other end of a connection. Every request has one as an extension.
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub(super) address: SocketAddr,
+    /// A WebSocket keeps it after its request.
+    pub(super) ticket: Arc<Ticket>,
+}
 
 pub(crate) struct HttpListener {
     socket: TcpListener,
@@ -76,13 +85,19 @@ impl HttpListener {
                 continue;
             };
             if let Some(ticket) = admission.admit(address.ip()) {
-                tokio::spawn(wait_and_serve(stream, ticket, router.clone(), tls.clone()));
+                tokio::spawn(wait_and_serve(stream, address, ticket, router.clone(), tls.clone()));
             }
         }
     }
 }
 
-async fn wait_and_serve(stream: TcpStream, mut ticket: Ticket, router: Router, tls: Option<TlsAcceptor>) {
+async fn wait_and_serve(
+    stream: TcpStream,
+    address: SocketAddr,
+    mut ticket: Ticket,
+    router: Router,
+    tls: Option<TlsAcceptor>,
+) {
     let turn = async {
         // Browsers open connections that they never use, and a busy proxy is slow to use its own. Those need no place.
         stream.peek(&mut [0]).await.ok().filter(|&bytes| bytes > 0)?;
@@ -92,13 +107,14 @@ async fn wait_and_serve(stream: TcpStream, mut ticket: Ticket, router: Router, t
     let Ok(Some(())) = timeout(PLACE_TIMEOUT, turn).await else { return };
     // Otherwise the end of an answer waits for its start to be acknowledged.
     let _ = stream.set_nodelay(true);
+    let caller = Caller { address: bind::canonical(address), ticket: Arc::new(ticket) };
     // Boxed, so that a connection that waits takes little memory.
     Box::pin(async {
         match tls {
-            None => serve(stream, &ticket, router).await,
+            None => serve(stream, &caller, router).await,
             Some(tls) => {
                 if let Ok(Ok(stream)) = timeout(SILENCE_MAX, tls.accept(stream)).await {
-                    serve(stream, &ticket, router).await;
+                    serve(stream, &caller, router).await;
                 }
             }
         }
@@ -106,18 +122,23 @@ async fn wait_and_serve(stream: TcpStream, mut ticket: Ticket, router: Router, t
     .await;
 }
 
-async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, ticket: &Ticket, router: Router) {
-    let start = Instant::now();
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    caller: &Caller,
+    router: Router,
+) {
+    let (start, ticket) = (Instant::now(), &caller.ticket);
     let asked = Mutex::new(None);
     let router = TowerToHyperService::new(router);
     let last_request = || asked.lock().unwrap_or_else(PoisonError::into_inner);
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(caller.clone());
         *last_request() = Some(Instant::now());
         // `Connection: close` in an answer cannot race with the next request, as closing between two would.
         let age = start.elapsed();
         let is_last = age >= REQUESTS_PERIOD - SILENCE_MAX || (age >= TURN && ticket.is_place_wanted());
         router.call(request).map_ok(move |mut response: Response| {
-            if is_last {
+            if is_last && response.status() != StatusCode::SWITCHING_PROTOCOLS {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
             response
@@ -129,6 +150,7 @@ async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, ticket: &Ticket, rou
             .header_read_timeout(SILENCE_MAX)
             .max_buf_size(REQUEST_BYTES_MAX)
             .serve_connection(TokioIo::new(stream), service)
+            .with_upgrades()
     );
     while timeout(TURN / 2, connection.as_mut()).await.is_err() {
         // A client tries again if a connection that it has used is closed, but not if a new one is.

@@ -18,9 +18,9 @@ use super::trust::Trust;
 use crate::error::NodeError;
 
 /// The content security policy. It allows all of `https:`, since WebTransport counts as that and a policy cannot name
-/// an IPv6 address.
+/// an IPv6 address. A cluster's other nodes take WebSockets.
 const VIEWER_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-                             connect-src 'self' https:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
+                             connect-src 'self' https: wss: ws:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
 
 /// Each script, style and image in `web/`, by its path there.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/web_files.rs"));
@@ -74,8 +74,9 @@ pub(super) fn modules() -> Router {
 }
 
 /// `/viewer`, and whatever no other route takes.
-pub(super) fn front(own: Option<&Path>, is_in_cluster: bool) -> Router {
+pub(super) fn front(own: Option<&Path>, is_in_cluster: bool, is_dev: bool) -> Router {
     let page = VIEWER.replace("\"stigma/", &format!("\"stigma/{}/", *FINGERPRINT));
+    let page = if is_dev { page.replace("<body ", "<body data-is-dev ") } else { page };
     // The page is told whether it may ask for the regions, since a browser logs each refusal as an error.
     let with_regions = Bytes::from(page.replace("<body ", "<body data-has-regions "));
     let page = Bytes::from(page);

@@ -42,6 +42,7 @@ pub(crate) struct RouteState {
     pub(crate) quic_address: SocketAddr,
     pub(crate) public_address: Option<String>,
     pub(crate) certificates: Certificates,
+    pub(crate) is_dev: bool,
 }
 
 impl RouteState {
@@ -76,7 +77,7 @@ pub(crate) fn public_routes(
     probes
         .with_state(routes.clone())
         .merge(joining)
-        .merge(page::front(page, routes.regions.borrow().is_some()))
+        .merge(page::front(page, routes.regions.borrow().is_some(), routes.is_dev))
         .layer(middleware::map_response(with_common_headers))
 }
 
@@ -223,6 +224,7 @@ mod tests {
             quic_address: "127.0.0.1:1".parse().unwrap(),
             public_address: None,
             certificates: Certificates { main: tls.clone(), browsers: tls },
+            is_dev: false,
         });
         let answers = async |trust| {
             [

@@ -50,7 +50,7 @@ pub(crate) fn assess_trust(router: Router, exposure: Exposure, operator_secret: 
 
 /// Whether a request on loopback shows no sign of having begun elsewhere. Another host's name means a proxy, or a
 /// site that has pointed its name at this machine. nginx adds no header unless it is told to, but speaks HTTP/1.0.
-fn is_direct(request: &Request) -> bool {
+pub(super) fn is_direct(request: &Request) -> bool {
     let headers = request.headers();
     request.version() == Version::HTTP_11
         && host_of(headers).is_some_and(|it| is_loopback(it.host()))

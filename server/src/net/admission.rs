@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv6Addr};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
@@ -40,7 +41,8 @@ pub(crate) struct Ticket {
     admission: Arc<Admission>,
     network: IpAddr,
     number: u64,
-    has_asked: bool,
+    /// Whether it has a place or waits for one.
+    has_asked: AtomicBool,
 }
 
 /// What counts as one address.
@@ -73,7 +75,12 @@ impl Admission {
         room.free_tickets -= 1;
         room.last_number += 1;
         room.change(network, |share| share.tickets += 1);
-        Some(Ticket { admission: self.clone(), network, number: room.last_number, has_asked: false })
+        Some(Ticket {
+            admission: self.clone(),
+            network,
+            number: room.last_number,
+            has_asked: AtomicBool::new(false),
+        })
     }
 
     fn lock(&self) -> MutexGuard<'_, AdmissionState> {
@@ -119,7 +126,7 @@ impl AdmissionState {
 impl Ticket {
     /// Waits for a place. It is to be called once.
     pub(crate) async fn take_place(&mut self) {
-        assert!(!std::mem::replace(&mut self.has_asked, true), "a ticket is good for one place");
+        assert!(!std::mem::replace(self.has_asked.get_mut(), true), "a ticket is good for one place");
         let (call, called) = oneshot::channel();
         {
             let mut room = self.admission.lock();
@@ -136,20 +143,27 @@ impl Ticket {
             .first_key_value()
             .is_some_and(|(&(places, _), _)| places <= room.shares[&self.network].places)
     }
+
+    /// Gives the place to another, and keeps the ticket.
+    pub(crate) fn leave_place(&self) {
+        let mut room = self.admission.lock();
+        let has_asked = self.has_asked.swap(false, Ordering::Relaxed);
+        let places = room.change(self.network, |share| {
+            let places = usize::from(has_asked && share.queue.remove(&self.number).is_none());
+            share.places -= places;
+            places
+        });
+        room.free_places += places;
+        room.fill_places();
+    }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
+        self.leave_place();
         let mut room = self.admission.lock();
-        let places = room.change(self.network, |share| {
-            let places = usize::from(self.has_asked && share.queue.remove(&self.number).is_none());
-            share.tickets -= 1;
-            share.places -= places;
-            places
-        });
+        room.change(self.network, |share| share.tickets -= 1);
         room.free_tickets += 1;
-        room.free_places += places;
-        room.fill_places();
     }
 }
 

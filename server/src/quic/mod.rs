@@ -1,13 +1,12 @@
 //! Players' connections over QUIC, bare for native clients and under WebTransport for browsers.
 //!
-//! A newcomer proves its address by a Retry, waits for admission, and gets a task of its own in `connection.rs`. That
+//! A newcomer proves its address by a Retry, waits for admission, and gets a task of its own. That
 //! task does all of its decoding and encoding, and reaches the tick thread only by its link.
 //!
 //! # Invariant
 //!
 //! What one client can make the server hold or do is bounded: by QUIC's windows here, and by token buckets in its task.
 
-mod connection;
 mod transport;
 
 use std::net::{SocketAddr, UdpSocket};
@@ -23,7 +22,6 @@ use stigma_protocol::wire::{ALPN, Message, Update};
 use tokio::time::timeout;
 
 use self::transport::BROWSER_ALPN;
-pub(crate) use self::transport::STOPPING_REASON;
 use crate::clients::AcceptContext;
 use crate::error::NodeError;
 use crate::net::{Admission, Ticket, bind, prepare_for_quic};
@@ -104,7 +102,7 @@ pub(crate) async fn accept(endpoint: Endpoint, context: Arc<AcceptContext>) {
 async fn wait_and_run(incoming: Incoming, mut ticket: Ticket, context: Arc<AcceptContext>) {
     match timeout(context.timeout, ticket.take_place()).await {
         // Boxed, so that a connection that waits takes little memory.
-        Ok(()) => Box::pin(connection::run(incoming, ticket, context)).await,
+        Ok(()) => Box::pin(transport::run(incoming, ticket, &context)).await,
         Err(_) => refuse(incoming, &context),
     }
 }

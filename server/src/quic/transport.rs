@@ -1,107 +1,131 @@
-//! One client's QUIC connection, bare or with a browser's WebTransport on top, and how it ends.
+//! One client's QUIC connection, bare or with a browser's WebTransport on top.
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use quinn::crypto::rustls::HandshakeData;
-use quinn::{Connection, ConnectionError};
-use stigma_core::replication::Dismissal;
-use stigma_protocol::wire::{CloseCode, WireError};
+use quinn::{Connection, ConnectionError, Incoming};
+use stigma_protocol::wire::{self, CloseCode, FRAME_PREFIX_BYTES, Message};
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::timeout;
-use web_transport_quinn::{Request, Session, SessionError, WebTransportError};
+use web_transport_quinn::{
+    ReadExactError, RecvStream, Request, SendStream, Session, SessionError, WebTransportError,
+};
 
-use crate::auth::{Origins, REFUSAL};
+use crate::auth::Origins;
+use crate::clients::{self, AcceptContext, Arrival, Disconnect, STOPPING_REASON, Transport};
+use crate::net::{Ticket, bind};
 
 pub(super) const BROWSER_ALPN: &[u8] = web_transport_quinn::ALPN.as_bytes();
-pub(crate) const STOPPING_REASON: &str = "the server is stopping";
 /// A browser that is leaving may reset its stream before it says so.
 const LAST_WORD_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Why a connection ends.
-pub(super) enum Disconnect {
-    ByServer(Dismissal),
-    Closed(SessionError),
+struct Quic {
+    session: Session,
+    is_browser: bool,
+    stream: OnceCell<(Mutex<SendStream>, Mutex<RecvStream>)>,
 }
 
-impl Disconnect {
-    pub(super) fn dismiss(code: CloseCode, reason: impl ToString) -> Self {
-        Self::ByServer(Dismissal::new(code, reason))
+/// Serves one connection from its handshake to its end.
+pub(super) async fn run(incoming: Incoming, ticket: Ticket, context: &AcceptContext) {
+    let address = bind::canonical(incoming.remote_address());
+    let handshake = async { Quic::open(incoming.await.ok()?, &context.origins).await };
+    let Ok(Some((quic, is_origin_allowed))) = timeout(context.timeout, handshake).await else {
+        tracing::debug!(%address, "a handshake failed");
+        return context.metrics.record_disconnect("handshake".into());
+    };
+    let transport = if quic.is_browser { "webtransport" } else { "quic" };
+    let arrival = Arrival { address, is_local: address.ip().is_loopback(), is_origin_allowed, transport };
+    let mut stopping = quic.is_browser.then(|| context.stopping.subscribe());
+    if let Some(dismissal) = clients::serve(&quic, arrival, || drop(ticket), stopping.as_mut(), context).await
+    {
+        quic.session.close(dismissal.code.0, dismissal.reason.as_bytes());
     }
-
-    /// Whether the player should keep their seat for a while.
-    pub(super) fn may_return(&self) -> bool {
-        match self {
-            Self::ByServer(dismissal) => dismissal.may_return(),
-            Self::Closed(SessionError::WebTransportError(WebTransportError::Closed(code, _))) => {
-                *code == CloseCode::STALLED.0
-            }
-            Self::Closed(_) => true,
-        }
-    }
-}
-
-impl From<SessionError> for Disconnect {
-    fn from(error: SessionError) -> Self {
-        Self::Closed(error)
+    if quic.is_browser {
+        // A browser's close message may still be on its way. A stop waits for as long as `stopping` is held.
+        quic.session.closed().await;
     }
 }
 
-impl From<WireError> for Disconnect {
-    fn from(error: WireError) -> Self {
-        Self::dismiss(CloseCode::BAD_MESSAGE, error)
-    }
-}
-
-pub(super) struct Transport {
-    pub(super) session: Session,
-    pub(super) is_browser: bool,
-    is_allowed: bool,
-}
-
-impl Transport {
-    /// For a browser, this waits for its request.
-    pub(super) async fn open(connection: Connection, origins: &Origins) -> Option<Self> {
+impl Quic {
+    /// For a browser, this waits for its request. It also says whether the request's origin is allowed.
+    async fn open(connection: Connection, origins: &Origins) -> Option<(Self, bool)> {
         let handshake = connection.handshake_data()?.downcast::<HandshakeData>().ok()?;
-        if handshake.protocol.as_deref() != Some(BROWSER_ALPN) {
-            return Some(Self { session: Session::raw(connection), is_browser: false, is_allowed: true });
-        }
-        let request = Request::accept(connection).await.ok()?;
-        let is_allowed = origins.allow(&request.headers, request.url.host_str());
-        // A page is never told why a request was rejected, but it is told why a session was closed.
-        Some(Self { session: request.ok().await.ok()?, is_browser: true, is_allowed })
+        let is_browser = handshake.protocol.as_deref() == Some(BROWSER_ALPN);
+        let (session, is_allowed) = if is_browser {
+            let request = Request::accept(connection).await.ok()?;
+            let is_allowed = origins.allow(&request.headers, request.url.host_str());
+            (request.ok().await.ok()?, is_allowed)
+        } else {
+            (Session::raw(connection), true)
+        };
+        Some((Self { session, is_browser, stream: OnceCell::new() }, is_allowed))
     }
 
-    pub(super) fn check_origin(&self) -> Result<(), Disconnect> {
-        if self.is_allowed { Ok(()) } else { Err(Disconnect::dismiss(CloseCode::ORIGIN, REFUSAL)) }
+    async fn stream(&self) -> Result<&(Mutex<SendStream>, Mutex<RecvStream>), Disconnect> {
+        let accept =
+            async || self.session.accept_bi().await.map(|(send, receive)| (send.into(), receive.into()));
+        self.stream.get_or_try_init(accept).await.map_err(|error| self.explain(error))
     }
 
     /// Why a read or a write has failed: the connection has closed, or else the client has done `wrong`.
-    pub(super) async fn blame(&self, wrong: &str) -> Disconnect {
+    async fn blame(&self, wrong: &str) -> Disconnect {
         if self.is_browser {
             let _ = timeout(LAST_WORD_TIMEOUT, self.session.closed()).await;
         }
-        self.session
-            .close_reason()
-            .map_or_else(|| Disconnect::dismiss(CloseCode::BAD_MESSAGE, wrong), Disconnect::Closed)
+        let closed = self.session.close_reason();
+        closed.map_or_else(|| Disconnect::dismiss(CloseCode::BAD_MESSAGE, wrong), |error| self.explain(error))
     }
 
-    /// Closes the connection. Gives the reason in one word, and in full.
-    pub(super) fn close(&self, end: Disconnect) -> (String, String) {
-        let may_return = end.may_return();
-        match end {
-            Disconnect::Closed(error) if !may_return => ("left".into(), error.to_string()),
-            Disconnect::Closed(SessionError::ConnectionError(ConnectionError::LocallyClosed))
-                if !self.is_browser =>
-            {
-                ("stopping".into(), STOPPING_REASON.into())
+    fn explain(&self, error: SessionError) -> Disconnect {
+        match error {
+            SessionError::WebTransportError(WebTransportError::Closed(code, _)) => {
+                Disconnect::ByClient(CloseCode(code), error.to_string())
             }
-            Disconnect::Closed(error @ SessionError::WebTransportError(WebTransportError::Closed(..))) => {
-                ("moved".into(), error.to_string())
+            SessionError::ConnectionError(ConnectionError::LocallyClosed) if !self.is_browser => {
+                Disconnect::dismiss(CloseCode::STOPPING, STOPPING_REASON)
             }
-            Disconnect::Closed(error) => ("lost".into(), error.to_string()),
-            Disconnect::ByServer(Dismissal { code, reason }) => {
-                self.session.close(code.0, reason.as_bytes());
-                (code.to_string(), reason)
-            }
+            _ => Disconnect::Lost(error.to_string()),
         }
+    }
+}
+
+impl Transport for Quic {
+    async fn read_message<M: Message>(&self) -> Result<Option<Bytes>, Disconnect> {
+        let mut stream = self.stream().await?.1.lock().await;
+        let cut_short = || self.blame("the stream ended before its message did");
+        let mut prefix = [0; FRAME_PREFIX_BYTES];
+        match stream.read_exact(&mut prefix).await {
+            Err(ReadExactError::FinishedEarly(0)) => return Ok(None),
+            Err(_) => return Err(cut_short().await),
+            Ok(()) => {}
+        }
+        let mut bytes = vec![0; wire::frame_bytes::<M>(prefix)?];
+        match stream.read_exact(&mut bytes).await {
+            Ok(()) => Ok(Some(bytes.into())),
+            Err(_) => Err(cut_short().await),
+        }
+    }
+
+    async fn send_message(&self, message: &[u8]) -> Result<(), Disconnect> {
+        match self.stream().await?.0.lock().await.write_all(&wire::framed(message)).await {
+            Ok(()) => Ok(()),
+            Err(_) => Err(self.blame("the client has stopped its stream").await),
+        }
+    }
+
+    async fn read_datagram(&self) -> Result<Bytes, Disconnect> {
+        self.session.read_datagram().await.map_err(|error| self.explain(error))
+    }
+
+    async fn send_update(&self, _: u64, update: Vec<u8>) -> Result<(), Disconnect> {
+        match self.session.send_datagram(update.into()) {
+            Ok(()) => Ok(()),
+            Err(_) => Err(self.blame("the client must take datagrams of 1,100 bytes").await),
+        }
+    }
+
+    fn round_trip(&self) -> Duration {
+        self.session.rtt()
     }
 }

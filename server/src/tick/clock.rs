@@ -44,6 +44,8 @@ pub(super) fn pause_within(left: Duration, longest: Duration) {
 /// runs slow, and no physics is left out.
 pub(super) struct TickTimer {
     hz: u32,
+    /// How fast game time is meant to run.
+    speed_percent: u32,
     start: Instant,
     /// Periods since the start. Counting them, rather than adding them up, lets no rounding grow.
     periods: u64,
@@ -68,6 +70,7 @@ impl TickTimer {
     pub(super) fn new(rate: TickRate, now: Instant) -> Self {
         Self {
             hz: rate.hz(),
+            speed_percent: 100,
             start: now,
             periods: 0,
             start_periods: 0,
@@ -80,7 +83,9 @@ impl TickTimer {
 
     /// When the tick after the present one should begin.
     pub(super) fn next_due(&self) -> Instant {
-        self.start + Duration::from_secs(self.periods + 1 - self.start_periods) / self.hz
+        self.start
+            + Duration::from_secs(100 * (self.periods + 1 - self.start_periods))
+                / (self.hz * self.speed_percent)
     }
 
     /// How long to wait before the next tick.
@@ -89,7 +94,7 @@ impl TickTimer {
         self.periods += 1;
         let late = now.saturating_duration_since(due);
         if late > BACKLOG_MAX {
-            let lost = (late * self.hz).as_secs();
+            let lost = (late * self.hz * self.speed_percent / 100).as_secs();
             self.periods += lost;
             self.skipped += lost;
         }
@@ -104,6 +109,23 @@ impl TickTimer {
         self.start_periods = self.periods;
     }
 
+    pub(super) fn set_speed_percent(&mut self, percent: u32, now: Instant) {
+        if std::mem::replace(&mut self.speed_percent, percent) != percent {
+            self.pass_pause(now);
+        }
+    }
+
+    /// Counts on from now, and takes the time that has passed for no slowdown.
+    pub(super) fn pass_pause(&mut self, now: Instant) {
+        self.bring_forward(now);
+        self.measured = Measurement { time: now, ticks: self.periods - self.skipped, skipped: self.skipped };
+    }
+
+    /// By how much game time runs slower than real time, whether by choice or for load.
+    pub(super) fn whole_slowdown_percent(&self) -> i16 {
+        100 - (self.speed_percent * u32::from(100 - self.slowdown_percent)).div_ceil(100) as i16
+    }
+
     fn measure(&mut self, now: Instant, is_on_time: bool) {
         let Measurement { time: since, ticks: ticks_before, skipped: skipped_before } = self.measured;
         let ticks = self.periods - self.skipped;
@@ -111,13 +133,16 @@ impl TickTimer {
             // A hiccup that is made up for is no slowdown, so one starts only when time is given up.
             let is_slow = self.skipped > skipped_before || (self.slowdown_percent > 0 && !is_on_time);
             let speed = (ticks - ticks_before) as f64 / f64::from(self.hz) / (now - since).as_secs_f64();
-            self.slowdown_percent =
-                if is_slow { (100.0 - 100.0 * speed).round().clamp(0.0, 99.0) as u8 } else { 0 };
+            self.slowdown_percent = if is_slow {
+                (100.0 - 1e4 * speed / f64::from(self.speed_percent)).round().clamp(0.0, 99.0) as u8
+            } else {
+                0
+            };
             self.measured = Measurement { time: now, ticks, skipped: self.skipped };
         }
     }
 
-    /// By how much game time has lately run slower than real time.
+    /// By how much game time has lately run slower than it is meant to.
     pub(super) fn slowdown_percent(&self) -> u8 {
         self.slowdown_percent
     }

@@ -18,6 +18,7 @@
 mod admin;
 mod backend_gateway;
 mod clock;
+mod dev;
 mod send_rate;
 
 use std::collections::BTreeMap;
@@ -30,12 +31,14 @@ use std::time::{Duration, Instant};
 use stigma_core::cluster::Pacing;
 use stigma_core::inspect::Inspector;
 use stigma_core::replication::{Effect, LinkId, Sessions};
+use stigma_protocol::wire::PAUSED_PERCENT;
 use tokio::sync::{mpsc, watch};
 
 use self::admin::PendingBackup;
 pub(crate) use self::admin::{ADMIN_TASKS_WAITING_MAX, AdminTask, BackupOrder, HttpRefusal, refusal};
 pub(crate) use self::backend_gateway::{BackendGateway, DurableEvents, GatewayHandle};
 use self::clock::{TickTimer, pause_within};
+pub(crate) use self::dev::{DevControls, DevOrder, DevStatus};
 use self::send_rate::SendRate;
 use crate::clients::{PendingJoin, ReadyList, TickEnd};
 use crate::cluster::ClusterDriver;
@@ -66,6 +69,7 @@ pub(crate) struct Inlets {
     pub(crate) ready: Arc<ReadyList>,
     pub(crate) admin_tasks: mpsc::Receiver<AdminTask>,
     pub(crate) gateway: BackendGateway,
+    pub(crate) dev: Option<Arc<DevControls>>,
 }
 
 pub(crate) struct TickLoop {
@@ -76,6 +80,7 @@ pub(crate) struct TickLoop {
     joins: mpsc::Receiver<PendingJoin>,
     admin_tasks: mpsc::Receiver<AdminTask>,
     gateway: BackendGateway,
+    dev: Option<Arc<DevControls>>,
     backup: Option<PendingBackup>,
     inspector: Inspector,
     links: BTreeMap<LinkId, TickEnd>,
@@ -121,7 +126,7 @@ impl TickLoop {
         mut sessions: Sessions,
         store: Option<Store>,
         cluster: Option<ClusterDriver>,
-        Inlets { joins, ready, admin_tasks, gateway }: Inlets,
+        Inlets { joins, ready, admin_tasks, gateway, dev }: Inlets,
         metrics: Arc<Metrics>,
     ) -> Self {
         let recent = RecentTicks::new(sessions.universe().settings().tick_rate.hz());
@@ -142,6 +147,7 @@ impl TickLoop {
             joins,
             admin_tasks,
             gateway,
+            dev,
             backup: None,
             inspector: Inspector::default(),
             links: BTreeMap::new(),
@@ -170,6 +176,7 @@ impl TickLoop {
         let mut load = 0.0;
         self.cluster.iter().for_each(|it| it.waker.set_for_this_thread());
         while let Some(chores) = self.wait(due, &mut clock, must_stop)? {
+            let is_paused = self.attend_developer(&mut clock, must_stop);
             let start = Instant::now();
             let mut stopwatch = Stopwatch::after_chores(chores);
             self.receive();
@@ -184,7 +191,8 @@ impl TickLoop {
             self.sessions.set_durable_tick(self.store.as_ref().map_or(u64::MAX, Store::durable_tick));
             self.sessions.set_affordable_ticks(send_rate.update_ticks());
             let next_due = clock.next_due();
-            self.sessions.publish(clock.slowdown_percent(), &|| Instant::now() >= next_due);
+            let slowdown_percent = if is_paused { PAUSED_PERCENT } else { clock.whole_slowdown_percent() };
+            self.sessions.publish(slowdown_percent, &|| Instant::now() >= next_due);
             self.send();
             send_rate.record(stepped.elapsed(), self.sessions.update_ticks());
             stopwatch.end(OuterPhase::Replication);
@@ -260,8 +268,12 @@ impl TickLoop {
 
     fn receive(&mut self) {
         self.take_client_input();
+        self.gateway.receive(self.sessions.runtime_mut());
+        self.take_joins();
+    }
+
+    fn take_joins(&mut self) {
         let sessions = &mut self.sessions;
-        self.gateway.receive(sessions.runtime_mut());
         for _ in 0..JOINS_PER_TICK_MAX {
             let Ok(PendingJoin { request, mut link }) = self.joins.try_recv() else { break };
             sessions.handle_join(link.state.id, request);

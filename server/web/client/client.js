@@ -1,5 +1,6 @@
 // A player on a server, for a game's own loop to call.
 
+import { availableTransports, openCarrier } from "./carrier.js";
 import { Connection } from "./connection.js";
 import { defer } from "./deferred.js";
 import { discover, fetchSchema } from "./discovery.js";
@@ -16,6 +17,7 @@ import { CloseCode, StigmaError } from "./error.js";
 import { clamp, round } from "./motion.js";
 import { Session } from "./session.js";
 
+/** @import { Transport } from "./carrier.js" */
 /** @import { Label } from "./decode.js" */
 /** @import { Deferred } from "./deferred.js" */
 /** @import { Hello, View } from "./encode.js" */
@@ -30,6 +32,8 @@ import { Session } from "./session.js";
  * @property {Label} [game] The only game, and version, that the client can play.
  * @property {Uint8Array} [key] An earlier client's `key`, to take up its seat after a reload.
  * @property {number} [resumeForMs] How long to keep trying after a lost connection; 30 s by default.
+ * @property {Transport} [transport] The only one to use. By default a WebSocket takes over within 2 s if WebTransport fails.
+ * @property {boolean} [spectate] To watch with no ship, if the game allows it. With the operator's as `token`, it always may.
  */
 
 /** @typedef {"playing" | "resuming" | "ended"} Status */
@@ -40,6 +44,7 @@ const INPUT_BYTES_MAX = 48;
 export class Client {
   #server;
   #hello;
+  #transports;
   #session;
   /** @type {WeakMap<Link, { connection: Connection, quic: string }>} */
   #connections = new WeakMap();
@@ -54,8 +59,10 @@ export class Client {
    * @param {Hello} hello
    * @param {Schema} schema
    * @param {number} resumeForMs
+   * @param {Transport[]} transports
    */
-  constructor(server, hello, schema, resumeForMs) {
+  constructor(server, hello, schema, resumeForMs, transports) {
+    this.#transports = transports;
     this.#server = server;
     this.#hello = hello;
     this.#session = new Session(schema, resumeForMs);
@@ -69,11 +76,12 @@ export class Client {
    * @param {Login} login
    * @returns {Promise<Client>}
    */
-  static async connect(server, { name = "", token, game, key, resumeForMs = 30_000 } = {}) {
-    if (typeof WebTransport === "undefined") {
-      const isInsecure = globalThis.isSecureContext === false;
-      const why = isInsecure ? "WebTransport needs a page from HTTPS or localhost" : "there is no WebTransport here";
-      throw new StigmaError("unsupported", why);
+  static async connect(server, { name = "", token, game, key, resumeForMs = 30_000, transport, spectate = false } = {}) {
+    const transports = availableTransports().filter((it) => it === (transport ?? it));
+    if (transports.length === 0) {
+      const isInsecure = transport === "webtransport" && globalThis.isSecureContext === false;
+      const why = `there is no ${transport ?? "WebTransport or WebSocket"} here`;
+      throw new StigmaError("unsupported", isInsecure ? "WebTransport needs a page from HTTPS or localhost" : why);
     }
     const schema = await fetchSchema(server, game?.version);
     key ??= crypto.getRandomValues(new Uint8Array(KEY_BYTES));
@@ -85,10 +93,11 @@ export class Client {
       token: token ?? null,
       game: game ?? schema.description.game,
       node: null,
+      isSpectator: spectate,
     };
     // What no server takes is refused here, and not taken for a failure to connect.
     encodeHello(hello);
-    const client = new Client(server, hello, schema, resumeForMs);
+    const client = new Client(server, hello, schema, resumeForMs, transports);
     client.#pollSession();
     await client.#joined.promise;
     return client;
@@ -111,15 +120,19 @@ export class Client {
     try {
       const address = link.address ?? (await discover(this.#server));
       if (link.isClosed) return;
+      const isPreferred = (/** @type {Transport} */ it) => Number(it === session.preferred);
+      const transports = [...this.#transports].sort((a, b) => isPreferred(b) - isPreferred(a));
+      const carrier = await openCarrier(transports, address, this.#server);
+      if (link.isClosed) return carrier.close(CloseCode.STALLED, "");
       const hello = encodeHello({
         ...this.#hello,
         isResuming: session.active !== null,
         node: session.active?.remote?.welcome.node ?? null,
       });
-      const connection = new Connection(address, hello, session, link, () => this.#pollSession());
+      const connection = new Connection(carrier, hello, session, link, () => this.#pollSession());
       this.#connections.set(link, { connection, quic: address.quic });
     } catch (error) {
-      const unsupported = new StigmaError("unsupported", `this browser's WebTransport would not connect: ${error}`);
+      const unsupported = new StigmaError("unsupported", `this browser would not connect: ${error}`);
       session.handleEnd(link, error instanceof StigmaError ? error : unsupported, performance.now());
       this.#pollSession();
     }
@@ -143,6 +156,16 @@ export class Client {
   /** The `host:port` of the server that it plays on. In a cluster that changes as the ship travels. */
   get address() {
     return this.#activeConnection?.quic ?? "";
+  }
+
+  /** What carries the connection that plays, or that last did. */
+  get transport() {
+    return this.#session.active?.transport ?? null;
+  }
+
+  /** Whether it only watches. */
+  get isSpectator() {
+    return Boolean(this.#hello.isSpectator);
   }
 
   /** How many times it has followed the player to another node of a cluster, in mid-play. */
@@ -186,12 +209,12 @@ export class Client {
     return this.#remote.clock.now(performance.now());
   }
 
-  /** Game time over real time. It is below 1 while the server cannot keep up. */
+  /** Game time over real time. It is below 1 while the server cannot keep up. Under `serve --dev` it may be more, or 0. */
   get speed() {
     return this.#remote.clock.speed;
   }
 
-  /** The network's round trip, as QUIC on the server measures it. */
+  /** The network's round trip, as the server measures it. */
   get roundTripMs() {
     return this.#session.active?.roundTripMs ?? 0;
   }
@@ -245,6 +268,7 @@ export class Client {
    */
   send(message) {
     if (this.error) throw this.error;
+    demand(!this.isSpectator, "a spectator cannot send messages");
     const bytes = this.schema.encode(this.schema.description.message, message);
     checkGameMessage(bytes);
     this.#session.messages.push(bytes);
@@ -326,6 +350,7 @@ export class Client {
   /** Drops the connection and resumes on a new one. */
   reconnect() {
     const { active } = this.#session;
+    this.#session.preferred = null;
     if (active)
       this.#session.handleEnd(active, new StigmaError("lost", "the client is connecting again"), performance.now());
     this.#pollSession();

@@ -30,6 +30,10 @@ export class ServerClock {
     this.#guess = this.#shown = { ticks: tick + this.#oneWayMs * this.#fullTicksPerMs, atMs: nowMs };
   }
 
+  get #slewTicks() {
+    return SLEW_MS * this.#fullTicksPerMs * Math.max(this.speed, 1);
+  }
+
   get #ticksPerMs() {
     return this.#fullTicksPerMs * this.speed;
   }
@@ -46,9 +50,15 @@ export class ServerClock {
     this.now(nowMs);
     const guess = this.#guessAt(nowMs);
     this.speed = 1 - slowdownPercent / 100;
+    if (this.speed === 0) {
+      // It has run past the tick while word of the pause was on its way.
+      this.#guess = this.#shown = { ticks: tick, atMs: nowMs };
+      this.#aheadTicks = tick;
+      return;
+    }
     this.#oneWayMs += (roundTripMs / 2 - this.#oneWayMs) / 8;
     const error = tick + this.#oneWayMs * this.#ticksPerMs - guess;
-    const isFarOff = Math.abs(error) > (SLEW_MS * this.#fullTicksPerMs) / 2;
+    const isFarOff = Math.abs(error) > this.#slewTicks / 2;
     this.#guess = { ticks: guess + error * (isFarOff || error > 0 ? TRUST_AHEAD : TRUST_BEHIND), atMs: nowMs };
   }
 
@@ -61,7 +71,7 @@ export class ServerClock {
     const elapsedMs = Math.max(nowMs - this.#shown.atMs, 0);
     const run = this.#shown.ticks + elapsedMs * this.#ticksPerMs;
     const error = this.#guessAt(nowMs) - run;
-    const share = Math.abs(error) > SLEW_MS * this.#fullTicksPerMs ? 1 : Math.min(elapsedMs / SLEW_MS, 1);
+    const share = Math.abs(error) > this.#slewTicks ? 1 : Math.min(elapsedMs / SLEW_MS, 1);
     this.#shown = { ticks: Math.max(run + error * share, this.#shown.ticks), atMs: this.#shown.atMs + elapsedMs };
     return this.#shown.ticks;
   }

@@ -307,7 +307,7 @@ function readAudited(reader) {
  */
 function readAddress(reader) {
   const [, quic, , hash] = [reader.unsigned(32), reader.text(), reader.text(), reader.text()];
-  return addressOf(quic, hash) ?? broken("a node's address is malformed");
+  return addressOf(quic, hash, reader.bool() ? reader.text() : null) ?? broken("a node's address is malformed");
 }
 
 /**
@@ -344,7 +344,7 @@ export function decodeUpdate(bytes) {
     number: reader.unsigned(),
     tick: reader.unsigned(),
     inputNumber: reader.unsigned(),
-    slowdownPercent: reader.byte(),
+    slowdownPercent: reader.signed(16),
     corrections: reader.list(() => readCorrection(reader)),
     falls: reader.list(() => ({
       ...readCorrection(reader),
@@ -353,7 +353,7 @@ export function decodeUpdate(bytes) {
     })),
     centres: reader.list(() => ({ slot: reader.unsigned(16), centreOfMassM: readCentre(reader) })),
   }));
-  return update.slowdownPercent < 100 ? update : broken("a slowdown is not under 100%");
+  return update.slowdownPercent <= 100 ? update : broken("a slowdown is over 100%");
 }
 
 /** Cuts a stream into its messages, however its chunks fall. */

@@ -6,7 +6,13 @@ import { Schema } from "./schema.js";
 
 /** @import { Description } from "./schema.js" */
 
-/** @typedef {{ quic: string, url: string, certificateSha256: Uint8Array<ArrayBuffer> }} Address */
+/**
+ * @typedef {object} Address
+ * @property {string} quic A `host:port`.
+ * @property {string} url That of its WebTransport.
+ * @property {Uint8Array<ArrayBuffer>} certificateSha256
+ * @property {string | null} httpUrl That of a node which another has pointed to. It may be a path alone.
+ */
 
 /** A crowd behind one proxy may wait some seconds for its turn. */
 const TIMEOUT_MS = 15_000;
@@ -15,10 +21,11 @@ const TIMEOUT_MS = 15_000;
  * `URL.parse`, which is newer than WebTransport.
  *
  * @param {string | URL} address
+ * @param {string | URL} [base]
  */
-function parseUrl(address) {
+function parseUrl(address, base) {
   try {
-    return new URL(address);
+    return new URL(address, base);
   } catch {
     return null;
   }
@@ -64,13 +71,29 @@ export async function discover(server) {
 /**
  * @param {unknown} quic A `host:port`.
  * @param {unknown} hash In hex.
+ * @param {string | null} httpUrl
  * @returns {Address | null}
  */
-export function addressOf(quic, hash) {
+export function addressOf(quic, hash, httpUrl = null) {
   const url = `https://${quic}/`;
   if (typeof quic !== "string" || !parseUrl(url) || typeof hash !== "string" || !/^[0-9a-f]{64}$/.test(hash))
     return null;
-  return { quic, url, certificateSha256: Uint8Array.from(hash.match(/../g) ?? [], (pair) => parseInt(pair, 16)) };
+  return { quic, url, certificateSha256: Uint8Array.from(hash.match(/../g) ?? [], (pair) => parseInt(pair, 16)), httpUrl };
+}
+
+/**
+ * Where a server takes WebSockets.
+ *
+ * @param {Address} address
+ * @param {string | URL} home The HTTP address at which the client first joined.
+ */
+export function socketUrl({ httpUrl }, home) {
+  const base = parseUrl(httpUrl ?? home, home);
+  if (!base || !/^https?:$/.test(base.protocol)) throw new Error("a node's HTTP address is malformed");
+  if (new URL(home).protocol === "https:" && base.protocol !== "https:") {
+    throw new Error(`the node at ${base} has no TLS, and needs a \`public_url\` that has`);
+  }
+  return `${base.origin.replace("http", "ws")}${base.pathname.replace(/\/*$/, "/api/socket")}`;
 }
 
 /**

@@ -14,6 +14,7 @@ import { clamp } from "./motion.js";
  * @property {string | null} token
  * @property {Label | null} game
  * @property {number | null} node The number of the node at which the player last played.
+ * @property {boolean} [isSpectator]
  */
 
 /**
@@ -53,7 +54,7 @@ export function faultInName(name) {
 }
 
 /** @param {Hello} hello */
-export function encodeHello({ name, key, isResuming, token, game, node }) {
+export function encodeHello({ name, key, isResuming, token, game, node, isSpectator = false }) {
   const fault = faultInName(name);
   if (fault) throw new RangeError(fault);
   demand(key.length === KEY_BYTES, "a key must have 16 bytes");
@@ -65,7 +66,7 @@ export function encodeHello({ name, key, isResuming, token, game, node }) {
   if (game !== null) writer.text(game.name).unsigned(game.version);
   writer.bool(node !== null);
   if (node !== null) writer.byte(node);
-  return writer.finish();
+  return writer.bool(isSpectator).finish();
 }
 
 /** @param {Uint8Array} message */

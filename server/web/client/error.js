@@ -18,9 +18,9 @@ export const CloseCode = Object.freeze({
 });
 
 /**
- * - `unsupported`: there is no WebTransport here.
+ * - `unsupported`: the transport that was asked for is not in this browser.
  * - `discovery`: the server's HTTP address gave no usable answer.
- * - `unreachable`: its QUIC port did not answer, or showed another certificate.
+ * - `unreachable`: no transport could be opened.
  * - `closed`: one end closed the connection; `code` says why.
  * - `lost`: the connection failed.
  * - `protocol`: the server's bytes make no sense.
@@ -47,7 +47,7 @@ export class StigmaError extends Error {
   /** Whether another connection might fare better. */
   get mayPass() {
     if (this.kind === "closed")
-      return [CloseCode.STALLED, CloseCode.FULL, CloseCode.UNAVAILABLE].some((code) => code === this.code);
+      return [CloseCode.STALLED, CloseCode.FULL, CloseCode.UNAVAILABLE, CloseCode.STOPPING].some((code) => code === this.code);
     return this.kind === "lost" || this.kind === "unreachable" || this.kind === "discovery";
   }
 }
@@ -58,4 +58,9 @@ export class StigmaError extends Error {
  */
 export function broken(complaint) {
   throw new StigmaError("protocol", `the server broke the protocol: ${complaint}`);
+}
+
+/** @param {string} why */
+export function lost(why) {
+  return new StigmaError("lost", `the connection was lost: ${why}`);
 }

@@ -46,6 +46,8 @@ export function emptyFrame() {
 export class Smoother {
   /** Whether bodies may have come or gone since the last frame. */
   isStale = true;
+  /** Errors glide away in game time, so in a pause they are dropped. */
+  isPaused = false;
   /** @type {Map<bigint, Track>} */
   #tracks = new Map();
   /** @type {Map<bigint, Body>} */
@@ -67,7 +69,7 @@ export class Smoother {
   frame(replica, inView, predict, timeTicks) {
     const { rate, ship, gravityCutoffMS2 } = replica;
     const shownTicks = this.#timeTicks ?? timeTicks;
-    const kept = Math.exp(-Math.abs(timeTicks - shownTicks) / rate / EASE_S);
+    const kept = this.isPaused ? 0 : Math.exp(-Math.abs(timeTicks - shownTicks) / rate / EASE_S);
     this.#timeTicks = timeTicks;
     if (this.isStale) this.#syncTracks(inView);
     const own = ship && this.#tracks.get(ship.id);

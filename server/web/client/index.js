@@ -2,7 +2,7 @@
 //
 // It mirrors the Rust client, with the same names. `session.js` is a sans-I/O state machine: client-side prediction
 // with server reconciliation, dead reckoning of other bodies, and exactly-once delivery across connections.
-// `connection.js` carries its messages over WebTransport, and `client.js` joins the two.
+// `connection.js` carries its messages over WebTransport or a WebSocket, and `client.js` joins the two.
 //
 // Positions, angles and ids are `bigint`s until they are drawn, so they match the server's to the bit.
 // `protocol/tests/golden.json` holds the codec to that.
@@ -19,6 +19,7 @@ export { gaitOf } from "./walk.js";
 /** @typedef {import("./appearance.js").Collider} Collider */
 /** @typedef {import("./body.js").Aboard} Aboard */
 /** @typedef {import("./body.js").Body} Body */
+/** @typedef {import("./carrier.js").Transport} Transport */
 /** @typedef {import("./client.js").Login} Login */
 /** @typedef {import("./client.js").Status} Status */
 /** @typedef {import("./decode.js").Label} Label */

@@ -3,6 +3,7 @@
 import { areEqual } from "./bytes.js";
 import { encodePing, encodeReport } from "./encode.js";
 
+/** @import { Transport } from "./carrier.js" */
 /** @import { ServerClock } from "./clock.js" */
 /** @import { Numbering, Welcome } from "./decode.js" */
 /** @import { Address } from "./discovery.js" */
@@ -44,6 +45,8 @@ class LatestValue {
 /** One connection, from before its handshake. What it knows of the server can still be read after its end. */
 export class Link {
   isClosed = false;
+  /** @type {Transport | null} */
+  transport = null;
   /** @type {ServerState | null} */
   remote = null;
   /** @type {number | null} When its first sight came. */

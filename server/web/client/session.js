@@ -15,6 +15,7 @@ import { predict } from "./predict.js";
 import { Replica } from "./replica.js";
 import { HOPS_MAX, DialPlanner } from "./planner.js";
 
+/** @import { Transport } from "./carrier.js" */
 /** @import { ServerMessage, Sight, Update } from "./decode.js" */
 /** @import { Deferred } from "./deferred.js" */
 /** @import { Address } from "./discovery.js" */
@@ -56,6 +57,10 @@ export class Session {
   /** @type {Uint8Array | null} */
   operator = null;
   handoffs = 0;
+  /** @type {Transport | null} The transport that gets a head start when the next connection is made. */
+  preferred = null;
+  /** @type {StigmaError | null} The server's word that it is stopping. If it stays away, this is why the stay ends. */
+  #stop = null;
   /** @type {Link | null} */
   #pending = null;
   /** @type {DrainingLink[]} Oldest first. */
@@ -111,6 +116,9 @@ export class Session {
   handleEnd(link, error, nowMs) {
     if (link.isClosed) return;
     link.close(error.kind === "protocol" ? CloseCode.BAD_MESSAGE : this.#partingCode, error.message);
+    // Some networks pass a handshake and a stream, and drop datagrams.
+    if (error.kind === "lost" && link.remote?.replica.receipt.update === 0) this.preferred = "websocket";
+    if (error.kind === "closed" && error.code === CloseCode.STOPPING) this.#stop = error;
     if (link === this.#pending) {
       this.#pending = null;
       this.#fail(error, nowMs);
@@ -139,7 +147,7 @@ export class Session {
     // A first try is repeated once, since the certificate may have been renewed just after its hash was given.
     const mayPass = active ? error.mayPass : error.kind === "unreachable" && this.#planner.failures === 0;
     if (!mayPass || !this.#planner.retry(error.kind === "closed", nowMs)) {
-      this.end(error, this.#partingCode);
+      this.end((mayPass && this.#stop) || error, this.#partingCode);
     } else if (active?.isClosed) {
       this.#showLoss(error);
     } else if (active?.redirect && nowMs >= active.redirect.heardMs + FOLLOW_MS_MAX) {
@@ -301,6 +309,7 @@ export class Session {
     this.active = pending;
     this.#pending = null;
     this.isPlaying = true;
+    [this.preferred, this.#stop] = [pending.transport, null];
     this.#graceEndsMs = Infinity;
     pending.handleNewInput();
     this.#planner.settle(pending.address);
@@ -384,6 +393,7 @@ export class Session {
     const { replica, clock } = this.active.remote;
     const timeTicks = clock.ahead(nowMs);
     const untilTick = Math.floor(timeTicks) + 1;
+    this.#smoother.isPaused = clock.speed === 0;
     return this.#smoother.frame(
       replica,
       this.#bodies(),

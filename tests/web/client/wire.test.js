@@ -21,6 +21,7 @@ const SENT = {
     token: "t",
     game: { name: "go", version: 300 },
     node: 3,
+    isSpectator: true,
   }),
   views: encode.encodeViews([
     { centre: "ship", rangeM: 0.1 },
@@ -111,11 +112,11 @@ const RECEIVED = {
   pong: { type: "pong", roundTripMs: 1.5 },
   elsewhere: {
     type: "elsewhere",
-    address: { quic: "b:1", url: "https://b:1/", certificateSha256: new Uint8Array(32).fill(0xcd) },
+    address: { quic: "b:1", url: "https://b:1/", certificateSha256: new Uint8Array(32).fill(0xcd), httpUrl: "/b" },
   },
   others: {
     type: "others",
-    addresses: [{ quic: "b:1", url: "https://b:1/", certificateSha256: new Uint8Array(32).fill(0xcd) }],
+    addresses: [{ quic: "b:1", url: "https://b:1/", certificateSha256: new Uint8Array(32).fill(0xcd), httpUrl: "/b" }],
   },
   update: {
     number: 2,

@@ -297,7 +297,7 @@ fn after_a_loss_it_asks_other_nodes_for_as_long_as_they_answer_and_now_and_then_
     stay.say(old, ServerMessage::Others(others.into()));
     stay.end(old, CloseCode::UNAVAILABLE);
     let south = stay.dial("south");
-    stay.session.handle_end(south, Error::NoAnswer { address: String::new() }, stay.now);
+    stay.session.handle_end(south, Error::NoAnswer { address: String::new(), websocket: None }, stay.now);
     for node in ["north"; 7].into_iter().chain([HOME]) {
         let id = stay.dial(node);
         stay.end(id, CloseCode::UNAVAILABLE);

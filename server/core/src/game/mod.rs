@@ -224,6 +224,14 @@ pub trait Game: Sized + Send + Sync + 'static {
         Ok(())
     }
 
+    /// Whether a client may watch with no seat and no ship. `account` is that of its token. Operators always may.
+    ///
+    /// A spectator is no player. The four hooks below are asked about [`PlayerId::SPECTATOR`] in its place, and
+    /// no other hook hears of it. It gets the notices that are for everyone, or for those who see a body.
+    fn allow_spectator(&self, world: &World<Self>, account: Option<&str>) -> bool {
+        false
+    }
+
     /// What a player may look at, of the view that their client has asked for. The default is
     /// [`World::standard_view`], and `Some(view)` lets everyone look anywhere. A player whose views are all refused is
     /// offered the view round their ship.

@@ -104,13 +104,15 @@ pub(super) fn packed_notice<G: Game>(mut to: Recipients, notice: &G::Notice) -> 
 /// # Views
 impl<G: Game> World<G> {
     /// What [`Game::allow_view`] gives by default: a view that is centred on the player's ship or on a body that they
-    /// own, cut down to the server's `view_range`. With the setting `open_views` it is any view.
+    /// own, cut down to the server's `view_range`. With the setting `open_views` it is any view. A
+    /// spectator's view may have any centre.
     ///
     /// Settings are no part of a game's state, so call this from `allow_view` alone.
     pub fn standard_view(&self, player: PlayerId, view: View) -> Option<View> {
         let ViewPolicy { range_mm, is_open } = self.state.view_policy();
         let is_theirs = match view.centre {
             _ if is_open => return Some(view),
+            _ if player == PlayerId::SPECTATOR => true,
             Centre::Ship => true,
             Centre::Body(id) => {
                 self.state.is_aboard(player, id) || self.body(id).is_some_and(|it| it.owner() == Some(player))

@@ -191,3 +191,6 @@ impl Players {
         self.present.clear();
     }
 }
+
+/// Stands for an operator who watches. The game is never asked about it, since it may not expect spectators at all.
+pub(crate) const WATCHING_OPERATOR: stigma_protocol::PlayerId = stigma_protocol::PlayerId(u64::MAX - 1);

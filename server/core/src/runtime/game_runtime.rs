@@ -169,6 +169,10 @@ impl GameRuntime {
         Capture::new(self.game(), self.state(), draft, origin)
     }
 
+    pub(crate) fn allow_spectator(&self, account: Option<&str>) -> bool {
+        self.game.allow_spectator(account)
+    }
+
     pub(crate) fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
         self.game.allow_view(player, view)
     }

@@ -23,6 +23,7 @@ use crate::game::{
     BackendCommand, Game, Outcome, Profiler, Scope, World, describe_game, dialects_of, extend_trails,
 };
 use crate::log::GAME_LOG;
+use crate::players::WATCHING_OPERATOR;
 use crate::players::{GameId, PlayerAction, PlayerRecord, Translation, is_relayed, record_mut};
 use crate::state::{GameState, HookCause};
 
@@ -38,6 +39,7 @@ pub(crate) trait DynGame: Any + Send + Sync {
     fn schemas(&self) -> Vec<Schema>;
     fn state(&self) -> &GameState;
     fn state_mut(&mut self) -> &mut GameState;
+    fn allow_spectator(&self, account: Option<&str>) -> bool;
     fn allow_view(&self, player: PlayerId, view: View) -> Option<View>;
     fn hides(&self, player: PlayerId, body: BodyId) -> bool;
     fn rank(&self, player: PlayerId) -> Vec<BodyId>;
@@ -304,6 +306,11 @@ impl<G: Game> DynGame for TypedGame<G> {
         self.world.game_state_mut()
     }
 
+    fn allow_spectator(&self, account: Option<&str>) -> bool {
+        let ask = || self.game.allow_spectator(&self.world, account);
+        self.state().consult("allow_spectator", PlayerId::SPECTATOR, ask) == Some(true)
+    }
+
     fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
         let started = self.world.profiler.start();
         let view =
@@ -313,6 +320,9 @@ impl<G: Game> DynGame for TypedGame<G> {
     }
 
     fn hides(&self, player: PlayerId, body: BodyId) -> bool {
+        if player == WATCHING_OPERATOR {
+            return false;
+        }
         // A component of a ghost that this build cannot read may be the very thing that hides it.
         if Shard::of(&self.world).is_unreadable(body) {
             return true;
@@ -329,6 +339,9 @@ impl<G: Game> DynGame for TypedGame<G> {
     }
 
     fn rank(&self, player: PlayerId) -> Vec<BodyId> {
+        if player == WATCHING_OPERATOR {
+            return Vec::new();
+        }
         let started = self.world.profiler.start();
         let ranked = self.state().consult("rank", player, || self.game.rank(&self.world, player));
         self.world.profiler.stop(Scope::Hook("rank"), started, 1);
@@ -336,8 +349,11 @@ impl<G: Game> DynGame for TypedGame<G> {
     }
 
     fn shows(&self, player: PlayerId, holder: Holder, component: &str) -> bool {
-        self.state().consult("shows", player, || self.game.shows(&self.world, player, holder, component))
-            == Some(true)
+        player != WATCHING_OPERATOR
+            && self
+                .state()
+                .consult("shows", player, || self.game.shows(&self.world, player, holder, component))
+                == Some(true)
     }
 
     fn profiler(&mut self) -> &mut Profiler {

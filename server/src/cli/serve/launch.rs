@@ -11,7 +11,9 @@ use stigma_core::Error;
 use stigma_core::replication::{Limits, Sessions};
 use stigma_core::runtime::{GameRuntime, GameSource, StartGame};
 
+use super::follow::Follower;
 use crate::cli::support::{StopSignals, listen_for_signals, title};
+use crate::clients::Guests;
 use crate::cluster::{ClusterOptions, Enrolment};
 use crate::error::NodeError;
 use crate::etcd::EtcdHandle;
@@ -40,6 +42,13 @@ impl Launch<'_> {
             let outcome = self.run_on_etcd(cluster_options, &etcd).await;
             etcd.release().await;
             return outcome;
+        }
+        if let Some(controls) = &self.options.dev {
+            let (follower, runtime) = Follower::start(controls, self.scenario, self.start)?;
+            return tokio::select! {
+                outcome = self.serve(runtime, None, None, signals()?) => outcome,
+                never = follower.follow(|runtime| self.sessions(runtime)) => match never {},
+            };
         }
         let (runtime, opened) = match self.store.clone() {
             Some(options) => store::open(options, self.scenario, self.start)
@@ -79,17 +88,25 @@ impl Launch<'_> {
         self.serve(runtime, Some(opened), Some(enrolment), signals).await
     }
 
+    fn sessions(&self, runtime: GameRuntime) -> Sessions {
+        let started_us = SystemTime::UNIX_EPOCH.elapsed().map_or(1, |since| since.as_micros() as u64);
+        Sessions::new(runtime, self.limits, started_us)
+    }
+
     fn title(&self, runtime: &GameRuntime, opened: Option<&Opened>) -> String {
         let scenario = title(self.scenario, runtime);
         let tick = runtime.universe().tick();
         match opened.and_then(|opened| opened.resumed.as_ref()) {
             None if runtime.shard().is_some() => "a share of the cluster's universe".into(),
+            None if self.options.dev.is_some() => format!("{scenario} for development, with nothing stored"),
             None => scenario,
             Some(resumed) if resumed.has_other_scenario => {
                 tracing::warn!(
-                    "{scenario} is not what the stored universe began from, and is not used; --fresh begins from it"
+                    "{scenario} is not what the stored universe began from, and is not used; `ctl apply` adds its kinds and bodies to the stored universe, --dev tries it without touching that, and --fresh begins from it"
                 );
-                format!("the stored universe from tick {tick}, and not {scenario}, which needs --fresh")
+                format!(
+                    "the stored universe from tick {tick}, and not {scenario}, which needs `ctl apply`, --dev or --fresh"
+                )
             }
             Some(_) => format!("the stored universe from tick {tick}"),
         }
@@ -107,24 +124,19 @@ impl Launch<'_> {
         let bodies = runtime.universe().stats().bodies;
         let tick_rate = runtime.universe().settings().tick_rate.hz();
         let outcome = async {
-            let started_us = SystemTime::UNIX_EPOCH.elapsed().map_or(1, |since| since.as_micros() as u64);
-            let node = ServerNode::start(
-                Sessions::new(runtime, self.limits, started_us),
-                opened,
-                enrolment,
-                options,
-            )?;
+            let node = ServerNode::start(self.sessions(runtime), opened, enrolment, options)?;
+            let admits_guests = options.guests != Guests::Nobody;
             tracing::info!(
                 bodies, tick_rate, quic = %node.quic_address, http = %node.http_address,
-                certificate_sha256 = %node.certificate_sha256, guests = options.admits_guests, "serving"
+                certificate_sha256 = %node.certificate_sha256, guests = admits_guests, "serving"
             );
-            if !options.admits_guests && !options.tokens.has_keys() {
+            if !admits_guests && !options.tokens.has_keys() {
                 tracing::warn!(
                     "nobody can join: give --token-key FILE to take tokens, or --guests to take anyone"
                 );
             }
             // A server whose output is closed is still of use.
-            let _ = greet(&node, &title, options.admits_guests);
+            let _ = greet(&node, &title, admits_guests);
             stop_when_asked(node, signals, self.until_stdin_ends).await
         };
         let outcome = outcome.await;

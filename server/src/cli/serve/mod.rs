@@ -1,5 +1,6 @@
 //! `stigma serve`: from flags and files to a node that runs until it is told to stop.
 
+mod follow;
 mod launch;
 mod settings;
 
@@ -22,6 +23,7 @@ use crate::store::Remedy;
 Examples:
   stigma serve                                     the game's own universe, on this machine alone
   stigma serve --scenario belt.toml --fresh        begin again from a scenario
+  stigma serve --scenario belt.toml --dev          begin again whenever that file is saved
   stigma serve --config stigma.toml                with the settings that `init` writes
   stigma serve --listen 0.0.0.0:4433 --https 0.0.0.0:8443 --guests     for anyone on the network")]
 pub(super) struct Args {
@@ -64,6 +66,9 @@ pub(super) struct Args {
     /// Begin from the scenario, and set aside the universe that is stored
     #[arg(long, conflicts_with_all = ["accept_loss", "replay_anyway"])]
     fresh: bool,
+    /// Follow the scenario file as it is edited, and let the page pause, step and restart; it neither reads nor writes a stored universe
+    #[arg(long, conflicts_with_all = ["store", "fresh", "accept_loss", "replay_anyway", "after_panic", "node"])]
+    dev: bool,
     /// If the journal cannot be replayed to its end, go on from as far as it can
     #[arg(long)]
     accept_loss: bool,
@@ -91,7 +96,7 @@ pub(super) struct Args {
     /// The claim with a player's name [default: name]
     #[arg(long, value_name = "CLAIM", value_parser = NonEmptyStringValueParser::new())]
     token_name_claim: Option<String>,
-    /// Whether players with no token may join [default: only if --listen is on loopback]
+    /// Whether players with no token may join [default: only those on this machine, if --listen is on loopback]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     guests: Option<bool>,
     /// Whether players may centre views anywhere and at any range, where the game does not say otherwise [default: false]

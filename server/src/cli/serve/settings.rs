@@ -1,6 +1,7 @@
 //! Flags over settings over defaults.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use stigma_config::{Argument, NodeSettings, TokenKey, TokenRules, is_host_and_port, parse_node_name};
@@ -10,16 +11,20 @@ use stigma_core::replication::Limits;
 use super::{Args, cores};
 use crate::auth::{OperatorToken, TokenVerifier, read_password};
 use crate::cli::support::data_dir;
+use crate::clients::Guests;
 use crate::cluster::ClusterOptions;
 use crate::node::NodeOptions;
 use crate::store::{RecoveryConsent, StoreOptions};
+use crate::tick::DevControls;
 use crate::tls::CertificateSource;
 
 pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::Result<NodeOptions> {
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let listen = args.listen.or(file.listen).unwrap_or(loopback(4433));
     // A public address means that strangers come in through a proxy.
-    let is_private = listen.ip().to_canonical().is_loopback() && file.public_address.is_none();
+    let is_private = listen.ip().to_canonical().is_loopback()
+        && file.public_address.is_none()
+        && file.public_url.is_none();
     let data_dir = data_dir(args.data_dir.as_deref(), file);
     let files = match &args.certificate {
         Some(chain) => Some((chain, &args.private_key)),
@@ -47,12 +52,15 @@ pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::R
         .chain(
             etcd.into_iter().flat_map(|it| [&it.certificate, &it.private_key, &it.password_file]).flatten(),
         );
+    let scenario = args.scenario.as_ref().or(file.scenario.as_ref());
     Ok(NodeOptions {
         listen,
         http: args.http.or(file.http).unwrap_or(loopback(8080)),
         https: args.https.or(file.https),
         private_http: args.private_http.or(file.private_http),
         public_address: file.public_address.clone(),
+        public_url: file.public_url.clone(),
+        trusted_proxies: file.trusted_proxies.clone(),
         certificate: files
             .map(|(chain, key)| CertificateSource::Files { chain: chain.clone(), key: key.clone() }),
         operator_token: operator_token.map(|path| OperatorToken::load(path)).transpose()?,
@@ -62,9 +70,14 @@ pub(super) fn options(args: &Args, file: &NodeSettings, game: &str) -> miette::R
         data_dir,
         allowed_origins: origins.clone(),
         tokens: TokenVerifier::load(token_keys, &token_rules(args, file), game)?,
-        admits_guests: args.guests.or(file.guests).unwrap_or(is_private),
+        guests: match args.guests.or(file.guests) {
+            Some(true) => Guests::Anyone,
+            None if is_private => Guests::Local,
+            _ => Guests::Nobody,
+        },
         client_timeout: Duration::from_secs(file.client_timeout_s.unwrap_or(10)),
         threads: file.threads.unwrap_or(0),
+        dev: args.dev.then(|| Arc::new(DevControls::new(scenario.map(|it| it.display().to_string())))),
     })
 }
 
@@ -100,6 +113,10 @@ pub(super) fn cluster_options(
             Err(argument.error("there is no cluster", "give --config a file with [cluster]"))
         });
     };
+    if args.dev {
+        let argument = Argument { flag: "--dev", text: "" };
+        return Err(argument.error("this is for a server alone", "give --config a file with no [cluster]"));
+    }
     let names = || settings.nodes.iter().map(|node| node.name.as_str());
     let Some(name) = name.cloned() else {
         let help = match settings.etcd {
@@ -135,7 +152,7 @@ pub(super) fn cluster_options(
 }
 
 pub(super) fn store_options(args: &Args, file: &NodeSettings) -> Option<StoreOptions> {
-    args.store.or(file.store).unwrap_or(true).then(|| StoreOptions {
+    (args.store.or(file.store).unwrap_or(true) && !args.dev).then(|| StoreOptions {
         data_dir: data_dir(args.data_dir.as_deref(), file),
         checkpoint_period: Duration::from_secs(file.checkpoint_s.unwrap_or(30)),
         checkpoints_kept: file.checkpoints_kept.unwrap_or(3),

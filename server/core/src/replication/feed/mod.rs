@@ -26,6 +26,8 @@ mod tracked;
 mod truth;
 mod updates;
 
+use std::time::Duration;
+
 use stigma_protocol::BodyId;
 use stigma_protocol::wire::{
     Audit, Audited, Message, Numbering, Receipt, Sight, Swarm, Update, WireError, encoded_bytes,
@@ -134,7 +136,13 @@ impl Feed {
         Ok(())
     }
 
-    /// What is to be sent now, within the budget. Call it at most once a tick.
+    /// Adds to the budget for a time in which no tick has passed.
+    pub(crate) fn earn(&mut self, time: Duration) {
+        let income_bytes = (self.bytes_per_s as f64 * time.as_secs_f64()) as i64;
+        self.credit_bytes = (self.credit_bytes + income_bytes).min(CREDIT_BYTES_MAX.max(income_bytes));
+    }
+
+    /// What is to be sent now, within the budget.
     pub(crate) fn poll(
         &mut self,
         reader: &mut TickReader,

@@ -51,7 +51,7 @@ pub(crate) struct Viewer<'a> {
     pub(crate) circles: &'a [ViewCircle],
     /// The number of the newest input that has moved the ship.
     pub(crate) input_number: u64,
-    pub(crate) slowdown_percent: u8,
+    pub(crate) slowdown_percent: i16,
     /// None while the player's mailbox is on its way from or to another node.
     pub(crate) notices: Option<&'a NoticeQueue>,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use stigma_protocol::wire::{Course, FallCorrection, Receipt, Slot, Update, encoded_bytes};
+use stigma_protocol::wire::{Course, FallCorrection, PAUSED_PERCENT, Receipt, Slot, Update, encoded_bytes};
 
 use super::reader::{TickReader, Viewer};
 use super::table::SlotTable;
@@ -10,7 +10,7 @@ use super::tracked::{Circumstances, CopyState, Precision, Sample};
 
 /// An update that this many later ones have followed without a receipt counts as lost.
 const UNCONFIRMED_MAX: usize = 64;
-/// With nothing to say, the server still gives its tick this often.
+/// With nothing to say, the server still gives its tick this often, in real time.
 const HEARTBEATS_PER_S: u64 = 4;
 /// It keeps the count of an update's corrections to one byte.
 const CORRECTIONS_MAX: usize = 250;
@@ -20,6 +20,7 @@ pub(super) struct Updates {
     sent: u64,
     unconfirmed: VecDeque<SentUpdate>,
     last_tick: u64,
+    polled_tick: Option<u64>,
     /// The tick of the newest update that a receipt has covered.
     heard_tick: Option<u64>,
     input_sent: u64,
@@ -77,12 +78,18 @@ impl Updates {
     ) -> Option<(Update, usize)> {
         let tick = reader.tick;
         let rate = reader.rate;
-        let is_heartbeat_due = (tick - self.last_tick) * HEARTBEATS_PER_S >= u64::from(rate.hz());
+        let speed_percent = (PAUSED_PERCENT - viewer.slowdown_percent) as u64;
+        let is_heartbeat_due =
+            (tick - self.last_tick) * HEARTBEATS_PER_S * 100 >= u64::from(rate.hz()) * speed_percent;
         if self.is_stalled() && !is_heartbeat_due {
             return None;
         }
-        let due =
-            self.find_due(table, reader, viewer, sights_confirmed, room_bytes > 0 && !self.is_stalled());
+        // A client takes one motion of a body for each tick, and a paused universe is polled at the same one again.
+        let due = if self.polled_tick.replace(tick) == Some(tick) {
+            Vec::new()
+        } else {
+            self.find_due(table, reader, viewer, sights_confirmed, room_bytes > 0 && !self.is_stalled())
+        };
         // Their courses are large, so only their places are sorted.
         let mut order: Vec<(f64, usize)> = due.iter().map(|it| it.urgency).zip(0..).collect();
         order.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));

@@ -60,6 +60,12 @@ impl SharedInterest {
             motion: body.motion(),
             size_m: body.shape().bounding_radius_mm() as f64 / 500.0,
         }));
+        self.survey(universe, changes);
+    }
+
+    /// Finds the landmarks and the piles again, if it is time.
+    pub(crate) fn survey(&mut self, universe: &Universe, changes: &mut ChangeTable) {
+        let tick = universe.tick();
         if tick >= self.next_tick {
             self.tick = tick;
             self.next_tick = tick + u64::from(universe.settings().tick_rate.hz());

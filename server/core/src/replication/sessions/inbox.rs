@@ -36,6 +36,10 @@ impl Inbox {
 impl Sessions {
     pub(super) fn handle_game_message(&mut self, link: LinkId, number: u64, bytes: Vec<u8>) {
         let Some(session) = self.clients.get_mut(&link) else { return };
+        if self.spectators.contains_key(&link) {
+            return self
+                .dismiss(link, Dismissal::new(CloseCode::BAD_MESSAGE, "a spectator cannot send messages"));
+        }
         if session.inbox.waiting.len() == MESSAGES_UNCONFIRMED_MAX {
             return self
                 .dismiss(link, Dismissal::new(CloseCode::UNAVAILABLE, "the player is on another node"));

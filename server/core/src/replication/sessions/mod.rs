@@ -18,14 +18,16 @@ mod notice_log;
 mod relay;
 mod seats;
 mod session;
+mod spectators;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use rayon::prelude::*;
 use stigma_protocol::PlayerId;
-use stigma_protocol::wire::{ClientMessage, CloseCode, Discovery, Report};
+use stigma_protocol::wire::{ClientMessage, CloseCode, Discovery, PAUSED_PERCENT, Report};
 use stigma_zones::changes::Changes;
 use stigma_zones::shard::NodeId;
 use stigma_zones::{Holder, Universe};
@@ -37,6 +39,7 @@ use self::relay::{DepartedPlayer, RelayedLink};
 use self::seats::Seat;
 pub use self::seats::{ClientIdentity, JoinRequest};
 use self::session::{ClientSession, PublishContext};
+use self::spectators::Spectator;
 use super::feed::{ChangeTable, ReplicatedKinds, TickReader};
 use super::interest::SharedInterest;
 use crate::error::Error;
@@ -60,7 +63,7 @@ pub struct LinkId(pub u64);
 /// How many players a node has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Headcount {
-    /// Those with a connection.
+    /// Those with a connection, and spectators.
     pub clients: usize,
     /// Those with a seat, connected or not.
     pub players: usize,
@@ -76,6 +79,8 @@ pub struct Sessions {
     limits: Limits,
     seats: BTreeMap<PlayerId, Seat>,
     clients: BTreeMap<LinkId, ClientSession>,
+    /// Those of the clients that only watch.
+    spectators: BTreeMap<LinkId, Spectator>,
     /// The connections whose players are on other nodes.
     relays: BTreeMap<LinkId, RelayedLink>,
     /// By the digests of their clients' keys.
@@ -105,6 +110,7 @@ impl Sessions {
             limits,
             seats: BTreeMap::new(),
             clients: BTreeMap::new(),
+            spectators: BTreeMap::new(),
             relays: BTreeMap::new(),
             departed: BTreeMap::new(),
             notice_log: NoticeLog::new(process),
@@ -151,6 +157,7 @@ impl Sessions {
         match session.feed.handle_receipt(report.receipt) {
             Ok(()) => {
                 let mailbox = self.seats.get_mut(&session.player).and_then(|seat| seat.mailbox.as_mut());
+                let mailbox = mailbox.or_else(|| self.spectators.get_mut(&link).map(|it| &mut it.mailbox));
                 if let Some((mailbox, reached)) = mailbox.zip(session.feed.notices_confirmed()) {
                     mailbox.queue.confirm(reached);
                 }
@@ -178,37 +185,58 @@ impl Sessions {
     pub fn step(&mut self, lap: &mut dyn FnMut(Lap)) {
         self.take_mailboxes();
         self.replace_lost_mailboxes();
-        let tick = self.universe().tick();
-        let mut refused = Vec::new();
-        for (&link, session) in &mut self.clients {
-            let mut due = std::iter::from_fn(|| session.inputs.poll(tick));
-            let outcome = due.try_for_each(|input| self.runtime.apply_action(session.player, input));
-            refused.extend(outcome.err().map(|error| (link, error)));
-        }
-        for (link, error) in refused {
-            self.dismiss(link, Dismissal::for_refused(&error));
-        }
+        self.apply_inputs();
         self.expire_seats();
         self.runtime.step_observed(lap);
         self.unseat_the_dismissed();
         self.broadcast_notices();
     }
 
+    fn apply_inputs(&mut self) {
+        let tick = self.universe().tick();
+        let mut refused = Vec::new();
+        for (&link, session) in &mut self.clients {
+            let mut due = std::iter::from_fn(|| session.inputs.poll(tick));
+            if self.spectators.contains_key(&link) {
+                due.for_each(drop);
+                continue;
+            }
+            let outcome = due.try_for_each(|input| self.runtime.apply_action(session.player, input));
+            refused.extend(outcome.err().map(|error| (link, error)));
+        }
+        for (link, error) in refused {
+            self.dismiss(link, Dismissal::for_refused(&error));
+        }
+    }
+
     /// Tells the clients whose turn it is what has changed, in parallel. Call it once after each step.
     ///
     /// Once `is_step_due` says so, the turns that can wait are put off, so that they do not hold up the game.
-    pub fn publish(&mut self, slowdown_percent: u8, is_step_due: &(dyn Fn() -> bool + Sync)) {
+    pub fn publish(&mut self, slowdown_percent: i16, is_step_due: &(dyn Fn() -> bool + Sync)) {
         self.collect_changes();
         if self.clients.is_empty() {
             return;
         }
+        let period_ticks = (3 * self.update_ticks()).max(self.hz() / UPDATES_PER_S_MIN + 1);
+        self.shared.renew(self.runtime.universe(), period_ticks, &mut self.changes);
+        self.give_turns(slowdown_percent, is_step_due);
+    }
+
+    /// Gives every client a turn although no step has been made for `paused_time`, so that they can join a paused
+    /// universe and look round in it.
+    pub fn publish_paused(&mut self, paused_time: Duration) {
+        self.apply_inputs();
+        self.unseat_the_dismissed();
+        self.collect_changes();
+        let universe = self.runtime.universe();
+        self.shared.survey(universe, &mut self.changes);
+        self.clients.values_mut().for_each(|session| session.pass_paused(universe.tick(), paused_time));
+        self.give_turns(PAUSED_PERCENT, &|| false);
+    }
+
+    fn give_turns(&mut self, slowdown_percent: i16, is_step_due: &(dyn Fn() -> bool + Sync)) {
         let (update_ticks, update_ticks_max) = (self.update_ticks(), self.hz() / UPDATES_PER_S_MIN);
         let tick = self.universe().tick();
-        self.shared.renew(
-            self.runtime.universe(),
-            (3 * update_ticks).max(update_ticks_max + 1),
-            &mut self.changes,
-        );
         let look_ticks = TURNS_PER_LOOK * update_ticks;
         let update_ticks_min = self.update_ticks_min();
         let askers = self.clients.values().filter(|it| it.wanted_bodies > self.limits.view_bodies).count();
@@ -234,11 +262,9 @@ impl Sessions {
                     return;
                 }
                 let seat = self.seats.get(&session.player).filter(|seat| seat.link == Some(**link));
-                session.take_turn(
-                    reader,
-                    &context,
-                    seat.and_then(|it| it.mailbox.as_ref()).map(|it| &it.queue),
-                );
+                let mailbox = seat.and_then(|it| it.mailbox.as_ref());
+                let mailbox = mailbox.or_else(|| self.spectators.get(link).map(|it| &it.mailbox));
+                session.take_turn(reader, &context, mailbox.map(|it| &it.queue));
             },
         );
         let mut dismissals = Vec::new();

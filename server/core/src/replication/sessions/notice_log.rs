@@ -114,6 +114,8 @@ impl Sessions {
         let seats = self.seats.range_mut(only.unwrap_or(PlayerId(0))..=only.unwrap_or(PlayerId(u64::MAX)));
         let mut open: Vec<_> =
             seats.filter_map(|(&player, it)| Some((player, it.link, it.mailbox.as_mut()?))).collect();
+        let spectators = self.spectators.iter_mut().filter(|_| only.is_none());
+        open.extend(spectators.map(|(&link, it)| (it.player, Some(link), &mut it.mailbox)));
         open.retain_mut(|(.., mailbox)| mailbox.hear(node, batch));
         let state = self.runtime.state();
         let mut overrun = BTreeSet::new();

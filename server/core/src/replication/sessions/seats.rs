@@ -29,6 +29,8 @@ pub struct JoinRequest {
 pub enum ClientIdentity {
     /// It has no token.
     Guest,
+    /// It is a spectator, and its token is the operator's.
+    Operator,
     /// Its token names this account.
     Account(String),
     /// Its token is genuine and has run out, so it can only resume.
@@ -92,7 +94,7 @@ impl Sessions {
     /// The player that a client is, or else the node to ask.
     fn identify(&self, JoinRequest { hello, identity, .. }: &JoinRequest) -> Result<SeatLocation, Dismissal> {
         let (player, has_account) = match identity {
-            ClientIdentity::Guest => (player_id(None, &hello.key), false),
+            ClientIdentity::Guest | ClientIdentity::Operator => (player_id(None, &hello.key), false),
             ClientIdentity::Account(name) | ClientIdentity::Expired(name) => {
                 (player_id(Some(name), &[]), true)
             }
@@ -129,12 +131,16 @@ impl Sessions {
     /// Welcomes a client, or dismisses it.
     pub fn handle_join(&mut self, link: LinkId, request: JoinRequest) {
         let version = request.hello.game.as_ref().map_or(self.runtime.game().version, |game| game.version);
-        let seated = match self.identify(&request) {
-            Ok(SeatLocation::Elsewhere(discovery)) => return self.redirect(link, discovery),
-            Ok(SeatLocation::Here(player)) => {
-                self.seat(link, player, request, version).map(|it| (player, it))
+        let seated = if request.hello.is_spectator {
+            self.admit_spectator(link, &request, version).map(|player| (player, false))
+        } else {
+            match self.identify(&request) {
+                Ok(SeatLocation::Elsewhere(discovery)) => return self.redirect(link, discovery),
+                Ok(SeatLocation::Here(player)) => {
+                    self.seat(link, player, request, version).map(|it| (player, it))
+                }
+                Err(dismissal) => Err(dismissal),
             }
-            Err(dismissal) => Err(dismissal),
         };
         let (player, is_resumed) = match seated {
             Ok(seated) => seated,
@@ -158,6 +164,18 @@ impl Sessions {
         }
     }
 
+    /// Refuses a client that insists on a game, or a `version` of it, that is not served.
+    pub(super) fn check_game(&self, hello: &Hello, version: u32) -> Result<(), Dismissal> {
+        let GameId { name: our_name, version: our_version } = self.runtime.game();
+        let is_other = |game: &&Label| game.name != our_name || !self.runtime.state().dialects().has(version);
+        hello.game.as_ref().filter(is_other).map_or(Ok(()), |Label { name, .. }| {
+            let reason = format!(
+                "the server runs version {our_version} of {our_name}, and the client {version} of {name}"
+            );
+            Err(Dismissal::new(CloseCode::VERSION, reason))
+        })
+    }
+
     /// Gives a client a player's seat, and says whether the player had one already.
     fn seat(
         &mut self,
@@ -167,16 +185,8 @@ impl Sessions {
         version: u32,
     ) -> Result<bool, Dismissal> {
         let key = key_digest(&request.hello);
-        let JoinRequest { hello: Hello { name, is_resuming, game, .. }, identity, network } = request;
-        let GameId { name: our_name, version: our_version } = self.runtime.game();
-        if let Some(Label { name, .. }) =
-            game.filter(|game| game.name != our_name || !self.runtime.state().dialects().has(version))
-        {
-            let reason = format!(
-                "the server runs version {our_version} of {our_name}, and the client {version} of {name}"
-            );
-            return Err(Dismissal::new(CloseCode::VERSION, reason));
-        }
+        self.check_game(&request.hello, version)?;
+        let JoinRequest { hello: Hello { name, is_resuming, .. }, identity, network } = request;
         let is_same_client = self.seats.get(&player).map(|seat| seat.key == key);
         let account = match identity {
             ClientIdentity::Expired(_) if is_same_client != Some(true) => {
@@ -226,6 +236,7 @@ impl Sessions {
 
     /// Ends a session. A player who `may_return` keeps their seat for a while, with their controls centred.
     pub fn handle_end(&mut self, link: LinkId, may_return: bool) {
+        self.spectators.remove(&link);
         let is_relayed = self.relays.remove(&link).is_some();
         let Some(player) = self.remove_session(link) else { return };
         if is_relayed {

@@ -1,5 +1,7 @@
 //! One connection's turns: when each is due, and what the client is told in it.
 
+use std::time::Duration;
+
 use rustc_hash::FxHashSet;
 use stigma_protocol::wire::{Centre, CloseCode, ServerMessage, Swarm, View, Welcome};
 use stigma_protocol::{BodyId, PlayerId};
@@ -8,6 +10,7 @@ use super::effect::{Dismissal, Effect};
 use super::inbox::Inbox;
 use super::input_queue::InputQueue;
 use super::limits::Limits;
+use crate::players::WATCHING_OPERATOR;
 use crate::replication::feed::{Feed, Interest, NoticeQueue, TickReader, ViewCircle, Viewer};
 use crate::replication::interest::{InterestQuery, SharedInterest, swarm_of};
 
@@ -34,7 +37,7 @@ pub(super) struct PublishContext<'a> {
     pub(super) update_ticks: u64,
     pub(super) update_ticks_min: u64,
     pub(super) look_ticks: u64,
-    pub(super) slowdown_percent: u8,
+    pub(super) slowdown_percent: i16,
     pub(super) durable_tick: u64,
 }
 
@@ -81,7 +84,7 @@ impl ClientSession {
             wanted_bodies: 0,
             effects: Vec::new(),
             queries: Vec::new(),
-            is_operator: false,
+            is_operator: player == WATCHING_OPERATOR,
             ship: None,
             next_turn_tick: turn_tick,
             paid_tick: tick,
@@ -126,6 +129,13 @@ impl ClientSession {
     pub(super) fn is_due(&self, tick: u64, context: &PublishContext) -> bool {
         tick >= self.next_turn_tick
             || (self.has_input() && tick + 2 * context.update_ticks_min > self.paid_tick)
+    }
+
+    /// Makes a whole turn and a look due at `tick`, at which the universe has stood for `time`.
+    pub(super) fn pass_paused(&mut self, tick: u64, time: Duration) {
+        (self.next_turn_tick, self.paid_tick, self.next_audit_tick) = (tick, tick, tick);
+        self.looked_tick = None;
+        self.feed.earn(time);
     }
 
     /// Whether an input has been applied and not answered.
