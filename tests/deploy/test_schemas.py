@@ -32,7 +32,8 @@ class Schemas(unittest.TestCase):
 
     def test_scenarios(self):
         folders = ["config/scenarios", "benches/scenes", "server/ember"]
-        more = ["server/src/cli/init/scenario.toml", "docs/scenarios.md", "README.md"]
+        pages = [f"docs/{it}.md" for it in ["getting-started", "physics", "scenarios"]]
+        more = ["server/src/cli/init/scenario.toml", *pages]
         self.check("scenario", list(texts(*(f"{it}/*.toml" for it in folders), *more)), 20)
 
     def test_settings(self):
@@ -41,6 +42,6 @@ class Schemas(unittest.TestCase):
             "deploy/compose/node.toml",
             "docs/access.md",
             "docs/cluster.md",
-            "docs/elastic.md",
+            "docs/serving.md",
         ]
         self.check("settings", list(texts(*paths)), 10)

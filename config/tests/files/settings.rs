@@ -181,8 +181,9 @@ fn variables_win_over_the_file_and_never_show_a_secret() {
 
 #[test]
 fn etcd_is_read_as_the_manual_has_it_and_no_mistake_shows_a_password() {
-    let (folder, manual) = (tempfile::tempdir().unwrap(), include_str!("../../../docs/elastic.md"));
-    let text = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    let (folder, manual) = (tempfile::tempdir().unwrap(), include_str!("../../../docs/cluster.md"));
+    let section = manual.split_once("## Clusters on etcd").unwrap().1;
+    let text = section.split("```toml").nth(1).unwrap().split("```").next().unwrap();
     let etcd = load(folder.path(), text).unwrap().cluster.unwrap().etcd.unwrap();
     assert_eq!((etcd.endpoints.len(), etcd.lease_s, &*etcd.prefix), (3, 4, "stigma"));
     assert_eq!(etcd.authority, Some(folder.path().join("etcd-ca.pem")));

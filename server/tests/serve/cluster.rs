@@ -122,8 +122,10 @@ fn an_account_is_led_to_its_ship_from_either_node_and_operators_can_move_and_kic
     let metrics = fetch(&format!("{}/metrics", cluster.url(0)), &[]).2;
     let names: BTreeSet<_> =
         metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")?.split(' ').next()).collect();
-    let manual =
-        include_str!("../../../docs/serving.md").split_once("A node of a cluster also has").unwrap().1;
+    let manual = include_str!("../../../docs/server-reference.md")
+        .split_once("A node of a cluster also has")
+        .unwrap()
+        .1;
     assert!(
         manual
             .split("| `")

@@ -92,7 +92,7 @@ fn every_counter_begins_at_zero_in_a_process_that_goes_on_from_a_store() {
 
 #[test]
 fn the_manual_lists_every_metric_and_status_field() {
-    let (server, manual) = (Server::start("", ""), include_str!("../../../docs/serving.md"));
+    let (server, manual) = (Server::start("", ""), include_str!("../../../docs/server-reference.md"));
     drop(server.join(""));
     wait_until("the leave to be counted", || {
         server.metric("stigma_disconnects_total{reason=\"left\"}") == Some(1.0)
