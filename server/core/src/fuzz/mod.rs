@@ -3,17 +3,16 @@
 
 #[cfg(test)]
 mod released;
+mod values;
+mod wires;
 
-use std::net::Ipv4Addr;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use stigma_config::NodeSettings;
-use stigma_protocol::Helm;
-use stigma_protocol::wire::{
-    self, Centre, ClientMessage, Hello, Message, Report, View, decode_stored, encode_stored,
-};
+use stigma_protocol::wire::{decode_stored, encode_stored};
 use stigma_zones::shard::{Migration, NodeId, NodeSet, Region, RegionMap};
 use stigma_zones::{BodyId, Command, Component, DVec2, I64Vec2, PlayerId};
 
@@ -22,9 +21,9 @@ use crate::cluster::{
 };
 use crate::error::Error;
 use crate::game::{Game, Outcome, World};
-use crate::journal::{JournalEntry, Save};
+use crate::journal::{FORMAT, FrameWriter, JOURNAL_MAGIC, JournalEntry, JournalFile, JournalHeader, Save};
+use crate::os::Build;
 use crate::players::PlayerAction;
-use crate::replication::{ClientIdentity, JoinRequest, Limits, LinkId, Sessions};
 use crate::runtime::{GameRuntime, GameSource};
 
 const SCENARIO: &str = r#"
@@ -45,6 +44,8 @@ emitter = [{ shape.circle = "5 cm", from = "c", velocity = [80, 0], every = 4, l
 command = [{ tick = 9, body = "c", break_off = [1], impulse = [0, 5] }, { tick = 0, body = "rider", embark = { carrier = "raft", position = [1, 0] } }]
 "#;
 const SETTINGS: &str = "cluster\n{ certificates = 'c', ghost_margin = '2 km', node = [{ name = 'a', address = 'a:1', x = [-inf, inf] }] }";
+const RELEASED_MAP: &str = include_str!("../../../tests/stores/format-1/cluster/map.json");
+const RELEASED_SAVE: &[u8] = include_bytes!("../../../tests/stores/format-1/cluster/west-owing.save");
 const NODES: [NodeId; 2] = [NodeId(0), NodeId(1)];
 
 /// A decoder's check, and sound input to start from.
@@ -58,16 +59,27 @@ pub struct FuzzTarget {
 }
 
 /// Every decoder's.
-pub const TARGETS: [FuzzTarget; 6] = [
-    FuzzTarget { name: "client", check: client, seeds: client_seeds },
+pub const TARGETS: [FuzzTarget; 13] = [
+    FuzzTarget { name: "client", check: wires::client, seeds: wires::client_seeds },
+    FuzzTarget { name: "server", check: wires::server, seeds: wires::server_seeds },
     FuzzTarget { name: "parcel", check: parcel, seeds: || vec![WORLDS.parcel.clone()] },
     FuzzTarget { name: "peer", check: peer, seeds: || vec![WORLDS.messages.clone()] },
+    FuzzTarget { name: "map", check: map, seeds: || vec![RELEASED_MAP.into()] },
     FuzzTarget {
         name: "save",
-        check: save,
+        check: |bytes| save(bytes, FORMAT),
         seeds: || WORLDS.shares.iter().map(|it| stored(&it.payloads())).collect(),
     },
+    FuzzTarget {
+        name: "save-1",
+        check: |bytes| save(bytes, 1),
+        seeds: || vec![stored(&Save::parse(Path::new(""), RELEASED_SAVE.into()).unwrap().payloads())],
+    },
     FuzzTarget { name: "journal", check: journal, seeds: || vec![WORLDS.journal.clone()] },
+    FuzzTarget { name: "frames", check: frames, seeds: frames_seeds },
+    FuzzTarget { name: "layout", check: values::layout, seeds: values::layout_seeds },
+    FuzzTarget { name: "value", check: values::value, seeds: values::value_seeds },
+    FuzzTarget { name: "stowed", check: values::stowed, seeds: values::stowed_seeds },
     FuzzTarget { name: "scenario", check: scenario, seeds: || vec![SCENARIO.into(), SETTINGS.into()] },
 ];
 
@@ -88,6 +100,10 @@ impl Game for Puppet {
     type Message = Push;
     type Notice = String;
     type Signal = Push;
+
+    fn allow_spectator(&self, _: &World<Self>, _: Option<&str>) -> bool {
+        true
+    }
 
     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
         let ship = world.launch(player)?;
@@ -191,46 +207,6 @@ fn check_sound(runtime: &mut GameRuntime) {
     assert_eq!(again.universe().hash(), runtime.universe().hash());
 }
 
-fn decoded<M: Message + PartialEq + std::fmt::Debug>(bytes: &[u8]) -> Option<M> {
-    let message = wire::decode(bytes).ok()?;
-    assert_eq!(wire::decode(&wire::encode(&message).unwrap()).as_ref(), Ok(&message));
-    Some(message)
-}
-
-fn client_seeds() -> Vec<Vec<u8>> {
-    let input = wire::Input { helm: Helm::new(1.0, 0.0, 0.5), own: stored(&2.0_f32), ..Default::default() };
-    let views = vec![View::new(Centre::Ship, 100_000), View::new(Centre::Point(I64Vec2::new(1, -1)), 1)];
-    let messages = [
-        ClientMessage::Views(views),
-        ClientMessage::Game { number: 1, bytes: stored(&Push(9.0, "go".into())) },
-        ClientMessage::Audit,
-    ];
-    let report = Report { input_number: 1, inputs: vec![input], ..Report::default() };
-    let all =
-        [stored(&Hello::new("Ada", [7; 16])), stored(&report)].into_iter().chain(messages.iter().map(stored));
-    vec![stored(&all.collect::<Vec<_>>())]
-}
-
-/// A greeting, and then reports and messages.
-fn client(bytes: &[u8]) -> bool {
-    let all: Vec<Vec<u8>> = decode_stored(bytes).unwrap_or_default();
-    let Some(hello) = all.first().and_then(|it| decoded::<Hello>(it)) else { return false };
-    let mut sessions = Sessions::new(start(GameSource::BuiltIn).unwrap(), Limits::default(), 1);
-    let link = LinkId(1);
-    sessions.handle_join(
-        link,
-        JoinRequest { hello, identity: ClientIdentity::Guest, network: Ipv4Addr::LOCALHOST.into() },
-    );
-    for bytes in all.iter().skip(1).take(16) {
-        decoded(bytes).into_iter().for_each(|report| sessions.handle_report(link, report));
-        decoded(bytes).into_iter().for_each(|message| sessions.handle_message(link, message));
-        sessions.step(&mut |_| {});
-        sessions.publish(0, &|| false);
-    }
-    check_sound(sessions.runtime_mut());
-    sessions.headcount().clients == 1
-}
-
 fn parcel(bytes: &[u8]) -> bool {
     let mut runtime = start(GameSource::Save(&WORLDS.shares[1])).unwrap();
     runtime.step();
@@ -265,11 +241,34 @@ fn hear(runtime: &mut GameRuntime, messages: Vec<PeerMessage>) -> bool {
 }
 
 /// A save, as the payloads of its frames. Their checksums would refuse nearly every damaged input.
-fn save(bytes: &[u8]) -> bool {
+fn save(bytes: &[u8], format: u32) -> bool {
     let save = decode_stored::<Vec<Vec<u8>>>(bytes).ok().and_then(|payloads| Save::of_payloads(&payloads));
-    save.and_then(|save| start(GameSource::Save(&save)).ok())
-        .map(|mut runtime| check_sound(&mut runtime))
-        .is_some()
+    let Some(mut save) = save else { return false };
+    save.format = format;
+    start(GameSource::Save(&save)).map(|mut runtime| check_sound(&mut runtime)).is_ok()
+}
+
+fn frames_seeds() -> Vec<Vec<u8>> {
+    let mut file = FrameWriter::new(Vec::new(), JOURNAL_MAGIC).unwrap();
+    file.write(&stored(&JournalHeader { build: Build::ours(), tick: 5, follows: None })).unwrap();
+    (0..2).for_each(|_| file.write(&stored(&Vec::<JournalEntry>::new())).unwrap());
+    vec![file.out]
+}
+
+/// A whole file of a journal. Each of its bytes is either sound or torn.
+fn frames(bytes: &[u8]) -> bool {
+    JournalFile::parse(Path::new(""), bytes).is_ok_and(|file| {
+        assert!(file.header.is_none() || file.sound_bytes() + file.torn_bytes == bytes.len() as u64);
+        file.header.is_some()
+    })
+}
+
+/// A cluster's map, as etcd holds it.
+fn map(bytes: &[u8]) -> bool {
+    let Ok(map) = ClusterMap::from_json(bytes) else { return false };
+    assert!(ClusterMap::from_json(map.to_json().as_bytes()).as_ref() == Ok(&map));
+    map.next().enrol("new", "new:1", 1);
+    true
 }
 
 /// One batch of a journal, with no frame round it.
