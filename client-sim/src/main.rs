@@ -8,10 +8,11 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser, ValueEnum};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use stigma_client::{Client, Error, Transport};
 use stigma_client_sim::{Converger, Dogfighter, Impairment, Plan, Report, Shuttler, Thresholds, Wanderer};
+use stigma_platform::open_files::raise_open_files_limit;
 use stigma_platform::text::decode_secret;
 
 /// Room for 100,000 tokens of the usual length.
@@ -175,6 +176,8 @@ fn main() -> ExitCode {
     if is_impaired && args.transport != TransportChoice::Quic {
         return fail(&"--loss, --delay and --jitter need --transport quic", 2);
     }
+    // Each WebSocket is an open file.
+    raise_open_files_limit();
     let interrupt = match interrupt::listen() {
         Ok(flag) => flag,
         Err(error) => return fail(&format!("cannot listen for signals: {error}"), 1),
@@ -266,24 +269,23 @@ fn share(text: &str) -> Result<f64, &'static str> {
     share.filter(|share| (0.0..=1.0).contains(share)).ok_or("write from 0% to 100%, or from 0 to 1")
 }
 
-fn read_up_to(path: &str, bytes_max: u64) -> io::Result<Vec<u8>> {
+fn read_at_most(path: &str, bytes_max: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(bytes_max).read_to_end(&mut bytes)?;
+    std::fs::File::open(path)?.take(bytes_max + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > bytes_max {
+        return Err(io::Error::other(format!("it is larger than {}", HumanBytes(bytes_max))));
+    }
     Ok(bytes)
 }
 
 fn tokens(path: &str) -> io::Result<Tokens> {
-    let bytes = read_up_to(path, TOKENS_BYTES_MAX)?;
+    let bytes = read_at_most(path, TOKENS_BYTES_MAX)?;
     Ok(Tokens(decode_secret(&bytes)?.split_whitespace().map(str::to_owned).collect()))
 }
 
 fn operator_token(path: &str) -> io::Result<String> {
-    let refusal = || io::Error::other("it must hold one word of ASCII, of at most 64 KiB");
-    let bytes = read_up_to(path, OPERATOR_TOKEN_BYTES_MAX + 1)?;
-    if bytes.len() as u64 > OPERATOR_TOKEN_BYTES_MAX {
-        return Err(refusal());
-    }
+    let bytes = read_at_most(path, OPERATOR_TOKEN_BYTES_MAX)?;
     let token = decode_secret(&bytes)?.trim().to_owned();
     let is_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-    if is_word { Ok(token) } else { Err(refusal()) }
+    if is_word { Ok(token) } else { Err(io::Error::other("it must hold one word of ASCII")) }
 }

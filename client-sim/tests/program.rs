@@ -36,6 +36,24 @@ fn a_mistake_in_the_arguments_exits_2() {
     }
 }
 
+#[test]
+fn a_file_of_tokens_that_is_too_large_exits_2() {
+    let path = format!("{}/tokens-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    std::fs::write(&path, "a".repeat(64 << 10)).unwrap();
+    let file = std::fs::File::options().write(true).open(&path).unwrap();
+    for (flag, bytes, phrase) in [
+        ("--operator-token", 64 << 10, "only http://"),
+        ("--operator-token", (64 << 10) + 1, "larger than 64.00 KiB"),
+        ("--tokens", (128 << 20) + 1, "larger than 128.00 MiB"),
+    ] {
+        file.set_len(bytes).unwrap();
+        let output = run(&["ftp://", flag, &path]);
+        assert_eq!(output.status.code(), Some(2), "{flag}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains(phrase), "{output:?}");
+    }
+    std::fs::remove_file(path).unwrap();
+}
+
 #[cfg(unix)]
 #[test]
 fn a_signal_ends_the_flight_with_a_report_and_exit_1() {

@@ -18,7 +18,7 @@ use crate::{Connector, Doubt, Error, Frame, Login, Status, Step, Traffic, Transp
 /// after the end, the last view of the world can still be read. In a cluster it follows the player's
 /// ship from node to node, and plays on while it does.
 pub struct Client {
-    shared: Arc<SharedSession>,
+    pub(crate) shared: Arc<SharedSession>,
     task: AbortHandle,
     _threads: Connector,
 }

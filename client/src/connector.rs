@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use tokio::runtime::Runtime;
+use tokio::runtime::{Handle, Runtime};
 
 use crate::net::{self, Sockets};
 use crate::session::{Session, SharedSession};
@@ -66,11 +66,26 @@ impl Connector {
     ///
     /// Soon either [`Client::has_joined`] is true or [`Client::error`] says why not.
     pub fn join(&self, server: &ServerAddress, login: impl Into<Login>) -> Client {
-        let login = login.into();
+        let server = server.clone();
+        self.spawn(login.into(), |shared, sockets, login| net::run(shared, sockets, server, login))
+    }
+
+    /// As [`join`](Self::join), for the server whose HTTP address is `url`. In the background it first
+    /// [discovers](crate::discover) the server and fetches its [schema](Client::schema), for up to 5 s each.
+    pub fn join_url(&self, url: &str, login: impl Into<Login>) -> Client {
+        let url = url.to_owned();
+        self.spawn(login.into(), |shared, sockets, login| net::look_up_and_run(shared, sockets, url, login))
+    }
+
+    fn spawn<Task: Future<Output = ()> + Send + 'static>(
+        &self,
+        login: Login,
+        run: impl FnOnce(Arc<SharedSession>, Arc<Sockets>, Login) -> Task,
+    ) -> Client {
         let shared = Arc::new(SharedSession::new(Session::new(&login, Instant::now())));
         let runtime = self.0.runtime.as_ref().expect("the runtime lasts as long as its owners");
-        let task = net::run(shared.clone(), self.0.sockets.clone(), server.clone(), login);
-        Client::new(shared, runtime.spawn(task).abort_handle(), self.clone())
+        let task = runtime.spawn(run(shared.clone(), self.0.sockets.clone(), login));
+        Client::new(shared, task.abort_handle(), self.clone())
     }
 }
 
@@ -84,7 +99,13 @@ impl Drop for Threads {
             let _ = done.send(());
         });
         // `block_on`, or dropping the runtime, would panic in a caller's own async code.
+        let deadline = Instant::now() + GOODBYE_TIMEOUT;
         let _ = wait.recv_timeout(GOODBYE_TIMEOUT);
-        runtime.shutdown_background();
+        if Handle::try_current().is_ok() {
+            runtime.shutdown_background();
+        } else {
+            // An engine may unload this code next, so the threads are waited for.
+            runtime.shutdown_timeout(deadline.saturating_duration_since(Instant::now()));
+        }
     }
 }

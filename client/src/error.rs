@@ -1,5 +1,6 @@
 //! Why a client could not join, or is no longer connected.
 
+use stigma_protocol::schema::UnfitError;
 use stigma_protocol::wire::{CloseCode, WireError};
 
 /// Why a client could not join or send, or is no longer connected.
@@ -27,6 +28,12 @@ pub enum Error {
     /// A login, an input, a message or a view is too large or malformed.
     #[error(transparent)]
     Unsendable(WireError),
+    /// A value is not of the game's type.
+    #[error(transparent)]
+    Unfit(#[from] UnfitError),
+    /// The client does not have the server's [schema](crate::Client::schema).
+    #[error("the client has yet to learn the game's types")]
+    NoSchema,
     /// Too many messages are waiting for the server to confirm them. Try again later.
     #[error("256 messages are waiting for the server")]
     Busy,

@@ -19,7 +19,8 @@
 //! # Ok::<(), stigma_client::Error>(())
 //! ```
 //!
-//! To join without blocking, or to run many clients on the same threads, use a [`Connector`].
+//! To join without blocking, or to run many clients on the same threads, use a [`Connector`]. A [`Scene`] suits an engine
+//! that keeps an object for each body.
 //!
 //! # Inside
 //!
@@ -33,13 +34,18 @@ mod connector;
 mod error;
 mod login;
 mod net;
+mod polygon;
+mod scene;
 mod session;
+mod untyped;
 
 pub use client::Client;
 pub use connector::Connector;
 pub use error::Error;
 pub use login::Login;
 pub use net::{ServerAddress, discover};
+pub use polygon::corners_m;
+pub use scene::{Holder, Placed, Scene, SceneEvent};
 pub use session::{Doubt, Drawn, DrawnJoint, Frame, Status, Step, Traffic, Transport, UpdateGaps};
 pub use stigma_protocol as protocol;
 pub use stigma_protocol::wire::{Agreement, Centre, CloseCode, SeenBody, View};

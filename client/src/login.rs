@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use stigma_protocol::wire::{Hello, Label};
+use stigma_protocol::wire::{Hello, Label, Message};
 
-use crate::Transport;
+use crate::{Error, Transport};
 
 /// Who a client is, and what it expects. A name alone will do for a guest.
 ///
@@ -73,6 +73,11 @@ impl Login {
     pub fn resuming_for(mut self, time: Duration) -> Self {
         self.resume_for = time;
         self
+    }
+
+    /// Says why no server would take this login, if none would. A join with it fails in the same way.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.hello.validate().map_err(Error::Unsendable)
     }
 }
 

@@ -128,7 +128,7 @@ class Golden(unittest.TestCase):
         sight.end()
         body = copy.body(copy.ship)
         self.assertEqual(body.parts, {0: Part(("circle", 500)), 5: Part(("circle", 1), (1, 0), layer=3)})
-        self.assertEqual((body.collider, body.carrier, body.joints), (Collider(0, 0, None), 8, []))
+        self.assertEqual((body.collider, body.carrier, body.joints), (Collider(0, 0, None, True), 8, []))
         self.assertEqual(copy.state[1][0], bytes([1, 2, 9, 4]))
         self.assertIsNone(copy.motion(body, 7), "its carrier is not in view")
 

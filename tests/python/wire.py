@@ -89,6 +89,7 @@ class Collider:
     layer: int
     ignores: int
     mass_log2: int | None
+    is_trigger: bool
 
 
 @dataclass(frozen=True)
@@ -190,7 +191,7 @@ class Reader:
         return dict(self.many(self.part)) if self.unsigned() else {0: Part(self.primitive())}
 
     def collider(self) -> Collider:
-        return Collider(self.u8(), self.unsigned(), self.maybe(lambda: wrapped(self.u8(), 8)))
+        return Collider(self.u8(), self.unsigned(), self.maybe(lambda: wrapped(self.u8(), 8)), self.u8() == 1)
 
     def joint(self) -> Joint:
         id, kind = self.unsigned(), ["rod", "weld", "hinge", "slider", "rope", "spring"][self.unsigned()]

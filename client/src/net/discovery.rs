@@ -3,6 +3,7 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use stigma_protocol::wire::{CertificateHash, DISCOVERY_PATH, Discovery};
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
@@ -41,25 +42,27 @@ impl ServerAddress {
 /// unprotected, and the hash is only as trustworthy as the path to `url`.
 pub fn discover(url: &str) -> Result<ServerAddress, Error> {
     let base = base_url(url).map_err(|why| Error::Url { url: url.into(), why })?;
-    let failed = |why: String| Error::Discovery { url: base.clone(), why };
-    let answer = fetch(&format!("{base}{DISCOVERY_PATH}")).map_err(|error| {
-        failed(match error {
-            ureq::Error::Io(error) => error.to_string(),
-            ureq::Error::Timeout(_) => format!("no answer in {TIMEOUT:?}"),
-            ureq::Error::StatusCode(status) => format!("{DISCOVERY_PATH} gave HTTP status {status}"),
-            other => other.to_string(),
-        })
-    })?;
-    let Discovery { quic, certificate_sha256, .. } = serde_json::from_slice(&answer)
-        .map_err(|error| failed(format!("{DISCOVERY_PATH} gave something else ({error})")))?;
+    let Discovery { quic, certificate_sha256, .. } = fetch_json(&base, DISCOVERY_PATH, ANSWER_BYTES_MAX)?;
     // A network that cannot resolve the name can still play by WebSocket.
-    let addresses = quic.to_socket_addrs().into_iter().flatten();
-    Ok(ServerAddress { quic: addresses.take(ADDRESSES_MAX).collect(), certificate_sha256, url: Some(base) })
+    let quic = worth_trying(quic.to_socket_addrs().into_iter().flatten());
+    Ok(ServerAddress { quic, certificate_sha256, url: Some(base) })
+}
+
+/// A few of a name's addresses. IPv4 and IPv6 take turns, since a network may carry only one of them.
+pub(super) fn worth_trying(addresses: impl Iterator<Item = SocketAddr>) -> Vec<SocketAddr> {
+    let mut counts = [0; 2];
+    let mut ranked = Vec::from_iter(addresses.map(|address| {
+        let count = &mut counts[usize::from(address.is_ipv6())];
+        *count += 1;
+        (*count, address)
+    }));
+    ranked.sort_by_key(|&(rank, _)| rank);
+    ranked.into_iter().map(|(_, address)| address).take(ADDRESSES_MAX).collect()
 }
 
 /// The address of a node that another has pointed to.
 pub(super) async fn resolve(node: &Discovery) -> ServerAddress {
-    let quic = tokio::net::lookup_host(&node.quic).await.into_iter().flatten().take(ADDRESSES_MAX).collect();
+    let quic = worth_trying(tokio::net::lookup_host(&node.quic).await.into_iter().flatten());
     ServerAddress { quic, certificate_sha256: node.certificate_sha256, url: None }
 }
 
@@ -76,15 +79,30 @@ pub(super) fn http_address(node: Option<&Discovery>, home: &ServerAddress) -> Re
     Ok(url)
 }
 
-fn fetch(url: &str) -> Result<Vec<u8>, ureq::Error> {
-    // QUIC cannot follow through an HTTP proxy, so the server has to be in direct reach anyway.
+/// What the server at `base` gives for `path`. It blocks for up to 5 s.
+pub(super) fn fetch_json<T: DeserializeOwned>(base: &str, path: &str, bytes_max: u64) -> Result<T, Error> {
+    let failed = |why: String| Error::Discovery { url: base.into(), why };
+    let answer = fetch(&format!("{base}{path}"), bytes_max).map_err(|error| {
+        failed(match error {
+            ureq::Error::Io(error) => error.to_string(),
+            ureq::Error::Timeout(_) => format!("no answer in {TIMEOUT:?}"),
+            ureq::Error::StatusCode(status) => format!("{path} gave HTTP status {status}"),
+            ureq::Error::BodyExceedsLimit(_) => format!("{path} gave more than {bytes_max} bytes"),
+            other => other.to_string(),
+        })
+    })?;
+    serde_json::from_slice(&answer).map_err(|error| failed(format!("{path} gave something else ({error})")))
+}
+
+fn fetch(url: &str, bytes_max: u64) -> Result<Vec<u8>, ureq::Error> {
+    // No connection goes through a forward proxy, so the server has to be in direct reach anyway.
     let config = ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).proxy(None);
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     // No redirect may lead from HTTPS to plain HTTP.
     let agent = config.tls_config(tls.build()).https_only(url.starts_with("https:")).build().new_agent();
-    agent.get(url).call()?.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec()
+    agent.get(url).call()?.body_mut().with_config().limit(bytes_max).read_to_vec()
 }
 
 fn base_url(url: &str) -> Result<String, &'static str> {
@@ -130,6 +148,13 @@ mod tests {
         assert_eq!(reach("http://play:81", "https://west/").as_deref(), Ok("https://west"));
         assert!(reach("https://play", "http://west").unwrap_err().contains("public_url"));
         assert!(reach("http://play", "ftp://west").is_err());
+    }
+
+    #[test]
+    fn many_addresses_of_one_family_do_not_crowd_out_the_other() {
+        let name = ["[::1]:1", "[::2]:1", "[::3]:1", "[::4]:1", "[::5]:1", "127.0.0.1:1"];
+        let chosen = worth_trying(name.iter().map(|it| it.parse().unwrap()));
+        assert_eq!(chosen, [0, 5, 1, 2].map(|at| name[at].parse().unwrap()));
     }
 
     #[test]

@@ -5,6 +5,7 @@
 
 mod connection;
 mod discovery;
+mod lookup;
 mod quic;
 mod race;
 mod sockets;
@@ -14,5 +15,6 @@ mod websocket;
 
 pub(crate) use connection::Connection;
 pub use discovery::{ServerAddress, discover};
+pub(crate) use lookup::look_up_and_run;
 pub(crate) use sockets::Sockets;
 pub(crate) use tasks::run;

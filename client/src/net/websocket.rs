@@ -1,17 +1,19 @@
 //! A connection by WebSocket. A task of its own holds the socket, so that a goodbye outlives its client.
 
 use std::future::pending;
+use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures_util::future::select_ok;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use stigma_protocol::wire::socket::{self, CREDIT_BYTES, Packet, SOCKET_PATH, WINDOW_BYTES};
 use stigma_protocol::wire::{CloseCode, Message as _, ServerMessage};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::{Mutex, Semaphore, mpsc, watch};
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::http::Uri;
@@ -20,6 +22,7 @@ use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
 use super::Sockets;
+use super::discovery::worth_trying;
 use crate::Error;
 
 /// What has been read and not yet handled. With no room, the rest waits in the socket.
@@ -195,6 +198,15 @@ impl SocketState {
     }
 }
 
+/// Tries the addresses side by side. In turn, one that swallows its packets would use up all the time.
+async fn connect_tcp(host: &str, port: u16) -> io::Result<TcpStream> {
+    let addresses = worth_trying(lookup_host((host, port)).await?);
+    if addresses.is_empty() {
+        return Err(io::Error::other("its host has no address"));
+    }
+    Ok(select_ok(addresses.into_iter().map(|address| Box::pin(TcpStream::connect(address)))).await?.0)
+}
+
 /// The socket, and how long its last exchange took.
 async fn connect(sockets: &Sockets, url: &str) -> Result<(Socket, Duration), String> {
     let uri: Uri =
@@ -202,7 +214,7 @@ async fn connect(sockets: &Sockets, url: &str) -> Result<(Socket, Duration), Str
     let is_secure = uri.scheme_str() == Some("wss");
     let host = uri.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
     let port = uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 });
-    let tcp = TcpStream::connect((&*host, port)).await.map_err(|error| error.to_string())?;
+    let tcp = connect_tcp(&host, port).await.map_err(|error| error.to_string())?;
     // Otherwise an input would wait for the one before it to be acknowledged.
     let _ = tcp.set_nodelay(true);
     let io: Box<dyn Io> = if is_secure {
@@ -227,5 +239,62 @@ async fn connect(sockets: &Sockets, url: &str) -> Result<(Socket, Duration), Str
             answer.status().as_u16()
         )),
         Err(error) => Err(error.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::io::AsyncWriteExt;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(60);
+
+    async fn pair() -> (WebSocket, WebSocketStream<TcpStream>) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://localhost:{}", listener.local_addr().unwrap().port());
+        let accept = async { tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await };
+        let sockets = Sockets::new(None);
+        let (client, server) = tokio::join!(WebSocket::open(&sockets, &url, PATIENCE), accept);
+        (client.unwrap(), server.unwrap())
+    }
+
+    #[tokio::test]
+    async fn the_stream_waits_for_credit_and_datagrams_do_not() {
+        let (client, mut server) = pair().await;
+        let message = vec![7; CREDIT_BYTES - Packet::cost_bytes(&[])];
+        for _ in 0..WINDOW_BYTES / CREDIT_BYTES {
+            client.send_message(&message).await.unwrap();
+            assert_eq!(server.next().await.unwrap().unwrap().into_data(), Packet::Stream(&message).encode());
+        }
+        let mut waiting = std::pin::pin!(client.send_message(&[8]));
+        assert!((&mut waiting).now_or_never().is_none());
+        client.send_datagram(&[9]);
+        assert_eq!(server.next().await.unwrap().unwrap().into_data(), Packet::Datagram(&[9]).encode());
+
+        server.send(Message::binary(Packet::Credit.encode())).await.unwrap();
+        timeout(PATIENCE, waiting).await.unwrap().unwrap();
+        assert_eq!(server.next().await.unwrap().unwrap().into_data(), Packet::Stream(&[8]).encode());
+    }
+
+    #[tokio::test]
+    async fn a_server_that_sends_nonsense_ends_the_connection_after_what_came_before() {
+        let (client, mut server) = pair().await;
+        for bytes in [Packet::Stream(&[1]).encode(), vec![9]] {
+            server.send(Message::binary(bytes)).await.unwrap();
+        }
+        assert_eq!(client.read_message().await.unwrap(), [1][..]);
+        assert!(matches!(client.read_message().await, Err(Error::Protocol(_))));
+    }
+
+    #[tokio::test]
+    async fn a_message_that_is_too_long_ends_the_connection_at_its_header() {
+        let (client, mut server) = pair().await;
+        let header = [&[0x82, 127][..], &(2 + ServerMessage::BYTES_MAX as u64).to_be_bytes()].concat();
+        server.get_mut().write_all(&header).await.unwrap();
+        let error = timeout(PATIENCE, client.read_message()).await.unwrap().unwrap_err();
+        assert!(error.to_string().contains("too long"), "{error}");
     }
 }

@@ -59,3 +59,15 @@ impl DoubtQueue {
         self.0.push_back(doubt);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_newest_1024_wait_for_the_game() {
+        let mut doubts = DoubtQueue::default();
+        (0..1030).for_each(|count| doubts.push(Doubt::MessagesUndone(count)));
+        assert_eq!(doubts.0, Vec::from_iter((6..1030).map(Doubt::MessagesUndone)));
+    }
+}

@@ -29,10 +29,11 @@ mod solids;
 mod status;
 mod switching;
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use stigma_protocol::BodyId;
+use stigma_protocol::schema::Schema;
 use stigma_protocol::wire::{Agreement, ClientMessage, Input, Replica, Report, SeenBody, ServerMessage};
 use stigma_protocol::wire::{Numbering, Sight, Update, View, WireError};
 use tokio::sync::Notify;
@@ -65,11 +66,13 @@ pub(crate) struct SharedSession {
     session: Mutex<Session>,
     /// Signalled when the client has joined or failed to.
     pub(crate) settled: Condvar,
+    /// If it is fetched at all, that is before the first connection.
+    pub(crate) schema: OnceLock<Schema>,
 }
 
 impl SharedSession {
     pub(crate) fn new(session: Session) -> Self {
-        Self { session: Mutex::new(session), settled: Condvar::new() }
+        Self { session: Mutex::new(session), settled: Condvar::new(), schema: OnceLock::new() }
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Session> {

@@ -109,4 +109,16 @@ mod tests {
         );
         assert_eq!(hear(2, 31, (5, 0, 9), &[9]), (vec![], vec![]));
     }
+
+    #[test]
+    fn a_crash_puts_only_the_newest_256_in_doubt() {
+        let (mut notices, mut doubts) = (NoticeInbox::default(), DoubtQueue::default());
+        let all = Vec::from_iter((0..300_u16).map(|it| Arc::<[u8]>::from(it.to_le_bytes())));
+        let start = |series| Numbering { series, since_tick: 0, next: 0 };
+        notices.handle(LinkId(1), 10, start(5), all.clone(), &mut doubts);
+        notices.handle(LinkId(2), 1, start(9), Vec::new(), &mut doubts);
+        let expected = all[44..].iter().cloned().map(Doubt::Notice).chain([Doubt::NoticesMissed]);
+        assert_eq!(doubts.0, Vec::from_iter(expected));
+        assert_eq!(notices.take(), all);
+    }
 }

@@ -209,7 +209,7 @@ impl Session {
     }
 
     /// Tries again after `error`, or ends the stay.
-    fn fail(&mut self, error: Error, now: Instant) {
+    pub(crate) fn fail(&mut self, error: Error, now: Instant) {
         self.has_certificate_changed = error == Error::Certificate;
         if !self.has_joined
             || !error.is_transient()

@@ -41,7 +41,8 @@ pub(super) fn parse_public_url(text: &str) -> Result<String, &'static str> {
     };
     let is_plain =
         !path.contains("//") && path.chars().all(|c| c.is_ascii_alphanumeric() || "-._~/%".contains(c));
-    Some(origin + path).filter(|url| is_plain && url.len() <= URL_BYTES_MAX).ok_or(help)
+    let url = is_plain.then(|| origin + path).ok_or(help)?;
+    Some(url).filter(|it| it.len() <= URL_BYTES_MAX).ok_or("it may be at most 512 bytes long")
 }
 
 /// One IP address, or a block of them in CIDR notation.

@@ -23,6 +23,8 @@ fn every_key_is_read_and_paths_start_at_the_file() {
         listen = "[::]:4000"
         http = "localhost:8080"
         public_address = "play.example.com:4000"
+        public_url = "HTTPS://West.example.com:443/play"
+        trusted_proxies = ["10.0.0.0/8", "2001:db8::1"]
         max_clients = 1e3
         threads = 2
         client_timeout_s = 30
@@ -36,6 +38,8 @@ fn every_key_is_read_and_paths_start_at_the_file() {
     assert_eq!(node.data_dir, Some(folder.path().join("../data")));
     assert_eq!((node.listen, node.http), ("[::]:4000".parse().ok(), "127.0.0.1:8080".parse().ok()));
     assert_eq!(node.public_address.as_deref(), Some("play.example.com:4000"));
+    assert_eq!(node.public_url.as_deref(), Some("https://west.example.com/play"));
+    assert_eq!(node.trusted_proxies, ["10.0.0.0/8", "2001:db8::1/128"].map(|it| it.parse().unwrap()));
     assert_eq!((node.max_clients, node.threads), (Some(1000), Some(2)));
     assert_eq!(node.client_timeout_s, Some(30));
     assert_eq!((node.view_bodies, node.view_range_mm), (Some(500), Some(12_000_000)));
@@ -79,6 +83,11 @@ fn mistakes_get_their_line_and_a_mend() {
         ("data-dir = \"data\"", "did you mean `data_dir`?"),
         ("listen = 4000", "\"127.0.0.1:4000\""),
         ("public_address = \"https://play.example.com\"", "a host and a port"),
+        ("public_url = 'west.example.com'", "\"https://west.play.example\""),
+        ("public_url = '//west.example.com'", "\"/west\""),
+        ("public_url = 'wss://west.example.com'", "\"https://west.play.example\""),
+        (&format!("public_url = '/{}'", "a".repeat(512)), "at most 512 bytes"),
+        ("trusted_proxies = 'proxy.example.com'", "\"10.0.0.0/8\""),
         ("view_range = -5", "at least 1 mm"),
         ("events_mib = 63", "from 64 to"),
         ("token_audience = []", "the game's name"),

@@ -1,5 +1,7 @@
 //! Messages to bytes and back. Nothing else knows that the format is bincode's.
 
+use std::marker::PhantomData;
+
 use bincode::config::{self, Config};
 use bincode::de::read::{Reader, SliceReader};
 use bincode::de::{Decode, Decoder, DecoderImpl};
@@ -7,7 +9,7 @@ use bincode::enc::write::SizeWriter;
 use bincode::error::DecodeError;
 use bincode::serde::{Compat, OwnedSerdeDecoder};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, DeserializeSeed};
 
 use super::guard::DecodeBudget;
 use crate::ShapeError;
@@ -111,12 +113,21 @@ pub fn decode<M: Message>(bytes: &[u8]) -> Result<M, WireError> {
 
 /// The value that fills `bytes` exactly. Any bytes are safe to pass, whatever the type.
 pub fn decode_value<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
-    decode_guarded(bytes, &DecodeBudget::new(bytes.len(), false))
+    decode_seeded(bytes, false, PhantomData::<T>)
 }
 
 /// As [`decode_value`], but a number that is not finite is an error. It is for what a client sends.
 pub fn decode_finite_value<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
-    decode_guarded(bytes, &DecodeBudget::new(bytes.len(), true))
+    decode_seeded(bytes, true, PhantomData::<T>)
+}
+
+/// As [`decode_value`], for a type that is known only at run time.
+pub(crate) fn decode_seeded<T>(
+    bytes: &[u8],
+    must_be_finite: bool,
+    seed: impl for<'de> DeserializeSeed<'de, Value = T>,
+) -> Result<T, WireError> {
+    decode_guarded(bytes, &DecodeBudget::new(bytes.len(), must_be_finite), seed)
 }
 
 /// A digest of the primitive types as which `T` reads `bytes`, or 0 if it cannot.
@@ -124,18 +135,22 @@ pub fn decode_finite_value<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireE
 #[doc(hidden)]
 pub fn reading_of<T: DeserializeOwned>(bytes: &[u8]) -> u64 {
     let budget = DecodeBudget::new(bytes.len(), false);
-    decode_guarded::<T>(bytes, &budget).map_or(0, |_| budget.type_digest.get())
+    decode_guarded(bytes, &budget, PhantomData::<T>).map_or(0, |_| budget.type_digest.get())
 }
 
-fn decode_guarded<T: DeserializeOwned>(bytes: &[u8], budget: &DecodeBudget) -> Result<T, WireError> {
+fn decode_guarded<T>(
+    bytes: &[u8],
+    budget: &DecodeBudget,
+    seed: impl for<'de> DeserializeSeed<'de, Value = T>,
+) -> Result<T, WireError> {
     check_length(bytes.len(), VALUE_BYTES_MAX)?;
     // Without a limit, a string's length prefix alone can exhaust memory. The limit counts decoded
     // width, up to 16 bytes for each byte read, and has to be a constant.
     const SMALL_BYTES: usize = 4096;
     if bytes.len() <= SMALL_BYTES {
-        decode_whole(bytes, budget, config::standard().with_limit::<{ 16 * SMALL_BYTES }>())
+        decode_whole(bytes, budget, seed, config::standard().with_limit::<{ 16 * SMALL_BYTES }>())
     } else {
-        decode_whole(bytes, budget, config::standard().with_limit::<{ 16 * VALUE_BYTES_MAX }>())
+        decode_whole(bytes, budget, seed, config::standard().with_limit::<{ 16 * VALUE_BYTES_MAX }>())
     }
 }
 
@@ -165,14 +180,15 @@ pub(super) fn leading_u32(bytes: &[u8]) -> Result<u32, WireError> {
     bincode::decode_from_slice(bytes, config::standard()).map(|(number, _)| number).map_err(malformed)
 }
 
-fn decode_whole<T: DeserializeOwned>(
+fn decode_whole<T>(
     bytes: &[u8],
     budget: &DecodeBudget,
+    seed: impl for<'de> DeserializeSeed<'de, Value = T>,
     config: impl Config,
 ) -> Result<T, WireError> {
     let mut reader = SliceReader::new(bytes);
     let mut decoder = OwnedSerdeDecoder::from_reader(&mut reader, config);
-    let value = T::deserialize(budget.guard(decoder.as_deserializer())).map_err(malformed)?;
+    let value = seed.deserialize(budget.guard(decoder.as_deserializer())).map_err(malformed)?;
     check_end(&mut reader).map(|()| value)
 }
 

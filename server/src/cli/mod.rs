@@ -15,6 +15,7 @@ mod run;
 mod serve;
 mod support;
 mod token;
+mod types;
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -49,7 +50,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum CliCommand {
-    /// Run a universe in real time, for clients on QUIC
+    /// Run a universe in real time, for clients on QUIC or WebSocket
     Serve(Box<serve::Args>),
     /// Write a commented scenario and settings to start from, with schemas for editors
     Init(init::Args),
@@ -57,6 +58,8 @@ enum CliCommand {
     Run(run::Args),
     /// Look for mistakes in a scenario, and for a game that is not deterministic
     Check(check::Args),
+    /// Write the game's types as TypeScript or C#, for its clients
+    Types(types::Args),
     /// Sign a token with which a player can join
     Token(token::Args),
     /// Run what a server has recorded again, and check that it comes out the same
@@ -161,6 +164,7 @@ fn dispatch(game: &str, version: u32, keys: Option<&[GameKey]>, prepare: Prepare
         }
         CliCommand::Run(args) => run::main(&args, &prepared()?.start),
         CliCommand::Check(args) => check::main(&args, &prepared()?.start),
+        CliCommand::Types(args) => types::main(&args, &prepared()?.start),
         CliCommand::Token(args) => token::main(&args, game),
         CliCommand::Replay(args) => replay::main(&args, &prepared()?.start),
         CliCommand::Inspect(args) => inspect::main(&args, &prepared()?.start),

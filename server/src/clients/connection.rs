@@ -87,16 +87,22 @@ async fn take_seat(
     }
     let late =
         |_| Disconnect::dismiss(CloseCode::STALLED, format!("no greeting came in {:?}", context.timeout));
-    let hello = timeout(context.timeout, read_hello(transport)).await.map_err(late)??;
+    let mut stopping = context.stopping.subscribe();
+    let hello = tokio::select! {
+        biased;
+        _ = stopping.wait_for(|&is_stopping| is_stopping) => return Err(stopped(context)),
+        hello = timeout(context.timeout, read_hello(transport)) => hello.map_err(late)??,
+    };
+    drop(stopping);
     let request = identify_client(hello, arrival, context)
         .await
         .map_err(|reason| Disconnect::dismiss(CloseCode::TOKEN, reason))?;
     let name = request.hello.name.clone();
     let (tick_end, mut link) = new_link(&context.ready);
-    context.joins.send(PendingJoin { request, link: tick_end }).await.map_err(|_| server_fault(context))?;
+    context.joins.send(PendingJoin { request, link: tick_end }).await.map_err(|_| ticks_ended(context))?;
     match link.messages.recv().await {
         Some(welcome) => Ok(SeatedClient { name, welcome, link }),
-        None => Err((&mut link.dismissal).await.map_or_else(|_| server_fault(context), Disconnect::ByServer)),
+        None => Err((&mut link.dismissal).await.map_or_else(|_| ticks_ended(context), Disconnect::ByServer)),
     }
 }
 
@@ -129,15 +135,13 @@ async fn carry(
         send_messages(transport, welcome, messages, &context.metrics).boxed(),
         send_updates(transport, updates, &context.metrics).boxed(),
         dismissal
-            .map(|dismissal| Err(dismissal.map_or_else(|_| server_fault(context), Disconnect::ByServer)))
+            .map(|dismissal| Err(dismissal.map_or_else(|_| ticks_ended(context), Disconnect::ByServer)))
             .boxed(),
     ]);
-    jobs.extend(stopping.map(|it| {
-        it.wait_for(|&is_stopping| is_stopping)
-            .map(|_| Err(Disconnect::dismiss(context.stop_code, STOPPING_REASON)))
-            .boxed()
-    }));
-    let Some(Err(end)) = jobs.next().await else { return server_fault(context) };
+    jobs.extend(
+        stopping.map(|it| it.wait_for(|&is_stopping| is_stopping).map(|_| Err(stopped(context))).boxed()),
+    );
+    let Some(Err(end)) = jobs.next().await else { return ticks_ended(context) };
     end
 }
 
@@ -242,9 +246,16 @@ async fn send_updates(
     pending().await
 }
 
-/// The end of a connection whose tick thread has failed. In a cluster the client is told to come back, since its seat
+fn stopped(context: &AcceptContext) -> Disconnect {
+    Disconnect::dismiss(context.stop_code, STOPPING_REASON)
+}
+
+/// The end of a connection whose tick thread has gone. In a cluster the client is told to come back, since its seat
 /// is stored.
-fn server_fault(context: &AcceptContext) -> Disconnect {
+fn ticks_ended(context: &AcceptContext) -> Disconnect {
+    if *context.stopping.borrow() {
+        return stopped(context);
+    }
     let code = if context.stop_code == CloseCode::STOPPING { CloseCode::FAULT } else { context.stop_code };
     Disconnect::dismiss(code, "the server has failed")
 }

@@ -1,4 +1,4 @@
-//! A node's dealings with etcd, on a task of their own: its lease, and the cluster's map. `docs/elastic.md` is the
+//! A node's dealings with etcd, on a task of their own: its lease, and the cluster's map. `docs/cluster.md` is the
 //! manual.
 //!
 //! `PREFIX/map` holds the map. `PREFIX/nodes/NAME` exists while a process has that node's *lease*, which elects one

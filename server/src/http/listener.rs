@@ -162,3 +162,27 @@ async fn serve(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    /// How many connections are kept, and how many are served, when each comes from `address(its number)`.
+    fn crowd(admission: &Arc<Admission>, address: impl Fn(u32) -> u32) -> (usize, usize) {
+        let admit = |number| admission.admit(Ipv4Addr::from_bits(address(number)).into());
+        let mut tickets = Vec::from_iter((0..40_000).map_while(admit));
+        let served = tickets.iter_mut().filter_map(|it| it.take_place().now_or_never()).count();
+        (tickets.len(), served)
+    }
+
+    #[test]
+    fn each_listener_keeps_and_serves_no_more_than_its_share() {
+        let [public, private] = admissions(1 << 16);
+        assert_eq!([&public, &private].map(|it| crowd(it, |number| number)), [(32_768, 2048), (1024, 512)]);
+        assert_eq!([&public, &private].map(|it| crowd(it, |_| 1)), [(24_576, 1024), (768, 256)]);
+    }
+}

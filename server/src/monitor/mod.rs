@@ -2,7 +2,7 @@
 //!
 //! The tick thread publishes a [`NodeStatus`] ten times a second, and requests read the last one. So no reader holds up
 //! a tick. The names of metrics, and the fields of the status as JSON keys, are promised to operators in
-//! `docs/serving.md`.
+//! `docs/server-reference.md`.
 
 mod game_times;
 mod metrics;

@@ -6,18 +6,15 @@
 //! | `admission.rs` | admission control, with a fair share for each address |
 //! | `token_bucket.rs` | how often one client may do something |
 //! | `hosts.rs`, `https.rs` | hosts' names, and whom the server's own requests trust |
-//! | `open_files.rs` | the process's limit on open files |
 
 mod admission;
 pub(crate) mod bind;
 mod hosts;
 mod https;
-mod open_files;
 mod token_bucket;
 
 pub(crate) use self::admission::{Admission, Ticket, network_of};
 pub(crate) use self::bind::prepare_for_quic;
 pub(crate) use self::hosts::{host_of, is_loopback};
 pub(crate) use self::https::system_tls;
-pub(crate) use self::open_files::raise_open_files_limit;
 pub(crate) use self::token_bucket::TokenBucket;

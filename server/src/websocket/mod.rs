@@ -22,7 +22,7 @@ use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use stigma_core::replication::Dismissal;
 use stigma_protocol::wire::socket::{self, CREDIT_BYTES, Packet, WINDOW_BYTES};
-use stigma_protocol::wire::{self, CloseCode, Hello, Message as _};
+use stigma_protocol::wire::{self, CloseCode, Hello, Message as _, ServerMessage};
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::{sleep, timeout};
 use tokio_tungstenite::WebSocketStream;
@@ -36,6 +36,8 @@ use crate::net::{Ticket, TokenBucket};
 
 /// The default is 128 KiB, for each connection.
 const READ_BUFFER_BYTES: usize = 2 << 10;
+/// One message is written at a time. This keeps the pongs for a client that never reads from growing for ever.
+const UNSENT_BYTES_MAX: usize = ServerMessage::BYTES_MAX + (64 << 10);
 const PING_GAP: Duration = Duration::from_secs(1);
 /// Pings and pongs from a client, or from a proxy. The burst is what may come at once after a pause.
 const CONTROLS_PER_S_MAX: f64 = 10.0;
@@ -69,6 +71,7 @@ pub(crate) async fn run(upgraded: Upgraded, arrival: Arrival, ticket: &Ticket, c
     let bytes_max = Some(1 + Hello::BYTES_MAX);
     let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES);
     let config = config.max_message_size(bytes_max).max_frame_size(bytes_max);
+    let config = config.max_write_buffer_size(UNSENT_BYTES_MAX);
     let (sink, stream) =
         Stream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config)).await.split();
     let (messages_in, messages) = mpsc::unbounded_channel();

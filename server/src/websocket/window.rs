@@ -53,4 +53,11 @@ mod tests {
             window.confirm(number - 8);
         }
     }
+
+    #[test]
+    fn a_client_that_never_confirms_gets_1024_updates_however_long_its_round_trip_is() {
+        let (mut window, now) = (UpdateWindow::default(), Instant::now());
+        let sent = (1..2000).filter(|&number| window.admit(number, Duration::from_secs(3600), now)).count();
+        assert_eq!(sent, 1024);
+    }
 }

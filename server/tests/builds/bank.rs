@@ -60,6 +60,11 @@ impl Game for Bank {
         crate::dialects()
     }
 
+    /// Only those with an account may watch.
+    fn allow_spectator(&self, _: &World<Self>, account: Option<&str>) -> bool {
+        account.is_some()
+    }
+
     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
         if world.ship(player).is_none() {
             world.launch(player)?;

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use stigma_client::{Client, Connector, Login, Transport, discover};
 
 use crate::server::{FREE_PORTS, Process, ROCKS, Server, fetch, wait_for};
 
@@ -24,7 +25,7 @@ fn the_viewer_and_the_games_schema_come_from_the_program() {
     let schema: Value = serde_json::from_str(&server.get("/api/schema").1).unwrap();
     assert_eq!(schema["types"]["Controls"], json!({"struct": [["fire", "bool"]]}));
     let names: Vec<_> = schema["components"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
-    assert_eq!(names, ["role", "health", "docked", "leaders", "score"], "no secret one is described");
+    assert_eq!(names, ["role", "health", "docked", "leaders", "score", "goals", "callsign"], "no secret one");
     assert!(!schema.to_string().contains("opaque"));
 }
 
@@ -145,22 +146,34 @@ fn inspecting_needs_the_token_and_a_private_listener_keeps_operators_routes_to_i
 /// It runs itself again, in a process that trusts the certificate.
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "only on Linux do the system's authorities come from a file")]
-fn a_client_discovers_over_tls_if_an_authority_vouches_for_the_server() {
+fn a_client_discovers_and_plays_over_tls_if_an_authority_vouches_for_the_server() {
     if let Ok(url) = std::env::var("STIGMA_TEST_JOIN") {
-        return drop(stigma_client::Client::connect(&url, "").unwrap());
+        for transport in [Transport::Quic, Transport::WebSocket] {
+            let client = Client::connect(&url, Login::new("").over(transport)).unwrap();
+            assert_eq!(client.transport(), Some(transport));
+        }
+        return;
     }
     let folder = tempfile::tempdir().unwrap();
     let own = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     fs::write(folder.path().join("own.pem"), own.cert.pem() + &own.signing_key.serialize_pem()).unwrap();
     let server = Server::start_in(folder, &["--certificate", "own.pem", "--https", "127.0.0.1:0"]);
     let url = printed_after(&server, "Over TLS:");
-    let refusal = stigma_client::discover(&url).unwrap_err().to_string();
+    let refusal = discover(&url).unwrap_err().to_string();
+    assert!(refusal.contains("certificate"), "{refusal}");
+    let mut address = discover(&server.url).unwrap();
+    address.url = Some(url.clone());
+    let untrusting = Connector::new(1).unwrap().join(&address, Login::new("").over(Transport::WebSocket));
+    let refusal = untrusting.wait_until_joined().unwrap_err().to_string();
     assert!(refusal.contains("certificate"), "{refusal}");
 
     let discovery: Value = serde_json::from_str(&server.get("/api/connect").1).unwrap();
     assert_ne!(discovery["certificate_sha256"], discovery["webtransport_sha256"]);
     let mut again = Command::new(std::env::current_exe().unwrap());
-    again.arg("a_client_discovers_over_tls").env("STIGMA_TEST_JOIN", &url).env_remove("SSL_CERT_DIR");
+    again
+        .arg("a_client_discovers_and_plays_over_tls")
+        .env("STIGMA_TEST_JOIN", &url)
+        .env_remove("SSL_CERT_DIR");
     let output = again.env("SSL_CERT_FILE", server.folder.path().join("own.pem")).output().unwrap();
-    assert!(output.status.success() && server.metric("stigma_joins_total") == Some(1.0), "{output:?}");
+    assert!(output.status.success() && server.metric("stigma_joins_total") == Some(2.0), "{output:?}");
 }

@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::server::{FREE_PORTS, PATIENCE, Process, STIGMA, fetch};
+use crate::socket::Socket;
 
 /// As many as a browser opens to one host.
 const CONNECTIONS_PER_PAGE: usize = 6;
@@ -104,5 +105,26 @@ fn an_address_that_takes_all_that_it_can_leaves_room_for_another() {
             peeked.is_err_and(|it| it.kind() == std::io::ErrorKind::WouldBlock)
         };
         assert_eq!(stalled.iter().filter(is_open).count(), 384);
+    });
+}
+
+/// With this limit, one address has 64 places and may keep 384 connections open.
+#[test]
+fn a_websocket_gives_up_its_place_once_it_is_seated_and_still_counts_as_open() {
+    with_server("-n 1024", async |address| {
+        let url = format!("http://{address}");
+        let mut seated = Vec::new();
+        while let Ok(mut socket) = Socket::try_open(&url, &[]) {
+            socket.join(None);
+            seated.push(socket);
+            // Silence would end them on a slow machine.
+            if seated.len() % 64 == 0 {
+                seated.iter_mut().for_each(|socket| socket.report(&Default::default()));
+            }
+            assert!(seated.len() <= 384);
+        }
+        assert_eq!(seated.len(), 384);
+        drop(seated);
+        crate::server::wait_until("room for another", || Socket::try_open(&url, &[]).is_ok());
     });
 }

@@ -42,6 +42,7 @@ fn figures_need_the_token_once_any_listener_is_off_loopback_or_there_is_a_public
     let bearer = format!("Bearer {OPERATOR}");
     for (settings, args) in [
         ("public_address = 'play.example:4433'", &[][..]),
+        ("public_url = 'https://play.example'", &[]),
         ("", &["--listen", "0.0.0.0:0"]),
         ("", &["--http", "0.0.0.0:0"]),
         ("", &["--https", "[::]:0"]),

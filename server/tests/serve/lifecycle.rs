@@ -11,19 +11,23 @@ use crate::server::{FREE_PORTS, Process, Server, stigma};
 #[cfg(unix)]
 mod signals {
     use std::cell::Cell;
+    use std::sync::atomic::{AtomicBool, Ordering};
     use std::time::Duration;
 
     use rustix::process::{Pid, Signal, kill_process};
-    use stigma_client::{Client, CloseCode};
-    use stigma_client_sim::Plan;
+    use stigma_client::{Client, CloseCode, Helm, Login, Status, Transport};
+    use stigma_client_sim::{Plan, Report};
 
-    use crate::server::{PATIENCE, ROCKS, Server, close_code, wait_for};
+    use crate::rig::Cluster;
+    use crate::server::{PATIENCE, ROCKS, STIGMA, Server, close_code, wait_for, wait_until};
+    use crate::socket::Socket;
 
     #[test]
     fn either_signal_stops_the_server_cleanly_and_clients_are_told() {
         for (signal, name) in [(Signal::INT, "SIGINT"), (Signal::TERM, "SIGTERM")] {
             let mut server = Server::start(ROCKS, "");
-            let client = server.join("Ada");
+            let client =
+                Client::connect(&server.url, Login::new("Ada").resuming_for(Duration::ZERO)).unwrap();
             kill_process(Pid::from_child(&server.process.child), signal).unwrap();
             assert_eq!(server.process.wait().code(), Some(0));
             assert_eq!(close_code(&wait_for("the goodbye", || client.error())), CloseCode::STOPPING);
@@ -44,8 +48,41 @@ mod signals {
                 }
             }
         };
-        let report = Plan::new(&server.url, 3, PATIENCE).fly(stop_once_all_fly).unwrap();
-        assert_eq!((report.connected, report.dropped, report.is_success()), (3, 3, false));
+        // They would wait half a minute for the server to come back.
+        let have_all_dropped = AtomicBool::new(false);
+        let watch = |report: &Report| have_all_dropped.store(report.dropped == 3, Ordering::Relaxed);
+        let plan = Plan::new(&server.url, 3, PATIENCE);
+        let report = plan.fly_until(stop_once_all_fly, watch, &have_all_dropped).unwrap();
+        assert_eq!((report.connected, report.dropped), (3, 3));
+    }
+
+    #[test]
+    fn clients_come_back_to_their_ships_after_a_clean_restart() {
+        let mut rig = Cluster::of(&[STIGMA.into()], ROCKS);
+        let logins =
+            [Login::new(""), Login::new("").over(Transport::Quic), Login::new("").over(Transport::WebSocket)];
+        let clients = logins.map(|login| Client::connect(rig.url(0), login).unwrap());
+        let ships = clients.each_ref().map(|client| client.ship_at(0).unwrap().id);
+        assert_eq!(rig.nodes[0].0.stop().code(), Some(0));
+        wait_until("all to notice", || clients.iter().all(|client| client.status() == Status::Resuming));
+        rig.start(0);
+        for (client, ship) in clients.iter().zip(ships) {
+            wait_until("it to be back", || client.status() != Status::Resuming);
+            assert_eq!((client.error(), client.has_kept_seat()), (None, true));
+            assert_eq!(client.ship_at(0).unwrap().id, ship);
+            client.steer(Helm::new(1.0, 0.0, 0.0));
+            wait_until("its input", || client.inputs_unconfirmed() == 0);
+        }
+    }
+
+    /// Any other code would make a client that is resuming give up.
+    #[test]
+    fn a_client_that_arrives_during_a_stop_is_told_of_the_stop() {
+        let mut server = Server::start(ROCKS, "client_timeout_s = 600");
+        let mut arriving = Socket::open(&server.url, &[]);
+        kill_process(Pid::from_child(&server.process.child), Signal::TERM).unwrap();
+        arriving.assert_closed(CloseCode::STOPPING, "stopping");
+        assert_eq!(server.process.wait().code(), Some(0));
     }
 }
 

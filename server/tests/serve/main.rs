@@ -5,6 +5,7 @@ mod backend;
 mod bad_clients;
 #[cfg(unix)]
 mod bad_days;
+mod bad_sockets;
 mod bots;
 mod browsers;
 mod cluster;
@@ -12,6 +13,7 @@ mod cluster;
 mod crowds;
 #[cfg(unix)]
 mod delivery;
+mod dev;
 #[cfg(unix)]
 mod events;
 mod exposure;
@@ -24,6 +26,10 @@ mod operators;
 mod play;
 mod ports;
 mod providers;
+mod proxy;
 mod rig;
 mod server;
+mod socket;
+mod spectators;
 mod storage;
+mod websockets;

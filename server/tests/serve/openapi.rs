@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use stigma_client::Client;
 use stigma_client::protocol::schema::SCHEMA_PATH;
 use stigma_client::protocol::wire::DISCOVERY_PATH;
+use stigma_client::protocol::wire::socket::SOCKET_PATH;
 use ureq::http::Request;
 
 use crate::backend::DOCK;
@@ -28,6 +29,7 @@ fn it_has_every_route_and_no_other() {
             |rest| match rest.split(',').next().unwrap().trim() {
                 "DISCOVERY_PATH" => DISCOVERY_PATH.to_owned(),
                 "SCHEMA_PATH" => SCHEMA_PATH.to_owned(),
+                "SOCKET_PATH" => SOCKET_PATH.to_owned(),
                 literal => literal.trim_matches('"').to_owned(),
             },
         ));
@@ -37,6 +39,9 @@ fn it_has_every_route_and_no_other() {
 
 /// Stricter than JSON Schema: an object with `properties` has no others.
 fn check(value: &Value, schema: &Value, place: &str) {
+    if let Some(path) = schema["$ref"].as_str() {
+        return check(value, description().pointer(path.trim_start_matches('#')).unwrap(), place);
+    }
     let kinds: &[&str] = match value {
         Value::Null => &["null"],
         Value::Bool(_) => &["boolean"],
@@ -72,8 +77,14 @@ fn each_route_takes_its_example_and_answers_as_it_is_described() {
     wait_for("the player", || cluster.has_ada(0).then_some(()));
     let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
     let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
-    for (path, item) in description()["paths"].as_object().unwrap() {
-        let (method, operation) = item.as_object().unwrap().iter().next().unwrap();
+    let mut developer = Cluster::prepare(&[bank(1)], "");
+    developer.start_with(0, &["--dev"]);
+    let description = description();
+    let operations = description["paths"].as_object().unwrap().iter().flat_map(|(path, item)| {
+        item.as_object().unwrap().iter().map(move |(method, operation)| (path, item, method, operation))
+    });
+    for (path, item, method, operation) in operations {
+        let cluster = if path == "/api/dev" { &developer } else { &cluster };
         let parameters = operation["parameters"].as_array().into_iter().flatten();
         let example = |it: &Value| Some(format!("?{}={}", it["name"].as_str()?, it.get("example")?));
         let url = format!("{}{path}{}", cluster.url(0), parameters.filter_map(example).collect::<String>());
@@ -107,10 +118,15 @@ fn each_route_takes_its_example_and_answers_as_it_is_described() {
             }
             response.status()
         };
-        // Only a node on etcd can be drained, and the tests of that need etcd.
-        let expected = if path.ends_with("/drain") { 409 } else { 200 };
+        let expected = match path.as_str() {
+            // Only a node on etcd can be drained, and the tests of that need etcd.
+            "/api/operator/drain" => 409,
+            SOCKET_PATH => 426,
+            _ => 200,
+        };
         wait_for(path, || (described(ask(method, OPERATOR)) == expected).then_some(()));
         assert_eq!(described(ask(method, "guess")) == 401, operation.get("security").is_some(), "{path}");
-        assert_eq!(ask(if method == "get" { "post" } else { "get" }, OPERATOR).status(), 405, "{path}");
+        let other = ["get", "post", "put"].into_iter().find(|it| item.get(it).is_none()).unwrap();
+        assert_eq!(ask(other, OPERATOR).status(), 405, "{path}");
     }
 }

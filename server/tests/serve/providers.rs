@@ -12,7 +12,7 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 use stigma_client::{Client, CloseCode, Login};
 
-use crate::server::{ROCKS, Server, close_code, wait_until};
+use crate::server::{FREE_PORTS, Process, ROCKS, Server, close_code, wait_until};
 
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
 const UUID: &str = "9f0c1b52-6c0e-4a8e-b1f4-2d7a3e5c8b90";
@@ -112,6 +112,15 @@ impl Mock {
     fn answer(&self, status: &str, body: &str) {
         let answer = format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
         self.state.lock().unwrap().answer = Some(answer);
+    }
+
+    /// From now on it speaks TLS, with this certificate.
+    fn show(&self, own: &Certified) {
+        let tls = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let key = own.signing_key.serialize_der().try_into().unwrap();
+        self.state.lock().unwrap().tls =
+            Some(tls.with_single_cert(vec![own.cert.der().clone()], key).unwrap().into());
     }
 
     fn url(&self) -> String {
@@ -275,35 +284,53 @@ fn a_bad_answer_is_logged_and_the_last_good_keys_stay() {
     assert_eq!(elsewhere.requests(), 0);
 }
 
-#[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "only on Linux do the system's authorities come from a file")]
-fn keys_come_over_https_only_from_a_host_that_the_system_trusts() {
-    use crate::server::{FREE_PORTS, Process};
+type Certified = rcgen::CertifiedKey<rcgen::KeyPair>;
 
-    let key = SigningKey::new(Algorithm::ES256, "key");
-    let (mock, folder) = (Mock::with_keys(&[key.jwk(json!({}))]), tempfile::tempdir().unwrap());
-    let [impostor, trusted] =
-        [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+fn certify() -> Certified {
+    rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap()
+}
+
+/// A server that gets its keys from `mock` over HTTPS, on a system that trusts one certificate.
+fn serve_trusting(trusted: &Certified, mock: &Mock) -> Server {
+    let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("trusted.pem"), trusted.cert.pem()).unwrap();
     fs::write(folder.path().join("rocks.toml"), ROCKS).unwrap();
-    let show = |own: rcgen::CertifiedKey<rcgen::KeyPair>| {
-        let tls = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let tls = tls.with_single_cert(vec![own.cert.into()], own.signing_key.into()).unwrap();
-        mock.state.lock().unwrap().tls = Some(tls.into());
-    };
-    show(impostor);
     let flags = format!("--scenario rocks.toml --token-key https://{}/keys --token-issuer us", mock.address);
     let args: Vec<_> = flags.split(' ').chain(FREE_PORTS).collect();
     let mut process = Process::spawn_with(folder.path(), &args, |it| it.env("SSL_CERT_FILE", "trusted.pem"));
-    let server = Server { url: process.url(), process, folder };
+    Server { url: process.url(), process, folder }
+}
+
+fn our_claims() -> Value {
+    json!({"iss": "us", "aud": "ember", "sub": 42, "name": "Ada"})
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only on Linux do the system's authorities come from a file")]
+fn keys_come_over_https_only_from_a_host_that_the_system_trusts() {
+    let key = SigningKey::new(Algorithm::ES256, "key");
+    let (mock, impostor, trusted) = (Mock::with_keys(&[key.jwk(json!({}))]), certify(), certify());
+    mock.show(&impostor);
+    let server = serve_trusting(&trusted, &mock);
     wait_until("the complaint", || server.process.log().contains("invalid peer certificate"));
-    show(trusted);
-    assert_joins_as(
-        &server,
-        &key.sign(&json!({"iss": "us", "aud": "ember", "sub": 42, "name": "Ada"})),
-        "Ada",
-    );
+    mock.show(&trusted);
+    assert_joins_as(&server, &key.sign(&our_claims()), "Ada");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only on Linux do the system's authorities come from a file")]
+fn keys_come_through_three_redirects_on_https_and_no_more() {
+    let (key, trusted) = (SigningKey::new(Algorithm::ES256, "key"), certify());
+    let hops = [(); 5].map(|()| Mock::with_keys(&[key.jwk(json!({}))]));
+    hops.iter().for_each(|hop| hop.show(&trusted));
+    for [hop, next] in hops.array_windows() {
+        hop.answer(&format!("302 Found\r\nLocation: https://{}/keys", next.address), "");
+    }
+    let server = serve_trusting(&trusted, &hops[0]);
+    wait_until("the complaint", || server.process.log().contains("too many redirects"));
+    assert_eq!(hops[4].requests(), 0);
+    hops[3].publish(&[key.jwk(json!({}))]);
+    assert_joins_as(&server, &key.sign(&our_claims()), "Ada");
 }
 
 #[test]

@@ -141,7 +141,10 @@ fn a_second_server_is_kept_out_and_another_scenario_needs_fresh() {
 
     fs::write(server.folder.path().join("scenario.toml"), "body = [{ shape.circle = 1 }]").unwrap();
     let mut server = Server::start_in(server.folder, &OWN_FILES);
-    assert!(server.process.printed().contains("needs --fresh") && server.status()["bodies"] == 2);
+    for told in [server.process.printed(), server.process.log()] {
+        assert!(["`ctl apply`", "--dev", "--fresh"].iter().all(|way| told.contains(way)), "{told}");
+    }
+    assert_eq!(server.status()["bodies"], 2);
     server.process.kill();
 
     let mut server = Server::start_in(server.folder, &[&OWN_FILES[..], &["--fresh"]].concat());

@@ -12,6 +12,7 @@ import { readLayer, readPart, readPoint } from "./shape.js";
  * @property {number} layer The one that the body is in.
  * @property {bigint} ignores A bit for each layer that it passes through.
  * @property {number | null} massLog2 Of its kilograms, rounded down: 127 if nothing moves it, null if it stops nothing.
+ * @property {boolean} isTrigger Whether it only notices what enters it.
  */
 
 /** @typedef {"rod" | "weld" | "hinge" | "slider" | "rope" | "spring"} JointKind */
@@ -42,6 +43,7 @@ export function readCollider(reader) {
     layer: readLayer(reader),
     ignores: reader.bigUnsigned(),
     massLog2: reader.option(() => (reader.byte() << 24) >> 24),
+    isTrigger: reader.bool(),
   };
 }
 

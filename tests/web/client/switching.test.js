@@ -181,6 +181,20 @@ test("each notice is taken once, and a crash or a lost seat puts things in doubt
   ]);
 });
 
+test("a crash puts only the newest 256 notices in doubt, and only the newest 1,024 doubts are kept", () => {
+  const [stay, link, session] = Stay.playing();
+  const values = Array.from({ length: 300 }, (_, number) => Uint8Array.of(number >> 8, number & 255));
+  const notices = values.map((value) => Uint8Array.of(2, ...value));
+  stay.say(link, sight({ tick: 10, numbering: { series: 5n, sinceTick: 0, next: 0 }, notices }));
+  stay.say(link, sight({ tick: 11, numbering: { series: 9n, sinceTick: 0, next: 0 } }));
+  const inDoubt = values.slice(44).map((notice) => ({ kind: "notice", notice }));
+  assert.deepEqual(session.doubts.take(), [...inDoubt, { kind: "noticesMissed" }]);
+
+  const doubts = Array.from({ length: 1030 }, (_, count) => ({ kind: "messagesUndone", count }));
+  doubts.forEach((doubt) => session.doubts.push(doubt));
+  assert.deepEqual(session.doubts.take(), doubts.slice(6));
+});
+
 test("a ship that comes back at once is followed to the node that then replaces the old connection", () => {
   const [stay, old, session] = Stay.playing();
   stay.point(old, "east");

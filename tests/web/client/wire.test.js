@@ -65,7 +65,7 @@ const RECEIVED = {
         parts: [part({ kind: "circle", radiusM: 0.5 })],
         centreOfMassM: [0, 0],
         gravityM3S2: 2,
-        collider: { layer: 2, ignores: 4n, massLog2: -3 },
+        collider: { layer: 2, ignores: 4n, massLog2: -3, isTrigger: false },
         carrierId: 8n,
         joints: [
           {
@@ -89,7 +89,7 @@ const RECEIVED = {
         slot: 3,
         removed: [4],
         added: [{ ...part({ kind: "circle", radiusM: 0.001 }), id: 5, positionM: [0.001, 0], layer: 3 }],
-        collider: { layer: 0, ignores: 0n, massLog2: null },
+        collider: { layer: 0, ignores: 0n, massLog2: null, isTrigger: true },
         joints: [],
       },
     ],

@@ -39,7 +39,7 @@ pub(super) struct Args {
     /// Where to take HTTP requests; port 0 is any free one [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR", value_parser = parse_socket_address)]
     http: Option<SocketAddr>,
-    /// Where to take the same over TLS, which browsers need away from localhost
+    /// Where to take the same over TLS, which browsers need for WebTransport away from localhost
     #[arg(long, value_name = "ADDR", value_parser = parse_socket_address)]
     https: Option<SocketAddr>,
     /// Where to serve metrics, status and operators' routes, and nowhere else

@@ -1,5 +1,7 @@
 //! Messages, notices and inputs, from one connection of a seat to the next.
 
+use stigma_protocol::wire::CertificateHash;
+
 use super::game::PlayerOrder;
 use super::*;
 
@@ -112,4 +114,19 @@ fn a_client_that_is_away_is_told_of_what_it_had_in_view_and_of_no_more() {
     rig.order(other, &PlayerOrder::TellSeeing(BodyId(1), "before its first sight".into()));
     rig.run(16);
     assert_eq!(rig.peers[back].notices, ["near", "before its first sight"]);
+}
+
+#[test]
+fn only_256_messages_wait_for_a_player_who_is_on_another_node() {
+    let mut rig = Rig::with_one_player(SHIP);
+    rig.sessions.redirect(LinkId(0), Discovery::new("east:1".into(), CertificateHash([0; 32])));
+    let mut code_after = |messages: usize| {
+        (0..messages).for_each(|_| rig.shout(0, "anyone?"));
+        rig.sessions.take_effects().into_iter().find_map(|(_, effect)| match effect {
+            Effect::Dismiss(dismissal) => Some(dismissal.code),
+            _ => None,
+        })
+    };
+    assert_eq!(code_after(256), None);
+    assert_eq!(code_after(1), Some(CloseCode::UNAVAILABLE));
 }

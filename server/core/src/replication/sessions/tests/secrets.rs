@@ -76,6 +76,20 @@ fn a_swarm_counts_and_spans_only_what_is_not_hidden() {
 }
 
 #[test]
+fn a_client_is_shown_no_more_than_16_swarms_of_16_384_bodies_in_all() {
+    let counts_of = |chains: usize, links: usize| {
+        let mut rig = Rig::with_one_player(&format!(
+            "[[body]]\nshape.box = ['200 km', 10]\nposition = ['150000 km', 0]\nmass = 1e9\n\
+             repeat = {{ count = [{links}, {chains}], pitch = ['200 km', '9000 km'] }}\n{SHIP}"
+        ));
+        rig.look(&[(Centre::Point(I64Vec2::ZERO), 6_000_000_000 * KM)]);
+        Vec::from_iter(rig.replica(0).swarms_at(0).map(|it| it.bodies))
+    };
+    assert_eq!(counts_of(17, 20), [20; 16]);
+    assert_eq!(counts_of(16, 1100), [&[1100; 14][..], &[984]].concat());
+}
+
+#[test]
 fn a_ghost_with_a_component_that_cannot_be_read_is_hidden_also_after_a_save() {
     #[derive(Clone, serde::Serialize, serde::Deserialize)]
     struct NewCloak;

@@ -1,11 +1,11 @@
-//! How many files the process may have open, each HTTP connection being one.
+//! How many files the process may have open, each TCP connection being one.
 
-/// As many as the HTTP listeners can use, with room to spare.
+/// As many as a server's HTTP listeners can use, with room to spare.
 const FILES_WANTED: u64 = 1 << 16;
 
 /// Raises the soft limit, which is often 1,024, as far as is of use. Gives the limit.
 #[cfg(unix)]
-pub(crate) fn raise_open_files_limit() -> usize {
+pub fn raise_open_files_limit() -> usize {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
     /// macOS may refuse more, whatever its hard limit says.
@@ -19,7 +19,8 @@ pub(crate) fn raise_open_files_limit() -> usize {
     raised.unwrap_or(soft).min(FILES_WANTED) as usize
 }
 
+/// There is no such limit here.
 #[cfg(not(unix))]
-pub(crate) fn raise_open_files_limit() -> usize {
+pub fn raise_open_files_limit() -> usize {
     FILES_WANTED as usize
 }
