@@ -41,6 +41,8 @@ pub struct Collider {
     /// The logarithm to base 2 of its mass in kilograms, rounded down, or 127 if nothing moves it. There is none if it
     /// stops nothing: it is a trigger, or passes, vanishes or merges.
     pub mass_log2: Option<i8>,
+    /// Whether it only notices what enters it.
+    pub is_trigger: bool,
 }
 
 impl Collider {

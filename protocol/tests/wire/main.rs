@@ -39,6 +39,8 @@ fn sight() -> Sight {
     let motion = Delta { position_mm: I64Vec2::new(0, -1), velocity_mm_s: IVec2::new(100, -200), turn };
     let fall = Some(Fall { primary: None, fraction: [1, -2] });
     let (slot, body, components) = (Slot(3), BodyId(9), [(0, [100].into())].into());
+    let mut trigger = Collider::default();
+    trigger.is_trigger = true;
     Sight {
         tick: 7,
         left: vec![],
@@ -48,7 +50,7 @@ fn sight() -> Sight {
             slot,
             removed: vec![PartId(4)],
             added: vec![part],
-            collider: Collider::default(),
+            collider: trigger,
             joints: Some(vec![]),
         }],
         changes: vec![Change { subject: Subject::Body(slot), component: 0, value: None }],

@@ -269,6 +269,7 @@ impl<'a> Body<'a> {
                 if props.is_dynamic() { libm::ilogb(props.mass_kg).clamp(-128, 126) as i8 } else { i8::MAX };
             (collider.layer, collider.ignores, collider.mass_log2) =
                 (props.layer, rare.ignores, is_solid.then_some(mass_log2));
+            collider.is_trigger = props.is_trigger;
             collider
         })
     }
