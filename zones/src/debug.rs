@@ -3,10 +3,12 @@
 //!
 //! This module is for Stigma's own crates, and may change with any release.
 
-use glam::{DVec2, I64Vec2};
-use stigma_protocol::Motion;
+use std::collections::BTreeMap;
 
-use crate::base::{Contact, TickClock};
+use glam::{DVec2, I64Vec2};
+use stigma_protocol::{BodyId, Motion};
+
+use crate::base::{Contact, JointId, TickClock};
 use crate::physics::broadphase::{Aabb, BoxProbe, MISS_M, ProxyOwner, Search};
 use crate::physics::narrowphase::PairView;
 use crate::physics::world::PhysicsWorld;
@@ -49,6 +51,16 @@ impl<'a> DebugView<'a> {
     /// What the last step, and the commands before it, did to zones.
     pub fn zone_changes(self) -> &'a [ZoneChange] {
         self.physics.zones().changes()
+    }
+
+    /// The force in N and the torque in N·m that each of a body's joints bore when it was last solved. One that has not
+    /// been solved since it was made or loaded is left out.
+    pub fn joint_loads(self, body: BodyId) -> BTreeMap<JointId, [f64; 2]> {
+        let (wanted, dt_s) = (self.physics.joints().ids_of(body), self.physics.clock().dt_s);
+        let all = self.physics.zones().values().flat_map(|zone| zone.joint_loads());
+        all.filter(|(id, _)| wanted.binary_search(id).is_ok())
+            .map(|(id, load)| (*id, [load.impulse_n_s / dt_s, load.angular_impulse_n_m_s / dt_s]))
+            .collect()
     }
 
     /// Up to `count` of the boxes that reach into a square and are at least `size_mm` wide or high.

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use stigma_protocol::{Motion, offset_m};
-use stigma_zones::debug::{SweptBox, ZoneChange, ZoneTransition, contact_points};
-use stigma_zones::{Body, Contact, Mobility, Packed, Stats, Universe, Zone};
+use stigma_zones::debug::{DebugView, SweptBox, ZoneChange, ZoneTransition, contact_points};
+use stigma_zones::{Body, Contact, JointKind, Mobility, Packed, Stats, Universe, Zone};
 
 /// A larger component is given by its size alone.
 const COMPONENT_BYTES_MAX: usize = 1024;
+/// No more of one body's joints are listed.
+const JOINTS_MAX: usize = 32;
 
 /// The answer to a [`Question`](super::Question).
 #[derive(Serialize)]
@@ -106,9 +108,23 @@ pub(super) struct ShownBody {
     mobility: &'static str,
     zone: Option<String>,
     owner: Option<String>,
+    is_trigger: bool,
     joints: usize,
+    listed_joints: Vec<ShownJoint>,
     /// Each as the text of its JSON, whose numbers then stay exact.
     components: BTreeMap<String, String>,
+}
+
+#[derive(Serialize)]
+struct ShownJoint {
+    id: String,
+    r#type: &'static str,
+    partner: String,
+    partner_name: Option<String>,
+    force_n: Option<f64>,
+    torque_n_m: Option<f64>,
+    breaking_force_n: Option<f64>,
+    breaking_torque_n_m: Option<f64>,
 }
 
 impl ShownCounts {
@@ -207,8 +223,39 @@ impl ShownBody {
             },
             zone: body.zone().map(|zone| zone.0.to_string()),
             owner: body.owner().map(|player| player.0.to_string()),
+            is_trigger: body.is_trigger(),
             joints: body.joints().len(),
+            listed_joints: ShownJoint::all_of(universe, body),
             components: universe.all_packed(body.id()).unwrap_or_default().iter().map(show).collect(),
         }
+    }
+}
+
+impl ShownJoint {
+    fn all_of(universe: &Universe, body: Body) -> Vec<Self> {
+        let loads = DebugView::of(universe).joint_loads(body.id());
+        let show = |&id| {
+            let spec = universe.joint(id)?;
+            let partner = spec.bodies[usize::from(spec.bodies[0] == body.id())];
+            Some(Self {
+                id: id.0.to_string(),
+                r#type: match spec.kind {
+                    JointKind::Rod => "rod",
+                    JointKind::Rope => "rope",
+                    JointKind::Spring { .. } => "spring",
+                    JointKind::Weld => "weld",
+                    JointKind::Hinge => "hinge",
+                    JointKind::Slider { .. } => "slider",
+                    _ => "joint",
+                },
+                partner: partner.0.to_string(),
+                partner_name: universe.body(partner).and_then(|it| it.name()).map(str::to_owned),
+                force_n: loads.get(&id).map(|load| load[0]),
+                torque_n_m: loads.get(&id).map(|load| load[1]),
+                breaking_force_n: spec.breaking_force_n,
+                breaking_torque_n_m: spec.breaking_torque_n_m,
+            })
+        };
+        body.joints().iter().take(JOINTS_MAX).filter_map(show).collect()
     }
 }

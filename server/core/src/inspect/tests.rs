@@ -91,6 +91,18 @@ fn each_box_in_range_holds_its_body_and_looking_changes_nothing() {
 }
 
 #[test]
+fn a_joint_is_listed_with_its_partner_and_its_load() {
+    let mut watched = Watched::new();
+    watched.question.body = Some(4);
+    assert_eq!(watched.after(0)["body"]["listed_joints"][0]["force_n"], Value::Null);
+    let findings = watched.after(5);
+    let [rod] = &findings["body"]["listed_joints"].as_array().unwrap()[..] else { panic!("{findings}") };
+    assert_eq!([&rod["type"], &rod["partner"], &rod["partner_name"]], ["rod", "3", "c"]);
+    // 5 N act on one of two equal masses.
+    assert!((rod["force_n"].as_f64().unwrap() - 2.5).abs() < 0.01, "{rod}");
+}
+
+#[test]
 fn nothing_is_noted_while_nobody_looks() {
     let mut watched = Watched::new();
     assert_eq!(types(&watched.after(1)), [""; 0]);

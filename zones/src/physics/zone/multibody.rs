@@ -38,14 +38,17 @@ pub(super) struct MultibodyWarmStart {
     forces: Vec<(ConstraintKey, f64)>,
     is_rough: bool,
     crowding: Crowding,
+    /// What each joint bore in that tick. Only the inspector reads it.
+    #[serde(skip)]
+    loads: Vec<(JointId, JointLoad)>,
 }
 
 impl MultibodyWarmStart {
-    fn of(system: &Multibody, keys: &[ConstraintKey]) -> Self {
+    fn of(system: &Multibody, keys: &[ConstraintKey], loads: Vec<(JointId, JointLoad)>) -> Self {
         let all = keys.iter().zip(&system.constraints).map(|(&key, it)| (key, it.force));
         let mut forces: Vec<_> = all.filter(|&(_, force)| force != 0.0).collect();
         forces.sort_unstable_by_key(|&(key, _)| key);
-        Self { forces, is_rough: system.is_rough, crowding: system.crowding }
+        Self { forces, is_rough: system.is_rough, crowding: system.crowding, loads }
     }
 
     fn apply(&self, system: &mut Multibody, keys: &[ConstraintKey]) {
@@ -84,7 +87,7 @@ impl ZoneGroup<'_> {
         self.zones[0].multibody.apply(&mut system, &keys);
         choose_iterative(input, &mut system);
 
-        let system = step_and_break(input, system, &mut keys, &mut self.zones[0].plan.broken);
+        let (system, loads) = step_and_break(input, system, &mut keys, &mut self.zones[0].plan.broken);
         let delta = |(body, solved): (&SolverBody, &RigidBody)| {
             let (load, dt_s) = (body.load(&input.frame), input.frame.clock.dt_s);
             let end = Twist { linear_m_s: solved.velocity.truncate(), spin_rad_s: solved.velocity.z };
@@ -105,7 +108,8 @@ impl ZoneGroup<'_> {
         if !deltas.iter().flatten().all(SolverDelta::is_finite) {
             return self.zones.iter_mut().for_each(|zone| zone.contain_fault());
         }
-        self.zones[0].multibody = MultibodyWarmStart::of(&system, &keys);
+        let loads = input.joints.iter().map(|&(id, _)| id).zip(loads).collect();
+        self.zones[0].multibody = MultibodyWarmStart::of(&system, &keys, loads);
         self.members_mut().zip(deltas).for_each(|(member, delta)| member.apply(delta, &input.frame));
     }
 }
@@ -156,6 +160,11 @@ fn add_joints(input: &SolverInput, system: &mut Multibody, keys: &mut Vec<Constr
 }
 
 impl InertialZone {
+    /// What the joints of its group bore when they were last solved. The first zone of a group has them all.
+    pub(crate) fn joint_loads(&self) -> &[(JointId, JointLoad)] {
+        &self.multibody.loads
+    }
+
     /// Adds a constraint for each point of contact, and confirms the contacts that have any.
     fn add_contacts(
         &mut self,
@@ -231,7 +240,7 @@ fn step_and_break(
     mut system: Multibody,
     keys: &mut Vec<ConstraintKey>,
     broken: &mut Vec<JointId>,
-) -> Multibody {
+) -> (Multibody, Vec<JointLoad>) {
     let (dt_s, can_break) =
         (input.frame.clock.dt_s, input.joints.iter().any(|(_, joint)| joint.spec.can_break()));
     let mut round = 0;
@@ -239,8 +248,8 @@ fn step_and_break(
         let (start, mut loads) =
             (can_break.then(|| system.clone()), vec![JointLoad::default(); input.joints.len()]);
         system.step(dt_s, &mut loads);
-        let Some(start) = start else { return system };
-        let overloads = input.joints.iter().zip(loads).map(|((_, joint), load)| {
+        let Some(start) = start else { return (system, loads) };
+        let overloads = input.joints.iter().zip(&loads).map(|((_, joint), load)| {
             joint.spec.overload(load.impulse_n_s, load.angular_impulse_n_m_s, dt_s)
         });
         let mut overloaded: Vec<(usize, f64)> =
@@ -251,7 +260,7 @@ fn step_and_break(
         }
         broken.extend(overloaded.iter().map(|&(at, _)| input.joints[at].0));
         if overloaded.is_empty() || round > SINGLE_BREAKS_MAX {
-            return system;
+            return (system, loads);
         }
         let holds = |(_, it): &(ConstraintKey, Constraint)| {
             it.joint.is_none_or(|at| overloaded.binary_search_by_key(&at, |it| it.0).is_err())
