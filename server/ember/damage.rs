@@ -41,11 +41,13 @@ pub(super) fn destroy(sky: &mut Sky, body: BodyId, blame: Blame) -> Outcome {
         score::award_rock(sky, blame)?;
         return rocks::shatter(sky, body);
     }
-    let name = |body| Some(sky.body(body)?.name().unwrap_or("a nameless ship").to_owned());
-    let victim = name(body).unwrap_or_default();
-    let killer = blame.and_then(|(shooter, _)| name(shooter));
+    let victim = names::of_ship(sky, body).unwrap_or_default();
+    let killer = blame.and_then(|(shooter, _)| names::of_ship(sky, shooter));
     sky.emit(&serde_json::json!({"destroyed": victim, "by": killer}))?;
-    sky.tell(Recipients::Everyone, &Notice::Kill { victim, killer })?;
+    // What drones do to each other would drown the news that matters to a player.
+    if sky.last_owner(body).or(blame.and_then(|(_, player)| player)).is_some() {
+        sky.tell(Recipients::Everyone, &Notice::Kill { victim, killer })?;
+    }
     score::award_kill(sky, sky.last_owner(body), blame)?;
     Ok(sky.despawn(body)?)
 }

@@ -53,13 +53,12 @@ pub(super) fn think(sky: &mut Sky) -> Outcome {
     })
 }
 
-/// The nearest ship that can be hurt. A player with no points is still reading the help.
+/// The nearest ship that can be hurt. A newcomer is left in peace.
 fn prey(sky: &Sky, drone: BodyId, ours: &Motion) -> Option<Motion> {
     let is_fair_game = |&id: &BodyId| {
-        let is_newcomer = |player| sky.get::<Score>(player).is_none_or(|score| score.points == 0);
         id != drone
             && sky.has::<Gun>(id)
-            && !sky.last_owner(id).is_some_and(is_newcomer)
+            && !sky.last_owner(id).is_some_and(|player| goals::is_newcomer(sky, player))
             && !sky.has::<Docked>(id)
             && sky.ticks_left(id, &Signal::ShieldDown).is_none()
     };

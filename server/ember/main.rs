@@ -1,4 +1,4 @@
-//! The `stigma` program, with its sample game Ember: fly, shoot rocks and other ships, and dock to repair.
+//! The `stigma` program, with its sample game Ember: shoot a rock, dock, tow a rock home, and fly to the moon.
 //!
 //! It uses only the public API, as any other game would. Its rules touch only bodies that have its components, so any
 //! other scenario runs as plain physics.
@@ -6,13 +6,16 @@
 mod damage;
 mod docking;
 mod drones;
+mod goals;
 mod guns;
+mod names;
 mod rocks;
 mod score;
 mod ships;
 mod state;
 #[cfg(test)]
 mod tests;
+mod towing;
 
 use stigma_server::prelude::*;
 
@@ -42,6 +45,9 @@ impl Game for Ember {
             .add::<Docked>(Audience::Everyone)
             .add::<Leaders>(Audience::Everyone)
             .add::<Score>(Audience::Owner)
+            .add::<Goals>(Audience::Owner)
+            .add::<Callsign>(Audience::Everyone)
+            .add::<Stray>(Audience::Nobody)
             .add::<Port>(Audience::Nobody)
             .add::<Gun>(Audience::Nobody)
             .add::<Shot>(Audience::Nobody)
@@ -61,8 +67,8 @@ impl Game for Ember {
         Ok(())
     }
 
-    /// A stored station must not be pushed out of its orbit either, a stored drone may have no helm yet, and stored
-    /// leaders may be those of one node.
+    /// A stored station must not be pushed out of its orbit either, a stored drone may have no helm yet, stored
+    /// leaders may be those of one node, and a stored player may have no goals.
     fn restarted(&self, sky: &mut Sky) -> Outcome {
         for body in sky.having::<Port>() {
             sky.apply(Command::SetRecoil { body, recoil: false })?;
@@ -71,12 +77,11 @@ impl Game for Ember {
             sky.get_or_default::<Helm>(drone)?;
         }
         sky.remove::<Leaders>(Holder::Node);
-        sky.present().into_iter().try_for_each(|player| score::report(sky, player))
+        sky.present().into_iter().try_for_each(|player| score::enrol(sky, player))
     }
 
     fn joined(&self, sky: &mut Sky, player: PlayerId) -> Outcome {
-        sky.get_or_default::<Score>(player)?;
-        score::report(sky, player)?;
+        score::enrol(sky, player)?;
         ships::launch(sky, player)
     }
 
@@ -92,10 +97,13 @@ impl Game for Ember {
     }
 
     fn message(&self, sky: &mut Sky, player: PlayerId, request: Request) -> Outcome {
-        let Some(ship) = sky.ship(player).map(|ship| ship.id()) else { return Ok(()) };
-        match request {
-            Request::Dock => docking::dock(sky, ship),
-            Request::Undock => docking::undock(sky, ship),
+        match (request, sky.ship(player).map(|ship| ship.id())) {
+            (Request::Rename(name), _) => names::rename(sky, player, name),
+            (Request::Dock, Some(ship)) => docking::dock(sky, ship),
+            (Request::Undock, Some(ship)) => docking::undock(sky, ship),
+            (Request::Hook, Some(ship)) => towing::hook(sky, ship),
+            (Request::CastOff, Some(ship)) => towing::cast_off(sky, ship),
+            (_, None) => Ok(()),
         }
     }
 
@@ -103,7 +111,12 @@ impl Game for Ember {
         Some(Notice::Refused(why))
     }
 
-    /// Nothing in Ember is secret, and its viewer zooms out to the whole star system.
+    /// Nothing in Ember is secret.
+    fn allow_spectator(&self, _: &Sky, _: Option<&str>) -> bool {
+        true
+    }
+
+    /// Its viewer zooms out to the whole star system.
     fn allow_view(&self, _: &Sky, _: PlayerId, view: View) -> Option<View> {
         Some(view)
     }
@@ -116,6 +129,7 @@ impl Game for Ember {
         match (signal, holder) {
             (Signal::Respawn, Holder::Player(player)) => ships::respawn(sky, player),
             (Signal::Scored(gain), Holder::Player(player)) => score::add(sky, player, gain),
+            (Signal::Met(goal), Holder::Player(player)) => goals::note(sky, player, goal),
             (Signal::Repair, Holder::Body(ship)) => docking::repair(sky, ship),
             (Signal::Stands(player, standing), _) => score::note(sky, player, standing),
             (Signal::Rank, Holder::Universe) => score::rank(sky),
@@ -144,6 +158,10 @@ impl Game for Ember {
             _ => Ok(()),
         }
     }
+
+    fn after_physics(&self, sky: &mut Sky) -> Outcome {
+        goals::check_arrivals(sky)
+    }
 }
 
 /// Makes up for lost drones and rocks. In a cluster that falls to the node whose region the station is in, which must
@@ -161,6 +179,7 @@ fn upkeep(sky: &mut Sky) -> Outcome {
     }
     if sky.is_in_region(port_mm) && sky.knows_all_within(port_mm, BELT_MM) {
         rocks::replenish(sky, rocks)?;
+        home_port(sky).filter(|_| rocks > 0).map_or(Ok(()), |port| rocks::keep_strays(sky, port))?;
     }
     Ok(())
 }

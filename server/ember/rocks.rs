@@ -1,6 +1,7 @@
 //! Asteroids, which break into smaller ones.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 
 use super::*;
 
@@ -13,10 +14,21 @@ const PIECE_OFFSET: f64 = 0.54;
 const PIECE_SPEED_M_S: f64 = 3.0;
 /// Pieces do not last, or the belt would fill with them.
 const PIECE_LIFE_S: f64 = 120.0;
+const STRAYS: usize = 6;
+const STRAY_RADIUS_M: f64 = 4.5;
+/// Less than a ship's.
+const STRAY_KG: f64 = 8000.0;
+const STRAY_GAP_M: Range<f64> = 170.0..290.0;
+/// One that is further from the station is replaced.
+const STRAY_M_MAX: f64 = 600.0;
+
+pub(super) fn is_rock(sky: &Sky, body: BodyId) -> bool {
+    matches!(sky.get(body), Some(Role::Rock | Role::Ice))
+}
 
 /// What a rock can take when it is whole. It gets the component only once it is hit.
 pub(super) fn health(sky: &Sky, body: BodyId) -> Option<Health> {
-    let rock = sky.body(body).filter(|_| matches!(sky.get(body), Some(Role::Rock | Role::Ice)))?;
+    let rock = sky.body(body).filter(|_| is_rock(sky, body))?;
     Some(Health::full((radius_m(rock) * HEALTH_PER_M).ceil() as u32))
 }
 
@@ -60,6 +72,31 @@ pub(super) fn replenish(sky: &mut Sky, wanted: usize) -> Outcome {
         let mut rock = sky.kind("rock")?.with_component(&Role::Rock)?;
         sky.place(&mut rock, near)?;
         sky.spawn(rock)?;
+    }
+    Ok(())
+}
+
+/// Keeps a few light rocks just ahead of a station. The belt's are far from it, and most are too heavy to tow.
+pub(super) fn keep_strays(sky: &mut Sky, station: BodyId) -> Outcome {
+    let Some(theirs) = sky.last_motion(station) else { return Ok(()) };
+    let loose =
+        in_sight::<Stray>(sky).into_iter().filter_map(|id| sky.body(id)).filter(|it| it.joints().is_empty());
+    let (near, lost): (Vec<_>, Vec<_>) = loose
+        .map(|stray| (stray.id(), relative(&stray.motion(), &theirs).0.length()))
+        .partition(|&(_, distance_m)| distance_m <= STRAY_M_MAX);
+    lost.into_iter().try_for_each(|(stray, _)| sky.despawn(stray))?;
+    for _ in near.len()..STRAYS {
+        let mut random = sky.random(Holder::Node);
+        let mut stray = BodySpec::new(outline(&mut random, STRAY_RADIUS_M));
+        let radius_mm = stray.shape.bounding_radius_mm();
+        let Some(place) = docking::place_ahead(sky, station, STRAY_GAP_M, radius_mm) else { break };
+        stray.position_mm = place.position_mm;
+        stray.velocity_mm_s = place.velocity_mm_s;
+        stray.spin_rad_s = random.between(-0.5..0.5);
+        stray.mass = Mass::Kg(STRAY_KG);
+        stray.restitution = 0.4;
+        stray.friction = 0.3;
+        sky.spawn(stray.with_component(&Role::Rock)?.with_component(&Stray)?)?;
     }
     Ok(())
 }

@@ -11,19 +11,34 @@ const LEADERS_MAX: usize = 10;
 /// Every client is sent the list, so it changes at most this often.
 const RANK_S: f64 = 1.0;
 
+impl Score {
+    pub(super) fn of_points(points: u32) -> Self {
+        Self { points, ..Self::default() }
+    }
+}
+
+/// Gives a player what they lack of a score and goals, and lists them.
+pub(super) fn enrol(sky: &mut Sky, player: PlayerId) -> Outcome {
+    sky.get_or_default::<Score>(player)?;
+    sky.get_or_default::<Goals>(player)?;
+    report(sky, player)
+}
+
 pub(super) fn award_rock(sky: &mut Sky, blame: Blame) -> Outcome {
-    award(sky, blame.and_then(|(_, player)| player), Score { points: ROCK_POINTS, ..Score::default() })
+    let player = blame.and_then(|(_, player)| player);
+    tell(sky, player, &Signal::Scored(Score::of_points(ROCK_POINTS)))?;
+    tell(sky, player, &Signal::Met(Goal::Shoot))
 }
 
 pub(super) fn award_kill(sky: &mut Sky, victim: Option<PlayerId>, blame: Blame) -> Outcome {
-    award(sky, victim, Score { deaths: 1, ..Score::default() })?;
+    tell(sky, victim, &Signal::Scored(Score { deaths: 1, ..Score::default() }))?;
     let killer = blame.and_then(|(_, player)| player).filter(|&killer| Some(killer) != victim);
-    award(sky, killer, Score { points: KILL_POINTS, kills: 1, deaths: 0 })
+    tell(sky, killer, &Signal::Scored(Score { points: KILL_POINTS, kills: 1, deaths: 0 }))
 }
 
-/// A shot may outlast its guest.
-fn award(sky: &mut Sky, player: Option<PlayerId>, gain: Score) -> Outcome {
-    match player.map(|player| sky.send(player, &Signal::Scored(gain))) {
+/// Signals a player on any node, unless they are gone: a shot may outlast its guest.
+pub(super) fn tell(sky: &mut Sky, player: Option<PlayerId>, signal: &Signal) -> Outcome {
+    match player.map(|player| sky.send(player, signal)) {
         None | Some(Err(Error::Engine(zones::Error::NoSuchPlayer(_) | zones::Error::Elsewhere(_)))) => Ok(()),
         Some(outcome) => Ok(outcome?),
     }
@@ -46,14 +61,14 @@ struct Grant {
 pub(super) fn grant(sky: &mut Sky, command: &mut BackendCommand) -> Outcome {
     let Grant { points } = command.parse()?;
     let player = command.player().ok_or("name an account")?;
-    add(sky, player, Score { points, ..Score::default() })?;
+    add(sky, player, Score::of_points(points))?;
     command.answer(&sky.get::<Score>(player).map(|score| score.points))?;
     Ok(sky.emit(&serde_json::json!({"granted": points, "key": command.key()}))?)
 }
 
 /// Tells the node that keeps the standings how a player stands, or that they have left.
 pub(super) fn report(sky: &mut Sky, player: PlayerId) -> Outcome {
-    let name = sky.player(player).filter(|it| it.is_present).map(|it| it.name);
+    let name = names::of_pilot(sky, player).filter(|_| sky.player(player).is_some_and(|it| it.is_present));
     let standing = name.zip(sky.get::<Score>(player).map(|score| score.points));
     Ok(sky.send(Holder::Universe, &Signal::Stands(player, standing))?)
 }

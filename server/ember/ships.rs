@@ -1,15 +1,27 @@
 //! Players' ships: launching, replacing and keeping them.
 
+use std::ops::Range;
+
 use super::*;
 
 pub(super) const HEALTH: u32 = 100;
 pub(super) const SHIELD_S: f64 = 3.0;
 pub(super) const RESPAWN_S: f64 = 3.0;
+/// Between a station and its strays.
+const LAUNCH_GAP_M: Range<f64> = 70.0..140.0;
 
 /// Gives a player the ship from their hangar, or else a new one, by the station if there is one.
 pub(super) fn launch(sky: &mut Sky, player: PlayerId) -> Outcome {
     let station = home_port(sky);
     let mut ship = if station.is_some() { sky.launch_near(player, station)? } else { sky.launch(player)? };
+    // On any other orbit it would drift away while its pilot reads the help.
+    let radius_mm = sky.body(ship).ok_or("no ship")?.shape().bounding_radius_mm();
+    if let Some(Motion { position_mm, velocity_mm_s, angle, .. }) =
+        station.and_then(|station| docking::place_ahead(sky, station, LAUNCH_GAP_M, radius_mm))
+    {
+        sky.apply(Command::Teleport { body: ship, position_mm, angle })?;
+        sky.apply(Command::SetVelocity { body: ship, velocity_mm_s })?;
+    }
     if let Some(Hangar(stowed)) = sky.get(player) {
         // The new ship has found a clear place and an orbit, and gives them up to the old.
         let Motion { position_mm, velocity_mm_s, angle, .. } = sky.last_motion(ship).ok_or("no ship")?;
@@ -18,6 +30,7 @@ pub(super) fn launch(sky: &mut Sky, player: PlayerId) -> Outcome {
         sky.remove::<Hangar>(player);
         sky.board(player, ship)?;
     }
+    names::label_ship(sky, player)?;
     arm(sky, ship, Role::Ship)
 }
 
@@ -52,7 +65,8 @@ pub(super) fn replace_soon(sky: &mut Sky, removed: BodyId) -> Outcome {
 pub(super) fn put_away(sky: &mut Sky, player: PlayerId) -> Outcome {
     sky.cancel_timer(player, &Signal::Respawn);
     let Some(ship) = sky.ship(player).map(|ship| ship.id()) else { return Ok(()) };
-    // Otherwise the station would go into the hangar too.
+    // Otherwise the station or the rock would go into the hangar too.
+    towing::cast_off(sky, ship)?;
     docking::undock(sky, ship)?;
     let stowed = sky.stow(ship)?;
     Ok(sky.insert(player, Hangar(stowed))?)

@@ -1,5 +1,7 @@
 //! All that Ember keeps, and all that it says to clients.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 use stigma_server::prelude::*;
 
@@ -9,17 +11,22 @@ pub(crate) struct Controls {
     pub(super) fire: bool,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// Clients know the variants by their places, so new ones go at the end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
     Dock,
     Undock,
+    /// Takes the nearest rock in tow.
+    Hook,
+    CastOff,
+    Rename(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Notice {
     /// A body in view was destroyed.
     Blast { body: BodyId },
-    /// The names of a ship that was destroyed, and of the ship that did it.
+    /// The names of a ship that was destroyed, and of the ship that did it. One of the two is a player's.
     Kill { victim: String, killer: Option<String> },
     /// Why the player's request came to nothing.
     Refused(String),
@@ -40,6 +47,7 @@ pub(crate) enum Signal {
     Upkeep,
     /// A player's name and points, unless they have left.
     Stands(PlayerId, Option<(String, u32)>),
+    Met(Goal),
 }
 
 /// What a body is in the game. Clients draw it by this.
@@ -117,13 +125,35 @@ pub(crate) struct Score {
     pub(super) deaths: u32,
 }
 
+/// What a newcomer is led through, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Goal {
+    Shoot,
+    Dock,
+    Tow,
+    Transfer,
+}
+
+/// A player's: those that they have met.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Goals(pub(super) BTreeSet<Goal>);
+
+/// A player's new name. Their ship has it too, since a body's own name cannot change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Callsign(pub(super) String);
+
+/// Marks a light rock that is kept near the station, for newcomers to shoot and tow.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Stray;
+
 /// The ship of a player who is away.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Hangar(pub(super) Stowed);
 
 /// The universe's: the names and points of all who are present, on any node.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Standings(pub(super) std::collections::BTreeMap<PlayerId, (String, u32)>);
+pub(super) struct Standings(pub(super) BTreeMap<PlayerId, (String, u32)>);
 
 /// The universe's: those of the best of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -164,4 +194,4 @@ components!(
     Drone = "drone"
 );
 components!(Port = "port", Score = "score", Hangar = "hangar", Leaders = "leaders", Upkeep = "upkeep");
-components!(Standings = "standings");
+components!(Standings = "standings", Goals = "goals", Callsign = "callsign", Stray = "stray");

@@ -177,9 +177,10 @@ fn in_the_demo_drones_fight_keep_clear_of_the_planet_and_are_replaced() {
             assert!(relative(&game.world().last_motion(drone).unwrap(), &planet).0.length() > 900.0);
         }
     }
-    let is_drone_shot_down =
-        |notice: &Notice| matches!(notice, Notice::Kill { victim, killer: Some(_) } if victim == "Drone");
-    assert!(game.take_notices(visitor).iter().any(is_drone_shot_down));
+    let shot_down = serde_json::json!({"destroyed": "Drone", "by": "Drone"});
+    assert!(game.take_emitted().contains(&shot_down));
+    let is_of_a_drone = |notice: &Notice| matches!(notice, Notice::Kill { victim, .. } if victim == "Drone");
+    assert!(!game.take_notices(visitor).iter().any(is_of_a_drone));
     assert!((2..=4).contains(&game.world().having::<Drone>().len()));
 }
 
@@ -191,7 +192,7 @@ fn lost_rocks_are_made_up_for() {
 }
 
 #[test]
-fn the_demo_is_deterministic_with_players_who_fight_dock_and_come_and_go() {
+fn the_demo_is_deterministic_with_players_who_fight_dock_tow_and_come_and_go() {
     let script = |game: &mut Simulation<Ember>| {
         let tick = game.world().tick();
         let mut random = Random::from_key([tick]);
@@ -206,7 +207,9 @@ fn the_demo_is_deterministic_with_players_who_fight_dock_and_come_and_go() {
             Helm::new(random.between(-1.0..1.0) as f32, 0.0, random.between(-1.0..1.0) as f32),
         )?;
         game.set_input(player, &Controls { fire: random.chance(0.8) })?;
-        game.send_message(player, if random.chance(0.1) { &Request::Dock } else { &Request::Undock })
+        let requests = [Request::Dock, Request::Hook, Request::CastOff, Request::Rename(tick.to_string())];
+        let request = random.choose(&requests).filter(|_| random.chance(0.4));
+        game.send_message(player, request.unwrap_or(&Request::Undock))
     };
     check_determinism(Ember, Ember::SCENARIO, 450, script).unwrap();
 }
@@ -225,4 +228,200 @@ fn a_backend_grants_points_once_and_hears_of_losses() {
     let grants = ["a", "b"].map(|key| json!({"granted": 5, "key": key}));
     assert_eq!(game.take_emitted(), [&grants[..], &[json!({"destroyed": "Ada", "by": null})]].concat());
     assert!(game.take_emitted().is_empty());
+}
+
+const ROCK: &str = "[[body]]\nshape.circle = 4\nmass = 8000\nposition = [300, 0]\ncomponents.role = 'rock'\n";
+
+fn goals(game: &Simulation<Ember>, player: PlayerId) -> Vec<Goal> {
+    game.world().get::<Goals>(player).unwrap().0.into_iter().collect()
+}
+
+fn points(game: &Simulation<Ember>, player: PlayerId) -> u32 {
+    game.world().get::<Score>(player).unwrap().points
+}
+
+/// The distance and the speed between two bodies.
+fn apart(game: &Simulation<Ember>, one: BodyId, other: BodyId) -> (f64, f64) {
+    let [one, other] = [one, other].map(|id| game.world().last_motion(id).unwrap());
+    let (offset_m, velocity_m_s) = relative(&one, &other);
+    (offset_m.length(), velocity_m_s.length())
+}
+
+/// Why the game refuses a request, if it does.
+fn refusal(game: &mut Simulation<Ember>, player: PlayerId, request: &Request) -> Option<String> {
+    game.send_message(player, request).unwrap();
+    game.take_notices(player).into_iter().find_map(|notice| match notice {
+        Notice::Refused(why) => Some(why),
+        _ => None,
+    })
+}
+
+#[test]
+fn a_ship_that_undocks_is_at_rest_beside_a_spinning_station_and_can_dock_again() {
+    let (mut game, ada, ship) = start(&STATION.replace("spin = 0.1", "spin = 0.5"));
+    put(&mut game, ship, 70.0, 0.0);
+    for _ in 0..2 {
+        assert_eq!(refusal(&mut game, ada, &Request::Dock), None);
+        wait(&mut game, 1.0);
+        assert!(apart(&game, ship, BodyId(1)).1 > 30.0);
+        game.send_message(ada, &Request::Undock).unwrap();
+        wait(&mut game, 1.0);
+        assert!(apart(&game, ship, BodyId(1)).1 < 0.01);
+    }
+    assert_eq!(goals(&game, ada), [Goal::Dock]);
+}
+
+#[test]
+fn a_rock_is_hooked_when_near_and_slow_follows_on_its_rope_and_is_taken_by_the_station() {
+    let (mut game, ada, ship) = start(&[STATION, ROCK].concat());
+    let rock = BodyId(2);
+    for (x_m, speed_m_s, why) in [(255.0, 0.0, "40 m"), (257.0, 20.0, "15 m/s")] {
+        put(&mut game, ship, x_m, speed_m_s);
+        assert!(refusal(&mut game, ada, &Request::Hook).unwrap().contains(why));
+    }
+    put(&mut game, ship, 257.0, 0.0);
+    for request in [Request::Hook, Request::CastOff, Request::Hook, Request::Hook] {
+        assert_eq!(refusal(&mut game, ada, &request), None);
+        assert_eq!(game.world().joints().len(), usize::from(matches!(request, Request::Hook)));
+    }
+    game.steer(ada, Helm::new(-1.0, 0.0, 0.0)).unwrap();
+    wait(&mut game, 2.0);
+    game.steer(ada, Helm::default()).unwrap();
+    // 200 kN have moved 18 t for two seconds.
+    assert!((apart(&game, rock, BodyId(1)).1 - 22.2).abs() < 0.2 && apart(&game, ship, rock).0 < 44.01);
+    assert_eq!(goals(&game, ada), []);
+    wait(&mut game, 7.5);
+    assert!(game.world().body(rock).is_none() && game.world().joints().len() == 0);
+    assert_eq!((goals(&game, ada), points(&game, ada)), (vec![Goal::Tow], towing::TOW_POINTS));
+}
+
+#[test]
+fn a_rock_in_tow_is_not_anothers_to_hook_and_stays_when_its_pilot_leaves() {
+    let (mut game, ada, ship) = start(ROCK);
+    let bob = game.join("Bob").unwrap();
+    let rival = game.world().ship(bob).unwrap().id();
+    put(&mut game, ship, 270.0, 0.0);
+    put(&mut game, rival, 330.0, 0.0);
+    assert_eq!(refusal(&mut game, ada, &Request::Hook), None);
+    assert!(refusal(&mut game, bob, &Request::Hook).unwrap().contains("loose"));
+    game.leave(ada).unwrap();
+    assert_eq!(refusal(&mut game, bob, &Request::Hook), None);
+    assert_eq!(towing::rope_of(game.world(), rival).map(|(_, rock)| rock), Some(BodyId(1)));
+}
+
+#[test]
+fn reaching_a_moon_scores_once_and_drones_wait_for_the_last_goal_or_a_kill() {
+    let moon =
+        "[[body]]\nshape.circle = 100\nposition = [1000, 0]\ngravity = true\ncomponents.role = 'moon'\n";
+    let (mut game, ada, ship) = start(&[moon, ROCK].concat());
+    (0..2).for_each(|_| tap(&mut game, ada));
+    wait(&mut game, 1.0);
+    for (x_m, met) in [(699.0, &[Goal::Shoot][..]), (701.0, &[Goal::Shoot, Goal::Transfer])] {
+        put(&mut game, ship, x_m, 0.0);
+        wait(&mut game, 1.0);
+        assert_eq!(goals(&game, ada), met);
+    }
+    assert_eq!(points(&game, ada), score::ROCK_POINTS + goals::TRANSFER_POINTS);
+    for goal in [Goal::Dock, Goal::Tow] {
+        assert!(goals::is_newcomer(game.world(), ada));
+        goals::note(game.world_mut(), ada, goal).unwrap();
+    }
+    assert!(!goals::is_newcomer(game.world(), ada));
+    let bob = game.join("Bob").unwrap();
+    game.world_mut().get_mut::<Score>(bob).unwrap().kills = 1;
+    assert!(!goals::is_newcomer(game.world(), bob));
+}
+
+#[test]
+fn a_guest_is_renamed_with_no_loss_and_keeps_the_name_in_a_new_ship() {
+    let (mut game, ada, _) = start("");
+    let bob = game.join_as_guest("Bob").unwrap();
+    let ship = game.world().ship(bob).unwrap().id();
+    game.world_mut().get_mut::<Score>(bob).unwrap().points = 70;
+    let rename = |name: &str| Request::Rename(name.into());
+    for bad in ["", " ", "a\nb", &"é".repeat(33)] {
+        assert!(refusal(&mut game, bob, &rename(bad)).unwrap().contains("64 bytes"));
+    }
+    assert!(refusal(&mut game, ada, &rename("Eve")).unwrap().contains("account"));
+    assert_eq!(refusal(&mut game, bob, &rename("Zoë")), None);
+    wait(&mut game, 1.1);
+    assert_eq!(game.world().get(ship), Some(Callsign("Zoë".into())));
+    assert_eq!(
+        game.world().get(Holder::Universe),
+        Some(Leaders(vec![("Zoë".into(), 70), ("Ada".into(), 0)]))
+    );
+
+    damage::destroy(game.world_mut(), ship, None).unwrap();
+    wait(&mut game, ships::RESPAWN_S + 0.1);
+    assert!(game.take_notices(ada).contains(&Notice::Kill { victim: "Zoë".into(), killer: None }));
+    assert_eq!(game.world().get(game.world().ship(bob).unwrap().id()), Some(Callsign("Zoë".into())));
+}
+
+/// How far a body is from the nearest stray.
+fn nearest_stray_m(game: &Simulation<Ember>, body: BodyId) -> f64 {
+    game.world()
+        .having::<Stray>()
+        .into_iter()
+        .map(|stray| apart(game, body, stray).0)
+        .fold(f64::MAX, f64::min)
+}
+
+#[test]
+fn in_the_demo_a_new_ship_keeps_company_with_the_station_and_its_strays() {
+    let calm = Ember::SCENARIO.replace("drones = 4", "drones = 0");
+    let mut game = Simulation::with_scenario(Ember, &calm).unwrap();
+    let station = home_port(game.world()).unwrap();
+    wait(&mut game, 0.1);
+    for _ in 0..10 {
+        let guest = game.join_as_guest("").unwrap();
+        assert!(nearest_stray_m(&game, game.world().ship(guest).unwrap().id()) < 150.0);
+        game.leave(guest).unwrap();
+    }
+    let ada = game.join("Ada").unwrap();
+    let ship = game.world().ship(ada).unwrap().id();
+    let lost = game.world().having::<Stray>()[0];
+    put(&mut game, lost, 9000.0, 0.0);
+    wait(&mut game, 30.0);
+    assert!(apart(&game, ship, station).0 < 280.0 && nearest_stray_m(&game, ship) < 250.0);
+    assert!(game.world().body(lost).is_none() && game.world().having::<Stray>().len() == 6);
+}
+
+#[test]
+fn a_rock_is_towed_home_across_a_border() {
+    let scenario =
+        [SHIP, "position = [-150, 0]\n", STATION, "position = [-300, 0]\n", &ROCK.replace("300", "20")];
+    let mut game = Simulation::with_nodes(Ember, &scenario.concat(), 2).unwrap();
+    let ada = game.join("Ada").unwrap();
+    wait(&mut game, 0.5);
+    let ship = game.world_of(ada).unwrap().ship(ada).unwrap().id();
+    put(&mut game, ship, -10.0, 0.0);
+    wait(&mut game, 0.5);
+    game.send_message(ada, &Request::Hook).unwrap();
+    wait(&mut game, 0.5);
+    game.steer(ada, Helm::new(-1.0, 0.0, 0.0)).unwrap();
+    wait(&mut game, 2.0);
+    game.steer(ada, Helm::default()).unwrap();
+    wait(&mut game, 10.0);
+    assert_eq!(game.world_of(ada).unwrap().get(ada), Some(Goals([Goal::Tow].into())));
+}
+
+/// The README beside the save says what the release had done.
+#[test]
+fn a_universe_and_an_account_of_the_release_carry_over_and_get_the_goals() {
+    let save = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores/format-1-ember/ember.save");
+    let mut game = Simulation::load(Ember, save).unwrap();
+    game.restart().unwrap();
+    let [bob] = game.world().present()[..] else { panic!("only Bob was present") };
+    let docked = game.world().ship(bob).unwrap().id();
+    assert!(game.world().has::<Docked>(docked) && goals(&game, bob).is_empty());
+    assert_eq!((points(&game, bob), game.world().bodies().len()), (30, 842));
+
+    let ada = game.join("Ada").unwrap();
+    let ship = game.world().ship(ada).unwrap().id();
+    assert_eq!((points(&game, ada), health(&game, ship), goals(&game, ada)), (120, 35, vec![]));
+    for request in [Request::Undock, Request::Dock] {
+        assert_eq!(refusal(&mut game, bob, &request), None);
+    }
+    wait(&mut game, UPKEEP_S + 0.1);
+    assert!(goals(&game, bob) == [Goal::Dock] && nearest_stray_m(&game, ship) < 200.0);
 }

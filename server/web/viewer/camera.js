@@ -37,11 +37,12 @@ export class Camera {
   #glidePx = null;
   /** @type {{ x: number, y: number } | null} The point that a zoom holds still, if not the followed body. */
   #pivotPx = null;
-  #wantedScale;
+  /** The scale that it is zooming to. */
+  wantedScale;
 
   /** @param {number} scale Pixels for each metre. */
   constructor(scale) {
-    this.scale = this.#wantedScale = scale;
+    this.scale = this.wantedScale = scale;
   }
 
   /** Whether it has been panned away from what it follows. */
@@ -56,9 +57,9 @@ export class Camera {
   }
 
   /** @param {"ship" | bigint} following */
-  follow(following, scale = this.#wantedScale) {
+  follow(following, scale = this.wantedScale) {
     [this.following, this.#glidePx, this.#pivotPx] = [following, { x: 0, y: 0 }, null];
-    this.#wantedScale = clamp(scale, SCALE_MIN, SCALE_MAX);
+    this.wantedScale = clamp(scale, SCALE_MIN, SCALE_MAX);
   }
 
   /**
@@ -67,7 +68,7 @@ export class Camera {
    * @param {number} scaleMax
    */
   zoom(factor, pointerPx, scaleMax = SCALE_MAX) {
-    this.#wantedScale = clamp(this.#wantedScale * factor, SCALE_MIN, Math.min(scaleMax, SCALE_MAX));
+    this.wantedScale = clamp(this.wantedScale * factor, SCALE_MIN, Math.min(scaleMax, SCALE_MAX));
     this.#pivotPx = this.isAway ? (pointerPx ?? { x: 0, y: 0 }) : null;
     if (this.#pivotPx) this.#glidePx = null;
   }
@@ -94,7 +95,7 @@ export class Camera {
       reachM = Math.max(reachM, Math.hypot(place.xFrom(middle), place.yFrom(middle)) + radiusM);
     }
     this.follow(this.following, Math.min((0.85 * radiusPx) / reachM, scaleMax));
-    const scale = this.#wantedScale;
+    const scale = this.wantedScale;
     this.#glidePx = { x: middle.xFrom(this.#anchor) * scale, y: middle.yFrom(this.#anchor) * scale };
   }
 
@@ -123,7 +124,7 @@ export class Camera {
 
     const share = 1 - Math.exp(-stepS / EASE_S);
     const stride = ZOOM_PER_S_MAX * stepS;
-    const ratio = Math.exp(clamp(Math.log(this.#wantedScale / this.scale) * share, -stride, stride));
+    const ratio = Math.exp(clamp(Math.log(this.wantedScale / this.scale) * share, -stride, stride));
     this.scale *= ratio;
     for (const axis of /** @type {const} */ (["x", "y"])) {
       if (this.#glidePx) this.#panPx[axis] += (this.#glidePx[axis] - this.#panPx[axis]) * share;

@@ -49,6 +49,26 @@ export function onSubmit(id, handle) {
   });
 }
 
+/**
+ * Asks before something is given up.
+ *
+ * @param {string} title
+ * @param {string} text
+ * @param {string} yes
+ * @returns {Promise<boolean>}
+ */
+export function ask(title, text, yes) {
+  const dialog = find("question", HTMLDialogElement);
+  setText("question-title", title);
+  setText("question-text", text);
+  setText("question-yes", yes);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}
+
 /** @param {HTMLCanvasElement} canvas */
 export function contextOf(canvas, alpha = true) {
   const context = canvas.getContext("2d", { alpha });

@@ -3,7 +3,8 @@
 
 /** @import { Body, Client, Schema } from "../client/index.js" */
 
-/** @typedef {"ship" | "drone" | "shot" | "rock" | "ice" | "cargo" | "station" | "planet" | "moon" | "star" | "crew" | "plain"} Role */
+/** @typedef {"ship" | "drone" | "shot" | "rock" | "ice" | "cargo" | "station" | "planet" | "moon" | "star" | "crew" | "trigger" | "plain"} Role */
+/** @typedef {"shoot" | "dock" | "tow" | "transfer"} Goal */
 /** @typedef {{ points: number, max: number }} Health */
 
 /** @type {ReadonlySet<unknown>} */
@@ -36,11 +37,17 @@ function isNumeric(value) {
 export function roleOf({ components, gravityM3S2, carrier, parts, collider, radiusM }, isOwnShip) {
   const { role } = components;
   if (ROLES.has(role)) return /** @type {Role} */ (role);
+  if (collider.isTrigger && !isOwnShip && radiusM > SHOT_M_MAX) return "trigger";
   if (gravityM3S2 !== null) return gravityM3S2 >= STAR_M3_S2_MIN ? "star" : "planet";
   // Only its owner is told of a gait, so any disc that is aboard is taken for a person.
   const isPerson = carrier !== null || (isOwnShip && "stigma-gait" in components);
   if (isPerson && parts.length === 1 && parts[0]?.shape.kind === "circle") return "crew";
   return isOwnShip ? "ship" : collider.massLog2 === null && radiusM <= SHOT_M_MAX ? "shot" : "plain";
+}
+
+/** @param {{ role: Role }} actor */
+export function isRock({ role }) {
+  return role === "rock" || role === "ice";
 }
 
 /**
@@ -70,6 +77,16 @@ export function scoreOf({ playerState: { score } }) {
   return isNumeric(points) ? { points: Number(points), record } : null;
 }
 
+/**
+ * Those that the player has met, in a game that has goals.
+ *
+ * @param {Client} client
+ * @returns {unknown[] | null}
+ */
+export function goalsOf({ playerState: { goals } }) {
+  return Array.isArray(goals) ? goals : null;
+}
+
 /** @param {Client} client */
 export function leadersOf({ nodeState: { leaders } }) {
   const rows = Array.isArray(leaders) ? leaders.filter(Array.isArray) : [];
@@ -91,15 +108,16 @@ export function triggerOf(schema) {
 }
 
 /**
- * Whether the game has a message of this name with no fields.
+ * Whether the game has a message of this name.
  *
  * @param {Schema} schema
  * @param {string} wanted
+ * @param {"unit" | "string"} content
  */
-export function hasMessage(schema, wanted) {
+export function hasMessage(schema, wanted, content = "unit") {
   const type = schema.resolve(schema.description.message);
   const choices = typeof type === "object" && "enum" in type ? type.enum : [];
-  return choices.some(([name, type]) => name === wanted && type === "unit");
+  return choices.some(([name, type]) => name === wanted && type === content);
 }
 
 /**
@@ -113,21 +131,38 @@ export function blastOf(notice) {
 }
 
 /** @param {unknown} notice */
+export function killOf(notice) {
+  const [victim, killer] = ["victim", "killer"].map((name) => field(field(notice, "Kill"), name));
+  return typeof victim === "string" ? { victim, killer: typeof killer === "string" ? killer : null } : null;
+}
+
+/**
+ * Keeps a right-to-left name from turning its sentence round.
+ *
+ * @param {string} name
+ */
+export function isolated(name) {
+  return `\u2068${name}\u2069`;
+}
+
+/** @param {unknown} notice */
 export function wordsOf(notice) {
-  const [kill, refusal] = [field(notice, "Kill"), field(notice, "Refused")];
-  const [victim, killer] = [field(kill, "victim"), field(kill, "killer")];
-  if (typeof victim === "string") {
-    // The isolates keep a right-to-left name from turning the sentence round.
-    return killer ? `\u2068${killer}\u2069 destroyed \u2068${victim}\u2069` : `\u2068${victim}\u2069 was wrecked`;
-  }
-  const said = refusal ?? notice;
+  const kill = killOf(notice);
+  if (kill?.killer) return `${isolated(kill.killer)} destroyed ${isolated(kill.victim)}`;
+  if (kill) return `${isolated(kill.victim)} was wrecked`;
+  const said = field(notice, "Refused") ?? notice;
   const plain = (/** @type {string} */ _, /** @type {unknown} */ value) =>
     typeof value === "bigint" ? String(value) : value instanceof Map ? [...value] : value;
   return (typeof said === "string" ? said : JSON.stringify(said, plain)).slice(0, NOTICE_CHARACTERS_MAX);
 }
 
 /** @param {Body} body */
+export function nameOf({ name, components: { callsign } }) {
+  return typeof callsign === "string" ? callsign : name;
+}
+
+/** @param {Body} body */
 export function titleOf(body) {
   const role = roleOf(body, false);
-  return body.name || `${role === "plain" ? "body" : role} #${body.id}`;
+  return nameOf(body) || `${role === "plain" ? "body" : role} #${body.id}`;
 }

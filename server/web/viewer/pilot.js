@@ -1,12 +1,21 @@
-// From keys and the mouse to the ship's controls.
+// From keys, the mouse and the stick to the ship's controls.
 
 import { gaitOf } from "../client/index.js";
-import { dockOf, hasMessage, triggerOf } from "./game.js";
-import { cheapest, clamp, relative } from "./maths.js";
+import { dockOf, isRock, triggerOf } from "./game.js";
+import { clamp, ramp, relative } from "./maths.js";
+import { isCraft } from "./scene.js";
 
 /** @import { Body, Client } from "../client/index.js" */
+/** @import { Guide } from "./guide.js" */
 /** @import { Pane } from "./pane.js" */
 /** @import { Scene } from "./scene.js" */
+
+/**
+ * @typedef {object} Hands
+ * @property {Set<string>} keys The codes of those that are held. A button on a touch screen holds its key.
+ * @property {{ x: number, y: number } | null} stick Within a circle of radius 1, with y up, while it is held.
+ * @property {boolean} isTouch Whether the player last used a touch screen.
+ */
 
 /** The spin that aiming asks for, for each radian that the nose is off. */
 const AIM_GAIN_PER_S = 6;
@@ -14,49 +23,34 @@ const AIM_GAIN_PER_S = 6;
 const MATCH_GAIN_PER_S = 3;
 /** An automatic helm moves in steps, or each frame would be a new input. */
 const HELM_STEPS = 16;
-/** A station this near is the target, unless the player has chosen one. */
-const STATION_M_MAX = 1000;
-/** Docking is offered from this far outside a station. */
-const DOCKING_M = 60;
+/** The stick aims beyond the first of these, and thrusts beyond the second once the nose has come round. */
+const STICK_AIM = 0.15;
+const STICK_THRUST = 0.6;
+const ALIGNED_COS = 0.85;
 
 export class Pilot {
-  /** @type {bigint | null} The body that the player has chosen to measure against. */
-  chosen = null;
   helm = { forward: 0, left: 0, turn: 0 };
   #client;
+  #guide;
   #trigger;
 
-  /** @param {Client} client */
-  constructor(client) {
-    this.#client = client;
-    this.#trigger = triggerOf(client.schema);
-    this.canFire = this.#trigger !== null;
-    this.canDock = ["Dock", "Undock"].every((name) => hasMessage(client.schema, name));
-    this.canUse = hasMessage(client.schema, "Use");
-  }
-
   /**
-   * What the ship's speed is measured against. A passenger has the floor for that, and no target until one is chosen.
-   *
-   * @param {Scene} scene
-   * @returns {Body | null}
+   * @param {Client} client
+   * @param {Guide} guide
    */
-  target(scene) {
-    const { ship } = scene.frame;
-    const chosen = scene.actorOf(this.chosen)?.body;
-    if (chosen || !ship || ship.carrier) return chosen ?? null;
-    const station = nearestStation(scene, ship);
-    if (station && relative(station, ship).distanceM < STATION_M_MAX) return station;
-    // A whole scene may drift at 30 km/s, so any body is a better measure than the origin.
-    return scene.sources.primaryOf(ship) ?? station ?? cheapest(scene.bystanders(), (body) => -body.radiusM);
+  constructor(client, guide) {
+    this.#client = client;
+    this.#guide = guide;
+    this.#trigger = triggerOf(client.schema);
   }
 
   /**
    * @param {Scene} scene
-   * @param {ReadonlySet<string>} keys The codes of those that are held.
+   * @param {Hands} hands
    * @param {Pane} pane
    */
-  fly(scene, keys, pane) {
+  fly(scene, { keys, stick, isTouch }, pane) {
+    if (this.#client.isSpectator) return;
     const held = (/** @type {string[]} */ ...codes) => Number(pane.isCockpit && codes.some((code) => keys.has(code)));
     const buttons = pane.isCockpit ? pane.buttons : 0;
     let forward = Math.max(held("KeyW", "ArrowUp"), (buttons & 2) / 2) - held("KeyS", "ArrowDown");
@@ -71,16 +65,18 @@ export class Pilot {
     if (ship && handling) {
       const [cos, sin] = [Math.cos(ship.angleRad), Math.sin(ship.angleRad)];
       const stepped = (/** @type {number} */ axis) => Math.round(clamp(axis, -1, 1) * HELM_STEPS) / HELM_STEPS;
-      if (buttons && pane.pointerPx && turn === 0) {
-        const { x, y } = pane.pointerPx;
-        const offRad = Math.atan2(cos * y - sin * x, cos * x + sin * y);
+      const push = stick && pane.isCockpit ? Math.hypot(stick.x, stick.y) : 0;
+      const quarry = isTouch && held("Space") ? this.#quarry(scene, ship) : null;
+      const aim = push > STICK_AIM ? stick : buttons ? pane.pointerPx : quarry;
+      if (aim && turn === 0) {
+        const offRad = Math.atan2(cos * aim.y - sin * aim.x, cos * aim.x + sin * aim.y);
         // No faster than it can stop from, so that it does not swing past.
         const stoppableRadS = 0.8 * Math.sqrt(2 * handling.spinChangeRadS2 * Math.abs(offRad)) || 0;
         turn = stepped(clamp(offRad * AIM_GAIN_PER_S, -stoppableRadS, stoppableRadS) / handling.spinRadS);
+        if (Math.cos(offRad) > ALIGNED_COS) forward ||= stepped(ramp(push, STICK_THRUST, 1));
       }
       if (held("KeyX") && !ship.carrier) {
-        const target = this.target(scene);
-        const [vxMS, vyMS] = [(target?.vxMS ?? 0) - ship.vxMS, (target?.vyMS ?? 0) - ship.vyMS];
+        const [vxMS, vyMS] = this.#guide.matchMS(scene, ship);
         const fullMS = Math.max(handling.accelerationMS2 / MATCH_GAIN_PER_S, Math.hypot(vxMS, vyMS));
         [forward, left] = [stepped((cos * vxMS + sin * vyMS) / fullMS), stepped((cos * vyMS - sin * vxMS) / fullMS)];
       }
@@ -91,15 +87,16 @@ export class Pilot {
   }
 
   /**
-   * The station that the ship is docked at, or is near enough to be offered.
+   * The way to what is there to be shot. A thumb cannot aim as finely as a mouse, so the fire button turns to it.
    *
    * @param {Scene} scene
+   * @param {Body} ship
    */
-  berth(scene) {
-    const { ship } = scene.frame;
-    const station = ship && this.canDock && nearestStation(scene, ship);
-    if (!station) return null;
-    return dockOf(ship) !== null || relative(station, ship).distanceM < station.radiusM + DOCKING_M ? station : null;
+  #quarry(scene, ship) {
+    const actors = [this.#guide.target(scene), this.#guide.mark].map((body) => scene.actorOf(body?.id));
+    const actor = actors.find((it) => it && (isCraft(it) || isRock(it)));
+    const seen = actor && relative(actor.body, ship);
+    return seen ? { x: seen.xM, y: seen.yM } : null;
   }
 
   /**
@@ -107,19 +104,20 @@ export class Pilot {
    *
    * @param {Scene} scene
    */
-  act(scene) {
-    const { ship } = scene.frame;
-    if (this.#client.status !== "playing") return;
-    if (this.canUse && !this.berth(scene)) this.#client.send("Use");
-    else if (ship && this.canDock) this.#client.send(dockOf(ship) === null ? "Dock" : "Undock");
+  act({ frame: { ship } }) {
+    const { berth, station, canDock, canUse } = this.#guide;
+    if (canUse && !berth) this.#send("Use");
+    else if (ship && canDock && station) this.#send(dockOf(ship) === null ? "Dock" : "Undock");
   }
-}
 
-/**
- * @param {Scene} scene
- * @param {Body} ship
- */
-function nearestStation(scene, ship) {
-  const stations = scene.landmarks.filter((actor) => actor.role === "station");
-  return cheapest(stations, ({ body }) => relative(body, ship).distanceM)?.body ?? null;
+  /** Hooks a rock, or casts it off. */
+  rope() {
+    const { canTow, hasRocks, towed } = this.#guide;
+    if (canTow && (hasRocks || towed)) this.#send(towed ? "CastOff" : "Hook");
+  }
+
+  /** @param {string} message */
+  #send(message) {
+    if (this.#client.status === "playing" && !this.#client.isSpectator) this.#client.send(message);
+  }
 }

@@ -2,8 +2,9 @@
 
 import { Sources } from "../client/index.js";
 import { Forecasts } from "./forecasts.js";
-import { blastOf, healthOf, roleOf } from "./game.js";
+import { blastOf, healthOf, killOf, roleOf, titleOf } from "./game.js";
 import { cheapest, relative } from "./maths.js";
+import { gapM } from "./measure.js";
 
 /** @import { Body, Frame, Place } from "../client/index.js" */
 /** @import { Health, Role } from "./game.js" */
@@ -22,6 +23,8 @@ import { cheapest, relative } from "./maths.js";
  * @property {Role} role
  * @property {number} seed
  */
+
+/** @typedef {{ killer: string | null, obstacle: string | null }} Loss What is known of how a ship was destroyed. */
 
 export const FADE_S = 0.4;
 export const BURST_S = 1.4;
@@ -74,6 +77,10 @@ export class Scene {
   /** Game time, and how far it has moved since the last frame. */
   nowS = 0;
   stepS = 0;
+  /** @type {Loss | null} That of the player's ship, until they have another. */
+  loss = null;
+  /** @type {bigint | null} The ship that they last had. */
+  #shipId = null;
   #frames = 0;
 
   /** @param {Frame} frame */
@@ -83,13 +90,19 @@ export class Scene {
 
   /**
    * @param {Frame} frame
-   * @param {number} tickRate
+   * @param {{ tickRate: number, speed: number }} clock
    * @param {unknown[]} notices
    */
-  advance(frame, tickRate, notices) {
+  advance(frame, { tickRate, speed }, notices) {
     const nowS = frame.timeTicks / tickRate;
     [this.frame, this.stepS, this.nowS] = [frame, this.#frames++ > 0 ? nowS - this.nowS : 0, nowS];
     const hurt = this.#muster();
+    // Fades go by game time, and in a pause would never end.
+    if (speed === 0) {
+      for (const actor of this.actors.values()) actor.cameS = -Infinity;
+      this.leavers.clear();
+    }
+    if (frame.ship && frame.ship.id !== this.#shipId) [this.#shipId, this.loss] = [frame.ship.id, null];
     const sources = this.landmarks.map((actor) => actor.body).filter((body) => body.gravityM3S2 !== null);
     this.sources = new Sources(
       sources.sort((a, b) => Number(b.gravityM3S2) - Number(a.gravityM3S2)).slice(0, SOURCES_MAX),
@@ -97,10 +110,15 @@ export class Scene {
     );
     for (const actor of this.landmarks) this.#sampleThrust(actor);
     for (const actor of hurt) this.#burst("hit", actor, this.#placeOfHit(actor.body));
-    for (const id of notices.map(blastOf)) {
+    for (const [at, id] of notices.map(blastOf).entries()) {
       const actor = id === null ? null : (this.leavers.get(id) ?? this.actorOf(id));
+      const obstacle = actor && isCraft(actor) ? this.#obstacleOf(actor.body) : null;
+      if (id !== null && id === this.#shipId) {
+        // Names need not be unique, so the player's own kill is known by following the blast.
+        this.loss = { killer: killOf(notices[at + 1])?.killer ?? null, obstacle: obstacle && titleOf(obstacle) };
+      }
       if (!actor) continue;
-      this.#burst("blast", actor, actor.body.place.moved(), isCraft(actor) ? this.#obstacleOf(actor.body) : null);
+      this.#burst("blast", actor, actor.body.place.moved(), obstacle);
       this.leavers.delete(actor.body.id);
     }
     this.bursts = this.bursts.filter((burst) => Math.abs(nowS - burst.startS) < BURST_S).slice(-BURSTS_MAX);
@@ -190,9 +208,10 @@ export class Scene {
    */
   #obstacleOf(wreck) {
     return cheapest(this.frame.bodies.values(), (body) => {
-      if (body.radiusM <= wreck.radiusM) return Infinity;
+      if (body.radiusM <= wreck.radiusM || body.collider.isTrigger) return Infinity;
       const { distanceM, speedMS } = relative(body, wreck);
-      return distanceM - body.radiusM - wreck.radiusM < speedMS * CRASH_S ? body.radiusM : Infinity;
+      const reachM = wreck.radiusM + speedMS * CRASH_S;
+      return distanceM - body.radiusM < reachM && gapM(wreck, body) < reachM ? body.radiusM : Infinity;
     });
   }
 

@@ -56,3 +56,20 @@ export function roundLengthM(lengthM) {
   const [metres] = unitOf(lengthM);
   return roundDown(lengthM / metres) * metres;
 }
+
+/** @param {number} durationS */
+export function duration(durationS) {
+  if (durationS < 120) return `${Math.max(Math.round(durationS), 0)} s`;
+  return durationS < 7200 ? `${Math.round(durationS / 60)} min` : `${figure(Math.round(durationS / 3600))} h`;
+}
+
+/**
+ * With the prefix for a thousand or a million, if it is so large.
+ *
+ * @param {number} value
+ * @param {string} unit
+ */
+export function prefixed(value, unit) {
+  const [size, prefix] = value >= 1e6 ? [1e6, "M"] : value >= 1e3 ? [1e3, "k"] : [1, ""];
+  return `${figure(value / size)} ${prefix}${unit}`;
+}

@@ -6,7 +6,7 @@ import { drawBuilt, isBuilt } from "./built.js";
 import { drawPerson } from "./crew.js";
 import { Dots } from "./dots.js";
 import { PAINTS, paintOf } from "./palette.js";
-import { EMBLEM_PX, drawEmblem, drawShot, drawSolid } from "./solid.js";
+import { EMBLEM_PX, drawEmblem, drawShot, drawSolid, drawTrigger } from "./solid.js";
 import { drawWorld } from "./worlds.js";
 
 /** @import { Actor, Scene } from "../scene.js" */
@@ -61,6 +61,7 @@ export class Crowd {
       lens.context.globalAlpha = alpha;
       const isSmall = actor.body.radiusM * lens.scale < EMBLEM_PX;
       if (actor.role === "shot") drawShot(lens, actor);
+      else if (actor.role === "trigger") drawTrigger(lens, actor);
       else if (actor.role === "crew") drawPerson(lens, actor.body, paintOf(actor, scene));
       else if (isSmall && hasEmblem(actor)) drawEmblem(lens, actor, paintOf(actor, scene));
       else if (isBuilt(actor.body)) drawBuilt(lens, scene, actor);

@@ -2,22 +2,28 @@
 
 import { titleOf } from "../game.js";
 import { relative } from "../maths.js";
+import { driftMS, gapM } from "../measure.js";
 import { isCraft } from "../scene.js";
 import { length } from "../units.js";
 import { CARRIER_PX_MIN } from "./bodies.js";
 import { drawGlow } from "./glow.js";
-import { BAD, OWN, WARM, paintOf } from "./palette.js";
+import { drawGoalRing } from "./marks.js";
+import { BAD, GOOD, OWN, WARM, paintOf } from "./palette.js";
 import { drawEmblem } from "./solid.js";
 
-/** @import { Body, Helm } from "../../client/index.js" */
+/** @import { Body, Helm, Point } from "../../client/index.js" */
+/** @import { Guide } from "../guide.js" */
 /** @import { Scene } from "../scene.js" */
 /** @import { Lens } from "./lens.js" */
 
 const POINTERS_MAX = 8;
 /** Other ships are pointed out from this far. */
 const RADAR_M = 1500;
-/** The arrows' ring keeps this far inside the picture, clear of the gauges and their prompt. */
-const RING_INSET_PX = 140;
+/** The arrows' ring keeps this far inside the picture, clear of the gauges, their prompt and the goal. */
+const RING_INSET_PX = 165;
+const RING_SIDE_PX = 40;
+const RING_PX_MIN = 80;
+const CHARACTER_PX = 6;
 const HURT_S = 0.5;
 /** The drift's line is as long as the ship's way in this time. */
 const DRIFT_S = 1;
@@ -25,10 +31,11 @@ const DRIFT_S = 1;
 /**
  * @param {Lens} lens
  * @param {Scene} scene
- * @param {Body | null} target
+ * @param {Guide} guide
  * @param {Helm} helm Each axis is from -1 to 1.
  */
-export function drawFlightAids(lens, scene, target, helm) {
+export function drawFlightAids(lens, scene, guide, helm) {
+  const [target, { mark }] = [guide.target(scene), guide];
   const actor = scene.actorOf(scene.frame.ship?.id);
   if (!actor) return;
   const ship = actor.body;
@@ -48,32 +55,20 @@ export function drawFlightAids(lens, scene, target, helm) {
     if (helm.left !== 0) drawGlow(lens, 0, -Math.sign(helm.left) * 0.7 * radiusPx, Math.abs(helm.left) * radiusPx, OWN);
   }
 
-  const [vxMS, vyMS] = [ship.vxMS - (target?.vxMS ?? 0), ship.vyMS - (target?.vyMS ?? 0)];
-  const driftPx = Math.min(Math.hypot(vxMS, vyMS) * DRIFT_S * lens.scale, 150);
-  if (driftPx > 2 && !ship.carrier) {
-    const clearPx = Math.min(1.8 * radiusPx, radiusPx + 24);
-    const [from, to] = [clearPx, clearPx + driftPx];
-    lens.enter(x, y, Math.atan2(vyMS, vxMS), 1);
-    lens.line([
-      [from, 0],
-      [to, 0],
-      [to - 5, 4],
-      [to, 0],
-      [to - 5, -4],
-    ]);
-    lens.stroke(`${WARM}a0`, 1.2);
-  }
+  const burnMS = guide.burnMS(scene);
+  if (!ship.carrier) drawArrow(lens, ship, burnMS ?? driftMS(ship, target), burnMS ? GOOD : `${WARM}a0`);
 
   const distanceM = (/** @type {Body} */ body) => relative(body, ship).distanceM;
-  const others = scene.landmarks.filter((it) => it.body !== target && it.body !== ship);
+  const others = scene.landmarks.filter((it) => ![target, mark, ship].includes(it.body));
   const near = others.filter((it) => (isCraft(it) || it.role === "station") && distanceM(it.body) < RADAR_M);
   near.sort((a, b) => distanceM(a.body) - distanceM(b.body));
   for (const it of near.slice(0, POINTERS_MAX)) drawPointer(lens, ship, it.body, `${paintOf(it, scene).edge}b0`, "");
-  if (target) {
-    const gap = length(Math.max(Math.round(distanceM(target) - target.radiusM), 0));
-    drawPointer(lens, ship, target, WARM, `${titleOf(target)} · ${gap}`);
+  for (const body of new Set([target, mark].filter((it) => it !== null))) {
+    const text = `${titleOf(body)} · ${length(Math.ceil(gapM(ship, body)))}`;
+    drawPointer(lens, ship, body, body === mark ? GOOD : WARM, text);
   }
   lens.reset();
+  if (mark) drawGoalRing(lens, mark, scene.nowS);
 
   const hurt = 1 - (scene.nowS - actor.hitS) / HURT_S;
   if (hurt > 0) {
@@ -88,6 +83,31 @@ export function drawFlightAids(lens, scene, target, helm) {
 }
 
 /**
+ * A velocity, as an arrow from the ship.
+ *
+ * @param {Lens} lens
+ * @param {Body} ship
+ * @param {Point} velocityMS
+ * @param {string} colour
+ */
+function drawArrow(lens, ship, [vxMS, vyMS], colour) {
+  const lengthPx = Math.min(Math.hypot(vxMS, vyMS) * DRIFT_S * lens.scale, 150);
+  if (lengthPx <= 2) return;
+  const radiusPx = Math.max(ship.radiusM * lens.scale, 6);
+  const from = Math.min(1.8 * radiusPx, radiusPx + 24);
+  const to = from + lengthPx;
+  lens.enter(lens.x(ship.place), lens.y(ship.place), Math.atan2(vyMS, vxMS), 1);
+  lens.line([
+    [from, 0],
+    [to, 0],
+    [to - 5, 4],
+    [to, 0],
+    [to - 5, -4],
+  ]);
+  lens.stroke(colour, 1.2);
+}
+
+/**
  * An arrow towards a body that is out of the picture.
  *
  * @param {Lens} lens
@@ -99,7 +119,7 @@ export function drawFlightAids(lens, scene, target, helm) {
 function drawPointer(lens, ship, body, colour, text) {
   const { xM, yM, distanceM } = relative(body, ship);
   const turnRad = Math.atan2(yM, xM);
-  const outPx = Math.max(Math.min(lens.width, lens.height) / 2 - RING_INSET_PX, 60);
+  const outPx = Math.max(Math.min(lens.width / 2 - RING_SIDE_PX, lens.height / 2 - RING_INSET_PX), RING_PX_MIN);
   // A giant's middle may be far away while the ship stands on it.
   const isNear = (distanceM - body.radiusM) * lens.scale < outPx;
   if (isNear || lens.sees(lens.x(body.place), lens.y(body.place), 0)) return;
@@ -112,5 +132,6 @@ function drawPointer(lens, ship, body, colour, text) {
   ]);
   lens.stroke(colour, 2);
   lens.reset();
-  if (text) lens.write(text, x, y - 16, colour);
+  const halfPx = (text.length * CHARACTER_PX) / 2;
+  if (text) lens.write(text, Math.max(Math.min(x, lens.width - halfPx), halfPx), y + (yM > 0 ? 18 : -16), colour);
 }

@@ -6,7 +6,7 @@ import { DIM, INK, WARM } from "./palette.js";
 /** @import { Scene } from "../scene.js" */
 /** @import { Lens } from "./lens.js" */
 
-/** A shorter joint is not drawn, nor a mark on bodies with a smaller radius. */
+/** A shorter joint is not drawn, nor a mark if both of its bodies have a smaller radius. */
 const SHOWN_PX_MIN = 6;
 /** A canvas cannot place a longer line well. */
 const SPAN_PX_MAX = 1e6;
@@ -29,7 +29,7 @@ export function drawJoints(lens, scene) {
     const spanPx = Math.hypot(alongX, alongY);
     const reachPx = Math.max(spanPx, lengthPx);
     if (reachPx > SPAN_PX_MAX || !lens.sees(x, y, reachPx + MARK_PX)) continue;
-    const hasMarks = bodies.every((it) => it.radiusM * lens.scale >= SHOWN_PX_MIN);
+    const hasMarks = bodies.some((it) => it.radiusM * lens.scale >= SHOWN_PX_MIN);
     if (kind === "weld" || kind === "hinge") {
       lens.enter(x, y, bodies[0].angleRad, 1);
       if (hasMarks) drawMark(lens, 0, kind === "weld");
@@ -50,7 +50,7 @@ export function drawJoints(lens, scene) {
  * @param {number} spanPx
  * @param {number} lengthPx
  */
-function drawSpan(lens, kind, spanPx, lengthPx) {
+export function drawSpan(lens, kind, spanPx, lengthPx) {
   /** @type {(count: number, asidePx: (at: number) => number) => void} */
   const trace = (count, asidePx) =>
     lens.line(
@@ -78,7 +78,7 @@ function drawSpan(lens, kind, spanPx, lengthPx) {
  * @param {boolean} isSquare Whether it holds the bodies from turning.
  * @param {number} radiusPx
  */
-function drawMark(lens, x, isSquare, radiusPx = MARK_PX) {
+export function drawMark(lens, x, isSquare, radiusPx = MARK_PX) {
   if (isSquare) {
     lens.context.beginPath();
     lens.context.rect(x - radiusPx, -radiusPx, 2 * radiusPx, 2 * radiusPx);

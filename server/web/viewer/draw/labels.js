@@ -1,6 +1,6 @@
 // Names, health bars and swarms.
 
-import { titleOf } from "../game.js";
+import { nameOf, titleOf } from "../game.js";
 import { isCraft, isLandmark, isWorld } from "../scene.js";
 import { Captions } from "./captions.js";
 import { BAD, DIM, GOOD, paintOf } from "./palette.js";
@@ -27,19 +27,21 @@ export function drawLabels(lens, scene, { showsNames, marked, unnamed }) {
   const named = [];
   for (const actor of scene.actors.values()) {
     const { body, health } = actor;
-    if ((!body.name && !health && body !== marked) || body === unnamed) continue;
+    if ((!nameOf(body) && !health && body !== marked) || body === unnamed) continue;
     const isShown = isWorld(actor) || body === marked || lens.presence(body.radiusM) > 0.3;
     if (!isShown || !lens.sees(lens.x(body.place), lens.y(body.place), body.radiusM * lens.scale)) continue;
     if (health && health.points < health.max && (isCraft(actor) || scene.nowS - actor.hitS < BAR_S)) {
       drawBar(lens, body, health.points / health.max);
     }
     const hasRoom = isLandmark(actor) || named.length < CANDIDATES_MAX;
-    if (body === marked || (showsNames && body.name && hasRoom)) named.push(actor);
+    if (body === marked || (showsNames && nameOf(body) && hasRoom)) named.push(actor);
   }
 
-  // Where names would collide the largest body keeps its own, so a moon's gives way to its planet's.
+  // Where names would collide the marked body keeps its own, and then the largest. The player's ship is marked all the
+  // while, so it gives way to a world.
+  const boost = marked === scene.frame.ship ? 30 : 1e30;
   const rank = (/** @type {Actor} */ it) =>
-    it.body.radiusM * (isLandmark(it) ? 1e6 : 1) * (it.body === marked && !isWorld(it) ? 30 : 1);
+    it.body.radiusM * (isLandmark(it) ? 1e6 : 1) * (it.body === marked ? boost : 1);
   const captions = new Captions();
   for (const actor of named.sort((a, b) => rank(b) - rank(a))) {
     const letters = [...titleOf(actor.body)];

@@ -1,7 +1,7 @@
-// The scale bar, and the corners round a chosen body.
+// The scale bar, the corners round a chosen body, and the ring round a goal.
 
 import { length, roundLengthM } from "../units.js";
-import { DIM, INK, WARM } from "./palette.js";
+import { DIM, GOOD, INK, WARM } from "./palette.js";
 
 /** @import { Body } from "../../client/index.js" */
 /** @import { Lens } from "./lens.js" */
@@ -16,7 +16,7 @@ const RAISED_PX = 150;
  * @param {boolean} isRaised Whether the gauges are in its corner.
  */
 export function drawScale(lens, caption, isRaised) {
-  const barM = roundLengthM(BAR_PX_MAX / lens.scale);
+  const barM = roundLengthM(Math.min(BAR_PX_MAX, lens.width / 3) / lens.scale);
   const [right, y] = [lens.width - MARGIN_PX, lens.height - (isRaised ? RAISED_PX : MARGIN_PX)];
   const left = right - barM * lens.scale;
   lens.line([
@@ -27,7 +27,7 @@ export function drawScale(lens, caption, isRaised) {
   ]);
   lens.stroke(INK);
   lens.write(length(barM), (left + right) / 2, y - 11, INK);
-  if (caption) lens.write(caption, right, y - 30, DIM, "right");
+  if (caption) lens.write(caption, right, y - 42, DIM, "right");
 }
 
 /**
@@ -48,4 +48,16 @@ export function drawReticle(lens, { place, radiusM }) {
     lens.stroke(`${WARM}c0`, 1.2);
   }
   lens.reset();
+}
+
+/**
+ * @param {Lens} lens
+ * @param {Body} body
+ * @param {number} nowS
+ */
+export function drawGoalRing(lens, { place, radiusM }, nowS) {
+  const [x, y, radiusPx] = [lens.x(place), lens.y(place), radiusM * lens.scale + 14 + 2 * Math.sin(4 * nowS)];
+  if (radiusPx > lens.radiusPx || !lens.sees(x, y, radiusPx)) return;
+  lens.circle(x, y, radiusPx);
+  lens.stroke(`${GOOD}c0`, 1.5);
 }

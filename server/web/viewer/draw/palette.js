@@ -27,6 +27,7 @@ export const PAINTS = {
   moon: { lit: "#b9b4c4", dark: "#26232e", edge: "#b9b4c4" },
   star: { lit: "#fffaf0", dark: "#ffd98a", edge: "#ffe7a8" },
   crew: { lit: "#ffd98a", dark: "#4a2f10", edge: "#ffd98a" },
+  trigger: { lit: "#d59bff", dark: "#2c1a40", edge: "#d59bff" },
   plain: { lit: "#8fa6cc", dark: "#1c2740", edge: "#b4c8ea" },
 };
 

@@ -73,6 +73,38 @@ export function drawSolid(lens, scene, actor, sun, isFlat) {
 }
 
 /**
+ * @param {Lens} lens
+ * @param {Actor} actor
+ */
+export function drawTrigger(lens, actor) {
+  const { body } = actor;
+  const radiusPx = body.radiusM * lens.scale;
+  if (radiusPx > GIANT_PX) {
+    lens.enter(0, 0, 0, 1);
+    lens.context.scale(1, -1);
+    return paintTrigger(lens, clippedPath(lens, body), 1);
+  }
+  lens.enter(lens.x(body.place), lens.y(body.place), body.angleRad, radiusPx / PATH_RADIUS);
+  paintTrigger(lens, (actor.path ??= ownPath(body)), PATH_RADIUS / radiusPx);
+}
+
+/**
+ * It is seen through and its edge is broken, since anything can pass.
+ *
+ * @param {Lens} lens
+ * @param {Path2D} path
+ * @param {number} pixel
+ */
+export function paintTrigger({ context }, path, pixel) {
+  const { edge } = PAINTS.trigger;
+  Object.assign(context, { fillStyle: `${edge}20`, strokeStyle: edge, lineWidth: 1.2 * pixel });
+  context.fill(path);
+  context.setLineDash([4 * pixel, 4 * pixel]);
+  context.stroke(path);
+  context.setLineDash([]);
+}
+
+/**
  * Whitens a body that has just been hit.
  *
  * @param {Lens} lens

@@ -29,6 +29,18 @@ import { Place } from "../../client/index.js";
  */
 
 /**
+ * @typedef {object} JointState
+ * @property {string} id
+ * @property {string} type
+ * @property {string} partner The id of the body at its other end.
+ * @property {string | null} partner_name
+ * @property {number | null} force_n What it bore when it was last solved. It has none before that.
+ * @property {number | null} torque_n_m
+ * @property {number | null} breaking_force_n
+ * @property {number | null} breaking_torque_n_m
+ */
+
+/**
  * @typedef {object} BodyState
  * @property {string} id
  * @property {string | null} name
@@ -41,7 +53,9 @@ import { Place } from "../../client/index.js";
  * @property {string} mobility
  * @property {string | null} zone
  * @property {string | null} owner
+ * @property {boolean} is_trigger
  * @property {number} joints
+ * @property {JointState[]} listed_joints The first 32 of them.
  * @property {Record<string, string>} components Each as JSON.
  */
 

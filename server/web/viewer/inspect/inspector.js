@@ -4,6 +4,7 @@ import { byId, find, onSubmit, setText } from "../dom.js";
 import { SERVER } from "../link.js";
 import { bearing, recall, remember } from "../memory.js";
 import { Chart } from "./chart.js";
+import { showLegend } from "./legend.js";
 import { drawBoxes, drawContacts, drawHappenings, drawZones } from "./overlay.js";
 import { logZones, showBody, showCounts } from "./readout.js";
 
@@ -26,6 +27,7 @@ export class Inspector {
   #quietUntilMs = 0;
 
   constructor() {
+    showLegend();
     onSubmit("operator-form", () => {
       const input = find("operator-token", HTMLInputElement);
       remember("operator", input.value.trim());

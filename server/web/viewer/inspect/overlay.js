@@ -12,7 +12,8 @@ import { placeOf } from "./findings.js";
 const HAPPENING_S = 1.5;
 /** A sweep may last half a minute, and all of them in full would be a thicket. */
 const SWEEP_SHOWN_S = 1;
-const COLOURS = { impact: BAD, spawned: GOOD, merged: WARM, split: "#d59bff", dissolved: "#8798b3" };
+export const BOX_COLOUR = "#5b8cff";
+export const COLOURS = { impact: BAD, spawned: GOOD, merged: WARM, split: "#d59bff", dissolved: "#8798b3" };
 
 /**
  * Each box as it is now, and where it will have got to in the camera's frame.
@@ -40,9 +41,9 @@ export function drawBoxes(lens, { boxes, tick_rate }, ageS) {
     coming.lineTo(x - leadX + dx, y + leadY + dy);
     coming.lineTo(x - leadX, y + leadY);
   }
-  Object.assign(context, { lineWidth: 1, strokeStyle: "#5b8cff70" });
+  Object.assign(context, { lineWidth: 1, strokeStyle: `${BOX_COLOUR}70` });
   context.stroke(present);
-  context.strokeStyle = "#5b8cff30";
+  context.strokeStyle = `${BOX_COLOUR}30`;
   context.stroke(coming);
 }
 
@@ -98,7 +99,7 @@ export function drawZones(lens, zones, ageS) {
  * @param {[number, number]} normal
  * @param {string} colour
  */
-function drawContact(lens, x, y, [nx, ny], colour) {
+export function drawContact(lens, x, y, [nx, ny], colour) {
   lens.line([
     [x - 7 * nx, y + 7 * ny],
     [x + 7 * nx, y - 7 * ny],
