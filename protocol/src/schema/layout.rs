@@ -87,9 +87,7 @@ impl Layout {
 
     /// What a name stands for. In damaged bytes, names may lead nowhere or round in a circle.
     fn resolve<'a>(&'a self, start: &'a Type) -> &'a Type {
-        let next = |it: &&'a Type| if let Type::Named(name) = it { self.types.get(name) } else { None };
-        let last = std::iter::successors(Some(start), next).take(128).last();
-        last.filter(|it| !matches!(it, Type::Named(_))).unwrap_or(&Type::Opaque)
+        self.types.resolve(start).unwrap_or(&Type::Opaque)
     }
 }
 

@@ -2,11 +2,12 @@
 //!
 //! It is reflection by tracing, as in `serde-reflection`: a type is deserialized from made-up values, and what it asks
 //! for is noted. What cannot be traced is [`Type::Opaque`], never a guess. A [`Schema`] is served to clients, and a
-//! [`Layout`] is stored beside a component's bytes.
+//! [`Layout`] is stored beside a component's bytes. A client reads and writes a [`Value`] by the schema.
 
 mod layout;
 mod parts;
 mod trace;
+mod value;
 
 use std::collections::BTreeMap;
 
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::layout::Layout;
+pub use self::value::{UnfitError, Value};
 use crate::wire::Label;
 
 /// Where a server's HTTP listener gives its [`Schema`], as JSON.
@@ -130,6 +132,11 @@ impl Types {
     /// What a name stands for.
     pub fn get(&self, name: &str) -> Option<&Type> {
         self.0.get(name)
+    }
+
+    /// Each name with what it stands for, in the order of the names.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Type)> {
+        self.0.iter().map(|(name, it)| (name.as_str(), it))
     }
 }
 

@@ -33,6 +33,7 @@ mod stream;
 pub use appearance::{Appearance, Collider, JointType, Refit, SeenJoint};
 pub use audit::{Agreement, Audit, Audited};
 pub use close::CloseCode;
+pub(crate) use codec::decode_seeded;
 pub use codec::{
     FRAME_PREFIX_BYTES, Message, VALUE_BYTES_MAX, WireError, decode, decode_finite_value, decode_stored,
     decode_value, encode, encode_frame, encode_stored, encode_value, encode_within, encoded_bytes,
