@@ -50,7 +50,7 @@ internal static class Garbage
         client.Update();
         foreach (var body in client.Bodies)
         {
-            reads += client.NameOf(body.Id).Length + (client.TryGet(body.Id, Components.Hull, out _) ? 1 : 0);
+            reads += client.NameOf(body.Id).Length + (client.TryGet(body.Id, Components.Hull, out Hull _) ? 1 : 0);
             foreach (var part in client.PartsOf(body.Id))
             {
                 reads += part.CornersM[0].X > 0 ? 1 : 0;

@@ -40,7 +40,7 @@ internal static class Play
         {
             Until(stranger.Update, () => stranger.Frame.Status == Status.Ended);
             Check(stranger.EndReason.Contains("oddities") && !stranger.Send(Order.OfReport()));
-            Check(!stranger.TryGet(Holder.Node, Components.Hull, out _));
+            Check(!stranger.TryGet(Holder.Node, Components.Hull, out Hull _));
         }
 
         var client = Join(new Login { Url = url });
@@ -52,7 +52,7 @@ internal static class Play
         Throws<ArgumentException>(() => client.Send(Order.OfCompare(sample)), "not finite");
         Throws<ArgumentException>(() => client.SetView(default(View)), "above zero");
         var stale = new Component<Hull>("hull", 2, Components.Hull.Codec);
-        Throws<StigmaException>(() => client.TryGet(client.Frame.Ship, stale, out _), "version 1 of `hull`");
+        Throws<StigmaException>(() => client.TryGet(client.Frame.Ship, stale, out Hull _), "version 1 of `hull`");
         Check(Ask(client, Order.OfHit(1)).Hull == 99);
         client.Dispose();
         client.Dispose();
@@ -109,7 +109,7 @@ internal static class Play
         Check(compared.Sample.Tree.Tree_2[1].Pair.Item1.Kind == TreeKind.New && compared.Sample.Letter == "🚀");
 
         Check(client.PartsOf(ship)[0].CornersM.Count == 3 && client.Send(Order.OfRefit()));
-        Until(client.Update, () => client.PartsOf(ship)[0].CornersM.Count == 4 && !client.TryGet(ship, Components.Class, out _));
+        Until(client.Update, () => client.PartsOf(ship)[0].CornersM.Count == 4 && !client.TryGet(ship, Components.Class, out Mood _));
     }
 
     private static void Resume(Client client)
@@ -131,9 +131,9 @@ internal static class Play
             Until(client.Update, () => client.Frame.Ship == ship);
             Check(client.Send(Order.OfScuttle()));
             Until(client.Update, () => client.Events.Any(it => it.Kind == EventKind.Left && it.Holder == ship));
-            Check(client.TryGet(ship, Components.Hull, out _) && client.NameOf(ship) == "Céa");
+            Check(client.TryGet(ship, Components.Hull, out var hull) && client.NameOf(ship) == "Céa");
             client.Update();
-            Check(!client.TryGet(ship, Components.Hull, out _) && client.NameOf(ship).Length == 0);
+            Check(!client.TryGet(ship, Components.Hull, out hull) && client.NameOf(ship).Length == 0);
             Check(client.Send(Order.OfDismiss()));
             Until(client.Update, () => client.EndReason != null);
             Check(client.EndReason.Contains("as you asked") && client.Frame.CloseCode == 10);

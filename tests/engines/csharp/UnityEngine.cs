@@ -16,18 +16,20 @@ namespace UnityEngine
         internal static void Run(string url)
         {
             var script = new Flying { Url = url };
-            void Call(string name) => typeof(Flying).GetMethod(name, BindingFlags.Instance | BindingFlags.NonPublic).Invoke(script, null);
-            Call("Start");
-            Until(() => Call("Update"), () => Objects.Count > 10);
+            Call(script, "Start");
+            Until(() => Call(script, "Update"), () => Objects.Count > 10);
             var station = Objects.First(it => it.Name == "Lantern Station");
-            Until(() => Call("Update"), () => Math.Abs(station.transform.position.x) + Math.Abs(station.transform.position.y) > 250);
+            Until(() => Call(script, "Update"), () => Math.Abs(station.transform.position.x) + Math.Abs(station.transform.position.y) > 250);
             Input.Pressed = KeyCode.F;
-            Call("Update");
+            Call(script, "Update");
             Input.Pressed = null;
-            Until(() => Call("Update"), () => Lines.Any(it => it.Contains("of a station")));
+            Until(() => Call(script, "Update"), () => Lines.Any(it => it.Contains("of a station")));
             Check(Lines.Any(it => it.StartsWith("Health: ", StringComparison.Ordinal)));
-            Call("OnDestroy");
+            Call(script, "OnDestroy");
         }
+
+        private static void Call(Flying script, string name) =>
+            typeof(Flying).GetMethod(name, BindingFlags.Instance | BindingFlags.NonPublic).Invoke(script, null);
     }
 
     public enum KeyCode { Space, F }

@@ -42,7 +42,7 @@ const sample: Everything = {
 };
 
 async function waitFor<T>(what: string, check: () => T | undefined): Promise<T> {
-  for (const start = performance.now(); performance.now() - start < 60_000; ) {
+  for (const start = performance.now(); performance.now() - start < 60_000;) {
     const found = check();
     if (found !== undefined) return found;
     await new Promise((resolve) => setTimeout(resolve, 10));
