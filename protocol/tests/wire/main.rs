@@ -5,6 +5,7 @@ mod gravity;
 mod layout;
 mod patches;
 mod schema;
+mod walking;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -183,7 +184,7 @@ fn shapes_have_their_golden_bytes() {
         let bytes = hex::encode(encode(&with_shape(shape)).unwrap());
         let golden = golden::hex("shapes", name);
         assert!(
-            bytes.starts_with(&format!("0107000780808080020001030900{golden}0000000000000051")),
+            bytes.starts_with(&format!("0107000780808080020001030900{golden}000000000000000051")),
             "{bytes}"
         );
     }
