@@ -25,7 +25,9 @@ fn the_viewer_and_the_games_schema_come_from_the_program() {
     let schema: Value = serde_json::from_str(&server.get("/api/schema").1).unwrap();
     assert_eq!(schema["types"]["Controls"], json!({"struct": [["fire", "bool"]]}));
     let names: Vec<_> = schema["components"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
-    assert_eq!(names, ["role", "health", "docked", "leaders", "score", "goals", "callsign"], "no secret one");
+    let (engines, games) = names.split_at(2);
+    assert_eq!(engines, ["stigma-gait", "stigma-thruster"]);
+    assert_eq!(games, ["role", "health", "docked", "leaders", "score", "goals", "callsign"], "no secret one");
     assert!(!schema.to_string().contains("opaque"));
 }
 

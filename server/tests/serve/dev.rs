@@ -95,17 +95,23 @@ fn a_paused_universe_can_be_joined_stepped_begun_again_and_sped_up() {
     assert_eq!((tick(&server), server.get("/healthz").0), (paused, 200));
 
     ada.steer(Helm::new(1.0, 0.0, 0.0));
-    wait_until("the input", || ada.inputs_unconfirmed() == 0);
-    for (steps, total) in [(1, 1), (63, 64)] {
+    let mut due = paused;
+    let mut step = |steps: u64| {
+        due += steps;
         order(&server, json!({"steps": steps}));
-        wait_until("the steps", || tick(&server) == paused + total && ada.tick() == paused + total);
-    }
-    let gain_m_s = ada.handling().unwrap().acceleration_m_s2;
+        wait_until("the steps", || tick(&server) == due && ada.tick() == due);
+        due
+    };
+    // An input is confirmed along with its effect, which takes a step.
+    let first = wait_for("the input", || Some(step(1)).filter(|_| ada.inputs_unconfirmed() == 0));
+    let (ship, gain_m_s) = (ada.ship_at(first).unwrap(), ada.handling().unwrap().acceleration_m_s2);
+    let last = step(64);
     wait_until("a second of thrust", || {
-        let seen = bob.body_at(ada.ship_at(0).unwrap().id, paused + 64).unwrap();
-        (f64::from(seen.motion.velocity_mm_s.x) / 1e3 - gain_m_s).abs() < 0.05 * gain_m_s
+        let gained_mm_s =
+            bob.body_at(ship.id, last).unwrap().motion.velocity_mm_s - ship.motion.velocity_mm_s;
+        (f64::from(gained_mm_s.x) / 1e3 - gain_m_s).abs() < 0.05 * gain_m_s
     });
-    assert_eq!((tick(&server), ada.traffic().resumes), (paused + 64, 0));
+    assert_eq!((tick(&server), ada.traffic().resumes), (last, 0));
 
     order(&server, json!({"restart": true}));
     wait_until("the first tick", || ada.traffic().resumes == 1 && ada.ship_at(0).is_some());

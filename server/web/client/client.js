@@ -76,7 +76,10 @@ export class Client {
    * @param {Login} login
    * @returns {Promise<Client>}
    */
-  static async connect(server, { name = "", token, game, key, resumeForMs = 30_000, transport, spectate = false } = {}) {
+  static async connect(
+    server,
+    { name = "", token, game, key, resumeForMs = 30_000, transport, spectate = false } = {},
+  ) {
     const transports = availableTransports().filter((it) => it === (transport ?? it));
     if (transports.length === 0) {
       const isInsecure = transport === "webtransport" && globalThis.isSecureContext === false;

@@ -78,7 +78,12 @@ export function addressOf(quic, hash, httpUrl = null) {
   const url = `https://${quic}/`;
   if (typeof quic !== "string" || !parseUrl(url) || typeof hash !== "string" || !/^[0-9a-f]{64}$/.test(hash))
     return null;
-  return { quic, url, certificateSha256: Uint8Array.from(hash.match(/../g) ?? [], (pair) => parseInt(pair, 16)), httpUrl };
+  return {
+    quic,
+    url,
+    certificateSha256: Uint8Array.from(hash.match(/../g) ?? [], (pair) => parseInt(pair, 16)),
+    httpUrl,
+  };
 }
 
 /**

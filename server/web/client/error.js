@@ -47,7 +47,9 @@ export class StigmaError extends Error {
   /** Whether another connection might fare better. */
   get mayPass() {
     if (this.kind === "closed")
-      return [CloseCode.STALLED, CloseCode.FULL, CloseCode.UNAVAILABLE, CloseCode.STOPPING].some((code) => code === this.code);
+      return [CloseCode.STALLED, CloseCode.FULL, CloseCode.UNAVAILABLE, CloseCode.STOPPING].some(
+        (code) => code === this.code,
+      );
     return this.kind === "lost" || this.kind === "unreachable" || this.kind === "discovery";
   }
 }

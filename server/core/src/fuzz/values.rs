@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use stigma_protocol::schema::{Layout, Type, Types};
 use stigma_protocol::wire::{decode_stored, decode_value, encode_value};
-use stigma_zones::{Audience, Placement, PlayerId, Registry, Settings, Stowed, Universe};
+use stigma_zones::{Placement, PlayerId, Settings, Stowed, Universe};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Push, start, stored};
@@ -68,8 +68,7 @@ pub(super) fn stowed_seeds() -> Vec<Vec<u8>> {
 }
 
 pub(super) fn stowed(bytes: &[u8]) -> bool {
-    let mut registry = Registry::new();
-    registry.add::<Push>(Audience::Nobody);
+    let registry = start(GameSource::Text("")).unwrap().universe().registry().clone();
     let mut universe = Universe::with_registry(Settings::default(), registry).unwrap();
     let (hash, stowed) =
         (universe.hash(), Stowed::from_bytes(&[bytes, &xxh3_64(bytes).to_le_bytes()].concat()));
