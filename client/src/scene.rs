@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use stigma_protocol::wire::{Centre, Components};
+use stigma_protocol::wire::{Centre, Components, Label};
 use stigma_protocol::{BodyId, DVec2, I64Vec2, IVec2, offset_m};
 
 use crate::session::Session;
@@ -29,7 +29,13 @@ pub struct Scene {
     before: Snapshot,
     /// With none it follows the ship.
     centre: Option<Centre>,
+    readable: Readable,
 }
+
+/// The components that the client's schema describes, or with no schema all of them. A client can resume on a later build,
+/// whose other components it would read by the wrong type.
+#[derive(Debug, Default)]
+struct Readable(Option<Vec<Label>>);
 
 #[derive(Debug, Default)]
 struct Snapshot {
@@ -95,8 +101,11 @@ impl Scene {
         drop(session);
         (next.origin_mm, next.origin_mm_s) = self.origin_in(&next);
         self.before = std::mem::replace(&mut self.now, next);
+        if let (None, Some(schema)) = (&self.readable.0, client.schema()) {
+            self.readable.0 = Some(schema.components.iter().map(|it| it.label.clone()).collect());
+        }
 
-        let (now, before, mut events) = (&self.now, &self.before, Vec::new());
+        let (Self { now, before, readable, .. }, mut events) = (&*self, Vec::new());
         for body in &now.frame.bodies {
             let old = before.frame.body(body.id);
             match old {
@@ -104,10 +113,15 @@ impl Scene {
                 Some(old) if is_reshaped(old, body) => events.push(SceneEvent::Reshaped(body.id)),
                 Some(_) => {}
             }
-            compare(Holder::Body(body.id), old.map(|it| &it.components), &body.components, &mut events);
+            readable.compare(
+                Holder::Body(body.id),
+                old.map(|it| &it.components),
+                &body.components,
+                &mut events,
+            );
         }
-        compare(Holder::Player, Some(&before.player), &now.player, &mut events);
-        compare(Holder::Node, Some(&before.node), &now.node, &mut events);
+        readable.compare(Holder::Player, Some(&before.player), &now.player, &mut events);
+        readable.compare(Holder::Node, Some(&before.node), &now.node, &mut events);
         events.extend(notices.into_iter().map(SceneEvent::Notice));
         events.extend(doubts.into_iter().map(SceneEvent::Doubt));
         let left = before.frame.bodies.iter().filter(|it| now.frame.body(it.id).is_none());
@@ -175,14 +189,15 @@ impl Scene {
         Some(path.points.iter().map(|point| base_m + point.offset_m).collect())
     }
 
-    /// The bytes of a component, if the holder has it.
+    /// The bytes of a component, if the holder has it. If the client has a [schema](Client::schema), the scene leaves out
+    /// any component that is not in that with the same version.
     pub fn component(&self, holder: Holder, name: &str) -> Option<&[u8]> {
         let components = match holder {
             Holder::Body(id) => &self.body(id)?.drawn.components,
             Holder::Player => &self.now.player,
             Holder::Node => &self.now.node,
         };
-        bytes_of(components, name)
+        self.readable.bytes_of(components, name)
     }
 }
 
@@ -215,17 +230,30 @@ fn is_reshaped(old: &Drawn, new: &Drawn) -> bool {
         && (&old.shape, old.collider.layer, &old.name) != (&new.shape, new.collider.layer, &new.name)
 }
 
-fn bytes_of<'a>(components: &'a Components, name: &str) -> Option<&'a [u8]> {
-    components.iter().find(|(label, _)| label.name == name).map(|(_, bytes)| bytes)
-}
-
-fn compare(holder: Holder, old: Option<&Components>, new: &Components, events: &mut Vec<SceneEvent>) {
-    if old == Some(new) {
-        return;
+impl Readable {
+    fn among<'a>(&self, components: &'a Components) -> impl Iterator<Item = (&'a Label, &'a [u8])> {
+        components.iter().filter(|(label, _)| self.0.as_ref().is_none_or(|all| all.contains(label)))
     }
-    let changed =
-        new.iter().filter(|&(label, bytes)| old.and_then(|it| bytes_of(it, &label.name)) != Some(bytes));
-    let gone =
-        old.into_iter().flat_map(Components::iter).filter(|(label, _)| bytes_of(new, &label.name).is_none());
-    events.extend(changed.chain(gone).map(|(label, _)| SceneEvent::Component(holder, label.name.clone())));
+
+    fn bytes_of<'a>(&self, components: &'a Components, name: &str) -> Option<&'a [u8]> {
+        self.among(components).find(|(label, _)| label.name == name).map(|(_, bytes)| bytes)
+    }
+
+    fn compare(
+        &self,
+        holder: Holder,
+        old: Option<&Components>,
+        new: &Components,
+        events: &mut Vec<SceneEvent>,
+    ) {
+        if old == Some(new) {
+            return;
+        }
+        let was = |name| old.and_then(|it| self.bytes_of(it, name));
+        let changed = self.among(new).filter(|&(label, bytes)| was(&label.name) != Some(bytes));
+        let before = old.into_iter().flat_map(|it| self.among(it));
+        let gone = before.filter(|(label, _)| self.bytes_of(new, &label.name).is_none());
+        events
+            .extend(changed.chain(gone).map(|(label, _)| SceneEvent::Component(holder, label.name.clone())));
+    }
 }

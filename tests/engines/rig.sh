@@ -13,12 +13,23 @@ build_programs() {
     cargo build --workspace --lib --bin oddities --bin stigma --example crews --quiet
 }
 
-# serve PROGRAM [FLAG]...  starts a server on free ports, and sets $url.
+# serve PROGRAM  starts a server on free ports, and sets $url.
 serve() {
-    local folder
     folder=$(mktemp -d -p "$work")
-    touch "$folder/log"
-    "$bin/$1" serve --listen 127.0.0.1:0 --http 127.0.0.1:0 --data-dir "$folder/data" "${@:2}" >"$folder/log" 2>&1 &
+    start "$1" 127.0.0.1:0
+}
+
+# restart PROGRAM  stops the newest server, and serves its universe again at the same $url.
+restart() {
+    kill "${servers[-1]}"
+    wait "${servers[-1]}"
+    unset 'servers[-1]'
+    start "$1" "${url#http://}"
+}
+
+start() {
+    : >"$folder/log"
+    "$bin/$1" serve --listen 127.0.0.1:0 --http "$2" --data-dir "$folder/data" >"$folder/log" 2>&1 &
     servers+=($!)
     for _ in {1..600}; do
         url=$(sed -En 's/.*stigma-client-sim (http:[^ ]+) .*/\1/p' "$folder/log")

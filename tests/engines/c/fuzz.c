@@ -84,6 +84,9 @@ static const uint8_t *any_bytes(void) {
 static StigmaResult act(StigmaClient client) {
     const char *messages[] = {"{\"Compare\":" SAMPLE "}", "{\"Hit\":1000}", "\"Report\""};
     StigmaView views[2] = {{any_centre(), any_mm()}, {any_centre(), any_mm()}};
+    if (below(1000) == 0) {
+        return stigma_reconnect(client);
+    }
     switch (below(8)) {
     case 0:
         return stigma_steer(client, (float)any_number(), (float)any_number(), (float)any_number());
@@ -147,6 +150,8 @@ static StigmaResult look(StigmaClient client) {
 // Joins with a damaged login, but never with a damaged address, which could be anyone's.
 static StigmaResult visit(const char *url) {
     StigmaLogin login = {.url = url, .name = damaged("Eve"), .key = room.bytes, .key_length = below(2) * below(18)};
+    login.token = below(2) ? NULL : login.name;
+    login.game = below(2) ? NULL : login.name;
     login.game_version = (uint32_t)next();
     login.transport = (uint32_t)below(4);
     login.resume_for_ms = (uint32_t)next();

@@ -37,6 +37,9 @@ internal static class Codecs
 
         var chains = new Codec<Chain>(Oddities.Codecs.ReadChain, Oddities.Codecs.WriteChain);
         Throws<StigmaException>(() => chains.Decode(Enumerable.Repeat((byte)1, 1000000).ToArray()), "too deeply");
+        var units = new Codec<Unit[]>(reader => reader.Array(it => it.Unit()), (writer, all) => writer.Array(all, (it, unit) => it.Unit(unit)));
+        Check(units.Decode(units.Encode(new Unit[1024])).Length == 1024);
+        Throws<StigmaException>(() => units.Decode(units.Encode(new Unit[1100])), "longer than its bytes");
         var ring = new Chain();
         ring.Next = ring;
         Throws<ArgumentException>(() => chains.Encode(ring), "holds itself");

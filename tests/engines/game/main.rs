@@ -7,7 +7,10 @@ use stigma_server::prelude::*;
 
 use self::values::{Everything, Mood, sample};
 
-struct Oddities;
+struct Oddities {
+    /// It plays a later build, in which `taps` has another version and the game does not.
+    is_upgraded: bool,
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Controls {
@@ -45,6 +48,17 @@ struct Hull {
 /// How often the player has pressed the trigger.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Taps(u32);
+
+/// The bytes of one would also pass for a `Taps`.
+#[derive(Clone, Serialize, Deserialize)]
+struct UpgradedTaps {
+    has_tapped: bool,
+}
+
+impl Component for UpgradedTaps {
+    const NAME: &str = Taps::NAME;
+    const VERSION: u32 = 2;
+}
 
 /// The node's: who is present.
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,8 +100,14 @@ impl Game for Oddities {
             .add::<Hull>(Audience::Everyone)
             .add::<Mood>(Audience::Everyone)
             .add::<Seal>(Audience::Everyone)
-            .add::<Roll>(Audience::Everyone)
-            .add::<Taps>(Audience::Owner);
+            .add::<Roll>(Audience::Everyone);
+        if self.is_upgraded {
+            registry
+                .add::<UpgradedTaps>(Audience::Owner)
+                .upgrade(|old: Taps| UpgradedTaps { has_tapped: old.0 > 0 });
+        } else {
+            registry.add::<Taps>(Audience::Owner);
+        }
     }
 
     fn joined(&self, world: &mut World<Self>, player: PlayerId) -> Outcome {
@@ -104,7 +124,9 @@ impl Game for Oddities {
     }
 
     fn input(&self, world: &mut World<Self>, player: PlayerId, controls: Controls) -> Outcome {
-        world.get_or_default::<Taps>(player)?.0 += u32::from(controls.fire);
+        if !self.is_upgraded {
+            world.get_or_default::<Taps>(player)?.0 += u32::from(controls.fire);
+        }
         Ok(())
     }
 
@@ -157,5 +179,5 @@ fn call_roll(world: &mut World<Oddities>) -> Outcome {
 }
 
 fn main() -> std::process::ExitCode {
-    stigma_server::main(Oddities)
+    stigma_server::main(Oddities { is_upgraded: std::env::var_os("ODDITIES_IS_UPGRADED").is_some() })
 }
