@@ -37,7 +37,7 @@ export function availableTransports() {
   if (typeof WebTransport !== "undefined") all.push("webtransport");
   if (typeof WebSocket !== "undefined") all.push("websocket");
   // Safari's WebTransport is reported to stall after some megabytes: WebKit's bug 319818.
-  return globalThis.navigator?.vendor === "Apple Computer, Inc." ? all.reverse() : all;
+  return Object(globalThis.navigator).vendor === "Apple Computer, Inc." ? all.reverse() : all;
 }
 
 /**
@@ -80,6 +80,20 @@ export async function openCarrier(transports, address, home) {
     throw new StigmaError("unreachable", whys.join("; "));
   } finally {
     timers.forEach(clearTimeout);
-    for (const loser of begun.filter((it) => it !== winner)) loser.close(CloseCode.STALLED, "");
+    for (const loser of begun.filter((it) => it !== winner)) {
+      if (winner && loser.transport === "websocket") closeOnceOpen(loser);
+      else loser.close(CloseCode.STALLED, "");
+    }
   }
+}
+
+/**
+ * A browser logs an error for a WebSocket that is closed while it opens, though here nothing is wrong.
+ *
+ * @param {Carrier} carrier
+ */
+function closeOnceOpen(carrier) {
+  const close = () => (clearTimeout(timer), carrier.close(CloseCode.STALLED, ""));
+  const timer = setTimeout(close, HANDSHAKE_MS_MAX);
+  carrier.opened.then(close, close);
 }

@@ -18,7 +18,7 @@ const VIEWPORT = { width: 800, height: 450 };
  * @property {(url: string) => Promise<unknown>} goto
  * @property {(run: Function, argument?: unknown) => Promise<any>} evaluate What goes in and comes out must be JSON.
  * @property {{ down(key: string): Promise<unknown>, up(key: string): Promise<unknown> }} keyboard
- * @property {string[]} errors What the page has thrown, or has had logged as an error.
+ * @property {() => Promise<string[]>} errors What the page has thrown, or has had logged as an error.
  */
 
 function find(variable, ...names) {
@@ -34,7 +34,7 @@ function tabOf(page) {
   page.on("pageerror", (error) => errors.push(error.stack ?? String(error)));
   page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
   return {
-    errors,
+    errors: async () => errors,
     keyboard: page.keyboard,
     goto: (url) => page.goto(url, { timeout: PATIENCE_MS }),
     evaluate: (run, argument) => page.evaluate(run, argument),
@@ -113,19 +113,24 @@ export async function webkit(t) {
     return value;
   };
 
-  // WebDriver has no way to read the console.
-  const args = ["--automation", "--enable-write-console-messages-to-stdout=true"];
-  const alwaysMatch = { "webkitgtk:browserOptions": { args }, timeouts: { script: PATIENCE_MS } };
+  const alwaysMatch = { timeouts: { script: PATIENCE_MS } };
   const session = `/session/${(await post("/session", { capabilities: { alwaysMatch } })).sessionId}`;
   const key = (type) => (value) =>
     post(`${session}/actions`, { actions: [{ type: "key", id: "keyboard", actions: [{ type, value }] }] });
+  const evaluate = (run, argument = null) =>
+    post(`${session}/execute/sync`, { script: `return (${run})(arguments[0])`, args: [argument] });
   return {
-    get errors() {
-      return (driver.printed + driver.complaints).match(/^.*CONSOLE .*ERROR.*$/gm) ?? [];
-    },
+    errors: () => evaluate(() => globalThis.errorsSeen),
     keyboard: { down: key("keyDown"), up: key("keyUp") },
-    goto: (url) => post(`${session}/url`, { url }),
-    evaluate: (run, argument = null) =>
-      post(`${session}/execute/sync`, { script: `return (${run})(arguments[0])`, args: [argument] }),
+    goto: (url) => post(`${session}/url`, { url }).then(() => evaluate(collectErrors)),
+    evaluate,
   };
+}
+
+/** WebDriver cannot read the console, so the page keeps its own errors from when it has loaded. */
+function collectErrors() {
+  const seen = (globalThis.errorsSeen = []);
+  globalThis.addEventListener("error", ({ message }) => seen.push(message));
+  globalThis.addEventListener("unhandledrejection", ({ reason }) => seen.push(String(reason)));
+  console.error = (...words) => seen.push(words.join(" "));
 }

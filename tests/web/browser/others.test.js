@@ -34,9 +34,10 @@ async function openGame(t, driver, settings = "") {
   return { tab, server };
 }
 
-/** Gives how long it took, by the page's clock. */
+/** Leaves, if it has joined before, and joins anew. Gives how long that took, by the page's clock. */
 function join(tab, login = {}) {
   return tab.evaluate(async (login) => {
+    globalThis.client?.leave();
     const startMs = performance.now();
     globalThis.client = await globalThis.Client.connect(location.origin, { name: "Ada", ...login });
     return performance.now() - startMs;
@@ -105,18 +106,22 @@ for (const [name, driver, transport] of [
   test(name, async (t) => {
     const { tab, server } = await openGame(t, driver);
 
-    await t.test(`plays and resumes over ${transport}`, async () => {
-      await join(tab);
+    await t.test(`chooses ${transport}, and plays and resumes over it`, async () => {
+      // A busy machine may hold up any one try.
+      await waitFor(transport, async () => {
+        await join(tab);
+        return (await tab.evaluate(() => globalThis.client.transport)) === transport;
+      });
+      await join(tab, { transport });
       await play(tab, transport);
-      assert.deepEqual(tab.errors, []);
+      assert.deepEqual(await tab.errors(), []);
     });
 
     if (transport !== "websocket") {
       await t.test("plays and resumes over websocket if it is told to", async () => {
-        await tab.evaluate(() => globalThis.client.leave());
         await join(tab, { transport: "websocket" });
         await play(tab, "websocket");
-        assert.deepEqual(tab.errors, []);
+        assert.deepEqual(await tab.errors(), []);
       });
     }
 
@@ -141,7 +146,6 @@ for (const [name, driver, transport] of [
       await tab.evaluate(() => globalThis.client.leave());
       await tab.goto((await serve(t, {})).url);
       await until(tab, () => document.body.dataset.status === "playing" && !!viewer.stay.scene.frame.ship);
-      assert.equal(await tab.evaluate(() => viewer.stay.client.transport), transport);
       await tab.keyboard.down("a");
       await until(tab, () => {
         const { client, scene } = viewer.stay;
@@ -154,11 +158,11 @@ for (const [name, driver, transport] of [
         return new Set(new Uint32Array(data.buffer)).size;
       });
       assert.ok(colours > 100, `the picture has only ${colours} colours`);
-      assert.deepEqual(tab.errors, []);
-      await tab.goto(server.url);
+      assert.deepEqual(await tab.errors(), []);
     });
 
     await t.test("keeps its ship when the server stops and comes back", async () => {
+      await tab.goto(server.url);
       await until(tab, () => !!globalThis.Client);
       await join(tab);
       const { id } = await until(tab, look);
@@ -171,7 +175,7 @@ for (const [name, driver, transport] of [
 
     await t.test("would have shown an error", async () => {
       await tab.evaluate(() => console.error("on purpose"));
-      await waitFor("the error", () => tab.errors.some((error) => error.includes("on purpose")));
+      await waitFor("the error", async () => (await tab.errors()).some((error) => error.includes("on purpose")));
     });
   });
 }
@@ -186,7 +190,6 @@ test("Chromium plays over WebSocket within 2 s where UDP is blocked", async (t) 
 
   // A busy machine may hold up any one try.
   await waitFor("a prompt join", async () => {
-    await tab.evaluate(() => globalThis.client?.leave());
     const tookMs = await join(tab);
     t.diagnostic(`it joined in ${Math.round(tookMs)} ms`);
     return tookMs < FALLBACK_MS_MAX;

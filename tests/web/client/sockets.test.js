@@ -85,6 +85,24 @@ for (const [what, webtransport, winner, expectedMs] of [
   });
 }
 
+for (const [what, websocket, closedMs] of [
+  ["once it has opened", { opensMs: 500 }, 400],
+  ["after 5 s if it never opens", {}, 5000],
+]) {
+  test(`a WebSocket that has lost the race is closed ${what}`, async (t) => {
+    const made = pretend(t, { webtransport: { opensMs: 700 }, websocket });
+    assert.equal((await open(t, BOTH)).outcome.transport, "webtransport");
+    for (const [ms, isClosed] of [
+      [closedMs - 1, false],
+      [1, true],
+    ]) {
+      t.mock.timers.tick(ms);
+      await setImmediate();
+      assert.equal(!!made.websocket.isClosed, isClosed);
+    }
+  });
+}
+
 test("where neither opens, the error says what became of each", async (t) => {
   pretend(t, { websocket: { failsMs: 50 } });
   const { outcome } = await open(t, BOTH);
