@@ -6,9 +6,9 @@ use std::process::Command;
 
 use miette::{IntoDiagnostic, WrapErr, bail, ensure};
 use stigma_bench_probe::Report;
-use stigma_bench_probe::feed::{self, Body, Emitted, Header};
+use stigma_bench_probe::feed::{self, Body, Emitted, Header, Rope};
 use stigma_config::Scenario;
-use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, Mobility, Universe};
+use stigma_zones::{BodySpec, GRAVITATIONAL_CONSTANT, JointKind, Mobility, Universe};
 
 use crate::child::{self, Engine};
 use crate::scenes::Scene;
@@ -65,6 +65,7 @@ fn write_scene(to: &mut impl Write, header: &Header, scenario: &Scenario) -> mie
     for spec in scenario.bodies()? {
         feed::write(to, &body(spec?)?).into_diagnostic()?;
     }
+    feed::write(to, &ropes(scenario)?).into_diagnostic()?;
     for tick in 0..=header.ticks {
         let mut emitted = Vec::new();
         for emitter in scenario.emitters() {
@@ -76,6 +77,21 @@ fn write_scene(to: &mut impl Write, header: &Header, scenario: &Scenario) -> mie
         feed::write(to, &emitted).into_diagnostic()?;
     }
     to.flush().into_diagnostic()
+}
+
+/// The peer gets the joints that have names, which must be ropes.
+fn ropes(scenario: &Scenario) -> miette::Result<Vec<Rope>> {
+    if scenario.joint_names().next().is_none() {
+        return Ok(Vec::new());
+    }
+    let universe = scenario.build()?;
+    let rope = |(id, name)| match universe.joint(id) {
+        Some(spec) if spec.kind == JointKind::Rope => {
+            Ok(Rope { bodies: spec.bodies.map(|id| id.0 as usize - 1) })
+        }
+        _ => bail!("the peer takes no joint but a rope, and so not `{name}`"),
+    };
+    scenario.joint_names().map(rope).collect()
 }
 
 fn body(spec: BodySpec) -> miette::Result<Body> {

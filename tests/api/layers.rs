@@ -21,7 +21,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("server/core/src/cluster", "map shard planner protocol"),
     ("server/core/src/replication", "feed interest sessions"),
     ("server/src", "error net tls auth store etcd monitor cluster clients tick quic websocket http node cli"),
-    ("server/src/cli", "support backup certs check cluster ctl init inspect replay run serve token"),
+    ("server/src/cli", "support backup certs check cluster ctl init inspect replay run serve token types"),
 ];
 
 /// Packages, each with some that it must not depend on, even by way of others.

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use rapier2d::prelude::{RigidBody, Vector};
 use stigma_bench_probe::Subject;
-use stigma_bench_probe::feed::{self, Body, Emitted, Header, Mobility};
+use stigma_bench_probe::feed::{self, Body, Emitted, Header, Mobility, Rope};
 use stigma_bench_probe::rays::Caster;
 use stigma_protocol::{Angle, DVec2, I64Vec2, IVec2, Part, PartId, Primitive, Shape, TickRate};
 
@@ -28,6 +28,10 @@ fn disc(x_m: i64, velocity_m_s: [i32; 2]) -> Body {
 
 /// The world after `ticks` with one substep, in each of which `emitted` is made.
 fn run(bodies: &[Body], emitted: &[Emitted], ticks: u64) -> World<Cursor<Vec<u8>>> {
+    run_roped(bodies, &[], emitted, ticks)
+}
+
+fn run_roped(bodies: &[Body], ropes: &[Rope], emitted: &[Emitted], ticks: u64) -> World<Cursor<Vec<u8>>> {
     let header = Header {
         bodies: bodies.len() as u64,
         ticks,
@@ -40,6 +44,7 @@ fn run(bodies: &[Body], emitted: &[Emitted], ticks: u64) -> World<Cursor<Vec<u8>
     };
     let mut input = Vec::new();
     bodies.iter().for_each(|body| feed::write(&mut input, body).unwrap());
+    feed::write(&mut input, &ropes).unwrap();
     (0..ticks).for_each(|_| feed::write(&mut input, &emitted).unwrap());
     let mut world = World::load(&header, Cursor::new(input)).unwrap();
     for _ in 0..ticks {
@@ -94,4 +99,10 @@ fn emitted_bodies_last_for_their_lifetime() {
     let mut places_m: Vec<_> = bodies(&world).iter().map(|body| body.translation().x).collect();
     places_m.sort_by(f32::total_cmp);
     assert_eq!(places_m, [32.0, 64.0, 96.0]);
+}
+
+#[test]
+fn a_rope_takes_its_load_along() {
+    let world = run_roped(&[disc(0, [0, 0]), disc(10, [4, 0])], &[Rope { bodies: [0, 1] }], &[], 64);
+    assert!(world.physics.bodies.iter().all(|(_, body)| (body.linvel().x - 2.0).abs() < 0.1));
 }

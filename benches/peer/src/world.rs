@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rapier2d::prelude::*;
 use rayon::prelude::*;
-use stigma_bench_probe::feed::{self, Body, Emitted, Header};
+use stigma_bench_probe::feed::{self, Body, Emitted, Header, Rope};
 use stigma_bench_probe::rays::Caster;
 use stigma_bench_probe::{Lap, Outcome, Subject};
 use stigma_protocol::I64Vec2;
@@ -51,9 +51,16 @@ impl<R: Read> World<R> {
             emitted: Vec::new(),
             expiries: BTreeMap::new(),
         };
+        let mut handles = Vec::new();
         for _ in 0..header.bodies {
             let body = feed::read(&mut world.input)?;
-            world.insert(&body)?;
+            handles.push(world.insert(&body)?);
+        }
+        for Rope { bodies } in feed::read::<Vec<Rope>>(&mut world.input)? {
+            let [a, b] = bodies.map(|at| handles[at]);
+            let length_m =
+                world.physics.bodies[a].translation().distance(world.physics.bodies[b].translation());
+            world.physics.impulse_joints.insert(a, b, RopeJointBuilder::new(length_m), true);
         }
         Ok(world)
     }

@@ -9,12 +9,11 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use stigma_client_sim::{Plan, Shuttler};
 
-use crate::server::{Server, stigma};
+use crate::server::{Program, Server, wait_until};
 use crate::{Args, Result, Verdict};
 
 const NAMES: [&str; 2] = ["west", "east"];
-const SECRET: &str = "only-for-a-benchmark-on-loopback";
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const SECRET: &str = "only-for-a-benchmark-on-loopback";
 
 /// A UDP port that stays this process's own. It lies below those that the system picks, and above the tests' blocks.
 fn reserve_address() -> Result<SocketAddr> {
@@ -28,32 +27,28 @@ fn reserve_address() -> Result<SocketAddr> {
 }
 
 fn start(scenario: &str) -> Result<[Server; 2]> {
+    start_program(Program::Stigma, scenario, "")
+}
+
+pub(crate) fn start_program(program: Program, scenario: &str, settings: &str) -> Result<[Server; 2]> {
     let folder = Rc::new(tempfile::tempdir()?);
     let [west, east] = [reserve_address()?, reserve_address()?];
     let settings = format!(
         "scenario = 'scenario.toml'\nlisten = '127.0.0.1:0'\nhttp = '127.0.0.1:0'\noperator_token = 'token'\nthreads = 1\n\
-         [cluster]\ncertificates = 'certs'\n\
+         {settings}[cluster]\ncertificates = 'certs'\n\
          node = [{{ name = 'west', address = '{west}', x = [-inf, 0] }}, {{ name = 'east', address = '{east}', x = [0, inf] }}]"
     );
     for (name, text) in [("node.toml", &*settings), ("scenario.toml", scenario), ("token", SECRET)] {
         fs::write(folder.path().join(name), text)?;
     }
-    stigma(folder.path())?.arg("certs").args(NAMES).output()?;
-    let node = |name| Server::start_in(folder.clone(), &["--node", name, "--data-dir", name]);
+    program.command(folder.path())?.arg("certs").args(NAMES).output()?;
+    let node = |name| {
+        let listen = reserve_address()?.to_string();
+        Server::start_in(program, folder.clone(), &["--node", name, "--data-dir", name, "--listen", &listen])
+    };
     let nodes = [node(NAMES[0])?, node(NAMES[1])?];
     wait_until(|| Ok(figure(&nodes[0], "nodes_up")? + figure(&nodes[1], "nodes_up")? == 4))?;
     Ok(nodes)
-}
-
-fn wait_until(mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
-    let start = Instant::now();
-    while !holds()? {
-        if start.elapsed() > PATIENCE {
-            return Err("the nodes did not do what was asked".into());
-        }
-        sleep(Duration::from_millis(20));
-    }
-    Ok(())
 }
 
 fn figure(node: &Server, name: &str) -> Result<u64> {
@@ -163,12 +158,16 @@ pub(crate) fn halves(args: &Args) -> Result<Vec<Verdict>> {
     let radius_m = (count as f64).sqrt() * 53.7;
     let scenario =
         format!("[[field]]\nshape.circle = 1\ncount = {count}\narea.circle = {radius_m:.0}\nscatter = 20");
-    let one_ms = cpu_ms_per_tick(&[Server::start(&scenario, "threads = 1")?], args)?[0];
+    let lone = || Server::start(&scenario, "threads = 1");
+    let one_ms = cpu_ms_per_tick(&[lone()?], args)?[0];
+    // Two nodes on one machine share its cache and its memory's bandwidth, and so do these.
+    let twins_ms = cpu_ms_per_tick(&[lone()?, lone()?], args)?;
     let two_ms = cpu_ms_per_tick(&start(&scenario)?, args)?;
     println!(
         "CPU a tick     {one_ms:.2} ms on one server; {:.2} and {:.2} ms on two nodes",
         two_ms[0], two_ms[1]
     );
+    println!("               {:.2} and {:.2} ms on two such servers at once", twins_ms[0], twins_ms[1]);
     Ok(vec![Verdict::at_most(
         "times one server's CPU on the busier node",
         two_ms[0].max(two_ms[1]) / one_ms,

@@ -39,7 +39,7 @@ pub(crate) fn brawl(args: &Args) -> Result<Vec<Verdict>> {
 }
 
 /// Prints what the server's own threads have used while all the bots were in, and how often it has sent them updates.
-fn metered<T: Send>(server: &Server, bots: usize, fly: impl FnOnce() -> T + Send) -> Result<T> {
+pub(crate) fn metered<T: Send>(server: &Server, bots: usize, fly: impl FnOnce() -> T + Send) -> Result<T> {
     std::thread::scope(|scope| {
         let (flight, mut samples) = (scope.spawn(fly), Vec::new());
         while !flight.is_finished() {
@@ -60,7 +60,7 @@ fn metered<T: Send>(server: &Server, bots: usize, fly: impl FnOnce() -> T + Send
     })
 }
 
-fn judge(report: &Report) -> Vec<Verdict> {
+pub(crate) fn judge(report: &Report) -> Vec<Verdict> {
     println!("{report}");
     vec![
         Verdict::at_most(

@@ -6,12 +6,14 @@ mod server;
 mod ships;
 mod storage;
 mod watchers;
+mod world;
 mod yard;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum, value_parser};
+use stigma_server::Game;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -67,6 +69,10 @@ enum Scene {
     Shuttle,
     /// 500,000 drifting bodies on one server, and on two nodes
     Halves,
+    /// A whole game: 1,000,000 asteroids, 2,000 ships that fight, 100 with crews, 100 tugs and 200 bots
+    World,
+    /// A tenth of that game on two nodes, which are killed and paused in turn
+    Soak,
 }
 
 /// One figure and its target.
@@ -83,8 +89,10 @@ impl Verdict {
 }
 
 fn main() -> ExitCode {
-    if std::env::args().nth(1).as_deref() == Some("serve") {
-        return stigma_server::main(yard::Yard);
+    match std::env::var(server::GAME_VARIABLE).as_deref() {
+        Ok(yard::Yard::NAME) => return stigma_server::main(yard::Yard),
+        Ok(world::War::NAME) => return stigma_server::main_with(|game: world::War| Ok(game)),
+        _ => {}
     }
     let args = Args::parse();
     if cfg!(debug_assertions) || args.shrink > 1 {
@@ -112,6 +120,8 @@ fn main() -> ExitCode {
             Scene::Stream => cluster::stream(&args),
             Scene::Halves => cluster::halves(&args),
             Scene::Shuttle => cluster::shuttle(&args),
+            Scene::World => world::world(&args),
+            Scene::Soak => world::soak(&args),
         };
         let Ok(verdicts) = outcome.map_err(|error| eprintln!("error: {error}")) else {
             return ExitCode::FAILURE;

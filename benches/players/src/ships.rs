@@ -8,7 +8,7 @@ use stigma_client::protocol::{DVec2, offset_m};
 use stigma_client::{BodyId, Centre, Client, Connector, Drawn, Frame, Helm, View, discover};
 use stigma_client_sim::{Impairment, Relay};
 
-use crate::server::Server;
+use crate::server::{Program, Server};
 use crate::watchers::wait_until;
 use crate::yard::{Footprint, Order, RAMMER_SIZE_MM, STATION_RADIUS_MM, post_mm};
 use crate::{Args, Result, Verdict};
@@ -75,7 +75,7 @@ fn latencies_ms(pilot: &Client, duration: Duration) -> Result<Vec<f64>> {
 }
 
 pub(crate) fn siege(args: &Args) -> Result<Vec<Verdict>> {
-    let server = Server::start_yard()?;
+    let server = Server::start_program(Program::Yard, "", "")?;
     let [pilot, watcher] = [join(&server, "pilot")?, join(&server, "watcher")?];
     let at_rest_ms = percentile(latencies_ms(&pilot.client, args.duration())?, 95);
     pilot.client.send(&Order::OpenFire)?;
@@ -94,7 +94,7 @@ pub(crate) fn siege(args: &Args) -> Result<Vec<Verdict>> {
 }
 
 pub(crate) fn crew(args: &Args) -> Result<Vec<Verdict>> {
-    let server = Server::start_yard()?;
+    let server = Server::start_program(Program::Yard, "", "")?;
     let Guest { client, _relay } = join(&server, "watcher")?;
     client.send(&Order::Burn)?;
     wait_until(&client, || client.frame().body(FREIGHTER).is_some_and(|it| it.motion.spin_rad_s > 0.0))?;
@@ -119,7 +119,7 @@ pub(crate) fn crew(args: &Args) -> Result<Vec<Verdict>> {
 
 /// The walker zigzags among the crew and along the walls, while the ship burns and turns.
 pub(crate) fn walk(args: &Args) -> Result<Vec<Verdict>> {
-    let server = Server::start_yard()?;
+    let server = Server::start_program(Program::Yard, "", "")?;
     let Guest { client, _relay } = join(&server, "walker")?;
     [Order::Burn, Order::Crew].iter().try_for_each(|it| client.send(it))?;
     let (mut drawn, mut truth) = (Vec::new(), BTreeMap::new());
@@ -148,7 +148,7 @@ pub(crate) fn walk(args: &Args) -> Result<Vec<Verdict>> {
 
 /// The ship meets the station at about 90 m/s, and goes on thrusting and turning.
 pub(crate) fn ram(args: &Args) -> Result<Vec<Verdict>> {
-    let server = Server::start_yard()?;
+    let server = Server::start_program(Program::Yard, "", "")?;
     let Guest { client, _relay } = join(&server, "rammer")?;
     client.set_views(&[])?;
     let (mut deepest_m, mut runs) = (f64::NEG_INFINITY, 0);

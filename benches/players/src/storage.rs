@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::server::{Server, stigma};
+use crate::server::{Program, Server, number};
 use crate::{Args, Result, Verdict};
 
 /// A status covers this many ticks, and the first tick of all builds the index.
@@ -14,10 +14,6 @@ const TICK_PERIOD_MS: f64 = 1000.0 / 64.0;
 
 /// The statuses of a server that has warmed up, about ten a second.
 struct Watch(Vec<Value>);
-
-fn number(status: &Value, pointer: &str) -> f64 {
-    status.pointer(pointer).and_then(Value::as_f64).unwrap_or(f64::NAN)
-}
 
 impl Watch {
     fn of(server: &Server, args: &Args) -> Result<Self> {
@@ -63,11 +59,11 @@ pub(crate) fn store(args: &Args) -> Result<Vec<Verdict>> {
     println!("checkpoints    {checkpoints}");
 
     let (folder, killed) = (server.kill(), Instant::now());
-    let server = Server::start_in(folder, &[])?;
+    let server = Server::start_in(Program::Stigma, folder, &[])?;
     println!("after a kill   serving again in {:.1} s", killed.elapsed().as_secs_f64());
     let folder = server.kill();
     let time_s = |args: &[&str]| -> Result<f64> {
-        let (start, output) = (Instant::now(), stigma(folder.path())?.args(args).output()?);
+        let (start, output) = (Instant::now(), Program::Stigma.command(folder.path())?.args(args).output()?);
         let complaint = || String::from_utf8_lossy(&output.stderr).into();
         output.status.success().then(|| start.elapsed().as_secs_f64()).ok_or_else(complaint)
     };

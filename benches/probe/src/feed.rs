@@ -1,4 +1,4 @@
-//! A scene as the peer reads it: one [`Header`], each [`Body`], and then a list of [`Emitted`]
+//! A scene as the peer reads it: one [`Header`], each [`Body`], a list of [`Rope`], and then a list of [`Emitted`]
 //! for each tick.
 //!
 //! The peer cannot read scenario files, since that would link it to the engine's build of rapier.
@@ -68,6 +68,13 @@ pub struct Body {
     pub mobility: Mobility,
     /// A steady force along the world's axes.
     pub force_n: DVec2,
+}
+
+/// A rope between two bodies' centres, as long as they are far apart.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Rope {
+    /// Each body's place in the scene, from 0.
+    pub bodies: [usize; 2],
 }
 
 /// A body that is made during the run.

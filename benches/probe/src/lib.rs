@@ -5,6 +5,7 @@ pub mod feed;
 mod meter;
 pub mod rays;
 mod report;
+pub mod world;
 
 pub use meter::{Lap, Meter, Subject};
 pub use report::{Outcome, Report};

@@ -97,7 +97,7 @@ pub(crate) const SCENES: &[Scene] = &[
     Scene::new("smash", PEER_OF_PILES, &[TimeOverRival(1.3), P99OverRival(2.0)]),
     // The peer has no parents, no reactions and no guns that ride on bodies.
     Scene::new("battle", Rival::None, &[TimesRealTime(1.0)]),
-    // The peer has no joints, and `f32` cannot place a ship on a planet.
+    // The peer has no hinges, and `f32` cannot place a ship on a planet.
     Scene::generated("towing", generated::towing, &[TimesRealTime(1.0)]),
     Scene::generated("parked-no-recoil", generated::parked_without_recoil, &[]),
     Scene::generated("parked", generated::parked, &[TimeOver("parked-no-recoil", 1.15)]),
@@ -107,6 +107,10 @@ pub(crate) const SCENES: &[Scene] = &[
     Scene::sudden("arena", sudden::arena),
     Scene::sudden("crossing", sudden::crossing),
     Scene::sudden("stack", sudden::stack),
+    Scene {
+        rival: PEER_OF_IMPACTS,
+        ..Scene::generated("world-bodies", |shrink| stigma_bench_probe::world::scenario(shrink, 5.0), &[])
+    },
     Scene::of_fleet("fleet", Engine::Fleet, Rival::None, &[TimesRealTime(2.0), GainOfTwoThreads(1.7)]),
     Scene::of_fleet("system", Engine::System, Rival::Own(Engine::BareQuery), &[TimeOverRival(3.0)]),
     Scene::of_fleet("nearest", Engine::Nearest, Rival::Own(Engine::Grid), &[TimeOverRival(3.0)]),
