@@ -20,7 +20,7 @@ use crate::state::component::{Packed, UndigestedComponents};
 use crate::state::{Happened, OwnedBy};
 use crate::universe::{Body, Universe};
 
-const BODIES_PER_TASK: usize = 4096;
+const BODIES_PER_TASK: usize = 1024;
 
 /// Reads what has changed in a universe.
 #[derive(Clone, Copy, Debug)]

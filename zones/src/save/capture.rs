@@ -24,6 +24,7 @@ use crate::universe::Universe;
 /// A slice of a pre-copy has this much of components for each body that it may have.
 const COMPONENT_BYTES_PER_BODY: usize = 128;
 const BATCH_BODIES: usize = 2048;
+const BATCHES_AT_ONCE: usize = 32;
 /// The most small items in one record.
 pub(super) const RECORD_ITEMS_MAX: usize = 4096;
 
@@ -36,18 +37,33 @@ pub(super) struct CopiedBody {
     pub material: u32,
 }
 
-/// The bodies that one task has copied.
+/// Copied bodies, in id order.
+#[derive(Default)]
 pub(super) struct BodyBatch {
     pub bodies: Vec<CopiedBody>,
     pub materials: Vec<(Arc<CookedShape>, MaterialProps)>,
     pub extras: Vec<(BodyId, BodyExtra)>,
 }
 
+impl BodyBatch {
+    /// Copies more bodies, on the current rayon pool.
+    fn copy(&mut self, universe: &Universe, bodies: &[(BodyId, Entity)]) {
+        for part in bodies.chunks(BATCHES_AT_ONCE * BATCH_BODIES).flat_map(|it| copy_bodies(universe, it)) {
+            let first = self.materials.len() as u32;
+            self.bodies
+                .extend(part.bodies.into_iter().map(|it| CopiedBody { material: first + it.material, ..it }));
+            self.materials.extend(part.materials);
+            self.extras.extend(part.extras);
+        }
+    }
+}
+
 /// Bodies and components that are copied ahead of a [`Snapshot`], a slice in each tick, so that no tick waits for them
 /// all. Most bodies only coast or fall and most components lie still, so their copies stay right.
 #[derive(Default)]
 pub struct PreCopy {
-    pub(super) batches: Vec<BodyBatch>,
+    /// An allocator gives one large list back to the system. Small ones would stay in the arena of each thread.
+    pub(super) batch: BodyBatch,
     /// The highest id that has been copied.
     last_id: u64,
     /// The bodies whose copies have become wrong.
@@ -67,7 +83,10 @@ impl PreCopy {
         let mut rest = universe.store().entries_after(self.last_id);
         let slice: Vec<_> = rest.by_ref().take(count).map(|(id, entry)| (id, entry.entity)).collect();
         self.last_id = slice.last().map_or(self.last_id, |(id, _)| id.0);
-        self.batches.extend(copy_bodies(universe, &slice));
+        if self.batch.bodies.is_empty() {
+            self.batch.bodies.reserve(universe.ecs().len() as usize * 9 / 8);
+        }
+        self.batch.copy(universe, &slice);
         self.note_changes(universe);
         rest.next().is_none()
     }
@@ -88,7 +107,7 @@ pub struct Snapshot {
     pub(super) players: Vec<PlayerId>,
     pub(super) pre_copy: PreCopy,
     /// New copies of the bodies that are stale in `pre_copy`.
-    pub(super) recopied: Vec<BodyBatch>,
+    pub(super) recopied: BodyBatch,
     pub(super) extras: Vec<(BodyId, BodyExtra)>,
     pub(super) components: Vec<KindCopies>,
     pub(super) joints: Vec<Record>,
@@ -115,6 +134,9 @@ impl Snapshot {
         pre_copy.extend_bodies(universe, usize::MAX);
         let components = std::mem::take(&mut pre_copy.components).finish(universe);
         let stale = pre_copy.stale.iter().filter_map(|&id| Some((id, universe.store().any_entity(id).ok()?)));
+        let (mut stale, mut recopied) = (Vec::from_iter(stale), BodyBatch::default());
+        stale.sort_unstable();
+        recopied.copy(universe, &stale);
         let joints = physics.joints().iter().map(|(id, joint)| SavedJoint::of(id, joint));
         let loose_joints = physics.joints().loose().iter().copied();
         let zones: Vec<_> = physics.zones().values().collect();
@@ -123,7 +145,7 @@ impl Snapshot {
             head: copy_head(universe),
             layouts: universe.registry.layouts().clone(),
             players: universe.players.iter().map(|(id, _)| id).collect(),
-            recopied: copy_bodies(universe, &stale.collect::<Vec<_>>()),
+            recopied,
             pre_copy,
             extras: copy_extras(universe),
             components,

@@ -1,4 +1,4 @@
-//! For a server: a whole universe as bytes, and back. `docs/storage.md` gives the format.
+//! For a server: a whole universe as bytes, and back. `docs/server-internals.md` gives the format.
 //!
 //! This module is for Stigma's own crates, and may change with any release. What it has written is read by
 //! every later one.

@@ -27,7 +27,7 @@ pub(crate) enum Record {
     Players(Vec<PlayerId>),
     Materials(Vec<Material>),
     /// In id order, as [`BodyRecord`](super::body_record::BodyRecord) packs them.
-    Bodies(Vec<u8>),
+    Bodies(#[serde(with = "serde_bytes")] Vec<u8>),
     Extras(Vec<(BodyId, BodyExtra)>),
     Components {
         name: String,

@@ -8,7 +8,7 @@ use stigma_protocol::BodyId;
 use stigma_protocol::wire::{encode_stored, encoded_bytes};
 
 use super::body_record::BodyRecord;
-use super::capture::{BodyBatch, PreCopy, RECORD_ITEMS_MAX, Snapshot, records};
+use super::capture::{BodyBatch, CopiedBody, PreCopy, RECORD_ITEMS_MAX, Snapshot, records};
 use super::record::{BodyExtra, Material, Record};
 use crate::base::{Error, Holder, TickClock};
 use crate::state::component::{Packed, Registration, Rewrite};
@@ -33,12 +33,10 @@ impl Snapshot {
             }
             take(&encode(&record)?)
         };
-        let PreCopy { mut batches, stale, .. } = self.pre_copy;
-        for batch in &mut batches {
-            batch.bodies.retain(|body| !stale.contains(&body.id));
-            batch.extras.retain(|(id, _)| !stale.contains(id));
-        }
-        batches.extend(self.recopied);
+        let PreCopy { mut batch, stale, .. } = self.pre_copy;
+        batch.bodies.retain(|body| !stale.contains(&body.id));
+        batch.extras.retain(|(id, _)| !stale.contains(id));
+        let batches = [batch, self.recopied];
 
         emit(Record::Head(self.head))?;
         emit(Record::Layouts(self.layouts.clone()))?;
@@ -83,19 +81,21 @@ fn encode(record: &Record) -> Result<Vec<u8>, Error> {
     encode_stored(record).map_err(Error::unreadable)
 }
 
-fn write_bodies<E>(batches: &[BodyBatch], clock: &TickClock, emit: Emit<E>) -> Result<(), E> {
-    let bodies = batches.iter().zip(0_u32..).flat_map(|(batch, at)| {
-        batch.bodies.iter().zip(0_u32..).map(move |(body, index)| (body.id, at, index))
-    });
-    let mut order: Vec<_> = bodies.collect();
-    // Most are in order already, which this sort is quick to see.
-    order.sort();
+/// The bodies of two batches in id order, each with its batch.
+fn merged(batches: &[BodyBatch; 2]) -> impl Iterator<Item = (&BodyBatch, &CopiedBody)> {
+    let mut rests = batches.each_ref().map(|batch| batch.bodies.iter().peekable());
+    std::iter::from_fn(move || {
+        let (_, at) = (0..2).filter_map(|at| Some((rests[at].peek()?.id, at))).min()?;
+        Some((&batches[at], rests[at].next()?))
+    })
+}
 
+fn write_bodies<E>(batches: &[BodyBatch; 2], clock: &TickClock, emit: Emit<E>) -> Result<(), E> {
+    let count: usize = batches.iter().map(|batch| batch.bodies.len()).sum();
     let (mut numbers, mut masses_kg) = (FxHashMap::default(), Vec::new());
     let (mut new, mut bytes, mut before) = (Vec::new(), Vec::new(), BodyId(0));
-    for (left, (id, at, index)) in (0..order.len()).rev().zip(order) {
-        let batch = &batches[at as usize];
-        let body = &batch.bodies[index as usize];
+    for (left, (batch, body)) in (0..count).rev().zip(merged(batches)) {
+        let id = body.id;
         let (shape, props) = &batch.materials[body.material as usize];
         let material = *numbers.entry(props.key(shape)).or_insert_with(|| {
             new.push(Material::new(shape, body.mass_kg, *props));

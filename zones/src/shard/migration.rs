@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hecs::Entity;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -10,9 +9,8 @@ use stigma_protocol::{BodyId, PlayerId};
 
 use super::Shard;
 use super::colocation::Colocation;
-use super::encounters::foresee;
+use super::encounters::{Traveller, foresee};
 use super::exporter::{GhostExporter, SETTLING_S};
-use super::forecast::Forecast;
 use super::map::NodeSet;
 use super::strays::HYSTERESIS_MM;
 use crate::base::NodeId;
@@ -103,15 +101,12 @@ impl GhostExporter {
 
     /// Our bodies that are not wholly inside our region, and the pairs with a body of ours that may meet near a border.
     fn find_crossings(&self, universe: &Universe) -> (Vec<BodyId>, Vec<BodyPair>) {
-        let (store, clock, ticks) = (universe.store(), universe.physics.clock(), self.borders.horizon_ticks);
-        let near: Vec<_> =
-            self.survey.at_borders().filter_map(|id| Some((id, store.any_entity(id).ok()?))).collect();
-        let is_outside = |&&(id, entity): &&(BodyId, Entity)| {
-            let path = || Forecast::of(store.motion(entity), &store.get(entity), ticks, clock);
-            store.is_own(id) && !self.borders.is_inside(self.borders.node, 0, &path())
-        };
-        let outsiders = near.iter().filter(is_outside).map(|&(id, _)| id).collect();
-        let mut pairs = foresee(universe, near, ticks);
+        let (store, ticks) = (universe.store(), self.borders.horizon_ticks);
+        let near = Traveller::all(universe, self.survey.at_borders().collect(), ticks);
+        let is_outside =
+            |it: &&Traveller| !self.borders.is_inside(self.borders.node, 0, &it.path) && store.is_own(it.id);
+        let outsiders = near.iter().filter(is_outside).map(|it| it.id).collect();
+        let mut pairs = foresee(universe, &near, ticks);
         pairs.retain(|pair| store.is_own(pair.0) || store.is_own(pair.1));
         (outsiders, pairs)
     }

@@ -1,4 +1,4 @@
-//! For a server: one universe that is sharded by region over several nodes. `docs/cluster.md` explains how.
+//! For a server: one universe that is sharded by region over several nodes. See `docs/server-internals.md`.
 //!
 //! This module is for Stigma's own crates, and may change with any release. It has no network: it gives
 //! values to send, and takes those that came.

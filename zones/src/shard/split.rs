@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::colocation::Colocation;
-use super::encounters::foresee;
+use super::encounters::{Traveller, foresee};
 use super::forecast::Forecast;
 use super::map::RegionMap;
 use super::membership::LastIds;
@@ -32,7 +32,12 @@ fn first_meetings(universe: &Universe, map: &RegionMap) -> Vec<BodyPair> {
         !map.region(map.owner(path.ends_mm[0])).swept().holds(&path.grown(map.margin_mm()).swept())
     };
     let all = universe.store().entries().map(|(id, entry)| (id, entry.entity));
-    let mut pairs = foresee(universe, all.filter(|it| is_near(it.1)).collect(), FIRST_HORIZON_TICKS);
+    let near = Traveller::all(
+        universe,
+        all.filter(|it| is_near(it.1)).map(|it| it.0).collect(),
+        FIRST_HORIZON_TICKS,
+    );
+    let mut pairs = foresee(universe, &near, FIRST_HORIZON_TICKS);
     pairs
         .retain(|pair| Shard::of(universe).are_peers([pair.0, pair.1].map(|id| universe.store().entity(id))));
     pairs

@@ -1,4 +1,4 @@
-//! The formats of what is stored: the journal, and saves. `docs/storage.md` is the manual.
+//! The formats of what is stored: the journal, and saves. `docs/server-internals.md` describes them.
 //!
 //! The journal is a *write-ahead log* of inputs, and not of their effects. The game is deterministic, so a checkpoint
 //! and the [entries](JournalEntry) after it give the state at any later tick. Hashes among the entries show whether a

@@ -39,7 +39,7 @@ impl<'a> Secrets<'a> {
         if self.own().holders.contains(&body) {
             return !self.own().never_hidden.contains(&Some(body)) && self.game.hides(self.player, body);
         }
-        self.search(body)
+        if self.holders(body).is_empty() { self.game.hides(self.player, body) } else { self.search(body) }
     }
 
     fn own(&self) -> &OwnBodies {

@@ -64,9 +64,13 @@ impl ExactPosition {
     }
 }
 
-#[cold]
+/// It rounds as a cast from `i128` does, without that library call: both halves are exact, and only their sum is rounded.
+#[inline]
 fn far_subs(mm: i64, origin_mm: i64, subs: i64, clock: &TickClock) -> f64 {
-    ((i128::from(mm) - i128::from(origin_mm)) * i128::from(clock.subs_per_mm) + i128::from(subs)) as f64
+    const LOW_BITS: u32 = 52;
+    let total = (i128::from(mm) - i128::from(origin_mm)) * i128::from(clock.subs_per_mm) + i128::from(subs);
+    let (high, low) = ((total >> LOW_BITS) as i64, total as i64 & ((1 << LOW_BITS) - 1));
+    high as f64 * (1_u64 << LOW_BITS) as f64 + low as f64
 }
 
 /// Rounds without the library call that `f64::round` costs on a portable build.
@@ -364,6 +368,17 @@ mod tests {
             for later in (1..240).map(|tick| wild.normalized(&clock).now(&clock.at(tick))) {
                 assert_eq!(later.normalized(&clock), later);
             }
+        }
+    }
+
+    #[test]
+    fn a_far_offset_is_rounded_once() {
+        let clock = TickClock::new(TickRate::new(240).unwrap());
+        for at in 0..10_000_i64 {
+            let (mm, subs) = (at.wrapping_mul(0x5851_f42d_4c95_7f2d) >> (at % 40), at * 7919 - 40_000_000);
+            let exact =
+                (i128::from(mm) + i128::from(mm / 3)) * i128::from(clock.subs_per_mm) + i128::from(subs);
+            assert_eq!(far_subs(mm, -(mm / 3), subs, &clock), exact as f64);
         }
     }
 

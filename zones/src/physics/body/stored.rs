@@ -94,8 +94,14 @@ impl StoredMotion {
     /// Replaces the motion, and so ends any arc.
     #[inline]
     pub(crate) fn set(&mut self, state: MotionState) {
+        if state.acceleration.is_zero() { *self = state.into() } else { self.set_between_pushes(state) }
+    }
+
+    /// The same for a body that is pushed in most ticks. It keeps its curve's allocation even for no acceleration.
+    #[inline]
+    pub(crate) fn set_between_pushes(&mut self, state: MotionState) {
         match self.curve.as_mut().and_then(Arc::get_mut) {
-            Some(Curve::Pushed(acceleration)) if !state.acceleration.is_zero() => {
+            Some(Curve::Pushed(acceleration)) => {
                 *acceleration = state.acceleration;
                 (self.tick, self.motion, self.remainders) = (state.tick, state.motion, state.remainders());
             }
@@ -118,14 +124,14 @@ impl StoredMotion {
             let Motion { angle, spin_rad_s, .. } = state.motion.coasted(clock.tick, self.tick, clock.rate);
             self.motion = Motion { angle, spin_rad_s, ..self.motion };
         } else {
-            self.set(state);
+            self.set_between_pushes(state);
         }
     }
 
     /// Whether thrust or gravity has moved it by a step of its own in the last tick, or does in this one.
     #[inline]
     pub(crate) fn is_pushed(&self) -> bool {
-        matches!(self.curve.as_deref(), Some(Curve::Pushed(_)))
+        matches!(self.curve.as_deref(), Some(Curve::Pushed(acceleration)) if !acceleration.is_zero())
     }
 
     #[inline]

@@ -1,7 +1,8 @@
 //! Rolling renewal: proxies are replaced before they expire, one strip of space in each tick.
 //!
 //! A million proxies that expired together would stall one tick. Renewing them strip by strip spreads the
-//! work, and puts bodies that have drifted together back into the same chunk.
+//! work, and puts bodies that have drifted together back into the same chunk. Several ticks' proxies are taken as one
+//! *band*, which is cut across into strips. A strip of the band's whole length would be nearly all edge.
 
 use slab::Slab;
 
@@ -14,6 +15,9 @@ use super::proxy::SweptProxy;
 const USUAL_LIFE_TICKS: u64 = 256;
 /// With fewer proxies than this, each is simply renewed when it expires.
 const PROXIES_MIN: usize = 2 * CHUNK_PROXIES_MAX;
+
+/// A pass has this many bands, so that one takes far less time than a pass has to spare.
+const BANDS: usize = 56;
 
 /// One pass over all proxies, in order along an axis.
 #[derive(Default)]
@@ -34,6 +38,8 @@ pub(super) struct Renewal {
     queue: Vec<(i64, usize)>,
     /// The proxies of the opened chunks, with their coordinates.
     pool: Vec<(i64, SweptProxy)>,
+    /// What is left of the present band, with the coordinates along the other axis.
+    band: Vec<(i64, SweptProxy)>,
 }
 
 impl Renewal {
@@ -81,7 +87,7 @@ impl Renewal {
         now: u64,
         dt_s: f64,
     ) -> Vec<SweptProxy> {
-        if self.queue.is_empty() && self.pool.is_empty() {
+        if self.queue.is_empty() && self.pool.is_empty() && self.band.is_empty() {
             if self.total > 0 && now < self.started + self.period_ticks {
                 return Vec::new();
             }
@@ -89,12 +95,32 @@ impl Renewal {
         }
         let is_last = now + 1 >= self.started + self.period_ticks;
         let due = self.total * (now + 1 - self.started) as usize / self.period_ticks as usize;
-        let mut quota = if is_last { usize::MAX } else { due.saturating_sub(self.done) };
+        let quota = if is_last { usize::MAX } else { due.saturating_sub(self.done) };
         // Fewer and fuller chunks are quicker to search, unless waiting for them would double a tick's work.
         let is_every_tick = self.total >= STRIP_PROXIES_MIN * self.period_ticks as usize;
         if quota < if is_every_tick { STRIP_PROXIES_MIN } else { 2 * STRIP_PROXIES_MIN } {
             return Vec::new();
         }
+        if self.band.is_empty() || is_last {
+            self.take_band(quota.max(self.total / BANDS), chunks, is_live, dt_s);
+        }
+        // A last strip that is a little long is better than one that is nearly empty.
+        let rest = Some(self.band.len().saturating_sub(quota)).filter(|&it| it >= quota / 4).unwrap_or(0);
+        if rest > 0 {
+            self.band.select_nth_unstable_by_key(rest, |entry| entry.0);
+        }
+        self.done += self.band.len() - rest;
+        self.band.drain(rest..).map(|(_, proxy)| proxy).collect()
+    }
+
+    /// Moves the `quota` lowest proxies into the band.
+    fn take_band(
+        &mut self,
+        mut quota: usize,
+        chunks: &mut Slab<BvhChunk>,
+        is_live: &impl Fn(&SweptProxy) -> bool,
+        dt_s: f64,
+    ) {
         // Open chunks until none is left that could hold one of the lowest proxies.
         let mut cut_mm = i64::MAX;
         loop {
@@ -120,8 +146,9 @@ impl Renewal {
                 break;
             }
         }
-        self.done += quota;
-        self.pool.drain(self.pool.len() - quota..).map(|(_, proxy)| proxy).collect()
+        let across =
+            |(_, proxy): (i64, SweptProxy)| (proxy.line.at(self.started, dt_s)[1 - self.axis], proxy);
+        self.band.extend(self.pool.drain(self.pool.len() - quota..).map(across));
     }
 
     fn start(&mut self, chunks: &mut Slab<BvhChunk>, now: u64, dt_s: f64) {

@@ -83,8 +83,15 @@ impl Probe for Sensor {
     }
 }
 
-impl QueryShape for Sensor {
-    fn meet(&self, target: &Target, found: &mut impl FnMut(PartId, PieceHit)) -> Option<Long> {
+impl Sensor {
+    /// Meets the pieces in sight that are within `bound_m` of the eye, which it is given in the shape's own axes.
+    #[inline]
+    fn meet_within(
+        &self,
+        target: &Target,
+        bound_m: impl FnOnce(DVec2) -> f64,
+        found: &mut impl FnMut(PartId, PieceHit),
+    ) -> Option<Long> {
         let (offset, shape) = (Offset::between(target.motion.position_mm, self.position_mm), target.shape);
         let (to_centre, sight) = (offset.length(), Long::of_mm(self.sight_mm(shape)));
         let spare_m = sight.minus(to_centre).m() + TOUCH_M;
@@ -93,14 +100,36 @@ impl QueryShape for Sensor {
         }
         let pose = Pose { position_m: DVec2::ZERO, direction: target.motion.angle.direction() };
         let eye_m = offset.rough_mm / 1e3;
-        let range_m = sight.m() * (1.0 + 1e-14) + shape.reach_m * 1e-14 + 1e-3;
-        for piece in shape.pieces_near(unrotate(pose.direction, eye_m), range_m) {
+        let local_eye_m = unrotate(pose.direction, eye_m);
+        let range_m = sight.m().min(bound_m(local_eye_m)) * (1.0 + 1e-14) + shape.reach_m * 1e-14 + 1e-3;
+        for piece in shape.pieces_near(local_eye_m, range_m) {
             let meeting = convex::nearest(&PlacedPiece::new(piece, pose), eye_m);
             if meeting.distance_m <= spare_m || meeting.point_m == eye_m {
                 found(piece.part, meeting);
             }
         }
         Some(to_centre)
+    }
+}
+
+impl QueryShape for Sensor {
+    fn meet(&self, target: &Target, found: &mut impl FnMut(PartId, PieceHit)) -> Option<Long> {
+        self.meet_within(target, |_| f64::INFINITY, found)
+    }
+
+    /// No piece need be farther than any corner of another. Distances are ranked in whole millimetres.
+    fn meet_first(&self, target: &Target, found: &mut impl FnMut(PartId, PieceHit)) -> Option<Long> {
+        let (pieces, reach_m) = (&target.shape.pieces, target.shape.reach_m);
+        // A short range already rules out most pieces, and more cheaply.
+        if pieces.len() == 1 || (self.range_mm as f64) < reach_m * 1e3 {
+            return self.meet(target, found);
+        }
+        let bound_m = |eye_m: DVec2| {
+            let to_centres = pieces.iter().map(|it| (it.centre_m.distance_squared(eye_m), it));
+            let (_, near) = to_centres.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a shape has a piece");
+            near.points_m.iter().map(|it| it.distance(eye_m)).fold(f64::INFINITY, f64::min) + 2e-3
+        };
+        self.meet_within(target, bound_m, found)
     }
 }
 
@@ -130,7 +159,7 @@ impl QueryContext<'_> {
             let mut is_near =
                 offset_m(target.motion.position_mm, centre_mm).length() + target.shape.reach_m <= inner_m;
             if !is_near {
-                sensor.meet(target, &mut |_, _| is_near = true);
+                sensor.meet_first(target, &mut |_, _| is_near = true);
             }
             if is_near {
                 found.push(target.id);

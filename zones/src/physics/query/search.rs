@@ -18,13 +18,25 @@ pub(super) trait QueryShape: Probe {
     /// Gives the meeting with each piece that is met, along the world's axes from the centre of
     /// mass. Returns the length to which their distances are added, unless nothing can be met.
     fn meet(&self, target: &Target, found: &mut impl FnMut(PartId, PieceHit)) -> Option<Long>;
+
+    /// The same, but it may leave out pieces that are met later than another by more than rounding.
+    fn meet_first(&self, target: &Target, found: &mut impl FnMut(PartId, PieceHit)) -> Option<Long> {
+        self.meet(target, found)
+    }
 }
 
 /// Gives the first hit on a body, or on each of its parts.
 fn hits_on(probe: &impl QueryShape, target: &Target, filter: &Filter, found: &mut impl FnMut(Hit)) {
     let mut meetings: SmallVec<[(PartId, PieceHit); 4]> = SmallVec::new();
-    let Some(base) = probe.meet(target, &mut |part, meeting| meetings.push((part, meeting))) else { return };
-    if target.shape.part_layers.0 & filter.passed_parts.0 != 0 {
+    let passes_parts = target.shape.part_layers.0 & filter.passed_parts.0 != 0;
+    let keep = &mut |part, meeting| meetings.push((part, meeting));
+    let base = if passes_parts || filter.is_per_part {
+        probe.meet(target, keep)
+    } else {
+        probe.meet_first(target, keep)
+    };
+    let Some(base) = base else { return };
+    if passes_parts {
         let is_passed = |part: &&Part| part.layer.is_some_and(|layer| filter.passed_parts.contains(layer));
         let passed: FxHashSet<_> =
             target.shape.source.to_parts().iter().filter(is_passed).map(|it| it.id).collect();

@@ -191,15 +191,17 @@ impl CookedShape {
     /// The pieces that may be within `range_m` of a point in the shape's own axes.
     #[inline]
     pub(crate) fn pieces_near(&self, point_m: DVec2, range_m: f64) -> impl Iterator<Item = &ConvexPiece> {
-        self.places_along(point_m, point_m, range_m).map(|at| &self.pieces[at as usize]).filter(
-            move |piece| {
-                let is_inside = |(normal, corner_m): (&DVec2, &DVec2)| {
-                    (point_m - *corner_m).dot(*normal) <= range_m + piece.radius_m
-                };
-                point_m.distance_squared(piece.centre_m) <= (range_m + piece.reach_m).squared()
-                    && piece.normals.iter().zip(&piece.points_m).all(is_inside)
-            },
-        )
+        // The tree takes a range to be a square, and that of a range longer than the shape holds most of its pieces.
+        let is_long = range_m > 2.0 * self.reach_m;
+        let found = (!is_long).then(|| self.places_along(point_m, point_m, range_m)).into_iter().flatten();
+        let listed = if is_long { &self.pieces[..] } else { &[] };
+        listed.iter().chain(found.map(|at| &self.pieces[at as usize])).filter(move |piece| {
+            let is_inside = |(normal, corner_m): (&DVec2, &DVec2)| {
+                (point_m - *corner_m).dot(*normal) <= range_m + piece.radius_m
+            };
+            point_m.distance_squared(piece.centre_m) <= (range_m + piece.reach_m).squared()
+                && piece.normals.iter().zip(&piece.points_m).all(is_inside)
+        })
     }
 
     /// Half the size of a box that holds the shape when it is turned to within `swing_rad` of `direction`.

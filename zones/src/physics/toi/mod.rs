@@ -2,7 +2,7 @@
 //!
 //! The simulation is event-driven. Conservative advancement finds when two trajectories first touch
 //! (`advancement`), an impulse deflects them (`solve`, `impulse`), and the new legs are searched for further
-//! impacts (`island`). `docs/contacts.md` says which contacts are solved here and which by a zone. Each impact is
+//! impacts (`island`). `docs/architecture.md` says which contacts are solved here, and which not. Each impact is
 //! reported as an [`Event::ContactStart`](crate::Event::ContactStart), which a server passes to the game's `event` hook.
 //!
 //! Invariants:

@@ -78,6 +78,7 @@ impl PhysicsWorld {
                     must_disturb,
                 })
             };
+        let ship_count = self.bodies.world().query::<()>().with::<(&Helm, &Handling)>().iter().len();
         let ships = self
             .bodies
             .world_mut()
@@ -85,7 +86,7 @@ impl PhysicsWorld {
             .without::<&Aboard>();
         let batches: Vec<_> = ships.into_iter_batched(BATCH_SHIPS).collect();
         // A few ships may be in many tables, and are not worth waking another thread for.
-        let is_shared = batches.len() > 8;
+        let is_shared = ship_count > 2 * BATCH_SHIPS as usize;
         let batches = batches.into_par_iter().with_min_len(if is_shared { 1 } else { usize::MAX });
         let mut orders: Vec<Order> = batches.flat_map_iter(|batch| batch.filter_map(steer)).collect();
         orders.iter().filter(|order| order.is_turning).for_each(|order| self.changes.note_moved(order.id));

@@ -81,7 +81,7 @@ impl PhysicsWorld {
             if !is_in_step {
                 state.acceleration = Acceleration::default();
             }
-            motion.set(state);
+            motion.set_between_pushes(state);
             if !envelope.is_some_and(|Envelope(it)| it.holds(&state, clock)) {
                 self.broadphase.invalidate(ProxyId::body(entity), clock.tick);
             }

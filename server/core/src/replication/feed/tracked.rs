@@ -47,7 +47,10 @@ impl Sample {
     }
 
     fn leads_to(&self, course: &Course, tick: u64, rate: TickRate) -> bool {
-        (course.fall.is_some() || self.course.motion.velocity_mm_s == course.motion.velocity_mm_s)
+        // Neither of these changes along a course, and they spare most of the solving of conics.
+        let (ours, theirs) = (&self.course.motion, &course.motion);
+        ours.spin_rad_s == theirs.spin_rad_s
+            && (course.fall.is_some() || ours.velocity_mm_s == theirs.velocity_mm_s)
             && is_same(&self.at(tick, rate), course)
     }
 }

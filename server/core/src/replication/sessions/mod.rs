@@ -23,6 +23,7 @@ mod spectators;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use rayon::prelude::*;
@@ -52,7 +53,7 @@ const UPDATES_PER_S_MIN: u64 = 5;
 /// A view is searched afresh once in this many turns.
 const TURNS_PER_LOOK: u64 = 8;
 /// Fewer sessions than this are not worth another thread.
-const SESSIONS_PER_TASK_MIN: usize = 32;
+const SESSIONS_PER_TASK_MIN: usize = 12;
 /// While the disk is failing, a client's message is confirmed after this long all the same, so that play goes on.
 const UNDURABLE_S_MAX: u64 = 2;
 
@@ -252,21 +253,26 @@ impl Sessions {
         };
         let mut due: Vec<_> = self.clients.iter_mut().filter(|(_, it)| it.is_due(tick, &context)).collect();
         due.sort_by_key(|(_, it)| std::cmp::Reverse(it.overdue_ticks(tick)));
-        due.par_iter_mut().with_min_len(SESSIONS_PER_TASK_MIN).for_each_init(
-            || TickReader::new(&self.runtime, &self.changes, &self.kinds, &self.shared.landmarks),
-            |reader, (link, session)| {
+        // Each thread keeps one reader, whose cache serves all its turns, and takes the most overdue that is left.
+        let threads = rayon::current_num_threads().min(due.len().div_ceil(SESSIONS_PER_TASK_MIN));
+        let queue = Mutex::new(due.iter_mut());
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        (0..threads).into_par_iter().for_each(|_| {
+            let mut reader =
+                TickReader::new(&self.runtime, &self.changes, &self.kinds, &self.shared.landmarks);
+            for (link, session) in std::iter::from_fn(next) {
                 if !session.has_input()
                     && update_ticks + session.overdue_ticks(tick) < update_ticks_max
                     && is_step_due()
                 {
-                    return;
+                    continue;
                 }
                 let seat = self.seats.get(&session.player).filter(|seat| seat.link == Some(**link));
                 let mailbox = seat.and_then(|it| it.mailbox.as_ref());
                 let mailbox = mailbox.or_else(|| self.spectators.get(link).map(|it| &it.mailbox));
-                session.take_turn(reader, &context, mailbox.map(|it| &it.queue));
-            },
-        );
+                session.take_turn(&mut reader, &context, mailbox.map(|it| &it.queue));
+            }
+        });
         let mut dismissals = Vec::new();
         for (&link, session) in due {
             for effect in session.effects.drain(..) {

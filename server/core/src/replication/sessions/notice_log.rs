@@ -240,3 +240,21 @@ impl Sessions {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_batches_of_a_full_log_are_forgotten() {
+        let mut log = NoticeLog::default();
+        let notice = PackedNotice { to: Recipients::Everyone, version: 1, bytes: vec![0; 1 << 20].into() };
+        for tick in 0..40 {
+            let batch = NoticeBatch { notices: vec![notice.clone()], ..NoticeBatch::default() };
+            log.recent_bytes += memory_bytes(&batch);
+            log.recent.push_back(LoggedBatch { tick, node: NodeId(0), batch });
+            log.forget_before(0);
+        }
+        assert_eq!(Vec::from_iter(log.recent.iter().map(|it| it.tick)), Vec::from_iter(9..40));
+    }
+}
