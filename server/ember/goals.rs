@@ -7,11 +7,13 @@ pub(super) const TRANSFER_POINTS: u32 = 100;
 /// A ship has reached a moon within this many of its radii from its centre.
 const ARRIVAL_RADII: f64 = 3.0;
 const CHECK_S: f64 = 0.25;
+/// A fighter has won this many more fights than they have lost. One win may be a drone that crossed a shot at a rock.
+const FIGHTERS_LEAD: u32 = 3;
 
-/// Whether a player is still learning: they have goals left, and have shot down no ship.
+/// Whether a player is still learning: they have goals left, and have not taken to fighting.
 pub(super) fn is_newcomer(sky: &Sky, player: PlayerId) -> bool {
     sky.peek(player, |Goals(met)| met.len() < GOALS).unwrap_or(true)
-        && sky.get::<Score>(player).is_none_or(|score| score.kills == 0)
+        && sky.get::<Score>(player).is_none_or(|score| score.kills.saturating_sub(score.deaths) < FIGHTERS_LEAD)
 }
 
 pub(super) fn note(sky: &mut Sky, player: PlayerId, goal: Goal) -> Outcome {

@@ -310,7 +310,7 @@ fn a_rock_in_tow_is_not_anothers_to_hook_and_stays_when_its_pilot_leaves() {
 }
 
 #[test]
-fn reaching_a_moon_scores_once_and_drones_wait_for_the_last_goal_or_a_kill() {
+fn reaching_a_moon_scores_once_and_drones_wait_for_the_last_goal_or_a_lead_of_three() {
     let moon =
         "[[body]]\nshape.circle = 100\nposition = [1000, 0]\ngravity = true\ncomponents.role = 'moon'\n";
     let (mut game, ada, ship) = start(&[moon, ROCK].concat());
@@ -328,8 +328,10 @@ fn reaching_a_moon_scores_once_and_drones_wait_for_the_last_goal_or_a_kill() {
     }
     assert!(!goals::is_newcomer(game.world(), ada));
     let bob = game.join("Bob").unwrap();
-    game.world_mut().get_mut::<Score>(bob).unwrap().kills = 1;
-    assert!(!goals::is_newcomer(game.world(), bob));
+    for (kills, deaths, is_newcomer) in [(2, 0, true), (3, 0, false), (3, 1, true), (0, 5, true)] {
+        game.world_mut().insert(bob, Score { points: 0, kills, deaths }).unwrap();
+        assert_eq!(goals::is_newcomer(game.world(), bob), is_newcomer, "{kills} to {deaths}");
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ const KEYS = {
   dock: "press F to dock",
   undock: "Press F to undock",
   hook: "press R to hook it",
-  castOff: "R casts off",
+  castOff: "Press R to cast it off",
   lead: "Press Esc",
 };
 /** @type {typeof KEYS} */
@@ -33,7 +33,7 @@ const TOUCH = {
   dock: "tap Dock",
   undock: "Tap Undock to leave",
   hook: "tap Hook",
-  castOff: "Cast off lets go",
+  castOff: "Tap Cast off to let it go",
   lead: "Tap your ship",
 };
 /** A smaller burn is not worth a pilot's while. */
@@ -53,9 +53,14 @@ function capital(words) {
  */
 export function hintOf(scene, guide, isTouch) {
   const [{ goal, mark, towed, voyage }, { ship }, how] = [guide, scene.frame, isTouch ? TOUCH : KEYS];
-  if (!goal) return "Drones now take you for fair game. A ship is worth 100 points, a towed rock 50 and a shot one 10.";
+  if (!goal) {
+    const target = scene.actorOf(guide.chosen);
+    const stop =
+      target?.role === "moon" ? `Hold ${how.match} to stop and hover, or ${titleOf(target.body)} pulls you down. ` : "";
+    return `${stop}Drones now hunt you. A ship is worth 100 points, a towed rock 50 and a shot one 10.`;
+  }
   if (!ship || !mark) return "";
-  if (dockOf(ship) !== null) return `${how.undock}.`;
+  if (dockOf(ship) !== null) return `The station mends your hull. ${how.undock}.`;
   if (goal === "transfer") {
     const burnMS = guide.burnMS(scene);
     if (!voyage?.route) return `Fly to ${titleOf(mark)}: ${how.fly}.`;
@@ -66,7 +71,7 @@ export function hintOf(scene, guide, isTouch) {
   }
   if (goal === "shoot") return how.fire;
   const stop = guide.target(scene) === mark ? ` Hold ${how.match} to stop beside it.` : "";
-  if (towed) return `Pull it gently to ${titleOf(mark)}, which takes it in. ${how.castOff}.${stop}`;
+  if (towed) return `Pull it gently to ${titleOf(mark)}, which takes it in. ${how.castOff}.`;
   return `Fly to ${goal === "dock" ? titleOf(mark) : "the rock in the green ring"}: ${how.fly}.${stop}`;
 }
 
@@ -82,11 +87,11 @@ export function promptOf(scene, guide, isTouch) {
   if (!ship) return scene.loss ? "" : "Waiting for a ship…";
   if (berth && dockOf(ship) !== null) return `Docked at ${titleOf(berth.body)}. ${how.undock}.`;
   const near = goal === "tow" ? (rock ?? berth) : (berth ?? (goal ? null : rock));
-  if (!near) return "";
+  if (!near || guide.burnMS(scene)) return "";
   const [title, act] = near === berth ? [titleOf(near.body), how.dock] : ["A rock", how.hook];
   if (near.isSlow) return `${title} is in reach: ${act}.`;
   if (guide.target(scene) === near.body) return `Hold ${how.match} to match its speed, then ${act}.`;
-  return guide.voyage ? "" : `${title} is in reach. ${capital(act)} once you have slowed beside it.`;
+  return `${title} is in reach. ${capital(act)} once you have slowed beside it.`;
 }
 
 /** @param {Loss} loss */

@@ -41,6 +41,20 @@ export class DevBar {
     });
   }
 
+  /** Call it on each new connection. The server may have been started again, with or without `--dev`. */
+  async handleReturn() {
+    try {
+      // The page says which, where asking `api/dev` would have the browser log an error.
+      const response = await fetch(new URL("viewer", SERVER), { signal: AbortSignal.timeout(TIMEOUT_MS) });
+      if (!response.ok) return;
+      this.isOn = (await response.text()).includes("data-is-dev");
+      [this.#vainToken, this.#dueMs] = [null, 0];
+      if (!this.isOn) byId("dev").hidden = true;
+    } catch {
+      // It has gone again, and another connection will follow.
+    }
+  }
+
   togglePause() {
     this.#ask(() => ({ is_paused: !this.#isPaused }));
   }

@@ -112,7 +112,7 @@ export function triggerOf(schema) {
  *
  * @param {Schema} schema
  * @param {string} wanted
- * @param {"unit" | "string"} content
+ * @param {"unit" | "text"} content
  */
 export function hasMessage(schema, wanted, content = "unit") {
   const type = schema.resolve(schema.description.message);

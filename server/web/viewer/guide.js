@@ -20,9 +20,10 @@ const STATION_M_MAX = 1000;
 const DOCKING_M = 56;
 const HOOKING_M = 37;
 const APPROACH_M_S = 14;
-/** A rock of 2^15 kg is slow to tow, so it counts as this much further away. */
+/** A rock of 2^15 kg is slow to tow, and a chip is hard to see or hit, so each counts as this much further away. */
 const HEAVY_LOG2 = 15;
-const HEAVY_FACTOR = 20;
+const CHIP_M_MAX = 3;
+const AWKWARD_FACTOR = 20;
 /** The marked rock stays so until another is this much nearer. */
 const MARKED_FACTOR = 0.6;
 
@@ -105,7 +106,7 @@ export class Guide {
     const rockCost = (/** @type {Body} */ rock) =>
       Math.max(distanceM(rock), 1) *
       (rock === this.mark ? MARKED_FACTOR : 1) *
-      (Number(rock.collider.massLog2) >= HEAVY_LOG2 ? HEAVY_FACTOR : 1);
+      (Number(rock.collider.massLog2) >= HEAVY_LOG2 || rock.radiusM < CHIP_M_MAX ? AWKWARD_FACTOR : 1);
     if (this.goal === "transfer") this.mark = moon;
     else if (this.goal === "dock" || (this.goal && this.towed)) this.mark = this.station;
     else this.mark = this.goal && cheapest(loose, rockCost);

@@ -176,7 +176,7 @@ export class Link {
     const { client } = this;
     if (!name || name === recall("name")) return;
     if (!client || client.isSpectator) return remember("name", name);
-    if (hasMessage(client.schema, "Rename", "string") && !recall("token")) {
+    if (hasMessage(client.schema, "Rename", "text") && !recall("token")) {
       remember("name", name);
       return client.send({ Rename: name });
     }
@@ -190,7 +190,7 @@ export class Link {
   handleReturn() {
     const [{ client }, name] = [this, recall("name")];
     const hasOldName = client?.status === "playing" && !client.isSpectator && !client.hasKeptSeat;
-    if (hasOldName && name !== this.#greetedAs && hasMessage(client.schema, "Rename", "string"))
+    if (hasOldName && name !== this.#greetedAs && hasMessage(client.schema, "Rename", "text"))
       client.send({ Rename: name });
   }
 

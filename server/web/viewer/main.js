@@ -10,8 +10,14 @@ import { MODES, OPTIONS, Viewer } from "./viewer.js";
 const KEY_ZOOM = 1.6;
 
 const given = takeFromAddress();
-const viewer = new Viewer(() => link.handleReturn());
-const link = new Link((client) => viewer.start(client));
+const viewer = new Viewer(() => {
+  link.handleReturn();
+  dev.handleReturn();
+});
+const link = new Link((client) => {
+  if (viewer.stay) dev.handleReturn();
+  viewer.start(client);
+});
 const dev = new DevBar();
 const { keys } = viewer.hands;
 

@@ -37,17 +37,17 @@ const LAP_SHARE_MAX = 1 / 6;
 /** Routes of so many durations are tried, and then those this much longer or shorter than the present one. */
 const DURATIONS = 12;
 const DETOURS = [0.02, 0.05, 0.1, 0.15].flatMap((share) => [1 + share, 1 - share]);
-/** A change of duration hardly moves a quick route, so routes that aim wide for a while are tried too. */
+/** A change of duration hardly moves a quick route, so routes that aim wider or less wide are tried too. */
 const SWERVES_M_S = [1, 2, 3, 4.5, 6, 8, 11, 15, 20].flatMap((speedMS) => [speedMS, -speedMS]);
 const POINTS = 96;
 /** What lies further ahead is cheap to dodge when it is nearer. */
 export const LOOKOUT_S = 15;
 const LOOKOUT_STEPS = 60;
-/** The present route is kept until it is much nearer to a rock than a new one may be, or another is much better. */
-const CLEARANCE_M = 9;
-const KEPT_CLEARANCE_M = 3;
+/** A rock that is passed by less than this counts against a route, and the more so the nearer it is. */
+const CLEARANCE_M = 12;
+const HIT_COST = 6;
+/** The present route is kept until another is better by this. */
 const KEPT_BONUS = 0.15;
-const HIT_COST = 4;
 /** A small burn tapers off, and takes about this long. */
 const BURN_S_MIN = 0.7;
 
@@ -126,7 +126,10 @@ function routeOf({ gravityM3S2, planetRadiusM, ship, moon }, durationS, guessRad
   const asideS = (PASS_RADII * moon.radiusM) / Math.hypot(inX, inY);
   const wide = (swerveMS * durationS) / Math.hypot(then.xM - ship.xM, then.yM - ship.yM);
   /** @type {Point} */
-  const aimM = [then.xM - inY * asideS - (then.yM - ship.yM) * wide, then.yM + inX * asideS + (then.xM - ship.xM) * wide];
+  const aimM = [
+    then.xM - inY * asideS - (then.yM - ship.yM) * wide,
+    then.yM + inX * asideS + (then.xM - ship.xM) * wide,
+  ];
   const sweepRad = sweepNear(shipM, aimM, guessRad);
   const startMS = velocityFor(gravityM3S2, shipM, { aimM, sweepRad }, durationS);
   const { pointsM } = fall(gravityM3S2, { ...ship, vxMS: startMS[0], vyMS: startMS[1] }, durationS, POINTS);
@@ -136,25 +139,31 @@ function routeOf({ gravityM3S2, planetRadiusM, ship, moon }, durationS, guessRad
 }
 
 /**
- * The first step in which two tracks come within a distance while they close, or else infinity.
+ * How badly one track meets another: about 1 if they are just going to touch, and less the wider or later they pass.
+ * A belt has no clear way through it, so a near miss must count for less than a hit.
  *
  * @param {Point[]} ours
  * @param {Point[]} theirs
- * @param {number} distanceM
+ * @param {number} touchM
  */
-function firstMeeting(ours, theirs, distanceM) {
-  let [xM, yM] = [0, 0];
+function danger(ours, theirs, touchM) {
+  let [xM, yM, worst] = [0, 0, 0];
   for (let step = 0; step < ours.length; step++) {
     const [us, them] = [ours[step], theirs[step]];
     if (!us || !them) break;
     const alongX = them[0] - us[0] - xM;
     const alongY = them[1] - us[1] - yM;
     const share = step > 0 ? Math.min(-(xM * alongX + yM * alongY) / (alongX * alongX + alongY * alongY), 1) : 0;
-    if (share > 0 && (xM + share * alongX) ** 2 + (yM + share * alongY) ** 2 < distanceM ** 2) return step;
+    const squareM2 = (xM + share * alongX) ** 2 + (yM + share * alongY) ** 2;
+    if (share > 0 && squareM2 < (touchM + CLEARANCE_M) ** 2) {
+      const gapM = Math.sqrt(squareM2) - touchM;
+      const nearness = gapM > 0 ? (1 - gapM / CLEARANCE_M) ** 3 : 1 - gapM / touchM / 2;
+      worst = Math.max(worst, nearness * (1.05 - step / LOOKOUT_STEPS) ** 2);
+    }
     xM += alongX;
     yM += alongY;
   }
-  return Infinity;
+  return worst;
 }
 
 /**
@@ -183,17 +192,18 @@ export function planTransfer(situation, present) {
   const hitCost = (/** @type {Route} */ route) => {
     const burn = { gainMS: gainOf(route), durationS: Math.max(Math.hypot(...gainOf(route)) / thrustMS2, BURN_S_MIN) };
     const { pointsM } = fall(gravityM3S2, ship, LOOKOUT_S, LOOKOUT_STEPS, burn);
-    const clearanceM = route === kept ? KEPT_CLEARANCE_M : CLEARANCE_M;
-    const step = Math.min(...tracks.map((it) => firstMeeting(pointsM, it.pointsM, it.touchM + clearanceM)));
-    return step === Infinity ? 0 : HIT_COST * (1.05 - step / LOOKOUT_STEPS) ** 2;
+    return HIT_COST * tracks.reduce((sum, it) => sum + danger(pointsM, it.pointsM, it.touchM), 0);
   };
 
   const spread = Array.from({ length: DURATIONS }, (_, at) => (longestS * (at + 1)) / DURATIONS)
     .flatMap((durationS) => [Math.PI, -Math.PI].map((guessRad) => routeOf(situation, durationS, guessRad)))
     .filter((route) => route !== null);
   const middle = kept ?? cheapest(spread, burnCost);
-  const detours = middle ? DETOURS.map((it) => routeOf(situation, middle.durationS * it, middle.sweepRad)) : [];
-  const swerves = middle ? [0, ...SWERVES_M_S].map((it) => routeOf(situation, middle.durationS, middle.sweepRad, it)) : [];
+  const detours = middle
+    ? DETOURS.map((it) => routeOf(situation, middle.durationS * it, middle.sweepRad, middle.swerveMS))
+    : [];
+  const swervesMS = new Set([0, ...SWERVES_M_S.map((it) => it + (middle?.swerveMS ?? 0))]);
+  const swerves = middle ? [...swervesMS].map((it) => routeOf(situation, middle.durationS, middle.sweepRad, it)) : [];
   const routes = [kept, ...spread, ...detours, ...swerves].filter((route) => route !== null);
   // Looking for rocks is the dear part, so it stops once no route that is left could win.
   let bestCost = Infinity;

@@ -125,7 +125,8 @@ export class Viewer {
     const { name } = client.schema.description.game;
     setText("game", name);
     document.title = `${name} · Stigma`;
-    if (client.isSpectator && this.mode === "play") this.setMode("watch");
+    this.shows.menu = false;
+    this.setMode(client.isSpectator && this.mode === "play" ? "watch" : this.mode);
     this.#cockpitScale = cockpitScaleOf(scene.frame.ship);
     this.first.camera.follow("ship", this.#cockpitScale);
     this.second.camera.follow("ship");
@@ -351,6 +352,7 @@ export class Viewer {
     drawLabels(lens, scene, {
       showsNames: this.shows.names,
       marked,
+      ringed: pane.isCockpit ? guide.mark : null,
       unnamed: pane.isCockpit ? scene.frame.ship : null,
     });
     const adrift = pane.camera.following === "ship" ? "" : "that body has gone";

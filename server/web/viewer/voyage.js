@@ -1,7 +1,8 @@
 // A transfer to a moon as it is flown: the route, kept up to date, and the velocity that it calls for.
 
-import { relative } from "./maths.js";
+import { cheapest, relative } from "./maths.js";
 import { isCraft, isWorld } from "./scene.js";
+import { SKIRTED_M_MAX, skirt } from "./skirt.js";
 import { LOOKOUT_S, planTransfer, velocityFor } from "./transfer.js";
 
 /** @import { Body, Point } from "../client/index.js" */
@@ -19,6 +20,8 @@ export class Voyage {
   /** @type {Route | null} */
   route = null;
   #plannedS = -Infinity;
+  /** @type {Body | null} A station that is too near for the route to miss. */
+  #skirted = null;
 
   /**
    * @param {Body} moon
@@ -46,9 +49,15 @@ export class Voyage {
     const leftS = this.leftS(scene);
     const present = route && leftS > LEFT_S_MIN ? { ...route, durationS: leftS } : null;
     this.#plannedS = scene.nowS;
+    const stations = scene.landmarks.filter(({ role }) => role === "station").map(({ body }) => body);
+    this.#skirted = cheapest(stations, (body) => {
+      const gapM = relative(body, ship).distanceM - body.radiusM;
+      return gapM < SKIRTED_M_MAX ? gapM : Infinity;
+    });
     // Ships are left out, since they do not keep to their orbits.
     const obstacles = [...scene.actors.values()]
       .filter((it) => !isCraft(it) && !isWorld(it) && it.body.collider.massLog2 !== null && !it.body.carrier)
+      .filter(({ body }) => body !== this.#skirted)
       .map(({ body }) => ({ body, gapM: relative(body, ship).distanceM - body.radiusM }))
       .filter(({ body, gapM }) => gapM < (2 * ours.speedMS + moverOf(body).speedMS) * LOOKOUT_S)
       .sort((a, b) => a.gapM - b.gapM)
@@ -61,7 +70,7 @@ export class Voyage {
   }
 
   /**
-   * What a ship lacks of the route's velocity.
+   * What a ship lacks of the route's velocity, or of one that first takes it round a station.
    *
    * @param {Scene} scene
    * @param {Body} ship
@@ -72,6 +81,11 @@ export class Voyage {
     const { xM, yM, vxMS, vyMS } = relative(ship, this.planet);
     const leftS = Math.max(this.leftS(scene), LEFT_S_MIN);
     const [wantedX, wantedY] = velocityFor(Number(this.planet.gravityM3S2), [xM, yM], this.route, leftS);
-    return Number.isFinite(wantedX + wantedY) ? [wantedX - vxMS, wantedY - vyMS] : null;
+    if (!Number.isFinite(wantedX + wantedY)) return null;
+    /** @type {Point} */
+    const burnMS = [wantedX - vxMS, wantedY - vyMS];
+    const [station, thrustMS2] = [this.#skirted, scene.frame.handling?.accelerationMS2];
+    if (!station || !thrustMS2) return burnMS;
+    return skirt({ ...relative(ship, station), radiusM: ship.radiusM }, station.radiusM, burnMS, thrustMS2);
   }
 }

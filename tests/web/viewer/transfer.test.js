@@ -5,6 +5,7 @@ import { test } from "node:test";
 
 import { lambert } from "../../../server/web/viewer/lambert.js";
 import { scatter } from "../../../server/web/viewer/maths.js";
+import { skirt } from "../../../server/web/viewer/skirt.js";
 import { planTransfer, velocityFor } from "../../../server/web/viewer/transfer.js";
 
 /** Those of the sample game's planet and moon. */
@@ -35,6 +36,13 @@ function advance(body, stepS) {
   body.yM += (body.vyMS * stepS) / 2;
 }
 
+/** One step of what the key that matches speeds does. */
+function burn(ship, [lackX, lackY]) {
+  const share = Math.min(3, THRUST_M_S2 / Math.hypot(lackX, lackY)) * STEP_S;
+  ship.vxMS += lackX * share;
+  ship.vyMS += lackY * share;
+}
+
 test("a conic by Lambert arrives on time: short and long, either way, open and closed, and at half a turn", () => {
   for (const sweepRad of [0.01, 1, Math.PI, 4, -1, -Math.PI]) {
     for (const durationS of [40, 175, 400]) {
@@ -63,15 +71,19 @@ function fly(seed, moonRad) {
   for (let step = 0; step * STEP_S < 200; step++, leftS -= STEP_S) {
     if (step % 10 === 0) {
       const obstacles = rocks.toSorted((a, b) => apartM(a, ship) - apartM(b, ship)).slice(0, 300);
-      const situation = { gravityM3S2: PLANET_M3_S2, planetRadiusM: PLANET.radiusM, thrustMS2: THRUST_M_S2, ship, moon, obstacles };
+      const situation = {
+        gravityM3S2: PLANET_M3_S2,
+        planetRadiusM: PLANET.radiusM,
+        thrustMS2: THRUST_M_S2,
+        ship,
+        moon,
+        obstacles,
+      };
       route = planTransfer(situation, route && { ...route, durationS: leftS });
       leftS = route.durationS;
     }
     const [wantedX, wantedY] = velocityFor(PLANET_M3_S2, [ship.xM, ship.yM], route, leftS);
-    const [lackX, lackY] = [wantedX - ship.vxMS, wantedY - ship.vyMS];
-    const share = Math.min(3, THRUST_M_S2 / Math.hypot(lackX, lackY)) * STEP_S;
-    ship.vxMS += lackX * share;
-    ship.vyMS += lackY * share;
+    burn(ship, [wantedX - ship.vxMS, wantedY - ship.vyMS]);
     pull(ship, moon, MOON_M3_S2, STEP_S);
     for (const body of [ship, moon, ...rocks]) advance(body, STEP_S);
     if ([PLANET, ...rocks].some((it) => apartM(it, ship) < it.radiusM + ship.radiusM)) return "hit";
@@ -81,7 +93,33 @@ function fly(seed, moonRad) {
 }
 
 test("a held key brings a ship through the belts to the moon, wherever that is", () => {
-  const count = Number(process.env.STIGMA_CASES ?? 8);
+  const count = 8;
   const ends = Array.from({ length: count }, (_, seed) => fly(seed, (2 * Math.PI * seed) / count));
   assert.deepEqual(ends, Array(count).fill("arrived"));
+});
+
+test("a burn that leads through a station is flown round it, from any side and while closing on it", () => {
+  const [STATION_M, WANTED_M_S] = [66, 100];
+  for (const distanceM of [85, 130]) {
+    for (const closingMS of [0, 20]) {
+      for (let rad = 0; rad < 2 * Math.PI; rad += Math.PI / 12) {
+        const [cos, sin] = [Math.cos(rad), Math.sin(rad)];
+        const ship = {
+          xM: distanceM * cos,
+          yM: distanceM * sin,
+          vxMS: -closingMS * cos,
+          vyMS: -closingMS * sin,
+          radiusM: 6,
+        };
+        const start = JSON.stringify(ship);
+        for (let timeS = 0; timeS < 18; timeS += STEP_S) {
+          burn(ship, skirt(ship, STATION_M, [WANTED_M_S - ship.vxMS, -ship.vyMS], THRUST_M_S2));
+          ship.xM += ship.vxMS * STEP_S;
+          ship.yM += ship.vyMS * STEP_S;
+          assert.ok(Math.hypot(ship.xM, ship.yM) > STATION_M + ship.radiusM, `hit from ${start}`);
+        }
+        assert.ok(Math.hypot(ship.vxMS - WANTED_M_S, ship.vyMS) < 0.1, `held up from ${start}`);
+      }
+    }
+  }
 });

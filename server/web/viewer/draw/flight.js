@@ -1,7 +1,7 @@
 // What a pilot sees besides the bodies: where the ship is going, and what lies out of the picture.
 
 import { titleOf } from "../game.js";
-import { relative } from "../maths.js";
+import { clamp, relative } from "../maths.js";
 import { driftMS, gapM } from "../measure.js";
 import { isCraft } from "../scene.js";
 import { length } from "../units.js";
@@ -22,8 +22,12 @@ const RADAR_M = 1500;
 /** The arrows' ring keeps this far inside the picture, clear of the gauges, their prompt and the goal. */
 const RING_INSET_PX = 165;
 const RING_SIDE_PX = 40;
-const RING_PX_MIN = 80;
-const CHARACTER_PX = 6;
+/** On a phone it must keep clear of the controls too. */
+const RING_PX_MIN = 85;
+const PHONE_PX_MAX = 500;
+/** A target that is this many times as far out as the ring may be behind a panel, and keeps its arrow. */
+const HIDDEN_RINGS = 1.3;
+const CHARACTER_PX = 6.5;
 const HURT_S = 0.5;
 /** The drift's line is as long as the ship's way in this time. */
 const DRIFT_S = 1;
@@ -119,10 +123,12 @@ function drawArrow(lens, ship, [vxMS, vyMS], colour) {
 function drawPointer(lens, ship, body, colour, text) {
   const { xM, yM, distanceM } = relative(body, ship);
   const turnRad = Math.atan2(yM, xM);
-  const outPx = Math.max(Math.min(lens.width / 2 - RING_SIDE_PX, lens.height / 2 - RING_INSET_PX), RING_PX_MIN);
+  const roomPx = Math.min(lens.width / 2 - RING_SIDE_PX, lens.height / 2 - RING_INSET_PX);
+  const outPx = lens.width < PHONE_PX_MAX ? RING_PX_MIN : Math.max(roomPx, RING_PX_MIN);
   // A giant's middle may be far away while the ship stands on it.
-  const isNear = (distanceM - body.radiusM) * lens.scale < outPx;
-  if (isNear || lens.sees(lens.x(body.place), lens.y(body.place), 0)) return;
+  const gapPx = (distanceM - body.radiusM) * lens.scale;
+  const isInPicture = lens.sees(lens.x(body.place), lens.y(body.place), 0);
+  if (gapPx < outPx || (isInPicture && (!text || gapPx < HIDDEN_RINGS * outPx))) return;
   const [x, y] = [lens.width / 2 + outPx * Math.cos(turnRad), lens.height / 2 - outPx * Math.sin(turnRad)];
   lens.enter(x, y, turnRad, 1);
   lens.line([
@@ -133,5 +139,5 @@ function drawPointer(lens, ship, body, colour, text) {
   lens.stroke(colour, 2);
   lens.reset();
   const halfPx = (text.length * CHARACTER_PX) / 2;
-  if (text) lens.write(text, Math.max(Math.min(x, lens.width - halfPx), halfPx), y + (yM > 0 ? 18 : -16), colour);
+  if (text && !isInPicture) lens.write(text, clamp(x, halfPx, lens.width - halfPx), y + (yM > 0 ? 18 : -16), colour);
 }

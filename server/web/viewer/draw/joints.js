@@ -11,7 +11,8 @@ const SHOWN_PX_MIN = 6;
 /** A canvas cannot place a longer line well. */
 const SPAN_PX_MAX = 1e6;
 const MARK_PX = 3.5;
-const COILS = 9;
+const COILS_MAX = 9;
+const COIL_PX_MIN = 7;
 const ROPE_PIECES = 32;
 /** A rope that falls short of its length by less than this share is taut. */
 const SLACK_SHARE_MIN = 0.005;
@@ -63,7 +64,8 @@ export function drawSpan(lens, kind, spanPx, lengthPx) {
     trace(ROPE_PIECES, (at) => wavePx * Math.sin((2 * Math.PI * at) / ROPE_PIECES));
     lens.stroke(isSlack ? `${WARM}90` : WARM, 1.5);
   } else if (kind === "spring") {
-    const [count, widthPx] = [2 * COILS + 4, Math.min(Math.max(lengthPx, spanPx / 2) / 10, 7)];
+    const coils = Math.min(Math.ceil(Math.max(lengthPx, spanPx) / COIL_PX_MIN), COILS_MAX);
+    const [count, widthPx] = [2 * coils + 4, Math.min(Math.max(lengthPx, spanPx / 2) / 10, 7)];
     trace(count, (at) => (at < 2 || at > count - 2 ? 0 : at % 2 ? widthPx : -widthPx));
     lens.stroke(INK, 1.2);
   } else {

@@ -3,6 +3,7 @@
 import { nameOf, titleOf } from "../game.js";
 import { isCraft, isLandmark, isWorld } from "../scene.js";
 import { Captions } from "./captions.js";
+import { RING_GAP_PX } from "./marks.js";
 import { BAD, DIM, GOOD, paintOf } from "./palette.js";
 
 /** @import { Body } from "../../client/index.js" */
@@ -20,9 +21,9 @@ const BAR_S = 4;
 /**
  * @param {Lens} lens
  * @param {Scene} scene
- * @param {{ showsNames: boolean, marked: Body | null, unnamed: Body | null }} choices
+ * @param {{ showsNames: boolean, marked: Body | null, ringed: Body | null, unnamed: Body | null }} choices
  */
-export function drawLabels(lens, scene, { showsNames, marked, unnamed }) {
+export function drawLabels(lens, scene, { showsNames, marked, ringed, unnamed }) {
   /** @type {Actor[]} */
   const named = [];
   for (const actor of scene.actors.values()) {
@@ -47,7 +48,7 @@ export function drawLabels(lens, scene, { showsNames, marked, unnamed }) {
     const letters = [...titleOf(actor.body)];
     const text = letters.slice(0, NAME_CHARACTERS_MAX).join("") + (letters.length > NAME_CHARACTERS_MAX ? "…" : "");
     const { place, radiusM } = actor.body;
-    const y = lens.y(place) + Math.max(radiusM * lens.scale, 6) + BELOW_PX;
+    const y = lens.y(place) + Math.max(radiusM * lens.scale, 6) + BELOW_PX + (actor.body === ringed ? RING_GAP_PX : 0);
     captions.write(lens, [text], lens.x(place), y, isLandmark(actor) ? paintOf(actor, scene).edge : DIM);
   }
 

@@ -9,6 +9,8 @@ import { DIM, GOOD, INK, WARM } from "./palette.js";
 const BAR_PX_MAX = 170;
 const MARGIN_PX = 22;
 const RAISED_PX = 150;
+/** From a goal's body to its ring. */
+export const RING_GAP_PX = 12;
 
 /**
  * @param {Lens} lens
@@ -56,7 +58,7 @@ export function drawReticle(lens, { place, radiusM }) {
  * @param {number} nowS
  */
 export function drawGoalRing(lens, { place, radiusM }, nowS) {
-  const [x, y, radiusPx] = [lens.x(place), lens.y(place), radiusM * lens.scale + 14 + 2 * Math.sin(4 * nowS)];
+  const [x, y, radiusPx] = [lens.x(place), lens.y(place), radiusM * lens.scale + RING_GAP_PX + 2 * Math.sin(4 * nowS)];
   if (radiusPx > lens.radiusPx || !lens.sees(x, y, radiusPx)) return;
   lens.circle(x, y, radiusPx);
   lens.stroke(`${GOOD}c0`, 1.5);

@@ -51,7 +51,7 @@ const outline =
 
 /** @type {[string, Painter][]} */
 const ENTRIES = [
-  ["zone, of any colour", outline("hsl(320 90% 72%)", "hsl(320 90% 60% / 0.2)")],
+  ["zone, any colour", outline("hsl(320 90% 72%)", "hsl(320 90% 60% / 0.2)")],
   ["swept box", outline(BOX_COLOUR)],
   ["lasting contact", (lens) => drawContact(lens, MIDDLE_PX, MIDDLE_PX, [0.8, 0.6], OWN)],
   ["impact", (lens) => drawContact(lens, MIDDLE_PX, MIDDLE_PX, [0.8, 0.6], COLOURS.impact)],
@@ -62,7 +62,7 @@ const ENTRIES = [
   ["taut rope", span("rope")],
   ["slack rope", span("rope", 1.25 * SIZE_PX)],
   ["rod", span("rod")],
-  ["spring", span("spring", 1.6 * SIZE_PX)],
+  ["spring", span("spring", 0.9 * SIZE_PX)],
   ["hinge", mark(false)],
   ["weld", mark(true)],
   ["slider", span("slider")],
