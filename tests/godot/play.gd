@@ -68,6 +68,8 @@ func see(client: StigmaClient) -> void:
 	var path_m := client.get_path_ahead_m(MOON, orbit.period_s / 2.0)
 	check(path_m[-1].distance_to(client.get_body(PLANET).position_m + Vector2(0, 200)) < 40.0)
 	client.follow_point(8_999_999_999_999_999_999, 300_000)
+	# This may be within a signal of a frame that has been placed already.
+	await process_frame
 	await client.updated
 	same(beacon.position_m, Vector2(0.001, 0))
 	client.follow_ship()
@@ -142,12 +144,13 @@ func leave(client: StigmaClient) -> void:
 	var ship := client.get_ship()
 	same(await ask(client, "Scuttle"), {"Scuttled": ship.id})
 	await until(func(): return not ship.is_in_view)
-	same(client.get_ship(), null)
+	check(client.get_ship() == null)
 
 	var watcher := make_client({"is_spectating": true})
 	same(watcher.set_views([{"body": BEACON, "range_m": 2000}]), OK)
 	await until(func(): return watcher.get_bodies().size() == 5 and watcher.get_node_state())
-	same([watcher.get_ship(), watcher.get_node_state()], [null, {"2-roll": ["Céa"]}])
+	check(watcher.get_ship() == null)
+	same(watcher.get_node_state(), {"2-roll": ["Céa"]})
 	var left_ms := Time.get_ticks_msec()
 	client.queue_free()
 	await until(func(): return watcher.get_node_state()["2-roll"].is_empty())

@@ -13,12 +13,16 @@ func run() -> void:
 	var client := await join()
 	var ring := []
 	ring.append(ring)
+	var long := range(65_536)
 	for case in [
 		["Fly", "one of Hit, Compare"],
 		[{"Hit": -1}, "the value.Hit must be a whole number that fits u32"],
 		[{"Hit": NAN}, "whole number"],
 		[root, "cannot be sent"],
 		[ring, "holds itself"],
+		[long, "too many items"],
+		[PackedInt32Array(long), "too many items"],
+		[long.slice(1), "one of Hit, Compare"],
 	]:
 		expect_error(case[1])
 		same(client.send(case[0]), ERR_INVALID_PARAMETER)
@@ -31,7 +35,7 @@ func run() -> void:
 	client.steer(NAN, INF, 0)
 	for duration_s in [NAN, -1.0, INF]:
 		check(client.get_path_ahead_m(3, duration_s).size() <= 16385)
-	same([client.get_body(-1), client.get_orbit(0)], [null, {}])
+	check(client.get_body(-1) == null and client.get_orbit(0).is_empty())
 	same(await ask(client, {"Hit": 1}), {"Hull": 99})
 
 	# A handler may leave and join again.

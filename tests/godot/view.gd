@@ -29,7 +29,7 @@ func run() -> void:
 	)
 	client.send("Scuttle")
 	await until(func(): return view.get_child_count() == 5)
-	same(view.get_node_of(ship), null)
+	check(view.get_node_of(ship) == null)
 
 	client.remove_child(view)
 	view.client = client

@@ -58,10 +58,11 @@ pub(crate) fn value_of(variant: &Variant) -> Result<Value, String> {
 }
 
 fn convert(variant: &Variant, depth: usize, values_left: &mut usize) -> Result<Value, String> {
-    if depth > DEPTH_MAX || *values_left == 0 {
-        return Err("the value is too large, or holds itself".into());
+    if depth > DEPTH_MAX {
+        return Err("the value is nested too deeply, or holds itself".into());
     }
-    *values_left -= 1;
+    *values_left =
+        values_left.checked_sub(1 + packed_count(variant)).ok_or("the value has too many items")?;
     let mut inner = |item: &Variant| convert(item, depth + 1, values_left);
     let word = |whole: &i32| Value::Word((*whole).into());
     let float = |number: &f32| Value::Float((*number).into());
@@ -98,6 +99,15 @@ fn convert(variant: &Variant, depth: usize, values_left: &mut usize) -> Result<V
         }
         other => return Err(format!("a value of the type {other:?} cannot be sent")),
     })
+}
+
+fn packed_count(variant: &Variant) -> usize {
+    let packed = VariantType::PACKED_BYTE_ARRAY.ord()..=VariantType::PACKED_VECTOR2_ARRAY.ord();
+    if packed.contains(&variant.get_type().ord()) {
+        variant.call("size", &[]).to::<i64>() as usize
+    } else {
+        0
+    }
 }
 
 fn list<T>(items: &[T], value_of: impl Fn(&T) -> Value) -> Value {

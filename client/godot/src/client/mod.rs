@@ -22,7 +22,7 @@ const RESUME_S_MAX: f64 = 1e9;
 
 #[derive(GodotConvert, Var, Export, Clone, Copy, Default)]
 #[godot(via = i64)]
-enum TransportChoice {
+pub(crate) enum TransportChoice {
     #[default]
     Automatic,
     Quic,
