@@ -13,11 +13,15 @@ after(() => browser.close());
 const EMPTY = { "scenario.toml": "\n" };
 const on = (host, url) => url.replace("127.0.0.1", host);
 
-test("a browser without WebTransport, and a page without HTTPS, are told so", async (t) => {
+test("a browser without WebTransport, and a page without HTTPS, play over a WebSocket", async (t) => {
   const server = await serve(t, EMPTY);
   const before = (page) => page.addInitScript(() => delete window.WebTransport);
-  await (await open(t, browser, server.url, { before })).shows("#banner", "This browser has no WebTransport");
-  await (await open(t, browser, on(HOST, server.url))).shows("#banner", "This page needs HTTPS");
+  for (const [url, options] of [[server.url, { before }], [on(HOST, server.url)]]) {
+    const page = await open(t, browser, url, options);
+    await page.playing();
+    await page.shows("#transport", "WebSocket");
+    await page.close();
+  }
 });
 
 test("a guest is asked for a token, gets in with one, and is told of a second login and a full server", async (t) => {

@@ -142,8 +142,8 @@ export async function serveGame(t, program, files, ...args) {
   const server = {
     folder,
     /** A server that starts again takes its old ports. */
-    async start() {
-      const child = start(t, program, ["serve", "--config", "node.toml", ...args], folder);
+    async start(...more) {
+      const child = start(t, program, ["serve", "--config", "node.toml", ...args, ...more], folder);
       await waitFor("the server", () => {
         assert.equal(child.exitCode, null, child.printed);
         return child.printed.includes("To add bots");
@@ -189,8 +189,10 @@ function serveFrom(folder, page) {
 }
 
 /** Opens a page. The test fails if its script throws, or if it loads anything from a host that was not named. */
-export async function open(t, browser, url, { before, usesWebDir = true, ...options } = {}) {
-  const context = await browser.newContext({ viewport: { width: 1120, height: 630 }, ...options });
+export async function open(t, browser, url, { before, usesWebDir = true, beside, ...options } = {}) {
+  // A tab that is opened beside another shares its storage.
+  const context =
+    beside?.context() ?? (await browser.newContext({ viewport: { width: 1120, height: 630 }, ...options }));
   const [page, faults] = [await context.newPage(), []];
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("pageerror", (error) => faults.push(error.stack));
@@ -211,8 +213,18 @@ export async function open(t, browser, url, { before, usesWebDir = true, ...opti
   // The page's policy forbids the `eval` that Playwright's own waiting uses.
   page.until = (check, argument) => waitFor(check, () => page.evaluate(check, argument));
   page.shows = (selector, text) => page.locator(selector).filter({ hasText: text, visible: true }).first().waitFor();
+  page.hides = (selector) => page.locator(selector).waitFor({ state: "hidden" });
   page.playing = () => page.until(() => document.body.dataset.status === "playing" && !!viewer.stay.scene.frame.ship);
   return page;
+}
+
+/** Runs parts of a test in order. Each builds on the last, so the first to fail ends the test. */
+export function stepsOf(t) {
+  return async (name, run) => {
+    let hasPassed = false;
+    await t.test(name, (t) => run(t).then(() => (hasPassed = true)));
+    assert.ok(hasPassed, name);
+  };
 }
 
 /** Lends a script what `after` gives a test. */

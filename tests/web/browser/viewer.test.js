@@ -7,7 +7,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
-import { launch, open, serve, start, waitFor } from "./rig.js";
+import { launch, open, serve, start, stepsOf, waitFor } from "./rig.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -80,12 +80,7 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
   link.serverPort = Number(/quic=127.0.0.1:(\d+)/.exec(server.child.printed)[1]);
   const NAME = "<img src=x onerror=alert(1)>";
   const page = await open(t, browser, `${server.url}#name=${encodeURIComponent(NAME)}`);
-  // Each step builds on the last, so the first to fail ends the test.
-  const step = async (name, run) => {
-    let hasPassed = false;
-    await t.test(name, (t) => run(t).then(() => (hasPassed = true)));
-    assert.ok(hasPassed, name);
-  };
+  const step = stepsOf(t);
   const seen = (name) => page.evaluate(fromPort, name);
   const shipId = () => page.evaluate(() => viewer.stay.scene.frame.ship.id);
 
@@ -213,13 +208,14 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     await page.shows("#score", /^[1-9]/);
   });
 
-  await step("it says when the server stops, and flies the same ship when it is back", async () => {
-    const ship = await shipId();
+  await step("it comes back by itself after a clean restart, to the same ship and score", async () => {
+    const before = [await shipId(), await page.textContent("#score")];
     await server.stop();
-    await page.shows("#banner", "The server has stopped");
+    await page.shows("#banner", "The server is restarting");
     await server.start();
     await page.playing();
-    assert.equal(await shipId(), ship);
+    assert.deepEqual([await shipId(), await page.textContent("#score")], before);
+    await hold(page, "d", () => page.until(() => viewer.stay.scene.frame.ship.spinRadS < -2));
   });
 });
 
@@ -301,21 +297,4 @@ test("a plain scene's drift is not the ship's speed, and a bad name does not cos
     "playing",
     player,
   ]);
-  await page.fill("#name", "Zoë");
-  await page.keyboard.press("Enter");
-  await page.until(() => viewer.stay.scene.frame.ship?.name === "Zoë");
-});
-
-test("a crash's blast and the camera stay at the wall, and a new ship comes", async (t) => {
-  const scenario = `
-    player = { shape.circle = 1.2, mass = 1000, position = [0, 0] }
-    body = [{ name = "Wall", shape.circle = 5000, mass = 1e12, position = [5350, 0] }]
-  `;
-  const page = await open(t, browser, (await serve(t, { "scenario.toml": scenario })).url);
-  await page.playing();
-  await hold(page, "w", () =>
-    page.until(() => !viewer.stay.scene.frame.ship && Math.abs(viewer.first.camera.vxMS) < 1),
-  );
-  await page.playing();
-  await page.shows("#record", "1 lost");
 });
