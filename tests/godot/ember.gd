@@ -15,7 +15,8 @@ func run() -> void:
 	press("forward", true)
 	await until(func(): return station.velocity_m_s.length() > 25)
 	press("fire", true)
-	await until(func(): return with_role(client, "shot").size() > 2)
+	var is_ahead := func(shot): return shot.position_m.x > 60 and absf(shot.position_m.y) < 10
+	await until(func(): return with_role(client, "shot").any(is_ahead))
 	await RenderingServer.frame_post_draw
 	var picture := root.get_texture().get_image()
 	same(picture.save_png(OS.get_cmdline_user_args()[1]), OK)

@@ -1,12 +1,10 @@
 @tool
 extends Node
-## As an autoload, it opens the editor's help on each class, and waits for words of its comments.
+## As an autoload, it opens the editor's help on the library's classes, and waits for their words.
 
 const WORDS := {
 	"StigmaClient": ["One player on a Stigma server", "Moves the ship's helm", "The player is in"],
-	"StigmaBody": ["in metres from the floating origin"],
-	"StigmaView": ["Keeps a node for each body"],
-	"StigmaShape": ["Draws a body's true shape"],
+	"StigmaBody": ["A body that a StigmaClient has in view", "Its nose is along its x axis"],
 }
 
 

@@ -2,9 +2,20 @@ extends "rig.gd"
 ## A view keeps one node for each body, of the right scene and in the right place.
 
 
+## A game's own callbacks do not take the place of the view's.
+class OwnView:
+	extends StigmaView
+
+	func _enter_tree() -> void:
+		pass
+
+	func _process(_delta: float) -> void:
+		pass
+
+
 func run() -> void:
 	var client := await join()
-	var view := StigmaView.new()
+	var view := OwnView.new()
 	view.scene_component = "class"
 	view.scenes = {"so so": packed(Sprite2D.new())}
 	client.add_child(view)

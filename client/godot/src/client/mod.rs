@@ -6,6 +6,7 @@ mod views;
 use std::time::Duration;
 
 use godot::builtin::AnyArray;
+use godot::classes::notify::NodeNotification;
 use godot::global::Error as GodotError;
 use godot::prelude::*;
 use stigma_client::protocol::schema::Value;
@@ -85,15 +86,13 @@ pub(crate) struct StigmaClient {
 
 #[godot_api]
 impl INode for StigmaClient {
-    fn process(&mut self, _delta_s: f64) {
-        if self.joins_at_start && !self.has_started {
-            self.join();
+    // A script's own `_process` would take the place of `process` here, but every class gets notifications.
+    fn on_notification(&mut self, what: NodeNotification) {
+        match what {
+            NodeNotification::ENTER_TREE => self.base_mut().set_process_internal(true),
+            NodeNotification::INTERNAL_PROCESS => self.advance(),
+            _ => {}
         }
-        self.has_started = true;
-        if let Some(client) = &self.client {
-            self.mirror.update(client);
-        }
-        self.emit_signals();
     }
 }
 
@@ -402,6 +401,17 @@ impl StigmaClient {
             Some(Status::Ended) => Self::STATUS_ENDED,
             Some(_) => Self::STATUS_RESUMING,
         }
+    }
+
+    fn advance(&mut self) {
+        if self.joins_at_start && !self.has_started {
+            self.join();
+        }
+        self.has_started = true;
+        if let Some(client) = &self.client {
+            self.mirror.update(client);
+        }
+        self.emit_signals();
     }
 
     fn connect(&mut self) -> Result<Client, Box<dyn std::error::Error>> {

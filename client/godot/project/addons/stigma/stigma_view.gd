@@ -44,18 +44,18 @@ var _nodes := {}
 var _sources := {}
 
 
-func _enter_tree() -> void:
-	_attach.call_deferred()
-
-
-func _exit_tree() -> void:
-	_detach()
-
-
-func _process(_delta: float) -> void:
-	# A client that is freed cannot say that its bodies have left.
-	if not _nodes.is_empty() and not is_instance_valid(_client):
-		_detach()
+# A script that extends this one may have a _process of its own, and this still runs.
+func _notification(what: int) -> void:
+	match what:
+		NOTIFICATION_ENTER_TREE:
+			set_process_internal(true)
+			_attach.call_deferred()
+		NOTIFICATION_EXIT_TREE:
+			_detach()
+		# A client that is freed cannot say that its bodies have left.
+		NOTIFICATION_INTERNAL_PROCESS:
+			if not _nodes.is_empty() and not is_instance_valid(_client):
+				_detach()
 
 
 ## The node of a body in view, or null.
