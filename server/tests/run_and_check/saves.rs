@@ -90,9 +90,10 @@ fn a_replay_between_saves_names_the_first_body_that_differs() {
     scene.fails("replay early.save other.save", 1, "tick 25 differs in the physical state of body #2");
 }
 
-/// A copy of the store in `tests/stores/format-1`, whose README says how it was made. Never make it again.
-fn format_1() -> (Scene, Value) {
-    let (scene, from) = (Scene::new(""), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/format-1"));
+/// A copy of a store in `tests/stores`, whose README says how it was made. Never make it again.
+fn store_of(format: u32) -> (Scene, Value) {
+    let scene = Scene::new("");
+    let from = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stores/format-{format}"));
     fs::create_dir(scene.0.path().join("universe")).unwrap();
     for file in fs::read_dir(from.join("universe")).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), scene.0.path().join("universe").join(file.file_name())).unwrap();
@@ -115,8 +116,12 @@ fn assert_holds(found: &Value, expected: &Value) {
 }
 
 #[test]
-fn a_format_1_store_opens_whole_and_goes_on() {
-    let (scene, expected) = format_1();
+fn a_store_of_each_format_opens_whole_and_goes_on() {
+    [1, 2].into_iter().for_each(assert_opens_whole_and_goes_on);
+}
+
+fn assert_opens_whole_and_goes_on(format: u32) {
+    let (scene, expected) = store_of(format);
     assert_holds(&scene.export("."), &expected);
     scene.succeeds("backup b.save --data-dir .");
     // Zones are rebuilt only if the engine says that it has changed.
@@ -130,8 +135,12 @@ fn a_format_1_store_opens_whole_and_goes_on() {
 }
 
 #[test]
-fn a_format_1_journal_is_read_and_leads_to_no_other_state_unasked() {
-    let (scene, expected) = format_1();
+fn a_journal_of_each_format_is_read_and_leads_to_no_other_state_unasked() {
+    [1, 2].into_iter().for_each(assert_journal_is_read);
+}
+
+fn assert_journal_is_read(format: u32) {
+    let (scene, expected) = store_of(format);
     for name in ["0000000003.save", "0000000003.journal"] {
         fs::remove_file(scene.0.path().join("universe").join(name)).unwrap();
     }
@@ -140,7 +149,9 @@ fn a_format_1_journal_is_read_and_leads_to_no_other_state_unasked() {
         described.contains(&format!("to tick {};", expected["tick"])) && !described.contains("lost"),
         "{described}"
     );
-    scene.fails("replay .", 1, "--replay-anyway");
+    // The build that wrote it may be this one.
+    let (code, _, log) = scene.stigma("replay .");
+    assert!((code == Some(0) && format > 1) || (code == Some(1) && log.contains("--replay-anyway")), "{log}");
     // Whether its checks hold depends on whether the physics has changed since.
     match scene.stigma("backup b.save --data-dir .") {
         (Some(0), ..) => assert_holds(&scene.export("b.save")["bodies"], &expected["bodies"]),

@@ -150,6 +150,22 @@ fn a_later_build_upgrades_or_retires_components_and_never_drops_one_unasked() {
     assert_eq!(unstow(&registry()), Ok(None));
 }
 
+/// Format 2: [`tug`] with a passenger. Every later build must read it.
+const FORMAT_2: &[u8] = include_bytes!("crewed-tug.stowed");
+
+#[test]
+fn an_assembly_of_format_2_comes_back_whole() {
+    let mut universe = universe();
+    let back = universe.unstow(&Stowed::from_bytes(FORMAT_2), Placement::default()).unwrap();
+    let tug = universe.body(back.body).unwrap();
+    assert_eq!((tug.name(), tug.owner(), tug.mass_kg()), (Some("tug"), Some(ADA), 40.0));
+    assert_eq!((universe.get(back.body), back.bodies.len(), back.joints.len()), (Some(Health(9)), 4, 2));
+    let rider = universe.body(back.bodies[&BodyId(4)]).unwrap();
+    let place_mm = rider.motion_aboard().unwrap().position_mm;
+    assert_eq!((rider.carrier(), place_mm), (Some(back.body), I64Vec2::new(1000, 200)));
+    assert_eq!(ring(&mut universe, 20), [(10, back.bodies[&BodyId(3)].into(), 3)]);
+}
+
 #[test]
 fn what_could_not_be_read_back_is_not_stowed() {
     #[derive(Clone, Serialize, Deserialize)]
