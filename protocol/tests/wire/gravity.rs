@@ -96,6 +96,14 @@ fn any_course_and_any_path_ends() {
 }
 
 #[test]
+fn a_path_among_many_sources_has_fewer_steps() {
+    let pebble = |id| mass(id, 1.0, [id as f64 * 1e13, 0.0], [0.0; 2]);
+    let all = std::iter::once(mass(1, EARTH_M3_S2, [0.0; 2], [0.0; 2])).chain((2..40).map(pebble));
+    let path = Sources::new(all, 0.0).path_of(&mass(40, 0.0, [7e6, 0.0], [0.0, 7500.0]), f64::INFINITY);
+    assert_eq!((path.end, path.points.len()), (PathEnd::TooLong, 2501));
+}
+
+#[test]
 fn a_body_whose_primary_is_missing_or_falls_round_it_coasts_from_where_it_was() {
     let entry = |id: u64, x_mm: i64, primary: Option<u64>| {
         let mut appearance = Appearance::new(Shape::circle(1));

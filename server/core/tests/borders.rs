@@ -108,6 +108,33 @@ fn a_query_far_across_a_border_says_that_it_is_not_complete_and_soon_is() {
     assert_eq!(cluster.world().ghosts(), [], "what nobody asks for is no longer sent");
 }
 
+#[test]
+fn a_query_stays_out_of_sight_of_too_crowded_a_cell() {
+    let is_answered = |count: u32| {
+        let field =
+            format!("shape.circle = 0.1, count = {count}, area.circle = 400, position = ['30 km', 0]");
+        let mut cluster = on(2, &format!("field = [{{ {field} }}]"));
+        (0..4).any(|_| {
+            cluster.run(8).unwrap();
+            cluster.world().nearest(I64Vec2::new(30 * KM, 0), KM, 1, Filter::new()).is_ok()
+        })
+    };
+    assert_eq!([16_384, 16_385].map(is_answered), [true, false]);
+}
+
+#[test]
+fn a_node_asks_for_only_so_many_cells_at_once() {
+    let mut cluster = on(2, "");
+    let answered = |world: &World<Market>| {
+        let ask = |at: i64| world.nearest(I64Vec2::new(1000 * KM, at * 1000 * KM), 1000, 1, Filter::new());
+        (0..5000).filter(|&at| ask(at).is_ok()).count()
+    };
+    answered(cluster.world());
+    cluster.run(8).unwrap();
+    let count = answered(cluster.world());
+    assert!((400..=4096).contains(&count), "{count}");
+}
+
 const BILLIARDS: &str = "body = [{ shape.circle = 1, mass = '1 t', position = [0.536, 3.536] },
                                  { shape.circle = 1, mass = '10 t', restitution = 1, position = [-3, 0] }";
 

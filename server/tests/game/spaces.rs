@@ -65,7 +65,11 @@ fn a_space_that_is_refused_leaves_nothing() {
     let world = game.world_mut();
     let (hash, edge) = (world.hash(), at(9_200_000_000_000_000 - 10));
     let crowd = "[[field]]\nshape = { circle = 1 }\ncount = 50_001\narea = { circle = 1e5 }";
+    let corner = |at: u32| DVec2::from_angle(f64::from(at) * std::f64::consts::TAU / 128.0) * 50.0;
+    let corners = Vec::from_iter((0..128).map(|at| corner(at).to_array()));
+    let ornate = format!("[[field]]\nshape.polygon = {corners:.3?}\ncount = 40_000\narea.circle = 1e5");
     for (text, at, complaint) in [
+        (&*ornate, at(0), "corners"),
         (ARENA, edge, "position"),
         ("", at(0), "at least one body"),
         ("[[emitter]]", at(0), "emitter"),

@@ -66,6 +66,17 @@ fn the_delay_between_nodes_is_measured_and_costs_no_ticks() {
 }
 
 #[test]
+fn a_delay_beyond_the_longest_lead_slows_game_time() {
+    let mut cluster = Cluster::calm(GameSource::Text("universe.tick_rate = 20"));
+    cluster.delay_ms = 32 * TICK_MS;
+    run_for(&mut cluster, 20_000, |_| {});
+    let before = ticks(&cluster)[0];
+    run_for(&mut cluster, 32_000, |_| {});
+    let share = (ticks(&cluster)[0] - before) as f64 / 640.0;
+    assert!((0.7..0.82).contains(&share), "{share}");
+}
+
+#[test]
 fn shots_meet_a_wall_as_on_one_server_while_its_node_pauses_or_is_down() {
     const VOLLEY: &str = "universe.tick_rate = 20
         body = [{ shape.box = [2, 400], mass = 5e7, position = [200, -9000] },
