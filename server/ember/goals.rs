@@ -13,7 +13,9 @@ const FIGHTERS_LEAD: u32 = 3;
 /// Whether a player is still learning: they have goals left, and have not taken to fighting.
 pub(super) fn is_newcomer(sky: &Sky, player: PlayerId) -> bool {
     sky.peek(player, |Goals(met)| met.len() < GOALS).unwrap_or(true)
-        && sky.get::<Score>(player).is_none_or(|score| score.kills.saturating_sub(score.deaths) < FIGHTERS_LEAD)
+        && sky
+            .get::<Score>(player)
+            .is_none_or(|score| score.kills.saturating_sub(score.deaths) < FIGHTERS_LEAD)
 }
 
 pub(super) fn note(sky: &mut Sky, player: PlayerId, goal: Goal) -> Outcome {

@@ -67,7 +67,7 @@ export function hintOf(scene, guide, isTouch) {
     if (!burnMS) return `You have another target. ${how.lead} to go back to the green path.`;
     const lackMS = Math.hypot(...burnMS);
     const state = lackMS < ON_COURSE_M_S ? "On course" : `${speed(lackMS)} to burn`;
-    return `Keep ${how.match} held to fly the green path, which steers round the rocks.\n${state} · ${duration(voyage.leftS(scene))} to go`;
+    return `Keep ${how.match} held to fly the green path through the belts.\n${state} · ${duration(voyage.leftS(scene))} to go`;
   }
   if (goal === "shoot") return how.fire;
   const stop = guide.target(scene) === mark ? ` Hold ${how.match} to stop beside it.` : "";

@@ -17,10 +17,21 @@ const outlines = new WeakMap();
  * @param {Body} body
  */
 export function gapM(ship, body) {
+  const { xM, yM } = relative(ship, body);
+  return gapFromM(body, [xM, yM], 0);
+}
+
+/**
+ * The same from any point, once the body has spun for a while.
+ *
+ * @param {Body} body
+ * @param {Point} offsetM From its centre of mass.
+ * @param {number} afterS
+ */
+export function gapFromM(body, offsetM, afterS) {
   const outline = outlines.get(body.parts) ?? new Outline(body.parts);
   outlines.set(body.parts, outline);
-  const { xM, yM } = relative(ship, body);
-  const pointM = add(unrotate(direction(body.angleRad), [xM, yM]), body.centreOfMassM);
+  const pointM = add(unrotate(direction(body.angleRad + body.spinRadS * afterS), offsetM), body.centreOfMassM);
   return Math.max(outline.nearest(pointM, Infinity)?.distanceM ?? 0, 0);
 }
 

@@ -1,6 +1,7 @@
 // A transfer to a moon as it is flown: the route, kept up to date, and the velocity that it calls for.
 
 import { cheapest, relative } from "./maths.js";
+import { gapFromM } from "./measure.js";
 import { isCraft, isWorld } from "./scene.js";
 import { SKIRTED_M_MAX, skirt } from "./skirt.js";
 import { LOOKOUT_S, planTransfer, velocityFor } from "./transfer.js";
@@ -86,6 +87,7 @@ export class Voyage {
     const burnMS = [wantedX - vxMS, wantedY - vyMS];
     const [station, thrustMS2] = [this.#skirted, scene.frame.handling?.accelerationMS2];
     if (!station || !thrustMS2) return burnMS;
-    return skirt({ ...relative(ship, station), radiusM: ship.radiusM }, station.radiusM, burnMS, thrustMS2);
+    const obstacle = { radiusM: station.radiusM, gapM: gapFromM.bind(null, station) };
+    return skirt({ ...relative(ship, station), radiusM: ship.radiusM }, obstacle, burnMS, thrustMS2);
   }
 }

@@ -98,28 +98,45 @@ test("a held key brings a ship through the belts to the moon, wherever that is",
   assert.deepEqual(ends, Array(count).fill("arrived"));
 });
 
-test("a burn that leads through a station is flown round it, from any side and while closing on it", () => {
-  const [STATION_M, WANTED_M_S] = [66, 100];
-  for (const distanceM of [85, 130]) {
-    for (const closingMS of [0, 20]) {
-      for (let rad = 0; rad < 2 * Math.PI; rad += Math.PI / 12) {
-        const [cos, sin] = [Math.cos(rad), Math.sin(rad)];
-        const ship = {
-          xM: distanceM * cos,
-          yM: distanceM * sin,
-          vxMS: -closingMS * cos,
-          vyMS: -closingMS * sin,
-          radiusM: 6,
-        };
-        const start = JSON.stringify(ship);
-        for (let timeS = 0; timeS < 18; timeS += STEP_S) {
-          burn(ship, skirt(ship, STATION_M, [WANTED_M_S - ship.vxMS, -ship.vyMS], THRUST_M_S2));
-          ship.xM += ship.vxMS * STEP_S;
-          ship.yM += ship.vyMS * STEP_S;
-          assert.ok(Math.hypot(ship.xM, ship.yM) > STATION_M + ship.radiusM, `hit from ${start}`);
-        }
-        assert.ok(Math.hypot(ship.vxMS - WANTED_M_S, ship.vyMS) < 0.1, `held up from ${start}`);
+/** From a point to the sample game's station: a hub, a bar, and a capsule across each end of that. */
+function stationGapM([xM, yM], timeS) {
+  const [cos, sin] = [Math.cos(0.15 * timeS), Math.sin(0.15 * timeS)];
+  const [alongM, acrossM] = [Math.abs(cos * xM + sin * yM), Math.abs(cos * yM - sin * xM)];
+  const barM = Math.hypot(Math.max(alongM - 55, 0), Math.max(acrossM - 3, 0));
+  return Math.max(Math.min(Math.hypot(xM, yM) - 14, barM, Math.hypot(alongM - 55, Math.max(acrossM - 18, 0)) - 8), 0);
+}
+
+test("a burn that leads through a station is flown round it: from any side, while closing, and from between its arms", () => {
+  const WANTED_M_S = 100;
+  for (const [distanceM, closingMS] of [
+    [25, 0],
+    [38, 0],
+    [60, 0],
+    [75, 20],
+    [85, 0],
+    [85, 20],
+    [130, 20],
+  ]) {
+    for (let rad = 0; rad < 2 * Math.PI; rad += Math.PI / 12) {
+      const [cos, sin] = [Math.cos(rad), Math.sin(rad)];
+      const ship = {
+        xM: distanceM * cos,
+        yM: distanceM * sin,
+        vxMS: -closingMS * cos,
+        vyMS: -closingMS * sin,
+        radiusM: 5,
+      };
+      const start = JSON.stringify(ship);
+      // Any nearer, and no burn could stop it in time.
+      if (stationGapM([ship.xM, ship.yM], 0) < 8 + closingMS) continue;
+      for (let timeS = 0; timeS < 22; timeS += STEP_S) {
+        const station = { radiusM: 66, gapM: (pointM, afterS) => stationGapM(pointM, timeS + afterS) };
+        assert.ok(station.gapM([ship.xM, ship.yM], 0) > ship.radiusM, `hit from ${start}`);
+        burn(ship, skirt(ship, station, [WANTED_M_S - ship.vxMS, -ship.vyMS], THRUST_M_S2));
+        ship.xM += ship.vxMS * STEP_S;
+        ship.yM += ship.vyMS * STEP_S;
       }
+      assert.ok(Math.hypot(ship.vxMS - WANTED_M_S, ship.vyMS) < 0.1, `held up from ${start}`);
     }
   }
 });
