@@ -1,14 +1,10 @@
 //! Two real nodes with a border at x = 0.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
-use std::time::Instant;
 
-use serde_json::Value;
 use stigma_client::{Client, CloseCode, Helm, Status};
-use stigma_client_sim::{Bot, Shuttler};
 
 use crate::rig::{Cluster, NAMES, bank};
 use crate::server::{FREE_PORTS, Process, ROCKS, STIGMA, close_code, fetch, stigma, wait_for, wait_until};
@@ -24,7 +20,12 @@ const SWARM: &str = r#"
 #[cfg(unix)]
 #[test]
 fn bots_that_cross_keep_their_ships_through_kills_and_pauses_of_either_node() {
+    use std::cell::RefCell;
+    use std::time::Instant;
+
     use rustix::process::{Pid, Signal, kill_process};
+    use serde_json::Value;
+    use stigma_client_sim::{Bot, Shuttler};
 
     let mut cluster = Cluster::new(SWARM);
     let clients = [0, 1, 0].map(|at| Client::connect(cluster.url(at), "bot").unwrap());

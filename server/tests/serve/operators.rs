@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::ports::reserve_ports;
 use crate::rig::{Cluster, NAMES};
-use crate::server::{FREE_PORTS, Process, ROCKS, STIGMA, Server, stigma, wait_until};
+use crate::server::{Process, ROCKS, STIGMA, Server, stigma, wait_until};
 
 /// Root gives the directory to another user first. Anyone else can only see that all stays theirs.
 #[cfg(unix)]
@@ -48,7 +48,8 @@ fn all_that_is_made_in_a_data_directory_belongs_to_its_owner() {
         assert_owned(&["lock", "universe/0000000001.save", "universe/0000000001.journal"]);
     }
     for data_dir in ["service", "service/first"] {
-        let mut process = Process::spawn(folder, &[&FREE_PORTS[..], &["--data-dir", data_dir]].concat());
+        let mut process =
+            Process::spawn(folder, &[&crate::server::FREE_PORTS[..], &["--data-dir", data_dir]].concat());
         process.url();
         assert_eq!(process.stop().code(), Some(0));
         assert_owned(&["certificate.pem", "operator.token", "universe/0000000002.save"]);

@@ -8,7 +8,7 @@ use std::time::Instant;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use serde_json::Value;
-use stigma_client::{Client, Helm, Login};
+use stigma_client::{Client, Login};
 use stigma_client_sim::{Bot, Dogfighter};
 
 use crate::lifecycle::assert_fails;
@@ -104,7 +104,7 @@ fn after_each_kill_it_is_back_at_a_hash_that_it_had_with_its_players() {
 fn a_clean_stop_loses_nothing_and_a_player_finds_their_ship() {
     let (mut server, login) = (Server::start(ROCKS, ""), Login::new("Ada"));
     let ada = Client::connect(&server.url, login.clone()).unwrap();
-    ada.steer(Helm::new(1.0, 0.0, 0.0));
+    ada.steer(stigma_client::Helm::new(1.0, 0.0, 0.0));
     wait_until("thrust", || ada.ship_at(0).is_some_and(|ship| ship.motion.velocity_mm_s.x > 1000));
     let (ship, seen_tick) = (ada.ship_at(0).unwrap(), server.status()["tick"].as_u64().unwrap());
     assert_eq!(server.process.stop().code(), Some(0));
