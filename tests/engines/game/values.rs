@@ -58,6 +58,7 @@ pub(crate) enum Mood {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::enum_variant_names, reason = "in C# a member cannot have the name of its type")]
 enum Tree {
     Kind,
     Tree(Vec<Tree>),
