@@ -3,31 +3,35 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-import { launch, open, serve, serveGame, start, withEndings } from "./browser/rig.js";
+import { SCREENS, openOn } from "./browser/hands.js";
+import { dock, hook, shoot, tow } from "./browser/newcomer.js";
+import { launch, open, serve, serveGame, withEndings } from "./browser/rig.js";
 
 const pathOf = (name) => fileURLToPath(new URL(`../../docs/images/${name}.png`, import.meta.url));
+
+/** Waits until a ship that tows a rock has the station in its picture. */
+function nearlyHome(page, gapM) {
+  return page.until((gapM) => parseFloat(document.getElementById("range").textContent) < gapM, gapM);
+}
 
 await withEndings(async (t) => {
   const browser = await launch();
   t.after(() => browser.close());
   const server = await serve(t, {});
-  const page = await open(t, browser, `${server.url}#name=Pilot`, { viewport: { width: 1360, height: 765 } });
+  const page = await openOn(t, browser, `${server.url}#name=Ada`, "desktop", {
+    viewport: { width: 1360, height: 765 },
+  });
   const take = (name) => page.screenshot({ path: pathOf(name) });
   await page.playing();
-  start(t, "stigma-client-sim", [server.url, "--clients", "3", "--behaviour", "dogfight", "--duration", "5m"]);
-
-  await page.mouse.move(300, 300);
-  await page.mouse.wheel(0, 70);
   await page.keyboard.press("h");
+  for (const leg of [shoot, dock, hook]) await leg(page);
   await page.keyboard.press("v");
-  await page.evaluate(() => viewer.second.camera.follow(1n, 0.125));
-  await page.keyboard.down("Space");
-  await page.until(() => {
-    const { bursts, nowS, frame } = viewer.stay.scene;
-    return frame.ship && nowS > 5 && bursts.some((it) => it.kind === "blast" && nowS - it.startS < 0.08);
+  await page.evaluate(() => {
+    viewer.first.camera.follow("ship", 2);
+    viewer.second.camera.follow(1n, 0.125);
   });
-  await take("play");
-  await page.keyboard.up("Space");
+  await Promise.all([tow(page), nearlyHome(page, 95).then(() => take("play"))]);
+  await page.keyboard.press("g");
 
   await page.keyboard.press("2");
   await page.mouse.move(1000, 400);
@@ -42,6 +46,26 @@ await withEndings(async (t) => {
   await page.evaluate(() => viewer.first.camera.follow(15n, 6));
   await sleep(5000);
   await take("inspect");
+});
+
+await withEndings(async (t) => {
+  const browser = await launch();
+  t.after(() => browser.close());
+  const page = await openOn(t, browser, (await serve(t, {})).url, "upright");
+  const take = async () => `<img src="data:image/png;base64,${(await page.screenshot()).toString("base64")}">`;
+  for (const leg of [shoot, dock]) await leg(page);
+  await sleep(500);
+  const upright = await take();
+  await hook(page);
+  await tow(page);
+  await page.setViewportSize(SCREENS.sideways.viewport);
+  await page.hands.down("KeyX");
+  await page.shows("#goal-hint", "On course");
+  const sideways = await take();
+  const sheet = await browser.newPage({ viewport: { width: 1200, height: 704 } });
+  const style = "margin: 20px; display: flex; gap: 20px; align-items: center; background: #2a3a5c";
+  await sheet.setContent(`<body style="${style}">${upright}${sideways}`);
+  await sheet.screenshot({ path: pathOf("phone") });
 });
 
 await withEndings(async (t) => {

@@ -22,7 +22,7 @@ const KEYS = {
   dock: "press F to dock",
   undock: "Press F to undock",
   hook: "press R to hook it",
-  castOff: "Press R to cast it off",
+  castOff: "R casts off",
   lead: "Press Esc",
 };
 /** @type {typeof KEYS} */
