@@ -407,20 +407,20 @@ fn a_rock_is_towed_home_across_a_border() {
     assert_eq!(game.world_of(ada).unwrap().get(ada), Some(Goals([Goal::Tow].into())));
 }
 
-/// The README beside the save says what the release had done.
+/// The README beside the store says what the release had done.
 #[test]
 fn a_universe_and_an_account_of_the_release_carry_over_and_get_the_goals() {
-    let save = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores/format-1-ember/ember.save");
+    let save = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores/format-1-ember/universe/0000000002.save");
     let mut game = Simulation::load(Ember, save).unwrap();
     game.restart().unwrap();
     let [bob] = game.world().present()[..] else { panic!("only Bob was present") };
     let docked = game.world().ship(bob).unwrap().id();
     assert!(game.world().has::<Docked>(docked) && goals(&game, bob).is_empty());
-    assert_eq!((points(&game, bob), game.world().bodies().len()), (30, 842));
+    assert_eq!((points(&game, bob), game.world().bodies().len()), (30, 849));
 
     let ada = game.join("Ada").unwrap();
     let ship = game.world().ship(ada).unwrap().id();
-    assert_eq!((points(&game, ada), health(&game, ship), goals(&game, ada)), (120, 35, vec![]));
+    assert_eq!((points(&game, ada), health(&game, ship), goals(&game, ada)), (120, 95, vec![]));
     for request in [Request::Undock, Request::Dock] {
         assert_eq!(refusal(&mut game, bob, &request), None);
     }

@@ -1,11 +1,10 @@
 // Pages that are refused, served over TLS, or a game's own.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 
-import { HOST, OTHER_HOST, launch, open, reservePorts, serve, start } from "./rig.js";
+import { HOST, OTHER_HOST, launch, open, reservePorts, serve } from "./rig.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -14,7 +13,7 @@ const EMPTY = { "scenario.toml": "\n" };
 const on = (host, url) => url.replace("127.0.0.1", host);
 
 test("a browser without WebTransport, and a page without HTTPS, play over a WebSocket", async (t) => {
-  const server = await serve(t, EMPTY);
+  const server = await serve(t, EMPTY, "--guests");
   const before = (page) => page.addInitScript(() => delete window.WebTransport);
   for (const [url, options] of [[server.url, { before }], [on(HOST, server.url)]]) {
     const page = await open(t, browser, url, options);
@@ -27,11 +26,7 @@ test("a browser without WebTransport, and a page without HTTPS, play over a WebS
 test("a guest is asked for a token, gets in with one, and is told of a second login and a full server", async (t) => {
   const settings = "guests = false\ntoken_keys = 'key'\nmax_clients = 1";
   const server = await serve(t, { ...EMPTY, "node.toml": settings, key: "k".repeat(32) });
-  const tokenOf = async (account) => {
-    const signer = start(t, "stigma", ["token", "--key", "key", account], server.folder);
-    await once(signer, "close");
-    return signer.printed.trim();
-  };
+  const tokenOf = (account) => server.sign("key", account);
   const page = await open(t, browser, server.url);
   await page.shows("#banner", /needs a join token.*takes no guests/s);
   await page.fill("#join-token", await tokenOf("ada"));

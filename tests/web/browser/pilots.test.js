@@ -1,6 +1,7 @@
 // Names, tabs, and watching with no ship.
 
 import assert from "node:assert/strict";
+import { readFileSync, readdirSync } from "node:fs";
 import { after, test } from "node:test";
 
 import { assertTidy } from "./eyes.js";
@@ -111,3 +112,20 @@ for (const screen of ["desktop", "upright"]) {
     await bodies(2);
   });
 }
+
+test("the release's stored universe is served, and its accounts have their ships and scores, and the goals", async (t) => {
+  const store = new URL("../../../server/tests/stores/format-1-ember/universe/", import.meta.url);
+  const files = readdirSync(store).map((name) => [`stigma-data/universe/${name}`, readFileSync(new URL(name, store))]);
+  const settings = "token_keys = 'key'\nlinger_s = 600";
+  const server = await serve(t, { ...Object.fromEntries(files), "node.toml": settings, key: "k".repeat(32) });
+  const bob = await open(t, browser, `${server.url}#token=${await server.sign("key", "Bob")}`);
+  await bob.shows("#prompt", "Docked at Lantern Station");
+  await bob.shows("#score", /^30$/);
+  assert.deepEqual(await idsOf(bob), [15_812_309_473_961_627_828n, 905n]);
+  await bob.close();
+
+  const ada = await open(t, browser, `${server.url}#token=${await server.sign("key", "Ada")}`);
+  await ada.shows("#score", /^120$/);
+  await ada.shows("#goals", /Goal 1 of 4.*Shoot a rock/s);
+  await ada.shows("#reference", "against rock");
+});

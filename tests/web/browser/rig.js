@@ -161,6 +161,12 @@ export async function serveGame(t, program, files, ...args) {
       const headers = { authorization: `Bearer ${server.operatorToken()}` };
       return (await fetch(new URL(path, server.url), { headers })).json();
     },
+    /** A join token, signed with the key in one of its files. */
+    async sign(key, account) {
+      const signer = start(t, "stigma", ["token", "--key", key, account], folder);
+      await once(signer, "close");
+      return signer.printed.trim();
+    },
     operatorToken: () => readFileSync(join(folder, "stigma-data/operator.token"), "utf8").trim(),
   };
   return server.start();
