@@ -190,6 +190,7 @@ fn export(
     let holder = |holder| match holder {
         Holder::Body(body) => json!({"body": body}),
         Holder::Player(player) => json!({"player": player.0.to_string()}),
+        Holder::Universe => json!("universe"),
         _ => json!("node"),
     };
     let value =
@@ -233,6 +234,7 @@ fn export(
                 json!({"node": shard.node, "nodes": shard.peers().count() + 1, "unanswered": unanswered, "stranded": shard.stranded.len()})
             }),
             "node": ComponentsJson::of(universe, Holder::Node),
+            "universe": ComponentsJson::of(universe, Holder::Universe),
         }),
         events: Each(|| {
             let archived = archived.iter().take_while(|it| it.number <= state.outbox().dropped_number());

@@ -159,6 +159,18 @@ fn assert_journal_is_read(format: u32) {
     }
 }
 
+#[test]
+fn the_state_and_the_export_show_the_universes_components_and_who_is_aboard() {
+    let (scene, _) = store_of(2);
+    let lines = scene.succeeds("run universe/0000000003.save --ticks 1 --json");
+    let mut lines = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    for shown in [lines.find(|it| it["type"] == "state").unwrap(), scene.export(".")] {
+        assert_eq!(shown["universe"]["leaders"].as_array().map(Vec::len), Some(2));
+        let [raft, rider] = [9, 10].map(|at| &shown["bodies"][at]);
+        assert_eq!((&raft["carrier"], &rider["carrier"]), (&Value::Null, &raft["id"]));
+    }
+}
+
 /// Small bodies roll between a planet and a moon, so their zones keep making and dropping stand-ins for those.
 #[test]
 fn a_zone_between_several_anchors_goes_on_bit_for_bit_from_any_tick() {

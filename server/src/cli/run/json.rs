@@ -26,6 +26,8 @@ enum OutputLine<'a> {
         bodies: AllBodies<'a>,
         #[serde(skip_serializing_if = "ComponentsJson::is_empty")]
         node: ComponentsJson<'a>,
+        #[serde(skip_serializing_if = "ComponentsJson::is_empty")]
+        universe: ComponentsJson<'a>,
     },
     HookFailed {
         tick: u64,
@@ -63,6 +65,7 @@ impl<W: Write> Printer for JsonLines<W> {
                 hash,
                 bodies: AllBodies(whole),
                 node: ComponentsJson::of(whole.first(), Holder::Node),
+                universe: ComponentsJson::of(whole.first(), Holder::Universe),
             },
         )
     }

@@ -23,6 +23,8 @@ pub(crate) struct BodyJson<'a> {
     mass: f64,
     tier: u8,
     zone: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    carrier: Option<u64>,
     #[serde(skip_serializing_if = "ComponentsJson::is_empty")]
     components: ComponentsJson<'a>,
 }
@@ -61,6 +63,7 @@ impl<'a> BodyJson<'a> {
             mass: body.mass_kg(),
             tier: body.tier().0,
             zone: body.zone().map(|zone| zone.0),
+            carrier: body.carrier().map(|carrier| carrier.0),
             components: ComponentsJson::of(universe, body.id()),
         }
     }
