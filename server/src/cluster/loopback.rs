@@ -1,12 +1,15 @@
 //! The network of `run --nodes`: real QUIC connections between the nodes of one process.
 
+use std::io;
 use std::net::{Ipv4Addr, UdpSocket};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::Arc;
 use std::time::Duration;
 
 use stigma_core::cluster::NodeSlot;
 use stigma_core::simulation::{Envelope, LockstepError, LockstepNetwork};
 use stigma_zones::shard::NodeId;
+use tokio::sync::{Mutex, Notify};
+use tokio::time::timeout;
 
 use super::authority::Credentials;
 use super::mesh::{Mesh, MeshEvent, ProcessId};
@@ -16,11 +19,17 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// One [`Mesh`] for each node, all connected on 127.0.0.1.
 pub(crate) struct LoopbackNetwork {
-    meshes: Vec<Mesh>,
-    /// It gets a value whenever a mesh has something to poll.
-    woken: Receiver<()>,
-    _tasks: tokio::runtime::Runtime,
+    ends: Arc<Mutex<Ends>>,
+    tasks: tokio::runtime::Runtime,
 }
+
+struct Ends {
+    meshes: Vec<Mesh>,
+    /// It is notified whenever a mesh has something to poll.
+    woken: Arc<Notify>,
+}
+
+type Mail = Vec<Envelope<Vec<u8>>>;
 
 impl LoopbackNetwork {
     /// Returns once every node is connected to every other.
@@ -36,25 +45,27 @@ impl LoopbackNetwork {
         }
 
         let tasks = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let (wake, woken) = mpsc::sync_channel(1);
+        let woken = Arc::new(Notify::new());
         let mut meshes = Vec::new();
         for ((socket, credentials), node) in
             sockets.into_iter().zip(Credentials::throwaway(&names)?).zip(nodes())
         {
             let _inside = tasks.enter();
-            let wake = wake.clone();
+            let wake = woken.clone();
             let mut mesh =
-                Mesh::start(socket, node, ProcessId::default(), credentials, move || _ = wake.try_send(()))?;
+                Mesh::start(socket, node, ProcessId::default(), credentials, move || wake.notify_one())?;
             mesh.set_peers(nodes().zip(&slots).filter(|&(other, _)| other != node));
             meshes.push(mesh);
         }
-        let mut network = Self { meshes, woken, _tasks: tasks };
-        network.receive(count * (count - 1))?;
-        Ok(network)
+        let mut ends = Ends { meshes, woken };
+        tasks.block_on(ends.receive(count * (count - 1)))?;
+        Ok(Self { ends: Arc::new(ends.into()), tasks })
     }
+}
 
+impl Ends {
     /// Waits for this many messages. A connection that opens counts as an empty one.
-    fn receive(&mut self, count: usize) -> Result<Vec<Envelope<Vec<u8>>>, LockstepError> {
+    async fn receive(&mut self, count: usize) -> io::Result<Mail> {
         let mut arrived = Vec::new();
         loop {
             for (mesh, to) in self.meshes.iter_mut().zip((0..).map(NodeId)) {
@@ -62,7 +73,9 @@ impl LoopbackNetwork {
                     let contents = match event {
                         MeshEvent::Opened => Vec::new(),
                         MeshEvent::Message(bytes) => bytes,
-                        MeshEvent::Closed => return Err("a connection on loopback has ended".into()),
+                        MeshEvent::Closed => {
+                            return Err(io::Error::other("a connection on loopback has ended"));
+                        }
                     };
                     arrived.push(Envelope { from, to, contents });
                 }
@@ -70,17 +83,25 @@ impl LoopbackNetwork {
             if arrived.len() >= count {
                 return Ok(arrived);
             }
-            self.woken.recv_timeout(PATIENCE)?;
+            timeout(PATIENCE, self.woken.notified()).await?;
         }
     }
 }
 
 impl LockstepNetwork for LoopbackNetwork {
-    fn exchange(&mut self, mail: Vec<Envelope<Vec<u8>>>) -> Result<Vec<Envelope<Vec<u8>>>, LockstepError> {
-        let count = mail.len();
-        for Envelope { from, to, contents } in mail {
-            self.meshes[usize::from(from.0)].send(to, contents);
+    /// It runs on the network's own thread, so that messages share packets and none has to wake another thread.
+    fn exchange(&mut self, mail: Mail) -> Result<Mail, LockstepError> {
+        if mail.is_empty() {
+            return Ok(mail);
         }
-        self.receive(count)
+        let ends = self.ends.clone();
+        let task = self.tasks.spawn(async move {
+            let (mut ends, count) = (ends.lock().await, mail.len());
+            for Envelope { from, to, contents } in mail {
+                ends.meshes[usize::from(from.0)].send(to, contents);
+            }
+            ends.receive(count).await
+        });
+        Ok(self.tasks.block_on(task)??)
     }
 }
