@@ -9,11 +9,6 @@ import { launch, open, serve, serveGame, withEndings } from "./browser/rig.js";
 
 const pathOf = (name) => fileURLToPath(new URL(`../../docs/images/${name}.png`, import.meta.url));
 
-/** Waits until a ship that tows a rock has the station in its picture. */
-function nearlyHome(page, gapM) {
-  return page.until((gapM) => parseFloat(document.getElementById("range").textContent) < gapM, gapM);
-}
-
 await withEndings(async (t) => {
   const browser = await launch();
   t.after(() => browser.close());
@@ -24,13 +19,17 @@ await withEndings(async (t) => {
   const take = (name) => page.screenshot({ path: pathOf(name) });
   await page.playing();
   await page.keyboard.press("h");
+  // They would tell only how busy this machine is.
+  await page.locator("#vitals").evaluate((vitals) => (vitals.hidden = true));
   for (const leg of [shoot, dock, hook]) await leg(page);
   await page.keyboard.press("v");
   await page.evaluate(() => {
     viewer.first.camera.follow("ship", 2);
     viewer.second.camera.follow(1n, 0.125);
   });
-  await Promise.all([tow(page), nearlyHome(page, 95).then(() => take("play"))]);
+  await tow(page);
+  await page.shows("#goal-hint", "the green path");
+  await take("play");
   await page.keyboard.press("g");
 
   await page.keyboard.press("2");

@@ -28,11 +28,13 @@ async function flyUntil(page, what, isThere) {
   await page.hands.thrust(null);
 }
 
-/** Flies to the mark and stops there, until the page offers an act. */
-async function comeAlongside(page, act) {
-  await flyUntil(page, `word of how to ${act}`, ({ prompt }) => new RegExp(`(to|tap) ${act}`, "i").test(prompt));
-  await page.holding("KeyX", () => page.shows("#speed", /^[0-3]\.\d m/));
-  await page.shows("#prompt", new RegExp(`is in reach: .*${act}`, "i"));
+/** Flies to the mark and stops there, until the page offers an act. A pilot who has overshot comes round again. */
+function comeAlongside(page, act) {
+  return waitFor(`the offer to ${act}`, async () => {
+    await flyUntil(page, `word of how to ${act}`, ({ prompt }) => new RegExp(`(to|tap) ${act}`, "i").test(prompt));
+    await page.holding("KeyX", () => page.shows("#speed", /^[0-3]\.\d m/));
+    return new RegExp(`is in reach: .*${act}`, "i").test(await page.textContent("#prompt"));
+  });
 }
 
 export async function shoot(page) {
