@@ -121,7 +121,9 @@ test("tug.toml shows its rope, hinge and trigger, and Inspect has their loads an
   assert.ok(inGate[1] < inBarge[1] && inGate[2] > inGate[0] && inGate[0] > inGate[1], `no faint violet: ${inGate}`);
 
   await page.goto(`${server.url}#operator=${server.operatorToken()}`);
-  await page.mouse.click(bargeAt.x, bargeAt.y);
+  await page.shows("#body-title", /Body \d/);
+  const { x, y } = await placeOf(page, "barge");
+  await page.mouse.click(x, y);
   // 30 kN pull 30.05 t, of which the barge is 20.
   await page.shows("#body-state", "rope 2to tug · 20 kN of 500 kN");
   await page.evaluate(() => viewer.first.camera.follow(1n));

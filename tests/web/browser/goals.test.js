@@ -18,7 +18,7 @@ const QUIET = `
   kind.world = { gravity = true, components.role = "planet" }
   body = [
     { name = "Ember", kind = "world", shape.circle = 600, mass = 1.5e17 },
-    { name = "Cinder", kind = "world", shape.circle = 120, mass = 1e14, position = [0, 4300], velocity = [-48.25, 0], components.role = "moon" },
+    { name = "Cinder", kind = "world", shape.circle = 120, mass = 1e14, position = [4039, 1474], velocity = [-16.55, 45.33], components.role = "moon" },
     { name = "Lantern", shape.circle = 20, mass = 4e6, position = [3000, 0], velocity = [0, 57.768], spin = 0.15, components.role = "station" },
   ]
 `;
