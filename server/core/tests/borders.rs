@@ -135,6 +135,12 @@ fn a_node_asks_for_only_so_many_cells_at_once() {
     assert!((400..=4096).contains(&count), "{count}");
 }
 
+#[test]
+fn a_node_begins_with_no_ghosts_of_the_far_asteroids_of_a_belt() {
+    let cluster = on(2, "field = [{ shape.circle = '5 km', count = 500, area.ring = ['1 au', '2 au'] }]");
+    assert!(cluster.worlds().all(|world| world.bodies().len() > 200 && world.ghosts().is_empty()));
+}
+
 const BILLIARDS: &str = "body = [{ shape.circle = 1, mass = '1 t', position = [0.536, 3.536] },
                                  { shape.circle = 1, mass = '10 t', restitution = 1, position = [-3, 0] }";
 

@@ -36,8 +36,12 @@ const HASHING_SHARE: u32 = 40;
 /// A hash that takes longer than this would show as a slow tick, and is taken all the more seldom.
 const HASH_TIME_MAX: Duration = Duration::from_millis(4);
 const HASHED_BODIES_MAX: u64 = 20_000;
-/// Copying this many takes under a millisecond.
-const COPIED_BODIES_PER_TICK: usize = 8192;
+/// Copying this many takes under a millisecond, even if they fall.
+const SLICE_BODIES: usize = 1024;
+/// A tick copies up to so many slices, if it has time to spare.
+const SLICES_PER_TICK_MAX: usize = 8;
+/// With no time to spare, a copy of the bodies still takes at most this long.
+const COPYING_TICKS_MAX: usize = 1024;
 
 enum NextCheckpoint {
     Waiting {
@@ -227,7 +231,8 @@ impl Store {
     }
 
     /// Tells the game what is durable, commits the journal when that is due, and takes the next checkpoint further.
-    pub(crate) fn after_tick(&mut self, runtime: &mut GameRuntime) {
+    /// The next tick is due at `next_due`.
+    pub(crate) fn after_tick(&mut self, runtime: &mut GameRuntime, next_due: Instant) {
         let (durable_tick, is_failing) = {
             let state = self.health.lock();
             (state.figures.durable_tick, state.journal_fault.is_some() || state.checkpoint_fault.is_some())
@@ -250,7 +255,10 @@ impl Store {
                 NextCheckpoint::Copying(PreCopy::default(), Duration::ZERO)
             }
             NextCheckpoint::Copying(mut draft, pause) => {
-                if draft.extend(runtime.universe(), COPIED_BODIES_PER_TICK) {
+                let count = SLICE_BODIES.max(runtime.universe().bodies().len() / COPYING_TICKS_MAX);
+                let mut slices =
+                    (0..SLICES_PER_TICK_MAX).take_while(|&at| at == 0 || Instant::now() < next_due);
+                if slices.any(|_| draft.extend(runtime.universe(), count)) {
                     let next = self.begin_checkpoint(runtime, draft);
                     self.health.lock().figures.checkpoint_pause_ms =
                         pause.max(started.elapsed()).as_secs_f64() * 1e3;

@@ -197,7 +197,7 @@ impl TickLoop {
             send_rate.record(stepped.elapsed(), self.sessions.update_ticks());
             stopwatch.end(OuterPhase::Replication);
             if let Some(store) = &mut self.store {
-                store.after_tick(self.sessions.runtime_mut());
+                store.after_tick(self.sessions.runtime_mut(), next_due);
                 store.health().check_ours()?;
             }
             self.gateway.answer(self.sessions.runtime_mut(), self.store.as_mut());

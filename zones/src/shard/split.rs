@@ -1,11 +1,11 @@
 //! Cutting a whole universe into shards, and making it whole again.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::colocation::Colocation;
 use super::encounters::{Traveller, foresee};
-use super::forecast::Forecast;
+use super::forecast::{Forecast, bodies_round};
 use super::map::RegionMap;
 use super::membership::LastIds;
 use super::{ID_BITS, Shard, ShardMut};
@@ -41,6 +41,13 @@ fn first_meetings(universe: &Universe, map: &RegionMap) -> Vec<BodyPair> {
     pairs
         .retain(|pair| Shard::of(universe).are_peers([pair.0, pair.1].map(|id| universe.store().entity(id))));
     pairs
+}
+
+/// All that lies round the bodies which a node has outside its region, because they are tied to one inside.
+fn round_strays(universe: &Universe, map: &RegionMap, node: NodeId) -> FxHashSet<BodyId> {
+    let strays = universe.bodies().filter(|it| !map.region(node).has(it.motion().position_mm));
+    let strays = Traveller::all(universe, strays.map(|it| it.id()).collect(), FIRST_HORIZON_TICKS);
+    bodies_round(universe, strays.iter().map(|it| it.path), map.margin_mm())
 }
 
 impl ShardMut<'_> {
@@ -98,9 +105,11 @@ impl ShardMut<'_> {
         universe.shard.set_node(Some(node));
         self.hand_off(&others, &players.iter().map(|&(id, _)| id).collect::<Vec<_>>());
 
-        // Exporters will send the ghosts that are needed, but the first step must have what is near or lasting.
+        // Exporters will send the ghosts that are needed, but the first step must have what is near or attracts.
+        let near = round_strays(self.universe, map, node);
         for (id, _) in others {
-            if !(self.shard().is_lasting(id) || self.shard().is_in_sight_of(id, map.region(node), map)) {
+            let is_source = self.universe.body(id).is_some_and(|it| it.is_gravity_source());
+            if !(is_source || near.contains(&id) || self.shard().is_in_sight_of(id, map.region(node), map)) {
                 self.drop_ghost(id);
             }
         }

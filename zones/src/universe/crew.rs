@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use glam::{DVec2, I64Vec2};
+use rayon::prelude::*;
 use stigma_protocol::wire::Collider;
 use stigma_protocol::{Angle, BodyId, Deck, Gait, Helm, Motion, Outline};
 
@@ -14,6 +15,15 @@ use crate::state::Command;
 
 /// Each walker is compared with all the others aboard.
 const PASSENGERS_MAX: usize = 1024;
+
+const CREWS_PER_TASK_MIN: usize = 8;
+
+/// What one tick's walk has come to.
+struct Stride {
+    id: BodyId,
+    moved: Option<Aboard>,
+    has_floor: bool,
+}
 
 /// A passenger as the others find it.
 struct Occupant {
@@ -143,18 +153,21 @@ impl Universe {
         }
         let mut crews = BTreeMap::<BodyId, Vec<(BodyId, Motion)>>::new();
         all.into_iter().for_each(|(id, it)| crews.entry(it.carrier).or_default().push((id, it.motion)));
-        let mut adrift = Vec::new();
-        for (carrier, mut crew) in crews {
+        let crews: Vec<_> = crews.into_iter().filter(|&(carrier, _)| self.store().is_own(carrier)).collect();
+        let walk = |(carrier, mut crew): (BodyId, Vec<(BodyId, Motion)>)| {
             crew.sort_unstable_by_key(|&(id, _)| id);
-            if self.store().is_own(carrier) {
-                self.walk_crew(carrier, &crew, &mut adrift);
-            }
+            self.walk_crew(carrier, &crew)
+        };
+        let strides: Vec<Stride> =
+            crews.into_par_iter().with_min_len(CREWS_PER_TASK_MIN).flat_map_iter(walk).collect();
+        for stride in &strides {
+            stride.moved.into_iter().for_each(|aboard| self.set_aboard(stride.id, aboard));
         }
         self.take_blows();
-        adrift
+        strides.iter().filter(|it| !it.has_floor).map(|it| it.id).collect()
     }
 
-    fn walk_crew(&mut self, carrier: BodyId, crew: &[(BodyId, Motion)], adrift: &mut Vec<BodyId>) {
+    fn walk_crew(&self, carrier: BodyId, crew: &[(BodyId, Motion)]) -> Vec<Stride> {
         let is_fresh = |id| self.store().get::<BodyProps>(self.store().entity(id)).is_fresh;
         let is_refitted = is_fresh(carrier);
         let stirring = |(at, &(id, motion)): (usize, &(BodyId, Motion))| {
@@ -166,7 +179,7 @@ impl Universe {
         };
         let stirring: Vec<_> = crew.iter().enumerate().filter_map(stirring).collect();
         if stirring.is_empty() {
-            return;
+            return Vec::new();
         }
         let occupant = |&(id, motion): &(BodyId, Motion)| {
             let body = self.body(id)?;
@@ -179,7 +192,7 @@ impl Universe {
         };
         let mut crew: Vec<_> = crew.iter().filter_map(occupant).collect();
         let (outline, clock) = (self.deck_of(carrier), *self.physics.clock());
-        for (at, helm) in stirring {
+        let stride = |(at, helm): (usize, Helm)| {
             let Occupant { id, motion, radius_m, collider } = crew[at];
             let met = crew.iter().filter(|it| it.id != id && it.collider.meets(&collider));
             let others: Vec<_> =
@@ -187,12 +200,14 @@ impl Universe {
             let deck = Deck { outline: &outline, floors: collider.ignores, radius_m, others: &others };
             let gait = self.get::<Gait>(id).filter(|it| stigma_protocol::Component::validate(it).is_ok());
             let next = gait.unwrap_or_else(Gait::still).step(helm, &motion, clock.tick, clock.rate, &deck);
-            adrift.extend(deck.floor_at(next.position_mm.as_dvec2() / 1e3).is_none().then_some(id));
-            if next != motion {
-                crew[at].motion = next;
-                self.set_aboard(id, Aboard { carrier, motion: next });
+            crew[at].motion = next;
+            Stride {
+                id,
+                moved: (next != motion).then_some(Aboard { carrier, motion: next }),
+                has_floor: deck.floor_at(next.position_mm.as_dvec2() / 1e3).is_some(),
             }
-        }
+        };
+        stirring.into_iter().map(stride).collect()
     }
 
     /// An impact takes a passenger to be immovable. This gives it the velocity that it would have gained if it were not.

@@ -4,8 +4,8 @@ use glam::DVec2;
 use stigma_protocol::{Orbit, Path, PointMass, Sources};
 
 use super::{Body, Universe};
-use crate::physics::body::{BodyProps, Drive, StoredMotion, ZoneSlot};
-use crate::physics::gravity::GRAVITATIONAL_CONSTANT;
+use crate::physics::body::{BodyComponents, BodyProps, BodyQuery, StoredMotion};
+use crate::physics::gravity::point_mass;
 
 impl Universe {
     /// The sources of gravity as they are now. To ask about many bodies, or what a burn would do, take this once
@@ -46,19 +46,9 @@ impl Body<'_> {
 
     /// The body as gravity sees it.
     pub fn point_mass(&self) -> PointMass {
-        let (stored, props) = (self.get::<StoredMotion>(), self.get::<BodyProps>());
-        let state = stored.now(self.universe().physics.clock());
-        let mut mass = PointMass::new(self.id(), &state.motion);
-        // A source that coasts moves by its whole mm/s alone. Any other body takes up the rest as soon as it is pulled.
-        let is_driven = || self.universe().store().has::<Drive>(self.entity());
-        if !props.is_source || stored.is_falling() || is_driven() || self.zone().is_some() {
-            mass.velocity_m_s += state.residual_m_s();
-        }
-        mass.gravity_m3_s2 = if props.is_source { GRAVITATIONAL_CONSTANT * props.mass_kg } else { 0.0 };
-        mass.radius_m = props.shape.reach_m;
-        mass.core_m = props.shape.thickness_m / 2.0;
-        mass.gravity_scale = if props.is_dynamic() { self.gravity_scale() } else { 0.0 };
-        mass
+        let mut query = self.universe().ecs().query_one::<BodyQuery>(self.entity());
+        let body = BodyComponents::from(query.get().expect("every body has these"));
+        point_mass(&body, &body.state.now(self.universe().physics.clock()))
     }
 
     /// The acceleration that gravity gives it, or would if nothing held it. Sources that have been made or changed
@@ -75,14 +65,5 @@ impl Body<'_> {
     /// Whether it is on an arc: it touches nothing, and only gravity has acted on it since the last step began.
     pub fn is_in_free_fall(&self) -> bool {
         self.get::<StoredMotion>().is_falling()
-    }
-
-    /// Whether gravity is free to bend its path, though it may have thrust or touch what falls with it.
-    pub(crate) fn is_airborne(&self) -> bool {
-        let (props, zones) = (self.get::<BodyProps>(), self.universe().physics.zones());
-        let zone_slot = self.universe().store().copy::<ZoneSlot>(self.entity());
-        props.is_dynamic()
-            && !(props.rare().locks.x || props.rare().locks.y)
-            && zone_slot.is_none_or(|it| !zones[it.zone as usize].plan.is_grounded)
     }
 }

@@ -66,9 +66,10 @@ pub(super) fn fly_all(world: &mut World<War>) -> Outcome {
     let (theatre, is_truce) = (Theatre::at(world), world.has::<Truce>(Holder::Universe));
     let fighters = world.system::<(&Handling, &Post, &mut Captain, &mut Helm)>("fight");
     fighters.par_for_each(|me, (handling, post, mut captain, mut helm), cx| {
-        let foe = nearest_foe(me, cx)?.filter(|_| !is_truce);
-        let (wanted_m_s2, ahead) = manoeuvre(me, foe, &theatre.motion_of(post), cx)?;
-        helm.set(Helm::aiming(&me.motion(), handling, wanted_m_s2, ahead));
+        let ours = me.motion();
+        let foe = nearest_foe(me.layer(), ours.position_mm, cx)?.filter(|_| !is_truce);
+        let (wanted_m_s2, ahead) = manoeuvre(me.id(), &ours, foe, &theatre.motion_of(post), cx)?;
+        helm.set(Helm::aiming(&ours, handling, wanted_m_s2, ahead));
         if let Some(foe) = foe.filter(|_| captain.launch_tick <= cx.tick()) {
             captain.launch_tick = cx.tick() + cx.ticks(RELOAD_S * cx.random().between(0.5..1.5));
             let handling = Handling { acceleration_m_s2: 150.0, ..Handling::default() };
@@ -114,21 +115,26 @@ fn relative(theirs: &Motion, ours: &Motion) -> (DVec2, DVec2) {
     (offset_m(theirs.position_mm, ours.position_mm), drift_m_s)
 }
 
-fn nearest_foe<'a>(me: Body, cx: &'a Context<War>) -> Result<Option<Body<'a>>, stigma_server::zones::Error> {
-    let foes = Filter::new().in_layers(if me.layer() == RED { BLUE } else { RED } | FREIGHTERS).partial();
-    Ok(cx.nearest(me.position_mm(), SIGHT_MM, 1, foes)?.first().and_then(|hit| cx.body(hit.body)))
+fn nearest_foe<'a>(
+    side: Layer,
+    position_mm: I64Vec2,
+    cx: &'a Context<War>,
+) -> Result<Option<Body<'a>>, stigma_server::zones::Error> {
+    let foes = Filter::new().in_layers(if side == RED { BLUE } else { RED } | FREIGHTERS).partial();
+    Ok(cx.nearest(position_mm, SIGHT_MM, 1, foes)?.first().and_then(|hit| cx.body(hit.body)))
 }
 
 /// The acceleration and the heading that circle a foe or lead back to the post, and keep clear of other fighters.
 fn manoeuvre(
-    me: Body,
+    me: BodyId,
+    ours: &Motion,
     foe: Option<Body>,
     post: &Motion,
     cx: &Context<War>,
 ) -> Result<(DVec2, DVec2), stigma_server::zones::Error> {
-    let (ours, except) = (me.motion(), [me.id()]);
-    let (home_m, theatre_m_s) = relative(post, &ours);
-    let prey = foe.filter(|_| home_m.length() < LEASH_M).map(|it| relative(&it.motion(), &ours));
+    let except = [me];
+    let (home_m, theatre_m_s) = relative(post, ours);
+    let prey = foe.filter(|_| home_m.length() < LEASH_M).map(|it| relative(&it.motion(), ours));
     let (to_m, drift_m_s) = prey.unwrap_or((home_m, theatre_m_s));
     let ahead = to_m.normalize_or_zero();
     let closing_m_s = ((to_m.length() - STANDOFF_M) / 4.0).clamp(-CRUISE_M_S, CRUISE_M_S);

@@ -39,7 +39,7 @@ impl<'a> Secrets<'a> {
         if self.own().holders.contains(&body) {
             return !self.own().never_hidden.contains(&Some(body)) && self.game.hides(self.player, body);
         }
-        if self.holders(body).is_empty() { self.game.hides(self.player, body) } else { self.search(body) }
+        if changes.is_tied(body) { self.search(body) } else { self.game.hides(self.player, body) }
     }
 
     fn own(&self) -> &OwnBodies {

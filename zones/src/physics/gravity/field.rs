@@ -3,12 +3,13 @@
 use std::sync::OnceLock;
 
 use glam::DVec2;
-use stigma_protocol::BodyId;
+use stigma_protocol::{BodyId, PointMass};
 
+use super::GRAVITATIONAL_CONSTANT;
 use super::attractor::Attractor;
 use super::tree::{Extent, Part, SourceTree};
 use crate::base::{TickClock, digest};
-use crate::physics::body::{Acceleration, BodyProps, Drive, MotionState, Polynomial, Twist};
+use crate::physics::body::{Acceleration, BodyComponents, BodyProps, Drive, MotionState, Polynomial, Twist};
 
 /// This many of the heaviest sources are summed one by one. The rest are *light*, and go in the tree.
 const HEAVY_SOURCES_MAX: usize = 64;
@@ -142,6 +143,21 @@ impl Field {
             phase
         }
     }
+}
+
+/// A body as gravity sees it. `state` is its present one.
+#[inline]
+pub(crate) fn point_mass(body: &BodyComponents, state: &MotionState) -> PointMass {
+    let (props, mut mass) = (body.props, PointMass::new(*body.id, &state.motion));
+    // A source that coasts moves by its whole mm/s alone. Any other body takes up the rest as soon as it is pulled.
+    if !props.is_source || body.state.is_falling() || body.drive.is_some() || body.zone_slot.is_some() {
+        mass.velocity_m_s += state.residual_m_s();
+    }
+    mass.gravity_m3_s2 = if props.is_source { GRAVITATIONAL_CONSTANT * props.mass_kg } else { 0.0 };
+    mass.radius_m = props.shape.reach_m;
+    mass.core_m = props.shape.thickness_m / 2.0;
+    mass.gravity_scale = if props.is_dynamic() { body.drive.map_or(1.0, |it| it.gravity_scale) } else { 0.0 };
+    mass
 }
 
 /// The factor on the gravity that a dynamic body feels, on each axis.

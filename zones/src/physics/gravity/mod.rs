@@ -33,7 +33,7 @@ mod surprise;
 mod tree;
 
 pub(crate) use self::calendar::ArcCalendar;
-pub(crate) use self::field::{Field, accelerate, pull_factor};
+pub(crate) use self::field::{Field, accelerate, point_mass, pull_factor};
 pub(crate) use self::series::{Fall, SeriesScratch};
 pub use self::sources::GRAVITATIONAL_CONSTANT;
 pub(crate) use self::sources::Gravity;

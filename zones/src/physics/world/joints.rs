@@ -133,6 +133,12 @@ impl PhysicsWorld {
         self.joints.iter().len() > 0 || self.bodies.world().archetypes().any(is_of_tied)
     }
 
+    pub(crate) fn is_tied(&self, id: BodyId) -> bool {
+        let row = self.bodies.entry(id).and_then(|it| self.bodies.world().entity(it.entity).ok());
+        row.is_some_and(|it| it.has::<Aboard>() || it.has::<GhostJoints>())
+            || self.joints.of(id).next().is_some()
+    }
+
     /// Gives a joint that has just been made the anchors, angle and length that it had when it was stowed.
     pub(crate) fn amend_new_joint(&mut self, id: JointId, points_m: [DVec2; 2], turn: Angle, length_m: f64) {
         let joint = self.joints.get_mut(id).expect("it was just made");

@@ -2,6 +2,7 @@
 
 use glam::DVec2;
 use hecs::Entity;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use stigma_protocol::BodyId;
 
@@ -9,6 +10,8 @@ use super::{Accelerated, PhysicsWorld};
 use crate::base::Error;
 use crate::physics::body::{Aboard, Acceleration, BodyProps, CarrierFrame, Mobility, StoredMotion};
 use crate::physics::broadphase::{ProxyId, SweptProxy};
+
+const BATCH_PASSENGERS: u32 = 128;
 
 /// The hecs component with the bounds of a passenger's proxy.
 struct Envelope(Accelerated);
@@ -72,9 +75,9 @@ impl PhysicsWorld {
         }
         type Passenger<'a> = (Entity, &'a Aboard, &'a BodyProps, &'a mut StoredMotion, Option<&'a Envelope>);
         let clock = &self.clock;
-        for (entity, aboard, props, motion, envelope) in self.bodies.world_mut().query_mut::<Passenger>() {
+        let carry = |(entity, aboard, props, motion, envelope): Passenger| {
             if props.mobility != Mobility::Kinematic {
-                continue;
+                return None;
             }
             let mut state = frames[&aboard.carrier]
                 .map_or_else(|| motion.now(clock), |it| it.state_of(&aboard.motion, clock));
@@ -82,10 +85,13 @@ impl PhysicsWorld {
                 state.acceleration = Acceleration::default();
             }
             motion.set_between_pushes(state);
-            if !envelope.is_some_and(|Envelope(it)| it.holds(&state, clock)) {
-                self.broadphase.invalidate(ProxyId::body(entity), clock.tick);
-            }
-        }
+            (!envelope.is_some_and(|Envelope(it)| it.holds(&state, clock))).then_some(entity)
+        };
+        let batches: Vec<_> =
+            self.bodies.world_mut().query_mut::<Passenger>().into_iter_batched(BATCH_PASSENGERS).collect();
+        let strays: Vec<Entity> =
+            batches.into_par_iter().with_min_len(2).flat_map_iter(|batch| batch.filter_map(carry)).collect();
+        strays.into_iter().for_each(|entity| self.broadphase.invalidate(ProxyId::body(entity), clock.tick));
     }
 
     /// Notes a new proxy, if it is a passenger's.

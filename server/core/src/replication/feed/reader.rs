@@ -1,19 +1,19 @@
 //! The world at one tick as feeds read it, with what they all ask for cached.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use stigma_protocol::wire::{Appearance, Course, Label, Ship, Tagged, WHOLE_BYTES_MAX, encoded_bytes};
 use stigma_protocol::{BodyId, I64Vec2, PlayerId, Sources, TickRate, offset_m};
-use stigma_zones::changes::Changes;
+use stigma_zones::changes::{Changes, Observer};
 use stigma_zones::versioning::{Versioning, Versions};
 use stigma_zones::{Audience, GRAVITATIONAL_CONSTANT, Holder, Registration, Universe};
 
 use super::changes::ChangeTable;
 use super::large::{LargeValues, is_large};
 use super::notices::NoticeQueue;
-use super::truth::{Observation, carrier_of};
+use super::truth::Observation;
 use crate::runtime::{GameRuntime, Secrets};
 
 /// The components that have an audience. Each one's tag on the wire is its place here.
@@ -104,12 +104,15 @@ pub(crate) struct TickReader<'a> {
     pub(crate) secrets: Secrets<'a>,
     /// The sources that every client has, each with its mass.
     landmarks: &'a [(BodyId, f64)],
-    /// Whether any body is joined to another or aboard one.
-    has_ties: bool,
+    observer: Observer<'a>,
+    /// The last source that was asked about in this turn, and whether it is hidden. Most bodies have one primary.
+    asked_source: Cell<Option<(BodyId, bool)>>,
     /// The landmarks as they are at this tick.
     sources: OnceCell<Sources>,
     /// Cached, since in a crowd every feed asks about the same bodies.
-    observations: FxHashMap<BodyId, Option<Observation>>,
+    observations: Vec<Option<Observation>>,
+    /// Each body's place in those.
+    observed: FxHashMap<BodyId, usize>,
     /// By body and version of the game, as they are to all but their owners.
     snapshots: FxHashMap<(BodyId, u32), Option<SpawnSnapshot>>,
 }
@@ -134,15 +137,18 @@ impl<'a> TickReader<'a> {
             version: runtime.game().version,
             secrets: runtime.secrets_from(PlayerId(0)),
             landmarks,
-            has_ties: Changes::of(universe).has_ties(),
+            observer: Observer::of(universe),
+            asked_source: Cell::new(None),
             sources: OnceCell::new(),
-            observations: FxHashMap::default(),
+            observations: Vec::new(),
+            observed: FxHashMap::default(),
             snapshots: FxHashMap::default(),
         }
     }
 
     pub(crate) fn begin_turn(&mut self, player: PlayerId, version: u32) {
         (self.version, self.secrets) = (version, self.runtime.secrets_from(player));
+        self.asked_source.set(None);
     }
 
     /// Whether the game chooses the audience of any of its components.
@@ -157,14 +163,12 @@ impl<'a> TickReader<'a> {
     }
 
     pub(super) fn observe(&mut self, id: BodyId) -> Option<Observation> {
-        if let Some(&known) = self.observations.get(&id) {
-            return known;
+        let at = *self.observed.entry(id).or_insert(self.observations.len());
+        if at == self.observations.len() {
+            let found = self.observer.kinematics(id).map(|it| Observation::of(it, self.sources()));
+            self.observations.push(found);
         }
-        let found = self
-            .universe
-            .body(id)
-            .map(|it| Observation::of(&it, self.universe, self.sources(), self.has_ties));
-        *self.observations.entry(id).or_insert(found)
+        self.observations[at]
     }
 
     /// A body's course for a viewer whose client `has` some bodies.
@@ -174,7 +178,13 @@ impl<'a> TickReader<'a> {
         viewer: &Viewer,
         has: impl Fn(BodyId) -> bool,
     ) -> Course {
-        observation.course(self.sources(), |id| has(id) && !self.hides(viewer, id))
+        let hides = |id| {
+            let known = self.asked_source.get().filter(|it| it.0 == id);
+            let answer = known.unwrap_or_else(|| (id, self.hides(viewer, id)));
+            self.asked_source.set(Some(answer));
+            answer.1
+        };
+        observation.course(self.sources(), |id| has(id) && !hides(id))
     }
 
     pub(super) fn snapshot(&mut self, id: BodyId, player: PlayerId) -> Option<SpawnSnapshot> {
@@ -193,7 +203,7 @@ impl<'a> TickReader<'a> {
                 body.is_gravity_source().then(|| GRAVITATIONAL_CONSTANT * body.mass_kg());
             let changes = Changes::of(self.universe);
             (appearance.collider, appearance.joints) = (changes.collider(&body), changes.joints(id));
-            appearance.carrier = carrier_of(&body, self.universe);
+            appearance.carrier = self.observer.kinematics(id).and_then(|it| it.aboard).map(|it| it.0);
             let components: Arc<[Tagged]> = self.components(id.into(), player).into();
             SpawnSnapshot {
                 bytes: encoded_bytes(&(

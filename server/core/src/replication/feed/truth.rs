@@ -2,8 +2,7 @@
 
 use stigma_protocol::wire::{Course, PRIMARY_M3_S2_MAX, Primary};
 use stigma_protocol::{BodyId, DVec2, Motion, PointMass, Sources};
-use stigma_zones::changes::Changes;
-use stigma_zones::{Body, Universe};
+use stigma_zones::changes::Kinematics;
 
 /// What all clients' truths of one body are made from.
 #[derive(Clone, Copy)]
@@ -25,30 +24,14 @@ struct Falling {
     is_free: bool,
 }
 
-/// A ghost may be here without its carrier, and is then sent as any other body is.
-pub(super) fn carrier_of(body: &Body, universe: &Universe) -> Option<BodyId> {
-    body.carrier().filter(|&it| universe.body(it).is_some_and(|it| it.carrier().is_none()))
-}
-
 impl Observation {
-    pub(super) fn of(body: &Body, universe: &Universe, landmarks: &Sources, may_be_aboard: bool) -> Self {
-        let changes = Changes::of(universe);
-        let falling = || {
-            let (mass, is_free) = (body.point_mass(), body.is_in_free_fall());
-            let has_conic = mass.gravity_scale > 0.0 && changes.is_airborne(body);
-            let primary = has_conic.then(|| landmarks.primary_of(&mass).copied()).flatten();
-            (is_free || primary.is_some()).then_some(Falling { mass, primary, is_free })
-        };
-        let may_fall = !landmarks.all().is_empty() || body.is_in_free_fall();
-        Self {
-            motion: body.motion(),
-            centre_of_mass_m: body.centre_of_mass_m(),
-            aboard: may_be_aboard
-                .then(|| carrier_of(body, universe))
-                .flatten()
-                .and_then(|it| Some((it, body.motion_aboard()?))),
-            falling: may_fall.then(falling).flatten(),
-        }
+    pub(super) fn of(body: Kinematics, landmarks: &Sources) -> Self {
+        let Kinematics { motion, centre_of_mass_m, aboard, mass, is_in_free_fall: is_free, is_airborne } =
+            body;
+        let has_conic = mass.gravity_scale > 0.0 && is_airborne;
+        let primary = has_conic.then(|| landmarks.primary_of(&mass).copied()).flatten();
+        let falling = (is_free || primary.is_some()).then_some(Falling { mass, primary, is_free });
+        Self { motion, centre_of_mass_m, aboard, falling }
     }
 
     /// What clients are sent: a passenger's is in its carrier's coordinates.

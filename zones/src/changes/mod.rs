@@ -8,11 +8,14 @@
 //! must follow from saved state alone, or a run from a checkpoint would list other things than the first run
 //! did.
 
+mod observer;
+
 use hecs::Entity;
 use rayon::prelude::*;
 use stigma_protocol::wire::{Collider, SeenJoint};
 use stigma_protocol::{BodyId, Motion};
 
+pub use self::observer::{Kinematics, Observer};
 use crate::base::{Error, Holder, digest};
 use crate::physics::body::{BodyComponents, BodyQuery, Ghost, PendingRecoil, StoredMotion, UndigestedBodies};
 use crate::physics::world::Accelerated;
@@ -74,10 +77,9 @@ impl<'a> Changes<'a> {
         self.universe.physics.has_ties()
     }
 
-    /// Whether gravity is free to bend a body's path: it is dynamic, has no lock on its axes, and in the last step
-    /// stood on no ground. It is not saved, so no result may depend on it.
-    pub fn is_airborne(self, body: &Body) -> bool {
-        body.is_airborne()
+    /// Whether this one is.
+    pub fn is_tied(self, body: BodyId) -> bool {
+        self.universe.physics.is_tied(body)
     }
 
     /// A holder's component as bytes, by its place in [`Registry::components`](crate::Registry::components).
