@@ -5,6 +5,9 @@ use glam::{DVec2, IVec2};
 use crate::base::TickClock;
 use crate::physics::body::{ExactPosition, MotionState, Polynomial};
 
+/// Newton's constant, in m³/(kg·s²).
+pub const GRAVITATIONAL_CONSTANT: f64 = 6.6743e-11;
+
 /// A point mass as it is at the start of a tick. The fields that every pull reads come first.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]

@@ -5,8 +5,7 @@ use std::sync::OnceLock;
 use glam::DVec2;
 use stigma_protocol::{BodyId, PointMass};
 
-use super::GRAVITATIONAL_CONSTANT;
-use super::attractor::Attractor;
+use super::attractor::{Attractor, GRAVITATIONAL_CONSTANT};
 use super::tree::{Extent, Part, SourceTree};
 use crate::base::{TickClock, digest};
 use crate::physics::body::{Acceleration, BodyComponents, BodyProps, Drive, MotionState, Polynomial, Twist};

@@ -32,9 +32,9 @@ mod sources;
 mod surprise;
 mod tree;
 
+pub use self::attractor::GRAVITATIONAL_CONSTANT;
 pub(crate) use self::calendar::ArcCalendar;
 pub(crate) use self::field::{Field, accelerate, point_mass, pull_factor};
 pub(crate) use self::series::{Fall, SeriesScratch};
-pub use self::sources::GRAVITATIONAL_CONSTANT;
 pub(crate) use self::sources::Gravity;
 pub(crate) use self::surprise::{Expectation, Surprise};

@@ -8,7 +8,7 @@ use hecs::Entity;
 use rayon::prelude::*;
 use stigma_protocol::BodyId;
 
-use super::attractor::Attractor;
+use super::attractor::{Attractor, GRAVITATIONAL_CONSTANT};
 use super::field::{Field, pull_factor};
 use super::influence::{RANGE_M_MAX, contains, influence_of};
 use super::series::SeriesScratch;
@@ -16,9 +16,6 @@ use super::surprise::{Expectation, Surprise};
 use crate::base::{Error, Settings, TickClock, require};
 use crate::physics::body::{BodyComponents, BodyReader, MotionState, Polynomial};
 use crate::physics::broadphase::{Bvh, LIFE_TICKS_MAX, SweptProxy};
-
-/// Newton's constant, in m³/(kg·s²).
-pub const GRAVITATIONAL_CONSTANT: f64 = 6.6743e-11;
 
 /// Up to this many influences, asking each is quicker than a tree.
 const LISTED_MAX: usize = 12;
