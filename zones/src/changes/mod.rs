@@ -77,7 +77,7 @@ impl<'a> Changes<'a> {
         self.universe.physics.has_ties()
     }
 
-    /// Whether this one is.
+    /// Whether a body or a ghost is joined to another or aboard one.
     pub fn is_tied(self, body: BodyId) -> bool {
         self.universe.physics.is_tied(body)
     }

@@ -136,7 +136,7 @@ impl PhysicsWorld {
     pub(crate) fn is_tied(&self, id: BodyId) -> bool {
         let row = self.bodies.entry(id).and_then(|it| self.bodies.world().entity(it.entity).ok());
         row.is_some_and(|it| it.has::<Aboard>() || it.has::<GhostJoints>())
-            || self.joints.of(id).next().is_some()
+            || !self.joints.ids_of(id).is_empty()
     }
 
     /// Gives a joint that has just been made the anchors, angle and length that it had when it was stowed.

@@ -195,6 +195,7 @@ impl<'a> TickReader<'a> {
         {
             return snapshot.clone();
         }
+        let carrier = self.observe(id).and_then(|it| it.carrier());
         let snapshot = self.universe.body(id).map(|body| {
             let mut appearance = Appearance::new(body.shape().clone());
             appearance.name = body.name().map(str::to_owned);
@@ -203,7 +204,7 @@ impl<'a> TickReader<'a> {
                 body.is_gravity_source().then(|| GRAVITATIONAL_CONSTANT * body.mass_kg());
             let changes = Changes::of(self.universe);
             (appearance.collider, appearance.joints) = (changes.collider(&body), changes.joints(id));
-            appearance.carrier = self.observer.kinematics(id).and_then(|it| it.aboard).map(|it| it.0);
+            appearance.carrier = carrier;
             let components: Arc<[Tagged]> = self.components(id.into(), player).into();
             SpawnSnapshot {
                 bytes: encoded_bytes(&(
