@@ -69,6 +69,18 @@ export function ask(title, text, yes) {
   });
 }
 
+/**
+ * Keeps the browser from reading gestures of its own into what is done on an element. A long press would open a menu.
+ * Chromium takes a flick for a fling even under `touch-action: none`, and spends the next tap on stopping that.
+ *
+ * @param {HTMLElement} element
+ */
+export function claimGestures(element) {
+  for (const type of ["contextmenu", "touchmove"]) {
+    element.addEventListener(type, (event) => event.preventDefault(), { passive: false });
+  }
+}
+
 /** @param {HTMLCanvasElement} canvas */
 export function contextOf(canvas, alpha = true) {
   const context = canvas.getContext("2d", { alpha });

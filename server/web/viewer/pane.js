@@ -1,7 +1,7 @@
 // One view on the page: a canvas, its camera, and what a mouse or fingers do to it.
 
 import { Camera } from "./camera.js";
-import { contextOf, fit } from "./dom.js";
+import { claimGestures, contextOf, fit } from "./dom.js";
 import { Crowd } from "./draw/bodies.js";
 import { Lens } from "./draw/lens.js";
 import { cheapest } from "./maths.js";
@@ -58,7 +58,7 @@ export class Pane {
       });
     }
     canvas.addEventListener("pointerleave", () => ([this.pointerPx, this.buttons] = [null, 0]));
-    canvas.addEventListener("contextmenu", (event) => event.preventDefault());
+    claimGestures(canvas);
     const zoom = (/** @type {WheelEvent} */ event) => {
       event.preventDefault();
       const movedPx = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : WHEEL_LINE_PX);

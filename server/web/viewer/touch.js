@@ -1,6 +1,6 @@
 // The stick and the buttons of a touch screen.
 
-import { byId } from "./dom.js";
+import { byId, claimGestures } from "./dom.js";
 
 /** @import { Hands } from "./pilot.js" */
 
@@ -28,8 +28,7 @@ function track(element, hold) {
       hold(null);
     });
   }
-  // A long press is how a button is held, and must not open a menu.
-  element.addEventListener("contextmenu", (event) => event.preventDefault());
+  claimGestures(element);
 }
 
 /**

@@ -51,6 +51,15 @@ for (const screen of ["upright", "sideways"]) {
       assert.equal(await page.evaluate(() => visualViewport.scale), 1);
     });
 
+    await step("a tap straight after a flick is not lost", async () => {
+      for (const mode of Array(4).fill(["watch", "play"]).flat()) {
+        await hands.pinch(120, 60);
+        await hands.pinch(60, 120);
+        await hands.click(`#mode-${mode}`);
+        await page.until((mode) => viewer.mode === mode, mode);
+      }
+    });
+
     await step("watching, a tap follows, a drag pans, and the buttons go from body to body", async () => {
       const following = (name) =>
         page.until((name) => viewer.first.camera.followed(viewer.stay.scene)?.name === name, name);
