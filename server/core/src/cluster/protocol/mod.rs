@@ -3,6 +3,8 @@
 //! None of its state is saved: a node that restarts makes it again from its shard. Nodes keep in step by a bounded
 //! lead, as in conservative parallel simulation: none steps further ahead of a peer that is up than the delay between them calls for.
 
+mod departures;
+mod greeting;
 mod heartbeats;
 mod host;
 mod load_shedder;
@@ -19,10 +21,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
-use stigma_protocol::{BodyId, Motion};
-use stigma_zones::shard::{GhostExporter, Migration, NodeId, NodeSet};
-use stigma_zones::versioning::Versioning;
+use stigma_zones::shard::{GhostExporter, NodeId};
 
+pub use self::departures::{Handoff, HandoffTotals};
 pub use self::host::{ShardHost, node_name, shard_of};
 use self::load_shedder::{LoadShedder, MoveOrder};
 use self::membership::Membership;
@@ -36,8 +37,8 @@ pub use self::peer::PeerStatus;
 #[cfg(test)]
 pub(crate) use self::sabotage::Sabotage;
 use super::map::ClusterMap;
-use super::shard::{ClusterInput, DrainState, ShardState, add_players, split_move};
-use crate::error::{Error, storage_error};
+use super::shard::{ClusterInput, DrainState, ShardState};
+use crate::error::Error;
 use crate::log::CLUSTER_LOG;
 use crate::players::NoticeBatch;
 
@@ -56,12 +57,6 @@ const HORIZON_TICKS: u64 = 4;
 const WANTS_MAX: usize = 8192;
 /// At its start a node waits this long for the others, so that a cluster which starts together misses no meeting.
 const START_PATIENCE: Duration = Duration::from_secs(2);
-/// A move that cannot be packed is halved at most this often in a tick. It is enough to find one body among millions.
-const SPLITS_MAX: usize = 24;
-/// What cannot be packed is tried again after this many seconds.
-const REPACK_S: u64 = 10;
-/// How many of the latest handoffs operators are shown.
-const HANDOFFS_KEPT: usize = 64;
 
 /// What the tick loop should do next.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,35 +67,6 @@ pub enum Pacing {
     Steady,
     /// Another node is ahead: step at once.
     Hurry,
-}
-
-/// A parcel that has left or arrived.
-#[derive(Clone, Copy, Debug)]
-pub struct Handoff {
-    /// When it did so here.
-    pub tick: u64,
-    /// Its sender.
-    pub from: NodeId,
-    /// Its receiver.
-    pub to: NodeId,
-    /// How many it has.
-    pub bodies: usize,
-    /// The motion of one of them, to show where it crossed.
-    pub motion: Motion,
-}
-
-/// Totals since this process started. The fields' names are keys of `/api/status`.
-#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
-pub struct HandoffTotals {
-    /// Bodies handed to other nodes.
-    pub bodies_sent: u64,
-    /// Bodies taken from other nodes.
-    pub bodies_received: u64,
-    pub(crate) zones_received: u64,
-    /// Parcels and letters that this build could not take.
-    pub parcels_refused: u64,
-    /// How many parcels have arrived 0 ticks late, 1, and so on. The last counts all that were later.
-    pub(crate) parcels_by_late_ticks: [u64; 8],
 }
 
 enum Startup {
@@ -294,36 +260,6 @@ impl ClusterProtocol {
         std::mem::take(&mut self.outgoing)
     }
 
-    /// A connection to a node has opened or ended. No message of an earlier connection may be handed in afterwards.
-    pub fn handle_connection(&mut self, host: &mut dyn ShardHost, node: NodeId, is_open: bool) {
-        let Some(state) =
-            self.peer_states.get_mut(&node).filter(|_| shard_of(host).drain != DrainState::Sealed)
-        else {
-            return;
-        };
-        state.reset();
-        self.outgoing.retain(|&(to, _)| to != node);
-        self.set_up(host, node, false);
-        if is_open {
-            let shard = shard_of(host);
-            let game = host.game().name.into();
-            let cluster_map = shard.cluster_map.clone();
-            let hello = PeerHello {
-                game,
-                origin: shard.origin,
-                cluster_map,
-                counts: counts(shard, node),
-                game_version: host.game().version,
-                versions: Versioning::of(host.universe().registry()).versions(),
-                layouts: Versioning::of(host.universe().registry()).layouts().clone(),
-                url: self.url.clone(),
-            };
-            self.outgoing.push((node, PeerMessage::Hello(Box::new(hello))));
-            self.outgoing
-                .extend(self.discovery.clone().map(|discovery| (node, PeerMessage::Discovery(discovery))));
-        }
-    }
-
     /// Takes a peer's message. `now` counts from any fixed time. An error means that this node must not go on.
     pub fn handle_message(
         &mut self,
@@ -360,60 +296,6 @@ impl ClusterProtocol {
             PeerMessage::Discovery(discovery) => state.discovery = Some(discovery),
             PeerMessage::Map(cluster_map) => return self.handle_cluster_map(host, &cluster_map),
             PeerMessage::WorkSurvey(survey) => self.handle_survey(node, survey),
-        }
-        Ok(())
-    }
-
-    fn handle_hello(
-        &mut self,
-        host: &mut dyn ShardHost,
-        node: NodeId,
-        hello: &PeerHello,
-    ) -> Result<(), Error> {
-        let shard = shard_of(host);
-        let name = node_name(host, node);
-        let state = self.peer_states.get_mut(&node).expect("the caller has found it");
-        let ours = counts(shard, node);
-        let misfit = Versioning::of(host.universe().registry()).layouts().check(&hello.layouts).err();
-        let why = if hello.game != host.game().name {
-            "it runs another game"
-        } else if misfit.is_some() {
-            "its build has other fields for a component of the same version"
-        } else if hello.origin != shard.origin {
-            "its universe began from another scenario or save"
-        } else if hello.cluster_map.is_fixed() != shard.cluster_map.is_fixed() {
-            "one of the two has its map in etcd, and the other in its settings"
-        } else if shard.cluster_map.is_fixed() && hello.cluster_map.regions != shard.regions {
-            "it has other regions, or another ghost margin"
-        } else if state.first_counts.unwrap_or(ours).are_behind(&hello.counts) {
-            return Err(storage_error(
-                format!(
-                    "this node's universe is older than what the node {name} has seen of it, so bodies would be lost or doubled"
-                ),
-                "put its own newest files back; or stop every node and `restore` them all from one `ctl backup`",
-            ));
-        } else if hello.counts.are_behind(&ours) {
-            "its universe is older than what this node has seen of it"
-        } else {
-            state.greet(hello.counts.accepted);
-            state.game_version = hello.game_version;
-            state.url = Some(hello.url.clone());
-            let ours = Versioning::of(host.universe().registry()).versions();
-            let mut older = hello.versions.clone();
-            older.retain(|name, theirs| ours.get(name).is_some_and(|ours| *theirs < *ours));
-            if older != shard.channel(node).versions {
-                host.apply_cluster(ClusterInput::PeerVersions(node, older))?;
-            }
-            return self.handle_cluster_map(host, &hello.cluster_map);
-        };
-        if std::mem::replace(&mut state.refusal, why) != why {
-            tracing::error!(
-                target: CLUSTER_LOG,
-                node = name,
-                why,
-                how = misfit.map(|it| it.to_string()),
-                "a node is kept out of the cluster"
-            );
         }
         Ok(())
     }
@@ -512,34 +394,6 @@ impl ClusterProtocol {
         foremost.unwrap_or(0).saturating_sub(host.universe().tick())
     }
 
-    /// The peers that can be sent what must go to them: they have a region, and room in their channels. What is sent to
-    /// one that is down waits there.
-    fn takers(host: &dyn ShardHost) -> NodeSet {
-        let shard = shard_of(host);
-        let may_take = |&node: &NodeId| {
-            shard.regions.has(node)
-                && shard.channel(node).has_room()
-                && !shard.cluster_map.is_newcomer(node)
-                && !shard.cluster_map.is_newcomer(shard.node)
-        };
-        shard.peers().filter(may_take).collect()
-    }
-
-    /// Those of them that are up and in step, and so can be sent anything.
-    pub fn open_nodes(&self, host: &dyn ShardHost) -> NodeSet {
-        let is_in_step =
-            |heard: PeerStatus| heard.tick.abs_diff(host.universe().tick()) <= self.lead_ticks + 2;
-        let is_open = |&node: &NodeId| {
-            shard_of(host).up.has(node) && self.peer_states[&node].heard.is_some_and(is_in_step)
-        };
-        Self::takers(host).iter().filter(is_open).collect()
-    }
-
-    /// Has a body go to a node after the next step, with all that it is tied to.
-    pub fn order_move(&mut self, body: BodyId, to: NodeId, stay_ticks: u64) {
-        self.orders.push(MoveOrder { bodies: vec![body], to, stay_ticks });
-    }
-
     /// Reports ghosts, hands off what must go, and sees to the map. `load` is the share of a tick's period that the
     /// last tick took.
     pub fn after_step(&mut self, host: &mut dyn ShardHost, load: f64, now: Duration) {
@@ -548,78 +402,7 @@ impl ClusterProtocol {
         self.membership.note_logic(self.logic_time);
 
         let open = self.open_nodes(host);
-        let loads = open.iter().filter_map(|node| Some((node, self.peer_states[&node].heard?.load_percent)));
-        let shed = self.shedder.consider(&self.exporter, host.universe(), load, loads);
-        let orders = std::mem::take(&mut self.orders).into_iter().chain(shed);
-        for MoveOrder { bodies, to, stay_ticks } in orders.filter(|it| open.has(it.to)) {
-            let moved = self.exporter.migration_of(host.universe(), bodies, to);
-            self.send_off(
-                host,
-                Vec::from_iter((!moved.bodies.is_empty()).then_some(moved)),
-                open,
-                stay_ticks,
-            );
-        }
-        let (shard, takers) = (shard_of(host), Self::takers(host));
-        self.exporter.set_absent(shard.peers().filter(|&node| !shard.up.has(node)).collect());
-        let moves = self.exporter.plan(host.universe(), takers);
-        self.send_off(host, moves, open, 0);
+        self.hand_off(host, open, load);
         self.maintain_cluster_map(host, open);
-    }
-
-    fn send_off(
-        &mut self,
-        host: &mut dyn ShardHost,
-        mut moves: Vec<Migration>,
-        open: NodeSet,
-        stay_ticks: u64,
-    ) {
-        add_players(host.universe(), host.players(), &mut moves, open);
-        moves.into_iter().for_each(|moved| self.depart(host, moved, stay_ticks));
-    }
-
-    /// A move that is refused is tried in halves: it may be too large, or have one thing in it that cannot be packed.
-    fn depart(&mut self, host: &mut dyn ShardHost, moved: Migration, stay_ticks: u64) {
-        let mut parts = vec![moved];
-        let mut refusals = 0;
-        while let Some(moved) = parts.pop_if(|it| refusals == 0 || shard_of(host).channel(it.to).has_room()) {
-            let watchers = self.exporter.watchers_of(&moved);
-            let moved = Arc::new(moved);
-            let Err(error) =
-                host.apply_cluster(ClusterInput::Depart { moved: moved.clone(), watchers, stay_ticks })
-            else {
-                self.exporter.release(&moved);
-                self.totals.bodies_sent += moved.bodies.len() as u64;
-                self.note_handoff(host, [shard_of(host).node, moved.to], &moved.bodies);
-                continue;
-            };
-            refusals += 1;
-            if let Some(halves) =
-                (refusals < SPLITS_MAX).then(|| split_move(host.universe(), &moved)).flatten()
-            {
-                parts.extend(halves);
-                continue;
-            }
-            let universe = host.universe();
-            let wait_ticks = REPACK_S * u64::from(universe.settings().tick_rate.hz());
-            self.exporter.keep(&moved.bodies, universe.tick() + wait_ticks);
-            tracing::debug!(target: CLUSTER_LOG, %error, "something cannot be packed, and stays");
-        }
-    }
-
-    fn note_handoff(&mut self, host: &dyn ShardHost, [from, to]: [NodeId; 2], bodies: &[BodyId]) {
-        let universe = host.universe();
-        if let Some(motion) = bodies.iter().find_map(|&id| Some(universe.body(id)?.motion())) {
-            if self.handoffs.len() == HANDOFFS_KEPT {
-                self.handoffs.pop_front();
-            }
-            self.handoffs.push_back(Handoff {
-                tick: universe.tick(),
-                from,
-                to,
-                bodies: bodies.len(),
-                motion,
-            });
-        }
     }
 }
