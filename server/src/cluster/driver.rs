@@ -4,8 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 use std::time::Instant;
 
-use serde_json::{Value, json};
-use stigma_core::cluster::{ClusterProtocol, DrainState, Handoff, Pacing, node_name, shard_of};
+use stigma_core::cluster::{ClusterProtocol, DrainState, Pacing, shard_of};
 use stigma_core::replication::Sessions;
 use stigma_core::runtime::GameRuntime;
 use stigma_protocol::wire::{Discovery, decode_stored, encode_stored};
@@ -14,6 +13,7 @@ use tokio::sync::watch;
 
 use super::enrolment::Enrolment;
 use super::mesh::{Mesh, MeshEvent, ProcessId};
+use super::regions::RegionsReport;
 use crate::error::NodeError;
 use crate::etcd::{EtcdHandle, EtcdView};
 use crate::monitor::{ClusterFigures, EtcdFigures};
@@ -146,6 +146,11 @@ impl ClusterDriver {
         }
         self.protocol.notices_told = sessions.take_outgoing_notices();
         self.protocol.after_step(sessions.runtime_mut(), load, self.started.elapsed());
+        if let Some(cursor) = self.protocol.archive_cursor(sessions.runtime()) {
+            let dropped_number = sessions.runtime().state().outbox().dropped_number();
+            let (events, last_number) = store.archive().read_after(cursor, dropped_number);
+            self.protocol.hand_over_events(sessions.runtime_mut(), events, last_number);
+        }
         self.send(sessions.runtime_mut(), store);
         sessions.follow_players();
     }
@@ -186,34 +191,7 @@ impl ClusterDriver {
         }
     }
 
-    /// The regions, their owners and the last handoffs, which tell where bodies are, hidden ones too.
-    pub(crate) fn regions_json(&self, runtime: &GameRuntime) -> Value {
-        let shard = shard_of(runtime);
-        // Coordinates are text, since they have more digits than many readers keep.
-        let edges =
-            |lo: i64, hi: i64| [lo, hi].map(|mm| (mm != i64::MIN && mm != i64::MAX).then(|| mm.to_string()));
-        let node = |node| {
-            let region = shard.regions.region(node);
-            let discovery = self.protocol.discovery_of(node);
-            json!({
-                "number": node,
-                "name": node_name(runtime, node),
-                "x_mm": shard.regions.has(node).then(|| edges(region.lo_mm.x, region.hi_mm.x)),
-                "y_mm": shard.regions.has(node).then(|| edges(region.lo_mm.y, region.hi_mm.y)),
-                "is_up": shard.is_up(node),
-                "quic": discovery.map(|discovery| &discovery.quic),
-            })
-        };
-        let handoff = |&Handoff { tick, from, to, bodies, motion }| {
-            let position_mm = motion.position_mm.to_array().map(|mm| mm.to_string());
-            let velocity_mm_s = motion.velocity_mm_s.to_array();
-            json!({"tick": tick, "from": from, "to": to, "bodies": bodies, "position_mm": position_mm, "velocity_mm_s": velocity_mm_s})
-        };
-        json!({
-            "node": shard.node,
-            "margin_mm": shard.regions.margin_mm().to_string(),
-            "nodes": shard.cluster_map.members().iter().map(node).collect::<Value>(),
-            "handoffs": self.protocol.handoffs.iter().map(handoff).collect::<Value>(),
-        })
+    pub(crate) fn regions(&self, runtime: &GameRuntime) -> RegionsReport {
+        RegionsReport::of(&self.protocol, runtime)
     }
 }

@@ -244,7 +244,11 @@ fn transport() -> Arc<TransportConfig> {
     let mut congestion = quinn::congestion::CubicConfig::default();
     // A parcel with a whole zone should cross in one round trip.
     congestion.initial_window(1 << 20);
+    // The next heartbeat carries an acknowledgement that waits, which spares it a packet of its own.
+    let mut acks = quinn::AckFrequencyConfig::default();
+    acks.ack_eliciting_threshold(8_u32.into());
     transport
+        .ack_frequency_config(Some(acks))
         .congestion_controller_factory(Arc::new(congestion))
         .initial_rtt(Duration::from_millis(20))
         .max_idle_timeout(Some(quinn::VarInt::from_u32(IDLE_TIMEOUT_MS).into()))

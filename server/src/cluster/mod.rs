@@ -6,6 +6,7 @@
 //! | `mesh.rs` | a QUIC connection between each two nodes, with mutual TLS |
 //! | `enrolment.rs` | how a process comes to be a node, before its first tick |
 //! | `driver.rs` | runs the protocol on the tick thread, with the real clock, store, mesh and etcd |
+//! | `regions.rs` | the map and the last handoffs, as operators and the viewer are shown them |
 //! | `loopback.rs` | the network of `run --nodes` |
 //!
 //! # Invariants
@@ -18,8 +19,10 @@ mod driver;
 mod enrolment;
 mod loopback;
 mod mesh;
+mod regions;
 
 pub(crate) use self::authority::issue;
 pub(crate) use self::driver::ClusterDriver;
 pub(crate) use self::enrolment::{ClusterOptions, Enrolment};
 pub(crate) use self::loopback::LoopbackNetwork;
+pub(crate) use self::regions::RegionsReport;

@@ -18,6 +18,7 @@ use tokio::sync::watch;
 use super::trust::{self, Trust};
 use super::{cors, page};
 use crate::auth::Origins;
+use crate::cluster::RegionsReport;
 use crate::monitor::{Metrics, NodeStatus};
 use crate::net::{bind, host_of};
 use crate::store::StoreHealth;
@@ -38,7 +39,7 @@ pub(crate) struct RouteState {
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) store: Option<Arc<StoreHealth>>,
     /// The cluster's regions, if there is one.
-    pub(crate) regions: watch::Receiver<Option<Arc<serde_json::Value>>>,
+    pub(crate) regions: watch::Receiver<Option<Arc<RegionsReport>>>,
     pub(crate) quic_address: SocketAddr,
     pub(crate) public_address: Option<String>,
     pub(crate) certificates: Certificates,
@@ -164,10 +165,10 @@ async fn regions(
     State(routes): State<Arc<RouteState>>,
     Extension(trust): Extension<Trust>,
 ) -> Result<Json<serde_json::Value>, StatusCode> {
-    let regions = routes.regions.borrow().clone().ok_or(StatusCode::NOT_FOUND)?;
-    let mut regions = Arc::unwrap_or_clone(regions);
-    if let Some(fields) = regions.as_object_mut().filter(|_| trust < Trust::Operator) {
-        fields.remove("handoffs");
+    let report = routes.regions.borrow().clone().ok_or(StatusCode::NOT_FOUND)?;
+    let mut regions = report.to_json();
+    if trust >= Trust::Operator {
+        regions["handoffs"] = report.handoffs_json();
     }
     Ok(Json(regions))
 }

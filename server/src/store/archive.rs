@@ -134,6 +134,21 @@ impl Archive {
         if next.after <= cursor { Ok(next.clone()) } else { Err(Some(next.after)) }
     }
 
+    /// The next events after `cursor`, and the cursor for those after them. What is no longer kept is passed over, as far
+    /// as `end_number`.
+    pub(crate) fn read_after(&self, cursor: u64, end_number: u64) -> (Vec<EmittedEvent>, u64) {
+        let segment = match self.find(cursor) {
+            Ok(segment) => segment,
+            Err(later) => return (Vec::new(), later.map_or(end_number, |it| it.min(end_number))),
+        };
+        let mut events = segment.read().unwrap_or_else(|why| {
+            tracing::error!(path = ?segment.path, %why, "a file of events cannot be read, so they are passed over");
+            Vec::new()
+        });
+        events.retain(|it| it.number > cursor);
+        (events, segment.last)
+    }
+
     /// What all the segments take. One goes once all of it is acknowledged, so this is what waits for the backend.
     pub(crate) fn bytes(&self) -> u64 {
         self.lock().iter().map(|it| it.bytes).sum()

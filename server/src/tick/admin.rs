@@ -65,7 +65,7 @@ impl TickLoop {
 
     pub(crate) fn nodes(&mut self) -> Result<Value, HttpRefusal> {
         let cluster = self.cluster.as_ref().ok_or_else(alone)?;
-        let mut regions = cluster.regions_json(self.sessions.runtime());
+        let mut regions = cluster.regions(self.sessions.runtime()).to_json();
         let shard = self.sessions.runtime().shard().ok_or_else(alone)?;
         for (node, entry) in
             shard.cluster_map.members().iter().zip(regions["nodes"].as_array_mut().into_iter().flatten())

@@ -41,7 +41,7 @@ use self::clock::{TickTimer, pause_within};
 pub(crate) use self::dev::{DevControls, DevOrder, DevStatus};
 use self::send_rate::SendRate;
 use crate::clients::{PendingJoin, ReadyList, TickEnd};
-use crate::cluster::ClusterDriver;
+use crate::cluster::{ClusterDriver, RegionsReport};
 use crate::error::NodeError;
 use crate::monitor::{
     GameTimes, Metrics, NodeStatus, OuterPhase, PhaseTimes, RecentTicks, Stopwatch, TickTiming,
@@ -53,7 +53,7 @@ const JOINS_PER_TICK_MAX: usize = 8;
 /// A hook that fails in every tick must not flood the log.
 const FAULT_LOG_GAP: Duration = Duration::from_secs(1);
 /// Nothing wakes the thread when another node falls silent, so it looks this often.
-const POLL_PERIOD: Duration = Duration::from_millis(10);
+const POLL_PERIOD: Duration = Duration::from_millis(20);
 const STATUS_PERIOD: Duration = Duration::from_millis(100);
 
 /// A handle on the running thread.
@@ -90,7 +90,7 @@ pub(crate) struct TickLoop {
     /// Its channel closes when the thread ends.
     pub(super) status: watch::Sender<NodeStatus>,
     /// What `/api/regions` gives.
-    pub(super) regions: watch::Sender<Option<Arc<serde_json::Value>>>,
+    pub(super) regions: watch::Sender<Option<Arc<RegionsReport>>>,
     metrics: Arc<Metrics>,
 }
 
@@ -138,9 +138,7 @@ impl TickLoop {
                 events: gateway.figures(sessions.runtime().state().outbox()),
                 ..NodeStatus::new(sessions.universe(), &recent, sessions.limits().players)
             }),
-            regions: watch::Sender::new(
-                cluster.as_ref().map(|it| Arc::new(it.regions_json(sessions.runtime()))),
-            ),
+            regions: watch::Sender::new(cluster.as_ref().map(|it| Arc::new(it.regions(sessions.runtime())))),
             sessions,
             store,
             cluster,
@@ -189,7 +187,7 @@ impl TickLoop {
             }
             let stepped = Instant::now();
             self.sessions.set_durable_tick(self.store.as_ref().map_or(u64::MAX, Store::durable_tick));
-            self.sessions.set_affordable_ticks(send_rate.update_ticks());
+            self.sessions.set_budget(send_rate.budget(stepped - start + clock.late));
             let next_due = clock.next_due();
             let slowdown_percent = if is_paused { PAUSED_PERCENT } else { clock.whole_slowdown_percent() };
             self.sessions.publish(slowdown_percent, &|| Instant::now() >= next_due);
@@ -342,9 +340,8 @@ impl TickLoop {
                 events: self.gateway.figures(self.sessions.runtime().state().outbox()),
                 ..status
             });
-            self.regions.send_replace(
-                self.cluster.as_ref().map(|it| Arc::new(it.regions_json(self.sessions.runtime()))),
-            );
+            self.regions
+                .send_replace(self.cluster.as_ref().map(|it| Arc::new(it.regions(self.sessions.runtime()))));
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use stigma_core::replication::TurnBudget;
 use stigma_protocol::TickRate;
 
 /// Above this share of real time, clients get fewer turns.
 const SHARE_MAX: f64 = 0.15;
 /// Below this one, they get more again.
 const SHARE_MIN: f64 = 0.1;
+/// A tick is short of time if this share of it has gone before replication begins.
+const PRESSED_SHARE: f64 = 0.4;
 /// How often the share is measured.
 const JUDGEMENTS_PER_S: u32 = 4;
 
@@ -24,9 +27,10 @@ impl SendRate {
         Self { rate, spent: Duration::ZERO, ticks: 0, update_ticks: 0 }
     }
 
-    /// The fewest ticks between one client's turns that the server can afford.
-    pub(super) fn update_ticks(&self) -> u64 {
-        self.update_ticks
+    /// What the server can afford in a tick of which this much has gone.
+    pub(super) fn budget(&self, gone: Duration) -> TurnBudget {
+        let is_pressed = gone.as_secs_f64() > PRESSED_SHARE * self.rate.period_s();
+        TurnBudget { update_ticks: self.update_ticks, is_pressed }
     }
 
     /// Takes one tick's replication time, with the ticks between turns that were in force.
@@ -55,7 +59,7 @@ mod tests {
     fn turns_grow_fewer_until_they_fit_and_come_back_when_they_are_cheap() {
         let mut send_rate = SendRate::new(TickRate::default());
         for (all_turns_ms, expected) in [(3, 3), (18, 8), (900, 12), (3, 3)] {
-            let in_force = |send_rate: &SendRate| send_rate.update_ticks().clamp(3, 12);
+            let in_force = |send_rate: &SendRate| send_rate.budget(Duration::ZERO).update_ticks.clamp(3, 12);
             for _ in 0..640 {
                 send_rate.record(
                     Duration::from_millis(all_turns_ms) / in_force(&send_rate) as u32,

@@ -1,4 +1,4 @@
-//! Two builds of one game, of which only the second has silver.
+//! Drains of a game with a backend. It has two builds, of which only the second has silver.
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -73,4 +73,34 @@ fn builds_change_by_drains_both_ways_and_what_a_build_cannot_take_only_holds_a_d
     fleet.wait_until_whole();
     bots.wait_until_all_fly();
     fleet.count(bots.ships.clone());
+}
+
+#[test]
+fn a_drain_hands_on_each_unread_event_once_and_in_order_even_from_the_archive() {
+    let mut fleet = Fleet::new();
+    fleet.program = bank(1);
+    fleet.start(&["n1"]);
+    fleet.start(&["n2"]);
+    for key in 0..6 {
+        let order = format!("command {} --key {key}", json!({"chatter": 500}));
+        wait_for("an answer", || fleet.ctl("n1", &order).ok());
+    }
+    let events = |fleet: &Fleet, name| -> Vec<Value> {
+        let args = format!("ctl --operator-token operator.token --url {} events", fleet.url(name));
+        fleet.run(&args).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let store = fleet.folder.path().join("n1/epoch-1");
+    wait_until("the archive", || {
+        let paths = std::fs::read_dir(&store).unwrap().map(|it| it.unwrap().path());
+        paths.filter(|it| it.extension().is_some_and(|it| it == "events")).count() >= 2
+    });
+    let all = events(&fleet, "n1");
+    fleet.ctl("n1", &format!("acknowledge {}", all[100]["number"])).unwrap();
+
+    fleet.drain("n1");
+    let heir = events(&fleet, "n2");
+    let inherited = heir.iter().filter_map(|it| it["event"].get("stigma_inherited"));
+    let summary = |it: &Value| (it["number"].as_u64(), it["event"].to_string().len());
+    assert_eq!(all.len(), 3001);
+    assert_eq!(Vec::from_iter(inherited.map(summary)), Vec::from_iter(all[101..].iter().map(summary)));
 }

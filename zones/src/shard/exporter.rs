@@ -116,7 +116,9 @@ impl GhostExporter {
 
     /// Changes how far ahead two bodies are brought together.
     pub fn set_horizon(&mut self, ticks: u64) {
-        self.borders.horizon_ticks = ticks;
+        if std::mem::replace(&mut self.borders.horizon_ticks, ticks) != ticks {
+            self.survey.drop_shortlist();
+        }
     }
 
     /// Says which peers are down. What enters their regions leaves at once, since nothing is known of what it would meet.
@@ -288,6 +290,7 @@ impl GhostExporter {
                 }
             }
         }
+        self.survey.renew_shortlist(universe, &self.borders, wrong);
         self.renewed_tick = if is_renewed { now } else { self.renewed_tick };
         for (&node, report) in
             reports.iter_mut().filter(|&(&node, _)| is_listed || needs_everything.has(node))

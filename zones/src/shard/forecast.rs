@@ -9,6 +9,8 @@ use crate::physics::body::{BodyProps, StoredMotion, nearest_mm};
 use crate::physics::broadphase::{Aabb, SweptAabb};
 use crate::universe::Universe;
 
+const ROUNDING_MM: i64 = 8;
+
 /// A circle that moves in a line and contains a body for some ticks, if nothing hits it.
 #[derive(Clone, Copy)]
 pub(super) struct Forecast {
@@ -20,13 +22,37 @@ pub(super) struct Forecast {
 impl Forecast {
     #[inline]
     pub(super) fn of(state: &StoredMotion, props: &BodyProps, ticks: u64, clock: &TickClock) -> Self {
-        let (motion, time_s) = (state.now(clock).motion, ticks as f64 * clock.dt_s);
-        let bend_m = state.last_acceleration_m_s2(clock).abs().element_sum() * time_s * time_s;
-        let travel_mm = nearest_mm(motion.velocity_mm_s.as_dvec2() * (time_s / 1e3));
-        Self {
-            ends_mm: [motion.position_mm, motion.position_mm.saturating_add(travel_mm)],
-            radius_mm: (((props.shape.reach_m * 1.0625 + bend_m) * 1e3) as i64).saturating_add(8),
-        }
+        let [forecast] = Self::each(state, props, [ticks], clock);
+        forecast
+    }
+
+    /// One for each length of time.
+    #[inline]
+    pub(super) fn each<const N: usize>(
+        state: &StoredMotion,
+        props: &BodyProps,
+        ticks: [u64; N],
+        clock: &TickClock,
+    ) -> [Self; N] {
+        let (motion, pull_m_s2) =
+            (state.now(clock).motion, state.last_acceleration_m_s2(clock).abs().element_sum());
+        ticks.map(|ticks| {
+            let time_s = ticks as f64 * clock.dt_s;
+            let travel_mm = nearest_mm(motion.velocity_mm_s.as_dvec2() * (time_s / 1e3));
+            let radius_m = props.shape.reach_m * 1.0625 + pull_m_s2 * time_s * time_s;
+            Self {
+                ends_mm: [motion.position_mm, motion.position_mm.saturating_add(travel_mm)],
+                radius_mm: ((radius_m * 1e3) as i64).saturating_add(ROUNDING_MM),
+            }
+        })
+    }
+
+    /// Whether `rest` lies within what is left of this one after a share of its time, but for rounding.
+    pub(super) fn ends_with(&self, rest: &Self, share: f64) -> bool {
+        let start_m = offset_m(self.ends_mm[1], self.ends_mm[0]) * share;
+        let [from_m, to_m] = self.offsets_m(rest);
+        let stray_m = from_m.distance(start_m).max(to_m.length());
+        stray_m * 1e3 <= (self.radius_mm - rest.radius_mm + ROUNDING_MM / 2) as f64
     }
 
     #[inline]

@@ -102,10 +102,8 @@ impl GhostExporter {
     /// Our bodies that are not wholly inside our region, and the pairs with a body of ours that may meet near a border.
     fn find_crossings(&self, universe: &Universe) -> (Vec<BodyId>, Vec<BodyPair>) {
         let (store, ticks) = (universe.store(), self.borders.horizon_ticks);
-        let near = Traveller::all(universe, self.survey.at_borders().collect(), ticks);
-        let is_outside =
-            |it: &&Traveller| !self.borders.is_inside(self.borders.node, 0, &it.path) && store.is_own(it.id);
-        let outsiders = near.iter().filter(is_outside).map(|it| it.id).collect();
+        let near = Traveller::all(universe, self.survey.candidates(), ticks);
+        let outsiders: Vec<_> = self.borders.outsiders(universe, &near).collect();
         let mut pairs = foresee(universe, &near, ticks);
         pairs.retain(|pair| store.is_own(pair.0) || store.is_own(pair.1));
         (outsiders, pairs)

@@ -29,6 +29,7 @@ mod membership;
 mod migration;
 mod parcel;
 mod shared;
+mod shortlist;
 mod sight;
 mod split;
 mod strays;

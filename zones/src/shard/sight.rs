@@ -64,7 +64,7 @@ impl Subscribers {
                 let count = (count as usize * VIEW_SURPLUS).min(VIEW_BODIES_MAX);
                 lookout.rank_cutoff *= 1.25;
                 let found = Shard::of(universe).look(&mut lookout, count, |id| universe.store().is_own(id));
-                found.into_iter().map(|blip| blip.body).collect()
+                found.into_iter().map(|(_, blip)| blip.body).collect()
             }
         };
         let until_tick = universe.tick() + SIGHTED_S * u64::from(universe.settings().tick_rate.hz().max(32));
@@ -98,20 +98,25 @@ fn bodies_in(universe: &Universe, cell: &SightCell) -> Option<Vec<BodyId>> {
 }
 
 impl Shard<'_> {
-    /// Up to `count` bodies of the lowest ranks. The lookout's cutoff falls as more than that are found, so the search narrows
-    /// while it goes.
-    pub fn look(self, lookout: &mut Lookout, count: usize, shows: impl Fn(BodyId) -> bool) -> Vec<Blip> {
-        let (narrowed, mut found) = (Cell::new(*lookout), Vec::with_capacity(2 * count.min(1024)));
-        let trim = |found: &mut Vec<Blip>| {
-            let by_rank =
-                |a: &Blip, b: &Blip| Lookout::rank(a).total_cmp(&Lookout::rank(b)).then(a.body.cmp(&b.body));
-            let rank_cutoff = Lookout::rank(found.select_nth_unstable_by(count, by_rank).1);
+    /// Up to `count` bodies of the lowest ranks, each with its rank. The lookout's cutoff falls as more than that are
+    /// found, so the search narrows while it goes.
+    pub fn look(
+        self,
+        lookout: &mut Lookout,
+        count: usize,
+        shows: impl Fn(BodyId) -> bool,
+    ) -> Vec<(f64, Blip)> {
+        let (narrowed, mut found) = (Cell::new(*lookout), Vec::with_capacity(2 * count.min(1024) + 1));
+        let trim = |found: &mut Vec<(f64, Blip)>| {
+            // No rank is below zero, so its bits are in the same order.
+            let &mut (rank_cutoff, _) =
+                found.select_nth_unstable_by_key(count, |it| (it.0.to_bits(), it.1.body)).1;
             narrowed.set(Lookout { rank_cutoff: rank_cutoff.max(Lookout::RANK_CUTOFF_MIN), ..*lookout });
             found.truncate(count);
         };
         let sight_m = |size_m| narrowed.get().sight_m(size_m, Lookout::KEPT_RANGE);
         self.universe.scan(lookout.position_mm, sight_m, |blip| {
-            found.extend(shows(blip.body).then_some(blip));
+            found.extend(shows(blip.body).then(|| (Lookout::rank(&blip), blip)));
             if found.len() > 2 * count {
                 trim(&mut found);
             }

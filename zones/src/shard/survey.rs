@@ -7,8 +7,10 @@
 use rustc_hash::FxHashSet;
 use stigma_protocol::BodyId;
 
+use super::encounters::Traveller;
 use super::forecast::{Forecast, bodies_round};
 use super::map::{NodeSet, RegionMap};
+use super::shortlist::Shortlist;
 use crate::base::NodeId;
 use crate::physics::body::{BodyComponents, BodyProps, Ghost};
 use crate::physics::broadphase::{Bvh, SweptAabb};
@@ -20,6 +22,8 @@ const SURVEY_TICKS: u64 = 8;
 const PASS_TICKS: u64 = 512;
 /// With up to this many bodies, all count as restless.
 const FEW_BODIES_MAX: usize = 2048;
+/// With up to this many bodies at the borders, all are forecast in every tick.
+const FEW_AT_BORDERS_MAX: usize = 64;
 /// A body is exported this many of its radii beyond the margin, so that a game knows of large ones from afar.
 const SIGHT_RADII: f64 = 256.0;
 /// Meetings are looked for within this of a border. Only a body that strays or travels farther has its surroundings searched.
@@ -54,6 +58,17 @@ impl Borders {
         } else {
             region.swept().holds(&path.grown(by_mm).swept())
         }
+    }
+
+    /// Those of this node's bodies whose paths are not wholly inside its region.
+    pub(super) fn outsiders(
+        &self,
+        universe: &Universe,
+        bodies: &[Traveller],
+    ) -> impl Iterator<Item = BodyId> {
+        let is_outside =
+            |it: &&Traveller| !self.is_inside(self.node, 0, &it.path) && universe.store().is_own(it.id);
+        bodies.iter().filter(is_outside).map(|it| it.id)
     }
 
     /// The nodes within whose margins a body of this node's comes.
@@ -99,6 +114,8 @@ pub(super) struct Survey {
     /// What has become roaming or far since their surroundings were last searched.
     newly_roaming: Vec<BodyId>,
     newly_far: Vec<BodyId>,
+    /// It lasts until the restless are next visited.
+    shortlist: Option<Shortlist>,
 }
 
 /// Puts an id in a set or takes it out. Returns whether it is new there.
@@ -110,20 +127,20 @@ fn set(ids: &mut FxHashSet<BodyId>, id: BodyId, is_in: bool) -> bool {
 }
 
 fn paths<'a>(
-    universe: &'a Universe,
-    ids: impl IntoIterator<Item = &'a BodyId> + 'a,
+    universe: &Universe,
+    ids: impl Iterator<Item = &'a BodyId>,
     ticks: u64,
-) -> impl Iterator<Item = Forecast> + 'a {
-    let (store, clock) = (universe.store(), universe.physics.clock());
-    let entities = ids.into_iter().filter_map(|&id| store.any_entity(id).ok());
-    entities.map(move |entity| Forecast::of(store.motion(entity), &store.get(entity), ticks, clock))
+) -> impl Iterator<Item = Forecast> {
+    Traveller::all(universe, ids.copied().collect(), ticks).into_iter().map(|it| it.path)
 }
 
 impl Survey {
     /// Whether the restless are to be visited now. Call it once before each round of visits.
     pub(super) fn begin(&mut self, now: u64, is_forced: bool) -> bool {
         let is_due = is_forced || self.surveyed_tick.is_none_or(|tick| tick + SURVEY_TICKS <= now);
-        self.surveyed_tick = if is_due { Some(now) } else { self.surveyed_tick };
+        if is_due {
+            (self.surveyed_tick, self.shortlist) = (Some(now), None);
+        }
         is_due
     }
 
@@ -165,8 +182,8 @@ impl Survey {
         let (id, props, clock) = (*body.id, body.props, universe.physics.clock());
         let watchers =
             |path| if owner == borders.node { borders.watchers(props, path) } else { NodeSet::default() };
-        let [soon, later] = [0, PASS_TICKS * 5 / 4]
-            .map(|ticks| Forecast::of(body.state, props, borders.look_ticks() + ticks, clock));
+        let ticks = [0, PASS_TICKS * 5 / 4].map(|more| borders.look_ticks() + more);
+        let [soon, later] = Forecast::each(body.state, props, ticks, clock);
         let needed_by = watchers(&soon);
 
         let is_fast = soon.travel_mm() > BAND_MM && (props.is_ghost() || !needed_by.is_empty());
@@ -253,8 +270,33 @@ impl Survey {
         ));
     }
 
-    /// All that may have a part in a meeting across a border. Some may be gone, or listed twice.
-    pub(super) fn at_borders(&self) -> impl Iterator<Item = BodyId> {
-        self.near.iter().chain(&self.round_roaming).copied()
+    /// Call it after [`end`](Self::end), with the bodies that have been written to.
+    pub(super) fn renew_shortlist(
+        &mut self,
+        universe: &Universe,
+        borders: &Borders,
+        mut written: FxHashSet<BodyId>,
+    ) {
+        written.retain(|id| self.near.contains(id) || self.round_roaming.contains(id));
+        if self.shortlist.is_some() {
+            self.shortlist.take_if(|it| !it.take_in(universe, &written));
+        } else if written.is_empty() && self.near.len() + self.round_roaming.len() > FEW_AT_BORDERS_MAX {
+            // Where a body has just changed, another is likely to in the next tick, and a list would be wasted.
+            let ticks = SURVEY_TICKS + borders.horizon_ticks;
+            self.shortlist = Some(Shortlist::new(universe, borders, self.at_borders(), ticks));
+        }
+    }
+
+    pub(super) fn drop_shortlist(&mut self) {
+        self.shortlist = None;
+    }
+
+    /// All that may cross a border or have a part in a meeting across one. Some may be gone, or listed twice.
+    pub(super) fn candidates(&self) -> Vec<BodyId> {
+        self.shortlist.as_ref().map_or_else(|| self.at_borders(), |it| it.ids.clone())
+    }
+
+    fn at_borders(&self) -> Vec<BodyId> {
+        self.near.iter().chain(&self.round_roaming).copied().collect()
     }
 }

@@ -125,6 +125,23 @@ fn bodies_meet_on_one_node_before_they_touch() {
 }
 
 #[test]
+fn a_few_meetings_are_foreseen_among_many_quiet_bodies_along_the_border() {
+    assert_seamless(400, |universe| {
+        for row in 0..200 {
+            universe
+                .add(ball(1.0).at([if row % 2 == 0 { -20.0 } else { 20.0 }, 1000.0 + 50.0 * f64::from(row)]));
+        }
+        // Each cue is knocked towards the border at another tick of the survey's round.
+        for row in 0..9 {
+            let (y_m, start_m) = (-100.0 * f64::from(row), -60.0 - 12.3 * f64::from(row));
+            universe.add(ball(1.0).at([start_m, y_m]).moving([20.0, 0.0]).bouncy(1.0));
+            universe.add(ball(1.0).at([-15.0, y_m]).bouncy(1.0));
+            universe.add(ball(1.0).at([1.5, y_m]).kg(50.0).bouncy(1.0));
+        }
+    });
+}
+
+#[test]
 fn a_stack_under_thrust_crosses_in_mid_contact() {
     let pair = assert_seamless(300, |universe| {
         let [first, _, last] =

@@ -19,5 +19,5 @@ mod sessions;
 
 pub use self::feed::SIGHTS_UNCONFIRMED_MAX;
 pub use self::sessions::{
-    ClientIdentity, Dismissal, Effect, Headcount, JoinRequest, Limits, LinkId, Sessions,
+    ClientIdentity, Dismissal, Effect, Headcount, JoinRequest, Limits, LinkId, Sessions, TurnBudget,
 };

@@ -63,6 +63,8 @@ pub(super) struct Membership {
     logic: Duration,
     /// The number of the last event that has been handed over.
     events_handed_over: u64,
+    /// Whether the next events to hand over are in the archive, which only the driver can read.
+    awaits_archive: bool,
     wants_to_leave: bool,
     /// Whether it has handed over since anything last arrived.
     has_handed_over: bool,
@@ -316,10 +318,34 @@ impl ClusterProtocol {
         }
     }
 
-    /// The oldest events in memory that the backend has not acknowledged, and that have not been handed over.
+    /// The number of the last event that the backend has acknowledged, or that has been handed over.
+    fn events_cursor(&self, host: &dyn ShardHost) -> u64 {
+        host.outbox().acknowledged_number().max(self.membership.events_handed_over)
+    }
+
+    /// The number after which a draining node needs events that are no longer in memory. The driver answers with
+    /// [`hand_over_events`](Self::hand_over_events).
+    pub fn archive_cursor(&self, host: &dyn ShardHost) -> Option<u64> {
+        self.membership.awaits_archive.then(|| self.events_cursor(host))
+    }
+
+    /// Gives the steward the next events. They are all that are kept, up to `last_number`.
+    pub fn hand_over_events(
+        &mut self,
+        host: &mut dyn ShardHost,
+        mut events: Vec<EmittedEvent>,
+        last_number: u64,
+    ) {
+        (self.membership.events_handed_over, self.membership.awaits_archive) = (last_number, false);
+        events.retain(|it| !it.is_leap());
+        if !events.is_empty() {
+            host.apply_cluster(ClusterInput::HandOverEvents(events)).expect("it is a shard");
+        }
+    }
+
+    /// The next events to hand over, if they are in memory.
     fn unread_events(&self, host: &dyn ShardHost) -> Vec<EmittedEvent> {
-        let (outbox, mut bytes) = (host.outbox(), 0);
-        let unread = outbox.after(outbox.acknowledged_number().max(self.membership.events_handed_over));
+        let (unread, mut bytes) = (host.outbox().after(self.events_cursor(host)), 0);
         let fits = |event: &&EmittedEvent| {
             bytes += event.memory_bytes();
             bytes <= EVENT_LETTER_BYTES_MAX
@@ -343,9 +369,10 @@ impl ClusterProtocol {
             // A parcel may yet come back, and a node that has handed over can no longer stay.
         } else if !std::mem::replace(&mut self.membership.has_handed_over, true) {
             host.apply_cluster(ClusterInput::HandOver).expect("it is a shard");
-        } else if let events @ [_, ..] = &self.unread_events(host)[..] {
-            self.membership.events_handed_over = events[events.len() - 1].number;
-            host.apply_cluster(ClusterInput::HandOverEvents(events.to_vec())).expect("it is a shard");
+        } else if self.events_cursor(host) < host.outbox().dropped_number() {
+            self.membership.awaits_archive = true;
+        } else if let events @ [.., last] = &self.unread_events(host)[..] {
+            self.hand_over_events(host, events.to_vec(), last.number);
         } else if !self.has_clients {
             host.apply_cluster(ClusterInput::Seal).expect("it is a shard");
             self.outgoing.clear();

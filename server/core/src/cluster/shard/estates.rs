@@ -27,11 +27,7 @@ impl ShardEditor<'_> {
     }
 
     pub(super) fn hand_over_events(&mut self, events: Vec<EmittedEvent>) {
-        let outbox = self.backend.outbox_mut();
-        // To acknowledge these would give up any older ones in the archive too.
-        if outbox.dropped_number() <= outbox.acknowledged_number() {
-            events.last().into_iter().for_each(|last| outbox.acknowledge(last.number));
-        }
+        events.last().into_iter().for_each(|last| self.backend.outbox_mut().acknowledge(last.number));
         self.pass_to_steward(Letter::Events(self.shard.name().into(), events));
     }
 

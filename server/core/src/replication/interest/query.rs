@@ -120,8 +120,8 @@ impl InterestQuery {
         let found = Shard::of(universe).look(&mut lookout, count, shows);
         self.rank_cutoff = lookout.rank_cutoff;
         let interest =
-            |it: &Blip| Interest { body: it.body, rank: Lookout::rank(it), may_enter: lookout.admits(it) };
-        found.iter().map(interest).collect()
+            |(rank, it): (f64, Blip)| Interest { body: it.body, rank, may_enter: lookout.admits(&it) };
+        found.into_iter().map(interest).collect()
     }
 }
 

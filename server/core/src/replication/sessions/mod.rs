@@ -70,6 +70,16 @@ pub struct Headcount {
     pub players: usize,
 }
 
+/// What a server has time for in its clients' turns.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TurnBudget {
+    /// The fewest ticks between one client's turns.
+    pub update_ticks: u64,
+    /// Whether the tick is short of time, so that turns take all threads. Otherwise they take half, since each thread
+    /// reads the same bodies again, and the network needs the other cores.
+    pub is_pressed: bool,
+}
+
 /// A game, and all the clients that play it.
 ///
 /// In each tick, hand in what has come from the connections with the `handle_` methods. Then call
@@ -94,8 +104,7 @@ pub struct Sessions {
     kinds: ReplicatedKinds,
     changes: ChangeTable,
     shared: SharedInterest,
-    /// The fewest ticks between one client's turns that the server has time for.
-    affordable_ticks: u64,
+    budget: TurnBudget,
     effects: Vec<(LinkId, Effect)>,
 }
 
@@ -118,7 +127,7 @@ impl Sessions {
             durable_tick: u64::MAX,
             discoveries: BTreeMap::new(),
             shared: SharedInterest::default(),
-            affordable_ticks: 0,
+            budget: TurnBudget::default(),
             effects: Vec::new(),
         };
         sessions.restore_seats();
@@ -254,7 +263,8 @@ impl Sessions {
         let mut due: Vec<_> = self.clients.iter_mut().filter(|(_, it)| it.is_due(tick, &context)).collect();
         due.sort_by_key(|(_, it)| std::cmp::Reverse(it.overdue_ticks(tick)));
         // Each thread keeps one reader, whose cache serves all its turns, and takes the most overdue that is left.
-        let threads = rayon::current_num_threads().min(due.len().div_ceil(SESSIONS_PER_TASK_MIN));
+        let threads = rayon::current_num_threads().div_ceil(if self.budget.is_pressed { 1 } else { 2 });
+        let threads = threads.min(due.len().div_ceil(SESSIONS_PER_TASK_MIN));
         let queue = Mutex::new(due.iter_mut());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         (0..threads).into_par_iter().for_each(|_| {
@@ -332,9 +342,9 @@ impl Sessions {
         self.durable_tick = tick;
     }
 
-    /// Sets the fewest ticks between one client's turns that the server has time for.
-    pub fn set_affordable_ticks(&mut self, update_ticks: u64) {
-        self.affordable_ticks = update_ticks;
+    /// Says what the server has time for.
+    pub fn set_budget(&mut self, budget: TurnBudget) {
+        self.budget = budget;
     }
 
     /// The usual time between one client's turns.
@@ -343,7 +353,7 @@ impl Sessions {
         let clients = self.clients.len() as u64;
         (clients * hz)
             .div_ceil(self.limits.updates_per_s)
-            .max(self.affordable_ticks)
+            .max(self.budget.update_ticks)
             .clamp(self.update_ticks_min(), hz / UPDATES_PER_S_MIN)
     }
 
