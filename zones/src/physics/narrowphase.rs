@@ -190,7 +190,7 @@ impl<'a> PairView<'a> {
         ]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn proximity(&self, pieces: PieceIndices, poses: &[Pose; 2]) -> Proximity {
         let shapes = self.shapes();
         let gap = Gap { distance_m: 0.0, normal: DVec2::ZERO, face: Face::A(0) };

@@ -4,6 +4,19 @@ use std::array::from_fn;
 
 use glam::I64Vec2;
 
+/// How far one coordinate is above another. The branch keeps the compiler from making vectors of these, which x86-64
+/// has no instructions for unless a build asks for a newer processor.
+#[inline(always)]
+pub(super) fn difference_mm(one_mm: i64, other_mm: i64) -> f64 {
+    match one_mm.checked_sub(other_mm) {
+        Some(exact_mm) => exact_mm as f64,
+        None => {
+            std::hint::cold_path();
+            one_mm as f64 - other_mm as f64
+        }
+    }
+}
+
 /// An axis-aligned box that includes its edges.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Aabb {
@@ -124,29 +137,32 @@ pub(crate) struct SweptProbe {
 }
 
 impl SweptProbe {
+    /// A gap of up to this counts as an overlap. No gap is equal to it, so no crossing is 0 / 0.
+    const SLACK_MM: f64 = 2.5;
+
     #[inline]
     pub(crate) fn new(swept: SweptAabb, first: f64, last: f64) -> Self {
         Self { swept, first, last }
     }
 
-    /// Whether `other` overlaps the probe between `first` and `last`. It has no branches, since they could
-    /// not be predicted.
+    /// Whether `other` overlaps the probe between `first` and `last`. It does not branch on where `other` is,
+    /// since that could not be predicted.
     #[inline(always)]
     pub(crate) fn meets(&self, other: &SweptAabb) -> bool {
         let gaps_mm = |a: &Aabb, b: &Aabb| {
-            let gap_mm = |lo_mm: i64, hi_mm: i64| ((lo_mm >> 1) - (hi_mm >> 1) - 1) as f64;
             [
-                gap_mm(b.lo_mm.x, a.hi_mm.x),
-                gap_mm(b.lo_mm.y, a.hi_mm.y),
-                gap_mm(a.lo_mm.x, b.hi_mm.x),
-                gap_mm(a.lo_mm.y, b.hi_mm.y),
+                difference_mm(b.lo_mm.x, a.hi_mm.x),
+                difference_mm(b.lo_mm.y, a.hi_mm.y),
+                difference_mm(a.lo_mm.x, b.hi_mm.x),
+                difference_mm(a.lo_mm.y, b.hi_mm.y),
             ]
         };
         let (starts, ends) = (gaps_mm(&self.swept.start, &other.start), gaps_mm(&self.swept.end, &other.end));
         let (most, least) =
             (|a: f64, b: f64| if a > b { a } else { b }, |a: f64, b: f64| if a < b { a } else { b });
         // A gap that never changes crosses zero at one infinity or the other.
-        let crossings: [f64; 4] = from_fn(|side| (starts[side] - 0.25) / (starts[side] - ends[side]));
+        let crossings: [f64; 4] =
+            from_fn(|side| (starts[side] - Self::SLACK_MM) / (starts[side] - ends[side]));
         let limits: [f64; 4] = from_fn(|side| f64::INFINITY.copysign(starts[side] - ends[side]));
         let closes: [f64; 4] = from_fn(|side| least(crossings[side], limits[side]));
         let opens: [f64; 4] = from_fn(|side| most(crossings[side], limits[side]));

@@ -264,9 +264,19 @@ impl<T: Copy> Bvh<T> {
 
     /// Visits the items whose boxes pass `test`. `test` must pass any box that contains a box that it passes.
     pub(crate) fn search(&self, test: &impl Fn(&SweptAabb) -> bool, visit: &mut impl FnMut(T)) {
+        self.search_among(test, &|_| true, visit);
+    }
+
+    /// The same for the items that are `wanted`, which is asked first.
+    pub(crate) fn search_among(
+        &self,
+        test: &impl Fn(&SweptAabb) -> bool,
+        is_wanted: &impl Fn(T) -> bool,
+        visit: &mut impl FnMut(T),
+    ) {
         if let Some(root) = self.tree.root() {
             self.tree.descend(root, test, &mut |at| {
-                if test(&self.boxes[at]) {
+                if is_wanted(self.items[at]) && test(&self.boxes[at]) {
                     visit(self.items[at]);
                 }
             });

@@ -149,11 +149,11 @@ impl BvhChunk {
     }
 
     /// Visits the proxies, dead ones too, that `search` may find at the start of `tick`.
-    pub(super) fn search_near(
+    pub(super) fn search_near<P: Probe>(
         &self,
         tick: u64,
         dt_s: f64,
-        search: &Search<impl Probe>,
+        search: &Search<P>,
         visit: &mut impl FnMut(&SweptProxy),
     ) {
         let (probe, ticks) = (search.probe, tick..tick);
@@ -167,7 +167,7 @@ impl BvhChunk {
             let proxy = &self.proxies[at];
             let (centre_m, radius_m) = proxy.circle_m(probe.origin_mm(), tick, dt_s);
             match probe.to_circle_m(centre_m, radius_m) {
-                near_m if near_m > search.limit_m.get() => near_m,
+                near_m if P::IS_WHOLESALE || near_m > search.limit_m.get() => near_m,
                 near_m => near_m.max(search.to_aabb_m(&proxy.swept(&ticks, dt_s).end, radius_m)),
             }
         };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use glam::{DVec2, I64Vec2, IVec2, Vec2};
 
-use super::aabb::{Aabb, SweptAabb};
+use super::aabb::{Aabb, SweptAabb, difference_mm};
 use super::search::{rough_offset_m, rounding_m};
 use crate::base::Powers;
 
@@ -227,7 +227,8 @@ impl SweptProxy {
     pub(super) fn passes_wide_of(&self, other: &Self, dt_s: f64) -> bool {
         let (ours, theirs) = (&self.line, &other.line);
         let lead_s = theirs.tick.wrapping_sub(ours.tick) as i64 as f64 * dt_s;
-        let apart_mm = ((theirs.position_mm >> 1i32) - (ours.position_mm >> 1i32)).as_dvec2() * 2.0;
+        let apart_mm =
+            DVec2::from([0, 1].map(|axis| difference_mm(theirs.position_mm[axis], ours.position_mm[axis])));
         let offset_mm = apart_mm - ours.velocity_mm_s.as_dvec2() * lead_s;
         let velocity_mm_s = theirs.velocity_mm_s.as_dvec2() - ours.velocity_mm_s.as_dvec2();
         let rounding_mm = Self::ROUNDING_MM + 1e-14 * (apart_mm.abs() + offset_mm.abs()).element_sum();

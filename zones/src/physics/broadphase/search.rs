@@ -5,7 +5,7 @@ use std::cell::Cell;
 use glam::{DVec2, I64Vec2};
 use smallvec::SmallVec;
 
-use super::aabb::Aabb;
+use super::aabb::{Aabb, difference_mm};
 use super::bvh::{BvhNode, LEAF_ITEMS_MAX};
 
 /// The distance to what a probe cannot meet.
@@ -13,6 +13,10 @@ pub(crate) const MISS_M: f64 = f64::INFINITY;
 
 /// The geometry of a search. Each distance is a lower bound for all that is in a volume, or [`MISS_M`].
 pub(crate) trait Probe {
+    /// Whether it finds many bodies, in any order, and judges them by their circles. Then it does not pay to sort a
+    /// leaf, or to test a proxy's box.
+    const IS_WHOLESALE: bool = false;
+
     /// The point from which volumes are measured.
     fn origin_mm(&self) -> I64Vec2;
 
@@ -52,8 +56,7 @@ impl Probe for BoxProbe {
 /// A point as seen from `origin_mm`, to within [`rounding_m`].
 #[inline]
 pub(crate) fn rough_offset_m(point_mm: I64Vec2, origin_mm: I64Vec2) -> DVec2 {
-    // Halves cannot overflow.
-    ((point_mm >> 1u32) - (origin_mm >> 1u32)).as_dvec2() * 2e-3
+    DVec2::new(difference_mm(point_mm.x, origin_mm.x), difference_mm(point_mm.y, origin_mm.y)) * 1e-3
 }
 
 /// More than the rounding of any sum of a few lengths up to `length_m`, and of a hit's distance.
@@ -135,6 +138,9 @@ impl<'a, P: Probe> Search<'a, P> {
         for item in leaf.items() {
             near[count] = (to_item_m(item), item);
             count += usize::from(near[count].0 <= self.limit_m.get());
+        }
+        if P::IS_WHOLESALE {
+            return near[..count].iter().for_each(|&(_, item)| visit(item));
         }
         while let Some(at) = (0..count).reduce(|best, at| if near[at].0 < near[best].0 { at } else { best }) {
             if near[at].0 > self.limit_m.get() {

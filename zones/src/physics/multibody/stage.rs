@@ -94,13 +94,13 @@ impl Stage {
             for (at, constraint) in system.constraints.iter().enumerate().filter(|(_, it)| it.is_iterative) {
                 self.bound_friction(at, constraint, earlier);
                 let row = &self.rows[at];
-                let impulse = row.bounded(row.impulse - row.penalty * row.residual(&self.velocities) / theta);
+                let impulse = row.bounded(row.impulse - row.penalty / theta * row.residual(&self.velocities));
                 self.set_iterative(at, impulse, &system.bodies, theta);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_iterative(&mut self, at: usize, impulse: f64, bodies: &[RigidBody], theta: f64) {
         let row = &mut self.rows[at];
         let change = (impulse - std::mem::replace(&mut row.impulse, impulse)) * theta;
@@ -109,7 +109,8 @@ impl Stage {
             return;
         }
         for (body, jacobian) in row.bodies.into_iter().zip(row.jacobian) {
-            let gain = jacobian * change / bodies[body].inertia;
+            // Divided first, since the next row waits for `change` and need not wait for a division too.
+            let gain = jacobian / bodies[body].inertia * change;
             self.velocities[body] += gain;
             self.free[body] += gain;
         }

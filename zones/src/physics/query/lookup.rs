@@ -12,6 +12,7 @@ use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use glam::I64Vec2;
 use hecs::{Entity, ViewBorrow};
+use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
 use super::layer_index::LayerIndexes;
@@ -27,6 +28,8 @@ const LISTED_MAX: usize = 16;
 const BORROWED_SINGLY_MAX: usize = 12;
 /// Reading a body takes about as long as this many tests of a box.
 const TESTS_PER_READ: usize = 4;
+/// A wholesale search reads this many bodies at a time.
+const BATCH_BODIES: usize = 32;
 
 type Columns = (&'static BodyId, &'static StoredMotion, &'static BodyProps);
 
@@ -113,11 +116,38 @@ impl<'a> Finder<'a> {
         Self { context, reads: Cell::new(0), view: OnceCell::new() }
     }
 
-    fn search(&self, search: &Search<impl Probe>, visit: &mut impl FnMut(&Target)) {
+    fn search<P: Probe>(&self, search: &Search<P>, visit: &mut impl FnMut(&Target)) {
+        if !P::IS_WHOLESALE {
+            return self.find(search, &mut |entity| _ = self.read(entity, &mut *visit));
+        }
+        let mut batch = SmallVec::<[Entity; BATCH_BODIES]>::new();
+        self.find(search, &mut |entity| {
+            batch.push(entity);
+            if batch.len() == BATCH_BODIES {
+                self.read_all(&batch, visit);
+                batch.clear();
+            }
+        });
+        self.read_all(&batch, visit);
+    }
+
+    /// Each pass has no branch that depends on what it loads, so the bodies' cache misses overlap.
+    fn read_all(&self, entities: &[Entity], visit: &mut impl FnMut(&Target)) {
+        let view = self.view.get_or_init(|| self.context.bodies.world().view());
+        let rows: SmallVec<[_; BATCH_BODIES]> = entities.iter().filter_map(|&it| view.get(it)).collect();
+        for (id, state, props) in &rows {
+            std::hint::black_box((id.0, state.is_falling(), props.shape.reach_m));
+        }
+        for (&id, state, props) in rows {
+            visit(&Target::new(id, state, props, self.context.clock));
+        }
+    }
+
+    fn find(&self, search: &Search<impl Probe>, found: &mut impl FnMut(Entity)) {
         let QueryContext { broadphase, clock, .. } = self.context;
         let mut visit = |entity: Entity| {
             search.count(TESTS_PER_READ);
-            self.read(entity, &mut *visit);
+            found(entity);
         };
         broadphase.search_now(clock.dt_s, search, &mut |&SweptProxy { id, .. }| match id.kind() {
             ProxyOwner::Body(_) => visit(broadphase.entity(id)),

@@ -28,6 +28,8 @@ struct Lookout<F> {
 }
 
 impl<F: Fn(f64) -> f64> Probe for Lookout<F> {
+    const IS_WHOLESALE: bool = true;
+
     #[inline]
     fn origin_mm(&self) -> I64Vec2 {
         self.centre_mm
@@ -39,6 +41,13 @@ impl<F: Fn(f64) -> f64> Probe for Lookout<F> {
         let size_m = lo_m.distance(hi_m).min(2.0 * reach_m);
         let gap_m = (lo_m.max(-hi_m).max(DVec2::ZERO).length() - size_m / 2.0).max(0.0);
         if gap_m <= (self.sight_m)(size_m) { gap_m } else { MISS_M }
+    }
+
+    #[inline]
+    fn to_circle_m(&self, centre_m: DVec2, radius_m: f64) -> f64 {
+        // A member of a zone may be at the rim, and sweep beyond it.
+        let gap_m = (centre_m.length() - 2.0 * radius_m).max(0.0);
+        if gap_m <= (self.sight_m)(2.0 * radius_m) { gap_m } else { MISS_M }
     }
 
     fn minds_size(&self) -> bool {

@@ -1,10 +1,15 @@
 //! The signed distance between two convex pieces, by the separating axis test, and their contact manifold.
 
+use std::hint::select_unpredictable;
+
 use glam::DVec2;
 use smallvec::SmallVec;
 
 use super::piece::ConvexPiece;
 use super::{Pose, nearest_on_segment};
+
+/// Up to this many pairs of an edge and a corner, testing them all is quicker than the branches that would spare some.
+const UNPRUNED_TESTS_MAX: usize = 64;
 
 /// A piece with its corners and normals in some common frame.
 #[derive(Default)]
@@ -85,9 +90,9 @@ impl PlacedPiece {
         let mut lowest = (0, f64::INFINITY);
         for (index, point) in self.points_m.iter().enumerate() {
             let height_m = point.dot(direction);
-            if height_m < lowest.1 {
-                lowest = (index, height_m);
-            }
+            let is_lower = height_m < lowest.1;
+            lowest =
+                (select_unpredictable(is_lower, index, lowest.0), if is_lower { height_m } else { lowest.1 });
         }
         lowest
     }
@@ -102,19 +107,27 @@ impl PlacedPiece {
 
     #[inline]
     fn widest_axis(&self, other: &Self) -> Option<SeparatingAxis> {
-        let (mut best, corners_m) = (None::<SeparatingAxis>, &other.points_m[..]);
-        for (edge, (&normal, point_m)) in self.normals.iter().zip(&self.points_m[..]).enumerate() {
+        let (normals, corners_m) = (&self.normals[..], &other.points_m[..]);
+        let (mut edge, mut separation_m, mut corner) = (0, f64::NEG_INFINITY, 0);
+        let has_few = normals.len() * corners_m.len() <= UNPRUNED_TESTS_MAX;
+        for (at, (&normal, point_m)) in normals.iter().zip(&self.points_m[..]).enumerate() {
             let base_m = point_m.dot(normal);
-            // The lowest corner so far is seldom far out along any other normal, which then cannot be the best.
-            if best.is_some_and(|it| corners_m[it.corner].dot(normal) - base_m <= it.separation_m) {
+            let height_m = if has_few {
+                let heights_m = corners_m.iter().map(|it| it.dot(normal));
+                heights_m.fold(f64::INFINITY, |least, it| if it < least { it } else { least })
+            } else if corners_m[corner].dot(normal) - base_m <= separation_m {
+                // The lowest corner so far is seldom far out along any other normal, which then cannot be the best.
                 continue;
-            }
-            let (corner, height_m) = other.lowest(normal);
-            if best.is_none_or(|it| height_m - base_m > it.separation_m) {
-                best = Some(SeparatingAxis { separation_m: height_m - base_m, edge, corner });
-            }
+            } else {
+                let height_m;
+                (corner, height_m) = other.lowest(normal);
+                height_m
+            };
+            let is_wider = height_m - base_m > separation_m;
+            edge = select_unpredictable(is_wider, at, edge);
+            separation_m = if is_wider { height_m - base_m } else { separation_m };
         }
-        best
+        Some(SeparatingAxis { separation_m, edge, corner: other.lowest(*normals.get(edge)?).0 })
     }
 
     /// Improves `best` with the nearest points of this core's edges and the other's corners. Returns whether

@@ -164,18 +164,17 @@ impl<'a> ToiIsland<'a> {
         let tests = Cell::new(0);
         let test = |bounds: &SweptAabb| {
             tests.set(tests.get() + 1);
-            !bounds.is_apart(swept) && probe.meets(bounds)
+            probe.meets(bounds)
         };
         let mut near = SmallVec::new();
         self.context.search(self.index, &test, &mut |entity| {
             near.extend((self.bodies.version(entity) == 0).then_some(entity))
         });
-        self.legs.search(&test, &mut |leg| {
+        let may_meet = |leg: Leg| {
             let other = &self.bodies[leg.body];
-            if other.version == leg.version && !other.is_pending && !self.fused.are_together(body, leg.body) {
-                near.push(other.view.entity);
-            }
-        });
+            other.version == leg.version && !other.is_pending && !self.fused.are_together(body, leg.body)
+        };
+        self.legs.search(&test, &may_meet, &mut |leg| near.push(self.bodies[leg.body].view.entity));
         self.outcome.tests += tests.get();
         near
     }

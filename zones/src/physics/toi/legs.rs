@@ -38,10 +38,18 @@ impl Legs {
         }
     }
 
-    /// Visits the current legs whose boxes pass `test`, and some old ones.
-    pub(super) fn search(&self, test: &impl Fn(&SweptAabb) -> bool, visit: &mut impl FnMut(Leg)) {
-        self.trees.iter().for_each(|tree| tree.search(test, visit));
-        self.recent.iter().filter(|(swept, _)| test(swept)).for_each(|&(_, leg)| visit(leg));
+    /// Visits the legs that are `wanted`, and whose boxes pass `test`.
+    pub(super) fn search(
+        &self,
+        test: &impl Fn(&SweptAabb) -> bool,
+        is_wanted: &impl Fn(Leg) -> bool,
+        visit: &mut impl FnMut(Leg),
+    ) {
+        self.trees.iter().for_each(|tree| tree.search_among(test, is_wanted, visit));
+        self.recent
+            .iter()
+            .filter(|(swept, leg)| is_wanted(*leg) && test(swept))
+            .for_each(|&(_, leg)| visit(leg));
     }
 
     pub(super) fn bounds(&self) -> Option<SweptAabb> {
