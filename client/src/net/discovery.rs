@@ -62,7 +62,8 @@ pub(super) fn worth_trying(addresses: impl Iterator<Item = SocketAddr>) -> Vec<S
 
 /// The address of a node that another has pointed to.
 pub(super) async fn resolve(node: &Discovery) -> ServerAddress {
-    let quic = worth_trying(tokio::net::lookup_host(&node.quic).await.into_iter().flatten());
+    let found = tokio::time::timeout(TIMEOUT, tokio::net::lookup_host(&node.quic)).await;
+    let quic = worth_trying(found.into_iter().flatten().flatten());
     ServerAddress { quic, certificate_sha256: node.certificate_sha256, url: None }
 }
 
