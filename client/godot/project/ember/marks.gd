@@ -34,7 +34,7 @@ func _draw() -> void:
 		draw_line(joint.from_m * zoom, joint.to_m * zoom, JOINT_COLOUR, 1.0, true)
 	var half_screen := get_viewport_rect().size / 2.0
 	for body: StigmaBody in client.get_bodies():
-		if body.name.is_empty() or body.is_ship:
+		if _name_of(body).is_empty() or body.is_ship:
 			continue
 		var place := body.position_m * zoom
 		if Rect2(-half_screen, 2.0 * half_screen).has_point(place):
@@ -45,8 +45,13 @@ func _draw() -> void:
 			_draw_pointer(body, half_screen - POINTER_MARGIN_PX)
 
 
+## A pilot who has been renamed has a callsign, since a body's own name cannot change.
+func _name_of(body: StigmaBody) -> String:
+	return body.components.get("callsign", body.name)
+
+
 func _draw_name(body: StigmaBody, place: Vector2) -> void:
-	_draw_text(body.name, place)
+	_draw_text(_name_of(body), place)
 	var health: Dictionary = body.components.get("health", {})
 	if health and health.points < health.max:
 		var left := place + Vector2(-16.0, 6.0)
