@@ -8,7 +8,8 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, Error, Visitor};
 
-const DEPTH_MAX: u32 = 128;
+/// How deeply values may be nested.
+pub(crate) const DEPTH_MAX: usize = 128;
 /// How many items of lists and maps may take no bytes.
 const EMPTY_ITEMS_MAX: usize = 1024;
 
@@ -33,7 +34,7 @@ impl DecodeBudget {
 pub(super) struct Guard<'a, T> {
     inner: T,
     budget: &'a DecodeBudget,
-    depth: u32,
+    depth: usize,
     /// Whether the bytes, and not the type, say how many items there are.
     is_list: bool,
 }

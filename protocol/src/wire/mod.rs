@@ -47,6 +47,7 @@ pub use datagram::{
 };
 pub use delta::{Delta, Turn};
 pub use discovery::{CertificateHash, DISCOVERY_PATH, Discovery, URL_BYTES_MAX};
+pub(crate) use guard::DEPTH_MAX;
 pub use patch::{Patch, Splice};
 pub use replica::Replica;
 pub use replica_body::SeenBody;

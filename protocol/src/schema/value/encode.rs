@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{DEPTH_MAX, Type, Types, UnfitError, Value};
-use crate::wire::encode_value;
+use super::{Type, Types, UnfitError, Value};
+use crate::wire::{DEPTH_MAX, encode_value};
 
 /// Up to this, a float holds every whole number.
 const EXACT_MAX: f64 = (1_u64 << 53) as f64;

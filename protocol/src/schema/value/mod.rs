@@ -7,9 +7,7 @@ mod json;
 mod tests;
 
 use super::{Type, Types};
-
-/// The codec's limit.
-const DEPTH_MAX: usize = 128;
+use crate::wire::DEPTH_MAX;
 
 /// A value of any [`Type`].
 ///
