@@ -5,10 +5,10 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::{Arc, OnceLock};
 
 use quinn::{Endpoint, EndpointConfig, TokioRuntime};
-use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::sync::{Semaphore, watch};
 use tokio_rustls::TlsConnector;
 
+use super::tls;
 use crate::Error;
 
 /// Half of what a server admits at once from one address. Further joins wait their turn.
@@ -52,13 +52,7 @@ impl Sockets {
 
     /// Trusts the system's authorities, which are read once.
     pub(super) fn system_tls(&self) -> Result<TlsConnector, String> {
-        let make = || {
-            let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-            let builder = rustls::ClientConfig::builder_with_provider(provider)
-                .with_safe_default_protocol_versions()?;
-            Ok(TlsConnector::from(Arc::new(builder.with_platform_verifier()?.with_no_client_auth())))
-        };
-        self.system_tls.get_or_init(|| make().map_err(|error: rustls::Error| error.to_string())).clone()
+        self.system_tls.get_or_init(|| tls::trusting_system().map_err(|error| error.to_string())).clone()
     }
 
     pub(super) fn endpoint_for(&self, server: SocketAddr) -> Result<Endpoint, Error> {

@@ -1,4 +1,4 @@
-//! TLS that trusts one certificate, known by its hash.
+//! Whom TLS trusts: for QUIC one certificate, known by its hash, and for a WebSocket the system's authorities.
 
 use std::sync::Arc;
 
@@ -8,12 +8,21 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{AlertDescription, CertificateError, DigitallySignedStruct, SignatureScheme};
+use rustls_platform_verifier::BuilderVerifierExt;
 use stigma_protocol::wire::{ALPN, CertificateHash};
+use tokio_rustls::TlsConnector;
 
 /// The alert that ends a handshake with another certificate.
-pub(crate) const WRONG_CERTIFICATE: AlertDescription = AlertDescription::AccessDenied;
+pub(super) const WRONG_CERTIFICATE: AlertDescription = AlertDescription::AccessDenied;
 
-pub(crate) fn pinned_to(hash: CertificateHash) -> QuicClientConfig {
+pub(super) fn trusting_system() -> Result<TlsConnector, rustls::Error> {
+    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
+    let builder =
+        rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(TlsConnector::from(Arc::new(builder.with_platform_verifier()?.with_no_client_auth())))
+}
+
+pub(super) fn pinned_to(hash: CertificateHash) -> QuicClientConfig {
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let verifier = Pinned { hash, algorithms: provider.signature_verification_algorithms };
     let mut config = rustls::ClientConfig::builder_with_provider(provider)
