@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use stigma_client::protocol::schema::Schema;
 use stigma_client::{BodyId, Client, Connector, Error, Login, Placed, Scene, SceneEvent};
 
-use crate::result::{Failure, Outcome, bad_argument, guard};
+use crate::result::{Failure, Outcome, bad_argument, guard, not_found};
 use crate::{StigmaClient, StigmaResult};
 
 static TABLE: Mutex<Table> = Mutex::new(Table { connector: None, players: BTreeMap::new(), newest: 0 });
@@ -34,10 +34,6 @@ impl Player {
     pub(crate) fn body(&self, id: u64) -> Outcome<Placed<'_>> {
         self.scene.body(BodyId(id)).ok_or_else(|| not_found(format!("body {id} is not in view")))
     }
-}
-
-pub(crate) fn not_found(why: String) -> Failure {
-    Failure(StigmaResult::NotFound, why)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

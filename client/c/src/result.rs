@@ -38,6 +38,10 @@ pub(crate) fn bad_argument(why: impl ToString) -> Failure {
     Failure(StigmaResult::BadArgument, why.to_string())
 }
 
+pub(crate) fn not_found(why: String) -> Failure {
+    Failure(StigmaResult::NotFound, why)
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let result = match error {

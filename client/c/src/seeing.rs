@@ -7,9 +7,9 @@ use stigma_client::protocol::wire::{JointType, Swarm};
 use stigma_client::{BodyId, DrawnJoint, Error, Placed, Status, Transport, corners_m};
 
 use crate::StigmaResult;
-use crate::clients::{not_found, with};
+use crate::clients::with;
 use crate::pointers::{Out, OutList, OutText};
-use crate::result::bad_argument;
+use crate::result::{bad_argument, not_found};
 use crate::types::*;
 
 /// Takes what to draw now: the player's ship predicted, and the rest smoothed. Call it once a frame. The functions that

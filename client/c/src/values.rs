@@ -5,9 +5,9 @@ use std::ffi::c_char;
 use stigma_client::protocol::schema::{Described, Schema, Type};
 use stigma_client::{BodyId, Doubt, Holder, SceneEvent};
 
-use crate::clients::{Player, not_found, with};
+use crate::clients::{Player, with};
 use crate::pointers::{self, Out, OutList, OutText};
-use crate::result::{Failure, Outcome, bad_argument};
+use crate::result::{Failure, Outcome, bad_argument, not_found};
 use crate::{STIGMA_NODE, STIGMA_PLAYER, StigmaClient, StigmaEvent, StigmaEventKind, StigmaResult};
 
 /// A value of the game's, not decoded.
