@@ -14,7 +14,7 @@ pub(super) fn fire(sky: &mut Sky, ship: BodyId) -> Outcome {
         return Ok(());
     };
     let motion = body.motion();
-    let nose = body.motion().angle.direction();
+    let nose = motion.angle.direction();
     let mut shot = BodySpec::new(Shape::circle(SHOT_RADIUS_MM))
         .with_component(&Role::Shot)?
         .with_component(&Shot { damage: gun.damage, shooter: ship })?;

@@ -12,21 +12,21 @@ mod names;
 mod rocks;
 mod score;
 mod ships;
+mod sight;
 mod state;
 #[cfg(test)]
 mod tests;
 mod towing;
+mod units;
+mod upkeep;
 
 use stigma_server::prelude::*;
 
+use self::sight::*;
 use self::state::*;
+use self::units::*;
 
 type Sky = World<Ember>;
-
-/// How often lost drones and rocks are made up for.
-const UPKEEP_S: f64 = 2.0;
-/// No rock of the belt is further from the station.
-const BELT_MM: i64 = 4_000_000;
 
 struct Ember;
 
@@ -133,10 +133,7 @@ impl Game for Ember {
             (Signal::Repair, Holder::Body(ship)) => docking::repair(sky, ship),
             (Signal::Stands(player, standing), _) => score::note(sky, player, standing),
             (Signal::Rank, Holder::Universe) => score::rank(sky),
-            (Signal::Upkeep, _) => {
-                sky.set_timer(Holder::Node, sky.ticks(UPKEEP_S), &Signal::Upkeep)?;
-                upkeep(sky)
-            }
+            (Signal::Upkeep, _) => upkeep::run(sky),
             // The rest matter only while they run.
             _ => Ok(()),
         }
@@ -162,62 +159,6 @@ impl Game for Ember {
     fn after_physics(&self, sky: &mut Sky) -> Outcome {
         goals::check_arrivals(sky)
     }
-}
-
-/// Makes up for lost drones and rocks. In a cluster that falls to the node whose region the station is in, which must
-/// see all that it counts.
-fn upkeep(sky: &mut Sky) -> Outcome {
-    let Upkeep { drones, rocks } = sky.get(Holder::Node).unwrap_or_default();
-    let port_mm = home_port(sky).and_then(|port| sky.last_motion(port)).map(|it| it.position_mm);
-    let Some(port_mm) =
-        port_mm.or_else(|| sky.knows_all_within(I64Vec2::ZERO, i64::MAX).then_some(I64Vec2::ZERO))
-    else {
-        return Ok(());
-    };
-    if sky.is_in_region(port_mm) && sky.knows_all_within(port_mm, 0) {
-        drones::replenish(sky, drones)?;
-    }
-    if sky.is_in_region(port_mm) && sky.knows_all_within(port_mm, BELT_MM) {
-        rocks::replenish(sky, rocks)?;
-        home_port(sky).filter(|_| rocks > 0).map_or(Ok(()), |port| rocks::keep_strays(sky, port))?;
-    }
-    Ok(())
-}
-
-/// The bodies with a component, and then the copies of other nodes' that have it.
-fn in_sight<T: Component>(sky: &Sky) -> Vec<BodyId> {
-    sky.having::<T>().into_iter().chain(sky.ghosts().into_iter().filter(|&id| sky.has::<T>(id))).collect()
-}
-
-fn home_port(sky: &Sky) -> Option<BodyId> {
-    in_sight::<Port>(sky).into_iter().min()
-}
-
-/// The bodies with this role. It looks at every body that has one.
-fn cast_as(sky: &Sky, role: Role) -> Vec<BodyId> {
-    let mut bodies = in_sight::<Role>(sky);
-    bodies.retain(|&body| sky.get(body) == Some(role));
-    bodies
-}
-
-/// A change of velocity, in the engine's unit.
-fn mm_s(velocity_m_s: DVec2) -> IVec2 {
-    (velocity_m_s * 1e3).round().as_ivec2()
-}
-
-/// An offset, in the engine's unit.
-fn mm(offset_m: DVec2) -> I64Vec2 {
-    (offset_m * 1e3).round().as_i64vec2()
-}
-
-/// Where `theirs` is and how it moves, as seen from `ours`.
-fn relative(theirs: &Motion, ours: &Motion) -> (DVec2, DVec2) {
-    let velocity_m_s = (theirs.velocity_mm_s.as_dvec2() - ours.velocity_mm_s.as_dvec2()) / 1e3;
-    (offset_m(theirs.position_mm, ours.position_mm), velocity_m_s)
-}
-
-fn radius_m(body: Body) -> f64 {
-    body.shape().bounding_radius_mm() as f64 / 1e3
 }
 
 fn main() -> std::process::ExitCode {

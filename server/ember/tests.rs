@@ -424,6 +424,6 @@ fn a_universe_and_an_account_of_the_release_carry_over_and_get_the_goals() {
     for request in [Request::Undock, Request::Dock] {
         assert_eq!(refusal(&mut game, bob, &request), None);
     }
-    wait(&mut game, UPKEEP_S + 0.1);
+    wait(&mut game, upkeep::UPKEEP_S + 0.1);
     assert!(goals(&game, bob) == [Goal::Dock] && nearest_stray_m(&game, ship) < 200.0);
 }
