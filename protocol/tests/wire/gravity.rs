@@ -96,11 +96,14 @@ fn any_course_and_any_path_ends() {
 }
 
 #[test]
-fn a_path_among_many_sources_has_fewer_steps() {
+fn a_path_among_many_sources_has_fewer_steps_and_uses_only_64() {
     let pebble = |id| mass(id, 1.0, [id as f64 * 1e13, 0.0], [0.0; 2]);
-    let all = std::iter::once(mass(1, EARTH_M3_S2, [0.0; 2], [0.0; 2])).chain((2..40).map(pebble));
-    let path = Sources::new(all, 0.0).path_of(&mass(40, 0.0, [7e6, 0.0], [0.0, 7500.0]), f64::INFINITY);
-    assert_eq!((path.end, path.points.len()), (PathEnd::TooLong, 2501));
+    // The steps are 4,000,000 over the square of the number of bodies, which is at most 65.
+    for (sources, points) in [(39, 2501), (99, 947)] {
+        let all = std::iter::once(mass(1, EARTH_M3_S2, [0.0; 2], [0.0; 2])).chain((2..=sources).map(pebble));
+        let path = Sources::new(all, 0.0).path_of(&mass(100, 0.0, [7e6, 0.0], [0.0, 7500.0]), f64::INFINITY);
+        assert_eq!((path.end, path.points.len()), (PathEnd::TooLong, points));
+    }
 }
 
 #[test]

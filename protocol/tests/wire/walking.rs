@@ -1,4 +1,4 @@
-//! A passenger who meets two walls at once.
+//! A passenger who meets two walls at once, or goes too fast.
 
 use stigma_protocol::{
     Angle, DVec2, Deck, Gait, Helm, I64Vec2, IVec2, Layer, Layers, Motion, Outline, Part, PartId, Primitive,
@@ -58,4 +58,16 @@ fn a_slight_bend_in_a_wall_does_not_stop_a_passenger_who_slides_along_it() {
         assert!(path[20..].iter().all(|it| it.velocity_mm_s.y > 2000), "from {y_mm} mm");
         assert!(path[127].position_mm.y > 2000);
     }
+}
+
+#[test]
+fn a_passenger_goes_at_most_16_of_its_radii_in_a_tick() {
+    let deck = Deck { outline: &corner(1.0), floors: Layers(0), radius_m: RADIUS_M, others: &[] };
+    let (position_mm, velocity_mm_s) = (I64Vec2::new(-500_000, 0), IVec2::new(-2_000_000, 0));
+    let start = Motion { position_mm, velocity_mm_s, ..Motion::default() };
+    let end = Gait::default().step(Helm::default(), &start, 0, TickRate::new(64).unwrap(), &deck);
+    assert_eq!(
+        (end.position_mm - position_mm, end.velocity_mm_s),
+        (I64Vec2::X * -4800, IVec2::X * -4800 * 64)
+    );
 }

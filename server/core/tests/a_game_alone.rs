@@ -57,6 +57,18 @@ fn it_is_played_saved_and_loaded() -> Result<(), Error> {
 }
 
 #[test]
+fn only_the_newest_65_536_notices_are_kept_for_a_player() -> Result<(), Error> {
+    let mut game = Simulation::new(Mint)?;
+    let ada = game.join("Ada")?;
+    for _ in 0..2 {
+        (0..32_770).try_for_each(|_| game.send_message(ada, &()))?;
+        game.step()?;
+    }
+    assert!(game.take_notices(ada).into_iter().eq(5..=65_540));
+    Ok(())
+}
+
+#[test]
 fn two_runs_agree() -> Result<(), Error> {
     let script = |game: &mut Simulation<Mint>| match game.world().present().first() {
         Some(&player) => game.steer(player, Helm::new(1.0, 0.0, 0.1)),

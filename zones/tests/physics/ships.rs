@@ -134,6 +134,18 @@ fn the_helm_gets_what_the_thrusters_can_give_and_no_more() {
 }
 
 #[test]
+fn a_thruster_of_over_1e30_newtons_is_refused() {
+    let mut universe = Universe::default();
+    let ship = universe.add(cells([[0, 0], [1, 0]]));
+    let thruster = |y_n| Thruster::new(I64Vec2::ZERO, DVec2::new(0.0, y_n));
+    universe.insert_part(ship, PartId(0), thruster(-1e30)).unwrap();
+    for y_n in [1.1e30, -1.1e30, f64::NAN] {
+        let error = universe.insert_part(ship, PartId(0), thruster(y_n)).unwrap_err().to_string();
+        assert!(error.contains("at most 1e30 N"), "{error}");
+    }
+}
+
+#[test]
 fn a_ship_with_thrusters_flies_as_predicted_and_stops_turning_exactly() {
     let mut universe = with_helms();
     let ship = lopsided(&mut universe);

@@ -108,3 +108,14 @@ fn a_games_own_step_gets_the_mass_and_the_bodies_nearby_as_they_then_are() {
     }));
     assert!(alone.frames()[192].ship().unwrap().motion.position_mm.y >= 64);
 }
+
+#[test]
+fn a_games_own_step_gets_only_the_nearest_64_bodies() {
+    let motions = Vec::from_iter([0].into_iter().chain((20..90).rev()).map(|x_m| at(x_m, 0)));
+    let mut alone = Alone::new(&motions, |_| {});
+    alone.session.stepper = Some(Arc::new(|step| {
+        assert!(step.nearby.iter().map(|it| it.motion.position_mm.x / 1000).eq((20..84).rev()));
+        Motion { position_mm: step.motion.position_mm + I64Vec2::Y, ..step.motion }
+    }));
+    assert!(alone.frames()[192].ship().unwrap().motion.position_mm.y >= 64);
+}

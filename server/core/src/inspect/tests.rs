@@ -103,6 +103,16 @@ fn a_joint_is_listed_with_its_partner_and_its_load() {
 }
 
 #[test]
+fn all_of_a_bodys_joints_are_counted_and_only_32_are_listed() {
+    let row = "[[body]]\nshape.circle = 1\nrepeat = { count = [41, 1], pitch = [10, 0] }\n";
+    let ropes: String =
+        (2..=41).map(|id| format!("[[joint]]\ntype = 'rope'\nbodies = ['#1', '#{id}']\n")).collect();
+    let universe = Scenario::parse("hub", &[row, &ropes].concat()).unwrap().build().unwrap();
+    let hub = Watched { universe, ..Watched::new() }.after(0)["body"].take();
+    assert_eq!((&hub["joints"], hub["listed_joints"].as_array().unwrap().len()), (&json!(40), 32));
+}
+
+#[test]
 fn nothing_is_noted_while_nobody_looks() {
     let mut watched = Watched::new();
     assert_eq!(types(&watched.after(1)), [""; 0]);

@@ -25,6 +25,7 @@ use self::game::Plain;
 use super::*;
 use crate::runtime::GameSource;
 
+const KM: i64 = 1_000_000;
 /// A ship at the origin that is 2 m across.
 const SHIP: &str = "\n[player]\nshape.circle = 1\n";
 
@@ -97,15 +98,16 @@ impl Rig {
     }
 
     fn connect(&mut self, hello: Hello, account: Option<&str>, is_expired: bool) -> usize {
-        let request = JoinRequest {
-            hello,
-            identity: match account.map(str::to_owned) {
-                None => ClientIdentity::Guest,
-                Some(name) if is_expired => ClientIdentity::Expired(name),
-                Some(name) => ClientIdentity::Account(name),
-            },
-            network: [127, 0, 0, 1].into(),
+        let identity = match account.map(str::to_owned) {
+            None => ClientIdentity::Guest,
+            Some(name) if is_expired => ClientIdentity::Expired(name),
+            Some(name) => ClientIdentity::Account(name),
         };
+        self.connect_as(hello, identity)
+    }
+
+    fn connect_as(&mut self, hello: Hello, identity: ClientIdentity) -> usize {
+        let request = JoinRequest { hello, identity, network: [127, 0, 0, 1].into() };
         self.sessions.handle_join(LinkId(self.peers.len() as u64), request);
         self.peers.push(Peer::default());
         self.peers.len() - 1

@@ -10,7 +10,6 @@ use super::*;
 use crate::cluster::{ClusterInput, ClusterMap, ShardHost};
 use crate::players::{ViewPolicy, player_id};
 
-const KM: i64 = 1_000_000;
 const BASE: BodyId = BodyId(3);
 
 /// A rock beside the ship, one 200 km off, and a base at 1 au. The player's views are judged by the default rule.

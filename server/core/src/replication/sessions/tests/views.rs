@@ -7,8 +7,6 @@ use super::game::{Cloak, Paint, Radar};
 use super::*;
 use crate::players::ViewPolicy;
 
-const KM: i64 = 1_000_000;
-
 impl Rig {
     pub(super) fn look(&mut self, views: &[(Centre, i64)]) -> Vec<u64> {
         let views = views.iter().map(|&(centre, range_mm)| View::new(centre, range_mm)).collect();
@@ -76,7 +74,7 @@ fn views_add_up_follow_their_bodies_and_are_cut_down_by_the_game() {
     assert_eq!(rig.look(&views), [1, 2, 3, 4, 5, 6]);
     rig.nudge(3, -2_000_000);
     assert_eq!(rig.look(&views), [1, 2, 3, 5, 6]);
-    let player = rig.peers[0].welcome.as_ref().unwrap().player;
+    let player = rig.player(0);
     rig.universe().insert(player, Radar(KM)).unwrap();
     rig.run(32);
     assert_eq!(rig.seen(0), [1, 6]);
@@ -216,4 +214,13 @@ fn a_client_is_told_how_hard_a_source_pulls_and_when_that_changes() {
     rig.universe().apply(stigma_zones::Command::SetMass { body: BodyId(1), mass }).unwrap();
     rig.run(80);
     assert_eq!(pull(&rig, 1).map(|it| (it * 1e3).round()), Some(133_486.0));
+}
+
+#[test]
+fn only_the_64_heaviest_sources_are_seen_beyond_the_range_of_a_view() {
+    let source =
+        |n| format!("[[body]]\nshape.circle = 9\nmass = {n}e12\ngravity = true\nposition = [{n}e6, 0]\n");
+    let mut rig = Rig::with_one_player(&((1..=70).map(source).collect::<String>() + SHIP));
+    rig.run(64);
+    assert_eq!(rig.seen(0), Vec::from_iter((7..=70).chain([rig.ship(0).0])));
 }
