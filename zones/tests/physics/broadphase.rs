@@ -1,9 +1,7 @@
 //! The index never hides a meeting, whatever a body has done before.
 
-use stigma_zones::save::PreCopy;
 use stigma_zones::{Command, DVec2, Universe};
 
-use crate::chaos::saved_and_loaded;
 use crate::kit::*;
 use crate::random::cases;
 
@@ -42,13 +40,13 @@ fn bodies_that_are_pushed_on_and_off_meet_what_they_would_with_a_new_index() {
                 }
             }
         }
-        let mut renewed = saved_and_loaded(&kept, PreCopy::default());
+        let mut renewed = restored(&kept);
         for tick in 0..800 {
             kept.step();
             renewed.step();
             assert_eq!(kept.hash(), renewed.hash(), "tick {tick}");
             if tick % 4 == 0 {
-                renewed = saved_and_loaded(&renewed, PreCopy::default());
+                renewed = restored(&renewed);
             }
         }
     });

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use stigma_zones::changes::ChangesMut;
-use stigma_zones::save::{PreCopy, Restorer, Snapshot};
+use stigma_zones::save::PreCopy;
 use stigma_zones::{
     Angle, Axes, BodyId, Command, Event, I64Vec2, IVec2, JointId, JointKind, JointSpec, Layer, Layers, Load,
-    Locks, Mass, Mobility, Motor, Part, PartId, Reaction, Registry, Universe,
+    Locks, Mass, Mobility, Motor, Part, PartId, Reaction, Universe,
 };
 
 use crate::kit::*;
@@ -149,20 +149,6 @@ fn the_history_is_the_same_on_any_number_of_threads_and_anywhere() {
     });
 }
 
-pub(crate) fn saved_and_loaded(universe: &Universe, draft: PreCopy) -> Universe {
-    let mut pieces = Vec::new();
-    let keep = |piece: &[u8]| {
-        pieces.push(piece.to_vec());
-        Ok::<(), stigma_zones::Error>(())
-    };
-    Snapshot::take(universe, draft).write(None, keep).unwrap();
-    let mut restorer = Restorer::new(Registry::new(), &pieces[0]).unwrap();
-    pieces[1..].iter().for_each(|piece| restorer.take(piece).unwrap());
-    let restored = restorer.finish().unwrap();
-    assert_eq!(restored.zones_rebuilt, 0);
-    restored.universe
-}
-
 #[test]
 fn a_universe_that_is_saved_and_loaded_at_any_moment_goes_on_bit_for_bit() {
     cases_and(12, &[140], |random| {
@@ -204,7 +190,7 @@ fn a_run_from_a_save_has_the_digests_of_the_first_run() {
                     "at tick {}",
                     whole.tick()
                 );
-                cut = saved_and_loaded(&cut, PreCopy::default());
+                cut = restored(&cut);
                 ChangesMut::of(&mut cut).begin_digest();
             }
             if random.chance(0.5) {
@@ -224,7 +210,7 @@ fn any_command_that_changes_the_hash_changes_the_digest_of_changes() {
         let mut universe = Universe::new(random.settings()).unwrap();
         for _ in 0..120 {
             // Two commands, since one against none could differ in the list of changes alone.
-            let [mut one, mut other] = [(); 2].map(|()| saved_and_loaded(&universe, PreCopy::default()));
+            let [mut one, mut other] = [(); 2].map(|()| restored(&universe));
             for copy in [&mut one, &mut other] {
                 ChangesMut::of(copy).begin_digest();
                 let _ = copy.apply(command(random, copy, I64Vec2::ZERO));

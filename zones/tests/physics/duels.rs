@@ -203,6 +203,20 @@ fn a_contact_tells_where_when_and_how_hard() {
 }
 
 #[test]
+fn a_contacts_point_is_on_the_body_that_was_hit_in_any_frame() {
+    for frame_m_s in [DVec2::ZERO, DVec2::new(3900.0, 0.0), DVec2::new(-3e4, 2e4)] {
+        let mut universe = Universe::default();
+        let hull = universe.add(block(4.0, 10.0).kg(1e5).moving(frame_m_s));
+        universe.add(ball(0.1).kg(1.0).bouncy(1.0).at([-4.0, 3.0]).moving(frame_m_s + DVec2::X * 600.0));
+        universe.step();
+        let [contact] = starts(universe.events())[..] else { panic!("{:?}", universe.events()) };
+        assert_near((contact.point_mm - universe.the(hull).position_mm()).as_dvec2(), [-2000.0, 3000.0], 3.0);
+        assert_near(contact.point_a_mm.as_dvec2(), [-2000.0, 3000.0], 2.0);
+        assert_near(contact.point_b_mm.as_dvec2(), [100.0, 0.0], 2.0);
+    }
+}
+
+#[test]
 fn a_spinning_blade_hits_what_it_sweeps() {
     cases(200, |random| {
         let (settings, length_m) = (random.settings(), random.magnitude(1.0..1e5));

@@ -9,7 +9,6 @@ use stigma_zones::{
     Settings, Universe, offset_m,
 };
 
-use crate::chaos::saved_and_loaded;
 use crate::kit::*;
 use crate::random::{Random, cases};
 

@@ -157,13 +157,20 @@ pub(crate) fn spin_rad_s(universe: &Universe, id: BodyId) -> f64 {
 
 /// The universe as a save gives it back.
 pub(crate) fn restored(universe: &Universe) -> Universe {
+    saved_and_loaded(universe, PreCopy::default())
+}
+
+/// The same, by a save that has copied `draft` beforehand.
+pub(crate) fn saved_and_loaded(universe: &Universe, draft: PreCopy) -> Universe {
     let mut records = Vec::new();
     let keep = |record: &[u8]| {
         records.push(record.to_vec());
         Ok::<_, Error>(())
     };
-    Snapshot::take(universe, PreCopy::default()).write(None, keep).unwrap();
+    Snapshot::take(universe, draft).write(None, keep).unwrap();
     let mut restorer = Restorer::new(Registry::new(), &records[0]).unwrap();
     records[1..].iter().for_each(|record| restorer.take(record).unwrap());
-    restorer.finish().unwrap().universe
+    let restored = restorer.finish().unwrap();
+    assert_eq!(restored.zones_rebuilt, 0);
+    restored.universe
 }

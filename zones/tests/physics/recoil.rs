@@ -119,17 +119,3 @@ fn recoil_that_does_not_show_yet_outlasts_a_save() {
     }
     assert_eq!(universe.hash(), copy.hash());
 }
-
-#[test]
-fn a_contacts_point_is_on_the_body_that_was_hit_in_any_frame() {
-    for frame_m_s in [DVec2::ZERO, DVec2::new(3900.0, 0.0), DVec2::new(-3e4, 2e4)] {
-        let mut universe = Universe::default();
-        let hull = universe.add(block(4.0, 10.0).kg(1e5).moving(frame_m_s));
-        universe.add(ball(0.1).kg(1.0).bouncy(1.0).at([-4.0, 3.0]).moving(frame_m_s + DVec2::X * 600.0));
-        universe.step();
-        let [contact] = starts(universe.events())[..] else { panic!("{:?}", universe.events()) };
-        assert_near((contact.point_mm - universe.the(hull).position_mm()).as_dvec2(), [-2000.0, 3000.0], 3.0);
-        assert_near(contact.point_a_mm.as_dvec2(), [-2000.0, 3000.0], 2.0);
-        assert_near(contact.point_b_mm.as_dvec2(), [100.0, 0.0], 2.0);
-    }
-}

@@ -368,7 +368,7 @@ fn a_share_can_be_saved_with_a_ghost_whose_reaction_only_another_build_has() {
 
     let [_, mut older] = pair.shards;
     ShardMut::of(&mut older).update_ghosts(NODES[0], &reports[&NODES[1]]).unwrap();
-    assert!(crate::chaos::saved_and_loaded(&older, Default::default()).body(id).is_some());
+    assert!(restored(&older).body(id).is_some());
 }
 
 #[test]

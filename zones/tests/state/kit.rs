@@ -1,6 +1,7 @@
 //! A small game's types.
 
 use serde::{Deserialize, Serialize};
+use stigma_zones::save::{PreCopy, Restorer, Snapshot};
 use stigma_zones::*;
 
 pub(crate) const ADA: PlayerId = PlayerId(7);
@@ -55,4 +56,21 @@ pub(crate) fn ring(universe: &mut Universe, ticks: u64) -> Vec<(u64, Holder, u8)
         }
     }
     rung
+}
+
+/// The pieces of a save that has copied `draft` beforehand.
+pub(crate) fn saved(universe: &Universe, draft: PreCopy) -> Result<Vec<Vec<u8>>, Error> {
+    let mut pieces = Vec::new();
+    let keep = |piece: &[u8]| {
+        pieces.push(piece.to_vec());
+        Ok::<(), Error>(())
+    };
+    Snapshot::take(universe, draft).write(None, keep)?;
+    Ok(pieces)
+}
+
+pub(crate) fn loaded(registry: Registry, pieces: &[Vec<u8>]) -> Result<Universe, Error> {
+    let mut restorer = Restorer::new(registry, &pieces[0]).unwrap();
+    pieces[1..].iter().try_for_each(|piece| restorer.take(piece))?;
+    Ok(restorer.finish()?.universe)
 }

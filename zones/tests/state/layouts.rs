@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use stigma_zones::save::{PreCopy, Restorer, Snapshot};
+use stigma_zones::save::PreCopy;
 use stigma_zones::shard::ShardMut;
 use stigma_zones::*;
 
@@ -39,17 +39,10 @@ fn reload<Old: Component, T: Component>(stored: Old, more: impl Fn(&mut Registry
     let mut registry = Registry::new();
     more(registry.add::<T>(Audience::Nobody));
 
-    let mut pieces = Vec::new();
-    let keep = |piece: &[u8]| {
-        pieces.push(piece.to_vec());
-        Ok::<(), Error>(())
-    };
-    Snapshot::take(&old, PreCopy::default()).write(None, keep).unwrap();
-    let mut restorer = Restorer::new(registry.clone(), &pieces[0]).unwrap();
-    let saved = pieces[1..].iter().try_for_each(|it| restorer.take(it)).and_then(|()| restorer.finish());
+    let found = loaded(registry.clone(), &saved(&old, PreCopy::default()).unwrap());
     let mut new = with(registry);
     let unstowed = new.unstow(&old.stow(ship).unwrap(), Placement::default());
-    [saved.map(|it| it.universe.get(ship)), unstowed.map(|it| new.get(it.body))]
+    [found.map(|it| it.get(ship)), unstowed.map(|it| new.get(it.body))]
         .map(|found| found.map(Option::unwrap).map_err(|error| error.to_string()))
 }
 
@@ -113,9 +106,7 @@ fn a_value_that_could_not_be_read_back_is_neither_stored_nor_handed_on() {
     let mut universe = with(Registry::new().add::<Title>(Audience::Nobody).clone());
     let mut save = |text| {
         universe.insert(Holder::Node, Title { text }).unwrap();
-        Snapshot::take(&universe, PreCopy::default())
-            .write(None, |_| Ok::<(), Error>(()))
-            .map_err(|it| it.to_string())
+        saved(&universe, PreCopy::default()).map(drop).map_err(|it| it.to_string())
     };
     assert!(save(Some("Captain".into())).is_ok());
     let error = save(None).unwrap_err();

@@ -1,6 +1,6 @@
 //! A save that is copied over many ticks has the components of its last.
 
-use stigma_zones::save::{PreCopy, Restorer, Snapshot};
+use stigma_zones::save::PreCopy;
 use stigma_zones::*;
 
 use crate::kit::*;
@@ -46,15 +46,8 @@ fn whatever_changes_meanwhile() {
             ticks += 1;
         }
         draft.extend(&universe, 0);
-        let mut pieces = Vec::new();
-        let keep = |piece: &[u8]| {
-            pieces.push(piece.to_vec());
-            Ok::<(), Error>(())
-        };
-        Snapshot::take(&universe, draft).write(None, keep).unwrap();
-        let mut restorer = Restorer::new(registry(), &pieces[0]).unwrap();
-        pieces[1..].iter().for_each(|piece| restorer.take(piece).unwrap());
-        assert_eq!(restorer.finish().unwrap().universe.differences(&universe), []);
+        let copy = loaded(registry(), &saved(&universe, draft).unwrap()).unwrap();
+        assert_eq!(copy.differences(&universe), []);
     }
     assert!(ticks > 1000, "{ticks}");
 }

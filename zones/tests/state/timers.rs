@@ -1,6 +1,6 @@
 //! Timers, signals and random numbers.
 
-use stigma_zones::save::Snapshot;
+use stigma_zones::save::PreCopy;
 use stigma_zones::*;
 
 use crate::kit::*;
@@ -125,15 +125,7 @@ fn a_save_cuts_large_signals_into_small_pieces_and_loses_none() {
     for letter in 'a'..='k' {
         universe.set_timer(ADA, 9, &Manifest(letter.to_string().repeat(400_000))).unwrap();
     }
-    let mut pieces = Vec::new();
-    let keep = |piece: &[u8]| {
-        pieces.push(piece.to_vec());
-        Ok::<(), Error>(())
-    };
-    Snapshot::take(&universe, save::PreCopy::default()).write(None, keep).unwrap();
+    let pieces = saved(&universe, PreCopy::default()).unwrap();
     assert!(pieces.iter().all(|piece| piece.len() < 2 << 20));
-
-    let mut restorer = save::Restorer::new(registry(), &pieces[0]).unwrap();
-    pieces[1..].iter().for_each(|piece| restorer.take(piece).unwrap());
-    assert_eq!(restorer.finish().unwrap().universe.hash(), universe.hash());
+    assert_eq!(loaded(registry(), &pieces).unwrap().hash(), universe.hash());
 }
