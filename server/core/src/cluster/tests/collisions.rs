@@ -90,9 +90,5 @@ fn a_node_that_forgets_the_walls_of_one_that_is_down_is_caught() {
                 .unwrap();
         }
     }
-    let is_caught = |seed| {
-        let panic = catch_unwind(|| simulate(seed, forget)).err();
-        panic.is_some_and(|it| it.downcast_ref::<String>().is_some_and(|it| it.contains("has tunnelled")))
-    };
-    assert!((0..100).any(is_caught));
+    assert!(is_caught("has tunnelled", |seed| simulate(seed, forget)));
 }

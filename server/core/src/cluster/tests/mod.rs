@@ -8,7 +8,7 @@ mod elastic;
 mod game;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::panic::catch_unwind;
+use std::panic::{RefUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -463,6 +463,12 @@ fn for_each_seed(count: u64, simulate: fn(u64) -> u64) -> Vec<u64> {
     outcomes.into_iter().flatten().collect()
 }
 
+/// Whether a check fails with these words, for any of a hundred seeds.
+fn is_caught(words: &str, simulate: impl Fn(u64) -> u64 + RefUnwindSafe) -> bool {
+    let mut panics = (0..100).filter_map(|seed| catch_unwind(|| simulate(seed)).err());
+    panics.any(|panic| panic.downcast_ref::<String>().is_some_and(|it| it.contains(words)))
+}
+
 #[test]
 fn no_body_ever_has_two_owners_and_once_faults_stop_each_has_one() {
     let outcomes = for_each_seed(200, |seed| simulate(seed, None));
@@ -476,10 +482,6 @@ fn a_node_that_does_not_wait_for_its_disk_is_caught() {
     for (sabotage, refusal) in
         [(Sabotage::OfferBeforeSync, "two owners"), (Sabotage::AnswerBeforeSync, "is older than")]
     {
-        let is_caught = |seed| {
-            let panic = catch_unwind(|| simulate(seed, Some(sabotage))).err();
-            panic.is_some_and(|it| it.downcast_ref::<String>().map_or("", String::as_str).contains(refusal))
-        };
-        assert!((0..100).any(is_caught), "{sabotage:?}");
+        assert!(is_caught(refusal, |seed| simulate(seed, Some(sabotage))), "{sabotage:?}");
     }
 }

@@ -81,16 +81,8 @@ fn a_token_that_is_refused_resumes_its_own_seat_and_nothing_else() {
     let mut rig = Rig::new(SHIP, Limits::default());
     rig.connect(Hello::new("", [1; 16]), Some("ada"), false);
     rig.connect(Hello::new("", [2; 16]), None, false);
-    let [own, guests, strangers] = [1, 2, 3].map(|key| {
-        let hello = Hello::new("", [key; 16]);
-        let identity = ClientIdentity::Unproven("forged".into());
-        rig.sessions.handle_join(
-            LinkId(rig.peers.len() as u64),
-            JoinRequest { hello, identity, network: [127, 0, 0, 1].into() },
-        );
-        rig.peers.push(Peer::default());
-        rig.peers.len() - 1
-    });
+    let [own, guests, strangers] = [1, 2, 3]
+        .map(|key| rig.connect_as(Hello::new("", [key; 16]), ClientIdentity::Unproven("forged".into())));
     rig.run(4);
     assert_eq!(
         [own, guests, strangers].map(|it| rig.code(it)),

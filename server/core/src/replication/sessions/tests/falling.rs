@@ -12,13 +12,8 @@ const EARTH: &str = "
     gravity = true
 ";
 
-/// The same with the Sun and the Moon, whose tides take its satellites off their conics.
-const THREE_WORLDS: &str = "
-    [[body]]
-    name = 'earth'
-    shape.circle = '6371 km'
-    mass = 5.972e24
-    gravity = true
+/// Their tides take the Earth's satellites off their conics.
+const SUN_AND_MOON: &str = "
     [[body]]
     shape.circle = '696000 km'
     mass = 1.988e30
@@ -76,7 +71,7 @@ fn bodies_round_one_world_are_sent_once() {
 
 #[test]
 fn a_thousand_bodies_under_tides_stay_within_5_cm_for_under_200_bytes_a_second() {
-    let mut rig = Rig::with_one_player(&low_orbit(THREE_WORLDS, 1000));
+    let mut rig = Rig::with_one_player(&low_orbit(&[EARTH, SUN_AND_MOON].concat(), 1000));
     rig.delay_ticks = 3;
     rig.run(64 * 5);
     rig.peers[0].bytes = 0;
@@ -93,7 +88,7 @@ fn a_thousand_bodies_under_tides_stay_within_5_cm_for_under_200_bytes_a_second()
 #[test]
 fn falling_copies_come_right_through_loss_as_they_and_their_primary_are_pushed_hidden_and_shown() {
     for seed in 0..12 {
-        let mut rig = Rig::with_one_player(&low_orbit(THREE_WORLDS, 30));
+        let mut rig = Rig::with_one_player(&low_orbit(&[EARTH, SUN_AND_MOON].concat(), 30));
         let mut random = Pcg64::seed_from_u64(!seed);
         rig.random = Pcg64::seed_from_u64(seed);
         (rig.delay_ticks, rig.jitter_ticks) = [(1, 1), (6, 6)][seed as usize % 2];

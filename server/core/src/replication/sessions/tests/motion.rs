@@ -287,3 +287,22 @@ fn a_frozen_client_costs_next_to_nothing_and_has_fresh_state_when_it_returns() {
     rig.run(64);
     assert_eq!([rig.copy(0), rig.copy(other)], [rig.truth(), rig.truth()]);
 }
+
+#[test]
+fn turns_are_put_off_while_a_step_is_due_but_five_a_second_and_answers_remain() {
+    let mut rig = Rig::with_one_player(&lanes(1));
+    let updates = |rig: &mut Rig| {
+        let before = rig.replica(0).receipt().update;
+        for _ in 0..128 {
+            rig.nudge(1, 500);
+            rig.run(1);
+        }
+        rig.replica(0).receipt().update - before
+    };
+    assert!(updates(&mut rig) >= 42);
+    rig.is_step_due = true;
+    assert!((10..=11).contains(&updates(&mut rig)));
+    rig.steer(0, 1, &[(0, Helm::new(1.0, 0.0, 0.0))]);
+    rig.run(1);
+    assert_eq!(rig.replica(0).input_number(), 1);
+}

@@ -74,7 +74,7 @@ fn the_game_refuses_and_dismisses_in_its_own_words_and_another_games_client_is_t
     particular.game = Some(Label::new("plain", 2));
     let [banned, newer] =
         [Hello::new("banned", [2; 16]), particular].map(|hello| rig.connect(hello, None, false));
-    rig.order(0, &game::PlayerOrder::Dismiss(rig.peers[0].welcome.as_ref().unwrap().player));
+    rig.order(0, &game::PlayerOrder::Dismiss(rig.player(0)));
     rig.run(1);
     for (peer, code, reason) in [
         (0, CloseCode::DISMISSED, "goodbye"),
