@@ -2,8 +2,9 @@
 //!
 //! Each file in a folder of `scenes/` is an ordinary scenario whose `#:` lines are TOML that states
 //! the outcome: see [`expect::Expect`]. It must come out so in every [`frame::Frame`], and give one
-//! hash on 4 threads and on 1, through saves and on four nodes. It must also come out so by
-//! the protocol of a served cluster. To add a test, add a file. To run some, name them:
+//! hash on 4 threads and on 1, through saves and on four nodes. Unless it is longer than
+//! [`SERVED_TICKS_MAX`], it must also come out so by the protocol of a served cluster. To add a test,
+//! add a file. To run some, name them:
 //!
 //! ```text
 //! cargo test -p stigma-server --test known_answers core/head-on

@@ -8,11 +8,6 @@ use stigma_client::{Client, Connector, Login, Transport, discover};
 
 use crate::server::{FREE_PORTS, Process, ROCKS, Server, fetch, wait_for};
 
-fn printed_after(server: &Server, label: &str) -> String {
-    let printed = server.process.printed();
-    printed.split_once(label).unwrap().1.split_whitespace().next().unwrap().to_owned()
-}
-
 #[test]
 fn the_viewer_and_the_games_schema_come_from_the_program() {
     let server = Server::start(ROCKS, "");
@@ -112,7 +107,7 @@ fn a_games_own_page_takes_the_front_and_gives_away_no_other_file() {
 #[test]
 fn inspecting_needs_the_token_and_a_private_listener_keeps_operators_routes_to_itself() {
     let server = Server::start(ROCKS, "private_http = '127.0.0.1:0'");
-    let private = printed_after(&server, "To inspect:").replace("/viewer", "");
+    let private = server.process.printed_after("To inspect:").replace("/viewer", "");
     for path in ["/metrics", "/api/status", "/api/operator/inspect"] {
         assert_eq!(server.get(path).0, 404, "{path}");
     }
@@ -160,7 +155,7 @@ fn a_client_discovers_and_plays_over_tls_if_an_authority_vouches_for_the_server(
     let own = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     fs::write(folder.path().join("own.pem"), own.cert.pem() + &own.signing_key.serialize_pem()).unwrap();
     let server = Server::start_in(folder, &["--certificate", "own.pem", "--https", "127.0.0.1:0"]);
-    let url = printed_after(&server, "Over TLS:");
+    let url = server.process.printed_after("Over TLS:");
     let refusal = discover(&url).unwrap_err().to_string();
     assert!(refusal.contains("certificate"), "{refusal}");
     let mut address = discover(&server.url).unwrap();

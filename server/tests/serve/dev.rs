@@ -9,7 +9,7 @@ use stigma_client::{Client, Helm, Status};
 
 use crate::lifecycle::assert_fails;
 use crate::rig::{Cluster, post};
-use crate::server::{FREE_PORTS, PATIENCE, ROCKS, STIGMA, Server, fetch, wait_for, wait_until};
+use crate::server::{FREE_PORTS, ROCKS, STIGMA, Server, agent, fetch, wait_for, wait_until};
 
 const FLAGS: [&str; 3] = ["--dev", "--scenario", "scenario.toml"];
 const ONE_ROCK: &str =
@@ -145,8 +145,7 @@ fn an_order_must_be_sound_and_from_this_machine_and_other_servers_take_none() {
     let url = format!("{}/api/dev", server.url);
     assert_eq!(fetch(&url, &[("x-forwarded-for", "192.0.2.7")]).0, 401);
     // Another site's page can send this without asking first.
-    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-    let request = config.timeout_global(Some(PATIENCE)).build().new_agent().post(&url);
+    let request = agent().post(&url);
     assert_eq!(request.content_type("text/plain").send(r#"{"is_paused": true}"#).unwrap().status(), 415);
     assert!(status(&server)["is_paused"] == false && status(&server)["speed"] == 1.0);
 

@@ -32,9 +32,7 @@ fn codes(url: &str, headers: &[(&str, &str)]) -> [u16; 3] {
 }
 
 fn printed_url(process: &Process, label: &str) -> String {
-    let printed = process.printed();
-    let url = printed.split_once(label).unwrap().1.split_whitespace().next().unwrap();
-    url.trim_end_matches("viewer").trim_end_matches('/').to_owned()
+    process.printed_after(label).trim_end_matches("viewer").trim_end_matches('/').to_owned()
 }
 
 #[test]

@@ -100,39 +100,37 @@ fn a_server_stops_cleanly_however_often_its_terminal_says_that_it_has_gone() {
     }
 }
 
-#[test]
-fn a_trial_cluster_stops_each_node_cleanly() {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("rocks.toml"), ROCKS).unwrap();
-    let port = crate::ports::reserve_ports(2).to_string();
-    let args = ["cluster", "--scenario", "rocks.toml", "--http", "127.0.0.1:0", "--cluster-port", &port];
-    let mut session = Session::start(folder.path(), &args, libc::SIG_DFL);
-    session.wait_to_show("To look inside");
-    assert_eq!(session.hang_up(), Some(0));
-    ["stigma-cluster/n1", "stigma-cluster/n2"]
-        .iter()
-        .for_each(|it| assert_stopped_cleanly(folder.path(), it));
-}
-
-/// On Windows, Ctrl-Break and a console that closes reach every process, whatever its group.
-#[test]
-fn a_trial_cluster_stops_cleanly_if_its_nodes_get_the_signal_too() {
+/// `first` is given what the cluster has shown, before its terminal closes.
+fn assert_trial_cluster_stops_cleanly(first: impl FnOnce(&Session, &str)) {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("rocks.toml"), ROCKS).unwrap();
     let port = crate::ports::reserve_ports(2).to_string();
     let args = ["cluster", "--scenario", "rocks.toml", "--http", "127.0.0.1:0", "--cluster-port", &port];
     let mut session = Session::start(folder.path(), &args, libc::SIG_DFL);
     let shown = session.wait_to_show("To look inside");
-    let nodes = shown.split("(process ").skip(1).map(|it| it.split_once(')').unwrap().0.parse().unwrap());
-    let nodes: Vec<_> = nodes.map(|id| Pid::from_raw(id).unwrap()).collect();
-    assert_eq!(nodes.len(), 2);
-    for pid in nodes.into_iter().chain([Pid::from_child(&session.child)]) {
-        kill_process(pid, Signal::INT).unwrap();
-    }
+    first(&session, &shown);
     assert_eq!(session.hang_up(), Some(0));
     ["stigma-cluster/n1", "stigma-cluster/n2"]
         .iter()
         .for_each(|it| assert_stopped_cleanly(folder.path(), it));
+}
+
+#[test]
+fn a_trial_cluster_stops_each_node_cleanly() {
+    assert_trial_cluster_stops_cleanly(|_, _| {});
+}
+
+/// On Windows, Ctrl-Break and a console that closes reach every process, whatever its group.
+#[test]
+fn a_trial_cluster_stops_cleanly_if_its_nodes_get_the_signal_too() {
+    assert_trial_cluster_stops_cleanly(|session, shown| {
+        let nodes = shown.split("(process ").skip(1).map(|it| it.split_once(')').unwrap().0.parse().unwrap());
+        let nodes: Vec<_> = nodes.map(|id| Pid::from_raw(id).unwrap()).collect();
+        assert_eq!(nodes.len(), 2);
+        for pid in nodes.into_iter().chain([Pid::from_child(&session.child)]) {
+            kill_process(pid, Signal::INT).unwrap();
+        }
+    });
 }
 
 #[test]

@@ -12,7 +12,7 @@ use ureq::http::Request;
 
 use crate::backend::DOCK;
 use crate::rig::{Cluster, OPERATOR, bank};
-use crate::server::{PATIENCE, wait_for};
+use crate::server::{agent, wait_for};
 
 fn description() -> Value {
     serde_json::from_str(include_str!("../../openapi.json")).unwrap()
@@ -75,8 +75,7 @@ fn each_route_takes_its_example_and_answers_as_it_is_described() {
     );
     let _ada = Client::connect(cluster.url(0), cluster.token_login("ada")).unwrap();
     wait_for("the player", || cluster.has_ada(0).then_some(()));
-    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-    let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
+    let agent = agent();
     let mut developer = Cluster::prepare(&[bank(1)], "");
     developer.start_with(0, &["--dev"]);
     let description = description();

@@ -66,15 +66,10 @@ fn all_that_is_made_in_a_data_directory_belongs_to_its_owner() {
     }
 }
 
-fn https_url(process: &Process) -> String {
-    let printed = process.printed();
-    printed.split_whitespace().find(|word| word.starts_with("https://")).unwrap().into()
-}
-
 #[test]
 fn ctl_believes_a_servers_own_certificate_only_when_it_is_given_that_one() {
     let (server, other) = (Server::start(ROCKS, "https = '127.0.0.1:0'"), Server::start(ROCKS, ""));
-    let (folder, url) = (server.folder.path(), https_url(&server.process));
+    let (folder, url) = (server.folder.path(), server.process.printed_after("Over TLS:"));
     fs::copy(other.folder.path().join("stigma-data/certificate.pem"), folder.join("other.pem")).unwrap();
     let ctl = |more: &str| stigma(folder, &format!("ctl --url {url} {more}"));
     for more in ["zones", "zones --cacert other.pem"] {
@@ -108,7 +103,7 @@ fn an_authority_vouches_for_a_server_only_under_its_name() {
         let folder = tempfile::tempdir().unwrap();
         certify(folder.path(), host);
         let server = Server::start_in(folder, &WITH_TLS);
-        let order = format!("ctl --url {} zones", https_url(&server.process));
+        let order = format!("ctl --url {} zones", server.process.printed_after("Over TLS:"));
         let outcome = stigma(server.folder.path(), &format!("{order} --cacert authority.pem"));
         assert_eq!(
             outcome.as_ref().err().map(|it| it.contains("cannot trust")),
@@ -125,7 +120,7 @@ fn so_does_one_of_the_systems_authorities() {
         certify(folder.path(), host);
         let server = Server::start_in(folder, &WITH_TLS);
         let mut command = Command::new(STIGMA);
-        command.args(["ctl", "--url", &https_url(&server.process), "zones"]);
+        command.args(["ctl", "--url", &server.process.printed_after("Over TLS:"), "zones"]);
         command.env("SSL_CERT_FILE", "authority.pem").current_dir(&server.folder);
         assert_eq!(command.output().unwrap().status.success(), is_trusted);
     }
@@ -137,7 +132,7 @@ fn a_backup_that_begins_over_https_asks_no_node_in_the_clear_unless_it_is_told_t
     certify(cluster.folder.path(), "127.0.0.1");
     (0..2).for_each(|at| cluster.start_with(at, &WITH_TLS));
     cluster.wait_until_whole();
-    let [west, east] = [0, 1].map(|at| https_url(&cluster.nodes[at].0));
+    let [west, east] = [0, 1].map(|at| cluster.nodes[at].0.printed_after("Over TLS:"));
     let backup = |more: &str| {
         cluster.run(
             0,

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::ports::{reserve_address, reserve_listeners};
 pub(crate) use crate::server::bank;
-use crate::server::{PATIENCE, Process, STIGMA, fetch, run, run_order, wait_for, wait_until};
+use crate::server::{Process, STIGMA, agent, fetch, run, run_order, wait_for, wait_until};
 
 pub(crate) const NAMES: [&str; 2] = ["west", "east"];
 pub(crate) const OPERATOR: &str = "secretsecretsecretsecretsecretsecretsecretsecret";
@@ -17,8 +17,7 @@ pub(crate) const BACKEND: &str = "backendbackendbackendbackendbackendbackend";
 
 /// The HTTP status and the body, unless there is no answer.
 pub(crate) fn post(url: &str, secret: &str, key: &str, body: &str) -> Option<(u16, String)> {
-    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-    let request = config.timeout_global(Some(PATIENCE)).build().new_agent().post(url);
+    let request = agent().post(url);
     let request = request.header("authorization", format!("Bearer {secret}")).header("idempotency-key", key);
     let mut response = request.content_type("application/json").send(body).ok()?;
     Some((response.status().as_u16(), response.body_mut().read_to_string().ok()?))

@@ -56,10 +56,15 @@ pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
 }
 
+/// An HTTP client to which no status is an error.
+pub(crate) fn agent() -> ureq::Agent {
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+    config.timeout_global(Some(PATIENCE)).build().new_agent()
+}
+
 /// The HTTP status, the headers and the body.
 pub(crate) fn fetch(url: &str, headers: &[(&str, &str)]) -> (u16, HeaderMap, String) {
-    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-    let request = config.timeout_global(Some(PATIENCE)).build().new_agent().get(url);
+    let request = agent().get(url);
     let mut response =
         headers.iter().fold(request, |all, &(name, value)| all.header(name, value)).call().unwrap();
     (response.status().as_u16(), response.headers().clone(), response.body_mut().read_to_string().unwrap())
@@ -147,6 +152,11 @@ impl Process {
 
     pub(crate) fn printed(&self) -> String {
         fs::read_to_string(self.output.path().join("out")).unwrap()
+    }
+
+    /// The word that it has printed after `label`.
+    pub(crate) fn printed_after(&self, label: &str) -> String {
+        self.printed().split_once(label).unwrap().1.split_whitespace().next().unwrap().to_owned()
     }
 
     /// The address that the server prints for a browser.
