@@ -29,13 +29,18 @@ pub(crate) fn cruise(args: &Args) -> Result<Vec<Verdict>> {
 pub(crate) fn brawl(args: &Args) -> Result<Vec<Verdict>> {
     let dart = "[player]\nshape.polygon = [[6, 0], [-3, 3], [-3, -3]]\nmass = '10 t'\nrestitution = 0.4\nfriction = 0.3";
     let server = Server::start(&(field(args) + dart), "")?;
-    let trigger = |client: &Client, fire: bool| client.set_input(&fire).expect("a truth takes one byte");
     let bots = 300_usize.div_ceil(args.shrink);
     let plan = Plan::new(&server.url, bots, args.duration());
-    let report = metered(&server, bots, || plan.fly(|number| Dogfighter::new(number as u64, trigger)))??;
+    let report = metered(&server, bots, || dogfight(plan))??;
     let mut verdicts = judge(&report);
     verdicts.push(Verdict::at_most("B/s to a client", report.bytes_per_client_s, 32_000.0));
     Ok(verdicts)
+}
+
+/// Flies bots that fight, in a game whose input is whether the trigger is held.
+pub(crate) fn dogfight(plan: Plan) -> std::result::Result<Report, stigma_client::Error> {
+    let trigger = |client: &Client, fire: bool| client.set_input(&fire).expect("a truth takes one byte");
+    plan.fly(|number| Dogfighter::new(number as u64, trigger))
 }
 
 /// Prints what the server's own threads have used while all the bots were in, and how often it has sent them updates.

@@ -9,7 +9,7 @@ use stigma_client::{BodyId, Centre, Client, Connector, Drawn, Frame, Helm, View,
 use stigma_client_sim::{Impairment, Relay};
 
 use crate::server::{Program, Server};
-use crate::watchers::wait_until;
+use crate::watchers::{percentile, wait_until};
 use crate::yard::{Footprint, Order, RAMMER_SIZE_MM, STATION_RADIUS_MM, post_mm};
 use crate::{Args, Result, Verdict};
 
@@ -48,11 +48,6 @@ fn watch(
         sleep(FRAME);
     }
     Ok((client.traffic().payload_bytes_received - before) as f64 / start.elapsed().as_secs_f64())
-}
-
-fn percentile(mut all: Vec<f64>, percent: usize) -> f64 {
-    all.sort_by(f64::total_cmp);
-    all.get((all.len() * percent / 100).min(all.len().saturating_sub(1))).copied().unwrap_or(f64::NAN)
 }
 
 /// Where one body is drawn in another's coordinates.
@@ -151,7 +146,8 @@ pub(crate) fn ram(args: &Args) -> Result<Vec<Verdict>> {
     let server = Server::start_program(Program::Yard, "", "")?;
     let Guest { client, _relay } = join(&server, "rammer")?;
     client.set_views(&[])?;
-    let (mut deepest_m, mut runs) = (f64::NEG_INFINITY, 0);
+    // NaN misses the target, should the ship and the station never be drawn together.
+    let (mut deepest_m, mut runs) = (f64::NAN, 0);
     watch(&client, args.duration(), |frame, time_s| {
         if time_s >= 7.0 * f64::from(runs) {
             client.send(&Order::RunUp)?;

@@ -69,6 +69,11 @@ fn command(scenario: &mut String, tick: u64, body: u64, velocity_mm_s: IVec2) ->
     )?)
 }
 
+pub(crate) fn percentile(mut all: Vec<f64>, percent: usize) -> f64 {
+    all.sort_by(f64::total_cmp);
+    all.get((all.len() * percent / 100).min(all.len().saturating_sub(1))).copied().unwrap_or(f64::NAN)
+}
+
 pub(crate) fn wait_until(client: &Client, mut holds: impl FnMut() -> bool) -> Result<()> {
     let start = Instant::now();
     while !holds() {
@@ -106,11 +111,10 @@ pub(crate) fn orbit(args: &Args) -> Result<Vec<Verdict>> {
         wait_until(&auditor, || auditor.take_agreement().map(|it| errors_m.extend(it.errors_m)).is_some())?;
     }
     let bytes = watcher.traffic().payload_bytes_received - before;
-    errors_m.sort_by(f64::total_cmp);
     println!("arriving       {before} B");
     Ok(vec![
         Verdict::at_most("B/s of payload", bytes as f64 / start.elapsed().as_secs_f64(), 200.0),
-        Verdict::at_most("cm off at p99", errors_m[errors_m.len() * 99 / 100] * 100.0, 5.0),
+        Verdict::at_most("cm off at p99", percentile(errors_m, 99) * 100.0, 5.0),
     ])
 }
 

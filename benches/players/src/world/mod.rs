@@ -6,12 +6,11 @@ mod pilots;
 mod soak;
 
 use stigma_bench_probe::world::scenario;
-use stigma_client::Client;
-use stigma_client_sim::{Dogfighter, Plan, Report};
+use stigma_client_sim::Plan;
 
 pub(crate) use self::game::War;
 pub(crate) use self::soak::soak;
-use crate::crowds::{judge, metered};
+use crate::crowds::{dogfight, judge, metered};
 use crate::server::{Program, Server, number, wait_until};
 use crate::{Args, Result, Verdict};
 
@@ -24,7 +23,7 @@ pub(crate) fn world(args: &Args) -> Result<Vec<Verdict>> {
     let server = Server::start_program(Program::World, &scenario(shrink, 0.0), &settings(shrink))?;
     wait_until(|| Ok(number(&server.status()?, "/tick") > WARM_UP_TICKS / args.shrink as f64))?;
     let (bots, before) = (BOTS.div_ceil(args.shrink), server.status()?);
-    let report = metered(&server, bots, || fly(Plan::new(&server.url, bots, args.duration())))??;
+    let report = metered(&server, bots, || dogfight(Plan::new(&server.url, bots, args.duration())))??;
     let after = server.status()?;
     let checkpoints = number(&after, "/storage/checkpoints") - number(&before, "/storage/checkpoints");
     println!("universe       {} bodies; {checkpoints} checkpoints were written meanwhile", after["bodies"]);
@@ -35,11 +34,6 @@ pub(crate) fn world(args: &Args) -> Result<Vec<Verdict>> {
 
 fn settings(shrink: u32) -> String {
     format!("game.shrink = {shrink}\n")
-}
-
-fn fly(plan: Plan) -> std::result::Result<Report, stigma_client::Error> {
-    let trigger = |client: &Client, fire: bool| client.set_input(&fire).expect("a truth takes one byte");
-    plan.fly(|number| Dogfighter::new(number as u64, trigger))
 }
 
 #[cfg(test)]

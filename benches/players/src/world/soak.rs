@@ -11,8 +11,9 @@ use stigma_server::Simulation;
 
 use super::census::{Census, Entry};
 use super::game::Order;
-use super::{BOTS, War, fly, settings};
+use super::{BOTS, War, settings};
 use crate::cluster::{self, SECRET};
+use crate::crowds::dogfight;
 use crate::server::{Program, Server, agent, wait_until};
 use crate::{Args, Result, Verdict};
 
@@ -33,7 +34,7 @@ pub(crate) fn soak(args: &Args) -> Result<Vec<Verdict>> {
     let plan = Plan::new(&urls[0], BOTS.div_ceil(shrink as usize), args.duration());
     let end = Instant::now() + args.duration();
     let (report, deposits, memory_mb) = scope(|scope| {
-        let (flight, backend) = (scope.spawn(|| fly(plan)), scope.spawn(|| deposit(&urls, end)));
+        let (flight, backend) = (scope.spawn(|| dogfight(plan)), scope.spawn(|| deposit(&urls, end)));
         let memory_mb = disturb(&mut nodes, end);
         (flight.join(), backend.join(), memory_mb)
     });
