@@ -42,7 +42,7 @@ export function readCollider(reader) {
   return {
     layer: readLayer(reader),
     ignores: reader.bigUnsigned(),
-    massLog2: reader.option(() => (reader.byte() << 24) >> 24),
+    massLog2: reader.option(() => reader.signedByte()),
     isTrigger: reader.bool(),
   };
 }

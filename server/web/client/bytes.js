@@ -51,6 +51,10 @@ export class Reader {
     return this.#view.getUint8(this.#skip(1));
   }
 
+  signedByte() {
+    return this.#view.getInt8(this.#skip(1));
+  }
+
   bool() {
     const byte = this.byte();
     return byte <= 1 ? byte === 1 : broken("a flag is neither 0 nor 1");

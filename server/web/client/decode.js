@@ -154,7 +154,7 @@ function readPrimary(reader) {
  * @returns {Fall["fraction"]}
  */
 function readFraction(reader) {
-  return [(reader.byte() << 24) >> 24, (reader.byte() << 24) >> 24];
+  return [reader.signedByte(), reader.signedByte()];
 }
 
 /**

@@ -53,12 +53,17 @@ export function faultInName(name) {
   return REARRANGES_TEXT.test(name) ? "a name may not hold control characters" : null;
 }
 
+/** @param {string} token */
+function checkToken(token) {
+  demand(encodeText(token).length <= 4096, "a token may be at most 4,096 bytes long");
+}
+
 /** @param {Hello} hello */
 export function encodeHello({ name, key, isResuming, token, game, node, isSpectator = false }) {
   const fault = faultInName(name);
   if (fault) throw new RangeError(fault);
   demand(key.length === KEY_BYTES, "a key must have 16 bytes");
-  demand(encodeText(token ?? "").length <= 4096, "a token may be at most 4,096 bytes long");
+  checkToken(token ?? "");
   const writer = new Writer().unsigned(VERSION).text(name).raw(key).bool(isResuming);
   writer.bool(token !== null);
   if (token !== null) writer.text(token);
@@ -114,7 +119,7 @@ export function encodePing() {
 
 /** @param {string} token */
 export function encodeOperator(token) {
-  demand(encodeText(token).length <= 4096, "a token may be at most 4,096 bytes long");
+  checkToken(token);
   return new Writer().unsigned(5).text(token).finish();
 }
 

@@ -60,6 +60,15 @@ export function radians(angle) {
 }
 
 /**
+ * The same direction, from -π to π.
+ *
+ * @param {number} angleRad
+ */
+export function wrap(angleRad) {
+  return angleRad - Math.round(angleRad / (2 * Math.PI)) * 2 * Math.PI;
+}
+
+/**
  * A motion that is known at tick `from`, as it is at the earlier or later tick `to` if nothing pushes the
  * body. It is exactly what the server has.
  *

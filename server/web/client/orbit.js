@@ -1,5 +1,6 @@
 // Orbital elements.
 
+import { wrap } from "./motion.js";
 import { mutualM3S2 } from "./pull.js";
 
 /** @import { PointMass } from "./pull.js" */
@@ -40,8 +41,7 @@ export function orbitRound(primary, body) {
     (-vxMS * sweepM2S) / gravityM3S2 - yM / distanceM,
   ];
   const [eccentricity, periapsisAngleRad, isClockwise] = [Math.hypot(ex, ey), Math.atan2(ey, ex), sweepM2S < 0];
-  const pastRad = (Math.atan2(yM, xM) - periapsisAngleRad) * (isClockwise ? -1 : 1);
-  const trueAnomalyRad = pastRad - Math.round(pastRad / TAU) * TAU;
+  const trueAnomalyRad = wrap((Math.atan2(yM, xM) - periapsisAngleRad) * (isClockwise ? -1 : 1));
 
   const semiMajorAxisM = 1 / (2 / distanceM - (vxMS * vxMS + vyMS * vyMS) / gravityM3S2);
   const [sizeM, parameterM] = [Math.abs(semiMajorAxisM), (sweepM2S * sweepM2S) / gravityM3S2];

@@ -109,7 +109,7 @@ export function predict(replica, inputs, schema, stepper, untilTick, candidates 
   const known = ship && replica.bodies.get(ship.id);
   if (!known?.canBePlaced || !ship) return null;
   const [{ entry, carrier, values: components }, { handling, massKg, inertiaKgM2 }] = [known, ship];
-  const firstTick = Math.max(known.newest.tick, replica.input.tick);
+  const firstTick = Math.max(known.newest.tick, replica.updateTick);
   const endTick = Math.min(untilTick, firstTick + STEPS_MAX);
   const spanS = Math.max(endTick - firstTick, 0) / rate;
   const nearby = nearbyOf(known, candidates(spanS), firstTick, rate, spanS);

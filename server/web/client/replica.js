@@ -212,8 +212,8 @@ export class Replica {
     this.gravityCutoffMS2 = welcome.gravityCutoffMS2;
     /** The newest tick that the server has spoken of. */
     this.tick = welcome.tick;
-    /** The newest input that the ship's motion includes, and the tick of the update that said so. */
-    this.input = { number: 0, tick: welcome.tick };
+    /** That of the newest update. Up to then, the ship's motion includes every confirmed input. */
+    this.updateTick = welcome.tick;
   }
 
   get hasShip() {
@@ -314,7 +314,7 @@ export class Replica {
       known.correct(correction, centre?.centreOfMassM, update.tick, this.rate);
     }
     this.tick = Math.max(this.tick, update.tick);
-    this.input = { number: update.inputNumber, tick: update.tick };
+    this.updateTick = update.tick;
     const skipped = 2 ** Math.min(step - 1, 32) - 1;
     this.receipt.missed = ((step < 32 ? this.receipt.missed << step : 0) | skipped) >>> 0;
     this.receipt.update = update.number;

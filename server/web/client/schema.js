@@ -192,7 +192,7 @@ function readPrimitive(reader, type) {
     }
   }
   const { isSigned, bits } = integerOf(type);
-  if (bits === 8) return isSigned ? (reader.byte() << 24) >> 24 : reader.byte();
+  if (bits === 8) return isSigned ? reader.signedByte() : reader.byte();
   const value = isSigned ? reader.bigSigned(bits) : reader.bigUnsigned(bits);
   return bits < 64 ? Number(value) : value;
 }

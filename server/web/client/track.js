@@ -3,7 +3,7 @@
 import { Body } from "./body.js";
 import { stateOf } from "./course.js";
 import { alongConic } from "./kepler.js";
-import { clamp, offsetOf, radians } from "./motion.js";
+import { clamp, offsetOf, radians, wrap } from "./motion.js";
 import { Place } from "./place.js";
 import { PRIMARIES_MAX } from "./replica.js";
 import { direction, rotate, subtract } from "./vector.js";
@@ -194,9 +194,4 @@ function looksAlike(one, other) {
   const looksOf = (/** @type {Entry} */ it) => JSON.stringify([it.name, it.centreOfMassM, it.gravityM3S2]);
   if (looksOf(one) !== looksOf(other) || one.parts.length !== other.parts.length) return false;
   return one.parts === other.parts || JSON.stringify(one.parts) === JSON.stringify(other.parts);
-}
-
-/** @param {number} angleRad */
-function wrap(angleRad) {
-  return angleRad - Math.round(angleRad / (2 * Math.PI)) * 2 * Math.PI;
 }
