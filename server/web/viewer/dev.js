@@ -1,8 +1,8 @@
 // The controls of `serve --dev`: the scenario's mistake, and pausing, stepping, speed and restarting.
 
+import { request } from "./api.js";
 import { byId, find, setText } from "./dom.js";
-import { SERVER } from "./link.js";
-import { bearing, recall } from "./memory.js";
+import { recall } from "./memory.js";
 
 /**
  * @typedef {object} DevStatus
@@ -17,7 +17,6 @@ import { bearing, recall } from "./memory.js";
 
 const ASK_GAP_MS = 250;
 const RETRY_MS = 2000;
-const TIMEOUT_MS = 5000;
 
 export class DevBar {
   isOn = "isDev" in document.body.dataset;
@@ -45,7 +44,7 @@ export class DevBar {
   async handleReturn() {
     try {
       // The page says which, where asking `api/dev` would have the browser log an error.
-      const response = await fetch(new URL("viewer", SERVER), { signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const response = await request("viewer");
       if (!response.ok) return;
       this.isOn = (await response.text()).includes("data-is-dev");
       [this.#vainToken, this.#dueMs] = [null, 0];
@@ -77,11 +76,8 @@ export class DevBar {
   /** @param {DevOrder | null} order */
   async #exchange(order) {
     const token = recall("operator");
-    const headers = { "content-type": "application/json", ...(token ? bearing(token) : {}) };
-    const request = order ? { method: "POST", body: JSON.stringify(order) } : {};
     try {
-      const signal = AbortSignal.timeout(TIMEOUT_MS);
-      const response = await fetch(new URL("api/dev", SERVER), { ...request, headers, signal });
+      const response = await request("api/dev", token, order);
       // The controls are for the developer's own machine and for operators. Anyone else just plays.
       const isRefused = response.status === 401 || response.status === 404;
       this.#vainToken = isRefused ? token : null;

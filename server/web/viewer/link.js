@@ -1,6 +1,7 @@
 // Getting in and staying in, and saying plainly how that is going.
 
 import { Client, CloseCode, StigmaError, faultInName } from "../client/index.js";
+import { SERVER } from "./api.js";
 import { ask, byId, find, onSubmit, setText } from "./dom.js";
 import { hasMessage } from "./game.js";
 import { say } from "./hud.js";
@@ -8,8 +9,6 @@ import { recall, remember, storeName, takeStoredName } from "./memory.js";
 
 /** How often a server that is down is tried again. */
 const RETRY_MS = 3000;
-/** The server's HTTP address. The page is there, or is `viewer` under it. */
-export const SERVER = new URL(".", document.baseURI);
 
 /** @type {Record<number, string>} */
 const REFUSALS = {

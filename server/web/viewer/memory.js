@@ -56,16 +56,6 @@ export function storeName() {
   });
 }
 
-/**
- * The headers of a request that has the operator's token. A header cannot hold every character, and no token has
- * the others.
- *
- * @param {string} token
- */
-export function bearing(token) {
-  return { authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` };
-}
-
 /** Takes `#name=`, `#token=`, `#operator=` and `#spectate` out of the address, which might be shared. Gives which it had. */
 export function takeFromAddress() {
   const given = new URLSearchParams(location.hash.slice(1));

@@ -1,7 +1,7 @@
 // Asking a cluster which node has what.
 
-import { SERVER } from "./link.js";
-import { bearing, recall } from "./memory.js";
+import { request } from "./api.js";
+import { recall } from "./memory.js";
 
 /** @typedef {[string | null, string | null]} Span From and to. With `null` there is no edge. */
 
@@ -27,7 +27,6 @@ import { bearing, recall } from "./memory.js";
 
 const ASK_GAP_MS = 250;
 const RETRY_MS = 2000;
-const TIMEOUT_MS = 5000;
 
 export class Regions {
   /** @type {Region[]} None, unless the server is a node of a cluster and tells this page of it. */
@@ -46,11 +45,7 @@ export class Regions {
     if (token === this.#vainToken || performance.now() < this.#dueMs) return;
     this.#dueMs = Infinity;
     try {
-      const headers = token ? bearing(token) : {};
-      const response = await fetch(new URL("api/regions", SERVER), {
-        headers,
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      });
+      const response = await request("api/regions", token);
       if (response.status === 401 || response.status === 404) {
         [this.nodes, this.handoffs, this.#vainToken, this.#dueMs] = [[], [], token, 0];
         return;

@@ -1,8 +1,8 @@
 // Asking the server what its engine is doing.
 
+import { request } from "../api.js";
 import { byId, find, onSubmit, setText } from "../dom.js";
-import { SERVER } from "../link.js";
-import { bearing, recall, remember } from "../memory.js";
+import { recall, remember } from "../memory.js";
 import { Chart } from "./chart.js";
 import { showLegend } from "./legend.js";
 import { drawBoxes, drawContacts, drawHappenings, drawZones } from "./overlay.js";
@@ -14,7 +14,6 @@ import { logZones, showBody, showCounts } from "./readout.js";
 /** @import { Findings, Happening } from "./findings.js" */
 
 const HAPPENINGS_MAX = 300;
-const TIMEOUT_MS = 5000;
 const RETRY_MS = 1000;
 
 export class Inspector {
@@ -53,18 +52,18 @@ export class Inspector {
     byId("findings").hidden = !token || !this.findings;
     if (!token || this.#isAsking || performance.now() < this.#quietUntilMs) return;
 
-    const url = new URL("api/operator/inspect", SERVER);
     // A point would be kilometres behind by the time that the question arrived.
     const around = camera.nearest(scene);
     const from = around ? around.place : camera.centre;
     const rangeM = lens.radiusPx / lens.scale + camera.distanceM(from);
     const where = around ? { around: around.id } : { x_mm: from.xMm, y_mm: from.yMm };
     const query = { ...where, range_m: rangeM, body: camera.followed(scene)?.id, since: this.findings?.tick };
-    for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, String(value));
+    const search = new URLSearchParams();
+    for (const [key, value] of Object.entries(query)) if (value !== undefined) search.set(key, String(value));
 
     this.#isAsking = true;
     try {
-      const response = await fetch(url, { headers: bearing(token), signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const response = await request(`api/operator/inspect?${search}`, token);
       if (response.status === 401) remember("operator", "");
       if (response.status === 404)
         throw new Error("This server answers operators on its private listener: open the page there.");
