@@ -45,11 +45,6 @@ export function roleOf({ components, gravityM3S2, carrier, parts, collider, radi
   return isOwnShip ? "ship" : collider.massLog2 === null && radiusM <= SHOT_M_MAX ? "shot" : "plain";
 }
 
-/** @param {{ role: Role }} actor */
-export function isRock({ role }) {
-  return role === "rock" || role === "ice";
-}
-
 /**
  * @param {Body} body
  * @returns {Health | null}

@@ -1,9 +1,10 @@
 // What a pilot is aiming for: the goal, the target, and what is within reach. The words on the page and the keys that
 // they name both come from here, so the two cannot disagree.
 
-import { dockOf, goalsOf, hasMessage, isRock, triggerOf } from "./game.js";
+import { dockOf, goalsOf, hasMessage, triggerOf } from "./game.js";
 import { cheapest, relative } from "./maths.js";
 import { driftMS, gapM } from "./measure.js";
+import { isRock } from "./scene.js";
 import { Voyage } from "./voyage.js";
 
 /** @import { Body, Client, Point } from "../client/index.js" */

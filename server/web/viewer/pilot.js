@@ -1,9 +1,9 @@
 // From keys, the mouse and the stick to the ship's controls.
 
 import { gaitOf } from "../client/index.js";
-import { dockOf, isRock, triggerOf } from "./game.js";
+import { dockOf, triggerOf } from "./game.js";
 import { clamp, ramp, relative } from "./maths.js";
-import { isCraft } from "./scene.js";
+import { isCraft, isRock } from "./scene.js";
 
 /** @import { Body, Client } from "../client/index.js" */
 /** @import { Guide } from "./guide.js" */

@@ -233,6 +233,11 @@ export function isCraft({ role }) {
 }
 
 /** @param {Actor} actor */
+export function isRock({ role }) {
+  return role === "rock" || role === "ice";
+}
+
+/** @param {Actor} actor */
 export function isWorld({ role }) {
   return role === "planet" || role === "moon" || role === "star";
 }

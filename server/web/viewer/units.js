@@ -57,6 +57,11 @@ export function roundLengthM(lengthM) {
   return roundDown(lengthM / metres) * metres;
 }
 
+/** @param {number} count */
+export function bodyCount(count) {
+  return `${DIGITS.format(count)} ${count === 1 ? "body" : "bodies"}`;
+}
+
 /** @param {number} durationS */
 export function duration(durationS) {
   if (durationS < 120) return `${Math.max(Math.round(durationS), 0)} s`;

@@ -3,6 +3,7 @@
 import { Place } from "../../client/index.js";
 import { placeOf } from "../inspect/findings.js";
 import { clamp } from "../maths.js";
+import { bodyCount } from "../units.js";
 import { Captions } from "./captions.js";
 import { BAD } from "./palette.js";
 
@@ -106,9 +107,8 @@ export function drawHandoffs(lens, { nodes, handoffs }, nowS, tickRate, isSubtle
     lens.context.globalAlpha = (isSubtle ? 0.5 : 1) * (1 - share ** 2);
     lens.circle(x, y, 12 + 24 * share);
     lens.stroke(colour, 1.5);
-    const count = `${handoff.bodies.toLocaleString("en")} ${handoff.bodies === 1 ? "body" : "bodies"}`;
     const name = nodes.find(({ number }) => number === handoff.to)?.name ?? "a node that has left";
-    if (!isSubtle) captions.write(lens, [`${count} to ${name}`], x, y - 44, colour);
+    if (!isSubtle) captions.write(lens, [`${bodyCount(handoff.bodies)} to ${name}`], x, y - 44, colour);
   }
   lens.reset();
 }

@@ -4,7 +4,7 @@ import { thrustersOf } from "../../client/index.js";
 import { dockOf } from "../game.js";
 import { scatter } from "../maths.js";
 import { drawGlow } from "./glow.js";
-import { GIANT_PX, PATH_RADIUS, clippedPath, ownPath } from "./outline.js";
+import { GIANT_PX, clippedPath, enterPath, ownPath } from "./outline.js";
 import { WARM, paintOf } from "./palette.js";
 import { drawClamp, drawFlash } from "./solid.js";
 
@@ -44,17 +44,11 @@ function planOf({ parts }, pathOf) {
  */
 export function drawBuilt(lens, scene, actor) {
   const [{ context }, { body }, paint] = [lens, actor, paintOf(actor, scene)];
-  const radiusPx = body.radiusM * lens.scale;
   if (dockOf(body) !== null) drawClamp(lens, scene, body);
-  let [plan, pixel] = [plans.get(body), PATH_RADIUS / radiusPx];
-  if (radiusPx > GIANT_PX) {
-    [plan, pixel] = [planOf(body, (parts) => clippedPath(lens, body, parts)), 1];
-    lens.enter(0, 0, 0, 1);
-    context.scale(1, -1);
-  } else {
-    if (!plan) plans.set(body, (plan = planOf(body, (parts) => ownPath(body, parts))));
-    lens.enter(lens.x(body.place), lens.y(body.place), body.angleRad, 1 / pixel);
-  }
+  let plan = plans.get(body);
+  if (body.radiusM * lens.scale > GIANT_PX) plan = planOf(body, (parts) => clippedPath(lens, body, parts));
+  else if (!plan) plans.set(body, (plan = planOf(body, (parts) => ownPath(body, parts))));
+  const pixel = enterPath(lens, body);
   const partM = body.radiusM / Math.sqrt(2 * body.parts.length);
   const isDetailed = partM * lens.scale >= PART_PX_MIN;
   /** @type {(path: Path2D, colour: string, widthPx?: number) => void} */

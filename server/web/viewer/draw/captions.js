@@ -3,7 +3,8 @@
 /** @import { Lens } from "./lens.js" */
 
 const CAPTIONS_MAX = 40;
-const CHARACTER_PX = 6.5;
+/** About the width of one. */
+export const CHARACTER_PX = 6.5;
 const LINE_PX = 14;
 
 /** Those of one frame. The first to want a spot gets it. */

@@ -6,6 +6,7 @@ import { driftMS, gapM } from "../measure.js";
 import { isCraft } from "../scene.js";
 import { length } from "../units.js";
 import { CARRIER_PX_MIN } from "./bodies.js";
+import { CHARACTER_PX } from "./captions.js";
 import { drawGlow } from "./glow.js";
 import { drawGoalRing } from "./marks.js";
 import { BAD, GOOD, OWN, WARM, paintOf } from "./palette.js";
@@ -27,7 +28,6 @@ const RING_PX_MIN = 85;
 const PHONE_PX_MAX = 500;
 /** A target that is this many times as far out as the ring may be behind a panel, and keeps its arrow. */
 const HIDDEN_RINGS = 1.3;
-const CHARACTER_PX = 6.5;
 const HURT_S = 0.5;
 /** The drift's line is as long as the ship's way in this time. */
 const DRIFT_S = 1;

@@ -2,6 +2,7 @@
 
 import { nameOf, titleOf } from "../game.js";
 import { isCraft, isLandmark, isWorld } from "../scene.js";
+import { bodyCount } from "../units.js";
 import { Captions } from "./captions.js";
 import { RING_GAP_PX } from "./marks.js";
 import { BAD, DIM, GOOD, paintOf } from "./palette.js";
@@ -58,7 +59,7 @@ export function drawLabels(lens, scene, { showsNames, marked, ringed, unnamed })
     lens.circle(x, y, radiusPx);
     lens.fill(`${DIM}30`);
     lens.stroke(`${DIM}80`);
-    if (showsNames) captions.write(lens, [`${bodies.toLocaleString("en")} bodies`], x, y + radiusPx + BELOW_PX, DIM);
+    if (showsNames) captions.write(lens, [bodyCount(bodies)], x, y + radiusPx + BELOW_PX, DIM);
   }
 }
 

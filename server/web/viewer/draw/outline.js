@@ -12,6 +12,23 @@ export const PATH_RADIUS = 100;
 export const GIANT_PX = 4000;
 
 /**
+ * Goes into the coordinates of the path that suits a body's size, and gives the length of a pixel in them.
+ *
+ * @param {Lens} lens
+ * @param {Body} body
+ */
+export function enterPath(lens, body) {
+  const radiusPx = body.radiusM * lens.scale;
+  if (radiusPx > GIANT_PX) {
+    lens.enter(0, 0, 0, 1);
+    lens.context.scale(1, -1);
+    return 1;
+  }
+  lens.enter(lens.x(body.place), lens.y(body.place), body.angleRad, radiusPx / PATH_RADIUS);
+  return PATH_RADIUS / radiusPx;
+}
+
+/**
  * In the body's own axes, with a radius of `PATH_RADIUS`.
  *
  * @param {Body} body

@@ -2,9 +2,9 @@
 
 import { dockOf } from "../game.js";
 import { TAU, scatter } from "../maths.js";
-import { isCraft } from "../scene.js";
+import { isCraft, isRock } from "../scene.js";
 import { drawGlow } from "./glow.js";
-import { GIANT_PX, PATH_RADIUS, clippedPath, ownPath } from "./outline.js";
+import { GIANT_PX, PATH_RADIUS, clippedPath, enterPath, ownPath } from "./outline.js";
 import { GOOD, PAINTS, WARM, paintOf } from "./palette.js";
 
 /** @import { Body } from "../../client/index.js" */
@@ -43,21 +43,19 @@ export function drawSolid(lens, scene, actor, sun, isFlat) {
   const radiusPx = body.radiusM * lens.scale;
   if (radiusPx > GIANT_PX) {
     const path = clippedPath(lens, body);
-    lens.enter(0, 0, 0, 1);
-    context.scale(1, -1);
+    enterPath(lens, body);
     Object.assign(context, { fillStyle: paint.dark, strokeStyle: paint.edge, lineWidth: 2 });
     context.stroke(path);
     return context.fill(path);
   }
   if (dockOf(body) !== null) drawClamp(lens, scene, body);
-  lens.enter(lens.x(body.place), lens.y(body.place), body.angleRad, radiusPx / PATH_RADIUS);
+  const pixel = enterPath(lens, body);
   const path = (actor.path ??= ownPath(body));
   if (radiusPx < (isFlat ? 8 : 1) * SHADED_PX_MIN) {
     context.fillStyle = paint.lit;
     return context.fill(path);
   }
   if (actor.thrust > 0) drawFlame(lens, actor, scene.nowS);
-  const pixel = PATH_RADIUS / radiusPx;
   const towardsRad = lightRad(body, sun) - body.angleRad;
   const [x, y] = [PATH_RADIUS * Math.cos(towardsRad), PATH_RADIUS * Math.sin(towardsRad)];
   const shade = context.createLinearGradient(x, y, -0.7 * x, -0.7 * y);
@@ -78,14 +76,8 @@ export function drawSolid(lens, scene, actor, sun, isFlat) {
  */
 export function drawTrigger(lens, actor) {
   const { body } = actor;
-  const radiusPx = body.radiusM * lens.scale;
-  if (radiusPx > GIANT_PX) {
-    lens.enter(0, 0, 0, 1);
-    lens.context.scale(1, -1);
-    return paintTrigger(lens, clippedPath(lens, body), 1);
-  }
-  lens.enter(lens.x(body.place), lens.y(body.place), body.angleRad, radiusPx / PATH_RADIUS);
-  paintTrigger(lens, (actor.path ??= ownPath(body)), PATH_RADIUS / radiusPx);
+  const path = body.radiusM * lens.scale > GIANT_PX ? clippedPath(lens, body) : (actor.path ??= ownPath(body));
+  paintTrigger(lens, path, enterPath(lens, body));
 }
 
 /**
@@ -128,7 +120,7 @@ export function drawFlash({ context }, { hitS }, path, nowS) {
  */
 function drawMarkings(lens, actor, path, pixel, nowS) {
   const [{ context }, { role, seed, body }] = [lens, actor];
-  if (role === "rock" || role === "ice") {
+  if (isRock(actor)) {
     for (let crater = 0; crater < Math.min(PATH_RADIUS / pixel / 8 - 1, 4); crater++) {
       const [turnRad, size] = [TAU * (crater / 4 + scatter(seed * 9 + crater) / 5), scatter(seed * 7 + crater)];
       lens.circle((48 - 20 * size) * Math.cos(turnRad), (48 - 20 * size) * Math.sin(turnRad), 6 + 12 * size);

@@ -3,7 +3,7 @@
 import { Captions } from "../draw/captions.js";
 import { BAD, GOOD, OWN, WARM } from "../draw/palette.js";
 import { scatter } from "../maths.js";
-import { figure, speed } from "../units.js";
+import { bodyCount, figure, speed } from "../units.js";
 import { placeOf } from "./findings.js";
 
 /** @import { Lens } from "../draw/lens.js" */
@@ -84,7 +84,7 @@ export function drawZones(lens, zones, ageS) {
       [x + dx * share, y + dy * share],
     ]);
     lens.stroke(colour);
-    const count = `${bodies} ${bodies === 1 ? "body" : "bodies"}${is_resting ? ", resting" : ""}`;
+    const count = `${bodyCount(bodies)}${is_resting ? ", resting" : ""}`;
     const lines = [`zone ${id} · ${count}`, `frame at ${speed(Math.hypot(vxMS, vyMS))}`];
     if (!captions.write(lens, lines, left + width / 2, top - 24, colour)) {
       captions.write(lens, lines, left + width / 2, top + height + 10, colour);
