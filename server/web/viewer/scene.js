@@ -168,7 +168,9 @@ export class Scene {
     // What has only changed its shape, or come back with a new connection, does not fade.
     for (const actor of newcomers) if (this.leavers.delete(actor.body.id)) actor.cameS = -Infinity;
     for (const [id, { body, seenS }] of this.leavers) {
-      if (Math.abs(nowS - seenS) > FADE_S) this.leavers.delete(id);
+      // However slow this frame has been, the player's wreck is needed to say what it hit.
+      const goneS = nowS - seenS - (id === this.#shipId ? stepS : 0);
+      if (Math.abs(goneS) > FADE_S) this.leavers.delete(id);
       body.place.set(body.place, body.vxMS * stepS, body.vyMS * stepS);
     }
     for (const actor of hurt) actor.hitS = nowS;
