@@ -9,8 +9,8 @@ import { Outline } from "../../../server/web/client/outline.js";
 import { readShape } from "../../../server/web/client/shape.js";
 import { walk } from "../../../server/web/client/walk.js";
 import { assertNearMotion, bytes, golden, motion } from "./golden.js";
-import { FAR_MM, FULL, delta, update } from "./messages.js";
-import { CENTRED, FLOOR, GAIT, body, box, collider, disc, join, person, play, say, tagged } from "./yard.js";
+import { CENTRED, FAR_MM, FULL, delta, update } from "./messages.js";
+import { FLOOR, GAIT, body, box, collider, disc, join, person, play, say, tagged } from "./yard.js";
 
 const CABIN = [box(0, 20, 8, 0, 0, FLOOR), box(1, 1, 8, 6.5), box(2, 20, 1, 0, 4.5), box(3, 20, 1, 0, -4.5)];
 const cabin = (motion) => body(2, CABIN, motion, { centreOfMassM: [1, 0.5] });

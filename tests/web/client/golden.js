@@ -19,6 +19,10 @@ export function dice(seed) {
   return (bound) => (seed = (seed * 48271) % 2147483647) % bound;
 }
 
+export function near(value, expected, error) {
+  assert.ok(Math.abs(value - expected) <= error, `${value}, not ${expected}`);
+}
+
 /** JavaScript's sines and cosines may differ from the server's in the last place, and that may round another way. */
 export function assertNearMotion(found, wanted) {
   const off = (key) => Math.abs(Number(found[key] - wanted[key]));

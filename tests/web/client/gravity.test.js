@@ -8,7 +8,7 @@ import { Place, Sources } from "../../../server/web/client/index.js";
 import { predict } from "../../../server/web/client/predict.js";
 import { Replica } from "../../../server/web/client/replica.js";
 import { golden, motion } from "./golden.js";
-import { FAR, FULL, delta, entry, schema, sight, update, welcome } from "./messages.js";
+import { CENTRED, FAR, FULL, HANDLING, delta, entry, schema, sight, update, welcome } from "./messages.js";
 
 const EARTH_M3_S2 = 3.986e14;
 const fall = { primary: { id: 1n, gravityM3S2: EARTH_M3_S2 }, fraction: [0, 0] };
@@ -20,7 +20,7 @@ function inOrbit() {
   const replica = new Replica(welcome, schema);
   replica.handleSight(sight({ entered: [{ ...entry(0, 1n, { vxMmS: 30_000_000 }), gravityM3S2: EARTH_M3_S2 }] }));
   const entered = [entry(1, 2n, LOW_ORBIT), entry(2, 3n, { ...LOW_ORBIT, yMm: -100_000n, vxMmS: 108 })];
-  const ship = { id: 2n, handling: { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 } };
+  const ship = { id: 2n, handling: HANDLING };
   replica.handleSight(sight({ origin: delta({}), entered: entered.map((it) => ({ ...it, fall })), ship }));
   return replica;
 }
@@ -84,7 +84,7 @@ test("the ship is predicted with gravity, and a game's own rule gets it only by 
   const inputs = (helm) => ({ unconfirmed: [], confirmed: { helm, own: [] } });
   const after = (helm, stepper) => predict(replica, inputs(helm), schema, stepper, 64).path.at(-1).motion;
   const fallen = replica.bodies.get(2n).at(64, 64);
-  assert.deepEqual(after({ forward: 0, left: 0, turn: 0 }, null), fallen);
+  assert.deepEqual(after(CENTRED, null), fallen);
   assert.ok(Math.abs(after(FULL, null).vxMmS - fallen.vxMmS - 20_000) < 40);
   assert.ok(Math.abs(after(FULL, (step) => step.standard()).vxMmS - 30_020_000) < 40);
   assert.deepEqual(

@@ -8,9 +8,10 @@ export const FAR_MM = 9_000_000_000_000_000_001n;
 export const FAR = Place.at(FAR_MM, 0n);
 export const TICK_MS = 1000 / 64;
 export const FULL = { forward: 127, left: 0, turn: 0 };
+export const CENTRED = { forward: 0, left: 0, turn: 0 };
+export const HANDLING = { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 };
 const components = [{ name: "hp", version: 1, type: "u8" }];
 export const schema = new Schema({ components, notice: "bytes", message: "u8", input: "u8", types: {} });
-export const progress = { stay: 0, inputNumber: 0, messageNumber: 0 };
 export const welcome = {
   type: "welcome",
   tickRate: 64,
@@ -19,7 +20,7 @@ export const welcome = {
   isResumed: false,
   components,
   node: 0,
-  progress,
+  progress: { stay: 0, inputNumber: 0, messageNumber: 0 },
   gravityCutoffMS2: 1e-7,
 };
 export const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });

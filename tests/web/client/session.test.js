@@ -8,7 +8,8 @@ import { encodeReport, encodeViews } from "../../../server/web/client/encode.js"
 import { Client, StigmaError } from "../../../server/web/client/index.js";
 import { Schema } from "../../../server/web/client/schema.js";
 import { Session } from "../../../server/web/client/session.js";
-import { FAR, FAR_MM, FULL, TICK_MS, delta, entry, schema, sight, update, welcome } from "./messages.js";
+import { near } from "./golden.js";
+import { FAR, FAR_MM, FULL, HANDLING, TICK_MS, delta, entry, schema, sight, update, welcome } from "./messages.js";
 
 const shift = (baseline, fields) => ({ corrections: [{ slot: 1, baseline, delta: delta(fields) }] });
 
@@ -16,14 +17,13 @@ const shift = (baseline, fields) => ({ corrections: [{ slot: 1, baseline, delta:
 function join(session = new Session(schema, 30_000), nowMs = 0) {
   const link = session.pollDial(nowMs);
   session.handleMessage(link, welcome, nowMs);
-  const ship = { id: 1n, handling: { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 } };
+  const ship = { id: 1n, handling: HANDLING };
   session.handleMessage(link, sight({ entered: [entry(0, 1n, {}), entry(1, 2n, { vxMmS: 64_000 })], ship }), nowMs);
   return session;
 }
 
 const rockM = (session, nowMs) => session.frame(nowMs).bodies.get(2n).place.xFrom(FAR);
 const exactMm = (session, tick) => session.active.remote.replica.bodies.get(2n).at(tick, 64).xMm - FAR_MM;
-const near = (value, expected, error) => assert.ok(Math.abs(value - expected) <= error, `${value}, not ${expected}`);
 
 test("a frame falls between ticks, to a fraction of a millimetre at any distance", () => {
   const session = join();

@@ -5,11 +5,10 @@ import { test } from "node:test";
 
 import { coast, steer } from "../../../server/web/client/motion.js";
 import { Propulsion, thrustersOf } from "../../../server/web/client/thrusters.js";
-import { assertNearMotion, golden, motion } from "./golden.js";
-import { FAR, FAR_MM, FULL, TICK_MS, delta, update } from "./messages.js";
-import { CENTRED, FLOOR, HANDLING, body, box, collider, disc, join, play, say, tagged } from "./yard.js";
+import { assertNearMotion, golden, motion, near } from "./golden.js";
+import { CENTRED, FAR, FAR_MM, FULL, HANDLING, TICK_MS, delta, update } from "./messages.js";
+import { FLOOR, body, box, collider, disc, join, play, say, tagged } from "./yard.js";
 
-const near = (value, expected, error) => assert.ok(Math.abs(value - expected) <= error, `${value}, not ${expected}`);
 const refit = (fields) => ({
   refits: [{ slot: 2, removed: [], added: [], collider: collider(10), joints: null, ...fields }],
 });

@@ -67,9 +67,9 @@ class Stay {
   }
 
   /** Three ticks pass, and an update comes. */
-  update(link, input = 0) {
+  update(link, inputNumber = 0) {
     this.nowMs += 3 * TICK_MS;
-    this.session.handleUpdate(link, update(++this.#updates, this.tick, { input }), this.nowMs);
+    this.session.handleUpdate(link, update(++this.#updates, this.tick, { inputNumber }), this.nowMs);
   }
 
   cross(old, node, count) {

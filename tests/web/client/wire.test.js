@@ -6,10 +6,10 @@ import * as encode from "../../../server/web/client/encode.js";
 import { Place, StigmaError, coast } from "../../../server/web/client/index.js";
 import { STILL, steer } from "../../../server/web/client/motion.js";
 import { bytes, dice, golden, motion } from "./golden.js";
+import { delta } from "./messages.js";
 
 const key = new Uint8Array(16).fill(7);
 const guest = { name: "Ada", key, isResuming: false, token: null, game: null, node: null };
-const delta = (fields) => ({ ...STILL, spinRadS: null, ...fields });
 const part = (shape) => ({ id: 0, shape, positionM: [0, 0], angleRad: 0, layer: null, densityKgM2: null });
 
 const SENT = {

@@ -3,11 +3,9 @@
 import { STILL } from "../../../server/web/client/motion.js";
 import { Schema } from "../../../server/web/client/schema.js";
 import { Session } from "../../../server/web/client/session.js";
-import { FAR_MM, TICK_MS, delta, entry, sight, update, welcome } from "./messages.js";
+import { CENTRED, FAR_MM, HANDLING, TICK_MS, delta, entry, sight, update, welcome } from "./messages.js";
 
 export const FLOOR = 1;
-export const CENTRED = { forward: 0, left: 0, turn: 0 };
-export const HANDLING = { accelerationMS2: 20, spinRadS: 3, spinChangeRadS2: 12 };
 export const GAIT = { speedMS: 4, gripMS2: 30, spinRadS: 5 };
 const pair = (type) => ({ tuple: [type, type] });
 const struct = (fields) => ({ struct: Object.entries(fields) });
@@ -50,7 +48,7 @@ export function join(entered, ship = {}, roundTripMs = 0) {
 export const say = (session, fields) =>
   session.handleMessage(session.active, sight({ origin: delta({}), ...fields }), 0);
 
-export const ROUND_TRIP_MS = 150;
+const ROUND_TRIP_MS = 150;
 
 /**
  * Plays for so many ticks over a slow link, and gives each frame. `advance` takes the server's motions, by id, one tick on.
