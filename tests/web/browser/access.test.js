@@ -12,6 +12,19 @@ after(() => browser.close());
 const EMPTY = { "scenario.toml": "\n" };
 const on = (host, url) => url.replace("127.0.0.1", host);
 
+/** Opens a bare WebTransport to what `api/connect` gave, and waits until it is "ready" or "closed". */
+function dial(page, { quic, webtransport_sha256: hash }, state) {
+  return page.evaluate(
+    ([quic, hash, state]) => {
+      const value = Uint8Array.from(hash.match(/../g), (pair) => parseInt(pair, 16));
+      return new WebTransport(`https://${quic}/`, { serverCertificateHashes: [{ algorithm: "sha-256", value }] })[
+        state
+      ];
+    },
+    [quic, hash, state],
+  );
+}
+
 test("a browser without WebTransport, and a page without HTTPS, play over a WebSocket", async (t) => {
   const server = await serve(t, EMPTY, "--guests");
   const before = (page) => page.addInitScript(() => delete window.WebTransport);
@@ -65,15 +78,7 @@ test("the manual's own page is served over TLS and plays, and another site's doe
   assert.equal(await joinFrom(stranger, on(HOST, server.secureUrl)), "discovery");
 
   // A page that has learnt the address and the hash some other way is turned away at the port.
-  const { quic, webtransport_sha256: hash } = await server.get("api/connect");
-  const closing = await stranger.evaluate(
-    ([quic, hash]) => {
-      const value = Uint8Array.from(hash.match(/../g), (pair) => parseInt(pair, 16));
-      return new WebTransport(`https://${quic}/`, { serverCertificateHashes: [{ algorithm: "sha-256", value }] })
-        .closed;
-    },
-    [quic, hash],
-  );
+  const closing = await dial(stranger, await server.get("api/connect"), "closed");
   assert.equal(closing.closeCode, 11);
   assert.match(closing.reason, /allowed_origins/);
 });
@@ -84,15 +89,9 @@ test("a server on every interface is joined by localhost and by an address of ei
     await (await open(t, browser, on(host, server.url))).playing();
   }
   // Discovery gives a number for `localhost`, but a game's own page may dial the name.
-  const { quic, webtransport_sha256: hash } = await server.get("api/connect");
+  const told = await server.get("api/connect");
   const page = await open(t, browser, on("localhost", server.url));
-  await page.evaluate(
-    ([quic, hash]) => {
-      const value = Uint8Array.from(hash.match(/../g), (pair) => parseInt(pair, 16));
-      return new WebTransport(`https://${quic}/`, { serverCertificateHashes: [{ algorithm: "sha-256", value }] }).ready;
-    },
-    [on("localhost", quic), hash],
-  );
+  await dial(page, { ...told, quic: on("localhost", told.quic) }, "ready");
 });
 
 test("a server on 127.0.0.1 is joined by localhost, also when that is its public address", async (t) => {

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { launch, open, serve, serveGame, waitFor } from "./rig.js";
+import { auditUntilQuiet } from "./eyes.js";
+import { launch, open, serve, serveGame } from "./rig.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -53,11 +54,7 @@ test("a captain walks to the bridge, takes the helm, shoots a hulk in two and fl
   assert.deepEqual(await crew(), before);
   await page.keyboard.up("s");
   await page.keyboard.up("a");
-  await waitFor("an exact copy", async () => {
-    const { bodies, quiet, wrong } = await page.evaluate(() => viewer.stay.client.audit());
-    assert.equal(wrong, 0);
-    return quiet === bodies;
-  });
+  await auditUntilQuiet(page);
 });
 
 test("a scenario's joints come with their ends", async (t) => {

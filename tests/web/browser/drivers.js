@@ -3,13 +3,13 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 
 import puppeteer from "puppeteer-core";
 
-import { PATIENCE_MS, launch, reservePorts, waitFor } from "./rig.js";
+import { PATIENCE_MS, findProgram, launch, reservePorts, waitFor } from "./rig.js";
 
 const VIEWPORT = { width: 800, height: 450 };
 
@@ -20,13 +20,6 @@ const VIEWPORT = { width: 800, height: 450 };
  * @property {{ down(key: string): Promise<unknown>, up(key: string): Promise<unknown> }} keyboard
  * @property {() => Promise<string[]>} errors What the page has thrown, or has had logged as an error.
  */
-
-function find(variable, ...names) {
-  const paths = process.env.PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
-  const path = process.env[variable] ?? paths.find(existsSync);
-  assert.ok(path, `put ${names[0]} on the PATH, or name it in $${variable}`);
-  return path;
-}
 
 /** Playwright's pages and Puppeteer's are alike in all that is used here. */
 function tabOf(page) {
@@ -52,7 +45,7 @@ export async function chromium(t) {
 export async function firefox(t) {
   const browser = await puppeteer.launch({
     browser: "firefox",
-    executablePath: find("FIREFOX", "firefox-esr", "firefox"),
+    executablePath: findProgram("FIREFOX", "firefox-esr", "firefox"),
     defaultViewport: VIEWPORT,
     timeout: PATIENCE_MS,
     // No proxy and no names, so that Firefox's own services stay off the network.
@@ -95,10 +88,18 @@ export async function webkit(t) {
       return check();
     });
 
-  const screen = start(find("XVFB", "Xvfb"), ["-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "800x600x24"]);
+  const screen = start(findProgram("XVFB", "Xvfb"), [
+    "-displayfd",
+    "1",
+    "-nolisten",
+    "tcp",
+    "-screen",
+    "0",
+    "800x600x24",
+  ]);
   const [, display] = await whileRunning(screen, () => /^(\d+)\n/.exec(screen.printed));
   const port = await reservePorts();
-  const driver = start(find("WEBKIT_DRIVER", "WebKitWebDriver"), [`--port=${port}`], {
+  const driver = start(findProgram("WEBKIT_DRIVER", "WebKitWebDriver"), [`--port=${port}`], {
     DISPLAY: `:${display}`,
     WEBKIT_DISABLE_COMPOSITING_MODE: "1",
     NO_AT_BRIDGE: "1",

@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 
+import { waitFor } from "./rig.js";
+
 /** Where a named body is on the page, once the camera has come to rest. */
 export function placeOf(page, name) {
   return page.until(async (name) => {
@@ -15,6 +17,15 @@ export function placeOf(page, name) {
     const now = look();
     return before && now && Math.hypot(now.x - before.x, now.y - before.y) < 1 && now;
   }, name);
+}
+
+/** Waits until more than so many bodies are quiet, or else all of them. None may differ from the server's meanwhile. */
+export function auditUntilQuiet(page, count) {
+  return waitFor("an exact copy", async () => {
+    const { bodies, quiet, wrong } = await page.evaluate(() => viewer.stay.client.audit());
+    assert.equal(wrong, 0);
+    return count === undefined ? quiet === bodies : quiet > count;
+  });
 }
 
 /** Fails if any panel or control that is shown runs off the screen, or covers another. */

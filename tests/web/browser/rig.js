@@ -23,16 +23,20 @@ const BIN_DIR = resolve(process.env.STIGMA_BIN_DIR ?? fileURLToPath(new URL("../
 /** If set, pages get their scripts and styles from this `server/web`, so that a change needs no build. */
 const WEB_DIR = process.env.STIGMA_WEB_DIR;
 
-export function launch() {
-  const names = ["chromium", "chromium-browser", "google-chrome"];
+/** The program that a variable names, or else the first of `names` on the PATH. */
+export function findProgram(variable, ...names) {
   const paths = process.env.PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
-  const executablePath = process.env.CHROMIUM ?? paths.find(existsSync);
-  assert.ok(executablePath, "put Chromium on the PATH, or name it in $CHROMIUM");
+  const path = process.env[variable] ?? paths.find(existsSync);
+  assert.ok(path, `put ${names[0]} on the PATH, or name it in $${variable}`);
+  return path;
+}
+
+export function launch() {
   // Chromium finds `localhost` by itself, as it does for users: `::1` comes first. Other names stay off the network.
   const own = ["localhost", "127.0.0.1", "::1"].map((host) => `EXCLUDE ${host}`).join(", ");
   const rules = `MAP ${HOST} 127.0.0.1, MAP ${OTHER_HOST} 127.0.0.1, MAP * ~NOTFOUND, ${own}`;
   return chromium.launch({
-    executablePath,
+    executablePath: findProgram("CHROMIUM", "chromium", "chromium-browser", "google-chrome"),
     args: ["--disable-gpu", "--no-proxy-server", `--host-resolver-rules=${rules}`],
   });
 }

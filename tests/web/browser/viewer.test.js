@@ -7,6 +7,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
+import { auditUntilQuiet } from "./eyes.js";
+import { openOn } from "./hands.js";
 import { launch, open, serve, start, stepsOf, waitFor } from "./rig.js";
 
 const browser = await launch();
@@ -58,12 +60,6 @@ function fromPort(name) {
   );
 }
 
-async function hold(page, key, until) {
-  await page.keyboard.down(key);
-  await until();
-  await page.keyboard.up(key);
-}
-
 async function click(page, name) {
   const at = await page.until((name) => {
     const { lens } = viewer.first;
@@ -79,7 +75,7 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
   const server = await serve(t, { "scenario.toml": RANGE, "node.toml": settings });
   link.serverPort = Number(/quic=127.0.0.1:(\d+)/.exec(server.child.printed)[1]);
   const NAME = "<img src=x onerror=alert(1)>";
-  const page = await open(t, browser, `${server.url}#name=${encodeURIComponent(NAME)}`);
+  const page = await openOn(t, browser, `${server.url}#name=${encodeURIComponent(NAME)}`, "desktop");
   const step = stepsOf(t);
   const seen = (name) => page.evaluate(fromPort, name);
   const shipId = () => page.evaluate(() => viewer.stay.scene.frame.ship.id);
@@ -136,17 +132,17 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
   await step("it thrusts, with its speed shown against the station, and stops again", async () => {
     await page.shows("#reference", "against Port");
     const before = await seen(NAME);
-    await hold(page, "w", () => waitFor("speed", async () => (await seen(NAME)).speed > 10));
+    await page.holding("w", () => waitFor("speed", async () => (await seen(NAME)).speed > 10));
     await page.shows("#speed", /^[1-9]\d+\.\d m\/s/);
-    await hold(page, "x", () => page.shows("#speed", /^0\.\d m\/s/));
+    await page.holding("x", () => page.shows("#speed", /^0\.\d m\/s/));
     const now = await seen(NAME);
     assert.ok(Math.hypot(now.x, now.y) > Math.hypot(before.x, before.y) + 2);
   });
 
   await step("the keyboard turns and fires", async () => {
-    await hold(page, "a", () => page.until(() => viewer.stay.scene.frame.ship.spinRadS > 2));
+    await page.holding("a", () => page.until(() => viewer.stay.scene.frame.ship.spinRadS > 2));
     await page.until(() => [...viewer.stay.scene.actors.values()].every((it) => it.role !== "shot"));
-    await hold(page, "Space", () =>
+    await page.holding("Space", () =>
       page.until(() => [...viewer.stay.scene.actors.values()].some((it) => it.role === "shot")),
     );
   });
@@ -193,11 +189,7 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     await page.playing();
     assert.deepEqual([await shipId(), await page.evaluate(() => viewer.stay.client.hasKeptSeat)], [ship, true]);
     await page.until(() => viewer.stay.scene.frame.bodies.size > 500);
-    await waitFor("an exact copy", async () => {
-      const { quiet, wrong } = await page.evaluate(() => viewer.stay.client.audit());
-      assert.equal(wrong, 0);
-      return quiet > 500;
-    });
+    await auditUntilQuiet(page, 500);
   });
 
   await step("a reload keeps the ship and the score", async () => {
@@ -215,7 +207,7 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
     await server.start();
     await page.playing();
     assert.deepEqual([await shipId(), await page.textContent("#score")], before);
-    await hold(page, "d", () => page.until(() => viewer.stay.scene.frame.ship.spinRadS < -2));
+    await page.holding("d", () => page.until(() => viewer.stay.scene.frame.ship.spinRadS < -2));
   });
 });
 
