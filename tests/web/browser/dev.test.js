@@ -103,6 +103,7 @@ test("tug.toml shows its rope, hinge and trigger, and Inspect has their loads an
   const page = await openOn(t, browser, server.url, "desktop");
   await page.shows("#dev-tick", /^32$/);
   await page.playing();
+  await page.until(() => viewer.stay.client.speed === 0 && viewer.stay.scene.frame.timeTicks === 32);
 
   const [tugAt, bargeAt, gateAt] = [
     await placeOf(page, "tug"),
@@ -155,6 +156,7 @@ test("Inspect lists 32 of a body's joints, and counts the rest", async (t) => {
 test("from the whole system, T goes to the planet and then its moon, near enough to see and each under its own name", async (t) => {
   const page = await openOn(t, browser, (await serve(t, {})).url, "desktop");
   await page.playing();
+  await page.until(() => viewer.stay.scene.landmarks.some(({ role }) => role === "star"));
   await page.hands.press("Digit0");
   await page.until(
     () => viewer.first.lens.scale < 1e-8 && viewer.stay.scene.landmarks.every(({ role }) => role !== "station"),

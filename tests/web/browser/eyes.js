@@ -4,8 +4,13 @@ import assert from "node:assert/strict";
 
 import { waitFor } from "./rig.js";
 
+export function zoomEnds(page) {
+  return page.until(() => Math.abs(viewer.first.lens.scale / viewer.first.camera.wantedScale - 1) < 1e-3);
+}
+
 /** Where a named body is on the page, once the camera has come to rest. */
-export function placeOf(page, name) {
+export async function placeOf(page, name) {
+  await zoomEnds(page);
   return page.until(async (name) => {
     const look = () => {
       const { lens, canvas } = viewer.first;
@@ -13,7 +18,9 @@ export function placeOf(page, name) {
       return body && { x: lens.x(body.place), y: lens.y(body.place) + canvas.getBoundingClientRect().top };
     };
     const before = look();
-    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+    // A glide goes two thirds of its way in this time, however many frames that is.
+    const startMs = await new Promise(requestAnimationFrame);
+    while ((await new Promise(requestAnimationFrame)) - startMs < 130);
     const now = look();
     return before && now && Math.hypot(now.x - before.x, now.y - before.y) < 1 && now;
   }, name);

@@ -224,7 +224,12 @@ export async function open(t, browser, url, { before, usesWebDir = true, beside,
   page.until = (check, argument) => waitFor(check, () => page.evaluate(check, argument));
   page.shows = (selector, text) => page.locator(selector).filter({ hasText: text, visible: true }).first().waitFor();
   page.hides = (selector) => page.locator(selector).waitFor({ state: "hidden" });
-  page.playing = () => page.until(() => document.body.dataset.status === "playing" && !!viewer.stay.scene.frame.ship);
+  // Until its ship has been drawn, the page has no camera, target or goal for a key to act on.
+  page.playing = () =>
+    page.until(() => {
+      const scene = document.body.dataset.status === "playing" && viewer.stay.scene;
+      return scene && !!scene.actorOf(scene.frame.ship?.id);
+    });
   return page;
 }
 

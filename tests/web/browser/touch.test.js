@@ -22,7 +22,9 @@ for (const screen of ["upright", "sideways"]) {
   test(`a phone that is ${screen} plays and watches`, async (t) => {
     const page = await openOn(t, browser, (await serve(t, { "scenario.toml": BUOYS })).url, screen);
     const [step, { hands }] = [stepsOf(t), page];
-    const scale = () => page.evaluate(() => viewer.first.camera.wantedScale);
+    // A browser holds a finger's moves back until its next frame.
+    const scale = () =>
+      page.evaluate(() => new Promise(requestAnimationFrame).then(() => viewer.first.camera.wantedScale));
     await page.playing();
 
     await step("its help is closed at first, speaks of no keys, covers nothing and closes", async () => {
@@ -107,7 +109,9 @@ for (const screen of ["upright", "sideways"]) {
     });
 
     await step("it still fits a small phone", async () => {
-      await page.setViewportSize(screen === "upright" ? { width: 320, height: 560 } : { width: 667, height: 320 });
+      const size = screen === "upright" ? { width: 320, height: 560 } : { width: 667, height: 320 };
+      await page.setViewportSize(size);
+      await page.until((width) => innerWidth === width, size.width);
       await assertTidy(page);
     });
 

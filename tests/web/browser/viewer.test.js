@@ -7,7 +7,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
-import { auditUntilQuiet } from "./eyes.js";
+import { auditUntilQuiet, placeOf, zoomEnds } from "./eyes.js";
 import { openOn } from "./hands.js";
 import { launch, open, serve, start, stepsOf, waitFor } from "./rig.js";
 
@@ -60,7 +60,9 @@ function fromPort(name) {
   );
 }
 
+/** Clicks on a body that may be moving. */
 async function click(page, name) {
+  await zoomEnds(page);
   const at = await page.until((name) => {
     const { lens } = viewer.first;
     const { place } = [...viewer.stay.scene.frame.bodies.values()].find((body) => body.name === name);
@@ -228,14 +230,14 @@ test("only an operator can inspect: zones, boxes, a clicked body and the tick's 
   await page.mouse.move(400, 300);
   await page.mouse.wheel(0, 400);
   await page.until(
-    () => viewer.inspector.findings.zones.some((it) => it.bodies >= 4) && viewer.inspector.findings.boxes.length > 1,
+    () => viewer.inspector.findings?.zones.some((it) => it.bodies >= 4) && viewer.inspector.findings.boxes.length > 1,
   );
   await waitFor("the station's state", async () => {
     await click(page, "Lantern Station");
     return page
       .until(
         () =>
-          viewer.inspector.findings.body?.id === String(viewer.first.camera.followed(viewer.stay.scene)?.id) &&
+          viewer.inspector.findings?.body?.id === String(viewer.first.camera.followed(viewer.stay.scene)?.id) &&
           viewer.inspector.findings.body,
       )
       .then((body) => body.name === "Lantern Station");
@@ -257,15 +259,11 @@ test("a zoom into a speck of a world arrives at it, and the cockpit's stops shor
   await page.mouse.wheel(0, -5000);
   await page.until(() => Math.abs(3 * viewer.first.lens.scale - 140) < 1);
 
+  await page.until(() => viewer.stay.scene.frame.bodies.size === 3);
   await page.keyboard.press("0");
-  const at = await page.until(() => {
-    const { lens } = viewer.first;
-    const { place } = viewer.stay.scene.frame.bodies.get(2n);
-    const [before, now] = [window.speckAt, [lens.x(place), lens.y(place)].map(Math.round)];
-    window.speckAt = now;
-    return Math.abs(lens.x(viewer.stay.scene.frame.bodies.get(1n).place) - 560) < 1 && `${before}` === `${now}` && now;
-  });
-  await page.mouse.move(at[0] + 3, at[1] - 3);
+  await page.until(() => Math.abs(viewer.first.lens.x(viewer.stay.scene.frame.bodies.get(1n).place) - 560) < 1);
+  const { x, y } = await placeOf(page, "Speck");
+  await page.mouse.move(x + 3, y - 3);
   await page.mouse.wheel(0, -4500);
   await page.until(() => {
     const { lens, camera } = viewer.first;
