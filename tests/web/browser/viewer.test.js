@@ -77,7 +77,9 @@ test("a newcomer joins, flies, fights, looks round and outlasts a broken network
   const server = await serve(t, { "scenario.toml": RANGE, "node.toml": settings });
   link.serverPort = Number(/quic=127.0.0.1:(\d+)/.exec(server.child.printed)[1]);
   const NAME = "<img src=x onerror=alert(1)>";
-  const page = await openOn(t, browser, `${server.url}#name=${encodeURIComponent(NAME)}`, "desktop");
+  // A WebSocket would go round the relay, and needs no certificate.
+  const before = (page) => page.addInitScript(() => delete window.WebSocket);
+  const page = await openOn(t, browser, `${server.url}#name=${encodeURIComponent(NAME)}`, "desktop", { before });
   const step = stepsOf(t);
   const seen = (name) => page.evaluate(fromPort, name);
   const shipId = () => page.evaluate(() => viewer.stay.scene.frame.ship.id);
