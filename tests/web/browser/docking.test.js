@@ -20,9 +20,10 @@ async function play(t, scenario, screen = "desktop") {
 }
 
 test("a long station's distance is from its side, and the key docks as soon as it is offered", async (t) => {
+  // The engine is weak, so that a key that is let go late still leaves the ship slow enough to dock.
   const page = await play(
     t,
-    `player = { shape.circle = 3, mass = 1e4, position = [-64, 0] }
+    `player = { shape.circle = 3, mass = 1e4, position = [-64, 0], components.handling.acceleration_m_s2 = 2 }
      body = [{ name = "Bar", shape.box = [6, 140], mass = 4e6 }]
      ${STATION}`,
   );

@@ -80,13 +80,20 @@ test("a crash is told as a loss with its cause, the camera stays at the wall, an
   const page = await openOn(t, browser, (await serve(t, { "scenario.toml": scenario })).url, "sideways");
   await page.playing();
   await page.hands.thrust({ x: 1, y: 0 });
-  await page.shows("#wreck", /Your ship was destroyed.*It crashed into .?Wall/s);
-  const [prompt, cameraMS] = await page.evaluate(() => [
-    document.getElementById("prompt").textContent,
-    viewer.first.camera.vxMS,
-  ]);
+  // A new ship comes in 3 s, so all is read at once.
+  const [words, prompt, cameraMS] = await page.until(() => {
+    const [wreck, prompt] = ["wreck", "prompt"].map((id) => document.getElementById(id));
+    return (
+      wreck.checkVisibility({ visibilityProperty: true }) && [
+        wreck.innerText,
+        prompt.textContent,
+        viewer.first.camera.vxMS,
+      ]
+    );
+  });
   await assertTidy(page);
   await page.hands.thrust(null);
+  assert.match(words, /Your ship was destroyed.*It crashed into .?Wall/s);
   assert.ok(prompt === "" && Math.abs(cameraMS) < 1, `${prompt} at ${cameraMS} m/s`);
   await page.playing();
   await page.hides("#wreck");

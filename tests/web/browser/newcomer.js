@@ -32,7 +32,8 @@ async function flyUntil(page, what, isThere) {
 function comeAlongside(page, act) {
   return waitFor(`the offer to ${act}`, async () => {
     await flyUntil(page, `word of how to ${act}`, ({ prompt }) => new RegExp(`(to|tap) ${act}`, "i").test(prompt));
-    await page.holding("KeyX", () => page.shows("#speed", /^[0-3]\.\d m/));
+    // Any faster, and it might drift out of reach between the offer and the key.
+    await page.holding("KeyX", () => page.shows("#speed", /^0\.\d m/));
     return new RegExp(`is in reach: .*${act}`, "i").test(await page.textContent("#prompt"));
   });
 }
@@ -70,7 +71,7 @@ export function tow(page) {
 export async function transfer(page, meanwhile) {
   await page.shows("#goal-hint", "the green path");
   await page.holding("KeyX", async () => {
-    await meanwhile?.();
+    await meanwhile();
     await page.shows("#goal-title", "You have met every goal");
     await page.shows("#speed", /^[0-3]\.\d m/);
   });
