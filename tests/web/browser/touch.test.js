@@ -10,10 +10,11 @@ import { launch, serve, stepsOf } from "./rig.js";
 const browser = await launch();
 after(() => browser.close());
 
+/** The buoy is heavy, or a stray shot would send it off and the ship would have to chase it. */
 const BUOYS = `
   player = { shape.circle = 5, mass = 1e4, position = [0, 0] }
   body = [
-    { name = "Buoy", shape.circle = 4, position = [45, 25] },
+    { name = "Buoy", shape.circle = 4, mass = 1e6, position = [45, 25] },
     { name = "Hulk", shape.circle = 30, position = [0, -3000] },
   ]
 `;
