@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum KeyError {
-    #[error("cannot read the token key {path:?}")]
+    #[error("cannot read the key or token in {path:?}")]
     Read { path: PathBuf, source: io::Error },
-    #[error("the token key {path:?} {why}")]
+    #[error("the key or token in {path:?} {why}")]
     Unusable { path: PathBuf, why: &'static str },
     #[error("the URL of a JWKS {why}")]
     Url { why: &'static str },

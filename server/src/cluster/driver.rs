@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use stigma_core::cluster::{ClusterProtocol, DrainState, Pacing, shard_of};
 use stigma_core::replication::Sessions;
@@ -21,6 +21,8 @@ use crate::store::Store;
 
 /// It keeps a flood from other nodes from holding off the tick.
 const EVENTS_PER_POLL_MAX: usize = 4096;
+/// An answer waits up to this long for a sync that an offer needs anyway.
+const ANSWER_DELAY_MAX: Duration = Duration::from_millis(50);
 
 /// Ends the tick thread's wait, when a message has come or the disk has synced.
 #[derive(Clone, Default)]
@@ -47,6 +49,8 @@ pub(crate) struct ClusterDriver {
     etcd: Option<EtcdHandle>,
     discovery: Box<dyn Fn() -> Discovery + Send>,
     started: Instant,
+    /// When it last had the journal committed.
+    committed: Instant,
 }
 
 impl ClusterDriver {
@@ -79,7 +83,17 @@ impl ClusterDriver {
         let discovery = Box::new(discovery);
         let started = Instant::now();
         let has_left = watch::Sender::new(false);
-        Ok(Self { protocol, waker, has_left, mesh, meshed: None, etcd, discovery, started })
+        Ok(Self {
+            protocol,
+            waker,
+            has_left,
+            mesh,
+            meshed: None,
+            etcd,
+            discovery,
+            started,
+            committed: started,
+        })
     }
 
     /// Keeps a connection to each peer of the map. A sealed node has none, so that nobody waits for its ticks.
@@ -156,7 +170,10 @@ impl ClusterDriver {
     }
 
     fn send(&mut self, runtime: &mut GameRuntime, store: &mut Store) {
-        if self.protocol.needs_commit(runtime) {
+        let can_wait =
+            |runtime| self.committed.elapsed() < ANSWER_DELAY_MAX && self.protocol.owes_only_answers(runtime);
+        if self.protocol.needs_commit(runtime) && !can_wait(runtime) {
+            self.committed = Instant::now();
             let lsn = store.commit(runtime);
             self.protocol.note_commit(runtime, lsn);
         }

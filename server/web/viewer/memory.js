@@ -61,6 +61,8 @@ export function takeFromAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
   const found = /** @type {Item[]} */ (["name", "token", "operator", "spectate"]).filter((item) => given.has(item));
   for (const item of found) remember(item, item === "spectate" ? "yes" : (given.get(item) ?? ""));
+  // A token is for playing, so it ends an earlier wish to watch.
+  if (given.has("token") && !given.has("spectate")) remember("spectate", "");
   if (found.length > 0) history.replaceState(null, "", location.pathname + location.search);
   return found;
 }

@@ -1,8 +1,8 @@
 //! Which bodies are near a border, found without looking at each in every tick.
 //!
 //! A *visit* finds who needs a ghost of a body, and whether it may soon meet another node's. A body is visited when it
-//! changes, and otherwise by a pass that rolls through all of them. One for which that is too seldom is *restless*, and is
-//! visited every few ticks.
+//! changes, and otherwise by a pass that rolls through all of them. One for which that is too seldom is *watched*, and is
+//! visited more often. If even that is too seldom it is also *restless*, and is visited every few ticks.
 
 use rustc_hash::FxHashSet;
 use stigma_protocol::BodyId;
@@ -18,6 +18,8 @@ use crate::universe::Universe;
 
 /// How often a restless body is visited.
 const SURVEY_TICKS: u64 = 8;
+/// How often a watched body is.
+const WATCH_TICKS: u64 = 64;
 /// How long the rolling pass takes. A body is calm if nothing changes for it in a quarter more than that.
 const PASS_TICKS: u64 = 512;
 /// With up to this many bodies, all count as restless.
@@ -101,6 +103,8 @@ pub(super) struct Survey {
     /// The last id that the rolling pass has reached, and when.
     passed: (u64, u64),
     surveyed_tick: Option<u64>,
+    watched_tick: u64,
+    watched: FxHashSet<BodyId>,
     restless: FxHashSet<BodyId>,
     /// Those in the band along their owners' borders or beyond it, and those that travel farther than it is wide.
     near: FxHashSet<BodyId>,
@@ -156,7 +160,12 @@ impl Survey {
         let ids = store.entries_after(self.passed.0).chain(store.entries()).map(|(id, _)| id);
         let mut due: Vec<BodyId> = ids.take(quota).collect();
         self.passed = (due.last().map_or(self.passed.0, |id| id.0), now);
-        due.extend(is_surveyed.then_some(&self.restless).into_iter().flatten());
+        if is_surveyed && self.watched_tick + WATCH_TICKS <= now {
+            self.watched_tick = now;
+            due.extend(&self.watched);
+        } else if is_surveyed {
+            due.extend(&self.restless);
+        }
         due
     }
 
@@ -165,7 +174,7 @@ impl Survey {
     }
 
     pub(super) fn forget(&mut self, id: BodyId) {
-        for ids in [&mut self.restless, &mut self.near, &mut self.roaming, &mut self.far] {
+        for ids in [&mut self.watched, &mut self.restless, &mut self.near, &mut self.roaming, &mut self.far] {
             ids.remove(&id);
         }
     }
@@ -182,20 +191,25 @@ impl Survey {
         let (id, props, clock) = (*body.id, body.props, universe.physics.clock());
         let watchers =
             |path| if owner == borders.node { borders.watchers(props, path) } else { NodeSet::default() };
-        let ticks = [0, PASS_TICKS * 5 / 4].map(|more| borders.look_ticks() + more);
-        let [soon, later] = Forecast::each(body.state, props, ticks, clock);
+        let ticks =
+            [0, WATCH_TICKS + SURVEY_TICKS, PASS_TICKS * 5 / 4].map(|more| borders.look_ticks() + more);
+        let [soon, next, later] = Forecast::each(body.state, props, ticks, clock);
         let needed_by = watchers(&soon);
 
         let is_fast = soon.travel_mm() > BAND_MM && (props.is_ghost() || !needed_by.is_empty());
         let is_near = is_fast || !borders.is_inside(owner, BAND_MM, &soon);
-        let is_calm = !(is_near || body.state.is_pushed())
-            && borders.is_inside(owner, BAND_MM, &later)
-            && watchers(&later) == needed_by;
+        let is_calm_along = |path| {
+            !(is_near || body.state.is_pushed())
+                && borders.is_inside(owner, BAND_MM, path)
+                && watchers(path) == needed_by
+        };
+        let is_calm = is_calm_along(&later);
         // A calm body is in no other set.
-        if !is_calm || self.restless.contains(&id) {
+        if !is_calm || self.watched.contains(&id) {
             let is_far = props.is_ghost() && !borders.is_inside(owner, -borders.map.margin_mm() / 2, &soon);
             let is_roaming = is_fast || !borders.is_inside(owner, -BAND_MM, &soon);
-            set(&mut self.restless, id, !is_calm);
+            set(&mut self.watched, id, !is_calm);
+            set(&mut self.restless, id, !(is_calm || is_calm_along(&next)));
             set(&mut self.near, id, is_near);
             self.newly_roaming.extend(set(&mut self.roaming, id, is_roaming).then_some(id));
             self.newly_far.extend(set(&mut self.far, id, is_far).then_some(id));

@@ -126,7 +126,7 @@ fn bodies_meet_on_one_node_before_they_touch() {
 
 #[test]
 fn a_few_meetings_are_foreseen_among_many_quiet_bodies_along_the_border() {
-    assert_seamless(400, |universe| {
+    assert_seamless(700, |universe| {
         for row in 0..200 {
             universe
                 .add(ball(1.0).at([if row % 2 == 0 { -20.0 } else { 20.0 }, 1000.0 + 50.0 * f64::from(row)]));

@@ -138,7 +138,7 @@ impl Remote {
             (401, _) => {
                 bail!(help = "name its file with --operator-token", "the server does not take this token")
             }
-            (404, _) if text.is_empty() => {
+            (404, _) if matches!(text.trim(), "" | "not found") => {
                 bail!(help = "give its private listener as --url", "that has no operators' routes")
             }
             (_, Some(why)) => bail!("the game refuses it: {}", harmless(why)),

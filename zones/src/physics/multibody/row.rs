@@ -56,7 +56,8 @@ impl Row {
 
     #[inline]
     pub(super) fn bounded(&self, impulse: f64) -> f64 {
-        impulse.max(self.bounds[0]).min(self.bounds[1])
+        let raised = if impulse > self.bounds[0] { impulse } else { self.bounds[0] };
+        if raised < self.bounds[1] { raised } else { self.bounds[1] }
     }
 
     #[inline]

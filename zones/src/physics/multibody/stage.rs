@@ -94,6 +94,10 @@ impl Stage {
             for (at, constraint) in system.constraints.iter().enumerate().filter(|(_, it)| it.is_iterative) {
                 self.bound_friction(at, constraint, earlier);
                 let row = &self.rows[at];
+                // An open contact leaves its friction no choice.
+                if row.bounds == [row.impulse; 2] {
+                    continue;
+                }
                 let impulse = row.bounded(row.impulse - row.penalty / theta * row.residual(&self.velocities));
                 self.set_iterative(at, impulse, &system.bodies, theta);
             }

@@ -49,9 +49,19 @@ impl Commitments {
 impl ClusterProtocol {
     /// Whether an offer or an answer waits for journal entries that have not been committed.
     pub fn needs_commit(&self, host: &dyn ShardHost) -> bool {
-        self.commits.len() < COMMITS_WAITING_MAX
-            && *self.commits.back().map_or(&self.durable, |it| &it.commitments)
-                != Commitments::of(shard_of(host))
+        self.commits.len() < COMMITS_WAITING_MAX && *self.committed() != Commitments::of(shard_of(host))
+    }
+
+    /// Whether only answers wait for a commit. No body waits for those, so they may share a later one.
+    pub fn owes_only_answers(&self, host: &dyn ShardHost) -> bool {
+        let promises = |it: &Commitments| {
+            (Vec::from_iter(it.channels.values().map(|it| it.sent)), it.revision, it.drain)
+        };
+        promises(self.committed()) == promises(&Commitments::of(shard_of(host)))
+    }
+
+    fn committed(&self) -> &Commitments {
+        self.commits.back().map_or(&self.durable, |it| &it.commitments)
     }
 
     /// All that has happened so far will be durable once the journal is, up to this log sequence number.
