@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stigma_protocol::wire::{
     Appearance, BASELINES_MAX, Baseline, Correction, Course, Delta, Fall, REWIND_TICKS_MAX, Slot, Tagged,
 };
-use stigma_protocol::{Motion, TickRate, offset_m};
+use stigma_protocol::{DVec2, Motion, TickRate, offset_m};
 
 use super::reader::SpawnSnapshot;
 
@@ -217,7 +217,9 @@ impl Tracked {
 
     fn error_m(&self, believed: &Course, actual: &Course) -> f64 {
         let (ours, theirs) = (&believed.motion, &actual.motion);
-        let shift_m = ours.angle.direction().rotate(actual.centre_m - believed.centre_m);
+        let shift_m = actual.centre_m - believed.centre_m;
+        // A centre of mass seldom moves, and a sine is dear.
+        let shift_m = if shift_m == DVec2::ZERO { shift_m } else { ours.angle.direction().rotate(shift_m) };
         let drift_m_s = believed.velocity_m_s().distance(actual.velocity_m_s())
             + (theirs.spin_rad_s - ours.spin_rad_s).abs() * self.radius_m;
         offset_m(theirs.position_mm, ours.position_mm).distance(shift_m)
