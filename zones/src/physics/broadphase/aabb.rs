@@ -1,7 +1,5 @@
 //! Swept AABBs: integer boxes that move in a straight line.
 
-use std::array::from_fn;
-
 use glam::I64Vec2;
 
 /// How far one coordinate is above another. The branch keeps the compiler from making vectors of these, which x86-64
@@ -126,48 +124,5 @@ impl SweptAabb {
     #[inline]
     pub(super) fn half_perimeter_mm(&self) -> i64 {
         (self.end.hi_mm / 4 - self.end.lo_mm / 4).element_sum()
-    }
-}
-
-/// A swept box that is compared with many others, over a part of their span.
-pub(crate) struct SweptProbe {
-    swept: SweptAabb,
-    first: f64,
-    last: f64,
-}
-
-impl SweptProbe {
-    /// A gap of up to this counts as an overlap. No gap is equal to it, so no crossing is 0 / 0.
-    const SLACK_MM: f64 = 2.5;
-
-    #[inline]
-    pub(crate) fn new(swept: SweptAabb, first: f64, last: f64) -> Self {
-        Self { swept, first, last }
-    }
-
-    /// Whether `other` overlaps the probe between `first` and `last`. It does not branch on where `other` is,
-    /// since that could not be predicted.
-    #[inline(always)]
-    pub(crate) fn meets(&self, other: &SweptAabb) -> bool {
-        let gaps_mm = |a: &Aabb, b: &Aabb| {
-            [
-                difference_mm(b.lo_mm.x, a.hi_mm.x),
-                difference_mm(b.lo_mm.y, a.hi_mm.y),
-                difference_mm(a.lo_mm.x, b.hi_mm.x),
-                difference_mm(a.lo_mm.y, b.hi_mm.y),
-            ]
-        };
-        let (starts, ends) = (gaps_mm(&self.swept.start, &other.start), gaps_mm(&self.swept.end, &other.end));
-        let (most, least) =
-            (|a: f64, b: f64| if a > b { a } else { b }, |a: f64, b: f64| if a < b { a } else { b });
-        // A gap that never changes crosses zero at one infinity or the other.
-        let crossings: [f64; 4] =
-            from_fn(|side| (starts[side] - Self::SLACK_MM) / (starts[side] - ends[side]));
-        let limits: [f64; 4] = from_fn(|side| f64::INFINITY.copysign(starts[side] - ends[side]));
-        let closes: [f64; 4] = from_fn(|side| least(crossings[side], limits[side]));
-        let opens: [f64; 4] = from_fn(|side| most(crossings[side], limits[side]));
-        let first = most(most(most(closes[0], closes[2]), most(closes[1], closes[3])), self.first);
-        let last = least(least(least(opens[0], opens[2]), least(opens[1], opens[3])), self.last);
-        first <= last + 1e-12
     }
 }

@@ -152,10 +152,19 @@ impl BvhNodes {
         visit: &mut impl FnMut(usize),
     ) {
         if enter(self.bounds(node)) {
-            match node.children() {
-                Some(children) => children.into_iter().for_each(|child| self.descend(child, enter, visit)),
-                None => node.items().for_each(visit),
-            }
+            self.leaves(node, enter, &mut |leaf| leaf.items().for_each(&mut *visit));
+        }
+    }
+
+    /// Both children are tested before either result is used, so that the processor runs the two tests at once.
+    fn leaves(&self, node: BvhNode, enter: &impl Fn(&SweptAabb) -> bool, visit: &mut impl FnMut(BvhNode)) {
+        let Some([left, right]) = node.children() else { return visit(node) };
+        let (enters_left, enters_right) = (enter(self.bounds(left)), enter(self.bounds(right)));
+        if enters_left {
+            self.leaves(left, enter, visit);
+        }
+        if enters_right {
+            self.leaves(right, enter, visit);
         }
     }
 

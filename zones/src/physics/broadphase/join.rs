@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use stigma_protocol::offset_m;
 
-use super::aabb::{SweptAabb, SweptProbe};
+use super::aabb::SweptAabb;
 use super::bvh::{BvhNode, PairVisitor};
 use super::chunk::BvhChunk;
 use super::outline::{Outline, SweptOutline, are_clear};
 use super::proxy::{ProxyId, SweptProxy};
+use super::swept_probe::SweptProbe;
 
 /// A proxy's outline is looked up against one that is this many times smaller.
 const OUTLINE_RATIO_MIN: f32 = 8.0;

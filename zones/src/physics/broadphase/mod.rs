@@ -23,6 +23,7 @@ mod outline;
 mod proxy;
 mod renewal;
 mod search;
+mod swept_probe;
 mod tick_index;
 
 use hecs::Entity;
@@ -34,12 +35,13 @@ use self::join::{Join, Outlines};
 use self::renewal::Renewal;
 use crate::base::TickClock;
 
-pub(crate) use self::aabb::{Aabb, SweptAabb, SweptProbe};
+pub(crate) use self::aabb::{Aabb, SweptAabb};
 pub(crate) use self::bvh::{Bvh, BvhNode};
 pub(crate) use self::join::CandidatePair;
 pub(crate) use self::outline::Outline;
 pub(crate) use self::proxy::{Course, Family, Line, ProxyId, ProxyOwner, SweptProxy};
 pub(crate) use self::search::{BoxProbe, MISS_M, Probe, Search, rough_offset_m, rounding_m};
+pub(crate) use self::swept_probe::SweptProbe;
 pub(crate) use self::tick_index::TickIndex;
 
 /// The longest life of any proxy. [`Renewal`] chooses a life that suits the density of the scene.

@@ -1,5 +1,6 @@
 //! The signed distance between two convex pieces, by the separating axis test, and their contact manifold.
 
+use std::array::from_fn;
 use std::hint::select_unpredictable;
 
 use glam::DVec2;
@@ -54,6 +55,17 @@ struct SeparatingAxis {
     corner: usize,
 }
 
+/// Fills an empty list. `extend` would check for room at each item, which costs more than `place` does.
+#[inline(always)]
+fn fill(list: &mut SmallVec<[DVec2; 8]>, from: &[DVec2], place: impl Fn(DVec2) -> DVec2) {
+    *list = if from.len() <= 8 {
+        SmallVec::from_buf_and_len([DVec2::ZERO; 8], from.len())
+    } else {
+        SmallVec::from_vec(vec![DVec2::ZERO; from.len()])
+    };
+    list.iter_mut().zip(from).for_each(|(to, &from)| *to = place(from));
+}
+
 impl PlacedPiece {
     #[inline]
     pub(crate) fn new(piece: &ConvexPiece, pose: Pose) -> Self {
@@ -65,8 +77,8 @@ impl PlacedPiece {
     /// Fills an empty piece in place. The struct is large, and moving it would cost as much again.
     #[inline]
     pub(crate) fn set(&mut self, piece: &ConvexPiece, pose: Pose) {
-        self.points_m.extend(piece.points_m.iter().map(|&point| pose.apply(point)));
-        self.normals.extend(piece.normals.iter().map(|&normal| pose.direction.rotate(normal)));
+        fill(&mut self.points_m, &piece.points_m, |point| pose.apply(point));
+        fill(&mut self.normals, &piece.normals, |normal| pose.direction.rotate(normal));
         self.radius_m = piece.radius_m;
     }
 
@@ -108,26 +120,44 @@ impl PlacedPiece {
     #[inline]
     fn widest_axis(&self, other: &Self) -> Option<SeparatingAxis> {
         let (normals, corners_m) = (&self.normals[..], &other.points_m[..]);
-        let (mut edge, mut separation_m, mut corner) = (0, f64::NEG_INFINITY, 0);
-        let has_few = normals.len() * corners_m.len() <= UNPRUNED_TESTS_MAX;
-        for (at, (&normal, point_m)) in normals.iter().zip(&self.points_m[..]).enumerate() {
-            let base_m = point_m.dot(normal);
-            let height_m = if has_few {
-                let heights_m = corners_m.iter().map(|it| it.dot(normal));
-                heights_m.fold(f64::INFINITY, |least, it| if it < least { it } else { least })
-            } else if corners_m[corner].dot(normal) - base_m <= separation_m {
-                // The lowest corner so far is seldom far out along any other normal, which then cannot be the best.
-                continue;
-            } else {
-                let height_m;
-                (corner, height_m) = other.lowest(normal);
-                height_m
-            };
-            let is_wider = height_m - base_m > separation_m;
-            edge = select_unpredictable(is_wider, at, edge);
-            separation_m = if is_wider { height_m - base_m } else { separation_m };
+        if normals.len() * corners_m.len() > UNPRUNED_TESTS_MAX {
+            return self.widest_of_many_axes(other);
         }
-        Some(SeparatingAxis { separation_m, edge, corner: other.lowest(*normals.get(edge)?).0 })
+        let (points_m, last) = (&self.points_m[..normals.len()], normals.len().checked_sub(1)?);
+        let (mut edge, mut separation_m) = (0, f64::NEG_INFINITY);
+        // Two edges at a time fill a vector register.
+        for edges in (0..normals.len()).step_by(2).map(|at| [at, (at + 1).min(last)]) {
+            let pair = edges.map(|edge| normals[edge]);
+            let (xs, ys) = (pair.map(|it| it.x), pair.map(|it| it.y));
+            let heights_m = corners_m.iter().fold([f64::INFINITY; 2], |least_m, corner_m| {
+                from_fn(|at| {
+                    let height_m = corner_m.x * xs[at] + corner_m.y * ys[at];
+                    if height_m < least_m[at] { height_m } else { least_m[at] }
+                })
+            });
+            for at in 0..2 {
+                let gap_m = heights_m[at] - points_m[edges[at]].dot(pair[at]);
+                edge = select_unpredictable(gap_m > separation_m, edges[at], edge);
+                separation_m = if gap_m > separation_m { gap_m } else { separation_m };
+            }
+        }
+        Some(SeparatingAxis { separation_m, edge, corner: other.lowest(normals[edge]).0 })
+    }
+
+    fn widest_of_many_axes(&self, other: &Self) -> Option<SeparatingAxis> {
+        let (mut best, corners_m) = (None::<SeparatingAxis>, &other.points_m[..]);
+        for (edge, (&normal, point_m)) in self.normals.iter().zip(&self.points_m[..]).enumerate() {
+            let base_m = point_m.dot(normal);
+            // The lowest corner so far is seldom far out along any other normal, which then cannot be the best.
+            if best.is_some_and(|it| corners_m[it.corner].dot(normal) - base_m <= it.separation_m) {
+                continue;
+            }
+            let (corner, height_m) = other.lowest(normal);
+            if best.is_none_or(|it| height_m - base_m > it.separation_m) {
+                best = Some(SeparatingAxis { separation_m: height_m - base_m, edge, corner });
+            }
+        }
+        best
     }
 
     /// Improves `best` with the nearest points of this core's edges and the other's corners. Returns whether
