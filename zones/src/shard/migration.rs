@@ -17,6 +17,9 @@ use crate::base::NodeId;
 use crate::physics::body::{BodyPair, Mobility, Residency};
 use crate::universe::Universe;
 
+/// A body is slow if it crosses no more than one of this many parts of the margin within the horizon.
+const DRIFT_MARGIN_PARTS: i64 = 64;
+
 /// Bodies and players that are to go to one node together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Migration {
@@ -103,7 +106,12 @@ impl GhostExporter {
     fn find_crossings(&self, universe: &Universe) -> (Vec<BodyId>, Vec<BodyPair>) {
         let (store, ticks) = (universe.store(), self.borders.horizon_ticks);
         let near = Traveller::all(universe, self.survey.candidates(), ticks);
-        let outsiders: Vec<_> = self.borders.outsiders(universe, &near).collect();
+        // Slow bodies that only drift across go together at the start of a round, since each parcel costs two syncs.
+        let may_wait = self.survey.is_mid_round(universe.tick()) && self.absent.is_empty();
+        let is_pressing = |it: &&Traveller| {
+            !may_wait || it.path.travel_mm() > self.borders.map.margin_mm() / DRIFT_MARGIN_PARTS
+        };
+        let outsiders = self.borders.outsiders(universe, near.iter().filter(is_pressing)).collect();
         let mut pairs = foresee(universe, &near, ticks);
         pairs.retain(|pair| store.is_own(pair.0) || store.is_own(pair.1));
         (outsiders, pairs)

@@ -21,7 +21,7 @@ impl Shortlist {
     pub(super) fn new(universe: &Universe, borders: &Borders, at_borders: Vec<BodyId>, ticks: u64) -> Self {
         let all = Traveller::all(universe, at_borders, ticks);
         let meeting = foresee(universe, &all, ticks).into_iter().flat_map(|pair| [pair.0, pair.1]);
-        let ids = borders.outsiders(universe, &all).chain(meeting).collect();
+        let ids = borders.outsiders(universe, all.iter()).chain(meeting).collect();
         Self { ids, all, from_tick: universe.tick(), ticks }
     }
 

@@ -22,6 +22,8 @@ const SURVEY_TICKS: u64 = 8;
 const WATCH_TICKS: u64 = 64;
 /// How long the rolling pass takes. A body is calm if nothing changes for it in a quarter more than that.
 const PASS_TICKS: u64 = 512;
+/// The pass waits until it has this many to visit, or the restless are visited. A few in each tick would find a cold cache.
+const PASS_BODIES_MIN: usize = 512;
 /// With up to this many bodies, all count as restless.
 const FEW_BODIES_MAX: usize = 2048;
 /// With up to this many bodies at the borders, all are forecast in every tick.
@@ -63,14 +65,14 @@ impl Borders {
     }
 
     /// Those of this node's bodies whose paths are not wholly inside its region.
-    pub(super) fn outsiders(
+    pub(super) fn outsiders<'a>(
         &self,
         universe: &Universe,
-        bodies: &[Traveller],
+        bodies: impl Iterator<Item = &'a Traveller>,
     ) -> impl Iterator<Item = BodyId> {
         let is_outside =
             |it: &&Traveller| !self.is_inside(self.node, 0, &it.path) && universe.store().is_own(it.id);
-        bodies.iter().filter(is_outside).map(|it| it.id)
+        bodies.filter(is_outside).map(|it| it.id)
     }
 
     /// The nodes within whose margins a body of this node's comes.
@@ -157,6 +159,9 @@ impl Survey {
         let (store, now) = (universe.store(), universe.tick());
         let quota = store.count().div_ceil(PASS_TICKS as usize)
             * now.saturating_sub(self.passed.1).min(PASS_TICKS) as usize;
+        if !is_surveyed && quota < PASS_BODIES_MIN && !Self::is_small(universe) {
+            return Vec::new();
+        }
         let ids = store.entries_after(self.passed.0).chain(store.entries()).map(|(id, _)| id);
         let mut due: Vec<BodyId> = ids.take(quota).collect();
         self.passed = (due.last().map_or(self.passed.0, |id| id.0), now);
@@ -299,6 +304,11 @@ impl Survey {
             let ticks = SURVEY_TICKS + borders.horizon_ticks;
             self.shortlist = Some(Shortlist::new(universe, borders, self.at_borders(), ticks));
         }
+    }
+
+    /// Whether the borders are long and quiet, and this is not the first tick of a round.
+    pub(super) fn is_mid_round(&self, now: u64) -> bool {
+        self.shortlist.is_some() && self.surveyed_tick != Some(now)
     }
 
     pub(super) fn drop_shortlist(&mut self) {
