@@ -123,9 +123,11 @@ impl Sights {
                 None => self.entering.extend(wanted.may_enter.then_some(wanted)),
             }
         }
-        for (slot, _) in table.bodies() {
+        for slot in (0..table.heads.len()).map(|at| Slot(at as u16)) {
             if let Some(carrier) = table.carrier_of(slot).filter(|_| is_kept[usize::from(slot.0)]) {
                 is_kept[usize::from(carrier.0)] = true;
+                let is_pinned = table.get(slot).is_some_and(|(head, _)| head.is_pinned);
+                table.get(carrier).into_iter().for_each(|(head, _)| head.is_pinned |= is_pinned);
             }
         }
         table.leaving =

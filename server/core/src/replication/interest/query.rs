@@ -32,13 +32,14 @@ pub(crate) struct InterestQuery {
 }
 
 impl InterestQuery {
-    /// `before` is the query that this one replaces, whose centre it has until its own is known.
+    /// `before` is the query that this one replaces, whose centre it has until its own is known. It shows what that one
+    /// did until the game has been asked, or all that needs a correction meanwhile would leave the view.
     pub(crate) fn new(asked: View, before: Option<&Self>) -> Self {
         let (centre, position_mm) = before.map(|query| (query.centre, query.position_mm)).unwrap_or_default();
         let centred_tick = before.and_then(|query| query.centred_tick);
         Self {
             asked,
-            allowed: None,
+            allowed: before.and_then(|query| query.allowed),
             centre,
             centred_tick,
             position_mm,

@@ -224,3 +224,15 @@ fn only_the_64_heaviest_sources_are_seen_beyond_the_range_of_a_view() {
     rig.run(64);
     assert_eq!(rig.seen(0), Vec::from_iter((7..=70).chain([rig.ship(0).0])));
 }
+
+#[test]
+fn a_body_that_is_pushed_stays_in_view_while_the_view_keeps_changing() {
+    let mut rig = Rig::with_one_player(&(row([100]) + SHIP));
+    for tick in 0..64 {
+        let views = vec![View::new(Centre::Ship, (500 + tick) * 1000)];
+        rig.sessions.handle_message(LinkId(0), ClientMessage::Views(views));
+        rig.nudge(1, 500);
+        rig.run(1);
+        assert_eq!(rig.seen(0), [1, 2], "at tick {tick}");
+    }
+}
