@@ -89,7 +89,7 @@ fn a_drain_hands_on_each_unread_event_once_and_in_order_even_from_the_archive() 
         let args = format!("ctl --operator-token operator.token --url {} events", fleet.url(name));
         fleet.run(&args).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     };
-    let store = fleet.folder.path().join("n1/epoch-1");
+    let store = fleet.folder.path().join("n1/epoch-1/universe");
     wait_until("the archive", || {
         let paths = std::fs::read_dir(&store).unwrap().map(|it| it.unwrap().path());
         paths.filter(|it| it.extension().is_some_and(|it| it == "events")).count() >= 2
