@@ -23,6 +23,7 @@ use crate::store::Store;
 const EVENTS_PER_POLL_MAX: usize = 4096;
 /// An answer waits up to this long for a sync that an offer needs anyway.
 const ANSWER_DELAY_MAX: Duration = Duration::from_millis(50);
+const ARCHIVE_RETRY_PERIOD: Duration = Duration::from_secs(2);
 
 /// Ends the tick thread's wait, when a message has come or the disk has synced.
 #[derive(Clone, Default)]
@@ -51,6 +52,8 @@ pub(crate) struct ClusterDriver {
     started: Instant,
     /// When it last had the journal committed.
     committed: Instant,
+    /// When a drain last could not read a file of events.
+    archive_failed: Option<Instant>,
 }
 
 impl ClusterDriver {
@@ -93,6 +96,7 @@ impl ClusterDriver {
             discovery,
             started,
             committed: started,
+            archive_failed: None,
         })
     }
 
@@ -160,19 +164,26 @@ impl ClusterDriver {
         }
         self.protocol.notices_told = sessions.take_outgoing_notices();
         self.protocol.after_step(sessions.runtime_mut(), load, self.started.elapsed());
-        if let Some(cursor) = self.protocol.archive_cursor(sessions.runtime()) {
-            let dropped_number = sessions.runtime().state().outbox().dropped_number();
-            let (events, last_number) = store.archive().read_after(cursor, dropped_number);
-            self.protocol.hand_over_events(sessions.runtime_mut(), events, last_number);
-        }
+        self.hand_over_archive(sessions.runtime_mut(), store);
         self.send(sessions.runtime_mut(), store);
         sessions.follow_players();
     }
 
+    /// Gives a drain the archived events that it waits for.
+    fn hand_over_archive(&mut self, runtime: &mut GameRuntime, store: &Store) {
+        let may_read = self.archive_failed.is_none_or(|time| time.elapsed() >= ARCHIVE_RETRY_PERIOD);
+        let Some(cursor) = self.protocol.archive_cursor(runtime).filter(|_| may_read) else { return };
+        match store.archive().read_after(cursor, runtime.state().outbox().dropped_number()) {
+            Ok((events, last_number)) => self.protocol.hand_over_events(runtime, events, last_number),
+            Err(why) => {
+                self.archive_failed = Some(Instant::now());
+                tracing::error!(%why, "the drain waits for a file of events; mend it, or remove it to go on without them");
+            }
+        }
+    }
+
     fn send(&mut self, runtime: &mut GameRuntime, store: &mut Store) {
-        let can_wait =
-            |runtime| self.committed.elapsed() < ANSWER_DELAY_MAX && self.protocol.owes_only_answers(runtime);
-        if self.protocol.needs_commit(runtime) && !can_wait(runtime) {
+        if self.protocol.needs_commit(runtime, self.committed.elapsed() < ANSWER_DELAY_MAX) {
             self.committed = Instant::now();
             let lsn = store.commit(runtime);
             self.protocol.note_commit(runtime, lsn);

@@ -135,18 +135,19 @@ impl Archive {
     }
 
     /// The next events after `cursor`, and the cursor for those after them. What is no longer kept is passed over, as far
-    /// as `end_number`.
-    pub(crate) fn read_after(&self, cursor: u64, end_number: u64) -> (Vec<EmittedEvent>, u64) {
+    /// as `end_number`. A file that is there and cannot be read is an error.
+    pub(crate) fn read_after(&self, cursor: u64, end_number: u64) -> io::Result<(Vec<EmittedEvent>, u64)> {
         let segment = match self.find(cursor) {
             Ok(segment) => segment,
-            Err(later) => return (Vec::new(), later.map_or(end_number, |it| it.min(end_number))),
+            Err(later) => return Ok((Vec::new(), later.map_or(end_number, |it| it.min(end_number)))),
         };
-        let mut events = segment.read().unwrap_or_else(|why| {
-            tracing::error!(path = ?segment.path, %why, "a file of events cannot be read, so they are passed over");
-            Vec::new()
-        });
+        let mut events = match segment.read() {
+            Ok(events) => events,
+            Err(why) if why.kind() == io::ErrorKind::NotFound => Vec::new(),
+            Err(why) => return Err(io::Error::other(format!("cannot read {:?}: {why}", segment.path))),
+        };
         events.retain(|it| it.number > cursor);
-        (events, segment.last)
+        Ok((events, segment.last))
     }
 
     /// What all the segments take. One goes once all of it is acknowledged, so this is what waits for the backend.

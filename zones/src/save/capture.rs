@@ -216,6 +216,8 @@ fn copy_rest(universe: &Universe) -> Vec<Record> {
         .chain(records(universe.physics.gravity().expectations().iter().copied(), Record::Sources))
         .chain(shard)
         .chain(records(universe.shard.coverage.grants(), Record::Grants))
+        .chain(records(universe.shard.reservations.closures(), Record::Closures))
+        .chain(records(universe.shard.reservations.iter().copied(), Record::Reservations))
         .chain(records(universe.shard.unreadable().iter().copied(), Record::Unreadable))
         .collect()
 }

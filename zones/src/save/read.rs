@@ -84,6 +84,8 @@ impl RecordReader {
                 | Record::Unreadable(_)
                 | Record::Sources(_)
                 | Record::Grants(_)
+                | Record::Closures(_)
+                | Record::Reservations(_)
         ) {
             return Err(Error::unreadable("it has a piece that only a save may have"));
         }
@@ -147,14 +149,17 @@ impl RecordReader {
                     let entity = universe.store().own_entity(id)?;
                     require(!universe.store().has::<ZoneSlot>(entity), "a ghost", "in no zone")?;
                     universe.physics.set_ghost(id, Some(ghost));
-                    if is_orphaned {
-                        universe.physics.orphan_ghost(id);
-                    }
+                    universe.physics.set_orphaned(id, is_orphaned);
                 }
             }
             Record::Layouts(stored) => universe.registry.layouts().check(&stored)?,
             Record::Unreadable(ids) => ids.into_iter().for_each(|id| universe.shard.set_unreadable(id, true)),
             Record::Grants(all) => universe.shard.coverage.restore(all),
+            Record::Closures(all) => {
+                all.into_iter().for_each(|(node, it)| universe.shard.reservations.set_closure(node, it))
+            }
+            Record::Reservations(all) => universe.shard.reservations.extend(all),
+            Record::Queued => {}
             Record::Readings(stored) => self.readings = Some(stored),
             Record::Sources(all) => {
                 all.into_iter().try_for_each(|it| universe.physics.restore_expectation(it))?

@@ -18,7 +18,7 @@ use crate::physics::toi::OverlapEnd;
 use crate::physics::world::PhysicsWorld;
 use crate::physics::zone::SavedZone;
 use crate::state::component::{Layouts, Packed, Readings, Rewrite};
-use crate::state::{BodySpec, Command, Grant, SavedTombstone, TimedSignal};
+use crate::state::{BodySpec, Closure, Command, Grant, Reservation, SavedTombstone, TimedSignal};
 
 /// Records come in this order, and all but the first may come any number of times. A parcel holds some too.
 #[derive(Serialize, Deserialize)]
@@ -62,6 +62,11 @@ pub(crate) enum Record {
     Sources(Vec<Expectation>),
     /// Where other nodes have sent ghosts beyond the margin.
     Grants(Vec<Grant>),
+    /// When the border with each node was last closed.
+    Closures(Vec<(NodeId, Closure)>),
+    Reservations(Vec<Reservation>),
+    /// Only in a parcel: it left through a closed border, so its bodies' places are reserved.
+    Queued,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -129,7 +134,7 @@ pub(crate) struct SavedEvent {
 pub(crate) struct SavedGhost {
     pub id: BodyId,
     pub ghost: Ghost,
-    /// Whether its node is down.
+    /// Whether the border with its node is closed.
     pub is_orphaned: bool,
 }
 

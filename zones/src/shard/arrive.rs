@@ -5,15 +5,15 @@
 
 use stigma_protocol::{BodyId, PlayerId};
 
-use super::catch_up::catch_up;
-use super::map::NodeSet;
+use super::catch_up::{Trust, catch_up};
+use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
 use super::parcel::Parcel;
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
 use crate::base::{Error, JointId, NodeId, is_to_come, require};
 use crate::physics::body::{Ghost, PendingRecoil};
-use crate::save::RecordReader;
+use crate::save::{Record, RecordReader};
 use crate::universe::Universe;
 
 /// What a parcel has brought.
@@ -35,6 +35,20 @@ pub struct Arrival {
 impl ShardMut<'_> {
     /// Takes a parcel in, and brings it from its tick to this node's. If it is refused, nothing has changed.
     pub fn arrive(&mut self, parcel: Parcel) -> Result<Arrival, Error> {
+        self.take_in(parcel, |here, parcel| here.advance(parcel, here.universe.tick(), Trust::All))
+    }
+
+    /// The same, for a parcel that may have waited at the closed border with its `sender`.
+    pub fn arrive_from(&mut self, sender: NodeId, parcel: Parcel, map: &RegionMap) -> Result<Arrival, Error> {
+        let Some(tick) = self.shard().held_tick(&parcel, sender) else { return self.arrive(parcel) };
+        self.take_in(parcel, |here, parcel| here.advance_held(&parcel, tick, map.region(sender)))
+    }
+
+    fn take_in(
+        &mut self,
+        parcel: Parcel,
+        to_present: impl FnOnce(Shard, Parcel) -> Result<CaughtUp, Error>,
+    ) -> Result<Arrival, Error> {
         let (here, now) = (self.shard(), self.universe.tick());
         require(parcel.tick <= now, "a parcel's tick", "past")?;
         require(parcel.bodies().all(|id| !self.universe.store().is_own(id)), "a body", "owned once")?;
@@ -42,9 +56,7 @@ impl ShardMut<'_> {
         let (late_ticks, watchers) = (now - parcel.tick, parcel.watchers);
         let mut bodies: Vec<_> = parcel.bodies().collect();
 
-        let (mut scratch, zones_rebuilt) = here.unpack_aside(parcel)?;
-        let zones = scratch.stats().zones;
-        let happenings = catch_up(&mut scratch, here)?;
+        let CaughtUp { scratch, happenings, zones, zones_rebuilt } = to_present(here, parcel)?;
         let survivors = Migration {
             bodies: scratch.bodies().map(|it| it.id()).collect(),
             players,
@@ -59,6 +71,7 @@ impl ShardMut<'_> {
         self.universe.schedule.check_room(scratch.schedule.count())?;
 
         // Nothing is refused from here on.
+        bodies.iter().for_each(|&id| self.universe.shard.reservations.end(id));
         bodies.iter().filter(|&&id| !scratch.store().is_own(id)).for_each(|&id| self.drop_ghost(id));
         bodies.extend(survivors.bodies.iter().filter(|id| id.0 > ours.body && id.0 <= theirs.body));
         // A guest who has come in afresh meanwhile keeps what they have here.
@@ -102,17 +115,28 @@ impl ShardMut<'_> {
     }
 }
 
+/// A parcel's contents at the receiver's tick, in a universe of their own.
+pub(super) struct CaughtUp {
+    pub scratch: Universe,
+    /// The events and tombstones of the way.
+    happenings: [Record; 2],
+    zones: u64,
+    zones_rebuilt: u64,
+}
+
 impl Shard<'_> {
-    /// A scratch universe at the parcel's tick, with its contents and what its sender knew to be in their way. Also how many
-    /// zones were rebuilt.
-    fn unpack_aside(self, parcel: Parcel) -> Result<(Universe, u64), Error> {
+    /// Unpacks a parcel among what its sender knew to be in its way, and lets it catch up as far as `until_tick`.
+    pub(super) fn advance(self, parcel: Parcel, until_tick: u64, trust: Trust) -> Result<CaughtUp, Error> {
         let mut universe = self.blank_at(parcel.tick)?;
         let mut scratch = ShardMut::of(&mut universe);
         for (node, body) in &parcel.surroundings {
             scratch.put_body(body, parcel.tick, Some(*node))?;
+            scratch.universe.physics.set_orphaned(body.id, trust != Trust::All);
         }
         let zones_rebuilt = scratch.unpack(parcel)?;
         scratch.universe.physics.check_joints()?;
-        Ok((universe, zones_rebuilt))
+        let zones = universe.stats().zones;
+        let happenings = catch_up(&mut universe, self, until_tick, trust)?;
+        Ok(CaughtUp { scratch: universe, happenings, zones, zones_rebuilt })
     }
 }

@@ -33,19 +33,34 @@ const BOUNCE_MM_MAX: i64 = 100_000;
 /// A ghost is an obstacle to a late body that it outweighs by this much.
 const SURE_MASS_RATIO: f64 = 2.0;
 
+/// Which dynamic bodies are taken to have come in a straight line, so that late bodies of their kind wait at them.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Trust {
+    All,
+    /// Only the receiver's own.
+    Receivers,
+    Nothing,
+}
+
 /// The course for which a body's obstacles have been found.
 struct Stretch {
     velocity_mm_s: IVec2,
     until_tick: u64,
 }
 
-/// Steps `scratch` to the tick of `here`. Returns the events and tombstones of the way, for that to report.
-pub(super) fn catch_up(scratch: &mut Universe, here: Shard) -> Result<[Record; 2], Error> {
+/// Brings `scratch` to the tick of `here`, by steps as far as `until_tick` and by a delay from there. Returns the events and
+/// tombstones of the way, for `here` to report.
+pub(super) fn catch_up(
+    scratch: &mut Universe,
+    here: Shard,
+    until_tick: u64,
+    trust: Trust,
+) -> Result<[Record; 2], Error> {
     let (left_tick, now) = (scratch.tick(), here.universe.tick());
     let (mut events, mut tombstones, mut work) = (Vec::new(), Vec::new(), 0);
     let mut stretches: FxHashMap<BodyId, Stretch> = FxHashMap::default();
     let mut leaving: FxHashSet<BodyId> = FxHashSet::default();
-    while scratch.tick() < now {
+    while scratch.tick() < until_tick {
         let (tick, is_foreseen) = (scratch.tick(), scratch.tick() < left_tick + FORESEEN_TICKS);
         let ticks = (now - tick).min(STRETCH_TICKS);
         let mut due: Vec<BodyId> = match (tick - left_tick).is_multiple_of(STRETCH_TICKS / 4) {
@@ -71,7 +86,7 @@ pub(super) fn catch_up(scratch: &mut Universe, here: Shard) -> Result<[Record; 2
         {
             break;
         }
-        work += copy_obstacles(scratch, &due, 0, ticks, here);
+        work += copy_obstacles(scratch, &due, 0, ticks, here, trust);
         if (tick - left_tick).is_multiple_of(STRETCH_TICKS / 2) {
             // A body that waits at a ghost is carried along that one's path.
             let is_carrier = |&id: &BodyId| {
@@ -81,7 +96,7 @@ pub(super) fn catch_up(scratch: &mut Universe, here: Shard) -> Result<[Record; 2
             let carriers: Vec<_> = scratch.ghosts().into_iter().filter(is_carrier).collect();
             let carried = scratch.bodies().filter(|it| it.mobility() == Mobility::Dynamic);
             let beside_mm = 2 * carried.map(|it| it.shape().bounding_radius_mm()).max().unwrap_or(0);
-            work += copy_obstacles(scratch, &carriers, beside_mm.min(BOUNCE_MM_MAX), ticks, here);
+            work += copy_obstacles(scratch, &carriers, beside_mm.min(BOUNCE_MM_MAX), ticks, here, trust);
         }
         if now - left_tick > USUAL_LATE_TICKS_MAX {
             // Nothing here has waited for them, so they must give way to lighter bodies too.
@@ -112,7 +127,14 @@ fn stays_in_sight(scratch: &Universe, id: BodyId, ticks: u64, here: Shard) -> bo
 
 /// Gives `scratch` ghosts of all that may come within `beside_mm` of `bodies` in the next `ticks`. Returns how many it has
 /// looked at.
-fn copy_obstacles(scratch: &mut Universe, bodies: &[BodyId], beside_mm: i64, ticks: u64, here: Shard) -> u64 {
+fn copy_obstacles(
+    scratch: &mut Universe,
+    bodies: &[BodyId],
+    beside_mm: i64,
+    ticks: u64,
+    here: Shard,
+    trust: Trust,
+) -> u64 {
     let (universe, clock, store) = (here.universe, *scratch.physics.clock(), scratch.store());
     let (late_ticks, rate) = (universe.tick() - clock.tick, universe.settings().tick_rate);
     let path_of = |&id: &BodyId| {
@@ -159,7 +181,10 @@ fn copy_obstacles(scratch: &mut Universe, bodies: &[BodyId], beside_mm: i64, tic
             body.description.iter_mut().for_each(|it| it.drive = None);
             let body = BodyUpdate { motion: then, curve: SentCurve::Straight, ..body };
             // An obstacle that would have come from beyond the edge of the universe is refused, and left out.
-            _ = ShardMut::of(scratch).put_body(&body, clock.tick, here.node_of(id).or(here.node()));
+            if ShardMut::of(scratch).put_body(&body, clock.tick, here.node_of(id).or(here.node())).is_ok() {
+                let is_trusted = trust == Trust::All || (trust == Trust::Receivers && !props.is_ghost());
+                scratch.physics.set_orphaned(id, !is_trusted);
+            }
         }
     }
     near.len() as u64 / 4

@@ -21,11 +21,17 @@ use crate::state::TimedSignal;
 impl ShardMut<'_> {
     /// Takes out what is to migrate, and leaves ghosts. If it is refused, nothing has changed.
     pub fn depart(&mut self, migration: &Migration, bytes_max: usize) -> Result<Parcel, Error> {
-        let parcel = self.shard().pack(migration)?;
+        let (mut parcel, is_queued) =
+            (self.shard().pack(migration)?, self.shard().is_closed_to(migration.to));
+        parcel.records.extend(is_queued.then_some(Record::Queued));
         parcel.check_readable(&self.universe.registry)?;
         require(encoded_bytes(&parcel) <= bytes_max, "what moves", "small enough for one parcel")?;
         let bodies: Vec<_> = migration.bodies.iter().map(|&id| (id, migration.to)).collect();
         self.hand_off(&bodies, &migration.players);
+        if is_queued {
+            migration.bodies.iter().for_each(|&id| self.universe.physics.set_orphaned(id, true));
+            self.reserve(&migration.bodies, migration.to);
+        }
         Ok(parcel)
     }
 

@@ -39,14 +39,14 @@ pub(super) struct Stay {
     pub until_tick: u64,
     /// Whether an operator or the shedding of load has moved it.
     pub is_ordered: bool,
+    /// The nodes whose borders were closed when it arrived.
+    pub closed: NodeSet,
 }
 
 /// Keeps the other nodes' ghosts of this node's bodies right, and plans which bodies go to them. None of it
 /// is saved: after a restart the others are told everything afresh.
 pub struct GhostExporter {
     pub(super) borders: Borders,
-    /// The peers that are down.
-    pub(super) absent: NodeSet,
     /// The peers whose bodies are in its lists of ghosts.
     spoken_for: NodeSet,
     pub(super) survey: Survey,
@@ -87,7 +87,6 @@ impl GhostExporter {
         let peers = map.nodes().filter(|&other| other != node).collect();
         Self {
             borders: Borders { node, map, peers, horizon_ticks },
-            absent: NodeSet::default(),
             spoken_for: NodeSet::default(),
             survey: Survey::default(),
             subscribers: Subscribers::default(),
@@ -121,11 +120,6 @@ impl GhostExporter {
         }
     }
 
-    /// Says which peers are down. What enters their regions leaves at once, since nothing is known of what it would meet.
-    pub fn set_absent(&mut self, absent: NodeSet) {
-        self.absent = absent;
-    }
-
     /// Says which peers may not have told the others of the bodies that they were sent. The others still take those to be this
     /// node's, and must keep their ghosts.
     pub fn speak_for(&mut self, spoken_for: NodeSet) {
@@ -150,6 +144,7 @@ impl GhostExporter {
     /// Notes bodies that have become ours. They stay for at least `stay_ticks`, unless they must meet another.
     pub fn adopt(&mut self, universe: &Universe, arrival: &Arrival, stay_ticks: u64) {
         let (now, hz) = (universe.tick(), u64::from(universe.settings().tick_rate.hz()));
+        let closed = self.borders.peers.iter().filter(|&it| Shard::of(universe).is_closed_to(it)).collect();
         let mut watchers = arrival.watchers;
         watchers.set(self.borders.node, false);
         for &id in &arrival.bodies {
@@ -159,6 +154,7 @@ impl GhostExporter {
                     arrived_tick: now,
                     until_tick: now.saturating_add(stay_ticks.max(SETTLING_S * hz)),
                     is_ordered: stay_ticks > 0,
+                    closed,
                 },
             );
             self.exports.insert(id, watchers);
@@ -186,6 +182,14 @@ impl GhostExporter {
         }
     }
 
+    /// All that may be near a border or a queue, between two reports. Some may be gone, or listed twice.
+    pub(super) fn near_borders(&self, universe: &Universe) -> Vec<BodyId> {
+        match self.is_map_new {
+            true => universe.bodies().map(|it| it.id()).collect(),
+            false => [self.survey.at_borders(), self.adopted.clone()].concat(),
+        }
+    }
+
     /// Visits the bodies that have changed or whose turn it is. Returns each of this node's that has ghosts or needs
     /// them, with who does, and each that has gone.
     fn visit(&mut self, universe: &Universe, mut due: Vec<BodyId>, is_all: bool) -> Vec<(BodyId, NodeSet)> {
@@ -196,7 +200,14 @@ impl GhostExporter {
         if is_surveyed {
             self.subscribers.expire(now, &mut due);
             self.unsure.retain(|_, &mut until| now < until);
-            self.arrivals.retain(|_, stay| now < stay.until_tick);
+            // It may take longer to come from the back of a queue.
+            let is_in_closed = |id| {
+                let body = universe.body(id).filter(|_| store.is_own(id));
+                body.is_some_and(|it| {
+                    Shard::of(universe).is_closed_to(self.borders.map.owner(it.position_mm()))
+                })
+            };
+            self.arrivals.retain(|&id, stay| now < stay.until_tick || is_in_closed(id));
             self.refusals.retain(|_, &mut until| now < until);
         }
         if is_all || (is_surveyed && Survey::is_small(universe)) {

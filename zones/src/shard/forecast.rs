@@ -7,6 +7,7 @@ use stigma_protocol::{BodyId, offset_m};
 use crate::base::TickClock;
 use crate::physics::body::{BodyProps, StoredMotion, nearest_mm};
 use crate::physics::broadphase::{Aabb, SweptAabb};
+use crate::state::Reservation;
 use crate::universe::Universe;
 
 const ROUNDING_MM: i64 = 8;
@@ -24,6 +25,10 @@ impl Forecast {
     pub(super) fn of(state: &StoredMotion, props: &BodyProps, ticks: u64, clock: &TickClock) -> Self {
         let [forecast] = Self::each(state, props, [ticks], clock);
         forecast
+    }
+
+    pub(super) fn of_place(place: &Reservation) -> Self {
+        Self { ends_mm: [place.position_mm; 2], radius_mm: place.radius_mm }
     }
 
     /// One for each length of time.

@@ -79,10 +79,9 @@ impl ShardMut<'_> {
         outcome
     }
 
-    /// Makes orphans of the ghosts of a node that has fallen silent. Whatever reaches one is delayed.
+    /// Stops relying on what a node has told, since it has fallen silent.
     pub fn on_node_silent(&mut self, node: NodeId, map: &RegionMap) {
         self.universe.shard.coverage.revoke(node);
-        self.shard().ghosts_of(node).into_iter().for_each(|(id, _)| self.universe.physics.orphan_ghost(id));
         self.drop_stale_orphans(node, map);
     }
 
@@ -102,13 +101,9 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Makes orphans of the ghosts of bodies that have left for a node which is down.
-    pub fn on_sent_to_silent(&mut self, bodies: &[BodyId]) {
-        bodies.iter().for_each(|&id| self.universe.physics.orphan_ghost(id));
-    }
-
     /// Drops all the ghosts of a node that has left the cluster.
     pub fn on_node_left(&mut self, node: NodeId) {
+        self.open_border(node);
         self.shard().ghosts_of(node).into_iter().for_each(|(id, _)| self.drop_ghost(id));
     }
 

@@ -47,7 +47,25 @@ impl GhostExporter {
     /// What should go now to the nodes that are `open`: all that must meet a body there, and all that has strayed
     /// into their regions.
     pub fn plan(&self, universe: &Universe, open: NodeSet) -> Vec<Migration> {
-        let (outsiders, pairs) = self.find_crossings(universe);
+        self.plan_with(universe, open, &self.find_stopped(universe), true)
+    }
+
+    /// What must join a queue before the next step, when a border has just closed or bodies have just arrived.
+    pub fn plan_queues(&self, universe: &Universe, open: NodeSet) -> Vec<Migration> {
+        let stopped = self.find_stopped(universe);
+        if stopped.is_empty() { Vec::new() } else { self.plan_with(universe, open, &stopped, false) }
+    }
+
+    /// The migrations of the bodies that are `stopped`, and `is_whole` of all others.
+    fn plan_with(
+        &self,
+        universe: &Universe,
+        open: NodeSet,
+        stopped: &FxHashMap<BodyId, NodeId>,
+        is_whole: bool,
+    ) -> Vec<Migration> {
+        let (mut outsiders, pairs) = self.find_crossings(universe);
+        outsiders.extend(stopped.keys());
         let ghost_hits =
             universe.shard.ghost_hits().iter().filter(|it| {
                 universe.store().is_own(it.body) && Shard::of(universe).node_of(it.ghost).is_some()
@@ -88,7 +106,11 @@ impl GhostExporter {
             let may_stray = self.may_stray_here(universe, &parts);
             let mut receivers = NodeSet::default();
             for part in parts {
-                let to = self.destination_of_part(universe, &part, &encounters, destination, may_stray);
+                let queue = part.iter().find_map(|id| stopped.get(id).copied());
+                let to = queue.or_else(|| {
+                    self.destination_of_part(universe, &part, &encounters, destination, may_stray)
+                        .filter(|_| is_whole)
+                });
                 if let Some(to) = to.filter(|&to| open.has(to)) {
                     let migration = migrations.entry(to).or_insert(Migration { to, ..Migration::default() });
                     migration.near.extend(part.iter().filter_map(|id| encounters.get(id)).flatten());
@@ -105,9 +127,11 @@ impl GhostExporter {
     /// Our bodies that are not wholly inside our region, and the pairs with a body of ours that may meet near a border.
     fn find_crossings(&self, universe: &Universe) -> (Vec<BodyId>, Vec<BodyPair>) {
         let (store, ticks) = (universe.store(), self.borders.horizon_ticks);
-        let near = Traveller::all(universe, self.survey.candidates(), ticks);
+        let is_any_closed = universe.shard.reservations.is_any_closed();
+        let ids = if is_any_closed { self.near_borders(universe) } else { self.survey.candidates() };
+        let near = Traveller::all(universe, ids, ticks);
         // Slow bodies that only drift across go together at the start of a round, since each parcel costs two syncs.
-        let may_wait = self.survey.is_mid_round(universe.tick()) && self.absent.is_empty();
+        let may_wait = self.survey.is_mid_round(universe.tick()) && !is_any_closed;
         let is_pressing = |it: &&Traveller| {
             !may_wait || it.path.travel_mm() > self.borders.map.margin_mm() / DRIFT_MARGIN_PARTS
         };
@@ -199,13 +223,14 @@ impl GhostExporter {
         may_stray_here: bool,
     ) -> Option<NodeId> {
         let (borders, lead) = (&self.borders, Shard::of(universe).lead_of(part));
-        let (is_fixed, lead) =
-            (lead.mobility() != Mobility::Dynamic, borders.whereabouts(universe, lead.id()));
+        let (id, is_fixed, lead) =
+            (lead.id(), lead.mobility() != Mobility::Dynamic, borders.whereabouts(universe, lead.id()));
         let is_wall = is_fixed || lead.hysteresis_mm > borders.map.margin_mm();
         let [home, next_home] = [lead.now_mm, lead.place_mm()].map(|it| borders.map.owner(it));
         let is_out = !borders.map.has(borders.node)
             || !borders.map.region(borders.node).grown(HYSTERESIS_MM).has(lead.now_mm);
-        if self.absent.has(home) && is_out && next_home != borders.node {
+        let is_shut_in = Shard::of(universe).is_closed_to(home) && !self.is_leaving_queue(universe, id, home);
+        if is_shut_in && is_out && next_home != borders.node {
             return Some(home);
         }
         // Others count on finding a wall where its node knows it to be, so it strays only for a meeting of its own.

@@ -9,6 +9,7 @@
 //!   dead reckoning, attracts, is seen and is found by queries.
 //! - Only a ghost that is *ground*, so large that nothing it meets can change it, is ever touched. Any other
 //!   two bodies are brought to one node before they meet, and one that reaches the other sooner waits there.
+//! - While parcels cannot cross a border promptly it is *closed*, and bodies queue at it.
 //! - Bodies that touch or are joined move between nodes together, in one [`Parcel`].
 //!
 //! After each step, a node's [`GhostExporter`] says what the others must be told
@@ -18,12 +19,14 @@
 
 mod arrive;
 mod catch_up;
+mod closed_border;
 mod colocation;
 mod depart;
 mod encounters;
 mod exporter;
 mod forecast;
 mod ghosts;
+mod held_parcel;
 mod map;
 mod membership;
 mod migration;

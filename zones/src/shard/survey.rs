@@ -282,11 +282,11 @@ impl Survey {
             self.round_roaming.clear();
         }
         let asked = new.iter().chain(is_surveyed.then_some(&self.roaming).into_iter().flatten());
-        self.round_roaming.extend(bodies_round(
-            universe,
-            paths(universe, asked, borders.look_ticks()),
-            BAND_MM,
-        ));
+        // The queue at a closed border may reach beyond the band.
+        let queue = universe.shard.reservations.iter().take_while(|_| is_surveyed);
+        let far_back = queue.filter(|it| !borders.map.region(it.node).grown(BAND_MM / 2).has(it.position_mm));
+        let all = paths(universe, asked, borders.look_ticks()).chain(far_back.map(Forecast::of_place));
+        self.round_roaming.extend(bodies_round(universe, all, BAND_MM));
     }
 
     /// Call it after [`end`](Self::end), with the bodies that have been written to.
@@ -320,7 +320,7 @@ impl Survey {
         self.shortlist.as_ref().map_or_else(|| self.at_borders(), |it| it.ids.clone())
     }
 
-    fn at_borders(&self) -> Vec<BodyId> {
+    pub(super) fn at_borders(&self) -> Vec<BodyId> {
         self.near.iter().chain(&self.round_roaming).copied().collect()
     }
 }

@@ -114,6 +114,11 @@ impl GhostUpdate {
         self.bodies.is_empty() && self.dropped.is_empty() && self.full_list.is_none()
     }
 
+    /// Whether it tells of no new body, and of no change to one but in its motion.
+    pub fn is_only_motion(&self) -> bool {
+        self.bodies.iter().all(|it| it.description.is_none())
+    }
+
     /// Lets `rewrite` change each component.
     pub fn rewrite(&mut self, rewrite: Rewrite) {
         self.bodies.iter_mut().for_each(|it| it.rewrite(rewrite));

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use stigma_protocol::BodyId;
 
 use super::coverage::Coverage;
+use super::reservations::Reservations;
 use crate::base::NodeId;
 use crate::physics::toi::GhostHit;
 
@@ -17,6 +18,7 @@ pub(crate) struct ShardStatus {
     /// The bodies that reached a ghost in the last step, or wait to be joined to one.
     ghost_hits: Vec<GhostHit>,
     pub coverage: Coverage,
+    pub reservations: Reservations,
     /// Whether another node has [`Holder::Universe`](crate::Holder::Universe). It follows from the map, and is not saved.
     is_universe_remote: bool,
     /// The kinds of that holder's components whose changes the other nodes have not been sent.

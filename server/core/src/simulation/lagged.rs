@@ -104,7 +104,7 @@ impl<N: LockstepNetwork + ?Sized> LaggedCluster<N> {
             self.nodes.iter_mut().zip(&mut self.protocols).zip((0..).map(NodeId))
         {
             let mut pacing = protocol.poll(runtime, self.now);
-            while protocol.needs_commit(runtime) {
+            while protocol.needs_commit(runtime, false) {
                 protocol.note_commit(runtime, 0);
                 protocol.note_durable(0);
                 pacing = protocol.poll(runtime, self.now);

@@ -9,7 +9,7 @@ use crate::base::NodeId;
 pub(crate) enum Residency {
     Own,
     Ghost,
-    /// A ghost whose node is down, so that it comes to meet nothing.
+    /// A ghost from beyond a closed border, whose body comes to meet nothing.
     OrphanedGhost,
 }
 

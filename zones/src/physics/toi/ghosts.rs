@@ -6,12 +6,19 @@ use super::island::ToiIsland;
 use super::outcome::GhostHit;
 use super::solve::Deflected;
 use super::{Impact, PairState};
-use crate::physics::body::{BodyView, Residency, Twist};
+use crate::physics::body::{BodyView, Queuer, Residency, Twist};
 
 /// A body always waits at a ghost that has at least this share of its mass.
 const PEER_SHARE_MIN: f64 = 0.5;
 /// It never waits at one with less than this share, which would barely slow it.
 const DUST_SHARE_MAX: f64 = 1e-3;
+
+/// Such a ghost may be far from where its body is. The queue at the border keeps the two apart instead.
+fn queues_with_orphan(ours: &BodyView, ghost: &BodyView) -> bool {
+    let [one, other] = [ours, ghost].map(|it| Queuer::of(it.id, it.props));
+    ghost.props.residency == Residency::OrphanedGhost
+        && one.zip(other).is_some_and(|(one, other)| one.queues_with(&other))
+}
 
 impl ToiIsland<'_> {
     /// Makes a body that reaches a ghost travel with it for the rest of the tick. The body keeps its real
@@ -24,6 +31,7 @@ impl ToiIsland<'_> {
         let has_waited = ghost_kg < self.bodies[body].awaited_kg;
         let waits = ours.props.is_dynamic()
             && !(has_waited || self.context.is_trial)
+            && !queues_with_orphan(&ours, ghost)
             && self.gives_way(&ours, ghost, ghost_m_s, time_s);
         self.outcome.ghost_hits.push(GhostHit { body: ours.id, ghost: ghost.id, is_waiting: waits });
         self.set_pair_state(impact, PairState::Ignored);

@@ -105,9 +105,10 @@ impl PhysicsWorld {
         self.bodies.set_ghost(id, ghost);
     }
 
-    /// Notes that a ghost's node is down.
-    pub(crate) fn orphan_ghost(&mut self, id: BodyId) {
-        self.bodies.get_mut::<BodyProps>(self.bodies.entity(id)).residency = Residency::OrphanedGhost;
+    /// Notes whether the border with a ghost's node is closed.
+    pub(crate) fn set_orphaned(&mut self, id: BodyId, is_orphaned: bool) {
+        self.bodies.get_mut::<BodyProps>(self.bodies.entity(id)).residency =
+            if is_orphaned { Residency::OrphanedGhost } else { Residency::Ghost };
     }
 
     /// Replaces a ghost's properties by those that its owner has sent. `invalidation` is what the change

@@ -8,7 +8,6 @@ use stigma_zones::shard::{Migration, NodeId, NodeSet};
 use super::ClusterProtocol;
 use super::host::{ShardHost, shard_of};
 use super::load_shedder::MoveOrder;
-use super::peer::PeerStatus;
 use crate::cluster::shard::{ClusterInput, add_players, split_move};
 use crate::log::CLUSTER_LOG;
 
@@ -51,7 +50,7 @@ pub struct HandoffTotals {
 impl ClusterProtocol {
     /// The peers that can be sent what must go to them: they have a region, and room in their channels. What is sent to
     /// one that is down waits there.
-    fn takers(host: &dyn ShardHost) -> NodeSet {
+    pub(super) fn takers(host: &dyn ShardHost) -> NodeSet {
         let shard = shard_of(host);
         let may_take = |&node: &NodeId| {
             shard.regions.has(node)
@@ -64,10 +63,9 @@ impl ClusterProtocol {
 
     /// Those of them that are up and in step, and so can be sent anything.
     pub fn open_nodes(&self, host: &dyn ShardHost) -> NodeSet {
-        let is_in_step =
-            |heard: PeerStatus| heard.tick.abs_diff(host.universe().tick()) <= self.lead_ticks + 2;
         let is_open = |&node: &NodeId| {
-            shard_of(host).up.has(node) && self.peer_states[&node].heard.is_some_and(is_in_step)
+            shard_of(host).up.has(node)
+                && self.peer_states[&node].is_in_step(host.universe().tick(), self.lead_ticks)
         };
         Self::takers(host).iter().filter(is_open).collect()
     }
@@ -91,13 +89,11 @@ impl ClusterProtocol {
                 stay_ticks,
             );
         }
-        let (shard, takers) = (shard_of(host), Self::takers(host));
-        self.exporter.set_absent(shard.peers().filter(|&node| !shard.up.has(node)).collect());
-        let moves = self.exporter.plan(host.universe(), takers);
+        let moves = self.exporter.plan(host.universe(), Self::takers(host));
         self.send_off(host, moves, open, 0);
     }
 
-    fn send_off(
+    pub(super) fn send_off(
         &mut self,
         host: &mut dyn ShardHost,
         mut moves: Vec<Migration>,

@@ -18,10 +18,10 @@ impl ClusterProtocol {
         let listeners =
             self.peer_states.iter().filter(|(_, state)| state.listens()).map(|(&node, _)| node).collect();
         let shard = shard_of(host);
-        let is_silent = |&node: &NodeId| !shard.up.has(node) || shard.channel(node).has_unanswered_parcel();
+        let is_silent = |&node: &NodeId| !shard.up.has(node) || shard.channel(node).last_parcel_number() > 0;
         self.exporter.speak_for(shard.peers().filter(is_silent).collect());
         let reports = host.export_ghosts(&mut self.exporter, listeners);
-        self.has_new_listener = false;
+        self.must_report = false;
         self.heartbeat(host, reports, now);
     }
 

@@ -350,7 +350,7 @@ impl ClusterProtocol {
             bytes += event.memory_bytes();
             bytes <= EVENT_LETTER_BYTES_MAX
         };
-        unread.filter(|it| !it.is_leap()).take_while(fits).cloned().collect()
+        unread.take_while(fits).cloned().collect()
     }
 
     /// The last steps of a drain, for a node that has no region and is not the steward.

@@ -34,6 +34,8 @@ pub enum PeerMessage {
     Map(Arc<ClusterMap>),
     /// For the steward.
     WorkSurvey(WorkSurvey),
+    /// Whether the sender is ready for the border between the two to be open. On a new connection it is not.
+    Ready(bool),
 }
 
 /// What two nodes compare before they take each other for peers.
@@ -102,4 +104,13 @@ pub struct Heartbeat {
     pub(super) sent_us: u64,
     pub(super) echo_us: Option<u64>,
     pub(super) notices: NoticeBatch,
+}
+
+impl Heartbeat {
+    /// Whether it says no more than that its node has stepped, and how ghosts now move.
+    pub(super) fn is_routine(&self) -> bool {
+        self.notices.notices.is_empty()
+            && self.wants.is_empty()
+            && self.ghosts.as_ref().is_none_or(|it| it.granted.is_empty() && it.update.is_only_motion())
+    }
 }

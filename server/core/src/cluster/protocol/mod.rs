@@ -3,6 +3,7 @@
 //! None of its state is saved: a node that restarts makes it again from its shard. Nodes keep in step by a bounded
 //! lead, as in conservative parallel simulation: none steps further ahead of a peer that is up than the delay between them calls for.
 
+mod closures;
 mod departures;
 mod greeting;
 mod heartbeats;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
-use stigma_zones::shard::{GhostExporter, NodeId};
+use stigma_zones::shard::{GhostExporter, NodeId, Shard};
 
 pub use self::departures::{Handoff, HandoffTotals};
 pub use self::host::{ShardHost, node_name, shard_of};
@@ -89,6 +90,8 @@ pub struct ClusterProtocol {
     config: NodeConfig,
     /// That of the settings, or more if the delay to a peer needs it.
     lead_ticks: u64,
+    /// Whether all nodes keep pace, and would with news that is a tick older.
+    has_spare_lead: bool,
     /// Tests shorten it.
     pub(crate) silence_max: Duration,
     /// The driver sets it: how long the game's own code took in the last tick.
@@ -116,8 +119,10 @@ pub struct ClusterProtocol {
     pub url: String,
     heartbeat_time: Duration,
     startup: Startup,
-    /// Whether a peer has just asked for all its ghosts afresh.
-    has_new_listener: bool,
+    /// Whether a peer needs word of ghosts before the next step.
+    must_report: bool,
+    /// Whether a border has closed or opened, or a parcel has arrived, since the queues were last seen to.
+    are_queues_stale: bool,
     outgoing: Vec<(NodeId, PeerMessage)>,
     /// What this process has handed off and taken in.
     pub totals: HandoffTotals,
@@ -153,6 +158,7 @@ impl ClusterProtocol {
         let mut protocol = Self {
             exporter: host.start_exports(map, 2 * config.lead_ticks + HORIZON_TICKS),
             lead_ticks: config.lead_ticks,
+            has_spare_lead: false,
             silence_max: SILENCE_MAX,
             logic_time: Duration::ZERO,
             config,
@@ -172,7 +178,8 @@ impl ClusterProtocol {
             url: String::new(),
             heartbeat_time: Duration::ZERO,
             startup: Startup::Unpolled,
-            has_new_listener: false,
+            must_report: false,
+            are_queues_stale: true,
             outgoing: Vec::new(),
             totals: HandoffTotals::default(),
             handoffs: VecDeque::new(),
@@ -181,6 +188,7 @@ impl ClusterProtocol {
         };
         protocol.follow_map(host);
         for peer in shard_of(host).up.iter() {
+            protocol.mind_border(host, peer, false);
             host.apply_cluster(ClusterInput::Up(peer, false))?;
         }
         for _ in 0..shard_of(host).stranded.len() {
@@ -229,8 +237,8 @@ impl ClusterProtocol {
         heard.map(|it| it.delay).max().unwrap_or_default()
     }
 
-    /// Lets the lead cover the delay.
-    fn follow_delay(&mut self, host: &dyn ShardHost) {
+    /// Lets the lead cover the delay. Returns whether that has been measured, and leaves a tick to spare.
+    fn follow_delay(&mut self, host: &dyn ShardHost) -> bool {
         let (delay, rate) = (self.delay(host), host.universe().settings().tick_rate);
         let needed_ticks = (delay.as_secs_f64() / rate.period_s()).ceil() as u64;
         let lead_ticks = needed_ticks.min(LEAD_TICKS_MAX).max(self.config.lead_ticks);
@@ -243,6 +251,7 @@ impl ClusterProtocol {
             );
         }
         self.exporter.set_horizon(2 * lead_ticks + HORIZON_TICKS);
+        (1..lead_ticks).contains(&needed_ticks)
     }
 
     /// Says how players reach this node.
@@ -256,8 +265,14 @@ impl ClusterProtocol {
     }
 
     /// The messages to send, oldest first. One that cannot be sent may be dropped.
+    ///
+    /// While the lead has a tick to spare, the routine heartbeats of an odd tick wait for the next, to share its packets.
     pub fn take_outgoing(&mut self) -> Vec<(NodeId, PeerMessage)> {
-        std::mem::take(&mut self.outgoing)
+        let can_wait = |(_, message): &(_, PeerMessage)| matches!(message, PeerMessage::Heartbeat(it) if it.tick % 2 == 1 && it.is_routine());
+        let is_held = self.has_spare_lead
+            && self.outgoing.len() <= self.peer_states.len()
+            && self.outgoing.iter().all(can_wait);
+        if is_held { Vec::new() } else { std::mem::take(&mut self.outgoing) }
     }
 
     /// Takes a peer's message. `now` counts from any fixed time. An error means that this node must not go on.
@@ -279,7 +294,7 @@ impl ClusterProtocol {
             PeerMessage::Heartbeat(heartbeat) => {
                 if state.handle_heartbeat(&heartbeat, now) {
                     self.exporter.resend_all(node);
-                    self.has_new_listener = true;
+                    self.must_report = true;
                 }
                 if shard_of(host).up.has(node) {
                     let wants = &heartbeat.wants[..heartbeat.wants.len().min(WANTS_MAX)];
@@ -293,6 +308,7 @@ impl ClusterProtocol {
                 state.hold_offer(number, transfer, shard_of(host).channel(node).accepted)
             }
             PeerMessage::Answer(count) => self.handle_answer(host, node, count, now),
+            PeerMessage::Ready(is_ready) => state.border.is_theirs_ready = is_ready,
             PeerMessage::Discovery(discovery) => state.discovery = Some(discovery),
             PeerMessage::Map(cluster_map) => return self.handle_cluster_map(host, &cluster_map),
             PeerMessage::WorkSurvey(survey) => self.handle_survey(node, survey),
@@ -301,6 +317,8 @@ impl ClusterProtocol {
     }
 
     fn set_up(&mut self, host: &mut dyn ShardHost, node: NodeId, is_up: bool) {
+        // It comes first, since a node that goes down loses the ghosts whose places are to be reserved.
+        self.mind_border(host, node, is_up);
         if shard_of(host).up.has(node) != is_up {
             tracing::info!(
                 target: CLUSTER_LOG,
@@ -322,7 +340,7 @@ impl ClusterProtocol {
             return Pacing::Wait;
         }
         self.amend_own_slot(host);
-        self.follow_delay(host);
+        let has_spare_lead = self.follow_delay(host);
         let is_adrift = shard_of(host).cluster_map.is_newcomer(self.config.node) && !self.find_tick(host);
         let tick = host.universe().tick();
         let mut pacing = Pacing::Steady;
@@ -363,6 +381,8 @@ impl ClusterProtocol {
                 }
             }
             self.accept_offers(host, node);
+            // It may have taken the last of a queue.
+            self.mind_border(host, node, is_up);
             self.make_offers(host, node, now);
             // A node that catches up must not outrun what has waited for it, or that would be late.
             if heard.is_some_and(|it| it.tick > tick + self.lead_ticks + 1)
@@ -371,20 +391,27 @@ impl ClusterProtocol {
                 pacing = Pacing::Wait;
             }
         }
-        if self.has_new_listener {
+        if self.must_report {
             self.report(host, now);
         } else if now.saturating_sub(self.heartbeat_time) >= HEARTBEAT_PERIOD {
             self.heartbeat(host, BTreeMap::new(), now);
         }
+        self.tell_readiness();
         match self.startup {
             Startup::Unpolled => self.startup = Startup::WaitingUntil(now + START_PATIENCE),
             Startup::WaitingUntil(time)
                 if now < time
                     && pacing != Pacing::Hurry
-                    && !self.peer_states.values().all(PeerState::has_reported) => {}
+                    && shard_of(host).peers().any(|it| Shard::of(host.universe()).is_closed_to(it)) => {}
             _ => self.startup = Startup::Over,
         }
-        if matches!(self.startup, Startup::Over) && !is_adrift { pacing } else { Pacing::Wait }
+        if !matches!(self.startup, Startup::Over) || is_adrift {
+            pacing = Pacing::Wait;
+        } else if std::mem::take(&mut self.are_queues_stale) {
+            self.join_queues(host, now);
+        }
+        self.has_spare_lead = has_spare_lead && pacing != Pacing::Wait;
+        pacing
     }
 
     /// By how many ticks the foremost node is ahead.

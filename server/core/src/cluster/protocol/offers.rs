@@ -47,17 +47,19 @@ impl Commitments {
 }
 
 impl ClusterProtocol {
-    /// Whether an offer or an answer waits for journal entries that have not been committed.
-    pub fn needs_commit(&self, host: &dyn ShardHost) -> bool {
-        self.commits.len() < COMMITS_WAITING_MAX && *self.committed() != Commitments::of(shard_of(host))
-    }
-
-    /// Whether only answers wait for a commit. No body waits for those, so they may share a later one.
-    pub fn owes_only_answers(&self, host: &dyn ShardHost) -> bool {
-        let promises = |it: &Commitments| {
-            (Vec::from_iter(it.channels.values().map(|it| it.sent)), it.revision, it.drain)
+    /// Whether an offer or an answer waits for journal entries that have not been committed. No body waits for an answer,
+    /// so if `answers_can_wait` those are left to share a later commit.
+    pub fn needs_commit(&self, host: &dyn ShardHost, answers_can_wait: bool) -> bool {
+        let (shard, committed) = (shard_of(host), self.committed());
+        let is_committed = |node| {
+            let (now, then) = (counts(shard, node), committed.channels.get(&node));
+            then.is_some_and(|then| {
+                then.sent == now.sent && (answers_can_wait || then.accepted == now.accepted)
+            })
         };
-        promises(self.committed()) == promises(&Commitments::of(shard_of(host)))
+        self.commits.len() < COMMITS_WAITING_MAX
+            && !((committed.revision, committed.drain) == (shard.cluster_map.revision, shard.drain)
+                && shard.peers().all(is_committed))
     }
 
     fn committed(&self) -> &Commitments {
@@ -170,6 +172,7 @@ impl ClusterProtocol {
                 "zones are rebuilt from their bodies"
             );
         }
+        self.are_queues_stale = true;
         self.membership.note_arrival(host.universe().tick(), stay_ticks);
         self.exporter.adopt(host.universe(), &arrival, stay_ticks);
         self.totals.bodies_received += arrival.bodies.len() as u64;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
 
+use super::closures::BorderState;
 use super::message::{ChannelCounts, GhostReport, Heartbeat, ReportNumber};
 use super::pace::{Chase, DelayMeter};
 use crate::cluster::shard::Transfer;
@@ -49,6 +50,8 @@ pub(super) struct PeerState {
     pub(super) discovery: Option<Discovery>,
     /// Why the peer was last kept out, so that the log says it once.
     pub(super) refusal: &'static str,
+    /// The tick of its last heartbeat, on any connection.
+    pub(super) last_tick: Option<u64>,
 
     // The rest belong to one connection, and are reset with it.
     pub(super) is_greeted: bool,
@@ -61,6 +64,7 @@ pub(super) struct PeerState {
     /// How many transfers each end has ready for the other, answered ones included.
     pub(super) our_transfers: u64,
     their_transfers: u64,
+    pub(super) border: BorderState,
     /// How many of our transfers have been offered.
     pub(super) offered: u64,
     /// Since when an offer has waited for its answer, which starts the retransmission timer.
@@ -89,11 +93,12 @@ impl PeerState {
     }
 
     pub(super) fn reset(&mut self) {
-        let Self { first_counts, cut, refusal, incoming, .. } = *self;
+        let Self { first_counts, cut, refusal, last_tick, incoming, .. } = *self;
         *self = Self {
             first_counts,
             cut,
             refusal,
+            last_tick,
             incoming,
             discovery: self.discovery.take(),
             ..Self::default()
@@ -137,6 +142,7 @@ impl PeerState {
             load_percent: heartbeat.load_percent,
             work: heartbeat.work,
         });
+        self.last_tick = Some(heartbeat.tick);
         self.their_transfers = heartbeat.transfers;
         let is_new = heartbeat.series > self.outgoing_series;
         if is_new {
@@ -163,6 +169,11 @@ impl PeerState {
         self.incoming.index > 0
     }
 
+    /// Whether it is as near to this tick as a healthy node with this lead is.
+    pub(super) fn is_in_step(&self, tick: u64, lead_ticks: u64) -> bool {
+        self.heard.is_some_and(|it| it.tick.abs_diff(tick) <= lead_ticks + 2)
+    }
+
     pub(super) fn listens(&self) -> bool {
         self.outgoing.is_some()
     }
@@ -185,14 +196,24 @@ impl PeerState {
         }
     }
 
+    /// Whether it has told of transfers that have not been taken.
+    pub(super) fn has_backlog(&self, accepted: u64) -> bool {
+        accepted < self.their_transfers
+    }
+
     /// Whether its next transfer is ready and has not come.
     pub(super) fn owes_offer(&self, accepted: u64) -> bool {
         accepted < self.their_transfers && !self.offers.contains_key(&(accepted + 1))
     }
 
-    /// The offer with this number, unless it is a parcel from a tick that is yet to come here.
+    /// The offer with this number, unless it is a parcel whose tick or whose turn is yet to come.
     pub(super) fn take_offer(&mut self, number: u64, now_tick: u64) -> Option<Transfer> {
-        if matches!(self.offers.get(&number)?, Transfer::Parcel { tick, .. } if *tick > now_tick) {
+        if self
+            .offers
+            .get(&number)?
+            .parcel_tick()
+            .is_some_and(|tick| tick > now_tick || self.border.goes_second)
+        {
             return None;
         }
         self.offers.remove(&number).inspect(|it| self.offered_bytes -= it.memory_bytes())

@@ -41,6 +41,11 @@ impl Transfer {
             }
     }
 
+    /// When it left, if it is a parcel.
+    pub(crate) fn parcel_tick(&self) -> Option<u64> {
+        if let Self::Parcel { tick, .. } = *self { Some(tick) } else { None }
+    }
+
     pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
         match self {
             Self::Parcel { bytes, .. } => {
@@ -79,8 +84,10 @@ impl PeerChannel {
         self.unanswered.len() < UNANSWERED_MAX && self.unanswered_bytes < UNANSWERED_BYTES_MAX
     }
 
-    pub(crate) fn has_unanswered_parcel(&self) -> bool {
-        self.unanswered.iter().any(|it| matches!(it, Transfer::Parcel { .. }))
+    /// The number of the last parcel that has not been answered, or else 0.
+    pub(crate) fn last_parcel_number(&self) -> u64 {
+        let last = self.unanswered.iter().rposition(|it| it.parcel_tick().is_some());
+        last.map_or(0, |at| self.answered + at as u64 + 1)
     }
 
     pub(super) fn send(&mut self, transfer: Transfer) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stigma_protocol::PlayerId;
+use stigma_protocol::{BodyId, PlayerId};
 use stigma_zones::Universe;
 use stigma_zones::shard::{Arrival, Migration, NodeId, NodeSet, Parcel, Shard, ShardMut};
 use stigma_zones::versioning::Versioning;
@@ -39,6 +39,13 @@ impl ShardState {
         }
         shard
     }
+
+    /// The bodies in the parcels that a node has not answered for.
+    pub(super) fn unanswered_bodies(&self, node: NodeId) -> Vec<BodyId> {
+        let oldest_tick = self.channel(node).unanswered.iter().find_map(Transfer::parcel_tick);
+        let is_unanswered = |it: &Departure| it.to == node && oldest_tick.is_some_and(|tick| tick <= it.tick);
+        self.forwarding.iter().filter(|(_, it)| is_unanswered(it)).map(|(&id, _)| id).collect()
+    }
 }
 
 impl ShardEditor<'_> {
@@ -60,9 +67,6 @@ impl ShardEditor<'_> {
         let bytes = parcel.to_bytes().expect("it has been measured").into();
         channel.send(Transfer::Parcel { tick, bytes, stay_ticks, is_returned: false });
 
-        if !self.shard.up.has(moved.to) {
-            ShardMut::of(self.universe).on_sent_to_silent(&moved.bodies);
-        }
         self.shard
             .forwarding
             .extend(moved.bodies.iter().map(|&body| (body, Departure { to: moved.to, tick })));
@@ -74,8 +78,9 @@ impl ShardEditor<'_> {
     }
 
     /// If it is refused, nothing has changed.
-    pub(super) fn arrive(&mut self, bytes: &[u8]) -> Result<Arrival, stigma_zones::Error> {
-        let arrival = ShardMut::of(self.universe).arrive(Parcel::from_bytes(bytes)?)?;
+    pub(super) fn arrive(&mut self, from: NodeId, bytes: &[u8]) -> Result<Arrival, stigma_zones::Error> {
+        let arrival =
+            ShardMut::of(self.universe).arrive_from(from, Parcel::from_bytes(bytes)?, &self.shard.regions)?;
         arrival.bodies.iter().for_each(|body| _ = self.shard.forwarding.remove(body));
         arrival.players.iter().for_each(|&player| self.players.note_arrival(self.universe, player));
         self.announce_here(&arrival.players);

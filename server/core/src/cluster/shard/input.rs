@@ -48,6 +48,10 @@ pub enum ClusterInput {
     Granted(NodeId, Vec<SightCell>),
     /// A draining node gives the steward events that its backend has not acknowledged.
     HandOverEvents(Vec<EmittedEvent>),
+    /// Parcels can no longer pass promptly between this node and a peer, which was last heard of at this tick.
+    Closed(NodeId, u64),
+    /// They can again.
+    Opened(NodeId),
 }
 
 impl ClusterInput {
@@ -66,6 +70,8 @@ impl ClusterInput {
     pub(super) fn peer(&self) -> Option<NodeId> {
         match self {
             Self::Up(node, _)
+            | Self::Closed(node, _)
+            | Self::Opened(node)
             | Self::Ghosts(node, _)
             | Self::Granted(node, _)
             | Self::Accept(node, _)

@@ -72,7 +72,16 @@ impl ShardEditor<'_> {
                     ShardMut::of(self.universe).on_node_silent(node, &self.shard.regions);
                 }
             }
-            ClusterInput::Ghosts(node, ghosts) => ShardMut::of(self.universe).update_ghosts(node, &ghosts)?,
+            ClusterInput::Closed(node, their_tick) => {
+                let sent = self.shard.unanswered_bodies(node);
+                ShardMut::of(self.universe).close_border(node, their_tick, &sent, &self.shard.regions)
+            }
+            ClusterInput::Opened(node) => ShardMut::of(self.universe).open_border(node),
+            ClusterInput::Ghosts(node, ghosts) => {
+                let outcome = ShardMut::of(self.universe).update_ghosts(node, &ghosts);
+                ShardMut::of(self.universe).renew_reservations(node, &ghosts, &self.shard.regions);
+                outcome?
+            }
             ClusterInput::Depart { moved, watchers, stay_ticks } => {
                 self.depart(&moved, watchers, stay_ticks)?
             }
@@ -113,6 +122,7 @@ impl ShardEditor<'_> {
         let tick = self.universe.tick();
         self.shard.begin_tick(tick);
         self.shard.tell_standing(self.universe);
+        ShardMut::of(self.universe).expire_reservations();
         if tick.is_multiple_of(UPKEEP_TICKS) {
             for node in self.shard.peers().filter(|&node| !self.shard.up.has(node)) {
                 ShardMut::of(self.universe).drop_stale_orphans(node, &self.shard.regions);
@@ -123,7 +133,7 @@ impl ShardEditor<'_> {
 
     fn accept(&mut self, from: NodeId, transfer: Transfer) -> Result<Received, Error> {
         match transfer {
-            Transfer::Parcel { tick, bytes, stay_ticks, is_returned } => match self.arrive(&bytes) {
+            Transfer::Parcel { tick, bytes, stay_ticks, is_returned } => match self.arrive(from, &bytes) {
                 Ok(arrival) => Ok(Received::Parcel(Arrived { arrival, stay_ticks })),
                 Err(why) => Err(self.refuse_parcel(from, tick, bytes, is_returned, &why)),
             },

@@ -39,7 +39,7 @@ fn pen(seed: u64) -> String {
 }
 
 impl Cluster {
-    fn balls(&self) -> impl Iterator<Item = stigma_zones::Body<'_>> {
+    pub(super) fn balls(&self) -> impl Iterator<Item = stigma_zones::Body<'_>> {
         self.nodes.iter().flat_map(|node| node.runtime.universe().bodies()).filter(|it| it.id().0 <= BODIES)
     }
 
@@ -91,50 +91,4 @@ fn a_node_that_forgets_the_walls_of_one_that_is_down_is_caught() {
         }
     }
     assert!(is_caught("has tunnelled", |seed| simulate(seed, forget)));
-}
-
-/// Beads of like masses on one line across a border, between two walls.
-fn abacus(seed: u64) -> String {
-    let mut random = Pcg64::seed_from_u64(seed);
-    let count = 2 + seed % 4;
-    let bead = |at: u64| {
-        let (x_m, mass_kg) = (40 * at as i64 - 20 * (count as i64 - 1), random.random_range(10..14));
-        let x_m_s = random.random_range(-60..60);
-        format!(
-            "{{ shape.circle = 3, mass = {mass_kg}, restitution = 1, friction = 0, position = [{x_m}, -200], velocity = [{x_m_s}, 0] }}"
-        )
-    };
-    let wall = |x_m: f64| {
-        format!("{{ shape.box = [0.5, 25], motion = 'static', restitution = 1, position = [{x_m}, -200] }}")
-    };
-    let bodies: Vec<String> = (0..count).map(bead).chain([-RADIUS_M, RADIUS_M].map(wall)).collect();
-    format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n"))
-}
-
-#[test]
-fn beads_on_a_line_keep_their_order_through_delays_and_pauses_of_up_to_two_seconds() {
-    let outcomes = for_each_seed(40, |seed| {
-        let mut cluster = Cluster::calm(GameSource::Text(&abacus(seed)));
-        let (count, mut random) = (cluster.balls().count(), Pcg64::seed_from_u64(seed));
-        cluster.delay_ms = random.random_range(0..150);
-        // In one tick no bead goes as far as its own width.
-        let is_together = |cluster: &Cluster| {
-            let [west, east] = [0, 1].map(|at| cluster.nodes[at].runtime.universe().tick());
-            cluster.balls().count() == count && west.abs_diff(east) <= 1
-        };
-        while cluster.now_ms < 15_000 || !is_together(&cluster) {
-            assert!(cluster.now_ms < PATIENCE_MS, "it never settles");
-            cluster.advance();
-            if cluster.now_ms.is_multiple_of(3000) && cluster.now_ms < 15_000 {
-                cluster.nodes[random.random_range(0..NODES)].awake_ms =
-                    cluster.now_ms + random.random_range(0..2000);
-            }
-        }
-        let mut beads: Vec<_> = cluster.balls().map(|it| (it.id(), it.position_mm().x)).collect();
-        beads.sort();
-        beads.truncate(count - 2);
-        assert!(beads.is_sorted_by_key(|it| it.1), "two have passed through each other: {beads:?}");
-        cluster.nodes.iter().flat_map(|it| &it.protocol).map(|it| it.totals.bodies_received).sum()
-    });
-    assert!(outcomes.iter().sum::<u64>() > 3 * outcomes.len() as u64);
 }

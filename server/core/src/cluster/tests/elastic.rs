@@ -81,7 +81,7 @@ impl Cluster {
 /// Gives how many nodes have left.
 fn simulate(seed: u64) -> u64 {
     let mut cluster = Cluster::new(game::start_long, GameSource::BuiltIn, &PLAYERS, seed, None);
-    let first = cluster.nodes[0].runtime.state().first_cluster_map("0", "", 0, map().margin_mm()).unwrap();
+    let first = cluster.nodes[0].runtime.state().first_cluster_map("0", "", 0, MARGIN_MM).unwrap();
     cluster.etcd = Some(Etcd { cluster_map: Arc::new(first), cut_until_ms: [0; NODES] });
     cluster.faults_end_ms = FAULTS_END_MS;
     (0..NODES).for_each(|at| cluster.boot(at));

@@ -6,6 +6,7 @@ mod calm;
 mod collisions;
 mod elastic;
 mod game;
+mod queues;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::{RefUnwindSafe, catch_unwind};
@@ -32,6 +33,8 @@ use crate::runtime::{GameRuntime, GameSource, MemoryStore};
 const NODES: usize = 3;
 const PLAYERS: [PlayerId; 2] = [PlayerId(2), PlayerId(9)];
 const LEAD_TICKS: u64 = 2;
+/// It is tiny, so that small scenes reach beyond it.
+const MARGIN_MM: i64 = 30_000;
 const STEP_MS: u64 = 10;
 const TICK_MS: u64 = 50;
 const FAULTS_END_MS: u64 = 3500;
@@ -93,6 +96,7 @@ struct Cluster {
     delay_ms: u64,
     /// After how much silence a node is down. It is often short, so that brief faults reach that.
     silence_max: Option<Duration>,
+    margin_mm: i64,
     bodies_moved: u64,
     start: fn(GameSource) -> Result<GameRuntime, Error>,
     etcd: Option<elastic::Etcd>,
@@ -115,13 +119,13 @@ impl SimulatedNode {
     }
 }
 
-fn map() -> RegionMap {
+fn map(margin_mm: i64) -> RegionMap {
     let region = |lo: [i64; 2], hi: [i64; 2]| Region { lo_mm: I64Vec2::from(lo), hi_mm: I64Vec2::from(hi) };
     let min = i64::MIN;
     let max = i64::MAX;
     RegionMap::new(
         vec![region([min, min], [0, max]), region([0, min], [max, 0]), region([0, 0], [max, max])],
-        30_000,
+        margin_mm,
     )
     .unwrap()
 }
@@ -136,6 +140,17 @@ impl Cluster {
     }
 
     fn new(
+        start: fn(GameSource) -> Result<GameRuntime, Error>,
+        source: GameSource,
+        players: &[PlayerId],
+        seed: u64,
+        sabotage: Option<Sabotage>,
+    ) -> Self {
+        Self::with_margin(MARGIN_MM, start, source, players, seed, sabotage)
+    }
+
+    fn with_margin(
+        margin_mm: i64,
         start: fn(GameSource) -> Result<GameRuntime, Error>,
         source: GameSource,
         players: &[PlayerId],
@@ -175,6 +190,7 @@ impl Cluster {
             nodes: (0..NODES).map(node).collect(),
             cables: [[0, 1], [0, 2], [1, 2]].map(|ends| (ends, Cable::default())).into(),
             on_the_way: Vec::new(),
+            margin_mm,
             bodies_moved: 0,
             start,
             etcd: None,
@@ -193,13 +209,14 @@ impl Cluster {
         if self.now_ms > 0 {
             runtime.restart(true);
         }
-        let fixed = ClusterMap::fixed(map(), (0..NODES).map(|at| (at.to_string(), String::new())));
+        let fixed =
+            ClusterMap::fixed(map(self.margin_mm), (0..NODES).map(|at| (at.to_string(), String::new())));
         let node = runtime.shard().map_or(NodeId(at as u8), |it| it.node);
         let config = NodeConfig {
             node,
             lead_ticks: LEAD_TICKS,
             balance_after_s: 1,
-            margin_mm: map().margin_mm(),
+            margin_mm: self.margin_mm,
             ..NodeConfig::default()
         };
         protocol
@@ -224,6 +241,16 @@ impl Cluster {
         }
     }
 
+    fn crash(&mut self, at: usize, until_ms: u64) {
+        let node = &mut self.nodes[at];
+        self.bodies_moved += node.protocol.take().map_or(0, |it| it.totals.bodies_received);
+        let kept_share = if self.random.random_bool(0.5) { 0.0 } else { self.random.random() };
+        node.runtime = node.store.recover(kept_share, &self.start);
+        node.awake_ms = until_ms;
+        (1..NODES).for_each(|other| self.connect(pair(at, (at + other) % NODES), false));
+        self.nodes[at].inbox.clear();
+    }
+
     fn make_trouble(&mut self) {
         let at = self.random.random_range(0..NODES);
         let until_ms = self.now_ms + self.random.random_range(0..2500);
@@ -231,15 +258,7 @@ impl Cluster {
         let until_ms = until_ms.min(self.faults_end_ms);
         // Faults are rarer on etcd, since a map changes only while all nodes are up.
         match self.random.random_range(0..if self.etcd.is_some() { 3000 } else { 400 }) {
-            0..4 if self.nodes[at].protocol.is_some() => {
-                let node = &mut self.nodes[at];
-                self.bodies_moved += node.protocol.take().map_or(0, |it| it.totals.bodies_received);
-                let kept_share = if self.random.random_bool(0.5) { 0.0 } else { self.random.random() };
-                node.runtime = node.store.recover(kept_share, &self.start);
-                node.awake_ms = until_ms.min(self.now_ms + 1000);
-                (1..NODES).for_each(|other| self.connect(pair(at, (at + other) % NODES), false));
-                self.nodes[at].inbox.clear();
-            }
+            0..4 if self.nodes[at].protocol.is_some() => self.crash(at, until_ms.min(self.now_ms + 1000)),
             4 => self.nodes[at].awake_ms = until_ms,
             5 | 6 => self.cables.get_mut(&ends).unwrap().cut_until_ms = until_ms,
             7 | 8 => self.connect(ends, false),
@@ -275,8 +294,8 @@ impl Cluster {
     fn send(&mut self, from: usize, to: usize, message: &PeerMessage) {
         let cable = self.cables[&pair(from, to)];
         let mischief = if self.is_calm() { 0.0 } else { self.mischief };
-        // A real connection keeps its order, and the protocol relies on that for these two.
-        let is_vital = matches!(message, PeerMessage::Hello(_) | PeerMessage::Map(_));
+        // A real connection keeps its order, and the protocol relies on that for these.
+        let is_vital = matches!(message, PeerMessage::Hello(_) | PeerMessage::Map(_) | PeerMessage::Ready(_));
         let mut is_hit = || !is_vital && self.random.random_bool(mischief);
         let is_lost = is_hit();
         let is_doubled = is_hit();
@@ -354,7 +373,9 @@ impl Cluster {
             *awake_ms = now_ms + *work_ms;
             *tick_due_ms = now_ms + TICK_MS;
         }
-        if protocol.needs_commit(runtime) || (has_stepped && runtime.universe().tick().is_multiple_of(2)) {
+        if protocol.needs_commit(runtime, false)
+            || (has_stepped && runtime.universe().tick().is_multiple_of(2))
+        {
             let lsn = store.commit(runtime);
             protocol.note_commit(runtime, lsn);
         }

@@ -1,0 +1,203 @@
+//! Bodies that meet near a border while it is closed. None may pass through another, and none is delayed without cause.
+
+use stigma_protocol::Motion;
+
+use super::*;
+
+/// What befalls one of the first two nodes.
+#[derive(Clone, Copy, Debug)]
+enum Failure {
+    Crash,
+    Cut,
+    Pause,
+    Disk,
+}
+
+const FAILURES: [Failure; 4] = [Failure::Crash, Failure::Cut, Failure::Pause, Failure::Disk];
+
+impl Cluster {
+    /// With the margin that `serve` has by default.
+    fn calm_as_served(scene: &str) -> Self {
+        Self {
+            faults_end_ms: 0,
+            ..Self::with_margin(2_000_000, start, GameSource::Text(scene), &[], 0, None)
+        }
+    }
+
+    /// Runs until the failure is over, and the two nodes have all `count` bodies at about one tick.
+    fn run_through(&mut self, failure: Failure, at: usize, [from_ms, until_ms]: [u64; 2], count: usize) {
+        while self.now_ms < from_ms {
+            self.advance();
+        }
+        match failure {
+            Failure::Crash => self.crash(at, until_ms),
+            Failure::Cut => {
+                self.cables.get_mut(&[0, 1]).unwrap().cut_until_ms = until_ms;
+                self.connect([0, 1], false);
+            }
+            Failure::Pause => self.nodes[at].awake_ms = until_ms,
+            Failure::Disk => self.nodes[at].sync_due_ms = until_ms,
+        }
+        self.run_until_together(until_ms + 2500, count);
+    }
+
+    fn run_until_together(&mut self, from_ms: u64, count: usize) {
+        let tick = |cluster: &Self, at: usize| cluster.nodes[at].runtime.universe().tick();
+        while self.now_ms < from_ms || self.balls().count() != count || tick(self, 0) != tick(self, 1) {
+            assert!(self.now_ms < PATIENCE_MS, "it never settles");
+            self.advance();
+        }
+    }
+
+    /// Gives how many bodies changed nodes.
+    fn check_order(&self, count: u64) -> u64 {
+        let mut beads: Vec<_> = self.balls().map(|it| (it.id(), it.position_mm().x)).collect();
+        beads.sort();
+        beads.truncate(count as usize);
+        assert!(beads.is_sorted_by_key(|it| it.1), "two have passed through each other: {beads:?}");
+        self.nodes.iter().flat_map(|it| &it.protocol).map(|it| it.totals.bodies_received).sum()
+    }
+}
+
+/// Beads on one line across the border, and then two walls. The beads rattle between those, or else close in from afar.
+fn abacus(random: &mut Pcg64, count: u64) -> String {
+    let [is_walled, are_alike] = [0; 2].map(|_| random.random_bool(0.5));
+    let (gap_m, middle_m) = if is_walled { (40, 0) } else { (300, random.random_range(-120..120)) };
+    let bead = |at: u64| {
+        let offset_m = gap_m * at as i64 - gap_m / 2 * (count as i64 - 1);
+        let x_m_s = if is_walled {
+            random.random_range(-60..60)
+        } else {
+            random.random_range(-25..25) - offset_m / 4
+        };
+        let mass_kg =
+            if are_alike { random.random_range(10..14) } else { 4_u32.pow(random.random_range(0..4)) };
+        let x_m = middle_m + offset_m;
+        format!(
+            "{{ shape.circle = 3, mass = {mass_kg}, restitution = 1, friction = 0, position = [{x_m}, -200], velocity = [{x_m_s}, 0] }}"
+        )
+    };
+    let y_m = if is_walled { -200 } else { -300 };
+    let wall = |x_m: i32| {
+        format!("{{ shape.box = [0.5, 25], motion = 'static', restitution = 1, position = [{x_m}, {y_m}] }}")
+    };
+    let bodies: Vec<String> = (0..count).map(bead).chain([-120, 120].map(wall)).collect();
+    format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n"))
+}
+
+#[test]
+fn beads_on_a_line_keep_their_order_through_a_long_failure() {
+    let outcomes = for_each_seed(80, |seed| {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let (count, from_ms) = (random.random_range(2..5), random.random_range(300..2500));
+        let mut cluster = Cluster::calm_as_served(&abacus(&mut random, count));
+        let time_ms = [from_ms, from_ms + random.random_range(3000..6000)];
+        cluster.run_through(
+            FAILURES[seed as usize % 4],
+            random.random_range(0..2),
+            time_ms,
+            count as usize + 2,
+        );
+        cluster.check_order(count)
+    });
+    assert!(outcomes.iter().sum::<u64>() > outcomes.len() as u64);
+}
+
+#[test]
+fn beads_on_a_line_keep_their_order_through_many_short_faults() {
+    let outcomes = for_each_seed(40, |seed| {
+        let count = 2 + seed % 3;
+        let scene = abacus(&mut Pcg64::seed_from_u64(seed), count);
+        let mut cluster = Cluster::new(start, GameSource::Text(&scene), &[], seed, None);
+        cluster.run_until_together(FAULTS_END_MS + 2500, count as usize + 2);
+        cluster.check_order(count)
+    });
+    assert!(outcomes.iter().sum::<u64>() > outcomes.len() as u64);
+}
+
+#[test]
+fn beads_on_a_line_keep_their_order_through_delays_and_pauses_of_up_to_two_seconds() {
+    let outcomes = for_each_seed(30, |seed| {
+        let (count, mut random) = (2 + seed % 4, Pcg64::seed_from_u64(seed));
+        let mut cluster = Cluster::calm_as_served(&abacus(&mut random, count));
+        cluster.delay_ms = random.random_range(0..150);
+        while cluster.now_ms < 15_000 {
+            if cluster.now_ms.is_multiple_of(3000) {
+                cluster.nodes[random.random_range(0..NODES)].awake_ms =
+                    cluster.now_ms + random.random_range(0..2000);
+            }
+            cluster.advance();
+        }
+        cluster.delay_ms = 0;
+        cluster.run_until_together(0, count as usize + 2);
+        cluster.check_order(count)
+    });
+    assert!(outcomes.iter().sum::<u64>() > 2 * outcomes.len() as u64);
+}
+
+#[test]
+fn a_convoy_that_crosses_during_a_failure_ends_up_where_it_does_on_one_server() {
+    for (speed_m_s, pitch_m) in [(30, 9), (3000, 400)] {
+        let scene = format!(
+            "universe.tick_rate = 20
+             [[body]]
+             shape.circle = 3
+             position = [{}, -5000]
+             velocity = [{speed_m_s}, 7]
+             repeat = {{ count = [5, 2], pitch = [{pitch_m}, 20] }}",
+            -5 * speed_m_s
+        );
+        for (failure, at) in FAILURES.into_iter().flat_map(|it| [(it, 0), (it, 1)]) {
+            let mut cluster = Cluster::calm_as_served(&scene);
+            cluster.run_through(failure, at, [500, 9000], 10);
+            let mut whole = start(GameSource::Text(&scene)).unwrap();
+            (0..cluster.nodes[0].runtime.universe().tick()).for_each(|_| whole.step());
+            for body in cluster.balls() {
+                let expected: Motion = whole.universe().body(body.id()).unwrap().motion();
+                assert_eq!(body.motion(), expected, "{failure:?} of node {at} at {speed_m_s} m/s");
+            }
+        }
+    }
+}
+
+#[test]
+fn balls_stay_in_a_box_that_drifts_across_during_a_failure() {
+    let outcomes = for_each_seed(32, |seed| {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let (speed_m_s, solidity) =
+            (random.random_range(10..100), ["motion = 'kinematic'", "mass = 1e9"][seed as usize / 4 % 2]);
+        let x_m = -3 * speed_m_s;
+        let ball = |at: i32| {
+            let [x_m_s, y_m_s] = [speed_m_s, 0].map(|it| it + random.random_range(-30..30));
+            let (x_m, y_m) = (x_m + 15 * (at % 3 - 1), -5000 + 15 * (at / 3));
+            format!(
+                "{{ shape.circle = 3, mass = 10, restitution = 1, position = [{x_m}, {y_m}], velocity = [{x_m_s}, {y_m_s}] }}"
+            )
+        };
+        let pen = format!(
+            "{{ shape.parts = [{{ shape.box = [1, 81], position = [-40, 0] }}, {{ shape.box = [1, 81], position = [40, 0] }},
+                               {{ shape.box = [81, 1], position = [0, -40] }}, {{ shape.box = [81, 1], position = [0, 40] }}],
+                {solidity}, restitution = 1, position = [{x_m}, -5000], velocity = [{speed_m_s}, 0] }}"
+        );
+        let bodies: Vec<String> = (0..6).map(ball).chain([pen]).collect();
+        let scene = format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n"));
+        let mut cluster = Cluster::calm_as_served(&scene);
+        let from_ms = random.random_range(300..3500);
+        cluster.run_through(
+            FAILURES[seed as usize % 4],
+            random.random_range(0..2),
+            [from_ms, from_ms + 6000],
+            7,
+        );
+        let middle_mm = cluster.balls().find(|it| it.id() == BodyId(7)).unwrap().position_mm();
+        for ball in cluster.balls() {
+            assert!(
+                (ball.position_mm() - middle_mm).abs().max_element() < 40_000,
+                "{} has tunnelled",
+                ball.id()
+            );
+        }
+        cluster.check_order(0)
+    });
+    assert!(outcomes.iter().sum::<u64>() >= outcomes.len() as u64);
+}

@@ -1,0 +1,53 @@
+//! Which bodies queue behind each other at a closed border, and which are walls to the others.
+
+use serde::{Deserialize, Serialize};
+use stigma_protocol::BodyId;
+
+use super::BodyProps;
+use crate::base::{Layer, Layers};
+
+/// Of two bodies that are further apart in mass than this, the heavier is not held up by the lighter.
+const MASS_RATIO_MAX: f64 = 1000.0;
+/// A hollow body or an assembly is a wall to one that is this many times lighter.
+const ENCLOSING_MASS_RATIO: f64 = 4.0;
+
+/// What decides whether two dynamic bodies queue behind each other.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Queuer {
+    pub id: BodyId,
+    mass_kg: f64,
+    may_enclose: bool,
+    layer: Layer,
+    ignores: Layers,
+    parent: Option<BodyId>,
+}
+
+impl Queuer {
+    /// Nothing, for a body whose path no other changes.
+    pub(crate) fn of(id: BodyId, props: &BodyProps) -> Option<Self> {
+        (props.is_dynamic() && !(props.is_trigger || props.is_source || props.is_ground())).then(|| Self {
+            id,
+            mass_kg: props.mass_kg,
+            may_enclose: props.is_jointed || props.shape.pieces.len() > 1,
+            layer: props.layer,
+            ignores: props.rare().ignores,
+            parent: props.rare().parent,
+        })
+    }
+
+    /// Whether it is to `other` as a wall is, which goes its own way and takes along what is in it.
+    pub(crate) fn is_wall_to(&self, other: &Self) -> bool {
+        self.mass_kg > other.mass_kg * if self.may_enclose { ENCLOSING_MASS_RATIO } else { MASS_RATIO_MAX }
+    }
+
+    pub(crate) fn may_have_inside(&self, other: &Self) -> bool {
+        self.may_enclose && self.is_wall_to(other)
+    }
+
+    pub(crate) fn queues_with(&self, other: &Self) -> bool {
+        let minds = |one: &Self, other: &Self| {
+            !(one.is_wall_to(other) || one.ignores.contains(other.layer) || one.parent == Some(other.id))
+        };
+        self.id != other.id && minds(self, other) && minds(other, self)
+    }
+}

@@ -1,0 +1,126 @@
+//! How much of its lost time a parcel makes up, when it has waited at a closed border.
+//!
+//! The receiver no longer knows where its bodies were in that time. But they have kept clear of the parcel's place, so it
+//! passes through nothing if the way from there is free as things are now.
+
+use glam::IVec2;
+use stigma_protocol::{BodyId, offset_m};
+
+use super::Shard;
+use super::arrive::CaughtUp;
+use super::catch_up::Trust;
+use super::closed_border::{heading_mm, reserved_ahead};
+use super::forecast::Forecast;
+use super::map::Region;
+use super::parcel::Parcel;
+use crate::base::{Error, NodeId};
+use crate::physics::body::nearest_mm;
+use crate::query::Filter;
+use crate::save::Record;
+use crate::universe::Universe;
+
+/// A body needs this share of its radius free beyond the end of its way. The rest lets it end up touching another.
+const NOSE_SHARE: f64 = 0.99;
+
+impl Shard<'_> {
+    /// The tick at which the places of a parcel's bodies were reserved, if that is past.
+    pub(super) fn held_tick(self, parcel: &Parcel, sender: NodeId) -> Option<u64> {
+        let closure = self.universe.shard.reservations.closure(sender);
+        let overtaking = closure.filter(|it| it.until_tick.is_none_or(|tick| parcel.tick < tick));
+        let is_queued = parcel.records.iter().any(|it| matches!(it, Record::Queued));
+        let tick = if is_queued { parcel.tick } else { overtaking?.from_tick.max(parcel.tick) };
+        (tick < self.universe.tick()).then_some(tick)
+    }
+
+    /// Brings a parcel to the present by the first of these that is free: its whole way, on which it meets what has coasted
+    /// across that; its whole way alone; a part of that; and none.
+    pub(super) fn advance_held(
+        self,
+        parcel: &Parcel,
+        held_tick: u64,
+        senders: &Region,
+    ) -> Result<CaughtUp, Error> {
+        let (bytes, now) = (parcel.to_bytes()?, self.universe.tick());
+        let advance = |until_tick, trust| self.advance(Parcel::from_bytes(&bytes)?, until_tick, trust);
+        let held = advance(held_tick, Trust::All)?;
+        let free_share = |advanced: &CaughtUp| self.free_share(&held.scratch, &advanced.scratch, senders);
+
+        let met = advance(now, Trust::Receivers)?;
+        if has_wall(&held.scratch)
+            || (!is_carried_back(&held.scratch, &met.scratch) && free_share(&met).is_none())
+        {
+            return Ok(met);
+        }
+        let alone = advance(now, Trust::Nothing)?;
+        let Some(share) = free_share(&alone) else { return Ok(alone) };
+        let part = advance(held_tick + (share * (now - held_tick) as f64) as u64, Trust::Nothing)?;
+        Ok(if free_share(&part).is_none() { part } else { held })
+    }
+
+    /// The share of the way from where a parcel's bodies are `held` to where they are `advanced` that is free. It is nothing
+    /// if they can go all of the way, or if they must, to stay on their side of a wall that has moved.
+    fn free_share(self, held: &Universe, advanced: &Universe, senders: &Region) -> Option<f64> {
+        let (universe, mut shares) = (self.universe, Vec::new());
+        for start in held.bodies() {
+            let Some((ours, end)) = Shard::of(held).queuer(start.id()).zip(advanced.body(start.id())) else {
+                continue;
+            };
+            let radius_mm = start.shape().bounding_radius_mm();
+            let way = Forecast { ends_mm: [start.position_mm(), end.position_mm()], radius_mm };
+            if way.travel_mm() == 0 {
+                continue;
+            }
+            // Beyond a reservation, and in the sender's region, there may be bodies that this node does not know of.
+            let is_reserved =
+                reserved_ahead(&universe.shard.reservations, &ours, &way, |it| !held.holds(it.body.id))
+                    .is_some();
+            let senders = senders.grown(radius_mm);
+            let is_back = senders.has(end.position_mm()) && senders.has(heading_mm(&end, f64::INFINITY));
+            shares.extend((is_reserved || is_back).then_some(0.0));
+
+            let [from_mm, to_mm] = way.ends_mm;
+            let nose_m = offset_m(to_mm, from_mm).normalize() * (NOSE_SHARE * radius_mm as f64 / 1e3);
+            let hits = universe.physics.queries().cast_ray_all(
+                from_mm,
+                to_mm.saturating_add(nearest_mm(nose_m)),
+                Filter::new(),
+            );
+            for hit in hits.into_iter().flatten().filter(|it| !held.holds(it.body)) {
+                let theirs = self.queuer(hit.body);
+                let is_wall = theirs.is_none_or(|it| it.is_wall_to(&ours));
+                if is_wall && hit.distance_mm < way.travel_mm() && is_moving_solid(universe, hit.body) {
+                    return None;
+                }
+                if universe.holds(hit.body) && theirs.is_some_and(|it| it.queues_with(&ours)) {
+                    shares.push((hit.distance_mm - radius_mm).max(0) as f64 / way.travel_mm() as f64);
+                }
+            }
+        }
+        shares.into_iter().reduce(f64::min)
+    }
+}
+
+/// Whether any body has ended up behind its place, where the rest of its queue may be.
+fn is_carried_back(held: &Universe, advanced: &Universe) -> bool {
+    held.bodies().any(|start| {
+        let way_m = advanced.body(start.id()).map(|end| offset_m(end.position_mm(), start.position_mm()));
+        way_m.is_some_and(|it| it.dot(start.motion().velocity_mm_s.as_dvec2()) < 0.0)
+    })
+}
+
+/// Whether a parcel has a body that must not be delayed, since others have gone on with its ghost: a moving wall, a planet, or
+/// a hollow body whose contents may have stayed behind.
+fn has_wall(held: &Universe) -> bool {
+    let queuer = |id| Shard::of(held).queuer(id);
+    let others: Vec<_> = held.ghosts().into_iter().filter_map(queuer).collect();
+    held.bodies().any(|body| match queuer(body.id()) {
+        Some(ours) => others.iter().any(|it| ours.may_have_inside(it)),
+        None => is_moving_solid(held, body.id()),
+    })
+}
+
+/// Whether a body is solid, and on the move by itself.
+fn is_moving_solid(universe: &Universe, id: BodyId) -> bool {
+    universe.physics.aboard(id).is_none()
+        && universe.body(id).is_some_and(|it| !it.is_trigger() && it.motion().velocity_mm_s != IVec2::ZERO)
+}

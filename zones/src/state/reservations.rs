@@ -1,0 +1,133 @@
+//! Closed borders, and the places that bodies keep while they wait to cross one.
+//!
+//! A border is *closed* while parcels cannot cross it promptly. A body that leaves then may have to go on from where it
+//! left, so that place is *reserved*: no body of its kind moves through it. `shard/closed_border.rs` has the rules.
+
+use std::collections::BTreeMap;
+
+use glam::I64Vec2;
+use serde::{Deserialize, Serialize};
+use stigma_protocol::BodyId;
+
+use crate::base::NodeId;
+use crate::physics::body::Queuer;
+use crate::physics::broadphase::{Aabb, Bvh, SweptAabb};
+
+/// Reservations outlast their closure by this much, in which their bodies arrive and are reported.
+const LINGER_TICKS: u64 = 32;
+/// The index is built again when it lacks this many, and as many as the square root of all.
+const UNINDEXED_MAX: usize = 64;
+
+/// The bounding circle of a body that may be on its way to or from `node`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Reservation {
+    pub body: Queuer,
+    pub node: NodeId,
+    pub position_mm: I64Vec2,
+    pub radius_mm: i64,
+}
+
+impl Reservation {
+    fn bounds(&self) -> SweptAabb {
+        SweptAabb::still(Aabb::around(self.position_mm, I64Vec2::splat(self.radius_mm)))
+    }
+}
+
+/// The last time for which the border with a node was closed.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Closure {
+    pub from_tick: u64,
+    /// Nothing, while it still is.
+    pub until_tick: Option<u64>,
+}
+
+impl Closure {
+    fn is_over(&self, now: u64) -> bool {
+        self.until_tick.is_some_and(|tick| tick.saturating_add(LINGER_TICKS) <= now)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Reservations {
+    closures: BTreeMap<NodeId, Closure>,
+    all: BTreeMap<BodyId, Reservation>,
+    /// Between them these two list all, and some that have ended.
+    index: Bvh<BodyId>,
+    unindexed: Vec<BodyId>,
+}
+
+impl Reservations {
+    pub(crate) fn closure(&self, node: NodeId) -> Option<Closure> {
+        self.closures.get(&node).copied()
+    }
+
+    pub(crate) fn closures(&self) -> impl Iterator<Item = (NodeId, Closure)> {
+        self.closures.iter().map(|(&node, &it)| (node, it))
+    }
+
+    pub(crate) fn is_closed(&self, node: NodeId) -> bool {
+        self.closure(node).is_some_and(|it| it.until_tick.is_none())
+    }
+
+    pub(crate) fn is_any_closed(&self) -> bool {
+        self.closures.values().any(|it| it.until_tick.is_none())
+    }
+
+    pub(crate) fn close(&mut self, node: NodeId, now: u64) {
+        self.set_closure(node, Closure { from_tick: now, until_tick: None });
+    }
+
+    pub(crate) fn open(&mut self, node: NodeId, now: u64) {
+        self.closures.entry(node).and_modify(|it| it.until_tick = it.until_tick.or(Some(now)));
+    }
+
+    pub(crate) fn set_closure(&mut self, node: NodeId, closure: Closure) {
+        self.closures.insert(node, closure);
+    }
+
+    /// Ends the reservations of closures that are over.
+    pub(crate) fn expire(&mut self, now: u64) {
+        if self.closures.values().any(|it| it.is_over(now) && !it.is_over(now.saturating_sub(1))) {
+            self.all.retain(|_, it| self.closures.get(&it.node).is_some_and(|it| !it.is_over(now)));
+            self.reindex();
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub(crate) fn has(&self, id: BodyId) -> bool {
+        self.all.contains_key(&id)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Reservation> {
+        self.all.values()
+    }
+
+    pub(crate) fn extend(&mut self, new: impl IntoIterator<Item = Reservation>) {
+        for reservation in new {
+            self.all.insert(reservation.body.id, reservation);
+            self.unindexed.push(reservation.body.id);
+        }
+        if self.unindexed.len() >= UNINDEXED_MAX.max(self.all.len().isqrt()) {
+            self.reindex();
+        }
+    }
+
+    pub(crate) fn end(&mut self, id: BodyId) {
+        self.all.remove(&id);
+    }
+
+    fn reindex(&mut self) {
+        self.index = self.all.iter().map(|(&id, it)| (it.bounds(), id)).collect();
+        self.unindexed.clear();
+    }
+
+    /// Visits those that a moving box may meet, some of them twice, in no fixed order.
+    pub(crate) fn search(&self, path: &SweptAabb, visit: &mut impl FnMut(&Reservation)) {
+        let mut visit = |id| self.all.get(&id).into_iter().for_each(&mut *visit);
+        self.index.search(&|it| it.overlap(path).is_some(), &mut visit);
+        self.unindexed.iter().copied().for_each(visit);
+    }
+}
