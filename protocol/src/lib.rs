@@ -27,7 +27,7 @@ pub use glam::{DVec2, I64Vec2, IVec2};
 pub use gravity::{Orbit, Path, PathEnd, PathPoint, PointMass, Sources};
 pub use id::{BodyId, JointId, PartId, PlayerId};
 pub use layers::{Layer, Layers};
-pub use motion::{Motion, POSITION_MM_MAX, offset_m};
+pub use motion::{Motion, POSITION_MM_MAX, difference_mm, offset_m};
 pub use shape::{
     Clearance, Outline, PARTS_MAX, POLYGON_POINTS_MAX, Part, Primitive, SIZE_MM_MAX, Shape, ShapeError,
 };

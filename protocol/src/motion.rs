@@ -78,8 +78,21 @@ impl Motion {
 /// It subtracts as integers, so a small offset is exact however far out both points are.
 #[inline]
 pub fn offset_m(position_mm: I64Vec2, origin_mm: I64Vec2) -> DVec2 {
-    let axis = |a: i64, b: i64| a.checked_sub(b).map_or_else(|| a as f64 - b as f64, |mm| mm as f64);
-    DVec2::new(axis(position_mm.x, origin_mm.x), axis(position_mm.y, origin_mm.y)) / 1000.0
+    DVec2::new(difference_mm(position_mm.x, origin_mm.x), difference_mm(position_mm.y, origin_mm.y)) / 1000.0
+}
+
+/// How far one coordinate is above another. The branch keeps the compiler from making vectors of these, which x86-64
+/// has no instructions for unless a build asks for a newer processor.
+#[doc(hidden)]
+#[inline(always)]
+pub fn difference_mm(one_mm: i64, other_mm: i64) -> f64 {
+    match one_mm.checked_sub(other_mm) {
+        Some(exact_mm) => exact_mm as f64,
+        None => {
+            std::hint::cold_path();
+            one_mm as f64 - other_mm as f64
+        }
+    }
 }
 
 #[cfg(test)]

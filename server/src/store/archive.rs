@@ -218,3 +218,24 @@ impl Archive {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_cannot_be_read_is_passed_over_only_once_it_is_gone() {
+        let dir = tempfile::tempdir().unwrap();
+        let archive = Archive::open(StoreFolder(dir.path().into()), u64::MAX, &Outbox::default());
+        let page = (1..=3).map(|number| EmittedEvent { number, tick: 0, json: "0".into() }).collect();
+        archive.work(&ArchiveJob { acknowledged: 0, after: 0, pages: vec![Arc::new(page)] }).unwrap();
+        let read = || archive.read_after(1, 3).map(|(events, cursor)| (events.len(), cursor));
+        assert_eq!(read().unwrap(), (2, 3));
+
+        let path = archive.find(1).unwrap().path;
+        fs::write(&path, "damaged").unwrap();
+        assert!(read().unwrap_err().to_string().contains(".events"));
+        fs::remove_file(&path).unwrap();
+        assert_eq!(read().unwrap(), (0, 3));
+    }
+}

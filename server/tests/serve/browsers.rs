@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use stigma_client::{Client, Connector, Login, Transport, discover};
 
-use crate::server::{FREE_PORTS, Process, ROCKS, Server, fetch, wait_for};
+use crate::server::{FREE_PORTS, Process, ROCKS, Server, fetch, stigma, wait_for};
 
 #[test]
 fn the_viewer_and_the_games_schema_come_from_the_program() {
@@ -115,6 +115,8 @@ fn inspecting_needs_the_token_and_a_private_listener_keeps_operators_routes_to_i
         assert_eq!([server.get(path).0, fetch(&format!("{private}{path}"), &[]).0], [200; 2], "{path}");
     }
     assert!(fetch(&format!("{private}/metrics"), &[]).2.contains("stigma_bodies"));
+    let refusal = stigma(server.folder.path(), &format!("ctl --url {} zones", server.url)).unwrap_err();
+    assert!(refusal.contains("private listener"), "{refusal}");
 
     let token = fs::read_to_string(server.folder.path().join("stigma-data/operator.token")).unwrap();
     let (token, url) = (token.trim(), format!("{private}/api/operator/inspect"));

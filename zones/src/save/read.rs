@@ -158,7 +158,10 @@ impl RecordReader {
             Record::Closures(all) => {
                 all.into_iter().for_each(|(node, it)| universe.shard.reservations.set_closure(node, it))
             }
-            Record::Reservations(all) => universe.shard.reservations.extend(all),
+            Record::Reservations(all) => {
+                all.iter().try_for_each(|it| it.check())?;
+                universe.shard.reservations.extend(all)
+            }
             Record::Queued => {}
             Record::Readings(stored) => self.readings = Some(stored),
             Record::Sources(all) => {

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use glam::I64Vec2;
 use serde::{Deserialize, Serialize};
-use stigma_protocol::BodyId;
+use stigma_protocol::{BodyId, POSITION_MM_MAX};
 
-use crate::base::NodeId;
+use crate::base::{Error, NodeId, check_position, require};
 use crate::physics::body::Queuer;
 use crate::physics::broadphase::{Aabb, Bvh, SweptAabb};
 
@@ -28,6 +28,12 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
+    /// Refuses one that the engine could not have made.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        check_position(self.position_mm)?;
+        require((0..=POSITION_MM_MAX).contains(&self.radius_mm), "a reservation", "of a body's size")
+    }
+
     fn bounds(&self) -> SweptAabb {
         SweptAabb::still(Aabb::around(self.position_mm, I64Vec2::splat(self.radius_mm)))
     }

@@ -2,19 +2,6 @@
 
 use glam::I64Vec2;
 
-/// How far one coordinate is above another. The branch keeps the compiler from making vectors of these, which x86-64
-/// has no instructions for unless a build asks for a newer processor.
-#[inline(always)]
-pub(super) fn difference_mm(one_mm: i64, other_mm: i64) -> f64 {
-    match one_mm.checked_sub(other_mm) {
-        Some(exact_mm) => exact_mm as f64,
-        None => {
-            std::hint::cold_path();
-            one_mm as f64 - other_mm as f64
-        }
-    }
-}
-
 /// An axis-aligned box that includes its edges.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Aabb {

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use glam::{DVec2, I64Vec2, IVec2, Vec2};
+use stigma_protocol::difference_mm;
 
-use super::aabb::{Aabb, SweptAabb, difference_mm};
+use super::aabb::{Aabb, SweptAabb};
 use super::search::{rough_offset_m, rounding_m};
 use crate::base::Powers;
 

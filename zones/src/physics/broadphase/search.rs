@@ -5,7 +5,9 @@ use std::cell::Cell;
 use glam::{DVec2, I64Vec2};
 use smallvec::SmallVec;
 
-use super::aabb::{Aabb, difference_mm};
+use stigma_protocol::difference_mm;
+
+use super::aabb::Aabb;
 use super::bvh::{BvhNode, LEAF_ITEMS_MAX};
 
 /// The distance to what a probe cannot meet.
@@ -53,7 +55,7 @@ impl Probe for BoxProbe {
     }
 }
 
-/// A point as seen from `origin_mm`, to within [`rounding_m`].
+/// A point as seen from `origin_mm`, to within [`rounding_m`]. That spares the two divisions of an exact offset.
 #[inline]
 pub(crate) fn rough_offset_m(point_mm: I64Vec2, origin_mm: I64Vec2) -> DVec2 {
     DVec2::new(difference_mm(point_mm.x, origin_mm.x), difference_mm(point_mm.y, origin_mm.y)) * 1e-3

@@ -1,8 +1,9 @@
 //! One swept box against many, which is the innermost loop of the join and of the search for impacts.
 
 use std::array::from_fn;
+use stigma_protocol::difference_mm;
 
-use super::aabb::{Aabb, SweptAabb, difference_mm};
+use super::aabb::{Aabb, SweptAabb};
 
 /// An integer under 2⁵¹ that is added to this number's bits gives the bits of their sum. That converts two integers to
 /// `f64` at once, for which plain x86-64 has no instruction.

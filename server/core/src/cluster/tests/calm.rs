@@ -66,6 +66,28 @@ fn the_delay_between_nodes_is_measured_and_costs_no_ticks() {
 }
 
 #[test]
+fn heartbeats_go_in_pairs_while_the_lead_has_a_tick_to_spare() {
+    for (delay_ms, expected) in [(0, 100), (3 * STEP_MS, 200)] {
+        let mut cluster = Cluster::calm(GameSource::Text("universe.tick_rate = 50"));
+        cluster.delay_ms = delay_ms;
+        let (mut heard, mut before) = (std::collections::BTreeSet::new(), 0);
+        for is_counted in [false, true] {
+            before = ticks(&cluster)[0];
+            run_for(&mut cluster, 4000, |cluster| {
+                let due_ms = (cluster.now_ms + 1).next_multiple_of(2 * STEP_MS);
+                cluster.nodes.iter_mut().for_each(|it| it.tick_due_ms = due_ms);
+                let SimulatedNode { protocol, runtime, .. } = &cluster.nodes[0];
+                let status = protocol.as_ref().and_then(|it| it.status_of(runtime, NodeId(1)));
+                heard.extend(status.map(|it| it.tick).filter(|_| is_counted));
+            });
+        }
+        assert_eq!(ticks(&cluster)[0] - before, 200);
+        // A letter goes at once, and takes a heartbeat along.
+        assert!((expected..=expected + 12).contains(&heard.len()), "{} at {delay_ms} ms", heard.len());
+    }
+}
+
+#[test]
 fn a_delay_beyond_the_longest_lead_slows_game_time() {
     let mut cluster = Cluster::calm(GameSource::Text("universe.tick_rate = 20"));
     cluster.delay_ms = 32 * TICK_MS;

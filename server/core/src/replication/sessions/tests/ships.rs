@@ -195,6 +195,22 @@ fn the_bodies_that_the_game_ranks_are_seen_among_any_number_of_rocks() {
 }
 
 #[test]
+fn a_ranked_passenger_keeps_its_carrier_in_view_at_any_distance() {
+    let mut rig = Rig::with_one_player(SHIP);
+    let ship = freighter(&mut rig);
+    let body = crew(&mut rig, ship, 1)[0];
+    rig.universe().insert(body, Foe(0)).unwrap();
+    rig.run(128);
+    let position_mm = I64Vec2::X * 9_000_000_000;
+    rig.universe().apply(Command::Teleport { body: ship, position_mm, angle: Angle(0) }).unwrap();
+    for _ in 0..64 {
+        rig.run(1);
+        assert!(rig.copy(0).contains_key(&ship) && rig.copy(0).contains_key(&body));
+    }
+    assert_eq!(rig.copy(0)[&ship].position_mm, rig.motion(ship).position_mm);
+}
+
+#[test]
 fn a_chosen_audience_follows_the_players_teams() {
     let mut rig = Rig::with_one_player(SHIP);
     rig.join();
