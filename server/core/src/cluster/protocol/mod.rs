@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
-use stigma_zones::shard::{GhostExporter, NodeId, Shard};
+use stigma_zones::shard::{GhostExporter, NodeId, NodeSet, Shard};
 
 pub use self::departures::{Handoff, HandoffTotals};
 pub use self::host::{ShardHost, node_name, shard_of};
@@ -266,13 +266,18 @@ impl ClusterProtocol {
 
     /// The messages to send, oldest first. One that cannot be sent may be dropped.
     ///
-    /// While the lead has a tick to spare, the routine heartbeats of an odd tick wait for the next, to share its packets.
+    /// While the lead has a tick to spare, every second routine heartbeat waits for the next, to share its packet. Two nodes
+    /// take turns, so that each packet also acknowledges the other's last.
     pub fn take_outgoing(&mut self) -> Vec<(NodeId, PeerMessage)> {
-        let can_wait = |(_, message): &(_, PeerMessage)| matches!(message, PeerMessage::Heartbeat(it) if it.tick % 2 == 1 && it.is_routine());
-        let is_held = self.has_spare_lead
-            && self.outgoing.len() <= self.peer_states.len()
-            && self.outgoing.iter().all(can_wait);
-        if is_held { Vec::new() } else { std::mem::take(&mut self.outgoing) }
+        let (mut seen, mut due) = (NodeSet::default(), NodeSet::default());
+        for &(to, ref message) in &self.outgoing {
+            let turn = u64::from(self.config.node < to);
+            let can_wait =
+                matches!(message, PeerMessage::Heartbeat(it) if it.tick % 2 != turn && it.is_routine());
+            due.set(to, seen.has(to) || !(can_wait && self.has_spare_lead));
+            seen.set(to, true);
+        }
+        self.outgoing.extract_if(.., |(to, _)| due.has(*to)).collect()
     }
 
     /// Takes a peer's message. `now` counts from any fixed time. An error means that this node must not go on.
