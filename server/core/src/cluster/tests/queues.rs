@@ -161,6 +161,18 @@ fn a_convoy_that_crosses_during_a_failure_ends_up_where_it_does_on_one_server() 
 }
 
 #[test]
+fn a_fast_stream_is_not_held_up_by_the_few_bodies_that_overtake_others() {
+    const STREAM: &str = "universe.tick_rate = 20
+        field = [{ shape.circle = 1, count = 600, area.box = [4000, 1000], position = [-6000, -5000], velocity = [3000, 0], scatter = 30 }]";
+    let mut cluster = Cluster::calm_as_served(STREAM);
+    cluster.run_through(Failure::Cut, 0, [500, 6000], BODIES as usize);
+    let universe = cluster.nodes[1].runtime.universe();
+    let rear_mm = universe.bodies().map(|it| it.position_mm().x).min().unwrap();
+    assert_eq!(universe.bodies().count(), 600);
+    assert!(rear_mm > -8_500_000 + 150_000 * universe.tick() as i64, "{rear_mm}");
+}
+
+#[test]
 fn balls_stay_in_a_box_that_drifts_across_during_a_failure() {
     let outcomes = for_each_seed(32, |seed| {
         let mut random = Pcg64::seed_from_u64(seed);
