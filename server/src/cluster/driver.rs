@@ -190,7 +190,7 @@ impl ClusterDriver {
         }
         self.follow_cluster_map(runtime);
         self.etcd.iter().for_each(|etcd| etcd.propose(self.protocol.proposal(runtime)));
-        for (node, message) in self.protocol.take_outgoing() {
+        for (node, message) in self.protocol.take_due() {
             self.mesh.send(node, encode_stored(&message).expect("a message holds only plain data"));
         }
     }

@@ -85,7 +85,8 @@ enum Startup {
 /// 2. [`poll`](Self::poll), which says whether to step.
 /// 3. If it has stepped the game, [`after_step`](Self::after_step).
 /// 4. If it [`needs_commit`](Self::needs_commit), commit the journal and [`note_commit`](Self::note_commit).
-/// 5. [`take_outgoing`](Self::take_outgoing), and the [`proposal`](Self::proposal) for etcd.
+/// 5. [`take_due`](Self::take_due) or [`take_outgoing`](Self::take_outgoing), and the [`proposal`](Self::proposal)
+///    for etcd.
 pub struct ClusterProtocol {
     config: NodeConfig,
     /// That of the settings, or more if the delay to a peer needs it.
@@ -265,10 +266,13 @@ impl ClusterProtocol {
     }
 
     /// The messages to send, oldest first. One that cannot be sent may be dropped.
-    ///
-    /// While the lead has a tick to spare, every second routine heartbeat waits for the next, to share its packet. Two nodes
-    /// take turns, so that each packet also acknowledges the other's last.
     pub fn take_outgoing(&mut self) -> Vec<(NodeId, PeerMessage)> {
+        std::mem::take(&mut self.outgoing)
+    }
+
+    /// The same, but while the lead has a tick to spare, every second routine heartbeat waits for the next, to share its
+    /// packet. Two nodes take turns, so that each packet also acknowledges the other's last.
+    pub fn take_due(&mut self) -> Vec<(NodeId, PeerMessage)> {
         let (mut seen, mut due) = (NodeSet::default(), NodeSet::default());
         for &(to, ref message) in &self.outgoing {
             let turn = u64::from(self.config.node < to);

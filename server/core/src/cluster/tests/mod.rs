@@ -384,7 +384,7 @@ impl Cluster {
             "a parcel was refused"
         );
         let cluster_map = shard_of(runtime).cluster_map.clone();
-        for (to, message) in protocol.take_outgoing() {
+        for (to, message) in protocol.take_due() {
             self.send(at, cluster_map.slot(to).name.parse().unwrap(), &message);
         }
         self.deal_with_etcd(at);
