@@ -15,7 +15,7 @@ use crate::physics::shape::unrotate;
 use crate::universe::Universe;
 
 /// The longest chain of impacts that is followed.
-const CHAIN_IMPACTS_MAX: usize = 3;
+pub(super) const CHAIN_IMPACTS_MAX: usize = 3;
 /// A thrown body is taken to reach at most this many others, which bounds the work in a dense swarm.
 const REACHED_MAX: usize = 32;
 

@@ -52,14 +52,6 @@ impl Forecast {
         })
     }
 
-    /// Whether `rest` lies within what is left of this one after a share of its time, but for rounding.
-    pub(super) fn ends_with(&self, rest: &Self, share: f64) -> bool {
-        let start_m = offset_m(self.ends_mm[1], self.ends_mm[0]) * share;
-        let [from_m, to_m] = self.offsets_m(rest);
-        let stray_m = from_m.distance(start_m).max(to_m.length());
-        stray_m * 1e3 <= (self.radius_mm - rest.radius_mm + ROUNDING_MM / 2) as f64
-    }
-
     #[inline]
     pub(super) fn swept(&self) -> SweptAabb {
         let [start, end] =

@@ -3,40 +3,71 @@
 use rustc_hash::FxHashSet;
 use stigma_protocol::BodyId;
 
-use super::encounters::{Traveller, foresee};
+use super::encounters::{CHAIN_IMPACTS_MAX, Traveller, foresee};
+use super::forecast::Forecast;
 use super::survey::Borders;
+use crate::physics::broadphase::{Bvh, SweptAabb};
 use crate::universe::Universe;
 
-/// It holds for as long as no body at a border leaves the path that was forecast for it.
+/// When a body leaves the path that was forecast for it, all that it could now come to disturb is added.
 pub(super) struct Shortlist {
-    /// Some may be gone, or listed twice.
-    pub ids: Vec<BodyId>,
-    /// Every body at the borders, with its path from `from_tick` for so many `ticks`.
-    all: Vec<Traveller>,
-    from_tick: u64,
-    ticks: u64,
+    /// Some may be gone.
+    pub ids: FxHashSet<BodyId>,
+    /// Every body at the borders, with all the room that it takes until `until_tick`.
+    all: Bvh<BodyId>,
+    until_tick: u64,
+    /// The longest way and the largest radius of any body.
+    travel_mm_max: i64,
+    radius_mm_max: i64,
+}
+
+fn room(path: &Forecast) -> SweptAabb {
+    let SweptAabb { start, end } = path.swept();
+    SweptAabb::still(start).union(&SweptAabb::still(end))
 }
 
 impl Shortlist {
     pub(super) fn new(universe: &Universe, borders: &Borders, at_borders: Vec<BodyId>, ticks: u64) -> Self {
         let all = Traveller::all(universe, at_borders, ticks);
         let meeting = foresee(universe, &all, ticks).into_iter().flat_map(|pair| [pair.0, pair.1]);
-        let ids = borders.outsiders(universe, all.iter()).chain(meeting).collect();
-        Self { ids, all, from_tick: universe.tick(), ticks }
+        let mut list = Self {
+            ids: borders.outsiders(universe, all.iter()).chain(meeting).collect(),
+            all: all.iter().map(|it| (room(&it.path), it.id)).collect(),
+            until_tick: universe.tick() + ticks,
+            travel_mm_max: 0,
+            radius_mm_max: 0,
+        };
+        list.measure(&all);
+        list
     }
 
-    /// Lists bodies that have been written to, and says whether all are still on their paths. One that has only changed
-    /// nodes is.
-    pub(super) fn take_in(&mut self, universe: &Universe, written: &FxHashSet<BodyId>) -> bool {
-        let gone_ticks = (universe.tick() - self.from_tick).min(self.ticks);
+    fn measure(&mut self, bodies: &[Traveller]) {
+        for Traveller { path, .. } in bodies {
+            self.travel_mm_max = self.travel_mm_max.max(path.travel_mm());
+            self.radius_mm_max = self.radius_mm_max.max(path.radius_mm);
+        }
+    }
+
+    /// Lists bodies that have been written to, and all that a chain of impacts with one could reach.
+    pub(super) fn take_in(&mut self, universe: &Universe, written: &FxHashSet<BodyId>) {
+        let ticks = self.until_tick.saturating_sub(universe.tick());
+        let changed = Traveller::all(universe, written.iter().copied().collect(), ticks);
+        self.measure(&changed);
+        // Two bodies close at up to twice the highest speed. Each impact may double that, and adds a body's width.
+        let widths_mm = self.radius_mm_max.saturating_mul(2 * CHAIN_IMPACTS_MAX as i64);
+        let reach_mm = self.travel_mm_max.saturating_mul(2 << CHAIN_IMPACTS_MAX).saturating_add(widths_mm);
+        // In a scene where that reaches far, a search for each body would cost more than it saves.
+        let mut found = 0;
+        for near in changed.iter().map(|it| room(&it.path.grown(reach_mm))) {
+            if found > self.all.len() {
+                self.ids.extend(self.all.entries().map(|(_, id)| id));
+                break;
+            }
+            self.all.search(&|it| !it.is_apart(&near), &mut |id| {
+                self.ids.insert(id);
+                found += 1;
+            });
+        }
         self.ids.extend(written);
-        Traveller::all(universe, written.iter().copied().collect(), self.ticks - gone_ticks).iter().all(
-            |now| {
-                let at = self.all.binary_search_by_key(&now.id, |it| it.id);
-                at.is_ok_and(|at| {
-                    self.all[at].path.ends_with(&now.path, gone_ticks as f64 / self.ticks as f64)
-                })
-            },
-        )
     }
 }

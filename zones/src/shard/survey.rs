@@ -297,16 +297,15 @@ impl Survey {
         mut written: FxHashSet<BodyId>,
     ) {
         written.retain(|id| self.near.contains(id) || self.round_roaming.contains(id));
-        if self.shortlist.is_some() {
-            self.shortlist.take_if(|it| !it.take_in(universe, &written));
-        } else if written.is_empty() && self.near.len() + self.round_roaming.len() > FEW_AT_BORDERS_MAX {
-            // Where a body has just changed, another is likely to in the next tick, and a list would be wasted.
+        if let Some(shortlist) = &mut self.shortlist {
+            shortlist.take_in(universe, &written);
+        } else if self.near.len() + self.round_roaming.len() > FEW_AT_BORDERS_MAX {
             let ticks = SURVEY_TICKS + borders.horizon_ticks;
             self.shortlist = Some(Shortlist::new(universe, borders, self.at_borders(), ticks));
         }
     }
 
-    /// Whether the borders are long and quiet, and this is not the first tick of a round.
+    /// Whether the borders are long, and this is not the first tick of a round.
     pub(super) fn is_mid_round(&self, now: u64) -> bool {
         self.shortlist.is_some() && self.surveyed_tick != Some(now)
     }
@@ -317,7 +316,7 @@ impl Survey {
 
     /// All that may cross a border or have a part in a meeting across one. Some may be gone, or listed twice.
     pub(super) fn candidates(&self) -> Vec<BodyId> {
-        self.shortlist.as_ref().map_or_else(|| self.at_borders(), |it| it.ids.clone())
+        self.shortlist.as_ref().map_or_else(|| self.at_borders(), |it| it.ids.iter().copied().collect())
     }
 
     pub(super) fn at_borders(&self) -> Vec<BodyId> {

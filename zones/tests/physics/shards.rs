@@ -110,6 +110,7 @@ fn assert_seamless(ticks: u64, build: impl Fn(&mut Universe)) -> Pair {
     let events = whole.run(ticks as f64 / 64.0);
     pair.run(ticks);
     assert_eq!(pair.events, events);
+    assert!(pair.parcels.is_empty(), "the scene ends during a handoff");
     assert_eq!(pair.shards[0].hash().wrapping_add(pair.shards[1].hash()), whole.hash());
     pair
 }
@@ -124,13 +125,32 @@ fn bodies_meet_on_one_node_before_they_touch() {
     }
 }
 
+fn line_the_border(universe: &mut Universe) {
+    for row in 0..200 {
+        universe.add(ball(1.0).at([if row % 2 == 0 { -20.0 } else { 20.0 }, 1000.0 + 50.0 * f64::from(row)]));
+    }
+}
+
+#[test]
+fn a_sudden_push_among_many_quiet_bodies_along_the_border_is_followed_through_a_chain() {
+    assert_seamless(165, |universe| {
+        line_the_border(universe);
+        // Each cue is pushed at another tick of the survey's round.
+        for row in 0..8 {
+            let y_m = -1000.0 * f64::from(row);
+            let body = universe.add(ball(1.0).at([-9.0, y_m]).bouncy(1.0));
+            universe.add(ball(1.0).at([-6.0, y_m]).bouncy(1.0));
+            universe.add(ball(1.0).at([1.5, y_m]).kg(50.0).bouncy(1.0));
+            let push = Command::SetVelocity { body, velocity_mm_s: [64_000, 0].into() };
+            universe.schedule(20 + 17 * row as u64, push).unwrap();
+        }
+    });
+}
+
 #[test]
 fn a_few_meetings_are_foreseen_among_many_quiet_bodies_along_the_border() {
     assert_seamless(700, |universe| {
-        for row in 0..200 {
-            universe
-                .add(ball(1.0).at([if row % 2 == 0 { -20.0 } else { 20.0 }, 1000.0 + 50.0 * f64::from(row)]));
-        }
+        line_the_border(universe);
         // Each cue is knocked towards the border at another tick of the survey's round.
         for row in 0..9 {
             let (y_m, start_m) = (-100.0 * f64::from(row), -60.0 - 12.3 * f64::from(row));
