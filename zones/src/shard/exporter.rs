@@ -264,7 +264,8 @@ impl GhostExporter {
         let is_renewed = self.renewed_tick / RENEWAL_TICKS != now / RENEWAL_TICKS;
         let is_listed =
             std::mem::replace(&mut self.listed_tick, now) / FULL_LIST_TICKS != now / FULL_LIST_TICKS;
-        let mut due: Vec<BodyId> = wrong.iter().copied().collect();
+        // A forecast allows only for the pull that a body has now, which holds for about one arc.
+        let mut due: Vec<BodyId> = wrong.iter().copied().chain(changes.renewed()).collect();
         if is_renewed {
             // Every body that is pushed is restless.
             due.extend(self.on_new_arcs.drain().chain(self.survey.restless()));

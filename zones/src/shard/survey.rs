@@ -1,8 +1,8 @@
 //! Which bodies are near a border, found without looking at each in every tick.
 //!
 //! A *visit* finds who needs a ghost of a body, and whether it may soon meet another node's. A body is visited when it
-//! changes, and otherwise by a pass that rolls through all of them. One for which that is too seldom is *watched*, and is
-//! visited more often. If even that is too seldom it is also *restless*, and is visited every few ticks.
+//! changes or begins an arc, and otherwise by a pass that rolls through all of them. One for which that is too seldom is
+//! *watched*, and is visited more often. If even that is too seldom it is also *restless*, and is visited every few ticks.
 
 use rustc_hash::FxHashSet;
 use stigma_protocol::BodyId;
@@ -21,7 +21,7 @@ const SURVEY_TICKS: u64 = 8;
 /// How often a watched body is.
 const WATCH_TICKS: u64 = 64;
 /// How long the rolling pass takes. A body is calm if nothing changes for it in a quarter more than that.
-const PASS_TICKS: u64 = 512;
+const PASS_TICKS: u64 = 2048;
 /// The pass waits until it has this many to visit, or the restless are visited. A few in each tick would find a cold cache.
 const PASS_BODIES_MIN: usize = 512;
 /// With up to this many bodies, all count as restless.
