@@ -137,7 +137,7 @@ pub(crate) fn shuttle(args: &Args) -> Result<Vec<Verdict>> {
 }
 
 /// A server's CPU time for each tick, on all its threads.
-fn cpu_ms_per_tick<const N: usize>(servers: &[Server; N], args: &Args) -> Result<Vec<f64>> {
+fn cpu_ms_per_tick(servers: &[Server], args: &Args) -> Result<Vec<f64>> {
     let tick = |server: &Server| {
         Ok::<_, Box<dyn std::error::Error>>(server.status()?["tick"].as_f64().ok_or("no tick")?)
     };
@@ -158,16 +158,14 @@ pub(crate) fn halves(args: &Args) -> Result<Vec<Verdict>> {
     let radius_m = (count as f64).sqrt() * 53.7;
     let scenario =
         format!("[[field]]\nshape.circle = 1\ncount = {count}\narea.circle = {radius_m:.0}\nscatter = 20");
-    let lone = || Server::start(&scenario, "threads = 1");
-    let one_ms = cpu_ms_per_tick(&[lone()?], args)?[0];
-    // Two nodes on one machine share its cache and its memory's bandwidth, and so do these.
-    let twins_ms = cpu_ms_per_tick(&[lone()?, lone()?], args)?;
-    let two_ms = cpu_ms_per_tick(&start(&scenario)?, args)?;
+    // All three run at once, since a machine's speed can change by a quarter from one minute to the next.
+    let [west, east] = start(&scenario)?;
+    let all_ms = cpu_ms_per_tick(&[Server::start(&scenario, "threads = 1")?, west, east], args)?;
+    let (one_ms, two_ms) = (all_ms[0], &all_ms[1..]);
     println!(
         "CPU a tick     {one_ms:.2} ms on one server; {:.2} and {:.2} ms on two nodes",
         two_ms[0], two_ms[1]
     );
-    println!("               {:.2} and {:.2} ms on two such servers at once", twins_ms[0], twins_ms[1]);
     Ok(vec![Verdict::at_most(
         "times one server's CPU on the busier node",
         two_ms[0].max(two_ms[1]) / one_ms,
