@@ -15,7 +15,7 @@ use super::map::Region;
 use super::parcel::Parcel;
 use crate::base::{Error, NodeId};
 use crate::physics::body::nearest_mm;
-use crate::query::Filter;
+use crate::physics::query::Filter;
 use crate::save::Record;
 use crate::universe::Universe;
 
