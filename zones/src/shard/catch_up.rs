@@ -6,7 +6,7 @@
 
 use glam::IVec2;
 use rustc_hash::{FxHashMap, FxHashSet};
-use stigma_protocol::{BodyId, offset_m};
+use stigma_protocol::{BodyId, Motion, TickRate, offset_m};
 
 use super::forecast::{Forecast, bodies_round};
 use super::update::{BodyUpdate, SentCurve};
@@ -30,6 +30,8 @@ const STRETCH_TICKS: u64 = 64;
 const OBSTACLE_M_S: f64 = 100.0;
 /// Obstacles are taken from one tick's travel beside a path, up to this, since a body may bounce within a tick.
 const BOUNCE_MM_MAX: i64 = 100_000;
+/// Obstacles are taken from this much further still, so that a body may stray a little before they are found again.
+const SLACK_MM: i64 = 2000;
 /// A ghost is an obstacle to a late body that it outweighs by this much.
 const SURE_MASS_RATIO: f64 = 2.0;
 
@@ -44,8 +46,18 @@ pub(super) enum Trust {
 
 /// The course for which a body's obstacles have been found.
 struct Stretch {
-    velocity_mm_s: IVec2,
-    until_tick: u64,
+    tick: u64,
+    motion: Motion,
+}
+
+impl Stretch {
+    /// A body that waits at a ghost keeps its velocity while it is carried aside, so its place counts too.
+    fn covers(&self, motion: &Motion, tick: u64, rate: TickRate) -> bool {
+        let expected_mm = self.motion.coasted(self.tick, tick, rate).position_mm;
+        tick < self.tick + STRETCH_TICKS / 2
+            && self.motion.velocity_mm_s.as_dvec2().distance(motion.velocity_mm_s.as_dvec2()) < 1000.0
+            && offset_m(motion.position_mm, expected_mm).length() * 1e3 < SLACK_MM as f64 / 2.0
+    }
 }
 
 /// Brings `scratch` to the tick of `here`, by steps as far as `until_tick` and by a delay from there. Returns the events and
@@ -56,10 +68,10 @@ pub(super) fn catch_up(
     until_tick: u64,
     trust: Trust,
 ) -> Result<[Record; 2], Error> {
-    let (left_tick, now) = (scratch.tick(), here.universe.tick());
+    let (left_tick, now, rate) = (scratch.tick(), here.universe.tick(), here.universe.settings().tick_rate);
     let (mut events, mut tombstones, mut work) = (Vec::new(), Vec::new(), 0);
     let mut stretches: FxHashMap<BodyId, Stretch> = FxHashMap::default();
-    let mut leaving: FxHashSet<BodyId> = FxHashSet::default();
+    let (mut leaving, mut known_carriers) = (FxHashSet::<BodyId>::default(), FxHashSet::default());
     while scratch.tick() < until_tick {
         let (tick, is_foreseen) = (scratch.tick(), scratch.tick() < left_tick + FORESEEN_TICKS);
         let ticks = (now - tick).min(STRETCH_TICKS);
@@ -69,13 +81,10 @@ pub(super) fn catch_up(
         };
         work += 4 + due.len() as u64;
         due.retain(|&id| {
-            let velocity_mm_s = scratch.body(id).map(|it| it.motion().velocity_mm_s).unwrap_or_default();
-            let is_known = stretches.get(&id).is_some_and(|it| {
-                tick < it.until_tick
-                    && it.velocity_mm_s.as_dvec2().distance(velocity_mm_s.as_dvec2()) < 1000.0
-            });
+            let Some(motion) = scratch.body(id).map(|it| it.motion()) else { return false };
+            let is_known = stretches.get(&id).is_some_and(|it| it.covers(&motion, tick, rate));
             if !is_known {
-                stretches.insert(id, Stretch { velocity_mm_s, until_tick: tick + STRETCH_TICKS / 2 });
+                stretches.insert(id, Stretch { tick, motion });
             }
             !is_known
         });
@@ -86,17 +95,23 @@ pub(super) fn catch_up(
         {
             break;
         }
-        work += copy_obstacles(scratch, &due, 0, ticks, here, trust);
+        let (mut carriers, looked_at) = copy_obstacles(scratch, &due, 0, ticks, here, trust);
+        work += looked_at;
+        // A body that waits at a ghost is carried along that one's path.
         if (tick - left_tick).is_multiple_of(STRETCH_TICKS / 2) {
-            // A body that waits at a ghost is carried along that one's path.
-            let is_carrier = |&id: &BodyId| {
-                scratch.body(id).is_some_and(|it| it.mobility() != Mobility::Static)
-                    && !Shard::of(scratch).is_lasting(id)
-            };
-            let carriers: Vec<_> = scratch.ghosts().into_iter().filter(is_carrier).collect();
+            known_carriers.clear();
+            carriers = scratch.ghosts();
+        }
+        carriers.extend(scratch.shard.ghost_hits().iter().filter(|it| it.is_waiting).map(|it| it.ghost));
+        carriers.retain(|&id| {
+            scratch.body(id).is_some_and(|it| it.mobility() != Mobility::Static)
+                && !Shard::of(scratch).is_lasting(id)
+                && known_carriers.insert(id)
+        });
+        if !carriers.is_empty() {
             let carried = scratch.bodies().filter(|it| it.mobility() == Mobility::Dynamic);
             let beside_mm = 2 * carried.map(|it| it.shape().bounding_radius_mm()).max().unwrap_or(0);
-            work += copy_obstacles(scratch, &carriers, beside_mm.min(BOUNCE_MM_MAX), ticks, here, trust);
+            work += copy_obstacles(scratch, &carriers, beside_mm.min(BOUNCE_MM_MAX), ticks, here, trust).1;
         }
         if now - left_tick > USUAL_LATE_TICKS_MAX {
             // Nothing here has waited for them, so they must give way to lighter bodies too.
@@ -125,8 +140,8 @@ fn stays_in_sight(scratch: &Universe, id: BodyId, ticks: u64, here: Shard) -> bo
     })
 }
 
-/// Gives `scratch` ghosts of all that may come within `beside_mm` of `bodies` in the next `ticks`. Returns how many it has
-/// looked at.
+/// Gives `scratch` ghosts of all that may come within `beside_mm` of `bodies` in the next `ticks`. Returns the new ones, and
+/// the work that it took.
 fn copy_obstacles(
     scratch: &mut Universe,
     bodies: &[BodyId],
@@ -134,12 +149,12 @@ fn copy_obstacles(
     ticks: u64,
     here: Shard,
     trust: Trust,
-) -> u64 {
+) -> (Vec<BodyId>, u64) {
     let (universe, clock, store) = (here.universe, *scratch.physics.clock(), scratch.store());
     let (late_ticks, rate) = (universe.tick() - clock.tick, universe.settings().tick_rate);
     let path_of = |&id: &BodyId| {
         let path = Forecast::of(store.motion(store.entity(id)), &store.get(store.entity(id)), ticks, &clock);
-        path.grown((path.travel_mm() / ticks as i64).min(BOUNCE_MM_MAX) + beside_mm + 2000)
+        path.grown((path.travel_mm() / ticks as i64).min(BOUNCE_MM_MAX) + beside_mm + SLACK_MM)
     };
     let paths: Vec<Forecast> = bodies.iter().map(path_of).collect();
     let masses_kg: Vec<f64> =
@@ -155,6 +170,7 @@ fn copy_obstacles(
     near.sort_unstable();
 
     let tree: Bvh<usize> = paths.iter().map(Forecast::swept).zip(0..).collect();
+    let mut copied = Vec::new();
     for &id in &near {
         let entity = universe.store().entity(id);
         let props = universe.store().get::<BodyProps>(entity);
@@ -184,10 +200,11 @@ fn copy_obstacles(
             if ShardMut::of(scratch).put_body(&body, clock.tick, here.node_of(id).or(here.node())).is_ok() {
                 let is_trusted = trust == Trust::All || (trust == Trust::Receivers && !props.is_ghost());
                 scratch.physics.set_orphaned(id, !is_trusted);
+                copied.push(id);
             }
         }
     }
-    near.len() as u64 / 4
+    (copied, near.len() as u64 / 4)
 }
 
 /// Moves the clock on with no steps. The bodies keep their places beside the nearest wall, ground or source.
