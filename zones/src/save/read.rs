@@ -162,7 +162,7 @@ impl RecordReader {
                 all.iter().try_for_each(|it| it.check())?;
                 universe.shard.reservations.extend(all)
             }
-            Record::Queued => {}
+            Record::Queued | Record::Overtaken(_) => {}
             Record::Readings(stored) => self.readings = Some(stored),
             Record::Sources(all) => {
                 all.into_iter().try_for_each(|it| universe.physics.restore_expectation(it))?

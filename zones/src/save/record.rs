@@ -67,6 +67,8 @@ pub(crate) enum Record {
     Reservations(Vec<Reservation>),
     /// Only in a parcel: it left through a closed border, so its bodies' places are reserved.
     Queued,
+    /// Only in a parcel: the border closed at this tick, so the places that its bodies had then are reserved.
+    Overtaken(u64),
 }
 
 #[derive(Serialize, Deserialize)]

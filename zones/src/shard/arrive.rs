@@ -6,9 +6,10 @@
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::catch_up::{Trust, catch_up};
+use super::held_parcel::HELD_TRIES_MAX;
 use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
-use super::parcel::Parcel;
+use super::parcel::{Parcel, Wait};
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
 use crate::base::{Error, JointId, NodeId, is_to_come, require};
@@ -30,6 +31,16 @@ pub struct Arrival {
     /// How many of the zones were rebuilt from their bodies, because another engine packed them.
     pub zones_rebuilt: u64,
     pub(super) watchers: NodeSet,
+    /// The node that they have come from, if they have waited at its border.
+    pub(super) wait: Option<(NodeId, Wait)>,
+}
+
+impl Arrival {
+    /// About how many steps of one body it may have taken to bring them to the present.
+    pub fn catch_up_work(&self) -> u64 {
+        let tries = if self.wait.is_some() { HELD_TRIES_MAX } else { 1 };
+        self.late_ticks.saturating_mul(tries * (self.bodies.len() as u64 + 4))
+    }
 }
 
 impl ShardMut<'_> {
@@ -40,8 +51,13 @@ impl ShardMut<'_> {
 
     /// The same, for a parcel that may have waited at the closed border with its `sender`.
     pub fn arrive_from(&mut self, sender: NodeId, parcel: Parcel, map: &RegionMap) -> Result<Arrival, Error> {
-        let Some(tick) = self.shard().held_tick(&parcel, sender) else { return self.arrive(parcel) };
-        self.take_in(parcel, |here, parcel| here.advance_held(&parcel, tick, map.region(sender)))
+        let wait = self.shard().wait_of(&parcel, sender);
+        let regions = [sender, self.shard().node().unwrap_or_default()].map(|it| map.region(it));
+        let arrival = match wait.filter(|it| it.from_tick < self.universe.tick()) {
+            Some(wait) => self.take_in(parcel, |here, it| here.advance_held(&it, wait, regions)),
+            None => self.arrive(parcel),
+        };
+        Ok(Arrival { wait: wait.map(|it| (sender, it)), ..arrival? })
     }
 
     fn take_in(
@@ -90,7 +106,7 @@ impl ShardMut<'_> {
             // What they have hit on their way may be gone, or unknown here.
             _ = self.universe.physics.add_pending_recoil(id, pending);
         }
-        Ok(Arrival { bodies, players, late_ticks, zones, zones_rebuilt, watchers })
+        Ok(Arrival { bodies, players, late_ticks, zones, zones_rebuilt, watchers, wait: None })
     }
 
     /// Adds all of a parcel but its surroundings. Returns how many zones were rebuilt.

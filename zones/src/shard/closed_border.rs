@@ -2,34 +2,40 @@
 //!
 //! Neither node then knows what the other's bodies do, so each treats the border as the head of a queue:
 //!
-//! - A body leaves just before it reaches the border, or a place that another has reserved. It reserves its own.
+//! - A body leaves just before it reaches the border, or a place that another has reserved (`queueing.rs`). It reserves
+//!   its own.
 //! - When it arrives, it makes up its lost time only as far as the way is now free (`held_parcel.rs`).
 //!
-//! So the bodies and the reserved places are at any time a scene that has come about with no overlap. Walls do not queue:
-//! they go on as ghosts, and `catch_up.rs` keeps bodies on their side of them.
+//! So bodies and reserved places keep clear of each other, and no history of paths is needed. Walls do not queue: they go on
+//! as ghosts, and `catch_up.rs` keeps bodies on their side of them.
 
 use glam::I64Vec2;
-use rustc_hash::FxHashMap;
-use stigma_protocol::{BodyId, offset_m};
+use stigma_protocol::{BodyId, TickRate, offset_m};
 
-use super::encounters::Traveller;
-use super::exporter::GhostExporter;
+use super::catch_up::Trust;
 use super::forecast::Forecast;
-use super::map::RegionMap;
+use super::map::{Region, RegionMap};
+use super::parcel::Parcel;
 use super::update::GhostUpdate;
 use super::{Shard, ShardMut};
 use crate::base::NodeId;
 use crate::physics::body::{BodyProps, Ghost, Queuer, nearest_mm};
-use crate::state::{Reservation, Reservations};
-use crate::universe::{Body, Universe};
+use crate::state::Reservation;
+use crate::universe::Body;
 
 /// A body is not taken to be heading for anywhere that it needs longer than this to reach.
 const HEADING_S: f64 = 10.0;
-/// A body stops this many ticks short of what is in its way, so that a knock in the last of them leaves no overlap.
-const STOPPING_TICKS: u64 = 2;
+/// A body stops this many ticks short of what is in its way.
+pub(super) const STOPPING_TICKS: u64 = 2;
 /// One that needs further than this leaves only at the border. A queue of such bodies would soon reach out of the other node's
 /// sight, and be delayed.
-const STOPPING_MM_MAX: i64 = 64_000;
+const STOPPING_MM_MAX: f64 = 64_000.0;
+
+/// Whether a body stops behind others, and not only at the border.
+pub(super) fn is_slow(body: &Body, rate: TickRate) -> bool {
+    body.motion().velocity_mm_s.as_dvec2().length() * STOPPING_TICKS as f64 * rate.period_s()
+        <= STOPPING_MM_MAX
+}
 
 /// The point that is `distance_m` ahead of a body, or less if it is slow.
 pub(super) fn heading_mm(body: &Body, distance_m: f64) -> I64Vec2 {
@@ -37,21 +43,18 @@ pub(super) fn heading_mm(body: &Body, distance_m: f64) -> I64Vec2 {
     body.position_mm().saturating_add(nearest_mm(way_m.clamp_length_max(distance_m)))
 }
 
-/// The lowest node of the reservations that `count`, and that a body on this path runs into.
-pub(super) fn reserved_ahead(
-    all: &Reservations,
-    body: &Queuer,
-    path: &Forecast,
-    counts: impl Fn(&Reservation) -> bool,
-) -> Option<NodeId> {
-    let (way_m, mut lowest) = (offset_m(path.ends_mm[1], path.ends_mm[0]), None::<NodeId>);
-    all.search(&path.swept(), &mut |it| {
-        let is_ahead = way_m.dot(offset_m(it.position_mm, path.ends_mm[0])) > 0.0;
-        if is_ahead && body.queues_with(&it.body) && path.meets(&Forecast::of_place(it)) && counts(it) {
-            lowest = Some(lowest.map_or(it.node, |other| other.min(it.node)));
-        }
-    });
-    lowest
+/// Whether a body on this path runs into a reserved place.
+pub(super) fn runs_into(body: &Queuer, path: &Forecast, place: &Reservation) -> bool {
+    let way_m = offset_m(path.ends_mm[1], path.ends_mm[0]);
+    place.ends_mm.iter().any(|&it| way_m.dot(offset_m(it, path.ends_mm[0])) > 0.0)
+        && body.queues_with(&place.body)
+        && path.touches(place)
+}
+
+/// Where a body will enter a region, if it is heading there.
+pub(super) fn entry_mm(body: &Body, region: &Region) -> Option<I64Vec2> {
+    let to_mm = heading_mm(body, f64::INFINITY);
+    region.has(to_mm).then(|| region.entry_mm(body.position_mm(), to_mm))
 }
 
 impl Shard<'_> {
@@ -69,17 +72,60 @@ impl Shard<'_> {
     fn reservation(self, id: BodyId, node: NodeId) -> Option<Reservation> {
         let (body, it) = self.queuer(id).zip(self.universe.body(id))?;
         let radius_mm = it.shape().bounding_radius_mm();
-        Some(Reservation { body, node, position_mm: it.position_mm(), radius_mm })
+        Some(Reservation {
+            body,
+            node,
+            ends_mm: [it.position_mm(); 2],
+            radius_mm,
+            tick: self.universe.tick(),
+        })
+    }
+
+    /// What a body reserves as it joins a node's queue. That has its way to the border, so that only one node moves bodies there.
+    pub(super) fn place_in_queue(self, id: BodyId, node: NodeId, map: &RegionMap) -> Option<Reservation> {
+        let (mut place, body) = self.reservation(id, node).zip(self.universe.body(id))?;
+        let is_slow = is_slow(&body, self.universe.settings().tick_rate);
+        place.ends_mm[1] = entry_mm(&body, map.region(node)).filter(|_| is_slow).unwrap_or(place.ends_mm[0]);
+        Some(place)
+    }
+
+    /// The places that a parcel's bodies have got to by now, as far as this node has not heard of them since it left. Their
+    /// ghosts do not tell, since ghosts pass through each other.
+    fn places_of(self, parcel: Parcel, node: NodeId) -> Vec<Reservation> {
+        let is_unheard =
+            |&id: &BodyId| self.ghost(id).is_some_and(|it| it.node == node && it.heard_tick <= parcel.tick);
+        let unheard: Vec<_> = parcel.bodies().filter(is_unheard).collect();
+        if unheard.is_empty() || parcel.wait().is_some_and(|it| it.is_queued) {
+            return Vec::new();
+        }
+        let until_tick = parcel.wait().map_or(self.universe.tick(), |it| it.from_tick);
+        let advanced = self.advance(parcel, until_tick, Trust::All);
+        let there = advanced.as_ref().map_or(self, |it| Shard::of(&it.scratch));
+        unheard.into_iter().filter_map(|id| there.reservation(id, node)).collect()
     }
 }
 
 impl ShardMut<'_> {
-    /// Closes the border with a node, whose ghosts become orphans. It reserves the places of the bodies that have been `sent`
+    /// Closes the border with a node, whose ghosts become orphans. It reserves the places of the parcels that have been `sent`
     /// there and may not have arrived. So it does for that node's strays, which leave from where they are at `their_tick`.
-    pub fn close_border(&mut self, node: NodeId, their_tick: u64, sent: &[BodyId], map: &RegionMap) {
+    pub fn close_border(
+        &mut self,
+        node: NodeId,
+        their_tick: u64,
+        sent: impl IntoIterator<Item = Parcel>,
+        map: &RegionMap,
+    ) {
         let (now, rate) = (self.universe.tick(), self.universe.settings().tick_rate);
+        // Those that are left from the last closure may be of bodies that have long since arrived.
+        let is_outdated = |it: &&Reservation| {
+            it.node == node && self.shard().ghost(it.body.id).is_none_or(|ghost| it.tick < ghost.heard_tick)
+        };
+        let outdated: Vec<_> =
+            self.universe.shard.reservations.iter().filter(is_outdated).map(|it| it.body.id).collect();
+        outdated.into_iter().for_each(|id| self.universe.shard.reservations.end(id));
+        let places: Vec<_> = sent.into_iter().flat_map(|it| self.shard().places_of(it, node)).collect();
         self.universe.shard.reservations.close(node, now);
-        self.reserve(sent, node);
+        self.universe.shard.reservations.extend(places);
         let place = |(id, ghost): (_, Ghost)| {
             let tick = their_tick.max(ghost.heard_tick).min(now);
             Some((id, self.universe.body(id)?.motion().coasted(now, tick, rate).position_mm))
@@ -96,9 +142,8 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Call it after [`update_ghosts`](Self::update_ghosts). Word of a body ends its reservation, but not from beyond a closed
-    /// border, where it may be queueing again already.
-    pub fn renew_reservations(&mut self, node: NodeId, update: &GhostUpdate, map: &RegionMap) {
+    /// Word of a body ends its reservation, but not from beyond a closed border, where it may be queueing again already.
+    pub(super) fn renew_reservations(&mut self, node: NodeId, update: &GhostUpdate, map: &RegionMap) {
         if self.shard().is_closed_to(node) {
             let told = update.bodies.iter().filter(|it| self.shard().node_of(it.id) == Some(node));
             self.orphan(node, told.map(|it| (it.id, it.motion.position_mm)).collect(), map);
@@ -112,71 +157,25 @@ impl ShardMut<'_> {
         self.universe.shard.reservations.expire(self.universe.tick());
     }
 
-    pub(super) fn reserve(&mut self, bodies: &[BodyId], node: NodeId) {
-        let new: Vec<_> = bodies.iter().filter_map(|&id| self.shard().reservation(id, node)).collect();
-        self.universe.shard.reservations.extend(new);
+    /// Reserves the places of bodies that leave for a node while their border is closed, or just after. The last of that node's
+    /// own queue may then be yet to arrive.
+    pub(super) fn reserve(&mut self, bodies: &[BodyId], node: NodeId, map: &RegionMap) {
+        if self.universe.shard.reservations.is_kept(node, self.universe.tick()) {
+            let new: Vec<_> =
+                bodies.iter().filter_map(|&id| self.shard().place_in_queue(id, node, map)).collect();
+            self.universe.shard.reservations.extend(new);
+        }
     }
 
     /// Makes orphans of ghosts, and reserves the places of the strays. Each is given with where it was last known to be.
     fn orphan(&mut self, node: NodeId, ghosts: Vec<(BodyId, I64Vec2)>, map: &RegionMap) {
         ghosts.iter().for_each(|&(id, _)| self.universe.physics.set_orphaned(id, true));
         let of_stray = |(id, position_mm)| {
-            let it = Reservation { position_mm, ..self.shard().reservation(id, node)? };
+            let it = Reservation { ends_mm: [position_mm; 2], ..self.shard().reservation(id, node)? };
             let is_stray = !map.region(node).grown(-it.radius_mm).has(position_mm);
             (is_stray && !self.universe.shard.reservations.has(id)).then_some(it)
         };
         let new: Vec<_> = ghosts.into_iter().filter_map(of_stray).collect();
         self.universe.shard.reservations.extend(new);
-    }
-}
-
-impl GhostExporter {
-    /// This node's bodies that have reached a closed border or its queue, each with the node beyond.
-    pub(super) fn find_stopped(&self, universe: &Universe) -> FxHashMap<BodyId, NodeId> {
-        let (shard, reservations) = (Shard::of(universe), &universe.shard.reservations);
-        let mut stopped = FxHashMap::default();
-        if !reservations.is_any_closed() {
-            return stopped;
-        }
-        let own = |it: Traveller| Some((shard.queuer(it.id).filter(|_| universe.holds(it.id))?, it.path));
-        let travellers = Traveller::all(universe, self.near_borders(universe), STOPPING_TICKS);
-        let mut moving: Vec<_> = travellers.into_iter().filter_map(own).collect();
-        let mut stop = |ahead: &dyn Fn(&Queuer, &Forecast) -> Option<NodeId>| {
-            let mut places = Reservations::default();
-            moving.retain(|(body, path)| {
-                let node = ahead(body, path);
-                stopped.extend(node.map(|node| (body.id, node)));
-                places.extend(node.and_then(|node| shard.reservation(body.id, node)));
-                node.is_none()
-            });
-            places
-        };
-        let behind = |places: &Reservations, body: &Queuer, path: &Forecast| {
-            let is_slow = path.travel_mm() <= STOPPING_MM_MAX;
-            reserved_ahead(places, body, path, |it| is_slow && reservations.is_closed(it.node))
-        };
-        let mut places = stop(&|body, path| {
-            behind(reservations, body, path).or_else(|| self.closed_ahead(universe, body.id, path))
-        });
-        // Each that stops may be in the way of another.
-        while !places.is_empty() {
-            places = stop(&|body, path| behind(&places, body, path));
-        }
-        stopped
-    }
-
-    /// The node whose closed region a body is in, or is about to touch.
-    fn closed_ahead(&self, universe: &Universe, id: BodyId, path: &Forecast) -> Option<NodeId> {
-        let nose_mm = heading_mm(&universe.body(id)?, (path.radius_mm + path.travel_mm()) as f64 / 1e3);
-        let node = self.borders.map.owner(nose_mm);
-        (Shard::of(universe).is_closed_to(node) && !self.is_leaving_queue(universe, id, node)).then_some(node)
-    }
-
-    /// Whether a body has come from the back of `node`'s queue, and is on its way to this node's region.
-    pub(super) fn is_leaving_queue(&self, universe: &Universe, id: BodyId, node: NodeId) -> bool {
-        let is_coming =
-            |body: Body| self.borders.map.owner(heading_mm(&body, f64::INFINITY)) == self.borders.node;
-        self.arrivals.get(&id).is_some_and(|it| it.closed.has(node))
-            && universe.body(id).is_some_and(is_coming)
     }
 }

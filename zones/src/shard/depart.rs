@@ -6,7 +6,7 @@ use stigma_protocol::wire::encoded_bytes;
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::colocation::Colocation;
-use super::map::NodeSet;
+use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
 use super::parcel::Parcel;
 use super::update::BodyUpdate;
@@ -20,7 +20,12 @@ use crate::state::TimedSignal;
 
 impl ShardMut<'_> {
     /// Takes out what is to migrate, and leaves ghosts. If it is refused, nothing has changed.
-    pub fn depart(&mut self, migration: &Migration, bytes_max: usize) -> Result<Parcel, Error> {
+    pub fn depart(
+        &mut self,
+        migration: &Migration,
+        bytes_max: usize,
+        map: &RegionMap,
+    ) -> Result<Parcel, Error> {
         let (mut parcel, is_queued) =
             (self.shard().pack(migration)?, self.shard().is_closed_to(migration.to));
         parcel.records.extend(is_queued.then_some(Record::Queued));
@@ -30,8 +35,8 @@ impl ShardMut<'_> {
         self.hand_off(&bodies, &migration.players);
         if is_queued {
             migration.bodies.iter().for_each(|&id| self.universe.physics.set_orphaned(id, true));
-            self.reserve(&migration.bodies, migration.to);
         }
+        self.reserve(&migration.bodies, migration.to, map);
         Ok(parcel)
     }
 

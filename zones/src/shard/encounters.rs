@@ -57,8 +57,24 @@ impl Candidate<'_> {
     }
 }
 
+/// What may befall some bodies, each known by its place in their list.
+pub(super) struct Foresight {
+    /// Those that may meet, some of them twice.
+    pub pairs: Vec<[usize; 2]>,
+    /// How far from its path impacts may throw each.
+    pub throws_mm: Vec<i64>,
+}
+
 /// The pairs among `bodies` that may meet within `ticks`, in order.
-pub(super) fn foresee(universe: &Universe, bodies: &[Traveller], ticks: u64) -> Vec<BodyPair> {
+pub(super) fn meetings(universe: &Universe, bodies: &[Traveller], ticks: u64) -> Vec<BodyPair> {
+    let pairs = foresee(universe, bodies, ticks).pairs.into_iter();
+    let mut pairs: Vec<_> = pairs.map(|[a, b]| BodyPair::of(bodies[a].id, bodies[b].id)).collect();
+    pairs.sort_unstable();
+    pairs.dedup();
+    pairs
+}
+
+pub(super) fn foresee(universe: &Universe, bodies: &[Traveller], ticks: u64) -> Foresight {
     let (reader, clock) = (universe.store().reader(), universe.physics.clock());
     // Few paths meet, so a body is read only when its own does.
     let cells: Vec<_> = bodies.iter().map(|_| OnceCell::new()).collect();
@@ -96,11 +112,7 @@ pub(super) fn foresee(universe: &Universe, bodies: &[Traveller], ticks: u64) -> 
             });
         }
     }
-    let mut pairs: Vec<_> =
-        pairs.into_iter().map(|[a, b]| BodyPair::of(bodies[a].id, bodies[b].id)).collect();
-    pairs.sort_unstable();
-    pairs.dedup();
-    pairs
+    Foresight { pairs, throws_mm: all.iter().map(|it| it.throw_mm).collect() }
 }
 
 /// How far from its path an impact between the two could throw each, by the end of the forecasts.

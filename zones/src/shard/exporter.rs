@@ -10,6 +10,8 @@ use super::Shard;
 use super::arrive::Arrival;
 use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
+use super::parcel::Wait;
+use super::queueing::Overruns;
 use super::sight::{Subscribers, Want};
 use super::survey::{Borders, Survey};
 use super::update::{BodyUpdate, GhostUpdate};
@@ -39,8 +41,8 @@ pub(super) struct Stay {
     pub until_tick: u64,
     /// Whether an operator or the shedding of load has moved it.
     pub is_ordered: bool,
-    /// The nodes whose borders were closed when it arrived.
-    pub closed: NodeSet,
+    /// The node that it has come from, if it has waited at its border.
+    pub wait: Option<(NodeId, Wait)>,
 }
 
 /// Keeps the other nodes' ghosts of this node's bodies right, and plans which bodies go to them. None of it
@@ -72,6 +74,7 @@ pub struct GhostExporter {
     pub(super) arrivals: FxHashMap<BodyId, Stay>,
     /// The bodies that could not be packed, each with the tick at which it may be tried again.
     pub(super) refusals: FxHashMap<BodyId, u64>,
+    pub(super) overruns: Overruns,
 }
 
 fn digest_of(id: BodyId, components: &[Packed]) -> u64 {
@@ -102,6 +105,7 @@ impl GhostExporter {
             is_map_new: true,
             arrivals: FxHashMap::default(),
             refusals: FxHashMap::default(),
+            overruns: Overruns::default(),
         }
     }
 
@@ -144,7 +148,6 @@ impl GhostExporter {
     /// Notes bodies that have become ours. They stay for at least `stay_ticks`, unless they must meet another.
     pub fn adopt(&mut self, universe: &Universe, arrival: &Arrival, stay_ticks: u64) {
         let (now, hz) = (universe.tick(), u64::from(universe.settings().tick_rate.hz()));
-        let closed = self.borders.peers.iter().filter(|&it| Shard::of(universe).is_closed_to(it)).collect();
         let mut watchers = arrival.watchers;
         watchers.set(self.borders.node, false);
         for &id in &arrival.bodies {
@@ -154,7 +157,7 @@ impl GhostExporter {
                     arrived_tick: now,
                     until_tick: now.saturating_add(stay_ticks.max(SETTLING_S * hz)),
                     is_ordered: stay_ticks > 0,
-                    closed,
+                    wait: arrival.wait,
                 },
             );
             self.exports.insert(id, watchers);
@@ -195,6 +198,7 @@ impl GhostExporter {
     fn visit(&mut self, universe: &Universe, mut due: Vec<BodyId>, is_all: bool) -> Vec<(BodyId, NodeSet)> {
         let (store, reader, now) = (universe.store(), universe.store().reader(), universe.tick());
         let is_surveyed = self.survey.begin(now, is_all);
+        self.overruns.renew(universe);
         due.append(&mut self.unvisited);
         due.extend(self.survey.due(universe, is_surveyed));
         if is_surveyed {

@@ -7,6 +7,7 @@ use stigma_protocol::{BodyId, offset_m};
 use crate::base::TickClock;
 use crate::physics::body::{BodyProps, StoredMotion, nearest_mm};
 use crate::physics::broadphase::{Aabb, SweptAabb};
+use crate::physics::shape::{nearest_on_segment, segment_distance};
 use crate::state::Reservation;
 use crate::universe::Universe;
 
@@ -28,7 +29,7 @@ impl Forecast {
     }
 
     pub(super) fn of_place(place: &Reservation) -> Self {
-        Self { ends_mm: [place.position_mm; 2], radius_mm: place.radius_mm }
+        Self { ends_mm: place.ends_mm, radius_mm: place.radius_mm }
     }
 
     /// One for each length of time.
@@ -78,8 +79,15 @@ impl Forecast {
     /// Whether the two circles meet. Both must be over the same ticks.
     pub(super) fn meets(&self, other: &Self) -> bool {
         let [from_m, to_m] = self.offsets_m(other);
-        let nearest_m = crate::physics::shape::nearest_on_segment(from_m, to_m, DVec2::ZERO);
+        let nearest_m = nearest_on_segment(from_m, to_m, DVec2::ZERO);
         nearest_m.length() * 1e3 <= self.radius_mm as f64 + other.radius_mm as f64
+    }
+
+    /// Whether the circle touches a reserved place anywhere on its way.
+    pub(super) fn touches(&self, place: &Reservation) -> bool {
+        let segment = |ends_mm: [I64Vec2; 2]| ends_mm.map(|it| offset_m(it, self.ends_mm[0]));
+        segment_distance(segment(self.ends_mm), segment(place.ends_mm)) * 1e3
+            <= self.radius_mm as f64 + place.radius_mm as f64
     }
 }
 

@@ -50,7 +50,12 @@ impl Shard<'_> {
 
 impl ShardMut<'_> {
     /// Takes what `node` has told of its bodies. Returns the first thing that was refused, and takes the rest.
-    pub fn update_ghosts(&mut self, node: NodeId, update: &GhostUpdate) -> Result<(), Error> {
+    pub fn update_ghosts(
+        &mut self,
+        node: NodeId,
+        update: &GhostUpdate,
+        map: &RegionMap,
+    ) -> Result<(), Error> {
         let mut outcome = Ok(());
         for body in &update.bodies {
             if self.shard().is_current(body.id, update.tick) {
@@ -76,6 +81,7 @@ impl ShardMut<'_> {
                 }
             }
         }
+        self.renew_reservations(node, update, map);
         outcome
     }
 

@@ -9,27 +9,27 @@ use stigma_protocol::{BodyId, offset_m};
 use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::Trust;
-use super::closed_border::{heading_mm, reserved_ahead};
+use super::closed_border::{entry_mm, heading_mm, runs_into};
 use super::forecast::Forecast;
 use super::map::Region;
-use super::parcel::Parcel;
+use super::parcel::{Parcel, Wait};
 use crate::base::{Error, NodeId};
 use crate::physics::body::nearest_mm;
 use crate::physics::query::Filter;
-use crate::save::Record;
-use crate::universe::Universe;
+use crate::universe::{Body, Universe};
 
+/// How often [`Shard::advance_held`] may step a parcel through the time that it has lost.
+pub(super) const HELD_TRIES_MAX: u64 = 3;
 /// A body needs this share of its radius free beyond the end of its way. The rest lets it end up touching another.
 const NOSE_SHARE: f64 = 0.99;
 
 impl Shard<'_> {
-    /// The tick at which the places of a parcel's bodies were reserved, if that is past.
-    pub(super) fn held_tick(self, parcel: &Parcel, sender: NodeId) -> Option<u64> {
-        let closure = self.universe.shard.reservations.closure(sender);
-        let overtaking = closure.filter(|it| it.until_tick.is_none_or(|tick| parcel.tick < tick));
-        let is_queued = parcel.records.iter().any(|it| matches!(it, Record::Queued));
-        let tick = if is_queued { parcel.tick } else { overtaking?.from_tick.max(parcel.tick) };
-        (tick < self.universe.tick()).then_some(tick)
+    /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed.
+    pub(super) fn wait_of(self, parcel: &Parcel, sender: NodeId) -> Option<Wait> {
+        let closure = self.universe.shard.reservations.closure(sender).filter(|it| it.until_tick.is_none());
+        parcel
+            .wait()
+            .or(closure.map(|it| Wait { from_tick: it.from_tick.max(parcel.tick), is_queued: false }))
     }
 
     /// Brings a parcel to the present by the first of these that is free: its whole way, on which it meets what has coasted
@@ -37,13 +37,21 @@ impl Shard<'_> {
     pub(super) fn advance_held(
         self,
         parcel: &Parcel,
-        held_tick: u64,
-        senders: &Region,
+        wait: Wait,
+        [senders, ours]: [&Region; 2],
     ) -> Result<CaughtUp, Error> {
-        let (bytes, now) = (parcel.to_bytes()?, self.universe.tick());
+        let (bytes, held_tick, now) = (parcel.to_bytes()?, wait.from_tick, self.universe.tick());
         let advance = |until_tick, trust| self.advance(Parcel::from_bytes(&bytes)?, until_tick, trust);
         let held = advance(held_tick, Trust::All)?;
-        let free_share = |advanced: &CaughtUp| self.free_share(&held.scratch, &advanced.scratch, senders);
+        // In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
+        let may_go = |start: &Body, end: &Body| {
+            let senders_side = senders.grown(start.shape().bounding_radius_mm());
+            let is_back =
+                senders_side.has(end.position_mm()) && senders_side.has(heading_mm(end, f64::INFINITY));
+            let has_way = wait.is_queued && entry_mm(start, ours).is_some();
+            !is_back && (has_way || !senders.has(start.position_mm()))
+        };
+        let free_share = |advanced: &CaughtUp| self.free_share(&held.scratch, &advanced.scratch, may_go);
 
         let met = advance(now, Trust::Receivers)?;
         if has_wall(&held.scratch)
@@ -59,7 +67,12 @@ impl Shard<'_> {
 
     /// The share of the way from where a parcel's bodies are `held` to where they are `advanced` that is free. It is nothing
     /// if they can go all of the way, or if they must, to stay on their side of a wall that has moved.
-    fn free_share(self, held: &Universe, advanced: &Universe, senders: &Region) -> Option<f64> {
+    fn free_share(
+        self,
+        held: &Universe,
+        advanced: &Universe,
+        may_go: impl Fn(&Body, &Body) -> bool,
+    ) -> Option<f64> {
         let (universe, mut shares) = (self.universe, Vec::new());
         for start in held.bodies() {
             let Some((ours, end)) = Shard::of(held).queuer(start.id()).zip(advanced.body(start.id())) else {
@@ -70,13 +83,11 @@ impl Shard<'_> {
             if way.travel_mm() == 0 {
                 continue;
             }
-            // Beyond a reservation, and in the sender's region, there may be bodies that this node does not know of.
-            let is_reserved =
-                reserved_ahead(&universe.shard.reservations, &ours, &way, |it| !held.holds(it.body.id))
-                    .is_some();
-            let senders = senders.grown(radius_mm);
-            let is_back = senders.has(end.position_mm()) && senders.has(heading_mm(&end, f64::INFINITY));
-            shares.extend((is_reserved || is_back).then_some(0.0));
+            let mut is_reserved = false;
+            universe.shard.reservations.search(&way.swept(), &mut |it| {
+                is_reserved |= !held.holds(it.body.id) && runs_into(&ours, &way, it)
+            });
+            shares.extend((is_reserved || !may_go(&start, &end)).then_some(0.0));
 
             let [from_mm, to_mm] = way.ends_mm;
             let nose_m = offset_m(to_mm, from_mm).normalize() * (NOSE_SHARE * radius_mm as f64 / 1e3);

@@ -1,6 +1,6 @@
 //! Which node has which part of the plane.
 
-use glam::I64Vec2;
+use glam::{DVec2, I64Vec2};
 use serde::{Deserialize, Serialize};
 use stigma_protocol::PlayerId;
 
@@ -79,6 +79,14 @@ impl Region {
     pub fn grown(&self, by_mm: i64) -> Self {
         let by_mm = I64Vec2::splat(if *self == Self::NONE { 0 } else { by_mm });
         Self { lo_mm: self.lo_mm.saturating_sub(by_mm), hi_mm: self.hi_mm.saturating_add(by_mm) }
+    }
+
+    /// Where a line first enters it, for a line that ends inside.
+    pub(super) fn entry_mm(&self, from_mm: I64Vec2, to_mm: I64Vec2) -> I64Vec2 {
+        let (outside, way) =
+            ((from_mm.clamp(self.lo_mm, self.hi_mm) - from_mm).as_dvec2(), (to_mm - from_mm).as_dvec2());
+        let share = (outside.abs() / way.abs().max(DVec2::ONE)).max_element();
+        from_mm + (way * share).as_i64vec2()
     }
 
     pub(super) fn swept(&self) -> SweptAabb {

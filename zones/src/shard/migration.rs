@@ -9,7 +9,7 @@ use stigma_protocol::{BodyId, PlayerId};
 
 use super::Shard;
 use super::colocation::Colocation;
-use super::encounters::{Traveller, foresee};
+use super::encounters::{Traveller, meetings};
 use super::exporter::{GhostExporter, SETTLING_S};
 use super::map::NodeSet;
 use super::strays::HYSTERESIS_MM;
@@ -102,14 +102,16 @@ impl GhostExporter {
                 continue;
             }
             let parts = ties.parts(universe, &group);
-            let destination = self.destination(universe, &group, &parts, &encounters, &waiting);
-            let may_stray = self.may_stray_here(universe, &parts);
+            let usual = is_whole.then(|| {
+                let destination = self.destination(universe, &group, &parts, &encounters, &waiting);
+                (destination, self.may_stray_here(universe, &parts))
+            });
             let mut receivers = NodeSet::default();
             for part in parts {
                 let queue = part.iter().find_map(|id| stopped.get(id).copied());
                 let to = queue.or_else(|| {
+                    let (destination, may_stray) = usual?;
                     self.destination_of_part(universe, &part, &encounters, destination, may_stray)
-                        .filter(|_| is_whole)
                 });
                 if let Some(to) = to.filter(|&to| open.has(to)) {
                     let migration = migrations.entry(to).or_insert(Migration { to, ..Migration::default() });
@@ -136,7 +138,7 @@ impl GhostExporter {
             !may_wait || it.path.travel_mm() > self.borders.map.margin_mm() / DRIFT_MARGIN_PARTS
         };
         let outsiders = self.borders.outsiders(universe, near.iter().filter(is_pressing)).collect();
-        let mut pairs = foresee(universe, &near, ticks);
+        let mut pairs = meetings(universe, &near, ticks);
         pairs.retain(|pair| store.is_own(pair.0) || store.is_own(pair.1));
         (outsiders, pairs)
     }
@@ -229,8 +231,7 @@ impl GhostExporter {
         let [home, next_home] = [lead.now_mm, lead.place_mm()].map(|it| borders.map.owner(it));
         let is_out = !borders.map.has(borders.node)
             || !borders.map.region(borders.node).grown(HYSTERESIS_MM).has(lead.now_mm);
-        let is_shut_in = Shard::of(universe).is_closed_to(home) && !self.is_leaving_queue(universe, id, home);
-        if is_shut_in && is_out && next_home != borders.node {
+        if self.is_shut_out_of(universe, id, home) && is_out && next_home != borders.node {
             return Some(home);
         }
         // Others count on finding a wall where its node knows it to be, so it strays only for a meeting of its own.

@@ -31,6 +31,7 @@ mod map;
 mod membership;
 mod migration;
 mod parcel;
+mod queueing;
 mod shared;
 mod shortlist;
 mod sight;

@@ -32,6 +32,15 @@ pub struct Parcel {
     pub watchers: NodeSet,
 }
 
+/// A parcel's wait at a closed border.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wait {
+    /// Its sender has reserved the places that its bodies have at this tick.
+    pub from_tick: u64,
+    /// Whether it left after the border had closed, so that its way there is reserved too.
+    pub is_queued: bool,
+}
+
 impl Parcel {
     /// Its bytes, as it is stored and sent.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
@@ -49,6 +58,19 @@ impl Parcel {
     /// The tick at which it left.
     pub fn tick(&self) -> u64 {
         self.tick
+    }
+
+    pub(super) fn wait(&self) -> Option<Wait> {
+        self.records.iter().find_map(|record| match *record {
+            Record::Queued => Some(Wait { from_tick: self.tick, is_queued: true }),
+            Record::Overtaken(tick) => Some(Wait { from_tick: tick.max(self.tick), is_queued: false }),
+            _ => None,
+        })
+    }
+
+    /// Notes that the border has closed at this tick, while it may still be on its way.
+    pub fn overtake(&mut self, tick: u64) {
+        self.records.extend(self.wait().is_none().then_some(Record::Overtaken(tick)));
     }
 
     /// Lets `rewrite` change each component, timer and signal.

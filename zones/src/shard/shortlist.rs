@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use stigma_protocol::BodyId;
 
-use super::encounters::{CHAIN_IMPACTS_MAX, Traveller, foresee};
+use super::encounters::{CHAIN_IMPACTS_MAX, Traveller, meetings};
 use super::forecast::Forecast;
 use super::survey::Borders;
 use crate::physics::broadphase::{Bvh, SweptAabb};
@@ -29,7 +29,7 @@ fn room(path: &Forecast) -> SweptAabb {
 impl Shortlist {
     pub(super) fn new(universe: &Universe, borders: &Borders, at_borders: Vec<BodyId>, ticks: u64) -> Self {
         let all = Traveller::all(universe, at_borders, ticks);
-        let meeting = foresee(universe, &all, ticks).into_iter().flat_map(|pair| [pair.0, pair.1]);
+        let meeting = meetings(universe, &all, ticks).into_iter().flat_map(|pair| [pair.0, pair.1]);
         let mut list = Self {
             ids: borders.outsiders(universe, all.iter()).chain(meeting).collect(),
             all: all.iter().map(|it| (room(&it.path), it.id)).collect(),

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::colocation::Colocation;
-use super::encounters::{Traveller, foresee};
+use super::encounters::{Traveller, meetings};
 use super::forecast::{Forecast, bodies_round};
 use super::map::RegionMap;
 use super::membership::LastIds;
@@ -37,7 +37,7 @@ fn first_meetings(universe: &Universe, map: &RegionMap) -> Vec<BodyPair> {
         all.filter(|it| is_near(it.1)).map(|it| it.0).collect(),
         FIRST_HORIZON_TICKS,
     );
-    let mut pairs = foresee(universe, &near, FIRST_HORIZON_TICKS);
+    let mut pairs = meetings(universe, &near, FIRST_HORIZON_TICKS);
     pairs
         .retain(|pair| Shard::of(universe).are_peers([pair.0, pair.1].map(|id| universe.store().entity(id))));
     pairs

@@ -284,7 +284,7 @@ impl Survey {
         let asked = new.iter().chain(is_surveyed.then_some(&self.roaming).into_iter().flatten());
         // The queue at a closed border may reach beyond the band.
         let queue = universe.shard.reservations.iter().take_while(|_| is_surveyed);
-        let far_back = queue.filter(|it| !borders.map.region(it.node).grown(BAND_MM / 2).has(it.position_mm));
+        let far_back = queue.filter(|it| !borders.map.region(it.node).grown(BAND_MM / 2).has(it.ends_mm[0]));
         let all = paths(universe, asked, borders.look_ticks()).chain(far_back.map(Forecast::of_place));
         self.round_roaming.extend(bodies_round(universe, all, BAND_MM));
     }

@@ -18,24 +18,31 @@ const LINGER_TICKS: u64 = 32;
 /// The index is built again when it lacks this many, and as many as the square root of all.
 const UNINDEXED_MAX: usize = 64;
 
-/// The bounding circle of a body that may be on its way to or from `node`.
+/// The place of a body that may be on its way to or from `node`: a capsule, swept by its bounding circle.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Reservation {
     pub body: Queuer,
     pub node: NodeId,
-    pub position_mm: I64Vec2,
+    /// Where it is, and how far `node` may take it before it is out of this node's region.
+    pub ends_mm: [I64Vec2; 2],
     pub radius_mm: i64,
+    /// When it was made.
+    pub tick: u64,
 }
 
 impl Reservation {
     /// Refuses one that the engine could not have made.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        check_position(self.position_mm)?;
+        self.ends_mm.into_iter().try_for_each(check_position)?;
         require((0..=POSITION_MM_MAX).contains(&self.radius_mm), "a reservation", "of a body's size")
     }
 
-    fn bounds(&self) -> SweptAabb {
-        SweptAabb::still(Aabb::around(self.position_mm, I64Vec2::splat(self.radius_mm)))
+    pub(crate) fn bounds(&self) -> SweptAabb {
+        let [one, other] = self.ends_mm;
+        SweptAabb::still(Aabb {
+            lo_mm: one.min(other) - self.radius_mm,
+            hi_mm: one.max(other) + self.radius_mm,
+        })
     }
 }
 
@@ -75,6 +82,11 @@ impl Reservations {
         self.closure(node).is_some_and(|it| it.until_tick.is_none())
     }
 
+    /// Whether places are still reserved at the border with a node.
+    pub(crate) fn is_kept(&self, node: NodeId, now: u64) -> bool {
+        self.closure(node).is_some_and(|it| !it.is_over(now))
+    }
+
     pub(crate) fn is_any_closed(&self) -> bool {
         self.closures.values().any(|it| it.until_tick.is_none())
     }
@@ -97,10 +109,6 @@ impl Reservations {
             self.all.retain(|_, it| self.closures.get(&it.node).is_some_and(|it| !it.is_over(now)));
             self.reindex();
         }
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.all.is_empty()
     }
 
     pub(crate) fn has(&self, id: BodyId) -> bool {

@@ -61,7 +61,7 @@ impl Pair {
     }
 
     fn send(&mut self, at: usize, moved: &Migration) {
-        let mut parcel = ShardMut::of(&mut self.shards[at]).depart(moved, usize::MAX).unwrap();
+        let mut parcel = ShardMut::of(&mut self.shards[at]).depart(moved, usize::MAX, &halves()).unwrap();
         parcel.watchers = self.exporters[at].watchers_of(moved);
         self.exporters[at].release(moved);
         self.parcels.push((1 - at, copied(&parcel)));
@@ -79,7 +79,7 @@ impl Pair {
         }
         for (at, ghosts) in self.ghosts.extract_if(.., |it| it.1.tick() + self.lead_ticks <= tick) {
             self.reports += usize::from(!ghosts.is_empty() && !ghosts.tick().is_multiple_of(256));
-            ShardMut::of(&mut self.shards[at]).update_ghosts(NODES[1 - at], &ghosts).unwrap();
+            ShardMut::of(&mut self.shards[at]).update_ghosts(NODES[1 - at], &ghosts, &halves()).unwrap();
         }
         for (at, parcel) in self.parcels.extract_if(.., |it| it.1.tick() + self.lead_ticks <= tick) {
             let arrival = ShardMut::of(&mut self.shards[at]).arrive(parcel).unwrap();
@@ -265,7 +265,7 @@ fn a_parcel_that_is_minutes_late_is_stepped_to_the_present_and_one_that_is_hours
         let mut pair =
             Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-50.0, 0.0]).moving([0.0, 3.0])));
         let moved = Migration { to: NODES[1], bodies: vec![BodyId(1)], ..Migration::default() };
-        let parcel = ShardMut::of(&mut pair.shards[0]).depart(&moved, usize::MAX).unwrap();
+        let parcel = ShardMut::of(&mut pair.shards[0]).depart(&moved, usize::MAX, &halves()).unwrap();
         let receiver = Shard::of(&pair.shards[1]);
         let mut later = receiver.emptied(NODES[1], 64 * late_s, receiver.last_ids()).unwrap();
         ShardMut::of(&mut later).arrive(parcel).unwrap();
@@ -274,6 +274,23 @@ fn a_parcel_that_is_minutes_late_is_stepped_to_the_present_and_one_that_is_hours
     };
     assert_eq!(travel_m(600), 1800.0);
     assert!((1800.0..30_000.0).contains(&travel_m(10_000)));
+}
+
+#[test]
+fn a_late_body_that_another_carries_aside_meets_the_wall_that_is_then_in_its_way() {
+    let mut pair = Pair::new(0, |universe| {
+        universe.add(ball(1.0).at([-30.0, 0.0]).moving([200.0, 0.0]));
+        // The piston sets the ball down on the shelf, from where it slides on to the wall.
+        universe.add(block(6.0, 2.0).at([10.0, 82.0]).moving([0.0, -400.0]).kinematic());
+        universe.add(block(6.0, 0.5).at([10.0, -41.25]).fixed());
+        universe.add(block(0.5, 20.0).at([38.0, -40.0]).fixed());
+    });
+    let moved = Migration { to: NODES[1], bodies: vec![BodyId(1)], ..Migration::default() };
+    let parcel = ShardMut::of(&mut pair.shards[0]).depart(&moved, usize::MAX, &halves()).unwrap();
+    let receiver = &mut pair.shards[1];
+    (0..31).for_each(|_| receiver.step());
+    ShardMut::of(receiver).arrive(parcel).unwrap();
+    assert_near(receiver.position_m(BodyId(1)), [36.75, -40.0], 0.1);
 }
 
 #[test]
@@ -290,8 +307,11 @@ fn any_crowd_goes_on_bit_for_bit_after_a_move_however_late() {
         }
         let [from, to] = &mut pair.shards;
         let bodies = from.bodies().map(|it| it.id()).collect();
-        let parcel = ShardMut::of(from)
-            .depart(&Migration { to: NODES[1], bodies, ..Migration::default() }, usize::MAX);
+        let parcel = ShardMut::of(from).depart(
+            &Migration { to: NODES[1], bodies, ..Migration::default() },
+            usize::MAX,
+            &halves(),
+        );
         for _ in 0..random.below(4) {
             whole.step();
             to.step();
@@ -313,7 +333,8 @@ fn a_parcel_with_any_byte_wrong_arrives_whole_or_changes_nothing() {
         universe.add(ball(1.0).at([9.0, 0.0]));
     };
     let moved = Migration { to: NODES[1], bodies: vec![BodyId(1), BodyId(2)], ..Migration::default() };
-    let parcel = ShardMut::of(&mut Pair::new(0, build).shards[0]).depart(&moved, usize::MAX).unwrap();
+    let parcel =
+        ShardMut::of(&mut Pair::new(0, build).shards[0]).depart(&moved, usize::MAX, &halves()).unwrap();
     let (bytes, mut refusals) = (encode_stored(&parcel).unwrap(), 0);
     for (at, bit) in (0..bytes.len()).flat_map(|at| [0, 1, 6].map(|bit| (at, bit))) {
         let (mut bytes, [_, mut to]) = (bytes.clone(), Pair::new(0, build).shards);
@@ -336,7 +357,7 @@ fn a_body_whose_id_could_not_have_been_given_out_is_refused() {
     let shards = || Pair::new(0, |universe| _ = universe.add(ball(1.0).at([-9.0, 0.0]))).shards;
     let parcel_of = |shard: &mut Universe, body| {
         ShardMut::of(shard)
-            .depart(&Migration { bodies: vec![body], ..Migration::default() }, usize::MAX)
+            .depart(&Migration { bodies: vec![body], ..Migration::default() }, usize::MAX, &halves())
             .unwrap()
     };
     let [mut west, mut east] = shards();
@@ -387,7 +408,7 @@ fn a_share_can_be_saved_with_a_ghost_whose_reaction_only_another_build_has() {
         GhostExporter::new(&mut newer, halves(), 6).report(&mut newer, [NODES[1]].into_iter().collect());
 
     let [_, mut older] = pair.shards;
-    ShardMut::of(&mut older).update_ghosts(NODES[0], &reports[&NODES[1]]).unwrap();
+    ShardMut::of(&mut older).update_ghosts(NODES[0], &reports[&NODES[1]], &halves()).unwrap();
     assert!(restored(&older).body(id).is_some());
 }
 

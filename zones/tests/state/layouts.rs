@@ -116,6 +116,10 @@ fn a_value_that_could_not_be_read_back_is_neither_stored_nor_handed_on() {
     let body = universe.spawn(ball(0)).unwrap();
     universe.insert(body, Title { text: None }).unwrap();
     let moved = shard::Migration { bodies: vec![body], ..shard::Migration::default() };
-    assert_eq!(ShardMut::of(&mut universe).depart(&moved, usize::MAX).err().unwrap().to_string(), error);
+    let map = shard::RegionMap::new(vec![shard::Region::ALL], shard::RegionMap::MARGIN_MM).unwrap();
+    assert_eq!(
+        ShardMut::of(&mut universe).depart(&moved, usize::MAX, &map).err().unwrap().to_string(),
+        error
+    );
     assert!(universe.holds(body));
 }

@@ -56,3 +56,15 @@ pub(crate) fn nearest_on_segment(a: DVec2, b: DVec2, point: DVec2) -> DVec2 {
         a + edge * (along / edge.length_squared())
     }
 }
+
+/// The least distance between two segments.
+pub(crate) fn segment_distance(one: [DVec2; 2], other: [DVec2; 2]) -> f64 {
+    let straddles =
+        |[a, b]: [DVec2; 2], [c, d]: [DVec2; 2]| (b - a).perp_dot(c - a) * (b - a).perp_dot(d - a) < 0.0;
+    if straddles(one, other) && straddles(other, one) {
+        return 0.0;
+    }
+    let to_ends =
+        |[a, b]: [DVec2; 2], ends: [DVec2; 2]| ends.map(|it| nearest_on_segment(a, b, it).distance(it));
+    to_ends(one, other).into_iter().chain(to_ends(other, one)).fold(f64::INFINITY, f64::min)
+}

@@ -52,6 +52,10 @@ impl ClusterProtocol {
         border.goes_second = is_closed && is_second && !is_stalled;
         if Shard::of(host.universe()).is_closed_to(node) != is_closed {
             self.are_queues_stale = true;
+            if is_closed {
+                // The parcels on their way are to say so.
+                state.offered = 0;
+            }
             let their_tick = state.last_tick.unwrap_or(now);
             let input =
                 if is_closed { ClusterInput::Closed(node, their_tick) } else { ClusterInput::Opened(node) };

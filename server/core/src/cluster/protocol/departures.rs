@@ -100,6 +100,7 @@ impl ClusterProtocol {
         open: NodeSet,
         stay_ticks: u64,
     ) {
+        self.are_queues_stale |= !moves.is_empty();
         add_players(host.universe(), host.players(), &mut moves, open);
         moves.into_iter().for_each(|moved| self.depart(host, moved, stay_ticks));
     }

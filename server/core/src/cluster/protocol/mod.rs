@@ -122,7 +122,7 @@ pub struct ClusterProtocol {
     startup: Startup,
     /// Whether a peer needs word of ghosts before the next step.
     must_report: bool,
-    /// Whether a border has closed or opened, or a parcel has arrived, since the queues were last seen to.
+    /// Whether a border has closed or opened, or a parcel has come or gone, since the queues were last seen to.
     are_queues_stale: bool,
     outgoing: Vec<(NodeId, PeerMessage)>,
     /// What this process has handed off and taken in.
@@ -389,9 +389,10 @@ impl ClusterProtocol {
                     );
                 }
             }
-            self.accept_offers(host, node);
-            // It may have taken the last of a queue.
-            self.mind_border(host, node, is_up);
+            if self.accept_offers(host, node) {
+                // That may have been the last of a queue.
+                self.mind_border(host, node, is_up);
+            }
             self.make_offers(host, node, now);
             // A node that catches up must not outrun what has waited for it, or that would be late.
             if heard.is_some_and(|it| it.tick > tick + self.lead_ticks + 1)

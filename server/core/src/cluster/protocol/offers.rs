@@ -50,16 +50,11 @@ impl ClusterProtocol {
     /// Whether an offer or an answer waits for journal entries that have not been committed. No body waits for an answer,
     /// so if `answers_can_wait` those are left to share a later commit.
     pub fn needs_commit(&self, host: &dyn ShardHost, answers_can_wait: bool) -> bool {
-        let (shard, committed) = (shard_of(host), self.committed());
-        let is_committed = |node| {
-            let (now, then) = (counts(shard, node), committed.channels.get(&node));
-            then.is_some_and(|then| {
-                then.sent == now.sent && (answers_can_wait || then.accepted == now.accepted)
-            })
-        };
-        self.commits.len() < COMMITS_WAITING_MAX
-            && !((committed.revision, committed.drain) == (shard.cluster_map.revision, shard.drain)
-                && shard.peers().all(is_committed))
+        let (mut now, committed) = (Commitments::of(shard_of(host)), self.committed());
+        for (node, counts) in now.channels.iter_mut().filter(|_| answers_can_wait) {
+            counts.accepted = committed.channels.get(node).map_or(0, |it| it.accepted);
+        }
+        self.commits.len() < COMMITS_WAITING_MAX && now != *committed
     }
 
     fn committed(&self) -> &Commitments {
@@ -134,18 +129,20 @@ impl ClusterProtocol {
         }
     }
 
-    pub(super) fn accept_offers(&mut self, host: &mut dyn ShardHost, node: NodeId) {
-        let mut work = 0;
+    /// Says whether it has taken any.
+    pub(super) fn accept_offers(&mut self, host: &mut dyn ShardHost, node: NodeId) -> bool {
+        let (mut work, before) = (0, shard_of(host).channel(node).accepted);
         while work < CATCH_UP_WORK_PER_POLL && shard_of(host).can_accept() {
             let number = shard_of(host).channel(node).accepted + 1;
             let tick = host.universe().tick();
             let Some(offer) =
                 self.peer_states.get_mut(&node).and_then(|state| state.take_offer(number, tick))
             else {
-                return;
+                break;
             };
             work += self.accept(host, node, ClusterInput::Accept(node, offer));
         }
+        shard_of(host).channel(node).accepted > before
     }
 
     /// Applies a transfer. It gives about how many steps of one body it took for a late parcel to catch up.
@@ -180,6 +177,6 @@ impl ClusterProtocol {
         let late = &mut self.totals.parcels_by_late_ticks;
         late[(arrival.late_ticks as usize).min(late.len() - 1)] += 1;
         self.note_handoff(host, [from, shard_of(host).node], &arrival.bodies);
-        arrival.late_ticks.saturating_mul(arrival.bodies.len() as u64 + 4)
+        arrival.catch_up_work()
     }
 }

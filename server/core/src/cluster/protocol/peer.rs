@@ -188,11 +188,10 @@ impl PeerState {
         if number <= accepted {
             // It repeats what we have accepted, so our answer may have been lost.
             self.told_accepted = None;
-        } else if !self.offers.contains_key(&number)
-            && (number == accepted + 1 || self.offered_bytes < OFFERED_BYTES_MAX)
-        {
+        } else if number == accepted + 1 || self.offered_bytes < OFFERED_BYTES_MAX {
             self.offered_bytes += transfer.memory_bytes();
-            self.offers.insert(number, transfer);
+            // A repeat may tell of a closure that has come since.
+            self.offered_bytes -= self.offers.insert(number, transfer).map_or(0, |it| it.memory_bytes());
         }
     }
 

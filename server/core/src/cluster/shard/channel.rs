@@ -46,14 +46,20 @@ impl Transfer {
         if let Self::Parcel { tick, .. } = *self { Some(tick) } else { None }
     }
 
+    pub(super) fn parcel(&self) -> Option<Parcel> {
+        if let Self::Parcel { bytes, .. } = self { Parcel::from_bytes(bytes).ok() } else { None }
+    }
+
+    fn edit_parcel(&mut self, edit: impl FnOnce(&mut Parcel)) {
+        if let (Some(mut parcel), Self::Parcel { bytes, .. }) = (self.parcel(), self) {
+            edit(&mut parcel);
+            *bytes = parcel.to_bytes().expect("it has been encoded before").into();
+        }
+    }
+
     pub(super) fn rewrite(&mut self, rewrite: Rewrite) {
         match self {
-            Self::Parcel { bytes, .. } => {
-                if let Ok(mut parcel) = Parcel::from_bytes(bytes) {
-                    parcel.rewrite(rewrite);
-                    *bytes = parcel.to_bytes().expect("it has been encoded before").into();
-                }
-            }
+            Self::Parcel { .. } => self.edit_parcel(|it| it.rewrite(rewrite)),
             Self::Letter(letter) => letter.rewrite(rewrite),
         }
     }
@@ -93,6 +99,12 @@ impl PeerChannel {
     pub(super) fn send(&mut self, transfer: Transfer) {
         self.unanswered_bytes += transfer.memory_bytes();
         self.unanswered.push_back(transfer);
+    }
+
+    /// Notes in each parcel on its way that the border has closed at this tick.
+    pub(super) fn overtake(&mut self, tick: u64) {
+        self.unanswered.iter_mut().for_each(|it| it.edit_parcel(|parcel| parcel.overtake(tick)));
+        self.recount();
     }
 
     /// Call it after a load or a rewrite, either of which may change the sizes.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stigma_protocol::{BodyId, PlayerId};
+use stigma_protocol::PlayerId;
 use stigma_zones::Universe;
 use stigma_zones::shard::{Arrival, Migration, NodeId, NodeSet, Parcel, Shard, ShardMut};
 use stigma_zones::versioning::Versioning;
@@ -39,13 +39,6 @@ impl ShardState {
         }
         shard
     }
-
-    /// The bodies in the parcels that a node has not answered for.
-    pub(super) fn unanswered_bodies(&self, node: NodeId) -> Vec<BodyId> {
-        let oldest_tick = self.channel(node).unanswered.iter().find_map(Transfer::parcel_tick);
-        let is_unanswered = |it: &Departure| it.to == node && oldest_tick.is_some_and(|tick| tick <= it.tick);
-        self.forwarding.iter().filter(|(_, it)| is_unanswered(it)).map(|(&id, _)| id).collect()
-    }
 }
 
 impl ShardEditor<'_> {
@@ -57,7 +50,7 @@ impl ShardEditor<'_> {
         stay_ticks: u64,
     ) -> Result<(), Error> {
         let tick = self.universe.tick();
-        let mut parcel = ShardMut::of(self.universe).depart(moved, PARCEL_BYTES_MAX)?;
+        let mut parcel = ShardMut::of(self.universe).depart(moved, PARCEL_BYTES_MAX, &self.shard.regions)?;
         parcel.watchers = watchers;
         // A component that cannot be downgraded for the peer's build goes as it is, and comes back refused.
         let channel = self.shard.channel_mut(moved.to);

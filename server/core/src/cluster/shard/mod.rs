@@ -73,14 +73,13 @@ impl ShardEditor<'_> {
                 }
             }
             ClusterInput::Closed(node, their_tick) => {
-                let sent = self.shard.unanswered_bodies(node);
-                ShardMut::of(self.universe).close_border(node, their_tick, &sent, &self.shard.regions)
+                self.shard.channel_mut(node).overtake(self.universe.tick());
+                let sent = self.shard.channel(node).unanswered.iter().filter_map(Transfer::parcel);
+                ShardMut::of(self.universe).close_border(node, their_tick, sent, &self.shard.regions)
             }
             ClusterInput::Opened(node) => ShardMut::of(self.universe).open_border(node),
             ClusterInput::Ghosts(node, ghosts) => {
-                let outcome = ShardMut::of(self.universe).update_ghosts(node, &ghosts);
-                ShardMut::of(self.universe).renew_reservations(node, &ghosts, &self.shard.regions);
-                outcome?
+                ShardMut::of(self.universe).update_ghosts(node, &ghosts, &self.shard.regions)?
             }
             ClusterInput::Depart { moved, watchers, stay_ticks } => {
                 self.depart(&moved, watchers, stay_ticks)?

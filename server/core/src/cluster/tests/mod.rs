@@ -474,9 +474,14 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> u64 {
 
 /// Gives what each seed has come to.
 fn for_each_seed(count: u64, simulate: fn(u64) -> u64) -> Vec<u64> {
+    for_each_seed_and(&[], count, simulate)
+}
+
+/// The same, with some `rare` seeds too, whose scenes or faults the first `count` lack.
+fn for_each_seed_and(rare: &[u64], count: u64, simulate: fn(u64) -> u64) -> Vec<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds =
-        number("STIGMA_SEED").map_or(0..count * number("STIGMA_CASES").unwrap_or(1), |seed| seed..seed + 1);
+    let all = (0..count * number("STIGMA_CASES").unwrap_or(1)).chain(rare.iter().copied());
+    let seeds = number("STIGMA_SEED").map_or_else(|| all.collect(), |seed| vec![seed]);
     let outcomes: Vec<_> =
         seeds.into_par_iter().map(|seed| catch_unwind(|| simulate(seed)).map_err(|_| seed)).collect();
     let failed: Vec<_> = outcomes.iter().filter_map(|it| it.err()).collect();

@@ -87,7 +87,9 @@ fn abacus(random: &mut Pcg64, count: u64) -> String {
 
 #[test]
 fn beads_on_a_line_keep_their_order_through_a_long_failure() {
-    let outcomes = for_each_seed(80, |seed| {
+    // In these, two queues face each other, a bead is knocked into a queue, or a parcel is on its way as the failure begins.
+    let rare = [202, 261, 301, 369, 395, 722, 927, 1090, 1107, 1109];
+    let outcomes = for_each_seed_and(&rare, 80, |seed| {
         let mut random = Pcg64::seed_from_u64(seed);
         let (count, from_ms) = (random.random_range(2..5), random.random_range(300..2500));
         let mut cluster = Cluster::calm_as_served(&abacus(&mut random, count));
@@ -105,7 +107,7 @@ fn beads_on_a_line_keep_their_order_through_a_long_failure() {
 
 #[test]
 fn beads_on_a_line_keep_their_order_through_many_short_faults() {
-    let outcomes = for_each_seed(40, |seed| {
+    let outcomes = for_each_seed_and(&[428, 1158], 40, |seed| {
         let count = 2 + seed % 3;
         let scene = abacus(&mut Pcg64::seed_from_u64(seed), count);
         let mut cluster = Cluster::new(start, GameSource::Text(&scene), &[], seed, None);

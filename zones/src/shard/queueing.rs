@@ -1,0 +1,168 @@
+//! Which of a node's bodies must join the queue at a closed border before the next step. `closed_border.rs` says why.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use stigma_protocol::BodyId;
+
+use super::Shard;
+use super::closed_border::{STOPPING_TICKS, entry_mm, heading_mm, is_slow, runs_into};
+use super::encounters::{Foresight, Traveller, foresee};
+use super::exporter::GhostExporter;
+use super::forecast::Forecast;
+use super::parcel::Wait;
+use crate::base::NodeId;
+use crate::physics::body::Queuer;
+use crate::physics::broadphase::Bvh;
+use crate::physics::toi::GhostHit;
+use crate::state::Reservation;
+use crate::universe::{Body, Universe};
+
+/// A parcel that has not come in this long is held up by a closed border.
+const OVERRUN_TICKS: u64 = 32;
+
+/// This node's bodies that have lately run into a lighter ghost, each with the tick and the ghost.
+///
+/// They have not waited, since that one's body is pushed ahead of them as it catches up. That ends when the border closes.
+#[derive(Default)]
+pub(super) struct Overruns(FxHashMap<BodyId, (u64, BodyId)>);
+
+impl Overruns {
+    pub(super) fn renew(&mut self, universe: &Universe) {
+        let (shard, now) = (Shard::of(universe), universe.tick());
+        let is_overrun = |it: &&GhostHit| {
+            let are_alike = || Some(shard.queuer(it.body)?.queues_with(&shard.queuer(it.ghost)?));
+            !it.is_waiting
+                && shard.node_of(it.ghost).is_some_and(|it| !shard.is_closed_to(it))
+                && are_alike() == Some(true)
+        };
+        self.0.extend(
+            universe.shard.ghost_hits().iter().filter(is_overrun).map(|it| (it.body, (now, it.ghost))),
+        );
+        self.0.retain(|&body, &mut (tick, ghost)| {
+            now < tick + OVERRUN_TICKS && universe.holds(body) && universe.store().is_ghost(ghost)
+        });
+    }
+
+    /// The node beyond a closed border whose ghost a body has run into.
+    fn closed_node(&self, shard: Shard, body: BodyId) -> Option<NodeId> {
+        shard.node_of(self.0.get(&body)?.1).filter(|&node| shard.is_closed_to(node))
+    }
+}
+
+/// One of this node's bodies, and where it may go before it could be stopped again.
+struct Mover {
+    body: Queuer,
+    path: Forecast,
+    is_slow: bool,
+    /// How far from that path impacts may throw it.
+    throw_mm: i64,
+    /// Those of its kind that it may meet on the way. They leave with it, or it would arrive from behind them.
+    partners: SmallVec<[usize; 2]>,
+}
+
+impl Mover {
+    /// Those of `ids` that are this node's and that queue, with a gap for each of the others.
+    fn all(universe: &Universe, ids: Vec<BodyId>) -> Vec<Option<Self>> {
+        let travellers = Traveller::all(universe, ids, STOPPING_TICKS);
+        let Foresight { pairs, throws_mm } = foresee(universe, &travellers, STOPPING_TICKS);
+        let mover = |(it, throw_mm): (Traveller, i64)| {
+            let body = Shard::of(universe).queuer(it.id).filter(|_| universe.holds(it.id))?;
+            let is_slow = is_slow(&universe.body(it.id)?, universe.settings().tick_rate);
+            Some(Self { body, path: it.path, is_slow, throw_mm, partners: SmallVec::new() })
+        };
+        let mut all: Vec<_> = travellers.into_iter().zip(throws_mm).map(mover).collect();
+        for pair in pairs {
+            if let Ok([Some(one), Some(other)]) = all.get_disjoint_mut(pair)
+                && one.body.queues_with(&other.body)
+            {
+                one.partners.push(pair[1]);
+                other.partners.push(pair[0]);
+            }
+        }
+        all
+    }
+
+    fn reach(&self) -> Forecast {
+        self.path.grown(self.throw_mm)
+    }
+
+    fn must_stop_for(&self, place: &Reservation) -> bool {
+        // What lies on a reserved way, or is thrown there, is in the way wherever it is heading.
+        let is_in_way = (self.throw_mm > 0 || place.ends_mm[0] != place.ends_mm[1])
+            && self.body.queues_with(&place.body)
+            && self.reach().touches(place);
+        self.is_slow && (is_in_way || runs_into(&self.body, &self.path, place))
+    }
+}
+
+impl GhostExporter {
+    /// This node's bodies that have reached a closed border or its queue, each with the node beyond.
+    pub(super) fn find_stopped(&self, universe: &Universe) -> FxHashMap<BodyId, NodeId> {
+        let (reservations, mut stopped) = (&universe.shard.reservations, FxHashMap::default());
+        if !reservations.is_any_closed() {
+            return stopped;
+        }
+        let all = Mover::all(universe, self.near_borders(universe));
+        let movers = || all.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)));
+        let mut open = Vec::new();
+        for (at, mover) in movers() {
+            let mut nodes = SmallVec::<[NodeId; 4]>::new();
+            reservations.search(&mover.reach().swept(), &mut |it| {
+                nodes.extend((reservations.is_closed(it.node) && mover.must_stop_for(it)).then_some(it.node))
+            });
+            let node = nodes.into_iter().min().or_else(|| self.closed_ahead(universe, mover));
+            let node = node.or_else(|| self.overruns.closed_node(Shard::of(universe), mover.body.id));
+            open.extend(node.map(|node| (at, node)));
+        }
+        if open.is_empty() {
+            return stopped;
+        }
+
+        // Each that stops may be in the way of another.
+        let tree: Bvh<usize> = movers().map(|(at, it)| (it.reach().swept(), at)).collect();
+        while let Some((at, node)) = open.pop() {
+            let Some(mover) = all[at].as_ref().filter(|it| !stopped.contains_key(&it.body.id)) else {
+                continue;
+            };
+            stopped.insert(mover.body.id, node);
+            open.extend(mover.partners.iter().map(|&other| (other, node)));
+            let Some(place) = Shard::of(universe).place_in_queue(mover.body.id, node, &self.borders.map)
+            else {
+                continue;
+            };
+            let bounds = place.bounds();
+            tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
+                open.extend(all[other].as_ref().filter(|it| it.must_stop_for(&place)).map(|_| (other, node)))
+            });
+        }
+        stopped
+    }
+
+    /// The node whose closed region a body is in, or may be about to touch.
+    fn closed_ahead(&self, universe: &Universe, mover: &Mover) -> Option<NodeId> {
+        let (id, reach, map) = (mover.body.id, mover.reach(), &self.borders.map);
+        let is_shut = |&node: &NodeId| self.is_shut_out_of(universe, id, node);
+        let nose_mm =
+            heading_mm(&universe.body(id)?, (mover.path.radius_mm + mover.path.travel_mm()) as f64 / 1e3);
+        let is_thrown_in = |&node: &NodeId| {
+            let region = map.region(node).grown(reach.radius_mm);
+            mover.throw_mm > 0 && map.has(node) && reach.ends_mm.iter().any(|&it| region.has(it))
+        };
+        Some(map.owner(nose_mm))
+            .filter(is_shut)
+            .or_else(|| self.borders.peers.iter().filter(is_thrown_in).find(is_shut))
+    }
+
+    /// Whether a body may not be stepped in a node's region. While their border is closed only one may that has come from
+    /// there, as far as that node has reserved: to its place, and from the back of a queue on to the border.
+    pub(super) fn is_shut_out_of(&self, universe: &Universe, id: BodyId, node: NodeId) -> bool {
+        let is_coming = |body: Body| entry_mm(&body, self.borders.map.region(self.borders.node)).is_some();
+        let has_way = |(sender, wait): (NodeId, Wait)| {
+            sender == node
+                && (universe.tick() < wait.from_tick
+                    || (wait.is_queued && universe.body(id).is_some_and(is_coming)))
+        };
+        Shard::of(universe).is_closed_to(node)
+            && !self.arrivals.get(&id).and_then(|it| it.wait).is_some_and(has_way)
+    }
+}
