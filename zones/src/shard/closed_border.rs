@@ -152,9 +152,9 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Call it in each tick.
-    pub fn expire_reservations(&mut self) {
-        self.universe.shard.reservations.expire(self.universe.tick());
+    /// Call it in each tick. It says whether a closure has just ceased to matter.
+    pub fn expire_reservations(&mut self) -> bool {
+        self.universe.shard.reservations.expire(self.universe.tick())
     }
 
     /// Reserves the places of bodies that leave for a node while their border is closed, or just after. The last of that node's

@@ -103,12 +103,15 @@ impl Reservations {
         self.closures.insert(node, closure);
     }
 
-    /// Ends the reservations of closures that are over.
-    pub(crate) fn expire(&mut self, now: u64) {
-        if self.closures.values().any(|it| it.is_over(now) && !it.is_over(now.saturating_sub(1))) {
+    /// Ends the reservations of closures that are over, and says whether one is over as of this tick.
+    pub(crate) fn expire(&mut self, now: u64) -> bool {
+        let has_ended =
+            self.closures.values().any(|it| it.is_over(now) && !it.is_over(now.saturating_sub(1)));
+        if has_ended {
             self.all.retain(|_, it| self.closures.get(&it.node).is_some_and(|it| !it.is_over(now)));
             self.reindex();
         }
+        has_ended
     }
 
     pub(crate) fn has(&self, id: BodyId) -> bool {

@@ -121,7 +121,10 @@ impl ShardEditor<'_> {
         let tick = self.universe.tick();
         self.shard.begin_tick(tick);
         self.shard.tell_standing(self.universe);
-        ShardMut::of(self.universe).expire_reservations();
+        if ShardMut::of(self.universe).expire_reservations() {
+            // At a closed border a player can change nodes twice in a tick, and others cannot tell which report is the later.
+            self.announce_here(&Vec::from_iter(self.universe.players()));
+        }
         if tick.is_multiple_of(UPKEEP_TICKS) {
             for node in self.shard.peers().filter(|&node| !self.shard.up.has(node)) {
                 ShardMut::of(self.universe).drop_stale_orphans(node, &self.shard.regions);
