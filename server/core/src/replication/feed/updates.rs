@@ -158,11 +158,13 @@ impl Updates {
         if viewer.ship.is_none() {
             self.input_sent = viewer.input_number;
         }
-        for at in 0..table.heads.len() {
+        let own_at = || viewer.ship.and_then(|it| table.slot_of(it.body)).map(|it| usize::from(it.0));
+        let slots = if wants_others { 0..table.heads.len() } else { own_at().map_or(0..0, |at| at..at + 1) };
+        for at in slots {
             let Some(head) = table.heads[at] else { continue };
             let slot = Slot(at as u16);
             let is_own = viewer.is_aboard(head.body);
-            if !(is_own || (head.may_be_stale || head.check_tick <= reader.tick) && wants_others) {
+            if !(is_own || head.may_be_stale || head.check_tick <= reader.tick) {
                 continue;
             }
             let Some(observed) = reader.observe(head.body) else {
