@@ -232,13 +232,12 @@ impl TickLoop {
             };
             let start = Instant::now();
             let pacing = cluster.poll(&mut self.sessions, store)?;
-            let is_idle = pacing == Pacing::Wait && cluster.protocol.is_idle(self.sessions.runtime());
-            // A client whose ship has changed nodes is told at once, and not with the next tick.
-            self.send();
             let now = Instant::now();
             chores += now - start;
             match pacing {
-                Pacing::Wait if is_idle || now > due + STATUS_PERIOD => {
+                Pacing::Wait
+                    if cluster.protocol.is_idle(self.sessions.runtime()) || now > due + STATUS_PERIOD =>
+                {
                     self.publish_status(clock);
                     self.answer_operator();
                     thread::park_timeout(POLL_PERIOD);

@@ -155,9 +155,8 @@ impl Sessions {
         welcome.node = self.node().0;
         welcome.gravity_cutoff_m_s2 = self.universe().settings().gravity_cutoff_m_s2;
         welcome.progress = self.runtime.state().progress_of(player);
-        // Staggered by link, so that the clients' updates are spread evenly over the ticks. One that is in the middle of play,
-        // as at a border, has waited enough.
-        let turn_tick = tick + 1 + if is_resumed { 0 } else { link.0 % self.update_ticks() };
+        // Staggered by link, so that the clients' updates are spread evenly over the ticks.
+        let turn_tick = tick + 1 + link.0 % self.update_ticks();
         self.clients.insert(link, ClientSession::new(&welcome, turn_tick, self.limits));
         self.effects.push((link, Effect::Message(ServerMessage::Welcome(welcome))));
         if !self.discoveries.is_empty() {

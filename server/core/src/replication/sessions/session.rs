@@ -167,8 +167,10 @@ impl ClientSession {
         }
         self.answered_input = self.inputs.applied();
         self.paid_tick = self.paid_tick.max(tick) + context.update_ticks_min;
+        // Turns that inputs have borrowed are paid back a tick at a time, or a burst of them would leave a silence.
+        let usual_tick = if is_whole { tick + context.update_ticks } else { self.next_turn_tick };
         self.next_turn_tick =
-            self.paid_tick.max(if is_whole { tick + context.update_ticks } else { self.next_turn_tick });
+            usual_tick.max(self.paid_tick.min(self.whole_turn_tick + context.update_ticks + 1));
         if self.feed.waiting_since().is_some_and(|since| tick - since > RECEIPT_TIMEOUT_S * hz) {
             let reason = format!("the client has owed a receipt for {RECEIPT_TIMEOUT_S} s");
             return self.effects.push(Effect::Dismiss(Dismissal::new(CloseCode::STALLED, reason)));

@@ -248,6 +248,22 @@ fn inputs_wait_for_their_tick_are_answered_at_once_and_a_stale_report_undoes_not
 }
 
 #[test]
+fn a_burst_of_inputs_leaves_no_silence_after_it() {
+    let mut rig = Rig::with_one_player(SHIP);
+    let mut update_ticks = Vec::new();
+    for tick in 0..64 {
+        if tick % 21 < 4 {
+            rig.steer(0, tick + 1, &[(0, Helm::new(1.0, 0.0, 0.0))]);
+        }
+        let before = rig.replica(0).receipt().update;
+        rig.run(1);
+        update_ticks.extend((rig.replica(0).receipt().update > before).then_some(tick));
+    }
+    let gaps = || update_ticks.windows(2).map(|it| it[1] - it[0]);
+    assert_eq!((gaps().min(), gaps().max()), (Some(1), Some(4)), "{update_ticks:?}");
+}
+
+#[test]
 fn inputs_for_the_far_future_neither_wait_for_ever_nor_pile_up_nor_buy_more_updates() {
     let mut rig = Rig::with_one_player(SHIP);
     let ahead = Helm::new(1.0, 0.0, 0.0);
