@@ -10,7 +10,7 @@
 //! as ghosts, and `catch_up.rs` keeps bodies on their side of them.
 
 use glam::I64Vec2;
-use stigma_protocol::{BodyId, TickRate, offset_m};
+use stigma_protocol::{BodyId, POSITION_MM_MAX, TickRate, offset_m};
 
 use super::catch_up::Trust;
 use super::forecast::Forecast;
@@ -51,9 +51,12 @@ pub(super) fn runs_into(body: &Queuer, path: &Forecast, place: &Reservation) -> 
         && path.touches(place)
 }
 
-/// Where a body will enter a region, if it is heading there.
+/// Where a body's centre will enter a region, if it is heading there. One that is about to touch it is, however slow.
 pub(super) fn entry_mm(body: &Body, region: &Region) -> Option<I64Vec2> {
-    let to_mm = heading_mm(body, f64::INFINITY);
+    let (edge_mm, length_m) =
+        (I64Vec2::splat(POSITION_MM_MAX), body.shape().bounding_radius_mm() as f64 / 500.0);
+    let beyond_mm = nearest_mm(body.motion().velocity_mm_s.as_dvec2().normalize_or_zero() * length_m);
+    let to_mm = heading_mm(body, f64::INFINITY).saturating_add(beyond_mm).clamp(-edge_mm, edge_mm);
     region.has(to_mm).then(|| region.entry_mm(body.position_mm(), to_mm))
 }
 

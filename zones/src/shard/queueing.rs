@@ -132,7 +132,8 @@ impl GhostExporter {
             };
             let bounds = place.bounds();
             tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
-                open.extend(all[other].as_ref().filter(|it| it.must_stop_for(&place)).map(|_| (other, node)))
+                let is_new = |it: &Mover| !stopped.contains_key(&it.body.id) && it.must_stop_for(&place);
+                open.extend(all[other].as_ref().is_some_and(is_new).then_some((other, node)))
             });
         }
         stopped

@@ -163,6 +163,16 @@ fn a_convoy_that_crosses_during_a_failure_ends_up_where_it_does_on_one_server() 
 }
 
 #[test]
+fn a_large_slow_body_makes_up_all_of_a_long_failure() {
+    const STATION: &str = "universe.tick_rate = 20
+        body = [{ shape.circle = 50, position = [-58, -5000], velocity = [4, 0] }]";
+    let mut cluster = Cluster::calm_as_served(STATION);
+    cluster.run_through(Failure::Cut, 0, [500, 22_000], 1);
+    let tick = cluster.nodes[0].runtime.universe().tick();
+    assert_eq!(cluster.balls().next().unwrap().position_mm().x, -58_000 + 200 * tick as i64);
+}
+
+#[test]
 fn a_fast_stream_is_not_held_up_by_the_few_bodies_that_overtake_others() {
     const STREAM: &str = "universe.tick_rate = 20
         field = [{ shape.circle = 1, count = 600, area.box = [4000, 1000], position = [-6000, -5000], velocity = [3000, 0], scatter = 30 }]";
