@@ -66,14 +66,16 @@ struct StreamInbox {
     read_bytes: usize,
 }
 
-/// Serves one connection from its upgrade to its end. The ticket stands for its open file.
-pub(crate) async fn run(upgraded: Upgraded, arrival: Arrival, ticket: &Ticket, context: &AcceptContext) {
+fn config() -> WebSocketConfig {
     let bytes_max = Some(1 + Hello::BYTES_MAX);
     let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES);
-    let config = config.max_message_size(bytes_max).max_frame_size(bytes_max);
-    let config = config.max_write_buffer_size(UNSENT_BYTES_MAX);
+    config.max_message_size(bytes_max).max_frame_size(bytes_max).max_write_buffer_size(UNSENT_BYTES_MAX)
+}
+
+/// Serves one connection from its upgrade to its end. The ticket stands for its open file.
+pub(crate) async fn run(upgraded: Upgraded, arrival: Arrival, ticket: &Ticket, context: &AcceptContext) {
     let (sink, stream) =
-        Stream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config)).await.split();
+        Stream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config())).await.split();
     let (messages_in, messages) = mpsc::unbounded_channel();
     let (datagrams_in, datagrams) = mpsc::channel(DATAGRAMS_WAITING_MAX);
     let socket = WebSocket {
@@ -240,5 +242,45 @@ impl Transport for WebSocket {
 
     fn round_trip(&self) -> Duration {
         lock(&self.round_trip).estimate()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn pongs_do_not_pile_up_for_a_client_that_never_reads() {
+        const PINGS: u16 = 4000;
+        let (ours, theirs) = tokio::io::duplex(1 << 10);
+        let mut server = WebSocketStream::from_raw_socket(ours, Role::Server, Some(config())).await;
+        let mut client = WebSocketStream::from_raw_socket(theirs, Role::Client, None).await;
+        assert!(
+            server.send(Message::Binary(vec![0; ServerMessage::BYTES_MAX].into())).now_or_never().is_none()
+        );
+        let ping = |number: u16| Bytes::from(number.to_le_bytes().repeat(60));
+        for number in 1..=PINGS {
+            client.send(Message::Ping(ping(number))).await.unwrap();
+            assert!(server.next().await.unwrap().unwrap().is_ping());
+        }
+
+        let count_pongs = async {
+            let mut pongs = 0;
+            while client.next().await.unwrap().unwrap() != Message::Pong(ping(PINGS)) {
+                pongs += 1;
+            }
+            pongs
+        };
+        let flush = async {
+            loop {
+                server.flush().await.unwrap();
+                tokio::task::yield_now().await;
+            }
+        };
+        let pongs = tokio::select! {
+            pongs = timeout(Duration::from_secs(60), count_pongs) => pongs.unwrap(),
+            never = flush => never,
+        };
+        assert!(pongs * 120 <= 66 << 10, "{pongs}");
     }
 }

@@ -86,6 +86,9 @@ test("a game that cannot rename asks first, and one that has no spectators lets 
   await guest.goto(`${server.url}#spectate&operator=${server.operatorToken()}`);
   await watching(guest);
   await guest.shows("#phases", "broadphase");
+  // A link with a token is for playing, whatever was wished before.
+  await guest.goto(`${server.url}#token=`);
+  await guest.playing();
 });
 
 for (const screen of ["desktop", "upright"]) {
