@@ -18,6 +18,8 @@ types! {
     struct Purse<T> { gold: T, gems: T }
     struct Renamed { coins: Count, gems: u64 }
     struct Count(u64);
+    struct Pair<First, Last> { first: First, last: Last }
+    struct Wide<T> { a: T, b: T, c: T, d: T, e: T, f: T, g: T, h: T }
     struct Swapped { gems: u64, gold: u64 }
     struct Longer { gold: u64, gems: u64, keys: u8 }
     enum Order<T> { Wait, Pay(T), Both(Box<Order<T>>, Box<Order<T>>) }
@@ -79,4 +81,20 @@ fn a_field_that_refuses_made_up_values_hides_no_other() {
         difference::<Item<Id<5>, u64>, Item<Id<5>, i64>>(),
         "`kind.Owned.price` was u64 and is now i64"
     );
+}
+
+#[test]
+fn the_search_round_such_a_field_ends_at_a_depth_of_8_and_after_4096_parts() {
+    type Six<T> = Option<Option<Option<Option<Option<Option<T>>>>>>;
+    type Deep<T> = Six<Option<Pair<Id<5>, T>>>;
+    assert_eq!(difference::<Deep<u64>, Deep<i64>>(), "`last` was u64 and is now i64");
+    assert_eq!(difference::<Option<Deep<u64>>, Option<Deep<i64>>>(), "");
+
+    type Cube<T> = Wide<Wide<Wide<T>>>;
+    type Then<First, T> = Pair<First, Pair<Id<5>, T>>;
+    assert_eq!(
+        difference::<Then<Cube<Id<5>>, u64>, Then<Cube<Id<5>>, i64>>(),
+        "`last.last` was u64 and is now i64"
+    );
+    assert_eq!(difference::<Then<Wide<Cube<Id<5>>>, u64>, Then<Wide<Cube<Id<5>>>, i64>>(), "");
 }
