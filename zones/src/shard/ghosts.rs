@@ -1,11 +1,9 @@
 //! Making, renewing and dropping the copies of other nodes' bodies.
 
-use glam::IVec2;
 use hecs::Entity;
 use stigma_protocol::BodyId;
 
 use super::map::{Region, RegionMap};
-use super::strays::hysteresis_mm;
 use super::survey::sight_mm;
 use super::update::{BodyDescription, BodyUpdate, GhostUpdate};
 use super::{Shard, ShardMut};
@@ -91,17 +89,12 @@ impl ShardMut<'_> {
         self.drop_stale_orphans(node, map);
     }
 
-    /// Drops the ghosts of a silent node that nothing here can meet, or that have drifted so far that their bodies would
-    /// have left it. Those that attract or can be stood on stay.
+    /// Drops the ghosts of a silent node that nothing here can meet. The others fly on, since what they would have pushed must
+    /// wait at them. Those that attract or can be stood on stay too.
     pub fn drop_stale_orphans(&mut self, node: NodeId, map: &RegionMap) {
         let ours = map.region(self.shard().node().unwrap_or_default());
         for (id, _) in self.shard().ghosts_of(node) {
-            let (shard, body) = (self.shard(), self.universe.body(id).expect("it has just been listed"));
-            let home = map.region(node).grown(hysteresis_mm(body.shape().bounding_radius_mm()));
-            let has_strayed =
-                body.motion().velocity_mm_s != IVec2::ZERO && !home.has(body.motion().position_mm);
-            let is_far = !shard.is_in_sight_of(id, ours, map);
-            if !shard.is_lasting(id) && (has_strayed || is_far) {
+            if !self.shard().is_lasting(id) && !self.shard().is_in_sight_of(id, ours, map) {
                 self.drop_ghost(id);
             }
         }

@@ -3,25 +3,32 @@
 //! The receiver no longer knows where its bodies were in that time. But they have kept clear of the parcel's place, so it
 //! passes through nothing if the way from there is free as things are now.
 
+use std::collections::BTreeMap;
+
 use glam::IVec2;
+use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::Trust;
 use super::closed_border::{entry_mm, heading_mm, runs_into};
-use super::forecast::Forecast;
+use super::colocation::Colocation;
+use super::forecast::{Forecast, bodies_round};
 use super::map::Region;
 use super::parcel::{Parcel, Wait};
 use crate::base::{Error, NodeId};
 use crate::physics::body::nearest_mm;
 use crate::physics::query::Filter;
+use crate::state::Command;
 use crate::universe::{Body, Universe};
 
 /// How often [`Shard::advance_held`] may step a parcel through the time that it has lost.
 pub(super) const HELD_TRIES_MAX: u64 = 3;
 /// A body needs this share of its radius free beyond the end of its way. The rest lets it end up touching another.
 const NOSE_SHARE: f64 = 0.99;
+/// A wall and its ghost that are closer than this differ only by rounding.
+const SAME_PLACE_M: f64 = 0.005;
 
 impl Shard<'_> {
     /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed.
@@ -53,8 +60,9 @@ impl Shard<'_> {
         };
         let free_share = |advanced: &CaughtUp| self.free_share(&held.scratch, &advanced.scratch, may_go);
 
-        let met = advance(now, Trust::Receivers)?;
-        if has_wall(&held.scratch)
+        let mut met = advance(now, Trust::Receivers)?;
+        if self.follow_walls(&mut met.scratch)?
+            || self.has_wall(&held.scratch)
             || (!is_carried_back(&held.scratch, &met.scratch) && free_share(&met).is_none())
         {
             return Ok(met);
@@ -63,6 +71,43 @@ impl Shard<'_> {
         let Some(share) = free_share(&alone) else { return Ok(alone) };
         let part = advance(held_tick + (share * (now - held_tick) as f64) as u64, Trust::Nothing)?;
         Ok(if free_share(&part).is_none() { part } else { held })
+    }
+
+    /// Moves the bodies that have ended up waiting at a wall to the same spot of it as it now is. Says whether any has moved.
+    ///
+    /// They have gone on with its ghost, but the wall itself may have been delayed.
+    fn follow_walls(self, advanced: &mut Universe) -> Result<bool, Error> {
+        let (there, ties, mut places) = (Shard::of(advanced), Colocation::of(advanced), BTreeMap::new());
+        for hit in advanced.shard.ghost_hits().iter().filter(|it| it.is_waiting && advanced.holds(it.body)) {
+            let Some([ghost, wall]) = advanced
+                .body(hit.ghost)
+                .zip(self.universe.body(hit.ghost))
+                .map(|it| [it.0.motion(), it.1.motion()])
+            else {
+                continue;
+            };
+            let is_peer =
+                there.queuer(hit.body).zip(there.queuer(hit.ghost)).is_some_and(|it| it.0.queues_with(&it.1));
+            if is_peer || offset_m(wall.position_mm, ghost.position_mm).length() < SAME_PLACE_M {
+                continue;
+            }
+            let turn = wall.angle - ghost.angle;
+            let group = ties
+                .group(advanced, hit.body)
+                .into_iter()
+                .filter(|&id| advanced.physics.aboard(id).is_none());
+            for body in group.filter_map(|id| advanced.body(id)) {
+                let arm_m = turn.direction().rotate(offset_m(body.position_mm(), ghost.position_mm));
+                places.insert(
+                    body.id(),
+                    (wall.position_mm.saturating_add(nearest_mm(arm_m)), body.motion().angle + turn),
+                );
+            }
+        }
+        for (&body, &(position_mm, angle)) in &places {
+            advanced.apply(Command::Teleport { body, position_mm, angle })?;
+        }
+        Ok(!places.is_empty())
     }
 
     /// The share of the way from where a parcel's bodies are `held` to where they are `advanced` that is free. It is nothing
@@ -74,15 +119,18 @@ impl Shard<'_> {
         may_go: impl Fn(&Body, &Body) -> bool,
     ) -> Option<f64> {
         let (universe, mut shares) = (self.universe, Vec::new());
-        for start in held.bodies() {
-            let Some((ours, end)) = Shard::of(held).queuer(start.id()).zip(advanced.body(start.id())) else {
-                continue;
-            };
+        let contents = contents_of(held);
+        for start in held.bodies().filter(|it| !contents.contains(&it.id())) {
+            let Some(end) = advanced.body(start.id()) else { continue };
             let radius_mm = start.shape().bounding_radius_mm();
             let way = Forecast { ends_mm: [start.position_mm(), end.position_mm()], radius_mm };
             if way.travel_mm() == 0 {
                 continue;
             }
+            if self.is_unknown_solid(held, start.id()) {
+                shares.extend(self.share_before_own(&way));
+            }
+            let Some(ours) = Shard::of(held).queuer(start.id()) else { continue };
             let mut is_reserved = false;
             universe.shard.reservations.search(&way.swept(), &mut |it| {
                 is_reserved |= !held.holds(it.body.id) && runs_into(&ours, &way, it)
@@ -109,25 +157,53 @@ impl Shard<'_> {
         }
         shares.into_iter().reduce(f64::min)
     }
+
+    /// Whether a parcel has a body that must not be delayed, since others have gone on with its ghost: a moving wall, a planet, or
+    /// a hollow body whose contents may have stayed behind.
+    fn has_wall(self, held: &Universe) -> bool {
+        let queuer = |id| Shard::of(held).queuer(id);
+        let others: Vec<_> = held.ghosts().into_iter().filter_map(queuer).collect();
+        held.bodies().any(|body| match queuer(body.id()) {
+            Some(ours) => others.iter().any(|it| ours.may_have_inside(it)),
+            None => is_moving_solid(held, body.id()) && !self.is_unknown_solid(held, body.id()),
+        })
+    }
+
+    /// Whether a late body has had no ghost here, at which lighter ones in its way would have waited.
+    fn is_unknown_solid(self, held: &Universe, id: BodyId) -> bool {
+        self.universe.body(id).is_none() && is_moving_solid(held, id) && !Shard::of(held).is_lasting(id)
+    }
+
+    /// The share of a way that lies before the first of this node's dynamic bodies on it.
+    fn share_before_own(self, way: &Forecast) -> Option<f64> {
+        let way_m = offset_m(way.ends_mm[1], way.ends_mm[0]);
+        let share = |id| {
+            let body =
+                self.universe.body(id).filter(|_| self.universe.holds(id) && self.queuer(id).is_some())?;
+            let place =
+                Forecast { ends_mm: [body.position_mm(); 2], radius_mm: body.shape().bounding_radius_mm() };
+            let ahead_mm = offset_m(place.ends_mm[0], way.ends_mm[0]).dot(way_m.normalize()) * 1e3;
+            let free_mm = ahead_mm - (way.radius_mm + place.radius_mm) as f64;
+            // One that it only comes near at the end is left to the next step.
+            (ahead_mm > 0.0 && free_mm < way.travel_mm() as f64 - 1.0 && way.meets(&place))
+                .then(|| free_mm.max(0.0) / way.travel_mm() as f64)
+        };
+        bodies_round(self.universe, [*way], 0).into_iter().filter_map(share).reduce(f64::min)
+    }
 }
 
 /// Whether any body has ended up behind its place, where the rest of its queue may be.
 fn is_carried_back(held: &Universe, advanced: &Universe) -> bool {
-    held.bodies().any(|start| {
+    let contents = contents_of(held);
+    held.bodies().filter(|it| !contents.contains(&it.id())).any(|start| {
         let way_m = advanced.body(start.id()).map(|end| offset_m(end.position_mm(), start.position_mm()));
         way_m.is_some_and(|it| it.dot(start.motion().velocity_mm_s.as_dvec2()) < 0.0)
     })
 }
 
-/// Whether a parcel has a body that must not be delayed, since others have gone on with its ghost: a moving wall, a planet, or
-/// a hollow body whose contents may have stayed behind.
-fn has_wall(held: &Universe) -> bool {
-    let queuer = |id| Shard::of(held).queuer(id);
-    let others: Vec<_> = held.ghosts().into_iter().filter_map(queuer).collect();
-    held.bodies().any(|body| match queuer(body.id()) {
-        Some(ours) => others.iter().any(|it| ours.may_have_inside(it)),
-        None => is_moving_solid(held, body.id()),
-    })
+/// The bodies of a parcel that go wherever their containers do.
+fn contents_of(held: &Universe) -> FxHashSet<BodyId> {
+    held.bodies().flat_map(|it| Shard::of(held).contents(it.id())).collect()
 }
 
 /// Whether a body is solid, and on the move by itself.

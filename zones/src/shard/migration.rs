@@ -177,7 +177,12 @@ impl GhostExporter {
 
         let ranks = met.flat_map(|(ours, theirs)| [(ours, theirs), (theirs, ours)]);
         let highest = ranks.map(|(id, other)| (borders.is_pinned(universe, id, other), shard.rank(id))).max();
-        let awaited = group.iter().find_map(|id| waiting.get(id));
+        // One that has come from beyond a closed border will be handed to this node, and pushes all together until then.
+        let is_due_here = |id: BodyId| {
+            shard.node_of(id).is_some_and(|it| shard.is_closed_to(it))
+                && borders.map.owner(borders.whereabouts(universe, id).now_mm) == borders.node
+        };
+        let awaited = group.iter().filter_map(|id| waiting.get(id)).find(|&&it| !is_due_here(it));
         if highest.is_some() || awaited.is_some() {
             let to = |id, is_followed: bool| {
                 Some(Destination { node: shard.node_of(id)?, followed: is_followed.then_some(id) })

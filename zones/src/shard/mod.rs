@@ -21,6 +21,7 @@ mod arrive;
 mod catch_up;
 mod closed_border;
 mod colocation;
+mod containers;
 mod depart;
 mod encounters;
 mod exporter;

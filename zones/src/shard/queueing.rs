@@ -1,6 +1,6 @@
 //! Which of a node's bodies must join the queue at a closed border before the next step. `closed_border.rs` says why.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use stigma_protocol::BodyId;
 
@@ -51,32 +51,53 @@ impl Overruns {
 
 /// One of this node's bodies, and where it may go before it could be stopped again.
 struct Mover {
-    body: Queuer,
+    id: BodyId,
+    /// Nothing, for a kinematic body. That leaves only for the sake of its contents.
+    body: Option<Queuer>,
     path: Forecast,
     is_slow: bool,
     /// How far from that path impacts may throw it.
     throw_mm: i64,
-    /// Those of its kind that it may meet on the way. They leave with it, or it would arrive from behind them.
+    /// Whether it may be inside another, which then decides when both have reached the border.
+    is_contained: bool,
+    /// Those that leave with it: its container or contents, and all that it may meet on the way.
     partners: SmallVec<[usize; 2]>,
 }
 
 impl Mover {
-    /// Those of `ids` that are this node's and that queue, with a gap for each of the others.
-    fn all(universe: &Universe, ids: Vec<BodyId>) -> Vec<Option<Self>> {
+    /// Those of `ids` and of their contents that are this node's and that queue, with a gap for each of the others.
+    fn all(universe: &Universe, mut ids: Vec<BodyId>) -> Vec<Option<Self>> {
+        let shard = Shard::of(universe);
+        let contents = |&id: &BodyId| shard.contents(id).into_iter().map(move |it| [id, it]);
+        let enclosures: Vec<[BodyId; 2]> = ids.iter().flat_map(contents).collect();
+        let containers: FxHashSet<_> = enclosures.iter().map(|it| it[0]).collect();
+        ids.extend(enclosures.iter().map(|it| it[1]));
+
         let travellers = Traveller::all(universe, ids, STOPPING_TICKS);
         let Foresight { pairs, throws_mm } = foresee(universe, &travellers, STOPPING_TICKS);
-        let mover = |(it, throw_mm): (Traveller, i64)| {
-            let body = Shard::of(universe).queuer(it.id).filter(|_| universe.holds(it.id))?;
-            let is_slow = is_slow(&universe.body(it.id)?, universe.settings().tick_rate);
-            Some(Self { body, path: it.path, is_slow, throw_mm, partners: SmallVec::new() })
+        let mover = |(&Traveller { id, path, .. }, throw_mm): (&Traveller, i64)| {
+            let (body, is_slow) =
+                (shard.queuer(id), is_slow(&universe.body(id)?, universe.settings().tick_rate));
+            (universe.holds(id) && (body.is_some() || containers.contains(&id))).then(|| Self {
+                id,
+                body,
+                path,
+                is_slow,
+                throw_mm,
+                is_contained: false,
+                partners: SmallVec::new(),
+            })
         };
-        let mut all: Vec<_> = travellers.into_iter().zip(throws_mm).map(mover).collect();
-        for pair in pairs {
+        let mut all: Vec<_> = travellers.iter().zip(throws_mm).map(mover).collect();
+        let place = |id| travellers.partition_point(|it| it.id < id);
+        let enclosures = enclosures.into_iter().map(|pair| (pair.map(place), true));
+        for (pair, is_enclosure) in pairs.into_iter().map(|it| (it, false)).chain(enclosures) {
             if let Ok([Some(one), Some(other)]) = all.get_disjoint_mut(pair)
-                && one.body.queues_with(&other.body)
+                && (is_enclosure || one.body.and(other.body).is_some())
             {
                 one.partners.push(pair[1]);
                 other.partners.push(pair[0]);
+                other.is_contained |= is_enclosure;
             }
         }
         all
@@ -87,11 +108,12 @@ impl Mover {
     }
 
     fn must_stop_for(&self, place: &Reservation) -> bool {
+        let Some(body) = self.body.filter(|_| self.is_slow) else { return false };
         // What lies on a reserved way, or is thrown there, is in the way wherever it is heading.
         let is_in_way = (self.throw_mm > 0 || place.ends_mm[0] != place.ends_mm[1])
-            && self.body.queues_with(&place.body)
+            && body.queues_with(&place.body)
             && self.reach().touches(place);
-        self.is_slow && (is_in_way || runs_into(&self.body, &self.path, place))
+        is_in_way || runs_into(&body, &self.path, place)
     }
 }
 
@@ -111,7 +133,7 @@ impl GhostExporter {
                 nodes.extend((reservations.is_closed(it.node) && mover.must_stop_for(it)).then_some(it.node))
             });
             let node = nodes.into_iter().min().or_else(|| self.closed_ahead(universe, mover));
-            let node = node.or_else(|| self.overruns.closed_node(Shard::of(universe), mover.body.id));
+            let node = node.or_else(|| self.overruns.closed_node(Shard::of(universe), mover.id));
             open.extend(node.map(|node| (at, node)));
         }
         if open.is_empty() {
@@ -121,18 +143,17 @@ impl GhostExporter {
         // Each that stops may be in the way of another.
         let tree: Bvh<usize> = movers().map(|(at, it)| (it.reach().swept(), at)).collect();
         while let Some((at, node)) = open.pop() {
-            let Some(mover) = all[at].as_ref().filter(|it| !stopped.contains_key(&it.body.id)) else {
+            let Some(mover) = all[at].as_ref().filter(|it| !stopped.contains_key(&it.id)) else {
                 continue;
             };
-            stopped.insert(mover.body.id, node);
+            stopped.insert(mover.id, node);
             open.extend(mover.partners.iter().map(|&other| (other, node)));
-            let Some(place) = Shard::of(universe).place_in_queue(mover.body.id, node, &self.borders.map)
-            else {
+            let Some(place) = Shard::of(universe).place_in_queue(mover.id, node, &self.borders.map) else {
                 continue;
             };
             let bounds = place.bounds();
             tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
-                let is_new = |it: &Mover| !stopped.contains_key(&it.body.id) && it.must_stop_for(&place);
+                let is_new = |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(&place);
                 open.extend(all[other].as_ref().is_some_and(is_new).then_some((other, node)))
             });
         }
@@ -141,10 +162,12 @@ impl GhostExporter {
 
     /// The node whose closed region a body is in, or may be about to touch.
     fn closed_ahead(&self, universe: &Universe, mover: &Mover) -> Option<NodeId> {
-        let (id, reach, map) = (mover.body.id, mover.reach(), &self.borders.map);
+        let (id, reach, map) = (mover.id, mover.reach(), &self.borders.map);
         let is_shut = |&node: &NodeId| self.is_shut_out_of(universe, id, node);
-        let nose_mm =
-            heading_mm(&universe.body(id)?, (mover.path.radius_mm + mover.path.travel_mm()) as f64 / 1e3);
+        let nose_mm = heading_mm(
+            &universe.body(id).filter(|_| !mover.is_contained)?,
+            (mover.path.radius_mm + mover.path.travel_mm()) as f64 / 1e3,
+        );
         let is_thrown_in = |&node: &NodeId| {
             let region = map.region(node).grown(reach.radius_mm);
             mover.throw_mm > 0 && map.has(node) && reach.ends_mm.iter().any(|&it| region.has(it))

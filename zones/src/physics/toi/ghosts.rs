@@ -7,6 +7,7 @@ use super::outcome::GhostHit;
 use super::solve::Deflected;
 use super::{Impact, PairState};
 use crate::physics::body::{BodyView, Queuer, Residency, Twist};
+use crate::physics::narrowphase::PairView;
 
 /// A body always waits at a ghost that has at least this share of its mass.
 const PEER_SHARE_MIN: f64 = 0.5;
@@ -39,7 +40,19 @@ impl ToiIsland<'_> {
             return Deflected::new();
         }
         self.bodies[body].awaited_kg = ghost_kg;
-        self.travel_at(body, ghost_m_s, time_s)
+        self.travel_at(body, ghost_m_s + self.swing_m_s(&ours, ghost, time_s), time_s)
+    }
+
+    /// What keeps a body at one spot of a turning ghost, to the end of the tick.
+    fn swing_m_s(&self, ours: &BodyView, ghost: &BodyView, time_s: f64) -> DVec2 {
+        let (clock, spin_rad_s) = (self.context.clock, ghost.trajectory.sweep_rad_s(&ghost.props.shape));
+        let (pair, rest_s) = (PairView::new(ghost, ours, clock), clock.dt_s - time_s);
+        if spin_rad_s == 0.0 || rest_s <= 0.0 {
+            return DVec2::ZERO;
+        }
+        let arm_m = if pair.a.id == ghost.id { pair.offset_m(time_s) } else { -pair.offset_m(time_s) };
+        let (sin, cos) = libm::sincos(spin_rad_s * rest_s);
+        (DVec2::new(cos, sin).rotate(arm_m) - arm_m) / rest_s
     }
 
     /// Which of two bodies waits at a ghost that the other would give way to as well.

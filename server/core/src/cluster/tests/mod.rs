@@ -7,6 +7,7 @@ mod collisions;
 mod elastic;
 mod game;
 mod queues;
+mod walls;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::{RefUnwindSafe, catch_unwind};

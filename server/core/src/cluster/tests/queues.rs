@@ -6,18 +6,18 @@ use super::*;
 
 /// What befalls one of the first two nodes.
 #[derive(Clone, Copy, Debug)]
-enum Failure {
+pub(super) enum Failure {
     Crash,
     Cut,
     Pause,
     Disk,
 }
 
-const FAILURES: [Failure; 4] = [Failure::Crash, Failure::Cut, Failure::Pause, Failure::Disk];
+pub(super) const FAILURES: [Failure; 4] = [Failure::Crash, Failure::Cut, Failure::Pause, Failure::Disk];
 
 impl Cluster {
     /// With the margin that `serve` has by default.
-    fn calm_as_served(scene: &str) -> Self {
+    pub(super) fn calm_as_served(scene: &str) -> Self {
         Self {
             faults_end_ms: 0,
             ..Self::with_margin(2_000_000, start, GameSource::Text(scene), &[], 0, None)
@@ -25,7 +25,13 @@ impl Cluster {
     }
 
     /// Runs until the failure is over, and the two nodes have all `count` bodies at about one tick.
-    fn run_through(&mut self, failure: Failure, at: usize, [from_ms, until_ms]: [u64; 2], count: usize) {
+    pub(super) fn run_through(
+        &mut self,
+        failure: Failure,
+        at: usize,
+        [from_ms, until_ms]: [u64; 2],
+        count: usize,
+    ) {
         while self.now_ms < from_ms {
             self.advance();
         }
@@ -50,7 +56,7 @@ impl Cluster {
     }
 
     /// Gives how many bodies changed nodes.
-    fn check_order(&self, count: u64) -> u64 {
+    pub(super) fn check_order(&self, count: u64) -> u64 {
         let mut beads: Vec<_> = self.balls().map(|it| (it.id(), it.position_mm().x)).collect();
         beads.sort();
         beads.truncate(count as usize);

@@ -1,0 +1,108 @@
+//! Walls that move while a border is closed. Whatever they hold or push must stay on its side of them.
+
+use stigma_protocol::{DVec2, offset_m};
+
+use super::queues::FAILURES;
+use super::*;
+
+/// From kinematic to only some times heavier than what they meet.
+const SOLIDITIES: [&str; 3] = ["motion = 'kinematic'", "mass = 1e5", "mass = 300"];
+
+/// Runs the bodies that `scene` makes through a long failure of either node.
+fn run(seed: u64, scene: impl Fn(&mut Pcg64, &str) -> Vec<String>) -> Cluster {
+    let mut random = Pcg64::seed_from_u64(seed);
+    let bodies = scene(&mut random, SOLIDITIES[seed as usize / 4 % 3]);
+    let mut cluster =
+        Cluster::calm_as_served(&format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n")));
+    let from_ms = random.random_range(300..3500);
+    cluster.run_through(
+        FAILURES[seed as usize % 4],
+        random.random_range(0..2),
+        [from_ms, from_ms + 6000],
+        bodies.len(),
+    );
+    cluster
+}
+
+fn side(random: &mut Pcg64) -> i32 {
+    [-1, 1][random.random_range(0..2)]
+}
+
+impl Cluster {
+    /// Where the others are, in the frame of the first body.
+    fn places_m(&self) -> Vec<(BodyId, DVec2)> {
+        let frame = self.balls().find(|it| it.id() == BodyId(1)).unwrap().motion();
+        let back = frame.angle.direction() * DVec2::new(1.0, -1.0);
+        let others = self.balls().filter(|it| it.id() != BodyId(1));
+        others.map(|it| (it.id(), back.rotate(offset_m(it.position_mm(), frame.position_mm)))).collect()
+    }
+}
+
+#[test]
+fn balls_stay_in_a_crate_that_tumbles_across() {
+    for_each_seed(48, |seed| {
+        let cluster = run(seed, |random, solidity| {
+            let (x_m_s, spin_rad_s) = (20 * side(random), 0.6 * f64::from(random.random_range(-1..2)));
+            let x_m = -x_m_s * random.random_range(2..7);
+            let mut bodies = vec![format!(
+                "{{ shape.parts = [{{ shape.box = [0.4, 20.4], position = [-10, 0] }}, {{ shape.box = [0.4, 20.4], position = [10, 0] }},
+                                   {{ shape.box = [20.4, 0.4], position = [0, -10] }}, {{ shape.box = [20.4, 0.4], position = [0, 10] }}],
+                    {solidity}, restitution = 0.8, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], spin = {spin_rad_s} }}"
+            )];
+            for at in 0..random.random_range(1..4) {
+                let [x_m_s, y_m_s] = [x_m_s, 0].map(|it| it + random.random_range(-8..8));
+                let (x_m, y_m) = (x_m + 4 * at - 4, random.random_range(-5004..-4996));
+                bodies.push(format!(
+                    "{{ shape.circle = 0.8, mass = 2, restitution = 0.8, position = [{x_m}, {y_m}], velocity = [{x_m_s}, {y_m_s}] }}"
+                ));
+            }
+            bodies
+        });
+        for (id, place_m) in cluster.places_m() {
+            assert!(place_m.abs().max_element() < 10.0, "{id} has tunnelled to {place_m}");
+        }
+        0
+    });
+}
+
+#[test]
+fn a_plate_sweeps_up_every_ball_in_its_way() {
+    for_each_seed(48, |seed| {
+        let cluster = run(seed, |random, solidity| {
+            let side = side(random);
+            let (x_m, x_m_s, angle_rad) =
+                (-side * random.random_range(60..240), side * 40, f64::from(side).acos());
+            let plate = format!(
+                "{{ shape.box = [0.5, 12], {solidity}, restitution = 0, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], angle = {angle_rad} }}"
+            );
+            let ball = |x_m: i32| {
+                format!(
+                    "{{ shape.circle = 1, mass = 2, restitution = 0, locks = ['y'], position = [{}, -5000] }}",
+                    side * x_m
+                )
+            };
+            [plate]
+                .into_iter()
+                .chain([-30, 15, 60].into_iter().skip(random.random_range(0..3)).map(ball))
+                .collect()
+        });
+        for (id, place_m) in cluster.places_m() {
+            assert!(place_m.x > 1.0, "{id} has tunnelled to {place_m}");
+        }
+        0
+    });
+}
+
+#[test]
+fn a_shot_stays_between_two_loose_walls_on_either_side_of_the_border() {
+    for_each_seed(48, |seed| {
+        run(seed, |random, _| {
+            let wall = |x_m: f64| format!("{{ shape.box = [0.05, 10], mass = 1e5, restitution = 1, position = [{x_m}, -5000] }}");
+            let [west, east] = [-1.0, 1.0].map(|side| wall(side * [1.0, 1.5, 3.0, 9.0][random.random_range(0..4)]));
+            let x_m_s = [30, 200, 1000][random.random_range(0..3)];
+            let shot = format!("{{ shape.circle = 0.1, mass = 0.01, restitution = 1, position = [0.3, -5000], velocity = [{x_m_s}, 0] }}");
+            vec![west, shot, east]
+        })
+        .check_order(3)
+    });
+}
