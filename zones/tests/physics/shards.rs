@@ -294,6 +294,25 @@ fn a_late_body_that_another_carries_aside_meets_the_wall_that_is_then_in_its_way
 }
 
 #[test]
+fn a_late_wall_of_which_the_receiver_has_had_no_ghost_stops_short_of_what_is_in_its_way() {
+    let mut pair = Pair::new(0, |universe| {
+        universe.add(block(0.5, 4.0).at([-8010.0, 0.0]).moving([800.0, 0.0]).kinematic());
+        universe.add(ball(1.0).at([300.0, 1.5]));
+    });
+    let [sender, receiver] = &mut pair.shards;
+    assert!(receiver.body(BodyId(1)).is_none());
+    ShardMut::of(sender).close_border(NODES[1], 0, [], &halves());
+    (0..640).for_each(|_| sender.step());
+    (0..704).for_each(|_| receiver.step());
+    let moved = Migration { to: NODES[1], bodies: vec![BodyId(1)], ..Migration::default() };
+    let parcel = ShardMut::of(sender).depart(&moved, usize::MAX, &halves()).unwrap();
+    ShardMut::of(receiver).arrive_from(NODES[0], parcel, &halves()).unwrap();
+    assert_near(receiver.position_m(BodyId(1)), [290.0, 0.0], 0.01);
+    receiver.run(0.1);
+    assert!(receiver.velocity_m_s(BodyId(2)).x >= 800.0);
+}
+
+#[test]
 fn any_crowd_goes_on_bit_for_bit_after_a_move_however_late() {
     cases(12, |random| {
         let (mut pair, mut whole) = (Pair::new(0, |_| {}), Universe::default());
