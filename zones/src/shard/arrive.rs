@@ -5,7 +5,7 @@
 
 use stigma_protocol::{BodyId, PlayerId};
 
-use super::catch_up::{Trust, catch_up};
+use super::catch_up::{Landing, Trust, catch_up};
 use super::held_parcel::HELD_TRIES_MAX;
 use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
@@ -72,7 +72,7 @@ impl ShardMut<'_> {
         let (late_ticks, watchers) = (now - parcel.tick, parcel.watchers);
         let mut bodies: Vec<_> = parcel.bodies().collect();
 
-        let CaughtUp { scratch, happenings, zones, zones_rebuilt } = to_present(here, parcel)?;
+        let CaughtUp { scratch, happenings, zones, zones_rebuilt, .. } = to_present(here, parcel)?;
         let survivors = Migration {
             bodies: scratch.bodies().map(|it| it.id()).collect(),
             players,
@@ -134,6 +134,7 @@ impl ShardMut<'_> {
 /// A parcel's contents at the receiver's tick, in a universe of their own.
 pub(super) struct CaughtUp {
     pub scratch: Universe,
+    pub landings: Vec<Landing>,
     /// The events and tombstones of the way.
     happenings: [Record; 2],
     zones: u64,
@@ -152,7 +153,7 @@ impl Shard<'_> {
         let zones_rebuilt = scratch.unpack(parcel)?;
         scratch.universe.physics.check_joints()?;
         let zones = universe.stats().zones;
-        let happenings = catch_up(&mut universe, self, until_tick, trust)?;
-        Ok(CaughtUp { scratch: universe, happenings, zones, zones_rebuilt })
+        let (happenings, landings) = catch_up(&mut universe, self, until_tick, trust)?;
+        Ok(CaughtUp { scratch: universe, landings, happenings, zones, zones_rebuilt })
     }
 }

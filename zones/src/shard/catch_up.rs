@@ -14,6 +14,7 @@ use super::{Shard, ShardMut};
 use crate::base::Error;
 use crate::physics::body::{BodyProps, Mobility, nearest_mm};
 use crate::physics::broadphase::{Bvh, SweptAabb};
+use crate::physics::toi::GhostHit;
 use crate::save::{Record, SavedEvent};
 use crate::state::SavedTombstone;
 use crate::universe::Universe;
@@ -60,18 +61,27 @@ impl Stretch {
     }
 }
 
+/// Where a late body has first waited at a ghost.
+pub(super) struct Landing {
+    pub body: BodyId,
+    pub ghost: BodyId,
+    /// Of those two, at the end of that tick.
+    pub motions: [Motion; 2],
+}
+
 /// Brings `scratch` to the tick of `here`, by steps as far as `until_tick` and by a delay from there. Returns the events and
-/// tombstones of the way, for `here` to report.
+/// tombstones of the way, for `here` to report, and its landings in their order.
 pub(super) fn catch_up(
     scratch: &mut Universe,
     here: Shard,
     until_tick: u64,
     trust: Trust,
-) -> Result<[Record; 2], Error> {
+) -> Result<([Record; 2], Vec<Landing>), Error> {
     let (left_tick, now, rate) = (scratch.tick(), here.universe.tick(), here.universe.settings().tick_rate);
     let (mut events, mut tombstones, mut work) = (Vec::new(), Vec::new(), 0);
     let mut stretches: FxHashMap<BodyId, Stretch> = FxHashMap::default();
     let (mut leaving, mut known_carriers) = (FxHashSet::<BodyId>::default(), FxHashSet::default());
+    let (mut landings, mut landed) = (Vec::new(), FxHashSet::default());
     while scratch.tick() < until_tick {
         let (tick, is_foreseen) = (scratch.tick(), scratch.tick() < left_tick + FORESEEN_TICKS);
         let ticks = (now - tick).min(STRETCH_TICKS);
@@ -119,6 +129,14 @@ pub(super) fn catch_up(
         }
 
         scratch.step();
+        for &GhostHit { body, ghost, is_waiting } in scratch.shard.ghost_hits() {
+            if let Some((ours, theirs)) = scratch.body(body).zip(scratch.body(ghost))
+                && is_waiting
+                && landed.insert((body, ghost))
+            {
+                landings.push(Landing { body, ghost, motions: [ours.motion(), theirs.motion()] });
+            }
+        }
         events.extend(scratch.events().iter().map(|it| SavedEvent { is_reported: false, event: it.clone() }));
         let saved = scratch.tombstones.save(&scratch.registry)?;
         tombstones.extend(saved.into_iter().map(|it| SavedTombstone { is_reported: false, ..it }));
@@ -128,7 +146,7 @@ pub(super) fn catch_up(
     if scratch.tick() < now {
         delay(scratch, now);
     }
-    Ok([Record::Events(events), Record::Tombstones(tombstones)])
+    Ok(([Record::Events(events), Record::Tombstones(tombstones)], landings))
 }
 
 /// Whether the receiver knows all that is round a body for so many ticks.

@@ -11,22 +11,24 @@ use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::arrive::CaughtUp;
-use super::catch_up::Trust;
+use super::catch_up::{Landing, Trust};
 use super::closed_border::{entry_mm, heading_mm, runs_into};
 use super::colocation::Colocation;
-use super::forecast::{Forecast, bodies_round};
+use super::forecast::Forecast;
 use super::map::Region;
 use super::parcel::{Parcel, Wait};
 use crate::base::{Error, NodeId};
-use crate::physics::body::nearest_mm;
-use crate::physics::query::Filter;
+use crate::physics::body::{Queuer, nearest_mm};
+use crate::physics::query::{Filter, Hit};
 use crate::state::Command;
 use crate::universe::{Body, Universe};
 
 /// How often [`Shard::advance_held`] may step a parcel through the time that it has lost.
 pub(super) const HELD_TRIES_MAX: u64 = 3;
-/// A body needs this share of its radius free beyond the end of its way. The rest lets it end up touching another.
-const NOSE_SHARE: f64 = 0.99;
+/// A body may end up this deep in another, so that it can end up touching it.
+const TOUCH_MM: i64 = 20;
+/// One that meets another at a smaller angle than this only slides along it.
+const GRAZE_SINE: f64 = 0.05;
 /// A wall and its ghost that are closer than this differ only by rounding.
 const SAME_PLACE_M: f64 = 0.005;
 
@@ -61,7 +63,7 @@ impl Shard<'_> {
         let free_share = |advanced: &CaughtUp| self.free_share(&held.scratch, &advanced.scratch, may_go);
 
         let mut met = advance(now, Trust::Receivers)?;
-        if self.follow_walls(&mut met.scratch)?
+        if self.follow_walls(&mut met)?
             || self.has_wall(&held.scratch)
             || (!is_carried_back(&held.scratch, &met.scratch) && free_share(&met).is_none())
         {
@@ -73,35 +75,42 @@ impl Shard<'_> {
         Ok(if free_share(&part).is_none() { part } else { held })
     }
 
-    /// Moves the bodies that have ended up waiting at a wall to the same spot of it as it now is. Says whether any has moved.
-    ///
-    /// They have gone on with its ghost, but the wall itself may have been delayed.
-    fn follow_walls(self, advanced: &mut Universe) -> Result<bool, Error> {
+    /// Puts each body that has met the ghost of a wall at that spot of the wall itself, if the wall has been delayed or deflected
+    /// since. Says whether any has moved.
+    fn follow_walls(
+        self,
+        CaughtUp { scratch: advanced, landings, .. }: &mut CaughtUp,
+    ) -> Result<bool, Error> {
         let (there, ties, mut places) = (Shard::of(advanced), Colocation::of(advanced), BTreeMap::new());
-        for hit in advanced.shard.ghost_hits().iter().filter(|it| it.is_waiting && advanced.holds(it.body)) {
-            let Some([ghost, wall]) = advanced
-                .body(hit.ghost)
-                .zip(self.universe.body(hit.ghost))
-                .map(|it| [it.0.motion(), it.1.motion()])
+        for &Landing { body, ghost, motions: [ours, theirs] } in landings.iter() {
+            let motion = |universe: &Universe, id| Some(universe.body(id)?.motion());
+            let (Some(end), Some(ghosts_end), Some(wall)) =
+                (motion(advanced, body), motion(advanced, ghost), motion(self.universe, ghost))
             else {
                 continue;
             };
-            let is_peer =
-                there.queuer(hit.body).zip(there.queuer(hit.ghost)).is_some_and(|it| it.0.queues_with(&it.1));
-            if is_peer || offset_m(wall.position_mm, ghost.position_mm).length() < SAME_PLACE_M {
+            let is_wall = there
+                .queuer(body)
+                .is_some_and(|ours| there.queuer(ghost).is_none_or(|it| it.is_wall_to(&ours)));
+            let is_displaced = offset_m(wall.position_mm, ghosts_end.position_mm).length() >= SAME_PLACE_M;
+            if !(is_wall && is_displaced) || places.contains_key(&body) {
                 continue;
             }
-            let turn = wall.angle - ghost.angle;
+            // What is tied to the body, or inside it, keeps its place beside it.
+            let (angle, walls_turn) =
+                (ours.angle + (wall.angle - theirs.angle), (wall.angle - theirs.angle).direction());
+            let arm_m = walls_turn.rotate(offset_m(ours.position_mm, theirs.position_mm));
             let group = ties
-                .group(advanced, hit.body)
+                .group(advanced, body)
                 .into_iter()
-                .filter(|&id| advanced.physics.aboard(id).is_none());
-            for body in group.filter_map(|id| advanced.body(id)) {
-                let arm_m = turn.direction().rotate(offset_m(body.position_mm(), ghost.position_mm));
-                places.insert(
-                    body.id(),
-                    (wall.position_mm.saturating_add(nearest_mm(arm_m)), body.motion().angle + turn),
-                );
+                .flat_map(|id| there.contents(id).into_iter().chain([id]));
+            for other in
+                group.filter(|&id| advanced.physics.aboard(id).is_none()).filter_map(|id| advanced.body(id))
+            {
+                let beside_m =
+                    (angle - end.angle).direction().rotate(offset_m(other.position_mm(), end.position_mm));
+                let position_mm = wall.position_mm.saturating_add(nearest_mm(arm_m + beside_m));
+                places.insert(other.id(), (position_mm, other.motion().angle + (angle - end.angle)));
             }
         }
         for (&body, &(position_mm, angle)) in &places {
@@ -127,32 +136,25 @@ impl Shard<'_> {
             if way.travel_mm() == 0 {
                 continue;
             }
-            if self.is_unknown_solid(held, start.id()) {
-                shares.extend(self.share_before_own(&way));
+            let (ours, is_unknown) =
+                (Shard::of(held).queuer(start.id()), self.is_unknown_solid(held, start.id()));
+            let is_obstacle = |theirs: Queuer| is_unknown || ours.is_some_and(|it| it.queues_with(&theirs));
+            if is_unknown || ours.is_some() {
+                shares.extend(self.share_before_own(&start, &way, is_obstacle));
             }
-            let Some(ours) = Shard::of(held).queuer(start.id()) else { continue };
+            let Some(ours) = ours else { continue };
             let mut is_reserved = false;
             universe.shard.reservations.search(&way.swept(), &mut |it| {
                 is_reserved |= !held.holds(it.body.id) && runs_into(&ours, &way, it)
             });
             shares.extend((is_reserved || !may_go(&start, &end)).then_some(0.0));
 
-            let [from_mm, to_mm] = way.ends_mm;
-            let nose_m = offset_m(to_mm, from_mm).normalize() * (NOSE_SHARE * radius_mm as f64 / 1e3);
-            let hits = universe.physics.queries().cast_ray_all(
-                from_mm,
-                to_mm.saturating_add(nearest_mm(nose_m)),
-                Filter::new(),
-            );
-            for hit in hits.into_iter().flatten().filter(|it| !held.holds(it.body)) {
-                let theirs = self.queuer(hit.body);
-                let is_wall = theirs.is_none_or(|it| it.is_wall_to(&ours));
-                if is_wall && hit.distance_mm < way.travel_mm() && is_moving_solid(universe, hit.body) {
-                    return None;
-                }
-                if universe.holds(hit.body) && theirs.is_some_and(|it| it.queues_with(&ours)) {
-                    shares.push((hit.distance_mm - radius_mm).max(0) as f64 / way.travel_mm() as f64);
-                }
+            let hits = universe.physics.queries().cast_ray_all(way.ends_mm[0], way.ends_mm[1], Filter::new());
+            let is_moving_wall = |id| {
+                self.queuer(id).is_none_or(|it| it.may_have_inside(&ours)) && is_moving_solid(universe, id)
+            };
+            if hits.into_iter().flatten().any(|it| !held.holds(it.body) && is_moving_wall(it.body)) {
+                return None;
             }
         }
         shares.into_iter().reduce(f64::min)
@@ -174,21 +176,24 @@ impl Shard<'_> {
         self.universe.body(id).is_none() && is_moving_solid(held, id) && !Shard::of(held).is_lasting(id)
     }
 
-    /// The share of a way that lies before the first of this node's dynamic bodies on it.
-    fn share_before_own(self, way: &Forecast) -> Option<f64> {
-        let way_m = offset_m(way.ends_mm[1], way.ends_mm[0]);
-        let share = |id| {
-            let body =
-                self.universe.body(id).filter(|_| self.universe.holds(id) && self.queuer(id).is_some())?;
-            let place =
-                Forecast { ends_mm: [body.position_mm(); 2], radius_mm: body.shape().bounding_radius_mm() };
-            let ahead_mm = offset_m(place.ends_mm[0], way.ends_mm[0]).dot(way_m.normalize()) * 1e3;
-            let free_mm = ahead_mm - (way.radius_mm + place.radius_mm) as f64;
-            // One that it only comes near at the end is left to the next step.
-            (ahead_mm > 0.0 && free_mm < way.travel_mm() as f64 - 1.0 && way.meets(&place))
-                .then(|| free_mm.max(0.0) / way.travel_mm() as f64)
+    /// The share of a body's way that lies before the first obstacle among this node's own bodies.
+    fn share_before_own(
+        self,
+        body: &Body,
+        way: &Forecast,
+        is_obstacle: impl Fn(Queuer) -> bool,
+    ) -> Option<f64> {
+        let ([from_mm, to_mm], travel_mm) = (way.ends_mm, way.travel_mm());
+        let (heading, queries) = (offset_m(to_mm, from_mm).normalize(), self.universe.physics.queries());
+        let hits = queries.cast_shape_all(body.shape(), body.motion().angle, from_mm, to_mm, Filter::new());
+        let blocks = |it: &Hit| {
+            it.distance_mm + TOUCH_MM < travel_mm
+                && it.normal.dot(heading) < -GRAZE_SINE
+                && self.universe.holds(it.body)
+                && self.queuer(it.body).is_some_and(&is_obstacle)
         };
-        bodies_round(self.universe, [*way], 0).into_iter().filter_map(share).reduce(f64::min)
+        let free_mm = hits.into_iter().flatten().filter(blocks).map(|it| it.distance_mm).min()?;
+        Some(free_mm as f64 / travel_mm as f64)
     }
 }
 

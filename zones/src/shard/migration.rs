@@ -12,6 +12,7 @@ use super::colocation::Colocation;
 use super::encounters::{Traveller, meetings};
 use super::exporter::{GhostExporter, SETTLING_S};
 use super::map::NodeSet;
+use super::queueing::Queues;
 use super::strays::HYSTERESIS_MM;
 use crate::base::NodeId;
 use crate::physics::body::{BodyPair, Mobility, Residency};
@@ -47,13 +48,13 @@ impl GhostExporter {
     /// What should go now to the nodes that are `open`: all that must meet a body there, and all that has strayed
     /// into their regions.
     pub fn plan(&self, universe: &Universe, open: NodeSet) -> Vec<Migration> {
-        self.plan_with(universe, open, &self.find_stopped(universe), true)
+        self.plan_with(universe, open, &self.find_queues(universe), true)
     }
 
     /// What must join a queue before the next step, when a border has just closed or bodies have just arrived.
     pub fn plan_queues(&self, universe: &Universe, open: NodeSet) -> Vec<Migration> {
-        let stopped = self.find_stopped(universe);
-        if stopped.is_empty() { Vec::new() } else { self.plan_with(universe, open, &stopped, false) }
+        let queues = self.find_queues(universe);
+        if queues.stopped.is_empty() { Vec::new() } else { self.plan_with(universe, open, &queues, false) }
     }
 
     /// The migrations of the bodies that are `stopped`, and `is_whole` of all others.
@@ -61,7 +62,7 @@ impl GhostExporter {
         &self,
         universe: &Universe,
         open: NodeSet,
-        stopped: &FxHashMap<BodyId, NodeId>,
+        Queues { stopped, enclosures }: &Queues,
         is_whole: bool,
     ) -> Vec<Migration> {
         let (mut outsiders, pairs) = self.find_crossings(universe);
@@ -73,7 +74,8 @@ impl GhostExporter {
         if outsiders.is_empty() && pairs.is_empty() && universe.shard.ghost_hits().is_empty() {
             return Vec::new();
         }
-        let ties = Colocation::of(universe);
+        let mut ties = Colocation::of(universe);
+        enclosures.iter().for_each(|&[one, other]| ties.link(BodyPair::of(one, other)));
         let (mut colocation, mut encounters) = (ties.clone(), Encounters::default());
         for pair in pairs.into_iter().chain(ghost_hits.clone().map(|it| BodyPair::of(it.body, it.ghost))) {
             if Shard::of(universe).are_peers([pair.0, pair.1].map(|id| universe.store().entity(id))) {

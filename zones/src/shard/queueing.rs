@@ -49,6 +49,15 @@ impl Overruns {
     }
 }
 
+/// What closed borders add to a plan.
+#[derive(Default)]
+pub(super) struct Queues {
+    /// This node's bodies that have reached a closed border or its queue, each with the node beyond.
+    pub stopped: FxHashMap<BodyId, NodeId>,
+    /// Each container with a body that may be in it. The two must not part.
+    pub enclosures: Vec<[BodyId; 2]>,
+}
+
 /// One of this node's bodies, and where it may go before it could be stopped again.
 struct Mover {
     id: BodyId,
@@ -66,10 +75,8 @@ struct Mover {
 
 impl Mover {
     /// Those of `ids` and of their contents that are this node's and that queue, with a gap for each of the others.
-    fn all(universe: &Universe, mut ids: Vec<BodyId>) -> Vec<Option<Self>> {
+    fn all(universe: &Universe, mut ids: Vec<BodyId>, enclosures: &[[BodyId; 2]]) -> Vec<Option<Self>> {
         let shard = Shard::of(universe);
-        let contents = |&id: &BodyId| shard.contents(id).into_iter().map(move |it| [id, it]);
-        let enclosures: Vec<[BodyId; 2]> = ids.iter().flat_map(contents).collect();
         let containers: FxHashSet<_> = enclosures.iter().map(|it| it[0]).collect();
         ids.extend(enclosures.iter().map(|it| it[1]));
 
@@ -90,7 +97,7 @@ impl Mover {
         };
         let mut all: Vec<_> = travellers.iter().zip(throws_mm).map(mover).collect();
         let place = |id| travellers.partition_point(|it| it.id < id);
-        let enclosures = enclosures.into_iter().map(|pair| (pair.map(place), true));
+        let enclosures = enclosures.iter().map(|pair| (pair.map(place), true));
         for (pair, is_enclosure) in pairs.into_iter().map(|it| (it, false)).chain(enclosures) {
             if let Ok([Some(one), Some(other)]) = all.get_disjoint_mut(pair)
                 && (is_enclosure || one.body.and(other.body).is_some())
@@ -118,13 +125,18 @@ impl Mover {
 }
 
 impl GhostExporter {
-    /// This node's bodies that have reached a closed border or its queue, each with the node beyond.
-    pub(super) fn find_stopped(&self, universe: &Universe) -> FxHashMap<BodyId, NodeId> {
-        let (reservations, mut stopped) = (&universe.shard.reservations, FxHashMap::default());
-        if !reservations.is_any_closed() {
-            return stopped;
+    pub(super) fn find_queues(&self, universe: &Universe) -> Queues {
+        if !universe.shard.reservations.is_any_closed() {
+            return Queues::default();
         }
-        let all = Mover::all(universe, self.near_borders(universe));
+        let ids = self.near_borders(universe);
+        let contents = |&id: &BodyId| Shard::of(universe).contents(id).into_iter().map(move |it| [id, it]);
+        let enclosures: Vec<_> = ids.iter().flat_map(contents).collect();
+        Queues { stopped: self.find_stopped(universe, &Mover::all(universe, ids, &enclosures)), enclosures }
+    }
+
+    fn find_stopped(&self, universe: &Universe, all: &[Option<Mover>]) -> FxHashMap<BodyId, NodeId> {
+        let (reservations, mut stopped) = (&universe.shard.reservations, FxHashMap::default());
         let movers = || all.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)));
         let mut open = Vec::new();
         for (at, mover) in movers() {

@@ -6,7 +6,7 @@ use stigma_protocol::BodyId;
 use super::BodyProps;
 use crate::base::{Layer, Layers};
 
-/// Of two bodies that are further apart in mass than this, the heavier is not held up by the lighter.
+/// Any body is a wall to one that is this many times lighter.
 const MASS_RATIO_MAX: f64 = 1000.0;
 /// A hollow body or an assembly is a wall to one that is this many times lighter.
 const ENCLOSING_MASS_RATIO: f64 = 4.0;
@@ -35,7 +35,7 @@ impl Queuer {
         })
     }
 
-    /// Whether it is to `other` as a wall is, which goes its own way and takes along what is in it.
+    /// Whether `other` could barely change its course, or may be inside it.
     pub(crate) fn is_wall_to(&self, other: &Self) -> bool {
         self.mass_kg > other.mass_kg * if self.may_enclose { ENCLOSING_MASS_RATIO } else { MASS_RATIO_MAX }
     }
@@ -46,7 +46,7 @@ impl Queuer {
 
     pub(crate) fn queues_with(&self, other: &Self) -> bool {
         let minds = |one: &Self, other: &Self| {
-            !(one.is_wall_to(other) || one.ignores.contains(other.layer) || one.parent == Some(other.id))
+            !(one.may_have_inside(other) || one.ignores.contains(other.layer) || one.parent == Some(other.id))
         };
         self.id != other.id && minds(self, other) && minds(other, self)
     }

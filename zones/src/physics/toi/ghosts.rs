@@ -14,11 +14,17 @@ const PEER_SHARE_MIN: f64 = 0.5;
 /// It never waits at one with less than this share, which would barely slow it.
 const DUST_SHARE_MAX: f64 = 1e-3;
 
+/// A ghost that is slower than this is near its body, whether or not that has been delayed.
+const STILL_MM_S_MAX: f64 = 1000.0;
+
 /// Such a ghost may be far from where its body is. The queue at the border keeps the two apart instead.
 fn queues_with_orphan(ours: &BodyView, ghost: &BodyView) -> bool {
     let [one, other] = [ours, ghost].map(|it| Queuer::of(it.id, it.props));
+    let is_still = || ghost.trajectory.velocity_mm_s(DVec2::ZERO).as_dvec2().length() < STILL_MM_S_MAX;
     ghost.props.residency == Residency::OrphanedGhost
-        && one.zip(other).is_some_and(|(one, other)| one.queues_with(&other))
+        && one
+            .zip(other)
+            .is_some_and(|(one, other)| one.queues_with(&other) && !(other.is_wall_to(&one) && is_still()))
 }
 
 impl ToiIsland<'_> {

@@ -29,39 +29,81 @@ fn side(random: &mut Pcg64) -> i32 {
 }
 
 impl Cluster {
-    /// Where the others are, in the frame of the first body.
+    /// Where the balls are, in the frame of the first body.
     fn places_m(&self) -> Vec<(BodyId, DVec2)> {
         let frame = self.balls().find(|it| it.id() == BodyId(1)).unwrap().motion();
         let back = frame.angle.direction() * DVec2::new(1.0, -1.0);
-        let others = self.balls().filter(|it| it.id() != BodyId(1));
+        let others = self.balls().filter(|it| it.id() != BodyId(1) && it.mass_kg() < 3.0);
         others.map(|it| (it.id(), back.rotate(offset_m(it.position_mm(), frame.position_mm)))).collect()
+    }
+
+    fn check_crate(&self) -> u64 {
+        for (id, place_m) in self.places_m() {
+            assert!(place_m.abs().max_element() < 10.0, "{id} has tunnelled to {place_m}");
+        }
+        self.check_order(0)
     }
 }
 
+/// A crate with up to three balls in it, which reaches the border in some seconds.
+fn crated_balls(random: &mut Pcg64, solidity: &str, x_m_s: i32, spin_rad_s: f64) -> Vec<String> {
+    let x_m = -x_m_s * random.random_range(2..7);
+    let mut bodies = vec![format!(
+        "{{ shape.parts = [{{ shape.box = [0.4, 20.4], position = [-10, 0] }}, {{ shape.box = [0.4, 20.4], position = [10, 0] }},
+                           {{ shape.box = [20.4, 0.4], position = [0, -10] }}, {{ shape.box = [20.4, 0.4], position = [0, 10] }}],
+            {solidity}, restitution = 0.8, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], spin = {spin_rad_s} }}"
+    )];
+    for at in 0..random.random_range(1..4) {
+        let [x_m_s, y_m_s] = [x_m_s, 0].map(|it| it + random.random_range(-15..15));
+        let (x_m, y_m) = (x_m + 4 * at - 4, random.random_range(-5004..-4996));
+        bodies.push(format!(
+            "{{ shape.circle = 0.8, mass = 2, restitution = 0.8, position = [{x_m}, {y_m}], velocity = [{x_m_s}, {y_m_s}] }}"
+        ));
+    }
+    bodies
+}
+
 #[test]
-fn balls_stay_in_a_crate_that_tumbles_across() {
+fn balls_stay_in_a_crate_that_tumbles_across_or_lingers_on_the_border() {
     for_each_seed(48, |seed| {
-        let cluster = run(seed, |random, solidity| {
-            let (x_m_s, spin_rad_s) = (20 * side(random), 0.6 * f64::from(random.random_range(-1..2)));
-            let x_m = -x_m_s * random.random_range(2..7);
-            let mut bodies = vec![format!(
-                "{{ shape.parts = [{{ shape.box = [0.4, 20.4], position = [-10, 0] }}, {{ shape.box = [0.4, 20.4], position = [10, 0] }},
-                                   {{ shape.box = [20.4, 0.4], position = [0, -10] }}, {{ shape.box = [20.4, 0.4], position = [0, 10] }}],
-                    {solidity}, restitution = 0.8, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], spin = {spin_rad_s} }}"
-            )];
-            for at in 0..random.random_range(1..4) {
-                let [x_m_s, y_m_s] = [x_m_s, 0].map(|it| it + random.random_range(-8..8));
-                let (x_m, y_m) = (x_m + 4 * at - 4, random.random_range(-5004..-4996));
-                bodies.push(format!(
-                    "{{ shape.circle = 0.8, mass = 2, restitution = 0.8, position = [{x_m}, {y_m}], velocity = [{x_m_s}, {y_m_s}] }}"
-                ));
-            }
-            bodies
-        });
-        for (id, place_m) in cluster.places_m() {
-            assert!(place_m.abs().max_element() < 10.0, "{id} has tunnelled to {place_m}");
-        }
-        0
+        run(seed, |random, solidity| {
+            let (x_m_s, turns) =
+                ([1, 20][random.random_range(0..2)] * side(random), random.random_range(-1..2));
+            crated_balls(random, solidity, x_m_s, 0.6 * f64::from(turns))
+        })
+        .check_crate()
+    });
+}
+
+#[test]
+fn balls_stay_in_a_crate_that_rams_a_block_at_the_border() {
+    for_each_seed(36, |seed| {
+        run(seed, |random, solidity| {
+            let x_m_s = 20 * side(random);
+            let block = format!(
+                "{{ shape.box = [20, 20], mass = 300, restitution = 1, position = [{}, -5000], velocity = [{}, 0] }}",
+                x_m_s * random.random_range(2..7),
+                -x_m_s
+            );
+            crated_balls(random, solidity, x_m_s, 0.0).into_iter().chain([block]).collect()
+        })
+        .check_crate()
+    });
+}
+
+#[test]
+fn a_ball_stays_between_two_plates_that_close_in_on_it() {
+    for_each_seed(36, |seed| {
+        run(seed, |random, _| {
+            let [west, east] = [-1, 1].map(|side| {
+                let (x_m, x_m_s) = (side * random.random_range(60..130), -20 * side);
+                format!("{{ shape.box = [0.5, 12], mass = 1e5, restitution = 1, position = [{x_m}, -5000], velocity = [{x_m_s}, 0] }}")
+            });
+            let [x_m, x_m_s] = [0; 2].map(|_| random.random_range(-15..15));
+            let ball = format!("{{ shape.circle = 0.5, mass = 2, restitution = 0, position = [{x_m}, -5000], velocity = [{x_m_s}, 0] }}");
+            vec![west, ball, east]
+        })
+        .check_order(3)
     });
 }
 
@@ -75,9 +117,11 @@ fn a_plate_sweeps_up_every_ball_in_its_way() {
             let plate = format!(
                 "{{ shape.box = [0.5, 12], {solidity}, restitution = 0, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], angle = {angle_rad} }}"
             );
+            // A light plate would be spun away by a ball that is off its line.
+            let y_m = if solidity == SOLIDITIES[2] { -5000 } else { random.random_range(-5004..-4996) };
             let ball = |x_m: i32| {
                 format!(
-                    "{{ shape.circle = 1, mass = 2, restitution = 0, locks = ['y'], position = [{}, -5000] }}",
+                    "{{ shape.circle = 1, mass = 2, restitution = 0, locks = ['y'], position = [{}, {y_m}] }}",
                     side * x_m
                 )
             };
