@@ -5,8 +5,9 @@
 
 use stigma_protocol::{BodyId, PlayerId};
 
-use super::catch_up::{Landing, Trust, catch_up};
+use super::catch_up::{Trust, catch_up};
 use super::held_parcel::HELD_TRIES_MAX;
+use super::landings::Landing;
 use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
 use super::parcel::{Parcel, Wait};

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, Motion, TickRate, offset_m};
 
 use super::forecast::{Forecast, bodies_round};
+use super::landings::Landing;
 use super::update::{BodyUpdate, SentCurve};
 use super::{Shard, ShardMut};
 use crate::base::Error;
@@ -59,14 +60,6 @@ impl Stretch {
             && self.motion.velocity_mm_s.as_dvec2().distance(motion.velocity_mm_s.as_dvec2()) < 1000.0
             && offset_m(motion.position_mm, expected_mm).length() * 1e3 < SLACK_MM as f64 / 2.0
     }
-}
-
-/// Where a late body has first waited at a ghost.
-pub(super) struct Landing {
-    pub body: BodyId,
-    pub ghost: BodyId,
-    /// Of those two, at the end of that tick.
-    pub motions: [Motion; 2],
 }
 
 /// Brings `scratch` to the tick of `here`, by steps as far as `until_tick` and by a delay from there. Returns the events and

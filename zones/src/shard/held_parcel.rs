@@ -3,24 +3,20 @@
 //! The receiver no longer knows where its bodies were in that time. But they have kept clear of the parcel's place, so it
 //! passes through nothing if the way from there is free as things are now.
 
-use std::collections::BTreeMap;
-
 use glam::IVec2;
 use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::arrive::CaughtUp;
-use super::catch_up::{Landing, Trust};
+use super::catch_up::Trust;
 use super::closed_border::{entry_mm, heading_mm, runs_into};
-use super::colocation::Colocation;
 use super::forecast::Forecast;
 use super::map::Region;
 use super::parcel::{Parcel, Wait};
 use crate::base::{Error, NodeId};
-use crate::physics::body::{Queuer, nearest_mm};
+use crate::physics::body::Queuer;
 use crate::physics::query::{Filter, Hit};
-use crate::state::Command;
 use crate::universe::{Body, Universe};
 
 /// How often [`Shard::advance_held`] may step a parcel through the time that it has lost.
@@ -29,8 +25,6 @@ pub(super) const HELD_TRIES_MAX: u64 = 3;
 const TOUCH_MM: i64 = 20;
 /// One that meets another at a smaller angle than this only slides along it.
 const GRAZE_SINE: f64 = 0.05;
-/// A wall and its ghost that are closer than this differ only by rounding.
-const SAME_PLACE_M: f64 = 0.005;
 
 impl Shard<'_> {
     /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed.
@@ -75,50 +69,6 @@ impl Shard<'_> {
         Ok(if free_share(&part).is_none() { part } else { held })
     }
 
-    /// Puts each body that has met the ghost of a wall at that spot of the wall itself, if the wall has been delayed or deflected
-    /// since. Says whether any has moved.
-    fn follow_walls(
-        self,
-        CaughtUp { scratch: advanced, landings, .. }: &mut CaughtUp,
-    ) -> Result<bool, Error> {
-        let (there, ties, mut places) = (Shard::of(advanced), Colocation::of(advanced), BTreeMap::new());
-        for &Landing { body, ghost, motions: [ours, theirs] } in landings.iter() {
-            let motion = |universe: &Universe, id| Some(universe.body(id)?.motion());
-            let (Some(end), Some(ghosts_end), Some(wall)) =
-                (motion(advanced, body), motion(advanced, ghost), motion(self.universe, ghost))
-            else {
-                continue;
-            };
-            let is_wall = there
-                .queuer(body)
-                .is_some_and(|ours| there.queuer(ghost).is_none_or(|it| it.is_wall_to(&ours)));
-            let is_displaced = offset_m(wall.position_mm, ghosts_end.position_mm).length() >= SAME_PLACE_M;
-            if !(is_wall && is_displaced) || places.contains_key(&body) {
-                continue;
-            }
-            // What is tied to the body, or inside it, keeps its place beside it.
-            let (angle, walls_turn) =
-                (ours.angle + (wall.angle - theirs.angle), (wall.angle - theirs.angle).direction());
-            let arm_m = walls_turn.rotate(offset_m(ours.position_mm, theirs.position_mm));
-            let group = ties
-                .group(advanced, body)
-                .into_iter()
-                .flat_map(|id| there.contents(id).into_iter().chain([id]));
-            for other in
-                group.filter(|&id| advanced.physics.aboard(id).is_none()).filter_map(|id| advanced.body(id))
-            {
-                let beside_m =
-                    (angle - end.angle).direction().rotate(offset_m(other.position_mm(), end.position_mm));
-                let position_mm = wall.position_mm.saturating_add(nearest_mm(arm_m + beside_m));
-                places.insert(other.id(), (position_mm, other.motion().angle + (angle - end.angle)));
-            }
-        }
-        for (&body, &(position_mm, angle)) in &places {
-            advanced.apply(Command::Teleport { body, position_mm, angle })?;
-        }
-        Ok(!places.is_empty())
-    }
-
     /// The share of the way from where a parcel's bodies are `held` to where they are `advanced` that is free. It is nothing
     /// if they can go all of the way, or if they must, to stay on their side of a wall that has moved.
     fn free_share(
@@ -138,7 +88,9 @@ impl Shard<'_> {
             }
             let (ours, is_unknown) =
                 (Shard::of(held).queuer(start.id()), self.is_unknown_solid(held, start.id()));
-            let is_obstacle = |theirs: Queuer| is_unknown || ours.is_some_and(|it| it.queues_with(&theirs));
+            let is_obstacle = |theirs: Queuer| {
+                ours.is_none_or(|it| it.queues_with(&theirs) || (is_unknown && it.may_have_inside(&theirs)))
+            };
             if is_unknown || ours.is_some() {
                 shares.extend(self.share_before_own(&start, &way, is_obstacle));
             }

@@ -28,6 +28,7 @@ mod exporter;
 mod forecast;
 mod ghosts;
 mod held_parcel;
+mod landings;
 mod map;
 mod membership;
 mod migration;

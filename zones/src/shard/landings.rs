@@ -1,0 +1,70 @@
+//! Late bodies that have gone on with the ghost of a wall, while the wall itself went elsewhere.
+
+use std::collections::BTreeMap;
+
+use stigma_protocol::{BodyId, Motion, offset_m};
+
+use super::Shard;
+use super::arrive::CaughtUp;
+use super::colocation::Colocation;
+use crate::base::Error;
+use crate::physics::body::nearest_mm;
+use crate::state::Command;
+use crate::universe::Universe;
+
+/// A wall and its ghost that are closer than this differ only by rounding.
+const SAME_PLACE_M: f64 = 0.005;
+
+/// Where a late body has first waited at a ghost.
+pub(super) struct Landing {
+    pub body: BodyId,
+    pub ghost: BodyId,
+    /// Of those two, at the end of that tick.
+    pub motions: [Motion; 2],
+}
+
+impl Shard<'_> {
+    /// Puts each body that has met the ghost of a wall at that spot of the wall itself, if the wall has been delayed or deflected
+    /// since. Says whether any has moved.
+    pub(super) fn follow_walls(
+        self,
+        CaughtUp { scratch: advanced, landings, .. }: &mut CaughtUp,
+    ) -> Result<bool, Error> {
+        let (there, ties, mut places) = (Shard::of(advanced), Colocation::of(advanced), BTreeMap::new());
+        for &Landing { body, ghost, motions: [ours, theirs] } in landings.iter() {
+            let motion = |universe: &Universe, id| Some(universe.body(id)?.motion());
+            let (Some(end), Some(ghosts_end), Some(wall)) =
+                (motion(advanced, body), motion(advanced, ghost), motion(self.universe, ghost))
+            else {
+                continue;
+            };
+            let is_wall = there
+                .queuer(body)
+                .is_some_and(|ours| there.queuer(ghost).is_none_or(|it| it.is_wall_to(&ours)));
+            let is_displaced = offset_m(wall.position_mm, ghosts_end.position_mm).length() >= SAME_PLACE_M;
+            if !(is_wall && is_displaced) || places.contains_key(&body) {
+                continue;
+            }
+            // What is tied to the body, or inside it, keeps its place beside it.
+            let (angle, walls_turn) =
+                (ours.angle + (wall.angle - theirs.angle), (wall.angle - theirs.angle).direction());
+            let arm_m = walls_turn.rotate(offset_m(ours.position_mm, theirs.position_mm));
+            let group = ties
+                .group(advanced, body)
+                .into_iter()
+                .flat_map(|id| there.contents(id).into_iter().chain([id]));
+            for other in
+                group.filter(|&id| advanced.physics.aboard(id).is_none()).filter_map(|id| advanced.body(id))
+            {
+                let beside_m =
+                    (angle - end.angle).direction().rotate(offset_m(other.position_mm(), end.position_mm));
+                let position_mm = wall.position_mm.saturating_add(nearest_mm(arm_m + beside_m));
+                places.insert(other.id(), (position_mm, other.motion().angle + (angle - end.angle)));
+            }
+        }
+        for (&body, &(position_mm, angle)) in &places {
+            advanced.apply(Command::Teleport { body, position_mm, angle })?;
+        }
+        Ok(!places.is_empty())
+    }
+}
