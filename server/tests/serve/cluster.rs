@@ -56,6 +56,8 @@ fn bots_that_cross_keep_their_ships_through_kills_and_pauses_of_either_node() {
         });
         kill_process(pid, Signal::CONT).unwrap();
         fly_until("it to catch up", &mut || cluster.is_whole());
+        // A client gives up after 30 s, which the outages of both nodes together can take.
+        fly_until("all to play again", &mut || clients.iter().all(|it| it.status() == Status::Playing));
     }
     let received = cluster.figure(0, "bodies_received");
     fly_until("all to play and cross again", &mut || {
