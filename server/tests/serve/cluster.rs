@@ -64,7 +64,10 @@ fn bots_that_cross_keep_their_ships_through_kills_and_pauses_of_either_node() {
         clients.iter().all(|client| client.status() == Status::Playing)
             && cluster.figure(0, "bodies_received") > received
     });
-    assert_eq!(clients.each_ref().map(|client| client.ship_at(0).unwrap().id), ships);
+    // A client that has just resumed may be between two nodes.
+    for (client, ship) in clients.iter().zip(ships) {
+        assert_eq!(wait_for("its ship", || client.ship_at(0)).id, ship);
+    }
 
     // With one node gone nothing more can leave, but what is on its way at that moment is in neither.
     let owned = wait_for("a stop with nothing on its way", || {
