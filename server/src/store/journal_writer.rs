@@ -50,6 +50,7 @@ impl JournalWriter {
     pub(super) fn run(mut self, commands: &Receiver<JournalCommand>) {
         let mut held = None;
         while let Some(command) = held.take().or_else(|| commands.recv().ok()) {
+            let mut waiter = None;
             match command {
                 JournalCommand::Append { mut entries, mut progress, mut bytes } => {
                     // Group commit: a slow disk gets all that has piled up in one write.
@@ -78,12 +79,10 @@ impl JournalWriter {
                         self.append(&[], progress);
                     }
                 }
-                JournalCommand::Flush(reply) => {
-                    _ = reply.send(self.health.is_still_ours() && self.has_checkpoint);
-                }
+                JournalCommand::Flush(reply) => waiter = Some(reply),
             }
-            let is_ours = self.health.is_still_ours();
-            if let Some(&(_, progress)) = self.open.as_ref().filter(|_| self.has_checkpoint && is_ours) {
+            let is_durable = self.health.is_still_ours() && self.has_checkpoint;
+            if let Some(&(_, progress)) = self.open.as_ref().filter(|_| is_durable) {
                 let mut state = self.health.lock();
                 state.figures.durable_tick = progress.tick;
                 state.synced = Instant::now();
@@ -91,6 +90,10 @@ impl JournalWriter {
                 drop(state);
                 self.health.on_sync.get().inspect(|call| call());
                 self.health.report(StorePart::Journal, None);
+            }
+            // The answer comes last, so that the thread is idle once a flush returns.
+            if let Some(reply) = waiter {
+                _ = reply.send(is_durable);
             }
         }
     }

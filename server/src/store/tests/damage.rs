@@ -43,7 +43,8 @@ const SLIP: Harm = |bytes, at, _| drop(bytes.drain(at..bytes.len().min(at + 3)))
 /// A power cut can leave a file long, with its last blocks unwritten.
 const ZERO_TAIL: Harm = |bytes, at, _| bytes[at..].fill(0);
 
-/// Calls `judge` with each harm at each offset of one file.
+/// Calls `judge` with each harm at each offset of one file, and with the first byte that it has changed. That can come later,
+/// since checksums differ from run to run.
 fn harm(killed: &Killed, number: u64, kind: &str, harms: &[Harm], mut judge: impl FnMut(usize, &[u8])) {
     let whole = &killed.files[&name(number, kind)];
     let mut random = Pcg64::seed_from_u64(number);
@@ -51,8 +52,8 @@ fn harm(killed: &Killed, number: u64, kind: &str, harms: &[Harm], mut judge: imp
         for harm in harms {
             let mut bytes = whole.clone();
             harm(&mut bytes, at, &mut random);
-            if bytes != *whole {
-                judge(at, &bytes);
+            if let Some(first_change) = (at..whole.len()).find(|&at| bytes.get(at) != whole.get(at)) {
+                judge(first_change, &bytes);
             }
         }
     }
@@ -87,12 +88,11 @@ fn a_torn_tail_is_dropped_and_damage_before_the_tail_is_refused() {
     harm(&killed, 3, "journal", &[CUT, ZERO_TAIL], |at, bytes| {
         let outcome =
             killed.open(RecoveryConsent::default(), |files| *file(files, 3, "journal") = bytes.into());
-        let first_change = (at..).find(|&at| bytes.get(at) != whole.get(at)).unwrap();
         let has_lost_its_head =
-            bytes.len() == whole.len() && frames_of(whole).payloads[1].start - 8 > first_change;
+            bytes.len() == whole.len() && frames_of(whole).payloads[1].start - 8 > at;
         assert_eq!(
             outcome.ok(),
-            (!has_lost_its_head).then(|| tick_before(whole, 24, first_change)),
+            (!has_lost_its_head).then(|| tick_before(whole, 24, at)),
             "at {at}"
         );
     });
@@ -130,8 +130,7 @@ fn a_journal_that_a_fallback_needs_must_be_whole() {
         assert_eq!(killed.open(RecoveryConsent::default(), alone), Ok(LAST_TICK));
         let both = |files: &mut Files| (alone(files), file(files, 3, "save").clear()).0;
         assert!(killed.open(RecoveryConsent::default(), both).is_err(), "at {at}");
-        let first_change = (at..).find(|&at| bytes.get(at) != whole.get(at)).unwrap();
-        assert_eq!(killed.open(ACCEPT_LOSS, both), Ok(tick_before(whole, 12, first_change)), "at {at}");
+        assert_eq!(killed.open(ACCEPT_LOSS, both), Ok(tick_before(whole, 12, at)), "at {at}");
     });
 }
 
