@@ -14,7 +14,7 @@ use super::parcel::{Parcel, Wait};
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
 use crate::base::{Error, JointId, NodeId, is_to_come, require};
-use crate::physics::body::{Ghost, PendingRecoil};
+use crate::physics::body::{Ghost, Mobility, PendingRecoil};
 use crate::save::{Record, RecordReader};
 use crate::universe::Universe;
 
@@ -53,9 +53,8 @@ impl ShardMut<'_> {
     /// The same, for a parcel that may have waited at the closed border with its `sender`.
     pub fn arrive_from(&mut self, sender: NodeId, parcel: Parcel, map: &RegionMap) -> Result<Arrival, Error> {
         let wait = self.shard().wait_of(&parcel, sender);
-        let regions = [sender, self.shard().node().unwrap_or_default()].map(|it| map.region(it));
         let arrival = match wait.filter(|it| it.from_tick < self.universe.tick()) {
-            Some(wait) => self.take_in(parcel, |here, it| here.advance_held(&it, wait, regions)),
+            Some(wait) => self.take_in(parcel, |here, it| here.advance_held(&it, (sender, wait), map)),
             None => self.arrive(parcel),
         };
         Ok(Arrival { wait: wait.map(|it| (sender, it)), ..arrival? })
@@ -149,7 +148,8 @@ impl Shard<'_> {
         let mut scratch = ShardMut::of(&mut universe);
         for (node, body) in &parcel.surroundings {
             scratch.put_body(body, parcel.tick, Some(*node))?;
-            scratch.universe.physics.set_orphaned(body.id, trust != Trust::All);
+            let is_fixed = self.universe.body(body.id).is_some_and(|it| it.mobility() != Mobility::Dynamic);
+            trust.mark(scratch.universe, body.id, is_fixed && self.universe.holds(body.id));
         }
         let zones_rebuilt = scratch.unpack(parcel)?;
         scratch.universe.physics.check_joints()?;

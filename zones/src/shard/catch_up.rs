@@ -8,6 +8,7 @@ use glam::IVec2;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, Motion, TickRate, offset_m};
 
+use super::containers::contents_of;
 use super::forecast::{Forecast, bodies_round};
 use super::landings::Landing;
 use super::update::{BodyUpdate, SentCurve};
@@ -46,6 +47,19 @@ pub(super) enum Trust {
     Nothing,
 }
 
+impl Trust {
+    /// Sets how late bodies treat a ghost in `scratch`.
+    pub(super) fn mark(self, scratch: &mut Universe, id: BodyId, is_receivers: bool) {
+        let is_dynamic = scratch.body(id).is_some_and(|it| it.mobility() == Mobility::Dynamic);
+        match self {
+            Self::All => {}
+            _ if is_receivers && !is_dynamic => scratch.physics.fix_ghost(id),
+            Self::Receivers if is_receivers => {}
+            _ => scratch.physics.set_orphaned(id, true),
+        }
+    }
+}
+
 /// The course for which a body's obstacles have been found.
 struct Stretch {
     tick: u64,
@@ -75,6 +89,7 @@ pub(super) fn catch_up(
     let mut stretches: FxHashMap<BodyId, Stretch> = FxHashMap::default();
     let (mut leaving, mut known_carriers) = (FxHashSet::<BodyId>::default(), FxHashSet::default());
     let (mut landings, mut landed) = (Vec::new(), FxHashSet::default());
+    let contents = if trust == Trust::All { FxHashSet::default() } else { contents_of(scratch) };
     while scratch.tick() < until_tick {
         let (tick, is_foreseen) = (scratch.tick(), scratch.tick() < left_tick + FORESEEN_TICKS);
         let ticks = (now - tick).min(STRETCH_TICKS);
@@ -121,6 +136,7 @@ pub(super) fn catch_up(
             due.iter().for_each(|&id| scratch.physics.note_unannounced(id, IVec2::ZERO));
         }
 
+        scratch.physics.shelter(contents.iter().copied());
         scratch.step();
         for &GhostHit { body, ghost, is_waiting } in scratch.shard.ghost_hits() {
             if let Some((ours, theirs)) = scratch.body(body).zip(scratch.body(ghost))
@@ -209,8 +225,7 @@ fn copy_obstacles(
             let body = BodyUpdate { motion: then, curve: SentCurve::Straight, ..body };
             // An obstacle that would have come from beyond the edge of the universe is refused, and left out.
             if ShardMut::of(scratch).put_body(&body, clock.tick, here.node_of(id).or(here.node())).is_ok() {
-                let is_trusted = trust == Trust::All || (trust == Trust::Receivers && !props.is_ghost());
-                scratch.physics.set_orphaned(id, !is_trusted);
+                trust.mark(scratch, id, !props.is_ghost());
                 copied.push(id);
             }
         }

@@ -1,21 +1,39 @@
 //! Hollow bodies, and what may be inside them. At a closed border the two go together, or one would be delayed without the other.
 
+use hecs::Entity;
+use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, offset_m};
 
-use super::Shard;
-use crate::physics::body::{BodyProps, Mobility};
+use super::forecast::{Forecast, bodies_round};
+use super::{Shard, ShardMut};
+use crate::physics::body::{BodyProps, Ghost, Mobility, Residency};
+use crate::universe::{Body, Universe};
+
+/// Whether a body sweeps its whole bounding circle, whatever is there.
+pub(super) fn is_paddle(body: &Body) -> bool {
+    body.mobility() == Mobility::Kinematic && body.motion().spin_rad_s != 0.0 && !body.is_trigger()
+}
+
+/// The bodies of a parcel that go wherever their containers do.
+pub(super) fn contents_of(parcel: &Universe) -> FxHashSet<BodyId> {
+    parcel.bodies().flat_map(|it| Shard::of(parcel).contents(it.id())).collect()
+}
 
 impl Shard<'_> {
     /// If this is a hollow body of this node's that can move, its other bodies that are within its bounding circle and to which
     /// it is a wall.
     pub(super) fn contents(self, id: BodyId) -> Vec<BodyId> {
         let (universe, store) = (self.universe, self.universe.store());
-        let is_hollow = || store.get::<BodyProps>(store.entity(id)).shape.pieces.len() > 1;
-        let is_container = store.is_own(id) && is_hollow() && !self.is_lasting(id);
-        let Some(container) = universe
-            .body(id)
-            .filter(|it| is_container && it.mobility() != Mobility::Static && !it.is_trigger())
-        else {
+        let is_container = |body: &Body| {
+            let is_hollow = store.get::<BodyProps>(store.entity(id)).is_hollow();
+            let may_hold = match body.mobility() {
+                Mobility::Dynamic => is_hollow,
+                Mobility::Kinematic => is_hollow || is_paddle(body),
+                Mobility::Static => false,
+            };
+            may_hold && !body.is_trigger() && store.is_own(id) && !self.is_lasting(id)
+        };
+        let Some(container) = universe.body(id).filter(is_container) else {
             return Vec::new();
         };
         let (centre_mm, radius_mm, wall) =
@@ -28,5 +46,25 @@ impl Shard<'_> {
                     .is_some_and(|it| offset_m(it.position_mm(), centre_mm).length() * 1e3 < radius_mm as f64)
         };
         universe.physics.queries().bodies_within(centre_mm, radius_mm).into_iter().filter(is_inside).collect()
+    }
+}
+
+impl ShardMut<'_> {
+    /// Call it before each step. The ghost of a hollow body passes through its like at a closed border, and must not take their
+    /// contents along.
+    pub(super) fn shelter_contents(&mut self) {
+        let (shard, store, clock) = (self.shard(), self.universe.store(), self.universe.physics.clock());
+        let mut ghosts = self.universe.ecs().query::<(Entity, &BodyProps)>().with::<&Ghost>();
+        let paths = ghosts
+            .iter()
+            .filter(|(_, props)| {
+                props.residency == Residency::OrphanedGhost && props.is_dynamic() && !props.is_ground()
+            })
+            .filter(|(_, props)| props.is_hollow() || props.is_jointed)
+            .map(|(entity, props)| Forecast::of(store.motion(entity), props, 1, clock));
+        let contents: Vec<_> =
+            bodies_round(self.universe, paths, 0).into_iter().flat_map(|id| shard.contents(id)).collect();
+        drop(ghosts);
+        self.universe.physics.shelter(contents);
     }
 }

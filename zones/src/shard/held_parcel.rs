@@ -4,15 +4,15 @@
 //! passes through nothing if the way from there is free as things are now.
 
 use glam::IVec2;
-use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::Trust;
 use super::closed_border::{entry_mm, heading_mm, runs_into};
+use super::containers::{contents_of, is_paddle};
 use super::forecast::Forecast;
-use super::map::Region;
+use super::map::RegionMap;
 use super::parcel::{Parcel, Wait};
 use crate::base::{Error, NodeId};
 use crate::physics::body::Queuer;
@@ -40,12 +40,19 @@ impl Shard<'_> {
     pub(super) fn advance_held(
         self,
         parcel: &Parcel,
-        wait: Wait,
-        [senders, ours]: [&Region; 2],
+        (sender, wait): (NodeId, Wait),
+        map: &RegionMap,
     ) -> Result<CaughtUp, Error> {
-        let (bytes, held_tick, now) = (parcel.to_bytes()?, wait.from_tick, self.universe.tick());
+        let (bytes, now) = (parcel.to_bytes()?, self.universe.tick());
         let advance = |until_tick, trust| self.advance(Parcel::from_bytes(&bytes)?, until_tick, trust);
-        let held = advance(held_tick, Trust::All)?;
+        // The border may have closed later here, as when a crash has set the sender back. What hit the bodies until then counts.
+        let closed_tick = self.universe.shard.reservations.closure(sender).map_or(0, |it| it.from_tick);
+        let struck = (closed_tick > wait.from_tick).then(|| advance(closed_tick, Trust::All)).transpose()?;
+        let (held, held_tick) = match struck.filter(|it| !it.landings.is_empty()) {
+            Some(struck) => (struck, closed_tick),
+            None => (advance(wait.from_tick, Trust::All)?, wait.from_tick),
+        };
+        let [senders, ours] = [sender, self.node().unwrap_or_default()].map(|it| map.region(it));
         // In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
         let may_go = |start: &Body, end: &Body| {
             let senders_side = senders.grown(start.shape().bounding_radius_mm());
@@ -59,6 +66,7 @@ impl Shard<'_> {
         let mut met = advance(now, Trust::Receivers)?;
         if self.follow_walls(&mut met)?
             || self.has_wall(&held.scratch)
+            || is_by_paddle(&held.scratch, &met.scratch)
             || (!is_carried_back(&held.scratch, &met.scratch) && free_share(&met).is_none())
         {
             return Ok(met);
@@ -149,6 +157,15 @@ impl Shard<'_> {
     }
 }
 
+/// Whether a body's place is within the sweep of a paddle, which may be on either side of it by now.
+fn is_by_paddle(held: &Universe, advanced: &Universe) -> bool {
+    let mut paddles = advanced.ghosts().into_iter().filter_map(|id| advanced.body(id)).filter(is_paddle);
+    paddles.any(|paddle| {
+        let reach_mm = paddle.shape().bounding_radius_mm() as f64;
+        held.bodies().any(|it| offset_m(it.position_mm(), paddle.position_mm()).length() * 1e3 < reach_mm)
+    })
+}
+
 /// Whether any body has ended up behind its place, where the rest of its queue may be.
 fn is_carried_back(held: &Universe, advanced: &Universe) -> bool {
     let contents = contents_of(held);
@@ -156,11 +173,6 @@ fn is_carried_back(held: &Universe, advanced: &Universe) -> bool {
         let way_m = advanced.body(start.id()).map(|end| offset_m(end.position_mm(), start.position_mm()));
         way_m.is_some_and(|it| it.dot(start.motion().velocity_mm_s.as_dvec2()) < 0.0)
     })
-}
-
-/// The bodies of a parcel that go wherever their containers do.
-fn contents_of(held: &Universe) -> FxHashSet<BodyId> {
-    held.bodies().flat_map(|it| Shard::of(held).contents(it.id())).collect()
 }
 
 /// Whether a body is solid, and on the move by itself.

@@ -132,10 +132,17 @@ impl GhostExporter {
         let ids = self.near_borders(universe);
         let contents = |&id: &BodyId| Shard::of(universe).contents(id).into_iter().map(move |it| [id, it]);
         let enclosures: Vec<_> = ids.iter().flat_map(contents).collect();
-        Queues { stopped: self.find_stopped(universe, &Mover::all(universe, ids, &enclosures)), enclosures }
+        let swept = ids.iter().flat_map(|&id| Shard::of(universe).places_swept_by(id)).collect();
+        let stopped = self.find_stopped(universe, &Mover::all(universe, ids, &enclosures), swept);
+        Queues { stopped, enclosures }
     }
 
-    fn find_stopped(&self, universe: &Universe, all: &[Option<Mover>]) -> FxHashMap<BodyId, NodeId> {
+    fn find_stopped(
+        &self,
+        universe: &Universe,
+        all: &[Option<Mover>],
+        swept: Vec<Reservation>,
+    ) -> FxHashMap<BodyId, NodeId> {
         let (reservations, mut stopped) = (&universe.shard.reservations, FxHashMap::default());
         let movers = || all.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)));
         let mut open = Vec::new();
@@ -148,26 +155,29 @@ impl GhostExporter {
             let node = node.or_else(|| self.overruns.closed_node(Shard::of(universe), mover.id));
             open.extend(node.map(|node| (at, node)));
         }
-        if open.is_empty() {
+        if open.is_empty() && swept.is_empty() {
             return stopped;
         }
 
         // Each that stops may be in the way of another.
         let tree: Bvh<usize> = movers().map(|(at, it)| (it.reach().swept(), at)).collect();
+        let stop_behind = |place: Reservation, stopped: &FxHashMap<BodyId, NodeId>, open: &mut Vec<_>| {
+            let bounds = place.bounds();
+            tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
+                let is_new = |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(&place);
+                open.extend(all[other].as_ref().is_some_and(is_new).then_some((other, place.node)))
+            });
+        };
+        swept.into_iter().for_each(|place| stop_behind(place, &stopped, &mut open));
         while let Some((at, node)) = open.pop() {
             let Some(mover) = all[at].as_ref().filter(|it| !stopped.contains_key(&it.id)) else {
                 continue;
             };
             stopped.insert(mover.id, node);
             open.extend(mover.partners.iter().map(|&other| (other, node)));
-            let Some(place) = Shard::of(universe).place_in_queue(mover.id, node, &self.borders.map) else {
-                continue;
-            };
-            let bounds = place.bounds();
-            tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
-                let is_new = |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(&place);
-                open.extend(all[other].as_ref().is_some_and(is_new).then_some((other, node)))
-            });
+            if let Some(place) = Shard::of(universe).place_in_queue(mover.id, node, &self.borders.map) {
+                stop_behind(place, &stopped, &mut open);
+            }
         }
         stopped
     }

@@ -88,13 +88,8 @@ fn a_torn_tail_is_dropped_and_damage_before_the_tail_is_refused() {
     harm(&killed, 3, "journal", &[CUT, ZERO_TAIL], |at, bytes| {
         let outcome =
             killed.open(RecoveryConsent::default(), |files| *file(files, 3, "journal") = bytes.into());
-        let has_lost_its_head =
-            bytes.len() == whole.len() && frames_of(whole).payloads[1].start - 8 > at;
-        assert_eq!(
-            outcome.ok(),
-            (!has_lost_its_head).then(|| tick_before(whole, 24, at)),
-            "at {at}"
-        );
+        let has_lost_its_head = bytes.len() == whole.len() && frames_of(whole).payloads[1].start - 8 > at;
+        assert_eq!(outcome.ok(), (!has_lost_its_head).then(|| tick_before(whole, 24, at)), "at {at}");
     });
     let last_frame = frames_of(whole).payloads.last().unwrap().start - 8;
     harm(&killed, 3, "journal", &[FLIP, SMEAR, SLIP], |at, bytes| {

@@ -193,6 +193,11 @@ impl BodyProps {
         self.residency != Residency::Own
     }
 
+    /// Whether its shape is not convex, so that another body may be inside it.
+    pub(crate) fn is_hollow(&self) -> bool {
+        self.shape.pieces.len() > 1
+    }
+
     /// Whether it is large enough to be ground for some other body.
     pub(crate) fn is_ground(&self) -> bool {
         self.shape.reach_m >= GROUND_REACH_M_MIN
@@ -201,15 +206,26 @@ impl BodyProps {
     /// Whether it is *ground* for `other`: so large that `other` changes nothing of it, but for a recoil that
     /// can come late. `other` can then touch a ghost of it, and the two need not be on one node.
     pub(crate) fn is_ground_for(&self, other: &Self, settings: &Settings) -> bool {
-        let reactions = [self, other].map(|props| props.rare().reaction);
-        let is_harmless = matches!(
-            reactions,
-            [Reaction::Bounce | Reaction::Pass, Reaction::Bounce | Reaction::Pass | Reaction::Vanish]
-        ) && (!self.recoils() || self.barely_feels(other.mass_kg));
         self.is_ground()
             && u16::from(self.shape.tier.0)
                 >= u16::from(other.shape.tier.0) + settings.immovable_tier_gap.max(1)
-            && (self.is_trigger || other.is_trigger || (is_harmless && !self.yields_to(other, settings)))
+            && (self.is_trigger || other.is_trigger || self.is_unmoved_by(other, settings))
+    }
+
+    /// Whether `other` has its impact with this ghost on the spot, and does not wait for the body.
+    pub(crate) fn is_solid_ghost_to(&self, other: &Self, settings: &Settings) -> bool {
+        let is_fixed = self.residency == Residency::FixedGhost && !(self.is_trigger || other.is_trigger);
+        (is_fixed && self.is_unmoved_by(other, settings)) || self.is_ground_for(other, settings)
+    }
+
+    fn is_unmoved_by(&self, other: &Self, settings: &Settings) -> bool {
+        let is_harmless = matches!(
+            [self, other].map(|props| props.rare().reaction),
+            [Reaction::Bounce | Reaction::Pass, Reaction::Bounce | Reaction::Pass | Reaction::Vanish]
+        );
+        is_harmless
+            && (!self.recoils() || self.barely_feels(other.mass_kg))
+            && !self.yields_to(other, settings)
     }
 
     pub(crate) fn must_share_node_with(&self, other: &Self, settings: &Settings) -> bool {

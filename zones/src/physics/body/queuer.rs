@@ -28,7 +28,7 @@ impl Queuer {
         (props.is_dynamic() && !(props.is_trigger || props.is_source || props.is_ground())).then(|| Self {
             id,
             mass_kg: props.mass_kg,
-            may_enclose: props.is_jointed || props.shape.pieces.len() > 1,
+            may_enclose: props.is_jointed || props.is_hollow(),
             layer: props.layer,
             ignores: props.rare().ignores,
             parent: props.rare().parent,

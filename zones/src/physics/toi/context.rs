@@ -1,7 +1,7 @@
 //! What the TOI solver reads: every body on its planned trajectory. It also finds the first impact of each
 //! pair.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hecs::Entity;
 use rayon::prelude::*;
@@ -34,6 +34,8 @@ pub(crate) struct ToiContext<'a> {
     /// The trajectories of the lone giants that zones have solved with themselves.
     pub coupled_giants: &'a BTreeMap<Entity, Trajectory>,
     pub unannounced: &'a UnannouncedChanges,
+    /// The bodies that are inside others, and so meet no dynamic ghost.
+    pub sheltered: &'a BTreeSet<BodyId>,
     pub reactions: &'a Reactions,
     /// In a trial step every leg is reported, and no body waits at a ghost.
     pub is_trial: bool,

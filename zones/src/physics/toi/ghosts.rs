@@ -22,9 +22,10 @@ fn queues_with_orphan(ours: &BodyView, ghost: &BodyView) -> bool {
     let [one, other] = [ours, ghost].map(|it| Queuer::of(it.id, it.props));
     let is_still = || ghost.trajectory.velocity_mm_s(DVec2::ZERO).as_dvec2().length() < STILL_MM_S_MAX;
     ghost.props.residency == Residency::OrphanedGhost
-        && one
-            .zip(other)
-            .is_some_and(|(one, other)| one.queues_with(&other) && !(other.is_wall_to(&one) && is_still()))
+        && one.zip(other).is_some_and(|(one, other)| {
+            one.may_have_inside(&other)
+                || (one.queues_with(&other) && !(other.is_wall_to(&one) && is_still()))
+        })
 }
 
 impl ToiIsland<'_> {
@@ -38,6 +39,7 @@ impl ToiIsland<'_> {
         let has_waited = ghost_kg < self.bodies[body].awaited_kg;
         let waits = ours.props.is_dynamic()
             && !(has_waited || self.context.is_trial)
+            && !(ghost.props.is_dynamic() && self.context.sheltered.contains(&ours.id))
             && !queues_with_orphan(&ours, ghost)
             && self.gives_way(&ours, ghost, ghost_m_s, time_s);
         self.outcome.ghost_hits.push(GhostHit { body: ours.id, ghost: ghost.id, is_waiting: waits });

@@ -27,7 +27,7 @@ impl ToiIsland<'_> {
         let (context, time_s) = (self.context, impact.toi.time_s);
         let views = bodies.map(|body| self.bodies[body].view);
         if let Some(side) = views.iter().position(|view| view.props.is_ghost())
-            && !views[side].props.is_ground_for(views[1 - side].props, context.settings)
+            && !views[side].props.is_solid_ghost_to(views[1 - side].props, context.settings)
         {
             return self.wait_at_ghost(impact, bodies[1 - side], &views[side]);
         }

@@ -87,6 +87,7 @@ pub(crate) struct PhysicsWorld {
     near_edge: BTreeSet<BodyId>,
     changes: BodyChanges,
     unannounced: UnannouncedChanges,
+    sheltered: BTreeSet<BodyId>,
     events: DoubleBuffer<Event>,
     /// The running totals. The counts of bodies and zones in it are not kept up.
     totals: Stats,
@@ -114,6 +115,7 @@ impl PhysicsWorld {
             near_edge: BTreeSet::new(),
             changes: BodyChanges::default(),
             unannounced: UnannouncedChanges::default(),
+            sheltered: BTreeSet::new(),
             events: DoubleBuffer::default(),
             totals: Stats::default(),
             work: Work::default(),

@@ -42,6 +42,7 @@ impl PhysicsWorld {
             joints,
             coupled_giants,
             unannounced,
+            sheltered: &self.sheltered,
             reactions,
             is_trial,
         }
@@ -75,6 +76,7 @@ impl PhysicsWorld {
 
     fn note_deflected(&mut self, outcome: &ToiOutcome) {
         self.unannounced.sweep(&self.clock);
+        self.sheltered.clear();
         if self.bodies.ghost_count() == 0 {
             return;
         }

@@ -121,7 +121,7 @@ impl ShardEditor<'_> {
         let tick = self.universe.tick();
         self.shard.begin_tick(tick);
         self.shard.tell_standing(self.universe);
-        if ShardMut::of(self.universe).expire_reservations() {
+        if ShardMut::of(self.universe).mind_closures() {
             // At a closed border a player can change nodes twice in a tick, and others cannot tell which report is the later.
             self.announce_here(&Vec::from_iter(self.universe.players()));
         }

@@ -8,6 +8,9 @@ use super::*;
 /// From kinematic to only some times heavier than what they meet.
 const SOLIDITIES: [&str; 3] = ["motion = 'kinematic'", "mass = 1e5", "mass = 300"];
 
+const CRATE: &str = "shape.parts = [{ shape.box = [0.4, 20.4], position = [-10, 0] }, { shape.box = [0.4, 20.4], position = [10, 0] },
+                                    { shape.box = [20.4, 0.4], position = [0, -10] }, { shape.box = [20.4, 0.4], position = [0, 10] }]";
+
 /// Runs the bodies that `scene` makes through a long failure of either node.
 fn run(seed: u64, scene: impl Fn(&mut Pcg64, &str) -> Vec<String>) -> Cluster {
     let mut random = Pcg64::seed_from_u64(seed);
@@ -29,12 +32,16 @@ fn side(random: &mut Pcg64) -> i32 {
 }
 
 impl Cluster {
+    fn place_m(&self, id: BodyId, frame: BodyId) -> DVec2 {
+        let [body, frame] = [id, frame].map(|id| self.balls().find(|it| it.id() == id).unwrap().motion());
+        let back = frame.angle.direction() * DVec2::new(1.0, -1.0);
+        back.rotate(offset_m(body.position_mm, frame.position_mm))
+    }
+
     /// Where the balls are, in the frame of the first body.
     fn places_m(&self) -> Vec<(BodyId, DVec2)> {
-        let frame = self.balls().find(|it| it.id() == BodyId(1)).unwrap().motion();
-        let back = frame.angle.direction() * DVec2::new(1.0, -1.0);
         let others = self.balls().filter(|it| it.id() != BodyId(1) && it.mass_kg() < 3.0);
-        others.map(|it| (it.id(), back.rotate(offset_m(it.position_mm(), frame.position_mm)))).collect()
+        others.map(|it| (it.id(), self.place_m(it.id(), BodyId(1)))).collect()
     }
 
     fn check_crate(&self) -> u64 {
@@ -49,9 +56,7 @@ impl Cluster {
 fn crated_balls(random: &mut Pcg64, solidity: &str, x_m_s: i32, spin_rad_s: f64) -> Vec<String> {
     let x_m = -x_m_s * random.random_range(2..7);
     let mut bodies = vec![format!(
-        "{{ shape.parts = [{{ shape.box = [0.4, 20.4], position = [-10, 0] }}, {{ shape.box = [0.4, 20.4], position = [10, 0] }},
-                           {{ shape.box = [20.4, 0.4], position = [0, -10] }}, {{ shape.box = [20.4, 0.4], position = [0, 10] }}],
-            {solidity}, restitution = 0.8, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], spin = {spin_rad_s} }}"
+        "{{ {CRATE}, {solidity}, restitution = 0.8, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], spin = {spin_rad_s} }}"
     )];
     for at in 0..random.random_range(1..4) {
         let [x_m_s, y_m_s] = [x_m_s, 0].map(|it| it + random.random_range(-15..15));
@@ -130,8 +135,12 @@ fn a_plate_sweeps_up_every_ball_in_its_way() {
                 .chain([-30, 15, 60].into_iter().skip(random.random_range(0..3)).map(ball))
                 .collect()
         });
-        for (id, place_m) in cluster.places_m() {
-            assert!(place_m.x > 1.0, "{id} has tunnelled to {place_m}");
+        let mut places_m = cluster.places_m();
+        places_m.sort_by_key(|it| it.0);
+        let mut least_m = 1.2;
+        for &(id, place_m) in &places_m {
+            assert!(place_m.x > least_m, "{id} has tunnelled: {places_m:?}");
+            least_m = place_m.x + 1.9;
         }
         0
     });
@@ -148,5 +157,80 @@ fn a_shot_stays_between_two_loose_walls_on_either_side_of_the_border() {
             vec![west, shot, east]
         })
         .check_order(3)
+    });
+}
+
+#[test]
+fn balls_stay_on_their_sides_of_a_paddle_that_spins_in_a_round_pen() {
+    for_each_seed(36, |seed| {
+        let cluster = run(seed, |random, _| {
+            let x_m = f64::from(side(random)) * [0.5, 4.0, 9.0][random.random_range(0..3)];
+            let spin_rad_s = f64::from(side(random)) * [0.3, 1.0, 2.5][random.random_range(0..3)];
+            let plank = |at: u32| {
+                let angle_rad = f64::from(at) * std::f64::consts::TAU / 16.0;
+                let DVec2 { x, y } = 15.0 * DVec2::from_angle(angle_rad);
+                format!("{{ shape.box = [0.4, 6.2], position = [{x:.3}, {y:.3}], angle = {angle_rad} }}")
+            };
+            let planks = Vec::from_iter((0..16).map(plank)).join(",");
+            let place = format!("restitution = 0.3, position = [{x_m}, -5000]");
+            let paddle =
+                format!("{{ shape.box = [34, 0.4], motion = 'kinematic', spin = {spin_rad_s}, {place} }}");
+            let pen = format!("{{ shape.parts = [{planks}], motion = 'static', {place} }}");
+            let [north, south] = [-4994, -5006].map(|y_m| {
+                let [x_m, x_m_s, y_m_s] = [x_m, 0.0, 0.0].map(|it| it + f64::from(random.random_range(-6..6)));
+                format!("{{ shape.circle = 0.8, mass = 2, restitution = 0.3, position = [{x_m}, {y_m}], velocity = [{x_m_s}, {y_m_s}] }}")
+            });
+            vec![paddle, north, south, pen]
+        });
+        for (id, place_m) in cluster.places_m().into_iter().filter(|it| it.0 < BodyId(4)) {
+            let is_on_its_side = (place_m.y > 0.0) == (id == BodyId(2));
+            assert!(is_on_its_side && place_m.length() < 15.3, "{id} has tunnelled to {place_m}");
+        }
+        0
+    });
+}
+
+#[test]
+fn two_crates_that_collide_at_the_border_keep_their_balls() {
+    for_each_seed(48, |seed| {
+        let cluster = run(seed, |random, _| {
+            let (middle_m, time_s) = (random.random_range(-15.0..15.0), random.random_range(1.0..6.0));
+            let sides = [-1.0, 1.0].map(|side: f64| {
+                let (x_m, y_m, x_m_s) =
+                    (middle_m + side * (20.0 * time_s + 10.0), side - 5000.0, -20.0 * side);
+                let mass_kg = [100, 300, 100_000][random.random_range(0..3)];
+                let place = format!("restitution = 1, position = [{x_m}, {y_m}]");
+                let [balls_x_m_s, y_m_s] = [x_m_s, 0.0].map(|it| it + random.random_range(-8.0..8.0));
+                [
+                    format!("{{ {CRATE}, mass = {mass_kg}, {place}, velocity = [{x_m_s}, 0] }}"),
+                    format!(
+                        "{{ shape.circle = 0.8, mass = 2, {place}, velocity = [{balls_x_m_s}, {y_m_s}] }}"
+                    ),
+                ]
+            });
+            sides.concat()
+        });
+        for [frame, ball] in [[1, 2], [3, 4]].map(|it| it.map(BodyId)) {
+            let place_m = cluster.place_m(ball, frame);
+            assert!(place_m.abs().max_element() < 10.0, "{ball} has tunnelled to {place_m}");
+        }
+        let apart_m = cluster.place_m(BodyId(3), BodyId(1));
+        assert!(apart_m.length() > 20.0, "one crate has tunnelled into the other");
+        0
+    });
+}
+
+#[test]
+fn two_thin_plates_that_meet_face_to_face_do_not_pass() {
+    for_each_seed(48, |seed| {
+        run(seed, |random, _| {
+            let (middle_m, time_s) = (random.random_range(-20.0..20.0), random.random_range(1.0..7.0));
+            let plate = |side: f64| {
+                let (x_m, x_m_s) = (middle_m + side * 20.0 * time_s, -20.0 * side);
+                format!("{{ shape.box = [0.5, 12], mass = 1e5, restitution = 1, position = [{x_m}, -5000], velocity = [{x_m_s}, 0] }}")
+            };
+            vec![plate(-1.0), plate(1.0)]
+        })
+        .check_order(2)
     });
 }
