@@ -13,13 +13,12 @@ use super::forecast::{Forecast, bodies_round};
 use super::landings::Landing;
 use super::update::{BodyUpdate, SentCurve};
 use super::{Shard, ShardMut};
-use crate::base::Error;
+use crate::base::{Error, Event};
 use crate::physics::body::{BodyProps, Mobility, nearest_mm};
 use crate::physics::broadphase::{Bvh, SweptAabb};
-use crate::physics::toi::GhostHit;
 use crate::save::{Record, SavedEvent};
 use crate::state::SavedTombstone;
-use crate::universe::Universe;
+use crate::universe::{Body, Universe};
 
 /// The most work that a parcel gets, counted in steps of one body.
 const WORK_MAX: u64 = 1 << 18;
@@ -138,9 +137,16 @@ pub(super) fn catch_up(
 
         scratch.physics.shelter(contents.iter().copied());
         scratch.step();
-        for &GhostHit { body, ghost, is_waiting } in scratch.shard.ghost_hits() {
+        let waits =
+            scratch.shard.ghost_hits().iter().filter(|it| it.is_waiting).map(|it| [it.body, it.ghost]);
+        let hits = scratch.events().iter().filter_map(|event| match event {
+            Event::ContactStart(it) => [[it.a, it.b], [it.b, it.a]]
+                .into_iter()
+                .find(|&[_, other]| scratch.store().is_ghost(other) && !Shard::of(scratch).is_lasting(other)),
+            _ => None,
+        });
+        for [body, ghost] in waits.chain(hits) {
             if let Some((ours, theirs)) = scratch.body(body).zip(scratch.body(ghost))
-                && is_waiting
                 && landed.insert((body, ghost))
             {
                 landings.push(Landing { body, ghost, motions: [ours.motion(), theirs.motion()] });
@@ -233,17 +239,22 @@ fn copy_obstacles(
     (copied, near.len() as u64 / 4)
 }
 
-/// Moves the clock on with no steps. The bodies keep their places beside the nearest wall, ground or source.
+/// Moves the clock on with no steps. The bodies keep their places beside the nearest static body, ground or source, or inside a
+/// kinematic one.
 fn delay(scratch: &mut Universe, tick: u64) {
     let frame = scratch.bodies().next().and_then(|ours| {
-        let ghosts = scratch.ghosts().into_iter().filter_map(|id| scratch.body(id));
-        let solid =
-            ghosts.filter(|it| it.mobility() != Mobility::Dynamic || Shard::of(scratch).is_lasting(it.id()));
-        let nearest = solid.min_by_key(|it| {
+        let gap_mm = |it: &Body| {
             (offset_m(it.position_mm(), ours.position_mm()).length() * 1e3) as i64
                 - it.shape().bounding_radius_mm()
-        });
-        nearest.map(|it| it.motion().velocity_mm_s)
+        };
+        let is_frame = |it: &Body| {
+            let is_hollow = scratch.store().get::<BodyProps>(scratch.store().entity(it.id())).is_hollow();
+            it.mobility() == Mobility::Static
+                || Shard::of(scratch).is_lasting(it.id())
+                || (it.mobility() == Mobility::Kinematic && is_hollow && gap_mm(it) < 0)
+        };
+        let ghosts = scratch.ghosts().into_iter().filter_map(|id| scratch.body(id));
+        ghosts.filter(is_frame).min_by_key(gap_mm).map(|it| it.motion().velocity_mm_s)
     });
     scratch.physics.jump(tick, frame.unwrap_or_default());
     for (due_tick, command) in scratch.schedule.take_where(|_| true) {

@@ -6,10 +6,10 @@
 //!   its own.
 //! - When it arrives, it makes up its lost time only as far as the way is now free (`held_parcel.rs`).
 //!
-//! So bodies and reserved places keep clear of each other, and no history of paths is needed. Walls do not queue: they go on
-//! as ghosts, and `catch_up.rs` keeps bodies on their side of them.
+//! So bodies and reserved places keep clear of each other, and no history of paths is needed. Kinematic bodies do not queue
+//! (`kinematics.rs`).
 
-use glam::{I64Vec2, IVec2};
+use glam::I64Vec2;
 use stigma_protocol::{BodyId, POSITION_MM_MAX, TickRate, offset_m};
 
 use super::catch_up::Trust;
@@ -19,7 +19,7 @@ use super::parcel::Parcel;
 use super::update::GhostUpdate;
 use super::{Shard, ShardMut};
 use crate::base::NodeId;
-use crate::physics::body::{BodyProps, Ghost, Mobility, Queuer, nearest_mm};
+use crate::physics::body::{BodyProps, Ghost, Queuer, nearest_mm};
 use crate::state::Reservation;
 use crate::universe::Body;
 
@@ -92,49 +92,16 @@ impl Shard<'_> {
         Some(place)
     }
 
-    /// If a body is kinematic, the reserved places that it has run over, each drawn out to beyond where it would have pushed that
-    /// body by now.
-    pub(super) fn places_swept_by(self, id: BodyId) -> Vec<Reservation> {
-        let is_plough = |it: &Body| {
-            it.mobility() == Mobility::Kinematic
-                && it.motion().velocity_mm_s != IVec2::ZERO
-                && !it.is_trigger()
-                && !self.is_lasting(id)
-        };
-        let Some(wall) = self.universe.body(id).filter(is_plough) else { return Vec::new() };
-        let (reservations, now) = (&self.universe.shard.reservations, self.universe.tick());
-        let (motion, radius_mm) = (wall.motion(), wall.shape().bounding_radius_mm());
-        let way_since = |tick: u64| {
-            let at = |tick| motion.coasted(now, tick, self.universe.settings().tick_rate).position_mm;
-            Forecast { ends_mm: [tick, now + STOPPING_TICKS].map(at), radius_mm }
-        };
-        let closures = reservations.closures().filter(|it| it.1.until_tick.is_none());
-        let way = way_since(closures.map(|it| it.1.from_tick).min().unwrap_or(now));
-        let (heading, mut swept) = (motion.velocity_mm_s.as_dvec2().normalize(), Vec::new());
-        reservations.search(&way.swept(), &mut |place| {
-            if reservations.is_closed(place.node) && way_since(place.tick).touches(place) {
-                let from_mm = place.ends_mm[0];
-                let pushed_m = offset_m(way.ends_mm[1], from_mm).dot(heading)
-                    + (radius_mm + place.radius_mm) as f64 / 1e3;
-                let to_mm = from_mm.saturating_add(nearest_mm(heading * pushed_m.max(0.0)));
-                swept.push(Reservation { ends_mm: [from_mm, to_mm], ..*place });
-            }
-        });
-        swept.sort_unstable_by_key(|it| it.body.id);
-        swept
-    }
-
     /// The places that a parcel's bodies have got to by now, as far as this node has not heard of them since it left. Their
     /// ghosts do not tell, since ghosts pass through each other.
     fn places_of(self, parcel: Parcel, node: NodeId) -> Vec<Reservation> {
         let is_unheard =
             |&id: &BodyId| self.ghost(id).is_some_and(|it| it.node == node && it.heard_tick <= parcel.tick);
         let unheard: Vec<_> = parcel.bodies().filter(is_unheard).collect();
-        if unheard.is_empty() || parcel.wait().is_some_and(|it| it.is_queued) {
+        let Some(wait) = parcel.wait().filter(|it| !it.is_queued && !unheard.is_empty()) else {
             return Vec::new();
-        }
-        let until_tick = parcel.wait().map_or(self.universe.tick(), |it| it.from_tick);
-        let advanced = self.advance(parcel, until_tick, Trust::All);
+        };
+        let advanced = self.advance(parcel, wait.from_tick, Trust::All);
         let there = advanced.as_ref().map_or(self, |it| Shard::of(&it.scratch));
         unheard.into_iter().filter_map(|id| there.reservation(id, node)).collect()
     }

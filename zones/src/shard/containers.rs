@@ -5,14 +5,10 @@ use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, offset_m};
 
 use super::forecast::{Forecast, bodies_round};
+use super::kinematics::is_paddle;
 use super::{Shard, ShardMut};
 use crate::physics::body::{BodyProps, Ghost, Mobility, Residency};
 use crate::universe::{Body, Universe};
-
-/// Whether a body sweeps its whole bounding circle, whatever is there.
-pub(super) fn is_paddle(body: &Body) -> bool {
-    body.mobility() == Mobility::Kinematic && body.motion().spin_rad_s != 0.0 && !body.is_trigger()
-}
 
 /// The bodies of a parcel that go wherever their containers do.
 pub(super) fn contents_of(parcel: &Universe) -> FxHashSet<BodyId> {
@@ -20,7 +16,7 @@ pub(super) fn contents_of(parcel: &Universe) -> FxHashSet<BodyId> {
 }
 
 impl Shard<'_> {
-    /// If this is a hollow body of this node's that can move, its other bodies that are within its bounding circle and to which
+    /// If this is a paddle or a hollow body of this node's that can move, its other bodies that are within its bounding circle and to which
     /// it is a wall.
     pub(super) fn contents(self, id: BodyId) -> Vec<BodyId> {
         let (universe, store) = (self.universe, self.universe.store());

@@ -57,6 +57,7 @@ impl ShardMut<'_> {
         let mut outcome = Ok(());
         for body in &update.bodies {
             if self.shard().is_current(body.id, update.tick) {
+                self.reserve_if_steered(node, body, update.tick);
                 outcome = outcome.and(self.put_body(body, update.tick, Some(node)));
             }
         }

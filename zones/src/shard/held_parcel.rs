@@ -10,8 +10,9 @@ use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::Trust;
 use super::closed_border::{entry_mm, heading_mm, runs_into};
-use super::containers::{contents_of, is_paddle};
+use super::containers::contents_of;
 use super::forecast::Forecast;
+use super::kinematics::is_by_paddle;
 use super::map::RegionMap;
 use super::parcel::{Parcel, Wait};
 use crate::base::{Error, NodeId};
@@ -61,13 +62,16 @@ impl Shard<'_> {
             let has_way = wait.is_queued && entry_mm(start, ours).is_some();
             !is_back && (has_way || !senders.has(start.position_mm()))
         };
-        let free_share = |advanced: &CaughtUp| self.free_share(&held.scratch, &advanced.scratch, may_go);
+        let contents = contents_of(&held.scratch);
+        let leaders: Vec<_> = held.scratch.bodies().filter(|it| !contents.contains(&it.id())).collect();
+        let free_share =
+            |advanced: &CaughtUp| self.free_share(&held.scratch, &leaders, &advanced.scratch, may_go);
 
         let mut met = advance(now, Trust::Receivers)?;
         if self.follow_walls(&mut met)?
-            || self.has_wall(&held.scratch)
+            || self.has_wall(&held.scratch, &met.scratch)
             || is_by_paddle(&held.scratch, &met.scratch)
-            || (!is_carried_back(&held.scratch, &met.scratch) && free_share(&met).is_none())
+            || (!is_carried_back(&leaders, &met.scratch) && free_share(&met).is_none())
         {
             return Ok(met);
         }
@@ -77,17 +81,17 @@ impl Shard<'_> {
         Ok(if free_share(&part).is_none() { part } else { held })
     }
 
-    /// The share of the way from where a parcel's bodies are `held` to where they are `advanced` that is free. It is nothing
-    /// if they can go all of the way, or if they must, to stay on their side of a wall that has moved.
+    /// The share of the way from where a parcel is `held` to where it is `advanced` that is free for its `leaders`, which are in no
+    /// container. It is nothing if they can go all of the way, or if they must, to stay on their side of a wall that has moved.
     fn free_share(
         self,
         held: &Universe,
+        leaders: &[Body],
         advanced: &Universe,
         may_go: impl Fn(&Body, &Body) -> bool,
     ) -> Option<f64> {
         let (universe, mut shares) = (self.universe, Vec::new());
-        let contents = contents_of(held);
-        for start in held.bodies().filter(|it| !contents.contains(&it.id())) {
+        for start in leaders {
             let Some(end) = advanced.body(start.id()) else { continue };
             let radius_mm = start.shape().bounding_radius_mm();
             let way = Forecast { ends_mm: [start.position_mm(), end.position_mm()], radius_mm };
@@ -95,19 +99,19 @@ impl Shard<'_> {
                 continue;
             }
             let (ours, is_unknown) =
-                (Shard::of(held).queuer(start.id()), self.is_unknown_solid(held, start.id()));
+                (Shard::of(held).queuer(start.id()), self.is_unknown_solid(advanced, &end));
             let is_obstacle = |theirs: Queuer| {
                 ours.is_none_or(|it| it.queues_with(&theirs) || (is_unknown && it.may_have_inside(&theirs)))
             };
             if is_unknown || ours.is_some() {
-                shares.extend(self.share_before_own(&start, &way, is_obstacle));
+                shares.extend(self.share_before_own(start, &way, is_obstacle));
             }
             let Some(ours) = ours else { continue };
             let mut is_reserved = false;
             universe.shard.reservations.search(&way.swept(), &mut |it| {
                 is_reserved |= !held.holds(it.body.id) && runs_into(&ours, &way, it)
             });
-            shares.extend((is_reserved || !may_go(&start, &end)).then_some(0.0));
+            shares.extend((is_reserved || !may_go(start, &end)).then_some(0.0));
 
             let hits = universe.physics.queries().cast_ray_all(way.ends_mm[0], way.ends_mm[1], Filter::new());
             let is_moving_wall = |id| {
@@ -122,18 +126,20 @@ impl Shard<'_> {
 
     /// Whether a parcel has a body that must not be delayed, since others have gone on with its ghost: a moving wall, a planet, or
     /// a hollow body whose contents may have stayed behind.
-    fn has_wall(self, held: &Universe) -> bool {
+    fn has_wall(self, held: &Universe, advanced: &Universe) -> bool {
         let queuer = |id| Shard::of(held).queuer(id);
         let others: Vec<_> = held.ghosts().into_iter().filter_map(queuer).collect();
-        held.bodies().any(|body| match queuer(body.id()) {
+        advanced.bodies().any(|body| match Shard::of(advanced).queuer(body.id()) {
             Some(ours) => others.iter().any(|it| ours.may_have_inside(it)),
-            None => is_moving_solid(held, body.id()) && !self.is_unknown_solid(held, body.id()),
+            None => is_moving_solid(advanced, body.id()) && !self.is_unknown_solid(advanced, &body),
         })
     }
 
-    /// Whether a late body has had no ghost here, at which lighter ones in its way would have waited.
-    fn is_unknown_solid(self, held: &Universe, id: BodyId) -> bool {
-        self.universe.body(id).is_none() && is_moving_solid(held, id) && !Shard::of(held).is_lasting(id)
+    /// Whether a late body has had no ghost on its way here, which would have pushed lighter ones ahead of it.
+    fn is_unknown_solid(self, advanced: &Universe, body: &Body) -> bool {
+        (self.universe.body(body.id()).is_none() || self.has_left_ghost(body))
+            && is_solid(advanced, body.id())
+            && !Shard::of(advanced).is_lasting(body.id())
     }
 
     /// The share of a body's way that lies before the first obstacle among this node's own bodies.
@@ -157,26 +163,19 @@ impl Shard<'_> {
     }
 }
 
-/// Whether a body's place is within the sweep of a paddle, which may be on either side of it by now.
-fn is_by_paddle(held: &Universe, advanced: &Universe) -> bool {
-    let mut paddles = advanced.ghosts().into_iter().filter_map(|id| advanced.body(id)).filter(is_paddle);
-    paddles.any(|paddle| {
-        let reach_mm = paddle.shape().bounding_radius_mm() as f64;
-        held.bodies().any(|it| offset_m(it.position_mm(), paddle.position_mm()).length() * 1e3 < reach_mm)
-    })
-}
-
 /// Whether any body has ended up behind its place, where the rest of its queue may be.
-fn is_carried_back(held: &Universe, advanced: &Universe) -> bool {
-    let contents = contents_of(held);
-    held.bodies().filter(|it| !contents.contains(&it.id())).any(|start| {
+fn is_carried_back(held: &[Body], advanced: &Universe) -> bool {
+    held.iter().any(|start| {
         let way_m = advanced.body(start.id()).map(|end| offset_m(end.position_mm(), start.position_mm()));
         way_m.is_some_and(|it| it.dot(start.motion().velocity_mm_s.as_dvec2()) < 0.0)
     })
 }
 
-/// Whether a body is solid, and on the move by itself.
+/// Whether others can hit a body. A passenger is met only through its carrier.
+fn is_solid(universe: &Universe, id: BodyId) -> bool {
+    universe.physics.aboard(id).is_none() && universe.body(id).is_some_and(|it| !it.is_trigger())
+}
+
 fn is_moving_solid(universe: &Universe, id: BodyId) -> bool {
-    universe.physics.aboard(id).is_none()
-        && universe.body(id).is_some_and(|it| !it.is_trigger() && it.motion().velocity_mm_s != IVec2::ZERO)
+    is_solid(universe, id) && universe.body(id).is_some_and(|it| it.motion().velocity_mm_s != IVec2::ZERO)
 }

@@ -8,14 +8,15 @@ use super::Shard;
 use super::arrive::CaughtUp;
 use super::colocation::Colocation;
 use crate::base::Error;
-use crate::physics::body::nearest_mm;
+use crate::physics::body::{BodyProps, nearest_mm};
+use crate::physics::query::Filter;
 use crate::state::Command;
 use crate::universe::Universe;
 
 /// A wall and its ghost that are closer than this differ only by rounding.
 const SAME_PLACE_M: f64 = 0.005;
 
-/// Where a late body has first waited at a ghost.
+/// Where a late body has first met a ghost.
 pub(super) struct Landing {
     pub body: BodyId,
     pub ghost: BodyId,
@@ -25,12 +26,14 @@ pub(super) struct Landing {
 
 impl Shard<'_> {
     /// Puts each body that has met the ghost of a wall at that spot of the wall itself, if the wall has been delayed or deflected
-    /// since. Says whether any has moved.
+    /// since, so that the body would be on its other side. Says whether any has moved.
     pub(super) fn follow_walls(
         self,
         CaughtUp { scratch: advanced, landings, .. }: &mut CaughtUp,
     ) -> Result<bool, Error> {
         let (there, ties, mut places) = (Shard::of(advanced), Colocation::of(advanced), BTreeMap::new());
+        let is_plain =
+            |id| !self.universe.store().get::<BodyProps>(self.universe.store().entity(id)).is_jointed;
         for &Landing { body, ghost, motions: [ours, theirs] } in landings.iter() {
             let motion = |universe: &Universe, id| Some(universe.body(id)?.motion());
             let (Some(end), Some(ghosts_end), Some(wall)) =
@@ -45,10 +48,16 @@ impl Shard<'_> {
             if !(is_wall && is_displaced) || places.contains_key(&body) {
                 continue;
             }
-            // What is tied to the body, or inside it, keeps its place beside it.
             let (angle, walls_turn) =
                 (ours.angle + (wall.angle - theirs.angle), (wall.angle - theirs.angle).direction());
             let arm_m = walls_turn.rotate(offset_m(ours.position_mm, theirs.position_mm));
+            let spot_mm = wall.position_mm.saturating_add(nearest_mm(arm_m));
+            let between =
+                self.universe.physics.queries().cast_ray_all(spot_mm, end.position_mm, Filter::new());
+            if between.is_ok_and(|hits| hits.iter().all(|it| it.body != ghost)) && is_plain(ghost) {
+                continue;
+            }
+            // What is tied to the body, or inside it, keeps its place beside it.
             let group = ties
                 .group(advanced, body)
                 .into_iter()

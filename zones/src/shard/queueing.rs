@@ -13,41 +13,8 @@ use super::parcel::Wait;
 use crate::base::NodeId;
 use crate::physics::body::Queuer;
 use crate::physics::broadphase::Bvh;
-use crate::physics::toi::GhostHit;
 use crate::state::Reservation;
 use crate::universe::{Body, Universe};
-
-/// A parcel that has not come in this long is held up by a closed border.
-const OVERRUN_TICKS: u64 = 32;
-
-/// This node's bodies that have lately run into a lighter ghost, each with the tick and the ghost.
-///
-/// They have not waited, since that one's body is pushed ahead of them as it catches up. That ends when the border closes.
-#[derive(Default)]
-pub(super) struct Overruns(FxHashMap<BodyId, (u64, BodyId)>);
-
-impl Overruns {
-    pub(super) fn renew(&mut self, universe: &Universe) {
-        let (shard, now) = (Shard::of(universe), universe.tick());
-        let is_overrun = |it: &&GhostHit| {
-            let are_alike = || Some(shard.queuer(it.body)?.queues_with(&shard.queuer(it.ghost)?));
-            !it.is_waiting
-                && shard.node_of(it.ghost).is_some_and(|it| !shard.is_closed_to(it))
-                && are_alike() == Some(true)
-        };
-        self.0.extend(
-            universe.shard.ghost_hits().iter().filter(is_overrun).map(|it| (it.body, (now, it.ghost))),
-        );
-        self.0.retain(|&body, &mut (tick, ghost)| {
-            now < tick + OVERRUN_TICKS && universe.holds(body) && universe.store().is_ghost(ghost)
-        });
-    }
-
-    /// The node beyond a closed border whose ghost a body has run into.
-    fn closed_node(&self, shard: Shard, body: BodyId) -> Option<NodeId> {
-        shard.node_of(self.0.get(&body)?.1).filter(|&node| shard.is_closed_to(node))
-    }
-}
 
 /// What closed borders add to a plan.
 #[derive(Default)]
@@ -132,17 +99,10 @@ impl GhostExporter {
         let ids = self.near_borders(universe);
         let contents = |&id: &BodyId| Shard::of(universe).contents(id).into_iter().map(move |it| [id, it]);
         let enclosures: Vec<_> = ids.iter().flat_map(contents).collect();
-        let swept = ids.iter().flat_map(|&id| Shard::of(universe).places_swept_by(id)).collect();
-        let stopped = self.find_stopped(universe, &Mover::all(universe, ids, &enclosures), swept);
-        Queues { stopped, enclosures }
+        Queues { stopped: self.find_stopped(universe, &Mover::all(universe, ids, &enclosures)), enclosures }
     }
 
-    fn find_stopped(
-        &self,
-        universe: &Universe,
-        all: &[Option<Mover>],
-        swept: Vec<Reservation>,
-    ) -> FxHashMap<BodyId, NodeId> {
+    fn find_stopped(&self, universe: &Universe, all: &[Option<Mover>]) -> FxHashMap<BodyId, NodeId> {
         let (reservations, mut stopped) = (&universe.shard.reservations, FxHashMap::default());
         let movers = || all.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)));
         let mut open = Vec::new();
@@ -152,32 +112,29 @@ impl GhostExporter {
                 nodes.extend((reservations.is_closed(it.node) && mover.must_stop_for(it)).then_some(it.node))
             });
             let node = nodes.into_iter().min().or_else(|| self.closed_ahead(universe, mover));
-            let node = node.or_else(|| self.overruns.closed_node(Shard::of(universe), mover.id));
+            let node = node.or_else(|| self.overrun_node(universe, mover.id));
             open.extend(node.map(|node| (at, node)));
         }
-        if open.is_empty() && swept.is_empty() {
+        if open.is_empty() {
             return stopped;
         }
 
         // Each that stops may be in the way of another.
         let tree: Bvh<usize> = movers().map(|(at, it)| (it.reach().swept(), at)).collect();
-        let stop_behind = |place: Reservation, stopped: &FxHashMap<BodyId, NodeId>, open: &mut Vec<_>| {
-            let bounds = place.bounds();
-            tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
-                let is_new = |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(&place);
-                open.extend(all[other].as_ref().is_some_and(is_new).then_some((other, place.node)))
-            });
-        };
-        swept.into_iter().for_each(|place| stop_behind(place, &stopped, &mut open));
         while let Some((at, node)) = open.pop() {
             let Some(mover) = all[at].as_ref().filter(|it| !stopped.contains_key(&it.id)) else {
                 continue;
             };
             stopped.insert(mover.id, node);
             open.extend(mover.partners.iter().map(|&other| (other, node)));
-            if let Some(place) = Shard::of(universe).place_in_queue(mover.id, node, &self.borders.map) {
-                stop_behind(place, &stopped, &mut open);
-            }
+            let Some(place) = Shard::of(universe).place_in_queue(mover.id, node, &self.borders.map) else {
+                continue;
+            };
+            let bounds = place.bounds();
+            tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
+                let is_new = |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(&place);
+                open.extend(all[other].as_ref().is_some_and(is_new).then_some((other, node)))
+            });
         }
         stopped
     }

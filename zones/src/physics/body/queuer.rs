@@ -25,14 +25,19 @@ pub(crate) struct Queuer {
 impl Queuer {
     /// Nothing, for a body whose path no other changes.
     pub(crate) fn of(id: BodyId, props: &BodyProps) -> Option<Self> {
-        (props.is_dynamic() && !(props.is_trigger || props.is_source || props.is_ground())).then(|| Self {
+        (props.is_dynamic() && !(props.is_trigger || props.is_source || props.is_ground()))
+            .then(|| Self::of_any(id, props))
+    }
+
+    pub(crate) fn of_any(id: BodyId, props: &BodyProps) -> Self {
+        Self {
             id,
             mass_kg: props.mass_kg,
             may_enclose: props.is_jointed || props.is_hollow(),
             layer: props.layer,
             ignores: props.rare().ignores,
             parent: props.rare().parent,
-        })
+        }
     }
 
     /// Whether `other` could barely change its course, or may be inside it.

@@ -1,6 +1,7 @@
 //! Walls that move while a border is closed. Whatever they hold or push must stay on its side of them.
 
 use stigma_protocol::{DVec2, offset_m};
+use stigma_zones::Mobility;
 
 use super::queues::FAILURES;
 use super::*;
@@ -11,12 +12,17 @@ const SOLIDITIES: [&str; 3] = ["motion = 'kinematic'", "mass = 1e5", "mass = 300
 const CRATE: &str = "shape.parts = [{ shape.box = [0.4, 20.4], position = [-10, 0] }, { shape.box = [0.4, 20.4], position = [10, 0] },
                                     { shape.box = [20.4, 0.4], position = [0, -10] }, { shape.box = [20.4, 0.4], position = [0, 10] }]";
 
-/// Runs the bodies that `scene` makes through a long failure of either node.
+/// Runs the bodies and commands that `scene` makes through a long failure of either node.
 fn run(seed: u64, scene: impl Fn(&mut Pcg64, &str) -> Vec<String>) -> Cluster {
     let mut random = Pcg64::seed_from_u64(seed);
-    let bodies = scene(&mut random, SOLIDITIES[seed as usize / 4 % 3]);
-    let mut cluster =
-        Cluster::calm_as_served(&format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n")));
+    let (commands, bodies): (Vec<_>, Vec<_>) = scene(&mut random, SOLIDITIES[seed as usize / 4 % 3])
+        .into_iter()
+        .partition(|it| it.starts_with("{ tick"));
+    let mut cluster = Cluster::calm_as_served(&format!(
+        "universe.tick_rate = 20\nbody = [{}]\ncommand = [{}]",
+        bodies.join(",\n"),
+        commands.join(",\n")
+    ));
     let from_ms = random.random_range(300..3500);
     cluster.run_through(
         FAILURES[seed as usize % 4],
@@ -42,6 +48,19 @@ impl Cluster {
     fn places_m(&self) -> Vec<(BodyId, DVec2)> {
         let others = self.balls().filter(|it| it.id() != BodyId(1) && it.mass_kg() < 3.0);
         others.map(|it| (it.id(), self.place_m(it.id(), BodyId(1)))).collect()
+    }
+
+    /// The balls must be ahead of the plate. They must be in their order too, except on a kinematic plate: that does not queue,
+    /// so each node piles its own balls on its face.
+    fn check_swept(&self) -> u64 {
+        let is_ordered = self.balls().all(|it| it.mobility() == Mobility::Dynamic);
+        let (mut places_m, mut least_m) = (self.places_m(), 1.0);
+        places_m.sort_by_key(|it| it.0);
+        for &(id, place_m) in &places_m {
+            assert!(place_m.x > least_m, "{id} has tunnelled: {places_m:?}");
+            least_m = if is_ordered { place_m.x + 1.9 } else { least_m };
+        }
+        self.check_order(0)
     }
 
     fn check_crate(&self) -> u64 {
@@ -112,6 +131,17 @@ fn a_ball_stays_between_two_plates_that_close_in_on_it() {
     });
 }
 
+/// Up to three balls at rest across the border, in the order in which a plate that goes towards `side` reaches them.
+fn row_of_balls(random: &mut Pcg64, side: i32, y_m: i32) -> Vec<String> {
+    let ball = |x_m: i32| {
+        format!(
+            "{{ shape.circle = 1, mass = 2, restitution = 0, locks = ['y'], position = [{}, {y_m}] }}",
+            side * x_m
+        )
+    };
+    [-30, 15, 60].into_iter().skip(random.random_range(0..3)).map(ball).collect()
+}
+
 #[test]
 fn a_plate_sweeps_up_every_ball_in_its_way() {
     for_each_seed(48, |seed| {
@@ -124,25 +154,26 @@ fn a_plate_sweeps_up_every_ball_in_its_way() {
             );
             // A light plate would be spun away by a ball that is off its line.
             let y_m = if solidity == SOLIDITIES[2] { -5000 } else { random.random_range(-5004..-4996) };
-            let ball = |x_m: i32| {
-                format!(
-                    "{{ shape.circle = 1, mass = 2, restitution = 0, locks = ['y'], position = [{}, {y_m}] }}",
-                    side * x_m
-                )
-            };
-            [plate]
-                .into_iter()
-                .chain([-30, 15, 60].into_iter().skip(random.random_range(0..3)).map(ball))
-                .collect()
+            [plate].into_iter().chain(row_of_balls(random, side, y_m)).collect()
         });
-        let mut places_m = cluster.places_m();
-        places_m.sort_by_key(|it| it.0);
-        let mut least_m = 1.2;
-        for &(id, place_m) in &places_m {
-            assert!(place_m.x > least_m, "{id} has tunnelled: {places_m:?}");
-            least_m = place_m.x + 1.9;
-        }
-        0
+        cluster.check_swept()
+    });
+}
+
+#[test]
+fn a_piston_that_changes_speed_during_a_failure_passes_no_ball() {
+    for_each_seed(48, |seed| {
+        run(seed, |random, _| {
+            let (side, tick) = (side(random), random.random_range(10..150));
+            let [before_m_s, after_m_s] = [[0, 40], [10, 40], [30, 10], [20, -20]][random.random_range(0..4)].map(|it| side * it);
+            let (x_m, angle_rad) = (-side * random.random_range(40..120), f64::from(side).acos());
+            let piston = format!(
+                "{{ shape.box = [0.5, 12], motion = 'kinematic', restitution = 0, position = [{x_m}, -5000], velocity = [{before_m_s}, 0], angle = {angle_rad} }}"
+            );
+            let command = format!("{{ tick = {tick}, body = '#1', velocity = [{after_m_s}, 0] }}");
+            [piston, command].into_iter().chain(row_of_balls(random, side, -5000)).collect()
+        })
+        .check_swept()
     });
 }
 

@@ -1,0 +1,60 @@
+//! Kinematic bodies at a closed border. Nothing stops one, so its ghost flies on and is solid, unless the game steers it.
+
+use stigma_protocol::offset_m;
+
+use super::update::BodyUpdate;
+use super::{Shard, ShardMut};
+use crate::base::NodeId;
+use crate::physics::body::{Mobility, Queuer};
+use crate::state::Reservation;
+use crate::universe::{Body, Universe};
+
+/// Whether a body sweeps its whole bounding circle, whatever is there.
+pub(super) fn is_paddle(body: &Body) -> bool {
+    body.mobility() == Mobility::Kinematic && body.motion().spin_rad_s != 0.0 && !body.is_trigger()
+}
+
+/// Whether a body's place is within the sweep of a paddle, which may be on either side of it by now.
+pub(super) fn is_by_paddle(held: &Universe, advanced: &Universe) -> bool {
+    let mut paddles = advanced.ghosts().into_iter().filter_map(|id| advanced.body(id)).filter(is_paddle);
+    paddles.any(|paddle| {
+        let reach_mm = paddle.shape().bounding_radius_mm() as f64;
+        held.bodies().any(|it| offset_m(it.position_mm(), paddle.position_mm()).length() * 1e3 < reach_mm)
+    })
+}
+
+impl Shard<'_> {
+    /// Whether a late kinematic body has taken another way than its ghost here, which has thus not cleared that way.
+    pub(super) fn has_left_ghost(self, body: &Body) -> bool {
+        body.mobility() == Mobility::Kinematic
+            && (self.universe.shard.reservations.has(body.id())
+                || self.universe.body(body.id()).is_some_and(|it| it.position_mm() != body.position_mm()))
+    }
+}
+
+impl ShardMut<'_> {
+    /// Reserves the place of a kinematic ghost, if an update of `tick` from beyond a closed border gives it a new velocity. The
+    /// ghost then jumps, so its body must queue like any other.
+    pub(super) fn reserve_if_steered(&mut self, node: NodeId, update: &BodyUpdate, tick: u64) {
+        let (shard, store) = (self.shard(), self.universe.store());
+        let is_steered = |ghost: &Body| {
+            ghost.mobility() == Mobility::Kinematic
+                && ghost.motion().velocity_mm_s != update.motion.velocity_mm_s
+        };
+        let Some(ghost) =
+            self.universe.body(update.id).filter(|it| shard.is_closed_to(node) && is_steered(it))
+        else {
+            return;
+        };
+        let place = Reservation {
+            body: Queuer::of_any(update.id, &store.get(store.entity(update.id))),
+            node,
+            ends_mm: [update.motion.position_mm; 2],
+            radius_mm: ghost.shape().bounding_radius_mm(),
+            tick,
+        };
+        if place.check().is_ok() && !(ghost.is_trigger() || shard.is_lasting(update.id)) {
+            self.universe.shard.reservations.extend([place]);
+        }
+    }
+}
