@@ -202,7 +202,7 @@ fn copy_rest(universe: &Universe) -> Vec<Record> {
         let save = |(&id, &ghost, props): (&BodyId, &Ghost, &BodyProps)| SavedGhost {
             id,
             ghost,
-            is_orphaned: matches!(props.residency, Residency::OrphanedGhost | Residency::FixedGhost),
+            is_orphaned: props.residency == Residency::OrphanedGhost,
         };
         let remote_players =
             universe.players.iter().filter(|(_, it)| it.is_remote).map(|(id, _)| id).collect();

@@ -14,7 +14,7 @@ use super::parcel::{Parcel, Wait};
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
 use crate::base::{Error, JointId, NodeId, is_to_come, require};
-use crate::physics::body::{Ghost, Mobility, PendingRecoil};
+use crate::physics::body::{Ghost, PendingRecoil};
 use crate::save::{Record, RecordReader};
 use crate::universe::Universe;
 
@@ -148,8 +148,7 @@ impl Shard<'_> {
         let mut scratch = ShardMut::of(&mut universe);
         for (node, body) in &parcel.surroundings {
             scratch.put_body(body, parcel.tick, Some(*node))?;
-            let is_fixed = self.universe.body(body.id).is_some_and(|it| it.mobility() != Mobility::Dynamic);
-            trust.mark(scratch.universe, body.id, is_fixed && self.universe.holds(body.id));
+            trust.mark(scratch.universe, body.id, false);
         }
         let zones_rebuilt = scratch.unpack(parcel)?;
         scratch.universe.physics.check_joints()?;

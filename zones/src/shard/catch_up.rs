@@ -50,12 +50,8 @@ impl Trust {
     /// Sets how late bodies treat a ghost in `scratch`.
     pub(super) fn mark(self, scratch: &mut Universe, id: BodyId, is_receivers: bool) {
         let is_dynamic = scratch.body(id).is_some_and(|it| it.mobility() == Mobility::Dynamic);
-        match self {
-            Self::All => {}
-            _ if is_receivers && !is_dynamic => scratch.physics.fix_ghost(id),
-            Self::Receivers if is_receivers => {}
-            _ => scratch.physics.set_orphaned(id, true),
-        }
+        let is_trusted = self == Self::All || (self == Self::Receivers && is_receivers && is_dynamic);
+        scratch.physics.set_orphaned(id, !is_trusted);
     }
 }
 

@@ -57,8 +57,11 @@ impl Shard<'_> {
         // In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
         let may_go = |start: &Body, end: &Body| {
             let senders_side = senders.grown(start.shape().bounding_radius_mm());
-            let is_back =
-                senders_side.has(end.position_mm()) && senders_side.has(heading_mm(end, f64::INFINITY));
+            let has_turned = offset_m(end.position_mm(), start.position_mm())
+                .dot(end.motion().velocity_mm_s.as_dvec2())
+                < 0.0;
+            let is_back = senders_side.has(end.position_mm())
+                && (has_turned || senders_side.has(heading_mm(end, f64::INFINITY)));
             let has_way = wait.is_queued && entry_mm(start, ours).is_some();
             !is_back && (has_way || !senders.has(start.position_mm()))
         };

@@ -11,8 +11,6 @@ pub(crate) enum Residency {
     Ghost,
     /// A ghost from beyond a closed border, whose body comes to meet nothing.
     OrphanedGhost,
-    /// Such a ghost that no impact moves. Bodies hit it at once, since waiting at it for long would drag them through others.
-    FixedGhost,
 }
 
 /// The hecs component of a ghost.

@@ -206,26 +206,23 @@ impl BodyProps {
     /// Whether it is *ground* for `other`: so large that `other` changes nothing of it, but for a recoil that
     /// can come late. `other` can then touch a ghost of it, and the two need not be on one node.
     pub(crate) fn is_ground_for(&self, other: &Self, settings: &Settings) -> bool {
+        let reactions = [self, other].map(|props| props.rare().reaction);
+        let is_harmless = matches!(
+            reactions,
+            [Reaction::Bounce | Reaction::Pass, Reaction::Bounce | Reaction::Pass | Reaction::Vanish]
+        ) && (!self.recoils() || self.barely_feels(other.mass_kg));
         self.is_ground()
             && u16::from(self.shape.tier.0)
                 >= u16::from(other.shape.tier.0) + settings.immovable_tier_gap.max(1)
-            && (self.is_trigger || other.is_trigger || self.is_unmoved_by(other, settings))
+            && (self.is_trigger || other.is_trigger || (is_harmless && !self.yields_to(other, settings)))
     }
 
-    /// Whether `other` has its impact with this ghost on the spot, and does not wait for the body.
+    /// Whether `other` has its impact with this ghost on the spot. Besides ground, that is a fixed body beyond a closed border:
+    /// what waited at that for long would be dragged or pushed through other walls.
     pub(crate) fn is_solid_ghost_to(&self, other: &Self, settings: &Settings) -> bool {
-        let is_fixed = self.residency == Residency::FixedGhost && !(self.is_trigger || other.is_trigger);
-        (is_fixed && self.is_unmoved_by(other, settings)) || self.is_ground_for(other, settings)
-    }
-
-    fn is_unmoved_by(&self, other: &Self, settings: &Settings) -> bool {
-        let is_harmless = matches!(
-            [self, other].map(|props| props.rare().reaction),
-            [Reaction::Bounce | Reaction::Pass, Reaction::Bounce | Reaction::Pass | Reaction::Vanish]
-        );
-        is_harmless
-            && (!self.recoils() || self.barely_feels(other.mass_kg))
-            && !self.yields_to(other, settings)
+        let only_bounces = |it: &Self| it.rare().reaction == Reaction::Bounce && !it.is_trigger;
+        let is_fixed = self.residency == Residency::OrphanedGhost && !self.is_dynamic();
+        (is_fixed && only_bounces(self) && only_bounces(other)) || self.is_ground_for(other, settings)
     }
 
     pub(crate) fn must_share_node_with(&self, other: &Self, settings: &Settings) -> bool {

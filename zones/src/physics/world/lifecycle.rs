@@ -10,8 +10,8 @@ use super::PhysicsWorld;
 use super::helm::Thrusting;
 use crate::base::{JointRemoval, NodeId};
 use crate::physics::body::{
-    BodyProps, Drive, Ghost, Invalidation, Mobility, MotionState, PendingRecoil, Residency, StoredMotion,
-    Unannounced, UnannouncedChanges, ZoneSlot, nearest_mm,
+    BodyProps, Drive, Ghost, Invalidation, MotionState, PendingRecoil, Residency, StoredMotion, Unannounced,
+    UnannouncedChanges, ZoneSlot, nearest_mm,
 };
 use crate::physics::broadphase::ProxyId;
 
@@ -107,17 +107,8 @@ impl PhysicsWorld {
 
     /// Notes whether the border with a ghost's node is closed.
     pub(crate) fn set_orphaned(&mut self, id: BodyId, is_orphaned: bool) {
-        let props = self.bodies.get_mut::<BodyProps>(self.bodies.entity(id));
-        props.residency = match (is_orphaned, props.mobility) {
-            (false, _) => Residency::Ghost,
-            (true, Mobility::Kinematic) => Residency::FixedGhost,
-            (true, _) => Residency::OrphanedGhost,
-        };
-    }
-
-    /// Lets bodies hit the ghost of a body that is not dynamic, as they would hit the body.
-    pub(crate) fn fix_ghost(&mut self, id: BodyId) {
-        self.bodies.get_mut::<BodyProps>(self.bodies.entity(id)).residency = Residency::FixedGhost;
+        self.bodies.get_mut::<BodyProps>(self.bodies.entity(id)).residency =
+            if is_orphaned { Residency::OrphanedGhost } else { Residency::Ghost };
     }
 
     /// Keeps bodies from waiting at dynamic ghosts in the next step.

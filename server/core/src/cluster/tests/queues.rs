@@ -94,7 +94,7 @@ fn abacus(random: &mut Pcg64, count: u64) -> String {
 #[test]
 fn beads_on_a_line_keep_their_order_through_a_long_failure() {
     // In these, two queues face each other, a bead is knocked into a queue, or a parcel is on its way as the failure begins.
-    let rare = [202, 261, 301, 369, 395, 722, 927, 1090, 1107, 1109];
+    let rare = [112, 184, 202, 261, 301, 369, 395, 722, 927, 1090, 1107, 1109];
     let outcomes = for_each_seed_and(&rare, 80, |seed| {
         let mut random = Pcg64::seed_from_u64(seed);
         let (count, from_ms) = (random.random_range(2..5), random.random_range(300..2500));
