@@ -101,6 +101,10 @@ fn describe_cluster(folder: &Path, manifest: &Manifest) -> miette::Result<()> {
         let state =
             if verdict.is_ok() { "whose shares are sound and agree" } else { "and cannot be restored" };
         writeln!(out, "backup    {folder:?}: tick {} of {nodes}, {state}", manifest.tick)?;
+        if let Ok(ids) = &verdict {
+            let bodies = report::counted(ids.len() as u64, "body", "bodies");
+            writeln!(out, "holds     {bodies} between nodes, besides those below")?;
+        }
         for node in &manifest.nodes {
             writeln!(out, "\nnode      {node}")?;
             match Save::read(&share_in(folder, node)) {
@@ -110,19 +114,19 @@ fn describe_cluster(folder: &Path, manifest: &Manifest) -> miette::Result<()> {
         }
         Ok(())
     };
-    report::printed(write(&mut io::stdout().lock())).and(verdict)
+    report::printed(write(&mut io::stdout().lock())).and(verdict.map(drop))
 }
 
 /// Prints nothing unless all of it can be loaded.
 fn export_cluster(folder: &Path, manifest: &Manifest, start: StartGame) -> miette::Result<()> {
-    manifest.check(folder)?;
+    let between_nodes = json!(manifest.check(folder)?);
     let mut shares = Vec::new();
     for node in &manifest.nodes {
         let save = Save::read(&share_in(folder, node))?;
         shares.push((node, start(GameSource::Save(&save))?, save));
     }
     let write = |out: &mut BufWriter<_>| {
-        write!(out, r#"{{"tick":{},"nodes":{{"#, manifest.tick)?;
+        write!(out, r#"{{"tick":{},"between_nodes":{between_nodes},"nodes":{{"#, manifest.tick)?;
         for (at, (node, runtime, save)) in shares.iter().enumerate() {
             write!(out, "{}{}:", if at == 0 { "" } else { "," }, json!(node))?;
             export(out, save, runtime, &[])?;

@@ -153,7 +153,8 @@ fn a_clusters_backup_is_inspected_as_a_whole() {
     let export: Value = serde_json::from_str(&stigma(folder, "inspect monday --json").unwrap()).unwrap();
     let shares = NAMES.map(|name| &export["nodes"][name]);
     assert!(export["tick"] == tick && shares.iter().all(|share| share["tick"] == tick));
-    assert_eq!(shares.iter().map(|share| share["bodies"].as_array().unwrap().len()).sum::<usize>(), 2);
+    let lists = shares.iter().map(|share| &share["bodies"]).chain([&export["between_nodes"]]);
+    assert_eq!(lists.map(|it| it.as_array().unwrap().len()).sum::<usize>(), 2);
     assert_eq!(stigma(folder, "check monday --determinism 8").unwrap().matches(": ok").count(), 2);
     for command in ["run monday --ticks 1", "replay monday"] {
         assert!(stigma(folder, command).unwrap_err().contains("name one node's save"), "{command}");

@@ -141,6 +141,14 @@ impl ShardState {
             && (ours.answered..=ours.sent()).contains(&accepted)
     }
 
+    /// The bodies that have left this shard for another of the same moment, and have not got there.
+    pub fn bodies_bound_for(&self, other: &Self) -> Vec<BodyId> {
+        let ours = self.channel(other.node);
+        let taken = other.channel(self.node).accepted.saturating_sub(ours.answered);
+        let parcels = ours.unanswered.iter().skip(taken as usize).filter_map(Transfer::parcel);
+        parcels.flat_map(|it| Vec::from_iter(it.bodies())).collect()
+    }
+
     /// Whether there is room to strand another transfer, without which none is accepted.
     pub(crate) fn can_accept(&self) -> bool {
         self.stranded.len() < UNANSWERED_MAX

@@ -183,6 +183,11 @@ fn what_enters_the_region_of_a_node_that_is_down_waits_and_is_taken_in_at_its_ow
     let state = cluster.nodes[0].runtime.state();
     let reaches = |x_m: i64| state.check_reach(I64Vec2::new(x_m * 1000, -500_000)).is_ok();
     assert_eq!([-9000, 20, 9000].map(reaches), [true, true, false]);
+    let [sender, receiver] = [0, 1].map(|at| shard_of(&cluster.nodes[at].runtime));
+    assert_eq!(
+        [sender.bodies_bound_for(receiver), receiver.bodies_bound_for(sender)],
+        [vec![BodyId(1)], vec![]]
+    );
 
     run_for(&mut cluster, 3000, |_| {});
     assert_eq!(owner(&cluster), Some(1));
