@@ -47,7 +47,9 @@ impl Arrival {
 impl ShardMut<'_> {
     /// Takes a parcel in, and brings it from its tick to this node's. If it is refused, nothing has changed.
     pub fn arrive(&mut self, parcel: Parcel) -> Result<Arrival, Error> {
-        self.take_in(parcel, |here, parcel| here.advance(parcel, here.universe.tick(), Trust::All))
+        self.take_in(parcel, |here, parcel| {
+            here.advance(parcel, here.universe.tick(), Trust::All).map(|it| vec![it])
+        })
     }
 
     /// The same, for a parcel that may have waited at the closed border with its `sender`.
@@ -63,36 +65,61 @@ impl ShardMut<'_> {
     fn take_in(
         &mut self,
         parcel: Parcel,
-        to_present: impl FnOnce(Shard, Parcel) -> Result<CaughtUp, Error>,
+        to_present: impl FnOnce(Shard, Parcel) -> Result<Vec<CaughtUp>, Error>,
     ) -> Result<Arrival, Error> {
         let (here, now) = (self.shard(), self.universe.tick());
         require(parcel.tick <= now, "a parcel's tick", "past")?;
         require(parcel.bodies().all(|id| !self.universe.store().is_own(id)), "a body", "owned once")?;
-        let players: Vec<_> = parcel.players.iter().map(|&(id, _)| id).collect();
         let (late_ticks, watchers) = (now - parcel.tick, parcel.watchers);
-        let mut bodies: Vec<_> = parcel.bodies().collect();
+        let mut arrival =
+            Arrival { bodies: parcel.bodies().collect(), late_ticks, watchers, ..Arrival::default() };
 
-        let CaughtUp { scratch, happenings, zones, zones_rebuilt, .. } = to_present(here, parcel)?;
-        let survivors = Migration {
-            bodies: scratch.bodies().map(|it| it.id()).collect(),
-            players,
-            ..Migration::default()
-        };
-        let mut parcel = Shard::of(&scratch).pack(&survivors)?;
-        parcel.records.extend(happenings);
-        let (ours, theirs) = (self.universe.physics.id_counters(), scratch.physics.id_counters());
-        let is_new = |id: JointId| self.universe.joint(id).is_none() && !is_to_come(id.0, theirs.joint);
-        require(scratch.joints().all(|(id, _)| is_new(id)), "a joint", "owned once")?;
-        self.universe.timers.check_room(scratch.timers.count())?;
-        self.universe.schedule.check_room(scratch.schedule.count())?;
+        let (mut parts, mut timers, mut commands) = (Vec::new(), 0, 0);
+        for CaughtUp { scratch, happenings, players, zones, zones_rebuilt, .. } in to_present(here, parcel)? {
+            let survivors = Migration {
+                bodies: scratch.bodies().map(|it| it.id()).collect(),
+                players,
+                ..Migration::default()
+            };
+            let mut parcel = Shard::of(&scratch).pack(&survivors)?;
+            parcel.records.extend(happenings);
+            let last_joint = scratch.physics.id_counters().joint;
+            let is_new = |id: JointId| self.universe.joint(id).is_none() && !is_to_come(id.0, last_joint);
+            require(scratch.joints().all(|(id, _)| is_new(id)), "a joint", "owned once")?;
+            timers += scratch.timers.count();
+            commands += scratch.schedule.count();
+            arrival.zones += zones;
+            arrival.zones_rebuilt += zones_rebuilt;
+            parts.push((parcel, scratch));
+        }
+        self.universe.timers.check_room(timers)?;
+        self.universe.schedule.check_room(commands)?;
 
         // Nothing is refused from here on.
-        bodies.iter().for_each(|&id| self.universe.shard.reservations.end(id));
-        bodies.iter().filter(|&&id| !scratch.store().is_own(id)).for_each(|&id| self.drop_ghost(id));
-        bodies.extend(survivors.bodies.iter().filter(|id| id.0 > ours.body && id.0 <= theirs.body));
+        for &id in &arrival.bodies {
+            self.universe.shard.reservations.end(id);
+            if !parts.iter().any(|(_, scratch)| scratch.store().is_own(id)) {
+                self.drop_ghost(id);
+            }
+        }
+        for (parcel, scratch) in parts {
+            self.settle_in(parcel, &scratch, &mut arrival)?;
+        }
+        Ok(arrival)
+    }
+
+    /// Adds a parcel that has caught up in `scratch`, with all that it has done on its way.
+    fn settle_in(
+        &mut self,
+        mut parcel: Parcel,
+        scratch: &Universe,
+        arrival: &mut Arrival,
+    ) -> Result<(), Error> {
+        let (ours, theirs) = (self.universe.physics.id_counters(), scratch.physics.id_counters());
+        arrival.bodies.extend(parcel.bodies().filter(|id| id.0 > ours.body && id.0 <= theirs.body));
         // A guest who has come in afresh meanwhile keeps what they have here.
         parcel.players.retain(|&(id, _)| !self.universe.holds(id));
-        let players = parcel.players.iter().map(|&(id, _)| id).collect();
+        arrival.players.extend(parcel.players.iter().map(|&(id, _)| id));
         // Ground that the sender takes to be this node's may be gone. Its contacts end once it has been unpacked.
         let is_lost = |(node, body): &(NodeId, BodyUpdate)| {
             (Some(*node) == self.shard().node() && self.universe.body(body.id).is_none()).then_some(body.id)
@@ -106,7 +133,7 @@ impl ShardMut<'_> {
             // What they have hit on their way may be gone, or unknown here.
             _ = self.universe.physics.add_pending_recoil(id, pending);
         }
-        Ok(Arrival { bodies, players, late_ticks, zones, zones_rebuilt, watchers, wait: None })
+        Ok(())
     }
 
     /// Adds all of a parcel but its surroundings. Returns how many zones were rebuilt.
@@ -135,6 +162,7 @@ impl ShardMut<'_> {
 pub(super) struct CaughtUp {
     pub scratch: Universe,
     pub landings: Vec<Landing>,
+    players: Vec<PlayerId>,
     /// The events and tombstones of the way.
     happenings: [Record; 2],
     zones: u64,
@@ -142,8 +170,28 @@ pub(super) struct CaughtUp {
 }
 
 impl Shard<'_> {
-    /// Unpacks a parcel among what its sender knew to be in its way, and lets it catch up as far as `until_tick`.
+    /// Unpacks a parcel, and lets it catch up as far as `until_tick`.
     pub(super) fn advance(self, parcel: Parcel, until_tick: u64, trust: Trust) -> Result<CaughtUp, Error> {
+        self.advance_after(self.universe, parcel, until_tick, trust)
+    }
+
+    /// The same, for one whose new bodies and joints must have later ids than those of `earlier`.
+    pub(super) fn advance_after(
+        self,
+        earlier: &Universe,
+        parcel: Parcel,
+        until_tick: u64,
+        trust: Trust,
+    ) -> Result<CaughtUp, Error> {
+        let players = parcel.players.iter().map(|&(id, _)| id).collect();
+        let (mut scratch, zones_rebuilt) = Shard::of(earlier).unpack_alone(parcel, trust)?;
+        let zones = scratch.stats().zones;
+        let (happenings, landings) = catch_up(&mut scratch, self, until_tick, trust)?;
+        Ok(CaughtUp { scratch, landings, players, happenings, zones, zones_rebuilt })
+    }
+
+    /// A universe of a parcel, among what its sender knew to be in its way, and how many of its zones were rebuilt.
+    pub(super) fn unpack_alone(self, parcel: Parcel, trust: Trust) -> Result<(Universe, u64), Error> {
         let mut universe = self.blank_at(parcel.tick)?;
         let mut scratch = ShardMut::of(&mut universe);
         for (node, body) in &parcel.surroundings {
@@ -152,8 +200,6 @@ impl Shard<'_> {
         }
         let zones_rebuilt = scratch.unpack(parcel)?;
         scratch.universe.physics.check_joints()?;
-        let zones = universe.stats().zones;
-        let (happenings, landings) = catch_up(&mut universe, self, until_tick, trust)?;
-        Ok(CaughtUp { scratch: universe, landings, happenings, zones, zones_rebuilt })
+        Ok((universe, zones_rebuilt))
     }
 }

@@ -18,7 +18,7 @@ use crate::physics::body::{BodyProps, Mobility, nearest_mm};
 use crate::physics::broadphase::{Bvh, SweptAabb};
 use crate::save::{Record, SavedEvent};
 use crate::state::SavedTombstone;
-use crate::universe::{Body, Universe};
+use crate::universe::Universe;
 
 /// The most work that a parcel gets, counted in steps of one body.
 const WORK_MAX: u64 = 1 << 18;
@@ -235,22 +235,17 @@ fn copy_obstacles(
     (copied, near.len() as u64 / 4)
 }
 
-/// Moves the clock on with no steps. The bodies keep their places beside the nearest static body, ground or source, or inside a
-/// kinematic one.
+/// Moves the clock on with no steps. The bodies keep their places beside the nearest static body, ground or source.
 fn delay(scratch: &mut Universe, tick: u64) {
     let frame = scratch.bodies().next().and_then(|ours| {
-        let gap_mm = |it: &Body| {
+        let ghosts = scratch.ghosts().into_iter().filter_map(|id| scratch.body(id));
+        let solid =
+            ghosts.filter(|it| it.mobility() == Mobility::Static || Shard::of(scratch).is_lasting(it.id()));
+        let nearest = solid.min_by_key(|it| {
             (offset_m(it.position_mm(), ours.position_mm()).length() * 1e3) as i64
                 - it.shape().bounding_radius_mm()
-        };
-        let is_frame = |it: &Body| {
-            let is_hollow = scratch.store().get::<BodyProps>(scratch.store().entity(it.id())).is_hollow();
-            it.mobility() == Mobility::Static
-                || Shard::of(scratch).is_lasting(it.id())
-                || (it.mobility() == Mobility::Kinematic && is_hollow && gap_mm(it) < 0)
-        };
-        let ghosts = scratch.ghosts().into_iter().filter_map(|id| scratch.body(id));
-        ghosts.filter(is_frame).min_by_key(gap_mm).map(|it| it.motion().velocity_mm_s)
+        });
+        nearest.map(|it| it.motion().velocity_mm_s)
     });
     scratch.physics.jump(tick, frame.unwrap_or_default());
     for (due_tick, command) in scratch.schedule.take_where(|_| true) {

@@ -9,7 +9,7 @@ use crate::physics::body::{BodyProps, StoredMotion, nearest_mm};
 use crate::physics::broadphase::{Aabb, SweptAabb};
 use crate::physics::shape::{nearest_on_segment, segment_distance};
 use crate::state::Reservation;
-use crate::universe::Universe;
+use crate::universe::{Body, Universe};
 
 const ROUNDING_MM: i64 = 8;
 
@@ -30,6 +30,14 @@ impl Forecast {
 
     pub(super) fn of_place(place: &Reservation) -> Self {
         Self { ends_mm: place.ends_mm, radius_mm: place.radius_mm }
+    }
+
+    /// The straight way of a body between two of its states.
+    pub(super) fn between(start: &Body, end: &Body) -> Self {
+        Self {
+            ends_mm: [start.position_mm(), end.position_mm()],
+            radius_mm: start.shape().bounding_radius_mm(),
+        }
     }
 
     /// One for each length of time.
@@ -85,9 +93,14 @@ impl Forecast {
 
     /// Whether the circle touches a reserved place anywhere on its way.
     pub(super) fn touches(&self, place: &Reservation) -> bool {
+        self.crosses(&Self::of_place(place))
+    }
+
+    /// Whether the two ways overlap, whenever each is taken.
+    pub(super) fn crosses(&self, other: &Self) -> bool {
         let segment = |ends_mm: [I64Vec2; 2]| ends_mm.map(|it| offset_m(it, self.ends_mm[0]));
-        segment_distance(segment(self.ends_mm), segment(place.ends_mm)) * 1e3
-            <= self.radius_mm as f64 + place.radius_mm as f64
+        segment_distance(segment(self.ends_mm), segment(other.ends_mm)) * 1e3
+            <= self.radius_mm as f64 + other.radius_mm as f64
     }
 }
 

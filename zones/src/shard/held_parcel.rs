@@ -3,29 +3,27 @@
 //! The receiver no longer knows where its bodies were in that time. But they have kept clear of the parcel's place, so it
 //! passes through nothing if the way from there is free as things are now.
 
-use glam::IVec2;
+use std::collections::BTreeSet;
+
 use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::Trust;
-use super::closed_border::{entry_mm, heading_mm, runs_into};
+use super::clearance::Clearance;
+use super::closed_border::{entry_mm, heading_mm};
 use super::containers::contents_of;
 use super::forecast::Forecast;
 use super::kinematics::is_by_paddle;
 use super::map::RegionMap;
+use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
+use super::ways::Ways;
 use crate::base::{Error, NodeId};
-use crate::physics::body::Queuer;
-use crate::physics::query::{Filter, Hit};
 use crate::universe::{Body, Universe};
 
-/// How often [`Shard::advance_held`] may step a parcel through the time that it has lost.
+/// How often [`Shard::advance_held`] may step a body through the time that it has lost.
 pub(super) const HELD_TRIES_MAX: u64 = 3;
-/// A body may end up this deep in another, so that it can end up touching it.
-const TOUCH_MM: i64 = 20;
-/// One that meets another at a smaller angle than this only slides along it.
-const GRAZE_SINE: f64 = 0.05;
 
 impl Shard<'_> {
     /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed.
@@ -36,149 +34,170 @@ impl Shard<'_> {
             .or(closure.map(|it| Wait { from_tick: it.from_tick.max(parcel.tick), is_queued: false }))
     }
 
-    /// Brings a parcel to the present by the first of these that is free: its whole way, on which it meets what has coasted
-    /// across that; its whole way alone; a part of that; and none.
+    /// Brings a parcel to the present. The bodies that must or can go all of their way do so. If others are blocked, those are a
+    /// second part.
     pub(super) fn advance_held(
         self,
         parcel: &Parcel,
         (sender, wait): (NodeId, Wait),
         map: &RegionMap,
-    ) -> Result<CaughtUp, Error> {
-        let (bytes, now) = (parcel.to_bytes()?, self.universe.tick());
-        let advance = |until_tick, trust| self.advance(Parcel::from_bytes(&bytes)?, until_tick, trust);
+    ) -> Result<Vec<CaughtUp>, Error> {
+        let hold = |earlier, parcel| HeldParcel::new(Hold { here: self, earlier, sender, wait, map }, parcel);
+        let whole = hold(self.universe, parcel)?;
+        let (met, followers) = whole.meet()?;
+        let (blocked, going) = whole.find_blocked(&met.scratch, followers);
+        if blocked.is_empty() {
+            return Ok(vec![met]);
+        }
+        if going.is_empty() {
+            return Ok(vec![whole.go_while_free()?]);
+        }
+        let (unpacked, _) = self.unpack_alone(Parcel::from_bytes(&whole.bytes)?, Trust::All)?;
+        let pack = |bodies, players| {
+            Shard::of(&unpacked).pack(&Migration {
+                bodies,
+                players,
+                near: unpacked.ghosts(),
+                ..Migration::default()
+            })
+        };
+        let parts =
+            [pack(going, parcel.players.iter().map(|&(id, _)| id).collect())?, pack(blocked, Vec::new())?];
+        let (first, _) = hold(self.universe, &parts[0])?.meet()?;
+        let second =
+            HeldParcel::new(Hold { earlier: &first.scratch, ..whole.hold }, &parts[1])?.go_while_free()?;
+        Ok(vec![first, second])
+    }
+}
+
+/// Where and how a parcel has waited.
+#[derive(Clone, Copy)]
+struct Hold<'a> {
+    here: Shard<'a>,
+    /// The universe whose ids any new bodies must follow.
+    earlier: &'a Universe,
+    sender: NodeId,
+    wait: Wait,
+    map: &'a RegionMap,
+}
+
+impl Hold<'_> {
+    fn advance(&self, bytes: &[u8], until_tick: u64, trust: Trust) -> Result<CaughtUp, Error> {
+        self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, until_tick, trust)
+    }
+
+    /// In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
+    fn knows_way(&self, start: &Body, end: &Body) -> bool {
+        let [senders, ours] =
+            [self.sender, self.here.node().unwrap_or_default()].map(|it| self.map.region(it));
+        let senders_side = senders.grown(start.shape().bounding_radius_mm());
+        let is_back = senders_side.has(end.position_mm())
+            && (is_behind(start, end, end) || senders_side.has(heading_mm(end, f64::INFINITY)));
+        let has_way = self.wait.is_queued && entry_mm(start, ours).is_some();
+        !is_back && (has_way || !senders.has(start.position_mm()))
+    }
+}
+
+struct HeldParcel<'a> {
+    hold: Hold<'a>,
+    bytes: Vec<u8>,
+    /// Its bodies at their reserved places, which they have reached at `held_tick`.
+    held: CaughtUp,
+    held_tick: u64,
+    /// Those that are in no container.
+    leaders: BTreeSet<BodyId>,
+}
+
+impl<'a> HeldParcel<'a> {
+    fn new(hold: Hold<'a>, parcel: &Parcel) -> Result<Self, Error> {
+        let (bytes, from_tick) = (parcel.to_bytes()?, hold.wait.from_tick);
         // The border may have closed later here, as when a crash has set the sender back. What hit the bodies until then counts.
-        let closed_tick = self.universe.shard.reservations.closure(sender).map_or(0, |it| it.from_tick);
-        let struck = (closed_tick > wait.from_tick).then(|| advance(closed_tick, Trust::All)).transpose()?;
+        let closed_tick =
+            hold.here.universe.shard.reservations.closure(hold.sender).map_or(0, |it| it.from_tick);
+        let struck =
+            (closed_tick > from_tick).then(|| hold.advance(&bytes, closed_tick, Trust::All)).transpose()?;
         let (held, held_tick) = match struck.filter(|it| !it.landings.is_empty()) {
             Some(struck) => (struck, closed_tick),
-            None => (advance(wait.from_tick, Trust::All)?, wait.from_tick),
-        };
-        let [senders, ours] = [sender, self.node().unwrap_or_default()].map(|it| map.region(it));
-        // In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
-        let may_go = |start: &Body, end: &Body| {
-            let senders_side = senders.grown(start.shape().bounding_radius_mm());
-            let has_turned = offset_m(end.position_mm(), start.position_mm())
-                .dot(end.motion().velocity_mm_s.as_dvec2())
-                < 0.0;
-            let is_back = senders_side.has(end.position_mm())
-                && (has_turned || senders_side.has(heading_mm(end, f64::INFINITY)));
-            let has_way = wait.is_queued && entry_mm(start, ours).is_some();
-            !is_back && (has_way || !senders.has(start.position_mm()))
+            None => (hold.advance(&bytes, from_tick, Trust::All)?, from_tick),
         };
         let contents = contents_of(&held.scratch);
-        let leaders: Vec<_> = held.scratch.bodies().filter(|it| !contents.contains(&it.id())).collect();
-        let free_share =
-            |advanced: &CaughtUp| self.free_share(&held.scratch, &leaders, &advanced.scratch, may_go);
-
-        let mut met = advance(now, Trust::Receivers)?;
-        if self.follow_walls(&mut met)?
-            || self.has_wall(&held.scratch, &met.scratch)
-            || is_by_paddle(&held.scratch, &met.scratch)
-            || (!is_carried_back(&leaders, &met.scratch) && free_share(&met).is_none())
-        {
-            return Ok(met);
-        }
-        let alone = advance(now, Trust::Nothing)?;
-        let Some(share) = free_share(&alone) else { return Ok(alone) };
-        let part = advance(held_tick + (share * (now - held_tick) as f64) as u64, Trust::Nothing)?;
-        Ok(if free_share(&part).is_none() { part } else { held })
+        let leaders = held.scratch.bodies().map(|it| it.id()).filter(|id| !contents.contains(id)).collect();
+        Ok(Self { hold, bytes, held, held_tick, leaders })
     }
 
-    /// The share of the way from where a parcel is `held` to where it is `advanced` that is free for its `leaders`, which are in no
-    /// container. It is nothing if they can go all of the way, or if they must, to stay on their side of a wall that has moved.
-    fn free_share(
-        self,
-        held: &Universe,
-        leaders: &[Body],
-        advanced: &Universe,
-        may_go: impl Fn(&Body, &Body) -> bool,
-    ) -> Option<f64> {
-        let (universe, mut shares) = (self.universe, Vec::new());
-        for start in leaders {
-            let Some(end) = advanced.body(start.id()) else { continue };
-            let radius_mm = start.shape().bounding_radius_mm();
-            let way = Forecast { ends_mm: [start.position_mm(), end.position_mm()], radius_mm };
-            if way.travel_mm() == 0 {
-                continue;
-            }
-            let (ours, is_unknown) =
-                (Shard::of(held).queuer(start.id()), self.is_unknown_solid(advanced, &end));
-            let is_obstacle = |theirs: Queuer| {
-                ours.is_none_or(|it| it.queues_with(&theirs) || (is_unknown && it.may_have_inside(&theirs)))
-            };
-            if is_unknown || ours.is_some() {
-                shares.extend(self.share_before_own(start, &way, is_obstacle));
-            }
-            let Some(ours) = ours else { continue };
-            let mut is_reserved = false;
-            universe.shard.reservations.search(&way.swept(), &mut |it| {
-                is_reserved |= !held.holds(it.body.id) && runs_into(&ours, &way, it)
-            });
-            shares.extend((is_reserved || !may_go(start, &end)).then_some(0.0));
+    /// Takes it all of its way, on which it meets what has coasted across that. It also gives the bodies that have followed a wall.
+    fn meet(&self) -> Result<(CaughtUp, Vec<BodyId>), Error> {
+        let mut met = self.hold.advance(&self.bytes, self.hold.here.universe.tick(), Trust::Receivers)?;
+        let followers = self.hold.here.follow_walls(&mut met)?;
+        Ok((met, followers))
+    }
 
-            let hits = universe.physics.queries().cast_ray_all(way.ends_mm[0], way.ends_mm[1], Filter::new());
-            let is_moving_wall = |id| {
-                self.queuer(id).is_none_or(|it| it.may_have_inside(&ours)) && is_moving_solid(universe, id)
-            };
-            if hits.into_iter().flatten().any(|it| !held.holds(it.body) && is_moving_wall(it.body)) {
-                return None;
+    /// Takes it the first of these that is free: its whole way alone, a part of that, and none.
+    fn go_while_free(self) -> Result<CaughtUp, Error> {
+        let now = self.hold.here.universe.tick();
+        let alone = self.hold.advance(&self.bytes, now, Trust::Nothing)?;
+        let Some(share) = self.free_share(&alone.scratch) else { return Ok(alone) };
+        let until_tick = self.held_tick + (share * (now - self.held_tick) as f64) as u64;
+        let part = self.hold.advance(&self.bytes, until_tick, Trust::Nothing)?;
+        Ok(if self.free_share(&part.scratch).is_none() { part } else { self.held })
+    }
+
+    /// The share of the way to where the bodies are `advanced` that is free, unless they can or must go all of it.
+    fn free_share(&self, advanced: &Universe) -> Option<f64> {
+        let mut least = None;
+        for &id in &self.leaders {
+            match self.clearance(id, advanced) {
+                Clearance::Swept => return None,
+                Clearance::Share(share) => least = Some(share.min(least.unwrap_or(1.0))),
+                Clearance::Free => {}
             }
         }
-        shares.into_iter().reduce(f64::min)
+        least
     }
 
-    /// Whether a parcel has a body that must not be delayed, since others have gone on with its ghost: a moving wall, a planet, or
-    /// a hollow body whose contents may have stayed behind.
-    fn has_wall(self, held: &Universe, advanced: &Universe) -> bool {
-        let queuer = |id| Shard::of(held).queuer(id);
-        let others: Vec<_> = held.ghosts().into_iter().filter_map(queuer).collect();
-        advanced.bodies().any(|body| match Shard::of(advanced).queuer(body.id()) {
-            Some(ours) => others.iter().any(|it| ours.may_have_inside(it)),
-            None => is_moving_solid(advanced, body.id()) && !self.is_unknown_solid(advanced, &body),
-        })
+    fn clearance(&self, id: BodyId, advanced: &Universe) -> Clearance {
+        let (here, held) = (self.hold.here, &self.held.scratch);
+        let Some((start, end)) = held.body(id).zip(advanced.body(id)) else { return Clearance::Free };
+        here.clearance([held, advanced], [&start, &end], self.hold.knows_way(&start, &end))
     }
 
-    /// Whether a late body has had no ghost on its way here, which would have pushed lighter ones ahead of it.
-    fn is_unknown_solid(self, advanced: &Universe, body: &Body) -> bool {
-        (self.universe.body(body.id()).is_none() || self.has_left_ghost(body))
-            && is_solid(advanced, body.id())
-            && !Shard::of(advanced).is_lasting(body.id())
-    }
-
-    /// The share of a body's way that lies before the first obstacle among this node's own bodies.
-    fn share_before_own(
-        self,
-        body: &Body,
-        way: &Forecast,
-        is_obstacle: impl Fn(Queuer) -> bool,
-    ) -> Option<f64> {
-        let ([from_mm, to_mm], travel_mm) = (way.ends_mm, way.travel_mm());
-        let (heading, queries) = (offset_m(to_mm, from_mm).normalize(), self.universe.physics.queries());
-        let hits = queries.cast_shape_all(body.shape(), body.motion().angle, from_mm, to_mm, Filter::new());
-        let blocks = |it: &Hit| {
-            it.distance_mm + TOUCH_MM < travel_mm
-                && it.normal.dot(heading) < -GRAZE_SINE
-                && self.universe.holds(it.body)
-                && self.queuer(it.body).is_some_and(&is_obstacle)
-        };
-        let free_mm = hits.into_iter().flatten().filter(blocks).map(|it| it.distance_mm).min()?;
-        Some(free_mm as f64 / travel_mm as f64)
+    /// Sorts the bodies into those that cannot be where they have `met` the receiver's, and the rest, each in id order. Those in
+    /// `driven` are among the rest.
+    fn find_blocked(&self, met: &Universe, mut driven: Vec<BodyId>) -> (Vec<BodyId>, Vec<BodyId>) {
+        let (here, held, mut blocked) = (self.hold.here, &self.held.scratch, Vec::new());
+        for start in held.bodies() {
+            let (id, end) = (start.id(), met.body(start.id()));
+            let clearance =
+                if self.leaders.contains(&id) { self.clearance(id, met) } else { Clearance::Free };
+            if clearance == Clearance::Swept
+                || is_by_paddle(&start, met)
+                || here.has_gone_ahead([held, met], id)
+            {
+                driven.push(id);
+            } else if clearance != Clearance::Free
+                || (self.leaders.contains(&id) && end.is_some_and(|end| is_behind(&start, &end, &start)))
+            {
+                // The rest of its queue may be behind its place.
+                blocked.push(id);
+            }
+        }
+        let mut all: Vec<_> = held.bodies().map(|it| it.id()).collect();
+        all.sort_unstable();
+        if !blocked.is_empty() {
+            let ways = Ways::new(held, met);
+            let driven = ways.spread(
+                driven,
+                |way, other| way.crosses(&Forecast { ends_mm: [other.ends_mm[0]; 2], ..*other }),
+                &BTreeSet::new(),
+            );
+            blocked = Vec::from_iter(ways.spread(blocked, Forecast::crosses, &driven));
+        }
+        all.retain(|id| blocked.binary_search(id).is_err());
+        (blocked, all)
     }
 }
 
-/// Whether any body has ended up behind its place, where the rest of its queue may be.
-fn is_carried_back(held: &[Body], advanced: &Universe) -> bool {
-    held.iter().any(|start| {
-        let way_m = advanced.body(start.id()).map(|end| offset_m(end.position_mm(), start.position_mm()));
-        way_m.is_some_and(|it| it.dot(start.motion().velocity_mm_s.as_dvec2()) < 0.0)
-    })
-}
-
-/// Whether others can hit a body. A passenger is met only through its carrier.
-fn is_solid(universe: &Universe, id: BodyId) -> bool {
-    universe.physics.aboard(id).is_none() && universe.body(id).is_some_and(|it| !it.is_trigger())
-}
-
-fn is_moving_solid(universe: &Universe, id: BodyId) -> bool {
-    is_solid(universe, id) && universe.body(id).is_some_and(|it| it.motion().velocity_mm_s != IVec2::ZERO)
+/// Whether `end` is behind `start`, by the velocity of `mover`.
+fn is_behind(start: &Body, end: &Body, mover: &Body) -> bool {
+    offset_m(end.position_mm(), start.position_mm()).dot(mover.motion().velocity_mm_s.as_dvec2()) < 0.0
 }

@@ -15,12 +15,12 @@ pub(super) fn is_paddle(body: &Body) -> bool {
 }
 
 /// Whether a body's place is within the sweep of a paddle, which may be on either side of it by now.
-pub(super) fn is_by_paddle(held: &Universe, advanced: &Universe) -> bool {
-    let mut paddles = advanced.ghosts().into_iter().filter_map(|id| advanced.body(id)).filter(is_paddle);
-    paddles.any(|paddle| {
-        let reach_mm = paddle.shape().bounding_radius_mm() as f64;
-        held.bodies().any(|it| offset_m(it.position_mm(), paddle.position_mm()).length() * 1e3 < reach_mm)
-    })
+pub(super) fn is_by_paddle(start: &Body, advanced: &Universe) -> bool {
+    let is_in_reach = |paddle: Body| {
+        offset_m(start.position_mm(), paddle.position_mm()).length() * 1e3
+            < paddle.shape().bounding_radius_mm() as f64
+    };
+    advanced.ghosts().into_iter().filter_map(|id| advanced.body(id)).filter(is_paddle).any(is_in_reach)
 }
 
 impl Shard<'_> {

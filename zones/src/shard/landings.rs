@@ -26,11 +26,11 @@ pub(super) struct Landing {
 
 impl Shard<'_> {
     /// Puts each body that has met the ghost of a wall at that spot of the wall itself, if the wall has been delayed or deflected
-    /// since, so that the body would be on its other side. Says whether any has moved.
+    /// since, so that the body would be on its other side. Returns those that have moved.
     pub(super) fn follow_walls(
         self,
         CaughtUp { scratch: advanced, landings, .. }: &mut CaughtUp,
-    ) -> Result<bool, Error> {
+    ) -> Result<Vec<BodyId>, Error> {
         let (there, ties, mut places) = (Shard::of(advanced), Colocation::of(advanced), BTreeMap::new());
         let is_plain =
             |id| !self.universe.store().get::<BodyProps>(self.universe.store().entity(id)).is_jointed;
@@ -74,6 +74,6 @@ impl Shard<'_> {
         for (&body, &(position_mm, angle)) in &places {
             advanced.apply(Command::Teleport { body, position_mm, angle })?;
         }
-        Ok(!places.is_empty())
+        Ok(places.into_keys().collect())
     }
 }

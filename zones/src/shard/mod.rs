@@ -19,6 +19,7 @@
 
 mod arrive;
 mod catch_up;
+mod clearance;
 mod closed_border;
 mod colocation;
 mod containers;
@@ -44,6 +45,7 @@ mod strays;
 mod survey;
 mod trial;
 mod update;
+mod ways;
 mod work;
 
 use stigma_protocol::{BodyId, PlayerId};

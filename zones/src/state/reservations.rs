@@ -38,8 +38,8 @@ impl Reservation {
     }
 
     pub(crate) fn bounds(&self) -> SweptAabb {
-        let [one, other] = self.ends_mm.map(|it| Aabb::around(it, I64Vec2::splat(self.radius_mm)));
-        SweptAabb::still(Aabb { lo_mm: one.lo_mm.min(other.lo_mm), hi_mm: one.hi_mm.max(other.hi_mm) })
+        let [start, end] = self.ends_mm.map(|it| Aabb::around(it, I64Vec2::splat(self.radius_mm)));
+        SweptAabb { start, end }.hull()
     }
 }
 

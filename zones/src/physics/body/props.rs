@@ -193,6 +193,11 @@ impl BodyProps {
         self.residency != Residency::Own
     }
 
+    /// Whether it is the ghost of a kinematic body beyond a closed border, which the game may have steered unseen.
+    pub(crate) fn is_unsure_ghost(&self) -> bool {
+        self.residency == Residency::OrphanedGhost && self.mobility == Mobility::Kinematic
+    }
+
     /// Whether its shape is not convex, so that another body may be inside it.
     pub(crate) fn is_hollow(&self) -> bool {
         self.shape.pieces.len() > 1

@@ -54,6 +54,11 @@ impl SweptAabb {
         Self { start: aabb, end: aabb }
     }
 
+    /// The still box round all of its way.
+    pub(crate) fn hull(&self) -> Self {
+        Self::still(self.start.union(&self.end))
+    }
+
     #[inline]
     pub(crate) fn union(&self, other: &Self) -> Self {
         Self { start: self.start.union(&other.start), end: self.end.union(&other.end) }

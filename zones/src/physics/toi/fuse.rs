@@ -12,7 +12,7 @@ use super::overlaps::OverlapEnd;
 use super::solve::{Deflected, Rebound};
 use super::{Impact, PairState};
 use crate::base::Event;
-use crate::physics::body::{Trajectory, Twist};
+use crate::physics::body::{BodyView, Trajectory, Twist};
 use crate::physics::narrowphase::PairView;
 use crate::physics::shape::Manifold;
 
@@ -32,6 +32,8 @@ struct FusedGroup {
     mass_kg: f64,
     /// The anchor that carries it.
     anchor: Option<BodyId>,
+    /// Whether that is a ghost whose body may have stopped.
+    is_anchor_unsure: bool,
     strain: u32,
     /// The mass that has joined since its velocity was last set. `owed_n_s` is the momentum that their paths
     /// gave up.
@@ -71,11 +73,16 @@ impl FusedGroups {
     }
 
     /// Has `anchor` carry the group `follower`. Returns `false` if the group has been handed on too often.
-    fn carry(&mut self, follower: usize, anchor: BodyId) -> bool {
+    fn carry(&mut self, follower: usize, anchor: &BodyView) -> bool {
         let group = &mut self.fused[follower];
-        group.strain += if group.anchor.is_some_and(|old| old != anchor) { STRAIN_OF_NEW_ANCHOR } else { 1 };
+        group.strain +=
+            if group.anchor.is_some_and(|old| old != anchor.id) { STRAIN_OF_NEW_ANCHOR } else { 1 };
+        if group.is_anchor_unsure && !anchor.props.is_unsure_ghost() {
+            // The ghost must be the one that gives way.
+            group.strain = group.strain.min(STRAIN_MAX + 1 - STRAIN_OF_NEW_ANCHOR);
+        }
         group.strain <= STRAIN_MAX && {
-            group.anchor = Some(anchor);
+            (group.anchor, group.is_anchor_unsure) = (Some(anchor.id), anchor.props.is_unsure_ghost());
             true
         }
     }
@@ -114,7 +121,7 @@ impl ToiIsland<'_> {
         let (leader, follower) = (views[lead], fused[1 - lead].expect("one side of every impact yields"));
 
         let has_room = match fused[lead] {
-            None => self.fused.carry(follower, leader.id),
+            None => self.fused.carry(follower, leader),
             Some(group) => group != follower,
         };
         if !has_room {
@@ -123,7 +130,9 @@ impl ToiIsland<'_> {
                 true,
                 if yields[lead] { PairState::Ignored } else { PairState::Passing(OverlapEnd::Nothing) },
             );
-            self.emit(impact, Event::Crushed { body: views[1 - lead].id, by: leader.id });
+            if !leader.props.is_unsure_ghost() {
+                self.emit(impact, Event::Crushed { body: views[1 - lead].id, by: leader.id });
+            }
             return Deflected::new();
         }
         if rebound.bounces {

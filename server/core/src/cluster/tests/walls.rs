@@ -252,16 +252,73 @@ fn two_crates_that_collide_at_the_border_keep_their_balls() {
 }
 
 #[test]
-fn two_thin_plates_that_meet_face_to_face_do_not_pass() {
+fn a_lift_that_stops_short_of_a_wall_pushes_no_crate_through_it() {
+    for_each_seed(32, |seed| {
+        let cluster = run(seed, |random, _| {
+            let (side, time_s) = (side(random), random.random_range(1..6));
+            let body = |kind: &str, x_m: f64, x_m_s: i32| {
+                format!(
+                    "{{ {kind}, restitution = 0, position = [{}, -5000], velocity = [{}, 0] }}",
+                    f64::from(side) * x_m,
+                    side * x_m_s
+                )
+            };
+            let x_m = -10.0 * f64::from(time_s);
+            vec![
+                body("shape.box = [0.5, 12], motion = 'kinematic'", x_m, 10),
+                body("shape.box = [2, 2], mass = 50", x_m + 1.26, 10),
+                body("shape.box = [0.5, 40], motion = 'static'", 30.0, 0),
+                format!("{{ tick = {}, body = '#1', velocity = [0, 0] }}", 20 * (time_s + 2)),
+            ]
+        });
+        let [to_lift_m, to_wall_m] = [1, 3].map(|id| cluster.place_m(BodyId(id), BodyId(2)).x);
+        assert!(
+            to_lift_m * to_wall_m < 0.0,
+            "the crate has tunnelled: {to_lift_m} m to the lift, {to_wall_m} m to the wall"
+        );
+        0
+    });
+}
+
+#[test]
+fn two_thin_plates_do_not_pass_though_each_leaves_with_a_wall_that_cannot_be_delayed() {
     for_each_seed(48, |seed| {
         run(seed, |random, _| {
-            let (middle_m, time_s) = (random.random_range(-20.0..20.0), random.random_range(1.0..7.0));
-            let plate = |side: f64| {
+            let (middle_m, time_s) = (random.random_range(-40.0..40.0), random.random_range(1.0..7.0));
+            let plate = |(side, y_m, solidity): (f64, i32, &str)| {
                 let (x_m, x_m_s) = (middle_m + side * 20.0 * time_s, -20.0 * side);
-                format!("{{ shape.box = [0.5, 12], mass = 1e5, restitution = 1, position = [{x_m}, -5000], velocity = [{x_m_s}, 0] }}")
+                format!("{{ shape.box = [0.5, 12], {solidity}, restitution = 1, position = [{x_m}, {y_m}], velocity = [{x_m_s}, 0] }}")
             };
-            vec![plate(-1.0), plate(1.0)]
+            let [fixed, loose, _] = SOLIDITIES;
+            [(-1.0, -5000, loose), (1.0, -5000, loose), (-1.0, -6000, fixed), (1.0, -7000, fixed)].map(plate).into()
         })
         .check_order(2)
+    });
+}
+
+#[test]
+fn shots_stay_on_their_side_of_a_thin_target_that_moves() {
+    for_each_seed(48, |seed| {
+        let cluster = run(seed, |random, solidity| {
+            let (side, x_m_s, time_s) = (side(random), 10 * side(random), random.random_range(1..6));
+            let (middle_m, angle_rad) =
+                (side * [1, 10, 50][random.random_range(0..3)], f64::from(-side).acos());
+            let x_m = middle_m - x_m_s * time_s;
+            let target = format!(
+                "{{ shape.box = [0.3, 30], {solidity}, restitution = 0, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], angle = {angle_rad} }}"
+            );
+            let shot = |at: i32| {
+                let (x_m, y_m) = (middle_m - side * (500 * time_s + 200 * at - 100), 4 * at - 5008);
+                format!(
+                    "{{ shape.circle = 0.05, mass = 1e-4, restitution = 0, locks = ['y'], position = [{x_m}, {y_m}], velocity = [{}, 0] }}",
+                    500 * side
+                )
+            };
+            [target].into_iter().chain((0..4).map(shot)).collect()
+        });
+        for (id, place_m) in cluster.places_m() {
+            assert!(place_m.x > 0.0, "{id} has tunnelled to {place_m}");
+        }
+        0
     });
 }

@@ -1,0 +1,112 @@
+//! Whether the straight way from a late body's reserved place is free, as things are now on the receiver.
+
+use glam::IVec2;
+use stigma_protocol::{BodyId, offset_m};
+
+use super::Shard;
+use super::closed_border::runs_into;
+use super::forecast::Forecast;
+use crate::physics::body::{BodyProps, Queuer};
+use crate::physics::query::{Filter, Hit};
+use crate::universe::{Body, Universe};
+
+/// A body may end up this deep in another, so that it can end up touching it.
+const TOUCH_MM: i64 = 20;
+/// One that meets another at a smaller angle than this only slides along it.
+const GRAZE_SINE: f64 = 0.05;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Clearance {
+    Free,
+    /// Only this share of it is.
+    Share(f64),
+    /// A wall has moved onto it. The body must go all of it, or it would be on the wrong side.
+    Swept,
+}
+
+impl Shard<'_> {
+    /// For a body that is at `start` while its parcel is `held`, and at `end` once that has `advanced`. A way that this node does
+    /// not know counts as blocked.
+    pub(super) fn clearance(
+        self,
+        [held, advanced]: [&Universe; 2],
+        [start, end]: [&Body; 2],
+        is_way_known: bool,
+    ) -> Clearance {
+        let (universe, way) = (self.universe, Forecast::between(start, end));
+        let (ours, is_unknown) = (Shard::of(held).queuer(start.id()), self.is_unknown_solid(advanced, end));
+        if way.travel_mm() == 0 || (ours.is_none() && !is_unknown) {
+            return Clearance::Free;
+        }
+        let ([from_mm, to_mm], queries) = (way.ends_mm, universe.physics.queries());
+        let hits = queries
+            .cast_shape_all(start.shape(), start.motion().angle, from_mm, to_mm, Filter::new())
+            .unwrap_or_default();
+        if let Some(ours) = ours {
+            let is_moving_wall = |id| {
+                self.queuer(id).is_none_or(|it| it.may_have_inside(&ours))
+                    && is_moving_solid(universe, id)
+                    && !held.holds(id)
+            };
+            if hits.iter().any(|it| is_moving_wall(it.body)) {
+                return Clearance::Swept;
+            }
+            let mut is_reserved = false;
+            universe.shard.reservations.search(&way.swept(), &mut |it| {
+                is_reserved |= !held.holds(it.body.id) && runs_into(&ours, &way, it)
+            });
+            if is_reserved || !is_way_known {
+                return Clearance::Share(0.0);
+            }
+        }
+        let is_obstacle = |theirs: Queuer| {
+            ours.is_none_or(|it| it.queues_with(&theirs) || (is_unknown && it.may_have_inside(&theirs)))
+        };
+        let blocks = |it: &&Hit| {
+            it.distance_mm + TOUCH_MM < way.travel_mm()
+                && it.normal.dot(offset_m(to_mm, from_mm).normalize()) < -GRAZE_SINE
+                && universe.holds(it.body)
+                && self.queuer(it.body).is_some_and(is_obstacle)
+        };
+        let free_mm = hits.iter().filter(blocks).map(|it| it.distance_mm).min();
+        free_mm.map_or(Clearance::Free, |it| Clearance::Share(it as f64 / way.travel_mm() as f64))
+    }
+
+    /// Whether others have gone on with a late body's ghost, so that it must not be delayed. That holds for a moving wall, a planet,
+    /// and a container whose contents may have stayed behind.
+    pub(super) fn has_gone_ahead(self, [held, advanced]: [&Universe; 2], id: BodyId) -> bool {
+        let Some((start, end)) = held.body(id).zip(advanced.body(id)) else { return false };
+        let Some(ours) = Shard::of(held).queuer(id) else {
+            return is_moving_solid(advanced, id) && !self.is_unknown_solid(advanced, &end);
+        };
+        let (is_jointed, is_hollow) = {
+            let props = held.store().get::<BodyProps>(held.store().entity(id));
+            (props.is_jointed, props.is_hollow())
+        };
+        let is_inside = |other: BodyId| {
+            let is_within = |it: Body| {
+                offset_m(it.position_mm(), start.position_mm()).length() * 1e3
+                    < start.shape().bounding_radius_mm() as f64
+            };
+            Shard::of(held).queuer(other).is_some_and(|it| ours.may_have_inside(&it))
+                && (is_jointed || held.body(other).is_some_and(is_within))
+        };
+        (is_jointed || is_hollow) && held.ghosts().into_iter().any(is_inside)
+    }
+
+    /// Whether a late body has had no ghost on its way here, which would have pushed lighter ones ahead of it.
+    fn is_unknown_solid(self, advanced: &Universe, body: &Body) -> bool {
+        (self.universe.body(body.id()).is_none() || self.has_left_ghost(body))
+            && is_solid(advanced, body.id())
+            && !Shard::of(advanced).is_lasting(body.id())
+    }
+}
+
+/// Whether others can hit a body. A passenger is met only through its carrier.
+fn is_solid(universe: &Universe, id: BodyId) -> bool {
+    universe.physics.aboard(id).is_none() && universe.body(id).is_some_and(|it| !it.is_trigger())
+}
+
+fn is_moving_solid(universe: &Universe, id: BodyId) -> bool {
+    is_solid(universe, id) && universe.body(id).is_some_and(|it| it.motion().velocity_mm_s != IVec2::ZERO)
+}

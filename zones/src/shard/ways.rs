@@ -1,0 +1,63 @@
+//! Which bodies of a late parcel must share their fate, since they are tied together or are in each other's way.
+
+use std::collections::BTreeSet;
+
+use stigma_protocol::BodyId;
+
+use super::Shard;
+use super::colocation::Colocation;
+use super::forecast::Forecast;
+use crate::physics::body::BodyPair;
+use crate::physics::broadphase::Bvh;
+use crate::universe::Universe;
+
+/// The straight ways of a parcel's bodies, and the ties between them.
+pub(super) struct Ways<'a> {
+    held: &'a Universe,
+    advanced: &'a Universe,
+    ties: Colocation,
+    tree: Bvh<BodyId>,
+}
+
+impl<'a> Ways<'a> {
+    pub(super) fn new(held: &'a Universe, advanced: &'a Universe) -> Self {
+        let mut ways = Self { held, advanced, ties: Colocation::of(held), tree: Bvh::default() };
+        for id in held.bodies().map(|it| it.id()) {
+            Shard::of(held).contents(id).into_iter().for_each(|it| ways.ties.link(BodyPair::of(id, it)));
+        }
+        ways.tree =
+            held.bodies().filter_map(|it| Some((ways.of(it.id())?.swept().hull(), it.id()))).collect();
+        ways
+    }
+
+    fn of(&self, id: BodyId) -> Option<Forecast> {
+        let start = self.held.body(id)?;
+        Some(Forecast::between(&start, &self.advanced.body(id).unwrap_or(start)))
+    }
+
+    /// These bodies, with all that are tied to them or that they `affect`, and so on, apart from those in `except`.
+    pub(super) fn spread(
+        &self,
+        mut open: Vec<BodyId>,
+        affects: impl Fn(&Forecast, &Forecast) -> bool,
+        except: &BTreeSet<BodyId>,
+    ) -> BTreeSet<BodyId> {
+        let mut found = BTreeSet::new();
+        while let Some(id) = open.pop() {
+            if except.contains(&id) || found.contains(&id) || !self.held.holds(id) {
+                continue;
+            }
+            let group = self.ties.group(self.held, id);
+            found.extend(group.iter().copied());
+            for way in group.into_iter().filter_map(|id| self.of(id)) {
+                let hull = way.swept().hull();
+                self.tree.search(&|it| !it.is_apart(&hull), &mut |other| {
+                    let is_affected =
+                        !found.contains(&other) && self.of(other).is_some_and(|it| affects(&way, &it));
+                    open.extend(is_affected.then_some(other))
+                });
+            }
+        }
+        found
+    }
+}
