@@ -33,7 +33,7 @@ impl Shard<'_> {
         [start, end]: [&Body; 2],
         is_way_known: bool,
     ) -> Clearance {
-        let (universe, way) = (self.universe, Forecast::between(start, end));
+        let (universe, way) = (self.universe, Forecast::towards(start, end.position_mm()));
         let (ours, is_unknown) = (Shard::of(held).queuer(start.id()), self.is_unknown_solid(advanced, end));
         if way.travel_mm() == 0 || (ours.is_none() && !is_unknown) {
             return Clearance::Free;
@@ -79,19 +79,23 @@ impl Shard<'_> {
         let Some(ours) = Shard::of(held).queuer(id) else {
             return is_moving_solid(advanced, id) && !self.is_unknown_solid(advanced, &end);
         };
-        let (is_jointed, is_hollow) = {
-            let props = held.store().get::<BodyProps>(held.store().entity(id));
-            (props.is_jointed, props.is_hollow())
+        let props = |id| held.store().get::<BodyProps>(held.store().entity(id));
+        if !(props(id).is_jointed || props(id).is_hollow()) {
+            return false;
+        }
+        let ghosts: Vec<_> = held.ghosts().into_iter().filter_map(|it| Shard::of(held).queuer(it)).collect();
+        let is_within = |it: Body| {
+            offset_m(it.position_mm(), start.position_mm()).length() * 1e3
+                < start.shape().bounding_radius_mm() as f64
         };
-        let is_inside = |other: BodyId| {
-            let is_within = |it: Body| {
-                offset_m(it.position_mm(), start.position_mm()).length() * 1e3
-                    < start.shape().bounding_radius_mm() as f64
-            };
-            Shard::of(held).queuer(other).is_some_and(|it| ours.may_have_inside(&it))
-                && (is_jointed || held.body(other).is_some_and(is_within))
-        };
-        (is_jointed || is_hollow) && held.ghosts().into_iter().any(is_inside)
+        // The ghost of another container's contents soon flies out of it.
+        let rivals: Vec<_> =
+            ghosts.iter().filter(|it| props(it.id).is_hollow() && it.queues_with(&ours)).collect();
+        ghosts.iter().any(|other| {
+            ours.may_have_inside(other)
+                && (props(id).is_jointed || held.body(other.id).is_some_and(is_within))
+                && !rivals.iter().any(|it| it.may_have_inside(other))
+        })
     }
 
     /// Whether a late body has had no ghost on its way here, which would have pushed lighter ones ahead of it.

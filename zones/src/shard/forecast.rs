@@ -32,12 +32,9 @@ impl Forecast {
         Self { ends_mm: place.ends_mm, radius_mm: place.radius_mm }
     }
 
-    /// The straight way of a body between two of its states.
-    pub(super) fn between(start: &Body, end: &Body) -> Self {
-        Self {
-            ends_mm: [start.position_mm(), end.position_mm()],
-            radius_mm: start.shape().bounding_radius_mm(),
-        }
+    /// The straight way of a body to a point.
+    pub(super) fn towards(body: &Body, to_mm: I64Vec2) -> Self {
+        Self { ends_mm: [body.position_mm(), to_mm], radius_mm: body.shape().bounding_radius_mm() }
     }
 
     /// One for each length of time.

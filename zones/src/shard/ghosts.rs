@@ -66,7 +66,8 @@ impl ShardMut<'_> {
                 self.drop_ghost(id);
             }
         }
-        if let Some(gaps) = &update.full_list {
+        // What waits at a closed border is in no node's list.
+        if let Some(gaps) = update.full_list.as_ref().filter(|_| !self.shard().is_closed_to(node)) {
             let sum = |id: &mut u64, gap: &u64| {
                 *id = id.saturating_add(*gap);
                 Some(*id)

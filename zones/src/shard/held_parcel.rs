@@ -184,7 +184,7 @@ impl<'a> HeldParcel<'a> {
         let mut all: Vec<_> = held.bodies().map(|it| it.id()).collect();
         all.sort_unstable();
         if !blocked.is_empty() {
-            let ways = Ways::new(held, met);
+            let ways = Ways::new(held, self.held_tick, met);
             let driven = ways.spread(
                 driven,
                 |way, other| way.crosses(&Forecast { ends_mm: [other.ends_mm[0]; 2], ..*other }),

@@ -15,13 +15,14 @@ use crate::universe::Universe;
 pub(super) struct Ways<'a> {
     held: &'a Universe,
     advanced: &'a Universe,
+    held_tick: u64,
     ties: Colocation,
     tree: Bvh<BodyId>,
 }
 
 impl<'a> Ways<'a> {
-    pub(super) fn new(held: &'a Universe, advanced: &'a Universe) -> Self {
-        let mut ways = Self { held, advanced, ties: Colocation::of(held), tree: Bvh::default() };
+    pub(super) fn new(held: &'a Universe, held_tick: u64, advanced: &'a Universe) -> Self {
+        let mut ways = Self { held, advanced, held_tick, ties: Colocation::of(held), tree: Bvh::default() };
         for id in held.bodies().map(|it| it.id()) {
             Shard::of(held).contents(id).into_iter().for_each(|it| ways.ties.link(BodyPair::of(id, it)));
         }
@@ -30,9 +31,11 @@ impl<'a> Ways<'a> {
         ways
     }
 
+    /// One that has been removed on its way may have got as far as it would have coasted.
     fn of(&self, id: BodyId) -> Option<Forecast> {
-        let start = self.held.body(id)?;
-        Some(Forecast::between(&start, &self.advanced.body(id).unwrap_or(start)))
+        let (start, rate) = (self.held.body(id)?, self.held.settings().tick_rate);
+        let coasted = || start.motion().coasted(self.held_tick, self.advanced.tick(), rate).position_mm;
+        Some(Forecast::towards(&start, self.advanced.body(id).map_or_else(coasted, |it| it.position_mm())))
     }
 
     /// These bodies, with all that are tied to them or that they `affect`, and so on, apart from those in `except`.

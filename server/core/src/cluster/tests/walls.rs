@@ -223,7 +223,8 @@ fn balls_stay_on_their_sides_of_a_paddle_that_spins_in_a_round_pen() {
 
 #[test]
 fn two_crates_that_collide_at_the_border_keep_their_balls() {
-    for_each_seed(48, |seed| {
+    // In these, the ghost of one's ball is inside the other, or a light crate overlaps the ghost of a heavy one.
+    for_each_seed_and(&[133, 285, 354], 48, |seed| {
         let cluster = run(seed, |random, _| {
             let (middle_m, time_s) = (random.random_range(-15.0..15.0), random.random_range(1.0..6.0));
             let sides = [-1.0, 1.0].map(|side: f64| {
