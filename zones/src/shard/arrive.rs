@@ -13,7 +13,7 @@ use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
-use crate::base::{Error, JointId, NodeId, is_to_come, require};
+use crate::base::{Error, Event, JointId, NodeId, is_to_come, require};
 use crate::physics::body::{Ghost, PendingRecoil};
 use crate::save::{Record, RecordReader};
 use crate::universe::Universe;
@@ -167,6 +167,19 @@ pub(super) struct CaughtUp {
     happenings: [Record; 2],
     zones: u64,
     zones_rebuilt: u64,
+}
+
+impl CaughtUp {
+    /// The pairs that have touched on the way.
+    pub(super) fn contacts(&self) -> impl Iterator<Item = [BodyId; 2]> {
+        let events = self
+            .happenings
+            .iter()
+            .filter_map(|it| if let Record::Events(all) = it { Some(all) } else { None });
+        events
+            .flatten()
+            .filter_map(|it| if let Event::ContactStart(it) = &it.event { Some([it.a, it.b]) } else { None })
+    }
 }
 
 impl Shard<'_> {

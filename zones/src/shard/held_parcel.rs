@@ -12,6 +12,7 @@ use super::arrive::CaughtUp;
 use super::catch_up::Trust;
 use super::clearance::Clearance;
 use super::closed_border::{entry_mm, heading_mm};
+use super::colocation::Colocation;
 use super::containers::contents_of;
 use super::forecast::Forecast;
 use super::kinematics::is_by_paddle;
@@ -45,28 +46,31 @@ impl Shard<'_> {
         let hold = |earlier, parcel| HeldParcel::new(Hold { here: self, earlier, sender, wait, map }, parcel);
         let whole = hold(self.universe, parcel)?;
         let (met, followers) = whole.meet()?;
-        let (blocked, going) = whole.find_blocked(&met.scratch, followers);
+        let blocked = whole.find_blocked(&met, followers);
         if blocked.is_empty() {
             return Ok(vec![met]);
         }
-        if going.is_empty() {
+        if blocked.len() == whole.held.scratch.bodies().count() {
             return Ok(vec![whole.go_while_free()?]);
         }
-        let (unpacked, _) = self.unpack_alone(Parcel::from_bytes(&whole.bytes)?, Trust::All)?;
-        let pack = |bodies, players| {
-            Shard::of(&unpacked).pack(&Migration {
-                bodies,
-                players,
-                near: unpacked.ghosts(),
-                ..Migration::default()
-            })
-        };
-        let parts =
-            [pack(going, parcel.players.iter().map(|&(id, _)| id).collect())?, pack(blocked, Vec::new())?];
+        let parts = self.divide(Parcel::from_bytes(&whole.bytes)?, blocked)?;
         let (first, _) = hold(self.universe, &parts[0])?.meet()?;
         let second =
             HeldParcel::new(Hold { earlier: &first.scratch, ..whole.hold }, &parts[1])?.go_while_free()?;
         Ok(vec![first, second])
+    }
+
+    /// Makes two parcels of one. The second has `bodies` and all that they are tied to, and the first has the rest and the players.
+    fn divide(self, parcel: Parcel, bodies: BTreeSet<BodyId>) -> Result<[Parcel; 2], Error> {
+        let players = parcel.players.iter().map(|&(id, _)| id).collect();
+        let (whole, _) = self.unpack_alone(parcel, Trust::All)?;
+        let second = Colocation::of(&whole).migration_of(&whole, bodies, NodeId::default());
+        let mut rest: Vec<_> =
+            whole.bodies().map(|it| it.id()).filter(|id| second.bodies.binary_search(id).is_err()).collect();
+        rest.sort_unstable();
+        let first = Migration { bodies: rest, players, ..Migration::default() };
+        let pack = |part| Shard::of(&whole).pack(&Migration { near: whole.ghosts(), ..part });
+        Ok([pack(first)?, pack(second)?])
     }
 }
 
@@ -161,39 +165,34 @@ impl<'a> HeldParcel<'a> {
         here.clearance([held, advanced], [&start, &end], self.hold.knows_way(&start, &end))
     }
 
-    /// Sorts the bodies into those that cannot be where they have `met` the receiver's, and the rest, each in id order. Those in
-    /// `driven` are among the rest.
-    fn find_blocked(&self, met: &Universe, mut driven: Vec<BodyId>) -> (Vec<BodyId>, Vec<BodyId>) {
-        let (here, held, mut blocked) = (self.hold.here, &self.held.scratch, Vec::new());
+    /// The bodies that cannot be where they have `caught_up` to. Those in `driven` must be.
+    fn find_blocked(&self, caught_up: &CaughtUp, mut driven: Vec<BodyId>) -> BTreeSet<BodyId> {
+        let (here, held, met, mut blocked) =
+            (self.hold.here, &self.held.scratch, &caught_up.scratch, Vec::new());
         for start in held.bodies() {
             let (id, end) = (start.id(), met.body(start.id()));
             let clearance =
                 if self.leaders.contains(&id) { self.clearance(id, met) } else { Clearance::Free };
+            // The rest of its queue may be behind its place.
+            let is_carried_back =
+                self.leaders.contains(&id) && end.is_some_and(|end| is_behind(&start, &end, &start));
             if clearance == Clearance::Swept
                 || is_by_paddle(&start, met)
                 || here.has_gone_ahead([held, met], id)
             {
                 driven.push(id);
-            } else if clearance != Clearance::Free
-                || (self.leaders.contains(&id) && end.is_some_and(|end| is_behind(&start, &end, &start)))
-            {
-                // The rest of its queue may be behind its place.
+            } else if clearance != Clearance::Free || is_carried_back {
                 blocked.push(id);
             }
         }
-        let mut all: Vec<_> = held.bodies().map(|it| it.id()).collect();
-        all.sort_unstable();
-        if !blocked.is_empty() {
-            let ways = Ways::new(held, self.held_tick, met);
-            let driven = ways.spread(
-                driven,
-                |way, other| way.crosses(&Forecast { ends_mm: [other.ends_mm[0]; 2], ..*other }),
-                &BTreeSet::new(),
-            );
-            blocked = Vec::from_iter(ways.spread(blocked, Forecast::crosses, &driven));
+        if blocked.is_empty() {
+            return BTreeSet::new();
         }
-        all.retain(|id| blocked.binary_search(id).is_err());
-        (blocked, all)
+        let ways = Ways::new(held, self.held_tick, caught_up);
+        let runs_over = |way: &Forecast, other: &Forecast| {
+            way.crosses(&Forecast { ends_mm: [other.ends_mm[0]; 2], ..*other })
+        };
+        ways.spread(blocked, Forecast::crosses, &ways.spread(driven, runs_over, &BTreeSet::new()))
     }
 }
 

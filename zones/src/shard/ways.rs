@@ -1,10 +1,11 @@
-//! Which bodies of a late parcel must share their fate, since they are tied together or are in each other's way.
+//! Which bodies of a late parcel must share their fate, since they are tied together, have touched, or are in each other's way.
 
 use std::collections::BTreeSet;
 
 use stigma_protocol::BodyId;
 
 use super::Shard;
+use super::arrive::CaughtUp;
 use super::colocation::Colocation;
 use super::forecast::Forecast;
 use crate::physics::body::BodyPair;
@@ -21,10 +22,14 @@ pub(super) struct Ways<'a> {
 }
 
 impl<'a> Ways<'a> {
-    pub(super) fn new(held: &'a Universe, held_tick: u64, advanced: &'a Universe) -> Self {
+    pub(super) fn new(held: &'a Universe, held_tick: u64, caught_up: &'a CaughtUp) -> Self {
+        let advanced = &caught_up.scratch;
         let mut ways = Self { held, advanced, held_tick, ties: Colocation::of(held), tree: Bvh::default() };
         for id in held.bodies().map(|it| it.id()) {
             Shard::of(held).contents(id).into_iter().for_each(|it| ways.ties.link(BodyPair::of(id, it)));
+        }
+        for pair in caught_up.contacts().filter(|pair| pair.iter().all(|&id| held.holds(id))) {
+            ways.ties.link(BodyPair::of(pair[0], pair[1]));
         }
         ways.tree =
             held.bodies().filter_map(|it| Some((ways.of(it.id())?.swept().hull(), it.id()))).collect();
