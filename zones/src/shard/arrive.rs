@@ -97,7 +97,10 @@ impl ShardMut<'_> {
 
         // Nothing is refused from here on.
         for &id in &arrival.bodies {
-            self.universe.shard.reservations.end(id);
+            // Once all borders are open, its place holds up only parcels whose senders may not know that it was delayed.
+            if self.universe.shard.reservations.is_any_closed() {
+                self.universe.shard.reservations.end(id);
+            }
             if !parts.iter().any(|(_, scratch)| scratch.store().is_own(id)) {
                 self.drop_ghost(id);
             }

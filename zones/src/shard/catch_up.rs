@@ -49,8 +49,8 @@ pub(super) enum Trust {
 impl Trust {
     /// Sets how late bodies treat a ghost in `scratch`.
     pub(super) fn mark(self, scratch: &mut Universe, id: BodyId, is_receivers: bool) {
-        let is_dynamic = scratch.body(id).is_some_and(|it| it.mobility() == Mobility::Dynamic);
-        let is_trusted = self == Self::All || (self == Self::Receivers && is_receivers && is_dynamic);
+        let queues = Shard::of(scratch).queuer(id).is_some();
+        let is_trusted = self == Self::All || (self == Self::Receivers && is_receivers && queues);
         scratch.physics.set_orphaned(id, !is_trusted);
     }
 }

@@ -63,17 +63,10 @@ impl Shard<'_> {
             ours.is_none_or(|it| it.queues_with(&theirs) || (is_unknown && it.may_have_inside(&theirs)))
         };
         let heading = offset_m(to_mm, from_mm).normalize();
-        // Once a border is open, a ghost that faces a late body may be of the next one to arrive.
-        let is_facing = |id| {
-            self.node_of(id).is_some_and(|node| !self.is_closed_to(node))
-                && universe
-                    .body(id)
-                    .is_some_and(|it| it.motion().velocity_mm_s.as_dvec2().dot(heading) <= 0.0)
-        };
         let blocks = |it: &&Hit| {
             it.distance_mm + TOUCH_MM < way.travel_mm()
                 && it.normal.dot(heading) < -GRAZE_SINE
-                && (universe.holds(it.body) || (is_facing(it.body) && !held.holds(it.body)))
+                && universe.holds(it.body)
                 && self.queuer(it.body).is_some_and(is_obstacle)
         };
         let free_mm = hits.iter().filter(blocks).map(|it| it.distance_mm).min();

@@ -120,7 +120,9 @@ impl ShardMut<'_> {
         let (now, rate) = (self.universe.tick(), self.universe.settings().tick_rate);
         // Those that are left from the last closure may be of bodies that have long since arrived.
         let is_outdated = |it: &&Reservation| {
-            it.node == node && self.shard().ghost(it.body.id).is_none_or(|ghost| it.tick < ghost.heard_tick)
+            self.universe.holds(it.body.id)
+                || (it.node == node
+                    && self.shard().ghost(it.body.id).is_none_or(|ghost| it.tick < ghost.heard_tick))
         };
         let outdated: Vec<_> =
             self.universe.shard.reservations.iter().filter(is_outdated).map(|it| it.body.id).collect();
@@ -144,13 +146,11 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Word of a body ends its reservation, but not from beyond a closed border, where it may be queueing again already.
-    pub(super) fn renew_reservations(&mut self, node: NodeId, update: &GhostUpdate, map: &RegionMap) {
+    /// Makes orphans of the ghosts that a node tells of from beyond a closed border.
+    pub(super) fn orphan_told(&mut self, node: NodeId, update: &GhostUpdate, map: &RegionMap) {
         if self.shard().is_closed_to(node) {
             let told = update.bodies.iter().filter(|it| self.shard().node_of(it.id) == Some(node));
             self.orphan(node, told.map(|it| (it.id, it.motion.position_mm)).collect(), map);
-        } else {
-            update.bodies.iter().for_each(|it| self.universe.shard.reservations.end(it.id));
         }
     }
 

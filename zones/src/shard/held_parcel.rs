@@ -11,7 +11,7 @@ use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::Trust;
 use super::clearance::Clearance;
-use super::closed_border::{entry_mm, heading_mm};
+use super::closed_border::{entry_mm, heading_mm, runs_into};
 use super::colocation::Colocation;
 use super::containers::contents_of;
 use super::forecast::Forecast;
@@ -21,18 +21,51 @@ use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
 use super::ways::Ways;
 use crate::base::{Error, NodeId};
+use crate::state::Closure;
 use crate::universe::{Body, Universe};
 
 /// How often [`Shard::advance_held`] may step a body through the time that it has lost.
 pub(super) const HELD_TRIES_MAX: u64 = 3;
 
 impl Shard<'_> {
-    /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed.
+    /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed, or that the last of
+    /// a queue is still delayed.
     pub(super) fn wait_of(self, parcel: &Parcel, sender: NodeId) -> Option<Wait> {
-        let closure = self.universe.shard.reservations.closure(sender).filter(|it| it.until_tick.is_none());
-        parcel
-            .wait()
-            .or(closure.map(|it| Wait { from_tick: it.from_tick.max(parcel.tick), is_queued: false }))
+        let closure = self.universe.shard.reservations.closure(sender);
+        let is_held_up = |closure: &Closure| match closure.until_tick {
+            None => true,
+            // Nothing has queued in the closure with which a universe begins.
+            Some(tick) => {
+                closure.from_tick > 0
+                    && self.universe.shard.reservations.is_kept(sender, self.universe.tick())
+                    && self.runs_into_queue(parcel, tick)
+            }
+        };
+        let unnoticed = || {
+            closure
+                .filter(is_held_up)
+                .map(|it| Wait { from_tick: it.from_tick.max(parcel.tick), is_queued: false })
+        };
+        parcel.wait().or_else(unnoticed)
+    }
+
+    /// Whether the way of a parcel's ghosts leads into a place that was reserved by `tick`.
+    fn runs_into_queue(self, parcel: &Parcel, tick: u64) -> bool {
+        let mut is_hit = false;
+        for body in &parcel.bodies {
+            let Some((ghost, queuer)) = self.universe.body(body.id).zip(self.queuer(body.id)) else {
+                continue;
+            };
+            let way = Forecast {
+                ends_mm: [body.motion.position_mm, ghost.position_mm()],
+                radius_mm: ghost.shape().bounding_radius_mm(),
+            };
+            self.universe
+                .shard
+                .reservations
+                .search(&way.swept(), &mut |it| is_hit |= it.tick <= tick && runs_into(&queuer, &way, it));
+        }
+        is_hit
     }
 
     /// Brings a parcel to the present. The bodies that must or can go all of their way do so. If others are blocked, those are a
@@ -146,17 +179,15 @@ impl<'a> HeldParcel<'a> {
         Ok(if self.free_share(&part.scratch).is_none() { part } else { self.held })
     }
 
-    /// The share of the way to where the bodies are `advanced` that is free, unless they can or must go all of it.
+    /// The share of the way to where the bodies are `advanced` that is free, unless all of it is.
     fn free_share(&self, advanced: &Universe) -> Option<f64> {
-        let mut least = None;
-        for &id in &self.leaders {
-            match self.clearance(id, advanced) {
-                Clearance::Swept => return None,
-                Clearance::Share(share) => least = Some(share.min(least.unwrap_or(1.0))),
-                Clearance::Free => {}
-            }
-        }
-        least
+        let share = |&id: &BodyId| match self.clearance(id, advanced) {
+            Clearance::Free => None,
+            Clearance::Share(share) => Some(share),
+            // Their places are on the right side of every wall, or they would not count as blocked.
+            Clearance::Swept => Some(0.0),
+        };
+        self.leaders.iter().filter_map(share).reduce(f64::min)
     }
 
     fn clearance(&self, id: BodyId, advanced: &Universe) -> Clearance {

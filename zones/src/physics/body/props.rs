@@ -222,11 +222,13 @@ impl BodyProps {
             && (self.is_trigger || other.is_trigger || (is_harmless && !self.yields_to(other, settings)))
     }
 
-    /// Whether `other` has its impact with this ghost on the spot. Besides ground, that is a fixed body beyond a closed border:
-    /// what waited at that for long would be dragged or pushed through other walls.
+    /// Whether `other` has its impact with this ghost on the spot. Besides ground, that is a fixed body or a planet beyond a closed
+    /// border: what waited at that for long would be dragged through other walls, or sink in.
     pub(crate) fn is_solid_ghost_to(&self, other: &Self, settings: &Settings) -> bool {
         let only_bounces = |it: &Self| it.rare().reaction == Reaction::Bounce && !it.is_trigger;
-        let is_fixed = self.residency == Residency::OrphanedGhost && !self.is_dynamic();
+        let is_planet =
+            self.is_source && self.barely_feels(other.mass_kg) && !self.yields_to(other, settings);
+        let is_fixed = self.residency == Residency::OrphanedGhost && (!self.is_dynamic() || is_planet);
         (is_fixed && only_bounces(self) && only_bounces(other)) || self.is_ground_for(other, settings)
     }
 
