@@ -97,12 +97,17 @@ impl ShardMut<'_> {
 
         // Nothing is refused from here on.
         for &id in &arrival.bodies {
-            // Once all borders are open, its place holds up only parcels whose senders may not know that it was delayed.
-            if self.universe.shard.reservations.is_any_closed() {
-                self.universe.shard.reservations.end(id);
-            }
-            if !parts.iter().any(|(_, scratch)| scratch.store().is_own(id)) {
-                self.drop_ghost(id);
+            let body = parts.iter().find_map(|(_, scratch)| scratch.body(id).filter(|_| scratch.holds(id)));
+            match body.map(|it| it.position_mm()) {
+                // Its place still holds up the parcels of a sender that has not heard of its delay.
+                Some(position_mm) if !self.universe.shard.reservations.is_any_closed() => {
+                    self.universe.shard.reservations.shrink(id, position_mm)
+                }
+                Some(_) => self.universe.shard.reservations.end(id),
+                None => {
+                    self.universe.shard.reservations.end(id);
+                    self.drop_ghost(id);
+                }
             }
         }
         for (parcel, scratch) in parts {

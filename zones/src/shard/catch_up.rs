@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, Motion, TickRate, offset_m};
 
 use super::containers::contents_of;
+use super::delay::delay;
 use super::forecast::{Forecast, bodies_round};
 use super::landings::Landing;
 use super::update::{BodyUpdate, SentCurve};
@@ -233,22 +234,4 @@ fn copy_obstacles(
         }
     }
     (copied, near.len() as u64 / 4)
-}
-
-/// Moves the clock on with no steps. The bodies keep their places beside the nearest static body, ground or source.
-fn delay(scratch: &mut Universe, tick: u64) {
-    let frame = scratch.bodies().next().and_then(|ours| {
-        let ghosts = scratch.ghosts().into_iter().filter_map(|id| scratch.body(id));
-        let solid =
-            ghosts.filter(|it| it.mobility() == Mobility::Static || Shard::of(scratch).is_lasting(it.id()));
-        let nearest = solid.min_by_key(|it| {
-            (offset_m(it.position_mm(), ours.position_mm()).length() * 1e3) as i64
-                - it.shape().bounding_radius_mm()
-        });
-        nearest.map(|it| it.motion().velocity_mm_s)
-    });
-    scratch.physics.jump(tick, frame.unwrap_or_default());
-    for (due_tick, command) in scratch.schedule.take_where(|_| true) {
-        scratch.schedule(due_tick.max(tick), command).expect("there was room for it before");
-    }
 }

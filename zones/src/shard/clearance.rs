@@ -53,7 +53,8 @@ impl Shard<'_> {
             }
             let mut is_reserved = false;
             universe.shard.reservations.search(&way.swept(), &mut |it| {
-                is_reserved |= !held.holds(it.body.id) && runs_into(&ours, &way, it)
+                is_reserved |=
+                    !(held.holds(it.body.id) || universe.holds(it.body.id)) && runs_into(&ours, &way, it)
             });
             if is_reserved || !is_way_known {
                 return Clearance::Share(0.0);
@@ -85,16 +86,16 @@ impl Shard<'_> {
             return false;
         }
         let ghosts: Vec<_> = held.ghosts().into_iter().filter_map(|it| Shard::of(held).queuer(it)).collect();
-        let is_within = |it: Body| {
-            offset_m(it.position_mm(), start.position_mm()).length() * 1e3
-                < start.shape().bounding_radius_mm() as f64
-        };
+        // An assembly is taken to enclose what is within two of its parts' lengths.
+        let reach_mm = start.shape().bounding_radius_mm() * if props(id).is_jointed { 4 } else { 1 };
+        let is_within =
+            |it: Body| offset_m(it.position_mm(), start.position_mm()).length() * 1e3 < reach_mm as f64;
         // The ghost of another container's contents soon flies out of it.
         let rivals: Vec<_> =
             ghosts.iter().filter(|it| props(it.id).is_hollow() && it.queues_with(&ours)).collect();
         ghosts.iter().any(|other| {
             ours.may_have_inside(other)
-                && (props(id).is_jointed || held.body(other.id).is_some_and(is_within))
+                && held.body(other.id).is_some_and(is_within)
                 && !rivals.iter().any(|it| it.may_have_inside(other))
         })
     }

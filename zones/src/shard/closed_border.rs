@@ -146,11 +146,19 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Makes orphans of the ghosts that a node tells of from beyond a closed border.
-    pub(super) fn orphan_told(&mut self, node: NodeId, update: &GhostUpdate, map: &RegionMap) {
+    /// Word of a body from beyond an open border shrinks its reservation to where it is. That does not end, since the body may
+    /// have queued again before its node knew that the border was open.
+    pub(super) fn renew_reservations(&mut self, node: NodeId, update: &GhostUpdate, map: &RegionMap) {
+        if !self.universe.shard.reservations.is_kept(node, self.universe.tick()) {
+            return;
+        }
+        let told = update.bodies.iter().filter(|it| self.shard().node_of(it.id) == Some(node));
+        let told: Vec<_> = told.map(|it| (it.id, it.motion.position_mm)).collect();
         if self.shard().is_closed_to(node) {
-            let told = update.bodies.iter().filter(|it| self.shard().node_of(it.id) == Some(node));
-            self.orphan(node, told.map(|it| (it.id, it.motion.position_mm)).collect(), map);
+            self.orphan(node, told, map);
+        } else {
+            told.into_iter()
+                .for_each(|(id, position_mm)| self.universe.shard.reservations.shrink(id, position_mm));
         }
     }
 

@@ -4,15 +4,25 @@ use hecs::Entity;
 use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, offset_m};
 
+use super::colocation::Colocation;
 use super::forecast::{Forecast, bodies_round};
 use super::kinematics::is_paddle;
 use super::{Shard, ShardMut};
-use crate::physics::body::{BodyProps, Ghost, Mobility, Residency};
+use crate::physics::body::{BodyPair, BodyProps, Ghost, Mobility, Residency};
 use crate::universe::{Body, Universe};
 
 /// The bodies of a parcel that go wherever their containers do.
 pub(super) fn contents_of(parcel: &Universe) -> FxHashSet<BodyId> {
     parcel.bodies().flat_map(|it| Shard::of(parcel).contents(it.id())).collect()
+}
+
+/// What must stay together in a parcel, containers and their contents included.
+pub(super) fn ties_of(parcel: &Universe) -> Colocation {
+    let mut ties = Colocation::of(parcel);
+    for id in parcel.bodies().map(|it| it.id()) {
+        Shard::of(parcel).contents(id).into_iter().for_each(|it| ties.link(BodyPair::of(id, it)));
+    }
+    ties
 }
 
 impl Shard<'_> {

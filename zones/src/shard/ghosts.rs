@@ -81,7 +81,7 @@ impl ShardMut<'_> {
                 }
             }
         }
-        self.orphan_told(node, update, map);
+        self.renew_reservations(node, update, map);
         outcome
     }
 

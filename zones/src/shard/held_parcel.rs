@@ -49,7 +49,7 @@ impl Shard<'_> {
         parcel.wait().or_else(unnoticed)
     }
 
-    /// Whether the way of a parcel's ghosts leads into a place that was reserved by `tick`.
+    /// Whether the way of a parcel's ghosts leads into a body that has arrived here from a place that was reserved by `tick`.
     fn runs_into_queue(self, parcel: &Parcel, tick: u64) -> bool {
         let mut is_hit = false;
         for body in &parcel.bodies {
@@ -60,10 +60,9 @@ impl Shard<'_> {
                 ends_mm: [body.motion.position_mm, ghost.position_mm()],
                 radius_mm: ghost.shape().bounding_radius_mm(),
             };
-            self.universe
-                .shard
-                .reservations
-                .search(&way.swept(), &mut |it| is_hit |= it.tick <= tick && runs_into(&queuer, &way, it));
+            self.universe.shard.reservations.search(&way.swept(), &mut |it| {
+                is_hit |= it.tick <= tick && self.universe.holds(it.body.id) && runs_into(&queuer, &way, it)
+            });
         }
         is_hit
     }
@@ -125,6 +124,13 @@ impl Hold<'_> {
 
     /// In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
     fn knows_way(&self, start: &Body, end: &Body) -> bool {
+        let closure = self.here.universe.shard.reservations.closure(self.sender);
+        // Since the border opened, the sender's bodies have been where their ghosts are.
+        if closure.and_then(|it| it.until_tick).is_some_and(|tick| tick <= self.wait.from_tick)
+            && !self.wait.is_queued
+        {
+            return true;
+        }
         let [senders, ours] =
             [self.sender, self.here.node().unwrap_or_default()].map(|it| self.map.region(it));
         let senders_side = senders.grown(start.shape().bounding_radius_mm());

@@ -23,6 +23,7 @@ mod clearance;
 mod closed_border;
 mod colocation;
 mod containers;
+mod delay;
 mod depart;
 mod encounters;
 mod exporter;

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use stigma_protocol::BodyId;
 
-use super::Shard;
 use super::arrive::CaughtUp;
 use super::colocation::Colocation;
+use super::containers::ties_of;
 use super::forecast::Forecast;
 use crate::physics::body::BodyPair;
 use crate::physics::broadphase::Bvh;
@@ -24,10 +24,7 @@ pub(super) struct Ways<'a> {
 impl<'a> Ways<'a> {
     pub(super) fn new(held: &'a Universe, held_tick: u64, caught_up: &'a CaughtUp) -> Self {
         let advanced = &caught_up.scratch;
-        let mut ways = Self { held, advanced, held_tick, ties: Colocation::of(held), tree: Bvh::default() };
-        for id in held.bodies().map(|it| it.id()) {
-            Shard::of(held).contents(id).into_iter().for_each(|it| ways.ties.link(BodyPair::of(id, it)));
-        }
+        let mut ways = Self { held, advanced, held_tick, ties: ties_of(held), tree: Bvh::default() };
         for pair in caught_up.contacts().filter(|pair| pair.iter().all(|&id| held.holds(id))) {
             ways.ties.link(BodyPair::of(pair[0], pair[1]));
         }

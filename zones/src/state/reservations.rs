@@ -129,6 +129,14 @@ impl Reservations {
         }
     }
 
+    /// Makes a body's reservation, if it has one, a circle at this place.
+    pub(crate) fn shrink(&mut self, id: BodyId, position_mm: I64Vec2) {
+        let old = self.all.get(&id).copied();
+        self.extend(
+            old.map(|it| Reservation { ends_mm: [position_mm; 2], ..it }).filter(|it| it.check().is_ok()),
+        );
+    }
+
     pub(crate) fn end(&mut self, id: BodyId) {
         self.all.remove(&id);
     }

@@ -178,12 +178,12 @@ impl PhysicsWorld {
         self.bodies.set_ghost(id, Some(Ghost { node, heard_tick: self.clock.tick, zone_size_log2: 0 }));
     }
 
-    /// Moves the clock on to `tick` with no steps. All bodies go as one, at this velocity, and keep their own.
-    pub(crate) fn jump(&mut self, tick: u64, velocity_mm_s: IVec2) {
+    /// Moves the clock on to `tick` with no steps. Each body goes at the velocity of its frame, and keeps its own.
+    pub(crate) fn jump(&mut self, tick: u64, frame_mm_s: impl Fn(BodyId) -> IVec2) {
         let (before, edge_mm) = (self.clock, I64Vec2::splat(POSITION_MM_MAX));
-        let travel_mm =
-            nearest_mm(velocity_mm_s.as_dvec2() * ((tick - before.tick) as f64 * before.dt_s / 1e3));
-        for motion in self.bodies.world_mut().query_mut::<&mut StoredMotion>() {
+        let time_s = (tick - before.tick) as f64 * before.dt_s;
+        for (&id, motion) in self.bodies.world_mut().query_mut::<(&BodyId, &mut StoredMotion)>() {
+            let travel_mm = nearest_mm(frame_mm_s(id).as_dvec2() * (time_s / 1e3));
             motion.change(&before, |state| {
                 state.shift(DVec2::ZERO, &before);
                 state.tick = tick;
