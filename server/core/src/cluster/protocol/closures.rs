@@ -2,6 +2,7 @@
 //!
 //! Both nodes then have a queue for the other. If each took the other's at once, two bodies that face each other would change
 //! nodes and still be apart. So one node goes first, and sends back what is blocked. The other then takes all together.
+//! Game time stands still meanwhile, or the bodies would queue again and cross on their way.
 
 use std::time::Duration;
 
@@ -16,6 +17,9 @@ use crate::cluster::shard::{ClusterInput, Transfer};
 /// A disk has stalled if a parcel has waited for it for this much game time.
 const STALL: Duration = Duration::from_millis(250);
 
+/// The longest that game time stands still for a border to open.
+const SETTLING_MAX: Duration = Duration::from_secs(1);
+
 /// How the border with one peer stands. It is open while both ends are ready.
 #[derive(Default)]
 pub(super) struct BorderState {
@@ -26,6 +30,10 @@ pub(super) struct BorderState {
     queued: u64,
     /// Whether the peer's parcels wait until it has gone first.
     pub(super) goes_second: bool,
+    /// It is set when the peer comes into step.
+    settling_until: Option<Duration>,
+    /// Whether this node takes no step, while the two exchange their queues.
+    pub(super) is_settling: bool,
 }
 
 impl ClusterProtocol {
@@ -36,17 +44,24 @@ impl ClusterProtocol {
         let is_level = is_up && state.is_in_step(now, self.lead_ticks);
         let (has_reported, has_all) = (state.has_reported(), !state.has_backlog(channel.accepted));
         let is_passable = is_up && !is_stalled && !state.owes_offer(channel.accepted);
+        let is_reached = state.heard.is_some_and(|it| it.tick <= now);
         let border = &mut state.border;
-        if is_stalled || !(is_level && has_reported) {
+        border.settling_until =
+            is_level.then(|| border.settling_until.unwrap_or(self.polled_time + SETTLING_MAX));
+        let may_settle = !is_stalled && border.settling_until.is_some_and(|it| self.polled_time < it);
+        // The node that goes first has yet to send back what is blocked.
+        let may_send_back = may_settle && shard.node > node && self.are_queues_stale && now > 0;
+        if is_stalled || may_settle || !(is_level && has_reported) {
             border.queued = channel.last_parcel_number();
         }
 
         let is_taken = channel.answered >= border.queued;
         let was_ready = border.is_ours_ready;
         border.is_ours_ready =
-            is_passable && (was_ready || (is_level && has_reported && is_taken && has_all));
+            is_passable && (was_ready || (is_level && has_reported && is_taken && has_all && !may_send_back));
         self.must_report |= border.is_ours_ready && !was_ready;
         let is_closed = !(border.is_ours_ready && border.is_theirs_ready);
+        border.is_settling = is_closed && may_settle && is_reached;
         // A node that is catching up must take each parcel at its tick.
         let is_second = if is_level { shard.node < node && !is_taken } else { is_ahead };
         border.goes_second = is_closed && is_second && !is_stalled;

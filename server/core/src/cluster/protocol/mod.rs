@@ -124,6 +124,7 @@ pub struct ClusterProtocol {
     must_report: bool,
     /// Whether a border has closed or opened, or a parcel has come or gone, since the queues were last seen to.
     are_queues_stale: bool,
+    polled_time: Duration,
     outgoing: Vec<(NodeId, PeerMessage)>,
     /// What this process has handed off and taken in.
     pub totals: HandoffTotals,
@@ -181,6 +182,7 @@ impl ClusterProtocol {
             startup: Startup::Unpolled,
             must_report: false,
             are_queues_stale: true,
+            polled_time: Duration::ZERO,
             outgoing: Vec::new(),
             totals: HandoffTotals::default(),
             handoffs: VecDeque::new(),
@@ -348,6 +350,7 @@ impl ClusterProtocol {
             self.ask_for_release(host);
             return Pacing::Wait;
         }
+        self.polled_time = now;
         self.amend_own_slot(host);
         let has_spare_lead = self.follow_delay(host);
         let is_adrift = shard_of(host).cluster_map.is_newcomer(self.config.node) && !self.find_tick(host);
@@ -415,10 +418,16 @@ impl ClusterProtocol {
                     && shard_of(host).peers().any(|it| Shard::of(host.universe()).is_closed_to(it)) => {}
             _ => self.startup = Startup::Over,
         }
-        if !matches!(self.startup, Startup::Over) || is_adrift {
+        let last_settling =
+            self.peer_states.iter().filter(|it| it.1.border.is_settling).map(|it| *it.0).max();
+        let keeps_all = last_settling.is_some_and(|node| shard_of(host).node < node);
+        if !matches!(self.startup, Startup::Over) || is_adrift || keeps_all {
             pacing = Pacing::Wait;
         } else if std::mem::take(&mut self.are_queues_stale) {
             self.join_queues(host, now);
+        }
+        if last_settling.is_some() {
+            pacing = Pacing::Wait;
         }
         self.has_spare_lead = has_spare_lead && pacing != Pacing::Wait;
         pacing
