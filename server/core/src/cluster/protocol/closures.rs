@@ -18,7 +18,7 @@ use crate::cluster::shard::{ClusterInput, Transfer};
 const STALL: Duration = Duration::from_millis(250);
 
 /// The longest that game time stands still for a border to open.
-const SETTLING_MAX: Duration = Duration::from_secs(1);
+const SETTLING_MAX: Duration = Duration::from_secs(2);
 
 /// How the border with one peer stands. It is open while both ends are ready.
 #[derive(Default)]
