@@ -37,10 +37,9 @@ impl ToiIsland<'_> {
         // A body that waits at a wall is not dragged through it by what comes next.
         let ghost_kg = if ghost.props.is_dynamic() { ghost.props.mass_kg } else { f64::INFINITY };
         let has_waited = ghost_kg < self.bodies[body].awaited_kg;
+        let is_sheltered = ghost.props.is_dynamic() && self.context.sheltered.contains(&ours.id);
         let waits = ours.props.is_dynamic()
-            && !(has_waited || self.context.is_trial)
-            && !(ghost.props.is_dynamic() && self.context.sheltered.contains(&ours.id))
-            && !queues_with_orphan(&ours, ghost)
+            && !(has_waited || is_sheltered || self.context.is_trial || queues_with_orphan(&ours, ghost))
             && self.gives_way(&ours, ghost, ghost_m_s, time_s);
         self.outcome.ghost_hits.push(GhostHit { body: ours.id, ghost: ghost.id, is_waiting: waits });
         self.set_pair_state(impact, PairState::Ignored);

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use stigma_zones::shard::{NodeId, Shard};
 
-use super::ClusterProtocol;
 use super::host::{ShardHost, shard_of};
 use super::message::PeerMessage;
 use super::peer::PeerState;
+use super::{ClusterProtocol, Startup};
 use crate::cluster::shard::{ClusterInput, Transfer};
 
 /// A disk has stalled if a parcel has waited for it for this much game time.
@@ -50,7 +50,8 @@ impl ClusterProtocol {
             is_level.then(|| border.settling_until.unwrap_or(self.polled_time + SETTLING_MAX));
         let may_settle = !is_stalled && border.settling_until.is_some_and(|it| self.polled_time < it);
         // The node that goes first has yet to send back what is blocked.
-        let may_send_back = may_settle && shard.node > node && self.are_queues_stale && now > 0;
+        let may_send_back =
+            may_settle && shard.node > node && self.are_queues_stale && matches!(self.startup, Startup::Over);
         if is_stalled || may_settle || !(is_level && has_reported) {
             border.queued = channel.last_parcel_number();
         }
