@@ -25,13 +25,13 @@ impl Cluster {
     }
 
     /// Runs until the failure is over, and the two nodes have all `count` bodies at about one tick.
-    pub(super) fn run_through(
-        &mut self,
-        failure: Failure,
-        at: usize,
-        [from_ms, until_ms]: [u64; 2],
-        count: usize,
-    ) {
+    pub(super) fn run_through(&mut self, failure: Failure, at: usize, time_ms: [u64; 2], count: usize) {
+        self.fail(failure, at, time_ms);
+        self.run_until_together(time_ms[1] + 2500, count);
+    }
+
+    /// Runs until the failure has begun.
+    pub(super) fn fail(&mut self, failure: Failure, at: usize, [from_ms, until_ms]: [u64; 2]) {
         while self.now_ms < from_ms {
             self.advance();
         }
@@ -44,7 +44,6 @@ impl Cluster {
             Failure::Pause => self.nodes[at].awake_ms = until_ms,
             Failure::Disk => self.nodes[at].sync_due_ms = until_ms,
         }
-        self.run_until_together(until_ms + 2500, count);
     }
 
     fn run_until_together(&mut self, from_ms: u64, count: usize) {
@@ -230,4 +229,24 @@ fn balls_stay_in_a_box_that_drifts_across_during_a_failure() {
         cluster.check_order(0)
     });
     assert!(outcomes.iter().sum::<u64>() >= outcomes.len() as u64);
+}
+
+#[test]
+fn game_time_stands_still_while_two_nodes_exchange_their_queues() {
+    const HEAD_ON: &str = "universe.tick_rate = 20
+        body = [{ shape.circle = 3, position = [-80, -5000], velocity = [20, 0] },
+                { shape.circle = 3, position = [80, -5000], velocity = [-20, 0] }]";
+    let mut cluster = Cluster::calm_as_served(HEAD_ON);
+    cluster.fail(Failure::Cut, 0, [500, 6000]);
+    let ticks = |cluster: &Cluster| [0, 1].map(|at| cluster.nodes[at].runtime.universe().tick());
+    cluster.delay_ms = 40;
+    while cluster.now_ms < 6000 || cluster.balls().count() == 0 {
+        cluster.advance();
+    }
+    let before = ticks(&cluster);
+    while cluster.nodes[0].runtime.universe().bodies().count() < 2 {
+        assert!(cluster.now_ms < PATIENCE_MS, "it never settles");
+        cluster.advance();
+    }
+    assert_eq!(ticks(&cluster), before);
 }

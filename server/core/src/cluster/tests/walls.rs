@@ -323,3 +323,56 @@ fn shots_stay_on_their_side_of_a_thin_target_that_moves() {
         0
     });
 }
+
+#[test]
+fn a_body_that_is_delayed_is_not_carried_off_by_a_distant_planet() {
+    for_each_seed(16, |seed| {
+        let cluster = run(seed, |random, _| {
+            let x_m = random.random_range(40..120);
+            let ball = |side: i32| {
+                format!(
+                    "{{ shape.circle = 3, restitution = 1, position = [{}, -5000], velocity = [{}, 0] }}",
+                    side * x_m,
+                    -20 * side
+                )
+            };
+            let planet = "{ shape.circle = 900, mass = 1e9, gravity = true, position = [9e5, -9e5], velocity = [0, -300] }";
+            vec![ball(-1), ball(1), planet.into()]
+        });
+        for ball in cluster.balls().filter(|it| it.id() < BodyId(3)) {
+            assert!((ball.position_mm().y + 5_000_000).abs() < 100, "{:?}", ball.motion());
+        }
+        cluster.check_order(2)
+    });
+}
+
+#[test]
+fn rocks_that_fall_on_a_small_planet_across_the_border_do_not_sink_in() {
+    for_each_seed(24, |seed| {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let rock = |at: u32| {
+            let DVec2 { x, y } =
+                random.random_range(320.0..370.0) * DVec2::from_angle(1.55 + 0.06 * f64::from(at));
+            format!(
+                "{{ shape.circle = 2, mass = 1e4, restitution = 0.6, position = [{}, {}] }}",
+                x + 40.0,
+                y - 5000.0
+            )
+        };
+        let rocks = Vec::from_iter((0..5).map(rock)).join(",\n");
+        let mut cluster = Cluster::calm_as_served(&format!(
+            "universe.tick_rate = 20
+             body = [{{ shape.circle = 300, mass = 2.7e16, gravity = true, position = [40, -5000] }}, {rocks}]"
+        ));
+        let from_ms = random.random_range(300..2000);
+        cluster.fail(FAILURES[seed as usize % 4], random.random_range(0..2), [from_ms, from_ms + 6000]);
+        while cluster.now_ms < from_ms + 9000 {
+            cluster.advance();
+            for rock in cluster.balls().filter(|it| it.id() != BodyId(1)) {
+                let distance_m = offset_m(rock.position_mm(), I64Vec2::new(40_000, -5_000_000)).length();
+                assert!(distance_m > 301.5, "{} has sunk to {distance_m} m", rock.id());
+            }
+        }
+        cluster.check_order(0)
+    });
+}
