@@ -24,7 +24,7 @@ use crate::base::{Error, NodeId};
 use crate::state::Closure;
 use crate::universe::{Body, Universe};
 
-/// How often [`Shard::advance_held`] may step a body through the time that it has lost.
+/// How often [`Shard::advance_held`] usually steps a body through the time that it has lost.
 pub(super) const HELD_TRIES_MAX: u64 = 3;
 
 impl Shard<'_> {
@@ -75,20 +75,32 @@ impl Shard<'_> {
         (sender, wait): (NodeId, Wait),
         map: &RegionMap,
     ) -> Result<Vec<CaughtUp>, Error> {
-        let hold = |earlier, parcel| HeldParcel::new(Hold { here: self, earlier, sender, wait, map }, parcel);
-        let whole = hold(self.universe, parcel)?;
+        let hold = Hold { here: self, earlier: self.universe, sender, wait, map };
+        let whole = HeldParcel::new(hold, parcel)?;
         let (met, followers) = whole.meet()?;
-        let blocked = whole.find_blocked(&met, followers);
+        let Verdict { blocked, driven } = whole.judge(&met, followers);
         if blocked.is_empty() {
             return Ok(vec![met]);
         }
-        if blocked.len() == whole.held.scratch.bodies().count() {
-            return Ok(vec![whole.go_while_free()?]);
+        let all = || whole.held.scratch.bodies().map(|it| it.id());
+        let go_without = |blocked: BTreeSet<BodyId>| -> Result<_, Error> {
+            if all().all(|id| blocked.contains(&id)) {
+                return Ok(None);
+            }
+            let [going, blocked] = self.divide(Parcel::from_bytes(&whole.bytes)?, blocked)?;
+            Ok(Some((HeldParcel::new(hold, &going)?.meet()?.0, blocked)))
+        };
+        // A body may have been free only because it waited behind one that is blocked.
+        let has_strayed = |body: Body| {
+            !driven.contains(&body.id())
+                && met.scratch.body(body.id()).is_none_or(|it| it.position_mm() != body.position_mm())
+        };
+        let mut parts = go_without(blocked)?;
+        if parts.as_ref().is_some_and(|(first, _)| first.scratch.bodies().any(has_strayed)) {
+            parts = go_without(all().filter(|id| !driven.contains(id)).collect())?;
         }
-        let parts = self.divide(Parcel::from_bytes(&whole.bytes)?, blocked)?;
-        let (first, _) = hold(self.universe, &parts[0])?.meet()?;
-        let second =
-            HeldParcel::new(Hold { earlier: &first.scratch, ..whole.hold }, &parts[1])?.go_while_free()?;
+        let Some((first, blocked)) = parts else { return Ok(vec![whole.go_while_free()?]) };
+        let second = HeldParcel::new(Hold { earlier: &first.scratch, ..hold }, &blocked)?.go_while_free()?;
         Ok(vec![first, second])
     }
 
@@ -139,6 +151,13 @@ impl Hold<'_> {
         let has_way = self.wait.is_queued && entry_mm(start, ours).is_some();
         !is_back && (has_way || !senders.has(start.position_mm()))
     }
+}
+
+/// Which bodies of a parcel cannot go all of their way, and which must.
+#[derive(Default)]
+struct Verdict {
+    blocked: BTreeSet<BodyId>,
+    driven: BTreeSet<BodyId>,
 }
 
 struct HeldParcel<'a> {
@@ -202,8 +221,8 @@ impl<'a> HeldParcel<'a> {
         here.clearance([held, advanced], [&start, &end], self.hold.knows_way(&start, &end))
     }
 
-    /// The bodies that cannot be where they have `caught_up` to. Those in `driven` must be.
-    fn find_blocked(&self, caught_up: &CaughtUp, mut driven: Vec<BodyId>) -> BTreeSet<BodyId> {
+    /// Judges where the bodies have `caught_up` to. Those in `driven` are known to have no choice.
+    fn judge(&self, caught_up: &CaughtUp, mut driven: Vec<BodyId>) -> Verdict {
         let (here, held, met, mut blocked) =
             (self.hold.here, &self.held.scratch, &caught_up.scratch, Vec::new());
         for start in held.bodies() {
@@ -223,13 +242,14 @@ impl<'a> HeldParcel<'a> {
             }
         }
         if blocked.is_empty() {
-            return BTreeSet::new();
+            return Verdict::default();
         }
         let ways = Ways::new(held, self.held_tick, caught_up);
         let runs_over = |way: &Forecast, other: &Forecast| {
             way.crosses(&Forecast { ends_mm: [other.ends_mm[0]; 2], ..*other })
         };
-        ways.spread(blocked, Forecast::crosses, &ways.spread(driven, runs_over, &BTreeSet::new()))
+        let driven = ways.spread(driven, runs_over, &BTreeSet::new());
+        Verdict { blocked: ways.spread(blocked, Forecast::crosses, &driven), driven }
     }
 }
 
