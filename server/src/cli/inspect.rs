@@ -119,7 +119,10 @@ fn describe_cluster(folder: &Path, manifest: &Manifest) -> miette::Result<()> {
 
 /// Prints nothing unless all of it can be loaded.
 fn export_cluster(folder: &Path, manifest: &Manifest, start: StartGame) -> miette::Result<()> {
-    let between_nodes = json!(manifest.check(folder)?);
+    let shards = manifest.check(folder)?;
+    let between_nodes =
+        shards.iter().flat_map(|one| shards.iter().flat_map(|other| one.bodies_bound_for(other)));
+    let between_nodes = json!(Vec::from_iter(between_nodes));
     let mut shares = Vec::new();
     for node in &manifest.nodes {
         let save = Save::read(&share_in(folder, node))?;

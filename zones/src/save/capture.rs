@@ -182,6 +182,8 @@ fn copy_extras(universe: &Universe) -> Vec<(BodyId, BodyExtra)> {
     let mut recoiling = universe.ecs().query::<(&BodyId, &PendingRecoil)>();
     extras.extend(recoiling.iter().map(|(&id, &pending)| (id, BodyExtra::Recoil(pending))));
     extras.extend(universe.physics.all_unannounced().map(|(id, it)| (id, BodyExtra::Unannounced(it))));
+    let swept = universe.shard.swept_from_mm.iter().filter(|it| universe.holds(*it.0));
+    extras.extend(swept.map(|(&id, &place_mm)| (id, BodyExtra::SweptFrom(place_mm))));
     for (id, player) in universe.players.iter() {
         extras.extend(player.bodies.iter().map(|&body| (body, BodyExtra::Owner(id))));
     }

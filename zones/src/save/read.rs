@@ -5,7 +5,7 @@ use stigma_protocol::BodyId;
 use super::body_record::BodyRecord;
 use super::engine;
 use super::record::{BodyExtra, Record, SavedEvent, SavedGhost};
-use crate::base::{Error, require};
+use crate::base::{Error, check_position, require};
 use crate::physics::body::{BodyProps, MotionState, Reaction, StoredMotion, ZoneSlot};
 use crate::physics::world::PhysicsWorld;
 use crate::state::component::{Packed, Readings, Registry};
@@ -209,6 +209,10 @@ impl RecordReader {
             BodyExtra::Owner(owner) => universe.set_owner(id, Some(owner))?,
             BodyExtra::Recoil(pending) => universe.physics.restore_pending_recoil(id, pending)?,
             BodyExtra::Unannounced(it) => universe.physics.restore_unannounced(id, it),
+            BodyExtra::SweptFrom(place_mm) => {
+                check_position(place_mm)?;
+                universe.shard.swept_from_mm.insert(id, place_mm);
+            }
             BodyExtra::ExpiryTick(tick) => universe.lifetimes.add(id, tick)?,
         }
         Ok(())

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use glam::I64Vec2;
 use serde::{Deserialize, Serialize};
 use stigma_protocol::{BodyId, PlayerId, Shape};
 
@@ -123,6 +124,7 @@ pub(crate) enum BodyExtra {
     ExpiryTick(u64),
     Recoil(PendingRecoil),
     Unannounced(Unannounced),
+    SweptFrom(I64Vec2),
 }
 
 #[derive(Serialize, Deserialize)]

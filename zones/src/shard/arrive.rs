@@ -113,6 +113,7 @@ impl ShardMut<'_> {
         for (parcel, scratch) in parts {
             self.settle_in(parcel, &scratch, &mut arrival)?;
         }
+        self.restore_order(&arrival.bodies);
         Ok(arrival)
     }
 

@@ -1,17 +1,18 @@
 //! Whether the straight way from a late body's reserved place is free, as things are now on the receiver.
 
-use glam::IVec2;
+use glam::{DVec2, IVec2};
 use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::closed_border::runs_into;
+use super::containers::is_within;
 use super::forecast::Forecast;
 use crate::physics::body::{BodyProps, Queuer};
 use crate::physics::query::{Filter, Hit};
 use crate::universe::{Body, Universe};
 
 /// A body may end up this deep in another, so that it can end up touching it.
-const TOUCH_MM: i64 = 20;
+pub(super) const TOUCH_MM: i64 = 20;
 /// One that meets another at a smaller angle than this only slides along it.
 const GRAZE_SINE: f64 = 0.05;
 
@@ -51,10 +52,8 @@ impl Shard<'_> {
             if hits.iter().any(|it| is_moving_wall(it.body)) {
                 return Clearance::Swept;
             }
-            let mut is_reserved = false;
-            universe.shard.reservations.search(&way.swept(), &mut |it| {
-                is_reserved |=
-                    !(held.holds(it.body.id) || universe.holds(it.body.id)) && runs_into(&ours, &way, it)
+            let is_reserved = universe.shard.reservations.any(&way.swept(), |it| {
+                !(held.holds(it.body.id) || universe.holds(it.body.id)) && runs_into(&ours, &way, it)
             });
             if is_reserved || !is_way_known {
                 return Clearance::Share(0.0);
@@ -66,7 +65,7 @@ impl Shard<'_> {
         let heading = offset_m(to_mm, from_mm).normalize();
         let blocks = |it: &&Hit| {
             it.distance_mm + TOUCH_MM < way.travel_mm()
-                && it.normal.dot(heading) < -GRAZE_SINE
+                && is_head_on(it, heading)
                 && universe.holds(it.body)
                 && self.queuer(it.body).is_some_and(is_obstacle)
         };
@@ -76,7 +75,12 @@ impl Shard<'_> {
 
     /// Whether others have gone on with a late body's ghost, so that it must not be delayed. That holds for a moving wall, a planet,
     /// and a container whose contents may have stayed behind.
-    pub(super) fn has_gone_ahead(self, [held, advanced]: [&Universe; 2], id: BodyId) -> bool {
+    pub(super) fn has_gone_ahead(
+        self,
+        [held, advanced]: [&Universe; 2],
+        id: BodyId,
+        hollow_ghosts: &[Queuer],
+    ) -> bool {
         let Some((start, end)) = held.body(id).zip(advanced.body(id)) else { return false };
         let Some(ours) = Shard::of(held).queuer(id) else {
             return is_moving_solid(advanced, id) && !self.is_unknown_solid(advanced, &end);
@@ -85,19 +89,28 @@ impl Shard<'_> {
         if !(props(id).is_jointed || props(id).is_hollow()) {
             return false;
         }
-        let ghosts: Vec<_> = held.ghosts().into_iter().filter_map(|it| Shard::of(held).queuer(it)).collect();
         // An assembly is taken to enclose what is within two of its parts' lengths.
-        let reach_mm = start.shape().bounding_radius_mm() * if props(id).is_jointed { 4 } else { 1 };
-        let is_within =
-            |it: Body| offset_m(it.position_mm(), start.position_mm()).length() * 1e3 < reach_mm as f64;
+        let radii = if props(id).is_jointed { 4 } else { 1 };
+        let near = held
+            .physics
+            .queries()
+            .bodies_within(start.position_mm(), radii * start.shape().bounding_radius_mm());
+        let ghosts =
+            near.into_iter().filter(|&id| !held.holds(id)).filter_map(|id| Shard::of(held).queuer(id));
+        let is_inside = |other: &Queuer| {
+            ours.may_have_inside(other) && held.body(other.id).is_some_and(|it| is_within(&it, radii, &start))
+        };
         // The ghost of another container's contents soon flies out of it.
-        let rivals: Vec<_> =
-            ghosts.iter().filter(|it| props(it.id).is_hollow() && it.queues_with(&ours)).collect();
-        ghosts.iter().any(|other| {
-            ours.may_have_inside(other)
-                && held.body(other.id).is_some_and(is_within)
-                && !rivals.iter().any(|it| it.may_have_inside(other))
-        })
+        let is_rivals = |other: &Queuer| {
+            hollow_ghosts.iter().any(|it| it.queues_with(&ours) && it.may_have_inside(other))
+        };
+        ghosts.filter(is_inside).any(|it| !is_rivals(&it))
+    }
+
+    pub(super) fn hollow_ghosts(self) -> Vec<Queuer> {
+        let store = self.universe.store();
+        let is_hollow = |&id: &BodyId| store.get::<BodyProps>(store.entity(id)).is_hollow();
+        self.universe.ghosts().into_iter().filter(is_hollow).filter_map(|id| self.queuer(id)).collect()
     }
 
     /// Whether a late body has had no ghost on its way here, which would have pushed lighter ones ahead of it.
@@ -108,11 +121,16 @@ impl Shard<'_> {
     }
 }
 
+/// Whether a hit stops a body that goes this way.
+pub(super) fn is_head_on(hit: &Hit, heading: DVec2) -> bool {
+    hit.normal.dot(heading) < -GRAZE_SINE
+}
+
 /// Whether others can hit a body. A passenger is met only through its carrier.
 fn is_solid(universe: &Universe, id: BodyId) -> bool {
     universe.physics.aboard(id).is_none() && universe.body(id).is_some_and(|it| !it.is_trigger())
 }
 
-fn is_moving_solid(universe: &Universe, id: BodyId) -> bool {
+pub(super) fn is_moving_solid(universe: &Universe, id: BodyId) -> bool {
     is_solid(universe, id) && universe.body(id).is_some_and(|it| it.motion().velocity_mm_s != IVec2::ZERO)
 }

@@ -72,6 +72,12 @@ impl Shard<'_> {
         Queuer::of(id, &store.get::<BodyProps>(store.any_entity(id).ok()?)).filter(|_| !is_passenger)
     }
 
+    /// The same for any body that is here, whether or not it queues.
+    pub(super) fn as_queuer(self, id: BodyId) -> Queuer {
+        let store = self.universe.store();
+        Queuer::of_any(id, &store.get(store.entity(id)))
+    }
+
     fn reservation(self, id: BodyId, node: NodeId) -> Option<Reservation> {
         let (body, it) = self.queuer(id).zip(self.universe.body(id))?;
         let radius_mm = it.shape().bounding_radius_mm();
@@ -109,7 +115,8 @@ impl Shard<'_> {
 
 impl ShardMut<'_> {
     /// Closes the border with a node, whose ghosts become orphans. It reserves the places of the parcels that have been `sent`
-    /// there and may not have arrived. So it does for that node's strays, which leave from where they are at `their_tick`.
+    /// there and may not have arrived. So it does for that node's strays, which leave from somewhere on their way since
+    /// `their_tick`.
     pub fn close_border(
         &mut self,
         node: NodeId,
@@ -130,11 +137,12 @@ impl ShardMut<'_> {
         let places: Vec<_> = sent.into_iter().flat_map(|it| self.shard().places_of(it, node)).collect();
         self.universe.shard.reservations.close(node, now);
         self.universe.shard.reservations.extend(places);
-        let place = |(id, ghost): (_, Ghost)| {
-            let tick = their_tick.max(ghost.heard_tick).min(now);
-            Some((id, self.universe.body(id)?.motion().coasted(now, tick, rate).position_mm))
+        let way = |(id, ghost): (_, Ghost)| {
+            let (tick, motion) =
+                (their_tick.max(ghost.heard_tick).min(now), self.universe.body(id)?.motion());
+            Some((id, [motion.coasted(now, tick, rate).position_mm, motion.position_mm]))
         };
-        let ghosts: Vec<_> = self.shard().ghosts_of(node).into_iter().filter_map(place).collect();
+        let ghosts: Vec<_> = self.shard().ghosts_of(node).into_iter().filter_map(way).collect();
         self.orphan(node, ghosts, map);
     }
 
@@ -155,7 +163,7 @@ impl ShardMut<'_> {
         let told = update.bodies.iter().filter(|it| self.shard().node_of(it.id) == Some(node));
         let told: Vec<_> = told.map(|it| (it.id, it.motion.position_mm)).collect();
         if self.shard().is_closed_to(node) {
-            self.orphan(node, told, map);
+            self.orphan(node, told.into_iter().map(|(id, it)| (id, [it; 2])).collect(), map);
         } else {
             told.into_iter()
                 .for_each(|(id, position_mm)| self.universe.shard.reservations.shrink(id, position_mm));
@@ -166,6 +174,9 @@ impl ShardMut<'_> {
     pub fn mind_closures(&mut self) -> bool {
         if self.universe.shard.reservations.is_any_closed() {
             self.shelter_contents();
+        }
+        if !self.universe.shard.reservations.is_any_kept(self.universe.tick()) {
+            self.universe.shard.swept_from_mm.clear();
         }
         self.universe.shard.reservations.expire(self.universe.tick())
     }
@@ -180,12 +191,12 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Makes orphans of ghosts, and reserves the places of the strays. Each is given with where it was last known to be.
-    fn orphan(&mut self, node: NodeId, ghosts: Vec<(BodyId, I64Vec2)>, map: &RegionMap) {
+    /// Makes orphans of ghosts, and reserves the places of the strays. Each is given with the way on which it may have stopped.
+    fn orphan(&mut self, node: NodeId, ghosts: Vec<(BodyId, [I64Vec2; 2])>, map: &RegionMap) {
         ghosts.iter().for_each(|&(id, _)| self.universe.physics.set_orphaned(id, true));
-        let of_stray = |(id, position_mm)| {
-            let it = Reservation { ends_mm: [position_mm; 2], ..self.shard().reservation(id, node)? };
-            let is_stray = !map.region(node).grown(-it.radius_mm).has(position_mm);
+        let of_stray = |(id, ends_mm)| {
+            let it = Reservation { ends_mm, ..self.shard().reservation(id, node)? };
+            let is_stray = !map.region(node).grown(-it.radius_mm).has(ends_mm[0]);
             (is_stray && !self.universe.shard.reservations.has(id)).then_some(it)
         };
         let new: Vec<_> = ghosts.into_iter().filter_map(of_stray).collect();

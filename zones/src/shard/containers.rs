@@ -11,6 +11,12 @@ use super::{Shard, ShardMut};
 use crate::physics::body::{BodyPair, BodyProps, Ghost, Mobility, Residency};
 use crate::universe::{Body, Universe};
 
+/// Whether a body's origin is within so many bounding radii of another's.
+pub(super) fn is_within(body: &Body, radii: i64, other: &Body) -> bool {
+    offset_m(body.position_mm(), other.position_mm()).length() * 1e3
+        < (radii * other.shape().bounding_radius_mm()) as f64
+}
+
 /// The bodies of a parcel that go wherever their containers do.
 pub(super) fn contents_of(parcel: &Universe) -> FxHashSet<BodyId> {
     parcel.bodies().flat_map(|it| Shard::of(parcel).contents(it.id())).collect()
@@ -26,8 +32,8 @@ pub(super) fn ties_of(parcel: &Universe) -> Colocation {
 }
 
 impl Shard<'_> {
-    /// If this is a paddle or a hollow body of this node's that can move, its other bodies that are within its bounding circle and to which
-    /// it is a wall.
+    /// If this is a paddle or a hollow body of this node's that can move, its other bodies that are within its bounding circle and
+    /// to which it is a wall.
     pub(super) fn contents(self, id: BodyId) -> Vec<BodyId> {
         let (universe, store) = (self.universe, self.universe.store());
         let is_container = |body: &Body| {
@@ -47,9 +53,7 @@ impl Shard<'_> {
         let is_inside = |&other: &BodyId| {
             store.is_own(other)
                 && self.queuer(other).is_some_and(|it| wall.is_none_or(|wall| wall.may_have_inside(&it)))
-                && universe
-                    .body(other)
-                    .is_some_and(|it| offset_m(it.position_mm(), centre_mm).length() * 1e3 < radius_mm as f64)
+                && universe.body(other).is_some_and(|it| is_within(&it, 1, &container))
         };
         universe.physics.queries().bodies_within(centre_mm, radius_mm).into_iter().filter(is_inside).collect()
     }

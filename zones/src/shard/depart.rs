@@ -55,6 +55,7 @@ impl ShardMut<'_> {
             universe.lifetimes.on_despawn(id);
             universe.timers.on_despawn(id.into());
             universe.draws.forget(id.into());
+            universe.shard.swept_from_mm.remove(&id);
         }
         players.iter().for_each(|&player| universe.make_remote(player));
     }
@@ -93,6 +94,7 @@ impl Shard<'_> {
         let news = |&id: &BodyId| {
             Some((id, BodyExtra::Unannounced(physics.unannounced().get(id, physics.clock())?)))
         };
+        let swept = |&id: &BodyId| Some((id, BodyExtra::SweptFrom(*universe.shard.swept_from_mm.get(&id)?)));
         let commands =
             universe.scheduled().filter(|(_, it)| colocation.subject(physics, it).is_some_and(is_leaving));
         let mut records = vec![
@@ -102,6 +104,7 @@ impl Shard<'_> {
                     .filter_map(expiry)
                     .chain(bodies.iter().filter_map(recoil))
                     .chain(bodies.iter().filter_map(news))
+                    .chain(bodies.iter().filter_map(swept))
                     .collect(),
             ),
             Record::Joints(joints.collect()),

@@ -37,6 +37,11 @@ impl Forecast {
         Self { ends_mm: [body.position_mm(), to_mm], radius_mm: body.shape().bounding_radius_mm() }
     }
 
+    /// The straight way of a body from a point.
+    pub(super) fn since(from_mm: I64Vec2, body: &Body) -> Self {
+        Self { ends_mm: [from_mm, body.position_mm()], radius_mm: body.shape().bounding_radius_mm() }
+    }
+
     /// One for each length of time.
     #[inline]
     pub(super) fn each<const N: usize>(

@@ -13,9 +13,9 @@ use super::catch_up::Trust;
 use super::clearance::Clearance;
 use super::closed_border::{entry_mm, heading_mm, runs_into};
 use super::colocation::Colocation;
-use super::containers::contents_of;
+use super::containers::{contents_of, is_within};
 use super::forecast::Forecast;
-use super::kinematics::is_by_paddle;
+use super::kinematics::paddle_ghosts;
 use super::map::RegionMap;
 use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
@@ -51,20 +51,15 @@ impl Shard<'_> {
 
     /// Whether the way of a parcel's ghosts leads into a body that has arrived here from a place that was reserved by `tick`.
     fn runs_into_queue(self, parcel: &Parcel, tick: u64) -> bool {
-        let mut is_hit = false;
-        for body in &parcel.bodies {
+        parcel.bodies.iter().any(|body| {
             let Some((ghost, queuer)) = self.universe.body(body.id).zip(self.queuer(body.id)) else {
-                continue;
+                return false;
             };
-            let way = Forecast {
-                ends_mm: [body.motion.position_mm, ghost.position_mm()],
-                radius_mm: ghost.shape().bounding_radius_mm(),
-            };
-            self.universe.shard.reservations.search(&way.swept(), &mut |it| {
-                is_hit |= it.tick <= tick && self.universe.holds(it.body.id) && runs_into(&queuer, &way, it)
-            });
-        }
-        is_hit
+            let way = Forecast::since(body.motion.position_mm, &ghost);
+            self.universe.shard.reservations.any(&way.swept(), |it| {
+                it.tick <= tick && self.universe.holds(it.body.id) && runs_into(&queuer, &way, it)
+            })
+        })
     }
 
     /// Brings a parcel to the present. The bodies that must or can go all of their way do so. If others are blocked, those are a
@@ -77,9 +72,10 @@ impl Shard<'_> {
     ) -> Result<Vec<CaughtUp>, Error> {
         let hold = Hold { here: self, earlier: self.universe, sender, wait, map };
         let whole = HeldParcel::new(hold, parcel)?;
-        let (met, followers) = whole.meet()?;
+        let (mut met, followers) = whole.meet()?;
         let Verdict { blocked, driven } = whole.judge(&met, followers);
         if blocked.is_empty() {
+            whole.note_swept(&driven, &mut met);
             return Ok(vec![met]);
         }
         let all = || whole.held.scratch.bodies().map(|it| it.id());
@@ -99,8 +95,9 @@ impl Shard<'_> {
         if parts.as_ref().is_some_and(|(first, _)| first.scratch.bodies().any(has_strayed)) {
             parts = go_without(all().filter(|id| !driven.contains(id)).collect())?;
         }
-        let Some((first, blocked)) = parts else { return Ok(vec![whole.go_while_free()?]) };
+        let Some((mut first, blocked)) = parts else { return Ok(vec![whole.go_while_free()?]) };
         let second = HeldParcel::new(Hold { earlier: &first.scratch, ..hold }, &blocked)?.go_while_free()?;
+        whole.note_swept(&driven, &mut first);
         Ok(vec![first, second])
     }
 
@@ -194,6 +191,16 @@ impl<'a> HeldParcel<'a> {
         Ok((met, followers))
     }
 
+    /// Gives the `driven` bodies their keys for `shoving.rs`. The way of one by a paddle is far from straight.
+    fn note_swept(&self, driven: &BTreeSet<BodyId>, CaughtUp { scratch, .. }: &mut CaughtUp) {
+        let paddles = paddle_ghosts(scratch);
+        let starts = driven.intersection(&self.leaders).filter_map(|&id| self.held.scratch.body(id));
+        let swept = starts.filter(|start| !paddles.iter().any(|it| is_within(start, 1, it)));
+        for (id, place_mm) in Vec::from_iter(swept.map(|it| (it.id(), it.position_mm()))) {
+            scratch.shard.swept_from_mm.entry(id).or_insert(place_mm);
+        }
+    }
+
     /// Takes it the first of these that is free: its whole way alone, a part of that, and none.
     fn go_while_free(self) -> Result<CaughtUp, Error> {
         let now = self.hold.here.universe.tick();
@@ -225,6 +232,7 @@ impl<'a> HeldParcel<'a> {
     fn judge(&self, caught_up: &CaughtUp, mut driven: Vec<BodyId>) -> Verdict {
         let (here, held, met, mut blocked) =
             (self.hold.here, &self.held.scratch, &caught_up.scratch, Vec::new());
+        let (paddles, hollow_ghosts) = (paddle_ghosts(met), Shard::of(held).hollow_ghosts());
         for start in held.bodies() {
             let (id, end) = (start.id(), met.body(start.id()));
             let clearance =
@@ -232,16 +240,18 @@ impl<'a> HeldParcel<'a> {
             // The rest of its queue may be behind its place.
             let is_carried_back =
                 self.leaders.contains(&id) && end.is_some_and(|end| is_behind(&start, &end, &start));
+            // A paddle may be on either side of it by now.
+            let is_by_paddle = paddles.iter().any(|it| is_within(&start, 1, it));
             if clearance == Clearance::Swept
-                || is_by_paddle(&start, met)
-                || here.has_gone_ahead([held, met], id)
+                || is_by_paddle
+                || here.has_gone_ahead([held, met], id, &hollow_ghosts)
             {
                 driven.push(id);
             } else if clearance != Clearance::Free || is_carried_back {
                 blocked.push(id);
             }
         }
-        if blocked.is_empty() {
+        if blocked.is_empty() && driven.is_empty() {
             return Verdict::default();
         }
         let ways = Ways::new(held, self.held_tick, caught_up);

@@ -1,11 +1,9 @@
 //! Kinematic bodies at a closed border. Nothing stops one, so its ghost flies on and is solid, unless the game steers it.
 
-use stigma_protocol::offset_m;
-
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
 use crate::base::NodeId;
-use crate::physics::body::{Mobility, Queuer};
+use crate::physics::body::Mobility;
 use crate::state::Reservation;
 use crate::universe::{Body, Universe};
 
@@ -14,13 +12,8 @@ pub(super) fn is_paddle(body: &Body) -> bool {
     body.mobility() == Mobility::Kinematic && body.motion().spin_rad_s != 0.0 && !body.is_trigger()
 }
 
-/// Whether a body's place is within the sweep of a paddle, which may be on either side of it by now.
-pub(super) fn is_by_paddle(start: &Body, advanced: &Universe) -> bool {
-    let is_in_reach = |paddle: Body| {
-        offset_m(start.position_mm(), paddle.position_mm()).length() * 1e3
-            < paddle.shape().bounding_radius_mm() as f64
-    };
-    advanced.ghosts().into_iter().filter_map(|id| advanced.body(id)).filter(is_paddle).any(is_in_reach)
+pub(super) fn paddle_ghosts(universe: &Universe) -> Vec<Body<'_>> {
+    universe.ghosts().into_iter().filter_map(|id| universe.body(id)).filter(is_paddle).collect()
 }
 
 impl Shard<'_> {
@@ -36,7 +29,7 @@ impl ShardMut<'_> {
     /// Reserves the place of a kinematic ghost, if an update of `tick` from beyond a closed border gives it a new velocity. The
     /// ghost then jumps, so its body must queue like any other.
     pub(super) fn reserve_if_steered(&mut self, node: NodeId, update: &BodyUpdate, tick: u64) {
-        let (shard, store) = (self.shard(), self.universe.store());
+        let shard = self.shard();
         let is_steered = |ghost: &Body| {
             ghost.mobility() == Mobility::Kinematic
                 && ghost.motion().velocity_mm_s != update.motion.velocity_mm_s
@@ -47,7 +40,7 @@ impl ShardMut<'_> {
             return;
         };
         let place = Reservation {
-            body: Queuer::of_any(update.id, &store.get(store.entity(update.id))),
+            body: shard.as_queuer(update.id),
             node,
             ends_mm: [update.motion.position_mm; 2],
             radius_mm: ghost.shape().bounding_radius_mm(),

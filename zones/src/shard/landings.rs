@@ -6,7 +6,7 @@ use stigma_protocol::{BodyId, Motion, offset_m};
 
 use super::Shard;
 use super::arrive::CaughtUp;
-use super::colocation::Colocation;
+use super::containers::ties_of;
 use crate::base::Error;
 use crate::physics::body::{BodyProps, nearest_mm};
 use crate::physics::query::Filter;
@@ -31,7 +31,10 @@ impl Shard<'_> {
         self,
         CaughtUp { scratch: advanced, landings, .. }: &mut CaughtUp,
     ) -> Result<Vec<BodyId>, Error> {
-        let (there, ties, mut places) = (Shard::of(advanced), Colocation::of(advanced), BTreeMap::new());
+        if landings.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (there, ties, mut places) = (Shard::of(advanced), ties_of(advanced), BTreeMap::new());
         let is_plain =
             |id| !self.universe.store().get::<BodyProps>(self.universe.store().entity(id)).is_jointed;
         for &Landing { body, ghost, motions: [ours, theirs] } in landings.iter() {
@@ -58,10 +61,7 @@ impl Shard<'_> {
                 continue;
             }
             // What is tied to the body, or inside it, keeps its place beside it.
-            let group = ties
-                .group(advanced, body)
-                .into_iter()
-                .flat_map(|id| there.contents(id).into_iter().chain([id]));
+            let group = ties.group(advanced, body).into_iter();
             for other in
                 group.filter(|&id| advanced.physics.aboard(id).is_none()).filter_map(|id| advanced.body(id))
             {

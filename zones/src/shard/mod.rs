@@ -40,6 +40,7 @@ mod parcel;
 mod queueing;
 mod shared;
 mod shortlist;
+mod shoving;
 mod sight;
 mod split;
 mod strays;

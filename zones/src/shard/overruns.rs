@@ -57,10 +57,9 @@ impl GhostExporter {
             ends_mm: [now, tick].map(|it| body.motion().coasted(now, it, rate).position_mm),
             radius_mm: body.shape().bounding_radius_mm(),
         };
-        let (first_tick, mut has_overrun) = (now.saturating_sub(OVERRUN_TICKS), false);
-        universe.shard.reservations.search(&way_back(first_tick).swept(), &mut |it| {
-            has_overrun |=
-                it.node == sender && it.tick >= first_tick && runs_into(&queuer, &way_back(it.tick), it)
+        let first_tick = now.saturating_sub(OVERRUN_TICKS);
+        let has_overrun = universe.shard.reservations.any(&way_back(first_tick).swept(), |it| {
+            it.node == sender && it.tick >= first_tick && runs_into(&queuer, &way_back(it.tick), it)
         });
         has_overrun.then_some(sender)
     }

@@ -84,6 +84,10 @@ impl Reservations {
         self.closure(node).is_some_and(|it| !it.is_over(now))
     }
 
+    pub(crate) fn is_any_kept(&self, now: u64) -> bool {
+        self.closures.values().any(|it| !it.is_over(now))
+    }
+
     pub(crate) fn is_any_closed(&self) -> bool {
         self.closures.values().any(|it| it.until_tick.is_none())
     }
@@ -144,6 +148,12 @@ impl Reservations {
     fn reindex(&mut self) {
         self.index = self.all.iter().map(|(&id, it)| (it.bounds(), id)).collect();
         self.unindexed.clear();
+    }
+
+    /// Whether any of those that a moving box may meet passes a test.
+    pub(crate) fn any(&self, path: &SweptAabb, test: impl Fn(&Reservation) -> bool) -> bool {
+        let test = |id| self.all.get(&id).is_some_and(&test);
+        self.index.any(&|it| it.overlap(path).is_some(), test) || self.unindexed.iter().copied().any(test)
     }
 
     /// Visits those that a moving box may meet, some of them twice, in no fixed order.

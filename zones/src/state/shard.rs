@@ -1,7 +1,8 @@
 //! What a universe keeps if it is one node's shard of a larger one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use glam::I64Vec2;
 use stigma_protocol::BodyId;
 
 use super::coverage::Coverage;
@@ -19,6 +20,8 @@ pub(crate) struct ShardStatus {
     ghost_hits: Vec<GhostHit>,
     pub coverage: Coverage,
     pub reservations: Reservations,
+    /// The reserved places of late bodies that a wall has swept on. They are kept for as long as reservations are.
+    pub swept_from_mm: BTreeMap<BodyId, I64Vec2>,
     /// Whether another node has [`Holder::Universe`](crate::Holder::Universe). It follows from the map, and is not saved.
     is_universe_remote: bool,
     /// The kinds of that holder's components whose changes the other nodes have not been sent.

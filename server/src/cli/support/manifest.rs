@@ -11,7 +11,6 @@ use stigma_core::error::unreadable;
 use stigma_core::journal::Save;
 use stigma_core::os::read_file;
 use stigma_platform::text::Text;
-use stigma_zones::BodyId;
 
 pub(crate) const MANIFEST_NAME: &str = "cluster.json";
 
@@ -40,9 +39,9 @@ impl Manifest {
         path.is_file().then(read).transpose().wrap_err_with(|| format!("cannot read {path:?}"))
     }
 
-    /// Checks that the saves are all there, are of one tick, and agree on every parcel and letter. Returns the bodies that
-    /// were between nodes.
-    pub(crate) fn check(&self, folder: &Path) -> miette::Result<Vec<BodyId>> {
+    /// Checks that the saves are all there, are of one tick, and agree on every parcel and letter. Returns each node's
+    /// state.
+    pub(crate) fn check(&self, folder: &Path) -> miette::Result<Vec<ShardState>> {
         let mut shards: Vec<ShardState> = Vec::new();
         for name in &self.nodes {
             let save = Save::read(&share_in(folder, name))?;
@@ -58,10 +57,7 @@ impl Manifest {
         }
         let is_agreed = shards.iter().all(|one| shards.iter().all(|other| one.agrees_with(other)));
         ensure!(is_agreed, "the nodes' saves in {folder:?} do not belong together");
-        Ok(shards
-            .iter()
-            .flat_map(|one| shards.iter().flat_map(|other| one.bodies_bound_for(other)))
-            .collect())
+        Ok(shards)
     }
 }
 

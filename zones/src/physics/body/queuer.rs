@@ -49,10 +49,13 @@ impl Queuer {
         self.may_enclose && self.is_wall_to(other)
     }
 
-    pub(crate) fn queues_with(&self, other: &Self) -> bool {
-        let minds = |one: &Self, other: &Self| {
-            !(one.may_have_inside(other) || one.ignores.contains(other.layer) || one.parent == Some(other.id))
-        };
+    pub(crate) fn collides_with(&self, other: &Self) -> bool {
+        let minds =
+            |one: &Self, other: &Self| !one.ignores.contains(other.layer) && one.parent != Some(other.id);
         self.id != other.id && minds(self, other) && minds(other, self)
+    }
+
+    pub(crate) fn queues_with(&self, other: &Self) -> bool {
+        self.collides_with(other) && !self.may_have_inside(other) && !other.may_have_inside(self)
     }
 }

@@ -112,7 +112,7 @@ fn beads_on_a_line_keep_their_order_through_a_long_failure() {
 
 #[test]
 fn beads_on_a_line_keep_their_order_through_many_short_faults() {
-    let outcomes = for_each_seed_and(&[428, 613, 706, 1158, 1894], 40, |seed| {
+    let outcomes = for_each_seed_and(&[59, 428, 613, 706, 1158, 1894], 40, |seed| {
         let count = 2 + seed % 3;
         let scene = abacus(&mut Pcg64::seed_from_u64(seed), count);
         let mut cluster = Cluster::new(start, GameSource::Text(&scene), &[], seed, None);

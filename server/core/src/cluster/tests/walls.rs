@@ -1,7 +1,6 @@
 //! Walls that move while a border is closed. Whatever they hold or push must stay on its side of them.
 
 use stigma_protocol::{DVec2, offset_m};
-use stigma_zones::Mobility;
 
 use super::queues::FAILURES;
 use super::*;
@@ -50,15 +49,13 @@ impl Cluster {
         others.map(|it| (it.id(), self.place_m(it.id(), BodyId(1)))).collect()
     }
 
-    /// The balls must be ahead of the plate. They must be in their order too, except on a kinematic plate: that does not queue,
-    /// so each node piles its own balls on its face.
+    /// The balls must be ahead of the plate, in their order and clear of each other.
     fn check_swept(&self) -> u64 {
-        let is_ordered = self.balls().all(|it| it.mobility() == Mobility::Dynamic);
         let (mut places_m, mut least_m) = (self.places_m(), 1.0);
         places_m.sort_by_key(|it| it.0);
         for &(id, place_m) in &places_m {
             assert!(place_m.x > least_m, "{id} has tunnelled: {places_m:?}");
-            least_m = if is_ordered { place_m.x + 1.9 } else { least_m };
+            least_m = place_m.x + 1.9;
         }
         self.check_order(0)
     }
@@ -374,5 +371,58 @@ fn rocks_that_fall_on_a_small_planet_across_the_border_do_not_sink_in() {
             }
         }
         cluster.check_order(0)
+    });
+}
+
+#[test]
+fn every_shot_vanishes_on_a_target_that_changes_nodes_as_a_failure_begins() {
+    for_each_seed(48, |seed| {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let (side, x_m_s) = (f64::from(side(&mut random)), 10.0 * f64::from(side(&mut random)));
+        let middle_m = side * [1.0, 10.0, 50.0][random.random_range(0..3)];
+        let target = format!(
+            "{{ shape.box = [0.3, 30], {}, position = [{}, -5000], velocity = [{x_m_s}, 0] }}",
+            SOLIDITIES[seed as usize / 4 % 2],
+            middle_m - 2.0 * x_m_s
+        );
+        let shot = |(at, time_s): (i32, f64)| {
+            let (x_m, y_m) = (middle_m + x_m_s * (time_s - 2.0) - side * 500.0 * time_s, 4 * at - 5008);
+            format!(
+                "{{ shape.circle = 0.05, mass = 0.01, reaction = 'vanish', position = [{x_m}, {y_m}], velocity = [{}, 0] }}",
+                500.0 * side
+            )
+        };
+        let shots = Vec::from_iter((0..).zip([1.8, 2.0, 2.3, 3.0, 4.0]).map(shot)).join(",\n");
+        let mut cluster =
+            Cluster::calm_as_served(&format!("universe.tick_rate = 32\nbody = [{target}, {shots}]"));
+        cluster.delay_ms = random.random_range(0..40);
+        let from_ms = random.random_range(1400..2400);
+        cluster.fail(FAILURES[seed as usize % 4], random.random_range(0..2), [from_ms, from_ms + 4000]);
+        while cluster.now_ms < from_ms + 12_000 {
+            cluster.advance();
+        }
+        assert_eq!(Vec::from_iter(cluster.balls().map(|it| it.id())), [BodyId(1)], "a shot has tunnelled");
+        0
+    });
+}
+
+#[test]
+fn balls_that_fly_at_a_kinematic_plate_from_both_sides_of_the_border_keep_their_order() {
+    for_each_seed(48, |seed| {
+        run(seed, |random, _| {
+            let (side, restitution) = (side(random), [0.0, 0.5, 1.0][random.random_range(0..3)]);
+            let (x_m, x_m_s, angle_rad) = (-side * random.random_range(100..240), side * 40, f64::from(side).acos());
+            let plate = format!(
+                "{{ shape.box = [0.5, 12], motion = 'kinematic', restitution = {restitution}, position = [{x_m}, -5000], velocity = [{x_m_s}, 0], angle = {angle_rad} }}"
+            );
+            let balls = [-45, -20, 15, 60].map(|x_m| {
+                let (x_m, x_m_s) = (side * x_m, side * random.random_range(-20..10));
+                format!(
+                    "{{ shape.circle = 1, mass = 2, restitution = {restitution}, locks = ['y'], position = [{x_m}, -5000], velocity = [{x_m_s}, 0] }}"
+                )
+            });
+            [plate].into_iter().chain(balls).collect()
+        })
+        .check_swept()
     });
 }
