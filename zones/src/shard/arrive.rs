@@ -5,9 +5,8 @@
 
 use stigma_protocol::{BodyId, PlayerId};
 
-use super::catch_up::{Trust, catch_up};
+use super::catch_up::{Journey, Run, Trust, catch_up};
 use super::held_parcel::HELD_TRIES_MAX;
-use super::landings::Landing;
 use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
@@ -75,14 +74,14 @@ impl ShardMut<'_> {
             Arrival { bodies: parcel.bodies().collect(), late_ticks, watchers, ..Arrival::default() };
 
         let (mut parts, mut timers, mut commands) = (Vec::new(), 0, 0);
-        for CaughtUp { scratch, happenings, players, zones, zones_rebuilt, .. } in to_present(here, parcel)? {
+        for CaughtUp { scratch, journey, players, zones, zones_rebuilt } in to_present(here, parcel)? {
             let survivors = Migration {
                 bodies: scratch.bodies().map(|it| it.id()).collect(),
                 players,
                 ..Migration::default()
             };
             let mut parcel = Shard::of(&scratch).pack(&survivors)?;
-            parcel.records.extend(happenings);
+            parcel.records.extend(journey.happenings);
             let last_joint = scratch.physics.id_counters().joint;
             let is_new = |id: JointId| self.universe.joint(id).is_none() && !is_to_come(id.0, last_joint);
             require(scratch.joints().all(|(id, _)| is_new(id)), "a joint", "owned once")?;
@@ -170,10 +169,8 @@ impl ShardMut<'_> {
 /// A parcel's contents at the receiver's tick, in a universe of their own.
 pub(super) struct CaughtUp {
     pub scratch: Universe,
-    pub landings: Vec<Landing>,
+    pub journey: Journey,
     players: Vec<PlayerId>,
-    /// The events and tombstones of the way.
-    happenings: [Record; 2],
     zones: u64,
     zones_rebuilt: u64,
 }
@@ -182,6 +179,7 @@ impl CaughtUp {
     /// The pairs that have touched on the way.
     pub(super) fn contacts(&self) -> impl Iterator<Item = [BodyId; 2]> {
         let events = self
+            .journey
             .happenings
             .iter()
             .filter_map(|it| if let Record::Events(all) = it { Some(all) } else { None });
@@ -194,7 +192,7 @@ impl CaughtUp {
 impl Shard<'_> {
     /// Unpacks a parcel, and lets it catch up as far as `until_tick`.
     pub(super) fn advance(self, parcel: Parcel, until_tick: u64, trust: Trust) -> Result<CaughtUp, Error> {
-        self.advance_after(self.universe, parcel, until_tick, trust)
+        self.advance_after(self.universe, parcel, Run::new(until_tick, trust))
     }
 
     /// The same, for one whose new bodies and joints must have later ids than those of `earlier`.
@@ -202,14 +200,13 @@ impl Shard<'_> {
         self,
         earlier: &Universe,
         parcel: Parcel,
-        until_tick: u64,
-        trust: Trust,
+        run: Run,
     ) -> Result<CaughtUp, Error> {
         let players = parcel.players.iter().map(|&(id, _)| id).collect();
-        let (mut scratch, zones_rebuilt) = Shard::of(earlier).unpack_alone(parcel, trust)?;
+        let (mut scratch, zones_rebuilt) = Shard::of(earlier).unpack_alone(parcel, run.trust)?;
         let zones = scratch.stats().zones;
-        let (happenings, landings) = catch_up(&mut scratch, self, until_tick, trust)?;
-        Ok(CaughtUp { scratch, landings, players, happenings, zones, zones_rebuilt })
+        let journey = catch_up(&mut scratch, self, run)?;
+        Ok(CaughtUp { scratch, journey, players, zones, zones_rebuilt })
     }
 
     /// A universe of a parcel, among what its sender knew to be in its way, and how many of its zones were rebuilt.

@@ -4,6 +4,8 @@
 //! anew for each stretch of the way, and after each deflection. Where the way cannot be followed, the bodies are *delayed*:
 //! they go on from where they have got to, and are never carried through anything.
 
+use std::collections::BTreeSet;
+
 use glam::IVec2;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, Motion, TickRate, offset_m};
@@ -56,6 +58,32 @@ impl Trust {
     }
 }
 
+/// How a parcel is to catch up.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    /// It is stepped this far, and delayed from there.
+    pub until_tick: u64,
+    pub trust: Trust,
+    /// Whether the steps go on when a body leaves the receiver's sight. That shows what the others would do.
+    pub is_blind: bool,
+}
+
+impl Run {
+    pub(super) fn new(until_tick: u64, trust: Trust) -> Self {
+        Self { until_tick, trust, is_blind: false }
+    }
+}
+
+/// What has befallen a parcel as it caught up.
+pub(super) struct Journey {
+    /// Its events and tombstones, for the receiver to report.
+    pub happenings: [Record; 2],
+    /// In their order.
+    pub landings: Vec<Landing>,
+    /// The bodies that have left the receiver's sight.
+    pub unseen: BTreeSet<BodyId>,
+}
+
 /// The course for which a body's obstacles have been found.
 struct Stretch {
     tick: u64,
@@ -72,19 +100,17 @@ impl Stretch {
     }
 }
 
-/// Brings `scratch` to the tick of `here`, by steps as far as `until_tick` and by a delay from there. Returns the events and
-/// tombstones of the way, for `here` to report, and its landings in their order.
+/// Brings `scratch` to the tick of `here`.
 pub(super) fn catch_up(
     scratch: &mut Universe,
     here: Shard,
-    until_tick: u64,
-    trust: Trust,
-) -> Result<([Record; 2], Vec<Landing>), Error> {
+    Run { until_tick, trust, is_blind }: Run,
+) -> Result<Journey, Error> {
     let (left_tick, now, rate) = (scratch.tick(), here.universe.tick(), here.universe.settings().tick_rate);
     let (mut events, mut tombstones, mut work) = (Vec::new(), Vec::new(), 0);
     let mut stretches: FxHashMap<BodyId, Stretch> = FxHashMap::default();
     let (mut leaving, mut known_carriers) = (FxHashSet::<BodyId>::default(), FxHashSet::default());
-    let (mut landings, mut landed) = (Vec::new(), FxHashSet::default());
+    let (mut landings, mut landed, mut unseen) = (Vec::new(), FxHashSet::default(), BTreeSet::new());
     let contents = if trust == Trust::All { FxHashSet::default() } else { contents_of(scratch) };
     while scratch.tick() < until_tick {
         let (tick, is_foreseen) = (scratch.tick(), scratch.tick() < left_tick + FORESEEN_TICKS);
@@ -104,10 +130,11 @@ pub(super) fn catch_up(
         });
         leaving.extend(due.iter().filter(|&&id| !stays_in_sight(scratch, id, STRETCH_TICKS, here)));
         work += leaving.len() as u64;
-        if !is_foreseen
-            && (work > WORK_MAX || leaving.iter().any(|&id| !stays_in_sight(scratch, id, 1, here)))
-        {
-            break;
+        if !is_foreseen {
+            unseen.extend(leaving.extract_if(|&id| !stays_in_sight(scratch, id, 1, here)));
+            if work > WORK_MAX || !(is_blind || unseen.is_empty()) {
+                break;
+            }
         }
         let (mut carriers, looked_at) = copy_obstacles(scratch, &due, 0, ticks, here, trust);
         work += looked_at;
@@ -158,7 +185,7 @@ pub(super) fn catch_up(
     if scratch.tick() < now {
         delay(scratch, now);
     }
-    Ok(([Record::Events(events), Record::Tombstones(tombstones)], landings))
+    Ok(Journey { happenings: [Record::Events(events), Record::Tombstones(tombstones)], landings, unseen })
 }
 
 /// Whether the receiver knows all that is round a body for so many ticks.

@@ -98,6 +98,11 @@ impl Forecast {
         self.crosses(&Self::of_place(place))
     }
 
+    /// Whether this way leads over the place where another begins.
+    pub(super) fn runs_over(&self, other: &Self) -> bool {
+        self.crosses(&Self { ends_mm: [other.ends_mm[0]; 2], ..*other })
+    }
+
     /// Whether the two ways overlap, whenever each is taken.
     pub(super) fn crosses(&self, other: &Self) -> bool {
         let segment = |ends_mm: [I64Vec2; 2]| ends_mm.map(|it| offset_m(it, self.ends_mm[0]));

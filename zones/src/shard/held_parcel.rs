@@ -9,13 +9,14 @@ use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::arrive::CaughtUp;
-use super::catch_up::Trust;
+use super::catch_up::{Run, Trust};
 use super::clearance::Clearance;
 use super::closed_border::{entry_mm, heading_mm, runs_into};
 use super::colocation::Colocation;
 use super::containers::{contents_of, is_within};
 use super::forecast::Forecast;
 use super::kinematics::paddle_ghosts;
+use super::landings::Landing;
 use super::map::RegionMap;
 use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
@@ -62,8 +63,7 @@ impl Shard<'_> {
         })
     }
 
-    /// Brings a parcel to the present. The bodies that must or can go all of their way do so. If others are blocked, those are a
-    /// second part.
+    /// Brings a parcel to the present, in parts that keep clear of each other.
     pub(super) fn advance_held(
         self,
         parcel: &Parcel,
@@ -71,47 +71,19 @@ impl Shard<'_> {
         map: &RegionMap,
     ) -> Result<Vec<CaughtUp>, Error> {
         let hold = Hold { here: self, earlier: self.universe, sender, wait, map };
-        let whole = HeldParcel::new(hold, parcel)?;
-        let (mut met, followers) = whole.meet()?;
-        let Verdict { blocked, driven } = whole.judge(&met, followers);
-        if blocked.is_empty() {
-            whole.note_swept(&driven, &mut met);
-            return Ok(vec![met]);
+        let whole = HeldParcel::new(hold, parcel, wait.from_tick)?;
+        // The border may have closed later here, as when a crash has set the sender back. What hit the bodies until then counts.
+        let closed_tick = self.universe.shard.reservations.closure(sender).map_or(0, |it| it.from_tick);
+        let struck = whole.struck_by(closed_tick)?;
+        if struck.is_empty() {
+            return whole.advance();
         }
-        let all = || whole.held.scratch.bodies().map(|it| it.id());
-        let go_without = |blocked: BTreeSet<BodyId>| -> Result<_, Error> {
-            if all().all(|id| blocked.contains(&id)) {
-                return Ok(None);
-            }
-            let [going, blocked] = self.divide(Parcel::from_bytes(&whole.bytes)?, blocked)?;
-            Ok(Some((HeldParcel::new(hold, &going)?.meet()?.0, blocked)))
-        };
-        // A body may have been free only because it waited behind one that is blocked.
-        let has_strayed = |body: Body| {
-            !driven.contains(&body.id())
-                && met.scratch.body(body.id()).is_none_or(|it| it.position_mm() != body.position_mm())
-        };
-        let mut parts = go_without(blocked)?;
-        if parts.as_ref().is_some_and(|(first, _)| first.scratch.bodies().any(has_strayed)) {
-            parts = go_without(all().filter(|id| !driven.contains(id)).collect())?;
-        }
-        let Some((mut first, blocked)) = parts else { return Ok(vec![whole.go_while_free()?]) };
-        let second = HeldParcel::new(Hold { earlier: &first.scratch, ..hold }, &blocked)?.go_while_free()?;
-        whole.note_swept(&driven, &mut first);
-        Ok(vec![first, second])
-    }
-
-    /// Makes two parcels of one. The second has `bodies` and all that they are tied to, and the first has the rest and the players.
-    fn divide(self, parcel: Parcel, bodies: BTreeSet<BodyId>) -> Result<[Parcel; 2], Error> {
-        let players = parcel.players.iter().map(|&(id, _)| id).collect();
-        let (whole, _) = self.unpack_alone(parcel, Trust::All)?;
-        let second = Colocation::of(&whole).migration_of(&whole, bodies, NodeId::default());
-        let mut rest: Vec<_> =
-            whole.bodies().map(|it| it.id()).filter(|id| second.bodies.binary_search(id).is_err()).collect();
-        rest.sort_unstable();
-        let first = Migration { bodies: rest, players, ..Migration::default() };
-        let pack = |part| Shard::of(&whole).pack(&Migration { near: whole.ghosts(), ..part });
-        Ok([pack(first)?, pack(second)?])
+        let [rest, struck] = whole.divide(struck)?;
+        let mut parts = HeldParcel::new(hold, &rest, wait.from_tick)?.advance()?;
+        let hold = Hold { earlier: parts.last().map_or(self.universe, |it| &it.scratch), ..hold };
+        let others = HeldParcel::new(hold, &struck, closed_tick)?.advance()?;
+        parts.extend(others);
+        Ok(parts)
     }
 }
 
@@ -128,7 +100,16 @@ struct Hold<'a> {
 
 impl Hold<'_> {
     fn advance(&self, bytes: &[u8], until_tick: u64, trust: Trust) -> Result<CaughtUp, Error> {
-        self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, until_tick, trust)
+        self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, Run::new(until_tick, trust))
+    }
+
+    /// Takes a parcel all of its way, on which it meets what has coasted across that. It also gives the bodies that have followed
+    /// a wall.
+    fn meet(&self, bytes: &[u8], is_blind: bool) -> Result<(CaughtUp, Vec<BodyId>), Error> {
+        let run = Run { until_tick: self.here.universe.tick(), trust: Trust::Receivers, is_blind };
+        let mut met = self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, run)?;
+        let followers = self.here.follow_walls(&mut met)?;
+        Ok((met, followers))
     }
 
     /// In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
@@ -168,27 +149,98 @@ struct HeldParcel<'a> {
 }
 
 impl<'a> HeldParcel<'a> {
-    fn new(hold: Hold<'a>, parcel: &Parcel) -> Result<Self, Error> {
-        let (bytes, from_tick) = (parcel.to_bytes()?, hold.wait.from_tick);
-        // The border may have closed later here, as when a crash has set the sender back. What hit the bodies until then counts.
-        let closed_tick =
-            hold.here.universe.shard.reservations.closure(hold.sender).map_or(0, |it| it.from_tick);
-        let struck =
-            (closed_tick > from_tick).then(|| hold.advance(&bytes, closed_tick, Trust::All)).transpose()?;
-        let (held, held_tick) = match struck.filter(|it| !it.landings.is_empty()) {
-            Some(struck) => (struck, closed_tick),
-            None => (hold.advance(&bytes, from_tick, Trust::All)?, from_tick),
-        };
+    fn new(hold: Hold<'a>, parcel: &Parcel, held_tick: u64) -> Result<Self, Error> {
+        let bytes = parcel.to_bytes()?;
+        let held = hold.advance(&bytes, held_tick, Trust::All)?;
         let contents = contents_of(&held.scratch);
         let leaders = held.scratch.bodies().map(|it| it.id()).filter(|id| !contents.contains(id)).collect();
         Ok(Self { hold, bytes, held, held_tick, leaders })
     }
 
-    /// Takes it all of its way, on which it meets what has coasted across that. It also gives the bodies that have followed a wall.
-    fn meet(&self) -> Result<(CaughtUp, Vec<BodyId>), Error> {
-        let mut met = self.hold.advance(&self.bytes, self.hold.here.universe.tick(), Trust::Receivers)?;
-        let followers = self.hold.here.follow_walls(&mut met)?;
-        Ok((met, followers))
+    /// The bodies whose places others have run over by `tick`, and all that must share their fate.
+    fn struck_by(&self, tick: u64) -> Result<BTreeSet<BodyId>, Error> {
+        if tick <= self.held_tick {
+            return Ok(BTreeSet::new());
+        }
+        let (held, later) = (&self.held.scratch, self.hold.advance(&self.bytes, tick, Trust::All)?);
+        let is_run_over = |it: &&Landing| {
+            held.body(it.body).zip(later.scratch.body(it.ghost)).is_some_and(|(body, ghost)| {
+                let from_mm =
+                    ghost.motion().coasted(tick, self.held_tick, held.settings().tick_rate).position_mm;
+                Forecast::since(from_mm, &ghost).runs_over(&Forecast::since(body.position_mm(), &body))
+                    && offset_m(body.position_mm(), from_mm).dot(offset_m(ghost.position_mm(), from_mm)) > 0.0
+            })
+        };
+        let struck: Vec<_> = later.journey.landings.iter().filter(is_run_over).map(|it| it.body).collect();
+        if struck.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        Ok(Ways::new(held, self.held_tick, &self.hold.meet(&self.bytes, true)?.0).spread(
+            struck,
+            Forecast::crosses,
+            &BTreeSet::new(),
+        ))
+    }
+
+    /// The bodies that must or can go all of their way do so. If others are blocked, those are a second part.
+    fn advance(self) -> Result<Vec<CaughtUp>, Error> {
+        let (mut met, followers) = self.hold.meet(&self.bytes, true)?;
+        let Verdict { blocked, driven } = self.judge(&met, followers);
+        if blocked.is_empty() {
+            if !met.journey.unseen.is_empty() {
+                met = self.hold.meet(&self.bytes, false)?.0;
+            }
+            self.note_swept(&driven, &mut met);
+            return Ok(vec![met]);
+        }
+        let all = || self.held.scratch.bodies().map(|it| it.id());
+        let go_without = |blocked: BTreeSet<BodyId>| -> Result<_, Error> {
+            if all().all(|id| blocked.contains(&id)) {
+                return Ok(None);
+            }
+            let [going, blocked] = self.divide(blocked)?;
+            Ok(Some((self.hold.meet(&going.to_bytes()?, false)?.0, blocked)))
+        };
+        // A body may have been free only because it waited behind one that is blocked.
+        let has_strayed = |body: Body| {
+            !driven.contains(&body.id())
+                && met.scratch.body(body.id()).is_none_or(|it| it.position_mm() != body.position_mm())
+        };
+        let mut parts = go_without(blocked)?;
+        if parts.as_ref().is_some_and(|(first, _)| first.scratch.bodies().any(has_strayed)) {
+            parts = go_without(all().filter(|id| !driven.contains(id)).collect())?;
+        }
+        let Some((mut first, blocked)) = parts else { return Ok(vec![self.go_while_free()?]) };
+        let hold = Hold { earlier: &first.scratch, ..self.hold };
+        let second = HeldParcel::new(hold, &blocked, self.held_tick)?.go_while_free()?;
+        self.note_swept(&driven, &mut first);
+        Ok(vec![first, second])
+    }
+
+    /// Makes two parcels of it. The second has `bodies` and all that they are tied to, and the first has the rest and the players.
+    fn divide(&self, bodies: BTreeSet<BodyId>) -> Result<[Parcel; 2], Error> {
+        let parcel = Parcel::from_bytes(&self.bytes)?;
+        let players = parcel.players.iter().map(|&(id, _)| id).collect();
+        let (whole, _) = self.hold.here.unpack_alone(parcel, Trust::All)?;
+        let second =
+            Colocation::of(&whole).migration_of(&whole, self.with_removed(bodies), NodeId::default());
+        let mut rest: Vec<_> =
+            whole.bodies().map(|it| it.id()).filter(|id| second.bodies.binary_search(id).is_err()).collect();
+        rest.sort_unstable();
+        let first = Migration { bodies: rest, players, ..Migration::default() };
+        let pack = |part| Shard::of(&whole).pack(&Migration { near: whole.ghosts(), ..part });
+        Ok([pack(first)?, pack(second)?])
+    }
+
+    /// These bodies, and those that were removed on hitting them before the parcel was held. Each part is stepped anew, in which
+    /// a shot must still find its target.
+    fn with_removed(&self, mut bodies: BTreeSet<BodyId>) -> BTreeSet<BodyId> {
+        for pair in Vec::from_iter(self.held.contacts()).into_iter().rev() {
+            if pair.iter().any(|id| bodies.contains(id)) {
+                bodies.extend(pair.into_iter().filter(|&id| self.held.scratch.body(id).is_none()));
+            }
+        }
+        bodies
     }
 
     /// Gives the `driven` bodies their keys for `shoving.rs`. The way of one by a paddle is far from straight.
@@ -247,7 +299,10 @@ impl<'a> HeldParcel<'a> {
                 || here.has_gone_ahead([held, met], id, &hollow_ghosts)
             {
                 driven.push(id);
-            } else if clearance != Clearance::Free || is_carried_back {
+            } else if clearance != Clearance::Free
+                || is_carried_back
+                || caught_up.journey.unseen.contains(&id)
+            {
                 blocked.push(id);
             }
         }
@@ -255,10 +310,7 @@ impl<'a> HeldParcel<'a> {
             return Verdict::default();
         }
         let ways = Ways::new(held, self.held_tick, caught_up);
-        let runs_over = |way: &Forecast, other: &Forecast| {
-            way.crosses(&Forecast { ends_mm: [other.ends_mm[0]; 2], ..*other })
-        };
-        let driven = ways.spread(driven, runs_over, &BTreeSet::new());
+        let driven = ways.spread(driven, Forecast::runs_over, &BTreeSet::new());
         Verdict { blocked: ways.spread(blocked, Forecast::crosses, &driven), driven }
     }
 }

@@ -6,6 +6,7 @@ use stigma_protocol::{BodyId, Motion, offset_m};
 
 use super::Shard;
 use super::arrive::CaughtUp;
+use super::catch_up::Journey;
 use super::containers::ties_of;
 use crate::base::Error;
 use crate::physics::body::{BodyProps, nearest_mm};
@@ -29,7 +30,7 @@ impl Shard<'_> {
     /// since, so that the body would be on its other side. Returns those that have moved.
     pub(super) fn follow_walls(
         self,
-        CaughtUp { scratch: advanced, landings, .. }: &mut CaughtUp,
+        CaughtUp { scratch: advanced, journey: Journey { landings, .. }, .. }: &mut CaughtUp,
     ) -> Result<Vec<BodyId>, Error> {
         if landings.is_empty() {
             return Ok(Vec::new());

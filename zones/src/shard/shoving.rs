@@ -12,6 +12,7 @@ use super::clearance::{TOUCH_MM, is_head_on};
 use super::forecast::Forecast;
 use super::{Shard, ShardMut};
 use crate::physics::body::nearest_mm;
+use crate::physics::broadphase::Bvh;
 use crate::physics::query::{Filter, Hit};
 use crate::state::Command;
 use crate::universe::Body;
@@ -26,11 +27,22 @@ struct Shove {
 impl ShardMut<'_> {
     /// Call it once the bodies of a parcel have `arrived`.
     pub(super) fn restore_order(&mut self, arrived: &[BodyId]) {
-        if !arrived.iter().any(|id| self.universe.shard.swept_from_mm.contains_key(id)) {
+        if self.universe.shard.swept_from_mm.is_empty() {
             return;
         }
+        let place = |&id: &BodyId| {
+            self.universe.body(id).map(|it| (Forecast::since(it.position_mm(), &it).swept(), ()))
+        };
+        let places: Bvh<()> = arrived.iter().filter_map(place).collect();
         let mut moved = BTreeSet::from_iter(arrived.iter().copied());
         for (id, heading) in self.shard().swept_from_the_rear() {
+            let way =
+                self.universe.body(id).map(|it| Forecast::since(self.shard().key_mm(id), &it).swept().hull());
+            if !(moved.contains(&id)
+                || way.is_some_and(|way| places.any(&|it| !it.is_apart(&way), |()| true)))
+            {
+                continue;
+            }
             for other in self.shard().overtaken_by(id, heading) {
                 if !(moved.contains(&id) || moved.contains(&other)) {
                     continue;

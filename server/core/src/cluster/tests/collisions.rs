@@ -39,8 +39,12 @@ fn pen(seed: u64) -> String {
 }
 
 impl Cluster {
+    pub(super) fn bodies(&self) -> impl Iterator<Item = stigma_zones::Body<'_>> {
+        self.nodes.iter().flat_map(|node| node.runtime.universe().bodies())
+    }
+
     pub(super) fn balls(&self) -> impl Iterator<Item = stigma_zones::Body<'_>> {
-        self.nodes.iter().flat_map(|node| node.runtime.universe().bodies()).filter(|it| it.id().0 <= BODIES)
+        self.bodies().filter(|it| it.id().0 <= BODIES)
     }
 
     fn energy_j(&self) -> f64 {

@@ -6,6 +6,7 @@ mod calm;
 mod collisions;
 mod elastic;
 mod game;
+mod lanes;
 mod queues;
 mod walls;
 

@@ -47,8 +47,13 @@ impl Cluster {
     }
 
     fn run_until_together(&mut self, from_ms: u64, count: usize) {
+        self.run_until(from_ms, |it| it.balls().count() == count);
+    }
+
+    /// Runs until this time or later, when the first two nodes are at one tick and all is done.
+    pub(super) fn run_until(&mut self, from_ms: u64, is_done: impl Fn(&Self) -> bool) {
         let tick = |cluster: &Self, at: usize| cluster.nodes[at].runtime.universe().tick();
-        while self.now_ms < from_ms || self.balls().count() != count || tick(self, 0) != tick(self, 1) {
+        while self.now_ms < from_ms || !is_done(self) || tick(self, 0) != tick(self, 1) {
             assert!(self.now_ms < PATIENCE_MS, "it never settles");
             self.advance();
         }

@@ -6,7 +6,7 @@ use super::queues::FAILURES;
 use super::*;
 
 /// From kinematic to only some times heavier than what they meet.
-const SOLIDITIES: [&str; 3] = ["motion = 'kinematic'", "mass = 1e5", "mass = 300"];
+pub(super) const SOLIDITIES: [&str; 3] = ["motion = 'kinematic'", "mass = 1e5", "mass = 300"];
 
 const CRATE: &str = "shape.parts = [{ shape.box = [0.4, 20.4], position = [-10, 0] }, { shape.box = [0.4, 20.4], position = [10, 0] },
                                     { shape.box = [20.4, 0.4], position = [0, -10] }, { shape.box = [20.4, 0.4], position = [0, 10] }]";
@@ -32,7 +32,7 @@ fn run(seed: u64, scene: impl Fn(&mut Pcg64, &str) -> Vec<String>) -> Cluster {
     cluster
 }
 
-fn side(random: &mut Pcg64) -> i32 {
+pub(super) fn side(random: &mut Pcg64) -> i32 {
     [-1, 1][random.random_range(0..2)]
 }
 
@@ -159,7 +159,7 @@ fn a_plate_sweeps_up_every_ball_in_its_way() {
 
 #[test]
 fn a_piston_that_changes_speed_during_a_failure_passes_no_ball() {
-    for_each_seed(48, |seed| {
+    for_each_seed_and(&[339], 48, |seed| {
         run(seed, |random, _| {
             let (side, tick) = (side(random), random.random_range(10..150));
             let [before_m_s, after_m_s] = [[0, 40], [10, 40], [30, 10], [20, -20]][random.random_range(0..4)].map(|it| side * it);
@@ -375,40 +375,8 @@ fn rocks_that_fall_on_a_small_planet_across_the_border_do_not_sink_in() {
 }
 
 #[test]
-fn every_shot_vanishes_on_a_target_that_changes_nodes_as_a_failure_begins() {
-    for_each_seed(48, |seed| {
-        let mut random = Pcg64::seed_from_u64(seed);
-        let (side, x_m_s) = (f64::from(side(&mut random)), 10.0 * f64::from(side(&mut random)));
-        let middle_m = side * [1.0, 10.0, 50.0][random.random_range(0..3)];
-        let target = format!(
-            "{{ shape.box = [0.3, 30], {}, position = [{}, -5000], velocity = [{x_m_s}, 0] }}",
-            SOLIDITIES[seed as usize / 4 % 2],
-            middle_m - 2.0 * x_m_s
-        );
-        let shot = |(at, time_s): (i32, f64)| {
-            let (x_m, y_m) = (middle_m + x_m_s * (time_s - 2.0) - side * 500.0 * time_s, 4 * at - 5008);
-            format!(
-                "{{ shape.circle = 0.05, mass = 0.01, reaction = 'vanish', position = [{x_m}, {y_m}], velocity = [{}, 0] }}",
-                500.0 * side
-            )
-        };
-        let shots = Vec::from_iter((0..).zip([1.8, 2.0, 2.3, 3.0, 4.0]).map(shot)).join(",\n");
-        let mut cluster =
-            Cluster::calm_as_served(&format!("universe.tick_rate = 32\nbody = [{target}, {shots}]"));
-        cluster.delay_ms = random.random_range(0..40);
-        let from_ms = random.random_range(1400..2400);
-        cluster.fail(FAILURES[seed as usize % 4], random.random_range(0..2), [from_ms, from_ms + 4000]);
-        while cluster.now_ms < from_ms + 12_000 {
-            cluster.advance();
-        }
-        assert_eq!(Vec::from_iter(cluster.balls().map(|it| it.id())), [BodyId(1)], "a shot has tunnelled");
-        0
-    });
-}
-
-#[test]
 fn balls_that_fly_at_a_kinematic_plate_from_both_sides_of_the_border_keep_their_order() {
-    for_each_seed(48, |seed| {
+    for_each_seed_and(&[187, 388], 48, |seed| {
         run(seed, |random, _| {
             let (side, restitution) = (side(random), [0.0, 0.5, 1.0][random.random_range(0..3)]);
             let (x_m, x_m_s, angle_rad) = (-side * random.random_range(100..240), side * 40, f64::from(side).acos());

@@ -1,0 +1,90 @@
+//! Many meetings at once, each in a lane of its own. They share parcels, and what befalls one must not harm another.
+
+use super::queues::{FAILURES, Failure};
+use super::walls::{SOLIDITIES, side};
+use super::*;
+
+const LANES: usize = 24;
+const LANE_BODIES: usize = 4;
+
+/// Runs a failure that begins 2 s from now or a little later. In the end there must be `count` bodies in each lane, or more.
+fn run(seed: u64, count: usize, lane: fn(&mut Pcg64, i32) -> [String; LANE_BODIES]) -> Cluster {
+    let mut random = Pcg64::seed_from_u64(seed);
+    let bodies = Vec::from_iter((1..=LANES as i32).flat_map(|at| lane(&mut random, -1000 * at)));
+    let mut cluster =
+        Cluster::calm_as_served(&format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n")));
+    let (at, from_ms) = (random.random_range(0..2), random.random_range(2000..2600));
+    // A crash then sets the node back to before the other has closed the border.
+    cluster.fail(Failure::Disk, at, [from_ms - 150, from_ms + 10]);
+    cluster.fail(FAILURES[seed as usize % 4], at, [from_ms, from_ms + 4000]);
+    cluster.run_until(from_ms + 10_000, |it| it.bodies().count() >= count * LANES);
+    cluster
+}
+
+/// A moving target, and three shots that vanish on it by the border, the first of them 2 s from now or a little later.
+fn shooting_range(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
+    let (side, x_m_s) = (f64::from(side(random)), 10.0 * f64::from(side(random)));
+    let (first_s, middle_m) =
+        (random.random_range(2.0..2.5), side * [1.0, 10.0, 50.0][random.random_range(0..3)]);
+    let (x_m, solidity) = (middle_m - first_s * x_m_s, SOLIDITIES[random.random_range(0..2)]);
+    let target = format!(
+        "{{ shape.box = [0.3, 30], {solidity}, position = [{x_m}, {y_m}], velocity = [{x_m_s}, 0] }}"
+    );
+    let shot = |(after_s, beside_m): (f64, i32)| {
+        let (x_m, y_m) = (x_m + (x_m_s - side * 500.0) * (first_s + after_s), y_m + beside_m);
+        format!(
+            "{{ shape.circle = 0.05, mass = 0.01, reaction = 'vanish', position = [{x_m}, {y_m}], velocity = [{}, 0] }}",
+            500.0 * side
+        )
+    };
+    [shot((0.0, -4)), shot((0.3, 0)), shot((1.5, 4)), target]
+}
+
+#[test]
+fn every_shot_vanishes_on_its_target_as_a_failure_begins() {
+    for_each_seed_and(&[16, 18, 61], 12, |seed| {
+        for body in run(seed, 1, shooting_range).bodies() {
+            assert!(body.mass_kg() > 0.1, "{} has tunnelled", body.id());
+        }
+        0
+    });
+}
+
+/// Balls and plates of any mass and speed on one line, which close in on a point by the border. One may be static or kinematic.
+fn medley(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
+    let (middle_m, time_s) = (random.random_range(-60.0..60.0), random.random_range(2.0..5.0));
+    let (fixed_at, restitution) =
+        (random.random_range(0..2 * LANE_BODIES), [0.0, 0.5, 1.0][random.random_range(0..3)]);
+    let mut speeds_m_s = [0; LANE_BODIES]
+        .map(|_| random.random_range(-1.0..1.0) * [5.0, 40.0, 40.0, 400.0][random.random_range(0..4)]);
+    speeds_m_s.sort_by(|one: &f64, other| other.total_cmp(one));
+    std::array::from_fn(|at| {
+        let (x_m, x_m_s) = (middle_m + 25.0 * (at as f64 - 1.5) - speeds_m_s[at] * time_s, speeds_m_s[at]);
+        let shape =
+            ["shape.circle = 1", "shape.circle = 3", "shape.box = [0.4, 12]"][random.random_range(0..3)];
+        let mass_kg = [1, 3, 10, 100][random.random_range(0..4)];
+        let kind = match (at == fixed_at, x_m_s.abs() < 3.0) {
+            (true, true) => "motion = 'static'".into(),
+            (true, false) => format!("motion = 'kinematic', velocity = [{x_m_s}, 0]"),
+            _ => format!("mass = {mass_kg}, locks = ['y', 'spin'], velocity = [{x_m_s}, 0]"),
+        };
+        format!("{{ {shape}, {kind}, restitution = {restitution}, position = [{x_m}, {y_m}] }}")
+    })
+}
+
+#[test]
+fn bodies_of_every_kind_keep_their_order_in_their_lanes() {
+    for_each_seed(12, |seed| {
+        let cluster = run(seed, LANE_BODIES, medley);
+        let mut all = Vec::from_iter(cluster.bodies().map(|it| (it.id(), it.position_mm().x)));
+        all.sort_unstable();
+        for lane in all.chunks(LANE_BODIES) {
+            assert!(
+                lane.is_sorted_by_key(|it| it.1),
+                "{} has tunnelled, or one of its lane: {lane:?}",
+                lane[0].0
+            );
+        }
+        0
+    });
+}
