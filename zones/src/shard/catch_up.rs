@@ -21,7 +21,7 @@ use crate::physics::body::{BodyProps, Mobility, nearest_mm};
 use crate::physics::broadphase::{Bvh, SweptAabb};
 use crate::save::{Record, SavedEvent};
 use crate::state::SavedTombstone;
-use crate::universe::Universe;
+use crate::universe::{Body, Universe};
 
 /// The most work that a parcel gets, counted in steps of one body.
 const WORK_MAX: u64 = 1 << 18;
@@ -31,7 +31,8 @@ const FORESEEN_TICKS: u64 = 8;
 const USUAL_LATE_TICKS_MAX: u64 = 32;
 /// Obstacles are found for this many ticks at a time.
 const STRETCH_TICKS: u64 = 64;
-/// An obstacle is sure to be found if it moves no faster than this, against the universe or against the late body.
+/// An obstacle is sure to be found if it moves no faster than this, against the universe or against the late body. A kinematic
+/// one is found at any speed, since it does not stop for a reserved place.
 const OBSTACLE_M_S: f64 = 100.0;
 /// Obstacles are taken from one tick's travel beside a path, up to this, since a body may bounce within a tick.
 const BOUNCE_MM_MAX: i64 = 100_000;
@@ -112,6 +113,11 @@ pub(super) fn catch_up(
     let (mut leaving, mut known_carriers) = (FxHashSet::<BodyId>::default(), FxHashSet::default());
     let (mut landings, mut landed, mut unseen) = (Vec::new(), FxHashSet::default(), BTreeSet::new());
     let contents = if trust == Trust::All { FxHashSet::default() } else { contents_of(scratch) };
+    let source = Obstacles {
+        here,
+        trust,
+        fast_ids: if now - left_tick > FORESEEN_TICKS { fast_walls(here.universe) } else { Vec::new() },
+    };
     while scratch.tick() < until_tick {
         let (tick, is_foreseen) = (scratch.tick(), scratch.tick() < left_tick + FORESEEN_TICKS);
         let ticks = (now - tick).min(STRETCH_TICKS);
@@ -136,7 +142,7 @@ pub(super) fn catch_up(
                 break;
             }
         }
-        let (mut carriers, looked_at) = copy_obstacles(scratch, &due, 0, ticks, here, trust);
+        let (mut carriers, looked_at) = copy_obstacles(scratch, &due, 0, ticks, &source);
         work += looked_at;
         // A body that waits at a ghost is carried along that one's path.
         if (tick - left_tick).is_multiple_of(STRETCH_TICKS / 2) {
@@ -152,7 +158,7 @@ pub(super) fn catch_up(
         if !carriers.is_empty() {
             let carried = scratch.bodies().filter(|it| it.mobility() == Mobility::Dynamic);
             let beside_mm = 2 * carried.map(|it| it.shape().bounding_radius_mm()).max().unwrap_or(0);
-            work += copy_obstacles(scratch, &carriers, beside_mm.min(BOUNCE_MM_MAX), ticks, here, trust).1;
+            work += copy_obstacles(scratch, &carriers, beside_mm.min(BOUNCE_MM_MAX), ticks, &source).1;
         }
         if now - left_tick > USUAL_LATE_TICKS_MAX {
             // Nothing here has waited for them, so they must give way to lighter bodies too.
@@ -197,6 +203,20 @@ fn stays_in_sight(scratch: &Universe, id: BodyId, ticks: u64, here: Shard) -> bo
     })
 }
 
+/// Where a parcel's obstacles come from.
+struct Obstacles<'a> {
+    here: Shard<'a>,
+    trust: Trust,
+    fast_ids: Vec<BodyId>,
+}
+
+/// The kinematic bodies that are too fast to be found by where they are now.
+fn fast_walls(universe: &Universe) -> Vec<BodyId> {
+    let is_fast = |it: Body| it.motion().velocity_mm_s.as_dvec2().length() > OBSTACLE_M_S * 1e3;
+    let all = universe.store().kinematic_ids().filter(|&id| universe.physics.aboard(id).is_none());
+    all.filter(|&id| universe.body(id).is_some_and(is_fast)).collect()
+}
+
 /// Gives `scratch` ghosts of all that may come within `beside_mm` of `bodies` in the next `ticks`. Returns the new ones, and
 /// the work that it took.
 fn copy_obstacles(
@@ -204,9 +224,11 @@ fn copy_obstacles(
     bodies: &[BodyId],
     beside_mm: i64,
     ticks: u64,
-    here: Shard,
-    trust: Trust,
+    &Obstacles { here, trust, ref fast_ids }: &Obstacles,
 ) -> (Vec<BodyId>, u64) {
+    if bodies.is_empty() {
+        return (Vec::new(), 0);
+    }
     let (universe, clock, store) = (here.universe, *scratch.physics.clock(), scratch.store());
     let (late_ticks, rate) = (universe.tick() - clock.tick, universe.settings().tick_rate);
     let path_of = |&id: &BodyId| {
@@ -224,6 +246,8 @@ fn copy_obstacles(
     });
     let range_mm = (OBSTACLE_M_S * late_ticks as f64 * clock.dt_s * 1e3) as i64;
     let mut near = Vec::from_iter(bodies_round(universe, paths.iter().copied().chain(moved_on), range_mm));
+    let work = near.len() as u64 / 4;
+    near.extend(fast_ids);
     near.sort_unstable();
 
     let tree: Bvh<usize> = paths.iter().map(Forecast::swept).zip(0..).collect();
@@ -260,5 +284,5 @@ fn copy_obstacles(
             }
         }
     }
-    (copied, near.len() as u64 / 4)
+    (copied, work)
 }

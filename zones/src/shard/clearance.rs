@@ -43,13 +43,14 @@ impl Shard<'_> {
         let hits = queries
             .cast_shape_all(start.shape(), start.motion().angle, from_mm, to_mm, Filter::new())
             .unwrap_or_default();
+        let is_before_end = |it: &Hit| it.distance_mm + TOUCH_MM < way.travel_mm();
         if let Some(ours) = ours {
             let is_moving_wall = |id| {
                 self.queuer(id).is_none_or(|it| it.may_have_inside(&ours))
                     && is_moving_solid(universe, id)
                     && !held.holds(id)
             };
-            if hits.iter().any(|it| is_moving_wall(it.body)) {
+            if hits.iter().any(|it| is_before_end(it) && is_moving_wall(it.body)) {
                 return Clearance::Swept;
             }
             let is_reserved = universe.shard.reservations.any(&way.swept(), |it| {
@@ -64,7 +65,7 @@ impl Shard<'_> {
         };
         let heading = offset_m(to_mm, from_mm).normalize();
         let blocks = |it: &&Hit| {
-            it.distance_mm + TOUCH_MM < way.travel_mm()
+            is_before_end(it)
                 && is_head_on(it, heading)
                 && universe.holds(it.body)
                 && self.queuer(it.body).is_some_and(is_obstacle)

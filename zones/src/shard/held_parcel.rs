@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 
 use stigma_protocol::{BodyId, offset_m};
 
-use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::{Run, Trust};
 use super::clearance::Clearance;
@@ -21,6 +20,7 @@ use super::map::RegionMap;
 use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
 use super::ways::Ways;
+use super::{Shard, ShardMut};
 use crate::base::{Error, NodeId};
 use crate::state::Closure;
 use crate::universe::{Body, Universe};
@@ -243,14 +243,9 @@ impl<'a> HeldParcel<'a> {
         bodies
     }
 
-    /// Gives the `driven` bodies their keys for `shoving.rs`. The way of one by a paddle is far from straight.
-    fn note_swept(&self, driven: &BTreeSet<BodyId>, CaughtUp { scratch, .. }: &mut CaughtUp) {
-        let paddles = paddle_ghosts(scratch);
+    fn note_swept(&self, driven: &BTreeSet<BodyId>, caught_up: &mut CaughtUp) {
         let starts = driven.intersection(&self.leaders).filter_map(|&id| self.held.scratch.body(id));
-        let swept = starts.filter(|start| !paddles.iter().any(|it| is_within(start, 1, it)));
-        for (id, place_mm) in Vec::from_iter(swept.map(|it| (it.id(), it.position_mm()))) {
-            scratch.shard.swept_from_mm.entry(id).or_insert(place_mm);
-        }
+        ShardMut::of(&mut caught_up.scratch).note_swept(self.hold.here, starts);
     }
 
     /// Takes it the first of these that is free: its whole way alone, a part of that, and none.

@@ -8,10 +8,12 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use glam::{DVec2, I64Vec2};
 use stigma_protocol::{BodyId, offset_m};
 
-use super::clearance::{TOUCH_MM, is_head_on};
+use super::clearance::{TOUCH_MM, is_head_on, is_moving_solid};
+use super::containers::is_within;
 use super::forecast::Forecast;
+use super::kinematics::paddle_ghosts;
 use super::{Shard, ShardMut};
-use crate::physics::body::nearest_mm;
+use crate::physics::body::{Queuer, nearest_mm};
 use crate::physics::broadphase::Bvh;
 use crate::physics::query::{Filter, Hit};
 use crate::state::Command;
@@ -19,12 +21,39 @@ use crate::universe::Body;
 
 /// One shove of a body, and of all that this pushes on.
 struct Shove {
+    heading: DVec2,
     distances_mm: BTreeMap<BodyId, i64>,
     /// By how much all must go less far, since one meets what cannot move.
     lacking_mm: i64,
 }
 
 impl ShardMut<'_> {
+    /// Gives keys to those bodies of a parcel that have a wall behind them on the way from their `starts`, or a body with a key.
+    /// The way of one by a paddle is far from straight.
+    pub(super) fn note_swept<'a>(&mut self, receiver: Shard, starts: impl Iterator<Item = Body<'a>>) {
+        let (shard, paddles) = (self.shard(), paddle_ghosts(self.universe));
+        let (mut open, mut pushed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for start in starts.filter(|start| !paddles.iter().any(|it| is_within(start, 1, it))) {
+            let Some(end) = self.universe.body(start.id()) else { continue };
+            let (way, key) = (Forecast::since(start.position_mm(), &end), (start.id(), start.position_mm()));
+            for there in [shard, receiver] {
+                let hits = there.hits_of(shard.as_queuer(end.id()), &end, way.ends_mm);
+                for hit in hits.iter().filter(|it| it.distance_mm + TOUCH_MM < way.travel_mm()) {
+                    if there.is_sweeper(hit.body) {
+                        open.push(key);
+                    } else {
+                        pushed.entry(hit.body).or_default().push(key);
+                    }
+                }
+            }
+        }
+        drop(paddles);
+        while let Some((id, place_mm)) = open.pop() {
+            self.universe.shard.swept_from_mm.entry(id).or_insert(place_mm);
+            open.extend(pushed.remove(&id).into_iter().flatten());
+        }
+    }
+
     /// Call it once the bodies of a parcel have `arrived`.
     pub(super) fn restore_order(&mut self, arrived: &[BodyId]) {
         if self.universe.shard.swept_from_mm.is_empty() {
@@ -43,31 +72,32 @@ impl ShardMut<'_> {
             {
                 continue;
             }
-            for other in self.shard().overtaken_by(id, heading) {
+            for (other, walls) in self.shard().overtaken_by(id, heading) {
                 if !(moved.contains(&id) || moved.contains(&other)) {
                     continue;
                 }
                 let distance_mm = self.shard().distance_to_lead_mm([other, id], heading).unwrap_or(0);
-                let lacking_mm = self.shove(other, heading, distance_mm, &mut moved);
-                self.shove(id, -heading, lacking_mm, &mut moved);
+                let shove = self.shard().plan_shove(other, heading, distance_mm, &walls);
+                let lacking_mm = shove.lacking_mm;
+                moved.extend(self.shove(shove));
+                moved.extend(self.shove(self.shard().plan_shove(id, -heading, lacking_mm, &[])));
             }
         }
     }
 
-    /// Returns how much of the distance is left.
-    fn shove(&mut self, id: BodyId, heading: DVec2, distance_mm: i64, moved: &mut BTreeSet<BodyId>) -> i64 {
-        let Shove { distances_mm, lacking_mm } = self.shard().plan_shove(id, heading, distance_mm);
-        let teleport = |(body, distance_mm): (BodyId, i64)| {
-            let motion = self.universe.body(body).filter(|_| distance_mm > lacking_mm)?.motion();
+    /// Returns the bodies that it has moved.
+    fn shove(&mut self, Shove { heading, mut distances_mm, lacking_mm }: Shove) -> Vec<BodyId> {
+        distances_mm.retain(|_, it| *it > lacking_mm);
+        let teleport = |(&body, &distance_mm): (&BodyId, &i64)| {
+            let motion = self.universe.body(body)?.motion();
             let position_mm = along(motion.position_mm, heading, distance_mm - lacking_mm);
-            moved.insert(body);
             Some(Command::Teleport { body, position_mm, angle: motion.angle })
         };
-        for command in Vec::from_iter(distances_mm.into_iter().filter_map(teleport)) {
+        for command in Vec::from_iter(distances_mm.iter().filter_map(teleport)) {
             // One that would leave the universe stays.
             _ = self.universe.apply(command);
         }
-        lacking_mm
+        distances_mm.into_keys().collect()
     }
 }
 
@@ -98,14 +128,25 @@ impl Shard<'_> {
         all
     }
 
-    /// The bodies that belong ahead of a swept one, but overlap it or are on its way since the wall.
-    fn overtaken_by(self, id: BodyId, heading: DVec2) -> Vec<BodyId> {
+    fn is_sweeper(self, id: BodyId) -> bool {
+        self.queuer(id).is_none() && is_moving_solid(self.universe, id)
+    }
+
+    /// The bodies that belong ahead of a swept one, but overlap it or are on its way. Each comes with the walls between the two,
+    /// which have passed it. Behind those, a body with no key is a stranger.
+    fn overtaken_by(self, id: BodyId, heading: DVec2) -> Vec<(BodyId, Vec<BodyId>)> {
         let Some(body) = self.universe.body(id) else { return Vec::new() };
-        let hits = self.hits_along(&body, -heading, Forecast::since(self.key_mm(id), &body).travel_mm());
-        let wall = hits.iter().find(|it| self.queuer(it.body).is_none() && is_head_on(it, -heading));
-        let free_mm = wall.map_or(i64::MAX, |it| it.distance_mm);
-        let passed = hits.iter().filter(|it| it.distance_mm <= free_mm).map(|it| it.body);
-        passed.filter(|&other| self.must_lead([id, other], heading)).collect()
+        let (mut walls, mut overtaken) = (Vec::new(), Vec::new());
+        for hit in self.hits_along(&body, -heading, Forecast::since(self.key_mm(id), &body).travel_mm()) {
+            let has_key = self.universe.shard.swept_from_mm.contains_key(&hit.body);
+            if self.is_sweeper(hit.body) && is_head_on(&hit, -heading) {
+                walls.push((hit.body, hit.distance_mm));
+            } else if self.must_lead([id, hit.body], heading) {
+                let between = Vec::from_iter(walls.iter().filter(|it| it.1 < hit.distance_mm).map(|it| it.0));
+                overtaken.extend((has_key || between.is_empty()).then_some((hit.body, between)));
+            }
+        }
+        overtaken
     }
 
     /// How far the first of two bodies must go to be just ahead of the second. It is found by bringing it back from well ahead.
@@ -113,13 +154,17 @@ impl Shard<'_> {
         let (body, rear) = self.universe.body(id).zip(self.universe.body(rear))?;
         let way = Forecast::towards(&body, rear.position_mm());
         let far_mm = way.travel_mm() + way.radius_mm + rear.shape().bounding_radius_mm();
-        let hits = self.hits_between(&body, [along(body.position_mm(), heading, far_mm), body.position_mm()]);
+        let hits = self.hits_of(
+            self.as_queuer(id),
+            &body,
+            [along(body.position_mm(), heading, far_mm), body.position_mm()],
+        );
         Some(far_mm - hits.iter().find(|it| it.body == rear.id())?.distance_mm).filter(|&it| it > TOUCH_MM)
     }
 
     /// As in Dijkstra's algorithm, the longest shove that each body gets is found first.
-    fn plan_shove(self, id: BodyId, heading: DVec2, distance_mm: i64) -> Shove {
-        let mut shove = Shove { distances_mm: BTreeMap::new(), lacking_mm: 0 };
+    fn plan_shove(self, id: BodyId, heading: DVec2, distance_mm: i64, passed: &[BodyId]) -> Shove {
+        let mut shove = Shove { heading, distances_mm: BTreeMap::new(), lacking_mm: 0 };
         let mut open = BinaryHeap::from([(distance_mm, id)]);
         while let Some((distance_mm, id)) = open.pop().filter(|it| it.0 > 0) {
             let Some(body) = self.universe.body(id).filter(|_| !shove.distances_mm.contains_key(&id)) else {
@@ -128,7 +173,11 @@ impl Shard<'_> {
             shove.distances_mm.insert(id, distance_mm);
             let tied = self.universe.physics.assembly_of(id).into_iter().chain(self.contents(id));
             open.extend(tied.filter(|it| !shove.distances_mm.contains_key(it)).map(|it| (distance_mm, it)));
-            for hit in self.hits_along(&body, heading, distance_mm) {
+            for hit in self
+                .hits_along(&body, heading, distance_mm)
+                .into_iter()
+                .filter(|it| !passed.contains(&it.body))
+            {
                 let rest_mm = distance_mm - hit.distance_mm;
                 if self.must_lead([id, hit.body], heading) {
                     open.extend(is_head_on(&hit, heading).then_some((rest_mm, hit.body)));
@@ -146,14 +195,18 @@ impl Shard<'_> {
     }
 
     fn hits_along(self, body: &Body, heading: DVec2, distance_mm: i64) -> Vec<Hit> {
-        self.hits_between(body, [body.position_mm(), along(body.position_mm(), heading, distance_mm)])
+        self.hits_of(
+            self.as_queuer(body.id()),
+            body,
+            [body.position_mm(), along(body.position_mm(), heading, distance_mm)],
+        )
     }
 
-    /// What a body would hit if it were moved from one point to another, nearest first.
-    fn hits_between(self, body: &Body, [from_mm, to_mm]: [I64Vec2; 2]) -> Vec<Hit> {
-        let (ours, queries) = (self.as_queuer(body.id()), self.universe.physics.queries());
+    /// What a body of this kind and shape would hit if it were moved from one point to another, nearest first.
+    fn hits_of(self, kind: Queuer, body: &Body, [from_mm, to_mm]: [I64Vec2; 2]) -> Vec<Hit> {
+        let queries = self.universe.physics.queries();
         let hits = queries.cast_shape_all(body.shape(), body.motion().angle, from_mm, to_mm, Filter::new());
-        hits.into_iter().flatten().filter(|it| ours.collides_with(&self.as_queuer(it.body))).collect()
+        hits.into_iter().flatten().filter(|it| kind.collides_with(&self.as_queuer(it.body))).collect()
     }
 }
 

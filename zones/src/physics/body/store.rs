@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use hecs::{Entity, EntityBuilder};
+use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, Shape};
 
 use super::ghost::{Ghost, Residency};
-use super::props::{BodyProps, SharedPropsCache};
+use super::props::{BodyProps, Mobility, SharedPropsCache};
 use super::stored::StoredMotion;
 use super::view::BodyReader;
 use crate::base::{Error, IdTable, Layer, Layers};
@@ -38,6 +39,7 @@ pub(crate) struct BodyStore {
     /// More than the index of any body's entity.
     entity_bound: usize,
     ghost_count: usize,
+    kinematic_ids: FxHashSet<BodyId>,
     last_id: u64,
     shapes: ShapeCache,
     shared_props: SharedPropsCache,
@@ -82,6 +84,11 @@ impl BodyStore {
     /// How many bodies there are, ghosts included.
     pub(crate) fn count(&self) -> usize {
         self.entries.len()
+    }
+
+    /// The kinematic bodies and ghosts, in no order.
+    pub(crate) fn kinematic_ids(&self) -> impl Iterator<Item = BodyId> {
+        self.kinematic_ids.iter().copied()
     }
 
     pub(crate) fn ghost_count(&self) -> usize {
@@ -173,6 +180,7 @@ impl BodyStore {
     ) -> Entity {
         self.shared_props.share(&mut props.shared);
         let (shape, is_fresh, layer) = (Arc::clone(&props.shape), props.is_fresh, props.layer);
+        self.kinematic_ids.extend((props.mobility == Mobility::Kinematic).then_some(id));
         let entity = match components {
             Some(mut components) => self.world.spawn(components.add_bundle((id, state, props)).build()),
             None => self.world.spawn((id, state, props)),
@@ -188,6 +196,7 @@ impl BodyStore {
     pub(crate) fn on_despawn(&mut self, id: BodyId) {
         if let Some(entry) = self.entries.remove(id) {
             self.ghost_count -= usize::from(entry.is_ghost);
+            self.kinematic_ids.remove(&id);
             self.leave_layer(entry.layer, entry.place_in_layer);
         }
     }
@@ -199,8 +208,13 @@ impl BodyStore {
             .world
             .query_one_mut::<(&mut StoredMotion, &mut BodyProps)>(entry.entity)
             .expect(NO_STALE_ENTITY);
-        let was_fresh = props.is_fresh;
+        let (was_fresh, was_kinematic) = (props.is_fresh, props.mobility == Mobility::Kinematic);
         change(state, props);
+        match (was_kinematic, props.mobility == Mobility::Kinematic) {
+            (false, true) => _ = self.kinematic_ids.insert(id),
+            (true, false) => _ = self.kinematic_ids.remove(&id),
+            _ => {}
+        }
         entry.shape = Arc::clone(&props.shape);
         self.fresh.extend((props.is_fresh && !was_fresh).then_some(entry.entity));
         let (layer, former, place) = (props.layer, entry.layer, entry.place_in_layer);
