@@ -4,9 +4,9 @@
 //! anew for each stretch of the way, and after each deflection. Where the way cannot be followed, the bodies are *delayed*:
 //! they go on from where they have got to, and are never carried through anything.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use glam::IVec2;
+use glam::{I64Vec2, IVec2};
 use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::{BodyId, Motion, TickRate, offset_m};
 
@@ -65,7 +65,7 @@ pub(super) struct Run {
     /// It is stepped this far, and delayed from there.
     pub until_tick: u64,
     pub trust: Trust,
-    /// Whether the steps go on when a body leaves the receiver's sight. That shows what the others would do.
+    /// Whether the steps go on when a body leaves the receiver's sight. The others then make up their time.
     pub is_blind: bool,
 }
 
@@ -81,8 +81,8 @@ pub(super) struct Journey {
     pub happenings: [Record; 2],
     /// In their order.
     pub landings: Vec<Landing>,
-    /// The bodies that have left the receiver's sight.
-    pub unseen: BTreeSet<BodyId>,
+    /// The bodies that have left the receiver's sight, and where.
+    pub exits_mm: BTreeMap<BodyId, I64Vec2>,
 }
 
 /// The course for which a body's obstacles have been found.
@@ -111,7 +111,7 @@ pub(super) fn catch_up(
     let (mut events, mut tombstones, mut work) = (Vec::new(), Vec::new(), 0);
     let mut stretches: FxHashMap<BodyId, Stretch> = FxHashMap::default();
     let (mut leaving, mut known_carriers) = (FxHashSet::<BodyId>::default(), FxHashSet::default());
-    let (mut landings, mut landed, mut unseen) = (Vec::new(), FxHashSet::default(), BTreeSet::new());
+    let (mut landings, mut landed, mut exits_mm) = (Vec::new(), FxHashSet::default(), BTreeMap::new());
     let contents = if trust == Trust::All { FxHashSet::default() } else { contents_of(scratch) };
     let source = Obstacles {
         here,
@@ -137,8 +137,13 @@ pub(super) fn catch_up(
         leaving.extend(due.iter().filter(|&&id| !stays_in_sight(scratch, id, STRETCH_TICKS, here)));
         work += leaving.len() as u64;
         if !is_foreseen {
-            unseen.extend(leaving.extract_if(|&id| !stays_in_sight(scratch, id, 1, here)));
-            if work > WORK_MAX || !(is_blind || unseen.is_empty()) {
+            for body in leaving
+                .extract_if(|&id| !stays_in_sight(scratch, id, 1, here))
+                .filter_map(|id| scratch.body(id))
+            {
+                exits_mm.entry(body.id()).or_insert(body.position_mm());
+            }
+            if work > WORK_MAX || !(is_blind || exits_mm.is_empty()) {
                 break;
             }
         }
@@ -191,7 +196,7 @@ pub(super) fn catch_up(
     if scratch.tick() < now {
         delay(scratch, now);
     }
-    Ok(Journey { happenings: [Record::Events(events), Record::Tombstones(tombstones)], landings, unseen })
+    Ok(Journey { happenings: [Record::Events(events), Record::Tombstones(tombstones)], landings, exits_mm })
 }
 
 /// Whether the receiver knows all that is round a body for so many ticks.

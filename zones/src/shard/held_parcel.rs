@@ -105,8 +105,8 @@ impl Hold<'_> {
 
     /// Takes a parcel all of its way, on which it meets what has coasted across that. It also gives the bodies that have followed
     /// a wall.
-    fn meet(&self, bytes: &[u8], is_blind: bool) -> Result<(CaughtUp, Vec<BodyId>), Error> {
-        let run = Run { until_tick: self.here.universe.tick(), trust: Trust::Receivers, is_blind };
+    fn meet(&self, bytes: &[u8]) -> Result<(CaughtUp, Vec<BodyId>), Error> {
+        let run = Run { until_tick: self.here.universe.tick(), trust: Trust::Receivers, is_blind: true };
         let mut met = self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, run)?;
         let followers = self.here.follow_walls(&mut met)?;
         Ok((met, followers))
@@ -175,7 +175,7 @@ impl<'a> HeldParcel<'a> {
         if struck.is_empty() {
             return Ok(BTreeSet::new());
         }
-        Ok(Ways::new(held, self.held_tick, &self.hold.meet(&self.bytes, true)?.0).spread(
+        Ok(Ways::new(held, self.held_tick, &self.hold.meet(&self.bytes)?.0).spread(
             struck,
             Forecast::crosses,
             &BTreeSet::new(),
@@ -184,13 +184,10 @@ impl<'a> HeldParcel<'a> {
 
     /// The bodies that must or can go all of their way do so. If others are blocked, those are a second part.
     fn advance(self) -> Result<Vec<CaughtUp>, Error> {
-        let (mut met, followers) = self.hold.meet(&self.bytes, true)?;
+        let (mut met, followers) = self.hold.meet(&self.bytes)?;
         let Verdict { blocked, driven } = self.judge(&met, followers);
         if blocked.is_empty() {
-            if !met.journey.unseen.is_empty() {
-                met = self.hold.meet(&self.bytes, false)?.0;
-            }
-            self.note_swept(&driven, &mut met);
+            self.settle_driven(&driven, &mut met);
             return Ok(vec![met]);
         }
         let all = || self.held.scratch.bodies().map(|it| it.id());
@@ -199,7 +196,7 @@ impl<'a> HeldParcel<'a> {
                 return Ok(None);
             }
             let [going, blocked] = self.divide(blocked)?;
-            Ok(Some((self.hold.meet(&going.to_bytes()?, false)?.0, blocked)))
+            Ok(Some((self.hold.meet(&going.to_bytes()?)?.0, blocked)))
         };
         // A body may have been free only because it waited behind one that is blocked.
         let has_strayed = |body: Body| {
@@ -213,7 +210,7 @@ impl<'a> HeldParcel<'a> {
         let Some((mut first, blocked)) = parts else { return Ok(vec![self.go_while_free()?]) };
         let hold = Hold { earlier: &first.scratch, ..self.hold };
         let second = HeldParcel::new(hold, &blocked, self.held_tick)?.go_while_free()?;
-        self.note_swept(&driven, &mut first);
+        self.settle_driven(&driven, &mut first);
         Ok(vec![first, second])
     }
 
@@ -243,9 +240,13 @@ impl<'a> HeldParcel<'a> {
         bodies
     }
 
-    fn note_swept(&self, driven: &BTreeSet<BodyId>, caught_up: &mut CaughtUp) {
+    fn settle_driven(&self, driven: &BTreeSet<BodyId>, CaughtUp { scratch, journey, .. }: &mut CaughtUp) {
         let starts = driven.intersection(&self.leaders).filter_map(|&id| self.held.scratch.body(id));
-        ShardMut::of(&mut caught_up.scratch).note_swept(self.hold.here, starts);
+        let mut scratch = ShardMut::of(scratch);
+        scratch.note_swept(self.hold.here, starts);
+        for (&id, &exit_mm) in journey.exits_mm.iter().filter(|it| self.leaders.contains(it.0)) {
+            scratch.pull_back(id, exit_mm);
+        }
     }
 
     /// Takes it the first of these that is free: its whole way alone, a part of that, and none.
@@ -296,7 +297,7 @@ impl<'a> HeldParcel<'a> {
                 driven.push(id);
             } else if clearance != Clearance::Free
                 || is_carried_back
-                || caught_up.journey.unseen.contains(&id)
+                || caught_up.journey.exits_mm.contains_key(&id)
             {
                 blocked.push(id);
             }

@@ -54,6 +54,16 @@ impl ShardMut<'_> {
         }
     }
 
+    /// Takes a body back to where it left the receiver's sight, or as far towards that as the wall behind it allows.
+    pub(super) fn pull_back(&mut self, id: BodyId, exit_mm: I64Vec2) {
+        let Some(body) = self.universe.body(id).filter(|_| self.shard().queuer(id).is_some()) else { return };
+        let back_m = offset_m(exit_mm, body.position_mm());
+        // It may have been pushed back already, by one that was ahead of it.
+        if back_m.dot(body.motion().velocity_mm_s.as_dvec2()) < 0.0 {
+            self.shove(self.shard().plan_shove(id, back_m.normalize(), (back_m.length() * 1e3) as i64, &[]));
+        }
+    }
+
     /// Call it once the bodies of a parcel have `arrived`.
     pub(super) fn restore_order(&mut self, arrived: &[BodyId]) {
         if self.universe.shard.swept_from_mm.is_empty() {

@@ -1,7 +1,7 @@
 //! Many meetings at once, each in a lane of its own. They share parcels, and what befalls one must not harm another.
 
 use super::queues::{FAILURES, Failure};
-use super::walls::{SOLIDITIES, side};
+use super::walls::{CRATE, SOLIDITIES, side};
 use super::*;
 
 const LANES: usize = 24;
@@ -74,7 +74,7 @@ fn medley(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
 
 #[test]
 fn bodies_of_every_kind_keep_their_order_in_their_lanes() {
-    for_each_seed(12, |seed| {
+    for_each_seed_and(&[16, 24, 25, 76], 12, |seed| {
         let cluster = run(seed, LANE_BODIES, medley);
         let mut all = Vec::from_iter(cluster.bodies().map(|it| (it.id(), it.position_mm().x)));
         all.sort_unstable();
@@ -84,6 +84,45 @@ fn bodies_of_every_kind_keep_their_order_in_their_lanes() {
                 "{} has tunnelled, or one of its lane: {lane:?}",
                 lane[0].0
             );
+        }
+        0
+    });
+}
+
+/// A crate with two balls in it, and a block that it hits by the border.
+fn collision_of_a_crate(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
+    let (side, middle_m, time_s) =
+        (f64::from(side(random)), random.random_range(-60.0..60.0), random.random_range(2.0..6.0));
+    let (x_m_s, solidity) =
+        (side * [3.0, 20.0, 150.0][random.random_range(0..3)], SOLIDITIES[random.random_range(0..3)]);
+    let (x_m, spin_rad_s) = (middle_m - x_m_s * time_s, [0.0, 0.6][random.random_range(0..2)]);
+    let body = |kind: &str, x_m: f64, [x_m_s, y_m_s]: [f64; 2]| {
+        format!("{{ {kind}, restitution = 0.8, position = [{x_m}, {y_m}], velocity = [{x_m_s}, {y_m_s}] }}")
+    };
+    let [west, east] = [-4.0, 4.0].map(|beside_m| {
+        body(
+            "shape.circle = 0.8, mass = 2",
+            x_m + beside_m,
+            [x_m_s, 0.0].map(|it| it + random.random_range(-15.0..15.0)),
+        )
+    });
+    let blocks_x_m_s = random.random_range(-20.0..20.0_f64).min(x_m_s.abs()) * side;
+    let block = body(
+        "shape.box = [8, 8], mass = 100",
+        middle_m + 25.0 * side - blocks_x_m_s * time_s,
+        [blocks_x_m_s, 0.0],
+    );
+    [body(&format!("{CRATE}, {solidity}, spin = {spin_rad_s}"), x_m, [x_m_s, 0.0]), west, east, block]
+}
+
+#[test]
+fn crates_keep_their_balls_in_and_the_blocks_that_they_hit_out() {
+    for_each_seed(8, |seed| {
+        let cluster = run(seed, LANE_BODIES, collision_of_a_crate);
+        for lane in 0..LANES as u64 {
+            let [frame, others @ ..] = [1, 2, 3, 4].map(|at| BodyId(LANE_BODIES as u64 * lane + at));
+            let are_inside = others.map(|id| cluster.place_m(id, frame).abs().max_element() < 10.0);
+            assert_eq!(are_inside, [true, true, false], "{frame} has tunnelled, or one of its lane");
         }
         0
     });

@@ -8,7 +8,7 @@ use super::*;
 /// From kinematic to only some times heavier than what they meet.
 pub(super) const SOLIDITIES: [&str; 3] = ["motion = 'kinematic'", "mass = 1e5", "mass = 300"];
 
-const CRATE: &str = "shape.parts = [{ shape.box = [0.4, 20.4], position = [-10, 0] }, { shape.box = [0.4, 20.4], position = [10, 0] },
+pub(super) const CRATE: &str = "shape.parts = [{ shape.box = [0.4, 20.4], position = [-10, 0] }, { shape.box = [0.4, 20.4], position = [10, 0] },
                                     { shape.box = [20.4, 0.4], position = [0, -10] }, { shape.box = [20.4, 0.4], position = [0, 10] }]";
 
 /// Runs the bodies and commands that `scene` makes through a long failure of either node.
@@ -37,8 +37,8 @@ pub(super) fn side(random: &mut Pcg64) -> i32 {
 }
 
 impl Cluster {
-    fn place_m(&self, id: BodyId, frame: BodyId) -> DVec2 {
-        let [body, frame] = [id, frame].map(|id| self.balls().find(|it| it.id() == id).unwrap().motion());
+    pub(super) fn place_m(&self, id: BodyId, frame: BodyId) -> DVec2 {
+        let [body, frame] = [id, frame].map(|id| self.bodies().find(|it| it.id() == id).unwrap().motion());
         let back = frame.angle.direction() * DVec2::new(1.0, -1.0);
         back.rotate(offset_m(body.position_mm, frame.position_mm))
     }
