@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 use stigma_protocol::{BodyId, offset_m};
 
 use super::arrive::CaughtUp;
-use super::catch_up::{Run, Trust};
+use super::catch_up::Trust;
 use super::clearance::Clearance;
-use super::closed_border::{entry_mm, heading_mm, runs_into};
 use super::colocation::Colocation;
 use super::containers::{contents_of, is_within};
 use super::forecast::Forecast;
+use super::hold::{Hold, is_behind};
 use super::kinematics::paddle_ghosts;
 use super::landings::Landing;
 use super::map::RegionMap;
@@ -22,47 +22,12 @@ use super::parcel::{Parcel, Wait};
 use super::ways::Ways;
 use super::{Shard, ShardMut};
 use crate::base::{Error, NodeId};
-use crate::state::Closure;
 use crate::universe::{Body, Universe};
 
 /// How often [`Shard::advance_held`] usually steps a body through the time that it has lost.
 pub(super) const HELD_TRIES_MAX: u64 = 3;
 
 impl Shard<'_> {
-    /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed, or that the last of
-    /// a queue is still delayed.
-    pub(super) fn wait_of(self, parcel: &Parcel, sender: NodeId) -> Option<Wait> {
-        let closure = self.universe.shard.reservations.closure(sender);
-        let is_held_up = |closure: &Closure| match closure.until_tick {
-            None => true,
-            // Nothing has queued in the closure with which a universe begins.
-            Some(tick) => {
-                closure.from_tick > 0
-                    && self.universe.shard.reservations.is_kept(sender, self.universe.tick())
-                    && self.runs_into_queue(parcel, tick)
-            }
-        };
-        let unnoticed = || {
-            closure
-                .filter(is_held_up)
-                .map(|it| Wait { from_tick: it.from_tick.max(parcel.tick), is_queued: false })
-        };
-        parcel.wait().or_else(unnoticed)
-    }
-
-    /// Whether the way of a parcel's ghosts leads into a body that has arrived here from a place that was reserved by `tick`.
-    fn runs_into_queue(self, parcel: &Parcel, tick: u64) -> bool {
-        parcel.bodies.iter().any(|body| {
-            let Some((ghost, queuer)) = self.universe.body(body.id).zip(self.queuer(body.id)) else {
-                return false;
-            };
-            let way = Forecast::since(body.motion.position_mm, &ghost);
-            self.universe.shard.reservations.any(&way.swept(), |it| {
-                it.tick <= tick && self.universe.holds(it.body.id) && runs_into(&queuer, &way, it)
-            })
-        })
-    }
-
     /// Brings a parcel to the present, in parts that keep clear of each other.
     pub(super) fn advance_held(
         self,
@@ -84,50 +49,6 @@ impl Shard<'_> {
         let others = HeldParcel::new(hold, &struck, closed_tick)?.advance()?;
         parts.extend(others);
         Ok(parts)
-    }
-}
-
-/// Where and how a parcel has waited.
-#[derive(Clone, Copy)]
-struct Hold<'a> {
-    here: Shard<'a>,
-    /// The universe whose ids any new bodies must follow.
-    earlier: &'a Universe,
-    sender: NodeId,
-    wait: Wait,
-    map: &'a RegionMap,
-}
-
-impl Hold<'_> {
-    fn advance(&self, bytes: &[u8], until_tick: u64, trust: Trust) -> Result<CaughtUp, Error> {
-        self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, Run::new(until_tick, trust))
-    }
-
-    /// Takes a parcel all of its way, on which it meets what has coasted across that. It also gives the bodies that have followed
-    /// a wall.
-    fn meet(&self, bytes: &[u8]) -> Result<(CaughtUp, Vec<BodyId>), Error> {
-        let run = Run { until_tick: self.here.universe.tick(), trust: Trust::Receivers, is_blind: true };
-        let mut met = self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, run)?;
-        let followers = self.here.follow_walls(&mut met)?;
-        Ok((met, followers))
-    }
-
-    /// In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
-    fn knows_way(&self, start: &Body, end: &Body) -> bool {
-        let closure = self.here.universe.shard.reservations.closure(self.sender);
-        // Since the border opened, the sender's bodies have been where their ghosts are.
-        if closure.and_then(|it| it.until_tick).is_some_and(|tick| tick <= self.wait.from_tick)
-            && !self.wait.is_queued
-        {
-            return true;
-        }
-        let [senders, ours] =
-            [self.sender, self.here.node().unwrap_or_default()].map(|it| self.map.region(it));
-        let senders_side = senders.grown(start.shape().bounding_radius_mm());
-        let is_back = senders_side.has(end.position_mm())
-            && (is_behind(start, end, end) || senders_side.has(heading_mm(end, f64::INFINITY)));
-        let has_way = self.wait.is_queued && entry_mm(start, ours).is_some();
-        !is_back && (has_way || !senders.has(start.position_mm()))
     }
 }
 
@@ -175,11 +96,8 @@ impl<'a> HeldParcel<'a> {
         if struck.is_empty() {
             return Ok(BTreeSet::new());
         }
-        Ok(Ways::new(held, self.held_tick, &self.hold.meet(&self.bytes)?.0).spread(
-            struck,
-            Forecast::crosses,
-            &BTreeSet::new(),
-        ))
+        let (met, _) = self.hold.meet(&self.bytes)?;
+        Ok(Ways::new(held, self.held_tick, &met).spread(struck, Forecast::crosses, &BTreeSet::new()))
     }
 
     /// The bodies that must or can go all of their way do so. If others are blocked, those are a second part.
@@ -240,6 +158,7 @@ impl<'a> HeldParcel<'a> {
         bodies
     }
 
+    /// Gives keys to the bodies that a wall has swept, and takes back those that it has driven out of sight.
     fn settle_driven(&self, driven: &BTreeSet<BodyId>, CaughtUp { scratch, journey, .. }: &mut CaughtUp) {
         let starts = driven.intersection(&self.leaders).filter_map(|&id| self.held.scratch.body(id));
         let mut scratch = ShardMut::of(scratch);
@@ -309,9 +228,4 @@ impl<'a> HeldParcel<'a> {
         let driven = ways.spread(driven, Forecast::runs_over, &BTreeSet::new());
         Verdict { blocked: ways.spread(blocked, Forecast::crosses, &driven), driven }
     }
-}
-
-/// Whether `end` is behind `start`, by the velocity of `mover`.
-fn is_behind(start: &Body, end: &Body, mover: &Body) -> bool {
-    offset_m(end.position_mm(), start.position_mm()).dot(mover.motion().velocity_mm_s.as_dvec2()) < 0.0
 }

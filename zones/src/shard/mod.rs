@@ -30,6 +30,7 @@ mod exporter;
 mod forecast;
 mod ghosts;
 mod held_parcel;
+mod hold;
 mod kinematics;
 mod landings;
 mod map;

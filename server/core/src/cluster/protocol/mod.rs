@@ -421,12 +421,11 @@ impl ClusterProtocol {
         let last_settling =
             self.peer_states.iter().filter(|it| it.1.border.is_settling).map(|it| *it.0).max();
         let keeps_all = last_settling.is_some_and(|node| shard_of(host).node < node);
-        if !matches!(self.startup, Startup::Over) || is_adrift || keeps_all {
-            pacing = Pacing::Wait;
-        } else if std::mem::take(&mut self.are_queues_stale) {
+        let has_begun = matches!(self.startup, Startup::Over) && !is_adrift;
+        if has_begun && !keeps_all && std::mem::take(&mut self.are_queues_stale) {
             self.join_queues(host, now);
         }
-        if last_settling.is_some() {
+        if !has_begun || last_settling.is_some() {
             pacing = Pacing::Wait;
         }
         self.has_spare_lead = has_spare_lead && pacing != Pacing::Wait;
