@@ -57,8 +57,11 @@ impl ShardMut<'_> {
         let arrival = match wait.filter(|it| it.from_tick < self.universe.tick()) {
             Some(wait) => self.take_in(parcel, |here, it| here.advance_held(&it, (sender, wait), map)),
             None => self.arrive(parcel),
-        };
-        Ok(Arrival { wait: wait.map(|it| (sender, it)), ..arrival? })
+        }?;
+        if wait.is_some() {
+            self.reserve_arrived(&arrival.bodies, sender);
+        }
+        Ok(Arrival { wait: wait.map(|it| (sender, it)), ..arrival })
     }
 
     fn take_in(

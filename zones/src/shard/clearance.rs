@@ -40,9 +40,11 @@ impl Shard<'_> {
             return Clearance::Free;
         }
         let ([from_mm, to_mm], queries) = (way.ends_mm, universe.physics.queries());
-        let hits = queries
-            .cast_shape_all(start.shape(), start.motion().angle, from_mm, to_mm, Filter::new())
-            .unwrap_or_default();
+        // One that turns on its way must fit both as it begins and as it ends.
+        let mut angles = vec![start.motion().angle, end.motion().angle];
+        angles.dedup();
+        let cast = |angle| queries.cast_shape_all(start.shape(), angle, from_mm, to_mm, Filter::new());
+        let hits: Vec<_> = angles.into_iter().flat_map(cast).flatten().collect();
         let is_before_end = |it: &Hit| it.distance_mm + TOUCH_MM < way.travel_mm();
         if let Some(ours) = ours {
             let is_moving_wall = |id| {

@@ -90,6 +90,12 @@ impl Shard<'_> {
         })
     }
 
+    /// Where a body is, or waits.
+    pub(super) fn place_mm(self, id: BodyId) -> Option<I64Vec2> {
+        let reserved = self.universe.shard.reservations.get(id).filter(|_| !self.universe.holds(id));
+        reserved.map(|it| it.ends_mm[0]).or_else(|| Some(self.universe.body(id)?.position_mm()))
+    }
+
     /// What a body reserves as it joins a node's queue. That has its way to the border, so that only one node moves bodies there.
     pub(super) fn place_in_queue(self, id: BodyId, node: NodeId, map: &RegionMap) -> Option<Reservation> {
         let (mut place, body) = self.reservation(id, node).zip(self.universe.body(id))?;
@@ -187,6 +193,20 @@ impl ShardMut<'_> {
         if self.universe.shard.reservations.is_kept(node, self.universe.tick()) {
             let new: Vec<_> =
                 bodies.iter().filter_map(|&id| self.shard().place_in_queue(id, node, map)).collect();
+            self.universe.shard.reservations.extend(new);
+        }
+    }
+
+    /// Reserves the places of bodies that have waited for `sender`'s border, and have come only since it opened. They may have been
+    /// delayed, and then hold up the parcels that it has sent without knowing that.
+    pub(super) fn reserve_arrived(&mut self, bodies: &[BodyId], sender: NodeId) {
+        let reservations = &self.universe.shard.reservations;
+        let is_lingering =
+            reservations.is_kept(sender, self.universe.tick()) && !reservations.is_any_closed();
+        if let Some(tick) = reservations.closure(sender).and_then(|it| it.until_tick).filter(|_| is_lingering)
+        {
+            let place = |&id: &BodyId| Some(Reservation { tick, ..self.shard().reservation(id, sender)? });
+            let new = Vec::from_iter(bodies.iter().filter_map(place));
             self.universe.shard.reservations.extend(new);
         }
     }

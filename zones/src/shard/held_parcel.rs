@@ -88,8 +88,16 @@ impl<'a> HeldParcel<'a> {
             held.body(it.body).zip(later.scratch.body(it.ghost)).is_some_and(|(body, ghost)| {
                 let from_mm =
                     ghost.motion().coasted(tick, self.held_tick, held.settings().tick_rate).position_mm;
-                Forecast::since(from_mm, &ghost).runs_over(&Forecast::since(body.position_mm(), &body))
-                    && offset_m(body.position_mm(), from_mm).dot(offset_m(ghost.position_mm(), from_mm)) > 0.0
+                let (way, here) = (Forecast::since(from_mm, &ghost), self.hold.here);
+                let beyond_m = |it| {
+                    offset_m(it, body.position_mm())
+                        .dot(offset_m(way.ends_mm[1], from_mm).normalize_or_zero())
+                };
+                // One that is still short of the place has been delayed itself, or has turned back.
+                let reach_m = (way.radius_mm + body.shape().bounding_radius_mm()) as f64 / 1e3;
+                way.runs_over(&Forecast::since(body.position_mm(), &body))
+                    && beyond_m(from_mm) < 0.0
+                    && here.place_mm(ghost.id()).is_none_or(|it| beyond_m(it) > -reach_m)
             })
         };
         let struck: Vec<_> = later.journey.landings.iter().filter(is_run_over).map(|it| it.body).collect();
@@ -97,7 +105,7 @@ impl<'a> HeldParcel<'a> {
             return Ok(BTreeSet::new());
         }
         let (met, _) = self.hold.meet(&self.bytes)?;
-        Ok(Ways::new(held, self.held_tick, &met).spread(struck, Forecast::crosses, &BTreeSet::new()))
+        Ok(Ways::new(held, self.held_tick, &met).with_entangled(struck, &BTreeSet::new()))
     }
 
     /// The bodies that must or can go all of their way do so. If others are blocked, those are a second part.
@@ -225,7 +233,7 @@ impl<'a> HeldParcel<'a> {
             return Verdict::default();
         }
         let ways = Ways::new(held, self.held_tick, caught_up);
-        let driven = ways.spread(driven, Forecast::runs_over, &BTreeSet::new());
-        Verdict { blocked: ways.spread(blocked, Forecast::crosses, &driven), driven }
+        let driven = ways.with_overrun(driven);
+        Verdict { blocked: ways.with_entangled(blocked, &driven), driven }
     }
 }

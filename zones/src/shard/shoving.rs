@@ -89,6 +89,10 @@ impl ShardMut<'_> {
                 let distance_mm = self.shard().distance_to_lead_mm([other, id], heading).unwrap_or(0);
                 let shove = self.shard().plan_shove(other, heading, distance_mm, &walls);
                 let lacking_mm = shove.lacking_mm;
+                for id in shove.distances_mm.keys().copied() {
+                    let key_mm = self.shard().key_mm(id);
+                    self.universe.shard.swept_from_mm.insert(id, key_mm);
+                }
                 moved.extend(self.shove(shove));
                 moved.extend(self.shove(self.shard().plan_shove(id, -heading, lacking_mm, &[])));
             }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
 use stigma_protocol::BodyId;
 
 use super::arrive::CaughtUp;
 use super::colocation::Colocation;
 use super::containers::ties_of;
 use super::forecast::Forecast;
-use crate::physics::body::BodyPair;
 use crate::physics::broadphase::Bvh;
 use crate::universe::Universe;
 
@@ -18,15 +18,24 @@ pub(super) struct Ways<'a> {
     advanced: &'a Universe,
     held_tick: u64,
     ties: Colocation,
+    /// Those that each has touched on its way.
+    touched: FxHashMap<BodyId, Vec<BodyId>>,
     tree: Bvh<BodyId>,
 }
 
 impl<'a> Ways<'a> {
     pub(super) fn new(held: &'a Universe, held_tick: u64, caught_up: &'a CaughtUp) -> Self {
         let advanced = &caught_up.scratch;
-        let mut ways = Self { held, advanced, held_tick, ties: ties_of(held), tree: Bvh::default() };
-        for pair in caught_up.contacts().filter(|pair| pair.iter().all(|&id| held.holds(id))) {
-            ways.ties.link(BodyPair::of(pair[0], pair[1]));
+        let mut ways = Self {
+            held,
+            advanced,
+            held_tick,
+            ties: ties_of(held),
+            touched: FxHashMap::default(),
+            tree: Bvh::default(),
+        };
+        for (id, other) in caught_up.contacts().flat_map(|[one, other]| [(one, other), (other, one)]) {
+            ways.touched.entry(id).or_default().push(other);
         }
         ways.tree =
             held.bodies().filter_map(|it| Some((ways.of(it.id())?.swept().hull(), it.id()))).collect();
@@ -40,11 +49,21 @@ impl<'a> Ways<'a> {
         Some(Forecast::towards(&start, self.advanced.body(id).map_or_else(coasted, |it| it.position_mm())))
     }
 
-    /// These bodies, with all that are tied to them or that they `affect`, and so on, apart from those in `except`.
-    pub(super) fn spread(
+    /// These bodies, with all that are tied to them or whose places they run over, and so on.
+    pub(super) fn with_overrun(&self, bodies: Vec<BodyId>) -> BTreeSet<BodyId> {
+        self.spread(bodies, Forecast::runs_over, &FxHashMap::default(), &BTreeSet::new())
+    }
+
+    /// These bodies, with all that they are tied to, have touched or have crossed the way of, and so on, apart from those in `except`.
+    pub(super) fn with_entangled(&self, bodies: Vec<BodyId>, except: &BTreeSet<BodyId>) -> BTreeSet<BodyId> {
+        self.spread(bodies, Forecast::crosses, &self.touched, except)
+    }
+
+    fn spread(
         &self,
         mut open: Vec<BodyId>,
         affects: impl Fn(&Forecast, &Forecast) -> bool,
+        touched: &FxHashMap<BodyId, Vec<BodyId>>,
         except: &BTreeSet<BodyId>,
     ) -> BTreeSet<BodyId> {
         let mut found = BTreeSet::new();
@@ -54,6 +73,7 @@ impl<'a> Ways<'a> {
             }
             let group = self.ties.group(self.held, id);
             found.extend(group.iter().copied());
+            open.extend(group.iter().filter_map(|id| touched.get(id)).flatten());
             for way in group.into_iter().filter_map(|id| self.of(id)) {
                 let hull = way.swept().hull();
                 self.tree.search(&|it| !it.is_apart(&hull), &mut |other| {

@@ -115,6 +115,10 @@ impl Reservations {
         has_ended
     }
 
+    pub(crate) fn get(&self, id: BodyId) -> Option<&Reservation> {
+        self.all.get(&id)
+    }
+
     pub(crate) fn has(&self, id: BodyId) -> bool {
         self.all.contains_key(&id)
     }

@@ -47,7 +47,14 @@ impl ToiIsland<'_> {
             return Deflected::new();
         }
         self.bodies[body].awaited_kg = ghost_kg;
-        self.travel_at(body, ghost_m_s + self.swing_m_s(&ours, ghost, time_s), time_s)
+        // It turns with the ghost too, or a corner would work its way in.
+        let turn = Twist { spin_rad_s: ghost.trajectory.sweep_rad_s(&ghost.props.shape), ..Twist::default() };
+        let spin_rad_s = ours.props.rare().locks.pass(turn).spin_rad_s;
+        self.travel_at(
+            body,
+            Twist { linear_m_s: ghost_m_s + self.swing_m_s(&ours, ghost, time_s), spin_rad_s },
+            time_s,
+        )
     }
 
     /// What keeps a body at one spot of a turning ghost, to the end of the tick.
@@ -78,11 +85,8 @@ impl ToiIsland<'_> {
         if std::mem::replace(&mut self.bodies[body].awaited_kg, awaited_kg) == awaited_kg {
             return Deflected::new();
         }
-        self.travel_at(
-            body,
-            self.path_against_m_s(&self.bodies[body].view, &self.bodies[first].view, time_s),
-            time_s,
-        )
+        let linear_m_s = self.path_against_m_s(&self.bodies[body].view, &self.bodies[first].view, time_s);
+        self.travel_at(body, Twist { linear_m_s, spin_rad_s: 0.0 }, time_s)
     }
 
     /// How fast the other goes along its path, relative to the line of ours.
@@ -91,13 +95,9 @@ impl ToiIsland<'_> {
             + ours.trajectory.line_to(&other.trajectory, self.context.clock).1
     }
 
-    fn travel_at(&mut self, body: usize, linear_m_s: DVec2, time_s: f64) -> Deflected {
+    fn travel_at(&mut self, body: usize, twist: Twist, time_s: f64) -> Deflected {
         let path = self.bodies[body].view.trajectory.path_twist(time_s);
-        self.bodies[body].deflect(
-            time_s,
-            Twist::default(),
-            Twist { linear_m_s, spin_rad_s: 0.0 }.plus(path, -1.0),
-        );
+        self.bodies[body].deflect(time_s, Twist::default(), twist.plus(path, -1.0));
         Deflected::from_elem(body, 1)
     }
 

@@ -7,12 +7,17 @@ use super::*;
 const LANES: usize = 24;
 const LANE_BODIES: usize = 4;
 
+type Lane = fn(&mut Pcg64, i32) -> [String; LANE_BODIES];
+
+fn cluster_of(random: &mut Pcg64, lane: Lane) -> Cluster {
+    let bodies = Vec::from_iter((1..=LANES as i32).flat_map(|at| lane(random, -1000 * at)));
+    Cluster::calm_as_served(&format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n")))
+}
+
 /// Runs a failure that begins 2 s from now or a little later. In the end there must be `count` bodies in each lane, or more.
-fn run(seed: u64, count: usize, lane: fn(&mut Pcg64, i32) -> [String; LANE_BODIES]) -> Cluster {
+fn run(seed: u64, count: usize, lane: Lane) -> Cluster {
     let mut random = Pcg64::seed_from_u64(seed);
-    let bodies = Vec::from_iter((1..=LANES as i32).flat_map(|at| lane(&mut random, -1000 * at)));
-    let mut cluster =
-        Cluster::calm_as_served(&format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n")));
+    let mut cluster = cluster_of(&mut random, lane);
     let (at, from_ms) = (random.random_range(0..2), random.random_range(2000..2600));
     // A crash then sets the node back to before the other has closed the border.
     cluster.fail(Failure::Disk, at, [from_ms - 150, from_ms + 10]);
@@ -72,20 +77,36 @@ fn medley(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
     })
 }
 
+fn check_lanes(cluster: &Cluster) -> u64 {
+    let mut all = Vec::from_iter(cluster.bodies().map(|it| (it.id(), it.position_mm().x)));
+    all.sort_unstable();
+    for lane in all.chunks(LANE_BODIES) {
+        assert!(
+            lane.is_sorted_by_key(|it| it.1),
+            "{} has tunnelled, or one of its lane: {lane:?}",
+            lane[0].0
+        );
+    }
+    0
+}
+
 #[test]
-fn bodies_of_every_kind_keep_their_order_in_their_lanes() {
-    for_each_seed_and(&[16, 24, 25, 76], 12, |seed| {
-        let cluster = run(seed, LANE_BODIES, medley);
-        let mut all = Vec::from_iter(cluster.bodies().map(|it| (it.id(), it.position_mm().x)));
-        all.sort_unstable();
-        for lane in all.chunks(LANE_BODIES) {
-            assert!(
-                lane.is_sorted_by_key(|it| it.1),
-                "{} has tunnelled, or one of its lane: {lane:?}",
-                lane[0].0
-            );
-        }
-        0
+fn bodies_of_every_kind_keep_their_order_through_a_long_failure() {
+    for_each_seed_and(&[16, 24, 25, 76, 100, 112, 304, 338], 12, |seed| {
+        check_lanes(&run(seed, LANE_BODIES, medley))
+    });
+}
+
+#[test]
+fn bodies_of_all_kinds_keep_their_order_at_an_open_border_with_a_delay() {
+    for_each_seed(12, |seed| {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let mut cluster = cluster_of(&mut random, medley);
+        cluster.delay_ms = random.random_range(0..100);
+        cluster.run_until(8000, |_| true);
+        cluster.delay_ms = 0;
+        cluster.run_until(0, |it| it.bodies().count() == LANES * LANE_BODIES);
+        check_lanes(&cluster)
     });
 }
 
@@ -117,7 +138,7 @@ fn collision_of_a_crate(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
 
 #[test]
 fn crates_keep_their_balls_in_and_the_blocks_that_they_hit_out() {
-    for_each_seed(8, |seed| {
+    for_each_seed_and(&[65, 117], 8, |seed| {
         let cluster = run(seed, LANE_BODIES, collision_of_a_crate);
         for lane in 0..LANES as u64 {
             let [frame, others @ ..] = [1, 2, 3, 4].map(|at| BodyId(LANE_BODIES as u64 * lane + at));
