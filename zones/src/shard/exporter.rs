@@ -162,6 +162,9 @@ impl GhostExporter {
             );
             self.exports.insert(id, watchers);
             self.adopted.push(id);
+            if arrival.wait.is_some() {
+                self.survey.note_jump(id);
+            }
         }
     }
 

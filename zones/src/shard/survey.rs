@@ -184,6 +184,11 @@ impl Survey {
         }
     }
 
+    /// Has the surroundings of a roaming body searched again, since it is no longer on the path that was forecast.
+    pub(super) fn note_jump(&mut self, id: BodyId) {
+        self.newly_roaming.extend(self.roaming.contains(&id).then_some(id));
+    }
+
     /// Visits a body, or a ghost of `owner`'s. Returns who needs a ghost of it, if it is this node's.
     #[inline]
     pub(super) fn visit(
