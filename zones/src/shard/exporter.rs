@@ -162,9 +162,6 @@ impl GhostExporter {
             );
             self.exports.insert(id, watchers);
             self.adopted.push(id);
-            if arrival.wait.is_some() {
-                self.survey.note_jump(id);
-            }
         }
     }
 

@@ -93,6 +93,15 @@ impl Forecast {
         nearest_m.length() * 1e3 <= self.radius_mm as f64 + other.radius_mm as f64
     }
 
+    /// Whether the other's way is wholly within this one, whenever each is taken.
+    pub(super) fn holds(&self, other: &Self) -> bool {
+        other.ends_mm.iter().all(|&end_mm| {
+            let [from_m, to_m] = self.ends_mm.map(|it| offset_m(it, end_mm));
+            nearest_on_segment(from_m, to_m, DVec2::ZERO).length() * 1e3 + other.radius_mm as f64
+                <= self.radius_mm as f64
+        })
+    }
+
     /// Whether the circle touches a reserved place anywhere on its way.
     pub(super) fn touches(&self, place: &Reservation) -> bool {
         self.crosses(&Self::of_place(place))

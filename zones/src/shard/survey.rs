@@ -4,7 +4,7 @@
 //! changes or begins an arc, and otherwise by a pass that rolls through all of them. One for which that is too seldom is
 //! *watched*, and is visited more often. If even that is too seldom it is also *restless*, and is visited every few ticks.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stigma_protocol::BodyId;
 
 use super::encounters::Traveller;
@@ -110,15 +110,16 @@ pub(super) struct Survey {
     restless: FxHashSet<BodyId>,
     /// Those in the band along their owners' borders or beyond it, and those that travel farther than it is wide.
     near: FxHashSet<BodyId>,
-    /// Those of them that could meet something outside the band, and what lies round them.
-    roaming: FxHashSet<BodyId>,
+    /// Those of them that could meet something outside the band, each with the way whose surroundings have been searched.
+    roaming: FxHashMap<BodyId, Forecast>,
+    /// What lies round those ways.
     round_roaming: FxHashSet<BodyId>,
     far: FxHashSet<BodyId>,
     /// The far ghosts, with the margin round them.
     far_ghosts: Bvh<FarGhost>,
     far_ground: Vec<BodyProps>,
-    /// What has become roaming or far since their surroundings were last searched.
-    newly_roaming: Vec<BodyId>,
+    /// The ways and the far ghosts whose surroundings are yet to be searched.
+    new_ways: Vec<Forecast>,
     newly_far: Vec<BodyId>,
     /// It lasts until the restless are next visited.
     shortlist: Option<Shortlist>,
@@ -179,14 +180,19 @@ impl Survey {
     }
 
     pub(super) fn forget(&mut self, id: BodyId) {
-        for ids in [&mut self.watched, &mut self.restless, &mut self.near, &mut self.roaming, &mut self.far] {
+        for ids in [&mut self.watched, &mut self.restless, &mut self.near, &mut self.far] {
             ids.remove(&id);
         }
+        self.roaming.remove(&id);
     }
 
-    /// Has the surroundings of a roaming body searched again, since it is no longer on the path that was forecast.
-    pub(super) fn note_jump(&mut self, id: BodyId) {
-        self.newly_roaming.extend(self.roaming.contains(&id).then_some(id));
+    /// Has the surroundings of a roaming body searched, unless its `next` way is within one that has been. It leaves that when it is
+    /// deflected or delayed.
+    fn follow_roaming(&mut self, id: BodyId, next: &Forecast, soon: Forecast) {
+        if !self.roaming.get(&id).is_some_and(|searched| searched.grown(BAND_MM / 2).holds(next)) {
+            self.roaming.insert(id, soon);
+            self.new_ways.push(soon);
+        }
     }
 
     /// Visits a body, or a ghost of `owner`'s. Returns who needs a ghost of it, if it is this node's.
@@ -217,11 +223,14 @@ impl Survey {
         // A calm body is in no other set.
         if !is_calm || self.watched.contains(&id) {
             let is_far = props.is_ghost() && !borders.is_inside(owner, -borders.map.margin_mm() / 2, &soon);
-            let is_roaming = is_fast || !borders.is_inside(owner, -BAND_MM, &soon);
             set(&mut self.watched, id, !is_calm);
             set(&mut self.restless, id, !(is_calm || is_calm_along(&next)));
             set(&mut self.near, id, is_near);
-            self.newly_roaming.extend(set(&mut self.roaming, id, is_roaming).then_some(id));
+            if is_fast || !borders.is_inside(owner, -BAND_MM, &soon) {
+                self.follow_roaming(id, &Forecast::of(body.state, props, borders.horizon_ticks, clock), soon);
+            } else {
+                self.roaming.remove(&id);
+            }
             self.newly_far.extend(set(&mut self.far, id, is_far).then_some(id));
         }
 
@@ -282,16 +291,21 @@ impl Survey {
 
     /// Call it when all visits are made.
     pub(super) fn end(&mut self, universe: &Universe, borders: &Borders, is_surveyed: bool) {
-        let new = std::mem::take(&mut self.newly_roaming);
+        let mut ways = std::mem::take(&mut self.new_ways);
         if is_surveyed {
             self.round_roaming.clear();
+            let all = Traveller::all(universe, self.roaming.keys().copied().collect(), borders.look_ticks());
+            self.roaming = all.iter().map(|it| (it.id, it.path)).collect();
+            // The queue at a closed border may reach beyond the band.
+            let queue = universe.shard.reservations.iter();
+            let far_back =
+                queue.filter(|it| !borders.map.region(it.node).grown(BAND_MM / 2).has(it.ends_mm[0]));
+            ways = all.iter().map(|it| it.path).chain(far_back.map(Forecast::of_place)).collect();
         }
-        let asked = new.iter().chain(is_surveyed.then_some(&self.roaming).into_iter().flatten());
-        // The queue at a closed border may reach beyond the band.
-        let queue = universe.shard.reservations.iter().take_while(|_| is_surveyed);
-        let far_back = queue.filter(|it| !borders.map.region(it.node).grown(BAND_MM / 2).has(it.ends_mm[0]));
-        let all = paths(universe, asked, borders.look_ticks()).chain(far_back.map(Forecast::of_place));
-        self.round_roaming.extend(bodies_round(universe, all, BAND_MM));
+        let found = bodies_round(universe, ways, BAND_MM).into_iter();
+        let new = Vec::from_iter(found.filter(|&id| self.round_roaming.insert(id)));
+        // The shortlist was made without them.
+        self.shortlist.iter_mut().for_each(|it| it.ids.extend(&new));
     }
 
     /// Call it after [`end`](Self::end), with the bodies that have been written to.
