@@ -12,7 +12,7 @@ use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
-use crate::base::{Error, Event, JointId, NodeId, is_to_come, require};
+use crate::base::{Error, Event, IdCounters, JointId, NodeId, is_to_come, require};
 use crate::physics::body::{Ghost, PendingRecoil};
 use crate::save::{Record, RecordReader};
 use crate::universe::Universe;
@@ -46,16 +46,19 @@ impl Arrival {
 impl ShardMut<'_> {
     /// Takes a parcel in, and brings it from its tick to this node's. If it is refused, nothing has changed.
     pub fn arrive(&mut self, parcel: Parcel) -> Result<Arrival, Error> {
-        self.take_in(parcel, |here, parcel| {
-            here.advance(parcel, here.universe.tick(), Trust::All).map(|it| vec![it])
-        })
+        let arrival =
+            self.take_in(parcel, |here, it| here.advance(it, here.universe.tick()).map(|it| vec![it]))?;
+        self.restore_order(&arrival.bodies, true);
+        Ok(arrival)
     }
 
     /// The same, for a parcel that may have waited at the closed border with its `sender`.
     pub fn arrive_from(&mut self, sender: NodeId, parcel: Parcel, map: &RegionMap) -> Result<Arrival, Error> {
         let wait = self.shard().wait_of(&parcel, sender);
         let arrival = match wait.filter(|it| it.from_tick < self.universe.tick()) {
-            Some(wait) => self.take_in(parcel, |here, it| here.advance_held(&it, (sender, wait), map)),
+            Some(wait) => self
+                .take_in(parcel, |here, it| here.advance_held(it, (sender, wait), map))
+                .inspect(|it| self.restore_order(&it.bodies, false)),
             None => self.arrive(parcel),
         }?;
         if wait.is_some() {
@@ -77,13 +80,9 @@ impl ShardMut<'_> {
             Arrival { bodies: parcel.bodies().collect(), late_ticks, watchers, ..Arrival::default() };
 
         let (mut parts, mut timers, mut commands) = (Vec::new(), 0, 0);
-        for CaughtUp { scratch, journey, players, zones, zones_rebuilt } in to_present(here, parcel)? {
-            let survivors = Migration {
-                bodies: scratch.bodies().map(|it| it.id()).collect(),
-                players,
-                ..Migration::default()
-            };
-            let mut parcel = Shard::of(&scratch).pack(&survivors)?;
+        for part in to_present(here, parcel)? {
+            let mut parcel = Shard::of(&part.scratch).pack(&part.survivors())?;
+            let CaughtUp { scratch, journey, zones, zones_rebuilt, .. } = part;
             parcel.records.extend(journey.happenings);
             let last_joint = scratch.physics.id_counters().joint;
             let is_new = |id: JointId| self.universe.joint(id).is_none() && !is_to_come(id.0, last_joint);
@@ -112,10 +111,12 @@ impl ShardMut<'_> {
                 }
             }
         }
+        let last_id = self.universe.physics.id_counters().body;
         for (parcel, scratch) in parts {
+            let new_ids = last_id + 1..=scratch.physics.id_counters().body;
+            arrival.bodies.extend(parcel.bodies().filter(|id| new_ids.contains(&id.0)));
             self.settle_in(parcel, &scratch, &mut arrival)?;
         }
-        self.restore_order(&arrival.bodies);
         Ok(arrival)
     }
 
@@ -126,8 +127,6 @@ impl ShardMut<'_> {
         scratch: &Universe,
         arrival: &mut Arrival,
     ) -> Result<(), Error> {
-        let (ours, theirs) = (self.universe.physics.id_counters(), scratch.physics.id_counters());
-        arrival.bodies.extend(parcel.bodies().filter(|id| id.0 > ours.body && id.0 <= theirs.body));
         // A guest who has come in afresh meanwhile keeps what they have here.
         parcel.players.retain(|&(id, _)| !self.universe.holds(id));
         arrival.players.extend(parcel.players.iter().map(|&(id, _)| id));
@@ -136,7 +135,7 @@ impl ShardMut<'_> {
             (Some(*node) == self.shard().node() && self.universe.body(body.id).is_none()).then_some(body.id)
         };
         let lost_ground: Vec<_> = parcel.ground.iter().filter_map(is_lost).collect();
-        self.universe.physics.set_id_counters(theirs);
+        self.universe.physics.set_id_counters(scratch.physics.id_counters());
         *self.universe.physics.totals_mut() += scratch.stats();
         self.unpack(parcel)?;
         lost_ground.into_iter().for_each(|id| self.drop_ghost(id));
@@ -179,6 +178,22 @@ pub(super) struct CaughtUp {
 }
 
 impl CaughtUp {
+    /// Takes its bodies and players out as a parcel, with those of its ghosts that are `near`. What has happened on the way stays.
+    pub(super) fn repack(&mut self, near: Vec<BodyId>) -> Result<Parcel, Error> {
+        let all = Migration { near, ..self.survivors() };
+        let parcel = Shard::of(&self.scratch).pack(&all)?;
+        let bodies = Vec::from_iter(all.bodies.iter().map(|&id| (id, all.to)));
+        ShardMut::of(&mut self.scratch).hand_off(&bodies, &all.players);
+        // The zones are counted when that parcel is unpacked.
+        (self.players, self.zones) = (Vec::new(), 0);
+        Ok(parcel)
+    }
+
+    fn survivors(&self) -> Migration {
+        let bodies = self.scratch.bodies().map(|it| it.id()).collect();
+        Migration { bodies, players: self.players.clone(), ..Migration::default() }
+    }
+
     /// The pairs that have touched on the way.
     pub(super) fn contacts(&self) -> impl Iterator<Item = [BodyId; 2]> {
         let events = self
@@ -194,27 +209,34 @@ impl CaughtUp {
 
 impl Shard<'_> {
     /// Unpacks a parcel, and lets it catch up as far as `until_tick`.
-    pub(super) fn advance(self, parcel: Parcel, until_tick: u64, trust: Trust) -> Result<CaughtUp, Error> {
-        self.advance_after(self.universe, parcel, Run::new(until_tick, trust))
+    pub(super) fn advance(self, parcel: Parcel, until_tick: u64) -> Result<CaughtUp, Error> {
+        let run = Run::new(parcel.tick, until_tick);
+        self.advance_after(self.universe.physics.id_counters(), parcel, run)
     }
 
-    /// The same, for one whose new bodies and joints must have later ids than those of `earlier`.
+    /// The same, for one whose new bodies and joints must come after `last_ids`.
     pub(super) fn advance_after(
         self,
-        earlier: &Universe,
+        last_ids: IdCounters,
         parcel: Parcel,
         run: Run,
     ) -> Result<CaughtUp, Error> {
         let players = parcel.players.iter().map(|&(id, _)| id).collect();
-        let (mut scratch, zones_rebuilt) = Shard::of(earlier).unpack_alone(parcel, run.trust)?;
+        let (mut scratch, zones_rebuilt) = self.unpack_alone(last_ids, parcel, run.trust)?;
         let zones = scratch.stats().zones;
         let journey = catch_up(&mut scratch, self, run)?;
         Ok(CaughtUp { scratch, journey, players, zones, zones_rebuilt })
     }
 
     /// A universe of a parcel, among what its sender knew to be in its way, and how many of its zones were rebuilt.
-    pub(super) fn unpack_alone(self, parcel: Parcel, trust: Trust) -> Result<(Universe, u64), Error> {
+    pub(super) fn unpack_alone(
+        self,
+        last_ids: IdCounters,
+        parcel: Parcel,
+        trust: Trust,
+    ) -> Result<(Universe, u64), Error> {
         let mut universe = self.blank_at(parcel.tick)?;
+        universe.physics.set_id_counters(last_ids);
         let mut scratch = ShardMut::of(&mut universe);
         for (node, body) in &parcel.surroundings {
             scratch.put_body(body, parcel.tick, Some(*node))?;

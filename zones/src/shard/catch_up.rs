@@ -62,16 +62,19 @@ impl Trust {
 /// How a parcel is to catch up.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
-    /// It is stepped this far, and delayed from there.
+    /// When it left its sender.
+    pub left_tick: u64,
+    /// It is stepped this far, and delayed from there to `end_tick`.
     pub until_tick: u64,
+    pub end_tick: u64,
     pub trust: Trust,
     /// Whether the steps go on when a body leaves the receiver's sight. The others then make up their time.
     pub is_blind: bool,
 }
 
 impl Run {
-    pub(super) fn new(until_tick: u64, trust: Trust) -> Self {
-        Self { until_tick, trust, is_blind: false }
+    pub(super) fn new(left_tick: u64, until_tick: u64) -> Self {
+        Self { left_tick, until_tick, end_tick: until_tick, trust: Trust::All, is_blind: false }
     }
 }
 
@@ -101,13 +104,13 @@ impl Stretch {
     }
 }
 
-/// Brings `scratch` to the tick of `here`.
+/// Brings `scratch` on, among the bodies of `here`.
 pub(super) fn catch_up(
     scratch: &mut Universe,
     here: Shard,
-    Run { until_tick, trust, is_blind }: Run,
+    Run { left_tick, until_tick, end_tick, trust, is_blind }: Run,
 ) -> Result<Journey, Error> {
-    let (left_tick, now, rate) = (scratch.tick(), here.universe.tick(), here.universe.settings().tick_rate);
+    let (first_tick, now, rate) = (scratch.tick(), here.universe.tick(), here.universe.settings().tick_rate);
     let (mut events, mut tombstones, mut work) = (Vec::new(), Vec::new(), 0);
     let mut stretches: FxHashMap<BodyId, Stretch> = FxHashMap::default();
     let (mut leaving, mut known_carriers) = (FxHashSet::<BodyId>::default(), FxHashSet::default());
@@ -121,7 +124,7 @@ pub(super) fn catch_up(
     while scratch.tick() < until_tick {
         let (tick, is_foreseen) = (scratch.tick(), scratch.tick() < left_tick + FORESEEN_TICKS);
         let ticks = (now - tick).min(STRETCH_TICKS);
-        let mut due: Vec<BodyId> = match (tick - left_tick).is_multiple_of(STRETCH_TICKS / 4) {
+        let mut due: Vec<BodyId> = match (tick - first_tick).is_multiple_of(STRETCH_TICKS / 4) {
             true => scratch.bodies().map(|it| it.id()).collect(),
             false => scratch.physics.changes().moved().filter(|&id| scratch.store().is_own(id)).collect(),
         };
@@ -150,7 +153,7 @@ pub(super) fn catch_up(
         let (mut carriers, looked_at) = copy_obstacles(scratch, &due, 0, ticks, &source);
         work += looked_at;
         // A body that waits at a ghost is carried along that one's path.
-        if (tick - left_tick).is_multiple_of(STRETCH_TICKS / 2) {
+        if (tick - first_tick).is_multiple_of(STRETCH_TICKS / 2) {
             known_carriers.clear();
             carriers = scratch.ghosts();
         }
@@ -193,8 +196,8 @@ pub(super) fn catch_up(
     }
     // Those contacts are counted when their events are reported.
     scratch.physics.totals_mut().contacts = 0;
-    if scratch.tick() < now {
-        delay(scratch, now);
+    if scratch.tick() < end_tick {
+        delay(scratch, end_tick);
     }
     Ok(Journey { happenings: [Record::Events(events), Record::Tombstones(tombstones)], landings, exits_mm })
 }

@@ -12,7 +12,6 @@
 use glam::I64Vec2;
 use stigma_protocol::{BodyId, POSITION_MM_MAX, TickRate, offset_m};
 
-use super::catch_up::Trust;
 use super::forecast::Forecast;
 use super::map::{Region, RegionMap};
 use super::parcel::Parcel;
@@ -113,7 +112,7 @@ impl Shard<'_> {
         let Some(wait) = parcel.wait().filter(|it| !it.is_queued && !unheard.is_empty()) else {
             return Vec::new();
         };
-        let advanced = self.advance(parcel, wait.from_tick, Trust::All);
+        let advanced = self.advance(parcel, wait.from_tick);
         let there = advanced.as_ref().map_or(self, |it| Shard::of(&it.scratch));
         unheard.into_iter().filter_map(|id| there.reservation(id, node)).collect()
     }

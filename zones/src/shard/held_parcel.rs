@@ -31,24 +31,27 @@ impl Shard<'_> {
     /// Brings a parcel to the present, in parts that keep clear of each other.
     pub(super) fn advance_held(
         self,
-        parcel: &Parcel,
+        parcel: Parcel,
         (sender, wait): (NodeId, Wait),
         map: &RegionMap,
     ) -> Result<Vec<CaughtUp>, Error> {
-        let hold = Hold { here: self, earlier: self.universe, sender, wait, map };
-        let whole = HeldParcel::new(hold, parcel, wait.from_tick)?;
+        let last_ids = self.universe.physics.id_counters();
+        let hold = Hold { here: self, last_ids, left_tick: parcel.tick, sender, wait, map };
+        let (way_there, parcel) = hold.bring_to(parcel, wait.from_tick)?;
+        let whole = HeldParcel::new(hold.after(&way_there), &parcel)?;
+        let mut parts = vec![way_there];
         // The border may have closed later here, as when a crash has set the sender back. What hit the bodies until then counts.
         let closed_tick = self.universe.shard.reservations.closure(sender).map_or(0, |it| it.from_tick);
         let struck = whole.struck_by(closed_tick)?;
         if struck.is_empty() {
-            return whole.advance();
+            parts.extend(whole.advance()?);
+            return Ok(parts);
         }
         let [rest, struck] = whole.divide(struck)?;
-        let mut parts = HeldParcel::new(hold, &rest, wait.from_tick)?.advance()?;
-        let hold = Hold { earlier: parts.last().map_or(self.universe, |it| &it.scratch), ..hold };
-        let others = HeldParcel::new(hold, &struck, closed_tick)?.advance()?;
-        parts.extend(others);
-        Ok(parts)
+        parts.extend(HeldParcel::new(whole.hold, &rest)?.advance()?);
+        let (way_there, struck) = parts.iter().fold(hold, Hold::after).bring_to(struck, closed_tick)?;
+        let others = HeldParcel::new(hold.after(&way_there), &struck)?.advance()?;
+        Ok(parts.into_iter().chain([way_there]).chain(others).collect())
     }
 }
 
@@ -70,8 +73,8 @@ struct HeldParcel<'a> {
 }
 
 impl<'a> HeldParcel<'a> {
-    fn new(hold: Hold<'a>, parcel: &Parcel, held_tick: u64) -> Result<Self, Error> {
-        let bytes = parcel.to_bytes()?;
+    fn new(hold: Hold<'a>, parcel: &Parcel) -> Result<Self, Error> {
+        let (bytes, held_tick) = (parcel.to_bytes()?, parcel.tick);
         let held = hold.advance(&bytes, held_tick, Trust::All)?;
         let contents = contents_of(&held.scratch);
         let leaders = held.scratch.bodies().map(|it| it.id()).filter(|id| !contents.contains(id)).collect();
@@ -134,8 +137,7 @@ impl<'a> HeldParcel<'a> {
             parts = go_without(all().filter(|id| !driven.contains(id)).collect())?;
         }
         let Some((mut first, blocked)) = parts else { return Ok(vec![self.go_while_free()?]) };
-        let hold = Hold { earlier: &first.scratch, ..self.hold };
-        let second = HeldParcel::new(hold, &blocked, self.held_tick)?.go_while_free()?;
+        let second = HeldParcel::new(self.hold.after(&first), &blocked)?.go_while_free()?;
         self.settle_driven(&driven, &mut first);
         Ok(vec![first, second])
     }
@@ -144,9 +146,8 @@ impl<'a> HeldParcel<'a> {
     fn divide(&self, bodies: BTreeSet<BodyId>) -> Result<[Parcel; 2], Error> {
         let parcel = Parcel::from_bytes(&self.bytes)?;
         let players = parcel.players.iter().map(|&(id, _)| id).collect();
-        let (whole, _) = self.hold.here.unpack_alone(parcel, Trust::All)?;
-        let second =
-            Colocation::of(&whole).migration_of(&whole, self.with_removed(bodies), NodeId::default());
+        let (whole, _) = self.hold.here.unpack_alone(self.hold.last_ids, parcel, Trust::All)?;
+        let second = Colocation::of(&whole).migration_of(&whole, bodies, NodeId::default());
         let mut rest: Vec<_> =
             whole.bodies().map(|it| it.id()).filter(|id| second.bodies.binary_search(id).is_err()).collect();
         rest.sort_unstable();
@@ -155,22 +156,17 @@ impl<'a> HeldParcel<'a> {
         Ok([pack(first)?, pack(second)?])
     }
 
-    /// These bodies, and those that were removed on hitting them before the parcel was held. Each part is stepped anew, in which
-    /// a shot must still find its target.
-    fn with_removed(&self, mut bodies: BTreeSet<BodyId>) -> BTreeSet<BodyId> {
-        for pair in Vec::from_iter(self.held.contacts()).into_iter().rev() {
-            if pair.iter().any(|id| bodies.contains(id)) {
-                bodies.extend(pair.into_iter().filter(|&id| self.held.scratch.body(id).is_none()));
-            }
-        }
-        bodies
-    }
-
     /// Gives keys to the bodies that a wall has swept, and takes back those that it has driven out of sight.
     fn settle_driven(&self, driven: &BTreeSet<BodyId>, CaughtUp { scratch, journey, .. }: &mut CaughtUp) {
-        let starts = driven.intersection(&self.leaders).filter_map(|&id| self.held.scratch.body(id));
+        let held = &self.held.scratch;
+        let queuers = self.leaders.iter().filter(|&&id| Shard::of(held).queuer(id).is_some());
+        let starts = Vec::from_iter(queuers.filter_map(|&id| held.body(id)));
+        let is_forced = |id: &BodyId| driven.contains(id) && self.clearance(*id, scratch) != Clearance::Free;
+        let forced = starts.iter().map(|it| it.id()).filter(is_forced).collect();
         let mut scratch = ShardMut::of(scratch);
-        scratch.note_swept(self.hold.here, starts);
+        if !driven.is_empty() {
+            scratch.note_swept(self.hold.here, &starts, forced);
+        }
         for (&id, &exit_mm) in journey.exits_mm.iter().filter(|it| self.leaders.contains(it.0)) {
             scratch.pull_back(id, exit_mm);
         }

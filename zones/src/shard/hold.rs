@@ -9,9 +9,9 @@ use super::closed_border::{entry_mm, heading_mm, runs_into};
 use super::forecast::Forecast;
 use super::map::RegionMap;
 use super::parcel::{Parcel, Wait};
-use crate::base::{Error, NodeId};
+use crate::base::{Error, IdCounters, NodeId};
 use crate::state::Closure;
-use crate::universe::{Body, Universe};
+use crate::universe::Body;
 
 impl Shard<'_> {
     /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed, or that the last of
@@ -53,23 +53,47 @@ impl Shard<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Hold<'a> {
     pub here: Shard<'a>,
-    /// The universe whose ids any new bodies must follow.
-    pub earlier: &'a Universe,
+    /// Any new bodies and joints must come after these.
+    pub last_ids: IdCounters,
+    pub left_tick: u64,
     pub sender: NodeId,
     pub wait: Wait,
     pub map: &'a RegionMap,
 }
 
 impl Hold<'_> {
+    /// The same, for the next part of a parcel.
+    pub(super) fn after(self, part: &CaughtUp) -> Self {
+        Self { last_ids: part.scratch.physics.id_counters(), ..self }
+    }
+
+    /// Steps a parcel as far as `tick`, and packs it again there. Its bodies can then go on apart, whatever they have done to each
+    /// other on the way.
+    pub(super) fn bring_to(&self, parcel: Parcel, tick: u64) -> Result<(CaughtUp, Parcel), Error> {
+        let near = parcel.surroundings.iter().map(|(_, it)| it.id).collect();
+        let mut way_there = self.here.advance_after(self.last_ids, parcel, Run::new(self.left_tick, tick))?;
+        let parcel = way_there.repack(near)?;
+        Ok((way_there, parcel))
+    }
+
+    /// Steps a parcel as far as `until_tick`, and delays it from there to the present.
     pub(super) fn advance(&self, bytes: &[u8], until_tick: u64, trust: Trust) -> Result<CaughtUp, Error> {
-        self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, Run::new(until_tick, trust))
+        self.here.advance_after(
+            self.last_ids,
+            Parcel::from_bytes(bytes)?,
+            Run { until_tick, trust, ..self.whole_run() },
+        )
+    }
+
+    fn whole_run(&self) -> Run {
+        Run::new(self.left_tick, self.here.universe.tick())
     }
 
     /// Takes a parcel all of its way, on which it meets what has coasted across that. It also gives the bodies that have followed
     /// a wall.
     pub(super) fn meet(&self, bytes: &[u8]) -> Result<(CaughtUp, Vec<BodyId>), Error> {
-        let run = Run { until_tick: self.here.universe.tick(), trust: Trust::Receivers, is_blind: true };
-        let mut met = self.here.advance_after(self.earlier, Parcel::from_bytes(bytes)?, run)?;
+        let run = Run { trust: Trust::Receivers, is_blind: true, ..self.whole_run() };
+        let mut met = self.here.advance_after(self.last_ids, Parcel::from_bytes(bytes)?, run)?;
         let followers = self.here.follow_walls(&mut met)?;
         Ok((met, followers))
     }

@@ -28,29 +28,37 @@ struct Shove {
 }
 
 impl ShardMut<'_> {
-    /// Gives keys to those bodies of a parcel that have a wall behind them on the way from their `starts`, or a body with a key.
-    /// The way of one by a paddle is far from straight.
-    pub(super) fn note_swept<'a>(&mut self, receiver: Shard, starts: impl Iterator<Item = Body<'a>>) {
+    /// Gives keys to the bodies of a parcel that have been `forced` through what is in their way, or have a wall behind them on the
+    /// way from their `starts`. Two that are on each other's way have keys both or neither. The way of one by a paddle is far from
+    /// straight.
+    pub(super) fn note_swept(&mut self, receiver: Shard, starts: &[Body], forced: Vec<BodyId>) {
         let (shard, paddles) = (self.shard(), paddle_ghosts(self.universe));
-        let (mut open, mut pushed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        for start in starts.filter(|start| !paddles.iter().any(|it| is_within(start, 1, it))) {
+        let (mut open, mut on_ways, mut places_mm) = (forced, BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+        for start in starts.iter().filter(|start| !paddles.iter().any(|it| is_within(start, 1, it))) {
             let Some(end) = self.universe.body(start.id()) else { continue };
-            let (way, key) = (Forecast::since(start.position_mm(), &end), (start.id(), start.position_mm()));
+            let (id, way) = (end.id(), Forecast::since(start.position_mm(), &end));
+            places_mm.insert(id, start.position_mm());
             for there in [shard, receiver] {
-                let hits = there.hits_of(shard.as_queuer(end.id()), &end, way.ends_mm);
+                let hits = there.hits_of(shard.as_queuer(id), &end, way.ends_mm);
                 for hit in hits.iter().filter(|it| it.distance_mm + TOUCH_MM < way.travel_mm()) {
                     if there.is_sweeper(hit.body) {
-                        open.push(key);
+                        open.push(id);
                     } else {
-                        pushed.entry(hit.body).or_default().push(key);
+                        on_ways.entry(hit.body).or_default().push(id);
+                        on_ways
+                            .entry(id)
+                            .or_default()
+                            .extend(there.universe.holds(hit.body).then_some(hit.body));
                     }
                 }
             }
         }
         drop(paddles);
-        while let Some((id, place_mm)) = open.pop() {
-            self.universe.shard.swept_from_mm.entry(id).or_insert(place_mm);
-            open.extend(pushed.remove(&id).into_iter().flatten());
+        while let Some(id) = open.pop() {
+            if let Some(place_mm) = places_mm.remove(&id) {
+                self.universe.shard.swept_from_mm.entry(id).or_insert(place_mm);
+                open.extend(on_ways.remove(&id).into_iter().flatten());
+            }
         }
     }
 
@@ -64,8 +72,9 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Call it once the bodies of a parcel have `arrived`.
-    pub(super) fn restore_order(&mut self, arrived: &[BodyId]) {
+    /// Call it once the bodies of a parcel have `arrived`. If they `are_in_order` among themselves, their keys say nothing of that:
+    /// one may since have pushed another back over its key.
+    pub(super) fn restore_order(&mut self, arrived: &[BodyId], are_in_order: bool) {
         if self.universe.shard.swept_from_mm.is_empty() {
             return;
         }
@@ -74,6 +83,7 @@ impl ShardMut<'_> {
         };
         let places: Bvh<()> = arrived.iter().filter_map(place).collect();
         let mut moved = BTreeSet::from_iter(arrived.iter().copied());
+        let in_order = if are_in_order { moved.clone() } else { BTreeSet::new() };
         for (id, heading) in self.shard().swept_from_the_rear() {
             let way =
                 self.universe.body(id).map(|it| Forecast::since(self.shard().key_mm(id), &it).swept().hull());
@@ -83,7 +93,9 @@ impl ShardMut<'_> {
                 continue;
             }
             for (other, walls) in self.shard().overtaken_by(id, heading) {
-                if !(moved.contains(&id) || moved.contains(&other)) {
+                if ![id, other].iter().any(|it| moved.contains(it))
+                    || [id, other].iter().all(|it| in_order.contains(it))
+                {
                     continue;
                 }
                 let distance_mm = self.shard().distance_to_lead_mm([other, id], heading).unwrap_or(0);

@@ -92,7 +92,7 @@ fn check_lanes(cluster: &Cluster) -> u64 {
 
 #[test]
 fn bodies_of_every_kind_keep_their_order_through_a_long_failure() {
-    for_each_seed_and(&[16, 24, 25, 76, 100, 112, 304, 338, 595], 12, |seed| {
+    for_each_seed_and(&[16, 24, 25, 76, 100, 112, 151, 304, 327, 338, 350, 595, 862], 12, |seed| {
         check_lanes(&run(seed, LANE_BODIES, medley))
     });
 }
