@@ -47,12 +47,8 @@ impl Shard<'_> {
         let hits: Vec<_> = angles.into_iter().flat_map(cast).flatten().collect();
         let is_before_end = |it: &Hit| it.distance_mm + TOUCH_MM < way.travel_mm();
         if let Some(ours) = ours {
-            let is_moving_wall = |id| {
-                self.queuer(id).is_none_or(|it| it.may_have_inside(&ours))
-                    && is_moving_solid(universe, id)
-                    && !held.holds(id)
-            };
-            if hits.iter().any(|it| is_before_end(it) && is_moving_wall(it.body)) {
+            if hits.iter().any(|it| is_before_end(it) && self.sweeps(it.body, &ours) && !held.holds(it.body))
+            {
                 return Clearance::Swept;
             }
             let is_reserved = universe.shard.reservations.any(&way.swept(), |it| {
@@ -74,6 +70,16 @@ impl Shard<'_> {
         };
         let free_mm = hits.iter().filter(blocks).map(|it| it.distance_mm).min();
         free_mm.map_or(Clearance::Free, |it| Clearance::Share(it as f64 / way.travel_mm() as f64))
+    }
+
+    /// Whether a body does not queue, or may have `other` inside it.
+    pub(super) fn is_fixed_for(self, id: BodyId, other: &Queuer) -> bool {
+        self.queuer(id).is_none_or(|it| it.may_have_inside(other))
+    }
+
+    /// Whether a body is a moving wall that does not stop for the reserved place of `other`.
+    pub(super) fn sweeps(self, id: BodyId, other: &Queuer) -> bool {
+        self.is_fixed_for(id, other) && is_moving_solid(self.universe, id)
     }
 
     /// Whether others have gone on with a late body's ghost, so that it must not be delayed. That holds for a moving wall, a planet,
@@ -134,6 +140,6 @@ fn is_solid(universe: &Universe, id: BodyId) -> bool {
     universe.physics.aboard(id).is_none() && universe.body(id).is_some_and(|it| !it.is_trigger())
 }
 
-pub(super) fn is_moving_solid(universe: &Universe, id: BodyId) -> bool {
+fn is_moving_solid(universe: &Universe, id: BodyId) -> bool {
     is_solid(universe, id) && universe.body(id).is_some_and(|it| it.motion().velocity_mm_s != IVec2::ZERO)
 }

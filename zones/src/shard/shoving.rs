@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use glam::{DVec2, I64Vec2};
 use stigma_protocol::{BodyId, offset_m};
 
-use super::clearance::{TOUCH_MM, is_head_on, is_moving_solid};
+use super::clearance::{TOUCH_MM, is_head_on};
 use super::containers::is_within;
 use super::forecast::Forecast;
 use super::kinematics::paddle_ghosts;
@@ -41,7 +41,7 @@ impl ShardMut<'_> {
             for there in [shard, receiver] {
                 let hits = there.hits_of(shard.as_queuer(id), &end, way.ends_mm);
                 for hit in hits.iter().filter(|it| it.distance_mm + TOUCH_MM < way.travel_mm()) {
-                    if there.is_sweeper(hit.body) {
+                    if there.sweeps(hit.body, &shard.as_queuer(id)) {
                         open.push(id);
                     } else {
                         on_ways.entry(hit.body).or_default().push(id);
@@ -154,10 +154,6 @@ impl Shard<'_> {
         all
     }
 
-    fn is_sweeper(self, id: BodyId) -> bool {
-        self.queuer(id).is_none() && is_moving_solid(self.universe, id)
-    }
-
     /// The bodies that belong ahead of a swept one, but overlap it or are on its way. Each comes with the walls between the two,
     /// which have passed it. Behind those, a body with no key is a stranger.
     fn overtaken_by(self, id: BodyId, heading: DVec2) -> Vec<(BodyId, Vec<BodyId>)> {
@@ -165,7 +161,7 @@ impl Shard<'_> {
         let (mut walls, mut overtaken) = (Vec::new(), Vec::new());
         for hit in self.hits_along(&body, -heading, Forecast::since(self.key_mm(id), &body).travel_mm()) {
             let has_key = self.universe.shard.swept_from_mm.contains_key(&hit.body);
-            if self.is_sweeper(hit.body) && is_head_on(&hit, -heading) {
+            if self.sweeps(hit.body, &self.as_queuer(id)) && is_head_on(&hit, -heading) {
                 walls.push((hit.body, hit.distance_mm));
             } else if self.must_lead([id, hit.body], heading) {
                 let between = Vec::from_iter(walls.iter().filter(|it| it.1 < hit.distance_mm).map(|it| it.0));
@@ -207,17 +203,12 @@ impl Shard<'_> {
                 let rest_mm = distance_mm - hit.distance_mm;
                 if self.must_lead([id, hit.body], heading) {
                     open.extend(is_head_on(&hit, heading).then_some((rest_mm, hit.body)));
-                } else if self.is_fixed_for(id, hit.body) && is_head_on(&hit, heading) {
+                } else if self.is_fixed_for(hit.body, &self.as_queuer(id)) && is_head_on(&hit, heading) {
                     shove.lacking_mm = shove.lacking_mm.max(rest_mm);
                 }
             }
         }
         shove
-    }
-
-    /// Whether `other` does not queue, or may have this body inside it.
-    fn is_fixed_for(self, id: BodyId, other: BodyId) -> bool {
-        self.queuer(other).is_none_or(|it| it.may_have_inside(&self.as_queuer(id)))
     }
 
     fn hits_along(self, body: &Body, heading: DVec2, distance_mm: i64) -> Vec<Hit> {

@@ -98,7 +98,7 @@ fn balls_stay_in_a_crate_that_tumbles_across_or_lingers_on_the_border() {
 
 #[test]
 fn balls_stay_in_a_crate_that_rams_a_block_at_the_border() {
-    for_each_seed(36, |seed| {
+    for_each_seed_and(&[1169], 36, |seed| {
         run(seed, |random, solidity| {
             let x_m_s = 20 * side(random);
             let block = format!(
