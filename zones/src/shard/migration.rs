@@ -20,6 +20,8 @@ use crate::universe::Universe;
 
 /// A body is slow if it crosses no more than one of this many parts of the margin within the horizon.
 const DRIFT_MARGIN_PARTS: i64 = 64;
+/// How often a plan is made again, with the bodies beside those that leave. In a crowd that would have no end.
+const REPLANS_MAX: usize = 2;
 
 /// Bodies and players that are to go to one node together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,13 +50,27 @@ impl GhostExporter {
     /// What should go now to the nodes that are `open`: all that must meet a body there, and all that has strayed
     /// into their regions.
     pub fn plan(&self, universe: &Universe, open: NodeSet) -> Vec<Migration> {
-        self.plan_with(universe, open, &self.find_queues(universe), true)
+        let (queues, mut bystanders) = (self.find_queues(universe), BTreeSet::new());
+        let mut migrations = self.plan_with(universe, open, &queues, &bystanders, true);
+        // One that leaves from the edge of what is surveyed must take along those beyond it that it is about to hit.
+        for _ in 0..REPLANS_MAX {
+            let (count, leaving) = (bystanders.len(), migrations.iter().flat_map(|it| &it.bodies));
+            bystanders.extend(self.survey.bystanders(universe, &self.borders, leaving));
+            if bystanders.len() == count {
+                break;
+            }
+            migrations = self.plan_with(universe, open, &queues, &bystanders, true);
+        }
+        migrations
     }
 
     /// What must join a queue before the next step, when a border has just closed or bodies have just arrived.
     pub fn plan_queues(&self, universe: &Universe, open: NodeSet) -> Vec<Migration> {
         let queues = self.find_queues(universe);
-        if queues.stopped.is_empty() { Vec::new() } else { self.plan_with(universe, open, &queues, false) }
+        if queues.stopped.is_empty() {
+            return Vec::new();
+        }
+        self.plan_with(universe, open, &queues, &BTreeSet::new(), false)
     }
 
     /// The migrations of the bodies that are `stopped`, and `is_whole` of all others.
@@ -63,9 +79,10 @@ impl GhostExporter {
         universe: &Universe,
         open: NodeSet,
         Queues { stopped, enclosures }: &Queues,
+        bystanders: &BTreeSet<BodyId>,
         is_whole: bool,
     ) -> Vec<Migration> {
-        let (mut outsiders, pairs) = self.find_crossings(universe);
+        let (mut outsiders, pairs) = self.find_crossings(universe, bystanders);
         outsiders.extend(stopped.keys());
         let ghost_hits =
             universe.shard.ghost_hits().iter().filter(|it| {
@@ -129,10 +146,15 @@ impl GhostExporter {
     }
 
     /// Our bodies that are not wholly inside our region, and the pairs with a body of ours that may meet near a border.
-    fn find_crossings(&self, universe: &Universe) -> (Vec<BodyId>, Vec<BodyPair>) {
+    fn find_crossings(
+        &self,
+        universe: &Universe,
+        bystanders: &BTreeSet<BodyId>,
+    ) -> (Vec<BodyId>, Vec<BodyPair>) {
         let (store, ticks) = (universe.store(), self.borders.horizon_ticks);
         let is_any_closed = universe.shard.reservations.is_any_closed();
-        let ids = if is_any_closed { self.near_borders(universe) } else { self.survey.candidates() };
+        let mut ids = if is_any_closed { self.near_borders(universe) } else { self.survey.candidates() };
+        ids.extend(bystanders);
         let near = Traveller::all(universe, ids, ticks);
         // Slow bodies that only drift across go together at the start of a round, since each parcel costs two syncs.
         let may_wait = self.survey.is_mid_round(universe.tick()) && !is_any_closed;

@@ -338,6 +338,17 @@ impl Survey {
         self.shortlist.as_ref().map_or_else(|| self.at_borders(), |it| it.ids.iter().copied().collect())
     }
 
+    /// The bodies beside the ways of these that are not [at the borders](Self::at_borders).
+    pub(super) fn bystanders<'a>(
+        &self,
+        universe: &Universe,
+        borders: &Borders,
+        ids: impl Iterator<Item = &'a BodyId>,
+    ) -> impl Iterator<Item = BodyId> {
+        let beside = bodies_round(universe, paths(universe, ids, borders.horizon_ticks), BAND_MM / 2);
+        beside.into_iter().filter(|id| !(self.near.contains(id) || self.round_roaming.contains(id)))
+    }
+
     pub(super) fn at_borders(&self) -> Vec<BodyId> {
         self.near.iter().chain(&self.round_roaming).copied().collect()
     }

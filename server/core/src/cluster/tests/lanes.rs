@@ -99,7 +99,7 @@ fn bodies_of_every_kind_keep_their_order_through_a_long_failure() {
 
 #[test]
 fn bodies_of_all_kinds_keep_their_order_at_an_open_border_with_a_delay() {
-    for_each_seed(12, |seed| {
+    for_each_seed_and(&[606], 12, |seed| {
         let mut random = Pcg64::seed_from_u64(seed);
         let mut cluster = cluster_of(&mut random, medley);
         cluster.delay_ms = random.random_range(0..100);
