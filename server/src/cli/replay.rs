@@ -112,7 +112,10 @@ fn longest(folder: &StoreFolder, args: &Args, damaged: &mut Vec<DamagedFile>) ->
                 return Ok(history);
             }
             Ok(history) => {
-                tracing::warn!(path = ?history.checkpoint.path, "another build went on from this, so it is left out")
+                tracing::warn!(
+                    path = &*history.checkpoint.path.to_string_lossy(),
+                    "another build went on from this, so it is left out"
+                )
             }
             Err(flaw) => damaged.push(flaw),
         }

@@ -54,20 +54,20 @@ pub(crate) async fn serve(
         // Anyone can cause these, as often as they like, so they stay out of the usual log.
         Err(end) => {
             let (reason, detail) = end.describe();
-            tracing::debug!(%address, %reason, ?detail, "a client was refused");
+            tracing::debug!(%address, %reason, detail, "a client was refused");
             end
         }
         Ok(SeatedClient { name, welcome, mut link }) => {
             let is_seated = matches!(welcome, ServerMessage::Welcome(_));
             if is_seated {
                 context.metrics.joins.increment(1);
-                tracing::info!(%address, ?name, transport = %arrival.transport, "a player joined");
+                tracing::info!(%address, name, transport = %arrival.transport, "a player joined");
             }
             let end = carry(transport, welcome, &mut link, stopping, context).await;
             link.state.may_return.store(end.may_return(), Ordering::Release);
             if is_seated {
                 let (reason, detail) = end.describe();
-                tracing::info!(%address, ?name, %reason, ?detail, "a player left");
+                tracing::info!(%address, name, %reason, detail, "a player left");
             }
             end
         }

@@ -39,7 +39,7 @@ impl CheckpointWriter {
         let written = self.folder.make().and_then(|()| capture.write(&Destination::File(path.clone())));
         let fault = match &written {
             Ok(bytes) => {
-                tracing::debug!(?path, tick, bytes, "wrote a checkpoint");
+                tracing::debug!(path = &*path.to_string_lossy(), tick, bytes, "wrote a checkpoint");
                 let _ = self.journal_writer.send(JournalCommand::Checkpointed(number));
                 let pruned = self.health.is_still_ours().then(|| self.folder.prune(self.checkpoints_kept));
                 // A failed pruning is only logged. As a fault it would bring on more checkpoints, and so more files.

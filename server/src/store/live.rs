@@ -167,7 +167,7 @@ impl Store {
             let capture = runtime.capture(origin.clone());
             let (bytes, aside) = folder.begin_with(capture)?;
             if let Some(path) = aside.filter(|path| !is_spent || std::fs::remove_dir_all(path).is_err()) {
-                tracing::warn!(?path, "the files that were there are set aside");
+                tracing::warn!(path = &*path.to_string_lossy(), "the files that were there are set aside");
             }
             number = 1;
             let figures = &mut health.lock().figures;

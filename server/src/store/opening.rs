@@ -104,7 +104,10 @@ pub(crate) fn open(
     // The scenario is compared only if one is named, or if the universe began from the game's own.
     let is_asked = |origin: &&ScenarioOrigin| scenario.map_or(origin.file.is_none(), Path::exists);
     if let Some(path) = scenario.filter(|path| !path.exists()) {
-        tracing::warn!(?path, "there is no such scenario file, and the stored universe needs none");
+        tracing::warn!(
+            path = &*path.to_string_lossy(),
+            "there is no such scenario file, and the stored universe needs none"
+        );
     }
     let has_other_scenario =
         origin.as_ref().filter(is_asked).is_some_and(|it| !it.matches(&origin_of(scenario, &runtime)));

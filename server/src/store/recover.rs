@@ -52,7 +52,11 @@ pub(crate) fn recover(
     loss_help: &str,
 ) -> Result<Recovered, Error> {
     for DamagedFile { path, why } in &history.damaged {
-        tracing::warn!(?path, why, "a checkpoint is of no use, so the one before it is used");
+        tracing::warn!(
+            path = &*path.to_string_lossy(),
+            why,
+            "a checkpoint is of no use, so the one before it is used"
+        );
     }
     let loss = |why: String, tick: u64| {
         if !consent.accepts_loss {

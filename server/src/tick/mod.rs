@@ -313,7 +313,7 @@ impl TickLoop {
             self.metrics.hook_errors.increment(1);
             if self.fault_logged.is_none_or(|logged| now - logged >= FAULT_LOG_GAP) {
                 self.fault_logged = Some(now);
-                tracing::error!(error = ?fault.in_full(), "the game has returned an error");
+                tracing::error!(error = fault.in_full(), "the game has returned an error");
             }
         }
     }

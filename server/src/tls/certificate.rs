@@ -116,7 +116,7 @@ impl Certificate {
         }
         let pem = make(now).map_err(|error| NodeError::start("make a certificate", error))?;
         write(data_dir, &path, &pem).map_err(|error| failed("write", &path, error))?;
-        tracing::info!(?path, "made a new certificate");
+        tracing::info!(path = &*path.to_string_lossy(), "made a new certificate");
         Self::parse(pem.as_bytes()).map_err(unusable)
     }
 

@@ -175,6 +175,8 @@ fn flags_win_over_variables_and_a_json_log_has_every_line_and_no_secret() {
     let lines: Vec<serde_json::Value> =
         log.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
     assert!(lines.iter().any(|it| it["hook"] == "command" && it["level"] == "ERROR" && it["tick"].is_u64()));
+    let joined = lines.iter().find(|it| it["message"] == "a player joined").unwrap();
+    assert_eq!(joined["name"], "\"Ada\"");
     assert!(lines.last().unwrap()["message"].as_str().unwrap().contains("the vault is on fire"));
     assert!(
         [OPERATOR, BACKEND, token.trim()]

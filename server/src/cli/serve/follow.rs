@@ -68,7 +68,7 @@ impl<'a> Follower<'a> {
         let outcome = (self.start)(GameSource::at(self.scenario));
         let report = |error: Error| {
             let mistake = explain(&error.into());
-            tracing::warn!(?mistake, "the scenario is not used until it is mended");
+            tracing::warn!(mistake, "the scenario is not used until it is mended");
             self.controls.show_mistake(mistake);
         };
         outcome.map_err(report).ok()

@@ -155,7 +155,7 @@ impl ClusterProtocol {
                 tracing::error!(
                     target: CLUSTER_LOG,
                     from = node_name(host, from),
-                    error = ?error.in_full(),
+                    error = error.in_full(),
                     "an offer is refused"
                 );
                 return 0;
