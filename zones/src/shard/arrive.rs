@@ -240,10 +240,17 @@ impl Shard<'_> {
         let mut scratch = ShardMut::of(&mut universe);
         for (node, body) in &parcel.surroundings {
             scratch.put_body(body, parcel.tick, Some(*node))?;
-            trust.mark(scratch.universe, body.id, false);
+            trust.mark(scratch.universe, body.id, self.has_coasted_on(body, parcel.tick));
         }
         let zones_rebuilt = scratch.unpack(parcel)?;
         scratch.universe.physics.check_joints()?;
         Ok((universe, zones_rebuilt))
+    }
+
+    /// Whether a body that another node knew at `tick` is this one's, and has come from there in a straight line.
+    fn has_coasted_on(self, known: &BodyUpdate, tick: u64) -> bool {
+        let motion = known.motion.coasted(tick, self.universe.tick(), self.universe.settings().tick_rate);
+        self.universe.holds(known.id)
+            && self.universe.body(known.id).is_some_and(|it| it.position_mm() == motion.position_mm)
     }
 }

@@ -26,11 +26,11 @@ use crate::universe::Body;
 const HEADING_S: f64 = 10.0;
 /// A body stops this many ticks short of what is in its way.
 pub(super) const STOPPING_TICKS: u64 = 2;
-/// One that needs further than this leaves only at the border. A queue of such bodies would soon reach out of the other node's
+/// Those that need further than this do not stop behind each other. A queue of them would soon reach out of the other node's
 /// sight, and be delayed.
 const STOPPING_MM_MAX: f64 = 64_000.0;
 
-/// Whether a body stops behind others, and not only at the border.
+/// Whether a body stops behind all others, and reserves its way to the border.
 pub(super) fn is_slow(body: &Body, rate: TickRate) -> bool {
     body.motion().velocity_mm_s.as_dvec2().length() * STOPPING_TICKS as f64 * rate.period_s()
         <= STOPPING_MM_MAX
@@ -104,17 +104,26 @@ impl Shard<'_> {
     }
 
     /// The places that a parcel's bodies have got to by now, as far as this node has not heard of them since it left. Their
-    /// ghosts do not tell, since ghosts pass through each other.
+    /// ghosts do not tell, since ghosts pass through each other. Each has its way there, since the border may have closed earlier for
+    /// the receiver.
     fn places_of(self, parcel: Parcel, node: NodeId) -> Vec<Reservation> {
         let is_unheard =
             |&id: &BodyId| self.ghost(id).is_some_and(|it| it.node == node && it.heard_tick <= parcel.tick);
-        let unheard: Vec<_> = parcel.bodies().filter(is_unheard).collect();
+        let starts = parcel.bodies.iter().map(|it| (it.id, it.motion.position_mm));
+        let unheard: Vec<_> = starts.filter(|(id, _)| is_unheard(id)).collect();
         let Some(wait) = parcel.wait().filter(|it| !it.is_queued && !unheard.is_empty()) else {
             return Vec::new();
         };
         let advanced = self.advance(parcel, wait.from_tick);
         let there = advanced.as_ref().map_or(self, |it| Shard::of(&it.scratch));
-        unheard.into_iter().filter_map(|id| there.reservation(id, node)).collect()
+        let place = |(id, start_mm)| {
+            let (mut place, body) = there.reservation(id, node).zip(there.universe.body(id))?;
+            if is_slow(&body, self.universe.settings().tick_rate) {
+                place.ends_mm[1] = start_mm;
+            }
+            Some(place)
+        };
+        unheard.into_iter().filter_map(place).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use stigma_protocol::BodyId;
+use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::closed_border::{STOPPING_TICKS, entry_mm, heading_mm, is_slow, runs_into};
@@ -81,8 +81,20 @@ impl Mover {
         self.path.grown(self.throw_mm)
     }
 
-    fn must_stop_for(&self, place: &Reservation) -> bool {
-        let Some(body) = self.body.filter(|_| self.is_slow) else { return false };
+    /// Whether both are too fast to queue, and go the same way. The ghost of a fast one is soon out of sight.
+    fn races_after(&self, universe: &Universe, other: BodyId) -> bool {
+        let way_m = offset_m(self.path.ends_mm[1], self.path.ends_mm[0]);
+        let is_leading = |it: Body| {
+            !is_slow(&it, universe.settings().tick_rate)
+                && it.motion().velocity_mm_s.as_dvec2().dot(way_m) > 0.0
+        };
+        !self.is_slow && universe.body(other).is_none_or(is_leading)
+    }
+
+    fn must_stop_for(&self, universe: &Universe, place: &Reservation) -> bool {
+        let Some(body) = self.body.filter(|_| !self.races_after(universe, place.body.id)) else {
+            return false;
+        };
         // What lies on a reserved way, or is thrown there, is in the way wherever it is heading.
         let is_in_way = (self.throw_mm > 0 || place.ends_mm[0] != place.ends_mm[1])
             && body.queues_with(&place.body)
@@ -93,13 +105,25 @@ impl Mover {
 
 impl GhostExporter {
     pub(super) fn find_queues(&self, universe: &Universe) -> Queues {
-        if !universe.shard.reservations.is_any_closed() {
+        let reservations = &universe.shard.reservations;
+        if !(reservations.is_any_closed() || reservations.iter().any(|it| self.is_binding(universe, it))) {
             return Queues::default();
         }
         let ids = self.near_borders(universe);
         let contents = |&id: &BodyId| Shard::of(universe).contents(id).into_iter().map(move |it| [id, it]);
         let enclosures: Vec<_> = ids.iter().flat_map(contents).collect();
         Queues { stopped: self.find_stopped(universe, &Mover::all(universe, ids, &enclosures)), enclosures }
+    }
+
+    /// Whether bodies stop for a place. They still do just after its border has opened, until there is word of whether its body has
+    /// been delayed.
+    fn is_binding(&self, universe: &Universe, place: &Reservation) -> bool {
+        let is_unheard = |opened_tick| {
+            place.tick <= opened_tick
+                && universe.tick() <= place.tick + self.borders.horizon_ticks
+                && Shard::of(universe).ghost(place.body.id).is_some_and(|it| it.heard_tick <= place.tick)
+        };
+        universe.shard.reservations.closure(place.node).is_some_and(|it| it.until_tick.is_none_or(is_unheard))
     }
 
     fn find_stopped(&self, universe: &Universe, all: &[Option<Mover>]) -> FxHashMap<BodyId, NodeId> {
@@ -109,7 +133,9 @@ impl GhostExporter {
         for (at, mover) in movers() {
             let mut nodes = SmallVec::<[NodeId; 4]>::new();
             reservations.search(&mover.reach().swept(), &mut |it| {
-                nodes.extend((reservations.is_closed(it.node) && mover.must_stop_for(it)).then_some(it.node))
+                nodes.extend(
+                    (self.is_binding(universe, it) && mover.must_stop_for(universe, it)).then_some(it.node),
+                )
             });
             let node = nodes.into_iter().min().or_else(|| self.closed_ahead(universe, mover));
             let node = node.or_else(|| self.overrun_node(universe, mover.id));
@@ -132,7 +158,7 @@ impl GhostExporter {
             };
             let bounds = place.bounds();
             tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
-                let is_new = |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(&place);
+                let is_new = |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(universe, &place);
                 open.extend(all[other].as_ref().is_some_and(is_new).then_some((other, node)))
             });
         }

@@ -23,7 +23,7 @@ const UNINDEXED_MAX: usize = 64;
 pub(crate) struct Reservation {
     pub body: Queuer,
     pub node: NodeId,
-    /// Where it is, and how far `node` may take it before it is out of this node's region.
+    /// Where it is, and the other end of the way on which `node` may have it.
     pub ends_mm: [I64Vec2; 2],
     pub radius_mm: i64,
     /// When it was made.

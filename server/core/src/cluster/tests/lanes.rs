@@ -27,7 +27,7 @@ fn run(seed: u64, count: usize, lane: Lane) -> Cluster {
 }
 
 /// A moving target, and three shots that vanish on it by the border, the first of them 2 s from now or a little later.
-fn shooting_range(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
+fn shooting_range<const SHOT_M_S: u32>(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
     let (side, x_m_s) = (f64::from(side(random)), 10.0 * f64::from(side(random)));
     let (first_s, middle_m) =
         (random.random_range(2.0..2.5), side * [1.0, 10.0, 50.0][random.random_range(0..3)]);
@@ -35,24 +35,31 @@ fn shooting_range(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
     let target = format!(
         "{{ shape.box = [0.3, 30], {solidity}, position = [{x_m}, {y_m}], velocity = [{x_m_s}, 0] }}"
     );
+    let shot_m_s = side * f64::from(SHOT_M_S);
     let shot = |(after_s, beside_m): (f64, i32)| {
-        let (x_m, y_m) = (x_m + (x_m_s - side * 500.0) * (first_s + after_s), y_m + beside_m);
+        let (x_m, y_m) = (x_m + (x_m_s - shot_m_s) * (first_s + after_s), y_m + beside_m);
         format!(
-            "{{ shape.circle = 0.05, mass = 0.01, reaction = 'vanish', position = [{x_m}, {y_m}], velocity = [{}, 0] }}",
-            500.0 * side
+            "{{ shape.circle = 0.05, mass = 0.01, reaction = 'vanish', position = [{x_m}, {y_m}], velocity = [{shot_m_s}, 0] }}"
         )
     };
     [shot((0.0, -4)), shot((0.3, 0)), shot((1.5, 4)), target]
 }
 
+fn check_shots(cluster: &Cluster) -> u64 {
+    for body in cluster.bodies() {
+        assert!(body.mass_kg() > 0.1, "{} has tunnelled", body.id());
+    }
+    0
+}
+
 #[test]
 fn every_shot_vanishes_on_its_target_as_a_failure_begins() {
-    for_each_seed_and(&[16, 18, 61], 12, |seed| {
-        for body in run(seed, 1, shooting_range).bodies() {
-            assert!(body.mass_kg() > 0.1, "{} has tunnelled", body.id());
-        }
-        0
-    });
+    for_each_seed_and(&[16, 18, 61], 12, |seed| check_shots(&run(seed, 1, shooting_range::<500>)));
+}
+
+#[test]
+fn shots_that_are_too_fast_to_queue_vanish_on_their_targets_too() {
+    for_each_seed(12, |seed| check_shots(&run(seed, 1, shooting_range::<1000>)));
 }
 
 /// Balls and plates of any mass and speed on one line, which close in on a point by the border. One may be static or kinematic.
@@ -108,6 +115,34 @@ fn bodies_of_all_kinds_keep_their_order_at_an_open_border_with_a_delay() {
         cluster.run_until(0, |it| it.bodies().count() == LANES * LANE_BODIES);
         check_lanes(&cluster)
     });
+}
+
+/// A kinematic plate, and a row of three balls that it meets by the border and that bounce on ahead of it.
+fn bouncing_row(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
+    let (side, middle_m, time_s) =
+        (f64::from(side(random)), random.random_range(-25.0..25.0), random.random_range(2.0..6.0));
+    let mut pick = |all: [f64; 3]| all[random.random_range(0..3)];
+    let (plate_m_s, balls_m_s) = (pick([5.0, 20.0, 60.0]), pick([0.0, 0.0, -20.0]));
+    let (gap_m, restitution) = (pick([1.1, 3.0, 10.0]), pick([0.0, 0.5, 1.0]));
+    let mut bodies = std::array::from_fn(|at| {
+        let (kind, x_m_s) = match at {
+            0 => ("shape.box = [0.4, 10], motion = 'kinematic'".into(), plate_m_s),
+            _ => (format!("shape.circle = 0.5, mass = {}, locks = ['y']", pick([1.0, 1.0, 10.0])), balls_m_s),
+        };
+        let (x_m, x_m_s) = (middle_m + side * (gap_m * (at as f64 - 2.0) - x_m_s * time_s), side * x_m_s);
+        format!(
+            "{{ {kind}, restitution = {restitution}, position = [{x_m}, {y_m}], velocity = [{x_m_s}, 0] }}"
+        )
+    });
+    if side < 0.0 {
+        bodies.reverse();
+    }
+    bodies
+}
+
+#[test]
+fn balls_that_bounce_on_ahead_of_a_plate_keep_their_order() {
+    for_each_seed(12, |seed| check_lanes(&run(seed, LANE_BODIES, bouncing_row)));
 }
 
 /// A crate with two balls in it, and a block that it hits by the border.
