@@ -3,6 +3,7 @@
 //! A parcel is first unpacked into a scratch universe of its own. That checks all of it before anything here
 //! changes, and lets it be stepped from the tick at which it left to this node's.
 
+use glam::I64Vec2;
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::catch_up::{Journey, Run, Trust, catch_up};
@@ -79,11 +80,12 @@ impl ShardMut<'_> {
         let mut arrival =
             Arrival { bodies: parcel.bodies().collect(), late_ticks, watchers, ..Arrival::default() };
 
-        let (mut parts, mut timers, mut commands) = (Vec::new(), 0, 0);
+        let (mut parts, mut retreats_mm, mut timers, mut commands) = (Vec::new(), Vec::new(), 0, 0);
         for part in to_present(here, parcel)? {
             let mut parcel = Shard::of(&part.scratch).pack(&part.survivors())?;
             let CaughtUp { scratch, journey, zones, zones_rebuilt, .. } = part;
             parcel.records.extend(journey.happenings);
+            retreats_mm.extend(part.retreats_mm);
             let last_joint = scratch.physics.id_counters().joint;
             let is_new = |id: JointId| self.universe.joint(id).is_none() && !is_to_come(id.0, last_joint);
             require(scratch.joints().all(|(id, _)| is_new(id)), "a joint", "owned once")?;
@@ -117,6 +119,7 @@ impl ShardMut<'_> {
             arrival.bodies.extend(parcel.bodies().filter(|id| new_ids.contains(&id.0)));
             self.settle_in(parcel, &scratch, &mut arrival)?;
         }
+        retreats_mm.into_iter().for_each(|(id, to_mm)| self.pull_back(id, to_mm));
         Ok(arrival)
     }
 
@@ -172,6 +175,8 @@ impl ShardMut<'_> {
 pub(super) struct CaughtUp {
     pub scratch: Universe,
     pub journey: Journey,
+    /// The bodies that must go back towards these places once they are on the receiver, which knows where the walls are.
+    pub retreats_mm: Vec<(BodyId, I64Vec2)>,
     players: Vec<PlayerId>,
     zones: u64,
     zones_rebuilt: u64,
@@ -225,7 +230,7 @@ impl Shard<'_> {
         let (mut scratch, zones_rebuilt) = self.unpack_alone(last_ids, parcel, run.trust)?;
         let zones = scratch.stats().zones;
         let journey = catch_up(&mut scratch, self, run)?;
-        Ok(CaughtUp { scratch, journey, players, zones, zones_rebuilt })
+        Ok(CaughtUp { scratch, journey, retreats_mm: Vec::new(), players, zones, zones_rebuilt })
     }
 
     /// A universe of a parcel, among what its sender knew to be in its way, and how many of its zones were rebuilt.

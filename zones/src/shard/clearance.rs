@@ -21,8 +21,10 @@ pub(super) enum Clearance {
     Free,
     /// Only this share of it is.
     Share(f64),
-    /// A wall has moved onto it. The body must go all of it, or it would be on the wrong side.
-    Swept,
+    /// A wall has moved onto it. The body must get ahead of that, even if it `is_blocked` by something else.
+    Swept {
+        is_blocked: bool,
+    },
 }
 
 impl Shard<'_> {
@@ -46,18 +48,11 @@ impl Shard<'_> {
         let cast = |angle| queries.cast_shape_all(start.shape(), angle, from_mm, to_mm, Filter::new());
         let hits: Vec<_> = angles.into_iter().flat_map(cast).flatten().collect();
         let is_before_end = |it: &Hit| it.distance_mm + TOUCH_MM < way.travel_mm();
-        if let Some(ours) = ours {
-            if hits.iter().any(|it| is_before_end(it) && self.sweeps(it.body, &ours) && !held.holds(it.body))
-            {
-                return Clearance::Swept;
-            }
-            let is_reserved = universe.shard.reservations.any(&way.swept(), |it| {
+        let is_reserved = |ours: Queuer| {
+            universe.shard.reservations.any(&way.swept(), |it| {
                 !(held.holds(it.body.id) || universe.holds(it.body.id)) && runs_into(&ours, &way, it)
-            });
-            if is_reserved || !is_way_known {
-                return Clearance::Share(0.0);
-            }
-        }
+            })
+        };
         let is_obstacle = |theirs: Queuer| {
             ours.is_none_or(|it| it.queues_with(&theirs) || (is_unknown && it.may_have_inside(&theirs)))
         };
@@ -68,7 +63,14 @@ impl Shard<'_> {
                 && universe.holds(it.body)
                 && self.queuer(it.body).is_some_and(is_obstacle)
         };
-        let free_mm = hits.iter().filter(blocks).map(|it| it.distance_mm).min();
+        let free_mm = match ours.is_some_and(|it| !is_way_known || is_reserved(it)) {
+            true => Some(0),
+            false => hits.iter().filter(blocks).map(|it| it.distance_mm).min(),
+        };
+        let sweeps = |it: &Hit| ours.is_some_and(|ours| self.sweeps(it.body, &ours)) && !held.holds(it.body);
+        if hits.iter().any(|it| is_before_end(it) && sweeps(it)) {
+            return Clearance::Swept { is_blocked: free_mm.is_some() };
+        }
         free_mm.map_or(Clearance::Free, |it| Clearance::Share(it as f64 / way.travel_mm() as f64))
     }
 

@@ -19,18 +19,20 @@ use super::update::GhostUpdate;
 use super::{Shard, ShardMut};
 use crate::base::NodeId;
 use crate::physics::body::{BodyProps, Ghost, Queuer, nearest_mm};
-use crate::state::Reservation;
+use crate::state::{LINGER_TICKS, Reservation};
 use crate::universe::Body;
 
 /// A body is not taken to be heading for anywhere that it needs longer than this to reach.
 const HEADING_S: f64 = 10.0;
+/// A crash sets a node back by at most this, if its disk has kept up.
+const SETBACK_S: f64 = 0.25;
 /// A body stops this many ticks short of what is in its way.
 pub(super) const STOPPING_TICKS: u64 = 2;
 /// Those that need further than this do not stop behind each other. A queue of them would soon reach out of the other node's
 /// sight, and be delayed.
 const STOPPING_MM_MAX: f64 = 64_000.0;
 
-/// Whether a body stops behind all others, and reserves its way to the border.
+/// Whether a body stops behind all others.
 pub(super) fn is_slow(body: &Body, rate: TickRate) -> bool {
     body.motion().velocity_mm_s.as_dvec2().length() * STOPPING_TICKS as f64 * rate.period_s()
         <= STOPPING_MM_MAX
@@ -50,12 +52,15 @@ pub(super) fn runs_into(body: &Queuer, path: &Forecast, place: &Reservation) -> 
         && path.touches(place)
 }
 
+fn within_universe(point_mm: I64Vec2) -> I64Vec2 {
+    point_mm.clamp(I64Vec2::splat(-POSITION_MM_MAX), I64Vec2::splat(POSITION_MM_MAX))
+}
+
 /// Where a body's centre will enter a region, if it is heading there. One that is about to touch it is, however slow.
 pub(super) fn entry_mm(body: &Body, region: &Region) -> Option<I64Vec2> {
-    let (edge_mm, length_m) =
-        (I64Vec2::splat(POSITION_MM_MAX), body.shape().bounding_radius_mm() as f64 / 500.0);
+    let length_m = body.shape().bounding_radius_mm() as f64 / 500.0;
     let beyond_mm = nearest_mm(body.motion().velocity_mm_s.as_dvec2().normalize_or_zero() * length_m);
-    let to_mm = heading_mm(body, f64::INFINITY).saturating_add(beyond_mm).clamp(-edge_mm, edge_mm);
+    let to_mm = within_universe(heading_mm(body, f64::INFINITY).saturating_add(beyond_mm));
     region.has(to_mm).then(|| region.entry_mm(body.position_mm(), to_mm))
 }
 
@@ -98,8 +103,7 @@ impl Shard<'_> {
     /// What a body reserves as it joins a node's queue. That has its way to the border, so that only one node moves bodies there.
     pub(super) fn place_in_queue(self, id: BodyId, node: NodeId, map: &RegionMap) -> Option<Reservation> {
         let (mut place, body) = self.reservation(id, node).zip(self.universe.body(id))?;
-        let is_slow = is_slow(&body, self.universe.settings().tick_rate);
-        place.ends_mm[1] = entry_mm(&body, map.region(node)).filter(|_| is_slow).unwrap_or(place.ends_mm[0]);
+        place.ends_mm[1] = entry_mm(&body, map.region(node)).unwrap_or(place.ends_mm[0]);
         Some(place)
     }
 
@@ -157,7 +161,7 @@ impl ShardMut<'_> {
             Some((id, [motion.coasted(now, tick, rate).position_mm, motion.position_mm]))
         };
         let ghosts: Vec<_> = self.shard().ghosts_of(node).into_iter().filter_map(way).collect();
-        self.orphan(node, ghosts, map);
+        self.orphan(node, ghosts, SETBACK_S, map);
     }
 
     /// Opens it again.
@@ -177,7 +181,7 @@ impl ShardMut<'_> {
         let told = update.bodies.iter().filter(|it| self.shard().node_of(it.id) == Some(node));
         let told: Vec<_> = told.map(|it| (it.id, it.motion.position_mm)).collect();
         if self.shard().is_closed_to(node) {
-            self.orphan(node, told.into_iter().map(|(id, it)| (id, [it; 2])).collect(), map);
+            self.orphan(node, told.into_iter().map(|(id, it)| (id, [it; 2])).collect(), 0.0, map);
         } else {
             told.into_iter()
                 .for_each(|(id, position_mm)| self.universe.shard.reservations.shrink(id, position_mm));
@@ -189,7 +193,8 @@ impl ShardMut<'_> {
         if self.universe.shard.reservations.is_any_closed() {
             self.shelter_contents();
         }
-        if !self.universe.shard.reservations.is_any_kept(self.universe.tick()) {
+        // Keys outlast their use here, since a closure may end later for a node to which their bodies go.
+        if !self.universe.shard.reservations.is_any_kept(self.universe.tick().saturating_sub(LINGER_TICKS)) {
             self.universe.shard.swept_from_mm.clear();
         }
         self.universe.shard.reservations.expire(self.universe.tick())
@@ -219,12 +224,15 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Makes orphans of ghosts, and reserves the places of the strays. Each is given with the way on which it may have stopped.
-    fn orphan(&mut self, node: NodeId, ghosts: Vec<(BodyId, [I64Vec2; 2])>, map: &RegionMap) {
+    /// Makes orphans of ghosts, and reserves the places of the strays. Each is given with the way on which it may have stopped, unless it is set back
+    /// by up to `setback_s`.
+    fn orphan(&mut self, node: NodeId, ghosts: Vec<(BodyId, [I64Vec2; 2])>, setback_s: f64, map: &RegionMap) {
         ghosts.iter().for_each(|&(id, _)| self.universe.physics.set_orphaned(id, true));
-        let of_stray = |(id, ends_mm)| {
+        let of_stray = |(id, [first_mm, last_mm]): (_, [I64Vec2; 2])| {
+            let back_m = self.universe.body(id)?.motion().velocity_mm_s.as_dvec2() * (-setback_s / 1e3);
+            let ends_mm = [last_mm, within_universe(first_mm.saturating_add(nearest_mm(back_m)))];
             let it = Reservation { ends_mm, ..self.shard().reservation(id, node)? };
-            let is_stray = !map.region(node).grown(-it.radius_mm).has(ends_mm[0]);
+            let is_stray = !map.region(node).grown(-it.radius_mm).has(first_mm);
             (is_stray && !self.universe.shard.reservations.has(id)).then_some(it)
         };
         let new: Vec<_> = ghosts.into_iter().filter_map(of_stray).collect();

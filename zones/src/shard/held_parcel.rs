@@ -15,7 +15,6 @@ use super::containers::{contents_of, is_within};
 use super::forecast::Forecast;
 use super::hold::{Hold, is_behind};
 use super::kinematics::paddle_ghosts;
-use super::landings::Landing;
 use super::map::RegionMap;
 use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
@@ -42,16 +41,28 @@ impl Shard<'_> {
         let mut parts = vec![way_there];
         // The border may have closed later here, as when a crash has set the sender back. What hit the bodies until then counts.
         let closed_tick = self.universe.shard.reservations.closure(sender).map_or(0, |it| it.from_tick);
-        let struck = whole.struck_by(closed_tick)?;
+        let [struck, swept] = whole.struck_by(closed_tick)?;
+        let starts = Vec::from_iter(whole.leaders.iter().filter_map(|&id| whole.held.scratch.body(id)));
+        let is_among_swept = self.swept_ways();
+        let keyed = starts
+            .iter()
+            .filter(|it| swept.contains(&it.id()) || (!struck.contains(&it.id()) && is_among_swept(it)));
+        let keys_mm =
+            Vec::from_iter(keyed.map(|it| (it.id(), Shard::of(&whole.held.scratch).key_mm(it.id()))));
         if struck.is_empty() {
             parts.extend(whole.advance()?);
-            return Ok(parts);
+        } else {
+            let [rest, struck] = whole.divide(struck)?;
+            parts.extend(HeldParcel::new(whole.hold, &rest)?.advance()?);
+            let (way_there, struck) = parts.iter().fold(hold, Hold::after).bring_to(struck, closed_tick)?;
+            let others = HeldParcel::new(hold.after(&way_there), &struck)?.advance()?;
+            parts.extend([way_there].into_iter().chain(others));
         }
-        let [rest, struck] = whole.divide(struck)?;
-        parts.extend(HeldParcel::new(whole.hold, &rest)?.advance()?);
-        let (way_there, struck) = parts.iter().fold(hold, Hold::after).bring_to(struck, closed_tick)?;
-        let others = HeldParcel::new(hold.after(&way_there), &struck)?.advance()?;
-        Ok(parts.into_iter().chain([way_there]).chain(others).collect())
+        for CaughtUp { scratch, .. } in &mut parts {
+            let own = Vec::from_iter(keys_mm.iter().copied().filter(|it| scratch.holds(it.0)));
+            scratch.shard.swept_from_mm.extend(own);
+        }
+        Ok(parts)
     }
 }
 
@@ -60,6 +71,8 @@ impl Shard<'_> {
 struct Verdict {
     blocked: BTreeSet<BodyId>,
     driven: BTreeSet<BodyId>,
+    /// Those of the driven that need only be ahead of a wall.
+    swept: BTreeSet<BodyId>,
 }
 
 struct HeldParcel<'a> {
@@ -81,42 +94,62 @@ impl<'a> HeldParcel<'a> {
         Ok(Self { hold, bytes, held, held_tick, leaders })
     }
 
-    /// The bodies whose places others have run over by `tick`, and all that must share their fate.
-    fn struck_by(&self, tick: u64) -> Result<BTreeSet<BodyId>, Error> {
+    /// The bodies whose places others have run over by `tick`, and all that must share their fate. Then those of them for which
+    /// that was a wall.
+    fn struck_by(&self, tick: u64) -> Result<[BTreeSet<BodyId>; 2], Error> {
         if tick <= self.held_tick {
-            return Ok(BTreeSet::new());
+            return Ok(Default::default());
         }
-        let (held, later) = (&self.held.scratch, self.hold.advance(&self.bytes, tick, Trust::All)?);
-        let is_run_over = |it: &&Landing| {
-            held.body(it.body).zip(later.scratch.body(it.ghost)).is_some_and(|(body, ghost)| {
-                let from_mm =
-                    ghost.motion().coasted(tick, self.held_tick, held.settings().tick_rate).position_mm;
-                let (way, here) = (Forecast::since(from_mm, &ghost), self.hold.here);
+        let (here, held) = (self.hold.here, &self.held.scratch);
+        let later = self.hold.advance(&self.bytes, tick, Trust::All)?;
+        let is_run_over = |&[id, other]: &[BodyId; 2]| {
+            let rate = held.settings().tick_rate;
+            let known =
+                [&later.scratch, here.universe].into_iter().find_map(|it| Some((it.tick(), it.body(other)?)));
+            held.body(id).zip(known).is_some_and(|(body, (known_tick, ghost))| {
+                let ends_mm =
+                    [self.held_tick, tick].map(|it| ghost.motion().coasted(known_tick, it, rate).position_mm);
+                let way = Forecast { ends_mm, radius_mm: ghost.shape().bounding_radius_mm() };
                 let beyond_m = |it| {
-                    offset_m(it, body.position_mm())
-                        .dot(offset_m(way.ends_mm[1], from_mm).normalize_or_zero())
+                    offset_m(it, body.position_mm()).dot(offset_m(ends_mm[1], ends_mm[0]).normalize_or_zero())
                 };
                 // One that is still short of the place has been delayed itself, or has turned back.
                 let reach_m = (way.radius_mm + body.shape().bounding_radius_mm()) as f64 / 1e3;
                 way.runs_over(&Forecast::since(body.position_mm(), &body))
-                    && beyond_m(from_mm) < 0.0
-                    && here.place_mm(ghost.id()).is_none_or(|it| beyond_m(it) > -reach_m)
+                    && beyond_m(ends_mm[0]) < 0.0
+                    && here.place_mm(other).is_none_or(|it| beyond_m(it) > -reach_m)
             })
         };
-        let struck: Vec<_> = later.journey.landings.iter().filter(is_run_over).map(|it| it.body).collect();
-        if struck.is_empty() {
-            return Ok(BTreeSet::new());
+        let mut pairs = Vec::from_iter(later.journey.landings.iter().map(|it| [it.body, it.ghost]));
+        // A follower may have done so without catching up with the body, and now wait on its way.
+        for (start, end) in self.leaders.iter().filter_map(|&id| held.body(id).zip(later.scratch.body(id))) {
+            here.universe
+                .shard
+                .reservations
+                .search(&Forecast::towards(&start, end.position_mm()).swept().hull(), &mut |it| {
+                    pairs.extend((!held.holds(it.body.id)).then_some([start.id(), it.body.id]))
+                });
+        }
+        pairs.retain(is_run_over);
+        if pairs.is_empty() {
+            return Ok(Default::default());
         }
         let (met, _) = self.hold.meet(&self.bytes)?;
-        Ok(Ways::new(held, self.held_tick, &met).with_entangled(struck, &BTreeSet::new()))
+        let ways = Ways::new(held, self.held_tick, &met);
+        let is_swept = |&&[id, other]: &&[BodyId; 2]| {
+            Shard::of(&later.scratch).sweeps(other, &Shard::of(held).as_queuer(id))
+        };
+        let groups =
+            [pairs.iter().map(|it| it[0]).collect(), pairs.iter().filter(is_swept).map(|it| it[0]).collect()];
+        Ok(groups.map(|it| ways.with_entangled(it, &BTreeSet::new())))
     }
 
     /// The bodies that must or can go all of their way do so. If others are blocked, those are a second part.
     fn advance(self) -> Result<Vec<CaughtUp>, Error> {
         let (mut met, followers) = self.hold.meet(&self.bytes)?;
-        let Verdict { blocked, driven } = self.judge(&met, followers);
+        let Verdict { blocked, driven, swept } = self.judge(&met, followers);
         if blocked.is_empty() {
-            self.settle_driven(&driven, &mut met);
+            self.settle_driven([&driven, &swept], &mut met);
             return Ok(vec![met]);
         }
         let all = || self.held.scratch.bodies().map(|it| it.id());
@@ -138,7 +171,7 @@ impl<'a> HeldParcel<'a> {
         }
         let Some((mut first, blocked)) = parts else { return Ok(vec![self.go_while_free()?]) };
         let second = HeldParcel::new(self.hold.after(&first), &blocked)?.go_while_free()?;
-        self.settle_driven(&driven, &mut first);
+        self.settle_driven([&driven, &swept], &mut first);
         Ok(vec![first, second])
     }
 
@@ -156,13 +189,25 @@ impl<'a> HeldParcel<'a> {
         Ok([pack(first)?, pack(second)?])
     }
 
-    /// Gives keys to the bodies that a wall has swept, and takes back those that it has driven out of sight.
-    fn settle_driven(&self, driven: &BTreeSet<BodyId>, CaughtUp { scratch, journey, .. }: &mut CaughtUp) {
+    /// Gives keys to the bodies that a wall has swept, and takes back those that it has driven out of sight or through something.
+    fn settle_driven(
+        &self,
+        [driven, swept]: [&BTreeSet<BodyId>; 2],
+        CaughtUp { scratch, journey, retreats_mm, .. }: &mut CaughtUp,
+    ) {
         let held = &self.held.scratch;
         let queuers = self.leaders.iter().filter(|&&id| Shard::of(held).queuer(id).is_some());
         let starts = Vec::from_iter(queuers.filter_map(|&id| held.body(id)));
         let is_forced = |id: &BodyId| driven.contains(id) && self.clearance(*id, scratch) != Clearance::Free;
         let forced = starts.iter().map(|it| it.id()).filter(is_forced).collect();
+        let must_retreat = |it: &&Body| {
+            swept.contains(&it.id())
+                && matches!(
+                    self.clearance(it.id(), scratch),
+                    Clearance::Share(_) | Clearance::Swept { is_blocked: true }
+                )
+        };
+        retreats_mm.extend(starts.iter().filter(must_retreat).map(|it| (it.id(), it.position_mm())));
         let mut scratch = ShardMut::of(scratch);
         if !driven.is_empty() {
             scratch.note_swept(self.hold.here, &starts, forced);
@@ -188,7 +233,7 @@ impl<'a> HeldParcel<'a> {
             Clearance::Free => None,
             Clearance::Share(share) => Some(share),
             // Their places are on the right side of every wall, or they would not count as blocked.
-            Clearance::Swept => Some(0.0),
+            Clearance::Swept { .. } => Some(0.0),
         };
         self.leaders.iter().filter_map(share).reduce(f64::min)
     }
@@ -201,8 +246,8 @@ impl<'a> HeldParcel<'a> {
 
     /// Judges where the bodies have `caught_up` to. Those in `driven` are known to have no choice.
     fn judge(&self, caught_up: &CaughtUp, mut driven: Vec<BodyId>) -> Verdict {
-        let (here, held, met, mut blocked) =
-            (self.hold.here, &self.held.scratch, &caught_up.scratch, Vec::new());
+        let (here, held, met) = (self.hold.here, &self.held.scratch, &caught_up.scratch);
+        let (mut blocked, mut swept) = (Vec::new(), Vec::new());
         let (paddles, hollow_ghosts) = (paddle_ghosts(met), Shard::of(held).hollow_ghosts());
         for start in held.bodies() {
             let (id, end) = (start.id(), met.body(start.id()));
@@ -213,11 +258,10 @@ impl<'a> HeldParcel<'a> {
                 self.leaders.contains(&id) && end.is_some_and(|end| is_behind(&start, &end, &start));
             // A paddle may be on either side of it by now.
             let is_by_paddle = paddles.iter().any(|it| is_within(&start, 1, it));
-            if clearance == Clearance::Swept
-                || is_by_paddle
-                || here.has_gone_ahead([held, met], id, &hollow_ghosts)
-            {
+            if is_by_paddle || here.has_gone_ahead([held, met], id, &hollow_ghosts) {
                 driven.push(id);
+            } else if matches!(clearance, Clearance::Swept { .. }) {
+                swept.push(id);
             } else if clearance != Clearance::Free
                 || is_carried_back
                 || caught_up.journey.exits_mm.contains_key(&id)
@@ -225,11 +269,12 @@ impl<'a> HeldParcel<'a> {
                 blocked.push(id);
             }
         }
-        if blocked.is_empty() && driven.is_empty() {
+        if blocked.is_empty() && driven.is_empty() && swept.is_empty() {
             return Verdict::default();
         }
         let ways = Ways::new(held, self.held_tick, caught_up);
-        let driven = ways.with_overrun(driven);
-        Verdict { blocked: ways.with_entangled(blocked, &driven), driven }
+        let [bound, swept] = [driven, swept].map(|it| ways.with_overrun(it));
+        let driven = &bound | &swept;
+        Verdict { blocked: ways.with_entangled(blocked, &driven), driven, swept: &swept - &bound }
     }
 }

@@ -62,10 +62,10 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Takes a body back to where it left the receiver's sight, or as far towards that as the wall behind it allows.
-    pub(super) fn pull_back(&mut self, id: BodyId, exit_mm: I64Vec2) {
+    /// Takes a body back to a point of its way, or as far towards that as the wall behind it allows.
+    pub(super) fn pull_back(&mut self, id: BodyId, to_mm: I64Vec2) {
         let Some(body) = self.universe.body(id).filter(|_| self.shard().queuer(id).is_some()) else { return };
-        let back_m = offset_m(exit_mm, body.position_mm());
+        let back_m = offset_m(to_mm, body.position_mm());
         // It may have been pushed back already, by one that was ahead of it.
         if back_m.dot(body.motion().velocity_mm_s.as_dvec2()) < 0.0 {
             self.shove(self.shard().plan_shove(id, back_m.normalize(), (back_m.length() * 1e3) as i64, &[]));
@@ -75,7 +75,8 @@ impl ShardMut<'_> {
     /// Call it once the bodies of a parcel have `arrived`. If they `are_in_order` among themselves, their keys say nothing of that:
     /// one may since have pushed another back over its key.
     pub(super) fn restore_order(&mut self, arrived: &[BodyId], are_in_order: bool) {
-        if self.universe.shard.swept_from_mm.is_empty() {
+        let status = &self.universe.shard;
+        if status.swept_from_mm.is_empty() || !status.reservations.is_any_kept(self.universe.tick()) {
             return;
         }
         let place = |&id: &BodyId| {
@@ -129,9 +130,21 @@ impl ShardMut<'_> {
 
 impl Shard<'_> {
     /// Where a body has been swept from, or else where it is.
-    fn key_mm(self, id: BodyId) -> I64Vec2 {
+    pub(super) fn key_mm(self, id: BodyId) -> I64Vec2 {
         let place_mm = self.universe.shard.swept_from_mm.get(&id).copied();
         place_mm.or_else(|| Some(self.universe.body(id)?.position_mm())).unwrap_or_default()
+    }
+
+    /// A test of whether a body lies on the way of one that has been swept. Its own place must then be its key, wherever it goes.
+    pub(super) fn swept_ways(self) -> impl Fn(&Body) -> bool {
+        let way =
+            |(&id, &place_mm): (&BodyId, &I64Vec2)| Some(Forecast::since(place_mm, &self.universe.body(id)?));
+        let ways = Vec::from_iter(self.universe.shard.swept_from_mm.iter().filter_map(way));
+        let tree: Bvh<usize> = ways.iter().map(|it| it.swept().hull()).zip(0..).collect();
+        move |body| {
+            let place = Forecast::since(body.position_mm(), body);
+            tree.any(&|it| !it.is_apart(&place.swept()), |at| ways[at].crosses(&place))
+        }
     }
 
     /// Whether the second of two bodies is this node's, and belongs ahead of the first.

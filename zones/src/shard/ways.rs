@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use stigma_protocol::BodyId;
 
+use super::Shard;
 use super::arrive::CaughtUp;
 use super::colocation::Colocation;
 use super::containers::ties_of;
@@ -49,21 +50,22 @@ impl<'a> Ways<'a> {
         Some(Forecast::towards(&start, self.advanced.body(id).map_or_else(coasted, |it| it.position_mm())))
     }
 
-    /// These bodies, with all that are tied to them or whose places they run over, and so on.
+    /// These bodies, with all that they are tied to, have been deflected by or run over the place of, and so on.
     pub(super) fn with_overrun(&self, bodies: Vec<BodyId>) -> BTreeSet<BodyId> {
-        self.spread(bodies, Forecast::runs_over, &FxHashMap::default(), &BTreeSet::new())
+        let is_deflected = |id| Shard::of(self.held).queuer(id).is_some();
+        self.spread(bodies, Forecast::runs_over, is_deflected, &BTreeSet::new())
     }
 
     /// These bodies, with all that they are tied to, have touched or have crossed the way of, and so on, apart from those in `except`.
     pub(super) fn with_entangled(&self, bodies: Vec<BodyId>, except: &BTreeSet<BodyId>) -> BTreeSet<BodyId> {
-        self.spread(bodies, Forecast::crosses, &self.touched, except)
+        self.spread(bodies, Forecast::crosses, |_| true, except)
     }
 
     fn spread(
         &self,
         mut open: Vec<BodyId>,
         affects: impl Fn(&Forecast, &Forecast) -> bool,
-        touched: &FxHashMap<BodyId, Vec<BodyId>>,
+        minds_touches: impl Fn(BodyId) -> bool,
         except: &BTreeSet<BodyId>,
     ) -> BTreeSet<BodyId> {
         let mut found = BTreeSet::new();
@@ -73,7 +75,9 @@ impl<'a> Ways<'a> {
             }
             let group = self.ties.group(self.held, id);
             found.extend(group.iter().copied());
-            open.extend(group.iter().filter_map(|id| touched.get(id)).flatten());
+            open.extend(
+                group.iter().filter(|&&id| minds_touches(id)).filter_map(|id| self.touched.get(id)).flatten(),
+            );
             for way in group.into_iter().filter_map(|id| self.of(id)) {
                 let hull = way.swept().hull();
                 self.tree.search(&|it| !it.is_apart(&hull), &mut |other| {

@@ -14,7 +14,7 @@ use crate::physics::body::Queuer;
 use crate::physics::broadphase::{Aabb, Bvh, SweptAabb};
 
 /// Reservations outlast their closure by this much, in which their bodies arrive and are reported.
-const LINGER_TICKS: u64 = 32;
+pub(crate) const LINGER_TICKS: u64 = 32;
 /// The index is built again when it lacks this many, and as many as the square root of all.
 const UNINDEXED_MAX: usize = 64;
 

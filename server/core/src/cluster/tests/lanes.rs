@@ -59,7 +59,7 @@ fn every_shot_vanishes_on_its_target_as_a_failure_begins() {
 
 #[test]
 fn shots_that_are_too_fast_to_queue_vanish_on_their_targets_too() {
-    for_each_seed(12, |seed| check_shots(&run(seed, 1, shooting_range::<1000>)));
+    for_each_seed_and(&[15, 119], 8, |seed| check_shots(&run(seed, 1, shooting_range::<1000>)));
 }
 
 /// Balls and plates of any mass and speed on one line, which close in on a point by the border. One may be static or kinematic.
@@ -142,7 +142,9 @@ fn bouncing_row(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
 
 #[test]
 fn balls_that_bounce_on_ahead_of_a_plate_keep_their_order() {
-    for_each_seed(12, |seed| check_lanes(&run(seed, LANE_BODIES, bouncing_row)));
+    for_each_seed_and(&[62, 107, 176, 245, 292, 363, 373, 494], 8, |seed| {
+        check_lanes(&run(seed, LANE_BODIES, bouncing_row))
+    });
 }
 
 /// A crate with two balls in it, and a block that it hits by the border.
