@@ -4,7 +4,7 @@
 //! changes, and lets it be stepped from the tick at which it left to this node's.
 
 use glam::I64Vec2;
-use stigma_protocol::{BodyId, PlayerId};
+use stigma_protocol::{BodyId, Motion, PlayerId};
 
 use super::catch_up::{Journey, Run, Trust, catch_up};
 use super::held_parcel::HELD_TRIES_MAX;
@@ -245,17 +245,17 @@ impl Shard<'_> {
         let mut scratch = ShardMut::of(&mut universe);
         for (node, body) in &parcel.surroundings {
             scratch.put_body(body, parcel.tick, Some(*node))?;
-            trust.mark(scratch.universe, body.id, self.has_coasted_on(body, parcel.tick));
+            trust.mark(scratch.universe, body.id, self.has_coasted_on(body.id, body.motion, parcel.tick));
         }
         let zones_rebuilt = scratch.unpack(parcel)?;
         scratch.universe.physics.check_joints()?;
         Ok((universe, zones_rebuilt))
     }
 
-    /// Whether a body that another node knew at `tick` is this one's, and has come from there in a straight line.
-    fn has_coasted_on(self, known: &BodyUpdate, tick: u64) -> bool {
-        let motion = known.motion.coasted(tick, self.universe.tick(), self.universe.settings().tick_rate);
-        self.universe.holds(known.id)
-            && self.universe.body(known.id).is_some_and(|it| it.position_mm() == motion.position_mm)
+    /// Whether a body is this node's, and has come in a straight line from its `known` motion at `tick`.
+    pub(super) fn has_coasted_on(self, id: BodyId, known: Motion, tick: u64) -> bool {
+        let expected = known.coasted(tick, self.universe.tick(), self.universe.settings().tick_rate);
+        self.universe.holds(id)
+            && self.universe.body(id).is_some_and(|it| it.position_mm() == expected.position_mm)
     }
 }

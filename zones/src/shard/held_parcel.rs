@@ -21,6 +21,7 @@ use super::parcel::{Parcel, Wait};
 use super::ways::Ways;
 use super::{Shard, ShardMut};
 use crate::base::{Error, NodeId};
+use crate::physics::query::Filter;
 use crate::universe::{Body, Universe};
 
 /// How often [`Shard::advance_held`] usually steps a body through the time that it has lost.
@@ -244,6 +245,20 @@ impl<'a> HeldParcel<'a> {
         here.clearance([held, advanced], [&start, &end], self.hold.knows_way(&start, &end))
     }
 
+    /// Whether one of the receiver's bodies has coasted over a body's place, and so carried it to its `end`. That happens once the
+    /// border is open.
+    fn is_run_over(&self, start: &Body, end: &Body) -> bool {
+        let (here, held) = (self.hold.here, &self.held.scratch);
+        let has_coasted =
+            |id| held.body(id).is_some_and(|it| here.has_coasted_on(id, it.motion(), self.held_tick));
+        let hits = here.universe.physics.queries().cast_ray_all(
+            end.position_mm(),
+            start.position_mm(),
+            Filter::new(),
+        );
+        hits.is_ok_and(|hits| hits.iter().any(|it| has_coasted(it.body)))
+    }
+
     /// Judges where the bodies have `caught_up` to. Those in `driven` are known to have no choice.
     fn judge(&self, caught_up: &CaughtUp, mut driven: Vec<BodyId>) -> Verdict {
         let (here, held, met) = (self.hold.here, &self.held.scratch, &caught_up.scratch);
@@ -253,19 +268,19 @@ impl<'a> HeldParcel<'a> {
             let (id, end) = (start.id(), met.body(start.id()));
             let clearance =
                 if self.leaders.contains(&id) { self.clearance(id, met) } else { Clearance::Free };
-            // The rest of its queue may be behind its place.
-            let is_carried_back =
-                self.leaders.contains(&id) && end.is_some_and(|end| is_behind(&start, &end, &start));
+            // If it is carried back, the rest of its queue may be behind its place.
+            let is_held_up =
+                match end.filter(|end| self.leaders.contains(&id) && is_behind(&start, end, &start)) {
+                    Some(end) => !self.is_run_over(&start, &end),
+                    None => clearance != Clearance::Free,
+                };
             // A paddle may be on either side of it by now.
             let is_by_paddle = paddles.iter().any(|it| is_within(&start, 1, it));
             if is_by_paddle || here.has_gone_ahead([held, met], id, &hollow_ghosts) {
                 driven.push(id);
             } else if matches!(clearance, Clearance::Swept { .. }) {
                 swept.push(id);
-            } else if clearance != Clearance::Free
-                || is_carried_back
-                || caught_up.journey.exits_mm.contains_key(&id)
-            {
+            } else if is_held_up || caught_up.journey.exits_mm.contains_key(&id) {
                 blocked.push(id);
             }
         }

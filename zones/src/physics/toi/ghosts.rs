@@ -1,6 +1,7 @@
 //! A body that reaches another node's before the two have been brought together.
 
 use glam::{DVec2, IVec2};
+use smallvec::SmallVec;
 
 use super::island::ToiIsland;
 use super::outcome::GhostHit;
@@ -16,6 +17,13 @@ const DUST_SHARE_MAX: f64 = 1e-3;
 
 /// A ghost that is slower than this is near its body, whether or not that has been delayed.
 const STILL_MM_S_MAX: f64 = 1000.0;
+
+/// Two bodies of which one waits behind the other, and the state of their contact before that.
+pub(super) struct WaitingPair {
+    impact: Impact,
+    bodies: [usize; 2],
+    state: PairState,
+}
 
 /// Such a ghost may be far from where its body is. The queue at the border keeps the two apart instead.
 fn queues_with_orphan(ours: &BodyView, ghost: &BodyView) -> bool {
@@ -80,6 +88,12 @@ impl ToiIsland<'_> {
 
     /// Makes a body wait behind one that waits, or it would push that one through.
     pub(super) fn wait_behind(&mut self, impact: &Impact, body: usize, first: usize) -> Deflected {
+        let state = self.pair_state(&PairView::new(
+            &self.bodies[body].view,
+            &self.bodies[first].view,
+            self.context.clock,
+        ));
+        self.waiting_pairs.push(WaitingPair { impact: *impact, bodies: [body, first], state });
         self.set_pair_state(impact, PairState::Ignored);
         let (awaited_kg, time_s) = (self.bodies[first].awaited_kg, impact.toi.time_s);
         if std::mem::replace(&mut self.bodies[body].awaited_kg, awaited_kg) == awaited_kg {
@@ -87,6 +101,22 @@ impl ToiIsland<'_> {
         }
         let linear_m_s = self.path_against_m_s(&self.bodies[body].view, &self.bodies[first].view, time_s);
         self.travel_at(body, Twist { linear_m_s, spin_rad_s: 0.0 }, time_s)
+    }
+
+    /// Ends the wait of bodies that a stronger one pushes on, and of those that they wait with, which they must push in turn.
+    pub(super) fn end_waits(&mut self, pushed: [usize; 2]) {
+        let mut open = SmallVec::<[usize; 4]>::from_slice(&pushed);
+        while let Some(body) = open.pop() {
+            let awaited_kg = &mut self.bodies[body].awaited_kg;
+            // Nothing is pushed through a wall that cannot give way.
+            if awaited_kg.is_finite() && std::mem::take(awaited_kg) > 0.0 {
+                for pair in Vec::from_iter(self.waiting_pairs.extract_if(.., |it| it.bodies.contains(&body)))
+                {
+                    self.set_pair_state(&pair.impact, pair.state);
+                    open.extend(pair.bodies);
+                }
+            }
+        }
     }
 
     /// How fast the other goes along its path, relative to the line of ours.

@@ -11,6 +11,7 @@ use super::advancement::{Finding, Progress};
 use super::bodies::{BudgetLevel, IslandBodies};
 use super::context::ToiContext;
 use super::fuse::FusedGroups;
+use super::ghosts::WaitingPair;
 use super::legs::{Leg, Legs};
 use super::outcome::{Deflection, MassGain, PairOutcome, TimedEvent, ToiOutcome};
 use super::queue::{Due, Prediction, Queue};
@@ -32,6 +33,7 @@ pub(super) struct ToiIsland<'a> {
     pair_states: FxHashMap<BodyPair, PairOutcome>,
     /// Each body that has met another as immovable or has reacted with it, and that one.
     pub anchorings: Vec<[usize; 2]>,
+    pub waiting_pairs: Vec<WaitingPair>,
     pub outcome: ToiOutcome,
 }
 
@@ -47,6 +49,7 @@ impl<'a> ToiIsland<'a> {
             fused: FusedGroups::default(),
             pair_states: FxHashMap::default(),
             anchorings: Vec::new(),
+            waiting_pairs: Vec::new(),
             outcome: ToiOutcome::default(),
         };
         island.seeds.iter().for_each(|&impact| island.queue.push(impact.ids, Due::Impact(impact)));

@@ -34,6 +34,9 @@ impl ToiIsland<'_> {
         if let Some(side) = self.side_that_holds_up(bodies) {
             return self.wait_behind(impact, bodies[1 - side], bodies[side]);
         }
+        if !(self.waiting_pairs.is_empty() || views.iter().any(|view| view.props.is_trigger)) {
+            self.end_waits(bodies);
+        }
         let pair = PairView::new(&views[0], &views[1], context.clock);
         let (margins, rest_s) = (&pair.margins, context.clock.dt_s - time_s);
         let poses = pair.poses(time_s);

@@ -59,7 +59,7 @@ fn every_shot_vanishes_on_its_target_as_a_failure_begins() {
 
 #[test]
 fn shots_that_are_too_fast_to_queue_vanish_on_their_targets_too() {
-    for_each_seed_and(&[15, 119], 8, |seed| check_shots(&run(seed, 1, shooting_range::<1000>)));
+    for_each_seed_and(&[15, 59, 119], 8, |seed| check_shots(&run(seed, 1, shooting_range::<1000>)));
 }
 
 /// Balls and plates of any mass and speed on one line, which close in on a point by the border. One may be static or kinematic.
@@ -99,7 +99,7 @@ fn check_lanes(cluster: &Cluster) -> u64 {
 
 #[test]
 fn bodies_of_every_kind_keep_their_order_through_a_long_failure() {
-    for_each_seed_and(&[16, 24, 25, 76, 100, 112, 151, 304, 327, 338, 350, 595, 862], 12, |seed| {
+    for_each_seed_and(&[16, 24, 25, 76, 78, 100, 112, 151, 304, 327, 338, 350, 595, 862], 12, |seed| {
         check_lanes(&run(seed, LANE_BODIES, medley))
     });
 }
