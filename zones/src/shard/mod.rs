@@ -39,6 +39,7 @@ mod migration;
 mod overruns;
 mod parcel;
 mod queueing;
+mod setback;
 mod shared;
 mod shortlist;
 mod shoving;
@@ -48,6 +49,7 @@ mod strays;
 mod survey;
 mod trial;
 mod update;
+mod verdict;
 mod ways;
 mod work;
 

@@ -1,0 +1,69 @@
+//! A parcel whose border closed later for its receiver than for its sender, as when a crash has set that back. What hit its
+//! bodies until then counts.
+
+use std::collections::BTreeSet;
+
+use stigma_protocol::{BodyId, offset_m};
+
+use super::Shard;
+use super::catch_up::Trust;
+use super::forecast::Forecast;
+use super::held_parcel::HeldParcel;
+use super::ways::Ways;
+use crate::base::Error;
+use crate::universe::Universe;
+
+/// The bodies whose places others have run over, and all that must share their fate.
+#[derive(Default)]
+pub(super) struct Struck {
+    pub all: BTreeSet<BodyId>,
+    pub by_walls: BTreeSet<BodyId>,
+}
+
+impl HeldParcel<'_> {
+    pub(super) fn struck_by(&self, tick: u64) -> Result<Struck, Error> {
+        if tick <= self.held_tick {
+            return Ok(Struck::default());
+        }
+        let (held, reservations) = (&self.held.scratch, &self.hold.here.universe.shard.reservations);
+        let later = self.hold.advance(&self.bytes, tick, Trust::All)?;
+        let mut pairs = Vec::from_iter(later.journey.landings.iter().map(|it| [it.body, it.ghost]));
+        // A follower may have passed a body's place without catching up with it, and now wait on its way.
+        for (start, end) in self.leaders.iter().filter_map(|&id| held.body(id).zip(later.scratch.body(id))) {
+            let way = Forecast::towards(&start, end.position_mm()).swept().hull();
+            reservations.search(&way, &mut |it| {
+                pairs.extend((!held.holds(it.body.id)).then_some([start.id(), it.body.id]))
+            });
+        }
+        pairs.retain(|&pair| self.has_lost_place(pair, tick, &later.scratch));
+        if pairs.is_empty() {
+            return Ok(Struck::default());
+        }
+        let (met, _) = self.hold.meet(&self.bytes)?;
+        let ways = Ways::new(held, self.held_tick, &met);
+        let group = |pairs: &[[BodyId; 2]]| {
+            ways.with_entangled(pairs.iter().map(|it| it[0]).collect(), &BTreeSet::new())
+        };
+        let all = group(&pairs);
+        pairs.retain(|&[id, other]| Shard::of(&later.scratch).sweeps(other, &Shard::of(held).as_queuer(id)));
+        Ok(Struck { all, by_walls: group(&pairs) })
+    }
+
+    /// Whether the second of two bodies has run over the place of the first by `tick`.
+    fn has_lost_place(&self, [id, other]: [BodyId; 2], tick: u64, later: &Universe) -> bool {
+        let (here, rate) = (self.hold.here, later.settings().tick_rate);
+        let known = [later, here.universe].into_iter().find_map(|it| Some((it.tick(), it.body(other)?)));
+        self.held.scratch.body(id).zip(known).is_some_and(|(body, (known_tick, ghost))| {
+            let ends_mm =
+                [self.held_tick, tick].map(|it| ghost.motion().coasted(known_tick, it, rate).position_mm);
+            let way = Forecast { ends_mm, radius_mm: ghost.shape().bounding_radius_mm() };
+            let heading = offset_m(ends_mm[1], ends_mm[0]).normalize_or_zero();
+            let beyond_m = |it| offset_m(it, body.position_mm()).dot(heading);
+            // One that is still short of the place has been delayed itself, or has turned back.
+            let reach_m = (way.radius_mm + body.shape().bounding_radius_mm()) as f64 / 1e3;
+            way.runs_over(&Forecast::since(body.position_mm(), &body))
+                && beyond_m(ends_mm[0]) < 0.0
+                && here.place_mm(other).is_none_or(|it| beyond_m(it) > -reach_m)
+        })
+    }
+}

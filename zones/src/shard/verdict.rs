@@ -1,0 +1,102 @@
+//! Which bodies of a parcel that has waited cannot go all of their way, and which must.
+
+use std::collections::BTreeSet;
+
+use stigma_protocol::BodyId;
+
+use super::arrive::CaughtUp;
+use super::clearance::Clearance;
+use super::containers::is_within;
+use super::held_parcel::HeldParcel;
+use super::hold::is_behind;
+use super::kinematics::paddle_ghosts;
+use super::ways::Ways;
+use super::{Shard, ShardMut};
+use crate::physics::query::Filter;
+use crate::universe::Body;
+
+#[derive(Default)]
+pub(super) struct Verdict {
+    pub blocked: BTreeSet<BodyId>,
+    pub driven: BTreeSet<BodyId>,
+    /// Those of the driven that need only be ahead of a wall.
+    swept: BTreeSet<BodyId>,
+}
+
+impl HeldParcel<'_> {
+    /// Judges where the bodies have `caught_up` to. Those in `driven` are known to have no choice.
+    pub(super) fn judge(&self, caught_up: &CaughtUp, mut driven: Vec<BodyId>) -> Verdict {
+        let (here, held, met) = (self.hold.here, &self.held.scratch, &caught_up.scratch);
+        let (mut blocked, mut swept) = (Vec::new(), Vec::new());
+        let (paddles, hollow_ghosts) = (paddle_ghosts(met), Shard::of(held).hollow_ghosts());
+        for start in held.bodies() {
+            let (id, end) = (start.id(), met.body(start.id()));
+            let clearance =
+                if self.leaders.contains(&id) { self.clearance(id, met) } else { Clearance::Free };
+            // If it is carried back, the rest of its queue may be behind its place.
+            let is_held_up =
+                match end.filter(|end| self.leaders.contains(&id) && is_behind(&start, end, &start)) {
+                    Some(end) => !self.is_run_over(&start, &end),
+                    None => clearance != Clearance::Free,
+                };
+            // A paddle may be on either side of it by now.
+            let is_by_paddle = paddles.iter().any(|it| is_within(&start, 1, it));
+            if is_by_paddle || here.has_gone_ahead([held, met], id, &hollow_ghosts) {
+                driven.push(id);
+            } else if matches!(clearance, Clearance::Swept { .. }) {
+                swept.push(id);
+            } else if is_held_up || caught_up.journey.exits_mm.contains_key(&id) {
+                blocked.push(id);
+            }
+        }
+        if blocked.is_empty() && driven.is_empty() && swept.is_empty() {
+            return Verdict::default();
+        }
+        let ways = Ways::new(held, self.held_tick, caught_up);
+        let [bound, swept] = [driven, swept].map(|it| ways.with_overrun(it));
+        let driven = &bound | &swept;
+        Verdict { blocked: ways.with_entangled(blocked, &driven), driven, swept: &swept - &bound }
+    }
+
+    /// Whether one of the receiver's bodies has coasted over a body's place, and so carried it to its `end`. That happens once the
+    /// border is open.
+    fn is_run_over(&self, start: &Body, end: &Body) -> bool {
+        let (here, held) = (self.hold.here, &self.held.scratch);
+        let has_coasted =
+            |id| held.body(id).is_some_and(|it| here.has_coasted_on(id, it.motion(), self.held_tick));
+        let hits = here.universe.physics.queries().cast_ray_all(
+            end.position_mm(),
+            start.position_mm(),
+            Filter::new(),
+        );
+        hits.is_ok_and(|hits| hits.iter().any(|it| has_coasted(it.body)))
+    }
+
+    /// Gives keys to the bodies that a wall has swept, and takes back those that it has driven out of sight or through something.
+    pub(super) fn settle_driven(
+        &self,
+        Verdict { driven, swept, .. }: &Verdict,
+        CaughtUp { scratch, journey, retreats_mm, .. }: &mut CaughtUp,
+    ) {
+        let held = &self.held.scratch;
+        let queuers = self.leaders.iter().filter(|&&id| Shard::of(held).queuer(id).is_some());
+        let starts = Vec::from_iter(queuers.filter_map(|&id| held.body(id)));
+        let is_forced = |id: &BodyId| driven.contains(id) && self.clearance(*id, scratch) != Clearance::Free;
+        let forced = starts.iter().map(|it| it.id()).filter(is_forced).collect();
+        let must_retreat = |it: &&Body| {
+            swept.contains(&it.id())
+                && matches!(
+                    self.clearance(it.id(), scratch),
+                    Clearance::Share(_) | Clearance::Swept { is_blocked: true }
+                )
+        };
+        retreats_mm.extend(starts.iter().filter(must_retreat).map(|it| (it.id(), it.position_mm())));
+        let mut scratch = ShardMut::of(scratch);
+        if !driven.is_empty() {
+            scratch.note_swept(self.hold.here, &starts, forced);
+        }
+        for (&id, &exit_mm) in journey.exits_mm.iter().filter(|it| self.leaders.contains(it.0)) {
+            scratch.pull_back(id, exit_mm);
+        }
+    }
+}
