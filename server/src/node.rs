@@ -243,9 +243,18 @@ async fn upkeep(status: watch::Receiver<NodeStatus>, metrics: Arc<Metrics>) {
     loop {
         sleep(UPKEEP_PERIOD).await;
         metrics.run_upkeep();
-        let NodeStatus { ticks_skipped, ticks_per_s, tick_rate, .. } = *status.borrow();
+        let NodeStatus { ticks_skipped, ticks_per_s, tick_rate, tick_ms, .. } = *status.borrow();
         if ticks_skipped > skipped_before && ticks_per_s < f64::from(tick_rate) {
-            tracing::warn!(ticks_per_s, tick_rate, "the server cannot keep up, so game time runs slow");
+            let is_mostly_idle = tick_ms.mean * f64::from(tick_rate) < 500.0;
+            if is_mostly_idle && status.borrow().cluster.is_some() {
+                tracing::warn!(
+                    ticks_per_s,
+                    tick_rate,
+                    "game time runs slow, since this node or another has been held up"
+                );
+            } else {
+                tracing::warn!(ticks_per_s, tick_rate, "the server cannot keep up, so game time runs slow");
+            }
         }
         skipped_before = ticks_skipped;
     }
