@@ -1,7 +1,6 @@
 //! The bodies that one client has, by slot. A slot is the short number by which the wire names a body.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use stigma_protocol::BodyId;
@@ -22,7 +21,7 @@ pub(super) struct SlotHead {
     pub(super) is_pinned: bool,
     /// Whether another has fallen round it.
     pub(super) is_primary: bool,
-    /// Whether it is aboard another. Its appearance says so too, at the cost of a cache miss.
+    /// Whether it is aboard another.
     pub(super) is_carried: bool,
 }
 
@@ -70,19 +69,6 @@ impl SlotTable {
     pub(super) fn get(&mut self, slot: Slot) -> Option<(&mut SlotHead, &mut Tracked)> {
         let at = usize::from(slot.0);
         self.heads.get_mut(at)?.as_mut().zip(self.tracked[at].as_mut())
-    }
-
-    /// The bodies in these slots that pass a test. A pass with no other work loads what is tracked of them, so that its cache misses
-    /// overlap.
-    pub(super) fn prefetched(
-        &self,
-        slots: Range<usize>,
-        test: impl Fn(&SlotHead) -> bool,
-    ) -> Vec<(Slot, BodyId)> {
-        let mut found = Vec::with_capacity(slots.len());
-        found.extend(slots.filter_map(|at| Some((Slot(at as u16), self.heads[at].filter(&test)?.body))));
-        found.iter().flat_map(|(slot, _)| &self.tracked[usize::from(slot.0)]).for_each(Tracked::prefetch);
-        found
     }
 
     pub(super) fn insert(&mut self, body: BodyId, is_pinned: bool, tracked: Tracked) -> Slot {

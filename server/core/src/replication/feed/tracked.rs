@@ -1,6 +1,5 @@
 //! What a client believes of one body.
 
-use std::hint::black_box;
 use std::sync::Arc;
 
 use stigma_protocol::wire::{
@@ -157,15 +156,6 @@ impl Tracked {
             is_newest_lost: false,
             due_since_tick: None,
         }
-    }
-
-    /// Brings all of it into the cache.
-    #[inline]
-    pub(super) fn prefetch(&self) {
-        for Sample { tick, course, .. } in [&self.confirmed, &self.newest, &self.judged] {
-            black_box((*tick, course.motion.position_mm.x, course.fall.is_some()));
-        }
-        black_box((self.sight, self.radius_m, self.is_newest_lost));
     }
 
     pub(super) fn is_falling(&self) -> bool {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use stigma_protocol::wire::{Course, FallCorrection, PAUSED_PERCENT, Receipt, Slot, Update, encoded_bytes};
 
 use super::reader::{TickReader, Viewer};
-use super::table::{SlotHead, SlotTable};
+use super::table::SlotTable;
 use super::tracked::{Circumstances, CopyState, Precision, Sample};
 
 /// An update that this many later ones have followed without a receipt counts as lost.
@@ -160,12 +160,14 @@ impl Updates {
         }
         let own_at = || viewer.ship.and_then(|it| table.slot_of(it.body)).map(|it| usize::from(it.0));
         let slots = if wants_others { 0..table.heads.len() } else { own_at().map_or(0..0, |at| at..at + 1) };
-        let is_doubtful = |head: &SlotHead| {
-            viewer.is_aboard(head.body) || head.may_be_stale || head.check_tick <= reader.tick
-        };
-        for (slot, body) in table.prefetched(slots, is_doubtful) {
-            let is_own = viewer.is_aboard(body);
-            let Some(observed) = reader.observe(body) else {
+        for at in slots {
+            let Some(head) = table.heads[at] else { continue };
+            let slot = Slot(at as u16);
+            let is_own = viewer.is_aboard(head.body);
+            if !(is_own || head.may_be_stale || head.check_tick <= reader.tick) {
+                continue;
+            }
+            let Some(observed) = reader.observe(head.body) else {
                 table.leaving.insert(slot);
                 continue;
             };
@@ -175,7 +177,7 @@ impl Updates {
             let gap_m =
                 if is_own { 0.0 } else { (viewer.distance_m(position_mm) - tracked.radius_m).max(0.0) };
             let gap_m = gap_m.min(tracked.satellite_gap_m);
-            if head.is_carried.then(|| tracked.appearance.carrier).flatten() != observed.carrier() {
+            if tracked.appearance.carrier != observed.carrier() {
                 // Its motion is now in other coordinates than the client's copy.
                 table.enqueue(slot);
             } else if tracked.sight > sights_confirmed {
