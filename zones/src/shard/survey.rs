@@ -214,12 +214,13 @@ impl Survey {
 
         let is_fast = soon.travel_mm() > BAND_MM && (props.is_ghost() || !needed_by.is_empty());
         let is_near = is_fast || !borders.is_inside(owner, BAND_MM, &soon);
+        // One that is in the band is forecast with the others there, and needs no visit until it may cross.
         let is_calm_along = |path| {
-            !(is_near || body.state.is_pushed())
-                && borders.is_inside(owner, BAND_MM, path)
+            !(is_fast || body.state.is_pushed())
+                && borders.is_inside(owner, if is_near { 0 } else { BAND_MM }, path)
                 && watchers(path) == needed_by
         };
-        let is_calm = is_calm_along(&later);
+        let is_calm = !is_near && is_calm_along(&later);
         // A calm body is in no other set.
         if !is_calm || self.watched.contains(&id) {
             let is_far = props.is_ghost() && !borders.is_inside(owner, -borders.map.margin_mm() / 2, &soon);
