@@ -17,7 +17,7 @@ use crate::cluster::shard::{ClusterInput, Transfer};
 /// A disk has stalled if a parcel has waited for it for this much game time.
 const STALL: Duration = Duration::from_millis(250);
 
-/// The longest that game time stands still for a border to open.
+/// The longest that game time stands still for a border to open, once the queues get no shorter.
 const SETTLING_MAX: Duration = Duration::from_secs(2);
 
 /// How the border with one peer stands. It is open while both ends are ready.
@@ -32,6 +32,8 @@ pub(super) struct BorderState {
     pub(super) goes_second: bool,
     /// It is set when the peer comes into step.
     settling_until: Option<Duration>,
+    /// How many transfers had been taken on both sides, at the last look.
+    taken: u64,
     /// Whether this node takes no step, while the two exchange their queues.
     pub(super) is_settling: bool,
 }
@@ -45,9 +47,15 @@ impl ClusterProtocol {
         let (has_reported, has_all) = (state.has_reported(), !state.has_backlog(channel.accepted));
         let is_passable = is_up && !is_stalled && !state.owes_offer(channel.accepted);
         let is_reached = state.heard.is_some_and(|it| it.tick <= now);
+        // What is sent back does not count, or it could go to and fro for ever.
+        let has_waited = |it: &Transfer| it.parcel_tick().is_some_and(|tick| tick + self.lead_ticks < now);
+        let taken = channel.answered + channel.accepted;
+        let is_shortening = std::mem::replace(&mut state.border.taken, taken) != taken
+            && state.border.is_settling
+            && channel.unanswered.iter().chain(state.offers.values()).any(has_waited);
         let border = &mut state.border;
-        border.settling_until =
-            is_level.then(|| border.settling_until.unwrap_or(self.polled_time + SETTLING_MAX));
+        let settling_until = border.settling_until.filter(|_| !is_shortening);
+        border.settling_until = is_level.then(|| settling_until.unwrap_or(self.polled_time + SETTLING_MAX));
         let may_settle = !is_stalled && border.settling_until.is_some_and(|it| self.polled_time < it);
         // The node that goes first has yet to send back what is blocked.
         let may_send_back =

@@ -72,7 +72,7 @@ pub(super) struct PeerState {
     /// The last answer that it was given.
     pub(super) told_accepted: Option<u64>,
     /// Its offers that wait for their turn or their tick, by number.
-    offers: BTreeMap<u64, Transfer>,
+    pub(super) offers: BTreeMap<u64, Transfer>,
     offered_bytes: usize,
     /// The ghost report that we expect from the peer next.
     pub(super) incoming: ReportNumber,
