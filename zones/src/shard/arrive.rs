@@ -62,9 +62,6 @@ impl ShardMut<'_> {
                 .inspect(|it| self.restore_order(&it.bodies, false)),
             None => self.arrive(parcel),
         }?;
-        if wait.is_some() {
-            self.reserve_arrived(&arrival.bodies, sender);
-        }
         Ok(Arrival { wait: wait.map(|it| (sender, it)), ..arrival })
     }
 
@@ -100,17 +97,9 @@ impl ShardMut<'_> {
 
         // Nothing is refused from here on.
         for &id in &arrival.bodies {
-            let body = parts.iter().find_map(|(_, scratch)| scratch.body(id).filter(|_| scratch.holds(id)));
-            match body.map(|it| it.position_mm()) {
-                // Its place still holds up the parcels of a sender that has not heard of its delay.
-                Some(position_mm) if !self.universe.shard.reservations.is_any_closed() => {
-                    self.universe.shard.reservations.shrink(id, position_mm)
-                }
-                Some(_) => self.universe.shard.reservations.end(id),
-                None => {
-                    self.universe.shard.reservations.end(id);
-                    self.drop_ghost(id);
-                }
+            self.universe.shard.reservations.end(id);
+            if !parts.iter().any(|(_, scratch)| scratch.holds(id)) {
+                self.drop_ghost(id);
             }
         }
         let last_id = self.universe.physics.id_counters().body;

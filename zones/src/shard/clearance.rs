@@ -4,11 +4,12 @@ use glam::{DVec2, IVec2};
 use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
-use super::closed_border::runs_into;
+use super::closed_border::{follows, runs_into};
 use super::containers::is_within;
 use super::forecast::Forecast;
 use crate::physics::body::{BodyProps, Queuer};
 use crate::physics::query::{Filter, Hit};
+use crate::state::Reservation;
 use crate::universe::{Body, Universe};
 
 /// A body may end up this deep in another, so that it can end up touching it.
@@ -48,9 +49,12 @@ impl Shard<'_> {
         let cast = |angle| queries.cast_shape_all(start.shape(), angle, from_mm, to_mm, Filter::new());
         let hits: Vec<_> = angles.into_iter().flat_map(cast).flatten().collect();
         let is_before_end = |it: &Hit| it.distance_mm + TOUCH_MM < way.travel_mm();
+        let reservations = &universe.shard.reservations;
+        let is_followers =
+            |it: &Reservation| reservations.get(start.id()).is_some_and(|own| follows([it, own], &way));
         let is_reserved = |ours: Queuer| {
-            universe.shard.reservations.any(&way.swept(), |it| {
-                !(held.holds(it.body.id) || universe.holds(it.body.id)) && runs_into(&ours, &way, it)
+            reservations.any(&way.swept(), |it| {
+                !(held.holds(it.body.id) || is_followers(it)) && runs_into(&ours, &way, it)
             })
         };
         let is_obstacle = |theirs: Queuer| {

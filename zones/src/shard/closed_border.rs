@@ -9,7 +9,7 @@
 //! So bodies and reserved places keep clear of each other, and no history of paths is needed. Kinematic bodies do not queue
 //! (`kinematics.rs`).
 
-use glam::I64Vec2;
+use glam::{DVec2, I64Vec2};
 use stigma_protocol::{BodyId, POSITION_MM_MAX, TickRate, offset_m};
 
 use super::forecast::Forecast;
@@ -19,13 +19,15 @@ use super::update::GhostUpdate;
 use super::{Shard, ShardMut};
 use crate::base::NodeId;
 use crate::physics::body::{BodyProps, Ghost, Queuer, nearest_mm};
-use crate::state::{LINGER_TICKS, Reservation};
+use crate::state::Reservation;
 use crate::universe::Body;
 
 /// A body is not taken to be heading for anywhere that it needs longer than this to reach.
 const HEADING_S: f64 = 10.0;
 /// A crash sets a node back by at most this, if its disk has kept up.
 const SETBACK_S: f64 = 0.25;
+/// A node that is ahead closes its side of a border this much later, at the least.
+const LEAD_TICKS: f64 = 4.0;
 /// A body stops this many ticks short of what is in its way.
 pub(super) const STOPPING_TICKS: u64 = 2;
 /// Those that need further than this do not stop behind each other. A queue of them would soon reach out of the other node's
@@ -50,6 +52,15 @@ pub(super) fn runs_into(body: &Queuer, path: &Forecast, place: &Reservation) -> 
     place.ends_mm.iter().any(|&it| way_m.dot(offset_m(it, path.ends_mm[0])) > 0.0)
         && body.queues_with(&place.body)
         && path.touches(place)
+}
+
+/// Whether the first of two ways that were reserved at one time is that of a body which follows the other along a path.
+pub(super) fn follows([rear, front]: [&Reservation; 2], path: &Forecast) -> bool {
+    let way_m = offset_m(path.ends_mm[1], path.ends_mm[0]);
+    let lead_m: DVec2 = (0..2).map(|end| offset_m(front.ends_mm[end], rear.ends_mm[end])).sum();
+    rear.tick == front.tick
+        && way_m.dot(offset_m(rear.ends_mm[1], rear.ends_mm[0])) > 0.0
+        && way_m.dot(lead_m) > 0.0
 }
 
 fn within_universe(point_mm: I64Vec2) -> I64Vec2 {
@@ -143,28 +154,23 @@ impl ShardMut<'_> {
         map: &RegionMap,
     ) {
         let (now, rate) = (self.universe.tick(), self.universe.settings().tick_rate);
-        // Those that are left from the last closure may be of bodies that have long since arrived.
-        let is_outdated = |it: &&Reservation| {
-            self.universe.holds(it.body.id)
-                || (it.node == node
-                    && self.shard().ghost(it.body.id).is_none_or(|ghost| it.tick < ghost.heard_tick))
-        };
-        let outdated: Vec<_> =
-            self.universe.shard.reservations.iter().filter(is_outdated).map(|it| it.body.id).collect();
-        outdated.into_iter().for_each(|id| self.universe.shard.reservations.end(id));
         let places: Vec<_> = sent.into_iter().flat_map(|it| self.shard().places_of(it, node)).collect();
         self.universe.shard.reservations.close(node, now);
         self.universe.shard.reservations.extend(places);
         let way = |(id, ghost): (_, Ghost)| {
             let (tick, motion) =
                 (their_tick.max(ghost.heard_tick).min(now), self.universe.body(id)?.motion());
-            Some((id, [motion.coasted(now, tick, rate).position_mm, motion.position_mm]))
+            let slack = motion.velocity_mm_s.as_dvec2() * (SETBACK_S.max(LEAD_TICKS * rate.period_s()) / 1e3);
+            let (first_mm, last_mm) = (motion.coasted(now, tick, rate).position_mm, motion.position_mm);
+            let ends_mm =
+                [first_mm.saturating_add(nearest_mm(-slack)), last_mm.saturating_add(nearest_mm(slack))];
+            Some((id, ends_mm.map(within_universe)))
         };
         let ghosts: Vec<_> = self.shard().ghosts_of(node).into_iter().filter_map(way).collect();
-        self.orphan(node, ghosts, SETBACK_S, map);
+        self.orphan(node, ghosts, map);
     }
 
-    /// Opens it again.
+    /// Opens it again, once nothing is on its way across. That ends its reservations.
     pub fn open_border(&mut self, node: NodeId) {
         self.universe.shard.reservations.open(node, self.universe.tick());
         for (id, _) in self.shard().ghosts_of(node) {
@@ -172,67 +178,39 @@ impl ShardMut<'_> {
         }
     }
 
-    /// Word of a body from beyond an open border shrinks its reservation to where it is. That does not end, since the body may
-    /// have queued again before its node knew that the border was open.
-    pub(super) fn renew_reservations(&mut self, node: NodeId, update: &GhostUpdate, map: &RegionMap) {
-        if !self.universe.shard.reservations.is_kept(node, self.universe.tick()) {
-            return;
-        }
-        let told = update.bodies.iter().filter(|it| self.shard().node_of(it.id) == Some(node));
-        let told: Vec<_> = told.map(|it| (it.id, it.motion.position_mm)).collect();
+    /// Word of a body from beyond a closed border makes its ghost an orphan again, and reserves its place if it is a stray.
+    pub(super) fn orphan_told(&mut self, node: NodeId, update: &GhostUpdate, map: &RegionMap) {
         if self.shard().is_closed_to(node) {
-            self.orphan(node, told.into_iter().map(|(id, it)| (id, [it; 2])).collect(), 0.0, map);
-        } else {
-            told.into_iter()
-                .for_each(|(id, position_mm)| self.universe.shard.reservations.shrink(id, position_mm));
+            let told = update.bodies.iter().filter(|it| self.shard().node_of(it.id) == Some(node));
+            self.orphan(node, told.map(|it| (it.id, [it.motion.position_mm; 2])).collect(), map);
         }
     }
 
     /// Call it before each step. It says whether a closure has just ceased to matter.
     pub fn mind_closures(&mut self) -> bool {
-        if self.universe.shard.reservations.is_any_closed() {
+        let (now, reservations) = (self.universe.tick(), &self.universe.shard.reservations);
+        let (is_any_closed, has_one_passed) =
+            (reservations.is_any_closed(), reservations.has_one_passed(now));
+        if is_any_closed {
             self.shelter_contents();
-        }
-        // Keys outlast their use here, since a closure may end later for a node to which their bodies go.
-        if !self.universe.shard.reservations.is_any_kept(self.universe.tick().saturating_sub(LINGER_TICKS)) {
+        } else if !reservations.is_any_recent(now) {
             self.universe.shard.swept_from_mm.clear();
         }
-        self.universe.shard.reservations.expire(self.universe.tick())
+        has_one_passed
     }
 
-    /// Reserves the places of bodies that leave for a node while their border is closed, or just after. The last of that node's
-    /// own queue may then be yet to arrive.
+    /// Reserves the places of bodies that leave for a node while their border is closed.
     pub(super) fn reserve(&mut self, bodies: &[BodyId], node: NodeId, map: &RegionMap) {
-        if self.universe.shard.reservations.is_kept(node, self.universe.tick()) {
-            let new: Vec<_> =
-                bodies.iter().filter_map(|&id| self.shard().place_in_queue(id, node, map)).collect();
-            self.universe.shard.reservations.extend(new);
-        }
+        let new = Vec::from_iter(bodies.iter().filter_map(|&id| self.shard().place_in_queue(id, node, map)));
+        self.universe.shard.reservations.extend(new);
     }
 
-    /// Reserves the places of bodies that have waited for `sender`'s border, and have come only since it opened. They may have been
-    /// delayed, and then hold up the parcels that it has sent without knowing that.
-    pub(super) fn reserve_arrived(&mut self, bodies: &[BodyId], sender: NodeId) {
-        let reservations = &self.universe.shard.reservations;
-        let is_lingering =
-            reservations.is_kept(sender, self.universe.tick()) && !reservations.is_any_closed();
-        if let Some(tick) = reservations.closure(sender).and_then(|it| it.until_tick).filter(|_| is_lingering)
-        {
-            let place = |&id: &BodyId| Some(Reservation { tick, ..self.shard().reservation(id, sender)? });
-            let new = Vec::from_iter(bodies.iter().filter_map(place));
-            self.universe.shard.reservations.extend(new);
-        }
-    }
-
-    /// Makes orphans of ghosts, and reserves the places of the strays. Each is given with the way on which it may have stopped, unless it is set back
-    /// by up to `setback_s`.
-    fn orphan(&mut self, node: NodeId, ghosts: Vec<(BodyId, [I64Vec2; 2])>, setback_s: f64, map: &RegionMap) {
+    /// Makes orphans of ghosts, and reserves the places of the strays. Each is given with the way on which it may have stopped.
+    fn orphan(&mut self, node: NodeId, ghosts: Vec<(BodyId, [I64Vec2; 2])>, map: &RegionMap) {
         ghosts.iter().for_each(|&(id, _)| self.universe.physics.set_orphaned(id, true));
-        let of_stray = |(id, [first_mm, last_mm]): (_, [I64Vec2; 2])| {
-            let back_m = self.universe.body(id)?.motion().velocity_mm_s.as_dvec2() * (-setback_s / 1e3);
-            let ends_mm = [last_mm, within_universe(first_mm.saturating_add(nearest_mm(back_m)))];
+        let of_stray = |(id, ends_mm): (_, [I64Vec2; 2])| {
             let it = Reservation { ends_mm, ..self.shard().reservation(id, node)? };
-            let is_stray = !map.region(node).grown(-it.radius_mm).has(first_mm);
+            let is_stray = !ends_mm.iter().all(|&end_mm| map.region(node).grown(-it.radius_mm).has(end_mm));
             (is_stray && !self.universe.shard.reservations.has(id)).then_some(it)
         };
         let new: Vec<_> = ghosts.into_iter().filter_map(of_stray).collect();

@@ -35,8 +35,8 @@ impl ShardMut<'_> {
         self.hand_off(&bodies, &migration.players);
         if is_queued {
             migration.bodies.iter().for_each(|&id| self.universe.physics.set_orphaned(id, true));
+            self.reserve(&migration.bodies, migration.to, map);
         }
-        self.reserve(&migration.bodies, migration.to, map);
         Ok(parcel)
     }
 

@@ -81,7 +81,7 @@ impl ShardMut<'_> {
                 }
             }
         }
-        self.renew_reservations(node, update, map);
+        self.orphan_told(node, update, map);
         outcome
     }
 

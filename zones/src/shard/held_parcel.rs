@@ -39,7 +39,7 @@ impl Shard<'_> {
         let (way_there, parcel) = hold.bring_to(parcel, wait.from_tick)?;
         let whole = HeldParcel::new(hold.after(&way_there), &parcel)?;
         let mut parts = vec![way_there];
-        let closed_tick = self.universe.shard.reservations.closure(sender).map_or(0, |it| it.from_tick);
+        let closed_tick = self.universe.shard.reservations.closed_tick(sender).unwrap_or(0);
         let struck = whole.struck_by(closed_tick)?;
         let keys_mm = whole.keys_mm(&struck);
         if struck.all.is_empty() {

@@ -5,47 +5,17 @@ use stigma_protocol::{BodyId, offset_m};
 use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::{Run, Trust};
-use super::closed_border::{entry_mm, heading_mm, runs_into};
-use super::forecast::Forecast;
+use super::closed_border::{entry_mm, heading_mm};
 use super::map::RegionMap;
 use super::parcel::{Parcel, Wait};
 use crate::base::{Error, IdCounters, NodeId};
-use crate::state::Closure;
 use crate::universe::Body;
 
 impl Shard<'_> {
-    /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed, or that the last of
-    /// a queue is still delayed.
+    /// The wait of a parcel that has come. Its sender may have had no time to note that the border has closed.
     pub(super) fn wait_of(self, parcel: &Parcel, sender: NodeId) -> Option<Wait> {
-        let closure = self.universe.shard.reservations.closure(sender);
-        let is_held_up = |closure: &Closure| match closure.until_tick {
-            None => true,
-            // Nothing has queued in the closure with which a universe begins.
-            Some(tick) => {
-                closure.from_tick > 0
-                    && self.universe.shard.reservations.is_kept(sender, self.universe.tick())
-                    && self.runs_into_queue(parcel, tick)
-            }
-        };
-        let unnoticed = || {
-            closure
-                .filter(is_held_up)
-                .map(|it| Wait { from_tick: it.from_tick.max(parcel.tick), is_queued: false })
-        };
-        parcel.wait().or_else(unnoticed)
-    }
-
-    /// Whether the way of a parcel's ghosts leads into a body that has arrived here from a place that was reserved by `tick`.
-    fn runs_into_queue(self, parcel: &Parcel, tick: u64) -> bool {
-        parcel.bodies.iter().any(|body| {
-            let Some((ghost, queuer)) = self.universe.body(body.id).zip(self.queuer(body.id)) else {
-                return false;
-            };
-            let way = Forecast::since(body.motion.position_mm, &ghost);
-            self.universe.shard.reservations.any(&way.swept(), |it| {
-                it.tick <= tick && self.universe.holds(it.body.id) && runs_into(&queuer, &way, it)
-            })
-        })
+        let closed_tick = self.universe.shard.reservations.closed_tick(sender);
+        parcel.wait().or(closed_tick.map(|it| Wait { from_tick: it.max(parcel.tick), is_queued: false }))
     }
 }
 
@@ -100,13 +70,6 @@ impl Hold<'_> {
 
     /// In the sender's region there may be bodies that this node does not know of, except on a way that is reserved.
     pub(super) fn knows_way(&self, start: &Body, end: &Body) -> bool {
-        let closure = self.here.universe.shard.reservations.closure(self.sender);
-        // Since the border opened, the sender's bodies have been where their ghosts are.
-        if closure.and_then(|it| it.until_tick).is_some_and(|tick| tick <= self.wait.from_tick)
-            && !self.wait.is_queued
-        {
-            return true;
-        }
         let [senders, ours] =
             [self.sender, self.here.node().unwrap_or_default()].map(|it| self.map.region(it));
         let senders_side = senders.grown(start.shape().bounding_radius_mm());

@@ -105,29 +105,13 @@ impl Mover {
 
 impl GhostExporter {
     pub(super) fn find_queues(&self, universe: &Universe) -> Queues {
-        let reservations = &universe.shard.reservations;
-        if !(reservations.is_any_closed() || reservations.iter().any(|it| self.is_in_doubt(universe, it))) {
+        if !universe.shard.reservations.is_any_closed() {
             return Queues::default();
         }
         let ids = self.near_borders(universe);
         let contents = |&id: &BodyId| Shard::of(universe).contents(id).into_iter().map(move |it| [id, it]);
         let enclosures: Vec<_> = ids.iter().flat_map(contents).collect();
         Queues { stopped: self.find_stopped(universe, &Mover::all(universe, ids, &enclosures)), enclosures }
-    }
-
-    /// Whether a place was reserved just before its border opened, with no word yet of whether its body has been delayed. A fast body
-    /// could reach the ghost before that comes.
-    fn is_in_doubt(&self, universe: &Universe, place: &Reservation) -> bool {
-        let is_unheard = |opened_tick| {
-            place.tick <= opened_tick
-                && universe.tick() <= place.tick + self.borders.horizon_ticks
-                && Shard::of(universe).ghost(place.body.id).is_some_and(|it| it.heard_tick <= place.tick)
-        };
-        universe
-            .shard
-            .reservations
-            .closure(place.node)
-            .is_some_and(|it| it.until_tick.is_some_and(is_unheard))
     }
 
     fn find_stopped(&self, universe: &Universe, all: &[Option<Mover>]) -> FxHashMap<BodyId, NodeId> {
@@ -137,9 +121,7 @@ impl GhostExporter {
         for (at, mover) in movers() {
             let mut nodes = SmallVec::<[NodeId; 4]>::new();
             reservations.search(&mover.reach().swept(), &mut |it| {
-                let is_binding =
-                    reservations.is_closed(it.node) || (!mover.is_slow && self.is_in_doubt(universe, it));
-                nodes.extend((is_binding && mover.must_stop_for(universe, it)).then_some(it.node))
+                nodes.extend(mover.must_stop_for(universe, it).then_some(it.node))
             });
             let node = nodes.into_iter().min().or_else(|| self.closed_ahead(universe, mover));
             let node = node.or_else(|| self.overrun_node(universe, mover.id));

@@ -76,7 +76,7 @@ impl ShardMut<'_> {
     /// one may since have pushed another back over its key.
     pub(super) fn restore_order(&mut self, arrived: &[BodyId], are_in_order: bool) {
         let status = &self.universe.shard;
-        if status.swept_from_mm.is_empty() || !status.reservations.is_any_kept(self.universe.tick()) {
+        if status.swept_from_mm.is_empty() || !status.reservations.is_any_recent(self.universe.tick()) {
             return;
         }
         let place = |&id: &BodyId| {

@@ -12,7 +12,6 @@ use super::hold::is_behind;
 use super::kinematics::paddle_ghosts;
 use super::ways::Ways;
 use super::{Shard, ShardMut};
-use crate::physics::query::Filter;
 use crate::universe::Body;
 
 #[derive(Default)]
@@ -34,11 +33,9 @@ impl HeldParcel<'_> {
             let clearance =
                 if self.leaders.contains(&id) { self.clearance(id, met) } else { Clearance::Free };
             // If it is carried back, the rest of its queue may be behind its place.
-            let is_held_up =
-                match end.filter(|end| self.leaders.contains(&id) && is_behind(&start, end, &start)) {
-                    Some(end) => !self.is_run_over(&start, &end),
-                    None => clearance != Clearance::Free,
-                };
+            let is_carried_back =
+                self.leaders.contains(&id) && end.is_some_and(|end| is_behind(&start, &end, &start));
+            let is_held_up = is_carried_back || clearance != Clearance::Free;
             // A paddle may be on either side of it by now.
             let is_by_paddle = paddles.iter().any(|it| is_within(&start, 1, it));
             if is_by_paddle || here.has_gone_ahead([held, met], id, &hollow_ghosts) {
@@ -56,20 +53,6 @@ impl HeldParcel<'_> {
         let [bound, swept] = [driven, swept].map(|it| ways.with_overrun(it));
         let driven = &bound | &swept;
         Verdict { blocked: ways.with_entangled(blocked, &driven), driven, swept: &swept - &bound }
-    }
-
-    /// Whether one of the receiver's bodies has coasted over a body's place, and so carried it to its `end`. That happens once the
-    /// border is open.
-    fn is_run_over(&self, start: &Body, end: &Body) -> bool {
-        let (here, held) = (self.hold.here, &self.held.scratch);
-        let has_coasted =
-            |id| held.body(id).is_some_and(|it| here.has_coasted_on(id, it.motion(), self.held_tick));
-        let hits = here.universe.physics.queries().cast_ray_all(
-            end.position_mm(),
-            start.position_mm(),
-            Filter::new(),
-        );
-        hits.is_ok_and(|hits| hits.iter().any(|it| has_coasted(it.body)))
     }
 
     /// Gives keys to the bodies that a wall has swept, and takes back those that it has driven out of sight or through something.

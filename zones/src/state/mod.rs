@@ -35,7 +35,7 @@ pub(crate) use self::names::Names;
 pub(crate) use self::players::{OwnedBy, PlayerEntry, PlayerTable};
 pub use self::random::Random;
 pub(crate) use self::random::RandomDraws;
-pub(crate) use self::reservations::{Closure, LINGER_TICKS, Reservation};
+pub(crate) use self::reservations::{Closure, Reservation};
 pub(crate) use self::schedule::Schedule;
 pub(crate) use self::shard::ShardStatus;
 pub use self::space::Space;

@@ -13,8 +13,8 @@ use crate::base::{Error, NodeId, check_position, require};
 use crate::physics::body::Queuer;
 use crate::physics::broadphase::{Aabb, Bvh, SweptAabb};
 
-/// Reservations outlast their closure by this much, in which their bodies arrive and are reported.
-pub(crate) const LINGER_TICKS: u64 = 32;
+/// A closure is recent for this long after its end. One that began with it may end later for a node to which its bodies go.
+const RECENT_TICKS: u64 = 64;
 /// The index is built again when it lacks this many, and as many as the square root of all.
 const UNINDEXED_MAX: usize = 64;
 
@@ -52,8 +52,9 @@ pub(crate) struct Closure {
 }
 
 impl Closure {
-    fn is_over(&self, now: u64) -> bool {
-        self.until_tick.is_some_and(|tick| tick.saturating_add(LINGER_TICKS) <= now)
+    /// When it ceases to be recent.
+    fn past_tick(&self) -> u64 {
+        self.until_tick.map_or(u64::MAX, |tick| tick.saturating_add(RECENT_TICKS))
     }
 }
 
@@ -67,8 +68,9 @@ pub(crate) struct Reservations {
 }
 
 impl Reservations {
-    pub(crate) fn closure(&self, node: NodeId) -> Option<Closure> {
-        self.closures.get(&node).copied()
+    /// Since when the border with a node has been closed, if it is.
+    pub(crate) fn closed_tick(&self, node: NodeId) -> Option<u64> {
+        self.closures.get(&node).filter(|it| it.until_tick.is_none()).map(|it| it.from_tick)
     }
 
     pub(crate) fn closures(&self) -> impl Iterator<Item = (NodeId, Closure)> {
@@ -76,16 +78,16 @@ impl Reservations {
     }
 
     pub(crate) fn is_closed(&self, node: NodeId) -> bool {
-        self.closure(node).is_some_and(|it| it.until_tick.is_none())
+        self.closed_tick(node).is_some()
     }
 
-    /// Whether places are still reserved at the border with a node.
-    pub(crate) fn is_kept(&self, node: NodeId, now: u64) -> bool {
-        self.closure(node).is_some_and(|it| !it.is_over(now))
+    pub(crate) fn is_any_recent(&self, now: u64) -> bool {
+        self.closures.values().any(|it| now < it.past_tick())
     }
 
-    pub(crate) fn is_any_kept(&self, now: u64) -> bool {
-        self.closures.values().any(|it| !it.is_over(now))
+    /// Whether a closure ceases to be recent in this very tick.
+    pub(crate) fn has_one_passed(&self, now: u64) -> bool {
+        self.closures.values().any(|it| it.past_tick() == now)
     }
 
     pub(crate) fn is_any_closed(&self) -> bool {
@@ -98,21 +100,12 @@ impl Reservations {
 
     pub(crate) fn open(&mut self, node: NodeId, now: u64) {
         self.closures.entry(node).and_modify(|it| it.until_tick = it.until_tick.or(Some(now)));
+        self.all.retain(|_, it| it.node != node);
+        self.reindex();
     }
 
     pub(crate) fn set_closure(&mut self, node: NodeId, closure: Closure) {
         self.closures.insert(node, closure);
-    }
-
-    /// Ends the reservations of closures that are over, and says whether one is over as of this tick.
-    pub(crate) fn expire(&mut self, now: u64) -> bool {
-        let has_ended =
-            self.closures.values().any(|it| it.is_over(now) && !it.is_over(now.saturating_sub(1)));
-        if has_ended {
-            self.all.retain(|_, it| self.closures.get(&it.node).is_some_and(|it| !it.is_over(now)));
-            self.reindex();
-        }
-        has_ended
     }
 
     pub(crate) fn get(&self, id: BodyId) -> Option<&Reservation> {
@@ -135,14 +128,6 @@ impl Reservations {
         if self.unindexed.len() >= UNINDEXED_MAX.max(self.all.len().isqrt()) {
             self.reindex();
         }
-    }
-
-    /// Makes a body's reservation, if it has one, a circle at this place.
-    pub(crate) fn shrink(&mut self, id: BodyId, position_mm: I64Vec2) {
-        let old = self.all.get(&id).copied();
-        self.extend(
-            old.map(|it| Reservation { ends_mm: [position_mm; 2], ..it }).filter(|it| it.check().is_ok()),
-        );
     }
 
     pub(crate) fn end(&mut self, id: BodyId) {

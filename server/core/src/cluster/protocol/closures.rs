@@ -1,98 +1,101 @@
-//! Closing the border with a node while parcels cannot cross it promptly, and opening it again.
-//!
-//! Both nodes then have a queue for the other. If each took the other's at once, two bodies that face each other would change
-//! nodes and still be apart. So one node goes first, and sends back what is blocked. The other then takes all together.
-//! Game time stands still meanwhile, or the bodies would queue again and cross on their way.
+//! Closing the border with a node while parcels cannot cross it promptly. `reopening.rs` opens it again.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
+use stigma_zones::Universe;
 use stigma_zones::shard::{NodeId, Shard};
 
 use super::host::{ShardHost, shard_of};
 use super::message::PeerMessage;
-use super::peer::PeerState;
-use super::{ClusterProtocol, Startup};
-use crate::cluster::shard::{ClusterInput, Transfer};
+use super::reopening::Reopening;
+use super::{ClusterProtocol, HORIZON_TICKS};
+use crate::cluster::shard::{ClusterInput, PeerChannel, Transfer};
 
 /// A disk has stalled if a parcel has waited for it for this much game time.
 const STALL: Duration = Duration::from_millis(250);
 
-/// The longest that game time stands still for a border to open, once the queues get no shorter.
-const SETTLING_MAX: Duration = Duration::from_secs(2);
-
-/// How the border with one peer stands. It is open while both ends are ready.
+/// How the border with one peer stands.
 #[derive(Default)]
 pub(super) struct BorderState {
     is_ours_ready: bool,
-    is_told_ready: bool,
-    pub(super) is_theirs_ready: bool,
-    /// Our queue, as the number of transfers that the peer must answer for.
-    queued: u64,
-    /// Whether the peer's parcels wait until it has gone first.
-    pub(super) goes_second: bool,
-    /// It is set when the peer comes into step.
-    settling_until: Option<Duration>,
-    /// How many transfers had been taken on both sides, at the last look.
-    taken: u64,
-    /// Whether this node takes no step, while the two exchange their queues.
-    pub(super) is_settling: bool,
+    is_theirs_ready: bool,
+    pub(super) reopening: Reopening,
+    /// The peer's parcels that have left before this tick must wait.
+    pub(super) taken_from_tick: u64,
+    /// The number and tick of each parcel that has left to meet a body, and is not yet on the disk.
+    urgent: VecDeque<(u64, u64)>,
+    /// Since when game time has waited for the first of those, which would otherwise miss its meeting.
+    disk_wait: Option<Duration>,
 }
 
-impl ClusterProtocol {
-    pub(super) fn mind_border(&mut self, host: &mut dyn ShardHost, node: NodeId, is_up: bool) {
-        let (shard, now, is_stalled) = (shard_of(host), host.universe().tick(), self.is_stalled(host, node));
-        let (channel, state) = (shard.channel(node), self.peer_states.get_mut(&node).expect("it is a peer"));
-        let is_ahead = state.heard.is_none_or(|it| it.tick < now);
-        let is_level = is_up && state.is_in_step(now, self.lead_ticks);
-        let (has_reported, has_all) = (state.has_reported(), !state.has_backlog(channel.accepted));
-        let is_passable = is_up && !is_stalled && !state.owes_offer(channel.accepted);
-        let is_reached = state.heard.is_some_and(|it| it.tick <= now);
-        // What is sent back does not count, or it could go to and fro for ever.
-        let has_waited = |it: &Transfer| it.parcel_tick().is_some_and(|tick| tick + self.lead_ticks < now);
-        let taken = channel.answered + channel.accepted;
-        let is_shortening = std::mem::replace(&mut state.border.taken, taken) != taken
-            && state.border.is_settling
-            && channel.unanswered.iter().chain(state.offers.values()).any(has_waited);
-        let border = &mut state.border;
-        let settling_until = border.settling_until.filter(|_| !is_shortening);
-        border.settling_until = is_level.then(|| settling_until.unwrap_or(self.polled_time + SETTLING_MAX));
-        let may_settle = !is_stalled && border.settling_until.is_some_and(|it| self.polled_time < it);
-        // The node that goes first has yet to send back what is blocked.
-        let may_send_back =
-            may_settle && shard.node > node && self.are_queues_stale && matches!(self.startup, Startup::Over);
-        if is_stalled || may_settle || !(is_level && has_reported) {
-            border.queued = channel.last_parcel_number();
-        }
-
-        let is_taken = channel.answered >= border.queued;
-        let was_ready = border.is_ours_ready;
-        border.is_ours_ready =
-            is_passable && (was_ready || (is_level && has_reported && is_taken && has_all && !may_send_back));
-        self.must_report |= border.is_ours_ready && !was_ready;
-        let is_closed = !(border.is_ours_ready && border.is_theirs_ready);
-        border.is_settling = is_closed && may_settle && is_reached;
-        // A node that is catching up must take each parcel at its tick.
-        let is_second = if is_level { shard.node < node && !is_taken } else { is_ahead };
-        border.goes_second = is_closed && is_second && !is_stalled;
-        if Shard::of(host.universe()).is_closed_to(node) != is_closed {
-            self.are_queues_stale = true;
-            if is_closed {
-                // The parcels on their way are to say so.
-                state.offered = 0;
-            }
-            let their_tick = state.last_tick.unwrap_or(now);
-            let input =
-                if is_closed { ClusterInput::Closed(node, their_tick) } else { ClusterInput::Opened(node) };
-            host.apply_cluster(input).expect("it is a node of the map");
+impl BorderState {
+    pub(super) fn hear_ready(&mut self, is_ready: bool) {
+        self.is_theirs_ready = is_ready;
+        if !is_ready {
+            self.reopening.abandon();
         }
     }
 
-    /// Call it after any report, so that a peer has the ghosts of all that has arrived before it opens the border.
-    pub(super) fn tell_readiness(&mut self) {
-        for (&node, PeerState { border, .. }) in &mut self.peer_states {
-            if std::mem::replace(&mut border.is_told_ready, border.is_ours_ready) != border.is_ours_ready {
-                self.outgoing.push((node, PeerMessage::Ready(border.is_ours_ready)));
+    pub(super) fn note_urgent(&mut self, number: u64, tick: u64) {
+        self.urgent.extend(self.reopening.is_over().then_some((number, tick)));
+    }
+
+    /// Whether this node must take no step for the border's sake.
+    pub(super) fn holds_time(&self) -> bool {
+        self.reopening.is_halted() || (self.reopening.is_over() && self.disk_wait.is_some())
+    }
+
+    /// For how long an urgent parcel has been overdue, now that so many transfers are `durable`.
+    fn mind_disk(&mut self, durable: u64, tick: u64, time: Duration) -> Duration {
+        self.urgent.retain(|&(number, _)| durable < number);
+        let is_overdue = self.urgent.front().is_some_and(|&(_, left)| left + HORIZON_TICKS <= tick + 1);
+        self.disk_wait = is_overdue.then(|| self.disk_wait.unwrap_or(time));
+        self.disk_wait.map_or(Duration::ZERO, |since| time.saturating_sub(since))
+    }
+}
+
+impl ClusterProtocol {
+    /// Closes the border with a peer, or sets about opening it, and says which of its parcels may be taken now.
+    pub(super) fn mind_border(&mut self, host: &mut dyn ShardHost, node: NodeId, is_up: bool) {
+        let (shard, now, time) = (shard_of(host), host.universe().tick(), self.polled_time);
+        let (channel, state) = (shard.channel(node), self.peer_states.get_mut(&node).expect("it is a peer"));
+        let durable = self.durable.channels.get(&node).map_or(0, |it| it.sent);
+        let is_stalled = state.border.mind_disk(durable, now, time) >= self.silence_max
+            || has_stale_parcel(host.universe(), channel, durable);
+        let (is_level, their_tick) = (state.is_in_step(now, self.lead_ticks), state.heard.map(|it| it.tick));
+        let is_prompt = match (state.border.is_ours_ready, state.border.reopening.is_over()) {
+            (true, true) => !state.owes_offer(channel.accepted),
+            (true, false) => {
+                let delay = state.heard.map_or(Duration::ZERO, |it| it.delay);
+                !state.border.reopening.is_stuck(channel.answered + channel.accepted, delay, time)
             }
+            (false, _) => is_level && state.has_reported() && state.border.reopening.may_begin(time),
+        };
+        let (border, is_ready) = (&mut state.border, is_up && is_prompt && !is_stalled);
+        if std::mem::replace(&mut border.is_ours_ready, is_ready) != is_ready {
+            self.outgoing.push((node, PeerMessage::Ready(is_ready)));
+        }
+        let are_ready = is_ready && border.is_theirs_ready;
+        if !are_ready {
+            border.reopening.abandon();
+        }
+        border.reopening.halt(are_ready && their_tick.is_some_and(|it| it <= now), time);
+
+        let is_behind = their_tick.is_some_and(|it| now < it);
+        border.taken_from_tick = match border.reopening.is_over() || is_stalled || (is_behind && !is_level) {
+            true => 0,
+            false if border.reopening.is_our_turn(now, shard.node > node) => 0,
+            // It takes each at its tick, as it steps up to its peer.
+            false if is_behind => now,
+            false => u64::MAX,
+        };
+        if !(border.reopening.has_opened() || Shard::of(host.universe()).is_closed_to(node)) {
+            self.are_queues_stale = true;
+            // The parcels on their way are to say so.
+            state.offered = 0;
+            let input = ClusterInput::Closed(node, state.last_tick.unwrap_or(now));
+            host.apply_cluster(input).expect("it is a node of the map");
         }
     }
 
@@ -106,13 +109,11 @@ impl ClusterProtocol {
             self.send_off(host, moves, open, 0);
         }
     }
+}
 
-    /// Whether a parcel for a node has long waited for this one's disk.
-    fn is_stalled(&self, host: &dyn ShardHost, node: NodeId) -> bool {
-        let (channel, universe) = (shard_of(host).channel(node), host.universe());
-        let durable = self.durable.channels.get(&node).map_or(0, |it| it.sent);
-        let mut unsynced = channel.unanswered.iter().skip(durable.saturating_sub(channel.answered) as usize);
-        let stall_ticks = (STALL.as_secs_f64() / universe.settings().tick_rate.period_s()) as u64;
-        unsynced.find_map(Transfer::parcel_tick).is_some_and(|tick| tick + stall_ticks < universe.tick())
-    }
+/// Whether a parcel has long waited for the disk, which has so many of a channel's transfers.
+fn has_stale_parcel(universe: &Universe, channel: &PeerChannel, durable: u64) -> bool {
+    let mut unsynced = channel.unanswered.iter().skip(durable.saturating_sub(channel.answered) as usize);
+    let stall_ticks = (STALL.as_secs_f64() / universe.settings().tick_rate.period_s()) as u64;
+    unsynced.find_map(Transfer::parcel_tick).is_some_and(|tick| tick + stall_ticks < universe.tick())
 }

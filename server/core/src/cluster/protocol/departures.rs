@@ -116,6 +116,9 @@ impl ClusterProtocol {
                 host.apply_cluster(ClusterInput::Depart { moved: moved.clone(), watchers, stay_ticks })
             else {
                 self.exporter.release(&moved);
+                if let Some(state) = self.peer_states.get_mut(&moved.to).filter(|_| !moved.near.is_empty()) {
+                    state.border.note_urgent(shard_of(host).channel(moved.to).sent(), host.universe().tick());
+                }
                 self.totals.bodies_sent += moved.bodies.len() as u64;
                 self.note_handoff(host, [shard_of(host).node, moved.to], &moved.bodies);
                 continue;

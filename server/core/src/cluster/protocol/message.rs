@@ -36,6 +36,19 @@ pub enum PeerMessage {
     WorkSurvey(WorkSurvey),
     /// Whether the sender is ready for the border between the two to be open. On a new connection it is not.
     Ready(bool),
+    /// The token that two nodes which are ready pass to and fro, to open their border.
+    Turn(Turn),
+}
+
+/// The end of one node's turn in opening a border. It follows that node's word of its ghosts.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Turn {
+    pub(super) number: u8,
+    /// Where the sender's game time stands.
+    pub(super) tick: u64,
+    /// The receiver takes all transfers up to this one, before it ends its own turn.
+    pub(super) last_parcel_number: u64,
+    pub(super) is_last: bool,
 }
 
 /// What two nodes compare before they take each other for peers.

@@ -14,6 +14,7 @@ mod message;
 mod offers;
 mod pace;
 mod peer;
+mod reopening;
 #[cfg(test)]
 mod sabotage;
 
@@ -319,7 +320,8 @@ impl ClusterProtocol {
                 state.hold_offer(number, transfer, shard_of(host).channel(node).accepted)
             }
             PeerMessage::Answer(count) => self.handle_answer(host, node, count, now),
-            PeerMessage::Ready(is_ready) => state.border.is_theirs_ready = is_ready,
+            PeerMessage::Ready(is_ready) => state.border.hear_ready(is_ready),
+            PeerMessage::Turn(turn) => state.border.reopening.hear(turn),
             PeerMessage::Discovery(discovery) => state.discovery = Some(discovery),
             PeerMessage::Map(cluster_map) => return self.handle_cluster_map(host, &cluster_map),
             PeerMessage::WorkSurvey(survey) => self.handle_survey(node, survey),
@@ -392,10 +394,8 @@ impl ClusterProtocol {
                     );
                 }
             }
-            if self.accept_offers(host, node) {
-                // That may have been the last of a queue.
-                self.mind_border(host, node, is_up);
-            }
+            self.accept_offers(host, node);
+            self.take_turn(host, node, now);
             self.make_offers(host, node, now);
             // A node that catches up must not outrun what has waited for it, or that would be late.
             if heard.is_some_and(|it| it.tick > tick + self.lead_ticks + 1)
@@ -409,7 +409,6 @@ impl ClusterProtocol {
         } else if now.saturating_sub(self.heartbeat_time) >= HEARTBEAT_PERIOD {
             self.heartbeat(host, BTreeMap::new(), now);
         }
-        self.tell_readiness();
         match self.startup {
             Startup::Unpolled => self.startup = Startup::WaitingUntil(now + START_PATIENCE),
             Startup::WaitingUntil(time)
@@ -418,15 +417,11 @@ impl ClusterProtocol {
                     && shard_of(host).peers().any(|it| Shard::of(host.universe()).is_closed_to(it)) => {}
             _ => self.startup = Startup::Over,
         }
-        let last_settling =
-            self.peer_states.iter().filter(|it| it.1.border.is_settling).map(|it| *it.0).max();
-        let keeps_all = last_settling.is_some_and(|node| shard_of(host).node < node);
-        let has_begun = matches!(self.startup, Startup::Over) && !is_adrift;
-        if has_begun && !keeps_all && std::mem::take(&mut self.are_queues_stale) {
-            self.join_queues(host, now);
-        }
-        if !has_begun || last_settling.is_some() {
+        let is_held = self.peer_states.values().any(|it| it.border.holds_time());
+        if is_held || is_adrift || !matches!(self.startup, Startup::Over) {
             pacing = Pacing::Wait;
+        } else if std::mem::take(&mut self.are_queues_stale) {
+            self.join_queues(host, now);
         }
         self.has_spare_lead = has_spare_lead && pacing != Pacing::Wait;
         pacing

@@ -129,9 +129,8 @@ impl ClusterProtocol {
         }
     }
 
-    /// Says whether it has taken any.
-    pub(super) fn accept_offers(&mut self, host: &mut dyn ShardHost, node: NodeId) -> bool {
-        let (mut work, before) = (0, shard_of(host).channel(node).accepted);
+    pub(super) fn accept_offers(&mut self, host: &mut dyn ShardHost, node: NodeId) {
+        let mut work = 0;
         while work < CATCH_UP_WORK_PER_POLL && shard_of(host).can_accept() {
             let number = shard_of(host).channel(node).accepted + 1;
             let tick = host.universe().tick();
@@ -142,7 +141,6 @@ impl ClusterProtocol {
             };
             work += self.accept(host, node, ClusterInput::Accept(node, offer));
         }
-        shard_of(host).channel(node).accepted > before
     }
 
     /// Applies a transfer. It gives about how many steps of one body it took for a late parcel to catch up.

@@ -195,11 +195,6 @@ impl PeerState {
         }
     }
 
-    /// Whether it has told of transfers that have not been taken.
-    pub(super) fn has_backlog(&self, accepted: u64) -> bool {
-        accepted < self.their_transfers
-    }
-
     /// Whether its next transfer is ready and has not come.
     pub(super) fn owes_offer(&self, accepted: u64) -> bool {
         accepted < self.their_transfers && !self.offers.contains_key(&(accepted + 1))
@@ -211,7 +206,7 @@ impl PeerState {
             .offers
             .get(&number)?
             .parcel_tick()
-            .is_some_and(|tick| tick > now_tick || self.border.goes_second)
+            .is_some_and(|tick| !(self.border.taken_from_tick..=now_tick).contains(&tick))
         {
             return None;
         }

@@ -6,24 +6,46 @@ use super::*;
 
 const LANES: usize = 24;
 const LANE_BODIES: usize = 4;
+const LONG_LANE_BODIES: usize = 6;
 
-type Lane = fn(&mut Pcg64, i32) -> [String; LANE_BODIES];
+type Lane<const N: usize> = fn(&mut Pcg64, i32) -> [String; N];
 
-fn cluster_of(random: &mut Pcg64, lane: Lane) -> Cluster {
+fn cluster_of<const N: usize>(random: &mut Pcg64, hz: u64, lane: Lane<N>) -> Cluster {
     let bodies = Vec::from_iter((1..=LANES as i32).flat_map(|at| lane(random, -1000 * at)));
-    Cluster::calm_as_served(&format!("universe.tick_rate = 20\nbody = [{}]", bodies.join(",\n")))
+    let scene = format!("universe.tick_rate = {hz}\nbody = [{}]", bodies.join(",\n"));
+    Cluster { tick_ms: 1000 / hz, ..Cluster::calm_as_served(&scene) }
 }
 
 /// Runs a failure that begins 2 s from now or a little later. In the end there must be `count` bodies in each lane, or more.
-fn run(seed: u64, count: usize, lane: Lane) -> Cluster {
+fn run(seed: u64, count: usize, lane: Lane<LANE_BODIES>) -> Cluster {
     let mut random = Pcg64::seed_from_u64(seed);
-    let mut cluster = cluster_of(&mut random, lane);
+    let mut cluster = cluster_of(&mut random, 20, lane);
     let (at, from_ms) = (random.random_range(0..2), random.random_range(2000..2600));
     // A crash then sets the node back to before the other has closed the border.
     cluster.fail(Failure::Disk, at, [from_ms - 150, from_ms + 10]);
     cluster.fail(FAILURES[seed as usize % 4], at, [from_ms, from_ms + 4000]);
     cluster.run_until(from_ms + 10_000, |it| it.bodies().count() >= count * LANES);
     cluster
+}
+
+/// The same at a higher tick rate, on nodes and disks that are quick or overloaded, and with some delay between them.
+fn run_on_any_machine(seed: u64, lane: Lane<LONG_LANE_BODIES>) -> u64 {
+    let mut random = Pcg64::seed_from_u64(seed);
+    let mut cluster = cluster_of(&mut random, 50, lane);
+    let mut pick = |all: [u64; 4]| all[random.random_range(0..4)];
+    (cluster.turns, cluster.sync_ms) = (pick([1, 2, 8, 8]) as u32, pick([1, 1, 30, 100]));
+    cluster.delay_ms = pick([0, 0, 0, 20]);
+    cluster.nodes.iter_mut().take(2).for_each(|it| it.work_ms = pick([0, 0, 0, 30]));
+    let (at, from_ms) = (random.random_range(0..2), random.random_range(2000..2600));
+    cluster.fail(FAILURES[seed as usize % 4], at, [from_ms, from_ms + 4000]);
+    while cluster.nodes[at].runtime.universe().tick() < 400 {
+        assert!(cluster.now_ms < PATIENCE_MS, "it never settles");
+        cluster.advance();
+    }
+    cluster.delay_ms = 0;
+    cluster.nodes.iter_mut().for_each(|it| it.work_ms = 0);
+    cluster.run_until(0, |it| it.bodies().count() == LONG_LANE_BODIES * LANES);
+    check_lanes::<LONG_LANE_BODIES>(&cluster)
 }
 
 /// A moving target, and three shots that vanish on it by the border, the first of them 2 s from now or a little later.
@@ -84,10 +106,10 @@ fn medley(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
     })
 }
 
-fn check_lanes(cluster: &Cluster) -> u64 {
+fn check_lanes<const N: usize>(cluster: &Cluster) -> u64 {
     let mut all = Vec::from_iter(cluster.bodies().map(|it| (it.id(), it.position_mm().x)));
     all.sort_unstable();
-    for lane in all.chunks(LANE_BODIES) {
+    for lane in all.chunks(N) {
         assert!(
             lane.is_sorted_by_key(|it| it.1),
             "{} has tunnelled, or one of its lane: {lane:?}",
@@ -100,7 +122,7 @@ fn check_lanes(cluster: &Cluster) -> u64 {
 #[test]
 fn bodies_of_every_kind_keep_their_order_through_a_long_failure() {
     for_each_seed_and(&[16, 24, 25, 76, 78, 100, 112, 151, 304, 327, 338, 350, 595, 862], 12, |seed| {
-        check_lanes(&run(seed, LANE_BODIES, medley))
+        check_lanes::<LANE_BODIES>(&run(seed, LANE_BODIES, medley))
     });
 }
 
@@ -108,17 +130,17 @@ fn bodies_of_every_kind_keep_their_order_through_a_long_failure() {
 fn bodies_of_all_kinds_keep_their_order_at_an_open_border_with_a_delay() {
     for_each_seed_and(&[606], 12, |seed| {
         let mut random = Pcg64::seed_from_u64(seed);
-        let mut cluster = cluster_of(&mut random, medley);
+        let mut cluster = cluster_of(&mut random, 20, medley);
         cluster.delay_ms = random.random_range(0..100);
         cluster.run_until(8000, |_| true);
         cluster.delay_ms = 0;
         cluster.run_until(0, |it| it.bodies().count() == LANES * LANE_BODIES);
-        check_lanes(&cluster)
+        check_lanes::<LANE_BODIES>(&cluster)
     });
 }
 
-/// A kinematic plate, and a row of three balls that it meets by the border and that bounce on ahead of it.
-fn bouncing_row(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
+/// A kinematic plate, and a row of balls that it meets by the border and that bounce on ahead of it.
+fn bouncing_row<const N: usize>(random: &mut Pcg64, y_m: i32) -> [String; N] {
     let (side, middle_m, time_s) =
         (f64::from(side(random)), random.random_range(-25.0..25.0), random.random_range(2.0..6.0));
     let mut pick = |all: [f64; 3]| all[random.random_range(0..3)];
@@ -143,8 +165,36 @@ fn bouncing_row(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
 #[test]
 fn balls_that_bounce_on_ahead_of_a_plate_keep_their_order() {
     for_each_seed_and(&[62, 107, 176, 245, 292, 363, 373, 494], 8, |seed| {
-        check_lanes(&run(seed, LANE_BODIES, bouncing_row))
+        check_lanes::<LANE_BODIES>(&run(seed, LANE_BODIES, bouncing_row))
     });
+}
+
+#[test]
+fn a_long_row_keeps_its_order_ahead_of_a_plate_on_any_machine() {
+    for_each_seed_and(&[], 8, |seed| run_on_any_machine(seed, bouncing_row));
+}
+
+/// Balls that close in on each other, and would all meet by the border within a second.
+fn pile_up<const N: usize>(random: &mut Pcg64, y_m: i32) -> [String; N] {
+    let (middle_m, time_s) = (
+        random.random_range(-1.0..1.0) * [1.0, 10.0, 60.0][random.random_range(0..3)],
+        random.random_range(2.0..6.0),
+    );
+    let restitution = [0.0, 0.5, 1.0][random.random_range(0..3)];
+    let mut speeds_m_s = [0; N].map(|_| random.random_range(-60.0..60.0));
+    speeds_m_s.sort_by(|one: &f64, other| other.total_cmp(one));
+    std::array::from_fn(|at| {
+        let (x_m, x_m_s) = (middle_m + 6.0 * (at as f64 - 2.5) - speeds_m_s[at] * time_s, speeds_m_s[at]);
+        let mass_kg = [1, 5, 50][random.random_range(0..3)];
+        format!(
+            "{{ shape.circle = 0.5, mass = {mass_kg}, restitution = {restitution}, position = [{x_m}, {y_m}], velocity = [{x_m_s}, 0] }}"
+        )
+    })
+}
+
+#[test]
+fn balls_that_pile_up_keep_their_order_on_any_machine() {
+    for_each_seed_and(&[], 8, |seed| run_on_any_machine(seed, pile_up));
 }
 
 /// A crate with two balls in it, and a block that it hits by the border.

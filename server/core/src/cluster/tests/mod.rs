@@ -96,6 +96,11 @@ struct Cluster {
     mischief: f64,
     /// How long every message takes.
     delay_ms: u64,
+    tick_ms: u64,
+    /// How many turns a node has in each `STEP_MS`, and so how fast it catches up.
+    turns: u32,
+    /// The longest that a sound disk takes.
+    sync_ms: u64,
     /// After how much silence a node is down. It is often short, so that brief faults reach that.
     silence_max: Option<Duration>,
     margin_mm: i64,
@@ -183,6 +188,9 @@ impl Cluster {
         let mut cluster = Self {
             mischief: [0.0, 0.02, 0.2][random.random_range(0..3)],
             delay_ms: 0,
+            tick_ms: TICK_MS,
+            turns: 1,
+            sync_ms: 60,
             silence_max: (seed % 2 == 1).then_some(Duration::from_millis(250)),
             random,
             sabotage,
@@ -297,7 +305,10 @@ impl Cluster {
         let cable = self.cables[&pair(from, to)];
         let mischief = if self.is_calm() { 0.0 } else { self.mischief };
         // A real connection keeps its order, and the protocol relies on that for these.
-        let is_vital = matches!(message, PeerMessage::Hello(_) | PeerMessage::Map(_) | PeerMessage::Ready(_));
+        let is_vital = matches!(
+            message,
+            PeerMessage::Hello(_) | PeerMessage::Map(_) | PeerMessage::Ready(_) | PeerMessage::Turn(_)
+        );
         let mut is_hit = || !is_vital && self.random.random_bool(mischief);
         let is_lost = is_hit();
         let is_doubled = is_hit();
@@ -336,7 +347,7 @@ impl Cluster {
 
         if *sync_due_ms <= now_ms {
             store.sync();
-            *sync_due_ms = now_ms + self.random.random_range(0..60);
+            *sync_due_ms = now_ms + self.random.random_range(0..self.sync_ms);
             if self.random.random_bool(0.01) {
                 store.checkpoint(runtime);
             }
@@ -373,7 +384,7 @@ impl Cluster {
             let is_expected = |fault: &Error| fault.in_full().contains("is down");
             assert_eq!(runtime.take_faults().iter().find(|it| !is_expected(it)).map(Error::in_full), None);
             *awake_ms = now_ms + *work_ms;
-            *tick_due_ms = now_ms + TICK_MS;
+            *tick_due_ms = now_ms + self.tick_ms;
         }
         if protocol.needs_commit(runtime, false)
             || (has_stepped && runtime.universe().tick().is_multiple_of(2))
@@ -397,7 +408,7 @@ impl Cluster {
         if !self.is_calm() {
             self.make_trouble();
         }
-        for at in 0..NODES {
+        for at in (0..self.turns).flat_map(|_| 0..NODES) {
             self.carry();
             if self.nodes[at].awake_ms <= self.now_ms {
                 self.run(at);

@@ -1,6 +1,7 @@
 //! Bodies that meet near a border while it is closed. None may pass through another, and none is delayed without cause.
 
 use stigma_protocol::Motion;
+use stigma_zones::shard::Shard;
 
 use super::*;
 
@@ -50,11 +51,21 @@ impl Cluster {
         self.run_until(from_ms, |it| it.balls().count() == count);
     }
 
-    /// Runs until this time or later, when the first two nodes are at one tick and all is done.
+    /// Runs until this time or later, when the first two nodes are at one tick, their border is open and all is done.
     pub(super) fn run_until(&mut self, from_ms: u64, is_done: impl Fn(&Self) -> bool) {
         let tick = |cluster: &Self, at: usize| cluster.nodes[at].runtime.universe().tick();
-        while self.now_ms < from_ms || !is_done(self) || tick(self, 0) != tick(self, 1) {
+        let is_closed = |cluster: &Self| {
+            [0, 1]
+                .into_iter()
+                .any(|at| Shard::of(cluster.nodes[at].runtime.universe()).is_closed_to(NodeId(1 - at as u8)))
+        };
+        while self.now_ms < from_ms || !is_done(self) || is_closed(self) || tick(self, 0) != tick(self, 1) {
             assert!(self.now_ms < PATIENCE_MS, "it never settles");
+            // One may be a tick ahead whenever it is looked at.
+            if self.now_ms >= from_ms && tick(self, 0) != tick(self, 1) {
+                let ahead = usize::from(tick(self, 0) < tick(self, 1));
+                self.nodes[ahead].tick_due_ms += STEP_MS;
+            }
             self.advance();
         }
     }
@@ -249,9 +260,10 @@ fn game_time_stands_still_while_two_nodes_exchange_their_queues() {
         cluster.advance();
     }
     let before = ticks(&cluster);
-    while cluster.nodes[0].runtime.universe().bodies().count() < 2 {
+    while ticks(&cluster) == before {
         assert!(cluster.now_ms < PATIENCE_MS, "it never settles");
         cluster.advance();
     }
-    assert_eq!(ticks(&cluster), before);
+    assert_eq!(before[0], before[1]);
+    assert!(cluster.nodes.iter().any(|it| it.runtime.universe().bodies().count() == 2));
 }
