@@ -3,7 +3,7 @@
 //! A parcel is first unpacked into a scratch universe of its own. That checks all of it before anything here
 //! changes, and lets it be stepped from the tick at which it left to this node's.
 
-use glam::I64Vec2;
+use glam::{I64Vec2, IVec2};
 use stigma_protocol::{BodyId, Motion, PlayerId};
 
 use super::catch_up::{Journey, Run, Trust, catch_up};
@@ -59,7 +59,12 @@ impl ShardMut<'_> {
         let arrival = match wait.filter(|it| it.from_tick < self.universe.tick()) {
             Some(wait) => self
                 .take_in(parcel, |here, it| here.advance_held(it, (sender, wait), map))
-                .inspect(|it| self.restore_order(&it.bodies, false)),
+                .inspect(|arrival| {
+                    for &id in Vec::from_iter(arrival.bodies.iter().filter(|&&id| self.universe.holds(id))) {
+                        self.universe.physics.note_unannounced(id, IVec2::ZERO);
+                    }
+                    self.restore_order(&arrival.bodies, false)
+                }),
             None => self.arrive(parcel),
         }?;
         Ok(Arrival { wait: wait.map(|it| (sender, it)), ..arrival })

@@ -119,6 +119,7 @@ pub(super) fn catch_up(
     let source = Obstacles {
         here,
         trust,
+        until_tick,
         fast_ids: if now - left_tick > FORESEEN_TICKS { fast_walls(here.universe) } else { Vec::new() },
     };
     while scratch.tick() < until_tick {
@@ -202,6 +203,15 @@ pub(super) fn catch_up(
     Ok(Journey { happenings: [Record::Events(events), Record::Tombstones(tombstones)], landings, exits_mm })
 }
 
+impl Shard<'_> {
+    /// Whether a body is this node's, and has lately been delayed or deflected, after `tick`. Its motion then does not tell where it was.
+    pub(super) fn has_turned(self, id: BodyId, tick: u64) -> bool {
+        let physics = &self.universe.physics;
+        self.universe.holds(id)
+            && physics.unannounced().get(id, physics.clock()).is_some_and(|it| it.tick() > tick)
+    }
+}
+
 /// Whether the receiver knows all that is round a body for so many ticks.
 fn stays_in_sight(scratch: &Universe, id: BodyId, ticks: u64, here: Shard) -> bool {
     let (store, known) = (scratch.store(), here.universe.shard.coverage.known);
@@ -215,6 +225,7 @@ fn stays_in_sight(scratch: &Universe, id: BodyId, ticks: u64, here: Shard) -> bo
 struct Obstacles<'a> {
     here: Shard<'a>,
     trust: Trust,
+    until_tick: u64,
     fast_ids: Vec<BodyId>,
 }
 
@@ -232,7 +243,7 @@ fn copy_obstacles(
     bodies: &[BodyId],
     beside_mm: i64,
     ticks: u64,
-    &Obstacles { here, trust, ref fast_ids }: &Obstacles,
+    &Obstacles { here, trust, until_tick, ref fast_ids }: &Obstacles,
 ) -> (Vec<BodyId>, u64) {
     if bodies.is_empty() {
         return (Vec::new(), 0);
@@ -287,6 +298,7 @@ fn copy_obstacles(
             let body = BodyUpdate { motion: then, curve: SentCurve::Straight, ..body };
             // An obstacle that would have come from beyond the edge of the universe is refused, and left out.
             if ShardMut::of(scratch).put_body(&body, clock.tick, here.node_of(id).or(here.node())).is_ok() {
+                let trust = if here.has_turned(id, until_tick) { Trust::Nothing } else { trust };
                 trust.mark(scratch, id, !props.is_ghost());
                 copied.push(id);
             }

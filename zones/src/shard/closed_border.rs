@@ -24,15 +24,20 @@ use crate::universe::Body;
 
 /// A body is not taken to be heading for anywhere that it needs longer than this to reach.
 const HEADING_S: f64 = 10.0;
-/// A crash sets a node back by at most this, if its disk has kept up.
-const SETBACK_S: f64 = 0.25;
-/// A node that is ahead closes its side of a border this much later, at the least.
-const LEAD_TICKS: f64 = 4.0;
+/// Two nodes close their border within this much game time of each other. One may be ahead by the lead, or be set back by a crash to
+/// what its disk has.
+const SKEW_S: f64 = 0.25;
+/// At a low tick rate the lead is longer than that.
+const SKEW_TICKS_MIN: u64 = 4;
 /// A body stops this many ticks short of what is in its way.
 pub(super) const STOPPING_TICKS: u64 = 2;
 /// Those that need further than this do not stop behind each other. A queue of them would soon reach out of the other node's
 /// sight, and be delayed.
 const STOPPING_MM_MAX: f64 = 64_000.0;
+
+fn skew_ticks(rate: TickRate) -> u64 {
+    ((SKEW_S / rate.period_s()) as u64).max(SKEW_TICKS_MIN)
+}
 
 /// Whether a body stops behind all others.
 pub(super) fn is_slow(body: &Body, rate: TickRate) -> bool {
@@ -112,9 +117,16 @@ impl Shard<'_> {
     }
 
     /// What a body reserves as it joins a node's queue. That has its way to the border, so that only one node moves bodies there.
+    /// Just after the closure it has the way on which that node's bodies, which do not know of it yet, may still drive this one.
     pub(super) fn place_in_queue(self, id: BodyId, node: NodeId, map: &RegionMap) -> Option<Reservation> {
         let (mut place, body) = self.reservation(id, node).zip(self.universe.body(id))?;
-        place.ends_mm[1] = entry_mm(&body, map.region(node)).unwrap_or(place.ends_mm[0]);
+        let closed_tick = self.universe.shard.reservations.closed_tick(node).unwrap_or(0);
+        let rate = self.universe.settings().tick_rate;
+        let later_tick = (closed_tick + skew_ticks(rate)).max(place.tick);
+        let pushed_mm = within_universe(body.motion().coasted(place.tick, later_tick, rate).position_mm);
+        let ends_mm = entry_mm(&body, map.region(node)).into_iter().chain([pushed_mm]);
+        let distance_m = |&it: &I64Vec2| offset_m(it, body.position_mm()).length();
+        place.ends_mm[1] = ends_mm.max_by(|one, other| distance_m(one).total_cmp(&distance_m(other)))?;
         Some(place)
     }
 
@@ -158,13 +170,10 @@ impl ShardMut<'_> {
         self.universe.shard.reservations.close(node, now);
         self.universe.shard.reservations.extend(places);
         let way = |(id, ghost): (_, Ghost)| {
-            let (tick, motion) =
+            let (heard_tick, motion) =
                 (their_tick.max(ghost.heard_tick).min(now), self.universe.body(id)?.motion());
-            let slack = motion.velocity_mm_s.as_dvec2() * (SETBACK_S.max(LEAD_TICKS * rate.period_s()) / 1e3);
-            let (first_mm, last_mm) = (motion.coasted(now, tick, rate).position_mm, motion.position_mm);
-            let ends_mm =
-                [first_mm.saturating_add(nearest_mm(-slack)), last_mm.saturating_add(nearest_mm(slack))];
-            Some((id, ends_mm.map(within_universe)))
+            let ticks = [heard_tick.saturating_sub(skew_ticks(rate)), now + skew_ticks(rate)];
+            Some((id, ticks.map(|tick| within_universe(motion.coasted(now, tick, rate).position_mm))))
         };
         let ghosts: Vec<_> = self.shard().ghosts_of(node).into_iter().filter_map(way).collect();
         self.orphan(node, ghosts, map);

@@ -52,7 +52,10 @@ impl HeldParcel<'_> {
     /// Whether the second of two bodies has run over the place of the first by `tick`.
     fn has_lost_place(&self, [id, other]: [BodyId; 2], tick: u64, later: &Universe) -> bool {
         let (here, rate) = (self.hold.here, later.settings().tick_rate);
-        let known = [later, here.universe].into_iter().find_map(|it| Some((it.tick(), it.body(other)?)));
+        // All that is in `later` has been delayed since `tick`.
+        let known = later.body(other).map(|it| (tick, it)).or_else(|| {
+            Some((here.universe.tick(), here.universe.body(other).filter(|_| !here.has_turned(other, tick))?))
+        });
         self.held.scratch.body(id).zip(known).is_some_and(|(body, (known_tick, ghost))| {
             let ends_mm =
                 [self.held_tick, tick].map(|it| ghost.motion().coasted(known_tick, it, rate).position_mm);

@@ -20,6 +20,13 @@ pub(crate) struct Unannounced {
     until_tick: u64,
 }
 
+impl Unannounced {
+    /// When the last change was.
+    pub(crate) fn tick(self) -> u64 {
+        self.until_tick.saturating_sub(UNANNOUNCED_TICKS)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct UnannouncedChanges(FxHashMap<BodyId, Unannounced>);
 
