@@ -19,6 +19,8 @@ use crate::Error;
 const IDLE_TIMEOUT_MS: u32 = 20_000;
 /// A first packet that is lost is sent again after three times this, which is before a WebSocket takes over.
 const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
+/// How long the server may hold an acknowledgement for an update to carry. quinn allows no more than the round trip, or 25 ms.
+const ACK_DELAY_MAX: Duration = Duration::from_millis(150);
 
 pub(crate) struct Quic {
     pub(super) connection: Connection,
@@ -109,7 +111,7 @@ async fn handshake(
 fn transport() -> quinn::TransportConfig {
     // By default every second packet is acknowledged at once, with no wait for an update to ride on.
     let mut acks = AckFrequencyConfig::default();
-    acks.ack_eliciting_threshold(8_u32.into());
+    acks.ack_eliciting_threshold(8_u32.into()).max_ack_delay(Some(ACK_DELAY_MAX));
     let mut transport = quinn::TransportConfig::default();
     transport
         .ack_frequency_config(Some(acks))

@@ -31,6 +31,8 @@ use crate::tls::{self, Certificates};
 const ARRIVALS_MAX: usize = 4096;
 /// How many of those may have begun their handshake. The others wait.
 const HANDSHAKES_MAX: usize = 1024;
+/// How long a client may hold an acknowledgement for a report to carry. quinn allows no more than the round trip, or 25 ms.
+const ACK_DELAY_MAX: Duration = Duration::from_millis(150);
 
 pub(crate) fn bind(address: SocketAddr) -> Result<(UdpSocket, SocketAddr), NodeError> {
     let failed = |source| NodeError::Listen { protocol: "QUIC", flag: "--listen", address, source };
@@ -66,7 +68,7 @@ pub(crate) fn endpoint(
 fn transport(client_timeout: Duration) -> TransportConfig {
     // Fewer acknowledgements: by default every second packet gets one at once, with no wait for a report to carry it.
     let mut acks = AckFrequencyConfig::default();
-    acks.ack_eliciting_threshold(8_u32.into());
+    acks.ack_eliciting_threshold(8_u32.into()).max_ack_delay(Some(ACK_DELAY_MAX));
     let mut transport = TransportConfig::default();
     transport
         .ack_frequency_config(Some(acks))

@@ -57,16 +57,17 @@ impl ShardMut<'_> {
     pub fn arrive_from(&mut self, sender: NodeId, parcel: Parcel, map: &RegionMap) -> Result<Arrival, Error> {
         let wait = self.shard().wait_of(&parcel, sender);
         let arrival = match wait.filter(|it| it.from_tick < self.universe.tick()) {
-            Some(wait) => self
-                .take_in(parcel, |here, it| here.advance_held(it, (sender, wait), map))
-                .inspect(|arrival| {
-                    for &id in Vec::from_iter(arrival.bodies.iter().filter(|&&id| self.universe.holds(id))) {
-                        self.universe.physics.note_unannounced(id, IVec2::ZERO);
-                    }
-                    self.restore_order(&arrival.bodies, false)
-                }),
-            None => self.arrive(parcel),
-        }?;
+            Some(wait) => {
+                let arrival = self.take_in(parcel, |here, it| here.advance_held(it, (sender, wait), map))?;
+                // Neither the sender nor the next parcel can tell from their motion where they have been.
+                for &id in &arrival.bodies {
+                    self.universe.physics.note_unannounced(id, IVec2::ZERO);
+                }
+                self.restore_order(&arrival.bodies, false);
+                arrival
+            }
+            None => self.arrive(parcel)?,
+        };
         Ok(Arrival { wait: wait.map(|it| (sender, it)), ..arrival })
     }
 
@@ -237,7 +238,7 @@ impl Shard<'_> {
         let mut universe = self.blank_at(parcel.tick)?;
         universe.physics.set_id_counters(last_ids);
         let mut scratch = ShardMut::of(&mut universe);
-        for (node, body) in &parcel.surroundings {
+        for (node, body) in parcel.surroundings.iter().chain(&parcel.ground) {
             scratch.put_body(body, parcel.tick, Some(*node))?;
             trust.mark(scratch.universe, body.id, self.has_coasted_on(body.id, body.motion, parcel.tick));
         }

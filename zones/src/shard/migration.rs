@@ -50,7 +50,18 @@ impl GhostExporter {
     /// What should go now to the nodes that are `open`: all that must meet a body there, and all that has strayed
     /// into their regions.
     pub fn plan(&self, universe: &Universe, open: NodeSet) -> Vec<Migration> {
-        let (queues, mut bystanders) = (self.find_queues(universe), BTreeSet::new());
+        self.plan_all(universe, open, self.find_queues(universe))
+    }
+
+    /// What should go to a node as its border opens. That has the bodies that a wall has swept past its own, to be put in order.
+    pub fn plan_opening(&self, universe: &Universe, node: NodeId) -> Vec<Migration> {
+        let mut queues = self.find_queues(universe);
+        queues.stopped.extend(Shard::of(universe).swept_past(node).map(|id| (id, node)));
+        self.plan_all(universe, NodeSet::from_iter([node]), queues)
+    }
+
+    fn plan_all(&self, universe: &Universe, open: NodeSet, queues: Queues) -> Vec<Migration> {
+        let mut bystanders = BTreeSet::new();
         let mut migrations = self.plan_with(universe, open, &queues, &bystanders, true);
         // One that leaves from the edge of what is surveyed must take along those beyond it that it is about to hit.
         for _ in 0..REPLANS_MAX {

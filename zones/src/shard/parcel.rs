@@ -60,6 +60,11 @@ impl Parcel {
         self.tick
     }
 
+    /// The tick from which its sender has reserved its bodies' places, or else that at which it left.
+    pub fn reserved_tick(&self) -> u64 {
+        self.wait().map_or(self.tick, |it| it.from_tick)
+    }
+
     pub(super) fn wait(&self) -> Option<Wait> {
         self.records.iter().find_map(|record| match *record {
             Record::Queued => Some(Wait { from_tick: self.tick, is_queued: true }),

@@ -7,11 +7,13 @@ use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::catch_up::Trust;
+use super::clearance::TOUCH_MM;
 use super::forecast::Forecast;
 use super::held_parcel::HeldParcel;
 use super::ways::Ways;
 use crate::base::Error;
-use crate::universe::Universe;
+use crate::state::Reservation;
+use crate::universe::{Body, Universe};
 
 /// The bodies whose places others have run over, and all that must share their fate.
 #[derive(Default)]
@@ -35,7 +37,8 @@ impl HeldParcel<'_> {
                 pairs.extend((!held.holds(it.body.id)).then_some([start.id(), it.body.id]))
             });
         }
-        pairs.retain(|&pair| self.has_lost_place(pair, tick, &later.scratch));
+        pairs
+            .retain(|&pair| self.shares_place(pair, tick) || self.has_lost_place(pair, tick, &later.scratch));
         if pairs.is_empty() {
             return Ok(Struck::default());
         }
@@ -49,6 +52,16 @@ impl HeldParcel<'_> {
         Ok(Struck { all, by_walls: group(&pairs) })
     }
 
+    /// Whether the second of two bodies has reserved the place of the first by `tick`, after that one has left.
+    fn shares_place(&self, [id, other]: [BodyId; 2], tick: u64) -> bool {
+        let (held, reserved) = (&self.held.scratch, self.hold.here.universe.shard.reservations.get(other));
+        let is_shared = |(body, it): (Body, &Reservation)| {
+            let gap_mm = (offset_m(it.ends_mm[0], body.position_mm()).length() * 1e3) as i64;
+            it.tick <= tick && gap_mm < it.radius_mm.min(body.shape().bounding_radius_mm()) * 2 - TOUCH_MM
+        };
+        held.body(id).zip(reserved).is_some_and(is_shared)
+    }
+
     /// Whether the second of two bodies has run over the place of the first by `tick`.
     fn has_lost_place(&self, [id, other]: [BodyId; 2], tick: u64, later: &Universe) -> bool {
         let (here, rate) = (self.hold.here, later.settings().tick_rate);
@@ -59,9 +72,15 @@ impl HeldParcel<'_> {
         self.held.scratch.body(id).zip(known).is_some_and(|(body, (known_tick, ghost))| {
             let ends_mm =
                 [self.held_tick, tick].map(|it| ghost.motion().coasted(known_tick, it, rate).position_mm);
-            let way = Forecast { ends_mm, radius_mm: ghost.shape().bounding_radius_mm() };
             let heading = offset_m(ends_mm[1], ends_mm[0]).normalize_or_zero();
             let beyond_m = |it| offset_m(it, body.position_mm()).dot(heading);
+            // Its ghost lags behind its reserved place, if its next node has delayed it.
+            let reserved = here.universe.shard.reservations.get(other).filter(|it| it.tick <= tick);
+            let last_mm = reserved.map(|it| it.ends_mm[0]).filter(|&it| beyond_m(it) > beyond_m(ends_mm[1]));
+            let way = Forecast {
+                ends_mm: [ends_mm[0], last_mm.unwrap_or(ends_mm[1])],
+                radius_mm: ghost.shape().bounding_radius_mm(),
+            };
             // One that is still short of the place has been delayed itself, or has turned back.
             let reach_m = (way.radius_mm + body.shape().bounding_radius_mm()) as f64 / 1e3;
             way.runs_over(&Forecast::since(body.position_mm(), &body))

@@ -13,6 +13,7 @@ use super::containers::is_within;
 use super::forecast::Forecast;
 use super::kinematics::paddle_ghosts;
 use super::{Shard, ShardMut};
+use crate::base::NodeId;
 use crate::physics::body::{Queuer, nearest_mm};
 use crate::physics::broadphase::Bvh;
 use crate::physics::query::{Filter, Hit};
@@ -76,7 +77,7 @@ impl ShardMut<'_> {
     /// one may since have pushed another back over its key.
     pub(super) fn restore_order(&mut self, arrived: &[BodyId], are_in_order: bool) {
         let status = &self.universe.shard;
-        if status.swept_from_mm.is_empty() || !status.reservations.is_any_recent(self.universe.tick()) {
+        if status.swept_from_mm.is_empty() || !status.reservations.is_any_unsettled(self.universe.tick()) {
             return;
         }
         let place = |&id: &BodyId| {
@@ -145,6 +146,18 @@ impl Shard<'_> {
             let place = Forecast::since(body.position_mm(), body);
             tree.any(&|it| !it.is_apart(&place.swept()), |at| ways[at].crosses(&place))
         }
+    }
+
+    /// This node's swept bodies that have a ghost of `node`'s on their way, with which they would queue.
+    pub(super) fn swept_past(self, node: NodeId) -> impl Iterator<Item = BodyId> {
+        self.swept_from_the_rear().into_iter().map(|it| it.0).filter(move |&id| {
+            let Some((body, ours)) = self.universe.body(id).zip(self.queuer(id)) else { return false };
+            let is_theirs = |it: &Hit| {
+                self.node_of(it.body) == Some(node)
+                    && self.queuer(it.body).is_some_and(|it| it.queues_with(&ours))
+            };
+            self.hits_of(ours, &body, [body.position_mm(), self.key_mm(id)]).iter().any(is_theirs)
+        })
     }
 
     /// Whether the second of two bodies is this node's, and belongs ahead of the first.

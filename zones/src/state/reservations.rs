@@ -81,6 +81,11 @@ impl Reservations {
         self.closed_tick(node).is_some()
     }
 
+    /// Whether a border is closed, or has opened in this tick.
+    pub(crate) fn is_any_unsettled(&self, now: u64) -> bool {
+        self.closures.values().any(|it| it.until_tick.is_none_or(|tick| tick == now))
+    }
+
     pub(crate) fn is_any_recent(&self, now: u64) -> bool {
         self.closures.values().any(|it| now < it.past_tick())
     }

@@ -9,11 +9,11 @@ use stigma_zones::shard::{NodeId, Shard};
 use super::host::{ShardHost, shard_of};
 use super::message::PeerMessage;
 use super::reopening::Reopening;
-use super::{ClusterProtocol, HORIZON_TICKS};
+use super::{BEHIND_TICKS_MAX, ClusterProtocol};
 use crate::cluster::shard::{ClusterInput, PeerChannel, Transfer};
 
 /// A disk has stalled if a parcel has waited for it for this much game time.
-const STALL: Duration = Duration::from_millis(250);
+pub(super) const STALL: Duration = Duration::from_millis(250);
 
 /// How the border with one peer stands.
 #[derive(Default)]
@@ -46,10 +46,10 @@ impl BorderState {
         self.reopening.is_halted() || (self.reopening.is_over() && self.disk_wait.is_some())
     }
 
-    /// For how long an urgent parcel has been overdue, now that so many transfers are `durable`.
-    fn mind_disk(&mut self, durable: u64, tick: u64, time: Duration) -> Duration {
+    /// For how long an urgent parcel has been overdue. So many transfers are `durable`, and those of `due_tick` should be.
+    fn mind_disk(&mut self, durable: u64, due_tick: Option<u64>, time: Duration) -> Duration {
         self.urgent.retain(|&(number, _)| durable < number);
-        let is_overdue = self.urgent.front().is_some_and(|&(_, left)| left + HORIZON_TICKS <= tick + 1);
+        let is_overdue = self.urgent.front().is_some_and(|&(_, left)| Some(left) <= due_tick);
         self.disk_wait = is_overdue.then(|| self.disk_wait.unwrap_or(time));
         self.disk_wait.map_or(Duration::ZERO, |since| time.saturating_sub(since))
     }
@@ -59,9 +59,10 @@ impl ClusterProtocol {
     /// Closes the border with a peer, or sets about opening it, and says which of its parcels may be taken now.
     pub(super) fn mind_border(&mut self, host: &mut dyn ShardHost, node: NodeId, is_up: bool) {
         let (shard, now, time) = (shard_of(host), host.universe().tick(), self.polled_time);
+        let due_tick = now.checked_sub(self.sync_ticks_max(host));
         let (channel, state) = (shard.channel(node), self.peer_states.get_mut(&node).expect("it is a peer"));
         let durable = self.durable.channels.get(&node).map_or(0, |it| it.sent);
-        let is_stalled = state.border.mind_disk(durable, now, time) >= self.silence_max
+        let is_stalled = state.border.mind_disk(durable, due_tick, time) >= self.silence_max
             || has_stale_parcel(host.universe(), channel, durable);
         let (is_level, their_tick) = (state.is_in_step(now, self.lead_ticks), state.heard.map(|it| it.tick));
         let is_prompt = match (state.border.is_ours_ready, state.border.reopening.is_over()) {
@@ -82,12 +83,11 @@ impl ClusterProtocol {
         }
         border.reopening.halt(are_ready && their_tick.is_some_and(|it| it <= now), time);
 
-        let is_behind = their_tick.is_some_and(|it| now < it);
-        border.taken_from_tick = match border.reopening.is_over() || is_stalled || (is_behind && !is_level) {
-            true => 0,
-            false if border.reopening.is_our_turn(now, shard.node > node) => 0,
-            // It takes each at its tick, as it steps up to its peer.
-            false if is_behind => now,
+        let is_turn = border.reopening.is_our_turn(now, shard.node > node);
+        border.taken_from_tick = match their_tick.is_some_and(|it| now < it) {
+            _ if border.reopening.is_over() || is_stalled || is_turn => 0,
+            // A node that is behind takes each at its tick. The first may have left a little before it fell behind.
+            true => now.saturating_sub(if is_level { 0 } else { BEHIND_TICKS_MAX }),
             false => u64::MAX,
         };
         if !(border.reopening.has_opened() || Shard::of(host.universe()).is_closed_to(node)) {

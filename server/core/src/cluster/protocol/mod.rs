@@ -52,8 +52,8 @@ const HEARTBEAT_PERIOD: Duration = Duration::from_millis(50);
 const BEHIND_TICKS_MAX: u64 = 32;
 /// The lead grows with the delay between nodes, up to this.
 const LEAD_TICKS_MAX: u64 = 24;
-/// Two bodies are brought together this many ticks before they meet, which covers a sync of each disk, and two leads more: one
-/// for the news and one for the parcel.
+/// Two bodies are brought together this many ticks before they meet, and earlier by the disk's usual sync and by two leads: one for
+/// the news and one for the parcel.
 const HORIZON_TICKS: u64 = 4;
 /// The most subscriptions that are taken from one heartbeat.
 const WANTS_MAX: usize = 8192;
@@ -109,6 +109,8 @@ pub struct ClusterProtocol {
     commits: VecDeque<PendingCommit>,
     /// What peers may be told.
     durable: Commitments,
+    /// A moving average of how long a commit takes to become durable.
+    sync_time: Duration,
     /// The driver sets it. A draining node is not sealed while it has clients.
     pub has_clients: bool,
     /// The driver puts the game's notices here, and they go with the next heartbeat.
@@ -174,6 +176,7 @@ impl ClusterProtocol {
             orders: Vec::new(),
             commits: VecDeque::new(),
             durable: Commitments::default(),
+            sync_time: Duration::ZERO,
             has_clients: false,
             notices_told: NoticeBatch::default(),
             notices_heard: Vec::new(),
@@ -241,6 +244,12 @@ impl ClusterProtocol {
         heard.map(|it| it.delay).max().unwrap_or_default()
     }
 
+    /// For how long a parcel can wait for the disk, and still be in time for its meeting.
+    fn sync_ticks_max(&self, host: &dyn ShardHost) -> u64 {
+        let period_s = host.universe().settings().tick_rate.period_s();
+        HORIZON_TICKS - 1 + (self.sync_time.as_secs_f64() / period_s) as u64
+    }
+
     /// Lets the lead cover the delay. Returns whether that has been measured, and leaves a tick to spare.
     fn follow_delay(&mut self, host: &dyn ShardHost) -> bool {
         let (delay, rate) = (self.delay(host), host.universe().settings().tick_rate);
@@ -254,7 +263,7 @@ impl ClusterProtocol {
                 "the delay to another node needs the longest lead; with any more, game time slows"
             );
         }
-        self.exporter.set_horizon(2 * lead_ticks + HORIZON_TICKS);
+        self.exporter.set_horizon(2 * lead_ticks + self.sync_ticks_max(host) + 1);
         (1..lead_ticks).contains(&needed_ticks)
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use stigma_zones::shard::NodeId;
 
+use super::closures::STALL;
 use super::host::{ShardHost, node_name, shard_of};
 use super::message::{ChannelCounts, PeerMessage};
 use super::peer::{BackupCut, PeerState};
@@ -35,6 +36,7 @@ pub(super) struct Commitments {
 /// Commitments that hold once the journal is durable up to `lsn`.
 pub(super) struct PendingCommit {
     lsn: u64,
+    time: Duration,
     pub(super) commitments: Commitments,
 }
 
@@ -63,7 +65,8 @@ impl ClusterProtocol {
 
     /// All that has happened so far will be durable once the journal is, up to this log sequence number.
     pub fn note_commit(&mut self, host: &dyn ShardHost, lsn: u64) {
-        self.commits.push_back(PendingCommit { lsn, commitments: Commitments::of(shard_of(host)) });
+        let (time, commitments) = (self.polled_time, Commitments::of(shard_of(host)));
+        self.commits.push_back(PendingCommit { lsn, time, commitments });
     }
 
     /// Begins a consistent cut for a backup. Call it straight after a step, when this node has been copied and the
@@ -78,8 +81,10 @@ impl ClusterProtocol {
 
     /// The journal is on the disk up to this log sequence number.
     pub fn note_durable(&mut self, lsn: u64) {
-        while let Some(PendingCommit { commitments, .. }) = self.commits.pop_front_if(|it| it.lsn <= lsn) {
-            self.durable = commitments;
+        while let Some(commit) = self.commits.pop_front_if(|it| it.lsn <= lsn) {
+            self.sync_time =
+                (self.sync_time * 7 + self.polled_time.saturating_sub(commit.time).min(STALL)) / 8;
+            self.durable = commit.commitments;
         }
     }
 

@@ -202,11 +202,14 @@ impl PeerState {
 
     /// The offer with this number, unless it is a parcel whose tick or whose turn is yet to come.
     pub(super) fn take_offer(&mut self, number: u64, now_tick: u64) -> Option<Transfer> {
-        if self
-            .offers
-            .get(&number)?
+        let offer = self.offers.get(&number)?;
+        // One that a closure has overtaken is to be where its sender takes it to be, before it can join a queue.
+        let is_early = || {
+            !self.border.reopening.is_over() && offer.parcel().is_some_and(|it| it.reserved_tick() > now_tick)
+        };
+        if offer
             .parcel_tick()
-            .is_some_and(|tick| !(self.border.taken_from_tick..=now_tick).contains(&tick))
+            .is_some_and(|tick| !(self.border.taken_from_tick..=now_tick).contains(&tick) || is_early())
         {
             return None;
         }

@@ -114,9 +114,9 @@ impl ClusterProtocol {
                 host.apply_cluster(ClusterInput::Opened(node)).expect("it is a node of the map");
             }
             self.report(host, time);
-            if number >= OPENING_TURN {
-                let takers = Self::takers(host).iter().filter(|&it| it == node).collect();
-                let (moves, open) = (self.exporter.plan(host.universe(), takers), self.open_nodes(host));
+            if number >= OPENING_TURN && Self::takers(host).has(node) {
+                let (moves, open) =
+                    (self.exporter.plan_opening(host.universe(), node), self.open_nodes(host));
                 has_sent = !moves.is_empty();
                 self.send_off(host, moves, open, 0);
             }

@@ -46,7 +46,7 @@ impl Transfer {
         if let Self::Parcel { tick, .. } = *self { Some(tick) } else { None }
     }
 
-    pub(super) fn parcel(&self) -> Option<Parcel> {
+    pub(crate) fn parcel(&self) -> Option<Parcel> {
         if let Self::Parcel { bytes, .. } = self { Parcel::from_bytes(bytes).ok() } else { None }
     }
 
