@@ -35,7 +35,7 @@ pub(super) const STOPPING_TICKS: u64 = 2;
 /// sight, and be delayed.
 const STOPPING_MM_MAX: f64 = 64_000.0;
 
-fn skew_ticks(rate: TickRate) -> u64 {
+pub(super) fn skew_ticks(rate: TickRate) -> u64 {
     ((SKEW_S / rate.period_s()) as u64).max(SKEW_TICKS_MIN)
 }
 
@@ -70,6 +70,12 @@ pub(super) fn follows([rear, front]: [&Reservation; 2], path: &Forecast) -> bool
 
 fn within_universe(point_mm: I64Vec2) -> I64Vec2 {
     point_mm.clamp(I64Vec2::splat(-POSITION_MM_MAX), I64Vec2::splat(POSITION_MM_MAX))
+}
+
+/// Where a body will be in so many ticks, or has been, if it coasts.
+fn coasted_mm(body: &Body, ticks: i64, rate: TickRate) -> I64Vec2 {
+    let way_m = body.motion().velocity_mm_s.as_dvec2() * (ticks as f64 * rate.period_s() / 1e3);
+    within_universe(body.position_mm().saturating_add(nearest_mm(way_m)))
 }
 
 /// Where a body's centre will enter a region, if it is heading there. One that is about to touch it is, however slow.
@@ -122,8 +128,8 @@ impl Shard<'_> {
         let (mut place, body) = self.reservation(id, node).zip(self.universe.body(id))?;
         let closed_tick = self.universe.shard.reservations.closed_tick(node).unwrap_or(0);
         let rate = self.universe.settings().tick_rate;
-        let later_tick = (closed_tick + skew_ticks(rate)).max(place.tick);
-        let pushed_mm = within_universe(body.motion().coasted(place.tick, later_tick, rate).position_mm);
+        let pushed_mm =
+            coasted_mm(&body, (closed_tick + skew_ticks(rate)).saturating_sub(place.tick) as i64, rate);
         let ends_mm = entry_mm(&body, map.region(node)).into_iter().chain([pushed_mm]);
         let distance_m = |&it: &I64Vec2| offset_m(it, body.position_mm()).length();
         place.ends_mm[1] = ends_mm.max_by(|one, other| distance_m(one).total_cmp(&distance_m(other)))?;
@@ -131,8 +137,8 @@ impl Shard<'_> {
     }
 
     /// The places that a parcel's bodies have got to by now, as far as this node has not heard of them since it left. Their
-    /// ghosts do not tell, since ghosts pass through each other. Each has its way there, since the border may have closed earlier for
-    /// the receiver.
+    /// ghosts do not tell, since ghosts pass through each other. Each has its way there and on, since the border may close earlier or
+    /// later for the receiver.
     fn places_of(self, parcel: Parcel, node: NodeId) -> Vec<Reservation> {
         let is_unheard =
             |&id: &BodyId| self.ghost(id).is_some_and(|it| it.node == node && it.heard_tick <= parcel.tick);
@@ -145,9 +151,9 @@ impl Shard<'_> {
         let there = advanced.as_ref().map_or(self, |it| Shard::of(&it.scratch));
         let place = |(id, start_mm)| {
             let (mut place, body) = there.reservation(id, node).zip(there.universe.body(id))?;
-            if is_slow(&body, self.universe.settings().tick_rate) {
-                place.ends_mm[1] = start_mm;
-            }
+            let rate = self.universe.settings().tick_rate;
+            let first_mm = if is_slow(&body, rate) { start_mm } else { body.position_mm() };
+            place.ends_mm = [first_mm, coasted_mm(&body, skew_ticks(rate) as i64, rate)];
             Some(place)
         };
         unheard.into_iter().filter_map(place).collect()
@@ -170,10 +176,9 @@ impl ShardMut<'_> {
         self.universe.shard.reservations.close(node, now);
         self.universe.shard.reservations.extend(places);
         let way = |(id, ghost): (_, Ghost)| {
-            let (heard_tick, motion) =
-                (their_tick.max(ghost.heard_tick).min(now), self.universe.body(id)?.motion());
-            let ticks = [heard_tick.saturating_sub(skew_ticks(rate)), now + skew_ticks(rate)];
-            Some((id, ticks.map(|tick| within_universe(motion.coasted(now, tick, rate).position_mm))))
+            let (body, skew_ticks) = (self.universe.body(id)?, skew_ticks(rate) as i64);
+            let unheard_ticks = now.saturating_sub(their_tick.max(ghost.heard_tick)) as i64;
+            Some((id, [-unheard_ticks - skew_ticks, skew_ticks].map(|it| coasted_mm(&body, it, rate))))
         };
         let ghosts: Vec<_> = self.shard().ghosts_of(node).into_iter().filter_map(way).collect();
         self.orphan(node, ghosts, map);

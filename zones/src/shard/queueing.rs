@@ -169,11 +169,13 @@ impl GhostExporter {
     }
 
     /// Whether a body may not be stepped in a node's region. While their border is closed only one may that has come from
-    /// there, as far as that node has reserved: from the back of a queue to the border.
+    /// there, as far as that node has reserved: to its place, and from the back of a queue on to the border.
     pub(super) fn is_shut_out_of(&self, universe: &Universe, id: BodyId, node: NodeId) -> bool {
         let is_coming = |body: Body| entry_mm(&body, self.borders.map.region(self.borders.node)).is_some();
         let has_way = |(sender, wait): (NodeId, Wait)| {
-            sender == node && wait.is_queued && universe.body(id).is_some_and(is_coming)
+            sender == node
+                && (universe.tick() < wait.from_tick
+                    || (wait.is_queued && universe.body(id).is_some_and(is_coming)))
         };
         Shard::of(universe).is_closed_to(node)
             && !self.arrivals.get(&id).and_then(|it| it.wait).is_some_and(has_way)

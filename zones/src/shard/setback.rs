@@ -7,13 +7,12 @@ use stigma_protocol::{BodyId, offset_m};
 
 use super::Shard;
 use super::catch_up::Trust;
-use super::clearance::TOUCH_MM;
+use super::closed_border::skew_ticks;
 use super::forecast::Forecast;
 use super::held_parcel::HeldParcel;
 use super::ways::Ways;
 use crate::base::Error;
-use crate::state::Reservation;
-use crate::universe::{Body, Universe};
+use crate::universe::Universe;
 
 /// The bodies whose places others have run over, and all that must share their fate.
 #[derive(Default)]
@@ -37,9 +36,9 @@ impl HeldParcel<'_> {
                 pairs.extend((!held.holds(it.body.id)).then_some([start.id(), it.body.id]))
             });
         }
-        pairs
-            .retain(|&pair| self.shares_place(pair, tick) || self.has_lost_place(pair, tick, &later.scratch));
-        if pairs.is_empty() {
+        pairs.retain(|&pair| self.has_lost_place(pair, tick, &later.scratch));
+        let is_within_skew = tick <= self.held_tick + skew_ticks(held.settings().tick_rate);
+        if pairs.is_empty() && !is_within_skew {
             return Ok(Struck::default());
         }
         let (met, _) = self.hold.meet(&self.bytes)?;
@@ -47,19 +46,9 @@ impl HeldParcel<'_> {
         let group = |pairs: &[[BodyId; 2]]| {
             ways.with_entangled(pairs.iter().map(|it| it[0]).collect(), &BTreeSet::new())
         };
-        let all = group(&pairs);
+        let all = if is_within_skew { held.bodies().map(|it| it.id()).collect() } else { group(&pairs) };
         pairs.retain(|&[id, other]| Shard::of(&later.scratch).sweeps(other, &Shard::of(held).as_queuer(id)));
         Ok(Struck { all, by_walls: group(&pairs) })
-    }
-
-    /// Whether the second of two bodies has reserved the place of the first by `tick`, after that one has left.
-    fn shares_place(&self, [id, other]: [BodyId; 2], tick: u64) -> bool {
-        let (held, reserved) = (&self.held.scratch, self.hold.here.universe.shard.reservations.get(other));
-        let is_shared = |(body, it): (Body, &Reservation)| {
-            let gap_mm = (offset_m(it.ends_mm[0], body.position_mm()).length() * 1e3) as i64;
-            it.tick <= tick && gap_mm < it.radius_mm.min(body.shape().bounding_radius_mm()) * 2 - TOUCH_MM
-        };
-        held.body(id).zip(reserved).is_some_and(is_shared)
     }
 
     /// Whether the second of two bodies has run over the place of the first by `tick`.
@@ -74,13 +63,7 @@ impl HeldParcel<'_> {
                 [self.held_tick, tick].map(|it| ghost.motion().coasted(known_tick, it, rate).position_mm);
             let heading = offset_m(ends_mm[1], ends_mm[0]).normalize_or_zero();
             let beyond_m = |it| offset_m(it, body.position_mm()).dot(heading);
-            // Its ghost lags behind its reserved place, if its next node has delayed it.
-            let reserved = here.universe.shard.reservations.get(other).filter(|it| it.tick <= tick);
-            let last_mm = reserved.map(|it| it.ends_mm[0]).filter(|&it| beyond_m(it) > beyond_m(ends_mm[1]));
-            let way = Forecast {
-                ends_mm: [ends_mm[0], last_mm.unwrap_or(ends_mm[1])],
-                radius_mm: ghost.shape().bounding_radius_mm(),
-            };
+            let way = Forecast { ends_mm, radius_mm: ghost.shape().bounding_radius_mm() };
             // One that is still short of the place has been delayed itself, or has turned back.
             let reach_m = (way.radius_mm + body.shape().bounding_radius_mm()) as f64 / 1e3;
             way.runs_over(&Forecast::since(body.position_mm(), &body))

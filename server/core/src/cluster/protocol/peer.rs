@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use stigma_protocol::wire::Discovery;
+use stigma_zones::shard::Parcel;
 
+use super::BEHIND_TICKS_MAX;
 use super::closures::BorderState;
 use super::message::{ChannelCounts, GhostReport, Heartbeat, ReportNumber};
 use super::pace::{Chase, DelayMeter};
@@ -204,13 +206,13 @@ impl PeerState {
     pub(super) fn take_offer(&mut self, number: u64, now_tick: u64) -> Option<Transfer> {
         let offer = self.offers.get(&number)?;
         // One that a closure has overtaken is to be where its sender takes it to be, before it can join a queue.
-        let is_early = || {
-            !self.border.reopening.is_over() && offer.parcel().is_some_and(|it| it.reserved_tick() > now_tick)
+        let is_early = |left_tick: u64| {
+            let is_due_soon =
+                |it: Parcel| (now_tick + 1..=left_tick + BEHIND_TICKS_MAX).contains(&it.reserved_tick());
+            !self.border.reopening.is_over() && offer.parcel().is_some_and(is_due_soon)
         };
-        if offer
-            .parcel_tick()
-            .is_some_and(|tick| !(self.border.taken_from_tick..=now_tick).contains(&tick) || is_early())
-        {
+        let ticks = self.border.taken_from_tick..=now_tick;
+        if offer.parcel_tick().is_some_and(|tick| !ticks.contains(&tick) || is_early(tick)) {
             return None;
         }
         self.offers.remove(&number).inspect(|it| self.offered_bytes -= it.memory_bytes())
