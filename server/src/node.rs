@@ -31,6 +31,8 @@ use crate::tls::{CertificateSource, Certificates, LiveCertificate};
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a drained node stays up, so that whoever asked for the drain hears that it is over.
 const FAREWELL_TIME: Duration = Duration::from_millis(500);
+/// A node whose ticks take less of real time than this is not the cause of a slowdown.
+const BUSY_SHARE: f64 = 0.5;
 const UPKEEP_PERIOD: Duration = Duration::from_secs(5);
 
 /// Everything about a node but its universe, with the defaults filled in.
@@ -245,7 +247,7 @@ async fn upkeep(status: watch::Receiver<NodeStatus>, metrics: Arc<Metrics>) {
         metrics.run_upkeep();
         let NodeStatus { ticks_skipped, ticks_per_s, tick_rate, tick_ms, .. } = *status.borrow();
         if ticks_skipped > skipped_before && ticks_per_s < f64::from(tick_rate) {
-            let is_mostly_idle = tick_ms.mean * f64::from(tick_rate) < 500.0;
+            let is_mostly_idle = tick_ms.mean / 1e3 * f64::from(tick_rate) < BUSY_SHARE;
             if is_mostly_idle && status.borrow().cluster.is_some() {
                 tracing::warn!(
                     ticks_per_s,

@@ -40,23 +40,31 @@ impl Shard<'_> {
         let whole = HeldParcel::new(hold.after(&way_there), &parcel)?;
         let mut parts = vec![way_there];
         let closed_tick = self.universe.shard.reservations.closed_tick(sender).unwrap_or(0);
-        let struck = whole.struck_by(closed_tick)?;
-        let keys_mm = whole.keys_mm(&struck);
-        if struck.all.is_empty() {
+        let Struck { all, by_walls } = whole.struck_by(closed_tick)?;
+        let keys_mm = whole.keys_mm(|it| by_walls.contains(&it.id()));
+        if all.is_empty() {
             parts.extend(whole.advance()?);
-        } else {
-            let [rest, struck] = whole.divide(struck.all)?;
+            return Ok(parts);
+        }
+        let mut struck = parcel;
+        if all.len() < struck.bodies.len() {
+            let rest;
+            [rest, struck] = whole.divide(all)?;
             parts.extend(HeldParcel::new(whole.hold, &rest)?.advance()?);
-            let (way_there, struck) = parts.iter().fold(hold, Hold::after).bring_to(struck, closed_tick)?;
-            let others = HeldParcel::new(hold.after(&way_there), &struck)?.advance()?;
-            parts.extend([way_there].into_iter().chain(others));
         }
-        for CaughtUp { scratch, .. } in &mut parts {
-            let own = Vec::from_iter(keys_mm.iter().copied().filter(|it| scratch.holds(it.0)));
-            scratch.shard.swept_from_mm.extend(own);
-        }
-        Ok(parts)
+        let (way_there, struck) = parts.iter().fold(hold, Hold::after).bring_to(struck, closed_tick)?;
+        let others = HeldParcel::new(hold.after(&way_there), &struck)?.advance()?;
+        parts.extend([way_there].into_iter().chain(others));
+        Ok(with_keys(parts, &keys_mm))
     }
+}
+
+fn with_keys(mut parts: Vec<CaughtUp>, keys_mm: &[(BodyId, I64Vec2)]) -> Vec<CaughtUp> {
+    for CaughtUp { scratch, .. } in &mut parts {
+        let own = Vec::from_iter(keys_mm.iter().copied().filter(|it| scratch.holds(it.0)));
+        scratch.shard.swept_from_mm.extend(own);
+    }
+    parts
 }
 
 pub(super) struct HeldParcel<'a> {
@@ -78,18 +86,20 @@ impl<'a> HeldParcel<'a> {
         Ok(Self { hold, bytes, held, held_tick, leaders })
     }
 
-    /// The places that must be their bodies' keys, wherever those go from there.
-    fn keys_mm(&self, struck: &Struck) -> Vec<(BodyId, I64Vec2)> {
-        let (held, is_among_swept) = (&self.held.scratch, self.hold.here.swept_ways());
-        let needs_key = |&&id: &&BodyId| {
-            struck.by_walls.contains(&id)
-                || (!struck.all.contains(&id) && held.body(id).is_some_and(|it| is_among_swept(&it)))
-        };
-        self.leaders.iter().filter(needs_key).map(|&id| (id, Shard::of(held).key_mm(id))).collect()
+    /// The places that must be some bodies' keys, wherever those go from there.
+    fn keys_mm(&self, needs_key: impl Fn(&Body) -> bool) -> Vec<(BodyId, I64Vec2)> {
+        let held = &self.held.scratch;
+        let bodies = self.leaders.iter().filter_map(|&id| held.body(id)).filter(needs_key);
+        bodies.map(|it| (it.id(), Shard::of(held).key_mm(it.id()))).collect()
+    }
+
+    fn advance(self) -> Result<Vec<CaughtUp>, Error> {
+        let keys_mm = self.keys_mm(self.hold.here.swept_ways());
+        Ok(with_keys(self.advance_in_parts()?, &keys_mm))
     }
 
     /// The bodies that must or can go all of their way do so. If others are blocked, those are a second part.
-    fn advance(self) -> Result<Vec<CaughtUp>, Error> {
+    fn advance_in_parts(self) -> Result<Vec<CaughtUp>, Error> {
         let (mut met, followers) = self.hold.meet(&self.bytes)?;
         let verdict = self.judge(&met, followers);
         let Verdict { blocked, driven, .. } = &verdict;

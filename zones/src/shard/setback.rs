@@ -1,5 +1,7 @@
-//! A parcel whose border closed later for its receiver than for its sender, as when a crash has set that back. What hit its
-//! bodies until then counts.
+//! A parcel whose border closed later for its receiver than for its sender, which was behind or has been set back by a crash.
+//!
+//! The receiver's bodies have gone on until then, so the parcel's do too. After a long setback only those do whose places have been
+//! run over, since their sender has not reserved so much of their ways.
 
 use std::collections::BTreeSet;
 
@@ -14,10 +16,11 @@ use super::ways::Ways;
 use crate::base::Error;
 use crate::universe::Universe;
 
-/// The bodies whose places others have run over, and all that must share their fate.
+/// The bodies that must go on to the tick at which their receiver closed the border.
 #[derive(Default)]
 pub(super) struct Struck {
     pub all: BTreeSet<BodyId>,
+    /// Those whose places a wall has run over, and all that must share their fate.
     pub by_walls: BTreeSet<BodyId>,
 }
 
@@ -38,15 +41,16 @@ impl HeldParcel<'_> {
         }
         pairs.retain(|&pair| self.has_lost_place(pair, tick, &later.scratch));
         let is_within_skew = tick <= self.held_tick + skew_ticks(held.settings().tick_rate);
-        if pairs.is_empty() && !is_within_skew {
-            return Ok(Struck::default());
+        let whole = is_within_skew.then(|| held.bodies().map(|it| it.id()).collect());
+        if pairs.is_empty() {
+            return Ok(Struck { all: whole.unwrap_or_default(), ..Struck::default() });
         }
         let (met, _) = self.hold.meet(&self.bytes)?;
         let ways = Ways::new(held, self.held_tick, &met);
         let group = |pairs: &[[BodyId; 2]]| {
             ways.with_entangled(pairs.iter().map(|it| it[0]).collect(), &BTreeSet::new())
         };
-        let all = if is_within_skew { held.bodies().map(|it| it.id()).collect() } else { group(&pairs) };
+        let all = whole.unwrap_or_else(|| group(&pairs));
         pairs.retain(|&[id, other]| Shard::of(&later.scratch).sweeps(other, &Shard::of(held).as_queuer(id)));
         Ok(Struck { all, by_walls: group(&pairs) })
     }

@@ -164,14 +164,16 @@ fn bouncing_row<const N: usize>(random: &mut Pcg64, y_m: i32) -> [String; N] {
 
 #[test]
 fn balls_that_bounce_on_ahead_of_a_plate_keep_their_order() {
-    for_each_seed_and(&[62, 107, 176, 245, 292, 363, 373, 494], 8, |seed| {
+    for_each_seed_and(&[16, 62, 107, 122, 176, 219, 245, 292, 347, 364, 402, 494, 821], 8, |seed| {
         check_lanes::<LANE_BODIES>(&run(seed, LANE_BODIES, bouncing_row))
     });
 }
 
 #[test]
 fn a_long_row_keeps_its_order_ahead_of_a_plate_on_any_machine() {
-    for_each_seed_and(&[], 8, |seed| run_on_any_machine(seed, bouncing_row));
+    for_each_seed_and(&[15, 59, 67, 135, 175, 366, 612, 705], 4, |seed| {
+        run_on_any_machine(seed, bouncing_row)
+    });
 }
 
 /// Balls that close in on each other, and would all meet by the border within a second.
@@ -194,7 +196,7 @@ fn pile_up<const N: usize>(random: &mut Pcg64, y_m: i32) -> [String; N] {
 
 #[test]
 fn balls_that_pile_up_keep_their_order_on_any_machine() {
-    for_each_seed_and(&[], 8, |seed| run_on_any_machine(seed, pile_up));
+    for_each_seed_and(&[5, 8, 17, 31, 55, 199, 355], 4, |seed| run_on_any_machine(seed, pile_up));
 }
 
 /// A crate with two balls in it, and a block that it hits by the border.

@@ -1,6 +1,5 @@
 //! Bodies that meet near a border while it is closed. None may pass through another, and none is delayed without cause.
 
-use stigma_protocol::Motion;
 use stigma_zones::shard::Shard;
 
 use super::*;
@@ -67,6 +66,14 @@ impl Cluster {
                 self.nodes[ahead].tick_due_ms += STEP_MS;
             }
             self.advance();
+        }
+    }
+
+    fn check_as_on_one_server(&self, scene: &str, failure: &str) {
+        let mut whole = start(GameSource::Text(scene)).unwrap();
+        (0..self.nodes[0].runtime.universe().tick()).for_each(|_| whole.step());
+        for body in self.balls() {
+            assert_eq!(body.motion(), whole.universe().body(body.id()).unwrap().motion(), "{failure}");
         }
     }
 
@@ -173,12 +180,7 @@ fn a_convoy_that_crosses_during_a_failure_ends_up_where_it_does_on_one_server() 
         for (failure, at) in FAILURES.into_iter().flat_map(|it| [(it, 0), (it, 1)]) {
             let mut cluster = Cluster::calm_as_served(&scene);
             cluster.run_through(failure, at, [500, 9000], 10);
-            let mut whole = start(GameSource::Text(&scene)).unwrap();
-            (0..cluster.nodes[0].runtime.universe().tick()).for_each(|_| whole.step());
-            for body in cluster.balls() {
-                let expected: Motion = whole.universe().body(body.id()).unwrap().motion();
-                assert_eq!(body.motion(), expected, "{failure:?} of node {at} at {speed_m_s} m/s");
-            }
+            cluster.check_as_on_one_server(&scene, &format!("{failure:?} of node {at} at {speed_m_s} m/s"));
         }
     }
 }
@@ -247,11 +249,35 @@ fn balls_stay_in_a_box_that_drifts_across_during_a_failure() {
     assert!(outcomes.iter().sum::<u64>() >= outcomes.len() as u64);
 }
 
+/// They meet on the border after about 4 s.
+const HEAD_ON: &str = "universe.tick_rate = 20
+    body = [{ shape.circle = 3, restitution = 1, position = [-80, -5000], velocity = [20, 0] },
+            { shape.circle = 3, restitution = 1, position = [80, -5000], velocity = [-20, 0] }]";
+
+#[test]
+fn a_disk_that_stalls_for_two_seconds_changes_no_collision() {
+    let mut cluster = Cluster::calm_as_served(HEAD_ON);
+    (0..2).for_each(|at| cluster.fail(Failure::Disk, at, [3300, 5300]));
+    cluster.run_until_together(8000, 2);
+    cluster.check_as_on_one_server(HEAD_ON, "a stall");
+}
+
+#[test]
+fn game_time_goes_on_while_disks_keep_a_border_from_opening() {
+    let mut cluster = Cluster::calm_as_served(HEAD_ON);
+    cluster.fail(Failure::Cut, 0, [500, 6000]);
+    (0..2).for_each(|at| cluster.fail(Failure::Disk, at, [5900, 16_000]));
+    let tick = cluster.nodes[0].runtime.universe().tick();
+    while cluster.now_ms < 16_000 {
+        cluster.advance();
+    }
+    assert!((150..170).contains(&(cluster.nodes[0].runtime.universe().tick() - tick)));
+    cluster.run_until_together(18_000, 2);
+    cluster.check_order(2);
+}
+
 #[test]
 fn game_time_stands_still_while_two_nodes_exchange_their_queues() {
-    const HEAD_ON: &str = "universe.tick_rate = 20
-        body = [{ shape.circle = 3, position = [-80, -5000], velocity = [20, 0] },
-                { shape.circle = 3, position = [80, -5000], velocity = [-20, 0] }]";
     let mut cluster = Cluster::calm_as_served(HEAD_ON);
     cluster.fail(Failure::Cut, 0, [500, 6000]);
     let ticks = |cluster: &Cluster| [0, 1].map(|at| cluster.nodes[at].runtime.universe().tick());
