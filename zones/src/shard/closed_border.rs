@@ -15,7 +15,7 @@ use stigma_protocol::{BodyId, POSITION_MM_MAX, TickRate, offset_m};
 use super::forecast::Forecast;
 use super::map::{Region, RegionMap};
 use super::parcel::Parcel;
-use super::update::GhostUpdate;
+use super::update::{BodyUpdate, GhostUpdate};
 use super::{Shard, ShardMut};
 use crate::base::NodeId;
 use crate::physics::body::{BodyProps, Ghost, Queuer, nearest_mm};
@@ -136,27 +136,30 @@ impl Shard<'_> {
         Some(place)
     }
 
-    /// The places that a parcel's bodies have got to by now, as far as this node has not heard of them since it left. Their
-    /// ghosts do not tell, since ghosts pass through each other. Each has its way there and on, since the border may close earlier or
-    /// later for the receiver.
-    fn places_of(self, parcel: Parcel, node: NodeId) -> Vec<Reservation> {
-        let is_unheard =
-            |&id: &BodyId| self.ghost(id).is_some_and(|it| it.node == node && it.heard_tick <= parcel.tick);
-        let starts = parcel.bodies.iter().map(|it| (it.id, it.motion.position_mm));
-        let unheard: Vec<_> = starts.filter(|(id, _)| is_unheard(id)).collect();
-        let Some(wait) = parcel.wait().filter(|it| !it.is_queued && !unheard.is_empty()) else {
+    /// The places that a parcel's bodies have got to by now. Their ghosts do not tell, since ghosts pass through each other. Each has its
+    /// way there and on, since the border may close earlier or later for the receiver.
+    ///
+    /// Each comes with whether this node has heard of the body since. A crash may yet undo the arrival of a parcel that has just left.
+    fn places_of(self, parcel: Parcel, node: NodeId) -> Vec<(Reservation, bool)> {
+        let rate = self.universe.settings().tick_rate;
+        let is_young = self.universe.tick() <= parcel.tick + 2 * skew_ticks(rate);
+        let start = |it: &BodyUpdate| {
+            let is_heard = self.ghost(it.id).filter(|it| it.node == node)?.heard_tick > parcel.tick;
+            (is_young || !is_heard).then_some((it.id, it.motion.position_mm, is_heard))
+        };
+        let starts = Vec::from_iter(parcel.bodies.iter().filter_map(start));
+        let Some(wait) = parcel.wait().filter(|it| !it.is_queued && !starts.is_empty()) else {
             return Vec::new();
         };
         let advanced = self.advance(parcel, wait.from_tick);
         let there = advanced.as_ref().map_or(self, |it| Shard::of(&it.scratch));
-        let place = |(id, start_mm)| {
+        let place = |(id, start_mm, is_heard)| {
             let (mut place, body) = there.reservation(id, node).zip(there.universe.body(id))?;
-            let rate = self.universe.settings().tick_rate;
             let first_mm = if is_slow(&body, rate) { start_mm } else { body.position_mm() };
             place.ends_mm = [first_mm, coasted_mm(&body, skew_ticks(rate) as i64, rate)];
-            Some(place)
+            Some((place, is_heard))
         };
-        unheard.into_iter().filter_map(place).collect()
+        starts.into_iter().filter_map(place).collect()
     }
 }
 
@@ -174,7 +177,10 @@ impl ShardMut<'_> {
         let (now, rate) = (self.universe.tick(), self.universe.settings().tick_rate);
         let places: Vec<_> = sent.into_iter().flat_map(|it| self.shard().places_of(it, node)).collect();
         self.universe.shard.reservations.close(node, now);
-        self.universe.shard.reservations.extend(places);
+        self.universe
+            .shard
+            .reservations
+            .extend(places.iter().filter(|(_, is_heard)| !is_heard).map(|it| it.0));
         let way = |(id, ghost): (_, Ghost)| {
             let (body, skew_ticks) = (self.universe.body(id)?, skew_ticks(rate) as i64);
             let unheard_ticks = now.saturating_sub(their_tick.max(ghost.heard_tick)) as i64;
@@ -182,6 +188,10 @@ impl ShardMut<'_> {
         };
         let ghosts: Vec<_> = self.shard().ghosts_of(node).into_iter().filter_map(way).collect();
         self.orphan(node, ghosts, map);
+        let reservations = &mut self.universe.shard.reservations;
+        let rest =
+            Vec::from_iter(places.into_iter().map(|it| it.0).filter(|it| !reservations.has(it.body.id)));
+        reservations.extend(rest);
     }
 
     /// Opens it again, once nothing is on its way across. That ends its reservations.

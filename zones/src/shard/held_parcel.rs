@@ -14,6 +14,7 @@ use super::catch_up::Trust;
 use super::clearance::Clearance;
 use super::colocation::Colocation;
 use super::containers::contents_of;
+use super::forecast::Forecast;
 use super::hold::Hold;
 use super::map::RegionMap;
 use super::migration::Migration;
@@ -41,7 +42,7 @@ impl Shard<'_> {
         let mut parts = vec![way_there];
         let closed_tick = self.universe.shard.reservations.closed_tick(sender).unwrap_or(0);
         let Struck { all, by_walls } = whole.struck_by(closed_tick)?;
-        let keys_mm = whole.keys_mm(|it| by_walls.contains(&it.id()));
+        let keys_mm = whole.keys_mm(by_walls);
         if all.is_empty() {
             parts.extend(whole.advance()?);
             return Ok(parts);
@@ -86,16 +87,20 @@ impl<'a> HeldParcel<'a> {
         Ok(Self { hold, bytes, held, held_tick, leaders })
     }
 
-    /// The places that must be some bodies' keys, wherever those go from there.
-    fn keys_mm(&self, needs_key: impl Fn(&Body) -> bool) -> Vec<(BodyId, I64Vec2)> {
-        let held = &self.held.scratch;
-        let bodies = self.leaders.iter().filter_map(|&id| held.body(id)).filter(needs_key);
-        bodies.map(|it| (it.id(), Shard::of(held).key_mm(it.id()))).collect()
+    /// The keys that some bodies would have at their reserved places.
+    fn keys_mm(&self, bodies: BTreeSet<BodyId>) -> Vec<(BodyId, I64Vec2)> {
+        self.leaders.intersection(&bodies).map(|&id| (id, Shard::of(&self.held.scratch).key_mm(id))).collect()
     }
 
     fn advance(self) -> Result<Vec<CaughtUp>, Error> {
-        let keys_mm = self.keys_mm(self.hold.here.swept_ways());
-        Ok(with_keys(self.advance_in_parts()?, &keys_mm))
+        let (mut keys_mm, is_among_swept) = (self.keys_mm(self.leaders.clone()), self.hold.here.swept_ways());
+        let parts = self.advance_in_parts()?;
+        keys_mm.retain(|&(id, key_mm)| {
+            let mut ends =
+                parts.iter().filter(|it| it.scratch.holds(id)).filter_map(|it| it.scratch.body(id));
+            ends.any(|it| is_among_swept(&Forecast::since(key_mm, &it)))
+        });
+        Ok(with_keys(parts, &keys_mm))
     }
 
     /// The bodies that must or can go all of their way do so. If others are blocked, those are a second part.

@@ -46,9 +46,10 @@ impl HeldParcel<'_> {
             return Ok(Struck { all: whole.unwrap_or_default(), ..Struck::default() });
         }
         let (met, _) = self.hold.meet(&self.bytes)?;
-        let ways = Ways::new(held, self.held_tick, &met);
-        let group = |pairs: &[[BodyId; 2]]| {
-            ways.with_entangled(pairs.iter().map(|it| it[0]).collect(), &BTreeSet::new())
+        let ways = [&later, &met].map(|it| Ways::new(held, self.held_tick, it));
+        let group = |pairs: &[[BodyId; 2]]| -> BTreeSet<_> {
+            let bodies = || pairs.iter().map(|it| it[0]).collect();
+            ways.iter().flat_map(|it| it.with_entangled(bodies(), &BTreeSet::new())).collect()
         };
         let all = whole.unwrap_or_else(|| group(&pairs));
         pairs.retain(|&[id, other]| Shard::of(&later.scratch).sweeps(other, &Shard::of(held).as_queuer(id)));

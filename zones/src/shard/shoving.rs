@@ -136,16 +136,13 @@ impl Shard<'_> {
         place_mm.or_else(|| Some(self.universe.body(id)?.position_mm())).unwrap_or_default()
     }
 
-    /// A test of whether a body lies on the way of one that has been swept. Its own place must then be its key, wherever it goes.
-    pub(super) fn swept_ways(self) -> impl Fn(&Body) -> bool {
+    /// A test of whether a way crosses that of a body which has been swept. Its start must then be its own body's key.
+    pub(super) fn swept_ways(self) -> impl Fn(&Forecast) -> bool {
         let way =
             |(&id, &place_mm): (&BodyId, &I64Vec2)| Some(Forecast::since(place_mm, &self.universe.body(id)?));
         let ways = Vec::from_iter(self.universe.shard.swept_from_mm.iter().filter_map(way));
         let tree: Bvh<usize> = ways.iter().map(|it| it.swept().hull()).zip(0..).collect();
-        move |body| {
-            let place = Forecast::since(body.position_mm(), body);
-            tree.any(&|it| !it.is_apart(&place.swept()), |at| ways[at].crosses(&place))
-        }
+        move |way| tree.any(&|it| !it.is_apart(&way.swept().hull()), |at| ways[at].crosses(way))
     }
 
     /// This node's swept bodies that have a ghost of `node`'s on their way, with which they would queue.
