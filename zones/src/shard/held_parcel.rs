@@ -42,7 +42,7 @@ impl Shard<'_> {
         let mut parts = vec![way_there];
         let closed_tick = self.universe.shard.reservations.closed_tick(sender).unwrap_or(0);
         let Struck { all, by_walls } = whole.struck_by(closed_tick)?;
-        let keys_mm = whole.keys_mm(by_walls);
+        let keys_mm = whole.keys_mm(&by_walls);
         if all.is_empty() {
             parts.extend(whole.advance()?);
             return Ok(parts);
@@ -88,18 +88,18 @@ impl<'a> HeldParcel<'a> {
     }
 
     /// The keys that some bodies would have at their reserved places.
-    fn keys_mm(&self, bodies: BTreeSet<BodyId>) -> Vec<(BodyId, I64Vec2)> {
-        self.leaders.intersection(&bodies).map(|&id| (id, Shard::of(&self.held.scratch).key_mm(id))).collect()
+    fn keys_mm(&self, bodies: &BTreeSet<BodyId>) -> Vec<(BodyId, I64Vec2)> {
+        self.leaders.intersection(bodies).map(|&id| (id, Shard::of(&self.held.scratch).key_mm(id))).collect()
     }
 
     fn advance(self) -> Result<Vec<CaughtUp>, Error> {
-        let (mut keys_mm, is_among_swept) = (self.keys_mm(self.leaders.clone()), self.hold.here.swept_ways());
+        let (here, starts_mm) = (self.hold.here, self.keys_mm(&self.leaders));
         let parts = self.advance_in_parts()?;
-        keys_mm.retain(|&(id, key_mm)| {
-            let mut ends =
-                parts.iter().filter(|it| it.scratch.holds(id)).filter_map(|it| it.scratch.body(id));
-            ends.any(|it| is_among_swept(&Forecast::since(key_mm, &it)))
-        });
+        let way = |(id, start_mm)| {
+            let end = parts.iter().find(|it| it.scratch.holds(id))?.scratch.body(id)?;
+            Some((id, Forecast::since(start_mm, &end)))
+        };
+        let keys_mm = here.keys_among_swept(&Vec::from_iter(starts_mm.into_iter().filter_map(way)));
         Ok(with_keys(parts, &keys_mm))
     }
 

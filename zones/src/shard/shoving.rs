@@ -136,13 +136,20 @@ impl Shard<'_> {
         place_mm.or_else(|| Some(self.universe.body(id)?.position_mm())).unwrap_or_default()
     }
 
-    /// A test of whether a way crosses that of a body which has been swept. Its start must then be its own body's key.
-    pub(super) fn swept_ways(self) -> impl Fn(&Forecast) -> bool {
+    /// The keys of the late bodies whose `ways` cross that of a swept one, or of another such, and so on. Each is the start of its way.
+    pub(super) fn keys_among_swept(self, ways: &[(BodyId, Forecast)]) -> Vec<(BodyId, I64Vec2)> {
         let way =
-            |(&id, &place_mm): (&BodyId, &I64Vec2)| Some(Forecast::since(place_mm, &self.universe.body(id)?));
-        let ways = Vec::from_iter(self.universe.shard.swept_from_mm.iter().filter_map(way));
-        let tree: Bvh<usize> = ways.iter().map(|it| it.swept().hull()).zip(0..).collect();
-        move |way| tree.any(&|it| !it.is_apart(&way.swept().hull()), |at| ways[at].crosses(way))
+            |(&id, &key_mm): (&BodyId, &I64Vec2)| Some(Forecast::since(key_mm, &self.universe.body(id)?));
+        let mut open = Vec::from_iter(self.universe.shard.swept_from_mm.iter().filter_map(way));
+        let tree: Bvh<usize> = ways.iter().map(|(_, it)| it.swept().hull()).zip(0..).collect();
+        let mut found = BTreeSet::new();
+        while let Some(swept) = open.pop() {
+            let hull = swept.swept().hull();
+            tree.search(&|it| !it.is_apart(&hull), &mut |at| {
+                open.extend(Some(ways[at].1).filter(|it| swept.crosses(it) && found.insert(at)))
+            });
+        }
+        found.into_iter().map(|at| (ways[at].0, ways[at].1.ends_mm[0])).collect()
     }
 
     /// This node's swept bodies that have a ghost of `node`'s on their way, with which they would queue.

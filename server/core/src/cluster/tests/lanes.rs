@@ -122,7 +122,10 @@ fn check_lanes<const N: usize>(cluster: &Cluster) -> u64 {
 #[test]
 fn bodies_of_every_kind_keep_their_order_through_a_long_failure() {
     for_each_seed_and(
-        &[16, 24, 25, 76, 78, 100, 112, 151, 203, 304, 327, 338, 350, 552, 595, 656, 862, 986],
+        &[
+            16, 24, 25, 76, 78, 100, 112, 151, 203, 304, 327, 338, 350, 552, 595, 656, 862, 986, 1481, 1550,
+            1902, 1986,
+        ],
         12,
         |seed| check_lanes::<LANE_BODIES>(&run(seed, LANE_BODIES, medley)),
     );
