@@ -13,7 +13,12 @@ pub(super) fn is_paddle(body: &Body) -> bool {
 }
 
 pub(super) fn paddle_ghosts(universe: &Universe) -> Vec<Body<'_>> {
-    universe.ghosts().into_iter().filter_map(|id| universe.body(id)).filter(is_paddle).collect()
+    kinematic_ghosts(universe).filter(is_paddle).collect()
+}
+
+pub(super) fn kinematic_ghosts(universe: &Universe) -> impl Iterator<Item = Body<'_>> {
+    let ghosts = universe.ghosts().into_iter().filter_map(|id| universe.body(id));
+    ghosts.filter(|it| it.mobility() == Mobility::Kinematic && !it.is_trigger())
 }
 
 impl Shard<'_> {

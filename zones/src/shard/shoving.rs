@@ -250,7 +250,7 @@ impl Shard<'_> {
     }
 
     /// What a body of this kind and shape would hit if it were moved from one point to another, nearest first.
-    fn hits_of(self, kind: Queuer, body: &Body, [from_mm, to_mm]: [I64Vec2; 2]) -> Vec<Hit> {
+    pub(super) fn hits_of(self, kind: Queuer, body: &Body, [from_mm, to_mm]: [I64Vec2; 2]) -> Vec<Hit> {
         let queries = self.universe.physics.queries();
         let hits = queries.cast_shape_all(body.shape(), body.motion().angle, from_mm, to_mm, Filter::new());
         hits.into_iter().flatten().filter(|it| kind.collides_with(&self.as_queuer(it.body))).collect()

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use stigma_protocol::BodyId;
+use stigma_protocol::{BodyId, offset_m};
 
 use super::arrive::CaughtUp;
-use super::clearance::Clearance;
+use super::clearance::{Clearance, is_head_on};
 use super::containers::is_within;
+use super::forecast::Forecast;
 use super::held_parcel::HeldParcel;
 use super::hold::is_behind;
-use super::kinematics::paddle_ghosts;
+use super::kinematics::{kinematic_ghosts, paddle_ghosts};
 use super::ways::Ways;
 use super::{Shard, ShardMut};
-use crate::universe::Body;
+use crate::universe::{Body, Universe};
 
 #[derive(Default)]
 pub(super) struct Verdict {
@@ -28,6 +29,8 @@ impl HeldParcel<'_> {
         let (here, held, met) = (self.hold.here, &self.held.scratch, &caught_up.scratch);
         let (mut blocked, mut swept) = (Vec::new(), Vec::new());
         let (paddles, hollow_ghosts) = (paddle_ghosts(met), Shard::of(held).hollow_ghosts());
+        let walls =
+            Vec::from_iter(kinematic_ghosts(met).filter(|it| !here.universe.shard.reservations.has(it.id())));
         for start in held.bodies() {
             let (id, end) = (start.id(), met.body(start.id()));
             let clearance =
@@ -42,6 +45,9 @@ impl HeldParcel<'_> {
                 driven.push(id);
             } else if matches!(clearance, Clearance::Swept { .. }) {
                 swept.push(id);
+            } else if is_held_up && walls.iter().any(|it| self.has_run_over(met, it, &start)) {
+                // It has been knocked aside, so no wall is on its way to which it could go back.
+                driven.push(id);
             } else if is_held_up || caught_up.journey.exits_mm.contains_key(&id) {
                 blocked.push(id);
             }
@@ -53,6 +59,24 @@ impl HeldParcel<'_> {
         let [bound, swept] = [driven, swept].map(|it| ways.with_overrun(it));
         let driven = &bound | &swept;
         Verdict { blocked: ways.with_entangled(blocked, &driven), driven, swept: &swept - &bound }
+    }
+
+    /// Whether a wall, as it is in `met`, has come over the place at which a body `start`s.
+    fn has_run_over(&self, met: &Universe, wall: &Body, start: &Body) -> bool {
+        let first_mm =
+            wall.motion().coasted(met.tick(), self.held_tick, met.settings().tick_rate).position_mm;
+        let (place_mm, ours) = (start.position_mm(), Shard::of(&self.held.scratch).queuer(start.id()));
+        // In the wall's frame, the place has come from there.
+        let ends_mm = [place_mm.saturating_add(wall.position_mm() - first_mm), place_mm];
+        let is_hit = |ours| {
+            let heading = offset_m(ends_mm[1], ends_mm[0]).normalize_or_zero();
+            Shard::of(met)
+                .hits_of(ours, start, ends_mm)
+                .iter()
+                .any(|it| it.body == wall.id() && is_head_on(it, heading))
+        };
+        Forecast::since(first_mm, wall).runs_over(&Forecast::since(place_mm, start))
+            && ours.is_some_and(is_hit)
     }
 
     /// Gives keys to the bodies that a wall has swept, and takes back those that it has driven out of sight or through something.
