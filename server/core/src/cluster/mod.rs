@@ -44,7 +44,7 @@ pub use self::map::{ClusterMap, MemberState, NodeSlot};
 pub use self::planner::{WorkSurvey, is_made_of_cuts};
 pub use self::protocol::{
     CLUSTER_ALPN, ClusterProtocol, Handoff, HandoffTotals, Heartbeat, NodeConfig, Pacing, PeerHello,
-    PeerMessage, PeerStatus, ShardHost, node_name, shard_of,
+    PeerMessage, PeerStatus, ShardHost, Turn, node_name, shard_of,
 };
 pub use self::shard::{
     Arrived, ClusterInput, DrainState, Letter, LetterRoute, PeerChannel, PlayerLocation, RemoteOp,

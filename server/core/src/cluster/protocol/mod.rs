@@ -30,7 +30,7 @@ pub use self::host::{ShardHost, node_name, shard_of};
 use self::load_shedder::{LoadShedder, MoveOrder};
 use self::membership::Membership;
 pub use self::membership::NodeConfig;
-pub use self::message::{CLUSTER_ALPN, Heartbeat, PeerHello, PeerMessage};
+pub use self::message::{CLUSTER_ALPN, Heartbeat, PeerHello, PeerMessage, Turn};
 use self::message::{ChannelCounts, GhostReport};
 use self::offers::{Commitments, PendingCommit};
 use self::pace::Chase;

@@ -204,26 +204,27 @@ fn balls_that_pile_up_keep_their_order_on_any_machine() {
     for_each_seed_and(&[5, 8, 17, 31, 55, 199, 355], 4, |seed| run_on_any_machine(seed, pile_up));
 }
 
-/// A kinematic wedge or crate, two balls that fly with it, and a block by the border that it knocks aside.
+/// A heavy or kinematic wedge or crate, two balls that fly with it, and a block by the border that it knocks aside.
 fn glancing_blow(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
     let (side, middle_m) = (f64::from(side(random)), random.random_range(-8.0..8.0));
     let (x_m_s, time_s) = (side * [20.0, 60.0][random.random_range(0..2)], random.random_range(2.0..6.0));
     let kind = ["shape.box = [8, 8], angle = 0.6", "shape.box = [8, 8], spin = 0.5", CRATE]
         [random.random_range(0..3)];
+    let solidity = [SOLIDITIES[0], SOLIDITIES[1], "mass = 1e9"][random.random_range(0..3)];
     let flier = |kind: &str, behind_m: f64, beside_m: i32| {
         let (x_m, y_m) = (middle_m - x_m_s * time_s - side * behind_m, y_m + beside_m);
         format!("{{ {kind}, position = [{x_m}, {y_m}], velocity = [{x_m_s}, 0] }}")
     };
     [
         format!("{{ shape.box = [4, 6], mass = 1e5, position = [{middle_m}, {y_m}] }}"),
-        flier(&format!("{kind}, motion = 'kinematic'"), 0.0, 1),
+        flier(&format!("{kind}, {solidity}"), 0.0, 1),
         flier("shape.circle = 0.4, mass = 2", 7.0, 0),
         flier("shape.circle = 0.4, mass = 2", 15.0, 2),
     ]
 }
 
 #[test]
-fn a_kinematic_body_knocks_aside_what_waits_in_its_way() {
+fn a_glancing_blow_knocks_aside_what_waits_in_its_way() {
     for_each_seed(8, |seed| {
         for block in
             run(seed, LANE_BODIES, glancing_blow).bodies().filter(|it| it.id().0 % LANE_BODIES as u64 == 1)
