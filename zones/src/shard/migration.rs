@@ -39,6 +39,14 @@ pub struct Migration {
 /// For each of our bodies, the ghosts and the ground that it may soon reach.
 type Encounters = FxHashMap<BodyId, SmallVec<[BodyId; 2]>>;
 
+/// Which bodies a plan moves. Each has those of the ones before it too.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Scope {
+    Queues,
+    Meetings,
+    Strays,
+}
+
 #[derive(Clone, Copy)]
 struct Destination {
     node: NodeId,
@@ -50,19 +58,20 @@ impl GhostExporter {
     /// What should go now to the nodes that are `open`: all that must meet a body there, and all that has strayed
     /// into their regions.
     pub fn plan(&self, universe: &Universe, open: NodeSet) -> Vec<Migration> {
-        self.plan_all(universe, open, self.find_queues(universe))
+        self.plan_all(universe, open, self.find_queues(universe), Scope::Strays)
     }
 
-    /// What should go to a node as its border opens. That has the bodies that a wall has swept past its own, to be put in order.
+    /// What should go to a node as its border opens: all that must meet a body there, or that a wall has swept past one. Strays stay,
+    /// since they may have to meet those of a third node which is yet to be heard.
     pub fn plan_opening(&self, universe: &Universe, node: NodeId) -> Vec<Migration> {
         let mut queues = self.find_queues(universe);
         queues.stopped.extend(Shard::of(universe).swept_past(node).map(|id| (id, node)));
-        self.plan_all(universe, NodeSet::from_iter([node]), queues)
+        self.plan_all(universe, NodeSet::from_iter([node]), queues, Scope::Meetings)
     }
 
-    fn plan_all(&self, universe: &Universe, open: NodeSet, queues: Queues) -> Vec<Migration> {
+    fn plan_all(&self, universe: &Universe, open: NodeSet, queues: Queues, scope: Scope) -> Vec<Migration> {
         let mut bystanders = BTreeSet::new();
-        let mut migrations = self.plan_with(universe, open, &queues, &bystanders, true);
+        let mut migrations = self.plan_with(universe, open, &queues, &bystanders, scope);
         // One that leaves from the edge of what is surveyed must take along those beyond it that it is about to hit.
         for _ in 0..REPLANS_MAX {
             let (count, leaving) = (bystanders.len(), migrations.iter().flat_map(|it| &it.bodies));
@@ -70,7 +79,7 @@ impl GhostExporter {
             if bystanders.len() == count {
                 break;
             }
-            migrations = self.plan_with(universe, open, &queues, &bystanders, true);
+            migrations = self.plan_with(universe, open, &queues, &bystanders, scope);
         }
         migrations
     }
@@ -81,19 +90,19 @@ impl GhostExporter {
         if queues.stopped.is_empty() {
             return Vec::new();
         }
-        self.plan_with(universe, open, &queues, &BTreeSet::new(), false)
+        self.plan_with(universe, open, &queues, &BTreeSet::new(), Scope::Queues)
     }
 
-    /// The migrations of the bodies that are `stopped`, and `is_whole` of all others.
     fn plan_with(
         &self,
         universe: &Universe,
         open: NodeSet,
         Queues { stopped, enclosures }: &Queues,
         bystanders: &BTreeSet<BodyId>,
-        is_whole: bool,
+        scope: Scope,
     ) -> Vec<Migration> {
         let (mut outsiders, pairs) = self.find_crossings(universe, bystanders);
+        outsiders.retain(|_| scope == Scope::Strays);
         outsiders.extend(stopped.keys());
         let ghost_hits =
             universe.shard.ghost_hits().iter().filter(|it| {
@@ -132,7 +141,7 @@ impl GhostExporter {
                 continue;
             }
             let parts = ties.parts(universe, &group);
-            let usual = is_whole.then(|| {
+            let usual = (scope >= Scope::Meetings).then(|| {
                 let destination = self.destination(universe, &group, &parts, &encounters, &waiting);
                 (destination, self.may_stray_here(universe, &parts))
             });
