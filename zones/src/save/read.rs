@@ -156,6 +156,11 @@ impl RecordReader {
             Record::Unreadable(ids) => ids.into_iter().for_each(|id| universe.shard.set_unreadable(id, true)),
             Record::Grants(all) => universe.shard.coverage.restore(all),
             Record::Closures(all) => {
+                require(
+                    all.iter().all(|(_, it)| it.from_tick <= universe.tick()),
+                    "a border's closure",
+                    "past",
+                )?;
                 all.into_iter().for_each(|(node, it)| universe.shard.reservations.set_closure(node, it))
             }
             Record::Reservations(all) => {

@@ -17,7 +17,7 @@ use stigma_zones::shard::{Migration, NodeId, NodeSet, Region, RegionMap};
 use stigma_zones::{BodyId, Command, Component, DVec2, I64Vec2, PlayerId};
 
 use crate::cluster::{
-    ClusterInput, ClusterMap, ClusterProtocol, NodeConfig, PeerMessage, ShardHost, Transfer, shard_of,
+    ClusterInput, ClusterMap, ClusterProtocol, NodeConfig, Pacing, PeerMessage, ShardHost, Transfer, shard_of,
 };
 use crate::error::Error;
 use crate::game::{Game, Outcome, World};
@@ -178,7 +178,7 @@ static WORLDS: LazyLock<Worlds> = LazyLock::new(|| {
         bytes.to_vec()
     };
     nodes[0].1.start_journal();
-    for (round, from) in (0..16).zip([0, 1].into_iter().cycle()) {
+    for (round, from) in (0..28).zip([0, 1].into_iter().cycle()) {
         let (protocol, runtime) = &mut nodes[from];
         protocol.order_move(BodyId(2), NodeId(1 - from as u8), 0);
         let _ = runtime.apply_action(PlayerId(1), PlayerAction::Message(stored(&Push(9.0, "go".into()))));
@@ -186,16 +186,22 @@ static WORLDS: LazyLock<Worlds> = LazyLock::new(|| {
         for (_, message) in protocol.take_outgoing() {
             messages.extend((from == 0).then(|| message.clone()));
             let (protocol, runtime) = &mut nodes[1 - from];
-            protocol.handle_message(runtime, NODES[from], message, Duration::from_secs(3)).unwrap();
+            protocol.handle_message(runtime, NODES[from], message, time_of(round)).unwrap();
         }
     }
     Worlds { shares, messages: stored(&messages), journal: stored(&nodes[0].1.journal()), parcel }
 });
 
+/// Each turn is long enough for a heartbeat.
+fn time_of(turn: u64) -> Duration {
+    Duration::from_millis(50 * (turn + 1))
+}
+
 fn take_turn(protocol: &mut ClusterProtocol, runtime: &mut GameRuntime, lsn: u64) {
-    protocol.poll(runtime, Duration::from_secs(3));
-    runtime.step();
-    protocol.after_step(runtime, 0.0, Duration::from_secs(3));
+    if protocol.poll(runtime, time_of(lsn)) != Pacing::Wait {
+        runtime.step();
+        protocol.after_step(runtime, 0.0, time_of(lsn));
+    }
     protocol.note_commit(runtime, lsn);
     protocol.note_durable(lsn);
 }
@@ -230,8 +236,8 @@ fn peer(bytes: &[u8]) -> bool {
 /// Says whether the second node has taken them all, and been brought a body.
 fn hear(runtime: &mut GameRuntime, messages: Vec<PeerMessage>) -> bool {
     let mut protocol = connected_protocol(runtime, NODES[1]);
-    for (lsn, message) in (0..32).zip(messages) {
-        if protocol.handle_message(runtime, NODES[0], message, Duration::from_secs(3)).is_err() {
+    for (lsn, message) in (0..48).zip(messages) {
+        if protocol.handle_message(runtime, NODES[0], message, time_of(lsn)).is_err() {
             return false;
         }
         take_turn(&mut protocol, runtime, lsn);
