@@ -169,9 +169,11 @@ fn bouncing_row<const N: usize>(random: &mut Pcg64, y_m: i32) -> [String; N] {
 
 #[test]
 fn balls_that_bounce_on_ahead_of_a_plate_keep_their_order() {
-    for_each_seed_and(&[16, 62, 107, 122, 176, 219, 245, 292, 347, 364, 402, 494, 821], 8, |seed| {
-        check_lanes::<LANE_BODIES>(&run(seed, LANE_BODIES, bouncing_row))
-    });
+    for_each_seed_and(
+        &[16, 62, 107, 122, 176, 219, 245, 292, 347, 363, 364, 373, 402, 494, 821],
+        8,
+        |seed| check_lanes::<LANE_BODIES>(&run(seed, LANE_BODIES, bouncing_row)),
+    );
 }
 
 #[test]
