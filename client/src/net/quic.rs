@@ -7,7 +7,7 @@ use bytes::Bytes;
 use quinn::{
     AckFrequencyConfig, Connection, ConnectionError, RecvStream, SendStream, TransportErrorCode, VarInt,
 };
-use stigma_protocol::wire::{self, CloseCode, FRAME_PREFIX_BYTES, ServerMessage};
+use stigma_protocol::wire::{self, ACK_DELAY_MAX, CloseCode, FRAME_PREFIX_BYTES, ServerMessage};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -19,8 +19,6 @@ use crate::Error;
 const IDLE_TIMEOUT_MS: u32 = 20_000;
 /// A first packet that is lost is sent again after three times this, which is before a WebSocket takes over.
 const ASSUMED_ROUND_TRIP: Duration = Duration::from_millis(100);
-/// How long the server may hold an acknowledgement for an update to carry. quinn allows no more than the round trip, or 25 ms.
-const ACK_DELAY_MAX: Duration = Duration::from_millis(150);
 
 pub(crate) struct Quic {
     pub(super) connection: Connection,

@@ -67,3 +67,8 @@ pub const VERSION: u32 = 2;
 /// The QUIC application protocol. It outlives changes of [`VERSION`], so that a server can tell
 /// an older client why it is refused.
 pub const ALPN: &[u8] = b"stigma/1";
+
+/// How long each end lets the other hold a QUIC acknowledgement, so that it can share a packet with an update or a report.
+/// quinn allows no more than the round trip, or 25 ms.
+#[doc(hidden)]
+pub const ACK_DELAY_MAX: std::time::Duration = std::time::Duration::from_millis(150);

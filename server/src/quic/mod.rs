@@ -18,7 +18,7 @@ use quinn::{
     AckFrequencyConfig, Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime, TransportConfig,
 };
 use quinn_proto::RandomConnectionIdGenerator;
-use stigma_protocol::wire::{ALPN, Message, Update};
+use stigma_protocol::wire::{ACK_DELAY_MAX, ALPN, Message, Update};
 use tokio::time::timeout;
 
 use self::transport::BROWSER_ALPN;
@@ -31,8 +31,6 @@ use crate::tls::{self, Certificates};
 const ARRIVALS_MAX: usize = 4096;
 /// How many of those may have begun their handshake. The others wait.
 const HANDSHAKES_MAX: usize = 1024;
-/// How long a client may hold an acknowledgement for a report to carry. quinn allows no more than the round trip, or 25 ms.
-const ACK_DELAY_MAX: Duration = Duration::from_millis(150);
 
 pub(crate) fn bind(address: SocketAddr) -> Result<(UdpSocket, SocketAddr), NodeError> {
     let failed = |source| NodeError::Listen { protocol: "QUIC", flag: "--listen", address, source };
