@@ -92,36 +92,63 @@ impl Delta {
 
     /// How many bytes it takes.
     pub fn encoded_bytes(&self) -> usize {
-        self.pack().length
+        let mut length = Length(1);
+        self.pack(&mut length);
+        length.0
     }
 
-    fn pack(&self) -> Packer {
-        let mut packer = Packer { bytes: [0; BYTES_MAX], length: 1 };
-        let scales = [self.position_mm, self.velocity_mm_s.as_i64vec2()].map(|vector| packer.vector(vector));
-        packer.bytes[0] = scales[0] | scales[1] << 3 | self.turn.map_or(0, |turn| packer.turn(turn)) << 6;
-        packer
+    /// Writes all but the first byte, which is the flags, and gives that.
+    fn pack(&self, packer: &mut impl Packer) -> u8 {
+        let (position, velocity) =
+            (packer.vector(self.position_mm), packer.vector(self.velocity_mm_s.as_i64vec2()));
+        position | velocity << 3 | self.turn.map_or(0, |turn| packer.turn(turn)) << 6
     }
 }
 
-struct Packer {
-    bytes: [u8; BYTES_MAX],
+struct Bytes {
+    all: [u8; BYTES_MAX],
     length: usize,
 }
 
-impl Packer {
-    fn push(&mut self, byte: u8) {
-        self.bytes[self.length] = byte;
+impl Packer for Bytes {
+    fn varint(&mut self, mut rest: u64) {
+        while rest >= 0x80 {
+            self.all[self.length] = rest as u8 | 0x80;
+            self.length += 1;
+            rest >>= 7;
+        }
+        self.all[self.length] = rest as u8;
         self.length += 1;
     }
 
-    /// A zigzag LEB128 varint.
+    fn word(&mut self, word: u64) {
+        self.all[self.length..][..8].copy_from_slice(&word.to_le_bytes());
+        self.length += 8;
+    }
+}
+
+/// Only counts the bytes.
+struct Length(usize);
+
+impl Packer for Length {
+    fn varint(&mut self, value: u64) {
+        self.0 += (value | 1).ilog2() as usize / 7 + 1;
+    }
+
+    fn word(&mut self, _: u64) {
+        self.0 += 8;
+    }
+}
+
+trait Packer {
+    /// In LEB128.
+    fn varint(&mut self, value: u64);
+
+    fn word(&mut self, word: u64);
+
+    /// A zigzag varint.
     fn number(&mut self, number: i64) {
-        let mut rest = (number << 1 ^ number >> 63) as u64;
-        while rest >= 0x80 {
-            self.push(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        self.push(rest as u8);
+        self.varint((number << 1 ^ number >> 63) as u64);
     }
 
     /// Writes a vector, and gives its three bits of the flags: 0 if it is zero, or else its scale plus 1.
@@ -130,7 +157,8 @@ impl Packer {
             return 0;
         }
         let scale = ((vector.x | vector.y).trailing_zeros() / 2).min(SCALE_MAX);
-        vector.to_array().into_iter().for_each(|axis| self.number(axis >> (2 * scale)));
+        self.number(vector.x >> (2 * scale));
+        self.number(vector.y >> (2 * scale));
         scale as u8 + 1
     }
 
@@ -147,10 +175,8 @@ impl Packer {
                 return form;
             }
         }
-        [angle.0, spin_rad_s.to_bits()]
-            .into_iter()
-            .flat_map(u64::to_le_bytes)
-            .for_each(|byte| self.push(byte));
+        self.word(angle.0);
+        self.word(spin_rad_s.to_bits());
         EXACT_TURN
     }
 }
@@ -158,9 +184,10 @@ impl Packer {
 /// A tuple has no count before it, so these are the bare bytes.
 impl Serialize for Delta {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Packer { bytes, length } = self.pack();
-        let mut tuple = serializer.serialize_tuple(length)?;
-        bytes[..length].iter().try_for_each(|byte| tuple.serialize_element(byte))?;
+        let mut bytes = Bytes { all: [0; BYTES_MAX], length: 1 };
+        bytes.all[0] = self.pack(&mut bytes);
+        let mut tuple = serializer.serialize_tuple(bytes.length)?;
+        bytes.all[..bytes.length].iter().try_for_each(|byte| tuple.serialize_element(byte))?;
         tuple.end()
     }
 }

@@ -35,7 +35,7 @@ use stigma_protocol::wire::{
 
 pub(crate) use self::changes::ChangeTable;
 pub(crate) use self::notices::NoticeQueue;
-pub(crate) use self::reader::{ReplicatedKinds, TickReader, ViewCircle, Viewer};
+pub(crate) use self::reader::{ReplicatedKinds, SnapshotCache, TickReader, ViewCircle, Viewer};
 pub(crate) use self::sights::Interest;
 pub use self::sights::SIGHTS_UNCONFIRMED_MAX;
 use self::sights::Sights;

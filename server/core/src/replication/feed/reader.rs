@@ -90,6 +90,15 @@ pub(super) struct SpawnSnapshot {
     owner: Option<PlayerId>,
 }
 
+/// One thread's recent snapshots, as they are to all but their owners. A new body enters views over many ticks.
+#[derive(Default)]
+pub(crate) struct SnapshotCache(FxHashMap<(BodyId, u32), CachedSnapshot>);
+
+struct CachedSnapshot {
+    tick: u64,
+    snapshot: SpawnSnapshot,
+}
+
 /// One thread's way to read the universe during one tick's turns.
 pub(crate) struct TickReader<'a> {
     pub(crate) runtime: &'a GameRuntime,
@@ -113,8 +122,7 @@ pub(crate) struct TickReader<'a> {
     observations: Vec<Option<Observation>>,
     /// Each body's place in those.
     observed: FxHashMap<BodyId, usize>,
-    /// By body and version of the game, as they are to all but their owners.
-    snapshots: FxHashMap<(BodyId, u32), Option<SpawnSnapshot>>,
+    snapshots: &'a mut SnapshotCache,
 }
 
 impl<'a> TickReader<'a> {
@@ -123,6 +131,7 @@ impl<'a> TickReader<'a> {
         changes: &'a ChangeTable,
         kinds: &'a ReplicatedKinds,
         landmarks: &'a [(BodyId, f64)],
+        snapshots: &'a mut SnapshotCache,
     ) -> Self {
         let universe = runtime.universe();
         let tick = universe.tick();
@@ -142,7 +151,7 @@ impl<'a> TickReader<'a> {
             sources: OnceCell::new(),
             observations: Vec::new(),
             observed: FxHashMap::default(),
-            snapshots: FxHashMap::default(),
+            snapshots,
         }
     }
 
@@ -188,14 +197,18 @@ impl<'a> TickReader<'a> {
     }
 
     pub(super) fn snapshot(&mut self, id: BodyId, player: PlayerId) -> Option<SpawnSnapshot> {
-        let is_shared = |snapshot: &Option<SpawnSnapshot>| {
-            snapshot.as_ref().is_none_or(|it| it.owner != Some(player) && !it.has_chosen)
+        let is_shared = |it: &SpawnSnapshot| it.owner != Some(player) && !it.has_chosen;
+        let observation = self.observe(id)?;
+        let carrier = observation.carrier();
+        let is_current = |CachedSnapshot { tick, snapshot }: &&CachedSnapshot| {
+            self.changes.ages(id, self.tick).altered_ticks >= self.tick - tick
+                && (snapshot.appearance.carrier, snapshot.appearance.centre_of_mass_m)
+                    == (carrier, observation.centre_of_mass_m)
         };
-        if let Some(snapshot) = self.snapshots.get(&(id, self.version)).filter(|snapshot| is_shared(snapshot))
-        {
-            return snapshot.clone();
+        let cached = self.snapshots.0.get(&(id, self.version)).filter(is_current);
+        if let Some(snapshot) = cached.map(|it| &it.snapshot).filter(|it| is_shared(it)) {
+            return Some(snapshot.clone());
         }
-        let carrier = self.observe(id).and_then(|it| it.carrier());
         let snapshot = self.universe.body(id).map(|body| {
             let mut appearance = Appearance::new(body.shape().clone());
             appearance.name = body.name().map(str::to_owned);
@@ -218,11 +231,13 @@ impl<'a> TickReader<'a> {
                 has_chosen: self.kinds.chosen().any(|kind| !matches!(changes.component(id, kind), Ok(None))),
                 owner: body.owner(),
             }
-        });
+        })?;
         if is_shared(&snapshot) {
-            self.snapshots.insert((id, self.version), snapshot.clone());
+            self.snapshots
+                .0
+                .insert((id, self.version), CachedSnapshot { tick: self.tick, snapshot: snapshot.clone() });
         }
-        snapshot
+        Some(snapshot)
     }
 
     pub(super) fn hides(&self, viewer: &Viewer, body: BodyId) -> bool {

@@ -1,6 +1,7 @@
 //! The bodies that one client has, by slot. A slot is the short number by which the wire names a body.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 use rustc_hash::FxHashMap;
 use stigma_protocol::BodyId;
@@ -30,7 +31,7 @@ pub(super) struct SlotTable {
     tracked: Vec<Option<Tracked>>,
     slots: FxHashMap<BodyId, Slot>,
     /// Unused slots below the highest in use. The lowest is taken first, since it is the shortest on the wire.
-    free: BTreeSet<Slot>,
+    free: BinaryHeap<Reverse<Slot>>,
     /// Bodies that are gone, hidden or unwanted.
     pub(super) leaving: BTreeSet<Slot>,
     /// Bodies whose shapes or components may have changed, the longest waiting first. Some may have left.
@@ -46,7 +47,7 @@ impl SlotTable {
             heads: Vec::new(),
             tracked: Vec::new(),
             slots: FxHashMap::default(),
-            free: BTreeSet::new(),
+            free: BinaryHeap::new(),
             leaving: BTreeSet::new(),
             queue: VecDeque::new(),
             changes_tick: tick,
@@ -72,7 +73,7 @@ impl SlotTable {
     }
 
     pub(super) fn insert(&mut self, body: BodyId, is_pinned: bool, tracked: Tracked) -> Slot {
-        let slot = self.free.pop_first().unwrap_or_else(|| {
+        let slot = self.free.pop().map(|it| it.0).unwrap_or_else(|| {
             let slot = u16::try_from(self.heads.len()).expect("a view has fewer bodies than there are slots");
             self.heads.push(None);
             self.tracked.push(None);
@@ -98,7 +99,7 @@ impl SlotTable {
             self.tracked[usize::from(slot.0)] = None;
             self.has_lost_primary |= head.is_primary;
             self.slots.remove(&head.body);
-            self.free.insert(slot);
+            self.free.push(Reverse(slot));
         }
     }
 
@@ -124,6 +125,13 @@ impl SlotTable {
                 self.enqueue(Slot(at as u16));
             }
         }
+    }
+
+    /// Reads what is tracked of each body that may be stale. No branch depends on those loads, so their cache misses overlap.
+    pub(super) fn prefetch_stale(&self) {
+        let stale =
+            self.heads.iter().zip(&self.tracked).filter(|(head, _)| head.is_some_and(|it| it.may_be_stale));
+        stale.filter_map(|(_, tracked)| tracked.as_ref()).for_each(Tracked::prefetch);
     }
 
     /// The slot of what the body in a slot is aboard.

@@ -158,6 +158,13 @@ impl Tracked {
         }
     }
 
+    pub(super) fn prefetch(&self) {
+        for Sample { tick, course, .. } in [&self.confirmed, &self.newest, &self.judged] {
+            std::hint::black_box((*tick, course.fall.is_some(), course.motion.position_mm.x));
+        }
+        std::hint::black_box((self.sight, self.radius_m));
+    }
+
     pub(super) fn is_falling(&self) -> bool {
         self.newest.course.fall.is_some()
     }

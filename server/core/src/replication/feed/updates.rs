@@ -158,6 +158,9 @@ impl Updates {
         if viewer.ship.is_none() {
             self.input_sent = viewer.input_number;
         }
+        if wants_others {
+            table.prefetch_stale();
+        }
         let own_at = || viewer.ship.and_then(|it| table.slot_of(it.body)).map(|it| usize::from(it.0));
         let slots = if wants_others { 0..table.heads.len() } else { own_at().map_or(0..0, |at| at..at + 1) };
         for at in slots {
@@ -177,7 +180,9 @@ impl Updates {
             let gap_m =
                 if is_own { 0.0 } else { (viewer.distance_m(position_mm) - tracked.radius_m).max(0.0) };
             let gap_m = gap_m.min(tracked.satellite_gap_m);
-            if tracked.appearance.carrier != observed.carrier() {
+            // Most bodies are aboard nothing, and their appearances are not in the cache.
+            let carrier = if head.is_carried { tracked.appearance.carrier } else { None };
+            if carrier != observed.carrier() {
                 // Its motion is now in other coordinates than the client's copy.
                 table.enqueue(slot);
             } else if tracked.sight > sights_confirmed {

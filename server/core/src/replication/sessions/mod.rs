@@ -41,7 +41,7 @@ use self::seats::Seat;
 pub use self::seats::{ClientIdentity, JoinRequest};
 use self::session::{ClientSession, PublishContext};
 use self::spectators::Spectator;
-use super::feed::{ChangeTable, ReplicatedKinds, TickReader};
+use super::feed::{ChangeTable, ReplicatedKinds, SnapshotCache, TickReader};
 use super::interest::SharedInterest;
 use crate::error::Error;
 use crate::runtime::{GameRuntime, Lap};
@@ -104,6 +104,8 @@ pub struct Sessions {
     kinds: ReplicatedKinds,
     changes: ChangeTable,
     shared: SharedInterest,
+    /// One for each thread that gives turns.
+    snapshots: Vec<SnapshotCache>,
     budget: TurnBudget,
     effects: Vec<(LinkId, Effect)>,
 }
@@ -127,6 +129,7 @@ impl Sessions {
             durable_tick: u64::MAX,
             discoveries: BTreeMap::new(),
             shared: SharedInterest::default(),
+            snapshots: Vec::new(),
             budget: TurnBudget::default(),
             effects: Vec::new(),
         };
@@ -224,6 +227,10 @@ impl Sessions {
     /// Once `is_step_due` says so, the turns that can wait are put off, so that they do not hold up the game.
     pub fn publish(&mut self, slowdown_percent: i16, is_step_due: &(dyn Fn() -> bool + Sync)) {
         self.collect_changes();
+        // Changes are not noted while there is no client, and the snapshots of bodies that have gone must not pile up.
+        if self.clients.is_empty() || self.universe().tick().is_multiple_of(self.hz()) {
+            self.snapshots.clear();
+        }
         if self.clients.is_empty() {
             return;
         }
@@ -238,6 +245,8 @@ impl Sessions {
         self.apply_inputs();
         self.unseat_the_dismissed();
         self.collect_changes();
+        // A snapshot knows only the tick of a change, and that stands still.
+        self.snapshots.clear();
         let universe = self.runtime.universe();
         self.shared.survey(universe, &mut self.changes);
         self.clients.values_mut().for_each(|session| session.pass_paused(universe.tick(), paused_time));
@@ -267,9 +276,10 @@ impl Sessions {
         let threads = threads.min(due.len().div_ceil(SESSIONS_PER_TASK_MIN));
         let queue = Mutex::new(due.iter_mut());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-        (0..threads).into_par_iter().for_each(|_| {
+        self.snapshots.resize_with(threads.max(self.snapshots.len()), SnapshotCache::default);
+        self.snapshots[..threads].par_iter_mut().for_each(|snapshots| {
             let mut reader =
-                TickReader::new(&self.runtime, &self.changes, &self.kinds, &self.shared.landmarks);
+                TickReader::new(&self.runtime, &self.changes, &self.kinds, &self.shared.landmarks, snapshots);
             for (link, session) in std::iter::from_fn(next) {
                 if !session.has_input()
                     && update_ticks + session.overdue_ticks(tick) < update_ticks_max
