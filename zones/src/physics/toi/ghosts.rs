@@ -21,6 +21,7 @@ const STILL_MM_S_MAX: f64 = 1000.0;
 /// Two bodies of which one waits behind the other, and the state of their contact before that.
 pub(super) struct WaitingPair {
     impact: Impact,
+    /// The follower is first.
     bodies: [usize; 2],
     state: PairState,
 }
@@ -54,6 +55,7 @@ impl ToiIsland<'_> {
         if !waits {
             return Deflected::new();
         }
+        self.release_followers(body);
         self.bodies[body].awaited_kg = ghost_kg;
         // It turns with the ghost too, or a corner would work its way in.
         let turn = Twist { spin_rad_s: ghost.trajectory.sweep_rad_s(&ghost.props.shape), ..Twist::default() };
@@ -101,6 +103,18 @@ impl ToiIsland<'_> {
         }
         let linear_m_s = self.path_against_m_s(&self.bodies[body].view, &self.bodies[first].view, time_s);
         self.travel_at(body, Twist { linear_m_s, spin_rad_s: 0.0 }, time_s)
+    }
+
+    /// Ends the waits behind a body that is about to travel with another ghost, so that its followers run into it again.
+    fn release_followers(&mut self, first: usize) {
+        let mut open = SmallVec::<[usize; 4]>::from_elem(first, 1);
+        while let Some(first) = open.pop() {
+            for pair in Vec::from_iter(self.waiting_pairs.extract_if(.., |it| it.bodies[1] == first)) {
+                self.set_pair_state(&pair.impact, pair.state);
+                self.bodies[pair.bodies[0]].awaited_kg = 0.0;
+                open.push(pair.bodies[0]);
+            }
+        }
     }
 
     /// Ends the wait of bodies that a stronger one pushes on, and of those that they wait with, which they must push in turn.
