@@ -4,6 +4,7 @@
 //! changes, and lets it be stepped from the tick at which it left to this node's.
 
 use glam::{I64Vec2, IVec2};
+use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, Motion, PlayerId};
 
 use super::catch_up::{Journey, Run, Trust, catch_up};
@@ -11,6 +12,7 @@ use super::held_parcel::HELD_TRIES_MAX;
 use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
+use super::turned_walls::BelievedWall;
 use super::update::BodyUpdate;
 use super::{Shard, ShardMut};
 use crate::base::{Error, Event, IdCounters, JointId, NodeId, is_to_come, require};
@@ -55,20 +57,31 @@ impl ShardMut<'_> {
 
     /// The same, for a parcel that may have waited at the closed border with its `sender`.
     pub fn arrive_from(&mut self, sender: NodeId, parcel: Parcel, map: &RegionMap) -> Result<Arrival, Error> {
-        let wait = self.shard().wait_of(&parcel, sender);
-        let arrival = match wait.filter(|it| it.from_tick < self.universe.tick()) {
-            Some(wait) => {
-                let arrival = self.take_in(parcel, |here, it| here.advance_held(it, (sender, wait), map))?;
-                // Neither the sender nor the next parcel can tell from their motion where they have been.
-                for &id in &arrival.bodies {
-                    self.universe.physics.note_unannounced(id, IVec2::ZERO);
-                }
-                self.restore_order(&arrival.bodies, false);
-                arrival
-            }
-            None => self.arrive(parcel)?,
-        };
-        Ok(Arrival { wait: wait.map(|it| (sender, it)), ..arrival })
+        let Some(wait) = self.shard().wait_of(&parcel, sender) else { return self.arrive(parcel) };
+        let (now, is_late) = (self.universe.tick(), wait.from_tick < self.universe.tick());
+        let starts = self.shard().race_starts(&parcel, sender, map);
+        let (our_walls, mut their_walls) = (self.shard().believed_walls(parcel.bodies()), Vec::new());
+        let arrival = self.take_in(parcel, |here, it| {
+            let parts = if is_late {
+                here.advance_held(it, (sender, wait), map)?
+            } else {
+                vec![here.advance(it, now)?]
+            };
+            their_walls.extend(parts.iter().map(CaughtUp::believed_walls));
+            Ok(parts)
+        })?;
+        let arrived = FxHashSet::from_iter(&arrival.bodies);
+        self.follow_turns(our_walls, |id| !arrived.contains(&id));
+        for (walls, bodies) in their_walls {
+            self.follow_turns(walls, |id| bodies.contains(&id));
+        }
+        if is_late {
+            // Neither the sender nor the next parcel can tell from their motion where they have been.
+            arrival.bodies.iter().for_each(|&id| self.universe.physics.note_unannounced(id, IVec2::ZERO));
+        }
+        self.restore_leaders(&starts, &arrival.bodies, map);
+        self.restore_order(&arrival.bodies, !is_late);
+        Ok(Arrival { wait: Some((sender, wait)), ..arrival })
     }
 
     fn take_in(
@@ -187,6 +200,12 @@ impl CaughtUp {
         // The zones are counted when that parcel is unpacked.
         (self.players, self.zones) = (Vec::new(), 0);
         Ok(parcel)
+    }
+
+    /// The walls among its ghosts, and the bodies that have gone by those.
+    fn believed_walls(&self) -> (Vec<BelievedWall>, FxHashSet<BodyId>) {
+        let walls = Shard::of(&self.scratch).believed_walls(self.scratch.ghosts());
+        (walls, self.scratch.bodies().map(|it| it.id()).collect())
     }
 
     fn survivors(&self) -> Migration {

@@ -29,20 +29,13 @@ const HEADING_S: f64 = 10.0;
 const SKEW_S: f64 = 0.25;
 /// At a low tick rate the lead is longer than that.
 const SKEW_TICKS_MIN: u64 = 4;
+/// A closure matters for this long after its end. One that began with it may end later for a node to which its bodies go.
+const RECENT_TICKS: u64 = 64;
 /// A body stops this many ticks short of what is in its way.
 pub(super) const STOPPING_TICKS: u64 = 2;
-/// Those that need further than this do not stop behind each other. A queue of them would soon reach out of the other node's
-/// sight, and be delayed.
-const STOPPING_MM_MAX: f64 = 64_000.0;
 
 pub(super) fn skew_ticks(rate: TickRate) -> u64 {
     ((SKEW_S / rate.period_s()) as u64).max(SKEW_TICKS_MIN)
-}
-
-/// Whether a body stops behind all others.
-pub(super) fn is_slow(body: &Body, rate: TickRate) -> bool {
-    body.motion().velocity_mm_s.as_dvec2().length() * STOPPING_TICKS as f64 * rate.period_s()
-        <= STOPPING_MM_MAX
 }
 
 /// The point that is `distance_m` ahead of a body, or less if it is slow.
@@ -74,8 +67,8 @@ fn within_universe(point_mm: I64Vec2) -> I64Vec2 {
 
 /// Where a body will be in so many ticks, or has been, if it coasts.
 fn coasted_mm(body: &Body, ticks: i64, rate: TickRate) -> I64Vec2 {
-    let way_m = body.motion().velocity_mm_s.as_dvec2() * (ticks as f64 * rate.period_s() / 1e3);
-    within_universe(body.position_mm().saturating_add(nearest_mm(way_m)))
+    let [from, to] = [ticks.min(0), ticks.max(0)].map(i64::unsigned_abs);
+    within_universe(body.motion().coasted(from, to, rate).position_mm)
 }
 
 /// Where a body's centre will enter a region, if it is heading there. One that is about to touch it is, however slow.
@@ -116,7 +109,7 @@ impl Shard<'_> {
         })
     }
 
-    /// Where a body is, or waits.
+    /// Where a body is, or else the start of its reserved way.
     pub(super) fn place_mm(self, id: BodyId) -> Option<I64Vec2> {
         let reserved = self.universe.shard.reservations.get(id).filter(|_| !self.universe.holds(id));
         reserved.map(|it| it.ends_mm[0]).or_else(|| Some(self.universe.body(id)?.position_mm()))
@@ -155,8 +148,7 @@ impl Shard<'_> {
         let there = advanced.as_ref().map_or(self, |it| Shard::of(&it.scratch));
         let place = |(id, start_mm, is_heard)| {
             let (mut place, body) = there.reservation(id, node).zip(there.universe.body(id))?;
-            let first_mm = if is_slow(&body, rate) { start_mm } else { body.position_mm() };
-            place.ends_mm = [first_mm, coasted_mm(&body, skew_ticks(rate) as i64, rate)];
+            place.ends_mm = [start_mm, coasted_mm(&body, skew_ticks(rate) as i64, rate)];
             Some((place, is_heard))
         };
         starts.into_iter().filter_map(place).collect()
@@ -175,12 +167,10 @@ impl ShardMut<'_> {
         map: &RegionMap,
     ) {
         let (now, rate) = (self.universe.tick(), self.universe.settings().tick_rate);
-        let places: Vec<_> = sent.into_iter().flat_map(|it| self.shard().places_of(it, node)).collect();
+        let places = sent.into_iter().flat_map(|it| self.shard().places_of(it, node));
+        let (heard, unheard): (Vec<_>, Vec<_>) = places.partition(|&(_, is_heard)| is_heard);
         self.universe.shard.reservations.close(node, now);
-        self.universe
-            .shard
-            .reservations
-            .extend(places.iter().filter(|(_, is_heard)| !is_heard).map(|it| it.0));
+        self.universe.shard.reservations.extend(unheard.into_iter().map(|it| it.0));
         let way = |(id, ghost): (_, Ghost)| {
             let (body, skew_ticks) = (self.universe.body(id)?, skew_ticks(rate) as i64);
             let unheard_ticks = now.saturating_sub(their_tick.max(ghost.heard_tick)) as i64;
@@ -188,10 +178,8 @@ impl ShardMut<'_> {
         };
         let ghosts: Vec<_> = self.shard().ghosts_of(node).into_iter().filter_map(way).collect();
         self.orphan(node, ghosts, map);
-        let reservations = &mut self.universe.shard.reservations;
-        let rest =
-            Vec::from_iter(places.into_iter().map(|it| it.0).filter(|it| !reservations.has(it.body.id)));
-        reservations.extend(rest);
+        // Word of a stray is newer than its parcel.
+        self.universe.shard.reservations.add_missing(heard.into_iter().map(|it| it.0));
     }
 
     /// Opens it again, once nothing is on its way across. That ends its reservations.
@@ -213,11 +201,10 @@ impl ShardMut<'_> {
     /// Call it before each step. It says whether a closure has just ceased to matter.
     pub fn mind_closures(&mut self) -> bool {
         let (now, reservations) = (self.universe.tick(), &self.universe.shard.reservations);
-        let (is_any_closed, has_one_passed) =
-            (reservations.is_any_closed(), reservations.has_one_passed(now));
-        if is_any_closed {
+        let has_one_passed = reservations.open_ticks(now).any(|it| it == RECENT_TICKS);
+        if reservations.is_any_closed() {
             self.shelter_contents();
-        } else if !reservations.is_any_recent(now) {
+        } else if reservations.open_ticks(now).all(|it| it >= RECENT_TICKS) {
             self.universe.shard.swept_from_mm.clear();
         }
         has_one_passed
@@ -235,9 +222,9 @@ impl ShardMut<'_> {
         let of_stray = |(id, ends_mm): (_, [I64Vec2; 2])| {
             let it = Reservation { ends_mm, ..self.shard().reservation(id, node)? };
             let is_stray = !ends_mm.iter().all(|&end_mm| map.region(node).grown(-it.radius_mm).has(end_mm));
-            (is_stray && !self.universe.shard.reservations.has(id)).then_some(it)
+            is_stray.then_some(it)
         };
         let new: Vec<_> = ghosts.into_iter().filter_map(of_stray).collect();
-        self.universe.shard.reservations.extend(new);
+        self.universe.shard.reservations.add_missing(new);
     }
 }

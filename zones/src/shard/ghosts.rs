@@ -55,12 +55,15 @@ impl ShardMut<'_> {
         map: &RegionMap,
     ) -> Result<(), Error> {
         let mut outcome = Ok(());
+        let unheard = update.bodies.iter().map(|it| it.id).take_while(|_| self.shard().is_closed_to(node));
+        let walls = self.shard().believed_walls(unheard);
         for body in &update.bodies {
             if self.shard().is_current(body.id, update.tick) {
                 self.reserve_if_steered(node, body, update.tick);
                 outcome = outcome.and(self.put_body(body, update.tick, Some(node)));
             }
         }
+        self.follow_turns(walls, |_| true);
         for &id in &update.dropped {
             if self.shard().is_current(id, update.tick) {
                 self.drop_ghost(id);

@@ -15,7 +15,7 @@ use crate::state::Command;
 use crate::universe::Universe;
 
 /// A wall and its ghost that are closer than this differ only by rounding.
-const SAME_PLACE_M: f64 = 0.005;
+pub(super) const SAME_PLACE_M: f64 = 0.005;
 
 /// Where a late body has first met a ghost.
 pub(super) struct Landing {

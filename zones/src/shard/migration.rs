@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use stigma_protocol::{BodyId, PlayerId};
 
 use super::Shard;
+use super::closed_border::STOPPING_TICKS;
 use super::colocation::Colocation;
 use super::encounters::{Traveller, meetings};
 use super::exporter::{GhostExporter, SETTLING_S};
@@ -52,6 +53,15 @@ struct Destination {
     node: NodeId,
     /// The ghost that they go to meet, if they may follow it beyond its node's margin.
     followed: Option<BodyId>,
+}
+
+/// Why a body does not go with its group.
+#[derive(Clone, Copy, PartialEq)]
+enum Stay {
+    /// It would be astray there.
+    ForMargin,
+    /// It is about to meet one that stays.
+    ForMeeting,
 }
 
 impl GhostExporter {
@@ -145,12 +155,24 @@ impl GhostExporter {
                 let destination = self.destination(universe, &group, &parts, &encounters, &waiting);
                 (destination, self.may_stray_here(universe, &parts))
             });
+            let stayers = usual
+                .and_then(|it| it.0)
+                .map(|to| self.stayers(universe, &parts, &encounters, to))
+                .unwrap_or_default();
             let mut receivers = NodeSet::default();
             for part in parts {
                 let queue = part.iter().find_map(|id| stopped.get(id).copied());
                 let to = queue.or_else(|| {
                     let (destination, may_stray) = usual?;
-                    self.destination_of_part(universe, &part, &encounters, destination, may_stray)
+                    let is_waiting = || part.iter().any(|id| waiting.contains_key(id));
+                    let goes_along =
+                        stayers.get(&part[0]).is_none_or(|&it| it == Stay::ForMeeting && is_waiting());
+                    self.destination_of_part(
+                        universe,
+                        &part,
+                        destination.filter(|_| goes_along).map(|it| it.node),
+                        may_stray,
+                    )
                 });
                 if let Some(to) = to.filter(|&to| open.has(to)) {
                     let migration = migrations.entry(to).or_insert(Migration { to, ..Migration::default() });
@@ -264,33 +286,59 @@ impl GhostExporter {
         !self.borders.map.has(self.borders.node) || parts.iter().any(is_reason)
     }
 
-    /// Where bodies that are tied together go, which may be apart from the rest of their group.
+    /// The bodies of a group that do not go `to` where the rest do.
+    fn stayers(
+        &self,
+        universe: &Universe,
+        parts: &[Vec<BodyId>],
+        encounters: &Encounters,
+        to: Destination,
+    ) -> FxHashMap<BodyId, Stay> {
+        let borders = &self.borders;
+        let would_be_astray = |part: &&Vec<BodyId>| {
+            let lead = Shard::of(universe).lead_of(part);
+            let place = borders.whereabouts(universe, lead.id());
+            // Others count on finding a wall where its node knows it to be, so it strays only for a meeting of its own.
+            let is_wall =
+                lead.mobility() != Mobility::Dynamic || place.hysteresis_mm > borders.map.margin_mm();
+            let meets =
+                |ghost| part.iter().filter_map(|id| encounters.get(id)).flatten().any(|&it| it == ghost);
+            let may_stray = to.followed.is_some_and(|ghost| !is_wall || meets(ghost));
+            borders.map.has(borders.node) && !may_stray && borders.is_astray(to.node, &place)
+        };
+        let astray = parts.iter().filter(would_be_astray).flatten();
+        let mut stayers: FxHashMap<_, _> = astray.map(|&id| (id, Stay::ForMargin)).collect();
+        if stayers.is_empty() || parts.len() == 1 {
+            return stayers;
+        }
+        let mut soon = Colocation::default();
+        let travellers = Traveller::all(universe, parts.concat(), STOPPING_TICKS);
+        meetings(universe, &travellers, STOPPING_TICKS).into_iter().for_each(|pair| soon.link(pair));
+        parts.iter().flat_map(|it| it.windows(2)).for_each(|it| soon.link(BodyPair::of(it[0], it[1])));
+        for id in soon.parts(universe, &Vec::from_iter(stayers.keys().copied())).into_iter().flatten() {
+            stayers.entry(id).or_insert(Stay::ForMeeting);
+        }
+        stayers
+    }
+
+    /// Where bodies that are tied together go. That is `with_group`, unless they must go home.
     fn destination_of_part(
         &self,
         universe: &Universe,
         part: &[BodyId],
-        encounters: &Encounters,
-        of_group: Option<Destination>,
+        with_group: Option<NodeId>,
         may_stray_here: bool,
     ) -> Option<NodeId> {
-        let (borders, lead) = (&self.borders, Shard::of(universe).lead_of(part));
-        let (id, is_fixed, lead) =
-            (lead.id(), lead.mobility() != Mobility::Dynamic, borders.whereabouts(universe, lead.id()));
-        let is_wall = is_fixed || lead.hysteresis_mm > borders.map.margin_mm();
+        let (borders, id) = (&self.borders, Shard::of(universe).lead_of(part).id());
+        let lead = borders.whereabouts(universe, id);
         let [home, next_home] = [lead.now_mm, lead.place_mm()].map(|it| borders.map.owner(it));
         let is_out = !borders.map.has(borders.node)
             || !borders.map.region(borders.node).grown(HYSTERESIS_MM).has(lead.now_mm);
         if self.is_shut_out_of(universe, id, home) && is_out && next_home != borders.node {
             return Some(home);
         }
-        // Others count on finding a wall where its node knows it to be, so it strays only for a meeting of its own.
-        let meets = |ghost| part.iter().filter_map(|id| encounters.get(id)).flatten().any(|&it| it == ghost);
-        let may_stray = |it: &Destination| it.followed.is_some_and(|ghost| !is_wall || meets(ghost));
-        let with_group = of_group.filter(|it| {
-            !borders.map.has(borders.node) || may_stray(it) || !borders.is_astray(it.node, &lead)
-        });
         let is_lost = !may_stray_here && borders.is_astray(borders.node, &lead);
-        with_group.map(|it| it.node).or(is_lost.then_some(next_home))
+        with_group.or(is_lost.then_some(next_home))
     }
 
     /// The migration of these bodies of ours, with all that must go with them.

@@ -2,13 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use stigma_protocol::{BodyId, offset_m};
+use stigma_protocol::BodyId;
 
 use super::Shard;
-use super::closed_border::{STOPPING_TICKS, entry_mm, heading_mm, is_slow, runs_into};
+use super::closed_border::{STOPPING_TICKS, entry_mm, heading_mm, runs_into};
 use super::encounters::{Foresight, Traveller, foresee};
 use super::exporter::GhostExporter;
 use super::forecast::Forecast;
+use super::map::RegionMap;
 use super::parcel::Wait;
 use crate::base::NodeId;
 use crate::physics::body::Queuer;
@@ -31,7 +32,6 @@ struct Mover {
     /// Nothing, for a kinematic body. That leaves only for the sake of its contents.
     body: Option<Queuer>,
     path: Forecast,
-    is_slow: bool,
     /// How far from that path impacts may throw it.
     throw_mm: i64,
     /// Whether it may be inside another, which then decides when both have reached the border.
@@ -50,13 +50,11 @@ impl Mover {
         let travellers = Traveller::all(universe, ids, STOPPING_TICKS);
         let Foresight { pairs, throws_mm } = foresee(universe, &travellers, STOPPING_TICKS);
         let mover = |(&Traveller { id, path, .. }, throw_mm): (&Traveller, i64)| {
-            let (body, is_slow) =
-                (shard.queuer(id), is_slow(&universe.body(id)?, universe.settings().tick_rate));
+            let body = shard.queuer(id);
             (universe.holds(id) && (body.is_some() || containers.contains(&id))).then(|| Self {
                 id,
                 body,
                 path,
-                is_slow,
                 throw_mm,
                 is_contained: false,
                 partners: SmallVec::new(),
@@ -81,25 +79,14 @@ impl Mover {
         self.path.grown(self.throw_mm)
     }
 
-    /// Whether both are too fast to queue, and go the same way. The ghost of a fast one is soon out of sight.
-    fn races_after(&self, universe: &Universe, other: BodyId) -> bool {
-        let way_m = offset_m(self.path.ends_mm[1], self.path.ends_mm[0]);
-        let is_leading = |it: Body| {
-            !is_slow(&it, universe.settings().tick_rate)
-                && it.motion().velocity_mm_s.as_dvec2().dot(way_m) > 0.0
-        };
-        !self.is_slow && universe.body(other).is_none_or(is_leading)
-    }
-
-    fn must_stop_for(&self, universe: &Universe, place: &Reservation) -> bool {
-        let Some(body) = self.body.filter(|_| !self.races_after(universe, place.body.id)) else {
-            return false;
-        };
+    fn must_stop_for(&self, universe: &Universe, place: &Reservation, map: &RegionMap) -> bool {
+        let Some(body) = self.body else { return false };
         // What lies on a reserved way, or is thrown there, is in the way wherever it is heading.
         let is_in_way = (self.throw_mm > 0 || place.ends_mm[0] != place.ends_mm[1])
             && body.queues_with(&place.body)
             && self.reach().touches(place);
-        is_in_way || runs_into(&body, &self.path, place)
+        (is_in_way || runs_into(&body, &self.path, place))
+            && !Shard::of(universe).races_past(self.id, place, map)
     }
 }
 
@@ -117,11 +104,11 @@ impl GhostExporter {
     fn find_stopped(&self, universe: &Universe, all: &[Option<Mover>]) -> FxHashMap<BodyId, NodeId> {
         let (reservations, mut stopped) = (&universe.shard.reservations, FxHashMap::default());
         let movers = || all.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)));
-        let mut open = Vec::new();
+        let (map, mut open) = (&self.borders.map, Vec::new());
         for (at, mover) in movers() {
             let mut nodes = SmallVec::<[NodeId; 4]>::new();
             reservations.search(&mover.reach().swept(), &mut |it| {
-                nodes.extend(mover.must_stop_for(universe, it).then_some(it.node))
+                nodes.extend(mover.must_stop_for(universe, it, map).then_some(it.node))
             });
             let node = nodes.into_iter().min().or_else(|| self.closed_ahead(universe, mover));
             let node = node.or_else(|| self.overrun_node(universe, mover.id));
@@ -139,12 +126,13 @@ impl GhostExporter {
             };
             stopped.insert(mover.id, node);
             open.extend(mover.partners.iter().map(|&other| (other, node)));
-            let Some(place) = Shard::of(universe).place_in_queue(mover.id, node, &self.borders.map) else {
+            let Some(place) = Shard::of(universe).place_in_queue(mover.id, node, map) else {
                 continue;
             };
             let bounds = place.bounds();
             tree.search(&|it| !it.is_apart(&bounds), &mut |other| {
-                let is_new = |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(universe, &place);
+                let is_new =
+                    |it: &Mover| !stopped.contains_key(&it.id) && it.must_stop_for(universe, &place, map);
                 open.extend(all[other].as_ref().is_some_and(is_new).then_some((other, node)))
             });
         }

@@ -21,7 +21,7 @@ use crate::state::Command;
 use crate::universe::Body;
 
 /// One shove of a body, and of all that this pushes on.
-struct Shove {
+pub(super) struct Shove {
     heading: DVec2,
     distances_mm: BTreeMap<BodyId, i64>,
     /// By how much all must go less far, since one meets what cannot move.
@@ -77,7 +77,9 @@ impl ShardMut<'_> {
     /// one may since have pushed another back over its key.
     pub(super) fn restore_order(&mut self, arrived: &[BodyId], are_in_order: bool) {
         let status = &self.universe.shard;
-        if status.swept_from_mm.is_empty() || !status.reservations.is_any_unsettled(self.universe.tick()) {
+        if status.swept_from_mm.is_empty()
+            || status.reservations.open_ticks(self.universe.tick()).all(|it| it > 0)
+        {
             return;
         }
         let place = |&id: &BodyId| {
@@ -100,17 +102,22 @@ impl ShardMut<'_> {
                 {
                     continue;
                 }
-                let distance_mm = self.shard().distance_to_lead_mm([other, id], heading).unwrap_or(0);
-                let shove = self.shard().plan_shove(other, heading, distance_mm, &walls);
-                let lacking_mm = shove.lacking_mm;
+                let shove = self.shard().plan_lead([other, id], heading, &walls);
                 for id in shove.distances_mm.keys().copied() {
                     let key_mm = self.shard().key_mm(id);
                     self.universe.shard.swept_from_mm.insert(id, key_mm);
                 }
-                moved.extend(self.shove(shove));
-                moved.extend(self.shove(self.shard().plan_shove(id, -heading, lacking_mm, &[])));
+                moved.extend(self.shove_apart(shove, id));
             }
         }
+    }
+
+    /// Makes a shove, and moves `rear` back by what that lacks. Returns the bodies that it has moved.
+    pub(super) fn shove_apart(&mut self, shove: Shove, rear: BodyId) -> Vec<BodyId> {
+        let (back, lacking_mm) = (-shove.heading, shove.lacking_mm);
+        let mut moved = self.shove(shove);
+        moved.extend(self.shove(self.shard().plan_shove(rear, back, lacking_mm, &[])));
+        moved
     }
 
     /// Returns the bodies that it has moved.
@@ -199,6 +206,11 @@ impl Shard<'_> {
             }
         }
         overtaken
+    }
+
+    /// The shove that takes the first of two bodies to just ahead of the second, through those that it has `passed`.
+    pub(super) fn plan_lead(self, pair: [BodyId; 2], heading: DVec2, passed: &[BodyId]) -> Shove {
+        self.plan_shove(pair[0], heading, self.distance_to_lead_mm(pair, heading).unwrap_or(0), passed)
     }
 
     /// How far the first of two bodies must go to be just ahead of the second. It is found by bringing it back from well ahead.

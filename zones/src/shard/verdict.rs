@@ -10,7 +10,7 @@ use super::containers::is_within;
 use super::forecast::Forecast;
 use super::held_parcel::HeldParcel;
 use super::hold::is_behind;
-use super::kinematics::{kinematic_ghosts, paddle_ghosts};
+use super::kinematics::{is_paddle, kinematic_ghosts};
 use super::ways::Ways;
 use super::{Shard, ShardMut};
 use crate::universe::{Body, Universe};
@@ -28,9 +28,11 @@ impl HeldParcel<'_> {
     pub(super) fn judge(&self, caught_up: &CaughtUp, mut driven: Vec<BodyId>) -> Verdict {
         let (here, held, met) = (self.hold.here, &self.held.scratch, &caught_up.scratch);
         let (mut blocked, mut swept) = (Vec::new(), Vec::new());
-        let (paddles, hollow_ghosts) = (paddle_ghosts(met), Shard::of(held).hollow_ghosts());
+        let (kinematics, hollow_ghosts) =
+            (Vec::from_iter(kinematic_ghosts(met)), Shard::of(held).hollow_ghosts());
+        let paddles = Vec::from_iter(kinematics.iter().filter(|it| is_paddle(it)));
         let walls =
-            Vec::from_iter(kinematic_ghosts(met).filter(|it| !here.universe.shard.reservations.has(it.id())));
+            Vec::from_iter(kinematics.iter().filter(|it| !here.universe.shard.reservations.has(it.id())));
         for start in held.bodies() {
             let (id, end) = (start.id(), met.body(start.id()));
             let clearance =
@@ -88,16 +90,13 @@ impl HeldParcel<'_> {
         let held = &self.held.scratch;
         let queuers = self.leaders.iter().filter(|&&id| Shard::of(held).queuer(id).is_some());
         let starts = Vec::from_iter(queuers.filter_map(|&id| held.body(id)));
-        let is_forced = |id: &BodyId| driven.contains(id) && self.clearance(*id, scratch) != Clearance::Free;
-        let forced = starts.iter().map(|it| it.id()).filter(is_forced).collect();
-        let must_retreat = |it: &&Body| {
-            swept.contains(&it.id())
-                && matches!(
-                    self.clearance(it.id(), scratch),
-                    Clearance::Share(_) | Clearance::Swept { is_blocked: true }
-                )
-        };
-        retreats_mm.extend(starts.iter().filter(must_retreat).map(|it| (it.id(), it.position_mm())));
+        let mut forced = Vec::new();
+        for start in starts.iter().filter(|it| driven.contains(&it.id())) {
+            let (id, clearance) = (start.id(), self.clearance(start.id(), scratch));
+            let is_blocked = matches!(clearance, Clearance::Share(_) | Clearance::Swept { is_blocked: true });
+            forced.extend((clearance != Clearance::Free).then_some(id));
+            retreats_mm.extend((is_blocked && swept.contains(&id)).then(|| (id, start.position_mm())));
+        }
         let mut scratch = ShardMut::of(scratch);
         if !driven.is_empty() {
             scratch.note_swept(self.hold.here, &starts, forced);

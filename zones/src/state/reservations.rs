@@ -13,8 +13,6 @@ use crate::base::{Error, NodeId, check_position, require};
 use crate::physics::body::Queuer;
 use crate::physics::broadphase::{Aabb, Bvh, SweptAabb};
 
-/// A closure is recent for this long after its end. One that began with it may end later for a node to which its bodies go.
-const RECENT_TICKS: u64 = 64;
 /// The index is built again when it lacks this many, and as many as the square root of all.
 const UNINDEXED_MAX: usize = 64;
 
@@ -23,7 +21,7 @@ const UNINDEXED_MAX: usize = 64;
 pub(crate) struct Reservation {
     pub body: Queuer,
     pub node: NodeId,
-    /// Where it is, and the other end of the way on which `node` may have it.
+    /// The ends of the way on which `node` may have it, the earlier first.
     pub ends_mm: [I64Vec2; 2],
     pub radius_mm: i64,
     /// When it was made.
@@ -51,13 +49,6 @@ pub(crate) struct Closure {
     pub until_tick: Option<u64>,
 }
 
-impl Closure {
-    /// When it ceases to be recent.
-    fn past_tick(&self) -> u64 {
-        self.until_tick.map_or(u64::MAX, |tick| tick.saturating_add(RECENT_TICKS))
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Reservations {
     closures: BTreeMap<NodeId, Closure>,
@@ -81,18 +72,9 @@ impl Reservations {
         self.closed_tick(node).is_some()
     }
 
-    /// Whether a border is closed, or has opened in this tick.
-    pub(crate) fn is_any_unsettled(&self, now: u64) -> bool {
-        self.closures.values().any(|it| it.until_tick.is_none_or(|tick| tick == now))
-    }
-
-    pub(crate) fn is_any_recent(&self, now: u64) -> bool {
-        self.closures.values().any(|it| now < it.past_tick())
-    }
-
-    /// Whether a closure ceases to be recent in this very tick.
-    pub(crate) fn has_one_passed(&self, now: u64) -> bool {
-        self.closures.values().any(|it| it.past_tick() == now)
+    /// For how long each border that has ever closed has been open again. That is 0 for one that is closed.
+    pub(crate) fn open_ticks(&self, now: u64) -> impl Iterator<Item = u64> {
+        self.closures.values().map(move |it| it.until_tick.map_or(0, |tick| now.saturating_sub(tick)))
     }
 
     pub(crate) fn is_any_closed(&self) -> bool {
@@ -133,6 +115,11 @@ impl Reservations {
         if self.unindexed.len() >= UNINDEXED_MAX.max(self.all.len().isqrt()) {
             self.reindex();
         }
+    }
+
+    /// Adds those whose bodies have none.
+    pub(crate) fn add_missing(&mut self, new: impl IntoIterator<Item = Reservation>) {
+        self.extend(Vec::from_iter(new.into_iter().filter(|it| !self.has(it.body.id))));
     }
 
     pub(crate) fn end(&mut self, id: BodyId) {

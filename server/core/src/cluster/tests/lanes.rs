@@ -80,7 +80,7 @@ fn every_shot_vanishes_on_its_target_as_a_failure_begins() {
 }
 
 #[test]
-fn shots_that_are_too_fast_to_queue_vanish_on_their_targets_too() {
+fn faster_shots_vanish_on_their_targets_too() {
     for_each_seed_and(&[15, 59, 119], 8, |seed| check_shots(&run(seed, 1, shooting_range::<1000>)));
 }
 
@@ -204,6 +204,32 @@ fn pile_up<const N: usize>(random: &mut Pcg64, y_m: i32) -> [String; N] {
 #[test]
 fn balls_that_pile_up_keep_their_order_on_any_machine() {
     for_each_seed_and(&[5, 8, 17, 31, 55, 199, 355], 4, |seed| run_on_any_machine(seed, pile_up));
+}
+
+/// Balls that are so fast that they change nodes far ahead of the border, and that catch up with each other near it.
+fn chase(random: &mut Pcg64, y_m: i32) -> [String; LANE_BODIES] {
+    let (side, time_s) = (f64::from(side(random)), random.random_range(2.0..6.0));
+    let (middle_m, restitution) = (
+        random.random_range(-1.0..1.0) * [50.0, 500.0, 3000.0][random.random_range(0..3)],
+        [0.0, 0.5, 1.0][random.random_range(0..3)],
+    );
+    let spread_m_s = [20.0, 300.0, 1500.0][random.random_range(0..3)];
+    let mut speeds_m_s = [0; LANE_BODIES].map(|_| side * (700.0 + random.random_range(0.0..spread_m_s)));
+    speeds_m_s.sort_by(|one: &f64, other| other.total_cmp(one));
+    std::array::from_fn(|at| {
+        let (x_m, x_m_s) = (middle_m + 10.0 * at as f64 - speeds_m_s[at] * time_s, speeds_m_s[at]);
+        let mass_kg = [1, 5, 50][random.random_range(0..3)];
+        format!(
+            "{{ shape.circle = 1, mass = {mass_kg}, locks = ['y'], restitution = {restitution}, position = [{x_m}, {y_m}], velocity = [{x_m_s}, 0] }}"
+        )
+    })
+}
+
+#[test]
+fn fast_bodies_that_chase_each_other_keep_their_order() {
+    for_each_seed_and(&[15, 16, 39, 43, 59, 139, 171, 183, 290, 371, 410, 493], 8, |seed| {
+        check_lanes::<LANE_BODIES>(&run(seed, LANE_BODIES, chase))
+    });
 }
 
 /// A heavy or kinematic wedge or crate, two balls that fly with it, and a block by the border that it knocks aside.

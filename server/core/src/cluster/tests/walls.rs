@@ -188,33 +188,51 @@ fn a_shot_stays_between_two_loose_walls_on_either_side_of_the_border() {
     });
 }
 
+/// A paddle that spins in a round pen, with a ball on each side of it.
+fn paddle_in_a_pen(random: &mut Pcg64) -> Vec<String> {
+    let x_m = f64::from(side(random)) * [0.5, 4.0, 9.0][random.random_range(0..3)];
+    let spin_rad_s = f64::from(side(random)) * [0.3, 1.0, 2.5][random.random_range(0..3)];
+    let plank = |at: u32| {
+        let angle_rad = f64::from(at) * std::f64::consts::TAU / 16.0;
+        let DVec2 { x, y } = 15.0 * DVec2::from_angle(angle_rad);
+        format!("{{ shape.box = [0.4, 6.2], position = [{x:.3}, {y:.3}], angle = {angle_rad} }}")
+    };
+    let planks = Vec::from_iter((0..16).map(plank)).join(",");
+    let place = format!("restitution = 0.3, position = [{x_m}, -5000]");
+    let paddle = format!("{{ shape.box = [34, 0.4], motion = 'kinematic', spin = {spin_rad_s}, {place} }}");
+    let pen = format!("{{ shape.parts = [{planks}], motion = 'static', {place} }}");
+    let [north, south] = [-4994, -5006].map(|y_m| {
+        let [x_m, x_m_s, y_m_s] = [x_m, 0.0, 0.0].map(|it| it + f64::from(random.random_range(-6..6)));
+        format!("{{ shape.circle = 0.8, mass = 2, restitution = 0.3, position = [{x_m}, {y_m}], velocity = [{x_m_s}, {y_m_s}] }}")
+    });
+    vec![paddle, north, south, pen]
+}
+
+fn check_pen(cluster: &Cluster) -> u64 {
+    for (id, place_m) in cluster.places_m().into_iter().filter(|it| it.0 < BodyId(4)) {
+        let is_on_its_side = (place_m.y > 0.0) == (id == BodyId(2));
+        assert!(is_on_its_side && place_m.length() < 15.3, "{id} has tunnelled to {place_m}");
+    }
+    0
+}
+
 #[test]
 fn balls_stay_on_their_sides_of_a_paddle_that_spins_in_a_round_pen() {
-    for_each_seed(36, |seed| {
-        let cluster = run(seed, |random, _| {
-            let x_m = f64::from(side(random)) * [0.5, 4.0, 9.0][random.random_range(0..3)];
-            let spin_rad_s = f64::from(side(random)) * [0.3, 1.0, 2.5][random.random_range(0..3)];
-            let plank = |at: u32| {
-                let angle_rad = f64::from(at) * std::f64::consts::TAU / 16.0;
-                let DVec2 { x, y } = 15.0 * DVec2::from_angle(angle_rad);
-                format!("{{ shape.box = [0.4, 6.2], position = [{x:.3}, {y:.3}], angle = {angle_rad} }}")
-            };
-            let planks = Vec::from_iter((0..16).map(plank)).join(",");
-            let place = format!("restitution = 0.3, position = [{x_m}, -5000]");
-            let paddle =
-                format!("{{ shape.box = [34, 0.4], motion = 'kinematic', spin = {spin_rad_s}, {place} }}");
-            let pen = format!("{{ shape.parts = [{planks}], motion = 'static', {place} }}");
-            let [north, south] = [-4994, -5006].map(|y_m| {
-                let [x_m, x_m_s, y_m_s] = [x_m, 0.0, 0.0].map(|it| it + f64::from(random.random_range(-6..6)));
-                format!("{{ shape.circle = 0.8, mass = 2, restitution = 0.3, position = [{x_m}, {y_m}], velocity = [{x_m_s}, {y_m_s}] }}")
-            });
-            vec![paddle, north, south, pen]
-        });
-        for (id, place_m) in cluster.places_m().into_iter().filter(|it| it.0 < BodyId(4)) {
-            let is_on_its_side = (place_m.y > 0.0) == (id == BodyId(2));
-            assert!(is_on_its_side && place_m.length() < 15.3, "{id} has tunnelled to {place_m}");
-        }
-        0
+    for_each_seed(36, |seed| check_pen(&run(seed, |random, _| paddle_in_a_pen(random))));
+}
+
+#[test]
+fn balls_stay_on_their_sides_of_a_paddle_whose_spin_the_game_changes() {
+    for_each_seed_and(&[46, 54, 228, 661], 36, |seed| {
+        check_pen(&run(seed, |random, _| {
+            let mut scene = paddle_in_a_pen(random);
+            // It stops for a while, since its balls can leave without it only then.
+            let [stop_tick, start_tick] = [random.random_range(1..100), random.random_range(100..200)];
+            for (tick, spin_rad_s) in [(stop_tick, 0), (start_tick, random.random_range(-2..=2))] {
+                scene.push(format!("{{ tick = {tick}, body = '#1', spin = {spin_rad_s} }}"));
+            }
+            scene
+        }))
     });
 }
 
