@@ -158,6 +158,7 @@ impl Tracked {
         }
     }
 
+    /// Loads a word from each of its cache lines that a judgement reads.
     pub(super) fn prefetch(&self) {
         for Sample { tick, course, .. } in [&self.confirmed, &self.newest, &self.judged] {
             std::hint::black_box((*tick, course.fall.is_some(), course.motion.position_mm.x));

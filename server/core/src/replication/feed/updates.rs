@@ -180,7 +180,7 @@ impl Updates {
             let gap_m =
                 if is_own { 0.0 } else { (viewer.distance_m(position_mm) - tracked.radius_m).max(0.0) };
             let gap_m = gap_m.min(tracked.satellite_gap_m);
-            // Most bodies are aboard nothing, and their appearances are not in the cache.
+            // Most bodies are aboard nothing, and their appearances are not in the CPU's cache.
             let carrier = if head.is_carried { tracked.appearance.carrier } else { None };
             if carrier != observed.carrier() {
                 // Its motion is now in other coordinates than the client's copy.

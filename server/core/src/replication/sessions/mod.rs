@@ -325,6 +325,8 @@ impl Sessions {
         }
         Changes::of(universe).each_moved(|body| self.changes.note_moved(body, tick));
         Changes::of(universe).altered().for_each(|body| self.changes.note_altered(body, tick));
+        // A ghost may come back changed, under an id of which there is still a snapshot.
+        Changes::of(universe).appeared().for_each(|body| self.changes.note_altered(body, tick));
         let mut has_node_changed = false;
         for holder in changed {
             match holder {

@@ -3,6 +3,7 @@
 mod delivery;
 mod falling;
 mod game;
+mod ghosts;
 mod motion;
 mod seats;
 mod secrets;

@@ -1,13 +1,10 @@
 //! What a client must not see.
 
+use stigma_protocol::I64Vec2;
 use stigma_protocol::wire::Centre;
-use stigma_protocol::{Component, I64Vec2, Shape};
-use stigma_zones::shard::{GhostExporter, NodeSet, Region, RegionMap, ShardMut};
-use stigma_zones::{Audience, BodySpec, Registry, Settings};
 
 use super::game::{Cloak, Radar};
 use super::*;
-use crate::cluster::{ClusterInput, ClusterMap, ShardHost};
 use crate::players::{ViewPolicy, player_id};
 
 const BASE: BodyId = BodyId(3);
@@ -86,55 +83,4 @@ fn a_client_is_shown_no_more_than_16_swarms_of_16_384_bodies_in_all() {
     };
     assert_eq!(counts_of(17, 20), [20; 16]);
     assert_eq!(counts_of(16, 1100), [&[1100; 14][..], &[984]].concat());
-}
-
-#[test]
-fn a_ghost_with_a_component_that_cannot_be_read_is_hidden_also_after_a_save() {
-    #[derive(Clone, serde::Serialize, serde::Deserialize)]
-    struct NewCloak;
-
-    impl Component for NewCloak {
-        const NAME: &str = "cloak";
-        const VERSION: u32 = 2;
-    }
-
-    let [west, east] = [NodeId(0), NodeId(1)];
-    let regions = vec![
-        Region { hi_mm: I64Vec2::new(0, i64::MAX), ..Region::ALL },
-        Region { lo_mm: I64Vec2::new(0, i64::MIN), ..Region::ALL },
-    ];
-    let map = RegionMap::new(regions, 2 * KM).unwrap();
-    let registry = Registry::new().add::<NewCloak>(Audience::Nobody).clone();
-    let mut theirs = Universe::with_registry(Settings::default(), registry).unwrap();
-    ShardMut::of(&mut theirs).keep_region(&map, east, |_, _| None);
-    let [cloaked, plain] = [1, 2].map(|x| {
-        let mut spec = BodySpec::new(Shape::circle(1000));
-        spec.position_mm.x = x * 100_000;
-        theirs.spawn(spec).unwrap()
-    });
-    theirs.insert(cloaked, NewCloak).unwrap();
-    let mut frontier = GhostExporter::new(&mut theirs, map.clone(), 8);
-
-    let mut rig = Rig::new("[player]\nshape.circle = 1\nposition = [-100, 0]", Limits::default());
-    let cluster_map =
-        ClusterMap::fixed(map, ["west", "east"].map(|name| (name.to_owned(), "a:1".to_owned())));
-    rig.sessions.runtime.apply_cluster(ClusterInput::Map(west, cluster_map.into())).unwrap();
-    rig.join();
-    let mut sees = |rig: &mut Rig, theirs: &mut Universe| {
-        for _ in 0..64 {
-            rig.run(1);
-            theirs.step();
-            for ghosts in frontier.report(theirs, NodeSet::from_iter([west])).into_values() {
-                rig.sessions.runtime.apply_cluster(ClusterInput::Ghosts(east, ghosts.into())).unwrap();
-            }
-        }
-        [cloaked, plain].map(|id| rig.seen(0).contains(&id.0))
-    };
-    assert_eq!(sees(&mut rig, &mut theirs), [false, true]);
-    let save = rig.sessions.runtime().capture(None).into_save().unwrap();
-    let loaded = GameRuntime::start(Arc::new(Plain), GameSource::Save(&save)).unwrap();
-    assert_eq!([cloaked, plain].map(|id| loaded.hides(rig.player(0), id)), [true, false]);
-
-    theirs.remove::<NewCloak>(cloaked);
-    assert_eq!(sees(&mut rig, &mut theirs), [true, true]);
 }
