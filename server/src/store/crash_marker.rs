@@ -66,7 +66,8 @@ impl CrashMarker {
     /// Whether the panic came before any client was told of what it cut short, and outside `restarted`. The store can
     /// then count as stopped cleanly.
     pub(super) fn is_unseen(&self) -> bool {
-        self.call.as_ref().is_some_and(|call| !["hides", "allow_view", "restarted"].contains(&&*call.hook))
+        const SEEN: [&str; 5] = ["hides", "shows", "rank", "allow_view", "restarted"];
+        self.call.as_ref().is_some_and(|call| !SEEN.contains(&&*call.hook))
     }
 
     fn is_ours(&self) -> bool {
@@ -116,5 +117,24 @@ impl CrashMarker {
         };
         let place = self.call.as_ref().map_or("Stigma itself".into(), HookCall::to_string);
         panic_error(format!("at tick {}, {place} panicked: {:?}", self.tick, self.message), help)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_while_clients_are_told_of_a_tick_is_no_clean_stop() {
+        let folder = tempfile::tempdir().unwrap();
+        let is_unseen = |hook: &str| {
+            let call = Some(HookCall { hook: hook.into(), cause: String::new() });
+            CrashMarker::new(&StoreFolder(folder.path().into()), &Universe::default(), call, String::new())
+                .is_unseen()
+        };
+        assert_eq!(
+            ["hides", "shows", "rank", "allow_view", "message"].map(is_unseen),
+            [false, false, false, false, true]
+        );
     }
 }

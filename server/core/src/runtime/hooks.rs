@@ -105,6 +105,14 @@ impl<G: Game> TypedGame<G> {
         outcome.map_err(|source| Error::Hook { hook, tick: self.world.tick(), source })
     }
 
+    /// Calls and times a hook that only reads. It gives nothing if an operator has had the call skipped.
+    fn consult<T>(&self, hook: &'static str, player: PlayerId, ask: impl FnOnce() -> T) -> Option<T> {
+        let started = self.world.profiler.start();
+        let answer = self.state().consult(hook, player, ask);
+        self.world.profiler.stop(Scope::Hook(hook), started, 1);
+        answer
+    }
+
     /// Times a run of calls of one hook.
     fn timed(&mut self, hook: &'static str, calls: impl FnOnce(&mut Self)) {
         let started = self.world.profiler.start();
@@ -308,15 +316,11 @@ impl<G: Game> DynGame for TypedGame<G> {
 
     fn allow_spectator(&self, account: Option<&str>) -> bool {
         let ask = || self.game.allow_spectator(&self.world, account);
-        self.state().consult("allow_spectator", PlayerId::SPECTATOR, ask) == Some(true)
+        self.consult("allow_spectator", PlayerId::SPECTATOR, ask) == Some(true)
     }
 
     fn allow_view(&self, player: PlayerId, view: View) -> Option<View> {
-        let started = self.world.profiler.start();
-        let view =
-            self.state().consult("allow_view", player, || self.game.allow_view(&self.world, player, view));
-        self.world.profiler.stop(Scope::Hook("allow_view"), started, 1);
-        view?
+        self.consult("allow_view", player, || self.game.allow_view(&self.world, player, view))?
     }
 
     fn hides(&self, player: PlayerId, body: BodyId) -> bool {
@@ -342,18 +346,12 @@ impl<G: Game> DynGame for TypedGame<G> {
         if player == WATCHING_OPERATOR {
             return Vec::new();
         }
-        let started = self.world.profiler.start();
-        let ranked = self.state().consult("rank", player, || self.game.rank(&self.world, player));
-        self.world.profiler.stop(Scope::Hook("rank"), started, 1);
-        ranked.unwrap_or_default()
+        self.consult("rank", player, || self.game.rank(&self.world, player)).unwrap_or_default()
     }
 
     fn shows(&self, player: PlayerId, holder: Holder, component: &str) -> bool {
-        player != WATCHING_OPERATOR
-            && self
-                .state()
-                .consult("shows", player, || self.game.shows(&self.world, player, holder, component))
-                == Some(true)
+        let ask = || self.game.shows(&self.world, player, holder, component);
+        player != WATCHING_OPERATOR && self.consult("shows", player, ask) == Some(true)
     }
 
     fn profiler(&mut self) -> &mut Profiler {
