@@ -52,7 +52,7 @@ mod websocket;
 pub use stigma_config as config;
 #[doc(inline)]
 pub use stigma_core::{
-    BackendCommand, Context, Dialect, Error, Game, Mut, Outcome, Player, Query, ReadOnly, Recipients,
+    BackendCommand, Context, Dialect, Error, Estate, Game, Mut, Outcome, Player, Query, ReadOnly, Recipients,
     Rewindable, Simulation, System, World, check_determinism, prelude,
 };
 pub use stigma_protocol as protocol;

@@ -101,6 +101,7 @@ pub mod prelude {
     };
 
     pub use crate::{
-        BackendCommand, Context, Dialect, Game, Mut, Outcome, Recipients, Rewindable, Simulation, World,
+        BackendCommand, Context, Dialect, Estate, Game, Mut, Outcome, Recipients, Rewindable, Simulation,
+        World,
     };
 }

@@ -116,7 +116,7 @@ impl Game for Bazaar {
         Ok(())
     }
 
-    fn inherit(&self, world: &mut World<Self>, estate: &mut crate::Estate) -> Outcome {
+    fn inherit(&self, world: &mut World<Self>, estate: &mut Estate) -> Outcome {
         world.get_or_default::<Trades>(Holder::Node)?.0 += estate.take().map_or(0, |Trades(count)| count);
         Ok(())
     }
