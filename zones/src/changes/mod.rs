@@ -58,6 +58,7 @@ impl<'a> Changes<'a> {
     }
 
     /// The bodies whose shapes, masses, filters or joints may have changed since the end of the step before the last.
+    /// A ghost that is described anew is not among them, but all its components count as changed.
     pub fn altered(self) -> impl Iterator<Item = BodyId> + use<'a> {
         self.universe.physics.changes().altered()
     }

@@ -3,12 +3,14 @@
 //! A parcel is first unpacked into a scratch universe of its own. That checks all of it before anything here
 //! changes, and lets it be stepped from the tick at which it left to this node's.
 
+use std::collections::BTreeSet;
+
 use glam::{I64Vec2, IVec2};
 use rustc_hash::FxHashSet;
 use stigma_protocol::{BodyId, Motion, PlayerId};
 
 use super::catch_up::{Journey, Run, Trust, catch_up};
-use super::held_parcel::HELD_TRIES_MAX;
+use super::held_parcel::HELD_TRIES_USUAL;
 use super::map::{NodeSet, RegionMap};
 use super::migration::Migration;
 use super::parcel::{Parcel, Wait};
@@ -41,7 +43,7 @@ pub struct Arrival {
 impl Arrival {
     /// About how many steps of one body it may have taken to bring them to the present.
     pub fn catch_up_work(&self) -> u64 {
-        let tries = if self.wait.is_some() { HELD_TRIES_MAX } else { 1 };
+        let tries = if self.wait.is_some() { HELD_TRIES_USUAL } else { 1 };
         self.late_ticks.saturating_mul(tries * (self.bodies.len() as u64 + 4))
     }
 }
@@ -70,7 +72,7 @@ impl ShardMut<'_> {
             their_walls.extend(parts.iter().map(CaughtUp::believed_walls));
             Ok(parts)
         })?;
-        let arrived = FxHashSet::from_iter(&arrival.bodies);
+        let arrived = BTreeSet::from_iter(arrival.bodies.iter().copied());
         self.follow_turns(our_walls, |id| !arrived.contains(&id));
         for (walls, bodies) in their_walls {
             self.follow_turns(walls, |id| bodies.contains(&id));
@@ -79,7 +81,7 @@ impl ShardMut<'_> {
             // Neither the sender nor the next parcel can tell from their motion where they have been.
             arrival.bodies.iter().for_each(|&id| self.universe.physics.note_unannounced(id, IVec2::ZERO));
         }
-        self.restore_leaders(&starts, &arrival.bodies, map);
+        self.restore_leaders(&starts, &arrived, map);
         self.restore_order(&arrival.bodies, !is_late);
         Ok(Arrival { wait: Some((sender, wait)), ..arrival })
     }

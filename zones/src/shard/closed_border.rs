@@ -29,7 +29,8 @@ const HEADING_S: f64 = 10.0;
 const SKEW_S: f64 = 0.25;
 /// At a low tick rate the lead is longer than that.
 const SKEW_TICKS_MIN: u64 = 4;
-/// A closure matters for this long after its end. One that began with it may end later for a node to which its bodies go.
+/// The keys of swept bodies are kept for this long after a border opens, since they may go on to a node whose border opens later.
+/// Then the players are announced again.
 const RECENT_TICKS: u64 = 64;
 /// A body stops this many ticks short of what is in its way.
 pub(super) const STOPPING_TICKS: u64 = 2;

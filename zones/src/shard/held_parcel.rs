@@ -25,7 +25,7 @@ use crate::base::{Error, NodeId};
 use crate::universe::{Body, Universe};
 
 /// How often [`Shard::advance_held`] usually steps a body through the time that it has lost.
-pub(super) const HELD_TRIES_MAX: u64 = 3;
+pub(super) const HELD_TRIES_USUAL: u64 = 3;
 
 impl Shard<'_> {
     /// Brings a parcel to the present, in parts that keep clear of each other.

@@ -7,9 +7,16 @@ use crate::physics::body::Mobility;
 use crate::state::Reservation;
 use crate::universe::{Body, Universe};
 
+/// A wall and its ghost that are closer than this differ only by rounding.
+pub(super) const SAME_PLACE_M: f64 = 0.005;
+
+pub(super) fn is_solid_kinematic(body: &Body) -> bool {
+    body.mobility() == Mobility::Kinematic && !body.is_trigger()
+}
+
 /// Whether a body sweeps its whole bounding circle, whatever is there.
 pub(super) fn is_paddle(body: &Body) -> bool {
-    body.mobility() == Mobility::Kinematic && body.motion().spin_rad_s != 0.0 && !body.is_trigger()
+    is_solid_kinematic(body) && body.motion().spin_rad_s != 0.0
 }
 
 pub(super) fn paddle_ghosts(universe: &Universe) -> Vec<Body<'_>> {
@@ -18,7 +25,7 @@ pub(super) fn paddle_ghosts(universe: &Universe) -> Vec<Body<'_>> {
 
 pub(super) fn kinematic_ghosts(universe: &Universe) -> impl Iterator<Item = Body<'_>> {
     let ghosts = universe.ghosts().into_iter().filter_map(|id| universe.body(id));
-    ghosts.filter(|it| it.mobility() == Mobility::Kinematic && !it.is_trigger())
+    ghosts.filter(is_solid_kinematic)
 }
 
 impl Shard<'_> {

@@ -8,14 +8,12 @@ use super::Shard;
 use super::arrive::CaughtUp;
 use super::catch_up::Journey;
 use super::containers::ties_of;
+use super::kinematics::SAME_PLACE_M;
 use crate::base::Error;
 use crate::physics::body::{BodyProps, nearest_mm};
 use crate::physics::query::Filter;
 use crate::state::Command;
 use crate::universe::Universe;
-
-/// A wall and its ghost that are closer than this differ only by rounding.
-pub(super) const SAME_PLACE_M: f64 = 0.005;
 
 /// Where a late body has first met a ghost.
 pub(super) struct Landing {

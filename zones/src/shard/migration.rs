@@ -57,11 +57,11 @@ struct Destination {
 
 /// Why a body does not go with its group.
 #[derive(Clone, Copy, PartialEq)]
-enum Stay {
+enum StayReason {
     /// It would be astray there.
-    ForMargin,
+    Margin,
     /// It is about to meet one that stays.
-    ForMeeting,
+    Meeting,
 }
 
 impl GhostExporter {
@@ -166,7 +166,7 @@ impl GhostExporter {
                     let (destination, may_stray) = usual?;
                     let is_waiting = || part.iter().any(|id| waiting.contains_key(id));
                     let goes_along =
-                        stayers.get(&part[0]).is_none_or(|&it| it == Stay::ForMeeting && is_waiting());
+                        stayers.get(&part[0]).is_none_or(|&it| it == StayReason::Meeting && is_waiting());
                     self.destination_of_part(
                         universe,
                         &part,
@@ -293,7 +293,7 @@ impl GhostExporter {
         parts: &[Vec<BodyId>],
         encounters: &Encounters,
         to: Destination,
-    ) -> FxHashMap<BodyId, Stay> {
+    ) -> FxHashMap<BodyId, StayReason> {
         let borders = &self.borders;
         let would_be_astray = |part: &&Vec<BodyId>| {
             let lead = Shard::of(universe).lead_of(part);
@@ -307,7 +307,7 @@ impl GhostExporter {
             borders.map.has(borders.node) && !may_stray && borders.is_astray(to.node, &place)
         };
         let astray = parts.iter().filter(would_be_astray).flatten();
-        let mut stayers: FxHashMap<_, _> = astray.map(|&id| (id, Stay::ForMargin)).collect();
+        let mut stayers: FxHashMap<_, _> = astray.map(|&id| (id, StayReason::Margin)).collect();
         if stayers.is_empty() || parts.len() == 1 {
             return stayers;
         }
@@ -316,7 +316,7 @@ impl GhostExporter {
         meetings(universe, &travellers, STOPPING_TICKS).into_iter().for_each(|pair| soon.link(pair));
         parts.iter().flat_map(|it| it.windows(2)).for_each(|it| soon.link(BodyPair::of(it[0], it[1])));
         for id in soon.parts(universe, &Vec::from_iter(stayers.keys().copied())).into_iter().flatten() {
-            stayers.entry(id).or_insert(Stay::ForMeeting);
+            stayers.entry(id).or_insert(StayReason::Meeting);
         }
         stayers
     }

@@ -7,14 +7,15 @@
 //!
 //! - Each body has one owner. The other nodes may have a *ghost* of it: a read-only copy that moves on by
 //!   dead reckoning, attracts, is seen and is found by queries.
-//! - Only a ghost that is *ground*, so large that nothing it meets can change it, is ever touched. Any other
-//!   two bodies are brought to one node before they meet, and one that reaches the other sooner waits there.
+//! - Only a ghost that is *ground*, so large that nothing it meets can change it, is ever touched, or a wall or a
+//!   planet beyond a closed border. Any other two bodies are brought to one node before they meet, and one that reaches the
+//!   other sooner waits there.
 //! - While parcels cannot cross a border promptly it is *closed*, and bodies queue at it.
 //! - Bodies that touch or are joined move between nodes together, in one [`Parcel`].
 //!
 //! After each step, a node's [`GhostExporter`] says what the others must be told
 //! ([`report`](GhostExporter::report)) and which bodies must go ([`plan`](GhostExporter::plan)). A handoff is
-//! then [`ShardMut::depart`] on one node and [`ShardMut::arrive`] on the other, and ghosts are kept up by
+//! then [`ShardMut::depart`] on one node and [`ShardMut::arrive_from`] on the other, and ghosts are kept up by
 //! [`ShardMut::update_ghosts`].
 
 mod arrive;

@@ -3,7 +3,7 @@
 //! A queue of them would soon reach out of the other node's sight, and be delayed. So one *races* past the place of another that has
 //! got to the border. Their places may then be out of order, but they arrive in the order in which they left.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use stigma_protocol::{BodyId, Motion, TickRate};
 
@@ -49,7 +49,7 @@ impl Shard<'_> {
         })
     }
 
-    /// The motions at which those of a parcel's bodies have left that may have raced. None has that first left as the border closed.
+    /// The motions at which a parcel's racers have left. A body that left in the tick of the closure has had no time to race.
     pub(super) fn race_starts(
         self,
         parcel: &Parcel,
@@ -58,13 +58,17 @@ impl Shard<'_> {
     ) -> BTreeMap<BodyId, Motion> {
         let (reservations, is_queued) =
             (&self.universe.shard.reservations, parcel.wait().is_some_and(|it| it.is_queued));
-        let closed_tick = reservations.closed_tick(sender).unwrap_or(0);
+        let (rate, closed_tick) =
+            (self.universe.settings().tick_rate, reservations.closed_tick(sender).unwrap_or(0));
         // One that is heading for its sender has left from here, and been sent back.
         let left_tick = |body: &BodyUpdate| {
-            let is_back = node_ahead(body.motion, self.universe.settings().tick_rate, map) == Some(sender);
+            let is_back = node_ahead(body.motion, rate, map) == Some(sender);
             reservations.get(body.id).filter(|_| is_back).map_or(parcel.tick, |it| it.tick)
         };
-        let racers = parcel.bodies.iter().filter(|it| is_queued && left_tick(it) > closed_tick);
+        let racers = parcel
+            .bodies
+            .iter()
+            .filter(|it| is_queued && is_fast(&it.motion, rate) && left_tick(it) > closed_tick);
         racers.map(|it| (it.id, it.motion)).collect()
     }
 
@@ -72,9 +76,7 @@ impl Shard<'_> {
     fn leaders_of(self, id: BodyId, start: Motion, map: &RegionMap) -> Vec<BodyId> {
         let (rate, now) = (self.universe.settings().tick_rate, self.universe.tick());
         let is_at_border = |position_mm| node_ahead(Motion { position_mm, ..start }, rate, map).is_some();
-        let Some(body) =
-            self.universe.body(id).filter(|_| is_fast(&start, rate) && is_at_border(start.position_mm))
-        else {
+        let Some(body) = self.universe.body(id).filter(|_| is_at_border(start.position_mm)) else {
             return Vec::new();
         };
         let ours = self.as_queuer(id);
@@ -95,7 +97,7 @@ impl ShardMut<'_> {
     pub(super) fn restore_leaders(
         &mut self,
         starts: &BTreeMap<BodyId, Motion>,
-        arrived: &[BodyId],
+        arrived: &BTreeSet<BodyId>,
         map: &RegionMap,
     ) {
         let with_leaders = |(&id, &start): (&BodyId, &Motion)| {

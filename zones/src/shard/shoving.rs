@@ -69,7 +69,12 @@ impl ShardMut<'_> {
         let back_m = offset_m(to_mm, body.position_mm());
         // It may have been pushed back already, by one that was ahead of it.
         if back_m.dot(body.motion().velocity_mm_s.as_dvec2()) < 0.0 {
-            self.shove(self.shard().plan_shove(id, back_m.normalize(), (back_m.length() * 1e3) as i64, &[]));
+            self.shove(self.shard().plan_shove(
+                id,
+                back_m.normalize(),
+                (back_m.length() * 1e3) as i64,
+                &BTreeSet::new(),
+            ));
         }
     }
 
@@ -116,7 +121,7 @@ impl ShardMut<'_> {
     pub(super) fn shove_apart(&mut self, shove: Shove, rear: BodyId) -> Vec<BodyId> {
         let (back, lacking_mm) = (-shove.heading, shove.lacking_mm);
         let mut moved = self.shove(shove);
-        moved.extend(self.shove(self.shard().plan_shove(rear, back, lacking_mm, &[])));
+        moved.extend(self.shove(self.shard().plan_shove(rear, back, lacking_mm, &BTreeSet::new())));
         moved
     }
 
@@ -193,7 +198,7 @@ impl Shard<'_> {
 
     /// The bodies that belong ahead of a swept one, but overlap it or are on its way. Each comes with the walls between the two,
     /// which have passed it. Behind those, a body with no key is a stranger.
-    fn overtaken_by(self, id: BodyId, heading: DVec2) -> Vec<(BodyId, Vec<BodyId>)> {
+    fn overtaken_by(self, id: BodyId, heading: DVec2) -> Vec<(BodyId, BTreeSet<BodyId>)> {
         let Some(body) = self.universe.body(id) else { return Vec::new() };
         let (mut walls, mut overtaken) = (Vec::new(), Vec::new());
         for hit in self.hits_along(&body, -heading, Forecast::since(self.key_mm(id), &body).travel_mm()) {
@@ -201,7 +206,8 @@ impl Shard<'_> {
             if self.sweeps(hit.body, &self.as_queuer(id)) && is_head_on(&hit, -heading) {
                 walls.push((hit.body, hit.distance_mm));
             } else if self.must_lead([id, hit.body], heading) {
-                let between = Vec::from_iter(walls.iter().filter(|it| it.1 < hit.distance_mm).map(|it| it.0));
+                let between =
+                    BTreeSet::from_iter(walls.iter().filter(|it| it.1 < hit.distance_mm).map(|it| it.0));
                 overtaken.extend((has_key || between.is_empty()).then_some((hit.body, between)));
             }
         }
@@ -209,7 +215,7 @@ impl Shard<'_> {
     }
 
     /// The shove that takes the first of two bodies to just ahead of the second, through those that it has `passed`.
-    pub(super) fn plan_lead(self, pair: [BodyId; 2], heading: DVec2, passed: &[BodyId]) -> Shove {
+    pub(super) fn plan_lead(self, pair: [BodyId; 2], heading: DVec2, passed: &BTreeSet<BodyId>) -> Shove {
         self.plan_shove(pair[0], heading, self.distance_to_lead_mm(pair, heading).unwrap_or(0), passed)
     }
 
@@ -227,7 +233,7 @@ impl Shard<'_> {
     }
 
     /// As in Dijkstra's algorithm, the longest shove that each body gets is found first.
-    fn plan_shove(self, id: BodyId, heading: DVec2, distance_mm: i64, passed: &[BodyId]) -> Shove {
+    fn plan_shove(self, id: BodyId, heading: DVec2, distance_mm: i64, passed: &BTreeSet<BodyId>) -> Shove {
         let mut shove = Shove { heading, distances_mm: BTreeMap::new(), lacking_mm: 0 };
         let mut open = BinaryHeap::from([(distance_mm, id)]);
         while let Some((distance_mm, id)) = open.pop().filter(|it| it.0 > 0) {
@@ -235,6 +241,9 @@ impl Shard<'_> {
                 continue;
             };
             shove.distances_mm.insert(id, distance_mm);
+            if self.universe.physics.is_tethered(id) {
+                shove.lacking_mm = shove.lacking_mm.max(distance_mm);
+            }
             let tied = self.universe.physics.assembly_of(id).into_iter().chain(self.contents(id));
             open.extend(tied.filter(|it| !shove.distances_mm.contains_key(it)).map(|it| (distance_mm, it)));
             for hit in self

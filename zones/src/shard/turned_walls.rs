@@ -4,9 +4,9 @@
 
 use stigma_protocol::{BodyId, Motion, offset_m};
 
-use super::landings::SAME_PLACE_M;
+use super::kinematics::{SAME_PLACE_M, is_solid_kinematic};
 use super::{Shard, ShardMut};
-use crate::physics::body::{Mobility, nearest_mm};
+use crate::physics::body::nearest_mm;
 use crate::state::Command;
 use crate::universe::Body;
 
@@ -21,7 +21,7 @@ impl Shard<'_> {
     /// Those of `ids` that are solid kinematic bodies or ghosts here.
     pub(super) fn believed_walls(self, ids: impl IntoIterator<Item = BodyId>) -> Vec<BelievedWall> {
         let bodies = ids.into_iter().filter_map(|id| self.universe.body(id));
-        let walls = bodies.filter(|it| it.mobility() == Mobility::Kinematic && !it.is_trigger());
+        let walls = bodies.filter(is_solid_kinematic);
         walls.map(|it| BelievedWall { id: it.id(), motion: it.motion() }).collect()
     }
 
@@ -44,7 +44,9 @@ impl Shard<'_> {
             self.queuer(body.id()).is_some_and(|ours| hits(ours).iter().any(|it| it.body == believed.id))
         };
         let near = self.universe.physics.queries().bodies_within(centre_mm, radius_mm).into_iter();
-        let misled = near.filter(|&id| self.universe.holds(id) && was_misled(id));
+        let misled = near.filter(|&id| {
+            self.universe.holds(id) && was_misled(id) && !self.universe.physics.is_tethered(id)
+        });
         let passed = misled.filter_map(|id| self.universe.body(id)).filter(is_passed);
         let with_contents = passed.flat_map(|it| self.contents(it.id()).into_iter().chain([it.id()]));
         let teleport = |body: Body| Command::Teleport {

@@ -20,7 +20,7 @@ pub(crate) struct ShardStatus {
     ghost_hits: Vec<GhostHit>,
     pub coverage: Coverage,
     pub reservations: Reservations,
-    /// The reserved places of late bodies that a wall has swept on. They count for as long as reservations do.
+    /// The reserved places of late bodies that a wall has swept on. They count until the border has opened.
     pub swept_from_mm: BTreeMap<BodyId, I64Vec2>,
     /// Whether another node has [`Holder::Universe`](crate::Holder::Universe). It follows from the map, and is not saved.
     is_universe_remote: bool,

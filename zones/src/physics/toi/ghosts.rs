@@ -24,6 +24,8 @@ pub(super) struct WaitingPair {
     /// The follower is first.
     bodies: [usize; 2],
     state: PairState,
+    /// What the follower waited at by itself.
+    awaited_kg: f64,
 }
 
 /// Such a ghost may be far from where its body is. The queue at the border keeps the two apart instead.
@@ -55,7 +57,9 @@ impl ToiIsland<'_> {
         if !waits {
             return Deflected::new();
         }
-        self.release_followers(body);
+        if self.bodies[body].awaited_kg > 0.0 {
+            self.release_followers(body);
+        }
         self.bodies[body].awaited_kg = ghost_kg;
         // It turns with the ghost too, or a corner would work its way in.
         let turn = Twist { spin_rad_s: ghost.trajectory.sweep_rad_s(&ghost.props.shape), ..Twist::default() };
@@ -95,7 +99,12 @@ impl ToiIsland<'_> {
             &self.bodies[first].view,
             self.context.clock,
         ));
-        self.waiting_pairs.push(WaitingPair { impact: *impact, bodies: [body, first], state });
+        self.waiting_pairs.push(WaitingPair {
+            impact: *impact,
+            bodies: [body, first],
+            state,
+            awaited_kg: self.bodies[body].awaited_kg,
+        });
         self.set_pair_state(impact, PairState::Ignored);
         let (awaited_kg, time_s) = (self.bodies[first].awaited_kg, impact.toi.time_s);
         if std::mem::replace(&mut self.bodies[body].awaited_kg, awaited_kg) == awaited_kg {
@@ -111,7 +120,7 @@ impl ToiIsland<'_> {
         while let Some(first) = open.pop() {
             for pair in Vec::from_iter(self.waiting_pairs.extract_if(.., |it| it.bodies[1] == first)) {
                 self.set_pair_state(&pair.impact, pair.state);
-                self.bodies[pair.bodies[0]].awaited_kg = 0.0;
+                self.bodies[pair.bodies[0]].awaited_kg = pair.awaited_kg;
                 open.push(pair.bodies[0]);
             }
         }

@@ -90,6 +90,13 @@ impl PhysicsWorld {
         found
     }
 
+    /// Whether a body's assembly is joined to something that it cannot move. A teleport would release that joint.
+    pub(crate) fn is_tethered(&self, body: BodyId) -> bool {
+        let assembly = self.assembly_of(body);
+        let mut joints = assembly.iter().flat_map(|&it| self.joints.of(it));
+        joints.any(|(_, joint)| !joint.spec.bodies.iter().all(|it| assembly.contains(it)))
+    }
+
     /// Moves one end of a joint to a piece that has broken off that body, and so has its coordinates.
     pub(crate) fn move_joint(&mut self, id: JointId, [from, to]: [BodyId; 2]) {
         self.loosen(id);
