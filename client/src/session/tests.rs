@@ -9,7 +9,9 @@ use stigma_protocol::wire::{
     Appearance, Baseline, Correction, Course, Delta, Entry, Fall, MESSAGES_UNCONFIRMED_MAX, Primary, Ship,
     Slot, Welcome,
 };
-use stigma_protocol::{Handling, Helm, I64Vec2, IVec2, Motion, PlayerId, Shape, TickRate, offset_m};
+use stigma_protocol::{
+    Angle, DVec2, Handling, Helm, I64Vec2, IVec2, Motion, PlayerId, Shape, TickRate, offset_m,
+};
 
 use super::*;
 
@@ -162,32 +164,44 @@ fn a_games_own_step_replaces_the_standard_one() {
     assert!(standard.worst_prediction_m() > 1.0);
 }
 
-#[test]
-fn a_ship_in_orbit_is_predicted_with_gravity_and_drawn_with_what_falls_beside_it() {
-    let (now, rate) = (Instant::now(), TickRate::default());
+const IN_ORBIT: Course = Course {
+    motion: Motion {
+        position_mm: I64Vec2::new(7_000_000_000, 0),
+        velocity_mm_s: IVec2::new(0, 7_546_049),
+        angle: Angle(0),
+        spin_rad_s: 0.0,
+    },
+    fall: Some(Fall {
+        primary: Some(Primary { body: BodyId(3), gravity_m3_s2: 3.986e14 }),
+        fraction: [0; 2],
+    }),
+    centre_m: DVec2::ZERO,
+};
+
+/// The ship and another body are at one place in a low orbit.
+fn orbiting(now: Instant) -> Session {
     let (mut session, id) = dialling(now);
     session.link(id).unwrap().round_trip = TICK * 32;
     session.handle_message(id, welcome(), now).unwrap();
-    let ship = Motion {
-        position_mm: I64Vec2::new(7_000_000_000, 0),
-        velocity_mm_s: IVec2::new(0, 7_546_049),
-        ..Motion::default()
-    };
-    let mut sight = first_sight(FIRST_TICK, &[ship, ship, Motion::default()]);
-    let fall =
-        Some(Fall { primary: Some(Primary { body: BodyId(3), gravity_m3_s2: 3.986e14 }), fraction: [0; 2] });
+    let mut sight = first_sight(FIRST_TICK, &[IN_ORBIT.motion, IN_ORBIT.motion, Motion::default()]);
     Arc::make_mut(&mut sight.entered[2].appearance).gravity_m3_s2 = Some(3.986e14);
-    sight.entered[..2].iter_mut().for_each(|entry| entry.fall = fall);
+    sight.entered[..2].iter_mut().for_each(|entry| entry.fall = IN_ORBIT.fall);
     sight.entered.reverse();
     session.handle_message(id, ServerMessage::Sight(sight), now).unwrap();
+    session
+}
 
-    let gap_m =
-        |frame: &Frame| frame.ship().unwrap().offset_m(frame.body(OTHER).unwrap().motion.position_mm).x;
+fn gap_m(frame: &Frame) -> f64 {
+    frame.ship().unwrap().offset_m(frame.body(OTHER).unwrap().motion.position_mm).x
+}
+
+#[test]
+fn a_ship_in_orbit_is_predicted_with_gravity_and_drawn_with_what_falls_beside_it() {
+    let (now, rate, ship) = (Instant::now(), TickRate::default(), IN_ORBIT.motion);
+    let mut session = orbiting(now);
     for n in 0..20 {
         let frame = session.frame(now + TICK * n);
-        let fallen = Course { motion: ship, fall, ..Course::default() }
-            .at(FIRST_TICK, frame.time_ticks as u64, rate)
-            .motion;
+        let fallen = IN_ORBIT.at(FIRST_TICK, frame.time_ticks as u64, rate).motion;
         assert!(fallen.position_mm.x < ship.position_mm.x - 500, "it has fallen by over half a metre");
         assert!(
             frame.ship().unwrap().offset_m(fallen.position_mm).length() < 0.003
@@ -199,11 +213,17 @@ fn a_ship_in_orbit_is_predicted_with_gravity_and_drawn_with_what_falls_beside_it
     assert!(orbit.primary == BodyId(3) && orbit.eccentricity < 1e-6, "{orbit:?}");
     let half_lap = frame.path(OTHER, orbit.period_s().unwrap() / 2.0).unwrap().last();
     assert!((half_lap.offset_m + frame.body(OTHER).unwrap().offset_m(I64Vec2::ZERO)).length() < 10.0);
+}
 
-    // A game's own step gets no gravity unless it asks.
-    session.stepper = Some(Arc::new(|step| step.standard()));
-    let frames = (21..50).map(|n| session.frame(now + TICK * n));
-    assert!(gap_m(&frames.last().unwrap()) > 1.0);
+#[test]
+fn a_games_own_step_gets_gravity_only_if_it_asks() {
+    let now = Instant::now();
+    let [mut weightless, mut falling] = [orbiting(now), orbiting(now)];
+    weightless.stepper = Some(Arc::new(|step| step.standard()));
+    falling.stepper = Some(Arc::new(|step| step.with_gravity(step.standard())));
+    let last_gap_m = |session: &mut Session| (0..50).fold(0.0, |_, n| gap_m(&session.frame(now + TICK * n)));
+    assert!(last_gap_m(&mut weightless) > 1.0);
+    assert!(last_gap_m(&mut falling).abs() < 0.003);
 }
 
 #[test]

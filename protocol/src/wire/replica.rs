@@ -415,6 +415,32 @@ mod tests {
     }
 
     #[test]
+    fn a_chain_of_carriers_is_followed_only_so_far() {
+        let place_mm = |links: u16| {
+            let link = |at: u16| {
+                let mut entry = enter(10, u64::from(at) + 1).entered.remove(0);
+                Arc::make_mut(&mut entry.appearance).carrier = (at > 0).then_some(BodyId(at.into()));
+                Entry {
+                    slot: Slot(at),
+                    motion: Delta { position_mm: I64Vec2::X, ..Delta::default() },
+                    ..entry
+                }
+            };
+            let mut replica = Replica::new(&Welcome::new(TickRate::default(), 0, PlayerId(0)));
+            replica
+                .handle_sight(Sight {
+                    tick: 10,
+                    entered: (0..=links).map(link).collect(),
+                    ..Sight::default()
+                })
+                .unwrap();
+            replica.motion_at(replica.known_body(BodyId(u64::from(links) + 1)).unwrap(), 10).position_mm.x
+        };
+        assert_eq!([1, 8].map(place_mm), [2, 9]);
+        assert!(place_mm(5000) < 5001);
+    }
+
+    #[test]
     fn a_late_update_neither_revives_a_body_nor_moves_the_next_in_its_slot() {
         let mut replica = with_one_body();
         replica.handle_sight(leave(20)).unwrap();

@@ -200,3 +200,23 @@ impl Coverage {
         self.granted.extend(grants);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_cells_and_views_are_asked_of_other_nodes() {
+        let around = |x_mm, radius_mm| Aabb::around(I64Vec2::X * x_mm, I64Vec2::splat(radius_mm));
+        let others = vec![OtherRegion { node: NodeId(1), bounds: around(1 << 50, 1 << 49), is_up: true }];
+        let coverage = Coverage { known: Some(around(0, 1000)), others, ..Coverage::default() };
+        for x_mm in (0..=WANTED_MAX as i64).map(|at| (1 << 50) + (at << 30)) {
+            let position_mm = I64Vec2::X * x_mm;
+            coverage.want_view(&around(x_mm, 1), Lookout { position_mm, range_m: 1.0, rank_cutoff: 1.0 }, 1);
+            let footprint =
+                Footprint { ends_mm: [position_mm; 2], radius_mm: 1, size_mm_min: 0, layers: Layers(1) };
+            assert!(!coverage.ask(&footprint, 0));
+        }
+        assert_eq!([coverage.take_views().len(), coverage.take_due(0, 1).len()], [WANTED_MAX; 2]);
+    }
+}

@@ -1,7 +1,7 @@
 //! Prediction with thrusters, on foot, and against solid things.
 
-use stigma_protocol::wire::{Label, encode_value};
-use stigma_protocol::{ByPart, Component, DVec2, Gait, Layer, Layers, Part, PartId, Primitive, Thruster};
+use stigma_protocol::wire::{JointType, Label, SeenJoint, encode_value};
+use stigma_protocol::{ByPart, Component, Gait, JointId, Layer, Layers, Part, PartId, Primitive, Thruster};
 
 use super::*;
 
@@ -118,4 +118,28 @@ fn a_games_own_step_gets_only_the_nearest_64_bodies() {
         Motion { position_mm: step.motion.position_mm + I64Vec2::Y, ..step.motion }
     }));
     assert!(alone.frames()[192].ship().unwrap().motion.position_mm.y >= 64);
+}
+
+#[test]
+fn a_joint_is_drawn_once_between_its_anchors_if_both_bodies_are_in_view() {
+    let rope = |id, other, anchors_mm| SeenJoint {
+        id: JointId(id),
+        kind: JointType::Rope,
+        other,
+        anchors_mm,
+        length_mm: 90_000,
+    };
+    let [here_mm, there_mm] = [I64Vec2::X * 500, I64Vec2::Y * 2000];
+    let mut alone = Alone::new(&[at(0, 0), at(50, 0)], |entries| {
+        looks(entries, 0).joints =
+            vec![rope(7, OTHER, [here_mm, there_mm]), rope(8, BodyId(99), [here_mm; 2])];
+        looks(entries, 1).joints = vec![rope(7, BodyId(1), [there_mm, here_mm])];
+    });
+    let frame = alone.frames().pop().unwrap();
+    let [joint] = frame.joints().try_into().unwrap();
+    assert_eq!((joint.id, joint.bodies, joint.length_mm), (JointId(7), [BodyId(1), OTHER], 90_000));
+    assert_eq!(
+        joint.anchors_mm,
+        [frame.ship().unwrap().motion.position_mm + here_mm, I64Vec2::new(50_000, 2000)]
+    );
 }

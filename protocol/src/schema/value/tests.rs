@@ -105,6 +105,7 @@ fn a_schema_that_never_ends_is_an_error() {
         assert!(types.decode(&named(name), &[]).is_err(), "{name}");
         assert!(types.encode(&named(name), &Value::Null).is_err(), "{name}");
     }
+    assert!(types.decode(&named("60"), &[]).unwrap_err().to_string().contains("over 64 MiB"));
     types.0.insert("some".into(), Type::Option(Box::new(named("some"))));
     assert!(types.encode(&named("some"), &Value::Bool(true)).is_err());
 }

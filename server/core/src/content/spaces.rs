@@ -73,3 +73,24 @@ pub(crate) fn place(spec: &mut BodySpec, at: Placement) -> Result<(), Error> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use stigma_protocol::BodyId;
+    use stigma_zones::versioning::add_reserved;
+    use stigma_zones::{Audience, Registry, Settings};
+
+    use super::*;
+
+    #[test]
+    fn the_oldest_removed_space_is_forgotten_when_there_are_too_many() {
+        let mut registry = Registry::new();
+        add_reserved::<RemovedSpaces>(&mut registry, Audience::Nobody);
+        let mut universe = Universe::with_registry(Settings::default(), registry).unwrap();
+        let space = |id: usize| Space::beginning_with(BodyId(id as u64));
+        universe.insert(Holder::Node, RemovedSpaces((1..=REMEMBERED_MAX).map(space).collect())).unwrap();
+        RemovedSpaces::add(&mut universe, space(REMEMBERED_MAX + 1)).unwrap();
+        let RemovedSpaces(removed) = universe.get(Holder::Node).unwrap();
+        assert!(removed.into_iter().eq((2..=REMEMBERED_MAX + 1).map(space)));
+    }
+}
