@@ -1,4 +1,4 @@
-// play URL quic|websocket: a whole stay on a real server of the test game.
+// play URL quic|websocket: joins, plays and leaves a real server of the test game.
 
 #include "rig.h"
 #include "sample.h"
