@@ -9,7 +9,7 @@ use super::bvh::Bvh;
 use super::proxy::ProxyId;
 
 /// A search saves about as much as it costs to put this many proxies in the fresh tree.
-const PROXIES_PER_SEARCH: usize = 12;
+const PROXIES_PER_SEARCH: usize = 24;
 
 pub(crate) struct TickIndex<'a> {
     broadphase: &'a Broadphase,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hecs::Entity;
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::advancement::{Finding, Progress, ToiRule, next_toi};
 use super::overlaps::Overlaps;
@@ -21,6 +22,9 @@ use crate::physics::reaction::Reactions;
 use crate::physics::shape::unrotate;
 use crate::physics::zone::{InertialZone, ZoneSet};
 use stigma_protocol::BodyId;
+
+/// How many candidate pairs are read together.
+const SEEDED_AT_ONCE: usize = 64;
 
 pub(crate) struct ToiContext<'a> {
     pub clock: &'a TickClock,
@@ -59,6 +63,19 @@ impl<'a> ToiContext<'a> {
             None => Trajectory::ballistic(&components.state.in_tick(self.clock), self.clock),
         };
         components.view_on(entity, trajectory)
+    }
+
+    /// Brings bodies into the CPU's cache. Each pass has no branch that depends on what it loads, so their misses overlap.
+    pub(super) fn prefetch(&self, entities: impl Iterator<Item = Entity>) {
+        let entities: SmallVec<[_; 2 * SEEDED_AT_ONCE]> = entities.collect();
+        let rows: SmallVec<[_; 2 * SEEDED_AT_ONCE]> =
+            entities.iter().map(|&it| self.bodies.get(it)).collect();
+        for row in &rows {
+            std::hint::black_box((*row.id, row.state.is_falling(), row.props.mass_kg));
+        }
+        for row in &rows {
+            std::hint::black_box(row.props.shape.reach_m);
+        }
     }
 
     fn zones_of(&self, pair: &PairView) -> impl Iterator<Item = &'a InertialZone> {
@@ -191,10 +208,15 @@ impl<'a> ToiContext<'a> {
 
     /// The first impact of every pair that has one, in order of time.
     pub(super) fn seeds(&self) -> Seeds {
-        let across = self.broadphase.candidates().par_iter().with_min_len(64).fold(
+        let across = self.broadphase.candidates().par_chunks(SEEDED_AT_ONCE).fold(
             Seeds::default,
-            |mut seeds, candidate| {
-                self.seed_candidate(candidate, &mut seeds);
+            |mut seeds, candidates| {
+                let lone = candidates
+                    .iter()
+                    .flat_map(|it| it.ids)
+                    .filter(|it| matches!(it.kind(), ProxyOwner::Body(_)));
+                self.prefetch(lone.map(|it| self.broadphase.entity(it)));
+                candidates.iter().for_each(|candidate| self.seed_candidate(candidate, &mut seeds));
                 seeds
             },
         );

@@ -126,12 +126,10 @@ pub(crate) fn resolve(context: &ToiContext) -> ToiOutcome {
             break;
         }
         let batch = (unsolved.len() / 8).clamp(1, 16);
-        solved.par_extend(
-            unsolved
-                .into_par_iter()
-                .with_min_len(batch)
-                .map(|seeds| ToiIsland::solve(context, &index, seeds)),
-        );
+        solved.par_extend(unsolved.into_par_iter().chunks(batch).flat_map_iter(|islands| {
+            context.prefetch(islands.iter().flat_map(|seeds| seeds[0].entities));
+            islands.into_iter().map(|seeds| ToiIsland::solve(context, &index, seeds))
+        }));
         let mut groups = interacting(&solved);
         if round >= ROUNDS_MAX && (0..solved.len()).any(|at| groups.size(at) > 1) {
             (1..solved.len()).for_each(|at| _ = groups.join(0, at));
